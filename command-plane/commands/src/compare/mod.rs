@@ -1,0 +1,5 @@
+//! Comparing and patching files.
+
+use mirage_runtime::Command;
+
+pub(crate) static COMMANDS: &[&Command] = &[];

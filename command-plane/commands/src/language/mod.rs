@@ -1,0 +1,5 @@
+//! Small languages. awk and jq are large enough to have crates of their own.
+
+use mirage_runtime::Command;
+
+pub(crate) static COMMANDS: &[&Command] = &[];

@@ -1,0 +1,5 @@
+//! Commands about the workspace itself.
+
+use mirage_runtime::Command;
+
+pub(crate) static COMMANDS: &[&Command] = &[];

@@ -1,0 +1,1 @@
+//! The printf conversions, escapes and quoting that the shell and the commands share.

@@ -1,0 +1,13 @@
+//! How a command is defined, given its arguments and run.
+
+mod args;
+mod context;
+mod definition;
+mod flags;
+mod shell;
+
+pub use args::{Arg, Args};
+pub use context::Context;
+pub use definition::{Command, Cost, Order, Registry};
+pub use flags::{Flag, FlagSet};
+pub use shell::{Job, Launch, Program, Shell};

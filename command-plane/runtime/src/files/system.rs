@@ -1,0 +1,150 @@
+//! The workspace, as the command plane calls it.
+
+use jiff::Timestamp;
+use mirage_types::{
+    Attributes, Change, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult, WalkItem,
+};
+
+use crate::{Result, Sink, Source};
+
+/// The steps of a walk. An `Err` ends it; a directory that cannot be listed is only an item.
+pub type Walk = Box<dyn Iterator<Item = Result<WalkItem>> + Send>;
+
+/// One result per file asked for, in order. Asking for the next gives up the rest of the last.
+pub type ReadMany = Box<dyn Iterator<Item = Result<Opened>> + Send>;
+
+/// A file that is open for reading. All its bytes come from one version.
+pub struct Opened {
+    /// The whole file's metadata, at that version.
+    pub stat: Stat,
+    /// The bytes asked for.
+    pub source: Box<dyn Source>,
+}
+
+/// A file to read.
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    /// Its path.
+    pub path: String,
+    /// What this command's walk or stat has just seen there. It saves a check at the source.
+    pub seen: Option<Stat>,
+}
+
+/// How a file is opened for a redirection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenMode {
+    /// `>`: create it, or empty it.
+    Truncate,
+    /// `>>`: create it if need be, and add to its end.
+    Append,
+    /// `>` under `noclobber`: create it, or fail with `EEXIST`.
+    Exclusive,
+    /// `<>` and `dd conv=notrunc`: create it if need be, and write over it from this offset.
+    At(u64),
+}
+
+/// How a whole file is written.
+#[derive(Clone, Debug, Default)]
+pub struct CreateOptions {
+    /// Its mode. Otherwise an existing file keeps its own, and a new one follows the umask.
+    pub mode: Option<u32>,
+    /// Its time of change, if not now.
+    pub modified: Option<Timestamp>,
+    /// Fail with `EEXIST` if anything has this name.
+    pub exclusive: bool,
+    /// The version that the new content was made from. If the file has moved on, the write fails
+    /// with `ESTALE`. An edit in place must give it.
+    pub made_from: Option<String>,
+}
+
+/// How a file is copied.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CopyOptions {
+    /// The copy's mode. Otherwise an existing file keeps its own, and a new one takes the original's
+    /// less the umask.
+    pub mode: Option<u32>,
+    /// The copy's time of change, if not now.
+    pub modified: Option<Timestamp>,
+}
+
+/// What a sync did.
+#[derive(Clone, Debug, Default)]
+pub struct SyncReport {
+    /// The paths that are still staged, and why.
+    pub problems: Vec<SyncResult>,
+    /// What the sources could not keep.
+    pub warnings: Vec<String>,
+}
+
+/// What a script may know about its workspace.
+#[derive(Clone, Debug, Default)]
+pub struct WorkspaceInfo {
+    /// The mount table, `/tmp` included.
+    pub mounts: Vec<MountInfo>,
+    /// The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach.
+    pub allowed_hosts: Vec<String>,
+    /// How many bytes the workspace may stage.
+    pub quota: u64,
+}
+
+/// A workspace. Paths are absolute but not normal: the other side resolves `.`, `..`, links and a
+/// trailing slash as Linux does, and gives Linux's errnos. Commands use it through [`Files`](super::Files).
+///
+/// Each call is a round trip to the data plane, and perhaps to a source.
+pub trait FileSystem: Send + Sync {
+    /// The mount table and the settings.
+    fn info(&self) -> &WorkspaceInfo;
+
+    /// A file's metadata and its real path.
+    fn stat(&self, path: &str, follow: Follow) -> Result<Entry>;
+
+    /// The entries of a directory, sorted by name as bytes, links not followed.
+    fn list(&self, path: &str) -> Result<Vec<Entry>>;
+
+    /// Everything below a directory, at most `max_depth` levels down. A directory comes just before
+    /// its contents, and its entries are sorted as bytes with `/` after a directory's name, which is
+    /// the order of an S3 listing. Links below `path` are not followed.
+    fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk>;
+
+    /// Opens a file for reading.
+    fn read(&self, file: Wanted, range: Range) -> Result<Opened>;
+
+    /// Reads whole files in one call, fetching several at once.
+    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany>;
+
+    /// Opens a file for writing, as a descriptor: it exists from now on, and what has been written
+    /// shows in it without a close. Dropping the sink closes it.
+    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)>;
+
+    /// Writes a whole file, all or nothing: it changes only at [`Sink::close`], and not at all if
+    /// the sink is dropped. A path that cannot be written may be reported only then, as
+    /// [`Error::File`](crate::Error::File).
+    fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>>;
+
+    /// Makes a directory, and with `parents` those above it; then it may also exist already.
+    fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()>;
+
+    /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
+    fn remove(&self, path: &str, recursive: bool) -> Result<()>;
+
+    /// As `rename(2)`, but it also moves files and trees between mounts.
+    fn rename(&self, from: &str, to: &str) -> Result<()>;
+
+    /// Copies one file's content inside the data plane, following links at both ends.
+    fn copy(&self, from: &str, to: &str, options: CopyOptions, umask: u32) -> Result<()>;
+
+    /// Makes a symbolic link at `path`.
+    fn symlink(&self, target: &str, path: &str) -> Result<()>;
+
+    /// Gives a file a second name in the same mount.
+    fn link(&self, existing: &str, path: &str) -> Result<()>;
+
+    /// Changes a file's mode, time or length.
+    fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()>;
+
+    /// The unsynced changes at or below `paths`, or all of them.
+    fn status(&self, paths: Vec<String>) -> Result<Vec<Change>>;
+
+    /// Publishes the changes at or below `paths`, or all of them.
+    fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport>;
+}

@@ -1,0 +1,28 @@
+//! What a command runs on: streams, files, flags and budgets.
+//!
+//! The shell and the commands are plain blocking code, and each stage of a pipeline has a thread.
+//! That keeps recursive interpreters fast, lets commands use libraries built on `Read` and `Write`,
+//! and leaves fairness between busy scripts to the kernel. The price is that stopping is
+//! co-operative: every stream and file call checks the script's [`Budget`], and a loop that makes no
+//! such call must call [`Budget::check`] itself.
+
+mod budget;
+mod command;
+mod error;
+mod files;
+mod stream;
+
+pub use budget::{Budget, Limit, Limits, Metered, Slot, Stop, Task, set_process_memory};
+pub use command::{
+    Arg, Args, Command, Context, Cost, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
+};
+pub use error::{Error, Result};
+pub use files::{
+    CopyOptions, CreateOptions, FileSystem, Files, OpenMode, Opened, ReadMany, SyncReport, Walk,
+    Wanted, WorkspaceInfo,
+};
+pub use mirage_types::{Attributes, Entry, Errno, Follow, Kind, Range, Stat, WalkItem, path};
+pub use stream::{
+    CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Writer, lines,
+    pipe,
+};

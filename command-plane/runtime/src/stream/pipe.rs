@@ -1,0 +1,128 @@
+//! A bounded pipe between two threads.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use mirage_types::{Errno, Kind, Stat};
+use parking_lot::{Condvar, Mutex};
+
+use crate::{Budget, CHUNK, Error, Reader, Result, Sink, Source, Writer};
+
+/// A writer waits while this much is queued. It is woken once half has gone, to save switches.
+const CAPACITY: usize = 8 * CHUNK;
+/// Writes under this size are copied together, so that a reader that is behind gets large chunks.
+const SMALL: usize = 4096;
+/// How often a blocked thread looks at its budget. Usually the other end wakes it sooner, by closing.
+pub(super) const PATIENCE: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+struct Queue {
+    chunks: VecDeque<Bytes>,
+    /// Small writes that come after `chunks`.
+    tail: Vec<u8>,
+    length: usize,
+    /// One end is gone.
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Pipe {
+    queue: Mutex<Queue>,
+    readable: Condvar,
+    writable: Condvar,
+}
+
+struct End(Arc<Pipe>);
+
+/// Makes a pipe. Once every clone of the reader is gone, writes fail with a broken pipe; once every
+/// clone of the writer is gone, the reader comes to the end.
+pub fn pipe() -> (Reader, Writer) {
+    let pipe = Arc::<Pipe>::default();
+    let reader = Reader::new(Box::new(End(Arc::clone(&pipe))), Stat::of(Kind::Pipe));
+    (reader, Writer::new(Box::new(End(pipe)), Stat::of(Kind::Pipe)))
+}
+
+impl Drop for End {
+    fn drop(&mut self) {
+        self.0.queue.lock().closed = true;
+        self.0.readable.notify_all();
+        self.0.writable.notify_all();
+    }
+}
+
+impl Source for End {
+    fn next(&mut self) -> Result<Option<Bytes>> {
+        let mut queue = self.0.queue.lock();
+        loop {
+            // Checked before the end is reported: a writer that was stopped has not finished.
+            Budget::check_current()?;
+            if queue.length > 0 {
+                let chunk = queue.chunks.pop_front();
+                let chunk = chunk.unwrap_or_else(|| std::mem::take(&mut queue.tail).into());
+                queue.length -= chunk.len();
+                if queue.length <= CAPACITY / 2 {
+                    self.0.writable.notify_all();
+                }
+                return Ok(Some(chunk));
+            }
+            if queue.closed {
+                return Ok(None);
+            }
+            self.0.readable.wait_for(&mut queue, PATIENCE);
+        }
+    }
+}
+
+impl Sink for End {
+    fn write(&self, bytes: Bytes) -> Result<()> {
+        let mut queue = self.0.queue.lock();
+        while queue.length >= CAPACITY && !queue.closed {
+            self.0.writable.wait_for(&mut queue, PATIENCE);
+            Budget::check_current()?;
+        }
+        if queue.closed {
+            return Err(Error::Write(Errno::BrokenPipe.into()));
+        }
+        queue.length += bytes.len();
+        let small = bytes.len() < SMALL;
+        if small {
+            queue.tail.extend_from_slice(&bytes);
+        }
+        if queue.tail.len() >= CHUNK || (!small && !queue.tail.is_empty()) {
+            let tail = std::mem::take(&mut queue.tail);
+            queue.chunks.push_back(tail.into());
+        }
+        if !small {
+            queue.chunks.push_back(bytes);
+        }
+        drop(queue);
+        self.0.readable.notify_one();
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Input;
+
+    #[test]
+    fn small_and_large_writes_keep_their_order() {
+        let (reader, writer) = pipe();
+        let pieces = || (0..200u8).map(|n| vec![n; if n % 3 == 0 { 50_000 } else { 7 }]);
+        std::thread::spawn(move || pieces().for_each(|piece| writer.write(piece).unwrap()));
+        assert!(Input::from(reader).read_all().unwrap() == pieces().flatten().collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_blocked_writer_learns_that_the_reader_left() {
+        let (reader, writer) = pipe();
+        let writing = std::thread::spawn(move || {
+            std::iter::repeat_with(|| writer.write(vec![0; CHUNK])).find_map(Result::err)
+        });
+        Input::from(reader).chunk().unwrap();
+        assert!(writing.join().unwrap().unwrap().is_broken_pipe());
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs scripts by calling the data plane.

@@ -1,0 +1,177 @@
+//! The trait that every source implements.
+//!
+//! A *key* is a path relative to the source's root, with no `.`, `..` or slash at either end. The
+//! root is `""`. A backend never follows a symbolic link: it reports one, and the workspace resolves
+//! it among the mounts.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use mirage_types::{Errno, Error, Range, Result, Stat, WalkItem};
+
+/// A file's bytes. Dropping the stream stops the request behind it.
+pub type ByteStream = BoxStream<'static, Result<Bytes>>;
+
+/// What a source can do. What it cannot do is refused or warned about, never faked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Changes can be published.
+    pub write: bool,
+    /// Directories can be listed.
+    pub list: bool,
+    /// Reads are slow enough to be worth caching and fetching in parallel ranges.
+    pub remote: bool,
+    /// It keeps symbolic links.
+    pub symlinks: bool,
+    /// It keeps modes and times.
+    pub attributes: bool,
+    /// It copies a file without the bytes passing through us.
+    pub copy: bool,
+}
+
+/// What a lookup found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Found {
+    /// Nothing has this key.
+    Nothing,
+    /// What has this key. Files and links have a version if the source has any; directories never do.
+    At(Stat),
+    /// The first `length` bytes of the key name something that is not a directory: a file or a link.
+    /// A source without links may answer [`Found::Nothing`] instead.
+    Blocked {
+        /// How much of the key names it.
+        length: usize,
+        /// Its metadata.
+        stat: Stat,
+    },
+}
+
+/// Content that is ready to be published. It never changes, so it can be read again for a retry.
+pub trait Content: Send + Sync {
+    /// Its length in bytes.
+    fn size(&self) -> u64;
+
+    /// A range of it.
+    fn read(&self, range: std::ops::Range<u64>) -> ByteStream;
+}
+
+/// What the source must hold for a change to go ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// No file or link.
+    Absent,
+    /// This version.
+    Version(String),
+    /// Whatever it holds.
+    Anything,
+}
+
+/// What a change leaves at its key.
+#[derive(Clone)]
+pub enum Action {
+    /// A file with this content.
+    Put(Arc<dyn Content>),
+    /// A copy of another file of this source. If that no longer has `version`, the outcome is
+    /// [`Outcome::Failed`] with `ESTALE`. Needs [`Capabilities::copy`].
+    Copy {
+        /// The original's key.
+        from: String,
+        /// The original's version.
+        version: String,
+        /// The original's length.
+        size: u64,
+    },
+    /// A symbolic link with this target. Needs [`Capabilities::symlinks`].
+    Symlink(String),
+    /// A directory, which may exist already. On an object store this is a marker.
+    MakeDirectory,
+    /// No file or link. If there is none already, that is a success.
+    Delete,
+    /// No directory, or no marker. One that has gained entries stays, and that is a success.
+    RemoveDirectory,
+}
+
+/// One change to publish.
+#[derive(Clone)]
+pub struct Publication {
+    /// Where.
+    pub key: String,
+    /// What.
+    pub action: Action,
+    /// On what condition. It does not apply to directories.
+    pub expect: Expect,
+    /// Names this change in every attempt at it. A backend that finds the condition failed must tell
+    /// whether an earlier attempt, whose reply was lost, is the cause: that is a success.
+    pub id: String,
+    /// An earlier attempt may have been cut off, and left an upload or a temporary file to clear away.
+    pub repeated: bool,
+    /// The mode to give it. Otherwise a file that is replaced keeps its own.
+    pub mode: Option<u32>,
+    /// The time of change to give it.
+    pub modified: Option<Timestamp>,
+}
+
+/// What became of one [`Publication`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The source has the change, durably. A file or link now has this version.
+    Done(Option<String>),
+    /// Nothing was changed, because the source holds this version instead (`None`: no file).
+    Conflict(Option<String>),
+    /// The change may or may not have been made.
+    Failed(Error),
+}
+
+/// A URL that reads or writes one object with no other credentials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Presign {
+    /// Whether it is for a `PUT` rather than a `GET`.
+    pub write: bool,
+    /// How long it works.
+    pub lifetime: std::time::Duration,
+}
+
+/// A source of files.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// What it can do.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Fails, with one line that names the cause, unless the source exists and lets us in.
+    async fn check(&self) -> Result<()>;
+
+    /// Looks up a key. Where a key is both a file and a prefix of others, the file is found.
+    async fn lookup(&self, key: &str) -> Result<Found>;
+
+    /// Everything below the directory `key`, at most `max_depth` levels down, with paths relative to
+    /// it. Items are sorted as bytes, with `/` after the path of a directory, so a directory comes just
+    /// before its contents. A directory that cannot be listed is followed by a second item that has
+    /// its path and the error. If `key` is no directory, the stream is empty.
+    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>>;
+
+    /// Reads a range of a file, and gives the whole file's metadata with it. If `version` is given
+    /// and the file has another or is gone, that is `ESTALE`, as is a change during the read. A key
+    /// that is not a regular file, or that passes through a link, is an error.
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)>;
+
+    /// Publishes a batch, and gives each change's index and outcome as it is settled. A file appears
+    /// whole or not at all, and missing directories above it are made. Changes to files and links
+    /// may run in any order; directories are then made or removed in the order given.
+    fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
+        let refused = |index| (index, Outcome::Failed(Errno::ReadOnly.into()));
+        Box::pin(futures::stream::iter((0..batch.len()).map(refused)))
+    }
+
+    /// Makes a presigned URL.
+    async fn presign(&self, _key: &str, _request: Presign) -> Result<String> {
+        Err(Errno::Unsupported.because("only S3 and R2 mounts have presigned URLs"))
+    }
+}

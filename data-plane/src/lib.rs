@@ -1,0 +1,1 @@
+//! Mounts, cache, staged changes and sync.

@@ -1,0 +1,1 @@
+//! The mirage.v1 gRPC API.

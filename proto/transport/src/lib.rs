@@ -1,0 +1,1 @@
+//! The listener, health, reflection and drain that both planes share.

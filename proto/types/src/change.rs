@@ -1,0 +1,156 @@
+//! Staged changes, and what became of them at a sync.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{Error, Kind};
+
+/// How a path differs from its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    /// The source has nothing there.
+    Added,
+    /// It replaces what the source has.
+    Changed,
+    /// It removes what the source has.
+    Deleted,
+    /// It is another file of the source, under a new name.
+    Moved,
+}
+
+/// The source no longer has the version that a change was made from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Conflict {
+    /// The version that the change was made from; `None` if there was no file.
+    pub base: Option<String>,
+    /// The version that the source has; `None` if it has no file.
+    pub theirs: Option<String>,
+}
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |version: &Option<String>| {
+            version.as_ref().map_or("no file".to_owned(), |version| format!("version {version}"))
+        };
+        write!(f, "expected {}, but the source has {}", name(&self.base), name(&self.theirs))
+    }
+}
+
+/// A path that the next sync would publish.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    /// The absolute path.
+    pub path: String,
+    /// How it differs from the source.
+    pub change: ChangeKind,
+    /// What the path is, or was.
+    pub kind: Kind,
+    /// Its staged length in bytes.
+    pub size: u64,
+    /// The old name of a moved file.
+    pub moved_from: Option<String>,
+    /// Set if a sync found the path in conflict.
+    pub conflict: Option<Conflict>,
+}
+
+/// One line of `status`.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = match self.change {
+            _ if self.conflict.is_some() => "conflict",
+            ChangeKind::Added => "added",
+            ChangeKind::Changed => "changed",
+            ChangeKind::Deleted => "deleted",
+            ChangeKind::Moved => "moved",
+        };
+        write!(f, "{word:<8} ")?;
+        if self.kind == Kind::File && self.change != ChangeKind::Deleted {
+            write!(f, "{:>10}  ", self.size)?;
+        } else {
+            write!(f, "{:>10}  ", "-")?;
+        }
+        if let Some(from) = &self.moved_from {
+            write!(f, "{} -> ", Printable(from))?;
+        }
+        write!(
+            f,
+            "{}{}",
+            Printable(&self.path),
+            if self.kind == Kind::Directory { "/" } else { "" }
+        )?;
+        self.conflict.iter().try_for_each(|conflict| write!(f, "  ({conflict})"))
+    }
+}
+
+/// A name with its control characters escaped, so that it cannot forge a line of a review.
+struct Printable<'a>(&'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") }
+        })
+    }
+}
+
+/// What a sync does about a conflict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Resolution {
+    /// Report it and keep the staged change.
+    #[default]
+    Report,
+    /// Publish the staged change over the source's.
+    Ours,
+    /// Drop the staged change.
+    Theirs,
+    /// Merge the two, line by line.
+    Merge,
+}
+
+/// What became of one path at a sync.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SyncOutcome {
+    /// The source has the change.
+    Published,
+    /// The source has both sides' changes.
+    Merged,
+    /// The staged change was dropped in favour of the source's.
+    Dropped,
+    /// Nothing was published, and the change is still staged.
+    Conflict {
+        /// The two versions.
+        versions: Conflict,
+        /// Why a merge that was asked for could not be made.
+        unmerged: Option<String>,
+    },
+    /// Nothing is known to be published, and the change is still staged.
+    Failed(Error),
+}
+
+/// A path, and what became of it at a sync.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyncResult {
+    /// The absolute path.
+    pub path: String,
+    /// What became of it.
+    pub outcome: SyncOutcome,
+}
+
+impl SyncResult {
+    /// One line that says why the change is still staged, if it is.
+    pub fn problem(&self) -> Option<String> {
+        let path = Printable(&self.path);
+        match &self.outcome {
+            SyncOutcome::Published | SyncOutcome::Merged | SyncOutcome::Dropped => None,
+            SyncOutcome::Conflict { versions, unmerged: None } => {
+                Some(format!("conflict: {path}: {versions}"))
+            }
+            SyncOutcome::Conflict { versions, unmerged: Some(why) } => {
+                Some(format!("conflict: {path}: {versions}; not merged: {why}"))
+            }
+            SyncOutcome::Failed(error) => Some(format!("{path}: {error}")),
+        }
+    }
+}

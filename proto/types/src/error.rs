@@ -1,0 +1,179 @@
+//! The one error that crosses layers: an errno, and a line that names the cause.
+
+use std::{fmt, io};
+
+/// A result whose error carries an errno.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! errnos {
+    ($($variant:ident $name:literal $number:literal $text:literal,)*) => {
+        /// A POSIX error number. Names and numbers are Linux's on every platform.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Errno {
+            $(#[doc = concat!("`", $name, "`: ", $text, ".")] $variant,)*
+        }
+
+        impl Errno {
+            /// The symbolic name, such as `ENOENT`.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// Linux's number for it.
+            pub const fn number(self) -> i32 {
+                match self { $(Self::$variant => $number,)* }
+            }
+
+            /// What glibc's `strerror` says.
+            pub const fn text(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+
+            /// The errno with this symbolic name.
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+
+            #[cfg(target_os = "linux")]
+            fn from_os(number: i32) -> Option<Self> {
+                match number { $($number => Some(Self::$variant),)* _ => None }
+            }
+
+            #[cfg(not(target_os = "linux"))]
+            fn from_os(_: i32) -> Option<Self> {
+                None
+            }
+        }
+    };
+}
+
+errnos! {
+    NotPermitted "EPERM" 1 "Operation not permitted",
+    NotFound "ENOENT" 2 "No such file or directory",
+    Io "EIO" 5 "Input/output error",
+    TooBig "E2BIG" 7 "Argument list too long",
+    BadDescriptor "EBADF" 9 "Bad file descriptor",
+    Again "EAGAIN" 11 "Resource temporarily unavailable",
+    AccessDenied "EACCES" 13 "Permission denied",
+    Busy "EBUSY" 16 "Device or resource busy",
+    Exists "EEXIST" 17 "File exists",
+    CrossDevice "EXDEV" 18 "Invalid cross-device link",
+    NotADirectory "ENOTDIR" 20 "Not a directory",
+    IsADirectory "EISDIR" 21 "Is a directory",
+    Invalid "EINVAL" 22 "Invalid argument",
+    TooManyFiles "EMFILE" 24 "Too many open files",
+    FileTooLarge "EFBIG" 27 "File too large",
+    NoSpace "ENOSPC" 28 "No space left on device",
+    IllegalSeek "ESPIPE" 29 "Illegal seek",
+    ReadOnly "EROFS" 30 "Read-only file system",
+    BrokenPipe "EPIPE" 32 "Broken pipe",
+    NameTooLong "ENAMETOOLONG" 36 "File name too long",
+    NotEmpty "ENOTEMPTY" 39 "Directory not empty",
+    Loop "ELOOP" 40 "Too many levels of symbolic links",
+    NotUtf8 "EILSEQ" 84 "Invalid or incomplete multibyte or wide character",
+    Unsupported "ENOTSUP" 95 "Operation not supported",
+    TimedOut "ETIMEDOUT" 110 "Connection timed out",
+    Unreachable "EHOSTUNREACH" 113 "No route to host",
+    Stale "ESTALE" 116 "Stale file handle",
+    Quota "EDQUOT" 122 "Disk quota exceeded",
+    Cancelled "ECANCELED" 125 "Operation canceled",
+}
+
+impl Errno {
+    /// This errno with a cause that says more than its usual text.
+    pub fn because(self, cause: impl fmt::Display) -> Error {
+        Error { errno: self, cause: Some(cause.to_string().into()) }
+    }
+}
+
+/// A failed operation. It prints as its cause, or else as `strerror` would.
+///
+/// The message leaves out the path that was asked for: the caller knows how the user spelled it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    errno: Errno,
+    cause: Option<Box<str>>,
+}
+
+impl Error {
+    /// What kind of failure this is.
+    pub fn errno(&self) -> Errno {
+        self.errno
+    }
+
+    /// Whether the path names nothing: `ENOENT`, or `ENOTDIR` on the way to it.
+    pub fn is_absent(&self) -> bool {
+        matches!(self.errno, Errno::NotFound | Errno::NotADirectory)
+    }
+
+    /// The same error, with `subject: ` in front of its message.
+    #[must_use]
+    pub fn about(&self, subject: impl fmt::Display) -> Self {
+        self.errno.because(format_args!("{subject}: {self}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.cause.as_deref().unwrap_or(self.errno.text()))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Errno> for Error {
+    fn from(errno: Errno) -> Self {
+        Self { errno, cause: None }
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind as K;
+        let error = match error.downcast::<Self>() {
+            Ok(ours) => return ours,
+            Err(other) => other,
+        };
+        if let Some(errno) = error.raw_os_error().and_then(Errno::from_os) {
+            return errno.into();
+        }
+        let errno = match error.kind() {
+            K::NotFound => Errno::NotFound,
+            K::PermissionDenied => Errno::AccessDenied,
+            K::AlreadyExists => Errno::Exists,
+            K::NotADirectory => Errno::NotADirectory,
+            K::IsADirectory => Errno::IsADirectory,
+            K::DirectoryNotEmpty => Errno::NotEmpty,
+            K::ReadOnlyFilesystem => Errno::ReadOnly,
+            K::StorageFull => Errno::NoSpace,
+            K::BrokenPipe => Errno::BrokenPipe,
+            K::InvalidInput => Errno::Invalid,
+            K::TimedOut => Errno::TimedOut,
+            _ => Errno::Io,
+        };
+        errno.because(error)
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn survives_a_trip_through_io_error() {
+        let error = Errno::Stale.because("changed while it was read");
+        assert_eq!(Error::from(io::Error::from(error.clone())), error);
+    }
+
+    #[test]
+    fn prints_as_strerror_without_a_cause() {
+        let error = Error::from(Errno::NotFound);
+        assert_eq!(error.about("/a").to_string(), "/a: No such file or directory");
+    }
+}

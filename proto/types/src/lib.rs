@@ -1,0 +1,14 @@
+//! The paths, errors and file metadata that every layer of Mirage uses.
+//!
+//! This crate knows nothing of gRPC, so the shell and the commands build without it.
+
+mod change;
+mod error;
+mod mount;
+pub mod path;
+mod stat;
+
+pub use change::{Change, ChangeKind, Conflict, Resolution, SyncOutcome, SyncResult};
+pub use error::{Errno, Error, Result};
+pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
+pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};

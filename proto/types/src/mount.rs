@@ -1,0 +1,90 @@
+//! The settings of a workspace and of its mounts.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Errno, Error};
+
+macro_rules! setting {
+    ($(#[$doc:meta])* $name:ident $what:literal { $($(#[$meta:meta])* $variant:ident $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name {
+            $($(#[$meta])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $word,)* })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(word: &str) -> Result<Self, Error> {
+                match word {
+                    $($word => Ok(Self::$variant),)*
+                    _ => Err(Errno::Invalid.because(format_args!(
+                        "unknown {} '{word}' (use one of: {})", $what, [$($word),*].join(", ")
+                    ))),
+                }
+            }
+        }
+    };
+}
+
+setting! {
+    /// What a mount allows.
+    Mode "mode" {
+        /// Reading only.
+        #[default]
+        Read "read",
+        /// Reading and writing.
+        Write "write",
+        /// Reading, writing, and running its files as scripts.
+        Exec "exec",
+    }
+}
+
+setting! {
+    /// How far the cache of a mount is trusted.
+    Consistency "consistency" {
+        /// Check the version at each open.
+        #[default]
+        Lazy "lazy",
+        /// Trust an answer for a set time, then check.
+        Ttl "ttl",
+        /// Check once per workspace, until a refresh.
+        Cached "cached",
+        /// Bypass the cache.
+        Always "always",
+    }
+}
+
+setting! {
+    /// When a workspace's changes reach their sources.
+    SyncPolicy "sync policy" {
+        /// At a sync, which a script may call.
+        #[default]
+        Staged "staged",
+        /// At a sync, which no script may call.
+        Manual "manual",
+        /// As each file is closed.
+        Immediate "immediate",
+    }
+}
+
+/// A line of a workspace's mount table. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct MountInfo {
+    /// Where it appears, such as `/s3`.
+    pub prefix: String,
+    /// What appears there, such as `s3://logs/2026`, `local:/srv/data` or `memory`.
+    pub source: String,
+    /// What it allows.
+    pub mode: Mode,
+    /// How far its cache is trusted.
+    pub consistency: Consistency,
+}

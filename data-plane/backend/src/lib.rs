@@ -1,7 +1,18 @@
 //! The sources that Mirage mounts, behind one trait.
+//!
+//! [`open`] turns a [`Location`] into a [`Backend`]. To add a source, implement the trait in the
+//! folder for its kind and give it a variant of [`Location`].
 
+mod backoff;
+mod local;
+mod location;
+mod memory;
+mod network;
+mod object_storage;
+mod remote;
 mod source;
 
+pub use location::{Location, Settings, open};
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
     Publication,

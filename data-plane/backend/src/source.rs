@@ -15,6 +15,21 @@ use mirage_types::{Errno, Error, Range, Result, Stat, WalkItem};
 /// A file's bytes. Dropping the stream stops the request behind it.
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
+/// Whether a path can hold this name.
+pub(crate) fn is_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains('\0')
+}
+
+/// Refuses text that is no key, since it might reach outside the source's root.
+pub(crate) fn check_key(key: &str) -> Result<()> {
+    if key.is_empty() || key.split('/').all(is_name) { Ok(()) } else { Err(Errno::Invalid.into()) }
+}
+
+/// The error for a file that no longer has the version being read.
+pub(crate) fn changed() -> Error {
+    Errno::Stale.because("the file changed at its source")
+}
+
 /// What a source can do. What it cannot do is refused or warned about, never faked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
@@ -69,6 +84,17 @@ pub enum Expect {
     Anything,
 }
 
+impl Expect {
+    /// Whether it is met by a source that holds this version (`None`: no file).
+    pub(crate) fn allows(&self, current: Option<&str>) -> bool {
+        match self {
+            Self::Absent => current.is_none(),
+            Self::Version(version) => current == Some(version),
+            Self::Anything => true,
+        }
+    }
+}
+
 /// What a change leaves at its key.
 #[derive(Clone)]
 pub enum Action {
@@ -92,6 +118,13 @@ pub enum Action {
     Delete,
     /// No directory, or no marker. One that has gained entries stays, and that is a success.
     RemoveDirectory,
+}
+
+impl Action {
+    /// Whether it makes or removes a directory.
+    pub(crate) fn is_for_directory(&self) -> bool {
+        matches!(self, Self::MakeDirectory | Self::RemoveDirectory)
+    }
 }
 
 /// One change to publish.
@@ -149,7 +182,8 @@ pub trait Backend: Send + Sync {
     /// Everything below the directory `key`, at most `max_depth` levels down, with paths relative to
     /// it. Items are sorted as bytes, with `/` after the path of a directory, so a directory comes just
     /// before its contents. A directory that cannot be listed is followed by a second item that has
-    /// its path and the error. If `key` is no directory, the stream is empty.
+    /// its path and the error. A name that cannot be shown is an item with only an error. If `key`
+    /// is no directory, the stream is empty.
     fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>>;
 
     /// Reads a range of a file, and gives the whole file's metadata with it. If `version` is given

@@ -1,0 +1,63 @@
+//! The backend for a directory.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use mirage_types::{Range, Result, Stat, WalkItem};
+
+use super::{
+    publish, read,
+    root::{Root, SEARCH, unblock},
+    walk,
+};
+use crate::{Backend, ByteStream, Capabilities, Found, Outcome, Publication};
+
+pub(crate) struct Directory(Root);
+
+impl Directory {
+    pub(crate) fn new(root: &Path) -> Self {
+        Self(Root::new(root))
+    }
+}
+
+#[async_trait]
+impl Backend for Directory {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            write: true,
+            list: true,
+            symlinks: true,
+            attributes: true,
+            ..Capabilities::default()
+        }
+    }
+
+    async fn check(&self) -> Result<()> {
+        let root = self.0.clone();
+        let opened = unblock(move || root.open("", SEARCH)).await;
+        opened.map(drop).map_err(|error| error.about(self.0.path().display()))
+    }
+
+    async fn lookup(&self, key: &str) -> Result<Found> {
+        let (root, key) = (self.0.clone(), key.to_owned());
+        unblock(move || root.lookup(&key)).await
+    }
+
+    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)> {
+        read::read(self.0.clone(), key.to_owned(), range, version.map(str::to_owned)).await
+    }
+
+    fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
+        publish::publish(self.0.clone(), batch)
+    }
+}

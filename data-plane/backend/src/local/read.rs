@@ -1,0 +1,155 @@
+//! Reading a file that others may be writing.
+//!
+//! The file's metadata is checked after each chunk, before the chunk is handed on. Any change is
+//! `ESTALE`, except growth: a live log reads up to the size that it had when it was opened. Metadata
+//! cannot tell an append from a longer rewrite, so after growth the chunk and both ends of the old
+//! content are read again and compared.
+
+use std::{fs::File, ops, time::Duration};
+
+use async_stream::try_stream;
+use bytes::Bytes;
+use mirage_types::{Errno, Kind, Range, Result, Stat, path};
+
+use super::root::{Root, SEARCH, entry, open_file, os, stat_of, unblock};
+use crate::{
+    ByteStream,
+    source::{changed, check_key},
+};
+
+/// Chunks double from the first size to the last: `head` reads little, and `cat` hops seldom.
+const FIRST_CHUNK: u64 = 128 << 10;
+const LAST_CHUNK: u64 = 1 << 20;
+
+/// How much of each end is compared after growth.
+const SAMPLE: u64 = 4096;
+
+/// An append sets the time before the size, so a new time alone is looked at again after these.
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(1), Duration::from_millis(10), Duration::from_millis(50)];
+
+pub(super) async fn read(
+    root: Root,
+    key: String,
+    range: Range,
+    version: Option<String>,
+) -> Result<(Stat, ByteStream)> {
+    let (stat, (mut chunk, mut rest)) = unblock(move || {
+        let reader = match (Reader::open(&root, &key, range), &version) {
+            (Ok(reader), Some(_)) if reader.seen.version != version => Err(changed()),
+            (Err(error), Some(_)) if error.is_absent() || is_wrong_kind(error.errno()) => {
+                Err(changed())
+            }
+            (reader, _) => reader,
+        }?;
+        Ok((reader.seen.clone(), reader.chunk()?))
+    })
+    .await?;
+    let body = try_stream! {
+        while !chunk.is_empty() {
+            let next = rest.map(|reader| unblock(move || reader.chunk()));
+            yield chunk;
+            let Some(next) = next else { break };
+            (chunk, rest) = next.await?;
+        }
+    };
+    Ok((stat, Box::pin(body)))
+}
+
+fn is_wrong_kind(errno: Errno) -> bool {
+    matches!(errno, Errno::IsADirectory | Errno::Loop | Errno::Unsupported)
+}
+
+fn require_file(stat: &Stat) -> Result<()> {
+    match stat.kind {
+        Kind::File => Ok(()),
+        Kind::Directory => Err(Errno::IsADirectory.into()),
+        Kind::Symlink => Err(Errno::Loop.into()),
+        Kind::Device | Kind::Pipe => {
+            Err(Errno::Unsupported.because("a special file of the host cannot be read"))
+        }
+    }
+}
+
+struct Reader {
+    file: File,
+    /// The metadata at the last check.
+    seen: Stat,
+    left: ops::Range<u64>,
+    chunk_size: u64,
+    samples: Vec<(ops::Range<u64>, Vec<u8>)>,
+}
+
+impl Reader {
+    fn open(root: &Root, key: &str, range: Range) -> Result<Self> {
+        check_key(key)?;
+        if key.is_empty() {
+            return Err(Errno::IsADirectory.into());
+        }
+        let (parent, name) = path::split(key);
+        let directory = root.open(parent, SEARCH)?;
+        // Merely opening a device or a FIFO has effects, so look first.
+        require_file(&entry(&directory, name)?.ok_or(Errno::NotFound)?)?;
+        let file = open_file(&directory, name)?;
+        let seen = stat_of(&file)?;
+        require_file(&seen)?;
+        let size = seen.size.unwrap_or(0);
+        let left = range.within(size);
+        let mut samples = Vec::new();
+        if left.end - left.start > FIRST_CHUNK {
+            for end in [0..SAMPLE, size - SAMPLE..size] {
+                samples.push((end.clone(), read_at(&file, &end)?));
+            }
+        }
+        Ok(Self { file, seen, left, chunk_size: FIRST_CHUNK, samples })
+    }
+
+    /// The next chunk, and the reader again unless it is the last.
+    fn chunk(mut self) -> Result<(Bytes, Option<Self>)> {
+        let span = self.left.start..self.left.end.min(self.left.start + self.chunk_size);
+        let bytes = read_at(&self.file, &span)?;
+        self.check(&span, &bytes)?;
+        self.left.start = span.end;
+        self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
+        Ok((bytes.into(), (!self.left.is_empty()).then_some(self)))
+    }
+
+    fn check(&mut self, span: &ops::Range<u64>, bytes: &[u8]) -> Result<()> {
+        let mut now = stat_of(&self.file)?;
+        if now.version == self.seen.version {
+            return Ok(());
+        }
+        for pause in PAUSES {
+            if now.size == self.seen.size {
+                std::thread::sleep(pause);
+                now = stat_of(&self.file)?;
+            }
+        }
+        if now.size <= self.seen.size || read_at(&self.file, span)? != bytes {
+            return Err(changed());
+        }
+        for (end, sample) in &self.samples {
+            if read_at(&self.file, end)? != *sample {
+                return Err(changed());
+            }
+        }
+        self.seen = now;
+        Ok(())
+    }
+}
+
+/// Reads exactly `span`, into memory that is not cleared first.
+pub(super) fn read_at(file: &File, span: &ops::Range<u64>) -> Result<Vec<u8>> {
+    let length = (span.end - span.start) as usize;
+    let mut bytes = Vec::with_capacity(length);
+    while bytes.len() < length {
+        let offset = span.start + bytes.len() as u64;
+        match rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), offset) {
+            Ok(0) => return Err(changed()),
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(errno) => return Err(os(errno)),
+        }
+    }
+    bytes.truncate(length);
+    Ok(bytes)
+}

@@ -1,0 +1,239 @@
+//! A web server, as a directory that can be read but not listed.
+//!
+//! A file's version is its `ETag`, or else its `Last-Modified`; with neither it has none. Redirects
+//! are followed here and not by the client, so that the configured headers, which may be secrets,
+//! go only to the origin that they were configured for.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{
+    TryStreamExt,
+    stream::{self, BoxStream},
+};
+use mirage_types::{Errno, Error, Kind, Range, Result, Stat, WalkItem};
+use percent_encoding::utf8_percent_encode;
+use reqwest::{
+    Client, Method, Response, StatusCode,
+    header::{self, HeaderMap, HeaderName, HeaderValue},
+};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::{
+    Backend, ByteStream, Capabilities, Found,
+    backoff::{Backoff, Setback},
+    remote::{self, CONNECT_TIMEOUT, ESCAPED, REPLY_TIMEOUT, Reply, Server, root_cause},
+    source::check_key,
+};
+
+const MAX_REDIRECTS: usize = 10;
+
+pub(crate) struct Http(Arc<Site>);
+
+struct Site {
+    base: Url,
+    headers: HeaderMap,
+    plain: OnceCell<Client>,
+    /// Apart from `plain`, because loading the trusted roots takes longer than a request nearby.
+    secure: OnceCell<Client>,
+}
+
+impl Http {
+    pub(crate) fn new(base: &str, configured: &[(String, String)]) -> Result<Self> {
+        let base =
+            Url::parse(&format!("{base}/")).map_err(|error| Errno::Invalid.because(error))?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in configured {
+            let (Ok(name), Ok(mut value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
+            else {
+                return Err(Errno::Invalid.because(format_args!("invalid header {name:?}")));
+            };
+            value.set_sensitive(true);
+            headers.append(name, value);
+        }
+        Ok(Self(Arc::new(Site { base, headers, plain: OnceCell::new(), secure: OnceCell::new() })))
+    }
+}
+
+#[async_trait]
+impl Backend for Http {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: true, ..Capabilities::default() }
+    }
+
+    async fn check(&self) -> Result<()> {
+        // Many servers have no page for a directory, or forbid it, and still serve its files.
+        let response = self.0.send(&Method::HEAD, &self.0.base, None).await?;
+        match response.status() {
+            StatusCode::UNAUTHORIZED => Err(refusal(&response)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn lookup(&self, key: &str) -> Result<Found> {
+        check_key(key)?;
+        if key.is_empty() {
+            let id = remote::identity(self.0.base.as_str(), key);
+            return Ok(Found::At(Stat { id, ..Stat::of(Kind::Directory) }));
+        }
+        match self.0.head(key).await {
+            Err(error) if error.is_absent() => Ok(Found::Nothing),
+            stat => stat.map(Found::At),
+        }
+    }
+
+    fn walk(&self, _: &str, _: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        Box::pin(stream::iter([Err(Errno::Unsupported.because("an HTTP source cannot be listed"))]))
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)> {
+        remote::read(self.0.clone(), key, range, version).await
+    }
+}
+
+#[async_trait]
+impl Server for Site {
+    async fn head(&self, key: &str) -> Result<Stat> {
+        let mut response = self.follow(&Method::HEAD, key, None).await?;
+        // How servers refuse the method; a URL that is signed for `GET` gives 403.
+        if matches!(response.status().as_u16(), 400 | 403 | 405 | 501) {
+            response = self.follow(&Method::GET, key, None).await?;
+        }
+        self.stat(key, &response)
+    }
+
+    async fn get(
+        &self,
+        key: &str,
+        range: Option<String>,
+        _: Option<&str>,
+    ) -> Result<Option<Reply>> {
+        let response = self.follow(&Method::GET, key, range.as_deref()).await?;
+        if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+            return Ok(None);
+        }
+        let stat = self.stat(key, &response)?;
+        let content_range = (response.status() == StatusCode::PARTIAL_CONTENT)
+            .then(|| text(&response, header::CONTENT_RANGE).unwrap_or_default().to_owned());
+        let body = response.bytes_stream().map_err(|error| Errno::Io.because(root_cause(&error)));
+        Reply::new(stat, content_range.as_deref(), Box::pin(body)).map(Some)
+    }
+}
+
+impl Site {
+    fn stat(&self, key: &str, response: &Response) -> Result<Stat> {
+        if !response.status().is_success() {
+            return Err(refusal(response));
+        }
+        let modified = text(response, header::LAST_MODIFIED);
+        let tag = text(response, header::ETAG).map(|tag| tag.replace('"', ""));
+        Ok(Stat {
+            size: text(response, header::CONTENT_LENGTH).and_then(|length| length.parse().ok()),
+            modified: modified.and_then(|date| {
+                jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()
+            }),
+            version: tag.or(modified.map(str::to_owned)),
+            id: remote::identity(self.base.as_str(), key),
+            ..Stat::of(Kind::File)
+        })
+    }
+
+    async fn follow(&self, method: &Method, key: &str, range: Option<&str>) -> Result<Response> {
+        let mut url = Url::parse(&format!("{}{}", self.base, utf8_percent_encode(key, ESCAPED)))
+            .map_err(|error| Errno::Invalid.because(error))?;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send(method, &url, range).await?;
+            let target = text(&response, header::LOCATION);
+            let Some(target) = target.filter(|_| response.status().is_redirection()) else {
+                return Ok(response);
+            };
+            url = url
+                .join(target)
+                .ok()
+                .filter(|next| next.scheme() == "https" || next.scheme() == url.scheme())
+                .ok_or_else(|| {
+                    Errno::Io.because("the server redirects to a URL that is not HTTPS")
+                })?;
+        }
+        Err(Errno::Loop.because("the server redirects too many times"))
+    }
+
+    async fn send(&self, method: &Method, url: &Url, range: Option<&str>) -> Result<Response> {
+        let client = self.client(url).await?;
+        let origin = url.origin().ascii_serialization();
+        let mut backoff = Backoff::default();
+        loop {
+            // Offsets and sizes must be those of the file, not of a compressed form of it.
+            let mut request = client
+                .request(method.clone(), url.clone())
+                .header(header::ACCEPT_ENCODING, "identity");
+            if url.origin() == self.base.origin() {
+                request = request.headers(self.headers.clone());
+            }
+            if let Some(range) = range {
+                request = request.header(header::RANGE, range);
+            }
+            let (error, setback) = match tokio::time::timeout(REPLY_TIMEOUT, request.send()).await {
+                Ok(Ok(response)) => {
+                    let retry_after = text(&response, header::RETRY_AFTER);
+                    match Setback::of_status(response.status().as_u16(), retry_after) {
+                        Some(setback) => (refusal(&response), setback),
+                        None => return Ok(response),
+                    }
+                }
+                Ok(Err(error)) if error.is_connect() => {
+                    let cause = format!("cannot reach {origin}: {}", root_cause(&error));
+                    (Errno::Unreachable.because(cause), Setback::Unreachable)
+                }
+                Ok(Err(error)) => (Errno::Io.because(root_cause(&error)), Setback::Hiccup),
+                Err(_) => (
+                    Errno::TimedOut.because(format_args!("no answer from {origin}")),
+                    Setback::Silence,
+                ),
+            };
+            if !backoff.wait(setback).await {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn client(&self, url: &Url) -> Result<&Client> {
+        let secure = url.scheme() == "https";
+        let build = move || {
+            // This fails only if there is a provider already, which serves as well.
+            #[allow(deprecated, reason = "the other provider needs cmake to build")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let builder = Client::builder()
+                .user_agent(concat!("mirage/", env!("CARGO_PKG_VERSION")))
+                .connect_timeout(CONNECT_TIMEOUT)
+                .redirect(reqwest::redirect::Policy::none());
+            let builder = if secure { builder } else { builder.tls_certs_only([]) };
+            builder.build().map_err(|error| Errno::Io.because(root_cause(&error)))
+        };
+        let cell = if secure { &self.secure } else { &self.plain };
+        cell.get_or_try_init(async || {
+            tokio::task::spawn_blocking(build).await.map_err(|error| Errno::Io.because(error))?
+        })
+        .await
+    }
+}
+
+fn text(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn refusal(response: &Response) -> Error {
+    let errno = match response.status().as_u16() {
+        404 | 410 => return Errno::NotFound.into(),
+        401 | 403 => Errno::AccessDenied,
+        _ => Errno::Io,
+    };
+    errno.because(format_args!("the server answered {}", response.status()))
+}

@@ -1,0 +1,5 @@
+//! Sources that are reached over the network and are not object stores.
+
+mod http;
+
+pub(crate) use http::Http;

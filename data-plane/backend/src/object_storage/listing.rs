@@ -1,0 +1,125 @@
+//! Listing a bucket.
+//!
+//! A walk is one flat listing of its prefix, a thousand keys a request whatever the tree's shape,
+//! with the next page on its way while this one is read. With a limit on depth, a page that ends
+//! below the limit is followed by a jump past that directory.
+
+use std::sync::Arc;
+
+use async_stream::try_stream;
+use aws_sdk_s3::{Client, types::EncodingType};
+use futures::stream::BoxStream;
+use mirage_types::{Errno, Kind, Result, Stat, WalkItem, path};
+use percent_encoding::percent_decode_str;
+use tokio::task::JoinSet;
+
+use super::{bucket::Bucket, tree::Tree};
+use crate::{remote::REPLY_TIMEOUT, source::check_key};
+
+#[derive(Clone, Default)]
+struct Query {
+    /// The key of the directory.
+    key: String,
+    /// Whether the store should fold each subdirectory into one entry.
+    shallow: bool,
+    limit: Option<i32>,
+    token: Option<String>,
+    /// Relative to the directory.
+    after: Option<String>,
+}
+
+struct Page {
+    /// Keys relative to the directory, in order. A marker or a folded directory ends in a slash.
+    entries: Vec<(String, Stat)>,
+    token: Option<String>,
+}
+
+/// Whether any key lies below a directory, its marker included.
+pub(super) async fn has_entries(bucket: &Bucket, key: &str) -> Result<bool> {
+    let mut query =
+        Query { key: key.to_owned(), shallow: true, limit: Some(1), ..Query::default() };
+    loop {
+        let page = fetch(bucket, &query).await?;
+        // A page may be empty and still not the last, where many keys were deleted.
+        if !page.entries.is_empty() || page.token.is_none() {
+            return Ok(!page.entries.is_empty());
+        }
+        query.token = page.token;
+    }
+}
+
+pub(super) fn walk(
+    bucket: Arc<Bucket>,
+    key: String,
+    max_depth: u32,
+) -> BoxStream<'static, Result<WalkItem>> {
+    Box::pin(try_stream! {
+        check_key(&key)?;
+        if max_depth == 0 {
+            return;
+        }
+        let mut query = Query { key: key.clone(), shallow: max_depth == 1, ..Query::default() };
+        let mut tree = Tree::new(max_depth);
+        let directory = |below: &str| bucket.stat(&path::join(&key, below), Kind::Directory);
+        let mut page = fetch(&bucket, &query).await?;
+        let mut ahead = JoinSet::new();
+        loop {
+            if let Some(token) = page.token {
+                let jump = page.entries.last().and_then(|(last, _)| tree.end_of_excess(last));
+                query.after = jump.filter(|_| !query.shallow);
+                query.token = query.after.is_none().then_some(token);
+                let (bucket, query) = (bucket.clone(), query.clone());
+                ahead.spawn(async move { fetch(&bucket, &query).await });
+            }
+            let mut items = Vec::new();
+            for (name, stat) in page.entries {
+                tree.add(&name, stat, directory, &mut items);
+            }
+            for item in items {
+                yield item;
+            }
+            let Some(next) = ahead.join_next().await else { break };
+            page = next.map_err(|error| Errno::Io.because(error))??;
+        }
+    })
+}
+
+async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
+    let prefix = bucket.below(&query.key);
+    let request = |s3: Client| {
+        s3.list_objects_v2()
+            .bucket(&bucket.name)
+            .prefix(&prefix)
+            .set_delimiter(query.shallow.then(|| "/".to_owned()))
+            .set_max_keys(query.limit)
+            .set_continuation_token(query.token.clone())
+            .set_start_after(query.after.as_ref().map(|after| format!("{prefix}{after}")))
+            // XML cannot carry every character that a key can.
+            .encoding_type(EncodingType::Url)
+            .send()
+    };
+    let listed = bucket.persist(REPLY_TIMEOUT, request).await?;
+    let relative = |name: Option<&str>| {
+        let name = match listed.encoding_type {
+            Some(EncodingType::Url) => {
+                percent_decode_str(&name?.replace('+', " ")).decode_utf8_lossy().into_owned()
+            }
+            _ => name?.to_owned(),
+        };
+        name.strip_prefix(&prefix).map(str::to_owned)
+    };
+    let objects = listed.contents().iter().filter_map(|object| {
+        let name = relative(object.key())?;
+        let key = path::join(&query.key, &name);
+        Some((name, bucket.file(&key, object.size, object.last_modified, object.e_tag())))
+    });
+    let folded = listed.common_prefixes().iter();
+    let folded = folded.filter_map(|folded| Some((relative(folded.prefix())?, Stat::default())));
+    let mut entries: Vec<_> = objects.chain(folded).collect();
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    let token = listed.next_continuation_token.filter(|token| !token.is_empty());
+    if listed.is_truncated == Some(true) && (token.is_none() || token == query.token) {
+        return Err(Errno::Io.because("the store cut a listing short, with no way to go on"));
+    }
+    Ok(Page { entries, token: token.filter(|_| listed.is_truncated != Some(false)) })
+}

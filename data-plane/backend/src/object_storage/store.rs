@@ -1,0 +1,111 @@
+//! The backend for a bucket.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_sdk_s3::presigning::PresigningConfig;
+use futures::stream::BoxStream;
+use mirage_types::{Errno, Kind, Range, Result, Stat, WalkItem};
+
+use super::{bucket::Bucket, listing, publish};
+use crate::{
+    Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication, Settings,
+    remote::{self, Server, root_cause},
+    source::check_key,
+};
+
+/// The longest key that S3 takes, in bytes.
+const MAX_KEY: usize = 1024;
+
+pub(crate) struct ObjectStore(Arc<Bucket>);
+
+impl ObjectStore {
+    pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Settings) -> Self {
+        Self(Arc::new(Bucket::new(bucket, prefix, settings)))
+    }
+
+    /// R2 is S3 at the account's own host, with one region.
+    pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Settings) -> Self {
+        let mut settings = settings.clone();
+        settings.endpoint.get_or_insert(format!("https://{account}.r2.cloudflarestorage.com"));
+        settings.region.get_or_insert("auto".to_owned());
+        Self::s3(bucket, prefix, &settings)
+    }
+}
+
+#[async_trait]
+impl Backend for ObjectStore {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            write: true,
+            list: true,
+            remote: true,
+            copy: true,
+            ..Capabilities::default()
+        }
+    }
+
+    async fn check(&self) -> Result<()> {
+        // Unlike `HeadBucket`, a listing says why it failed, and needs rights only to the prefix.
+        listing::has_entries(&self.0, "").await.map(drop)
+    }
+
+    async fn lookup(&self, key: &str) -> Result<Found> {
+        check_key(key)?;
+        let directory = Found::At(self.0.stat(key, Kind::Directory));
+        if key.is_empty() {
+            return Ok(directory);
+        }
+        if self.0.object(key).len() > MAX_KEY {
+            return Err(Errno::NameTooLong.into());
+        }
+        let error = match self.0.head(key).await {
+            Ok(stat) => return Ok(Found::At(stat)),
+            Err(error) if error.is_absent() || error.errno() == Errno::AccessDenied => error,
+            Err(error) => return Err(error),
+        };
+        // A refused `HEAD` gives no cause. If the credentials are to blame, the listing says so.
+        match listing::has_entries(&self.0, key).await? {
+            true => Ok(directory),
+            false if error.is_absent() => Ok(Found::Nothing),
+            false => Err(error),
+        }
+    }
+
+    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        listing::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)> {
+        remote::read(self.0.clone(), key, range, version).await
+    }
+
+    fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
+        publish::publish(self.0.clone(), batch)
+    }
+
+    async fn presign(&self, key: &str, request: Presign) -> Result<String> {
+        check_key(key)?;
+        if key.is_empty() {
+            return Err(Errno::IsADirectory.into());
+        }
+        let config = PresigningConfig::expires_in(request.lifetime)
+            .map_err(|_| Errno::Invalid.because("a presigned URL lasts a week at most"))?;
+        // The signature names the region, which only a request can find out.
+        self.check().await?;
+        let (s3, bucket, object) = (self.0.client().await, &self.0.name, self.0.object(key));
+        let signed = if request.write {
+            let put = s3.put_object().bucket(bucket).key(object);
+            put.presigned(config).await.map_err(|error| root_cause(&error))
+        } else {
+            let get = s3.get_object().bucket(bucket).key(object);
+            get.presigned(config).await.map_err(|error| root_cause(&error))
+        };
+        Ok(signed.map_err(|cause| Errno::Io.because(cause))?.uri().to_owned())
+    }
+}

@@ -21,6 +21,11 @@ pub trait Sink: Send + Sync {
     fn close(&self) -> Result<()> {
         Ok(())
     }
+
+    /// Whether it is known, without writing, that nobody reads any more.
+    fn is_abandoned(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(Bytes) -> Result<()> + Send + Sync> Sink for F {
@@ -113,6 +118,11 @@ impl Output {
     /// What is being written.
     pub fn stat(&self) -> &Stat {
         self.writer.stat()
+    }
+
+    /// Whether the reader has gone. A command that may wait for ever without writing asks this.
+    pub fn is_abandoned(&self) -> bool {
+        self.writer.0.1.is_abandoned()
     }
 
     /// Copies `bytes` into the buffer.

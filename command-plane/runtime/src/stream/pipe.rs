@@ -101,6 +101,10 @@ impl Sink for End {
         self.0.readable.notify_one();
         Ok(())
     }
+
+    fn is_abandoned(&self) -> bool {
+        self.0.queue.lock().closed
+    }
 }
 
 #[cfg(test)]

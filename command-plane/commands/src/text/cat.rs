@@ -1,0 +1,143 @@
+//! `cat`.
+
+use mirage_format::quote_if_needed;
+use mirage_runtime::{Command, Context, Result, Stat, flags};
+
+use super::operands::each_input;
+use super::values::right_aligned;
+
+flags!(Opt {
+    All: "-A, --show-all" => "the same as -vET",
+    NumberText: "-b, --number-nonblank" => "number the lines that are not empty",
+    EndsAndControls: "-e" => "the same as -vE",
+    Ends: "-E, --show-ends" => "put $ at the end of each line",
+    Number: "-n, --number" => "number every line",
+    Squeeze: "-s, --squeeze-blank" => "print one empty line for a run of them",
+    TabsAndControls: "-t" => "the same as -vT",
+    Tabs: "-T, --show-tabs" => "print tabs as ^I",
+    Unbuffered: "-u" => "write without delay, as is always done",
+    Controls: "-v, --show-nonprinting" => "print other bytes with ^ and M-",
+});
+
+pub(super) static CAT: Command = Command {
+    flags: Opt::FLAGS,
+    ..Command::new("cat", "Print files one after another.", "[OPTION]... [FILE]...", run)
+};
+
+#[derive(Default, PartialEq)]
+struct Style {
+    number: bool,
+    skip_empty: bool,
+    squeeze: bool,
+    ends: bool,
+    tabs: bool,
+    controls: bool,
+}
+
+/// Where the output stands. It carries over from one file to the next.
+#[derive(Default)]
+struct Place {
+    line: u64,
+    inside_line: bool,
+    after_empty: bool,
+    /// `-E` shows a carriage return only before a newline, which may be in the next chunk.
+    held_return: bool,
+}
+
+impl Style {
+    fn text(&self, out: &mut Vec<u8>, text: &[u8]) {
+        if !self.controls && !self.tabs {
+            return out.extend_from_slice(text);
+        }
+        for &byte in text {
+            if !(if byte == b'\t' { self.tabs } else { self.controls }) {
+                out.push(byte);
+                continue;
+            }
+            if !byte.is_ascii() {
+                out.extend_from_slice(b"M-");
+            }
+            match byte & 0x7f {
+                control @ (..0x20 | 0x7f) => out.extend([b'^', control ^ 0x40]),
+                plain => out.push(plain),
+            }
+        }
+    }
+
+    /// Writes part of a line, and its end if it has `ended`.
+    fn piece(&self, out: &mut Vec<u8>, place: &mut Place, mut text: &[u8], ended: bool) {
+        if !place.inside_line {
+            let empty = text.is_empty();
+            if std::mem::replace(&mut place.after_empty, empty) && empty && self.squeeze {
+                return;
+            }
+            if self.number && !(empty && self.skip_empty) {
+                place.line += 1;
+                right_aligned(out, place.line, 6);
+                out.push(b'\t');
+            }
+        }
+        place.inside_line = !ended;
+        if !text.is_empty() {
+            if std::mem::take(&mut place.held_return) {
+                out.push(b'\r');
+            }
+            if let (true, false, [rest @ .., b'\r']) = (self.ends, self.controls, text) {
+                (text, place.held_return) = (rest, true);
+            }
+            self.text(out, text);
+        }
+        if ended {
+            if std::mem::take(&mut place.held_return) {
+                out.extend_from_slice(b"^M");
+            }
+            out.extend_from_slice(if self.ends { b"$\n" } else { b"\n" });
+        }
+    }
+}
+
+/// Whether copying `input` to `output` would feed on itself.
+fn is_own_output(input: &Stat, output: &Stat) -> bool {
+    input.is_file()
+        && output.is_file()
+        && input.id != 0
+        && input.id == output.id
+        && input.size != Some(0)
+}
+
+fn run(cx: &mut Context<'_>) -> Result<u8> {
+    let args = cx.parse::<Opt>()?;
+    let any = |flags: &[Opt]| args.last_of(flags).is_some();
+    let style = Style {
+        number: any(&[Opt::Number, Opt::NumberText]),
+        skip_empty: args.has(Opt::NumberText),
+        squeeze: args.has(Opt::Squeeze),
+        ends: any(&[Opt::All, Opt::Ends, Opt::EndsAndControls]),
+        tabs: any(&[Opt::All, Opt::Tabs, Opt::TabsAndControls]),
+        controls: any(&[Opt::All, Opt::Controls, Opt::EndsAndControls, Opt::TabsAndControls]),
+    };
+    let (plain, mut place) = (style == Style::default(), Place::default());
+    let status = each_input(cx, &args.inputs(), |cx, name, mut input| {
+        if is_own_output(input.stat(), cx.stdout.stat()) {
+            return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));
+        }
+        while let Some(chunk) = input.chunk()? {
+            if plain {
+                cx.stdout.send(chunk)?;
+                continue;
+            }
+            let mut start = 0;
+            for at in memchr::memchr_iter(b'\n', &chunk) {
+                cx.stdout.with(|out| style.piece(out, &mut place, &chunk[start..at], true))?;
+                start = at + 1;
+            }
+            if start < chunk.len() {
+                cx.stdout.with(|out| style.piece(out, &mut place, &chunk[start..], false))?;
+            }
+            cx.stdout.flush()?;
+        }
+        Ok(())
+    })?;
+    cx.stdout.put(if place.held_return { b"\r" } else { b"" })?;
+    Ok(status)
+}

@@ -1,0 +1,198 @@
+//! `tail`. It reads a file from its end, so that its cost does not depend on the file's size.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use mirage_format::parse_float;
+use mirage_runtime::{
+    Args, Command, Context, Cost, Errno, Files, Input, Output, Range, Result, Stat, flags,
+};
+
+use super::follow::{Following, Watched};
+use super::headers::Headers;
+use super::unit::{Backwards, Unit};
+use crate::text::operands::ranged;
+use crate::text::values::{choice, invalid, line_end, split_while};
+
+flags!(Opt {
+    Bytes: "-c, --bytes=[+]NUM" => "the last NUM bytes, or with + from byte NUM on",
+    Follow: "-f; --follow[=HOW]" => "go on printing what is added; HOW is name or descriptor",
+    FollowName: "-F" => "the same as --follow=name --retry",
+    Lines: "-n, --lines=[+]NUM" => "the last NUM lines (10), or with + from line NUM on",
+    Quiet: "-q, --quiet, --silent" => "never name the files",
+    Retry: "--retry" => "wait for a followed file that is not there",
+    Sleep: "-s, --sleep-interval=SECONDS" => "the longest wait between looks at a followed file (1)",
+    Verbose: "-v, --verbose" => "always name the files",
+    Zero: "-z, --zero-terminated" => "lines end with NUL",
+});
+
+pub(in crate::text) static TAIL: Command = Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Partial,
+    differences: &[
+        "A file is always followed by its name, and standard input is not followed.",
+        "There is no --pid or --max-unchanged-stats.",
+    ],
+    ..Command::new("tail", "Print the end of each file.", "[-NUM] [OPTION]... [FILE]...", run)
+};
+
+/// The sizes of the first and of the largest piece read while looking backwards for lines.
+const FIRST_WINDOW: u64 = 64 << 10;
+const LARGEST_WINDOW: u64 = 4 << 20;
+
+/// Rewrites a first argument such as `-5`, `+2` or `-20f` as the flags that it stands for.
+fn modernize(args: &mut Vec<Vec<u8>>) {
+    let Some([sign @ (b'-' | b'+'), word @ ..]) = args.first().map(Vec::as_slice) else { return };
+    let (digits @ [_, ..], letters) = split_while(word, |byte| byte.is_ascii_digit()) else {
+        return;
+    };
+    let follow = letters.strip_suffix(b"f");
+    let (unit, suffix): (&[u8], &[u8]) = match follow.unwrap_or(letters) {
+        b"" | b"l" => (b"n", b""),
+        b"c" => (b"c", b""),
+        b"b" => (b"c", b"b"),
+        _ => return,
+    };
+    // As in GNU's, the old form goes with one file at most.
+    match &args[1..] {
+        [] => {}
+        [file] if file == b"-" || !file.starts_with(b"-") => {}
+        [dashes] | [dashes, _] if dashes == b"--" => {}
+        _ => return,
+    }
+    let lead: &[u8] = if follow.is_some() { b"-f" } else { b"-" };
+    args[0] = [lead, unit, &[*sign], digits, suffix].concat();
+}
+
+/// Which part of a file to print.
+#[derive(Clone, Copy)]
+enum Part {
+    Last(Unit, u64),
+    After(Unit, u64),
+}
+
+/// An open file: what is already in hand, then a stream and the part of it that is wanted.
+struct Plan {
+    start: Bytes,
+    input: Input,
+    part: Part,
+    /// Where `input` ends in the file, if that differs from the number of bytes in it.
+    size: Option<u64>,
+}
+
+impl Plan {
+    fn whole(start: Bytes, input: Input) -> Self {
+        Self { start, size: input.stat().size, input, part: Part::After(Unit::Bytes, 0) }
+    }
+
+    /// Prints it, and returns the file's metadata and how far it was read.
+    fn print(mut self, out: &mut Output) -> Result<(Stat, u64)> {
+        let mut passed = 0;
+        let skip = |bytes: Bytes| {
+            passed += bytes.len() as u64;
+            Ok(())
+        };
+        let kept = match self.part {
+            Part::Last(unit, count) => unit.keep_last(&mut self.input, count, skip)?,
+            Part::After(unit, count) => {
+                unit.take_first(&mut self.input, count, skip)?;
+                vec![self.start]
+            }
+        };
+        let mut kept = kept.into_iter();
+        while let Some(bytes) = kept.next().map_or_else(|| self.input.chunk(), |b| Ok(Some(b)))? {
+            passed += bytes.len() as u64;
+            out.send(bytes)?;
+        }
+        Ok((self.input.stat().clone(), self.size.unwrap_or(passed)))
+    }
+}
+
+/// Finds the last `count` lines with ranged reads, if the file allows them.
+fn last_lines(files: &Files, name: &[u8], unit: Unit, count: u64) -> Result<Option<Plan>> {
+    let Some(mut input) = ranged(files, name, Range::Last(FIRST_WINDOW))? else { return Ok(None) };
+    let (window, mut search) = (Bytes::from(input.read_all()?), Backwards::new(unit, count));
+    let is_whole = (window.len() as u64) < FIRST_WINDOW;
+    if let Some(start) = search.feed(&window).or(is_whole.then_some(0)) {
+        return Ok(Some(Plan::whole(window.slice(start..), input)));
+    }
+    let seen = input.stat();
+    let Some(size) = seen.size else { return Ok(None) };
+    let (mut offset, mut length) = (size.saturating_sub(FIRST_WINDOW), FIRST_WINDOW);
+    while offset > 0 {
+        length = (4 * length).min(LARGEST_WINDOW).min(offset);
+        offset -= length;
+        let piece = files.read_range(name, seen, Range::Span { offset, length })?.read_all()?;
+        if let Some(start) = search.feed(&piece) {
+            offset += start as u64;
+            break;
+        }
+    }
+    Ok(Some(Plan::whole(Bytes::new(), files.read_range(name, seen, Range::From(offset))?)))
+}
+
+fn open(cx: &Context<'_>, name: &[u8], part: Part) -> Result<Plan> {
+    let just = |range| Ok(ranged(cx.files, name, range)?.map(|it| Plan::whole(Bytes::new(), it)));
+    let quick = match part {
+        Part::Last(Unit::Bytes, count) => just(Range::Last(count)),
+        Part::After(Unit::Bytes, count) => just(Range::From(count)),
+        Part::Last(unit, count) => last_lines(cx.files, name, unit, count),
+        Part::After(..) => Ok(None),
+    };
+    match quick {
+        Ok(Some(plan)) => Ok(plan),
+        // A file that changes between two ranges is read in one pass instead.
+        Err(error) if error.errno() != Some(Errno::Stale) => Err(error),
+        _ => Ok(Plan { start: Bytes::new(), input: cx.input(name)?, part, size: None }),
+    }
+}
+
+fn following(args: &Args<Opt>) -> Result<Option<Following>> {
+    let mut by_name = args.has(Opt::FollowName);
+    if let Some(how) = args.value(Opt::Follow) {
+        by_name = choice("--follow", how, &[("descriptor", false), ("name", true)])?;
+    }
+    let text = args.value(Opt::Sleep).unwrap_or(b"1");
+    let (seconds, length) = parse_float(text);
+    let interval = Duration::try_from_secs_f64(seconds).ok().filter(|_| length == text.len());
+    let interval = interval.ok_or_else(|| invalid("invalid number of seconds", text))?;
+    let retry = args.has(Opt::Retry) || args.has(Opt::FollowName);
+    Ok(args.last_of(&[Opt::Follow, Opt::FollowName]).map(|_| Following {
+        by_name,
+        retry,
+        interval,
+    }))
+}
+
+fn run(cx: &mut Context<'_>) -> Result<u8> {
+    modernize(&mut cx.args);
+    let args = cx.parse::<Opt>()?;
+    let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
+    let mut part = Part::Last(lines, 10);
+    for (flag, value) in args.flags() {
+        let (Opt::Bytes | Opt::Lines, Some(value)) = (flag, value) else { continue };
+        let unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
+        part = match value {
+            [b'+', ..] => Part::After(unit, unit.parse(value)?.saturating_sub(1)),
+            [b'-', count @ ..] | count => Part::Last(unit, unit.parse(count)?),
+        };
+    }
+    let (names, following) = (args.inputs(), following(&args)?);
+    if following.is_none() && matches!(part, Part::Last(_, 0)) {
+        return Ok(0);
+    }
+    let wish = args.last_of(&[Opt::Quiet, Opt::Verbose]);
+    let mut headers = Headers::new(wish.map_or(names.len() > 1, |flag| flag == Opt::Verbose));
+    let mut watched = Vec::new();
+    for (index, name) in names.into_iter().enumerate() {
+        let opened = open(cx, name, part);
+        let seen = headers.section(cx, (index, name), opened, |out, plan| plan.print(out))?;
+        if name != b"-" && seen.as_ref().is_none_or(|(stat, _)| stat.is_file()) {
+            watched.push(Watched { index, name, offset: seen.map(|(_, offset)| offset) });
+        }
+    }
+    match following {
+        Some(following) if !watched.is_empty() => following.run(cx, &mut headers, watched),
+        _ => Ok(cx.status()),
+    }
+}

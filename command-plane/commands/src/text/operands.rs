@@ -1,0 +1,160 @@
+//! Opens the files that a filter is given.
+
+use bstr::ByteSlice;
+use mirage_format::{quote_always, quote_if_needed, quote_value};
+use mirage_runtime::{
+    Context, CreateOptions, Errno, Error, Files, Input, Output, Range, Result, Wanted, lines,
+};
+
+/// How many files one call to the data plane asks for.
+const BATCH: usize = 1000;
+
+/// Opens operands in turn. A run of ordinary files costs one round trip, not one each.
+pub(crate) struct Opener<'a> {
+    files: &'a Files,
+    names: &'a [&'a [u8]],
+    batch: Option<Box<dyn Iterator<Item = Result<Input>>>>,
+    left_in_batch: usize,
+}
+
+impl<'a> Opener<'a> {
+    pub(crate) fn new(files: &'a Files, names: &'a [&'a [u8]]) -> Self {
+        Self { files, names, batch: None, left_in_batch: 0 }
+    }
+
+    fn wanted(&self, name: &[u8]) -> Option<Wanted> {
+        let path = self.files.absolute(name).ok()?;
+        (name != b"-" && !path.contains("/dev/")).then_some(Wanted { path, seen: None })
+    }
+
+    fn open(&mut self, name: &[u8]) -> Result<Input> {
+        if self.left_in_batch == 0 && self.names.len() > 1 {
+            let run = self.names.iter().take(BATCH).map_while(|name| self.wanted(name));
+            let run: Vec<_> = run.collect();
+            if let count @ 2.. = run.len() {
+                self.batch = Some(Box::new(self.files.read_many(run)?));
+                self.left_in_batch = count;
+            }
+        }
+        if self.left_in_batch > 0 {
+            self.left_in_batch -= 1;
+            if let Some(input) = self.batch.as_mut().and_then(Iterator::next) {
+                return input;
+            }
+        }
+        match name {
+            b"-" => Ok(self.files.descriptors.reader(0).into()),
+            _ => self.files.read(name),
+        }
+    }
+}
+
+impl<'a> Iterator for Opener<'a> {
+    type Item = (&'a [u8], Result<Input>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (&name, rest) = self.names.split_first()?;
+        let input = self.open(name);
+        self.names = rest;
+        Some((name, input))
+    }
+}
+
+/// Runs `work` on each operand. One that cannot be read is reported, and the rest still run.
+pub(crate) fn each_input(
+    cx: &mut Context<'_>,
+    names: &[&[u8]],
+    mut work: impl FnMut(&mut Context<'_>, &[u8], Input) -> Result<()>,
+) -> Result<u8> {
+    for (name, input) in Opener::new(cx.files, names) {
+        if let failed @ Err(_) = input.and_then(|input| work(cx, name, input)) {
+            cx.attempt(quote_if_needed(name), failed)?;
+        }
+    }
+    Ok(cx.status())
+}
+
+/// Runs `work` on each line, which comes without its `end` byte and with whether it had one.
+#[inline]
+pub(crate) fn each_line(
+    input: &mut Input,
+    end: u8,
+    mut work: impl FnMut(&[u8], bool) -> Result<()>,
+) -> Result<()> {
+    while let Some(block) = input.block(end)? {
+        // A line that the input cuts short is always a block of its own.
+        let ended = block.last() == Some(&end);
+        lines(&block, end).try_for_each(|line| work(line, ended))?;
+    }
+    Ok(())
+}
+
+/// Opens an operand without which the command cannot go on.
+pub(crate) fn required(cx: &Context<'_>, name: &[u8]) -> Result<Input> {
+    cx.input(name).map_err(|error| error.about(quote_if_needed(name)))
+}
+
+/// Opens a range of an operand, or gives `None` if it can only be read from its start.
+pub(crate) fn ranged(files: &Files, name: &[u8], range: Range) -> Result<Option<Input>> {
+    if name == b"-" {
+        return Ok(None);
+    }
+    match files.reader(name, range) {
+        Err(error) if matches!(error.errno(), Some(Errno::IllegalSeek | Errno::Unsupported)) => {
+            Ok(None)
+        }
+        other => other.map(|reader| Some(reader.into())),
+    }
+}
+
+/// The subject of the message about an operand that would not open.
+pub(crate) fn cannot_open(name: &[u8]) -> String {
+    format!("cannot open {} for reading", quote_always(name))
+}
+
+/// Refuses operands past the first `most`.
+pub(crate) fn at_most(operands: &[&[u8]], most: usize) -> Result<()> {
+    match operands.get(most) {
+        Some(extra) => Err(Error::fatal(format_args!("extra operand {}", quote_value(extra)))),
+        None => Ok(()),
+    }
+}
+
+/// Takes exactly two operands.
+pub(crate) fn exactly_two<'a>(operands: &[&'a [u8]]) -> Result<[&'a [u8]; 2]> {
+    at_most(operands, 2)?;
+    match *operands {
+        [first, second] => Ok([first, second]),
+        [only] => Err(Error::fatal(format_args!("missing operand after {}", quote_value(only)))),
+        _ => Err(Error::fatal("missing operand")),
+    }
+}
+
+/// The names that `--files0-from=list` gives in place of `operands`, and whether `list` is a file.
+pub(crate) fn listed_in(
+    cx: &Context<'_>,
+    list: &[u8],
+    operands: &[&[u8]],
+) -> Result<(Vec<Vec<u8>>, bool)> {
+    at_most(operands, 0)?;
+    let mut input = cx.input(list).map_err(|error| error.about(cannot_open(list)))?;
+    let names: Vec<_> = lines(&input.read_all()?, 0).map(Vec::from).collect();
+    if let Some(index) = names.iter().position(Vec::is_empty) {
+        let (list, line) = (list.as_bstr(), index + 1);
+        return Err(Error::fatal(format_args!("{list}:{line}: invalid zero-length file name")));
+    }
+    Ok((names, input.stat().is_file()))
+}
+
+/// Runs `work` on standard output, or on a file that changes only once `work` has succeeded.
+pub(crate) fn with_output(
+    cx: &mut Context<'_>,
+    file: Option<&[u8]>,
+    work: impl FnOnce(&mut Output) -> Result<()>,
+) -> Result<()> {
+    let Some(name) = file else { return work(&mut cx.stdout) };
+    let about = |error: Error| error.about(quote_if_needed(name));
+    let mut out = cx.files.create(name, CreateOptions::default()).map_err(about)?;
+    work(&mut out)?;
+    out.close().map_err(about)
+}

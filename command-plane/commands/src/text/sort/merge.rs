@@ -1,0 +1,132 @@
+//! Sorted runs, on disk or given as operands, and their merging.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+
+use mirage_runtime::{Budget, CHUNK, Error, Input, Result, Slot};
+
+use super::order::{Order, Record};
+
+/// How much disk is claimed from the budget at a time.
+const CLAIM: usize = 1 << 20;
+
+fn disk_error(error: std::io::Error) -> Error {
+    Error::from(error).about("cannot use scratch space")
+}
+
+/// A run that is being written to a file with no name.
+pub(super) struct Spill {
+    file: BufWriter<File>,
+    claims: Vec<Slot>,
+    room: usize,
+}
+
+impl Spill {
+    pub(super) fn new() -> Result<Self> {
+        let file = BufWriter::with_capacity(4 * CHUNK, tempfile::tempfile().map_err(disk_error)?);
+        Ok(Self { file, claims: Vec::new(), room: 0 })
+    }
+
+    pub(super) fn push(&mut self, budget: &Budget, record: Record<'_>) -> Result<()> {
+        let header = (record.key_length as u64) << 32 | record.bytes.len() as u64;
+        let size = size_of_val(&header) + record.bytes.len();
+        if size > self.room {
+            budget.check()?;
+            self.claims.push(budget.scratch(size.max(CLAIM) as u64)?);
+            self.room += size.max(CLAIM);
+        }
+        self.room -= size;
+        let written = self.file.write_all(&header.to_le_bytes());
+        written.and_then(|()| self.file.write_all(record.bytes)).map_err(disk_error)
+    }
+
+    pub(super) fn finish(self) -> Result<Run> {
+        let mut file = self.file.into_inner().map_err(|error| disk_error(error.into_error()))?;
+        file.rewind().map_err(disk_error)?;
+        let file = BufReader::with_capacity(CHUNK, file);
+        Ok(Run::new(Origin::Disk { file, _claims: self.claims }))
+    }
+}
+
+enum Origin {
+    Disk { file: BufReader<File>, _claims: Vec<Slot> },
+    Lines { input: Input, end: u8, scratch: Vec<u8> },
+}
+
+/// A series of records, read one at a time.
+pub(super) struct Run {
+    origin: Origin,
+    bytes: Vec<u8>,
+    key_length: usize,
+}
+
+impl Run {
+    fn new(origin: Origin) -> Self {
+        Self { origin, bytes: Vec::new(), key_length: 0 }
+    }
+
+    pub(super) fn of_lines(input: Input, end: u8) -> Self {
+        Self::new(Origin::Lines { input, end, scratch: Vec::new() })
+    }
+
+    #[inline]
+    pub(super) fn record(&self) -> Record<'_> {
+        Record { bytes: &self.bytes, key_length: self.key_length }
+    }
+
+    /// Moves to the next record, if there is one.
+    pub(super) fn advance(&mut self, order: &Order) -> Result<bool> {
+        match &mut self.origin {
+            Origin::Disk { file, .. } => {
+                if file.fill_buf().map_err(disk_error)?.is_empty() {
+                    return Ok(false);
+                }
+                let mut header = [0; 8];
+                file.read_exact(&mut header).map_err(disk_error)?;
+                let header = u64::from_le_bytes(header);
+                self.key_length = (header >> 32) as usize;
+                self.bytes.resize(header as u32 as usize, 0);
+                file.read_exact(&mut self.bytes).map_err(disk_error)?;
+            }
+            Origin::Lines { input, end, scratch } => {
+                let Some(line) = input.line(*end)? else { return Ok(false) };
+                self.bytes.clear();
+                let line = line.strip_suffix(&[*end]).unwrap_or(&line);
+                self.key_length = order.write(&mut self.bytes, line, scratch);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Passes the records of `runs` to `take` in order. Of equal ones, an earlier run's come first.
+pub(super) fn merge(
+    mut runs: Vec<Run>,
+    order: &Order,
+    budget: &Budget,
+    mut take: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<()> {
+    // The runs that have a record, with the one whose record is next at the end.
+    let mut queue: Vec<usize> = Vec::with_capacity(runs.len());
+    let mut unstarted = 0..runs.len();
+    loop {
+        budget.check()?;
+        let index = match unstarted.next() {
+            Some(index) => index,
+            None => {
+                let Some(index) = queue.pop() else { return Ok(()) };
+                take(runs[index].record())?;
+                index
+            }
+        };
+        if runs[index].advance(order)? {
+            let is_later = |&other: &usize| {
+                order
+                    .compare(runs[other].record(), runs[index].record())
+                    .then(other.cmp(&index))
+                    .is_gt()
+            };
+            queue.insert(queue.partition_point(is_later), index);
+        }
+    }
+}

@@ -7,8 +7,10 @@ mod error;
 mod mount;
 pub mod path;
 mod stat;
+mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Resolution, SyncOutcome, SyncResult};
 pub use error::{Errno, Error, Result};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};
+pub use workspace::{Access, MountSpec, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec};

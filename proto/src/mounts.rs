@@ -1,0 +1,136 @@
+//! Workspaces and their mounts on the wire.
+
+use mirage_types::{
+    Access, Consistency, Errno, Error, Mode, MountInfo, MountSpec, Result, SyncPolicy,
+    WorkspaceInfo, WorkspaceSpec,
+};
+
+use crate::{files::twins, time, v1};
+
+twins!(Mode, Read: Write, Exec);
+twins!(Consistency, Lazy: Ttl, Cached, Always);
+twins!(SyncPolicy, Staged: Manual, Immediate);
+
+/// The value of an enum field. One that this version does not know is refused, not taken as the default.
+pub fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T> {
+    T::try_from(number)
+        .map_err(|_| Errno::Invalid.because(format_args!("unknown {field} {number}")))
+}
+
+impl From<MountSpec> for v1::Mount {
+    fn from(mount: MountSpec) -> Self {
+        let Access { endpoint, region, profile, headers } = mount.access;
+        Self {
+            prefix: mount.prefix,
+            source: mount.source,
+            mode: mount.mode.map_or(v1::Mode::Unspecified, Into::into).into(),
+            consistency: v1::Consistency::from(mount.consistency).into(),
+            ttl: mount.ttl.map(time::span),
+            connection: mount.connection.unwrap_or_default(),
+            access: Some(v1::Access {
+                endpoint: endpoint.unwrap_or_default(),
+                region: region.unwrap_or_default(),
+                profile: profile.unwrap_or_default(),
+                headers,
+            }),
+        }
+    }
+}
+
+impl TryFrom<v1::Mount> for MountSpec {
+    type Error = Error;
+
+    fn try_from(mount: v1::Mount) -> Result<Self> {
+        let v1::Access { endpoint, region, profile, headers } = mount.access.unwrap_or_default();
+        let mode: v1::Mode = known("mode", mount.mode)?;
+        Ok(Self {
+            prefix: mount.prefix,
+            source: mount.source,
+            mode: (mode != v1::Mode::Unspecified).then(|| mode.into()),
+            consistency: known::<v1::Consistency>("consistency", mount.consistency)?.into(),
+            ttl: time::duration(mount.ttl)?,
+            connection: given(mount.connection),
+            access: Access {
+                endpoint: given(endpoint),
+                region: given(region),
+                profile: given(profile),
+                headers,
+            },
+        })
+    }
+}
+
+/// The value of a text field, unless it was left empty.
+pub fn given(field: String) -> Option<String> {
+    (!field.is_empty()).then_some(field)
+}
+
+impl From<WorkspaceSpec> for v1::Workspace {
+    fn from(spec: WorkspaceSpec) -> Self {
+        Self {
+            name: spec.name.unwrap_or_default(),
+            mounts: spec.mounts.into_iter().map(Into::into).collect(),
+            sync_policy: v1::SyncPolicy::from(spec.sync_policy).into(),
+            allowed_hosts: spec.allowed_hosts,
+            quota_bytes: spec.quota,
+            ..Self::default()
+        }
+    }
+}
+
+impl TryFrom<v1::Workspace> for WorkspaceSpec {
+    type Error = Error;
+
+    fn try_from(workspace: v1::Workspace) -> Result<Self> {
+        Ok(Self {
+            name: given(workspace.name),
+            mounts: workspace.mounts.into_iter().map(TryInto::try_into).collect::<Result<_>>()?,
+            sync_policy: known::<v1::SyncPolicy>("sync policy", workspace.sync_policy)?.into(),
+            allowed_hosts: workspace.allowed_hosts,
+            quota: workspace.quota_bytes,
+        })
+    }
+}
+
+impl From<WorkspaceInfo> for v1::Workspace {
+    fn from(info: WorkspaceInfo) -> Self {
+        let mount = |mount: MountInfo| v1::Mount {
+            prefix: mount.prefix,
+            source: mount.source,
+            mode: v1::Mode::from(mount.mode).into(),
+            consistency: v1::Consistency::from(mount.consistency).into(),
+            ..v1::Mount::default()
+        };
+        Self {
+            id: info.id,
+            name: info.name.unwrap_or_default(),
+            mounts: info.mounts.into_iter().map(mount).collect(),
+            sync_policy: v1::SyncPolicy::from(info.sync_policy).into(),
+            allowed_hosts: info.allowed_hosts,
+            quota_bytes: Some(info.quota),
+            staged_bytes: info.staged_bytes,
+            create_time: Some(time::stamp(info.created)),
+        }
+    }
+}
+
+impl From<v1::Workspace> for WorkspaceInfo {
+    fn from(workspace: v1::Workspace) -> Self {
+        let mount = |mount: v1::Mount| MountInfo {
+            mode: mount.mode().into(),
+            consistency: mount.consistency().into(),
+            prefix: mount.prefix,
+            source: mount.source,
+        };
+        Self {
+            sync_policy: workspace.sync_policy().into(),
+            id: workspace.id,
+            name: given(workspace.name),
+            mounts: workspace.mounts.into_iter().map(mount).collect(),
+            allowed_hosts: workspace.allowed_hosts,
+            quota: workspace.quota_bytes.unwrap_or_default(),
+            staged_bytes: workspace.staged_bytes,
+            created: time::instant(workspace.create_time).ok().flatten().unwrap_or_default(),
+        }
+    }
+}

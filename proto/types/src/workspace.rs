@@ -1,0 +1,106 @@
+//! A workspace as it is asked for, and as it is described.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Consistency, Mode, MountInfo, SyncPolicy};
+
+/// How to reach a source. What is not set comes from the standard AWS settings.
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    /// The URL of an S3-compatible store.
+    pub endpoint: Option<String>,
+    /// The region to try first.
+    pub region: Option<String>,
+    /// The AWS profile that has the credentials.
+    pub profile: Option<String>,
+    /// Headers for each request to an HTTP source.
+    pub headers: BTreeMap<String, String>,
+}
+
+/// Leaves out the headers, which may be secret.
+impl fmt::Debug for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Access").field("endpoint", &self.endpoint).finish_non_exhaustive()
+    }
+}
+
+/// A mount to make.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MountSpec {
+    /// Where it appears, such as `/s3`.
+    pub prefix: String,
+    /// What appears there, such as `s3://logs/2026`, `local:/srv/data` or `memory`.
+    pub source: String,
+    /// What it allows. The default depends on the source.
+    pub mode: Option<Mode>,
+    /// How far its cache is trusted.
+    pub consistency: Consistency,
+    /// For [`Consistency::Ttl`], if not the server's default.
+    pub ttl: Option<Duration>,
+    /// A connection in the server's configuration.
+    pub connection: Option<String>,
+    /// How to reach the source. Only the operator may say.
+    pub access: Access,
+}
+
+/// A workspace to make.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkspaceSpec {
+    /// A second name, beside its id.
+    pub name: Option<String>,
+    /// Its mount table.
+    pub mounts: Vec<MountSpec>,
+    /// When its changes reach their sources.
+    pub sync_policy: SyncPolicy,
+    /// The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach.
+    pub allowed_hosts: Vec<String>,
+    /// How many bytes it may stage, if fewer than the server allows.
+    pub quota: Option<u64>,
+}
+
+/// A workspace that exists. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct WorkspaceInfo {
+    /// Its id.
+    pub id: String,
+    /// Its second name.
+    pub name: Option<String>,
+    /// Its mount table, `/tmp` included.
+    pub mounts: Vec<MountInfo>,
+    /// When its changes reach their sources.
+    pub sync_policy: SyncPolicy,
+    /// The hosts that `curl` and `wget` may reach.
+    pub allowed_hosts: Vec<String>,
+    /// How many bytes it may stage.
+    pub quota: u64,
+    /// How many bytes it has staged, `/tmp` included.
+    pub staged_bytes: u64,
+    /// When it was made.
+    pub created: Timestamp,
+}
+
+/// A named state of a workspace.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SnapshotInfo {
+    /// Its name.
+    pub name: String,
+    /// When it was taken.
+    pub created: Timestamp,
+}
+
+/// A shell session that a workspace keeps.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SessionInfo {
+    /// Its name.
+    pub name: String,
+    /// The bytes of its state.
+    pub size: u64,
+    /// When it last changed.
+    pub updated: Timestamp,
+}

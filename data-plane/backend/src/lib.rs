@@ -12,7 +12,7 @@ mod object_storage;
 mod remote;
 mod source;
 
-pub use location::{Location, Settings, open};
+pub use location::{Location, open};
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
     Publication,

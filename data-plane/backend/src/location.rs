@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
-use mirage_types::{Errno, Error, Result, path};
+use mirage_types::{Access, Errno, Error, Result, path};
 use url::Url;
 
 use crate::{
@@ -43,21 +43,8 @@ pub enum Location {
     },
 }
 
-/// How to reach a source. What is not set comes from the standard AWS settings.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Settings {
-    /// The URL of an S3-compatible store.
-    pub endpoint: Option<String>,
-    /// The region to try first.
-    pub region: Option<String>,
-    /// The AWS profile that has the credentials.
-    pub profile: Option<String>,
-    /// Headers for each request to an HTTP source. They may be secret, so this type has no `Debug`.
-    pub headers: Vec<(String, String)>,
-}
-
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
-pub async fn open(location: &Location, settings: &Settings) -> Result<Arc<dyn Backend>> {
+pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
     Ok(match location {
         Location::Memory => Arc::new(Memory),
         Location::Local { root } => Arc::new(Directory::new(root)),

@@ -48,7 +48,7 @@ pub struct Capabilities {
 }
 
 /// What a lookup found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Found {
     /// Nothing has this key.
     Nothing,
@@ -112,6 +112,8 @@ pub enum Action {
     },
     /// A symbolic link with this target. Needs [`Capabilities::symlinks`].
     Symlink(String),
+    /// The same file, with another mode or time. Needs [`Capabilities::attributes`].
+    SetAttributes,
     /// A directory, which may exist already. On an object store this is a marker.
     MakeDirectory,
     /// No file or link. If there is none already, that is a success.

@@ -56,10 +56,13 @@ pub(super) fn apply(
         Action::RemoveDirectory if name.is_empty() => return Ok(Outcome::Done(None)),
         _ if name.is_empty() => return Err(Errno::IsADirectory.into()),
         Action::Put(_) | Action::Symlink(_) => true,
-        Action::Delete | Action::RemoveDirectory => false,
+        Action::Delete | Action::RemoveDirectory | Action::SetAttributes => false,
     };
     let directory = match root.open(parent, LIST) {
         Err(error) if error.is_absent() => match change.expect {
+            _ if matches!(change.action, Action::SetAttributes) => {
+                return Ok(Outcome::Conflict(None));
+            }
             _ if !creates => return Ok(Outcome::Done(None)),
             Expect::Version(_) => return Ok(Outcome::Conflict(None)),
             Expect::Absent | Expect::Anything => make_all(root, parent)?,
@@ -77,6 +80,7 @@ pub(super) fn apply(
     let outcome = match &change.action {
         Action::Put(content) => place.put(&**content, cancel),
         Action::Symlink(target) => place.link(target),
+        Action::SetAttributes => return place.set_attributes(),
         Action::RemoveDirectory => return place.remove_directory(),
         _ => return place.delete(),
     };
@@ -160,9 +164,7 @@ impl Place<'_> {
 
     /// Makes the temporary file, with its final owner and mode before it holds a byte.
     fn create(&self) -> Result<File> {
-        if self.change.mode.is_some_and(|bits| bits & SET_ID != 0) {
-            return Err(Errno::NotPermitted.because("a set-ID file is not published to the host"));
-        }
+        self.refuse_set_id()?;
         let old = fs::statat(&self.directory, self.name, AtFlags::SYMLINK_NOFOLLOW)
             .ok()
             .filter(|old| fs::FileType::from_raw_mode(old.st_mode).is_file());
@@ -180,6 +182,31 @@ impl Place<'_> {
             fs::fchmod(&file, wanted).map_err(os)?;
         }
         Ok(file.into())
+    }
+
+    fn refuse_set_id(&self) -> Result<()> {
+        if self.change.mode.is_some_and(|bits| bits & SET_ID != 0) {
+            return Err(Errno::NotPermitted.because("a set-ID file is not published to the host"));
+        }
+        Ok(())
+    }
+
+    fn set_attributes(&self) -> Result<Outcome> {
+        self.refuse_set_id()?;
+        let _lock = Lock::take(&self.directory)?;
+        let version = entry(&self.directory, self.name)?.and_then(|stat| stat.version);
+        if version.is_none() || !self.change.expect.allows(version.as_deref()) {
+            return Ok(Outcome::Conflict(version));
+        }
+        let file = open_file(&self.directory, self.name)?;
+        if let Some(bits) = self.change.mode {
+            fs::fchmod(&file, mode(bits)).map_err(os)?;
+        }
+        if let Some(modified) = self.change.modified {
+            fs::futimens(&file, &times(modified)).map_err(os)?;
+        }
+        file.sync_all()?;
+        Ok(Outcome::Done(stat_of(&file)?.version))
     }
 
     fn link(&self, target: &str) -> Result<Outcome> {

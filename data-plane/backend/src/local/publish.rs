@@ -68,7 +68,7 @@ fn phases(batch: &[Publication]) -> Vec<Phase> {
             Phase::ClearWay
         }
         Action::RemoveDirectory | Action::MakeDirectory => Phase::Directories,
-        Action::Put(_) | Action::Copy { .. } | Action::Symlink(_) => Phase::Write,
+        _ => Phase::Write,
     };
     batch.iter().map(phase).collect()
 }

@@ -40,7 +40,10 @@ struct Site {
 }
 
 impl Http {
-    pub(crate) fn new(base: &str, configured: &[(String, String)]) -> Result<Self> {
+    pub(crate) fn new(
+        base: &str,
+        configured: &std::collections::BTreeMap<String, String>,
+    ) -> Result<Self> {
         let base =
             Url::parse(&format!("{base}/")).map_err(|error| Errno::Invalid.because(error))?;
         let mut headers = HeaderMap::new();

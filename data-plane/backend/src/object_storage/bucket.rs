@@ -15,14 +15,13 @@ use aws_sdk_s3::{
 };
 use futures::stream;
 use jiff::Timestamp;
-use mirage_types::{Errno, Kind, Result, Stat, path};
+use mirage_types::{Access, Errno, Kind, Result, Stat, path};
 
 use super::{
     connection::Connection,
     failure::{Attempt, Failure, Reason, Target},
 };
 use crate::{
-    Settings,
     backoff::Backoff,
     remote::{self, REPLY_TIMEOUT, Reply, Server, root_cause},
     source::changed,
@@ -44,7 +43,7 @@ pub(super) struct Bucket {
 }
 
 impl Bucket {
-    pub(super) fn new(name: &str, prefix: &str, settings: &Settings) -> Self {
+    pub(super) fn new(name: &str, prefix: &str, settings: &Access) -> Self {
         Self {
             name: name.to_owned(),
             prefix: prefix.to_owned(),

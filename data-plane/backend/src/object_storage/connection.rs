@@ -22,13 +22,15 @@ use aws_smithy_runtime_api::client::http::http_client_fn;
 use aws_types::service_config::ServiceConfigKey;
 use tokio::sync::OnceCell;
 
-use crate::{Settings, remote::CONNECT_TIMEOUT};
+use mirage_types::Access;
+
+use crate::remote::CONNECT_TIMEOUT;
 
 /// Where to start when no region is set. S3 answers from there with the bucket's own.
 const DEFAULT_REGION: &str = "us-east-1";
 
 pub(super) struct Connection {
-    settings: Settings,
+    settings: Access,
     endpoint: OnceCell<Endpoint>,
 }
 
@@ -40,8 +42,8 @@ pub(super) struct Endpoint {
 
 impl Connection {
     /// The one connection with these settings. It lasts while any bucket uses it.
-    pub(super) fn shared(settings: &Settings) -> Arc<Self> {
-        static OPEN: LazyLock<Mutex<HashMap<Settings, Weak<Connection>>>> =
+    pub(super) fn shared(settings: &Access) -> Arc<Self> {
+        static OPEN: LazyLock<Mutex<HashMap<Access, Weak<Connection>>>> =
             LazyLock::new(Mutex::default);
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|_, connection| connection.strong_count() > 0);
@@ -57,7 +59,7 @@ impl Connection {
     }
 }
 
-async fn connect(settings: &Settings) -> Endpoint {
+async fn connect(settings: &Access) -> Endpoint {
     let standard = standard_settings(settings).await;
     let url = settings.endpoint.clone().or_else(|| standard_endpoint(&standard));
     let mut config = aws_sdk_s3::config::Builder::from(&standard)
@@ -84,7 +86,7 @@ async fn connect(settings: &Settings) -> Endpoint {
     Endpoint { client: Client::from_conf(config.build()), name }
 }
 
-async fn standard_settings(settings: &Settings) -> SdkConfig {
+async fn standard_settings(settings: &Access) -> SdkConfig {
     let mut loader = aws_config::defaults(BehaviorVersion::latest()).http_client(lazy_https());
     let mut profile = ProfileFileRegionProvider::builder();
     if let Some(name) = &settings.profile {

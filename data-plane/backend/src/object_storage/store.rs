@@ -5,11 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_s3::presigning::PresigningConfig;
 use futures::stream::BoxStream;
-use mirage_types::{Errno, Kind, Range, Result, Stat, WalkItem};
+use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem};
 
 use super::{bucket::Bucket, listing, publish};
 use crate::{
-    Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication, Settings,
+    Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication,
     remote::{self, Server, root_cause},
     source::check_key,
 };
@@ -20,12 +20,12 @@ const MAX_KEY: usize = 1024;
 pub(crate) struct ObjectStore(Arc<Bucket>);
 
 impl ObjectStore {
-    pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Settings) -> Self {
+    pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Access) -> Self {
         Self(Arc::new(Bucket::new(bucket, prefix, settings)))
     }
 
     /// R2 is S3 at the account's own host, with one region.
-    pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Settings) -> Self {
+    pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Access) -> Self {
         let mut settings = settings.clone();
         settings.endpoint.get_or_insert(format!("https://{account}.r2.cloudflarestorage.com"));
         settings.region.get_or_insert("auto".to_owned());

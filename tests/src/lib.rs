@@ -1,1 +1,37 @@
-//! End-to-end tests, fault tests and benchmarks.
+//! The harness for end-to-end tests, fault tests and benchmarks.
+//!
+//! It drives the real binaries as a user would, against servers of its own on loopback. Its calls
+//! block, so a test is a plain function, and they panic on failure.
+//!
+//! ```text
+//! let store = Store::in_process();
+//! store.put("a.txt", "one\n");
+//! let mirage = Mirage::start(Layout::Separate, store.endpoint());
+//! let workspace = mirage.mount(&["s3://data@write:/s3"]);
+//! workspace.exec("echo two >> /s3/a.txt").ok();
+//! workspace.cli("sync", &[]).ok();
+//! assert_eq!(store.text("a.txt").unwrap(), "one\ntwo\n");
+//! ```
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
+
+pub mod conformance;
+mod environment;
+pub mod generators;
+mod http;
+mod process;
+mod product;
+mod proxy;
+mod runtime;
+mod s3;
+pub mod samples;
+mod site;
+
+pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
+pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
+pub use process::{Output, Process, output, output_within, peak_memory};
+pub use product::{Layout, Mirage, Workspace, binary};
+pub use proxy::{Exchange, Fault, Proxy};
+pub use runtime::{block_on, eventually, in_parallel};
+pub use s3::{BUCKET, Store};
+pub use site::{Manners, Site};

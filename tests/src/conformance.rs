@@ -1,0 +1,132 @@
+//! Scripts with results recorded from bash and the GNU tools, and the files that they run on.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+    time::Duration,
+};
+
+use bytes::Bytes;
+use serde::Deserialize;
+
+use crate::{Mirage, Output, Scratch, closed_endpoint, isolate, output_within};
+
+/// Far more than any script needs, even from a debug build on a busy machine.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// A script, and what the real tools made of it.
+#[derive(Deserialize)]
+pub struct Case {
+    /// Its name, such as `grep/context`.
+    pub id: String,
+    /// The script.
+    pub script: String,
+    stdout: Option<String>,
+    stdout_b64: Option<String>,
+    exit: i32,
+    /// Whether there was anything on stderr, if that matters.
+    stderr: Option<bool>,
+}
+
+impl Case {
+    /// A case that expects this output and exit code, whatever is on stderr.
+    pub fn expecting(id: String, script: String, real: &Output) -> Self {
+        let stdout_b64 = Some(data_encoding::BASE64.encode(&real.stdout));
+        Self { id, script, stdout: None, stdout_b64, exit: real.code.unwrap_or(-1), stderr: None }
+    }
+
+    /// Runs it with `source` mounted as its working directory, and reports how the result differs.
+    pub fn check(&self, mirage: &Mirage, source: &str) -> Option<String> {
+        let Self { id, script, exit, .. } = self;
+        let mount = format!("{source}@exec:/case");
+        let mut run = mirage.command(&["run", "-m", &mount, "--cwd", "/case", "--", script]);
+        let Some(got) = output_within(&mut run, b"", TIME_LIMIT) else {
+            return Some(format!("{id} hangs\n{script}\n"));
+        };
+        let expected = match &self.stdout_b64 {
+            Some(encoded) => data_encoding::BASE64.decode(encoded.as_bytes()).unwrap(),
+            None => self.stdout.clone().expect("a case has no stdout").into_bytes(),
+        };
+        let complained = !got.stderr.is_empty();
+        if got.stdout == expected && got.code == Some(*exit) && self.stderr != Some(!complained) {
+            return None;
+        }
+        let same = got.stdout.iter().zip(&expected).take_while(|(a, b)| a == b).count();
+        let from = expected[..same].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+        let [expected, printed] =
+            [&expected, &got.stdout].map(|all| all[from..].escape_ascii().to_string());
+        let (code, stderr) = (got.code.unwrap_or(-1), got.stderr);
+        Some(format!(
+            "{id}\n{script}\n  expected exit {exit}, from byte {from}: {expected:.300}\n  \
+             but got  exit {code}, from byte {from}: {printed:.300}\n  stderr: {stderr:.300}\n"
+        ))
+    }
+}
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance")
+}
+
+/// The cases in each file of `conformance/cases` whose name `matches`.
+pub fn cases(matches: impl Fn(&str) -> bool) -> Vec<Case> {
+    let files = files_below(&folder().join("cases")).into_iter().filter(|(name, _)| matches(name));
+    let parse = |(name, lines): (String, Bytes)| {
+        let cases = serde_json::Deserializer::from_slice(&lines).into_iter();
+        cases.collect::<Result<Vec<Case>, _>>().unwrap_or_else(|error| panic!("{name}: {error}"))
+    };
+    files.flat_map(parse).collect()
+}
+
+/// The ids in a list of exceptions: one to a line, under `#` lines that give the reason.
+pub fn exceptions(list: &str) -> BTreeSet<String> {
+    let text = fs::read_to_string(folder().join(list)).unwrap();
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect()
+}
+
+/// The path and content of each file that a case starts with.
+pub fn fixture() -> &'static [(String, Bytes)] {
+    static FILES: LazyLock<Vec<(String, Bytes)>> =
+        LazyLock::new(|| files_below(&folder().join("fixture")));
+    &FILES
+}
+
+/// A fresh copy of the fixture, with the modes that the cases were recorded with.
+pub fn fixture_copy() -> Scratch {
+    let copy = Scratch::default();
+    for (name, content) in fixture() {
+        let file = copy.write(name, content);
+        let inside = file.ancestors().take_while(|path| path.starts_with(copy.path()));
+        for (height, path) in inside.enumerate() {
+            let mode = if height == 0 { 0o644 } else { 0o755 };
+            fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+        }
+    }
+    copy
+}
+
+/// Runs a script with the machine's own bash and tools, in `directory`.
+pub fn real_bash(directory: &Path, script: &str) -> Output {
+    let mut bash = Command::new("bash");
+    isolate(&mut bash, directory, &closed_endpoint()).current_dir(directory).args(["-c", script]);
+    output_within(&mut bash, b"", TIME_LIMIT).unwrap_or_else(|| panic!("bash hangs on:\n{script}"))
+}
+
+/// The relative path and content of each file below a directory, in order.
+pub fn files_below(directory: &Path) -> Vec<(String, Bytes)> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            let below = files_below(&entry.path()).into_iter();
+            files.extend(below.map(|(path, content)| (format!("{name}/{path}"), content)));
+        } else {
+            files.push((name, fs::read(entry.path()).unwrap().into()));
+        }
+    }
+    files.sort();
+    files
+}

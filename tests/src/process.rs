@@ -1,0 +1,185 @@
+//! Child processes. Each is ended by its id when its handle is dropped, and none may hang.
+
+use std::{
+    fmt,
+    io::{BufRead, BufReader, Read, Write},
+    process::{Child, Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use crate::runtime::PATIENCE;
+
+/// What a command did.
+pub struct Output {
+    command: String,
+    /// Its exit code, unless a signal ended it.
+    pub code: Option<i32>,
+    /// What it printed.
+    pub stdout: Vec<u8>,
+    /// What it complained of.
+    pub stderr: String,
+}
+
+impl Output {
+    /// Whether it exited with 0.
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// What it printed, as text.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    /// Asserts that it exited with 0, and gives what it printed.
+    #[track_caller]
+    pub fn ok(&self) -> String {
+        assert!(self.succeeded(), "{self}");
+        self.text()
+    }
+
+    /// Asserts that it failed with one line on stderr that has `cause` in it, in either case.
+    #[track_caller]
+    pub fn refused(&self, cause: &str) {
+        assert!(self.code.is_some_and(|code| code != 0), "expected a failure: {self}");
+        assert!(self.stderr.lines().count() == 1, "expected one line: {self}");
+        assert!(self.stderr.to_lowercase().contains(&cause.to_lowercase()), "no {cause:?}: {self}");
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { command, code, stderr, .. } = self;
+        write!(
+            f,
+            "{command} ended with {code:?}\nstdout: {:.8000}\nstderr: {stderr:.8000}",
+            self.text()
+        )
+    }
+}
+
+/// Runs a command to its end. With no `stdin`, it reads `/dev/null`.
+#[track_caller]
+pub fn output(command: &mut Command, stdin: &[u8]) -> Output {
+    output_within(command, stdin, PATIENCE).unwrap_or_else(|| panic!("{} hangs", name(command)))
+}
+
+/// Runs a command to its end, or kills it once `limit` has passed.
+pub fn output_within(command: &mut Command, stdin: &[u8], limit: Duration) -> Option<Output> {
+    command.stdin(if stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let mut process = Process::spawn(command);
+    if let Some(mut pipe) = process.child.stdin.take() {
+        let stdin = stdin.to_vec();
+        thread::spawn(move || pipe.write_all(&stdin));
+    }
+    process.output_within(limit)
+}
+
+fn name(command: &Command) -> String {
+    let arguments = format!("{:?}", command.get_args().collect::<Vec<_>>());
+    format!("{:?} {arguments:.2000}", command.get_program())
+}
+
+fn drain(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes).unwrap();
+        sender.send(bytes)
+    });
+    receiver
+}
+
+/// A running child. Dropping it is `kill -9`.
+pub struct Process {
+    name: String,
+    child: Child,
+}
+
+impl Process {
+    /// Starts a command, with pipes for its output.
+    pub fn spawn(command: &mut Command) -> Self {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let name = name(command);
+        Self { child: child.unwrap_or_else(|error| panic!("cannot start {name}: {error}")), name }
+    }
+
+    /// Waits for its end.
+    #[track_caller]
+    pub fn output(mut self) -> Output {
+        self.output_within(PATIENCE).unwrap_or_else(|| panic!("{} hangs", self.name))
+    }
+
+    fn output_within(&mut self, limit: Duration) -> Option<Output> {
+        let stdout = drain(self.child.stdout.take().unwrap());
+        let stderr = drain(self.child.stderr.take().unwrap());
+        let (stdout, stderr) = (stdout.recv_timeout(limit).ok()?, stderr.recv_timeout(limit).ok()?);
+        let (command, code) = (self.name.clone(), self.child.wait().unwrap().code());
+        Some(Output { command, code, stdout, stderr: String::from_utf8_lossy(&stderr).into() })
+    }
+
+    /// Waits until it prints this line.
+    #[track_caller]
+    pub fn await_line(&mut self, wanted: &str) {
+        let mut pipe = self.child.stdout.take().unwrap();
+        let (sender, receiver) = mpsc::channel();
+        let wanted = wanted.to_owned();
+        thread::spawn(move || {
+            // A larger buffer would swallow what comes after the line.
+            let lines = BufReader::with_capacity(1, &mut pipe).lines();
+            let found = lines.map_while(Result::ok).any(|line| line == wanted);
+            sender.send((found, pipe))
+        });
+        let (found, pipe) = receiver.recv_timeout(PATIENCE).expect("the line never came");
+        self.child.stdout = Some(pipe);
+        assert!(found, "it ended first: {}", self.output_within(PATIENCE).unwrap());
+    }
+
+    /// Writes to its standard input, which must be a pipe.
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.child.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+    }
+
+    /// Closes its standard input.
+    pub fn close_stdin(&mut self) {
+        self.child.stdin = None;
+    }
+
+    /// Starts a server, and gives the word after `marker` on its stderr; or `None` if it exits first.
+    /// What it logs becomes part of the test's output.
+    pub fn serve(command: &mut Command, marker: &'static str) -> Option<(Self, String)> {
+        let mut process = Self::spawn(command.stdin(Stdio::null()));
+        let log = BufReader::new(process.child.stderr.take().unwrap());
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            for line in log.lines().map_while(Result::ok) {
+                match line.split_once(marker).and_then(|(_, rest)| rest.split_whitespace().next()) {
+                    Some(word) => drop(sender.send(word.to_owned())),
+                    None => eprintln!("{line}"),
+                }
+            }
+        });
+        Some((process, receiver.recv_timeout(PATIENCE).ok()?))
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// The most memory that a running process has had resident, in bytes. Needs Linux.
+pub fn peak_memory(id: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
+}

@@ -1,0 +1,43 @@
+//! Finding the binaries. Cargo builds only a test's own package for it, so they are built here.
+
+use std::{env, path::PathBuf, process::Command, sync::LazyLock};
+
+static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
+    env::var_os("MIRAGE_BIN_DIR").map_or_else(build, |given| {
+        PathBuf::from(given).canonicalize().expect("MIRAGE_BIN_DIR names no directory")
+    })
+});
+
+/// The path of one of the workspace's binaries, up to date and in this executable's own profile.
+pub fn binary(name: &str) -> PathBuf {
+    DIRECTORY.join(name)
+}
+
+fn build() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--bins"]);
+    let mut directory = env::current_exe().unwrap();
+    directory.pop();
+    if directory.ends_with("deps") {
+        directory.pop();
+        // Naming a test turns on the features of dev-dependencies, as they were when this one was
+        // built. Without them, every crate above one that differs would be built a second time.
+        cargo.args(["--test", "all"]);
+    }
+    let profile = directory.file_name().unwrap().to_str().unwrap();
+    cargo
+        .args(["--profile", if profile == "debug" { "dev" } else { profile }])
+        .arg("--target-dir")
+        .arg(directory.parent().unwrap())
+        .current_dir(env!("CARGO_MANIFEST_DIR"));
+    // Cargo sets these for a test. Some build scripts watch them, and would run again.
+    let set_by_cargo = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
+    for (name, _) in env::vars_os() {
+        if set_by_cargo.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            cargo.env_remove(name);
+        }
+    }
+    let built = cargo.output().unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    directory
+}

@@ -1,0 +1,183 @@
+//! One user's Mirage: a private home, a working directory, and perhaps two servers.
+
+use std::{path::PathBuf, process::Command};
+
+use parking_lot::Mutex;
+
+use super::{Workspace, binary};
+use crate::{Output, Process, Scratch, closed_endpoint, eventually, isolate, output};
+
+const READY: &str = "listening on ";
+
+/// Where the planes run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Inside `mirage run`, or inside the per-user server.
+    Embedded,
+    /// As two servers.
+    Separate,
+}
+
+/// The product, ready to be called. Its servers stop on drop.
+pub struct Mirage {
+    /// First, so that they stop before their directories are removed.
+    planes: Option<Planes>,
+    endpoint: String,
+    variables: Vec<(String, String)>,
+    home: Scratch,
+    files: Scratch,
+}
+
+struct Planes {
+    data: Mutex<Option<Process>>,
+    data_address: String,
+    command: Process,
+    command_address: String,
+}
+
+impl Mirage {
+    /// Starts it with the S3 endpoint of a [`Store`](crate::Store) or a [`Proxy`](crate::Proxy).
+    pub fn start(layout: Layout, endpoint: &str) -> Self {
+        Self::with_variables(layout, endpoint, &[])
+    }
+
+    /// Starts it with no S3 to reach.
+    pub fn without_s3(layout: Layout) -> Self {
+        Self::start(layout, &closed_endpoint())
+    }
+
+    /// Starts it with more variables for every process. An empty value unsets one.
+    pub fn with_variables(layout: Layout, endpoint: &str, variables: &[(&str, &str)]) -> Self {
+        let mut mirage = Self {
+            planes: None,
+            endpoint: endpoint.to_owned(),
+            variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+            home: Scratch::default(),
+            files: Scratch::default(),
+        };
+        if layout == Layout::Separate {
+            let (data, data_address) = mirage.data_plane("127.0.0.1:0").expect("no data plane");
+            let mut command = mirage.program("mirage-command-plane");
+            command
+                .args([
+                    "--listen",
+                    "127.0.0.1:0",
+                    "--data-plane",
+                    &format!("http://{data_address}"),
+                ])
+                .env_remove("AWS_ACCESS_KEY_ID")
+                .env_remove("AWS_SECRET_ACCESS_KEY");
+            let (command, command_address) =
+                Process::serve(&mut command, READY).expect("no command plane");
+            let data = Mutex::new(Some(data));
+            mirage.planes = Some(Planes { data, data_address, command, command_address });
+        }
+        mirage
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(binary(name));
+        isolate(&mut command, self.home.path(), &self.endpoint).current_dir(self.files.path());
+        for (name, value) in &self.variables {
+            match value.as_str() {
+                "" => command.env_remove(name),
+                _ => command.env(name, value),
+            };
+        }
+        command
+    }
+
+    fn data_plane(&self, address: &str) -> Option<(Process, String)> {
+        let mut command = self.program("mirage-data-plane");
+        command.args(["--listen", address, "--state"]).arg(self.state());
+        Process::serve(command.arg("--allow-local").arg(self.files.path()), READY)
+    }
+
+    fn planes(&self) -> &Planes {
+        self.planes.as_ref().expect("only separate planes can be reached one by one")
+    }
+
+    /// The working directory of every command. What is in it may be mounted.
+    pub fn files(&self) -> &Scratch {
+        &self.files
+    }
+
+    /// The directory that holds the data plane's state.
+    pub fn state(&self) -> PathBuf {
+        self.home.path().to_owned()
+    }
+
+    /// The addresses of the data plane and the command plane.
+    pub fn addresses(&self) -> [&str; 2] {
+        [&self.planes().data_address, &self.planes().command_address]
+    }
+
+    /// The process ids of the data plane and the command plane.
+    pub fn ids(&self) -> [u32; 2] {
+        [self.planes().data.lock().as_ref().unwrap().id(), self.planes().command.id()]
+    }
+
+    /// A `mirage` command that has not been started.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program("mirage");
+        if let Some(Planes { data_address, command_address, .. }) = &self.planes {
+            command.env("MIRAGE_DATA_URL", format!("http://{data_address}"));
+            command.env("MIRAGE_COMMAND_URL", format!("http://{command_address}"));
+        }
+        command.args(arguments);
+        command
+    }
+
+    /// Runs `mirage ARGUMENTS`.
+    pub fn cli(&self, arguments: &[&str]) -> Output {
+        output(&mut self.command(arguments), b"")
+    }
+
+    /// Runs `mirage run -m MOUNT... SCRIPT`.
+    pub fn run(&self, mounts: &[&str], script: &str) -> Output {
+        let mounts = mounts.iter().flat_map(|mount| ["-m", mount]);
+        output(self.command(&["run"]).args(mounts).args(["--", script]), b"")
+    }
+
+    /// Runs `mirage mount ARGUMENTS`.
+    #[track_caller]
+    pub fn mount(&self, arguments: &[&str]) -> Workspace<'_> {
+        self.workspace(output(self.command(&["mount"]).args(arguments), b"").ok().trim())
+    }
+
+    /// The workspace with this id or name.
+    pub fn workspace(&self, id: &str) -> Workspace<'_> {
+        Workspace { mirage: self, id: id.to_owned() }
+    }
+
+    /// Ends a separate data plane with `kill -9`, and leaves it down until [`Self::restart`].
+    pub fn kill_data_plane(&self) {
+        self.planes().data.lock().take();
+    }
+
+    /// Kills a separate data plane and starts another in its place; or has the per-user server quit,
+    /// so that the next command starts one.
+    pub fn restart(&self) {
+        let Some(planes) = &self.planes else {
+            self.cli(&["quit"]).ok();
+            return;
+        };
+        self.kill_data_plane();
+        // An outgoing connection may hold the port for a moment.
+        eventually("the data plane is back", || {
+            let mut data = planes.data.lock();
+            *data = self.data_plane(&planes.data_address).map(|(process, _)| process);
+            data.is_some()
+        });
+    }
+}
+
+impl Drop for Mirage {
+    fn drop(&mut self) {
+        // The per-user server is not our child. It can only be there if something is in our home.
+        let used = self.home.path().read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if self.planes.is_none() && used {
+            self.cli(&["quit"]);
+        }
+    }
+}

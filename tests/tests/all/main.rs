@@ -1,0 +1,5 @@
+//! Every integration test, in one binary so that it is linked once. See `docs/testing.md`.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
+
+mod backend;

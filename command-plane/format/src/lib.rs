@@ -22,5 +22,5 @@ pub use quote::{
     QuoteStyle, ansi_c_quote, bash_quote, is_printable, quote, quote_always, quote_if_needed,
     quote_value, single_quote,
 };
-pub use time::{strftime, strftime_room, time_zone};
+pub use time::{parse_date, parse_stamp, strftime, strftime_room, time_zone};
 pub use version::{compare_versions, version_key};

@@ -1,7 +1,9 @@
-//! Times as GNU `date` writes them, in the zone that the script asks for.
+//! Times as GNU `date` reads and writes them, in the zone that the script asks for.
 
+mod parse;
 mod strftime;
 mod zone;
 
+pub use parse::{parse_date, parse_stamp};
 pub use strftime::{strftime, strftime_room};
 pub use zone::time_zone;

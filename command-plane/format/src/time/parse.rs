@@ -1,0 +1,68 @@
+//! Dates as people and scripts write them.
+
+use jiff::ZonedDateTime;
+use jiff::civil::DateTime;
+
+/// No real date is longer, and the parser's cost grows with nested comments.
+const LONGEST: usize = 1024;
+
+/// Reads GNU's date syntax, as in `date -d`: `2024-03-01 12:00`, `@86400`, `2 days ago` and so on.
+/// `now` gives the zone and the starting point, and the result is in that zone.
+pub fn parse_date(text: &[u8], now: &ZonedDateTime) -> Option<ZonedDateTime> {
+    let text = str::from_utf8(text).ok().filter(|text| text.len() <= LONGEST)?.trim();
+    // The zone is looked up here, where a name cannot lead to the host's own.
+    let (start, text) = match text.strip_prefix("TZ=\"") {
+        Some(rest) => {
+            let (name, rest) = rest.split_once('"')?;
+            (now.with_time_zone(super::time_zone(Some(name.as_bytes()))), rest)
+        }
+        None => (now.clone(), text),
+    };
+    if text.contains("TZ=") {
+        return None;
+    }
+    let time = parse_datetime::parse_datetime_at_date(start, text).ok()?.into_zoned()?;
+    Some(time.with_time_zone(now.time_zone().clone()))
+}
+
+/// Reads POSIX's `[[CC]YY]MMDDhhmm[.ss]`, as in `touch -t`. `now` gives the zone and the year.
+pub fn parse_stamp(text: &[u8], now: &ZonedDateTime) -> Option<ZonedDateTime> {
+    let text = str::from_utf8(text).ok()?;
+    let (digits, seconds) = text.split_once('.').unwrap_or((text, "00"));
+    if seconds.len() != 2 || !digits.bytes().chain(seconds.bytes()).all(|b| b.is_ascii_digit()) {
+        return None;
+    }
+    let (year, rest) = digits.split_at(digits.len().checked_sub(8)?);
+    let year = match (year.len(), year.parse::<i16>()) {
+        (0, _) => now.year(),
+        (2, Ok(year)) => year + if year < 69 { 2000 } else { 1900 },
+        (4, Ok(year)) => year,
+        _ => return None,
+    };
+    let pair = |at: usize| rest.get(at..at + 2)?.parse::<i8>().ok();
+    let time =
+        DateTime::new(year, pair(0)?, pair(2)?, pair(4)?, pair(6)?, seconds.parse().ok()?, 0);
+    time.ok()?.to_zoned_datetime(now.time_zone().clone()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn second(time: Option<ZonedDateTime>) -> Option<i64> {
+        time.map(|time| time.timestamp().as_second())
+    }
+
+    #[test]
+    fn dates_are_read_in_the_zone_of_now() {
+        let now = Timestamp::UNIX_EPOCH.to_zoned_datetime(crate::time_zone(Some(b"JST-9")));
+        assert_eq!(second(parse_date(b"1970-01-02 09:00", &now)), Some(86_400));
+        assert_eq!(second(parse_date(b"2 days ago", &now)), Some(-172_800));
+        assert_eq!(second(parse_date(b"TZ=\"UTC\" 1970-01-02", &now)), Some(86_400));
+        assert_eq!(second(parse_date(b"the day after", &now)), None);
+        assert_eq!(second(parse_stamp(b"7001020900.05", &now)), Some(86_405));
+        assert_eq!(second(parse_stamp(b"13010000", &now)), None);
+    }
+}

@@ -1,5 +1,10 @@
 //! Comparing and patching files.
 
+mod cmp;
+mod content;
+mod patch;
+
+pub(crate) use content::same_bytes;
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+pub(crate) static COMMANDS: &[&Command] = &[&cmp::CMP, &patch::PATCH];

@@ -1,5 +1,45 @@
-//! Listing, making, moving and removing files.
+//! Commands that list, make, move and remove files.
+
+mod attributes;
+mod creation;
+pub(crate) mod exclusion;
+mod find;
+mod listing;
+pub(crate) mod metadata;
+pub(crate) mod names;
+mod paths;
+mod removal;
+pub(crate) mod report;
+mod transfer;
+pub(crate) mod traversal;
+mod xargs;
 
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+pub(crate) static COMMANDS: &[&Command] = &[
+    &attributes::chmod::CHMOD,
+    &attributes::touch::TOUCH,
+    &attributes::truncate::TRUNCATE,
+    &creation::mkdir::MKDIR,
+    &creation::mktemp::MKTEMP,
+    &find::FIND,
+    &listing::df::DF,
+    &listing::du::DU,
+    &listing::ls::LS,
+    &listing::stat::STAT,
+    &listing::tree::TREE,
+    &paths::basename::BASENAME,
+    &paths::dirname::DIRNAME,
+    &paths::readlink::READLINK,
+    &paths::realpath::REALPATH,
+    &removal::rm::RM,
+    &removal::rmdir::RMDIR,
+    &removal::unlink::UNLINK,
+    &transfer::cp::CP,
+    &transfer::dd::DD,
+    &transfer::install::INSTALL,
+    &transfer::ln::LINK,
+    &transfer::ln::LN,
+    &transfer::mv::MV,
+    &xargs::XARGS,
+];

@@ -1,0 +1,89 @@
+//! `touch`.
+
+use jiff::Timestamp;
+use mirage_format::{parse_date, parse_stamp, quote_always, quote_value};
+use mirage_runtime::{
+    Args, Attributes, Command, Context, Cost, Errno, Error, Follow, OpenMode, Result,
+};
+
+use crate::files::metadata::{self, Clock};
+use crate::files::report::{Doing, choose, for_each_operand};
+
+mirage_runtime::flags!(Opt {
+    Access: "-a" => "change only the access time",
+    NoCreate: "-c, --no-create" => "make no files",
+    Date: "-d, --date=STRING" => "use this date instead of now",
+    Force: "-f" => "no effect, as in GNU's",
+    NoDereference: "-h, --no-dereference" => "change a link, not what it points to",
+    Modification: "-m" => "change only the time of change",
+    Reference: "-r, --reference=FILE" => "use FILE's time instead of now",
+    Stamp: "-t STAMP" => "use [[CC]YY]MMDDhhmm[.ss] instead of now",
+    Time: "--time=WORD" => "access is -a, and modify is -m",
+});
+
+pub(crate) static TOUCH: Command = Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Cheap,
+    differences: &["Files have no access time, so -a alone only makes those that are missing."],
+    ..Command::new(
+        "touch",
+        "Set the times of files, and make those that are missing.",
+        "[OPTION]... FILE...",
+        run,
+    )
+};
+
+fn chosen_time(ctx: &Context<'_>, args: &Args<Opt>, follow: Follow) -> Result<Option<Timestamp>> {
+    let clock = Clock::new(ctx);
+    let invalid = |text| Error::fatal(format!("invalid date format {}", quote_value(text)));
+    let (date, reference) = (args.value(Opt::Date), args.value(Opt::Reference));
+    if let Some(stamp) = args.value(Opt::Stamp) {
+        if date.or(reference).is_some() {
+            return Err(Error::fatal("cannot specify times from more than one source"));
+        }
+        return Ok(Some(parse_stamp(stamp, &clock.now).ok_or_else(|| invalid(stamp))?.timestamp()));
+    }
+    let base = reference.map(|name| {
+        let stat = ctx.files.stat(name, follow).map(|stat| metadata::modified(&stat));
+        stat.doing(|| format!("failed to get attributes of {}", quote_always(name)))
+    });
+    let base = base.transpose()?;
+    let Some(date) = date else { return Ok(base) };
+    let start = base.map_or_else(|| clock.now.clone(), |time| time.to_zoned_datetime(clock.zone()));
+    Ok(Some(parse_date(date, &start).ok_or_else(|| invalid(date))?.timestamp()))
+}
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let follow = if args.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
+    let time = chosen_time(ctx, &args, follow)?;
+    let (mut access, mut change) = (args.has(Opt::Access), args.has(Opt::Modification));
+    for word in args.values(Opt::Time) {
+        let words = [
+            ("atime", false),
+            ("access", false),
+            ("use", false),
+            ("mtime", true),
+            ("modify", true),
+        ];
+        *if choose("--time", word, &words)? { &mut change } else { &mut access } = true;
+    }
+    let (changes, creates) = (change || !access, !args.has(Opt::NoCreate));
+    for_each_operand(ctx, &args.operands(), |ctx, name| {
+        let files = ctx.files;
+        let name = if name == b"-" { b"/dev/stdout" } else { name };
+        let set = || {
+            let modified = Some(time.unwrap_or_else(Timestamp::now));
+            files.set_attributes(name, follow, Attributes { modified, ..Attributes::default() })
+        };
+        let result = match if changes { set() } else { files.stat(name, follow).map(drop) } {
+            Err(error) if error.errno() == Some(Errno::NotFound) && !creates => Ok(()),
+            Err(error) if error.errno() == Some(Errno::NotFound) && follow == Follow::Yes => {
+                let made = files.open(name, OpenMode::Append).and_then(|file| file.close());
+                made.and_then(|()| if changes && time.is_some() { set() } else { Ok(()) })
+            }
+            other => other,
+        };
+        result.doing(|| format!("cannot touch {}", quote_always(name)))
+    })
+}

@@ -1,0 +1,77 @@
+//! `mkdir`.
+
+use mirage_format::{ModeChange, quote_always, quote_value};
+use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Result};
+
+use crate::files::names;
+use crate::files::report::{Doing, for_each_operand};
+
+mirage_runtime::flags!(Opt {
+    Mode: "-m, --mode=MODE" => "give it this mode, as chmod takes it",
+    Parents: "-p, --parents" => "make the directories above it too; it may exist already",
+    Verbose: "-v, --verbose" => "say what is made",
+});
+
+pub(crate) static MKDIR: Command = Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Cheap,
+    ..Command::new("mkdir", "Make directories.", "[OPTION]... DIRECTORY...", run)
+};
+
+/// The mode that the value of a `--mode` flag makes of `start`.
+pub(in crate::files) fn mode_from(
+    text: &[u8],
+    start: u32,
+    is_directory: bool,
+    umask: u32,
+) -> Result<u32> {
+    let change = ModeChange::parse(text);
+    let change =
+        change.ok_or_else(|| Error::fatal(format!("invalid mode {}", quote_value(text))))?;
+    Ok(change.apply(start, is_directory, umask))
+}
+
+/// Makes a directory and those above it. With `saying`, each new one is announced in those words.
+pub(in crate::files) fn make_path(
+    ctx: &mut Context<'_>,
+    path: &[u8],
+    mode: Option<u32>,
+    saying: Option<&str>,
+) -> Result<()> {
+    if mode.is_none() && saying.is_none() && ctx.files.mkdir(path, None, true).is_ok() {
+        return Ok(());
+    }
+    // One at a time, so that a message can name the one that is in the way.
+    let above = names::ancestors(path).map(|name| (name, None));
+    for (name, mode) in above.chain([(path, mode)]) {
+        match ctx.files.find(name, Follow::Yes) {
+            Ok(Some(stat)) if stat.is_dir() => {}
+            Ok(Some(_)) if name != path => {
+                return Err(Errno::NotADirectory.into()).doing(creating(name));
+            }
+            _ => make(ctx, name, mode, saying)?,
+        }
+    }
+    Ok(())
+}
+
+fn creating(name: &[u8]) -> impl FnOnce() -> String {
+    move || format!("cannot create directory {}", quote_value(name))
+}
+
+fn make(ctx: &mut Context<'_>, name: &[u8], mode: Option<u32>, saying: Option<&str>) -> Result<()> {
+    ctx.files.mkdir(name, mode, false).doing(creating(name))?;
+    let Some(words) = saying else { return Ok(()) };
+    writeln!(ctx.stdout, "{}: {words} {}", ctx.command.name, quote_always(name))
+}
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let mode = args
+        .value(Opt::Mode)
+        .map(|text| mode_from(text, 0o777, true, ctx.files.umask))
+        .transpose()?;
+    let saying = args.has(Opt::Verbose).then_some("created directory");
+    let make = if args.has(Opt::Parents) { make_path } else { make };
+    for_each_operand(ctx, &args.operands(), |ctx, name| make(ctx, name, mode, saying))
+}

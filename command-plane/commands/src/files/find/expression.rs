@@ -1,0 +1,99 @@
+//! A parsed `find` expression.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use mirage_pattern::{Regex, Wildcard};
+use mirage_runtime::Stat;
+
+use super::printf::Format;
+use crate::files::traversal::Reach;
+
+pub(super) enum Expression {
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    /// The comma: each is evaluated, and the last gives the value.
+    List(Vec<Expression>),
+    Not(Box<Expression>),
+    Constant(bool),
+    Test(Test),
+    Action(Action),
+}
+
+/// `-N`, `N` or `+N`: how a value must compare with a number.
+#[derive(Clone, Copy)]
+pub(super) struct Comparison(pub Ordering, pub u64);
+
+impl Comparison {
+    pub fn holds(self, value: u64) -> bool {
+        value.cmp(&self.1) == self.0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Bits {
+    Exactly,
+    All,
+    Any,
+}
+
+pub(super) enum Test {
+    Name(Wildcard),
+    Path(Wildcard),
+    Target(Wildcard),
+    Regex(Box<Regex>),
+    Kind(Vec<u8>),
+    /// `-xtype`: the kind on the other side of a link.
+    OtherKind(Vec<u8>),
+    /// In units of so many bytes, rounded up.
+    Size(Comparison, u64),
+    Links(Comparison),
+    Inode(Comparison),
+    /// The time of change, in nanoseconds, is in this range.
+    Time(std::ops::RangeInclusive<i128>),
+    /// With the bits for a file and those for a directory.
+    Mode(Bits, [u32; 2]),
+    Empty,
+    Readable,
+    Writable,
+    Executable,
+    Same(Box<Stat>),
+    Source(Vec<u8>),
+}
+
+impl Test {
+    pub fn after(time: Timestamp) -> Self {
+        Self::Time(time.as_nanosecond() + 1..=i128::MAX)
+    }
+}
+
+pub(super) enum Action {
+    /// To standard output, or to one of [`Program::outputs`].
+    Print(Format, Option<usize>),
+    Delete,
+    Prune,
+    Quit,
+    /// One of [`Program::commands`].
+    Run(usize),
+}
+
+/// The command of `-exec` and its like.
+pub(super) struct Invocation {
+    pub words: Vec<Vec<u8>>,
+    /// `+`: the names are added at the end, many at a time.
+    pub batched: bool,
+    pub in_directory: bool,
+    pub asks: bool,
+}
+
+/// What the expression says about the whole search.
+#[derive(Default)]
+pub(super) struct Program {
+    pub reach: Reach,
+    pub min_depth: u32,
+    pub contents_first: bool,
+    pub outputs: Vec<Vec<u8>>,
+    pub commands: Vec<Invocation>,
+    /// A file that lists the starting points.
+    pub starts_from: Option<Vec<u8>>,
+}

@@ -1,0 +1,9 @@
+//! `ls`: list directories.
+
+mod command;
+mod layout;
+mod settings;
+
+pub(crate) use command::LS;
+pub(super) use layout::kind_mark;
+pub(super) use settings::time_formats;

@@ -1,0 +1,291 @@
+//! The flags of `ls`.
+
+use bstr::ByteSlice;
+use mirage_format::{Base, QuoteStyle, quote_value};
+use mirage_pattern::{Wildcard, WildcardOptions};
+use mirage_runtime::{Args, Context, Error, Result};
+
+use crate::files::listing::scale::Scale;
+use crate::files::report::{choose, number};
+
+mirage_runtime::flags!(pub(super) Opt {
+    All: "-a, --all" => "show names that start with a dot",
+    AlmostAll: "-A, --almost-all" => "the same, without . and ..",
+    Author: "--author" => "with -l, show each file's author",
+    Escape: "-b, --escape" => "show unprintable characters as C escapes",
+    BlockSize: "--block-size=SIZE" => "show sizes in units of SIZE",
+    NoBackups: "-B, --ignore-backups" => "leave out names that end with ~",
+    OtherTime: "-c, -u" => "without -l, sort by time",
+    Columns: "-C" => "list in columns",
+    Color: "--color[=WHEN]" => "color names by kind: always, auto or never",
+    Directory: "-d, --directory" => "list directories themselves, not what they hold",
+    Raw: "-f" => "the same as -aU",
+    Classify: "-F; --classify[=WHEN]" => "mark kinds with one of */@|",
+    FileType: "--file-type" => "the same, without *",
+    Format: "--format=WORD" => "across, commas, long, single-column or vertical",
+    FullTime: "--full-time" => "the same as -l --time-style=full-iso",
+    NoOwner: "-g" => "like -l, without the owner",
+    DirectoriesFirst: "--group-directories-first" => "put directories before files",
+    NoGroup: "-G, --no-group" => "with -l, leave out the group",
+    Human: "-h, --human-readable" => "show sizes like 1.5K and 23M",
+    Si: "--si" => "the same, in powers of 1000",
+    FollowOperands: "-H, --dereference-command-line" => "follow links that are operands",
+    Hide: "--hide=PATTERN" => "leave out matching names, unless -a or -A is given",
+    Indicator: "--indicator-style=WORD" => "none, slash, file-type or classify",
+    Inode: "-i, --inode" => "show each file's number",
+    Ignore: "-I, --ignore=PATTERN" => "leave out matching names",
+    Kibibytes: "-k, --kibibytes" => "count disk usage in KiB (the default)",
+    Long: "-l" => "show mode, links, owner, size and time",
+    Dereference: "-L, --dereference" => "show what links point to",
+    Commas: "-m" => "list with commas between",
+    Numeric: "-n, --numeric-uid-gid" => "like -l, with numbers for owners",
+    Literal: "-N, --literal" => "do not quote names",
+    LongNoGroup: "-o" => "like -l, without the group",
+    Slash: "-p" => "mark directories with /",
+    HideControl: "-q, --hide-control-chars" => "show ? for unprintable characters",
+    ShowControl: "--show-control-chars" => "show them as they are (the default)",
+    QuoteName: "-Q, --quote-name" => "put names in double quotes",
+    Quoting: "--quoting-style=WORD" => "literal, shell, shell-always, shell-escape, c, escape or locale",
+    Reverse: "-r, --reverse" => "reverse the order",
+    Recursive: "-R, --recursive" => "list subdirectories too",
+    Usage: "-s, --size" => "show each file's disk usage",
+    BySize: "-S" => "largest first",
+    Sort: "--sort=WORD" => "none, size, time, version, extension or width",
+    Time: "--time=WORD" => "atime, ctime or birth, which are all the time of change",
+    TimeStyle: "--time-style=STYLE" => "full-iso, long-iso, iso, locale or +FORMAT",
+    ByTime: "-t" => "newest first",
+    TabSize: "-T, --tabsize=COLS" => "tab stops are COLS apart",
+    Unsorted: "-U" => "keep the source's order",
+    ByVersion: "-v" => "sort numbers in names by value",
+    Width: "-w, --width=COLS" => "the width of a line; 0 is no limit",
+    Across: "-x" => "list in rows",
+    ByExtension: "-X" => "sort by extension",
+    Zero: "--zero" => "end each line with NUL",
+    Single: "-1" => "list one name on each line",
+});
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    Single,
+    Long,
+    Columns,
+    Across,
+    Commas,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sort {
+    None,
+    Name,
+    Size,
+    Time,
+    Version,
+    Extension,
+    Width,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Marks {
+    None,
+    Slash,
+    FileType,
+    Classify,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dots {
+    Hidden,
+    Almost,
+    All,
+}
+
+pub(super) struct Settings {
+    pub layout: Layout,
+    pub sort: Sort,
+    pub marks: Marks,
+    pub dots: Dots,
+    pub ignored: Vec<Wildcard>,
+    pub quoting: QuoteStyle,
+    pub hide_control: bool,
+    pub color: bool,
+    pub inode: bool,
+    pub usage: bool,
+    /// The columns of `-l` between the links and the size.
+    pub owners: String,
+    pub size_scale: Scale,
+    pub usage_scale: Scale,
+    /// For an old file and for a recent one.
+    pub time_formats: [Vec<u8>; 2],
+    pub width: usize,
+    pub tab: usize,
+    pub end: u8,
+}
+
+/// Output is never a terminal, so `auto` is `never`.
+fn when(flag: &str, word: Option<&[u8]>) -> Result<bool> {
+    let words = ["always", "yes", "force", "never", "no", "none", "auto", "tty", "if-tty"];
+    let choices: Vec<_> = words.into_iter().zip(0..).map(|(word, at)| (word, at < 3)).collect();
+    choose(flag, word.unwrap_or(b"always"), &choices)
+}
+
+fn pattern(text: &[u8]) -> Wildcard {
+    Wildcard::new(text, WildcardOptions { leading_period: true, ..WildcardOptions::default() })
+}
+
+/// The formats that a `--time-style` stands for.
+pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 2]> {
+    if let Some(format) = style.strip_prefix(b"+") {
+        let (old, recent) = format.split_once_str("\n").unwrap_or((format, format));
+        return Ok([old.to_vec(), recent.to_vec()]);
+    }
+    let styles = [
+        ("full-iso", ["%F %T.%N %z"; 2]),
+        ("long-iso", ["%F %R"; 2]),
+        ("iso", ["%F ", "%m-%d %R"]),
+        ("locale", ["%b %e  %Y", "%b %e %R"]),
+    ];
+    let style = if style.starts_with(b"posix-") { b"locale" } else { style };
+    Ok(choose("time style", style, &styles)?.map(Vec::from))
+}
+
+impl Settings {
+    pub fn new(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Self> {
+        let columns = ctx.shell.variable("COLUMNS").and_then(|text| number("", &text).ok());
+        let mut it = Self {
+            layout: Layout::Single,
+            sort: Sort::Name,
+            marks: Marks::None,
+            dots: Dots::Hidden,
+            ignored: args.values(Opt::Ignore).map(pattern).collect(),
+            quoting: QuoteStyle::Literal,
+            hide_control: false,
+            color: false,
+            inode: args.has(Opt::Inode),
+            usage: args.has(Opt::Usage),
+            owners: owners(args),
+            size_scale: Scale::of(1),
+            usage_scale: Scale::of(1024),
+            time_formats: time_formats(
+                &ctx.shell.variable("TIME_STYLE").unwrap_or("locale".into()),
+            )?,
+            width: columns.unwrap_or(80),
+            tab: 8,
+            end: b'\n',
+        };
+        for (flag, value) in args.flags() {
+            it.take(flag, value)?;
+        }
+        if it.dots == Dots::Hidden {
+            it.ignored.extend(args.values(Opt::Hide).map(pattern));
+        }
+        let other_time = args.has(Opt::OtherTime) || args.has(Opt::Time);
+        if other_time && it.sort == Sort::Name && it.layout != Layout::Long {
+            it.sort = Sort::Time;
+        }
+        if it.color {
+            it.tab = 0;
+        }
+        Ok(it)
+    }
+
+    fn take(&mut self, flag: Opt, value: Option<&[u8]>) -> Result<()> {
+        use Layout::{Across, Columns, Commas, Long, Single};
+        let word = value.unwrap_or_default();
+        match flag {
+            Opt::All => self.dots = Dots::All,
+            Opt::AlmostAll => self.dots = Dots::Almost,
+            Opt::Raw => (self.dots, self.sort) = (Dots::All, Sort::None),
+            Opt::NoBackups => self.ignored.extend([pattern(b"*~"), pattern(b".*~")]),
+            Opt::Long | Opt::NoOwner | Opt::LongNoGroup | Opt::Numeric => self.layout = Long,
+            Opt::FullTime => (self.layout, self.time_formats) = (Long, time_formats(b"full-iso")?),
+            Opt::Single | Opt::Zero => {
+                self.layout = if self.layout == Long { Long } else { Single };
+                self.end = if flag == Opt::Zero { 0 } else { self.end };
+            }
+            Opt::Columns => self.layout = Columns,
+            Opt::Across => self.layout = Across,
+            Opt::Commas => self.layout = Commas,
+            Opt::Format => {
+                let words = [
+                    ("verbose", Long),
+                    ("long", Long),
+                    ("commas", Commas),
+                    ("horizontal", Across),
+                    ("across", Across),
+                    ("vertical", Columns),
+                    ("single-column", Single),
+                ];
+                self.layout = choose("--format", word, &words)?;
+            }
+            Opt::BySize => self.sort = Sort::Size,
+            Opt::ByTime => self.sort = Sort::Time,
+            Opt::ByVersion => self.sort = Sort::Version,
+            Opt::ByExtension => self.sort = Sort::Extension,
+            Opt::Unsorted => self.sort = Sort::None,
+            Opt::Sort => {
+                let words = [
+                    ("none", Sort::None),
+                    ("time", Sort::Time),
+                    ("size", Sort::Size),
+                    ("extension", Sort::Extension),
+                    ("version", Sort::Version),
+                    ("width", Sort::Width),
+                ];
+                self.sort = choose("--sort", word, &words)?;
+            }
+            Opt::Time => {
+                let words = ["atime", "access", "use", "ctime", "status", "birth", "creation"];
+                choose("--time", word, &words.map(|word| (word, ())))?;
+            }
+            Opt::TimeStyle => self.time_formats = time_formats(word)?,
+            Opt::Slash => self.marks = Marks::Slash,
+            Opt::FileType => self.marks = Marks::FileType,
+            Opt::Classify if when("--classify", value)? => self.marks = Marks::Classify,
+            Opt::Indicator => {
+                let words = [
+                    ("none", Marks::None),
+                    ("slash", Marks::Slash),
+                    ("file-type", Marks::FileType),
+                    ("classify", Marks::Classify),
+                ];
+                self.marks = choose("--indicator-style", word, &words)?;
+            }
+            Opt::Color => self.color = when("--color", value)?,
+            Opt::Escape => self.quoting = QuoteStyle::Escape,
+            Opt::Literal => self.quoting = QuoteStyle::Literal,
+            Opt::QuoteName => self.quoting = QuoteStyle::C,
+            Opt::Quoting => {
+                let unknown =
+                    || Error::fatal(format!("invalid quoting style {}", quote_value(word)));
+                self.quoting = QuoteStyle::named(word).ok_or_else(unknown)?;
+            }
+            Opt::HideControl | Opt::ShowControl => self.hide_control = flag == Opt::HideControl,
+            Opt::Human | Opt::Si | Opt::BlockSize => {
+                self.size_scale = match flag {
+                    Opt::Human => Scale::Human(Base::Binary),
+                    Opt::Si => Scale::Human(Base::Decimal),
+                    _ => Scale::parse(word)?,
+                };
+                self.usage_scale = self.size_scale.clone();
+            }
+            Opt::Width => self.width = number("invalid line width:", word)?,
+            Opt::TabSize => self.tab = number("invalid tab size:", word)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a directory's entry called `name` is listed.
+    pub fn shows(&self, name: &[u8]) -> bool {
+        (self.dots != Dots::Hidden || !name.starts_with(b"."))
+            && !self.ignored.iter().any(|pattern| pattern.is_match(name))
+    }
+}
+
+fn owners(args: &Args<Opt>) -> String {
+    use crate::files::metadata::{OWNER, OWNER_ID};
+    let no_group = args.has(Opt::NoGroup) || args.has(Opt::LongNoGroup);
+    let shown = [!args.has(Opt::NoOwner), !no_group, args.has(Opt::Author)];
+    let one = if args.has(Opt::Numeric) { format!("{OWNER_ID} ") } else { format!("{OWNER} ") };
+    one.repeat(shown.into_iter().filter(|&shown| shown).count())
+}

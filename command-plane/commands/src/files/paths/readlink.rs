@@ -1,0 +1,63 @@
+//! `readlink`.
+
+use mirage_format::quote_if_needed;
+use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Result};
+
+use super::canonical::{self, Existence};
+
+mirage_runtime::flags!(Opt {
+    Canonical: "-f, --canonicalize" => "follow every link; all but the last name must exist",
+    Existing: "-e, --canonicalize-existing" => "follow every link; every name must exist",
+    Missing: "-m, --canonicalize-missing" => "follow every link; no name need exist",
+    NoNewline: "-n, --no-newline" => "do not end the result",
+    Quiet: "-q, -s, --quiet, --silent" => "report no errors (the default)",
+    Verbose: "-v, --verbose" => "report errors",
+    Zero: "-z, --zero" => "end each result with NUL",
+});
+
+pub(crate) static READLINK: Command = Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Cheap,
+    ..Command::new("readlink", "Print where a link points.", "[OPTION]... FILE...", run)
+};
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let existence =
+        args.last_of(&[Opt::Canonical, Opt::Existing, Opt::Missing]).map(|flag| match flag {
+            Opt::Existing => Existence::All,
+            Opt::Missing => Existence::Any,
+            _ => Existence::AllButLast,
+        });
+    let verbose = args.last_of(&[Opt::Quiet, Opt::Verbose]) == Some(Opt::Verbose);
+    let (operands, mut status) = (args.operands(), 0);
+    let end: &[u8] = match (args.has(Opt::NoNewline), operands.len()) {
+        (_, 0) => return Err(Error::fatal("missing operand")),
+        (true, 1) => b"",
+        _ if args.has(Opt::Zero) => b"\0",
+        _ => b"\n",
+    };
+    if args.has(Opt::NoNewline) && operands.len() > 1 {
+        ctx.warn("ignoring --no-newline with multiple arguments")?;
+    }
+    for name in operands {
+        let found = match existence {
+            Some(existence) => canonical::resolve(ctx.files, name, existence),
+            None => ctx
+                .files
+                .stat(name, Follow::No)
+                .and_then(|stat| Ok(stat.target.ok_or(Errno::Invalid)?)),
+        };
+        match found {
+            Ok(path) => ctx.stdout.put(&[path.as_bytes(), end].concat())?,
+            Err(Error::File(error)) => {
+                status = 1;
+                if verbose {
+                    ctx.warn(error.about(quote_if_needed(name)))?;
+                }
+            }
+            Err(other) => return Err(other),
+        }
+    }
+    Ok(status)
+}

@@ -1,0 +1,5 @@
+//! The commands that remove files.
+
+pub(super) mod rm;
+pub(super) mod rmdir;
+pub(super) mod unlink;

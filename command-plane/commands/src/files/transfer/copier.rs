@@ -1,0 +1,355 @@
+//! Copies files and trees for `cp`.
+//!
+//! A tree is one walk. Directories are made in order, and the files' copies, whose bytes stay in the
+//! data plane, run a few at a time. Inside a directory that was just made, nothing is looked up.
+
+use std::collections::HashMap;
+
+use mirage_format::quote_always;
+use mirage_runtime::{
+    Attributes, Context, CopyOptions, Errno, Error, Follow, Kind, OpenMode, Result, Stat,
+};
+
+use super::backup::announcement;
+use super::replacement::Replacement;
+use crate::files::metadata::same_file;
+use crate::files::names;
+use crate::files::report::{self, Doing, refuse};
+use crate::files::traversal::{Descent, Flight, Links, Node, Reach, Step};
+
+/// What stands for a file at the destination.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Method {
+    Content,
+    Attributes,
+    HardLink,
+    SymbolicLink,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preserve {
+    /// `Some(false)` gives new files the default mode, not even the original's less the umask.
+    pub mode: Option<bool>,
+    pub time: bool,
+    pub links: bool,
+}
+
+pub(super) struct Settings {
+    pub method: Method,
+    pub preserve: Preserve,
+    pub recursive: bool,
+    pub reach: Reach,
+    pub force: bool,
+    pub remove_first: bool,
+    pub verbose: bool,
+}
+
+pub(super) struct Copier {
+    settings: Settings,
+    replacement: Replacement,
+    flight: Flight,
+    /// The first copy of each file that has several names, by id.
+    copies: HashMap<u64, Vec<u8>>,
+    /// Directories whose mode or time is set once they are full, outermost first.
+    unfinished: Vec<(Vec<u8>, Attributes)>,
+}
+
+impl Copier {
+    pub fn new(settings: Settings, replacement: Replacement) -> Self {
+        let (flight, copies, unfinished) = Default::default();
+        Self { settings, replacement, flight, copies, unfinished }
+    }
+
+    /// Reports a failure, after those of the copies that began before it.
+    pub fn settle(&mut self, ctx: &mut Context<'_>, result: Result<()>) -> Result<()> {
+        if result.is_err() {
+            self.flight.finish(ctx)?;
+        }
+        report::settle(ctx, result)
+    }
+
+    pub fn finish(mut self, ctx: &mut Context<'_>) -> Result<()> {
+        self.flight.finish(ctx)?;
+        for (name, attributes) in self.unfinished.into_iter().rev() {
+            let set = ctx.files.set_attributes(&name, Follow::Yes, attributes);
+            ctx.attempt(format_args!("preserving attributes for {}", quote_always(&name)), set)?;
+        }
+        Ok(())
+    }
+
+    /// Copies `from` to the same path under `directory`, making the directories on the way.
+    pub fn copy_with_parents(
+        &mut self,
+        ctx: &mut Context<'_>,
+        from: &[u8],
+        directory: &[u8],
+    ) -> Result<()> {
+        for above in names::ancestors(from) {
+            let stat = ctx.files.stat(above, Follow::Yes);
+            let stat =
+                stat.doing(|| format!("failed to get attributes of {}", quote_always(above)))?;
+            let to = names::join(directory, above);
+            if self.make_directory(ctx, &stat, &to)? && self.settings.verbose {
+                ctx.stdout.line(&[above, b" -> ", &to].concat(), b'\n')?;
+            }
+        }
+        self.copy(ctx, from, &names::join(directory, from))
+    }
+
+    /// Copies one operand.
+    pub fn copy(&mut self, ctx: &mut Context<'_>, from: &[u8], to: &[u8]) -> Result<()> {
+        let follow =
+            if self.settings.reach.links == Links::Never { Follow::No } else { Follow::Yes };
+        let entry = ctx.files.resolve(from, follow);
+        let entry = entry.doing(|| format!("cannot stat {}", quote_always(from)))?;
+        if !entry.stat.is_dir() {
+            let node = Node { path: from.to_vec(), depth: 0, stat: entry.stat, link: None };
+            return self.file(ctx, node, to.to_vec(), false);
+        }
+        if !self.settings.recursive {
+            return refuse(format!("-r not specified; omitting directory {}", quote_always(from)));
+        }
+        self.tree(ctx, Descent::new(ctx.files, from, entry, self.settings.reach), from, to)?;
+        // The next operand may be merged into the same directories.
+        self.flight.finish(ctx)
+    }
+
+    fn tree(
+        &mut self,
+        ctx: &mut Context<'_>,
+        mut descent: Descent<'_>,
+        from: &[u8],
+        to: &[u8],
+    ) -> Result<()> {
+        // For each directory being filled, whether it is new.
+        let (mut fresh, mut root) = (Vec::new(), Stat::default());
+        while let Some(step) = descent.next()? {
+            let result = match step {
+                Step::Enter(node) => {
+                    let target = names::join(to, &node.path[from.len()..]);
+                    if node.stat.is_dir() {
+                        let made = if same_file(&node.stat, &root) {
+                            let (from, to) = (quote_always(from), quote_always(to));
+                            refuse(format!("cannot copy a directory, {from}, into itself, {to}"))
+                        } else {
+                            self.directory(ctx, &node, &target)
+                        };
+                        if made.is_err() {
+                            descent.prune(&node);
+                        } else if node.depth == 0 {
+                            root = ctx.files.stat(to, Follow::Yes)?;
+                        }
+                        fresh.push(matches!(made, Ok(true)));
+                        made.map(drop)
+                    } else {
+                        self.file(ctx, node, target, fresh.last() == Some(&true))
+                    }
+                }
+                Step::Leave(_) => {
+                    fresh.pop();
+                    Ok(())
+                }
+                Step::Unreadable(path, error) => {
+                    Err(error.about(format_args!("cannot access {}", quote_always(&path))).into())
+                }
+                Step::Cycle(node, _) => {
+                    refuse(format!("cannot copy cyclic symbolic link {}", quote_always(&node.path)))
+                }
+            };
+            self.settle(ctx, result)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the copy of a directory, and says whether it is new.
+    fn directory(&mut self, ctx: &mut Context<'_>, node: &Node, to: &[u8]) -> Result<bool> {
+        let made = self.make_directory(ctx, &node.stat, to)?;
+        if made && self.settings.verbose {
+            writeln!(ctx.stdout, "{}", announcement(&node.path, to, None))?;
+        }
+        if !made {
+            let (existing, from) = (ctx.files.stat(to, Follow::No)?, quote_always(&node.path));
+            if same_file(&existing, &node.stat) {
+                return refuse(format!("{from} and {} are the same file", quote_always(to)));
+            }
+            if !existing.is_dir() {
+                let to = quote_always(to);
+                return refuse(format!(
+                    "cannot overwrite non-directory {to} with directory {from}"
+                ));
+            }
+        }
+        Ok(made)
+    }
+
+    fn make_directory(&mut self, ctx: &Context<'_>, like: &Stat, name: &[u8]) -> Result<bool> {
+        let kept = self.attributes(like);
+        let usual = if self.settings.preserve.mode.is_some() { 0o777 } else { like.mode & 0o1777 };
+        let mode = kept.mode.unwrap_or(usual & !ctx.files.umask);
+        // Its owner must be able to fill it first.
+        let made = match ctx.files.mkdir(name, Some(mode | 0o700), false) {
+            Err(error) if error.errno() == Some(Errno::Exists) => false,
+            other => other
+                .doing(|| format!("cannot create directory {}", quote_always(name)))
+                .map(|()| true)?,
+        };
+        let mode = if made { (mode & 0o700 != 0o700).then_some(mode) } else { kept.mode };
+        let later = Attributes { mode, ..kept };
+        if later != Attributes::default() && (made || ctx.files.stat(name, Follow::No)?.is_dir()) {
+            self.unfinished.push((name.to_vec(), later));
+        }
+        Ok(made)
+    }
+
+    fn attributes(&self, like: &Stat) -> Attributes {
+        let Preserve { mode, time, .. } = self.settings.preserve;
+        let modified = like.modified.filter(|_| time);
+        Attributes { mode: (mode == Some(true)).then_some(like.mode), modified, size: None }
+    }
+
+    /// Copies anything but a directory. `vacant` says that nothing can be at `to`.
+    fn file(&mut self, ctx: &mut Context<'_>, node: Node, to: Vec<u8>, vacant: bool) -> Result<()> {
+        let Node { path: from, stat, depth, .. } = node;
+        let Settings { method, preserve, force, remove_first, .. } = self.settings;
+        if stat.kind == Kind::Symlink && self.settings.reach.links == Links::Always {
+            return Err(Error::from(Errno::NotFound))
+                .doing(|| format!("cannot stat {}", quote_always(&from)));
+        }
+        let has_twins = preserve.links && stat.links > 1 && stat.is_file();
+        let twin = self.copies.get(&stat.id).filter(|_| has_twins).cloned();
+        let writes = matches!(method, Method::Content | Method::Attributes)
+            && stat.kind != Kind::Symlink
+            && twin.is_none();
+        let blind = depth > 0
+            && writes
+            && preserve.mode != Some(false)
+            && !(remove_first || self.replacement.is_conditional());
+        if twin.is_some() || self.replacement.has_made(&to) {
+            self.flight.finish(ctx)?;
+        }
+        let files = ctx.files;
+        let mut existing = if vacant || blind {
+            None
+        } else {
+            files.find(&to, Follow::No).doing(|| format!("cannot stat {}", quote_always(&to)))?
+        };
+        let replaces = remove_first || self.replacement.backup.is_some();
+        if writes && !replaces && existing.as_ref().is_some_and(|stat| stat.kind == Kind::Symlink) {
+            let Some(pointee) = files.find(&to, Follow::Yes)? else {
+                return refuse(format!(
+                    "not writing through dangling symlink {}",
+                    quote_always(&to)
+                ));
+            };
+            existing = Some(pointee);
+        }
+        let mut kept = None;
+        if let Some(old) = &existing {
+            // A link must not take the place of the file that it points to.
+            let pointee = (stat.kind == Kind::Symlink).then(|| files.stat(&from, Follow::Yes).ok());
+            let source = pointee.flatten().filter(|pointee| same_file(pointee, old));
+            if (method == Method::HardLink && same_file(&stat, old))
+                || !self.replacement.allows(
+                    ctx,
+                    (&from, source.as_ref().unwrap_or(&stat)),
+                    (&to, old),
+                )?
+            {
+                return Ok(());
+            }
+            kept = self.replacement.set_aside(ctx, &to)?;
+            let in_the_way = !writes && (force || method == Method::Content);
+            if kept.is_none() && (remove_first || in_the_way) {
+                files
+                    .remove(&to, false)
+                    .doing(|| format!("cannot remove {}", quote_always(&to)))?;
+                if self.settings.verbose {
+                    writeln!(ctx.stdout, "removed {}", quote_always(&to))?;
+                }
+            }
+        }
+        if self.settings.verbose {
+            writeln!(ctx.stdout, "{}", announcement(&from, &to, kept.as_deref()))?;
+        }
+        if depth == 0 {
+            self.replacement.record(&from, &to);
+        }
+        if has_twins && twin.is_none() {
+            self.copies.insert(stat.id, to.clone());
+        }
+        let mut attributes = self.attributes(&stat);
+        if preserve.mode == Some(false) && (existing.is_none() || replaces) {
+            attributes.mode = Some(0o666 & !files.umask);
+        }
+        if writes {
+            return self.write(ctx, from, to, attributes);
+        }
+        let linking = |kind| {
+            format!("cannot create {kind} link {} to {}", quote_always(&to), quote_always(&from))
+        };
+        match (method, twin) {
+            (Method::SymbolicLink, _) => {
+                let is_here = || {
+                    files.resolve(names::parent(&to), Follow::Yes).is_ok_and(|dir| {
+                        files.resolve(b".", Follow::Yes).is_ok_and(|here| here.path == dir.path)
+                    })
+                };
+                if !from.starts_with(b"/") && !is_here() {
+                    let why = "can make relative symbolic links only in current directory";
+                    return refuse(format!("{}: {why}", quote_always(&to)));
+                }
+                files.symlink(&from, &to).doing(|| linking("symbolic"))
+            }
+            (_, Some(twin)) => files.link(&twin, &to).doing(|| linking("hard")),
+            (Method::HardLink, _) => {
+                let follow = if stat.kind == Kind::Symlink { Follow::No } else { Follow::Yes };
+                let real = files.resolve(&from, follow);
+                real.and_then(|real| files.link(real.path.as_bytes(), &to))
+                    .doing(|| linking("hard"))
+            }
+            _ => {
+                let made = files.symlink(stat.target.unwrap_or_default().as_bytes(), &to);
+                made.doing(|| format!("cannot create symbolic link {}", quote_always(&to)))?;
+                match (Attributes { mode: None, ..attributes }) {
+                    time if time.modified.is_some() => files.set_attributes(&to, Follow::No, time),
+                    _ => Ok(()),
+                }
+            }
+        }
+    }
+
+    fn write(
+        &mut self,
+        ctx: &mut Context<'_>,
+        from: Vec<u8>,
+        to: Vec<u8>,
+        attributes: Attributes,
+    ) -> Result<()> {
+        let Settings { method, force, .. } = self.settings;
+        let options = CopyOptions { mode: attributes.mode, modified: attributes.modified };
+        // Standard output and the other devices are shared, so what goes there keeps its order.
+        let is_device = ctx.files.absolute(&to).is_ok_and(|path| path.starts_with("/dev/"));
+        ctx.stdout.flush()?;
+        self.flight.push(ctx, move |files| {
+            let copied = match method {
+                Method::Attributes => files
+                    .open(&to, OpenMode::Append)
+                    .and_then(|file| file.close())
+                    .and_then(|()| files.set_attributes(&to, Follow::Yes, attributes)),
+                _ => files.copy(&from, &to, options).or_else(|error| {
+                    let locked = force && error.errno() == Some(Errno::AccessDenied);
+                    // The destination goes only if the fault is not the source's.
+                    if locked && files.read(&from).is_ok() && files.remove(&to, false).is_ok() {
+                        return files.copy(&from, &to, options);
+                    }
+                    Err(error)
+                }),
+            };
+            copied.doing(|| match files.read(&from) {
+                Ok(_) => format!("cannot create regular file {}", quote_always(&to)),
+                Err(_) => format!("cannot open {} for reading", quote_always(&from)),
+            })
+        })?;
+        if is_device { self.flight.finish(ctx) } else { Ok(()) }
+    }
+}

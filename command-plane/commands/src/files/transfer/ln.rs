@@ -1,0 +1,144 @@
+//! `ln`, and `link`, its plainest form.
+
+use mirage_format::{quote_always, quote_value};
+use mirage_runtime::{Args, Command, Context, Cost, Errno, Error, Follow, Result};
+
+use super::backup::Backup;
+use super::placement::Placement;
+use crate::files::metadata::same_file;
+use crate::files::names;
+use crate::files::paths::canonical::{self, Existence};
+use crate::files::report::{Doing, confirm, for_each_operand, refuse};
+
+mirage_runtime::flags!(Opt {
+    Backup: "-b; --backup[=CONTROL]" => "keep each replaced file: none, simple, numbered or existing",
+    Force: "-f, --force" => "replace existing files",
+    Interactive: "-i, --interactive" => "ask before replacing",
+    Logical: "-L, --logical" => "link to what a TARGET that is a link points to",
+    NoDereference: "-n, --no-dereference" => "a LINK_NAME that is a link to a directory is replaced",
+    Physical: "-P, --physical" => "link to a TARGET that is a link itself",
+    Relative: "-r, --relative" => "with -s, point from the link's directory",
+    Symbolic: "-s, --symbolic" => "make symbolic links",
+    Suffix: "-S, --suffix=SUFFIX" => "end backups' names with SUFFIX",
+    Directory: "-t, --target-directory=DIRECTORY" => "make the links in DIRECTORY",
+    Exact: "-T, --no-target-directory" => "LINK_NAME is the link, even if it is a directory",
+    Verbose: "-v, --verbose" => "say what is linked",
+});
+
+mirage_runtime::flags!(NoOpt {});
+
+const HARD_LINKS: &str = "A hard link stays within one mount, and is published as a copy.";
+
+pub(crate) static LN: Command = Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Cheap,
+    differences: &[HARD_LINKS],
+    ..Command::new(
+        "ln",
+        "Make links between files.",
+        "[OPTION]... TARGET [LINK_NAME]\n[OPTION]... TARGET... DIRECTORY",
+        run,
+    )
+};
+
+pub(crate) static LINK: Command = Command {
+    flags: NoOpt::FLAGS,
+    cost: Cost::Cheap,
+    differences: &[HARD_LINKS],
+    ..Command::new("link", "Give a file a second name.", "FILE NAME", link)
+};
+
+fn link(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<NoOpt>()?;
+    match args.operands()[..] {
+        [from, to] => {
+            let subject =
+                || format!("cannot create link {} to {}", quote_always(to), quote_always(from));
+            ctx.files.link(from, to).doing(subject).map(|()| 0)
+        }
+        [_, _, extra, ..] => Err(Error::fatal(format!("extra operand {}", quote_value(extra)))),
+        _ => Err(Error::fatal("missing operand")),
+    }
+}
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    if args.has(Opt::Relative) && !args.has(Opt::Symbolic) {
+        return Err(Error::fatal("cannot do --relative without --symbolic"));
+    }
+    let backup = Backup::from_flags(ctx, &args, Opt::Backup, Opt::Suffix)?;
+    let (operands, exact) = (args.operands(), args.has(Opt::Exact));
+    let here = (operands.len() == 1 && !exact).then_some(&b"."[..]);
+    let follow = if args.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
+    let placement = Placement { directory: args.value(Opt::Directory).or(here), exact, follow };
+    let plan = placement.plan(ctx.files, &operands)?;
+    for_each_operand(ctx, plan.sources, |ctx, target| {
+        link_one(ctx, &args, backup.as_ref(), target, &plan.destination(target))
+    })
+}
+
+fn link_one(
+    ctx: &mut Context<'_>,
+    args: &Args<Opt>,
+    backup: Option<&Backup>,
+    given: &[u8],
+    name: &[u8],
+) -> Result<()> {
+    let (files, symbolic) = (ctx.files, args.has(Opt::Symbolic));
+    let mut target = given.to_vec();
+    if !symbolic {
+        let logical = args.last_of(&[Opt::Logical, Opt::Physical]) == Some(Opt::Logical);
+        let entry = files.resolve(given, if logical { Follow::Yes } else { Follow::No });
+        let entry = entry.doing(|| format!("failed to access {}", quote_always(given)))?;
+        if entry.stat.is_dir() {
+            return refuse(format!("{}: hard link not allowed for directory", quote_always(given)));
+        }
+        target = entry.path.into_bytes();
+    } else if args.has(Opt::Relative) {
+        let real = |name| canonical::resolve(files, name, Existence::Any);
+        target = canonical::relative(&real(names::parent(name))?, &real(given)?).into_bytes();
+    }
+    let make = || if symbolic { files.symlink(&target, name) } else { files.link(&target, name) };
+    let replace = args.last_of(&[Opt::Force, Opt::Interactive]);
+    let (mut made, mut kept) = (make(), None);
+    if matches!(&made, Err(error) if error.errno() == Some(Errno::Exists))
+        && (replace.is_some() || backup.is_some())
+    {
+        let existing = files.resolve(name, Follow::No)?;
+        if existing.stat.is_dir() {
+            return refuse(format!("{}: cannot overwrite directory", quote_always(name)));
+        }
+        let follow = if symbolic { Follow::Yes } else { Follow::No };
+        if (backup.is_none() || !symbolic)
+            && let Ok(source) = files.resolve(given, follow)
+            && same_file(&source.stat, &existing.stat)
+            && source.path == existing.path
+        {
+            return refuse(format!(
+                "{} and {} are the same file",
+                quote_always(given),
+                quote_always(name)
+            ));
+        }
+        if replace == Some(Opt::Interactive)
+            && !confirm(ctx, format!("replace {}", quote_always(name)))?
+        {
+            return Ok(());
+        }
+        match backup {
+            Some(backup) => kept = Some(backup.make(files, name)?),
+            None => files
+                .remove(name, false)
+                .doing(|| format!("cannot remove {}", quote_always(name)))?,
+        }
+        made = make();
+    }
+    let (kind, arrow, shown) =
+        if symbolic { ("symbolic", "->", &target[..]) } else { ("hard", "=>", given) };
+    made.doing(|| format!("failed to create {kind} link {}", quote_always(name)))?;
+    if args.has(Opt::Verbose) {
+        let kept = kept.map(|kept| format!("{} ~ ", quote_always(&kept))).unwrap_or_default();
+        writeln!(ctx.stdout, "{kept}{} {arrow} {}", quote_always(name), quote_always(shown))?;
+    }
+    Ok(())
+}

@@ -14,4 +14,5 @@ mod search;
 mod table;
 mod text;
 
+pub use mirage::reference;
 pub use table::registry;

@@ -1,5 +1,12 @@
 //! Commands about the workspace itself.
 
-use mirage_runtime::Command;
+mod changes;
+mod help;
+mod mount;
+mod reference;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+use mirage_runtime::Command;
+pub use reference::reference;
+
+pub(crate) static COMMANDS: &[&Command] =
+    &[&changes::STATUS, &changes::SYNC, &help::HELP, &help::MAN, &mount::MOUNT];

@@ -1,0 +1,90 @@
+//! `help` and `man`: the definitions of the commands, as text.
+
+use bstr::ByteSlice;
+use mirage_runtime::{Command, Context, Cost, Error, Result};
+
+use crate::registry;
+
+mirage_runtime::flags!(Opt {});
+
+pub(super) static HELP: Command = Command {
+    cost: Cost::Cheap,
+    differences: &[
+        "It describes Mirage's commands. Of a shell builtin it only says that it is one.",
+    ],
+    ..Command::new(
+        "help",
+        "List the commands with their costs, or describe some.",
+        "[NAME]...",
+        help,
+    )
+};
+
+pub(super) static MAN: Command = Command {
+    cost: Cost::Cheap,
+    differences: &["A page is the command's `--help`."],
+    ..Command::new("man", "Describe a command.", "[SECTION] NAME...", man)
+};
+
+/// What the shell runs itself, and so has no definition in the registry.
+const BUILTINS: &str = ". : [ [[ alias bash break builtin case cd command continue declare dirs echo \
+    eval exec exit export false for function getopts hash if jobs kill let local mapfile popd printf \
+    pushd pwd read readarray readonly return set sh shift shopt source test time trap true type \
+    typeset umask unalias unset until wait while";
+
+/// The exit status of `man` for a page that does not exist.
+const NO_PAGE: u8 = 16;
+
+fn page(name: &[u8]) -> Option<String> {
+    registry().get(name).map(Command::help).or_else(|| {
+        let builtin = BUILTINS.split(' ').find(|builtin| builtin.as_bytes() == name)?;
+        Some(format!("{builtin}: a bash builtin or keyword; it works as in bash 5.2.\n"))
+    })
+}
+
+fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
+    for name in names {
+        match page(name) {
+            Some(text) => ctx.stdout.put(text.as_bytes())?,
+            None => {
+                ctx.fail(format_args!("no entry for '{}'; `help` lists all", name.as_bstr()))?
+            }
+        }
+    }
+    Ok(ctx.status())
+}
+
+fn help(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let names = args.operands();
+    if !names.is_empty() {
+        return describe(ctx, &names);
+    }
+    let width = registry().iter().map(|command| command.name.len()).max().unwrap_or(0);
+    for Command { name, cost, summary, .. } in registry().iter() {
+        writeln!(ctx.stdout, "{name:<width$}  {cost:<9}  {summary}")?;
+    }
+    writeln!(ctx.stdout, "\nBash's builtins work too. `help NAME` describes a command.")?;
+    Ok(0)
+}
+
+fn man(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let status = match args.operands().as_slice() {
+        [] | [[b'1'..=b'9']] => return Err(Error::fatal("What manual page do you want?")),
+        [[b'1'..=b'9'], names @ ..] | names => describe(ctx, names)?,
+    };
+    Ok(if status == 0 { 0 } else { NO_PAGE })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_commands_and_builtins_and_nothing_else() {
+        assert!(page(b"sync").unwrap().contains("--theirs"));
+        assert!(page(b"cd").unwrap().contains("bash builtin"));
+        assert_eq!(page(b""), None);
+    }
+}

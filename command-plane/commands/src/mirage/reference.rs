@@ -1,0 +1,68 @@
+//! The reference page of the commands, made from their definitions.
+
+use mirage_runtime::Command;
+
+use crate::registry;
+
+const INTRODUCTION: &str = "\
+# Commands
+
+This page is generated from the definitions of the commands. In a script, `help` prints the index and
+`help NAME` one entry. Each command takes the flags listed here, and refuses any other by name.
+
+A command's cost says how much it asks of a source: `cheap` is metadata at most, `partial` a range of
+each file, `expensive` whole files, and `network` requests to other hosts.
+
+| Command | Cost | What it does |
+|---|---|---|
+";
+
+/// The text of `docs/commands.md`.
+pub fn reference() -> String {
+    let index = registry().iter().map(|Command { name, cost, summary, .. }| {
+        format!("| [`{name}`](#{name}) | {cost} | {} |\n", cell(summary))
+    });
+    let entries = registry().iter().map(entry);
+    std::iter::once(INTRODUCTION.to_owned()).chain(index).chain(entries).collect()
+}
+
+fn entry(command: &Command) -> String {
+    let Command { name, cost, summary, .. } = command;
+    let mut text = format!("\n## {name}\n\n{summary} Cost: `{cost}`.\n\n```\n");
+    for form in command.usage.split('\n') {
+        text.extend([format!("{name} {form}").trim_end(), "\n"]);
+    }
+    text.push_str("```\n");
+    if !command.flags.is_empty() {
+        text.push_str("\n| Flag | Meaning |\n|---|---|\n");
+    }
+    for flag in command.flags {
+        let spelling = cell(&flag.spelling.replace(';', ","));
+        text.push_str(&format!("| `{spelling}` | {} |\n", cell(flag.help)));
+    }
+    if !command.differences.is_empty() {
+        text.push_str("\nDifferences:\n\n");
+    }
+    text.extend(command.differences.iter().flat_map(|difference| ["- ", difference, "\n"]));
+    text
+}
+
+/// A bar would end the cell, even inside backticks.
+fn cell(text: &str) -> String {
+    text.replace('|', "\\|")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_index_line_and_an_entry() {
+        let page = reference();
+        for Command { name, cost, .. } in registry().iter() {
+            assert!(page.contains(&format!("| [`{name}`](#{name}) | {cost} |")), "{name}");
+            assert!(page.contains(&format!("\n## {name}\n")), "{name}");
+        }
+        assert!(page.contains("| `--merge` | on a conflict"));
+    }
+}

@@ -12,7 +12,10 @@ mod error;
 mod files;
 mod stream;
 
-pub use budget::{Budget, Limit, Limits, Metered, Slot, Stop, Task, set_process_memory};
+pub use budget::{
+    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Task, is_deadly, set_process_memory,
+    signal_name, signal_number,
+};
 pub use command::{
     Arg, Args, Command, Context, Cost, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
 };

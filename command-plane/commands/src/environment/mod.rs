@@ -1,5 +1,25 @@
 //! The environment, the clock and the machine as a script sees them.
 
+mod env;
+mod identity;
+mod machine;
+mod sleep;
+mod timeout;
+mod which;
+
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+pub(crate) static COMMANDS: &[&Command] = &[
+    &env::ENV,
+    &env::PRINTENV,
+    &identity::GROUPS,
+    &identity::ID,
+    &identity::WHOAMI,
+    &machine::ARCH,
+    &machine::HOSTNAME,
+    &machine::NPROC,
+    &machine::UNAME,
+    &sleep::SLEEP,
+    &timeout::TIMEOUT,
+    &which::WHICH,
+];

@@ -14,7 +14,7 @@ mod stream;
 
 pub use budget::{
     Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Task, is_deadly, set_process_memory,
-    signal_name, signal_number,
+    signal_name, signal_number, try_sort,
 };
 pub use command::{
     Arg, Args, Command, Context, Cost, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,

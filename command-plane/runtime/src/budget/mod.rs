@@ -4,10 +4,12 @@ mod limits;
 mod memory;
 mod scope;
 mod signals;
+mod sort;
 mod threads;
 
 pub use limits::{Limit, Limits, Stop};
 pub use memory::{Metered, set_process_memory};
 pub use scope::{Budget, Slot};
 pub use signals::{LAST_SIGNAL, is_deadly, signal_name, signal_number};
+pub use sort::try_sort;
 pub use threads::Task;

@@ -1,0 +1,134 @@
+//! Leads each built-in function to its code, and holds those that are short.
+
+use crate::data::{Text, Value, characters, number};
+use crate::run::{Machine, Run, fatal};
+use crate::syntax::{Builtin, Expr, Special};
+
+/// Keeps the low bits of a result that a double cannot hold whole, as gawk does.
+fn from_bits(bits: u64) -> f64 {
+    let zeros = bits.trailing_zeros() % u64::BITS;
+    (((bits >> zeros) & ((1 << f64::MANTISSA_DIGITS) - 1)) << zeros) as f64
+}
+
+impl Machine<'_, '_> {
+    #[inline(never)]
+    pub(crate) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Run<Value> {
+        use Builtin as B;
+        Ok(Value::Number(match (builtin, arguments) {
+            (B::Length, [subject]) => match self.argument(subject, false)? {
+                Value::Array(array) => array.borrow().len() as f64,
+                other => self.bookmark.count(&other.into_text(&self.settings.conversion)) as f64,
+            },
+            (B::Substr, [text, start, rest @ ..]) => return self.substr(text, start, rest.first()),
+            (B::Index, [text, part]) => self.index(text, part)? as f64,
+            (B::Split | B::Patsplit, [text, array, rest @ ..]) => {
+                self.split(builtin, text, array, rest)? as f64
+            }
+            (B::Match, [text, regex, rest @ ..]) => self.find(text, regex, rest.first())? as f64,
+            (B::Sub | B::Gsub, [regex, with, target]) => {
+                self.substitute(regex, with, target, builtin == B::Gsub)? as f64
+            }
+            (B::Gensub, [regex, with, which, text]) => {
+                return self.gensub(regex, with, which, text);
+            }
+            (B::Sprintf, _) => {
+                return self.build(|it, out| it.format(arguments, out)).map(Value::Text);
+            }
+            (B::Tolower, [text]) => return Ok(Value::Text(characters::lower(&self.text(text)?))),
+            (B::Toupper, [text]) => return Ok(Value::Text(characters::upper(&self.text(text)?))),
+            (B::Strtonum, [text]) => match self.value(text)? {
+                Value::Text(text) | Value::Input(text) if text.starts_with(b"0") => {
+                    number::literal(&text).0
+                }
+                other => other.number(),
+            },
+            (B::Int, [number]) => self.number(number)?.trunc(),
+            (B::Sin, [number]) => self.number(number)?.sin(),
+            (B::Cos, [number]) => self.number(number)?.cos(),
+            (B::Exp, [number]) => self.number(number)?.exp(),
+            (B::Atan2, [y, x]) => self.number(y)?.atan2(self.number(x)?),
+            (B::Log, [number]) => self.of_positive(builtin, number, f64::ln)?,
+            (B::Sqrt, [number]) => self.of_positive(builtin, number, f64::sqrt)?,
+            (B::Rand, []) => self.random.fraction(),
+            (B::Srand, []) => self.random.reseed(jiff::Timestamp::now().as_second()) as f64,
+            (B::Srand, [seed]) => self.number(seed).map(|it| self.random.reseed(it as i64))? as f64,
+            (B::And | B::Or | B::Xor | B::Lshift | B::Rshift | B::Compl, [first, rest @ ..]) => {
+                from_bits(self.bitwise(builtin, first, rest)?)
+            }
+            (B::Systime, []) => jiff::Timestamp::now().as_second() as f64,
+            (B::Mktime, [text, rest @ ..]) => self.mktime(text, rest.first())?,
+            (B::Strftime, _) => return self.strftime(arguments).map(Value::Text),
+            (B::Asort | B::Asorti, [array, rest @ ..]) => self.asort(builtin, array, rest)? as f64,
+            (B::Isarray, [subject]) => {
+                matches!(self.argument(subject, false)?, Value::Array(_)).into()
+            }
+            (B::Typeof, [subject]) => return Ok(self.argument(subject, false)?.type_name().into()),
+            (B::System, [command]) => {
+                let (command, environment) = (self.text(command)?, self.environment()());
+                self.streams.run(self.cx, &command, environment)?.into()
+            }
+            (B::Close, [name, rest @ ..]) => self.close(name, rest.first())?,
+            (B::Fflush, _) => self.flush(arguments.first())?,
+            _ => return Err(fatal(format_args!("{}: wrong number of arguments", builtin.name()))),
+        }))
+    }
+
+    fn of_positive(&mut self, builtin: Builtin, number: &Expr, apply: fn(f64) -> f64) -> Run<f64> {
+        let number = self.number(number)?;
+        if number >= 0.0 || number.is_nan() {
+            return Ok(apply(number));
+        }
+        self.report("warning", format!("{}: received negative argument {number}", builtin.name()))?;
+        Ok(-f64::NAN)
+    }
+
+    fn bitwise(&mut self, builtin: Builtin, first: &Expr, rest: &[Expr]) -> Run<u64> {
+        let mut bits = |expr| match self.number(expr)? {
+            ..0.0 => {
+                Err(fatal(format_args!("{}: negative values are not allowed", builtin.name())))
+            }
+            number => Ok(number as u64),
+        };
+        let first = bits(first)?;
+        rest.iter().try_fold(
+            if builtin == Builtin::Compl { !first } else { first },
+            |left, right| {
+                let right = bits(right)?;
+                Ok(match builtin {
+                    Builtin::And => left & right,
+                    Builtin::Or => left | right,
+                    Builtin::Lshift => left.wrapping_shl(right as u32),
+                    Builtin::Rshift => left.wrapping_shr(right as u32),
+                    _ => left ^ right,
+                })
+            },
+        )
+    }
+
+    pub(super) fn optional_text(&mut self, expr: Option<&Expr>) -> Run<Text> {
+        expr.map_or(Ok(Text::EMPTY), |expr| self.text(expr))
+    }
+
+    fn close(&mut self, name: &Expr, end: Option<&Expr>) -> Run<f64> {
+        let (name, end) = (self.text(name)?, self.optional_text(end)?);
+        let status = self.streams.close(self.cx, &name, &end)?;
+        if status.is_none() {
+            *self.special(Special::Errno) = "close of redirection that was never opened".into();
+        }
+        Ok(status.map_or(-1.0, f64::from))
+    }
+
+    fn flush(&mut self, name: Option<&Expr>) -> Run<f64> {
+        let name = self.optional_text(name)?;
+        if name.is_empty() {
+            self.streams.flush_all(self.cx)?;
+        } else if !self.streams.flush(self.cx, &name)? {
+            self.report(
+                "warning",
+                format!("fflush: `{name}' is not an open file, pipe or co-process"),
+            )?;
+            return Ok(-1.0);
+        }
+        Ok(0.0)
+    }
+}

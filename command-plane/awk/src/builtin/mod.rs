@@ -1,0 +1,10 @@
+//! The built-in functions.
+
+mod dispatch;
+mod random;
+mod sort;
+mod strings;
+mod substitute;
+mod time;
+
+pub(crate) use random::Random;

@@ -1,0 +1,136 @@
+//! `substr`, `index`, `match`, `split` and `patsplit`.
+
+use mirage_pattern::Captures;
+
+use crate::data::{Array, SharedArray, Span, Splitter, Text, Value, characters};
+use crate::run::{Machine, Run, fatal};
+use crate::syntax::{Builtin, Expr, Special};
+
+/// How many fields are cut off between two looks at the budget.
+const BATCH: usize = 4096;
+
+/// Where a part of `text` starts, counted from 1, and its length, both in characters.
+fn extent(text: &[u8], part: Span) -> (usize, usize) {
+    (1 + characters::count(&text[..part.start]), characters::count(&text[part]))
+}
+
+/// Puts what lies between and around the fields in `array`.
+fn note_separators(array: &mut Array, text: &Text, fields: &[Span], splitter: &Splitter) {
+    array.clear();
+    let starts = [0].into_iter().chain(fields.iter().map(|field| field.end));
+    let stops = fields.iter().map(|field| field.start).chain([text.len()]);
+    for (index, (start, stop)) in starts.zip(stops).enumerate() {
+        let is_inner = index > 0 && index < fields.len();
+        if is_inner || start < stop || matches!(splitter, Splitter::Content(_)) && !text.is_empty()
+        {
+            array.insert(index, Value::Input(text.slice(start..stop)));
+        }
+    }
+}
+
+impl Machine<'_, '_> {
+    pub(super) fn substr(
+        &mut self,
+        text: &Expr,
+        start: &Expr,
+        length: Option<&Expr>,
+    ) -> Run<Value> {
+        let text = self.text(text)?;
+        let skipped = (self.number(start)? as usize).saturating_sub(1);
+        let length = length.map(|length| self.number(length)).transpose()?;
+        let start = self.bookmark.offset(&text, skipped);
+        let rest = &text[start..];
+        let length = length.map_or(rest.len(), |length| characters::offset(rest, length as usize));
+        Ok(Value::Text(text.slice(start..start + length)))
+    }
+
+    pub(super) fn index(&mut self, text: &Expr, part: &Expr) -> Run<usize> {
+        let (mut text, mut part) = (self.text(text)?, self.text(part)?);
+        if self.settings.ignore_case {
+            (text, part) = (characters::lower(&text), characters::lower(&part));
+        }
+        let found = match *part {
+            [byte] => memchr::memchr(byte, &text),
+            _ => memchr::memmem::find(&text, &part),
+        };
+        Ok(found.map_or(0, |at| 1 + characters::count(&text[..at])))
+    }
+
+    /// `match`.
+    pub(super) fn find(&mut self, text: &Expr, regex: &Expr, groups: Option<&Expr>) -> Run<usize> {
+        let (text, regex) = (self.text(text)?, self.regex(regex)?);
+        let found = match groups {
+            None => regex.find_at(&text, 0)?,
+            Some(groups) => {
+                let mut captures = Captures::default();
+                let found = regex.captures_at(&text, 0, &mut captures)?;
+                let groups = self.array_argument(groups)?;
+                self.note_groups(&groups, &text, (0..=regex.groups()).map(|it| captures.get(it)));
+                found
+            }
+        };
+        let (start, length) = found.map(|found| extent(&text, found)).unzip();
+        *self.special(Special::Rstart) = start.unwrap_or(0).into();
+        *self.special(Special::Rlength) = length.map_or(Value::Number(-1.0), Value::from);
+        Ok(start.unwrap_or(0))
+    }
+
+    fn note_groups(
+        &self,
+        array: &SharedArray,
+        text: &Text,
+        groups: impl Iterator<Item = Option<Span>>,
+    ) {
+        let mut array = array.borrow_mut();
+        array.clear();
+        for (index, group) in groups.enumerate().filter_map(|(index, it)| Some((index, it?))) {
+            array.insert(index, Value::Input(text.slice(group.clone())));
+            let (start, length) = extent(text, group);
+            for (name, count) in [("start", start), ("length", length)] {
+                let mut key = Text::from(itoa::Buffer::new().format(index));
+                key.extend(&self.settings.between_subscripts);
+                key.extend(name.as_bytes());
+                array.insert(key, count.into());
+            }
+        }
+    }
+
+    fn splitter_argument(&mut self, builtin: Builtin, separator: Option<&Expr>) -> Run<Splitter> {
+        let separator = match (builtin, separator) {
+            (Builtin::Patsplit, Some(regex)) => return self.regex(regex).map(Splitter::Content),
+            (Builtin::Patsplit, None) => {
+                let (source, fold) = (self.special_text(Special::Fpat), self.settings.ignore_case);
+                return self.regexes.compile(source, fold).map(Splitter::Content);
+            }
+            (_, Some(Expr::Regex(index))) => Value::Regex(self.program.regexes[*index].0.clone()),
+            (_, Some(separator)) => self.value(separator)?,
+            (_, None) => self.special(Special::Fs).clone(),
+        };
+        self.splitter(separator)
+    }
+
+    pub(super) fn split(
+        &mut self,
+        builtin: Builtin,
+        text: &Expr,
+        array: &Expr,
+        rest: &[Expr],
+    ) -> Run<usize> {
+        let (text, array) = (self.text(text)?, self.array_argument(array)?);
+        let splitter = self.splitter_argument(builtin, rest.first())?;
+        let (mut fields, mut next) = (Vec::with_capacity(16), Some(0));
+        while let Some(at) = next {
+            next = splitter.split(&text, at, fields.len() + BATCH, &mut fields)?;
+            self.make_room(fields.len() * size_of::<Value>())?;
+        }
+        if let Some(separators) = rest.get(1) {
+            let separators = self.array_argument(separators)?;
+            if SharedArray::ptr_eq(&separators, &array) {
+                return Err(fatal("cannot use the same array for second and fourth args"));
+            }
+            note_separators(&mut separators.borrow_mut(), &text, &fields, &splitter);
+        }
+        array.borrow_mut().fill(fields.iter().map(|field| Value::Input(text.slice(field.clone()))));
+        Ok(fields.len())
+    }
+}

@@ -1,0 +1,144 @@
+//! `sub`, `gsub` and `gensub`.
+
+use std::ops::RangeInclusive;
+
+use mirage_pattern::{Captures, Regex, char_len};
+
+use crate::data::{Span, Text, Value};
+use crate::run::{Machine, Run};
+use crate::syntax::Expr;
+
+/// Writes the replacement of `sub` and `gsub`, in which most backslashes stand for themselves.
+fn expand(mut template: &[u8], matched: &[u8], out: &mut Vec<u8>) {
+    loop {
+        let (plain, rest): (&[u8], _) = match template {
+            [] => return,
+            [b'&', rest @ ..] => (matched, rest),
+            [b'\\', b'\\', b'\\', b'&', rest @ ..] => (b"\\&", rest),
+            [b'\\', b'\\', b'\\', b'\\', rest @ ..] => (b"\\\\", rest),
+            [b'\\', b'\\', b'&', ..] => (b"\\", &template[2..]),
+            [b'\\', b'&', rest @ ..] => (b"&", rest),
+            [_, rest @ ..] => (&template[..1], rest),
+        };
+        out.extend_from_slice(plain);
+        template = rest;
+    }
+}
+
+/// Writes the replacement of `gensub`.
+fn expand_groups(mut template: &[u8], text: &[u8], captures: &Captures, out: &mut Vec<u8>) {
+    let group = |index: u8| captures.get(index.into()).map_or(&b""[..], |span| &text[span]);
+    loop {
+        let (plain, rest) = match template {
+            [] => return,
+            [b'&', rest @ ..] => (group(0), rest),
+            [b'\\', digit @ b'0'..=b'9', rest @ ..] => (group(digit - b'0'), rest),
+            [b'\\', _, rest @ ..] => (&template[1..2], rest),
+            [_, rest @ ..] => (&template[..1], rest),
+        };
+        out.extend_from_slice(plain);
+        template = rest;
+    }
+}
+
+/// One replacement in a string.
+struct Edit<'a> {
+    regex: &'a Regex,
+    text: &'a [u8],
+    template: &'a [u8],
+    /// Which matches are replaced, counted from 1.
+    which: RangeInclusive<usize>,
+    /// Present if the template may name groups.
+    captures: Option<Captures>,
+}
+
+impl Edit<'_> {
+    fn find(&mut self, from: usize) -> Run<Option<Span>> {
+        Ok(match &mut self.captures {
+            Some(captures) => self.regex.captures_at(self.text, from, captures)?,
+            None => self.regex.find_at(self.text, from)?,
+        })
+    }
+}
+
+impl Machine<'_, '_> {
+    /// The edited string and the number of matches, unless there is none.
+    fn edit(&mut self, mut edit: Edit<'_>) -> Run<Option<(Text, usize)>> {
+        let Some(first) = edit.find(0)? else { return Ok(None) };
+        let (text, mut count) = (edit.text, 0);
+        let copies = edit.template.iter().filter(|&&byte| byte == b'&' || byte == b'\\').count();
+        let edited = self.build(|this, out| {
+            let (mut next, mut copied) = (Some(first), 0);
+            while let Some(found) = next {
+                // An empty match right after another match does not count.
+                if !found.is_empty() || count == 0 || found.start > copied {
+                    count += 1;
+                    this.make_room(out.len().saturating_add(copies.saturating_mul(found.len())))?;
+                    out.extend_from_slice(&text[copied..found.start]);
+                    match &edit.captures {
+                        _ if !edit.which.contains(&count) => {
+                            out.extend_from_slice(&text[found.clone()]);
+                        }
+                        Some(captures) => expand_groups(edit.template, text, captures, out),
+                        None => expand(edit.template, &text[found.clone()], out),
+                    }
+                    copied = found.end;
+                }
+                if count == *edit.which.end() || found.end == text.len() {
+                    break;
+                }
+                let step = if found.is_empty() { char_len(&text[found.end..]) } else { 0 };
+                next = edit.find(found.end + step)?;
+            }
+            out.extend_from_slice(&text[copied..]);
+            Ok(())
+        })?;
+        Ok(Some((edited, count)))
+    }
+
+    pub(super) fn substitute(
+        &mut self,
+        regex: &Expr,
+        with: &Expr,
+        subject: &Expr,
+        all: bool,
+    ) -> Run<usize> {
+        let (regex, template) = (self.regex(regex)?, self.text(with)?);
+        let target =
+            if let Expr::Place(place) = subject { Some(self.target(place)?) } else { None };
+        let text = match &target {
+            Some(target) => self.load(target)?.into_text(&self.settings.conversion),
+            None => self.text(subject)?,
+        };
+        let which = 1..=if all { usize::MAX } else { 1 };
+        let edit = Edit { regex: &regex, text: &text, template: &template, which, captures: None };
+        let Some((edited, count)) = self.edit(edit)? else { return Ok(0) };
+        if let Some(target) = target {
+            self.store(target, Value::Text(edited))?;
+        }
+        Ok(count)
+    }
+
+    pub(super) fn gensub(
+        &mut self,
+        regex: &Expr,
+        with: &Expr,
+        which: &Expr,
+        text: &Expr,
+    ) -> Run<Value> {
+        let (regex, template) = (self.regex(regex)?, self.text(with)?);
+        let (which, text) = (self.value(which)?, self.text(text)?);
+        let which = match (which.as_text().and_then(|it| it.first()), which.number() as usize) {
+            (Some(b'g' | b'G'), _) => 1..=usize::MAX,
+            (_, 0) => {
+                let shown = which.into_text(&self.settings.conversion);
+                self.report("warning", format!("gensub: third argument `{shown}' treated as 1"))?;
+                1..=1
+            }
+            (_, only) => only..=only,
+        };
+        let captures = Some(Captures::default());
+        let edit = Edit { regex: &regex, text: &text, template: &template, which, captures };
+        Ok(Value::Text(self.edit(edit)?.map_or(text, |(edited, _)| edited)))
+    }
+}

@@ -1,0 +1,244 @@
+//! Associative arrays.
+//!
+//! A key that spells an integer is kept as one, and the keys 1 to n, which `split` and `a[NR]` make,
+//! index a vector with no hashing.
+
+use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::order::{self, Layout};
+use super::{Text, Value};
+
+pub(crate) type SharedArray = Rc<RefCell<Array>>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Key {
+    Integer(i64),
+    /// Never the plain spelling of an `i64`.
+    Text(Text),
+}
+
+impl Key {
+    pub(crate) fn into_text(self) -> Text {
+        match self {
+            Self::Integer(integer) => itoa::Buffer::new().format(integer).into(),
+            Self::Text(text) => text,
+        }
+    }
+}
+
+impl From<Text> for Key {
+    #[inline]
+    fn from(text: Text) -> Self {
+        let integer = match &*text {
+            [b'0'] => Some(0),
+            all @ ([b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
+                if all[1..].iter().all(u8::is_ascii_digit) =>
+            {
+                str::from_utf8(all).ok().and_then(|digits| digits.parse().ok())
+            }
+            _ => None,
+        };
+        integer.map_or(Self::Text(text), Self::Integer)
+    }
+}
+
+impl From<usize> for Key {
+    fn from(index: usize) -> Self {
+        Self::Integer(index as i64)
+    }
+}
+
+impl From<&str> for Key {
+    fn from(text: &str) -> Self {
+        Text::from(text).into()
+    }
+}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Integer(integer) => integer.hash(state),
+            Self::Text(text) => text.hash(state),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Array {
+    /// The values of the keys from 1 up. `None` is one that was deleted.
+    list: Vec<Option<Value>>,
+    holes: usize,
+    /// Every key that lies outside `list`, with its turn of arrival.
+    map: IndexMap<Key, (Value, usize), foldhash::fast::RandomState>,
+    arrivals: usize,
+    /// Decides the order of [`Array::keys`].
+    layout: Layout,
+    /// How many keys do not fit `layout`.
+    misfits: usize,
+}
+
+/// Where `key` would lie in a list. It is out of any list's range if it is not a positive integer.
+#[inline]
+fn position(key: &Key) -> usize {
+    match key {
+        Key::Integer(integer @ 1..) => usize::try_from(integer - 1).unwrap_or(usize::MAX),
+        _ => usize::MAX,
+    }
+}
+
+impl Array {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.list.len() - self.holes + self.map.len()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: &Key) -> Option<&Value> {
+        match self.list.get(position(key)) {
+            Some(slot) => slot.as_ref(),
+            None => self.map.get(key).map(|(value, _)| value),
+        }
+    }
+
+    /// The element at `key`, which is made if there is none.
+    #[inline]
+    pub(crate) fn entry(&mut self, key: Key) -> &mut Value {
+        let at = position(&key);
+        if at >= self.list.len() {
+            if let Some(index) = self.map.get_index_of(&key) {
+                return &mut self.map[index].0;
+            }
+            if self.len() == 0 {
+                self.layout = Layout::of(&key);
+            }
+            if at > self.list.len() || self.layout != Layout::Naturals {
+                let key = match key {
+                    Key::Text(text) => Key::Text(text.detached()),
+                    integer => integer,
+                };
+                self.arrivals += 1;
+                self.misfits += usize::from(Layout::of(&key) > self.layout);
+                return &mut self.map.entry(key).or_insert((Value::Unset, self.arrivals)).0;
+            }
+            self.list.push(Some(Value::Unset));
+        }
+        self.list[at].get_or_insert_with(|| {
+            self.holes -= 1;
+            Value::Unset
+        })
+    }
+
+    pub(crate) fn insert(&mut self, key: impl Into<Key>, value: Value) {
+        *self.entry(key.into()) = value.detached();
+    }
+
+    pub(crate) fn remove(&mut self, key: &Key) {
+        if let Some(slot) = self.list.get_mut(position(key)) {
+            self.holes += usize::from(slot.take().is_some());
+        } else if self.map.swap_remove(key).is_some() {
+            self.misfits -= usize::from(Layout::of(key) > self.layout);
+        }
+        if self.misfits == self.len() {
+            // The second table takes the place of the first, which is empty.
+            let oldest = self.map.iter().min_by_key(|(_, (_, turn))| *turn);
+            self.layout = oldest.map(|(key, _)| Layout::of(key)).unwrap_or_default();
+            self.misfits = self.map.keys().filter(|key| Layout::of(key) > self.layout).count();
+            self.list.clear();
+            self.holes = 0;
+        }
+        // An array used as a queue or a sliding window must not grow without end.
+        if self.holes > 64 && self.holes > self.list.len() / 4 * 3 {
+            let list = std::mem::take(&mut self.list).into_iter().zip(1..);
+            self.map.extend(list.filter_map(|(value, key)| Some((Key::Integer(key), (value?, 0)))));
+            self.holes = 0;
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.list.clear();
+        (self.holes, self.misfits) = (0, 0);
+        // Clearing costs as much as the table is large, so a large one is given up.
+        if self.map.capacity() > 1024 {
+            self.map = IndexMap::default();
+        }
+        self.map.clear();
+    }
+
+    /// Replaces the contents with `values`, at the keys from 1 up.
+    pub(crate) fn fill(&mut self, values: impl Iterator<Item = Value>) {
+        self.clear();
+        self.layout = Layout::Naturals;
+        self.list.extend(values.map(Some));
+    }
+
+    /// The keys, in the order in which gawk visits them.
+    pub(crate) fn keys(&self) -> Vec<Key> {
+        let listed = self.list.iter().zip(1..).filter(|(value, _)| value.is_some());
+        let mut mapped: Vec<_> = self.map.iter().collect();
+        mapped.sort_by_key(|(_, (_, turn))| *turn);
+        let mapped = mapped.into_iter().map(|(key, _)| key.clone());
+        let keys = listed.map(|(_, key)| Key::Integer(key)).chain(mapped);
+        order::arrange(keys.collect(), self.layout)
+    }
+
+    fn take_subarrays(&mut self, into: &mut Vec<SharedArray>) {
+        let mapped = self.map.values_mut().map(|(value, _)| value);
+        for value in self.list.iter_mut().flatten().chain(mapped) {
+            if let Value::Array(inner) = std::mem::take(value) {
+                into.push(inner);
+            }
+        }
+    }
+}
+
+impl Drop for Array {
+    /// Frees arrays of arrays in a loop, as they may be nested more deeply than the stack allows.
+    fn drop(&mut self) {
+        let mut rest = Vec::new();
+        self.take_subarrays(&mut rest);
+        while let Some(inner) = rest.pop() {
+            if let Some(mut inner) = Rc::into_inner(inner) {
+                inner.get_mut().take_subarrays(&mut rest);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_and_its_plain_spelling_are_one_key() {
+        let mut array = Array::default();
+        for key in [Key::from(2), "1".into(), "2".into(), 1.into(), "01".into(), "-0".into()] {
+            array.entry(key);
+        }
+        assert_eq!(array.len(), 4);
+    }
+
+    #[test]
+    fn a_sliding_window_stays_small() {
+        let mut array = Array::default();
+        for index in 1..10_000usize {
+            array.insert(index, index.into());
+            array.remove(&index.saturating_sub(3).into());
+        }
+        assert_eq!(array.keys(), [9997.into(), 9998.into(), Key::from(9999)]);
+        assert!(array.list.len() < 100);
+    }
+
+    #[test]
+    fn deep_nesting_is_dropped_without_recursion() {
+        let mut outer = SharedArray::default();
+        for _ in 0..100_000 {
+            let inner = std::mem::take(&mut outer);
+            outer.borrow_mut().insert(1, Value::Array(inner));
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! What a program computes with: strings, numbers, arrays and the fields of a record.
+
+mod array;
+pub(crate) mod characters;
+pub(crate) mod number;
+mod order;
+mod printf;
+mod record;
+mod splitter;
+mod text;
+mod value;
+
+pub(crate) use array::{Array, Key, SharedArray};
+pub(crate) use printf::{NumberFormat, printf};
+pub(crate) use record::Record;
+pub(crate) use splitter::{Span, Splitter, find_separator};
+pub(crate) use text::Text;
+pub(crate) use value::Value;

@@ -1,0 +1,135 @@
+//! The current record. It is split only as far as the highest field that is asked for, and joined
+//! again only when it is read after a field has changed.
+
+use mirage_pattern::RegexError;
+use mirage_runtime::{Budget, Stop};
+
+use super::{NumberFormat, Span, Splitter, Text, Value};
+
+pub(crate) struct Record {
+    text: Text,
+    /// The splitter from when the record was read: a new `FS` applies from the next one.
+    splitter: Splitter,
+    next_splitter: Option<Splitter>,
+    spans: Vec<Span>,
+    /// Where splitting goes on, until it is complete.
+    rest: Option<usize>,
+    /// Once a field has been assigned to, `values` holds them all and `spans` is not used.
+    edited: bool,
+    values: Vec<Value>,
+    /// Whether `text` lags behind `values`.
+    stale: bool,
+}
+
+impl Record {
+    pub(crate) fn new() -> Self {
+        Self {
+            text: Text::EMPTY,
+            splitter: Splitter::Blanks,
+            next_splitter: None,
+            spans: Vec::new(),
+            rest: None,
+            edited: false,
+            values: Vec::new(),
+            stale: false,
+        }
+    }
+
+    pub(crate) fn set_splitter(&mut self, splitter: Splitter) {
+        self.next_splitter = Some(splitter);
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, text: Text) {
+        if let Some(splitter) = self.next_splitter.take() {
+            self.splitter = splitter;
+        }
+        self.text = text;
+        self.spans.clear();
+        self.values.clear();
+        (self.rest, self.edited, self.stale) = (Some(0), false, false);
+    }
+
+    /// `$0`.
+    #[inline]
+    pub(crate) fn text(
+        &mut self,
+        separator: &[u8],
+        format: &NumberFormat,
+        budget: &Budget,
+    ) -> Result<&Text, Stop> {
+        if self.stale {
+            self.join(separator, format, budget)?;
+        }
+        Ok(&self.text)
+    }
+
+    fn join(
+        &mut self,
+        separator: &[u8],
+        format: &NumberFormat,
+        budget: &Budget,
+    ) -> Result<(), Stop> {
+        let mut joined = Vec::with_capacity(self.text.len() + 32);
+        for (index, value) in self.values.iter().enumerate() {
+            budget.check()?;
+            if index > 0 {
+                joined.extend_from_slice(separator);
+            }
+            value.write(format, &mut joined);
+        }
+        (self.text, self.stale) = (joined.into(), false);
+        Ok(())
+    }
+
+    #[inline]
+    fn split(&mut self, wanted: usize) -> Result<(), RegexError> {
+        if let Some(at) = self.rest
+            && self.spans.len() < wanted
+        {
+            self.rest = self.splitter.split(&self.text, at, wanted, &mut self.spans)?;
+        }
+        Ok(())
+    }
+
+    /// `NF`.
+    #[inline]
+    pub(crate) fn count(&mut self) -> Result<usize, RegexError> {
+        self.split(usize::MAX)?;
+        Ok(if self.edited { self.values.len() } else { self.spans.len() })
+    }
+
+    /// The bytes of a field, counted from 1, unless some field has been assigned to.
+    #[inline]
+    pub(crate) fn bytes(&mut self, number: usize) -> Result<Option<&[u8]>, RegexError> {
+        if self.edited {
+            return Ok(None);
+        }
+        let Some(index) = number.checked_sub(1) else { return Ok(Some(&self.text)) };
+        self.split(number)?;
+        Ok(Some(self.spans.get(index).map_or(&[], |span| &self.text[span.clone()])))
+    }
+
+    /// The field at `index`, counted from 0.
+    #[inline]
+    pub(crate) fn field(&mut self, index: usize) -> Result<Value, RegexError> {
+        if self.edited {
+            return Ok(self.values.get(index).cloned().unwrap_or(Value::Input(Text::EMPTY)));
+        }
+        self.split(index + 1)?;
+        let span = self.spans.get(index);
+        Ok(Value::Input(span.map_or(Text::EMPTY, |span| self.text.slice(span.clone()))))
+    }
+
+    /// Makes the record have `count` fields, and returns them to be changed.
+    pub(crate) fn resize(&mut self, count: usize) -> Result<&mut [Value], RegexError> {
+        if !self.edited {
+            self.split(usize::MAX)?;
+            let fields = self.spans.iter().map(|span| Value::Input(self.text.slice(span.clone())));
+            self.values.extend(fields);
+        }
+        self.values.resize(count, Value::Input(Text::EMPTY));
+        (self.edited, self.stale) = (true, true);
+        Ok(&mut self.values)
+    }
+}

@@ -1,0 +1,136 @@
+//! Cuts a stream into records, which are views of the block that was read.
+
+use std::rc::Rc;
+
+use mirage_pattern::Regex;
+use mirage_runtime::{CHUNK, Error, Input, Result};
+
+use crate::data::{Span, Text, find_separator};
+
+/// A match of `RS` this near the end of a full block might have gone on into the next.
+const MARGIN: usize = 256;
+
+/// What `RS` says ends a record.
+pub(crate) enum Terminator {
+    Byte(u8),
+    /// One or more empty lines.
+    Paragraph,
+    Regex(Rc<Regex>),
+}
+
+pub(crate) struct RecordReader {
+    input: Input,
+    block: Rc<Vec<u8>>,
+    /// Where the last record ended, and where the next starts.
+    gap: Span,
+    ended: bool,
+}
+
+fn newlines(text: &[u8]) -> usize {
+    text.iter().take_while(|&&byte| byte == b'\n').count()
+}
+
+impl RecordReader {
+    pub(crate) fn new(input: Input) -> Self {
+        Self { input, block: Rc::default(), gap: 0..0, ended: false }
+    }
+
+    /// `RT`: what ended the last record.
+    pub(crate) fn ending(&self) -> Text {
+        self.block[self.gap.clone()].into()
+    }
+
+    #[inline]
+    pub(crate) fn next(&mut self, terminator: &Terminator) -> Result<Option<Text>> {
+        if let Terminator::Byte(byte) = terminator
+            && let Some(length) = memchr::memchr(*byte, &self.block[self.gap.end..])
+        {
+            return Ok(Some(self.take(length..length + 1)));
+        }
+        self.search(terminator)
+    }
+
+    /// Takes the record that ends at `gap`, which counts from the record's start.
+    #[inline]
+    fn take(&mut self, gap: Span) -> Text {
+        let start = self.gap.end;
+        self.gap = start + gap.start..start + gap.end;
+        Text::view(&self.block, start..self.gap.start)
+    }
+
+    fn search(&mut self, terminator: &Terminator) -> Result<Option<Text>> {
+        loop {
+            if matches!(terminator, Terminator::Paragraph) {
+                self.gap.end += newlines(&self.block[self.gap.end..]);
+            }
+            let rest = &self.block[self.gap.end..];
+            let (found, margin) = match terminator {
+                Terminator::Byte(byte) => (memchr::memchr(*byte, rest).map(|at| at..at + 1), 0),
+                Terminator::Paragraph => {
+                    let found = memchr::memmem::find(rest, b"\n\n");
+                    let found = found.or(rest.strip_suffix(b"\n").map(<[u8]>::len));
+                    (found.map(|at| at..at + newlines(&rest[at..])), 1)
+                }
+                Terminator::Regex(regex) => {
+                    let found = find_separator(regex, &self.block, self.gap.end);
+                    let found = found.map_err(Error::fatal)?;
+                    let found = found.map(|at| at.start - self.gap.end..at.end - self.gap.end);
+                    (found, if self.block.len() > 16 * MARGIN { MARGIN } else { 1 })
+                }
+            };
+            match (found, rest.len()) {
+                (Some(gap), length) if self.ended || gap.end + margin <= length => {
+                    return Ok(Some(self.take(gap)));
+                }
+                (_, 0) if self.ended => return Ok(None),
+                (_, length) if self.ended => return Ok(Some(self.take(length..length))),
+                _ => self.fill()?,
+            }
+        }
+    }
+
+    /// Starts a block with what is left of the last. A long record doubles each time, so that
+    /// searching it again and again takes linear time.
+    fn fill(&mut self) -> Result<()> {
+        // One byte more is kept, so that `^` matches only at the start of the stream.
+        let start = self.gap.end.saturating_sub(1);
+        let mut block = self.block[start..].to_vec();
+        let wanted = if block.len() > CHUNK { 2 * block.len() } else { block.len() + 1 };
+        while block.len() < wanted && !self.ended {
+            match self.input.chunk()? {
+                Some(chunk) => block.extend_from_slice(&chunk),
+                None => self.ended = true,
+            }
+        }
+        self.gap = self.gap.end - start..self.gap.end - start;
+        self.block = Rc::new(block);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mirage_pattern::Dialect;
+    use mirage_runtime::{Reader, Stat};
+
+    use super::*;
+
+    fn records(text: &'static [u8], size: usize, terminator: &Terminator) -> Vec<String> {
+        let mut chunks = text.chunks(size);
+        let source = move || Ok(chunks.next().map(Into::into));
+        let mut reader = RecordReader::new(Reader::new(Box::new(source), Stat::default()).into());
+        let next = || Some(format!("{}|{}", reader.next(terminator).unwrap()?, reader.ending()));
+        std::iter::from_fn(next).collect()
+    }
+
+    #[test]
+    fn records_do_not_depend_on_where_chunks_end() {
+        let digits = Terminator::Regex(Regex::new(b"[0-9]+|^x", Dialect::Awk).unwrap().into());
+        for size in 1..9 {
+            assert_eq!(records(b"a\n\nbc", size, &Terminator::Byte(b'\n')), ["a|\n", "|\n", "bc|"]);
+            let paragraphs = records(b"\n\na\nb\n\n\nc\n", size, &Terminator::Paragraph);
+            assert_eq!(paragraphs, ["a\nb|\n\n\n", "c|\n"]);
+            assert_eq!(records(b"xa123xb4", size, &digits), ["|x", "a|123", "xb|4"]);
+        }
+    }
+}

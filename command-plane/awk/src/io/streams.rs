@@ -1,0 +1,229 @@
+//! The files and commands that a program reads and writes by name.
+
+use indexmap::IndexMap;
+use mirage_runtime::{
+    Context, Errno, Error, Launch, OpenMode, Output, Program, Result, Task, pipe,
+};
+
+use super::RecordReader;
+use crate::data::Text;
+use crate::syntax::Channel;
+
+/// A program may write to any number of files. Past this many, they are closed until next needed.
+const OPEN_FILES: usize = 256;
+
+/// The variables that a command gets, if they are not simply awk's own.
+pub(crate) type Environment = Option<Vec<(Vec<u8>, Vec<u8>)>>;
+
+#[derive(Default)]
+struct Stream {
+    reader: Option<RecordReader>,
+    output: Option<Output>,
+    child: Option<Task<u8>>,
+}
+
+/// One name may be open in several roles at once.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    FromFile,
+    ToFile,
+    FromCommand,
+    ToCommand,
+    Coprocess,
+}
+
+/// The open streams, oldest first.
+#[derive(Default)]
+pub(crate) struct Streams {
+    open: IndexMap<(Text, Role), Stream, foldhash::fast::RandomState>,
+    open_files: usize,
+}
+
+fn launch(cx: &Context<'_>, command: &[u8], environment: Environment) -> Launch {
+    Launch { environment, ..cx.child(Program::Script(command.to_vec())) }
+}
+
+/// A command is free to leave its input unread.
+fn unless_broken(result: Result<()>) -> Result<()> {
+    result.or_else(|error| if error.is_broken_pipe() { Ok(()) } else { Err(error) })
+}
+
+impl Stream {
+    fn start(cx: &Context<'_>, mut launch: Launch, role: Role) -> Result<Self> {
+        let mut stream = Self::default();
+        if role != Role::FromCommand {
+            let (reader, writer) = pipe();
+            launch.files.descriptors.set(0, reader);
+            stream.output = Some(writer.into());
+        }
+        if role != Role::ToCommand {
+            let (reader, writer) = pipe();
+            launch.files.descriptors.set(1, writer);
+            stream.reader = Some(RecordReader::new(reader.into()));
+        }
+        let job = cx.shell.prepare(launch);
+        stream.child = Some(cx.budget.spawn(move || Ok(job()?))?);
+        Ok(stream)
+    }
+
+    fn close_output(&mut self) -> Result<()> {
+        self.output.take().map_or(Ok(()), |output| unless_broken(output.close()))
+    }
+
+    fn close(mut self) -> Result<u8> {
+        self.reader = None;
+        let closed = self.close_output();
+        let status = self.child.map_or(Ok(0), Task::join);
+        closed.and(status)
+    }
+}
+
+impl Streams {
+    /// The stream that `getline` reads, which is opened if need be.
+    pub(crate) fn reader(
+        &mut self,
+        cx: &mut Context<'_>,
+        (channel, name): (Channel, Text),
+        environment: impl FnOnce() -> Environment,
+    ) -> Result<&mut RecordReader> {
+        let key = match channel {
+            Channel::File | Channel::Append => (name, Role::FromFile),
+            Channel::Pipe => (name, Role::FromCommand),
+            Channel::Coprocess => (name, Role::Coprocess),
+        };
+        let index = self.find(cx, key, OpenMode::Append, environment)?;
+        let stream = &mut self.open[index];
+        stream.output.as_mut().map_or(Ok(()), |output| unless_broken(output.flush()))?;
+        stream.reader.as_mut().ok_or_else(|| Errno::BadDescriptor.into())
+    }
+
+    /// Writes to a stream, which is opened if need be.
+    pub(crate) fn write(
+        &mut self,
+        cx: &mut Context<'_>,
+        (channel, name): (Channel, Text),
+        bytes: &[u8],
+        environment: impl FnOnce() -> Environment,
+    ) -> Result<()> {
+        let (role, mode) = match (channel, &*name) {
+            (Channel::Pipe, _) => (Role::ToCommand, OpenMode::Append),
+            (Channel::Coprocess, _) => (Role::Coprocess, OpenMode::Append),
+            (_, b"-" | b"/dev/stdout" | b"/dev/fd/1") => return cx.stdout.put(bytes),
+            (_, b"/dev/stderr" | b"/dev/fd/2") => return cx.stderr.write(bytes.to_vec()),
+            (Channel::File, _) => (Role::ToFile, OpenMode::Truncate),
+            (Channel::Append, _) => (Role::ToFile, OpenMode::Append),
+        };
+        let refused = |error: Error| error.about(format_args!("cannot redirect to `{name}'"));
+        let index = self.find(cx, (name.clone(), role), mode, environment).map_err(refused)?;
+        if role == Role::ToFile && self.open[index].output.is_none() {
+            self.open[index].output =
+                Some(self.open_file(cx, &name, OpenMode::Append).map_err(refused)?);
+        }
+        let written = match &mut self.open[index].output {
+            Some(output) => output.put(bytes),
+            None => Err(Error::Write(Errno::BadDescriptor.into())),
+        };
+        written.map_err(|error| match error {
+            Error::Write(cause) => Error::fatal(format!("print to \"{name}\" failed: {cause}")),
+            other => other,
+        })
+    }
+
+    fn find(
+        &mut self,
+        cx: &mut Context<'_>,
+        key: (Text, Role),
+        mode: OpenMode,
+        environment: impl FnOnce() -> Environment,
+    ) -> Result<usize> {
+        if let Some(index) = self.open.get_index_of(&key) {
+            return Ok(index);
+        }
+        let (name, role) = key;
+        let mut stream = Stream::default();
+        match role {
+            _ if name.is_empty() => {
+                return Err(Error::fatal("expression for redirection has null string value"));
+            }
+            Role::FromFile => stream.reader = Some(RecordReader::new(cx.input(&name)?)),
+            Role::ToFile => stream.output = Some(self.open_file(cx, &name, mode)?),
+            Role::FromCommand | Role::ToCommand | Role::Coprocess => {
+                if role == Role::ToCommand {
+                    self.flush_all(cx)?;
+                }
+                stream = Stream::start(cx, launch(cx, &name, environment()), role)?;
+            }
+        }
+        Ok(self.open.insert_full((name.detached(), role), stream).0)
+    }
+
+    fn open_file(&mut self, cx: &Context<'_>, name: &[u8], mode: OpenMode) -> Result<Output> {
+        if self.open_files == OPEN_FILES {
+            let mut files = self.open.iter_mut().filter(|((_, role), _)| *role == Role::ToFile);
+            files.try_for_each(|(_, stream)| stream.close_output())?;
+            self.open_files = 0;
+        }
+        self.open_files += 1;
+        cx.files.open(name, mode).map(Output::from)
+    }
+
+    /// `system`.
+    pub(crate) fn run(
+        &mut self,
+        cx: &mut Context<'_>,
+        command: &[u8],
+        environment: Environment,
+    ) -> Result<u8> {
+        self.flush_all(cx)?;
+        cx.run(launch(cx, command, environment))
+    }
+
+    pub(crate) fn flush_all(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        cx.stdout.flush()?;
+        let mut outputs = self.open.values_mut().filter_map(|stream| stream.output.as_mut());
+        outputs.try_for_each(|output| unless_broken(output.flush()))
+    }
+
+    /// Flushes one stream, and says whether it is open.
+    pub(crate) fn flush(&mut self, cx: &mut Context<'_>, name: &Text) -> Result<bool> {
+        if is_standard(name) {
+            return cx.stdout.flush().map(|()| true);
+        }
+        let Some(index) = self.newest(name) else { return Ok(false) };
+        self.open[index].output.as_mut().map_or(Ok(()), |output| unless_broken(output.flush()))?;
+        Ok(true)
+    }
+
+    fn newest(&self, name: &Text) -> Option<usize> {
+        let roles =
+            [Role::FromFile, Role::ToFile, Role::FromCommand, Role::ToCommand, Role::Coprocess];
+        roles.into_iter().filter_map(|role| self.open.get_index_of(&(name.clone(), role))).max()
+    }
+
+    /// Closes a stream, or only the way `"to"` or `"from"` a coprocess. `None` if it is not open.
+    pub(crate) fn close(
+        &mut self,
+        cx: &mut Context<'_>,
+        name: &Text,
+        end: &[u8],
+    ) -> Result<Option<u8>> {
+        let Some(index) = self.newest(name) else { return Ok(is_standard(name).then_some(0)) };
+        cx.stdout.flush()?;
+        let stream = &mut self.open[index];
+        match end {
+            b"to" if stream.reader.is_some() => stream.close_output().map(|()| Some(0)),
+            b"from" if stream.output.is_some() => Ok(stream.reader.take().map(|_| 0)),
+            _ => self.open.shift_remove_index(index).map(|(_, stream)| stream.close()).transpose(),
+        }
+    }
+
+    /// Closes everything, newest first, and returns the first failure.
+    pub(crate) fn close_all(&mut self) -> Result<()> {
+        let results: Vec<_> = self.open.drain(..).rev().map(|(_, stream)| stream.close()).collect();
+        results.into_iter().try_for_each(|result| result.map(drop))
+    }
+}
+
+fn is_standard(name: &[u8]) -> bool {
+    matches!(name, b"/dev/stdout" | b"/dev/stderr")
+}

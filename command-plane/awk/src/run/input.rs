@@ -1,0 +1,213 @@
+//! The main input, which runs through `ARGV`, and `getline`.
+
+use bstr::ByteSlice;
+use mirage_runtime::{CopyOptions, CreateOptions, Errno, Error, Input, Output, Result, Stat};
+
+use super::{Jump, Machine, Run, fatal};
+use crate::data::{Text, Value};
+use crate::io::RecordReader;
+use crate::syntax::{Place, Redirection, Special, Statement, Variable, is_variable_name, unescape};
+
+#[derive(Default)]
+pub(super) struct MainInput {
+    reader: Option<RecordReader>,
+    /// The index in `ARGV` that was looked at last.
+    argument: usize,
+    any_file: bool,
+    /// Whether `BEGINFILE` or `ENDFILE` is running.
+    between_files: bool,
+    in_place: bool,
+    /// While standard output leads to a file that is edited in place: the real one, and the name.
+    edit: Option<(Output, Text)>,
+}
+
+impl MainInput {
+    pub(super) fn new(in_place: bool) -> Self {
+        Self { in_place, ..Self::default() }
+    }
+}
+
+/// Opening a directory must fail at once, not at the first read.
+fn unless_directory(input: Input) -> Result<Input> {
+    if input.stat().is_dir() { Err(Errno::IsADirectory.into()) } else { Ok(input) }
+}
+
+impl Machine<'_, '_> {
+    /// The next record of the main input, counted in `NR` and `FNR`.
+    #[inline]
+    pub(super) fn next_record(&mut self) -> Run<Option<Text>> {
+        loop {
+            let Some(reader) = &mut self.input.reader else {
+                if self.next_file()? {
+                    continue;
+                }
+                return Ok(None);
+            };
+            let Some(text) = reader.next(&self.settings.terminator)? else {
+                self.end_file()?;
+                continue;
+            };
+            if self.program.specials.contains(&Special::Rt) {
+                self.variables[Special::Rt as usize] = Value::Text(reader.ending());
+            }
+            self.count(Special::Nr);
+            self.count(Special::Fnr);
+            return Ok(Some(text));
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, counter: Special) {
+        match self.special(counter) {
+            Value::Number(count) => *count += 1.0,
+            other => *other = Value::Number(other.number() + 1.0),
+        }
+    }
+
+    /// Moves on to the next file, and says whether there was one.
+    #[cold]
+    fn next_file(&mut self) -> Run<bool> {
+        while ((self.input.argument + 1) as f64) < self.special(Special::Argc).number() {
+            self.budget.check()?;
+            self.input.argument += 1;
+            let (arguments, index) = (self.special_array(Special::Argv), self.input.argument);
+            let name = arguments.borrow().get(&index.into()).cloned().unwrap_or_default();
+            let name = name.into_text(&self.settings.conversion);
+            *self.special(Special::Argind) = index.into();
+            if !name.is_empty() && !self.assign_argument(&name)? {
+                return self.begin_file(name).map(|()| true);
+            }
+        }
+        if self.input.any_file { Ok(false) } else { self.begin_file("-".into()).map(|()| true) }
+    }
+
+    fn begin_file(&mut self, name: Text) -> Run {
+        self.input.any_file = true;
+        *self.special(Special::Filename) = Value::Input(name.clone());
+        *self.special(Special::Fnr) = 0.into();
+        *self.special(Special::Errno) = "".into();
+        let opened = self.cx.input(&name).and_then(unless_directory);
+        match &opened {
+            Ok(input) => self.begin_edit(&name, input.stat())?,
+            Err(error) => self.note_failure(error)?,
+        }
+        match self.run_between_files(&self.program.begin_file) {
+            Err(Jump::NextFile) if opened.is_ok() => return self.end_file(),
+            Err(Jump::NextFile) => return Ok(()),
+            other => other?,
+        }
+        self.offset = None;
+        match opened {
+            Ok(input) => self.input.reader = Some(RecordReader::new(input)),
+            Err(error) if error.errno() == Some(Errno::IsADirectory) => {
+                let message = format!("command line argument `{name}' is a directory: skipped");
+                self.report("warning", message)?;
+            }
+            Err(error) => Err(error.about(format_args!("cannot open file `{name}' for reading")))?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub(super) fn end_file(&mut self) -> Run {
+        self.input.reader = None;
+        self.run_between_files(&self.program.end_file)?;
+        self.finish_edit()
+    }
+
+    fn run_between_files(&mut self, actions: &[Statement]) -> Run {
+        self.input.between_files = true;
+        let result = self.run_all(actions);
+        self.input.between_files = false;
+        result
+    }
+
+    fn begin_edit(&mut self, name: &Text, stat: &Stat) -> Run {
+        if self.input.in_place && stat.is_file() && self.special(Special::InplaceEnable).is_true() {
+            let options = CreateOptions { made_from: stat.version.clone(), ..Default::default() };
+            let file = self.cx.files.create(name, options)?;
+            self.input.edit = Some((std::mem::replace(&mut self.cx.stdout, file), name.clone()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish_edit(&mut self) -> Run {
+        let Some((stdout, name)) = self.input.edit.take() else { return Ok(()) };
+        let file = std::mem::replace(&mut self.cx.stdout, stdout);
+        let suffixes = [Special::InplaceSuffix, Special::OldInplaceSuffix];
+        let suffix = suffixes.map(|it| self.special_text(it)).into_iter().find(|it| !it.is_empty());
+        let backup = suffix.map_or(Ok(()), |suffix| {
+            self.cx.files.copy(&name, &[&name[..], &suffix].concat(), CopyOptions::default())
+        });
+        let saved = backup.and_then(|()| file.close());
+        Ok(saved.map_err(|error| error.about(format_args!("cannot edit `{name}'")))?)
+    }
+
+    /// Leaves a file whose edit is not complete as it was.
+    pub(super) fn abandon_edit(&mut self) {
+        if let Some((stdout, _)) = self.input.edit.take() {
+            self.cx.stdout = stdout;
+        }
+    }
+
+    /// Carries out `NAME=VALUE`, and says whether `argument` had that form.
+    pub(super) fn assign_argument(&mut self, argument: &[u8]) -> Run<bool> {
+        let assignment = argument.split_once_str("=").filter(|(name, _)| is_variable_name(name));
+        let Some((name, value)) = assignment else { return Ok(false) };
+        let mut unknown = Vec::new();
+        let value = match value.strip_prefix(b"@/").and_then(|rest| rest.strip_suffix(b"/")) {
+            Some(source) => Value::Regex(source.into()),
+            None => Value::Input(unescape(value, &mut unknown).into()),
+        };
+        self.warn_of_escapes(&unknown)?;
+        if let Some(slot) = self.program.globals.get_index_of(&*name.to_str_lossy()) {
+            self.assign(&Place::Variable(Variable::Global(slot)), value)?;
+        }
+        Ok(true)
+    }
+
+    pub(super) fn warn_of_escapes(&mut self, letters: &[u8]) -> Run {
+        for letter in letters.iter().map(|&letter| char::from(letter)) {
+            let message = format!("escape sequence `\\{letter}' treated as plain `{letter}'");
+            self.report("warning", message)?;
+        }
+        Ok(())
+    }
+
+    /// Puts a file's error in `ERRNO`. Any other is passed up.
+    fn note_failure(&mut self, error: &Error) -> Run {
+        let errno = error.errno().ok_or_else(|| error.clone())?;
+        *self.special(Special::Errno) = errno.text().into();
+        Ok(())
+    }
+
+    pub(super) fn getline(&mut self, from: &Redirection, into: Option<&Place>) -> Run<f64> {
+        let text = match from.as_deref() {
+            None if self.input.between_files => {
+                return Err(fatal(
+                    "non-redirected `getline' invalid inside `BEGINFILE' or `ENDFILE'",
+                ));
+            }
+            None => self.next_record()?,
+            Some((channel, name)) => {
+                let (stream, environment) = ((*channel, self.text(name)?), self.environment());
+                let read = self.streams.reader(self.cx, stream, environment).and_then(|reader| {
+                    Ok((reader.next(&self.settings.terminator)?, reader.ending()))
+                });
+                match read {
+                    Ok((text, ending)) => {
+                        *self.special(Special::Rt) = Value::Text(ending);
+                        text
+                    }
+                    Err(error) => return self.note_failure(&error).map(|()| -1.0),
+                }
+            }
+        };
+        match (text, into) {
+            (None, _) => return Ok(0.0),
+            (Some(text), Some(place)) => self.assign(place, Value::Input(text))?,
+            (Some(text), None) => self.record.set(text),
+        }
+        Ok(1.0)
+    }
+}

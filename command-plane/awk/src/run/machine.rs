@@ -1,0 +1,195 @@
+//! The state of a running program.
+
+use std::fmt::Display;
+
+use mirage_pattern::{Regex, RegexError};
+use mirage_runtime::{Budget, Context, Error, Stop};
+
+use super::input::MainInput;
+use super::regexes::Regexes;
+use super::settings::Settings;
+use crate::builtin::Random;
+use crate::data::characters::Bookmark;
+use crate::data::{Record, SharedArray, Text, Value};
+use crate::io::{Environment, Streams};
+use crate::source::Source;
+use crate::syntax::{Function, Program, Special};
+
+/// Growth of a string by less than this is caught soon enough by the next check of the budget.
+const LARGE: usize = 4096;
+
+pub(crate) type Run<T = ()> = Result<T, Jump>;
+
+/// Why a statement does not go on to the next.
+pub(crate) enum Jump {
+    Break,
+    Continue,
+    /// The value is in [`Machine::returned`].
+    Return,
+    Next,
+    NextFile,
+    Exit,
+    Error(Box<Error>),
+}
+
+impl From<Error> for Jump {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::Error(Box::new(error))
+    }
+}
+
+impl From<Stop> for Jump {
+    #[cold]
+    fn from(stop: Stop) -> Self {
+        Error::from(stop).into()
+    }
+}
+
+impl From<RegexError> for Jump {
+    #[cold]
+    fn from(error: RegexError) -> Self {
+        fatal(error)
+    }
+}
+
+#[cold]
+pub(crate) fn fatal(message: impl Display) -> Jump {
+    Error::fatal(message).into()
+}
+
+pub(crate) struct Machine<'a, 'c> {
+    pub cx: &'a mut Context<'c>,
+    pub budget: &'c Budget,
+    pub program: &'a Program,
+    source: &'a Source,
+    /// The globals, then the parameters of each function that has been entered.
+    pub(super) variables: Vec<Value>,
+    /// Where the parameters of the running function start.
+    pub(super) frame: usize,
+    pub(super) function: Option<&'a Function>,
+    pub(super) depth: usize,
+    pub(super) returned: Value,
+    pub(super) status: u8,
+    /// Where the running statement lies in the source.
+    pub(super) offset: Option<usize>,
+    pub(super) input: MainInput,
+    pub record: Record,
+    pub settings: Settings,
+    pub regexes: Regexes,
+    pub streams: Streams,
+    pub bookmark: Bookmark,
+    pub random: Random,
+    /// Buffers that are free for reuse.
+    buffers: Vec<Vec<u8>>,
+}
+
+impl<'a, 'c> Machine<'a, 'c> {
+    pub(super) fn new(
+        cx: &'a mut Context<'c>,
+        program: &'a Program,
+        source: &'a Source,
+        regexes: Vec<Regex>,
+        input: MainInput,
+    ) -> Self {
+        Self {
+            budget: cx.budget,
+            cx,
+            program,
+            source,
+            variables: vec![Value::Unset; program.globals.len()],
+            frame: 0,
+            function: None,
+            depth: 0,
+            returned: Value::Unset,
+            status: 0,
+            offset: None,
+            input,
+            record: Record::new(),
+            settings: Settings::default(),
+            regexes: Regexes::new(regexes),
+            streams: Streams::default(),
+            bookmark: Bookmark::default(),
+            random: Random::default(),
+            buffers: Vec::new(),
+        }
+    }
+
+    /// A special variable. A change made through this has no side effect.
+    #[inline]
+    pub(crate) fn special(&mut self, special: Special) -> &mut Value {
+        &mut self.variables[special as usize]
+    }
+
+    pub(crate) fn special_text(&self, special: Special) -> Text {
+        self.variables[special as usize].clone().into_text(&self.settings.conversion)
+    }
+
+    pub(crate) fn special_array(&self, special: Special) -> SharedArray {
+        match &self.variables[special as usize] {
+            Value::Array(array) => array.clone(),
+            _ => SharedArray::default(),
+        }
+    }
+
+    /// An element of `ENVIRON` or `PROCINFO`.
+    pub(crate) fn lookup(&self, special: Special, key: &str) -> Option<Text> {
+        let value = self.special_array(special).borrow().get(&key.into())?.clone();
+        Some(value.into_text(&self.settings.conversion))
+    }
+
+    /// The variables that a command gets, which follow `ENVIRON`.
+    pub(crate) fn environment(&self) -> impl FnOnce() -> Environment + use<> {
+        let named = self.program.specials.contains(&Special::Environ);
+        let array = named.then(|| self.special_array(Special::Environ));
+        move || {
+            let array = array.as_ref()?.borrow();
+            let pairs = array.keys().into_iter().filter_map(|key| {
+                let value = array.get(&key)?.clone().into_text(&Default::default());
+                Some((key.into_text().to_vec(), value.to_vec()))
+            });
+            Some(pairs.collect())
+        }
+    }
+
+    /// Lends an empty buffer to `work`.
+    #[inline]
+    pub(crate) fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
+        let mut buffer = self.buffers.pop().unwrap_or_default();
+        let result = work(self, &mut buffer);
+        if buffer.capacity() <= 256 * LARGE {
+            buffer.clear();
+            self.buffers.push(buffer);
+        }
+        result
+    }
+
+    /// The string that `fill` writes.
+    #[inline]
+    pub(crate) fn build(&mut self, fill: impl FnOnce(&mut Self, &mut Vec<u8>) -> Run) -> Run<Text> {
+        self.with_buffer(|this, buffer| {
+            fill(this, buffer)?;
+            Ok(if buffer.len() > LARGE { std::mem::take(buffer).into() } else { buffer[..].into() })
+        })
+    }
+
+    /// Makes sure that the script has room for `bytes` more.
+    #[inline]
+    pub(crate) fn make_room(&self, bytes: usize) -> Run {
+        if bytes > LARGE {
+            self.budget.check()?;
+            self.budget.reserve(bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Prints a message with the place in the program and in the input.
+    pub(crate) fn report(&mut self, kind: &str, message: impl Display) -> Result<(), Error> {
+        let mut place = self.offset.map(|at| self.source.place(at) + " ").unwrap_or_default();
+        if self.offset.is_some() && self.special(Special::Fnr).number() > 0.0 {
+            let [name, line] = [Special::Filename, Special::Fnr].map(|it| self.special_text(it));
+            place += &format!("(FILENAME={name} FNR={line}) ");
+        }
+        self.cx.warn(format_args!("{place}{kind}: {message}"))
+    }
+}

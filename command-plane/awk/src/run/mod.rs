@@ -1,0 +1,14 @@
+//! Runs a program by walking its tree.
+
+mod call;
+mod expression;
+mod input;
+mod machine;
+mod place;
+mod regexes;
+mod rules;
+mod settings;
+mod statement;
+
+pub(crate) use machine::{Jump, Machine, Run, fatal};
+pub(crate) use rules::{Invocation, run};

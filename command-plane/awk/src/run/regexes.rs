@@ -1,0 +1,53 @@
+//! Compiled regular expressions, each made once.
+
+use std::rc::Rc;
+
+use mirage_pattern::{Dialect, Regex, RegexOptions};
+
+use super::{Machine, Run, fatal};
+use crate::data::Text;
+use crate::syntax::Expr;
+
+/// How many expressions that were made from strings are kept.
+const REMEMBERED: usize = 1024;
+
+pub(crate) struct Regexes {
+    /// Those in the program, as they are while `IGNORECASE` is off.
+    written: Vec<Rc<Regex>>,
+    computed: foldhash::HashMap<(Text, bool), Rc<Regex>>,
+}
+
+impl Regexes {
+    pub(super) fn new(written: Vec<Regex>) -> Self {
+        Self { written: written.into_iter().map(Rc::new).collect(), computed: Default::default() }
+    }
+
+    pub(crate) fn compile(&mut self, source: Text, ignore_case: bool) -> Run<Rc<Regex>> {
+        let key = (source, ignore_case);
+        if let Some(regex) = self.computed.get(&key) {
+            return Ok(Rc::clone(regex));
+        }
+        let options = RegexOptions { ignore_case, ..Dialect::Awk.into() };
+        let regex = Regex::new(&key.0, options)
+            .map_err(|error| fatal(format_args!("invalid regexp: {error}: /{}/", key.0)))?;
+        if self.computed.len() == REMEMBERED {
+            self.computed.clear();
+        }
+        Ok(Rc::clone(self.computed.entry((key.0.detached(), key.1)).or_insert(regex.into())))
+    }
+}
+
+impl Machine<'_, '_> {
+    /// The regular expression that `expr` is, or that its string spells.
+    #[inline]
+    pub(crate) fn regex(&mut self, expr: &Expr) -> Run<Rc<Regex>> {
+        let source = match *expr {
+            Expr::Regex(index) if !self.settings.ignore_case => {
+                return Ok(Rc::clone(&self.regexes.written[index]));
+            }
+            Expr::Regex(index) => self.program.regexes[index].0.clone(),
+            _ => self.text(expr)?,
+        };
+        self.regexes.compile(source, self.settings.ignore_case)
+    }
+}

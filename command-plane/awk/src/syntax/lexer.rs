@@ -1,0 +1,255 @@
+//! Cuts a program into tokens. The token before a `/` tells a division from a regular expression.
+
+use super::{Arithmetic, Builtin, Comparison, unescape};
+use crate::data::{Text, number};
+
+/// What is wrong with a program, and at which byte.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct SyntaxError {
+    pub message: String,
+    pub offset: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Token<'s> {
+    Number(f64),
+    Text(Text),
+    Regex(Text),
+    Name(&'s str),
+    /// A name with a `(` right after it.
+    Call(&'s str),
+    Builtin(Builtin),
+    /// A keyword, or punctuation that has no variant of its own. A newline is `"\n"`.
+    Word(&'static str),
+    Arithmetic(Arithmetic),
+    Compare(Comparison),
+    /// `=`, or `+=` and its like.
+    Assign(Option<Arithmetic>),
+    End,
+}
+
+const KEYWORDS: [&str; 25] = [
+    "BEGIN",
+    "BEGINFILE",
+    "END",
+    "ENDFILE",
+    "break",
+    "case",
+    "continue",
+    "default",
+    "delete",
+    "do",
+    "else",
+    "exit",
+    "for",
+    "func",
+    "function",
+    "getline",
+    "if",
+    "in",
+    "next",
+    "nextfile",
+    "print",
+    "printf",
+    "return",
+    "switch",
+    "while",
+];
+
+/// Longer ones come before those that they start with.
+const PUNCTUATION: [&str; 22] = [
+    "&&", "||", "|&", "++", "--", ">>", "!~", "\n", "{", "}", "(", ")", "[", "]", ";", ",", "|",
+    "~", "?", ":", "$", "@",
+];
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// The name at the start of `text`, which may have a namespace. Empty if there is none.
+fn name(text: &[u8]) -> &str {
+    let word = |text: &[u8]| match text.first() {
+        Some(b'0'..=b'9') => 0,
+        _ => text.iter().take_while(|&&byte| is_name_byte(byte)).count(),
+    };
+    let mut length = word(text);
+    if let Some(rest) = text[length..].strip_prefix(b"::")
+        && length > 0
+        && word(rest) > 0
+    {
+        length += 2 + word(rest);
+    }
+    str::from_utf8(&text[..length]).unwrap_or_default()
+}
+
+/// Whether `text` has the form of a variable's name.
+pub(crate) fn is_variable_name(text: &[u8]) -> bool {
+    !text.is_empty() && name(text).len() == text.len()
+}
+
+fn operator(text: &[u8]) -> Option<(Token<'static>, usize)> {
+    if let Some(word) = PUNCTUATION.iter().find(|word| text.starts_with(word.as_bytes())) {
+        return Some((Token::Word(word), word.len()));
+    }
+    let (operation, length) = match text {
+        [b'<', b'=', ..] => return Some((Token::Compare(Comparison::AtMost), 2)),
+        [b'>', b'=', ..] => return Some((Token::Compare(Comparison::AtLeast), 2)),
+        [b'=', b'=', ..] => return Some((Token::Compare(Comparison::Equal), 2)),
+        [b'!', b'=', ..] => return Some((Token::Compare(Comparison::Unequal), 2)),
+        [b'<', ..] => return Some((Token::Compare(Comparison::Less), 1)),
+        [b'>', ..] => return Some((Token::Compare(Comparison::Greater), 1)),
+        [b'=', ..] => return Some((Token::Assign(None), 1)),
+        [b'!', ..] => return Some((Token::Word("!"), 1)),
+        [b'*', b'*', ..] => (Arithmetic::Power, 2),
+        [b'^', ..] => (Arithmetic::Power, 1),
+        [b'+', ..] => (Arithmetic::Add, 1),
+        [b'-', ..] => (Arithmetic::Subtract, 1),
+        [b'*', ..] => (Arithmetic::Multiply, 1),
+        [b'/', ..] => (Arithmetic::Divide, 1),
+        [b'%', ..] => (Arithmetic::Remainder, 1),
+        _ => return None,
+    };
+    Some(match text.get(length) {
+        Some(b'=') => (Token::Assign(Some(operation)), length + 1),
+        _ => (Token::Arithmetic(operation), length),
+    })
+}
+
+/// The length of the string that `text` starts with, both quotes included.
+fn string_length(text: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        match text.get(at)? {
+            b'"' => return Some(at + 1),
+            b'\n' => return None,
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+}
+
+/// The regular expression that `text` starts with, and its length with both slashes.
+fn regex(text: &[u8]) -> Option<(Token<'static>, usize)> {
+    let (mut source, mut at, mut brackets) = (Vec::new(), 1, 0);
+    loop {
+        let length = match &text[at..] {
+            [] | [b'\n', ..] => return None,
+            [b'/', ..] if brackets == 0 => return Some((Token::Regex(source.into()), at + 1)),
+            [b'\\', b'\n', ..] => {
+                at += 2;
+                continue;
+            }
+            [b'\\', _, ..] => 2,
+            [b'[', rest @ ..] if brackets == 0 || rest.starts_with(b":") => {
+                brackets += 1;
+                // A `]` that comes first is a member, not the end.
+                match rest {
+                    [b']', ..] => 2,
+                    [b'^', b']', ..] => 3,
+                    _ => 1,
+                }
+            }
+            [b']', ..] if brackets > 0 => {
+                brackets -= 1;
+                1
+            }
+            _ => 1,
+        };
+        source.extend_from_slice(&text[at..at + length]);
+        at += length;
+    }
+}
+
+fn word(text: &[u8]) -> (Token<'_>, usize) {
+    let name = name(text);
+    let token = match (KEYWORDS.iter().find(|&&keyword| keyword == name), Builtin::named(name)) {
+        (Some(keyword), _) => Token::Word(keyword),
+        (_, Some(builtin)) => Token::Builtin(builtin),
+        _ if text.get(name.len()) == Some(&b'(') => Token::Call(name),
+        _ => Token::Name(name),
+    };
+    (token, name.len())
+}
+
+/// The tokens of `source` with their offsets. The last is [`Token::End`].
+pub(super) fn tokens<'s>(
+    source: &'s [u8],
+    unknown_escapes: &mut Vec<u8>,
+) -> Result<Vec<(Token<'s>, usize)>, SyntaxError> {
+    let mut tokens: Vec<(Token<'s>, usize)> = Vec::new();
+    // For each open parenthesis, whether a statement follows its end.
+    let mut headers = Vec::new();
+    let (mut offset, mut after_operand) = (0, false);
+    while offset < source.len() {
+        let rest = &source[offset..];
+        let previous = match tokens.last() {
+            Some((Token::Word(word), _)) => *word,
+            _ => "",
+        };
+        offset += match rest {
+            [b' ' | b'\t' | b'\r', ..] => 1,
+            [b'\\', b'\n', ..] => 2,
+            [b'\\', b'\r', b'\n', ..] => 3,
+            [b'#', ..] => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
+            [b'\n', ..] if ["&&", "||", ",", "?", ":", "{", "do", "else"].contains(&previous) => 1,
+            _ => {
+                let (token, length) = token(rest, after_operand, unknown_escapes)
+                    .map_err(|message| SyntaxError { message, offset })?;
+                after_operand = match token {
+                    Token::Word("(") => {
+                        headers.push(["if", "while", "for"].contains(&previous));
+                        false
+                    }
+                    Token::Word(")") => headers.pop() != Some(true),
+                    Token::Word(word) => ["]", "++", "--", "getline"].contains(&word),
+                    Token::Arithmetic(_) | Token::Compare(_) | Token::Assign(_) => false,
+                    _ => true,
+                };
+                tokens.push((token, offset));
+                length
+            }
+        };
+    }
+    tokens.push((Token::End, source.len()));
+    Ok(tokens)
+}
+
+fn token<'s>(
+    text: &'s [u8],
+    after_operand: bool,
+    unknown_escapes: &mut Vec<u8>,
+) -> Result<(Token<'s>, usize), String> {
+    Ok(match text {
+        [b'"', ..] => {
+            let length = string_length(text).ok_or("unterminated string")?;
+            (Token::Text(unescape(&text[1..length - 1], unknown_escapes).into()), length)
+        }
+        [b'/', ..] if !after_operand => regex(text).ok_or("unterminated regexp")?,
+        [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
+            let (value, length) = number::literal(text);
+            (Token::Number(value), length)
+        }
+        [first, ..] if is_name_byte(*first) => word(text),
+        _ => operator(text).ok_or_else(|| {
+            let shown = bstr::ByteSlice::chars(text).next().unwrap_or_default();
+            format!("invalid char '{shown}' in expression")
+        })?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn regexes(source: &str) -> usize {
+        let tokens = tokens(source.as_bytes(), &mut Vec::new()).unwrap();
+        tokens.iter().filter(|(token, _)| matches!(token, Token::Regex(_))).count()
+    }
+
+    #[test]
+    fn a_slash_after_an_operand_divides() {
+        assert_eq!(regexes("a / b / (c) / d[1] / 2"), 0);
+        assert_eq!(regexes("if (a) /x/; b ~ /[/]/ || /=/"), 3);
+    }
+}

@@ -1,0 +1,118 @@
+//! The names that the language gives a meaning: built-in functions and special variables.
+
+macro_rules! builtins {
+    ($($variant:ident $name:literal $least:literal $most:expr,)*) => {
+        /// A built-in function.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Builtin { $($variant),* }
+
+        impl Builtin {
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+
+            pub(crate) fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            /// How many arguments it takes.
+            pub(super) fn arity(self) -> std::ops::RangeInclusive<usize> {
+                match self { $(Self::$variant => $least..=$most),* }
+            }
+        }
+    };
+}
+
+builtins! {
+    And "and" 2 usize::MAX,
+    Asort "asort" 1 3,
+    Asorti "asorti" 1 3,
+    Atan2 "atan2" 2 2,
+    Close "close" 1 2,
+    Compl "compl" 1 1,
+    Cos "cos" 1 1,
+    Exp "exp" 1 1,
+    Fflush "fflush" 0 1,
+    Gensub "gensub" 3 4,
+    Gsub "gsub" 2 3,
+    Index "index" 2 2,
+    Int "int" 1 1,
+    Isarray "isarray" 1 1,
+    Length "length" 0 1,
+    Log "log" 1 1,
+    Lshift "lshift" 2 2,
+    Match "match" 2 3,
+    Mktime "mktime" 1 2,
+    Or "or" 2 usize::MAX,
+    Patsplit "patsplit" 2 4,
+    Rand "rand" 0 0,
+    Rshift "rshift" 2 2,
+    Sin "sin" 1 1,
+    Split "split" 2 4,
+    Sprintf "sprintf" 1 usize::MAX,
+    Sqrt "sqrt" 1 1,
+    Srand "srand" 0 1,
+    Strftime "strftime" 0 3,
+    Strtonum "strtonum" 1 1,
+    Sub "sub" 2 3,
+    Substr "substr" 2 3,
+    System "system" 1 1,
+    Systime "systime" 0 0,
+    Tolower "tolower" 1 1,
+    Toupper "toupper" 1 1,
+    Typeof "typeof" 1 1,
+    Xor "xor" 2 usize::MAX,
+}
+
+impl Builtin {
+    /// The positions of the arguments that must be arrays.
+    pub(super) fn array_arguments(self) -> &'static [usize] {
+        match self {
+            Self::Asort | Self::Asorti => &[0, 1],
+            Self::Match => &[2],
+            Self::Split | Self::Patsplit => &[1, 3],
+            _ => &[],
+        }
+    }
+}
+
+macro_rules! specials {
+    ($($variant:ident $name:literal,)*) => {
+        /// A variable that the interpreter reads or sets. Its number is its slot among the globals.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Special { $($variant),* }
+
+        impl Special {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+            pub(super) const NAMES: &[&str] = &[$($name),*];
+        }
+    };
+}
+
+specials! {
+    Argc "ARGC",
+    Argind "ARGIND",
+    Argv "ARGV",
+    Convfmt "CONVFMT",
+    Environ "ENVIRON",
+    Errno "ERRNO",
+    Fieldwidths "FIELDWIDTHS",
+    Filename "FILENAME",
+    Fnr "FNR",
+    Fpat "FPAT",
+    Fs "FS",
+    Ignorecase "IGNORECASE",
+    Nr "NR",
+    Ofmt "OFMT",
+    Ofs "OFS",
+    Ors "ORS",
+    Procinfo "PROCINFO",
+    Rlength "RLENGTH",
+    Rs "RS",
+    Rstart "RSTART",
+    Rt "RT",
+    Subsep "SUBSEP",
+    InplaceEnable "inplace::enable",
+    InplaceSuffix "inplace::suffix",
+    OldInplaceSuffix "INPLACE_SUFFIX",
+}

@@ -1,0 +1,290 @@
+//! The parser's state, and the top level of a program: rules and functions.
+
+use indexmap::IndexSet;
+
+use super::lexer::{Token, tokens};
+use super::{Expr, Function, Pattern, Program, Special, Statement, SyntaxError, Variable};
+
+/// How tall a tree may be. Dropping one recurses, and must fit any thread's stack.
+const MAX_HEIGHT: usize = 500;
+/// Below this depth, nodes are marked so that running them makes sure of the stack first.
+const SHALLOW: usize = 16;
+
+pub(super) type Parsed<T> = Result<T, SyntaxError>;
+
+/// A function's index, and the index of one of its parameters.
+type Parameter = (usize, usize);
+
+#[derive(Default)]
+pub(super) struct Parser<'s> {
+    tokens: Vec<(Token<'s>, usize)>,
+    pub at: usize,
+    pub program: Program,
+    function_names: IndexSet<&'s str>,
+    /// The function being parsed.
+    pub function: Option<usize>,
+    parameters: IndexSet<&'s str>,
+    /// The keyword of the special rule being parsed, such as `BEGIN`.
+    pub section: &'static str,
+    pub loops: usize,
+    pub switches: usize,
+    /// Whether `>` would start a redirection.
+    pub in_print: bool,
+    /// How many calls of functions have been parsed.
+    pub calls: usize,
+    depth: usize,
+    /// The depth of the lowest node in the piece of syntax being parsed.
+    lowest: usize,
+    array_parameters: Vec<Parameter>,
+    /// For a parameter, the parameters of its callers that are handed to it.
+    handed_from: foldhash::HashMap<Parameter, Vec<Parameter>>,
+}
+
+/// Parses a whole program.
+pub(crate) fn parse(source: &[u8]) -> Result<Program, SyntaxError> {
+    let mut parser = Parser::default();
+    parser.program.globals.extend(Special::NAMES.iter().map(|&name| name.to_owned()));
+    parser.tokens = tokens(source, &mut parser.program.unknown_escapes)?;
+    loop {
+        while parser.eat("\n") || parser.eat(";") {}
+        if *parser.peek() == Token::End {
+            return parser.finish();
+        }
+        parser.item()?;
+    }
+}
+
+impl<'s> Parser<'s> {
+    pub(super) fn peek(&self) -> &Token<'s> {
+        self.ahead(0)
+    }
+
+    pub(super) fn ahead(&self, count: usize) -> &Token<'s> {
+        self.tokens.get(self.at + count).map_or(&Token::End, |(token, _)| token)
+    }
+
+    pub(super) fn sees(&self, word: &'static str) -> bool {
+        *self.peek() == Token::Word(word)
+    }
+
+    pub(super) fn eat(&mut self, word: &'static str) -> bool {
+        let seen = self.sees(word);
+        self.at += usize::from(seen);
+        seen
+    }
+
+    pub(super) fn expect(&mut self, word: &'static str) -> Parsed<()> {
+        if self.eat(word) { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    pub(super) fn skip_newlines(&mut self) {
+        while self.eat("\n") {}
+    }
+
+    pub(super) fn name(&mut self) -> Parsed<&'s str> {
+        let (Token::Name(name) | Token::Call(name)) = *self.peek() else {
+            return Err(self.unexpected());
+        };
+        self.at += 1;
+        Ok(name)
+    }
+
+    /// Where the next token lies in the source.
+    pub(super) fn offset(&self) -> usize {
+        self.tokens.get(self.at).or(self.tokens.last()).map_or(0, |(_, offset)| *offset)
+    }
+
+    pub(super) fn error(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { message: message.into(), offset: self.offset() }
+    }
+
+    pub(super) fn unexpected(&self) -> SyntaxError {
+        self.error(match self.peek() {
+            Token::End | Token::Word("\n") => "unexpected newline or end of string",
+            _ => "syntax error",
+        })
+    }
+
+    /// Parses something one level further down the tree.
+    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let outer = std::mem::replace(&mut self.lowest, self.depth);
+        self.depth += 1;
+        self.push_down()?;
+        let parsed = stacker::maybe_grow(128 << 10, 1 << 20, || parse(self));
+        self.depth -= 1;
+        self.lowest = self.lowest.max(outer);
+        parsed
+    }
+
+    /// Notes that what has been parsed at this level becomes the child of a new node.
+    pub(super) fn push_down(&mut self) -> Parsed<()> {
+        self.lowest += 1;
+        if self.lowest > MAX_HEIGHT { Err(self.error("nested too deeply")) } else { Ok(()) }
+    }
+
+    pub(super) fn is_deep(&self) -> bool {
+        self.depth > SHALLOW
+    }
+
+    /// Whether what has been parsed at this level is tall, wherever it lies.
+    pub(super) fn is_tall(&self) -> bool {
+        self.lowest > self.depth + SHALLOW
+    }
+
+    pub(super) fn variable(&mut self, name: &str) -> Parsed<Variable> {
+        if let Some(index) = self.parameters.get_index_of(name) {
+            return Ok(Variable::Local(index));
+        }
+        if ["SYMTAB", "FUNCTAB"].contains(&name) {
+            return Err(self.error(format!("`{name}' is not supported")));
+        }
+        let slot = self.program.globals.insert_full(name.to_owned()).0;
+        if let Some(special) = Special::ALL.get(slot)
+            && !self.program.specials.contains(special)
+        {
+            self.program.specials.push(*special);
+        }
+        Ok(Variable::Global(slot))
+    }
+
+    pub(super) fn function_index(&mut self, name: &'s str) -> usize {
+        let (index, new) = self.function_names.insert_full(name);
+        if new {
+            self.program.functions.push(Function { name: name.to_owned(), ..Function::default() });
+        }
+        index
+    }
+
+    pub(super) fn note_array(&mut self, variable: Variable) {
+        if let (Variable::Local(index), Some(function)) = (variable, self.function) {
+            self.array_parameters.push((function, index));
+        }
+    }
+
+    pub(super) fn note_argument(&mut self, variable: Variable, to: Parameter) {
+        if let (Variable::Local(index), Some(function)) = (variable, self.function) {
+            self.handed_from.entry(to).or_default().push((function, index));
+        }
+    }
+
+    fn item(&mut self) -> Parsed<()> {
+        match *self.peek() {
+            Token::Word("function" | "func") => self.definition(),
+            Token::Word(section @ ("BEGIN" | "BEGINFILE" | "ENDFILE" | "END")) => {
+                self.at += 1;
+                self.section = section;
+                let action = self.block()?;
+                let program = &mut self.program;
+                match std::mem::take(&mut self.section) {
+                    "BEGIN" => program.begin.push(action),
+                    "BEGINFILE" => program.begin_file.push(action),
+                    "ENDFILE" => program.end_file.push(action),
+                    _ => program.end.push(action),
+                }
+                Ok(())
+            }
+            Token::Word("@") if matches!(self.ahead(1), Token::Name(_)) => self.directive(),
+            _ => self.rule(),
+        }
+    }
+
+    fn directive(&mut self) -> Parsed<()> {
+        self.at += 1;
+        match (self.name()?, self.peek().clone()) {
+            ("include", Token::Text(file)) => self.program.includes.push(file.to_vec()),
+            (name, _) => return Err(self.error(format!("`@{name}' is not supported"))),
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    fn rule(&mut self) -> Parsed<()> {
+        let pattern = if self.sees("{") {
+            Pattern::Always
+        } else {
+            let first: Expr = self.expression()?;
+            if self.eat(",") {
+                Pattern::Range(first, self.expression()?)
+            } else {
+                Pattern::When(first)
+            }
+        };
+        let action = match self.peek() {
+            Token::Word("{") => self.block()?,
+            Token::Word("\n" | ";") | Token::End => Statement::Print(Vec::new(), None),
+            _ => return Err(self.unexpected()),
+        };
+        self.program.rules.push((pattern, action));
+        Ok(())
+    }
+
+    fn definition(&mut self) -> Parsed<()> {
+        self.at += 1;
+        let name = self.name()?;
+        let index = self.function_index(name);
+        if self.program.functions[index].body.is_some() {
+            return Err(self.error(format!("function name `{name}' previously defined")));
+        }
+        self.expect("(")?;
+        while !self.eat(")") {
+            if !self.parameters.is_empty() {
+                self.expect(",")?;
+            }
+            let parameter = self.name()?;
+            let reserved = [name, "NF"].contains(&parameter) || Special::NAMES.contains(&parameter);
+            if reserved || !self.parameters.insert(parameter) {
+                return Err(self.error(format!(
+                    "function `{name}': cannot use `{parameter}' as a parameter name"
+                )));
+            }
+        }
+        self.skip_newlines();
+        self.function = Some(index);
+        let body = self.block()?;
+        self.function = None;
+        let function = &mut self.program.functions[index];
+        function.parameters = self.parameters.drain(..).map(str::to_owned).collect();
+        function.takes_array = vec![false; function.parameters.len()];
+        function.body = Some(body);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Parsed<Program> {
+        let globals = &self.program.globals;
+        if let Some(name) = self.function_names.iter().find(|&&name| globals.contains(name)) {
+            return Err(self.error(format!(
+                "function `{name}' called with space between name and `(', or used as a variable"
+            )));
+        }
+        while let Some(parameter @ (function, index)) = self.array_parameters.pop() {
+            self.program.functions[function].takes_array[index] = true;
+            self.array_parameters.extend(self.handed_from.remove(&parameter).unwrap_or_default());
+        }
+        Ok(self.program)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_parameter_is_found_through_calls() {
+        let program = parse(b"function f(a, b) { g(b) } function g(c) { c[1] }").unwrap();
+        assert_eq!(program.functions[0].takes_array, [false, true]);
+    }
+
+    #[test]
+    fn tall_trees_are_refused_and_long_chains_are_not() {
+        for piece in ["(", "!", "$", "a[", "{", "if (1) ", "1 ? 1 : ", "1 ~ ", "a = ", "2 ^ "] {
+            let error = parse(format!("{{ {} 1", piece.repeat(100_000)).as_bytes()).unwrap_err();
+            assert_eq!(error.message, "nested too deeply", "{piece}");
+        }
+        for piece in ["1 + ", "1 ", "1 || ", "if (1) 1; else "] {
+            assert!(
+                parse(format!("{{ {} 1 }}", piece.repeat(10_000)).as_bytes()).is_ok(),
+                "{piece}"
+            );
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! A parsed program, in the form in which it runs.
+//!
+//! Chains of one operator are lists, not nested pairs, so a long sum or `else if` ladder is shallow.
+
+use super::{Builtin, Special};
+use crate::data::Text;
+
+/// Where a variable lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Variable {
+    Global(usize),
+    /// A parameter of the running function.
+    Local(usize),
+}
+
+/// An array: a variable, or an array within one, reached by a subscript at each level.
+#[derive(Debug)]
+pub(crate) struct ArrayPath {
+    pub variable: Variable,
+    pub within: Vec<Expr>,
+}
+
+/// Something that can be assigned to.
+#[derive(Debug)]
+pub(crate) enum Place {
+    Variable(Variable),
+    Field(Box<Expr>),
+    FieldCount,
+    Element(Box<(ArrayPath, Expr)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Power,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Comparison {
+    Less,
+    AtMost,
+    Equal,
+    Unequal,
+    AtLeast,
+    Greater,
+}
+
+/// How a stream that a program names is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    /// `<` or `>`.
+    File,
+    /// `>>`.
+    Append,
+    /// `|`.
+    Pipe,
+    /// `|&`.
+    Coprocess,
+}
+
+pub(crate) type Redirection = Option<Box<(Channel, Expr)>>;
+
+#[derive(Debug)]
+#[repr(u8)] // A plain tag is quicker to dispatch on than one packed into a field.
+pub(crate) enum Expr {
+    Number(f64),
+    Text(Text),
+    /// `/…/`, by its index in [`Program::regexes`].
+    Regex(usize),
+    /// `@/…/`.
+    TypedRegex(usize),
+    Place(Place),
+    Assign(Place, Box<Expr>),
+    /// `v = v …`, which can add to the string where it lies.
+    Extend(Variable, Vec<Expr>),
+    /// `+=` and its like, and a leading `++` or `--`.
+    Update(Place, Arithmetic, Box<Expr>),
+    /// A trailing `++` or `--`, with its step.
+    Step(Place, f64),
+    /// A number, then operations on it from left to right.
+    Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    Concat(Vec<Expr>),
+    /// The parts of `a[i, j]`, joined by `SUBSEP`.
+    Subscripts(Vec<Expr>),
+    Compare(Comparison, Box<(Expr, Expr)>),
+    Matches(Box<(Expr, Expr)>),
+    In(Box<(ArrayPath, Expr)>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Choose(Box<(Expr, Expr, Expr)>),
+    Call(usize, Vec<Expr>),
+    /// `@name(…)`.
+    CallByName(Variable, Vec<Expr>),
+    Builtin(Builtin, Vec<Expr>),
+    Getline(Redirection, Option<Place>),
+    /// Lies so deep that the stack may have to grow first.
+    Deep(Box<Expr>),
+}
+
+/// `while`, `do` or `for`.
+#[derive(Debug)]
+pub(crate) struct Loop {
+    pub test_first: bool,
+    pub test: Option<Expr>,
+    pub step: Option<Statement>,
+    pub body: Statement,
+}
+
+#[derive(Debug)]
+#[repr(u8)]
+pub(crate) enum Statement {
+    Expr(Expr),
+    Print(Vec<Expr>, Redirection),
+    Printf(Vec<Expr>, Redirection),
+    /// Each statement comes with its offset in the source, for messages.
+    Block(Vec<(usize, Statement)>),
+    /// The first arm whose test holds, or else the last statement.
+    If(Vec<(Expr, Statement)>, Option<Box<Statement>>),
+    Loop(Box<Loop>),
+    ForIn(Box<(Place, ArrayPath, Statement)>),
+    /// A label of `None` is `default`.
+    Switch(Expr, Vec<(Option<Expr>, Statement)>),
+    Delete(ArrayPath, Option<Box<Expr>>),
+    Break,
+    Continue,
+    Next,
+    NextFile,
+    Exit(Option<Expr>),
+    Return(Option<Expr>),
+    /// As [`Expr::Deep`].
+    Deep(Box<Statement>),
+}
+
+#[derive(Debug)]
+pub(crate) enum Pattern {
+    Always,
+    When(Expr),
+    Range(Expr, Expr),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Function {
+    pub name: String,
+    pub parameters: Vec<String>,
+    /// For each parameter, whether it is used as an array, here or in a function that it goes to.
+    pub takes_array: Vec<bool>,
+    /// `None` if the function is called but never defined.
+    pub body: Option<Statement>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    pub begin: Vec<Statement>,
+    pub begin_file: Vec<Statement>,
+    pub rules: Vec<(Pattern, Statement)>,
+    pub end_file: Vec<Statement>,
+    pub end: Vec<Statement>,
+    pub functions: Vec<Function>,
+    /// The names of the globals, by slot.
+    pub globals: indexmap::IndexSet<String>,
+    /// The special variables that it names. The others need not be kept up to date.
+    pub specials: Vec<Special>,
+    /// Its regular expressions, with their offsets in the source.
+    pub regexes: Vec<(Text, usize)>,
+    /// The letters of the unknown escapes in its strings.
+    pub unknown_escapes: Vec<u8>,
+    /// The files that `@include` names.
+    pub includes: Vec<Vec<u8>>,
+}

@@ -1,5 +1,6 @@
 //! The environment, the clock and the machine as a script sees them.
 
+mod date;
 mod env;
 mod identity;
 mod machine;
@@ -10,6 +11,7 @@ mod which;
 use mirage_runtime::Command;
 
 pub(crate) static COMMANDS: &[&Command] = &[
+    &date::DATE,
     &env::ENV,
     &env::PRINTENV,
     &identity::GROUPS,

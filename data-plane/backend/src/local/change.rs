@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     read::read_at,
-    root::{LIST, Root, SEARCH, entry, open_file, os, stat_of, subdirectory},
+    root::{LIST, Root, SEARCH, entry, open_file, os, same_content, stat_of, subdirectory},
 };
 use crate::{Action, Content, Expect, Outcome, Publication, source::check_key};
 
@@ -194,9 +194,12 @@ impl Place<'_> {
     fn set_attributes(&self) -> Result<Outcome> {
         self.refuse_set_id()?;
         let _lock = Lock::take(&self.directory)?;
-        let version = entry(&self.directory, self.name)?.and_then(|stat| stat.version);
-        if version.is_none() || !self.change.expect.allows(version.as_deref()) {
-            return Ok(Outcome::Conflict(version));
+        let Some(current) = entry(&self.directory, self.name)? else {
+            return Ok(Outcome::Conflict(None));
+        };
+        let version = current.version.as_deref();
+        if version.is_none() || !(self.change.expect.allows(version) || self.is_begun(&current)) {
+            return Ok(Outcome::Conflict(current.version));
         }
         let file = open_file(&self.directory, self.name)?;
         if let Some(bits) = self.change.mode {
@@ -207,6 +210,18 @@ impl Place<'_> {
         }
         file.sync_all()?;
         Ok(Outcome::Done(stat_of(&file)?.version))
+    }
+
+    /// Whether an earlier attempt at setting attributes accounts for the file's new version.
+    fn is_begun(&self, current: &Stat) -> bool {
+        let Publication { expect, repeated, mode, modified, .. } = self.change;
+        let (Expect::Version(base), Some(version)) = (expect, &current.version) else {
+            return false;
+        };
+        let retimed = modified.is_some() && *modified == current.modified;
+        *repeated
+            && mode.is_none_or(|bits| bits == current.mode)
+            && same_content(base, version, retimed)
     }
 
     fn link(&self, target: &str) -> Result<Outcome> {

@@ -160,6 +160,12 @@ fn describe(raw: &fs::Stat) -> Stat {
     }
 }
 
+/// Whether two versions agree in inode and size and, unless the file was `retimed`, in time of change.
+pub(super) fn same_content(a: &str, b: &str, retimed: bool) -> bool {
+    let fields = if retimed { 2 } else { 3 };
+    a.split('-').take(fields).eq(b.split('-').take(fields))
+}
+
 /// Starts blocking work at once, and gives a future for its result.
 pub(super) fn unblock<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,

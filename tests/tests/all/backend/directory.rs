@@ -15,9 +15,9 @@ use std::{
 use futures::TryStreamExt;
 use mirage_backend::{
     Action,
-    Expect::{Absent, Anything},
+    Expect::{Absent, Anything, Version},
     Found,
-    Outcome::{Done, Failed},
+    Outcome::{Conflict, Done, Failed},
     Publication,
 };
 use mirage_tests::{block_on, samples::noise};
@@ -70,6 +70,24 @@ fn a_replaced_file_keeps_its_mode_unless_given_one() {
     source.publish(Publication { mode: Some(0o600), modified, ..put("a", "three", Anything) });
     assert_eq!((source.stat("a").mode, source.stat("a").modified), (0o600, modified));
     assert_eq!(fs::read_dir(root).unwrap().count(), 1);
+}
+
+#[test]
+fn a_repeated_change_of_attributes_is_done() {
+    for modified in [None, Some("2001-02-03T04:05:06Z".parse().unwrap())] {
+        let (source, _) = directory();
+        source.put("a", "one");
+        // The kernel's clock for files is coarse, and the version must move.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        let set = change("a", Action::SetAttributes, Version(source.version("a")));
+        let set = Publication { mode: Some(0o700), modified, repeated: true, ..set };
+        for _ in 0..2 {
+            assert_eq!(source.publish(set.clone()), Done(Some(source.version("a"))));
+        }
+        assert_eq!(source.stat("a").mode, 0o700);
+        source.put("a", "two");
+        assert_eq!(source.publish(set), Conflict(Some(source.version("a"))));
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ mod site;
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use process::{Output, Process, output, output_within, peak_memory};
-pub use product::{Layout, Mirage, Workspace, binary};
+pub use product::{Api, Layout, Mirage, Workspace, binary};
 pub use proxy::{Exchange, Fault, Proxy};
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};

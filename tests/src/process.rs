@@ -40,11 +40,17 @@ impl Output {
         self.text()
     }
 
+    /// Asserts that it exited with another code than 0, and gives what it complained of.
+    #[track_caller]
+    pub fn failed(&self) -> &str {
+        assert!(self.code.is_some_and(|code| code != 0), "expected a failure: {self}");
+        &self.stderr
+    }
+
     /// Asserts that it failed with one line on stderr that has `cause` in it, in either case.
     #[track_caller]
     pub fn refused(&self, cause: &str) {
-        assert!(self.code.is_some_and(|code| code != 0), "expected a failure: {self}");
-        assert!(self.stderr.lines().count() == 1, "expected one line: {self}");
+        assert!(self.failed().lines().count() == 1, "expected one line: {self}");
         assert!(self.stderr.to_lowercase().contains(&cause.to_lowercase()), "no {cause:?}: {self}");
     }
 }

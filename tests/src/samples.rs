@@ -9,6 +9,11 @@ pub fn noise(seed: u64, size: usize) -> Vec<u8> {
     bytes
 }
 
+/// The pipeline that finds which services have the most errors in a [`log`].
+pub fn top_errors(log: &str) -> String {
+    format!("grep ERROR {log} | cut -d, -f3 | sort | uniq -c | sort -rn | head")
+}
+
 /// A log of whole JSON lines, just over `size` bytes long. A tenth of the lines are errors.
 pub fn log(size: usize) -> Vec<u8> {
     const SERVICES: [&str; 8] =

@@ -1,10 +1,17 @@
 //! Finding the binaries. Cargo builds only a test's own package for it, so they are built here.
 
-use std::{env, path::PathBuf, process::Command, sync::LazyLock};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
     env::var_os("MIRAGE_BIN_DIR").map_or_else(build, |given| {
-        PathBuf::from(given).canonicalize().expect("MIRAGE_BIN_DIR names no directory")
+        // Cargo runs tests in `tests/`, but its user is at the top of the checkout.
+        let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        top.join(given).canonicalize().expect("MIRAGE_BIN_DIR names no directory")
     })
 });
 
@@ -18,8 +25,8 @@ fn build() -> PathBuf {
     cargo.args(["build", "--quiet", "--workspace", "--bins"]);
     let mut directory = env::current_exe().unwrap();
     directory.pop();
-    if directory.ends_with("deps") {
-        directory.pop();
+    directory.pop();
+    if directory.ends_with("debug") {
         // Naming a test turns on the features of dev-dependencies, as they were when this one was
         // built. Without them, every crate above one that differs would be built a second time.
         cargo.args(["--test", "all"]);

@@ -1,6 +1,9 @@
 //! One user's Mirage: a private home, a working directory, and perhaps two servers.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use parking_lot::Mutex;
 
@@ -24,6 +27,7 @@ pub struct Mirage {
     planes: Option<Planes>,
     endpoint: String,
     variables: Vec<(String, String)>,
+    wrapper: Vec<String>,
     home: Scratch,
     files: Scratch,
 }
@@ -48,8 +52,23 @@ impl Mirage {
 
     /// Starts it with more variables for every process. An empty value unsets one.
     pub fn with_variables(layout: Layout, endpoint: &str, variables: &[(&str, &str)]) -> Self {
+        Self::launch(layout, endpoint, variables, &[])
+    }
+
+    /// Starts it with no S3, and each process as the last arguments of `wrapper`, which must `exec` it.
+    pub fn wrapped(layout: Layout, wrapper: &[&str]) -> Self {
+        Self::launch(layout, &closed_endpoint(), &[], wrapper)
+    }
+
+    fn launch(
+        layout: Layout,
+        endpoint: &str,
+        variables: &[(&str, &str)],
+        wrapper: &[&str],
+    ) -> Self {
         let mut mirage = Self {
             planes: None,
+            wrapper: wrapper.iter().map(|&word| word.into()).collect(),
             endpoint: endpoint.to_owned(),
             variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             home: Scratch::default(),
@@ -57,26 +76,18 @@ impl Mirage {
         };
         if layout == Layout::Separate {
             let (data, data_address) = mirage.data_plane("127.0.0.1:0").expect("no data plane");
-            let mut command = mirage.program("mirage-command-plane");
-            command
-                .args([
-                    "--listen",
-                    "127.0.0.1:0",
-                    "--data-plane",
-                    &format!("http://{data_address}"),
-                ])
-                .env_remove("AWS_ACCESS_KEY_ID")
-                .env_remove("AWS_SECRET_ACCESS_KEY");
-            let (command, command_address) =
-                Process::serve(&mut command, READY).expect("no command plane");
+            let (command, command_address) = mirage.command_plane(&data_address);
             let data = Mutex::new(Some(data));
             mirage.planes = Some(Planes { data, data_address, command, command_address });
         }
         mirage
     }
 
-    fn program(&self, name: &str) -> Command {
-        let mut command = Command::new(binary(name));
+    /// A command for one of the binaries, in this user's environment.
+    pub fn program(&self, name: &str) -> Command {
+        let mut words = self.wrapper.iter().map(PathBuf::from).chain([binary(name)]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         isolate(&mut command, self.home.path(), &self.endpoint).current_dir(self.files.path());
         for (name, value) in &self.variables {
             match value.as_str() {
@@ -89,8 +100,18 @@ impl Mirage {
 
     fn data_plane(&self, address: &str) -> Option<(Process, String)> {
         let mut command = self.program("mirage-data-plane");
-        command.args(["--listen", address, "--state"]).arg(self.state());
+        command.args(["--listen", address, "--state"]).arg(self.home.path());
         Process::serve(command.arg("--allow-local").arg(self.files.path()), READY)
+    }
+
+    /// Starts a command plane, which has no credentials, and gives its address.
+    pub fn command_plane(&self, data_address: &str) -> (Process, String) {
+        let mut command = self.program("mirage-command-plane");
+        command
+            .args(["--listen", "127.0.0.1:0", "--data-plane", &format!("http://{data_address}")])
+            .env_remove("AWS_ACCESS_KEY_ID")
+            .env_remove("AWS_SECRET_ACCESS_KEY");
+        Process::serve(&mut command, READY).expect("no command plane")
     }
 
     fn planes(&self) -> &Planes {
@@ -102,9 +123,9 @@ impl Mirage {
         &self.files
     }
 
-    /// The directory that holds the data plane's state.
-    pub fn state(&self) -> PathBuf {
-        self.home.path().to_owned()
+    /// The bytes of the files that hold the data plane's state.
+    pub fn state_size(&self) -> u64 {
+        size_below(self.home.path())
     }
 
     /// The addresses of the data plane and the command plane.
@@ -112,9 +133,11 @@ impl Mirage {
         [&self.planes().data_address, &self.planes().command_address]
     }
 
-    /// The process ids of the data plane and the command plane.
-    pub fn ids(&self) -> [u32; 2] {
-        [self.planes().data.lock().as_ref().unwrap().id(), self.planes().command.id()]
+    /// The process ids of the data plane and the command plane, if they are separate.
+    pub fn ids(&self) -> Vec<u32> {
+        let ids =
+            |planes: &Planes| [planes.data.lock().as_ref().unwrap().id(), planes.command.id()];
+        self.planes.iter().flat_map(ids).collect()
     }
 
     /// A `mirage` command that has not been started.
@@ -179,5 +202,13 @@ impl Drop for Mirage {
         if self.planes.is_none() && used {
             self.cli(&["quit"]);
         }
+    }
+}
+
+/// Files may come and go meanwhile.
+fn size_below(path: &Path) -> u64 {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| size_below(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |metadata| metadata.len()),
     }
 }

@@ -1,7 +1,9 @@
 //! A lasting workspace, through the command line.
 
+use std::process::Stdio;
+
 use super::Mirage;
-use crate::{Output, output};
+use crate::{Output, Process, output};
 
 /// A workspace of a [`Mirage`].
 pub struct Workspace<'a> {
@@ -19,6 +21,28 @@ impl<'a> Workspace<'a> {
     /// Runs a script in the default session.
     pub fn exec(&self, script: &str) -> Output {
         self.cli("exec", &["--", script])
+    }
+
+    /// Starts `mirage VERB WS ARGUMENTS`, with a pipe to its standard input.
+    pub fn spawn(&self, verb: &str, arguments: &[&str]) -> Process {
+        Process::spawn(self.mirage.command(&[verb, &self.id]).args(arguments).stdin(Stdio::piped()))
+    }
+
+    /// Runs the script `before`, then `meanwhile`, then `after`, with both scripts in one `exec`.
+    #[track_caller]
+    pub fn interleave(
+        &self,
+        flags: &[&str],
+        [before, after]: [&str; 2],
+        meanwhile: impl FnOnce(),
+    ) -> Output {
+        let script = format!("{before}\necho paused; read -r\n{after}");
+        let mut running = self.spawn("exec", &[flags, &["--", &script]].concat());
+        running.await_line("paused");
+        meanwhile();
+        running.feed(b"\n");
+        running.close_stdin();
+        running.output()
     }
 
     /// Runs `mirage sync`.

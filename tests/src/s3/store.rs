@@ -69,8 +69,8 @@ impl Store {
         });
         let (process, endpoint) = started.expect("MinIO did not start");
         let store = Self::at(endpoint, Server::Minio { _process: process, _data: data });
-        let create = || block_on(store.client.create_bucket().bucket(BUCKET).send());
-        eventually("MinIO makes a bucket", || create().is_ok());
+        let create = || block_on(store.client.create_bucket().bucket(BUCKET).send()).is_ok();
+        eventually("MinIO makes a bucket", create);
         store
     }
 

@@ -3,3 +3,6 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
 mod backend;
+mod conformance;
+mod differential;
+mod product;

@@ -1,0 +1,15 @@
+//! The binaries, driven as a user would drive them.
+
+mod api;
+mod bad_input;
+mod conflicts;
+mod consistency;
+mod files;
+mod history;
+mod limits;
+mod reading;
+mod recovery;
+mod review;
+mod scene;
+mod sessions;
+mod storage;

@@ -1,0 +1,157 @@
+//! The builtins that move control, or run more of the script.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::arguments::{Args, integer, operands};
+use crate::state::{DEBUG, EXIT, Flow, Opt, Origin, RETURN, Run, Shell};
+use crate::variables::decimal;
+
+/// The one number that a builtin may have. Anything else there is a plain failure.
+fn count(shell: &Shell, args: Args<'_>) -> Run<Option<i64>> {
+    let Some((first, rest)) = operands(args).split_first() else { return Ok(None) };
+    let number = integer(first).ok_or_else(|| shell.reject(first, "numeric argument required"))?;
+    if !rest.is_empty() {
+        shell.complain("too many arguments");
+        return Err(Flow::Reset);
+    }
+    Ok(Some(number))
+}
+
+fn jump(shell: &Shell, args: Args<'_>, to: fn(usize) -> Flow) -> Run<u8> {
+    if shell.loops == 0 {
+        if !shell.has(Opt::POSIX) {
+            shell.complain("only meaningful in a `for', `while', or `until' loop");
+        }
+        return Ok(0);
+    }
+    match count(shell, args)
+        .map_err(|flow| flow.or_if_failed(Flow::Exit(shell.status | 128)))?
+        .unwrap_or(1)
+    {
+        levels @ 1.. => Err(to(shell.loops.min(levels as usize))),
+        levels => {
+            shell.complain(format_args!("{levels}: loop count out of range"));
+            Err(Flow::Break(shell.loops, 1))
+        }
+    }
+}
+
+pub(super) fn break_loop(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    jump(shell, args, |levels| Flow::Break(levels, 0))
+}
+
+pub(super) fn continue_loop(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    jump(shell, args, Flow::Continue)
+}
+
+fn status(shell: &Shell, args: Args<'_>, otherwise: u8) -> Run<u8> {
+    match count(shell, args) {
+        Ok(number) => Ok(number.map_or(otherwise, |number| number as u8)),
+        Err(flow) => flow.into_status().map(|_| 2),
+    }
+}
+
+pub(super) fn exit(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let before_trap = shell.traps.interrupted_status.filter(|_| shell.traps.is_running(EXIT));
+    shell.status = status(shell, args, before_trap.unwrap_or(shell.status))?;
+    // The trap runs here, so that it sees the locals and the redirections of the caller.
+    let result = shell.run_trap(EXIT);
+    shell.traps.set(EXIT, None);
+    result.and(Err(Flow::Exit(shell.status)))
+}
+
+pub(super) fn leave_call(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let status = status(shell, args, shell.status)?;
+    if shell.calls.len() <= usize::from(shell.origin == Origin::File) {
+        return Err(shell.refuse(2, "can only `return' from a function or sourced script"));
+    }
+    Err(Flow::Return(status))
+}
+
+pub(super) fn shift(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let count = count(shell, args)?.unwrap_or(1);
+    match usize::try_from(count) {
+        Ok(count) if count <= shell.args.len() => {
+            Arc::make_mut(&mut shell.args).drain(..count);
+            Ok(0)
+        }
+        Ok(_) if !shell.has(Opt::SHIFT_VERBOSE) => Ok(1),
+        _ => shell.reject(&decimal(count), "shift count out of range").into_status(),
+    }
+}
+
+pub(super) fn eval(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let script = shell.flags(args, "")?.1.join(&b' ');
+    shell.indirection += 1;
+    let result = shell.evaluate(script.into(), shell.line, "eval");
+    shell.indirection -= 1;
+    result
+}
+
+pub(super) fn source(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let Some((name, args)) = shell.flags(args, "")?.1.split_first() else {
+        return Err(shell.misuse("filename argument required"));
+    };
+    let mut path = name.clone();
+    if !name.contains(&b'/') && shell.has(Opt::SOURCEPATH) {
+        for candidate in shell.candidates(name) {
+            if !shell.is_installed(&candidate) && shell.is_executable(&candidate)?.is_some() {
+                path = candidate;
+                break;
+            }
+        }
+    }
+    let script = shell
+        .read_script(&path, false)
+        .map_err(|error| shell.file_failure(name.as_bstr(), error))?;
+    let own = Arc::new(args.to_vec());
+    let outer = (!args.is_empty()).then(|| std::mem::replace(&mut shell.args, Arc::clone(&own)));
+    let debug = if shell.has(Opt::FUNCTRACE) { None } else { shell.traps.suspend(DEBUG) };
+    shell.indirection += 1;
+    let result = shell.in_call("source".into(), Bytes::from(path), |shell| {
+        shell.evaluate(script, 1, "").or_else(Flow::into_return)
+    });
+    shell.indirection -= 1;
+    // What `set` has put in place of the arguments stays, except in a function.
+    let stays = shell.args_were_set
+        && !Arc::ptr_eq(&own, &shell.args)
+        && shell.variables.local_level() == 0;
+    if let Some(outer) = outer.filter(|_| !stays) {
+        shell.args = outer;
+    }
+    shell.traps.resume(DEBUG, debug);
+    shell.status = result?;
+    shell.run_trap(RETURN).and(result)
+}
+
+/// `let`
+pub(super) fn evaluate_each(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    if operands(args).is_empty() {
+        return Err(shell.refuse(1, "expression expected"));
+    }
+    operands(args).iter().try_fold(0, |_, text| Ok((shell.calculate(text)? == 0).into()))
+}
+
+pub(super) fn caller(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let level = match shell.flags(args, "")?.1.first() {
+        Some(text) => Some(
+            integer(text)
+                .ok_or_else(|| shell.misuse(format_args!("{}: invalid number", text.as_bstr())))?,
+        ),
+        None => None,
+    };
+    let mut calls = shell.calls.iter().rev().skip(level.unwrap_or(0) as usize);
+    let line = match (calls.next(), calls.next(), level) {
+        (Some(call), Some(from), Some(_)) => {
+            format!("{} {} {}\n", call.line, from.name.as_bstr(), from.source.as_bstr())
+        }
+        (Some(call), from, None) => {
+            format!("{} {}\n", call.line, from.map_or(&b"NULL"[..], |from| &from.source).as_bstr())
+        }
+        _ => return Ok(1),
+    };
+    shell.print(line)
+}

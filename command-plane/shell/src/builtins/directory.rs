@@ -1,0 +1,232 @@
+//! The working directory and the stack of others.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use mirage_runtime::{Errno, Error, Follow, path};
+
+use super::arguments::{Args, integer, terminated};
+use crate::state::{Flow, Opt, Run, Shell, possible};
+
+impl Shell {
+    /// The working directory, then the others from the top down.
+    pub fn directory_stack(&self) -> impl Iterator<Item = &Arc<str>> {
+        [&self.files.cwd].into_iter().chain(self.directories.iter().rev())
+    }
+
+    /// The place in the stack that `N`, `+N` or `-N` names. The inner `None` is out of range.
+    pub fn stack_place(&self, word: &[u8]) -> Option<Option<usize>> {
+        let (count, last) = (integer(word)?.unsigned_abs() as usize, self.directories.len());
+        Some(
+            last.checked_sub(count)
+                .map(|from_end| if word.starts_with(b"-") { from_end } else { count }),
+        )
+    }
+
+    /// `directory`, with `~` for the home directory.
+    pub fn abbreviated(&self, directory: &str) -> String {
+        let home = self.text("HOME").unwrap_or_default();
+        match home
+            .to_str()
+            .ok()
+            .filter(|home| home.len() > 1)
+            .and_then(|home| path::below(home, directory))
+        {
+            Some(rest) => path::join("~", rest),
+            None => directory.into(),
+        }
+    }
+
+    /// Sets the directory in which a script starts.
+    pub fn start_in(&mut self, directory: &str) -> Run<()> {
+        let found = self.find_directory(directory.as_bytes(), false);
+        self.files.cwd = found.map_err(|error| self.file_failure(directory, error))?.into();
+        self.import(vec![("PWD".into(), self.files.cwd.as_bytes().into())]);
+        Ok(())
+    }
+
+    fn find_directory(&self, name: &[u8], physical: bool) -> Result<String, Error> {
+        let real = |path: &str| match self.files.resolve(path.as_bytes(), Follow::Yes)? {
+            entry if entry.stat.is_dir() => Ok::<_, Error>(entry.path),
+            _ => Err(Errno::NotADirectory.into()),
+        };
+        let absolute = self.files.absolute(name)?;
+        let logical = || {
+            for (at, _) in absolute
+                .match_indices("/..")
+                .filter(|(at, _)| matches!(absolute.as_bytes().get(at + 3), None | Some(b'/')))
+            {
+                real(&path::normalize(&absolute[..at]))?;
+            }
+            let normal = path::normalize(&absolute);
+            real(&normal).map(|_| normal)
+        };
+        if physical { real(&absolute) } else { logical().or_else(|_| real(&absolute)) }
+    }
+
+    /// Goes where `cd` would for `name`, and says whether that is a place the user did not spell out.
+    fn change_directory(&mut self, name: &[u8], physical: bool) -> Run<bool> {
+        let anchored = matches!(name.split_str("/").next(), Some(b"" | b"." | b".."));
+        let bases = self.text("CDPATH").filter(|_| !anchored).map(Vec::from);
+        for base in
+            bases.iter().flat_map(|bases| bases.split_str(":")).filter(|base| !base.is_empty())
+        {
+            if let Some(found) =
+                possible(self.find_directory(&[base, b"/", name].concat(), physical))?
+            {
+                return self.enter_directory(found).map(|()| true);
+            }
+        }
+        match self.find_directory(if name.is_empty() { b"." } else { name }, physical) {
+            Ok(found) => self.enter_directory(found).map(|()| false),
+            Err(error) => {
+                let named = name
+                    .to_str()
+                    .ok()
+                    .filter(|_| self.has(Opt::CDABLE_VARS))
+                    .and_then(|name| self.text(name));
+                let found = named.and_then(|path| self.find_directory(&path, physical).ok());
+                let found = found.ok_or_else(|| self.file_failure(name.as_bstr(), error))?;
+                self.enter_directory(found).map(|()| true)
+            }
+        }
+    }
+
+    fn enter_directory(&mut self, directory: String) -> Run<()> {
+        let old = self.text("PWD").unwrap_or_default().into_owned();
+        self.files.cwd = directory.as_str().into();
+        self.set_variable("OLDPWD", old).and(self.set_variable("PWD", directory))
+    }
+
+    fn needed(&self, name: &str) -> Run<Vec<u8>> {
+        self.text(name).map(Vec::from).ok_or_else(|| self.refuse(1, format_args!("{name} not set")))
+    }
+
+    fn print_stack(&mut self) -> Run<u8> {
+        let all: Vec<_> = self.directory_stack().map(|path| self.abbreviated(path)).collect();
+        self.print(all.join(" ") + "\n")
+    }
+}
+
+fn is_physical(shell: &Shell, flag: Option<u8>) -> bool {
+    flag.map_or(shell.has(Opt::PHYSICAL), |flag| flag == b'P')
+}
+
+pub(super) fn cd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let (flags, names) = shell.flags(args, "LPe")?;
+    let (name, back) = match names {
+        [] => (shell.needed("HOME")?, false),
+        [name] if name == b"-" => (shell.needed("OLDPWD")?, true),
+        [name] => (name.clone(), false),
+        _ => return Err(shell.refuse(1, "too many arguments")),
+    };
+    let surprising = shell.change_directory(&name, is_physical(shell, flags.last_of(b"LP")))?;
+    if surprising || back { shell.print(format!("{}\n", shell.files.cwd)) } else { Ok(0) }
+}
+
+pub(super) fn pwd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let flag = shell.flags(args, "LP")?.0.last_of(b"LP");
+    if !is_physical(shell, flag) {
+        return shell.print(format!("{}\n", shell.files.cwd));
+    }
+    let real = shell
+        .find_directory(b".", true)
+        .map_err(|error| shell.file_failure(&shell.files.cwd, error))?;
+    shell.print(real + "\n")
+}
+
+/// The arguments of the builtins for the stack, among which `-1` is not a flag.
+#[derive(Default)]
+struct Request<'a> {
+    letters: Vec<u8>,
+    place: Option<usize>,
+    names: Args<'a>,
+}
+
+fn request<'a>(shell: &Shell, mut args: Args<'a>, known: &[u8]) -> Run<Request<'a>> {
+    let mut request = Request::default();
+    while let [word, rest @ ..] = args
+        && let [sign @ (b'-' | b'+'), tail @ ..] = &word[..]
+        && !tail.is_empty()
+    {
+        args = rest;
+        match (sign, tail, shell.stack_place(word)) {
+            (b'-', b"-", _) => break,
+            (b'-', [letter], _) if known.contains(letter) => request.letters.push(*letter),
+            (_, _, Some(None)) => {
+                return Err(shell.reject(word, "directory stack index out of range"));
+            }
+            (_, _, Some(place)) => request.place = place,
+            _ => return Err(shell.misuse(format_args!("{}: invalid number", word.as_bstr()))),
+        }
+    }
+    Ok(Request { names: args, ..request })
+}
+
+/// Replaces the stack with `all`, from the top down, and shows it.
+fn rearrange(shell: &mut Shell, all: &[Arc<str>], moves: bool) -> Run<u8> {
+    let Some((top, others)) = all.split_first() else {
+        return Err(shell.refuse(1, "directory stack empty"));
+    };
+    if moves {
+        shell.change_directory(top.as_bytes(), shell.has(Opt::PHYSICAL))?;
+    }
+    shell.directories = others.iter().rev().cloned().collect();
+    shell.print_stack()
+}
+
+pub(super) fn pushd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let Request { letters, place, names } = request(shell, args, b"n")?;
+    let (mut all, moves): (Vec<_>, _) =
+        (shell.directory_stack().cloned().collect(), letters.is_empty());
+    match (names, place) {
+        ([], Some(place)) => all.rotate_left(place),
+        ([], None) if !moves => return Ok(0),
+        ([], None) if all.len() < 2 => return Err(shell.refuse(1, "no other directory")),
+        ([], None) => all.swap(0, 1),
+        ([name], _) => {
+            let name = if name == b"-" { shell.needed("OLDPWD")? } else { name.clone() };
+            all.insert(usize::from(!moves), name.to_str_lossy().into());
+        }
+        _ => return Err(shell.refuse(1, "too many arguments")),
+    }
+    rearrange(shell, &all, moves)
+}
+
+fn no_names(shell: &Shell, names: Args<'_>) -> Result<(), Flow> {
+    names.first().map_or(Ok(()), |name| {
+        Err(shell.misuse(format_args!("{}: invalid argument", name.as_bstr())))
+    })
+}
+
+pub(super) fn popd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let Request { letters, place, names } = request(shell, args, b"n")?;
+    no_names(shell, names)?;
+    let mut all: Vec<_> = shell.directory_stack().cloned().collect();
+    let place = place.unwrap_or(0).max(letters.len().min(1)).min(all.len() - 1);
+    all.remove(place);
+    rearrange(shell, &all, place == 0)
+}
+
+pub(super) fn dirs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let Request { letters, place, names } = request(shell, args, b"clpv")?;
+    no_names(shell, names)?;
+    if letters.contains(&b'c') {
+        shell.directories.clear();
+        return Ok(0);
+    }
+    let chosen = shell
+        .directory_stack()
+        .enumerate()
+        .filter(|(at, _)| place.is_none_or(|place| place == *at));
+    let lines = chosen.map(|(at, path)| {
+        let path = if letters.contains(&b'l') { path.to_string() } else { shell.abbreviated(path) };
+        if letters.contains(&b'v') { format!("{at:2}  {path}") } else { path }
+    });
+    let text = if letters.find_byteset(b"pv").is_some() {
+        terminated(lines)
+    } else {
+        terminated([bstr::join(" ", lines)])
+    };
+    shell.print(text)
+}

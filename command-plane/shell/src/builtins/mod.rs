@@ -1,0 +1,23 @@
+//! The commands that run inside the shell.
+
+mod alias;
+mod arguments;
+mod completion;
+mod control;
+mod declare;
+mod directory;
+mod getopts;
+mod jobs;
+mod lookup;
+mod options;
+mod print;
+mod process;
+mod read;
+mod table;
+mod test;
+mod trap;
+mod unset;
+
+pub(crate) use arguments::integer;
+pub use table::builtins;
+pub(crate) use table::{Builtin, find};

@@ -1,0 +1,107 @@
+//! `[[ ]]`.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use mirage_pattern::{Captures, Dialect, Regex, RegexError, RegexOptions};
+
+use super::compare_integers;
+use crate::state::{Flow, Opt, Run, Shell};
+use crate::syntax::{Condition, Word};
+use crate::variables::{Value, quoted_word};
+
+/// How many compiled expressions a script keeps.
+const KEPT_REGEXES: usize = 64;
+
+impl Shell {
+    pub(super) fn run_condition(&mut self, condition: &Condition) -> Run<u8> {
+        match condition {
+            Condition::Any(terms) | Condition::All(terms) | Condition::Group(terms) => {
+                let mut status = 0;
+                for term in terms.iter() {
+                    status = self.grow(|shell| shell.run_condition(term))?;
+                    if (status == 0) == matches!(condition, Condition::Any(_)) {
+                        break;
+                    }
+                }
+                Ok(status)
+            }
+            Condition::Not(terms) => terms.iter().try_fold(0, |_, term| {
+                Ok((self.grow(|shell| shell.run_condition(term))? == 0).into())
+            }),
+            Condition::Unary(letter, word) => {
+                let operand = if *letter == b'v' {
+                    self.expand_subscripted(word)?
+                } else {
+                    self.expand_text(word)?
+                };
+                self.trace(|| {
+                    [b"[[ -", &[*letter, b' '][..], shown(&operand).as_slice(), b" ]]"].concat()
+                })?;
+                Ok((!self.test_unary(*letter, &operand)?).into())
+            }
+            Condition::Binary(words, operator) => match self.run_comparison(words, operator) {
+                Ok(holds) => Ok((!holds).into()),
+                Err(flow) => flow.into_status(),
+            },
+        }
+    }
+
+    fn run_comparison(&mut self, [left, right]: &[Word; 2], operator: &[u8]) -> Run<bool> {
+        let numeric = compare_integers(operator);
+        let left = if numeric.is_some() {
+            self.expand_subscripted(left)?
+        } else {
+            self.expand_text(left)?
+        };
+        let right = match operator {
+            b"=" | b"==" | b"!=" => self.expand_pattern(right)?,
+            b"=~" => self.expand_regex(right)?,
+            _ if numeric.is_some() => self.expand_subscripted(right)?,
+            _ => self.expand_text(right)?,
+        };
+        self.trace(|| [b"[[", &shown(&left)[..], operator, &shown(&right), b"]]"].join(&b' '))?;
+        match (operator, numeric) {
+            (_, Some(compare)) => Ok(compare(&self.calculate(&left)?, &self.calculate(&right)?)),
+            (b"=" | b"==" | b"!=", _) => {
+                Ok(self.matches(&left, &right, true)? != (operator == b"!="))
+            }
+            (b"=~", _) => self.search(&left, right),
+            _ => self.test_binary(&left, operator, &right),
+        }
+    }
+
+    /// `=~`, which leaves the groups in `$BASH_REMATCH`.
+    fn search(&mut self, text: &[u8], pattern: Vec<u8>) -> Run<bool> {
+        let mut captures = Captures::default();
+        let groups = self.regex(pattern).and_then(|regex| {
+            Ok(regex.captures_at(text, 0, &mut captures)?.map_or(0, |_| regex.groups() + 1))
+        });
+        let groups = groups.map_err(|error| match error {
+            RegexError::TooCostly => self.raise(Flow::Fail(2), error),
+            _ => Flow::Fail(2),
+        })?;
+        let group = |index| captures.get(index).map_or(Vec::new(), |range| text[range].into());
+        self.variables.put("BASH_REMATCH", 0, Value::list((0..groups).map(group)).into());
+        Ok(groups > 0)
+    }
+
+    fn regex(&self, pattern: Vec<u8>) -> Result<Arc<Regex>, RegexError> {
+        let key = (pattern, self.has(Opt::NOCASEMATCH));
+        if let Some(regex) = self.machine.regexes.lock().get(&key) {
+            return Ok(Arc::clone(regex));
+        }
+        let options = RegexOptions { ignore_case: key.1, ..Dialect::Extended.into() };
+        let (regex, mut kept) =
+            (Arc::new(Regex::new(&key.0, options)?), self.machine.regexes.lock());
+        if kept.len() >= KEPT_REGEXES {
+            kept.clear();
+        }
+        kept.insert(key, Arc::clone(&regex));
+        Ok(regex)
+    }
+}
+
+fn shown(operand: &[u8]) -> Vec<u8> {
+    if operand.is_empty() { quoted_word(operand) } else { operand.as_bytes().into() }
+}

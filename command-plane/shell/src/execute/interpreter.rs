@@ -1,0 +1,121 @@
+//! The `bash` and `sh` programs.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use mirage_runtime::Input;
+
+use crate::state::{Call, Flow, Opt, Origin, Run, Shell};
+
+const USAGE: &str = "Usage: bash [OPTION]... [-c SCRIPT [NAME] | -s | FILE] [ARGUMENT]...\n\
+    Takes the options of `set`, -O NAME for those of `shopt`, and --posix.\n";
+
+impl Shell {
+    /// Acts on the arguments of a new shell.
+    pub(super) fn interpret(&mut self, name: &[u8], posix: bool, mut args: &[Vec<u8>]) -> Run<u8> {
+        self.name = Bytes::copy_from_slice(name);
+        self.options.switch(Opt::POSIX, posix || self.variables.get("POSIXLY_CORRECT").is_some());
+        let mut origin = Origin::File;
+        while let [flag, rest @ ..] = args
+            && let [sign @ (b'-' | b'+'), letters @ ..] = &flag[..]
+        {
+            args = rest;
+            match letters {
+                b"" | b"-" => break,
+                b"-help" => return self.print(USAGE),
+                b"-version" => {
+                    let version = self.text("BASH_VERSION").unwrap_or_default();
+                    let text = format!(
+                        "bash (Mirage), compatible with GNU bash, version {}\n",
+                        version.as_bstr()
+                    );
+                    return self.print(text);
+                }
+                b"-posix" => self.options.switch(Opt::POSIX, true),
+                b"-verbose" => self.options.switch(Opt::VERBOSE, true),
+                // There are no start-up files to read or to skip.
+                b"-norc" | b"-noprofile" | b"-noediting" | b"-login" => {}
+                [b'-', ..] => {
+                    return Err(self.refuse(2, format_args!("{}: invalid option", flag.as_bstr())));
+                }
+                _ => {
+                    for &letter in letters {
+                        self.take_letter(letter, *sign == b'-', &mut origin, &mut args)?;
+                    }
+                }
+            }
+        }
+        match (origin, args) {
+            (Origin::Argument, []) => Err(self.refuse(2, "-c: option requires an argument")),
+            (Origin::Argument, [script, rest @ ..]) => {
+                if let [name, rest @ ..] = rest {
+                    (self.name, self.args) = (name.clone().into(), Arc::new(rest.into()));
+                }
+                self.run_script(script.clone().into())
+            }
+            (Origin::File, [file, rest @ ..]) => {
+                let elsewhere = !file.contains(&b'/') && self.is_executable(file)?.is_none();
+                let path = if elsewhere { self.search_path(file)? } else { None };
+                let script = self.read_script(path.as_ref().unwrap_or(file), false);
+                self.run_script_file(
+                    file,
+                    script.map_err(|error| self.cannot_run(file, error))?,
+                    rest,
+                )
+            }
+            _ => {
+                (self.origin, self.args) = (Origin::Input, Arc::new(args.into()));
+                let script = Input::from(self.files.descriptors.reader(0)).read_all();
+                self.run_script(
+                    script.map_err(|error| self.file_failure("read error", error))?.into(),
+                )
+            }
+        }
+    }
+
+    fn take_letter(
+        &mut self,
+        letter: u8,
+        on: bool,
+        origin: &mut Origin,
+        args: &mut &[Vec<u8>],
+    ) -> Run<()> {
+        match letter {
+            b'c' => *origin = Origin::Argument,
+            b's' if *origin == Origin::File => *origin = Origin::Input,
+            b's' | b'l' => {}
+            b'i' | b'r' => {
+                let what = if letter == b'i' { "interactive" } else { "restricted" };
+                return Err(self.refuse(
+                    2,
+                    format_args!("-{}: {what} shells are not supported", char::from(letter)),
+                ));
+            }
+            b'o' | b'O' => {
+                let name = args.split_off_first().map_or(&[][..], Vec::as_slice);
+                let option = self.option_named(name, letter == b'o').map_err(|_| Flow::Fail(2))?;
+                self.options.switch(option, on);
+            }
+            _ => self.options.switch(self.option_lettered(letter)?, on),
+        }
+        Ok(())
+    }
+
+    pub(super) fn run_script_file(
+        &mut self,
+        path: &[u8],
+        script: Bytes,
+        args: &[Vec<u8>],
+    ) -> Run<u8> {
+        (self.origin, self.name, self.args) =
+            (Origin::File, Bytes::copy_from_slice(path), Arc::new(args.into()));
+        self.calls = Arc::new(vec![Call {
+            name: "main".into(),
+            source: self.name.clone(),
+            line: 0,
+            options: None,
+        }]);
+        self.run_script(script)
+    }
+}

@@ -1,0 +1,19 @@
+//! Runs the tree.
+//!
+//! Each step gives an exit status or a jump, and undoes what it set up in both cases.
+
+mod compound;
+mod condition;
+mod function;
+mod interpreter;
+mod list;
+mod predicate;
+mod program;
+mod redirect;
+mod script;
+mod search;
+mod simple;
+mod trace;
+
+pub(crate) use predicate::compare_integers;
+pub(crate) use search::Remembered;

@@ -1,0 +1,166 @@
+//! Runs what bash would run as another process, and answers the commands that start children.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use mirage_runtime::{Budget, Errno, Error, Files, Follow, Job, Launch, Program, Stop};
+use mirage_types::Mode;
+
+use super::search::Installed;
+use crate::state::{Flow, Run, Shell};
+use crate::variables::Environment;
+
+impl Shell {
+    /// Runs a command that is neither a function nor a builtin. If it is `alone` in this process, a
+    /// new shell takes over the process's id and signals.
+    pub fn run_external(&mut self, words: &[Vec<u8>], alone: bool) -> Run<u8> {
+        let Some((name, args)) = words.split_first() else { return Ok(0) };
+        if let Some(path) = self.locate(name)? {
+            return self.run_path(&path, name, args, alone).or_else(Flow::into_status);
+        }
+        const HANDLER: &[u8] = b"command_not_found_handle";
+        if let Some(handler) = self.functions.get(HANDLER).cloned() {
+            let words = [&[HANDLER.into()], words].concat();
+            return Ok(self.fork().live(|child| child.call(&handler, &words))?);
+        }
+        let hint =
+            self.near_name(name).map_or(String::new(), |near| format!(" (did you mean `{near}'?)"));
+        self.warn(format_args!("{}: command not found{hint}", name.as_bstr()));
+        Ok(127)
+    }
+
+    /// Runs the program at `path`, which knows itself as `name`.
+    pub fn run_path(&mut self, path: &[u8], name: &[u8], args: &[Vec<u8>], alone: bool) -> Run<u8> {
+        match self.installed(path) {
+            Some(Installed::Command(command)) => {
+                Ok(command.invoke(args.to_vec(), &self.files, &self.budget, &*self)?)
+            }
+            Some(Installed::Builtin(builtin)) => {
+                Ok(self.fork().live(|child| child.run_builtin(builtin, args, false))?)
+            }
+            Some(Installed::Interpreter(posix)) => {
+                self.in_new_shell(alone, |shell| shell.interpret(name, posix, args))
+            }
+            None => self.nest(|shell| shell.run_file(path, args, alone)),
+        }
+    }
+
+    fn run_file(&mut self, path: &[u8], args: &[Vec<u8>], alone: bool) -> Run<u8> {
+        let script = self.read_script(path, true).map_err(|error| self.cannot_run(path, error))?;
+        let first = script.lines().next().unwrap_or_default();
+        let Some(line) =
+            first.strip_prefix(b"#!").map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+        else {
+            return self.in_new_shell(alone, |shell| shell.run_script_file(path, script, args));
+        };
+        let (interpreter, argument) =
+            line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
+        if self.is_executable(interpreter)?.is_none() {
+            let (path, interpreter) = (path.as_bstr(), interpreter.as_bstr());
+            return Err(self.raise(
+                Flow::Fail(127),
+                format_args!("{path}: cannot execute: {interpreter} not found"),
+            ));
+        }
+        let mut words: Vec<_> = [argument.trim_ascii(), path]
+            .into_iter()
+            .filter(|word| !word.is_empty())
+            .map(Vec::from)
+            .collect();
+        words.extend_from_slice(args);
+        match &words[..] {
+            // Going round `env` would lose the script's signals.
+            [name, rest @ ..]
+                if interpreter.ends_with(b"/env") && matches!(&name[..], b"bash" | b"sh") =>
+            {
+                self.in_new_shell(alone, |shell| shell.interpret(name, name == b"sh", rest))
+            }
+            _ => self.run_path(interpreter, interpreter, &words, alone),
+        }
+    }
+
+    /// The text of a file that may be run. A `program` also needs an `x` in its mode.
+    pub fn read_script(&self, name: &[u8], program: bool) -> Result<Bytes, Error> {
+        let entry = self.files.resolve(name, Follow::Yes)?;
+        let refusal = if entry.stat.is_dir() {
+            Errno::IsADirectory.into()
+        } else if entry.stat.is_file()
+            && !entry.path.starts_with("/dev/")
+            && self.mount_mode(&entry.path) != Some(Mode::Exec)
+        {
+            Errno::AccessDenied
+                .because("Permission denied: scripts run only from an exec mount or /tmp")
+        } else if program && entry.stat.mode & 0o111 == 0 {
+            Errno::AccessDenied.into()
+        } else {
+            let mut text = self.files.read(name)?.read_all()?;
+            if text.lines().next().is_some_and(|first| first.iter().take(80).any(|&byte| byte == 0))
+            {
+                return Err(Errno::Invalid.because("cannot execute binary file").into());
+            }
+            text.retain(|&byte| byte != 0);
+            return Ok(text.into());
+        };
+        Err(Error::File(refusal))
+    }
+
+    #[must_use]
+    pub(super) fn cannot_run(&self, path: &[u8], error: Error) -> Flow {
+        let status = if error.errno() == Some(Errno::NotFound) { 127 } else { 126 };
+        self.file_failure(path.as_bstr(), error).or_if_failed(Flow::Fail(status))
+    }
+
+    /// A process that inherits only what a program would.
+    fn offspring(&self, files: Files, budget: &Budget, environment: Environment) -> Self {
+        let mut child = Self::new(Arc::clone(&self.machine), files, budget);
+        (child.depth, child.parent_id) = (self.depth, self.process.id);
+        child.import(environment);
+        child
+    }
+
+    fn in_new_shell(&mut self, alone: bool, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<u8> {
+        let mut child = self.offspring(self.files.clone(), &self.budget, self.environment());
+        for (signal, action) in self.traps.iter().filter(|(_, action)| action.is_empty()) {
+            child.set_trap(signal, Some(action.clone()));
+        }
+        if alone {
+            (child.id, child.parent_id) = (self.process.id, self.id);
+            self.process.forward_to(&child.process);
+        }
+        child.start_up();
+        Ok(child.live(work)?)
+    }
+}
+
+impl mirage_runtime::Shell for Shell {
+    fn variable(&self, name: &str) -> Option<Vec<u8>> {
+        self.exported_text(name)
+    }
+
+    fn environment(&self) -> Environment {
+        Shell::environment(self)
+    }
+
+    fn locate(&self, name: &[u8]) -> Result<Option<Vec<u8>>, Stop> {
+        let found = match name.contains(&b'/') {
+            true => self.is_executable(name).map(|found| found.map(|_| name.into())),
+            false => self.search_path(name),
+        };
+        found.or_else(|_| self.budget.check().map(|()| None))
+    }
+
+    fn prepare(&self, Launch { program, files, environment, budget }: Launch) -> Job {
+        let mut child =
+            self.offspring(files, &budget, environment.unwrap_or_else(|| self.environment()));
+        Box::new(move || {
+            child.live(|shell| match program {
+                Program::Words(words) => shell.run_external(&words, true),
+                Program::Script(script) => {
+                    shell.start_up();
+                    shell.interpret(b"sh", true, &[b"-c".into(), b"--".into(), script])
+                }
+            })
+        })
+    }
+}

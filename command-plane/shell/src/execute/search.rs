@@ -1,0 +1,129 @@
+//! Finds the program that a name stands for.
+//!
+//! The built-in commands appear in `/usr/bin` and `/bin`. A directory of `$PATH` that is in no mount
+//! is passed over without asking the workspace, so the usual search costs no round trip.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use mirage_runtime::{Command, Follow, path};
+use mirage_types::Mode;
+
+use crate::builtins::{self, Builtin};
+use crate::state::{Opt, Run, Shell, possible};
+use crate::variables::DEFAULT_PATH;
+
+/// The path of each name that has been searched for, and how often it has been run.
+pub(crate) type Remembered = BTreeMap<Vec<u8>, (Vec<u8>, u64)>;
+
+/// A program that is part of Mirage.
+pub(crate) enum Installed {
+    Command(&'static Command),
+    Builtin(&'static Builtin),
+    /// `bash`, or if the flag is set `sh`.
+    Interpreter(bool),
+}
+
+impl Shell {
+    pub(super) fn installed(&self, path: &[u8]) -> Option<Installed> {
+        let name = path.strip_prefix(b"/usr").unwrap_or(path).strip_prefix(b"/bin/")?;
+        if let b"bash" | b"sh" = name {
+            return Some(Installed::Interpreter(name == b"sh"));
+        }
+        let builtin =
+            || builtins::find(name).filter(|builtin| builtin.program).map(Installed::Builtin);
+        self.machine.commands.get(name).map(Installed::Command).or_else(builtin)
+    }
+
+    pub fn is_installed(&self, path: &[u8]) -> bool {
+        self.installed(path).is_some()
+    }
+
+    /// The mode of the mount that holds an absolute, normal path.
+    pub(super) fn mount_mode(&self, absolute: &str) -> Option<Mode> {
+        let mounts = self.files.system().info().mounts.iter();
+        let holders = mounts.filter(|mount| path::below(&mount.prefix, absolute).is_some());
+        let mount = holders.max_by_key(|mount| mount.prefix.len())?;
+        Some(if mount.prefix == "/tmp" && mount.mode == Mode::Write {
+            Mode::Exec
+        } else {
+            mount.mode
+        })
+    }
+
+    pub(super) fn may_write(&self, name: &[u8]) -> Run<bool> {
+        let Some(entry) = possible(self.files.resolve(name, Follow::Yes))? else {
+            return Ok(false);
+        };
+        Ok(entry.path.starts_with("/dev/")
+            || self.mount_mode(&entry.path).is_some_and(|mode| mode != Mode::Read))
+    }
+
+    /// Whether `path` can be run; `None` if it is no file at all.
+    pub fn is_executable(&self, path: &[u8]) -> Run<Option<bool>> {
+        if self.installed(path).is_some() {
+            return Ok(Some(true));
+        }
+        let absolute = possible(self.files.absolute(path))?.map(|path| path::normalize(&path));
+        if absolute.is_none_or(|path| self.mount_mode(&path).is_none()) {
+            return Ok(None);
+        }
+        let stat = possible(self.files.stat(path, Follow::Yes))?;
+        Ok(stat.filter(|stat| !stat.is_dir()).map(|stat| stat.mode & 0o111 != 0))
+    }
+
+    /// The paths that `$PATH` gives for `name`.
+    pub fn candidates(&self, name: &[u8]) -> Vec<Vec<u8>> {
+        let unset = if self.started { "" } else { DEFAULT_PATH };
+        let join = |directory: &[u8]| match directory {
+            [] => [b"./", name].concat(),
+            [.., b'/'] => [directory, name].concat(),
+            _ => [directory, b"/", name].concat(),
+        };
+        self.text("PATH").unwrap_or(unset.as_bytes().into()).split_str(":").map(join).collect()
+    }
+
+    /// The first file on `$PATH` that can be run, or else the first that cannot.
+    pub fn search_path(&self, name: &[u8]) -> Run<Option<Vec<u8>>> {
+        let mut fallback = None;
+        for path in self.candidates(name) {
+            match self.is_executable(&path)? {
+                Some(true) => return Ok(Some(path)),
+                Some(false) => fallback = fallback.or(Some(path)),
+                None => {}
+            }
+        }
+        Ok(fallback)
+    }
+
+    /// The path to run for `name`, which is remembered.
+    pub(super) fn locate(&mut self, name: &[u8]) -> Run<Option<Vec<u8>>> {
+        if name.contains(&b'/') {
+            return Ok(Some(name.into()));
+        }
+        if let Some((path, hits)) = Arc::make_mut(&mut self.remembered).get_mut(name) {
+            *hits += 1;
+            return Ok(Some(path.clone()));
+        }
+        let found = self.search_path(name)?;
+        if let Some(path) = found.clone().filter(|_| self.has(Opt::HASHALL)) {
+            Arc::make_mut(&mut self.remembered).insert(name.into(), (path, 1));
+        }
+        Ok(found)
+    }
+
+    /// The known name that is one or two slips away from `name`.
+    pub(super) fn near_name(&self, name: &[u8]) -> Option<String> {
+        let name = name.to_str().ok().filter(|name| (2..40).contains(&name.len()))?;
+        let functions = self.functions.keys().filter_map(|name| name.to_str().ok());
+        let commands =
+            self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins());
+        let scored = functions
+            .chain(commands.map(|name| name as &str))
+            .map(|known| (strsim::osa_distance(name, known), known));
+        let (distance, known) =
+            scored.min_by_key(|&(distance, known)| (distance, known.len().abs_diff(name.len())))?;
+        (1..=1 + name.len() / 6).contains(&distance).then(|| known.into())
+    }
+}

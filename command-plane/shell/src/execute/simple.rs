@@ -1,0 +1,222 @@
+//! Simple commands and assignments.
+
+use crate::builtins::{self, Builtin};
+use crate::state::{Flow, Opt, Run, Shell};
+use crate::syntax::{Assignment, Name, Redirect, Simple, Word, name_length};
+use crate::variables::{Attributes, Item, ScopeKind, Variable, quoted_word};
+
+type Fields = Vec<Vec<u8>>;
+
+impl Shell {
+    /// If the command is `alone`, nothing else will run in this process.
+    pub(super) fn run_simple(
+        &mut self,
+        simple: &Simple,
+        redirects: &[Redirect],
+        alone: bool,
+    ) -> Run<u8> {
+        self.substituted = None;
+        let (mut fields, arrays) = self.expand_arguments(&simple.words)?;
+        if fields.is_empty() {
+            for assignment in &simple.assignments {
+                let jump = if self.has(Opt::POSIX) { self.fatal() } else { self.reported() };
+                self.run_assignment(assignment).map_err(|flow| flow.or_if_failed(jump))?;
+            }
+            self.last_argument.clear();
+            return Ok(self
+                .redirected(redirects, |shell| Ok(shell.substituted.unwrap_or(0)))?
+                .unwrap_or(1));
+        }
+        let prefix = self.expand_prefix(&simple.assignments, &mut fields)?;
+        self.trace_command(&fields, &arrays)?;
+        let Some(name) = fields.first() else { return Ok(0) };
+        let builtin = self.builtin_named(name);
+        let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
+        let function = self.functions.get(name).filter(|_| !special).cloned();
+        let (external, mut started) = (function.is_none() && builtin.is_none(), false);
+        let result = self.redirected(redirects, |shell| {
+            started = true;
+            shell.with_prefix(prefix, special, |shell| match (function, builtin) {
+                (Some(function), _) => shell.call(&function, &fields),
+                (_, Some(builtin)) => {
+                    shell.array_arguments = arrays;
+                    shell.run_builtin(builtin, &fields[1..], special)
+                }
+                _ => shell.run_external(&fields, alone),
+            })
+        });
+        self.last_argument = fields.pop().unwrap_or_default();
+        match result {
+            Ok(None) if special => Err(Flow::Exit(1)),
+            // Bash would have expanded the redirections in the child.
+            Err(Flow::Discard | Flow::Fatal | Flow::Exit(_)) if external && !started => Ok(1),
+            other => other.map(|status| status.unwrap_or(1)),
+        }
+    }
+
+    pub fn builtin_named(&self, name: &[u8]) -> Option<&'static Builtin> {
+        builtins::find(name).filter(|builtin| !self.disabled.contains(&builtin.name))
+    }
+
+    /// If it is `strict`, misuse ends the shell, as POSIX asks of special builtins.
+    pub fn run_builtin(
+        &mut self,
+        builtin: &'static Builtin,
+        args: &[Vec<u8>],
+        strict: bool,
+    ) -> Run<u8> {
+        let outer = std::mem::replace(&mut self.builtin, builtin.name);
+        let result = (builtin.run)(self, args);
+        self.builtin = outer;
+        match result {
+            Err(Flow::Fail(status)) if strict => Err(Flow::Exit(status)),
+            other => other.or_else(Flow::into_status),
+        }
+    }
+
+    /// The fields, and the elements of those that were written `name=(…)`.
+    fn expand_arguments(&mut self, words: &[Word]) -> Run<(Fields, Vec<(usize, Vec<Item>)>)> {
+        let (mut fields, mut arrays) = (Fields::with_capacity(words.len()), Vec::new());
+        for word in words {
+            match word.elements() {
+                _ if !word.declares => self.expand_fields(word, &mut fields)?,
+                None => self.with_braces(word, |shell, word| {
+                    shell.expand_text(word).map(|text| fields.push(text))
+                })?,
+                Some(elements) => {
+                    let name =
+                        str::from_utf8(&word.raw[..name_length(&word.raw)]).unwrap_or_default();
+                    let has_flag = |letter| {
+                        fields.iter().any(|flag| flag.starts_with(b"-") && flag.contains(&letter))
+                    };
+                    let associative = has_flag(b'A')
+                        || (!has_flag(b'a')
+                            && self.lookup(name).is_some_and(|each| each.is_associative()));
+                    arrays.push((fields.len() - 1, self.expand_items(elements, associative)?));
+                    fields.push(
+                        word.raw
+                            .split_inclusive(|&byte| byte == b'=')
+                            .next()
+                            .unwrap_or_default()
+                            .into(),
+                    );
+                }
+            }
+        }
+        Ok((fields, arrays))
+    }
+
+    fn run_assignment(&mut self, Assignment { name, element, raw }: &Assignment) -> Run<()> {
+        if let Some(elements) = element.value.elements() {
+            let array = self.target(name, element.key.as_ref())?;
+            self.trace(|| raw.to_vec())?;
+            let items = self.expand_items(elements, self.is_associative(&array))?;
+            return self.assign_array(&array, items, element.append);
+        }
+        let value = self.expand_text(&element.value)?;
+        self.trace_assignment(&raw[..raw.len().saturating_sub(element.value.raw.len())], &value)?;
+        match &element.key {
+            None if !element.append => self.set_variable(name, value),
+            Some(key) if matches!(&key.word.raw[..], b"@" | b"*") => {
+                let target =
+                    self.named_target(&[name.as_bytes(), b"[", &key.word.raw, b"]"].concat())?;
+                self.assign(target, value, element.append)
+            }
+            key => {
+                let target = self.target(name, key.as_ref())?;
+                self.assign(target, value, element.append)
+            }
+        }
+    }
+
+    fn trace_assignment(&mut self, left: &[u8], value: &[u8]) -> Run<()> {
+        self.trace(|| {
+            if value.is_empty() { left.into() } else { [left, &quoted_word(value)].concat() }
+        })
+    }
+
+    /// The variables that the assignments in front of a command make. Under `set -k`, those among
+    /// its `fields` count too.
+    fn expand_prefix(
+        &mut self,
+        assignments: &[Assignment],
+        fields: &mut Fields,
+    ) -> Run<Vec<(Name, Variable)>> {
+        let mut prefix = Vec::new();
+        if !assignments.is_empty() {
+            self.variables.enter(ScopeKind::Temporary);
+            let result = assignments.iter().try_for_each(|each| match self.assign_prefix(each) {
+                Err(Flow::Fail(_)) if self.has(Opt::POSIX) || self.has(Opt::ERREXIT) => {
+                    Err(self.reported())
+                }
+                Err(Flow::Fail(_)) => Ok(()),
+                other => other,
+            });
+            let made = |name: Name| Some((name.clone(), self.variables.get(&name)?.clone()));
+            prefix.extend(self.variables.innermost().into_iter().filter_map(made));
+            self.variables.leave();
+            result?;
+        }
+        if self.has(Opt::KEYWORD) {
+            fields.retain(|field| match field.split_at(name_length(field)) {
+                (name @ [_, ..], [b'=', value @ ..]) => {
+                    prefix.push((
+                        String::from_utf8_lossy(name).into(),
+                        Variable::new(value, Attributes::EXPORTED),
+                    ));
+                    false
+                }
+                _ => true,
+            });
+        }
+        Ok(prefix)
+    }
+
+    fn assign_prefix(&mut self, Assignment { name, element, raw }: &Assignment) -> Run<()> {
+        let left = &raw[..raw.len().saturating_sub(element.value.raw.len())];
+        if element.key.is_some() {
+            return Err(self.not_an_identifier(left.strip_suffix(b"=").unwrap_or(left)));
+        }
+        let target = self.target(name, None)?;
+        self.writable(&target)?;
+        let mut value = self.expand_text(&element.value)?;
+        self.trace_assignment(left, &value)?;
+        if element.append {
+            value.splice(..0, self.value_of(&target).unwrap_or_default().iter().copied());
+        }
+        self.variables.put(
+            &target.name,
+            self.variables.level(),
+            Variable::new(value, Attributes::EXPORTED),
+        );
+        Ok(())
+    }
+
+    fn with_prefix(
+        &mut self,
+        prefix: Vec<(Name, Variable)>,
+        lasting: bool,
+        work: impl FnOnce(&mut Self) -> Run<u8>,
+    ) -> Run<u8> {
+        if prefix.is_empty() {
+            return work(self);
+        }
+        self.variables.enter(ScopeKind::Temporary);
+        for (name, variable) in prefix {
+            self.variables.put(&name, self.variables.level(), variable);
+            self.changed(&name);
+            if lasting {
+                self.variables.keep(&name);
+            }
+        }
+        let result = work(self);
+        self.leave_scope();
+        result
+    }
+
+    pub fn leave_scope(&mut self) {
+        for name in self.variables.leave() {
+            self.changed(&name);
+        }
+    }
+}

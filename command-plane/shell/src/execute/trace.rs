@@ -1,0 +1,111 @@
+//! What `set -x` and `time` print.
+
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use mirage_format::single_quote;
+use mirage_pattern::char_len;
+
+use crate::builtins::integer;
+use crate::state::{Flow, Opt, Run, Shell};
+use crate::syntax::Timing;
+use crate::variables::{Item, quoted_word};
+
+impl Shell {
+    /// Prints `line` after `$PS4`, under `set -x`.
+    #[inline]
+    pub(super) fn trace(&mut self, line: impl FnOnce() -> Vec<u8>) -> Run<()> {
+        if self.has(Opt::XTRACE) { self.write_trace(&line()) } else { Ok(()) }
+    }
+
+    fn write_trace(&mut self, line: &[u8]) -> Run<()> {
+        let (format, saved) =
+            (self.text("PS4").unwrap_or_default().into_owned(), (self.status, self.substituted));
+        self.options.set(Opt::XTRACE, false);
+        let prompt = self.expand_prompt(&format);
+        self.options.set(Opt::XTRACE, true);
+        (self.status, self.substituted) = saved;
+        let prompt = match prompt {
+            Err(stop @ Flow::Stop(_)) => return Err(stop),
+            other => other.unwrap_or(format),
+        };
+        let levels = prompt.get(..char_len(&prompt)).unwrap_or_default().repeat(self.indirection);
+        let number =
+            self.text("BASH_XTRACEFD").and_then(|text| u32::try_from(integer(&text)?).ok());
+        let number = number.filter(|&number| self.files.descriptors.get(number).is_some());
+        // A trace that cannot be written does not stop the script.
+        let _ = self
+            .files
+            .descriptors
+            .writer(number.unwrap_or(2))
+            .write([&levels, &prompt, line, b"\n"].concat());
+        Ok(())
+    }
+
+    pub(super) fn trace_command(
+        &mut self,
+        fields: &[Vec<u8>],
+        arrays: &[(usize, Vec<Item>)],
+    ) -> Run<()> {
+        if !self.has(Opt::XTRACE) {
+            return Ok(());
+        }
+        let mut words: Vec<_> = fields.iter().map(|field| quoted_word(field)).collect();
+        for (place, items) in arrays {
+            let shown = |item: &Item| match &item.key {
+                Some(key) => {
+                    [b"[", &single_quote(key)[..], b"]=", &single_quote(&item.value)].concat()
+                }
+                None => single_quote(&item.value),
+            };
+            let Some(word) = words.get_mut(place + 1) else { continue };
+            self.write_trace(
+                &[word, &b"("[..], &bstr::join(" ", items.iter().map(shown)), b")"].concat(),
+            )?;
+            *word = word.trim_end_with(|last| "+=".contains(last)).into();
+        }
+        self.write_trace(&words.join(&b' '))
+    }
+
+    /// Processor time is not counted by script, so it shows as zero.
+    pub(super) fn report_time(&self, timing: Timing, real: Duration) {
+        let format = match timing {
+            Timing::Posix => b"real %2R\nuser %2U\nsys %2S".into(),
+            Timing::Formatted => {
+                self.text("TIMEFORMAT").unwrap_or(b"\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS".into())
+            }
+        };
+        let (mut bytes, mut text) = (format.iter().copied().peekable(), Vec::new());
+        while let Some(byte) = bytes.next() {
+            if byte != b'%' || bytes.peek().is_none() || bytes.next_if_eq(&b'%').is_some() {
+                text.push(byte);
+                continue;
+            }
+            let digits = bytes
+                .next_if(u8::is_ascii_digit)
+                .map_or(3, |digit| usize::from(digit - b'0').min(3));
+            let long = bytes.next_if_eq(&b'l').is_some();
+            let (seconds, digits) = match bytes.next() {
+                Some(b'R' | b'E') => (real.as_secs_f64(), digits),
+                Some(b'U' | b'S') => (0.0, digits),
+                Some(b'P') => (0.0, 2),
+                _ => return self.warn("TIMEFORMAT: invalid format character"),
+            };
+            let scale = 10f64.powi(digits as i32);
+            let seconds = (seconds * scale).floor() / scale;
+            let (minutes, rest) = ((seconds / 60.0).floor(), seconds % 60.0);
+            text.extend(
+                if long {
+                    format!("{minutes}m{rest:.digits$}s")
+                } else {
+                    format!("{seconds:.digits$}")
+                }
+                .bytes(),
+            );
+        }
+        if !text.is_empty() {
+            text.push(b'\n');
+            self.print_error(text);
+        }
+    }
+}

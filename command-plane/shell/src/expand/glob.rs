@@ -1,0 +1,207 @@
+//! Pathname expansion. Only a name with a wildcard costs a listing, and `**` costs one walk.
+
+use bstr::ByteSlice;
+use mirage_pattern::{Wildcard, WildcardOptions};
+use mirage_runtime::{Follow, Kind};
+
+use crate::state::{Opt, Run, Shell, possible};
+
+/// A path that matches so far: empty, or ending with a slash until the last name.
+type Path = Vec<u8>;
+
+enum Segment {
+    Name(Vec<u8>),
+    Pattern(Wildcard),
+    /// `**`
+    Tree,
+}
+
+/// Splits at each `separator` that is outside brackets and parentheses.
+fn split_outside(text: &[u8], separator: u8) -> Vec<&[u8]> {
+    let mut depth = 0usize;
+    let separates = |&byte: &u8| {
+        depth = (depth + usize::from(b"[(".contains(&byte)))
+            .saturating_sub(b"])".contains(&byte).into());
+        byte == separator && depth == 0
+    };
+    text.split(separates).collect()
+}
+
+impl Shell {
+    /// Adds the paths that `pattern` matches, or else `text`.
+    pub(super) fn glob(
+        &mut self,
+        text: Vec<u8>,
+        pattern: &[u8],
+        fields: &mut Vec<Vec<u8>>,
+    ) -> Run<()> {
+        match self.matching_paths(pattern)? {
+            Some(paths) if !paths.is_empty() => fields.extend(paths),
+            Some(_) if self.has(Opt::FAILGLOB) => {
+                return Err(self.report(format_args!("no match: {}", text.as_bstr())));
+            }
+            Some(_) if self.has(Opt::NULLGLOB) => {}
+            _ => fields.push(text),
+        }
+        Ok(())
+    }
+
+    /// The paths that match, sorted. `None` if `pattern` has no wildcard.
+    pub fn matching_paths(&self, pattern: &[u8]) -> Run<Option<Vec<Path>>> {
+        let ignored = self.text("GLOBIGNORE").unwrap_or_default();
+        let hides_dots = !self.has(Opt::DOTGLOB) && ignored.is_empty();
+        let exact = WildcardOptions {
+            extglob: self.has(Opt::EXTGLOB),
+            leading_period: hides_dots,
+            ..Default::default()
+        };
+        let options = WildcardOptions { ignore_case: self.has(Opt::NOCASEGLOB), ..exact };
+        let mut segments = Vec::new();
+        for name in pattern.split_str("/") {
+            let escaped_slash = name.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2;
+            let name = &name[..name.len() - escaped_slash];
+            match self.compile_wildcard(name, exact)?.literal() {
+                Some(name) => segments.push(Segment::Name(name.into())),
+                None if name != b"**" || !self.has(Opt::GLOBSTAR) => {
+                    segments.push(Segment::Pattern(Wildcard::new(name, options)));
+                }
+                None if matches!(segments.last(), Some(Segment::Tree)) => {}
+                None => segments.push(Segment::Tree),
+            }
+        }
+        if segments.iter().all(|segment| matches!(segment, Segment::Name(_))) {
+            return Ok(None);
+        }
+        let mut paths = self.follow_segments(&segments, hides_dots)?;
+        for ignored in split_outside(&ignored, b':').into_iter().filter(|each| !each.is_empty()) {
+            let ignored =
+                self.compile_wildcard(ignored, WildcardOptions { pathname: true, ..options })?;
+            paths.retain(|path| !ignored.is_match(path) && !matches!(&path[..], b"." | b".."));
+        }
+        paths.retain(|path| !path.is_empty());
+        paths.sort_unstable();
+        Ok(Some(paths))
+    }
+
+    fn follow_segments(&self, mut segments: &[Segment], hides_dots: bool) -> Run<Vec<Path>> {
+        let mut paths = vec![Path::new()];
+        while let [segment, rest @ ..] = segments {
+            let mut found = Vec::new();
+            segments = rest;
+            for path in &paths {
+                match (segment, rest) {
+                    (Segment::Name(name), [_, ..]) => found.push([path, name, &b"/"[..]].concat()),
+                    (Segment::Name(name), []) => {
+                        let path = [&path[..], name].concat();
+                        if name.is_empty()
+                            || possible(self.files.stat(&path, Follow::No))?.is_some()
+                        {
+                            found.push(path);
+                        }
+                    }
+                    (Segment::Pattern(pattern), _) => {
+                        self.list_matches(path, pattern, rest.is_empty(), &mut found)?
+                    }
+                    (Segment::Tree, _) => {
+                        segments = self.walk_matches(path, rest, hides_dots, &mut found)?
+                    }
+                }
+                self.count_words(found.len())?;
+            }
+            if let (Segment::Name(_), [Segment::Name(last)]) = (segment, rest)
+                && last.is_empty()
+            {
+                found = self.directories_among(found)?;
+            }
+            paths = found;
+        }
+        Ok(paths)
+    }
+
+    fn directories_among(&self, paths: Vec<Path>) -> Run<Vec<Path>> {
+        let keep = |path: Path| self.is_directory(&path).map(|yes| yes.then_some(path)).transpose();
+        paths.into_iter().filter_map(keep).collect()
+    }
+
+    pub fn is_directory(&self, path: &[u8]) -> Run<bool> {
+        Ok(possible(self.files.stat(path, Follow::Yes))?.is_some_and(|stat| stat.is_dir()))
+    }
+
+    fn leads_to_directory(&self, path: &[u8], kind: Kind) -> Run<bool> {
+        Ok(kind == Kind::Directory || (kind == Kind::Symlink && self.is_directory(path)?))
+    }
+
+    fn list_matches(
+        &self,
+        directory: &[u8],
+        pattern: &Wildcard,
+        last: bool,
+        found: &mut Vec<Path>,
+    ) -> Run<()> {
+        let listing = self.files.list(if directory.is_empty() { b"." } else { directory });
+        let Some(entries) = possible(listing)? else { return Ok(()) };
+        let shows_dots = !self.has(Opt::GLOBSKIPDOTS) && !pattern.is_match(b"x");
+        let dots =
+            [".", ".."].into_iter().filter(|_| shows_dots).map(|name| (name, Kind::Directory));
+        for (name, kind) in
+            dots.chain(entries.iter().map(|entry| (&entry.path[..], entry.stat.kind)))
+        {
+            if pattern.is_match(name.as_bytes()) {
+                let path = [directory, name.as_bytes()].concat();
+                if last {
+                    found.push(path);
+                } else if self.leads_to_directory(&path, kind)? {
+                    found.push([&path[..], b"/"].concat());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Matches `**`, and the last name too if that comes next. It gives the segments that are left.
+    fn walk_matches<'a>(
+        &self,
+        top: &[u8],
+        rest: &'a [Segment],
+        hides_dots: bool,
+        found: &mut Vec<Path>,
+    ) -> Run<&'a [Segment]> {
+        let wants_directories = match rest {
+            [Segment::Name(name)] => name.is_empty(),
+            [] | [Segment::Pattern(_)] => false,
+            _ => true,
+        };
+        let left = if wants_directories { rest } else { &[] };
+        let walk = self.files.walk(if top.is_empty() { b"." } else { top }, None);
+        let Some(mut walk) = possible(walk)? else { return Ok(left) };
+        if wants_directories || rest.is_empty() {
+            found.push(top.into());
+        }
+        while let Some(item) = walk.next().map(possible).transpose()?.flatten() {
+            let (above, name) = item.path.rsplit_once('/').unwrap_or(("", &item.path));
+            let Ok(stat) = item.stat else { continue };
+            if hides_dots && above.split('/').any(|name| name.starts_with('.')) {
+                continue;
+            }
+            let (path, visible) =
+                ([top, item.path.as_bytes()].concat(), !(hides_dots && name.starts_with('.')));
+            match rest {
+                [_] if wants_directories
+                    && visible
+                    && self.leads_to_directory(&path, stat.kind)? =>
+                {
+                    found.push([&path[..], b"/"].concat());
+                }
+                [_, _, ..] if visible && stat.is_dir() => found.push([&path[..], b"/"].concat()),
+                [Segment::Name(wanted)] if wanted == name.as_bytes() => found.push(path),
+                [Segment::Pattern(pattern)] if pattern.is_match(name.as_bytes()) => {
+                    found.push(path)
+                }
+                [] if visible => found.push(path),
+                _ => {}
+            }
+            self.count_words(found.len())?;
+        }
+        Ok(left)
+    }
+}

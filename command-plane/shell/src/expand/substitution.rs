@@ -1,0 +1,98 @@
+//! Command and process substitution.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mirage_runtime::{Capture, Descriptor, Input, pipe};
+
+use crate::state::{Flow, Opt, Run, Shell};
+use crate::syntax::{Action, Form, List, Opening, Redirect, Subject};
+
+/// Bash gives process substitutions the descriptors from this one down.
+const FIRST_DESCRIPTOR: u32 = 63;
+
+/// Whether `list` is just `< file`.
+fn only_reads(list: &List) -> Option<&[Redirect]> {
+    let ([item], true) = (&list[..], list.iter().all(|item| item.rest.is_empty())) else {
+        return None;
+    };
+    let [command] = &item.first.commands[..] else { return None };
+    match (&command.form, &command.redirects[..]) {
+        (
+            Form::Simple(simple),
+            [
+                Redirect {
+                    subject: Subject::Default | Subject::Number(0),
+                    action: Action::Open(Opening::Read, _),
+                },
+            ],
+        ) if simple.words.is_empty() && simple.assignments.is_empty() => Some(&command.redirects),
+        _ => None,
+    }
+}
+
+impl Shell {
+    /// `$(…)`
+    pub(super) fn substitute(&mut self, list: &List) -> Run<Vec<u8>> {
+        self.capture(|shell| match only_reads(list) {
+            Some(redirects) => shell.redirected(redirects, Self::copy_input)?.ok_or(Flow::Fail(1)),
+            None => shell.run_list(list),
+        })
+    }
+
+    /// `` `…` ``
+    pub(super) fn substitute_text(&mut self, script: &Bytes) -> Run<Vec<u8>> {
+        if script.trim_ascii_start().starts_with(b"<")
+            && let mut parser = self.parser(script.clone())
+            && let (Ok(Some(list)), Ok(None)) = (parser.next_line(), parser.next_line())
+        {
+            return self.substitute(&list);
+        }
+        self.capture(|shell| shell.evaluate(script.clone(), shell.line, "command substitution"))
+    }
+
+    fn copy_input(&mut self) -> Run<u8> {
+        let text = Input::from(self.files.descriptors.reader(0)).read_all();
+        self.print(text.map_err(|error| self.file_failure("read error", error))?)
+    }
+
+    fn capture(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<Vec<u8>> {
+        let (mut child, capture) = (self.fork(), Capture::default());
+        child.files.descriptors.set(1, capture.writer());
+        child.indirection += 1;
+        if !self.has(Opt::INHERIT_ERREXIT) {
+            child.options.set(Opt::ERREXIT, false);
+        }
+        self.status = child.live(work)?;
+        self.substituted = Some(self.status);
+        self.machine.wait(|| {
+            self.budget.check().map(|()| (!capture.has_writers()).then_some(())).transpose()
+        })?;
+        let mut text = capture.take();
+        if memchr::memchr(0, &text).is_some() {
+            self.warn("warning: command substitution: ignored null byte in input");
+            text.retain(|&byte| byte != 0);
+        }
+        while text.pop_if(|last| *last == b'\n').is_some() {}
+        Ok(text)
+    }
+
+    /// `<(…)`, or `>(…)` if the command `writes` to it.
+    pub(super) fn substitute_process(&mut self, writes: bool, body: &Arc<List>) -> Run<String> {
+        let ((reader, writer), mut child, body) = (pipe(), self.fork(), Arc::clone(body));
+        let (reader, writer) = (Descriptor::from(reader), Descriptor::from(writer));
+        let (ours, theirs) = if writes { (writer, reader) } else { (reader, writer) };
+        for &number in &self.substitutions {
+            child.files.descriptors.remove(number);
+        }
+        child.files.descriptors.set(u32::from(!writes), theirs);
+        child.indirection += 1;
+        let process = child.spawn(move |shell| shell.run_list(&body))?;
+        self.add_job(process, None);
+        let numbers = (3..=FIRST_DESCRIPTOR).rev().chain(FIRST_DESCRIPTOR..);
+        let number = self.free_descriptor(numbers)?;
+        self.files.descriptors.set(number, ours);
+        self.substitutions.push(number);
+        Ok(format!("/dev/fd/{number}"))
+    }
+}

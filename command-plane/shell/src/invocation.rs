@@ -1,0 +1,65 @@
+//! One run of a script.
+
+use std::sync::Arc;
+
+use mirage_runtime::{Budget, Files, Registry, Stop};
+
+use crate::session::{self, State};
+use crate::state::{Machine, Shell};
+
+/// A script, and all that it runs with.
+pub struct Invocation {
+    /// Its text.
+    pub script: Vec<u8>,
+    /// Its workspace, with descriptors 0 to 2.
+    pub files: Files,
+    /// Its limits.
+    pub budget: Budget,
+    /// The commands that are not builtins.
+    pub commands: &'static Registry,
+    /// What earlier scripts left.
+    pub session: State,
+    /// Where this call starts, in place of the session's directory. The session keeps it only if the
+    /// script runs `cd`.
+    pub cwd: Option<String>,
+    /// Exported variables for this call. The session keeps one only if the script assigns it.
+    pub environment: Vec<(Vec<u8>, Vec<u8>)>,
+    /// `$1` and those after it.
+    pub args: Vec<Vec<u8>>,
+}
+
+/// What a script that ran to its end leaves.
+#[derive(Debug)]
+pub struct Outcome {
+    /// Its exit status.
+    pub status: u8,
+    /// The session, in which only the keys of what the script changed differ.
+    pub session: State,
+}
+
+/// Runs a script on this thread, waits for its background jobs, and closes its descriptors.
+///
+/// The caller reports a [`Stop`]; every other failure has been printed, and shows in the status.
+pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
+    let Invocation { script, files, budget, commands, mut session, cwd, environment, args } =
+        invocation;
+    let machine = Machine::new(commands);
+    let mut shell = Shell::new(Arc::clone(&machine), files, &budget);
+    shell.args = Arc::new(args);
+    let start = session::load(&mut shell, &session, environment);
+    let mut entered = Arc::clone(&shell.files.cwd);
+    let result = shell.live(|shell| {
+        if let Some(cwd) = cwd {
+            shell.start_in(&cwd)?;
+            entered = Arc::clone(&shell.files.cwd);
+        }
+        shell.run_script(script.into_iter().filter(|&byte| byte != 0).collect())
+    });
+    if let Err(why) = result {
+        budget.stop(why);
+    }
+    machine.wait_for_threads();
+    budget.check()?;
+    session::save(&shell, &start, &entered, &mut session);
+    Ok(Outcome { status: result?, session })
+}

@@ -1,0 +1,169 @@
+//! What lasts from one script to the next.
+//!
+//! There is a key for each thing, and a script rewrites only the keys of what it changed, so the
+//! results of two scripts can be merged key by key. A value is a list of fields, each ended by a NUL,
+//! which no variable can hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use crate::builtins::integer;
+use crate::state::{Function, Opt, Options, Shell};
+use crate::syntax::{Aliases, Printer};
+use crate::variables::{Attributes, Environment, Key, Variable, Variables, decimal};
+
+/// A session: its directory, umask, variables, functions, aliases and options, each under a key.
+pub type State = BTreeMap<String, Vec<u8>>;
+
+/// These describe one run, or follow from the directory.
+const PASSING: [&str; 3] = ["BASH_EXECUTION_STRING", "BASH_REMATCH", "PWD"];
+
+/// The shell as the script found it.
+pub(crate) struct Start {
+    /// The variables of a shell with no session.
+    defaults: Variables,
+    variables: Variables,
+    functions: Arc<BTreeMap<Vec<u8>, Function>>,
+    aliases: Aliases,
+    options: Options,
+    directories: Vec<Arc<str>>,
+    umask: u32,
+}
+
+fn encode<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
+    fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
+}
+
+fn decode(value: &[u8]) -> Vec<&[u8]> {
+    value.strip_suffix(b"\0").map_or(Vec::new(), |fields| fields.split_str("\0").collect())
+}
+
+/// Its letters, then if it is set an empty field and its keys and values. Oldest keys come first.
+fn encode_variable(variable: &Variable) -> Vec<u8> {
+    let entries: Vec<_> =
+        variable.entries().map(|(key, value)| [key.into_text(), value.into()]).collect();
+    let head = [variable.letters()].into_iter().chain(variable.is_set.then(Vec::new));
+    encode(head.chain(entries.into_iter().rev().flatten()))
+}
+
+fn decode_variable(letters: &[u8], rest: &[&[u8]]) -> Variable {
+    let mut variable = Variable::default();
+    variable.attributes = Attributes::lettered(letters);
+    if letters.find_byteset(b"aA").is_some() {
+        variable.make_array(letters.contains(&b'A'));
+    }
+    variable.is_set = !rest.is_empty();
+    for &[key, value] in rest.get(1..).unwrap_or_default().as_chunks().0 {
+        let key = if variable.is_associative() {
+            Some(Key::Text(key.into()))
+        } else {
+            integer(key).map(Key::Index)
+        };
+        *variable.slot(key.filter(|_| letters.find_byteset(b"aA").is_some())) = value.into();
+    }
+    variable
+}
+
+pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -> Start {
+    if let Some([cwd]) = state.get("directory").map(|value| decode(value)).as_deref() {
+        shell.files.cwd = cwd.to_str_lossy().into();
+    }
+    shell.import(
+        [("HOME", "/tmp"), ("USER", "agent"), ("PATH", crate::variables::DEFAULT_PATH)]
+            .map(|(name, value)| (name.into(), value.into()))
+            .into(),
+    );
+    shell.start_up();
+    let defaults = shell.variables.clone();
+    for (key, value) in state {
+        let (kind, name) = key.split_once(':').unwrap_or((key, ""));
+        match (kind, &decode(value)[..]) {
+            ("variable", []) => drop(shell.variables.remove(name, 0)),
+            ("variable", [letters, rest @ ..]) => {
+                shell.variables.put(name, 0, decode_variable(letters, rest))
+            }
+            ("function", [name, letters, text]) => shell.load_function(name, text, letters),
+            ("alias", &[name, text]) => {
+                drop(Arc::make_mut(&mut shell.aliases).insert(name.into(), text.into()))
+            }
+            ("set" | "shopt", &[on]) => {
+                Opt::named(name.as_bytes(), kind == "set")
+                    .inspect(|&option| shell.options.set(option, on == b"on"));
+            }
+            ("stack", paths) => {
+                shell.directories = paths.iter().map(|path| path.to_str_lossy().into()).collect()
+            }
+            ("umask", [mask]) => shell.files.umask = integer(mask).unwrap_or(0) as u32,
+            _ => {}
+        }
+    }
+    shell.import(environment);
+    Start {
+        defaults,
+        variables: shell.variables.clone(),
+        functions: shell.functions.clone(),
+        aliases: shell.aliases.clone(),
+        options: shell.options,
+        directories: shell.directories.clone(),
+        umask: shell.files.umask,
+    }
+}
+
+/// Writes what has changed since `start`, and since the script `entered` its first directory.
+pub(crate) fn save(shell: &Shell, start: &Start, entered: &Arc<str>, state: &mut State) {
+    let mut put = |key: String, value: Option<Vec<u8>>| match value {
+        Some(value) => state.insert(key, value),
+        None => state.remove(&key),
+    };
+    for name in shell.variables.changed_since(&start.variables) {
+        let encoded = |all: &Variables| all.get(&name).map(encode_variable);
+        let (now, default) = (encoded(&shell.variables), encoded(&start.defaults));
+        let passing = PASSING.contains(&&*name)
+            || start.defaults.get(&name).is_some_and(Variable::is_dynamic);
+        if !passing && now != encoded(&start.variables) {
+            put(format!("variable:{name}"), (now != default).then(|| now.unwrap_or_default()));
+        }
+    }
+    for name in shell.functions.keys().chain(start.functions.keys()).collect::<BTreeSet<_>>() {
+        let now = shell.functions.get(name);
+        let same = |(now, old): (&Function, &Function)| {
+            Arc::ptr_eq(&now.body, &old.body) && now.attributes == old.attributes
+        };
+        if !now.zip(start.functions.get(name)).is_some_and(same) {
+            let text = |function: &Function| {
+                Printer::render(|printer| printer.function(b"", &function.body))
+            };
+            let value = now
+                .map(|now| encode([name.clone(), now.attributes.letters().collect(), text(now)]));
+            put(format!("function:{}", name.escape_ascii()), value);
+        }
+    }
+    for name in shell.aliases.keys().chain(start.aliases.keys()) {
+        put(
+            format!("alias:{}", name.escape_ascii()),
+            shell.aliases.get(name).map(|text| encode([name, text])),
+        );
+    }
+    for (kind, of_set) in [("set", true), ("shopt", false)] {
+        // Under `set -n`, no later script could turn it off again.
+        for option in Opt::all(of_set)
+            .filter(|&each| shell.has(each) != start.options.has(each) && each != Opt::NOEXEC)
+        {
+            let on = shell.has(option);
+            let value = (on != Options::DEFAULT.has(option))
+                .then(|| encode([if on { "on" } else { "off" }]));
+            put(format!("{kind}:{}", option.name()), value);
+        }
+    }
+    if !Arc::ptr_eq(entered, &shell.files.cwd) {
+        put("directory".into(), Some(encode([&*shell.files.cwd])));
+    }
+    if shell.directories != start.directories {
+        put("stack".into(), Some(encode(shell.directories.iter().map(|path| &**path))));
+    }
+    if shell.files.umask != start.umask {
+        put("umask".into(), Some(encode([decimal(shell.files.umask)])));
+    }
+}

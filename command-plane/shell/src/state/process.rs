@@ -1,0 +1,276 @@
+//! Stand-ins for processes: what gives a subshell or a job an id, signals and a status.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use mirage_pattern::Regex;
+use mirage_runtime::{Budget, Error, Registry, Stop};
+use parking_lot::{Condvar, Mutex};
+
+use super::signals::is_deadly;
+use super::{EXIT, Flow, Run, Shell};
+use crate::syntax::AndOr;
+
+const KILL: u8 = 9;
+/// `wait` can give the status of at least this many children that have ended.
+const KEPT_JOBS: usize = 1024;
+/// How often a waiting shell looks at its budget and its signals.
+const PATIENCE: Duration = Duration::from_millis(10);
+
+/// What all the shells of one script share.
+pub(crate) struct Machine {
+    pub commands: &'static Registry,
+    /// Compiled expressions, by their text and whether they ignore case.
+    pub regexes: Mutex<BTreeMap<(Vec<u8>, bool), Arc<Regex>>>,
+    pub began: Timestamp,
+    next_id: AtomicU32,
+    processes: Mutex<BTreeMap<u32, Arc<Process>>>,
+    ended: Condvar,
+    /// The threads that the script must wait for before it ends.
+    threads: AtomicUsize,
+}
+
+impl Machine {
+    pub fn new(commands: &'static Registry) -> Arc<Self> {
+        // Scripts name temporary files after `$$`, so two that run side by side should differ.
+        let next_id = fastrand::u32(1000..4_000_000).into();
+        let (regexes, processes, ended, threads) = Default::default();
+        Arc::new(Self {
+            commands,
+            regexes,
+            began: Timestamp::now(),
+            next_id,
+            processes,
+            ended,
+            threads,
+        })
+    }
+
+    pub fn start(&self, parent: &Budget) -> Arc<Process> {
+        let id = self.next_id.fetch_add(1, SeqCst);
+        let (handled, pending, status, successor) = Default::default();
+        let (budget, parent) = (parent.child(), parent.clone());
+        let process = Arc::new(Process { id, budget, parent, handled, pending, status, successor });
+        self.processes.lock().insert(id, Arc::clone(&process));
+        process
+    }
+
+    fn end(&self, process: &Process, status: u8) {
+        let mut processes = self.processes.lock();
+        process.status.get_or_init(|| (Instant::now(), status));
+        processes.remove(&process.id);
+        self.ended.notify_all();
+    }
+
+    /// The running process with this id.
+    pub fn find(&self, id: u32) -> Option<Arc<Process>> {
+        self.processes.lock().get(&id).cloned()
+    }
+
+    /// Waits until `ready` gives something. It is asked whenever a process ends, and now and then.
+    pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        let mut processes = self.processes.lock();
+        loop {
+            if let Some(result) = ready() {
+                return result;
+            }
+            self.ended.wait_for(&mut processes, PATIENCE);
+        }
+    }
+
+    pub fn wait_for_threads(&self) {
+        self.wait(|| (self.threads.load(SeqCst) == 0).then_some(()));
+    }
+}
+
+/// Counts a thread, and ends its process even if the thread panics or never starts.
+struct Running(Arc<Machine>, Arc<Process>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.threads.fetch_sub(1, SeqCst);
+        self.0.end(&self.1, 1);
+    }
+}
+
+pub(crate) struct Process {
+    pub id: u32,
+    pub budget: Budget,
+    parent: Budget,
+    /// A bit for each signal that does not end it.
+    handled: AtomicU64,
+    pending: AtomicU64,
+    status: OnceLock<(Instant, u8)>,
+    /// The shell that has taken its place, as after `execve(2)`.
+    successor: OnceLock<Weak<Process>>,
+}
+
+impl Process {
+    /// Its exit status, once it has ended.
+    pub fn status(&self) -> Option<u8> {
+        self.ending().map(|(_, status)| status)
+    }
+
+    /// When it ended, and its exit status.
+    pub fn ending(&self) -> Option<(Instant, u8)> {
+        self.status.get().copied()
+    }
+
+    pub(super) fn handle(&self, signals: u64) {
+        self.handled.store(signals, SeqCst);
+    }
+
+    pub fn forward_to(&self, successor: &Arc<Self>) {
+        self.successor.get_or_init(|| Arc::downgrade(successor));
+    }
+
+    pub fn signal(self: &Arc<Self>, number: u8) {
+        let chain =
+            std::iter::successors(Some(Arc::clone(self)), |last| last.successor.get()?.upgrade());
+        chain.last().inspect(|process| process.receive(number));
+    }
+
+    fn receive(&self, number: u8) {
+        let bit = number.checked_sub(1).map_or(0, |shift| 1 << shift);
+        if number != KILL && self.handled.load(SeqCst) & bit != 0 {
+            self.pending.fetch_or(bit, SeqCst);
+        } else if is_deadly(number) {
+            self.budget.stop(Stop::Signal(number));
+        }
+    }
+
+    #[inline]
+    pub fn pending_signal(&self) -> Option<u8> {
+        let pending = self.pending.load(SeqCst);
+        (pending != 0).then(|| pending.trailing_zeros() as u8 + 1)
+    }
+
+    #[inline]
+    pub(super) fn take_signal(&self) -> Option<u8> {
+        self.pending_signal()
+            .inspect(|number| _ = self.pending.fetch_and(!(1 << (number - 1)), SeqCst))
+    }
+}
+
+/// A child that `wait` can ask about.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub process: Arc<Process>,
+    /// The id of the process that started it. A subshell lists its parent's jobs, but cannot wait.
+    pub owner: u32,
+    /// Its number and its command, for as long as `jobs` lists it.
+    pub listing: Option<(usize, Arc<AndOr>)>,
+}
+
+impl Shell {
+    /// Notes a child that runs in the background. `jobs` lists it if it has a `command`.
+    pub fn add_job(&mut self, process: Arc<Process>, command: Option<Arc<AndOr>>) {
+        let (owner, jobs) = (self.process.id, Arc::make_mut(&mut self.jobs));
+        if jobs.first().is_some_and(|job| job.owner != owner) {
+            jobs.clear();
+        }
+        if jobs.len() >= 2 * KEPT_JOBS {
+            let ended = jobs.extract_if(..KEPT_JOBS, |job| job.process.status().is_some());
+            ended.for_each(drop);
+        }
+        let last =
+            jobs.iter().rev().find_map(|job| job.listing.as_ref()).map_or(0, |(number, _)| *number);
+        self.last_job = Some(process.id);
+        jobs.push(Job { process, owner, listing: command.map(|command| (last + 1, command)) });
+    }
+
+    /// A subshell, which must then be given to [`Shell::live`] or [`Shell::spawn`].
+    pub fn fork(&self) -> Self {
+        let process = self.machine.start(&self.budget);
+        let traps = self.traps.for_subshell(self.options);
+        process.handle(traps.handled());
+        let mut child = self.clone();
+        (child.budget, child.process, child.traps) = (process.budget.clone(), process, traps);
+        (child.subshells, child.forked) = (self.subshells + 1, true);
+        child.substitutions.clear();
+        child.random.set((fastrand::u32(..), 0));
+        child
+    }
+
+    /// Runs all of a process's life on this thread, and gives its exit status.
+    pub fn live(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Result<u8, Stop> {
+        let (process, machine) = (Arc::clone(&self.process), Arc::clone(&self.machine));
+        let result = process.budget.enter(|| {
+            let result = self.nest(work).and_then(|status| self.poll().map(|()| status));
+            let status = self.final_status(result)?;
+            self.wind_up(status)
+        });
+        let result = match result {
+            Err(why @ Stop::Signal(number)) if process.parent.check().is_ok() => {
+                self.budget = process.parent.child();
+                if number == KILL {
+                    self.traps.set(EXIT, None);
+                }
+                self.budget.clone().enter(|| self.wind_up(why.status())).map(|_| why.status())
+            }
+            other => other,
+        };
+        self.files.descriptors = Default::default();
+        machine.end(&process, result.unwrap_or_else(Stop::status));
+        result
+    }
+
+    fn final_status(&self, result: Run<u8>) -> Result<u8, Stop> {
+        match result {
+            Ok(status) | Err(Flow::Exit(status) | Flow::Return(status)) => Ok(status),
+            Err(Flow::Fail(status) | Flow::Break(_, status)) => Ok(status),
+            Err(Flow::Continue(_)) => Ok(0),
+            Err(Flow::Discard | Flow::Reset | Flow::Fatal) => Ok(1),
+            Err(Flow::Stop(why)) => Err(why),
+        }
+    }
+
+    /// Runs the exit trap and closes every descriptor.
+    fn wind_up(&mut self, mut status: u8) -> Result<u8, Stop> {
+        self.status = status;
+        if let jump @ Err(Flow::Exit(_) | Flow::Fatal | Flow::Stop(_)) = self.run_trap(EXIT) {
+            status = self.final_status(jump)?;
+        }
+        let mut table = std::mem::take(&mut self.files.descriptors);
+        let errors = table.writer(2);
+        for number in table.numbers().collect::<Vec<_>>() {
+            match table.remove(number).map(mirage_runtime::Descriptor::close) {
+                Some(Err(Error::Stop(why))) => return Err(why),
+                Some(Err(error)) => {
+                    // The status tells even if the message cannot be written.
+                    let _ = errors.write(self.located(format_args!("{error}")));
+                    status = status.max(1);
+                }
+                _ => {}
+            }
+        }
+        match errors.close() {
+            Err(Error::Stop(why)) => Err(why),
+            Err(_) => Ok(status.max(1)),
+            Ok(()) => Ok(status),
+        }
+    }
+
+    /// Runs this subshell's life on a thread of its own.
+    pub fn spawn(
+        mut self,
+        work: impl FnOnce(&mut Self) -> Run<u8> + Send + 'static,
+    ) -> Result<Arc<Process>, Stop> {
+        let process = Arc::clone(&self.process);
+        self.machine.threads.fetch_add(1, SeqCst);
+        let running = Running(Arc::clone(&self.machine), Arc::clone(&process));
+        process.parent.spawn(move || {
+            let _running = running;
+            Ok(self.live(work)?)
+        })?;
+        Ok(process)
+    }
+
+    /// Waits for a child's exit status.
+    pub fn join(&self, child: &Process) -> Result<u8, Stop> {
+        self.machine.wait(|| self.budget.check().map(|()| child.status()).transpose())
+    }
+}

@@ -274,6 +274,18 @@ impl Budget {
         })
     }
 
+    /// Runs `work` under this budget, which is stopped for `why` if that takes longer than `time`.
+    pub fn with_alarm<T>(&self, time: Duration, why: Stop, work: impl FnOnce() -> T) -> T {
+        let scope = Arc::clone(&self.scope);
+        let alarm = self.script.runtime.spawn(async move {
+            tokio::time::sleep(time).await;
+            scope.stop(why);
+        });
+        let result = self.enter(work);
+        alarm.abort();
+        result
+    }
+
     /// Sleeps, unless the budget is stopped first.
     pub fn sleep(&self, time: Duration) -> Result<(), Stop> {
         self.block_on(async { tokio::time::sleep(time).await })

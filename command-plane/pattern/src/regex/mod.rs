@@ -10,9 +10,11 @@ mod error;
 mod options;
 mod perl;
 mod posix;
+mod slips;
 mod translation;
 
 pub use engine::{Captures, Regex};
 pub use error::RegexError;
 pub use options::{Dialect, Extent, RegexOptions};
+pub use slips::{Slip, slips};
 pub use translation::{Translation, escape_regex};

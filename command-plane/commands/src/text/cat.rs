@@ -1,9 +1,9 @@
 //! `cat`.
 
 use mirage_format::quote_if_needed;
-use mirage_runtime::{Command, Context, Result, Stat, flags};
+use mirage_runtime::{Command, Context, Result, flags};
 
-use super::operands::each_input;
+use super::operands::{each_input, is_same_file};
 use super::values::right_aligned;
 
 flags!(Opt {
@@ -96,15 +96,6 @@ impl Style {
     }
 }
 
-/// Whether copying `input` to `output` would feed on itself.
-fn is_own_output(input: &Stat, output: &Stat) -> bool {
-    input.is_file()
-        && output.is_file()
-        && input.id != 0
-        && input.id == output.id
-        && input.size != Some(0)
-}
-
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let any = |flags: &[Opt]| args.last_of(flags).is_some();
@@ -118,7 +109,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     };
     let (plain, mut place) = (style == Style::default(), Place::default());
     let status = each_input(cx, &args.inputs(), |cx, name, mut input| {
-        if is_own_output(input.stat(), cx.stdout.stat()) {
+        if is_same_file(input.stat(), cx.stdout.stat()) && input.stat().size != Some(0) {
             return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));
         }
         while let Some(chunk) = input.chunk()? {

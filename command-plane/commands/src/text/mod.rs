@@ -5,12 +5,24 @@ use mirage_runtime::Command;
 mod cat;
 mod cut;
 mod ends;
+mod iconv;
+mod layout;
 mod list;
+mod nl;
+mod numfmt;
 pub(crate) mod operands;
+mod pairs;
+mod paste;
+mod pieces;
+mod rev;
 mod seq;
+mod shuf;
 mod sort;
+mod strings;
+mod tac;
 mod tee;
 mod tr;
+mod tsort;
 mod uniq;
 pub(crate) mod values;
 mod wc;
@@ -21,10 +33,28 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &cut::CUT,
     &ends::HEAD,
     &ends::TAIL,
+    &iconv::ICONV,
+    &layout::COLUMN,
+    &layout::EXPAND,
+    &layout::FMT,
+    &layout::FOLD,
+    &layout::UNEXPAND,
+    &nl::NL,
+    &numfmt::NUMFMT,
+    &pairs::COMM,
+    &pairs::JOIN,
+    &paste::PASTE,
+    &pieces::CSPLIT,
+    &pieces::SPLIT,
+    &rev::REV,
     &seq::SEQ,
+    &shuf::SHUF,
     &sort::SORT,
+    &strings::STRINGS,
+    &tac::TAC,
     &tee::TEE,
     &tr::TR,
+    &tsort::TSORT,
     &uniq::UNIQ,
     &wc::WC,
     &yes::YES,

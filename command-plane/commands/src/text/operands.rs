@@ -1,9 +1,14 @@
 //! Opens the files that a filter is given.
 
+use std::hash::BuildHasher;
+use std::io::Read;
+
 use bstr::ByteSlice;
+use bytes::Bytes;
+use foldhash::quality::FixedState;
 use mirage_format::{quote_always, quote_if_needed, quote_value};
 use mirage_runtime::{
-    Context, CreateOptions, Errno, Error, Files, Input, Output, Range, Result, Wanted, lines,
+    Context, CreateOptions, Errno, Error, Files, Input, Output, Range, Result, Stat, Wanted, lines,
 };
 
 /// How many files one call to the data plane asks for.
@@ -157,4 +162,26 @@ pub(crate) fn with_output(
     let mut out = cx.files.create(name, CreateOptions::default()).map_err(about)?;
     work(&mut out)?;
     out.close().map_err(about)
+}
+
+/// Whether copying `input` to `output` would feed on itself.
+pub(crate) fn is_same_file(input: &Stat, output: &Stat) -> bool {
+    input.is_file() && output.is_file() && input.id != 0 && input.id == output.id
+}
+
+/// The next line, without its `end` byte.
+#[inline]
+pub(crate) fn next_line(input: &mut Input, end: u8) -> Result<Option<Bytes>> {
+    let mut line = input.line(end)?;
+    if let Some(line) = line.as_mut().filter(|line| line.last() == Some(&end)) {
+        line.truncate(line.len() - 1);
+    }
+    Ok(line)
+}
+
+/// The seed that the start of a `--random-source` gives.
+pub(crate) fn random_seed(cx: &Context<'_>, name: &[u8]) -> Result<u64> {
+    let mut start = Vec::new();
+    cx.input(name)?.take(16).read_to_end(&mut start)?;
+    Ok(FixedState::default().hash_one(start))
 }

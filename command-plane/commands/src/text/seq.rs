@@ -2,11 +2,11 @@
 
 use std::ops::AddAssign;
 
-use mirage_format::{Extended, Spec, parse_integer, quote_value};
+use mirage_format::{Extended, Spec, parse_integer};
 use mirage_runtime::{Command, Context, Cost, Error, Order, Output, Result, flags};
 use num_bigint::BigInt;
 
-use super::values::{invalid, split_while};
+use super::values::{invalid, one_conversion, split_while};
 
 flags!(Opt {
     Format: "-f, --format=FORMAT" => "a printf format with one floating-point conversion",
@@ -61,31 +61,8 @@ struct Format {
 
 impl Format {
     fn parse(text: &[u8]) -> Result<Self> {
-        let fault = |what: &str| Err(Error::fatal(format!("format {} {what}", quote_value(text))));
-        let (mut format, mut rest) = (Self::default(), text);
-        while let Some((&byte, after)) = rest.split_first() {
-            rest = after;
-            let found = format.spec.conversion.is_some();
-            if byte != b'%' || rest.starts_with(b"%") {
-                rest = &rest[usize::from(byte == b'%')..];
-                if found { &mut format.after } else { &mut format.before }.push(byte);
-                continue;
-            }
-            let (spec, length) = Spec::parse(rest);
-            match spec.conversion {
-                _ if found => return fault("has too many % directives"),
-                _ if spec.star_width || spec.star_precision => {
-                    return fault("has unknown %* directive");
-                }
-                None => return fault("ends in %"),
-                Some(letter) if b"aefgAEFG".contains(&letter) => format.spec = spec,
-                Some(other) => {
-                    return fault(&format!("has unknown %{} directive", char::from(other)));
-                }
-            }
-            rest = &rest[length..];
-        }
-        if format.spec.conversion.is_some() { Ok(format) } else { fault("has no % directive") }
+        let (before, spec, after) = one_conversion(text, b"aefgAEFG")?;
+        Ok(Self { before, spec, after })
     }
 
     fn fitting(first: &Number, step: &Number, last: &Number, equal_width: bool) -> Self {

@@ -1,6 +1,6 @@
 //! Reads the values of flags, with GNU's messages.
 
-use mirage_format::{SizeError, parse_integer, parse_size, quote_value};
+use mirage_format::{SizeError, Spec, parse_integer, parse_size, quote_value};
 use mirage_runtime::{Error, Result};
 
 /// The error `what: ‘text’`.
@@ -76,4 +76,28 @@ pub(crate) fn right_aligned(out: &mut Vec<u8>, number: u64, width: usize) {
     let digits = digits.format(number).as_bytes();
     out.resize(out.len() + width.saturating_sub(digits.len()), b' ');
     out.extend_from_slice(digits);
+}
+
+/// Splits a printf format around its only conversion, whose letter must be one of `letters`.
+pub(crate) fn one_conversion(text: &[u8], letters: &[u8]) -> Result<(Vec<u8>, Spec, Vec<u8>)> {
+    let fault = |what: &str| Error::fatal(format_args!("format {} {what}", quote_value(text)));
+    let (mut before, mut found, mut after, mut rest) = (Vec::new(), None, Vec::new(), text);
+    while let Some(&byte) = rest.split_off_first() {
+        if byte != b'%' || rest.starts_with(b"%") {
+            rest = &rest[usize::from(byte == b'%')..];
+            if found.is_some() { &mut after } else { &mut before }.push(byte);
+            continue;
+        }
+        let (spec, length) = Spec::parse(rest);
+        match if spec.star_width || spec.star_precision { Some(b'*') } else { spec.conversion } {
+            _ if found.is_some() => return Err(fault("has too many % directives")),
+            None => return Err(fault("ends in %")),
+            Some(letter) if letters.contains(&letter) => found = Some(spec),
+            Some(other) => {
+                return Err(fault(&format!("has unknown %{} directive", char::from(other))));
+            }
+        }
+        rest = &rest[length..];
+    }
+    Ok((before, found.ok_or_else(|| fault("has no % directive"))?, after))
 }

@@ -41,7 +41,7 @@ const FIRST_WINDOW: u64 = 64 << 10;
 const LARGEST_WINDOW: u64 = 4 << 20;
 
 /// Rewrites a first argument such as `-5`, `+2` or `-20f` as the flags that it stands for.
-fn modernize(args: &mut Vec<Vec<u8>>) {
+fn modernize(args: &mut [Vec<u8>]) {
     let Some([sign @ (b'-' | b'+'), word @ ..]) = args.first().map(Vec::as_slice) else { return };
     let (digits @ [_, ..], letters) = split_while(word, |byte| byte.is_ascii_digit()) else {
         return;

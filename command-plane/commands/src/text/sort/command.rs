@@ -1,10 +1,6 @@
 //! The flags of `sort`, and its three jobs: sorting, merging and checking.
 
-use std::hash::BuildHasher;
-use std::io::Read;
-
 use bstr::ByteSlice;
-use foldhash::quality::FixedState;
 use mirage_format::{parse_size, quote_always, quote_if_needed, quote_value};
 use mirage_runtime::{Args, Command, Context, CreateOptions, Errno, Error, Output, Result, flags};
 
@@ -12,7 +8,7 @@ use super::batch::Batch;
 use super::key::Key;
 use super::merge::{Run, Spill, merge};
 use super::order::{Order, Record};
-use crate::text::operands::{Opener, each_line, listed_in};
+use crate::text::operands::{Opener, each_line, listed_in, random_seed};
 use crate::text::values::{choice, count, decimal, line_end};
 
 flags!(Opt {
@@ -97,10 +93,7 @@ fn order(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Order> {
                 }
             }
             (Opt::RandomSource, name) => {
-                let mut start = Vec::new();
-                let input = cx.input(name).map_err(|error| unreadable(error, name))?;
-                input.take(16).read_to_end(&mut start)?;
-                seed = FixedState::default().hash_one(start);
+                seed = random_seed(cx, name).map_err(|error| unreadable(error, name))?;
             }
             // The ordering options come first, and a key spells them with the same letters.
             _ if flag as usize <= Opt::Version as usize => {

@@ -1,0 +1,7 @@
+//! `iconv`.
+
+mod charset;
+mod command;
+mod transliteration;
+
+pub(super) use command::ICONV;

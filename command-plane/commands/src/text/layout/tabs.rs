@@ -1,0 +1,161 @@
+//! `expand` and `unexpand`.
+
+use mirage_runtime::{Command, Context, Error, Output, Result, flags};
+
+use crate::text::operands::each_input;
+use crate::text::values::{decimal, invalid};
+
+flags!(ExpandOpt {
+    Initial: "-i, --initial" => "change only the tabs before a line's text",
+    Tabs: "-t, --tabs=LIST" => "the distance between stops (8), or a list that may end in /N or +N",
+});
+
+flags!(UnexpandOpt {
+    All: "-a, --all" => "change all blanks, not only those before a line's text",
+    FirstOnly: "--first-only" => "undo -a",
+    Tabs: "-t, --tabs=LIST" => "the stops, as for expand; implies -a",
+});
+
+pub(in crate::text) static EXPAND: Command = Command {
+    flags: ExpandOpt::FLAGS,
+    ..Command::new("expand", "Turn tabs into spaces.", "[-LIST] [OPTION]... [FILE]...", expand)
+};
+
+pub(in crate::text) static UNEXPAND: Command = Command {
+    flags: UnexpandOpt::FLAGS,
+    ..Command::new("unexpand", "Turn spaces into tabs.", "[-LIST] [OPTION]... [FILE]...", unexpand)
+};
+
+struct Stops {
+    listed: Vec<usize>,
+    /// After those: where counting starts, and the distance.
+    repeating: Option<(usize, usize)>,
+}
+
+impl Stops {
+    fn parse<'a>(lists: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        let (mut listed, mut repeating) = (Vec::new(), None);
+        let items = lists.flat_map(|list| list.split(|byte| b", \t".contains(byte)));
+        for item in items.filter(|item| !item.is_empty()) {
+            let digits = item.strip_prefix(b"/").or(item.strip_prefix(b"+")).unwrap_or(item);
+            let stop = decimal(digits)
+                .ok_or_else(|| invalid("tab size contains invalid character(s)", item))?;
+            let (stop, last) = (stop as usize, listed.last().copied().unwrap_or(0));
+            match item[0] {
+                _ if stop == 0 => return Err(Error::fatal("tab size cannot be 0")),
+                _ if stop > i64::MAX as usize => {
+                    return Err(invalid("tab stop is too large", item));
+                }
+                _ if repeating.is_some() => {
+                    return Err(Error::fatal("'/' and '+' are only allowed with the last value"));
+                }
+                b'/' => repeating = Some((0, stop)),
+                b'+' => repeating = Some((last, stop)),
+                _ if stop <= last => return Err(Error::fatal("tab sizes must be ascending")),
+                _ => listed.push(stop),
+            }
+        }
+        if repeating.is_none() && listed.len() < 2 {
+            repeating = Some((0, listed.pop().unwrap_or(8)));
+        }
+        Ok(Self { listed, repeating })
+    }
+
+    /// The first stop after `column`.
+    fn after(&self, column: usize) -> Option<usize> {
+        let listed = self.listed.get(self.listed.partition_point(|&stop| stop <= column)).copied();
+        listed
+            .or_else(|| self.repeating.map(|(start, step)| column + step - (column - start) % step))
+    }
+}
+
+/// Takes arguments such as `-4` and `-2,6` out of `args`, and returns their lists.
+fn take_bare_lists(args: &mut Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
+    let lists = args.extract_if(..end, |arg| matches!(arg[..], [b'-', b'0'..=b'9', ..]));
+    lists.map(|arg| arg[1..].to_vec()).collect()
+}
+
+/// Passes each byte of the operands, which are one stream, to `step`.
+fn each_byte(
+    cx: &mut Context<'_>,
+    names: &[&[u8]],
+    mut step: impl FnMut(&mut Output, u8) -> Result<()>,
+) -> Result<u8> {
+    each_input(cx, names, |cx, _, mut input| {
+        while let Some(chunk) = input.chunk()? {
+            chunk.iter().try_for_each(|&byte| step(&mut cx.stdout, byte))?;
+        }
+        Ok(())
+    })
+}
+
+/// The column after `byte`, which is not a tab.
+fn moved(column: usize, byte: u8) -> usize {
+    match byte {
+        b'\n' => 0,
+        b'\x08' => column.saturating_sub(1),
+        _ => column + 1,
+    }
+}
+
+fn expand(cx: &mut Context<'_>) -> Result<u8> {
+    let bare = take_bare_lists(&mut cx.args);
+    let args = cx.parse::<ExpandOpt>()?;
+    let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(ExpandOpt::Tabs)))?;
+    let (all, mut column, mut active) = (!args.has(ExpandOpt::Initial), 0, true);
+    each_byte(cx, &args.inputs(), |out, byte| {
+        if byte == b'\t' && active {
+            let start = column;
+            column = stops.after(column).unwrap_or(column + 1);
+            return (start..column).try_for_each(|_| out.put(b" "));
+        }
+        (column, active) = (moved(column, byte), all || byte == b'\n' || active && byte == b' ');
+        out.put(&[byte])
+    })
+}
+
+/// Blanks that `unexpand` has read and not yet written.
+#[derive(Default)]
+struct Gap {
+    spaces: usize,
+    /// Whether a lone space before these reached a stop. It becomes a tab only if more follow.
+    lone: bool,
+}
+
+impl Gap {
+    fn write(&mut self, out: &mut Output) -> Result<()> {
+        let Self { spaces, lone } = std::mem::take(self);
+        if lone {
+            out.put(if spaces > 0 { b"\t" } else { b" " })?;
+        }
+        (0..spaces).try_for_each(|_| out.put(b" "))
+    }
+}
+
+fn unexpand(cx: &mut Context<'_>) -> Result<u8> {
+    let bare = take_bare_lists(&mut cx.args);
+    let args = cx.parse::<UnexpandOpt>()?;
+    let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(UnexpandOpt::Tabs)))?;
+    let all = (args.has(UnexpandOpt::All) || args.has(UnexpandOpt::Tabs))
+        && !args.has(UnexpandOpt::FirstOnly);
+    let (mut gap, mut column, mut active, mut after_blank) = (Gap::default(), 0, true, true);
+    let status = each_byte(cx, &args.inputs(), |out, byte| {
+        let is_blank = byte == b' ' || byte == b'\t';
+        let follows_blank = std::mem::replace(&mut after_blank, is_blank || byte == b'\n');
+        let Some(stop) = (is_blank && active).then(|| stops.after(column)).flatten() else {
+            (column, active) = (moved(column, byte), byte == b'\n' || active && all && !is_blank);
+            return gap.write(out).and_then(|()| out.put(&[byte]));
+        };
+        column = if byte == b'\t' { stop } else { column + 1 };
+        if column < stop {
+            gap.spaces += 1;
+        } else if byte == b' ' && !follows_blank {
+            gap.lone = true;
+        } else {
+            out.put(if std::mem::take(&mut gap).lone { b"\t\t" } else { b"\t" })?;
+        }
+        Ok(())
+    })?;
+    gap.write(&mut cx.stdout).map(|()| status)
+}

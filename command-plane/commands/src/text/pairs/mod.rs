@@ -1,0 +1,8 @@
+//! `comm` and `join`, which walk two sorted files together.
+
+mod comm;
+mod join;
+mod vigilance;
+
+pub(super) use comm::COMM;
+pub(super) use join::JOIN;

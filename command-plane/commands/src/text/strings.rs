@@ -1,0 +1,118 @@
+//! `strings`, as in binutils.
+
+use bstr::ByteSlice;
+use mirage_format::{Spec, parse_integer};
+use mirage_runtime::{Command, Context, Error, Input, Output, Result, flags};
+
+use super::operands::Opener;
+use super::values::invalid;
+
+flags!(Opt {
+    All: "-a, --all" => "look at the whole file, as is always done",
+    Name: "-f, --print-file-name" => "print the file's name before each string",
+    Least: "-n, --bytes=N" => "the shortest string to print (4)",
+    Number: "-NUM" => "the same as --bytes=NUM",
+    Radix: "-t, --radix=RADIX" => "print each string's offset, in o, d or x",
+    Octal: "-o" => "the same as --radix=o",
+    Whitespace: "-w, --include-all-whitespace" => "newlines and returns are part of a string",
+    Encoding: "-e, --encoding=CODE" => "s: 7 bits, S: 8 bits, b or l: 16 bits, B or L: 32 bits",
+    Separator: "-s, --output-separator=TEXT" => "end each string with TEXT, not a newline",
+});
+
+pub(super) static STRINGS: Command = Command {
+    flags: Opt::FLAGS,
+    differences: &["Object files get no special treatment: there is no -d, -T or -U."],
+    ..Command::new("strings", "Print the runs of text in files.", "[OPTION]... [FILE]...", run)
+};
+
+struct Strings<'a> {
+    least: usize,
+    offsets: Option<Spec>,
+    separator: &'a [u8],
+    is_text: [bool; 256],
+    /// The bytes of a character, and which of them is not zero.
+    width: usize,
+    low: usize,
+}
+
+impl Strings<'_> {
+    fn print(&self, out: &mut Output, label: &[u8], text: &mut Vec<u8>, end: u64) -> Result<()> {
+        if text.len() >= self.least {
+            out.put(label)?;
+            if let Some(spec) = self.offsets {
+                out.with(|out| spec.write_unsigned(out, end - (text.len() * self.width) as u64))?;
+                out.put(b" ")?;
+            }
+            out.put(text)?;
+            out.put(self.separator)?;
+        }
+        text.clear();
+        Ok(())
+    }
+
+    fn scan(&self, out: &mut Output, label: &[u8], mut input: Input) -> Result<()> {
+        let (mut pending, mut text, mut offset) = (Vec::new(), Vec::new(), 0);
+        while let Some(chunk) = input.chunk()? {
+            pending.extend_from_slice(&chunk);
+            let mut at = 0;
+            while let Some(unit) = pending.get(at..at + self.width) {
+                let byte = unit[self.low];
+                if self.is_text[usize::from(byte)]
+                    && unit.iter().filter(|&&byte| byte != 0).count() == 1
+                {
+                    text.push(byte);
+                    at += self.width;
+                } else {
+                    self.print(out, label, &mut text, offset + at as u64)?;
+                    at += 1;
+                }
+            }
+            pending.drain(..at);
+            offset += at as u64;
+        }
+        self.print(out, label, &mut text, offset)
+    }
+}
+
+fn run(cx: &mut Context<'_>) -> Result<u8> {
+    let args = cx.parse::<Opt>()?;
+    let least = args.value(Opt::Least).or(args.value(Opt::Number)).unwrap_or(b"4");
+    let number = Some(parse_integer(least, 0))
+        .filter(|number| number.length == least.len() && !number.negative);
+    let number = number.and_then(|number| number.magnitude).filter(|&number| number > 0);
+    let offsets = match args.value(Opt::Radix).or(args.has(Opt::Octal).then_some(b"o")) {
+        None => None,
+        Some(&[radix @ (b'o' | b'd' | b'x')]) => Some(Spec { width: 7, ..Spec::new(radix, None) }),
+        Some(other) => return Err(invalid("invalid radix", other)),
+    };
+    let encoding = args.value(Opt::Encoding).unwrap_or(b"s");
+    let (width, low) = match encoding {
+        b"s" | b"S" => (1, 0),
+        b"l" => (2, 0),
+        b"b" => (2, 1),
+        b"L" => (4, 0),
+        b"B" => (4, 3),
+        other => return Err(invalid("invalid encoding", other)),
+    };
+    let strings = Strings {
+        least: number
+            .ok_or(Error::fatal(format!("invalid minimum string length {}", least.as_bstr())))?
+            as usize,
+        offsets,
+        separator: args.value(Opt::Separator).unwrap_or(b"\n"),
+        is_text: std::array::from_fn(|byte| match byte as u8 {
+            b'\t' | b' '..=b'~' => true,
+            b'\n'..=b'\r' => args.has(Opt::Whitespace),
+            other => !other.is_ascii() && encoding == b"S",
+        }),
+        width,
+        low,
+    };
+    for (name, input) in Opener::new(cx.files, &args.inputs()) {
+        let name = if name == b"-" { b"{standard input}" } else { name };
+        let label = if args.has(Opt::Name) { [name, b": "].concat() } else { Vec::new() };
+        let result = input.and_then(|input| strings.scan(&mut cx.stdout, &label, input));
+        cx.attempt(format_args!("'{}'", name.as_bstr()), result)?;
+    }
+    Ok(cx.status())
+}

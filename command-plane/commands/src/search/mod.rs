@@ -1,5 +1,11 @@
-//! Finding files and text.
+//! Finding text in files.
+
+mod compressed;
+mod grep;
+mod haystacks;
+mod rg;
 
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+pub(crate) static COMMANDS: &[&Command] =
+    &[&grep::EGREP, &grep::FGREP, &grep::GREP, &grep::ZGREP, &rg::RG];

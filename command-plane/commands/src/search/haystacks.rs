@@ -1,0 +1,55 @@
+//! Reads the files that a walk finds, many to a call.
+
+use mirage_runtime::{Context, Errno, Input, Result, Stat, Wanted};
+
+/// Batches start small, so that a search that ends early has fetched little.
+const FIRST_BATCH: usize = 64;
+const LARGEST_BATCH: usize = 1000;
+
+type Visit<'a> = dyn FnMut(&mut Context<'_>, &[u8], Result<Input>) -> Result<()> + 'a;
+
+/// Files that wait to be searched, and failures that wait for their turn to be reported.
+pub(super) struct Haystacks<'a> {
+    waiting: Vec<(Vec<u8>, Result<Stat>)>,
+    batch: usize,
+    visit: &'a mut Visit<'a>,
+}
+
+impl<'a> Haystacks<'a> {
+    pub(super) fn new(visit: &'a mut Visit<'a>) -> Self {
+        Self { waiting: Vec::new(), batch: FIRST_BATCH, visit }
+    }
+
+    /// Adds a regular file, as the walk saw it.
+    pub(super) fn push(
+        &mut self,
+        cx: &mut Context<'_>,
+        path: Vec<u8>,
+        stat: Result<Stat>,
+    ) -> Result<()> {
+        self.waiting.push((path, stat));
+        if self.waiting.len() < self.batch {
+            return Ok(());
+        }
+        self.batch = LARGEST_BATCH.min(4 * self.batch);
+        self.flush(cx)
+    }
+
+    /// Visits all that waits.
+    pub(super) fn flush(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let wanted = self.waiting.iter().filter_map(|(path, stat)| {
+            Some(Wanted {
+                seen: Some(stat.clone().ok()?),
+                path: String::from_utf8_lossy(path).into(),
+            })
+        });
+        let wanted: Vec<_> = wanted.collect();
+        let inputs = (!wanted.is_empty()).then(|| cx.files.read_many(wanted)).transpose()?;
+        let mut inputs = inputs.into_iter().flatten();
+        for (path, stat) in self.waiting.drain(..) {
+            let input = stat.and_then(|_| inputs.next().unwrap_or(Err(Errno::Io.into())));
+            (self.visit)(cx, &path, input)?;
+        }
+        Ok(())
+    }
+}

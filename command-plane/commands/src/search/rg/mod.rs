@@ -1,0 +1,10 @@
+//! `rg`, on ripgrep's own matcher, searcher and printers. Only the walk is ours.
+
+mod command;
+mod engine;
+mod filter;
+mod flags;
+mod report;
+mod walk;
+
+pub(super) use command::RG;

@@ -14,5 +14,6 @@ mod search;
 mod table;
 mod text;
 
+pub use language::check_sed_script;
 pub use mirage::reference;
 pub use table::registry;

@@ -1,7 +1,9 @@
 //! Small languages. awk and jq are large enough to have crates of their own.
 
 mod expr;
+mod sed;
 
 use mirage_runtime::Command;
+pub use sed::check_sed_script;
 
-pub(crate) static COMMANDS: &[&Command] = &[&expr::EXPR];
+pub(crate) static COMMANDS: &[&Command] = &[&expr::EXPR, &sed::SED];

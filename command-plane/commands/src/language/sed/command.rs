@@ -1,0 +1,185 @@
+//! The flags of `sed`, its script, and editing in place.
+
+use bstr::ByteSlice;
+use mirage_pattern::Dialect;
+use mirage_runtime::{
+    Args, Command, Context, CopyOptions, CreateOptions, Errno, Error, Follow, Kind, Result, flags,
+};
+
+use super::lines::{Lines, report};
+use super::machine::{Machine, Settings};
+use super::parser::{Fault, Syntax, compile};
+use super::streams::Streams;
+use crate::text::operands::Opener;
+use crate::text::values::{count, line_end};
+
+flags!(Opt {
+    Quiet: "-n, --quiet, --silent" => "print only what the script prints",
+    Expression: "-e, --expression=SCRIPT" => "add SCRIPT to the script",
+    File: "-f, --file=FILE" => "add the content of FILE to the script",
+    FollowLinks: "--follow-symlinks" => "with -i, edit what a link points to, and keep the link",
+    InPlace: "-i, --in-place[=SUFFIX]" => "edit the files, keeping copies if SUFFIX is given",
+    LineLength: "-l, --line-length=N" => "where the l command folds (70)",
+    Posix: "--posix" => "N on the last line prints nothing",
+    Extended: "-E, -r, --regexp-extended" => "use extended regular expressions",
+    Separate: "-s, --separate" => "start afresh with each file",
+    Sandbox: "--sandbox" => "refuse the e, r and w commands",
+    Unbuffered: "-u, --unbuffered" => "pass lines on without delay, as is always done for a pipe",
+    NullData: "-z, --null-data, --zero-terminated" => "lines end with NUL",
+    Binary: "-b, --binary" => "has no effect, as on Linux",
+});
+
+pub(in crate::language) static SED: Command = Command {
+    flags: Opt::FLAGS,
+    failure: 4,
+    differences: &[
+        "-i fails, and leaves the file alone, if the file changes meanwhile. It keeps hard links.",
+        "--posix does not turn the GNU extensions off.",
+        "There is no --debug.",
+    ],
+    ..Command::new("sed", "Edit lines with a script.", "[OPTION]... SCRIPT [FILE]...", run)
+};
+
+/// The pieces of a script, joined by newlines.
+#[derive(Default)]
+struct Script<'a> {
+    text: Vec<u8>,
+    /// Where each starts, and its file if it has one.
+    pieces: Vec<(usize, Option<&'a [u8]>)>,
+}
+
+impl<'a> Script<'a> {
+    fn push(&mut self, text: &[u8], file: Option<&'a [u8]>) {
+        if !self.pieces.is_empty() && !self.text.ends_with(b"\n") {
+            self.text.push(b'\n');
+        }
+        self.pieces.push((self.text.len(), file));
+        self.text.extend_from_slice(text);
+    }
+
+    /// Takes the script from the flags, or else from the first operand.
+    fn gather(cx: &Context<'_>, args: &'a Args<Opt>, operands: &mut Vec<&[u8]>) -> Result<Self> {
+        let mut script = Self::default();
+        for flag in args.flags() {
+            match flag {
+                (Opt::Expression, Some(text)) => script.push(text, None),
+                (Opt::File, Some(name)) => {
+                    let text = cx.input(name).and_then(|mut input| input.read_all());
+                    let about = format!("couldn't open file {}", name.as_bstr());
+                    script.push(&text.map_err(|error| error.about(about))?, Some(name));
+                }
+                _ => {}
+            }
+        }
+        if script.pieces.is_empty() {
+            if operands.is_empty() {
+                cx.stderr.write(cx.command.help())?;
+                return Err(Error::Exit(1));
+            }
+            script.push(operands.remove(0), None);
+        }
+        Ok(script)
+    }
+
+    fn report(&self, cx: &mut Context<'_>, Fault { at, message }: Fault) -> Result<u8> {
+        let Some(at) = at else { return Err(Error::fatal(message)) };
+        let read = &self.pieces[..self.pieces.partition_point(|&(start, _)| start < at).max(1)];
+        let place = match read[read.len() - 1] {
+            (start, Some(file)) => {
+                let line = 1 + self.text[start..at].trim_ascii_end().find_iter("\n").count();
+                format!("file {} line {line}", file.as_bstr())
+            }
+            (start, None) => {
+                let column = if message == "unmatched `{'" { 0 } else { at - start };
+                format!(
+                    "-e expression #{}, char {column}",
+                    read.iter().filter(|piece| piece.1.is_none()).count()
+                )
+            }
+        };
+        cx.warn(format_args!("{place}: {message}")).map(|()| 1)
+    }
+}
+
+/// Edits one file, which changes only if all goes well. Returns the status of a `q` or `Q`.
+fn edit(machine: &mut Machine<'_, '_>, args: &Args<Opt>, given: &[u8]) -> Result<Option<u8>> {
+    let (files, follow) = (machine.streams.cx.files, args.has(Opt::FollowLinks));
+    let cannot_edit = |error: Error| error.about(format_args!("couldn't edit {}", given.as_bstr()));
+    let opened = files.resolve(given, if follow { Follow::Yes } else { Follow::No });
+    let (entry, input) = match opened.and_then(|entry| Ok((entry, files.read(given)?))) {
+        Ok((entry, input)) if input.stat().is_file() => (entry, input),
+        Err(error) if error.errno() != Some(Errno::IsADirectory) => {
+            return report(machine.streams.cx, given, error).map(|()| None);
+        }
+        _ => return Err(cannot_edit(Errno::Invalid.because("not a regular file").into())),
+    };
+    let (name, stat) = (if follow { entry.path.as_bytes() } else { given }, input.stat().clone());
+    // A link gives way to a regular file, which is written beside it first.
+    let beside = (entry.stat.kind == Kind::Symlink).then(|| [name, b".sed"].concat());
+    let options = match beside {
+        Some(_) => {
+            CreateOptions { mode: Some(stat.mode), exclusive: true, ..CreateOptions::default() }
+        }
+        None => CreateOptions { made_from: stat.version, ..CreateOptions::default() },
+    };
+    machine.streams.divert(Some(
+        files.create(beside.as_deref().unwrap_or(name), options).map_err(cannot_edit)?,
+    ));
+    let quit =
+        machine.run(&mut Lines::new([(given, Ok(input))].into_iter(), machine.streams.end))?;
+    if let Some(suffix) = args.value(Opt::InPlace).filter(|suffix| !matches!(*suffix, b"" | b"*")) {
+        let backup = if suffix.contains(&b'*') {
+            suffix.replace("*", name)
+        } else {
+            [name, suffix].concat()
+        };
+        let copied = files.copy(
+            name,
+            &backup,
+            CopyOptions { mode: Some(stat.mode), modified: stat.modified },
+        );
+        copied.map_err(|error| error.about(format_args!("cannot rename {}", name.as_bstr())))?;
+    }
+    machine.streams.divert(None).map_or(Ok(()), |file| file.close()).map_err(cannot_edit)?;
+    beside.map_or(Ok(()), |beside| files.rename(&beside, name)).map_err(cannot_edit)?;
+    Ok(quit)
+}
+
+fn run(cx: &mut Context<'_>) -> Result<u8> {
+    let args = match cx.parse::<Opt>() {
+        Err(Error::Fatal(message)) => return cx.warn(message).map(|()| 1),
+        other => other?,
+    };
+    let mut names = args.operands();
+    let (script, end) = (Script::gather(cx, &args, &mut names)?, line_end(args.has(Opt::NullData)));
+    let dialect = if args.has(Opt::Extended) { Dialect::Extended } else { Dialect::Basic };
+    let program =
+        match compile(&script.text, Syntax { dialect, sandbox: args.has(Opt::Sandbox), end }) {
+            Ok(program) => program,
+            Err(fault) => return script.report(cx, fault),
+        };
+    let settings = Settings {
+        quiet: args.has(Opt::Quiet) || script.text.starts_with(b"#n\n") || script.text == b"#n",
+        posix: args.has(Opt::Posix) || cx.shell.variable("POSIXLY_CORRECT").is_some(),
+        line_length: count(args.value(Opt::LineLength).unwrap_or(b"70"), 0, "invalid line length")?,
+    };
+    if names.is_empty() {
+        names.push(b"-");
+        if args.has(Opt::InPlace) {
+            return Err(Error::fatal("no input files"));
+        }
+    }
+    let mut inputs = Opener::new(cx.files, &names);
+    let mut machine = Machine::new(&program, Streams::open(cx, &program.outputs, end)?, settings);
+    let quit = if args.has(Opt::InPlace) {
+        names.iter().find_map(|name| edit(&mut machine, &args, name).transpose()).transpose()
+    } else if args.has(Opt::Separate) {
+        inputs
+            .find_map(|file| machine.run(&mut Lines::new([file].into_iter(), end)).transpose())
+            .transpose()
+    } else {
+        machine.run(&mut Lines::new(inputs, end))
+    };
+    machine.streams.close()?;
+    Ok(quit?.filter(|&status| status != 0).unwrap_or(if cx.status() == 0 { 0 } else { 2 }))
+}

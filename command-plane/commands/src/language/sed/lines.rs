@@ -1,0 +1,99 @@
+//! The lines of several files as one stream, which can tell its last line.
+
+use bstr::ByteSlice;
+use bytes::{Buf, Bytes};
+use mirage_runtime::{Context, Errno, Error, Input, Result};
+
+/// The pattern space or the hold space.
+pub(super) struct Space {
+    pub(super) bytes: Vec<u8>,
+    /// Whether it is printed with a line end. Only a file's last line may lack one.
+    pub(super) ended: bool,
+}
+
+impl Default for Space {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), ended: true }
+    }
+}
+
+/// Reports an operand that did not open. Only a directory ends the command.
+pub(super) fn report(cx: &mut Context<'_>, name: &[u8], error: Error) -> Result<()> {
+    match error {
+        _ if error.errno() == Some(Errno::IsADirectory) => Err(unreadable(name, error)),
+        Error::File(error) => cx.fail(format_args!("can't read {}: {error}", name.as_bstr())),
+        other => Err(other),
+    }
+}
+
+fn unreadable(name: &[u8], error: Error) -> Error {
+    error.about(format_args!("read error on {}", name.as_bstr()))
+}
+
+pub(super) struct Lines<'a> {
+    rest: Box<dyn Iterator<Item = (&'a [u8], Result<Input>)> + 'a>,
+    open: Option<(&'a [u8], Input)>,
+    block: Bytes,
+    end: u8,
+    /// The file and the number of the line that was read last.
+    pub(super) name: &'a [u8],
+    pub(super) number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub(super) fn new(
+        files: impl Iterator<Item = (&'a [u8], Result<Input>)> + 'a,
+        end: u8,
+    ) -> Self {
+        Self { rest: Box::new(files), open: None, block: Bytes::new(), end, name: b"-", number: 0 }
+    }
+
+    /// Whether there is another line.
+    #[inline]
+    pub(super) fn has_more(&mut self, cx: &mut Context<'_>) -> Result<bool> {
+        if self.block.is_empty() { self.refill(cx) } else { Ok(true) }
+    }
+
+    fn refill(&mut self, cx: &mut Context<'_>) -> Result<bool> {
+        loop {
+            if let Some((name, input)) = &mut self.open {
+                if !input.stat().is_file() {
+                    cx.stdout.flush()?;
+                }
+                if let Some(block) =
+                    input.block(self.end).map_err(|error| unreadable(name, error))?
+                {
+                    self.block = block;
+                    return Ok(true);
+                }
+            }
+            self.open = None;
+            match self.rest.next() {
+                Some((name, Ok(input))) => self.open = Some((name, input)),
+                Some((name, Err(error))) => report(cx, name, error)?,
+                None => return Ok(false),
+            }
+        }
+    }
+
+    /// Adds the next line to `space`, after [`Lines::has_more`] has said that there is one.
+    #[inline]
+    pub(super) fn append_to(&mut self, space: &mut Space) {
+        let found = memchr::memchr(self.end, &self.block);
+        let length = found.unwrap_or(self.block.len());
+        space.bytes.extend_from_slice(&self.block[..length]);
+        space.ended = found.is_some();
+        self.block.advance(length + usize::from(space.ended));
+        self.number += 1;
+        self.name = self.open.as_ref().map_or(self.name, |(name, _)| name);
+    }
+}
+
+impl Drop for Lines<'_> {
+    /// What `q` leaves of standard input is there for the next command.
+    fn drop(&mut self) {
+        if let Some((_, input)) = &mut self.open {
+            input.unread(std::mem::take(&mut self.block));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! `sed`, with GNU's extensions.
+//!
+//! A script compiles to a flat list of instructions in which blocks and labels are jumps, so
+//! neither reading a script nor running one recurses.
+
+mod command;
+mod cursor;
+mod lines;
+mod machine;
+mod parser;
+mod program;
+mod streams;
+mod substitution;
+
+pub(super) use command::SED;
+pub use parser::check_sed_script;

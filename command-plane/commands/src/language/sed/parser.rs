@@ -1,0 +1,341 @@
+//! Compiles a script, with GNU's messages.
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use mirage_pattern::{Dialect, Regex, RegexOptions, Slip, slips};
+use mirage_runtime::Budget;
+
+use super::cursor::{Cursor, unescaped};
+use super::program::{Action, Address, Instruction, Program, RegexId};
+use super::substitution::{Replacement, Substitution, Transliteration};
+
+/// What is wrong with a script.
+#[derive(Debug)]
+pub(super) struct Fault {
+    /// How many bytes had been read, unless the fault has no one place.
+    pub(super) at: Option<usize>,
+    pub(super) message: String,
+}
+
+type Parsed<T> = Result<T, Fault>;
+
+/// The flags that change how a script is read.
+#[derive(Clone, Copy)]
+pub(super) struct Syntax {
+    pub(super) dialect: Dialect,
+    pub(super) sandbox: bool,
+    pub(super) end: u8,
+}
+
+struct Parser<'a> {
+    cursor: Cursor<'a>,
+    syntax: Syntax,
+    program: Program,
+    labels: HashMap<&'a [u8], usize>,
+    branches: Vec<(usize, &'a [u8])>,
+    /// Each open block's instruction, and its place in the text.
+    blocks: Vec<(usize, usize)>,
+}
+
+/// Whether `script` is a valid `sed` script. Nothing is run, and no file is opened.
+pub fn check_sed_script(script: &[u8]) -> bool {
+    compile(script, Syntax { dialect: Dialect::Basic, sandbox: false, end: b'\n' }).is_ok()
+}
+
+pub(super) fn compile(script: &[u8], syntax: Syntax) -> Parsed<Program> {
+    let mut parser = Parser {
+        cursor: Cursor::new(script),
+        syntax,
+        program: Program::default(),
+        labels: HashMap::default(),
+        branches: Vec::new(),
+        blocks: Vec::new(),
+    };
+    loop {
+        parser
+            .cursor
+            .take_while(|byte| byte == b';' || byte == b'\x0b' || byte.is_ascii_whitespace());
+        if parser.cursor.peek().is_none() {
+            return parser.finish();
+        }
+        Budget::check_current().map_err(|why| parser.fault(why))?;
+        parser.instruction()?;
+    }
+}
+
+/// The index of `name`, which is added if it is new.
+fn intern(names: &mut Vec<Vec<u8>>, name: Vec<u8>) -> usize {
+    names.iter().position(|known| *known == name).unwrap_or_else(|| {
+        names.push(name);
+        names.len() - 1
+    })
+}
+
+impl Parser<'_> {
+    fn fault(&self, message: impl ToString) -> Fault {
+        Fault { at: Some(self.cursor.at), message: message.to_string() }
+    }
+
+    fn refuse_if(&self, wrong: bool, message: &str) -> Parsed<()> {
+        if wrong { Err(self.fault(message)) } else { Ok(()) }
+    }
+
+    fn finish(mut self) -> Parsed<Program> {
+        if let Some(&(_, at)) = self.blocks.last() {
+            return Err(Fault { at: Some(at), message: "unmatched `{'".into() });
+        }
+        let end = self.program.instructions.len();
+        for (index, label) in self.branches {
+            let place = if label.is_empty() { Some(end) } else { self.labels.get(label).copied() };
+            let message = format!("can't find label for jump to `{}'", label.as_bstr());
+            if let Action::Branch(_, target) = &mut self.program.instructions[index].action {
+                *target = place.ok_or(Fault { at: None, message })?;
+            }
+        }
+        Ok(self.program)
+    }
+
+    fn regex(&mut self, text: &[u8], ignore_case: bool, multi_line: bool) -> Parsed<RegexId> {
+        if text.is_empty() {
+            self.refuse_if(ignore_case || multi_line, "cannot specify modifiers on empty regexp")?;
+            return Ok(None);
+        }
+        let text = unescaped(text, |_| true);
+        let line_terminator = multi_line.then_some(self.syntax.end);
+        let options = RegexOptions { ignore_case, line_terminator, ..self.syntax.dialect.into() };
+        let regex = Regex::new(&text, options).map_err(|error| self.fault(error))?;
+        if slips(&text).contains(&Slip::BareClass) {
+            return Err(Fault { at: None, message: Slip::BareClass.to_string() });
+        }
+        self.program.regexes.push(regex);
+        Ok(Some(self.program.regexes.len() - 1))
+    }
+
+    fn address(&mut self) -> Parsed<Option<Address>> {
+        let Some(first @ (b'/' | b'\\' | b'$' | b'+' | b'~')) = self.cursor.peek() else {
+            let Some(line) = self.cursor.number() else { return Ok(None) };
+            let stepped = self.cursor.skip_blanks().eat(b'~');
+            return Ok(Some(match stepped.then(|| self.cursor.skip_blanks().number()).flatten() {
+                Some(step @ 1..) => Address::Every(line, step),
+                _ => Address::Line(line),
+            }));
+        };
+        self.cursor.take();
+        let delimiter = match first {
+            b'$' => return Ok(Some(Address::Last)),
+            b'+' | b'~' => {
+                return Ok(Some(match self.cursor.skip_blanks().number().unwrap_or(0) {
+                    step @ 1.. if first == b'~' => Address::Multiple(step),
+                    count => Address::Following(count),
+                }));
+            }
+            b'/' => Some(first),
+            _ => self.cursor.take(),
+        };
+        let text = delimiter.and_then(|delimiter| self.cursor.delimited(delimiter, true));
+        let text = text.ok_or_else(|| self.fault("unterminated address regex"))?;
+        let flags = self.cursor.take_while(|byte| b"IM \t".contains(&byte));
+        Ok(Some(Address::Regex(self.regex(&text, flags.contains(&b'I'), flags.contains(&b'M'))?)))
+    }
+
+    fn end_of_command(&mut self) -> Parsed<()> {
+        if matches!(self.cursor.skip_blanks().peek(), Some(b'}' | b'#')) {
+            return Ok(());
+        }
+        let next = self.cursor.take();
+        self.refuse_if(!matches!(next, None | Some(b'\n' | b';')), "extra characters after command")
+    }
+
+    fn outside_sandbox(&self) -> Parsed<()> {
+        self.refuse_if(self.syntax.sandbox, "e/r/w commands disabled in sandbox mode")
+    }
+
+    fn file_name(&mut self) -> Parsed<Vec<u8>> {
+        self.outside_sandbox()?;
+        let name = self.cursor.rest_of_line();
+        self.refuse_if(name.is_empty(), "missing filename in r/R/w/W commands")
+            .map(|()| name.into())
+    }
+
+    fn output(&mut self) -> Parsed<usize> {
+        self.file_name().map(|name| intern(&mut self.program.outputs, name))
+    }
+
+    /// The two delimited parts of `s` or `y`.
+    fn halves(&mut self, letter: char) -> Parsed<(Vec<u8>, Vec<u8>)> {
+        let delimiter = self.cursor.take();
+        let wide = delimiter.is_some_and(|byte| !byte.is_ascii());
+        self.refuse_if(wide, "delimiter character is not a single-byte character")?;
+        let halves = delimiter.and_then(|delimiter| {
+            Some((
+                self.cursor.delimited(delimiter, letter == 's')?,
+                self.cursor.delimited(delimiter, false)?,
+            ))
+        });
+        halves.ok_or_else(|| self.fault(format!("unterminated `{letter}' command")))
+    }
+
+    fn substitution(&mut self) -> Parsed<Substitution> {
+        let (pattern, replacement) = self.halves('s')?;
+        let mut s = Substitution {
+            replacement: Replacement::parse(&replacement),
+            ..Substitution::default()
+        };
+        let (mut ignore_case, mut multi_line, mut numbered) = (false, false, false);
+        while !matches!(self.cursor.skip_blanks().peek(), None | Some(b'}' | b'#')) {
+            if let Some(number) = self.cursor.number() {
+                self.refuse_if(numbered, "multiple number options to `s' command")?;
+                self.refuse_if(number == 0, "number option to `s' command may not be zero")?;
+                (s.skip, numbered) = (number - 1, true);
+                continue;
+            }
+            match self.cursor.take() {
+                Some(b'i' | b'I') => ignore_case = true,
+                Some(b'm' | b'M') => multi_line = true,
+                Some(b'e') => {
+                    self.outside_sandbox()?;
+                    (s.execute, s.print_command) = (true, std::mem::take(&mut s.print));
+                }
+                Some(b'p') if s.print => {
+                    return Err(self.fault("multiple `p' options to `s' command"));
+                }
+                Some(b'p') => s.print = true,
+                Some(b'g') if s.global => {
+                    return Err(self.fault("multiple `g' options to `s' command"));
+                }
+                Some(b'g') => s.global = true,
+                Some(b'w') => s.output = Some(self.output()?),
+                Some(b'\r') if self.cursor.peek() == Some(b'\n') => {}
+                Some(b'\n' | b';') => break,
+                _ => return Err(self.fault("unknown option to `s'")),
+            }
+        }
+        s.regex = self.regex(&pattern, ignore_case, multi_line)?;
+        let (named, regex) = (s.replacement.groups, s.regex.map(|id| &self.program.regexes[id]));
+        if regex.is_some_and(|regex| named > regex.groups()) {
+            return Err(self.fault(format!("invalid reference \\{named} on `s' command's RHS")));
+        }
+        Ok(s)
+    }
+
+    fn instruction(&mut self) -> Parsed<()> {
+        let (mut first, mut last) = (self.address()?, None);
+        let relative = matches!(first, Some(Address::Following(_) | Address::Multiple(_)));
+        self.refuse_if(relative, "invalid usage of +N or ~N as first address")?;
+        if first.is_some() && self.cursor.skip_blanks().eat(b',') {
+            self.cursor.skip_blanks();
+            last = self.address()?;
+            if last.is_none() {
+                self.cursor.take();
+                return Err(self.fault("unexpected `,'"));
+            }
+        }
+        let mut letter = self.cursor.skip_blanks().take();
+        let prepends = first == Some(Address::Line(0)) && last.is_none() && letter == Some(b'r');
+        if prepends {
+            first = Some(Address::Line(1));
+        }
+        let from_zero = first == Some(Address::Line(0)) && !matches!(last, Some(Address::Regex(_)));
+        self.refuse_if(from_zero, "invalid usage of line address 0")?;
+        let negated = letter == Some(b'!');
+        if negated {
+            letter = self.cursor.skip_blanks().take();
+        }
+        let index = self.program.instructions.len();
+        let action = match letter.unwrap_or(b'\n') {
+            b'\n' => return Err(self.fault("missing command")),
+            b'!' if negated => return Err(self.fault("multiple `!'s")),
+            b'#' => {
+                self.refuse_if(first.is_some(), "comments don't accept any addresses")?;
+                self.cursor.rest_of_line();
+                return Ok(());
+            }
+            b':' => {
+                self.refuse_if(first.is_some(), ": doesn't want any addresses")?;
+                let label = self.cursor.label();
+                self.labels.insert(label, index);
+                return self.refuse_if(label.is_empty(), "\":\" lacks a label");
+            }
+            b'v' => {
+                let newer = mirage_format::compare_versions(self.cursor.label(), b"4.9").is_gt();
+                return self.refuse_if(newer, "expected newer version of sed");
+            }
+            b'{' => {
+                self.blocks.push((index, self.cursor.at));
+                Action::Block(index)
+            }
+            b'}' => {
+                let (open, _) = self.blocks.pop().ok_or_else(|| self.fault("unexpected `}'"))?;
+                self.refuse_if(first.is_some(), "`}' doesn't want any addresses")?;
+                self.program.instructions[open].action = Action::Block(index);
+                return self.end_of_command();
+            }
+            b'q' | b'Q' if last.is_some() => {
+                return Err(self.fault("command only uses one address"));
+            }
+            b'r' => Action::ReadFile(self.file_name()?, prepends),
+            other => self.action(other)?,
+        };
+        self.program.instructions.push(Instruction { first, last, negated, action });
+        Ok(())
+    }
+
+    fn action(&mut self, letter: u8) -> Parsed<Action> {
+        let action = match letter {
+            b'a' | b'i' | b'c' => {
+                let text = self
+                    .cursor
+                    .text()
+                    .ok_or_else(|| self.fault("expected \\ after `a', `c' or `i'"))?;
+                return Ok(match letter {
+                    b'a' => Action::Append(text),
+                    b'i' => Action::Insert(text),
+                    _ => Action::Change(text),
+                });
+            }
+            b'e' => {
+                self.outside_sandbox()?;
+                return Ok(Action::Execute(
+                    self.cursor.text().unwrap_or_default().trim_ascii().into(),
+                ));
+            }
+            b'b' | b't' | b'T' => {
+                self.branches.push((self.program.instructions.len(), self.cursor.label()));
+                return Ok(Action::Branch((letter != b'b').then_some(letter == b't'), 0));
+            }
+            b's' => return self.substitution().map(Action::Substitute),
+            b'R' => Action::ReadLine(
+                self.file_name().map(|name| intern(&mut self.program.inputs, name))?,
+            ),
+            b'w' => Action::Write(self.output()?),
+            b'W' => Action::WriteFirst(self.output()?),
+            b'l' => Action::List(self.cursor.skip_blanks().number()),
+            b'q' | b'Q' => {
+                let status = self.cursor.skip_blanks().number().unwrap_or(0) as u8;
+                Action::Quit { print: letter == b'q', status }
+            }
+            b'y' => {
+                let (from, to) = self.halves('y')?;
+                let [from, to] = [from, to].map(|text| unescaped(&text, |next| next != b'\\'));
+                let fault = self.fault("strings for `y' command are different lengths");
+                Action::Transliterate(Transliteration::new(&from, &to).ok_or(fault)?)
+            }
+            _ if b"=dDFgGhHnNpPxz".contains(&letter) => Action::Plain(letter),
+            _ => return Err(self.fault(format!("unknown command: `{}'", [letter].as_bstr()))),
+        };
+        self.end_of_command().map(|()| action)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_prefix_of_a_script_compiles_or_is_refused() {
+        let script = b"0,\\%[[:alpha:]%]\\x4%I !{s/\\(a\\)\\c\\\\/\\u\\1\\d300/2gpw f\n:x;y/a\\n/\\\\\\//;tx};$a\\\n b\\";
+        let valid = (0..=script.len()).filter(|&length| check_sed_script(&script[..length]));
+        assert!(valid.clone().any(|length| length == script.len()));
+        assert!(valid.count() < 15);
+    }
+}

@@ -1,0 +1,160 @@
+//! Everything that a script writes to or reads from, apart from its lines.
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use mirage_runtime::{Capture, Context, Error, Input, OpenMode, Output, Program, Result};
+
+/// Where output goes.
+#[derive(Clone, Copy)]
+pub(super) enum Target {
+    /// Standard output, or the file that is being edited.
+    Main,
+    /// A file of `w`.
+    Named(usize),
+}
+
+/// An output, which remembers a line that it printed without an end.
+#[derive(Default)]
+struct Channel {
+    /// `None` is standard output.
+    file: Option<Output>,
+    owes_end: bool,
+}
+
+/// What is printed when a cycle ends.
+pub(super) enum Appendix<'a> {
+    Text(&'a [u8]),
+    Line(Bytes),
+    File(&'a [u8]),
+}
+
+pub(super) struct Streams<'a, 'cx> {
+    pub(super) cx: &'a mut Context<'cx>,
+    pub(super) end: u8,
+    pub(super) appendices: Vec<Appendix<'a>>,
+    main: Channel,
+    named: Vec<Channel>,
+    /// The files of `R` that have been asked for. One that does not open is empty.
+    inputs: Vec<Option<Option<Input>>>,
+}
+
+/// A file that cannot be read counts as empty, with no message.
+fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::File(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl<'a, 'cx> Streams<'a, 'cx> {
+    /// Creates the files of `w`, whether or not anything will be written to them.
+    pub(super) fn open(cx: &'a mut Context<'cx>, outputs: &[Vec<u8>], end: u8) -> Result<Self> {
+        let open = |name: &Vec<u8>| {
+            let file = (name != b"/dev/stdout").then(|| cx.files.open(name, OpenMode::Truncate));
+            let file = file
+                .transpose()
+                .map_err(|error| error.about(format!("couldn't open file {}", name.as_bstr())))?;
+            Ok(Channel { file: file.map(Output::from), owes_end: false })
+        };
+        let named = outputs.iter().map(open).collect::<Result<_>>()?;
+        Ok(Self {
+            cx,
+            end,
+            appendices: Vec::new(),
+            main: Channel::default(),
+            named,
+            inputs: Vec::new(),
+        })
+    }
+
+    /// Sends the main output to `file`, and returns the file that it went to before.
+    pub(super) fn divert(&mut self, file: Option<Output>) -> Option<Output> {
+        std::mem::replace(&mut self.main, Channel { file, owes_end: false }).file
+    }
+
+    /// The output of `target`, at the start of a line.
+    #[inline]
+    pub(super) fn fresh(&mut self, target: Target) -> Result<&mut Output> {
+        self.line(target, b"", None)
+    }
+
+    /// Prints `text`. With `Some(false)`, its line end waits until something follows.
+    #[inline]
+    pub(super) fn line(
+        &mut self,
+        target: Target,
+        text: &[u8],
+        ended: Option<bool>,
+    ) -> Result<&mut Output> {
+        let channel = match target {
+            Target::Main => &mut self.main,
+            Target::Named(index) => &mut self.named[index],
+        };
+        let out = channel.file.as_mut().unwrap_or(&mut self.cx.stdout);
+        if std::mem::replace(&mut channel.owes_end, ended == Some(false)) {
+            out.put(&[self.end])?;
+        }
+        if ended == Some(true) { out.line(text, self.end) } else { out.put(text) }?;
+        Ok(out)
+    }
+
+    /// Makes what `w` has written visible to whatever is about to look.
+    fn flush_named(&mut self) -> Result<()> {
+        self.named
+            .iter_mut()
+            .filter_map(|channel| channel.file.as_mut())
+            .try_for_each(Output::flush)
+    }
+
+    pub(super) fn print_file(&mut self, name: &[u8]) -> Result<()> {
+        self.flush_named()?;
+        let input = optional(self.cx.files.read(name))?;
+        let (out, Some(mut input)) = (self.fresh(Target::Main)?, input) else { return Ok(()) };
+        while let Some(chunk) = input.chunk()? {
+            out.put(&chunk)?;
+        }
+        Ok(())
+    }
+
+    /// Queues the next line of the file of an `R`.
+    pub(super) fn queue_line(&mut self, index: usize, name: &[u8]) -> Result<()> {
+        self.inputs.resize_with(self.inputs.len().max(index + 1), || None);
+        if self.inputs[index].is_none() {
+            self.inputs[index] = Some(optional(self.cx.files.read(name))?);
+        }
+        if let Some(Some(input)) = &mut self.inputs[index] {
+            self.appendices.extend(input.line(self.end)?.map(Appendix::Line));
+        }
+        Ok(())
+    }
+
+    pub(super) fn rewind_inputs(&mut self) {
+        self.inputs.clear();
+    }
+
+    #[inline]
+    pub(super) fn print_appendices(&mut self) -> Result<()> {
+        if self.appendices.is_empty() {
+            return Ok(());
+        }
+        std::mem::take(&mut self.appendices).into_iter().try_for_each(|appendix| match appendix {
+            Appendix::Text(text) => self.fresh(Target::Main)?.put(text),
+            Appendix::Line(line) => self.fresh(Target::Main)?.put(&line),
+            Appendix::File(name) => self.print_file(name),
+        })
+    }
+
+    /// Runs `script` in the workspace's shell, and returns its output.
+    pub(super) fn execute(&mut self, script: &[u8]) -> Result<Vec<u8>> {
+        self.flush_named()?;
+        let (capture, mut child) =
+            (Capture::default(), self.cx.child(Program::Script(script.into())));
+        child.files.descriptors.set(1, capture.writer());
+        self.cx.run(child)?;
+        Ok(capture.take())
+    }
+
+    pub(super) fn close(self) -> Result<()> {
+        self.named.into_iter().filter_map(|channel| channel.file).try_for_each(Output::close)
+    }
+}

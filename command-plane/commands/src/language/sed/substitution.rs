@@ -1,0 +1,223 @@
+//! The `s` and `y` commands.
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use mirage_pattern::{Captures, Regex, char_len};
+use mirage_runtime::{Budget, Error, Result};
+
+use super::cursor::character_escape;
+use super::program::RegexId;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Case {
+    Upper,
+    Lower,
+}
+
+enum Piece {
+    Text(Vec<u8>),
+    Group(usize),
+    /// `\U`, `\L` and `\E`.
+    CaseFromHere(Option<Case>),
+    /// `\u` and `\l`.
+    CaseOfNext(Case),
+}
+
+/// The right-hand side of an `s`.
+#[derive(Default)]
+pub(super) struct Replacement {
+    pieces: Vec<Piece>,
+    /// The highest group that it names.
+    pub(super) groups: usize,
+}
+
+fn push_in_case(out: &mut Vec<u8>, text: &[u8], case: Option<Case>) {
+    let Some(case) = case else { return out.extend_from_slice(text) };
+    for (start, end, character) in text.char_indices() {
+        let changed: Vec<char> = match case {
+            Case::Upper if character.is_ascii() => {
+                out.push(text[start].to_ascii_uppercase());
+                continue;
+            }
+            Case::Lower if character.is_ascii() => {
+                out.push(text[start].to_ascii_lowercase());
+                continue;
+            }
+            Case::Upper => character.to_uppercase().collect(),
+            Case::Lower => character.to_lowercase().collect(),
+        };
+        // C changes the case of one character only to one other.
+        match changed[..] {
+            [one] if one != character => out.extend(one.encode_utf8(&mut [0; 4]).bytes()),
+            _ => out.extend_from_slice(&text[start..end]),
+        }
+    }
+}
+
+impl Replacement {
+    pub(super) fn parse(mut text: &[u8]) -> Self {
+        let mut this = Self::default();
+        loop {
+            let (piece, length) = match text {
+                [] => return this,
+                [b'&', ..] => (Piece::Group(0), 1),
+                [b'\\', digit @ b'0'..=b'9', ..] => (Piece::Group((digit - b'0').into()), 2),
+                [b'\\', b'U', ..] => (Piece::CaseFromHere(Some(Case::Upper)), 2),
+                [b'\\', b'L', ..] => (Piece::CaseFromHere(Some(Case::Lower)), 2),
+                [b'\\', b'E', ..] => (Piece::CaseFromHere(None), 2),
+                [b'\\', b'u', ..] => (Piece::CaseOfNext(Case::Upper), 2),
+                [b'\\', b'l', ..] => (Piece::CaseOfNext(Case::Lower), 2),
+                [b'\\', next, ..] => {
+                    let (byte, length) = character_escape(&text[1..]).unwrap_or((*next, 1));
+                    (Piece::Text(vec![byte]), 1 + length)
+                }
+                [byte, ..] => (Piece::Text(vec![*byte]), 1),
+            };
+            text = &text[length..];
+            if let Piece::Group(group) = piece {
+                this.groups = this.groups.max(group);
+            }
+            match (this.pieces.last_mut(), piece) {
+                (Some(Piece::Text(earlier)), Piece::Text(more)) => earlier.extend(more),
+                (_, piece) => this.pieces.push(piece),
+            }
+        }
+    }
+
+    #[inline]
+    fn write(
+        &self,
+        out: &mut Vec<u8>,
+        whole: &[u8],
+        line: &[u8],
+        captures: &Captures,
+        budget: &Budget,
+    ) -> Result<()> {
+        let (mut case, mut next_case) = (None, None);
+        for piece in &self.pieces {
+            let mut text = match *piece {
+                Piece::Text(ref text) => text,
+                Piece::Group(0) => whole,
+                Piece::Group(group) => {
+                    captures.get(group).and_then(|at| line.get(at)).unwrap_or_default()
+                }
+                Piece::CaseFromHere(new) => {
+                    (case, next_case) = (new, None);
+                    continue;
+                }
+                Piece::CaseOfNext(new) => {
+                    next_case = Some(new);
+                    continue;
+                }
+            };
+            if out.capacity() - out.len() < text.len() {
+                budget.reserve(out.len() + text.len())?;
+            }
+            if next_case.is_some() && !text.is_empty() {
+                let first;
+                (first, text) = text.split_at(char_len(text));
+                push_in_case(out, first, next_case.take());
+            }
+            push_in_case(out, text, case);
+        }
+        Ok(())
+    }
+}
+
+/// An `s` command.
+#[derive(Default)]
+pub(super) struct Substitution {
+    pub(super) regex: RegexId,
+    pub(super) replacement: Replacement,
+    /// How many matches are left alone first.
+    pub(super) skip: u64,
+    pub(super) global: bool,
+    /// Whether to print the result before it is run as a command, and after.
+    pub(super) print_command: bool,
+    pub(super) print: bool,
+    pub(super) execute: bool,
+    pub(super) output: Option<usize>,
+}
+
+impl Substitution {
+    /// Writes the changed `line` to `out`, if anything is to be replaced, and says whether it was.
+    #[inline]
+    pub(super) fn apply(
+        &self,
+        regex: &Regex,
+        line: &[u8],
+        out: &mut Vec<u8>,
+        captures: &mut Captures,
+        budget: &Budget,
+    ) -> Result<bool> {
+        let (mut from, mut copied, mut count, mut last_end) = (0, 0, 0, None);
+        out.clear();
+        loop {
+            let found = match self.replacement.groups {
+                0 => regex.find_at(line, from),
+                _ => regex.captures_at(line, from, captures),
+            };
+            let Some(found) = found.map_err(Error::fatal)? else { break };
+            from = found.end + if found.is_empty() { char_len(&line[found.end..]) } else { 0 };
+            // An empty match does not count just after another match.
+            if last_end.replace(found.end) == Some(found.end) {
+                continue;
+            }
+            count += 1;
+            if count > self.skip {
+                out.extend_from_slice(&line[copied..found.start]);
+                copied = found.end;
+                self.replacement.write(out, &line[found], line, captures, budget)?;
+                if !self.global {
+                    break;
+                }
+            }
+            budget.check()?;
+        }
+        if count > self.skip {
+            out.extend_from_slice(&line[copied..]);
+        }
+        Ok(count > self.skip)
+    }
+}
+
+/// A `y` command.
+pub(super) enum Transliteration {
+    Ascii(Box<[u8; 256]>),
+    Characters(HashMap<Vec<u8>, Vec<u8>>),
+}
+
+fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || text.split_off(..char_len(text)))
+}
+
+impl Transliteration {
+    /// `None` if the two differ in length.
+    pub(super) fn new(from: &[u8], to: &[u8]) -> Option<Self> {
+        let (sources, targets): (Vec<_>, Vec<_>) =
+            (characters(from).collect(), characters(to).collect());
+        if sources.len() != targets.len() {
+            return None;
+        }
+        // Of two pairs for one character, the first stands.
+        let pairs = sources.into_iter().zip(targets).rev();
+        if !from.is_ascii() || !to.is_ascii() {
+            return Some(Self::Characters(
+                pairs.map(|(from, to)| (from.into(), to.into())).collect(),
+            ));
+        }
+        let mut table = std::array::from_fn(|byte| byte as u8);
+        pairs.for_each(|(from, to)| table[usize::from(from[0])] = to[0]);
+        Some(Self::Ascii(Box::new(table)))
+    }
+
+    pub(super) fn apply(&self, line: &[u8], out: &mut Vec<u8>) {
+        out.clear();
+        match self {
+            Self::Ascii(table) => out.extend(line.iter().map(|&byte| table[usize::from(byte)])),
+            Self::Characters(map) => characters(line).for_each(|character| {
+                out.extend_from_slice(map.get(character).map_or(character, Vec::as_slice));
+            }),
+        }
+    }
+}

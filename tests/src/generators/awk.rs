@@ -2,6 +2,8 @@
 
 use fastrand::Rng;
 
+use super::words::pick;
+
 const WORDS: &[&str] = &[
     "a", "b", "ab", "abc", "Foo", "x1", "0", "1", "2", "10", "-3", "2.5", "007", "1e2", "+4", ".5",
     "3x", "a.b", "",
@@ -24,10 +26,6 @@ const REGEXES: &[&str] = &[
 ];
 const FORMATS: &[&str] =
     &["%d", "%5d", "%-4s", "%s", "%.2s", "%.2f", "%8.3e", "%g", "%05.1f", "%+d", "%3i%%"];
-
-fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
-    choices[rng.usize(..choices.len())]
-}
 
 fn regex(rng: &mut Rng) -> String {
     let source = pick(rng, REGEXES);

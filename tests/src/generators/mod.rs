@@ -1,3 +1,10 @@
 //! Seeded generators of scripts for the differential tests. Each script runs in a copy of the fixture.
 
 pub mod awk;
+pub mod cut;
+pub mod grep;
+pub mod printf;
+pub mod sed;
+pub mod sort;
+pub mod tr;
+mod words;

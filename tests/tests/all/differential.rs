@@ -32,4 +32,4 @@ macro_rules! tools {
     )*};
 }
 
-tools!(awk);
+tools!(awk cut grep printf sed sort tr);

@@ -2,9 +2,10 @@
 
 mod cmp;
 mod content;
+mod diff;
 mod patch;
 
 pub(crate) use content::same_bytes;
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[&cmp::CMP, &patch::PATCH];
+pub(crate) static COMMANDS: &[&Command] = &[&cmp::CMP, &diff::DIFF, &patch::PATCH];

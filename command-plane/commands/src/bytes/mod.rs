@@ -3,6 +3,7 @@
 mod base;
 mod cksum;
 mod digest;
+mod hexdump;
 mod od;
 mod od_type;
 mod verify;
@@ -22,6 +23,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &digest::SHA256SUM,
     &digest::SHA384SUM,
     &digest::SHA512SUM,
+    &hexdump::HEXDUMP,
     &od::OD,
     &xxd::XXD,
 ];

@@ -7,9 +7,10 @@ mod find;
 mod listing;
 pub(crate) mod metadata;
 pub(crate) mod names;
-mod paths;
+pub(crate) mod paths;
 mod removal;
 pub(crate) mod report;
+pub(crate) mod sniff;
 mod transfer;
 pub(crate) mod traversal;
 mod xargs;
@@ -35,6 +36,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &removal::rm::RM,
     &removal::rmdir::RMDIR,
     &removal::unlink::UNLINK,
+    &sniff::FILE,
     &transfer::cp::CP,
     &transfer::dd::DD,
     &transfer::install::INSTALL,

@@ -2,11 +2,18 @@
 
 mod changes;
 mod help;
+mod identify;
 mod mount;
 mod reference;
 
 use mirage_runtime::Command;
 pub use reference::reference;
 
-pub(crate) static COMMANDS: &[&Command] =
-    &[&changes::STATUS, &changes::SYNC, &help::HELP, &help::MAN, &mount::MOUNT];
+pub(crate) static COMMANDS: &[&Command] = &[
+    &changes::STATUS,
+    &changes::SYNC,
+    &help::HELP,
+    &help::MAN,
+    &identify::IDENTIFY,
+    &mount::MOUNT,
+];

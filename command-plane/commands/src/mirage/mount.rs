@@ -2,6 +2,8 @@
 
 use mirage_runtime::{Command, Context, Cost, Error, Result};
 
+use crate::files::metadata::source_kind;
+
 mirage_runtime::flags!(Opt {});
 
 pub(super) static MOUNT: Command = Command {
@@ -19,7 +21,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     }
     for mount in &ctx.files.system().info().mounts {
         let (source, prefix) = (&mount.source, &mount.prefix);
-        let kind = source.split_once(':').map_or(source.as_str(), |(scheme, _)| scheme);
+        let kind = source_kind(mount);
         let (mode, consistency) = (mount.mode, mount.consistency);
         writeln!(ctx.stdout, "{source} on {prefix} type {kind} ({mode},{consistency})")?;
     }

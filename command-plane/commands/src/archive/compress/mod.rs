@@ -1,0 +1,8 @@
+//! `gzip`, `bzip2`, `xz` and `zstd`, which share a command line and differ in a few habits.
+
+mod commands;
+mod job;
+
+pub(super) use commands::{
+    BUNZIP2, BZCAT, BZIP2, GUNZIP, GZIP, UNXZ, UNZSTD, XZ, XZCAT, ZCAT, ZSTD, ZSTDCAT,
+};

@@ -1,0 +1,287 @@
+//! The modes of `tar` that read an archive: list, extract and compare.
+
+use std::io::{self, Read};
+
+use bstr::ByteSlice;
+use mirage_pattern::{Wildcard, WildcardOptions, escape_wildcard};
+use mirage_runtime::{Context, Errno, Error, Follow, Input, Result};
+use tar::EntryType;
+
+use super::command::{Opt, Settings};
+use super::member::Member;
+use crate::archive::codec::{Codec, drain};
+use crate::archive::unpack::Unpacker;
+use crate::files::report::{Doing, number};
+use crate::files::{metadata, names};
+
+/// The member names on the command line, each with whether it has been met.
+pub(super) struct Selection<'a> {
+    settings: &'a Settings<'a>,
+    patterns: Vec<(Wildcard, bool)>,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(settings: &'a Settings<'a>) -> Self {
+        let wild =
+            settings.args.last_of(&[Opt::Wildcards, Opt::NoWildcards]) == Some(Opt::Wildcards);
+        let patterns = settings.operands.iter().map(|operand| {
+            let name = names::trimmed(&operand.name);
+            (
+                Wildcard::new(
+                    &if wild { name.to_vec() } else { escape_wildcard(name) },
+                    WildcardOptions::default(),
+                ),
+                false,
+            )
+        });
+        Self { settings, patterns: patterns.collect() }
+    }
+
+    /// Whether `name`, or a directory above it, was asked for and is not excluded.
+    pub fn takes(&mut self, name: &[u8]) -> bool {
+        let (name, settings) = (names::trimmed(name), self.settings);
+        let (deep, floating) = (!settings.has(Opt::NoRecursion), settings.has(Opt::NoAnchored));
+        let mut paths: Vec<_> = names::ancestors(name).filter(|_| deep).chain([name]).collect();
+        let excluded = paths.iter().any(|path| settings.excluded.matches(path));
+        if floating {
+            let tails =
+                paths.iter().flat_map(|&path| path.find_iter("/").map(move |at| &path[at + 1..]));
+            paths.extend(tails.collect::<Vec<_>>());
+        }
+        let mut taken = self.patterns.is_empty();
+        for (pattern, met) in &mut self.patterns {
+            if paths.iter().any(|path| pattern.is_match(path)) {
+                (*met, taken) = (true, true);
+            }
+        }
+        taken && !excluded
+    }
+
+    pub fn report_missing(&self, ctx: &mut Context<'_>) -> Result<()> {
+        let mut missing =
+            self.settings.operands.iter().zip(&self.patterns).filter(|(_, (_, met))| !met);
+        missing.try_for_each(|(operand, _)| {
+            ctx.fail(format_args!("{}: Not found in archive", operand.name.as_bstr()))
+        })
+    }
+}
+
+/// A member's content, which is an error if the archive ends before it does.
+struct Content<R>(R, u64);
+
+impl<R: Read> Read for Content<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match self
+            .0
+            .read(into)
+            .map_err(|error| Error::from(error).about("cannot read the archive"))?
+        {
+            0 if self.1 > 0 && !into.is_empty() => {
+                Err(Error::fatal("Unexpected EOF in archive").into())
+            }
+            count => {
+                self.1 = self.1.saturating_sub(count as u64);
+                Ok(count)
+            }
+        }
+    }
+}
+
+/// Calls `each` with every member of an archive, which may be compressed, and its content.
+pub(super) fn each_member(
+    ctx: &mut Context<'_>,
+    settings: &Settings<'_>,
+    mut input: Input,
+    mut each: impl FnMut(&mut Context<'_>, Member, &mut dyn Read) -> Result<()>,
+) -> Result<()> {
+    let found =
+        Codec::detect(&mut input).map_err(|error| error.about(settings.archive.as_bstr()))?;
+    let mut stream: Box<dyn Read> = match (found, settings.codec) {
+        (_, Some(codec)) if found != Some(codec) => {
+            return Err(Error::fatal(format!(
+                "{}: not in {} format",
+                settings.archive.as_bstr(),
+                codec.name()
+            )));
+        }
+        (Some(codec), _) => codec.decoder(&mut input, ctx.budget)?,
+        (None, _) => Box::new(input),
+    };
+    let mut archive = tar::Archive::new(&mut stream);
+    archive.set_ignore_zeros(settings.has(Opt::IgnoreZeros));
+    let mut last: Option<Vec<u8>> = None;
+    let corrupt = |error: io::Error, last: &Option<Vec<u8>>| match last {
+        Some(name) => Error::from(error)
+            .about(format_args!("the archive is damaged after {}", name.as_bstr())),
+        None => Error::from(error).about("This does not look like a tar archive"),
+    };
+    for entry in archive.entries()? {
+        ctx.budget.check()?;
+        let mut entry = entry.map_err(|error| corrupt(error, &last))?;
+        if entry.header().entry_type() != EntryType::XGlobalHeader {
+            let member = Member::read(&mut entry).map_err(|error| corrupt(error, &last))?;
+            last = Some(member.name.clone());
+            let mut content = Content(entry, member.size);
+            each(ctx, member, &mut content)?;
+            drain(&mut content, |_| Ok(()))?;
+        }
+    }
+    // A compressor's checksum comes after the last member.
+    drain(&mut stream, |_| Ok(())).map_err(|error| corrupt(error.into(), &last)).map(drop)
+}
+
+pub(super) fn open(ctx: &Context<'_>, archive: &[u8]) -> Result<Input> {
+    ctx.input(archive)
+        .map_err(|error| error.about(format_args!("{}: Cannot open", archive.as_bstr())))
+}
+
+/// `name` without its first `count` names, if any is left.
+fn stripped(name: &[u8], count: usize) -> Option<Vec<u8>> {
+    let mut rest = name;
+    for _ in 0..count {
+        rest = rest.trim_start_with(|c| c == '/').split_once_str("/")?.1;
+    }
+    Some(rest.to_vec()).filter(|rest| !rest.is_empty())
+}
+
+pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<u8> {
+    let (args, files, input) = (settings.args, ctx.files, open(ctx, settings.archive)?);
+    let strip =
+        args.value(Opt::Strip).map_or(Ok(0), |text| number("Invalid number of elements", text))?;
+    let directory = &settings.directory;
+    let unpacks = settings.mode == Opt::Extract && !settings.has(Opt::Stdout);
+    let unpacker = unpacks.then(|| Unpacker::new(files, directory)).transpose();
+    let shown = directory.strip_prefix(b"./").unwrap_or(directory).as_bstr();
+    let mut unpacker =
+        unpacker.map_err(|error| error.about(format_args!("{shown}: Cannot open")))?;
+    let stem = names::base(settings.archive).split_str(".t").next();
+    let top = args.value(Opt::OneTopLevel).or(stem.filter(|_| args.has(Opt::OneTopLevel)));
+    let (mut selection, mut differs, mut warned) = (Selection::new(settings), false, false);
+    each_member(ctx, settings, input, |ctx, original, content| {
+        if !selection.takes(&original.name) {
+            return Ok(());
+        }
+        if original.name.starts_with(b"/")
+            && !settings.has(Opt::Absolute)
+            && !std::mem::replace(&mut warned, true)
+        {
+            ctx.warn("Removing leading `/' from member names")?;
+        }
+        let mut member = settings.renamed(original.clone())?;
+        match stripped(&member.name, strip) {
+            Some(name) => member.name = name,
+            None if settings.mode == Opt::List => {}
+            None => return Ok(()),
+        }
+        if member.kind == EntryType::Link {
+            member.target = stripped(&member.target, strip).unwrap_or(member.target);
+        }
+        if let Some(top) = top.filter(|top| member.name.split_str("/").next() != Some(top)) {
+            member.name = names::join(top, &member.name);
+        }
+        settings
+            .announce(ctx, if settings.has(Opt::ShowTransformed) { &member } else { &original })?;
+        let result = match (&mut unpacker, settings.mode) {
+            (Some(unpacker), _) => extract(ctx, settings, unpacker, &member, content),
+            (None, Opt::Extract) => drain(content, |bytes| ctx.stdout.put(bytes)).map(drop),
+            (None, Opt::Compare) => {
+                compare(ctx, directory, &member, content).map(|found| differs |= found)
+            }
+            _ => Ok(()),
+        };
+        ctx.attempt(member.name.as_bstr(), result).map(drop)
+    })?;
+    for failure in unpacker.map(Unpacker::finish).transpose()?.into_iter().flatten() {
+        ctx.fail(failure)?;
+    }
+    selection.report_missing(ctx)?;
+    Ok(differs.into())
+}
+
+fn extract(
+    ctx: &mut Context<'_>,
+    settings: &Settings<'_>,
+    unpacker: &mut Unpacker<'_>,
+    member: &Member,
+    content: &mut dyn Read,
+) -> Result<()> {
+    let place = unpacker.place(&member.name)?;
+    let policy =
+        settings.args.last_of(&[Opt::KeepOld, Opt::SkipOld, Opt::KeepNewer, Opt::Overwrite]);
+    match (&place.existing, policy) {
+        (None, _) | (_, None | Some(Opt::Overwrite)) => {}
+        (Some(old), _) if old.is_dir() && member.kind == EntryType::Directory => return Ok(()),
+        (_, Some(Opt::KeepOld)) => return Err(Errno::Exists.into()).doing(|| "Cannot open".into()),
+        (Some(old), Some(Opt::KeepNewer)) if metadata::modified(old) < member.modified => {}
+        (_, Some(Opt::KeepNewer)) => {
+            return ctx
+                .warn(format_args!("Current ‘{}’ is newer or same age", member.name.as_bstr()));
+        }
+        _ => return Ok(()),
+    }
+    let masked = settings.args.last_of(&[Opt::SamePermissions, Opt::UsePermissionMask])
+        == Some(Opt::UsePermissionMask);
+    let mode = Some(member.mode & !if masked { ctx.files.umask } else { 0 });
+    let modified = (!settings.has(Opt::Touch)).then_some(member.modified);
+    match member.kind {
+        EntryType::Directory => {
+            unpacker.directory(place, mode, modified).doing(|| "Cannot mkdir".into())
+        }
+        EntryType::Symlink => {
+            unpacker.symlink(place, &member.target).doing(|| "Cannot create symlink".into())
+        }
+        EntryType::Link => unpacker.link(place, &member.target).doing(|| "Cannot hard link".into()),
+        EntryType::Regular => {
+            unpacker.file(place, mode, modified, content).doing(|| "Cannot open".into())
+        }
+        _ => Err(Errno::Unsupported.into()).doing(|| "Cannot mknod".into()),
+    }
+}
+
+/// Says how a file differs from its member, and whether it does.
+fn compare(
+    ctx: &mut Context<'_>,
+    directory: &[u8],
+    member: &Member,
+    content: &mut dyn Read,
+) -> Result<bool> {
+    let (path, name) =
+        (names::join(directory, &member.name), names::trimmed(&member.name).as_bstr());
+    let Some(stat) = ctx.files.find(&path, Follow::No)? else {
+        return ctx
+            .warn(format_args!("{name}: Warning: Cannot stat: {}", Errno::NotFound.text()))
+            .map(|()| true);
+    };
+    let (mut found, is_file) = (Vec::new(), member.kind == EntryType::Regular);
+    match member.kind {
+        EntryType::Symlink if stat.target.as_deref().map(str::as_bytes) != Some(&member.target) => {
+            found.push("Symlink differs")
+        }
+        EntryType::Regular | EntryType::Directory if stat.is_file() != is_file => {
+            found.push("File type differs")
+        }
+        EntryType::Regular | EntryType::Directory if stat.mode != member.mode => {
+            found.push("Mode differs")
+        }
+        _ => {}
+    }
+    if is_file && stat.is_file() {
+        if metadata::modified(&stat).as_second() != member.modified.as_second() {
+            found.push("Mod time differs");
+        }
+        if stat.size != Some(member.size) {
+            found.push("Size differs");
+        } else {
+            let (mut file, mut same) = (ctx.files.read(&path)?, true);
+            drain(content, |expected| {
+                let mut actual = vec![0; expected.len()];
+                file.read_exact(&mut actual)?;
+                same &= actual == expected;
+                Ok(())
+            })?;
+            found.extend((!same).then_some("Contents differ"));
+        }
+    }
+    found.iter().try_for_each(|what| writeln!(ctx.stdout, "{name}: {what}"))?;
+    Ok(!found.is_empty())
+}

@@ -33,10 +33,19 @@ fn entry(command: &Command) -> String {
         text.extend([format!("{name} {form}").trim_end(), "\n"]);
     }
     text.push_str("```\n");
-    if !command.flags.is_empty() {
-        text.push_str("\n| Flag | Meaning |\n|---|---|\n");
+    let spellings = |command: &Command| {
+        command.flags.iter().map(|flag| (flag.spelling, flag.help)).collect::<Vec<_>>()
+    };
+    let first = registry().iter().find(|other| spellings(other) == spellings(command));
+    let twin = first.filter(|first| first.name != *name);
+    match twin {
+        _ if command.flags.is_empty() => {}
+        Some(Command { name, .. }) => {
+            text.push_str(&format!("\nIt takes the flags of [`{name}`](#{name}).\n"))
+        }
+        None => text.push_str("\n| Flag | Meaning |\n|---|---|\n"),
     }
-    for flag in command.flags {
+    for flag in command.flags.iter().filter(|_| twin.is_none()) {
         let spelling = cell(&flag.spelling.replace(';', ","));
         text.push_str(&format!("| `{spelling}` | {} |\n", cell(flag.help)));
     }
@@ -55,6 +64,19 @@ fn cell(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_page_in_the_repository_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
+        if std::env::var_os("MIRAGE_BLESS").is_some() {
+            std::fs::write(path, reference()).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).is_ok_and(|page| page == reference());
+        assert!(
+            is_current,
+            "docs/commands.md is stale: run `MIRAGE_BLESS=1 cargo test -p mirage-commands reference`"
+        );
+    }
 
     #[test]
     fn every_command_has_an_index_line_and_an_entry() {

@@ -36,7 +36,9 @@ fn break_loop(items: &mut [Item], budget: &Budget) -> Result<Vec<usize>> {
             let Some(edge) = items[index].later.iter().rposition(|&later| later == last) else {
                 continue;
             };
-            if let Some(start) = trail.iter().position(|&seen| seen == index) {
+            if let Some(start) =
+                trail.iter().rposition(|&seen| seen == index).filter(|&start| start > 0)
+            {
                 items[index].later.remove(edge);
                 items[last].waits_for -= 1;
                 return Ok(trail.drain(start..).rev().collect());

@@ -17,7 +17,14 @@ pub(crate) fn decimal(text: &[u8]) -> Option<u64> {
 
 /// A decimal number of at least `least`. `what` starts the message for anything else.
 pub(crate) fn count(text: &[u8], least: u64, what: &str) -> Result<u64> {
-    decimal(text).filter(|&value| value >= least).ok_or_else(|| invalid(what, text))
+    Some(decimal(text).ok_or_else(|| invalid(what, text))?)
+        .filter(|&value| value >= least)
+        .ok_or_else(|| out_of_range(what, text))
+}
+
+/// The error for a number that is too small or too large.
+pub(crate) fn out_of_range(what: &str, text: &[u8]) -> Error {
+    Error::fatal(format_args!("{}: Numerical result out of range", invalid(what, text)))
 }
 
 /// A decimal number that may be negative.

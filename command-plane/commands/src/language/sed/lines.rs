@@ -32,10 +32,10 @@ fn unreadable(name: &[u8], error: Error) -> Error {
 
 pub(super) struct Lines<'a> {
     rest: Box<dyn Iterator<Item = (&'a [u8], Result<Input>)> + 'a>,
-    open: Option<(&'a [u8], Input)>,
+    open: Option<Input>,
     block: Bytes,
     end: u8,
-    /// The file and the number of the line that was read last.
+    /// The file that was opened last, and the number of the line that was read last.
     pub(super) name: &'a [u8],
     pub(super) number: u64,
 }
@@ -56,12 +56,12 @@ impl<'a> Lines<'a> {
 
     fn refill(&mut self, cx: &mut Context<'_>) -> Result<bool> {
         loop {
-            if let Some((name, input)) = &mut self.open {
+            if let Some(input) = &mut self.open {
                 if !input.stat().is_file() {
                     cx.stdout.flush()?;
                 }
                 if let Some(block) =
-                    input.block(self.end).map_err(|error| unreadable(name, error))?
+                    input.block(self.end).map_err(|error| unreadable(self.name, error))?
                 {
                     self.block = block;
                     return Ok(true);
@@ -69,7 +69,7 @@ impl<'a> Lines<'a> {
             }
             self.open = None;
             match self.rest.next() {
-                Some((name, Ok(input))) => self.open = Some((name, input)),
+                Some((name, Ok(input))) => (self.name, self.open) = (name, Some(input)),
                 Some((name, Err(error))) => report(cx, name, error)?,
                 None => return Ok(false),
             }
@@ -85,14 +85,13 @@ impl<'a> Lines<'a> {
         space.ended = found.is_some();
         self.block.advance(length + usize::from(space.ended));
         self.number += 1;
-        self.name = self.open.as_ref().map_or(self.name, |(name, _)| name);
     }
 }
 
 impl Drop for Lines<'_> {
     /// What `q` leaves of standard input is there for the next command.
     fn drop(&mut self) {
-        if let Some((_, input)) = &mut self.open {
+        if let Some(input) = &mut self.open {
             input.unread(std::mem::take(&mut self.block));
         }
     }

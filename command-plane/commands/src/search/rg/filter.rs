@@ -30,7 +30,7 @@ pub(super) struct Filter {
     /// The rules of each `--ignore-file`.
     given: Vec<Gitignore>,
     obeys: [bool; 4],
-    pub(super) obeys_parents: bool,
+    obeys_parents: bool,
     needs_repository: bool,
     ignore_case: bool,
     reports_faults: bool,
@@ -161,6 +161,15 @@ impl Filter {
                     (Err(other), _) => return Err(other),
                 }
             }
+        }
+        Ok(levels)
+    }
+
+    /// [`Filter::levels`] for the directories above an operand.
+    pub(super) fn parents(&self, cx: &mut Context<'_>, directories: &[&str]) -> Result<Vec<Level>> {
+        let mut levels = self.levels(cx, directories)?;
+        if !self.obeys_parents {
+            levels.iter_mut().for_each(|level| level.rules = Default::default());
         }
         Ok(levels)
     }

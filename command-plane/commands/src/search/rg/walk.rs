@@ -36,8 +36,7 @@ impl<'a> Walk<'a> {
             .match_indices('/')
             .map(|(at, _)| &real[..at.max(1)])
             .filter(|&above| above != real);
-        let levels =
-            filter.levels(cx, &above.filter(|_| filter.obeys_parents).collect::<Vec<_>>())?;
+        let levels = filter.parents(cx, &above.collect::<Vec<_>>())?;
         Ok(Self {
             filter,
             descent: Descent::new(cx.files, name, entry, reach),

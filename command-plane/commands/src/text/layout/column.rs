@@ -93,7 +93,10 @@ impl Table<'_> {
                 (b"0", _) => columns.extend(0..self.count),
                 (_, Some(column)) => columns.extend((column < self.count).then_some(column)),
                 _ => {
-                    return Err(Error::fatal(format!("undefined column name '{}'", item.as_bstr())));
+                    return Err(Error::fatal(format!(
+                        "undefined column name '{}'",
+                        item.as_bstr()
+                    )));
                 }
             }
         }

@@ -8,7 +8,7 @@ use mirage_runtime::{Args, Command, Context, Error, Input, Reader, Result, flags
 use super::series::{Names, Piece, Series};
 use crate::text::ends::Unit;
 use crate::text::operands::{at_most, cannot_open};
-use crate::text::values::{count, invalid, size};
+use crate::text::values::{count, out_of_range, size};
 
 flags!(Opt {
     Length: "-a, --suffix-length=N" => "the length of the suffixes (2, and growing)",
@@ -61,7 +61,9 @@ impl Way {
             };
         let what = "invalid number of bytes";
         let bytes = || {
-            Some(size(text, what)?).filter(|&bytes| bytes > 0).ok_or_else(|| invalid(what, text))
+            Some(size(text, what)?)
+                .filter(|&bytes| bytes > 0)
+                .ok_or_else(|| out_of_range(what, text))
         };
         let (kind, text) = match (flag, text) {
             (Opt::Bytes, _) => return Ok(Self::Every(Unit::Bytes, bytes()?)),
@@ -80,7 +82,7 @@ impl Way {
         let all = count(all, 1, "invalid number of chunks")?;
         let only = part.map(|part| match count(part, 1, "invalid chunk number")? {
             number if number <= all => Ok(number - 1),
-            _ => Err(invalid("invalid chunk number", part)),
+            _ => Err(out_of_range("invalid chunk number", part)),
         });
         Ok(Self::Chunks(Chunks { kind, only: only.transpose()?, count: all }))
     }

@@ -1,18 +1,26 @@
 //! Searching inside compressed files.
 
-use std::io::Read;
+use std::io::{self, Read};
 
-use mirage_runtime::{CHUNK, Input, Kind, Reader, Result, Stat};
+use liblzma::stream::{CONCATENATED, Stream};
+use mirage_runtime::{Budget, CHUNK, Input, Kind, Reader, Result, Stat};
 
 /// The content of `input`, unpacked if it starts as gzip, bzip2, xz or zstd data does.
-pub(super) fn decompressed(mut input: Input) -> Result<Input> {
+pub(super) fn decompressed(mut input: Input, budget: &Budget) -> Result<Input> {
+    // These two decoders allocate outside the metered heap.
+    let room = budget.limits().memory.saturating_sub(budget.memory_used());
     let mut decoder: Box<dyn Read + Send> = match input.peek()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input))
+            let stream = Stream::new_stream_decoder(room, CONCATENATED).map_err(io::Error::from)?;
+            Box::new(liblzma::bufread::XzDecoder::new_stream(input, stream))
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(input)?;
+            decoder.window_log_max(room.max(1).ilog2().clamp(10, 27))?;
+            Box::new(decoder)
+        }
         _ => return Ok(input),
     };
     let source = move || {

@@ -199,8 +199,8 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
     selection.each(cx, &operands, &mut |cx, name, is_below, input: Result<Input>| {
         let name = if name == b"-" && !is_below { label } else { name };
         let shown = names.unwrap_or(is_below || operands.len() > 1).then_some(name);
-        let input =
-            input.and_then(|input| if decompress { decompressed(input) } else { Ok(input) });
+        let input = input
+            .and_then(|input| if decompress { decompressed(input, cx.budget) } else { Ok(input) });
         let opened =
             input.as_ref().err().is_none_or(|error| error.errno() == Some(Errno::IsADirectory));
         let loops = search.prints && search.most > 1;

@@ -194,8 +194,9 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
         } else {
             path.get(hidden..).unwrap_or(path)
         };
-        let input = input
-            .and_then(|input| if args.has(Opt::Zip) { decompressed(input) } else { Ok(input) });
+        let input = input.and_then(|input| {
+            if args.has(Opt::Zip) { decompressed(input, cx.budget) } else { Ok(input) }
+        });
         tally.searched = true;
         match input.and_then(|input| report.search(&name.to_str_lossy(), input, is_operand)) {
             Ok(true) if quiet && report.stats.is_none() => return Err(Error::Exit(0)),

@@ -3,9 +3,9 @@
 use bstr::ByteSlice;
 use foldhash::HashMap;
 use mirage_format::quote_if_needed;
-use mirage_runtime::{Command, Context, Error, Output, Result, flags, lines};
+use mirage_runtime::{Command, Context, Error, Input, Output, Result, flags, lines};
 
-use super::operands::{at_most, random_seed, required, with_output};
+use super::operands::{at_most, each_line, random_seed, required, with_output};
 use super::values::{count, decimal, invalid, line_end, right_aligned};
 
 flags!(Opt {
@@ -24,11 +24,36 @@ pub(super) static SHUF: Command = Command {
     ..Command::new("shuf", "Print lines in a random order.", "[OPTION]... [FILE]", run)
 };
 
+/// Beyond this many lines, a sample may cost more than the whole input does in one piece.
+const LARGEST_SAMPLE: u64 = 1 << 20;
+
 /// The first number of a range, and how many it has.
 fn range(text: &[u8]) -> Result<(u64, u64)> {
     let bounds = text.split_once_str("-").and_then(|(low, high)| decimal(low).zip(decimal(high)));
     let range = bounds.and_then(|(low, high)| Some((low, high.checked_add(1)?.checked_sub(low)?)));
     range.ok_or_else(|| invalid("invalid input range", text))
+}
+
+/// Picks `count` lines, each as likely as any other, and holds no more than those.
+fn sample(
+    input: &mut Input,
+    end: u8,
+    count: usize,
+    rng: &mut fastrand::Rng,
+) -> Result<Vec<Vec<u8>>> {
+    let (mut kept, mut seen): (Vec<Vec<u8>>, _) = (Vec::new(), 0);
+    if count > 0 {
+        each_line(input, end, |line, _| {
+            seen += 1;
+            if seen <= count {
+                kept.push(line.into());
+            } else if let Some(place) = kept.get_mut(rng.usize(..seen)) {
+                line.clone_into(place);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(kept)
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
@@ -45,16 +70,21 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         .map(seed)
         .transpose()?
         .map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
-    let text;
+    let (text, kept);
     let mut items = match (args.has(Opt::Echo), range) {
         (true, Some(_)) => return Err(Error::fatal("cannot combine -e and -i options")),
         (true, None) => operands,
         (false, Some(_)) => at_most(&operands, 0).map(|()| Vec::new())?,
         (false, None) => {
             at_most(&operands, 1)?;
-            text =
-                if most == 0 { Vec::new() } else { required(cx, args.inputs()[0])?.read_all()? };
-            lines(&text, end).collect()
+            let mut input = required(cx, args.inputs()[0])?;
+            if most == 0 || (most <= LARGEST_SAMPLE && !repeat) {
+                kept = sample(&mut input, end, most as usize, &mut rng)?;
+                kept.iter().map(Vec::as_slice).collect()
+            } else {
+                text = input.read_all()?;
+                lines(&text, end).collect()
+            }
         }
     };
     let size = range.map_or(items.len() as u64, |(_, size)| size);

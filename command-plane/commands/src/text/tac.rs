@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use memchr::memmem::FinderRev;
-use mirage_format::quote_always;
+use mirage_format::{quote_always, quote_if_needed};
 use mirage_pattern::{Dialect, Regex};
-use mirage_runtime::{Budget, Command, Context, Error, Result, flags};
+use mirage_runtime::{Budget, Command, Context, Error, Input, Result, flags};
 
 use super::operands::Opener;
 
@@ -17,9 +17,11 @@ flags!(Opt {
 
 pub(super) static TAC: Command = Command {
     flags: Opt::FLAGS,
-    differences: &["Each file must fit in the script's memory."],
+    differences: &["Standard input must fit in the script's memory."],
     ..Command::new("tac", "Print the lines of each file, last first.", "[OPTION]... [FILE]...", run)
 };
+
+const WINDOW: u64 = 4 << 20;
 
 enum Separator<'a> {
     Text(FinderRev<'a>),
@@ -45,6 +47,41 @@ impl Separator<'_> {
     }
 }
 
+/// A large file is read in ranges from its end, and anything else whole.
+fn reverse(
+    cx: &mut Context<'_>,
+    name: &[u8],
+    mut input: Input,
+    separator: &Separator<'_>,
+    before: bool,
+) -> Result<()> {
+    let seen = input.stat().clone();
+    let is_path = seen.is_file() && name != b"-" && !name.starts_with(b"/dev/");
+    let mut unread = seen.size.filter(|&size| is_path && size > WINDOW).unwrap_or(0);
+    let mut text = if unread == 0 { input.read_all()? } else { Vec::new() };
+    drop(input);
+    let mut searched = text.len();
+    loop {
+        while let Some(found) = separator.last(&text[..searched], cx.budget)? {
+            let start = if before { found.start } else { found.end };
+            cx.stdout.put(&text[start..])?;
+            text.truncate(start);
+            searched = found.start;
+        }
+        if unread == 0 {
+            return cx.stdout.put(&text);
+        }
+        // The window doubles inside a long record, so that its cost stays linear.
+        let length = WINDOW.max(text.len() as u64).min(unread);
+        unread -= length;
+        let range = mirage_runtime::Range::Span { offset: unread, length };
+        let mut earlier = cx.files.read_range(name, &seen, range)?.read_all()?;
+        searched += earlier.len();
+        earlier.append(&mut text);
+        text = earlier;
+    }
+}
+
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let separator = match (args.value(Opt::Separator).unwrap_or(b"\n"), args.has(Opt::Regex)) {
@@ -58,16 +95,11 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     };
     let before = args.has(Opt::Before);
     for (name, input) in Opener::new(cx.files, &args.inputs()) {
-        let text = input.and_then(|mut input| input.read_all());
         let subject = format!("failed to open {} for reading", quote_always(name));
-        let Some(text) = cx.attempt(subject, text)? else { continue };
-        let (mut searched, mut printed) = (text.len(), text.len());
-        while let Some(found) = separator.last(&text[..searched], cx.budget)? {
-            let start = if before { found.start } else { found.end };
-            cx.stdout.put(&text[start..printed])?;
-            (searched, printed) = (found.start, start);
+        if let Some(input) = cx.attempt(subject, input)? {
+            let result = reverse(cx, name, input, &separator, before);
+            cx.attempt(format_args!("{}: read error", quote_if_needed(name)), result)?;
         }
-        cx.stdout.put(&text[..printed])?;
     }
     Ok(cx.status())
 }

@@ -2,6 +2,8 @@
 
 pub mod awk;
 pub mod cut;
+pub mod diff;
+pub mod find;
 pub mod grep;
 pub mod printf;
 pub mod sed;

@@ -61,37 +61,8 @@ pub(crate) fn answer(ctx: &Context<'_>) -> Result<bool> {
     Ok(ctx.stdin().line(b'\n')?.is_some_and(|line| matches!(line.first(), Some(b'y' | b'Y'))))
 }
 
-/// The choice that `word` names, in full or by a prefix that fits only one.
-pub(crate) fn choose<T: Copy + PartialEq>(
-    flag: &str,
-    word: &[u8],
-    choices: &[(&str, T)],
-) -> Result<T> {
-    let mut near = choices.iter().filter(|(name, _)| name.as_bytes().starts_with(word));
-    let exact = near.clone().find(|(name, _)| name.len() == word.len());
-    let only = near.next().filter(|first| near.all(|other| other.1 == first.1));
-    exact.or(only).map(|choice| choice.1).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
-        let (word, names) = (quote_value(word), names.join(", "));
-        Error::fatal(format!("invalid argument {word} for ‘{flag}’ (use one of: {names})"))
-    })
-}
-
 /// The number in `word`, or else the failure `what ‘word’`.
 pub(crate) fn number<T: std::str::FromStr>(what: &str, word: &[u8]) -> Result<T> {
     let parsed = str::from_utf8(word).ok().and_then(|text| text.trim_start().parse().ok());
     parsed.ok_or_else(|| Error::fatal(format!("{what} {}", quote_value(word))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_prefix_must_fit_only_one_choice() {
-        let choices = [("no", 0), ("none", 1), ("numbered", 2)];
-        assert_eq!(choose("-x", b"no", &choices).unwrap(), 0);
-        assert_eq!(choose("-x", b"nu", &choices).unwrap(), 2);
-        assert!(choose("-x", b"n", &choices).is_err());
-    }
 }

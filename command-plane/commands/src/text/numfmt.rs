@@ -51,7 +51,7 @@ enum Scale {
     IecWithI,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Round {
     Up,
     Down,

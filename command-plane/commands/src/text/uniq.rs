@@ -26,7 +26,7 @@ pub(super) static UNIQ: Command = Command {
 };
 
 /// Where empty lines go: before the first group, between groups and after the last.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Gaps(bool, bool, bool);
 
 #[derive(Default)]

@@ -42,12 +42,19 @@ pub(crate) fn size(text: &[u8], what: &str) -> Result<u64> {
     })
 }
 
-/// The choice that `text` names or uniquely abbreviates.
-pub(crate) fn choice<T: Copy>(flag: &str, text: &[u8], choices: &[(&str, T)]) -> Result<T> {
+/// The choice that `text` names or abbreviates. Several names may stand for one choice.
+pub(crate) fn choice<T: Copy + PartialEq>(
+    flag: &str,
+    text: &[u8],
+    choices: &[(&str, T)],
+) -> Result<T> {
     let near: Vec<_> =
         choices.iter().filter(|(name, _)| name.as_bytes().starts_with(text)).collect();
     match (near.iter().find(|(name, _)| name.len() == text.len()), near.as_slice()) {
-        (Some((_, value)), _) | (None, [(_, value)]) => Ok(*value),
+        (Some((_, value)), _) => Ok(*value),
+        (None, [(_, value), others @ ..]) if others.iter().all(|other| other.1 == *value) => {
+            Ok(*value)
+        }
         _ => {
             let fault = if near.is_empty() { "invalid" } else { "ambiguous" };
             let names: String = choices.iter().map(|(name, _)| format!("\n  - ‘{name}’")).collect();

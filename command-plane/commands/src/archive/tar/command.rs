@@ -11,7 +11,7 @@ use crate::archive::codec::Codec;
 use crate::files::exclusion::Exclusions;
 use crate::files::metadata::Clock;
 use crate::files::names;
-use crate::files::report::choose;
+use crate::text::values::choice;
 
 mirage_runtime::flags!(pub(super) Opt {
     Create: "-c, --create" => "make an archive",
@@ -154,7 +154,7 @@ impl<'a> Settings<'a> {
                 ));
             }
         };
-        choose("--sort", args.value(Opt::Sort).unwrap_or(b"name"), &[("name", ()), ("none", ())])?;
+        choice("--sort", args.value(Opt::Sort).unwrap_or(b"name"), &[("name", ()), ("none", ())])?;
         let (mut directory, mut operands, mut excluded) =
             (b".".to_vec(), Vec::new(), Exclusions::default());
         let (archive, mut codec) = (args.value(Opt::File).unwrap_or(b"-"), None);
@@ -197,7 +197,7 @@ impl<'a> Settings<'a> {
                 Arg::Flag(Opt::Program, Some(program)) => {
                     let name = program.fields().next().unwrap_or_default();
                     codec =
-                        Some(choose("-I", name, &Codec::ALL.map(|codec| (codec.name(), codec)))?);
+                        Some(choice("-I", name, &Codec::ALL.map(|codec| (codec.name(), codec)))?);
                 }
                 Arg::Flag(..) => {}
             }

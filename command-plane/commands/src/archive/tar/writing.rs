@@ -18,8 +18,8 @@ use crate::archive::codec::{Codec, Encoder, drain};
 use crate::archive::gather::{gather, with_contents};
 use crate::files::metadata::{self, OWNER, OWNER_ID, same_file};
 use crate::files::names;
-use crate::files::report::choose;
 use crate::files::traversal::{Links, Node, Reach};
+use crate::text::values::choice;
 
 /// An archive's length is a multiple of this.
 const RECORD: usize = 20 * BLOCK;
@@ -108,7 +108,7 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<()> 
             None => Encoder::Plain(output),
         },
         written: 0,
-        ustar: choose(
+        ustar: choice(
             "--format",
             args.value(Opt::Format).unwrap_or(b"gnu"),
             &[("gnu", false), ("ustar", true)],

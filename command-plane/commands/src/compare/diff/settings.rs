@@ -7,7 +7,8 @@ use mirage_runtime::{Args, Context, Error, Result};
 use super::template::Templates;
 use crate::files::exclusion::Exclusions;
 use crate::files::metadata::Clock;
-use crate::files::report::{choose, number};
+use crate::files::report::number;
+use crate::text::values::choice;
 
 mirage_runtime::flags!(pub(super) Opt {
     Normal: "--normal" => "print the plain format (the default)",
@@ -169,7 +170,7 @@ impl<'a> Settings<'a> {
                 .into_iter()
                 .find(|(flag, _)| args.has(*flag))
                 .map_or(Space::None, |(_, space)| space),
-            color: choose("--color", args.value(Opt::Color).unwrap_or(b"auto"), &whens)?,
+            color: choice("--color", args.value(Opt::Color).unwrap_or(b"auto"), &whens)?,
             ignored: any_of(args.values(Opt::IgnoreMatching).collect())?,
             function: any_of(args.values(Opt::FunctionLine).chain(c_function).collect())?,
             labels: pair,

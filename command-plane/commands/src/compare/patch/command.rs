@@ -73,8 +73,10 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let mut cursor = Cursor { binary: args.has(Opt::Binary), ..Cursor::new(&text) };
     let mut job = Job::new(ctx, files, &args, fuzz);
     let (mut any, mut clean) = (false, true);
-    while let Some(patch) = FilePatch::next(&mut cursor, depth, !operands.is_empty())? {
+    while let Some(patch) = FilePatch::next(&mut cursor, depth, !operands.is_empty()) {
+        let malformed = patch.malformed.clone();
         clean &= job.patch(patch, &cursor)?;
+        malformed.map_or(Ok(()), Err)?;
         any = true;
     }
     if !any && !text.is_empty() {

@@ -1,7 +1,7 @@
 //! Finding the next file's patch in the input, and reading what its header says.
 
 use bstr::ByteSlice;
-use mirage_runtime::Result;
+use mirage_runtime::Error;
 
 use super::hunk::{Cursor, Format, Hunk};
 use super::names::{parse_name, strip};
@@ -37,6 +37,8 @@ pub(super) struct FilePatch<'a> {
     pub moved: Option<Move>,
     pub binary: bool,
     pub hunks: Vec<Hunk<'a>>,
+    /// Why the next hunk could not be read.
+    pub malformed: Option<Error>,
     /// The numbers, from 0, of the lines between the last patch and the first hunk.
     pub preamble: std::ops::Range<usize>,
 }
@@ -52,11 +54,7 @@ fn is_epoch(stamp: &[u8]) -> bool {
 impl<'a> FilePatch<'a> {
     /// The next patch, with `depth` directories stripped from its names. A normal diff names no
     /// file, so it counts only after an `Index:` line or if the file is `known`.
-    pub fn next(
-        cursor: &mut Cursor<'a>,
-        depth: Option<usize>,
-        known: bool,
-    ) -> Result<Option<Self>> {
+    pub fn next(cursor: &mut Cursor<'a>, depth: Option<usize>, known: bool) -> Option<Self> {
         let (mut patch, start) = (Self::default(), cursor.at);
         let (mut git, mut after_stars) = (false, false);
         let format = loop {
@@ -95,9 +93,12 @@ impl<'a> FilePatch<'a> {
         };
         patch.preamble = start..cursor.at;
         let Some(format) = format else {
-            return Ok((git && patch.acts_without_hunks()).then_some(patch));
+            return (git && patch.acts_without_hunks()).then_some(patch);
         };
-        while let Some(hunk) = Hunk::parse(cursor, format)? {
+        while let Some(hunk) = Hunk::parse(cursor, format).unwrap_or_else(|error| {
+            patch.malformed = Some(error);
+            None
+        }) {
             patch.hunks.push(hunk);
         }
         for (which, end) in patch.ends.iter_mut().enumerate() {
@@ -106,7 +107,7 @@ impl<'a> FilePatch<'a> {
             end.empty = patch.hunks.first().is_some_and(nothing);
             end.absent &= end.empty;
         }
-        Ok(Some(patch))
+        Some(patch)
     }
 
     fn acts_without_hunks(&self) -> bool {

@@ -128,6 +128,9 @@ impl<'a, 'c> Job<'a, 'c> {
             None => format!(" (read from {})", quote_if_needed(name)),
         };
         self.remark(format_args!("{verb} file {}{origin}", quote_if_needed(target)))?;
+        if patch.malformed.is_some() {
+            return Ok(false);
+        }
 
         let mut outcome = self.apply_hunks(&mut patch, &original.text)?;
         let left_over =

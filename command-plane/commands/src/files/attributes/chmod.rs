@@ -26,6 +26,8 @@ pub(crate) static CHMOD: Command = Command {
 struct Changer {
     change: ModeChange,
     report: Option<Opt>,
+    /// The mode was like `-w`, from which a user may not expect the umask to shield any bits.
+    dashed: bool,
 }
 
 /// Takes out the arguments such as `-x`, which look like flags and are modes.
@@ -39,7 +41,7 @@ fn dashed_modes(args: &mut Vec<Vec<u8>>) -> Option<Vec<u8>> {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let dashed = dashed_modes(&mut ctx.args);
     let args = ctx.parse::<Opt>()?;
-    let operands = args.operands();
+    let (operands, is_dashed) = (args.operands(), dashed.is_some());
     let mut names = &operands[..];
     let mode = match args.value(Opt::Reference) {
         Some(name) => {
@@ -58,7 +60,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let change = ModeChange::parse(&mode);
     let change =
         change.ok_or_else(|| Error::fatal(format!("invalid mode: {}", quote_value(&mode))))?;
-    let changer = Changer { change, report: args.last_of(&[Opt::Changes, Opt::Verbose]) };
+    let changer =
+        Changer { change, dashed: is_dashed, report: args.last_of(&[Opt::Changes, Opt::Verbose]) };
     let (recursive, silent) = (args.has(Opt::Recursive), args.has(Opt::Silent));
     let guards_root =
         args.last_of(&[Opt::PreserveRoot, Opt::NoPreserveRoot]) == Some(Opt::PreserveRoot);
@@ -121,6 +124,15 @@ impl Changer {
             }
             _ if verbose => writeln!(ctx.stdout, "mode of {name} retained as {}", show(old)),
             _ => Ok(()),
+        }?;
+        let expected = self.change.apply(old, stat.is_dir(), 0);
+        if self.dashed && new & !expected != 0 {
+            return refuse(format!(
+                "{name}: new permissions are {}, not {}",
+                show(new),
+                show(expected)
+            ));
         }
+        Ok(())
     }
 }

@@ -7,7 +7,8 @@ use mirage_runtime::{
 };
 
 use crate::files::metadata::{self, Clock};
-use crate::files::report::{Doing, choose, for_each_operand};
+use crate::files::report::{Doing, for_each_operand};
+use crate::text::values::choice;
 
 mirage_runtime::flags!(Opt {
     Access: "-a" => "change only the access time",
@@ -66,7 +67,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             ("mtime", true),
             ("modify", true),
         ];
-        *if choose("--time", word, &words)? { &mut change } else { &mut access } = true;
+        *if choice("--time", word, &words)? { &mut change } else { &mut access } = true;
     }
     let (changes, creates) = (change || !access, !args.has(Opt::NoCreate));
     for_each_operand(ctx, &args.operands(), |ctx, name| {

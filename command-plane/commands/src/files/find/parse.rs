@@ -10,8 +10,8 @@ use mirage_runtime::{Context, Error, Result, Stat};
 use super::expression::{Action, Bits, Comparison, Expression, Invocation, Program, Test};
 use super::printf::Format;
 use crate::files::metadata::{self, Clock, OWNER, OWNER_ID};
-use crate::files::report::choose;
 use crate::files::traversal::Links;
+use crate::text::values::choice;
 
 /// Parentheses nest no deeper, so evaluating and dropping an expression need little stack.
 const DEEPEST: u32 = 100;
@@ -201,7 +201,7 @@ impl<'a> Parser<'a, '_> {
                     ("gnu-awk", Awk),
                     ("posix-awk", Awk),
                 ];
-                self.dialect = choose(name, self.value(name)?, &types)?;
+                self.dialect = choice(name, self.value(name)?, &types)?;
             }
             _ => return Ok(None),
         }

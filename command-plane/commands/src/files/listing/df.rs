@@ -7,7 +7,7 @@ use mirage_types::{ChangeKind, Mode};
 
 use super::scale::Scale;
 use crate::files::metadata::{mount_of, source_kind};
-use crate::files::report::choose;
+use crate::text::values::choice;
 
 mirage_runtime::flags!(Opt {
     All: "-a, --all" => "list every mount (the default)",
@@ -62,7 +62,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         Some(list) => {
             let choices: Vec<_> = FIELDS.iter().map(|field| field.0).zip(0..).collect();
             list.split_str(",")
-                .map(|word| choose("--output", word, &choices))
+                .map(|word| choice("--output", word, &choices))
                 .collect::<Result<_>>()?
         }
         None => (0..FIELDS.len())

@@ -8,8 +8,9 @@ use mirage_runtime::{Args, Command, Context, Cost, Error, Follow, Kind, Result, 
 use super::ls::kind_mark;
 use crate::files::metadata::{self, Clock, ONE_OWNER, OWNER};
 use crate::files::names;
-use crate::files::report::{choose, number};
+use crate::files::report::number;
 use crate::files::traversal::{Branch, Descent, Links, Node, Outline, Reach};
+use crate::text::values::choice;
 
 mirage_runtime::flags!(Opt {
     All: "-a" => "show names that start with a dot",
@@ -104,7 +105,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         ("ctime", Some(Opt::ByTime)),
     ];
     let order = match args.value(Opt::Sort) {
-        Some(word) => choose("--sort", word, &orders)?,
+        Some(word) => choice("--sort", word, &orders)?,
         None => args.last_of(&[Opt::ByVersion, Opt::ByTime, Opt::Unsorted]),
     };
     let lines = match args.value(Opt::Charset).map(<[u8]>::to_ascii_lowercase).as_deref() {
@@ -155,6 +156,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         let below = drawer.arrange(&mut outline);
         stat.size = Some(metadata::size(&stat) + below);
         total += stat.size.unwrap_or(0);
+        let name = if args.has(Opt::FullPath) { names::trimmed(name) } else { name };
         let root = Branch { name: name.to_vec(), stat, link: None, contents: Some(0) };
         status = status.max(drawer.draw(ctx, outline, root)?);
     }

@@ -5,8 +5,9 @@ use mirage_runtime::{Command, Context, Cost, Entry, Errno, Error, Follow, Result
 
 use crate::files::metadata::kind_name;
 use crate::files::names;
-use crate::files::report::{Doing, choose, confirm, for_each_operand, refuse, settle};
+use crate::files::report::{Doing, confirm, for_each_operand, refuse, settle};
 use crate::files::traversal::{Descent, Node, Reach, Step};
+use crate::text::values::choice;
 
 mirage_runtime::flags!(Opt {
     Force: "-f, --force" => "never ask, and pass over files that do not exist",
@@ -65,7 +66,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
                     ("always", Always),
                     ("yes", Always),
                 ];
-                rm.ask = choose("--interactive", value.unwrap_or(b"always"), &words)?;
+                rm.ask = choice("--interactive", value.unwrap_or(b"always"), &words)?;
                 rm.force &= rm.ask == Never;
             }
             Opt::OneMount => rm.one_mount = true,

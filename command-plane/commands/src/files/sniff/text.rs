@@ -54,7 +54,7 @@ fn json(text: &str, whole: bool) -> Option<(&'static str, &'static str)> {
     })
 }
 
-/// Whether the first records all have the same number of fields, which is at least three.
+/// Whether the first records all have the same number of fields, which is at least two.
 fn is_csv(text: &str) -> bool {
     let (mut counts, mut commas) = (Vec::new(), 0);
     for byte in text.split('"').step_by(2).flat_map(str::bytes) {
@@ -64,7 +64,7 @@ fn is_csv(text: &str) -> bool {
             _ => {}
         }
     }
-    matches!(counts[..], [first, _, _, ..] if first >= 2 && counts.iter().all(|&count| count == first))
+    matches!(counts[..], [first, _, _, ..] if first > 0 && counts.iter().all(|&count| count == first))
 }
 
 /// A language's name, its MIME type, and whether it is a script.

@@ -4,7 +4,8 @@ use mirage_format::quote_always;
 use mirage_runtime::{Args, Context, Files, FlagSet, Result};
 
 use crate::files::names;
-use crate::files::report::{Doing, choose};
+use crate::files::report::Doing;
+use crate::text::values::choice;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -46,7 +47,7 @@ impl Backup {
             given.or_else(|| ctx.shell.variable(variable)).filter(|word| !word.is_empty())
         };
         let method = match setting(backup, "VERSION_CONTROL") {
-            Some(word) => choose("backup type", &word, METHODS)?,
+            Some(word) => choice("backup type", &word, METHODS)?,
             None => Some(Method::Existing),
         };
         let suffix = setting(suffix, "SIMPLE_BACKUP_SUFFIX").filter(|word| !word.contains(&b'/'));

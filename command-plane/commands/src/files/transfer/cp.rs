@@ -7,8 +7,8 @@ use super::copier::{Copier, Method, Preserve, Settings};
 use super::placement::Placement;
 use super::replacement::{Overwrite, Replacement};
 use crate::files::names;
-use crate::files::report::choose;
 use crate::files::traversal::{Links, Reach};
+use crate::text::values::choice;
 
 mirage_runtime::flags!(Opt {
     Archive: "-a, --archive" => "the same as -dR --preserve=all",
@@ -100,7 +100,7 @@ fn settings(args: &Args<Opt>) -> Result<Settings> {
             }
             Opt::Reflink | Opt::Sparse => {
                 let name = if flag == Opt::Sparse { "--sparse" } else { "--reflink" };
-                choose(name, value.unwrap_or(b"always"), &[("auto", ()), ("never", ())])?;
+                choice(name, value.unwrap_or(b"always"), &[("auto", ()), ("never", ())])?;
             }
             _ => {}
         }
@@ -130,7 +130,7 @@ fn change(preserve: &mut Preserve, list: &[u8], keep: bool) -> Result<()> {
     // There is one owner and there are no extended attributes, so a copy always keeps those.
     let known = ["mode", "timestamps", "links", "all", "ownership", "xattr"].map(|n| (n, n));
     for word in list.split(|&byte| byte == b',') {
-        let name = choose("--preserve", word, &known)?;
+        let name = choice("--preserve", word, &known)?;
         if matches!(name, "mode" | "all") {
             preserve.mode = Some(keep);
         }

@@ -65,7 +65,12 @@ const BATCH_BYTES: (u64, u64) = (4 << 10, 256 << 20);
 const MOST_RUNS: u64 = 128;
 
 /// GNU's sort exits with 1, not 2, for a word that it does not know.
-fn word<T: Copy>(cx: &mut Context<'_>, flag: &str, text: &[u8], all: &[(&str, T)]) -> Result<T> {
+fn word<T: Copy + PartialEq>(
+    cx: &mut Context<'_>,
+    flag: &str,
+    text: &[u8],
+    all: &[(&str, T)],
+) -> Result<T> {
     choice(flag, text, all).or_else(|error| cx.warn(error).and(Err(Error::Exit(1))))
 }
 

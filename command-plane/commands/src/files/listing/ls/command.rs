@@ -20,6 +20,7 @@ pub(crate) static LS: Command = Command {
         ONE_OWNER,
         ONE_TIME,
         BLOCKS,
+        "A bad value of a flag is status 2, like any other mistake.",
         "Output is never a terminal, and LS_COLORS is not read.",
     ],
     ..Command::new("ls", "List directories.", "[OPTION]... [FILE]...", run)

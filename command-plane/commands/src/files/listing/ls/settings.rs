@@ -6,7 +6,8 @@ use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Args, Context, Error, Result};
 
 use crate::files::listing::scale::Scale;
-use crate::files::report::{choose, number};
+use crate::files::report::number;
+use crate::text::values::choice;
 
 mirage_runtime::flags!(pub(super) Opt {
     All: "-a, --all" => "show names that start with a dot",
@@ -125,7 +126,7 @@ pub(super) struct Settings {
 fn when(flag: &str, word: Option<&[u8]>) -> Result<bool> {
     let words = ["always", "yes", "force", "never", "no", "none", "auto", "tty", "if-tty"];
     let choices: Vec<_> = words.into_iter().zip(0..).map(|(word, at)| (word, at < 3)).collect();
-    choose(flag, word.unwrap_or(b"always"), &choices)
+    choice(flag, word.unwrap_or(b"always"), &choices)
 }
 
 fn pattern(text: &[u8]) -> Wildcard {
@@ -145,7 +146,7 @@ pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 
         ("locale", ["%b %e  %Y", "%b %e %R"]),
     ];
     let style = if style.starts_with(b"posix-") { b"locale" } else { style };
-    Ok(choose("time style", style, &styles)?.map(Vec::from))
+    Ok(choice("time style", style, &styles)?.map(Vec::from))
 }
 
 impl Settings {
@@ -215,7 +216,7 @@ impl Settings {
                     ("vertical", Columns),
                     ("single-column", Single),
                 ];
-                self.layout = choose("--format", word, &words)?;
+                self.layout = choice("--format", word, &words)?;
             }
             Opt::BySize => self.sort = Sort::Size,
             Opt::ByTime => self.sort = Sort::Time,
@@ -231,11 +232,11 @@ impl Settings {
                     ("version", Sort::Version),
                     ("width", Sort::Width),
                 ];
-                self.sort = choose("--sort", word, &words)?;
+                self.sort = choice("--sort", word, &words)?;
             }
             Opt::Time => {
                 let words = ["atime", "access", "use", "ctime", "status", "birth", "creation"];
-                choose("--time", word, &words.map(|word| (word, ())))?;
+                choice("--time", word, &words.map(|word| (word, ())))?;
             }
             Opt::TimeStyle => self.time_formats = time_formats(word)?,
             Opt::Slash => self.marks = Marks::Slash,
@@ -248,7 +249,7 @@ impl Settings {
                     ("file-type", Marks::FileType),
                     ("classify", Marks::Classify),
                 ];
-                self.marks = choose("--indicator-style", word, &words)?;
+                self.marks = choice("--indicator-style", word, &words)?;
             }
             Opt::Color => self.color = when("--color", value)?,
             Opt::Escape => self.quoting = QuoteStyle::Escape,

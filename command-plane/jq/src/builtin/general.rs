@@ -1,0 +1,69 @@
+//! Types, conversions, errors, and what reaches outside the program.
+
+use super::table::{Natives, names};
+use crate::eval::Machine;
+use crate::json;
+use crate::unwind::{Outcome, Unwind};
+use crate::value::{Value, parse_number};
+
+pub(super) const NATIVES: Natives = &[
+    ("not/0", |_, input, _| Ok((!input.is_true()).into())),
+    ("type/0", |_, input, _| Ok(input.kind().into())),
+    ("_is_container/0", |_, input, _| Ok(input.width().is_some().into())),
+    ("length/0", |_, input, _| length(&input)),
+    ("tostring/0", |_, input, _| input.to_text().map(Value::from)),
+    ("tojson/0", |_, input, _| Ok(json::to_text(&input)?.into())),
+    ("fromjson/0", |_, input, _| {
+        let text =
+            input.text().ok_or_else(|| Unwind::about(&input, "only strings can be parsed"))?;
+        json::parse_one(text.as_bytes())
+    }),
+    ("tonumber/0", |_, input, _| {
+        let parsed = input.text().and_then(|text| parse_number(text.as_bytes()));
+        let number = if input.number().is_some() { Some(input.clone()) } else { parsed };
+        number.ok_or_else(|| Unwind::about(&input, "cannot be parsed as a number"))
+    }),
+    ("toboolean/0", |_, input, _| match (&input, input.text()) {
+        (Value::Bool(_), _) => Ok(input),
+        (_, Some(word @ ("true" | "false"))) => Ok((word == "true").into()),
+        _ => Err(Unwind::about(&input, "cannot be parsed as a boolean")),
+    }),
+    ("error/0", |_, input, _| Err(Unwind::Error(input))),
+    ("error/1", |_, _, args| Err(Unwind::Error(args[0].clone()))),
+    ("halt/0", |_, _, _| Err(Unwind::Halt(0))),
+    ("halt_error/1", halt_error),
+    ("input/0", |machine, _, _| machine.host.next_input()?.ok_or_else(|| Unwind::message("break"))),
+    ("input_filename/0", |machine, _, _| Ok(machine.host.position().0)),
+    ("input_line_number/0", |machine, _, _| Ok(machine.host.position().1.into())),
+    ("env/0", |machine, _, _| Ok(machine.host.environment())),
+    ("debug/0", |machine, input, _| {
+        let line = format!("[\"DEBUG:\",{}]\n", &*json::to_text(&input)?);
+        machine.host.write_error(line.into()).map(|()| input)
+    }),
+    ("stderr/0", |machine, input, _| {
+        machine.host.write_error(input.to_text()?.as_bytes().into()).map(|()| input)
+    }),
+    ("builtins/0", |_, _, _| Ok(names().collect())),
+    ("have_literal_numbers/0", |_, _, _| Ok(true.into())),
+    ("have_decnum/0", |_, _, _| Ok(true.into())),
+];
+
+pub(super) fn length(value: &Value) -> Outcome {
+    match value {
+        Value::Null => Ok(0.into()),
+        Value::String(text) => Ok(text.chars().count().into()),
+        Value::Number(_) | Value::Literal(_) => super::math::absolute(value.clone()),
+        _ => value.width().map(Value::from).ok_or_else(|| Unwind::about(value, "has no length")),
+    }
+}
+
+fn halt_error(machine: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {
+    let status =
+        args[0].number().ok_or_else(|| Unwind::about(&input, "halt_error/1: number required"))?;
+    machine.host.write_error(match &input {
+        Value::Null => Vec::new(),
+        Value::String(text) => text.as_bytes().into(),
+        _ => format!("{}\n", &*input.to_text()?).into(),
+    })?;
+    Err(Unwind::Halt(status as i64 as u8))
+}

@@ -1,0 +1,126 @@
+//! Dates. A broken-down time is an array of the year, the month from 0, the day, the hour, the
+//! minute, the second, the day of the week and the day of the year from 0.
+
+use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use mirage_format::{strftime, strftime_room, time_zone};
+
+use super::strings::{both, text};
+use super::table::Natives;
+use crate::eval::Machine;
+use crate::unwind::{Outcome, Unwind};
+use crate::value::{Text, Value, reserve};
+
+pub(super) const NATIVES: Natives = &[
+    ("now/0", |_, _, _| Ok((Timestamp::now().as_microsecond() as f64 / 1e6).into())),
+    ("gmtime/0", |_, input, _| break_down(&input, &TimeZone::UTC, "gmtime")),
+    ("localtime/0", |machine, input, _| break_down(&input, &local(machine), "localtime")),
+    ("mktime/0", |_, input, _| {
+        let parts = input.items().ok_or_else(|| Unwind::message("mktime requires array inputs"))?;
+        let time = assemble(parts).and_then(|time| TimeZone::UTC.to_timestamp(time).ok());
+        let time = time.ok_or_else(|| Unwind::message("mktime requires parsed datetime inputs"))?;
+        Ok((time.as_second() as f64).into())
+    }),
+    ("strftime/1", |_, input, args| write(&input, &args[0], time_zone(Some(b"GMT0")), "strftime")),
+    ("strflocaltime/1", |machine, input, args| {
+        write(&input, &args[0], local(machine), "strflocaltime")
+    }),
+    ("strptime/1", |_, input, args| {
+        let (text, format) = both(&input, args, "strptime/1 requires string inputs and arguments")?;
+        let refusal =
+            || Unwind::message(format!("date \"{text}\" does not match format \"{format}\""));
+        read(text, format).ok_or_else(refusal)
+    }),
+];
+
+fn local(machine: &Machine<'_>) -> TimeZone {
+    time_zone(machine.host.environment().member("TZ").and_then(Value::text).map(str::as_bytes))
+}
+
+fn parts(time: DateTime, fraction: f64) -> Vec<Value> {
+    let parts: [f64; 8] = [
+        time.year().into(),
+        (time.month() - 1).into(),
+        time.day().into(),
+        time.hour().into(),
+        time.minute().into(),
+        f64::from(time.second()) + fraction,
+        time.weekday().to_sunday_zero_offset().into(),
+        (time.day_of_year() - 1).into(),
+    ];
+    parts.map(Value::from).into()
+}
+
+fn timestamp(seconds: f64) -> Outcome<Timestamp> {
+    Timestamp::from_second(seconds as i64)
+        .map_err(|_| Unwind::message("error converting number of seconds since epoch to datetime"))
+}
+
+fn break_down(input: &Value, zone: &TimeZone, name: &str) -> Outcome {
+    let seconds = input
+        .number()
+        .ok_or_else(|| Unwind::message(format!("{name}() requires numeric inputs")))?;
+    Ok(parts(zone.to_datetime(timestamp(seconds)?), seconds - seconds.floor()).into())
+}
+
+/// Parts that are missing count as 0, and any may lie outside its usual range.
+fn assemble(parts: &[Value]) -> Option<DateTime> {
+    let part = |at: usize| {
+        let number = parts.get(at).map_or(Some(0.0), Value::number).filter(|it| !it.is_nan());
+        number.map(|number| i64::from(number as i32))
+    };
+    let months = part(0)? * 12 + part(1)?;
+    let seconds = (((part(2)? - 1) * 24 + part(3)?) * 60 + part(4)?) * 60 + part(5)?;
+    let start =
+        Date::new(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1);
+    DateTime::from(start.ok()?).checked_add(SignedDuration::from_secs(seconds)).ok()
+}
+
+fn write(input: &Value, format: &Value, zone: TimeZone, name: &str) -> Outcome {
+    let time = match input.number() {
+        Some(seconds) => Some(timestamp(seconds)?),
+        None => input.items().and_then(assemble).and_then(|time| zone.to_timestamp(time).ok()),
+    };
+    let time =
+        time.ok_or_else(|| Unwind::message(format!("{name}/1 requires parsed datetime inputs")))?;
+    let format = text(format, &format!("{name}/1 requires a string format"))?.as_bytes();
+    reserve::<u8>(strftime_room(format))?;
+    let mut out = Vec::new();
+    strftime(&mut out, format, &time.to_zoned_datetime(zone));
+    Ok(Text::lossy(&out).into())
+}
+
+/// As in C, a zone is read and then has no effect.
+fn read(text: &str, format: &str) -> Option<Value> {
+    let mut format = format.to_owned();
+    if let Some(at) = format.find("%Z") {
+        let (_, length) = BrokenDownTime::parse_prefix(&format[..at], text).ok()?;
+        format.replace_range(at..at + 2, text.get(length..)?.split(' ').next()?);
+    }
+    if let Some(at) = format.find("%z") {
+        let (_, length) = BrokenDownTime::parse_prefix(&format[..at], text).ok()?;
+        match text.as_bytes().get(length..)? {
+            [b'Z', ..] => format.replace_range(at..at + 2, "Z"),
+            [_, _, _, b':', ..] => format.replace_range(at..at + 2, "%:z"),
+            _ => {}
+        }
+    }
+    let (read, length) = BrokenDownTime::parse_prefix(&format, text).ok()?;
+    let rest = text
+        .get(length..)
+        .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))?;
+    let time = match read.timestamp() {
+        Some(time) => TimeZone::UTC.to_datetime(time),
+        None => {
+            let day = read.day().map_or(read.day_of_year().unwrap_or(0), i16::from);
+            let [month, hour, minute, second] =
+                [read.month().map(|month| month - 1), read.hour(), read.minute(), read.second()]
+                    .map(|part| i16::from(part.unwrap_or(0)));
+            let year = read.year().unwrap_or(1900);
+            assemble(&[year, month, day, hour, minute, second].map(|part| f64::from(part).into()))?
+        }
+    };
+    Some(parts(time, 0.0).into_iter().chain((!rest.is_empty()).then(|| rest.into())).collect())
+}

@@ -1,0 +1,178 @@
+//! The values that a program is run on.
+
+use std::collections::VecDeque;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+use mirage_runtime::{Args, Context, Error, Files, Input, Writer};
+
+use super::definition::Opt;
+use crate::json::{Chunks, Lexer, Parser};
+use crate::unwind::{Outcome, Unwind};
+use crate::value::{Text, Value, push};
+use crate::yaml;
+
+/// The input files, read as one stream.
+struct Operands<'a> {
+    command: &'static str,
+    files: &'a Files,
+    stderr: Writer,
+    names: VecDeque<Vec<u8>>,
+    current: Option<Input>,
+    name: Value,
+    /// How many newlines of the current file have been handed on.
+    lines: usize,
+    failed: bool,
+}
+
+impl Operands<'_> {
+    /// Reports a file that cannot be read, and goes on.
+    fn attempt<T>(&mut self, result: mirage_runtime::Result<T>) -> Outcome<Option<T>> {
+        let Err(Error::File(error)) = result else { return Ok(Some(result?)) };
+        let name = self.name.text().unwrap_or_default();
+        self.failed = true;
+        self.stderr
+            .write(format!("{}: error: Could not open file {name}: {error}\n", self.command))?;
+        Ok(None)
+    }
+
+    fn next_file(&mut self) -> Outcome<Option<Input>> {
+        while let Some(name) = self.names.pop_front() {
+            (self.name, self.lines) =
+                (Text::lossy(if name == b"-" { b"<stdin>" } else { &name }).into(), 0);
+            let opened = if name == b"-" {
+                Ok(self.files.descriptors.reader(0).into())
+            } else {
+                self.files.read(&name)
+            };
+            if let Some(input) = self.attempt(opened)? {
+                return Ok(Some(input));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Chunks for Operands<'_> {
+    fn next_chunk(&mut self) -> Outcome<Option<Bytes>> {
+        loop {
+            if let Some(read) = self.current.as_mut().map(Input::chunk)
+                && let Some(Some(chunk)) = self.attempt(read)?
+            {
+                self.lines += memchr::memchr_iter(b'\n', &chunk).count();
+                return Ok(Some(chunk));
+            }
+            self.current = self.next_file()?;
+            if self.current.is_none() {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Json,
+    Lines,
+    Yaml,
+}
+
+pub(super) struct Inputs<'a> {
+    parser: Parser<Operands<'a>>,
+    form: Form,
+    slurp: bool,
+    stream_errors: bool,
+    /// The rest of the last YAML file.
+    documents: VecDeque<Value>,
+    ended: bool,
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn new(
+        cx: &Context<'a>,
+        args: &Args<Opt>,
+        names: &[Vec<u8>],
+        is_yaml: bool,
+    ) -> Self {
+        let operands = Operands {
+            command: cx.command.name,
+            files: cx.files,
+            stderr: cx.stderr.clone(),
+            names: if names.is_empty() { [b"-".to_vec()].into() } else { names.to_vec().into() },
+            current: None,
+            name: Value::Null,
+            lines: 0,
+            failed: false,
+        };
+        let (mut parser, stream_errors) =
+            (Parser::new(Lexer::new(operands).sharing()), args.has(Opt::StreamErrors));
+        parser.streaming = args.has(Opt::Stream) || stream_errors;
+        parser.records = args.has(Opt::Sequence);
+        let form = match is_yaml {
+            _ if args.has(Opt::RawInput) => Form::Lines,
+            true => Form::Yaml,
+            false => Form::Json,
+        };
+        Self {
+            parser,
+            form,
+            slurp: args.has(Opt::Slurp),
+            stream_errors,
+            documents: VecDeque::new(),
+            ended: false,
+        }
+    }
+
+    /// Whether some file could not be read.
+    pub(super) fn failed(&self) -> bool {
+        self.parser.lexer.chunks.failed
+    }
+
+    pub(super) fn position(&self) -> (Value, usize) {
+        let lexer = &self.parser.lexer;
+        (lexer.chunks.name.clone(), lexer.chunks.lines.saturating_sub(lexer.lines_ahead()))
+    }
+
+    /// The next input. Text that cannot be parsed is an [`Unwind::Error`], and ends the inputs.
+    pub(super) fn next(&mut self) -> Outcome<Option<Value>> {
+        if self.ended {
+            return Ok(None);
+        }
+        let next = if self.slurp { self.all().map(Some) } else { self.one() };
+        self.ended = self.slurp || !matches!(next, Ok(Some(_)));
+        match next {
+            Err(Unwind::Error(message)) if self.stream_errors => {
+                Ok(Some(vec![message, self.parser.path().collect()].into()))
+            }
+            other => other,
+        }
+    }
+
+    fn all(&mut self) -> Outcome {
+        if self.form == Form::Lines {
+            return Ok(self.parser.lexer.until(None)?.map_or("".into(), Value::from));
+        }
+        let mut all = Vec::new();
+        while let Some(value) = self.one()? {
+            push(&mut all, value)?;
+        }
+        Ok(all.into())
+    }
+
+    fn one(&mut self) -> Outcome<Option<Value>> {
+        match self.form {
+            Form::Json => self.parser.next(),
+            Form::Lines => Ok(self.parser.lexer.until(Some(b'\n'))?.map(Value::from)),
+            Form::Yaml => {
+                let operands = &mut self.parser.lexer.chunks;
+                while self.documents.is_empty()
+                    && let Some(mut file) = operands.next_file()?
+                {
+                    let text = operands.attempt(file.read_all())?.unwrap_or_default();
+                    self.documents = yaml::parse(&text.to_str_lossy())?.into();
+                }
+                Ok(self.documents.pop_front())
+            }
+        }
+    }
+}

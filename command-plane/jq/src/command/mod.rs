@@ -1,0 +1,8 @@
+//! The commands `jq` and `yq`.
+
+mod definition;
+mod inputs;
+mod options;
+mod session;
+
+pub use definition::COMMANDS;

@@ -1,0 +1,227 @@
+//! Runs a program on each input and prints what it gives.
+
+use std::cell::{Cell, RefCell};
+
+use bstr::ByteSlice;
+use mirage_runtime::{Context, CreateOptions, Error, Follow, Output, Result};
+
+use super::definition::Opt;
+use super::inputs::Inputs;
+use super::options::Options;
+use crate::compile::{Fault, Id, Library, Program, compile};
+use crate::eval::{Host, Machine};
+use crate::unwind::{Outcome, Unwind};
+use crate::value::Value;
+use crate::{json, yaml};
+
+const FALSE_OUTPUT: u8 = 1;
+const UNREADABLE: u8 = 2;
+const INVALID_PROGRAM: u8 = 3;
+const NO_OUTPUT: u8 = 4;
+const FAILED: u8 = 5;
+
+pub(super) fn jq(cx: &mut Context<'_>) -> Result<u8> {
+    run(cx, false)
+}
+
+pub(super) fn yq(cx: &mut Context<'_>) -> Result<u8> {
+    run(cx, true)
+}
+
+fn run(cx: &mut Context<'_>, is_yaml: bool) -> Result<u8> {
+    let options = Options::parse(cx)?;
+    let args = &options.args;
+    if args.has(Opt::Help) || args.has(Opt::Version) {
+        let text = if args.has(Opt::Help) { cx.command.help() } else { "jq-1.8.2\n".to_owned() };
+        return cx.stdout.put(text.as_bytes()).map(|()| 0);
+    }
+    if let Some(flag) = args.last_of(&[Opt::Yaml, Opt::InPlace]).filter(|_| !is_yaml) {
+        return Err(Error::fatal(format!(
+            "Unknown option -{}",
+            if flag == Opt::Yaml { 'y' } else { 'i' }
+        )));
+    }
+    let directories =
+        args.values(Opt::Library).chain([&b"."[..]]).map(|it| it.as_bstr().to_string());
+    let library = Library {
+        variables: options.variables.clone(),
+        directories: directories.collect(),
+        files: cx.files,
+    };
+    let program = match compile(&options.filter, &library, cx.budget) {
+        Ok(program) => program,
+        Err(Fault::Stop(why)) => return Err(why.into()),
+        Err(Fault::Invalid(message)) => {
+            cx.warn(format_args!("error: {message}"))?;
+            return cx.warn("1 compile error").map(|()| INVALID_PROGRAM);
+        }
+    };
+    if args.has(Opt::InPlace) {
+        return edit_files(cx, &options, &program);
+    }
+    let inputs = Inputs::new(cx, args, &options.files, is_yaml);
+    Session::new(cx, &options, inputs, None).run(&program)
+}
+
+/// A file is left whole unless the program runs on it without an error.
+fn edit_files(cx: &mut Context<'_>, options: &Options, program: &(Program, Id)) -> Result<u8> {
+    if options.files.is_empty() || options.files.iter().any(|name| name == b"-") {
+        return Err(Error::fatal("-i can only be used with files, not on standard input"));
+    }
+    for name in &options.files {
+        let made_from =
+            cx.files.stat(name, Follow::Yes).map_err(|it| it.about(name.as_bstr()))?.version;
+        let file = cx.files.create(name, CreateOptions { made_from, ..Default::default() })?;
+        let inputs = Inputs::new(cx, &options.args, std::slice::from_ref(name), true);
+        let session = Session::new(cx, options, inputs, Some(file));
+        match (session.run(program)?, session.file.into_inner()) {
+            (0, Some(file)) if !session.any_error.get() => {
+                file.close().map_err(|it| it.about(name.as_bstr()))?
+            }
+            (0, _) => return Ok(FAILED),
+            (status, _) => return Ok(status),
+        }
+    }
+    Ok(0)
+}
+
+/// How outputs are written.
+struct Layout {
+    yaml: bool,
+    raw: bool,
+    before: &'static [u8],
+    after: &'static [u8],
+    flush: bool,
+}
+
+struct Session<'a, 'c> {
+    cx: RefCell<&'a mut Context<'c>>,
+    options: &'a Options,
+    layout: Layout,
+    inputs: RefCell<Inputs<'c>>,
+    /// Takes the outputs in place of standard output.
+    file: RefCell<Option<Output>>,
+    any_error: Cell<bool>,
+}
+
+impl<'a, 'c> Session<'a, 'c> {
+    fn new(
+        cx: &'a mut Context<'c>,
+        options: &'a Options,
+        inputs: Inputs<'c>,
+        file: Option<Output>,
+    ) -> Self {
+        let has = |flag| options.args.has(flag);
+        let layout = Layout {
+            yaml: has(Opt::Yaml) || has(Opt::InPlace),
+            raw: has(Opt::Raw) || has(Opt::RawNull) || has(Opt::Join),
+            before: if has(Opt::Sequence) { b"\x1e" } else { b"" },
+            after: match (has(Opt::RawNull), has(Opt::Join)) {
+                (true, _) => b"\0",
+                (_, true) => b"",
+                _ => b"\n",
+            },
+            flush: has(Opt::Unbuffered),
+        };
+        Self {
+            cx: cx.into(),
+            options,
+            layout,
+            inputs: inputs.into(),
+            file: file.into(),
+            any_error: false.into(),
+        }
+    }
+
+    fn run(&self, (program, main): &(Program, Id)) -> Result<u8> {
+        let machine = Machine::new(program, self.cx.borrow().budget, self);
+        let (mut last_truth, mut last_failed) = (None, false);
+        let once = self.options.args.has(Opt::NullInput);
+        loop {
+            let input = match if once { Ok(Some(Value::Null)) } else { self.next_input() } {
+                Ok(Some(input)) => input,
+                Ok(None) => break,
+                Err(why @ Unwind::Error(_)) => {
+                    let message = format_args!("parse error: {}", why.into_error());
+                    return self.cx.borrow_mut().warn(message).map(|()| FAILED);
+                }
+                Err(other) => return Err(other.into_error()),
+            };
+            let result = machine.run(*main, input, &mut |output| {
+                self.print(&output, last_truth.replace(output.is_true()).is_none())
+            });
+            last_failed = result.is_err();
+            result.or_else(|why| self.report(why))?;
+            if once {
+                break;
+            }
+        }
+        Ok(match last_truth {
+            _ if self.inputs.borrow().failed() => UNREADABLE,
+            _ if last_failed => FAILED,
+            _ if !self.options.args.has(Opt::ExitStatus) => 0,
+            Some(true) => 0,
+            Some(false) => FALSE_OUTPUT,
+            None => NO_OUTPUT,
+        })
+    }
+
+    /// Reports an error of the program. Anything else ends the command.
+    fn report(&self, why: Unwind) -> Result<()> {
+        let Unwind::Error(value) = why else { return Err(why.into_error()) };
+        let place = match self.position() {
+            (Value::String(name), line) => format!("{}:{line}", &*name),
+            _ => "<unknown>".to_owned(),
+        };
+        let kind = if value.text().is_some() { "" } else { " (not a string)" };
+        let text = value.to_text().map_err(Unwind::into_error)?;
+        self.any_error.set(true);
+        self.cx.borrow_mut().warn(format_args!("error (at {place}){kind}: {}", &*text))
+    }
+
+    fn print(&self, value: &Value, is_first: bool) -> Outcome<()> {
+        let (layout, style) = (&self.layout, &self.options.style);
+        let raw = value.text().filter(|_| layout.raw && !style.ascii);
+        if layout.after == b"\0" && raw.is_some_and(|text| text.contains('\0')) {
+            return Err(Unwind::message(
+                "Cannot dump a string containing NUL with --raw-output0 option",
+            ));
+        }
+        let (mut cx, mut file) = (self.cx.borrow_mut(), self.file.borrow_mut());
+        let output = file.as_mut().unwrap_or(&mut cx.stdout);
+        output.with(|out| {
+            match raw {
+                Some(text) => out.extend_from_slice(text.as_bytes()),
+                None if layout.yaml => {
+                    out.extend_from_slice(if is_first { b"" } else { b"---\n" });
+                    yaml::write(out, value, style.sort_keys)?;
+                }
+                None => {
+                    out.extend_from_slice(layout.before);
+                    json::write(out, value, style)?;
+                }
+            }
+            out.extend_from_slice(layout.after);
+            Outcome::Ok(())
+        })??;
+        Ok(if layout.flush { output.flush() } else { Ok(()) }?)
+    }
+}
+
+impl Host for Session<'_, '_> {
+    fn next_input(&self) -> Outcome<Option<Value>> {
+        self.inputs.borrow_mut().next()
+    }
+
+    fn position(&self) -> (Value, usize) {
+        self.inputs.borrow().position()
+    }
+
+    fn write_error(&self, bytes: Vec<u8>) -> Outcome<()> {
+        Ok(self.cx.borrow().stderr.write(bytes)?)
+    }
+
+    fn environment(&self) -> Value {
+        self.options.variables.get("ENV").cloned().unwrap_or_default()
+    }
+}

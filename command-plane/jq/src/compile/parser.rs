@@ -1,0 +1,261 @@
+//! The compiler's state, and the operators.
+
+use mirage_runtime::{Budget, Stop};
+
+use super::lexer::{Kind, Lexer};
+use super::names::Scope;
+use super::{Id, Library, Node, Program};
+use crate::value::{Operator, Value};
+
+/// Why a program is refused.
+pub(crate) enum Fault {
+    /// A message of several lines, which shows the place.
+    Invalid(String),
+    Stop(Stop),
+}
+
+impl From<Stop> for Fault {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
+pub(super) type Parsed<T = Id> = Result<T, Fault>;
+
+pub(super) struct Parser<'a> {
+    pub lexer: Lexer,
+    pub program: Program,
+    pub scope: Scope,
+    /// The functions of the prelude that have been compiled, by name and arity.
+    pub prelude: foldhash::HashMap<&'static str, usize>,
+    pub library: &'a Library<'a>,
+    budget: &'a Budget,
+    depth: usize,
+}
+
+/// Compiles a program, and returns it with its first node.
+pub(crate) fn compile(
+    source: &str,
+    library: &Library<'_>,
+    budget: &Budget,
+) -> Parsed<(Program, Id)> {
+    let mut parser = Parser {
+        lexer: Lexer::new(source),
+        program: Program::default(),
+        scope: Scope::default(),
+        prelude: Default::default(),
+        library,
+        budget,
+        depth: 0,
+    };
+    parser.imports()?;
+    parser.definitions()?;
+    if parser.lexer.kind == Kind::End {
+        return Err(Fault::Invalid("Top-level program not given (try \".\")".to_owned()));
+    }
+    let main = parser.query()?;
+    parser.expect("")?;
+    Ok((parser.program, main))
+}
+
+/// The binary operators below the comma, loosest first.
+const LEVELS: [&[&str]; 7] = [
+    &["//"],
+    &["=", "|=", "+=", "-=", "*=", "/=", "%=", "//="],
+    &["or"],
+    &["and"],
+    &["==", "!=", "<", "<=", ">", ">="],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
+/// The levels at which one operator may not follow another.
+const UNCHAINED: [usize; 2] = [1, 4];
+
+fn operator(mark: &str) -> Option<Operator> {
+    Some(match mark {
+        "+" => Operator::Add,
+        "-" => Operator::Subtract,
+        "*" => Operator::Multiply,
+        "/" => Operator::Divide,
+        "%" => Operator::Remainder,
+        "==" => Operator::Equal,
+        "!=" => Operator::Unequal,
+        "<" => Operator::Less,
+        "<=" => Operator::AtMost,
+        ">" => Operator::Greater,
+        ">=" => Operator::AtLeast,
+        "//" => Operator::Default,
+        _ => return None,
+    })
+}
+
+impl Parser<'_> {
+    pub(super) fn add(&mut self, node: Node) -> Id {
+        self.program.add(node)
+    }
+
+    pub(super) fn constant(&mut self, value: impl Into<Value>) -> Id {
+        self.add(Node::Constant(value.into()))
+    }
+
+    pub(super) fn sees(&self, text: &str) -> bool {
+        self.lexer.text() == text
+    }
+
+    pub(super) fn eat(&mut self, text: &str) -> bool {
+        self.sees(text).then(|| self.lexer.advance()).is_some()
+    }
+
+    /// The empty text stands for the end.
+    pub(super) fn expect(&mut self, text: &str) -> Parsed<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected()) }
+    }
+
+    /// The text of the next token, which must be of this kind.
+    pub(super) fn take(&mut self, kind: Kind) -> Parsed<String> {
+        if self.lexer.kind != kind {
+            return Err(self.unexpected());
+        }
+        let text = self.lexer.text().to_owned();
+        self.lexer.advance();
+        Ok(text)
+    }
+
+    pub(super) fn unexpected(&self) -> Fault {
+        self.lexer.fault(&match self.lexer.kind {
+            Kind::End => "syntax error, unexpected end of file".to_owned(),
+            _ => format!("syntax error, unexpected '{}'", self.lexer.text()),
+        })
+    }
+
+    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.budget.check()?;
+        self.depth += 1;
+        let parsed = self.budget.nest(self.depth, || parse(self));
+        self.depth -= 1;
+        parsed
+    }
+
+    /// Items with `separator` between them, up to and including `end`.
+    pub(super) fn list<T>(
+        &mut self,
+        (separator, end): (&str, &str),
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(separator) && !(end == "}" && self.sees(end)) {
+            items.push(item(self)?);
+        }
+        self.expect(end).map(|()| items)
+    }
+
+    /// A whole filter.
+    pub(super) fn query(&mut self) -> Parsed {
+        self.pipeline(true)
+    }
+
+    pub(super) fn query_until(&mut self, end: &str) -> Parsed {
+        let query = self.query()?;
+        self.expect(end).map(|()| query)
+    }
+
+    /// Without `commas`, it is the value of a member, which a comma ends.
+    pub(super) fn pipeline(&mut self, commas: bool) -> Parsed {
+        self.nested(|this| {
+            let first = this.stage(commas)?;
+            let mut choices = vec![first];
+            while commas && this.eat(",") {
+                choices.push(this.stage(commas)?);
+            }
+            let joined =
+                choices.into_iter().rev().reduce(|rest, one| this.add(Node::Comma(one, rest)));
+            let left = joined.unwrap_or(first);
+            if !this.eat("|") {
+                return Ok(left);
+            }
+            let right = this.pipeline(commas)?;
+            Ok(this.add(Node::Pipe(left, right)))
+        })
+    }
+
+    /// An expression, or something that opens a scope over all that follows.
+    fn stage(&mut self, commas: bool) -> Parsed {
+        let outer = self.scope.mark();
+        let node = if self.sees("def") {
+            self.definitions()?;
+            self.pipeline(commas)?
+        } else if self.eat("label") {
+            let name = self.take(Kind::Variable)?;
+            self.expect("|")?;
+            self.scope.bind(format!("*{name}"));
+            let body = self.pipeline(commas)?;
+            self.add(Node::Label(body))
+        } else {
+            let source = self.expression()?;
+            if !self.eat("as") {
+                return Ok(source);
+            }
+            let (binder, names) = self.binder()?;
+            self.expect("|")?;
+            names.into_iter().for_each(|name| self.scope.bind(name));
+            let body = self.pipeline(commas)?;
+            self.add(Node::Bind { source, binder, body })
+        };
+        self.scope.restore(outer);
+        Ok(node)
+    }
+
+    pub(super) fn expression(&mut self) -> Parsed {
+        self.binary(0)
+    }
+
+    fn binary(&mut self, level: usize) -> Parsed {
+        let Some(marks) = LEVELS.get(level) else { return self.term() };
+        let mut left = self.binary(level + 1)?;
+        while let Some(&mark) = marks.iter().find(|mark| self.eat(mark)) {
+            let right = self.nested(|this| this.binary(level + usize::from(mark != "//")))?;
+            left = self.operation(left, mark, right);
+            if UNCHAINED.contains(&level) {
+                break;
+            }
+        }
+        Ok(left)
+    }
+
+    fn operation(&mut self, left: Id, mark: &str, right: Id) -> Id {
+        let node = match (mark, operator(mark)) {
+            ("//", _) => Node::Alternative(left, right),
+            ("|=", _) => Node::Modify { paths: left, update: right },
+            ("and" | "or", _) => {
+                let (yes, no) = (self.constant(true), self.constant(false));
+                let rest = self.add(Node::If(right, yes, no));
+                if mark == "or" { Node::If(left, yes, rest) } else { Node::If(left, rest, no) }
+            }
+            (_, Some(operator)) => Node::Binary(operator, left, right),
+            (_, None) => {
+                let operator = operator(mark.trim_end_matches('='));
+                Node::Assign { paths: left, operator, value: right }
+            }
+        };
+        self.add(node)
+    }
+}
+
+impl Lexer {
+    /// A fault at this token, in jq's layout.
+    pub(super) fn fault(&self, message: &str) -> Fault {
+        let before = &self.source[..self.start];
+        let from = before.rfind('\n').map_or(0, |at| at + 1);
+        let text = self.source[from..].lines().next().unwrap_or_default();
+        let (line, column) = (self.line(), self.start - from);
+        let marks = " ".repeat(column) + &"^".repeat(self.text().len().max(1));
+        Fault::Invalid(format!(
+            "{message} at <top-level>, line {line}, column {}:\n    {text}\n    {marks}",
+            column + 1
+        ))
+    }
+
+    pub(super) fn line(&self) -> usize {
+        1 + self.source[..self.start].matches('\n').count()
+    }
+}

@@ -1,0 +1,11 @@
+//! Runs a program.
+
+mod assign;
+mod bind;
+mod frames;
+mod machine;
+mod single;
+mod stream;
+mod trail;
+
+pub(crate) use machine::{Host, Machine};

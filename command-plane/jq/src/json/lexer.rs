@@ -1,0 +1,297 @@
+//! Cuts a stream into JSON's tokens, or into lines.
+
+use bytes::Bytes;
+
+use crate::unwind::{Outcome, Unwind};
+use crate::value::{Text, Value, parse_number};
+
+/// How many short strings are remembered. Records repeat their keys, which are then shared.
+const REMEMBERED: usize = 512;
+const SHORT: usize = 24;
+
+/// Where the bytes come from.
+pub(crate) trait Chunks {
+    fn next_chunk(&mut self) -> Outcome<Option<Bytes>>;
+}
+
+impl Chunks for Option<Bytes> {
+    fn next_chunk(&mut self) -> Outcome<Option<Bytes>> {
+        Ok(self.take())
+    }
+}
+
+pub(super) enum Token {
+    Scalar(Value),
+    /// One of `[]{},:`.
+    Mark(u8),
+    End,
+}
+
+pub(crate) struct Lexer<C> {
+    pub chunks: C,
+    chunk: Bytes,
+    at: usize,
+    /// How many bytes came before `chunk`.
+    passed: usize,
+    /// How many lines have ended, and where the last of them did.
+    lines: usize,
+    line_start: usize,
+    /// Whether the last token was a word, whose end shows only at the next byte.
+    looked_ahead: bool,
+    strings: Vec<Option<Text>>,
+}
+
+#[inline]
+fn ends_word(byte: u8) -> bool {
+    matches!(
+        byte,
+        b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'[' | b']' | b'{' | b'}' | b',' | b':' | 0x1e
+    )
+}
+
+fn word(text: &[u8]) -> Result<Value, &'static str> {
+    match text {
+        b"true" => Ok(true.into()),
+        b"false" => Ok(false.into()),
+        b"null" => Ok(Value::Null),
+        [b't' | b'f', ..] | [b'n', b'u', ..] => Err("Invalid literal"),
+        [b'\'', ..] => Err("Invalid string literal; expected \", but got '"),
+        _ => parse_number(text).ok_or("Invalid numeric literal"),
+    }
+}
+
+/// The first quote, backslash or control character.
+#[inline]
+fn find_special(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
+    let (words, rest) = text.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let found =
+            below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1) | below(word, 0x20);
+        if found != 0 {
+            return Some(8 * index + found.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter()
+        .position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))
+        .map(|at| 8 * words.len() + at)
+}
+
+/// The character that `XXXX` or a pair `XXXX\uXXXX` stands for, and what follows it.
+fn code_point(text: &[u8]) -> Result<(char, &[u8]), &'static str> {
+    let unit = |digits: &[u8; 4]| {
+        digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
+    };
+    let (digits, rest) = text.split_first_chunk().ok_or("Invalid \\uXXXX escape")?;
+    let (code, rest) = match unit(digits).ok_or("Invalid characters in \\uXXXX escape")? {
+        high @ 0xd800..0xdc00 => {
+            let second = rest.strip_prefix(b"\\u").and_then(<[u8]>::split_first_chunk);
+            match second.and_then(|(digits, rest)| Some((unit(digits)?, rest))) {
+                Some((low @ 0xdc00..0xe000, rest)) => {
+                    (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), rest)
+                }
+                _ => return Err("Invalid \\uXXXX\\uXXXX surrogate pair escape"),
+            }
+        }
+        code => (code, rest),
+    };
+    Ok((char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER), rest))
+}
+
+/// Replaces the escapes in the inside of a string. Only a program may hold bare `controls`.
+pub(crate) fn unescape(mut text: &[u8], controls: bool) -> Result<Vec<u8>, &'static str> {
+    let mut plain = Vec::with_capacity(text.len());
+    while let Some(at) = find_special(text) {
+        plain.extend_from_slice(&text[..at]);
+        let (character, rest) = match &text[at..] {
+            [b'\\', b'u', rest @ ..] => code_point(rest)?,
+            [b'\\', same @ (b'"' | b'\\' | b'/'), rest @ ..] => (char::from(*same), rest),
+            [b'\\', b'b', rest @ ..] => ('\x08', rest),
+            [b'\\', b'f', rest @ ..] => ('\x0c', rest),
+            [b'\\', b'n', rest @ ..] => ('\n', rest),
+            [b'\\', b'r', rest @ ..] => ('\r', rest),
+            [b'\\', b't', rest @ ..] => ('\t', rest),
+            [b'\\', ..] => return Err("Invalid escape"),
+            [control, rest @ ..] if controls => (char::from(*control), rest),
+            _ => {
+                return Err(
+                    "Invalid string: control characters from U+0000 through U+001F must be escaped",
+                );
+            }
+        };
+        plain.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        text = rest;
+    }
+    plain.extend_from_slice(text);
+    Ok(plain)
+}
+
+impl<C: Chunks> Lexer<C> {
+    pub(crate) fn new(chunks: C) -> Self {
+        let (chunk, strings) = (Bytes::new(), Vec::new());
+        Self {
+            chunks,
+            chunk,
+            at: 0,
+            passed: 0,
+            lines: 0,
+            line_start: 0,
+            looked_ahead: false,
+            strings,
+        }
+    }
+
+    /// Makes it share equal strings, which pays on a long input.
+    pub(crate) fn sharing(self) -> Self {
+        Self { strings: vec![None; REMEMBERED], ..self }
+    }
+
+    /// Moves on to the next chunk, and says whether there is one.
+    fn refill(&mut self) -> Outcome<bool> {
+        self.passed += self.chunk.len();
+        (self.chunk, self.at) = (Bytes::new(), 0);
+        self.chunk = self.chunks.next_chunk()?.unwrap_or_default();
+        if self.passed == 0 && self.chunk.starts_with("\u{feff}".as_bytes()) {
+            self.at = 3;
+        }
+        Ok(!self.chunk.is_empty())
+    }
+
+    /// How many newlines of the current chunk lie beyond the line that is being read.
+    pub(crate) fn lines_ahead(&self) -> usize {
+        let ahead = memchr::memchr_iter(b'\n', &self.chunk[self.at..]).count();
+        ahead.saturating_sub(usize::from(self.line_start < self.passed + self.at))
+    }
+
+    /// An error at the last token.
+    #[cold]
+    pub(super) fn error(&self, message: &str) -> Unwind {
+        let (mut line, mut column) = (self.lines + 1, self.passed + self.at - self.line_start);
+        match self.chunk.get(self.at).filter(|_| self.looked_ahead) {
+            Some(b'\n') => (line, column) = (line + 1, 0),
+            Some(_) => column += 1,
+            None => {}
+        }
+        let end = if self.chunk.is_empty() { " at EOF" } else { "" };
+        Unwind::message(format!("{message}{end} at line {line}, column {column}"))
+    }
+
+    fn end_line(&mut self) {
+        (self.lines, self.line_start) = (self.lines + 1, self.passed + self.at);
+    }
+
+    /// The text up to the next `end` byte, which is passed over. `None` at the end of the input.
+    pub(crate) fn until(&mut self, end: Option<u8>) -> Outcome<Option<Text>> {
+        let mut start = Vec::new();
+        loop {
+            let rest = &self.chunk[self.at..];
+            if let Some(length) = end.and_then(|end| memchr::memchr(end, rest)) {
+                let last = &rest[..length];
+                let line = if start.is_empty() {
+                    Text::lossy(last)
+                } else {
+                    Text::lossy(&[&start, last].concat())
+                };
+                self.at += length + 1;
+                self.end_line();
+                return Ok(Some(line));
+            }
+            start.extend_from_slice(rest);
+            if !self.refill()? {
+                return Ok((!start.is_empty()).then(|| Text::lossy(&start)));
+            }
+        }
+    }
+
+    /// With `records`, the separators of `--seq` count as blanks.
+    #[inline]
+    pub(super) fn token(&mut self, records: bool) -> Outcome<Token> {
+        self.looked_ahead = false;
+        loop {
+            let Some(&byte) = self.chunk.get(self.at) else {
+                if self.refill()? {
+                    continue;
+                }
+                return Ok(Token::End);
+            };
+            self.at += 1;
+            match byte {
+                b' ' | b'\t' | b'\r' => {}
+                b'\n' => self.end_line(),
+                0x1e if records => {}
+                b'[' | b']' | b'{' | b'}' | b',' | b':' => return Ok(Token::Mark(byte)),
+                b'"' => return self.string().map(|text| Token::Scalar(text.into())),
+                _ => return self.word().map(Token::Scalar),
+            }
+        }
+    }
+
+    /// A number or a literal, whose first byte has been passed.
+    fn word(&mut self) -> Outcome {
+        self.looked_ahead = true;
+        let (mut start, mut gathered) = (self.at - 1, Vec::new());
+        let value = loop {
+            let length = self.chunk[self.at..].iter().position(|&byte| ends_word(byte));
+            self.at = length.map_or(self.chunk.len(), |length| self.at + length);
+            if length.is_some() && gathered.is_empty() {
+                break word(&self.chunk[start..self.at]);
+            }
+            gathered.extend_from_slice(&self.chunk[start..self.at]);
+            if length.is_some() || !self.refill()? {
+                break word(&gathered);
+            }
+            start = 0;
+        };
+        value.map_err(|message| self.error(message))
+    }
+
+    #[inline]
+    fn string(&mut self) -> Outcome<Text> {
+        let rest = &self.chunk[self.at..];
+        let Some(length) = find_special(rest).filter(|&at| rest[at] == b'"') else {
+            return self.awkward_string();
+        };
+        self.at += length + 1;
+        let text = &rest[..length];
+        let hash = || {
+            text.iter().fold(0usize, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+        };
+        let slot = if length <= SHORT { self.strings.get_mut(hash() % REMEMBERED) } else { None };
+        Ok(match slot {
+            Some(Some(known)) if known.as_bytes() == text => known.clone(),
+            Some(slot) => slot.insert(Text::lossy(text)).clone(),
+            None => Text::lossy(text),
+        })
+    }
+
+    /// A string that has escapes, or that goes on in the next chunk.
+    fn awkward_string(&mut self) -> Outcome<Text> {
+        let (mut written, mut escaped) = (Vec::new(), false);
+        loop {
+            let rest = &self.chunk[self.at..];
+            let found = if escaped && !rest.is_empty() { Some(0) } else { find_special(rest) };
+            let Some(at) = found else {
+                written.extend_from_slice(rest);
+                if self.refill()? {
+                    continue;
+                }
+                return Err(self.error("Unfinished string"));
+            };
+            let byte = rest[at];
+            written.extend_from_slice(&rest[..at]);
+            self.at += at + 1;
+            match byte {
+                b'"' if !escaped => break,
+                b'\n' => self.end_line(),
+                _ => {}
+            }
+            written.push(byte);
+            escaped = byte == b'\\' && !escaped;
+        }
+        unescape(&written, false)
+            .map(|plain| Text::lossy(&plain))
+            .map_err(|message| self.error(message))
+    }
+}

@@ -1,0 +1,155 @@
+//! Writes values as JSON.
+
+use std::io::Write;
+
+use mirage_runtime::Stop;
+
+use crate::value::{Text, Value, descend, write_float};
+
+/// The colours of null, false, true, numbers, strings, arrays, objects and keys.
+pub(crate) struct Palette([String; 8]);
+
+impl Palette {
+    /// jq's colours, with those of `JQ_COLORS` in place of the first.
+    pub(crate) fn new(chosen: &str) -> Self {
+        let valid = chosen.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b';' | b':'));
+        let mut chosen = chosen.split_terminator(':').filter(|_| valid);
+        let usual = ["0;90", "0;39", "0;39", "0;39", "0;32", "1;39", "1;39", "1;34"];
+        Self(usual.map(|usual| format!("\x1b[{}m", chosen.next().unwrap_or(usual))))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Style {
+    /// What each level is indented by. Without it, all is on one line.
+    pub indent: Option<&'static str>,
+    pub sort_keys: bool,
+    pub ascii: bool,
+    pub palette: Option<Palette>,
+}
+
+struct Writer<'w> {
+    out: &'w mut Vec<u8>,
+    style: &'w Style,
+    /// Writing may stop once `out` is this long.
+    enough: usize,
+}
+
+pub(crate) fn write(out: &mut Vec<u8>, value: &Value, style: &Style) -> Result<(), Stop> {
+    Writer { out, style, enough: usize::MAX }.value(value, 0)
+}
+
+pub(crate) fn to_text(value: &Value) -> Result<Text, Stop> {
+    let mut out = Vec::new();
+    write(&mut out, value, &Style::default())?;
+    Ok(Text::lossy(&out))
+}
+
+/// At least the first `length` bytes of a value's JSON.
+pub(crate) fn start_of(value: &Value, length: usize) -> String {
+    let mut out = Vec::new();
+    // A stop shows at the next check.
+    let _ = Writer { out: &mut out, style: &Style::default(), enough: length }.value(value, 0);
+    String::from_utf8_lossy(&out).into_owned()
+}
+
+impl Writer<'_> {
+    #[inline]
+    fn coloured(&mut self, colour: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        let Some(Palette(colours)) = &self.style.palette else { return write(self.out) };
+        self.out.extend_from_slice(colours[colour].as_bytes());
+        write(self.out);
+        self.out.extend_from_slice(b"\x1b[0m");
+    }
+
+    fn value(&mut self, value: &Value, depth: usize) -> Result<(), Stop> {
+        let ascii = self.style.ascii;
+        match value {
+            Value::Null => self.coloured(0, |out| out.extend_from_slice(b"null")),
+            Value::Bool(false) => self.coloured(1, |out| out.extend_from_slice(b"false")),
+            Value::Bool(true) => self.coloured(2, |out| out.extend_from_slice(b"true")),
+            Value::Number(number) => self.coloured(3, |out| write_float(out, *number)),
+            Value::Literal(it) => self.coloured(3, |out| out.extend_from_slice(it.text.as_bytes())),
+            Value::String(text) => self.coloured(4, |out| write_string(out, text, ascii)),
+            Value::Array(items) => {
+                self.container(5, *b"[]", items.iter().map(|it| (None, it)), depth)?
+            }
+            Value::Object(map) if self.style.sort_keys => {
+                self.container(6, *b"{}", map.sorted().into_iter().map(member), depth)?;
+            }
+            Value::Object(map) => {
+                self.container(6, *b"{}", map.entries().iter().map(member), depth)?
+            }
+        }
+        Ok(())
+    }
+
+    fn container<'v>(
+        &mut self,
+        colour: usize,
+        brackets: [u8; 2],
+        parts: impl ExactSizeIterator<Item = (Option<&'v Text>, &'v Value)>,
+        depth: usize,
+    ) -> Result<(), Stop> {
+        if parts.len() == 0 {
+            self.coloured(colour, |out| out.extend_from_slice(&brackets));
+            return Ok(());
+        }
+        let (mut mark, ascii) = (brackets[0], self.style.ascii);
+        for (key, value) in parts {
+            if self.out.len() >= self.enough {
+                return Ok(());
+            }
+            self.coloured(colour, |out| out.push(std::mem::replace(&mut mark, b',')));
+            self.new_line(depth + 1);
+            if let Some(key) = key {
+                self.coloured(7, |out| write_string(out, key, ascii));
+                self.coloured(colour, |out| out.push(b':'));
+                self.out.extend(self.style.indent.map(|_| b' '));
+            }
+            descend(depth, || self.value(value, depth + 1))?;
+        }
+        self.new_line(depth);
+        self.coloured(colour, |out| out.push(brackets[1]));
+        Ok(())
+    }
+
+    #[inline]
+    fn new_line(&mut self, depth: usize) {
+        if let Some(indent) = self.style.indent {
+            self.out.push(b'\n');
+            (0..depth).for_each(|_| self.out.extend_from_slice(indent.as_bytes()));
+        }
+    }
+}
+
+fn member((key, value): &(Text, Value)) -> (Option<&Text>, &Value) {
+    (Some(key), value)
+}
+
+fn write_string(out: &mut Vec<u8>, mut text: &str, ascii: bool) {
+    let is_special =
+        |byte: u8| matches!(byte, b'"' | b'\\' | ..0x20 | 0x7f) || (ascii && byte > 0x7f);
+    out.push(b'"');
+    while let Some(at) = text.bytes().position(is_special) {
+        out.extend_from_slice(&text.as_bytes()[..at]);
+        let mut rest = text[at..].chars();
+        match rest.next().unwrap_or_default() {
+            same @ ('"' | '\\') => out.extend([b'\\', same as u8]),
+            '\x08' => out.extend(b"\\b"),
+            '\x0c' => out.extend(b"\\f"),
+            '\n' => out.extend(b"\\n"),
+            '\r' => out.extend(b"\\r"),
+            '\t' => out.extend(b"\\t"),
+            other => {
+                for unit in other.encode_utf16(&mut [0; 2]) {
+                    // Writing to a vector cannot fail.
+                    let _ = write!(out, "\\u{unit:04x}");
+                }
+            }
+        }
+        text = rest.as_str();
+    }
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}

@@ -1,0 +1,80 @@
+//! Reads YAML 1.2, with anchors, and with the merge keys and octal numbers of 1.1.
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
+
+use crate::unwind::{Outcome, Unwind};
+use crate::value::{Map, Value, parse_number};
+
+/// What a scalar without quotes stands for, unless it is a string.
+pub(super) fn resolve(text: &str) -> Option<Value> {
+    let in_radix = |prefix, radix| u64::from_str_radix(text.strip_prefix(prefix)?, radix).ok();
+    Some(match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "true" | "True" | "TRUE" => true.into(),
+        "false" | "False" | "FALSE" => false.into(),
+        ".inf" | "+.inf" | ".Inf" | ".INF" => f64::INFINITY.into(),
+        "-.inf" | "-.Inf" | "-.INF" => f64::NEG_INFINITY.into(),
+        ".nan" | ".NaN" | ".NAN" => f64::NAN.into(),
+        _ if let Some(octal) = in_radix("0", 8) => (octal as f64).into(),
+        _ if text.bytes().all(|byte| b"0123456789+-".contains(&byte)) => {
+            parse_number(text.as_bytes())?
+        }
+        _ if text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte)) => {
+            text.parse::<f64>().ok()?.into()
+        }
+        _ => (in_radix("0x", 16).or_else(|| in_radix("0o", 8))? as f64).into(),
+    })
+}
+
+/// Makes an object of keys and values in turn. Its own members win over those that `<<` brings.
+fn mapping(parts: &[Value]) -> Outcome {
+    let (merges, own): (Vec<_>, Vec<_>) =
+        parts.as_chunks().0.iter().partition(|[key, _]| key.text() == Some("<<"));
+    let mut map = Map::default();
+    for [_, merged] in merges {
+        for source in merged.items().unwrap_or(std::slice::from_ref(merged)).iter().rev() {
+            let Value::Object(source) = source else {
+                return Err(Unwind::about(source, "cannot be merged"));
+            };
+            source.entries().iter().for_each(|(key, value)| map.insert(key.clone(), value.clone()));
+        }
+    }
+    for [key, value] in own {
+        map.insert(key.to_text()?, value.clone());
+    }
+    Ok(map.into())
+}
+
+/// The documents in `text`.
+pub(crate) fn parse(text: &str) -> Outcome<Vec<Value>> {
+    let mut anchors = foldhash::HashMap::<usize, Value>::default();
+    // The parts of the innermost collection, and the anchor and the parts of each one around it.
+    let (mut parts, mut outer) = (Vec::new(), Vec::new());
+    for event in Parser::new_from_str(text) {
+        mirage_runtime::Budget::check_current()?;
+        let (anchor, value) = match event.map_err(|error| Unwind::message(error.to_string()))?.0 {
+            Event::Alias(anchor) => (0, anchors.get(&anchor).cloned().unwrap_or_default()),
+            Event::Scalar(text, style, anchor, tag) => {
+                let typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
+                    ["int", "float", "bool", "null"].contains(&&*tag.suffix)
+                });
+                (anchor, resolve(&text).filter(|_| typed).unwrap_or_else(|| text[..].into()))
+            }
+            Event::SequenceStart(anchor, ..) | Event::MappingStart(anchor, ..) => {
+                outer.push((anchor, std::mem::take(&mut parts)));
+                continue;
+            }
+            end @ (Event::SequenceEnd | Event::MappingEnd) => {
+                let (anchor, around) = outer.pop().unwrap_or_default();
+                let inner = std::mem::replace(&mut parts, around);
+                (anchor, if end == Event::SequenceEnd { inner.into() } else { mapping(&inner)? })
+            }
+            _ => continue,
+        };
+        if anchor > 0 {
+            anchors.insert(anchor, value.clone());
+        }
+        parts.push(value);
+    }
+    Ok(parts)
+}

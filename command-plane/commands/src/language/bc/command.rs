@@ -1,0 +1,58 @@
+//! The command line of `bc`.
+
+use bstr::ByteSlice;
+use mirage_runtime::{Command, Context, Error, Result, flags};
+
+use super::machine::Machine;
+use super::number::Fault;
+use super::parser::Parser;
+use super::scanner::Scanner;
+use super::tree::Names;
+
+flags!(Opt {
+    Library: "-l, --mathlib" => "define s, c, a, l, e and j, and set scale to 20",
+    Quiet: "-q, --quiet" => "no effect: there is no banner",
+});
+
+pub(in crate::language) static BC: Command = Command {
+    flags: Opt::FLAGS,
+    differences: &[
+        "A number has at most a million digits.",
+        "`-i`, `-s`, `-w`, `limits` and `warranty` are refused, and `BC_ENV_ARGS` is not read.",
+        "A runtime error names no address, and a zero never has a sign.",
+    ],
+    ..Command::new("bc", "Calculate with numbers of any precision.", "[OPTION]... [FILE]...", bc)
+};
+
+fn bc(cx: &mut Context<'_>) -> Result<u8> {
+    let args = cx.parse::<Opt>()?;
+    let (budget, mut names) = (cx.budget, Names::default());
+    let mut machine = Machine::new(cx, args.has(Opt::Library));
+    for name in args.operands().into_iter().map(Some).chain([None]) {
+        let shown = name.map_or("(standard_in)".into(), ByteSlice::to_str_lossy);
+        let input = name.map_or(Ok(machine.cx.stdin()), |name| machine.cx.files.read(name));
+        let input =
+            input.map_err(|error| error.about(format_args!("File {shown} is unavailable")))?;
+        let mut parser = Parser::new(Scanner::new(input), &mut names, budget);
+        loop {
+            let message = match parser.line() {
+                Ok(None) => break,
+                Ok(Some(line)) => match machine.run(&line, parser.names) {
+                    Ok(()) => continue,
+                    Err(Fault::Message(message)) => format!("Runtime error: {message}\n"),
+                    Err(Fault::End(error)) => return Err(error),
+                },
+                Err(Fault::Message(message)) => {
+                    format!("{shown} {}: {message}\n", parser.recover()?)
+                }
+                Err(Fault::End(Error::File(error))) => {
+                    return Err(Error::fatal(error.about(shown)));
+                }
+                Err(Fault::End(error)) => return Err(error),
+            };
+            machine.cx.stdout.flush()?;
+            machine.cx.stderr.write(message)?;
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,309 @@
+//! Parses one line at a time, with whatever blocks start in it.
+
+use mirage_runtime::{Budget, Error};
+
+use super::number::{Fault, Outcome};
+use super::scanner::{Scanner, Token};
+use super::tree::{Expr, Function, Local, Names, Place, Statement};
+
+/// Dropping a tree recurses, and must fit any thread's stack.
+const DEEPEST: usize = 500;
+
+/// The binary operators, loosest first. `!` binds between the second and the third of these, and an
+/// assignment between the third and the fourth.
+const LEVELS: [&[&str]; 6] =
+    [&["||"], &["&&"], &["<", "<=", "==", "!=", ">=", ">"], &["+", "-"], &["*", "/", "%"], &["^"]];
+const COMPARISON: usize = 2;
+const SUM: usize = 3;
+
+pub(super) struct Parser<'a> {
+    scanner: Scanner,
+    next: Option<Token>,
+    pub names: &'a mut Names,
+    budget: &'a Budget,
+    depth: usize,
+    loops: usize,
+    in_function: bool,
+    /// How many braces are open.
+    braces: usize,
+}
+
+fn syntax_error<T>() -> Outcome<T> {
+    Err("syntax error".into())
+}
+
+/// Replaces the escapes of `print`. An unknown one is dropped.
+fn unescape(text: &[u8]) -> Vec<u8> {
+    let (mut bytes, mut plain) = (text.iter(), Vec::new());
+    while let Some(&byte) = bytes.next() {
+        let escape = |letter| {
+            b"abfnqrt\\".iter().position(|it| it == letter).map(|at| b"\x07\x08\x0c\n\"\r\t\\"[at])
+        };
+        plain.extend(if byte == b'\\' { bytes.next().and_then(escape) } else { Some(byte) });
+    }
+    plain
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn new(scanner: Scanner, names: &'a mut Names, budget: &'a Budget) -> Self {
+        Self {
+            scanner,
+            next: None,
+            names,
+            budget,
+            depth: 0,
+            loops: 0,
+            in_function: false,
+            braces: 0,
+        }
+    }
+
+    fn peek(&mut self) -> Outcome<&Token> {
+        let token = self.take()?;
+        Ok(self.next.insert(token))
+    }
+
+    fn take(&mut self) -> Outcome<Token> {
+        self.next.take().map_or_else(|| self.scanner.token(), Ok)
+    }
+
+    fn eat_any(&mut self, marks: &[&str]) -> Outcome<Option<&'static str>> {
+        let &Token::Mark(mark) = self.peek()? else { return Ok(None) };
+        Ok(self.next.take_if(|_| marks.contains(&mark)).map(|_| mark))
+    }
+
+    fn eat(&mut self, mark: &str) -> Outcome<bool> {
+        Ok(self.eat_any(&[mark])?.is_some())
+    }
+
+    fn expect(&mut self, mark: &str) -> Outcome<()> {
+        if self.eat(mark)? { Ok(()) } else { syntax_error() }
+    }
+
+    fn name(&mut self) -> Outcome<usize> {
+        let Token::Name(name) = self.peek()?.clone() else { return syntax_error() };
+        self.next = None;
+        Ok(self.names.number(name))
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth == DEEPEST {
+            return Err("nested too deeply".into());
+        }
+        self.depth += 1;
+        let parsed = self.budget.nest(0, || parse(self));
+        self.depth -= 1;
+        parsed
+    }
+
+    /// Skips the rest of a line that has an error, and of its open blocks. Returns its number.
+    pub(super) fn recover(&mut self) -> Result<usize, Error> {
+        let line = self.scanner.line;
+        while self.braces > 0 {
+            match self.take() {
+                Ok(Token::Mark("{")) => self.braces += 1,
+                Ok(Token::Mark("}")) => self.braces -= 1,
+                Ok(Token::End) => self.braces = 0,
+                Err(Fault::End(error)) => return Err(error),
+                _ => {}
+            }
+        }
+        self.scanner.skip_line();
+        (self.next, self.loops, self.in_function) = (None, 0, false);
+        Ok(line)
+    }
+
+    /// The next line, or `None` at the end. As in GNU's, a line needs its newline.
+    pub(super) fn line(&mut self) -> Outcome<Option<Statement>> {
+        if *self.peek()? == Token::End {
+            return Ok(None);
+        }
+        if self.eat("define")? {
+            return self.definition().map(Some);
+        }
+        self.statements(&[";"], "\n").map(Some)
+    }
+
+    fn statements(&mut self, separators: &[&str], end: &'static str) -> Outcome<Statement> {
+        let mut statements = Vec::new();
+        loop {
+            while self.eat_any(separators)?.is_some() {}
+            if self.eat(end)? {
+                self.braces -= usize::from(end == "}");
+                return Ok(Statement::Block(statements));
+            }
+            statements.push(self.statement()?);
+            if self.eat_any(separators)?.is_none() && *self.peek()? != Token::Mark(end) {
+                return syntax_error();
+            }
+        }
+    }
+
+    fn list<T>(&mut self, item: fn(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(",")? {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// A list that may be empty, and the `)` after it.
+    fn enclosed<T>(&mut self, item: fn(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
+        let items = if *self.peek()? == Token::Mark(")") { Vec::new() } else { self.list(item)? };
+        self.expect(")").map(|()| items)
+    }
+
+    fn local(&mut self) -> Outcome<Local> {
+        let (by_reference, name) = (self.eat("*")?, self.name()?);
+        if !self.eat("[")? {
+            return if by_reference { syntax_error() } else { Ok(Local::Variable(name)) };
+        }
+        self.expect("]")?;
+        Ok(if by_reference { Local::Reference(name) } else { Local::Array(name) })
+    }
+
+    fn definition(&mut self) -> Outcome<Statement> {
+        let (is_void, name) = (self.eat("void")?, self.name()?);
+        self.expect("(")?;
+        let parameters = self.enclosed(Self::local)?;
+        while self.eat("\n")? {}
+        self.expect("{")?;
+        (self.braces, self.in_function) = (1, true);
+        while self.eat("\n")? {}
+        let autos = if self.eat("auto")? { self.list(Self::local)? } else { Vec::new() };
+        let body = self.statements(&[";", "\n"], "}")?;
+        self.in_function = false;
+        Ok(Statement::Define(name, Function { parameters, autos, body, is_void }.into()))
+    }
+
+    /// The statement that another one governs.
+    fn body(&mut self) -> Outcome<Statement> {
+        self.eat("\n")?;
+        self.statement()
+    }
+
+    fn statement(&mut self) -> Outcome<Statement> {
+        self.nested(|this| match this.take()? {
+            Token::Text(text) => Ok(Statement::Text(text)),
+            Token::Mark("{") => {
+                this.braces += 1;
+                this.statements(&[";", "\n"], "}")
+            }
+            Token::Mark("if") => {
+                let (test, yes) = (this.parenthesized()?, this.body()?.into());
+                let no = if this.eat("else")? { Some(this.body()?.into()) } else { None };
+                Ok(Statement::If(test, yes, no))
+            }
+            Token::Mark("while") => {
+                let test = this.parenthesized()?;
+                this.repeat([None, Some(test), None])
+            }
+            Token::Mark("for") => {
+                this.expect("(")?;
+                let clauses = [this.clause(";")?, this.clause(";")?, this.clause(")")?];
+                this.repeat(clauses)
+            }
+            Token::Mark("print") => this.list(Self::print_item).map(Statement::Block),
+            Token::Mark("break") if this.loops > 0 => Ok(Statement::Break),
+            Token::Mark("continue") if this.loops > 0 => Ok(Statement::Continue),
+            Token::Mark("return") if this.in_function => match this.peek()? {
+                Token::Mark(";" | "\n" | "}" | "else") => Ok(Statement::Return(None)),
+                _ => this.expression().map(|value| Statement::Return(Some(value))),
+            },
+            Token::Mark("halt") => Ok(Statement::Halt),
+            Token::Mark("quit") => Err(Error::Exit(0).into()),
+            Token::Mark(word @ ("limits" | "warranty")) => {
+                Err(Fault::Message(format!("{word} is not supported")))
+            }
+            other => {
+                this.next = Some(other);
+                this.expression().map(Statement::Expr)
+            }
+        })
+    }
+
+    fn print_item(&mut self) -> Outcome<Statement> {
+        let Token::Text(text) = self.peek()?.clone() else {
+            return self.expression().map(Statement::Print);
+        };
+        self.next = None;
+        Ok(Statement::Text(unescape(&text)))
+    }
+
+    fn repeat(&mut self, clauses: [Option<Expr>; 3]) -> Outcome<Statement> {
+        self.loops += 1;
+        let body = self.body()?;
+        self.loops -= 1;
+        Ok(Statement::Loop((clauses, body).into()))
+    }
+
+    /// An expression that may be missing, and the mark after it.
+    fn clause(&mut self, end: &'static str) -> Outcome<Option<Expr>> {
+        let clause =
+            if *self.peek()? == Token::Mark(end) { None } else { Some(self.expression()?) };
+        self.expect(end).map(|()| clause)
+    }
+
+    fn parenthesized(&mut self) -> Outcome<Expr> {
+        self.expect("(")?;
+        self.clause(")")?.map_or_else(syntax_error, Ok)
+    }
+
+    fn expression(&mut self) -> Outcome<Expr> {
+        self.binary(0)
+    }
+
+    fn binary(&mut self, level: usize) -> Outcome<Expr> {
+        let Some(marks) = LEVELS.get(level) else { return self.nested(Self::operand) };
+        let (first, mut rest) = (self.binary(level + 1)?, Vec::new());
+        while let Some(mark) = self.eat_any(marks)? {
+            rest.push((mark, self.nested(|this| this.binary(level + usize::from(mark != "^")))?));
+        }
+        Ok(if rest.is_empty() { first } else { Expr::Chain(first.into(), rest) })
+    }
+
+    fn operand(&mut self) -> Outcome<Expr> {
+        let place = match self.take()? {
+            Token::Number(digits) => return Ok(Expr::Constant(digits)),
+            Token::Mark("-") => return Ok(Expr::Unary("-", self.nested(Self::operand)?.into())),
+            Token::Mark("!") => return Ok(Expr::Unary("!", self.binary(COMPARISON)?.into())),
+            Token::Mark("(") => {
+                let inner = self
+                    .clause(")")?
+                    .or_else(|| self.in_function.then(|| Expr::Constant("0".into())));
+                return inner.map_or_else(syntax_error, |inner| Ok(Expr::Unary("(", inner.into())));
+            }
+            Token::Mark(mark @ ("++" | "--")) => match self.nested(Self::operand)? {
+                Expr::Place(place) => return Ok(Expr::Step(place, mark, false)),
+                _ => return syntax_error(),
+            },
+            Token::Mark("read") => {
+                return self.expect("(").and_then(|()| self.expect(")")).map(|()| Expr::Read);
+            }
+            Token::Mark(name @ ("length" | "sqrt" | "scale"))
+                if *self.peek()? == Token::Mark("(") =>
+            {
+                return Ok(Expr::Unary(name, self.parenthesized()?.into()));
+            }
+            Token::Mark(name @ ("scale" | "ibase" | "obase" | "last")) => Place::Special(name),
+            Token::Mark(".") => Place::Special("last"),
+            Token::Name(name) => match (self.names.number(name), self.eat_any(&["(", "["])?) {
+                (name, None) => Place::Variable(name),
+                (name, Some("(")) => return Ok(Expr::Call(name, self.enclosed(Self::expression)?)),
+                (name, Some(_)) => match self.clause("]")? {
+                    Some(index) => Place::Element(name, index.into()),
+                    None => return Ok(Expr::Array(name)),
+                },
+            },
+            other => {
+                self.next.get_or_insert(other);
+                return syntax_error();
+            }
+        };
+        Ok(match self.eat_any(&["++", "--", "=", "+=", "-=", "*=", "/=", "%=", "^="])? {
+            None => Expr::Place(place),
+            Some(mark @ ("++" | "--")) => Expr::Step(place, mark, true),
+            Some(mark) => Expr::Assign(place, mark.trim_end_matches('='), self.binary(SUM)?.into()),
+        })
+    }
+}

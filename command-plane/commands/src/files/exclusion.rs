@@ -1,17 +1,19 @@
 //! The `--exclude` patterns of `du`, `diff` and `tar`.
 
+use std::rc::Rc;
+
 use mirage_format::quote_if_needed;
 use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Context, Result, lines};
 
 use super::names;
 
-#[derive(Default)]
-pub(crate) struct Exclusions(Vec<Wildcard>);
+#[derive(Clone, Default)]
+pub(crate) struct Exclusions(Vec<Rc<Wildcard>>);
 
 impl Exclusions {
     pub fn add(&mut self, pattern: &[u8]) {
-        self.0.push(Wildcard::new(names::trimmed(pattern), WildcardOptions::default()));
+        self.0.push(Wildcard::new(names::trimmed(pattern), WildcardOptions::default()).into());
     }
 
     /// Adds each line of the file `list`.

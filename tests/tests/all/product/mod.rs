@@ -1,6 +1,7 @@
 //! The binaries, driven as a user would drive them.
 
 mod api;
+mod archives;
 mod bad_input;
 mod conflicts;
 mod consistency;

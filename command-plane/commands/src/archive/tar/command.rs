@@ -67,7 +67,7 @@ mirage_runtime::flags!(pub(super) Opt {
     Mode: "--mode=CHANGES" => "change the stored modes, as chmod would",
     Mtime: "--mtime=DATE" => "store this time",
     Sort: "--sort=ORDER" => "none or name; members are always in the order of their names",
-    Format: "-H, --format=FORMAT" => "gnu or ustar",
+    Format: "-H, --format=FORMAT" => "gnu, ustar or posix",
     FullTime: "--full-time" => "list times with seconds",
     Utc: "--utc" => "list times in UTC",
 });
@@ -78,6 +78,7 @@ pub(crate) static TAR: Command = Command {
     differences: &[
         "Members are unpacked only inside the target directory, even with -P: one that would get out through `..` or a link is refused.",
         "Owners, set-id bits, devices and pipes are not restored.",
+        "In the posix format, only long names get an extended header.",
         "Unpacking stops at the workspace's quota.",
     ],
     ..Command::new(
@@ -92,10 +93,11 @@ const MODES: [Opt; 7] =
     [Opt::Create, Opt::Extract, Opt::List, Opt::Append, Opt::Update, Opt::Delete, Opt::Compare];
 const VCS: &str = ".git .gitignore .gitattributes .gitmodules .hg .hgignore .hgtags .svn .bzr .bzrignore .cvsignore CVS RCS SCCS _darcs";
 
-/// A name on the command line, and the directory that `-C` had reached there.
+/// A name on the command line, with the `-C` and the exclusions that came before it.
 pub(super) struct Operand {
     pub directory: Vec<u8>,
     pub name: Vec<u8>,
+    pub excluded: Exclusions,
 }
 
 pub(super) struct Settings<'a> {
@@ -165,7 +167,11 @@ impl<'a> Settings<'a> {
         }
         for arg in &args.all {
             let mut add = |name: &[u8]| {
-                operands.push(Operand { directory: directory.clone(), name: name.to_vec() })
+                operands.push(Operand {
+                    directory: directory.clone(),
+                    name: name.to_vec(),
+                    excluded: excluded.clone(),
+                })
             };
             match arg {
                 Arg::Operand(name) => add(name),

@@ -69,25 +69,39 @@ impl Member {
         })
     }
 
+    /// A member that only says more about the next one.
+    fn extension(&self, kind: EntryType, content: &[u8]) -> io::Result<Vec<u8>> {
+        let (name, size, modified) =
+            (b"././@LongLink".to_vec(), content.len() as u64, Timestamp::UNIX_EPOCH);
+        let member =
+            Self { name, kind, mode: 0o644, modified, size, target: Vec::new(), ..self.clone() };
+        let mut blocks = [&member.headers(kind == EntryType::XHeader)?, content].concat();
+        blocks.resize(blocks.len().next_multiple_of(BLOCK), 0);
+        Ok(blocks)
+    }
+
     /// The blocks that come before its content. A long name takes a member of its own.
     pub fn headers(&self, ustar: bool) -> io::Result<Vec<u8>> {
         let mut blocks = Vec::new();
-        for (text, kind) in
-            [(&self.target, EntryType::GNULongLink), (&self.name, EntryType::GNULongName)]
-        {
-            if text.len() > SHORT_NAME {
-                let (name, size) = (b"././@LongLink".to_vec(), text.len() as u64 + 1);
-                let (mode, modified) = (0o644, Timestamp::UNIX_EPOCH);
-                blocks.extend(
-                    Self { name, kind, mode, modified, size, target: Vec::new(), ..self.clone() }
-                        .headers(false)?,
-                );
-                blocks.extend(text);
-                blocks.resize((blocks.len() + 1).next_multiple_of(BLOCK), 0);
+        let long = [
+            (&self.target, EntryType::GNULongLink, "linkpath"),
+            (&self.name, EntryType::GNULongName, "path"),
+        ];
+        let mut records = Vec::new();
+        for (text, kind, key) in long.into_iter().filter(|(text, ..)| text.len() > SHORT_NAME) {
+            if ustar {
+                // A record starts with its own length, those digits included.
+                let rest = key.len() + text.len() + 3;
+                let length = rest + (rest + rest.to_string().len()).to_string().len();
+                records.extend([format!("{length} {key}=").as_bytes(), text, b"\n"].concat());
+            } else {
+                blocks.extend(self.extension(kind, &[text, &b"\0"[..]].concat())?);
             }
         }
-        let mut header =
-            if ustar && blocks.is_empty() { Header::new_ustar() } else { Header::new_gnu() };
+        if !records.is_empty() {
+            blocks = self.extension(EntryType::XHeader, &records)?;
+        }
+        let mut header = if ustar { Header::new_ustar() } else { Header::new_gnu() };
         let fields = header.as_old_mut();
         for (field, text) in [(&mut fields.name, &self.name), (&mut fields.linkname, &self.target)]
         {

@@ -105,6 +105,9 @@ pub(super) fn each_member(
             )));
         }
         (Some(codec), _) => codec.decoder(&mut input, ctx.budget)?,
+        (None, _) if input.peek()?.is_empty() => {
+            return Err(Error::fatal("This does not look like a tar archive"));
+        }
         (None, _) => Box::new(input),
     };
     let mut archive = tar::Archive::new(&mut stream);

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use jiff::Timestamp;
 use mirage_format::ModeChange;
 use mirage_runtime::{
-    Context, CreateOptions, Errno, Error, Files, Follow, Input, Kind, Output, Result, Stat,
+    Arg, Context, CreateOptions, Errno, Error, Files, Follow, Input, Kind, Output, Result, Stat,
 };
 use tar::EntryType;
 
@@ -111,7 +111,7 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<()> 
         ustar: choice(
             "--format",
             args.value(Opt::Format).unwrap_or(b"gnu"),
-            &[("gnu", false), ("ustar", true)],
+            &[("gnu", false), ("ustar", true), ("posix", true), ("pax", true)],
         )?,
         owners: [Opt::Owner, Opt::Group]
             .map(|flag| owner(args.value(flag), args.has(Opt::NumericOwner))),
@@ -133,6 +133,19 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<()> 
     packer.put(&[0; 2 * BLOCK])?;
     packer.pad(RECORD)?;
     packer.encoder.finish().and_then(Output::close).map_err(cannot_open)?;
+    let late = args
+        .all
+        .iter()
+        .rev()
+        .take_while(|arg| !matches!(arg, Arg::Operand(_) | Arg::Flag(Opt::FilesFrom, _)));
+    for arg in late {
+        if let Arg::Flag(Opt::Exclude, Some(pattern)) = arg {
+            ctx.fail(format_args!(
+                "--exclude ‘{}’ has no effect: it must come before the names",
+                pattern.as_bstr()
+            ))?;
+        }
+    }
     for path in packer.stored.iter().rev() {
         ctx.attempt(format_args!("{path}: Cannot remove"), files.remove(path.as_bytes(), false))?;
     }
@@ -189,7 +202,7 @@ impl Packer<'_> {
     fn operand(
         &mut self,
         ctx: &mut Context<'_>,
-        Operand { directory, name }: &Operand,
+        Operand { directory, name, excluded }: &Operand,
     ) -> Result<()> {
         let settings = self.settings;
         let mut files = ctx.files.clone();
@@ -210,7 +223,7 @@ impl Packer<'_> {
                 || self.newer.is_none_or(|time| metadata::modified(&node.stat) > time)
         };
         let found = gather(&files, names::trimmed(name), reach, |node| {
-            !settings.excluded.matches(&node.path) && is_new(node)
+            !excluded.matches(&node.path) && is_new(node)
         });
         let found = match found {
             Ok(found) => found,

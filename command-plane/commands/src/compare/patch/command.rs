@@ -26,6 +26,7 @@ mirage_runtime::flags!(pub(super) Opt {
     Batch: "-t, --batch" => "undo patches that seem to be applied already",
     Force: "-f, --force" => "never take a patch to be applied already",
     Silent: "-s, --quiet, --silent" => "print only failures",
+    Verbose: "--verbose" => "say what is read, and where every hunk goes",
     DryRun: "--dry-run" => "change nothing",
     Directory: "-d, --directory=DIR" => "work in DIR",
     Binary: "--binary" => "keep the carriage returns of a patch with CRLF line ends",
@@ -74,6 +75,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let mut job = Job::new(ctx, files, &args, fuzz);
     let (mut any, mut clean) = (false, true);
     while let Some(patch) = FilePatch::next(&mut cursor, depth, !operands.is_empty()) {
+        job.introduce(&patch, &cursor, !any)?;
         let malformed = patch.malformed.clone();
         clean &= job.patch(patch, &cursor)?;
         malformed.map_or(Ok(()), Err)?;

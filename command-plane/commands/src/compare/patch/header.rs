@@ -36,6 +36,7 @@ pub(super) struct FilePatch<'a> {
     pub index: Option<Vec<u8>>,
     pub moved: Option<Move>,
     pub binary: bool,
+    pub format: Option<Format>,
     pub hunks: Vec<Hunk<'a>>,
     /// Why the next hunk could not be read.
     pub malformed: Option<Error>,
@@ -91,7 +92,7 @@ impl<'a> FilePatch<'a> {
             after_stars = line.starts_with(b"*** ");
             cursor.at += 1;
         };
-        patch.preamble = start..cursor.at;
+        (patch.preamble, patch.format) = (start..cursor.at, format);
         let Some(format) = format else {
             return (git && patch.acts_without_hunks()).then_some(patch);
         };

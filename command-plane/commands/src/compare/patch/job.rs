@@ -10,7 +10,7 @@ use mirage_runtime::{Args, Context, CreateOptions, Error, Files, Follow, Result,
 use super::apply::{Editor, context};
 use super::command::Opt;
 use super::header::{FilePatch, Move};
-use super::hunk::Cursor;
+use super::hunk::{Cursor, Format};
 use super::names::{climbs_out, parents};
 
 const TYPE_BITS: u32 = 0o170_000;
@@ -132,6 +132,9 @@ impl<'a, 'c> Job<'a, 'c> {
             return Ok(false);
         }
 
+        if self.args.has(Opt::Verbose) {
+            self.say("Using Plan A...")?;
+        }
         let mut outcome = self.apply_hunks(&mut patch, &original.text)?;
         let left_over =
             patch.ends[1].absent && outcome.text.as_ref().is_some_and(|t| !t.is_empty());
@@ -199,8 +202,37 @@ impl<'a, 'c> Job<'a, 'c> {
         read().map_err(|e: Error| e.about(format_args!("**** Can't open file {} ", name.as_bstr())))
     }
 
-    fn report_missing(&mut self, patch: &FilePatch<'_>, cursor: &Cursor<'_>) -> Result<()> {
+    /// Says, under `--verbose`, what kind of patch comes next.
+    pub fn introduce(
+        &mut self,
+        patch: &FilePatch<'_>,
+        cursor: &Cursor<'_>,
+        first: bool,
+    ) -> Result<()> {
+        if !self.args.has(Opt::Verbose) {
+            return Ok(());
+        }
+        let kind = match patch.format {
+            Some(Format::Context) => "new-style context",
+            Some(Format::Normal) => "normal",
+            _ => "unified",
+        };
+        let lead = if first { "Looks" } else { "The next patch looks" };
+        self.say(format_args!("Hmm...  {lead} like a {kind} diff to me..."))?;
+        self.quote_preamble(patch, cursor)
+    }
+
+    fn quote_preamble(&mut self, patch: &FilePatch<'_>, cursor: &Cursor<'_>) -> Result<()> {
         const RULE: &str = "--------------------------";
+        if let Some(lines @ [_, ..]) = cursor.lines.get(patch.preamble.clone()) {
+            self.say(format_args!("The text leading up to this was:\n{RULE}"))?;
+            lines.iter().try_for_each(|line| self.say(format_args!("|{}", line.text.as_bstr())))?;
+            self.say(RULE)?;
+        }
+        Ok(())
+    }
+
+    fn report_missing(&mut self, patch: &FilePatch<'_>, cursor: &Cursor<'_>) -> Result<()> {
         self.remark(format_args!(
             "can't find file to patch at input line {}",
             patch.preamble.end + 1
@@ -209,10 +241,8 @@ impl<'a, 'c> Job<'a, 'c> {
             true => "Perhaps you used the wrong -p or --strip option?",
             false => "Perhaps you should have used the -p or --strip option?",
         })?;
-        if let Some(lines @ [_, ..]) = cursor.lines.get(patch.preamble.clone()) {
-            self.say(format_args!("The text leading up to this was:\n{RULE}"))?;
-            lines.iter().try_for_each(|line| self.say(format_args!("|{}", line.text.as_bstr())))?;
-            self.say(RULE)?;
+        if !self.args.has(Opt::Verbose) {
+            self.quote_preamble(patch, cursor)?;
         }
         if self.args.has(Opt::Batch) || self.args.has(Opt::Force) {
             return self.say("No file to patch.  Skipping patch.");
@@ -305,9 +335,9 @@ impl<'a, 'c> Job<'a, 'c> {
                 let ending = plural(editor.offset.cast_unsigned());
                 how += &format!(" (offset {} line{ending})", editor.offset);
             }
-            if !how.is_empty() {
+            outcome.inexact |= !how.is_empty();
+            if !how.is_empty() || self.args.has(Opt::Verbose) {
                 self.remark(format_args!("Hunk #{number} succeeded at {}{how}.", line(at)))?;
-                outcome.inexact = true;
             }
         }
         Ok(Outcome { text: Some(editor.finish()), ..outcome })
@@ -407,6 +437,9 @@ impl<'a, 'c> Job<'a, 'c> {
 
     /// Writes the files that several patches may have added to.
     pub fn finish(mut self) -> Result<()> {
+        if self.args.has(Opt::Verbose) {
+            self.say("done")?;
+        }
         for (name, text) in std::mem::take(&mut self.collected) {
             let written = match name.as_slice() {
                 b"-" => self.ctx.stdout.put(&text),

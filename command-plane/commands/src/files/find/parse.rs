@@ -26,6 +26,8 @@ struct Parser<'a, 'c> {
     /// Where ages are counted from, in nanoseconds.
     origin: i128,
     acts: bool,
+    prunes: bool,
+    deletes: bool,
     depth: u32,
 }
 
@@ -41,14 +43,31 @@ pub(super) fn parse(
 ) -> Result<(Expression, Program)> {
     let (origin, dialect) = (clock.now.timestamp().as_nanosecond(), Dialect::Emacs);
     let program = Program::default();
-    let mut parser = Parser { ctx, clock, words, program, dialect, origin, acts: false, depth: 0 };
+    let mut parser = Parser {
+        ctx,
+        clock,
+        words,
+        program,
+        dialect,
+        origin,
+        acts: false,
+        prunes: false,
+        deletes: false,
+        depth: 0,
+    };
     parser.program.reach.links = links;
     let mut all = if words.is_empty() { Vec::new() } else { vec![parser.list()?] };
     if !parser.words.is_empty() {
         return fatal("you have too many ')'");
     }
+    if parser.deletes && parser.prunes && !parser.program.contents_first {
+        return fatal(
+            "-delete implies -depth, under which -prune does nothing; give -depth to carry on anyway",
+        );
+    }
+    parser.program.contents_first |= parser.deletes;
     if !parser.acts {
-        all.push(Expression::Action(Action::Print(Format::path(b'\n'), None)));
+        all.push(Expression::Action(Action::Print(Format::Path(b'\n'), None)));
     }
     Ok((Expression::All(all), parser.program))
 }
@@ -219,17 +238,20 @@ impl<'a> Parser<'a, '_> {
             }));
         }
         Ok(Some(match name {
-            "-print" | "-fprint" => Action::Print(Format::path(b'\n'), output),
-            "-print0" | "-fprint0" => Action::Print(Format::path(0), output),
+            "-print" | "-fprint" => Action::Print(Format::Path(b'\n'), output),
+            "-print0" | "-fprint0" => Action::Print(Format::Path(0), output),
             "-ls" | "-fls" => Action::Print(Format::Listing, output),
             "-printf" | "-fprintf" => {
                 let format = self.value(name)?;
                 Action::Print(Format::parse(self.ctx, format)?, output)
             }
-            "-prune" => Action::Prune,
+            "-prune" => {
+                self.prunes = true;
+                Action::Prune
+            }
             "-quit" => Action::Quit,
             "-delete" => {
-                self.program.contents_first = true;
+                self.deletes = true;
                 Action::Delete
             }
             "-exec" | "-execdir" | "-ok" | "-okdir" => {

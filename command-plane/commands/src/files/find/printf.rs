@@ -28,10 +28,6 @@ pub(super) struct Found<'a> {
 }
 
 impl Format {
-    pub const fn path(end: u8) -> Self {
-        Self::Path(end)
-    }
-
     pub fn parse(ctx: &mut Context<'_>, mut format: &[u8]) -> Result<Self> {
         let (mut pieces, mut text) = (Vec::new(), Vec::new());
         while let Some(&byte) = format.split_off_first() {

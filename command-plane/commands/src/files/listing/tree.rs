@@ -262,10 +262,12 @@ impl Drawer<'_> {
                 _ => String::new(),
             };
             if !contents.failures.is_empty() || contents.branches.len() > self.limit {
-                (status, contents.branches) = (2, Vec::new());
+                status = if levels.len() > 1 { 2 } else { status };
+                contents.branches.clear();
             }
             let is_dir = branch.stat.is_dir() || leads_to_directory(ctx, &path, &branch.stat);
-            let is_empty_root = levels.len() == 1 && contents.branches.is_empty();
+            let is_empty_root =
+                levels.len() == 1 && contents.branches.is_empty() && note.is_empty();
             *if is_dir { &mut self.directories } else { &mut self.files } +=
                 u64::from(!is_empty_root);
             let name = if self.args.has(Opt::FullPath) { &path } else { &branch.name };

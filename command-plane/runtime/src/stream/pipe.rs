@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mirage_types::{Errno, Kind, Stat};
@@ -17,18 +17,25 @@ const SMALL: usize = 4096;
 /// How often a blocked thread looks at its budget. Usually the other end wakes it sooner, by closing.
 pub(super) const PATIENCE: Duration = Duration::from_millis(20);
 
+/// On Linux a short output is in the pipe before its reader has even started, so under `pipefail`,
+/// `{ echo a; echo b; } | head -1` succeeds. Threads start too fast for that, so a pipe this young
+/// takes one chunk's worth even if its reader has gone.
+const GRACE: Duration = Duration::from_millis(20);
+
 #[derive(Default)]
 struct Queue {
     chunks: VecDeque<Bytes>,
     /// Small writes that come after `chunks`.
     tail: Vec<u8>,
     length: usize,
+    /// All the bytes ever offered.
+    total: usize,
     /// One end is gone.
     closed: bool,
 }
 
-#[derive(Default)]
 struct Pipe {
+    made: Instant,
     queue: Mutex<Queue>,
     readable: Condvar,
     writable: Condvar,
@@ -39,7 +46,8 @@ struct End(Arc<Pipe>);
 /// Makes a pipe. Once every clone of the reader is gone, writes fail with a broken pipe; once every
 /// clone of the writer is gone, the reader comes to the end.
 pub fn pipe() -> (Reader, Writer) {
-    let pipe = Arc::<Pipe>::default();
+    let (queue, readable, writable) = Default::default();
+    let pipe = Arc::new(Pipe { made: Instant::now(), queue, readable, writable });
     let reader = Reader::new(Box::new(End(Arc::clone(&pipe))), Stat::of(Kind::Pipe));
     (reader, Writer::new(Box::new(End(pipe)), Stat::of(Kind::Pipe)))
 }
@@ -82,8 +90,10 @@ impl Sink for End {
             self.0.writable.wait_for(&mut queue, PATIENCE);
             Budget::check_current()?;
         }
+        queue.total = queue.total.saturating_add(bytes.len());
         if queue.closed {
-            return Err(Error::Write(Errno::BrokenPipe.into()));
+            let forgiven = queue.total < CHUNK && self.0.made.elapsed() < GRACE;
+            return if forgiven { Ok(()) } else { Err(Error::Write(Errno::BrokenPipe.into())) };
         }
         queue.length += bytes.len();
         let small = bytes.len() < SMALL;

@@ -110,12 +110,17 @@ impl<'a> Compiler<'a> {
         if !self.rest().is_empty() {
             self.sequence()?;
         }
-        match self.rest() {
-            [] => Ok(()),
-            [next, ..] if next.is_ascii_alphanumeric() || b"_()!~:".contains(next) => {
-                self.fail("syntax error in expression")
+        self.check_token()?;
+        if self.rest().is_empty() { Ok(()) } else { self.fail("syntax error in expression") }
+    }
+
+    /// After an operand, refuses a character that starts no token.
+    fn check_token(&mut self) -> Compiled {
+        match self.rest().first() {
+            Some(next) if !next.is_ascii_alphanumeric() && !b"_()!~:,".contains(next) => {
+                self.fail("syntax error: invalid arithmetic operator")
             }
-            _ => self.fail("syntax error: invalid arithmetic operator"),
+            _ => Ok(()),
         }
     }
 
@@ -158,6 +163,7 @@ impl<'a> Compiler<'a> {
         self.at += length;
         let Some(operator) = operator else {
             self.nested(Self::assignment)?;
+            self.check_token()?;
             self.steps.push(Step::Store(place));
             return Ok(());
         };

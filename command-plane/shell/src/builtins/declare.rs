@@ -8,7 +8,7 @@ use super::arguments::{Args, Flags, terminated};
 use crate::state::{Flow, Function, Opt, Run, Shell};
 use crate::syntax::{Printer, Reference, is_name, name_length};
 use crate::variables::{
-    Attributes, Item, Target, Value, Variable, double_quoted, quoted_if_needed,
+    Attributes, Item, ScopeKind, Target, Value, Variable, double_quoted, quoted_if_needed,
 };
 
 const LETTERS: &str = "+aAcfFgiIlnprtux";
@@ -32,7 +32,7 @@ struct Operand<'a> {
 
 pub(super) fn declare(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, names) = shell.flags(args, LETTERS)?;
-    run(shell, Verb::Declare, &flags, args, names)
+    run(shell, Verb::Declare, &flags, names)
 }
 
 pub(super) fn local(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
@@ -40,7 +40,7 @@ pub(super) fn local(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if shell.variables.local_level() == 0 {
         return Err(shell.refuse(1, "can only be used in a function"));
     }
-    run(shell, Verb::Local, &flags, args, names)
+    run(shell, Verb::Local, &flags, names)
 }
 
 pub(super) fn export(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
@@ -59,27 +59,18 @@ fn mark(shell: &mut Shell, args: Args<'_>, letter: u8) -> Run<u8> {
         true => flags.off.extend((letter == b'x').then_some(letter)),
         false => flags.on.push(letter),
     }
-    run(shell, Verb::Mark, &flags, args, names)
+    run(shell, Verb::Mark, &flags, names)
 }
 
-fn run(
-    shell: &mut Shell,
-    verb: Verb,
-    flags: &Flags<'_>,
-    args: Args<'_>,
-    names: Args<'_>,
-) -> Run<u8> {
-    let mut arrays = std::mem::take(&mut shell.array_arguments).into_iter().peekable();
+fn run(shell: &mut Shell, verb: Verb, flags: &Flags<'_>, names: Args<'_>) -> Run<u8> {
     if flags.last_of(b"fF").is_some() {
         return functions(shell, flags, names);
     }
     if names.is_empty() {
         return list(shell, verb, flags);
     }
-    let mut places = args.len() - names.len()..;
-    shell.for_each(names, |shell, word| {
-        let place = places.next();
-        let items = arrays.next_if(|(at, _)| Some(*at) == place).map(|(_, items)| items);
+    let status = shell.for_each(names, |shell, word| {
+        let items = shell.array_argument.take();
         if flags.has(b'p') {
             return show(shell, verb, word);
         }
@@ -93,12 +84,16 @@ fn run(
         let operand =
             split(shell, word).filter(|it| verb != Verb::Mark || it.place.len() == it.name.len());
         let operand = operand.ok_or_else(|| shell.not_an_identifier(word))?;
-        if flags.has(b'n') {
+        if let (Verb::Mark, Some(value), None) = (verb, operand.value, &items) {
+            shell.trace_assignment(&word[..word.len() - value.len()], value)?;
+        }
+        if flags.has(b'n') && items.is_none() {
             nameref(shell, flags, &operand)
         } else {
             variable(shell, verb, flags, &operand, items)
         }
-    })
+    })?;
+    if status == 0 { Ok(0) } else { Err(Flow::Fail(status)) }
 }
 
 fn split<'a>(shell: &Shell, word: &'a [u8]) -> Option<Operand<'a>> {
@@ -230,6 +225,14 @@ fn functions(shell: &mut Shell, flags: &Flags<'_>, names: Args<'_>) -> Run<u8> {
 /// Declares `name` in the scope that the flags ask for, and gives its level.
 fn introduce(shell: &mut Shell, flags: &Flags<'_>, name: &str) -> Run<usize> {
     let level = if flags.has(b'g') { 0 } else { shell.variables.local_level() };
+    let innermost = shell.variables.level_of(name);
+    if level > 0
+        && innermost > level
+        && shell.variables.kind(innermost) == Some(ScopeKind::Evaluation)
+    {
+        shell.variables.entry(name, innermost).is_local = true;
+        return Ok(innermost);
+    }
     if level > 0 && shell.variables.at(name, level).is_none() {
         let mut local = Variable::default();
         if let Some(outer) = shell.variables.get(name) {
@@ -245,6 +248,11 @@ fn introduce(shell: &mut Shell, flags: &Flags<'_>, name: &str) -> Run<usize> {
             local.attributes.set(Attributes::EXPORTED, outer.has(Attributes::EXPORTED));
             local.inherit_behaviour(outer);
         }
+        // The assignment in front of the call becomes the local.
+        if innermost + 1 == level && shell.variables.kind(innermost) == Some(ScopeKind::Temporary) {
+            shell.variables.remove(name, innermost);
+        }
+        local.is_local = true;
         shell.variables.put(name, level, local);
         shell.changed(name);
     }
@@ -295,7 +303,11 @@ fn variable(
     let (mut on, off) = (Attributes::lettered(&flags.on), Attributes::lettered(&flags.off));
     let (name, subscripted) = (operand.name, operand.place.len() > operand.name.len());
     let lasting = on.has(Attributes::EXPORTED) || on.has(Attributes::READONLY);
-    if lasting && shell.variables.level_of(name) == shell.variables.level() {
+    let innermost = shell.variables.level();
+    if lasting
+        && shell.variables.level_of(name) == innermost
+        && shell.variables.kind(innermost) == Some(ScopeKind::Temporary)
+    {
         shell.variables.keep(name);
     }
     let level = if verb == Verb::Mark {

@@ -81,7 +81,10 @@ pub(super) fn wait(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if flags.has(b'n') {
         let jobs: Vec<_> = match words {
             [] => shell.listed_jobs().filter(own).cloned().collect(),
-            _ => words.iter().filter_map(|word| shell.child(word).ok()).collect(),
+            _ => {
+                let named = words.iter().filter_map(|word| shell.child(word).ok());
+                named.filter(|job| job.listing.is_some()).collect()
+            }
         };
         if jobs.is_empty() {
             return Ok(127);

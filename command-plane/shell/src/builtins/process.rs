@@ -66,9 +66,7 @@ pub(super) fn umask(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 /// Shows the script's limits, which only the operator sets.
 pub(super) fn ulimit(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "HSacdfmnstuv")?;
-    if !words.is_empty() {
-        return Err(shell.refuse(1, "changing a limit is not supported"));
-    }
+
     let limits = shell.budget.limits();
     let all = [
         (b'c', "core file size (blocks)", Some(0)),
@@ -86,8 +84,17 @@ pub(super) fn ulimit(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         .iter()
         .filter(|it| flags.has(b'a') || flags.has(it.0) || (nothing_chosen && it.0 == b'f'))
         .collect();
+    let text = |value: Option<u64>| value.map_or("unlimited".into(), |value| value.to_string());
+    if let Some(wanted) = words.first() {
+        let unchanged = chosen.iter().all(|it| text(it.2).as_bytes() == wanted);
+        return if unchanged {
+            Ok(0)
+        } else {
+            Err(shell.refuse(1, "changing a limit is not supported"))
+        };
+    }
     shell.print(terminated(chosen.iter().map(|&&(letter, what, value)| {
-        let value = value.map_or("unlimited".into(), |value| value.to_string());
+        let value = text(value);
         if chosen.len() == 1 {
             value
         } else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::state::{DEBUG, Flow, Opt, Run, Shell};
-use crate::syntax::{Arithmetic, Arm, ArmEnd, Command, Form, List, Printer, Word, is_name};
+use crate::syntax::{Arm, ArmEnd, Command, Form, List, Printer, Word, is_name};
 use crate::variables::{Attributes, Value};
 
 impl Shell {
@@ -81,24 +81,21 @@ impl Shell {
             }),
             Form::For { name, words, body } => self.run_for(command, name, words.as_deref(), body),
             Form::ArithmeticFor { clauses, body } => {
-                let [start, condition, step] = &**clauses;
+                let [start, condition, step] = clauses;
                 let mut next = start;
                 self.repeat(body, |shell| {
-                    shell.run_arithmetic(command, std::mem::replace(&mut next, step))?;
-                    Ok(condition.word.raw.is_empty()
-                        || shell.run_arithmetic(command, condition)? != 0)
+                    shell.run_arithmetic(std::mem::replace(&mut next, step))?;
+                    Ok(shell.run_arithmetic(condition)? != 0)
                 })
             }
             Form::Case { subject, arms } => self.run_case(command, subject, arms),
-            Form::Arithmetic(expression) => {
-                self.leaf(|shell| match shell.run_arithmetic(command, expression) {
-                    Ok(value) => Ok((value == 0).into()),
-                    Err(flow) => flow.into_status(),
-                })
-            }
+            Form::Arithmetic(_) => self.leaf(|shell| match shell.run_arithmetic(command) {
+                Ok(value) => Ok((value == 0).into()),
+                Err(flow) => flow.into_status(),
+            }),
             Form::Condition(condition) => self.leaf(|shell| {
                 shell.announce(command)?;
-                shell.run_condition(condition)
+                shell.run_condition(condition, false)
             }),
             Form::Function { name, body } => {
                 self.line = command.line;
@@ -107,7 +104,8 @@ impl Shell {
         }
     }
 
-    fn run_arithmetic(&mut self, command: &Arc<Command>, expression: &Arithmetic) -> Run<i64> {
+    fn run_arithmetic(&mut self, command: &Arc<Command>) -> Run<i64> {
+        let Form::Arithmetic(expression) = &command.form else { return Ok(0) };
         self.announce(command)?;
         if !self.has(Opt::XTRACE) {
             return self.arithmetic(expression);
@@ -200,6 +198,7 @@ impl Shell {
         if !self.has(Opt::NOCASEMATCH) && !pattern.iter().any(|byte| b"*?[(\\".contains(byte)) {
             return Ok(subject == pattern);
         }
-        Ok(pattern == b"*" || self.wildcard(pattern, extglob)?.is_match(subject))
+        Ok(pattern == b"*"
+            || self.wildcard(&self.widened(pattern), extglob)?.is_match(&self.widened(subject)))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bstr::ByteSlice;
 use mirage_pattern::{Captures, Dialect, Regex, RegexError, RegexOptions};
 
 use super::compare_integers;
@@ -14,12 +13,14 @@ use crate::variables::{Value, quoted_word};
 const KEPT_REGEXES: usize = 64;
 
 impl Shell {
-    pub(super) fn run_condition(&mut self, condition: &Condition) -> Run<u8> {
+    /// `negated` only shows in a trace.
+    pub(super) fn run_condition(&mut self, condition: &Condition, negated: bool) -> Run<u8> {
+        let opener: &[u8] = if negated { b"[[ !" } else { b"[[" };
         match condition {
             Condition::Any(terms) | Condition::All(terms) | Condition::Group(terms) => {
                 let mut status = 0;
                 for term in terms.iter() {
-                    status = self.grow(|shell| shell.run_condition(term))?;
+                    status = self.grow(|shell| shell.run_condition(term, false))?;
                     if (status == 0) == matches!(condition, Condition::Any(_)) {
                         break;
                     }
@@ -27,7 +28,7 @@ impl Shell {
                 Ok(status)
             }
             Condition::Not(terms) => terms.iter().try_fold(0, |_, term| {
-                Ok((self.grow(|shell| shell.run_condition(term))? == 0).into())
+                Ok((self.grow(|shell| shell.run_condition(term, !negated))? == 0).into())
             }),
             Condition::Unary(letter, word) => {
                 let operand = if *letter == b'v' {
@@ -35,19 +36,24 @@ impl Shell {
                 } else {
                     self.expand_text(word)?
                 };
-                self.trace(|| {
-                    [b"[[ -", &[*letter, b' '][..], shown(&operand).as_slice(), b" ]]"].concat()
-                })?;
+                self.trace(|| [opener, &[b'-', *letter], &shown(&operand), b"]]"].join(&b' '))?;
                 Ok((!self.test_unary(*letter, &operand)?).into())
             }
-            Condition::Binary(words, operator) => match self.run_comparison(words, operator) {
-                Ok(holds) => Ok((!holds).into()),
-                Err(flow) => flow.into_status(),
-            },
+            Condition::Binary(words, operator) => {
+                match self.run_comparison(words, operator, opener) {
+                    Ok(holds) => Ok((!holds).into()),
+                    Err(flow) => flow.into_status(),
+                }
+            }
         }
     }
 
-    fn run_comparison(&mut self, [left, right]: &[Word; 2], operator: &[u8]) -> Run<bool> {
+    fn run_comparison(
+        &mut self,
+        [left, right]: &[Word; 2],
+        operator: &[u8],
+        opener: &[u8],
+    ) -> Run<bool> {
         let numeric = compare_integers(operator);
         let left = if numeric.is_some() {
             self.expand_subscripted(left)?
@@ -60,7 +66,7 @@ impl Shell {
             _ if numeric.is_some() => self.expand_subscripted(right)?,
             _ => self.expand_text(right)?,
         };
-        self.trace(|| [b"[[", &shown(&left)[..], operator, &shown(&right), b"]]"].join(&b' '))?;
+        self.trace(|| [opener, &shown(&left), operator, &shown(&right), b"]]"].join(&b' '))?;
         match (operator, numeric) {
             (_, Some(compare)) => Ok(compare(&self.calculate(&left)?, &self.calculate(&right)?)),
             (b"=" | b"==" | b"!=", _) => {
@@ -103,5 +109,5 @@ impl Shell {
 }
 
 fn shown(operand: &[u8]) -> Vec<u8> {
-    if operand.is_empty() { quoted_word(operand) } else { operand.as_bytes().into() }
+    if operand.is_empty() { quoted_word(operand) } else { operand.into() }
 }

@@ -15,6 +15,10 @@ impl Shell {
         let Some(name) = name.literal().filter(|name| !name.contains(&b'$')) else {
             return self.not_an_identifier(&name.raw).into_status();
         };
+        if self.has(Opt::POSIX) && self.builtin_named(name).is_some_and(|builtin| builtin.special) {
+            return Err(self
+                .raise(Flow::Exit(2), format_args!("`{}': is a special builtin", name.as_bstr())));
+        }
         let attributes =
             self.functions.get(name).map_or(Attributes::default(), |old| old.attributes);
         if attributes.has(Attributes::READONLY) {

@@ -64,11 +64,18 @@ impl Shell {
 
     fn run_pipeline(&mut self, pipeline: &Pipeline) -> Run<u8> {
         let start = pipeline.timing.map(|timing| (timing, Instant::now()));
-        let status = self.testing(pipeline.negated, |shell| match &pipeline.commands[..] {
-            [] => Ok(0),
-            [command] => shell.run_command(command),
-            [first @ .., last] => shell.checked(|shell| shell.run_stages(first, last)),
-        })?;
+        let is_call =
+            matches!(&pipeline.commands[..], [only] if matches!(only.form, Form::Simple(_)));
+        self.inverted = pipeline.negated && is_call && !self.has(Opt::ERREXIT);
+        let status =
+            self.testing(
+                pipeline.negated && !self.inverted,
+                |shell| match &pipeline.commands[..] {
+                    [] => Ok(0),
+                    [command] => shell.run_command(command),
+                    [first @ .., last] => shell.checked(|shell| shell.run_stages(first, last)),
+                },
+            )?;
         if let Some((timing, start)) = start {
             self.report_time(timing, start.elapsed());
         }
@@ -79,10 +86,10 @@ impl Shell {
     /// Runs something whose failure `set -e` and the `ERR` trap act on.
     #[inline]
     pub(super) fn checked(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<u8> {
-        let trapped = self.traps.is_armed(ERR);
+        let (trapped, inverted) = (self.traps.is_armed(ERR), std::mem::take(&mut self.inverted));
         let status = work(self)?;
         self.status = status;
-        if status != 0 && !self.tested {
+        if status != 0 && !self.tested && !inverted {
             if trapped {
                 self.run_trap(ERR)?;
             }

@@ -9,6 +9,7 @@ mod interpreter;
 mod list;
 mod predicate;
 mod program;
+mod read_write;
 mod redirect;
 mod script;
 mod search;

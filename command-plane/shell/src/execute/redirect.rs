@@ -212,20 +212,19 @@ impl Shell {
     fn open_file(&self, opening: Opening, name: &[u8]) -> Run<Opened> {
         let mode = match opening {
             Opening::Append | Opening::AppendBoth => OpenMode::Append,
-            Opening::ReadWrite => OpenMode::At(0),
+
             Opening::Write | Opening::WriteBoth if self.has(Opt::NOCLOBBER) => OpenMode::Exclusive,
             _ => OpenMode::Truncate,
         };
-        let (read, write) =
-            (|| self.files.reader(name, Range::ALL), || self.files.open(name, mode));
+        let write = || self.files.open(name, mode);
         let opened = match opening {
             _ if name.starts_with(b"/dev/tcp/") || name.starts_with(b"/dev/udp/") => {
                 Err(Errno::Unsupported.because("sockets are not supported").into())
             }
-            Opening::Read => read().map(|reader| Opened::One(reader.into())),
-            Opening::ReadWrite => write().and_then(|writer| {
-                Ok(Opened::One(Descriptor { reader: Some(read()?), writer: Some(writer) }))
-            }),
+            Opening::Read => {
+                self.files.reader(name, Range::ALL).map(|reader| Opened::One(reader.into()))
+            }
+            Opening::ReadWrite => super::read_write::open(&self.files, name).map(Opened::One),
             Opening::WriteBoth | Opening::AppendBoth => {
                 write().map(|writer| Opened::Both(writer.into()))
             }

@@ -96,7 +96,11 @@ impl Shell {
             if error.problem == Problem::Invalid {
                 self.print_error(format!("{place}: `{}'\n", parser.current_line().as_bstr()));
             }
-            Flow::Fail(2)
+            if error.in_substitution && error.problem == Problem::Invalid && label == "-c: " {
+                Flow::Exit(127)
+            } else {
+                Flow::Fail(2)
+            }
         })
     }
 }

@@ -1,9 +1,11 @@
 //! Simple commands and assignments.
 
+use bstr::ByteSlice;
+
 use crate::builtins::{self, Builtin};
 use crate::state::{Flow, Opt, Run, Shell};
-use crate::syntax::{Assignment, Name, Redirect, Simple, Word, name_length};
-use crate::variables::{Attributes, Item, ScopeKind, Variable, quoted_word};
+use crate::syntax::{Assignment, Element, Name, Redirect, Simple, Word, name_length};
+use crate::variables::{Attributes, ScopeKind, Variable, quoted_word};
 
 type Fields = Vec<Vec<u8>>;
 
@@ -16,7 +18,7 @@ impl Shell {
         alone: bool,
     ) -> Run<u8> {
         self.substituted = None;
-        let (mut fields, arrays) = self.expand_arguments(&simple.words)?;
+        let mut fields = self.expand_arguments(&simple.words)?;
         if fields.is_empty() {
             for assignment in &simple.assignments {
                 let jump = if self.has(Opt::POSIX) { self.fatal() } else { self.reported() };
@@ -28,7 +30,7 @@ impl Shell {
                 .unwrap_or(1));
         }
         let prefix = self.expand_prefix(&simple.assignments, &mut fields)?;
-        self.trace_command(&fields, &arrays)?;
+        self.trace(|| bstr::join(" ", fields.iter().map(|field| quoted_word(field))))?;
         let Some(name) = fields.first() else { return Ok(0) };
         let builtin = self.builtin_named(name);
         let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
@@ -36,13 +38,14 @@ impl Shell {
         let (external, mut started) = (function.is_none() && builtin.is_none(), false);
         let result = self.redirected(redirects, |shell| {
             started = true;
-            shell.with_prefix(prefix, special, |shell| match (function, builtin) {
-                (Some(function), _) => shell.call(&function, &fields),
-                (_, Some(builtin)) => {
-                    shell.array_arguments = arrays;
-                    shell.run_builtin(builtin, &fields[1..], special)
+            shell.with_prefix(prefix, builtin.filter(|_| function.is_none()), |shell| {
+                match (function, builtin) {
+                    (Some(function), _) => shell.call(&function, &fields),
+                    (_, Some(builtin)) => {
+                        shell.run_builtin(builtin, &fields[1..], special && !shell.tested)
+                    }
+                    _ => shell.run_external(&fields, alone),
                 }
-                _ => shell.run_external(&fields, alone),
             })
         });
         self.last_argument = fields.pop().unwrap_or_default();
@@ -74,36 +77,53 @@ impl Shell {
         }
     }
 
-    /// The fields, and the elements of those that were written `name=(…)`.
-    fn expand_arguments(&mut self, words: &[Word]) -> Run<(Fields, Vec<(usize, Vec<Item>)>)> {
-        let (mut fields, mut arrays) = (Fields::with_capacity(words.len()), Vec::new());
+    fn expand_arguments(&mut self, words: &[Word]) -> Run<Fields> {
+        let mut fields = Fields::with_capacity(words.len());
         for word in words {
             match word.elements() {
                 _ if !word.declares => self.expand_fields(word, &mut fields)?,
-                None => self.with_braces(word, |shell, word| {
+                Some(elements) if fields[0] != b"alias" => {
+                    let name = self.declare_array(&fields, &word.raw, elements)?;
+                    fields.push(name);
+                }
+                _ => self.with_braces(word, |shell, word| {
                     shell.expand_text(word).map(|text| fields.push(text))
                 })?,
-                Some(elements) => {
-                    let name =
-                        str::from_utf8(&word.raw[..name_length(&word.raw)]).unwrap_or_default();
-                    let has_flag = |letter| {
-                        fields.iter().any(|flag| flag.starts_with(b"-") && flag.contains(&letter))
-                    };
-                    let associative = has_flag(b'A')
-                        || (!has_flag(b'a')
-                            && self.lookup(name).is_some_and(|each| each.is_associative()));
-                    arrays.push((fields.len() - 1, self.expand_items(elements, associative)?));
-                    fields.push(
-                        word.raw
-                            .split_inclusive(|&byte| byte == b'=')
-                            .next()
-                            .unwrap_or_default()
-                            .into(),
-                    );
-                }
             }
         }
-        Ok((fields, arrays))
+        Ok(fields)
+    }
+
+    /// As in bash, `name=(…)` after `declare` takes effect as soon as it is expanded, and the
+    /// builtin is left with only the name.
+    fn declare_array(
+        &mut self,
+        fields: &[Vec<u8>],
+        raw: &[u8],
+        elements: &[Element],
+    ) -> Run<Vec<u8>> {
+        let name = &raw[..name_length(raw)];
+        let is_flag = |field: &&Vec<u8>| matches!(field[..], [b'-' | b'+', _, ..]);
+        let mut args: Fields = fields.iter().skip(1).take_while(is_flag).cloned().collect();
+        let has_flag = |letter| args.iter().any(|flag| flag[0] == b'-' && flag.contains(&letter));
+        let is_new = fields[0] != b"export" && fields[0] != b"readonly" && !has_flag(b'g') && {
+            let level = self.variables.local_level();
+            level > 0 && self.variables.at(&name.to_str_lossy(), level).is_none()
+        };
+        let was_associative =
+            !is_new && self.lookup(&name.to_str_lossy()).is_some_and(|each| each.is_associative());
+        let items = self.expand_items(elements, has_flag(b'A') || was_associative)?;
+        let left = raw.split_inclusive(|&byte| byte == b'=').next().unwrap_or_default();
+        self.trace_array(left, &items)?;
+        args.push(left.into());
+        if let Some(builtin) = builtins::find(&fields[0]) {
+            self.array_argument = Some(items);
+            let status = self.run_builtin(builtin, &args, false);
+            if self.array_argument.take().is_none() && status? != 0 {
+                return Err(self.reported());
+            }
+        }
+        Ok(name.into())
     }
 
     fn run_assignment(&mut self, Assignment { name, element, raw }: &Assignment) -> Run<()> {
@@ -129,7 +149,7 @@ impl Shell {
         }
     }
 
-    fn trace_assignment(&mut self, left: &[u8], value: &[u8]) -> Run<()> {
+    pub fn trace_assignment(&mut self, left: &[u8], value: &[u8]) -> Run<()> {
         self.trace(|| {
             if value.is_empty() { left.into() } else { [left, &quoted_word(value)].concat() }
         })
@@ -195,13 +215,16 @@ impl Shell {
     fn with_prefix(
         &mut self,
         prefix: Vec<(Name, Variable)>,
-        lasting: bool,
+        builtin: Option<&Builtin>,
         work: impl FnOnce(&mut Self) -> Run<u8>,
     ) -> Run<u8> {
         if prefix.is_empty() {
             return work(self);
         }
-        self.variables.enter(ScopeKind::Temporary);
+        let lasting = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
+        let evaluates =
+            builtin.is_some_and(|builtin| matches!(builtin.name, "eval" | "source" | "."));
+        self.variables.enter(if evaluates { ScopeKind::Evaluation } else { ScopeKind::Temporary });
         for (name, variable) in prefix {
             self.variables.put(&name, self.variables.level(), variable);
             self.changed(&name);

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use bstr::ByteSlice;
 use mirage_format::single_quote;
 use mirage_pattern::char_len;
 
 use crate::builtins::integer;
 use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::Timing;
-use crate::variables::{Item, quoted_word};
+use crate::variables::Item;
 
 impl Shell {
     /// Prints `line` after `$PS4`, under `set -x`.
@@ -42,29 +41,12 @@ impl Shell {
         Ok(())
     }
 
-    pub(super) fn trace_command(
-        &mut self,
-        fields: &[Vec<u8>],
-        arrays: &[(usize, Vec<Item>)],
-    ) -> Run<()> {
-        if !self.has(Opt::XTRACE) {
-            return Ok(());
-        }
-        let mut words: Vec<_> = fields.iter().map(|field| quoted_word(field)).collect();
-        for (place, items) in arrays {
-            let shown = |item: &Item| match &item.key {
-                Some(key) => {
-                    [b"[", &single_quote(key)[..], b"]=", &single_quote(&item.value)].concat()
-                }
-                None => single_quote(&item.value),
-            };
-            let Some(word) = words.get_mut(place + 1) else { continue };
-            self.write_trace(
-                &[word, &b"("[..], &bstr::join(" ", items.iter().map(shown)), b")"].concat(),
-            )?;
-            *word = word.trim_end_with(|last| "+=".contains(last)).into();
-        }
-        self.write_trace(&words.join(&b' '))
+    pub(super) fn trace_array(&mut self, left: &[u8], items: &[Item]) -> Run<()> {
+        let shown = |item: &Item| match &item.key {
+            Some(key) => [b"[", &single_quote(key)[..], b"]=", &single_quote(&item.value)].concat(),
+            None => single_quote(&item.value),
+        };
+        self.trace(|| [left, b"(", &bstr::join(" ", items.iter().map(shown)), b")"].concat())
     }
 
     /// Processor time is not counted by script, so it shows as zero.

@@ -68,8 +68,17 @@ struct Braces<'a> {
 
 impl<'a> Braces<'a> {
     fn pair(word: &'a Word) -> Self {
-        let (mut groups, mut open) = (vec![None; word.braces.len()], Vec::new());
+        let (mut groups, mut open) = (vec![None; word.braces.len()], Vec::<Vec<usize>>::new());
         for (mark, &at) in word.braces.iter().enumerate() {
+            // Outside other braces, a `}` closes nothing until there has been a comma or a range.
+            if let [group] = &open[..]
+                && let [first] = group[..]
+                && word.raw[at] == b'}'
+                && word.braces[first] + 1 < at
+                && (first + 1 < mark || !word.raw[word.braces[first]..at].contains_str(".."))
+            {
+                continue;
+            }
             match (word.raw[at], open.last_mut()) {
                 (b'{', _) => open.push(vec![mark]),
                 (_, Some(group)) => group.push(mark),

@@ -7,6 +7,8 @@ use mirage_pattern::{escape_regex, escape_wildcard};
 pub(super) enum Purpose {
     Fields,
     Text,
+    /// A here-document, where `$*` ignores `$IFS`.
+    Document,
     Pattern,
     Regex,
     /// The last part of `${name/pattern/…}`, where `&` is the match.

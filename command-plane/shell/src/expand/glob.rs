@@ -48,7 +48,8 @@ impl Shell {
 
     /// The paths that match, sorted. `None` if `pattern` has no wildcard.
     pub fn matching_paths(&self, pattern: &[u8]) -> Run<Option<Vec<Path>>> {
-        let ignored = self.text("GLOBIGNORE").unwrap_or_default();
+        let (pattern, ignored) =
+            (self.widened(pattern), self.text("GLOBIGNORE").unwrap_or_default());
         let hides_dots = !self.has(Opt::DOTGLOB) && ignored.is_empty();
         let exact = WildcardOptions {
             extglob: self.has(Opt::EXTGLOB),
@@ -61,7 +62,7 @@ impl Shell {
             let escaped_slash = name.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2;
             let name = &name[..name.len() - escaped_slash];
             match self.compile_wildcard(name, exact)?.literal() {
-                Some(name) => segments.push(Segment::Name(name.into())),
+                Some(name) => segments.push(Segment::Name(self.narrowed(name.into()))),
                 None if name != b"**" || !self.has(Opt::GLOBSTAR) => {
                     segments.push(Segment::Pattern(Wildcard::new(name, options)));
                 }
@@ -146,7 +147,7 @@ impl Shell {
         for (name, kind) in
             dots.chain(entries.iter().map(|entry| (&entry.path[..], entry.stat.kind)))
         {
-            if pattern.is_match(name.as_bytes()) {
+            if pattern.is_match(&self.widened(name.as_bytes())) {
                 let path = [directory, name.as_bytes()].concat();
                 if last {
                     found.push(path);
@@ -194,7 +195,7 @@ impl Shell {
                 }
                 [_, _, ..] if visible && stat.is_dir() => found.push([&path[..], b"/"].concat()),
                 [Segment::Name(wanted)] if wanted == name.as_bytes() => found.push(path),
-                [Segment::Pattern(pattern)] if pattern.is_match(name.as_bytes()) => {
+                [Segment::Pattern(pattern)] if pattern.is_match(&self.widened(name.as_bytes())) => {
                     found.push(path)
                 }
                 [] if visible => found.push(path),

@@ -8,7 +8,7 @@ use super::buffer::Purpose;
 use super::parameter::Found;
 use super::word::Quoting;
 use crate::state::{Flow, Opt, Run, Shell};
-use crate::syntax::{Arithmetic, Operation, Place, Word};
+use crate::syntax::{Arithmetic, Operation, Part, Place, Word};
 use crate::variables::{Target, Value, Variable, decimal, double_quoted};
 
 /// An offset and a length.
@@ -70,7 +70,7 @@ impl Shell {
             (Operation::Trim { suffix, longest, pattern }, found) => {
                 let pattern = self.exact_wildcard(pattern)?;
                 let length = if *longest { Length::Longest } else { Length::Shortest };
-                found.map(|mut text| {
+                self.by_characters(found, |mut text| {
                     if *suffix {
                         text.truncate(pattern.suffix(&text, length).unwrap_or(text.len()));
                     } else {
@@ -91,28 +91,44 @@ impl Shell {
         }
     }
 
+    /// Changes each value in the form that patterns see.
+    fn by_characters(
+        &self,
+        found: Found,
+        mut change: impl FnMut(Vec<u8>) -> Run<Vec<u8>>,
+    ) -> Run<Found> {
+        found.map(|text| {
+            let text = if text.is_ascii() { text } else { self.widened(&text).into() };
+            change(text).map(|text| self.narrowed(text))
+        })
+    }
+
     fn exact_wildcard(&mut self, word: &Word) -> Run<Wildcard> {
         let pattern = self.expand_pattern(word)?;
         self.compile_wildcard(
-            &pattern,
+            &self.widened(&pattern),
             WildcardOptions { extglob: self.has(Opt::EXTGLOB), ..Default::default() },
         )
     }
 
     fn replace(&mut self, place: Place, pattern: &Word, with: &Word, found: Found) -> Run<Found> {
+        let may_anchor =
+            matches!(pattern.parts.first(), Some(Part::Parameter(_) | Part::Command(_)));
         let pattern = self.expand_pattern(pattern)?;
         let (place, pattern) = match (place, &pattern[..]) {
+            other if !may_anchor => other,
             (Place::First, [b'#', rest @ ..]) => (Place::Start, rest),
             (Place::First, [b'%', rest @ ..]) => (Place::End, rest),
             other => other,
         };
-        let pieces = self.replacement(with)?;
+        let pieces: Vec<_> =
+            self.replacement(with)?.iter().map(|piece| self.widened(piece).into_owned()).collect();
         if pattern.is_empty() && matches!(place, Place::First | Place::All) {
             return Ok(found);
         }
-        let pattern = self.wildcard(pattern, self.has(Opt::EXTGLOB))?;
+        let pattern = self.wildcard(&self.widened(pattern), self.has(Opt::EXTGLOB))?;
         let fixed: usize = pieces.iter().map(Vec::len).sum();
-        found.map(|text| {
+        self.by_characters(found, |text| {
             let (mut result, mut done, mut from) = (Vec::new(), 0, 0);
             while let Some(matched) = match place {
                 Place::Start => pattern.prefix(&text, Length::Longest).map(|end| 0..end),

@@ -120,6 +120,15 @@ impl Shell {
                 let bounds = self.bounds(offset, length.as_ref())?;
                 Found::One(self.slice_text(self.plain_text(name).unwrap_or_default(), bounds)?)
             }
+            (Reference::Names { joined: true, .. } | Reference::Keys { joined: true, .. }, _)
+                if !quoted && self.joiner().is_empty() =>
+            {
+                let joiner = if matches!(reference, Reference::Keys { .. }) { " " } else { "" };
+                match self.find(reference)?.0 {
+                    Found::Many(all, _) => Found::One(bstr::join(joiner, all)),
+                    other => other,
+                }
+            }
             _ => {
                 let (found, target) = self.find(reference)?;
                 return self.operate(found, target, reference, operation, out, quoted);
@@ -291,6 +300,7 @@ impl Shell {
             Found::Many(all, joined) => (all, joined),
         };
         let in_fields = out.purpose == Purpose::Fields;
+        let joined = joined && out.purpose != Purpose::Document;
         let joiner = if joined || (in_fields && !quoted) { self.joiner() } else { b" ".into() };
         let apart = in_fields && if quoted { !joined } else { joiner.is_empty() };
         out.vanished |= apart && all.is_empty();

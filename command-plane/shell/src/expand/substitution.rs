@@ -34,10 +34,14 @@ fn only_reads(list: &List) -> Option<&[Redirect]> {
 impl Shell {
     /// `$(…)`
     pub(super) fn substitute(&mut self, list: &List) -> Run<Vec<u8>> {
-        self.capture(|shell| match only_reads(list) {
-            Some(redirects) => shell.redirected(redirects, Self::copy_input)?.ok_or(Flow::Fail(1)),
-            None => shell.run_list(list),
-        })
+        self.capture(|shell| shell.run_substituted(list))
+    }
+
+    fn run_substituted(&mut self, list: &List) -> Run<u8> {
+        match only_reads(list) {
+            Some(redirects) => self.redirected(redirects, Self::copy_input)?.ok_or(Flow::Fail(1)),
+            None => self.run_list(list),
+        }
     }
 
     /// `` `…` ``
@@ -87,7 +91,7 @@ impl Shell {
         }
         child.files.descriptors.set(u32::from(!writes), theirs);
         child.indirection += 1;
-        let process = child.spawn(move |shell| shell.run_list(&body))?;
+        let process = child.spawn(move |shell| shell.run_substituted(&body))?;
         self.add_job(process, None);
         let numbers = (3..=FIRST_DESCRIPTOR).rev().chain(FIRST_DESCRIPTOR..);
         let number = self.free_descriptor(numbers)?;

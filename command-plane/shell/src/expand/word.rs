@@ -99,7 +99,7 @@ impl Shell {
     pub fn expand_document(&mut self, text: Bytes) -> Run<Vec<u8>> {
         let parts = self.parser(text).whole_here_document();
         let parts = parts.map_err(|error| self.misread(&error))?;
-        self.nest(|shell| shell.expand_for(Purpose::Text, &parts, Quoting::Double))
+        self.nest(|shell| shell.expand_for(Purpose::Document, &parts, Quoting::Double))
     }
 
     /// A parser for text that turns up while the script runs.

@@ -105,12 +105,14 @@ pub(crate) struct Shell {
     pub indirection: usize,
     /// The status of what is running is being tested, so `set -e` does not apply.
     pub tested: bool,
+    /// The next command follows `!`, which shields it but not the commands of a function that it calls.
+    pub inverted: bool,
     /// The status of the last command substitution in this command.
     pub substituted: Option<u8>,
     /// The descriptors of process substitutions, which close when their command ends.
     pub substitutions: Vec<u32>,
-    /// The arguments of a `declare` that were written `name=(…)`, by their places.
-    pub array_arguments: Vec<(usize, Vec<Item>)>,
+    /// The elements of the `name=(…)` that `declare` is about to get.
+    pub array_argument: Option<Vec<Item>>,
     /// A pipe or a redirection has replaced standard input, so background jobs may read it.
     pub input_redirected: bool,
     /// Set by `exec`: the redirections of this command stay.
@@ -160,9 +162,10 @@ impl Shell {
             subshells: 0,
             indirection: 0,
             tested: false,
+            inverted: false,
             substituted: None,
             substitutions: Vec::new(),
-            array_arguments: Vec::new(),
+            array_argument: None,
             input_redirected: false,
             keep_redirections: false,
         }

@@ -218,7 +218,7 @@ impl Parser {
                 Some(element) => element,
                 None => {
                     self.rewind(start)?;
-                    let value = Word { declares: false, ..self.word(Context::Plain)? };
+                    let value = self.word(Context::Item)?;
                     Element { key: None, append: false, value }
                 }
             });

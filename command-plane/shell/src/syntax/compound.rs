@@ -116,25 +116,40 @@ impl Parser {
     fn for_command(&mut self) -> Parsed<Form> {
         self.skip_blanks();
         if self.eat("((") {
-            let clauses = Box::new([self.clause(";")?, self.clause(";")?, self.clause("))")?]);
+            let clauses = [self.clause(";")?, self.clause(";")?, self.clause("))")?];
             return Ok(Form::ArithmeticFor { clauses, body: self.for_body()? });
+        }
+        if self.follows_chained_alias() {
+            self.expand_alias()?;
         }
         let name = self.required_word()?.raw;
         self.skip_lines();
+        if self.follows_chained_alias() && self.expand_alias()? {
+            self.skip_blanks();
+        }
         let mut words = self.eat_word("in").then(Vec::new);
         while let Some(words) = &mut words
             && self.at_word()
         {
-            words.push(self.required_word()?);
+            if !(self.follows_chained_alias() && self.expand_alias()?) {
+                words.push(self.required_word()?);
+            }
         }
         Ok(Form::For { name, words, body: self.for_body()? })
     }
 
-    fn clause(&mut self, end: &str) -> Parsed<Arithmetic> {
+    fn clause(&mut self, end: &str) -> Parsed<Arc<Command>> {
         while self.eat(" ") || self.eat("\t") {}
-        let expression = self.expression(b";)")?;
+        let (line, mut expression) = (self.line(), self.expression(b";)")?);
+        if expression.word.raw.trim_ascii().is_empty() {
+            expression = Word { raw: "1".into(), ..Word::plain(b"1".into()) }.into();
+        }
         if self.eat(end) {
-            Ok(expression)
+            Ok(Arc::new(Command {
+                form: Form::Arithmetic(expression),
+                redirects: Vec::new(),
+                line,
+            }))
         } else {
             Err(self.invalid("syntax error: `for ((' needs three arithmetic expressions"))
         }

@@ -23,6 +23,8 @@ pub struct SyntaxError {
     /// What is wrong.
     pub message: Box<str>,
     pub(crate) problem: Problem,
+    /// It is inside `$( )`.
+    pub(crate) in_substitution: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +68,8 @@ pub(crate) struct Parser {
     /// Here-documents whose bodies start on the next line.
     pub(super) pending: Vec<Arc<HereDocument>>,
     pub(super) in_substitution: bool,
+    /// On the right of an assignment, where a `~` may follow a colon.
+    pub(super) in_value: bool,
     pub(super) expanding: Expanding,
     /// The text ends with a backslash that would join the next line.
     pub(super) cut_short: bool,
@@ -101,6 +105,7 @@ impl Parser {
             depth_left: max_depth,
             pending: Vec::new(),
             in_substitution: false,
+            in_value: false,
             expanding: Expanding::default(),
             cut_short: false,
             open_here_document: None,
@@ -247,7 +252,12 @@ impl Parser {
     }
 
     fn error(&mut self, problem: Problem, message: String) -> SyntaxError {
-        SyntaxError { line: self.line(), message: message.into(), problem }
+        SyntaxError {
+            line: self.line(),
+            message: message.into(),
+            problem,
+            in_substitution: self.in_substitution,
+        }
     }
 
     pub(super) fn invalid(&mut self, message: impl Into<String>) -> SyntaxError {

@@ -193,11 +193,9 @@ impl Printer {
             }
             Form::ArithmeticFor { clauses, body } => {
                 self.put("for ((").separated(&clauses[..], "; ", |printer, clause| {
-                    printer.put(if clause.word.raw.is_empty() {
-                        b"1"
-                    } else {
-                        &clause.word.raw[..]
-                    });
+                    if let Form::Arithmetic(expression) = &clause.form {
+                        printer.put(&expression.word.raw);
+                    }
                 });
                 self.put("))").new_line().put("do").block(body).put("done")
             }

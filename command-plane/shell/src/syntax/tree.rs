@@ -86,14 +86,35 @@ pub(crate) enum Form {
     Simple(Simple),
     Group(List),
     Subshell(List),
-    If { branches: Vec<(List, List)>, otherwise: Option<List> },
-    While { until: bool, condition: List, body: List },
-    For { name: Bytes, words: Option<Vec<Word>>, body: List },
-    ArithmeticFor { clauses: Box<[Arithmetic; 3]>, body: List },
-    Case { subject: Word, arms: Vec<Arm> },
+    If {
+        branches: Vec<(List, List)>,
+        otherwise: Option<List>,
+    },
+    While {
+        until: bool,
+        condition: List,
+        body: List,
+    },
+    For {
+        name: Bytes,
+        words: Option<Vec<Word>>,
+        body: List,
+    },
+    /// Each clause is a command of the form `(( ))`.
+    ArithmeticFor {
+        clauses: [Arc<Command>; 3],
+        body: List,
+    },
+    Case {
+        subject: Word,
+        arms: Vec<Arm>,
+    },
     Arithmetic(Arithmetic),
     Condition(Condition),
-    Function { name: Word, body: Nodes<Arc<Command>> },
+    Function {
+        name: Word,
+        body: Nodes<Arc<Command>>,
+    },
 }
 
 #[derive(Default)]

@@ -14,6 +14,8 @@ pub(super) enum Context {
     Plain,
     /// An argument of `declare`, which may be `name=(…)`.
     Declared,
+    /// Inside `( )` on the right of an assignment.
+    Item,
     /// The right of an assignment.
     Assigned,
     /// The right of `=~`.
@@ -68,8 +70,11 @@ impl Parser {
         use Context::*;
         self.peek();
         let (start, mut parts, mut braces) = (self.at, Parts::default(), Vec::new());
-        let in_command = matches!(context, Plain | Declared | Assigned | Regex);
-        let (mut depth, mut assigns, mut seen_equals) = (0usize, context == Assigned, false);
+        let in_command = matches!(context, Plain | Declared | Item | Assigned | Regex);
+        let (mut depth, mut assigns, mut seen_equals) =
+            (0usize, context == Assigned, context == Item);
+        let in_value = self.in_value;
+        self.in_value = context == Assigned || (in_value && !in_command);
         let mut tilde_allowed = !matches!(context, Subscript | Whole);
         while let Some(byte) = self.peek() {
             let after_separator = std::mem::take(&mut tilde_allowed);
@@ -94,7 +99,7 @@ impl Parser {
                 b'[' if context == Subscript => depth += 1,
                 b']' if context == Subscript && depth == 0 => break,
                 b']' if context == Subscript => depth -= 1,
-                _ if !in_command => tilde_allowed = false,
+                _ if !in_command => tilde_allowed = byte == b':' && context == Operand && in_value,
                 b'(' if context == Regex || depth > 0 || self.opens_extglob(&parts) => depth += 1,
                 b')' if depth > 0 => depth -= 1,
                 b'|' if context == Regex => {}
@@ -123,6 +128,7 @@ impl Parser {
             self.at += 1;
             parts.literal(&[byte]);
         }
+        self.in_value = in_value;
         if depth > 0 && in_command {
             return Err(self.unclosed(')'));
         }

@@ -143,8 +143,10 @@ impl Shell {
         } else if raw.is_empty() {
             None
         } else {
-            let index =
-                self.arithmetic(subscript).map_err(|flow| flow.or_if_failed(Flow::Reset))?;
+            // Single quotes mean nothing in arithmetic.
+            let quoted = raw.contains(&b'\'') && raw.find_byteset(b"$`\"").is_none();
+            let index = if quoted { self.calculate(raw) } else { self.arithmetic(subscript) };
+            let index = index.map_err(|flow| flow.or_if_failed(Flow::Reset))?;
             self.index_from_end(array, index)
         };
         key.ok_or_else(|| self.bad_subscript(&[array.name.as_bytes(), b"[", raw, b"]"].concat()))
@@ -152,7 +154,8 @@ impl Shell {
 
     /// Counts a negative index from the end of the array.
     pub(super) fn index_from_end(&self, array: &Target, index: i64) -> Option<Key> {
-        let end = if index < 0 { self.holder(array)?.end() } else { 0 };
+        let end =
+            if index < 0 { self.holder(array).filter(|array| array.is_array())?.end() } else { 0 };
         (index + end >= 0).then_some(Key::Index(index + end))
     }
 
@@ -164,6 +167,23 @@ impl Shell {
     #[must_use]
     pub fn not_an_identifier(&self, text: &[u8]) -> Flow {
         self.refuse(1, format_args!("`{}': not a valid identifier", text.as_bstr()))
+    }
+
+    /// `text` as patterns must see it: in the C locale, with a character for each byte.
+    pub fn widened<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        if text.is_ascii() || !self.is_bytewise() {
+            return text.into();
+        }
+        text.iter().map(|&byte| char::from(byte)).collect::<String>().into_bytes().into()
+    }
+
+    /// Undoes [`Shell::widened`].
+    pub fn narrowed(&self, text: Vec<u8>) -> Vec<u8> {
+        if text.is_ascii() || !self.is_bytewise() {
+            text
+        } else {
+            text.chars().map(|each| each as u8).collect()
+        }
     }
 
     /// Whether the locale makes each byte a character.

@@ -224,14 +224,18 @@ impl Shell {
                 (Value::Indexed(array), Key::Index(index)) => drop(array.remove(index)),
                 _ => {}
             },
-            Some(key) if key.index() != 0 && variable.is_set => {
+            Some(key) if key.index() != 0 => {
                 return Err(self.refuse(1, format_args!("{name}: not an array variable")));
             }
             _ => {
                 let stays_local =
-                    level == self.variables.local_level() || self.has(Opt::LOCALVAR_UNSET);
-                if level > 0 && stays_local && !self.variables.is_temporary(level) {
-                    self.variables.put(name, level, Variable::default());
+                    level >= self.variables.local_level() || self.has(Opt::LOCALVAR_UNSET);
+                if variable.is_local && stays_local {
+                    self.variables.put(
+                        name,
+                        level,
+                        Variable { is_local: true, ..Variable::default() },
+                    );
                 } else {
                     self.variables.remove(name, level);
                 }

@@ -15,6 +15,8 @@ pub(crate) enum ScopeKind {
     Function,
     /// The assignments in front of a command.
     Temporary,
+    /// Those in front of `eval` or `source`.
+    Evaluation,
 }
 
 #[derive(Clone)]
@@ -115,9 +117,12 @@ impl Variables {
             .map_or(0, |at| at + 1)
     }
 
+    pub fn kind(&self, level: usize) -> Option<ScopeKind> {
+        self.scopes.get(level.checked_sub(1)?).map(|scope| scope.kind)
+    }
+
     pub fn is_temporary(&self, level: usize) -> bool {
-        let scope = level.checked_sub(1).and_then(|at| self.scopes.get(at));
-        scope.is_some_and(|scope| scope.kind == ScopeKind::Temporary)
+        self.kind(level).is_some_and(|kind| kind != ScopeKind::Function)
     }
 
     /// Makes an assignment in front of the running command outlast it.

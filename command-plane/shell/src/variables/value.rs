@@ -85,6 +85,8 @@ pub(crate) struct Variable {
     pub value: Value,
     /// False if it has only been declared.
     pub is_set: bool,
+    /// `local` or `declare` made it inside a function.
+    pub is_local: bool,
     pub attributes: Attributes,
     pub(super) dynamic: Option<Dynamic>,
     /// How many scopes deep it is. A global one is at 0.
@@ -99,7 +101,14 @@ impl Default for Variable {
 
 impl From<Value> for Variable {
     fn from(value: Value) -> Self {
-        Self { value, is_set: true, attributes: Attributes::default(), dynamic: None, level: 0 }
+        Self {
+            value,
+            is_set: true,
+            is_local: false,
+            attributes: Attributes::default(),
+            dynamic: None,
+            level: 0,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! From the text of an expression to its steps.
 
 use bstr::ByteSlice;
+use mirage_runtime::{Budget, Stop};
 
 use super::operator::{OPERATORS, Operator, constant};
 use crate::syntax::{Arithmetic, Name, Nodes, Parser, name_length, with_stack};
@@ -29,6 +30,7 @@ pub(super) enum Step {
     JumpIf(bool, usize),
     Fail(&'static str, usize),
     TooDeep,
+    Stopped(Stop),
 }
 
 /// The error is the step that reports it.
@@ -84,6 +86,7 @@ impl<'a> Compiler<'a> {
 
     fn nested(&mut self, compile: impl FnOnce(&mut Self) -> Compiled) -> Compiled {
         self.depth_left = self.depth_left.checked_sub(1).ok_or(Step::TooDeep)?;
+        Budget::check_current().map_err(Step::Stopped)?;
         with_stack(|| compile(self))?;
         self.depth_left += 1;
         Ok(())

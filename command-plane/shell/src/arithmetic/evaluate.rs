@@ -26,8 +26,13 @@ impl Shell {
             let text = self.expand_subscripted(&expression.word)?;
             return self.calculate(&text);
         };
-        let compile = || Formula::compile(text, self.budget.limits().nesting);
-        self.run_formula(expression.compiled.get_or_init(compile), text)
+        if let Some(formula) = expression.compiled.get() {
+            return self.run_formula(formula, text);
+        }
+        let formula = Formula::compile(text, self.budget.limits().nesting);
+        // One that a signal cut short must not be kept for the other jobs.
+        self.budget.check()?;
+        self.run_formula(expression.compiled.get_or_init(|| formula), text)
     }
 
     /// The value of text that has been expanded.
@@ -39,7 +44,7 @@ impl Shell {
             return Err(self.miscalculation(text, "expression recursion level exceeded", 0));
         }
         self.budget.check()?;
-        self.budget.reserve(text.len().saturating_mul(size_of::<Step>()))?;
+
         let formula = Formula::compile(text, self.budget.limits().nesting);
         self.formulas += 1;
         let result = self.grow(|shell| shell.run_formula(&formula, text));
@@ -96,6 +101,7 @@ impl Shell {
                     continue;
                 }
                 Step::Fail(message, at) => return Err(self.miscalculation(text, message, *at)),
+                Step::Stopped(why) => return Err((*why).into()),
                 Step::TooDeep => return Err(self.budget.exceeded(Limit::Nesting).into()),
             };
             below.push(std::mem::replace(&mut top, pushed));

@@ -107,12 +107,12 @@ impl Shell {
     fn run_arithmetic(&mut self, command: &Arc<Command>) -> Run<i64> {
         let Form::Arithmetic(expression) = &command.form else { return Ok(0) };
         self.announce(command)?;
-        if !self.has(Opt::XTRACE) {
-            return self.arithmetic(expression);
+        if !self.has(Opt::XTRACE) && expression.word.literal().is_some() {
+            return self.named("((", |shell| shell.arithmetic(expression));
         }
         let text = self.expand_subscripted(&expression.word)?;
         self.trace(|| [b"(( ", &text[..], b" ))"].concat())?;
-        self.calculate(&text)
+        self.named("((", |shell| shell.calculate(&text))
     }
 
     /// Runs `body` for as long as `again` says so. A plain failure ends the loop.

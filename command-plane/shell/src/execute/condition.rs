@@ -68,7 +68,9 @@ impl Shell {
         };
         self.trace(|| [opener, &shown(&left), operator, &shown(&right), b"]]"].join(&b' '))?;
         match (operator, numeric) {
-            (_, Some(compare)) => Ok(compare(&self.calculate(&left)?, &self.calculate(&right)?)),
+            (_, Some(compare)) => self.named("[[", |shell| {
+                Ok(compare(&shell.calculate(&left)?, &shell.calculate(&right)?))
+            }),
             (b"=" | b"==" | b"!=", _) => {
                 Ok(self.matches(&left, &right, true)? != (operator == b"!="))
             }

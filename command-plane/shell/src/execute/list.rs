@@ -64,18 +64,20 @@ impl Shell {
 
     fn run_pipeline(&mut self, pipeline: &Pipeline) -> Run<u8> {
         let start = pipeline.timing.map(|timing| (timing, Instant::now()));
-        let is_call =
-            matches!(&pipeline.commands[..], [only] if matches!(only.form, Form::Simple(_)));
-        self.inverted = pipeline.negated && is_call && !self.has(Opt::ERREXIT);
-        let status =
-            self.testing(
-                pipeline.negated && !self.inverted,
-                |shell| match &pipeline.commands[..] {
-                    [] => Ok(0),
-                    [command] => shell.run_command(command),
-                    [first @ .., last] => shell.checked(|shell| shell.run_stages(first, last)),
-                },
-            )?;
+        let shielded = pipeline.negated && self.has(Opt::ERREXIT);
+        self.inverted = pipeline.negated
+            && match &pipeline.commands[..] {
+                [only] => matches!(
+                    only.form,
+                    Form::Simple(_) | Form::Subshell(_) | Form::Arithmetic(_) | Form::Condition(_)
+                ),
+                stages => !stages.is_empty(),
+            };
+        let status = self.testing(shielded, |shell| match &pipeline.commands[..] {
+            [] => Ok(0),
+            [command] => shell.run_command(command),
+            [first @ .., last] => shell.checked(|shell| shell.run_stages(first, last)),
+        })?;
         if let Some((timing, start)) = start {
             self.report_time(timing, start.elapsed());
         }

@@ -24,7 +24,7 @@ impl Shell {
             match result {
                 Ok(status) if self.has(Opt::ONECMD) && !is_argument => return Ok(status),
                 Ok(_) => {}
-                Err(Flow::Fatal) if is_argument => return Ok(127),
+                Err(Flow::Fatal) => return Ok(self.fatal_status()),
                 Err(Flow::Reset) if is_argument => return Ok(1),
                 Err(Flow::Discard | Flow::Reset) => self.abandon(),
                 Err(flow) => return Err(flow),
@@ -87,7 +87,7 @@ impl Shell {
             ));
         }
         parsed.map_err(|error| {
-            if error.problem == Problem::TooDeep {
+            if matches!(error.problem, Problem::TooDeep | Problem::Stopped(_)) {
                 return self.misread(&error);
             }
             let label = if label.is_empty() { String::new() } else { format!("{label}: ") };

@@ -36,6 +36,8 @@ impl Shell {
         let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
         let function = self.functions.get(name).filter(|_| !special).cloned();
         let (external, mut started) = (function.is_none() && builtin.is_none(), false);
+        // Bash expands a program's redirections in the child, so what they do has no effect here.
+        let variables = (external && !redirects.is_empty()).then(|| self.variables.clone());
         let result = self.redirected(redirects, |shell| {
             started = true;
             shell.with_prefix(prefix, builtin.filter(|_| function.is_none()), |shell| {
@@ -48,11 +50,15 @@ impl Shell {
                 }
             })
         });
+        if let Some(variables) = variables {
+            self.variables = variables;
+        }
         self.last_argument = fields.pop().unwrap_or_default();
         match result {
             Ok(None) if special => Err(Flow::Exit(1)),
-            // Bash would have expanded the redirections in the child.
-            Err(Flow::Discard | Flow::Fatal | Flow::Exit(_)) if external && !started => Ok(1),
+
+            Err(Flow::Fatal) if external && !started => Ok(self.fatal_status()),
+            Err(Flow::Discard | Flow::Exit(_)) if external && !started => Ok(1),
             other => other.map(|status| status.unwrap_or(1)),
         }
     }
@@ -68,10 +74,7 @@ impl Shell {
         args: &[Vec<u8>],
         strict: bool,
     ) -> Run<u8> {
-        let outer = std::mem::replace(&mut self.builtin, builtin.name);
-        let result = (builtin.run)(self, args);
-        self.builtin = outer;
-        match result {
+        match self.named(builtin.name, |shell| (builtin.run)(shell, args)) {
             Err(Flow::Fail(status)) if strict => Err(Flow::Exit(status)),
             other => other.or_else(Flow::into_status),
         }

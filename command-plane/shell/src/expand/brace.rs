@@ -10,7 +10,8 @@ type Product<'a> = Nodes<Piece<'a>>;
 
 enum Piece<'a> {
     Text(&'a [u8]),
-    Choices(Vec<Product<'a>>),
+    /// Each after the number of words that it and those before it make.
+    Choices(Vec<(usize, Product<'a>)>),
     Sequence(Sequence),
 }
 
@@ -107,11 +108,13 @@ impl<'a> Braces<'a> {
                     .filter(|_| close == open + 1)
                     .map(|sequence| (Piece::Sequence(sequence), close)),
                 Some(group @ &[.., close]) => {
+                    let mut total = 0usize;
                     let choice = |pair: &[usize]| {
                         let span = (marks[pair[0]] + 1, marks[pair[1]]);
-                        shell
-                            .budget
-                            .nest(depth, || self.product(shell, span, pair[0] + 1, depth + 1))
+                        let inner = || self.product(shell, span, pair[0] + 1, depth + 1);
+                        let product = shell.budget.nest(depth, inner)?;
+                        total = total.saturating_add(count(&product));
+                        Ok((total, product))
                     };
                     Some((Piece::Choices(group.windows(2).map(choice).collect::<Run<_>>()?), close))
                 }
@@ -128,15 +131,36 @@ impl<'a> Braces<'a> {
     }
 }
 
-fn count(product: &[Piece<'_>]) -> usize {
-    let choices = |piece: &Piece<'_>| match piece {
-        Piece::Text(_) => 1,
-        Piece::Sequence(sequence) => sequence.count,
-        Piece::Choices(all) => {
-            all.iter().map(|one| with_stack(|| count(one))).fold(0, usize::saturating_add)
+impl Piece<'_> {
+    fn count(&self) -> usize {
+        match self {
+            Self::Text(_) => 1,
+            Self::Sequence(sequence) => sequence.count,
+            Self::Choices(all) => all.last().map_or(1, |(end, _)| *end),
         }
-    };
-    product.iter().map(choices).fold(1, usize::saturating_mul)
+    }
+}
+
+fn count(product: &[Piece<'_>]) -> usize {
+    product.iter().map(Piece::count).fold(1, usize::saturating_mul)
+}
+
+/// Adds the word at `index`, among those of a product that is small enough to count.
+fn write(product: &[Piece<'_>], index: usize, text: &mut Vec<u8>) {
+    let mut period = count(product);
+    for piece in product {
+        period /= piece.count();
+        let choice = index / period % piece.count();
+        match piece {
+            Piece::Text(more) => text.extend_from_slice(more),
+            Piece::Sequence(sequence) => text.extend(sequence.term(choice)),
+            Piece::Choices(all) => {
+                let (earlier, rest) = all.split_at(all.partition_point(|(end, _)| *end <= choice));
+                let index = choice - earlier.last().map_or(0, |(end, _)| *end);
+                rest.first().inspect(|(_, product)| with_stack(|| write(product, index, text)));
+            }
+        }
+    }
 }
 
 impl Shell {
@@ -154,9 +178,11 @@ impl Shell {
         if product.len() == 1 {
             return each(self, word);
         }
-        self.count_words(count(&product))?;
-        for text in self.multiply(&product)? {
-            self.budget.check()?;
+        let total = count(&product);
+        for index in 0..total {
+            self.count_words(total)?;
+            let mut text = Vec::new();
+            write(&product, index, &mut text);
             let word = if text.iter().all(u8::is_ascii_alphanumeric) {
                 Word::plain(text)
             } else {
@@ -165,35 +191,5 @@ impl Shell {
             each(self, &word)?;
         }
         Ok(())
-    }
-
-    fn multiply(&self, product: &[Piece<'_>]) -> Run<Vec<Vec<u8>>> {
-        let mut words = vec![Vec::new()];
-        for piece in product {
-            let mut endings = Vec::new();
-            match piece {
-                Piece::Text([]) => continue,
-                Piece::Text(text) => endings.push(text.to_vec()),
-                Piece::Sequence(sequence) => {
-                    endings.extend((0..sequence.count).map(|at| sequence.term(at)))
-                }
-                Piece::Choices(all) => {
-                    for one in all {
-                        endings.extend(with_stack(|| self.multiply(one))?);
-                    }
-                }
-            }
-            if matches!(&words[..], [only] if only.is_empty()) {
-                words = endings;
-                continue;
-            }
-            for word in std::mem::take(&mut words) {
-                for ending in &endings {
-                    self.budget.check()?;
-                    words.push([&word[..], ending].concat());
-                }
-            }
-        }
-        Ok(words)
     }
 }

@@ -129,6 +129,9 @@ impl Shell {
                     other => other,
                 }
             }
+            (Reference::Special(b'*'), Operation::Value) if out.purpose == Purpose::Document => {
+                Found::Many(self.args.to_vec(), false)
+            }
             _ => {
                 let (found, target) = self.find(reference)?;
                 return self.operate(found, target, reference, operation, out, quoted);
@@ -300,7 +303,7 @@ impl Shell {
             Found::Many(all, joined) => (all, joined),
         };
         let in_fields = out.purpose == Purpose::Fields;
-        let joined = joined && out.purpose != Purpose::Document;
+
         let joiner = if joined || (in_fields && !quoted) { self.joiner() } else { b" ".into() };
         let apart = in_fields && if quoted { !joined } else { joiner.is_empty() };
         out.vanished |= apart && all.is_empty();

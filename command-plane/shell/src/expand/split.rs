@@ -1,5 +1,7 @@
 //! Word splitting.
 
+use std::collections::BTreeSet;
+
 use mirage_pattern::{char_len, escape_wildcard};
 use mirage_runtime::Limit;
 
@@ -9,18 +11,17 @@ use crate::state::{Opt, Run, Shell};
 /// The characters of `$IFS`.
 pub(crate) struct Separators {
     ascii: u128,
-    wide: Vec<Vec<u8>>,
+    wide: BTreeSet<Vec<u8>>,
 }
 
 impl Separators {
     pub fn new(mut characters: &[u8]) -> Self {
-        let mut separators = Self { ascii: 0, wide: Vec::new() };
+        let mut separators = Self { ascii: 0, wide: BTreeSet::new() };
         while let Some(&first) = characters.first() {
             let (character, rest) = characters.split_at(char_len(characters));
             match first {
                 ..0x80 => separators.ascii |= 1 << first,
-                _ if separators.wide.iter().any(|known| known == character) => {}
-                _ => separators.wide.push(character.into()),
+                _ => drop(separators.wide.insert(character.into())),
             }
             characters = rest;
         }
@@ -32,7 +33,7 @@ impl Separators {
     pub fn at(&self, text: &[u8]) -> Option<usize> {
         match *text.first()? {
             first @ ..0x80 => (self.ascii >> first & 1 == 1).then_some(1),
-            _ => self.wide.iter().find(|wide| text.starts_with(wide)).map(Vec::len),
+            _ => self.wide.get(&text[..char_len(text)]).map(Vec::len),
         }
     }
 

@@ -113,6 +113,7 @@ impl Shell {
     #[must_use]
     pub fn misread(&self, error: &SyntaxError) -> Flow {
         match error.problem {
+            Problem::Stopped(why) => why.into(),
             Problem::TooDeep => self.budget.exceeded(Limit::Nesting).into(),
             _ => self.raise(Flow::Discard, &error.message),
         }
@@ -206,6 +207,7 @@ impl Shell {
     /// Adds the result of an expansion, if there is room for it.
     #[inline]
     pub(super) fn add(&self, out: &mut Buffer, text: &[u8], quoted: bool) -> Run<()> {
+        self.budget.check()?;
         self.budget.reserve(text.len())?;
         out.push(text, Mark::of(quoted));
         Ok(())

@@ -12,11 +12,8 @@ use mirage_runtime::{Budget, Error, Files};
 
 use super::{Flow, Job, Machine, Opt, Options, PIPE, Process, Run, Traps};
 use crate::execute::Remembered;
-use crate::syntax::{Aliases, Command};
+use crate::syntax::{AMPLE_STACK, Aliases, Command};
 use crate::variables::{Attributes, Item, Variables};
-
-/// With this much stack left, the budget would not grow it, so there is no need to ask.
-const AMPLE_STACK: usize = 640 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Function {
@@ -236,6 +233,11 @@ impl Shell {
         if self.has(Opt::ERREXIT) { Flow::Exit(1) } else { Flow::Fatal }
     }
 
+    /// The exit status after [`Flow::Fatal`].
+    pub fn fatal_status(&self) -> u8 {
+        if self.origin == Origin::Argument && !self.forked { 127 } else { 1 }
+    }
+
     /// The jump after an error in arithmetic that a word needs.
     #[must_use]
     pub fn expansion_error(&self) -> Flow {
@@ -251,6 +253,15 @@ impl Shell {
     #[must_use]
     pub fn report(&self, message: impl Display) -> Flow {
         self.raise(self.reported(), message)
+    }
+
+    /// Runs `work` as the builtin that messages name.
+    #[inline]
+    pub fn named<T>(&mut self, builtin: &'static str, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.builtin, builtin);
+        let result = work(self);
+        self.builtin = outer;
+        result
     }
 
     /// Like [`Shell::warn`], naming the builtin that is running.

@@ -11,6 +11,7 @@ const SPECIALS: &[u8] = b"@*#?-$!";
 impl Parser {
     /// After `$`, which stands for itself if nothing that expands follows.
     pub(super) fn dollar(&mut self, parts: &mut Parts, quoted: bool) -> Parsed<()> {
+        self.check_budget()?;
         let start = self.at - 1;
         let part = if self.eat("(") {
             match self.nested(Self::double_parenthesized)? {

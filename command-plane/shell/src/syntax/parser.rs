@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use mirage_runtime::Limits;
+use mirage_runtime::{Budget, Limits, Stop};
 
 use super::alias::Expanding;
-use super::{Aliases, HereDocument, with_stack};
+use super::{AMPLE_STACK, Aliases, HereDocument, with_stack};
 
 pub(crate) const KEYWORDS: [&str; 22] = [
     "if", "then", "else", "elif", "fi", "case", "esac", "for", "select", "while", "until", "do",
@@ -33,6 +33,7 @@ pub(crate) enum Problem {
     /// More text could complete it.
     Incomplete,
     TooDeep,
+    Stopped(Stop),
 }
 
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
@@ -70,6 +71,7 @@ pub(crate) struct Parser {
     pub(super) in_substitution: bool,
     /// On the right of an assignment, where a `~` may follow a colon.
     pub(super) in_value: bool,
+    pub(super) in_document: bool,
     pub(super) expanding: Expanding,
     /// The text ends with a backslash that would join the next line.
     pub(super) cut_short: bool,
@@ -106,6 +108,7 @@ impl Parser {
             pending: Vec::new(),
             in_substitution: false,
             in_value: false,
+            in_document: false,
             expanding: Expanding::default(),
             cut_short: false,
             open_here_document: None,
@@ -231,9 +234,24 @@ impl Parser {
             return Err(self.error(Problem::TooDeep, "syntax error: nested too deeply".into()));
         }
         self.depth_left -= 1;
-        let result = with_stack(|| parse(self));
+        let cramped = stacker::remaining_stack().is_none_or(|left| left < AMPLE_STACK);
+        let result = match cramped.then(Budget::current).flatten() {
+            Some(budget) => {
+                budget.nest(0, || Ok(parse(self))).unwrap_or_else(|why| Err(self.stopped(why)))
+            }
+            None => with_stack(|| parse(self)),
+        };
         self.depth_left += 1;
         result
+    }
+
+    /// A tree takes far more memory than its text, so parsing obeys the budget of its thread.
+    pub(super) fn check_budget(&mut self) -> Parsed<()> {
+        Budget::check_current().map_err(|why| self.stopped(why))
+    }
+
+    fn stopped(&mut self, why: Stop) -> SyntaxError {
+        self.error(Problem::Stopped(why), why.to_string())
     }
 
     pub(super) fn charge(&mut self, bytes: usize) -> Parsed<()> {

@@ -9,6 +9,9 @@ use bytes::Bytes;
 
 use crate::arithmetic::Formula;
 
+/// With this much stack left, the budget would not grow it, so there is no need to ask.
+pub(crate) const AMPLE_STACK: usize = 640 << 10;
+
 /// Runs one level of a recursion whose depth the parser has bounded, on more stack if need be.
 pub(crate) fn with_stack<T>(step: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(128 << 10, 2 << 20, step)

@@ -35,6 +35,8 @@ pub(super) enum Quotes {
     Double,
     /// After `-`, `=`, `?` or `+` in a quoted `${…}`.
     Operand,
+    /// Between double quotes inside such an operand, where a backslash escapes anything.
+    Inner,
     HereDocument,
 }
 
@@ -68,6 +70,7 @@ fn is_assignable(text: &[u8]) -> bool {
 impl Parser {
     pub(super) fn word(&mut self, context: Context) -> Parsed<Word> {
         use Context::*;
+        self.check_budget()?;
         self.peek();
         let (start, mut parts, mut braces) = (self.at, Parts::default(), Vec::new());
         let in_command = matches!(context, Plain | Declared | Item | Assigned | Regex);
@@ -146,6 +149,7 @@ impl Parser {
 
     /// Takes the quoted text or the expansion that `byte` starts.
     fn quoting(&mut self, byte: u8, parts: &mut Parts) -> Parsed<()> {
+        self.check_budget()?;
         self.at += 1;
         match byte {
             b'\\' => {
@@ -183,34 +187,45 @@ impl Parser {
 
     /// After `"`.
     pub(super) fn double_quoted(&mut self) -> Parsed<Part> {
-        let parts = self.quoted_text(Quotes::Double)?;
+        self.closed_quotes(Quotes::Double)
+    }
+
+    fn closed_quotes(&mut self, quotes: Quotes) -> Parsed<Part> {
+        let parts = self.quoted_text(quotes)?;
         if self.eat("\"") { Ok(Part::Double(parts)) } else { Err(self.unclosed('"')) }
     }
 
     pub(super) fn quoted_text(&mut self, quotes: Quotes) -> Parsed<Nodes<Part>> {
         let (mut parts, mut in_single) = (Parts::default(), false);
         let escapable: &[u8] = match quotes {
-            Quotes::Double => b"$`\\\"",
+            Quotes::Double | Quotes::Inner => b"$`\\\"",
             Quotes::Operand => b"$`\\\"}",
             Quotes::HereDocument => b"$`\\",
         };
         let operand = quotes == Quotes::Operand;
         while let Some(byte) = self.peek() {
-            if (byte == b'"' && quotes == Quotes::Double) || (byte == b'}' && operand && !in_single)
+            if (byte == b'"' && matches!(quotes, Quotes::Double | Quotes::Inner))
+                || (byte == b'}' && operand && !in_single)
             {
                 break;
             }
             self.at += 1;
             match byte {
                 b'\\' => match self.take() {
-                    Some(next) if escapable.contains(&next) => parts.quoted(&[next]),
+                    Some(next) if escapable.contains(&next) || quotes == Quotes::Inner => {
+                        parts.quoted(&[next])
+                    }
                     Some(next) => parts.quoted(&[byte, next]),
                     None => parts.quoted(&[byte]),
                 },
                 b'"' if operand && in_single => {}
-                b'"' if operand => parts.0.push(self.double_quoted()?),
+                b'"' if operand => parts.0.push(self.closed_quotes(Quotes::Inner)?),
                 b'`' => parts.0.push(self.backquoted(quotes != Quotes::HereDocument)?),
-                b'$' if operand && !in_single && self.eat("'") => {
+                b'$' if operand
+                    && !in_single
+                    && (self.in_substitution || !self.in_document)
+                    && self.eat("'") =>
+                {
                     parts.quoted(&self.ansi_quoted()?)
                 }
                 b'$' if operand && self.sees("\"") => {}
@@ -283,6 +298,7 @@ impl Parser {
 
     /// The whole text as the body of a here-document.
     pub fn whole_here_document(&mut self) -> Parsed<Nodes<Part>> {
+        self.in_document = true;
         self.quoted_text(Quotes::HereDocument)
     }
 }

@@ -7,6 +7,7 @@ pub mod find;
 pub mod grep;
 pub mod printf;
 pub mod sed;
+pub mod shell;
 pub mod sort;
 pub mod tr;
 mod words;

@@ -32,4 +32,4 @@ macro_rules! tools {
     )*};
 }
 
-tools!(awk cut diff find grep printf sed sort tr);
+tools!(awk cut diff find grep printf sed shell sort tr);

@@ -1,1 +1,11 @@
-//! The listener, health, reflection and drain that both planes share.
+//! What both planes need in order to serve: listening, health, reflection, logs and settings.
+
+mod listener;
+mod logging;
+mod server;
+mod settings;
+
+pub use listener::Listener;
+pub use logging::init_logging;
+pub use server::{Caller, Services, shutdown_signal};
+pub use settings::{load_yaml, parse_seconds, parse_size};

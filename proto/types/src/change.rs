@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Kind};
 
@@ -21,7 +21,7 @@ pub enum ChangeKind {
 }
 
 /// The source no longer has the version that a change was made from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conflict {
     /// The version that the change was made from; `None` if there was no file.
     pub base: Option<String>,
@@ -85,7 +85,7 @@ impl fmt::Display for Change {
 }
 
 /// A name with its control characters escaped, so that it cannot forge a line of a review.
-struct Printable<'a>(&'a str);
+pub struct Printable<'a>(pub &'a str);
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

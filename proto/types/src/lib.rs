@@ -9,7 +9,7 @@ pub mod path;
 mod stat;
 mod workspace;
 
-pub use change::{Change, ChangeKind, Conflict, Resolution, SyncOutcome, SyncResult};
+pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
 pub use error::{Errno, Error, Result};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};

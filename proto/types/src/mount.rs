@@ -9,7 +9,7 @@ use crate::{Errno, Error};
 macro_rules! setting {
     ($(#[$doc:meta])* $name:ident $what:literal { $($(#[$meta:meta])* $variant:ident $word:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum $name {
             $($(#[$meta])* #[serde(rename = $word)] $variant,)*
         }

@@ -60,6 +60,11 @@ pub fn split(path: &str) -> (&str, &str) {
     }
 }
 
+/// A normal absolute path, and each directory above it up to the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| (path.len() > 1).then(|| split(path).0))
+}
+
 /// `path` relative to `ancestor`, both normal: `""` if they are equal, `None` if it lies elsewhere.
 pub fn below<'a>(ancestor: &str, path: &'a str) -> Option<&'a str> {
     match path.strip_prefix(ancestor)? {

@@ -1,0 +1,153 @@
+//! Reading through the cache, with read-ahead.
+
+use std::{collections::VecDeque, ops, path::Path, sync::Arc};
+
+use async_stream::try_stream;
+use bytes::{Bytes, BytesMut};
+use futures::TryStreamExt;
+use mirage_backend::{Backend, ByteStream};
+use mirage_types::{Errno, Range, Result};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::DefaultLifecycle};
+use sha2::{Digest, Sha256};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::disk::Disk;
+use crate::store::SourceFile;
+
+/// Small enough that `head` and `tail` fetch little, and large enough that a request is worth its wait.
+const BLOCK: u64 = 1 << 20;
+
+/// A reader earns one block of read-ahead for this many that it has read, up to `MOST_AHEAD`. The
+/// first few say nothing about it, since the buffers between here and the command take them.
+const BLOCKS_PER_STEP: u64 = 4;
+const MOST_AHEAD: u64 = 16;
+
+/// A hash of the source, its credentials, the key, the version and the block's number.
+pub(super) type Key = [u8; 32];
+
+fn key(file: &SourceFile, block: u64) -> Key {
+    let mut hash = Sha256::new();
+    for part in [&file.scope, &file.key, &file.version] {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    }
+    hash.chain_update(block.to_le_bytes()).finalize().into()
+}
+
+#[derive(Clone)]
+pub(super) struct BySize;
+
+impl Weighter<Key, Bytes> for BySize {
+    fn weight(&self, _: &Key, block: &Bytes) -> u64 {
+        block.len() as u64 + 128
+    }
+}
+
+pub(super) type Tier<T> = quick_cache::sync::Cache<Key, T, BySize>;
+
+/// A tier of `budget` bytes. It has one shard, since each shard gets only its share of the budget.
+pub(super) fn tier<T: Clone>(budget: u64) -> Result<Tier<T>>
+where
+    BySize: Weighter<Key, T>,
+{
+    let items = (budget / (64 << 10)).clamp(16, 1 << 20) as usize;
+    let options = OptionsBuilder::new()
+        .shards(1)
+        .weight_capacity(budget)
+        .estimated_items_capacity(items)
+        .build();
+    let options = options.map_err(|error| Errno::Invalid.because(error))?;
+    Ok(Tier::with_options(
+        options,
+        BySize,
+        DefaultHashBuilder::default(),
+        DefaultLifecycle::default(),
+    ))
+}
+
+pub(crate) struct Cache {
+    memory: Tier<Bytes>,
+    disk: Option<Arc<Disk>>,
+}
+
+impl Cache {
+    /// Makes a cache with these budgets, and takes over the blocks in `directory`. This blocks.
+    pub(crate) fn open(memory: u64, disk: u64, directory: &Path) -> Result<Self> {
+        let disk = if disk == 0 { None } else { Disk::open(directory, disk)?.map(Arc::new) };
+        Ok(Self { memory: tier(memory)?, disk })
+    }
+
+    /// A range of a file that is `size` bytes long.
+    pub(crate) fn read(
+        self: &Arc<Self>,
+        backend: &Arc<dyn Backend>,
+        file: SourceFile,
+        size: u64,
+        range: ops::Range<u64>,
+    ) -> ByteStream {
+        let (cache, backend, file) = (self.clone(), backend.clone(), Arc::new(file));
+        let first = range.start / BLOCK;
+        let end = if range.is_empty() { first } else { range.end.div_ceil(BLOCK) };
+        Box::pin(try_stream! {
+            let mut running = VecDeque::new();
+            for block in first..end {
+                let ahead = ((block - first) / BLOCKS_PER_STEP).min(MOST_AHEAD);
+                for wanted in block + running.len() as u64..end.min(block + ahead + 1) {
+                    let (cache, backend, file) = (cache.clone(), backend.clone(), file.clone());
+                    let fetch = async move { cache.block(&*backend, &file, size, wanted).await };
+                    running.push_back(AbortOnDropHandle::new(tokio::spawn(fetch)));
+                }
+                let Some(next) = running.pop_front() else { break };
+                let bytes = next.await.map_err(|error| Errno::Io.because(error))??;
+                let start = block * BLOCK;
+                let (from, to) = (range.start.max(start) - start, (range.end - start).min(BLOCK));
+                yield bytes.slice(from as usize..to as usize);
+            }
+        })
+    }
+
+    /// A block, fetched once however many ask at the same time.
+    async fn block(
+        &self,
+        backend: &dyn Backend,
+        file: &SourceFile,
+        size: u64,
+        block: u64,
+    ) -> Result<Bytes> {
+        let key = key(file, block);
+        let load = async {
+            if let Some(bytes) = self.disk.as_ref().and_then(|disk| disk.get(&key)) {
+                return Ok(bytes);
+            }
+            let bytes = fetch(backend, file, block).await?;
+            if let Some(disk) = &self.disk {
+                disk.put(key, bytes.clone());
+            }
+            Ok::<_, mirage_types::Error>(bytes)
+        };
+        let bytes = self.memory.get_or_insert_async(&key, load).await?;
+        // The size may be a caller's word, so it decides nothing about what is cached.
+        if bytes.len() as u64 != (size - block * BLOCK).min(BLOCK) {
+            return Err(Errno::Stale.because("the file is not of the size that was seen"));
+        }
+        Ok(bytes)
+    }
+
+    /// The whole of a file that is shorter than a block, if it is here.
+    pub(crate) fn small_file(&self, file: &SourceFile) -> Option<Bytes> {
+        let key = key(file, 0);
+        let bytes = self.memory.get(&key).or_else(|| self.disk.as_ref()?.get(&key))?;
+        ((bytes.len() as u64) < BLOCK).then_some(bytes)
+    }
+}
+
+async fn fetch(backend: &dyn Backend, file: &SourceFile, block: u64) -> Result<Bytes> {
+    let range = Range::Span { offset: block * BLOCK, length: BLOCK };
+    let (stat, mut chunks) = backend.read(&file.key, range, Some(&file.version)).await?;
+    let span = range.within(stat.size.unwrap_or(u64::MAX));
+    let mut bytes = BytesMut::with_capacity((span.end - span.start) as usize);
+    while let Some(chunk) = chunks.try_next().await? {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes.freeze())
+}

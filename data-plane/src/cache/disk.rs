@@ -1,0 +1,157 @@
+//! The cache's second tier: a file for each block, which outlasts a restart.
+//!
+//! Nothing here is synced, so each file ends in a checksum. Any failure is only a miss.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use bytes::Bytes;
+use data_encoding::HEXLOWER;
+use mirage_types::Result;
+use quick_cache::Weighter;
+use tokio::{sync::Semaphore, task::block_in_place};
+
+use super::blocks::{BySize, Key, Tier, tier};
+
+/// How many blocks may wait to be written. A source that is faster than the disk is not slowed down.
+const BACKLOG: usize = 32;
+
+/// A block's file, which is removed once it is evicted.
+pub(super) struct Stored {
+    path: PathBuf,
+    size: u64,
+    closing: Arc<AtomicBool>,
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        if !self.closing.load(Relaxed) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+impl Weighter<Key, Arc<Stored>> for BySize {
+    fn weight(&self, _: &Key, stored: &Arc<Stored>) -> u64 {
+        stored.size.next_multiple_of(4096)
+    }
+}
+
+pub(super) struct Disk {
+    directory: PathBuf,
+    index: Tier<Arc<Stored>>,
+    backlog: Arc<Semaphore>,
+    closing: Arc<AtomicBool>,
+    _owner: File,
+}
+
+impl Disk {
+    /// Takes over `directory`, unless another process has it.
+    pub(super) fn open(directory: &Path, budget: u64) -> Result<Option<Self>> {
+        fs::create_dir_all(directory)?;
+        let owner = File::open(directory)?;
+        if owner.try_lock().is_err() {
+            tracing::warn!("another process has the disk cache, so this one caches in memory only");
+            return Ok(None);
+        }
+        let disk = Self {
+            directory: directory.to_owned(),
+            index: tier(budget)?,
+            backlog: Arc::new(Semaphore::new(BACKLOG)),
+            closing: Arc::default(),
+            _owner: owner,
+        };
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            let name = HEXLOWER.decode(entry.file_name().as_encoded_bytes());
+            if let Some(key) = name.ok().and_then(|name| name.try_into().ok()) {
+                disk.index.insert(key, disk.stored(&key, entry.metadata()?.len()));
+            }
+        }
+        Ok(Some(disk))
+    }
+
+    fn stored(&self, key: &Key, size: u64) -> Arc<Stored> {
+        let path = self.directory.join(HEXLOWER.encode(key));
+        Arc::new(Stored { path, size, closing: self.closing.clone() })
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<Bytes> {
+        let stored = self.index.get(key)?;
+        block_in_place(|| {
+            let mut bytes = fs::read(&stored.path).unwrap_or_default();
+            let whole =
+                bytes.split_last_chunk().is_some_and(|(block, sum)| checksum(block) == *sum);
+            if !whole {
+                self.index.remove(key);
+                return None;
+            }
+            bytes.truncate(bytes.len() - 4);
+            Some(bytes.into())
+        })
+    }
+
+    pub(super) fn put(self: &Arc<Self>, key: Key, block: Bytes) {
+        let Ok(turn) = self.backlog.clone().try_acquire_owned() else { return };
+        let disk = self.clone();
+        tokio::task::spawn_blocking(move || {
+            let stored = disk.stored(&key, block.len() as u64 + 4);
+            let write = |mut file: File| {
+                file.write_all(&block).and_then(|()| file.write_all(&checksum(&block)))
+            };
+            if File::create(&stored.path).and_then(write).is_ok() {
+                disk.index.insert(key, stored);
+            }
+            drop(turn);
+        });
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        self.closing.store(true, Relaxed);
+    }
+}
+
+fn checksum(block: &[u8]) -> [u8; 4] {
+    crc32fast::hash(block).to_le_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn fill(directory: &Path, budget: u64, blocks: u8) {
+        let disk = Arc::new(Disk::open(directory, budget).unwrap().unwrap());
+        for block in 0..blocks {
+            disk.put([block; 32], vec![block; 4000].into());
+        }
+        while Arc::strong_count(&disk) > 1 {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn keeps_to_its_budget() {
+        let directory = tempfile::tempdir().unwrap();
+        fill(directory.path(), 10 * 4096, 30).await;
+        assert!((1..=10).contains(&fs::read_dir(&directory).unwrap().count()));
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn after_a_restart_a_whole_block_is_a_hit_and_a_torn_one_a_miss() {
+        let directory = tempfile::tempdir().unwrap();
+        fill(directory.path(), 1 << 20, 2).await;
+        fs::write(directory.path().join(HEXLOWER.encode(&[1; 32])), [1; 100]).unwrap();
+        let disk = Disk::open(directory.path(), 1 << 20).unwrap().unwrap();
+        assert_eq!(disk.get(&[0; 32]), Some(vec![0; 4000].into()));
+        assert_eq!(disk.get(&[1; 32]), None);
+    }
+}

@@ -1,0 +1,50 @@
+//! One replica of the data plane.
+
+use std::{ops::Deref, path::Path, sync::Arc};
+
+use mirage_types::{Error, Result};
+
+use crate::{Grants, Options, cache::Cache, store::Store, workspace::Table};
+
+/// How many workspaces keep their backends open.
+const OPEN_TABLES: usize = 1024;
+
+/// A data plane. It needs Tokio's multi-threaded runtime. Clones are the same plane.
+#[derive(Clone)]
+pub struct DataPlane(Arc<Parts>);
+
+/// What all the calls to a data plane share.
+pub struct Parts {
+    pub(crate) options: Options,
+    pub(crate) grants: Grants,
+    pub(crate) store: Store,
+    pub(crate) cache: Arc<Cache>,
+    /// Mount tables by workspace id. A table never changes, and an id is never used again.
+    pub(crate) tables: quick_cache::sync::Cache<String, Arc<Table>>,
+}
+
+impl DataPlane {
+    /// Opens the state in `directory`, which other processes may have open too. This blocks.
+    pub fn open(directory: &Path, mut options: Options, grants: Grants) -> Result<Self> {
+        for root in &mut options.allow_local {
+            let about =
+                |error| Error::from(error).about(format_args!("--allow-local {}", root.display()));
+            *root = root.canonicalize().map_err(about)?;
+        }
+        let about =
+            |error: Error| error.about(format_args!("state directory {}", directory.display()));
+        let store = Store::open(directory).map_err(about)?;
+        let cache = Cache::open(options.cache_memory, options.cache_disk, &directory.join("cache"));
+        let (cache, tables) =
+            (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
+        Ok(Self(Arc::new(Parts { options, grants, store, cache, tables })))
+    }
+}
+
+impl Deref for DataPlane {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}

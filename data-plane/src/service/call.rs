@@ -1,0 +1,80 @@
+//! What all handlers share: who calls, which workspace, pages and errors.
+
+use futures::stream::BoxStream;
+use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, to_status, v1};
+use mirage_transport::{Caller, Services};
+use mirage_types::{Errno, Result};
+use tonic::{Request, Response, Status};
+
+use crate::{DataPlane, workspace::Workspace};
+
+pub(super) type Reply<T> = Result<Response<T>, Status>;
+pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
+
+impl DataPlane {
+    /// Adds the data plane's services to a set.
+    pub fn add_to(&self, services: Services) -> Services {
+        macro_rules! server {
+            ($module:ident::$name:ident) => {
+                v1::$module::$name::new(self.clone()).max_decoding_message_size(MAX_MESSAGE)
+            };
+        }
+        services
+            .with(server!(workspace_service_server::WorkspaceServiceServer))
+            .with(server!(file_service_server::FileServiceServer))
+            .with(server!(change_service_server::ChangeServiceServer))
+            .with(server!(history_service_server::HistoryServiceServer))
+            .with(server!(session_service_server::SessionServiceServer))
+    }
+
+    /// Handles a request by converting its error.
+    pub(super) async fn handle<M, T, F: Future<Output = Result<T>>>(
+        &self,
+        request: Request<M>,
+        handler: impl FnOnce(Call, M) -> F,
+    ) -> Reply<T> {
+        let caller = request.extensions().get().copied().unwrap_or(Caller::Guest);
+        // A mark that cannot be read names no script, and so allows nothing.
+        let exec = request
+            .metadata()
+            .get(EXEC_HEADER)
+            .map(|id| id.to_str().unwrap_or_default().to_owned());
+        let call = Call { plane: self.clone(), caller, exec };
+        handler(call, request.into_inner()).await.map(Response::new).map_err(to_status)
+    }
+}
+
+/// One call, and on whose behalf it is made.
+pub(super) struct Call {
+    plane: DataPlane,
+    pub(super) caller: Caller,
+    exec: Option<String>,
+}
+
+impl Call {
+    pub(super) async fn workspace(&self, name: &str) -> Result<Workspace> {
+        self.plane.workspace(name, self.exec.clone()).await
+    }
+
+    /// The plane, for a call that no script may make.
+    pub(super) fn plane(&self) -> Result<&DataPlane> {
+        self.exec.as_ref().map_or(Ok(&self.plane), |_| {
+            Err(Errno::NotPermitted.because("a script may not make this call"))
+        })
+    }
+
+    /// The workspace, for a call that no script may make.
+    pub(super) async fn manage(&self, name: &str) -> Result<Workspace> {
+        self.plane()?.workspace(name, None).await
+    }
+}
+
+/// The size of a page of workspaces, snapshots or sessions.
+pub(super) fn page_size(asked: u32) -> u64 {
+    if asked == 0 { 100 } else { asked.min(1000).into() }
+}
+
+/// The token for the page after `items`, which is empty unless this one is full.
+pub(super) fn next_token<T>(items: &[T], size: u64, key: impl Fn(&T) -> &String) -> String {
+    items.last().filter(|_| items.len() as u64 == size).map(key).cloned().unwrap_or_default()
+}

@@ -1,0 +1,9 @@
+//! The gRPC services. A handler only converts and delegates.
+
+mod call;
+mod changes;
+mod files;
+mod history;
+mod sessions;
+mod streams;
+mod workspaces;

@@ -1,0 +1,89 @@
+//! `SessionService`.
+
+use std::time::Duration;
+
+use mirage_proto::{
+    given, time,
+    v1::{self, session_service_server::SessionService},
+};
+use mirage_types::SessionInfo;
+use tonic::Request;
+
+use super::call::{Reply, next_token, page_size};
+use crate::{DataPlane, workspace::Ending};
+
+#[tonic::async_trait]
+impl SessionService for DataPlane {
+    async fn begin_exec(
+        &self,
+        request: Request<v1::BeginExecRequest>,
+    ) -> Reply<v1::BeginExecResponse> {
+        self.handle(request, async |call, it| {
+            let timeout = time::duration(it.timeout)?.unwrap_or(Duration::from_secs(3600));
+            let workspace = call.manage(&it.workspace).await?;
+            let begun = workspace
+                .begin(given(it.session).as_deref(), it.isolated, timeout, &it.request_id)
+                .await?;
+            Ok(v1::BeginExecResponse {
+                exec_id: begun.exec,
+                workspace: Some(begun.workspace.into()),
+                state: begun.state,
+                state_version: begun.state_version,
+            })
+        })
+        .await
+    }
+
+    async fn end_exec(&self, request: Request<v1::EndExecRequest>) -> Reply<v1::EndExecResponse> {
+        self.handle(request, async |call, it| {
+            let set = it.set_state.into_iter().map(|(key, value)| (key, Some(value)));
+            let state = set.chain(it.unset_state.into_iter().map(|key| (key, None))).collect();
+            let ending = Ending {
+                exec: it.exec_id,
+                commit: it.commit,
+                state,
+                state_version: it.state_version,
+            };
+            Ok(v1::EndExecResponse {
+                contested_state: call
+                    .manage(&it.workspace)
+                    .await?
+                    .end(&ending, &it.request_id)
+                    .await?,
+            })
+        })
+        .await
+    }
+
+    async fn list_sessions(
+        &self,
+        request: Request<v1::ListSessionsRequest>,
+    ) -> Reply<v1::ListSessionsResponse> {
+        self.handle(request, async |call, it| {
+            let size = page_size(it.page_size);
+            let page = call.manage(&it.workspace).await?.sessions(&it.page_token, size)?;
+            let next_page_token = next_token(&page, size, |info| &info.name);
+            let message = |info: SessionInfo| v1::Session {
+                name: info.name,
+                size: info.size,
+                update_time: Some(time::stamp(info.updated)),
+            };
+            Ok(v1::ListSessionsResponse {
+                sessions: page.into_iter().map(message).collect(),
+                next_page_token,
+            })
+        })
+        .await
+    }
+
+    async fn delete_session(
+        &self,
+        request: Request<v1::DeleteSessionRequest>,
+    ) -> Reply<v1::DeleteSessionResponse> {
+        self.handle(request, async |call, it| {
+            call.manage(&it.workspace).await?.delete_session(&it.name, &it.request_id).await?;
+            Ok(v1::DeleteSessionResponse {})
+        })
+        .await
+    }
+}

@@ -1,0 +1,68 @@
+//! `WorkspaceService`.
+
+use mirage_proto::v1::{self, workspace_service_server::WorkspaceService};
+use tonic::Request;
+
+use super::call::{Reply, next_token, page_size};
+use crate::DataPlane;
+
+#[tonic::async_trait]
+impl WorkspaceService for DataPlane {
+    async fn create_workspace(
+        &self,
+        request: Request<v1::CreateWorkspaceRequest>,
+    ) -> Reply<v1::CreateWorkspaceResponse> {
+        self.handle(request, async |call, it| {
+            let spec = it.workspace.unwrap_or_default().try_into()?;
+            let info = call.plane()?.create(spec, call.caller, &it.request_id).await?;
+            Ok(v1::CreateWorkspaceResponse { workspace: Some(info.into()) })
+        })
+        .await
+    }
+
+    async fn get_workspace(
+        &self,
+        request: Request<v1::GetWorkspaceRequest>,
+    ) -> Reply<v1::GetWorkspaceResponse> {
+        self.handle(request, async |call, it| {
+            Ok(v1::GetWorkspaceResponse {
+                workspace: Some(call.plane()?.describe(&it.workspace)?.into()),
+            })
+        })
+        .await
+    }
+
+    async fn list_workspaces(
+        &self,
+        request: Request<v1::ListWorkspacesRequest>,
+    ) -> Reply<v1::ListWorkspacesResponse> {
+        self.handle(request, async |call, it| {
+            let size = page_size(it.page_size);
+            let page = call.plane()?.describe_page(&it.page_token, size)?;
+            let next_page_token = next_token(&page, size, |info| &info.id);
+            Ok(v1::ListWorkspacesResponse {
+                workspaces: page.into_iter().map(Into::into).collect(),
+                next_page_token,
+            })
+        })
+        .await
+    }
+
+    async fn delete_workspace(
+        &self,
+        request: Request<v1::DeleteWorkspaceRequest>,
+    ) -> Reply<v1::DeleteWorkspaceResponse> {
+        self.handle(request, async |call, it| {
+            call.plane()?.delete_by_name(&it.workspace, it.discard, &it.request_id).await?;
+            Ok(v1::DeleteWorkspaceResponse {})
+        })
+        .await
+    }
+
+    async fn collect(&self, request: Request<v1::CollectRequest>) -> Reply<v1::CollectResponse> {
+        self.handle(request, async |call, _| {
+            Ok(v1::CollectResponse { freed_bytes: call.plane()?.free_unreached().await? })
+        })
+        .await
+    }
+}

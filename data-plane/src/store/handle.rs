@@ -1,0 +1,95 @@
+//! The store as async code calls it.
+
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use mirage_types::{Errno, Error, Result};
+use tokio::task::block_in_place;
+
+use super::{Database, Lock, Sql, Transaction, sqlite::Sqlite};
+
+/// The database and the blobs. Clones are the same store.
+///
+/// A transaction runs under `block_in_place`, so it can borrow from its caller, and a cancelled
+/// call never leaves one running behind its back.
+#[derive(Clone)]
+pub(crate) struct Store {
+    database: Arc<dyn Database>,
+    pub(super) blobs: Arc<PathBuf>,
+}
+
+/// The time, as the store keeps it.
+pub(crate) fn now() -> i64 {
+    Timestamp::now().as_microsecond()
+}
+
+/// The time after `duration`.
+pub(crate) fn later(duration: Duration) -> i64 {
+    now().saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX))
+}
+
+/// A name that nobody can guess, and that nothing else has.
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+impl Store {
+    /// Opens the store in `directory`, and makes it if need be. This blocks.
+    pub(crate) fn open(directory: &Path) -> Result<Self> {
+        let blobs = directory.join("blobs");
+        DirBuilder::new().recursive(true).mode(0o700).create(&blobs)?;
+        Ok(Self { database: Arc::new(Sqlite::open(directory)?), blobs: Arc::new(blobs) })
+    }
+
+    /// Runs `work` in a transaction, which is committed if it succeeds.
+    pub(crate) fn transact<T, E: From<Error>>(
+        &self,
+        kind: Transaction,
+        mut work: impl FnMut(&dyn Sql) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut result = Err(Error::from(Errno::Io).into());
+        block_in_place(|| {
+            self.database.transact(kind, &mut |sql| {
+                result = work(sql);
+                result.is_ok()
+            })
+        })?;
+        result
+    }
+
+    pub(crate) fn read<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.transact(Transaction::Read, work)
+    }
+
+    pub(crate) fn write<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.transact(Transaction::Write, work)
+    }
+
+    /// Makes every commit so far survive power loss. Blobs are on disk before a row names them.
+    pub(crate) fn flush(&self) -> Result<()> {
+        block_in_place(|| self.database.flush())
+    }
+
+    /// Waits for the lock of this name.
+    pub(crate) async fn lock(&self, name: &str) -> Result<Lock> {
+        let mut pause = Duration::from_millis(1);
+        loop {
+            if let Some(lock) = block_in_place(|| self.database.try_lock(name))? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_millis(50));
+        }
+    }
+
+    /// Gives the space of deleted rows back to the system.
+    pub(crate) fn compact(&self) -> Result<()> {
+        block_in_place(|| self.database.compact())
+    }
+}

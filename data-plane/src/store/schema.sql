@@ -1,0 +1,156 @@
+-- Format 1. Times are microseconds since 1970. Columns named `record` hold JSON (see records.rs).
+
+-- The last id given out. Revisions, branches, calls, inodes and logs all draw on it.
+CREATE TABLE counter (last BIGINT NOT NULL);
+INSERT INTO counter VALUES (0);
+
+CREATE TABLE workspaces (
+    id TEXT PRIMARY KEY,
+    name TEXT UNIQUE,
+    created BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    branch BIGINT NOT NULL,
+    -- Counts publications and refreshes. What was learnt of a source in an earlier epoch is void.
+    epoch BIGINT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE branches (
+    id BIGINT PRIMARY KEY,
+    -- The branch and the revision that it starts from.
+    parent BIGINT,
+    origin BIGINT NOT NULL,
+    -- The bytes of content at its head.
+    bytes BIGINT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX branches_by_parent ON branches (parent) WHERE parent IS NOT NULL;
+
+-- The overlay. Rows are only appended, until collection drops those that nothing can see.
+CREATE TABLE overlay (
+    branch BIGINT NOT NULL,
+    -- A path, or `#` and an inode's id.
+    key TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    call BIGINT NOT NULL,
+    -- The log that the record refers to.
+    log BIGINT,
+    record TEXT NOT NULL,
+    PRIMARY KEY (branch, key, revision DESC)
+) WITHOUT ROWID;
+CREATE INDEX overlay_by_call ON overlay (branch, call);
+CREATE INDEX overlay_by_log ON overlay (log) WHERE log IS NOT NULL;
+
+-- File content, as logs of writes. One of `data`, `blob`, `source` and `parent` gives the bytes; with
+-- none, the row cuts the file at `start`.
+CREATE TABLE extents (
+    log BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    length BIGINT NOT NULL,
+    blob TEXT,
+    source TEXT,
+    -- Stands for the first `length` rows of that log.
+    parent BIGINT,
+    data BLOB,
+    PRIMARY KEY (log, position)
+);
+CREATE INDEX extents_by_blob ON extents (blob) WHERE blob IS NOT NULL;
+CREATE INDEX extents_by_source ON extents (source) WHERE source IS NOT NULL;
+CREATE INDEX extents_by_parent ON extents (parent) WHERE parent IS NOT NULL;
+
+-- The steps that undo can revert: an Exec, or a raw call.
+CREATE TABLE calls (
+    branch BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    -- Its latest change.
+    revision BIGINT NOT NULL,
+    -- 'stands', 'undone' or 'published'.
+    state TEXT NOT NULL,
+    PRIMARY KEY (branch, id)
+) WITHOUT ROWID;
+
+CREATE TABLE snapshots (
+    workspace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    created BIGINT NOT NULL,
+    PRIMARY KEY (workspace, name)
+) WITHOUT ROWID;
+
+-- The first version of each file that a workspace has read.
+CREATE TABLE reads (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    version TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
+-- What `ttl` and `cached` mounts have answered: a lookup, or with `depth` a listing that deep.
+CREATE TABLE pins (
+    workspace TEXT NOT NULL,
+    mount TEXT NOT NULL,
+    key TEXT NOT NULL,
+    depth BIGINT NOT NULL,
+    checked BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, mount, key, depth)
+) WITHOUT ROWID;
+
+-- Publications whose outcome is not known yet.
+CREATE TABLE attempts (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    log BIGINT,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+CREATE INDEX attempts_by_log ON attempts (log) WHERE log IS NOT NULL;
+
+CREATE TABLE conflicts (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
+-- Keeps alive an open inode, a log being read, or else the blob being written that has its id.
+CREATE TABLE leases (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    exec TEXT,
+    inode BIGINT,
+    log BIGINT
+) WITHOUT ROWID;
+CREATE INDEX leases_by_inode ON leases (workspace, inode);
+
+-- Scripts that are running.
+CREATE TABLE execs (
+    id TEXT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    call BIGINT NOT NULL,
+    -- An isolated script's private branch.
+    branch BIGINT,
+    session TEXT,
+    expires BIGINT NOT NULL
+) WITHOUT ROWID;
+
+-- One row for each variable, function and setting. A removed one stays, with no value, while a
+-- running script may still contest it.
+CREATE TABLE sessions (
+    workspace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    key TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    updated BIGINT NOT NULL,
+    value BLOB,
+    PRIMARY KEY (workspace, name, key)
+);
+
+-- The answers to mutations that had a request id.
+CREATE TABLE requests (
+    workspace TEXT NOT NULL,
+    id TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, id)
+) WITHOUT ROWID;

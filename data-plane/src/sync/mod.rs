@@ -1,0 +1,16 @@
+//! Reviewing staged changes, and publishing them.
+//!
+//! A sync holds the workspace's lock, but writers do not wait for it. It notes what it is about to
+//! publish, publishes that in phases, and settles each result against whatever is staged by then. A
+//! note that is still there at the next sync is a write whose outcome is unknown: the source is asked.
+
+mod changes;
+mod diff;
+mod phases;
+mod resolution;
+mod run;
+mod settle;
+
+pub(crate) use changes::{Scope, Staged};
+pub(crate) use diff::FileDiff;
+pub(crate) use run::Progress;

@@ -1,0 +1,164 @@
+//! Who may mount what, and what a well-formed workspace is.
+
+use std::path::Path;
+
+use mirage_backend::Location;
+use mirage_transport::Caller;
+use mirage_types::{Access, Errno, Error, Mode, MountSpec, Result, WorkspaceSpec, path};
+
+use crate::{Connection, DataPlane};
+
+const MAX_MOUNTS: usize = 1000;
+const MAX_NAME: usize = 128;
+
+/// What every workspace's id starts with, and no name.
+pub(super) const ID_PREFIX: &str = "ws-";
+
+/// Refuses text that cannot name a workspace, a snapshot or a session.
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if is_plain && (1..=MAX_NAME).contains(&name.len()) {
+        return Ok(());
+    }
+    Err(Errno::Invalid.because(format_args!(
+        "invalid {what} name '{}': use up to {MAX_NAME} letters, digits, '.', '_' and '-'",
+        name.escape_debug()
+    )))
+}
+
+pub(super) fn check_workspace_name(name: Option<&str>) -> Result<()> {
+    if name.is_some_and(|name| name.starts_with(ID_PREFIX)) {
+        return Err(Errno::Invalid.because(format_args!("only an id may start with '{ID_PREFIX}'")));
+    }
+    name.map_or(Ok(()), |name| check_name("workspace", name))
+}
+
+fn denied(why: impl std::fmt::Display) -> Error {
+    Errno::AccessDenied.because(why)
+}
+
+impl DataPlane {
+    pub(super) fn connection(&self, name: &str) -> Result<&Connection> {
+        self.grants.connections.get(name).ok_or_else(|| {
+            Errno::NotFound
+                .because(format_args!("the server has no connection '{}'", name.escape_debug()))
+        })
+    }
+
+    pub(super) fn quota(&self, spec: &WorkspaceSpec) -> u64 {
+        spec.quota.unwrap_or(u64::MAX).min(self.options.quota)
+    }
+
+    /// The workspace as it is stored: defaults filled in, paths canonical, and mounts in order.
+    pub(super) fn admit(&self, mut spec: WorkspaceSpec, caller: Caller) -> Result<WorkspaceSpec> {
+        check_workspace_name(spec.name.as_deref())?;
+        if spec.mounts.len() > MAX_MOUNTS {
+            return Err(
+                Errno::Invalid.because(format_args!("a workspace has at most {MAX_MOUNTS} mounts"))
+            );
+        }
+        let refused = |host: &&String| {
+            caller != Caller::Operator && !self.grants.allowed_hosts.contains(host)
+        };
+        if let Some(host) = spec.allowed_hosts.iter().find(refused) {
+            return Err(denied(format_args!(
+                "the server does not allow the host '{}'",
+                host.escape_debug()
+            )));
+        }
+        for mount in &mut spec.mounts {
+            let prefix = mount.prefix.escape_debug().to_string();
+            self.admit_mount(mount, caller)
+                .map_err(|error| error.about(format_args!("mount at '{prefix}'")))?;
+        }
+        if spec.mounts.iter().all(|mount| mount.prefix != "/tmp") {
+            let (prefix, source) = ("/tmp".to_owned(), Location::Memory.to_string());
+            spec.mounts.push(MountSpec {
+                prefix,
+                source,
+                mode: Some(Mode::Exec),
+                ..MountSpec::default()
+            });
+        }
+        spec.mounts.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+        match spec.mounts.array_windows().find(|[a, b]| a.prefix == b.prefix) {
+            Some([twice, _]) => {
+                Err(Errno::Invalid
+                    .because(format_args!("two mounts have the prefix {}", twice.prefix)))
+            }
+            None => Ok(spec),
+        }
+    }
+
+    fn admit_mount(&self, mount: &mut MountSpec, caller: Caller) -> Result<()> {
+        if !mount.prefix.starts_with('/') || mount.prefix.split('/').any(|name| name == "..") {
+            return Err(Errno::Invalid.because("a prefix is an absolute path without '..'"));
+        }
+        path::check(&mount.prefix)?;
+        mount.prefix = path::normalize(&mount.prefix);
+        if path::below("/dev", &mount.prefix).is_some() {
+            return Err(Errno::Invalid.because("/dev is kept for a script's devices"));
+        }
+        if mount.access != Access::default()
+            && (caller != Caller::Operator || mount.connection.is_some())
+        {
+            return Err(denied(
+                "only the operator names an endpoint, a region, a profile or headers, and not for a connection",
+            ));
+        }
+        let location = match &mount.connection {
+            Some(name) => within(self.connection(name)?, mount)?,
+            None => self.direct(mount.source.parse()?, caller)?,
+        };
+        mount.mode.get_or_insert(if location == Location::Memory {
+            Mode::Write
+        } else {
+            Mode::Read
+        });
+        mount.source = location.to_string();
+        Ok(())
+    }
+
+    /// A source that the caller names outright.
+    fn direct(&self, location: Location, caller: Caller) -> Result<Location> {
+        match location {
+            Location::Local { root } => {
+                let allowed = |root: &Path| {
+                    caller == Caller::Operator
+                        || self.options.allow_local.iter().any(|top| root.starts_with(top))
+                };
+                // Only a caller who may mount a directory learns whether it exists.
+                match tokio::task::block_in_place(|| root.canonicalize()) {
+                    Ok(real) if allowed(&real) => Ok(Location::Local { root: real }),
+                    Err(error) if allowed(&root) => Err(Error::from(error).about(root.display())),
+                    _ => Err(denied(format_args!(
+                        "{} is not under the server's --allow-local",
+                        root.display()
+                    ))),
+                }
+            }
+            Location::Http { .. } if caller != Caller::Operator => Err(denied(
+                "only the operator names a web address: use one of the server's connections",
+            )),
+            other => Ok(other),
+        }
+    }
+}
+
+/// The part of a connection that a mount asks for.
+fn within(connection: &Connection, mount: &MountSpec) -> Result<Location> {
+    let whole: Location = connection.source.parse()?;
+    let part = if mount.source.is_empty() { whole.clone() } else { mount.source.parse()? };
+    // A web server may read `%2e%2e%2f` as a way up.
+    let is_inside = |rest: &str| !rest.contains('%');
+    if !path::below(&whole.to_string(), &part.to_string()).is_some_and(is_inside) {
+        return Err(denied(format_args!("{part} is outside the connection")));
+    }
+    if mount.mode.unwrap_or_default() > connection.mode {
+        return Err(denied(format_args!(
+            "the connection allows only the mode {}",
+            connection.mode
+        )));
+    }
+    Ok(part)
+}

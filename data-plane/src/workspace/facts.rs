@@ -1,0 +1,190 @@
+//! What an operation has learnt of its sources.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use mirage_backend::Found;
+use mirage_types::{Errno, Range, Result, Stat, WalkItem};
+
+use super::{Flow, Mount, Step, Workspace, step::Halt};
+use crate::store::{Body, PUBLICATION, SourceFile, params, subtree};
+
+/// How many facts are fetched at once.
+const IN_FLIGHT: usize = 16;
+
+/// How often an operation starts over because a file changed between its lookup and its copy.
+const RESTARTS: u32 = 8;
+
+/// A question for a source.
+pub(crate) enum Need {
+    /// What is at this path?
+    Lookup(String),
+    /// What is below this path, down to this depth?
+    Listing(String, Option<u32>),
+    /// The bytes of this file, of this size.
+    Copy(SourceFile, Option<u64>),
+    /// The bytes of this file, if they cost no request.
+    Original(SourceFile),
+}
+
+enum Fact {
+    Lookup(String, Result<Found>),
+    Listing((String, Option<u32>), Vec<WalkItem>),
+    Copy(SourceFile, Body),
+    Original(SourceFile, Option<Body>),
+}
+
+/// Lookups and listings carry the epoch in which they were asked for.
+#[derive(Default)]
+pub(super) struct Facts {
+    lookups: HashMap<String, (i64, Result<Found>)>,
+    listings: HashMap<(String, Option<u32>), (i64, Vec<WalkItem>)>,
+    copies: HashMap<SourceFile, Body>,
+    originals: HashMap<SourceFile, Option<Body>>,
+    restarts: u32,
+}
+
+impl Facts {
+    /// Takes it on trust that the source has this at a path.
+    pub(super) fn assume(&mut self, path: String, stat: Stat) {
+        self.lookups.insert(path, (i64::MAX, Ok(Found::At(stat))));
+    }
+
+    pub(super) async fn fetch(
+        &mut self,
+        workspace: &Workspace,
+        needs: Vec<Need>,
+        epoch: i64,
+    ) -> Result<()> {
+        let mut answers =
+            stream::iter(needs).map(|need| workspace.answer(need)).buffer_unordered(IN_FLIGHT);
+        while let Some(answer) = answers.next().await {
+            match answer {
+                Ok(Fact::Lookup(path, found)) => drop(self.lookups.insert(path, (epoch, found))),
+                Ok(Fact::Listing(key, items)) => drop(self.listings.insert(key, (epoch, items))),
+                Ok(Fact::Copy(file, body)) => drop(self.copies.insert(file, body)),
+                Ok(Fact::Original(file, body)) => drop(self.originals.insert(file, body)),
+                Err(error) if error.errno() == Errno::Stale && self.restarts < RESTARTS => {
+                    self.restarts += 1;
+                    self.lookups.clear();
+                    self.listings.clear();
+                    break;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Workspace {
+    async fn answer(&self, need: Need) -> Result<Fact> {
+        let mount = |path: &str| self.table.mount(path).ok_or(Errno::NotFound);
+        Ok(match need {
+            Need::Lookup(path) => {
+                let found = self.source_lookup(mount(&path)?, &path).await;
+                Fact::Lookup(path, found)
+            }
+            Need::Listing(path, depth) => {
+                let items =
+                    self.source_walk(mount(&path)?, &path, depth).await?.try_collect().await?;
+                Fact::Listing((path, depth), items)
+            }
+            Need::Copy(file, size) => {
+                let body = self.copy_of(&file, size).await?;
+                Fact::Copy(file, body)
+            }
+            Need::Original(file) => {
+                let body = if self.table.lender(&file)?.can.remote {
+                    self.plane.cache.small_file(&file).map(Body::Inline)
+                } else {
+                    self.copy_of(&file, None).await.ok()
+                };
+                Fact::Original(file, body)
+            }
+        })
+    }
+
+    /// Copies a source's file into the store.
+    pub(crate) async fn copy_of(&self, file: &SourceFile, size: Option<u64>) -> Result<Body> {
+        if size.is_some_and(|size| size > self.table.quota) {
+            return Err(Errno::Quota.into());
+        }
+        let (_, bytes) = self.source_read(self.table.lender(file)?, file, size, Range::ALL).await?;
+        self.plane.store.receive(&self.table.id, bytes, self.table.quota).await
+    }
+}
+
+/// Runs `work` on each item, and halts once for all that they need.
+pub(super) fn gather<I, T>(
+    items: impl IntoIterator<Item = I>,
+    mut work: impl FnMut(I) -> Flow<T>,
+) -> Flow<Vec<Result<T>>> {
+    let (mut results, mut needs) = (Vec::new(), Vec::new());
+    for item in items {
+        match work(item) {
+            Ok(done) => results.push(Ok(done)),
+            Err(Halt::Fail(error)) => results.push(Err(error)),
+            Err(Halt::Need(more)) => needs.extend(more),
+        }
+    }
+    if needs.is_empty() { Ok(results) } else { Err(Halt::Need(needs)) }
+}
+
+impl<'a> Step<'a> {
+    /// Whether a sync has published a key between these two, both left out, since `epoch`.
+    fn has_published(&self, epoch: i64, (after, before): (String, String)) -> Result<bool> {
+        let statement = "SELECT 1 FROM overlay WHERE branch = ?1 AND key > ?2 AND key < ?3
+                         AND revision > ?4 AND call = ?5 LIMIT 1";
+        Ok(self.epoch > epoch
+            && self
+                .sql
+                .any(statement, params![self.branch.id, after, before, epoch, PUBLICATION])?)
+    }
+
+    /// What the source has at a path.
+    pub(super) fn lookup(&self, mount: &Mount, path: &str) -> Flow<Found> {
+        if mount.is_memory() {
+            return Ok(Found::Nothing);
+        }
+        match self.facts.lookups.get(path) {
+            Some((epoch, found))
+                if self.epoch <= *epoch
+                    || !self.branch.calls_after(path, *epoch)?.contains(&PUBLICATION) =>
+            {
+                Ok(found.clone()?)
+            }
+            _ => Err(Halt::Need(vec![Need::Lookup(path.to_owned())])),
+        }
+    }
+
+    /// What the source has below a path.
+    pub(super) fn listing(
+        &self,
+        mount: &Mount,
+        path: &str,
+        depth: Option<u32>,
+    ) -> Flow<&'a [WalkItem]> {
+        if mount.is_memory() {
+            return Ok(&[]);
+        }
+        match self.facts.listings.get(&(path.to_owned(), depth)) {
+            Some((epoch, items)) if !self.has_published(*epoch, subtree(path))? => Ok(items),
+            _ => Err(Halt::Need(vec![Need::Listing(path.to_owned(), depth)])),
+        }
+    }
+
+    /// The bytes of a source's file.
+    pub(super) fn copy(&self, file: SourceFile, size: Option<u64>) -> Flow<&'a Body> {
+        self.facts.copies.get(&file).ok_or_else(|| Halt::Need(vec![Need::Copy(file, size)]))
+    }
+
+    /// The bytes of a source's file, if they are at hand.
+    pub(super) fn original(&self, file: SourceFile) -> Flow<Option<&'a Body>> {
+        self.facts
+            .originals
+            .get(&file)
+            .map(Option::as_ref)
+            .ok_or_else(|| Halt::Need(vec![Need::Original(file)]))
+    }
+}

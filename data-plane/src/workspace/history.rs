@@ -1,0 +1,205 @@
+//! Going back: snapshots, restore and undo. Each only adds rows, so each can itself be gone back on.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use mirage_types::{Errno, Error, Result, SnapshotInfo, path};
+
+use super::{Step, Workspace, admission::check_name};
+use crate::store::{Base, HOUSEKEEPING, PUBLICATION, Record, now, params};
+
+fn no_snapshot(name: &str) -> Error {
+    Errno::NotFound.because(format_args!("no such snapshot: {}", name.escape_debug()))
+}
+
+fn is_same(a: &Record, b: &Record) -> bool {
+    a == b || (a.is_clear() && b.is_clear())
+}
+
+impl Step<'_> {
+    /// Sets keys to values from another state of the overlay. Returns a path at which they do not fit
+    /// with the rest: a name under what is now a file or deleted.
+    pub(super) fn graft(&mut self, records: &BTreeMap<String, Record>) -> Result<Option<String>> {
+        for (key, record) in records {
+            self.set(key, record)?;
+        }
+        for (key, record) in records {
+            let Record::Entry(entry) = record else { continue };
+            if !entry.is_directory() && self.has_staged_below(key)? {
+                return Ok(Some(key.clone()));
+            }
+            for above in path::ancestors(key).skip(1).filter(|_| entry.names.is_some()) {
+                if self.branch.entry(above)?.is_some_and(|entry| !entry.is_directory()) {
+                    return Ok(Some(above.to_owned()));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The path to name in a message about a key that had this record.
+    pub(super) fn path_of(&self, key: &str, record: &Record) -> Result<String> {
+        Ok(
+            match [self.branch.get(key)?, record.clone()]
+                .into_iter()
+                .find(|record| !record.is_clear())
+            {
+                Some(Record::Inode(inode)) => {
+                    inode.paths.into_iter().next().unwrap_or_else(|| "an open file".to_owned())
+                }
+                _ => key.to_owned(),
+            },
+        )
+    }
+
+    /// Reverts a call, and returns the paths that this changes.
+    fn revert(&mut self, call: i64) -> Result<Vec<String>> {
+        let statement = "SELECT key, min(revision) FROM overlay WHERE branch = ?1 AND call = ?2 GROUP BY key ORDER BY key DESC";
+        let touched: Vec<(String, i64)> =
+            self.sql.rows(statement, params![self.branch.id, call])?;
+        let overtaken = |path: String| {
+            Errno::Busy.because(format_args!("cannot undo: a later change touched {path}"))
+        };
+        let mut records = BTreeMap::new();
+        for (key, first) in touched {
+            let before = self.branch.at(first - 1).get(&key)?;
+            for later in self.branch.calls_after(&key, first)? {
+                let statement =
+                    "SELECT 1 FROM calls WHERE branch = ?1 AND id = ?2 AND state = 'undone'";
+                if later == PUBLICATION {
+                    return Err(published());
+                } else if later != call
+                    && later != HOUSEKEEPING
+                    && !self.sql.any(statement, params![self.branch.id, later])?
+                {
+                    return Err(overtaken(self.path_of(&key, &before)?));
+                }
+            }
+            if !is_same(&before, &self.branch.get(&key)?) {
+                records.insert(key, before);
+            }
+        }
+        let mut paths = Vec::new();
+        for (key, record) in &records {
+            match record {
+                Record::Inode(inode) => paths.extend(inode.paths.iter().cloned()),
+                _ => paths.extend(key.starts_with('/').then(|| key.clone())),
+            }
+        }
+        paths.sort();
+        paths.dedup();
+        self.call = Some(HOUSEKEEPING);
+        if let Some(path) = self.graft(&records)? {
+            return Err(overtaken(path));
+        }
+        let statement = "UPDATE calls SET state = 'undone' WHERE branch = ?1 AND id = ?2";
+        self.sql.execute(statement, params![self.branch.id, call])?;
+        Ok(paths)
+    }
+
+    fn restore(&mut self, revision: i64) -> Result<()> {
+        let then = self.branch.at(revision);
+        for key in self.branch.keys_after(revision)? {
+            let (mut record, current) = (then.get(&key)?, self.branch.get(&key)?);
+            // If this workspace has published the path since, that is what the change now replaces.
+            let base = match &current {
+                Record::Published(base) => Some(base),
+                Record::Entry(entry) => Some(&entry.base),
+                _ => None,
+            };
+            if let (Record::Entry(entry), Some(base)) = (&mut record, base)
+                && self.branch.calls_after(&key, revision)?.contains(&PUBLICATION)
+            {
+                (entry.base, entry.original, entry.published) = (base.clone(), None, None);
+                if entry.names.is_none() && *base == Base::Absent {
+                    record = Record::Published(Base::Absent);
+                }
+            }
+            if !is_same(&record, &current) {
+                // What was last published must stay known, for the next restore.
+                let published =
+                    base.filter(|_| record.is_clear()).map(|base| Record::Published(base.clone()));
+                self.set(&key, &published.unwrap_or(record))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn published() -> Error {
+    Errno::Busy.because("cannot undo: the last change is published")
+}
+
+impl Workspace {
+    pub(crate) async fn snapshot(&self, name: &str, request: &str) -> Result<()> {
+        check_name("snapshot", name)?;
+        self.mutate(request, |step| {
+            let statement = "INSERT INTO snapshots VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
+            if step
+                .sql
+                .execute(statement, params![self.table.id, name, step.sql.next_id()?, now()])?
+                == 0
+            {
+                return Err(Errno::Exists
+                    .because(format_args!("a snapshot is named {name} already"))
+                    .into());
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub(crate) fn snapshots(&self, after: &str, limit: u64) -> Result<Vec<SnapshotInfo>> {
+        let statement = "SELECT name, created FROM snapshots WHERE workspace = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
+        let rows = self
+            .plane
+            .store
+            .read(|sql| sql.rows(statement, params![self.table.id, after, limit]))?;
+        let info = |(name, created)| SnapshotInfo {
+            name,
+            created: Timestamp::from_microsecond(created).unwrap_or_default(),
+        };
+        Ok(rows.into_iter().map(info).collect())
+    }
+
+    pub(crate) async fn delete_snapshot(&self, name: &str, request: &str) -> Result<()> {
+        self.mutate(request, |step| {
+            let statement =
+                "DELETE FROM snapshots WHERE workspace = ?1 AND name = ?2 RETURNING revision";
+            step.sql
+                .row::<i64>(statement, params![self.table.id, name])?
+                .map(drop)
+                .ok_or_else(|| no_snapshot(name).into())
+        })
+        .await
+    }
+
+    pub(crate) async fn restore(&self, name: &str, request: &str) -> Result<()> {
+        self.between_syncs(request, |step| {
+            let statement = "SELECT revision FROM snapshots WHERE workspace = ?1 AND name = ?2";
+            step.restore(
+                step.sql
+                    .row(statement, params![self.table.id, name])?
+                    .ok_or_else(|| no_snapshot(name))?,
+            )
+        })
+        .await
+    }
+
+    /// Reverts the last call that changed files, and returns the paths that it had changed.
+    pub(crate) async fn undo(&self, request: &str) -> Result<Vec<String>> {
+        self.between_syncs(request, |step| {
+            let statement = "SELECT id, state FROM calls WHERE branch = ?1 AND state <> 'undone' ORDER BY revision DESC LIMIT 1";
+            loop {
+                let last: Option<(i64, String)> = step.sql.row(statement, params![step.branch.id])?;
+                let (call, state) = last.ok_or_else(|| Errno::NotFound.because("nothing to undo"))?;
+                let paths = if state == "published" { Err(published()) } else { step.revert(call) }?;
+                // A call may have left all as it was.
+                if !paths.is_empty() {
+                    return Ok(paths);
+                }
+            }
+        })
+        .await
+    }
+}

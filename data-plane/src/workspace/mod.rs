@@ -1,0 +1,28 @@
+//! A workspace: a mount table, and the staged changes that lie over its sources.
+//!
+//! Every operation is a function of one transaction: see `step`.
+
+mod admission;
+mod archive;
+mod catalog;
+mod exec;
+mod facts;
+mod handles;
+mod history;
+mod listing;
+mod names;
+mod pins;
+mod read;
+mod resolve;
+mod staging;
+mod step;
+mod table;
+mod write;
+
+pub(crate) use exec::Ending;
+pub(crate) use listing::sort_key;
+pub(crate) use read::{Opened, Wanted};
+pub(crate) use resolve::Target;
+pub(crate) use step::{Flow, Step, Workspace};
+pub(crate) use table::{Mount, Table};
+pub(crate) use write::{Position, Write};

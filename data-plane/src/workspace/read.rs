@@ -1,0 +1,284 @@
+//! Reading files, staged or at their source.
+
+use std::{ops, time::Duration};
+
+use async_stream::try_stream;
+use bytes::{Bytes, BytesMut};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use mirage_backend::{ByteStream, Presign};
+use mirage_proto::MAX_CHUNK;
+use mirage_types::{Consistency, Errno, Follow, Kind, Range, Result, Stat, path};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Flow, Step, Target, Workspace,
+    facts::{Facts, gather},
+    resolve::Node,
+};
+use crate::store::{
+    Content, INLINE, Transaction,
+    content::{self, Piece, Place as Kept},
+};
+
+/// How many files `read_many` opens ahead. Each may hold a block.
+const AHEAD: usize = 16;
+
+/// How many of its paths are resolved in one transaction.
+const GROUP: usize = 64;
+
+/// A file to read.
+pub(crate) struct Wanted {
+    pub(crate) target: Target,
+    /// What the caller has just seen there.
+    pub(crate) seen: Option<Stat>,
+}
+
+/// A file whose first bytes have arrived.
+pub(crate) struct Opened {
+    pub(crate) stat: Stat,
+    pub(crate) first: Bytes,
+    pub(crate) rest: ByteStream,
+    /// Its path, if it is a source's file whose version may become a base.
+    noted_as: Option<String>,
+}
+
+enum Plan {
+    Staged(Stat, Content, Vec<Piece>),
+    Source(String, Stat),
+}
+
+impl Step<'_> {
+    fn plan(&self, target: &Target, range: Range) -> Flow<Plan> {
+        let place = self.locate(target)?;
+        match place.node {
+            Node::Staged(inode) if inode.kind == Kind::File => {
+                let pieces =
+                    content::pieces(self.sql, &inode.content, range.within(inode.content.size))?;
+                Ok(Plan::Staged(inode.stat(), inode.content, pieces))
+            }
+            Node::Source(stat) if !stat.is_dir() => Ok(Plan::Source(place.path, stat)),
+            Node::Missing => Err(Errno::NotFound.into()),
+            _ => Err(Errno::IsADirectory.into()),
+        }
+    }
+}
+
+impl Workspace {
+    /// Opens a range of a file.
+    pub(crate) async fn read(&self, wanted: &Wanted, range: Range) -> Result<Opened> {
+        let mut facts = Facts::default();
+        self.guess(wanted, &mut facts);
+        let plan =
+            self.run(Transaction::Read, facts, |step| step.plan(&wanted.target, range)).await;
+        let opened = self.open_or_retry(plan, &wanted.target, range).await?;
+        self.note_reads([&opened])?;
+        Ok(opened)
+    }
+
+    /// Opens whole files, several at a time, and gives them in order.
+    pub(crate) fn read_many(&self, files: Vec<Wanted>) -> BoxStream<'static, Result<Opened>> {
+        let (planner, opener, notary) = (self.clone(), self.clone(), self.clone());
+        let plans = stream::iter(files).chunks(GROUP).then(move |group| {
+            let workspace = planner.clone();
+            async move {
+                let mut facts = Facts::default();
+                group.iter().for_each(|wanted| workspace.guess(wanted, &mut facts));
+                let plan_all = |step: &mut Step<'_>| {
+                    gather(&group, |wanted| step.plan(&wanted.target, Range::ALL))
+                };
+                let plans = match workspace.run(Transaction::Read, facts, plan_all).await {
+                    Ok(plans) => plans,
+                    Err(error) => group.iter().map(|_| Err(error.clone())).collect(),
+                };
+                stream::iter(plans.into_iter().zip(group))
+            }
+        });
+        let opened = plans.flatten().map(move |(plan, wanted)| {
+            let workspace = opener.clone();
+            let open =
+                async move { workspace.open_or_retry(plan, &wanted.target, Range::ALL).await };
+            let task = AbortOnDropHandle::new(tokio::spawn(open));
+            async { task.await.map_err(|error| Errno::Io.because(error))? }
+        });
+        let noted = opened.buffered(AHEAD).ready_chunks(AHEAD).then(move |batch| {
+            let workspace = notary.clone();
+            async move {
+                let noted = workspace.note_reads(batch.iter().flatten());
+                stream::iter(batch.into_iter().map(move |opened| noted.clone().and(opened)))
+            }
+        });
+        noted.flatten().boxed()
+    }
+
+    /// Spares a lookup where the read itself will show whether the guess was right.
+    fn guess(&self, wanted: &Wanted, facts: &mut Facts) {
+        let Target::Path(given, _) = &wanted.target else { return };
+        let path = path::normalize(given);
+        let Some(mount) = self.table.mount(&path).filter(|mount| mount.prefix != path) else {
+            return;
+        };
+        if !mount.can.remote {
+            facts.assume(path, Stat::of(Kind::File));
+        } else if let (Some(seen), Consistency::Lazy | Consistency::Always) =
+            (&wanted.seen, mount.consistency)
+            && seen.is_file()
+        {
+            facts.assume(path, seen.clone());
+        }
+    }
+
+    /// A plan may rest on a wrong guess, or on a version that has just gone: then it is made anew.
+    async fn open_or_retry(
+        &self,
+        plan: Result<Plan>,
+        target: &Target,
+        range: Range,
+    ) -> Result<Opened> {
+        let (mut plan, mut tries) = (plan, 0);
+        loop {
+            let opened = match plan {
+                Ok(plan) => self.open_plan(plan, range).await,
+                Err(error) => Err(error),
+            };
+            tries += 1;
+            match opened.as_ref().map_err(mirage_types::Error::errno) {
+                Err(Errno::Stale) if tries < 4 => {}
+                Err(Errno::NotFound | Errno::NotADirectory | Errno::Loop)
+                    if tries == 1 && self.is_guessed(target) => {}
+                _ => return opened,
+            }
+            plan = self.inspect(|step| step.plan(target, range)).await;
+        }
+    }
+
+    fn is_guessed(&self, target: &Target) -> bool {
+        let Target::Path(path, _) = target else { return false };
+        self.table.mount(&path::normalize(path)).is_some_and(|mount| !mount.can.remote)
+    }
+
+    async fn open_plan(&self, plan: Plan, range: Range) -> Result<Opened> {
+        let (stat, mut rest, noted_as) = match plan {
+            Plan::Staged(stat, content, pieces) => (stat, self.read_pieces(content, pieces), None),
+            Plan::Source(path, stat) => {
+                let mount = self.table.mount(&path).ok_or(Errno::NotFound)?;
+                // A directory is read as it is now, whatever was seen before.
+                let version =
+                    stat.version.as_deref().filter(|_| mount.can.remote).unwrap_or_default();
+                let (fresh, bytes) =
+                    self.source_read(mount, &mount.file(&path, version), stat.size, range).await?;
+                (fresh.unwrap_or(stat), bytes, self.table.published(&path).map(|_| path))
+            }
+        };
+        let first = rest.try_next().await?.unwrap_or_default();
+        Ok(Opened { stat, first, rest, noted_as })
+    }
+
+    fn note_reads<'a>(&self, files: impl IntoIterator<Item = &'a Opened>) -> Result<()> {
+        let reads: Vec<_> = files
+            .into_iter()
+            .filter_map(|file| Some((file.noted_as.as_ref()?, &file.stat)))
+            .collect();
+        if reads.is_empty() {
+            return Ok(());
+        }
+        self.plane.store.write(|sql| {
+            self.within(sql, |step| {
+                Ok(reads.iter().try_for_each(|(path, stat)| step.note_read(path, stat))?)
+            })
+        })
+    }
+
+    /// A range of staged content.
+    pub(crate) fn read_content(&self, content: Content, range: ops::Range<u64>) -> ByteStream {
+        let workspace = self.clone();
+        let start = async move {
+            let pieces =
+                workspace.plane.store.read(|sql| content::pieces(sql, &content, range.clone()));
+            pieces.map(|pieces| workspace.read_pieces(content, pieces))
+        };
+        stream::once(start).try_flatten().boxed()
+    }
+
+    fn read_pieces(&self, content: Content, pieces: Vec<Piece>) -> ByteStream {
+        let workspace = self.clone();
+        Box::pin(try_stream! {
+            let store = &workspace.plane.store;
+            // Anything shorter is read, or opened, before the caller can hold it up.
+            let is_long = pieces.len() > 1 && pieces.iter().map(Piece::length).sum::<u64>() > MAX_CHUNK as u64;
+            let _lease = if is_long { Some(store.lease(&workspace.table.id, content.log)?) } else { None };
+            let mut pieces = pieces.into_iter().peekable();
+            while let Some(piece) = pieces.next() {
+                let mut chunks: ByteStream = match &piece.place {
+                    Kept::Blob(id) => store.read_blob(id, piece.range)?,
+                    Kept::Zeros => zeros(piece.length()),
+                    Kept::Source(file, size) => {
+                        let range = Range::Span { offset: piece.range.start, length: piece.length() };
+                        let mount = workspace.table.lender(file)?;
+                        let (_, chunks) = workspace.source_read(mount, file, Some(*size), range).await?;
+                        chunks
+                    }
+                    Kept::Row(..) => {
+                        let (mut length, mut run) = (piece.length(), vec![piece]);
+                        while length <= (MAX_CHUNK - INLINE) as u64
+                            && let Some(next) = pieces.next_if(|next| matches!(next.place, Kept::Row(..)))
+                        {
+                            length += next.length();
+                            run.push(next);
+                        }
+                        stream::iter([store.read(|sql| join_rows(sql, &run))]).boxed()
+                    }
+                };
+                while let Some(chunk) = chunks.try_next().await? {
+                    yield chunk;
+                }
+            }
+        })
+    }
+
+    pub(crate) async fn presign(
+        &self,
+        path: &str,
+        write: bool,
+        lifetime: Duration,
+    ) -> Result<String> {
+        let place = self.inspect(|step| step.resolve(path, Follow::Yes)).await?;
+        match &place.node {
+            _ if place.entry.is_some() => {
+                return Err(Errno::Busy.because("it has staged changes: sync or reset them first"));
+            }
+            _ if place.is_dir() => return Err(Errno::IsADirectory.into()),
+            Node::Missing if !write => return Err(Errno::NotFound.into()),
+            _ => {}
+        }
+        let mount = if write {
+            self.table.writable(&place.path)?
+        } else {
+            self.table.mount(&place.path).ok_or(Errno::NotFound)?
+        };
+        mount.backend.presign(mount.key(&place.path), Presign { write, lifetime }).await
+    }
+}
+
+fn zeros(length: u64) -> ByteStream {
+    static ZEROS: [u8; 64 << 10] = [0; 64 << 10];
+    let chunk = move |start: u64| {
+        Ok(Bytes::from_static(&ZEROS).slice(..(length - start).min(ZEROS.len() as u64) as usize))
+    };
+    stream::iter((0..length).step_by(ZEROS.len()).map(chunk)).boxed()
+}
+
+fn join_rows(sql: &dyn crate::store::Sql, run: &[Piece]) -> Result<Bytes> {
+    let mut joined = BytesMut::new();
+    for piece in run {
+        if let Kept::Row(log, position) = piece.place {
+            let bytes = content::row_bytes(sql, log, position)?;
+            joined.extend_from_slice(
+                bytes.get(piece.range.start as usize..piece.range.end as usize).ok_or(Errno::Io)?,
+            );
+        }
+    }
+    Ok(joined.freeze())
+}

@@ -1,0 +1,236 @@
+//! From a path to what it names, as Linux would resolve it.
+//!
+//! Links are followed here, among the mounts, and never by a backend: so none leads to the host. A run
+//! of plain names costs one question to the source, which says if a link or a file is in the way.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use mirage_backend::Found;
+use mirage_types::{Entry as Named, Errno, Follow, Kind, Result, Stat, path};
+
+use super::{Flow, Step, Workspace, step::Halt};
+use crate::store::{Entry, Inode};
+
+/// As on Linux.
+const MAX_LINKS: u32 = 40;
+
+/// A file, as a call names it.
+pub(crate) enum Target {
+    Path(String, Follow),
+    Handle(String),
+}
+
+/// What is at a path.
+#[derive(Clone)]
+pub(super) enum Node {
+    Staged(Inode),
+    Source(Stat),
+    /// A directory that is there only because a mount or a staged file lies below it.
+    Implied,
+    Missing,
+}
+
+/// A path without links or dots, and what is there.
+#[derive(Clone)]
+pub(super) struct Place {
+    pub(super) path: String,
+    /// What is staged at the path, which may be a tombstone.
+    pub(super) entry: Option<Entry>,
+    pub(super) node: Node,
+}
+
+/// The metadata of a directory that has none of its own.
+pub(super) fn implied(path: &str) -> Stat {
+    let mut hasher = DefaultHasher::new();
+    path.hash(&mut hasher);
+    Stat { id: hasher.finish(), ..Stat::of(Kind::Directory) }
+}
+
+impl Place {
+    pub(super) fn kind(&self) -> Option<Kind> {
+        match &self.node {
+            Node::Staged(inode) => Some(inode.kind),
+            Node::Source(stat) => Some(stat.kind),
+            Node::Implied => Some(Kind::Directory),
+            Node::Missing => None,
+        }
+    }
+
+    pub(super) fn is_dir(&self) -> bool {
+        self.kind() == Some(Kind::Directory)
+    }
+
+    pub(super) fn stat(&self) -> Result<Stat> {
+        match &self.node {
+            Node::Staged(inode) => Ok(inode.stat()),
+            Node::Source(stat) => Ok(stat.clone()),
+            Node::Implied => Ok(implied(&self.path)),
+            Node::Missing => Err(Errno::NotFound.into()),
+        }
+    }
+
+    pub(super) fn require_dir(&self) -> Result<()> {
+        match self.kind() {
+            Some(Kind::Directory) => Ok(()),
+            Some(_) => Err(Errno::NotADirectory.into()),
+            None => Err(Errno::NotFound.into()),
+        }
+    }
+}
+
+pub(super) fn check_absolute(path: &str) -> Result<()> {
+    path::check(path)?;
+    if path.starts_with('/') {
+        Ok(())
+    } else {
+        Err(Errno::Invalid.because("a path must be absolute"))
+    }
+}
+
+/// Puts the names of `path` on a stack, so that its first comes off first.
+fn push_names(pending: &mut Vec<String>, path: &str) {
+    pending.extend(path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned));
+}
+
+impl Step<'_> {
+    /// Resolves a path. Only its last name may be missing. A trailing slash asks for a directory.
+    pub(super) fn resolve(&self, given: &str, follow: Follow) -> Flow<Place> {
+        check_absolute(given)?;
+        let follows = follow == Follow::Yes || given.ends_with('/');
+        let (mut current, mut pending, mut links) = ("/".to_owned(), Vec::new(), 0);
+        push_names(&mut pending, given);
+        loop {
+            let mut entry = None;
+            // Take plain names until something staged stands in the way.
+            while let Some(name) = pending.pop_if(|name| name != "." && name != "..") {
+                current = path::join(&current, &name);
+                entry = self.branch.entry(&current)?;
+                if entry.as_ref().is_some_and(|entry| !entry.is_directory()) {
+                    break;
+                }
+            }
+            path::check(&current)?;
+            let place = match entry {
+                Some(entry) => self.staged(current.clone(), entry)?,
+                None => self.place(&current)?,
+            };
+            // The source may have stopped short, at a link or a file.
+            push_names(&mut pending, path::below(&place.path, &current).unwrap_or_default());
+            let target = place.stat().ok().and_then(|stat| stat.target);
+            if let Some(target) = target.filter(|_| follows || !pending.is_empty()) {
+                links += 1;
+                if links > MAX_LINKS {
+                    return Err(Errno::Loop.into());
+                }
+                push_names(&mut pending, &target);
+                current = if target.starts_with('/') { "/" } else { path::split(&place.path).0 }
+                    .to_owned();
+                continue;
+            }
+            let Some(dots) = pending.pop() else {
+                if place.kind().is_none() {
+                    self.require_parent(&place.path)?;
+                } else if given.ends_with('/') {
+                    place.require_dir()?;
+                }
+                return Ok(place);
+            };
+            place.require_dir()?;
+            current = if dots == ".." { path::split(&place.path).0.to_owned() } else { place.path };
+        }
+    }
+
+    /// Resolves a path that must name something.
+    pub(super) fn existing(&self, path: &str, follow: Follow) -> Flow<Place> {
+        let place = self.resolve(path, follow)?;
+        if place.kind().is_some() { Ok(place) } else { Err(Errno::NotFound.into()) }
+    }
+
+    /// Fails unless the directory above a missing path exists.
+    fn require_parent(&self, path: &str) -> Flow<()> {
+        let parent = path::split(path).0;
+        if self.table.holds_mount(parent) || self.has_staged_below(parent)? {
+            return Ok(());
+        }
+        Ok(self.place(parent)?.require_dir()?)
+    }
+
+    pub(super) fn staged(&self, path: String, entry: Entry) -> Result<Place> {
+        let node = entry
+            .inode()
+            .map_or(Ok(Node::Missing), |id| self.branch.inode(id).map(Node::Staged))?;
+        Ok(Place { path, entry: Some(entry), node })
+    }
+
+    /// What is at a normal path, or else the link or the file above it that the source stopped at.
+    pub(super) fn place(&self, path: &str) -> Flow<Place> {
+        if let Some(entry) = self.branch.entry(path)? {
+            return Ok(self.staged(path.to_owned(), entry)?);
+        }
+        let unstaged = |path: &str, node| Place { path: path.to_owned(), entry: None, node };
+        let Some(mount) = self.table.mount(path) else {
+            return Ok(unstaged(
+                path,
+                if self.table.holds_mount(path) { Node::Implied } else { Node::Missing },
+            ));
+        };
+        let (at, stat) = match self.lookup(mount, path)? {
+            Found::At(stat) if stat.is_dir() => return Ok(unstaged(path, Node::Source(stat))),
+            Found::At(stat) => (path, Some(stat)),
+            Found::Blocked { length, stat } => (
+                path.get(..path.len() - mount.key(path).len() + length).unwrap_or(path),
+                Some(stat),
+            ),
+            Found::Nothing => (path, None),
+        };
+        let is_implied = |path: &str| {
+            Ok::<_, mirage_types::Error>(
+                self.table.holds_mount(path) || self.has_staged_below(path)?,
+            )
+        };
+        if is_implied(path)? {
+            return Ok(unstaged(path, Node::Implied));
+        }
+        // What the source has in the way counts only if it shows.
+        let is_hidden = at != path && (self.branch.entry(at)?.is_some() || is_implied(at)?);
+        Ok(stat
+            .filter(|_| !is_hidden)
+            .map_or(unstaged(path, Node::Missing), |stat| unstaged(at, Node::Source(stat))))
+    }
+
+    pub(crate) fn has_staged_below(&self, directory: &str) -> Result<bool> {
+        let live = |item: &Result<(String, Entry)>| {
+            !item.as_ref().is_ok_and(|(_, entry)| entry.names.is_none())
+        };
+        Ok(self.branch.below(directory).find(live).transpose()?.is_some())
+    }
+
+    /// What a target names. The path of an open file is any of its names, or empty.
+    pub(super) fn locate(&self, target: &Target) -> Flow<Place> {
+        match target {
+            Target::Path(path, follow) => self.resolve(path, *follow),
+            Target::Handle(handle) => {
+                let inode = self.opened(handle)?;
+                let path = inode.paths.first().cloned().unwrap_or_default();
+                Ok(Place { entry: self.branch.entry(&path)?, path, node: Node::Staged(inode) })
+            }
+        }
+    }
+
+    /// The real path of `given` as far as it exists, for calls that cover whatever lies below a path.
+    pub(crate) fn real_path(&self, given: &str) -> Flow<String> {
+        check_absolute(given)?;
+        let normal = path::normalize(given);
+        if normal == "/" || self.branch.entry(&normal)?.is_some() {
+            return Ok(normal);
+        }
+        self.resolve(given, Follow::No).map(|place| place.path).or_else(Halt::or(normal))
+    }
+}
+
+impl Workspace {
+    pub(crate) async fn stat(&self, target: &Target) -> Result<Named> {
+        let place = self.inspect(|step| step.locate(target)).await?;
+        Ok(Named { stat: place.stat()?, path: place.path })
+    }
+}

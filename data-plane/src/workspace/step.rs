@@ -1,0 +1,247 @@
+//! Operations as functions of one transaction.
+//!
+//! An operation often needs a source's word, and a transaction must not wait for the network. So an
+//! operation is a plain function of the transaction and of the [`Facts`] fetched so far. When it lacks
+//! one it halts, the transaction is rolled back, the fact is fetched, and it runs again. Whatever
+//! commits was thus decided on one consistent state, with no lock held across a request.
+
+use std::{sync::Arc, time::Duration};
+
+use mirage_types::{Errno, Error, Result, SyncPolicy};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Table,
+    catalog::unknown,
+    facts::{Facts, Need},
+};
+use crate::{
+    DataPlane,
+    store::{Branch, Json, Lock, PUBLICATION, Record, Sql, Transaction, json, later, now, params},
+};
+
+/// How long the answer to a request is kept.
+const REPLAY_WINDOW: Duration = Duration::from_secs(3600);
+const MAX_REQUEST_ID: usize = 128;
+
+/// Why an operation did not finish.
+pub(crate) enum Halt {
+    Fail(Error),
+    Need(Vec<Need>),
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Fail(error.into())
+    }
+}
+
+impl Halt {
+    /// For `or_else`: makes a failure `value`, and lets a need pass.
+    pub(super) fn or<T>(value: T) -> impl FnOnce(Self) -> Flow<T> {
+        |halt| if matches!(halt, Self::Fail(_)) { Ok(value) } else { Err(halt) }
+    }
+}
+
+pub(crate) type Flow<T> = Result<T, Halt>;
+
+/// A workspace, as one call uses it.
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub(crate) plane: DataPlane,
+    pub(crate) table: Arc<Table>,
+    /// The script that the call is made for.
+    pub(crate) exec: Option<String>,
+}
+
+/// One try at an operation.
+pub(crate) struct Step<'a> {
+    pub(crate) sql: &'a dyn Sql,
+    pub(crate) table: &'a Table,
+    pub(crate) branch: Branch<'a>,
+    /// The call that its rows belong to. A raw call draws one at its first row.
+    pub(crate) call: Option<i64>,
+    /// Whether the branch is a script's private one.
+    pub(crate) isolated: bool,
+    pub(super) exec: Option<&'a str>,
+    pub(super) facts: &'a Facts,
+    pub(super) epoch: i64,
+    /// The paths that the policy `immediate` should now publish.
+    pub(super) touched: Vec<String>,
+}
+
+/// Runs `work`, unless a request with this id has been answered: then gives that answer.
+pub(super) fn once<T: Serialize + DeserializeOwned, E: From<Error>>(
+    sql: &dyn Sql,
+    workspace: &str,
+    request: &str,
+    work: impl FnOnce() -> Result<T, E>,
+) -> Result<T, E> {
+    if request.is_empty() {
+        return work();
+    }
+    if request.len() > MAX_REQUEST_ID {
+        return Err(Errno::Invalid
+            .because(format_args!("a request id has at most {MAX_REQUEST_ID} bytes"))
+            .into());
+    }
+    let statement = "SELECT record FROM requests WHERE workspace = ?1 AND id = ?2";
+    if let Some(Json(answer)) = sql.row(statement, params![workspace, request])? {
+        let reused = |_| Errno::Invalid.because("the request id was used for another call");
+        return Ok(serde_json::from_value(answer).map_err(reused)?);
+    }
+    let answer = work()?;
+    let statement = "INSERT INTO requests VALUES (?1, ?2, ?3, ?4)";
+    sql.execute(statement, params![workspace, request, later(REPLAY_WINDOW), json(&answer)?])?;
+    Ok(answer)
+}
+
+impl Workspace {
+    /// Runs an operation that changes nothing.
+    pub(crate) async fn inspect<T>(&self, work: impl FnMut(&mut Step<'_>) -> Flow<T>) -> Result<T> {
+        self.run(Transaction::Read, Facts::default(), work).await
+    }
+
+    /// Runs an operation that may change the store.
+    pub(crate) async fn update<T>(&self, work: impl FnMut(&mut Step<'_>) -> Flow<T>) -> Result<T> {
+        self.run(Transaction::Write, Facts::default(), work).await
+    }
+
+    /// Applies a caller's mutation once, and publishes it if the policy says so.
+    pub(crate) async fn mutate<T: Serialize + DeserializeOwned>(
+        &self,
+        request: &str,
+        work: impl FnMut(&mut Step<'_>) -> Flow<T>,
+    ) -> Result<T> {
+        self.mutate_holding(None, request, work).await
+    }
+
+    /// As [`Workspace::mutate`], for what drops staged changes: that waits for a running sync.
+    pub(crate) async fn between_syncs<T: Serialize + DeserializeOwned>(
+        &self,
+        request: &str,
+        mut work: impl FnMut(&mut Step<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let lock = self.plane.store.lock(&self.table.id).await?;
+        self.mutate_holding(Some(lock), request, |step| Ok(work(step)?)).await
+    }
+
+    async fn mutate_holding<T: Serialize + DeserializeOwned>(
+        &self,
+        lock: Option<Lock>,
+        request: &str,
+        mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
+    ) -> Result<T> {
+        let (answer, touched): (T, Vec<String>) = self
+            .update(|step| {
+                once(step.sql, &self.table.id, request, || {
+                    Flow::Ok((work(step)?, std::mem::take(&mut step.touched)))
+                })
+            })
+            .await?;
+        drop(lock);
+        if !touched.is_empty() {
+            Box::pin(self.write_through(touched)).await?;
+        }
+        Ok(answer)
+    }
+
+    pub(super) async fn run<T>(
+        &self,
+        kind: Transaction,
+        mut facts: Facts,
+        mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
+    ) -> Result<T> {
+        loop {
+            let mut epoch = 0;
+            let tried = self.plane.store.transact(kind, |sql| {
+                let step = Step::begin(self, sql, &facts)?;
+                epoch = step.epoch;
+                step.perform(&mut work)
+            });
+            match tried {
+                Ok(answer) => return Ok(answer),
+                Err(Halt::Fail(error)) => return Err(error),
+                Err(Halt::Need(needs)) => facts.fetch(self, needs, epoch).await?,
+            }
+        }
+    }
+
+    /// Runs an operation that asks nothing of a source, in a transaction that is open already.
+    pub(crate) fn within<T>(
+        &self,
+        sql: &dyn Sql,
+        work: impl FnOnce(&mut Step<'_>) -> Flow<T>,
+    ) -> Result<T> {
+        Step::begin(self, sql, &Facts::default())?.perform(work).map_err(|halt| match halt {
+            Halt::Fail(error) => error,
+            Halt::Need(_) => Errno::Io.because("a source was needed inside a transaction"),
+        })
+    }
+}
+
+impl<'a> Step<'a> {
+    fn begin(workspace: &'a Workspace, sql: &'a dyn Sql, facts: &'a Facts) -> Result<Self> {
+        let (table, exec) = (&*workspace.table, workspace.exec.as_deref());
+        let statement = "SELECT branch, epoch FROM workspaces WHERE id = ?1";
+        let (head, epoch) =
+            sql.row(statement, params![table.id])?.ok_or_else(|| unknown(&table.id))?;
+        let (call, private): (Option<i64>, Option<i64>) = match exec {
+            None => (None, None),
+            Some(exec) => {
+                let statement = "SELECT call, branch FROM execs WHERE id = ?1 AND workspace = ?2 AND expires > ?3";
+                sql.row(statement, params![exec, table.id, now()])?.ok_or_else(ended)?
+            }
+        };
+        let branch = Branch::load(sql, private.unwrap_or(head))?;
+        Ok(Self {
+            sql,
+            table,
+            branch,
+            call,
+            isolated: private.is_some(),
+            exec,
+            facts,
+            epoch,
+            touched: Vec::new(),
+        })
+    }
+
+    fn perform<T>(mut self, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        let before = self.branch.bytes;
+        let answer = work(&mut self)?;
+        if self.branch.bytes > before.max(self.table.quota) && self.call != Some(PUBLICATION) {
+            return Err(Errno::Quota.into());
+        }
+        if let (Some(call @ 1..), Some(revision)) = (self.call, self.branch.revision()) {
+            self.sql.execute(
+                "INSERT INTO calls VALUES (?1, ?2, ?3, 'stands')
+                 ON CONFLICT (branch, id) DO UPDATE SET revision = excluded.revision, state = 'stands'",
+                params![self.branch.id, call, revision],
+            )?;
+        }
+        Ok(answer)
+    }
+
+    /// Gives a key of the overlay a new value.
+    pub(crate) fn set(&mut self, key: &str, record: &Record) -> Result<()> {
+        let call = match self.call {
+            Some(call) => call,
+            None => *self.call.insert(self.sql.next_id()?),
+        };
+        self.touch(key);
+        self.branch.set(key, record, call)
+    }
+
+    /// Marks a path for the policy `immediate`.
+    pub(super) fn touch(&mut self, path: &str) {
+        let is_immediate = self.table.policy == SyncPolicy::Immediate && !self.isolated;
+        if is_immediate && path.starts_with('/') && self.table.published(path).is_some() {
+            self.touched.push(path.to_owned());
+        }
+    }
+}
+
+pub(super) fn ended() -> Error {
+    Errno::Cancelled.because("the script has ended, or has run out of time")
+}

@@ -1,1 +1,38 @@
-//! The Rust client of both planes.
+//! The Rust client of Mirage.
+//!
+//! ```no_run
+//! # async fn example() -> mirage_sdk::Result<()> {
+//! use mirage_sdk::{Client, MountSpec, Resolution, Script, WorkspaceSpec};
+//!
+//! let client = Client::connect("http://127.0.0.1:7410", "http://127.0.0.1:7411")?;
+//! let logs = MountSpec { source: "s3://logs".into(), prefix: "/s3".into(), ..Default::default() };
+//! let info = client.create_workspace(WorkspaceSpec { mounts: vec![logs], ..Default::default() }).await?;
+//! let workspace = client.workspace(info.id);
+//! let output = workspace.exec(Script::new("grep -c ERROR /s3/app.log"), "", None).await?;
+//! println!("{}", String::from_utf8_lossy(&output.stdout));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A call that loses its connection is repeated for a few seconds if that is safe, which it is for
+//! all but a script, a sync and a streamed write.
+
+mod changes;
+mod client;
+mod exec;
+mod files;
+mod history;
+mod link;
+mod sessions;
+mod write;
+
+pub use changes::{DiffPiece, SyncProgress};
+pub use client::{Client, CommandInfo, Workspace};
+pub use exec::{Event, Output, Script};
+pub use files::{Chunks, Part};
+pub use history::Paths;
+pub use link::connect;
+pub use mirage_proto::Link;
+pub use mirage_types::*;
+pub use sessions::{Frame, SessionState};
+pub use write::{Destination, OpenOptions, Position, Upload, WriteOptions};

@@ -1,0 +1,124 @@
+//! The two planes, and the workspaces in them.
+
+use mirage_proto::{
+    Link,
+    v1::{
+        self, exec_service_client::ExecServiceClient,
+        workspace_service_client::WorkspaceServiceClient,
+    },
+};
+use mirage_types::{Errno, Result, WorkspaceInfo, WorkspaceSpec};
+
+use crate::link::{all_pages, call, connect, request_id};
+
+/// A data plane and a command plane. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) data: Link,
+    command: Option<Link>,
+}
+
+/// One workspace. Paths in it are absolute.
+#[derive(Clone)]
+pub struct Workspace {
+    pub(crate) client: Client,
+    pub(crate) name: String,
+}
+
+/// A command that scripts can run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CommandInfo {
+    /// What scripts call it.
+    pub name: String,
+    /// What it does.
+    pub summary: String,
+    /// `cheap`, `partial`, `expensive` or `network`.
+    pub cost: String,
+}
+
+pub(crate) fn info(workspace: Option<v1::Workspace>) -> WorkspaceInfo {
+    workspace.unwrap_or_default().into()
+}
+
+impl Client {
+    /// A client of the planes at these URLs: see [`connect`].
+    pub fn connect(data_url: &str, command_url: &str) -> Result<Self> {
+        Ok(Self::new(connect(data_url)?, Some(connect(command_url)?)))
+    }
+
+    /// A client over these links. Without a command plane it cannot run scripts.
+    pub fn new(data: Link, command: Option<Link>) -> Self {
+        Self { data, command }
+    }
+
+    pub(crate) fn command(&self) -> Result<&Link> {
+        self.command
+            .as_ref()
+            .ok_or_else(|| Errno::Unsupported.because("this client has no command plane"))
+    }
+
+    /// The workspace with this id or name. Whether there is one shows at the first call.
+    pub fn workspace(&self, name: impl Into<String>) -> Workspace {
+        Workspace { client: self.clone(), name: name.into() }
+    }
+
+    /// Creates a workspace, once each source has answered.
+    pub async fn create_workspace(&self, spec: WorkspaceSpec) -> Result<WorkspaceInfo> {
+        let request =
+            v1::CreateWorkspaceRequest { workspace: Some(spec.into()), request_id: request_id() };
+        Ok(info(call!(self.data, WorkspaceServiceClient::create_workspace, request)?.workspace))
+    }
+
+    /// Every workspace.
+    pub async fn workspaces(&self) -> Result<Vec<WorkspaceInfo>> {
+        all_pages(|page_token| async move {
+            let request = v1::ListWorkspacesRequest { page_size: 0, page_token };
+            let page = call!(self.data, WorkspaceServiceClient::list_workspaces, request)?;
+            Ok((page.workspaces.into_iter().map(Into::into).collect(), page.next_page_token))
+        })
+        .await
+    }
+
+    /// Frees the staged bytes that nothing reaches, and counts them.
+    pub async fn collect(&self) -> Result<u64> {
+        Ok(call!(self.data, WorkspaceServiceClient::collect, v1::CollectRequest {})?.freed_bytes)
+    }
+
+    /// The commands and builtins, by name.
+    pub async fn commands(&self) -> Result<Vec<CommandInfo>> {
+        let link = self.command()?;
+        let describe = |command: v1::Command| CommandInfo {
+            cost: command.cost().as_str_name().trim_start_matches("COST_").to_lowercase(),
+            name: command.name,
+            summary: command.summary,
+        };
+        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest {})?
+            .commands
+            .into_iter()
+            .map(describe)
+            .collect())
+    }
+}
+
+impl Workspace {
+    /// The id or the name by which it is called.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its mounts and settings.
+    pub async fn info(&self) -> Result<WorkspaceInfo> {
+        let request = v1::GetWorkspaceRequest { workspace: self.name.clone() };
+        Ok(info(call!(self.client.data, WorkspaceServiceClient::get_workspace, request)?.workspace))
+    }
+
+    /// Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded.
+    pub async fn destroy(&self, discard: bool) -> Result<()> {
+        let request = v1::DeleteWorkspaceRequest {
+            workspace: self.name.clone(),
+            discard,
+            request_id: request_id(),
+        };
+        call!(self.client.data, WorkspaceServiceClient::delete_workspace, request).map(drop)
+    }
+}

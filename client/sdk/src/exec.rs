@@ -1,0 +1,173 @@
+//! Running scripts.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_stream::try_stream;
+use bytes::Bytes;
+use futures::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use mirage_proto::{
+    MAX_MESSAGE, given, time,
+    v1::{
+        self, exec_service_client::ExecServiceClient, stream_exec_request,
+        stream_exec_response::Event as Sent,
+    },
+};
+use mirage_types::{Errno, Result};
+use tokio::sync::Notify;
+
+use crate::{
+    Workspace,
+    link::{failure, messages},
+};
+
+/// A script, and how to run it.
+#[derive(Clone, Debug, Default)]
+pub struct Script {
+    /// Its text.
+    pub text: Bytes,
+    /// The session that it starts from and saves to.
+    pub session: Option<String>,
+    /// The directory to start in, if not the session's.
+    pub cwd: Option<String>,
+    /// Variables to export.
+    pub environment: BTreeMap<String, String>,
+    /// `$1` and so on. A user's text stays text here.
+    pub args: Vec<Bytes>,
+    /// How long it may run, if less than the server allows.
+    pub timeout: Option<Duration>,
+    /// Apply its changes only if it exits 0 and nobody changed its paths meanwhile.
+    pub atomic: bool,
+    /// Apply none of its changes, and add their diff to its output.
+    pub dry_run: bool,
+    /// A label for the agent that sent it.
+    pub agent_id: Option<String>,
+}
+
+impl Script {
+    /// This text, with no session and the default settings.
+    pub fn new(text: impl Into<Bytes>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// What a script gave.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// Its standard output, within the budget.
+    pub stdout: Bytes,
+    /// Its standard error, within the budget.
+    pub stderr: Bytes,
+    /// Its exit code.
+    pub exit_code: u8,
+    /// If `stdout` was cut: the workspace's file that has all of it.
+    pub stdout_path: Option<String>,
+    /// If `stderr` was cut: the workspace's file that has all of it.
+    pub stderr_path: Option<String>,
+}
+
+/// What a running script gives.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The next bytes of its standard output.
+    Stdout(Bytes),
+    /// The next bytes of its standard error.
+    Stderr(Bytes),
+    /// Its exit code, which comes last.
+    Exit(u8),
+}
+
+impl Workspace {
+    fn request(&self, script: Script) -> v1::ExecRequest {
+        v1::ExecRequest {
+            workspace: self.name.clone(),
+            source: Some(v1::exec_request::Source::ScriptBytes(script.text)),
+            session: script.session.unwrap_or_default(),
+            cwd: script.cwd.unwrap_or_default(),
+            environment: script.environment,
+            args: script.args,
+            timeout: script.timeout.map(time::span),
+            atomic: script.atomic,
+            dry_run: script.dry_run,
+            agent_id: script.agent_id.unwrap_or_default(),
+            ..v1::ExecRequest::default()
+        }
+    }
+
+    fn executor(&self) -> Result<ExecServiceClient<mirage_proto::Link>> {
+        Ok(ExecServiceClient::new(self.client.command()?.clone())
+            .max_decoding_message_size(MAX_MESSAGE))
+    }
+
+    /// Runs a script, and gives at most `output_budget` bytes of each output, or 1 MiB.
+    pub async fn exec(
+        &self,
+        script: Script,
+        stdin: impl Into<Bytes>,
+        output_budget: Option<u64>,
+    ) -> Result<Output> {
+        let request =
+            v1::ExecRequest { stdin: stdin.into(), output_budget, ..self.request(script) };
+        let reply = self.executor()?.exec(request).await.map_err(failure)?.into_inner();
+        Ok(Output {
+            stdout: reply.stdout,
+            stderr: reply.stderr,
+            exit_code: reply.exit_code as u8,
+            stdout_path: given(reply.stdout_path),
+            stderr_path: given(reply.stderr_path),
+        })
+    }
+
+    /// Runs a script, and streams all of its output. `stdin` is left alone until the script reads it.
+    /// Dropping the events stops the script.
+    pub async fn stream_exec(
+        &self,
+        script: Script,
+        stdin: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<BoxStream<'static, Result<Event>>> {
+        let wanted = Arc::new(Notify::new());
+        let signal = wanted.clone();
+        let input = stream::once(async move {
+            wanted.notified().await;
+            stdin.map(stream_exec_request::Event::Stdin)
+        });
+        let start = stream::iter([stream_exec_request::Event::Start(self.request(script))]);
+        let (events, hang_up) = stream::abortable(start.chain(input.flatten()));
+        let aborted = hang_up.clone();
+        let last = stream::once(async move {
+            stream::iter(
+                aborted.is_aborted().then_some(stream_exec_request::Event::StdinLost(true)),
+            )
+        });
+        let requests =
+            events.chain(last.flatten()).map(|event| v1::StreamExecRequest { event: Some(event) });
+        let mut replies = messages(
+            self.executor()?.stream_exec(requests.boxed()).await.map_err(failure)?.into_inner(),
+        );
+        // The call is cancelled only once both of its directions have let go of it.
+        let hang_up = HangUp(hang_up);
+        Ok(Box::pin(try_stream! {
+            let _hang_up = hang_up;
+            loop {
+                let reply = replies.try_next().await?.ok_or_else(|| Errno::Io.because("the script's exit code was lost"))?;
+                match reply.event {
+                    Some(Sent::Stdout(bytes)) => yield Event::Stdout(bytes),
+                    Some(Sent::Stderr(bytes)) => yield Event::Stderr(bytes),
+                    Some(Sent::WantsStdin(_)) => signal.notify_one(),
+                    Some(Sent::ExitCode(code)) => break yield Event::Exit(code as u8),
+                    None => {}
+                }
+            }
+        }))
+    }
+}
+
+struct HangUp(stream::AbortHandle);
+
+impl Drop for HangUp {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

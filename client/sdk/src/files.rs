@@ -1,0 +1,183 @@
+//! Reading files, and changing names and attributes.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use mirage_proto::{
+    time,
+    v1::{self, file_service_client::FileServiceClient},
+};
+use mirage_types::{Attributes, Entry, Errno, Follow, Range, Result, Stat, WalkItem};
+
+use crate::{
+    Workspace,
+    link::{call, messages, request_id},
+};
+
+/// A file's bytes. Dropping the stream stops the read.
+pub type Chunks = BoxStream<'static, Result<Bytes>>;
+
+/// A step of [`Workspace::read_many`]. A file is a `Start`, its `Data` and an `End`; a file that cannot
+/// be opened is only an `End`.
+#[derive(Debug)]
+pub enum Part {
+    /// The next file's metadata.
+    Start(Stat),
+    /// Its next bytes.
+    Data(Bytes),
+    /// Whether all of it was read.
+    End(Result<()>),
+}
+
+pub(crate) fn stat(stat: Option<v1::Stat>) -> Stat {
+    stat.unwrap_or_default().into()
+}
+
+impl Workspace {
+    /// A file's metadata and its real path.
+    pub async fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let request = v1::StatRequest {
+            workspace,
+            path,
+            no_follow: follow == Follow::No,
+            handle: String::new(),
+        };
+        let found = call!(self.client.data, FileServiceClient::stat, request)?;
+        Ok(Entry { path: found.path, stat: stat(found.stat) })
+    }
+
+    /// Everything below a directory, in batches. A `max_depth` of 1 lists the directory.
+    pub async fn walk(
+        &self,
+        path: &str,
+        max_depth: Option<u32>,
+    ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
+        let request =
+            v1::WalkRequest { workspace: self.name.clone(), path: path.to_owned(), max_depth };
+        let replies = messages(call!(self.client.data, FileServiceClient::walk, request)?);
+        Ok(replies.map_ok(|reply| reply.entries.into_iter().map(Into::into).collect()).boxed())
+    }
+
+    /// Reads a range of one version of a file. `seen`, from a walk or a stat, saves a check at the source.
+    pub async fn read(
+        &self,
+        path: &str,
+        range: Range,
+        seen: Option<Stat>,
+    ) -> Result<(Stat, Chunks)> {
+        let file = Some(v1::Wanted { path: path.to_owned(), seen: seen.map(Into::into) });
+        let mut request =
+            v1::ReadRequest { workspace: self.name.clone(), file, ..v1::ReadRequest::default() };
+        request.set_range(range);
+        let mut replies = messages(call!(self.client.data, FileServiceClient::read, request)?);
+        let first = replies.try_next().await?.ok_or(Errno::Io)?;
+        let chunks = stream::iter([Ok(first.data)]).chain(replies.map_ok(|reply| reply.data));
+        Ok((
+            stat(first.stat),
+            chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed(),
+        ))
+    }
+
+    /// Reads up to 10,000 whole files in one call, each with what was seen of it.
+    pub async fn read_many(
+        &self,
+        files: Vec<(String, Option<Stat>)>,
+    ) -> Result<BoxStream<'static, Result<Part>>> {
+        let wanted =
+            |(path, seen): (String, Option<Stat>)| v1::Wanted { path, seen: seen.map(Into::into) };
+        let request = v1::ReadManyRequest {
+            workspace: self.name.clone(),
+            files: files.into_iter().map(wanted).collect(),
+        };
+        let steps = |part: v1::Part| {
+            let end = part
+                .last
+                .then(|| Part::End(part.failure.map_or(Ok(()), |failure| Err(failure.into()))));
+            let data = (!part.data.is_empty()).then_some(Part::Data(part.data));
+            [part.stat.map(|stat| Part::Start(stat.into())), data, end]
+                .into_iter()
+                .flatten()
+                .map(Ok)
+        };
+        let replies = messages(call!(self.client.data, FileServiceClient::read_many, request)?);
+        Ok(replies
+            .map_ok(move |reply| stream::iter(reply.parts.into_iter().flat_map(steps)))
+            .try_flatten()
+            .boxed())
+    }
+
+    /// Makes a directory, and with `parents` those above it; then it may also exist already.
+    pub async fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let request = v1::MkdirRequest {
+            workspace,
+            path,
+            mode: Some(mode),
+            parents,
+            request_id: request_id(),
+        };
+        call!(self.client.data, FileServiceClient::mkdir, request).map(drop)
+    }
+
+    /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
+    pub async fn remove(&self, path: &str, recursive: bool) -> Result<()> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let request = v1::DeleteRequest { workspace, path, recursive, request_id: request_id() };
+        call!(self.client.data, FileServiceClient::delete, request).map(drop)
+    }
+
+    /// As `rename(2)`, but it also moves files and trees between mounts.
+    pub async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let (workspace, from_path, to_path) = (self.name.clone(), from.to_owned(), to.to_owned());
+        let request = v1::RenameRequest { workspace, from_path, to_path, request_id: request_id() };
+        call!(self.client.data, FileServiceClient::rename, request).map(drop)
+    }
+
+    /// Makes a symbolic link at `path`.
+    pub async fn symlink(&self, target: &str, path: &str) -> Result<()> {
+        let (workspace, path, target) = (self.name.clone(), path.to_owned(), target.to_owned());
+        let request = v1::SymlinkRequest { workspace, path, target, request_id: request_id() };
+        call!(self.client.data, FileServiceClient::symlink, request).map(drop)
+    }
+
+    /// Gives a file a second name in the same mount.
+    pub async fn link(&self, existing: &str, path: &str) -> Result<()> {
+        let (workspace, from_path, to_path) =
+            (self.name.clone(), existing.to_owned(), path.to_owned());
+        let request = v1::LinkRequest { workspace, from_path, to_path, request_id: request_id() };
+        call!(self.client.data, FileServiceClient::link, request).map(drop)
+    }
+
+    /// Changes a file's mode, time or length.
+    pub async fn set_attributes(
+        &self,
+        path: &str,
+        follow: Follow,
+        attributes: Attributes,
+    ) -> Result<()> {
+        let request = v1::SetAttributesRequest {
+            workspace: self.name.clone(),
+            path: path.to_owned(),
+            no_follow: follow == Follow::No,
+            handle: String::new(),
+            mode: attributes.mode,
+            modify_time: attributes.modified.map(time::stamp),
+            size: attributes.size,
+            request_id: request_id(),
+        };
+        call!(self.client.data, FileServiceClient::set_attributes, request).map(drop)
+    }
+
+    /// Makes a URL that reads, or writes, one S3 or R2 object with no other credentials.
+    pub async fn presign(&self, path: &str, write: bool, lifetime: Duration) -> Result<String> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let request =
+            v1::PresignRequest { workspace, path, write, lifetime: Some(time::span(lifetime)) };
+        Ok(call!(self.client.data, FileServiceClient::presign, request)?.url)
+    }
+}

@@ -1,0 +1,126 @@
+//! Snapshots, forks, undo and archives.
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use mirage_proto::{
+    time,
+    v1::{self, history_service_client::HistoryServiceClient},
+};
+use mirage_types::{Result, SnapshotInfo, WorkspaceInfo};
+
+use crate::{
+    Chunks, Client, Workspace,
+    client::info,
+    link::{all_pages, call, failure, messages, request_id},
+};
+
+/// A list of paths that may be too long to give whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Paths {
+    /// The first 1,000.
+    pub first: Vec<String>,
+    /// How many there are.
+    pub count: u64,
+}
+
+impl Workspace {
+    /// Names the present state.
+    pub async fn snapshot(&self, name: &str) -> Result<()> {
+        let request = v1::CreateSnapshotRequest {
+            workspace: self.name.clone(),
+            name: name.to_owned(),
+            request_id: request_id(),
+        };
+        call!(self.client.data, HistoryServiceClient::create_snapshot, request).map(drop)
+    }
+
+    /// The snapshots, by name.
+    pub async fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
+        let describe = |it: v1::Snapshot| {
+            Ok(SnapshotInfo {
+                name: it.name,
+                created: time::instant(it.create_time)?.unwrap_or_default(),
+            })
+        };
+        all_pages(|page_token| async move {
+            let request =
+                v1::ListSnapshotsRequest { workspace: self.name.clone(), page_size: 0, page_token };
+            let page = call!(self.client.data, HistoryServiceClient::list_snapshots, request)?;
+            Ok((
+                page.snapshots.into_iter().map(describe).collect::<Result<_>>()?,
+                page.next_page_token,
+            ))
+        })
+        .await
+    }
+
+    /// Deletes a snapshot.
+    pub async fn delete_snapshot(&self, name: &str) -> Result<()> {
+        let request = v1::DeleteSnapshotRequest {
+            workspace: self.name.clone(),
+            name: name.to_owned(),
+            request_id: request_id(),
+        };
+        call!(self.client.data, HistoryServiceClient::delete_snapshot, request).map(drop)
+    }
+
+    /// Stages again exactly what a snapshot had staged.
+    pub async fn restore(&self, name: &str) -> Result<()> {
+        let request = v1::RestoreRequest {
+            workspace: self.name.clone(),
+            name: name.to_owned(),
+            request_id: request_id(),
+        };
+        call!(self.client.data, HistoryServiceClient::restore, request).map(drop)
+    }
+
+    /// Makes a workspace with the same mounts, policy, staged changes and sessions.
+    pub async fn fork(&self, name: Option<String>) -> Result<WorkspaceInfo> {
+        let request = v1::ForkRequest {
+            workspace: self.name.clone(),
+            name: name.unwrap_or_default(),
+            request_id: request_id(),
+        };
+        Ok(info(call!(self.client.data, HistoryServiceClient::fork, request)?.workspace))
+    }
+
+    /// Reverts the last script or call that changed files, and gives the paths that were put back.
+    pub async fn undo(&self) -> Result<Paths> {
+        let request = v1::UndoRequest { workspace: self.name.clone(), request_id: request_id() };
+        call!(self.client.data, HistoryServiceClient::undo, request)
+            .map(|reply| Paths { first: reply.paths, count: reply.count })
+    }
+
+    /// The mount table and the staged changes, without secrets, as a tar archive.
+    pub async fn export(&self) -> Result<Chunks> {
+        let replies = call!(
+            self.client.data,
+            HistoryServiceClient::export,
+            v1::ExportRequest { workspace: self.name.clone() }
+        )?;
+        Ok(messages(replies).map_ok(|reply| reply.data).boxed())
+    }
+}
+
+impl Client {
+    /// Makes a workspace from an archive, and gives the staged paths whose source has changed since.
+    pub async fn import(
+        &self,
+        name: Option<String>,
+        archive: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<(WorkspaceInfo, Paths)> {
+        let first = v1::ImportRequest { name: name.unwrap_or_default(), data: Bytes::new() };
+        let requests = stream::iter([first])
+            .chain(archive.map(|data| v1::ImportRequest { name: String::new(), data }))
+            .boxed();
+        let reply = HistoryServiceClient::new(self.data.clone())
+            .import(requests)
+            .await
+            .map_err(failure)?
+            .into_inner();
+        Ok((
+            info(reply.workspace),
+            Paths { first: reply.drifted_paths, count: reply.drifted_count },
+        ))
+    }
+}

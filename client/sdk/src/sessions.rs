@@ -1,0 +1,125 @@
+//! Shell sessions, and the calls with which a command plane frames a script.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use mirage_proto::{
+    EXEC_HEADER, Link, time,
+    v1::{self, session_service_client::SessionServiceClient},
+};
+use mirage_types::{Errno, Result, SessionInfo, WorkspaceInfo};
+use tonic::{
+    body::Body,
+    codegen::http::{HeaderValue, Request},
+};
+use tower::ServiceExt;
+
+use crate::{
+    Client, Workspace,
+    client::info,
+    link::{all_pages, call, request_id},
+};
+
+/// A session: one opaque value for each variable, function and setting.
+pub type SessionState = BTreeMap<String, Vec<u8>>;
+
+/// A script's unit of work, from [`Workspace::begin`] to [`Frame::end`].
+pub struct Frame {
+    /// The workspace as the script must use it: its calls are marked as the script's.
+    pub workspace: Workspace,
+    /// Its mounts and settings.
+    pub info: WorkspaceInfo,
+    /// The session as it was loaded.
+    pub session: SessionState,
+    owner: Workspace,
+    id: String,
+    version: i64,
+}
+
+impl Workspace {
+    /// Starts a script's unit of work, on a private branch if it is `isolated`.
+    pub async fn begin(
+        &self,
+        session: Option<String>,
+        isolated: bool,
+        timeout: Duration,
+    ) -> Result<Frame> {
+        let request = v1::BeginExecRequest {
+            workspace: self.name.clone(),
+            session: session.unwrap_or_default(),
+            isolated,
+            timeout: Some(time::span(timeout)),
+            request_id: request_id(),
+        };
+        let begun = call!(self.client.data, SessionServiceClient::begin_exec, request)?;
+        let (info, id) =
+            (info(begun.workspace), HeaderValue::from_str(&begun.exec_id).map_err(|_| Errno::Io)?);
+        let marked = self.client.data.clone().map_request(move |mut request: Request<Body>| {
+            request.headers_mut().insert(EXEC_HEADER, id.clone());
+            request
+        });
+        Ok(Frame {
+            workspace: Client::new(Link::new(marked), None).workspace(&info.id),
+            owner: self.client.workspace(&info.id),
+            info,
+            session: begun.state.into_iter().map(|(key, value)| (key, value.into())).collect(),
+            id: begun.exec_id,
+            version: begun.state_version,
+        })
+    }
+
+    /// The sessions, by name.
+    pub async fn sessions(&self) -> Result<Vec<SessionInfo>> {
+        let describe = |it: v1::Session| {
+            Ok(SessionInfo {
+                name: it.name,
+                size: it.size,
+                updated: time::instant(it.update_time)?.unwrap_or_default(),
+            })
+        };
+        all_pages(|page_token| async move {
+            let request =
+                v1::ListSessionsRequest { workspace: self.name.clone(), page_size: 0, page_token };
+            let page = call!(self.client.data, SessionServiceClient::list_sessions, request)?;
+            Ok((
+                page.sessions.into_iter().map(describe).collect::<Result<_>>()?,
+                page.next_page_token,
+            ))
+        })
+        .await
+    }
+
+    /// Deletes a session.
+    pub async fn delete_session(&self, name: &str) -> Result<()> {
+        let request = v1::DeleteSessionRequest {
+            workspace: self.name.clone(),
+            name: name.to_owned(),
+            request_id: request_id(),
+        };
+        call!(self.client.data, SessionServiceClient::delete_session, request).map(drop)
+    }
+}
+
+impl Frame {
+    /// Ends it: merges a private branch if `commit`, and saves how `session` differs from what was
+    /// loaded. Returns the keys that another script has given another value meanwhile.
+    pub async fn end(self, commit: bool, session: Option<SessionState>) -> Result<Vec<String>> {
+        let unset = |after: &SessionState| {
+            self.session.keys().filter(|key| !after.contains_key(*key)).cloned().collect()
+        };
+        let unset_state = session.as_ref().map(unset).unwrap_or_default();
+        let set = session
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| self.session.get(key) != Some(value));
+        let request = v1::EndExecRequest {
+            workspace: self.info.id,
+            exec_id: self.id,
+            commit,
+            set_state: set.map(|(key, value)| (key, value.into())).collect(),
+            unset_state,
+            state_version: self.version,
+            request_id: request_id(),
+        };
+        Ok(call!(self.owner.client.data, SessionServiceClient::end_exec, request)?.contested_state)
+    }
+}

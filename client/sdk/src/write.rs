@@ -1,0 +1,224 @@
+//! Writing files: whole, as a stream, or through a handle.
+
+use bytes::Bytes;
+use futures::stream;
+use jiff::Timestamp;
+use mirage_proto::{
+    MAX_CHUNK, time,
+    v1::{self, file_service_client::FileServiceClient, write_header},
+};
+use mirage_types::{Errno, Result, Stat};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Workspace,
+    files::stat,
+    link::{call, failure, request_id},
+};
+
+/// The file that a write is for.
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// The file at this path, which is made if need be.
+    Path(String),
+    /// The file that [`Workspace::open`] gave this handle for.
+    Handle(String),
+}
+
+/// Where the bytes of a write go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Position {
+    /// In place of the content.
+    #[default]
+    Replace,
+    /// At the end, as one piece.
+    Append,
+    /// Over the content, from this offset.
+    At(u64),
+}
+
+/// How a file is written.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    /// Where the bytes go.
+    pub position: Position,
+    /// Fail with `EEXIST` if anything has this name.
+    pub exclusive: bool,
+    /// Fail with `ESTALE` unless the file has this version.
+    pub expected_version: Option<String>,
+    /// The mode to give it.
+    pub mode: Option<u32>,
+    /// The bits that a new file lacks, if not `0o022`.
+    pub umask: Option<u32>,
+    /// The time of change to give it, if not now.
+    pub modified: Option<Timestamp>,
+    /// It is no step for undo. Only on a `memory` mount.
+    pub incidental: bool,
+}
+
+/// How a file is opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenOptions {
+    /// Empty it.
+    pub truncate: bool,
+    /// Fail with `EEXIST` if anything has this name.
+    pub exclusive: bool,
+    /// The bits that a new file lacks, if not `0o022`.
+    pub umask: Option<u32>,
+}
+
+/// A write under way. The file changes only at [`Upload::finish`], and not at all if this is dropped.
+pub struct Upload {
+    sender: mpsc::Sender<v1::WriteRequest>,
+    reply: AbortOnDropHandle<Result<Stat>>,
+    /// Why the server has ended the call, once that is known.
+    refusal: Option<mirage_types::Error>,
+}
+
+fn pieces(mut bytes: Bytes) -> impl Iterator<Item = v1::WriteRequest> {
+    std::iter::from_fn(move || {
+        let data = bytes.split_to(bytes.len().min(MAX_CHUNK));
+        (!data.is_empty()).then(|| v1::WriteRequest { data, ..v1::WriteRequest::default() })
+    })
+}
+
+impl Upload {
+    /// Sends the next bytes, waiting while the server is behind.
+    pub async fn send(&mut self, bytes: Bytes) -> Result<()> {
+        for piece in pieces(bytes) {
+            self.push(piece).await?;
+        }
+        Ok(())
+    }
+
+    async fn push(&mut self, message: v1::WriteRequest) -> Result<()> {
+        if self.refusal.is_none() {
+            tokio::select! {
+                Ok(()) = self.sender.send(message) => {}
+                early = &mut self.reply => self.refusal = Some(early.ok().and_then(Result::err).unwrap_or(Errno::Io.into())),
+            }
+        }
+        self.refusal.clone().map_or(Ok(()), Err)
+    }
+
+    /// Applies the write, and with `close` gives up its handle.
+    pub async fn finish(mut self, close: bool) -> Result<Stat> {
+        self.push(v1::WriteRequest { finish: true, close, ..v1::WriteRequest::default() }).await?;
+        drop(self.sender);
+        self.reply.await.map_err(|error| Errno::Io.because(error))?
+    }
+}
+
+impl Workspace {
+    fn header(&self, destination: Destination, options: WriteOptions) -> Option<v1::WriteHeader> {
+        let (path, handle) = match destination {
+            Destination::Path(path) => (path, String::new()),
+            Destination::Handle(handle) => (String::new(), handle),
+        };
+        Some(v1::WriteHeader {
+            workspace: self.name.clone(),
+            path,
+            handle,
+            position: match options.position {
+                Position::Replace => None,
+                Position::Append => Some(write_header::Position::Append(true)),
+                Position::At(offset) => Some(write_header::Position::Offset(offset)),
+            },
+            exclusive: options.exclusive,
+            expected_version: options.expected_version,
+            mode: options.mode,
+            umask: options.umask,
+            modify_time: options.modified.map(time::stamp),
+            request_id: request_id(),
+            incidental: options.incidental,
+        })
+    }
+
+    /// Writes bytes that are all at hand, and with `close` gives up the destination's handle.
+    pub async fn write(
+        &self,
+        destination: Destination,
+        mut bytes: Bytes,
+        options: WriteOptions,
+        close: bool,
+    ) -> Result<Stat> {
+        let data = bytes.split_off(bytes.len().saturating_sub(MAX_CHUNK));
+        let mut messages: Vec<_> = pieces(bytes)
+            .chain([v1::WriteRequest { header: None, data, finish: true, close }])
+            .collect();
+        if let Some(first) = messages.first_mut() {
+            first.header = self.header(destination, options);
+        }
+        Ok(stat(call!(self.client.data, FileServiceClient::write, stream::iter(messages))?.stat))
+    }
+
+    /// Starts a write whose bytes come bit by bit. It must be called within a Tokio runtime.
+    pub fn upload(&self, destination: Destination, options: WriteOptions) -> Upload {
+        let first = v1::WriteRequest {
+            header: self.header(destination, options),
+            ..v1::WriteRequest::default()
+        };
+        let ((sender, rest), mut files) =
+            (mpsc::channel(4), FileServiceClient::new(self.client.data.clone()));
+        let messages = futures::StreamExt::chain(stream::iter([first]), ReceiverStream::new(rest));
+        let reply = async move {
+            Ok(stat(files.write(messages).await.map_err(failure)?.into_inner().stat))
+        };
+        Upload { sender, reply: AbortOnDropHandle::new(tokio::spawn(reply)), refusal: None }
+    }
+
+    /// Copies one file's content inside the data plane. Of `options`, the mode, umask and time count.
+    pub async fn copy(&self, from: &str, to: &str, options: WriteOptions) -> Result<Stat> {
+        let request = v1::CopyRequest {
+            workspace: self.name.clone(),
+            from_path: from.to_owned(),
+            to_path: to.to_owned(),
+            mode: options.mode,
+            umask: options.umask,
+            modify_time: options.modified.map(time::stamp),
+            request_id: request_id(),
+        };
+        Ok(stat(call!(self.client.data, FileServiceClient::copy, request)?.stat))
+    }
+
+    /// Opens a file for writing, and makes it if need be. The handle follows it through renames, and
+    /// lasts five minutes from its last renewal.
+    pub async fn open(&self, path: &str, options: OpenOptions) -> Result<(String, Stat)> {
+        let (workspace, path, OpenOptions { truncate, exclusive, umask }) =
+            (self.name.clone(), path.to_owned(), options);
+        let request = v1::OpenRequest {
+            workspace,
+            path,
+            truncate,
+            exclusive,
+            umask,
+            request_id: request_id(),
+        };
+        call!(self.client.data, FileServiceClient::open, request)
+            .map(|reply| (reply.handle, stat(reply.stat)))
+    }
+
+    /// Extends a handle's lease.
+    pub async fn renew(&self, handle: &str) -> Result<()> {
+        let request = v1::RenewRequest { workspace: self.name.clone(), handle: handle.to_owned() };
+        call!(self.client.data, FileServiceClient::renew, request).map(drop)
+    }
+
+    /// Gives up a handle.
+    pub async fn close(&self, handle: &str) -> Result<()> {
+        let request = v1::CloseRequest { workspace: self.name.clone(), handle: handle.to_owned() };
+        call!(self.client.data, FileServiceClient::close, request).map(drop)
+    }
+
+    /// Makes every write so far survive power loss.
+    pub async fn flush(&self) -> Result<()> {
+        call!(
+            self.client.data,
+            FileServiceClient::flush,
+            v1::FlushRequest { workspace: self.name.clone() }
+        )
+        .map(drop)
+    }
+}

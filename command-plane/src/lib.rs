@@ -1,1 +1,13 @@
-//! Runs scripts by calling the data plane.
+//! The command plane: it runs scripts, and keeps nothing.
+//!
+//! Files and sessions are the data plane's, and are reached only through the SDK. The shell and the
+//! commands are blocking code on threads of their own; `files` bridges them to that async client.
+
+mod files;
+mod options;
+mod output;
+mod plane;
+mod service;
+
+pub use options::Options;
+pub use plane::CommandPlane;

@@ -1,0 +1,88 @@
+//! The data plane's streams as blocking sources and iterators.
+
+use std::sync::Arc;
+
+use futures::{TryStreamExt, stream::BoxStream};
+use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem};
+use mirage_sdk::{Chunks, Part};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use super::wait;
+
+type Stream<T> = BoxStream<'static, mirage_types::Result<T>>;
+
+fn next<T>(runtime: &Handle, stream: &mut Stream<T>) -> Result<Option<T>> {
+    Ok(wait(runtime, stream.try_next())??)
+}
+
+pub(super) fn source(runtime: Handle, mut chunks: Chunks, slot: Option<Slot>) -> Box<dyn Source> {
+    Box::new(move || {
+        let _open = &slot;
+        next(&runtime, &mut chunks)
+    })
+}
+
+pub(super) fn walk(runtime: Handle, batches: Stream<Vec<WalkItem>>) -> Walk {
+    let (mut batches, mut batch) = (Some(batches), Vec::new().into_iter());
+    Box::new(std::iter::from_fn(move || {
+        while batch.len() == 0 {
+            match next(&runtime, batches.as_mut()?).transpose()? {
+                Ok(items) => batch = items.into_iter(),
+                Err(error) => {
+                    batches = None;
+                    return Some(Err(error));
+                }
+            }
+        }
+        batch.next().map(Ok)
+    }))
+}
+
+/// The parts of many files, which their sources take turns at.
+struct Parts {
+    runtime: Handle,
+    stream: Stream<Part>,
+    /// The file whose end has not come yet.
+    current: Option<usize>,
+    /// Why the call failed. Every file that is left fails so.
+    failure: Option<mirage_runtime::Error>,
+}
+
+impl Parts {
+    fn next(&mut self) -> Result<Part> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let part =
+            next(&self.runtime, &mut self.stream).and_then(|part| part.ok_or(Errno::Io.into()));
+        if matches!(part, Ok(Part::End(_))) {
+            self.current = None;
+        }
+        part.inspect_err(|error| self.failure = Some(error.clone()))
+    }
+}
+
+pub(super) fn many(runtime: Handle, stream: Stream<Part>, count: usize) -> ReadMany {
+    let shared = Arc::new(Mutex::new(Parts { runtime, stream, current: None, failure: None }));
+    Box::new((0..count).map(move |index| {
+        let mut parts = shared.lock();
+        while parts.current.is_some() {
+            parts.next()?;
+        }
+        let stat = match parts.next()? {
+            Part::Start(stat) => stat,
+            Part::End(Err(error)) => return Err(error.into()),
+            _ => return Err(Errno::Io.into()),
+        };
+        parts.current = Some(index);
+        let shared = shared.clone();
+        let source = move || {
+            let mut parts = shared.lock();
+            match (parts.current == Some(index)).then(|| parts.next()).transpose()? {
+                Some(Part::Data(bytes)) => Ok(Some(bytes)),
+                Some(Part::End(Err(error))) => Err(error.into()),
+                _ => Ok(None),
+            }
+        };
+        Ok(Opened { stat, source: Box::new(source) })
+    }))
+}

@@ -1,0 +1,188 @@
+//! [`FileSystem`], by calls to the data plane.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use mirage_runtime::{
+    Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result, Sink, Slot,
+    SyncReport, Walk, Wanted, WorkspaceInfo,
+};
+use mirage_sdk::{Destination, Frame, OpenOptions, Position, Workspace, WriteOptions};
+use mirage_types::{Attributes, Change, Entry, Follow, Range, Resolution, Stat};
+use tokio::runtime::Handle;
+
+use super::{
+    descriptors::{Descriptors, Whole},
+    outgoing::Outgoing,
+    reading,
+};
+
+/// Blocks on `future`, unless the part of the script that runs on this thread is stopped first.
+pub(crate) fn wait<T>(runtime: &Handle, future: impl Future<Output = T>) -> Result<T> {
+    // A call in the same process is one large future, and a script's stack may be nearly used up.
+    let future = Box::pin(future);
+    match Budget::current() {
+        Some(budget) => Ok(budget.block_on(future)?),
+        None => Ok(runtime.block_on(future)),
+    }
+}
+
+fn slot() -> Result<Option<Slot>> {
+    Ok(Budget::current().map(|budget| budget.open_file()).transpose()?)
+}
+
+/// One script's workspace.
+pub(crate) struct Remote {
+    workspace: Workspace,
+    info: WorkspaceInfo,
+    runtime: Handle,
+    descriptors: Arc<Descriptors>,
+}
+
+impl Remote {
+    pub(crate) fn new(frame: &Frame) -> Self {
+        let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = frame.info.clone();
+        let (info, runtime) = (WorkspaceInfo { mounts, allowed_hosts, quota }, Handle::current());
+        Self { workspace: frame.workspace.clone(), info, runtime, descriptors: Arc::default() }
+    }
+
+    /// Commits what the script has written, and gives the failures that it was not told of.
+    pub(crate) async fn close_all(&self) -> Vec<mirage_types::Error> {
+        self.descriptors.finish().await
+    }
+
+    /// Makes a call that sees all that the script has written.
+    fn call<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
+        self.descriptors.flush(&self.runtime);
+        Ok(wait(&self.runtime, call)??)
+    }
+}
+
+impl FileSystem for Remote {
+    fn info(&self) -> &WorkspaceInfo {
+        &self.info
+    }
+
+    fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
+        self.call(self.workspace.stat(path, follow))
+    }
+
+    fn list(&self, path: &str) -> Result<Vec<Entry>> {
+        let entry = |item: Result<mirage_types::WalkItem>| {
+            item.and_then(|item| Ok(Entry { stat: item.stat?, path: item.path }))
+        };
+        let mut entries = self.walk(path, Some(1))?.map(entry).collect::<Result<Vec<_>>>()?;
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(entries)
+    }
+
+    fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
+        Ok(reading::walk(self.runtime.clone(), self.call(self.workspace.walk(path, max_depth))?))
+    }
+
+    fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
+        let (slot, (stat, chunks)) =
+            (slot()?, self.call(self.workspace.read(&file.path, range, file.seen))?);
+        Ok(Opened { stat, source: reading::source(self.runtime.clone(), chunks, slot) })
+    }
+
+    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
+        let (count, files) =
+            (files.len(), files.into_iter().map(|file| (file.path, file.seen)).collect());
+        Ok(reading::many(self.runtime.clone(), self.call(self.workspace.read_many(files))?, count))
+    }
+
+    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {
+        let options = OpenOptions {
+            truncate: mode == OpenMode::Truncate,
+            exclusive: mode == OpenMode::Exclusive,
+            umask: Some(umask),
+        };
+        let position = match mode {
+            OpenMode::Truncate | OpenMode::Exclusive => Position::At(0),
+            OpenMode::Append => Position::Append,
+            OpenMode::At(offset) => Position::At(offset),
+        };
+        let slot = slot()?;
+        self.call(async {
+            let (handle, stat) = self.workspace.open(path, options).await?;
+            let sink = self.descriptors.add(&self.workspace, handle, stat.id, position, slot);
+            Ok((stat, sink))
+        })
+    }
+
+    fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
+        let CreateOptions { mode, modified, exclusive, made_from: expected_version } = options;
+        let options = WriteOptions {
+            mode,
+            modified,
+            exclusive,
+            expected_version,
+            umask: Some(umask),
+            ..WriteOptions::default()
+        };
+        let outgoing =
+            Outgoing::new(self.workspace.clone(), Destination::Path(path.to_owned()), options)
+                .into();
+        Ok(Box::new(Whole {
+            outgoing,
+            descriptors: self.descriptors.clone(),
+            runtime: self.runtime.clone(),
+            _slot: slot()?,
+        }))
+    }
+
+    fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()> {
+        self.call(self.workspace.mkdir(path, mode, parents))
+    }
+
+    fn remove(&self, path: &str, recursive: bool) -> Result<()> {
+        self.call(self.workspace.remove(path, recursive))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.call(self.workspace.rename(from, to))
+    }
+
+    fn copy(
+        &self,
+        from: &str,
+        to: &str,
+        CopyOptions { mode, modified }: CopyOptions,
+        umask: u32,
+    ) -> Result<()> {
+        let options =
+            WriteOptions { mode, modified, umask: Some(umask), ..WriteOptions::default() };
+        self.call(self.workspace.copy(from, to, options)).map(drop)
+    }
+
+    fn symlink(&self, target: &str, path: &str) -> Result<()> {
+        self.call(self.workspace.symlink(target, path))
+    }
+
+    fn link(&self, existing: &str, path: &str) -> Result<()> {
+        self.call(self.workspace.link(existing, path))
+    }
+
+    fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()> {
+        self.call(self.workspace.set_attributes(path, follow, attributes))
+    }
+
+    fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {
+        self.call(self.workspace.status(paths))
+    }
+
+    fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
+        self.call(async {
+            let (mut steps, mut report) =
+                (self.workspace.sync(paths, resolution).await?, SyncReport::default());
+            while let Some(progress) = steps.try_next().await? {
+                report.problems.extend(
+                    progress.results.into_iter().filter(|result| result.problem().is_some()),
+                );
+                report.warnings.extend(progress.warnings);
+            }
+            Ok(report)
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Running one script, from the opening call to the data plane to the closing one.
+
+use std::sync::Arc;
+
+use futures::TryStreamExt;
+use mirage_proto::{given, time, v1};
+use mirage_runtime::{Budget, Descriptors, Files, Limit, Reader, Stop, Writer};
+use mirage_sdk::{Client, Frame, Link};
+use mirage_shell::{Invocation, Outcome};
+use mirage_types::{Errno, Result};
+use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Options, files::Remote};
+
+/// A command plane. It needs Tokio's multi-threaded runtime, and its process must allocate through
+/// [`mirage_runtime::Metered`] for the limits on memory to hold. Clones are the same plane.
+#[derive(Clone)]
+pub struct CommandPlane {
+    pub(crate) data: Client,
+    pub(crate) options: Arc<Options>,
+    scripts: TaskTracker,
+}
+
+/// A script's standard streams.
+pub(crate) struct Streams {
+    pub(crate) stdin: Reader,
+    pub(crate) stdout: Writer,
+    pub(crate) stderr: Writer,
+}
+
+impl CommandPlane {
+    /// A command plane that calls the data plane at the end of `data`.
+    pub fn new(data: Link, options: Options) -> Self {
+        mirage_runtime::set_process_memory(options.max_total_memory);
+        Self {
+            data: Client::new(data, None),
+            options: Arc::new(options),
+            scripts: TaskTracker::new(),
+        }
+    }
+
+    /// Waits until every script has ended, those whose callers have left included.
+    pub async fn drain(&self) {
+        self.scripts.close();
+        self.scripts.wait().await;
+    }
+
+    /// Runs a script to its exit code. It is a task of its own, so that it is closed properly even
+    /// when its caller leaves, which `left` tells.
+    pub(crate) fn start(
+        &self,
+        request: v1::ExecRequest,
+        streams: Streams,
+        left: CancellationToken,
+    ) -> JoinHandle<Result<u8>> {
+        let plane = self.clone();
+        self.scripts.spawn(async move { plane.run(request, streams, left).await })
+    }
+
+    async fn run(
+        &self,
+        request: v1::ExecRequest,
+        streams: Streams,
+        left: CancellationToken,
+    ) -> Result<u8> {
+        let limits = self.options.limits(time::duration(request.timeout)?);
+        let budget =
+            Budget::new(limits, Handle::current()).map_err(|why| Errno::Again.because(why))?;
+        let (session, dry_run) = (given(request.session.clone()), request.dry_run);
+        let (keeps_session, isolated) = (session.is_some(), request.atomic || dry_run);
+        tracing::info!(workspace = request.workspace, session, agent = request.agent_id, "exec");
+        let frame = self
+            .data
+            .workspace(&request.workspace)
+            .begin(session, isolated, budget.limits().timeout)
+            .await?;
+        let (stdout, stderr) = (streams.stdout.clone(), streams.stderr.clone());
+        let files = Arc::new(Remote::new(&frame));
+        let ran = interpret(request, &frame, &files, streams, &budget, &left).await;
+        let mut notes: Vec<String> =
+            files.close_all().await.iter().map(|error| format!("write error: {error}")).collect();
+        let size = |outcome: &Outcome| {
+            outcome.session.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum::<u64>()
+        };
+        let too_large = Stop::Limit(Limit::Session, self.options.max_session);
+        let (mut status, session) = match ran {
+            Some(Ok(outcome)) if !keeps_session => (outcome.status, None),
+            Some(Ok(outcome)) if size(&outcome) <= self.options.max_session => {
+                (outcome.status, Some(outcome.session))
+            }
+            Some(stopped) => {
+                let why = stopped.err().unwrap_or(too_large);
+                notes.push(why.to_string());
+                (why.status(), None)
+            }
+            None => {
+                notes.push("internal error".to_owned());
+                (1, None)
+            }
+        };
+        if dry_run && let Err(error) = print_diff(&frame, &stdout).await {
+            notes.push(format!("no diff: {error}"));
+        }
+        status = status.max(u8::from(!notes.is_empty()));
+        match frame.end(status == 0 && !dry_run, session).await {
+            Ok(contested) if contested.is_empty() => {}
+            Ok(contested) => notes.push(format!(
+                "not saved to the session, as another call set it first: {}",
+                contested.join(", ")
+            )),
+            Err(error) => {
+                notes.push(error.to_string());
+                status = status.max(1);
+            }
+        }
+        for note in notes {
+            // If the caller has left, there is nobody to tell.
+            let _ = tokio::task::block_in_place(|| stderr.write(format!("mirage: {note}\n")));
+        }
+        Ok(status)
+    }
+}
+
+/// Runs the shell on a thread of its own. `None` is a panic.
+async fn interpret(
+    request: v1::ExecRequest,
+    frame: &Frame,
+    files: &Arc<Remote>,
+    streams: Streams,
+    budget: &Budget,
+    left: &CancellationToken,
+) -> Option<Result<Outcome, Stop>> {
+    let invocation = Invocation {
+        script: match request.source {
+            Some(v1::exec_request::Source::Script(text)) => text.into(),
+            Some(v1::exec_request::Source::ScriptBytes(bytes)) => bytes.into(),
+            None => Vec::new(),
+        },
+        files: Files::new(
+            files.clone(),
+            Descriptors::standard(streams.stdin, streams.stdout, streams.stderr),
+        ),
+        budget: budget.clone(),
+        commands: mirage_commands::registry(),
+        session: frame.session.clone(),
+        cwd: given(request.cwd),
+        environment: request
+            .environment
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
+        args: request.args.into_iter().map(Into::into).collect(),
+    };
+    let (sender, mut outcome) = oneshot::channel();
+    let work = move || {
+        // The receiver is kept until this is sent.
+        let _ = sender.send(mirage_shell::run(invocation));
+        Ok(())
+    };
+    if let Err(why) = budget.spawn(work) {
+        return Some(Err(why));
+    }
+    let ended = left.run_until_cancelled(&mut outcome).await;
+    // Whatever the script has left running stops with it.
+    budget.stop(Stop::Cancelled);
+    match ended {
+        Some(ended) => ended.ok(),
+        None => outcome.await.ok().map(|_| Err(Stop::Cancelled)),
+    }
+}
+
+async fn print_diff(frame: &Frame, stdout: &Writer) -> mirage_runtime::Result<()> {
+    let mut pieces = frame.workspace.diff(Vec::new()).await?;
+    while let Some(piece) = pieces.try_next().await? {
+        tokio::task::block_in_place(|| stdout.write(piece.patch))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,211 @@
+//! `ExecService`.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream::BoxStream};
+use mirage_proto::{
+    MAX_MESSAGE, to_status,
+    v1::{
+        self,
+        exec_service_server::{ExecService, ExecServiceServer},
+        stream_exec_request::Event as Received,
+        stream_exec_response::Event,
+    },
+};
+use mirage_runtime::{Cost, Error, Kind, Reader, Stat, Stop, Writer};
+use mirage_transport::Services;
+use mirage_types::Errno;
+use tokio::{runtime::Handle, sync::mpsc, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{
+    CommandPlane,
+    files::wait,
+    output::{Bounded, MAX_BUDGET},
+    plane::Streams,
+};
+
+/// A streaming caller may be this many pieces of this size behind the script.
+const BACKLOG: usize = 16;
+const PIECE: usize = 128 << 10;
+
+impl CommandPlane {
+    /// Adds the command plane's service to a set.
+    pub fn add_to(&self, services: Services) -> Services {
+        services.with(ExecServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
+    }
+}
+
+async fn exit_code(script: JoinHandle<mirage_types::Result<u8>>) -> Result<i32, Status> {
+    script
+        .await
+        .unwrap_or_else(|error| Err(Errno::Io.because(error)))
+        .map(i32::from)
+        .map_err(to_status)
+}
+
+/// An output that goes to the caller as events.
+fn streamed(events: mpsc::Sender<Event>, event: fn(Bytes) -> Event) -> Writer {
+    let runtime = Handle::current();
+    let write = move |mut bytes: Bytes| {
+        while !bytes.is_empty() {
+            let place = match events.try_reserve() {
+                Ok(place) => place,
+                Err(_) => wait(&runtime, events.reserve())?
+                    .map_err(|_| Error::Write(Errno::BrokenPipe.into()))?,
+            };
+            place.send(event(bytes.split_to(bytes.len().min(PIECE))));
+        }
+        Ok(())
+    };
+    Writer::new(Box::new(write), Stat::of(Kind::Pipe))
+}
+
+/// The input that the caller streams, after `first`.
+fn received(
+    first: Bytes,
+    mut requests: Streaming<v1::StreamExecRequest>,
+    events: mpsc::Sender<Event>,
+    left: CancellationToken,
+) -> Reader {
+    let (runtime, mut first, mut events) = (Handle::current(), Some(first), Some(events));
+    let next = move || {
+        if let Some(first) = first.take().filter(|first| !first.is_empty()) {
+            return Ok(Some(first));
+        }
+        wait(&runtime, async {
+            if let Some(sender) = &events {
+                // If the caller has left, the next message says so.
+                let _ = sender.send(Event::WantsStdin(true)).await;
+                events = None;
+            }
+            loop {
+                match requests.message().await.map(|request| request.map(|request| request.event)) {
+                    Ok(Some(Some(Received::Stdin(bytes)))) if !bytes.is_empty() => {
+                        return Ok(Some(bytes));
+                    }
+                    Ok(Some(Some(Received::StdinLost(_)))) | Err(_) => {
+                        left.cancel();
+                        return Err(Stop::Cancelled.into());
+                    }
+                    Ok(Some(_)) => {}
+                    Ok(None) => return Ok(None),
+                }
+            }
+        })?
+    };
+    Reader::new(Box::new(next), Stat::of(Kind::Pipe))
+}
+
+#[tonic::async_trait]
+impl ExecService for CommandPlane {
+    type StreamExecStream = BoxStream<'static, Result<v1::StreamExecResponse, Status>>;
+
+    async fn exec(
+        &self,
+        request: Request<v1::ExecRequest>,
+    ) -> Result<Response<v1::ExecResponse>, Status> {
+        let (mut request, id) = (request.into_inner(), uuid::Uuid::new_v4().as_fields().0);
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
+            let (workspace, budget) = (
+                self.data.workspace(&request.workspace),
+                request.output_budget.unwrap_or(MAX_BUDGET),
+            );
+            Arc::new(Bounded::new(
+                workspace,
+                format!("/tmp/{name}-{id:08x}"),
+                budget,
+                self.options.max_output,
+            ))
+        });
+        let writer = |output: &Arc<Bounded>| {
+            let (output, runtime) = (output.clone(), Handle::current());
+            Writer::new(
+                Box::new(move |bytes| runtime.block_on(output.write(bytes))),
+                Stat::of(Kind::Pipe),
+            )
+        };
+        let stdin = Reader::from_bytes(std::mem::take(&mut request.stdin));
+        let left = CancellationToken::new();
+        let _leaving = left.clone().drop_guard();
+        let script = self.start(
+            request,
+            Streams { stdin, stdout: writer(&stdout), stderr: writer(&stderr) },
+            left,
+        );
+        let exit_code = exit_code(script).await?;
+        let ((stdout, stdout_path), (stderr, stderr_path)) =
+            tokio::join!(stdout.finish(), stderr.finish());
+        Ok(Response::new(v1::ExecResponse { stdout, stderr, exit_code, stdout_path, stderr_path }))
+    }
+
+    async fn stream_exec(
+        &self,
+        request: Request<Streaming<v1::StreamExecRequest>>,
+    ) -> Result<Response<Self::StreamExecStream>, Status> {
+        let mut requests = request.into_inner();
+        let Some(Received::Start(mut request)) =
+            requests.message().await?.and_then(|first| first.event)
+        else {
+            return Err(to_status(Errno::Invalid.because("the first message must be `start`")));
+        };
+        let ((sender, mut events), left) = (mpsc::channel(BACKLOG), CancellationToken::new());
+        let streams = Streams {
+            stdin: received(
+                std::mem::take(&mut request.stdin),
+                requests,
+                sender.clone(),
+                left.clone(),
+            ),
+            stdout: streamed(sender.clone(), Event::Stdout),
+            stderr: streamed(sender, Event::Stderr),
+        };
+        let leaving = left.clone().drop_guard();
+        let script = exit_code(self.start(request, streams, left));
+        let replies = async_stream::stream! {
+            let (_leaving, mut script) = (leaving, std::pin::pin!(script));
+            let ended = loop {
+                tokio::select! {
+                    biased;
+                    Some(event) = events.recv() => yield Ok(event),
+                    ended = &mut script => break ended,
+                }
+            };
+            while let Ok(event) = events.try_recv() {
+                yield Ok(event);
+            }
+            yield ended.map(Event::ExitCode);
+        };
+        Ok(Response::new(
+            replies
+                .map(|event| event.map(|event| v1::StreamExecResponse { event: Some(event) }))
+                .boxed(),
+        ))
+    }
+
+    async fn list_commands(
+        &self,
+        _: Request<v1::ListCommandsRequest>,
+    ) -> Result<Response<v1::ListCommandsResponse>, Status> {
+        let builtins =
+            mirage_shell::builtins().map(|name| (name, ("A builtin of the shell.", Cost::Cheap)));
+        let commands = mirage_commands::registry()
+            .iter()
+            .map(|command| (command.name, (command.summary, command.cost)));
+        let describe = |(name, (summary, cost)): (&str, (&str, Cost))| {
+            let cost = match cost {
+                Cost::Cheap => v1::Cost::Cheap,
+                Cost::Partial => v1::Cost::Partial,
+                Cost::Expensive => v1::Cost::Expensive,
+                Cost::Network => v1::Cost::Network,
+            };
+            v1::Command { name: name.to_owned(), summary: summary.to_owned(), cost: cost.into() }
+        };
+        let by_name: std::collections::BTreeMap<_, _> = builtins.chain(commands).collect();
+        Ok(Response::new(v1::ListCommandsResponse {
+            commands: by_name.into_iter().map(describe).collect(),
+        }))
+    }
+}

@@ -1,0 +1,156 @@
+//! The table of commands, and those that are one call.
+
+use mirage_sdk::{Printable, Result, Workspace, WorkspaceInfo, path};
+
+use super::{archive, diff, script, shell, sync};
+use crate::{
+    describe,
+    flags::{Command, Named, Scope, SessionCommand, Settings, SnapshotCommand, WorkspaceCommand},
+    home::Home,
+    planes::{self, Place, Planes},
+    print,
+};
+
+/// Runs a command, and gives its exit code.
+pub(crate) async fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Run { mounts, settings, script } => script::run(&mounts, settings, script).await,
+        Command::Serve(server) => planes::serve(*server).await.map(|()| 0),
+        Command::Quit => Home::open()?.stop_server().map(|()| 0),
+        Command::Mount { mounts, name, settings } => {
+            mount(&mounts, name, settings).await.map(|()| 0)
+        }
+        other => call(&Planes::lasting()?, other).await,
+    }
+}
+
+async fn mount(mounts: &[String], name: Option<String>, settings: Settings) -> Result<()> {
+    // A mistake in the description is found before a server is started for it.
+    let spec = describe::workspace(
+        mounts,
+        name,
+        settings,
+        describe::variable(&["MIRAGE_DATA_URL"]).is_none(),
+    )?;
+    let planes = Planes::lasting()?;
+    let has_bucket = spec
+        .mounts
+        .iter()
+        .any(|mount| mount.source.starts_with("s3:") || mount.source.starts_with("r2:"));
+    if has_bucket && matches!(&planes.place, Place::PerUser(home) if !home.shares_credentials()) {
+        print::warn(
+            "the server was started with other AWS credentials, and uses those until `mirage quit`",
+        );
+    }
+    print::line(planes.client.create_workspace(spec).await?.id)
+}
+
+async fn call(planes: &Planes, command: Command) -> Result<u8> {
+    let open = |named: Named| planes.client.workspace(named.workspace);
+    let scoped = |scope: Scope| -> (Workspace, Vec<String>) {
+        (open(scope.within), scope.paths.iter().map(|given| path::join("/", given)).collect())
+    };
+    match command {
+        Command::Exec { session, script } => {
+            return script::exec(&planes.client, session, script).await;
+        }
+        Command::Shell(session) => return shell::interact(&planes.client, session).await,
+        Command::Sync { scope, resolution, format } => {
+            let (workspace, paths) = scoped(scope);
+            return sync::command(&workspace, paths, resolution.chosen(), format).await;
+        }
+        Command::Status { scope, format } => {
+            let (workspace, paths) = scoped(scope);
+            print::list(&workspace.status(paths).await?, format, ToString::to_string)?;
+        }
+        Command::Diff { scope, stat, format } => {
+            let (workspace, paths) = scoped(scope);
+            diff::show(workspace.diff(paths).await?, stat, format).await?;
+        }
+        Command::Reset(scope) => {
+            let (workspace, paths) = scoped(scope);
+            print::line(format_args!(
+                "dropped {}",
+                print::count(workspace.reset(paths).await?, "change")
+            ))?;
+        }
+        Command::Refresh(scope) => {
+            let (workspace, paths) = scoped(scope);
+            workspace.refresh(paths).await?;
+        }
+        Command::Snapshot { command: None, workspace, name } => {
+            planes
+                .client
+                .workspace(workspace.unwrap_or_default())
+                .snapshot(&name.unwrap_or_default())
+                .await?;
+        }
+        Command::Snapshot { command: Some(command), .. } => match command {
+            SnapshotCommand::Ls(it) => {
+                print::list(&open(it.within).snapshots().await?, it.format, |it| {
+                    format!("{:.0}  {}", it.created, it.name)
+                })?;
+            }
+            SnapshotCommand::Rm(it) => open(it.within).delete_snapshot(&it.name).await?,
+            SnapshotCommand::Export { of, file } => archive::export(&open(of), &file).await?,
+            SnapshotCommand::Import { file, name } => {
+                archive::import(&planes.client, &file, name).await?
+            }
+        },
+        Command::Restore(it) => open(it.within).restore(&it.name).await?,
+        Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,
+        Command::Undo(named) => {
+            let paths = open(named).undo().await?;
+            paths
+                .first
+                .iter()
+                .try_for_each(|path| print::line(format_args!("reverted {}", Printable(path))))?;
+            if paths.count > paths.first.len() as u64 {
+                print::line(format_args!("and {} more", paths.count - paths.first.len() as u64))?;
+            }
+        }
+        Command::Kill { target, discard } => open(target).destroy(discard).await?,
+        Command::Presign { within, path, write, expires } => {
+            print::line(
+                open(within)
+                    .presign(&path, write, expires)
+                    .await
+                    .map_err(|error| error.about(&path))?,
+            )?;
+        }
+        Command::Workspace(WorkspaceCommand::Ls(format)) => {
+            let mut all = planes.client.workspaces().await?;
+            all.sort_by_key(|info| info.created);
+            print::list(&all, format, summary)?;
+        }
+        Command::Session(SessionCommand::Ls(it)) => {
+            print::list(&open(it.within).sessions().await?, it.format, |it| {
+                format!("{:.0} {:>8}  {}", it.updated, it.size, it.name)
+            })?;
+        }
+        Command::Session(SessionCommand::Rm(it)) => {
+            open(it.within).delete_session(&it.name).await?
+        }
+        Command::Gc => print::line(format_args!(
+            "freed {}",
+            print::count(planes.client.collect().await?, "byte")
+        ))?,
+        Command::Run { .. } | Command::Serve(_) | Command::Quit | Command::Mount { .. } => {}
+    }
+    Ok(0)
+}
+
+/// A workspace's line in a listing.
+pub(super) fn summary(info: &WorkspaceInfo) -> String {
+    let shown =
+        info.mounts.iter().filter(|mount| mount.prefix != "/tmp" || mount.source != "memory");
+    let mounts: Vec<_> =
+        shown.map(|mount| format!("{}@{}:{}", mount.source, mount.mode, mount.prefix)).collect();
+    format!(
+        "{}  {:<16} {:<9}  {}",
+        info.id,
+        info.name.as_deref().unwrap_or("-"),
+        info.sync_policy,
+        Printable(&mounts.join(" "))
+    )
+}

@@ -1,0 +1,150 @@
+//! `run` and `exec`: a script with this process's input, output and exit code.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    os::{fd::AsFd, unix::ffi::OsStringExt},
+};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt};
+use mirage_sdk::{Client, Errno, Error, Event, Resolution, Result, Script, Workspace};
+use mirage_transport::shutdown_signal;
+use tokio_util::io::ReaderStream;
+
+use super::sync;
+use crate::{
+    describe,
+    flags::{ScriptFlags, Session, Settings},
+    planes::{Place, Planes},
+    print,
+};
+
+/// How a script ended.
+pub(super) enum End {
+    /// By itself or at a limit, with this exit code.
+    Exited(u8),
+    /// By a signal to this process, or because nobody reads its output. This is the exit code for that.
+    CutOff(u8),
+}
+
+impl End {
+    pub(super) fn status(&self) -> u8 {
+        let (Self::Exited(status) | Self::CutOff(status)) = self;
+        *status
+    }
+}
+
+fn script(flags: ScriptFlags) -> Script {
+    Script {
+        cwd: flags.cwd,
+        environment: flags.env.into_iter().collect(),
+        args: flags.args.into_iter().map(|arg| arg.into_vec().into()).collect(),
+        timeout: flags.timeout,
+        atomic: flags.atomic,
+        dry_run: flags.dry_run,
+        ..Script::new(flags.script.into_vec())
+    }
+}
+
+/// The bytes of a reader. A failure ends them, and is reported.
+pub(super) fn chunks(
+    name: String,
+    reader: impl tokio::io::AsyncRead + Send + 'static,
+) -> impl Stream<Item = Bytes> + Send {
+    ReaderStream::with_capacity(reader, 256 << 10).filter_map(move |chunk| {
+        std::future::ready(chunk.map_err(|error| print::warn(Error::from(error).about(&name))).ok())
+    })
+}
+
+fn stdin() -> impl Stream<Item = Bytes> + Send {
+    chunks("standard input".to_owned(), tokio::io::stdin())
+}
+
+/// Runs a script, and passes its output on.
+pub(super) async fn relay(
+    workspace: &Workspace,
+    script: Script,
+    stdin: impl Stream<Item = Bytes> + Send + 'static,
+) -> Result<End> {
+    let signal = shutdown_signal()?;
+    // Rust's own standard output would search each chunk for its last line.
+    let (mut stdout, runtime) =
+        (File::from(io::stdout().as_fd().try_clone_to_owned()?), tokio::runtime::Handle::current());
+    let (events, hang_up) = futures::stream::abortable(workspace.stream_exec(script, stdin).await?);
+    // On a thread of its own, since a write may block and a signal must still be heard.
+    let pump = tokio::task::spawn_blocking(move || {
+        let mut events =
+            events.ready_chunks(256).map(|events| events.into_iter().collect::<Result<Vec<_>>>());
+        let mut pending = Vec::new();
+        while let Some(events) = runtime.block_on(events.try_next())? {
+            for event in events {
+                if !matches!(&event, Event::Stdout(bytes) if bytes.len() < 4096) {
+                    stdout.write_all(&std::mem::take(&mut pending))?;
+                }
+                match event {
+                    Event::Stdout(bytes) if bytes.len() < 4096 => pending.extend(bytes),
+                    Event::Stdout(bytes) => stdout.write_all(&bytes)?,
+                    // As in bash, a closed standard error stops nothing.
+                    Event::Stderr(bytes) => drop(io::stderr().write_all(&bytes)),
+                    Event::Exit(status) => return Ok(status),
+                }
+            }
+            stdout.write_all(&std::mem::take(&mut pending))?;
+        }
+        Err(Error::from(Errno::Cancelled))
+    });
+    tokio::select! {
+        ended = pump => match ended.map_err(|error| Errno::Io.because(error))? {
+            Err(error) if error.errno() == Errno::BrokenPipe => Ok(End::CutOff(print::BROKEN_PIPE)),
+            ended => ended.map(End::Exited),
+        },
+        number = signal => {
+            hang_up.abort();
+            Ok(End::CutOff(128 + number))
+        }
+    }
+}
+
+pub(super) async fn exec(client: &Client, session: Session, flags: ScriptFlags) -> Result<u8> {
+    let script =
+        Script { session: Some(session.session), agent_id: session.agent_id, ..script(flags) };
+    Ok(relay(&client.workspace(session.within.workspace), script, stdin()).await?.status())
+}
+
+pub(super) async fn run(mounts: &[String], settings: Settings, flags: ScriptFlags) -> Result<u8> {
+    let planes = Planes::throwaway()?;
+    let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
+    let workspace = planes.client.workspace(
+        planes.client.create_workspace(mirage_sdk::WorkspaceSpec { name: None, ..spec }).await?.id,
+    );
+    let ended = relay(&workspace, script(flags), stdin()).await;
+    let mut status = ended.as_ref().map_or(1, End::status);
+    // The usual script changes nothing, and then this is all there is to do.
+    let discard = async || match workspace.destroy(false).await {
+        Err(error) if error.errno() == Errno::Busy => Ok(false),
+        destroyed => destroyed.map(|()| true),
+    };
+    match ended {
+        Ok(End::Exited(_)) if discard().await? => return Ok(status),
+        Ok(End::Exited(_)) => tokio::select! {
+            synced = sync::publish(&workspace, Vec::new(), Resolution::Report) => drop(synced.map_err(print::warn)),
+            number = shutdown_signal()? => status = 128 + number,
+        },
+        // What an interrupted script has written may be half of its work, so it is not published.
+        Ok(End::CutOff(_)) => {}
+        Err(error) => print::warn(error),
+    }
+    if let Place::Embedded(plane) = &planes.place {
+        // A script that is blocked on our output cannot end, and has nothing to lose by not ending.
+        tokio::time::timeout(std::time::Duration::from_secs(2), plane.drain()).await.ok();
+    }
+    if discard().await.unwrap_or(false) {
+        return Ok(status);
+    }
+    let id = workspace.name();
+    print::warn(format_args!(
+        "the unpublished changes are kept in workspace {id} (see `mirage status {id}`)"
+    ));
+    Ok(status.max(1))
+}

@@ -1,0 +1,123 @@
+//! `shell`: each line that the user types is a script in one session.
+
+use std::{fs::File, io::IsTerminal, os::unix::fs::OpenOptionsExt};
+
+use futures::stream;
+use mirage_sdk::{Client, Errno, Printable, Result, Script, Workspace};
+use rustix::fs::OFlags;
+use rustyline::{CompletionType, Config, Editor, error::ReadlineError, history::FileHistory};
+use tokio::net::unix::pipe::Receiver;
+
+use super::{
+    completion::Completion,
+    script::{End, chunks, relay},
+};
+use crate::{flags::Session, home::Home, print};
+
+/// The session's directory.
+async fn directory(workspace: &Workspace, blank: &Script) -> Result<String> {
+    let output =
+        workspace.exec(Script { text: "builtin pwd".into(), ..blank.clone() }, "", None).await?;
+    Ok(String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or("/").to_owned())
+}
+
+/// The terminal, for a script that reads it. Unlike a read of standard input, a read of this can be
+/// given up, so that it does not take the user's next line.
+fn terminal() -> Result<Receiver> {
+    let terminal = File::options()
+        .read(true)
+        .custom_flags(OFlags::NONBLOCK.bits().cast_signed())
+        .open("/dev/tty")?;
+    Ok(Receiver::from_file_unchecked(terminal)?)
+}
+
+/// The exit code that a line asks for, if it is just `exit`.
+fn exit(line: &str, last: u8) -> Option<u8> {
+    match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["exit" | "logout"] => Some(last),
+        ["exit", status] => status.parse::<i64>().ok().map(|status| status as u8),
+        _ => None,
+    }
+}
+
+pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
+    let failed = |error: ReadlineError| Errno::Io.because(error);
+    let workspace = client.workspace(session.within.workspace);
+    let blank =
+        Script { session: Some(session.session), agent_id: session.agent_id, ..Script::default() };
+    let config = Config::builder()
+        .completion_type(CompletionType::List)
+        .history_ignore_space(true)
+        .max_history_size(10_000);
+    let mut editor =
+        Editor::<Completion, FileHistory>::with_config(config.map_err(failed)?.build())
+            .map_err(failed)?;
+    let commands = client.commands().await?.into_iter().map(|command| command.name).collect();
+    editor.set_helper(Some(Completion {
+        workspace: workspace.clone(),
+        commands,
+        directory: String::new(),
+    }));
+    let (history, is_terminal) = (Home::open()?.join("history"), std::io::stdin().is_terminal());
+    // There is none the first time.
+    editor.load_history(&history).ok();
+    let (mut status, mut text) = (0, String::new());
+    loop {
+        let mut prompt = "> ".to_owned();
+        if text.is_empty()
+            && let Some(completion) = editor.helper_mut()
+        {
+            completion.directory = directory(&workspace, &blank).await?;
+            prompt = format!("{}:{}$ ", workspace.name(), Printable(&completion.directory));
+        }
+        match tokio::task::block_in_place(|| {
+            editor.readline(if is_terminal { &prompt } else { "" })
+        }) {
+            Ok(line) => text += &(line + "\n"),
+            Err(ReadlineError::Interrupted) => text.clear(),
+            Err(ReadlineError::Eof) if text.is_empty() => return Ok(status),
+            // Running it has the shell say what is missing.
+            Err(ReadlineError::Eof) => {
+                return Ok(relay(
+                    &workspace,
+                    Script { text: text.into(), ..blank },
+                    stream::empty(),
+                )
+                .await?
+                .status());
+            }
+            Err(error) => return Err(failed(error)),
+        }
+        if text.trim().is_empty() {
+            text.clear();
+        }
+        if text.is_empty() || mirage_shell::is_incomplete(text.as_bytes()) {
+            continue;
+        }
+        let text = std::mem::take(&mut text);
+        if is_terminal && editor.add_history_entry(text.trim_end()).map_err(failed)? {
+            editor.append_history(&history).map_err(failed)?;
+        }
+        if let Some(status) = exit(&text, status) {
+            return Ok(status);
+        }
+        // A session does not keep `$?`. After `&&` or `||`, even `set -e` lets a status pass.
+        let text = if status == 0 { text } else { format!("(exit {status}) && :; {text}") };
+        let script = Script { text: text.into(), ..blank.clone() };
+        let ended = match terminal().ok().filter(|_| is_terminal) {
+            Some(input) => {
+                relay(&workspace, script, chunks("the terminal".to_owned(), input)).await
+            }
+            None => relay(&workspace, script, stream::empty()).await,
+        };
+        status = match ended {
+            Ok(End::CutOff(130)) => print::line("").map(|()| 130)?,
+            Ok(End::CutOff(status)) => return Ok(status),
+            Ok(End::Exited(status)) => status,
+            Err(error) => {
+                print::warn(error);
+                1
+            }
+        };
+    }
+}

@@ -1,0 +1,188 @@
+//! From mount arguments, flags and a YAML file to the workspace that they describe.
+
+use std::{collections::BTreeMap, env, path::Path, time::Duration};
+
+use mirage_sdk::{Access, Consistency, Errno, Mode, MountSpec, Result, SyncPolicy, WorkspaceSpec};
+use mirage_transport::{load_yaml, parse_size};
+use serde::Deserialize;
+
+use crate::flags::Settings;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    name: Option<String>,
+    mounts: Vec<Mount>,
+    sync_policy: SyncPolicy,
+    allowed_hosts: Vec<String>,
+    quota: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Mount {
+    source: String,
+    prefix: String,
+    mode: Option<Mode>,
+    consistency: Option<Consistency>,
+    /// In seconds.
+    ttl: Option<u64>,
+    connection: Option<String>,
+    endpoint: Option<String>,
+    region: Option<String>,
+    profile: Option<String>,
+    headers: BTreeMap<String, String>,
+}
+
+/// Takes `MARKword` off the end of a source. What is no plain word there is part of the source's name.
+fn suffix(source: &str, mark: char) -> (&str, Option<&str>) {
+    match source.rsplit_once(mark) {
+        Some((rest, word)) if word.chars().all(|c| c.is_ascii_alphabetic()) => (rest, Some(word)),
+        _ => (source, None),
+    }
+}
+
+/// Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`.
+fn parse(text: &str) -> Result<Mount> {
+    let malformed = || Errno::Invalid.because("expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX");
+    let colon = text
+        .rfind(":/")
+        .filter(|&colon| colon > 0 && !text[colon..].starts_with("://"))
+        .ok_or_else(malformed)?;
+    let (source, consistency) = suffix(&text[..colon], '#');
+    let (source, mode) = suffix(source, '@');
+    Ok(Mount {
+        source: source.to_owned(),
+        prefix: text[colon + 1..].to_owned(),
+        mode: mode.map(str::parse).transpose()?,
+        consistency: consistency.map(str::parse).transpose()?,
+        ..Mount::default()
+    })
+}
+
+/// A source as the data plane takes it: a directory is `local:` and its absolute path.
+fn locate(source: String, from: &Path) -> Result<String> {
+    if source.is_empty() || source == "memory" || source.contains("://") {
+        return Ok(source);
+    }
+    let directory =
+        if source == "local" { "." } else { source.strip_prefix("local:").unwrap_or(&source) };
+    // No shell expands `~` in a file, or after `--mount=`.
+    let directory = match (directory.strip_prefix("~/"), env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => from.join(directory),
+    };
+    // `..` must be resolved here: after a link it means something else than it seems to.
+    let directory = directory.canonicalize().or_else(|_| std::path::absolute(directory))?;
+    Ok(format!("local:{}", directory.to_str().ok_or(Errno::NotUtf8)?))
+}
+
+/// The first of these variables that has a value.
+pub(crate) fn variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
+/// The workspace to ask for. If the data plane `is_ours`, a bucket keeps the endpoint that it has
+/// here, whichever process opens it later.
+pub(crate) fn workspace(
+    mounts: &[String],
+    name: Option<String>,
+    settings: Settings,
+    is_ours: bool,
+) -> Result<WorkspaceSpec> {
+    let file: File = settings.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let beside_file = settings.config.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
+    let mut all: Vec<_> = file.mounts.into_iter().map(|mount| (mount, beside_file)).collect();
+    for text in mounts {
+        let mount = parse(text).map_err(|error| {
+            error.about(format_args!("invalid mount '{}'", text.escape_debug()))
+        })?;
+        all.push((mount, Path::new(".")));
+    }
+    let specify = |(mount, from): (Mount, &Path)| {
+        let Mount {
+            source,
+            prefix,
+            mode,
+            consistency,
+            ttl,
+            connection,
+            mut endpoint,
+            mut region,
+            mut profile,
+            headers,
+        } = mount;
+        if is_ours && connection.is_none() && source.starts_with("s3://") && profile.is_none() {
+            endpoint = endpoint.or(variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]));
+            region = region.or(variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
+            profile =
+                variable(&["AWS_PROFILE"]).filter(|_| variable(&["AWS_ACCESS_KEY_ID"]).is_none());
+        }
+        let ttl = ttl.map(Duration::from_secs).or(settings.ttl);
+        Ok(MountSpec {
+            source: locate(source, from)?,
+            prefix,
+            mode: mode.or(settings.mode),
+            consistency: consistency
+                .or(settings.consistency)
+                .or(ttl.map(|_| Consistency::Ttl))
+                .unwrap_or_default(),
+            ttl,
+            connection,
+            access: Access { endpoint, region, profile, headers },
+        })
+    };
+    Ok(WorkspaceSpec {
+        name: name.or(file.name),
+        mounts: all.into_iter().map(specify).collect::<Result<_>>()?,
+        sync_policy: settings.sync_policy.unwrap_or(file.sync_policy),
+        allowed_hosts: [file.allowed_hosts, settings.allow_host.clone()].concat(),
+        quota: file
+            .quota
+            .as_deref()
+            .map(parse_size)
+            .transpose()
+            .map_err(|error| error.about("quota"))?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_may_hold_the_marks_of_a_mount() {
+        for (text, source, mode, consistency, prefix) in [
+            ("memory:/m", "memory", None, None, "/m"),
+            ("local:/srv/data@exec:/", "local:/srv/data", Some(Mode::Exec), None, "/"),
+            ("s3://logs/a@b.c#ttl:/s3/x", "s3://logs/a@b.c", None, Some(Consistency::Ttl), "/s3/x"),
+            (
+                "http://host:80/a@read#cached:/w",
+                "http://host:80/a",
+                Some(Mode::Read),
+                Some(Consistency::Cached),
+                "/w",
+            ),
+        ] {
+            let expected = Mount {
+                source: source.into(),
+                prefix: prefix.into(),
+                mode,
+                consistency,
+                ..Mount::default()
+            };
+            assert_eq!(parse(text), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_malformed_mount_names_its_fault() {
+        for (text, cause) in [
+            ("s3://logs", "expected SOURCE"),
+            (":/a", "expected SOURCE"),
+            ("a@rw:/a", "unknown mode 'rw'"),
+        ] {
+            assert!(parse(text).unwrap_err().to_string().contains(cause), "{text}");
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! The command line.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, error::ErrorKind};
+use mirage_sdk::{Consistency, Mode, Resolution, SyncPolicy};
+use mirage_transport::parse_seconds;
+
+const MOUNTS: &str = "\
+A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.
+  SOURCE       memory, a directory (./src, /srv/data, local), s3://bucket/prefix,
+               r2://account/bucket or https://host/base
+  MODE         read (the default), write or exec
+  CONSISTENCY  lazy (the default), ttl, cached or always
+
+Example:
+  mirage run -m s3://logs:/s3 -m ./out@write:/out 'grep ERROR /s3/app.log > /out/errors.txt'";
+
+/// One filesystem and one shell over S3, directories and the web, with changes that can be
+/// reviewed, forked and undone.
+#[derive(Parser)]
+#[command(name = "mirage", version, after_help = MOUNTS)]
+pub(crate) struct Flags {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+/// Exits as clap does, but says what is wrong with a command line in one line.
+pub(crate) fn refuse(error: &clap::Error) -> ! {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = error.to_string();
+    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    crate::print::warn(format_args!(
+        "{} (see --help)",
+        cause.split_whitespace().collect::<Vec<_>>().join(" ")
+    ));
+    std::process::exit(2)
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run one script in a throwaway workspace, and publish its changes
+    #[command(after_help = MOUNTS)]
+    Run {
+        /// A source to mount
+        #[arg(short, long = "mount", value_name = "MOUNT")]
+        mounts: Vec<String>,
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        script: ScriptFlags,
+    },
+    /// Create a workspace, and print its id
+    #[command(after_help = MOUNTS)]
+    Mount {
+        /// The sources to mount
+        #[arg(value_name = "MOUNT", required_unless_present = "config")]
+        mounts: Vec<String>,
+        /// A name to use in place of its id
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Run a script in a workspace
+    Exec {
+        #[command(flatten)]
+        session: Session,
+        #[command(flatten)]
+        script: ScriptFlags,
+    },
+    /// Work in a workspace interactively
+    Shell(Session),
+    /// List the changes that a sync would publish
+    Status {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Show the staged changes as a unified diff
+    Diff {
+        #[command(flatten)]
+        scope: Scope,
+        /// Show only how many lines each file gains and loses
+        #[arg(long)]
+        stat: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Publish the staged changes; exit 1 if any is in conflict or fails
+    Sync {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        resolution: ResolutionFlags,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Drop staged changes
+    Reset(Scope),
+    /// Forget what the workspace has seen of its sources
+    Refresh(Scope),
+    /// Name a workspace's present state, or manage such snapshots
+    #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+    Snapshot {
+        /// The workspace's id or name
+        #[arg(value_name = "WS", required = true)]
+        workspace: Option<String>,
+        /// The snapshot's name
+        #[arg(required = true)]
+        name: Option<String>,
+        #[command(subcommand)]
+        command: Option<SnapshotCommand>,
+    },
+    /// Stage again exactly what a snapshot had staged
+    Restore(Item),
+    /// Create a workspace that starts as a copy of another, and print its id
+    Fork {
+        #[command(flatten)]
+        of: Named,
+        /// A name to use in place of its id
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Revert the last script or call that changed files
+    Undo(Named),
+    /// Delete a workspace; refuses while changes are unsynced
+    Kill {
+        #[command(flatten)]
+        target: Named,
+        /// Delete it even so, and lose those changes
+        #[arg(long)]
+        discard: bool,
+    },
+    /// Print a URL that reads or writes one S3 or R2 object with no credentials
+    Presign {
+        #[command(flatten)]
+        within: Named,
+        /// The object's path in the workspace
+        path: String,
+        /// For a PUT rather than a GET
+        #[arg(long)]
+        write: bool,
+        /// How long it works
+        #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, default_value = "3600")]
+        expires: Duration,
+    },
+    /// List workspaces
+    #[command(subcommand)]
+    Workspace(WorkspaceCommand),
+    /// List or delete a workspace's shell sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Free the staged bytes that nothing reaches
+    Gc,
+    /// Run the per-user server in the foreground
+    Serve(Box<Server>),
+    /// Stop the per-user server; its workspaces are kept
+    Quit,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SnapshotCommand {
+    /// List a workspace's snapshots
+    Ls(Listing),
+    /// Delete a snapshot
+    Rm(Item),
+    /// Write a workspace's mounts and staged changes, without secrets, as one archive
+    Export {
+        #[command(flatten)]
+        of: Named,
+        /// The archive, or - for standard output
+        file: PathBuf,
+    },
+    /// Create a workspace from an archive, and print its id
+    Import {
+        /// The archive, or - for standard input
+        file: PathBuf,
+        /// A name to use in place of its id
+        #[arg(long)]
+        name: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum WorkspaceCommand {
+    /// List workspaces with their mounts
+    Ls(Format),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SessionCommand {
+    /// List a workspace's sessions
+    Ls(Listing),
+    /// Delete a session
+    Rm(Item),
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// The workspace's id or name
+    #[arg(value_name = "WS")]
+    pub(crate) workspace: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Item {
+    #[command(flatten)]
+    pub(crate) within: Named,
+    /// Its name
+    pub(crate) name: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Listing {
+    #[command(flatten)]
+    pub(crate) within: Named,
+    #[command(flatten)]
+    pub(crate) format: Format,
+}
+
+#[derive(Args)]
+pub(crate) struct Scope {
+    #[command(flatten)]
+    pub(crate) within: Named,
+    /// Only what is at or below these paths of the workspace
+    #[arg(value_name = "PATH")]
+    pub(crate) paths: Vec<String>,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub(crate) struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Session {
+    #[command(flatten)]
+    pub(crate) within: Named,
+    /// The session that keeps the directory, variables and functions
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    pub(crate) session: String,
+    /// A label for the server's log
+    #[arg(long, value_name = "ID")]
+    pub(crate) agent_id: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ScriptFlags {
+    /// The directory to start in
+    #[arg(long, value_name = "DIR")]
+    pub(crate) cwd: Option<String>,
+    /// Export a variable to the script
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub(crate) env: Vec<(String, String)>,
+    /// Keep its changes only if it exits 0
+    #[arg(long)]
+    pub(crate) atomic: bool,
+    /// Keep none of its changes, and print their diff
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Stop it after this long
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub(crate) timeout: Option<Duration>,
+    /// The bash script
+    pub(crate) script: OsString,
+    /// Its $1, $2 and so on
+    #[arg(value_name = "ARG")]
+    pub(crate) args: Vec<OsString>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("expected NAME=VALUE")
+}
+
+/// What describes a workspace besides its mounts.
+#[derive(Args)]
+pub(crate) struct Settings {
+    /// A YAML file that describes the workspace
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// read, write or exec: for each mount that does not say
+    #[arg(long)]
+    pub(crate) mode: Option<Mode>,
+    /// lazy, ttl, cached or always: for each mount that does not say
+    #[arg(long)]
+    pub(crate) consistency: Option<Consistency>,
+    /// How long the consistency ttl trusts an answer [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub(crate) ttl: Option<Duration>,
+    /// staged, manual or immediate [default: staged]
+    #[arg(long, value_name = "POLICY")]
+    pub(crate) sync_policy: Option<SyncPolicy>,
+    /// Let curl and wget reach this HOST or HOST:PORT
+    #[arg(long, value_name = "HOST")]
+    pub(crate) allow_host: Vec<String>,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(crate) struct ResolutionFlags {
+    /// In a conflict, publish the staged change over the source's
+    #[arg(long)]
+    ours: bool,
+    /// In a conflict, drop the staged change
+    #[arg(long)]
+    theirs: bool,
+    /// In a conflict, merge the two line by line
+    #[arg(long)]
+    merge: bool,
+}
+
+impl ResolutionFlags {
+    pub(crate) fn chosen(&self) -> Resolution {
+        match self {
+            Self { ours: true, .. } => Resolution::Ours,
+            Self { theirs: true, .. } => Resolution::Theirs,
+            Self { merge: true, .. } => Resolution::Merge,
+            _ => Resolution::Report,
+        }
+    }
+}
+
+/// The settings of both planes. `run` takes them from their variables.
+#[derive(Parser)]
+pub(crate) struct Server {
+    /// A YAML file of connections
+    #[arg(long, env = "MIRAGE_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) data: mirage_data_plane::Options,
+    #[command(flatten)]
+    pub(crate) command: mirage_command_plane::Options,
+}

@@ -1,0 +1,179 @@
+//! The user's state directory, and the server that runs on it.
+//!
+//! The server holds a lock on `server.pid` for as long as it lives, so neither a stale socket nor a
+//! reused process id is mistaken for it.
+
+use std::{
+    env,
+    fs::{self, DirBuilder, File, TryLockError},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::Write,
+    os::{
+        fd::AsRawFd,
+        unix::{fs::DirBuilderExt, net::UnixStream, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use mirage_sdk::{Errno, Error, Result};
+use rustix::process::{Pid, Signal, kill_process};
+
+/// How long a server may take to start, or to drain and stop.
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(5);
+
+/// The longest path of a Unix socket, on every platform.
+const MAX_SOCKET_PATH: usize = 100;
+
+pub(crate) struct Home {
+    path: PathBuf,
+    directory: File,
+}
+
+/// A hash of the variables from which a process takes its AWS credentials.
+fn credentials() -> u64 {
+    let mut hasher = DefaultHasher::new();
+    ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"]
+        .map(env::var_os)
+        .hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Home {
+    /// `MIRAGE_HOME`, or `~/.mirage`. It is made if need be.
+    pub(crate) fn open() -> Result<Self> {
+        let given = env::var_os("MIRAGE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let path = given.or_else(|| Some(env::home_dir()?.join(".mirage")));
+        let path = std::path::absolute(
+            path.ok_or_else(|| Errno::NotFound.because("no home directory: set MIRAGE_HOME"))?,
+        )?;
+        let open = || {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&path)
+                .and_then(|()| File::open(&path))
+        };
+        let directory = open().map_err(|error| {
+            Error::from(error).about(format_args!("MIRAGE_HOME {}", path.display()))
+        })?;
+        Ok(Self { path, directory })
+    }
+
+    pub(crate) fn join(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    fn socket(&self) -> PathBuf {
+        let path = self.join("server.sock");
+        // Linux can name a deep directory by its descriptor.
+        let short = Path::new("/proc/self/fd").join(self.directory.as_raw_fd().to_string());
+        if path.as_os_str().len() > MAX_SOCKET_PATH && short.exists() {
+            short.join("server.sock")
+        } else {
+            path
+        }
+    }
+
+    /// The server's address. It is good only while this value lives.
+    pub(crate) fn address(&self) -> String {
+        format!("unix:{}", self.socket().display())
+    }
+
+    fn pid_file(&self) -> Result<File> {
+        Ok(File::options().read(true).append(true).create(true).open(self.join("server.pid"))?)
+    }
+
+    /// Makes this process the server, for as long as the file is kept.
+    pub(crate) fn claim(&self) -> Result<File> {
+        let (mut file, start) = (self.pid_file()?, Instant::now());
+        // Whoever only asks whether a server runs holds the lock for a moment too.
+        while file.try_lock().is_err() {
+            if start.elapsed() > 40 * POLL {
+                return Err(Errno::Busy.because(format_args!(
+                    "a server is running on {} already",
+                    self.path.display()
+                )));
+            }
+            std::thread::sleep(POLL);
+        }
+        file.set_len(0)?;
+        writeln!(file, "{} {}", std::process::id(), credentials())?;
+        Ok(file)
+    }
+
+    fn is_claimed(&self) -> Result<bool> {
+        Ok(matches!(self.pid_file()?.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// A field of the running server's `server.pid`.
+    fn field(&self, index: usize) -> Option<String> {
+        Some(
+            fs::read_to_string(self.join("server.pid"))
+                .ok()?
+                .split_whitespace()
+                .nth(index)?
+                .to_owned(),
+        )
+    }
+
+    /// Whether the server would sign its requests to S3 as this process would.
+    pub(crate) fn shares_credentials(&self) -> bool {
+        self.field(1).is_none_or(|theirs| theirs == credentials().to_string())
+    }
+
+    /// Starts the server unless it runs, and waits until it answers. This blocks.
+    pub(crate) fn start_server(&self) -> Result<()> {
+        let answers = || UnixStream::connect(self.socket()).is_ok();
+        if answers() {
+            return Ok(());
+        }
+        // Those who find no server take turns, so that only the first starts one.
+        let turn = File::open(&self.path)?;
+        turn.lock()?;
+        let (log, start, mut child) = (self.join("server.log"), Instant::now(), None);
+        while !answers() {
+            if child.is_none() && !self.is_claimed()? {
+                let mut serve = Command::new(env::current_exe()?);
+                serve.arg("serve").env("MIRAGE_HOME", &self.path).process_group(0);
+                child = Some(
+                    serve
+                        .stdin(Stdio::null())
+                        .stdout(Stdio::null())
+                        .stderr(File::create(&log)?)
+                        .spawn()?,
+                );
+            }
+            let has_died =
+                child.as_mut().is_some_and(|child| !matches!(child.try_wait(), Ok(None)));
+            if has_died || start.elapsed() > PATIENCE {
+                let said = fs::read_to_string(&log).unwrap_or_default();
+                let cause =
+                    said.lines().last().unwrap_or("it said nothing").trim_start_matches("mirage: ");
+                return Err(Errno::Io.because(format_args!("the server did not start: {cause}")));
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(())
+    }
+
+    /// Stops the server if it runs, and waits until it is gone. This blocks.
+    pub(crate) fn stop_server(&self) -> Result<()> {
+        let (start, mut signalled) = (Instant::now(), false);
+        while self.is_claimed()? {
+            if !signalled
+                && let Some(pid) = self.field(0).and_then(|pid| Pid::from_raw(pid.parse().ok()?))
+            {
+                kill_process(pid, Signal::TERM).map_err(std::io::Error::from)?;
+                signalled = true;
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(Errno::TimedOut.because("the server has not stopped"));
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(())
+    }
+}

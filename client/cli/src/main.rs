@@ -1,0 +1,34 @@
+//! The `mirage` command.
+
+mod commands;
+mod describe;
+mod flags;
+mod home;
+mod planes;
+mod print;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mirage_runtime::Metered<mimalloc::MiMalloc> =
+    mirage_runtime::Metered(mimalloc::MiMalloc);
+
+fn main() -> ExitCode {
+    let command = flags::Flags::try_parse().unwrap_or_else(|error| flags::refuse(&error)).command;
+    let run = || {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let status = runtime.block_on(commands::dispatch(command));
+        // A thread may be waiting on standard input, which nothing can interrupt.
+        runtime.shutdown_background();
+        status
+    };
+    ExitCode::from(run().unwrap_or_else(|error| match error.errno() {
+        mirage_sdk::Errno::BrokenPipe => print::BROKEN_PIPE,
+        _ => {
+            print::warn(error);
+            1
+        }
+    }))
+}

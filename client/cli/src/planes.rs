@@ -1,0 +1,92 @@
+//! Which planes a command talks to: those that the environment names, the per-user server, or its own.
+
+use clap::Parser;
+use futures::FutureExt;
+use mirage_command_plane::CommandPlane;
+use mirage_data_plane::DataPlane;
+use mirage_sdk::{Client, Errno, Result};
+use mirage_transport::{Listener, Services, init_logging, load_yaml, shutdown_signal};
+
+use crate::{
+    describe::variable,
+    flags::{self, Server},
+    home::Home,
+};
+
+/// A client, and what must live as long as it.
+pub(crate) struct Planes {
+    pub(crate) client: Client,
+    pub(crate) place: Place,
+}
+
+pub(crate) enum Place {
+    Remote,
+    PerUser(Home),
+    Embedded(CommandPlane),
+}
+
+fn remote() -> Result<Option<Planes>> {
+    match (variable(&["MIRAGE_DATA_URL"]), variable(&["MIRAGE_COMMAND_URL"])) {
+        (Some(data), Some(command)) => {
+            Ok(Some(Planes { client: Client::connect(&data, &command)?, place: Place::Remote }))
+        }
+        (None, None) => Ok(None),
+        _ => {
+            Err(Errno::Invalid
+                .because("set both MIRAGE_DATA_URL and MIRAGE_COMMAND_URL, or neither"))
+        }
+    }
+}
+
+/// Both planes, in this process and on the user's state.
+fn assemble(home: &Home, server: Server) -> Result<(DataPlane, CommandPlane, Services)> {
+    let grants = server.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let data = DataPlane::open(&home.join("state"), server.data, grants)?;
+    let services = data.add_to(Services::default());
+    let command = CommandPlane::new(services.link(), server.command);
+    let services = command.add_to(services);
+    Ok((data, command, services))
+}
+
+impl Planes {
+    /// For a workspace that outlasts the command.
+    pub(crate) fn lasting() -> Result<Self> {
+        if let Some(planes) = remote()? {
+            return Ok(planes);
+        }
+        let home = Home::open()?;
+        home.start_server()?;
+        let link = mirage_sdk::connect(&home.address())?;
+        Ok(Self { client: Client::new(link.clone(), Some(link)), place: Place::PerUser(home) })
+    }
+
+    /// For `run`. It shares the per-user server's state, so a workspace that it must keep is there.
+    pub(crate) fn throwaway() -> Result<Self> {
+        if let Some(planes) = remote()? {
+            return Ok(planes);
+        }
+        let mut server =
+            Server::try_parse_from(["mirage"]).unwrap_or_else(|error| flags::refuse(&error));
+        // The disk cache is the server's. Filling it would only slow a single script down.
+        server.data.cache_disk = 0;
+        let (_, command, services) = assemble(&Home::open()?, server)?;
+        let link = services.link();
+        Ok(Self { client: Client::new(link.clone(), Some(link)), place: Place::Embedded(command) })
+    }
+
+    /// Whether the data plane runs as this user on this machine.
+    pub(crate) fn is_ours(&self) -> bool {
+        !matches!(self.place, Place::Remote)
+    }
+}
+
+/// Runs the per-user server until it is told to stop.
+pub(crate) async fn serve(server: Server) -> Result<()> {
+    init_logging();
+    let (home, stop) = (Home::open()?, shutdown_signal()?);
+    // The lock goes only with the process, so that `quit` returns once nothing more can happen.
+    std::mem::forget(home.claim()?);
+    let (data, _, services) = assemble(&home, server)?;
+    tokio::spawn(data.keep_collecting());
+    services.serve(Listener::bind(&home.address()).await?, stop.map(drop)).await
+}

@@ -9,6 +9,7 @@ mod timeout;
 mod which;
 
 use mirage_runtime::Command;
+pub(crate) use sleep::interval;
 
 pub(crate) static COMMANDS: &[&Command] = &[
     &date::DATE,

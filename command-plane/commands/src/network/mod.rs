@@ -1,5 +1,14 @@
 //! Requests to hosts that the operator allows.
+//!
+//! Every request, a redirected one too, passes [`guard`] twice: with the name before it is looked up,
+//! and with each address that the name has. The connection then goes to those addresses and no other.
+
+mod curl;
+mod form;
+mod guard;
+mod transfer;
+mod wget;
 
 use mirage_runtime::Command;
 
-pub(crate) static COMMANDS: &[&Command] = &[];
+pub(crate) static COMMANDS: &[&Command] = &[&curl::CURL, &wget::WGET];

@@ -71,7 +71,7 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
             prompt = format!("{}:{}$ ", workspace.name(), Printable(&completion.directory));
         }
         match tokio::task::block_in_place(|| {
-            editor.readline(if is_terminal { &prompt } else { "" })
+            editor.readline(if is_terminal { prompt.as_str() } else { "" })
         }) {
             Ok(line) => text += &(line + "\n"),
             Err(ReadlineError::Interrupted) => text.clear(),

@@ -85,12 +85,17 @@ fn prune(sql: &dyn Sql, branch: i64) -> Result<()> {
     };
     for history in rows.chunk_by(|a, b| a.0 == b.0) {
         let (mut next, mut kept) = ((i64::MAX, PUBLICATION), Vec::new());
+        let last_publication = history.iter().find(|row| row.2 == PUBLICATION).map(|row| row.1);
         for (key, revision, call) in history {
             // Undo needs a call's last row for a key, and the row before its first.
             let is_for_undo =
                 *call != next.1 && (undoable.contains(call) || undoable.contains(&next.1));
-            if is_for_undo || views.range(*revision..next.0).next().is_some() {
-                kept.push((key, *revision, is_for_undo));
+            // Going back needs to know what has been published since.
+            let is_for_history = is_for_undo
+                || (last_publication == Some(*revision)
+                    && (views.range(..*revision).next().is_some() || !undoable.is_empty()));
+            if is_for_history || views.range(*revision..next.0).next().is_some() {
+                kept.push((key, *revision, is_for_history));
             } else {
                 delete(key, *revision)?;
             }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use mirage_types::{Errno, Error, Result, SnapshotInfo, path};
 
 use super::{Step, Workspace, admission::check_name};
-use crate::store::{Base, HOUSEKEEPING, PUBLICATION, Record, now, params};
+use crate::store::{Base, Entry, HOUSEKEEPING, Json, PUBLICATION, Record, content, now, params};
 
 fn no_snapshot(name: &str) -> Error {
     Errno::NotFound.because(format_args!("no such snapshot: {}", name.escape_debug()))
@@ -75,6 +75,9 @@ impl Step<'_> {
                     return Err(overtaken(self.path_of(&key, &before)?));
                 }
             }
+            if self.has_lost_its_bytes(&before)? {
+                return Err(published());
+            }
             if !is_same(&before, &self.branch.get(&key)?) {
                 records.insert(key, before);
             }
@@ -97,29 +100,42 @@ impl Step<'_> {
         Ok(paths)
     }
 
+    /// What the last sync since a revision left at a path, if one published it.
+    fn published_since(&self, path: &str, revision: i64) -> Result<Option<Base>> {
+        let statement =
+            "SELECT record FROM overlay WHERE branch = ?1 AND key = ?2 AND revision > ?3
+                         AND call = ?4 ORDER BY revision DESC LIMIT 1";
+        Ok(match self.sql.row(statement, params![self.branch.id, path, revision, PUBLICATION])? {
+            Some(Json(Record::Published(base) | Record::Entry(Entry { base, .. }))) => Some(base),
+            _ => None,
+        })
+    }
+
+    /// Whether a moved file's bytes went with a source's file that a sync has since replaced or deleted.
+    fn has_lost_its_bytes(&self, record: &Record) -> Result<bool> {
+        let Record::Inode(inode) = record else { return Ok(false) };
+        let Some(lender) = content::lender(self.sql, &inode.content)? else { return Ok(false) };
+        let path = path::join(&self.table.lender(&lender)?.prefix, &lender.key);
+        // A log's id is also the revision at which it was made.
+        let left = self.published_since(&path, inode.content.log.unwrap_or(0))?;
+        Ok(left.is_some_and(|base| base.version() != Some(&lender.version)))
+    }
+
     fn restore(&mut self, revision: i64) -> Result<()> {
         let then = self.branch.at(revision);
         for key in self.branch.keys_after(revision)? {
-            let (mut record, current) = (then.get(&key)?, self.branch.get(&key)?);
+            let mut record = then.get(&key)?;
             // If this workspace has published the path since, that is what the change now replaces.
-            let base = match &current {
-                Record::Published(base) => Some(base),
-                Record::Entry(entry) => Some(&entry.base),
-                _ => None,
-            };
-            if let (Record::Entry(entry), Some(base)) = (&mut record, base)
-                && self.branch.calls_after(&key, revision)?.contains(&PUBLICATION)
+            if let (Record::Entry(entry), Some(base)) =
+                (&mut record, self.published_since(&key, revision)?)
             {
-                (entry.base, entry.original, entry.published) = (base.clone(), None, None);
-                if entry.names.is_none() && *base == Base::Absent {
-                    record = Record::Published(Base::Absent);
+                (entry.base, entry.original, entry.published) = (base, None, None);
+                if entry.names.is_none() && entry.base == Base::Absent {
+                    record = Record::Clear;
                 }
             }
-            if !is_same(&record, &current) {
-                // What was last published must stay known, for the next restore.
-                let published =
-                    base.filter(|_| record.is_clear()).map(|base| Record::Published(base.clone()));
-                self.set(&key, &published.unwrap_or(record))?;
+            if !is_same(&record, &self.branch.get(&key)?) {
+                self.set(&key, &record)?;
             }
         }
         Ok(())

@@ -54,8 +54,9 @@ impl Step<'_> {
             match self.resolve(next, Follow::Yes) {
                 Ok(place) if place.is_dir() => break,
                 Err(Halt::Fail(error)) if error.errno() == Errno::NotFound => missing.push(next),
-                resolved => {
-                    resolved?;
+                Err(need @ Halt::Need(_)) => return Err(need),
+                // Making it will give the right error.
+                _ => {
                     missing.push(next);
                     break;
                 }
@@ -152,9 +153,8 @@ impl Step<'_> {
     }
 
     fn rename(&mut self, from: &str, to: &str) -> Flow<()> {
-        let old = self.removable(from)?;
+        let (old, new) = (self.removable(from)?, self.removable(to)?);
         old.stat()?;
-        let new = self.removable(to)?;
         let across =
             self.table.writable(&old.path)?.prefix != self.table.writable(&new.path)?.prefix;
         let id = |place: &Place| place.entry.as_ref().and_then(Entry::inode);
@@ -162,6 +162,7 @@ impl Step<'_> {
             return Ok(());
         }
         match (old.is_dir(), new.kind()) {
+            _ if path::below(&new.path, &old.path).is_some() => return Err(Errno::NotEmpty.into()),
             (true, _) if path::below(&old.path, &new.path).is_some() => {
                 return Err(Errno::Invalid.into());
             }

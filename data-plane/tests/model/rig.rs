@@ -1,0 +1,86 @@
+//! A data plane in this process, over a temporary directory mounted at `/m`.
+
+use std::{ops::Range, path::PathBuf};
+
+use futures::TryStreamExt;
+use mirage_data_plane::{DataPlane, Grants, Options};
+use mirage_sdk::{
+    Client, Destination, Mode, MountSpec, Position, Resolution, Result, SyncResult, Workspace,
+    WorkspaceSpec, WriteOptions,
+};
+use mirage_transport::Services;
+use tempfile::TempDir;
+
+pub struct Rig {
+    pub client: Client,
+    directory: TempDir,
+}
+
+pub fn seeds() -> Range<u64> {
+    0..std::env::var("MIRAGE_MODEL_RUNS").map_or(8, |runs| runs.parse().unwrap())
+}
+
+fn start(directory: &TempDir) -> Client {
+    let options =
+        Options { allow_local: Vec::new(), cache_memory: 1 << 20, cache_disk: 0, quota: 1 << 30 };
+    let plane =
+        DataPlane::open(&directory.path().join("state"), options, Grants::default()).unwrap();
+    Client::new(plane.add_to(Services::default()).link(), None)
+}
+
+impl Rig {
+    /// Starts with one workspace, named `w0`.
+    pub async fn new() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let rig = Self { client: start(&directory), directory };
+        std::fs::create_dir(rig.host("m")).unwrap();
+        let source = format!("local:{}", rig.host("m").display());
+        let mount = MountSpec {
+            prefix: "/m".into(),
+            source,
+            mode: Some(Mode::Write),
+            ..MountSpec::default()
+        };
+        let spec = WorkspaceSpec {
+            name: Some("w0".into()),
+            mounts: vec![mount],
+            ..WorkspaceSpec::default()
+        };
+        rig.client.create_workspace(spec).await.unwrap();
+        rig
+    }
+
+    /// Where a workspace path of `/m` is on this machine. Other names are free for a test's own use.
+    pub fn host(&self, path: &str) -> PathBuf {
+        self.directory.path().join(path.trim_start_matches('/'))
+    }
+
+    pub fn restart(&mut self) {
+        self.client = start(&self.directory);
+    }
+}
+
+pub async fn read(workspace: &Workspace, path: &str) -> Result<String> {
+    let (_, chunks) = workspace.read(path, mirage_sdk::Range::ALL, None).await?;
+    Ok(String::from_utf8(chunks.map_ok(Vec::from).try_concat().await?).unwrap())
+}
+
+pub async fn write(
+    workspace: &Workspace,
+    path: &str,
+    text: &str,
+    position: Position,
+) -> Result<()> {
+    let options = WriteOptions { position, ..WriteOptions::default() };
+    workspace
+        .write(Destination::Path(path.into()), text.to_owned().into(), options, false)
+        .await
+        .map(drop)
+}
+
+/// The results for the paths that are still staged.
+pub async fn sync(workspace: &Workspace, resolution: Resolution) -> Vec<SyncResult> {
+    let steps = workspace.sync(Vec::new(), resolution).await.unwrap();
+    let results: Vec<_> = steps.map_ok(|progress| progress.results).try_concat().await.unwrap();
+    results.into_iter().filter(|result| result.problem().is_some()).collect()
+}

@@ -1,6 +1,7 @@
 //! Archives are not trusted, and are read no further than need be.
 
-use mirage_tests::{Mirage, noise};
+use mirage_tests::Mirage;
+use mirage_tests::samples::noise;
 
 use super::scene::{S3, Scene, in_both_layouts, in_every_scene};
 

@@ -43,7 +43,7 @@ pub struct Outcome {
 pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
     let Invocation { script, files, budget, commands, mut session, cwd, environment, args } =
         invocation;
-    let machine = Machine::new(commands);
+    let machine = Machine::new(commands, budget.clone());
     let mut shell = Shell::new(Arc::clone(&machine), files, &budget);
     shell.args = Arc::new(args);
     let start = session::load(&mut shell, &session, environment);

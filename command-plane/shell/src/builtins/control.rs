@@ -95,36 +95,43 @@ pub(super) fn source(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let Some((name, args)) = shell.flags(args, "")?.1.split_first() else {
         return Err(shell.misuse("filename argument required"));
     };
-    let mut path = name.clone();
-    if !name.contains(&b'/') && shell.has(Opt::SOURCEPATH) {
-        for candidate in shell.candidates(name) {
-            if !shell.is_installed(&candidate) && shell.is_executable(&candidate)?.is_some() {
-                path = candidate;
-                break;
+    shell.source(name, args)
+}
+
+impl Shell {
+    /// Runs a file in this shell.
+    pub fn source(&mut self, name: &[u8], args: Args<'_>) -> Run<u8> {
+        let mut path = name.to_vec();
+        if !name.contains(&b'/') && self.has(Opt::SOURCEPATH) {
+            for candidate in self.candidates(name) {
+                if !self.is_installed(&candidate) && self.is_executable(&candidate)?.is_some() {
+                    path = candidate;
+                    break;
+                }
             }
         }
+        let script = self
+            .read_script(&path, false)
+            .map_err(|error| self.named("", |shell| shell.file_failure(name.as_bstr(), error)))?;
+        let own = Arc::new(args.to_vec());
+        let outer = (!args.is_empty()).then(|| std::mem::replace(&mut self.args, Arc::clone(&own)));
+        let debug = if self.has(Opt::FUNCTRACE) { None } else { self.traps.suspend(DEBUG) };
+        self.indirection += 1;
+        let result = self.in_call("source".into(), Bytes::from(path), |shell| {
+            shell.evaluate(script, 1, "").or_else(Flow::into_return)
+        });
+        self.indirection -= 1;
+        // What `set` has put in place of the arguments stays, except in a function.
+        let stays = self.args_were_set
+            && !Arc::ptr_eq(&own, &self.args)
+            && self.variables.local_level() == 0;
+        if let Some(outer) = outer.filter(|_| !stays) {
+            self.args = outer;
+        }
+        self.traps.resume(DEBUG, debug);
+        self.status = result?;
+        self.run_trap(RETURN).and(result)
     }
-    let script = shell
-        .read_script(&path, false)
-        .map_err(|error| shell.file_failure(name.as_bstr(), error))?;
-    let own = Arc::new(args.to_vec());
-    let outer = (!args.is_empty()).then(|| std::mem::replace(&mut shell.args, Arc::clone(&own)));
-    let debug = if shell.has(Opt::FUNCTRACE) { None } else { shell.traps.suspend(DEBUG) };
-    shell.indirection += 1;
-    let result = shell.in_call("source".into(), Bytes::from(path), |shell| {
-        shell.evaluate(script, 1, "").or_else(Flow::into_return)
-    });
-    shell.indirection -= 1;
-    // What `set` has put in place of the arguments stays, except in a function.
-    let stays = shell.args_were_set
-        && !Arc::ptr_eq(&own, &shell.args)
-        && shell.variables.local_level() == 0;
-    if let Some(outer) = outer.filter(|_| !stays) {
-        shell.args = outer;
-    }
-    shell.traps.resume(DEBUG, debug);
-    shell.status = result?;
-    shell.run_trap(RETURN).and(result)
 }
 
 /// `let`

@@ -67,6 +67,12 @@ impl Shell {
             let stop = self.budget.check().err().map(|why| Err(why.into()));
             stop.or(signal).or(ended.map(|((_, status), id)| Ok((id, status))))
         })?;
+        let job = jobs
+            .iter()
+            .find(|job| job.process.id == id && job.listing.is_some() && status != 128 + TERM);
+        if let Some((job, fate)) = job.and_then(|job| Some((job, job.process.fate()?))) {
+            self.warn(format_args!("{id} {fate:<24}{}", command(job).as_bstr()));
+        }
         self.unlist(id);
         Ok((id, status))
     }
@@ -112,9 +118,9 @@ pub(super) fn wait(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 
 pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "lprs")?;
-    let newest: Vec<_> = shell.listed_jobs().rev().take(2).map(|job| job.process.id).collect();
+    let newest: Vec<_> = shell.shown_jobs().rev().take(2).map(|job| job.process.id).collect();
     let chosen: Vec<_> = match words {
-        [] => shell.listed_jobs().cloned().collect(),
+        [] => shell.shown_jobs().cloned().collect(),
         _ => words.iter().map(|word| shell.job(word)).collect::<Run<_>>()?,
     };
     for job in chosen {
@@ -135,9 +141,7 @@ pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         let state = match status {
             None => "Running".into(),
             Some(0) => "Done".into(),
-            Some(137) => "Killed".into(),
-            Some(143) => "Terminated".into(),
-            Some(status) => format!("Exit {status}"),
+            Some(status) => job.process.fate().unwrap_or(format!("Exit {status}")),
         };
         let (number, shown_id) = (
             job.listing.as_ref().map_or(0, |it| it.0),

@@ -70,9 +70,13 @@ pub(super) fn printf(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 }
 
 /// The number that `'c` stands for.
-fn character_code(text: &[u8]) -> Option<u32> {
+fn character_code(shell: &Shell, text: &[u8]) -> Option<u32> {
     let [b'\'' | b'"', rest @ ..] = text else { return None };
-    Some(bstr::decode_utf8(rest).0.map_or(rest.first().copied().unwrap_or(0).into(), u32::from))
+    Some(
+        bstr::decode_utf8(shell.widened(rest))
+            .0
+            .map_or(rest.first().copied().unwrap_or(0).into(), u32::from),
+    )
 }
 
 impl<'a> Printing<'a> {
@@ -87,7 +91,7 @@ impl<'a> Printing<'a> {
 
     fn integer<T: From<u32>>(&mut self, convert: fn(Integer) -> Result<T, T>) -> T {
         let text = self.next();
-        if let Some(code) = character_code(text) {
+        if let Some(code) = character_code(self.shell, text) {
             return code.into();
         }
         let number = parse_integer(text, 0);
@@ -105,7 +109,7 @@ impl<'a> Printing<'a> {
 
     fn float(&mut self) -> Extended {
         let text = self.next();
-        if let Some(code) = character_code(text) {
+        if let Some(code) = character_code(self.shell, text) {
             return Extended::parse(code.to_string().as_bytes()).0;
         }
         let (number, length) = Extended::parse(text);

@@ -137,7 +137,7 @@ fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())),
         ) {
             text if text.is_empty() => {
-                Err(shell.reject(pattern, "not a builtin; commands take --help"))
+                Err(shell.reject(pattern, "no help topics match; other commands take --help"))
             }
             text => shell.print(text).map(drop),
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+
 use crate::state::{DEBUG, Flow, Opt, Run, Shell};
 use crate::syntax::{Arm, ArmEnd, Command, Form, List, Printer, Word, is_name};
 use crate::variables::{Attributes, Value};
@@ -20,7 +22,7 @@ impl Shell {
             Form::Subshell(list) => self.leaf(|shell| {
                 let mut child = shell.fork();
                 child.jobs = Arc::default();
-                Ok(child.live(|child| child.as_subshell(command, list))?)
+                shell.attend(child, |child| child.as_subshell(command, list))
             }),
             _ if command.redirects.is_empty() => self.grow(|shell| shell.run_compound(command)),
             _ => {
@@ -195,7 +197,7 @@ impl Shell {
 
     /// Whether all of `subject` matches. Most patterns are not worth compiling.
     pub(super) fn matches(&self, subject: &[u8], pattern: &[u8], extglob: bool) -> Run<bool> {
-        if !self.has(Opt::NOCASEMATCH) && !pattern.iter().any(|byte| b"*?[(\\".contains(byte)) {
+        if !self.has(Opt::NOCASEMATCH) && pattern.find_byteset(b"*?[(\\").is_none() {
             return Ok(subject == pattern);
         }
         Ok(pattern == b"*"

@@ -60,8 +60,10 @@ impl Shell {
         } else {
             self.expand_text(left)?
         };
+        let is_pattern = matches!(operator, b"=" | b"==" | b"!=")
+            && (!right.is_quoted() || self.has(Opt::NOCASEMATCH) || self.has(Opt::XTRACE));
         let right = match operator {
-            b"=" | b"==" | b"!=" => self.expand_pattern(right)?,
+            _ if is_pattern => self.expand_pattern(right)?,
             b"=~" => self.expand_regex(right)?,
             _ if numeric.is_some() => self.expand_subscripted(right)?,
             _ => self.expand_text(right)?,
@@ -71,9 +73,7 @@ impl Shell {
             (_, Some(compare)) => self.named("[[", |shell| {
                 Ok(compare(&shell.calculate(&left)?, &shell.calculate(&right)?))
             }),
-            (b"=" | b"==" | b"!=", _) => {
-                Ok(self.matches(&left, &right, true)? != (operator == b"!="))
-            }
+            _ if is_pattern => Ok(self.matches(&left, &right, true)? != (operator == b"!=")),
             (b"=~", _) => self.search(&left, right),
             _ => self.test_binary(&left, operator, &right),
         }

@@ -46,6 +46,12 @@ impl Shell {
                 }
             }
         }
+        if let Some(file) = self.text("BASH_ENV").filter(|_| !self.has(Opt::POSIX)).map(Vec::from) {
+            let file = self.expand_document(file.into())?;
+            if self.test_unary(b'e', &file)? {
+                self.source(&file, &[]).or_else(Flow::into_status)?;
+            }
+        }
         match (origin, args) {
             (Origin::Argument, []) => Err(self.refuse(2, "-c: option requires an argument")),
             (Origin::Argument, [script, rest @ ..]) => {

@@ -129,7 +129,7 @@ impl Shell {
             self.process.forward_to(&child.process);
         }
         child.start_up();
-        Ok(child.live(work)?)
+        if alone { Ok(child.live(work)?) } else { self.attend(child, work) }
     }
 }
 

@@ -115,7 +115,7 @@ impl Shell {
 
     /// The known name that is one or two slips away from `name`.
     pub(super) fn near_name(&self, name: &[u8]) -> Option<String> {
-        let name = name.to_str().ok().filter(|name| (2..40).contains(&name.len()))?;
+        let name = name.to_str().ok().filter(|name| (3..40).contains(&name.len()))?;
         let functions = self.functions.keys().filter_map(|name| name.to_str().ok());
         let commands =
             self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins());

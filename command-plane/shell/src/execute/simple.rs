@@ -119,7 +119,8 @@ impl Shell {
         let left = raw.split_inclusive(|&byte| byte == b'=').next().unwrap_or_default();
         self.trace_array(left, &items)?;
         args.push(left.into());
-        if let Some(builtin) = builtins::find(&fields[0]) {
+        let only_shows = args.iter().any(|flag| flag == b"-p");
+        if let Some(builtin) = builtins::find(&fields[0]).filter(|_| !only_shows) {
             self.array_argument = Some(items);
             let status = self.run_builtin(builtin, &args, false);
             if self.array_argument.take().is_none() && status? != 0 {

@@ -13,5 +13,4 @@ mod split;
 mod substitution;
 mod word;
 
-pub(crate) use operation::change_case;
 pub(crate) use split::Separators;

@@ -14,25 +14,6 @@ use crate::variables::{Target, Value, Variable, decimal, double_quoted};
 /// An offset and a length.
 type Bounds = (i64, Option<i64>);
 
-/// Raises (`^`), lowers (`,`) or swaps (`~`) the first or all of the characters that `only` matches.
-pub(crate) fn change_case(text: &[u8], sign: u8, all: bool, only: Option<&Wildcard>) -> Vec<u8> {
-    let mut changed = Vec::with_capacity(text.len());
-    for (start, end, character) in text.char_indices() {
-        let wanted =
-            (all || start == 0) && only.is_none_or(|only| only.is_match(&text[start..end]));
-        let other = if sign == b'^' || (sign == b'~' && character.is_lowercase()) {
-            Some(character.to_uppercase()).filter(|upper| upper.len() == 1).and_then(Iterator::last)
-        } else {
-            character.to_lowercase().next()
-        };
-        match other.filter(|&other| wanted && other != character) {
-            Some(other) => changed.extend_from_slice(other.encode_utf8(&mut [0; 4]).as_bytes()),
-            None => changed.extend_from_slice(&text[start..end]),
-        }
-    }
-    changed
-}
-
 /// `${name@Q}`
 fn quoted(text: &[u8]) -> Vec<u8> {
     ansi_c_quote(text).unwrap_or_else(|| single_quote(text))
@@ -45,6 +26,35 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
 }
 
 impl Shell {
+    /// Raises (`^`), lowers (`,`) or swaps (`~`) the first or all of the characters that `only` matches.
+    pub fn change_case(
+        &self,
+        text: &[u8],
+        sign: u8,
+        all: bool,
+        only: Option<&Wildcard>,
+    ) -> Vec<u8> {
+        let (mut changed, bytewise) = (Vec::with_capacity(text.len()), self.is_bytewise());
+        for (start, end, character) in text.char_indices() {
+            let wanted =
+                (all || start == 0) && only.is_none_or(|only| only.is_match(&text[start..end]));
+            let other = if sign == b'^' || (sign == b'~' && character.is_lowercase()) {
+                Some(character.to_uppercase())
+                    .filter(|upper| upper.len() == 1)
+                    .and_then(Iterator::last)
+            } else {
+                character.to_lowercase().next()
+            };
+            match other.filter(|&other| {
+                wanted && other != character && (character.is_ascii() || !bytewise)
+            }) {
+                Some(other) => changed.extend_from_slice(other.encode_utf8(&mut [0; 4]).as_bytes()),
+                None => changed.extend_from_slice(&text[start..end]),
+            }
+        }
+        changed
+    }
+
     pub(super) fn length(&self, text: &[u8]) -> usize {
         if text.is_ascii() || self.is_bytewise() { text.len() } else { starts(text).count() }
     }
@@ -83,7 +93,7 @@ impl Shell {
                 let only = (!pattern.parts.is_empty())
                     .then(|| self.exact_wildcard(pattern))
                     .transpose()?;
-                found.map(|text| Ok(change_case(&text, *sign, *all, only.as_ref())))
+                found.map(|text| Ok(self.change_case(&text, *sign, *all, only.as_ref())))
             }
             (Operation::Replace { place, pattern, with }, found) => {
                 self.replace(*place, pattern, with, found)
@@ -267,8 +277,8 @@ impl Shell {
             (_, found) => found.map(|text| {
                 Ok(match letter {
                     b'Q' | b'K' | b'k' => quoted(&text),
-                    b'U' | b'u' => change_case(&text, b'^', letter == b'U', None),
-                    b'L' => change_case(&text, b',', true, None),
+                    b'U' | b'u' => self.change_case(&text, b'^', letter == b'U', None),
+                    b'L' => self.change_case(&text, b',', true, None),
                     b'P' => self.expand_prompt(&text)?,
                     b'E' => {
                         let mut decoded = Vec::new();

@@ -40,7 +40,7 @@ impl Shell {
                 [b'w', ..] => self.abbreviated(&self.files.cwd).into(),
                 [b'W', ..] => last_name(self.abbreviated(&self.files.cwd).as_bytes()),
                 [b's', ..] => last_name(&self.name),
-                [b'j', ..] => decimal(self.jobs.iter().filter(|job| job.listing.is_some()).count()),
+                [b'j', ..] => decimal(self.shown_jobs().count()),
                 [b'l', ..] => b"tty".into(),
                 [b'v', ..] => b"5.2".into(),
                 [b'V', ..] => b"5.2.15".into(),

@@ -1,7 +1,7 @@
 //! Stand-ins for processes: what gives a subshell or a job an id, signals and a status.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use mirage_runtime::{Budget, Error, Registry, Stop};
 use parking_lot::{Condvar, Mutex};
 
 use super::signals::is_deadly;
-use super::{EXIT, Flow, Run, Shell};
+use super::{EXIT, Flow, Origin, PIPE, Run, Shell, signal_name};
 use crate::syntax::AndOr;
 
 const KILL: u8 = 9;
@@ -26,6 +26,8 @@ pub(crate) struct Machine {
     /// Compiled expressions, by their text and whether they ignore case.
     pub regexes: Mutex<BTreeMap<(Vec<u8>, bool), Arc<Regex>>>,
     pub began: Timestamp,
+    /// The budget of the whole script.
+    budget: Budget,
     next_id: AtomicU32,
     processes: Mutex<BTreeMap<u32, Arc<Process>>>,
     ended: Condvar,
@@ -34,12 +36,13 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(commands: &'static Registry) -> Arc<Self> {
+    pub fn new(commands: &'static Registry, budget: Budget) -> Arc<Self> {
         // Scripts name temporary files after `$$`, so two that run side by side should differ.
         let next_id = fastrand::u32(1000..4_000_000).into();
         let (regexes, processes, ended, threads) = Default::default();
         Arc::new(Self {
             commands,
+            budget,
             regexes,
             began: Timestamp::now(),
             next_id,
@@ -51,9 +54,18 @@ impl Machine {
 
     pub fn start(&self, parent: &Budget) -> Arc<Process> {
         let id = self.next_id.fetch_add(1, SeqCst);
-        let (handled, pending, status, successor) = Default::default();
+        let (handled, pending, was_signalled, status, successor) = Default::default();
         let (budget, parent) = (parent.child(), parent.clone());
-        let process = Arc::new(Process { id, budget, parent, handled, pending, status, successor });
+        let process = Arc::new(Process {
+            id,
+            budget,
+            parent,
+            handled,
+            pending,
+            was_signalled,
+            status,
+            successor,
+        });
         self.processes.lock().insert(id, Arc::clone(&process));
         process
     }
@@ -103,6 +115,7 @@ pub(crate) struct Process {
     /// A bit for each signal that does not end it.
     handled: AtomicU64,
     pending: AtomicU64,
+    was_signalled: AtomicBool,
     status: OnceLock<(Instant, u8)>,
     /// The shell that has taken its place, as after `execve(2)`.
     successor: OnceLock<Weak<Process>>,
@@ -112,6 +125,17 @@ impl Process {
     /// Its exit status, once it has ended.
     pub fn status(&self) -> Option<u8> {
         self.ending().map(|(_, status)| status)
+    }
+
+    /// What bash says of the signal that ended it, unless it says nothing.
+    pub fn fate(&self) -> Option<String> {
+        match self.status()?.checked_sub(128).filter(|_| self.was_signalled.load(SeqCst))? {
+            1 => Some("Hangup".into()),
+            2 | PIPE => None,
+            KILL => Some("Killed".into()),
+            15 => Some("Terminated".into()),
+            number => signal_name(number).map(|name| format!("Signal {name}")),
+        }
     }
 
     /// When it ended, and its exit status.
@@ -130,16 +154,22 @@ impl Process {
     pub fn signal(self: &Arc<Self>, number: u8) {
         let chain =
             std::iter::successors(Some(Arc::clone(self)), |last| last.successor.get()?.upgrade());
-        chain.last().inspect(|process| process.receive(number));
+        if chain.last().is_some_and(|process| process.receive(number)) {
+            self.was_signalled.store(true, SeqCst);
+        }
     }
 
-    fn receive(&self, number: u8) {
+    /// Says whether the signal ends it.
+    fn receive(&self, number: u8) -> bool {
         let bit = number.checked_sub(1).map_or(0, |shift| 1 << shift);
         if number != KILL && self.handled.load(SeqCst) & bit != 0 {
             self.pending.fetch_or(bit, SeqCst);
         } else if is_deadly(number) {
+            self.was_signalled.store(true, SeqCst);
             self.budget.stop(Stop::Signal(number));
+            return true;
         }
+        false
     }
 
     #[inline]
@@ -166,8 +196,18 @@ pub(crate) struct Job {
 }
 
 impl Shell {
+    /// The jobs that `jobs` shows. As under `bash -c`, one that has ended goes without a word.
+    pub fn shown_jobs(&self) -> impl DoubleEndedIterator<Item = &Job> {
+        let shows_ended = self.origin != Origin::Argument;
+        self.jobs.iter().filter(move |job| {
+            job.listing.is_some() && (shows_ended || job.process.status().is_none())
+        })
+    }
+
     /// Notes a child that runs in the background. `jobs` lists it if it has a `command`.
     pub fn add_job(&mut self, process: Arc<Process>, command: Option<Arc<AndOr>>) {
+        let last = self.shown_jobs().rev().find(|job| job.owner == self.process.id);
+        let last = last.and_then(|job| job.listing.as_ref()).map_or(0, |(number, _)| *number);
         let (owner, jobs) = (self.process.id, Arc::make_mut(&mut self.jobs));
         if jobs.first().is_some_and(|job| job.owner != owner) {
             jobs.clear();
@@ -176,8 +216,7 @@ impl Shell {
             let ended = jobs.extract_if(..KEPT_JOBS, |job| job.process.status().is_some());
             ended.for_each(drop);
         }
-        let last =
-            jobs.iter().rev().find_map(|job| job.listing.as_ref()).map_or(0, |(number, _)| *number);
+
         self.last_job = Some(process.id);
         jobs.push(Job { process, owner, listing: command.map(|command| (last + 1, command)) });
     }
@@ -204,18 +243,39 @@ impl Shell {
             self.wind_up(status)
         });
         let result = match result {
-            Err(why @ Stop::Signal(number)) if process.parent.check().is_ok() => {
-                self.budget = process.parent.child();
-                if number == KILL {
-                    self.traps.set(EXIT, None);
-                }
-                self.budget.clone().enter(|| self.wind_up(why.status())).map(|_| why.status())
+            Err(Stop::Signal(number)) if machine.budget.check().is_ok() => {
+                let last_words = self.die(number);
+                process.parent.check().and(last_words)
             }
             other => other,
         };
         self.files.descriptors = Default::default();
         machine.end(&process, result.unwrap_or_else(Stop::status));
         result
+    }
+
+    /// Runs the traps of a process that a signal has stopped. One for the signal itself is left only
+    /// if the signal went to something above it, as from `timeout`.
+    fn die(&mut self, signal: u8) -> Result<u8, Stop> {
+        let status = Stop::Signal(signal).status();
+        self.budget = self.machine.budget.child();
+        self.budget.clone().enter(|| {
+            if signal == KILL {
+                self.traps.set(EXIT, None);
+            } else if let Err(Flow::Stop(why)) = self.run_trap(signal) {
+                return Err(why);
+            }
+            self.wind_up(status).map(|_| status)
+        })
+    }
+
+    /// Runs a child on this thread, and tells if a signal ended it.
+    pub fn attend(&self, mut child: Self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<u8> {
+        let status = child.live(work)?;
+        if let Some(fate) = child.process.fate() {
+            self.print_error(fate + "\n");
+        }
+        Ok(status)
     }
 
     fn final_status(&self, result: Run<u8>) -> Result<u8, Stop> {

@@ -162,7 +162,12 @@ impl Parser {
                 takes_arrays = declares || matches!(name.literal(), Some(b"eval" | b"let"));
                 simple.words.push(Word { declares: false, ..name });
             }
-            line = line.or_else(|| Some(self.line()));
+            // Bash has looked one word ahead when it notes the line.
+            if line.is_none()
+                || (simple.words.len() == 2 && simple.assignments.len() + redirects.len() == 0)
+            {
+                line = Some(self.line());
+            }
         }
         match line {
             Some(line) => Ok(Command { form: Form::Simple(simple), redirects, line }),

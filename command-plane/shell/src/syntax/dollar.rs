@@ -45,15 +45,14 @@ impl Parser {
         let outer = std::mem::take(&mut self.pending);
         let inside = std::mem::replace(&mut self.in_substitution, true);
         let list = self.nested(Self::list)?;
+        if self.peek().is_some_and(|next| next != b')') {
+            return Err(self.unexpected());
+        }
         self.in_substitution = inside;
         let inner = std::mem::replace(&mut self.pending, outer);
         self.charge(inner.len())?;
         self.pending.extend(inner);
-        match self.peek() {
-            None => Err(self.unclosed(')')),
-            Some(_) if self.eat(")") => Ok(list),
-            Some(_) => Err(self.unexpected()),
-        }
+        if self.eat(")") { Ok(list) } else { Err(self.unclosed(')')) }
     }
 
     pub(super) fn name(&mut self) -> Option<Name> {

@@ -290,7 +290,12 @@ impl Parser {
     /// The error for whatever comes next.
     pub(super) fn unexpected(&mut self) -> SyntaxError {
         let Some(first) = self.skip_blanks() else {
-            return self.error(Problem::Incomplete, "syntax error: unexpected end of file".into());
+            let error =
+                self.error(Problem::Incomplete, "syntax error: unexpected end of file".into());
+            return SyntaxError {
+                line: error.line.saturating_add((!self.text.ends_with(b"\n")).into()),
+                ..error
+            };
         };
         let same_token = |&&byte: &&u8| match first {
             b'(' | b')' => false,

@@ -243,6 +243,11 @@ impl Word {
         }
     }
 
+    /// Whether all of it is in quotes.
+    pub fn is_quoted(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Quoted(_) | Part::Double(_)))
+    }
+
     /// Its elements, if it is or ends with `( )`.
     pub fn elements(&self) -> Option<&[Element]> {
         match self.parts.last() {

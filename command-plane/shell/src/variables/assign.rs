@@ -6,7 +6,6 @@ use bstr::ByteSlice;
 
 use super::dynamic::Dynamic;
 use super::{Attributes, Key, Target, Value, Variable, decimal};
-use crate::expand::change_case;
 use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::{Name, Reference};
 
@@ -136,14 +135,14 @@ impl Shell {
             return sum.map(decimal).map_err(|flow| flow.or_if_failed(Flow::Reset));
         }
         let text = [old, value].concat();
-        let text = change_case(
+        let text = self.change_case(
             &text,
             if attributes.has(Attributes::UPPER) { b'^' } else { b',' },
             true,
             None,
         );
         Ok(if attributes.has(Attributes::CAPITAL) {
-            change_case(&text, b'^', false, None)
+            self.change_case(&text, b'^', false, None)
         } else {
             text
         })

@@ -25,6 +25,7 @@ pub(super) enum Dynamic {
     PipeStatus,
     ProcessId,
     Random,
+    Remembered,
     SecureRandom,
     Seconds,
     SetOptions,
@@ -34,11 +35,12 @@ pub(super) enum Dynamic {
 }
 
 /// Each with the letters of its attributes.
-pub(super) const DYNAMIC: [(&str, &str, Dynamic); 20] = [
+pub(super) const DYNAMIC: [(&str, &str, Dynamic); 21] = [
     ("BASHOPTS", "r", Dynamic::ShoptOptions),
     ("BASHPID", "i", Dynamic::ProcessId),
     ("BASH_ALIASES", "", Dynamic::Aliases),
     ("BASH_ARGV0", "", Dynamic::Name),
+    ("BASH_CMDS", "", Dynamic::Remembered),
     ("BASH_COMMAND", "", Dynamic::Command),
     ("BASH_LINENO", "", Dynamic::Lines),
     ("BASH_SOURCE", "", Dynamic::Sources),
@@ -56,6 +58,12 @@ pub(super) const DYNAMIC: [(&str, &str, Dynamic); 20] = [
     ("SRANDOM", "i", Dynamic::SecureRandom),
     ("_", "", Dynamic::LastArgument),
 ];
+
+fn table<'a>(entries: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u8>)>) -> Value {
+    let mut table = Associative::default();
+    entries.for_each(|(key, value)| table.slot(key.clone()).clone_from(value));
+    Value::Associative(table)
+}
 
 impl Shell {
     /// `variable` with its present value.
@@ -75,12 +83,9 @@ impl Shell {
             Dynamic::Directories => {
                 Value::list(self.directory_stack().map(|d| d.as_bytes().into()))
             }
-            Dynamic::Aliases => {
-                let mut table = Associative::default();
-                self.aliases
-                    .iter()
-                    .for_each(|(name, text)| table.slot(name.clone()).clone_from(text));
-                Value::Associative(table)
+            Dynamic::Aliases => table(self.aliases.iter()),
+            Dynamic::Remembered => {
+                table(self.remembered.iter().map(|(name, (path, _))| (name, path)))
             }
             Dynamic::Command => Value::Text(Printer::render(|printer| {
                 self.command.iter().for_each(|command| _ = printer.head(command));

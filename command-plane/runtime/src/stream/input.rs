@@ -14,6 +14,11 @@ use crate::{Budget, Result};
 pub trait Source: Send {
     /// Waits for the next bytes. `None` is the end.
     fn next(&mut self) -> Result<Option<Bytes>>;
+
+    /// Whether another part of the script writes it.
+    fn is_pipeline(&self) -> bool {
+        false
+    }
 }
 
 impl<F: FnMut() -> Result<Option<Bytes>> + Send> Source for F {
@@ -99,6 +104,16 @@ impl Input {
     /// What is being read.
     pub fn stat(&self) -> &Stat {
         self.reader.stat()
+    }
+
+    /// Whether something was given to read here: a file, a pipeline, or a caller's bytes. A caller
+    /// that sends none has given nothing, and learning that may mean waiting for it.
+    pub fn is_fed(&mut self) -> Result<bool> {
+        match self.stat().kind {
+            Kind::Pipe if self.reader.position()?.source.is_pipeline() => Ok(true),
+            Kind::Pipe => Ok(!self.peek()?.is_empty()),
+            kind => Ok(kind == Kind::File),
+        }
     }
 
     /// The next bytes, without consuming them. Empty at the end.
@@ -217,6 +232,12 @@ mod tests {
             seen.extend(lines(&block, b'\n').map(|line| String::from_utf8(line.to_vec()).unwrap()));
         }
         assert_eq!(seen, ["a", "bcd", "", "e", "f"]);
+    }
+
+    #[test]
+    fn an_empty_pipeline_is_fed_but_a_silent_caller_is_not() {
+        let readers = [crate::pipe().0, reader(&["a"]), reader(&[]), Reader::null()];
+        assert_eq!(readers.map(|it| Input::from(it).is_fed().unwrap()), [true, true, false, false]);
     }
 
     #[test]

@@ -61,6 +61,10 @@ impl Drop for End {
 }
 
 impl Source for End {
+    fn is_pipeline(&self) -> bool {
+        true
+    }
+
     fn next(&mut self) -> Result<Option<Bytes>> {
         let mut queue = self.0.queue.lock();
         loop {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bstr::ByteSlice;
-use mirage_runtime::{Args, Command, Context, Errno, Error, Follow, Input, Kind, Result, Stat};
+use mirage_runtime::{Args, Command, Context, Errno, Error, Follow, Input, Result, Stat};
 
 use super::engine::Engine;
 use super::filter::Filter;
@@ -167,8 +167,8 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
         args,
         &patterns.iter().map(|pattern| text(pattern)).collect::<Result<Vec<_>>>()?,
     )?;
-    let is_fed = matches!(cx.stdin().stat().kind, Kind::File | Kind::Pipe);
-    if operands.is_empty() && is_fed && !args.values(Opt::PatternFile).any(|name| name == b"-") {
+    let has_patterns = args.values(Opt::PatternFile).any(|name| name == b"-");
+    if operands.is_empty() && !has_patterns && cx.stdin().is_fed()? {
         operands.push(b"-");
     }
     let (roots, hidden) = roots(&operands);

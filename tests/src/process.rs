@@ -170,6 +170,12 @@ impl Process {
         Some((process, receiver.recv_timeout(PATIENCE).ok()?))
     }
 
+    /// Sends it `SIGINT`, as Ctrl-C does.
+    pub fn interrupt(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.child.id()

@@ -13,6 +13,7 @@ in_every_scene! {
     a_path_that_climbs_out,
     a_mistake_in_the_script,
     a_mistake_on_the_command_line,
+    bad_data_leaves_the_file_whole,
 }
 
 fn a_malformed_mount(scene: &Scene) {
@@ -97,6 +98,22 @@ fn a_mistake_on_the_command_line(scene: &Scene) {
     let unknown_key = mirage.cli(&["mount", "--config", "w.yaml"]);
     unknown_key.refused("sorce");
     unknown_key.refused("line 3");
+}
+
+fn bad_data_leaves_the_file_whole(scene: &Scene) {
+    let workspace = scene.workspace(&[("f", "one\ntwo\n")]);
+    let patch = r"printf -- '--- f\n+++ f\n@@ -1 +1 @@\n-other\n+new\n' | patch -r /tmp/rej f >&2";
+    for (script, code, place) in [
+        ("sed -i 's/one/1/; s/\\(/x/' /s3/f", 1, "char"),
+        (patch, 1, "Hunk #1"),
+        ("printf '{}\\n{bad' | jq .", 2, "line 2"),
+        ("seq 9999 | gzip | head -c 999 | gunzip > /dev/null", 1, "unexpected end"),
+        ("tar tf f", 2, "tar archive"),
+    ] {
+        let ran = workspace.exec(&format!("cd /s3; {script}"));
+        assert!(ran.code == Some(code) && ran.stderr.contains(place), "{ran}");
+        assert_eq!(workspace.exec("cat /s3/f").ok(), "one\ntwo\n");
+    }
 }
 
 #[test]

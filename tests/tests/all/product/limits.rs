@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use mirage_tests::{
-    Exchange, Fault, Layout, Mirage, Output, Workspace, closed_endpoint, eventually,
+    Exchange, Fault, Layout, Manners, Mirage, Output, Site, Workspace, closed_endpoint, eventually,
 };
 
 use super::scene::Scene;
@@ -135,10 +135,21 @@ fn a_script_sees_nothing_of_the_host() {
             "{seen}"
         );
 
-        let site = mirage_tests::Site::start(mirage_tests::Manners::Good);
+        let site = Site::start(Manners::Good);
         site.put("page", "leaked");
         for fetch in ["curl -sS", "wget -O -"] {
             mirage.run(&[], &format!("{fetch} {}/page", site.url())).refused("allow");
         }
     }
+}
+
+#[test]
+fn curl_reaches_only_the_allowed_hosts() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let [allowed, other] = [(); 2].map(|()| Site::start(Manners::Good));
+    [&allowed, &other].iter().for_each(|site| site.put("page", "text"));
+    let workspace =
+        mirage.mount(&["memory:/m", "--allow-host", allowed.url().trim_start_matches("http://")]);
+    assert_eq!(workspace.exec(&format!("curl -sS {}/page", allowed.url())).ok(), "text");
+    workspace.exec(&format!("curl -sS {}/page", other.url())).refused("allow");
 }

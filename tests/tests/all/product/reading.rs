@@ -21,6 +21,7 @@ in_every_scene! {
     a_glob_lists_only_what_it_needs,
     odd_keys_and_markers_list_and_read,
     a_web_server_is_a_read_mount,
+    a_file_describes_a_workspace,
 }
 
 const READ: &str = "s3://data:/s3";
@@ -159,6 +160,21 @@ fn a_web_server_is_a_read_mount(scene: &Scene) {
         assert_eq!(ran.text(), "two\n8 /web/a.txt\n");
         scene.assert_holds(&[("a.txt", "one\ntwo\n")]);
     }
+}
+
+fn a_file_describes_a_workspace(scene: &Scene) {
+    scene.store.put("logs/a", "one\n");
+    let yaml = "name: described\nsync_policy: manual\nmounts:\n\
+                - {source: s3://data/logs, prefix: /logs}\n\
+                - {source: ./out, prefix: /out, mode: write}\n";
+    let files = scene.mirage.files();
+    files.write("project/workspace.yaml", yaml);
+    files.directory("project/out");
+    scene.mirage.mount(&["--config", "project/workspace.yaml"]);
+    let workspace = scene.mirage.workspace("described");
+    workspace.exec("cp /logs/a /out/ && sync").refused("manual");
+    workspace.sync().ok();
+    assert_eq!(files.text("project/out/a").unwrap(), "one\n");
 }
 
 #[test]

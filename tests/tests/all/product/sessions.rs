@@ -13,6 +13,7 @@ in_both_layouts! {
     a_contested_change_is_reported,
     a_script_stopped_by_a_limit_saves_nothing,
     the_interactive_shell_joins_continuation_lines,
+    an_interrupt_cancels_the_script_and_keeps_the_shell,
     files_run_only_from_an_exec_mount_or_tmp,
 }
 
@@ -94,6 +95,16 @@ fn the_interactive_shell_joins_continuation_lines(mirage: &Mirage) {
         b"x=1\nfor n in a b\ndo echo $x$n\ndone\nnonsense\necho 'two\nlines'\nexit 4\necho late\n";
     let shell = output(&mut mirage.command(&["shell", &workspace.id]), typed);
     assert_eq!((&*shell.text(), shell.code), ("1a\n1b\ntwo\nlines\n", Some(4)), "{shell}");
+}
+
+fn an_interrupt_cancels_the_script_and_keeps_the_shell(mirage: &Mirage) {
+    let mut shell = mirage.mount(&["memory:/m"]).spawn("shell", &[]);
+    shell.feed(b"x=1\necho busy; while :; do :; done\n");
+    shell.await_line("busy");
+    shell.interrupt();
+    shell.feed(b"echo kept $x\n");
+    shell.close_stdin();
+    assert_eq!(shell.output().ok(), "kept 1\n");
 }
 
 fn files_run_only_from_an_exec_mount_or_tmp(mirage: &Mirage) {

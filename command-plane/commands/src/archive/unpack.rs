@@ -4,7 +4,7 @@
 //! resolved before it is used, and a link in a member's own place is replaced, never written
 //! through. So a link, whether the archive made it or found it, cannot lead a write out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 
 use bstr::ByteSlice;
@@ -24,6 +24,9 @@ pub(super) struct Unpacker<'a> {
     root: String,
     /// The real path of each directory that has been checked, by its name in the archive.
     checked: HashMap<String, String>,
+    /// The directories that were made empty. They hold only what is in `used`, which saves a look.
+    fresh: HashSet<String>,
+    used: HashSet<String>,
     /// What is set on directories once they are full.
     deferred: BTreeMap<String, Attributes>,
     /// How many more bytes may be written.
@@ -57,6 +60,8 @@ impl<'a> Unpacker<'a> {
             files,
             root: root.path,
             checked: HashMap::new(),
+            fresh: HashSet::new(),
+            used: HashSet::new(),
             deferred: BTreeMap::new(),
             room,
         })
@@ -77,6 +82,10 @@ impl<'a> Unpacker<'a> {
         }
         if self.files.find(real.as_bytes(), Follow::No)?.is_none_or(|stat| !stat.is_dir()) {
             self.files.mkdir(real.as_bytes(), None, true)?;
+            self.used.extend(
+                real.match_indices('/').map(|(at, _)| real[..at].to_owned()).chain([real.clone()]),
+            );
+            self.fresh.insert(real.clone());
         }
         self.checked.insert(directory.to_owned(), real.clone());
         Ok(real)
@@ -86,8 +95,11 @@ impl<'a> Unpacker<'a> {
     pub fn place(&mut self, name: &[u8]) -> Result<Place> {
         let name = relative(name)?;
         let (directory, last) = path::split(&name);
-        let path = path::join(&self.directory_of(directory)?, last);
-        Ok(Place { existing: self.files.find(path.as_bytes(), Follow::No)?, path })
+        let directory = self.directory_of(directory)?;
+        let path = path::join(&directory, last);
+        let vacant = self.fresh.contains(&directory) && self.used.insert(path.clone());
+        let existing = if vacant { None } else { self.files.find(path.as_bytes(), Follow::No)? };
+        Ok(Place { path, existing })
     }
 
     fn clear(&mut self, place: &Place) -> Result<()> {
@@ -98,6 +110,7 @@ impl<'a> Unpacker<'a> {
         if !old.is_file() {
             self.checked.clear();
             self.deferred.remove(&place.path);
+            self.fresh.remove(&place.path);
         }
         self.files.remove(place.path.as_bytes(), false)
     }
@@ -114,6 +127,7 @@ impl<'a> Unpacker<'a> {
             _ => {
                 self.clear(&place)?;
                 self.files.mkdir(place.path.as_bytes(), mode.map(|mode| mode | 0o700), false)?;
+                self.fresh.insert(place.path.clone());
                 mode.take_if(|mode| *mode & 0o700 == 0o700)
             }
         };

@@ -2,10 +2,11 @@
 
 use bstr::ByteSlice;
 use data_encoding::HEXLOWER;
-use mirage_runtime::{Command, Context, Error, Input, Result, Wanted, path};
+use mirage_runtime::{Command, Context, Error, Input, Result};
 use sha2::Digest;
 
 use super::verify;
+use crate::text::operands::Opener;
 
 mirage_runtime::flags!(pub(super) Opt {
     Binary: "-b, --binary" => "mark the files with *",
@@ -66,29 +67,15 @@ digests! {
     SHA512SUM "sha512sum" SHA512 sha2::Sha512, 512;
 }
 
-/// Opens each of `names` in turn for `each`. Runs of ordinary files are fetched in one call.
+/// Opens each of `names` in turn for `each`, with its place in the list.
 pub(super) fn each_input(
     ctx: &mut Context<'_>,
     names: &[&[u8]],
     mut each: impl FnMut(&mut Context<'_>, usize, Result<Input>) -> Result<()>,
 ) -> Result<()> {
-    let mut index = 0;
-    while index < names.len() {
-        let ordinary = names[index..].iter().take(1000).map_while(|&name| {
-            let path = ctx.files.absolute(name).ok().filter(|_| name != b"-")?;
-            let device = path::below("/dev", &path::normalize(&path)).is_some();
-            (!device).then_some(Wanted { path, seen: None })
-        });
-        let batch: Vec<_> = ordinary.collect();
-        let end = index + batch.len().max(1);
-        let mut inputs = (batch.len() > 1).then(|| ctx.files.read_many(batch)).transpose()?;
-        while index < end {
-            let input = inputs.as_mut().and_then(Iterator::next);
-            each(ctx, index, input.unwrap_or_else(|| ctx.input(names[index])))?;
-            index += 1;
-        }
-    }
-    Ok(())
+    Opener::new(ctx.files, names)
+        .enumerate()
+        .try_for_each(|(index, (_, input))| each(ctx, index, input))
 }
 
 /// How a line of sums is written.

@@ -5,6 +5,7 @@ mod creation;
 pub(crate) mod exclusion;
 mod find;
 mod listing;
+mod lookup;
 pub(crate) mod metadata;
 pub(crate) mod names;
 pub(crate) mod paths;

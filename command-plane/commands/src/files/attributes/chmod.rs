@@ -3,6 +3,7 @@
 use mirage_format::{ModeChange, mode_string, quote_always, quote_value};
 use mirage_runtime::{Attributes, Command, Context, Cost, Error, Follow, Kind, Result};
 
+use crate::files::lookup::Lookup;
 use crate::files::report::{Doing, refuse, settle};
 use crate::files::traversal::{Descent, Node, Reach, Step};
 
@@ -70,8 +71,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         failed |= result.is_err();
         if silent && matches!(result, Err(Error::File(_))) { Ok(()) } else { settle(ctx, result) }
     };
+    let mut lookup = Lookup::new(ctx.files, names)?;
     for name in names {
-        let entry = ctx.files.resolve(name, Follow::Yes);
+        let entry = lookup.resolve(name, Follow::Yes);
         let entry = match entry.doing(|| format!("cannot access {}", quote_always(name))) {
             Ok(entry) if recursive && guards_root && entry.path == "/" => {
                 return refuse("it is dangerous to operate recursively on '/'");

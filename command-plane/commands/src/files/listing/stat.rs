@@ -3,6 +3,7 @@
 use mirage_format::{Dialect, Escape, Spec, quote_always, unescape_one};
 use mirage_runtime::{Command, Context, Cost, Entry, Error, Follow, Kind, Result};
 
+use crate::files::lookup::Lookup;
 use crate::files::metadata::{self, BLOCK, BLOCKS, Clock, ONE_OWNER, ONE_TIME, OWNER, OWNER_ID};
 use crate::files::report::{Doing, for_each_operand};
 
@@ -37,8 +38,10 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let chosen = args.last_of(&[Opt::Format, Opt::Printf]);
     let format = chosen.and_then(|flag| args.value(flag)).or(args.has(Opt::Terse).then_some(TERSE));
     let (clock, escapes) = (Clock::new(ctx), chosen == Some(Opt::Printf));
-    for_each_operand(ctx, &args.operands(), |ctx, name| {
-        let entry = ctx.files.resolve(if name == b"-" { b"/dev/stdin" } else { name }, follow);
+    let operands = args.operands();
+    let mut lookup = Lookup::new(ctx.files, &operands)?;
+    for_each_operand(ctx, &operands, |ctx, name| {
+        let entry = lookup.resolve(if name == b"-" { b"/dev/stdin" } else { name }, follow);
         let entry = entry.doing(|| format!("cannot statx {}", quote_always(name)))?;
         let mut out = Vec::new();
         if format.is_none() {

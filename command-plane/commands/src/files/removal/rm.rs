@@ -3,6 +3,7 @@
 use mirage_format::quote_always;
 use mirage_runtime::{Command, Context, Cost, Entry, Errno, Error, Follow, Result};
 
+use crate::files::lookup::Lookup;
 use crate::files::metadata::kind_name;
 use crate::files::names;
 use crate::files::report::{Doing, confirm, for_each_operand, refuse, settle};
@@ -88,7 +89,10 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             return Ok(0);
         }
     }
-    for_each_operand(ctx, &operands, |ctx, name| rm.operand(ctx, name))
+    let mut lookup = Lookup::new(ctx.files, &operands)?;
+    for_each_operand(ctx, &operands, |ctx, name| {
+        rm.operand(ctx, name, lookup.resolve(name, Follow::No))
+    })
 }
 
 fn removing(name: &[u8]) -> impl FnOnce() -> String {
@@ -96,8 +100,8 @@ fn removing(name: &[u8]) -> impl FnOnce() -> String {
 }
 
 impl Remover {
-    fn operand(&self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
-        let entry = match ctx.files.resolve(name, Follow::No) {
+    fn operand(&self, ctx: &mut Context<'_>, name: &[u8], entry: Result<Entry>) -> Result<()> {
+        let entry = match entry {
             Err(Error::File(error)) if self.force && error.is_absent() => return Ok(()),
             other => other.doing(removing(name))?,
         };
@@ -170,7 +174,10 @@ impl Remover {
         {
             return Ok(());
         }
-        ctx.files.remove(path, recursive).doing(removing(path))?;
+        match ctx.files.remove(path, recursive) {
+            Err(Error::File(error)) if self.force && error.is_absent() => return Ok(()),
+            other => other.doing(removing(path))?,
+        }
         if self.verbose {
             let kind = if stat.is_dir() { "directory " } else { "" };
             writeln!(ctx.stdout, "removed {kind}{}", quote_always(path))?;

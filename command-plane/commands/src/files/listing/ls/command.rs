@@ -8,6 +8,7 @@ use mirage_runtime::{Command, Context, Cost, Entry, Error, Follow, Kind, Result,
 
 use super::layout::{Printer, Row, columns};
 use super::settings::{Dots, Layout, Marks, Opt, Settings, Sort};
+use crate::files::lookup::Lookup;
 use crate::files::metadata::{self, BLOCKS, Clock, ONE_OWNER, ONE_TIME};
 use crate::files::names;
 use crate::files::traversal::{Descent, Links, Outline, Reach};
@@ -66,9 +67,10 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let into_links =
         !themselves && settings.layout != Layout::Long && settings.marks != Marks::Classify;
     let (mut rows, mut reals) = (Vec::new(), Vec::new());
+    let mut lookup = Lookup::new(ctx.files, &operands)?;
     for name in operands {
         let follow = if links == Links::Never { Follow::No } else { Follow::Yes };
-        let found = ctx.files.resolve(name, follow).and_then(|entry| {
+        let found = lookup.resolve(name, follow).and_then(|entry| {
             let leads_on = into_links && entry.stat.kind == Kind::Symlink;
             let pointee =
                 if leads_on { Links::Operands.resolve(ctx.files, name).ok() } else { None };

@@ -7,7 +7,9 @@
 mod changes;
 mod diff;
 mod phases;
+mod recovery;
 mod resolution;
+mod round;
 mod run;
 mod settle;
 

@@ -1,12 +1,13 @@
 //! The `mirage-command-plane` server.
 
-use std::process::ExitCode;
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
-use clap::Parser;
+use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 use futures::FutureExt;
 use mirage_command_plane::{CommandPlane, Options};
 use mirage_runtime::Metered;
-use mirage_transport::{Listener, Services, init_logging, shutdown_signal};
+use mirage_transport::{Listener, Services, init_logging, load_yaml, shutdown_signal};
+use serde::Deserialize;
 
 #[global_allocator]
 static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
@@ -21,8 +22,38 @@ struct Flags {
     /// The data plane: http://HOST:PORT, or unix:PATH
     #[arg(long, env = "MIRAGE_DATA_PLANE", value_name = "URL")]
     data_plane: String,
+    /// A YAML file of limits, such as `max_memory: 2G`. A flag or a variable overrides it
+    #[arg(long, env = "MIRAGE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+}
+
+/// A key of the configuration file: the name of one of the [`Options`].
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+struct Setting(String);
+
+impl TryFrom<String> for Setting {
+    type Error = String;
+
+    fn try_from(key: String) -> Result<Self, String> {
+        let is_known = Options::augment_args(Command::new(""))
+            .get_arguments()
+            .any(|flag| flag.get_id() == &key);
+        if is_known { Ok(Self(key)) } else { Err(format!("unknown setting `{key}`")) }
+    }
+}
+
+/// The flags, with the configuration file's values as their defaults.
+fn flags() -> mirage_types::Result<Flags> {
+    let file: BTreeMap<Setting, String> =
+        Flags::parse().config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let with_default = |command: Command, (Setting(key), value): (Setting, String)| {
+        command.mut_arg(key, |flag| flag.default_value(&*value.leak()))
+    };
+    let matches = file.into_iter().fold(Flags::command(), with_default).get_matches();
+    Ok(Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }
 
 #[tokio::main]
@@ -34,7 +65,7 @@ async fn serve(flags: Flags) -> mirage_types::Result<()> {
 
 fn main() -> ExitCode {
     init_logging();
-    serve(Flags::parse()).map_or_else(
+    flags().and_then(serve).map_or_else(
         |error| {
             eprintln!("mirage-command-plane: {error}");
             ExitCode::FAILURE

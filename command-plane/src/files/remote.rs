@@ -8,7 +8,7 @@ use mirage_runtime::{
     SyncReport, Walk, Wanted, WorkspaceInfo,
 };
 use mirage_sdk::{Destination, Frame, OpenOptions, Position, Workspace, WriteOptions};
-use mirage_types::{Attributes, Change, Entry, Follow, Range, Resolution, Stat};
+use mirage_types::{Attributes, Change, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem};
 use tokio::runtime::Handle;
 
 use super::{
@@ -68,11 +68,16 @@ impl FileSystem for Remote {
     }
 
     fn list(&self, path: &str) -> Result<Vec<Entry>> {
-        let entry = |item: Result<mirage_types::WalkItem>| {
-            item.and_then(|item| Ok(Entry { stat: item.stat?, path: item.path }))
-        };
-        let mut entries = self.walk(path, Some(1))?.map(entry).collect::<Result<Vec<_>>>()?;
+        let mut entries = Vec::new();
+        for item in self.walk(path, Some(1))? {
+            let WalkItem { path, stat } = item?;
+            // A name that cannot be shown stays in the list, so that using it fails aloud.
+            let stat =
+                if path.is_empty() { stat? } else { stat.unwrap_or_else(|_| Stat::of(Kind::File)) };
+            entries.push(Entry { path, stat });
+        }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
+        entries.dedup_by(|later, first| later.path == first.path);
         Ok(entries)
     }
 

@@ -168,6 +168,10 @@ fn erase(sql: &dyn Sql, id: &str) -> Result<Vec<String>> {
     for table in BELONGINGS {
         sql.execute(&format!("DELETE FROM {table} WHERE workspace = ?1"), params![id])?;
     }
+    // Someone who only ever uses `mirage run` has no server to collect these. Now and then is enough.
+    if id.ends_with('0') {
+        sql.execute("DELETE FROM requests WHERE workspace = '' AND expires <= ?1", params![now()])?;
+    }
     let mut logs = take("DELETE FROM attempts WHERE workspace = ?1 RETURNING log")?;
     logs.extend(take("DELETE FROM leases WHERE workspace = ?1 RETURNING log")?);
     let mut branches = take("DELETE FROM execs WHERE workspace = ?1 RETURNING branch")?;

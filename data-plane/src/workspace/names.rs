@@ -47,31 +47,44 @@ impl Step<'_> {
     }
 
     fn make_directories(&mut self, path: &str, mode: u32) -> Flow<()> {
-        let (path, _) = bare(path);
-        // Go up to the nearest directory that exists, and then make each on the way back.
-        let (mut next, mut missing) = (path, Vec::new());
-        while next.len() > 1 {
-            match self.resolve(next, Follow::Yes) {
-                Ok(place) if place.is_dir() => break,
-                Err(Halt::Fail(error)) if error.errno() == Errno::NotFound => missing.push(next),
-                Err(need @ Halt::Need(_)) => return Err(need),
-                // Making it will give the right error.
-                _ => {
-                    missing.push(next);
-                    break;
-                }
-            }
-            next = bare(path::split(next).0).0;
+        let is_directory = |step: &Self, path: &str| {
+            step.resolve(path, Follow::Yes).map(|place| place.is_dir()).or_else(Halt::or(false))
+        };
+        if is_directory(self, path)? {
+            return Ok(());
         }
-        for directory in missing.into_iter().rev() {
-            // After `..`, a directory that seemed missing may be there.
-            if !self
-                .resolve(directory, Follow::Yes)
-                .map(|place| place.is_dir())
-                .or_else(Halt::or(false))?
-            {
-                self.make_directory(directory, if directory == path { mode } else { 0o755 })?;
-            }
+        let (mut current, mut names) =
+            ("/".to_owned(), path.split('/').filter(|name| !name.is_empty()).peekable());
+        // Below a directory that the source lacks, it need not be asked again.
+        let mut is_new = false;
+        while let Some(name) = names.next() {
+            let (next, is_last) = (path::join(&current, name), names.peek().is_none());
+            let place = match self.branch.entry(&next)? {
+                _ if matches!(name, "." | "..") => self.resolve(&next, Follow::Yes)?,
+                None if is_new => Place { path: next, entry: None, node: Node::Missing },
+                _ => self.place(&next)?,
+            };
+            is_new = place.kind().is_none() && place.entry.is_none();
+            current = match place.kind() {
+                None => {
+                    self.make(
+                        &place,
+                        self.new_inode(Kind::Directory, if is_last { mode } else { 0o755 })?,
+                    )?;
+                    place.path
+                }
+                Some(Kind::Directory) => place.path,
+                Some(_) if is_last && !is_directory(self, &place.path)? => {
+                    return Err(Errno::Exists.into());
+                }
+                Some(_) => match self.existing(&place.path, Follow::Yes) {
+                    Err(Halt::Fail(error)) if error.errno() == Errno::NotFound => {
+                        return Err(Errno::Exists.into());
+                    }
+                    target => target
+                        .and_then(|target| Ok(target.require_dir().map(|()| target.path)?))?,
+                },
+            };
         }
         Ok(())
     }

@@ -167,3 +167,30 @@ pub(crate) fn save(shell: &Shell, start: &Start, entered: &Arc<str>, state: &mut
         put("umask".into(), Some(encode([decimal(shell.files.umask)])));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::variables::double_quoted;
+
+    #[test]
+    fn a_variable_comes_back_as_it_was() {
+        let mut sparse = Variable::new("", Attributes::READONLY);
+        *sparse.slot(Some(Key::Index(7))) = b"a\xff\n".into();
+        let mut table = Variable::default();
+        table.make_array(true);
+        let declared = table.clone();
+        (0..500).for_each(|key| *table.slot(Some(Key::Text(decimal(key)))) = decimal(key));
+        for before in
+            [Variable::default(), Variable::new("", Attributes::EXPORTED), sparse, declared, table]
+        {
+            let encoded = encode_variable(&before);
+            let fields = decode(&encoded);
+            let after = decode_variable(fields[0], &fields[1..]);
+            assert_eq!(
+                after.declaration("x", double_quoted).as_bstr(),
+                before.declaration("x", double_quoted).as_bstr()
+            );
+        }
+    }
+}

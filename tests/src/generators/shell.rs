@@ -1,14 +1,15 @@
 //! Scripts of expansions, quoting, redirections and `set -e`, from a small grammar.
 //!
 //! They cannot loop for ever or race: a function calls only those defined before it, every loop is
-//! counted, the right of a pipe reads all its input, and only the last stage writes to a file.
+//! counted, the right of a pipe reads all its input, and only the last stage writes to a file. Messages never reach
+//! standard output.
 //!
 //! They keep away from what bash 5.2 gets wrong:
 //! - `!` before a compound command whose redirection fails, or alone in a subshell;
 //! - a list such as `$@` beside other expansions in one pair of quotes or one operand;
 //! - trimming a list outside quotes, and slices of associative arrays;
 //! - here-documents, `$'…'` and `name=(…)` inside `$( )`;
-//! - a list after `export name=`, `$name` before quotes in an operand, and quotes after `case`;
+//! - a list in an assignment, `$name` before quotes in an operand, and quotes after `case`;
 //! - a fatal error in a simple command in a pipeline, and a redirection with no command.
 
 use fastrand::Rng;
@@ -46,8 +47,8 @@ const REDIRECTIONS: &[&str] = &[
     ">o1",
     ">>o1",
     ">|o2",
-    "&>o2",
-    "2>&1 >o2",
+    "&>/dev/null",
+    ">o2 2>&-",
     ">/dev/null",
     ">&2",
     "3>&1 >&3",
@@ -112,7 +113,10 @@ impl Generator<'_> {
     fn operation(&mut self, depth: u8) -> String {
         match self.rng.u8(..if depth == 0 { 2 } else { 9 }) {
             0 | 1 => String::new(),
-            2..=4 => self.pick(&["-", ":-", "+", ":+"]) + &self.operand(depth - 1),
+            2..=4 => {
+                self.pick(&["-", ":-", "+", ":+"])
+                    + &self.without_lists(|it| it.some(2, " ", |it| it.word(depth - 1)))
+            }
             5 => self.pick(&["#", "##", "%", "%%"]) + &self.some(2, "", |it| it.pick(PATTERNS)),
             6 => {
                 let with = self.pick(&["", "/", "/_", "/[&]", "/'&'", "/$n", "/ "]);
@@ -123,9 +127,9 @@ impl Generator<'_> {
         }
     }
 
-    fn operand(&mut self, depth: u8) -> String {
+    fn without_lists(&mut self, make: impl FnOnce(&mut Self) -> String) -> String {
         let outer = std::mem::replace(&mut self.in_operand, true);
-        let words = self.some(2, " ", |it| it.word(depth));
+        let words = make(self);
         self.in_operand = outer;
         words
     }
@@ -214,18 +218,18 @@ impl Generator<'_> {
             7 | 8 => {
                 let left =
                     self.pick(&["a=", "b=", "a+=", "l[2]=", "h[k]+=", "export b=", "declare a="]);
-                if left.contains(' ') {
-                    left + &self.operand(depth)
-                } else {
-                    left + &self.word(depth)
-                }
+                left + &self.without_lists(|it| it.word(depth))
             }
             9 if !self.in_substitution => {
                 format!("{}({})", self.pick(&["l=", "l+="]), self.arguments(depth))
             }
             10 => format!("set -- {}", self.arguments(depth)),
             11 => format!("f{} {}", self.rng.usize(..self.functions), self.word(depth)),
-            12 => format!("read {} a b <<<{}", self.pick(&["", "-r"]), self.word(depth)),
+            12 => format!(
+                "read {} a b <<<{}",
+                self.pick(&["", "-r"]),
+                self.without_lists(|it| it.word(depth))
+            ),
             13 => self.pick(&[
                 "shift",
                 "unset b",
@@ -254,7 +258,7 @@ impl Generator<'_> {
             }
             4 => format!("while {}; do {}; break; done", self.condition(inner), self.list(inner)),
             5 => {
-                let (subject, pattern) = (self.scalar(inner), self.pick(PATTERNS));
+                let (subject, pattern) = (self.scalar(0), self.pick(PATTERNS));
                 let (body, end) = (self.list(inner), self.pick(&[";;", ";&", ";;&"]));
                 format!("case {subject} in ({pattern}) {body} {end} (*) p other;; esac")
             }

@@ -89,7 +89,7 @@ impl Line {
             next = past_blanks(next + self.separator(separators, next).unwrap_or(0));
             if fields.len() + 1 == most && next < length {
                 end = (start..length)
-                    .rfind(|&at| !self.is_blank(separators, at))
+                    .rfind(|&at| !separators.is_blank(self.text[at]))
                     .map_or(start, |last| last + 1);
                 next = length;
             }

@@ -33,9 +33,7 @@ impl Shell {
                 ran.and_then(|status| status.map_or_else(|| self.checked(|_| Ok(1)), Ok))
             }
         };
-        while self.substitutions.len() > substitutions {
-            self.substitutions.pop().map(|number| self.files.descriptors.remove(number));
-        }
+        self.close_substitutions(substitutions);
         result
     }
 

@@ -145,7 +145,9 @@ impl Shell {
             Form::Subshell(list) => self.as_subshell(command, list),
             Form::Simple(simple) => {
                 self.line = command.line;
-                self.run_simple(simple, &command.redirects, true)
+                let result = self.run_simple(simple, &command.redirects, true);
+                self.close_substitutions(0);
+                result
             }
             _ => self.run_command(command),
         }

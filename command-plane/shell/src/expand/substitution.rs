@@ -1,6 +1,7 @@
 //! Command and process substitution.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use mirage_runtime::{Capture, Descriptor, Input, pipe};
@@ -10,6 +11,10 @@ use crate::syntax::{Action, Form, List, Opening, Redirect, Subject};
 
 /// Bash gives process substitutions the descriptors from this one down.
 const FIRST_DESCRIPTOR: u32 = 63;
+
+/// Nothing waits for `>(…)` in bash, but a short one usually ends before the next command starts,
+/// and scripts rely on that. Here the next command would win, so it waits this long.
+const HEAD_START: Duration = Duration::from_millis(50);
 
 /// Whether `list` is just `< file`.
 fn only_reads(list: &List) -> Option<&[Redirect]> {
@@ -86,17 +91,34 @@ impl Shell {
         let ((reader, writer), mut child, body) = (pipe(), self.fork(), Arc::clone(body));
         let (reader, writer) = (Descriptor::from(reader), Descriptor::from(writer));
         let (ours, theirs) = if writes { (writer, reader) } else { (reader, writer) };
-        for &number in &self.substitutions {
+        for &(number, _) in &self.substitutions {
             child.files.descriptors.remove(number);
         }
         child.files.descriptors.set(u32::from(!writes), theirs);
         child.indirection += 1;
         let process = child.spawn(move |shell| shell.run_substituted(&body))?;
-        self.add_job(process, None);
+        self.add_job(Arc::clone(&process), None);
         let numbers = (3..=FIRST_DESCRIPTOR).rev().chain(FIRST_DESCRIPTOR..);
         let number = self.free_descriptor(numbers)?;
         self.files.descriptors.set(number, ours);
-        self.substitutions.push(number);
+        self.substitutions.push((number, writes.then_some(process)));
         Ok(format!("/dev/fd/{number}"))
+    }
+
+    /// Closes the process substitutions that came after the first `kept`.
+    #[inline]
+    pub fn close_substitutions(&mut self, kept: usize) {
+        if self.substitutions.len() <= kept {
+            return;
+        }
+        let (closed, start) = (self.substitutions.split_off(kept), Instant::now());
+        closed.iter().for_each(|(number, _)| drop(self.files.descriptors.remove(*number)));
+        let ended = || {
+            closed
+                .iter()
+                .filter_map(|(_, reader)| reader.as_ref())
+                .all(|reader| reader.status().is_some())
+        };
+        self.machine.wait(|| (ended() || start.elapsed() > HEAD_START).then_some(()));
     }
 }

@@ -106,8 +106,9 @@ pub(crate) struct Shell {
     pub inverted: bool,
     /// The status of the last command substitution in this command.
     pub substituted: Option<u8>,
-    /// The descriptors of process substitutions, which close when their command ends.
-    pub substitutions: Vec<u32>,
+    /// The descriptors of process substitutions, which close when their command ends. That of a
+    /// `>(…)` comes with its process.
+    pub substitutions: Vec<(u32, Option<Arc<Process>>)>,
     /// The elements of the `name=(…)` that `declare` is about to get.
     pub array_argument: Option<Vec<Item>>,
     /// A pipe or a redirection has replaced standard input, so background jobs may read it.

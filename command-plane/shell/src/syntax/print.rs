@@ -307,3 +307,33 @@ impl Printer {
         };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bstr::ByteSlice;
+
+    use super::*;
+
+    fn printed(definition: &[u8]) -> Vec<u8> {
+        let body = Parser::new(definition.to_vec().into(), 100).whole_function();
+        let body = body.unwrap_or_else(|| panic!("cannot parse {}", definition.as_bstr()));
+        Printer::render(|printer| printer.function(b"", &body))
+    }
+
+    /// A session keeps functions as text.
+    #[test]
+    fn a_printed_function_parses_back_to_itself() {
+        for body in [
+            "{ cat <<A | tr a b && cat <<-'B' >x\n$a\nA\n\t$b\nB\n}",
+            "{ if cat <<E; then a & else ( cat <<F ); fi\n1\nE\n2\nF\n}",
+            "{ x=$(cat <<E\n)\nE\n); while read l; do :; done <<E\nl\nE\n}",
+            "{ case $1 in (esac|a) cat <<E;; b) ;& esac\nx\nE\n}",
+            "( ! time -p a |& b; [[ ! ( a =~ (b|c) ) && d == @(e) ]]; g() ((1)) ) 2>&1 {x}<&-",
+            "for ((;;)) { for i; do a=(1 # c\n2); done & }",
+            "{ { cat <<E\nx\nE\n} | ( (a) ); cat <<E &\ny\nE\n}",
+        ] {
+            let once = printed(format!("() {body}").as_bytes());
+            assert_eq!(printed(&once).as_bstr(), once.as_bstr());
+        }
+    }
+}

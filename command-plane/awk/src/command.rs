@@ -31,6 +31,7 @@ const fn definition(name: &'static str) -> Command {
             "`--posix`, `--traditional`, `--lint`, `--bignum` and `--characters-as-bytes` are refused.",
             "A key that looks like a number is always compared as one in `for (key in array)`.",
             "An empty match never falls inside a character, and bytes that are not UTF-8 draw no warning.",
+            "Text is read as UTF-8, whatever `LC_ALL` says.",
             "`typeof` says `untyped` where gawk may say `unassigned`.",
         ],
         ..Command::new(

@@ -2,14 +2,15 @@
 
 use indexmap::IndexMap;
 use mirage_runtime::{
-    Context, Errno, Error, Launch, OpenMode, Output, Program, Result, Task, pipe,
+    Context, Errno, Error, Launch, OpenMode, Output, Program, Result, Task, Writer, pipe,
 };
 
 use super::RecordReader;
 use crate::data::Text;
 use crate::syntax::Channel;
 
-/// A program may write to any number of files. Past this many, they are closed until next needed.
+/// A program may write to any number of files. Past this many streams, a new file is open only
+/// while its buffer is written out.
 const OPEN_FILES: usize = 256;
 
 /// The variables that a command gets, if they are not simply awk's own.
@@ -36,7 +37,6 @@ enum Role {
 #[derive(Default)]
 pub(crate) struct Streams {
     open: IndexMap<(Text, Role), Stream, foldhash::fast::RandomState>,
-    open_files: usize,
 }
 
 fn launch(cx: &Context<'_>, command: &[u8], environment: Environment) -> Launch {
@@ -115,10 +115,6 @@ impl Streams {
         };
         let refused = |error: Error| error.about(format_args!("cannot redirect to `{name}'"));
         let index = self.find(cx, (name.clone(), role), mode, environment).map_err(refused)?;
-        if role == Role::ToFile && self.open[index].output.is_none() {
-            self.open[index].output =
-                Some(self.open_file(cx, &name, OpenMode::Append).map_err(refused)?);
-        }
         let written = match &mut self.open[index].output {
             Some(output) => output.put(bytes),
             None => Err(Error::Write(Errno::BadDescriptor.into())),
@@ -157,14 +153,18 @@ impl Streams {
         Ok(self.open.insert_full((name.detached(), role), stream).0)
     }
 
-    fn open_file(&mut self, cx: &Context<'_>, name: &[u8], mode: OpenMode) -> Result<Output> {
-        if self.open_files == OPEN_FILES {
-            let mut files = self.open.iter_mut().filter(|((_, role), _)| *role == Role::ToFile);
-            files.try_for_each(|(_, stream)| stream.close_output())?;
-            self.open_files = 0;
+    fn open_file(&self, cx: &Context<'_>, name: &[u8], mode: OpenMode) -> Result<Output> {
+        let file = cx.files.open(name, mode)?;
+        if self.open.len() < OPEN_FILES {
+            return Ok(file.into());
         }
-        self.open_files += 1;
-        cx.files.open(name, mode).map(Output::from)
+        let (stat, files, name) = (file.stat().clone(), cx.files.clone(), name.to_vec());
+        file.close()?;
+        let append = move |bytes| {
+            let file = files.open(&name, OpenMode::Append)?;
+            file.write(bytes).and_then(|()| file.close())
+        };
+        Ok(Writer::new(Box::new(append), stat).into())
     }
 
     /// `system`.

@@ -8,6 +8,7 @@ mod consistency;
 mod files;
 mod history;
 mod limits;
+mod network;
 mod reading;
 mod recovery;
 mod review;

@@ -21,6 +21,10 @@ use super::{Store, leases::Lease};
 /// The most bytes that sit in a row. Up to here a row is cheaper than a file with its two syncs.
 pub(crate) const INLINE: usize = 256 << 10;
 
+/// Content stops this far short of a full disk. Every call writes a row, so without room for those
+/// nothing could be read, published or discarded.
+const HEADROOM: u64 = 32 << 20;
+
 /// Bytes that are ready to become an extent.
 pub(crate) enum Body {
     Inline(Bytes),
@@ -45,6 +49,19 @@ impl Body {
 }
 
 impl Store {
+    /// Fails unless `bytes` more would leave the database its headroom.
+    fn require_room(&self, bytes: usize) -> Result<()> {
+        let disk = block_in_place(|| rustix::fs::statvfs(&*self.blobs)).map_err(io::Error::from)?;
+        let [free, total] =
+            [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+        // A filesystem that has no fixed size reports none.
+        if total > 0 && free < bytes as u64 + HEADROOM.min(total / 4) {
+            Err(Errno::NoSpace.into())
+        } else {
+            Ok(())
+        }
+    }
+
     /// Takes in a stream of at most `limit` bytes for a workspace.
     pub(crate) async fn receive(
         &self,
@@ -57,7 +74,9 @@ impl Store {
         while start.len() <= INLINE {
             match chunks.try_next().await? {
                 Some(chunk) => start.extend_from_slice(&chunk),
-                None => return Ok(Body::Inline(start.freeze())),
+                None => {
+                    return self.require_room(start.len()).map(|()| Body::Inline(start.freeze()));
+                }
             }
         }
         let lease = self.lease(workspace, None)?;
@@ -68,6 +87,7 @@ impl Store {
             if size > limit {
                 return Err(Errno::Quota.into());
             }
+            self.require_room(chunk.len())?;
             block_in_place(|| file.write_all(&chunk))?;
             next = chunks.try_next().await?;
         }

@@ -79,9 +79,29 @@ impl Store {
                 }
             }
         }
+        self.write_blob(workspace, start.freeze(), chunks, limit).await
+    }
+
+    /// The same bytes in a blob, so that they take no memory.
+    pub(crate) async fn spill(&self, workspace: &str, body: Body) -> Result<Body> {
+        match body {
+            Body::Inline(bytes) => {
+                self.write_blob(workspace, bytes, futures::stream::empty(), u64::MAX).await
+            }
+            blob => Ok(blob),
+        }
+    }
+
+    async fn write_blob(
+        &self,
+        workspace: &str,
+        start: Bytes,
+        mut chunks: impl Stream<Item = Result<Bytes>> + Unpin,
+        limit: u64,
+    ) -> Result<Body> {
         let lease = self.lease(workspace, None)?;
         let mut file = block_in_place(|| File::create_new(self.blobs.join(&lease.id)))?;
-        let (mut size, mut next) = (0, Some(start.freeze()));
+        let (mut size, mut next) = (0, Some(start));
         while let Some(chunk) = next {
             size += chunk.len() as u64;
             if size > limit {

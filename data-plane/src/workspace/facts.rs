@@ -15,6 +15,11 @@ const IN_FLIGHT: usize = 16;
 /// How often an operation starts over because a file changed between its lookup and its copy.
 const RESTARTS: u32 = 8;
 
+/// Once an operation has copied this much, as a move of a tree between mounts may, only tiny files
+/// wait for it in memory.
+const MAX_HELD: u64 = 64 << 20;
+const TINY: u64 = 1024;
+
 /// A question for a source.
 pub(crate) enum Need {
     /// What is at this path?
@@ -41,6 +46,8 @@ pub(super) struct Facts {
     listings: HashMap<(String, Option<u32>), (i64, Vec<WalkItem>)>,
     copies: HashMap<SourceFile, Body>,
     originals: HashMap<SourceFile, Option<Body>>,
+    /// The bytes of `copies`.
+    copied: u64,
     restarts: u32,
 }
 
@@ -62,7 +69,13 @@ impl Facts {
             match answer {
                 Ok(Fact::Lookup(path, found)) => drop(self.lookups.insert(path, (epoch, found))),
                 Ok(Fact::Listing(key, items)) => drop(self.listings.insert(key, (epoch, items))),
-                Ok(Fact::Copy(file, body)) => drop(self.copies.insert(file, body)),
+                Ok(Fact::Copy(file, mut body)) => {
+                    self.copied += body.size();
+                    if self.copied > MAX_HELD && body.size() > TINY {
+                        body = workspace.plane.store.spill(&workspace.table.id, body).await?;
+                    }
+                    self.copies.insert(file, body);
+                }
                 Ok(Fact::Original(file, body)) => drop(self.originals.insert(file, body)),
                 Err(error) if error.errno() == Errno::Stale && self.restarts < RESTARTS => {
                     self.restarts += 1;

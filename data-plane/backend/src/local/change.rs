@@ -24,7 +24,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     read::read_at,
-    root::{LIST, Root, SEARCH, entry, open_file, os, same_content, stat_of, subdirectory},
+    root::{
+        LIST, Root, SEARCH, entry, is_still, open_file, os, same_content, stat_of, subdirectory,
+    },
 };
 use crate::{Action, Content, Expect, Outcome, Publication, source::check_key};
 
@@ -132,6 +134,14 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
+    /// Whether the change's condition is met by an entry with this version.
+    fn allows(&self, current: Option<&str>) -> bool {
+        match &self.change.expect {
+            Expect::Version(base) => is_still(Some(base), current),
+            other => other.allows(current),
+        }
+    }
+
     fn put(&self, content: &dyn Content, cancel: &CancellationToken) -> Result<Outcome> {
         let mut file = self.create()?;
         let runtime = tokio::runtime::Handle::current();
@@ -198,7 +208,7 @@ impl Place<'_> {
             return Ok(Outcome::Conflict(None));
         };
         let version = current.version.as_deref();
-        if version.is_none() || !(self.change.expect.allows(version) || self.is_begun(&current)) {
+        if version.is_none() || !(self.allows(version) || self.is_begun(&current)) {
             return Ok(Outcome::Conflict(current.version));
         }
         let file = open_file(&self.directory, self.name)?;
@@ -241,7 +251,7 @@ impl Place<'_> {
         loop {
             let current = entry(directory, self.name)?;
             let version = current.as_ref().and_then(|stat| stat.version.clone());
-            if !self.change.expect.allows(version.as_deref()) {
+            if !self.allows(version.as_deref()) {
                 let done = current.as_ref().map_or(Ok(false), &is_ours)?;
                 return Ok(if done { Outcome::Done(version) } else { Outcome::Conflict(version) });
             }
@@ -276,7 +286,7 @@ impl Place<'_> {
         let Some(version) = entry(&self.directory, self.name)?.and_then(|stat| stat.version) else {
             return Ok(Outcome::Done(None));
         };
-        if !self.change.expect.allows(Some(&version)) {
+        if !self.allows(Some(&version)) {
             return Ok(Outcome::Conflict(Some(version)));
         }
         match fs::unlinkat(&self.directory, self.name, AtFlags::empty()) {

@@ -11,7 +11,7 @@ use async_stream::try_stream;
 use bytes::Bytes;
 use mirage_types::{Errno, Kind, Range, Result, Stat, path};
 
-use super::root::{Root, SEARCH, entry, open_file, os, stat_of, unblock};
+use super::root::{Root, SEARCH, entry, is_still, open_file, os, stat_of, unblock};
 use crate::{
     ByteStream,
     source::{changed, check_key},
@@ -36,7 +36,11 @@ pub(super) async fn read(
 ) -> Result<(Stat, ByteStream)> {
     let (stat, (mut chunk, mut rest)) = unblock(move || {
         let reader = match (Reader::open(&root, &key, range), &version) {
-            (Ok(reader), Some(_)) if reader.seen.version != version => Err(changed()),
+            (Ok(reader), Some(_))
+                if !is_still(version.as_deref(), reader.seen.version.as_deref()) =>
+            {
+                Err(changed())
+            }
             (Err(error), Some(_)) if error.is_absent() || is_wrong_kind(error.errno()) => {
                 Err(changed())
             }
@@ -116,7 +120,7 @@ impl Reader {
 
     fn check(&mut self, span: &ops::Range<u64>, bytes: &[u8]) -> Result<()> {
         let mut now = stat_of(&self.file)?;
-        if now.version == self.seen.version {
+        if is_still(self.seen.version.as_deref(), now.version.as_deref()) {
             return Ok(());
         }
         for pause in PAUSES {

@@ -134,6 +134,11 @@ pub(super) fn stat_of(file: impl AsFd) -> Result<Stat> {
     Ok(describe(&fs::fstat(file).map_err(os)?))
 }
 
+/// Whether a file whose version is `now` is still at `seen`. It may have lost its other names since.
+pub(super) fn is_still(seen: Option<&str>, now: Option<&str>) -> bool {
+    seen == now || (seen.is_some() && seen == now.and_then(|now| Some(now.rsplit_once('-')?.0)))
+}
+
 #[allow(clippy::unnecessary_cast, reason = "the widths of these fields differ between platforms")]
 fn describe(raw: &fs::Stat) -> Stat {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
@@ -144,10 +149,13 @@ fn describe(raw: &fs::Stat) -> Stat {
     };
     let nanoseconds = |seconds, rest| i128::from(seconds as i64) * 1_000_000_000 + rest as i128;
     let modified = nanoseconds(raw.st_mtime, raw.st_mtime_nsec);
-    // A writer can put the time of change back, but not the inode's.
+    // A writer can put the time of change back, but not the inode's. That one also changes when
+    // another name of the file is removed, though, so a file with several goes without it.
     let touched = nanoseconds(raw.st_ctime, raw.st_ctime_nsec);
-    let version =
-        || format!("{:x}-{:x}-{:x}-{:x}", raw.st_ino, raw.st_size, modified as u64, touched as u64);
+    let version = || {
+        let stem = format!("{:x}-{:x}-{:x}", raw.st_ino, raw.st_size, modified as u64);
+        if raw.st_nlink > 1 { stem } else { format!("{stem}-{:x}", touched as u64) }
+    };
     Stat {
         kind,
         size: Some(raw.st_size as u64),

@@ -15,6 +15,7 @@ in_every_scene! {
     two_files_trade_names,
     a_bucket_keeps_empty_directories_and_warns_of_modes,
     a_directory_keeps_links_modes_and_times,
+    the_names_of_one_file_do_not_conflict_with_each_other,
     an_open_file_outlives_its_name,
     the_longest_prefix_wins,
 }
@@ -87,6 +88,15 @@ fn a_directory_keeps_links_modes_and_times(scene: &Scene) {
     assert_eq!(root.join("a").metadata().unwrap().mode() & 0o777, 0o750);
     assert_eq!(root.join("old").metadata().unwrap().mtime(), 1_000_000_000);
     assert!(root.join("moved/mpty").is_dir() && !root.join("e").exists());
+}
+
+fn the_names_of_one_file_do_not_conflict_with_each_other(scene: &Scene) {
+    let root = scene.mirage.files().directory("d");
+    fs::write(root.join("a"), "old\n").unwrap();
+    ["b", "c"].iter().for_each(|name| fs::hard_link(root.join("a"), root.join(name)).unwrap());
+    scene.mirage.run(&["./d@write:/d"], "cd /d; rm a; echo new > b; mv c e").ok();
+    let texts = ["a", "b", "c", "e"].map(|name| fs::read_to_string(root.join(name)).ok());
+    assert_eq!(texts, [None, Some("new\n".into()), None, Some("old\n".into())]);
 }
 
 fn an_open_file_outlives_its_name(scene: &Scene) {

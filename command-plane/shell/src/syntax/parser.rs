@@ -345,6 +345,13 @@ mod tests {
     }
 
     #[test]
+    fn a_continuation_may_split_the_opener_of_a_process_substitution() {
+        for script in ["a=( <\\\n(b) )", "cat <\\\n(b)", "for a in >\\\n(b); do :; done"] {
+            assert_eq!(check_syntax(script.as_bytes()), Ok(()), "{script}");
+        }
+    }
+
+    #[test]
     fn a_deep_tree_is_dropped_safely() {
         let script = ["{ ".repeat(9000), ":".into(), "; }".repeat(9000)].concat();
         assert_eq!(check_syntax(script.as_bytes()), Ok(()));

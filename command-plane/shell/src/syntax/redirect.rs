@@ -22,6 +22,9 @@ impl Parser {
     /// The redirection that starts here, if one does.
     pub(super) fn redirect(&mut self) -> Parsed<Option<Redirect>> {
         self.skip_blanks();
+        if self.sees("<(") || self.sees(">(") {
+            return Ok(None);
+        }
         let (subject, length) = subject(&self.text.slice(self.at..));
         match (self.rest().get(length..).unwrap_or_default(), &subject) {
             ([b'<' | b'>', b'(', ..], _) => return Ok(None),

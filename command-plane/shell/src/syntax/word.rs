@@ -90,9 +90,8 @@ impl Parser {
                 b'<' | b'>'
                     if !matches!(context, Subscript | Whole)
                         && depth == 0
-                        && self.rest().get(1) == Some(&b'(') =>
+                        && (self.eat("<(") || self.eat(">(")) =>
                 {
-                    self.at += 2;
                     let body = Arc::new(self.substitution()?);
                     parts.0.push(Part::Process { writes: byte == b'>', body });
                     continue;

@@ -111,7 +111,9 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
             None => relay(&workspace, script, stream::empty()).await,
         };
         status = match ended {
-            Ok(End::CutOff(130)) => print::line("").map(|()| 130)?,
+            // The terminal has shown `^C`, and the prompt needs a line of its own.
+            Ok(End::CutOff(130)) if is_terminal => print::line("").map(|()| 130)?,
+            Ok(End::CutOff(130)) => 130,
             Ok(End::CutOff(status)) => return Ok(status),
             Ok(End::Exited(status)) => status,
             Err(error) => {

@@ -139,11 +139,12 @@ fn odd_keys_and_markers_list_and_read(scene: &Scene) {
 }
 
 #[test]
-fn a_key_that_is_a_file_hides_those_below_it() {
+fn a_key_that_is_a_file_hides_those_below_it_from_listings() {
     let scene = Scene::new(Layout::Embedded, false);
     let workspace = scene.workspace(&[("a", "file\n"), ("a/b", "below\n")]);
     assert_eq!(workspace.exec("test -f /s3/a && cat /s3/a").ok(), "file\n");
-    workspace.exec("cat /s3/a/b").refused("not a directory");
+    workspace.exec("ls /s3/a/").refused("not a directory");
+    assert_eq!(workspace.exec("cat /s3/a/b").ok(), "below\n");
     workspace.exec("find /s3").refused("hides");
 }
 

@@ -1,6 +1,10 @@
 //! Killed servers, lost replies and refusals lose nothing and repeat nothing.
 
-use std::{thread, time::Duration};
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
 
 use mirage_tests::{Exchange, Fault, Layout, eventually, setting};
 
@@ -78,27 +82,23 @@ fn a_write_whose_outcome_is_unknown_is_settled_by_the_next_sync(scene: &Scene) {
 /// The bytes of a file that is uploaded in one request, and of one that takes several.
 const SIZES: [usize; 2] = [200_000, 8_500_000];
 
-/// Appends numbered lines, and publishes files that repeat one number, until a call fails. Returns the
-/// numbers that were acknowledged.
-fn write_until_killed(workspace: &mirage_tests::Workspace, next: &mut u64) -> Vec<u64> {
-    let mut acknowledged = Vec::new();
-    loop {
-        *next += 1;
-        let (n, size) = (*next, SIZES[usize::from(next.is_multiple_of(16))]);
-        let script = format!(
-            "set -e; cd /s3; yes {n:09} | head -c {size} > /tmp/{n}; mv /tmp/{n} whole{size}
-             echo {n} > file{n}; echo {n} >> log"
-        );
-        if !workspace.exec(&script).succeeded() {
-            return acknowledged;
-        }
-        acknowledged.push(n);
-    }
+/// A script that replaces a file with copies of `n`, makes another, and appends `n` to a log.
+fn writes(n: u64) -> String {
+    let size = SIZES[usize::from(n.is_multiple_of(16))];
+    format!(
+        "set -e; cd /s3; yes {n:09} | head -c {size} > /tmp/{n}; mv /tmp/{n} whole{size}
+         echo {n} > file{n}; echo {n} >> log"
+    )
 }
 
 fn kill_at_random(full: bool, rounds: u64) {
     let scene = Scene::new(Layout::Separate, full);
     let workspace = scene.workspace(&[("log", "0\n")]);
+    // Kills are timed by the machine's own pace, so that a slow one also gets work done between them.
+    let start = Instant::now();
+    workspace.exec(&writes(1)).ok();
+    workspace.sync().ok();
+    let pace = start.elapsed().max(Duration::from_millis(200));
     let mut rng = fastrand::Rng::with_seed(setting("MIRAGE_SEED", 0));
     let mut faults = rng.fork();
     scene.proxy.inject(move |_| match faults.u8(..20) {
@@ -107,15 +107,22 @@ fn kill_at_random(full: bool, rounds: u64) {
         2 => Fault::CutUpload,
         _ => Fault::None,
     });
-    let (mut next, mut acknowledged) = (0, vec![0]);
+    let (mut next, mut acknowledged) = (2.., Vec::new());
     let numbers = |log: &str| log.lines().map(|line| line.parse().unwrap()).collect::<Vec<u64>>();
     for round in 0..rounds {
+        let killed = AtomicBool::new(false);
         thread::scope(|scope| {
-            scope.spawn(|| while workspace.sync().succeeded() {});
-            let writer = scope.spawn(|| write_until_killed(&workspace, &mut next));
-            thread::sleep(Duration::from_millis(rng.u64(..1500)));
+            scope.spawn(|| {
+                while !killed.load(Ordering::Relaxed) {
+                    workspace.sync();
+                }
+            });
+            let is_acknowledged = |n: &u64| workspace.exec(&writes(*n)).succeeded();
+            let written = next.by_ref().take_while(is_acknowledged);
+            scope.spawn(|| acknowledged.extend(written));
+            thread::sleep(pace.mul_f64(6.0 * rng.f64()));
             scene.mirage.kill_data_plane();
-            acknowledged.extend(writer.join().unwrap());
+            killed.store(true, Ordering::Relaxed);
         });
         for size in SIZES {
             let Some(object) = scene.store.get(&format!("whole{size}")) else { continue };
@@ -133,13 +140,13 @@ fn kill_at_random(full: bool, rounds: u64) {
     workspace.sync().ok();
     let log = numbers(&scene.store.text("log").unwrap());
     assert!(log.is_sorted_by(|a, b| a < b), "a write was applied twice: {log:?}");
-    assert!(acknowledged.len() > 1, "nothing was written");
-    for n in &acknowledged[1..] {
+    assert!(!acknowledged.is_empty(), "nothing was written");
+    for n in &acknowledged {
         assert!(log.contains(n), "line {n} was lost");
         assert_eq!(scene.store.text(&format!("file{n}")), Some(format!("{n}\n")));
     }
     assert_eq!(scene.store.uploads(&format!("whole{}", SIZES[1])), 0);
-    eprintln!("{rounds} kills, {} acknowledged scripts", acknowledged.len() - 1);
+    eprintln!("{rounds} kills, {} acknowledged scripts", acknowledged.len());
 }
 
 #[test]

@@ -92,10 +92,11 @@ impl Shell {
             }
             let label = if label.is_empty() { String::new() } else { format!("{label}: ") };
             let place = format!("{}: {label}line {}", self.source_name().as_bstr(), error.line);
-            self.print_error(format!("{place}: {}\n", error.message));
-            if error.problem == Problem::Invalid {
-                self.print_error(format!("{place}: `{}'\n", parser.current_line().as_bstr()));
-            }
+            let source = match error.problem {
+                Problem::Invalid => format!(" in `{}'", parser.current_line().as_bstr()),
+                _ => String::new(),
+            };
+            self.print_error(format!("{place}: {}{source}\n", error.message));
             if error.in_substitution && error.problem == Problem::Invalid && label == "-c: " {
                 Flow::Exit(127)
             } else {

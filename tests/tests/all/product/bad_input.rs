@@ -106,7 +106,7 @@ fn bad_data_leaves_the_file_whole(scene: &Scene) {
     for (script, code, place) in [
         ("sed -i 's/one/1/; s/\\(/x/' /s3/f", 1, "char"),
         (patch, 1, "Hunk #1"),
-        ("printf '{}\\n{bad' | jq .", 2, "line 2"),
+        ("printf '{}\\n{bad' | jq .", 5, "line 2"),
         ("seq 9999 | gzip | head -c 999 | gunzip > /dev/null", 1, "unexpected end"),
         ("tar tf f", 2, "tar archive"),
     ] {

@@ -49,8 +49,8 @@ fn encode_variable(variable: &Variable) -> Vec<u8> {
 }
 
 fn decode_variable(letters: &[u8], rest: &[&[u8]]) -> Variable {
-    let mut variable = Variable::default();
-    variable.attributes = Attributes::lettered(letters);
+    let mut variable = Variable::new("", Attributes::lettered(letters));
+    variable.is_set = false;
     if letters.find_byteset(b"aA").is_some() {
         variable.make_array(letters.contains(&b'A'));
     }

@@ -20,11 +20,13 @@ const KEPT_JOBS: usize = 1024;
 /// How often a waiting shell looks at its budget and its signals.
 const PATIENCE: Duration = Duration::from_millis(10);
 
+/// Compiled expressions, by their text and whether they ignore case.
+type Regexes = BTreeMap<(Vec<u8>, bool), Arc<Regex>>;
+
 /// What all the shells of one script share.
 pub(crate) struct Machine {
     pub commands: &'static Registry,
-    /// Compiled expressions, by their text and whether they ignore case.
-    pub regexes: Mutex<BTreeMap<(Vec<u8>, bool), Arc<Regex>>>,
+    pub regexes: Mutex<Regexes>,
     pub began: Timestamp,
     /// The budget of the whole script.
     budget: Budget,

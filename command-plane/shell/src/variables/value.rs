@@ -54,6 +54,12 @@ pub(crate) enum Value {
     Associative(Associative),
 }
 
+impl Default for Value {
+    fn default() -> Self {
+        Self::Text(Vec::new())
+    }
+}
+
 impl Value {
     pub fn list(values: impl IntoIterator<Item = Vec<u8>>) -> Self {
         Self::Indexed((0..).zip(values).collect())
@@ -80,7 +86,7 @@ impl Key {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Variable {
     pub value: Value,
     /// False if it has only been declared.
@@ -93,22 +99,9 @@ pub(crate) struct Variable {
     pub level: usize,
 }
 
-impl Default for Variable {
-    fn default() -> Self {
-        Self { is_set: false, ..Value::Text(Vec::new()).into() }
-    }
-}
-
 impl From<Value> for Variable {
     fn from(value: Value) -> Self {
-        Self {
-            value,
-            is_set: true,
-            is_local: false,
-            attributes: Attributes::default(),
-            dynamic: None,
-            level: 0,
-        }
+        Self { value, is_set: true, ..Self::default() }
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(20);
 /// On Linux a short output is in the pipe before its reader has even started, so under `pipefail`,
 /// `{ echo a; echo b; } | head -1` succeeds. Threads start too fast for that, so a pipe this young
 /// takes one chunk's worth even if its reader has gone.
-const GRACE: Duration = Duration::from_millis(20);
+const GRACE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 struct Queue {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bstr::ByteSlice;
 
 use super::{Attributes, Key, Variable};
-use crate::state::{Flow, Run, Shell};
+use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::{Arithmetic, Name, Parser, Reference, is_name, name_length};
 
 /// Bash follows this many namerefs, and takes a longer chain for a circle.
@@ -161,7 +161,9 @@ impl Shell {
 
     #[must_use]
     pub fn bad_subscript(&self, text: &[u8]) -> Flow {
-        self.fail(format_args!("{}: bad array subscript", text.as_bstr()))
+        // It ends the shell under `set -e` even where the status is tested.
+        let jump = if self.has(Opt::ERREXIT) { Flow::Exit(1) } else { Flow::Fail(1) };
+        self.raise(jump, format_args!("{}: bad array subscript", text.as_bstr()))
     }
 
     #[must_use]

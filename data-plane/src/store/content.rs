@@ -213,8 +213,7 @@ pub(crate) fn release(sql: &dyn Sql, mut logs: Vec<i64>) -> Result<Freed> {
         if sql.any(held, params![log])? {
             continue;
         }
-        let extents: Vec<(u64, Option<String>, Option<String>, Option<i64>)> =
-            sql.rows(delete, params![log])?;
+        let extents: Vec<Extent> = sql.rows(delete, params![log])?;
         for (length, blob, source, parent) in extents {
             logs.extend(parent);
             if blob

@@ -1,6 +1,6 @@
 //! Seeded random operations, compared with something simple. `MIRAGE_MODEL_RUNS` sets how many runs.
 
-#![allow(clippy::unwrap_used, reason = "helpers of tests fail by panicking too")]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
 mod history;
 mod model;

@@ -203,6 +203,7 @@ impl Gaps {
 /// Deletes those of `logs` that nothing refers to. Returns the bytes freed, and the blobs to remove
 /// once the transaction has committed.
 pub(crate) fn release(sql: &dyn Sql, mut logs: Vec<i64>) -> Result<Freed> {
+    type Extent = (u64, Option<String>, Option<String>, Option<i64>);
     let held =
         "SELECT 1 FROM overlay WHERE log = ?1 UNION ALL SELECT 1 FROM extents WHERE parent = ?1
                 UNION ALL SELECT 1 FROM attempts WHERE log = ?1

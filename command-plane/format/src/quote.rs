@@ -52,6 +52,9 @@ pub fn ansi_c_quote(text: &[u8]) -> Option<Vec<u8>> {
 
 /// `text` in single quotes. With [`ansi_c_quote`] tried first, this is `${name@Q}`.
 pub fn single_quote(text: &[u8]) -> Vec<u8> {
+    if text == b"'" {
+        return br"\'".into();
+    }
     [b"'", &*text.replace("'", r"'\''"), b"'"].concat()
 }
 

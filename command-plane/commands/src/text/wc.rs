@@ -79,6 +79,12 @@ impl Counts {
     }
 
     fn read(&mut self, input: &mut Input, wanted: &[Opt]) -> Result<()> {
+        if matches!(wanted, [Opt::Bytes])
+            && let Some(size) = input.unread_size()?
+        {
+            self.bytes = size;
+            return Ok(());
+        }
         let measure = wanted.contains(&Opt::Widest);
         let decode = measure || wanted.contains(&Opt::Words) || wanted.contains(&Opt::Chars);
         // The start of a character that the last chunk cut.

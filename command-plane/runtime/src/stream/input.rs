@@ -31,6 +31,8 @@ struct Position {
     source: Box<dyn Source>,
     /// Bytes that were taken and put back; the last comes first.
     unread: Vec<Bytes>,
+    /// Whether anything has been asked of the source.
+    started: bool,
 }
 
 /// An open source. Clones share one position.
@@ -40,7 +42,7 @@ pub struct Reader(Arc<(Stat, Mutex<Position>)>);
 impl Reader {
     /// Opens `source`, which `stat` describes.
     pub fn new(source: Box<dyn Source>, stat: Stat) -> Self {
-        Self(Arc::new((stat, Mutex::new(Position { source, unread: Vec::new() }))))
+        Self(Arc::new((stat, Mutex::new(Position { source, unread: Vec::new(), started: false }))))
     }
 
     /// Gives `bytes`, as a here-document does.
@@ -78,6 +80,7 @@ impl Reader {
         if let Some(bytes) = position.unread.pop() {
             return Ok(Some(bytes));
         }
+        position.started = true;
         loop {
             match position.source.next()? {
                 Some(bytes) if bytes.is_empty() => {}
@@ -114,6 +117,13 @@ impl Input {
             Kind::Pipe => Ok(!self.peek()?.is_empty()),
             kind => Ok(kind == Kind::File),
         }
+    }
+
+    /// The size of a file that nobody has read from yet. A size of 0 is not trusted: the files of
+    /// `/proc` claim it.
+    pub fn unread_size(&self) -> Result<Option<u64>> {
+        let size = self.stat().size.filter(|&size| size > 0 && self.stat().is_file());
+        Ok(if size.is_some() && !self.reader.position()?.started { size } else { None })
     }
 
     /// The next bytes, without consuming them. Empty at the end.

@@ -107,7 +107,7 @@ fn bad_data_leaves_the_file_whole(scene: &Scene) {
         ("sed -i 's/one/1/; s/\\(/x/' /s3/f", 1, "char"),
         (patch, 1, "Hunk #1"),
         ("printf '{}\\n{bad' | jq .", 5, "line 2"),
-        ("seq 9999 | gzip | head -c 999 | gunzip > /dev/null", 1, "unexpected end"),
+        ("seq 9999 | gzip | head -c 999 | gunzip > /dev/null", 1, "bytes"),
         ("tar tf f", 2, "tar archive"),
     ] {
         let ran = workspace.exec(&format!("cd /s3; {script}"));

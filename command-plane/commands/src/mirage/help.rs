@@ -9,9 +9,6 @@ mirage_runtime::flags!(Opt {});
 
 pub(super) static HELP: Command = Command {
     cost: Cost::Cheap,
-    differences: &[
-        "It describes Mirage's commands. Of a shell builtin it only says that it is one.",
-    ],
     ..Command::new(
         "help",
         "List the commands with their costs, or describe some.",
@@ -22,7 +19,7 @@ pub(super) static HELP: Command = Command {
 
 pub(super) static MAN: Command = Command {
     cost: Cost::Cheap,
-    differences: &["A page is the command's `--help`."],
+    differences: &["A page is the command's `--help`. Of a builtin it only says that it is one."],
     ..Command::new("man", "Describe a command.", "[SECTION] NAME...", man)
 };
 

@@ -124,8 +124,13 @@ pub fn builtins() -> impl Iterator<Item = &'static str> {
 
 fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (_, patterns) = shell.flags(args, "s")?;
-    if patterns.is_empty() {
-        return shell.print(terminated(BUILTINS.iter().map(Builtin::synopsis)));
+    // The commands have a `help` of their own, which has their costs.
+    let is_command =
+        |name: &Vec<u8>| find(name).is_none() && shell.machine.commands.get(name).is_some();
+    if let Some(help) =
+        shell.machine.commands.get(b"help").filter(|_| patterns.iter().all(is_command))
+    {
+        return Ok(help.invoke(patterns.to_vec(), &shell.files, &shell.budget, &*shell)?);
     }
     shell.for_each(patterns, |shell, pattern| {
         let prefix = shell.wildcard(
@@ -137,7 +142,7 @@ fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())),
         ) {
             text if text.is_empty() => {
-                Err(shell.reject(pattern, "no help topics match; other commands take --help"))
+                Err(shell.reject(pattern, "no help topics match; `help` lists the commands"))
             }
             text => shell.print(text).map(drop),
         }

@@ -4,12 +4,12 @@ mod flow;
 mod options;
 mod process;
 mod shell;
-mod signals;
 mod traps;
 
 pub(crate) use flow::{Flow, Run, possible};
+pub(crate) use mirage_runtime::{LAST_SIGNAL, signal_name, signal_number};
 pub(crate) use options::{Opt, Options};
+pub(crate) use process::PIPE;
 pub(crate) use process::{Job, Machine, Process};
 pub(crate) use shell::{Call, Function, Origin, Shell};
-pub(crate) use signals::{LAST_SIGNAL, PIPE, signal_name, signal_number};
 pub(crate) use traps::{DEBUG, ERR, EXIT, RETURN, Traps, trap_name, trap_number};

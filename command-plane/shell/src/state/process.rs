@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use mirage_pattern::Regex;
-use mirage_runtime::{Budget, Error, Registry, Stop};
+use mirage_runtime::{Budget, Error, Registry, Stop, is_deadly};
 use parking_lot::{Condvar, Mutex};
 
-use super::signals::is_deadly;
-use super::{EXIT, Flow, Origin, PIPE, Run, Shell, signal_name};
+use super::{EXIT, Flow, Origin, Run, Shell, signal_name};
 use crate::syntax::AndOr;
 
 const KILL: u8 = 9;
@@ -22,6 +21,9 @@ const PATIENCE: Duration = Duration::from_millis(10);
 
 /// Compiled expressions, by their text and whether they ignore case.
 type Regexes = BTreeMap<(Vec<u8>, bool), Arc<Regex>>;
+
+/// `SIGPIPE`.
+pub(crate) const PIPE: u8 = 13;
 
 /// What all the shells of one script share.
 pub(crate) struct Machine {

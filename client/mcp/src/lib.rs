@@ -1,0 +1,1 @@
+//! A workspace as a set of MCP tools.

@@ -25,6 +25,7 @@ impl From<MountSpec> for v1::Mount {
             source: mount.source,
             mode: mount.mode.map_or(v1::Mode::Unspecified, Into::into).into(),
             consistency: v1::Consistency::from(mount.consistency).into(),
+            previews: mount.previews,
             ttl: mount.ttl.map(time::span),
             connection: mount.connection.unwrap_or_default(),
             access: Some(v1::Access {
@@ -48,6 +49,7 @@ impl TryFrom<v1::Mount> for MountSpec {
             source: mount.source,
             mode: (mode != v1::Mode::Unspecified).then(|| mode.into()),
             consistency: known::<v1::Consistency>("consistency", mount.consistency)?.into(),
+            previews: mount.previews,
             ttl: time::duration(mount.ttl)?,
             connection: given(mount.connection),
             access: Access {
@@ -99,6 +101,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
             source: mount.source,
             mode: v1::Mode::from(mount.mode).into(),
             consistency: v1::Consistency::from(mount.consistency).into(),
+            previews: mount.previews,
             ..v1::Mount::default()
         };
         Self {
@@ -119,6 +122,7 @@ impl From<v1::Workspace> for WorkspaceInfo {
         let mount = |mount: v1::Mount| MountInfo {
             mode: mount.mode().into(),
             consistency: mount.consistency().into(),
+            previews: mount.previews,
             prefix: mount.prefix,
             source: mount.source,
         };

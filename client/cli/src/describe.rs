@@ -25,6 +25,7 @@ struct Mount {
     prefix: String,
     mode: Option<Mode>,
     consistency: Option<Consistency>,
+    previews: Option<bool>,
     /// In seconds.
     ttl: Option<u64>,
     connection: Option<String>,
@@ -105,6 +106,7 @@ pub(crate) fn workspace(
             prefix,
             mode,
             consistency,
+            previews,
             ttl,
             connection,
             mut endpoint,
@@ -127,6 +129,7 @@ pub(crate) fn workspace(
                 .or(settings.consistency)
                 .or(ttl.map(|_| Consistency::Ttl))
                 .unwrap_or_default(),
+            previews: previews.unwrap_or(settings.previews),
             ttl,
             connection,
             access: Access { endpoint, region, profile, headers },

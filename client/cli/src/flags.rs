@@ -295,6 +295,9 @@ pub(crate) struct Settings {
     /// How long the consistency ttl trusts an answer [default: 300]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub(crate) ttl: Option<Duration>,
+    /// Let Parquet files, and CSV files over 50 KB, read as their previews
+    #[arg(long)]
+    pub(crate) previews: bool,
     /// staged, manual or immediate [default: staged]
     #[arg(long, value_name = "POLICY")]
     pub(crate) sync_policy: Option<SyncPolicy>,

@@ -23,6 +23,7 @@ mod exec;
 mod files;
 mod history;
 mod link;
+mod render;
 mod sessions;
 mod write;
 

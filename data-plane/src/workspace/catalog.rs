@@ -102,11 +102,12 @@ impl DataPlane {
                          WHERE workspaces.id = ?1";
         let (created, staged_bytes) =
             sql.row(statement, params![id])?.ok_or_else(|| unknown(name))?;
-        let mount = |MountSpec { prefix, source, mode, consistency, .. }| MountInfo {
+        let mount = |MountSpec { prefix, source, mode, consistency, previews, .. }| MountInfo {
             prefix,
             source,
             mode: mode.unwrap_or_default(),
             consistency,
+            previews,
         };
         Ok(WorkspaceInfo {
             id,

@@ -7,6 +7,7 @@ mod error;
 mod mount;
 pub mod path;
 mod stat;
+pub mod view;
 mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};

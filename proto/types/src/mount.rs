@@ -87,4 +87,6 @@ pub struct MountInfo {
     pub mode: Mode,
     /// How far its cache is trusted.
     pub consistency: Consistency,
+    /// Whether its Parquet files and large CSV files read as their previews.
+    pub previews: bool,
 }

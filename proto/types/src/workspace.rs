@@ -40,6 +40,8 @@ pub struct MountSpec {
     pub mode: Option<Mode>,
     /// How far its cache is trusted.
     pub consistency: Consistency,
+    /// Whether its Parquet files and large CSV files read as their previews.
+    pub previews: bool,
     /// For [`Consistency::Ttl`], if not the server's default.
     pub ttl: Option<Duration>,
     /// A connection in the server's configuration.

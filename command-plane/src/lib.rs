@@ -6,6 +6,7 @@
 mod files;
 mod options;
 mod output;
+mod oversight;
 mod plane;
 mod service;
 

@@ -1,17 +1,21 @@
 //! Running one script, from the opening call to the data plane to the closing one.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use futures::TryStreamExt;
 use mirage_proto::{given, time, v1};
 use mirage_runtime::{Budget, Descriptors, Files, Limit, Reader, Stop, Writer};
-use mirage_sdk::{Client, Frame, Link};
+use mirage_sdk::{Client, Frame, Link, Report};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{Errno, Result};
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::Instrument;
 
-use crate::{Options, files::Remote};
+use crate::{Options, files::Remote, oversight};
 
 /// A command plane. It needs Tokio's multi-threaded runtime, and its process must allocate through
 /// [`mirage_runtime::Metered`] for the limits on memory to hold. Clones are the same plane.
@@ -55,7 +59,7 @@ impl CommandPlane {
         left: CancellationToken,
     ) -> JoinHandle<Result<u8>> {
         let plane = self.clone();
-        self.scripts.spawn(async move { plane.run(request, streams, left).await })
+        self.scripts.spawn(async move { plane.run(request, streams, left).await }.in_current_span())
     }
 
     async fn run(
@@ -70,14 +74,36 @@ impl CommandPlane {
         let (session, dry_run) = (given(request.session.clone()), request.dry_run);
         let (keeps_session, isolated) = (session.is_some(), request.atomic || dry_run);
         tracing::info!(workspace = request.workspace, session, agent = request.agent_id, "exec");
-        let frame = self
+        let script = match &request.source {
+            Some(v1::exec_request::Source::Script(text)) => text.as_bytes(),
+            Some(v1::exec_request::Source::ScriptBytes(bytes)) => bytes,
+            None => &[],
+        };
+        let mut frame = self
             .data
             .workspace(&request.workspace)
-            .begin(session, isolated, budget.limits().timeout)
+            .begin(session, isolated, budget.limits().timeout, script, &request.agent_id)
             .await?;
+        let output_size = Arc::new(AtomicU64::new(0));
+        let streams = Streams {
+            stdout: oversight::measured(streams.stdout, &output_size),
+            stderr: oversight::measured(streams.stderr, &output_size),
+            ..streams
+        };
         let (stdout, stderr) = (streams.stdout.clone(), streams.stderr.clone());
         let files = Arc::new(Remote::new(&frame));
-        let ran = interpret(request, &frame, &files, streams, &budget, &left).await;
+        let (ran, cancelled) = {
+            let mut running =
+                std::pin::pin!(interpret(request, &frame, &files, streams, &budget, &left));
+            tokio::select! {
+                biased;
+                ran = &mut running => (ran, false),
+                () = oversight::cancellation(&frame) => {
+                    left.cancel();
+                    (running.await, true)
+                }
+            }
+        };
         let mut notes: Vec<String> =
             files.close_all().await.iter().map(|error| format!("write error: {error}")).collect();
         let size = |outcome: &Outcome| {
@@ -103,6 +129,12 @@ impl CommandPlane {
             notes.push(format!("no diff: {error}"));
         }
         status = status.max(u8::from(!notes.is_empty()));
+        frame.report = Report {
+            exit_code: status,
+            commands: budget.tally().counts(),
+            output_size: output_size.load(Relaxed),
+            cancelled,
+        };
         match frame.end(status == 0 && !dry_run, session).await {
             Ok(contested) if contested.is_empty() => {}
             Ok(contested) => notes.push(format!(

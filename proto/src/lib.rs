@@ -2,6 +2,7 @@
 
 mod changes;
 mod files;
+mod journal;
 mod mounts;
 mod status;
 pub mod time;

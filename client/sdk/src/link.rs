@@ -35,7 +35,7 @@ pub fn connect(url: &str) -> Result<Link> {
         .initial_connection_window_size(CONNECTION_WINDOW)
         .connect_lazy();
     let url = url.to_owned();
-    Ok(Link::new(channel.map_err(move |error| {
+    Ok(Link::new(channel.map_request(crate::trace::propagate).map_err(move |error| {
         let cause =
             std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
         let error = Errno::Unreachable.because(format_args!("cannot reach {url}: {cause}"));

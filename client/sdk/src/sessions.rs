@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use bytes::Bytes;
 use mirage_proto::{
     EXEC_HEADER, Link, time,
     v1::{self, session_service_client::SessionServiceClient},
 };
-use mirage_types::{Errno, Result, SessionInfo, WorkspaceInfo};
+use mirage_types::{Errno, JournalEntry, Result, SessionInfo, WorkspaceInfo};
 use tonic::{
     body::Body,
     codegen::http::{HeaderValue, Request},
@@ -22,6 +23,19 @@ use crate::{
 /// A session: one opaque value for each variable, function and setting.
 pub type SessionState = BTreeMap<String, Vec<u8>>;
 
+/// What the journal is told of a script that has ended.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// Its exit code.
+    pub exit_code: u8,
+    /// How often it ran each command.
+    pub commands: BTreeMap<String, u64>,
+    /// The bytes of its standard output and standard error.
+    pub output_size: u64,
+    /// It was stopped because [`Frame::is_cancelled`] said so.
+    pub cancelled: bool,
+}
+
 /// A script's unit of work, from [`Workspace::begin`] to [`Frame::end`].
 pub struct Frame {
     /// The workspace as the script must use it: its calls are marked as the script's.
@@ -30,18 +44,23 @@ pub struct Frame {
     pub info: WorkspaceInfo,
     /// The session as it was loaded.
     pub session: SessionState,
+    /// What [`Frame::end`] tells the journal.
+    pub report: Report,
     owner: Workspace,
     id: String,
     version: i64,
 }
 
 impl Workspace {
-    /// Starts a script's unit of work, on a private branch if it is `isolated`.
+    /// Starts a script's unit of work, on a private branch if it is `isolated`. The `script` and the
+    /// caller's `label` are for the journal.
     pub async fn begin(
         &self,
         session: Option<String>,
         isolated: bool,
         timeout: Duration,
+        script: &[u8],
+        label: &str,
     ) -> Result<Frame> {
         let request = v1::BeginExecRequest {
             workspace: self.name.clone(),
@@ -49,6 +68,9 @@ impl Workspace {
             isolated,
             timeout: Some(time::span(timeout)),
             request_id: request_id(),
+            script: Bytes::copy_from_slice(&script[..script.len().min(JournalEntry::MAX_SCRIPT)]),
+            script_size: script.len() as u64,
+            label: label.to_owned(),
         };
         let begun = call!(self.client.data, SessionServiceClient::begin_exec, request)?;
         let (info, id) =
@@ -62,6 +84,7 @@ impl Workspace {
             owner: self.client.workspace(&info.id),
             info,
             session: begun.state.into_iter().map(|(key, value)| (key, value.into())).collect(),
+            report: Report::default(),
             id: begun.exec_id,
             version: begun.state_version,
         })
@@ -100,6 +123,13 @@ impl Workspace {
 }
 
 impl Frame {
+    /// Says that the script is still running, and asks whether somebody has cancelled it.
+    pub async fn is_cancelled(&self) -> Result<bool> {
+        let request =
+            v1::CheckExecRequest { workspace: self.info.id.clone(), exec_id: self.id.clone() };
+        Ok(call!(self.owner.client.data, SessionServiceClient::check_exec, request)?.cancelled)
+    }
+
     /// Ends it: merges a private branch if `commit`, and saves how `session` differs from what was
     /// loaded. Returns the keys that another script has given another value meanwhile.
     pub async fn end(self, commit: bool, session: Option<SessionState>) -> Result<Vec<String>> {
@@ -118,6 +148,10 @@ impl Frame {
             set_state: set.map(|(key, value)| (key, value.into())).collect(),
             unset_state,
             state_version: self.version,
+            exit_code: self.report.exit_code.into(),
+            commands: self.report.commands,
+            output_size: self.report.output_size,
+            cancelled: self.report.cancelled,
             request_id: request_id(),
         };
         Ok(call!(self.owner.client.data, SessionServiceClient::end_exec, request)?.contested_state)

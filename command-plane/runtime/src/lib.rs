@@ -13,7 +13,7 @@ mod files;
 mod stream;
 
 pub use budget::{
-    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Task, is_deadly, set_process_memory,
+    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, is_deadly, set_process_memory,
     signal_name, signal_number, try_sort,
 };
 pub use command::{

@@ -4,6 +4,7 @@
 
 mod change;
 mod error;
+mod journal;
 mod mount;
 pub mod path;
 mod stat;
@@ -12,6 +13,9 @@ mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
 pub use error::{Errno, Error, Result};
+pub use journal::{
+    CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,
+};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};
 pub use workspace::{Access, MountSpec, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec};

@@ -5,6 +5,7 @@ mod memory;
 mod scope;
 mod signals;
 mod sort;
+mod tally;
 mod threads;
 
 pub use limits::{Limit, Limits, Stop};
@@ -12,4 +13,5 @@ pub use memory::{Metered, set_process_memory};
 pub use scope::{Budget, Slot};
 pub use signals::{LAST_SIGNAL, is_deadly, signal_name, signal_number};
 pub use sort::try_sort;
+pub use tally::Tally;
 pub use threads::Task;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
 
 use super::memory::Account;
-use super::{Limit, Limits, Stop, Task, threads};
+use super::{Limit, Limits, Stop, Tally, Task, threads};
 use crate::Result;
 
 /// Recursion moves to a new piece of stack when less than this is left. It is what the deepest
@@ -31,6 +31,7 @@ struct Script {
     jobs: AtomicU64,
     open_files: AtomicU64,
     scratch: AtomicU64,
+    tally: Tally,
 }
 
 impl Script {
@@ -112,6 +113,7 @@ impl Budget {
             jobs: AtomicU64::new(0),
             open_files: AtomicU64::new(0),
             scratch: AtomicU64::new(0),
+            tally: Tally::new(),
         };
         Ok(Self { script: Arc::new(script), scope: Arc::clone(&root), root })
     }
@@ -148,6 +150,11 @@ impl Budget {
     /// The script's limits.
     pub fn limits(&self) -> &Limits {
         &self.script.limits
+    }
+
+    /// The commands that the script has run.
+    pub fn tally(&self) -> &Tally {
+        &self.script.tally
     }
 
     /// The bytes that the script holds now.
@@ -227,8 +234,9 @@ impl Budget {
     ) -> Result<Task<T>, Stop> {
         self.check()?;
         let (slot, budget) = (self.take(Limit::Jobs, 1)?, self.clone());
+        let span = tracing::Span::current();
         let task = threads::start(move || {
-            let _slot = slot;
+            let (_slot, _span) = (slot, span.entered());
             budget.enter(work)
         });
         task.ok_or_else(|| self.exceeded(Limit::ProcessThreads))

@@ -37,7 +37,7 @@ impl Tally {
         if self.spans.fetch_add(1, Relaxed) >= MAX_SPANS {
             return tracing::Span::none();
         }
-        tracing::info_span!("command", otel.name = name, process.exit.code = tracing::field::Empty)
+        tracing::info_span!("command", otel.name = name)
     }
 
     /// The counts so far.

@@ -108,6 +108,7 @@ impl Command {
         budget: &Budget,
         shell: &dyn Shell,
     ) -> Result<u8, Stop> {
+        let _span = budget.tally().trace(self.name).entered();
         let mut context = Context::new(self, args, files, budget, shell);
         let result = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut context)))
             .unwrap_or_else(|_| Err(Error::fatal("internal error")));

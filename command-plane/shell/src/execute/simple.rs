@@ -74,6 +74,7 @@ impl Shell {
         args: &[Vec<u8>],
         strict: bool,
     ) -> Run<u8> {
+        self.budget.tally().count(builtin.name);
         match self.named(builtin.name, |shell| (builtin.run)(shell, args)) {
             Err(Flow::Fail(status)) if strict => Err(Flow::Exit(status)),
             other => other.or_else(Flow::into_status),

@@ -6,6 +6,7 @@
 mod cache;
 mod collect;
 mod config;
+mod journal;
 mod plane;
 mod service;
 mod store;

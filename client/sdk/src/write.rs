@@ -166,7 +166,13 @@ impl Workspace {
         let reply = async move {
             Ok(stat(files.write(messages).await.map_err(failure)?.into_inner().stat))
         };
-        Upload { sender, reply: AbortOnDropHandle::new(tokio::spawn(tracing::Instrument::in_current_span(reply))), refusal: None }
+        Upload {
+            sender,
+            reply: AbortOnDropHandle::new(tokio::spawn(tracing::Instrument::in_current_span(
+                reply,
+            ))),
+            refusal: None,
+        }
     }
 
     /// Copies one file's content inside the data plane. Of `options`, the mode, umask and time count.

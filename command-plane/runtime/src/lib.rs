@@ -13,8 +13,8 @@ mod files;
 mod stream;
 
 pub use budget::{
-    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, is_deadly, set_process_memory,
-    signal_name, signal_number, try_sort,
+    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, is_deadly,
+    set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use command::{
     Arg, Args, Command, Context, Cost, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,

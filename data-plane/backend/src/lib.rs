@@ -7,6 +7,7 @@ mod backoff;
 mod local;
 mod location;
 mod memory;
+pub mod meter;
 mod network;
 mod object_storage;
 mod remote;

@@ -6,7 +6,8 @@ use mirage_types::{Access, Errno, Error, Result, path};
 use url::Url;
 
 use crate::{
-    Backend, local::Directory, memory::Memory, network::Http, object_storage::ObjectStore,
+    Backend, local::Directory, memory::Memory, meter::Counted, network::Http,
+    object_storage::ObjectStore,
 };
 
 /// Where a source is. It holds no secret.
@@ -47,12 +48,14 @@ pub enum Location {
 pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
     Ok(match location {
         Location::Memory => Arc::new(Memory),
-        Location::Local { root } => Arc::new(Directory::new(root)),
-        Location::S3 { bucket, prefix } => Arc::new(ObjectStore::s3(bucket, prefix, settings)),
-        Location::R2 { account, bucket, prefix } => {
-            Arc::new(ObjectStore::r2(account, bucket, prefix, settings))
+        Location::Local { root } => Arc::new(Counted(Directory::new(root))),
+        Location::S3 { bucket, prefix } => {
+            Arc::new(Counted(ObjectStore::s3(bucket, prefix, settings)))
         }
-        Location::Http { base } => Arc::new(Http::new(base, &settings.headers)?),
+        Location::R2 { account, bucket, prefix } => {
+            Arc::new(Counted(ObjectStore::r2(account, bucket, prefix, settings)))
+        }
+        Location::Http { base } => Arc::new(Counted(Http::new(base, &settings.headers)?)),
     })
 }
 

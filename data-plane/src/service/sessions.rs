@@ -55,6 +55,17 @@ impl SessionService for DataPlane {
         .await
     }
 
+    async fn check_exec(
+        &self,
+        request: Request<v1::CheckExecRequest>,
+    ) -> Reply<v1::CheckExecResponse> {
+        self.handle(request, async |call, it| {
+            let cancelled = call.manage(&it.workspace).await?.pulse(&it.exec_id)?;
+            Ok(v1::CheckExecResponse { cancelled })
+        })
+        .await
+    }
+
     async fn list_sessions(
         &self,
         request: Request<v1::ListSessionsRequest>,

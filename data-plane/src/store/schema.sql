@@ -131,7 +131,11 @@ CREATE TABLE execs (
     -- An isolated script's private branch.
     branch BIGINT,
     session TEXT,
-    expires BIGINT NOT NULL
+    expires BIGINT NOT NULL,
+    -- When its command plane last said that it runs.
+    seen BIGINT NOT NULL,
+    -- Who has cancelled it.
+    canceller TEXT
 ) WITHOUT ROWID;
 
 -- One row for each variable, function and setting. A removed one stays, with no value, while a

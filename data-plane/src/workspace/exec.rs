@@ -97,8 +97,8 @@ impl Workspace {
             let exec = once(sql, id, request, || {
                 let (exec, branch) = (new_id(), isolated.then(|| step.branch.fork()).transpose()?);
                 let (call, expires) = (sql.next_id()?, later(timeout.saturating_add(GRACE)));
-                let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-                sql.execute(statement, params![exec, id, call, branch, session, expires]).map(|_| exec)
+                let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL)";
+                sql.execute(statement, params![exec, id, call, branch, session, expires, now()]).map(|_| exec)
             })?;
             let statement = "SELECT key, value FROM sessions WHERE workspace = ?1 AND name = ?2 AND value IS NOT NULL";
             Ok(Beginning {

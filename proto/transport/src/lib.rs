@@ -4,6 +4,7 @@ mod listener;
 mod logging;
 mod server;
 mod settings;
+pub mod telemetry;
 
 pub use listener::Listener;
 pub use logging::init_logging;

@@ -18,11 +18,13 @@ use reqwest::{
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
 use tokio::sync::OnceCell;
+use tracing::Instrument;
 use url::Url;
 
 use crate::{
     Backend, ByteStream, Capabilities, Found,
     backoff::{Backoff, Setback},
+    meter,
     remote::{self, CONNECT_TIMEOUT, ESCAPED, REPLY_TIMEOUT, Reply, Server, root_cause},
     source::check_key,
 };
@@ -183,7 +185,8 @@ impl Site {
             if let Some(range) = range {
                 request = request.header(header::RANGE, range);
             }
-            let (error, setback) = match tokio::time::timeout(REPLY_TIMEOUT, request.send()).await {
+            let sent = request.send().instrument(meter::request("http", method.as_str(), &origin));
+            let (error, setback) = match tokio::time::timeout(REPLY_TIMEOUT, sent).await {
                 Ok(Ok(response)) => {
                     let retry_after = text(&response, header::RETRY_AFTER);
                     match Setback::of_status(response.status().as_u16(), retry_after) {

@@ -16,6 +16,7 @@ use aws_sdk_s3::{
 use futures::stream;
 use jiff::Timestamp;
 use mirage_types::{Access, Errno, Kind, Result, Stat, path};
+use tracing::Instrument;
 
 use super::{
     connection::Connection,
@@ -23,6 +24,7 @@ use super::{
 };
 use crate::{
     backoff::Backoff,
+    meter,
     remote::{self, REPLY_TIMEOUT, Reply, Server, root_cause},
     source::changed,
 };
@@ -87,9 +89,10 @@ impl Bucket {
             let client = self.client().await;
             let region = client.config().region().map(Region::as_ref);
             let target = Target { endpoint, bucket: &self.name, region };
+            let span = meter::request("s3", operation::<T>(), endpoint);
             // The SDK's futures take many kilobytes each.
-            let failure = match tokio::time::timeout(limit, Box::pin(request(client.clone()))).await
-            {
+            let sent = Box::pin(request(client.clone())).instrument(span);
+            let failure = match tokio::time::timeout(limit, sent).await {
                 Ok(Ok(output)) => return Ok(output),
                 Ok(Err(error)) => target.explain(&error),
                 Err(_) => target.silence(),
@@ -158,6 +161,11 @@ impl Bucket {
     pub(super) fn stat(&self, key: &str, kind: Kind) -> Stat {
         Stat { id: remote::identity(&self.name, &self.object(key)), ..Stat::of(kind) }
     }
+}
+
+/// The name of the operation that answers with a `T`: the SDK calls that `GetObjectOutput`, say.
+fn operation<T>() -> &'static str {
+    std::any::type_name::<T>().rsplit(':').next().unwrap_or_default().trim_end_matches("Output")
 }
 
 /// The version that an ETag stands for.

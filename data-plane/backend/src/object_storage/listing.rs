@@ -69,7 +69,7 @@ pub(super) fn walk(
                 query.after = jump.filter(|_| !query.shallow);
                 query.token = query.after.is_none().then_some(token);
                 let (bucket, query) = (bucket.clone(), query.clone());
-                ahead.spawn(async move { fetch(&bucket, &query).await });
+                ahead.spawn(crate::meter::carry(async move { fetch(&bucket, &query).await }));
             }
             let mut items = Vec::new();
             for (name, stat) in page.entries {

@@ -212,7 +212,7 @@ impl Drop for AbortOnDrop {
     fn drop(&mut self) {
         if let (Some(upload), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
         {
-            runtime.spawn(async move { upload.abort().await });
+            runtime.spawn(crate::meter::carry(async move { upload.abort().await }));
         }
     }
 }

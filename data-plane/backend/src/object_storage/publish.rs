@@ -35,7 +35,7 @@ pub(super) fn publish(
                         yield (index, Outcome::Failed(error));
                         continue;
                     }
-                    let settled = std::panic::AssertUnwindSafe(settle(bucket.clone(), change));
+                    let settled = std::panic::AssertUnwindSafe(crate::meter::carry(settle(bucket.clone(), change)));
                     running.spawn(settled.catch_unwind().map(move |outcome| {
                         (index, outcome.unwrap_or(Err(Errno::Io.into())))
                     }));

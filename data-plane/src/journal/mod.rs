@@ -1,0 +1,3 @@
+//! The journal: who did what, and what it cost.
+
+mod running;

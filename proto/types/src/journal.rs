@@ -105,7 +105,7 @@ impl JournalEntry {
 /// Which entries are wanted. All that is set must hold.
 #[derive(Clone, Debug, Default)]
 pub struct JournalFilter {
-    /// The workspace's id or name, even if it has been deleted.
+    /// The workspace's id or name, even if it has been deleted. Without one, the calls that reached none.
     pub workspace: Option<String>,
     /// The agent or the label.
     pub agent: Option<String>,

@@ -4,11 +4,13 @@
 //! commands are blocking code on threads of their own; `files` bridges them to that async client.
 
 mod files;
+mod gate;
 mod options;
 mod output;
 mod oversight;
 mod plane;
 mod service;
 
+pub use gate::AskingGate;
 pub use options::Options;
 pub use plane::CommandPlane;

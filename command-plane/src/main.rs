@@ -4,10 +4,15 @@ use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
 use futures::FutureExt;
-use mirage_command_plane::{CommandPlane, Options};
+use mirage_command_plane::{AskingGate, CommandPlane, Options};
+use mirage_proto::SERVICE_HEADER;
 use mirage_runtime::Metered;
-use mirage_transport::{Listener, Services, init_logging, load_yaml, shutdown_signal};
+use mirage_sdk::Client;
+use mirage_transport::{
+    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
+};
 use serde::Deserialize;
+use tonic::codegen::http::HeaderName;
 
 #[global_allocator]
 static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
@@ -16,12 +21,15 @@ static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
 #[derive(Parser)]
 #[command(version)]
 struct Flags {
-    /// HOST:PORT on loopback, or unix:PATH
+    /// HOST:PORT, or unix:PATH. Beyond loopback it needs authentication
     #[arg(long, env = "MIRAGE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7411")]
     listen: String,
     /// The data plane: http://HOST:PORT, or unix:PATH
     #[arg(long, env = "MIRAGE_DATA_PLANE", value_name = "URL")]
     data_plane: String,
+    /// A file with the data plane's service token, which turns authentication on. MIRAGE_SERVICE_TOKEN may hold it instead
+    #[arg(long, env = "MIRAGE_SERVICE_TOKEN_FILE", value_name = "FILE")]
+    service_token_file: Option<PathBuf>,
     /// A YAML file of limits, such as `max_memory: 2G`. A flag or a variable overrides it
     #[arg(long, env = "MIRAGE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -58,9 +66,18 @@ fn flags() -> mirage_types::Result<Flags> {
 
 #[tokio::main]
 async fn serve(flags: Flags) -> mirage_types::Result<()> {
-    let plane = CommandPlane::new(mirage_sdk::connect(&flags.data_plane)?, flags.options);
+    let token =
+        Secret::from_file_or_variable(flags.service_token_file.as_deref(), "MIRAGE_SERVICE_TOKEN")?;
+    let data = Client::new(mirage_sdk::connect(&flags.data_plane)?, None).with_header(
+        HeaderName::from_static(SERVICE_HEADER),
+        token.as_ref().map_or("", Secret::expose),
+    )?;
+    let mut services = CommandPlane::new(data.clone(), flags.options).add_to(Services::default());
+    if token.is_some() {
+        services = services.behind(AskingGate::new(data));
+    }
     let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
-    plane.add_to(Services::default()).serve(listener, stop.map(drop)).await
+    services.serve(listener, stop.map(drop)).await
 }
 
 fn main() -> ExitCode {

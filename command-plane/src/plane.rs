@@ -8,7 +8,7 @@ use std::sync::{
 use futures::TryStreamExt;
 use mirage_proto::{given, time, v1};
 use mirage_runtime::{Budget, Descriptors, Files, Limit, Reader, Stop, Writer};
-use mirage_sdk::{Client, Frame, Link, Report};
+use mirage_sdk::{Client, Frame, Report};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{Errno, Result};
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
@@ -21,7 +21,7 @@ use crate::{Options, files::Remote, oversight};
 /// [`mirage_runtime::Metered`] for the limits on memory to hold. Clones are the same plane.
 #[derive(Clone)]
 pub struct CommandPlane {
-    pub(crate) data: Client,
+    data: Client,
     pub(crate) options: Arc<Options>,
     scripts: TaskTracker,
 }
@@ -34,14 +34,15 @@ pub(crate) struct Streams {
 }
 
 impl CommandPlane {
-    /// A command plane that calls the data plane at the end of `data`.
-    pub fn new(data: Link, options: Options) -> Self {
+    /// A command plane that calls the data plane through `data`.
+    pub fn new(data: Client, options: Options) -> Self {
         mirage_runtime::set_process_memory(options.max_total_memory);
-        Self {
-            data: Client::new(data, None),
-            options: Arc::new(options),
-            scripts: TaskTracker::new(),
-        }
+        Self { data, options: Arc::new(options), scripts: TaskTracker::new() }
+    }
+
+    /// The data plane, called with the credential of a request. There is no other way to reach it.
+    pub(crate) fn data_for<T>(&self, request: &tonic::Request<T>) -> Client {
+        self.data.forwarding(request.metadata().as_ref())
     }
 
     /// Waits until every script has ended, those whose callers have left included.
@@ -54,16 +55,19 @@ impl CommandPlane {
     /// when its caller leaves, which `left` tells.
     pub(crate) fn start(
         &self,
+        data: Client,
         request: v1::ExecRequest,
         streams: Streams,
         left: CancellationToken,
     ) -> JoinHandle<Result<u8>> {
         let plane = self.clone();
-        self.scripts.spawn(async move { plane.run(request, streams, left).await }.in_current_span())
+        self.scripts
+            .spawn(async move { plane.run(data, request, streams, left).await }.in_current_span())
     }
 
     async fn run(
         &self,
+        data: Client,
         request: v1::ExecRequest,
         streams: Streams,
         left: CancellationToken,
@@ -79,8 +83,7 @@ impl CommandPlane {
             Some(v1::exec_request::Source::ScriptBytes(bytes)) => bytes,
             None => &[],
         };
-        let mut frame = self
-            .data
+        let mut frame = data
             .workspace(&request.workspace)
             .begin(session, isolated, budget.limits().timeout, script, &request.agent_id)
             .await?;

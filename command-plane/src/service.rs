@@ -15,7 +15,7 @@ use mirage_proto::{
 };
 use mirage_runtime::{Cost, Error, Kind, Reader, Stat, Stop, Writer};
 use mirage_transport::Services;
-use mirage_types::Errno;
+use mirage_types::{Errno, Right};
 use tokio::{runtime::Handle, sync::mpsc, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
@@ -107,12 +107,11 @@ impl ExecService for CommandPlane {
         &self,
         request: Request<v1::ExecRequest>,
     ) -> Result<Response<v1::ExecResponse>, Status> {
+        let data = self.data_for(&request);
         let (mut request, id) = (request.into_inner(), uuid::Uuid::new_v4().as_fields().0);
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
-            let (workspace, budget) = (
-                self.data.workspace(&request.workspace),
-                request.output_budget.unwrap_or(MAX_BUDGET),
-            );
+            let (workspace, budget) =
+                (data.workspace(&request.workspace), request.output_budget.unwrap_or(MAX_BUDGET));
             Arc::new(Bounded::new(
                 workspace,
                 format!("/tmp/{name}-{id:08x}"),
@@ -131,6 +130,7 @@ impl ExecService for CommandPlane {
         let left = CancellationToken::new();
         let _leaving = left.clone().drop_guard();
         let script = self.start(
+            data,
             request,
             Streams { stdin, stdout: writer(&stdout), stderr: writer(&stderr) },
             left,
@@ -145,7 +145,7 @@ impl ExecService for CommandPlane {
         &self,
         request: Request<Streaming<v1::StreamExecRequest>>,
     ) -> Result<Response<Self::StreamExecStream>, Status> {
-        let mut requests = request.into_inner();
+        let (data, mut requests) = (self.data_for(&request), request.into_inner());
         let Some(Received::Start(mut request)) =
             requests.message().await?.and_then(|first| first.event)
         else {
@@ -163,7 +163,7 @@ impl ExecService for CommandPlane {
             stderr: streamed(sender, Event::Stderr),
         };
         let leaving = left.clone().drop_guard();
-        let script = exit_code(self.start(request, streams, left));
+        let script = exit_code(self.start(data, request, streams, left));
         let replies = async_stream::stream! {
             let (_leaving, mut script) = (leaving, std::pin::pin!(script));
             let ended = loop {
@@ -187,8 +187,10 @@ impl ExecService for CommandPlane {
 
     async fn list_commands(
         &self,
-        _: Request<v1::ListCommandsRequest>,
+        request: Request<v1::ListCommandsRequest>,
     ) -> Result<Response<v1::ListCommandsResponse>, Status> {
+        let (data, workspace) = (self.data_for(&request), &request.get_ref().workspace);
+        data.check_access(&[Right::Exec], Some(workspace)).await.map_err(to_status)?;
         let builtins =
             mirage_shell::builtins().map(|name| (name, ("A builtin of the shell.", Cost::Cheap)));
         let commands = mirage_commands::registry()

@@ -125,6 +125,7 @@ fn expire(sql: &dyn Sql) -> Result<()> {
     }
     sql.execute("DELETE FROM leases WHERE expires <= ?1 AND inode IS NULL", params![now()])?;
     sql.execute("DELETE FROM requests WHERE expires <= ?1", params![now()])?;
+    crate::access::forget_expired(sql)?;
     let unset = "DELETE FROM sessions WHERE value IS NULL AND workspace NOT IN (SELECT workspace FROM execs)";
     sql.execute(unset, &[]).map(drop)
 }
@@ -150,6 +151,7 @@ impl DataPlane {
             }
         }
         store.write(expire)?;
+        self.expire_idle().await?;
         for branch in store.read(|sql| sql.rows("SELECT id FROM branches", &[]))? {
             store.write(|sql| prune(sql, branch))?;
         }

@@ -3,6 +3,7 @@
 //! Every call goes from a thin `service` handler to a `workspace`, which lays the staged changes in
 //! the `store` over its sources, and reads those through the `cache`. `sync` publishes the changes.
 
+mod access;
 mod cache;
 mod collect;
 mod config;
@@ -13,5 +14,5 @@ mod store;
 mod sync;
 mod workspace;
 
-pub use config::{Connection, Grants, Options};
+pub use config::{Connection, Grants, Options, Quotas};
 pub use plane::DataPlane;

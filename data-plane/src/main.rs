@@ -4,8 +4,10 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use futures::FutureExt;
-use mirage_data_plane::{DataPlane, Options};
-use mirage_transport::{Listener, Services, init_logging, load_yaml, shutdown_signal};
+use mirage_data_plane::{DataPlane, Grants, Options};
+use mirage_transport::{
+    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -14,13 +16,19 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version)]
 struct Flags {
-    /// HOST:PORT on loopback, or unix:PATH
+    /// HOST:PORT, or unix:PATH. Beyond loopback it needs authentication
     #[arg(long, env = "MIRAGE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7410")]
     listen: String,
     /// Where workspaces, staged bytes and the cache are kept
     #[arg(long, env = "MIRAGE_STATE", value_name = "DIR")]
     state: PathBuf,
-    /// A YAML file of connections and allowed hosts
+    /// A file with a token that makes its holder the operator, which turns authentication on. MIRAGE_ADMIN_TOKEN may hold it instead
+    #[arg(long, env = "MIRAGE_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
+    /// A file with the token that command planes prove themselves with. MIRAGE_SERVICE_TOKEN may hold it instead
+    #[arg(long, env = "MIRAGE_SERVICE_TOKEN_FILE", value_name = "FILE")]
+    service_token_file: Option<PathBuf>,
+    /// A YAML file of credentials, tenants, connections and allowed hosts
     #[arg(long, env = "MIRAGE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
@@ -29,7 +37,14 @@ struct Flags {
 
 #[tokio::main]
 async fn serve(flags: Flags) -> mirage_types::Result<()> {
-    let grants = flags.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let mut grants: Grants =
+        flags.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    for (token, file, variable) in [
+        (&mut grants.auth.admin_token, &flags.admin_token_file, "MIRAGE_ADMIN_TOKEN"),
+        (&mut grants.auth.service_token, &flags.service_token_file, "MIRAGE_SERVICE_TOKEN"),
+    ] {
+        *token = Secret::from_file_or_variable(file.as_deref(), variable)?.or(token.take());
+    }
     let plane = DataPlane::open(&flags.state, flags.options, grants)?;
     let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
     tokio::spawn(plane.clone().keep_collecting());

@@ -2,9 +2,16 @@
 
 use std::{ops::Deref, path::Path, sync::Arc};
 
+use mirage_transport::auth::Configured;
 use mirage_types::{Error, Result};
 
-use crate::{Grants, Options, cache::Cache, store::Store, workspace::Table};
+use crate::{
+    Grants, Options,
+    access::{Rules, Usage},
+    cache::Cache,
+    store::Store,
+    workspace::Table,
+};
 
 /// How many workspaces keep their backends open.
 const OPEN_TABLES: usize = 1024;
@@ -17,6 +24,8 @@ pub struct DataPlane(Arc<Parts>);
 pub struct Parts {
     pub(crate) options: Options,
     pub(crate) grants: Grants,
+    pub(crate) auth: Configured,
+    pub(crate) usage: Usage,
     pub(crate) store: Store,
     pub(crate) cache: Arc<Cache>,
     /// Mount tables by workspace id. A table never changes, and an id is never used again.
@@ -31,13 +40,20 @@ impl DataPlane {
                 |error| Error::from(error).about(format_args!("--allow-local {}", root.display()));
             *root = root.canonicalize().map_err(about)?;
         }
+        let (auth, usage) = (Configured::new(grants.auth.clone())?, Usage::default());
+        for (name, connection) in &grants.connections {
+            let rules = Rules::default().add("", &connection.hide, &connection.read_only);
+            rules
+                .and(connection.access())
+                .map_err(|error| error.about(format_args!("connection '{name}'")))?;
+        }
         let about =
             |error: Error| error.about(format_args!("state directory {}", directory.display()));
         let store = Store::open(directory).map_err(about)?;
         let cache = Cache::open(options.cache_memory, options.cache_disk, &directory.join("cache"));
         let (cache, tables) =
             (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
-        Ok(Self(Arc::new(Parts { options, grants, store, cache, tables })))
+        Ok(Self(Arc::new(Parts { options, grants, auth, usage, store, cache, tables })))
     }
 }
 

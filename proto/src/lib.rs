@@ -1,5 +1,6 @@
 //! The `mirage.v1` API: generated messages and stubs, and their conversions to Mirage's own types.
 
+mod access;
 mod changes;
 mod files;
 mod journal;
@@ -7,6 +8,7 @@ mod mounts;
 mod status;
 pub mod time;
 
+pub use access::{known_rights, right_numbers};
 pub use mounts::{given, known};
 pub use status::{from_status, to_status};
 
@@ -21,6 +23,15 @@ pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors"
 
 /// The header that marks a call as made for a script.
 pub const EXEC_HEADER: &str = "mirage-exec";
+
+/// The header that marks a call as chosen by a model.
+pub const TOOL_HEADER: &str = "mirage-tool";
+
+/// The header that a command plane sends with each call: its service token, or nothing.
+pub const SERVICE_HEADER: &str = "mirage-service";
+
+/// The header that carries an API key.
+pub const API_KEY_HEADER: &str = "x-api-key";
 
 /// The largest message that either side takes. It holds a script or a session of the largest size.
 pub const MAX_MESSAGE: usize = 64 << 20;

@@ -19,7 +19,7 @@ pub fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T> {
 
 impl From<MountSpec> for v1::Mount {
     fn from(mount: MountSpec) -> Self {
-        let Access { endpoint, region, profile, headers } = mount.access;
+        let Access { endpoint, region, profile, headers, .. } = mount.access;
         Self {
             prefix: mount.prefix,
             source: mount.source,
@@ -28,6 +28,8 @@ impl From<MountSpec> for v1::Mount {
             previews: mount.previews,
             ttl: mount.ttl.map(time::span),
             connection: mount.connection.unwrap_or_default(),
+            hide: mount.hide,
+            read_only: mount.read_only,
             access: Some(v1::Access {
                 endpoint: endpoint.unwrap_or_default(),
                 region: region.unwrap_or_default(),
@@ -52,11 +54,14 @@ impl TryFrom<v1::Mount> for MountSpec {
             previews: mount.previews,
             ttl: time::duration(mount.ttl)?,
             connection: given(mount.connection),
+            hide: mount.hide,
+            read_only: mount.read_only,
             access: Access {
                 endpoint: given(endpoint),
                 region: given(region),
                 profile: given(profile),
                 headers,
+                keys: None,
             },
         })
     }
@@ -71,6 +76,7 @@ impl From<WorkspaceSpec> for v1::Workspace {
     fn from(spec: WorkspaceSpec) -> Self {
         Self {
             name: spec.name.unwrap_or_default(),
+            tenant: spec.tenant.unwrap_or_default(),
             mounts: spec.mounts.into_iter().map(Into::into).collect(),
             sync_policy: v1::SyncPolicy::from(spec.sync_policy).into(),
             allowed_hosts: spec.allowed_hosts,
@@ -86,6 +92,7 @@ impl TryFrom<v1::Workspace> for WorkspaceSpec {
     fn try_from(workspace: v1::Workspace) -> Result<Self> {
         Ok(Self {
             name: given(workspace.name),
+            tenant: given(workspace.tenant),
             mounts: workspace.mounts.into_iter().map(TryInto::try_into).collect::<Result<_>>()?,
             sync_policy: known::<v1::SyncPolicy>("sync policy", workspace.sync_policy)?.into(),
             allowed_hosts: workspace.allowed_hosts,
@@ -106,6 +113,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
         };
         Self {
             id: info.id,
+            tenant: info.tenant,
             name: info.name.unwrap_or_default(),
             mounts: info.mounts.into_iter().map(mount).collect(),
             sync_policy: v1::SyncPolicy::from(info.sync_policy).into(),
@@ -129,6 +137,7 @@ impl From<v1::Workspace> for WorkspaceInfo {
         Self {
             sync_policy: workspace.sync_policy().into(),
             id: workspace.id,
+            tenant: workspace.tenant,
             name: given(workspace.name),
             mounts: workspace.mounts.into_iter().map(mount).collect(),
             allowed_hosts: workspace.allowed_hosts,

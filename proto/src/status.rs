@@ -1,6 +1,6 @@
 //! Errors as gRPC statuses, with the errno in an `ErrorInfo`.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use mirage_types::{Errno, Error};
 use tonic::{Code, Status};
@@ -13,6 +13,9 @@ const DOMAIN: &str = "mirage";
 /// A status travels in a header, and peers commonly refuse more than 8 KiB of those.
 const MAX_TEXT: usize = 1024;
 
+/// A quota is freed by someone's hand, so there is no hurry to ask again.
+const QUOTA_DELAY: Duration = Duration::from_secs(60);
+
 /// The status that reports `error`.
 pub fn to_status(error: Error) -> Status {
     use Errno as E;
@@ -20,6 +23,7 @@ pub fn to_status(error: Error) -> Status {
         E::NotFound => Code::NotFound,
         E::Exists => Code::AlreadyExists,
         E::NotPermitted | E::AccessDenied | E::ReadOnly => Code::PermissionDenied,
+        E::KeyRejected => Code::Unauthenticated,
         E::Invalid | E::NameTooLong | E::NotUtf8 | E::TooBig => Code::InvalidArgument,
         E::Again | E::TooManyFiles | E::FileTooLarge | E::NoSpace | E::Quota => {
             Code::ResourceExhausted
@@ -36,7 +40,11 @@ pub fn to_status(error: Error) -> Status {
     if text.len() > MAX_TEXT {
         text.replace_range(text.floor_char_boundary(MAX_TEXT).., "…");
     }
-    let details = ErrorDetails::with_error_info(error.errno().name(), DOMAIN, HashMap::new());
+    let mut details = ErrorDetails::with_error_info(error.errno().name(), DOMAIN, HashMap::new());
+    if let Some(delay) = error.retry_delay().or((error.errno() == E::Quota).then_some(QUOTA_DELAY))
+    {
+        details.set_retry_info(Some(delay));
+    }
     Status::with_error_details(code, text, details)
 }
 
@@ -44,14 +52,16 @@ pub fn to_status(error: Error) -> Status {
 pub fn from_status(status: &Status) -> Error {
     let info = status.get_details_error_info().filter(|info| info.domain == DOMAIN);
     if let Some(info) = info {
-        return named(&info.reason, status.message());
+        let delay = status.get_details_retry_info().and_then(|retry| retry.retry_delay);
+        return named(&info.reason, status.message()).retry_after(delay.unwrap_or_default());
     }
     let errno = match status.code() {
         Code::Unavailable | Code::Unknown => Errno::Unreachable,
         Code::DeadlineExceeded => Errno::TimedOut,
         Code::Cancelled => Errno::Cancelled,
         Code::Unimplemented => Errno::Unsupported,
-        Code::Unauthenticated | Code::PermissionDenied => Errno::AccessDenied,
+        Code::Unauthenticated => Errno::KeyRejected,
+        Code::PermissionDenied => Errno::AccessDenied,
         Code::OutOfRange => Errno::TooBig,
         _ => Errno::Io,
     };
@@ -85,7 +95,11 @@ mod tests {
 
     #[test]
     fn an_error_survives_the_wire() {
-        for error in [Errno::NotEmpty.into(), Errno::Stale.because("moved on")] {
+        for error in [
+            Errno::NotEmpty.into(),
+            Errno::Stale.because("moved on"),
+            Errno::Again.because("busy").retry_after(Duration::from_millis(250)),
+        ] {
             assert_eq!(from_status(&to_status(error.clone())), error);
         }
     }

@@ -12,6 +12,7 @@ use crate::flags::Settings;
 #[serde(default, deny_unknown_fields)]
 struct File {
     name: Option<String>,
+    tenant: Option<String>,
     mounts: Vec<Mount>,
     sync_policy: SyncPolicy,
     allowed_hosts: Vec<String>,
@@ -33,6 +34,8 @@ struct Mount {
     region: Option<String>,
     profile: Option<String>,
     headers: BTreeMap<String, String>,
+    hide: Vec<String>,
+    read_only: Vec<String>,
 }
 
 /// Takes `MARKword` off the end of a source. What is no plain word there is part of the source's name.
@@ -52,8 +55,10 @@ fn parse(text: &str) -> Result<Mount> {
         .ok_or_else(malformed)?;
     let (source, consistency) = suffix(&text[..colon], '#');
     let (source, mode) = suffix(source, '@');
+    let connection = source.strip_prefix("connection:");
     Ok(Mount {
-        source: source.to_owned(),
+        source: if connection.is_some() { String::new() } else { source.to_owned() },
+        connection: connection.map(str::to_owned),
         prefix: text[colon + 1..].to_owned(),
         mode: mode.map(str::parse).transpose()?,
         consistency: consistency.map(str::parse).transpose()?,
@@ -113,6 +118,8 @@ pub(crate) fn workspace(
             mut region,
             mut profile,
             headers,
+            hide,
+            read_only,
         } = mount;
         if is_ours && connection.is_none() && source.starts_with("s3://") && profile.is_none() {
             endpoint = endpoint.or(variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]));
@@ -132,11 +139,14 @@ pub(crate) fn workspace(
             previews: previews.unwrap_or(settings.previews),
             ttl,
             connection,
-            access: Access { endpoint, region, profile, headers },
+            access: Access { endpoint, region, profile, headers, keys: None },
+            hide: [hide, settings.hide.clone()].concat(),
+            read_only: [read_only, settings.read_only.clone()].concat(),
         })
     };
     Ok(WorkspaceSpec {
         name: name.or(file.name),
+        tenant: settings.tenant.clone().or(file.tenant),
         mounts: all.into_iter().map(specify).collect::<Result<_>>()?,
         sync_policy: settings.sync_policy.unwrap_or(file.sync_policy),
         allowed_hosts: [file.allowed_hosts, settings.allow_host.clone()].concat(),

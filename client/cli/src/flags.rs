@@ -9,7 +9,7 @@ use mirage_transport::parse_seconds;
 const MOUNTS: &str = "\
 A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.
   SOURCE       memory, a directory (./src, /srv/data, local), s3://bucket/prefix,
-               r2://account/bucket or https://host/base
+               r2://account/bucket, https://host/base, or connection:NAME of the server
   MODE         read (the default), write or exec
   CONSISTENCY  lazy (the default), ttl, cached or always
 
@@ -148,7 +148,10 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, default_value = "3600")]
         expires: Duration,
     },
-    /// List workspaces
+    /// Mint, list and revoke tokens
+    #[command(subcommand)]
+    Token(crate::commands::TokenCommand),
+    /// List workspaces, or change one's sync policy
     #[command(subcommand)]
     Workspace(WorkspaceCommand),
     /// List or delete a workspace's shell sessions
@@ -182,6 +185,9 @@ pub(crate) enum SnapshotCommand {
         /// A name to use in place of its id
         #[arg(long)]
         name: Option<String>,
+        /// Whose it is, for the operator to say
+        #[arg(long, value_name = "NAME")]
+        tenant: Option<String>,
     },
 }
 
@@ -189,6 +195,13 @@ pub(crate) enum SnapshotCommand {
 pub(crate) enum WorkspaceCommand {
     /// List workspaces with their mounts
     Ls(Format),
+    /// Change when a workspace's changes reach their sources
+    Policy {
+        #[command(flatten)]
+        of: Named,
+        /// staged, manual or immediate
+        policy: SyncPolicy,
+    },
 }
 
 #[derive(Subcommand)]
@@ -304,6 +317,15 @@ pub(crate) struct Settings {
     /// Let curl and wget reach this HOST or HOST:PORT
     #[arg(long, value_name = "HOST")]
     pub(crate) allow_host: Vec<String>,
+    /// Hide the paths that fit this glob, in every mount
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) hide: Vec<String>,
+    /// Keep the paths that fit this glob from being changed, in every mount
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) read_only: Vec<String>,
+    /// Whose workspace it is, for the operator to say
+    #[arg(long, value_name = "NAME")]
+    pub(crate) tenant: Option<String>,
 }
 
 #[derive(Args)]

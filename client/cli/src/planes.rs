@@ -5,7 +5,9 @@ use futures::FutureExt;
 use mirage_command_plane::CommandPlane;
 use mirage_data_plane::DataPlane;
 use mirage_sdk::{Client, Errno, Result};
-use mirage_transport::{Listener, Services, init_logging, load_yaml, shutdown_signal};
+use mirage_transport::{
+    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
+};
 
 use crate::{
     describe::variable,
@@ -25,11 +27,32 @@ pub(crate) enum Place {
     Embedded(CommandPlane),
 }
 
+/// Adds the credential that the environment holds, if any.
+fn signed(client: Client) -> Result<Client> {
+    let file = variable(&["MIRAGE_TOKEN_FILE"])
+        .map(|path| Secret::from_file(path.as_ref()))
+        .transpose()?;
+    let token = variable(&["MIRAGE_TOKEN"]).or(file.map(|secret| secret.expose().to_owned()));
+    match (token, variable(&["MIRAGE_API_KEY"]), variable(&["MIRAGE_USER"])) {
+        (None, None, None) => Ok(client),
+        (Some(token), None, None) => client.with_token(&token),
+        (None, Some(key), None) => client.with_api_key(&key),
+        (None, None, Some(user)) => {
+            client.with_password(&user, &variable(&["MIRAGE_PASSWORD"]).unwrap_or_default())
+        }
+        _ => {
+            Err(Errno::Invalid
+                .because("set only one of MIRAGE_TOKEN, MIRAGE_API_KEY and MIRAGE_USER"))
+        }
+    }
+}
+
 fn remote() -> Result<Option<Planes>> {
     match (variable(&["MIRAGE_DATA_URL"]), variable(&["MIRAGE_COMMAND_URL"])) {
-        (Some(data), Some(command)) => {
-            Ok(Some(Planes { client: Client::connect(&data, &command)?, place: Place::Remote }))
-        }
+        (Some(data), Some(command)) => Ok(Some(Planes {
+            client: signed(Client::connect(&data, &command)?)?,
+            place: Place::Remote,
+        })),
         (None, None) => Ok(None),
         _ => {
             Err(Errno::Invalid
@@ -43,7 +66,7 @@ fn assemble(home: &Home, server: Server) -> Result<(DataPlane, CommandPlane, Ser
     let grants = server.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
     let data = DataPlane::open(&home.join("state"), server.data, grants)?;
     let services = data.add_to(Services::default());
-    let command = CommandPlane::new(services.link(), server.command);
+    let command = CommandPlane::new(Client::new(services.link(), None), server.command);
     let services = command.add_to(services);
     Ok((data, command, services))
 }
@@ -57,7 +80,10 @@ impl Planes {
         let home = Home::open()?;
         home.start_server()?;
         let link = mirage_sdk::connect(&home.address())?;
-        Ok(Self { client: Client::new(link.clone(), Some(link)), place: Place::PerUser(home) })
+        Ok(Self {
+            client: signed(Client::new(link.clone(), Some(link)))?,
+            place: Place::PerUser(home),
+        })
     }
 
     /// For `run`. It shares the per-user server's state, so a workspace that it must keep is there.
@@ -71,7 +97,10 @@ impl Planes {
         server.data.cache_disk = 0;
         let (_, command, services) = assemble(&Home::open()?, server)?;
         let link = services.link();
-        Ok(Self { client: Client::new(link.clone(), Some(link)), place: Place::Embedded(command) })
+        Ok(Self {
+            client: signed(Client::new(link.clone(), Some(link)))?,
+            place: Place::Embedded(command),
+        })
     }
 
     /// Whether the data plane runs as this user on this machine.

@@ -7,7 +7,7 @@ use mirage_proto::{
         workspace_service_client::WorkspaceServiceClient,
     },
 };
-use mirage_types::{Errno, Result, WorkspaceInfo, WorkspaceSpec};
+use mirage_types::{Errno, Result, SyncPolicy, WorkspaceInfo, WorkspaceSpec};
 
 use crate::link::{all_pages, call, connect, request_id};
 
@@ -15,7 +15,7 @@ use crate::link::{all_pages, call, connect, request_id};
 #[derive(Clone)]
 pub struct Client {
     pub(crate) data: Link,
-    command: Option<Link>,
+    pub(crate) command: Option<Link>,
 }
 
 /// One workspace. Paths in it are absolute.
@@ -69,10 +69,10 @@ impl Client {
         Ok(info(call!(self.data, WorkspaceServiceClient::create_workspace, request)?.workspace))
     }
 
-    /// Every workspace.
+    /// Every workspace that the caller reaches.
     pub async fn workspaces(&self) -> Result<Vec<WorkspaceInfo>> {
         all_pages(|page_token| async move {
-            let request = v1::ListWorkspacesRequest { page_size: 0, page_token };
+            let request = v1::ListWorkspacesRequest { page_token, ..Default::default() };
             let page = call!(self.data, WorkspaceServiceClient::list_workspaces, request)?;
             Ok((page.workspaces.into_iter().map(Into::into).collect(), page.next_page_token))
         })
@@ -92,7 +92,7 @@ impl Client {
             name: command.name,
             summary: command.summary,
         };
-        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest {})?
+        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest::default())?
             .commands
             .into_iter()
             .map(describe)
@@ -110,6 +110,13 @@ impl Workspace {
     pub async fn info(&self) -> Result<WorkspaceInfo> {
         let request = v1::GetWorkspaceRequest { workspace: self.name.clone() };
         Ok(info(call!(self.client.data, WorkspaceServiceClient::get_workspace, request)?.workspace))
+    }
+
+    /// Changes when its changes reach their sources. What is staged already stays staged.
+    pub async fn set_sync_policy(&self, policy: SyncPolicy) -> Result<()> {
+        let sync_policy = v1::SyncPolicy::from(policy).into();
+        let request = v1::SetSyncPolicyRequest { workspace: self.name.clone(), sync_policy };
+        call!(self.client.data, WorkspaceServiceClient::set_sync_policy, request).map(drop)
     }
 
     /// Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded.

@@ -107,11 +107,16 @@ impl Client {
     pub async fn import(
         &self,
         name: Option<String>,
+        tenant: Option<String>,
         archive: impl Stream<Item = Bytes> + Send + 'static,
     ) -> Result<(WorkspaceInfo, Paths)> {
-        let first = v1::ImportRequest { name: name.unwrap_or_default(), data: Bytes::new() };
+        let first = v1::ImportRequest {
+            name: name.unwrap_or_default(),
+            tenant: tenant.unwrap_or_default(),
+            data: Bytes::new(),
+        };
         let requests = stream::iter([first])
-            .chain(archive.map(|data| v1::ImportRequest { name: String::new(), data }))
+            .chain(archive.map(|data| v1::ImportRequest { data, ..Default::default() }))
             .boxed();
         let reply = HistoryServiceClient::new(self.data.clone())
             .import(requests)

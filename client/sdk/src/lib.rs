@@ -17,6 +17,7 @@
 //! A call that loses its connection is repeated for a few seconds if that is safe, which it is for
 //! all but a script, a sync and a streamed write.
 
+mod access;
 mod changes;
 mod client;
 mod exec;

@@ -1,9 +1,9 @@
 //! What all handlers share: who calls, which workspace, pages and errors.
 
 use futures::stream::BoxStream;
-use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, to_status, v1};
-use mirage_transport::{Caller, Services};
-use mirage_types::{Errno, Result};
+use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, to_status, v1};
+use mirage_transport::{Services, auth::Caller};
+use mirage_types::{Errno, Result, Right};
 use tonic::{Request, Response, Status};
 
 use crate::{DataPlane, workspace::Workspace};
@@ -12,7 +12,7 @@ pub(super) type Reply<T> = Result<Response<T>, Status>;
 pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
 
 impl DataPlane {
-    /// Adds the data plane's services to a set.
+    /// Adds the data plane's services to a set, and puts all of that behind its gate.
     pub fn add_to(&self, services: Services) -> Services {
         macro_rules! server {
             ($module:ident::$name:ident) => {
@@ -20,6 +20,8 @@ impl DataPlane {
             };
         }
         services
+            .behind(self.clone())
+            .with(server!(access_service_server::AccessServiceServer))
             .with(server!(workspace_service_server::WorkspaceServiceServer))
             .with(server!(file_service_server::FileServiceServer))
             .with(server!(change_service_server::ChangeServiceServer))
@@ -33,13 +35,18 @@ impl DataPlane {
         request: Request<M>,
         handler: impl FnOnce(Call, M) -> F,
     ) -> Reply<T> {
-        let caller = request.extensions().get().copied().unwrap_or(Caller::Guest);
+        let caller = request
+            .extensions()
+            .get()
+            .cloned()
+            .ok_or_else(|| to_status(Errno::KeyRejected.into()))?;
         // A mark that cannot be read names no script, and so allows nothing.
         let exec = request
             .metadata()
             .get(EXEC_HEADER)
             .map(|id| id.to_str().unwrap_or_default().to_owned());
-        let call = Call { plane: self.clone(), caller, exec };
+        let is_tool = request.metadata().contains_key(TOOL_HEADER);
+        let call = Call { plane: self.clone(), caller, exec, is_tool };
         handler(call, request.into_inner()).await.map(Response::new).map_err(to_status)
     }
 }
@@ -49,23 +56,45 @@ pub(super) struct Call {
     plane: DataPlane,
     pub(super) caller: Caller,
     exec: Option<String>,
+    is_tool: bool,
 }
 
 impl Call {
-    pub(super) async fn workspace(&self, name: &str) -> Result<Workspace> {
-        self.plane.workspace(name, self.exec.clone()).await
+    /// The workspace, if the caller reaches it and has the right.
+    pub(super) async fn workspace(&self, name: &str, right: Right) -> Result<Workspace> {
+        self.caller.require(right)?;
+        let workspace = self.plane.workspace_for(&self.caller.identity, name).await?;
+        Ok(Workspace { exec: self.exec.clone(), is_tool: self.is_tool, ..workspace })
     }
 
-    /// The plane, for a call that no script may make.
-    pub(super) fn plane(&self) -> Result<&DataPlane> {
+    /// The workspace, for a call that no script may make.
+    pub(super) async fn manage(&self, name: &str, right: Right) -> Result<Workspace> {
+        self.unscripted()?;
+        self.workspace(name, right).await
+    }
+
+    /// The plane, for a call that no script may make. The handler checks the caller's rights.
+    pub(super) fn unscripted(&self) -> Result<&DataPlane> {
         self.exec.as_ref().map_or(Ok(&self.plane), |_| {
             Err(Errno::NotPermitted.because("a script may not make this call"))
         })
     }
 
-    /// The workspace, for a call that no script may make.
-    pub(super) async fn manage(&self, name: &str) -> Result<Workspace> {
-        self.plane()?.workspace(name, None).await
+    /// The plane, for a call that neither a script nor a tool may make.
+    pub(super) fn unmarked(&self) -> Result<&DataPlane> {
+        if self.is_tool {
+            return Err(Errno::NotPermitted.because("a tool may not make this call"));
+        }
+        self.unscripted()
+    }
+
+    /// The plane, for a call that only a command plane may make.
+    pub(super) fn for_service(&self) -> Result<&DataPlane> {
+        if !self.caller.is_service {
+            return Err(Errno::AccessDenied
+                .because("only a command plane with the service token may make this call"));
+        }
+        self.unscripted()
     }
 }
 

@@ -6,7 +6,7 @@ use mirage_proto::{
     known,
     v1::{self, change_service_server::ChangeService},
 };
-use mirage_types::Errno;
+use mirage_types::{Errno, Right};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Request;
 
@@ -44,7 +44,7 @@ impl ChangeService for DataPlane {
         self.handle(request, async |call, it| {
             let size = if it.page_size == 0 { PAGE } else { it.page_size.min(PAGE) };
             let (changes, next) = call
-                .workspace(&it.workspace)
+                .workspace(&it.workspace, Right::Read)
                 .await?
                 .status(&it.paths, &it.page_token, size as usize)
                 .await?;
@@ -58,7 +58,7 @@ impl ChangeService for DataPlane {
 
     async fn diff(&self, request: Request<v1::DiffRequest>) -> Reply<Self::DiffStream> {
         self.handle(request, async |call, it| {
-            let diffs = call.workspace(&it.workspace).await?.diff(&it.paths).await?;
+            let diffs = call.workspace(&it.workspace, Right::Read).await?.diff(&it.paths).await?;
             Ok(replies(
                 diffs.map_ok(|diff| stream::iter(diff_messages(diff).map(Ok))).try_flatten(),
             ))
@@ -69,7 +69,7 @@ impl ChangeService for DataPlane {
     async fn sync(&self, request: Request<v1::SyncRequest>) -> Reply<Self::SyncStream> {
         self.handle(request, async |call, it| {
             let resolution = known::<v1::Resolution>("resolution", it.resolution)?.into();
-            let workspace = call.workspace(&it.workspace).await?;
+            let workspace = call.workspace(&it.workspace, Right::Publish).await?;
             // A slow reader must not hold up the sync, which has the workspace's lock.
             let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
             let sync = async move { workspace.sync(&it.paths, resolution, &mut |progress| drop(sender.send(progress))).await };
@@ -92,7 +92,11 @@ impl ChangeService for DataPlane {
     async fn reset(&self, request: Request<v1::ResetRequest>) -> Reply<v1::ResetResponse> {
         self.handle(request, async |call, it| {
             Ok(v1::ResetResponse {
-                count: call.manage(&it.workspace).await?.reset(&it.paths, &it.request_id).await?,
+                count: call
+                    .manage(&it.workspace, Right::Write)
+                    .await?
+                    .reset(&it.paths, &it.request_id)
+                    .await?,
             })
         })
         .await
@@ -100,7 +104,7 @@ impl ChangeService for DataPlane {
 
     async fn refresh(&self, request: Request<v1::RefreshRequest>) -> Reply<v1::RefreshResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace)
+            call.manage(&it.workspace, Right::Write)
                 .await?
                 .refresh(&it.paths)
                 .await

@@ -11,7 +11,7 @@ use mirage_proto::{
     from_status, time,
     v1::{self, file_service_server::FileService, write_header},
 };
-use mirage_types::{Attributes, Errno, Follow, Result};
+use mirage_types::{Attributes, Errno, Follow, Result, Right};
 use tonic::{Request, Streaming};
 
 use super::{
@@ -91,7 +91,7 @@ impl FileService for DataPlane {
     async fn stat(&self, request: Request<v1::StatRequest>) -> Reply<v1::StatResponse> {
         self.handle(request, async |call, it| {
             let found = call
-                .workspace(&it.workspace)
+                .workspace(&it.workspace, Right::Read)
                 .await?
                 .stat(&target(it.path, it.no_follow, it.handle))
                 .await?;
@@ -103,7 +103,8 @@ impl FileService for DataPlane {
     async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
         self.handle(request, async |call, it| {
             let size = if it.page_size == 0 { 1000 } else { it.page_size.min(10_000) as usize };
-            let items = call.workspace(&it.workspace).await?.walk(&it.path, Some(1)).await?;
+            let items =
+                call.workspace(&it.workspace, Right::Read).await?.walk(&it.path, Some(1)).await?;
             let later = items.try_filter(|item| std::future::ready(sort_key(item) > it.page_token));
             let page: Vec<_> = later.take(size).try_collect().await?;
             let next_page_token =
@@ -118,7 +119,11 @@ impl FileService for DataPlane {
 
     async fn walk(&self, request: Request<v1::WalkRequest>) -> Reply<Self::WalkStream> {
         self.handle(request, async |call, it| {
-            let items = call.workspace(&it.workspace).await?.walk(&it.path, it.max_depth).await?;
+            let items = call
+                .workspace(&it.workspace, Right::Read)
+                .await?
+                .walk(&it.path, it.max_depth)
+                .await?;
             let groups = pack(items.map_ok(v1::Entry::from), |entry| entry.path.len() + OVERHEAD);
             Ok(replies(groups.map_ok(|entries| v1::WalkResponse { entries })))
         })
@@ -129,7 +134,7 @@ impl FileService for DataPlane {
         self.handle(request, async |call, it| {
             let (range, file) = (it.range()?, wanted(it.file.unwrap_or_default(), it.handle));
             let Opened { stat, first, rest, .. } =
-                call.workspace(&it.workspace).await?.read(&file, range).await?;
+                call.workspace(&it.workspace, Right::Read).await?.read(&file, range).await?;
             if it.version.is_some() && stat.version != it.version {
                 return Err(Errno::Stale.because("the file has another version"));
             }
@@ -151,7 +156,8 @@ impl FileService for DataPlane {
                 );
             }
             let files = it.files.into_iter().map(|file| wanted(file, String::new())).collect();
-            let all = call.workspace(&it.workspace).await?.read_many(files).flat_map(parts);
+            let all =
+                call.workspace(&it.workspace, Right::Read).await?.read_many(files).flat_map(parts);
             Ok(replies(
                 pack(all.map(Ok), |part| part.data.len() + OVERHEAD)
                     .map_ok(|parts| v1::ReadManyResponse { parts }),
@@ -174,8 +180,10 @@ impl FileService for DataPlane {
                 .header
                 .take()
                 .ok_or_else(|| Errno::Invalid.because("a write starts with its header"))?;
-            let (workspace, request_id) =
-                (call.workspace(&header.workspace).await?, std::mem::take(&mut header.request_id));
+            let (workspace, request_id) = (
+                call.workspace(&header.workspace, Right::Write).await?,
+                std::mem::take(&mut header.request_id),
+            );
             let (write, is_whole, close) =
                 (write(header)?, message.finish, &AtomicBool::new(false));
             let chunks = try_stream! {
@@ -204,8 +212,11 @@ impl FileService for DataPlane {
                 exclusive: it.exclusive,
                 ..Write::replace(it.path, it.umask.unwrap_or(DEFAULT_UMASK))
             };
-            let (handle, stat) =
-                call.workspace(&it.workspace).await?.open(&write, &it.request_id).await?;
+            let (handle, stat) = call
+                .workspace(&it.workspace, Right::Write)
+                .await?
+                .open(&write, &it.request_id)
+                .await?;
             Ok(v1::OpenResponse { handle, stat: Some(stat.into()), lease: Some(time::span(TERM)) })
         })
         .await
@@ -213,7 +224,7 @@ impl FileService for DataPlane {
 
     async fn renew(&self, request: Request<v1::RenewRequest>) -> Reply<v1::RenewResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .renew(&it.handle)
                 .await
@@ -224,7 +235,7 @@ impl FileService for DataPlane {
 
     async fn close(&self, request: Request<v1::CloseRequest>) -> Reply<v1::CloseResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .close(&it.handle)
                 .await
@@ -235,14 +246,19 @@ impl FileService for DataPlane {
 
     async fn flush(&self, request: Request<v1::FlushRequest>) -> Reply<v1::FlushResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace).await?.plane.store.flush().map(|()| v1::FlushResponse {})
+            call.workspace(&it.workspace, Right::Write)
+                .await?
+                .plane
+                .store
+                .flush()
+                .map(|()| v1::FlushResponse {})
         })
         .await
     }
 
     async fn mkdir(&self, request: Request<v1::MkdirRequest>) -> Reply<v1::MkdirResponse> {
         self.handle(request, async |call, it| {
-            let workspace = call.workspace(&it.workspace).await?;
+            let workspace = call.workspace(&it.workspace, Right::Write).await?;
             workspace.mkdir(&it.path, it.mode.unwrap_or(0o755), it.parents, &it.request_id).await?;
             Ok(v1::MkdirResponse {})
         })
@@ -251,7 +267,7 @@ impl FileService for DataPlane {
 
     async fn delete(&self, request: Request<v1::DeleteRequest>) -> Reply<v1::DeleteResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .delete(&it.path, it.recursive, &it.request_id)
                 .await?;
@@ -262,7 +278,7 @@ impl FileService for DataPlane {
 
     async fn rename(&self, request: Request<v1::RenameRequest>) -> Reply<v1::RenameResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .rename(&it.from_path, &it.to_path, &it.request_id)
                 .await?;
@@ -273,6 +289,7 @@ impl FileService for DataPlane {
 
     async fn copy(&self, request: Request<v1::CopyRequest>) -> Reply<v1::CopyResponse> {
         self.handle(request, async |call, it| {
+            call.caller.require(Right::Read)?;
             let (mode, modified) = (it.mode, time::instant(it.modify_time)?);
             let write = Write {
                 mode,
@@ -280,7 +297,7 @@ impl FileService for DataPlane {
                 ..Write::replace(it.to_path, it.umask.unwrap_or(DEFAULT_UMASK))
             };
             let stat = call
-                .workspace(&it.workspace)
+                .workspace(&it.workspace, Right::Write)
                 .await?
                 .copy(&it.from_path, &write, &it.request_id)
                 .await?;
@@ -291,7 +308,7 @@ impl FileService for DataPlane {
 
     async fn symlink(&self, request: Request<v1::SymlinkRequest>) -> Reply<v1::SymlinkResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .symlink(&it.path, &it.target, &it.request_id)
                 .await?;
@@ -302,7 +319,7 @@ impl FileService for DataPlane {
 
     async fn link(&self, request: Request<v1::LinkRequest>) -> Reply<v1::LinkResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace)
+            call.workspace(&it.workspace, Right::Write)
                 .await?
                 .link(&it.from_path, &it.to_path, &it.request_id)
                 .await?;
@@ -321,7 +338,7 @@ impl FileService for DataPlane {
                 modified: time::instant(it.modify_time)?,
                 size: it.size,
             };
-            let workspace = call.workspace(&it.workspace).await?;
+            let workspace = call.workspace(&it.workspace, Right::Write).await?;
             workspace
                 .set_attributes(
                     target(it.path, it.no_follow, it.handle),
@@ -336,10 +353,14 @@ impl FileService for DataPlane {
 
     async fn presign(&self, request: Request<v1::PresignRequest>) -> Reply<v1::PresignResponse> {
         self.handle(request, async |call, it| {
+            call.unmarked()?;
+            if it.write {
+                call.caller.require(Right::Publish)?;
+            }
             let lifetime = time::duration(it.lifetime)?.unwrap_or(Duration::from_secs(3600));
             Ok(v1::PresignResponse {
                 url: call
-                    .manage(&it.workspace)
+                    .manage(&it.workspace, Right::Read)
                     .await?
                     .presign(&it.path, it.write, lifetime)
                     .await?,

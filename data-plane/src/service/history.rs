@@ -5,7 +5,7 @@ use mirage_proto::{
     from_status, given, time,
     v1::{self, history_service_server::HistoryService},
 };
-use mirage_types::SnapshotInfo;
+use mirage_types::{Right, SnapshotInfo};
 use tonic::{Request, Streaming};
 
 use super::{
@@ -30,7 +30,10 @@ impl HistoryService for DataPlane {
         request: Request<v1::CreateSnapshotRequest>,
     ) -> Reply<v1::CreateSnapshotResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace).await?.snapshot(&it.name, &it.request_id).await?;
+            call.manage(&it.workspace, Right::Write)
+                .await?
+                .snapshot(&it.name, &it.request_id)
+                .await?;
             Ok(v1::CreateSnapshotResponse {})
         })
         .await
@@ -42,7 +45,8 @@ impl HistoryService for DataPlane {
     ) -> Reply<v1::ListSnapshotsResponse> {
         self.handle(request, async |call, it| {
             let size = page_size(it.page_size);
-            let page = call.manage(&it.workspace).await?.snapshots(&it.page_token, size)?;
+            let page =
+                call.manage(&it.workspace, Right::Read).await?.snapshots(&it.page_token, size)?;
             let next_page_token = next_token(&page, size, |info| &info.name);
             let message = |info: SnapshotInfo| v1::Snapshot {
                 name: info.name,
@@ -61,7 +65,10 @@ impl HistoryService for DataPlane {
         request: Request<v1::DeleteSnapshotRequest>,
     ) -> Reply<v1::DeleteSnapshotResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace).await?.delete_snapshot(&it.name, &it.request_id).await?;
+            call.manage(&it.workspace, Right::Write)
+                .await?
+                .delete_snapshot(&it.name, &it.request_id)
+                .await?;
             Ok(v1::DeleteSnapshotResponse {})
         })
         .await
@@ -69,7 +76,7 @@ impl HistoryService for DataPlane {
 
     async fn restore(&self, request: Request<v1::RestoreRequest>) -> Reply<v1::RestoreResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace)
+            call.manage(&it.workspace, Right::Write)
                 .await?
                 .restore(&it.name, &it.request_id)
                 .await
@@ -80,8 +87,11 @@ impl HistoryService for DataPlane {
 
     async fn fork(&self, request: Request<v1::ForkRequest>) -> Reply<v1::ForkResponse> {
         self.handle(request, async |call, it| {
-            let fork =
-                call.manage(&it.workspace).await?.fork(given(it.name), &it.request_id).await?;
+            let fork = call
+                .manage(&it.workspace, Right::Write)
+                .await?
+                .fork(given(it.name), &it.request_id)
+                .await?;
             Ok(v1::ForkResponse { workspace: Some(fork.into()) })
         })
         .await
@@ -89,8 +99,9 @@ impl HistoryService for DataPlane {
 
     async fn undo(&self, request: Request<v1::UndoRequest>) -> Reply<v1::UndoResponse> {
         self.handle(request, async |call, it| {
-            let (paths, count) =
-                first_of(call.manage(&it.workspace).await?.undo(&it.request_id).await?);
+            let (paths, count) = first_of(
+                call.manage(&it.workspace, Right::Write).await?.undo(&it.request_id).await?,
+            );
             Ok(v1::UndoResponse { paths, count })
         })
         .await
@@ -98,7 +109,7 @@ impl HistoryService for DataPlane {
 
     async fn export(&self, request: Request<v1::ExportRequest>) -> Reply<Self::ExportStream> {
         self.handle(request, async |call, it| {
-            let archive = call.manage(&it.workspace).await?.export().await?;
+            let archive = call.manage(&it.workspace, Right::Read).await?.export().await?;
             Ok(replies(cut(archive).map_ok(|data| v1::ExportResponse { data })))
         })
         .await
@@ -109,13 +120,19 @@ impl HistoryService for DataPlane {
         request: Request<Streaming<v1::ImportRequest>>,
     ) -> Reply<v1::ImportResponse> {
         self.handle(request, async |call, messages| {
+            call.caller.require(Right::Write)?;
             let mut messages = messages.map_err(|status| from_status(&status));
             let first = messages.try_next().await?.unwrap_or_default();
             let archive =
                 stream::iter([Ok(first.data)]).chain(messages.map_ok(|message| message.data));
             let (workspace, drifted) = call
-                .plane()?
-                .import_archive(given(first.name), archive.boxed(), call.caller)
+                .unmarked()?
+                .import_archive(
+                    given(first.name),
+                    given(first.tenant),
+                    archive.boxed(),
+                    &call.caller,
+                )
                 .await?;
             let (drifted_paths, drifted_count) = first_of(drifted);
             Ok(v1::ImportResponse {

@@ -1,5 +1,6 @@
 //! The gRPC services. A handler only converts and delegates.
 
+mod access;
 mod call;
 mod changes;
 mod files;

@@ -6,7 +6,7 @@ use mirage_proto::{
     given, time,
     v1::{self, session_service_server::SessionService},
 };
-use mirage_types::SessionInfo;
+use mirage_types::{Errno, Right, SessionInfo};
 use tonic::Request;
 
 use super::call::{Reply, next_token, page_size};
@@ -19,8 +19,9 @@ impl SessionService for DataPlane {
         request: Request<v1::BeginExecRequest>,
     ) -> Reply<v1::BeginExecResponse> {
         self.handle(request, async |call, it| {
+            call.for_service()?;
             let timeout = time::duration(it.timeout)?.unwrap_or(Duration::from_secs(3600));
-            let workspace = call.manage(&it.workspace).await?;
+            let workspace = call.manage(&it.workspace, Right::Exec).await?;
             let begun = workspace
                 .begin(given(it.session).as_deref(), it.isolated, timeout, &it.request_id)
                 .await?;
@@ -36,6 +37,15 @@ impl SessionService for DataPlane {
 
     async fn end_exec(&self, request: Request<v1::EndExecRequest>) -> Reply<v1::EndExecResponse> {
         self.handle(request, async |call, it| {
+            let plane = call.for_service()?;
+            if !call.caller.may(Right::Exec) {
+                // The script's id is all that it takes to close it, and nothing more of it is kept.
+                let ending = Ending { exec: it.exec_id, commit: false, state: Vec::new(), state_version: 0 };
+                plane.workspace(&it.workspace, None).await?.end(&ending, &it.request_id).await?;
+                return Err(Errno::KeyRejected.because(
+                    "the token died while the script ran: neither its session nor atomic changes are kept",
+                ));
+            }
             let set = it.set_state.into_iter().map(|(key, value)| (key, Some(value)));
             let state = set.chain(it.unset_state.into_iter().map(|key| (key, None))).collect();
             let ending = Ending {
@@ -46,7 +56,7 @@ impl SessionService for DataPlane {
             };
             Ok(v1::EndExecResponse {
                 contested_state: call
-                    .manage(&it.workspace)
+                    .manage(&it.workspace, Right::Exec)
                     .await?
                     .end(&ending, &it.request_id)
                     .await?,
@@ -60,7 +70,7 @@ impl SessionService for DataPlane {
         request: Request<v1::CheckExecRequest>,
     ) -> Reply<v1::CheckExecResponse> {
         self.handle(request, async |call, it| {
-            let cancelled = call.manage(&it.workspace).await?.pulse(&it.exec_id)?;
+            let cancelled = call.manage(&it.workspace, Right::Exec).await?.pulse(&it.exec_id)?;
             Ok(v1::CheckExecResponse { cancelled })
         })
         .await
@@ -72,7 +82,8 @@ impl SessionService for DataPlane {
     ) -> Reply<v1::ListSessionsResponse> {
         self.handle(request, async |call, it| {
             let size = page_size(it.page_size);
-            let page = call.manage(&it.workspace).await?.sessions(&it.page_token, size)?;
+            let page =
+                call.manage(&it.workspace, Right::Exec).await?.sessions(&it.page_token, size)?;
             let next_page_token = next_token(&page, size, |info| &info.name);
             let message = |info: SessionInfo| v1::Session {
                 name: info.name,
@@ -92,7 +103,10 @@ impl SessionService for DataPlane {
         request: Request<v1::DeleteSessionRequest>,
     ) -> Reply<v1::DeleteSessionResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace).await?.delete_session(&it.name, &it.request_id).await?;
+            call.manage(&it.workspace, Right::Exec)
+                .await?
+                .delete_session(&it.name, &it.request_id)
+                .await?;
             Ok(v1::DeleteSessionResponse {})
         })
         .await

@@ -1,6 +1,10 @@
 //! `WorkspaceService`.
 
-use mirage_proto::v1::{self, workspace_service_server::WorkspaceService};
+use mirage_proto::{
+    given, known,
+    v1::{self, workspace_service_server::WorkspaceService},
+};
+use mirage_types::Right;
 use tonic::Request;
 
 use super::call::{Reply, next_token, page_size};
@@ -13,8 +17,9 @@ impl WorkspaceService for DataPlane {
         request: Request<v1::CreateWorkspaceRequest>,
     ) -> Reply<v1::CreateWorkspaceResponse> {
         self.handle(request, async |call, it| {
+            call.caller.require(Right::Write)?;
             let spec = it.workspace.unwrap_or_default().try_into()?;
-            let info = call.plane()?.create(spec, call.caller, &it.request_id).await?;
+            let info = call.unmarked()?.create(spec, &call.caller, &it.request_id).await?;
             Ok(v1::CreateWorkspaceResponse { workspace: Some(info.into()) })
         })
         .await
@@ -25,9 +30,25 @@ impl WorkspaceService for DataPlane {
         request: Request<v1::GetWorkspaceRequest>,
     ) -> Reply<v1::GetWorkspaceResponse> {
         self.handle(request, async |call, it| {
+            call.caller.require(Right::Read)?;
             Ok(v1::GetWorkspaceResponse {
-                workspace: Some(call.plane()?.describe(&it.workspace)?.into()),
+                workspace: Some(
+                    call.unscripted()?.describe_for(&call.caller, &it.workspace)?.into(),
+                ),
             })
+        })
+        .await
+    }
+
+    async fn set_sync_policy(
+        &self,
+        request: Request<v1::SetSyncPolicyRequest>,
+    ) -> Reply<v1::SetSyncPolicyResponse> {
+        self.handle(request, async |call, it| {
+            call.unmarked()?;
+            let policy = known::<v1::SyncPolicy>("sync policy", it.sync_policy)?.into();
+            call.manage(&it.workspace, Right::Publish).await?.set_policy(policy).await?;
+            Ok(v1::SetSyncPolicyResponse {})
         })
         .await
     }
@@ -37,8 +58,14 @@ impl WorkspaceService for DataPlane {
         request: Request<v1::ListWorkspacesRequest>,
     ) -> Reply<v1::ListWorkspacesResponse> {
         self.handle(request, async |call, it| {
+            call.caller.require(Right::Read)?;
             let size = page_size(it.page_size);
-            let page = call.plane()?.describe_page(&it.page_token, size)?;
+            let page = call.unmarked()?.describe_page(
+                &call.caller,
+                given(it.tenant),
+                &it.page_token,
+                size,
+            )?;
             let next_page_token = next_token(&page, size, |info| &info.id);
             Ok(v1::ListWorkspacesResponse {
                 workspaces: page.into_iter().map(Into::into).collect(),
@@ -53,7 +80,10 @@ impl WorkspaceService for DataPlane {
         request: Request<v1::DeleteWorkspaceRequest>,
     ) -> Reply<v1::DeleteWorkspaceResponse> {
         self.handle(request, async |call, it| {
-            call.plane()?.delete_by_name(&it.workspace, it.discard, &it.request_id).await?;
+            call.caller.require(Right::Write)?;
+            call.unmarked()?
+                .delete_by_name(&call.caller.identity, &it.workspace, it.discard, &it.request_id)
+                .await?;
             Ok(v1::DeleteWorkspaceResponse {})
         })
         .await
@@ -61,7 +91,10 @@ impl WorkspaceService for DataPlane {
 
     async fn collect(&self, request: Request<v1::CollectRequest>) -> Reply<v1::CollectResponse> {
         self.handle(request, async |call, _| {
-            Ok(v1::CollectResponse { freed_bytes: call.plane()?.free_unreached().await? })
+            if !call.caller.is_guest() {
+                call.caller.require(Right::Admin)?;
+            }
+            Ok(v1::CollectResponse { freed_bytes: call.unmarked()?.free_unreached().await? })
         })
         .await
     }

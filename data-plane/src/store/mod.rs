@@ -20,4 +20,4 @@ pub(crate) use overlay::{Branch, HOUSEKEEPING, PUBLICATION, subtree};
 pub(crate) use records::{
     Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,
 };
-pub(crate) use sql::{Json, Sql, json, params, sql_value};
+pub(crate) use sql::{Json, Sql, Value, json, params, sql_value};

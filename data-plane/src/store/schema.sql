@@ -6,13 +6,36 @@ INSERT INTO counter VALUES (0);
 
 CREATE TABLE workspaces (
     id TEXT PRIMARY KEY,
-    name TEXT UNIQUE,
+    name TEXT,
     created BIGINT NOT NULL,
     record TEXT NOT NULL,
     branch BIGINT NOT NULL,
     -- Counts publications and refreshes. What was learnt of a source in an earlier epoch is void.
-    epoch BIGINT NOT NULL
+    epoch BIGINT NOT NULL,
+    tenant TEXT NOT NULL,
+    -- The sync policy, which overrides the record's.
+    policy TEXT NOT NULL,
+    -- A JSON list of the credentials that reach it because it is their fork.
+    makers TEXT NOT NULL,
+    used BIGINT NOT NULL
 ) WITHOUT ROWID;
+CREATE UNIQUE INDEX workspaces_by_name ON workspaces (name, tenant);
+CREATE INDEX workspaces_by_tenant ON workspaces (tenant, id);
+
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    -- SHA-256 of the secret.
+    hash TEXT NOT NULL UNIQUE,
+    -- The id of the credential that minted it.
+    parent TEXT NOT NULL,
+    tenant TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    expires BIGINT NOT NULL,
+    revoked BIGINT NOT NULL,
+    record TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX tokens_by_parent ON tokens (parent);
+CREATE INDEX tokens_by_tenant ON tokens (tenant);
 
 CREATE TABLE branches (
     id BIGINT PRIMARY KEY,

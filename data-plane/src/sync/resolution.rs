@@ -132,7 +132,7 @@ impl Workspace {
             .ok_or_else(|| refuse("it is not staged as a file"))?;
         let theirs = theirs.ok_or_else(|| refuse("the source has deleted it"))?;
         let base = change.entry.base.version().ok_or_else(|| refuse("both sides created it"))?;
-        let mount = self.table.writable(&change.path)?;
+        let mount = self.table.published(&change.path).ok_or(Errno::ReadOnly)?;
         let original = match change.entry.original {
             Some(original) => whole(self.read_content(original, 0..original.size)).await?,
             None => {

@@ -40,17 +40,19 @@ impl Workspace {
         resolution: Resolution,
         report: &mut (dyn FnMut(Progress) + Send + Sync),
     ) -> Result<()> {
-        if self.table.policy == SyncPolicy::Manual && self.exec.is_some() {
-            return Err(
-                Errno::NotPermitted.because("under the policy manual, a script may not sync")
-            );
-        }
         let scope = self
-            .inspect(|step| match step.isolated {
-                true => Err(Errno::NotPermitted
-                    .because("an atomic or dry-run script may not sync")
-                    .into()),
-                false => step.scope(paths),
+            .inspect(|step| {
+                let why = match step.policy {
+                    SyncPolicy::Manual if self.exec.is_some() => {
+                        "under the policy manual, a script may not sync"
+                    }
+                    SyncPolicy::Manual if self.is_tool => {
+                        "under the policy manual, a tool may not sync"
+                    }
+                    _ if step.isolated => "an atomic or dry-run script may not sync",
+                    _ => return step.scope(paths),
+                };
+                Err(Errno::NotPermitted.because(why).into())
             })
             .await?;
         self.publish(scope, resolution, report).await

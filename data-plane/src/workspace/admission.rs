@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use mirage_backend::Location;
-use mirage_transport::Caller;
-use mirage_types::{Access, Errno, Error, Mode, MountSpec, Result, WorkspaceSpec, path};
+use mirage_types::{Access, Errno, Error, Identity, Mode, MountSpec, Result, WorkspaceSpec, path};
 
 use crate::{Connection, DataPlane};
 
@@ -15,7 +14,7 @@ const MAX_NAME: usize = 128;
 pub(super) const ID_PREFIX: &str = "ws-";
 
 /// Refuses text that cannot name a workspace, a snapshot or a session.
-pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if is_plain && (1..=MAX_NAME).contains(&name.len()) {
         return Ok(());
@@ -38,28 +37,43 @@ fn denied(why: impl std::fmt::Display) -> Error {
 }
 
 impl DataPlane {
-    pub(super) fn connection(&self, name: &str) -> Result<&Connection> {
-        self.grants.connections.get(name).ok_or_else(|| {
-            Errno::NotFound
-                .because(format_args!("the server has no connection '{}'", name.escape_debug()))
+    /// A connection. For a caller that it is not granted to, there is none.
+    pub(super) fn connection(&self, name: &str, caller: &Identity) -> Result<&Connection> {
+        let is_granted = |it: &&Connection| {
+            caller.is_operator() || caller.is_guest() || it.is_granted_to(&caller.tenant)
+        };
+        self.grants.connections.get(name).filter(is_granted).ok_or_else(|| {
+            Errno::NotFound.because(format_args!(
+                "the server has no connection '{}' for you",
+                name.escape_debug()
+            ))
         })
     }
 
     pub(super) fn quota(&self, spec: &WorkspaceSpec) -> u64 {
-        spec.quota.unwrap_or(u64::MAX).min(self.options.quota)
+        let tenant = self.grants.quotas(spec.tenant.as_deref().unwrap_or_default());
+        [spec.quota, tenant.staged_bytes].into_iter().flatten().fold(self.options.quota, u64::min)
     }
 
     /// The workspace as it is stored: defaults filled in, paths canonical, and mounts in order.
-    pub(super) fn admit(&self, mut spec: WorkspaceSpec, caller: Caller) -> Result<WorkspaceSpec> {
+    pub(super) fn admit(
+        &self,
+        mut spec: WorkspaceSpec,
+        caller: &Identity,
+    ) -> Result<WorkspaceSpec> {
+        if !caller.workspaces.is_empty() {
+            return Err(denied("a token that is limited to some workspaces can only fork those"));
+        }
         check_workspace_name(spec.name.as_deref())?;
+        spec.tenant.as_ref().map_or(Ok(()), |name| check_name("tenant", name))?;
+        spec.tenant = Some(caller.choose_tenant(spec.tenant)?);
         if spec.mounts.len() > MAX_MOUNTS {
             return Err(
                 Errno::Invalid.because(format_args!("a workspace has at most {MAX_MOUNTS} mounts"))
             );
         }
-        let refused = |host: &&String| {
-            caller != Caller::Operator && !self.grants.allowed_hosts.contains(host)
-        };
+        let refused =
+            |host: &&String| !caller.is_operator() && !self.grants.allowed_hosts.contains(host);
         if let Some(host) = spec.allowed_hosts.iter().find(refused) {
             return Err(denied(format_args!(
                 "the server does not allow the host '{}'",
@@ -90,7 +104,7 @@ impl DataPlane {
         }
     }
 
-    fn admit_mount(&self, mount: &mut MountSpec, caller: Caller) -> Result<()> {
+    fn admit_mount(&self, mount: &mut MountSpec, caller: &Identity) -> Result<()> {
         if !mount.prefix.starts_with('/') || mount.prefix.split('/').any(|name| name == "..") {
             return Err(Errno::Invalid.because("a prefix is an absolute path without '..'"));
         }
@@ -100,14 +114,14 @@ impl DataPlane {
             return Err(Errno::Invalid.because("/dev is kept for a script's devices"));
         }
         if mount.access != Access::default()
-            && (caller != Caller::Operator || mount.connection.is_some())
+            && (!caller.is_operator() || mount.connection.is_some())
         {
             return Err(denied(
                 "only the operator names an endpoint, a region, a profile or headers, and not for a connection",
             ));
         }
         let location = match &mount.connection {
-            Some(name) => within(self.connection(name)?, mount)?,
+            Some(name) => within(self.connection(name, caller)?, mount)?,
             None => self.direct(mount.source.parse()?, caller)?,
         };
         mount.mode.get_or_insert(if location == Location::Memory {
@@ -120,11 +134,11 @@ impl DataPlane {
     }
 
     /// A source that the caller names outright.
-    fn direct(&self, location: Location, caller: Caller) -> Result<Location> {
+    fn direct(&self, location: Location, caller: &Identity) -> Result<Location> {
         match location {
             Location::Local { root } => {
                 let allowed = |root: &Path| {
-                    caller == Caller::Operator
+                    caller.is_operator()
                         || self.options.allow_local.iter().any(|top| root.starts_with(top))
                 };
                 // Only a caller who may mount a directory learns whether it exists.
@@ -137,9 +151,13 @@ impl DataPlane {
                     ))),
                 }
             }
-            Location::Http { .. } if caller != Caller::Operator => Err(denied(
+            Location::Http { .. } if !caller.is_operator() => Err(denied(
                 "only the operator names a web address: use one of the server's connections",
             )),
+            Location::Memory => Ok(location),
+            _ if !caller.is_operator() && !caller.is_guest() => {
+                Err(denied("only the operator names a bucket: use one of the server's connections"))
+            }
             other => Ok(other),
         }
     }

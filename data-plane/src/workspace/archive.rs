@@ -9,8 +9,9 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use mirage_backend::{ByteStream, Found};
-use mirage_transport::Caller;
-use mirage_types::{Access, Errno, Error, Kind, Result, WorkspaceInfo, WorkspaceSpec, path};
+use mirage_types::{
+    Access, Errno, Error, Identity, Kind, Result, WorkspaceInfo, WorkspaceSpec, path,
+};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::{ReaderStream, StreamReader};
@@ -88,7 +89,8 @@ impl Step<'_> {
             (File { names, kind, mode, modified, dated, target, moved_from: origin }, content)
         };
         let (files, contents) = inodes.into_values().map(file).unzip();
-        let mut workspace = WorkspaceSpec { name: None, ..find(self.sql, &self.table.id)?.1 };
+        let mut workspace =
+            WorkspaceSpec { name: None, tenant: None, ..find(self.sql, &self.table.id)? };
         workspace.mounts.iter_mut().for_each(|mount| mount.access = Access::default());
         Ok((Manifest { format: FORMAT, workspace, files, deleted }, contents))
     }
@@ -235,12 +237,14 @@ impl DataPlane {
     pub(crate) async fn import_archive(
         &self,
         name: Option<String>,
+        tenant: Option<String>,
         archive: ByteStream,
-        caller: Caller,
+        caller: &Identity,
     ) -> Result<(WorkspaceInfo, Vec<String>)> {
+        caller.choose_tenant(tenant.clone())?;
         let mut archive = StreamReader::new(archive);
         let manifest = read_manifest(&mut archive).await?;
-        let mut spec = WorkspaceSpec { name, ..manifest.workspace.clone() };
+        let mut spec = WorkspaceSpec { name, tenant, ..manifest.workspace.clone() };
         spec.mounts.iter_mut().for_each(|mount| mount.access = Access::default());
         let id = self.create(spec, caller, "").await?.id;
         let fill = async {
@@ -251,7 +255,7 @@ impl DataPlane {
         };
         let filled = fill.await;
         if filled.is_err() {
-            self.delete_by_name(&id, true, "").await?;
+            self.delete_by_name(&Identity::operator().into(), &id, true, "").await?;
         }
         filled
     }

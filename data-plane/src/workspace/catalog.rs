@@ -1,17 +1,18 @@
-//! Making, finding, forking and deleting workspaces.
+//! Making, describing, forking and deleting workspaces.
 
 use std::sync::Arc;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use mirage_transport::Caller;
 use mirage_types::{
-    Errno, Error, Mode, MountInfo, MountSpec, Result, WorkspaceInfo, WorkspaceSpec,
+    Errno, Error, Identity, Mode, MountInfo, MountSpec, Result, SyncPolicy, WorkspaceInfo,
+    WorkspaceSpec,
 };
 
 use super::{
     Table, Workspace,
     admission::{ID_PREFIX, check_workspace_name},
+    reach::{Owner, find_for},
     step::once,
 };
 use crate::{
@@ -30,49 +31,55 @@ pub(super) fn unknown(name: &str) -> Error {
     Errno::NotFound.because(format_args!("no such workspace: {}", name.escape_debug()))
 }
 
-/// The id and the specification of a workspace.
-pub(super) fn find(sql: &dyn Sql, name: &str) -> Result<(String, WorkspaceSpec)> {
-    let statement = "SELECT id, record FROM workspaces WHERE id = ?1 OR name = ?1";
-    sql.row(statement, params![name])?
-        .map(|(id, Json(spec))| (id, spec))
-        .ok_or_else(|| unknown(name))
+/// The specification of the workspace with an id.
+pub(super) fn find(sql: &dyn Sql, id: &str) -> Result<WorkspaceSpec> {
+    let row = sql.row("SELECT record, policy FROM workspaces WHERE id = ?1", params![id])?;
+    let (Json(spec), policy): (_, String) = row.ok_or_else(|| unknown(id))?;
+    Ok(WorkspaceSpec { sync_policy: policy.parse()?, ..spec })
+}
+
+/// Where a caller's requests that belong to no workspace are remembered.
+fn requests_of(caller: &Identity) -> String {
+    format!(":{}", caller.id)
 }
 
 fn new_workspace_id() -> String {
     format!("{ID_PREFIX}{}", &new_id()[16..])
 }
 
-fn insert(sql: &dyn Sql, id: &str, spec: &WorkspaceSpec, branch: i64) -> Result<()> {
-    let statement = "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0) ON CONFLICT DO NOTHING";
-    if sql.execute(statement, params![id, spec.name, now(), json(spec)?, branch])? == 0 {
-        let name = spec.name.as_deref().unwrap_or(id);
-        return Err(Errno::Exists.because(format_args!("a workspace is named {name} already")));
-    }
-    Ok(())
-}
-
 impl DataPlane {
-    /// A workspace by its id or name, for a call that `exec` may mark as a script's.
-    pub(crate) async fn workspace(&self, name: &str, exec: Option<String>) -> Result<Workspace> {
-        let table = match self.tables.get(name) {
-            Some(table) => table,
-            None => {
-                let (id, spec) = self.store.read(|sql| find(sql, name))?;
-                let open = async { Table::open(self, id.clone(), &spec).await.map(Arc::new) };
-                self.tables.get_or_insert_async(&id, open).await?
-            }
-        };
-        Ok(Workspace { plane: self.clone(), table, exec })
+    fn insert(
+        &self,
+        sql: &dyn Sql,
+        owner: &Owner,
+        spec: &WorkspaceSpec,
+        branch: i64,
+    ) -> Result<()> {
+        let Owner { id, name, tenant, makers } = owner;
+        self.check_workspaces(sql, tenant)?;
+        let statement = "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3) ON CONFLICT DO NOTHING";
+        let policy = spec.sync_policy.to_string();
+        if sql.execute(
+            statement,
+            params![id, name, now(), json(spec)?, branch, tenant, policy, json(makers)?],
+        )? == 0
+        {
+            let name = name.as_ref().unwrap_or(id);
+            return Err(Errno::Exists.because(format_args!("a workspace is named {name} already")));
+        }
+        Ok(())
     }
 
     pub(crate) async fn create(
         &self,
         spec: WorkspaceSpec,
-        caller: Caller,
+        caller: &Identity,
         request: &str,
     ) -> Result<WorkspaceInfo> {
         let spec = self.admit(spec, caller)?;
-        let table = Arc::new(Table::open(self, new_workspace_id(), &spec).await?);
+        let (name, tenant) = (spec.name.clone(), spec.tenant.clone().unwrap_or_default());
+        let owner = Owner { id: new_workspace_id(), name, tenant, makers: Vec::new() };
+        let table = Arc::new(Table::open(self, owner, &spec, now()).await?);
         try_join_all(table.mounts.iter().map(|mount| async {
             if mount.mode != Mode::Read && !mount.can.write && !mount.is_memory() {
                 return Err(Errno::ReadOnly
@@ -82,8 +89,9 @@ impl DataPlane {
         }))
         .await?;
         let info = self.store.write(|sql| {
-            let id = once(sql, "", request, || {
-                insert(sql, &table.id, &spec, Branch::create(sql)?).map(|()| table.id.clone())
+            let id = once(sql, &requests_of(caller), request, || {
+                self.insert(sql, &table.owner, &spec, Branch::create(sql)?)
+                    .map(|()| table.id.clone())
             })?;
             self.describe_in(sql, &id)
         })?;
@@ -91,17 +99,17 @@ impl DataPlane {
         Ok(info)
     }
 
-    pub(crate) fn describe(&self, name: &str) -> Result<WorkspaceInfo> {
-        self.store.read(|sql| self.describe_in(sql, name))
+    pub(crate) fn describe(&self, id: &str) -> Result<WorkspaceInfo> {
+        self.store.read(|sql| self.describe_in(sql, id))
     }
 
-    pub(super) fn describe_in(&self, sql: &dyn Sql, name: &str) -> Result<WorkspaceInfo> {
-        let (id, spec) = find(sql, name)?;
+    pub(super) fn describe_in(&self, sql: &dyn Sql, id: &str) -> Result<WorkspaceInfo> {
+        let spec = find(sql, id)?;
         let statement =
             "SELECT created, bytes FROM workspaces JOIN branches ON branches.id = branch
                          WHERE workspaces.id = ?1";
         let (created, staged_bytes) =
-            sql.row(statement, params![id])?.ok_or_else(|| unknown(name))?;
+            sql.row(statement, params![id])?.ok_or_else(|| unknown(id))?;
         let mount = |MountSpec { prefix, source, mode, consistency, previews, .. }| MountInfo {
             prefix,
             source,
@@ -110,8 +118,9 @@ impl DataPlane {
             previews,
         };
         Ok(WorkspaceInfo {
-            id,
+            id: id.to_owned(),
             quota: self.quota(&spec),
+            tenant: spec.tenant.unwrap_or_default(),
             name: spec.name,
             mounts: spec.mounts.into_iter().map(mount).collect(),
             sync_policy: spec.sync_policy,
@@ -121,27 +130,20 @@ impl DataPlane {
         })
     }
 
-    /// Up to `limit` workspaces whose ids come after `after`.
-    pub(crate) fn describe_page(&self, after: &str, limit: u64) -> Result<Vec<WorkspaceInfo>> {
-        self.store.read(|sql| {
-            let statement = "SELECT id FROM workspaces WHERE id > ?1 ORDER BY id LIMIT ?2";
-            let ids: Vec<String> = sql.rows(statement, params![after, limit])?;
-            ids.iter().map(|id| self.describe_in(sql, id)).collect()
-        })
-    }
-
     pub(crate) async fn delete_by_name(
         &self,
+        caller: &Arc<Identity>,
         name: &str,
         discard: bool,
         request: &str,
     ) -> Result<()> {
         // Discarding opens no source, so it works for a workspace whose connection is gone.
-        let workspace = if discard { Err(unknown(name)) } else { self.workspace(name, None).await };
+        let workspace =
+            if discard { Err(unknown(name)) } else { self.workspace_for(caller, name).await };
         let mut blobs = Vec::new();
         let id = self.store.write(|sql| {
-            once(sql, "", request, || {
-                let (id, _) = find(sql, name)?;
+            once(sql, &requests_of(caller), request, || {
+                let id = find_for(sql, caller, name)?.id;
                 if !discard {
                     let count = workspace
                         .clone()?
@@ -162,7 +164,7 @@ impl DataPlane {
 }
 
 /// Deletes a workspace's rows, and returns the blobs that this frees.
-fn erase(sql: &dyn Sql, id: &str) -> Result<Vec<String>> {
+pub(super) fn erase(sql: &dyn Sql, id: &str) -> Result<Vec<String>> {
     let take = |statement: &str| -> Result<Vec<i64>> {
         Ok(sql.rows::<Option<i64>>(statement, params![id])?.into_iter().flatten().collect())
     };
@@ -171,7 +173,10 @@ fn erase(sql: &dyn Sql, id: &str) -> Result<Vec<String>> {
     }
     // Someone who only ever uses `mirage run` has no server to collect these. Now and then is enough.
     if id.ends_with('0') {
-        sql.execute("DELETE FROM requests WHERE workspace = '' AND expires <= ?1", params![now()])?;
+        sql.execute(
+            "DELETE FROM requests WHERE workspace >= ':' AND workspace < ';' AND expires <= ?1",
+            params![now()],
+        )?;
     }
     let mut logs = take("DELETE FROM attempts WHERE workspace = ?1 RETURNING log")?;
     logs.extend(take("DELETE FROM leases WHERE workspace = ?1 RETURNING log")?);
@@ -184,6 +189,15 @@ fn erase(sql: &dyn Sql, id: &str) -> Result<Vec<String>> {
 }
 
 impl Workspace {
+    pub(crate) async fn set_policy(&self, policy: SyncPolicy) -> Result<()> {
+        let statement = "UPDATE workspaces SET policy = ?2 WHERE id = ?1";
+        self.update(|step| {
+            Ok(step.sql.execute(statement, params![self.table.id, policy.to_string()])?)
+        })
+        .await?;
+        self.plane.store.flush()
+    }
+
     pub(crate) async fn fork(&self, name: Option<String>, request: &str) -> Result<WorkspaceInfo> {
         check_workspace_name(name.as_deref())?;
         let id: String = self
@@ -194,8 +208,18 @@ impl Workspace {
                 )).into());
                 }
                 let (sql, id) = (step.sql, new_workspace_id());
-                let spec = WorkspaceSpec { name: name.clone(), ..find(sql, &self.table.id)?.1 };
-                insert(sql, &id, &spec, step.branch.fork()?)?;
+                let spec = WorkspaceSpec { name: name.clone(), ..find(sql, &self.table.id)? };
+                let (caller, tenant) = (&self.caller, self.table.owner.tenant.clone());
+                let makers = caller.minted_from.iter().chain([&caller.id]);
+                let makers = makers.filter(|_| !caller.workspaces.is_empty()).cloned().collect();
+                self.plane.check_staged(
+                    sql,
+                    (&tenant, &id),
+                    step.branch.bytes,
+                    step.branch.bytes,
+                )?;
+                let owner = Owner { id: id.clone(), name: name.clone(), tenant, makers };
+                self.plane.insert(sql, &owner, &spec, step.branch.fork()?)?;
                 for (table, columns) in [
                     ("reads", "path, version"),
                     ("pins", "mount, key, depth, checked, record"),

@@ -84,6 +84,13 @@ impl Step<'_> {
 }
 
 impl Workspace {
+    /// What the stored names of the caller's sessions start with. Were they shared, one agent could
+    /// plant a function that another, with more rights, would run.
+    fn session_prefix(&self) -> String {
+        let is_shared = self.caller.is_operator() || self.caller.is_guest();
+        if is_shared { String::new() } else { format!("{}:", self.caller.agent) }
+    }
+
     pub(crate) async fn begin(
         &self,
         session: Option<&str>,
@@ -92,9 +99,11 @@ impl Workspace {
         request: &str,
     ) -> Result<Beginning> {
         session.map_or(Ok(()), |name| check_name("session", name))?;
+        let session = session.map(|name| self.session_prefix() + name);
         self.update(|step| {
             let (sql, id) = (step.sql, &self.table.id);
             let exec = once(sql, id, request, || {
+                self.plane.check_scripts(sql, &self.table.owner.tenant)?;
                 let (exec, branch) = (new_id(), isolated.then(|| step.branch.fork()).transpose()?);
                 let (call, expires) = (sql.next_id()?, later(timeout.saturating_add(GRACE)));
                 let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL)";
@@ -156,14 +165,17 @@ impl Workspace {
     }
 
     pub(crate) fn sessions(&self, after: &str, limit: u64) -> Result<Vec<SessionInfo>> {
-        let statement = "SELECT name, sum(length(key) + length(value)), max(updated) FROM sessions
-                         WHERE workspace = ?1 AND name > ?2 AND value IS NOT NULL GROUP BY name ORDER BY name LIMIT ?3";
+        let statement = "SELECT name, CAST(sum(length(key) + length(value)) AS BIGINT), max(updated) FROM sessions
+                         WHERE workspace = ?1 AND name > ?2 AND substr(name, 1, length(?4)) = ?4 AND value IS NOT NULL
+                         GROUP BY name ORDER BY name LIMIT ?3";
+        let prefix = self.session_prefix();
+        let after = format!("{prefix}{after}");
         let rows = self
             .plane
             .store
-            .read(|sql| sql.rows(statement, params![self.table.id, after, limit]))?;
-        let info = |(name, size, updated)| SessionInfo {
-            name,
+            .read(|sql| sql.rows(statement, params![self.table.id, after, limit, prefix]))?;
+        let info = |(mut name, size, updated): (String, _, _)| SessionInfo {
+            name: name.split_off(prefix.len()),
             size,
             updated: Timestamp::from_microsecond(updated).unwrap_or_default(),
         };
@@ -171,9 +183,15 @@ impl Workspace {
     }
 
     pub(crate) async fn delete_session(&self, name: &str, request: &str) -> Result<()> {
+        if !self.caller.is_operator() {
+            check_name("session", name)?;
+        }
         self.mutate(request, |step| {
             let statement = "DELETE FROM sessions WHERE workspace = ?1 AND name = ?2";
-            match step.sql.execute(statement, params![self.table.id, name])? {
+            match step
+                .sql
+                .execute(statement, params![self.table.id, self.session_prefix() + name])?
+            {
                 0 => Err(Errno::NotFound
                     .because(format_args!("no such session: {}", name.escape_debug()))
                     .into()),

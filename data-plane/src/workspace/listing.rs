@@ -124,7 +124,8 @@ impl Step<'_> {
         Ok(layer)
     }
 
-    /// What is below a directory that holds no mount, parents first. It fails unless it has seen all.
+    /// What is below a directory that holds no mount, parents first. It fails unless it has seen all,
+    /// and if a rule protects any of it: whoever asks means to move or remove the directory.
     pub(super) fn members(&self, directory: &str, max_depth: Option<u32>) -> Flow<Vec<Place>> {
         let mount = self.table.mount(directory).ok_or(Errno::NotFound)?;
         let listing = self.listing(mount, directory, max_depth)?;
@@ -132,6 +133,7 @@ impl Step<'_> {
         let mut members = std::mem::take(&mut layer.shown);
         for item in listing.iter().filter(|item| !layer.hides(item)) {
             let path = path::join(directory, &item.path);
+            self.table.writable(&path)?;
             let stat = item.stat.clone().map_err(|error| error.about(&path))?;
             members.insert(sort_key(item), Place { path, entry: None, node: Node::Source(stat) });
         }
@@ -184,8 +186,22 @@ impl Workspace {
         }))
     }
 
-    /// The part of a walk that lies in the directory's own mount.
+    /// The part of a walk that lies in the directory's own mount, without what its rules hide.
     async fn walk_mount(
+        &self,
+        directory: &str,
+        max_depth: Option<u32>,
+    ) -> Result<BoxStream<'static, Result<WalkItem>>> {
+        let items = self.merged(directory, max_depth).await?;
+        if !self.table.mount(directory).is_some_and(|mount| mount.rules.hides_any()) {
+            return Ok(items);
+        }
+        let (table, directory) = (self.table.clone(), directory.to_owned());
+        let shows = move |item: &WalkItem| !table.hides(&path::join(&directory, &item.path));
+        Ok(items.try_filter(move |item| std::future::ready(shows(item))).boxed())
+    }
+
+    async fn merged(
         &self,
         directory: &str,
         max_depth: Option<u32>,

@@ -104,7 +104,7 @@ impl Step<'_> {
             // Take plain names until something staged stands in the way.
             while let Some(name) = pending.pop_if(|name| name != "." && name != "..") {
                 current = path::join(&current, &name);
-                entry = self.branch.entry(&current)?;
+                entry = self.branch.entry(&current)?.filter(|_| !self.table.hides(&current));
                 if entry.as_ref().is_some_and(|entry| !entry.is_directory()) {
                     break;
                 }
@@ -149,7 +149,10 @@ impl Step<'_> {
     /// Fails unless the directory above a missing path exists.
     fn require_parent(&self, path: &str) -> Flow<()> {
         let parent = path::split(path).0;
-        if self.table.holds_mount(parent) || self.has_staged_below(parent)? {
+        if self.table.hides(path)
+            || self.table.holds_mount(parent)
+            || self.has_staged_below(parent)?
+        {
             return Ok(());
         }
         Ok(self.place(parent)?.require_dir()?)
@@ -164,6 +167,9 @@ impl Step<'_> {
 
     /// What is at a normal path, or else the link or the file above it that the source stopped at.
     pub(super) fn place(&self, path: &str) -> Flow<Place> {
+        if self.table.hides(path) {
+            return self.in_place_of_hidden(path);
+        }
         if let Some(entry) = self.branch.entry(path)? {
             return Ok(self.staged(path.to_owned(), entry)?);
         }
@@ -196,6 +202,16 @@ impl Step<'_> {
         Ok(stat
             .filter(|_| !is_hidden)
             .map_or(unstaged(path, Node::Missing), |stat| unstaged(at, Node::Source(stat))))
+    }
+
+    /// Nothing, unless a link or a file is in the way. The source is not asked about the path itself.
+    fn in_place_of_hidden(&self, path: &str) -> Flow<Place> {
+        let shown = path::ancestors(path).find(|above| !self.table.hides(above)).unwrap_or("/");
+        let above = self.place(shown)?;
+        if above.kind().is_some() && !above.is_dir() {
+            return Ok(above);
+        }
+        Ok(Place { path: path.to_owned(), entry: None, node: Node::Missing })
     }
 
     pub(crate) fn has_staged_below(&self, directory: &str) -> Result<bool> {

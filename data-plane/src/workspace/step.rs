@@ -7,7 +7,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use mirage_types::{Errno, Error, Result, SyncPolicy};
+use mirage_types::{Errno, Error, Identity, Result, Right, SyncPolicy};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -50,14 +50,20 @@ pub(crate) type Flow<T> = Result<T, Halt>;
 pub(crate) struct Workspace {
     pub(crate) plane: DataPlane,
     pub(crate) table: Arc<Table>,
+    /// Whose call it is.
+    pub(crate) caller: Arc<Identity>,
     /// The script that the call is made for.
     pub(crate) exec: Option<String>,
+    /// Whether a model chose the call.
+    pub(crate) is_tool: bool,
 }
 
 /// One try at an operation.
 pub(crate) struct Step<'a> {
     pub(crate) sql: &'a dyn Sql,
+    plane: &'a DataPlane,
     pub(crate) table: &'a Table,
+    pub(crate) policy: SyncPolicy,
     pub(crate) branch: Branch<'a>,
     /// The call that its rows belong to. A raw call draws one at its first row.
     pub(crate) call: Option<i64>,
@@ -135,7 +141,13 @@ impl Workspace {
         let (answer, touched): (T, Vec<String>) = self
             .update(|step| {
                 once(step.sql, &self.table.id, request, || {
-                    Flow::Ok((work(step)?, std::mem::take(&mut step.touched)))
+                    let answer = work(step)?;
+                    if !step.touched.is_empty() {
+                        self.caller
+                            .require(Right::Publish)
+                            .map_err(|error| error.about("the policy is immediate"))?;
+                    }
+                    Flow::Ok((answer, std::mem::take(&mut step.touched)))
                 })
             })
             .await?;
@@ -183,8 +195,8 @@ impl Workspace {
 impl<'a> Step<'a> {
     fn begin(workspace: &'a Workspace, sql: &'a dyn Sql, facts: &'a Facts) -> Result<Self> {
         let (table, exec) = (&*workspace.table, workspace.exec.as_deref());
-        let statement = "SELECT branch, epoch FROM workspaces WHERE id = ?1";
-        let (head, epoch) =
+        let statement = "SELECT branch, epoch, policy FROM workspaces WHERE id = ?1";
+        let (head, epoch, policy): (i64, i64, String) =
             sql.row(statement, params![table.id])?.ok_or_else(|| unknown(&table.id))?;
         let (call, private): (Option<i64>, Option<i64>) = match exec {
             None => (None, None),
@@ -196,7 +208,9 @@ impl<'a> Step<'a> {
         let branch = Branch::load(sql, private.unwrap_or(head))?;
         Ok(Self {
             sql,
+            plane: &workspace.plane,
             table,
+            policy: policy.parse()?,
             branch,
             call,
             isolated: private.is_some(),
@@ -210,8 +224,12 @@ impl<'a> Step<'a> {
     fn perform<T>(mut self, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let before = self.branch.bytes;
         let answer = work(&mut self)?;
-        if self.branch.bytes > before.max(self.table.quota) && self.call != Some(PUBLICATION) {
-            return Err(Errno::Quota.into());
+        let (bytes, Table { id, owner, quota, .. }) = (self.branch.bytes, self.table);
+        if bytes > before && self.call != Some(PUBLICATION) {
+            if bytes > *quota {
+                return Err(Errno::Quota.into());
+            }
+            self.plane.check_staged(self.sql, (&owner.tenant, id), bytes, bytes - before)?;
         }
         if let (Some(call @ 1..), Some(revision)) = (self.call, self.branch.revision()) {
             self.sql.execute(
@@ -235,7 +253,7 @@ impl<'a> Step<'a> {
 
     /// Marks a path for the policy `immediate`.
     pub(super) fn touch(&mut self, path: &str) {
-        let is_immediate = self.table.policy == SyncPolicy::Immediate && !self.isolated;
+        let is_immediate = self.policy == SyncPolicy::Immediate && !self.isolated;
         if is_immediate && path.starts_with('/') && self.table.published(path).is_some() {
             self.touched.push(path.to_owned());
         }

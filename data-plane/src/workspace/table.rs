@@ -1,14 +1,19 @@
 //! The mount table.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicI64},
+    time::Duration,
+};
 
 use data_encoding::HEXLOWER;
 use mirage_backend::{Backend, Capabilities, Location};
-use mirage_types::{Consistency, Errno, Mode, MountSpec, Result, SyncPolicy, WorkspaceSpec, path};
+use mirage_types::{Consistency, Errno, Identity, Mode, MountSpec, Result, WorkspaceSpec, path};
 use sha2::{Digest, Sha256};
 
+use super::reach::Owner;
 use crate::{
     DataPlane,
+    access::Rules,
     store::{SourceFile, json},
 };
 
@@ -25,17 +30,29 @@ pub(crate) struct Mount {
     pub(crate) can: Capabilities,
     /// Names the source and the credentials that reach it.
     pub(super) scope: String,
+    pub(super) rules: Rules,
 }
 
 impl Mount {
-    async fn open(plane: &DataPlane, spec: &MountSpec) -> Result<Self> {
-        let location: Location = spec.source.parse()?;
+    async fn open(plane: &DataPlane, spec: &MountSpec, tenant: &str) -> Result<Self> {
+        let (location, mut rules): (Location, _) = (spec.source.parse()?, Rules::default());
+        rules.add("", &spec.hide, &spec.read_only)?;
         let access = match &spec.connection {
-            Some(name) => plane.connection(name)?.access(),
+            Some(name) => {
+                // The configuration may have changed since the mount was admitted.
+                let connection = plane.connection(name, &Identity::operator())?;
+                let whole = connection.source.parse::<Location>()?.to_string();
+                let base = path::below(&whole, &spec.source)
+                    .ok_or_else(|| Errno::AccessDenied.because("it is outside its connection"))?;
+                rules.add(base, &connection.hide, &connection.read_only)?;
+                connection.access()?
+            }
             None => spec.access.clone(),
         };
         let backend = mirage_backend::open(&location, &access).await?;
-        let scope = Sha256::digest(json(&(&spec.source, &spec.connection, &spec.access))?);
+        // Tenants share cached blocks only through a connection.
+        let sharer = spec.connection.is_none().then_some(tenant);
+        let scope = Sha256::digest(json(&(&spec.source, &spec.connection, &spec.access, sharer))?);
         Ok(Self {
             prefix: spec.prefix.clone(),
             location,
@@ -44,6 +61,7 @@ impl Mount {
             ttl: spec.ttl.unwrap_or(DEFAULT_TTL),
             can: backend.capabilities(),
             backend,
+            rules,
             scope: HEXLOWER.encode(&scope[..16]),
         })
     }
@@ -73,19 +91,35 @@ pub(crate) struct Table {
     pub(crate) id: String,
     /// In the order of their prefixes.
     pub(crate) mounts: Vec<Mount>,
-    pub(crate) policy: SyncPolicy,
     pub(crate) quota: u64,
+    pub(crate) owner: Owner,
+    /// The last use that this replica knows the store to have.
+    pub(super) used: AtomicI64,
 }
 
 impl Table {
     /// Opens the sources of a workspace that has been admitted.
-    pub(super) async fn open(plane: &DataPlane, id: String, spec: &WorkspaceSpec) -> Result<Self> {
+    pub(super) async fn open(
+        plane: &DataPlane,
+        owner: Owner,
+        spec: &WorkspaceSpec,
+        used: i64,
+    ) -> Result<Self> {
         let mut mounts = Vec::new();
         for mount in &spec.mounts {
-            mounts
-                .push(Mount::open(plane, mount).await.map_err(|error| error.about(&mount.source))?);
+            mounts.push(
+                Mount::open(plane, mount, &owner.tenant)
+                    .await
+                    .map_err(|error| error.about(&mount.source))?,
+            );
         }
-        Ok(Self { id, mounts, policy: spec.sync_policy, quota: plane.quota(spec) })
+        Ok(Self {
+            id: owner.id.clone(),
+            mounts,
+            quota: plane.quota(spec),
+            owner,
+            used: used.into(),
+        })
     }
 
     /// The mount that a normal path lies in.
@@ -96,12 +130,22 @@ impl Table {
 
     /// The mount of a path that may be changed.
     pub(crate) fn writable(&self, path: &str) -> Result<&Mount> {
-        self.mount(path).filter(|mount| mount.mode != Mode::Read).ok_or(Errno::ReadOnly.into())
+        match self.mount(path).filter(|mount| mount.mode != Mode::Read) {
+            Some(mount) if mount.rules.protects(mount.key(path)) => Err(Errno::AccessDenied.into()),
+            Some(mount) => Ok(mount),
+            None => Err(Errno::ReadOnly.into()),
+        }
+    }
+
+    /// Whether a rule makes a normal path look absent. The way to a mount always shows.
+    pub(super) fn hides(&self, path: &str) -> bool {
+        self.mount(path).is_some_and(|mount| mount.rules.hides(mount.key(path)))
+            && !self.holds_mount(path)
     }
 
     /// The mount of a path whose changes are for publishing.
     pub(crate) fn published(&self, path: &str) -> Option<&Mount> {
-        self.writable(path).ok().filter(|mount| !mount.is_memory())
+        self.mount(path).filter(|mount| mount.mode != Mode::Read && !mount.is_memory())
     }
 
     /// Whether a mount appears at or below a path.

@@ -1,5 +1,6 @@
-//! What both planes need in order to serve: listening, health, reflection, logs and settings.
+//! What both planes need in order to serve: listening, authentication, health, reflection, logs and settings.
 
+pub mod auth;
 mod listener;
 mod logging;
 mod server;
@@ -8,5 +9,5 @@ pub mod telemetry;
 
 pub use listener::Listener;
 pub use logging::init_logging;
-pub use server::{Caller, Services, shutdown_signal};
+pub use server::{Services, shutdown_signal};
 pub use settings::{load_yaml, parse_seconds, parse_size};

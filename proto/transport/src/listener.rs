@@ -11,14 +11,14 @@ use tokio::net::{TcpListener, UnixListener, UnixSocket, UnixStream};
 
 /// A bound socket.
 pub enum Listener {
-    /// A loopback address, which any user of the machine can reach.
+    /// An address of this machine.
     Tcp(TcpListener),
     /// A socket file that only the server's own user can open.
     Unix(UnixListener, PathBuf),
 }
 
 impl Listener {
-    /// Binds `HOST:PORT` or `unix:PATH`. With no authentication, only loopback is safe to serve.
+    /// Binds `HOST:PORT` or `unix:PATH`.
     pub async fn bind(address: &str) -> Result<Self> {
         let bound = match address.strip_prefix("unix:") {
             Some(path) => Self::unix(Path::new(path)).await,
@@ -28,12 +28,21 @@ impl Listener {
     }
 
     async fn tcp(address: &str) -> Result<Self> {
-        let addresses: Vec<_> = tokio::net::lookup_host(address).await?.collect();
-        if !addresses.iter().all(|address| address.ip().is_loopback()) {
-            return Err(Errno::AccessDenied
-                .because("without authentication, a server listens only on loopback"));
+        Ok(Self::Tcp(TcpListener::bind(address).await?))
+    }
+
+    /// Refuses to serve beyond loopback, unless callers must authenticate.
+    pub fn check_exposure(&self, has_auth: bool) -> Result<()> {
+        match self {
+            Self::Tcp(socket) if !has_auth && !socket.local_addr()?.ip().is_loopback() => {
+                Err(Errno::AccessDenied.because(format_args!(
+                    "cannot listen on {self}: without authentication, a server listens only on loopback. \
+                     Set MIRAGE_SERVICE_TOKEN on both planes and MIRAGE_ADMIN_TOKEN on the data plane, \
+                     or listen on 127.0.0.1"
+                )))
+            }
+            _ => Ok(()),
         }
-        Ok(Self::Tcp(TcpListener::bind(&*addresses).await?))
     }
 
     async fn unix(path: &Path) -> Result<Self> {

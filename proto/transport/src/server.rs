@@ -1,6 +1,6 @@
 //! A set of gRPC services, served on a socket or called within the process.
 
-use std::{convert::Infallible, future::Future, time::Duration};
+use std::{convert::Infallible, future::Future, sync::Arc, time::Duration};
 
 use mirage_proto::{DESCRIPTORS, FRAME, Link, WINDOW};
 use mirage_types::{Errno, Result};
@@ -15,36 +15,22 @@ use tonic::{
     transport::{Server, server::TcpIncoming},
 };
 use tonic_health::ServingStatus;
-use tower::{Service, ServiceExt, util::MapRequestLayer};
+use tower::{Layer, Service, ServiceExt};
 
-use crate::Listener;
+use crate::{
+    Listener,
+    auth::{AuthLayer, Gate, Open, Origin},
+};
 
 /// How long calls may go on once a server has been told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
-
-/// Who is calling. Each request has one in its extensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caller {
-    /// The server's own process or user.
-    Operator,
-    /// Anyone on this machine.
-    Guest,
-}
-
-impl Caller {
-    fn mark(self) -> impl Fn(Request<Body>) -> Request<Body> + Clone {
-        move |mut request| {
-            request.extensions_mut().insert(self);
-            request
-        }
-    }
-}
 
 /// The services of one or both planes.
 #[derive(Clone, Default)]
 pub struct Services {
     routes: Routes,
     names: Vec<&'static str>,
+    gate: Option<Arc<dyn Gate>>,
 }
 
 impl Services {
@@ -61,18 +47,25 @@ impl Services {
         S::Future: Send + 'static,
     {
         self.names.push(S::NAME);
-        Self { routes: self.routes.add_service(service), names: self.names }
+        Self { routes: self.routes.add_service(service), ..self }
+    }
+
+    /// Puts every call but health checks behind a gate.
+    #[must_use]
+    pub fn behind(self, gate: impl Gate + 'static) -> Self {
+        Self { gate: Some(Arc::new(gate)), ..self }
+    }
+
+    fn auth(&self, origin: Origin) -> AuthLayer {
+        AuthLayer::new(self.gate.clone().unwrap_or_else(|| Arc::new(Open)), origin)
     }
 
     /// A way to call them as the operator, with the same messages but no socket.
     pub fn link(&self) -> Link {
-        Link::new(
-            self.routes
-                .clone()
-                .prepare()
-                .map_request(Caller::Operator.mark())
-                .map_err(|never| -> tonic::Status { match never {} }),
-        )
+        let guarded = self.auth(Origin::Own).layer(self.routes.clone().prepare());
+        Link::new(ServiceExt::<Request<Body>>::map_err(guarded, |never| -> tonic::Status {
+            match never {}
+        }))
     }
 
     /// Serves them, with health and reflection, until `stop` resolves and the calls have drained.
@@ -91,15 +84,16 @@ impl Services {
         for name in &self.names {
             health.set_service_status(name, ServingStatus::Serving).await;
         }
-        let caller =
-            if matches!(listener, Listener::Unix(..)) { Caller::Operator } else { Caller::Guest };
+        listener.check_exposure(self.gate.as_ref().is_some_and(|gate| gate.is_closed()))?;
+        let origin =
+            if matches!(listener, Listener::Unix(..)) { Origin::Own } else { Origin::Network };
         let router = Server::builder()
             .max_frame_size(FRAME)
             .initial_stream_window_size(WINDOW)
             .initial_connection_window_size(mirage_proto::CONNECTION_WINDOW)
             // A reader that stops early, as `head` does, resets its stream: that is no attack.
             .http2_max_pending_accept_reset_streams(Some(usize::MAX))
-            .layer(MapRequestLayer::new(caller.mark()))
+            .layer(self.auth(origin))
             .add_routes(self.routes.clone())
             .add_service(health_service)
             .add_service(reflection().build_v1().map_err(|error| failed(&error))?)

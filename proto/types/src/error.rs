@@ -1,6 +1,6 @@
 //! The one error that crosses layers: an errno, and a line that names the cause.
 
-use std::{fmt, io};
+use std::{fmt, io, time::Duration};
 
 /// A result whose error carries an errno.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -77,12 +77,13 @@ errnos! {
     Stale "ESTALE" 116 "Stale file handle",
     Quota "EDQUOT" 122 "Disk quota exceeded",
     Cancelled "ECANCELED" 125 "Operation canceled",
+    KeyRejected "EKEYREJECTED" 129 "Key was rejected by service",
 }
 
 impl Errno {
     /// This errno with a cause that says more than its usual text.
     pub fn because(self, cause: impl fmt::Display) -> Error {
-        Error { errno: self, cause: Some(cause.to_string().into()) }
+        Error { errno: self, cause: Some(cause.to_string().into()), retry_millis: 0 }
     }
 }
 
@@ -93,6 +94,7 @@ impl Errno {
 pub struct Error {
     errno: Errno,
     cause: Option<Box<str>>,
+    retry_millis: u32,
 }
 
 impl Error {
@@ -109,7 +111,24 @@ impl Error {
     /// The same error, with `subject: ` in front of its message.
     #[must_use]
     pub fn about(&self, subject: impl fmt::Display) -> Self {
-        self.errno.because(format_args!("{subject}: {self}"))
+        Self {
+            retry_millis: self.retry_millis,
+            ..self.errno.because(format_args!("{subject}: {self}"))
+        }
+    }
+
+    /// The same error, for a call that did nothing and may succeed after `delay`.
+    #[must_use]
+    pub fn retry_after(self, delay: Duration) -> Self {
+        Self {
+            retry_millis: delay.as_micros().div_ceil(1000).try_into().unwrap_or(u32::MAX),
+            ..self
+        }
+    }
+
+    /// How long to wait before trying again, if that is known.
+    pub fn retry_delay(&self) -> Option<Duration> {
+        (self.retry_millis > 0).then(|| Duration::from_millis(self.retry_millis.into()))
     }
 }
 
@@ -123,7 +142,7 @@ impl std::error::Error for Error {}
 
 impl From<Errno> for Error {
     fn from(errno: Errno) -> Self {
-        Self { errno, cause: None }
+        Self { errno, cause: None, retry_millis: 0 }
     }
 }
 

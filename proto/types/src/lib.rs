@@ -4,6 +4,7 @@
 
 mod change;
 mod error;
+mod identity;
 mod journal;
 mod mount;
 pub mod path;
@@ -13,6 +14,7 @@ mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
 pub use error::{Errno, Error, Result};
+pub use identity::{DEFAULT_TENANT, Identity, Right, TokenInfo, TokenSpec};
 pub use journal::{
     CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,
 };

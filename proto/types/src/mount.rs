@@ -1,10 +1,6 @@
 //! The settings of a workspace and of its mounts.
 
-use std::{fmt, str::FromStr};
-
 use serde::{Deserialize, Serialize};
-
-use crate::{Errno, Error};
 
 macro_rules! setting {
     ($(#[$doc:meta])* $name:ident $what:literal { $($(#[$meta:meta])* $variant:ident $word:literal,)* }) => {
@@ -14,19 +10,19 @@ macro_rules! setting {
             $($(#[$meta])* #[serde(rename = $word)] $variant,)*
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(match self { $(Self::$variant => $word,)* })
             }
         }
 
-        impl FromStr for $name {
-            type Err = Error;
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
 
-            fn from_str(word: &str) -> Result<Self, Error> {
+            fn from_str(word: &str) -> $crate::Result<Self> {
                 match word {
                     $($word => Ok(Self::$variant),)*
-                    _ => Err(Errno::Invalid.because(format_args!(
+                    _ => Err($crate::Errno::Invalid.because(format_args!(
                         "unknown {} '{word}' (use one of: {})", $what, [$($word),*].join(", ")
                     ))),
                 }
@@ -34,6 +30,7 @@ macro_rules! setting {
         }
     };
 }
+pub(crate) use setting;
 
 setting! {
     /// What a mount allows.

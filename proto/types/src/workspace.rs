@@ -19,9 +19,12 @@ pub struct Access {
     pub profile: Option<String>,
     /// Headers for each request to an HTTP source.
     pub headers: BTreeMap<String, String>,
+    /// An access key's id and secret. Only a connection has them: they are never sent or stored.
+    #[serde(skip)]
+    pub keys: Option<(String, String)>,
 }
 
-/// Leaves out the headers, which may be secret.
+/// Leaves out what may be secret.
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Access").field("endpoint", &self.endpoint).finish_non_exhaustive()
@@ -48,6 +51,10 @@ pub struct MountSpec {
     pub connection: Option<String>,
     /// How to reach the source. Only the operator may say.
     pub access: Access,
+    /// Globs of the paths that look absent.
+    pub hide: Vec<String>,
+    /// Globs of the paths that cannot be changed.
+    pub read_only: Vec<String>,
 }
 
 /// A workspace to make.
@@ -56,6 +63,8 @@ pub struct MountSpec {
 pub struct WorkspaceSpec {
     /// A second name, beside its id.
     pub name: Option<String>,
+    /// Whose it is, if not the caller's own tenant's. Only the operator may say.
+    pub tenant: Option<String>,
     /// Its mount table.
     pub mounts: Vec<MountSpec>,
     /// When its changes reach their sources.
@@ -73,6 +82,8 @@ pub struct WorkspaceInfo {
     pub id: String,
     /// Its second name.
     pub name: Option<String>,
+    /// Whose it is.
+    pub tenant: String,
     /// Its mount table, `/tmp` included.
     pub mounts: Vec<MountInfo>,
     /// When its changes reach their sources.

@@ -38,7 +38,10 @@ impl Api {
     /// `ListCommands`.
     pub fn commands(&self) -> Vec<v1::Command> {
         let mut client = ExecServiceClient::new(self.command.clone());
-        block_on(client.list_commands(v1::ListCommandsRequest {})).unwrap().into_inner().commands
+        block_on(client.list_commands(v1::ListCommandsRequest::default()))
+            .unwrap()
+            .into_inner()
+            .commands
     }
 
     /// A `Write` of one message.

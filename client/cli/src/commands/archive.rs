@@ -33,7 +33,12 @@ pub(super) async fn export(workspace: &Workspace, path: &Path) -> Result<()> {
     file.persist(path).map(drop).map_err(|failure| about(failure.error))
 }
 
-pub(super) async fn import(client: &Client, path: &Path, name: Option<String>) -> Result<()> {
+pub(super) async fn import(
+    client: &Client,
+    path: &Path,
+    name: Option<String>,
+    tenant: Option<String>,
+) -> Result<()> {
     let archive = if path == "-" {
         chunks("standard input".to_owned(), tokio::io::stdin()).boxed()
     } else {
@@ -42,7 +47,7 @@ pub(super) async fn import(client: &Client, path: &Path, name: Option<String>) -
             .map_err(|error| Error::from(error).about(path.display()))?;
         chunks(path.display().to_string(), file).boxed()
     };
-    let (info, drifted) = client.import(name, archive).await?;
+    let (info, drifted) = client.import(name, tenant, archive).await?;
     print::warn(format_args!("imported {}", summary(&info)));
     for path in &drifted.first {
         print::warn(format_args!(

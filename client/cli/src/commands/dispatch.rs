@@ -2,7 +2,7 @@
 
 use mirage_sdk::{Printable, Result, Workspace, WorkspaceInfo, path};
 
-use super::{archive, diff, script, shell, sync};
+use super::{archive, diff, script, shell, sync, token};
 use crate::{
     describe,
     flags::{Command, Named, Scope, SessionCommand, Settings, SnapshotCommand, WorkspaceCommand},
@@ -93,8 +93,8 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             }
             SnapshotCommand::Rm(it) => open(it.within).delete_snapshot(&it.name).await?,
             SnapshotCommand::Export { of, file } => archive::export(&open(of), &file).await?,
-            SnapshotCommand::Import { file, name } => {
-                archive::import(&planes.client, &file, name).await?
+            SnapshotCommand::Import { file, name, tenant } => {
+                archive::import(&planes.client, &file, name, tenant).await?
             }
         },
         Command::Restore(it) => open(it.within).restore(&it.name).await?,
@@ -123,6 +123,10 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             all.sort_by_key(|info| info.created);
             print::list(&all, format, summary)?;
         }
+        Command::Workspace(WorkspaceCommand::Policy { of, policy }) => {
+            open(of).set_sync_policy(policy).await?
+        }
+        Command::Token(command) => token::command(&planes.client, command).await?,
         Command::Session(SessionCommand::Ls(it)) => {
             print::list(&open(it.within).sessions().await?, it.format, |it| {
                 format!("{:.0} {:>8}  {}", it.updated, it.size, it.name)

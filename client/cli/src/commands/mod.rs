@@ -7,5 +7,7 @@ mod dispatch;
 mod script;
 mod shell;
 mod sync;
+mod token;
 
 pub(crate) use dispatch::dispatch;
+pub(crate) use token::TokenCommand;

@@ -12,7 +12,7 @@ use aws_config::{
 use aws_sdk_s3::{
     Client,
     config::{
-        HttpClient, Region, RequestChecksumCalculation, ResponseChecksumValidation,
+        Credentials, HttpClient, Region, RequestChecksumCalculation, ResponseChecksumValidation,
         SharedHttpClient, StalledStreamProtectionConfig, retry::RetryConfig,
         timeout::TimeoutConfig,
     },
@@ -92,6 +92,10 @@ async fn standard_settings(settings: &Access) -> SdkConfig {
     if let Some(name) = &settings.profile {
         loader = loader.profile_name(name);
         profile = profile.profile_name(name);
+    }
+    if let Some((id, secret)) = &settings.keys {
+        loader =
+            loader.credentials_provider(Credentials::new(id, secret, None, None, "connection"));
     }
     // The SDK's own chain ends at the instance metadata service, which costs a wait anywhere else.
     let region = RegionProviderChain::first_try(settings.region.clone().map(Region::new))

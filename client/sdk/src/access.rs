@@ -1,0 +1,112 @@
+//! Credentials and tokens.
+
+use data_encoding::BASE64;
+use mirage_proto::{
+    API_KEY_HEADER, Link, TOOL_HEADER, right_numbers,
+    v1::{self, access_service_client::AccessServiceClient},
+};
+use mirage_types::{Errno, Identity, Result, Right, TokenInfo, TokenSpec};
+use tonic::{
+    body::Body,
+    codegen::http::{HeaderMap, HeaderName, HeaderValue, Request, header::AUTHORIZATION},
+};
+use tower::ServiceExt;
+
+use crate::{
+    Client,
+    link::{all_pages, call},
+};
+
+impl Client {
+    /// The same client, sending a header with each call. Its value is kept out of debug output.
+    pub fn with_header(&self, name: HeaderName, value: &str) -> Result<Self> {
+        let mut value = HeaderValue::from_str(value)
+            .map_err(|_| Errno::Invalid.because("a credential cannot hold a control character"))?;
+        value.set_sensitive(true);
+        Ok(self.with_headers(HeaderMap::from_iter([(name, value)])))
+    }
+
+    fn with_headers(&self, headers: HeaderMap) -> Self {
+        let wrap = |link: &Link| {
+            let headers = headers.clone();
+            Link::new(link.clone().map_request(move |mut request: Request<Body>| {
+                for (name, value) in &headers {
+                    request.headers_mut().entry(name).or_insert_with(|| value.clone());
+                }
+                request
+            }))
+        };
+        let mut client = self.clone();
+        (client.data, client.command) = (wrap(&self.data), self.command.as_ref().map(wrap));
+        client
+    }
+
+    /// The same client, with a bearer token: a minted one, a configured one or a JWT.
+    pub fn with_token(&self, token: &str) -> Result<Self> {
+        self.with_header(AUTHORIZATION, &format!("Bearer {}", token.trim()))
+    }
+
+    /// The same client, with a user and a password.
+    pub fn with_password(&self, user: &str, password: &str) -> Result<Self> {
+        let pair = BASE64.encode(format!("{user}:{password}").as_bytes());
+        self.with_header(AUTHORIZATION, &format!("Basic {pair}"))
+    }
+
+    /// The same client, with an API key.
+    pub fn with_api_key(&self, key: &str) -> Result<Self> {
+        self.with_header(HeaderName::from_static(API_KEY_HEADER), key.trim())
+    }
+
+    /// The same client, with the credential of a request that it serves.
+    #[must_use]
+    pub fn forwarding(&self, request: &HeaderMap) -> Self {
+        let names = [AUTHORIZATION, HeaderName::from_static(API_KEY_HEADER)];
+        let header = |name: HeaderName| request.get(&name).map(|value| (name, value.clone()));
+        self.with_headers(names.into_iter().filter_map(header).collect())
+    }
+
+    /// The same client, for calls that a model chooses. They cannot sync under the policy `manual`,
+    /// presign, change a policy, or manage workspaces and tokens.
+    #[must_use]
+    pub fn as_tool(&self) -> Self {
+        let mark = (HeaderName::from_static(TOOL_HEADER), HeaderValue::from_static("1"));
+        self.with_headers(HeaderMap::from_iter([mark]))
+    }
+
+    /// Who the caller is, if it has these rights and reaches this workspace.
+    pub async fn check_access(
+        &self,
+        rights: &[Right],
+        workspace: Option<&str>,
+    ) -> Result<Identity> {
+        let request = v1::CheckAccessRequest {
+            rights: right_numbers(rights.iter().copied()),
+            workspace: workspace.unwrap_or_default().to_owned(),
+        };
+        let reply = call!(self.data, AccessServiceClient::check_access, request)?;
+        Ok(reply.identity.unwrap_or_default().into())
+    }
+
+    /// Mints a token, and gives its secret.
+    pub async fn create_token(&self, spec: TokenSpec) -> Result<(TokenInfo, String)> {
+        let request = v1::CreateTokenRequest::from(spec);
+        let reply = call!(self.data, AccessServiceClient::create_token, request)?;
+        Ok((reply.token.unwrap_or_default().into(), reply.secret))
+    }
+
+    /// The caller's token and those minted from it; for the operator, all.
+    pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        all_pages(|page_token| async move {
+            let request = v1::ListTokensRequest { page_token, ..Default::default() };
+            let page = call!(self.data, AccessServiceClient::list_tokens, request)?;
+            Ok((page.tokens.into_iter().map(Into::into).collect(), page.next_page_token))
+        })
+        .await
+    }
+
+    /// Revokes a token and those minted from it, and counts them.
+    pub async fn revoke_token(&self, id: &str) -> Result<u64> {
+        let request = v1::RevokeTokenRequest { id: id.to_owned() };
+        Ok(call!(self.data, AccessServiceClient::revoke_token, request)?.count)
+    }
+}

@@ -1,0 +1,89 @@
+//! A secret from a file or a variable.
+
+use std::{
+    env, fmt, fs,
+    path::{Path, PathBuf},
+};
+
+use mirage_types::{Errno, Error, Result};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+/// Text that is never printed. In a configuration file it is `{file: PATH}` or `{env: NAME}`.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Source")]
+pub struct Secret(String);
+
+/// Any other form is refused without being quoted, since it may be the secret itself.
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a secret is {file: PATH} or {env: NAME}")]
+enum Source {
+    File { file: PathBuf },
+    Variable { env: String },
+}
+
+impl TryFrom<Source> for Secret {
+    type Error = Error;
+
+    fn try_from(source: Source) -> Result<Self> {
+        match source {
+            Source::File { file } => Self::from_file(&file),
+            Source::Variable { env } => Self::from_variable(&env)?
+                .ok_or_else(|| Errno::NotFound.because(format_args!("{env} is not set"))),
+        }
+    }
+}
+
+impl Secret {
+    fn new(text: &str) -> Result<Self> {
+        match text.trim() {
+            "" => Err(Errno::Invalid.because("the secret is empty")),
+            text => Ok(Self(text.to_owned())),
+        }
+    }
+
+    /// A file's text, without the space around it.
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let read = || Self::new(&fs::read_to_string(path)?);
+        read().map_err(|error| error.about(path.display()))
+    }
+
+    fn from_variable(name: &str) -> Result<Option<Self>> {
+        env::var(name).ok().map(|text| Self::new(&text)).transpose().map_err(|it| it.about(name))
+    }
+
+    /// The secret in a file that a flag names, or else in a variable.
+    pub fn from_file_or_variable(path: Option<&Path>, name: &str) -> Result<Option<Self>> {
+        path.map_or_else(|| Self::from_variable(name), |path| Self::from_file(path).map(Some))
+    }
+
+    /// The text, for sending it where it belongs.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// Compares in constant time. Hashing first hides the length too.
+    pub fn matches(&self, given: impl AsRef<[u8]>) -> bool {
+        Sha256::digest(&self.0).as_slice().ct_eq(Sha256::digest(given).as_slice()).into()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(secret)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_written_in_place_is_refused_and_not_repeated() {
+        let options = serde_saphyr::options! { with_snippet: false };
+        let error = serde_saphyr::from_str_with_options::<Secret>("hunter2", options).unwrap_err();
+        let text = error.to_string();
+        assert!(text.contains("{file: PATH}") && !text.contains("hunter2"), "{text}");
+    }
+}

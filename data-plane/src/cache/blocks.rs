@@ -22,16 +22,23 @@ const BLOCK: u64 = 1 << 20;
 const BLOCKS_PER_STEP: u64 = 4;
 const MOST_AHEAD: u64 = 16;
 
-/// A hash of the source, its credentials, the key, the version and the block's number.
+/// A range from the middle of a file larger than this is fetched exactly, not rounded to whole blocks.
+/// That is how a column of a Parquet file is read, and rounding would fetch its neighbours too.
+const LARGE_FILE: u64 = 8 * BLOCK;
+
+/// A hash of the source, its credentials, the key, the version, and the offsets of a block or a piece.
 pub(super) type Key = [u8; 32];
 
-fn key(file: &SourceFile, block: u64) -> Key {
+fn key(file: &SourceFile, span: &ops::Range<u64>) -> Key {
     let mut hash = Sha256::new();
     for part in [&file.scope, &file.key, &file.version] {
         hash.update((part.len() as u64).to_le_bytes());
         hash.update(part);
     }
-    hash.chain_update(block.to_le_bytes()).finalize().into()
+    hash.chain_update(span.start.to_le_bytes())
+        .chain_update(span.end.to_le_bytes())
+        .finalize()
+        .into()
 }
 
 #[derive(Clone)]
@@ -88,38 +95,60 @@ impl Cache {
         let (cache, backend, file) = (self.clone(), backend.clone(), Arc::new(file));
         let first = range.start / BLOCK;
         let end = if range.is_empty() { first } else { range.end.div_ceil(BLOCK) };
+        let is_exact = size > LARGE_FILE && range.start > 0 && range.end < size;
         Box::pin(try_stream! {
             let mut running = VecDeque::new();
             for block in first..end {
                 let ahead = ((block - first) / BLOCKS_PER_STEP).min(MOST_AHEAD);
                 for wanted in block + running.len() as u64..end.min(block + ahead + 1) {
                     let (cache, backend, file) = (cache.clone(), backend.clone(), file.clone());
-                    let fetch = async move { cache.block(&*backend, &file, size, wanted).await };
+                    let span = range.start.max(wanted * BLOCK)..range.end.min((wanted + 1).saturating_mul(BLOCK));
+                    let fetch = async move { cache.part(&*backend, &file, size, span, is_exact).await };
                     running.push_back(AbortOnDropHandle::new(tokio::spawn(fetch)));
                 }
                 let Some(next) = running.pop_front() else { break };
-                let bytes = next.await.map_err(|error| Errno::Io.because(error))??;
-                let start = block * BLOCK;
-                let (from, to) = (range.start.max(start) - start, (range.end - start).min(BLOCK));
-                yield bytes.slice(from as usize..to as usize);
+                yield next.await.map_err(|error| Errno::Io.because(error))??;
             }
         })
     }
 
-    /// A block, fetched once however many ask at the same time.
-    async fn block(
+    /// A span within one block. If it `is_exact`, the rest of the block is not fetched for it.
+    async fn part(
         &self,
         backend: &dyn Backend,
         file: &SourceFile,
         size: u64,
-        block: u64,
+        span: ops::Range<u64>,
+        is_exact: bool,
     ) -> Result<Bytes> {
-        let key = key(file, block);
+        let start = span.start - span.start % BLOCK;
+        let block = start..start.saturating_add(BLOCK);
+        let whole = key(file, &block);
+        let is_here = || {
+            self.memory.contains_key(&whole)
+                || self.disk.as_ref().is_some_and(|disk| disk.has(&whole))
+        };
+        if is_exact && !is_here() {
+            return self.unit(backend, file, size, span).await;
+        }
+        let bytes = self.unit(backend, file, size, block).await?;
+        Ok(bytes.slice((span.start - start) as usize..(span.end - start) as usize))
+    }
+
+    /// A block or a piece of one, fetched once however many ask at the same time.
+    async fn unit(
+        &self,
+        backend: &dyn Backend,
+        file: &SourceFile,
+        size: u64,
+        span: ops::Range<u64>,
+    ) -> Result<Bytes> {
+        let key = key(file, &span);
         let load = async {
             if let Some(bytes) = self.disk.as_ref().and_then(|disk| disk.get(&key)) {
                 return Ok(bytes);
             }
-            let bytes = fetch(backend, file, block).await?;
+            let bytes = fetch(backend, file, &span).await?;
             if let Some(disk) = &self.disk {
                 disk.put(key, bytes.clone());
             }
@@ -127,7 +156,7 @@ impl Cache {
         };
         let bytes = self.memory.get_or_insert_async(&key, load).await?;
         // The size may be a caller's word, so it decides nothing about what is cached.
-        if bytes.len() as u64 != (size - block * BLOCK).min(BLOCK) {
+        if bytes.len() as u64 != span.end.min(size) - span.start {
             return Err(Errno::Stale.because("the file is not of the size that was seen"));
         }
         Ok(bytes)
@@ -135,14 +164,14 @@ impl Cache {
 
     /// The whole of a file that is shorter than a block, if it is here.
     pub(crate) fn small_file(&self, file: &SourceFile) -> Option<Bytes> {
-        let key = key(file, 0);
+        let key = key(file, &(0..BLOCK));
         let bytes = self.memory.get(&key).or_else(|| self.disk.as_ref()?.get(&key))?;
         ((bytes.len() as u64) < BLOCK).then_some(bytes)
     }
 }
 
-async fn fetch(backend: &dyn Backend, file: &SourceFile, block: u64) -> Result<Bytes> {
-    let range = Range::Span { offset: block * BLOCK, length: BLOCK };
+async fn fetch(backend: &dyn Backend, file: &SourceFile, span: &ops::Range<u64>) -> Result<Bytes> {
+    let range = Range::Span { offset: span.start, length: span.end - span.start };
     let (stat, mut chunks) = backend.read(&file.key, range, Some(&file.version)).await?;
     let span = range.within(stat.size.unwrap_or(u64::MAX));
     let mut bytes = BytesMut::with_capacity((span.end - span.start) as usize);

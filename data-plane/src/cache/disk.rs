@@ -83,6 +83,10 @@ impl Disk {
         Arc::new(Stored { path, size, closing: self.closing.clone() })
     }
 
+    pub(super) fn has(&self, key: &Key) -> bool {
+        self.index.contains_key(key)
+    }
+
     pub(super) fn get(&self, key: &Key) -> Option<Bytes> {
         let stored = self.index.get(key)?;
         block_in_place(|| {

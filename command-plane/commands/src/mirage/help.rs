@@ -1,9 +1,7 @@
 //! `help` and `man`: the definitions of the commands, as text.
 
 use bstr::ByteSlice;
-use mirage_runtime::{Command, Context, Cost, Error, Result};
-
-use crate::registry;
+use mirage_runtime::{Command, Context, Cost, Error, Registry, Result};
 
 mirage_runtime::flags!(Opt {});
 
@@ -32,8 +30,8 @@ const BUILTINS: &str = ". : [ [[ alias bash break builtin case cd command contin
 /// The exit status of `man` for a page that does not exist.
 const NO_PAGE: u8 = 16;
 
-fn page(name: &[u8]) -> Option<String> {
-    registry().get(name).map(Command::help).or_else(|| {
+fn page(commands: &Registry, name: &[u8]) -> Option<String> {
+    commands.get(name).map(Command::help).or_else(|| {
         let builtin = BUILTINS.split(' ').find(|builtin| builtin.as_bytes() == name)?;
         Some(format!("{builtin}: a bash builtin or keyword; it works as in bash 5.2.\n"))
     })
@@ -41,7 +39,7 @@ fn page(name: &[u8]) -> Option<String> {
 
 fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     for name in names {
-        match page(name) {
+        match page(ctx.shell.commands(), name) {
             Some(text) => ctx.stdout.put(text.as_bytes())?,
             None => {
                 ctx.fail(format_args!("no entry for '{}'; `help` lists all", name.as_bstr()))?
@@ -57,8 +55,9 @@ fn help(ctx: &mut Context<'_>) -> Result<u8> {
     if !names.is_empty() {
         return describe(ctx, &names);
     }
-    let width = registry().iter().map(|command| command.name.len()).max().unwrap_or(0);
-    for Command { name, cost, summary, .. } in registry().iter() {
+    let commands = ctx.shell.commands();
+    let width = commands.iter().map(|command| command.name.len()).max().unwrap_or(0);
+    for Command { name, cost, summary, .. } in commands.iter() {
         writeln!(ctx.stdout, "{name:<width$}  {cost:<9}  {summary}")?;
     }
     writeln!(ctx.stdout, "\nBash's builtins work too. `help NAME` describes a command.")?;
@@ -77,11 +76,12 @@ fn man(ctx: &mut Context<'_>) -> Result<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::registry;
 
     #[test]
     fn knows_commands_and_builtins_and_nothing_else() {
-        assert!(page(b"sync").unwrap().contains("--theirs"));
-        assert!(page(b"cd").unwrap().contains("bash builtin"));
-        assert_eq!(page(b""), None);
+        assert!(page(registry(), b"sync").unwrap().contains("--theirs"));
+        assert!(page(registry(), b"cd").unwrap().contains("bash builtin"));
+        assert_eq!(page(registry(), b""), None);
     }
 }

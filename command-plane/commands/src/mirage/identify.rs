@@ -12,6 +12,7 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(super) static IDENTIFY: Command = Command {
+    reads_stored: true,
     flags: Opt::FLAGS,
     cost: Cost::Partial,
     ..Command::new(

@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 use mirage_format::{is_printable, quote_if_needed};
-use mirage_runtime::{Command, Context, Errno, Error, Follow, Input, Result, flags};
+use mirage_runtime::{Command, Context, Entry, Errno, Error, Follow, Input, Result, flags};
+use mirage_types::view;
 use unicode_width::UnicodeWidthChar;
 
 use super::operands::{Opener, listed_in};
@@ -148,8 +149,13 @@ impl Row {
 
     fn measure(cx: &Context<'_>, name: &[u8]) -> Result<Self> {
         let is_path = name != b"-" && !name.starts_with(b"/dev/");
-        let stat = is_path.then(|| cx.files.stat(name, Follow::Yes).ok()).flatten();
-        match stat.filter(|stat| stat.is_file()).and_then(|stat| stat.size) {
+        let found = is_path.then(|| cx.files.resolve(name, Follow::Yes).ok()).flatten();
+        let is_previewed = |file: &Entry| {
+            view::has_previews(&cx.files.system().info().mounts, &file.path)
+                && view::is_previewed(&file.path, file.stat.size)
+        };
+        let plain = found.filter(|file| file.stat.is_file() && !is_previewed(file));
+        match plain.and_then(|file| file.stat.size) {
             Some(bytes) => {
                 let counts = Some(Counts { bytes, ..Counts::default() });
                 Ok(Self { counts, size: Some(bytes), error: None })

@@ -56,6 +56,8 @@ pub struct Command {
     pub order: Order,
     /// Its exit status after a usage error or a fatal one.
     pub failure: u8,
+    /// Whether it reads a file's stored bytes on a mount with previews too.
+    pub reads_stored: bool,
     /// Each known difference from the tool that it stands in for, as a sentence.
     pub differences: &'static [&'static str],
     /// The command itself, which returns its exit status.
@@ -72,7 +74,18 @@ impl Command {
         run: fn(&mut Context<'_>) -> Result<u8>,
     ) -> Self {
         let (cost, order) = (Cost::Expensive, Order::Mixed);
-        Self { name, summary, usage, cost, flags: &[], order, failure: 1, differences: &[], run }
+        Self {
+            name,
+            summary,
+            usage,
+            cost,
+            flags: &[],
+            order,
+            failure: 1,
+            reads_stored: false,
+            differences: &[],
+            run,
+        }
     }
 
     /// The text of `--help`.
@@ -109,7 +122,8 @@ impl Command {
         shell: &dyn Shell,
     ) -> Result<u8, Stop> {
         let _span = budget.tally().trace(self.name).entered();
-        let mut context = Context::new(self, args, files, budget, shell);
+        let stored = self.reads_stored.then(|| files.without_previews()).flatten();
+        let mut context = Context::new(self, args, stored.as_ref().unwrap_or(files), budget, shell);
         let result = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut context)))
             .unwrap_or_else(|_| Err(Error::fatal("internal error")));
         let flushed = context.stdout.flush();

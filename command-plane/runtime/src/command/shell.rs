@@ -1,6 +1,6 @@
 //! What a command may ask of the shell that runs it.
 
-use crate::{Budget, Files, Stop};
+use crate::{Budget, Files, Registry, Stop};
 
 /// What to run.
 pub enum Program {
@@ -38,6 +38,9 @@ pub trait Shell {
 
     /// The path of what [`Program::Words`] would run for `name`. Commands appear under `/usr/bin`.
     fn locate(&self, name: &[u8]) -> Result<Option<Vec<u8>>, Stop>;
+
+    /// The commands that it can run.
+    fn commands(&self) -> &'static Registry;
 
     /// Prepares a child. Flush standard output first, if the child shares it.
     fn prepare(&self, launch: Launch) -> Job;

@@ -1,5 +1,7 @@
 //! The workspace, as the command plane calls it.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use mirage_types::{
     Attributes, Change, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult, WalkItem,
@@ -94,6 +96,11 @@ pub struct WorkspaceInfo {
 pub trait FileSystem: Send + Sync {
     /// The mount table and the settings.
     fn info(&self) -> &WorkspaceInfo;
+
+    /// The same workspace with no file read as its preview, if some file here may be.
+    fn without_previews(&self) -> Option<Arc<dyn FileSystem>> {
+        None
+    }
 
     /// A file's metadata and its real path.
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry>;

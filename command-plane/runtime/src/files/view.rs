@@ -35,6 +35,11 @@ impl Files {
         &*self.system
     }
 
+    /// The same files with none read as its preview, if some file here may be.
+    pub fn without_previews(&self) -> Option<Self> {
+        self.system.without_previews().map(|system| Self { system, ..self.clone() })
+    }
+
     /// `name` from the root, with nothing resolved.
     pub fn absolute(&self, name: &[u8]) -> Result<String> {
         Ok(path::join(&self.cwd, path::from_bytes(name)?))

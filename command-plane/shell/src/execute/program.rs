@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use mirage_runtime::{Budget, Errno, Error, Files, Follow, Job, Launch, Program, Stop};
+use mirage_runtime::{Budget, Errno, Error, Files, Follow, Job, Launch, Program, Registry, Stop};
 use mirage_types::Mode;
 
 use super::search::Installed;
@@ -148,6 +148,10 @@ impl mirage_runtime::Shell for Shell {
             false => self.search_path(name),
         };
         found.or_else(|_| self.budget.check().map(|()| None))
+    }
+
+    fn commands(&self) -> &'static Registry {
+        self.machine.commands
     }
 
     fn prepare(&self, Launch { program, files, environment, budget }: Launch) -> Job {

@@ -39,6 +39,7 @@ const fn command(
     ];
     Command {
         flags: Opt::FLAGS,
+        reads_stored: true,
         differences,
         ..Command::new(name, summary, "[OPTION]... [FILE]...", run)
     }

@@ -40,6 +40,7 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static ZIP: Command = Command {
+    reads_stored: true,
     flags: Opt::FLAGS,
     failure: 16,
     differences: &[

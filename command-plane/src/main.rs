@@ -3,14 +3,11 @@
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use clap::{Args, Command, CommandFactory, FromArgMatches, Parser};
-use futures::FutureExt;
 use mirage_command_plane::{AskingGate, CommandPlane, Options};
 use mirage_proto::SERVICE_HEADER;
 use mirage_runtime::Metered;
-use mirage_sdk::Client;
-use mirage_transport::{
-    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
-};
+use mirage_sdk::{Client, Connector, Identity};
+use mirage_transport::{ServerFlags, Services, auth::Secret, load_yaml, run_server};
 use serde::Deserialize;
 use tonic::codegen::http::HeaderName;
 
@@ -19,14 +16,22 @@ static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
 
 /// Mirage's command plane: runs bash scripts against a data plane, over gRPC.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, mut_arg("listen", |flag| flag.default_value("127.0.0.1:7411")))]
 struct Flags {
-    /// HOST:PORT, or unix:PATH. Beyond loopback it needs authentication
-    #[arg(long, env = "MIRAGE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7411")]
-    listen: String,
-    /// The data plane: http://HOST:PORT, or unix:PATH
+    #[command(flatten)]
+    server: ServerFlags,
+    /// The data plane: http://HOST:PORT, https://HOST:PORT or unix:PATH, or several with commas between
     #[arg(long, env = "MIRAGE_DATA_PLANE", value_name = "URL")]
     data_plane: String,
+    /// Trust the authorities in this PEM file for the data plane, in place of the system's
+    #[arg(long, env = "MIRAGE_CA_CERT", value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// Show this PEM certificate chain to the data plane
+    #[arg(long, env = "MIRAGE_CLIENT_CERT", value_name = "FILE", requires = "client_key")]
+    client_cert: Option<PathBuf>,
+    /// The PEM key of that certificate
+    #[arg(long, env = "MIRAGE_CLIENT_KEY", value_name = "FILE", requires = "client_cert")]
+    client_key: Option<PathBuf>,
     /// A file with the data plane's service token, which turns authentication on. MIRAGE_SERVICE_TOKEN may hold it instead
     #[arg(long, env = "MIRAGE_SERVICE_TOKEN_FILE", value_name = "FILE")]
     service_token_file: Option<PathBuf>,
@@ -64,29 +69,28 @@ fn flags() -> mirage_types::Result<Flags> {
     Ok(Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }
 
-#[tokio::main]
-async fn serve(flags: Flags) -> mirage_types::Result<()> {
+async fn serve() -> mirage_types::Result<()> {
+    let flags = flags()?;
     let token =
         Secret::from_file_or_variable(flags.service_token_file.as_deref(), "MIRAGE_SERVICE_TOKEN")?;
-    let data = Client::new(mirage_sdk::connect(&flags.data_plane)?, None).with_header(
+    let pair = flags.client_cert.zip(flags.client_key);
+    let identity = pair.map(|(certificate, key)| Identity { certificate, key });
+    let link = Connector { ca: flags.ca_cert, identity }.connect(&flags.data_plane)?;
+    let data = Client::new(link, None).with_header(
         HeaderName::from_static(SERVICE_HEADER),
         token.as_ref().map_or("", Secret::expose),
     )?;
-    let mut services = CommandPlane::new(data.clone(), flags.options).add_to(Services::default());
+    let plane = CommandPlane::new(data.clone(), flags.options);
+    let mut services = plane.add_to(Services::default()).draining(move || {
+        let plane = plane.clone();
+        async move { plane.drain().await }
+    });
     if token.is_some() {
         services = services.behind(AskingGate::new(data));
     }
-    let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
-    services.serve(listener, stop.map(drop)).await
+    services.run(&flags.server).await
 }
 
 fn main() -> ExitCode {
-    init_logging();
-    flags().and_then(serve).map_or_else(
-        |error| {
-            eprintln!("mirage-command-plane: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    run_server("mirage-command-plane", serve())
 }

@@ -3,11 +3,8 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use futures::FutureExt;
 use mirage_data_plane::{DataPlane, Grants, Options};
-use mirage_transport::{
-    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
-};
+use mirage_transport::{ServerFlags, Services, auth::Secret, load_yaml, run_server};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -16,9 +13,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version)]
 struct Flags {
-    /// HOST:PORT, or unix:PATH. Beyond loopback it needs authentication
-    #[arg(long, env = "MIRAGE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7410")]
-    listen: String,
+    #[command(flatten)]
+    server: ServerFlags,
     /// Where workspaces, staged bytes and the cache are kept
     #[arg(long, env = "MIRAGE_STATE", value_name = "DIR")]
     state: PathBuf,
@@ -35,7 +31,6 @@ struct Flags {
     options: Options,
 }
 
-#[tokio::main]
 async fn serve(flags: Flags) -> mirage_types::Result<()> {
     let mut grants: Grants =
         flags.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
@@ -46,18 +41,10 @@ async fn serve(flags: Flags) -> mirage_types::Result<()> {
         *token = Secret::from_file_or_variable(file.as_deref(), variable)?.or(token.take());
     }
     let plane = DataPlane::open(&flags.state, flags.options, grants)?;
-    let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
     tokio::spawn(plane.clone().keep_collecting());
-    plane.add_to(Services::default()).serve(listener, stop.map(drop)).await
+    plane.add_to(Services::default()).run(&flags.server).await
 }
 
 fn main() -> ExitCode {
-    init_logging();
-    serve(Flags::parse()).map_or_else(
-        |error| {
-            eprintln!("mirage-data-plane: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    run_server("mirage-data-plane", serve(Flags::parse()))
 }

@@ -4,7 +4,7 @@ use clap::Parser;
 use futures::FutureExt;
 use mirage_command_plane::CommandPlane;
 use mirage_data_plane::DataPlane;
-use mirage_sdk::{Client, Errno, Result};
+use mirage_sdk::{Client, Connector, Errno, Result};
 use mirage_transport::{
     Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
 };
@@ -49,10 +49,11 @@ fn signed(client: Client) -> Result<Client> {
 
 fn remote() -> Result<Option<Planes>> {
     match (variable(&["MIRAGE_DATA_URL"]), variable(&["MIRAGE_COMMAND_URL"])) {
-        (Some(data), Some(command)) => Ok(Some(Planes {
-            client: signed(Client::connect(&data, &command)?)?,
-            place: Place::Remote,
-        })),
+        (Some(data), Some(command)) => {
+            let connector = Connector::from_env()?;
+            let client = Client::new(connector.connect(&data)?, Some(connector.connect(&command)?));
+            Ok(Some(Planes { client: signed(client)?, place: Place::Remote }))
+        }
         (None, None) => Ok(None),
         _ => {
             Err(Errno::Invalid

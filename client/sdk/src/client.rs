@@ -9,7 +9,10 @@ use mirage_proto::{
 };
 use mirage_types::{Errno, Result, SyncPolicy, WorkspaceInfo, WorkspaceSpec};
 
-use crate::link::{all_pages, call, connect, request_id};
+use crate::{
+    balance::{connect, with_affinity},
+    link::{all_pages, call, request_id},
+};
 
 /// A data plane and a command plane. Clones share their connections.
 #[derive(Clone)]
@@ -59,7 +62,9 @@ impl Client {
 
     /// The workspace with this id or name. Whether there is one shows at the first call.
     pub fn workspace(&self, name: impl Into<String>) -> Workspace {
-        Workspace { client: self.clone(), name: name.into() }
+        let (mut client, name) = (self.clone(), name.into());
+        client.data = with_affinity(client.data, &name);
+        Workspace { client, name }
     }
 
     /// Creates a workspace, once each source has answered.

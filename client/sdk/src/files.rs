@@ -11,11 +11,12 @@ use mirage_proto::{
     time,
     v1::{self, file_service_client::FileServiceClient},
 };
-use mirage_types::{Attributes, Entry, Errno, Follow, Range, Result, Stat, WalkItem};
+use mirage_types::{Attributes, Entry, Follow, Range, Result, Stat, WalkItem};
 
 use crate::{
     Workspace,
     link::{call, messages, request_id},
+    resume::{self, Reading},
 };
 
 /// A file's bytes. Dropping the stream stops the read.
@@ -70,17 +71,13 @@ impl Workspace {
         range: Range,
         seen: Option<Stat>,
     ) -> Result<(Stat, Chunks)> {
-        let file = Some(v1::Wanted { path: path.to_owned(), seen: seen.map(Into::into) });
-        let mut request =
-            v1::ReadRequest { workspace: self.name.clone(), file, ..v1::ReadRequest::default() };
-        request.set_range(range);
-        let mut replies = messages(call!(self.client.data, FileServiceClient::read, request)?);
-        let first = replies.try_next().await?.ok_or(Errno::Io)?;
-        let chunks = stream::iter([Ok(first.data)]).chain(replies.map_ok(|reply| reply.data));
-        Ok((
-            stat(first.stat),
-            chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed(),
-        ))
+        let mut reading = Reading::new(self, path, range, seen);
+        let (stat, first) = reading.start().await?;
+        let rest = stream::try_unfold(reading, |mut reading| async move {
+            Ok(reading.next().await?.map(|chunk| (chunk, reading)))
+        });
+        let chunks = stream::iter([Ok(first)]).chain(rest);
+        Ok((stat, chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed()))
     }
 
     /// Reads up to 10,000 whole files in one call, each with what was seen of it.
@@ -90,25 +87,7 @@ impl Workspace {
     ) -> Result<BoxStream<'static, Result<Part>>> {
         let wanted =
             |(path, seen): (String, Option<Stat>)| v1::Wanted { path, seen: seen.map(Into::into) };
-        let request = v1::ReadManyRequest {
-            workspace: self.name.clone(),
-            files: files.into_iter().map(wanted).collect(),
-        };
-        let steps = |part: v1::Part| {
-            let end = part
-                .last
-                .then(|| Part::End(part.failure.map_or(Ok(()), |failure| Err(failure.into()))));
-            let data = (!part.data.is_empty()).then_some(Part::Data(part.data));
-            [part.stat.map(|stat| Part::Start(stat.into())), data, end]
-                .into_iter()
-                .flatten()
-                .map(Ok)
-        };
-        let replies = messages(call!(self.client.data, FileServiceClient::read_many, request)?);
-        Ok(replies
-            .map_ok(move |reply| stream::iter(reply.parts.into_iter().flat_map(steps)))
-            .try_flatten()
-            .boxed())
+        resume::read_many(self.clone(), files.into_iter().map(wanted).collect()).await
     }
 
     /// Makes a directory, and with `parents` those above it; then it may also exist already.

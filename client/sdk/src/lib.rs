@@ -14,10 +14,12 @@
 //! # }
 //! ```
 //!
-//! A call that loses its connection is repeated for a few seconds if that is safe, which it is for
-//! all but a script, a sync and a streamed write.
+//! A plane may have many replicas: see [`Connector::connect`]. A call that no server has started is
+//! sent again, to another replica if there is one. So is a call that loses its connection, if that is
+//! safe, which it is for all but a script and a streamed write. A broken read resumes.
 
 mod access;
+mod balance;
 mod changes;
 mod client;
 mod exec;
@@ -26,18 +28,20 @@ mod history;
 mod journal;
 mod link;
 mod render;
+mod resume;
 mod sessions;
 mod trace;
 mod write;
 
+pub use balance::{Connector, connect};
 pub use changes::{DiffPiece, SyncProgress};
 pub use client::{Client, CommandInfo, Workspace};
 pub use exec::{Event, Output, Script};
 pub use files::{Chunks, Part};
 pub use history::Paths;
 pub use journal::Entries;
-pub use link::connect;
 pub use mirage_proto::Link;
+pub use mirage_tls::Identity;
 pub use mirage_types::*;
 pub use sessions::{Frame, Report, SessionState};
 pub use write::{Destination, OpenOptions, Position, Upload, WriteOptions};

@@ -1,48 +1,40 @@
-//! Reaching a plane, and calling again when the connection fails.
+//! Making calls, and making them again when the connection fails.
 
 use std::{error::Error as _, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use mirage_proto::{CONNECTION_WINDOW, FRAME, Link, WINDOW, from_status};
-use mirage_types::{Errno, Error, Result};
-use tonic::{Response, Status, Streaming, transport::Endpoint};
-use tower::ServiceExt;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+use mirage_proto::from_status;
+use mirage_types::{Error, Result};
+use tokio::time::Instant;
+use tonic::{Code, Response, Status, Streaming};
 
 /// How long a call is repeated: enough for a server to restart, and too little to seem hung.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
-/// A link to the server at `http://HOST:PORT`, `HOST:PORT` or `unix:PATH`. It connects when it is
-/// first used, and again whenever it has to.
-pub fn connect(url: &str) -> Result<Link> {
-    let full = if url.contains("://") || url.starts_with("unix:") {
-        url.to_owned()
-    } else {
-        format!("http://{url}")
-    };
-    let invalid =
-        || Errno::Invalid.because(format_args!("'{url}' is not http://HOST:PORT or unix:PATH"));
-    if !full.starts_with("http://") && !full.starts_with("unix:") {
-        return Err(invalid());
+/// The growing pauses between the attempts at one call.
+#[derive(Default)]
+pub(crate) struct Backoff {
+    first_failure: Option<Instant>,
+    pause: Duration,
+}
+
+impl Backoff {
+    /// Waits before the next attempt, or says that there is to be none.
+    pub(crate) async fn wait(&mut self) -> bool {
+        if self.first_failure.get_or_insert_with(Instant::now).elapsed() >= PATIENCE {
+            return false;
+        }
+        self.pause = (self.pause * 2).clamp(Duration::from_millis(10), Duration::from_millis(300));
+        tokio::time::sleep(self.pause.mul_f64(0.5 + fastrand::f64())).await;
+        true
     }
-    let channel = Endpoint::from_shared(full)
-        .map_err(|_| invalid())?
-        .connect_timeout(CONNECT_TIMEOUT)
-        .http2_keep_alive_interval(Duration::from_secs(20))
-        .max_frame_size(FRAME)
-        .initial_stream_window_size(WINDOW)
-        .initial_connection_window_size(CONNECTION_WINDOW)
-        .connect_lazy();
-    let url = url.to_owned();
-    Ok(Link::new(channel.map_request(crate::trace::propagate).map_err(move |error| {
-        let cause =
-            std::iter::successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
-        let error = Errno::Unreachable.because(format_args!("cannot reach {url}: {cause}"));
-        let mut status = Status::unavailable(error.to_string());
-        status.set_source(std::sync::Arc::new(error));
-        status
-    })))
+}
+
+/// Whether a call broke off with no word from the server. Then its status was made on this side: it
+/// has a source, or it complains of a reply that was cut short.
+pub(crate) fn is_lost(status: &Status) -> bool {
+    status.source().is_some()
+        || matches!(status.code(), Code::Unknown | Code::Internal) && status.details().is_empty()
 }
 
 pub(crate) fn request_id() -> String {
@@ -58,19 +50,11 @@ pub(crate) async fn persist<T, F>(mut call: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = Result<Response<T>, Status>>,
 {
-    let (mut first_failure, mut pause) = (None, Duration::from_millis(10));
+    let mut backoff = Backoff::default();
     loop {
         match call().await {
             Ok(response) => return Ok(response.into_inner()),
-            // A status with a source was made on this side: the server did not answer.
-            Err(status)
-                if status.source().is_some()
-                    && first_failure.get_or_insert_with(tokio::time::Instant::now).elapsed()
-                        < PATIENCE =>
-            {
-                tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
-                pause = (pause * 2).min(Duration::from_millis(300));
-            }
+            Err(status) if is_lost(&status) && backoff.wait().await => {}
             Err(status) => return Err(failure(status)),
         }
     }

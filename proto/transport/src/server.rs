@@ -2,28 +2,34 @@
 
 use std::{convert::Infallible, future::Future, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use mirage_proto::{DESCRIPTORS, FRAME, Link, WINDOW};
 use mirage_types::{Errno, Result};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_stream::wrappers::UnixListenerStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{
     body::Body,
     codegen::http::{Request, Response},
     server::NamedService,
     service::Routes,
-    transport::{Server, server::TcpIncoming},
+    transport::Server,
 };
-use tonic_health::ServingStatus;
 use tower::{Layer, Service, ServiceExt};
 
 use crate::{
-    Listener,
+    Incoming, Listener, ServerFlags,
+    accepted::accepted,
     auth::{AuthLayer, Gate, Open, Origin},
+    health::{Health, Hook},
+    overload::shedding,
 };
 
-/// How long calls may go on once a server has been told to stop.
-const DRAIN: Duration = Duration::from_secs(10);
+/// A client on the network that answers no ping for twice this long is gone, and its calls end.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// After this long a client is asked to connect anew, so that it meets new replicas and new
+/// certificates. Its running calls go on.
+const CONNECTION_AGE: Duration = Duration::from_secs(600);
 
 /// The services of one or both planes.
 #[derive(Clone, Default)]
@@ -31,6 +37,8 @@ pub struct Services {
     routes: Routes,
     names: Vec<&'static str>,
     gate: Option<Arc<dyn Gate>>,
+    readiness: Option<Hook<bool>>,
+    last_work: Option<Hook<()>>,
 }
 
 impl Services {
@@ -60,6 +68,24 @@ impl Services {
         AuthLayer::new(self.gate.clone().unwrap_or_else(|| Arc::new(Open)), origin)
     }
 
+    /// Makes the server ready only while `check` holds. It is called about once a second.
+    #[must_use]
+    pub fn ready_while<F>(self, check: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        Self { readiness: Some(Arc::new(move || check().boxed())), ..self }
+    }
+
+    /// Makes a drain wait for `work` too, once the calls have ended.
+    #[must_use]
+    pub fn draining<F>(self, work: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        Self { last_work: Some(Arc::new(move || work().boxed())), ..self }
+    }
+
     /// A way to call them as the operator, with the same messages but no socket.
     pub fn link(&self) -> Link {
         let guarded = self.auth(Origin::Own).layer(self.routes.clone().prepare());
@@ -68,10 +94,25 @@ impl Services {
         }))
     }
 
+    /// Serves them as the flags say, until SIGINT or SIGTERM has come and the calls have drained.
+    pub async fn run(self, flags: &ServerFlags) -> Result<()> {
+        let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
+        self.serve_with(listener, flags, stop.map(drop)).await
+    }
+
     /// Serves them, with health and reflection, until `stop` resolves and the calls have drained.
     pub async fn serve(self, listener: Listener, stop: impl Future<Output = ()>) -> Result<()> {
+        self.serve_with(listener, &ServerFlags::default(), stop).await
+    }
+
+    async fn serve_with(
+        self,
+        listener: Listener,
+        flags: &ServerFlags,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
         let failed = |error: &dyn std::error::Error| Errno::Io.because(error);
-        let (health, health_service) = tonic_health::server::health_reporter();
+        let (tls, health) = (flags.tls.load("h2")?, Health::new(self.names.clone()).await);
         let reflection = || {
             let builder = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
@@ -81,46 +122,52 @@ impl Services {
                 .chain(&["grpc.health.v1.Health"])
                 .fold(builder, |builder, name| builder.with_service_name(*name))
         };
-        for name in &self.names {
-            health.set_service_status(name, ServingStatus::Serving).await;
+        let mut server = Server::builder();
+        if matches!(listener, Listener::Tcp(_)) {
+            server = server
+                .http2_keepalive_interval(Some(KEEPALIVE))
+                .http2_keepalive_timeout(Some(KEEPALIVE))
+                .max_connection_age(CONNECTION_AGE);
         }
         listener.check_exposure(self.gate.as_ref().is_some_and(|gate| gate.is_closed()))?;
         let origin =
             if matches!(listener, Listener::Unix(..)) { Origin::Own } else { Origin::Network };
-        let router = Server::builder()
+        let router = server
             .max_frame_size(FRAME)
             .initial_stream_window_size(WINDOW)
             .initial_connection_window_size(mirage_proto::CONNECTION_WINDOW)
             // A reader that stops early, as `head` does, resets its stream: that is no attack.
             .http2_max_pending_accept_reset_streams(Some(usize::MAX))
+            .layer(shedding(flags.max_calls))
             .layer(self.auth(origin))
             .add_routes(self.routes.clone())
-            .add_service(health_service)
+            .add_service(health.service())
             .add_service(reflection().build_v1().map_err(|error| failed(&error))?)
             .add_service(reflection().build_v1alpha().map_err(|error| failed(&error))?);
+        let _probes = match &flags.health_listen {
+            Some(address) => Some(health.serve(address).await?),
+            None => None,
+        };
         eprintln!("listening on {listener}");
-        let stopping = CancellationToken::new();
+        let (stopping, incoming) =
+            (CancellationToken::new(), accepted(Incoming::new(listener, tls)));
         let serve = async {
-            match listener {
-                Listener::Tcp(socket) => {
-                    let incoming = TcpIncoming::from(socket).with_nodelay(Some(true));
-                    router.serve_with_incoming_shutdown(incoming, stopping.cancelled()).await
-                }
-                Listener::Unix(socket, _) => {
-                    router
-                        .serve_with_incoming_shutdown(
-                            UnixListenerStream::new(socket),
-                            stopping.cancelled(),
-                        )
-                        .await
-                }
+            let served = router.serve_with_incoming_shutdown(incoming, stopping.cancelled()).await;
+            if let Some(work) = &self.last_work {
+                work().await;
             }
+            served
         };
         let deadline = async {
-            stop.await;
-            health.set_service_status("", ServingStatus::NotServing).await;
+            tokio::select! {
+                () = stop => {}
+                () = health.follow(self.readiness.clone()) => {}
+            }
+            health.set_ready(false).await;
+            tokio::time::sleep(flags.drain_delay).await;
             stopping.cancel();
-            tokio::time::sleep(DRAIN).await;
+            tokio::time::sleep(flags.drain_deadline).await;
+            tracing::warn!("the drain deadline has passed: stopping the calls that still run");
         };
         tokio::select! {
             served = serve => served.map_err(|error| failed(&error)),

@@ -1,0 +1,143 @@
+//! Reads that outlive their connection: they go on at their offset, in the same version of the file.
+
+use async_stream::try_stream;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use mirage_proto::v1::{self, file_service_client::FileServiceClient};
+use mirage_types::{Errno, Range, Result, Stat};
+use tonic::Streaming;
+
+use crate::{
+    Part, Workspace,
+    files::stat,
+    link::{Backoff, call, failure, is_lost},
+};
+
+/// A read of one file.
+pub(crate) struct Reading {
+    workspace: Workspace,
+    /// What is still to be read.
+    request: v1::ReadRequest,
+    replies: Option<Streaming<v1::ReadResponse>>,
+}
+
+impl Reading {
+    pub(crate) fn new(workspace: &Workspace, path: &str, range: Range, seen: Option<Stat>) -> Self {
+        let file = Some(v1::Wanted { path: path.to_owned(), seen: seen.map(Into::into) });
+        let mut request =
+            v1::ReadRequest { workspace: workspace.name.clone(), file, ..Default::default() };
+        request.set_range(range);
+        Self { workspace: workspace.clone(), request, replies: None }
+    }
+
+    /// The file's metadata and its first bytes. From then on the read is tied to that version.
+    pub(crate) async fn start(&mut self) -> Result<(Stat, Bytes)> {
+        let range = self.request.range()?;
+        let first = self.message(true).await?.ok_or(Errno::Io)?;
+        let stat = stat(first.stat);
+        // The tail of a file of unknown size starts at no known offset, and so cannot be resumed.
+        if stat.size.is_some() || !self.request.from_end {
+            self.request.offset = range.within(stat.size.unwrap_or(u64::MAX)).start;
+            self.request.from_end = false;
+            self.request.version.clone_from(&stat.version);
+        }
+        if let Some(file) = &mut self.request.file {
+            file.seen = Some(stat.clone().into());
+        }
+        Ok((stat, self.count(first.data)))
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
+        let reply = self.message(self.request.version.is_some()).await?;
+        Ok(reply.map(|reply| self.count(reply.data)))
+    }
+
+    fn count(&mut self, data: Bytes) -> Bytes {
+        let (request, size) = (&mut self.request, data.len() as u64);
+        request.offset = request.offset.saturating_add(size);
+        request.length = request.length.map(|length| length.saturating_sub(size));
+        data
+    }
+
+    async fn message(&mut self, may_resume: bool) -> Result<Option<v1::ReadResponse>> {
+        let mut backoff = Backoff::default();
+        loop {
+            let replies = match &mut self.replies {
+                Some(replies) => replies,
+                none => {
+                    let link = &self.workspace.client.data;
+                    none.insert(call!(link, FileServiceClient::read, self.request.clone())?)
+                }
+            };
+            match replies.message().await {
+                Err(status) if may_resume && is_lost(&status) && backoff.wait().await => {
+                    self.replies = None;
+                }
+                other => return other.map_err(failure),
+            }
+        }
+    }
+}
+
+async fn ask(
+    workspace: &Workspace,
+    files: &[v1::Wanted],
+) -> Result<Streaming<v1::ReadManyResponse>> {
+    let request = v1::ReadManyRequest { workspace: workspace.name.clone(), files: files.to_vec() };
+    call!(workspace.client.data, FileServiceClient::read_many, request)
+}
+
+/// After a break, the file that was under way is finished by a read of its own, and the files after
+/// it are asked for again.
+pub(crate) async fn read_many(
+    workspace: Workspace,
+    files: Vec<v1::Wanted>,
+) -> Result<BoxStream<'static, Result<Part>>> {
+    let mut replies = ask(&workspace, &files).await?;
+    Ok(Box::pin(try_stream! {
+        let (mut done, mut backoff) = (0, Backoff::default());
+        let (mut open, mut offset) = (None::<Stat>, 0);
+        loop {
+            let lost = match replies.message().await {
+                Ok(None) => break,
+                Ok(Some(reply)) => {
+                    backoff = Backoff::default();
+                    for part in reply.parts {
+                        if let Some(stat) = part.stat.map(Stat::from) {
+                            (open, offset) = (Some(stat.clone()), 0);
+                            yield Part::Start(stat);
+                        }
+                        if !part.data.is_empty() {
+                            offset += part.data.len() as u64;
+                            yield Part::Data(part.data);
+                        }
+                        if part.last {
+                            (open, done) = (None, done + 1);
+                            yield Part::End(part.failure.map_or(Ok(()), |it| Err(it.into())));
+                        }
+                    }
+                    continue;
+                }
+                Err(status) if is_lost(&status) && backoff.wait().await => failure(status),
+                Err(status) => Err(failure(status))?,
+            };
+            if let Some((stat, file)) = open.take().zip(files.get(done)) {
+                let version = stat.version.clone();
+                let mut rest = Reading::new(&workspace, &file.path, Range::From(offset), Some(stat));
+                let mut end = version.as_ref().map(drop).ok_or(lost);
+                rest.request.version = version;
+                while end.is_ok() {
+                    match rest.next().await {
+                        Ok(Some(data)) if data.is_empty() => {}
+                        Ok(Some(data)) => yield Part::Data(data),
+                        Ok(None) => break,
+                        Err(error) => end = Err(error),
+                    }
+                }
+                done += 1;
+                yield Part::End(end);
+            }
+            replies = ask(&workspace, files.get(done..).unwrap_or_default()).await?;
+        }
+    }))
+}

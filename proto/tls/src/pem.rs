@@ -1,0 +1,77 @@
+//! Certificates and keys in PEM files.
+
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use mirage_types::{Errno, Error, Result};
+use rustls::{
+    RootCertStore,
+    crypto::{CryptoProvider, ring},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+
+/// What one side shows to the other.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// A PEM file of its certificate, followed by any intermediate ones.
+    pub certificate: PathBuf,
+    /// A PEM file of its private key.
+    pub key: PathBuf,
+}
+
+impl Identity {
+    /// Gives the chain and the key to `install`, which checks that they belong together.
+    pub(crate) fn load<T>(
+        &self,
+        install: impl FnOnce(
+            Vec<CertificateDer<'static>>,
+            PrivateKeyDer<'static>,
+        ) -> Result<T, rustls::Error>,
+    ) -> Result<T> {
+        let chain = certificates(&self.certificate)?;
+        // The parser's own message may quote a line of the key.
+        let key = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
+            .map_err(|_| invalid("holds no unencrypted PEM key").about(self.key.display()))?;
+        install(chain, key).map_err(|error| {
+            let (key, certificate) = (self.key.display(), self.certificate.display());
+            invalid(format_args!("{key} cannot be used with {certificate}: {error}"))
+        })
+    }
+
+    pub(crate) fn paths(&self) -> [PathBuf; 2] {
+        [self.certificate.clone(), self.key.clone()]
+    }
+}
+
+#[allow(deprecated, reason = "the other provider needs cmake to build")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+pub(crate) fn invalid(cause: impl Display) -> Error {
+    Errno::Invalid.because(cause)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::from(error).about(path.display()))
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let found: Option<Vec<_>> =
+        CertificateDer::pem_slice_iter(&read(path)?).map(Result::ok).collect();
+    found
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| invalid("holds no PEM certificate").about(path.display()))
+}
+
+/// The authorities in a file.
+pub(crate) fn authorities(path: &Path) -> Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(path)? {
+        roots.add(certificate).map_err(|error| invalid(error).about(path.display()))?;
+    }
+    Ok(roots)
+}

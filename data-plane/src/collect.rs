@@ -3,6 +3,10 @@
 //! A row lives while a head, a snapshot, a fork or a step of undo can see it; a log while a row, an
 //! attempt or a lease has it; and a blob while an extent or a lease has it. Each is decided in a
 //! transaction, and a writer takes its lease before it makes a file, so collection is safe beside it.
+//!
+//! A branch is pruned in the scope of its workspace. Logs and blobs, which forks share, need no scope:
+//! a writer can only refer to one that a row in its sight holds already, so one that nothing holds
+//! stays that way.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -10,11 +14,14 @@ use mirage_types::Result;
 
 use crate::{
     DataPlane,
-    store::{Json, PUBLICATION, Record, Sql, content, now, params},
+    store::{Json, PUBLICATION, Record, Sql, content, later, now, params},
 };
 
 /// How many calls undo can go back.
 const UNDO_DEPTH: i64 = 100;
+
+/// The scope of the writes that need no workspace's. No workspace can have this name.
+const SCOPE: &str = "(collection)";
 
 /// How often a server collects.
 const PERIOD: Duration = Duration::from_secs(300);
@@ -83,6 +90,7 @@ fn prune(sql: &dyn Sql, branch: i64) -> Result<()> {
             params![branch, key, revision],
         )
     };
+    let mut forgotten = 0;
     for history in rows.chunk_by(|a, b| a.0 == b.0) {
         let (mut next, mut kept) = ((i64::MAX, PUBLICATION), Vec::new());
         let last_publication = history.iter().find(|row| row.2 == PUBLICATION).map(|row| row.1);
@@ -110,30 +118,44 @@ fn prune(sql: &dyn Sql, branch: i64) -> Result<()> {
                 .is_some_and(|row| row.0.is_clear())
             {
                 delete(key, revision)?;
+                kept.clear();
             }
         }
+        let is_gone = |last: &i64| kept.iter().all(|(_, revision, _)| revision != last);
+        forgotten = forgotten.max(last_publication.filter(is_gone).unwrap_or(0));
+    }
+    if forgotten > 0 {
+        let statement = "UPDATE branches SET forgotten = ?2 WHERE id = ?1 AND forgotten < ?2";
+        sql.execute(statement, params![branch, forgotten])?;
     }
     Ok(())
 }
 
-/// Deletes what has outlived its time, but for open files.
-fn expire(sql: &dyn Sql) -> Result<()> {
-    let branches: Vec<Option<i64>> =
-        sql.rows("DELETE FROM execs WHERE expires <= ?1 RETURNING branch", params![now()])?;
-    for branch in branches.into_iter().flatten() {
+/// Deletes a workspace's scripts that have outlived their time, and what only scripts needed.
+fn expire_scripts(sql: &dyn Sql, workspace: &str) -> Result<()> {
+    let statement = "DELETE FROM execs WHERE workspace = ?1 AND expires <= ?2 RETURNING branch";
+    for branch in
+        sql.rows::<Option<i64>>(statement, params![workspace, now()])?.into_iter().flatten()
+    {
         drop_branch(sql, branch)?;
     }
+    let unset = "DELETE FROM sessions WHERE workspace = ?1 AND value IS NULL
+                 AND NOT EXISTS (SELECT 1 FROM execs WHERE workspace = ?1)";
+    sql.execute(unset, params![workspace]).map(drop)
+}
+
+/// Deletes the other rows that have outlived their time, but for open files.
+fn expire(sql: &dyn Sql) -> Result<()> {
     sql.execute("DELETE FROM leases WHERE expires <= ?1 AND inode IS NULL", params![now()])?;
     sql.execute("DELETE FROM requests WHERE expires <= ?1", params![now()])?;
-    crate::access::forget_expired(sql)?;
-    let unset = "DELETE FROM sessions WHERE value IS NULL AND workspace NOT IN (SELECT workspace FROM execs)";
-    sql.execute(unset, &[]).map(drop)
+    crate::access::forget_expired(sql)
 }
 
 impl DataPlane {
     /// Frees the staged bytes that nothing reaches, and counts them.
     pub(crate) async fn free_unreached(&self) -> Result<u64> {
         let store = &self.store;
+        let _alone = store.lock("collection").await?;
         let abandoned =
             "SELECT workspace, id FROM leases WHERE expires <= ?1 AND inode IS NOT NULL";
         for (workspace, handle) in
@@ -150,28 +172,52 @@ impl DataPlane {
                 tracing::warn!(workspace, %error, "an abandoned file was not closed");
             }
         }
-        store.write(expire)?;
+        let stale = "SELECT workspace FROM execs WHERE expires <= ?1
+                     UNION SELECT workspace FROM sessions WHERE value IS NULL";
+        for workspace in store.read(|sql| sql.rows::<String>(stale, params![now()]))? {
+            store.write_in(&workspace, |sql| expire_scripts(sql, &workspace))?;
+        }
+        store.write_in(SCOPE, expire)?;
         self.expire_idle().await?;
-        for branch in store.read(|sql| sql.rows("SELECT id FROM branches", &[]))? {
-            store.write(|sql| prune(sql, branch))?;
+        let owners = "SELECT branches.id, coalesce(workspaces.id, execs.workspace) FROM branches
+                      LEFT JOIN workspaces ON workspaces.branch = branches.id
+                      LEFT JOIN execs ON execs.branch = branches.id";
+        for (branch, owner) in store.read(|sql| sql.rows::<(i64, Option<String>)>(owners, &[]))? {
+            match owner {
+                Some(workspace) => store.write_in(&workspace, |sql| prune(sql, branch))?,
+                // Two forks that are deleted at once each leave their parent for the other.
+                None => store.write_in(SCOPE, |sql| {
+                    drop_branch(sql, branch).and_then(|_| prune(sql, branch))
+                })?,
+            }
         }
         let loose = "SELECT log FROM extents WHERE position = 0
                      AND NOT EXISTS (SELECT 1 FROM overlay WHERE overlay.log = extents.log)";
-        let freed = store.write(|sql| content::release(sql, sql.rows(loose, &[])?))?;
-        // The listing comes first: a blob in it has had its lease since before it was made.
-        let blobs = store.list_blobs()?;
-        let held = "SELECT blob FROM extents WHERE blob IS NOT NULL UNION SELECT id FROM leases";
-        let held: BTreeSet<String> = store.read(|sql| sql.rows(held, &[]))?.into_iter().collect();
-        store.remove_blobs(blobs.iter().filter(|blob| !held.contains(*blob)))?;
+        let mut freed = 0;
+        for logs in store.read(|sql| sql.rows::<i64>(loose, &[]))?.chunks(1000) {
+            freed += store.write_in(SCOPE, |sql| content::release(sql, logs.to_vec()))?.bytes;
+        }
+        store.sweep_blobs().await?;
         store.compact()?;
-        Ok(freed.bytes)
+        Ok(freed)
     }
 
-    /// Collects from time to time, for as long as it is polled.
+    /// Collects from time to time, for as long as it is polled. Of all replicas, one does each time.
     pub async fn keep_collecting(self) {
+        let claim = "UPDATE store SET collection_due = ?2 WHERE collection_due <= ?1";
         loop {
-            tokio::time::sleep(PERIOD).await;
-            if let Err(error) = self.free_unreached().await {
+            tokio::time::sleep(PERIOD / 5).await;
+            let collect = async {
+                if self
+                    .store
+                    .write_in(SCOPE, |sql| sql.execute(claim, params![now(), later(PERIOD)]))?
+                    == 1
+                {
+                    self.free_unreached().await?;
+                }
+                Result::<()>::Ok(())
+            };
+            if let Err(error) = collect.await {
                 tracing::warn!(%error, "collection failed");
             }
         }

@@ -25,6 +25,9 @@ pub struct Options {
     /// Bytes that one workspace may stage
     #[arg(long, env = "MIRAGE_QUOTA", value_name = "SIZE", value_parser = parse_size, default_value = "64G")]
     pub quota: u64,
+    /// Where the store is.
+    #[command(flatten)]
+    pub storage: crate::Storage,
 }
 
 /// In place of a tenant's name: every tenant.

@@ -16,3 +16,4 @@ mod workspace;
 
 pub use config::{Connection, Grants, Options, Quotas};
 pub use plane::DataPlane;
+pub use store::{Secret, Storage};

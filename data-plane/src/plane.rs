@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How many workspaces keep their backends open.
-const OPEN_TABLES: usize = 1024;
+const OPEN_TABLES: usize = 16_384;
 
 /// A data plane. It needs Tokio's multi-threaded runtime. Clones are the same plane.
 #[derive(Clone)]
@@ -40,6 +40,12 @@ impl DataPlane {
                 |error| Error::from(error).about(format_args!("--allow-local {}", root.display()));
             *root = root.canonicalize().map_err(about)?;
         }
+        for root in &mut options.storage.shared_volume {
+            let about = |error| {
+                Error::from(error).about(format_args!("--shared-volume {}", root.display()))
+            };
+            *root = root.canonicalize().map_err(about)?;
+        }
         let (auth, usage) = (Configured::new(grants.auth.clone())?, Usage::default());
         for (name, connection) in &grants.connections {
             let rules = Rules::default().add("", &connection.hide, &connection.read_only);
@@ -49,11 +55,16 @@ impl DataPlane {
         }
         let about =
             |error: Error| error.about(format_args!("state directory {}", directory.display()));
-        let store = Store::open(directory).map_err(about)?;
+        let store = Store::open(directory, &options.storage)?;
         let cache = Cache::open(options.cache_memory, options.cache_disk, &directory.join("cache"));
         let (cache, tables) =
             (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
         Ok(Self(Arc::new(Parts { options, grants, auth, usage, store, cache, tables })))
+    }
+
+    /// Whether the store answers. It waits for no other call, and for a few seconds at most.
+    pub async fn ready(&self) -> bool {
+        self.store.ping().await.inspect_err(|error| tracing::warn!(%error, "not ready")).is_ok()
     }
 }
 

@@ -19,6 +19,7 @@ pub mod conformance;
 mod environment;
 pub mod generators;
 mod http;
+mod postgres;
 mod process;
 mod product;
 mod proxy;
@@ -29,8 +30,9 @@ mod site;
 
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
+pub use postgres::Postgres;
 pub use process::{Output, Process, output, output_within, peak_memory};
-pub use product::{Api, Layout, Mirage, Workspace, binary};
+pub use product::{Api, BLOBS, Fleet, Layout, Mirage, Replica, Workspace, binary};
 pub use proxy::{Exchange, Fault, Proxy};
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};

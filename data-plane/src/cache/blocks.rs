@@ -172,7 +172,8 @@ impl Cache {
 
 async fn fetch(backend: &dyn Backend, file: &SourceFile, span: &ops::Range<u64>) -> Result<Bytes> {
     let range = Range::Span { offset: span.start, length: span.end - span.start };
-    let (stat, mut chunks) = backend.read(&file.key, range, Some(&file.version)).await?;
+    let version = Some(file.version.as_str()).filter(|version| !version.is_empty());
+    let (stat, mut chunks) = backend.read(&file.key, range, version).await?;
     let span = range.within(stat.size.unwrap_or(u64::MAX));
     let mut bytes = BytesMut::with_capacity((span.end - span.start) as usize);
     while let Some(chunk) = chunks.try_next().await? {

@@ -1,22 +1,19 @@
-//! Staged bytes: small runs go in their row, and others in files that never change.
+//! Staged bytes: small runs go in their row, and others in blobs that never change.
 
 use std::{
-    fs::{self, File},
     io::{self, Write},
     ops::Range,
-    os::unix::fs::FileExt,
     sync::Arc,
 };
 
-use async_stream::try_stream;
 use bytes::{Bytes, BytesMut};
 use futures::{Stream, TryStreamExt};
 use mirage_backend::ByteStream;
-use mirage_proto::MAX_CHUNK;
 use mirage_types::{Errno, Result};
 use tokio::task::block_in_place;
 
-use super::{Store, leases::Lease};
+use super::{Sql, Store, leases::Lease, now, params};
+use crate::cache::Cache;
 
 /// The most bytes that sit in a row. Up to here a row is cheaper than a file with its two syncs.
 pub(crate) const INLINE: usize = 256 << 10;
@@ -39,8 +36,10 @@ impl Body {
         }
     }
 
-    pub(super) fn blob(&self) -> Option<&str> {
-        if let Self::Blob { lease, .. } = self { Some(&lease.id) } else { None }
+    /// Its blob, for an extent that this transaction writes.
+    pub(super) fn blob(&self, sql: &dyn Sql) -> Result<Option<&str>> {
+        let Self::Blob { lease, .. } = self else { return Ok(None) };
+        lease.pin(sql).map(|()| Some(lease.id.as_str()))
     }
 
     pub(super) fn inline(&self) -> Option<&[u8]> {
@@ -51,7 +50,8 @@ impl Body {
 impl Store {
     /// Fails unless `bytes` more would leave the database its headroom.
     fn require_room(&self, bytes: usize) -> Result<()> {
-        let disk = block_in_place(|| rustix::fs::statvfs(&*self.blobs)).map_err(io::Error::from)?;
+        let disk = block_in_place(|| rustix::fs::statvfs(&self.shelf.directory))
+            .map_err(io::Error::from)?;
         let [free, total] =
             [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
         // A filesystem that has no fixed size reports none.
@@ -100,7 +100,7 @@ impl Store {
         limit: u64,
     ) -> Result<Body> {
         let lease = self.lease(workspace, None)?;
-        let mut file = block_in_place(|| File::create_new(self.blobs.join(&lease.id)))?;
+        let mut file = self.shelf.create(&lease.id)?;
         let (mut size, mut next) = (0, Some(start));
         while let Some(chunk) = next {
             size += chunk.len() as u64;
@@ -112,44 +112,56 @@ impl Store {
             next = chunks.try_next().await?;
         }
         // A row may reach the disk at any time after its commit, and its blob must be there first.
-        block_in_place(|| file.sync_data().and_then(|()| File::open(&*self.blobs)?.sync_all()))?;
+        self.shelf.keep(&lease.id, file, size).await?;
         Ok(Body::Blob { lease, size })
     }
 
-    /// Opens a range of a blob. Once it is open, collection cannot take it away.
-    pub(crate) fn read_blob(&self, id: &str, range: Range<u64>) -> Result<ByteStream> {
-        let file = match block_in_place(|| File::open(self.blobs.join(id))) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(Errno::Stale.into());
-            }
-            opened => Arc::new(opened?),
-        };
-        Ok(Box::pin(try_stream! {
-            for start in range.clone().step_by(MAX_CHUNK) {
-                let mut bytes = vec![0; MAX_CHUNK.min((range.end - start) as usize)];
-                block_in_place(|| file.read_exact_at(&mut bytes, start))?;
-                yield Bytes::from(bytes);
-            }
-        }))
+    /// Opens a range of a blob that is `size` bytes long.
+    pub(crate) fn read_blob(
+        &self,
+        cache: &Arc<Cache>,
+        id: &str,
+        size: u64,
+        range: Range<u64>,
+    ) -> Result<ByteStream> {
+        self.shelf.read(cache, id, size, range)
     }
 
-    /// The id of every blob.
-    pub(crate) fn list_blobs(&self) -> Result<Vec<String>> {
-        block_in_place(|| {
-            let name = |entry: io::Result<fs::DirEntry>| {
-                Ok(entry?.file_name().to_string_lossy().into_owned())
-            };
-            fs::read_dir(&*self.blobs)?.map(name).collect()
-        })
+    /// Whether a blob that has been opened is safe from collection with no lease.
+    pub(crate) fn keeps_open_blobs(&self) -> bool {
+        !self.shelf.is_remote()
     }
 
-    /// Removes blobs. One that is gone already is no error.
-    pub(crate) fn remove_blobs<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        ids.into_iter().try_for_each(|id| {
-            match block_in_place(|| fs::remove_file(self.blobs.join(id))) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-                _ => Ok(()),
+    /// Removes the blobs that no extent and no lease has.
+    pub(crate) async fn sweep_blobs(&self) -> Result<()> {
+        // The listing comes first: a blob in it has had its lease since before it was made.
+        for ids in self.shelf.list().await?.chunks(1000) {
+            self.remove_loose(ids).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes blobs that a transaction has let go of. What this fails to remove is left to collection.
+    pub(crate) async fn discard_blobs(&self, ids: &[String]) {
+        if !ids.is_empty()
+            && let Err(error) = self.remove_loose(ids).await
+        {
+            tracing::warn!(%error, "blobs are left for collection");
+        }
+    }
+
+    /// A blob gains extents only under its lease, so one that has neither stays that way.
+    async fn remove_loose(&self, ids: &[String]) -> Result<()> {
+        let held = "SELECT 1 FROM extents WHERE blob = ?1 UNION ALL SELECT 1 FROM leases WHERE id = ?1 LIMIT 1";
+        let loose = self.read(|sql| {
+            let mut loose = Vec::new();
+            if !sql.any("SELECT 1 FROM store WHERE keep_blobs_until > ?1", params![now()])? {
+                for id in ids {
+                    loose.extend((!sql.any(held, params![id])?).then(|| id.clone()));
+                }
             }
-        })
+            Ok(loose)
+        })?;
+        self.shelf.remove(&loose).await
     }
 }

@@ -19,7 +19,8 @@ pub(crate) enum Place {
     Zeros,
     /// In the extent with this log and position.
     Row(i64, i64),
-    Blob(String),
+    /// In the blob with this id and size.
+    Blob(String, u64),
     /// In a source's file of this size.
     Source(SourceFile, u64),
 }
@@ -43,9 +44,9 @@ fn fitting(size: Option<u64>) -> Result<u64> {
 
 /// Adds an extent to `content`. With no body, it cuts the file at `start`.
 fn push(sql: &dyn Sql, content: &mut Content, start: u64, body: Option<&Body>) -> Result<()> {
+    let blob = body.map(|body| body.blob(sql)).transpose()?.flatten();
     let insert = |log: i64, position: i64| {
-        let (length, blob, data) =
-            body.map_or((0, None, None), |it| (it.size(), it.blob(), it.inline()));
+        let (length, data) = body.map_or((0, None), |it| (it.size(), it.inline()));
         sql.execute(
             "INSERT INTO extents VALUES (?1, ?2, ?3, ?4, ?5, NULL, NULL, ?6) ON CONFLICT DO NOTHING",
             params![log, position, start, length, blob, data],
@@ -130,7 +131,7 @@ pub(crate) fn redirect(sql: &dyn Sql, from: &SourceFile, to: &SourceFile) -> Res
 /// Gives all that refers to a source's file its own copy of the bytes.
 pub(crate) fn preserve(sql: &dyn Sql, file: &SourceFile, body: &Body) -> Result<()> {
     let statement = "UPDATE extents SET source = NULL, blob = ?2, data = ?3 WHERE source = ?1";
-    sql.execute(statement, params![json(file)?, body.blob(), body.inline()]).map(drop)
+    sql.execute(statement, params![json(file)?, body.blob(sql)?, body.inline()]).map(drop)
 }
 
 /// The bytes of a [`Place::Row`].
@@ -160,7 +161,7 @@ pub(crate) fn pieces(sql: &dyn Sql, content: &Content, range: Range<u64>) -> Res
                     next = Some((parent, length.cast_signed()));
                     continue;
                 }
-                (_, Some(blob), _) => (Place::Blob(blob), start + length),
+                (_, Some(blob), _) => (Place::Blob(blob, length), start + length),
                 (_, _, Some(Json(file))) => (Place::Source(file, length), start + length),
                 _ if length == 0 => (Place::Zeros, u64::MAX),
                 _ => (Place::Row(log, position), start + length),
@@ -237,6 +238,6 @@ pub(crate) struct Freed {
 }
 
 /// Whether no extent has this blob.
-pub(crate) fn is_loose(sql: &dyn Sql, blob: &str) -> Result<bool> {
+fn is_loose(sql: &dyn Sql, blob: &str) -> Result<bool> {
     Ok(!sql.any("SELECT 1 FROM extents WHERE blob = ?1 LIMIT 1", params![blob])?)
 }

@@ -1,26 +1,57 @@
 //! What the store needs of a metadata database.
 
-use mirage_types::Result;
+use mirage_types::{Errno, Result};
 
 use super::Sql;
+
+/// The format that this version writes.
+pub(super) const FORMAT: i64 = 1;
+
+/// The tables of that format.
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
+
+/// Refuses a format that this version cannot read.
+pub(super) fn require_format(format: i64) -> Result<()> {
+    if format == FORMAT {
+        return Ok(());
+    }
+    Err(Errno::Unsupported.because(format_args!(
+        "its format is {format}, and this version of Mirage reads up to {FORMAT}: upgrade Mirage"
+    )))
+}
 
 /// What a transaction may do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transaction {
     /// Read one consistent state.
     Read,
-    /// Read and write, as if no other transaction ran meanwhile.
+    /// Read and write, while no other writer in its scope does. What writers in other scopes commit
+    /// meanwhile may show from one statement to the next.
     Write,
 }
 
 /// A held lock. It is released when this is dropped, or when its process dies.
-pub(crate) type Lock = Box<dyn Send + Sync>;
+pub(crate) type Lock = Box<dyn Held>;
+
+/// What a [`Lock`] can say.
+pub(crate) trait Held: Send + Sync {
+    /// Fails if another process has taken this one for dead, and has the lock now. Otherwise nobody
+    /// can until this transaction, a write in the scope of the lock's name, has ended.
+    fn confirm(&self, _sql: &dyn Sql) -> Result<()> {
+        Ok(())
+    }
+}
 
 /// A metadata database. Every call blocks.
 pub(crate) trait Database: Send + Sync {
     /// Runs `work` in a transaction, which is committed if it returns `true`. A commit survives the
     /// death of this process. `work` may be run again after a clash with another transaction.
-    fn transact(&self, kind: Transaction, work: &mut dyn FnMut(&dyn Sql) -> bool) -> Result<()>;
+    fn transact(
+        &self,
+        kind: Transaction,
+        scope: &str,
+        work: &mut dyn FnMut(&dyn Sql) -> bool,
+    ) -> Result<()>;
 
     /// Makes every commit so far survive power loss.
     fn flush(&self) -> Result<()>;
@@ -30,4 +61,7 @@ pub(crate) trait Database: Send + Sync {
 
     /// Gives the space of deleted rows back to the system.
     fn compact(&self) -> Result<()>;
+
+    /// Fails unless it answers, in a format that this version reads. It waits for no other call.
+    fn ping(&self) -> Result<()>;
 }

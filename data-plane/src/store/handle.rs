@@ -1,18 +1,12 @@
 //! The store as async code calls it.
 
-use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use mirage_types::{Errno, Error, Result};
 use tokio::task::block_in_place;
 
-use super::{Database, Lock, Sql, Transaction, sqlite::Sqlite};
+use super::{Database, Lock, Sql, Transaction, shelf::Shelf};
 
 /// The database and the blobs. Clones are the same store.
 ///
@@ -20,8 +14,8 @@ use super::{Database, Lock, Sql, Transaction, sqlite::Sqlite};
 /// call never leaves one running behind its back.
 #[derive(Clone)]
 pub(crate) struct Store {
-    database: Arc<dyn Database>,
-    pub(super) blobs: Arc<PathBuf>,
+    pub(super) database: Arc<dyn Database>,
+    pub(super) shelf: Arc<Shelf>,
 }
 
 /// The time, as the store keeps it.
@@ -40,22 +34,17 @@ pub(crate) fn new_id() -> String {
 }
 
 impl Store {
-    /// Opens the store in `directory`, and makes it if need be. This blocks.
-    pub(crate) fn open(directory: &Path) -> Result<Self> {
-        let blobs = directory.join("blobs");
-        DirBuilder::new().recursive(true).mode(0o700).create(&blobs)?;
-        Ok(Self { database: Arc::new(Sqlite::open(directory)?), blobs: Arc::new(blobs) })
-    }
-
-    /// Runs `work` in a transaction, which is committed if it succeeds.
+    /// Runs `work` in a transaction, which is committed if it succeeds. A write waits for the others
+    /// in its scope: the id of the workspace whose rows it changes.
     pub(crate) fn transact<T, E: From<Error>>(
         &self,
         kind: Transaction,
+        scope: &str,
         mut work: impl FnMut(&dyn Sql) -> Result<T, E>,
     ) -> Result<T, E> {
         let mut result = Err(Error::from(Errno::Io).into());
         block_in_place(|| {
-            self.database.transact(kind, &mut |sql| {
+            self.database.transact(kind, scope, &mut |sql| {
                 result = work(sql);
                 result.is_ok()
             })
@@ -64,11 +53,28 @@ impl Store {
     }
 
     pub(crate) fn read<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
-        self.transact(Transaction::Read, work)
+        self.transact(Transaction::Read, "", work)
     }
 
+    /// Changes rows that belong to no workspace. All such writes of all replicas take turns.
     pub(crate) fn write<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
-        self.transact(Transaction::Write, work)
+        self.write_in("", work)
+    }
+
+    /// Changes the rows of one workspace.
+    pub(crate) fn write_in<T>(
+        &self,
+        scope: &str,
+        work: impl FnMut(&dyn Sql) -> Result<T>,
+    ) -> Result<T> {
+        self.transact(Transaction::Write, scope, work)
+    }
+
+    /// Fails unless the database answers.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        let database = self.database.clone();
+        let ping = tokio::task::spawn_blocking(move || database.ping());
+        ping.await.map_err(|error| Errno::Io.because(error))?
     }
 
     /// Makes every commit so far survive power loss. Blobs are on disk before a row names them.
@@ -84,7 +90,7 @@ impl Store {
                 return Ok(lock);
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_millis(50));
+            pause = (pause * 2).min(Duration::from_millis(100));
         }
     }
 

@@ -8,8 +8,12 @@ pub(crate) mod content;
 mod database;
 mod handle;
 pub(crate) mod leases;
+mod opening;
 mod overlay;
+mod postgres;
 mod records;
+mod settings;
+mod shelf;
 mod sql;
 mod sqlite;
 
@@ -20,4 +24,5 @@ pub(crate) use overlay::{Branch, HOUSEKEEPING, PUBLICATION, subtree};
 pub(crate) use records::{
     Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,
 };
+pub use settings::{Secret, Storage};
 pub(crate) use sql::{Json, Sql, Value, json, params, sql_value};

@@ -36,7 +36,7 @@ impl<'a> Branch<'a> {
     /// Makes an empty branch.
     pub(crate) fn create(sql: &dyn Sql) -> Result<i64> {
         let id = sql.next_id()?;
-        sql.execute("INSERT INTO branches VALUES (?1, NULL, ?1, 0)", params![id])?;
+        sql.execute("INSERT INTO branches VALUES (?1, NULL, ?1, 0, 0)", params![id])?;
         Ok(id)
     }
 
@@ -57,7 +57,7 @@ impl<'a> Branch<'a> {
     /// Makes a branch that starts from this one's head.
     pub(crate) fn fork(&self) -> Result<i64> {
         let id = self.sql.next_id()?;
-        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3)";
+        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3, 0)";
         self.sql.execute(statement, params![id, self.id, self.bytes])?;
         Ok(id)
     }
@@ -111,6 +111,9 @@ impl<'a> Branch<'a> {
 
     /// Gives a key a new value on behalf of a call.
     pub(crate) fn set(&mut self, key: &str, record: &Record, call: i64) -> Result<()> {
+        if key.len() > self.sql.longest_key() {
+            return Err(Errno::NameTooLong.into());
+        }
         let revision = match self.revision {
             Some(revision) => revision,
             None => *self.revision.insert(self.sql.next_id()?),
@@ -137,6 +140,14 @@ impl<'a> Branch<'a> {
         let statement =
             "SELECT DISTINCT key FROM overlay WHERE branch = ?1 AND revision > ?2 ORDER BY key";
         self.sql.rows(statement, params![self.id, revision])
+    }
+
+    /// Whether a publication after a revision may have left no row.
+    pub(crate) fn has_forgotten_since(&self, revision: i64) -> Result<bool> {
+        self.sql.any(
+            "SELECT 1 FROM branches WHERE id = ?1 AND forgotten > ?2",
+            params![self.id, revision],
+        )
     }
 
     /// The calls that have written a key after a revision.

@@ -1,8 +1,17 @@
 -- Format 1. Times are microseconds since 1970. Columns named `record` hold JSON (see records.rs).
+-- SQLite and PostgreSQL share it: see postgres/dialect.rs. Revisions, branches, calls, inodes and logs
+-- all draw on one series of ids.
 
--- The last id given out. Revisions, branches, calls, inodes and logs all draw on it.
-CREATE TABLE counter (last BIGINT NOT NULL);
-INSERT INTO counter VALUES (0);
+-- One row.
+CREATE TABLE store (
+    -- The name of its place under `--blobs`.
+    shelf TEXT,
+    -- When a replica is next to collect.
+    collection_due BIGINT NOT NULL,
+    -- No blob is removed before this time. A backup sets it.
+    keep_blobs_until BIGINT NOT NULL
+);
+INSERT INTO store VALUES (NULL, 0, 0);
 
 CREATE TABLE workspaces (
     id TEXT PRIMARY KEY,
@@ -19,6 +28,7 @@ CREATE TABLE workspaces (
     makers TEXT NOT NULL,
     used BIGINT NOT NULL
 ) WITHOUT ROWID;
+CREATE INDEX workspaces_by_branch ON workspaces (branch);
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (name, tenant);
 CREATE INDEX workspaces_by_tenant ON workspaces (tenant, id);
 
@@ -43,7 +53,9 @@ CREATE TABLE branches (
     parent BIGINT,
     origin BIGINT NOT NULL,
     -- The bytes of content at its head.
-    bytes BIGINT NOT NULL
+    bytes BIGINT NOT NULL,
+    -- The latest publication whose row has been collected.
+    forgotten BIGINT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX branches_by_parent ON branches (parent) WHERE parent IS NOT NULL;
 
@@ -145,6 +157,7 @@ CREATE TABLE leases (
     log BIGINT
 ) WITHOUT ROWID;
 CREATE INDEX leases_by_inode ON leases (workspace, inode);
+CREATE INDEX leases_by_log ON leases (log) WHERE log IS NOT NULL;
 
 -- Scripts that are running.
 CREATE TABLE execs (
@@ -160,6 +173,8 @@ CREATE TABLE execs (
     -- Who has cancelled it.
     canceller TEXT
 ) WITHOUT ROWID;
+CREATE INDEX execs_by_workspace ON execs (workspace);
+CREATE INDEX execs_by_branch ON execs (branch) WHERE branch IS NOT NULL;
 
 -- One row for each variable, function and setting. A removed one stays, with no value, while a
 -- running script may still contest it.

@@ -25,8 +25,18 @@ pub(crate) trait Sql {
         each: &mut dyn FnMut(&[Value<'_>]) -> Result<()>,
     ) -> Result<()>;
 
-    /// A number above every one that a committed transaction has drawn.
+    /// A new number, above every one that earlier writers in this one's scopes have drawn.
     fn next_id(&self) -> Result<i64>;
+
+    /// Adds a scope to those of a write, and waits for its other writers. A read needs none.
+    fn enter(&self, _scope: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// The most bytes that a key of the overlay may have.
+    fn longest_key(&self) -> usize {
+        usize::MAX
+    }
 }
 
 impl dyn Sql + '_ {

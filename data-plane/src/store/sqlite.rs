@@ -1,7 +1,8 @@
 //! The metadata database as one SQLite file, in WAL mode.
 //!
 //! A commit reaches the kernel but not the disk, so it survives `kill -9`; [`Database::flush`] syncs
-//! the log. Readers never wait. Writers take turns, between processes too.
+//! the log. Readers never wait. Writers take turns whatever their scope, between processes too.
+//! The format is SQLite's `user_version`, and `counter` has the last id given out.
 
 use std::{
     cell::Cell,
@@ -20,10 +21,11 @@ use rusqlite::{
     types::{Assign, ValueRef},
 };
 
-use super::{Database, Lock, Sql, Transaction, sql::Value};
-
-/// The format that this version writes. It is SQLite's `user_version`.
-const FORMAT: i64 = 1;
+use super::{
+    Database, Lock, Sql, Transaction,
+    database::{FORMAT, Held, SCHEMA, require_format},
+    sql::Value,
+};
 
 const FILE: &str = "metadata.sqlite";
 
@@ -76,15 +78,11 @@ impl Sqlite {
             0 => writer
                 .execute_batch(&format!(
                     "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
-                     BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT",
-                    include_str!("schema.sql")
+                     BEGIN; CREATE TABLE counter (last BIGINT NOT NULL); INSERT INTO counter VALUES (0);
+                     {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"
                 ))
                 .map_err(failure)?,
-            newer => {
-                return Err(Errno::Unsupported.because(format_args!(
-                    "its format is {newer}, and this version of Mirage reads up to {FORMAT}: upgrade Mirage"
-                )));
-            }
+            other => require_format(other)?,
         }
         Ok(Self {
             directory: directory.to_owned(),
@@ -95,7 +93,12 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    fn transact(&self, kind: Transaction, work: &mut dyn FnMut(&dyn Sql) -> bool) -> Result<()> {
+    fn transact(
+        &self,
+        kind: Transaction,
+        _scope: &str,
+        work: &mut dyn FnMut(&dyn Sql) -> bool,
+    ) -> Result<()> {
         if kind == Transaction::Write {
             return Open::run(&self.writer.lock(), "BEGIN IMMEDIATE", work);
         }
@@ -143,12 +146,18 @@ impl Database for Sqlite {
         }
         Ok(())
     }
+
+    fn ping(&self) -> Result<()> {
+        require_format(format(&connect(&self.directory).map_err(failure)?)?)
+    }
 }
 
 struct FileLock {
     path: PathBuf,
     _file: File,
 }
+
+impl Held for FileLock {}
 
 impl Drop for FileLock {
     fn drop(&mut self) {

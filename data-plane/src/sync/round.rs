@@ -290,7 +290,9 @@ impl Workspace {
     /// Copies the bytes of a source's file for all that refers to it, before it is replaced or deleted.
     async fn preserve(&self, file: &SourceFile) -> Result<()> {
         match self.copy_of(file, None).await {
-            Ok(body) => self.plane.store.write(|sql| content::preserve(sql, file, &body)),
+            Ok(body) => {
+                self.plane.store.write_in(&self.table.id, |sql| content::preserve(sql, file, &body))
+            }
             // Someone else has replaced it already, which the publication will find too.
             Err(error) if error.errno() == Errno::Stale => Ok(()),
             Err(error) => Err(error),

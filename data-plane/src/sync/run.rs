@@ -6,7 +6,7 @@ use mirage_types::{Errno, Resolution, Result, SyncOutcome, SyncPolicy, SyncResul
 
 use super::Scope;
 use crate::{
-    store::PUBLICATION,
+    store::{Lock, PUBLICATION},
     workspace::{Step, Workspace},
 };
 
@@ -20,6 +20,7 @@ pub(crate) struct Progress {
 
 pub(super) struct Run<'a> {
     pub(super) workspace: &'a Workspace,
+    lock: Lock,
     report: &'a mut (dyn FnMut(Progress) + Send + Sync),
     pub(super) total: u64,
     /// The paths that are still staged, and why. They are reported last, as a resolution may mend them.
@@ -103,11 +104,11 @@ impl Workspace {
         resolution: Resolution,
         report: &mut (dyn FnMut(Progress) + Send + Sync),
     ) -> Result<()> {
-        let _lock = self.plane.store.lock(&self.table.id).await?;
+        let lock = self.plane.store.lock(&self.table.id).await?;
         // What has been published must be settled even if the script runs out of time.
         let workspace = &Self { exec: None, ..self.clone() };
         let (problems, merged, repeated, lossy) = Default::default();
-        let mut run = Run { workspace, report, total: 0, problems, merged, repeated, lossy };
+        let mut run = Run { workspace, lock, report, total: 0, problems, merged, repeated, lossy };
         run.recover().await?;
         run.total = run.round(&scope).await?;
         if resolution != Resolution::Report && run.resolve(resolution).await? {
@@ -148,6 +149,7 @@ impl Run<'_> {
         mut work: impl FnMut(&mut Step<'_>) -> Result<T>,
     ) -> Result<T> {
         let with_epoch = |step: &mut Step<'_>| {
+            self.lock.confirm(step.sql)?;
             step.call = Some(PUBLICATION);
             let answer = work(step)?;
             if step.branch.revision().is_some() {

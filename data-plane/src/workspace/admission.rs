@@ -124,6 +124,9 @@ impl DataPlane {
             Some(name) => within(self.connection(name, caller)?, mount)?,
             None => self.direct(mount.source.parse()?, caller)?,
         };
+        if let Location::Local { root } = &location {
+            self.require_shared(root)?;
+        }
         mount.mode.get_or_insert(if location == Location::Memory {
             Mode::Write
         } else {
@@ -131,6 +134,20 @@ impl DataPlane {
         });
         mount.source = location.to_string();
         Ok(())
+    }
+
+    /// Refuses a directory that another replica of this store may not have.
+    fn require_shared(&self, root: &Path) -> Result<()> {
+        let storage = &self.options.storage;
+        if storage.metadata.is_none()
+            || storage.shared_volume.iter().any(|top| root.starts_with(top))
+        {
+            return Ok(());
+        }
+        Err(denied(format_args!(
+            "{} is not under a --shared-volume, so other replicas could not see it",
+            root.display()
+        )))
     }
 
     /// A source that the caller names outright.

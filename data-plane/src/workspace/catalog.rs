@@ -141,9 +141,10 @@ impl DataPlane {
         let workspace =
             if discard { Err(unknown(name)) } else { self.workspace_for(caller, name).await };
         let mut blobs = Vec::new();
-        let id = self.store.write(|sql| {
+        let id = self.store.write_in(name, |sql| {
             once(sql, &requests_of(caller), request, || {
                 let id = find_for(sql, caller, name)?.id;
+                sql.enter(&id)?;
                 if !discard {
                     let count = workspace
                         .clone()?
@@ -159,7 +160,8 @@ impl DataPlane {
             })
         })?;
         self.tables.remove(&id);
-        self.store.remove_blobs(&blobs)
+        self.store.discard_blobs(&blobs).await;
+        Ok(())
     }
 }
 

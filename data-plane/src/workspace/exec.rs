@@ -153,11 +153,15 @@ impl Workspace {
         };
         let ended: Result<(Vec<String>, bool)> =
             self.mutate(request, |step| end(ending.commit, step)).await;
-        if ended.is_err() {
+        // While the store is out of reach, the script stays open for its caller to end again.
+        if ended
+            .as_ref()
+            .is_err_and(|error| !matches!(error.errno(), Errno::Unreachable | Errno::Again))
+        {
             // A merge that failed was rolled back with the rest. If it was not that, this fails too.
             self.update(|step| end(false, step)).await.ok();
         }
-        self.plane.store.remove_blobs(&blobs)?;
+        self.plane.store.discard_blobs(&blobs).await;
         if !matches!(ended, Ok((_, false))) {
             self.plane.store.flush()?;
         }

@@ -150,9 +150,17 @@ impl<'a> Step<'a> {
         let statement = "SELECT 1 FROM overlay WHERE branch = ?1 AND key > ?2 AND key < ?3
                          AND revision > ?4 AND call = ?5 LIMIT 1";
         Ok(self.epoch > epoch
-            && self
+            && (self
                 .sql
-                .any(statement, params![self.branch.id, after, before, epoch, PUBLICATION])?)
+                .any(statement, params![self.branch.id, after, before, epoch, PUBLICATION])?
+                || self.branch.has_forgotten_since(epoch)?))
+    }
+
+    /// Whether what the source said of a path in `epoch` stands, as far as this workspace's syncs go.
+    pub(super) fn still_stands(&self, path: &str, epoch: i64) -> Result<bool> {
+        Ok(self.epoch <= epoch
+            || !(self.branch.calls_after(path, epoch)?.contains(&PUBLICATION)
+                || self.branch.has_forgotten_since(epoch)?))
     }
 
     /// What the source has at a path.
@@ -161,12 +169,7 @@ impl<'a> Step<'a> {
             return Ok(Found::Nothing);
         }
         match self.facts.lookups.get(path) {
-            Some((epoch, found))
-                if self.epoch <= *epoch
-                    || !self.branch.calls_after(path, *epoch)?.contains(&PUBLICATION) =>
-            {
-                Ok(found.clone()?)
-            }
+            Some((epoch, found)) if self.still_stands(path, *epoch)? => Ok(found.clone()?),
             _ => Err(Halt::Need(vec![Need::Lookup(path.to_owned())])),
         }
     }

@@ -120,7 +120,7 @@ impl Workspace {
         }
         let (checked, found) = (now(), mount.backend.lookup(mount.key(path)).await?);
         // After a sync or a refresh, the answer may be from before it.
-        let stands = self.plane.store.write(|sql| {
+        let stands = self.plane.store.write_in(pins.workspace, |sql| {
             if pins.epoch(sql)? == epoch {
                 pins.put(sql, path, 0, checked, &found)?;
             }
@@ -152,14 +152,14 @@ impl Workspace {
                 else {
                     return Ok(live());
                 };
-                store.write(|sql| {
+                store.write_in(pins.workspace, |sql| {
                     let current = pins.epoch(sql)? == epoch;
                     batch.iter().filter(|_| current).try_for_each(|(name, stat)| {
                         pins.put(sql, &path::join(path, name), 0, checked, &Found::At(stat.clone()))
                     })
                 })?;
             }
-            let is_pinned = store.write(|sql| {
+            let is_pinned = store.write_in(pins.workspace, |sql| {
                 let current = pins.epoch(sql)? == epoch;
                 if current && mount.consistency == Consistency::Ttl {
                     forget_older(sql, &pins, path, depth, checked)?;
@@ -198,7 +198,7 @@ impl Workspace {
             // The version cannot be served for the rest of its time, so the next open checks.
             (Errno::Stale, Consistency::Ttl) => {
                 let forget = |sql: &dyn Sql| workspace.within(sql, |step| Ok(step.unpin(&path)?));
-                workspace.plane.store.write(forget).err().unwrap_or(error)
+                workspace.plane.store.write_in(&workspace.table.id, forget).err().unwrap_or(error)
             }
             _ => error,
         };

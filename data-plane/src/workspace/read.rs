@@ -41,13 +41,13 @@ pub(crate) struct Opened {
     pub(crate) stat: Stat,
     pub(crate) first: Bytes,
     pub(crate) rest: ByteStream,
-    /// Its path, if it is a source's file whose version may become a base.
-    noted_as: Option<String>,
+    /// Its path and the epoch of its lookup, if it is a source's file whose version may become a base.
+    noted_as: Option<(String, i64)>,
 }
 
 enum Plan {
     Staged(Stat, Content, Vec<Piece>),
-    Source(String, Stat),
+    Source(String, Stat, i64),
 }
 
 impl Step<'_> {
@@ -59,7 +59,7 @@ impl Step<'_> {
                     content::pieces(self.sql, &inode.content, range.within(inode.content.size))?;
                 Ok(Plan::Staged(inode.stat(), inode.content, pieces))
             }
-            Node::Source(stat) if !stat.is_dir() => Ok(Plan::Source(place.path, stat)),
+            Node::Source(stat) if !stat.is_dir() => Ok(Plan::Source(place.path, stat, self.epoch)),
             Node::Missing => Err(Errno::NotFound.into()),
             _ => Err(Errno::IsADirectory.into()),
         }
@@ -162,14 +162,14 @@ impl Workspace {
     async fn open_plan(&self, plan: Plan, range: Range) -> Result<Opened> {
         let (stat, mut rest, noted_as) = match plan {
             Plan::Staged(stat, content, pieces) => (stat, self.read_pieces(content, pieces), None),
-            Plan::Source(path, stat) => {
+            Plan::Source(path, stat, epoch) => {
                 let mount = self.table.mount(&path).ok_or(Errno::NotFound)?;
                 // A directory is read as it is now, whatever was seen before.
                 let version =
                     stat.version.as_deref().filter(|_| mount.can.remote).unwrap_or_default();
                 let (fresh, bytes) =
                     self.source_read(mount, &mount.file(&path, version), stat.size, range).await?;
-                (fresh.unwrap_or(stat), bytes, self.table.published(&path).map(|_| path))
+                (fresh.unwrap_or(stat), bytes, self.table.published(&path).map(|_| (path, epoch)))
             }
         };
         let first = rest.try_next().await?.unwrap_or_default();
@@ -184,9 +184,15 @@ impl Workspace {
         if reads.is_empty() {
             return Ok(());
         }
-        self.plane.store.write(|sql| {
+        self.plane.store.write_in(&self.table.id, |sql| {
             self.within(sql, |step| {
-                Ok(reads.iter().try_for_each(|(path, stat)| step.note_read(path, stat))?)
+                for ((path, epoch), stat) in &reads {
+                    // A version that a sync has replaced since would make the next write a conflict.
+                    if step.still_stands(path, *epoch)? {
+                        step.note_read(path, stat)?;
+                    }
+                }
+                Ok(())
             })
         })
     }
@@ -207,12 +213,13 @@ impl Workspace {
         Box::pin(try_stream! {
             let store = &workspace.plane.store;
             // Anything shorter is read, or opened, before the caller can hold it up.
-            let is_long = pieces.len() > 1 && pieces.iter().map(Piece::length).sum::<u64>() > MAX_CHUNK as u64;
+            let is_one_open = pieces.len() == 1 && (store.keeps_open_blobs() || !pieces.iter().any(|piece| matches!(piece.place, Kept::Blob(..))));
+            let is_long = !is_one_open && pieces.iter().map(Piece::length).sum::<u64>() > MAX_CHUNK as u64;
             let _lease = if is_long { Some(store.lease(&workspace.table.id, content.log)?) } else { None };
             let mut pieces = pieces.into_iter().peekable();
             while let Some(piece) = pieces.next() {
                 let mut chunks: ByteStream = match &piece.place {
-                    Kept::Blob(id) => store.read_blob(id, piece.range)?,
+                    Kept::Blob(id, size) => store.read_blob(&workspace.plane.cache, id, *size, piece.range)?,
                     Kept::Zeros => zeros(piece.length()),
                     Kept::Source(file, size) => {
                         let range = Range::Span { offset: piece.range.start, length: piece.length() };

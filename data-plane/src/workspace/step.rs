@@ -140,6 +140,7 @@ impl Workspace {
     ) -> Result<T> {
         let (answer, touched): (T, Vec<String>) = self
             .update(|step| {
+                lock.as_ref().map_or(Ok(()), |lock| lock.confirm(step.sql))?;
                 once(step.sql, &self.table.id, request, || {
                     let answer = work(step)?;
                     if !step.touched.is_empty() {
@@ -166,7 +167,7 @@ impl Workspace {
     ) -> Result<T> {
         loop {
             let mut epoch = 0;
-            let tried = self.plane.store.transact(kind, |sql| {
+            let tried = self.plane.store.transact(kind, &self.table.id, |sql| {
                 let step = Step::begin(self, sql, &facts)?;
                 epoch = step.epoch;
                 step.perform(&mut work)
@@ -195,6 +196,7 @@ impl Workspace {
 impl<'a> Step<'a> {
     fn begin(workspace: &'a Workspace, sql: &'a dyn Sql, facts: &'a Facts) -> Result<Self> {
         let (table, exec) = (&*workspace.table, workspace.exec.as_deref());
+        sql.enter(&table.id)?;
         let statement = "SELECT branch, epoch, policy FROM workspaces WHERE id = ?1";
         let (head, epoch, policy): (i64, i64, String) =
             sql.row(statement, params![table.id])?.ok_or_else(|| unknown(&table.id))?;

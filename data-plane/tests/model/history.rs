@@ -166,10 +166,12 @@ impl World {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn workspaces_agree_with_the_model() {
+crate::rig::on_both_databases!(workspaces_agree_with_the_model);
+
+async fn workspaces_agree_with_the_model(postgres: Option<&mirage_tests::Postgres>) {
     for seed in seeds() {
-        let (rig, rng, log) = (Rig::new().await, Rng::with_seed(seed), format!("seed {seed}\n"));
+        let (rig, rng, log) =
+            (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
         let mut world =
             World { rig, source: Source::default(), models: vec![Workspace::default()], rng, log };
         for step in 0..STEPS {

@@ -135,11 +135,13 @@ async fn act(
 }
 
 #[cfg(target_os = "linux")]
-#[tokio::test(flavor = "multi_thread")]
-async fn a_workspace_and_its_syncs_agree_with_linux() {
+crate::rig::on_both_databases!(a_workspace_and_its_syncs_agree_with_linux);
+
+#[cfg(target_os = "linux")]
+async fn a_workspace_and_its_syncs_agree_with_linux(postgres: Option<&mirage_tests::Postgres>) {
     for seed in seeds() {
         let (rig, mut rng, mut log) =
-            (Rig::new().await, Rng::with_seed(seed), format!("seed {seed}\n"));
+            (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
         let (workspace, twin) = (rig.client.workspace("w0"), rig.host("twin"));
         fs::create_dir(&twin).unwrap();
         for _ in 0..STEPS {

@@ -3,26 +3,52 @@
 use std::{ops::Range, path::PathBuf};
 
 use futures::TryStreamExt;
-use mirage_data_plane::{DataPlane, Grants, Options};
+use mirage_data_plane::{DataPlane, Grants, Options, Storage};
 use mirage_sdk::{
     Client, Destination, Mode, MountSpec, Position, Resolution, Result, SyncResult, Workspace,
     WorkspaceSpec, WriteOptions,
 };
+use mirage_tests::Postgres;
 use mirage_transport::Services;
 use tempfile::TempDir;
 
 pub struct Rig {
     pub client: Client,
     directory: TempDir,
+    storage: Storage,
 }
+
+/// Makes an `async fn(Option<&Postgres>)` a test on each database.
+macro_rules! on_both_databases {
+    ($name:ident) => {
+        mod $name {
+            #[tokio::test(flavor = "multi_thread")]
+            async fn on_sqlite() {
+                super::$name(None).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs PostgreSQL"]
+            async fn on_postgresql() {
+                super::$name(Some(&mirage_tests::Postgres::start())).await;
+            }
+        }
+    };
+}
+pub(crate) use on_both_databases;
 
 pub fn seeds() -> Range<u64> {
     0..std::env::var("MIRAGE_MODEL_RUNS").map_or(8, |runs| runs.parse().unwrap())
 }
 
-fn start(directory: &TempDir) -> Client {
-    let options =
-        Options { allow_local: Vec::new(), cache_memory: 1 << 20, cache_disk: 0, quota: 1 << 30 };
+fn start(directory: &TempDir, storage: Storage) -> Client {
+    let options = Options {
+        allow_local: Vec::new(),
+        cache_memory: 1 << 20,
+        cache_disk: 0,
+        quota: 1 << 30,
+        storage,
+    };
     let plane =
         DataPlane::open(&directory.path().join("state"), options, Grants::default()).unwrap();
     Client::new(plane.add_to(Services::default()).link(), None)
@@ -30,9 +56,15 @@ fn start(directory: &TempDir) -> Client {
 
 impl Rig {
     /// Starts with one workspace, named `w0`.
-    pub async fn new() -> Self {
+    pub async fn new(postgres: Option<&Postgres>) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let rig = Self { client: start(&directory), directory };
+        let storage = postgres.map_or_else(Storage::default, |postgres| Storage {
+            metadata: Some(postgres.database().into()),
+            blobs: Some(directory.path().join("blobs").display().to_string()),
+            shared_volume: vec![directory.path().into()],
+            ..Storage::default()
+        });
+        let rig = Self { client: start(&directory, storage.clone()), directory, storage };
         std::fs::create_dir(rig.host("m")).unwrap();
         let source = format!("local:{}", rig.host("m").display());
         let mount = MountSpec {
@@ -56,7 +88,7 @@ impl Rig {
     }
 
     pub fn restart(&mut self) {
-        self.client = start(&self.directory);
+        self.client = start(&self.directory, self.storage.clone());
     }
 }
 

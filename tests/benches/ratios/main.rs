@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
 mod commands;
+mod load;
 mod measure;
 mod shell;
 mod workspaces;
@@ -13,7 +14,7 @@ use measure::Table;
 
 type Benchmark = fn(&mut Table);
 
-const BENCHMARKS: [(&str, Benchmark); 9] = [
+const BENCHMARKS: [(&str, Benchmark); 10] = [
     ("directory", commands::on_a_directory),
     ("bucket", commands::on_a_bucket),
     ("streaming", commands::streaming),
@@ -21,6 +22,7 @@ const BENCHMARKS: [(&str, Benchmark); 9] = [
     ("history", workspaces::history),
     ("append", workspaces::append),
     ("sync", workspaces::sync),
+    ("load", load::load),
     ("fairness", shell::fairness),
     ("arithmetic", shell::arithmetic),
 ];

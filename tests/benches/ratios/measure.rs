@@ -6,12 +6,13 @@ use std::{fmt, time::Instant};
 pub enum Figure {
     Seconds(f64),
     Bytes(u64),
+    Count(f64),
 }
 
 impl Figure {
     fn value(self) -> f64 {
         match self {
-            Self::Seconds(seconds) => seconds,
+            Self::Seconds(number) | Self::Count(number) => number,
             Self::Bytes(bytes) => bytes as f64,
         }
     }
@@ -23,6 +24,8 @@ impl fmt::Display for Figure {
             Self::Seconds(seconds) if seconds < 0.01 => write!(f, "{:.2} ms", seconds * 1e3),
             Self::Seconds(seconds) if seconds < 1.0 => write!(f, "{:.0} ms", seconds * 1e3),
             Self::Seconds(seconds) => write!(f, "{seconds:.2} s"),
+            Self::Count(count) => write!(f, "{count:.1}"),
+            Self::Bytes(bytes) if bytes < 1_000_000 => write!(f, "{:.1} kB", bytes as f64 / 1e3),
             Self::Bytes(bytes) => write!(f, "{} MB", bytes / 1_000_000),
         }
     }

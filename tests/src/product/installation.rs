@@ -8,9 +8,11 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{Workspace, binary};
-use crate::{Output, Process, Scratch, closed_endpoint, eventually, isolate, output};
+use crate::{
+    Output, Postgres, Process, Scratch, closed_endpoint, eventually, isolate, output, setting,
+};
 
-const READY: &str = "listening on ";
+pub(super) const READY: &str = "listening on ";
 
 /// Where the planes run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,7 @@ pub enum Layout {
 pub struct Mirage {
     /// First, so that they stop before their directories are removed.
     planes: Option<Planes>,
+    postgres: Option<Postgres>,
     endpoint: String,
     variables: Vec<(String, String)>,
     wrapper: Vec<String>,
@@ -68,6 +71,7 @@ impl Mirage {
     ) -> Self {
         let mut mirage = Self {
             planes: None,
+            postgres: None,
             wrapper: wrapper.iter().map(|&word| word.into()).collect(),
             endpoint: endpoint.to_owned(),
             variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
@@ -75,6 +79,13 @@ impl Mirage {
             files: Scratch::default(),
         };
         if layout == Layout::Separate {
+            if setting("MIRAGE_ON_POSTGRES", 0) == 1 {
+                let database = mirage.postgres.insert(Postgres::start()).database();
+                let blobs = mirage.home.path().join("shared").display().to_string();
+                let shared =
+                    [("METADATA", database), ("BLOBS", blobs), ("SHARED_VOLUME", "/".into())];
+                mirage.variables.extend(shared.map(|(name, it)| (format!("MIRAGE_{name}"), it)));
+            }
             let (data, data_address) = mirage.data_plane("127.0.0.1:0").expect("no data plane");
             let (command, command_address) = mirage.command_plane(&data_address);
             let data = Mutex::new(Some(data));
@@ -121,6 +132,11 @@ impl Mirage {
     /// The working directory of every command. What is in it may be mounted.
     pub fn files(&self) -> &Scratch {
         &self.files
+    }
+
+    /// The state directory of a separate data plane.
+    pub fn state(&self) -> &Path {
+        self.home.path()
     }
 
     /// The bytes of the files that hold the data plane's state.

@@ -2,10 +2,12 @@
 
 mod api;
 mod binaries;
+mod fleet;
 mod installation;
 mod workspace;
 
 pub use api::Api;
 pub use binaries::binary;
+pub use fleet::{BLOBS, Fleet, Replica};
 pub use installation::{Layout, Mirage};
 pub use workspace::Workspace;

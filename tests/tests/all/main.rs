@@ -6,3 +6,4 @@ mod backend;
 mod conformance;
 mod differential;
 mod product;
+mod replicas;

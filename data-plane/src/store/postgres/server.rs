@@ -1,0 +1,190 @@
+//! Where the server is, and how to be let in. No message here repeats any part of the URL but its hosts.
+
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use mirage_types::{Errno, Error, Result};
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+use tokio_postgres::{
+    Config,
+    config::{Host, SslMode, TargetSessionAttrs},
+};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::Storage;
+
+/// How long a server that has stopped acknowledging packets is waited for.
+const SILENCE: Duration = Duration::from_secs(6);
+
+pub(super) struct Server {
+    config: Config,
+    password_file: Option<PathBuf>,
+    pub(super) tls: MakeRustlsConnect,
+    /// What to call it in a message.
+    pub(super) name: String,
+}
+
+fn invalid(why: &str) -> Error {
+    Errno::Invalid.because(why)
+}
+
+fn is_local(host: &Host) -> bool {
+    match host {
+        Host::Tcp(name) => {
+            name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        }
+        Host::Unix(_) => true,
+    }
+}
+
+/// The settings in a URL, and its `sslrootcert`.
+fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
+    let malformed = || {
+        invalid(
+            "expected postgres://USER@HOST:PORT/DATABASE?OPTIONS, with known options and special characters percent-encoded",
+        )
+    };
+    // After a second `@`, a part of the password would be taken for the host.
+    if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _)))
+        || url.matches('@').count() > 1
+    {
+        return Err(malformed());
+    }
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let (mut mode, mut roots, mut rest) = (None, None, Vec::new());
+    for option in query.split('&').filter(|option| !option.is_empty()) {
+        match option.split_once('=') {
+            Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
+            Some(("sslmode", "prefer")) => mode = Some(SslMode::Prefer),
+            Some(("sslmode", "require" | "verify-ca" | "verify-full")) => {
+                mode = Some(SslMode::Require);
+            }
+            Some(("sslmode", _)) => {
+                return Err(invalid("sslmode must be verify-full, require, prefer or disable"));
+            }
+            Some(("sslrootcert", "system")) => {}
+            Some(("sslrootcert", file)) => {
+                let file = percent_encoding::percent_decode_str(file).decode_utf8_lossy();
+                roots = Some(PathBuf::from(&*file));
+            }
+            Some(("sslcert" | "sslkey", _)) => {
+                return Err(invalid("client certificates (sslcert, sslkey) are not supported"));
+            }
+            _ => rest.push(option),
+        }
+    }
+    let mut config: Config =
+        format!("{base}?{}", rest.join("&")).parse().map_err(|_| malformed())?;
+    if config.get_hosts().is_empty() {
+        return Err(malformed());
+    }
+    let is_private = roots.is_none() && config.get_hosts().iter().all(is_local);
+    config.ssl_mode(mode.unwrap_or(if is_private { SslMode::Disable } else { SslMode::Require }));
+    Ok((config, roots))
+}
+
+fn trust(roots: Option<&Path>, mode: SslMode) -> Result<MakeRustlsConnect> {
+    let mut store = RootCertStore::empty();
+    if let Some(file) = roots {
+        let about = |why: &dyn std::fmt::Display| {
+            Errno::Invalid.because(format_args!("sslrootcert {}: {why}", file.display()))
+        };
+        let certificates = CertificateDer::pem_file_iter(file).map_err(|error| about(&error))?;
+        if store.add_parsable_certificates(certificates.flatten()).0 == 0 {
+            return Err(about(&"it holds no certificate"));
+        }
+    } else if mode != SslMode::Disable {
+        store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    #[allow(deprecated, reason = "the other provider needs cmake to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Errno::Io.because(error))?;
+    Ok(MakeRustlsConnect::new(builder.with_root_certificates(store).with_no_client_auth()))
+}
+
+impl Server {
+    pub(super) fn new(url: &str, storage: &Storage) -> Result<Self> {
+        let (mut config, roots) = parse(url)?;
+        if let Some(password) = &storage.metadata_password {
+            config.password(password.reveal());
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("mirage");
+        }
+        // Of several hosts, only the primary will do.
+        config
+            .target_session_attrs(TargetSessionAttrs::ReadWrite)
+            .connect_timeout(super::connection::CONNECT_TIMEOUT / 2)
+            .tcp_user_timeout(SILENCE)
+            .keepalives_idle(SILENCE / 2)
+            .keepalives_interval(Duration::from_secs(1));
+        let name = |(index, host): (usize, &Host)| match host {
+            Host::Tcp(name) => {
+                let ports = config.get_ports();
+                format!("{name}:{}", ports.get(index).or(ports.first()).unwrap_or(&5432))
+            }
+            Host::Unix(directory) => directory.display().to_string(),
+        };
+        let hosts: Vec<_> = config.get_hosts().iter().enumerate().map(name).collect();
+        Ok(Self {
+            name: format!("PostgreSQL at {}", hosts.join(",")),
+            tls: trust(roots.as_deref(), config.get_ssl_mode())?,
+            password_file: storage.metadata_password_file.clone(),
+            config,
+        })
+    }
+
+    /// The settings for a new connection. The password's file is read each time, so it can be rotated.
+    pub(super) fn config(&self) -> Result<Config> {
+        let mut config = self.config.clone();
+        if let Some(file) = &self.password_file {
+            let text = std::fs::read_to_string(file).map_err(|error| {
+                Error::from(error).about(format_args!("the password file {}", file.display()))
+            })?;
+            config.password(text.trim_end_matches(['\r', '\n']));
+        }
+        Ok(config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_required_beyond_this_machine_unless_the_url_says_otherwise() {
+        for (url, mode) in [
+            ("postgres://me@127.0.0.1/db", SslMode::Disable),
+            ("postgres://me@%2Frun%2Fpostgresql/db", SslMode::Disable),
+            ("postgres://me@localhost/db?sslrootcert=/ca.pem", SslMode::Require),
+            ("postgres://me@localhost,db.example/db", SslMode::Require),
+            ("postgresql://db.example/db?user=me&sslmode=disable", SslMode::Disable),
+            ("postgres://me@[::1]/db?sslmode=verify-full", SslMode::Require),
+        ] {
+            assert_eq!(parse(url).unwrap().0.get_ssl_mode(), mode, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_without_its_password() {
+        for url in [
+            "mysql://me:hunter2@host/db",
+            "postgres://me:a@hunter2@host/db",
+            "postgres://me:hunter2",
+            "postgres://me:a?hunter2=b@host/db",
+            "postgres://me:hunter2@host/db?sslmode=maybe",
+            "host=db password=hunter2",
+        ] {
+            assert!(!parse(url).unwrap_err().to_string().contains("hunter2"), "{url}");
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Replicas that share PostgreSQL and a bucket.
+
+mod backup;
+mod chaos;
+mod database;
+mod history;
+mod sharing;

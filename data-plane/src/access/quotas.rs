@@ -64,6 +64,7 @@ impl DataPlane {
     /// Refuses one more workspace.
     pub(crate) fn check_workspaces(&self, sql: &dyn Sql, tenant: &str) -> Result<()> {
         let Some(limit) = self.grants.quotas(tenant).workspaces else { return Ok(()) };
+        sql.enter(&format!("(workspaces of {tenant})"))?;
         let count =
             sql.row("SELECT count(*) FROM workspaces WHERE tenant = ?1", params![tenant])?;
         if count < Some(limit) {
@@ -76,6 +77,7 @@ impl DataPlane {
     /// Refuses one more script.
     pub(crate) fn check_scripts(&self, sql: &dyn Sql, tenant: &str) -> Result<()> {
         let Some(limit) = self.grants.quotas(tenant).running_scripts else { return Ok(()) };
+        sql.enter(&format!("(scripts of {tenant})"))?;
         let statement = "SELECT count(*) FROM execs JOIN workspaces ON workspaces.id = workspace
                          WHERE tenant = ?1 AND expires > ?2";
         if sql.row(statement, params![tenant, now()])? < Some(limit) {

@@ -23,7 +23,7 @@ impl Workspace {
             .ok_or_else(|| Errno::Cancelled.because("the script has ended"))?;
         if now() - seen > PULSE {
             let statement = "UPDATE execs SET seen = ?2 WHERE id = ?1";
-            store.write(|sql| sql.execute(statement, params![exec, now()]))?;
+            store.write_in(id, |sql| sql.execute(statement, params![exec, now()]))?;
         }
         Ok(canceller.is_some())
     }

@@ -88,13 +88,15 @@ impl DataPlane {
             mount.backend.check().await
         }))
         .await?;
-        let info = self.store.write(|sql| {
-            let id = once(sql, &requests_of(caller), request, || {
-                self.insert(sql, &table.owner, &spec, Branch::create(sql)?)
-                    .map(|()| table.id.clone())
+        // Only the repeats of one request must take turns.
+        let info =
+            self.store.write_in(if request.is_empty() { &table.id } else { request }, |sql| {
+                let id = once(sql, &requests_of(caller), request, || {
+                    self.insert(sql, &table.owner, &spec, Branch::create(sql)?)
+                        .map(|()| table.id.clone())
+                })?;
+                self.describe_in(sql, &id)
             })?;
-            self.describe_in(sql, &id)
-        })?;
         self.tables.insert(table.id.clone(), table);
         Ok(info)
     }

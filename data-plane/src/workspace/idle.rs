@@ -30,8 +30,9 @@ impl DataPlane {
         if table.used.fetch_update(Relaxed, Relaxed, is_due).is_ok() {
             let statement = "UPDATE workspaces SET used = ?2 WHERE id = ?1";
             // A store that is full must still serve reads.
-            if let Err(error) =
-                self.store.write(|sql| sql.execute(statement, params![table.id, time]))
+            if let Err(error) = self
+                .store
+                .write_in(&table.id, |sql| sql.execute(statement, params![table.id, time]))
             {
                 tracing::warn!(workspace = table.id, %error, "its use was not noted");
             }
@@ -64,7 +65,7 @@ impl DataPlane {
                     AND NOT EXISTS (SELECT 1 FROM execs WHERE workspace = ?1)
                     AND NOT EXISTS (SELECT 1 FROM leases WHERE workspace = ?1)";
         let workspace = self.workspace(id, None).await?;
-        let freed = self.store.write(|sql| {
+        let freed = self.store.write_in(id, |sql| {
             let is_idle = sql.any(idle, params![id, before])?
                 && workspace.within(sql, |step| Ok(step.changes(&Scope::all())?.is_empty()))?;
             is_idle.then(|| erase(sql, id)).transpose()
@@ -72,6 +73,7 @@ impl DataPlane {
         let Some(blobs) = freed else { return Ok(()) };
         tracing::info!(workspace = id, "deleted, as it was idle");
         self.tables.remove(id);
-        self.store.remove_blobs(&blobs)
+        self.store.discard_blobs(&blobs).await;
+        Ok(())
     }
 }

@@ -80,9 +80,10 @@ impl Fleet {
             let starting: Vec<_> = (0..data).map(|_| scope.spawn(data_plane)).collect();
             starting.into_iter().map(|replica| replica.join().unwrap()).collect()
         });
-        let command_plane = |index: usize| {
+        let urls = Vec::from_iter(data.iter().map(|replica| &*replica.url)).join(",");
+        let command_plane = |_| {
             let mut program = host.program("mirage-command-plane");
-            program.args(["--data-plane", &data[index % data.len()].url]);
+            program.args(["--data-plane", &urls]);
             Replica::start(program, Scratch::default())
         };
         let command = (0..command).map(command_plane).collect();

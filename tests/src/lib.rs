@@ -32,7 +32,10 @@ pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;
 pub use process::{Output, Process, output, output_within, peak_memory};
-pub use product::{Api, BLOBS, Fleet, Layout, Mirage, Replica, Workspace, binary};
+pub use product::{
+    ADMIN_TOKEN, Api, BLOBS, Fleet, Guarded, Layout, Mirage, Replica, SERVICE_TOKEN, Workspace,
+    binary,
+};
 pub use proxy::{Exchange, Fault, Proxy};
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};

@@ -120,6 +120,7 @@ impl Mirage {
         let mut command = self.program("mirage-command-plane");
         command
             .args(["--listen", "127.0.0.1:0", "--data-plane", &format!("http://{data_address}")])
+            .env_remove("MIRAGE_CONFIG")
             .env_remove("AWS_ACCESS_KEY_ID")
             .env_remove("AWS_SECRET_ACCESS_KEY");
         Process::serve(&mut command, READY).expect("no command plane")

@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
+mod access;
 mod backend;
 mod conformance;
 mod differential;

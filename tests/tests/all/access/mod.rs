@@ -1,0 +1,7 @@
+//! Credentials, tokens, tenants, path rules and quotas.
+
+mod credentials;
+mod every_rpc;
+mod quotas;
+mod rules;
+mod tokens;

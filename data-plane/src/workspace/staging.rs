@@ -181,10 +181,8 @@ impl Step<'_> {
 
     /// Stores an inode, or drops it if it has no name and is not open.
     pub(crate) fn save(&mut self, inode: Inode) -> Result<()> {
-        for path in inode.paths.iter().chain(&inode.origin) {
-            self.touch(path);
-        }
         let is_needed = !inode.paths.is_empty() || self.is_open(inode.id)?;
+        inode.origin.iter().filter(|_| !is_needed).for_each(|path| self.touch(path));
         self.set(
             &inode_key(inode.id),
             &if is_needed { Record::Inode(inode) } else { Record::Clear },

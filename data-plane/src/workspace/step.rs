@@ -250,6 +250,9 @@ impl<'a> Step<'a> {
             None => *self.call.insert(self.sql.next_id()?),
         };
         self.touch(key);
+        if let Record::Inode(inode) = record {
+            inode.paths.iter().chain(&inode.origin).for_each(|path| self.touch(path));
+        }
         self.branch.set(key, record, call)
     }
 

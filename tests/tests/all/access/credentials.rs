@@ -50,7 +50,7 @@ struct Signer(&'static str, KeyPair);
 
 impl Signer {
     fn new(id: &'static str) -> Self {
-        Self(id, KeyPair::generate().unwrap())
+        Self(id, KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap())
     }
 
     fn jwk(&self) -> Value {

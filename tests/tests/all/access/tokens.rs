@@ -95,9 +95,11 @@ fn nothing_reaches_a_source_without_the_right_to_publish() {
     guarded.cli(&token, &["exec", "w", "echo scratch > /tmp/note"]).ok();
     assert_eq!(guarded.mirage.workspace("w").status(), ["changed /out/a"]);
     assert_eq!(guarded.mirage.files().text("out/a").unwrap(), "one\n");
-    let publisher = guarded.mint(ADMIN_TOKEN, &["--rights", "write,exec,publish"]);
+    let publisher = guarded.mint(ADMIN_TOKEN, &["--rights", "read,write,exec,publish"]);
     guarded.cli(&publisher, &["exec", "w", "echo four > /out/b"]).ok();
     assert_eq!(guarded.mirage.files().text("out/b").unwrap(), "four\n");
+    guarded.cli(&publisher, &["exec", "w", "--atomic", "echo five >> /out/a"]).ok();
+    assert_eq!(guarded.mirage.files().text("out/a").unwrap(), "two\nfive\n");
 }
 
 #[test]

@@ -26,6 +26,7 @@ pub struct Client {
 pub struct Workspace {
     pub(crate) client: Client,
     pub(crate) name: String,
+    pub(crate) seen_absent: bool,
 }
 
 /// A command that scripts can run.
@@ -64,7 +65,7 @@ impl Client {
     pub fn workspace(&self, name: impl Into<String>) -> Workspace {
         let (mut client, name) = (self.clone(), name.into());
         client.data = with_affinity(client.data, &name);
-        Workspace { client, name }
+        Workspace { client, name, seen_absent: false }
     }
 
     /// Creates a workspace, once each source has answered.

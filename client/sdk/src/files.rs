@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use mirage_proto::{
     time,
     v1::{self, file_service_client::FileServiceClient},
@@ -14,7 +11,7 @@ use mirage_proto::{
 use mirage_types::{Attributes, Entry, Follow, Range, Result, Stat, WalkItem};
 
 use crate::{
-    Workspace,
+    Destination, Workspace,
     link::{call, messages, request_id},
     resume::{self, Reading},
 };
@@ -47,6 +44,7 @@ impl Workspace {
             path,
             no_follow: follow == Follow::No,
             handle: String::new(),
+            seen_absent: self.seen_absent,
         };
         let found = call!(self.client.data, FileServiceClient::stat, request)?;
         Ok(Entry { path: found.path, stat: stat(found.stat) })
@@ -71,13 +69,7 @@ impl Workspace {
         range: Range,
         seen: Option<Stat>,
     ) -> Result<(Stat, Chunks)> {
-        let mut reading = Reading::new(self, path, range, seen);
-        let (stat, first) = reading.start().await?;
-        let rest = stream::try_unfold(reading, |mut reading| async move {
-            Ok(reading.next().await?.map(|chunk| (chunk, reading)))
-        });
-        let chunks = stream::iter([Ok(first)]).chain(rest);
-        Ok((stat, chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed()))
+        Reading::new(self, path, range, seen).chunks().await
     }
 
     /// Reads up to 10,000 whole files in one call, each with what was seen of it.
@@ -98,6 +90,7 @@ impl Workspace {
             path,
             mode: Some(mode),
             parents,
+            seen_absent: self.seen_absent,
             request_id: request_id(),
         };
         call!(self.client.data, FileServiceClient::mkdir, request).map(drop)
@@ -112,8 +105,15 @@ impl Workspace {
 
     /// As `rename(2)`, but it also moves files and trees between mounts.
     pub async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        self.rename_if(from, to, false).await
+    }
+
+    /// As [`Workspace::rename`]. With `exclusive` it is `EEXIST` if anything has the new name.
+    pub async fn rename_if(&self, from: &str, to: &str, exclusive: bool) -> Result<()> {
         let (workspace, from_path, to_path) = (self.name.clone(), from.to_owned(), to.to_owned());
-        let request = v1::RenameRequest { workspace, from_path, to_path, request_id: request_id() };
+        let (request_id, seen_absent) = (request_id(), self.seen_absent);
+        let request =
+            v1::RenameRequest { workspace, from_path, to_path, request_id, seen_absent, exclusive };
         call!(self.client.data, FileServiceClient::rename, request).map(drop)
     }
 
@@ -139,11 +139,22 @@ impl Workspace {
         follow: Follow,
         attributes: Attributes,
     ) -> Result<()> {
+        self.set_attributes_of(Destination::Path(path.to_owned()), follow, attributes).await
+    }
+
+    /// As [`Workspace::set_attributes`], for a path or a handle.
+    pub async fn set_attributes_of(
+        &self,
+        file: Destination,
+        follow: Follow,
+        attributes: Attributes,
+    ) -> Result<()> {
+        let (path, handle) = file.into_fields();
         let request = v1::SetAttributesRequest {
             workspace: self.name.clone(),
-            path: path.to_owned(),
+            path,
             no_follow: follow == Follow::No,
-            handle: String::new(),
+            handle,
             mode: attributes.mode,
             modify_time: attributes.modified.map(time::stamp),
             size: attributes.size,

@@ -37,7 +37,8 @@ pub(crate) fn is_lost(status: &Status) -> bool {
         || matches!(status.code(), Code::Unknown | Code::Internal) && status.details().is_empty()
 }
 
-pub(crate) fn request_id() -> String {
+/// An id that no other request has.
+pub fn request_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 

@@ -2,13 +2,16 @@
 
 use async_stream::try_stream;
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use mirage_proto::v1::{self, file_service_client::FileServiceClient};
 use mirage_types::{Errno, Range, Result, Stat};
 use tonic::Streaming;
 
 use crate::{
-    Part, Workspace,
+    Chunks, Part, Workspace,
     files::stat,
     link::{Backoff, call, failure, is_lost},
 };
@@ -28,6 +31,22 @@ impl Reading {
             v1::ReadRequest { workspace: workspace.name.clone(), file, ..Default::default() };
         request.set_range(range);
         Self { workspace: workspace.clone(), request, replies: None }
+    }
+
+    /// Reads through a handle, unless that is empty, and insists on a version.
+    pub(crate) fn held(mut self, handle: String, version: Option<String>) -> Self {
+        (self.request.handle, self.request.version) = (handle, version);
+        self
+    }
+
+    /// The file's metadata and all its bytes.
+    pub(crate) async fn chunks(mut self) -> Result<(Stat, Chunks)> {
+        let (stat, first) = self.start().await?;
+        let rest = stream::try_unfold(self, |mut reading| async move {
+            Ok(reading.next().await?.map(|chunk| (chunk, reading)))
+        });
+        let chunks = stream::iter([Ok(first)]).chain(rest);
+        Ok((stat, chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).boxed()))
     }
 
     /// The file's metadata and its first bytes. From then on the read is tied to that version.

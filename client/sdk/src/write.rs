@@ -19,12 +19,22 @@ use crate::{
 };
 
 /// The file that a write is for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Destination {
     /// The file at this path, which is made if need be.
     Path(String),
     /// The file that [`Workspace::open`] gave this handle for.
     Handle(String),
+}
+
+impl Destination {
+    /// The path and the handle, of which one is empty.
+    pub(crate) fn into_fields(self) -> (String, String) {
+        match self {
+            Self::Path(path) => (path, String::new()),
+            Self::Handle(handle) => (String::new(), handle),
+        }
+    }
 }
 
 /// Where the bytes of a write go.
@@ -56,6 +66,8 @@ pub struct WriteOptions {
     pub modified: Option<Timestamp>,
     /// It is no step for undo. Only on a `memory` mount.
     pub incidental: bool,
+    /// An id of the caller's own, with which it can safely repeat the write later.
+    pub request_id: Option<String>,
 }
 
 /// How a file is opened.
@@ -67,6 +79,10 @@ pub struct OpenOptions {
     pub exclusive: bool,
     /// The bits that a new file lacks, if not `0o022`.
     pub umask: Option<u32>,
+    /// The mode of a new file, if not `0o666`.
+    pub mode: Option<u32>,
+    /// Fail with `ENOENT` unless the path itself names a regular file.
+    pub existing: bool,
 }
 
 /// A write under way. The file changes only at [`Upload::finish`], and not at all if this is dropped.
@@ -113,10 +129,7 @@ impl Upload {
 
 impl Workspace {
     fn header(&self, destination: Destination, options: WriteOptions) -> Option<v1::WriteHeader> {
-        let (path, handle) = match destination {
-            Destination::Path(path) => (path, String::new()),
-            Destination::Handle(handle) => (String::new(), handle),
-        };
+        let (path, handle) = destination.into_fields();
         Some(v1::WriteHeader {
             workspace: self.name.clone(),
             path,
@@ -131,7 +144,7 @@ impl Workspace {
             mode: options.mode,
             umask: options.umask,
             modify_time: options.modified.map(time::stamp),
-            request_id: request_id(),
+            request_id: options.request_id.unwrap_or_else(request_id),
             incidental: options.incidental,
         })
     }
@@ -192,7 +205,7 @@ impl Workspace {
     /// Opens a file for writing, and makes it if need be. The handle follows it through renames, and
     /// lasts five minutes from its last renewal.
     pub async fn open(&self, path: &str, options: OpenOptions) -> Result<(String, Stat)> {
-        let (workspace, path, OpenOptions { truncate, exclusive, umask }) =
+        let (workspace, path, OpenOptions { truncate, exclusive, umask, mode, existing }) =
             (self.name.clone(), path.to_owned(), options);
         let request = v1::OpenRequest {
             workspace,
@@ -200,6 +213,9 @@ impl Workspace {
             truncate,
             exclusive,
             umask,
+            mode,
+            existing,
+            seen_absent: self.seen_absent,
             request_id: request_id(),
         };
         call!(self.client.data, FileServiceClient::open, request)

@@ -102,6 +102,7 @@ impl FileSystem for Remote {
             truncate: mode == OpenMode::Truncate,
             exclusive: mode == OpenMode::Exclusive,
             umask: Some(umask),
+            ..OpenOptions::default()
         };
         let position = match mode {
             OpenMode::Truncate | OpenMode::Exclusive => Position::At(0),

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     DataPlane,
     store::leases::TERM,
-    workspace::{Opened, Position, Target, Wanted, Write, sort_key},
+    workspace::{Opened, Position, Target, Wanted, Write, is_for_reading, sort_key},
 };
 
 const DEFAULT_UMASK: u32 = 0o022;
@@ -36,6 +36,11 @@ fn target(path: String, no_follow: bool, handle: String) -> Target {
     } else {
         Target::Handle(handle)
     }
+}
+
+/// The right that renewing or closing a handle takes.
+fn right_for(handle: &str) -> Right {
+    if is_for_reading(handle) { Right::Read } else { Right::Write }
 }
 
 fn wanted(file: v1::Wanted, handle: String) -> Wanted {
@@ -93,6 +98,7 @@ impl FileService for DataPlane {
             let found = call
                 .workspace(&it.workspace, Right::Read)
                 .await?
+                .seen_absent(it.seen_absent, &it.path)
                 .stat(&target(it.path, it.no_follow, it.handle))
                 .await?;
             Ok(v1::StatResponse { path: found.path, stat: Some(found.stat.into()) })
@@ -206,25 +212,35 @@ impl FileService for DataPlane {
 
     async fn open(&self, request: Request<v1::OpenRequest>) -> Reply<v1::OpenResponse> {
         self.handle(request, async |call, it| {
+            let workspace = call
+                .workspace(&it.workspace, Right::Write)
+                .await?
+                .seen_absent(it.seen_absent, &it.path);
+            let mode = (!it.existing).then_some(it.mode.unwrap_or(0o666));
             let position = if it.truncate { Position::Replace } else { Position::Append };
             let write = Write {
                 position,
                 exclusive: it.exclusive,
                 ..Write::replace(it.path, it.umask.unwrap_or(DEFAULT_UMASK))
             };
-            let (handle, stat) = call
-                .workspace(&it.workspace, Right::Write)
-                .await?
-                .open(&write, &it.request_id)
-                .await?;
+            let (handle, stat) = workspace.open(&write, mode, &it.request_id).await?;
             Ok(v1::OpenResponse { handle, stat: Some(stat.into()), lease: Some(time::span(TERM)) })
+        })
+        .await
+    }
+
+    async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<v1::HoldResponse> {
+        self.handle(request, async |call, it| {
+            let (handle, stat) =
+                call.workspace(&it.workspace, Right::Read).await?.hold(&it.path).await?;
+            Ok(v1::HoldResponse { handle: handle.unwrap_or_default(), stat: Some(stat.into()) })
         })
         .await
     }
 
     async fn renew(&self, request: Request<v1::RenewRequest>) -> Reply<v1::RenewResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
+            call.workspace(&it.workspace, right_for(&it.handle))
                 .await?
                 .renew(&it.handle)
                 .await
@@ -235,7 +251,7 @@ impl FileService for DataPlane {
 
     async fn close(&self, request: Request<v1::CloseRequest>) -> Reply<v1::CloseResponse> {
         self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
+            call.workspace(&it.workspace, right_for(&it.handle))
                 .await?
                 .close(&it.handle)
                 .await
@@ -258,7 +274,10 @@ impl FileService for DataPlane {
 
     async fn mkdir(&self, request: Request<v1::MkdirRequest>) -> Reply<v1::MkdirResponse> {
         self.handle(request, async |call, it| {
-            let workspace = call.workspace(&it.workspace, Right::Write).await?;
+            let workspace = call
+                .workspace(&it.workspace, Right::Write)
+                .await?
+                .seen_absent(it.seen_absent, &it.path);
             workspace.mkdir(&it.path, it.mode.unwrap_or(0o755), it.parents, &it.request_id).await?;
             Ok(v1::MkdirResponse {})
         })
@@ -280,7 +299,8 @@ impl FileService for DataPlane {
         self.handle(request, async |call, it| {
             call.workspace(&it.workspace, Right::Write)
                 .await?
-                .rename(&it.from_path, &it.to_path, &it.request_id)
+                .seen_absent(it.seen_absent, &it.to_path)
+                .rename(&it.from_path, &it.to_path, it.exclusive, &it.request_id)
                 .await?;
             Ok(v1::RenameResponse {})
         })

@@ -68,7 +68,7 @@ impl Workspace {
                     let inodes =
                         [change.entry.inode(), change.entry.moved_to].into_iter().flatten();
                     if !inodes
-                        .map(|id| step.is_open(id))
+                        .map(|id| step.is_being_written(id))
                         .collect::<Result<Vec<_>>>()?
                         .contains(&true)
                     {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::Found;
-use mirage_types::{Errno, Range, Result, Stat, WalkItem};
+use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem};
 
 use super::{Flow, Mount, Step, Workspace, step::Halt};
-use crate::store::{Body, PUBLICATION, SourceFile, params, subtree};
+use crate::store::{Base, Body, PUBLICATION, Record, SourceFile, params, subtree};
 
 /// How many facts are fetched at once.
 const IN_FLIGHT: usize = 16;
@@ -19,6 +19,9 @@ const RESTARTS: u32 = 8;
 /// wait for it in memory.
 const MAX_HELD: u64 = 64 << 20;
 const TINY: u64 = 1024;
+
+/// A longer path may be too long for its source, which only the source can say.
+const MAX_UNASKED: usize = 512;
 
 /// A question for a source.
 pub(crate) enum Need {
@@ -91,6 +94,14 @@ impl Facts {
 }
 
 impl Workspace {
+    /// With `seen`, takes the caller's word that a remote source has nothing at `path`.
+    pub(crate) fn seen_absent(self, seen: bool, path: &str) -> Self {
+        let trusts = |mount: &Mount| mount.can.remote && mount.consistency != Consistency::Always;
+        let counts =
+            seen && path.len() <= MAX_UNASKED && self.table.mount(path).is_some_and(trusts);
+        Self { absent: counts.then(|| path.to_owned()), ..self }
+    }
+
     async fn answer(&self, need: Need) -> Result<Fact> {
         let mount = |path: &str| self.table.mount(path).ok_or(Errno::NotFound);
         Ok(match need {
@@ -166,6 +177,13 @@ impl<'a> Step<'a> {
     /// What the source has at a path.
     pub(super) fn lookup(&self, mount: &Mount, path: &str) -> Flow<Found> {
         if mount.is_memory() {
+            return Ok(Found::Nothing);
+        }
+        // A sync may have put something there since the caller looked.
+        if self.absent == Some(path)
+            && path != mount.prefix
+            && matches!(self.branch.get(path)?, Record::Clear | Record::Published(Base::Absent))
+        {
             return Ok(Found::Nothing);
         }
         match self.facts.lookups.get(path) {

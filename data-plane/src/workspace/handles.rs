@@ -1,16 +1,45 @@
 //! Open files. A handle is a lease on an inode, so it follows renames and outlasts the last name.
 
-use mirage_types::{Errno, Result, Stat};
+use mirage_types::{Errno, Follow, Kind, Result, Stat};
 
-use super::{Step, Workspace, Write};
+use super::{
+    Step, Target, Workspace, Write,
+    resolve::{Node, Place},
+};
 use crate::store::{HOUSEKEEPING, Inode, later, leases::TERM, new_id, now, params};
 
+/// Starts a handle that is for reading. Such a one neither holds up a publication nor sets one off.
+const READING: &str = "read-";
+
+pub(crate) fn is_for_reading(handle: &str) -> bool {
+    handle.starts_with(READING)
+}
+
 impl Step<'_> {
+    /// Whether an inode is open for writing.
+    pub(crate) fn is_being_written(&self, inode: i64) -> Result<bool> {
+        let statement =
+            "SELECT id FROM leases WHERE workspace = ?1 AND inode = ?2 AND expires > ?3";
+        let handles: Vec<String> =
+            self.sql.rows(statement, params![self.table.id, inode, now()])?;
+        Ok(!handles.iter().all(|handle| is_for_reading(handle)))
+    }
+
     /// Whether a handle on this branch holds an inode.
     pub(crate) fn is_open(&self, inode: i64) -> Result<bool> {
         let statement =
             "SELECT 1 FROM leases WHERE workspace = ?1 AND inode = ?2 AND expires > ?3 LIMIT 1";
         self.sql.any(statement, params![self.table.id, inode, now()])
+    }
+
+    /// A new handle for an inode.
+    fn lease(&self, inode: &Inode, prefix: &str) -> Result<String> {
+        let handle = format!("{prefix}{}", new_id());
+        self.sql.execute(
+            "INSERT INTO leases VALUES (?1, ?2, coalesce((SELECT expires FROM execs WHERE id = ?4), ?3), ?4, ?5, NULL)",
+            params![handle, self.table.id, later(TERM), self.exec, inode.id],
+        )?;
+        Ok(handle)
     }
 
     /// The inode that a handle holds. A script's handle works only for that script.
@@ -37,26 +66,64 @@ impl Step<'_> {
         else {
             return Ok(());
         };
-        // Closing changes no file, so it is no step for undo.
-        let call = self.call.replace(HOUSEKEEPING);
-        self.tidy(inode)?;
-        self.call = call;
+        let mut is_needed = !inode.paths.is_empty();
+        for path in &inode.paths {
+            is_needed &=
+                self.branch.entry(path)?.is_none_or(|it| it.published != Some(inode.stamp));
+        }
+        let touched = self.touched.len();
+        if is_needed {
+            inode.paths.iter().chain(&inode.origin).for_each(|path| self.touch(path));
+        } else {
+            // Closing changes no file, so it is no step for undo.
+            let call = self.call.replace(HOUSEKEEPING);
+            self.tidy(inode)?;
+            self.call = call;
+        }
+        if is_for_reading(handle) {
+            self.touched.truncate(touched);
+        }
         Ok(())
     }
 }
 
 impl Workspace {
-    /// Opens a file as `write` would, and gives the handle.
-    pub(crate) async fn open(&self, write: &Write, request: &str) -> Result<(String, Stat)> {
+    /// Opens a file as `write` would, and gives the handle. With no `mode` for a new file, there must
+    /// be one.
+    pub(crate) async fn open(
+        &self,
+        write: &Write,
+        mode: Option<u32>,
+        request: &str,
+    ) -> Result<(String, Stat)> {
         self.mutate(request, |step| {
-            let (inode, handle) = (step.prepare(write, 0o666)?, new_id());
-            step.sql.execute(
-                "INSERT INTO leases VALUES (?1, ?2, coalesce((SELECT expires FROM execs WHERE id = ?4), ?3), ?4, ?5, NULL)",
-                params![handle, self.table.id, later(TERM), step.exec, inode.id],
-            )?;
-            let stat = inode.stat();
+            if let (None, Target::Path(path, _)) = (mode, &write.target)
+                && step.resolve(path, Follow::No)?.kind() != Some(Kind::File)
+            {
+                return Err(Errno::NotFound.into());
+            }
+            let inode = step.prepare(write, mode.unwrap_or_default())?;
+            let opened = (step.lease(&inode, "")?, inode.stat());
             step.save(inode)?;
-            Ok((handle, stat))
+            Ok(opened)
+        })
+        .await
+    }
+
+    /// Describes a file, and gives a handle if it is staged.
+    pub(crate) async fn hold(&self, path: &str) -> Result<(Option<String>, Stat)> {
+        let is_staged = |place: &Place| place.entry.is_some() && place.kind() == Some(Kind::File);
+        let place = self.inspect(|step| step.existing(path, Follow::No)).await?;
+        if !is_staged(&place) {
+            return Ok((None, place.stat()?));
+        }
+        self.update(|step| {
+            let place = step.existing(path, Follow::No)?;
+            let handle = match &place.node {
+                Node::Staged(inode) if is_staged(&place) => Some(step.lease(inode, READING)?),
+                _ => None,
+            };
+            Ok((handle, place.stat()?))
         })
         .await
     }

@@ -271,8 +271,20 @@ impl Workspace {
         self.mutate(request, |step| step.link(from, to)).await
     }
 
-    pub(crate) async fn rename(&self, from: &str, to: &str, request: &str) -> Result<()> {
-        self.mutate(request, |step| step.rename(from, to)).await
+    pub(crate) async fn rename(
+        &self,
+        from: &str,
+        to: &str,
+        exclusive: bool,
+        request: &str,
+    ) -> Result<()> {
+        self.mutate(request, |step| {
+            if exclusive {
+                step.vacancy(to, Kind::Directory)?;
+            }
+            step.rename(from, to)
+        })
+        .await
     }
 
     pub(crate) async fn delete(&self, path: &str, recursive: bool, request: &str) -> Result<()> {

@@ -95,6 +95,7 @@ impl DataPlane {
             caller: caller.clone(),
             exec: None,
             is_tool: false,
+            absent: None,
         })
     }
 
@@ -102,7 +103,7 @@ impl DataPlane {
     pub(crate) async fn workspace(&self, id: &str, exec: Option<String>) -> Result<Workspace> {
         let caller = Arc::new(Identity::operator());
         let table = self.table(&caller, id).await?;
-        Ok(Workspace { plane: self.clone(), table, caller, exec, is_tool: false })
+        Ok(Workspace { plane: self.clone(), table, caller, exec, is_tool: false, absent: None })
     }
 
     pub(crate) fn describe_for(&self, caller: &Identity, name: &str) -> Result<WorkspaceInfo> {

@@ -56,6 +56,8 @@ pub(crate) struct Workspace {
     pub(crate) exec: Option<String>,
     /// Whether a model chose the call.
     pub(crate) is_tool: bool,
+    /// A path at which the caller has just found nothing.
+    pub(crate) absent: Option<String>,
 }
 
 /// One try at an operation.
@@ -71,6 +73,7 @@ pub(crate) struct Step<'a> {
     pub(crate) isolated: bool,
     pub(super) exec: Option<&'a str>,
     pub(super) facts: &'a Facts,
+    pub(super) absent: Option<&'a str>,
     pub(super) epoch: i64,
     /// The paths that the policy `immediate` should now publish.
     pub(super) touched: Vec<String>,
@@ -218,6 +221,7 @@ impl<'a> Step<'a> {
             isolated: private.is_some(),
             exec,
             facts,
+            absent: workspace.absent.as_deref(),
             epoch,
             touched: Vec::new(),
         })

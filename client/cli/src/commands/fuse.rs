@@ -1,0 +1,36 @@
+//! `mirage fuse`.
+
+use std::path::Path;
+
+use mirage_sdk::{Errno, Result};
+
+use crate::planes::Planes;
+
+/// Mounts a workspace, and stays until it is unmounted or interrupted.
+#[cfg(target_os = "linux")]
+pub(super) async fn serve(planes: &Planes, workspace: &str, directory: &Path, memory: u64) -> Result<()> {
+    use futures::FutureExt;
+
+    mirage_transport::init_logging();
+    let stop = mirage_transport::shutdown_signal()?;
+    // The data plane would read the mount to answer the mount.
+    if let Some(real) = directory.canonicalize().ok().filter(|_| planes.is_ours()) {
+        let mounts = planes.client.workspace(workspace).info().await?.mounts;
+        let mut sources = mounts.iter().filter_map(|mount| mount.source.strip_prefix("local:"));
+        if let Some(source) = sources.find(|it| real.starts_with(it) || Path::new(it).starts_with(&real)) {
+            return Err(Errno::Invalid.because(format_args!(
+                "cannot mount on {}: it overlaps {source}, which the workspace reads",
+                directory.display()
+            )));
+        }
+    }
+    let mount = mirage_fuse::Mount::new(&planes.client, workspace, directory, memory).await?;
+    // Nobody need be listening.
+    let _ = crate::print::line(format_args!("mounted on {}", directory.display()));
+    mount.serve(stop.map(drop)).await
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) async fn serve(_: &Planes, _: &str, _: &Path, _: u64) -> Result<()> {
+    Err(Errno::Unsupported.because("`mirage fuse` needs Linux"))
+}

@@ -1,0 +1,136 @@
+//! Showing and changing what `stat` shows.
+
+use std::time::{Duration, SystemTime};
+
+use fuser::{AccessFlags, FileAttr, FileType, INodeNo};
+use mirage_sdk::{Attributes, Destination, Errno, Follow, Kind, Mode, Result, Stat, path};
+
+use crate::{
+    nodes::{FRESH, Ino, Node},
+    tree::Tree,
+};
+
+/// The size of a read or a write that programs are told to prefer.
+const BLOCK: u32 = 128 << 10;
+
+/// A node as the kernel is told of it.
+pub(crate) struct Found {
+    pub(crate) attributes: FileAttr,
+    /// How long the kernel may keep its name.
+    pub(crate) lifetime: Duration,
+}
+
+impl Tree {
+    pub(crate) fn describe(&self, ino: Ino, node: &Node) -> Found {
+        let Stat { kind, mode, links, modified, .. } = node.stat;
+        let size = node.shown_size.or(node.stat.size).unwrap_or(0);
+        let time = modified.map_or(self.started, SystemTime::from);
+        let attributes = FileAttr {
+            ino: INodeNo(ino),
+            size,
+            blocks: size.div_ceil(512),
+            atime: time,
+            mtime: time,
+            ctime: time,
+            crtime: time,
+            kind: match kind {
+                Kind::File => FileType::RegularFile,
+                Kind::Directory => FileType::Directory,
+                Kind::Symlink => FileType::Symlink,
+                Kind::Device => FileType::CharDevice,
+                Kind::Pipe => FileType::NamedPipe,
+            },
+            perm: (mode & 0o7777) as u16,
+            // For a directory, 1 tells `find` that the count says nothing of its subdirectories.
+            nlink: if kind == Kind::Directory { links.min(1) } else { links },
+            uid: self.owner.0,
+            gid: self.owner.1,
+            rdev: 0,
+            blksize: BLOCK,
+            flags: 0,
+        };
+        // An open does not say which of a file's names was used, and so cannot check that name.
+        let is_kept = node.view.is_none() && (links <= 1 || kind == Kind::Directory);
+        Found { attributes, lifetime: if is_kept { FRESH } else { Duration::ZERO } }
+    }
+
+    pub(crate) fn found(&self, ino: Ino) -> Result<Found> {
+        self.node(ino, |node| self.describe(ino, node))
+    }
+
+    async fn stat(&self, ino: Ino, file: &Destination) -> Result<Stat> {
+        match file {
+            Destination::Handle(handle) => self.workspace.stat_handle(handle).await,
+            Destination::Path(path) => {
+                let found = self.workspace.stat(path, Follow::No).await;
+                Ok(found.map_err(self.stale_if_absent(ino))?.stat)
+            }
+        }
+    }
+
+    pub(crate) async fn getattr(&self, ino: Ino) -> Result<Found> {
+        let _paths = self.paths.read().await;
+        let pending = self.lock(ino).await?;
+        let is_known = self.node(ino, |node| {
+            let is_removed = node.stat.links == 0 && !node.is_named();
+            // A reader goes on seeing the version that it opened.
+            is_removed || node.view.is_some() || (node.readers > 0 && node.writers == 0)
+        })?;
+        if !is_known && pending.is_empty() {
+            let file = self.nodes.lock().destination(ino)?;
+            let stat = self.stat(ino, &file).await?;
+            if !self.node(ino, |node| node.fits(&stat))? {
+                return Err(self.nodes.lock().disown(ino));
+            }
+            self.node(ino, |node| node.learn(stat))?;
+        }
+        self.found(ino)
+    }
+
+    pub(crate) async fn setattr(&self, ino: Ino, wanted: Attributes) -> Result<Found> {
+        if wanted == Attributes::default() {
+            return self.found(ino);
+        }
+        let _paths = self.paths.read().await;
+        let mut pending = self.lock(ino).await?;
+        self.refuse_view(ino)?;
+        if wanted.size.is_some() {
+            self.refuse_previewed(ino)?;
+        } else if pending.carry(wanted) {
+            self.node(ino, |node| {
+                let mode = wanted.mode.unwrap_or(node.stat.mode);
+                let modified = wanted.modified.or(node.stat.modified);
+                node.changed(Stat { mode, modified, ..node.stat.clone() });
+            })?;
+            return self.found(ino);
+        }
+        self.push(ino, &mut pending).await?;
+        let file = self.nodes.lock().destination(ino)?;
+        let set = self.workspace.set_attributes_of(file.clone(), Follow::No, wanted).await;
+        set.map_err(self.stale_if_absent(ino))?;
+        let stat = self.stat(ino, &file).await?;
+        // The kernel gives up on an inode whose kind changes.
+        if self.node(ino, |node| node.stat.kind != stat.kind)? {
+            return Err(self.nodes.lock().disown(ino));
+        }
+        self.node(ino, |node| node.changed(stat))?;
+        self.found(ino)
+    }
+
+    /// Modes are not enforced, so this answers as for root.
+    pub(crate) fn access(&self, ino: Ino, wanted: AccessFlags) -> Result<()> {
+        let can_run = self.node(ino, |node| node.stat.is_dir() || node.stat.mode & 0o111 != 0)?;
+        if wanted.contains(AccessFlags::X_OK) && !can_run {
+            return Err(Errno::AccessDenied.into());
+        }
+        if wanted.contains(AccessFlags::W_OK) {
+            self.refuse_view(ino)?;
+            let path = self.path(ino)?;
+            let above = self.info.mounts.iter().filter(|it| path::below(&it.prefix, &path).is_some());
+            if above.max_by_key(|it| it.prefix.len()).is_none_or(|it| it.mode == Mode::Read) {
+                return Err(Errno::ReadOnly.into());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! Counting the kernel's requests by kind, for the journal.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::tree::Tree;
+
+/// The requests that the journal has not been told of, and when the first of them came.
+#[derive(Default)]
+pub(crate) struct Counts(Mutex<(BTreeMap<&'static str, u64>, Option<Instant>)>);
+
+impl Counts {
+    pub(crate) fn add(&self, kind: &'static str) {
+        let (counts, since) = &mut *self.0.lock();
+        *counts.entry(kind).or_default() += 1;
+        since.get_or_insert_with(Instant::now);
+    }
+
+    fn take(&self) -> Option<(BTreeMap<&'static str, u64>, Duration)> {
+        let (counts, since) = std::mem::take(&mut *self.0.lock());
+        Some((counts, since?.elapsed()))
+    }
+}
+
+impl Tree {
+    /// Leaves the counts in the journal, if there are any.
+    pub(crate) async fn report(&self, label: &str) {
+        let Some((counts, period)) = self.counts.take() else { return };
+        tracing::info!(?counts, ?period, label);
+    }
+}

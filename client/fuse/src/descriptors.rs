@@ -1,0 +1,283 @@
+//! Opening and closing files.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fuser::{FopenFlags, INodeNo};
+use mirage_sdk::{
+    Errno, Follow, OpenOptions, Result, Stat, SyncPolicy,
+    view::{self, View},
+};
+use rustix::fs::OFlags;
+
+use crate::{
+    attributes::Found,
+    nodes::{Ino, Node},
+    reading::{Content, Reader},
+    tree::Tree,
+    writing::Pending,
+};
+
+/// One `open(2)`, with all its duplicates.
+pub(crate) struct Descriptor {
+    pub(crate) ino: Ino,
+    pub(crate) content: Content,
+    pub(crate) reader: tokio::sync::Mutex<Reader>,
+    writes: bool,
+    pub(crate) has_written: AtomicBool,
+    /// The process that opened it, where closing it publishes the file.
+    publisher: Option<u32>,
+    /// The node's count of lost writes at the open.
+    losses: u64,
+}
+
+/// What the kernel says of an open.
+#[derive(Clone, Copy)]
+pub(crate) struct Opening {
+    pub(crate) flags: OFlags,
+    pub(crate) thread: u32,
+}
+
+impl Opening {
+    fn writes(self) -> bool {
+        self.flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC)
+    }
+}
+
+/// The process that a thread belongs to.
+fn process_of(thread: u32) -> Option<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{thread}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()
+}
+
+impl Tree {
+    pub(crate) fn publishes_at_close(&self) -> bool {
+        self.info.sync_policy == SyncPolicy::Immediate
+    }
+
+    /// Whether a file reads as its preview. One that is being written here does not.
+    fn is_previewed(&self, ino: Ino) -> Result<bool> {
+        let Ok(path) = self.path(ino) else { return Ok(false) };
+        let is_table = |node: &mut Node| {
+            node.writers == 0 && node.view.is_none() && view::is_previewed(&path, node.stat.size)
+        };
+        Ok(view::has_previews(&self.info.mounts, &path) && self.node(ino, is_table)?)
+    }
+
+    pub(crate) fn refuse_previewed(&self, ino: Ino) -> Result<()> {
+        if self.is_previewed(ino)? { Err(Errno::ReadOnly.into()) } else { Ok(()) }
+    }
+
+    fn register(&self, ino: Ino, opening: Opening, content: Content) -> Result<u64> {
+        let writes = opening.writes();
+        let losses = self.node(ino, |node| {
+            *(if writes { &mut node.writers } else { &mut node.readers }) += 1;
+            node.losses.0
+        })?;
+        self.active.lock().insert(ino);
+        let publishes = writes && self.publishes_at_close();
+        Ok(self.descriptors.add(Descriptor {
+            ino,
+            content,
+            reader: tokio::sync::Mutex::default(),
+            writes,
+            has_written: AtomicBool::new(false),
+            publisher: publishes.then(|| process_of(opening.thread)).flatten(),
+            losses,
+        }))
+    }
+
+    /// Gives a node a handle, unless it has one: then the new one is closed.
+    async fn keep(&self, ino: Ino, mut handle: Option<String>) -> Result<()> {
+        self.node(ino, |node| node.handle = node.handle.take().or_else(|| handle.take()))?;
+        self.discard(handle).await;
+        Ok(())
+    }
+
+    async fn discard(&self, handle: Option<String>) {
+        if let Some(handle) = handle
+            && let Err(error) = self.workspace.close(&handle).await
+        {
+            tracing::warn!(%error, "a handle is left to expire");
+        }
+    }
+
+    pub(crate) async fn create(
+        &self,
+        (parent, name): (Ino, &str),
+        mode: u32,
+        opening: Opening,
+    ) -> Result<(Found, u64)> {
+        let _paths = self.paths.read().await;
+        let options = OpenOptions {
+            truncate: opening.flags.contains(OFlags::TRUNC),
+            exclusive: opening.flags.contains(OFlags::EXCL),
+            mode: Some(mode & 0o7777),
+            // The kernel has applied the caller's.
+            umask: Some(0),
+            existing: false,
+        };
+        let (path, workspace) = (self.path_in(parent, name)?, self.for_making(parent, name));
+        let opened = workspace.open(&path, options).await;
+        let (handle, stat) = opened.map_err(self.stale_if_absent(parent))?;
+        let found = self.enter_new(parent, name, stat)?;
+        let ino = found.attributes.ino.0;
+        self.keep(ino, Some(handle)).await?;
+        let number = self.register(ino, opening, Content::Stored)?;
+        self.note_made(parent).await;
+        Ok((found, number))
+    }
+
+    /// Asks the data plane for what is at a node's name now, and empties it if need be.
+    async fn confirm(&self, ino: Ino, opening: Opening) -> Result<()> {
+        let (path, truncate) = (self.path(ino)?, opening.flags.contains(OFlags::TRUNC));
+        let opened = if opening.writes() {
+            let options = OpenOptions { truncate, existing: true, ..OpenOptions::default() };
+            self.workspace.open(&path, options).await.map(|(handle, stat)| (Some(handle), stat))
+        } else if self.node(ino, |node| node.handle.is_some())? {
+            self.workspace.stat(&path, Follow::No).await.map(|entry| (None, entry.stat))
+        } else {
+            self.workspace.hold(&path).await
+        };
+        let (handle, stat) = opened.map_err(self.stale_if_absent(ino))?;
+        let fits = self.node(ino, |node| {
+            let version = if truncate { &node.stat.version } else { &stat.version }.clone();
+            node.fits(&Stat { version, ..stat.clone() })
+        })?;
+        if !fits {
+            self.discard(handle).await;
+            return Err(self.nodes.lock().disown(ino));
+        }
+        self.node(ino, |node| node.changed(stat))?;
+        self.keep(ino, handle).await
+    }
+
+    /// What a read of a node gives, now that it is being opened.
+    async fn content(&self, ino: Ino) -> Result<Content> {
+        let (view, stat) = self.node(ino, |node| (node.view, node.stat.clone()))?;
+        if self.is_previewed(ino)? {
+            let (preview, share) = self.preview(&self.path(ino)?).await?;
+            self.node(ino, |node| node.shown_size = Some(preview.len() as u64))?;
+            return Ok(Content::Preview { bytes: preview, _share: share });
+        }
+        Ok(match (view, stat.size) {
+            (None, Some(_)) => Content::Stored,
+            (Some(View::Raw), Some(_)) => {
+                let path = self.path(ino)?;
+                Content::Raw(view::parse(&path).ok_or(Errno::Stale)?.0.to_owned(), stat)
+            }
+            _ => Content::Rendered(self.path(ino)?, stat),
+        })
+    }
+
+    pub(crate) async fn open(&self, ino: Ino, opening: Opening) -> Result<(u64, FopenFlags)> {
+        let _paths = self.paths.read().await;
+        let mut pending = self.lock(ino).await?;
+        if opening.writes() {
+            self.refuse_view(ino)?;
+            self.refuse_previewed(ino)?;
+        }
+        self.push(ino, &mut pending).await?;
+        let before = self.found(ino)?.attributes;
+        // A file without a name is opened through /proc.
+        let (is_view, is_removed) =
+            self.node(ino, |node| (node.view.is_some(), node.stat.links == 0 && node.is_open()))?;
+        if !is_view && (!is_removed || opening.flags.contains(OFlags::TRUNC)) {
+            self.confirm(ino, opening).await?;
+        }
+        let content = match opening.writes() {
+            true => Content::Stored,
+            false => match self.content(ino).await {
+                Ok(content) => content,
+                Err(error) => return self.close_if_unused(ino, &mut pending).await.and(Err(error)),
+            },
+        };
+        let has_changed = self.found(ino)?.attributes != before;
+        if let Some(notifier) = self.notifier.get().filter(|_| has_changed) {
+            // With a negative offset no page is touched, so this waits for no other request.
+            notifier.inval_inode(INodeNo(ino), -1, 0)?;
+        }
+        let mut flags = FopenFlags::empty();
+        flags.set(FopenFlags::FOPEN_NOFLUSH, !opening.writes());
+        // The kernel would append to its pages at the old size.
+        let misplaces = has_changed
+            && opening.flags.contains(OFlags::APPEND)
+            && !opening.flags.contains(OFlags::TRUNC);
+        if misplaces || matches!(content, Content::Rendered(..) | Content::Preview { .. }) {
+            flags |= FopenFlags::FOPEN_DIRECT_IO;
+        } else if self.node(ino, |node| {
+            let cached = std::mem::replace(&mut node.cached, node.stat.version.clone());
+            cached.is_some() && cached == node.cached
+        })? {
+            flags |= FopenFlags::FOPEN_KEEP_CACHE;
+        }
+        Ok((self.register(ino, opening, content)?, flags))
+    }
+
+    /// Fails if a write to the file was lost since it was opened.
+    pub(crate) fn check(&self, descriptor: &Descriptor) -> Result<()> {
+        let (count, cause) = self.node(descriptor.ino, |node| node.losses.clone())?;
+        cause.filter(|_| count > descriptor.losses).map_or(Ok(()), Err)
+    }
+
+    /// One `close(2)`, which may not be the last.
+    pub(crate) async fn flush(&self, number: u64, thread: u32) -> Result<()> {
+        let descriptor = self.descriptors.get(number)?;
+        if !descriptor.writes {
+            return Ok(());
+        }
+        let ino = descriptor.ino;
+        let mut pending = self.lock(ino).await?;
+        self.push(ino, &mut pending).await?;
+        self.check(&descriptor)?;
+        // The last close is not told apart, and cannot fail. So a file is published when the process
+        // that opened it closes it after a write: not when a child exits, or a shell moves it to stdout.
+        let is_final = descriptor.publisher.is_some()
+            && descriptor.publisher == process_of(thread)
+            && descriptor.has_written.swap(false, Relaxed);
+        let take = |node: &mut Node| {
+            let is_alone = node.readers + node.writers == 1 && node.is_named();
+            node.handle.take_if(|_| is_final && is_alone)
+        };
+        match self.node(ino, take)? {
+            Some(handle) => self.workspace.close(&handle).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn fsync(&self, number: u64) -> Result<()> {
+        let descriptor = self.descriptors.get(number)?;
+        self.push(descriptor.ino, &mut *self.lock(descriptor.ino).await?).await?;
+        self.check(&descriptor)?;
+        self.workspace.flush().await
+    }
+
+    /// The end of a descriptor, which nobody waits for.
+    pub(crate) async fn release(&self, number: u64) -> Result<()> {
+        let descriptor = self.descriptors.remove(number)?;
+        let ino = descriptor.ino;
+        self.node(ino, |node| {
+            *(if descriptor.writes { &mut node.writers } else { &mut node.readers }) -= 1;
+            node.shown_size = node.shown_size.filter(|_| node.is_open());
+        })?;
+        self.close_if_unused(ino, &mut *self.lock(ino).await?).await
+    }
+
+    async fn close_if_unused(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
+        if self.node(ino, |node| node.is_open())? { Ok(()) } else { self.close(ino, pending).await }
+    }
+
+    /// Stages what is left of a node's writes, and gives up its handle.
+    pub(crate) async fn close(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
+        let pushed = self.push(ino, pending).await;
+        *pending = Pending::default();
+        // Closing would publish a file that lacks some of its bytes.
+        let is_torn = self.node(ino, |node| std::mem::take(&mut node.losses).0 > 0)?;
+        let is_withheld = (is_torn || pushed.is_err()) && self.publishes_at_close();
+        let closed = match self.node(ino, |node| node.handle.take())? {
+            Some(handle) if !is_withheld => self.workspace.close(&handle).await,
+            _ => Ok(()),
+        };
+        self.active.lock().remove(&ino);
+        pushed.and(closed)
+    }
+}

@@ -1,0 +1,148 @@
+//! A mount from its start to its end, and the chores in between.
+
+use std::{
+    path::Path,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use fuser::{Config, MountOption, Session, SessionUnmounter};
+use futures::{StreamExt, stream};
+use mirage_sdk::{Client, Errno, Error, Result};
+use tokio::{
+    sync::oneshot,
+    task::{JoinSet, spawn_blocking},
+    time::{sleep, timeout},
+};
+
+use crate::{kernel::Kernel, nodes::Ino, tree::Tree};
+
+const TICK: Duration = Duration::from_millis(500);
+
+/// A handle lasts five minutes.
+const RENEWAL: Duration = Duration::from_secs(60);
+
+const REPORT: Duration = Duration::from_secs(30);
+
+/// How long the end of a mount waits for programs to close their files.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// How many files a chore deals with at once.
+const IN_FLIGHT: usize = 16;
+
+/// A workspace that is mounted on a directory.
+pub struct Mount {
+    tree: Arc<Tree>,
+    label: String,
+    unmounter: SessionUnmounter,
+    ended: oneshot::Receiver<std::io::Result<()>>,
+}
+
+impl Mount {
+    /// Mounts a workspace, with `memory` bytes for all its buffers. It needs Tokio's multi-threaded
+    /// runtime.
+    pub async fn new(client: &Client, workspace: &str, directory: &Path, memory: u64) -> Result<Self> {
+        let about = |error| Error::from(error).about(format_args!("cannot mount on {}", directory.display()));
+        let directory = directory.canonicalize().map_err(about)?;
+        if !directory.is_dir() {
+            return Err(about(Error::from(Errno::NotADirectory).into()));
+        }
+        let tree = Arc::new(Tree::new(client, workspace, memory).await?);
+        let mut config = Config::default();
+        config.mount_options = vec![
+            MountOption::FSName(tree.info.id.clone()),
+            MountOption::Subtype("mirage".into()),
+            MountOption::NoAtime,
+            MountOption::NoDev,
+            MountOption::NoSuid,
+        ];
+        let kernel = Kernel { tree: tree.clone(), runtime: tokio::runtime::Handle::current() };
+        let label = directory.to_string_lossy().into_owned();
+        let started = spawn_blocking(move || Session::new(kernel, directory, &config)).await;
+        let mut session = started.map_err(|error| Errno::Io.because(error))?.map_err(about)?;
+        tree.notifier.get_or_init(|| session.notifier());
+        let (unmounter, (end, ended)) = (session.unmount_callable(), oneshot::channel());
+        std::thread::Builder::new().name("fuse".into()).spawn(move || end.send(session.run()))?;
+        Ok(Self { tree, label, unmounter, ended })
+    }
+
+    /// Serves it until it is unmounted, or until `stop`, which unmounts it. Every write that a program
+    /// has made by then is staged, or else this fails.
+    pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<()> {
+        let (tree, label, mut chores) = (self.tree.clone(), self.label.clone(), JoinSet::new());
+        chores.spawn(tree.clone().keep_tidy());
+        chores.spawn(tree.clone().keep_renewing());
+        chores.spawn(async move {
+            loop {
+                sleep(REPORT).await;
+                tree.report(&label).await;
+            }
+        });
+        let (ended, unmounted) = tokio::select! {
+            ended = &mut self.ended => (Some(ended), Ok(())),
+            () = stop => {
+                self.tree.ending.store(true, Relaxed);
+                let unmounted = tokio::task::block_in_place(|| self.unmounter.unmount());
+                (timeout(GRACE, &mut self.ended).await.ok(), unmounted)
+            }
+        };
+        let finished = self.tree.finish(ended.is_some()).await;
+        self.tree.report(&self.label).await;
+        finished?;
+        Ok(ended.and_then(Result::ok).unwrap_or(unmounted)?)
+    }
+}
+
+impl Tree {
+    fn active(&self) -> Vec<Ino> {
+        self.active.lock().iter().copied().collect()
+    }
+
+    /// Stages writes that have waited, and gives back the memory of idle streams.
+    async fn keep_tidy(self: Arc<Self>) {
+        let mut pushes = JoinSet::new();
+        loop {
+            sleep(TICK).await;
+            self.absences.lock().drop_idle();
+            self.descriptors.all().iter().for_each(|it| it.rest(self.memory.is_short()));
+            while pushes.try_join_next().is_some() {}
+            for ino in self.active() {
+                let turn = self.node(ino, |node| node.pending.clone().try_lock_owned().ok());
+                if let Some(mut pending) = turn.ok().flatten().filter(|it| it.is_due()) {
+                    let tree = self.clone();
+                    // The file's next write, close or fsync reports a failure.
+                    pushes.spawn(async move { tree.push(ino, &mut pending).await.is_ok() });
+                }
+            }
+        }
+    }
+
+    async fn keep_renewing(self: Arc<Self>) {
+        loop {
+            sleep(RENEWAL).await;
+            let handle = |ino| self.node(ino, |node| node.handle.clone()).ok().flatten();
+            let handles: Vec<_> = self.active().into_iter().filter_map(handle).collect();
+            let workspace = &self.workspace;
+            // One that stays unrenewed for good fails its file's next read or write.
+            let renew = |handle: String| async move { drop(workspace.renew(&handle).await) };
+            stream::iter(handles).for_each_concurrent(IN_FLIGHT, renew).await;
+        }
+    }
+
+    /// Stages what is left. Unless `is_idle`, programs still have files open.
+    async fn finish(&self, is_idle: bool) -> Result<()> {
+        let finish = |ino| async move {
+            let mut pending = self.lock(ino).await?;
+            let (path, is_written) = (self.path(ino), self.node(ino, |node| node.writers > 0)?);
+            // Its handle is left to expire, since closing it could publish half a file.
+            let finished = if is_written && !is_idle && self.publishes_at_close() {
+                self.push(ino, &mut pending).await
+            } else {
+                self.close(ino, &mut pending).await
+            };
+            finished.map_err(|error| error.about(path.as_deref().unwrap_or("a deleted file")))
+        };
+        let all = stream::iter(self.active()).map(finish).buffer_unordered(IN_FLIGHT);
+        all.collect::<Vec<_>>().await.into_iter().collect()
+    }
+}

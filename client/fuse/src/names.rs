@@ -1,0 +1,208 @@
+//! Finding, making, moving and removing names.
+
+use std::{collections::HashSet, time::Instant};
+
+use futures::TryStreamExt;
+use mirage_sdk::{
+    Errno, Follow, Kind, OpenOptions, Result, Stat, Workspace,
+    view::{self, View},
+};
+
+use crate::{
+    absence::MAX_NAMES,
+    attributes::Found,
+    nodes::{Ino, Node},
+    tree::Tree,
+};
+
+impl Tree {
+    pub(crate) async fn lookup(&self, parent: Ino, name: &str) -> Result<Found> {
+        let _paths = self.paths.read().await;
+        let (path, asked) = (self.path_in(parent, name)?, Instant::now());
+        let is_unlisted = self.absences.lock().is_unlisted(parent, name);
+        let found = match self.workspace.seen_absent(is_unlisted).stat(&path, Follow::No).await {
+            Ok(entry) => Ok((entry.stat, None)),
+            Err(error) if error.errno() == Errno::NotFound => {
+                self.absences.lock().missed(parent, name);
+                self.view_at(&path).await
+            }
+            Err(error) if error.is_absent() => Err(self.nodes.lock().disown(parent)),
+            Err(error) => Err(error),
+        };
+        let mut nodes = self.nodes.lock();
+        if found.as_ref().is_err_and(mirage_sdk::Error::is_absent) {
+            nodes.unname(parent, name);
+        }
+        let ino = nodes.enter((parent, name), found?, asked)?;
+        Ok(self.describe(ino, nodes.get(ino)?))
+    }
+
+    /// The view that a path names, given that no file has that name.
+    async fn view_at(&self, path: &str) -> Result<(Stat, Option<View>)> {
+        let (table, view) = view::parse(path).ok_or(Errno::NotFound)?;
+        let stat = self.workspace.stat(table, Follow::Yes).await?.stat;
+        if !stat.is_file() {
+            return Err(Errno::NotFound.into());
+        }
+        let size = stat.size.filter(|_| view == View::Raw);
+        let id = !stat.id ^ view as u64;
+        Ok((Stat { size, id, mode: stat.mode & 0o444, links: 1, ..stat }, Some(view)))
+    }
+
+    /// The workspace, for a call that makes this name.
+    pub(crate) fn for_making(&self, parent: Ino, name: &str) -> Workspace {
+        self.workspace.seen_absent(self.absences.lock().lacks(parent, name))
+    }
+
+    /// Enters what has just been made at a name.
+    pub(crate) fn enter_new(&self, parent: Ino, name: &str, stat: Stat) -> Result<Found> {
+        let mut nodes = self.nodes.lock();
+        nodes.unname(parent, name);
+        let ino = nodes.enter((parent, name), (stat, None), Instant::now())?;
+        nodes.touch(parent);
+        nodes.touch(ino);
+        Ok(self.describe(ino, nodes.get(ino)?))
+    }
+
+    /// Lists a directory in which many files are being made.
+    pub(crate) async fn note_made(&self, parent: Ino) {
+        if !self.absences.lock().made(parent) {
+            return;
+        }
+        let (asked, mut names) = (Instant::now(), HashSet::new());
+        let list = async {
+            let mut batches = self.workspace.walk(&self.path(parent)?, Some(1)).await?;
+            while names.len() <= MAX_NAMES
+                && let Some(batch) = batches.try_next().await?
+            {
+                for item in batch {
+                    item.stat?;
+                    names.insert(item.path);
+                }
+            }
+            Result::<()>::Ok(())
+        };
+        // Without the listing, the source is asked for each name.
+        if list.await.is_ok() {
+            self.absences.lock().listed(parent, names, asked);
+        }
+    }
+
+    pub(crate) async fn mkdir(&self, parent: Ino, name: &str, mode: u32) -> Result<Found> {
+        let _paths = self.paths.read().await;
+        let (path, asked) = (self.path_in(parent, name)?, Instant::now());
+        let made = self.for_making(parent, name).mkdir(&path, mode & 0o7777, false).await;
+        made.map_err(self.stale_if_absent(parent))?;
+        let found = self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)?;
+        self.absences.lock().listed(found.attributes.ino.0, HashSet::new(), asked);
+        Ok(found)
+    }
+
+    pub(crate) async fn symlink(&self, parent: Ino, name: &str, target: &str) -> Result<Found> {
+        let _paths = self.paths.read().await;
+        let path = self.path_in(parent, name)?;
+        self.workspace.symlink(target, &path).await.map_err(self.stale_if_absent(parent))?;
+        self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)
+    }
+
+    pub(crate) async fn readlink(&self, ino: Ino) -> Result<String> {
+        let _paths = self.paths.read().await;
+        let _turn = self.lock(ino).await?;
+        let found = self.workspace.stat(&self.path(ino)?, Follow::No).await;
+        let stat = found.map_err(self.stale_if_absent(ino))?.stat;
+        stat.target.ok_or_else(|| self.nodes.lock().disown(ino))
+    }
+
+    pub(crate) async fn link(&self, ino: Ino, parent: Ino, name: &str) -> Result<Found> {
+        let _paths = self.paths.read().await;
+        let mut pending = self.lock(ino).await?;
+        self.refuse_view(ino)?;
+        self.push(ino, &mut pending).await?;
+        let path = self.path_in(parent, name)?;
+        self.workspace.link(&self.path(ino)?, &path).await?;
+        let stat = self.workspace.stat(&path, Follow::No).await?.stat;
+        let mut nodes = self.nodes.lock();
+        nodes.get(ino)?.changed(stat);
+        nodes.name(ino, parent, name)?;
+        nodes.recall(ino)?;
+        nodes.touch(parent);
+        Ok(self.describe(ino, nodes.get(ino)?))
+    }
+
+    pub(crate) fn refuse_view(&self, ino: Ino) -> Result<()> {
+        self.node(ino, |node| node.view)?.map_or(Ok(()), |_| Err(Errno::ReadOnly.into()))
+    }
+
+    /// Gives a source's file that is open a handle, so that it outlasts the name that it is about to
+    /// lose. The caller has the node's turn.
+    async fn preserve(&self, ino: Ino, path: &str) -> Result<()> {
+        let is_bare = |node: &mut Node| {
+            node.is_open() && node.handle.is_none() && node.stat.kind == Kind::File
+        };
+        if !self.node(ino, is_bare)? {
+            return Ok(());
+        }
+        let options = OpenOptions { existing: true, ..OpenOptions::default() };
+        match self.workspace.open(path, options).await {
+            Ok((handle, _)) => self.node(ino, |node| node.handle = Some(handle)),
+            Err(error) if error.is_absent() => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Notes that this mount has removed a name.
+    fn removed(&self, parent: Ino, name: &str) {
+        let mut nodes = self.nodes.lock();
+        if let Some(Ok(node)) = nodes.child(parent, name).map(|ino| nodes.get(ino)) {
+            let links = if node.stat.is_dir() { 0 } else { node.stat.links.saturating_sub(1) };
+            node.changed(Stat { links, ..node.stat.clone() });
+        }
+        nodes.unname(parent, name);
+        nodes.touch(parent);
+    }
+
+    pub(crate) async fn remove(&self, parent: Ino, name: &str) -> Result<()> {
+        let _paths = self.paths.read().await;
+        let path = self.path_in(parent, name)?;
+        let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
+        let _turn = self.lock(ino).await?;
+        self.refuse_view(ino)?;
+        self.preserve(ino, &path).await?;
+        self.workspace.remove(&path, false).await.map_err(self.stale_if_absent(ino))?;
+        self.removed(parent, name);
+        Ok(())
+    }
+
+    pub(crate) async fn rename(
+        &self,
+        (parent, name): (Ino, &str),
+        (new_parent, new_name): (Ino, &str),
+        exclusive: bool,
+    ) -> Result<()> {
+        let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
+        let (_alone, _shared) = if self.node(ino, |node| node.stat.is_dir())? {
+            (Some(self.paths.write().await), None)
+        } else {
+            (None, Some(self.paths.read().await))
+        };
+        let replaced = self.nodes.lock().child(new_parent, new_name).filter(|&other| other != ino);
+        let (mut both, mut turns) = ([Some(ino), replaced], Vec::new());
+        both.sort_unstable();
+        for each in both.into_iter().flatten() {
+            self.refuse_view(each)?;
+            turns.push(self.lock(each).await?);
+        }
+        let (from, to) = (self.path_in(parent, name)?, self.path_in(new_parent, new_name)?);
+        if let Some(replaced) = replaced {
+            self.preserve(replaced, &to).await?;
+        }
+        let workspace = self.for_making(new_parent, new_name);
+        workspace.rename_if(&from, &to, exclusive).await.map_err(self.stale_if_absent(ino))?;
+        self.removed(new_parent, new_name);
+        let mut nodes = self.nodes.lock();
+        nodes.unname(parent, name);
+        nodes.touch(parent);
+        nodes.touch(ino);
+        nodes.name(ino, new_parent, new_name)
+    }
+}

@@ -1,0 +1,299 @@
+//! The files that the kernel knows, by inode number and by name.
+//!
+//! A node takes the data plane's id as its number where that is free, and keeps it through renames,
+//! writes and syncs. Only when someone else changes a file that is open here for reading does the name
+//! get a new node, so that the kernel's page cache never holds two versions as one file.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view::View};
+
+use crate::writing::Pending;
+
+pub(crate) type Ino = u64;
+
+pub(crate) const ROOT: Ino = 1;
+
+/// How long the kernel keeps a name or attributes.
+pub(crate) const FRESH: Duration = Duration::from_secs(1);
+
+/// How many nodes that the kernel has forgotten are kept, so that they come back with their numbers.
+const SPARES: usize = 50_000;
+
+#[derive(Default)]
+pub(crate) struct Node {
+    pub(crate) stat: Stat,
+    pub(crate) view: Option<View>,
+    /// Its directories and names. The first is the last that was confirmed.
+    names: Vec<(Ino, String)>,
+    children: HashMap<String, Ino>,
+    /// How often the kernel was given it, and has not forgotten.
+    lookups: u64,
+    /// When this mount last changed it. An answer that was asked for earlier is out of date.
+    pub(crate) touched: Option<Instant>,
+    /// Counts the changes to its content that this mount has seen.
+    pub(crate) edition: u64,
+    pub(crate) readers: u32,
+    pub(crate) writers: u32,
+    /// The data plane's handle, which all its descriptors share.
+    pub(crate) handle: Option<String>,
+    /// The version that the kernel's page cache holds.
+    pub(crate) cached: Option<String>,
+    /// The length of its preview, while that is open.
+    pub(crate) shown_size: Option<u64>,
+    /// How many of its writes were lost, and the last cause.
+    pub(crate) losses: (u64, Option<Error>),
+    /// Held while it is opened, closed or changed.
+    pub(crate) pending: Arc<tokio::sync::Mutex<Pending>>,
+}
+
+impl Node {
+    pub(crate) fn is_open(&self) -> bool {
+        self.readers + self.writers > 0
+    }
+
+    pub(crate) fn is_named(&self) -> bool {
+        !self.names.is_empty()
+    }
+
+    pub(crate) fn parent(&self) -> Ino {
+        self.names.first().map_or(ROOT, |(parent, _)| *parent)
+    }
+
+    pub(crate) fn is_touched_since(&self, time: Instant) -> bool {
+        self.touched.is_some_and(|touched| touched >= time)
+    }
+
+    /// Whether it knows better than an answer that was asked for at this time.
+    fn is_ahead_of(&self, asked: Instant) -> bool {
+        self.is_touched_since(asked) || !self.pending.try_lock().is_ok_and(|it| it.is_empty())
+    }
+
+    /// Whether what is now at its name can go on as this node.
+    pub(crate) fn fits(&self, stat: &Stat) -> bool {
+        let is_pinned = (self.is_open() && self.handle.is_some()) || self.names.len() > 1;
+        self.stat.kind == stat.kind
+            && (!is_pinned || self.stat.id == stat.id)
+            && (self.readers == 0 || self.writers > 0 || self.stat.version == stat.version)
+    }
+
+    /// Takes what the data plane says of it.
+    pub(crate) fn learn(&mut self, stat: Stat) {
+        self.edition += u64::from(stat.version != self.stat.version);
+        self.stat = stat;
+    }
+
+    /// Takes the result of a change that this mount made.
+    pub(crate) fn changed(&mut self, stat: Stat) {
+        self.learn(stat);
+        self.touched = Some(Instant::now());
+    }
+}
+
+pub(crate) struct Nodes {
+    all: HashMap<Ino, Node>,
+    /// The nodes of files with several names, by the data plane's id.
+    linked: HashMap<u64, Ino>,
+    spares: VecDeque<Ino>,
+}
+
+impl Nodes {
+    pub(crate) fn new(stat: Stat) -> Self {
+        let all = HashMap::from([(ROOT, Node { stat, lookups: 1, ..Node::default() })]);
+        Self { all, linked: HashMap::new(), spares: VecDeque::new() }
+    }
+
+    pub(crate) fn get(&mut self, ino: Ino) -> Result<&mut Node> {
+        self.all.get_mut(&ino).ok_or(Errno::Stale.into())
+    }
+
+    pub(crate) fn child(&self, parent: Ino, name: &str) -> Option<Ino> {
+        self.all.get(&parent)?.children.get(name).copied()
+    }
+
+    /// Its path in the workspace. It is `ESTALE` if it has none.
+    pub(crate) fn path(&self, mut ino: Ino) -> Result<String> {
+        let mut names = Vec::new();
+        while ino != ROOT {
+            let (parent, name) =
+                self.all.get(&ino).and_then(|node| node.names.first()).ok_or(Errno::Stale)?;
+            if names.len() > path::MAX_PATH {
+                return Err(Errno::NameTooLong.into());
+            }
+            names.push(name.as_str());
+            ino = *parent;
+        }
+        names.reverse();
+        Ok(format!("/{}", names.join("/")))
+    }
+
+    /// How the data plane knows it: by its handle if it has one.
+    pub(crate) fn destination(&mut self, ino: Ino) -> Result<Destination> {
+        match self.get(ino)?.handle.clone() {
+            Some(handle) => Ok(Destination::Handle(handle)),
+            None => self.path(ino).map(Destination::Path),
+        }
+    }
+
+    /// The node for what the data plane has said is at a name. The kernel is taken to know it now.
+    pub(crate) fn enter(
+        &mut self,
+        (parent, name): (Ino, &str),
+        (stat, view): (Stat, Option<View>),
+        asked: Instant,
+    ) -> Result<Ino> {
+        let is_linked = stat.links > 1 && !stat.is_dir();
+        let suits = |ino: &Ino| {
+            self.all.get(ino).is_some_and(|node| {
+                node.view == view && (node.is_ahead_of(asked) || node.fits(&stat))
+            })
+        };
+        let twin = self.linked.get(&stat.id).copied().filter(|twin| {
+            is_linked && self.all.get(twin).is_some_and(|node| node.stat.id == stat.id)
+        });
+        let ino = match twin.filter(suits).or(self.child(parent, name).filter(suits)) {
+            Some(ino) => {
+                let node = self.get(ino)?;
+                if !node.is_ahead_of(asked) {
+                    node.learn(stat);
+                }
+                ino
+            }
+            None => self.insert(stat, view),
+        };
+        self.name(ino, parent, name)?;
+        self.recall(ino)?;
+        Ok(ino)
+    }
+
+    /// Notes that the kernel is given a node once more.
+    pub(crate) fn recall(&mut self, ino: Ino) -> Result<()> {
+        let node = self.get(ino)?;
+        node.lookups += 1;
+        let Stat { id, links, .. } = node.stat;
+        if links > 1 && !node.stat.is_dir() {
+            self.linked.insert(id, ino);
+        }
+        Ok(())
+    }
+
+    fn insert(&mut self, stat: Stat, view: Option<View>) -> Ino {
+        let mut ino = stat.id;
+        while ino <= ROOT || self.all.contains_key(&ino) {
+            // A step of Knuth's generator, which visits every number.
+            ino = ino.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        }
+        self.all.insert(ino, Node { stat, view, ..Node::default() });
+        ino
+    }
+
+    /// Gives a node a name, which whatever had it loses.
+    pub(crate) fn name(&mut self, ino: Ino, parent: Ino, name: &str) -> Result<()> {
+        if self.child(parent, name) != Some(ino) {
+            self.unname(parent, name);
+            self.get(parent)?.children.insert(name.to_owned(), ino);
+            self.get(ino)?.names.insert(0, (parent, name.to_owned()));
+            return Ok(());
+        }
+        let names = &mut self.get(ino)?.names;
+        if let Some(index) = names.iter().position(|it| it.0 == parent && it.1 == name) {
+            names.swap(0, index);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unname(&mut self, parent: Ino, name: &str) {
+        let Some(ino) = self.all.get_mut(&parent).and_then(|it| it.children.remove(name)) else {
+            return;
+        };
+        if let Some(node) = self.all.get_mut(&ino) {
+            node.names.retain(|it| it.0 != parent || it.1 != name);
+        }
+    }
+
+    /// Takes from a node the name that has proved out of date, and gives the error for the kernel.
+    pub(crate) fn disown(&mut self, ino: Ino) -> Error {
+        if let Some((parent, name)) = self.all.get(&ino).and_then(|it| it.names.first().cloned()) {
+            self.unname(parent, &name);
+        }
+        Errno::Stale.into()
+    }
+
+    /// Notes that this mount has changed a node, or a directory's entries.
+    pub(crate) fn touch(&mut self, ino: Ino) {
+        if let Some(node) = self.all.get_mut(&ino) {
+            node.touched = Some(Instant::now());
+        }
+    }
+
+    pub(crate) fn forget(&mut self, ino: Ino, count: u64) {
+        let Some(node) = self.all.get_mut(&ino).filter(|_| ino != ROOT) else { return };
+        node.lookups = node.lookups.saturating_sub(count);
+        if node.lookups == 0 {
+            node.cached = None;
+            self.spares.push_back(ino);
+        }
+        if self.spares.len() > SPARES
+            && let Some(oldest) = self.spares.pop_front()
+        {
+            self.drop_if_unused(oldest);
+        }
+    }
+
+    fn drop_if_unused(&mut self, ino: Ino) {
+        let Some(node) = self.all.get(&ino).filter(|node| node.lookups == 0) else { return };
+        let children = node.children.keys().map(|name| (ino, name.clone()));
+        let names: Vec<_> = children.chain(node.names.clone()).collect();
+        names.iter().for_each(|(parent, name)| self.unname(*parent, name));
+        if let Some(node) = self.all.remove(&ino)
+            && self.linked.get(&node.stat.id) == Some(&ino)
+        {
+            self.linked.remove(&node.stat.id);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mirage_sdk::Kind;
+
+    use super::*;
+
+    fn enter(nodes: &mut Nodes, name: &str, id: u64, version: &str) -> Ino {
+        let stat = Stat { id, version: Some(version.into()), ..Stat::of(Kind::File) };
+        nodes.enter((ROOT, name), (stat, None), Instant::now()).unwrap()
+    }
+
+    #[test]
+    fn a_number_outlasts_a_new_id_and_is_never_shared() {
+        let mut nodes = Nodes::new(Stat::of(Kind::Directory));
+        assert_eq!(enter(&mut nodes, "a", 7, "staged"), 7);
+        nodes.forget(7, 1);
+        assert_eq!(enter(&mut nodes, "a", 8, "published"), 7);
+        assert_ne!(enter(&mut nodes, "b", 7, "other"), 7);
+    }
+
+    #[test]
+    fn a_reader_keeps_its_node_when_the_name_moves_on() {
+        let mut nodes = Nodes::new(Stat::of(Kind::Directory));
+        let old = enter(&mut nodes, "a", 7, "one");
+        nodes.get(old).unwrap().readers = 1;
+        assert_ne!(enter(&mut nodes, "a", 7, "two"), old);
+        assert_eq!(nodes.get(old).unwrap().stat.version.as_deref(), Some("one"));
+    }
+
+    #[test]
+    fn forgotten_nodes_are_bounded() {
+        let mut nodes = Nodes::new(Stat::of(Kind::Directory));
+        for id in 2..SPARES as u64 + 100 {
+            let ino = enter(&mut nodes, &id.to_string(), id, "");
+            nodes.forget(ino, 1);
+        }
+        assert_eq!(nodes.all.len(), SPARES + 1);
+        assert_eq!(nodes.get(ROOT).unwrap().children.len(), SPARES);
+    }
+}

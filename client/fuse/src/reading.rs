@@ -1,0 +1,242 @@
+//! Reading, with read-ahead.
+//!
+//! A read asks the data plane for just its range. Once a descriptor has read a stretch in order, it
+//! opens one stream to the end of the file, which runs ahead as far as flow control lets it.
+
+use std::{
+    collections::VecDeque,
+    ops,
+    time::{Duration, Instant},
+};
+
+use bytes::{Bytes, BytesMut};
+use futures::TryStreamExt;
+use mirage_sdk::{Chunks, Destination, Errno, Follow, Range, Result, Stat, view};
+
+use crate::{descriptors::Descriptor, memory::Share, nodes::Ino, tree::Tree};
+
+/// What a stream can hold: its flow-control window, a message being decoded, and those that are kept.
+const STREAM: usize = 6 << 20;
+
+/// How much is read in order before a stream is opened.
+const STRETCH: u64 = 128 << 10;
+
+/// The kernel's requests can overtake each other, so a stream keeps this much behind the last read,
+/// and passes over this much to reach the next.
+const SLACK: u64 = 512 << 10;
+
+const IDLE: Duration = Duration::from_secs(3);
+
+/// What a descriptor reads.
+pub(crate) enum Content {
+    /// Its node's bytes.
+    Stored,
+    /// The bytes of this version of the file at a path.
+    Raw(String, Stat),
+    /// What the command plane makes of this version, whose length is not known.
+    Rendered(String, Stat),
+    Preview { bytes: Bytes, _share: Share },
+}
+
+/// Where stored bytes are asked for. Two that are equal give the same bytes.
+#[derive(Clone, PartialEq)]
+struct Origin {
+    file: Destination,
+    /// The version to insist on.
+    seen: Option<Stat>,
+    edition: u64,
+}
+
+struct Stream {
+    chunks: Chunks,
+    kept: VecDeque<Bytes>,
+    /// The offsets of `kept`.
+    range: ops::Range<u64>,
+    edition: u64,
+    used: Instant,
+    _share: Share,
+}
+
+impl Stream {
+    fn new(chunks: Chunks, offset: u64, edition: u64, share: Share) -> Self {
+        let (chunks, used) = (Box::pin(futures::StreamExt::fuse(chunks)), Instant::now());
+        Self { chunks, kept: VecDeque::new(), range: offset..offset, edition, used, _share: share }
+    }
+
+    /// The bytes of `wanted`, which must not start before `self.range`.
+    async fn read(&mut self, wanted: ops::Range<u64>) -> Result<Vec<Bytes>> {
+        loop {
+            let (start, needed) = (&mut self.range.start, wanted.start.saturating_sub(SLACK));
+            while let Some(first) = self.kept.pop_front_if(|it| *start + it.len() as u64 <= needed) {
+                *start += first.len() as u64;
+            }
+            if self.range.end >= wanted.end {
+                break;
+            }
+            let Some(chunk) = self.chunks.try_next().await? else { break };
+            self.range.end += chunk.len() as u64;
+            self.kept.push_back(chunk);
+        }
+        self.used = Instant::now();
+        let mut start = self.range.start;
+        let parts = self.kept.iter().map(|chunk| {
+            let part = within(chunk, start, &wanted);
+            start += chunk.len() as u64;
+            part
+        });
+        Ok(parts.filter(|part| !part.is_empty()).collect())
+    }
+}
+
+/// The part of `bytes`, which lie at `start`, that is wanted.
+fn within(bytes: &Bytes, start: u64, wanted: &ops::Range<u64>) -> Bytes {
+    let index = |offset: u64| offset.saturating_sub(start).min(bytes.len() as u64) as usize;
+    bytes.slice(index(wanted.start)..index(wanted.end))
+}
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    stream: Option<Stream>,
+    /// The last stretch that was asked for in order.
+    stretch: ops::Range<u64>,
+}
+
+impl Descriptor {
+    /// Ends a stream that is not being read. A view would have to start over, so it goes only for need.
+    pub(crate) fn rest(&self, memory_is_short: bool) {
+        let may_go = memory_is_short || !matches!(self.content, Content::Rendered(..));
+        if let Ok(mut reader) = self.reader.try_lock() {
+            reader.stream.take_if(|stream| may_go && stream.used.elapsed() > IDLE);
+        }
+    }
+}
+
+/// The kernel passes on only the errno, and a fault in a table needs its line.
+fn explained(path: &str) -> impl FnOnce(&mirage_sdk::Error) {
+    move |error| tracing::warn!("{path}: {error}")
+}
+
+impl Tree {
+    pub(crate) async fn read(&self, number: u64, offset: u64, size: u32) -> Result<Vec<Bytes>> {
+        let _share = self.memory.for_request(size as usize).await?;
+        let descriptor = self.descriptors.get(number)?;
+        let wanted = offset..offset.saturating_add(size.into());
+        match &descriptor.content {
+            Content::Preview { bytes, .. } => Ok(vec![within(bytes, 0, &wanted)]),
+            Content::Rendered(path, stat) => {
+                let mut reader = descriptor.reader.lock().await;
+                let read = self.read_rendered(&mut reader, path, stat, wanted).await;
+                read.inspect_err(explained(path))
+            }
+            Content::Raw(path, stat) => {
+                let (file, seen) = (Destination::Path(path.clone()), Some(stat.clone()));
+                let origin = Origin { file, seen, edition: 0 };
+                self.read_from(&descriptor, origin, wanted).await
+            }
+            Content::Stored => self.read_stored(&descriptor, wanted).await,
+        }
+    }
+
+    async fn origin(&self, ino: Ino) -> Result<Origin> {
+        let mut pending = self.lock(ino).await?;
+        self.push(ino, &mut pending).await?;
+        let mut nodes = self.nodes.lock();
+        let (file, node) = (nodes.destination(ino)?, nodes.get(ino)?);
+        // A file that is open for writing is shared with the shell, as on a disk.
+        let seen = (node.writers == 0).then(|| node.stat.clone());
+        Ok(Origin { file, seen, edition: node.edition })
+    }
+
+    async fn read_stored(&self, descriptor: &Descriptor, wanted: ops::Range<u64>) -> Result<Vec<Bytes>> {
+        let mut origin = self.origin(descriptor.ino).await?;
+        loop {
+            let error = match self.read_from(descriptor, origin.clone(), wanted.clone()).await {
+                Err(error) => error,
+                bytes => return bytes,
+            };
+            // This mount may have renamed or changed the file meanwhile.
+            drop(self.paths.read().await);
+            let tried = std::mem::replace(&mut origin, self.origin(descriptor.ino).await?);
+            if tried == origin {
+                let is_gone = error.is_absent() || error.errno() == Errno::BadDescriptor;
+                return Err(if is_gone { Errno::Stale.into() } else { error });
+            }
+        }
+    }
+
+    async fn read_from(
+        &self,
+        descriptor: &Descriptor,
+        Origin { file, seen, edition }: Origin,
+        wanted: ops::Range<u64>,
+    ) -> Result<Vec<Bytes>> {
+        let mut reader = descriptor.reader.lock().await;
+        let start = if reader.stretch.end == wanted.start { reader.stretch.start } else { wanted.start };
+        reader.stretch = start..wanted.end;
+        reader.stream.take_if(|stream| stream.edition != edition);
+        let reaches = |it: &Stream| (it.range.start..it.range.end + SLACK).contains(&wanted.start);
+        if !reader.stream.as_ref().is_some_and(reaches) && wanted.start - start >= STRETCH {
+            reader.stream = None;
+            if let Some(share) = self.memory.for_buffer(STREAM) {
+                let rest = Range::From(wanted.start);
+                let chunks = self.workspace.read_version(file.clone(), rest, seen.clone()).await?;
+                reader.stream = Some(Stream::new(chunks, wanted.start, edition, share));
+            }
+        }
+        if let Some(stream) = reader.stream.as_mut().filter(|it| reaches(it)) {
+            match stream.read(wanted.clone()).await {
+                // The data plane may have restarted. If the cause stands, the read below gives it.
+                Err(_) => reader.stream = None,
+                bytes => return bytes,
+            }
+        }
+        drop(reader);
+        let range = Range::Span { offset: wanted.start, length: wanted.end - wanted.start };
+        self.workspace.read_version(file, range, seen).await?.try_collect().await
+    }
+
+    async fn read_rendered(
+        &self,
+        reader: &mut Reader,
+        path: &str,
+        stat: &Stat,
+        wanted: ops::Range<u64>,
+    ) -> Result<Vec<Bytes>> {
+        let mut stream = match reader.stream.take().filter(|it| it.range.start <= wanted.start) {
+            Some(stream) => stream,
+            None => {
+                let share = self.memory.for_needed_buffer(STREAM).await?;
+                let chunks = self.workspace.render(path).await?;
+                // What has been read came from an earlier stream.
+                if reader.stretch.end > 0 {
+                    let table = view::parse(path).map_or(path, |(table, _)| table);
+                    if self.workspace.stat(table, Follow::Yes).await?.stat.version != stat.version {
+                        return Err(Errno::Stale.into());
+                    }
+                }
+                Stream::new(chunks, 0, 0, share)
+            }
+        };
+        let bytes = stream.read(wanted.clone()).await?;
+        (reader.stream, reader.stretch) = (Some(stream), wanted);
+        Ok(bytes)
+    }
+
+    /// A file's whole preview, so that its size can be shown.
+    pub(crate) async fn preview(&self, path: &str) -> Result<(Bytes, Share)> {
+        let mut share = self.memory.for_needed_buffer(STREAM).await?;
+        let fetch = async {
+            let (mut chunks, mut all) = (self.workspace.render(path).await?, BytesMut::new());
+            while let Some(chunk) = chunks.try_next().await? {
+                if all.len() + chunk.len() > STREAM / 2 {
+                    return Err(Errno::FileTooLarge.because("its preview is too long: read @preview"));
+                }
+                all.extend_from_slice(&chunk);
+            }
+            Ok(all)
+        };
+        let all = fetch.await.inspect_err(explained(path))?;
+        let kept = share.split(all.capacity()).unwrap_or(share);
+        Ok((all.freeze(), kept))
+    }
+}

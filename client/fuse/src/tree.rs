@@ -1,0 +1,129 @@
+//! What all the requests of one mount share.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::SystemTime,
+};
+
+use fuser::Notifier;
+use mirage_sdk::{Client, Errno, Error, Follow, Result, Workspace, WorkspaceInfo, path};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedMutexGuard, RwLock};
+
+use crate::{
+    absence::Absences,
+    counts::Counts,
+    descriptors::Descriptor,
+    listing::Listing,
+    memory::Memory,
+    nodes::{Ino, Node, Nodes},
+    writing::Pending,
+};
+
+/// Locks are taken in the order `paths`, a descriptor's reader, a node's `pending`, `nodes`.
+pub(crate) struct Tree {
+    pub(crate) workspace: Workspace,
+    pub(crate) info: WorkspaceInfo,
+    pub(crate) memory: Memory,
+    pub(crate) counts: Counts,
+    pub(crate) nodes: Mutex<Nodes>,
+    pub(crate) absences: Mutex<Absences>,
+    /// Shared while a path is in use, and held alone to rename a directory.
+    pub(crate) paths: RwLock<()>,
+    pub(crate) descriptors: Table<Descriptor>,
+    pub(crate) listings: Table<tokio::sync::Mutex<Listing>>,
+    /// The nodes that are open, or still being closed.
+    pub(crate) active: Mutex<HashSet<Ino>>,
+    /// Set when the mount is ending: from then on no write waits in memory.
+    pub(crate) ending: AtomicBool,
+    pub(crate) notifier: OnceLock<Notifier>,
+    /// The user and the group that own every file.
+    pub(crate) owner: (u32, u32),
+    /// The time of whatever has none of its own.
+    pub(crate) started: SystemTime,
+}
+
+impl Tree {
+    pub(crate) async fn new(client: &Client, workspace: &str, memory: u64) -> Result<Self> {
+        let memory = Memory::new(memory)?;
+        let info = client.workspace(workspace).info().await?;
+        // A name could pass to another workspace.
+        let workspace = client.workspace(&info.id);
+        let root = workspace.stat("/", Follow::No).await?.stat;
+        Ok(Self {
+            workspace,
+            info,
+            memory,
+            counts: Counts::default(),
+            nodes: Mutex::new(Nodes::new(root)),
+            absences: Mutex::default(),
+            paths: RwLock::default(),
+            descriptors: Table::default(),
+            listings: Table::default(),
+            active: Mutex::default(),
+            ending: AtomicBool::new(false),
+            notifier: OnceLock::new(),
+            owner: (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()),
+            started: SystemTime::now(),
+        })
+    }
+
+    pub(crate) fn node<T>(&self, ino: Ino, look: impl FnOnce(&mut Node) -> T) -> Result<T> {
+        self.nodes.lock().get(ino).map(look)
+    }
+
+    pub(crate) fn path(&self, ino: Ino) -> Result<String> {
+        self.nodes.lock().path(ino)
+    }
+
+    pub(crate) fn path_in(&self, parent: Ino, name: &str) -> Result<String> {
+        Ok(path::join(&self.path(parent)?, name))
+    }
+
+    /// Waits for a node's turn to be opened, closed or changed.
+    pub(crate) async fn lock(&self, ino: Ino) -> Result<OwnedMutexGuard<Pending>> {
+        let pending = self.node(ino, |node| node.pending.clone())?;
+        Ok(pending.lock_owned().await)
+    }
+
+    /// For a call by a node's path: if nothing is there, has the kernel look the path up again.
+    pub(crate) fn stale_if_absent(&self, ino: Ino) -> impl FnOnce(Error) -> Error {
+        move |error| if error.is_absent() { self.nodes.lock().disown(ino) } else { error }
+    }
+}
+
+/// Things that the kernel has open, by the numbers that it was given for them.
+pub(crate) struct Table<T> {
+    last: AtomicU64,
+    open: Mutex<HashMap<u64, Arc<T>>>,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { last: AtomicU64::new(0), open: Mutex::default() }
+    }
+}
+
+impl<T> Table<T> {
+    pub(crate) fn add(&self, item: T) -> u64 {
+        let number = self.last.fetch_add(1, Relaxed) + 1;
+        self.open.lock().insert(number, Arc::new(item));
+        number
+    }
+
+    pub(crate) fn get(&self, number: u64) -> Result<Arc<T>> {
+        self.open.lock().get(&number).cloned().ok_or(Errno::BadDescriptor.into())
+    }
+
+    pub(crate) fn remove(&self, number: u64) -> Result<Arc<T>> {
+        self.open.lock().remove(&number).ok_or(Errno::BadDescriptor.into())
+    }
+
+    pub(crate) fn all(&self) -> Vec<Arc<T>> {
+        self.open.lock().values().cloned().collect()
+    }
+}

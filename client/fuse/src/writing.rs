@@ -1,0 +1,183 @@
+//! Gathering writes, and staging them.
+//!
+//! A file has one run of bytes in memory. It goes to the data plane as one write, with any mode and
+//! time that were set meanwhile, when a write lands elsewhere, when it is full or a second old, and
+//! before a read, a `close` or an `fsync`.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Instant};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use mirage_sdk::{
+    Attributes, Destination, Errno, OpenOptions, Position, Result, WriteOptions, request_id,
+};
+
+use crate::{
+    memory::Share,
+    nodes::{FRESH, Ino},
+    tree::Tree,
+};
+
+/// Each run costs the data plane two syncs of its disk.
+const MAX_RUN: usize = 16 << 20;
+
+/// The bytes that are not staged yet.
+#[derive(Default)]
+pub(crate) struct Pending {
+    run: Option<Run>,
+    /// An earlier run whose answer never came. It is sent again under the same id.
+    unanswered: Option<(Bytes, WriteOptions, Option<Share>)>,
+}
+
+struct Run {
+    bytes: Vec<u8>,
+    options: WriteOptions,
+    started: Instant,
+    /// Covers the capacity of `bytes`. With none, the request's own share does, and cannot be kept.
+    share: Option<Share>,
+}
+
+impl Pending {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.run.is_none() && self.unanswered.is_none()
+    }
+
+    pub(crate) fn is_due(&self) -> bool {
+        self.unanswered.is_some() || self.run.as_ref().is_some_and(|it| it.started.elapsed() >= FRESH)
+    }
+
+    /// Lets a mode and a time go along with the run, if there is one.
+    pub(crate) fn carry(&mut self, wanted: Attributes) -> bool {
+        let Some(Run { options, .. }) = &mut self.run else { return false };
+        options.mode = wanted.mode.or(options.mode);
+        options.modified = wanted.modified.or(options.modified);
+        true
+    }
+}
+
+impl Run {
+    /// Takes in a write, if it touches the run and there is room.
+    fn absorb(
+        &mut self,
+        position: Position,
+        data: &[u8],
+        reserve: impl FnOnce(usize) -> Option<Share>,
+    ) -> Option<()> {
+        let start = match (self.options.position, position) {
+            (Position::Append, Position::Append) => self.bytes.len(),
+            (Position::At(first), Position::At(offset)) => {
+                offset.checked_sub(first)?.try_into().ok().filter(|&it| it <= self.bytes.len())?
+            }
+            _ => return None,
+        };
+        let (end, share) = (start + data.len(), self.share.as_mut()?);
+        if end > share.num_permits() {
+            let capacity = Some(end.next_power_of_two()).filter(|&it| it <= MAX_RUN)?;
+            share.merge(reserve(capacity - share.num_permits())?);
+            self.bytes.reserve_exact(capacity - self.bytes.len());
+        }
+        let (over, beyond) = data.split_at(data.len().min(self.bytes.len() - start));
+        self.bytes.get_mut(start..start + over.len())?.copy_from_slice(over);
+        self.bytes.extend_from_slice(beyond);
+        self.options.modified = None;
+        Some(())
+    }
+}
+
+impl Tree {
+    /// With `at_once`, the bytes are staged before this returns.
+    pub(crate) async fn write(
+        &self,
+        number: u64,
+        position: Position,
+        data: Vec<u8>,
+        at_once: bool,
+    ) -> Result<()> {
+        let descriptor = self.descriptors.get(number)?;
+        let (ino, length) = (descriptor.ino, data.len() as u64);
+        let mut pending = self.lock(ino).await?;
+        self.check(&descriptor)?;
+        descriptor.has_written.store(true, Relaxed);
+        let reserve = |bytes| self.memory.for_buffer(bytes);
+        if pending.run.as_mut().and_then(|run| run.absorb(position, &data, reserve)).is_none() {
+            self.push(ino, &mut pending).await?;
+            let options = WriteOptions { position, ..WriteOptions::default() };
+            let (share, started) = (reserve(data.len()), Instant::now());
+            pending.run = Some(Run { bytes: data, options, started, share });
+        }
+        self.node(ino, |node| {
+            let size = node.stat.size.unwrap_or(0);
+            let start = if let Position::At(offset) = position { offset } else { size };
+            node.stat.size = Some(size.max(start.saturating_add(length)));
+            node.stat.modified = Some(Timestamp::now());
+            (node.touched, node.cached) = (Some(Instant::now()), None);
+        })?;
+        let is_uncovered = pending.run.as_ref().is_some_and(|run| run.share.is_none());
+        if at_once || is_uncovered || self.ending.load(Relaxed) {
+            self.push(ino, &mut pending).await?;
+        }
+        Ok(())
+    }
+
+    /// The handle to write through. A file that was published at a close has none.
+    async fn handle(&self, ino: Ino) -> Result<Destination> {
+        let file = self.nodes.lock().destination(ino)?;
+        let Destination::Path(path) = &file else { return Ok(file) };
+        let options = OpenOptions { existing: true, ..OpenOptions::default() };
+        let (handle, _) = self.workspace.open(path, options).await?;
+        self.node(ino, |node| node.handle = Some(handle.clone()))?;
+        Ok(Destination::Handle(handle))
+    }
+
+    /// Stages all that is pending. If the data plane is away, that is kept for the next try. If it
+    /// refuses, that is lost, and every descriptor of the file says so from then on.
+    pub(crate) async fn push(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
+        loop {
+            let seal = |Run { bytes, options, share, .. }| {
+                (bytes.into(), WriteOptions { request_id: Some(request_id()), ..options }, share)
+            };
+            let next = pending.unanswered.take().or_else(|| pending.run.take().map(seal));
+            let Some((bytes, options, share)) = next else { return Ok(()) };
+            let write = async {
+                let file = self.handle(ino).await?;
+                self.workspace.write(file, bytes.clone(), options.clone(), false).await
+            };
+            match write.await {
+                Ok(stat) => self.node(ino, |node| node.changed(stat))?,
+                Err(error) if error.errno() == Errno::Unreachable && share.is_some() => {
+                    pending.unanswered = Some((bytes, options, share));
+                    return Err(error);
+                }
+                Err(error) => {
+                    pending.run = None;
+                    let error = match error.errno() {
+                        Errno::BadDescriptor => Errno::Stale.because("its handle has expired"),
+                        _ => error,
+                    };
+                    self.node(ino, |node| node.losses = (node.losses.0 + 1, Some(error.clone())))?;
+                    return Err(error);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Memory;
+
+    #[test]
+    fn a_run_takes_what_touches_it_while_there_is_room() {
+        let memory = Memory::new(16 << 20).unwrap();
+        let reserve = |bytes| memory.for_buffer(bytes);
+        let options = WriteOptions { position: Position::At(10), ..WriteOptions::default() };
+        let mut run = Run { bytes: b"abc".into(), options, started: Instant::now(), share: reserve(3) };
+        assert!(run.absorb(Position::At(12), b"XY", reserve).is_some());
+        for elsewhere in [Position::At(9), Position::At(15), Position::Append] {
+            assert!(run.absorb(elsewhere, b"z", reserve).is_none());
+        }
+        assert!(run.absorb(Position::At(14), &vec![0; 8 << 20], reserve).is_none());
+        assert_eq!(run.bytes, b"abXY");
+    }
+}

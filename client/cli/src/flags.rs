@@ -127,6 +127,18 @@ pub(crate) enum Command {
     },
     /// Revert the last script or call that changed files
     Undo(Named),
+    /// Show a workspace as a directory, until it is unmounted or interrupted
+    Fuse {
+        #[command(flatten)]
+        of: Named,
+        /// The directory to mount it on
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+        /// The memory that all its buffers share
+        #[arg(long, env = "MIRAGE_FUSE_MEMORY", value_name = "BYTES", default_value = "256M")]
+        #[arg(value_parser = mirage_transport::parse_size)]
+        memory: u64,
+    },
     /// Delete a workspace; refuses while changes are unsynced
     Kill {
         #[command(flatten)]

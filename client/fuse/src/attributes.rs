@@ -126,7 +126,8 @@ impl Tree {
         if wanted.contains(AccessFlags::W_OK) {
             self.refuse_view(ino)?;
             let path = self.path(ino)?;
-            let above = self.info.mounts.iter().filter(|it| path::below(&it.prefix, &path).is_some());
+            let above =
+                self.info.mounts.iter().filter(|it| path::below(&it.prefix, &path).is_some());
             if above.max_by_key(|it| it.prefix.len()).is_none_or(|it| it.mode == Mode::Read) {
                 return Err(Errno::ReadOnly.into());
             }

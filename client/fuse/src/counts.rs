@@ -30,6 +30,10 @@ impl Tree {
     /// Leaves the counts in the journal, if there are any.
     pub(crate) async fn report(&self, label: &str) {
         let Some((counts, period)) = self.counts.take() else { return };
-        tracing::info!(?counts, ?period, label);
+        let counts = counts.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect();
+        let label = format!("fuse {label}");
+        if let Err(error) = self.workspace.report_activity(counts, period, Some(label)).await {
+            tracing::warn!(%error, "the journal lacks some counts of operations");
+        }
     }
 }

@@ -216,7 +216,13 @@ impl Filesystem for Kernel {
         reply: ReplyEntry,
     ) {
         let (name, target) = (text(name), text(target.as_os_str()));
-        serve!(self, "symlink", reply, |tree| tree.symlink(parent.0, &name?, &target?).await, entry);
+        serve!(
+            self,
+            "symlink",
+            reply,
+            |tree| tree.symlink(parent.0, &name?, &target?).await,
+            entry
+        );
     }
 
     fn rename(
@@ -262,7 +268,13 @@ impl Filesystem for Kernel {
             let (handle, flags) = (FileHandle(number), FopenFlags::empty());
             reply.created(&found.lifetime, &found.attributes, GENERATION, handle, flags);
         };
-        serve!(self, "create", reply, |tree| tree.create((parent.0, &name?), mode, how).await, answer);
+        serve!(
+            self,
+            "create",
+            reply,
+            |tree| tree.create((parent.0, &name?), mode, how).await,
+            answer
+        );
     }
 
     fn open(&self, request: &Request, ino: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
@@ -314,7 +326,14 @@ impl Filesystem for Kernel {
         serve!(self, "write", reply, |tree| write(&tree).await, ReplyWrite::written);
     }
 
-    fn flush(&self, request: &Request, _: INodeNo, file: FileHandle, _: LockOwner, reply: ReplyEmpty) {
+    fn flush(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        file: FileHandle,
+        _: LockOwner,
+        reply: ReplyEmpty,
+    ) {
         let thread = request.pid();
         serve!(self, "flush", reply, |tree| tree.flush(file.0, thread).await, done);
     }

@@ -35,7 +35,14 @@ impl Tree {
         let asked = Instant::now();
         let walk = self.workspace.walk(&self.path(directory)?, Some(1)).await;
         let batches = walk.map_err(self.stale_if_absent(directory))?.fuse().boxed();
-        Ok(Listing { directory, batches, items: VecDeque::new(), passed: 0, asked, is_begun: false })
+        Ok(Listing {
+            directory,
+            batches,
+            items: VecDeque::new(),
+            passed: 0,
+            asked,
+            is_begun: false,
+        })
     }
 
     pub(crate) async fn opendir(&self, directory: Ino) -> Result<u64> {
@@ -69,7 +76,8 @@ impl Tree {
                 break;
             }
             // A failure ends the stream, and must not pass for the end of the directory on a retry.
-            let next = listing.batches.try_next().await.inspect_err(|_| listing.passed = u64::MAX)?;
+            let next =
+                listing.batches.try_next().await.inspect_err(|_| listing.passed = u64::MAX)?;
             let Some(batch) = next else { break };
             listing.items.extend(batch.into_iter().filter(|item| self.is_shown(directory, item)));
         }

@@ -41,8 +41,15 @@ pub struct Mount {
 impl Mount {
     /// Mounts a workspace, with `memory` bytes for all its buffers. It needs Tokio's multi-threaded
     /// runtime.
-    pub async fn new(client: &Client, workspace: &str, directory: &Path, memory: u64) -> Result<Self> {
-        let about = |error| Error::from(error).about(format_args!("cannot mount on {}", directory.display()));
+    pub async fn new(
+        client: &Client,
+        workspace: &str,
+        directory: &Path,
+        memory: u64,
+    ) -> Result<Self> {
+        let about = |error| {
+            Error::from(error).about(format_args!("cannot mount on {}", directory.display()))
+        };
         let directory = directory.canonicalize().map_err(about)?;
         if !directory.is_dir() {
             return Err(about(Error::from(Errno::NotADirectory).into()));

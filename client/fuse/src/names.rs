@@ -93,7 +93,8 @@ impl Tree {
         let (path, asked) = (self.path_in(parent, name)?, Instant::now());
         let made = self.for_making(parent, name).mkdir(&path, mode & 0o7777, false).await;
         made.map_err(self.stale_if_absent(parent))?;
-        let found = self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)?;
+        let found =
+            self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)?;
         self.absences.lock().listed(found.attributes.ino.0, HashSet::new(), asked);
         Ok(found)
     }

@@ -185,7 +185,8 @@ impl Nodes {
         let mut ino = stat.id;
         while ino <= ROOT || self.all.contains_key(&ino) {
             // A step of Knuth's generator, which visits every number.
-            ino = ino.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+            ino =
+                ino.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         }
         self.all.insert(ino, Node { stat, view, ..Node::default() });
         ino

@@ -35,7 +35,10 @@ pub(crate) enum Content {
     Raw(String, Stat),
     /// What the command plane makes of this version, whose length is not known.
     Rendered(String, Stat),
-    Preview { bytes: Bytes, _share: Share },
+    Preview {
+        bytes: Bytes,
+        _share: Share,
+    },
 }
 
 /// Where stored bytes are asked for. Two that are equal give the same bytes.
@@ -67,7 +70,8 @@ impl Stream {
     async fn read(&mut self, wanted: ops::Range<u64>) -> Result<Vec<Bytes>> {
         loop {
             let (start, needed) = (&mut self.range.start, wanted.start.saturating_sub(SLACK));
-            while let Some(first) = self.kept.pop_front_if(|it| *start + it.len() as u64 <= needed) {
+            while let Some(first) = self.kept.pop_front_if(|it| *start + it.len() as u64 <= needed)
+            {
                 *start += first.len() as u64;
             }
             if self.range.end >= wanted.end {
@@ -147,7 +151,11 @@ impl Tree {
         Ok(Origin { file, seen, edition: node.edition })
     }
 
-    async fn read_stored(&self, descriptor: &Descriptor, wanted: ops::Range<u64>) -> Result<Vec<Bytes>> {
+    async fn read_stored(
+        &self,
+        descriptor: &Descriptor,
+        wanted: ops::Range<u64>,
+    ) -> Result<Vec<Bytes>> {
         let mut origin = self.origin(descriptor.ino).await?;
         loop {
             let error = match self.read_from(descriptor, origin.clone(), wanted.clone()).await {
@@ -171,7 +179,8 @@ impl Tree {
         wanted: ops::Range<u64>,
     ) -> Result<Vec<Bytes>> {
         let mut reader = descriptor.reader.lock().await;
-        let start = if reader.stretch.end == wanted.start { reader.stretch.start } else { wanted.start };
+        let start =
+            if reader.stretch.end == wanted.start { reader.stretch.start } else { wanted.start };
         reader.stretch = start..wanted.end;
         reader.stream.take_if(|stream| stream.edition != edition);
         let reaches = |it: &Stream| (it.range.start..it.range.end + SLACK).contains(&wanted.start);
@@ -229,7 +238,9 @@ impl Tree {
             let (mut chunks, mut all) = (self.workspace.render(path).await?, BytesMut::new());
             while let Some(chunk) = chunks.try_next().await? {
                 if all.len() + chunk.len() > STREAM / 2 {
-                    return Err(Errno::FileTooLarge.because("its preview is too long: read @preview"));
+                    return Err(
+                        Errno::FileTooLarge.because("its preview is too long: read @preview")
+                    );
                 }
                 all.extend_from_slice(&chunk);
             }

@@ -43,7 +43,8 @@ impl Pending {
     }
 
     pub(crate) fn is_due(&self) -> bool {
-        self.unanswered.is_some() || self.run.as_ref().is_some_and(|it| it.started.elapsed() >= FRESH)
+        self.unanswered.is_some()
+            || self.run.as_ref().is_some_and(|it| it.started.elapsed() >= FRESH)
     }
 
     /// Lets a mode and a time go along with the run, if there is one.
@@ -172,7 +173,8 @@ mod tests {
         let memory = Memory::new(16 << 20).unwrap();
         let reserve = |bytes| memory.for_buffer(bytes);
         let options = WriteOptions { position: Position::At(10), ..WriteOptions::default() };
-        let mut run = Run { bytes: b"abc".into(), options, started: Instant::now(), share: reserve(3) };
+        let mut run =
+            Run { bytes: b"abc".into(), options, started: Instant::now(), share: reserve(3) };
         assert!(run.absorb(Position::At(12), b"XY", reserve).is_some());
         for elsewhere in [Position::At(9), Position::At(15), Position::Append] {
             assert!(run.absorb(elsewhere, b"z", reserve).is_none());

@@ -97,6 +97,9 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
                 archive::import(&planes.client, &file, name, tenant).await?
             }
         },
+        Command::Fuse { of, directory, memory } => {
+            super::fuse::serve(planes, &of.workspace, &directory, memory).await?
+        }
         Command::Restore(it) => open(it.within).restore(&it.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,
         Command::Undo(named) => {

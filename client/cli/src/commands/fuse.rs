@@ -8,7 +8,12 @@ use crate::planes::Planes;
 
 /// Mounts a workspace, and stays until it is unmounted or interrupted.
 #[cfg(target_os = "linux")]
-pub(super) async fn serve(planes: &Planes, workspace: &str, directory: &Path, memory: u64) -> Result<()> {
+pub(super) async fn serve(
+    planes: &Planes,
+    workspace: &str,
+    directory: &Path,
+    memory: u64,
+) -> Result<()> {
     use futures::FutureExt;
 
     mirage_transport::init_logging();
@@ -17,7 +22,9 @@ pub(super) async fn serve(planes: &Planes, workspace: &str, directory: &Path, me
     if let Some(real) = directory.canonicalize().ok().filter(|_| planes.is_ours()) {
         let mounts = planes.client.workspace(workspace).info().await?.mounts;
         let mut sources = mounts.iter().filter_map(|mount| mount.source.strip_prefix("local:"));
-        if let Some(source) = sources.find(|it| real.starts_with(it) || Path::new(it).starts_with(&real)) {
+        if let Some(source) =
+            sources.find(|it| real.starts_with(it) || Path::new(it).starts_with(&real))
+        {
             return Err(Errno::Invalid.because(format_args!(
                 "cannot mount on {}: it overlaps {source}, which the workspace reads",
                 directory.display()

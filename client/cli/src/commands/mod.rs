@@ -4,6 +4,7 @@ mod archive;
 mod completion;
 mod diff;
 mod dispatch;
+mod fuse;
 mod script;
 mod shell;
 mod sync;

@@ -33,8 +33,8 @@ pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;
 pub use process::{Output, Process, output, output_within, peak_memory};
 pub use product::{
-    ADMIN_TOKEN, Api, BLOBS, Fleet, Guarded, Layout, Mirage, Replica, SERVICE_TOKEN, Workspace,
-    binary,
+    ADMIN_TOKEN, Api, BLOBS, Fleet, Guarded, Layout, Mirage, Mounted, Replica, SERVICE_TOKEN,
+    Workspace, binary,
 };
 pub use proxy::{Exchange, Fault, Proxy};
 pub use runtime::{block_on, eventually, in_parallel};

@@ -176,6 +176,17 @@ impl Process {
         kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
     }
 
+    /// Whether it has exited.
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// Ends it with `kill -9`, and gives what it had printed.
+    pub fn kill(mut self) -> Output {
+        let _ = self.child.kill();
+        self.output()
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.child.id()

@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
 mod commands;
+mod fuse;
 mod load;
 mod measure;
 mod shell;
@@ -14,7 +15,7 @@ use measure::Table;
 
 type Benchmark = fn(&mut Table);
 
-const BENCHMARKS: [(&str, Benchmark); 10] = [
+const BENCHMARKS: [(&str, Benchmark); 11] = [
     ("directory", commands::on_a_directory),
     ("bucket", commands::on_a_bucket),
     ("streaming", commands::streaming),
@@ -22,6 +23,7 @@ const BENCHMARKS: [(&str, Benchmark); 10] = [
     ("history", workspaces::history),
     ("append", workspaces::append),
     ("sync", workspaces::sync),
+    ("fuse", fuse::beside_rclone),
     ("load", load::load),
     ("fairness", shell::fairness),
     ("arithmetic", shell::arithmetic),

@@ -5,6 +5,7 @@ mod binaries;
 mod fleet;
 mod guarded;
 mod installation;
+mod mounted;
 mod workspace;
 
 pub use api::Api;
@@ -12,4 +13,5 @@ pub use binaries::binary;
 pub use fleet::{BLOBS, Fleet, Replica};
 pub use guarded::{ADMIN_TOKEN, Guarded, SERVICE_TOKEN};
 pub use installation::{Layout, Mirage};
+pub use mounted::Mounted;
 pub use workspace::Workspace;

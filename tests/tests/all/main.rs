@@ -6,5 +6,7 @@ mod access;
 mod backend;
 mod conformance;
 mod differential;
+#[cfg(target_os = "linux")]
+mod fuse;
 mod product;
 mod replicas;

@@ -12,6 +12,6 @@ mod network;
 mod reading;
 mod recovery;
 mod review;
-mod scene;
+pub mod scene;
 mod sessions;
 mod storage;

@@ -24,7 +24,7 @@ impl Tree {
     pub(crate) fn describe(&self, ino: Ino, node: &Node) -> Found {
         let Stat { kind, mode, links, modified, .. } = node.stat;
         let size = node.shown_size.or(node.stat.size).unwrap_or(0);
-        let time = modified.map_or(self.started, SystemTime::from);
+        let time = modified.and_then(|it| SystemTime::try_from(it).ok()).unwrap_or(self.started);
         let attributes = FileAttr {
             ino: INodeNo(ino),
             size,

@@ -87,8 +87,11 @@ impl Tree {
     }
 
     /// Gives a node a handle, unless it has one: then the new one is closed.
-    async fn keep(&self, ino: Ino, mut handle: Option<String>) -> Result<()> {
-        self.node(ino, |node| node.handle = node.handle.take().or_else(|| handle.take()))?;
+    async fn keep(&self, ino: Ino, opening: Opening, mut handle: Option<String>) -> Result<()> {
+        self.node(ino, |node| {
+            let kept = if opening.writes() { &mut node.handle } else { &mut node.held };
+            *kept = kept.take().or_else(|| handle.take());
+        })?;
         self.discard(handle).await;
         Ok(())
     }
@@ -121,7 +124,7 @@ impl Tree {
         let (handle, stat) = opened.map_err(self.stale_if_absent(parent))?;
         let found = self.enter_new(parent, name, stat)?;
         let ino = found.attributes.ino.0;
-        self.keep(ino, Some(handle)).await?;
+        self.node(ino, |node| node.handle = Some(handle))?;
         let number = self.register(ino, opening, Content::Stored)?;
         self.note_made(parent).await;
         Ok((found, number))
@@ -133,7 +136,7 @@ impl Tree {
         let opened = if opening.writes() {
             let options = OpenOptions { truncate, existing: true, ..OpenOptions::default() };
             self.workspace.open(&path, options).await.map(|(handle, stat)| (Some(handle), stat))
-        } else if self.node(ino, |node| node.handle.is_some())? {
+        } else if self.node(ino, |node| node.held.is_some())? {
             self.workspace.stat(&path, Follow::No).await.map(|entry| (None, entry.stat))
         } else {
             self.workspace.hold(&path).await
@@ -148,7 +151,7 @@ impl Tree {
             return Err(self.nodes.lock().disown(ino));
         }
         self.node(ino, |node| node.changed(stat))?;
-        self.keep(ino, handle).await
+        self.keep(ino, opening, handle).await
     }
 
     /// What a read of a node gives, now that it is being opened.
@@ -216,7 +219,7 @@ impl Tree {
     /// Fails if a write to the file was lost since it was opened.
     pub(crate) fn check(&self, descriptor: &Descriptor) -> Result<()> {
         let (count, cause) = self.node(descriptor.ino, |node| node.losses.clone())?;
-        cause.filter(|_| count > descriptor.losses).map_or(Ok(()), Err)
+        cause.filter(|_| descriptor.writes && count > descriptor.losses).map_or(Ok(()), Err)
     }
 
     /// One `close(2)`, which may not be the last.
@@ -235,7 +238,7 @@ impl Tree {
             && descriptor.publisher == process_of(thread)
             && descriptor.has_written.swap(false, Relaxed);
         let take = |node: &mut Node| {
-            let is_alone = node.readers + node.writers == 1 && node.is_named();
+            let is_alone = node.writers == 1 && node.is_held_for_readers() && node.is_named();
             node.handle.take_if(|_| is_final && is_alone)
         };
         match self.node(ino, take)? {
@@ -248,7 +251,15 @@ impl Tree {
         let descriptor = self.descriptors.get(number)?;
         self.push(descriptor.ino, &mut *self.lock(descriptor.ino).await?).await?;
         self.check(&descriptor)?;
-        self.workspace.flush().await
+        if descriptor.writes { self.workspace.flush().await } else { self.flush_all().await }
+    }
+
+    /// Makes all changes survive power loss. A caller without the right to write has made none.
+    pub(crate) async fn flush_all(&self) -> Result<()> {
+        match self.workspace.flush().await {
+            Err(error) if error.errno() == Errno::AccessDenied => Ok(()),
+            flushed => flushed,
+        }
     }
 
     /// The end of a descriptor, which nobody waits for.
@@ -263,11 +274,24 @@ impl Tree {
     }
 
     async fn close_if_unused(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
-        if self.node(ino, |node| node.is_open())? { Ok(()) } else { self.close(ino, pending).await }
+        match self
+            .node(ino, |node| (node.is_open(), node.writers == 0 && node.is_held_for_readers()))?
+        {
+            (false, _) => self.close(ino, pending).await,
+            (true, true) => self.end_writing(ino, pending).await,
+            (true, false) => Ok(()),
+        }
     }
 
-    /// Stages what is left of a node's writes, and gives up its handle.
+    /// Stages what is left of a node's writes, and gives up its handles.
     pub(crate) async fn close(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
+        let ended = self.end_writing(ino, pending).await;
+        self.discard(self.node(ino, |node| node.held.take())?).await;
+        self.active.lock().remove(&ino);
+        ended
+    }
+
+    async fn end_writing(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
         let pushed = self.push(ino, pending).await;
         *pending = Pending::default();
         // Closing would publish a file that lacks some of its bytes.
@@ -277,7 +301,6 @@ impl Tree {
             Some(handle) if !is_withheld => self.workspace.close(&handle).await,
             _ => Ok(()),
         };
-        self.active.lock().remove(&ino);
         pushed.and(closed)
     }
 }

@@ -387,7 +387,7 @@ impl Filesystem for Kernel {
     }
 
     fn fsyncdir(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
-        serve!(self, "fsync", reply, |tree| tree.workspace.flush().await, done);
+        serve!(self, "fsync", reply, |tree| tree.flush_all().await, done);
     }
 
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {

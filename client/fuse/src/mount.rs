@@ -127,8 +127,9 @@ impl Tree {
     async fn keep_renewing(self: Arc<Self>) {
         loop {
             sleep(RENEWAL).await;
-            let handle = |ino| self.node(ino, |node| node.handle.clone()).ok().flatten();
-            let handles: Vec<_> = self.active().into_iter().filter_map(handle).collect();
+            let both = |ino| self.node(ino, |node| [node.handle.clone(), node.held.clone()]).ok();
+            let handles: Vec<_> =
+                self.active().into_iter().filter_map(both).flatten().flatten().collect();
             let workspace = &self.workspace;
             // One that stays unrenewed for good fails its file's next read or write.
             let renew = |handle: String| async move { drop(workspace.renew(&handle).await) };

@@ -138,7 +138,7 @@ impl Tree {
     /// lose. The caller has the node's turn.
     async fn preserve(&self, ino: Ino, path: &str) -> Result<()> {
         let is_bare = |node: &mut Node| {
-            node.is_open() && node.handle.is_none() && node.stat.kind == Kind::File
+            node.is_open() && node.any_handle().is_none() && node.stat.kind == Kind::File
         };
         if !self.node(ino, is_bare)? {
             return Ok(());

@@ -39,8 +39,10 @@ pub(crate) struct Node {
     pub(crate) edition: u64,
     pub(crate) readers: u32,
     pub(crate) writers: u32,
-    /// The data plane's handle, which all its descriptors share.
+    /// The data plane's handle for writing, which all its descriptors share.
     pub(crate) handle: Option<String>,
+    /// Its handle for reading, if it was staged at an open.
+    pub(crate) held: Option<String>,
     /// The version that the kernel's page cache holds.
     pub(crate) cached: Option<String>,
     /// The length of its preview, while that is open.
@@ -54,6 +56,15 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn is_open(&self) -> bool {
         self.readers + self.writers > 0
+    }
+
+    pub(crate) fn any_handle(&self) -> Option<&String> {
+        self.handle.as_ref().or(self.held.as_ref())
+    }
+
+    /// Whether its readers can do without the handle for writing.
+    pub(crate) fn is_held_for_readers(&self) -> bool {
+        self.readers == 0 || self.held.is_some()
     }
 
     pub(crate) fn is_named(&self) -> bool {
@@ -75,7 +86,7 @@ impl Node {
 
     /// Whether what is now at its name can go on as this node.
     pub(crate) fn fits(&self, stat: &Stat) -> bool {
-        let is_pinned = (self.is_open() && self.handle.is_some()) || self.names.len() > 1;
+        let is_pinned = (self.is_open() && self.any_handle().is_some()) || self.names.len() > 1;
         self.stat.kind == stat.kind
             && (!is_pinned || self.stat.id == stat.id)
             && (self.readers == 0 || self.writers > 0 || self.stat.version == stat.version)
@@ -133,7 +144,7 @@ impl Nodes {
 
     /// How the data plane knows it: by its handle if it has one.
     pub(crate) fn destination(&mut self, ino: Ino) -> Result<Destination> {
-        match self.get(ino)?.handle.clone() {
+        match self.get(ino)?.any_handle().cloned() {
             Some(handle) => Ok(Destination::Handle(handle)),
             None => self.path(ino).map(Destination::Path),
         }

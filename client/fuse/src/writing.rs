@@ -122,10 +122,11 @@ impl Tree {
 
     /// The handle to write through. A file that was published at a close has none.
     async fn handle(&self, ino: Ino) -> Result<Destination> {
-        let file = self.nodes.lock().destination(ino)?;
-        let Destination::Path(path) = &file else { return Ok(file) };
+        if self.node(ino, |node| node.handle.is_some() || !node.is_named())? {
+            return self.nodes.lock().destination(ino);
+        }
         let options = OpenOptions { existing: true, ..OpenOptions::default() };
-        let (handle, _) = self.workspace.open(path, options).await?;
+        let (handle, _) = self.workspace.open(&self.path(ino)?, options).await?;
         self.node(ino, |node| node.handle = Some(handle.clone()))?;
         Ok(Destination::Handle(handle))
     }

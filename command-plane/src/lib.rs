@@ -3,12 +3,14 @@
 //! Files and sessions are the data plane's, and are reached only through the SDK. The shell and the
 //! commands are blocking code on threads of their own; `files` bridges them to that async client.
 
+mod commands;
 mod files;
 mod gate;
 mod options;
 mod output;
 mod oversight;
 mod plane;
+mod render;
 mod service;
 
 pub use gate::AskingGate;

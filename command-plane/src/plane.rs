@@ -11,6 +11,7 @@ use mirage_runtime::{Budget, Descriptors, Files, Limit, Reader, Stop, Writer};
 use mirage_sdk::{Client, Frame, Report};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{Errno, Result};
+use mirage_views::Viewed;
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
@@ -94,7 +95,7 @@ impl CommandPlane {
             ..streams
         };
         let (stdout, stderr) = (streams.stdout.clone(), streams.stderr.clone());
-        let files = Arc::new(Remote::new(&frame));
+        let files = Arc::new(Remote::new(frame.workspace.clone(), frame.info.clone()));
         let (ran, cancelled) = {
             let mut running =
                 std::pin::pin!(interpret(request, &frame, &files, streams, &budget, &left));
@@ -173,11 +174,11 @@ async fn interpret(
             None => Vec::new(),
         },
         files: Files::new(
-            files.clone(),
+            Arc::new(Viewed::new(files.clone())),
             Descriptors::standard(streams.stdin, streams.stdout, streams.stderr),
         ),
         budget: budget.clone(),
-        commands: mirage_commands::registry(),
+        commands: crate::commands::registry(),
         session: frame.session.clone(),
         cwd: given(request.cwd),
         environment: request

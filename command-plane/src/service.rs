@@ -9,6 +9,7 @@ use mirage_proto::{
     v1::{
         self,
         exec_service_server::{ExecService, ExecServiceServer},
+        render_service_server::RenderServiceServer,
         stream_exec_request::Event as Received,
         stream_exec_response::Event,
     },
@@ -34,7 +35,9 @@ const PIECE: usize = 128 << 10;
 impl CommandPlane {
     /// Adds the command plane's service to a set.
     pub fn add_to(&self, services: Services) -> Services {
-        services.with(ExecServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
+        services
+            .with(ExecServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .with(RenderServiceServer::new(self.clone()))
     }
 }
 
@@ -193,7 +196,7 @@ impl ExecService for CommandPlane {
         data.check_access(&[Right::Exec], Some(workspace)).await.map_err(to_status)?;
         let builtins =
             mirage_shell::builtins().map(|name| (name, ("A builtin of the shell.", Cost::Cheap)));
-        let commands = mirage_commands::registry()
+        let commands = crate::commands::registry()
             .iter()
             .map(|command| (command.name, (command.summary, command.cost)));
         let describe = |(name, (summary, cost)): (&str, (&str, Cost))| {

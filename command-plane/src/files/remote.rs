@@ -7,7 +7,7 @@ use mirage_runtime::{
     Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result, Sink, Slot,
     SyncReport, Walk, Wanted, WorkspaceInfo,
 };
-use mirage_sdk::{Destination, Frame, OpenOptions, Position, Workspace, WriteOptions};
+use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
 use mirage_types::{Attributes, Change, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem};
 use tokio::runtime::Handle;
 
@@ -40,10 +40,10 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(crate) fn new(frame: &Frame) -> Self {
-        let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = frame.info.clone();
+    pub(crate) fn new(workspace: Workspace, info: mirage_types::WorkspaceInfo) -> Self {
+        let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = info;
         let (info, runtime) = (WorkspaceInfo { mounts, allowed_hosts, quota }, Handle::current());
-        Self { workspace: frame.workspace.clone(), info, runtime, descriptors: Arc::default() }
+        Self { workspace, info, runtime, descriptors: Arc::default() }
     }
 
     /// Commits what the script has written, and gives the failures that it was not told of.

@@ -1,8 +1,6 @@
 //! The reference page of the commands, made from their definitions.
 
-use mirage_runtime::Command;
-
-use crate::registry;
+use mirage_runtime::{Command, Registry};
 
 const INTRODUCTION: &str = "\
 # Commands
@@ -18,15 +16,15 @@ each file, `expensive` whole files, and `network` requests to other hosts.
 ";
 
 /// The text of `docs/commands.md`.
-pub fn reference() -> String {
-    let index = registry().iter().map(|Command { name, cost, summary, .. }| {
+pub fn reference(commands: &Registry) -> String {
+    let index = commands.iter().map(|Command { name, cost, summary, .. }| {
         format!("| [`{name}`](#{name}) | {cost} | {} |\n", cell(summary))
     });
-    let entries = registry().iter().map(entry);
+    let entries = commands.iter().map(|command| entry(commands, command));
     std::iter::once(INTRODUCTION.to_owned()).chain(index).chain(entries).collect()
 }
 
-fn entry(command: &Command) -> String {
+fn entry(commands: &Registry, command: &Command) -> String {
     let Command { name, cost, summary, .. } = command;
     let mut text = format!("\n## {name}\n\n{summary} Cost: `{cost}`.\n\n```\n");
     for form in command.usage.split('\n') {
@@ -36,7 +34,7 @@ fn entry(command: &Command) -> String {
     let spellings = |command: &Command| {
         command.flags.iter().map(|flag| (flag.spelling, flag.help)).collect::<Vec<_>>()
     };
-    let first = registry().iter().find(|other| spellings(other) == spellings(command));
+    let first = commands.iter().find(|other| spellings(other) == spellings(command));
     let twin = first.filter(|first| first.name != *name);
     match twin {
         _ if command.flags.is_empty() => {}
@@ -64,23 +62,11 @@ fn cell(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_page_in_the_repository_is_current() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
-        if std::env::var_os("MIRAGE_BLESS").is_some() {
-            std::fs::write(path, reference()).unwrap();
-        }
-        let is_current = std::fs::read_to_string(path).is_ok_and(|page| page == reference());
-        assert!(
-            is_current,
-            "docs/commands.md is stale: run `MIRAGE_BLESS=1 cargo test -p mirage-commands reference`"
-        );
-    }
+    use crate::registry;
 
     #[test]
     fn every_command_has_an_index_line_and_an_entry() {
-        let page = reference();
+        let page = reference(registry());
         for Command { name, cost, .. } in registry().iter() {
             assert!(page.contains(&format!("| [`{name}`](#{name}) | {cost} |")), "{name}");
             assert!(page.contains(&format!("\n## {name}\n")), "{name}");

@@ -1,0 +1,87 @@
+//! Which of a file's first rows is the header, and what the columns are called.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::records::Record;
+
+/// How many rows may stand above the header.
+const MAX_TITLE: usize = 30;
+
+fn filled(record: &Record) -> usize {
+    record.fields().filter(|field| !field.trim().is_empty()).count()
+}
+
+/// How many fields there are up to the last that is filled.
+pub(super) fn reach(record: &Record) -> usize {
+    let filled = record.fields().enumerate().filter(|(_, field)| !field.trim().is_empty());
+    filled.last().map_or(0, |(index, _)| index + 1)
+}
+
+/// Whether it has a number or a date, which a header does not. A year may well name a column.
+fn has_figures(record: &Record) -> bool {
+    record.fields().map(str::trim).any(|field| {
+        let is_year = field.len() == 4 && (field.starts_with("19") || field.starts_with("20"));
+        let is_figure = |byte: u8| byte.is_ascii_digit() || b"+-.,/: ".contains(&byte);
+        !is_year && field.bytes().all(is_figure) && field.bytes().any(|byte| byte.is_ascii_digit())
+    })
+}
+
+/// The width that accounts for most of the cells.
+fn usual(widths: impl Iterator<Item = usize>) -> usize {
+    let mut cells = BTreeMap::new();
+    widths.for_each(|width| *cells.entry(width).or_insert(0) += width);
+    cells.into_iter().max_by_key(|&(_, cells)| cells).map_or(0, |(width, _)| width)
+}
+
+/// The index of the header in `sample`: the first row that is not blank, a title or a comment. A row
+/// that could be the header is never passed over, so that a ragged file is reported and not trimmed.
+pub(super) fn find(sample: &[Record]) -> Option<usize> {
+    let rows = || sample.iter().enumerate().filter(|(_, record)| !record.is_blank());
+    let (first, _) = rows().next()?;
+    let (width, length) = (usual(rows().map(|it| reach(it.1))), usual(rows().map(|it| it.1.len())));
+    let is_comment = |record: &Record| record.text.starts_with('#') && record.len() != length;
+    let is_full = |record: &Record| reach(record) >= width && !is_comment(record);
+    let Some((full, candidate)) = rows().take(MAX_TITLE).find(|it| is_full(it.1)) else {
+        return Some(first);
+    };
+    let has_figures_below = sample[full + 1..].iter().any(has_figures);
+    let has_names = !has_figures(candidate);
+    let is_title = |index: usize, record: &Record| {
+        let is_set_apart = sample[index..full].iter().any(Record::is_blank);
+        let is_lone = filled(record) == 1 && (reach(record) == 1 || reach(record) * 2 <= width);
+        let is_short = reach(record) <= (width / 2).max(2) || filled(record) <= 2;
+        is_comment(record)
+            || is_lone && (record.len() == 1 || has_names || is_set_apart)
+            || is_short && has_names && (is_set_apart || has_figures_below)
+    };
+    rows().find(|&(index, record)| index == full || !is_title(index, record)).map(|it| it.0)
+}
+
+/// A name for each column: a blank one becomes `column_N`, and a repeat gets `_2`, `_3` and so on.
+pub(super) fn names<'a>(given: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let given: Vec<_> = given.map(str::trim).collect();
+    let reserved: HashSet<_> = given.iter().copied().collect();
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let unique = |(index, &own): (usize, &&str)| {
+        let base = if own.is_empty() { format!("column_{}", index + 1) } else { own.to_owned() };
+        let mut name = base.clone();
+        while name != own && reserved.contains(name.as_str()) || !taken.insert(name.clone()) {
+            let count: &mut u64 = repeats.entry(base.clone()).or_insert(1);
+            *count += 1;
+            name = format!("{base}_{count}");
+        }
+        name
+    };
+    given.iter().enumerate().map(unique).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_made_up_name_never_takes_a_given_one() {
+        let given = ["a", " a ", "", "a_2", "column_3"];
+        assert_eq!(names(given.into_iter()), ["a", "a_3", "column_3_2", "a_2", "column_3"]);
+    }
+}

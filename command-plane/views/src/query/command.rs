@@ -1,0 +1,172 @@
+//! `table`: its flags, its input and its output.
+
+use std::io::Read;
+
+use bytes::Bytes;
+use encoding_rs::Encoding;
+use mirage_format::quote_if_needed;
+use mirage_runtime::{
+    Args, Command, Context, Cost, CreateOptions, Error, Follow, Output, Result, Source, flags,
+};
+use mirage_types::view::{self, Format, View};
+
+use super::selection::{Query, Selection};
+use crate::{
+    columnar::{self, MAGIC, ParquetFile, Purpose},
+    delimited::{CsvFile, Overrides},
+    stored::Stored,
+    stream::Rows,
+    text::Syntax,
+};
+
+flags!(Opt {
+    Columns: "-c, --columns=NAMES" => "give only these columns, separated by commas, in this order",
+    Where: "-w, --where=CONDITION" => "keep the rows where COLUMN is =, !=, <, <=, >, >= or ~ (contains) a VALUE, or `is null`, or `is not null`; repeat it for more",
+    Limit: "-n, --limit=ROWS" => "stop after this many rows",
+    Format: "-f, --format=FORMAT" => "write csv, jsonl or parquet; the default is the output's extension, or csv",
+    Output: "-o, --output=FILE" => "write to FILE, which changes only if all goes well",
+    EscapeFormulas: "--escape-formulas" => "in CSV, put ' before a cell such as =1+1, so that a spreadsheet keeps it as text",
+    Separator: "-s, --separator=CHAR" => "the CSV input's separator; `tab` for a tab",
+    Encoding: "--encoding=NAME" => "the CSV input's encoding, such as windows-1252 or utf-16le",
+    Header: "--header=LINE" => "the line of the CSV input's header; 0 if it has none",
+});
+
+/// The commands of this crate.
+pub static COMMANDS: &[&Command] = &[&Command {
+    flags: Opt::FLAGS,
+    cost: Cost::Partial,
+    reads_stored: true,
+    ..Command::new(
+        "table",
+        "Select from a CSV or Parquet file. Any command can read FILE@preview, @schema, @csv or @jsonl.",
+        "[OPTION]... [FILE]",
+        run,
+    )
+}];
+
+fn texts(args: &Args<Opt>, flag: Opt) -> Result<Vec<&str>> {
+    let invalid = |value| Error::fatal(format_args!("{} is not UTF-8", quote_if_needed(value)));
+    args.values(flag).map(|value| str::from_utf8(value).map_err(|_| invalid(value))).collect()
+}
+
+/// The last value of a flag, as `read` takes it.
+fn value<T>(
+    args: &Args<Opt>,
+    flag: Opt,
+    expected: &str,
+    read: fn(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    let parse = |text: &str| {
+        read(text).ok_or_else(|| {
+            Error::fatal(format_args!("'{}' is not {expected}", text.escape_debug()))
+        })
+    };
+    texts(args, flag)?.pop().map(parse).transpose()
+}
+
+fn overrides(args: &Args<Opt>) -> Result<Overrides> {
+    let separator = |text: &str| match text.as_bytes() {
+        b"tab" | b"\\t" => Some(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Some(byte),
+        _ => None,
+    };
+    let encoding = |name: &str| {
+        let known = |name: &str| Encoding::for_label_no_replacement(name.as_bytes());
+        known(name).or_else(|| known(&name.replace('-', "")))
+    };
+    Ok(Overrides {
+        separator: value(args, Opt::Separator, "a separator: give one ASCII character", separator)?,
+        encoding: value(args, Opt::Encoding, "a known encoding", encoding)?,
+        header: value(args, Opt::Header, "the number of a line", |text| text.parse().ok())?,
+    })
+}
+
+/// The syntax to write, or `None` for Parquet.
+fn syntax(args: &Args<Opt>) -> Result<Option<Syntax>> {
+    let named = |name: &str| match name.to_ascii_lowercase().as_str() {
+        "csv" => Some(Some(Syntax::Csv)),
+        "jsonl" | "ndjson" => Some(Some(Syntax::Jsonl)),
+        "parquet" => Some(None),
+        _ => None,
+    };
+    let extension = texts(args, Opt::Output)?.pop().and_then(|name| name.rsplit_once('.'));
+    let given = value(args, Opt::Format, "a format: use csv, jsonl or parquet", named)?;
+    match given.or(extension.and_then(|it| named(it.1))).unwrap_or(Some(Syntax::Csv)) {
+        syntax if !args.has(Opt::EscapeFormulas) => Ok(syntax),
+        Some(Syntax::Csv) => Ok(Some(Syntax::SpreadsheetCsv)),
+        _ => Err(Error::fatal("--escape-formulas is only for CSV output")),
+    }
+}
+
+/// Opens the input. What has no telling name is Parquet if it starts as that does.
+fn select(
+    cx: &Context<'_>,
+    name: &[u8],
+    query: &Query<'_>,
+    overrides: Overrides,
+    purpose: Purpose,
+) -> Result<Selection> {
+    let text = String::from_utf8_lossy(name);
+    let format = match view::parse(&text) {
+        Some((table, View::Raw)) => Format::of(table),
+        _ => Format::of(&text),
+    };
+    let stored = if format == Some(Format::Parquet) {
+        Stored::open(cx.files.clone(), name, cx.files.stat(name, Follow::Yes)?)?
+    } else {
+        let (mut input, mut start) = (cx.input(name)?, Vec::new());
+        input.by_ref().take(MAGIC.len() as u64).read_to_end(&mut start)?;
+        let is_parquet = format.is_none() && start == MAGIC;
+        input.unread(Bytes::from(start));
+        match is_parquet {
+            false => {
+                return query.on_csv(CsvFile::open(
+                    input,
+                    format.unwrap_or(Format::Csv),
+                    overrides,
+                )?);
+            }
+            true if name == b"-" || !input.stat().is_file() => Stored::whole(input)?,
+            true => Stored::open(cx.files.clone(), name, input.stat().clone())?,
+        }
+    };
+    if overrides != Overrides::default() {
+        return Err(Error::fatal("--separator, --encoding and --header are only for CSV input"));
+    }
+    query.on_parquet(ParquetFile::open(stored, purpose)?)
+}
+
+fn write(mut selection: Selection, syntax: Option<Syntax>, out: &mut Output) -> Result<()> {
+    let (fields, next) = (selection.fields.clone(), move || selection.next());
+    let Some(syntax) = syntax else { return columnar::write(&fields, next, out) };
+    let mut rows = Rows::new(&fields, syntax, next);
+    while let Some(bytes) = rows.next()? {
+        out.send(bytes)?;
+    }
+    Ok(())
+}
+
+fn run(cx: &mut Context<'_>) -> Result<u8> {
+    let args = cx.parse::<Opt>()?;
+    let [name] = args.inputs()[..] else { return Err(Error::fatal("it reads one file at a time")) };
+    let limit = value(&args, Opt::Limit, "a count of rows", |text| text.parse().ok())?;
+    let query = Query {
+        columns: texts(&args, Opt::Columns)?,
+        conditions: texts(&args, Opt::Where)?,
+        limit: limit.unwrap_or(u64::MAX),
+    };
+    let (syntax, overrides) = (syntax(&args)?, overrides(&args)?);
+    let purpose = if syntax.is_some() { Purpose::Text } else { Purpose::Parquet };
+    let about_input = |error: Error| error.about(quote_if_needed(name));
+    let selection = select(cx, name, &query, overrides, purpose).map_err(about_input)?;
+    match args.value(Opt::Output).filter(|&file| file != b"-") {
+        None => write(selection, syntax, &mut cx.stdout).map_err(about_input)?,
+        Some(file) => {
+            let about_output = |error: Error| error.about(quote_if_needed(file));
+            let mut out = cx.files.create(file, CreateOptions::default()).map_err(about_output)?;
+            write(selection, syntax, &mut out).map_err(about_input)?;
+            out.close().map_err(about_output)?;
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,101 @@
+//! Rows as CSV or as JSON Lines.
+
+use arrow_array::RecordBatch;
+use arrow_schema::Fields;
+use mirage_runtime::Result;
+
+use super::Speller;
+
+/// Rows are spelled until there is about this much text.
+const PIECE: usize = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syntax {
+    Csv,
+    /// CSV in which no cell is a formula.
+    SpreadsheetCsv,
+    Jsonl,
+}
+
+impl Syntax {
+    /// What comes before the rows.
+    pub(crate) fn header(self, fields: &Fields) -> Vec<u8> {
+        let mut out = Vec::new();
+        for (index, field) in fields.iter().enumerate().filter(|_| self != Self::Jsonl) {
+            let start = out.len();
+            out.extend_from_slice(field.name().as_bytes());
+            self.protect(&mut out, start, true);
+            out.push(if index + 1 == fields.len() { b'\n' } else { b',' });
+        }
+        out
+    }
+
+    /// Spells some rows from the front of `batch`, and leaves the rest in it.
+    pub(crate) fn take_rows(self, batch: &mut RecordBatch) -> Result<Vec<u8>> {
+        let mut out = Vec::with_capacity(PIECE / 4);
+        let count = self.spell(batch, &mut out)?;
+        *batch = batch.slice(count, batch.num_rows() - count);
+        Ok(out)
+    }
+
+    fn spell(self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<usize> {
+        let is_json = self == Self::Jsonl;
+        let columns = if is_json { vec![Speller::rows(batch)?] } else { Speller::columns(batch)? };
+        let (fields, mut row) = (batch.schema_ref().fields(), 0);
+        while row < batch.num_rows() && out.len() < PIECE {
+            for (column, field) in columns.iter().zip(fields) {
+                let start = out.len();
+                if is_json {
+                    column.json(row, out)?;
+                } else {
+                    column.plain(row, out)?;
+                    // Quotes tell an empty string from a null, and a lone empty cell from an empty line.
+                    let shows_empty =
+                        columns.len() == 1 || field.is_nullable() && !column.is_null(row);
+                    if column.is_free_text() || out.len() == start {
+                        self.protect(out, start, shows_empty);
+                    }
+                }
+                out.push(b',');
+            }
+            out.pop();
+            out.push(b'\n');
+            row += 1;
+        }
+        Ok(row)
+    }
+
+    /// Makes the end of `out`, from `start`, read back as one cell.
+    fn protect(self, out: &mut Vec<u8>, start: usize, shows_empty: bool) {
+        if self == Self::SpreadsheetCsv && is_formula(&out[start..]) {
+            out.insert(start, b'\'');
+        }
+
+        let is_special = |byte: &u8| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+        // In some countries a spreadsheet splits at these, and what follows would start a cell.
+        let splits = |byte: &u8| self == Self::SpreadsheetCsv && matches!(byte, b';' | b'\t');
+        if out[start..].iter().any(|it| is_special(it) || splits(it))
+            || shows_empty && out.len() == start
+        {
+            let cell = out.split_off(start);
+            out.push(b'"');
+            for part in cell.split_inclusive(|&byte| byte == b'"') {
+                out.extend_from_slice(part);
+                out.extend(part.last().filter(|&&byte| byte == b'"'));
+            }
+            out.push(b'"');
+        }
+    }
+}
+
+/// Whether a spreadsheet would compute it. A signed number it only reads.
+fn is_formula(cell: &[u8]) -> bool {
+    match cell.trim_ascii_start() {
+        [b'=' | b'@', ..] => true,
+        [b'+' | b'-', rest @ ..] => {
+            let is_number = str::from_utf8(rest).is_ok_and(|rest| rest.parse::<f64>().is_ok());
+            !(is_number && matches!(rest, [b'0'..=b'9' | b'.', ..]))
+        }
+        _ => matches!(cell, [b'\t' | b'\r', ..]),
+    }
+}

@@ -27,6 +27,7 @@ mod runtime;
 mod s3;
 pub mod samples;
 mod site;
+pub mod tables;
 
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};

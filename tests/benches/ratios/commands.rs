@@ -65,7 +65,7 @@ fn write_logs(mirage: &Mirage) {
 }
 
 /// The time and the peak memory of a `mirage run`, and what it left on stderr.
-fn time_and_memory(mirage: &Mirage, script: &str) -> (Figure, Figure, String) {
+pub fn time_and_memory(mirage: &Mirage, script: &str) -> (Figure, Figure, String) {
     let script = format!("set -eo pipefail; {script} >&2; echo paused; cat");
     let mut run = mirage.command(&["run", "-m", HERE, "--cwd", "/d", &script]);
     let mut running = Process::spawn(run.stdin(Stdio::piped()));

@@ -7,6 +7,7 @@ mod fuse;
 mod load;
 mod measure;
 mod shell;
+mod tables;
 mod workspaces;
 
 use std::process::ExitCode;
@@ -15,11 +16,12 @@ use measure::Table;
 
 type Benchmark = fn(&mut Table);
 
-const BENCHMARKS: [(&str, Benchmark); 11] = [
+const BENCHMARKS: [(&str, Benchmark); 12] = [
     ("directory", commands::on_a_directory),
     ("bucket", commands::on_a_bucket),
     ("streaming", commands::streaming),
     ("sort", commands::sort),
+    ("tables", tables::tables),
     ("history", workspaces::history),
     ("append", workspaces::append),
     ("sync", workspaces::sync),

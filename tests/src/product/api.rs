@@ -5,6 +5,7 @@ use mirage_proto::{
     v1::{
         self, exec_request::Source, exec_service_client::ExecServiceClient,
         file_service_client::FileServiceClient, history_service_client::HistoryServiceClient,
+        render_service_client::RenderServiceClient,
     },
 };
 use mirage_types::Errno;
@@ -33,6 +34,20 @@ impl Api {
         let (workspace, source) = (self.workspace.clone(), Some(Source::Script(script.into())));
         let request = v1::ExecRequest { workspace, source, output_budget, ..Default::default() };
         block_on(ExecServiceClient::new(self.command.clone()).exec(request)).unwrap().into_inner()
+    }
+
+    /// All that `Render` streams.
+    pub fn render(&self, path: &str) -> Result<Vec<u8>, Errno> {
+        let request = v1::RenderRequest { workspace: self.workspace.clone(), path: path.into() };
+        let gather = async {
+            let mut client = RenderServiceClient::new(self.command.clone());
+            let (mut replies, mut all) = (client.render(request).await?.into_inner(), Vec::new());
+            while let Some(reply) = replies.message().await? {
+                all.extend(reply.data);
+            }
+            Ok(all)
+        };
+        block_on(gather).map_err(|status| from_status(&status).errno())
     }
 
     /// `ListCommands`.

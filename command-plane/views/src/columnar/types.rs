@@ -129,10 +129,10 @@ fn simplify(
                 field.metadata_mut().insert(EXTENSION.to_owned(), meaning.name().to_owned());
                 return field;
             }
+            let physical = leaf.map(Type::get_physical_type);
             match kind {
-                _ if leaf.is_some_and(|leaf| leaf.get_physical_type() == Physical::INT96) => {
-                    T::Timestamp(TimeUnit::Microsecond, None)
-                }
+                _ if physical == Some(Physical::INT96) => T::Timestamp(TimeUnit::Microsecond, None),
+                T::Date64 if physical == Some(Physical::INT32) => T::Date32,
                 T::Utf8 | T::LargeUtf8 => T::Utf8View,
                 T::Binary | T::LargeBinary => T::BinaryView,
                 T::Decimal32(digits, scale) | T::Decimal64(digits, scale) => {

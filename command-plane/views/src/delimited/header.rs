@@ -7,6 +7,25 @@ use super::records::Record;
 /// How many rows may stand above the header.
 const MAX_TITLE: usize = 30;
 
+/// A title that only an empty line tells from the table has at most this many lines.
+const SHORT_TITLE: usize = 6;
+
+pub(super) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+/// The first lines of a file without its empty rows and what is plainly a title. The dialect is that in
+/// which rows are most alike, and a title would make them unlike in the right one too.
+pub(super) fn without_title(start: &str) -> String {
+    let is_blank =
+        |line: &str| line.chars().all(|it| SEPARATORS.contains(&it) || " \"".contains(it));
+    let start = start.replace("\r\n", "\n");
+    let lines: Vec<_> = start.split(['\r', '\n']).collect();
+    let ends_title = |pair: &[&str]| matches!(pair, [gap, next] if is_blank(gap) && !is_blank(next) && !next.contains(char::is_numeric));
+    let title = lines.windows(2).take(SHORT_TITLE).position(ends_title).unwrap_or(0);
+    let rows: Vec<_> = lines.into_iter().skip(title).filter(|line| !is_blank(line)).collect();
+    let lone = rows.iter().take(SHORT_TITLE).position(|line| line.contains(SEPARATORS));
+    rows[lone.unwrap_or(0)..].join("\n") + "\n"
+}
+
 fn filled(record: &Record) -> usize {
     record.fields().filter(|field| !field.trim().is_empty()).count()
 }
@@ -46,12 +65,25 @@ pub(super) fn find(sample: &[Record]) -> Option<usize> {
     };
     let has_figures_below = sample[full + 1..].iter().any(has_figures);
     let has_names = !has_figures(candidate);
+    // Over a narrow table, a note such as `Exported,2024-05-01` is as wide as the header.
+    if !has_names
+        && width == 2
+        && let Some(gap) = (full..sample.len()).take(SHORT_TITLE).find(|&at| sample[at].is_blank())
+        && let Some((index, next)) = rows().find(|it| it.0 > gap)
+        && is_full(next)
+        && !has_figures(next)
+    {
+        return Some(index);
+    }
+    let has_rows = rows().any(|it| it.0 > full);
     let is_title = |index: usize, record: &Record| {
         let is_set_apart = sample[index..full].iter().any(Record::is_blank);
         let is_lone = filled(record) == 1 && (reach(record) == 1 || reach(record) * 2 <= width);
         let is_short = reach(record) <= (width / 2).max(2) || filled(record) <= 2;
+        // With another separator in it, it may be the header of a file that was split wrongly.
+        let is_plain = record.len() == 1 && !record.fields().any(|it| it.contains(SEPARATORS));
         is_comment(record)
-            || is_lone && (record.len() == 1 || has_names || is_set_apart)
+            || is_lone && (is_set_apart || has_rows && (has_names || is_plain))
             || is_short && has_names && (is_set_apart || has_figures_below)
     };
     rows().find(|&(index, record)| index == full || !is_title(index, record)).map(|it| it.0)

@@ -17,7 +17,7 @@ use mirage_runtime::{Error, Input, Result};
 use mirage_types::view::Format;
 
 use super::{
-    header,
+    header::{self, SEPARATORS},
     records::{Record, Records},
 };
 use crate::stored::unreadable;
@@ -29,8 +29,6 @@ const SAMPLE_ROWS: usize = 200;
 const BATCH_ROWS: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
 const MAX_COLUMNS: usize = 100_000;
-
-const SEPARATORS: &[u8] = b",;\t|";
 
 /// What the user has said about a file, in place of what would be found.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -65,16 +63,34 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
+fn encoding_of(start: &[u8]) -> &'static Encoding {
+    // Text that is mostly UTF-8 is not garbled for one bad byte. That byte is reported.
+    let (mut good, mut bad) = (0, 0);
+    for chunk in start.utf8_chunks() {
+        good += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
+        bad += usize::from(!chunk.invalid().is_empty());
+    }
+    let guess = Encoding::for_label(csv_nose::detect_encoding(start).name.as_bytes());
+    guess.filter(|_| good <= 2 * bad || Encoding::for_bom(start).is_some()).unwrap_or(UTF_8)
+}
+
+fn separator_of(start: &str) -> Option<u8> {
+    let found =
+        csv_nose::Sniffer::new().sniff_bytes(header::without_title(start).as_bytes()).ok()?;
+    Some(found.dialect.delimiter).filter(|&found| SEPARATORS.contains(&found.into()))
+}
+
 impl CsvFile {
     pub(crate) fn open(mut input: Input, format: Format, overrides: Overrides) -> Result<Self> {
         let mut start = Vec::new();
         input.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start)?;
-        let found = csv_nose::Sniffer::new().sniff_bytes(&start).ok();
-        let found_encoding = || Encoding::for_label(found.as_ref()?.encoding.name.as_bytes());
-        let encoding = overrides.encoding.or_else(found_encoding).unwrap_or(UTF_8);
+        // A sample that was cut is judged by its whole lines.
+        let last_line = start.iter().rposition(|byte| b"\r\n".contains(byte));
+        let cut = last_line.filter(|_| start.len() as u64 == SAMPLE_BYTES).unwrap_or(start.len());
+        let encoding = overrides.encoding.unwrap_or_else(|| encoding_of(&start[..cut]));
         let separator = overrides
             .separator
-            .or(found.map(|it| it.dialect.delimiter).filter(|it| SEPARATORS.contains(it)))
+            .or_else(|| separator_of(&encoding.decode(&start).0))
             .unwrap_or(if format == Format::Tsv { b'\t' } else { b',' });
         let stored_bytes = Arc::<AtomicU64>::default();
         // UTF-8 passes undecoded, so that a bad byte is reported and not replaced.

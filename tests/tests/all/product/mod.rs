@@ -15,3 +15,4 @@ mod review;
 pub mod scene;
 mod sessions;
 mod storage;
+mod tables;

@@ -1,0 +1,131 @@
+//! CSV as people save it.
+
+use super::shelf::{ORDERS, Shelf};
+
+const ROWS: [[&str; 4]; 4] = [
+    ["id", "customer", "ordered", "note"],
+    ["007", "Ana Müller", "2024-01-15", "Ring twice, then wait"],
+    ["008", "Chloé O'Neil", "15/02/2024", "Said \"now\"; or | never"],
+    ["009", "José Nuñez", "3 Mar 2024", "Gate 4\nAsk for him"],
+];
+
+const JSONL: &str = r#"{"id":"007","customer":"Ana Müller","ordered":"2024-01-15","note":"Ring twice, then wait"}
+{"id":"008","customer":"Chloé O'Neil","ordered":"15/02/2024","note":"Said \"now\"; or | never"}
+{"id":"009","customer":"José Nuñez","ordered":"3 Mar 2024","note":"Gate 4\nAsk for him"}
+"#;
+
+fn saved(separator: &str, end: &str, title: usize, gap: usize) -> String {
+    let padding = separator.repeat(3);
+    let cell = |text: &str| match text.contains(['"', '\n']) || text.contains(separator) {
+        true => format!("\"{}\"", text.replace('"', "\"\"")),
+        false => text.to_owned(),
+    };
+    let mut lines = Vec::from(ROWS.map(|row| row.map(cell).join(separator)));
+    lines.splice(2..2, [None, Some(String::new()), Some(padding.clone())][gap].clone());
+    let titles = [
+        vec![],
+        vec!["Orders of 2024".to_owned(), String::new()],
+        vec![format!("Orders{padding}"), format!("Exported{separator}2024-04-01"), padding],
+    ];
+    lines.splice(0..0, titles[title].clone());
+    lines.join(end) + end
+}
+
+fn encoded(text: &str, encoding: usize) -> Vec<u8> {
+    let marked = format!("\u{feff}{text}");
+    match encoding {
+        0 => text.into(),
+        1 => marked.into(),
+        2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        3 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.chars().map(|latin| latin as u8).collect(),
+    }
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_rows() {
+    let (shelf, mut ways) = (Shelf::new(), Vec::new());
+    for separator in [",", ";", "\t", "|"] {
+        for (index, end) in ["\n", "\r\n", "\r"].into_iter().enumerate() {
+            for (title, gap) in (0..9).map(|both| (both / 3, both % 3)) {
+                let (text, encoding) =
+                    (saved(separator, end, title, gap), (ways.len() + index) % 5);
+                shelf.put(&format!("{:03}.csv", ways.len()), encoded(&text, encoding));
+                ways.push((text, encoding));
+            }
+        }
+    }
+    let output = shelf.run("for file in *.csv; do cat $file@jsonl 2>&1; echo --; done").ok();
+    let results: Vec<_> = output.split_terminator("--\n").collect();
+    assert_eq!(results.len(), ways.len());
+    for (result, way) in results.into_iter().zip(ways) {
+        assert_eq!(result, JSONL, "{way:?}");
+    }
+}
+
+#[test]
+fn odd_but_clear_files_are_read() {
+    let shelf = Shelf::new();
+    for (text, rows) in [
+        ("a,a,,b\n1,2,3,4\n", "a,a_2,column_3,b\n1,2,3,4\n"),
+        (",x\n0,7\n", "column_1,x\n0,7\n"),
+        ("a,b,\n1,2,\n", "a,b\n1,2\n"),
+        ("a, b\n1, \"x, y\"\n2, z\n", "a,b\n1,\"x, y\"\n2,z\n"),
+        ("sep=;\na;b\n1,5;2,5\n", "a,b\n\"1,5\",\"2,5\"\n"),
+        ("full name\nAnn Lee\n\"\"\nBo Li\n", "full name\nAnn Lee\n\"\"\nBo Li\n"),
+        ("# made by hand\n#id,b\n1,2\n#3,4", "#id,b\n1,2\n#3,4\n"),
+        ("Sales, May\n\nid;sum\n1;2,5\n2;3,5\n", "id,sum\n1,\"2,5\"\n2,\"3,5\"\n"),
+        ("Made,2024-05-01\nBy,Ann\n\na,b\n1,2\n", "a,b\n1,2\n"),
+        ("a,b\n", "a,b\n"),
+        ("", ""),
+    ] {
+        shelf.put("t.csv", text);
+        assert_eq!(shelf.run("cat t.csv@csv").ok(), rows, "{text:?}");
+    }
+}
+
+#[test]
+fn a_file_that_would_be_misread_names_the_line() {
+    let shelf = Shelf::new();
+    let late = [&b"a,b\n"[..], &b"1,2\n".repeat(20_000), b"caf\xe9,3\n"].concat();
+    for (bytes, cause) in [
+        (&b"a,b\r1,2\r\r3\r4,5\r"[..], "line 4 has 1 field, but the header on line 1 has 2"),
+        (b"a,b\n1,2\n3,4,5\n6,7,8\n9,0,1\n", "line 3 has 3 fields"),
+        (b"a,b\n1,\"2\n3,4\n", "line 2: a quote is opened and never closed"),
+        (b"a,b\n\xc3\xa9\xc3\xa9,\xc3\xa9\n\xe9,3\n", "line 3 is not UTF-8"),
+        (b"a\0,\0b\0\n\0", "line 1 is not text"),
+    ] {
+        shelf.put("t.csv", bytes);
+        shelf.refuses("cat t.csv@jsonl", cause);
+    }
+    shelf.put("t.csv", late);
+    shelf.refuses("cat t.csv@jsonl > /dev/null", "line 20002 is not UTF-8");
+    assert_eq!(shelf.run("table --encoding latin-1 -w b=3 t.csv").ok(), "a,b\ncafé,3\n");
+}
+
+#[test]
+fn flags_say_what_cannot_be_found() {
+    let shelf = Shelf::with("t.csv", "x:y\na:b\n1:2\n");
+    assert_eq!(shelf.run("table -s : --header 2 t.csv").ok(), "a,b\n1,2\n");
+    assert_eq!(shelf.run("table -s : --header 0 -n 1 t.csv").ok(), "column_1,column_2\nx,y\n");
+    shelf.refuses("table --header 9 t.csv", "no row starts on line 9");
+}
+
+#[test]
+fn a_preview_counts_a_small_file_and_estimates_a_large_one() {
+    let shelf = Shelf::with("ORDERS.CSV", ORDERS);
+    let preview = shelf.run("cat ORDERS.CSV@preview").ok();
+    let words = preview.split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in [
+        "CSV: 5 rows, 8 columns Dialect: separator ',', quote '\"', encoding UTF-8, header on line 1",
+        "id text customer text city text ordered date quantity integer price number paid boolean",
+        "First 5 rows: id customer",
+        "Gate 4\\nAsk for Eva",
+    ] {
+        assert!(words.contains(part), "{part} in {preview}");
+    }
+    shelf.put("large.tsv", format!("a\tb\n{}", format!("1\t{:097}\n", 7).repeat(50_500)));
+    let preview = shelf.run("cat large.tsv@preview").ok();
+    assert!(preview.starts_with("CSV: about 50") && preview.contains("00 rows (an estimate)"));
+    assert_eq!(preview.split("First 20 rows:\n").nth(1).unwrap().lines().count(), 21);
+}

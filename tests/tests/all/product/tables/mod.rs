@@ -1,0 +1,8 @@
+//! CSV and Parquet files as text.
+
+mod csv;
+mod fetching;
+mod parquet;
+mod query;
+mod shelf;
+mod views;

@@ -1,0 +1,71 @@
+//! The `table` command.
+
+use mirage_tests::tables::wide_parquet;
+
+use super::shelf::{ORDERS, Shelf};
+
+#[test]
+fn conditions_choose_rows_of_a_csv_file() {
+    let shelf = Shelf::with("t.csv", ORDERS);
+    for (flags, ids) in [
+        ("-w 'quantity > 3'", "008 011"),
+        ("-w 'price<=19.99' -w paid=true", "007 010"),
+        ("-w id=7", "007"),
+        ("-w \"id='7'\"", ""),
+        ("-w 'customer = Dev Rao'", "010"),
+        ("-w 'note ~ Gate'", "011"),
+        ("-w 'note is null'", "007"),
+        ("-w 'ordered >= 2024-02-29' -n 2", "009 010"),
+    ] {
+        let script = format!("set -o pipefail; table -c id {flags} t.csv | tail -n +2 | xargs");
+        assert_eq!(shelf.run(&script).ok().trim_end(), ids, "{flags}");
+    }
+    let first = shelf.run("table -c price,id -n 1 -f jsonl < t.csv").ok();
+    assert_eq!(first, "{\"price\":\"19.99\",\"id\":\"007\"}\n");
+}
+
+#[test]
+fn conditions_find_rows_at_the_edges_of_row_groups() {
+    let shelf = Shelf::with("t.parquet", wide_parquet(30, 10));
+    for (condition, count) in [
+        ("id<10", 10),
+        ("id<=10", 11),
+        ("id>19", 10),
+        ("id>=19", 11),
+        ("id=20", 1),
+        ("id!=0", 29),
+        ("id>99", 0),
+    ] {
+        let rows = shelf.run(&format!("table -c c2 -w '{condition}' -f jsonl t.parquet")).ok();
+        assert_eq!(rows.lines().count(), count, "{condition}");
+    }
+    let script =
+        "table -c c3,id -w 'id > 27.5' -o /tmp/o.parquet t.parquet; cut -d, -f2 /tmp/o.parquet@csv";
+    assert_eq!(shelf.run(script).ok(), "id\n28\n29\n");
+}
+
+#[test]
+fn formulas_can_be_kept_as_text() {
+    let shelf = Shelf::with("t.csv", "=a,b\n=1+1,-5\n@x,-2+3\n");
+    assert_eq!(shelf.run("table t.csv").ok(), "=a,b\n=1+1,-5\n@x,-2+3\n");
+    assert_eq!(shelf.run("table --escape-formulas t.csv").ok(), "'=a,b\n'=1+1,-5\n'@x,'-2+3\n");
+}
+
+#[test]
+fn a_mistake_is_named() {
+    let shelf = Shelf::with("t.csv", ORDERS);
+    shelf.put("t.parquet", wide_parquet(3, 3));
+    for (arguments, cause) in [
+        ("-c cost t.csv", "no column 'cost'; there are: id, customer"),
+        ("-w 'cost > 1' t.csv", "no column 'cost'"),
+        ("-w 'id > 1 and id < 9' t.csv", "one --where for each condition"),
+        ("-w 'city > 1' t.csv", "column 'city' has 'Zürich', which is not a number"),
+        ("-w 'id > x' t.parquet", "expected a number"),
+        ("-s ';' t.parquet", "only for CSV input"),
+        ("-f xml t.csv", "'xml' is not a format"),
+        ("t.csv t.csv", "one file at a time"),
+    ] {
+        shelf.refuses(&format!("table {arguments}"), cause);
+    }
+    assert!(shelf.run("help; help table").ok().contains("--escape-formulas"));
+}

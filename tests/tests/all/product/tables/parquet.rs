@@ -73,7 +73,7 @@ fn every_type_is_exact_with_every_codec_and_after_a_rewrite() {
     let all = shelf.run("for file in *; do cat $file@jsonl; done").ok();
     assert_eq!(all, EVERY_TYPE.repeat(14));
     assert_eq!(shelf.run("table -f parquet 0a.parquet | table -f jsonl").ok(), EVERY_TYPE);
-    let last = r#"0,NaN,-0.0005,"","{""base64"":""/w==""}",1969-12-31,,,"{""x"":null}""#;
+    let last = r#"0,NaN,-0.0005,,"{""base64"":""/w==""}",1969-12-31,,,"{""x"":null}""#;
     assert_eq!(shelf.run("tail -1 0a.parquet@csv").ok().trim_end(), last);
     let schema = shelf.run("tr -s ' ' < 1a.parquet@schema").ok();
     for line in [

@@ -16,7 +16,7 @@ fn commands_read_a_view_as_they_read_a_file() {
     let script = r#"
         cp t.parquet@csv /tmp/copy; view=t.parquet@csv
         for command in 'head -c 70000' 'tail -n 2' 'tail -c 9' 'tail -c +99' tac 'wc -c' 'sed -n 3p' \
-            'grep -c ^1' 'od -j 5000 -N 9' 'sort -r' cksum 'gzip -nc' 'cat /tmp/copy' 'awk END{print(NR)}'
+            'grep -c ^1' 'od -j 5000 -N 9' 'sort -r' cksum base64 'cat /tmp/copy' 'awk END{print(NR)}'
         do
             of() { $command $1 | sed "s|$1||" | cksum; }
             [[ $(of $view) == "$(of /tmp/copy)" ]] || echo "$command differs"

@@ -42,7 +42,11 @@ async fn serve(flags: Flags) -> mirage_types::Result<()> {
     }
     let plane = DataPlane::open(&flags.state, flags.options, grants)?;
     tokio::spawn(plane.clone().keep_collecting());
-    plane.add_to(Services::default()).run(&flags.server).await
+    let services = plane.add_to(Services::default()).ready_while(move || {
+        let plane = plane.clone();
+        async move { plane.ready().await }
+    });
+    services.run(&flags.server).await
 }
 
 fn main() -> ExitCode {

@@ -15,6 +15,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
+mod certificates;
 pub mod conformance;
 mod environment;
 pub mod generators;
@@ -23,12 +24,14 @@ mod postgres;
 mod process;
 mod product;
 mod proxy;
+mod relay;
 mod runtime;
 mod s3;
 pub mod samples;
 mod site;
 pub mod tables;
 
+pub use certificates::Authority;
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;
@@ -38,6 +41,7 @@ pub use product::{
     Workspace, binary,
 };
 pub use proxy::{Exchange, Fault, Proxy};
+pub use relay::Relay;
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};
 pub use site::{Manners, Site};

@@ -187,6 +187,18 @@ impl Process {
         self.output()
     }
 
+    /// Sends it `SIGTERM`, as a supervisor does.
+    pub fn terminate(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+    }
+
+    /// Waits for the end of a server, and gives its exit code.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        crate::eventually("the server has ended", || self.has_ended());
+        self.child.wait().unwrap().code()
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.child.id()

@@ -8,15 +8,24 @@ use std::{
 
 use futures::{Stream, stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::transport::server::Connected;
 
 use crate::{Connection, Incoming};
 
-pub(crate) struct Accepted(Connection);
+pub(crate) struct Accepted {
+    connection: Connection,
+    cut: Pin<Box<WaitForCancellationFutureOwned>>,
+}
 
-pub(crate) fn accepted(incoming: Incoming) -> impl Stream<Item = io::Result<Accepted>> {
-    stream::unfold(incoming, |mut incoming| async move {
-        Some((Ok(Accepted(incoming.next().await)), incoming))
+/// tonic cannot end the connections that it serves, so they fail by themselves at `cut`.
+pub(crate) fn accepted(
+    incoming: Incoming,
+    cut: CancellationToken,
+) -> impl Stream<Item = io::Result<Accepted>> {
+    stream::unfold(incoming, move |mut incoming| {
+        let cut = Box::pin(cut.child_token().cancelled_owned());
+        async move { Some((Ok(Accepted { connection: incoming.next().await, cut }), incoming)) }
     })
 }
 
@@ -32,7 +41,10 @@ impl AsyncRead for Accepted {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer)
+        if self.cut.as_mut().poll(context).is_ready() {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
+        Pin::new(&mut self.connection).poll_read(context, buffer)
     }
 }
 
@@ -42,7 +54,7 @@ impl AsyncWrite for Accepted {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
+        Pin::new(&mut self.connection).poll_write(context, bytes)
     }
 
     fn poll_write_vectored(
@@ -50,18 +62,18 @@ impl AsyncWrite for Accepted {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(context, slices)
+        Pin::new(&mut self.connection).poll_write_vectored(context, slices)
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
+        self.connection.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+        Pin::new(&mut self.connection).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.connection).poll_shutdown(context)
     }
 }

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use futures::future::BoxFuture;
 use mirage_types::{Error, Result};
 use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::transport::Server;
 use tonic_health::{
     ServingStatus,
@@ -68,7 +68,7 @@ impl Health {
             Error::from(error).about(format_args!("cannot listen on {address}"))
         })?;
         eprintln!("health checks on {listener}");
-        let incoming = accepted(Incoming::new(listener, None));
+        let incoming = accepted(Incoming::new(listener, None), CancellationToken::new());
         let serve = Server::builder().serve_with_incoming(self.service(), incoming);
         Ok(AbortOnDropHandle::new(tokio::spawn(async {
             if let Err(error) = serve.await {

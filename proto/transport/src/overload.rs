@@ -1,7 +1,6 @@
 //! Shedding: past a number of calls at once, one more is refused before any work, and never queued.
 
 use std::{
-    collections::HashMap,
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -9,14 +8,14 @@ use std::{
 
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use http_body_util::BodyExt;
+use mirage_proto::to_status;
 use mirage_types::Errno;
 use tokio::sync::Semaphore;
 use tonic::{
-    Code, Status,
+    Status,
     body::Body,
     codegen::http::{Request, Response},
 };
-use tonic_types::{ErrorDetails, StatusExt};
 use tower::{Layer, Service, layer::layer_fn};
 
 /// Most calls take a few milliseconds, so by then there is room.
@@ -36,10 +35,8 @@ pub(crate) struct Shedding<S> {
 }
 
 fn refusal(limit: u32) -> Status {
-    let mut details = ErrorDetails::with_retry_info(Some(RETRY_DELAY));
-    details.set_error_info(Errno::Again.name(), "mirage", HashMap::new());
     let text = format!("the server is overloaded: it runs {limit} calls already (--max-calls)");
-    Status::with_error_details(Code::ResourceExhausted, text, details)
+    to_status(Errno::Again.because(text).retry_after(RETRY_DELAY))
 }
 
 impl<S> Service<Request<Body>> for Shedding<S>

@@ -31,6 +31,9 @@ const KEEPALIVE: Duration = Duration::from_secs(60);
 /// certificates. Its running calls go on.
 const CONNECTION_AGE: Duration = Duration::from_secs(600);
 
+/// How long the calls that a drain cuts off may take to close what they have open.
+const CLOSING: Duration = Duration::from_secs(2);
+
 /// The services of one or both planes.
 #[derive(Clone, Default)]
 pub struct Services {
@@ -149,8 +152,8 @@ impl Services {
             None => None,
         };
         eprintln!("listening on {listener}");
-        let (stopping, incoming) =
-            (CancellationToken::new(), accepted(Incoming::new(listener, tls)));
+        let (stopping, cut) = (CancellationToken::new(), CancellationToken::new());
+        let incoming = accepted(Incoming::new(listener, tls), cut.clone());
         let serve = async {
             let served = router.serve_with_incoming_shutdown(incoming, stopping.cancelled()).await;
             if let Some(work) = &self.last_work {
@@ -168,6 +171,8 @@ impl Services {
             stopping.cancel();
             tokio::time::sleep(flags.drain_deadline).await;
             tracing::warn!("the drain deadline has passed: stopping the calls that still run");
+            cut.cancel();
+            tokio::time::sleep(CLOSING).await;
         };
         tokio::select! {
             served = serve => served.map_err(|error| failed(&error)),

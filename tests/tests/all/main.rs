@@ -10,3 +10,4 @@ mod differential;
 mod fuse;
 mod product;
 mod replicas;
+mod serving;

@@ -14,7 +14,6 @@ use tonic::{
     body::Body,
     codegen::http::{Request, Response},
 };
-use tonic_types::StatusExt;
 use tower::ServiceExt;
 
 use super::{pool::Pool, replay::Replay, replica::Miss};
@@ -42,9 +41,8 @@ pub(crate) fn with_affinity(link: Link, workspace: &str) -> Link {
 /// headers, with `EAGAIN`. A quota that is used up, `EDQUOT`, does not pass by waiting.
 fn retry_delay(response: &Response<Body>) -> Option<Duration> {
     let status = Status::from_header_map(response.headers())?;
-    let is_busy =
-        status.code() == Code::ResourceExhausted && from_status(&status).errno() == Errno::Again;
-    is_busy.then(|| status.get_details_retry_info()?.retry_delay)?
+    let error = (status.code() == Code::ResourceExhausted).then(|| from_status(&status))?;
+    error.retry_delay().filter(|_| error.errno() == Errno::Again)
 }
 
 pub(super) async fn send(

@@ -1,0 +1,18 @@
+# Both servers and the CLI. From the top of the checkout:
+#     docker build -f deploy/Dockerfile -t mirage .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/src/target \
+    cargo build --locked --release -p mirage-cli -p mirage-data-plane -p mirage-command-plane \
+    && mkdir -p /out/bin /out/state \
+    && cp target/release/mirage target/release/mirage-data-plane target/release/mirage-command-plane /out/bin
+
+# It has libc, authorities and time zones, and no shell.
+FROM gcr.io/distroless/cc-debian12:nonroot
+COPY --from=build /out/bin/ /usr/local/bin/
+COPY --from=build --chown=65532:65532 /out/state /var/lib/mirage
+USER 65532:65532
+EXPOSE 7410 7411
+CMD ["mirage", "--help"]

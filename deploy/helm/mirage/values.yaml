@@ -1,0 +1,111 @@
+# The chart holds no secret: it names Secrets that you create. See docs/operations.md.
+
+image:
+  # Required. No image is published: build deploy/Dockerfile and push it.
+  repository: ""
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# single: one data plane on a volume, with no database.
+# replicated: many data planes on PostgreSQL and a bucket.
+mode: single
+
+single:
+  size: 100Gi
+  storageClass: ""
+  # A claim of your own, in place of the chart's.
+  existingClaim: ""
+
+replicated:
+  # A Secret whose key `url` is postgres://USER:PASSWORD@HOST/DATABASE.
+  metadataSecret: mirage-metadata
+  # Required: s3://BUCKET/PREFIX for staged bytes.
+  blobs: ""
+  # The volume of each replica's cache. Keep it above --cache-disk, which is 4G.
+  cacheSize: 10Gi
+
+# A Secret with the keys `admin-token` and `service-token`. Authentication cannot be turned off.
+authSecret: mirage-auth
+
+tls:
+  # Turn it off only where a mesh encrypts the traffic.
+  enabled: true
+  # Admit only clients with a certificate from `ca.crt`.
+  mutual: false
+
+# Serve /metrics for Prometheus, without TLS or authentication, to networkPolicy.monitors.
+metrics: false
+
+# "[::]" in an IPv6 cluster.
+bindAddress: 0.0.0.0
+
+networkPolicy:
+  enabled: true
+  # Who may call the planes, and who may read their metrics. By default, this namespace's pods.
+  clients:
+    - podSelector: {}
+  monitors:
+    - podSelector: {}
+  # Where the name servers are.
+  dns:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: kube-system
+  # The command plane reaches only those and the data plane. Add rules for `curl` or a collector.
+  commandPlaneEgress: []
+
+dataPlane:
+  # A Secret with `tls.crt`, `tls.key` and `ca.crt`, as cert-manager makes it.
+  tlsSecret: mirage-data-tls
+  # The file for --config: tenants, connections, allowed hosts and more credentials.
+  config: {}
+  # Claims that any caller may mount, as {claimName, mountPath}. Replicas must all see the same files.
+  directories: []
+  # More arguments, variables, sources of variables (such as a secretRef with AWS keys) and volumes.
+  args: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  # For a cloud role that reaches S3.
+  serviceAccountAnnotations: {}
+  # These two count only in the mode `replicated`.
+  replicas: 3
+  autoscaling: {enabled: true, maxReplicas: 10, cpuPercent: 70}
+  drainSeconds: 60
+  serviceType: ClusterIP
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 2Gi}
+  scratchSize: 4Gi
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+
+commandPlane:
+  tlsSecret: mirage-command-tls
+  # The file for --config: limits. Keep max_total_memory under the limit on memory below.
+  config:
+    max_total_memory: 2G
+  args: []
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  serviceAccountAnnotations: {}
+  # With autoscaling, the least.
+  replicas: 2
+  autoscaling: {enabled: true, maxReplicas: 20, cpuPercent: 70}
+  # How long a running script has once its pod is told to stop.
+  drainSeconds: 300
+  serviceType: ClusterIP
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 3Gi}
+  # What sort and its like may spill.
+  scratchSize: 20Gi
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []

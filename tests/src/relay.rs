@@ -1,0 +1,106 @@
+//! A TCP relay, which counts what clients send and can cut their connections.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
+    sync::Notify,
+    task::{AbortHandle, JoinSet},
+};
+
+use crate::runtime::{RUNTIME, block_on};
+
+/// A relay to one server. It stops on drop.
+pub struct Relay {
+    address: String,
+    state: Arc<State>,
+    task: AbortHandle,
+}
+
+#[derive(Default)]
+struct State {
+    asked: AtomicU64,
+    answered: AtomicU64,
+    cut: Notify,
+}
+
+async fn pass(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, count: &AtomicU64) -> io::Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        let size = from.read(&mut buffer).await?;
+        if size == 0 {
+            return Ok(());
+        }
+        count.fetch_add(size as u64, SeqCst);
+        to.write_all(&buffer[..size]).await?;
+    }
+}
+
+async fn relay(mut client: TcpStream, server: String, state: Arc<State>) -> io::Result<()> {
+    let mut server = TcpStream::connect(server).await?;
+    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    tokio::select! {
+        ended = pass(from_client, to_server, &state.asked) => ended,
+        ended = pass(from_server, to_client, &state.answered) => ended,
+        () = state.cut.notified() => Ok(()),
+    }
+}
+
+impl Relay {
+    /// Listens on a free port, and relays to the server at `HOST:PORT`.
+    pub fn to(server: &str) -> Self {
+        Self::at("127.0.0.1:0", server)
+    }
+
+    /// The same on a loopback address of the caller's choice.
+    pub fn at(address: &str, server: &str) -> Self {
+        let listener = block_on(TcpListener::bind(address)).unwrap();
+        let (address, state) =
+            (listener.local_addr().unwrap().to_string(), Arc::<State>::default());
+        let (server, shared) = (server.to_owned(), state.clone());
+        let task = RUNTIME.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                connections.spawn(relay(client, server.clone(), shared.clone()));
+            }
+        });
+        Self { address, state, task: task.abort_handle() }
+    }
+
+    /// Its `HOST:PORT`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// The bytes that clients have sent.
+    pub fn asked(&self) -> u64 {
+        self.state.asked.load(SeqCst)
+    }
+
+    /// The bytes that the server has sent.
+    pub fn answered(&self) -> u64 {
+        self.state.answered.load(SeqCst)
+    }
+
+    /// Closes the connections that are open now.
+    pub fn cut(&self) {
+        self.state.cut.notify_waiters();
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

@@ -1,0 +1,152 @@
+//! The Helm chart.
+
+use std::fs;
+
+use mirage_tests::{ACCESS_KEY, Authority, Postgres, REGION, SECRET_KEY, Store};
+use serde_json::{Value, json};
+
+use super::{
+    cluster::{ApiServer, Entries, Node, helm, private_address, render},
+    lifecycle::is_serving,
+    rig::Rig,
+};
+
+const ADMIN: &str = "the-admin-token-of-this-test-0123456789";
+
+fn values(mode: &str) -> Value {
+    json!({
+        "image": {"repository": "registry.example/mirage"},
+        "mode": mode,
+        "replicated": {"blobs": "s3://data/staged"},
+        "tls": {"mutual": mode == "replicated"},
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_passes_lint_and_refuses_mistaken_values() {
+    for mode in ["single", "replicated"] {
+        helm(&["lint", "--strict"], &values(mode)).ok();
+    }
+    for (key, value, complaint) in [
+        ("mode", json!("cluster"), "mode"),
+        ("replicas", json!(3), "replicas"),
+        ("authSecret", json!(""), "authSecret"),
+        ("image", json!({}), "set image.repository"),
+        ("replicated", json!({}), "set replicated.blobs"),
+        ("tls", json!({"enabled": false, "mutual": true}), "mutual"),
+        ("networkPolicy", json!({"clients": []}), "clients"),
+    ] {
+        let mut values = values("replicated");
+        values[key] = value;
+        assert!(render(&values).failed().contains(complaint), "{key}");
+    }
+}
+
+#[test]
+#[ignore = "needs helm, kubectl, etcd and kube-apiserver"]
+fn an_api_server_accepts_both_modes_as_restricted_pods() {
+    let server = ApiServer::start();
+    let apply =
+        |manifests: &str| server.kubectl(&["apply", "--dry-run=server", "-f", "-"], manifests);
+    for (mode, claims, scaled) in [("single", 1, 1), ("replicated", 0, 2)] {
+        let mut values = values(mode);
+        values["dataPlane"] = json!({"directories": [{"claimName": "a", "mountPath": "/srv/a"}]});
+        let manifests = render(&values).ok();
+        let accepted = apply(&manifests).ok();
+        let kinds =
+            ["deployment.", "networkpolicy.", "persistentvolumeclaim/", "horizontalpod", "poddis"];
+        assert_eq!(
+            kinds.map(|kind| accepted.matches(kind).count()),
+            [2, 2, claims, scaled, scaled]
+        );
+        let as_root = manifests.replace("runAsNonRoot: true", "runAsNonRoot: false");
+        assert!(apply(&as_root).failed().contains("restricted"));
+    }
+}
+
+fn entries<const N: usize>(pairs: [(&str, &str); N]) -> Entries {
+    pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+}
+
+/// Starts both planes as the chart says, and has a tenant publish a file through them.
+fn run_a_script(mode: &str, metadata: &str) {
+    let (store, authority, address) =
+        (Store::in_process(), Authority::default(), private_address());
+    let mut values = values(mode);
+    values["bindAddress"] = json!(address);
+    values["dataPlane"] = json!({
+        "envFrom": [{"secretRef": {"name": "aws"}}],
+        "config": {"connections": {"work": {"source": "s3://data/work", "mode": "write", "tenants": ["acme"]}}},
+    });
+    values["commandPlane"] = json!({"config": {"max_expansion": 1000}});
+    let tls = |names: &[&str]| {
+        let [cert, key] = authority.issue(names);
+        let [cert, key, ca] =
+            [cert, key, authority.certificate()].map(|path| fs::read_to_string(path).unwrap());
+        entries([("tls.crt", &cert), ("tls.key", &key), ("ca.crt", &ca)])
+    };
+    let aws = entries([
+        ("AWS_ACCESS_KEY_ID", ACCESS_KEY),
+        ("AWS_SECRET_ACCESS_KEY", SECRET_KEY),
+        ("AWS_REGION", REGION),
+        ("AWS_ENDPOINT_URL", store.endpoint()),
+        ("AWS_EC2_METADATA_DISABLED", "true"),
+    ]);
+    let service = "the-service-token-of-this-test-0123456789";
+    let data_names = [&address, "mirage-data.agents.svc", "mirage-data-replicas.agents.svc"];
+    let secrets = [
+        ("mirage-auth", entries([("admin-token", ADMIN), ("service-token", service)])),
+        ("mirage-metadata", entries([("url", metadata)])),
+        ("mirage-data-tls", tls(&data_names)),
+        ("mirage-command-tls", tls(&[&address])),
+        ("aws", aws),
+    ];
+    let objects = serde_saphyr::from_multiple(&render(&values).ok()).unwrap();
+    let node = Node { objects, secrets: secrets.into(), address: address.clone() };
+    let deployments = ["mirage-data", "mirage-command"];
+    let _pods = deployments.map(|name| node.start(name));
+    for name in deployments {
+        for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+            let probe = &node.container(name)[probe]["grpc"];
+            let service = probe["service"].as_str().unwrap_or_default();
+            assert!(is_serving(&format!("{address}:{}", probe["port"]), service), "{probe}");
+        }
+    }
+
+    let [data, command] = deployments.map(|name| {
+        format!("https://{address}:{}", node.object("Service", name)["spec"]["ports"][0]["port"])
+    });
+    let (rig, ca, [cert, key]) = (Rig::default(), authority.certificate(), authority.issue(&["a"]));
+    let cli = |token: &str, arguments: &[&str]| {
+        let variables = [
+            ("MIRAGE_TOKEN", token),
+            ("MIRAGE_CA_CERT", &ca),
+            ("MIRAGE_CLIENT_CERT", &cert),
+            ("MIRAGE_CLIENT_KEY", &key),
+        ];
+        rig.cli([&data, &command], &variables, arguments)
+    };
+    let rights = "read,write,exec,publish";
+    let token = cli(ADMIN, &["token", "create", "--tenant", "acme", "--rights", rights]).ok();
+    rig.0.files().write("work.yaml", "mounts: [{connection: work, prefix: /w, mode: write}]");
+    cli(token.trim(), &["mount", "--name", "ws", "--config", "work.yaml"]).ok();
+    let run = |token: &str, script| cli(token.trim(), &["exec", "ws", script]);
+    assert_eq!(run(&token, "seq 100000 > /w/n; sync; sort -rn /w/n | head -1").ok(), "100000\n");
+    assert_eq!(store.text("work/n").unwrap().lines().count(), 100_000);
+    assert!(run(&token, "echo {1..2000}").failed().contains("expansion"));
+    run("", "true").refused("token");
+}
+
+#[test]
+#[ignore = "needs helm, and unshare"]
+fn the_single_mode_runs_a_script_as_rendered() {
+    run_a_script("single", "");
+}
+
+#[test]
+#[ignore = "needs helm, unshare and PostgreSQL"]
+fn the_replicated_mode_runs_a_script_as_rendered() {
+    let postgres = Postgres::start();
+    run_a_script("replicated", &postgres.database());
+}

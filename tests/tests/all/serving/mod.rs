@@ -1,0 +1,8 @@
+//! The servers on a network: TLS, many replicas, starting and stopping, and the Helm chart.
+
+mod balancing;
+mod chart;
+mod cluster;
+mod lifecycle;
+mod rig;
+mod tls;

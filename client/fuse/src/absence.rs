@@ -10,7 +10,7 @@ use std::{
 
 use crate::nodes::{FRESH, Ino};
 
-/// A directory is listed once this many files were made in it without a listing, and one more for
+/// A directory is listed once this many names were made or missed in it, and one more for
 /// each `NAMES_PER_FILE` that it had the last time: about when the listing becomes the cheaper way.
 const FILES_PER_LISTING: usize = 8;
 const NAMES_PER_FILE: usize = 16;
@@ -59,8 +59,11 @@ impl Absences {
         self.lacks(directory, name)
     }
 
-    pub(crate) fn missed(&mut self, directory: Ino, name: &str) {
-        self.entry(directory).missed = Some((name.to_owned(), Instant::now()));
+    /// Notes a miss, and says whether to list the directory now. One that is only read never is.
+    pub(crate) fn missed(&mut self, directory: Ino, name: &str) -> bool {
+        let known = self.entry(directory);
+        known.missed = Some((name.to_owned(), Instant::now()));
+        known.listed.is_some() && self.made(directory)
     }
 
     /// Notes a listing from the time `asked`. One that was cut short tells only its size.

@@ -126,7 +126,9 @@ impl Tree {
         let ino = found.attributes.ino.0;
         self.node(ino, |node| node.handle = Some(handle))?;
         let number = self.register(ino, opening, Content::Stored)?;
-        self.note_made(parent).await;
+        if self.absences.lock().made(parent) {
+            self.learn_names(parent).await;
+        }
         Ok((found, number))
     }
 

@@ -68,6 +68,17 @@ macro_rules! serve {
     }};
 }
 
+/// Answers with `ENOSYS`, on which the kernel does the work itself or tells programs `ENOTSUP`.
+/// fuser's own methods would also log each as a fault.
+macro_rules! refuse {
+    ($($method:ident($($argument:ty),*) -> $reply:ident;)*) => {$(
+        fn $method(&self, _: &Request, _: INodeNo, $(_: $argument,)* reply: fuser::$reply) {
+            self.tree.counts.add(stringify!($method));
+            reply.error(fuser::Errno::ENOSYS);
+        }
+    )*};
+}
+
 fn text(name: &OsStr) -> Result<String> {
     path::from_bytes(name.as_bytes()).map(str::to_owned)
 }
@@ -396,5 +407,25 @@ impl Filesystem for Kernel {
             reply.statfs(info.quota / u64::from(UNIT), free, free, 0, 0, UNIT, MAX_NAME, UNIT);
         };
         serve!(self, "statfs", reply, |tree| tree.workspace.info().await, answer);
+    }
+
+    /// A request runs to its answer.
+    fn interrupt(&self, _: &Request, _: fuser::RequestId) -> Result<(), fuser::Errno> {
+        Err(fuser::Errno::ENOSYS)
+    }
+
+    refuse! {
+        getxattr(&OsStr, u32) -> ReplyXattr;
+        listxattr(u32) -> ReplyXattr;
+        setxattr(&OsStr, &[u8], i32, u32) -> ReplyEmpty;
+        removexattr(&OsStr) -> ReplyEmpty;
+        statx(Option<FileHandle>, u32, fuser::StatxMask) -> ReplyStatx;
+        ioctl(FileHandle, fuser::IoctlFlags, u32, &[u8], u32) -> ReplyIoctl;
+        poll(FileHandle, fuser::PollNotifier, fuser::PollEvents, fuser::PollFlags) -> ReplyPoll;
+        fallocate(FileHandle, u64, u64, i32) -> ReplyEmpty;
+        lseek(FileHandle, i64, i32) -> ReplyLseek;
+        tmpfile(u32, u32, i32, bool, Owner) -> ReplyCreate;
+        copy_file_range(FileHandle, u64, INodeNo, FileHandle, u64, u64, fuser::CopyFileRangeFlags)
+            -> ReplyWrite;
     }
 }

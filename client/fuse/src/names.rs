@@ -23,7 +23,9 @@ impl Tree {
         let found = match self.workspace.seen_absent(is_unlisted).stat(&path, Follow::No).await {
             Ok(entry) => Ok((entry.stat, None)),
             Err(error) if error.errno() == Errno::NotFound => {
-                self.absences.lock().missed(parent, name);
+                if self.absences.lock().missed(parent, name) {
+                    self.learn_names(parent).await;
+                }
                 self.view_at(&path).await
             }
             Err(error) if error.is_absent() => Err(self.nodes.lock().disown(parent)),
@@ -65,10 +67,7 @@ impl Tree {
     }
 
     /// Lists a directory in which many files are being made.
-    pub(crate) async fn note_made(&self, parent: Ino) {
-        if !self.absences.lock().made(parent) {
-            return;
-        }
+    pub(crate) async fn learn_names(&self, parent: Ino) {
         let (asked, mut names) = (Instant::now(), HashSet::new());
         let list = async {
             let mut batches = self.workspace.walk(&self.path(parent)?, Some(1)).await?;

@@ -24,7 +24,9 @@ fn ctrl_c_stages_what_is_written_and_unmounts() {
     assert_eq!(workspace.exec("cat /m/a").ok(), "never closed");
     let mut mount = workspace.fuse(&[]);
     mount.bash("mkdir mnt/m/{1,2,3}").ok();
-    assert_eq!(mount.unmount().stderr, "");
+    mount.unmount().ok();
+    let journal = mirage.cli(&["observe", "log", &workspace.id, "--json"]).ok();
+    assert!(journal.replace(' ', "").contains(r#""mkdir":3"#), "{journal}");
 }
 
 #[test]

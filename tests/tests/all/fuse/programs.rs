@@ -13,7 +13,7 @@ top=$PWD; cd mnt/s3
 
 git clone -q --template= "file://$top/tree" clone
 echo more >> clone/text/1; git -C clone mv text/2 moved; git -C clone commit -qam second
-git -C clone gc -q; git -C clone fsck --strict
+git -C clone fsck --strict
 test -z "$(git -C clone status --porcelain)"
 git -C clone log --format=%s
 

@@ -55,7 +55,7 @@ pub fn beside_rclone(table: &mut Table) {
     table.row(&format!("FUSE: a cold read of {} MiB", size >> 20), PEER, times, Some(1.0));
 
     let list = |mount: &Mounted, top: &str, _| {
-        let listed = mount.bash(&format!("ls -lR mnt/{top}/tree | grep -c ' 2000 '")).ok();
+        let listed = mount.bash(&format!("ls -lR mnt/{top}/tree | grep -c '^-.* 2000 '")).ok();
         assert_eq!(listed.trim(), files.to_string());
     };
     table.row(&format!("FUSE: `ls -lR` of {files} files"), PEER, race(&[], &list), Some(1.0));

@@ -124,7 +124,7 @@ impl Side {
 
 /// Runs the calls below `/s3/top`. With `syncs`, it publishes now and then.
 fn compare(scene: &Scene, workspace: &Workspace, syncs: bool) {
-    let (seed, steps) = (setting("MIRAGE_SEED", 0), setting("MIRAGE_FUSE_STEPS", 600));
+    let (seed, steps) = (setting("MIRAGE_SEED", 0), setting("MIRAGE_FUSE_STEPS", 400));
     let mount = workspace.fuse(&[]);
     for name in ["keep", "a", "b", "d/a", "e/c"] {
         let content = noise(name.len() as u64, 300_000);

@@ -62,7 +62,7 @@ impl DataPlane {
         Ok(Self(Arc::new(Parts { options, grants, auth, usage, store, cache, tables })))
     }
 
-    /// Whether the store answers. It waits for no other call, and for a few seconds at most.
+    /// Whether the store answers. It waits for no other call.
     pub async fn ready(&self) -> bool {
         self.store.ping().await.inspect_err(|error| tracing::warn!(%error, "not ready")).is_ok()
     }

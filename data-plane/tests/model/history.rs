@@ -169,7 +169,7 @@ impl World {
 crate::rig::on_both_databases!(workspaces_agree_with_the_model);
 
 async fn workspaces_agree_with_the_model(postgres: Option<&mirage_tests::Postgres>) {
-    for seed in seeds() {
+    for seed in seeds(postgres) {
         let (rig, rng, log) =
             (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
         let mut world =

@@ -139,7 +139,7 @@ crate::rig::on_both_databases!(a_workspace_and_its_syncs_agree_with_linux);
 
 #[cfg(target_os = "linux")]
 async fn a_workspace_and_its_syncs_agree_with_linux(postgres: Option<&mirage_tests::Postgres>) {
-    for seed in seeds() {
+    for seed in seeds(postgres) {
         let (rig, mut rng, mut log) =
             (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
         let (workspace, twin) = (rig.client.workspace("w0"), rig.host("twin"));

@@ -21,7 +21,8 @@ use super::{
 };
 use crate::store::sql::Value;
 
-pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+/// For the whole handshake, whose hashing of the password is slow by design.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The longest wait for a server whose machine is alive. It is above `lock_timeout`.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -116,7 +117,7 @@ impl Connection {
     pub(super) fn open(server: &Arc<Server>) -> Result<Self, Error> {
         let config = server.config()?;
         let driver = Driver(Some(Builder::new_current_thread().enable_all().build()?));
-        let client = driver.wait(server, CONNECT_TIMEOUT, async {
+        let client = driver.wait(server, LOGIN_TIMEOUT, async {
             let (client, traffic) = config.connect(server.tls.clone()).await?;
             Handle::current().spawn(traffic);
             client.batch_execute(SETTINGS).await.map(|()| client)

@@ -1,15 +1,19 @@
 //! Making the tables, and telling which format they are in.
 
+use std::time::Duration;
+
 use mirage_types::{Errno, Result};
 
 use super::{
-    connection::{Attempt, CONNECT_TIMEOUT, Connection, Failure},
+    connection::{Attempt, Connection, Failure},
     dialect,
 };
 use crate::store::database::{FORMAT, SCHEMA, require_format};
 
 /// How many ids one draw on the sequence gives. Few transactions need more.
 pub(super) const BLOCK: i64 = 32;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Replicas that start together take turns, and each sees what the one before it has made. Locks
 /// with two keys never meet those of scopes, which have one.
@@ -43,7 +47,7 @@ pub(super) fn migrate(connection: &Connection) -> Attempt<()> {
 
 /// Fails unless the server answers soon, and its tables are in a format that this version reads.
 pub(super) fn check(connection: &Connection) -> Attempt<()> {
-    let version = connection.script_within(CONNECT_TIMEOUT, "SELECT version FROM mirage_format")?;
+    let version = connection.script_within(CHECK_TIMEOUT, "SELECT version FROM mirage_format")?;
     let version: Result<i64> = version
         .and_then(|text| text.parse().ok())
         .ok_or_else(|| Errno::Io.because("the store is damaged: it names no format"));

@@ -123,7 +123,7 @@ impl Server {
         // Of several hosts, only the primary will do.
         config
             .target_session_attrs(TargetSessionAttrs::ReadWrite)
-            .connect_timeout(super::connection::CONNECT_TIMEOUT / 2)
+            .connect_timeout(SILENCE / 2)
             .tcp_user_timeout(SILENCE)
             .keepalives_idle(SILENCE / 2)
             .keepalives_interval(Duration::from_secs(1));

@@ -40,9 +40,9 @@ fn a_dump_and_a_copy_of_the_blobs_restore_a_running_fleet() {
     // Work goes on, and lets go of a blob that the dump refers to.
     workspace.cli("kill", &["--discard"]).ok();
     user.cli(&["gc"]).ok();
-    other.put_all(
-        store.tags("blobs/").into_keys().map(|key| (key.clone(), store.get(&key).unwrap())),
-    );
+    for key in store.tags("blobs/").into_keys() {
+        other.put(&key, store.get(&key).unwrap());
+    }
     Postgres::sql(&live, "UPDATE store SET keep_blobs_until = 0");
     user.cli(&["gc"]).ok();
     assert_eq!(store.keys().len(), 1, "only the marker is left");

@@ -2,7 +2,7 @@
 //! often each of those happens.
 //!
 //! Five clients share a workspace. They all append to its log, and each overwrites a file of its own.
-//! Every call, and every repeat of one, goes to a replica picked at random.
+//! Every call, and every repeat of one, goes to a replica picked at random. Collection runs throughout.
 
 use std::{
     collections::BTreeMap,
@@ -31,6 +31,9 @@ const TEAM: usize = 5;
 
 /// A value is repeated this often to make a file too large for a row.
 const LARGE: usize = 40_000;
+
+/// Fifty clients on a debug build can take minutes on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 struct World {
     store: Store,
@@ -160,6 +163,11 @@ impl Worker<'_> {
         Some(())
     }
 
+    fn collect(&mut self) {
+        let client = Client::new(self.rng.choice(&self.world.data).unwrap().clone(), None);
+        self.tolerate(block_on(client.collect()));
+    }
+
     fn act(&mut self) {
         let (own, began) = (format!("file{}", self.number % TEAM), self.now());
         let any = self.rng.choice(files()).unwrap();
@@ -179,11 +187,7 @@ impl Worker<'_> {
             }
             58..75 => drop(self.read("log")),
             75..91 => drop(self.read(&any)),
-            91..99 => drop(self.sync(&["log".to_owned(), any])),
-            _ => {
-                let client = Client::new(self.rng.choice(&self.world.data).unwrap().clone(), None);
-                self.tolerate(block_on(client.collect()));
-            }
+            _ => drop(self.sync(&["log".to_owned(), any])),
         }
     }
 }
@@ -201,10 +205,12 @@ impl World {
     #[track_caller]
     fn await_progress(&self, after: &str) {
         let now = self.start.elapsed();
-        eventually(&format!("every client has made progress after {after}"), || {
+        while self.progress.lock().iter().any(|&began| began <= now) {
             assert_eq!(*self.surprises.lock(), [""; 0]);
-            self.progress.lock().iter().all(|&began| began > now)
-        });
+            assert!(self.start.elapsed() < now + PATIENCE, "a client is stuck after {after}");
+            thread::sleep(Duration::from_millis(20));
+        }
+        println!("all clients have written {:.1?} after {after}", self.start.elapsed() - now);
     }
 }
 
@@ -251,6 +257,12 @@ fn no_acknowledged_write_is_lost_doubled_or_missed() {
                 }
             });
         }
+        scope.spawn(|| {
+            let mut collector = world.worker(0);
+            while !world.is_over.load(Ordering::Relaxed) {
+                collector.collect();
+            }
+        });
         world.await_progress("the start");
         for round in 0..rounds {
             for replica in [&fleet.data[round % 3], &fleet.command[round % 2]] {

@@ -4,12 +4,15 @@ use std::{
     fmt,
     io::{BufRead, BufReader, Read, Write},
     process::{Child, Command, Stdio},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread,
     time::Duration,
 };
 
+use parking_lot::Mutex;
+
 use crate::runtime::PATIENCE;
+use crate::{ADMIN_TOKEN, SECRET_KEY, SERVICE_TOKEN};
 
 /// What a command did.
 pub struct Output {
@@ -102,6 +105,7 @@ fn drain(mut pipe: impl Read + Send + 'static) -> mpsc::Receiver<Vec<u8>> {
 pub struct Process {
     name: String,
     child: Child,
+    log: Arc<Mutex<String>>,
 }
 
 impl Process {
@@ -109,7 +113,11 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let name = name(command);
-        Self { child: child.unwrap_or_else(|error| panic!("cannot start {name}: {error}")), name }
+        Self {
+            child: child.unwrap_or_else(|error| panic!("cannot start {name}: {error}")),
+            name,
+            log: Arc::default(),
+        }
     }
 
     /// Waits for its end.
@@ -158,9 +166,10 @@ impl Process {
     pub fn serve(command: &mut Command, marker: &'static str) -> Option<(Self, String)> {
         let mut process = Self::spawn(command.stdin(Stdio::null()));
         let log = BufReader::new(process.child.stderr.take().unwrap());
-        let (sender, receiver) = mpsc::channel();
+        let ((sender, receiver), kept) = (mpsc::channel(), process.log.clone());
         thread::spawn(move || {
             for line in log.lines().map_while(Result::ok) {
+                kept.lock().extend([&line, "\n"]);
                 match line.split_once(marker).and_then(|(_, rest)| rest.split_whitespace().next()) {
                     Some(word) => drop(sender.send(word.to_owned())),
                     None => eprintln!("{line}"),
@@ -199,6 +208,11 @@ impl Process {
         self.child.wait().unwrap().code()
     }
 
+    /// What a server has logged so far.
+    pub fn log(&self) -> String {
+        self.log.lock().clone()
+    }
+
     /// Its process id.
     pub fn id(&self) -> u32 {
         self.child.id()
@@ -209,6 +223,10 @@ impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        // So every end-to-end test also checks this.
+        let has_secret =
+            [SECRET_KEY, ADMIN_TOKEN, SERVICE_TOKEN].iter().any(|it| self.log.lock().contains(it));
+        assert!(!has_secret || thread::panicking(), "{} logged a secret", self.name);
     }
 }
 

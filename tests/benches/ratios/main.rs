@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
+mod access;
 mod commands;
 mod fuse;
 mod load;
@@ -16,7 +17,7 @@ use measure::Table;
 
 type Benchmark = fn(&mut Table);
 
-const BENCHMARKS: [(&str, Benchmark); 12] = [
+const BENCHMARKS: [(&str, Benchmark); 13] = [
     ("directory", commands::on_a_directory),
     ("bucket", commands::on_a_bucket),
     ("streaming", commands::streaming),
@@ -27,6 +28,7 @@ const BENCHMARKS: [(&str, Benchmark); 12] = [
     ("sync", workspaces::sync),
     ("fuse", fuse::beside_rclone),
     ("load", load::load),
+    ("access", access::access),
     ("fairness", shell::fairness),
     ("arithmetic", shell::arithmetic),
 ];

@@ -140,6 +140,22 @@ impl Mirage {
         self.home.path()
     }
 
+    /// Where the data plane keeps its state.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// What the separate planes have logged.
+    pub fn log(&self) -> String {
+        self.planes()
+            .data
+            .lock()
+            .iter()
+            .map(Process::log)
+            .chain([self.planes().command.log()])
+            .collect()
+    }
+
     /// The bytes of the files that hold the data plane's state.
     pub fn state_size(&self) -> u64 {
         size_below(self.home.path())

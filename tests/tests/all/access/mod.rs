@@ -4,4 +4,5 @@ mod credentials;
 mod every_rpc;
 mod quotas;
 mod rules;
+mod secrets;
 mod tokens;

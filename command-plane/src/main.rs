@@ -7,7 +7,12 @@ use mirage_command_plane::{AskingGate, CommandPlane, Options};
 use mirage_proto::SERVICE_HEADER;
 use mirage_runtime::Metered;
 use mirage_sdk::{Client, Connector, Identity};
-use mirage_transport::{ServerFlags, Services, auth::Secret, load_yaml, run_server};
+use mirage_transport::{
+    ServerFlags, Services,
+    auth::Secret,
+    load_yaml, run_server,
+    telemetry::{Telemetry, TelemetryFlags},
+};
 use serde::Deserialize;
 use tonic::codegen::http::HeaderName;
 
@@ -40,6 +45,8 @@ struct Flags {
     config: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    telemetry: TelemetryFlags,
 }
 
 /// A key of the configuration file: the name of one of the [`Options`].
@@ -71,6 +78,7 @@ fn flags() -> mirage_types::Result<Flags> {
 
 async fn serve() -> mirage_types::Result<()> {
     let flags = flags()?;
+    let _telemetry = Telemetry::for_server("mirage-command-plane", &flags.telemetry).await?;
     let token =
         Secret::from_file_or_variable(flags.service_token_file.as_deref(), "MIRAGE_SERVICE_TOKEN")?;
     let pair = flags.client_cert.zip(flags.client_key);

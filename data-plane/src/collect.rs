@@ -172,6 +172,7 @@ impl DataPlane {
                 tracing::warn!(workspace, %error, "an abandoned file was not closed");
             }
         }
+        self.tend_journal()?;
         let stale = "SELECT workspace FROM execs WHERE expires <= ?1
                      UNION SELECT workspace FROM sessions WHERE value IS NULL";
         for workspace in store.read(|sql| sql.rows::<String>(stale, params![now()]))? {

@@ -28,6 +28,9 @@ pub struct Options {
     /// Where the store is.
     #[command(flatten)]
     pub storage: crate::Storage,
+    /// How much the journal keeps.
+    #[command(flatten)]
+    pub journal: crate::JournalOptions,
 }
 
 /// In place of a tenant's name: every tenant.

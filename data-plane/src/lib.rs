@@ -15,5 +15,6 @@ mod sync;
 mod workspace;
 
 pub use config::{Connection, Grants, Options, Quotas};
+pub use journal::JournalOptions;
 pub use plane::DataPlane;
 pub use store::{Secret, Storage};

@@ -4,7 +4,12 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 use mirage_data_plane::{DataPlane, Grants, Options};
-use mirage_transport::{ServerFlags, Services, auth::Secret, load_yaml, run_server};
+use mirage_transport::{
+    ServerFlags, Services,
+    auth::Secret,
+    load_yaml, run_server,
+    telemetry::{Telemetry, TelemetryFlags},
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -29,9 +34,12 @@ struct Flags {
     config: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    telemetry: TelemetryFlags,
 }
 
 async fn serve(flags: Flags) -> mirage_types::Result<()> {
+    let _telemetry = Telemetry::for_server("mirage-data-plane", &flags.telemetry).await?;
     let mut grants: Grants =
         flags.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
     for (token, file, variable) in [

@@ -9,6 +9,7 @@ use crate::{
     Grants, Options,
     access::{Rules, Usage},
     cache::Cache,
+    journal::Journal,
     store::Store,
     workspace::Table,
 };
@@ -27,6 +28,7 @@ pub struct Parts {
     pub(crate) auth: Configured,
     pub(crate) usage: Usage,
     pub(crate) store: Store,
+    pub(crate) journal: Journal,
     pub(crate) cache: Arc<Cache>,
     /// Mount tables by workspace id. A table never changes, and an id is never used again.
     pub(crate) tables: quick_cache::sync::Cache<String, Arc<Table>>,
@@ -59,7 +61,17 @@ impl DataPlane {
         let cache = Cache::open(options.cache_memory, options.cache_disk, &directory.join("cache"));
         let (cache, tables) =
             (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
-        Ok(Self(Arc::new(Parts { options, grants, auth, usage, store, cache, tables })))
+        let journal = Journal::new(options.journal.clone());
+        let plane =
+            Self(Arc::new(Parts { options, grants, auth, usage, store, journal, cache, tables }));
+        plane.report_gauges();
+        Ok(plane)
+    }
+
+    /// A way back to the plane that does not keep it open.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + use<> {
+        let parts = Arc::downgrade(&self.0);
+        move || parts.upgrade().map(Self)
     }
 
     /// Whether the store answers. It waits for no other call.

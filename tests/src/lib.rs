@@ -16,6 +16,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is test code")]
 
 mod certificates;
+mod collector;
 pub mod conformance;
 mod environment;
 pub mod generators;
@@ -32,6 +33,7 @@ mod site;
 pub mod tables;
 
 pub use certificates::Authority;
+pub use collector::{Collector, Received, Span};
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;

@@ -169,6 +169,9 @@ pub(crate) enum Command {
     /// List or delete a workspace's shell sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// See who did what, and what is running
+    #[command(subcommand)]
+    Observe(crate::commands::ObserveCommand),
     /// Free the staged bytes that nothing reaches
     Gc,
     /// Run the per-user server in the foreground
@@ -270,7 +273,7 @@ pub(crate) struct Session {
     /// The session that keeps the directory, variables and functions
     #[arg(long, value_name = "NAME", default_value = "default")]
     pub(crate) session: String,
-    /// A label for the server's log
+    /// A label for the journal
     #[arg(long, value_name = "ID")]
     pub(crate) agent_id: Option<String>,
 }
@@ -375,4 +378,6 @@ pub(crate) struct Server {
     pub(crate) data: mirage_data_plane::Options,
     #[command(flatten)]
     pub(crate) command: mirage_command_plane::Options,
+    #[command(flatten)]
+    pub(crate) telemetry: mirage_transport::telemetry::TelemetryFlags,
 }

@@ -6,6 +6,7 @@ mod flags;
 mod home;
 mod planes;
 mod print;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -19,7 +20,7 @@ fn main() -> ExitCode {
     let command = flags::Flags::try_parse().unwrap_or_else(|error| flags::refuse(&error)).command;
     let run = || {
         let runtime = tokio::runtime::Runtime::new()?;
-        let status = runtime.block_on(commands::dispatch(command));
+        let status = runtime.block_on(trace::dispatch(command));
         // A thread may be waiting on standard input, which nothing can interrupt.
         runtime.shutdown_background();
         status

@@ -6,7 +6,7 @@ use mirage_command_plane::CommandPlane;
 use mirage_data_plane::DataPlane;
 use mirage_sdk::{Client, Connector, Errno, Result};
 use mirage_transport::{
-    Listener, Services, auth::Secret, init_logging, load_yaml, shutdown_signal,
+    Listener, Services, auth::Secret, load_yaml, shutdown_signal, telemetry::Telemetry,
 };
 
 use crate::{
@@ -112,7 +112,7 @@ impl Planes {
 
 /// Runs the per-user server until it is told to stop.
 pub(crate) async fn serve(server: Server) -> Result<()> {
-    init_logging();
+    let _telemetry = Telemetry::for_server("mirage-server", &server.telemetry).await?;
     let (home, stop) = (Home::open()?, shutdown_signal()?);
     // The lock goes only with the process, so that `quit` returns once nothing more can happen.
     std::mem::forget(home.claim()?);

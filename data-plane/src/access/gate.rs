@@ -9,6 +9,7 @@ use crate::DataPlane;
 
 const BEGIN_EXEC: &str = "/mirage.v1.SessionService/BeginExec";
 const CHECK_ACCESS: &str = "/mirage.v1.AccessService/CheckAccess";
+const CHECK_EXEC: &str = "/mirage.v1.SessionService/CheckExec";
 const END_EXEC: &str = "/mirage.v1.SessionService/EndExec";
 
 impl DataPlane {
@@ -39,27 +40,28 @@ impl Gate for DataPlane {
         let is_service = is_own
             || !self.auth.is_on()
             || service.is_some_and(|given| self.auth.is_service(given.as_bytes()));
+        let refuse =
+            |identity: Option<&Identity>, error| self.turn_away(identity, arrival.method, error);
+        let is_upkeep = is_service && [CHECK_EXEC, END_EXEC].contains(&arrival.method);
         if !is_service && (service.is_some() || arrival.headers.contains_key(EXEC_HEADER)) {
-            return Err(Errno::KeyRejected
-                .because("the command plane lacks the data plane's MIRAGE_SERVICE_TOKEN"));
+            let cause = "the command plane lacks the data plane's MIRAGE_SERVICE_TOKEN";
+            return Err(refuse(None, Errno::KeyRejected.because(cause)));
         }
         let identity = match self.identify(arrival, is_own).await {
-            // A script is closed and journalled even if its token has died meanwhile.
-            Err(error)
-                if is_service
-                    && arrival.method == END_EXEC
-                    && error.errno() == Errno::KeyRejected =>
-            {
+            // A script is watched, closed and journalled even if its token has died meanwhile.
+            Err(error) if is_upkeep && error.errno() == Errno::KeyRejected => {
                 Identity::named("service", [])
             }
-            identity => identity?,
+            identity => identity.map_err(|error| refuse(None, error))?,
         };
-        if arrival.method != END_EXEC && !identity.is_operator() {
+        if !is_upkeep && !identity.is_operator() {
             // A script that has started is slowed down, since it cannot know which calls to repeat.
             let may_wait = is_service
                 && (arrival.headers.contains_key(EXEC_HEADER)
                     || service.is_some() && ![BEGIN_EXEC, CHECK_ACCESS].contains(&arrival.method));
-            self.pace(&identity.tenant, may_wait).await?;
+            self.pace(&identity.tenant, may_wait)
+                .await
+                .map_err(|error| refuse(Some(&identity), error))?;
         }
         Ok(Caller { identity: identity.into(), is_service })
     }

@@ -1,12 +1,23 @@
 //! Reading through the cache, with read-ahead.
 
-use std::{collections::VecDeque, ops, path::Path, sync::Arc};
+use std::{
+    collections::VecDeque,
+    ops,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use async_stream::try_stream;
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
-use mirage_backend::{Backend, ByteStream};
-use mirage_types::{Errno, Range, Result};
+use mirage_backend::{
+    Backend, ByteStream,
+    meter::{self, Cost},
+};
+use mirage_types::{CacheOverview, Errno, Range, Result};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::DefaultLifecycle};
 use sha2::{Digest, Sha256};
 use tokio_util::task::AbortOnDropHandle;
@@ -75,13 +86,27 @@ where
 pub(crate) struct Cache {
     memory: Tier<Bytes>,
     disk: Option<Arc<Disk>>,
+    hits: AtomicU64,
+    misses: AtomicU64,
 }
 
 impl Cache {
     /// Makes a cache with these budgets, and takes over the blocks in `directory`. This blocks.
     pub(crate) fn open(memory: u64, disk: u64, directory: &Path) -> Result<Self> {
         let disk = if disk == 0 { None } else { Disk::open(directory, disk)?.map(Arc::new) };
-        Ok(Self { memory: tier(memory)?, disk })
+        Ok(Self { memory: tier(memory)?, disk, hits: 0.into(), misses: 0.into() })
+    }
+
+    pub(crate) fn overview(&self) -> CacheOverview {
+        let disk = self.disk.as_ref().map(|disk| &disk.index);
+        CacheOverview {
+            memory_used: self.memory.weight(),
+            memory_limit: self.memory.capacity(),
+            disk_used: disk.map_or(0, |disk| disk.weight()),
+            disk_limit: disk.map_or(0, |disk| disk.capacity()),
+            hits: self.hits.load(Relaxed),
+            misses: self.misses.load(Relaxed),
+        }
     }
 
     /// A range of a file that is `size` bytes long.
@@ -104,7 +129,7 @@ impl Cache {
                     let (cache, backend, file) = (cache.clone(), backend.clone(), file.clone());
                     let span = range.start.max(wanted * BLOCK)..range.end.min((wanted + 1).saturating_mul(BLOCK));
                     let fetch = async move { cache.part(&*backend, &file, size, span, is_exact).await };
-                    running.push_back(AbortOnDropHandle::new(tokio::spawn(fetch)));
+                    running.push_back(AbortOnDropHandle::new(tokio::spawn(meter::carry(fetch))));
                 }
                 let Some(next) = running.pop_front() else { break };
                 yield next.await.map_err(|error| Errno::Io.because(error))??;
@@ -143,11 +168,12 @@ impl Cache {
         size: u64,
         span: ops::Range<u64>,
     ) -> Result<Bytes> {
-        let key = key(file, &span);
+        let (key, mut is_hit) = (key(file, &span), true);
         let load = async {
             if let Some(bytes) = self.disk.as_ref().and_then(|disk| disk.get(&key)) {
                 return Ok(bytes);
             }
+            is_hit = false;
             let bytes = fetch(backend, file, &span).await?;
             if let Some(disk) = &self.disk {
                 disk.put(key, bytes.clone());
@@ -155,6 +181,8 @@ impl Cache {
             Ok::<_, mirage_types::Error>(bytes)
         };
         let bytes = self.memory.get_or_insert_async(&key, load).await?;
+        if is_hit { &self.hits } else { &self.misses }.fetch_add(1, Relaxed);
+        meter::add(if is_hit { Cost::Hit } else { Cost::Miss });
         // The size may be a caller's word, so it decides nothing about what is cached.
         if bytes.len() as u64 != span.end.min(size) - span.start {
             return Err(Errno::Stale.because("the file is not of the size that was seen"));

@@ -46,7 +46,7 @@ impl Weighter<Key, Arc<Stored>> for BySize {
 
 pub(super) struct Disk {
     directory: PathBuf,
-    index: Tier<Arc<Stored>>,
+    pub(super) index: Tier<Arc<Stored>>,
     backlog: Arc<Semaphore>,
     closing: Arc<AtomicBool>,
     _owner: File,

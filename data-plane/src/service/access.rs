@@ -19,7 +19,7 @@ impl AccessService for DataPlane {
             let plane = call.unscripted()?;
             known_rights(&it.rights)?
                 .into_iter()
-                .try_for_each(|right| call.caller.require(right))?;
+                .try_for_each(|right| call.require_in(&it.workspace, right))?;
             if !it.workspace.is_empty() {
                 plane.store.read(|sql| find_for(sql, &call.caller, &it.workspace))?;
             }

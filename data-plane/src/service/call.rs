@@ -6,7 +6,11 @@ use mirage_transport::{Services, auth::Caller};
 use mirage_types::{Errno, Result, Right};
 use tonic::{Request, Response, Status};
 
-use crate::{DataPlane, workspace::Workspace};
+use crate::{
+    DataPlane,
+    journal::Visit,
+    workspace::{Workspace, find_for},
+};
 
 pub(super) type Reply<T> = Result<Response<T>, Status>;
 pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
@@ -26,10 +30,11 @@ impl DataPlane {
             .with(server!(file_service_server::FileServiceServer))
             .with(server!(change_service_server::ChangeServiceServer))
             .with(server!(history_service_server::HistoryServiceServer))
+            .with(server!(journal_service_server::JournalServiceServer))
             .with(server!(session_service_server::SessionServiceServer))
     }
 
-    /// Handles a request by converting its error.
+    /// Handles a request for the journal to see, and converts its error.
     pub(super) async fn handle<M, T, F: Future<Output = Result<T>>>(
         &self,
         request: Request<M>,
@@ -47,8 +52,15 @@ impl DataPlane {
             .map(|id| id.to_str().unwrap_or_default().to_owned());
         let is_tool = request.metadata().contains_key(TOOL_HEADER);
         let call = Call { plane: self.clone(), caller, exec, is_tool };
-        handler(call, request.into_inner()).await.map(Response::new).map_err(to_status)
+        let visit = Visit::new(self, call.caller.identity.clone(), rpc::<M>(), call.exec.is_some());
+        visit.run(handler(call, request.into_inner())).await.map(Response::new).map_err(to_status)
     }
+}
+
+/// The name of the RPC that takes `M`, or a stream of them: `buf lint` makes each `NameRequest`.
+fn rpc<M>() -> &'static str {
+    let message = std::any::type_name::<M>().rsplit(':').next().unwrap_or_default();
+    message.trim_end_matches('>').trim_end_matches("Request")
 }
 
 /// One call, and on whose behalf it is made.
@@ -60,9 +72,17 @@ pub(super) struct Call {
 }
 
 impl Call {
+    /// Checks a right. A refusal goes in the journal of the workspace, if the caller reaches it.
+    pub(super) fn require_in(&self, workspace: &str, right: Right) -> Result<()> {
+        self.caller.require(right).inspect_err(|_| {
+            let found = self.plane.store.read(|sql| find_for(sql, &self.caller, workspace));
+            found.iter().for_each(|owner| Visit::reach(&owner.id));
+        })
+    }
+
     /// The workspace, if the caller reaches it and has the right.
     pub(super) async fn workspace(&self, name: &str, right: Right) -> Result<Workspace> {
-        self.caller.require(right)?;
+        self.require_in(name, right)?;
         let workspace = self.plane.workspace_for(&self.caller.identity, name).await?;
         Ok(Workspace { exec: self.exec.clone(), is_tool: self.is_tool, ..workspace })
     }

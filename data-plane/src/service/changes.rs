@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     DataPlane,
+    journal::Visit,
     sync::{FileDiff, Progress},
 };
 
@@ -73,7 +74,7 @@ impl ChangeService for DataPlane {
             // A slow reader must not hold up the sync, which has the workspace's lock.
             let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
             let sync = async move { workspace.sync(&it.paths, resolution, &mut |progress| drop(sender.send(progress))).await };
-            let sync = AbortOnDropHandle::new(tokio::spawn(sync));
+            let sync = AbortOnDropHandle::new(tokio::spawn(Visit::carry(sync)));
             Ok(replies(try_stream! {
                 while let Some(Progress { results, warnings, total }) = reports.recv().await {
                     for results in results.chunks(RESULTS) {

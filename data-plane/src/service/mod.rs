@@ -5,6 +5,7 @@ mod call;
 mod changes;
 mod files;
 mod history;
+mod journal;
 mod sessions;
 mod streams;
 mod workspaces;

@@ -10,7 +10,11 @@ use mirage_types::{Errno, Right, SessionInfo};
 use tonic::Request;
 
 use super::call::{Reply, next_token, page_size};
-use crate::{DataPlane, workspace::Ending};
+use crate::{
+    DataPlane,
+    journal::{Opening, Report},
+    workspace::Ending,
+};
 
 #[tonic::async_trait]
 impl SessionService for DataPlane {
@@ -22,8 +26,15 @@ impl SessionService for DataPlane {
             call.for_service()?;
             let timeout = time::duration(it.timeout)?.unwrap_or(Duration::from_secs(3600));
             let workspace = call.manage(&it.workspace, Right::Exec).await?;
+            let session = given(it.session.clone());
+            let opening = Opening {
+                script: it.script,
+                script_size: it.script_size,
+                session: it.session,
+                label: it.label,
+            };
             let begun = workspace
-                .begin(given(it.session).as_deref(), it.isolated, timeout, &it.request_id)
+                .begin(session.as_deref(), it.isolated, timeout, &opening, &it.request_id)
                 .await?;
             Ok(v1::BeginExecResponse {
                 exec_id: begun.exec,
@@ -38,9 +49,11 @@ impl SessionService for DataPlane {
     async fn end_exec(&self, request: Request<v1::EndExecRequest>) -> Reply<v1::EndExecResponse> {
         self.handle(request, async |call, it| {
             let plane = call.for_service()?;
+            let v1::EndExecRequest { exit_code, commands, output_size, cancelled, .. } = it;
+            let report = Report { exit_code, commands, output_size, cancelled };
             if !call.caller.may(Right::Exec) {
                 // The script's id is all that it takes to close it, and nothing more of it is kept.
-                let ending = Ending { exec: it.exec_id, commit: false, state: Vec::new(), state_version: 0 };
+                let ending = Ending { exec: it.exec_id, commit: false, state: Vec::new(), state_version: 0, report };
                 plane.workspace(&it.workspace, None).await?.end(&ending, &it.request_id).await?;
                 return Err(Errno::KeyRejected.because(
                     "the token died while the script ran: neither its session nor atomic changes are kept",
@@ -53,6 +66,7 @@ impl SessionService for DataPlane {
                 commit: it.commit,
                 state,
                 state_version: it.state_version,
+                report,
             };
             Ok(v1::EndExecResponse {
                 contested_state: call
@@ -70,7 +84,8 @@ impl SessionService for DataPlane {
         request: Request<v1::CheckExecRequest>,
     ) -> Reply<v1::CheckExecResponse> {
         self.handle(request, async |call, it| {
-            let cancelled = call.manage(&it.workspace, Right::Exec).await?.pulse(&it.exec_id)?;
+            // The script's id is enough, so that one whose token has died can still be cancelled.
+            let cancelled = call.for_service()?.pulse(&it.workspace, &it.exec_id)?;
             Ok(v1::CheckExecResponse { cancelled })
         })
         .await

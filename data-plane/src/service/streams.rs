@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use mirage_backend::meter;
 use mirage_proto::{MAX_CHUNK, to_status};
 use mirage_types::Result;
 
@@ -43,5 +44,5 @@ pub(super) fn pack<T: Send + 'static>(
 pub(super) fn replies<T: 'static>(
     messages: impl Stream<Item = Result<T>> + Send + 'static,
 ) -> Replies<T> {
-    messages.map_err(to_status).boxed()
+    meter::carry_stream(Box::pin(messages)).map_err(to_status).boxed()
 }

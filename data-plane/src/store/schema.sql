@@ -196,3 +196,24 @@ CREATE TABLE requests (
     record TEXT NOT NULL,
     PRIMARY KEY (workspace, id)
 ) WITHOUT ROWID;
+
+-- Who did what, in the order in which the calls ended. `workspace` is '' for one that reached none.
+CREATE TABLE journal (
+    workspace TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    written BIGINT NOT NULL,
+    -- 'script', 'call' or 'refusal'.
+    class TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, position)
+) WITHOUT ROWID;
+
+-- Deleted workspaces that still have entries in the journal.
+CREATE TABLE former_workspaces (
+    id TEXT PRIMARY KEY,
+    name TEXT,
+    tenant TEXT NOT NULL,
+    makers TEXT NOT NULL,
+    deleted BIGINT NOT NULL
+) WITHOUT ROWID;

@@ -6,6 +6,7 @@ use mirage_types::{Errno, Resolution, Result, SyncOutcome, SyncPolicy, SyncResul
 
 use super::Scope;
 use crate::{
+    journal::Visit,
     store::{Lock, PUBLICATION},
     workspace::{Step, Workspace},
 };
@@ -105,6 +106,7 @@ impl Workspace {
         report: &mut (dyn FnMut(Progress) + Send + Sync),
     ) -> Result<()> {
         let lock = self.plane.store.lock(&self.table.id).await?;
+        Visit::begin_publishing()?;
         // What has been published must be settled even if the script runs out of time.
         let workspace = &Self { exec: None, ..self.clone() };
         let (problems, merged, repeated, lossy) = Default::default();
@@ -133,13 +135,16 @@ impl Workspace {
         let problems = std::mem::take(&mut run.problems)
             .into_iter()
             .map(|(path, outcome)| SyncResult { path, outcome });
-        (run.report)(Progress { results: problems.collect(), warnings, total: run.total });
+        let results: Vec<_> = problems.collect();
+        Visit::publish(&results);
+        (run.report)(Progress { results, warnings, total: run.total });
         Ok(())
     }
 }
 
 impl Run<'_> {
     pub(super) fn tell(&mut self, results: Vec<SyncResult>) {
+        Visit::publish(&results);
         (self.report)(Progress { results, warnings: Vec::new(), total: self.total });
     }
 

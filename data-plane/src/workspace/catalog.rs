@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     DataPlane, collect,
+    journal::Visit,
     store::{Branch, Json, Sql, json, new_id, now, params},
     sync::Scope,
 };
@@ -97,6 +98,7 @@ impl DataPlane {
                 })?;
                 self.describe_in(sql, &id)
             })?;
+        Visit::reach(&info.id);
         self.tables.insert(table.id.clone(), table);
         Ok(info)
     }
@@ -157,6 +159,9 @@ impl DataPlane {
                         )));
                     }
                 }
+                Visit::reach(&id);
+                Visit::record(sql, Default::default())?;
+                self.journal.outlive(sql, &id)?;
                 blobs = erase(sql, &id)?;
                 Ok(id)
             })

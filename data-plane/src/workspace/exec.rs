@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use mirage_types::{Errno, Result, SessionInfo, WorkspaceInfo};
+use mirage_types::{Errno, Error, Result, SessionInfo, WorkspaceInfo};
 
 use super::{
     Step, Workspace,
@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     collect,
+    journal::{Closing, Opening, Report},
     store::{Branch, HOUSEKEEPING, content, later, new_id, now, params},
 };
 
@@ -38,6 +39,7 @@ pub(crate) struct Ending {
     /// The keys that it changed. One that it removed has no value.
     pub(crate) state: Vec<(String, Option<Bytes>)>,
     pub(crate) state_version: i64,
+    pub(crate) report: Report,
 }
 
 impl Step<'_> {
@@ -96,6 +98,7 @@ impl Workspace {
         session: Option<&str>,
         isolated: bool,
         timeout: Duration,
+        opening: &Opening,
         request: &str,
     ) -> Result<Beginning> {
         session.map_or(Ok(()), |name| check_name("session", name))?;
@@ -107,7 +110,8 @@ impl Workspace {
                 let (exec, branch) = (new_id(), isolated.then(|| step.branch.fork()).transpose()?);
                 let (call, expires) = (sql.next_id()?, later(timeout.saturating_add(GRACE)));
                 let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL)";
-                sql.execute(statement, params![exec, id, call, branch, session, expires, now()]).map(|_| exec)
+                sql.execute(statement, params![exec, id, call, branch, session, expires, now()])?;
+                opening.record(sql, call).map(|()| exec)
             })?;
             let statement = "SELECT key, value FROM sessions WHERE workspace = ?1 AND name = ?2 AND value IS NOT NULL";
             Ok(Beginning {
@@ -130,14 +134,15 @@ impl Workspace {
                 step.sql.rows(statement, params![self.table.id, ending.exec])?;
             Ok(handles.iter().try_for_each(|handle| step.close(handle))?)
         };
-        let mut blobs = Vec::new();
-        let mut end = |commit: bool, step: &mut Step<'_>| {
+        let (mut blobs, mut costs) = (Vec::new(), Default::default());
+        let mut end = |failure: Option<&Error>, step: &mut Step<'_>| {
+            let commit = ending.commit && failure.is_none();
             script.within(step.sql, close_all)?;
             step.branch = Branch::load(step.sql, step.branch.id)?;
-            let statement = "DELETE FROM execs WHERE id = ?1 AND workspace = ?2 RETURNING call, branch, session";
-            let row: Option<(i64, Option<i64>, Option<String>)> =
+            let statement = "DELETE FROM execs WHERE id = ?1 AND workspace = ?2 RETURNING call, branch, session, canceller";
+            let row: Option<(i64, Option<i64>, Option<String>, _)> =
                 step.sql.row(statement, params![ending.exec, self.table.id])?;
-            let (call, private, session) = row.ok_or_else(ended)?;
+            let (call, private, session, canceller) = row.ok_or_else(ended)?;
             step.call = Some(call);
             if let Some(private) = private {
                 if commit {
@@ -149,17 +154,19 @@ impl Workspace {
             let contested =
                 session.map_or(Ok(Vec::new()), |session| step.save_session(&session, ending))?;
             let statement = "SELECT 1 FROM overlay WHERE branch = ?1 AND call = ?2 LIMIT 1";
-            Ok((contested, step.sql.any(statement, params![step.branch.id, call])?))
+            let has_written = step.sql.any(statement, params![step.branch.id, call])?;
+            let changed = has_written.then_some(&step.branch);
+            let closing = Closing { report: &ending.report, changed, canceller, failure };
+            self.close_entry(step.sql, call, closing, &mut costs)?;
+            Ok((contested, has_written))
         };
-        let ended: Result<(Vec<String>, bool)> =
-            self.mutate(request, |step| end(ending.commit, step)).await;
+        let ended: Result<(Vec<String>, bool)> = self.mutate(request, |step| end(None, step)).await;
         // While the store is out of reach, the script stays open for its caller to end again.
-        if ended
-            .as_ref()
-            .is_err_and(|error| !matches!(error.errno(), Errno::Unreachable | Errno::Again))
+        if let Err(error) = &ended
+            && !matches!(error.errno(), Errno::Unreachable | Errno::Again)
         {
             // A merge that failed was rolled back with the rest. If it was not that, this fails too.
-            self.update(|step| end(false, step)).await.ok();
+            self.update(|step| end(Some(error), step)).await.ok();
         }
         self.plane.store.discard_blobs(&blobs).await;
         if !matches!(ended, Ok((_, false))) {

@@ -68,7 +68,7 @@ impl DataPlane {
         let freed = self.store.write_in(id, |sql| {
             let is_idle = sql.any(idle, params![id, before])?
                 && workspace.within(sql, |step| Ok(step.changes(&Scope::all())?.is_empty()))?;
-            is_idle.then(|| erase(sql, id)).transpose()
+            is_idle.then(|| self.journal.outlive(sql, id).and_then(|()| erase(sql, id))).transpose()
         })?;
         let Some(blobs) = freed else { return Ok(()) };
         tracing::info!(workspace = id, "deleted, as it was idle");

@@ -25,7 +25,7 @@ pub(crate) use admission::check_name;
 pub(crate) use exec::Ending;
 pub(crate) use handles::is_for_reading;
 pub(crate) use listing::sort_key;
-pub(crate) use reach::find_for;
+pub(crate) use reach::{Owner, find_for};
 pub(crate) use read::{Opened, Wanted};
 pub(crate) use resolve::Target;
 pub(crate) use step::{Flow, Step, Workspace};

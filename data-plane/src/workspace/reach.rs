@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     DataPlane,
+    journal::Visit,
     store::{Json, Sql, params},
 };
 
@@ -23,7 +24,7 @@ pub(crate) struct Owner {
 }
 
 impl Owner {
-    pub(super) fn admits(&self, caller: &Identity) -> bool {
+    pub(crate) fn admits(&self, caller: &Identity) -> bool {
         let is_named = |named: &String| *named == self.id || Some(named) == self.name.as_ref();
         caller.is_operator()
             || caller.tenant == self.tenant
@@ -89,6 +90,7 @@ impl DataPlane {
     ) -> Result<Workspace> {
         let table = self.table(caller, name).await?;
         self.note_use(&table);
+        Visit::reach(&table.id);
         Ok(Workspace {
             plane: self.clone(),
             table,

@@ -100,7 +100,7 @@ impl Workspace {
             let workspace = opener.clone();
             let open =
                 async move { workspace.open_or_retry(plan, &wanted.target, Range::ALL).await };
-            let task = AbortOnDropHandle::new(tokio::spawn(open));
+            let task = AbortOnDropHandle::new(tokio::spawn(mirage_backend::meter::carry(open)));
             async { task.await.map_err(|error| Errno::Io.because(error))? }
         });
         let noted = opened.buffered(AHEAD).ready_chunks(AHEAD).then(move |batch| {

@@ -96,6 +96,7 @@ impl Step<'_> {
     /// Resolves a path. Only its last name may be missing. A trailing slash asks for a directory.
     pub(super) fn resolve(&self, given: &str, follow: Follow) -> Flow<Place> {
         check_absolute(given)?;
+        crate::journal::Visit::name(given);
         let follows = follow == Follow::Yes || given.ends_with('/');
         let (mut current, mut pending, mut links) = ("/".to_owned(), Vec::new(), 0);
         push_names(&mut pending, given);

@@ -5,7 +5,7 @@
 //! one it halts, the transaction is rolled back, the fact is fetched, and it runs again. Whatever
 //! commits was thus decided on one consistent state, with no lock held across a request.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use mirage_types::{Errno, Error, Identity, Result, Right, SyncPolicy};
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     DataPlane,
+    journal::Visit,
     store::{Branch, Json, Lock, PUBLICATION, Record, Sql, Transaction, json, later, now, params},
 };
 
@@ -77,6 +78,8 @@ pub(crate) struct Step<'a> {
     pub(super) epoch: i64,
     /// The paths that the policy `immediate` should now publish.
     pub(super) touched: Vec<String>,
+    /// The paths that a raw call has changed, for the journal.
+    changed: BTreeSet<String>,
 }
 
 /// Runs `work`, unless a request with this id has been answered: then gives that answer.
@@ -141,6 +144,7 @@ impl Workspace {
         request: &str,
         mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
     ) -> Result<T> {
+        Visit::intend();
         let (answer, touched): (T, Vec<String>) = self
             .update(|step| {
                 lock.as_ref().map_or(Ok(()), |lock| lock.confirm(step.sql))?;
@@ -151,6 +155,7 @@ impl Workspace {
                             .require(Right::Publish)
                             .map_err(|error| error.about("the policy is immediate"))?;
                     }
+                    Visit::record(step.sql, std::mem::take(&mut step.changed))?;
                     Flow::Ok((answer, std::mem::take(&mut step.touched)))
                 })
             })
@@ -210,6 +215,7 @@ impl<'a> Step<'a> {
                 sql.row(statement, params![exec, table.id, now()])?.ok_or_else(ended)?
             }
         };
+        call.into_iter().for_each(Visit::serve);
         let branch = Branch::load(sql, private.unwrap_or(head))?;
         Ok(Self {
             sql,
@@ -224,6 +230,7 @@ impl<'a> Step<'a> {
             absent: workspace.absent.as_deref(),
             epoch,
             touched: Vec::new(),
+            changed: BTreeSet::new(),
         })
     }
 
@@ -256,6 +263,11 @@ impl<'a> Step<'a> {
         self.touch(key);
         if let Record::Inode(inode) = record {
             inode.paths.iter().chain(&inode.origin).for_each(|path| self.touch(path));
+        }
+        match record {
+            _ if self.exec.is_some() || call == PUBLICATION => {}
+            Record::Inode(inode) => self.changed.extend(inode.paths.iter().cloned()),
+            _ => self.changed.extend(key.starts_with('/').then(|| key.to_owned())),
         }
         self.branch.set(key, record, call)
     }

@@ -50,6 +50,10 @@ fn start(directory: &TempDir, storage: Storage) -> Client {
         cache_disk: 0,
         quota: 1 << 30,
         storage,
+        journal: mirage_data_plane::JournalOptions {
+            journal_retention: std::time::Duration::MAX,
+            journal_entries: 100,
+        },
     };
     let plane =
         DataPlane::open(&directory.path().join("state"), options, Grants::default()).unwrap();

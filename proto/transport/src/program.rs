@@ -5,19 +5,14 @@ use std::{process::ExitCode, time::Duration};
 use mirage_types::Result;
 use tokio::runtime::Runtime;
 
-use crate::init_logging;
-
 /// How long blocking work may go on once the drain is over.
 const LAST_WORK: Duration = Duration::from_secs(1);
 
-/// Runs `server` with a runtime and a log. A failure is one line that starts with `name`.
+/// Runs `server` with a runtime. A failure is one line that starts with `name`.
 pub fn run_server(name: &str, server: impl Future<Output = Result<()>>) -> ExitCode {
     let run = || {
         let runtime = Runtime::new()?;
-        let served = runtime.block_on(async {
-            init_logging();
-            server.await
-        });
+        let served = runtime.block_on(server);
         runtime.shutdown_timeout(LAST_WORK);
         served
     };

@@ -22,6 +22,7 @@ use crate::{
     auth::{AuthLayer, Gate, Open, Origin},
     health::{Health, Hook},
     overload::shedding,
+    telemetry::watch,
 };
 
 /// A client on the network that answers no ping for twice this long is gone, and its calls end.
@@ -91,7 +92,7 @@ impl Services {
 
     /// A way to call them as the operator, with the same messages but no socket.
     pub fn link(&self) -> Link {
-        let guarded = self.auth(Origin::Own).layer(self.routes.clone().prepare());
+        let guarded = watch(self.auth(Origin::Own).layer(self.routes.clone().prepare()));
         Link::new(ServiceExt::<Request<Body>>::map_err(guarded, |never| -> tonic::Status {
             match never {}
         }))
@@ -141,6 +142,7 @@ impl Services {
             .initial_connection_window_size(mirage_proto::CONNECTION_WINDOW)
             // A reader that stops early, as `head` does, resets its stream: that is no attack.
             .http2_max_pending_accept_reset_streams(Some(usize::MAX))
+            .layer(tower::layer::layer_fn(watch))
             .layer(shedding(flags.max_calls))
             .layer(self.auth(origin))
             .add_routes(self.routes.clone())

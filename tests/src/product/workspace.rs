@@ -13,6 +13,11 @@ pub struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
+    /// The installation that has it.
+    pub fn mirage(&self) -> &'a Mirage {
+        self.mirage
+    }
+
     /// Runs `mirage VERB WS ARGUMENTS`.
     pub fn cli(&self, verb: &str, arguments: &[&str]) -> Output {
         output(self.mirage.command(&[verb, &self.id]).args(arguments), b"")

@@ -138,6 +138,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         Command::Session(SessionCommand::Rm(it)) => {
             open(it.within).delete_session(&it.name).await?
         }
+        Command::Observe(command) => super::observe::run(&planes.client, command).await?,
         Command::Gc => print::line(format_args!(
             "freed {}",
             print::count(planes.client.collect().await?, "byte")

@@ -5,10 +5,12 @@ mod completion;
 mod diff;
 mod dispatch;
 mod fuse;
+mod observe;
 mod script;
 mod shell;
 mod sync;
 mod token;
 
 pub(crate) use dispatch::dispatch;
+pub(crate) use observe::ObserveCommand;
 pub(crate) use token::TokenCommand;

@@ -48,8 +48,8 @@ pub fn trace_id() -> Option<String> {
 }
 
 /// The span of a whole program. It joins the trace that `TRACEPARENT` names.
-pub fn program_span(name: impl FnOnce() -> String) -> Span {
-    let span = tracing::info_span!("program", otel.name = name(), otel.kind = "client");
+pub fn program_span(name: &str) -> Span {
+    let span = tracing::info_span!("program", otel.name = name, otel.kind = "client");
     if !span.is_disabled() {
         let given = |name: &str| Some((name.to_lowercase(), otlp::variable(name)?));
         let given: HashMap<_, _> =

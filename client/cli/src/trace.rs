@@ -1,0 +1,23 @@
+//! Making a command the root of a trace.
+
+use mirage_sdk::Result;
+use mirage_transport::telemetry::{Telemetry, program_span};
+use tracing::Instrument;
+
+use crate::{commands, flags::Command, print};
+
+/// Commands that last so long that each of their calls is better a trace of its own.
+const LASTING: [&str; 3] = ["fuse", "mcp", "shell"];
+
+/// Runs a command, and traces it if the environment asks for that.
+pub(crate) async fn dispatch(command: Command) -> Result<u8> {
+    if matches!(command, Command::Serve(_)) {
+        return commands::dispatch(command).await;
+    }
+    // The variables may be meant for another program, so they never stop a command.
+    let _telemetry = Telemetry::for_client("mirage").map_err(print::warn);
+    let verb = std::env::args_os().nth(1).and_then(|verb| verb.into_string().ok());
+    let verb = verb.filter(|verb| !LASTING.contains(&verb.as_str()));
+    let span = verb.map_or(tracing::Span::none(), |verb| program_span(&format!("mirage {verb}")));
+    commands::dispatch(command).instrument(span).await
+}

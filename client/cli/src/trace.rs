@@ -14,9 +14,10 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
     if matches!(command, Command::Serve(_)) {
         return commands::dispatch(command).await;
     }
-    // The variables may be meant for another program, so they never stop a command.
-    let _telemetry = Telemetry::for_client("mirage").map_err(print::warn);
     let verb = std::env::args_os().nth(1).and_then(|verb| verb.into_string().ok());
+    // The variables may be meant for another program, so they never stop a command.
+    let keeps_log = verb.as_deref() == Some("fuse");
+    let _telemetry = Telemetry::for_client("mirage", keeps_log).map_err(print::warn);
     let verb = verb.filter(|verb| !LASTING.contains(&verb.as_str()));
     let span = verb.map_or(tracing::Span::none(), |verb| program_span(&format!("mirage {verb}")));
     commands::dispatch(command).instrument(span).await

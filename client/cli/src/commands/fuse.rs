@@ -16,7 +16,6 @@ pub(super) async fn serve(
 ) -> Result<()> {
     use futures::FutureExt;
 
-    mirage_transport::init_logging();
     let stop = mirage_transport::shutdown_signal()?;
     // The data plane would read the mount to answer the mount.
     if let Some(real) = directory.canonicalize().ok().filter(|_| planes.is_ours()) {

@@ -88,9 +88,9 @@ fn resource(service: &'static str) -> Resource {
 }
 
 impl Telemetry {
-    /// Traces, if the environment asks for them.
-    pub fn for_client(service: &'static str) -> Result<Self> {
-        Self::start(service, None, CLIENT_PATIENCE)
+    /// Traces, if the environment asks for them, and a log as text if the client `keeps_log`.
+    pub fn for_client(service: &'static str, keeps_log: bool) -> Result<Self> {
+        Self::start(service, keeps_log.then(LogFormat::default), CLIENT_PATIENCE)
     }
 
     /// The log, and the traces and metrics that the environment and the flags ask for.

@@ -85,8 +85,11 @@ impl SessionService for DataPlane {
     ) -> Reply<v1::CheckExecResponse> {
         self.handle(request, async |call, it| {
             // The script's id is enough, so that one whose token has died can still be cancelled.
-            let cancelled = call.for_service()?.pulse(&it.workspace, &it.exec_id)?;
-            Ok(v1::CheckExecResponse { cancelled })
+            let cancelled = call.for_service()?.pulse(&it.workspace, &it.exec_id);
+            if cancelled.is_err() {
+                call.manage(&it.workspace, Right::Exec).await?;
+            }
+            Ok(v1::CheckExecResponse { cancelled: cancelled? })
         })
         .await
     }

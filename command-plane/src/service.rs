@@ -69,6 +69,7 @@ fn streamed(events: mpsc::Sender<Event>, event: fn(Bytes) -> Event) -> Writer {
 /// The input that the caller streams, after `first`.
 fn received(
     first: Bytes,
+    kind: Kind,
     mut requests: Streaming<v1::StreamExecRequest>,
     events: mpsc::Sender<Event>,
     left: CancellationToken,
@@ -99,7 +100,7 @@ fn received(
             }
         })?
     };
-    Reader::new(Box::new(next), Stat::of(Kind::Pipe))
+    Reader::new(Box::new(next), Stat::of(kind))
 }
 
 #[tonic::async_trait]
@@ -158,6 +159,7 @@ impl ExecService for CommandPlane {
         let streams = Streams {
             stdin: received(
                 std::mem::take(&mut request.stdin),
+                if request.stdin_is_terminal { Kind::Device } else { Kind::Pipe },
                 requests,
                 sender.clone(),
                 left.clone(),

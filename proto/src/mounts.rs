@@ -1,8 +1,8 @@
 //! Workspaces and their mounts on the wire.
 
 use mirage_types::{
-    Access, Consistency, Errno, Error, Mode, MountInfo, MountSpec, Result, SyncPolicy,
-    WorkspaceInfo, WorkspaceSpec,
+    Access, Consistency, Errno, Error, Finding, Mode, MountInfo, MountSpec, Result, SyncPolicy,
+    Verdict, WorkspaceInfo, WorkspaceSpec,
 };
 
 use crate::{files::twins, time, v1};
@@ -10,6 +10,7 @@ use crate::{files::twins, time, v1};
 twins!(Mode, Read: Write, Exec);
 twins!(Consistency, Lazy: Ttl, Cached, Always);
 twins!(SyncPolicy, Staged: Manual, Immediate);
+twins!(Verdict, Skipped: Passed, Warning, Failed);
 
 /// The value of an enum field. One that this version does not know is refused, not taken as the default.
 pub fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T> {
@@ -144,6 +145,24 @@ impl From<v1::Workspace> for WorkspaceInfo {
             quota: workspace.quota_bytes.unwrap_or_default(),
             staged_bytes: workspace.staged_bytes,
             created: time::instant(workspace.create_time).ok().flatten().unwrap_or_default(),
+        }
+    }
+}
+
+impl From<Finding> for v1::Finding {
+    fn from(Finding { check, verdict, detail, advice }: Finding) -> Self {
+        let verdict = v1::Verdict::from(verdict).into();
+        Self { check, verdict, detail, advice: advice.unwrap_or_default() }
+    }
+}
+
+impl From<v1::Finding> for Finding {
+    fn from(it: v1::Finding) -> Self {
+        Self {
+            verdict: it.verdict().into(),
+            check: it.check,
+            detail: it.detail,
+            advice: given(it.advice),
         }
     }
 }

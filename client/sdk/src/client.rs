@@ -7,7 +7,7 @@ use mirage_proto::{
         workspace_service_client::WorkspaceServiceClient,
     },
 };
-use mirage_types::{Errno, Result, SyncPolicy, WorkspaceInfo, WorkspaceSpec};
+use mirage_types::{Errno, Finding, MountSpec, Result, SyncPolicy, WorkspaceInfo, WorkspaceSpec};
 
 use crate::{
     balance::{connect, with_affinity},
@@ -73,6 +73,14 @@ impl Client {
         let request =
             v1::CreateWorkspaceRequest { workspace: Some(spec.into()), request_id: request_id() };
         Ok(info(call!(self.data, WorkspaceServiceClient::create_workspace, request)?.workspace))
+    }
+
+    /// Tries a mount out. If it is writable and the caller may publish, that makes a file in the
+    /// source, and removes it.
+    pub async fn probe_mount(&self, mount: MountSpec) -> Result<Vec<Finding>> {
+        let request = v1::ProbeMountRequest { mount: Some(mount.into()) };
+        let reply = call!(self.data, WorkspaceServiceClient::probe_mount, request)?;
+        Ok(reply.findings.into_iter().map(Into::into).collect())
     }
 
     /// Every workspace that the caller reaches.

@@ -44,6 +44,8 @@ pub struct Script {
     pub dry_run: bool,
     /// A label for the agent that sent it.
     pub agent_id: Option<String>,
+    /// Its streamed input is typed at a terminal, so that `rg PATTERN` does not wait for it.
+    pub stdin_is_terminal: bool,
 }
 
 impl Script {
@@ -92,6 +94,7 @@ impl Workspace {
             atomic: script.atomic,
             dry_run: script.dry_run,
             agent_id: script.agent_id.unwrap_or_default(),
+            stdin_is_terminal: script.stdin_is_terminal,
             ..v1::ExecRequest::default()
         }
     }

@@ -137,6 +137,10 @@ impl<B: Backend> Backend for Counted<B> {
         }))
     }
 
+    async fn ignored_conditions(&self, key: &str) -> Result<Vec<&'static str>> {
+        self.0.ignored_conditions(key).await
+    }
+
     async fn presign(&self, key: &str, request: Presign) -> Result<String> {
         self.0.presign(key, request).await
     }

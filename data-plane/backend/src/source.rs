@@ -206,6 +206,12 @@ pub trait Backend: Send + Sync {
         Box::pin(futures::stream::iter((0..batch.len()).map(refused)))
     }
 
+    /// Names the conditions on a change that the source accepts but does not enforce. `key` is a file
+    /// of no value, which this may replace or remove.
+    async fn ignored_conditions(&self, _key: &str) -> Result<Vec<&'static str>> {
+        Ok(Vec::new())
+    }
+
     /// Makes a presigned URL.
     async fn presign(&self, _key: &str, _request: Presign) -> Result<String> {
         Err(Errno::Unsupported.because("only S3 and R2 mounts have presigned URLs"))

@@ -25,6 +25,19 @@ impl WorkspaceService for DataPlane {
         .await
     }
 
+    async fn probe_mount(
+        &self,
+        request: Request<v1::ProbeMountRequest>,
+    ) -> Reply<v1::ProbeMountResponse> {
+        self.handle(request, async |call, it| {
+            call.caller.require(Right::Write)?;
+            let mount = it.mount.unwrap_or_default().try_into()?;
+            let findings = call.unmarked()?.probe(mount, &call.caller).await?;
+            Ok(v1::ProbeMountResponse { findings: findings.into_iter().map(Into::into).collect() })
+        })
+        .await
+    }
+
     async fn get_workspace(
         &self,
         request: Request<v1::GetWorkspaceRequest>,

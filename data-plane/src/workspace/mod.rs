@@ -13,6 +13,7 @@ mod idle;
 mod listing;
 mod names;
 mod pins;
+mod probe;
 mod reach;
 mod read;
 mod resolve;

@@ -34,7 +34,7 @@ pub(crate) struct Mount {
 }
 
 impl Mount {
-    async fn open(plane: &DataPlane, spec: &MountSpec, tenant: &str) -> Result<Self> {
+    pub(super) async fn open(plane: &DataPlane, spec: &MountSpec, tenant: &str) -> Result<Self> {
         let (location, mut rules): (Location, _) = (spec.source.parse()?, Rules::default());
         rules.add("", &spec.hide, &spec.read_only)?;
         let access = match &spec.connection {

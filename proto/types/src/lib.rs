@@ -8,6 +8,7 @@ mod identity;
 mod journal;
 mod mount;
 pub mod path;
+mod probe;
 mod stat;
 pub mod view;
 mod workspace;
@@ -19,5 +20,6 @@ pub use journal::{
     CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,
 };
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
+pub use probe::{Finding, Verdict};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};
 pub use workspace::{Access, MountSpec, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec};

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     os::{fd::AsFd, unix::ffi::OsStringExt},
 };
 
@@ -43,6 +43,7 @@ fn script(flags: ScriptFlags) -> Script {
         timeout: flags.timeout,
         atomic: flags.atomic,
         dry_run: flags.dry_run,
+        stdin_is_terminal: io::stdin().is_terminal(),
         ..Script::new(flags.script.into_vec())
     }
 }

@@ -103,7 +103,7 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
         }
         // A session does not keep `$?`. After `&&` or `||`, even `set -e` lets a status pass.
         let text = if status == 0 { text } else { format!("(exit {status}) && :; {text}") };
-        let script = Script { text: text.into(), ..blank.clone() };
+        let script = Script { text: text.into(), stdin_is_terminal: is_terminal, ..blank.clone() };
         let ended = match terminal().ok().filter(|_| is_terminal) {
             Some(input) => {
                 relay(&workspace, script, chunks("the terminal".to_owned(), input)).await

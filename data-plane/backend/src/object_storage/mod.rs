@@ -7,6 +7,7 @@
 //! again, and only we can do that.
 
 mod bucket;
+mod conditions;
 mod connection;
 mod failure;
 mod listing;

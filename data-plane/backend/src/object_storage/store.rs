@@ -7,7 +7,7 @@ use aws_sdk_s3::presigning::PresigningConfig;
 use futures::stream::BoxStream;
 use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem};
 
-use super::{bucket::Bucket, listing, publish};
+use super::{bucket::Bucket, conditions, listing, publish};
 use crate::{
     Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication,
     remote::{self, Server, root_cause},
@@ -87,6 +87,11 @@ impl Backend for ObjectStore {
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
         publish::publish(self.0.clone(), batch)
+    }
+
+    async fn ignored_conditions(&self, key: &str) -> Result<Vec<&'static str>> {
+        check_key(key)?;
+        conditions::ignored(&self.0, key).await
     }
 
     async fn presign(&self, key: &str, request: Presign) -> Result<String> {

@@ -1,0 +1,150 @@
+//! Trying a mount out before a workspace depends on it.
+
+use std::{ops, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use mirage_backend::{Action, ByteStream, Content, Expect, Location, Outcome, Publication};
+use mirage_types::{
+    Errno, Error, Finding, Identity, Mode, MountSpec, Range, Result, Right, Verdict, WalkItem,
+    WorkspaceSpec, path,
+};
+
+use super::Mount;
+use crate::{DataPlane, store::new_id};
+
+/// How many entries are looked through for a file to read.
+const MAX_ENTRIES: usize = 1000;
+
+const CONDITIONS: &str = "conditional writes";
+
+impl DataPlane {
+    /// Checks what a mount needs, and stops at the first thing that makes the rest pointless.
+    pub(crate) async fn probe(&self, spec: MountSpec, caller: &Identity) -> Result<Vec<Finding>> {
+        let prefix = path::normalize(&spec.prefix);
+        let spec =
+            self.admit(WorkspaceSpec { mounts: vec![spec], ..Default::default() }, caller)?;
+        let spec = spec.mounts.iter().find(|mount| mount.prefix == prefix).ok_or(Errno::Invalid)?;
+        let mount = Mount::open(self, spec, &caller.tenant).await?;
+        if mount.is_memory() {
+            return Ok(vec![Finding::new("reach", Verdict::Passed, "it has no source")]);
+        }
+        if let Err(error) = mount.backend.check().await {
+            let is_denied = error.errno() == Errno::AccessDenied;
+            let check = if is_denied { "credentials" } else { "reach" };
+            return Ok(vec![failure(&mount, check, &error, "s3:ListBucket")]);
+        }
+        let mut findings = vec![
+            Finding::new("reach", Verdict::Passed, format!("{} is there", mount.location)),
+            Finding::new("credentials", Verdict::Passed, "it lets the data plane in"),
+            read(&mount).await.unwrap_or_else(|it| failure(&mount, "read", &it, "s3:GetObject")),
+        ];
+        let key = format!(".mirage-probe-{}", new_id());
+        let skipped = |why| vec![Finding::new("write", Verdict::Skipped, why)];
+        findings.extend(match mount.mode {
+            Mode::Read => skipped("the mount is read-only"),
+            _ if !mount.can.write => vec![
+                Finding::new("write", Verdict::Failed, "this kind of source cannot be written")
+                    .advise("mount it with the mode read"),
+            ],
+            _ if !caller.may(Right::Publish) => skipped("the token lacks the right 'publish'"),
+            _ if mount.rules.protects(&key) => skipped("a path rule forbids a new file at its top"),
+            // A task of its own, so that the file is removed even if the caller leaves.
+            _ => tokio::spawn(write(mount, key)).await.map_err(|it| Errno::Io.because(it))?,
+        });
+        Ok(findings)
+    }
+}
+
+/// A check that failed. `action` is what it takes in a bucket's policy.
+fn failure(mount: &Mount, check: &str, error: &Error, action: &str) -> Finding {
+    let advice = match (&mount.location, error.errno()) {
+        (Location::Local { .. }, Errno::AccessDenied | Errno::NotPermitted | Errno::ReadOnly) => {
+            "give the data plane's user that permission on the directory"
+        }
+        (Location::Local { .. }, _) => "check the directory on the data plane's machine",
+        (Location::Http { .. }, Errno::AccessDenied) => "check the mount's headers",
+        (Location::Http { .. }, _) => "check the URL, and the data plane's network and proxy",
+        (_, Errno::AccessDenied) => &format!(
+            "give the data plane valid credentials (AWS_ACCESS_KEY_ID or AWS_PROFILE) that allow {action}"
+        ),
+        (_, Errno::NotFound) => "check the bucket's name, and AWS_ENDPOINT_URL",
+        _ => "check AWS_ENDPOINT_URL and AWS_REGION, and the data plane's network and proxy",
+    };
+    Finding::new(check, Verdict::Failed, error).advise(advice)
+}
+
+/// Reads the first byte of some file.
+async fn read(mount: &Mount) -> Result<Finding> {
+    if !mount.can.list {
+        return Ok(Finding::new("read", Verdict::Skipped, "it cannot list a file to try"));
+    }
+    let mut entries = mount.backend.walk("", None).take(MAX_ENTRIES);
+    while let Some(WalkItem { path, stat }) = entries.try_next().await? {
+        if stat.is_ok_and(|stat| stat.is_file()) && !mount.rules.hides(&path) {
+            let first = Range::Span { offset: 0, length: 1 };
+            mount.backend.read(&path, first, None).await?.1.try_next().await?;
+            return Ok(Finding::new("read", Verdict::Passed, "listed it, and read a file"));
+        }
+    }
+    Ok(Finding::new("read", Verdict::Skipped, "listed it, and found no file to try"))
+}
+
+struct Empty;
+
+impl Content for Empty {
+    fn size(&self) -> u64 {
+        0
+    }
+
+    fn read(&self, _: ops::Range<u64>) -> ByteStream {
+        stream::empty().boxed()
+    }
+}
+
+async fn publish(mount: &Mount, key: &str, action: Action, expect: Expect) -> Result<()> {
+    let (key, id) = (key.to_owned(), new_id());
+    let change =
+        Publication { key, action, expect, id, repeated: false, mode: None, modified: None };
+    match mount.backend.publish(vec![change]).collect::<Vec<_>>().await.pop() {
+        Some((_, Outcome::Done(_))) => Ok(()),
+        Some((_, Outcome::Failed(error))) => Err(error),
+        _ => Err(Errno::Io.because("the source reports a conflict where there is none")),
+    }
+}
+
+/// Makes an empty file, tries conditions on it, and removes it.
+async fn write(mount: Mount, key: String) -> Vec<Finding> {
+    let mut findings =
+        match publish(&mount, &key, Action::Put(Arc::new(Empty)), Expect::Absent).await {
+            Ok(()) => vec![
+                Finding::new("write", Verdict::Passed, "made an empty file"),
+                conditions(&mount, &key).await,
+            ],
+            Err(error) => vec![failure(&mount, "write", &error, "s3:PutObject")],
+        };
+    // A write that has failed may have arrived all the same.
+    if let Err(error) = publish(&mount, &key, Action::Delete, Expect::Anything).await {
+        let error = error.about(format_args!("{key} may be left"));
+        findings.push(failure(&mount, "delete", &error, "s3:DeleteObject"));
+    }
+    findings
+}
+
+async fn conditions(mount: &Mount, key: &str) -> Finding {
+    match mount.backend.ignored_conditions(key).await {
+        Ok(ignored) if ignored.is_empty() => {
+            Finding::new(CONDITIONS, Verdict::Passed, "a sync will not replace a newer version")
+        }
+        Ok(ignored) => {
+            let detail = format!("the store ignores {}", ignored.join(", "));
+            Finding::new(CONDITIONS, Verdict::Warning, detail).advise(
+                "an outside write in the moment of a sync can be lost: upgrade the store, or keep other writers away",
+            )
+        }
+        Err(error) if error.errno() == Errno::AccessDenied => {
+            failure(mount, CONDITIONS, &error, "s3:GetObject and s3:DeleteObject")
+        }
+        Err(error) => Finding::new(CONDITIONS, Verdict::Failed, error)
+            .advise("use a store that takes If-Match and If-None-Match, or mount it read-only"),
+    }
+}

@@ -151,6 +151,21 @@ impl Process {
         assert!(found, "it ended first: {}", self.output_within(PATIENCE).unwrap());
     }
 
+    /// Waits for the next line that it prints.
+    #[track_caller]
+    pub fn next_line(&mut self) -> String {
+        let mut pipe = self.child.stdout.take().unwrap();
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            let line = BufReader::with_capacity(1, &mut pipe).lines().next();
+            sender.send((line, pipe))
+        });
+        let (line, pipe) = receiver.recv_timeout(PATIENCE).expect("no line came");
+        self.child.stdout = Some(pipe);
+        line.unwrap_or_else(|| panic!("it ended: {}", self.output_within(PATIENCE).unwrap()))
+            .unwrap()
+    }
+
     /// Writes to its standard input, which must be a pipe.
     pub fn feed(&mut self, bytes: &[u8]) {
         self.child.stdin.as_mut().unwrap().write_all(bytes).unwrap();

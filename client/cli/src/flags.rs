@@ -100,7 +100,12 @@ pub(crate) enum Command {
         format: Format,
     },
     /// Drop staged changes
-    Reset(Scope),
+    Reset {
+        #[command(flatten)]
+        scope: Scope,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Forget what the workspace has seen of its sources
     Refresh(Scope),
     /// Name a workspace's present state, or manage such snapshots
@@ -126,7 +131,7 @@ pub(crate) enum Command {
         name: Option<String>,
     },
     /// Revert the last script or call that changed files
-    Undo(Named),
+    Undo(Listing),
     /// Show a workspace as a directory, until it is unmounted or interrupted
     Fuse {
         #[command(flatten)]
@@ -160,6 +165,25 @@ pub(crate) enum Command {
         #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, default_value = "3600")]
         expires: Duration,
     },
+    /// Serve a workspace to an agent as MCP tools
+    Mcp(Box<crate::commands::McpFlags>),
+    /// Check the servers, and each mount's reach, credentials and conditional writes
+    ///
+    /// On a writable mount it makes an empty file, .mirage-probe-ID, and removes it.
+    Doctor {
+        /// The sources to check
+        #[arg(value_name = "MOUNT")]
+        mounts: Vec<String>,
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Print a script that completes these commands in your shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Mint, list and revoke tokens
     #[command(subcommand)]
     Token(crate::commands::TokenCommand),
@@ -173,7 +197,7 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Observe(crate::commands::ObserveCommand),
     /// Free the staged bytes that nothing reaches
-    Gc,
+    Gc(Format),
     /// Run the per-user server in the foreground
     Serve(Box<Server>),
     /// Stop the per-user server; its workspaces are kept

@@ -124,6 +124,10 @@ impl Home {
         self.field(1).is_none_or(|theirs| theirs == credentials().to_string())
     }
 
+    pub(crate) fn runs_with_other_credentials(&self) -> Result<bool> {
+        Ok(self.is_claimed()? && !self.shares_credentials())
+    }
+
     /// Starts the server unless it runs, and waits until it answers. This blocks.
     pub(crate) fn start_server(&self) -> Result<()> {
         let answers = || UnixStream::connect(self.socket()).is_ok();

@@ -3,6 +3,7 @@
 mod commands;
 mod describe;
 mod flags;
+mod help;
 mod home;
 mod planes;
 mod print;
@@ -10,14 +11,16 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 #[global_allocator]
 static ALLOCATOR: mirage_runtime::Metered<mimalloc::MiMalloc> =
     mirage_runtime::Metered(mimalloc::MiMalloc);
 
 fn main() -> ExitCode {
-    let command = flags::Flags::try_parse().unwrap_or_else(|error| flags::refuse(&error)).command;
+    let parsed =
+        help::command().try_get_matches().and_then(|it| flags::Flags::from_arg_matches(&it));
+    let command = parsed.unwrap_or_else(|error| flags::refuse(&error)).command;
     let run = || {
         let runtime = tokio::runtime::Runtime::new()?;
         let status = runtime.block_on(trace::dispatch(command));

@@ -18,6 +18,8 @@ use crate::{
 /// A client, and what must live as long as it.
 pub(crate) struct Planes {
     pub(crate) client: Client,
+    /// The same client, without the credential of the environment.
+    pub(crate) anonymous: Client,
     pub(crate) place: Place,
 }
 
@@ -52,7 +54,7 @@ fn remote() -> Result<Option<Planes>> {
         (Some(data), Some(command)) => {
             let connector = Connector::from_env()?;
             let client = Client::new(connector.connect(&data)?, Some(connector.connect(&command)?));
-            Ok(Some(Planes { client: signed(client)?, place: Place::Remote }))
+            Planes::new(client, Place::Remote).map(Some)
         }
         (None, None) => Ok(None),
         _ => {
@@ -73,6 +75,10 @@ fn assemble(home: &Home, server: Server) -> Result<(DataPlane, CommandPlane, Ser
 }
 
 impl Planes {
+    fn new(anonymous: Client, place: Place) -> Result<Self> {
+        Ok(Self { client: signed(anonymous.clone())?, anonymous, place })
+    }
+
     /// For a workspace that outlasts the command.
     pub(crate) fn lasting() -> Result<Self> {
         if let Some(planes) = remote()? {
@@ -81,10 +87,7 @@ impl Planes {
         let home = Home::open()?;
         home.start_server()?;
         let link = mirage_sdk::connect(&home.address())?;
-        Ok(Self {
-            client: signed(Client::new(link.clone(), Some(link)))?,
-            place: Place::PerUser(home),
-        })
+        Self::new(Client::new(link.clone(), Some(link)), Place::PerUser(home))
     }
 
     /// For `run`. It shares the per-user server's state, so a workspace that it must keep is there.
@@ -98,10 +101,7 @@ impl Planes {
         server.data.cache_disk = 0;
         let (_, command, services) = assemble(&Home::open()?, server)?;
         let link = services.link();
-        Ok(Self {
-            client: signed(Client::new(link.clone(), Some(link)))?,
-            place: Place::Embedded(command),
-        })
+        Self::new(Client::new(link.clone(), Some(link)), Place::Embedded(command))
     }
 
     /// Whether the data plane runs as this user on this machine.

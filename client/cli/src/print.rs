@@ -42,6 +42,14 @@ pub(crate) fn list<T: Serialize>(
     Ok(out.flush()?)
 }
 
+/// `dropped 2 changes`, or `{"dropped": 2}`.
+pub(crate) fn tally(verb: &str, number: u64, noun: &str, format: Format) -> Result<()> {
+    if format.json {
+        return json(&serde_json::json!({ verb: number }));
+    }
+    line(format_args!("{verb} {}", count(number, noun)))
+}
+
 pub(crate) fn uses_colour() -> bool {
     io::stdout().is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -8,6 +8,7 @@ mod conformance;
 mod differential;
 #[cfg(target_os = "linux")]
 mod fuse;
+mod mcp;
 mod product;
 mod replicas;
 mod serving;

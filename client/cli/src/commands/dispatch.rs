@@ -1,8 +1,9 @@
 //! The table of commands, and those that are one call.
 
 use mirage_sdk::{Printable, Result, Workspace, WorkspaceInfo, path};
+use serde_json::json;
 
-use super::{archive, diff, script, shell, sync, token};
+use super::{archive, diff, doctor, mcp, script, shell, sync, token};
 use crate::{
     describe,
     flags::{Command, Named, Scope, SessionCommand, Settings, SnapshotCommand, WorkspaceCommand},
@@ -20,6 +21,11 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
         Command::Mount { mounts, name, settings } => {
             mount(&mounts, name, settings).await.map(|()| 0)
         }
+        Command::Mcp(flags) => mcp::command(*flags).await,
+        Command::Doctor { mounts, settings, format } => {
+            doctor::command(&mounts, settings, format).await
+        }
+        Command::Completions { shell } => crate::help::completions(shell).map(|()| 0),
         other => call(&Planes::lasting()?, other).await,
     }
 }
@@ -67,12 +73,9 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             let (workspace, paths) = scoped(scope);
             diff::show(workspace.diff(paths).await?, stat, format).await?;
         }
-        Command::Reset(scope) => {
+        Command::Reset { scope, format } => {
             let (workspace, paths) = scoped(scope);
-            print::line(format_args!(
-                "dropped {}",
-                print::count(workspace.reset(paths).await?, "change")
-            ))?;
+            print::tally("dropped", workspace.reset(paths).await?, "change", format)?;
         }
         Command::Refresh(scope) => {
             let (workspace, paths) = scoped(scope);
@@ -102,8 +105,12 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         }
         Command::Restore(it) => open(it.within).restore(&it.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,
-        Command::Undo(named) => {
-            let paths = open(named).undo().await?;
+        Command::Undo(it) => {
+            let paths = open(it.within).undo().await?;
+            if it.format.json {
+                return print::json(&json!({ "reverted": paths.count, "paths": paths.first }))
+                    .map(|()| 0);
+            }
             paths
                 .first
                 .iter()
@@ -139,11 +146,16 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             open(it.within).delete_session(&it.name).await?
         }
         Command::Observe(command) => super::observe::run(&planes.client, command).await?,
-        Command::Gc => print::line(format_args!(
-            "freed {}",
-            print::count(planes.client.collect().await?, "byte")
-        ))?,
-        Command::Run { .. } | Command::Serve(_) | Command::Quit | Command::Mount { .. } => {}
+        Command::Gc(format) => {
+            print::tally("freed", planes.client.collect().await?, "byte", format)?
+        }
+        Command::Run { .. }
+        | Command::Serve(_)
+        | Command::Quit
+        | Command::Mount { .. }
+        | Command::Mcp(_)
+        | Command::Doctor { .. }
+        | Command::Completions { .. } => {}
     }
     Ok(0)
 }

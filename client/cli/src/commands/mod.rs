@@ -4,8 +4,10 @@ mod archive;
 mod completion;
 mod diff;
 mod dispatch;
+mod doctor;
 mod fuse;
 mod observe;
+mod mcp;
 mod script;
 mod shell;
 mod sync;
@@ -13,4 +15,5 @@ mod token;
 
 pub(crate) use dispatch::dispatch;
 pub(crate) use observe::ObserveCommand;
+pub(crate) use mcp::McpFlags;
 pub(crate) use token::TokenCommand;

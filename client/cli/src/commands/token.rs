@@ -40,6 +40,8 @@ pub(crate) enum TokenCommand {
     Revoke {
         /// The token's id
         id: String,
+        #[command(flatten)]
+        format: Format,
     },
 }
 
@@ -84,9 +86,8 @@ pub(super) async fn command(client: &Client, command: TokenCommand) -> Result<()
             all.sort_by_key(|token| token.created);
             print::list(&all, format, summary)
         }
-        TokenCommand::Revoke { id } => print::line(format_args!(
-            "revoked {}",
-            print::count(client.revoke_token(&id).await?, "token")
-        )),
+        TokenCommand::Revoke { id, format } => {
+            print::tally("revoked", client.revoke_token(&id).await?, "token", format)
+        }
     }
 }

@@ -21,7 +21,7 @@ fn right(method: &str) -> Right {
         "Write" | "Open" | "Renew" | "Close" | "Flush" | "Mkdir" | "Delete" | "Rename" | "Copy"
         | "Symlink" | "Link" | "SetAttributes" | "Reset" | "Refresh" | "CreateSnapshot"
         | "DeleteSnapshot" | "Restore" | "Fork" | "Undo" | "Import" | "CreateWorkspace"
-        | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
+        | "ProbeMount" | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
         | "ListSessions" | "DeleteSession" => Exec,
         "Sync" | "SetSyncPolicy" => Publish,

@@ -5,6 +5,7 @@ mod archives;
 mod bad_input;
 mod conflicts;
 mod consistency;
+mod doctor;
 mod files;
 mod history;
 mod journal;

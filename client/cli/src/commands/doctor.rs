@@ -1,0 +1,82 @@
+//! `doctor`: what keeps the planes, or a mount, from working.
+
+use mirage_sdk::{Errno, Error, Finding, Printable, Result, Verdict};
+use serde::Serialize;
+
+use crate::{
+    describe,
+    flags::{Format, Settings},
+    home::Home,
+    planes::Planes,
+    print,
+};
+
+#[derive(Serialize)]
+struct Line {
+    /// A mount's prefix, or `mirage`.
+    subject: String,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
+fn failure(check: &str, error: &Error) -> Finding {
+    let finding = Finding::new(check, Verdict::Failed, error);
+    match error.errno() {
+        Errno::Unreachable => {
+            finding.advise("start the server, or correct MIRAGE_DATA_URL and MIRAGE_COMMAND_URL")
+        }
+        Errno::KeyRejected => finding.advise("set MIRAGE_TOKEN to a token of that server"),
+        Errno::NotFound => finding.advise("correct the mount's source, or make it"),
+        _ => finding,
+    }
+}
+
+async fn examine(planes: &Planes) -> Result<Vec<Finding>> {
+    let caller = match planes.client.check_access(&[], None).await {
+        Ok(caller) => caller,
+        Err(error) => return Ok(vec![failure("data plane", &error)]),
+    };
+    let rights: Vec<_> = caller.rights.iter().map(ToString::to_string).collect();
+    let known = format!("knows you as {} ({})", caller.agent, rights.join(", "));
+    let mut findings = vec![Finding::new("data plane", Verdict::Passed, known)];
+    findings.push(match planes.client.commands().await {
+        Ok(all) => {
+            Finding::new("command plane", Verdict::Passed, format!("has {} commands", all.len()))
+        }
+        Err(error) => failure("command plane", &error),
+    });
+    if planes.is_ours() && Home::open()?.runs_with_other_credentials()? {
+        let detail = "it was started with other AWS credentials than those checked here";
+        findings.push(
+            Finding::new("per-user server", Verdict::Warning, detail).advise("run `mirage quit`"),
+        );
+    }
+    Ok(findings)
+}
+
+fn text(Line { subject, finding }: &Line) -> String {
+    let Finding { check, verdict, detail, advice } = finding;
+    let advice = advice.as_ref().map(|it| format!("\n{:8}fix: {}", "", Printable(it)));
+    let (subject, detail) = (Printable(subject), Printable(detail));
+    format!("{verdict:<7} {subject}: {check}: {detail}{}", advice.unwrap_or_default())
+}
+
+pub(super) async fn command(mounts: &[String], settings: Settings, format: Format) -> Result<u8> {
+    // A server that it started would keep the very credentials that may need mending.
+    let planes = Planes::throwaway()?;
+    let mounts = describe::workspace(mounts, None, settings, planes.is_ours())?.mounts;
+    let line = |subject: &str, finding| Line { subject: subject.to_owned(), finding };
+    let mut lines: Vec<_> =
+        examine(&planes).await?.into_iter().map(|it| line("mirage", it)).collect();
+    let has_failed = |line: &Line| line.finding.verdict == Verdict::Failed;
+    if !lines.first().is_some_and(has_failed) {
+        for mount in mounts {
+            let prefix = mount.prefix.clone();
+            let findings = planes.client.probe_mount(mount).await;
+            let findings = findings.unwrap_or_else(|error| vec![failure("mount", &error)]);
+            lines.extend(findings.into_iter().map(|it| line(&prefix, it)));
+        }
+    }
+    print::list(&lines, format, text)?;
+    Ok(lines.iter().any(has_failed).into())
+}

@@ -1,0 +1,129 @@
+//! `mcp`: a workspace as an agent's tools.
+
+use std::{sync::Arc, time::Duration};
+
+use clap::Args;
+use mirage_command_plane::AskingGate;
+use mirage_mcp::{DEFAULT_BUDGET, Http, Server};
+use mirage_sdk::{Errno, Result, Workspace, WorkspaceSpec};
+use mirage_transport::{Listener, TlsFlags, auth::Gate, parse_size, shutdown_signal};
+
+use crate::{
+    describe,
+    flags::Settings,
+    planes::{Place, Planes},
+    print,
+};
+
+/// The flags that describe a new workspace.
+const DESCRIBING: [&str; 11] = [
+    "mounts",
+    "config",
+    "mode",
+    "consistency",
+    "ttl",
+    "previews",
+    "sync_policy",
+    "allow_host",
+    "hide",
+    "read_only",
+    "tenant",
+];
+
+#[derive(Args)]
+pub(crate) struct McpFlags {
+    /// The workspace's id or name
+    #[arg(value_name = "WS", required_unless_present_any = ["mounts", "config"], conflicts_with_all = DESCRIBING)]
+    workspace: Option<String>,
+    /// A source to mount in a new workspace, which is kept only if changes are left unsynced
+    #[arg(short, long = "mount", value_name = "MOUNT")]
+    mounts: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
+    /// The session that keeps the shell's directory, variables and functions
+    #[arg(long, value_name = "NAME", default_value = "mcp")]
+    session: String,
+    /// A label for the journal
+    #[arg(long, value_name = "ID")]
+    agent_id: Option<String>,
+    /// The most bytes of text in a reply
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value_t = DEFAULT_BUDGET as u64)]
+    output_budget: u64,
+    /// Serve streamable HTTP at HOST:PORT, not standard input and output
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Ask each caller for a token, even if the planes do not
+    #[arg(long, requires = "listen")]
+    auth: bool,
+    /// Take requests that name this Origin, such as https://app.example.com:443
+    #[arg(long, value_name = "ORIGIN", requires = "listen")]
+    allow_origin: Vec<String>,
+    #[command(flatten)]
+    tls: TlsFlags,
+}
+
+/// The gate, if callers must authenticate: on request, or because the planes ask for that.
+async fn gate(planes: &Planes, is_asked_for: bool) -> Result<Option<Arc<dyn Gate>>> {
+    let is_closed = match planes.anonymous.check_access(&[], None).await {
+        Err(error) if error.errno() == Errno::KeyRejected => true,
+        answer => answer.map(|_| is_asked_for)?,
+    };
+    Ok(is_closed.then(|| Arc::new(AskingGate::new(planes.anonymous.clone())) as _))
+}
+
+pub(super) async fn command(flags: McpFlags) -> Result<u8> {
+    let (stop, is_new) = (shutdown_signal()?, flags.workspace.is_none());
+    let planes = if is_new { Planes::throwaway()? } else { Planes::lasting()? };
+    let info = match &flags.workspace {
+        Some(name) => planes.client.workspace(name).info().await?,
+        None => {
+            let spec = describe::workspace(&flags.mounts, None, flags.settings, planes.is_ours())?;
+            planes.client.create_workspace(WorkspaceSpec { name: None, ..spec }).await?
+        }
+    };
+    let settings = mirage_mcp::Settings {
+        workspace: info.id.clone(),
+        session: flags.session,
+        agent_id: flags.agent_id,
+        budget: flags.output_budget.try_into().unwrap_or(usize::MAX),
+    };
+    let serve = async {
+        let Some(address) = &flags.listen else {
+            return Server::new(&planes.client, settings)?.serve_stdio().await;
+        };
+        let gate = gate(&planes, flags.auth).await?;
+        // Behind a gate, no call may have our own credential.
+        let client = if gate.is_some() { &planes.anonymous } else { &planes.client };
+        let listener = Listener::bind(address).await?;
+        if gate.is_none() && listener.check_exposure(false).is_err() {
+            return Err(Errno::AccessDenied
+                .because("without authentication, it listens only on loopback: add --auth"));
+        }
+        let http = Http { listener, tls: flags.tls, gate, allowed_origins: flags.allow_origin };
+        Server::new(client, settings)?.serve_http(http).await
+    };
+    let served = tokio::select! {
+        served = serve => served,
+        _ = stop => Ok(()),
+    };
+    if let Place::Embedded(plane) = &planes.place {
+        tokio::time::timeout(Duration::from_secs(2), plane.drain()).await.ok();
+    }
+    let left = leave(&planes.client.workspace(info.id), is_new).await;
+    served.and(left).map(|()| 0)
+}
+
+/// Says how to review what is unsynced. If nothing is, a workspace that we made is deleted.
+async fn leave(workspace: &Workspace, is_new: bool) -> Result<()> {
+    let id = workspace.name();
+    let changes = workspace.status(Vec::new()).await;
+    match changes.map_err(|error| error.about(format_args!("workspace {id}")))?.len() {
+        0 if is_new => workspace.destroy(false).await?,
+        0 => {}
+        changes => print::warn(format_args!(
+            "workspace {id} keeps {}: review with `mirage diff {id}`, then `mirage sync {id}` or `mirage kill {id} --discard`",
+            print::count(changes as u64, "unsynced change")
+        )),
+    }
+    Ok(())
+}

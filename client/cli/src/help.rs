@@ -1,0 +1,86 @@
+//! The command line with its examples, and completions for it.
+
+use std::io::{self, Write};
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+use mirage_sdk::Result;
+
+use crate::flags::Flags;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0              success; run, exec and shell give the script's own code
+  1              an error, a change that is not published, or a failed check of doctor
+  2              a mistake in the command line
+  124, 125       the script passed its time, or another limit
+  130, 141, 143  interrupted, or nobody reads the output
+
+NO_COLOR turns colours off.";
+
+/// Each is shown in the help of the command that it starts with.
+const EXAMPLES: &[&str] = &[
+    "mount s3://logs:/s3 ./out@write:/out --name job",
+    "exec job 'grep -c ERROR /s3/app.log'",
+    "exec job --atomic 'sed -i s/foo/bar/ /out/*.txt'",
+    "shell job",
+    "status job /out",
+    "diff job --stat",
+    "sync job --merge",
+    "reset job /out/draft.txt",
+    "refresh job /s3",
+    "snapshot job before",
+    "snapshot export job job.tar",
+    "restore job before",
+    "fork job --name attempt",
+    "undo job",
+    "kill job --discard",
+    "presign job /s3/app.log --expires 600",
+    "mcp job",
+    "mcp -m s3://logs:/s3 -m ./out@write:/out --sync-policy manual",
+    "mcp job --listen 127.0.0.1:7412 --auth",
+    "doctor s3://logs@write:/s3",
+    "workspace ls --json",
+    "workspace policy job manual",
+    "session rm job default",
+    "completions bash > ~/.local/share/bash-completion/completions/mirage",
+];
+
+fn append(command: Command, text: &str) -> Command {
+    let before = command.get_after_help().map(|it| format!("{it}\n\n")).unwrap_or_default();
+    command.after_help(before + text)
+}
+
+pub(crate) fn command() -> Command {
+    append(Flags::command(), EXIT_CODES).mut_subcommands(|command| {
+        let own = EXAMPLES.iter().filter(|it| it.split(' ').next() == Some(command.get_name()));
+        let lines: String = own.map(|example| format!("\n  mirage {example}")).collect();
+        if lines.is_empty() { command } else { append(command, &format!("Examples:{lines}")) }
+    })
+}
+
+pub(crate) fn completions(shell: Shell) -> Result<()> {
+    // The generator panics if a write fails, so it is not given standard output.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "mirage", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_parses() {
+        command().debug_assert();
+        for example in EXAMPLES {
+            let words = example.split(" > ").next().unwrap().split('\'').enumerate().flat_map(
+                |(index, part)| {
+                    if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+                },
+            );
+            let parsed = command().try_get_matches_from(["mirage"].into_iter().chain(words));
+            assert!(parsed.is_ok(), "{example}: {parsed:?}");
+        }
+    }
+}

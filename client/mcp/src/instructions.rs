@@ -1,0 +1,79 @@
+//! What a model is told about the workspace, in under 600 words however large that is.
+
+use mirage_sdk::{CommandInfo, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo};
+
+/// The most words for each of the lists: mounts, hosts, and commands of one cost.
+const MOUNT_WORDS: usize = 170;
+const HOST_WORDS: usize = 15;
+const COMMAND_WORDS: usize = 100;
+
+/// As many items as `words` allows, and a count of the rest.
+fn list(items: impl IntoIterator<Item = String>, mut words: usize, separator: &str) -> String {
+    let (mut shown, mut more) = (Vec::new(), 0);
+    for item in items {
+        match words.checked_sub(item.split_whitespace().count()).filter(|_| more == 0) {
+            Some(left) => {
+                words = left;
+                shown.push(item);
+            }
+            None => more += 1,
+        }
+    }
+    shown.extend((more > 0).then(|| format!("and {more} more")));
+    shown.join(separator)
+}
+
+fn mount(MountInfo { prefix, source, mode, previews, .. }: &MountInfo) -> String {
+    let source = if source == "memory" { "scratch, never published" } else { source };
+    let mode = match mode {
+        Mode::Read => "read-only",
+        Mode::Write => "writable",
+        Mode::Exec => "writable, and its scripts can be run",
+    };
+    let previews = if *previews { "; large tables read as previews" } else { "" };
+    format!("- {}: {} ({mode}{previews})", Printable(prefix), Printable(source))
+}
+
+/// `may_sync` is whether the caller has the tool `sync`.
+pub(crate) fn compose(
+    workspace: &WorkspaceInfo,
+    commands: &[CommandInfo],
+    may_sync: bool,
+    budget: usize,
+) -> String {
+    let mounts = list(workspace.mounts.iter().map(mount), MOUNT_WORDS, "\n");
+    let changes = match workspace.sync_policy {
+        SyncPolicy::Immediate => {
+            "Changes are not staged here: each file is published to its source as it is closed, \
+             and that cannot be undone."
+        }
+        _ if may_sync => {
+            "Changes are staged: you see them at once, but no source changes until you call `sync`. \
+             Check them with `diff` first. `undo` reverts your last change."
+        }
+        _ => {
+            "Changes are staged: you see them at once, but only the user can publish them. Check \
+             them with `diff`, and say when they are ready. `undo` reverts your last change."
+        }
+    };
+    let network = match list(workspace.allowed_hosts.clone(), HOST_WORDS, ", ") {
+        hosts if hosts.is_empty() => "There is no network.".to_owned(),
+        hosts => format!("curl and wget reach only {hosts}."),
+    };
+    let costly = commands.iter().filter(|it| it.cost == "expensive").map(|it| it.name.clone());
+    let costly = list(costly, COMMAND_WORDS, " ");
+    format!(
+        "These tools work in a Mirage workspace: one filesystem, apart from the user's own, made of \
+         these mounts. Give tools absolute paths.\n{mounts}\n\n\
+         {changes}\n\n\
+         `shell` is bash with the usual Unix commands built in, rg, jq, sed and awk among them. \
+         `help` lists them. There is no python, git or other program. {network} The directory, \
+         variables and functions last from call to call.\n\n\
+         A CSV, TSV or Parquet file has views, which read like files: add @preview, @schema, @csv, \
+         @jsonl or @raw to its name. Start with @preview.\n\n\
+         On a bucket or a web source, ls, find, stat, head and tail are cheap. These commands download \
+         whole files, so narrow the paths first: {costly}.\n\n\
+         A reply has at most {budget} bytes. A longer one keeps its head and its tail, and names a \
+         file in /tmp that has all of it."
+    )
+}

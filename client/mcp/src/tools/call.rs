@@ -1,0 +1,52 @@
+//! What every tool works with.
+
+use mirage_sdk::{Client, Errno, Follow, Result, Stat, Workspace, path, view};
+
+use crate::{Settings, reply::NOTES, seen::Seen};
+
+/// One request, with the credential of whoever made it.
+pub(crate) struct Call<'a> {
+    pub(crate) client: Client,
+    pub(crate) workspace: Workspace,
+    /// The id of the caller's credential. It is empty where the server asks for none.
+    pub(crate) caller: String,
+    pub(crate) settings: &'a Settings,
+    pub(crate) seen: &'a Seen,
+}
+
+/// What a path reads as.
+pub(super) enum Source {
+    /// The bytes of this file.
+    Stored(Stat),
+    /// Text that is made from a table.
+    View,
+}
+
+/// A path that a model has given. The tools have no directory that a relative one could start from.
+pub(super) fn absolute(given: &str) -> Result<String> {
+    path::check(given).map_err(|error| error.about("path"))?;
+    if !given.starts_with('/') {
+        return Err(Errno::Invalid.because(format_args!("{given}: give an absolute path")));
+    }
+    Ok(given.to_owned())
+}
+
+impl Call<'_> {
+    /// How many bytes of output a reply has room for.
+    pub(super) fn room(&self) -> usize {
+        self.settings.budget - NOTES
+    }
+
+    pub(super) async fn source(&self, path: &str) -> Result<Source> {
+        let found = match self.workspace.stat(path, Follow::Yes).await {
+            Err(error) if error.is_absent() && view::parse(path).is_some() => {
+                return Ok(Source::View);
+            }
+            found => found?,
+        };
+        let is_preview = found.stat.is_file()
+            && view::is_previewed(&found.path, found.stat.size)
+            && view::has_previews(&self.workspace.info().await?.mounts, &found.path);
+        Ok(if is_preview { Source::View } else { Source::Stored(found.stat) })
+    }
+}

@@ -1,0 +1,216 @@
+//! `read`: a range of lines, or an image.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use mirage_sdk::{Chunks, Errno, Range, Result, path, view};
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+use super::{
+    Call,
+    call::{Source, absolute},
+    table::Tool,
+};
+use crate::{
+    reply::{Reply, boundary, note},
+    seen::Sight,
+};
+
+/// Models take 5 MB of base64.
+const MAX_IMAGE: usize = 3_750_000;
+const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// How much of a file decides whether it is text.
+const SAMPLE: usize = 8192;
+
+/// A file of up to this size is read to its end, so that a later edit can compare content.
+const SMALL: u64 = 1 << 20;
+
+/// The room for the line that says how to go on.
+const FOOTER: usize = 160;
+
+/// Read a text file, with a number and a tab before each line, or look at a PNG, JPEG, GIF or WebP
+/// image. If there is more than fits, the reply ends with the offset to go on from.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Read {
+    /// The file's absolute path.
+    path: String,
+    /// The first line to read, counted from 1.
+    #[serde(default = "first_line")]
+    offset: u64,
+    /// The most lines to read.
+    #[serde(default = "most_lines")]
+    limit: u64,
+}
+
+const fn first_line() -> u64 {
+    1
+}
+
+const fn most_lines() -> u64 {
+    2000
+}
+
+impl Tool for Read {
+    async fn run(self, call: &Call<'_>) -> Result<Reply> {
+        let path = absolute(&self.path)?;
+        if self.offset == 0 || self.limit == 0 {
+            return Err(Errno::Invalid.because("the offset and the limit are at least 1"));
+        }
+        self.show(call, &path).await.map_err(|error| error.about(&path))
+    }
+}
+
+impl Read {
+    async fn show(&self, call: &Call<'_>, path: &str) -> Result<Reply> {
+        let (stat, mut chunks) = match call.source(path).await? {
+            Source::View => (None, call.workspace.render(path).await?),
+            Source::Stored(seen) => {
+                let (stat, chunks) = call.workspace.read(path, Range::ALL, Some(seen)).await?;
+                (Some(stat), chunks)
+            }
+        };
+        let mut start = Vec::new();
+        gather(&mut chunks, &mut start, SAMPLE).await?;
+        let kind = infer::get(&start).map(|kind| kind.mime_type());
+        if let Some(kind) = kind.filter(|kind| IMAGES.contains(kind)) {
+            gather(&mut chunks, &mut start, MAX_IMAGE).await?;
+            if start.len() > MAX_IMAGE {
+                return Err(Errno::FileTooLarge
+                    .because(format_args!("an image may have at most {MAX_IMAGE} bytes")));
+            }
+            return Ok(Reply::Image(start, kind));
+        }
+        if start.iter().take(SAMPLE).any(|&byte| byte == 0) {
+            let advice = match view::Format::of(path) {
+                Some(_) => "add @preview or @csv to its name",
+                None => "use the shell, with file, xxd, zcat or tar",
+            };
+            let kind = kind.unwrap_or("binary");
+            return Err(Errno::Invalid.because(format_args!("not text but {kind}: {advice}")));
+        }
+        let is_small = stat.as_ref().and_then(|stat| stat.size).is_some_and(|size| size <= SMALL);
+        let mut page = Page::new(self.offset, self.limit, call.room() - FOOTER);
+        let mut hasher = DefaultHasher::new();
+        let mut chunks = stream::iter([Ok(Bytes::from(start))]).chain(chunks);
+        let digest = loop {
+            let Some(chunk) = chunks.try_next().await? else { break Some(hasher.finish()) };
+            hasher.write(&chunk);
+            page.take(&chunk);
+            if page.end.is_some() && !is_small {
+                break None;
+            }
+        };
+        if let Some(stat) = stat {
+            let sight = Sight { version: stat.version, digest };
+            call.seen.note(&call.caller, &path::normalize(path), sight);
+        }
+        page.finish().map(Reply::Text)
+    }
+}
+
+/// Reads on until there are more than `size` bytes, or no more to read.
+pub(super) async fn gather(chunks: &mut Chunks, bytes: &mut Vec<u8>, size: usize) -> Result<()> {
+    while bytes.len() <= size {
+        match chunks.try_next().await? {
+            Some(chunk) => bytes.extend_from_slice(&chunk),
+            None => {
+                *chunks = stream::empty().boxed();
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Numbered lines, as many as are asked for and fit.
+struct Page {
+    wanted: std::ops::Range<u64>,
+    room: usize,
+    text: Vec<u8>,
+    /// The line that the next byte belongs to, and where that starts in `text` once it has begun.
+    line: u64,
+    begun: Option<usize>,
+    /// Why there is more, once the page is full.
+    end: Option<String>,
+}
+
+impl Page {
+    fn new(offset: u64, limit: u64, room: usize) -> Self {
+        let wanted = offset..offset.saturating_add(limit);
+        Self { wanted, room, text: Vec::new(), line: 1, begun: None, end: None }
+    }
+
+    fn take(&mut self, mut chunk: &[u8]) {
+        while !chunk.is_empty() && self.end.is_none() {
+            let length = memchr::memchr(b'\n', chunk).map_or(chunk.len(), |at| at + 1);
+            let (piece, line) = (&chunk[..length], self.line);
+            chunk = &chunk[length..];
+            let start = self.begun.unwrap_or(self.text.len());
+            if line >= self.wanted.start {
+                if self.begun.is_none() {
+                    self.text.extend(format!("{line}\t").bytes());
+                }
+                self.text.extend_from_slice(piece);
+            }
+            if self.text.len() > self.room && line == self.wanted.start {
+                self.text.truncate(boundary(&self.text, self.room));
+                self.end = Some(format!(
+                    "line {line} is cut here: see the rest with the shell's cut -b, or go on from offset {}",
+                    line + 1
+                ));
+            } else if self.text.len() > self.room || line >= self.wanted.end {
+                self.text.truncate(start);
+                self.end = Some(format!("there is more: go on from offset {line}"));
+            }
+            let is_whole = piece.ends_with(b"\n");
+            (self.line, self.begun) = (line + u64::from(is_whole), (!is_whole).then_some(start));
+        }
+    }
+
+    fn finish(mut self) -> Result<Vec<u8>> {
+        let lines = self.line - u64::from(self.begun.is_none());
+        match self.end {
+            Some(end) => note(&mut self.text, &format!("[mirage: {end}]")),
+            None if lines == 0 => note(&mut self.text, "[mirage: the file is empty]"),
+            None if self.text.is_empty() => {
+                return Err(Errno::Invalid.because(format_args!("its last line is line {lines}")));
+            }
+            None => {}
+        }
+        Ok(self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_is_the_same_however_the_bytes_arrive() {
+        for (offset, limit, room, expected) in [
+            (1, 9, 99, "1\tone\n2\ttwo\n3\tthrée"),
+            (3, 1, 99, "3\tthrée"),
+            (2, 1, 99, "2\ttwo\n[mirage: there is more: go on from offset 3]"),
+            (1, 9, 11, "1\tone\n[mirage: there is more: go on from offset 2]"),
+            (3, 9, 6, "3\tthr\n[mirage: line 3 is cut here"),
+            (4, 1, 99, "its last line is line 3"),
+        ] {
+            for size in 1..16 {
+                let mut page = Page::new(offset, limit, room);
+                "one\ntwo\nthrée".as_bytes().chunks(size).for_each(|chunk| page.take(chunk));
+                let text = page
+                    .finish()
+                    .map_or_else(|it| it.to_string(), |it| String::from_utf8(it).unwrap());
+                assert_eq!(
+                    text.split(": see the rest").next(),
+                    Some(expected),
+                    "in chunks of {size}"
+                );
+            }
+        }
+    }
+}

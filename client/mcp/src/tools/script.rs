@@ -1,0 +1,140 @@
+//! The tools that run a script: `shell`, and `glob` and `grep`, which are `rg`.
+
+use std::time::Duration;
+
+use mirage_sdk::{Errno, Output, Result, Script, path};
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+use super::{Call, call::absolute, table::Tool};
+use crate::reply::Reply;
+
+/// In seconds.
+const fn timeout() -> u32 {
+    120
+}
+
+fn root() -> String {
+    "/".to_owned()
+}
+
+impl Call<'_> {
+    async fn exec(&self, script: Script, seconds: u32) -> Result<Output> {
+        let timeout = Some(Duration::from_secs(seconds.into()));
+        let script = Script { timeout, agent_id: self.settings.agent_id.clone(), ..script };
+        self.workspace.exec(script, "", Some(self.room() as u64)).await
+    }
+
+    fn session(&self) -> String {
+        let caller = self.caller.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let separator = if caller.is_empty() { "" } else { "-" };
+        format!("{}{separator}{caller:.80}", self.settings.session)
+    }
+
+    /// Runs `rg` in no session, where no function can stand in for it. Its arguments are part of the
+    /// script, so that the journal has them.
+    async fn search(&self, directory: &str, arguments: &[&str]) -> Result<Reply> {
+        let quote = |word: &&str| format!(" '{}'", word.replace('\'', r"'\''"));
+        let words: String = arguments.iter().map(quote).collect();
+        let text = format!("rg --hidden --sort=path{words}");
+        let script = Script { cwd: Some(directory.to_owned()), ..Script::new(text) };
+        let output = self.exec(script, timeout()).await?;
+        let is_empty = output.exit_code == 1 && output.stderr.is_empty();
+        Ok(if is_empty { Reply::text("no matches") } else { Reply::Ran(output) })
+    }
+}
+
+/// Run a bash script in the workspace, and get its output and exit code. The directory, variables and
+/// functions are kept for the next call. Background jobs end with the script.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Shell {
+    /// The script.
+    command: String,
+    /// Stop it after this many seconds.
+    #[serde(default = "timeout")]
+    timeout: u32,
+}
+
+impl Tool for Shell {
+    async fn run(self, call: &Call<'_>) -> Result<Reply> {
+        if self.timeout == 0 {
+            return Err(Errno::Invalid.because("the timeout is at least 1 second"));
+        }
+        let script = Script { session: Some(call.session()), ..Script::new(self.command) };
+        call.exec(script, self.timeout).await.map(Reply::Ran)
+    }
+}
+
+/// List the files whose paths fit a glob, in order. It skips .git, and directories that a .gitignore
+/// names.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Glob {
+    /// Such as `src/**/*.{c,h}`. With no slash, as in `*.log`, it fits names at any depth.
+    pattern: String,
+    /// The absolute path of the directory to look in.
+    #[serde(default = "root")]
+    path: String,
+}
+
+/// The directory that a glob's plain names lead to, and the glob from there. Listing only that saves
+/// requests.
+fn narrow(directory: &str, glob: &str) -> (String, String) {
+    let plain = &glob[..glob.find(['*', '?', '[', '{', '\\', '!']).unwrap_or(glob.len())];
+    match plain.rfind('/') {
+        Some(slash) => {
+            (path::normalize(&path::join(directory, &glob[..=slash])), glob[slash..].to_owned())
+        }
+        None => (path::normalize(directory), glob.to_owned()),
+    }
+}
+
+impl Tool for Glob {
+    async fn run(self, call: &Call<'_>) -> Result<Reply> {
+        let (directory, glob) = narrow(&absolute(&self.path)?, &self.pattern);
+        call.search(&directory, &["--files", "-g", &glob, "-g", "!.git", "--", &directory]).await
+    }
+}
+
+/// Search files for a regular expression, and get `path:line:text` for each match. It skips binary
+/// files, .git, and what a .gitignore names. It reads every file that it searches, so narrow the path.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Grep {
+    /// A regular expression, as ripgrep takes it.
+    pattern: String,
+    /// The absolute path of a file or a directory.
+    #[serde(default = "root")]
+    path: String,
+    /// Search only the files that fit this glob, such as `*.py`.
+    #[serde(default)]
+    glob: String,
+    /// Match either letter case.
+    #[serde(default)]
+    ignore_case: bool,
+    /// Show this many lines before and after each match.
+    #[serde(default)]
+    context: u32,
+    /// List only the paths of the files that match.
+    #[serde(default)]
+    files_only: bool,
+}
+
+impl Tool for Grep {
+    async fn run(self, call: &Call<'_>) -> Result<Reply> {
+        let (path, context) = (absolute(&self.path)?, format!("-C{}", self.context));
+        let found = call.workspace.stat(&path, mirage_sdk::Follow::Yes).await;
+        // A glob with a slash starts from the script's directory.
+        let directory = if found.is_ok_and(|it| it.stat.is_dir()) { &path } else { "/" };
+        let mut arguments = vec!["-nH", "-M1000", "--max-columns-preview"];
+        arguments.extend((self.context > 0).then_some(&*context));
+        arguments.extend(self.ignore_case.then_some("-i"));
+        arguments.extend(self.files_only.then_some("-l"));
+        if !self.glob.is_empty() {
+            arguments.extend(["-g", &self.glob]);
+        }
+        arguments.extend(["-g", "!.git", "-e", &self.pattern, "--", &path]);
+        call.search(directory, &arguments).await
+    }
+}

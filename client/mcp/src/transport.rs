@@ -1,0 +1,77 @@
+//! Serving on standard input and output, and over streamable HTTP.
+
+use std::sync::Arc;
+
+use axum::Router;
+use mirage_sdk::{Errno, Result};
+use mirage_transport::{
+    Incoming, Listener, TlsFlags,
+    auth::{AuthLayer, Gate, Origin},
+};
+use rmcp::{
+    ServiceExt,
+    service::ServerInitializeError,
+    transport::{
+        async_rw::DEFAULT_MAX_LINE_LENGTH,
+        streamable_http_server::{
+            StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+        },
+    },
+};
+
+use crate::Server;
+
+const PATH: &str = "/mcp";
+
+/// Where an HTTP server listens, and whom it lets in.
+pub struct Http {
+    /// Its socket, which must be on loopback unless there is a gate.
+    pub listener: Listener,
+    /// Its certificate, if any.
+    pub tls: TlsFlags,
+    /// Who may call. With none, whoever reaches the socket.
+    pub gate: Option<Arc<dyn Gate>>,
+    /// The origins that a request may name, such as `https://app.example.com:443`.
+    pub allowed_origins: Vec<String>,
+}
+
+impl Server {
+    /// Serves one client until it closes standard input. Dropping the future stops its calls.
+    pub async fn serve_stdio(self) -> Result<()> {
+        let _stop = self.stopping.clone().drop_guard();
+        match self.serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(|it| Errno::Io.because(it)),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(Errno::Io.because(error)),
+        }
+    }
+
+    /// Serves `/mcp` until the future is dropped, which stops every call.
+    pub async fn serve_http(self, http: Http) -> Result<()> {
+        let Http { listener, tls, gate, allowed_origins } = http;
+        listener.check_exposure(gate.as_ref().is_some_and(|gate| gate.is_closed()))?;
+        let (tls, _stop) = (tls.load("http/1.1")?, self.stopping.clone().drop_guard());
+        let mut config = StreamableHttpServerConfig::default()
+            .with_cancellation_token(self.stopping.child_token())
+            .with_max_request_body_bytes(DEFAULT_MAX_LINE_LENGTH)
+            .with_allowed_origins(allowed_origins)
+            .enforce_origin_validation();
+        // A web page can point its own name at loopback, so only loopback's names are taken. It has
+        // no token, though, and a server that asks for one may go by any name.
+        config.allowed_hosts.push(listener.to_string());
+        if gate.is_some() {
+            config = config.disable_allowed_hosts();
+        }
+        let sessions = Arc::new(LocalSessionManager::default());
+        let service = StreamableHttpService::new(move || Ok(self.clone()), sessions, config);
+        let mut router = Router::new().route_service(PATH, service);
+        if let Some(gate) = gate {
+            router = router.layer(AuthLayer::new(gate, Origin::Network));
+        }
+        eprintln!(
+            "listening on {}://{listener}{PATH}",
+            if tls.is_some() { "https" } else { "http" }
+        );
+        Ok(axum::serve(Incoming::new(listener, tls), router).await?)
+    }
+}

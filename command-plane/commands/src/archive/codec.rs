@@ -3,13 +3,16 @@
 //! The `xz` and `zstd` libraries allocate in C, where the budget cannot count. So what they will need
 //! is reserved first, or capped.
 
-use std::io::{self, BufRead, Read, Write};
+use std::{
+    borrow::BorrowMut,
+    io::{self, BufRead, Read, Write},
+};
 
 use bytes::Bytes;
 use mirage_runtime::{Budget, CHUNK, Errno, Error, Input, Output, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Codec {
+pub(crate) enum Codec {
     Gzip,
     Bzip2,
     Xz,
@@ -73,7 +76,11 @@ impl Codec {
     }
 
     /// Reads every member of `input`. A gzip stream may be followed by other bytes, which stay there.
-    pub fn decoder<'a>(self, input: &'a mut Input, budget: &Budget) -> Result<Box<dyn Read + 'a>> {
+    pub fn decoder<'a>(
+        self,
+        input: impl BorrowMut<Input> + BufRead + Send + 'a,
+        budget: &Budget,
+    ) -> Result<Box<dyn Read + Send + 'a>> {
         let room = budget.limits().memory.saturating_sub(budget.memory_used());
         Ok(match self {
             Self::Gzip => Box::new(Members(Some(flate2::bufread::GzDecoder::new(input)))),
@@ -97,7 +104,7 @@ impl Codec {
     }
 
     /// Compresses into `output`. Only gzip stores the `header`, and only zstd the `size`.
-    pub fn encoder<W: Write>(
+    pub(super) fn encoder<W: Write>(
         self,
         output: W,
         level: Option<u32>,
@@ -132,17 +139,17 @@ impl Codec {
 }
 
 /// Gzip members, one after another.
-struct Members<'a>(Option<flate2::bufread::GzDecoder<&'a mut Input>>);
+struct Members<I>(Option<flate2::bufread::GzDecoder<I>>);
 
-impl Read for Members<'_> {
+impl<I: BorrowMut<Input> + BufRead> Read for Members<I> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         while let Some(member) = &mut self.0 {
             let count = member.read(into)?;
             if count > 0 || into.is_empty() {
                 return Ok(count);
             }
-            if let Some(input) = self.0.take().map(flate2::bufread::GzDecoder::into_inner)
-                && Codec::detect(input)? == Some(Codec::Gzip)
+            if let Some(mut input) = self.0.take().map(flate2::bufread::GzDecoder::into_inner)
+                && Codec::detect(input.borrow_mut())? == Some(Codec::Gzip)
             {
                 self.0 = Some(flate2::bufread::GzDecoder::new(input));
             }

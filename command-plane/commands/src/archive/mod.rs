@@ -1,6 +1,6 @@
 //! Archives and compression.
 
-mod codec;
+pub(crate) mod codec;
 mod compress;
 mod gather;
 mod tar;

@@ -18,6 +18,7 @@ mod rev;
 mod seq;
 mod shuf;
 mod sort;
+mod spool;
 mod strings;
 mod tac;
 mod tee;

@@ -7,7 +7,7 @@ use mirage_format::{quote_always, quote_if_needed};
 use mirage_pattern::{Dialect, Regex};
 use mirage_runtime::{Budget, Command, Context, Error, Input, Result, flags};
 
-use super::operands::Opener;
+use super::{operands::Opener, spool::Spool};
 
 flags!(Opt {
     Before: "-b, --before" => "a separator starts a record, and does not end one",
@@ -17,7 +17,6 @@ flags!(Opt {
 
 pub(super) static TAC: Command = Command {
     flags: Opt::FLAGS,
-    differences: &["Standard input must fit in the script's memory."],
     ..Command::new("tac", "Print the lines of each file, last first.", "[OPTION]... [FILE]...", run)
 };
 
@@ -47,20 +46,24 @@ impl Separator<'_> {
     }
 }
 
-/// A large file is read in ranges from its end, and anything else whole.
+/// A large file is read in ranges from its end, and anything else from a copy.
 fn reverse(
     cx: &mut Context<'_>,
     name: &[u8],
-    mut input: Input,
+    input: Input,
     separator: &Separator<'_>,
     before: bool,
 ) -> Result<()> {
     let seen = input.stat().clone();
     let is_path = seen.is_file() && name != b"-" && !name.starts_with(b"/dev/");
-    let mut unread = seen.size.filter(|&size| is_path && size > WINDOW).unwrap_or(0);
-    let mut text = if unread == 0 { input.read_all()? } else { Vec::new() };
-    drop(input);
-    let mut searched = text.len();
+    let (mut unread, copy) = match seen.size.filter(|&size| is_path && size > WINDOW) {
+        Some(size) => {
+            drop(input);
+            (size, None)
+        }
+        None => Spool::fill(input, cx.budget).map(|copy| (copy.size(), Some(copy)))?,
+    };
+    let (mut text, mut searched) = (Vec::new(), 0);
     loop {
         while let Some(found) = separator.last(&text[..searched], cx.budget)? {
             let start = if before { found.start } else { found.end };
@@ -75,7 +78,10 @@ fn reverse(
         let length = WINDOW.max(text.len() as u64).min(unread);
         unread -= length;
         let range = mirage_runtime::Range::Span { offset: unread, length };
-        let mut earlier = cx.files.read_range(name, &seen, range)?.read_all()?;
+        let mut earlier = match &copy {
+            Some(copy) => copy.read(unread..unread + length)?,
+            None => cx.files.read_range(name, &seen, range)?.read_all()?,
+        };
         searched += earlier.len();
         earlier.append(&mut text);
         text = earlier;

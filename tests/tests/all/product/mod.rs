@@ -17,5 +17,6 @@ mod review;
 pub mod scene;
 mod sessions;
 mod storage;
+mod streams;
 mod tables;
 mod telemetry;

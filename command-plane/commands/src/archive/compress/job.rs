@@ -357,7 +357,7 @@ impl Job<'_> {
         } else {
             0
         };
-        let plain = drain(&mut codec.decoder(input, ctx.budget)?, |bytes| output.put(bytes));
+        let plain = drain(&mut codec.decoder(&mut *input, ctx.budget)?, |bytes| output.put(bytes));
         let plain = plain.map_err(|error| match error {
             Error::File(error) if matches!(error.errno(), Errno::Io | Errno::Invalid) => {
                 Errno::Io.because(format_args!("{error}, after {} bytes", output.count)).into()

@@ -1,13 +1,15 @@
 //! `csplit`.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use bstr::ByteSlice;
+use bytes::Bytes;
 use mirage_format::{Spec, quote_if_needed, quote_value};
 use mirage_pattern::{Dialect, Regex};
-use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Result, flags};
+use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Input, Result, flags};
 
 use crate::text::operands::{cannot_open, exactly_two};
+use crate::text::spool::Spool;
 use crate::text::values::{count, decimal, one_conversion, signed};
 
 flags!(Opt {
@@ -22,7 +24,6 @@ flags!(Opt {
 
 pub(in crate::text) static CSPLIT: Command = Command {
     flags: Opt::FLAGS,
-    differences: &["The file must fit in the script's memory."],
     ..Command::new(
         "csplit",
         "Cut a file at line numbers, or at lines that match.",
@@ -89,16 +90,44 @@ fn rules<'a>(cx: &mut Context<'_>, texts: &[&'a [u8]]) -> Result<Vec<Rule<'a>>> 
     Ok(rules)
 }
 
+/// The file's lines, by number. They can be asked for only in order.
+struct Lines {
+    input: Input,
+    next: usize,
+}
+
+impl Lines {
+    fn get(&mut self, number: usize) -> Result<Bytes> {
+        loop {
+            let line = self.input.line(b'\n')?;
+            self.next += 1;
+            if self.next > number {
+                return Ok(line.unwrap_or_default());
+            }
+        }
+    }
+}
+
+fn count_lines(mut input: Input) -> Result<usize> {
+    let (mut ends, mut is_open) = (0, false);
+    while let Some(chunk) = input.chunk()? {
+        ends += memchr::memchr_iter(b'\n', &chunk).count();
+        is_open = !chunk.ends_with(b"\n");
+    }
+    Ok(ends + usize::from(is_open))
+}
+
 /// Adds the lines of each part to `parts`. After an error, they are those made so far.
 fn divide(
     cx: &Context<'_>,
-    lines: &[&[u8]],
+    text: &Arc<Spool>,
     rules: &[Rule<'_>],
     suppress: bool,
     parts: &mut Vec<Range<usize>>,
 ) -> Result<()> {
+    let mut lines = Lines { input: text.replay(), next: 0 };
     // The first line that is in no part, and the first that has not been searched.
-    let (mut start, mut unsearched, total) = (0, 0, lines.len());
+    let (mut start, mut unsearched, total) = (0, 0, count_lines(text.replay())?);
     for rule in rules {
         for round in 0..=rule.repeats.unwrap_or(u64::MAX) {
             cx.budget.check()?;
@@ -116,7 +145,7 @@ fn divide(
                     let matches =
                         |line: &[u8]| regex.is_match(line.strip_suffix(b"\n").unwrap_or(line));
                     let mut found = unsearched.max(start);
-                    while found < total && !matches(lines[found]).map_err(Error::fatal)? {
+                    while found < total && !matches(&lines.get(found)?).map_err(Error::fatal)? {
                         found += 1;
                     }
                     if found >= total {
@@ -164,24 +193,29 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     cx.budget.reserve(spec.room())?;
     let text = cx
         .input(name)
-        .and_then(|mut input| input.read_all())
+        .and_then(|input| Spool::fill(input, cx.budget).map(Arc::new))
         .map_err(|error| error.about(cannot_open(name)))?;
     let (rules, mut parts) = (rules(cx, &operands[1..])?, Vec::new());
-    let lines: Vec<_> = text.lines_with_terminator().collect();
-    let outcome = divide(cx, &lines, &rules, args.has(Opt::Suppress), &mut parts);
+    let mut lines = Lines { input: text.replay(), next: 0 };
+    let outcome = divide(cx, &text, &rules, args.has(Opt::Suppress), &mut parts);
     parts.retain(|part| !part.is_empty() || !args.has(Opt::ElideEmpty));
     for (number, part) in (0..).zip(parts) {
-        let content = lines[part].concat();
+        let mut size = 0;
+        let mut content = part.map(|number| lines.get(number).inspect(|line| size += line.len()));
         if outcome.is_ok() || args.has(Opt::Keep) {
             let mut name = before.clone();
             spec.write_signed(&mut name, number);
             name.extend_from_slice(&after);
             let file = cx.files.create(&name, CreateOptions::default());
-            let written = file.and_then(|mut file| file.put(&content).and_then(|()| file.close()));
+            let written = file.and_then(|mut file| {
+                content.try_for_each(|line| file.put(&line?)).and_then(|()| file.close())
+            });
             written.map_err(|error| error.about(quote_if_needed(&name)))?;
+        } else {
+            content.try_for_each(|line| line.map(drop))?;
         }
         if !args.has(Opt::Quiet) {
-            writeln!(cx.stdout, "{}", content.len())?;
+            writeln!(cx.stdout, "{size}")?;
         }
     }
     outcome.map(|()| 0)

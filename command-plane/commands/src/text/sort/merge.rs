@@ -3,16 +3,13 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-use mirage_runtime::{Budget, CHUNK, Error, Input, Result, Slot};
+use mirage_runtime::{Budget, CHUNK, Input, Result, Slot};
 
 use super::order::{Order, Record};
+use crate::text::spool::disk_error;
 
 /// How much disk is claimed from the budget at a time.
 const CLAIM: usize = 1 << 20;
-
-fn disk_error(error: std::io::Error) -> Error {
-    Error::from(error).about("cannot use scratch space")
-}
 
 /// A run that is being written to a file with no name.
 pub(super) struct Spill {

@@ -77,8 +77,13 @@ impl Client {
 
     /// Tries a mount out. If it is writable and the caller may publish, that makes a file in the
     /// source, and removes it.
-    pub async fn probe_mount(&self, mount: MountSpec) -> Result<Vec<Finding>> {
-        let request = v1::ProbeMountRequest { mount: Some(mount.into()) };
+    pub async fn probe_mount(
+        &self,
+        mount: MountSpec,
+        tenant: Option<String>,
+    ) -> Result<Vec<Finding>> {
+        let request =
+            v1::ProbeMountRequest { mount: Some(mount.into()), tenant: tenant.unwrap_or_default() };
         let reply = call!(self.data, WorkspaceServiceClient::probe_mount, request)?;
         Ok(reply.findings.into_iter().map(Into::into).collect())
     }

@@ -32,7 +32,7 @@ impl WorkspaceService for DataPlane {
         self.handle(request, async |call, it| {
             call.caller.require(Right::Write)?;
             let mount = it.mount.unwrap_or_default().try_into()?;
-            let findings = call.unmarked()?.probe(mount, &call.caller).await?;
+            let findings = call.unmarked()?.probe(mount, given(it.tenant), &call.caller).await?;
             Ok(v1::ProbeMountResponse { findings: findings.into_iter().map(Into::into).collect() })
         })
         .await

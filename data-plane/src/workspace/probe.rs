@@ -19,12 +19,18 @@ const CONDITIONS: &str = "conditional writes";
 
 impl DataPlane {
     /// Checks what a mount needs, and stops at the first thing that makes the rest pointless.
-    pub(crate) async fn probe(&self, spec: MountSpec, caller: &Identity) -> Result<Vec<Finding>> {
+    pub(crate) async fn probe(
+        &self,
+        spec: MountSpec,
+        tenant: Option<String>,
+        caller: &Identity,
+    ) -> Result<Vec<Finding>> {
         let prefix = path::normalize(&spec.prefix);
         let spec =
-            self.admit(WorkspaceSpec { mounts: vec![spec], ..Default::default() }, caller)?;
+            self.admit(WorkspaceSpec { mounts: vec![spec], tenant, ..Default::default() }, caller)?;
+        let tenant = spec.tenant.unwrap_or_default();
         let spec = spec.mounts.iter().find(|mount| mount.prefix == prefix).ok_or(Errno::Invalid)?;
-        let mount = Mount::open(self, spec, &caller.tenant).await?;
+        let mount = Mount::open(self, spec, &tenant).await?;
         if mount.is_memory() {
             return Ok(vec![Finding::new("reach", Verdict::Passed, "it has no source")]);
         }

@@ -64,15 +64,15 @@ fn text(Line { subject, finding }: &Line) -> String {
 pub(super) async fn command(mounts: &[String], settings: Settings, format: Format) -> Result<u8> {
     // A server that it started would keep the very credentials that may need mending.
     let planes = Planes::throwaway()?;
-    let mounts = describe::workspace(mounts, None, settings, planes.is_ours())?.mounts;
+    let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let line = |subject: &str, finding| Line { subject: subject.to_owned(), finding };
     let mut lines: Vec<_> =
         examine(&planes).await?.into_iter().map(|it| line("mirage", it)).collect();
     let has_failed = |line: &Line| line.finding.verdict == Verdict::Failed;
     if !lines.first().is_some_and(has_failed) {
-        for mount in mounts {
+        for mount in spec.mounts {
             let prefix = mount.prefix.clone();
-            let findings = planes.client.probe_mount(mount).await;
+            let findings = planes.client.probe_mount(mount, spec.tenant.clone()).await;
             let findings = findings.unwrap_or_else(|error| vec![failure("mount", &error)]);
             lines.extend(findings.into_iter().map(|it| line(&prefix, it)));
         }

@@ -36,7 +36,7 @@ tls:
   mutual: false
 
 # Serve /metrics for Prometheus, without TLS or authentication, to networkPolicy.monitors.
-metrics: false
+metrics: true
 
 # "[::]" in an IPv6 cluster.
 bindAddress: 0.0.0.0

@@ -17,7 +17,7 @@ fn right(method: &str) -> Right {
     match method {
         "Stat" | "List" | "Walk" | "Read" | "ReadMany" | "Presign" | "Render" | "Status"
         | "Diff" | "ListSnapshots" | "Export" | "GetWorkspace" | "ListWorkspaces"
-        | "ListJournal" | "FollowJournal" | "GetOverview" | "ReportActivity" => Read,
+        | "ListJournal" | "FollowJournal" | "GetOverview" | "ReportActivity" | "Hold" => Read,
         "Write" | "Open" | "Renew" | "Close" | "Flush" | "Mkdir" | "Delete" | "Rename" | "Copy"
         | "Symlink" | "Link" | "SetAttributes" | "Reset" | "Refresh" | "CreateSnapshot"
         | "DeleteSnapshot" | "Restore" | "Fork" | "Undo" | "Import" | "CreateWorkspace"

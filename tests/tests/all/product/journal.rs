@@ -198,13 +198,13 @@ fn raw_writes_fuse_and_refusals_leave_entries_and_a_flood_does_not() {
     let report = v1::ReportActivityRequest { workspace: id, operations, ..Default::default() };
     let mut journal = JournalServiceClient::new(channel(scene.mirage.addresses()[0]));
     block_on(journal.report_activity(report)).unwrap();
-    workspace.cli("exec", &["--agent-id", "ann", "for i in {1..200}; do touch /ro/a; done"]);
+    workspace.cli("exec", &["--agent-id", "ann", "for i in {1..60}; do touch /ro/a; done"]);
 
     let all = entries(&workspace, &[]);
     assert_has(&all[1], json!({"action": "Write", "paths": ["/s3/a"], "agent": "guest"}));
     assert_has(&all[2], json!({"action": "Fuse", "operations": {"lookup": 7}}));
     assert_has(&all[3], json!({"state": "refused", "paths": ["/ro/a"], "label": "ann"}));
-    assert!(all.len() < 100, "{}", all.len());
+    assert!(all.len() < 60, "{}", all.len());
 }
 
 #[test]

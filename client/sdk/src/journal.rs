@@ -56,7 +56,7 @@ impl Client {
     pub async fn overview(&self) -> Result<Overview> {
         let (mut overview, mut page_token) = (Overview::default(), String::new());
         loop {
-            let request = v1::GetOverviewRequest { page_token };
+            let request = v1::GetOverviewRequest { page_token, ..Default::default() };
             let page = call!(self.data, JournalServiceClient::get_overview, request)?;
             overview.workspaces.extend(page.workspaces.into_iter().map(Into::into));
             overview.cache = page.cache.map(Into::into);

@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use mirage_proto::{
-    time,
+    given, time,
     v1::{self, journal_service_server::JournalService},
 };
 use mirage_types::{Errno, JournalEntry, Right};
@@ -63,7 +63,8 @@ impl JournalService for DataPlane {
         self.handle(request, async |call, it| {
             let plane = call.unscripted()?;
             call.caller.require(Right::Read)?;
-            let page = plane.describe_page(&call.caller, None, &it.page_token, OVERVIEWS)?;
+            let page =
+                plane.describe_page(&call.caller, given(it.tenant), &it.page_token, OVERVIEWS)?;
             let next_page_token = next_token(&page, OVERVIEWS, |info| &info.id);
             let mut workspaces = Vec::new();
             for info in page {

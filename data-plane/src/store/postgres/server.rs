@@ -51,13 +51,14 @@ fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
             "expected postgres://USER@HOST:PORT/DATABASE?OPTIONS, with known options and special characters percent-encoded",
         )
     };
-    // After a second `@`, a part of the password would be taken for the host.
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    // After a second `@`, or a `?` before the first, a part of the password would be taken for more.
     if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _)))
         || url.matches('@').count() > 1
+        || query.contains('@')
     {
         return Err(malformed());
     }
-    let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let (mut mode, mut roots, mut rest) = (None, None, Vec::new());
     for option in query.split('&').filter(|option| !option.is_empty()) {
         match option.split_once('=') {

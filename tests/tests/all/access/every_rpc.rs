@@ -23,9 +23,9 @@ fn right(method: &str) -> Right {
         | "DeleteSnapshot" | "Restore" | "Fork" | "Undo" | "Import" | "CreateWorkspace"
         | "ProbeMount" | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
-        | "ListSessions" | "DeleteSession" => Exec,
+        | "ListSessions" | "DeleteSession" | "CancelExec" => Exec,
         "Sync" | "SetSyncPolicy" => Publish,
-        "Collect" | "ListTokens" | "RevokeToken" | "CancelExec" => Admin,
+        "Collect" | "ListTokens" | "RevokeToken" => Admin,
         _ => panic!("say here which right {method} needs"),
     }
 }

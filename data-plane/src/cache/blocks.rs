@@ -33,6 +33,10 @@ const BLOCK: u64 = 1 << 20;
 const BLOCKS_PER_STEP: u64 = 4;
 const MOST_AHEAD: u64 = 16;
 
+/// A block on its way holds a connection's buffers too. So that a small cache means a small process,
+/// a reader has at most this share of the cache's memory on its way.
+const AHEAD_SHARE: u64 = 4;
+
 /// A range from the middle of a file larger than this is fetched exactly, not rounded to whole blocks.
 /// That is how a column of a Parquet file is read, and rounding would fetch its neighbours too.
 const LARGE_FILE: u64 = 8 * BLOCK;
@@ -123,8 +127,9 @@ impl Cache {
         let is_exact = size > LARGE_FILE && range.start > 0 && range.end < size;
         Box::pin(try_stream! {
             let mut running = VecDeque::new();
+            let most = (cache.memory.capacity() / BLOCK / AHEAD_SHARE).clamp(1, MOST_AHEAD);
             for block in first..end {
-                let ahead = ((block - first) / BLOCKS_PER_STEP).min(MOST_AHEAD);
+                let ahead = ((block - first) / BLOCKS_PER_STEP).min(most);
                 for wanted in block + running.len() as u64..end.min(block + ahead + 1) {
                     let (cache, backend, file) = (cache.clone(), backend.clone(), file.clone());
                     let span = range.start.max(wanted * BLOCK)..range.end.min((wanted + 1).saturating_mul(BLOCK));

@@ -77,9 +77,12 @@ impl Planes {
         let call = async {
             client.ready().await.unwrap();
             let codec = tonic_prost::ProstCodec::<DynamicMessage, ()>::default();
-            client.streaming(request, path, codec).await?.into_inner().message().await
+            let mut replies = client.streaming(request, path, codec).await?.into_inner();
+            // It has nothing to say until there is an entry.
+            if method.name() == "FollowJournal" { Ok(None) } else { replies.message().await }
         };
-        block_on(call).err()
+        let answer = block_on(async { tokio::time::timeout(Duration::from_secs(60), call).await });
+        answer.unwrap_or_else(|_| panic!("{} does not answer", method.name())).err()
     }
 }
 

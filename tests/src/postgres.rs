@@ -28,7 +28,7 @@ pub struct Postgres {
     port: u16,
     settings: Vec<String>,
     databases: AtomicU32,
-    home: Scratch,
+    pub(crate) home: Scratch,
 }
 
 /// Debian keeps the server's programs off `PATH`.

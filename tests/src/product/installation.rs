@@ -140,9 +140,9 @@ impl Mirage {
         self.home.path()
     }
 
-    /// Where the data plane keeps its state.
-    pub fn home(&self) -> &Path {
-        self.home.path()
+    /// The directory that holds the data plane's database.
+    pub fn database_directory(&self) -> &Path {
+        self.postgres.as_ref().map_or(&self.home, |postgres| &postgres.home).path()
     }
 
     /// What the separate planes have logged.

@@ -131,6 +131,31 @@ fn rules_hold_on_a_directory() {
 }
 
 #[test]
+#[ignore = "needs FUSE"]
+fn rules_hold_through_fuse() {
+    let mirage = Mirage::without_s3(Layout::Separate);
+    FILES.iter().for_each(|(name, text)| drop(mirage.files().write(&format!("m/{name}"), text)));
+    let workspace = mirage.mount(&[&["./m@write:/m"], &RULES[..]].concat());
+    let mount = workspace.fuse(&[]);
+    let shown = mount.bash("cd mnt/m; find . -type f | sort").ok();
+    assert_eq!(shown, "./app/main.py\n./docs/LICENSE\n./open/note\n");
+    for (script, cause) in [
+        ("cat .env", "No such file"),
+        ("cat secrets/pay.csv@jsonl", "No such file"),
+        ("echo x > app/.env", "Permission denied"),
+        ("echo x >> docs/LICENSE", "Permission denied"),
+        ("mkdir secrets", "Permission denied"),
+        ("mv open/note .env", "Permission denied"),
+        ("mv app moved", "Permission denied"),
+        ("rm -f docs/LICENSE", "Permission denied"),
+    ] {
+        let output = mount.bash(&format!("cd mnt/m; {script}"));
+        assert!(output.failed().contains(cause), "{output}");
+    }
+    assert_eq!(workspace.status(), [""; 0]);
+}
+
+#[test]
 fn a_connection_has_rules_and_is_granted_to_tenants() {
     let store = Store::in_process();
     FILES.iter().for_each(|(name, text)| store.put(&format!("top/team/{name}"), *text));

@@ -163,10 +163,7 @@ impl DataPlane {
         {
             // Its writer died, so this is no close that the policy `immediate` should publish.
             let close = async {
-                self.workspace(&workspace, None)
-                    .await?
-                    .update(|step| Ok(step.close(&handle)?))
-                    .await
+                self.workspace(&workspace).await?.update(|step| Ok(step.close(&handle)?)).await
             };
             if let Err(error) = close.await {
                 tracing::warn!(workspace, %error, "an abandoned file was not closed");

@@ -41,7 +41,7 @@ fn running(sql: &dyn Sql, workspace: &str) -> Result<Vec<JournalEntry>> {
 impl DataPlane {
     pub(crate) async fn overview(&self, info: WorkspaceInfo) -> Result<WorkspaceOverview> {
         let count = async {
-            let workspace = self.workspace(&info.id, None).await?;
+            let workspace = self.workspace(&info.id).await?;
             workspace.inspect(|step| Ok(step.changes(&Scope::all())?.len() as u64)).await
         };
         let unsynced = count.await.ok();

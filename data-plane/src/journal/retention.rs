@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     DataPlane,
-    store::{Json, Sql, now, params},
+    store::{Json, Sql, micros, now, params},
     workspace::Owner,
 };
 
@@ -32,9 +32,7 @@ pub(super) fn find_former(sql: &dyn Sql, caller: &Identity, name: &str) -> Resul
 impl Journal {
     /// The time before which entries are dropped.
     fn horizon(&self) -> i64 {
-        now().saturating_sub(
-            self.options.journal_retention.as_micros().try_into().unwrap_or(i64::MAX),
-        )
+        now().saturating_sub(micros(self.options.journal_retention))
     }
 
     /// Remembers who may read the entries of a workspace that is about to be deleted.

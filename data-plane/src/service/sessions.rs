@@ -54,7 +54,7 @@ impl SessionService for DataPlane {
             if !call.caller.may(Right::Exec) {
                 // The script's id is all that it takes to close it, and nothing more of it is kept.
                 let ending = Ending { exec: it.exec_id, commit: false, state: Vec::new(), state_version: 0, report };
-                plane.workspace(&it.workspace, None).await?.end(&ending, &it.request_id).await?;
+                plane.workspace(&it.workspace).await?.end(&ending, &it.request_id).await?;
                 return Err(Errno::KeyRejected.because(
                     "the token died while the script ran: neither its session nor atomic changes are kept",
                 ));

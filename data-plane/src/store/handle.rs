@@ -23,9 +23,14 @@ pub(crate) fn now() -> i64 {
     Timestamp::now().as_microsecond()
 }
 
+/// A duration, as the store keeps it.
+pub(crate) fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
 /// The time after `duration`.
 pub(crate) fn later(duration: Duration) -> i64 {
-    now().saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX))
+    now().saturating_add(micros(duration))
 }
 
 /// A name that nobody can guess, and that nothing else has.

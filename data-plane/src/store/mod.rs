@@ -19,7 +19,7 @@ mod sqlite;
 
 pub(crate) use blobs::{Body, INLINE};
 pub(crate) use database::{Database, Lock, Transaction};
-pub(crate) use handle::{Store, later, new_id, now};
+pub(crate) use handle::{Store, later, micros, new_id, now};
 pub(crate) use overlay::{Branch, HOUSEKEEPING, PUBLICATION, subtree};
 pub(crate) use records::{
     Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,

@@ -248,7 +248,7 @@ impl DataPlane {
         spec.mounts.iter_mut().for_each(|mount| mount.access = Access::default());
         let id = self.create(spec, caller, "").await?.id;
         let fill = async {
-            let workspace = self.workspace(&id, None).await?;
+            let workspace = self.workspace(&id).await?;
             workspace.unpack(&manifest, &mut archive).await?;
             let names = manifest.files.iter().flat_map(|file| &file.names).chain(&manifest.deleted);
             Ok((self.describe(&id)?, workspace.drifted(names.collect()).await?))

@@ -7,16 +7,12 @@ use mirage_types::Result;
 use super::{Table, catalog::erase};
 use crate::{
     DataPlane,
-    store::{now, params},
+    store::{micros, now, params},
     sync::Scope,
 };
 
 /// A use is written to the store at most this often.
 const PRECISION: Duration = Duration::from_secs(60);
-
-fn micros(duration: Duration) -> i64 {
-    duration.as_micros().try_into().unwrap_or(i64::MAX)
-}
 
 fn precision(expiry: Option<Duration>) -> i64 {
     micros(expiry.map_or(PRECISION, |expiry| (expiry / 4).min(PRECISION)))
@@ -64,7 +60,7 @@ impl DataPlane {
                     AND NOT EXISTS (SELECT 1 FROM snapshots WHERE workspace = ?1)
                     AND NOT EXISTS (SELECT 1 FROM execs WHERE workspace = ?1)
                     AND NOT EXISTS (SELECT 1 FROM leases WHERE workspace = ?1)";
-        let workspace = self.workspace(id, None).await?;
+        let workspace = self.workspace(id).await?;
         let freed = self.store.write_in(id, |sql| {
             let is_idle = sql.any(idle, params![id, before])?
                 && workspace.within(sql, |step| Ok(step.changes(&Scope::all())?.is_empty()))?;

@@ -11,7 +11,7 @@ use mirage_backend::{ByteStream, Found};
 use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem, path};
 
 use super::{Mount, Step, Workspace, listing::sort_key};
-use crate::store::{Json, SourceFile, Sql, json, now, params, subtree};
+use crate::store::{Json, SourceFile, Sql, json, micros, now, params, subtree};
 
 /// How many entries of a listing are pinned in one transaction.
 const BATCH: usize = 1000;
@@ -30,9 +30,7 @@ impl<'a> Pins<'a> {
             _ if !mount.can.remote => return None,
             Consistency::Lazy | Consistency::Always => return None,
             Consistency::Cached => 0,
-            Consistency::Ttl => {
-                now().saturating_sub(mount.ttl.as_micros().try_into().unwrap_or(i64::MAX))
-            }
+            Consistency::Ttl => now().saturating_sub(micros(mount.ttl)),
         };
         Some(Self { workspace: &workspace.table.id, mount, since })
     }

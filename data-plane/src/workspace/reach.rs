@@ -102,10 +102,17 @@ impl DataPlane {
     }
 
     /// A workspace by its id, for the plane's own work.
-    pub(crate) async fn workspace(&self, id: &str, exec: Option<String>) -> Result<Workspace> {
+    pub(crate) async fn workspace(&self, id: &str) -> Result<Workspace> {
         let caller = Arc::new(Identity::operator());
         let table = self.table(&caller, id).await?;
-        Ok(Workspace { plane: self.clone(), table, caller, exec, is_tool: false, absent: None })
+        Ok(Workspace {
+            plane: self.clone(),
+            table,
+            caller,
+            exec: None,
+            is_tool: false,
+            absent: None,
+        })
     }
 
     pub(crate) fn describe_for(&self, caller: &Identity, name: &str) -> Result<WorkspaceInfo> {

@@ -30,6 +30,9 @@ pub const TOOL_HEADER: &str = "mirage-tool";
 /// The header that a command plane sends with each call: its service token, or nothing.
 pub const SERVICE_HEADER: &str = "mirage-service";
 
+/// The header that names the workspaces which a call for a `mirage://` mount has passed.
+pub const VIA_HEADER: &str = "mirage-via";
+
 /// The header that carries an API key.
 pub const API_KEY_HEADER: &str = "x-api-key";
 

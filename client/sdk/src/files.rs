@@ -98,8 +98,19 @@ impl Workspace {
 
     /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
     pub async fn remove(&self, path: &str, recursive: bool) -> Result<()> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
-        let request = v1::DeleteRequest { workspace, path, recursive, request_id: request_id() };
+        self.remove_if(path, recursive, None).await
+    }
+
+    /// As [`Workspace::remove`]. With a version it is `ESTALE` unless the path has that one.
+    pub async fn remove_if(
+        &self,
+        path: &str,
+        recursive: bool,
+        expected_version: Option<String>,
+    ) -> Result<()> {
+        let (workspace, path, request_id) = (self.name.clone(), path.to_owned(), request_id());
+        let request =
+            v1::DeleteRequest { workspace, path, recursive, request_id, expected_version };
         call!(self.client.data, FileServiceClient::delete, request).map(drop)
     }
 

@@ -288,7 +288,7 @@ impl FileService for DataPlane {
         self.handle(request, async |call, it| {
             call.workspace(&it.workspace, Right::Write)
                 .await?
-                .delete(&it.path, it.recursive, &it.request_id)
+                .delete(&it.path, it.recursive, it.expected_version.as_deref(), &it.request_id)
                 .await?;
             Ok(v1::DeleteResponse {})
         })

@@ -287,11 +287,26 @@ impl Workspace {
         .await
     }
 
-    pub(crate) async fn delete(&self, path: &str, recursive: bool, request: &str) -> Result<()> {
+    pub(crate) async fn delete(
+        &self,
+        path: &str,
+        recursive: bool,
+        expected: Option<&str>,
+        request: &str,
+    ) -> Result<()> {
         self.mutate(request, |step| {
             let place = step.removable(path)?;
-            place.stat()?;
+            let version = place.stat()?.version;
             step.table.writable(&place.path)?;
+            if expected.is_some() {
+                if version.as_deref() != expected {
+                    return Err(Errno::Stale
+                        .because("the file has changed since it was read")
+                        .into());
+                }
+                // The version that the caller names is the base, whatever was read before it.
+                step.forget_read(&place.path)?;
+            }
             let members = if place.is_dir() {
                 step.members(&place.path, (!recursive).then_some(1))?
             } else {

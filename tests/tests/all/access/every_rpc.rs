@@ -121,7 +121,9 @@ fn every_rpc_refuses_whoever_lacks_a_good_token() {
     let service = (SERVICE_HEADER, SERVICE_TOKEN.to_owned());
 
     let pool = DescriptorPool::decode(DESCRIPTORS).unwrap();
-    let methods: Vec<_> = pool.services().flat_map(|it| it.methods().collect::<Vec<_>>()).collect();
+    // A provider's service is called by the planes, not served by them.
+    let served = pool.services().filter(|it| !it.name().ends_with("ProviderService"));
+    let methods: Vec<_> = served.flat_map(|it| it.methods().collect::<Vec<_>>()).collect();
     assert!(methods.len() > 50);
     for method in &methods {
         let (name, needed) = (method.name(), right(method.name()));

@@ -60,6 +60,13 @@ fn send(
 impl RenderService for CommandPlane {
     type RenderStream = BoxStream<'static, Result<v1::RenderResponse, Status>>;
 
+    async fn write_view(
+        &self,
+        _: Request<tonic::Streaming<v1::WriteViewRequest>>,
+    ) -> Result<Response<v1::WriteViewResponse>, Status> {
+        Err(to_status(Errno::ReadOnly.because("a view is read-only")))
+    }
+
     async fn render(
         &self,
         request: Request<v1::RenderRequest>,

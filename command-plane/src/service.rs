@@ -208,7 +208,8 @@ impl ExecService for CommandPlane {
                 Cost::Expensive => v1::Cost::Expensive,
                 Cost::Network => v1::Cost::Network,
             };
-            v1::Command { name: name.to_owned(), summary: summary.to_owned(), cost: cost.into() }
+            let (name, summary) = (name.to_owned(), summary.to_owned());
+            v1::Command { name, summary, cost: cost.into(), custom: false }
         };
         let by_name: std::collections::BTreeMap<_, _> = builtins.chain(commands).collect();
         Ok(Response::new(v1::ListCommandsResponse {

@@ -122,6 +122,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
             quota_bytes: Some(info.quota),
             staged_bytes: info.staged_bytes,
             create_time: Some(time::stamp(info.created)),
+            ..Self::default()
         }
     }
 }

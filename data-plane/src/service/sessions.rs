@@ -41,6 +41,7 @@ impl SessionService for DataPlane {
                 workspace: Some(begun.workspace.into()),
                 state: begun.state,
                 state_version: begun.state_version,
+                ..Default::default()
             })
         })
         .await

@@ -108,7 +108,7 @@ pub struct Connection {
     /// Globs that no mount of it may change.
     #[serde(default)]
     pub read_only: Vec<String>,
-    /// The URL of an S3-compatible store.
+    /// The URL of an S3-compatible store, or of a service's API.
     pub endpoint: Option<String>,
     /// The bucket's region.
     pub region: Option<String>,
@@ -124,6 +124,12 @@ pub struct Connection {
     /// More of them, whose values are secrets.
     #[serde(default)]
     pub secret_headers: BTreeMap<String, Secret>,
+    /// Settings that only one kind of source knows.
+    #[serde(default)]
+    pub options: BTreeMap<String, String>,
+    /// The source's secrets, such as `token`. A connection has no others: no usual variable is read.
+    #[serde(default)]
+    pub secrets: BTreeMap<String, Secret>,
 }
 
 impl Connection {
@@ -132,7 +138,7 @@ impl Connection {
     }
 
     pub(crate) fn access(&self) -> Result<Access> {
-        let Self { endpoint, region, profile, mut headers, .. } = self.clone();
+        let Self { endpoint, region, profile, mut headers, options, .. } = self.clone();
         let text = |secret: &Secret| secret.expose().to_owned();
         headers.extend(self.secret_headers.iter().map(|(name, value)| (name.clone(), text(value))));
         let keys = match (&self.access_key_id, &self.secret_access_key) {
@@ -142,6 +148,17 @@ impl Connection {
                 return Err(Errno::Invalid.because("give both access_key_id and secret_access_key"));
             }
         };
-        Ok(Access { endpoint, region, profile, headers, keys })
+        let secrets =
+            self.secrets.iter().map(|(name, value)| (name.clone(), text(value))).collect();
+        Ok(Access {
+            endpoint,
+            region,
+            profile,
+            headers,
+            options,
+            secrets,
+            keys,
+            ..Access::default()
+        })
     }
 }

@@ -1,11 +1,15 @@
 //! Workspaces and their mounts on the wire.
 
 use mirage_types::{
-    Access, Consistency, Errno, Error, Finding, Mode, MountInfo, MountSpec, Result, SyncPolicy,
-    Verdict, WorkspaceInfo, WorkspaceSpec,
+    Access, Consistency, Errno, Error, Finding, Mode, MountInfo, MountSpec, Result, SecretSource,
+    SyncPolicy, Verdict, WorkspaceInfo, WorkspaceSpec,
 };
 
-use crate::{files::twins, time, v1};
+use crate::{
+    files::twins,
+    time,
+    v1::{self, secret_source::Place},
+};
 
 twins!(Mode, Read: Write, Exec);
 twins!(Consistency, Lazy: Ttl, Cached, Always);
@@ -20,7 +24,15 @@ pub fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T> {
 
 impl From<MountSpec> for v1::Mount {
     fn from(mount: MountSpec) -> Self {
-        let Access { endpoint, region, profile, headers, .. } = mount.access;
+        let Access { endpoint, region, profile, headers, options, secret_sources, .. } =
+            mount.access;
+        let secret = |(name, source)| {
+            let place = match source {
+                SecretSource::File { file } => Place::File(file),
+                SecretSource::Variable { env } => Place::Env(env),
+            };
+            (name, v1::SecretSource { place: Some(place) })
+        };
         Self {
             prefix: mount.prefix,
             source: mount.source,
@@ -36,6 +48,8 @@ impl From<MountSpec> for v1::Mount {
                 region: region.unwrap_or_default(),
                 profile: profile.unwrap_or_default(),
                 headers,
+                options,
+                secrets: secret_sources.into_iter().map(secret).collect(),
             }),
         }
     }
@@ -45,7 +59,13 @@ impl TryFrom<v1::Mount> for MountSpec {
     type Error = Error;
 
     fn try_from(mount: v1::Mount) -> Result<Self> {
-        let v1::Access { endpoint, region, profile, headers } = mount.access.unwrap_or_default();
+        let v1::Access { endpoint, region, profile, headers, options, secrets } =
+            mount.access.unwrap_or_default();
+        let secret = |(name, source): (String, v1::SecretSource)| match source.place {
+            Some(Place::File(file)) => Ok((name, SecretSource::File { file })),
+            Some(Place::Env(env)) => Ok((name, SecretSource::Variable { env })),
+            None => Err(Errno::Invalid.because("a secret needs a file or a variable")),
+        };
         let mode: v1::Mode = known("mode", mount.mode)?;
         Ok(Self {
             prefix: mount.prefix,
@@ -62,7 +82,9 @@ impl TryFrom<v1::Mount> for MountSpec {
                 region: given(region),
                 profile: given(profile),
                 headers,
-                keys: None,
+                options,
+                secret_sources: secrets.into_iter().map(secret).collect::<Result<_>>()?,
+                ..Access::default()
             },
         })
     }

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, env, path::Path, time::Duration};
 
-use mirage_sdk::{Access, Consistency, Errno, Mode, MountSpec, Result, SyncPolicy, WorkspaceSpec};
+use mirage_sdk::{
+    Access, Consistency, Errno, Mode, MountSpec, Result, SecretSource, SyncPolicy, WorkspaceSpec,
+};
 use mirage_transport::{load_yaml, parse_size};
 use serde::Deserialize;
 
@@ -34,6 +36,8 @@ struct Mount {
     region: Option<String>,
     profile: Option<String>,
     headers: BTreeMap<String, String>,
+    options: BTreeMap<String, String>,
+    secrets: BTreeMap<String, SecretSource>,
     hide: Vec<String>,
     read_only: Vec<String>,
 }
@@ -46,6 +50,28 @@ fn suffix(source: &str, mark: char) -> (&str, Option<&str>) {
     }
 }
 
+/// Takes `@MODE` off the end of a source. Where `@` may also bring in a host or a branch, only the
+/// name of a mode is one.
+fn take_mode(source: &str) -> (&str, Option<&str>) {
+    let has_other_use = source
+        .split_once("://")
+        .is_some_and(|(scheme, _)| !matches!(scheme, "s3" | "r2" | "http" | "https"));
+    match suffix(source, '@') {
+        (_, Some(word)) if has_other_use && word.parse::<Mode>().is_err() => (source, None),
+        parts => parts,
+    }
+}
+
+/// A mount as an error may quote it: without what may be a password.
+fn masked(text: &str) -> String {
+    let parts =
+        text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
+    match parts {
+        Some((scheme, (user, rest))) if user.contains(':') => format!("{scheme}://***@{rest}"),
+        _ => text.to_owned(),
+    }
+}
+
 /// Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`.
 fn parse(text: &str) -> Result<Mount> {
     let malformed = || Errno::Invalid.because("expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX");
@@ -54,7 +80,7 @@ fn parse(text: &str) -> Result<Mount> {
         .filter(|&colon| colon > 0 && !text[colon..].starts_with("://"))
         .ok_or_else(malformed)?;
     let (source, consistency) = suffix(&text[..colon], '#');
-    let (source, mode) = suffix(source, '@');
+    let (source, mode) = take_mode(source);
     let connection = source.strip_prefix("connection:");
     Ok(Mount {
         source: if connection.is_some() { String::new() } else { source.to_owned() },
@@ -101,7 +127,7 @@ pub(crate) fn workspace(
     let mut all: Vec<_> = file.mounts.into_iter().map(|mount| (mount, beside_file)).collect();
     for text in mounts {
         let mount = parse(text).map_err(|error| {
-            error.about(format_args!("invalid mount '{}'", text.escape_debug()))
+            error.about(format_args!("invalid mount '{}'", masked(text).escape_debug()))
         })?;
         all.push((mount, Path::new(".")));
     }
@@ -118,6 +144,8 @@ pub(crate) fn workspace(
             mut region,
             mut profile,
             headers,
+            options,
+            mut secrets,
             hide,
             read_only,
         } = mount;
@@ -126,6 +154,12 @@ pub(crate) fn workspace(
             region = region.or(variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
             profile =
                 variable(&["AWS_PROFILE"]).filter(|_| variable(&["AWS_ACCESS_KEY_ID"]).is_none());
+        }
+        for secret in secrets.values_mut() {
+            if is_ours && let SecretSource::File { file } = secret {
+                let path = std::path::absolute(from.join(&*file))?;
+                *file = path.to_str().ok_or(Errno::NotUtf8)?.to_owned();
+            }
         }
         let ttl = ttl.map(Duration::from_secs).or(settings.ttl);
         Ok(MountSpec {
@@ -139,7 +173,15 @@ pub(crate) fn workspace(
             previews: previews.unwrap_or(settings.previews),
             ttl,
             connection,
-            access: Access { endpoint, region, profile, headers, keys: None },
+            access: Access {
+                endpoint,
+                region,
+                profile,
+                headers,
+                options,
+                secret_sources: secrets,
+                ..Access::default()
+            },
             hide: [hide, settings.hide.clone()].concat(),
             read_only: [read_only, settings.read_only.clone()].concat(),
         })
@@ -166,6 +208,12 @@ mod tests {
     #[test]
     fn a_source_may_hold_the_marks_of_a_mount() {
         for (text, source, mode, consistency, prefix) in [
+            ("slack://:/s", "slack://", None, None, "/s"),
+            ("linear://@read#ttl:/l", "linear://", Some(Mode::Read), Some(Consistency::Ttl), "/l"),
+            ("github://o/r@main:/g", "github://o/r@main", None, None, "/g"),
+            ("github://o/r@read@write:/g", "github://o/r@read", Some(Mode::Write), None, "/g"),
+            ("postgres://me@db:/p", "postgres://me@db", None, None, "/p"),
+            ("sftp://me@host:22/a@write:/p", "sftp://me@host:22/a", Some(Mode::Write), None, "/p"),
             ("memory:/m", "memory", None, None, "/m"),
             ("local:/srv/data@exec:/", "local:/srv/data", Some(Mode::Exec), None, "/"),
             ("s3://logs/a@b.c#ttl:/s3/x", "s3://logs/a@b.c", None, Some(Consistency::Ttl), "/s3/x"),
@@ -197,5 +245,6 @@ mod tests {
         ] {
             assert!(parse(text).unwrap_err().to_string().contains(cause), "{text}");
         }
+        assert_eq!(masked("postgres://me:a/b@c@host/db"), "postgres://***@host/db");
     }
 }

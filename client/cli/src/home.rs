@@ -32,10 +32,13 @@ pub(crate) struct Home {
     directory: File,
 }
 
-/// A hash of the variables from which a process takes its AWS credentials.
+/// A hash of the variables from which a process takes its sources' credentials.
 fn credentials() -> u64 {
     let mut hasher = DefaultHasher::new();
     ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"]
+        .map(env::var_os)
+        .hash(&mut hasher);
+    ["GITHUB_TOKEN", "GH_TOKEN", "SLACK_TOKEN", "SLACK_BOT_TOKEN", "LINEAR_API_KEY", "PGPASSWORD"]
         .map(env::var_os)
         .hash(&mut hasher);
     hasher.finish()
@@ -119,7 +122,7 @@ impl Home {
         )
     }
 
-    /// Whether the server would sign its requests to S3 as this process would.
+    /// Whether the server would sign in to sources as this process would.
     pub(crate) fn shares_credentials(&self) -> bool {
         self.field(1).is_none_or(|theirs| theirs == credentials().to_string())
     }

@@ -11,9 +11,11 @@ pub mod meter;
 mod network;
 mod object_storage;
 mod remote;
+mod settings;
 mod source;
 
 pub use location::{Location, open};
+pub use settings::Variables;
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
     Publication,

@@ -6,8 +6,8 @@ use mirage_types::{Access, Errno, Error, Result, path};
 use url::Url;
 
 use crate::{
-    Backend, local::Directory, memory::Memory, meter::Counted, network::Http,
-    object_storage::ObjectStore,
+    Backend, Variables, local::Directory, memory::Memory, meter::Counted, network::Http,
+    object_storage::ObjectStore, settings::Takes,
 };
 
 /// Where a source is. It holds no secret.
@@ -46,6 +46,14 @@ pub enum Location {
 
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
 pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
+    if let Location::Memory
+    | Location::Local { .. }
+    | Location::S3 { .. }
+    | Location::R2 { .. }
+    | Location::Http { .. } = location
+    {
+        Takes::STANDARD.check(settings)?;
+    }
     Ok(match location {
         Location::Memory => Arc::new(Memory),
         Location::Local { root } => Arc::new(Counted(Directory::new(root))),
@@ -57,6 +65,18 @@ pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Back
         }
         Location::Http { base } => Arc::new(Counted(Http::new(base, &settings.headers)?)),
     })
+}
+
+impl Location {
+    /// The variables that stand in for what the operator does not say.
+    pub fn variables(&self) -> Variables {
+        Variables::NONE
+    }
+
+    /// The key that this location has in `whole`, if it lies within it.
+    pub fn below(&self, whole: &Self) -> Option<String> {
+        path::below(&whole.to_string(), &self.to_string()).map(str::to_owned)
+    }
 }
 
 impl FromStr for Location {
@@ -74,10 +94,15 @@ impl FromStr for Location {
             return Ok(Self::Local { root: path::normalize(root).into() });
         }
         let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
-        if !scheme.is_empty() && first_name(rest).0.contains('@') {
-            return Err(Errno::Invalid.because(
-                "a source's URL cannot hold a user or a password: configure a header or a profile",
-            ));
+        let user = first_name(rest).0.rsplit_once('@').map(|(user, _)| user);
+        let takes_no_user = matches!(scheme, "s3" | "r2" | "http" | "https");
+        if !scheme.is_empty() && user.is_some_and(|user| takes_no_user || user.contains(':')) {
+            return Err(Errno::Invalid.because(match takes_no_user {
+                true => {
+                    "this URL cannot hold a user or a password: configure a header or a profile"
+                }
+                false => "a source's URL cannot hold a password: configure it under secrets",
+            }));
         }
         match scheme {
             "s3" => bucket_and_prefix(rest).map(|(bucket, prefix)| Self::S3 { bucket, prefix }),
@@ -94,13 +119,13 @@ impl FromStr for Location {
             _ => Err(Errno::Invalid.because(format_args!(
                 "unknown source '{}' (use memory, a directory, s3://bucket/prefix, \
                  r2://account/bucket or https://host/base)",
-                text.escape_debug()
+                if scheme.is_empty() { text } else { scheme }.escape_debug()
             ))),
         }
     }
 }
 
-fn invalid(what: &str, text: &str) -> Error {
+pub(crate) fn invalid(what: &str, text: &str) -> Error {
     match text {
         "" => Errno::Invalid.because(format_args!("the {what} is missing")),
         _ => Errno::Invalid.because(format_args!("invalid {what} '{}'", text.escape_debug())),

@@ -117,13 +117,16 @@ impl DataPlane {
             && (!caller.is_operator() || mount.connection.is_some())
         {
             return Err(denied(
-                "only the operator names an endpoint, a region, a profile or headers, and not for a connection",
+                "only the operator names an endpoint, a region, a profile, headers, options or secrets, and not for a connection",
             ));
         }
         let location = match &mount.connection {
             Some(name) => within(self.connection(name, caller)?, mount)?,
             None => self.direct(mount.source.parse()?, caller)?,
         };
+        if mount.connection.is_none() {
+            location.variables().fill(&mut mount.access);
+        }
         if let Location::Local { root } = &location {
             self.require_shared(root)?;
         }
@@ -172,10 +175,14 @@ impl DataPlane {
                 "only the operator names a web address: use one of the server's connections",
             )),
             Location::Memory => Ok(location),
-            _ if !caller.is_operator() && !caller.is_guest() => {
+            _ if caller.is_operator() => Ok(location),
+            Location::S3 { .. } | Location::R2 { .. } if caller.is_guest() => Ok(location),
+            Location::S3 { .. } | Location::R2 { .. } => {
                 Err(denied("only the operator names a bucket: use one of the server's connections"))
             }
-            other => Ok(other),
+            _ => Err(denied(
+                "only the operator names this kind of source: use one of the server's connections",
+            )),
         }
     }
 }
@@ -185,8 +192,7 @@ fn within(connection: &Connection, mount: &MountSpec) -> Result<Location> {
     let whole: Location = connection.source.parse()?;
     let part = if mount.source.is_empty() { whole.clone() } else { mount.source.parse()? };
     // A web server may read `%2e%2e%2f` as a way up.
-    let is_inside = |rest: &str| !rest.contains('%');
-    if !path::below(&whole.to_string(), &part.to_string()).is_some_and(is_inside) {
+    if part.below(&whole).is_none_or(|rest| rest.contains('%')) {
         return Err(denied(format_args!("{part} is outside the connection")));
     }
     if mount.mode.unwrap_or_default() > connection.mode {

@@ -245,7 +245,19 @@ impl DataPlane {
         let mut archive = StreamReader::new(archive);
         let manifest = read_manifest(&mut archive).await?;
         let mut spec = WorkspaceSpec { name, tenant, ..manifest.workspace.clone() };
-        spec.mounts.iter_mut().for_each(|mount| mount.access = Access::default());
+        for mount in &mut spec.mounts {
+            mount.access = Access::default();
+            let location = mount.source.parse::<mirage_backend::Location>().ok();
+            let exposed = location.and_then(|location| location.variables().exposed_to_host());
+            if let Some(name) =
+                exposed.filter(|_| mount.connection.is_none() && caller.is_operator())
+            {
+                return Err(Errno::AccessDenied.because(format_args!(
+                    "the archive names {}, which would be sent the server's {name}: mount such a source through a connection",
+                    mount.source
+                )));
+            }
+        }
         let id = self.create(spec, caller, "").await?.id;
         let fill = async {
             let workspace = self.workspace(&id).await?;

@@ -70,11 +70,17 @@ fn failure(mount: &Mount, check: &str, error: &Error, action: &str) -> Finding {
         (Location::Local { .. }, _) => "check the directory on the data plane's machine",
         (Location::Http { .. }, Errno::AccessDenied) => "check the mount's headers",
         (Location::Http { .. }, _) => "check the URL, and the data plane's network and proxy",
-        (_, Errno::AccessDenied) => &format!(
+        (Location::S3 { .. } | Location::R2 { .. }, Errno::AccessDenied) => &format!(
             "give the data plane valid credentials (AWS_ACCESS_KEY_ID or AWS_PROFILE) that allow {action}"
         ),
-        (_, Errno::NotFound) => "check the bucket's name, and AWS_ENDPOINT_URL",
-        _ => "check AWS_ENDPOINT_URL and AWS_REGION, and the data plane's network and proxy",
+        (Location::S3 { .. } | Location::R2 { .. }, Errno::NotFound) => {
+            "check the bucket's name, and AWS_ENDPOINT_URL"
+        }
+        (Location::S3 { .. } | Location::R2 { .. }, _) => {
+            "check AWS_ENDPOINT_URL and AWS_REGION, and the data plane's network and proxy"
+        }
+        (_, Errno::AccessDenied) => "check the source's token or password, and what it allows",
+        _ => "check the source's URL and endpoint, and the data plane's network and proxy",
     };
     Finding::new(check, Verdict::Failed, error).advise(advice)
 }

@@ -7,7 +7,10 @@ use std::{
 
 use data_encoding::HEXLOWER;
 use mirage_backend::{Backend, Capabilities, Location};
-use mirage_types::{Consistency, Errno, Identity, Mode, MountSpec, Result, WorkspaceSpec, path};
+use mirage_transport::auth::Secret;
+use mirage_types::{
+    Access, Consistency, Errno, Identity, Mode, MountSpec, Result, WorkspaceSpec, path,
+};
 use sha2::{Digest, Sha256};
 
 use super::reach::Owner;
@@ -41,13 +44,13 @@ impl Mount {
             Some(name) => {
                 // The configuration may have changed since the mount was admitted.
                 let connection = plane.connection(name, &Identity::operator())?;
-                let whole = connection.source.parse::<Location>()?.to_string();
-                let base = path::below(&whole, &spec.source)
+                let base = location
+                    .below(&connection.source.parse()?)
                     .ok_or_else(|| Errno::AccessDenied.because("it is outside its connection"))?;
-                rules.add(base, &connection.hide, &connection.read_only)?;
+                rules.add(&base, &connection.hide, &connection.read_only)?;
                 connection.access()?
             }
-            None => spec.access.clone(),
+            None => with_secrets(spec.access.clone())?,
         };
         let backend = mirage_backend::open(&location, &access).await?;
         // Tenants share cached blocks only through a connection.
@@ -84,6 +87,16 @@ impl Mount {
             version: version.to_owned(),
         }
     }
+}
+
+/// Reads the secrets that the operator has pointed to.
+fn with_secrets(mut access: Access) -> Result<Access> {
+    for (name, source) in &access.secret_sources {
+        let secret = Secret::try_from(source.clone())
+            .map_err(|error| error.about(format_args!("the data plane lacks its {name}")))?;
+        access.secrets.insert(name.clone(), secret.expose().to_owned());
+    }
+    Ok(access)
 }
 
 /// What never changes about a workspace.

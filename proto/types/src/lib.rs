@@ -22,4 +22,6 @@ pub use journal::{
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};
-pub use workspace::{Access, MountSpec, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec};
+pub use workspace::{
+    Access, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec,
+};

@@ -7,11 +7,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Consistency, Mode, MountInfo, SyncPolicy};
 
-/// How to reach a source. What is not set comes from the standard AWS settings.
+/// Where the data plane finds a secret: `{file: PATH}` or `{env: NAME}`.
+///
+/// Any other form is refused without being quoted, since it may be the secret itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a secret is {file: PATH} or {env: NAME}")]
+pub enum SecretSource {
+    /// In a file.
+    File {
+        /// Its path.
+        file: String,
+    },
+    /// In a variable.
+    Variable {
+        /// Its name.
+        env: String,
+    },
+}
+
+/// How to reach a source. For a bucket, what is not set comes from the standard AWS settings.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Access {
-    /// The URL of an S3-compatible store.
+    /// The URL of an S3-compatible store, or of a service's API.
     pub endpoint: Option<String>,
     /// The region to try first.
     pub region: Option<String>,
@@ -19,6 +37,13 @@ pub struct Access {
     pub profile: Option<String>,
     /// Headers for each request to an HTTP source.
     pub headers: BTreeMap<String, String>,
+    /// Settings that only one kind of source knows. None is a secret.
+    pub options: BTreeMap<String, String>,
+    /// Where each of the source's secrets, such as `token`, is to be found.
+    pub secret_sources: BTreeMap<String, SecretSource>,
+    /// The secrets themselves, once the data plane has read them: they are never sent or stored.
+    #[serde(skip)]
+    pub secrets: BTreeMap<String, String>,
     /// An access key's id and secret. Only a connection has them: they are never sent or stored.
     #[serde(skip)]
     pub keys: Option<(String, String)>,

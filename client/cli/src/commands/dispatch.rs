@@ -39,13 +39,13 @@ async fn mount(mounts: &[String], name: Option<String>, settings: Settings) -> R
         describe::variable(&["MIRAGE_DATA_URL"]).is_none(),
     )?;
     let planes = Planes::lasting()?;
-    let has_bucket = spec
+    let signs_in = spec
         .mounts
         .iter()
-        .any(|mount| mount.source.starts_with("s3:") || mount.source.starts_with("r2:"));
-    if has_bucket && matches!(&planes.place, Place::PerUser(home) if !home.shares_credentials()) {
+        .any(|mount| mount.source.contains("://") && !mount.source.starts_with("http"));
+    if signs_in && matches!(&planes.place, Place::PerUser(home) if !home.shares_credentials()) {
         print::warn(
-            "the server was started with other AWS credentials, and uses those until `mirage quit`",
+            "the server was started with other credentials, and uses those until `mirage quit`",
         );
     }
     print::line(planes.client.create_workspace(spec).await?.id)

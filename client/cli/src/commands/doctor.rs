@@ -46,7 +46,7 @@ async fn examine(planes: &Planes) -> Result<Vec<Finding>> {
         Err(error) => failure("command plane", &error),
     });
     if planes.is_ours() && Home::open()?.runs_with_other_credentials()? {
-        let detail = "it was started with other AWS credentials than those checked here";
+        let detail = "it was started with other credentials than those checked here";
         findings.push(
             Finding::new("per-user server", Verdict::Warning, detail).advise("run `mirage quit`"),
         );

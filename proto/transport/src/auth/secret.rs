@@ -1,35 +1,24 @@
 //! A secret from a file or a variable.
 
-use std::{
-    env, fmt, fs,
-    path::{Path, PathBuf},
-};
+use std::{env, fmt, fs, path::Path};
 
-use mirage_types::{Errno, Error, Result};
+use mirage_types::{Errno, Error, Result, SecretSource};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 /// Text that is never printed. In a configuration file it is `{file: PATH}` or `{env: NAME}`.
 #[derive(Clone, Deserialize)]
-#[serde(try_from = "Source")]
+#[serde(try_from = "SecretSource")]
 pub struct Secret(String);
 
-/// Any other form is refused without being quoted, since it may be the secret itself.
-#[derive(Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a secret is {file: PATH} or {env: NAME}")]
-enum Source {
-    File { file: PathBuf },
-    Variable { env: String },
-}
-
-impl TryFrom<Source> for Secret {
+impl TryFrom<SecretSource> for Secret {
     type Error = Error;
 
-    fn try_from(source: Source) -> Result<Self> {
+    fn try_from(source: SecretSource) -> Result<Self> {
         match source {
-            Source::File { file } => Self::from_file(&file),
-            Source::Variable { env } => Self::from_variable(&env)?
+            SecretSource::File { file } => Self::from_file(file.as_ref()),
+            SecretSource::Variable { env } => Self::from_variable(&env)?
                 .ok_or_else(|| Errno::NotFound.because(format_args!("{env} is not set"))),
         }
     }

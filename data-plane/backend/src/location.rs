@@ -46,12 +46,14 @@ pub enum Location {
 
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
 pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
-    if let Location::Memory
-    | Location::Local { .. }
-    | Location::S3 { .. }
-    | Location::R2 { .. }
-    | Location::Http { .. } = location
-    {
+    if matches!(
+        location,
+        Location::Memory
+            | Location::Local { .. }
+            | Location::S3 { .. }
+            | Location::R2 { .. }
+            | Location::Http { .. }
+    ) {
         Takes::STANDARD.check(settings)?;
     }
     Ok(match location {

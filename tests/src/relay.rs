@@ -1,11 +1,12 @@
-//! A TCP relay, which counts what clients send and can cut their connections.
+//! A TCP relay, which counts what clients send, and can delay their requests or cut their connections.
 
 use std::{
     io,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicU64, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use tokio::{
@@ -32,16 +33,27 @@ struct State {
     asked: AtomicU64,
     answered: AtomicU64,
     cut: Notify,
+    delay: Duration,
 }
 
-async fn pass(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, count: &AtomicU64) -> io::Result<()> {
-    let mut buffer = vec![0; 64 << 10];
+/// Copies bytes, and holds each piece back for as long as `pause` says.
+async fn pass(
+    mut from: ReadHalf<'_>,
+    mut to: WriteHalf<'_>,
+    count: &AtomicU64,
+    pause: impl Fn() -> Duration,
+) -> io::Result<()> {
+    let mut buffer = vec![0; 256 << 10];
     loop {
         let size = from.read(&mut buffer).await?;
         if size == 0 {
             return Ok(());
         }
         count.fetch_add(size as u64, SeqCst);
+        let pause = pause();
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
         to.write_all(&buffer[..size]).await?;
     }
 }
@@ -50,9 +62,16 @@ async fn relay(mut client: TcpStream, server: String, state: Arc<State>) -> io::
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    // In HTTP/1.1, a request starts with the first bytes after an answer.
+    let is_answered = AtomicBool::new(true);
+    let asking = || if is_answered.swap(false, SeqCst) { state.delay } else { Duration::ZERO };
+    let answering = || {
+        is_answered.store(true, SeqCst);
+        Duration::ZERO
+    };
     tokio::select! {
-        ended = pass(from_client, to_server, &state.asked) => ended,
-        ended = pass(from_server, to_client, &state.answered) => ended,
+        ended = pass(from_client, to_server, &state.asked, asking) => ended,
+        ended = pass(from_server, to_client, &state.answered, answering) => ended,
         () = state.cut.notified() => Ok(()),
     }
 }
@@ -65,9 +84,18 @@ impl Relay {
 
     /// The same on a loopback address of the caller's choice.
     pub fn at(address: &str, server: &str) -> Self {
+        Self::start(address, server, Duration::ZERO)
+    }
+
+    /// Adds `delay` to each HTTP/1.1 request. The rest of its body, and its answer, pass at once.
+    pub fn delaying(server: &str, delay: Duration) -> Self {
+        Self::start("127.0.0.1:0", server, delay)
+    }
+
+    fn start(address: &str, server: &str, delay: Duration) -> Self {
         let listener = block_on(TcpListener::bind(address)).unwrap();
-        let (address, state) =
-            (listener.local_addr().unwrap().to_string(), Arc::<State>::default());
+        let address = listener.local_addr().unwrap().to_string();
+        let state = Arc::new(State { delay, ..State::default() });
         let (server, shared) = (server.to_owned(), state.clone());
         let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();

@@ -3,57 +3,13 @@
 use std::{fs::File, io::Write, process::Stdio};
 
 use mirage_tests::{
-    Layout, Mirage, Process, Store, closed_endpoint,
-    conformance::real_bash,
-    peak_memory,
-    samples::{log, top_errors},
+    Layout, Mirage, Process, closed_endpoint, conformance::real_bash, peak_memory, samples::log,
 };
 
-use crate::{
-    measure::{Figure, Table, race, time},
-    workspaces::with_rclone,
-};
+use crate::measure::{Figure, Table, time};
 
 const LOG_SIZE: usize = 100_000_000;
 const HERE: &str = "local:/d";
-
-pub fn on_a_directory(table: &mut Table) {
-    let log = log(LOG_SIZE);
-    for layout in [Layout::Embedded, Layout::Separate] {
-        let mirage = Mirage::without_s3(layout);
-        mirage.files().write("log", &log);
-        for (name, script, goal) in [
-            ("The pipeline", &*top_errors("log"), Some(2.0)),
-            ("`grep`", "grep 'ERROR.*billing.*reset' log", Some(2.0)),
-            ("`grep -c`", "grep -c ERROR log", Some(2.0)),
-            ("`head`", "head -5 log", None),
-            ("`tail`", "tail -5 log", None),
-        ] {
-            let ours = || mirage.cli(&["run", "-m", HERE, "--cwd", "/d", script]).ok();
-            let times = race(9, ours, || real_bash(mirage.files().path(), script).ok());
-            table.row(&format!("{name}, 100 MB in a directory ({layout:?})"), "GNU", times, goal);
-        }
-    }
-}
-
-pub fn on_a_bucket(table: &mut Table) {
-    let store = Store::minio();
-    store.put("log", log(LOG_SIZE));
-    let mirage = Mirage::start(Layout::Embedded, store.endpoint());
-    for (name, ours, theirs) in [
-        (
-            "The pipeline",
-            top_errors("/s3/log"),
-            format!("rclone cat s3:data/log | {}", top_errors("-")),
-        ),
-        ("`head`", "head -5 /s3/log".into(), "rclone cat s3:data/log | head -5".into()),
-        ("`tail`", "tail -5 /s3/log".into(), "rclone cat --tail 9999 s3:data/log | tail -5".into()),
-    ] {
-        let ours = || mirage.run(&["s3://data#always:/s3"], &ours).ok();
-        let times = race(5, ours, || with_rclone(&store, mirage.files(), &theirs));
-        table.row(&format!("{name}, 100 MB on MinIO"), "rclone and GNU", times, None);
-    }
-}
 
 /// Writes the log as `small`, and ten times over as `large`.
 fn write_logs(mirage: &Mirage) {
@@ -75,23 +31,11 @@ pub fn time_and_memory(mirage: &Mirage, script: &str) -> (Figure, Figure, String
     (elapsed, memory, running.output().stderr)
 }
 
+/// The commands that `growth` does not have.
 pub fn streaming(table: &mut Table) {
     let mirage = Mirage::without_s3(Layout::Embedded);
     write_logs(&mirage);
-    for command in [
-        "cat",
-        "wc",
-        "grep ERROR",
-        "cut -d, -f3",
-        "tr a-z A-Z",
-        "uniq",
-        "sed s/ERROR/error/",
-        "awk -F, '{print $3}'",
-        "jq -c .ms",
-        "base64",
-        "sha256sum",
-        "gzip -1",
-    ] {
+    for command in ["wc", "tr a-z A-Z", "uniq", "base64", "sha256sum", "gzip -1"] {
         let [large, small] = ["large", "small"]
             .map(|file| time_and_memory(&mirage, &format!("{command} < {file} | wc -c")));
         table.row(

@@ -49,12 +49,6 @@ pub fn in_turns(rounds: usize, round: impl FnMut(usize) -> [Figure; 2]) -> [Figu
     [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])))
 }
 
-/// The times of two ways to the same output.
-pub fn race(rounds: usize, ours: impl Fn() -> String, peer: impl Fn() -> String) -> [Figure; 2] {
-    assert!(ours() == peer(), "the outputs differ");
-    in_turns(rounds, |_| [time(&ours), time(&peer)])
-}
-
 pub struct Table {
     missed: bool,
 }

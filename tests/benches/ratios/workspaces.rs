@@ -1,23 +1,13 @@
-//! Staging and publishing.
+//! Staging.
 
 use mirage_proto::v1::{WriteHeader, write_header::Position};
-use mirage_tests::{Api, Layout, Mirage, Scratch, Store, conformance::real_bash};
+use mirage_tests::{Api, Layout, Mirage};
 
 use crate::measure::{Table, in_turns, time};
 
 /// A script that makes `count` small files in the working directory.
 fn small_files(count: usize) -> String {
     format!("for n in {{1..{count}}}; do echo $n > $n; done")
-}
-
-/// Runs a script with the real bash, where `s3:` is rclone's name for the store.
-pub fn with_rclone(store: &Store, directory: &Scratch, script: &str) -> String {
-    let remote = format!(
-        "[s3]\ntype = s3\nprovider = Minio\nenv_auth = true\nendpoint = {}\n",
-        store.endpoint()
-    );
-    directory.write(".rclone.conf", remote);
-    real_bash(directory.path(), script).ok()
 }
 
 pub fn history(table: &mut Table) {
@@ -48,19 +38,4 @@ pub fn append(table: &mut Table) {
     });
     let times = in_turns(101, |_| sides.each_ref().map(|api| time(|| append(api))));
     table.row("The 10,000th append", "the 100th", times, Some(2.0));
-}
-
-pub fn sync(table: &mut Table) {
-    const FILES: usize = 2000;
-    let store = Store::minio();
-    let mirage = Mirage::start(Layout::Separate, store.endpoint());
-    real_bash(&mirage.files().directory("files"), &small_files(FILES)).ok();
-    let times = in_turns(3, |round| {
-        let workspace = mirage.mount(&[&format!("s3://data/ours{round}@write:/s3")]);
-        workspace.cli("exec", &["--cwd", "/s3", &small_files(FILES)]).ok();
-        let copy = format!("rclone copy files s3:data/theirs{round}");
-        [time(|| workspace.sync().ok()), time(|| with_rclone(&store, mirage.files(), &copy))]
-    });
-    assert_eq!(store.keys().len(), 6 * FILES);
-    table.row("`sync` of 2,000 small files to MinIO", "`rclone copy`", times, Some(1.5));
 }

@@ -3,6 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
@@ -32,7 +33,7 @@ pub struct Mirage {
     variables: Vec<(String, String)>,
     wrapper: Vec<String>,
     home: Scratch,
-    files: Scratch,
+    files: Arc<Scratch>,
 }
 
 struct Planes {
@@ -55,12 +56,17 @@ impl Mirage {
 
     /// Starts it with more variables for every process. An empty value unsets one.
     pub fn with_variables(layout: Layout, endpoint: &str, variables: &[(&str, &str)]) -> Self {
-        Self::launch(layout, endpoint, variables, &[])
+        Self::launch(layout, endpoint, variables, &[], Arc::default())
+    }
+
+    /// Starts it in a working directory that others use too.
+    pub fn among(files: Arc<Scratch>, layout: Layout, endpoint: &str) -> Self {
+        Self::launch(layout, endpoint, &[], &[], files)
     }
 
     /// Starts it with no S3, and each process as the last arguments of `wrapper`, which must `exec` it.
     pub fn wrapped(layout: Layout, wrapper: &[&str]) -> Self {
-        Self::launch(layout, &closed_endpoint(), &[], wrapper)
+        Self::launch(layout, &closed_endpoint(), &[], wrapper, Arc::default())
     }
 
     fn launch(
@@ -68,6 +74,7 @@ impl Mirage {
         endpoint: &str,
         variables: &[(&str, &str)],
         wrapper: &[&str],
+        files: Arc<Scratch>,
     ) -> Self {
         let mut mirage = Self {
             planes: None,
@@ -76,7 +83,7 @@ impl Mirage {
             endpoint: endpoint.to_owned(),
             variables: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
             home: Scratch::default(),
-            files: Scratch::default(),
+            files,
         };
         if layout == Layout::Separate {
             if setting("MIRAGE_ON_POSTGRES", 0) == 1 {

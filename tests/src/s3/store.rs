@@ -1,6 +1,11 @@
 //! A store with one bucket, and a way to change and inspect it behind Mirage's back.
 
-use std::{collections::BTreeMap, io, process::Command};
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use aws_sdk_s3::{
     Client,
@@ -32,7 +37,7 @@ pub struct Store {
 
 enum Server {
     InProcess { memory: Memory, _server: HttpServer },
-    Minio { _process: Process, _data: Scratch },
+    Minio { _process: Process, data: Scratch },
 }
 
 impl Store {
@@ -55,20 +60,26 @@ impl Store {
 
     /// The `minio` on `PATH`. Mark the test `#[ignore = "needs MinIO"]`.
     pub fn minio() -> Self {
+        Self::minio_with(Path::new("minio"), &[])
+    }
+
+    /// This MinIO, with more variables.
+    pub fn minio_with(program: &Path, variables: &[(&str, &str)]) -> Self {
         let data = Scratch::default();
         // MinIO cannot pick its own port, and another test may take ours before it binds.
         let started = (0..3).find_map(|_| {
             let address = std::net::TcpListener::bind("127.0.0.1:0").ok()?.local_addr().ok()?;
-            let mut command = Command::new("minio");
+            let mut command = Command::new(program);
             command.arg("server").arg(data.directory("drive"));
             isolate(&mut command, data.path(), &closed_endpoint())
                 .args(["--address", &address.to_string()])
                 .envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)])
-                .envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
+                .envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")])
+                .envs(variables.iter().copied());
             Process::serve(&mut command, "API: ")
         });
         let (process, endpoint) = started.expect("MinIO did not start");
-        let store = Self::at(endpoint, Server::Minio { _process: process, _data: data });
+        let store = Self::at(endpoint, Server::Minio { _process: process, data });
         let create = || block_on(store.client.create_bucket().bucket(BUCKET).send()).is_ok();
         eventually("MinIO makes a bucket", create);
         store
@@ -91,6 +102,12 @@ impl Store {
     /// Its URL.
     pub fn endpoint(&self) -> &str {
         &self.endpoint
+    }
+
+    /// The directory in which MinIO keeps its buckets.
+    pub fn drive(&self) -> PathBuf {
+        let Server::Minio { data, .. } = &self.server else { panic!("only MinIO has a drive") };
+        data.directory("drive")
     }
 
     /// A client, for what the methods here do not cover.
@@ -117,13 +134,22 @@ impl Store {
 
     /// An object's content, if there is one.
     pub fn get(&self, key: &str) -> Option<Bytes> {
-        block_on(async {
-            match self.client.get_object().bucket(BUCKET).key(key).send().await {
-                Ok(object) => Some(object.body.collect().await.unwrap().into_bytes()),
-                Err(error) if error.as_service_error().is_some_and(|e| e.is_no_such_key()) => None,
-                Err(error) => panic!("cannot get {key}: {error:?}"),
-            }
-        })
+        block_on(self.fetch(key))
+    }
+
+    /// The content of each object whose key starts with `prefix`.
+    pub fn get_all(&self, prefix: &str) -> BTreeMap<String, Bytes> {
+        let fetch = async |key: String| self.fetch(&key).await.map(|content| (key, content));
+        let objects = stream::iter(self.tags(prefix).into_keys()).map(fetch).buffer_unordered(16);
+        block_on(objects.filter_map(std::future::ready).collect())
+    }
+
+    async fn fetch(&self, key: &str) -> Option<Bytes> {
+        match self.client.get_object().bucket(BUCKET).key(key).send().await {
+            Ok(object) => Some(object.body.collect().await.unwrap().into_bytes()),
+            Err(error) if error.as_service_error().is_some_and(|e| e.is_no_such_key()) => None,
+            Err(error) => panic!("cannot get {key}: {error:?}"),
+        }
     }
 
     /// An object's content as text, if there is one.

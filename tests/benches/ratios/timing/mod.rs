@@ -1,0 +1,7 @@
+//! Timing one process, and several systems in turns.
+
+mod race;
+mod stopwatch;
+
+pub use race::{Entry, Failure, Race, Runner, Sample, middle};
+pub use stopwatch::{Answer, Order, Stopwatch, Watch};

@@ -2,7 +2,9 @@
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, error::ErrorKind};
+use clap::{
+    ArgMatches, Args, CommandFactory, Parser, Subcommand, error::ErrorKind, parser::ValueSource,
+};
 use mirage_sdk::{Consistency, Mode, Resolution, SyncPolicy};
 use mirage_transport::parse_seconds;
 
@@ -23,6 +25,26 @@ Example:
 pub(crate) struct Flags {
     #[command(subcommand)]
     pub(crate) command: Command,
+}
+
+/// Refuses a setting beside `serve --detach`, which a server that already runs would never see.
+/// Clap's `exclusive` would refuse the variables too.
+pub(crate) fn check_detach(matches: ArgMatches) -> Result<ArgMatches, clap::Error> {
+    if let Some(serve) = matches.subcommand_matches("serve").filter(|it| it.get_flag("detach")) {
+        let mut server = Server::command();
+        let given = server
+            .get_arguments()
+            .find(|it| serve.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine));
+        if let Some(flag) = given {
+            let message = format!(
+                "--detach cannot pass on --{}: set {} before the server starts",
+                flag.get_long().unwrap_or_default(),
+                flag.get_env().map_or("its variable".into(), |name| name.to_string_lossy())
+            );
+            return Err(server.error(ErrorKind::ArgumentConflict, message));
+        }
+    }
+    Ok(matches)
 }
 
 /// Exits as clap does, but says what is wrong with a command line in one line.
@@ -198,8 +220,15 @@ pub(crate) enum Command {
     Observe(crate::commands::ObserveCommand),
     /// Free the staged bytes that nothing reaches
     Gc(Format),
-    /// Run the per-user server in the foreground
-    Serve(Box<Server>),
+    /// Run the per-user server
+    Serve {
+        /// Start it in the background unless it runs, and print its address. Its settings then come
+        /// only from the MIRAGE_* variables
+        #[arg(long)]
+        detach: bool,
+        #[command(flatten)]
+        server: Box<Server>,
+    },
     /// Stop the per-user server; its workspaces are kept
     Quit,
 }

@@ -43,6 +43,7 @@ const EXAMPLES: &[&str] = &[
     "workspace ls --json",
     "workspace policy job manual",
     "session rm job default",
+    "serve --detach",
     "completions bash > ~/.local/share/bash-completion/completions/mirage",
 ];
 

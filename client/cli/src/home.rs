@@ -10,7 +10,11 @@ use std::{
     io::Write,
     os::{
         fd::AsRawFd,
-        unix::{fs::DirBuilderExt, net::UnixStream, process::CommandExt},
+        unix::{
+            fs::{DirBuilderExt, MetadataExt, symlink},
+            net::UnixStream,
+            process::CommandExt,
+        },
     },
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -18,7 +22,7 @@ use std::{
 };
 
 use mirage_sdk::{Errno, Error, Result};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 /// How long a server may take to start, or to drain and stop.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -42,6 +46,21 @@ fn credentials() -> u64 {
         .map(env::var_os)
         .hash(&mut hasher);
     hasher.finish()
+}
+
+/// Makes `link` lead to `target`, in a directory where no other user could replace it.
+fn link_privately(link: &Path, target: &Path) -> Result<()> {
+    let directory = link.parent().unwrap_or(link);
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let found = fs::symlink_metadata(directory)?;
+    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o077 != 0 {
+        return Err(Errno::AccessDenied
+            .because("its directory is not this user's alone: choose a shorter MIRAGE_HOME"));
+    }
+    match symlink(target, link) {
+        Err(_) if fs::read_link(link).is_ok_and(|found| found == target) => Ok(()),
+        made => Ok(made?),
+    }
 }
 
 impl Home {
@@ -83,6 +102,29 @@ impl Home {
     /// The server's address. It is good only while this value lives.
     pub(crate) fn address(&self) -> String {
         format!("unix:{}", self.socket().display())
+    }
+
+    /// Where a link to this directory goes: in one that is this user's alone, with a short path.
+    fn link(&self) -> PathBuf {
+        let mut hasher = DefaultHasher::new();
+        self.path.hash(&mut hasher);
+        format!("/tmp/mirage-{}/{:016x}", geteuid().as_raw(), hasher.finish()).into()
+    }
+
+    /// The server's address for any process of this user, until `quit`. It
+    /// leads through a link if the socket's path is too long, or would not survive in a URL.
+    pub(crate) fn address_for_others(&self) -> Result<String> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
+        let socket = self.join("server.sock");
+        if let Some(path) = socket.to_str()
+            && path.len() <= MAX_SOCKET_PATH
+            && path.bytes().all(is_plain)
+        {
+            return Ok(format!("unix:{path}"));
+        }
+        let link = self.link();
+        link_privately(&link, &self.path).map_err(|error| error.about(link.display()))?;
+        Ok(format!("unix:{}/server.sock", link.display()))
     }
 
     fn pid_file(&self) -> Result<File> {
@@ -181,6 +223,7 @@ impl Home {
             }
             std::thread::sleep(POLL);
         }
+        fs::remove_file(self.link()).ok();
         Ok(())
     }
 }

@@ -18,8 +18,10 @@ static ALLOCATOR: mirage_runtime::Metered<mimalloc::MiMalloc> =
     mirage_runtime::Metered(mimalloc::MiMalloc);
 
 fn main() -> ExitCode {
-    let parsed =
-        help::command().try_get_matches().and_then(|it| flags::Flags::from_arg_matches(&it));
+    let parsed = help::command()
+        .try_get_matches()
+        .and_then(flags::check_detach)
+        .and_then(|it| flags::Flags::from_arg_matches(&it));
     let command = parsed.unwrap_or_else(|error| flags::refuse(&error)).command;
     let run = || {
         let runtime = tokio::runtime::Runtime::new()?;

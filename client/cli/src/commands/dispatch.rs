@@ -16,7 +16,12 @@ use crate::{
 pub(crate) async fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Run { mounts, settings, script } => script::run(&mounts, settings, script).await,
-        Command::Serve(server) => planes::serve(*server).await.map(|()| 0),
+        Command::Serve { detach: false, server } => planes::serve(*server).await.map(|()| 0),
+        Command::Serve { detach: true, .. } => {
+            let home = Home::open()?;
+            home.start_server()?;
+            print::line(home.address_for_others()?).map(|()| 0)
+        }
         Command::Quit => Home::open()?.stop_server().map(|()| 0),
         Command::Mount { mounts, name, settings } => {
             mount(&mounts, name, settings).await.map(|()| 0)
@@ -150,7 +155,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             print::tally("freed", planes.client.collect().await?, "byte", format)?
         }
         Command::Run { .. }
-        | Command::Serve(_)
+        | Command::Serve { .. }
         | Command::Quit
         | Command::Mount { .. }
         | Command::Mcp(_)

@@ -8,6 +8,7 @@ mod incoming;
 mod listener;
 mod overload;
 mod program;
+mod reset;
 mod server;
 mod settings;
 pub mod telemetry;

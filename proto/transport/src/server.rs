@@ -22,6 +22,7 @@ use crate::{
     auth::{AuthLayer, Gate, Open, Origin},
     health::{Health, Hook},
     overload::shedding,
+    reset::fail_if_reset,
     telemetry::watch,
 };
 
@@ -100,8 +101,12 @@ impl Services {
 
     /// Serves them as the flags say, until SIGINT or SIGTERM has come and the calls have drained.
     pub async fn run(self, flags: &ServerFlags) -> Result<()> {
-        let (listener, stop) = (Listener::bind(&flags.listen).await?, shutdown_signal()?);
-        self.serve_with(listener, flags, stop.map(drop)).await
+        let listener = Listener::bind_guarded(&flags.listen, self.has_auth()).await?;
+        self.serve_with(listener, flags, shutdown_signal()?.map(drop)).await
+    }
+
+    fn has_auth(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.is_closed())
     }
 
     /// Serves them, with health and reflection, until `stop` resolves and the calls have drained.
@@ -133,7 +138,7 @@ impl Services {
                 .http2_keepalive_timeout(Some(KEEPALIVE))
                 .max_connection_age(CONNECTION_AGE);
         }
-        listener.check_exposure(self.gate.as_ref().is_some_and(|gate| gate.is_closed()))?;
+        listener.check_exposure(self.has_auth())?;
         let origin =
             if matches!(listener, Listener::Unix(..)) { Origin::Own } else { Origin::Network };
         let router = server
@@ -145,6 +150,7 @@ impl Services {
             .layer(tower::layer::layer_fn(watch))
             .layer(shedding(flags.max_calls))
             .layer(self.auth(origin))
+            .layer(tower::util::MapRequestLayer::new(fail_if_reset))
             .add_routes(self.routes.clone())
             .add_service(health.service())
             .add_service(reflection().build_v1().map_err(|error| failed(&error))?)

@@ -94,11 +94,7 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
         let gate = gate(&planes, flags.auth).await?;
         // Behind a gate, no call may have our own credential.
         let client = if gate.is_some() { &planes.anonymous } else { &planes.client };
-        let listener = Listener::bind(address).await?;
-        if gate.is_none() && listener.check_exposure(false).is_err() {
-            return Err(Errno::AccessDenied
-                .because("without authentication, it listens only on loopback: add --auth"));
-        }
+        let listener = Listener::bind_guarded(address, gate.is_some()).await?;
         let http = Http { listener, tls: flags.tls, gate, allowed_origins: flags.allow_origin };
         Server::new(client, settings)?.serve_http(http).await
     };

@@ -1,10 +1,11 @@
 """An edit, diff and sync task, done with the official MCP client.
 
-Usage: task.py stdio PROGRAM ARG... | task.py http URL TOKEN READ_ONLY_TOKEN
+Usage: task.py stdio PROGRAM ARG... | task.py http URL TOKEN READ_ONLY_TOKEN [CA]
 """
 
 import asyncio
 import os
+import ssl
 import sys
 
 import httpx2
@@ -35,10 +36,14 @@ async def task(client):
     assert len(numbers) <= 30_000 and numbers.endswith("\n3000000\n")
 
 
-async def over_http(url, token, read_only_token):
+async def over_http(url, token, read_only_token, authority=None):
+    tls = ssl.create_default_context(cafile=authority)
+
     def signed(secret):
         headers = {"Authorization": f"Bearer {secret}"}
-        return httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False)
+        return httpx2.AsyncClient(
+            headers=headers, timeout=120, trust_env=False, verify=tls
+        )
 
     async with (
         signed(read_only_token) as http,

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use mirage_tests::{Layout, Mirage, Process, output, send};
+use mirage_tests::{Authority, Layout, Mirage, Process, output, send};
 
 /// Runs the task with the arguments that `server` gives for the workspace `job`.
 fn finishes_the_task(server: impl FnOnce(&Mirage, &mut Command) -> Option<Process>) {
@@ -37,6 +37,23 @@ fn on_http_with_a_token() {
         let (server, url) = Process::serve(&mut serve, "listening on ").unwrap();
         assert_eq!(send("POST", &url, "{}").0, 401);
         python.args(["http", &url, token("read,write,exec,publish").trim(), token("read").trim()]);
+        Some(server)
+    });
+}
+
+#[test]
+#[ignore = "needs the Python package mcp"]
+fn on_https() {
+    let authority = Authority::default();
+    let [certificate, key] = authority.issue(&["127.0.0.1"]);
+    finishes_the_task(|mirage, python| {
+        let token = |rights| mirage.cli(&["token", "create", "--rights", rights]).ok();
+        let mut serve = mirage.command(&["mcp", "job", "--listen", "127.0.0.1:0", "--auth"]);
+        serve.args(["--tls-cert", &certificate, "--tls-key", &key]);
+        let (server, url) = Process::serve(&mut serve, "listening on ").unwrap();
+        assert!(url.starts_with("https://"), "{url}");
+        python.args(["http", &url, token("read,write,exec,publish").trim(), token("read").trim()]);
+        python.arg(authority.certificate());
         Some(server)
     });
 }

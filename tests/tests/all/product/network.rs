@@ -2,7 +2,7 @@
 
 use http_body_util::BodyExt;
 use hyper::Response;
-use mirage_tests::{HttpServer, Layout, Mirage, body};
+use mirage_tests::{Authority, HttpServer, Layout, Mirage, Process, body, closed_endpoint};
 
 /// Answers with the status that the path names, and with what it was sent.
 fn echo() -> HttpServer {
@@ -47,5 +47,27 @@ fn an_allowed_host_is_reached_without_the_proxy_of_the_host() {
     ] {
         let output = workspace.exec(&format!("cd /m; U={}; {script}", server.url()));
         assert_eq!(output.ok(), expected, "{script}");
+    }
+}
+
+#[test]
+fn https_needs_a_trusted_certificate_for_the_host() {
+    let (trusted, other) = (Authority::default(), Authority::default());
+    let variables = [("SSL_CERT_FILE", &*trusted.certificate())];
+    let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &variables);
+    for ([certificate, key], expected) in [
+        (trusted.issue(&["127.0.0.1"]), "404 0\n8\n404\n"),
+        (trusted.issue(&["other.example"]), "000 60\n5\n404\n"),
+        (other.issue(&["127.0.0.1"]), "000 60\n5\n404\n"),
+    ] {
+        // Any HTTPS server would do.
+        let mut serve = mirage.command(&["mcp", "-m", "memory:/m", "--listen", "127.0.0.1:0"]);
+        serve.args(["--tls-cert", &certificate, "--tls-key", &key]);
+        let (_server, url) = Process::serve(&mut serve, "listening on https://").unwrap();
+        let host = url.trim_end_matches("/mcp");
+        let script = "curl -sw '%{http_code} ' $1; echo $?; wget -qO- $1; echo $?; \
+                      curl -skw '%{http_code}\\n' $1";
+        let ran = mirage.cli(&["run", "--allow-host", host, script, &format!("https://{host}/")]);
+        assert_eq!(ran.ok(), expected);
     }
 }

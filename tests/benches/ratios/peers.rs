@@ -122,6 +122,16 @@ impl Tools {
         bash
     }
 
+    /// The builds of these packages. Not all of them know their own version.
+    pub fn packages(&self, names: &[&str]) -> Vec<String> {
+        let records = fs::read_dir(self.bin.with_file_name("conda/conda-meta")).unwrap();
+        let stems = records.map(|it| it.unwrap().path().file_stem().unwrap().display().to_string());
+        let mut found: Vec<_> =
+            stems.filter(|it| names.iter().any(|name| it.starts_with(name))).collect();
+        found.sort();
+        found
+    }
+
     /// The first line that each of these commands prints.
     pub fn versions(&self, commands: &[&str]) -> Vec<String> {
         let first_line = |script: &&str| {

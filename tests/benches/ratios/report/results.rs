@@ -32,7 +32,7 @@ pub struct Report {
     pub cores: usize,
     /// Whether the benchmark itself is an optimised build.
     pub optimised: bool,
-    /// The peers' own words for their versions.
+    /// The versions of the peers.
     pub versions: Vec<String>,
     pub races: Vec<Race>,
     pub targets: Vec<Target>,

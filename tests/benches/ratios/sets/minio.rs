@@ -230,8 +230,7 @@ fn with_staging(race: &Race, staging: &[f64]) -> Race {
 
 pub fn minio(settings: &Settings, report: &mut Report) {
     let tools = Tools::install(settings);
-    let s5cmd = "echo s5cmd $(s5cmd version)";
-    report.versions = tools.versions(&["minio --version", "rclone version", s5cmd]);
+    report.versions = tools.packages(&["minio-server", "rclone", "s5cmd"]);
     let store = start_minio(&tools);
     let relay = Relay::delaying(store.endpoint().trim_start_matches("http://"), DELAY);
     let routes =

@@ -33,6 +33,9 @@ pub fn warm(settings: &Settings, report: &mut Report) {
         let arguments = ["exec", &workspace, "--cwd", "/s3", SCRIPT];
         let ran = stopwatch.run_mirage(&mirage, &arguments, answer, Watch::Time);
         let ran = ran.inspect_err(|failure| eprintln!("Mirage: {failure}")).ok();
+        for request in proxy.requests(|it| !it.is_listing() && !it.is_download()).iter().take(10) {
+            eprintln!("{when}: {} {}", request.method, request.target);
+        }
         let requests = |matches: fn(&Exchange) -> bool| {
             ran.as_ref().map(|_| proxy.requests(matches).len() as f64)
         };

@@ -120,9 +120,16 @@ impl Entry {
         self.peak_bytes.values().sum()
     }
 
-    /// Its time over another's, round by round.
+    /// Its time over another's, round by round. If one sat out some rounds, its median stands for them.
     pub fn over(&self, other: &Self) -> Option<Ratio> {
-        let ratios: Vec<_> = self.seconds.iter().zip(&other.seconds).map(|(a, b)| a / b).collect();
+        if self.seconds.is_empty() || other.seconds.is_empty() {
+            return None;
+        }
+        let time = |entry: &Self, round: usize| {
+            entry.seconds.get(round).copied().unwrap_or_else(|| middle(&entry.seconds))
+        };
+        let rounds = 0..self.seconds.len().max(other.seconds.len());
+        let ratios: Vec<_> = rounds.map(|round| time(self, round) / time(other, round)).collect();
         let lowest = ratios.iter().copied().reduce(f64::min)?;
         let highest = ratios.iter().copied().reduce(f64::max)?;
         Some(Ratio { median: middle(&ratios), lowest, highest })

@@ -1,0 +1,109 @@
+/** The two planes, and the workspaces in them. */
+
+import type { MessageInitShape } from "@bufbuild/protobuf";
+
+import { MirageError, sent } from "./errors.js";
+import {
+  SyncPolicySchema,
+  type WorkspaceSchema,
+  WorkspaceService,
+} from "./gen/mirage/v1/workspaces_pb.js";
+import { type CallOptions, Link, pages } from "./link.js";
+import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
+import {
+  type ConnectOptions,
+  headers,
+  perUserServer,
+  target,
+  withEnvironment,
+} from "./settings.js";
+import { fromWord } from "./words.js";
+import { Workspace } from "./workspace.js";
+
+/** Custom commands and views to start with, as extensions.proto describes them. */
+type Extensions = Partial<Pick<MessageInitShape<typeof WorkspaceSchema>, "commands" | "views">>;
+
+export interface MountOptions extends CallOptions, Extensions {
+  /** A name to use in place of its id. */
+  name?: string;
+  /** When changes reach their sources. The default is `staged`. */
+  syncPolicy?: SyncPolicy;
+  /** The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach. */
+  allowedHosts?: string[];
+  /** How many bytes it may stage. */
+  quotaBytes?: number;
+  /** Whose it is, for the operator to say. */
+  tenant?: string;
+}
+
+/** A client of both planes. While no call runs, it does not keep Node from exiting. */
+export class Mirage implements Disposable {
+  /** Use `connect`. */
+  constructor(
+    readonly data: Link,
+    readonly command: Link,
+    private readonly isPerUser: boolean,
+  ) {}
+
+  /** Creates a workspace. A mount is an object, or `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`. */
+  async mount(mounts: (string | Mount)[], options: MountOptions = {}): Promise<Workspace> {
+    const { name, syncPolicy, allowedHosts, quotaBytes, tenant, commands, views } = options;
+    const workspace = {
+      mounts: await Promise.all(mounts.map((mount) => describe(mount, this.isPerUser))),
+      syncPolicy: fromWord(SyncPolicySchema, syncPolicy),
+      quotaBytes: quotaBytes === undefined ? undefined : BigInt(quotaBytes),
+      name,
+      allowedHosts,
+      tenant,
+      commands,
+      views,
+    };
+    const reply = await this.data.call(
+      WorkspaceService.method.createWorkspace,
+      { workspace },
+      options,
+    );
+    return new Workspace(this, sent(reply.workspace).id, true);
+  }
+
+  /** The workspace with this id or name. Whether there is one shows at the first call. */
+  workspace(id: string): Workspace {
+    return new Workspace(this, id, false);
+  }
+
+  /** Every workspace that the caller reaches. */
+  async workspaces(options?: CallOptions): Promise<WorkspaceInfo[]> {
+    const page = (pageToken: string) =>
+      this.data.call(WorkspaceService.method.listWorkspaces, { pageToken }, options);
+    const all = [];
+    for await (const { workspaces } of pages(page)) all.push(...workspaces.map(toInfo));
+    return all;
+  }
+
+  /** Closes the connections. The servers and their workspaces stay. */
+  close(): void {
+    this.data.close();
+    this.command.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+}
+
+/** A client of the planes at these URLs, or else at those of the environment, or else of the per-user server. */
+export async function connect(options: ConnectOptions = {}): Promise<Mirage> {
+  const settings = withEnvironment(options);
+  const { dataUrl, commandUrl, tls } = settings;
+  if ((dataUrl === undefined) !== (commandUrl === undefined)) {
+    throw new MirageError("EINVAL", "give the URLs of both planes, or of neither");
+  }
+  const credential = headers(settings);
+  const link = (url: string) => Link.to(...target(url, tls), credential);
+  const data = link(dataUrl ?? (await perUserServer()));
+  return new Mirage(
+    data,
+    commandUrl === undefined ? data : link(commandUrl),
+    dataUrl === undefined,
+  );
+}

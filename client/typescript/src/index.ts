@@ -1,0 +1,13 @@
+/** Mirage for Node: one filesystem and one shell over S3, directories and the web. Start at `connect`. */
+
+export type { Data, Input } from "./bytes.js";
+export type { Change, Conflict, Scope, SyncOptions, SyncReport, SyncResult } from "./changes.js";
+export { connect, Mirage, type MountOptions } from "./client.js";
+export { ConflictError, MirageError, SyncError } from "./errors.js";
+export type { ExecEvent, ExecOptions, ExecResult, ScriptOptions, StreamOptions } from "./exec.js";
+export type { Entry, Kind, ReadOptions, Stat, WalkOptions, WriteOptions } from "./files.js";
+export type { CallOptions, Link } from "./link.js";
+export type { Consistency, Mode, Mount, SyncPolicy, WorkspaceInfo } from "./mounts.js";
+export { quote, sh, type Words } from "./quote.js";
+export type { ConnectOptions, Tls } from "./settings.js";
+export { Workspace } from "./workspace.js";

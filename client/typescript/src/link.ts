@@ -1,0 +1,291 @@
+/** A connection to one plane, which makes any call of the generated services. */
+
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import {
+  create,
+  type DescMessage,
+  type DescMethod,
+  type DescMethodServerStreaming,
+  type DescMethodUnary,
+  fromBinary,
+  type MessageInitShape,
+  type MessageShape,
+  toBinary,
+} from "@bufbuild/protobuf";
+import {
+  type ChannelCredentials,
+  type ChannelOptions,
+  Client,
+  connectivityState,
+  Metadata,
+  status,
+  type StatusObject,
+} from "@grpc/grpc-js";
+
+import { fromStatus, MirageError, sent } from "./errors.js";
+import { Attempts, PATIENCE_MS } from "./retry.js";
+
+/** What every call takes. */
+export interface CallOptions {
+  /** Stops the call, which throws the signal's reason. `AbortSignal.timeout` makes a deadline. */
+  signal?: AbortSignal;
+}
+
+interface Context extends CallOptions {
+  /** For error messages. */
+  path?: string;
+}
+
+type Method<I extends DescMessage, O extends DescMessage> = DescMethod & { input: I; output: O };
+
+/** One call under way. Every kind of RPC is the same two streams on the wire. */
+export interface Exchange<I extends DescMessage, O extends DescMessage> {
+  /** Waits while the server is behind, and tells whether the call still runs. */
+  send(message: MessageInitShape<I>): Promise<boolean>;
+  /** Says that nothing more will be sent. */
+  end(): void;
+  /** Stops the call, and has `replies` throw `reason`. */
+  fail(reason: unknown): void;
+  /** They are taken from the server only as fast as they are read. Leaving early stops the call. */
+  replies: AsyncGenerator<MessageShape<O>, void>;
+}
+
+const CHANNEL: ChannelOptions = {
+  "grpc.max_receive_message_length": 64 << 20,
+  "grpc.initial_reconnect_backoff_ms": 50,
+  "grpc.max_reconnect_backoff_ms": 300,
+  "grpc.dns_min_time_between_resolutions_ms": 5000,
+  "grpc.keepalive_time_ms": 20_000,
+  "grpc.keepalive_timeout_ms": 20_000,
+  "grpc.enable_http_proxy": 0,
+  "grpc.service_config_disable_resolution": 1,
+  "grpc.service_config": JSON.stringify({ loadBalancingConfig: [{ round_robin: {} }] }),
+  "grpc-node.flow_control_window": 1 << 20,
+};
+
+/** The RPCs that are safe to repeat with no `request_id`. */
+const REPEATABLE = /^(Get|List|Check)|^(Stat|Walk|Read|Render|Status|Diff|Sync|Refresh)$/;
+
+/** Gives a request the id that has the server apply it once, however often it is sent. */
+function identified<I extends DescMessage>(input: I, request: MessageInitShape<I>) {
+  if (!("requestId" in input.field)) return request;
+  const { requestId } = request as { requestId?: string };
+  return requestId ? request : { ...request, requestId: randomUUID() };
+}
+
+/** One plane. It reaches the RPCs that have no method of their own, with the stubs in `mirage-sdk/v1/*`. */
+export class Link {
+  readonly #client: Client;
+  readonly #headers: Record<string, string>;
+
+  private constructor(client: Client, headers: Record<string, string>) {
+    this.#client = client;
+    this.#headers = headers;
+  }
+
+  /** Connects at the first call. */
+  static to(
+    target: string,
+    credentials: ChannelCredentials,
+    headers: Record<string, string>,
+  ): Link {
+    return new Link(new Client(target, credentials, CHANNEL), headers);
+  }
+
+  /** The same connection, with one more header on each call. */
+  withHeader(name: string, value: string): Link {
+    return new Link(this.#client, { ...this.#headers, [name]: value });
+  }
+
+  close(): void {
+    this.#client.close();
+  }
+
+  /** Makes a unary call, again if need be and if that is safe. */
+  async call<I extends DescMessage, O extends DescMessage>(
+    method: DescMethodUnary<I, O>,
+    request: MessageInitShape<I>,
+    context: Context = {},
+  ): Promise<MessageShape<O>> {
+    return only(this.#ask(method as Method<I, O>, request, context));
+  }
+
+  /** Makes a call that streams its reply. It is made again only until the first message comes. */
+  stream<I extends DescMessage, O extends DescMessage>(
+    method: DescMethodServerStreaming<I, O>,
+    request: MessageInitShape<I>,
+    context: Context = {},
+  ): AsyncGenerator<MessageShape<O>, void> {
+    return this.#ask(method as Method<I, O>, request, context);
+  }
+
+  async *#ask<I extends DescMessage, O extends DescMessage>(
+    method: Method<I, O>,
+    request: MessageInitShape<I>,
+    context: Context,
+  ): AsyncGenerator<MessageShape<O>, void> {
+    const message = identified(method.input, request);
+    const isRepeatable = "requestId" in method.input.field || REPEATABLE.test(method.name);
+    const attempts = new Attempts(context.signal);
+    for (let hasReplied = false; ;) {
+      if (!isRepeatable) await this.ready(context);
+      const exchange = this.open(method, context);
+      void exchange.send(message);
+      exchange.end();
+      try {
+        for await (const reply of exchange.replies) {
+          hasReplied = true;
+          yield reply;
+        }
+        return;
+      } catch (error) {
+        if (hasReplied) throw error;
+        await attempts.after(error, isRepeatable);
+      }
+    }
+  }
+
+  /**
+   * Gives a server that is down a moment to come back, before a call that cannot be repeated. If it
+   * does not, that call names the cause.
+   */
+  async ready({ signal }: CallOptions): Promise<void> {
+    const channel = this.#client.getChannel();
+    const settled = [connectivityState.READY, connectivityState.SHUTDOWN];
+    const end = performance.now() + PATIENCE_MS;
+    while (!settled.includes(channel.getConnectivityState(true)) && performance.now() < end) {
+      signal?.throwIfAborted();
+      await sleep(2);
+    }
+  }
+
+  /**
+   * Starts a call, which is not repeated. If it is stopped while it still sends, `parting` goes
+   * first: Node may end a stream just before it resets it, which would pass for a proper end.
+   */
+  open<I extends DescMessage, O extends DescMessage>(
+    method: Method<I, O>,
+    { signal, path }: Context = {},
+    parting?: MessageInitShape<I>,
+  ): Exchange<I, O> {
+    signal?.throwIfAborted();
+    if (this.#client.getChannel().getConnectivityState(false) === connectivityState.SHUTDOWN) {
+      throw new MirageError("EBADF", "the client is closed");
+    }
+    const [input, output]: [I, O] = [method.input, method.output];
+    // Encoded here, so that a bad value is thrown to its sender and not taken for a broken call.
+    const encode = (message: MessageInitShape<I>) => {
+      const bytes = toBinary(input, create(input, message));
+      return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    };
+    const call = this.#client.makeBidiStreamRequest(
+      `/${method.parent.typeName}/${method.name}`,
+      (bytes: Buffer) => bytes,
+      (bytes) => bytes,
+      Metadata.fromHttp2Headers(this.#headers),
+    );
+    let outcome: StatusObject | undefined;
+    let failure: { reason: unknown } | undefined;
+    let wake: (() => void) | undefined;
+    let release: (() => void) | undefined;
+
+    const isRunning = () => !outcome && !failure;
+    const fail = (reason: unknown) => {
+      if (failure) return;
+      failure = { reason };
+      signal?.removeEventListener("abort", abort);
+      if (parting && !outcome && !call.writableEnded) {
+        call.write(encode(parting));
+        // A message reaches HTTP/2 only after a few promises.
+        setImmediate(call.cancel.bind(call));
+      } else {
+        call.cancel();
+      }
+      wake?.();
+      release?.();
+    };
+    const abort = () => {
+      fail(signal?.reason);
+    };
+    signal?.addEventListener("abort", abort);
+    // The status says the same, and unlike the error it lets the replies before it be read.
+    call.on("error", () => undefined);
+    call.on("readable", () => wake?.());
+    call.on("status", (last: StatusObject) => {
+      outcome = last;
+      wake?.();
+      release?.();
+    });
+
+    async function* replies(): AsyncGenerator<MessageShape<O>, void> {
+      try {
+        for (;;) {
+          if (failure) throw failure.reason;
+          const bytes = call.read() as Buffer | null;
+          if (bytes) yield fromBinary(output, bytes);
+          else if (outcome?.code === status.OK) return;
+          else if (outcome) throw fromStatus(outcome, path);
+          else await new Promise<void>((resolve) => (wake = resolve));
+        }
+      } finally {
+        fail(undefined);
+      }
+    }
+
+    return {
+      async send(message) {
+        if (!isRunning()) return false;
+        await new Promise<void>((resolve) => {
+          release = resolve;
+          try {
+            call.write(encode(message), () => {
+              resolve();
+            });
+          } catch (error) {
+            fail(error);
+          }
+        });
+        return isRunning();
+      },
+      end() {
+        if (!failure) call.end();
+      },
+      fail,
+      replies: replies(),
+    };
+  }
+}
+
+/** The one reply of a call, once its status has come too. */
+export async function only<T>(replies: AsyncIterable<T>): Promise<T> {
+  let last;
+  for await (const reply of replies) last = reply;
+  return sent(last);
+}
+
+/** Sends `messages` and ends, or else fails the call with their error. It never rejects. */
+export async function pump<I extends DescMessage>(
+  exchange: Exchange<I, DescMessage>,
+  messages: AsyncIterable<MessageInitShape<I>>,
+): Promise<void> {
+  try {
+    for await (const message of messages) if (!(await exchange.send(message))) return;
+    exchange.end();
+  } catch (error) {
+    exchange.fail(error);
+  }
+}
+
+/** Every page of a listing. */
+export async function* pages<T extends { nextPageToken: string }>(
+  page: (token: string) => Promise<T>,
+): AsyncGenerator<T, void> {
+  let token = "";
+  do {
+    const reply = await page(token);
+    yield reply;
+    token = reply.nextPageToken;
+  } while (token);
+}

@@ -1,0 +1,235 @@
+/** All that can be done in one workspace. */
+
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+
+import { type Data, deferErrors, type Input } from "./bytes.js";
+import * as changes from "./changes.js";
+import { MirageError, sent } from "./errors.js";
+import * as scripts from "./exec.js";
+import * as files from "./files.js";
+import { ChangeService } from "./gen/mirage/v1/changes_pb.js";
+import { FileService } from "./gen/mirage/v1/files_pb.js";
+import { HistoryService } from "./gen/mirage/v1/history_pb.js";
+import { WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
+import { type CallOptions, type Link, pages } from "./link.js";
+import { toInfo, type WorkspaceInfo } from "./mounts.js";
+
+/** A set of mounts, and the changes staged on them. Paths in it are absolute. */
+export class Workspace implements AsyncDisposable {
+  readonly #data: Link;
+  readonly #command: Link;
+  #isOwned: boolean;
+
+  /** Use `Mirage.mount` or `Mirage.workspace`. */
+  constructor(
+    planes: { data: Link; command: Link },
+    /** Its id, or the name that it was opened by. */
+    readonly id: string,
+    isOwned: boolean,
+  ) {
+    this.#data = planes.data;
+    this.#command = planes.command;
+    this.#isOwned = isOwned;
+  }
+
+  /** Runs a script. One that fails is no error: see `exitCode`. */
+  exec(script: Data, options: scripts.ExecOptions = {}): Promise<scripts.ExecResult> {
+    return scripts.exec(this.#command, this.id, script, options);
+  }
+
+  /** Runs a script as its events are read, with all of its output. Leaving the loop stops it. */
+  stream(
+    script: Data,
+    options: scripts.StreamOptions = {},
+  ): AsyncGenerator<scripts.ExecEvent, void> {
+    deferErrors(options.stdin);
+    return scripts.stream(this.#command, this.id, script, options);
+  }
+
+  async readFile(path: string, options: files.ReadOptions = {}): Promise<Buffer> {
+    const pieces = [];
+    for await (const piece of files.read(this.#data, this.id, path, options)) pieces.push(piece);
+    return Buffer.concat(pieces);
+  }
+
+  /** One version of a file, fetched only as fast as it is read. */
+  createReadStream(path: string, options: files.ReadOptions = {}): Readable {
+    return Readable.from(files.read(this.#data, this.id, path, options), { objectMode: false });
+  }
+
+  /** Writes all or nothing. A stream is read only as fast as the server takes it. */
+  writeFile(path: string, content: Input, options: files.WriteOptions = {}): Promise<files.Stat> {
+    deferErrors(content);
+    return files.write(this.#data, this.id, path, content, options);
+  }
+
+  async stat(
+    path: string,
+    options: CallOptions & { noFollow?: boolean } = {},
+  ): Promise<files.Stat> {
+    const request = { workspace: this.id, path, noFollow: options.noFollow };
+    const reply = await this.#data.call(FileService.method.stat, request, { ...options, path });
+    return files.toStat(reply.stat);
+  }
+
+  /** What is in a directory. */
+  async list(path: string, options?: CallOptions): Promise<files.Entry[]> {
+    const all = [];
+    for await (const entry of this.walk(path, { ...options, maxDepth: 1 })) all.push(entry);
+    return all;
+  }
+
+  /** What is below a directory, with paths that are relative to it. */
+  walk(path: string, options: files.WalkOptions = {}): AsyncGenerator<files.Entry, void> {
+    return files.walk(this.#data, this.id, path, options);
+  }
+
+  async mkdir(path: string, options: CallOptions & { recursive?: boolean } = {}): Promise<void> {
+    const request = { workspace: this.id, path, parents: options.recursive };
+    await this.#data.call(FileService.method.mkdir, request, { ...options, path });
+  }
+
+  /** Removes a file, a link or a directory. */
+  async rm(path: string, options: CallOptions & { recursive?: boolean } = {}): Promise<void> {
+    const request = { workspace: this.id, path, recursive: options.recursive };
+    await this.#data.call(FileService.method.delete, request, { ...options, path });
+  }
+
+  async rename(fromPath: string, toPath: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, fromPath, toPath };
+    await this.#data.call(FileService.method.rename, request, { ...options, path: fromPath });
+  }
+
+  /** The bytes stay inside the data plane. */
+  async copyFile(fromPath: string, toPath: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, fromPath, toPath };
+    await this.#data.call(FileService.method.copy, request, { ...options, path: fromPath });
+  }
+
+  /** The changes that a sync would publish. */
+  status(scope: changes.Scope = {}): Promise<changes.Change[]> {
+    return changes.status(this.#data, this.id, scope);
+  }
+
+  /** A unified diff from the sources to the staged files. */
+  async diff(scope?: changes.Scope): Promise<string> {
+    return (await buffer(this.createDiffStream(scope))).toString();
+  }
+
+  /** The same as exact bytes, which `git apply` reads. */
+  createDiffStream(scope: changes.Scope = {}): Readable {
+    return Readable.from(changes.diff(this.#data, this.id, scope), { objectMode: false });
+  }
+
+  /**
+   * Publishes changes. If a path is left staged, the others are still published, and this throws a
+   * `SyncError`, or a `ConflictError` if conflicts are the only cause. Both have the report.
+   */
+  sync(options: changes.SyncOptions = {}): Promise<changes.SyncReport> {
+    return changes.sync(this.#data, this.id, options);
+  }
+
+  /** Drops staged changes, and counts them. */
+  async reset(scope: changes.Scope = {}): Promise<number> {
+    if (changes.isEmpty(scope)) return 0;
+    const request = { workspace: this.id, paths: scope.paths };
+    return Number((await this.#data.call(ChangeService.method.reset, request, scope)).count);
+  }
+
+  /** Forgets what the workspace has seen of its sources. */
+  async refresh(scope: changes.Scope = {}): Promise<void> {
+    if (changes.isEmpty(scope)) return;
+    const request = { workspace: this.id, paths: scope.paths };
+    await this.#data.call(ChangeService.method.refresh, request, scope);
+  }
+
+  /** Makes a workspace that starts as a copy of this one. */
+  async fork(options: CallOptions & { name?: string } = {}): Promise<Workspace> {
+    const request = { workspace: this.id, name: options.name };
+    const { workspace } = await this.#data.call(HistoryService.method.fork, request, options);
+    return new Workspace({ data: this.#data, command: this.#command }, sent(workspace).id, true);
+  }
+
+  /** Names the present state. */
+  async snapshot(name: string, options?: CallOptions): Promise<void> {
+    await this.#data.call(
+      HistoryService.method.createSnapshot,
+      { workspace: this.id, name },
+      options,
+    );
+  }
+
+  /** The names of its snapshots. */
+  async snapshots(options?: CallOptions): Promise<string[]> {
+    const page = (pageToken: string) =>
+      this.#data.call(
+        HistoryService.method.listSnapshots,
+        { workspace: this.id, pageToken },
+        options,
+      );
+    const all = [];
+    for await (const { snapshots } of pages(page)) all.push(...snapshots.map(({ name }) => name));
+    return all;
+  }
+
+  /** Stages again exactly what a snapshot had staged. */
+  async restore(name: string, options?: CallOptions): Promise<void> {
+    await this.#data.call(HistoryService.method.restore, { workspace: this.id, name }, options);
+  }
+
+  async deleteSnapshot(name: string, options?: CallOptions): Promise<void> {
+    await this.#data.call(
+      HistoryService.method.deleteSnapshot,
+      { workspace: this.id, name },
+      options,
+    );
+  }
+
+  /** Reverts the last script or call that changed files. It gives the first 1,000 of their paths. */
+  async undo(options?: CallOptions): Promise<{ paths: string[]; count: number }> {
+    const reply = await this.#data.call(
+      HistoryService.method.undo,
+      { workspace: this.id },
+      options,
+    );
+    return { paths: reply.paths, count: Number(reply.count) };
+  }
+
+  async info(options?: CallOptions): Promise<WorkspaceInfo> {
+    const request = { workspace: this.id };
+    const reply = await this.#data.call(WorkspaceService.method.getWorkspace, request, options);
+    return toInfo(sent(reply.workspace));
+  }
+
+  /** The same workspace, for calls that a model chose: they cannot sync under `manual`, for one. */
+  forModel(): Workspace {
+    const [data, command] = [this.#data, this.#command];
+    const mark = (link: Link) => link.withHeader("mirage-tool", "1");
+    return new Workspace({ data: mark(data), command: mark(command) }, this.id, false);
+  }
+
+  /** Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded. */
+  async destroy(options: CallOptions & { discard?: boolean } = {}): Promise<void> {
+    const request = { workspace: this.id, discard: options.discard };
+    await this.#data.call(WorkspaceService.method.deleteWorkspace, request, options);
+    this.#isOwned = false;
+  }
+
+  /** Deletes it if this object made it. If changes are unsynced it is kept, with a warning. */
+  async close(): Promise<void> {
+    if (!this.#isOwned) return;
+    try {
+      await this.destroy();
+    } catch (error) {
+      if (!(error instanceof MirageError && ["EBUSY", "ENOENT"].includes(error.code))) throw error;
+      if (error.code === "ENOENT") return;
+      const advice = `review them with \`mirage diff ${this.id}\``;
+      process.emitWarning(`workspace ${this.id} is kept for its unsynced changes: ${advice}`);
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}

@@ -1,0 +1,102 @@
+"""The connections to the planes, and calls that are made again when that is safe."""
+
+import copy
+from collections.abc import AsyncGenerator, Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import grpc
+
+from mirage_sdk.errors import named
+from mirage_sdk.link.aio import Channels, sleep
+from mirage_sdk.link.retry import Attempts, to_error
+from mirage_sdk.link.settings import Planes
+from mirage_sdk.v1.changes_pb2_grpc import ChangeServiceStub
+from mirage_sdk.v1.exec_pb2_grpc import ExecServiceStub
+from mirage_sdk.v1.extensions_pb2_grpc import ExtensionServiceStub
+from mirage_sdk.v1.files_pb2_grpc import FileServiceStub
+from mirage_sdk.v1.history_pb2_grpc import HistoryServiceStub
+from mirage_sdk.v1.workspaces_pb2_grpc import WorkspaceServiceStub
+
+if TYPE_CHECKING:
+    from mirage_sdk.v1 import exec_pb2_grpc
+
+Q = TypeVar("Q")
+R = TypeVar("R")
+
+
+class AsyncLink:
+    """The generated stubs, and the credential that goes with each call."""
+
+    def __init__(self, planes: Planes) -> None:
+        self.planes = planes
+        self.metadata = planes.metadata
+        self._data = Channels(planes.data)
+        self._command = Channels(planes.command) if planes.command else None
+        self.workspaces = WorkspaceServiceStub(self._data.plain)
+        self.files = FileServiceStub(self._data.plain)
+        self.uploads = FileServiceStub(self._data.threaded)
+        self.changes = ChangeServiceStub(self._data.plain)
+        self.history = HistoryServiceStub(self._data.plain)
+        self.extensions = ExtensionServiceStub(self._data.plain)
+
+    def _command_plane(self) -> Channels:
+        if self._command is None:
+            raise named("ENOTSUP", "scripts need the command plane's URL too")
+        return self._command
+
+    @cached_property
+    def scripts(self) -> "exec_pb2_grpc.ExecServiceAsyncStub":
+        return ExecServiceStub(self._command_plane().plain)
+
+    @cached_property
+    def streamed_scripts(self) -> ExecServiceStub:
+        return ExecServiceStub(self._command_plane().threaded)
+
+    def as_tool(self) -> Self:
+        marked = copy.copy(self)
+        marked.metadata = (*self.planes.metadata, ("mirage-tool", "1"))
+        return marked
+
+    async def close(self) -> None:
+        await self._data.close()
+        if self._command:
+            await self._command.close()
+
+    async def call(
+        self,
+        method: "grpc.aio.UnaryUnaryMultiCallable[Q, R]",
+        request: Q,
+        path: str | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> R:
+        attempts = Attempts(repeatable=repeatable, path=path)
+        while True:
+            try:
+                return await method(request, metadata=self.metadata)
+            except grpc.RpcError as error:
+                await sleep(attempts.pause(error))
+
+    async def stream(
+        self,
+        method: "grpc.aio.UnaryStreamMultiCallable[Q, R]",
+        request: Q,
+        path: str | None = None,
+        is_resumable: Callable[[], bool] = lambda: False,
+    ) -> AsyncGenerator[R, None]:
+        """The replies. While it `is_resumable`, the caller keeps `request` at what is to come."""
+        attempts, has_begun = Attempts(repeatable=True, path=path), False
+        while True:
+            call = method(request, metadata=self.metadata)
+            try:
+                async for reply in call:
+                    attempts, has_begun = Attempts(repeatable=True, path=path), True
+                    yield reply
+                return
+            except grpc.RpcError as error:
+                if has_begun and not is_resumable():
+                    raise to_error(error, path) from None
+                await sleep(attempts.pause(error))
+            finally:
+                call.cancel()

@@ -1,0 +1,163 @@
+"""The files of a workspace."""
+
+import posixpath
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+
+from mirage_sdk.aio.calls import AsyncLink
+from mirage_sdk.aio.writer import AsyncWriter
+from mirage_sdk.errors import named
+from mirage_sdk.link.aio import Data
+from mirage_sdk.link.retry import request_id
+from mirage_sdk.records import Stat
+from mirage_sdk.v1 import files_pb2 as pb
+
+
+class AsyncFiles:
+    """Paths are absolute, and content is the stored bytes."""
+
+    id: str
+    """The workspace's id, or the name by which it was asked for."""
+
+    def __init__(self, link: AsyncLink, id: str) -> None:
+        self._link, self.id = link, id
+
+    async def stat(self, path: str, *, follow_symlinks: bool = True) -> Stat:
+        """A file's metadata."""
+        request = pb.StatRequest(workspace=self.id, path=path, no_follow=not follow_symlinks)
+        return Stat._of(path, (await self._link.call(self._link.files.Stat, request, path)).stat)
+
+    async def walk(
+        self,
+        path: str,
+        *,
+        max_depth: int | None = None,
+        on_error: Callable[[OSError], None] | None = None,
+    ) -> AsyncGenerator[Stat, None]:
+        """All that is below a directory. What cannot be listed raises, or goes to `on_error`."""
+        request = pb.WalkRequest(workspace=self.id, path=path, max_depth=max_depth)
+        async with aclosing(self._link.stream(self._link.files.Walk, request, path)) as replies:
+            async for reply in replies:
+                for entry in reply.entries:
+                    found = posixpath.join(path, entry.path) if entry.path else path
+                    if entry.HasField("stat"):
+                        yield Stat._of(found, entry.stat)
+                        continue
+                    error = named(entry.failure.errno, entry.failure.message, found)
+                    if on_error is None:
+                        raise error
+                    on_error(error)
+
+    async def listdir(self, path: str) -> list[Stat]:
+        """The entries of a directory."""
+        return [entry async for entry in self.walk(path, max_depth=1)]
+
+    async def read_stream(
+        self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
+    ) -> AsyncGenerator[bytes, None]:
+        """One version of a file, piece by piece. Another than `version` is a `ConflictError`."""
+        rest = pb.ReadRequest(
+            workspace=self.id,
+            file=pb.Wanted(path=path),
+            offset=offset,
+            length=length,
+            version=version,
+        )
+        read = self._link.stream(self._link.files.Read, rest, path, lambda: bool(rest.version))
+        async with aclosing(read) as replies:
+            async for reply in replies:
+                data = reply.data
+                if reply.stat.version:
+                    rest.version = reply.stat.version
+                rest.offset += len(data)
+                if length is not None:
+                    rest.length -= len(data)
+                if data:
+                    yield data
+
+    async def read(
+        self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
+    ) -> bytes:
+        """A file's content, or a range of it."""
+        pieces = self.read_stream(path, offset=offset, length=length, version=version)
+        return b"".join([piece async for piece in pieces])
+
+    async def read_text(self, path: str, encoding: str = "utf-8") -> str:
+        """A file's content as text."""
+        return (await self.read(path)).decode(encoding)
+
+    def writer(
+        self,
+        path: str,
+        *,
+        append: bool = False,
+        exclusive: bool = False,
+        expected_version: str | None = None,
+    ) -> AsyncWriter:
+        """Starts a write, which replaces the file or adds to it as one piece.
+
+        With `exclusive` the file must be new. With `expected_version`, a file that has moved on is
+        a `ConflictError`.
+        """
+        header = pb.WriteHeader(
+            workspace=self.id,
+            path=path,
+            exclusive=exclusive,
+            expected_version=expected_version,
+            request_id=request_id(),
+        )
+        if append:
+            header.append = True
+        return AsyncWriter(self._link, header)
+
+    async def write(
+        self,
+        path: str,
+        data: Data,
+        *,
+        append: bool = False,
+        exclusive: bool = False,
+        expected_version: str | None = None,
+    ) -> Stat:
+        """Writes bytes, text, a binary file or an iterable of bytes, all or nothing."""
+        writer = self.writer(
+            path, append=append, exclusive=exclusive, expected_version=expected_version
+        )
+        await writer.write(data)
+        return await writer.commit()
+
+    async def mkdir(self, path: str, *, parents: bool = False) -> None:
+        """Makes a directory. With `parents` it makes those above too, and it may exist already."""
+        request = pb.MkdirRequest(
+            workspace=self.id, path=path, parents=parents, request_id=request_id()
+        )
+        await self._link.call(self._link.files.Mkdir, request, path)
+
+    async def make_parents(self, path: str) -> None:
+        """Makes the directories that a file needs, if any are missing."""
+        parent = posixpath.dirname(path)
+        try:
+            await self.stat(parent or path)
+        except FileNotFoundError:
+            await self.mkdir(parent, parents=True)
+
+    async def remove(self, path: str, *, recursive: bool = False) -> None:
+        """Removes a file, a link or a directory."""
+        request = pb.DeleteRequest(
+            workspace=self.id, path=path, recursive=recursive, request_id=request_id()
+        )
+        await self._link.call(self._link.files.Delete, request, path)
+
+    async def rename(self, path: str, to: str) -> None:
+        """Moves a file or a tree, also between mounts."""
+        request = pb.RenameRequest(
+            workspace=self.id, from_path=path, to_path=to, request_id=request_id()
+        )
+        await self._link.call(self._link.files.Rename, request, f"{path} -> {to}")
+
+    async def copy(self, path: str, to: str) -> None:
+        """Copies a file inside the data plane."""
+        request = pb.CopyRequest(
+            workspace=self.id, from_path=path, to_path=to, request_id=request_id()
+        )
+        await self._link.call(self._link.files.Copy, request, f"{path} -> {to}")

@@ -1,0 +1,184 @@
+"""A workspace: its scripts, its changes and its history."""
+
+import errno
+import warnings
+from contextlib import aclosing
+from typing import Self, Unpack
+
+from mirage_sdk.aio.calls import AsyncLink
+from mirage_sdk.aio.execution import AsyncExecution
+from mirage_sdk.aio.files import AsyncFiles
+from mirage_sdk.enums import from_word
+from mirage_sdk.link.aio import Data
+from mirage_sdk.link.retry import request_id
+from mirage_sdk.records import Change, Resolution, Result, Synced, SyncReport, WorkspaceInfo
+from mirage_sdk.scripts import ScriptOptions, encode, to_request
+from mirage_sdk.v1 import changes_pb2, history_pb2, workspaces_pb2
+
+
+class AsyncWorkspace(AsyncFiles):
+    """Mounts, and the changes staged on them.
+
+    One that came from `create` or `fork` is deleted at the end of its block. If it has unsynced
+    changes it is kept, with a warning.
+    """
+
+    def __init__(self, link: AsyncLink, id: str, *, is_owned: bool = False) -> None:
+        super().__init__(link, id)
+        self._is_owned = is_owned
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, *_: object) -> None:
+        try:
+            if self._is_owned:
+                await self.delete()
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            if error.errno != errno.EBUSY and kind is None:
+                raise
+            warnings.warn(f"the workspace {self.id} is kept: {error.strerror}", stacklevel=2)
+
+    async def info(self) -> WorkspaceInfo:
+        """Its mounts and settings."""
+        request = workspaces_pb2.GetWorkspaceRequest(workspace=self.id)
+        reply = await self._link.call(self._link.workspaces.GetWorkspace, request)
+        return WorkspaceInfo._of(reply.workspace)
+
+    async def delete(self, *, discard: bool = False) -> None:
+        """Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded."""
+        request = workspaces_pb2.DeleteWorkspaceRequest(
+            workspace=self.id, discard=discard, request_id=request_id()
+        )
+        await self._link.call(self._link.workspaces.DeleteWorkspace, request)
+        self._is_owned = False
+
+    def as_tool(self) -> Self:
+        """The same workspace, for calls that a model chooses: under `manual` they cannot sync."""
+        return type(self)(self._link.as_tool(), self.id)
+
+    async def exec(
+        self,
+        script: str | bytes,
+        *args: str | bytes,
+        stdin: str | bytes = b"",
+        output_budget: int | None = None,
+        **options: Unpack[ScriptOptions],
+    ) -> Result:
+        """Runs a script, with `args` as "$1" and so on. An exit code other than 0 does not raise.
+
+        An output over `output_budget` (at most 1 MiB) keeps its head and its tail, and the result
+        names a file that has all of it. `stream` cuts nothing.
+        """
+        request = to_request(self.id, script, args, options)
+        request.stdin = encode(stdin)
+        if output_budget is not None:
+            request.output_budget = output_budget
+        reply = await self._link.call(self._link.scripts.Exec, request, repeatable=False)
+        paths = reply.stdout_path or None, reply.stderr_path or None
+        return Result(reply.exit_code, reply.stdout, reply.stderr, *paths)
+
+    def stream(
+        self,
+        script: str | bytes,
+        *args: str | bytes,
+        stdin: Data = b"",
+        **options: Unpack[ScriptOptions],
+    ) -> AsyncExecution:
+        """Starts a script, whose output comes as it is written. `stdin` is read only on demand."""
+        return AsyncExecution(self._link, to_request(self.id, script, args, options), stdin)
+
+    async def status(self, *paths: str) -> list[Change]:
+        """The changes that a sync would publish, at or below `paths` if there are any."""
+        changes, request = list[Change](), changes_pb2.StatusRequest(workspace=self.id, paths=paths)
+        while True:
+            page = await self._link.call(self._link.changes.Status, request)
+            changes += map(Change._of, page.changes)
+            if not page.next_page_token:
+                return changes
+            request.page_token = page.next_page_token
+
+    async def diff(self, *paths: str, limit: int | None = None) -> str:
+        """A unified diff from the sources to the staged files. What is not UTF-8 is escaped.
+
+        Past `limit` bytes it stops, with a line that says so.
+        """
+        request, patch = changes_pb2.DiffRequest(workspace=self.id, paths=paths), bytearray()
+        async with aclosing(self._link.stream(self._link.changes.Diff, request)) as replies:
+            async for reply in replies:
+                patch += reply.patch
+                if limit is not None and len(patch) > limit:
+                    patch[limit:] = b"\n[the diff is cut here: ask for fewer paths]\n"
+                    break
+        return patch.decode(errors="backslashreplace")
+
+    async def sync(
+        self, *paths: str, resolve: Resolution | None = None, check: bool = True
+    ) -> SyncReport:
+        """Publishes changes. A path that fails stays staged, and does not stop the others.
+
+        Afterwards a conflict raises `ConflictError` and a failure its own error, unless `check`
+        is false.
+        """
+        resolution = from_word(changes_pb2.Resolution, resolve)
+        request = changes_pb2.SyncRequest(workspace=self.id, paths=paths, resolution=resolution)
+        report = SyncReport([], [])
+        async for reply in self._link.stream(self._link.changes.Sync, request):
+            report.results.extend(map(Synced._of, reply.results))
+            report.warnings.extend(reply.warnings)
+        return report.check() if check else report
+
+    async def reset(self, *paths: str) -> int:
+        """Drops staged changes, and counts them."""
+        request = changes_pb2.ResetRequest(workspace=self.id, paths=paths, request_id=request_id())
+        return (await self._link.call(self._link.changes.Reset, request)).count
+
+    async def refresh(self, *paths: str) -> None:
+        """Forgets what the workspace has seen of its sources."""
+        request = changes_pb2.RefreshRequest(workspace=self.id, paths=paths)
+        await self._link.call(self._link.changes.Refresh, request)
+
+    async def undo(self) -> list[str]:
+        """Reverts the last script or call that changed files, and gives up to 1,000 paths."""
+        request = history_pb2.UndoRequest(workspace=self.id, request_id=request_id())
+        return list((await self._link.call(self._link.history.Undo, request)).paths)
+
+    async def fork(self, name: str | None = None) -> Self:
+        """A new workspace with the same mounts, staged changes and sessions."""
+        request = history_pb2.ForkRequest(workspace=self.id, name=name, request_id=request_id())
+        reply = await self._link.call(self._link.history.Fork, request)
+        return type(self)(self._link, reply.workspace.id, is_owned=True)
+
+    async def snapshot(self, name: str) -> None:
+        """Names the present state."""
+        request = history_pb2.CreateSnapshotRequest(
+            workspace=self.id, name=name, request_id=request_id()
+        )
+        await self._link.call(self._link.history.CreateSnapshot, request)
+
+    async def restore(self, name: str) -> None:
+        """Stages again exactly what a snapshot had staged."""
+        request = history_pb2.RestoreRequest(workspace=self.id, name=name, request_id=request_id())
+        await self._link.call(self._link.history.Restore, request)
+
+    async def delete_snapshot(self, name: str) -> None:
+        """Deletes a snapshot."""
+        request = history_pb2.DeleteSnapshotRequest(
+            workspace=self.id, name=name, request_id=request_id()
+        )
+        await self._link.call(self._link.history.DeleteSnapshot, request)
+
+    async def snapshots(self) -> list[str]:
+        """The names of its snapshots."""
+        names, request = list[str](), history_pb2.ListSnapshotsRequest(workspace=self.id)
+        while True:
+            page = await self._link.call(self._link.history.ListSnapshots, request)
+            names += (snapshot.name for snapshot in page.snapshots)
+            if not page.next_page_token:
+                return names
+            request.page_token = page.next_page_token

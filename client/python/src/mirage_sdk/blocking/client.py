@@ -1,0 +1,81 @@
+# Generated from aio/client.py. Do not edit.
+"""The two planes, and the workspaces in them."""
+
+from collections.abc import Sequence
+from typing import Self, Unpack
+
+from mirage_sdk.blocking.calls import Link
+from mirage_sdk.blocking.workspace import Workspace
+from mirage_sdk.enums import from_word
+from mirage_sdk.link.blocking import offload
+from mirage_sdk.link.retry import request_id
+from mirage_sdk.link.settings import Planes, Settings
+from mirage_sdk.mounts import Mount, to_message
+from mirage_sdk.records import SyncPolicy, WorkspaceInfo
+from mirage_sdk.v1 import workspaces_pb2 as pb
+
+
+class Client:
+    """Connections to a data plane and a command plane. `connect` makes one."""
+
+    def __init__(self, planes: Planes) -> None:
+        self._link = Link(planes)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connections. The servers and the workspaces stay."""
+        self._link.close()
+
+    def create(
+        self,
+        *mounts: str | Mount,
+        name: str | None = None,
+        sync_policy: SyncPolicy | None = None,
+        allowed_hosts: Sequence[str] = (),
+        quota_bytes: int | None = None,
+        tenant: str | None = None,
+    ) -> Workspace:
+        """Creates a workspace. A mount is a `Mount`, or `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`."""
+        if isinstance(allowed_hosts, str):
+            raise TypeError("allowed_hosts is a list of hosts, not one string")
+        parsed = (Mount.parse(mount) if isinstance(mount, str) else mount for mount in mounts)
+        workspace = pb.Workspace(
+            name=name,
+            mounts=[to_message(it, is_per_user=self._link.planes.is_per_user) for it in parsed],
+            sync_policy=from_word(pb.SyncPolicy, sync_policy),
+            allowed_hosts=allowed_hosts,
+            quota_bytes=quota_bytes,
+            tenant=tenant,
+        )
+        request = pb.CreateWorkspaceRequest(workspace=workspace, request_id=request_id())
+        reply = self._link.call(self._link.workspaces.CreateWorkspace, request)
+        return Workspace(self._link, reply.workspace.id, is_owned=True)
+
+    def workspace(self, name: str) -> Workspace:
+        """The workspace with this id or name. Whether there is one shows at the first call."""
+        return Workspace(self._link, name)
+
+    def workspaces(self) -> list[WorkspaceInfo]:
+        """Every workspace that the caller reaches."""
+        found, request = list[WorkspaceInfo](), pb.ListWorkspacesRequest()
+        while True:
+            page = self._link.call(self._link.workspaces.ListWorkspaces, request)
+            found += map(WorkspaceInfo._of, page.workspaces)
+            if not page.next_page_token:
+                return found
+            request.page_token = page.next_page_token
+
+
+def connect(
+    data_url: str | None = None, command_url: str | None = None, **settings: Unpack[Settings]
+) -> Client:
+    """A client of these planes, or of those in `MIRAGE_DATA_URL` and `MIRAGE_COMMAND_URL`.
+
+    With neither, it starts or finds the per-user server.
+    """
+    return Client(offload(lambda: Planes(data_url, command_url, settings)))

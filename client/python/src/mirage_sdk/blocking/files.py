@@ -1,0 +1,164 @@
+# Generated from aio/files.py. Do not edit.
+"""The files of a workspace."""
+
+import posixpath
+from collections.abc import Generator, Callable
+from contextlib import closing
+
+from mirage_sdk.blocking.calls import Link
+from mirage_sdk.blocking.writer import Writer
+from mirage_sdk.errors import named
+from mirage_sdk.link.blocking import Data
+from mirage_sdk.link.retry import request_id
+from mirage_sdk.records import Stat
+from mirage_sdk.v1 import files_pb2 as pb
+
+
+class Files:
+    """Paths are absolute, and content is the stored bytes."""
+
+    id: str
+    """The workspace's id, or the name by which it was asked for."""
+
+    def __init__(self, link: Link, id: str) -> None:
+        self._link, self.id = link, id
+
+    def stat(self, path: str, *, follow_symlinks: bool = True) -> Stat:
+        """A file's metadata."""
+        request = pb.StatRequest(workspace=self.id, path=path, no_follow=not follow_symlinks)
+        return Stat._of(path, (self._link.call(self._link.files.Stat, request, path)).stat)
+
+    def walk(
+        self,
+        path: str,
+        *,
+        max_depth: int | None = None,
+        on_error: Callable[[OSError], None] | None = None,
+    ) -> Generator[Stat, None, None]:
+        """All that is below a directory. What cannot be listed raises, or goes to `on_error`."""
+        request = pb.WalkRequest(workspace=self.id, path=path, max_depth=max_depth)
+        with closing(self._link.stream(self._link.files.Walk, request, path)) as replies:
+            for reply in replies:
+                for entry in reply.entries:
+                    found = posixpath.join(path, entry.path) if entry.path else path
+                    if entry.HasField("stat"):
+                        yield Stat._of(found, entry.stat)
+                        continue
+                    error = named(entry.failure.errno, entry.failure.message, found)
+                    if on_error is None:
+                        raise error
+                    on_error(error)
+
+    def listdir(self, path: str) -> list[Stat]:
+        """The entries of a directory."""
+        return [entry for entry in self.walk(path, max_depth=1)]
+
+    def read_stream(
+        self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
+    ) -> Generator[bytes, None, None]:
+        """One version of a file, piece by piece. Another than `version` is a `ConflictError`."""
+        rest = pb.ReadRequest(
+            workspace=self.id,
+            file=pb.Wanted(path=path),
+            offset=offset,
+            length=length,
+            version=version,
+        )
+        read = self._link.stream(self._link.files.Read, rest, path, lambda: bool(rest.version))
+        with closing(read) as replies:
+            for reply in replies:
+                data = reply.data
+                if reply.stat.version:
+                    rest.version = reply.stat.version
+                rest.offset += len(data)
+                if length is not None:
+                    rest.length -= len(data)
+                if data:
+                    yield data
+
+    def read(
+        self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
+    ) -> bytes:
+        """A file's content, or a range of it."""
+        pieces = self.read_stream(path, offset=offset, length=length, version=version)
+        return b"".join([piece for piece in pieces])
+
+    def read_text(self, path: str, encoding: str = "utf-8") -> str:
+        """A file's content as text."""
+        return (self.read(path)).decode(encoding)
+
+    def writer(
+        self,
+        path: str,
+        *,
+        append: bool = False,
+        exclusive: bool = False,
+        expected_version: str | None = None,
+    ) -> Writer:
+        """Starts a write, which replaces the file or adds to it as one piece.
+
+        With `exclusive` the file must be new. With `expected_version`, a file that has moved on is
+        a `ConflictError`.
+        """
+        header = pb.WriteHeader(
+            workspace=self.id,
+            path=path,
+            exclusive=exclusive,
+            expected_version=expected_version,
+            request_id=request_id(),
+        )
+        if append:
+            header.append = True
+        return Writer(self._link, header)
+
+    def write(
+        self,
+        path: str,
+        data: Data,
+        *,
+        append: bool = False,
+        exclusive: bool = False,
+        expected_version: str | None = None,
+    ) -> Stat:
+        """Writes bytes, text, a binary file or an iterable of bytes, all or nothing."""
+        writer = self.writer(
+            path, append=append, exclusive=exclusive, expected_version=expected_version
+        )
+        writer.write(data)
+        return writer.commit()
+
+    def mkdir(self, path: str, *, parents: bool = False) -> None:
+        """Makes a directory. With `parents` it makes those above too, and it may exist already."""
+        request = pb.MkdirRequest(
+            workspace=self.id, path=path, parents=parents, request_id=request_id()
+        )
+        self._link.call(self._link.files.Mkdir, request, path)
+
+    def make_parents(self, path: str) -> None:
+        """Makes the directories that a file needs, if any are missing."""
+        parent = posixpath.dirname(path)
+        try:
+            self.stat(parent or path)
+        except FileNotFoundError:
+            self.mkdir(parent, parents=True)
+
+    def remove(self, path: str, *, recursive: bool = False) -> None:
+        """Removes a file, a link or a directory."""
+        request = pb.DeleteRequest(
+            workspace=self.id, path=path, recursive=recursive, request_id=request_id()
+        )
+        self._link.call(self._link.files.Delete, request, path)
+
+    def rename(self, path: str, to: str) -> None:
+        """Moves a file or a tree, also between mounts."""
+        request = pb.RenameRequest(
+            workspace=self.id, from_path=path, to_path=to, request_id=request_id()
+        )
+        self._link.call(self._link.files.Rename, request, f"{path} -> {to}")
+
+    def copy(self, path: str, to: str) -> None:
+        """Copies a file inside the data plane."""
+        request = pb.CopyRequest(
+            workspace=self.id, from_path=path, to_path=to, request_id=request_id()
+        )
+        self._link.call(self._link.files.Copy, request, f"{path} -> {to}")

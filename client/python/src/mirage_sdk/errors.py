@@ -1,0 +1,47 @@
+"""Mirage's errors as Python's own: each is an `OSError` with an errno."""
+
+import errno
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mirage_sdk.records import Result, SyncReport
+
+# Linux's number, for platforms that have no name for it.
+EKEYREJECTED: int = getattr(errno, "EKEYREJECTED", 129)
+
+
+class ConflictError(OSError):
+    """Someone else changed a file first (`ESTALE`). Nothing was overwritten."""
+
+    report: "SyncReport | None" = None
+    """What became of each path, if the conflict was found by a sync."""
+
+
+class AuthenticationError(PermissionError):
+    """The server refused the credential, or there was none (`EKEYREJECTED`)."""
+
+
+class ScriptError(Exception):
+    """A script exited with another code than 0."""
+
+    def __init__(self, result: "Result") -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        said = self.result.stderr[-1000:].decode(errors="replace").strip()
+        return f"the script exited with {self.result.exit_code}" + (said and f": {said}")
+
+
+_CLASSES: dict[str, type[OSError]] = {
+    "ESTALE": ConflictError,
+    "EKEYREJECTED": AuthenticationError,
+    "EHOSTUNREACH": ConnectionError,
+}
+
+
+def named(name: str, message: str, path: str | None = None) -> OSError:
+    """The error for an errno's name. `OSError` itself picks `FileNotFoundError` and its kin."""
+    number = EKEYREJECTED if name == "EKEYREJECTED" else getattr(errno, name, errno.EIO)
+    kind = _CLASSES.get(name, OSError)
+    return kind(number, message) if path is None else kind(number, message, path)

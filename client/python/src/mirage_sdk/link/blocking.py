@@ -1,0 +1,131 @@
+"""What the blocking client needs of threads and of gRPC."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, Protocol, TypeVar, runtime_checkable
+
+import grpc
+
+from mirage_sdk.link.settings import MAX_CHUNK, Metadata, Target
+
+Q = TypeVar("Q")
+R = TypeVar("R")
+
+Event = threading.Event
+sleep = time.sleep
+
+
+@runtime_checkable
+class Readable(Protocol):
+    """A file that is open in binary mode."""
+
+    def read(self, size: int, /) -> bytes: ...
+
+
+Whole = str | bytes | bytearray | memoryview
+Data = Whole | Readable | Iterable[bytes]
+
+
+def pieces(data: Whole) -> Iterator[bytes]:
+    """The bytes, or the text as UTF-8, in pieces that fit a message."""
+    view = memoryview(data.encode() if isinstance(data, str) else data)
+    view = view.cast("B") if view.nbytes else view
+    for start in range(0, view.nbytes, MAX_CHUNK):
+        yield bytes(view[start : start + MAX_CHUNK])
+
+
+def chunks(data: Data) -> Iterator[bytes]:
+    """Any source of bytes, in pieces that fit a message."""
+    if isinstance(data, Whole):
+        yield from pieces(data)
+    elif isinstance(data, Readable):
+        # A pipe's `read` would wait until it has all that was asked for.
+        read = getattr(data, "read1", data.read)
+        while chunk := read(MAX_CHUNK):
+            yield from pieces(chunk)
+    else:
+        for chunk in data:
+            yield from pieces(chunk)
+
+
+def offload(work: Callable[[], R]) -> R:
+    """Does work that blocks."""
+    return work()
+
+
+class Channels:
+    """A plane's connection, under both of the names that the asynchronous client has."""
+
+    def __init__(self, target: Target) -> None:
+        self.plain = self.threaded = (
+            grpc.secure_channel(target.address, target.tls, target.options)
+            if target.tls
+            else grpc.insecure_channel(target.address, target.options)
+        )
+
+    def close(self) -> None:
+        self.plain.close()
+
+
+class Upload(Generic[Q, R]):
+    """A call whose requests are handed over one at a time."""
+
+    def __init__(self, method: "grpc.StreamUnaryMultiCallable[Q, R]", metadata: Metadata) -> None:
+        requests: queue.SimpleQueue[Q | None] = queue.SimpleQueue()
+        room = threading.Semaphore(2)
+
+        def take() -> Iterator[Q]:
+            while (request := requests.get()) is not None:
+                room.release()
+                yield request
+
+        def wake(_: object) -> None:
+            requests.put(None)
+            room.release()
+
+        self._requests, self._room = requests, room
+        self._call = method.future(take(), metadata=metadata)
+        self._call.add_done_callback(wake)
+
+    def send(self, request: Q) -> None:
+        """Waits while the server is behind, and raises if it has refused the call."""
+        if not self._call.done():
+            self._room.acquire()
+        if self._call.done():
+            self._call.result()
+        self._requests.put(request)
+
+    def finish(self) -> R:
+        self._requests.put(None)
+        return self._call.result()
+
+    def cancel(self) -> None:
+        self._call.cancel()
+
+
+class Conversation(Generic[Q, R]):
+    """A call that sends its requests by itself while its replies are read."""
+
+    def __init__(
+        self,
+        method: "grpc.StreamStreamMultiCallable[Q, R]",
+        requests: Iterator[Q],
+        metadata: Metadata,
+    ) -> None:
+        self._call = method(requests, metadata=metadata)
+        self._is_cancelled = False
+
+    def receive(self) -> R | None:
+        """The next reply, or `None` at the end and once the call is cancelled."""
+        try:
+            return next(self._call, None)
+        except grpc.RpcError:
+            if self._is_cancelled:
+                return None
+            raise
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self._call.cancel()

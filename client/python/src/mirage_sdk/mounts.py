@@ -1,0 +1,98 @@
+"""Describing a mount."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import timedelta
+from typing import Literal, Self
+
+from mirage_sdk.enums import from_word, to_word
+from mirage_sdk.v1 import workspaces_pb2 as pb
+
+Mode = Literal["read", "write", "exec"]
+Consistency = Literal["lazy", "ttl", "cached", "always"]
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A source, and where it appears. The fields are those of a mount in the YAML file."""
+
+    source: str | os.PathLike[str]
+    prefix: str
+    mode: Mode | None = None
+    _: KW_ONLY
+    consistency: Consistency | None = None
+    ttl: float | None = None
+    connection: str | None = None
+    previews: bool = False
+    hide: Sequence[str] = ()
+    read_only: Sequence[str] = ()
+    endpoint: str | None = None
+    region: str | None = None
+    profile: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`, as the command line does."""
+        source, _, prefix = text.rpartition(":/")
+        parts = re.fullmatch(r"(.+?)(?:@([A-Za-z]*))?(?:#([A-Za-z]*))?", source, re.DOTALL)
+        if not parts or prefix.startswith("/"):
+            raise ValueError("a mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX")
+        source, mode, consistency = parts.groups()
+        connection = None
+        if source.startswith("connection:"):
+            source, connection = "", source.removeprefix("connection:")
+        return cls(source, f"/{prefix}", mode, consistency=consistency, connection=connection)  # type: ignore[arg-type]
+
+
+def _locate(source: str | os.PathLike[str]) -> str:
+    """A source as the data plane takes it: a directory is `local:` and its absolute path."""
+    if isinstance(source, str):
+        if source in ("", "memory") or "://" in source:
+            return source
+        source = "." if source == "local" else source.removeprefix("local:")
+    return "local:" + os.path.realpath(os.path.expanduser(source))
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
+    """On the per-user server, a bucket keeps the endpoint that it has in this process."""
+    source = _locate(mount.source)
+    endpoint, region, profile = mount.endpoint, mount.region, mount.profile
+    if is_per_user and source.startswith("s3://") and not (mount.connection or profile):
+        endpoint = endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        region = region or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
+        profile = None if _variable("AWS_ACCESS_KEY_ID") else _variable("AWS_PROFILE")
+    if isinstance(mount.hide, str) or isinstance(mount.read_only, str):
+        raise TypeError("hide and read_only are lists of globs, not one string")
+    has_ttl = mount.ttl is not None
+    return pb.Mount(
+        prefix=mount.prefix,
+        source=source,
+        mode=from_word(pb.Mode, mount.mode),
+        consistency=from_word(
+            pb.Consistency, "ttl" if has_ttl and mount.consistency is None else mount.consistency
+        ),
+        ttl=None if mount.ttl is None else timedelta(seconds=mount.ttl),
+        connection=mount.connection,
+        access=pb.Access(endpoint=endpoint, region=region, profile=profile, headers=mount.headers),
+        previews=mount.previews,
+        hide=mount.hide,
+        read_only=mount.read_only,
+    )
+
+
+def from_message(mount: pb.Mount) -> Mount:
+    """What a server tells of a mount, which leaves out how the source is reached."""
+    return Mount(
+        mount.source,
+        mount.prefix,
+        to_word(pb.Mode, mount.mode),
+        consistency=to_word(pb.Consistency, mount.consistency),
+        previews=mount.previews,
+    )

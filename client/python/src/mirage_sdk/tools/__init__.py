@@ -1,0 +1,1 @@
+"""A workspace as the tools of an agent framework. Each module needs its extra."""

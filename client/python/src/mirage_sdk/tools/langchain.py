@@ -1,0 +1,14 @@
+"""Tools for LangChain: `create_agent(model, tools(workspace))`."""
+
+from typing import Unpack
+
+from langchain_core.tools import BaseTool, tool
+
+from mirage_sdk.aio import AsyncWorkspace
+from mirage_sdk.blocking import Workspace
+from mirage_sdk.tools.options import ToolOptions, functions
+
+
+def tools(workspace: Workspace | AsyncWorkspace, **options: Unpack[ToolOptions]) -> list[BaseTool]:
+    """`shell`, `write`, `edit` and `diff`. Those of an `AsyncWorkspace` need `ainvoke`."""
+    return [tool(parse_docstring=True)(it) for it in functions(workspace, **options)]

@@ -1,0 +1,31 @@
+"""What the tools of every framework take."""
+
+from collections.abc import Callable
+from typing import Any, TypedDict, Unpack
+
+from mirage_sdk.aio import AsyncWorkspace
+from mirage_sdk.aio.toolbox import AsyncToolbox
+from mirage_sdk.blocking import Workspace
+from mirage_sdk.blocking.toolbox import Toolbox
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keywords of `tools`."""
+
+    session: str
+    """The shell's session. The default is "tools"."""
+    timeout: float
+    """The seconds that a command may take. The default is 120."""
+    output_budget: int
+    """The bytes of output in a reply. The default is 30,000."""
+
+
+def functions(
+    workspace: Workspace | AsyncWorkspace, **options: Unpack[ToolOptions]
+) -> list[Callable[..., Any]]:
+    """The tools as typed, documented functions, which are coroutines for an `AsyncWorkspace`."""
+    settings: dict[str, Any] = {"session": "tools", "timeout": 120, "output_budget": 30_000}
+    settings |= options
+    if isinstance(workspace, AsyncWorkspace):
+        return AsyncToolbox(workspace, **settings).functions()
+    return Toolbox(workspace, **settings).functions()

@@ -1,0 +1,1 @@
+"""Generated from proto/mirage/v1. Do not edit."""

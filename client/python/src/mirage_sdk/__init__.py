@@ -4,6 +4,7 @@
 """
 
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
+from mirage_sdk.endpoints import Endpoint
 from mirage_sdk.errors import AuthenticationError, ConflictError, ScriptError
 from mirage_sdk.mounts import Mount
 from mirage_sdk.quoting import quote
@@ -14,6 +15,7 @@ __all__ = [
     "Change",
     "Client",
     "ConflictError",
+    "Endpoint",
     "Execution",
     "Mount",
     "Output",

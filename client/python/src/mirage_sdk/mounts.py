@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from mirage_sdk.enums import from_word, to_word
 from mirage_sdk.v1 import workspaces_pb2 as pb
@@ -32,6 +32,9 @@ class Mount:
     region: str | None = None
     profile: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    options: Mapping[str, str] = field(default_factory=dict)
+    secrets: Mapping[str, Mapping[Literal["file", "env"], str]] = field(default_factory=dict)
+    """Where the data plane finds each secret, as in `{"token": {"env": "GITHUB_TOKEN"}}`."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -41,6 +44,10 @@ class Mount:
         if not parts or prefix.startswith("/"):
             raise ValueError("a mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX")
         source, mode, consistency = parts.groups()
+        # In other URLs, `@` may also bring in a host or a branch.
+        is_plain = "://" not in source or re.match("(s3|r2|https?)://", source)
+        if mode is not None and mode not in get_args(Mode) and not is_plain:
+            source, mode = f"{source}@{mode}", None
         connection = None
         if source.startswith("connection:"):
             source, connection = "", source.removeprefix("connection:")
@@ -70,6 +77,19 @@ def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
         profile = None if _variable("AWS_ACCESS_KEY_ID") else _variable("AWS_PROFILE")
     if isinstance(mount.hide, str) or isinstance(mount.read_only, str):
         raise TypeError("hide and read_only are lists of globs, not one string")
+    access = pb.Access(
+        endpoint=endpoint,
+        region=region,
+        profile=profile,
+        headers=mount.headers,
+        options=mount.options,
+    )
+    for name, place in mount.secrets.items():
+        if not isinstance(place, Mapping) or list(place) not in (["file"], ["env"]):
+            raise ValueError(f"the secret {name!r} must be {{'file': PATH}} or {{'env': NAME}}")
+        file = os.path.abspath(place["file"]) if is_per_user and "file" in place else None
+        source_of = pb.SecretSource(file=file or place.get("file"), env=place.get("env"))
+        access.secrets[name].CopyFrom(source_of)
     has_ttl = mount.ttl is not None
     return pb.Mount(
         prefix=mount.prefix,
@@ -80,7 +100,7 @@ def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
         ),
         ttl=None if mount.ttl is None else timedelta(seconds=mount.ttl),
         connection=mount.connection,
-        access=pb.Access(endpoint=endpoint, region=region, profile=profile, headers=mount.headers),
+        access=access,
         previews=mount.previews,
         hide=mount.hide,
         read_only=mount.read_only,

@@ -8,12 +8,13 @@ from typing import Self, Unpack
 from mirage_sdk.aio.calls import AsyncLink
 from mirage_sdk.aio.execution import AsyncExecution
 from mirage_sdk.aio.files import AsyncFiles
+from mirage_sdk.endpoints import Endpoint, to_endpoint
 from mirage_sdk.enums import from_word
 from mirage_sdk.link.aio import Data
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.records import Change, Resolution, Result, Synced, SyncReport, WorkspaceInfo
 from mirage_sdk.scripts import ScriptOptions, encode, to_request
-from mirage_sdk.v1 import changes_pb2, history_pb2, workspaces_pb2
+from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_pb2
 
 
 class AsyncWorkspace(AsyncFiles):
@@ -182,3 +183,37 @@ class AsyncWorkspace(AsyncFiles):
             if not page.next_page_token:
                 return names
             request.page_token = page.next_page_token
+
+    async def add_command(
+        self, name: str, provider: str | Endpoint, *, description: str = ""
+    ) -> None:
+        """Lets scripts run a provider's command. Only the operator may."""
+        command = extensions_pb2.CustomCommand(
+            name=name, description=description, provider=to_endpoint(provider)
+        )
+        request = extensions_pb2.AddCustomCommandRequest(
+            workspace=self.id, command=command, request_id=request_id()
+        )
+        await self._link.call(self._link.extensions.AddCustomCommand, request)
+
+    async def add_view(
+        self,
+        extension: str,
+        name: str,
+        provider: str | Endpoint,
+        *,
+        writable: bool = False,
+        description: str = "",
+    ) -> None:
+        """Lets scripts read `FILE.EXTENSION@NAME` through a provider. Only the operator may."""
+        view = extensions_pb2.CustomView(
+            extension=extension,
+            name=name,
+            description=description,
+            provider=to_endpoint(provider),
+            writable=writable,
+        )
+        request = extensions_pb2.AddCustomViewRequest(
+            workspace=self.id, view=view, request_id=request_id()
+        )
+        await self._link.call(self._link.extensions.AddCustomView, request)

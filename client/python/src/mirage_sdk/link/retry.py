@@ -68,9 +68,11 @@ class Attempts:
         if name == "EAGAIN" and 0 < delay <= min(_PATIENCE, _PATIENCE_WHEN_BUSY - waited):
             # Callers that were refused together must not come back together.
             return delay + random.uniform(0, max(delay / 2, waited / 8))
-        is_lost = name is None and error.code() in _LOST
+        said = error.details() or ""
+        # A certificate that is not trusted now will not be trusted later.
+        is_lost = name is None and error.code() in _LOST and "CERTIFICATE_VERIFY_FAILED" not in said
         # Only gRPC's text tells that a call never left. If that changes, fewer calls are repeated.
-        is_unsent = (error.details() or "").startswith("failed to connect to all addresses")
+        is_unsent = said.startswith("failed to connect to all addresses")
         if is_lost and (self._repeatable or is_unsent) and waited < _PATIENCE:
             self._pause = min(self._pause * 2, 0.3)
             return self._pause * random.uniform(0.5, 1.5)

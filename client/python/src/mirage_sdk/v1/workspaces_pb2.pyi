@@ -85,7 +85,7 @@ class Mount(_message.Message):
     def __init__(self, prefix: _Optional[str] = ..., source: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., consistency: _Optional[_Union[Consistency, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., connection: _Optional[str] = ..., access: _Optional[_Union[Access, _Mapping]] = ..., previews: bool = ..., hide: _Optional[_Iterable[str]] = ..., read_only: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Access(_message.Message):
-    __slots__ = ("endpoint", "region", "profile", "headers")
+    __slots__ = ("endpoint", "region", "profile", "headers", "options", "secrets")
     class HeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -93,15 +93,41 @@ class Access(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class OptionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class SecretsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SecretSource
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SecretSource, _Mapping]] = ...) -> None: ...
     ENDPOINT_FIELD_NUMBER: _ClassVar[int]
     REGION_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     HEADERS_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    SECRETS_FIELD_NUMBER: _ClassVar[int]
     endpoint: str
     region: str
     profile: str
     headers: _containers.ScalarMap[str, str]
-    def __init__(self, endpoint: _Optional[str] = ..., region: _Optional[str] = ..., profile: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    options: _containers.ScalarMap[str, str]
+    secrets: _containers.MessageMap[str, SecretSource]
+    def __init__(self, endpoint: _Optional[str] = ..., region: _Optional[str] = ..., profile: _Optional[str] = ..., headers: _Optional[_Mapping[str, str]] = ..., options: _Optional[_Mapping[str, str]] = ..., secrets: _Optional[_Mapping[str, SecretSource]] = ...) -> None: ...
+
+class SecretSource(_message.Message):
+    __slots__ = ("file", "env")
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    ENV_FIELD_NUMBER: _ClassVar[int]
+    file: str
+    env: str
+    def __init__(self, file: _Optional[str] = ..., env: _Optional[str] = ...) -> None: ...
 
 class Workspace(_message.Message):
     __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views")

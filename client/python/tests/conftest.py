@@ -2,6 +2,7 @@ import datetime
 import functools
 import ipaddress
 import os
+import socket
 import subprocess
 import uuid
 
@@ -15,6 +16,9 @@ from servers import ADMIN, BIN, KEY, SECRET, SERVICE, Planes, eventually, minio
 import mirage_sdk
 import mirage_sdk.aio
 
+CLOSED = socket.socket()
+CLOSED.bind(("127.0.0.1", 0))
+
 # Nothing of this machine's own is used, and no library looks for a service of its own.
 for name in list(os.environ):
     if name.upper().endswith("_PROXY") or name.startswith(("MIRAGE_", "AWS_", "LANG", "OTEL_")):
@@ -23,7 +27,7 @@ os.environ |= {
     "AWS_ACCESS_KEY_ID": KEY,
     "AWS_SECRET_ACCESS_KEY": SECRET,
     "AWS_REGION": "us-east-1",
-    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+    "AWS_ENDPOINT_URL": f"http://127.0.0.1:{CLOSED.getsockname()[1]}",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

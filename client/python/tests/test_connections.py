@@ -47,7 +47,7 @@ def test_mutual_tls(connect, certificate, tmp_path):
         with connect(*planes.urls, ca_cert=cert, client_cert=cert, client_key=key) as client:
             assert client.create().stream("echo safe").wait().text == "safe\n"
         untrusting = connect(*planes.urls, client_cert=cert, client_key=key)
-        with untrusting, pytest.raises(ConnectionError, match="(?i)handshake"):
+        with untrusting, pytest.raises(ConnectionError, match=r"(?i)handshake"):
             untrusting.create()
 
 

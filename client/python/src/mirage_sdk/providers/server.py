@@ -77,8 +77,8 @@ class Server:
         if unknown := options.keys() - ServerOptions.__optional_keys__:
             raise TypeError(f"unknown option {min(unknown)!r}")
         listen = options.get("listen") or os.environ.get("MIRAGE_PROVIDER_LISTEN", "127.0.0.1:7420")
-        given = options.get("token", os.environ.get("MIRAGE_PROVIDER_TOKEN", ()))
-        tokens = [token.strip() for token in ([given] if isinstance(given, str) else given)]
+        given = options.get("token", os.environ.get("MIRAGE_PROVIDER_TOKEN"))
+        tokens = [token.strip() for token in ([given] if isinstance(given, str) else given or ())]
         host, _, port = listen.rpartition(":")
         if not host or not port.isdigit():
             raise ValueError(f"expected HOST:PORT, not {listen!r}")

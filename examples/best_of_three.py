@@ -20,7 +20,7 @@ async def attempt(fork: AsyncWorkspace, script: str) -> int:
 async def main(directory: str) -> None:
     async with (
         await connect() as mirage,
-        await mirage.create(Mount(directory, "/work", "write")) as ws,
+        await mirage.mount(Mount(directory, "/work", "write")) as ws,
     ):
         forks = [await ws.fork() for _ in ATTEMPTS]
         try:

@@ -11,7 +11,7 @@ import mirage_sdk
 COMMANDS = ["sed -i 's/colour/color/g' *.txt", "echo 'Spelling is American now.' > NEWS", "sync"]
 
 mount = mirage_sdk.Mount(sys.argv[1], "/project", "write")
-with mirage_sdk.connect() as mirage, mirage.create(mount, sync_policy="manual") as ws:
+with mirage_sdk.connect() as mirage, mirage.mount(mount, sync_policy="manual") as ws:
     for command in COMMANDS:
         result = ws.as_tool().exec(command, cwd="/project")
         print(f"$ {command}\n{result.text}{result.stderr.decode()}", end="")

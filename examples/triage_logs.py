@@ -17,7 +17,7 @@ set -eo pipefail
 } > /logs/report.md
 """
 
-with mirage_sdk.connect() as mirage, mirage.create(f"{sys.argv[1]}@write:/logs") as ws:
+with mirage_sdk.connect() as mirage, mirage.mount(f"{sys.argv[1]}@write:/logs") as ws:
     ws.exec(SCRIPT, "ERROR", atomic=True).check()
     print(ws.read_text("/logs/report.md"), end="")
     ws.sync()

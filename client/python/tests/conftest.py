@@ -119,7 +119,7 @@ def operator(planes):
 
 @pytest.fixture
 def ws(client, bucket):
-    return client.create(f"{bucket.url}@write:/s3")
+    return client.mount(f"{bucket.url}@write:/s3")
 
 
 @pytest.fixture

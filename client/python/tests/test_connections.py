@@ -13,7 +13,7 @@ from mirage_sdk import AuthenticationError
 def test_with_no_url_clients_share_the_per_user_server(connect, tmp_path, monkeypatch, name):
     monkeypatch.setenv("MIRAGE_HOME", str(tmp_path / name))
     with connect() as first, connect() as second:
-        first.create(name="job").write("/tmp/a", "shared")
+        first.mount(name="job").write("/tmp/a", "shared")
         assert second.workspace("job").exec("cat /tmp/a").text == "shared"
 
 
@@ -45,10 +45,10 @@ def test_mutual_tls(connect, certificate, tmp_path):
     env |= {"MIRAGE_TLS_KEY": key, "MIRAGE_CLIENT_KEY": key}
     with Planes(tmp_path, scheme="https", **env) as planes:
         with connect(*planes.urls, ca_cert=cert, client_cert=cert, client_key=key) as client:
-            assert client.create().stream("echo safe").wait().text == "safe\n"
+            assert client.mount().stream("echo safe").wait().text == "safe\n"
         untrusting = connect(*planes.urls, client_cert=cert, client_key=key)
         with untrusting, pytest.raises(ConnectionError, match=r"(?i)handshake"):
-            untrusting.create()
+            untrusting.mount()
 
 
 def test_calls_wait_out_a_restart_and_a_rate_limit(connect, tmp_path):
@@ -57,7 +57,7 @@ def test_calls_wait_out_a_restart_and_a_rate_limit(connect, tmp_path):
     with Planes(tmp_path, "--config", tmp_path / "config.yaml", **tokens) as planes:
         token = planes.cli("token", "create", "--tenant", "a").split()[0]
         with connect(*planes.urls, token=token) as client:
-            ws = client.create()
+            ws = client.mount()
             assert [ws.listdir("/tmp") for _ in range(15)] == [[]] * 15
             planes.command.stop()
             run = ws.stream("echo once >> /tmp/a; cat /tmp/a")
@@ -96,7 +96,7 @@ def relay(address):
 
 def test_a_lost_reply_is_asked_for_again_and_applied_once(connect, planes):
     with relay(planes.data.address) as (url, needles), connect(url, token=ADMIN) as client:
-        ws = client.create()
+        ws = client.mount()
         ws.write("/tmp/first", "")
         ws.write("/tmp/second", "")
         needles.append(b"/tmp/second")
@@ -115,7 +115,7 @@ def test_a_script_is_never_run_twice(connect, planes):
         relay(planes.command.address) as (url, needles),
         connect(planes.urls[0], url, token=ADMIN) as client,
     ):
-        ws = client.create()
+        ws = client.mount()
         script = "echo ran >> /tmp/a; echo needle"
         for run in (lambda: ws.exec(script), lambda: ws.stream(script).wait()):
             needles.append(b"needle")

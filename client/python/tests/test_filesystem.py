@@ -15,7 +15,7 @@ FRAME = pd.DataFrame({"day": [1, 1, 2], "name": ["a", "é", None]})
 
 @pytest.fixture
 def ws(operator, bucket):
-    return operator.create(f"{bucket.url}@write:/s3")
+    return operator.mount(f"{bucket.url}@write:/s3")
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def fs(planes):
 
 def test_pandas_reads_and_writes_a_bucket_with_no_set_up(bucket):
     bucket["in.parquet"] = FRAME.to_parquet()
-    with mirage_sdk.connect() as client, client.create(f"{bucket.url}@write:/s3", name="w") as ws:
+    with mirage_sdk.connect() as client, client.mount(f"{bucket.url}@write:/s3", name="w") as ws:
         frame = pd.read_parquet("mirage://w/s3/in.parquet")
         assert frame.equals(FRAME)
         frame.to_parquet("mirage://w/s3/new/out.parquet")
@@ -47,7 +47,7 @@ def test_pyarrow_writes_and_reads_a_partitioned_dataset(fs, ws):
 
 
 def test_the_usual_operations(fs, ws, operator):
-    root, other = f"{ws.id}/s3", operator.create()
+    root, other = f"{ws.id}/s3", operator.mount()
     fs.pipe(f"{root}/a/b", b"0123")
     with fs.open(f"{root}/a/b", "ab") as file:
         file.write(b"45")

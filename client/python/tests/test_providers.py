@@ -22,7 +22,7 @@ def serving(*served, **options):
 
 @pytest.fixture
 def ws(operator, bucket):
-    return operator.create(f"{bucket.url}@write:/s3")
+    return operator.mount(f"{bucket.url}@write:/s3")
 
 
 def test_the_example_command(ws, bucket, tmp_path):
@@ -126,7 +126,7 @@ def test_inputs_are_cached_for_each_tenant_and_token_within_a_bound(
 
     def workspace(tenant, token):
         (tmp_path / token).write_text(token)
-        ws = operator.create(tenant=tenant)
+        ws = operator.mount(tenant=tenant)
         endpoint = Endpoint(server.url, secret_file=str(tmp_path / token), ca_cert=certificate[0])
         ws.add_command("spoil", endpoint)
         return ws
@@ -174,7 +174,7 @@ def test_the_example_backend(operator, planes, tmp_path):
     with example("backend_provider.py", tmp_path, database, MIRAGE_PROVIDER_TOKEN="sesame") as it:
         source, secrets = f"provider://{it.address}", {"token": {"file": str(tmp_path / "token")}}
         ours, theirs = (
-            operator.create(Mount(source, "/db", "write", secrets=secrets)) for _ in range(2)
+            operator.mount(Mount(source, "/db", "write", secrets=secrets)) for _ in range(2)
         )
         ours.exec("mkdir /db/a; seq 3 > /db/a/n; sync").check()
         assert theirs.exec("grep -r 2 /db").text == "/db/a/n:2\n"
@@ -183,7 +183,7 @@ def test_the_example_backend(operator, planes, tmp_path):
         with pytest.raises(ConflictError):
             theirs.sync()
         with pytest.raises(PermissionError, match="wrong token"):
-            operator.create(f"{source}:/db")
+            operator.mount(f"{source}:/db")
 
 
 def test_the_example_backend_conforms(planes, tmp_path):

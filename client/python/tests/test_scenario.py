@@ -21,7 +21,7 @@ def test_mount_stream_exec_cancel_conflict_and_sync(client, bucket, planes):
         return (b"%08d" % number + block for number in range(100))
 
     bucket["notes.txt"] = b"one\ntwo\n"
-    with client.create(f"{bucket.url}@write:/s3") as ws:
+    with client.mount(f"{bucket.url}@write:/s3") as ws:
         assert ws.write("/tmp/large", large()).size == 100_000_000
         assert digest(ws.read_stream("/tmp/large")) == digest(large())
         with ws.stream("cat", stdin=large()) as run:

@@ -82,7 +82,7 @@ def test_cancelling_a_task_stops_its_script(planes, is_streamed):
 
     async def main():
         async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:
-            ws = await client.create()
+            ws = await client.mount()
             script = ws.stream("sleep 3002").wait() if is_streamed else ws.exec("sleep 3002")
             task = asyncio.create_task(script)
             await asyncio.to_thread(eventually, is_running)
@@ -106,7 +106,7 @@ def test_many_streams_talk_at_once(planes):
             return int((await ws.stream("cat", stdin=stdin()).wait()).text)
 
         async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:
-            ws = await client.create()
+            ws = await client.mount()
             return await asyncio.gather(*(talk(ws, number) for number in range(40)))
 
     assert asyncio.run(main()) == list(range(40))

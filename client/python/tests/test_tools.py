@@ -52,7 +52,7 @@ async def run_langchain(ws):
 @pytest.mark.parametrize("run", [run_openai, run_langchain])
 def test_a_model_edits_and_cannot_publish(planes, operator, bucket, run, is_async):
     bucket["a.txt"] = b"one one two\n"
-    ws = operator.create(f"{bucket.url}@write:/s3", sync_policy="manual")
+    ws = operator.mount(f"{bucket.url}@write:/s3", sync_policy="manual")
 
     async def main():
         async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:

@@ -40,7 +40,7 @@ def test_errors_are_pythons_own(ws):
 
 
 def test_a_refused_upload_says_why(client, tmp_path):
-    ws = client.create(Mount(tmp_path, "/ro"))
+    ws = client.mount(Mount(tmp_path, "/ro"))
     for size in [1, *[12 << 20] * 6]:
         with pytest.raises(OSError) as raised:
             ws.write("/ro/a", bytes(size))
@@ -88,7 +88,7 @@ def test_mounts_read_as_on_the_command_line(client, tmp_path, monkeypatch):
     (tmp_path / "a@b.c").mkdir()
     (tmp_path / ".env").touch()
     monkeypatch.chdir(tmp_path)
-    ws = client.create("./a@b.c@exec#always:/a", Mount("local", "/b", hide=[".env"]), "memory:/m")
+    ws = client.mount("./a@b.c@exec#always:/a", Mount("local", "/b", hide=[".env"]), "memory:/m")
     mounts = {it.prefix: (it.source, it.mode) for it in ws.info().mounts}
     assert mounts["/a"] == (f"local:{tmp_path.resolve()}/a@b.c", "exec")
     assert mounts["/m"] == ("memory", "write")
@@ -97,4 +97,4 @@ def test_mounts_read_as_on_the_command_line(client, tmp_path, monkeypatch):
     assert Mount.parse("slack://@read:/s") == Mount("slack://", "/s", "read")
     for text, cause in [("s3://logs", "SOURCE"), (":/a", "SOURCE"), ("a@rw:/a", "'rw' is not")]:
         with pytest.raises(ValueError, match=cause):
-            client.create(text)
+            client.mount(text)

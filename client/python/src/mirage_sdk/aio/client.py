@@ -30,7 +30,7 @@ class AsyncClient:
         """Closes the connections. The servers and the workspaces stay."""
         await self._link.close()
 
-    async def create(
+    async def mount(
         self,
         *mounts: str | Mount,
         name: str | None = None,

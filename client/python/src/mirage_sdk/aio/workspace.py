@@ -20,7 +20,7 @@ from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_p
 class AsyncWorkspace(AsyncFiles):
     """Mounts, and the changes staged on them.
 
-    One that came from `create` or `fork` is deleted at the end of its block. If it has unsynced
+    One that came from `mount` or `fork` is deleted at the end of its block. If it has unsynced
     changes it is kept, with a warning.
     """
 

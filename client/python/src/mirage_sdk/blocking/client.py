@@ -31,7 +31,7 @@ class Client:
         """Closes the connections. The servers and the workspaces stay."""
         self._link.close()
 
-    def create(
+    def mount(
         self,
         *mounts: str | Mount,
         name: str | None = None,

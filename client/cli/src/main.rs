@@ -24,7 +24,12 @@ fn main() -> ExitCode {
         .and_then(|it| flags::Flags::from_arg_matches(&it));
     let command = parsed.unwrap_or_else(|error| flags::refuse(&error)).command;
     let run = || {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        if matches!(command, flags::Command::Exec { .. }) {
+            // It only passes bytes on, and each thread takes time to start.
+            runtime.worker_threads(1);
+        }
+        let runtime = runtime.enable_all().build()?;
         let status = runtime.block_on(trace::dispatch(command));
         // A thread may be waiting on standard input, which nothing can interrupt.
         runtime.shutdown_background();

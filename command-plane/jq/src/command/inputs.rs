@@ -134,11 +134,12 @@ impl<'a> Inputs<'a> {
     }
 
     /// The next input. Text that cannot be parsed is an [`Unwind::Error`], and ends the inputs.
-    pub(super) fn next(&mut self) -> Outcome<Option<Value>> {
+    /// Members of an object that are not `wanted` may be left out.
+    pub(super) fn next(&mut self, wanted: Option<&[Text]>) -> Outcome<Option<Value>> {
         if self.ended {
             return Ok(None);
         }
-        let next = if self.slurp { self.all().map(Some) } else { self.one() };
+        let next = if self.slurp { self.all().map(Some) } else { self.one(wanted) };
         self.ended = self.slurp || !matches!(next, Ok(Some(_)));
         match next {
             Err(Unwind::Error(message)) if self.stream_errors => {
@@ -153,15 +154,15 @@ impl<'a> Inputs<'a> {
             return Ok(self.parser.lexer.until(None)?.map_or("".into(), Value::from));
         }
         let mut all = Vec::new();
-        while let Some(value) = self.one()? {
+        while let Some(value) = self.one(None)? {
             push(&mut all, value)?;
         }
         Ok(all.into())
     }
 
-    fn one(&mut self) -> Outcome<Option<Value>> {
+    fn one(&mut self, wanted: Option<&[Text]>) -> Outcome<Option<Value>> {
         match self.form {
-            Form::Json => self.parser.next(),
+            Form::Json => self.parser.next_with(wanted),
             Form::Lines => Ok(self.parser.lexer.until(Some(b'\n'))?.map(Value::from)),
             Form::Yaml => {
                 let operands = &mut self.parser.lexer.chunks;

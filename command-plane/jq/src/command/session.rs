@@ -137,8 +137,10 @@ impl<'a, 'c> Session<'a, 'c> {
         let machine = Machine::new(program, self.cx.borrow().budget, self);
         let (mut last_truth, mut last_failed) = (None, false);
         let once = self.options.args.has(Opt::NullInput);
+        let wanted = program.members_read(*main);
+        let next = || self.inputs.borrow_mut().next(wanted.as_deref());
         loop {
-            let input = match if once { Ok(Some(Value::Null)) } else { self.next_input() } {
+            let input = match if once { Ok(Some(Value::Null)) } else { next() } {
                 Ok(Some(input)) => input,
                 Ok(None) => break,
                 Err(why @ Unwind::Error(_)) => {
@@ -210,7 +212,7 @@ impl<'a, 'c> Session<'a, 'c> {
 
 impl Host for Session<'_, '_> {
     fn next_input(&self) -> Outcome<Option<Value>> {
-        self.inputs.borrow_mut().next()
+        self.inputs.borrow_mut().next(None)
     }
 
     fn position(&self) -> (Value, usize) {

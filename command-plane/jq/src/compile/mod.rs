@@ -1,6 +1,7 @@
 //! From the text of a program to a table of nodes, in one pass.
 
 mod binding;
+mod demand;
 mod lexer;
 mod modules;
 mod names;

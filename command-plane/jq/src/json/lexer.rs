@@ -2,12 +2,35 @@
 
 use bytes::Bytes;
 
+use super::whole::Whole;
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Text, Value, parse_number};
 
 /// How many short strings are remembered. Records repeat their keys, which are then shared.
 const REMEMBERED: usize = 512;
 const SHORT: usize = 24;
+
+/// How often reading a container whole may fail in one chunk. Each time may cost the rest of it.
+const MISSES: u8 = 6;
+
+/// Short strings that have been seen, by a hash of their bytes.
+#[derive(Default)]
+pub(super) struct Strings(Vec<Option<Text>>);
+
+impl Strings {
+    #[inline]
+    pub(super) fn share(&mut self, text: &[u8]) -> Text {
+        let hash = || {
+            text.iter().fold(0usize, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+        };
+        let slot = if text.len() <= SHORT { self.0.get_mut(hash() % REMEMBERED) } else { None };
+        match slot {
+            Some(Some(known)) if known.as_bytes() == text => known.clone(),
+            Some(slot) => slot.insert(Text::lossy(text)).clone(),
+            None => Text::lossy(text),
+        }
+    }
+}
 
 /// Where the bytes come from.
 pub(crate) trait Chunks {
@@ -38,18 +61,19 @@ pub(crate) struct Lexer<C> {
     line_start: usize,
     /// Whether the last token was a word, whose end shows only at the next byte.
     looked_ahead: bool,
-    strings: Vec<Option<Text>>,
+    strings: Strings,
+    misses: u8,
 }
 
 #[inline]
-fn ends_word(byte: u8) -> bool {
+pub(super) fn ends_word(byte: u8) -> bool {
     matches!(
         byte,
         b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'[' | b']' | b'{' | b'}' | b',' | b':' | 0x1e
     )
 }
 
-fn word(text: &[u8]) -> Result<Value, &'static str> {
+pub(super) fn word(text: &[u8]) -> Result<Value, &'static str> {
     match text {
         b"true" => Ok(true.into()),
         b"false" => Ok(false.into()),
@@ -62,7 +86,7 @@ fn word(text: &[u8]) -> Result<Value, &'static str> {
 
 /// The first quote, backslash or control character.
 #[inline]
-fn find_special(text: &[u8]) -> Option<usize> {
+pub(super) fn find_special(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
     let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
     let (words, rest) = text.as_chunks();
@@ -130,7 +154,7 @@ pub(crate) fn unescape(mut text: &[u8], controls: bool) -> Result<Vec<u8>, &'sta
 
 impl<C: Chunks> Lexer<C> {
     pub(crate) fn new(chunks: C) -> Self {
-        let (chunk, strings) = (Bytes::new(), Vec::new());
+        let (chunk, strings) = (Bytes::new(), Strings::default());
         Self {
             chunks,
             chunk,
@@ -140,18 +164,19 @@ impl<C: Chunks> Lexer<C> {
             line_start: 0,
             looked_ahead: false,
             strings,
+            misses: 0,
         }
     }
 
     /// Makes it share equal strings, which pays on a long input.
     pub(crate) fn sharing(self) -> Self {
-        Self { strings: vec![None; REMEMBERED], ..self }
+        Self { strings: Strings(vec![None; REMEMBERED]), ..self }
     }
 
     /// Moves on to the next chunk, and says whether there is one.
     fn refill(&mut self) -> Outcome<bool> {
         self.passed += self.chunk.len();
-        (self.chunk, self.at) = (Bytes::new(), 0);
+        (self.chunk, self.at, self.misses) = (Bytes::new(), 0, 0);
         self.chunk = self.chunks.next_chunk()?.unwrap_or_default();
         if self.passed == 0 && self.chunk.starts_with("\u{feff}".as_bytes()) {
             self.at = 3;
@@ -254,16 +279,27 @@ impl<C: Chunks> Lexer<C> {
             return self.awkward_string();
         };
         self.at += length + 1;
-        let text = &rest[..length];
-        let hash = || {
-            text.iter().fold(0usize, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+        Ok(self.strings.share(&rest[..length]))
+    }
+
+    /// The container that `mark`, the last token, opens, if it can be read in one go.
+    #[inline]
+    pub(super) fn whole(&mut self, mark: u8, wanted: Option<&[Text]>) -> Option<Value> {
+        if self.misses == MISSES {
+            return None;
+        }
+        let (text, strings) = (&self.chunk[..], &mut self.strings);
+        let mut whole = Whole { text, at: self.at, lines: 0, line_start: 0, strings };
+        let Some(value) = whole.value(mark, wanted, 0) else {
+            self.misses += 1;
+            return None;
         };
-        let slot = if length <= SHORT { self.strings.get_mut(hash() % REMEMBERED) } else { None };
-        Ok(match slot {
-            Some(Some(known)) if known.as_bytes() == text => known.clone(),
-            Some(slot) => slot.insert(Text::lossy(text)).clone(),
-            None => Text::lossy(text),
-        })
+        self.at = whole.at;
+        if whole.lines > 0 {
+            (self.lines, self.line_start) =
+                (self.lines + whole.lines, self.passed + whole.line_start);
+        }
+        Some(value)
     }
 
     /// A string that has escapes, or that goes on in the next chunk.

@@ -2,6 +2,7 @@
 
 mod lexer;
 mod parser;
+mod whole;
 mod writer;
 
 pub(crate) use lexer::{Chunks, Lexer, unescape};

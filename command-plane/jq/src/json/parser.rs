@@ -1,7 +1,7 @@
 //! Builds values from tokens, with a stack of its own.
 
 use super::lexer::Token;
-use super::{Chunks, Lexer};
+use super::{Chunks, Lexer, whole};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Map, Text, Value, push};
 
@@ -34,6 +34,11 @@ impl<C: Chunks> Parser<C> {
 
     /// The next value. A fault in the text is an [`Unwind::Error`].
     pub(crate) fn next(&mut self) -> Outcome<Option<Value>> {
+        self.next_with(None)
+    }
+
+    /// As [`Parser::next`]. If the value is an object, members that are not `wanted` may be left out.
+    pub(crate) fn next_with(&mut self, wanted: Option<&[Text]>) -> Outcome<Option<Value>> {
         loop {
             let (value, last_key) = match self.lexer.token(self.records)? {
                 Token::End if self.open.is_empty() => return Ok(None),
@@ -43,6 +48,14 @@ impl<C: Chunks> Parser<C> {
                 }
                 Token::Scalar(value) => (value, None),
                 Token::Mark(mark @ (b']' | b'}')) => self.close(mark)?,
+                Token::Mark(mark @ (b'[' | b'{'))
+                    if !self.streaming
+                        && self.open.len() + whole::DEEPEST < DEEPEST
+                        && let Some(value) =
+                            self.lexer.whole(mark, wanted.filter(|_| self.open.is_empty())) =>
+                {
+                    (value, None)
+                }
                 Token::Mark(mark) => {
                     self.punctuate(mark)?;
                     continue;

@@ -1,0 +1,210 @@
+//! Reads an array or an object in one go, if it is plain JSON and lies within one chunk.
+//!
+//! It gives up at anything else, and the parser then reads the same text token by token. So faults
+//! and their messages, jq's looser spellings and deep nesting all stay the parser's business.
+
+use super::lexer::{Strings, ends_word, find_special, unescape, word};
+use crate::value::{Map, Text, Value};
+
+pub(super) const DEEPEST: usize = 32;
+
+pub(super) struct Whole<'a> {
+    pub(super) text: &'a [u8],
+    pub(super) at: usize,
+    /// How many lines have ended, and where the last of them did.
+    pub(super) lines: usize,
+    pub(super) line_start: usize,
+    pub(super) strings: &'a mut Strings,
+}
+
+impl<'a> Whole<'a> {
+    /// Passes blanks, and the byte after them.
+    #[inline]
+    fn mark(&mut self) -> Option<u8> {
+        loop {
+            let byte = *self.text.get(self.at)?;
+            self.at += 1;
+            match byte {
+                b' ' | b'\t' | b'\r' => {}
+                b'\n' => (self.lines, self.line_start) = (self.lines + 1, self.at),
+                _ => return Some(byte),
+            }
+        }
+    }
+
+    /// The inside of a string whose quote has been passed, and whether it has escapes.
+    #[inline]
+    fn string(&mut self) -> Option<(&'a [u8], bool)> {
+        let (start, mut has_escapes) = (self.at, false);
+        loop {
+            self.at += find_special(self.text.get(self.at..)?)? + 1;
+            match self.text[self.at - 1] {
+                b'"' => return Some((&self.text[start..self.at - 1], has_escapes)),
+                b'\\' => (self.at, has_escapes) = (self.at + 1, true),
+                _ => return None,
+            }
+        }
+    }
+
+    #[inline]
+    fn decode(&mut self, (inside, has_escapes): (&[u8], bool)) -> Option<Text> {
+        Some(match has_escapes {
+            true => Text::lossy(&unescape(inside, false).ok()?),
+            false => self.strings.share(inside),
+        })
+    }
+
+    /// A number or a literal, whose first byte has been passed.
+    #[inline]
+    fn word(&mut self) -> Option<&'a [u8]> {
+        let rest = &self.text[self.at - 1..];
+        let length = rest.iter().position(|&byte| ends_word(byte)).filter(|&it| it > 0)?;
+        self.at += length - 1;
+        Some(&rest[..length])
+    }
+
+    /// Calls `item` with the first byte of each item of a container that ends in `close`.
+    #[inline]
+    fn items(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self, u8) -> Option<()>,
+    ) -> Option<()> {
+        let mut first = self.mark()?;
+        if first == close {
+            return Some(());
+        }
+        loop {
+            item(self, first)?;
+            match self.mark()? {
+                b',' => first = self.mark()?,
+                mark => return (mark == close).then_some(()),
+            }
+        }
+    }
+
+    /// A key and its colon.
+    #[inline]
+    fn key(&mut self, first: u8) -> Option<(&'a [u8], bool)> {
+        let key = (first == b'"').then(|| self.string())??;
+        (self.mark()? == b':').then_some(key)
+    }
+
+    /// The value whose `first` byte has been passed. Of an object, members that are not `wanted` may
+    /// be left out.
+    pub(super) fn value(
+        &mut self,
+        first: u8,
+        wanted: Option<&[Text]>,
+        depth: usize,
+    ) -> Option<Value> {
+        Some(match first {
+            b'"' => self.string().and_then(|string| self.decode(string))?.into(),
+            b'[' | b'{' if depth == DEEPEST => return None,
+            b'[' => {
+                let mut items = Vec::new();
+                self.items(b']', |this, first| {
+                    this.value(first, None, depth + 1).map(|item| items.push(item))
+                })?;
+                items.into()
+            }
+            b'{' => {
+                let mut map = Map::default();
+                self.items(b'}', |this, first| {
+                    let (key @ (name, has_escapes), first) = (this.key(first)?, this.mark()?);
+                    let is_named = |wanted: &Text| wanted.as_bytes() == name;
+                    if wanted.is_some_and(|wanted| !wanted.iter().any(is_named))
+                        && !has_escapes
+                        && name.is_ascii()
+                    {
+                        return this.skip(first, depth + 1);
+                    }
+                    map.insert(this.decode(key)?, this.value(first, None, depth + 1)?);
+                    Some(())
+                })?;
+                map.into()
+            }
+            _ => word(self.word()?).ok()?,
+        })
+    }
+
+    /// Checks the value whose `first` byte has been passed, and builds nothing.
+    fn skip(&mut self, first: u8, depth: usize) -> Option<()> {
+        let check = |(inside, has_escapes): (&[u8], bool)| {
+            (!has_escapes || unescape(inside, false).is_ok()).then_some(())
+        };
+        match first {
+            b'"' => check(self.string()?),
+            b'[' | b'{' if depth == DEEPEST => None,
+            b'[' => self.items(b']', |this, first| this.skip(first, depth + 1)),
+            b'{' => self.items(b'}', |this, first| {
+                check(this.key(first)?)?;
+                this.mark().and_then(|first| this.skip(first, depth + 1))
+            }),
+            _ => {
+                let text = self.word()?;
+                (text.iter().all(u8::is_ascii_digit) || word(text).is_ok()).then_some(())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+
+    use super::super::{Chunks, Lexer, Parser};
+    use super::*;
+    use crate::unwind::{Outcome, Unwind};
+
+    impl Chunks for std::vec::IntoIter<Bytes> {
+        fn next_chunk(&mut self) -> Outcome<Option<Bytes>> {
+            Ok(self.next())
+        }
+    }
+
+    /// Each value, or its member `a`, and then the fault.
+    fn read(text: &[u8], chunk: usize, only_a: bool) -> Vec<String> {
+        let chunks: Vec<_> = text.chunks(chunk).map(Bytes::copy_from_slice).collect();
+        let (mut parser, mut seen) =
+            (Parser::new(Lexer::new(chunks.into_iter()).sharing()), vec![]);
+        let wanted = [Text::from("a")];
+        loop {
+            let value = match parser.next_with(only_a.then_some(&wanted)) {
+                Ok(Some(value @ Value::Object(_))) if only_a => {
+                    value.member("a").cloned().unwrap_or_default()
+                }
+                Ok(Some(value)) => value,
+                Ok(None) => return seen,
+                Err(Unwind::Error(fault)) => {
+                    return [seen, vec![fault.text().unwrap().to_owned()]].concat();
+                }
+                Err(_) => unreachable!(),
+            };
+            seen.push(Value::from(vec![value]).to_text().unwrap().to_string());
+        }
+    }
+
+    #[test]
+    fn it_agrees_with_reading_token_by_token() {
+        let sound = r#"{"b":[1,{"c":"x\n\u00e9"},-2.50e1],
+            "a":{"k":null,"k":true},"\u0061":[],"é":007} [{},"s",1E400,nan]
+            {"a":1,"b":"\ud83d\ude00"}"#;
+        let (mut rng, noise) = (fastrand::Rng::with_seed(1), b"[]{},:\"\\\n a1-.eu\xff\x1e");
+        for round in 0..3000 {
+            let mut text = sound.as_bytes().to_vec();
+            for _ in 0..round % 3 {
+                let at = rng.usize(..text.len());
+                text.splice(
+                    at..at + rng.usize(..2),
+                    rng.choice(noise).copied().filter(|_| rng.bool()),
+                );
+            }
+            // No container fits in a chunk of one byte.
+            for only_a in [false, true] {
+                let (whole, plain) = (read(&text, 999, only_a), read(&text, 1, only_a));
+                assert_eq!(whole, plain, "{}", text.escape_ascii());
+            }
+        }
+    }
+}

@@ -3,6 +3,7 @@
 //! Nothing here is synced, so each file ends in a checksum. Any failure is only a miss.
 
 use std::{
+    collections::VecDeque,
     fs::{self, File},
     io::Write,
     path::{Path, PathBuf},
@@ -10,18 +11,31 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    thread,
 };
 
 use bytes::Bytes;
 use data_encoding::HEXLOWER;
 use mirage_types::Result;
+use parking_lot::Mutex;
 use quick_cache::Weighter;
-use tokio::{sync::Semaphore, task::block_in_place};
+use tokio::task::block_in_place;
 
 use super::blocks::{BySize, Key, Tier, tier};
 
-/// How many blocks may wait to be written. A source that is faster than the disk is not slowed down.
-const BACKLOG: usize = 32;
+/// How many bytes may wait to be written. A source that is faster than the disk is not slowed down.
+const BACKLOG: usize = 16 << 20;
+
+/// The blocks that wait to be written. Whoever adds the first starts the writer.
+#[derive(Default)]
+struct Backlog {
+    blocks: VecDeque<(Key, Bytes)>,
+    bytes: usize,
+}
+
+fn weight(block: &Bytes) -> usize {
+    block.len() + 1024
+}
 
 /// A block's file, which is removed once it is evicted.
 pub(super) struct Stored {
@@ -47,7 +61,7 @@ impl Weighter<Key, Arc<Stored>> for BySize {
 pub(super) struct Disk {
     directory: PathBuf,
     pub(super) index: Tier<Arc<Stored>>,
-    backlog: Arc<Semaphore>,
+    backlog: Mutex<Backlog>,
     closing: Arc<AtomicBool>,
     _owner: File,
 }
@@ -64,7 +78,7 @@ impl Disk {
         let disk = Self {
             directory: directory.to_owned(),
             index: tier(budget)?,
-            backlog: Arc::new(Semaphore::new(BACKLOG)),
+            backlog: Mutex::default(),
             closing: Arc::default(),
             _owner: owner,
         };
@@ -103,18 +117,52 @@ impl Disk {
     }
 
     pub(super) fn put(self: &Arc<Self>, key: Key, block: Bytes) {
-        let Ok(turn) = self.backlog.clone().try_acquire_owned() else { return };
-        let disk = self.clone();
-        tokio::task::spawn_blocking(move || {
-            let stored = disk.stored(&key, block.len() as u64 + 4);
-            let write = |mut file: File| {
-                file.write_all(&block).and_then(|()| file.write_all(&checksum(&block)))
-            };
-            if File::create(&stored.path).and_then(write).is_ok() {
-                disk.index.insert(key, stored);
+        let mut backlog = self.backlog.lock();
+        if backlog.bytes > BACKLOG {
+            return;
+        }
+        let is_first = backlog.bytes == 0;
+        backlog.bytes += weight(&block);
+        backlog.blocks.push_back((key, block));
+        drop(backlog);
+        if is_first {
+            let disk = self.clone();
+            tokio::task::spawn_blocking(move || disk.write_backlog_gently());
+        }
+    }
+
+    /// Writes with what time the readers leave. A thread cannot take its priority back, so it is a new one.
+    fn write_backlog_gently(&self) {
+        let gently = || {
+            // Only on Linux is this a setting of the thread.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::process::nice(10);
+            self.write_backlog();
+        };
+        if thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, gently).is_err()) {
+            self.write_backlog();
+        }
+    }
+
+    fn write(&self, key: Key, block: &[u8]) {
+        let stored = self.stored(&key, block.len() as u64 + 4);
+        let write =
+            |mut file: File| file.write_all(block).and_then(|()| file.write_all(&checksum(block)));
+        if File::create(&stored.path).and_then(write).is_ok() {
+            self.index.insert(key, stored);
+        }
+    }
+
+    fn write_backlog(&self) {
+        let mut next = self.backlog.lock().blocks.pop_front();
+        while let Some((key, block)) = next {
+            if !self.has(&key) {
+                self.write(key, &block);
             }
-            drop(turn);
-        });
+            let mut backlog = self.backlog.lock();
+            backlog.bytes -= weight(&block);
+            next = backlog.blocks.pop_front();
+        }
     }
 }
 

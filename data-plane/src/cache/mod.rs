@@ -3,7 +3,9 @@
 //! A block's key includes the file's version, so no block is ever invalid: consistency is only a
 //! question of which version to ask for.
 
+mod ahead;
 mod blocks;
 mod disk;
+mod run;
 
 pub(crate) use blocks::Cache;

@@ -2,36 +2,43 @@
 //!
 //! A walk is one flat listing of its prefix, a thousand keys a request whatever the tree's shape,
 //! with the next page on its way while this one is read. With a limit on depth, a page that ends
-//! below the limit is followed by a jump past that directory.
+//! below the limit is followed by a jump past that directory. With none, a long listing that meets
+//! large directories lists those side by side.
 
 use std::sync::Arc;
 
 use async_stream::try_stream;
 use aws_sdk_s3::{Client, types::EncodingType};
-use futures::stream::BoxStream;
+use futures::{TryStreamExt, stream::BoxStream};
 use mirage_types::{Errno, Kind, Result, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 
-use super::{bucket::Bucket, tree::Tree};
+use super::{bucket::Bucket, fan::Fan, tree::Tree};
 use crate::{remote::REPLY_TIMEOUT, source::check_key};
 
+/// How many pages in a row make a listing long.
+const LONG: u32 = 3;
+
+/// Keys relative to the directory, in order. A marker or a folded directory ends in a slash.
+pub(super) type Entries = Vec<(String, Stat)>;
+
 #[derive(Clone, Default)]
-struct Query {
+pub(super) struct Query {
     /// The key of the directory.
-    key: String,
+    pub(super) key: String,
+    /// What the keys that are wanted start with. This and `after` are relative to the directory.
+    pub(super) within: String,
+    pub(super) after: Option<String>,
     /// Whether the store should fold each subdirectory into one entry.
-    shallow: bool,
-    limit: Option<i32>,
-    token: Option<String>,
-    /// Relative to the directory.
-    after: Option<String>,
+    pub(super) shallow: bool,
+    pub(super) limit: Option<i32>,
+    pub(super) token: Option<String>,
 }
 
-struct Page {
-    /// Keys relative to the directory, in order. A marker or a folded directory ends in a slash.
-    entries: Vec<(String, Stat)>,
-    token: Option<String>,
+pub(super) struct Page {
+    pub(super) entries: Entries,
+    pub(super) token: Option<String>,
 }
 
 /// Whether any key lies below a directory, its marker included.
@@ -61,22 +68,38 @@ pub(super) fn walk(
         let mut query = Query { key: key.clone(), shallow: max_depth == 1, ..Query::default() };
         let mut tree = Tree::new(max_depth);
         let directory = |below: &str| bucket.stat(&path::join(&key, below), Kind::Directory);
+        let items = |entries: Entries, tree: &mut Tree| {
+            let mut items = Vec::new();
+            entries.into_iter().for_each(|(name, stat)| tree.add(&name, stat, directory, &mut items));
+            items
+        };
         let mut page = fetch(&bucket, &query).await?;
-        let mut ahead = JoinSet::new();
+        let (mut ahead, mut pages) = (JoinSet::new(), 0);
         loop {
-            if let Some(token) = page.token {
+            pages += 1;
+            let is_long = max_depth == u32::MAX && page.token.is_some() && pages >= LONG;
+            let fan = is_long.then(|| Fan::after(&page.entries)).flatten();
+            if let Some(token) = page.token.filter(|_| fan.is_none()) {
                 let jump = page.entries.last().and_then(|(last, _)| tree.end_of_excess(last));
                 query.after = jump.filter(|_| !query.shallow);
                 query.token = query.after.is_none().then_some(token);
                 let (bucket, query) = (bucket.clone(), query.clone());
                 ahead.spawn(crate::meter::carry(async move { fetch(&bucket, &query).await }));
             }
-            let mut items = Vec::new();
-            for (name, stat) in page.entries {
-                tree.add(&name, stat, directory, &mut items);
-            }
-            for item in items {
+            for item in items(page.entries, &mut tree) {
                 yield item;
+            }
+            if let Some(fan) = fan {
+                (query.after, query.token, pages) = (Some(fan.last.clone()), None, 0);
+                let mut listed = fan.list(bucket.clone(), key.clone());
+                while let Some(entries) = listed.try_next().await? {
+                    query.after = entries.last().map(|(last, _)| last.clone()).or(query.after);
+                    for item in items(entries, &mut tree) {
+                        yield item;
+                    }
+                }
+                page = fetch(&bucket, &query).await?;
+                continue;
             }
             let Some(next) = ahead.join_next().await else { break };
             page = next.map_err(|error| Errno::Io.because(error))??;
@@ -84,12 +107,12 @@ pub(super) fn walk(
     })
 }
 
-async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
+pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
     let prefix = bucket.below(&query.key);
     let request = |s3: Client| {
         s3.list_objects_v2()
             .bucket(&bucket.name)
-            .prefix(&prefix)
+            .prefix(format!("{prefix}{}", query.within))
             .set_delimiter(query.shallow.then(|| "/".to_owned()))
             .set_max_keys(query.limit)
             .set_continuation_token(query.token.clone())

@@ -10,6 +10,7 @@ mod bucket;
 mod conditions;
 mod connection;
 mod failure;
+mod fan;
 mod listing;
 mod multipart;
 mod publish;

@@ -12,7 +12,7 @@ use super::{bucket::Bucket, write::Write};
 use crate::{Action, Outcome, Publication, remote::REPLY_TIMEOUT, source::check_key};
 
 /// A small object costs a round trip and little else, so speed comes from overlapping them.
-const IN_FLIGHT: usize = 32;
+const IN_FLIGHT: usize = 64;
 
 pub(super) fn publish(
     bucket: Arc<Bucket>,

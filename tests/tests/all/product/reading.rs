@@ -119,6 +119,36 @@ fn a_tree_is_listed_by_prefix(scene: &Scene) {
     }
 }
 
+#[test]
+fn large_directories_are_listed_side_by_side_and_in_order() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let large = (0..4800).map(|n| format!("t/{:02}/{n}", n / 400));
+    let small = (0..300).map(|n| format!("t/s{n}/f"));
+    let odd = ["t/07-", "t/07.txt", "t/070", "t/09/x/y", "t/é/f", "u"].map(str::to_owned);
+    let mut keys: Vec<_> = large.chain(small).chain(odd).collect();
+    keys.sort();
+    scene.store.put_all(keys.iter().map(|key| (key.clone(), "")));
+    let found = scene.mirage.run(&[READ], "cd /s3; find . -type f").ok();
+    assert!(found.lines().map(|path| &path[2..]).eq(&keys));
+    let listings = scene.proxy.requests(Exchange::is_listing);
+    assert!(listings.iter().any(|it| it.target.contains("prefix=t%2F11%2F")), "{listings:?}");
+    assert!(listings.len() < 60, "each small directory had a request");
+}
+
+#[test]
+fn a_long_read_asks_for_runs_of_blocks_and_leaves_the_cache_to_others() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let content = noise(1, 1 << 20).repeat(70);
+    scene.store.put("long", content.clone());
+    scene.store.put("short", "kept\n");
+    let mirage = scene.mirage_with(&[("MIRAGE_CACHE_MEMORY", "64M")]);
+    mirage.files().write("copy", &content);
+    let script = "cat /s3/short; cmp /s3/long /d/copy && cat /s3/short";
+    assert_eq!(mirage.run(&[READ, "local:/d"], script).ok(), "kept\nkept\n");
+    assert_eq!(scene.proxy.downloaded(), content.len() as u64 + 5);
+    assert!(scene.proxy.requests(|request| request.target.contains("/long")).len() < 55);
+}
+
 fn a_glob_lists_only_what_it_needs(scene: &Scene) {
     let workspace = scene.workspace(&[("a/1.log", ""), ("a/2.txt", ""), ("b/deep/3.log", "")]);
     scene.proxy.reset();

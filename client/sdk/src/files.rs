@@ -56,8 +56,19 @@ impl Workspace {
         path: &str,
         max_depth: Option<u32>,
     ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
-        let request =
-            v1::WalkRequest { workspace: self.name.clone(), path: path.to_owned(), max_depth };
+        self.walk_seen(path, max_depth, false).await
+    }
+
+    /// As [`Workspace::walk`]. If the caller has just found a directory there, `seen_directory` saves
+    /// a check at the source.
+    pub async fn walk_seen(
+        &self,
+        path: &str,
+        max_depth: Option<u32>,
+        seen_directory: bool,
+    ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let request = v1::WalkRequest { workspace, path, max_depth, seen_directory };
         let replies = messages(call!(self.client.data, FileServiceClient::walk, request)?);
         Ok(replies.map_ok(|reply| reply.entries.into_iter().map(Into::into).collect()).boxed())
     }

@@ -9,6 +9,7 @@ use mirage_runtime::{
 };
 use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
 use mirage_types::{Attributes, Change, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{
@@ -37,13 +38,21 @@ pub(crate) struct Remote {
     info: WorkspaceInfo,
     runtime: Handle,
     descriptors: Arc<Descriptors>,
+    /// The directory that the last call found, if that was a `stat`. A walk of it often comes next.
+    seen_directory: Mutex<Option<String>>,
 }
 
 impl Remote {
     pub(crate) fn new(workspace: Workspace, info: mirage_types::WorkspaceInfo) -> Self {
         let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = info;
         let (info, runtime) = (WorkspaceInfo { mounts, allowed_hosts, quota }, Handle::current());
-        Self { workspace, info, runtime, descriptors: Arc::default() }
+        Self {
+            workspace,
+            info,
+            runtime,
+            descriptors: Arc::default(),
+            seen_directory: Mutex::default(),
+        }
     }
 
     /// Commits what the script has written, and gives the failures that it was not told of.
@@ -54,6 +63,7 @@ impl Remote {
     /// Makes a call that sees all that the script has written.
     fn call<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
         self.descriptors.flush(&self.runtime);
+        *self.seen_directory.lock() = None;
         Ok(wait(&self.runtime, call)??)
     }
 }
@@ -64,7 +74,9 @@ impl FileSystem for Remote {
     }
 
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
-        self.call(self.workspace.stat(path, follow))
+        let found = self.call(self.workspace.stat(path, follow))?;
+        *self.seen_directory.lock() = found.stat.is_dir().then(|| found.path.clone());
+        Ok(found)
     }
 
     fn list(&self, path: &str) -> Result<Vec<Entry>> {
@@ -82,7 +94,9 @@ impl FileSystem for Remote {
     }
 
     fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        Ok(reading::walk(self.runtime.clone(), self.call(self.workspace.walk(path, max_depth))?))
+        let is_seen = self.seen_directory.lock().as_deref() == Some(path);
+        let items = self.call(self.workspace.walk_seen(path, max_depth, is_seen))?;
+        Ok(reading::walk(self.runtime.clone(), items))
     }
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {

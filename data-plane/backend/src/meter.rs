@@ -124,6 +124,15 @@ impl<B: Backend> Backend for Counted<B> {
         Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
     }
 
+    async fn read_small(&self, keys: Vec<String>) -> Vec<Option<(Stat, bytes::Bytes)>> {
+        let files = self.0.read_small(keys).await;
+        for (_, bytes) in files.iter().flatten() {
+            self.count("read");
+            add(Cost::Read(bytes.len() as u64));
+        }
+        files
+    }
+
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
         let size = |change: &Publication| {
             self.count("publish");

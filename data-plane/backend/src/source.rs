@@ -198,6 +198,12 @@ pub trait Backend: Send + Sync {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)>;
 
+    /// Reads whole small files in one go, for a source on which that is cheaper than a
+    /// [`Backend::read`] of each. What is `None`, or past the end of the answer, is left to that.
+    async fn read_small(&self, _keys: Vec<String>) -> Vec<Option<(Stat, Bytes)>> {
+        Vec::new()
+    }
+
     /// Publishes a batch, and gives each change's index and outcome as it is settled. A file appears
     /// whole or not at all, and missing directories above it are made. Changes to files and links
     /// may run in any order; directories are then made or removed in the order given.

@@ -109,8 +109,11 @@ impl FileService for DataPlane {
     async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
         self.handle(request, async |call, it| {
             let size = if it.page_size == 0 { 1000 } else { it.page_size.min(10_000) as usize };
-            let items =
-                call.workspace(&it.workspace, Right::Read).await?.walk(&it.path, Some(1)).await?;
+            let items = call
+                .workspace(&it.workspace, Right::Read)
+                .await?
+                .walk(&it.path, Some(1), false)
+                .await?;
             let later = items.try_filter(|item| std::future::ready(sort_key(item) > it.page_token));
             let page: Vec<_> = later.take(size).try_collect().await?;
             let next_page_token =
@@ -128,7 +131,7 @@ impl FileService for DataPlane {
             let items = call
                 .workspace(&it.workspace, Right::Read)
                 .await?
-                .walk(&it.path, it.max_depth)
+                .walk(&it.path, it.max_depth, it.seen_directory)
                 .await?;
             let groups = pack(items.map_ok(v1::Entry::from), |entry| entry.path.len() + OVERHEAD);
             Ok(replies(groups.map_ok(|entries| v1::WalkResponse { entries })))

@@ -3,19 +3,23 @@
 use bytes::Bytes;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use mirage_backend::meter;
-use mirage_proto::{MAX_CHUNK, to_status};
+use mirage_proto::to_status;
 use mirage_types::Result;
 
 use super::call::Replies;
 
 /// Packing stops here, so a message is at most this and one chunk.
-const PACKED: usize = 256 << 10;
+const PACKED: usize = 128 << 10;
+
+/// The most content in a message. Several fit in a stream's window, so one is on its way while the
+/// last is read, and each stays in the processor's cache from one copy to the next.
+const PIECE: usize = 256 << 10;
 
 /// `bytes` in pieces that fit a message. There is always at least one.
 pub(super) fn pieces(bytes: Bytes) -> impl Iterator<Item = Bytes> {
     (0..bytes.len().max(1))
-        .step_by(MAX_CHUNK)
-        .map(move |start| bytes.slice(start..bytes.len().min(start + MAX_CHUNK)))
+        .step_by(PIECE)
+        .map(move |start| bytes.slice(start..bytes.len().min(start + PIECE)))
 }
 
 /// A stream's chunks, in pieces that fit a message.

@@ -50,8 +50,8 @@ impl Body {
 impl Store {
     /// Fails unless `bytes` more would leave the database its headroom.
     fn require_room(&self, bytes: usize) -> Result<()> {
-        let disk = block_in_place(|| rustix::fs::statvfs(&self.shelf.directory))
-            .map_err(io::Error::from)?;
+        // The kernel has these counts in memory.
+        let disk = rustix::fs::statvfs(&self.shelf.directory).map_err(io::Error::from)?;
         let [free, total] =
             [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
         // A filesystem that has no fixed size reports none.

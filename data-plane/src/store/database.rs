@@ -53,6 +53,17 @@ pub(crate) trait Database: Send + Sync {
         work: &mut dyn FnMut(&dyn Sql) -> bool,
     ) -> Result<()>;
 
+    /// As [`Database::transact`], for a few statements and on an async worker, which it must give up
+    /// before it waits for anything.
+    fn transact_briefly(
+        &self,
+        kind: Transaction,
+        scope: &str,
+        work: &mut dyn FnMut(&dyn Sql) -> bool,
+    ) -> Result<()> {
+        tokio::task::block_in_place(|| self.transact(kind, scope, work))
+    }
+
     /// Makes every commit so far survive power loss.
     fn flush(&self) -> Result<()>;
 

@@ -38,6 +38,19 @@ pub(crate) fn new_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// What `work` gave the last time that `transact` ran it.
+fn outcome<T, E: From<Error>>(
+    mut work: impl FnMut(&dyn Sql) -> Result<T, E>,
+    transact: impl FnOnce(&mut dyn FnMut(&dyn Sql) -> bool) -> Result<()>,
+) -> Result<T, E> {
+    let mut result = Err(Error::from(Errno::Io).into());
+    transact(&mut |sql| {
+        result = work(sql);
+        result.is_ok()
+    })?;
+    result
+}
+
 impl Store {
     /// Runs `work` in a transaction, which is committed if it succeeds. A write waits for the others
     /// in its scope: the id of the workspace whose rows it changes.
@@ -45,16 +58,24 @@ impl Store {
         &self,
         kind: Transaction,
         scope: &str,
-        mut work: impl FnMut(&dyn Sql) -> Result<T, E>,
+        work: impl FnMut(&dyn Sql) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut result = Err(Error::from(Errno::Io).into());
-        block_in_place(|| {
-            self.database.transact(kind, scope, &mut |sql| {
-                result = work(sql);
-                result.is_ok()
-            })
-        })?;
-        result
+        outcome(work, |work| block_in_place(|| self.database.transact(kind, scope, work)))
+    }
+
+    /// As [`Store::transact`], for work of a few statements. On SQLite, that takes less time than
+    /// handing this thread's other tasks to another would.
+    pub(crate) fn transact_briefly<T, E: From<Error>>(
+        &self,
+        kind: Transaction,
+        scope: &str,
+        work: impl FnMut(&dyn Sql) -> Result<T, E>,
+    ) -> Result<T, E> {
+        outcome(work, |work| self.database.transact_briefly(kind, scope, work))
+    }
+
+    pub(crate) fn read_briefly<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
+        self.transact_briefly(Transaction::Read, "", work)
     }
 
     pub(crate) fn read<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {

@@ -1,6 +1,6 @@
 //! The overlay: a map from keys to records that keeps its past, and forks in constant time.
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap, ops::Bound, rc::Rc};
 
 use mirage_types::{Errno, Result};
 
@@ -19,6 +19,18 @@ pub(crate) fn subtree(directory: &str) -> (String, String) {
     (format!("{stem}/"), format!("{stem}0"))
 }
 
+/// Ranges of keys that have no row, by their first key. One without an end goes on for ever.
+#[derive(Default)]
+struct Gaps(BTreeMap<String, Option<String>>);
+
+impl Gaps {
+    /// Whether one holds every key from `first` to `last`.
+    fn cover(&self, first: &str, last: &str) -> bool {
+        let gap = self.0.range::<str, _>((Bound::Unbounded, Bound::Included(first))).next_back();
+        gap.is_some_and(|(_, end)| end.as_deref().is_none_or(|end| last < end))
+    }
+}
+
 /// A line of history, as one transaction sees it.
 #[derive(Clone)]
 pub(crate) struct Branch<'a> {
@@ -30,6 +42,8 @@ pub(crate) struct Branch<'a> {
     pub(crate) bytes: u64,
     /// The revision of this transaction's rows, once it has any.
     revision: Option<i64>,
+    /// What lookups have found to be empty, if the transaction only reads.
+    gaps: Option<Rc<RefCell<Gaps>>>,
 }
 
 impl<'a> Branch<'a> {
@@ -51,7 +65,7 @@ impl<'a> Branch<'a> {
             layers.push((id, origin));
             (parent, origin, _) = row(id)?;
         }
-        Ok(Self { sql, id, layers, bytes, revision: None })
+        Ok(Self { sql, id, layers, bytes, revision: None, gaps: None })
     }
 
     /// Makes a branch that starts from this one's head.
@@ -73,6 +87,47 @@ impl<'a> Branch<'a> {
         Self { layers, ..self.clone() }
     }
 
+    /// Promises that this transaction changes nothing. A lookup that finds no row then learns where
+    /// the next one is, which answers for every path in between.
+    pub(crate) fn stay_as_it_is(&mut self) {
+        self.gaps = Some(Rc::default());
+    }
+
+    /// The first key from `key` on that has a row, in any revision.
+    fn next_key(&self, key: &str) -> Result<Option<String>> {
+        let statement =
+            "SELECT key FROM overlay WHERE branch = ?1 AND key >= ?2 ORDER BY key LIMIT 1";
+        let mut first = None;
+        for (branch, _) in &self.layers {
+            first = first.into_iter().chain(self.sql.row(statement, params![branch, key])?).min();
+            if first.as_deref() == Some(key) {
+                break;
+            }
+        }
+        Ok(first)
+    }
+
+    /// Whether any path below a directory has a row, in any revision.
+    pub(crate) fn has_rows_below(&self, directory: &str) -> Result<bool> {
+        let (after, before) = subtree(directory);
+        Ok(self.next_key(&after)?.is_some_and(|key| key < before))
+    }
+
+    /// Whether a path is sure to have no row.
+    fn is_in_gap(&self, path: &str) -> Result<bool> {
+        let Some(gaps) = &self.gaps else { return Ok(false) };
+        let mut gaps = gaps.borrow_mut();
+        if gaps.cover(path, path) {
+            return Ok(true);
+        }
+        let next = self.next_key(path)?;
+        let is_empty = next.as_deref() != Some(path);
+        if is_empty {
+            gaps.0.insert(path.to_owned(), next);
+        }
+        Ok(is_empty)
+    }
+
     pub(crate) fn get(&self, key: &str) -> Result<Record> {
         let statement =
             "SELECT record FROM overlay WHERE branch = ?1 AND key = ?2 AND revision <= ?3
@@ -86,7 +141,7 @@ impl<'a> Branch<'a> {
     }
 
     pub(crate) fn entry(&self, path: &str) -> Result<Option<Entry>> {
-        self.get(path).map(Record::entry)
+        if self.is_in_gap(path)? { Ok(None) } else { self.get(path).map(Record::entry) }
     }
 
     pub(crate) fn find_inode(&self, id: i64) -> Result<Option<Inode>> {
@@ -101,7 +156,14 @@ impl<'a> Branch<'a> {
     /// The entries and tombstones below a directory, in the order of their paths.
     pub(crate) fn below(&self, directory: &str) -> Scan<'_> {
         let (after, before) = subtree(directory);
-        Scan { branch: self, after: Some(after), before, page: BTreeMap::new(), page_size: 4 }
+        let is_empty = self.gaps.as_ref().is_some_and(|gaps| gaps.borrow().cover(&after, &before));
+        Scan {
+            branch: self,
+            after: (!is_empty).then_some(after),
+            before,
+            page: BTreeMap::new(),
+            page_size: 4,
+        }
     }
 
     /// The revision of this transaction's rows, if it has written any.

@@ -17,9 +17,11 @@ use parking_lot::Mutex;
 use rusqlite::{
     Connection, ErrorCode, ToSql,
     config::DbConfig,
+    hooks::Wal,
     params_from_iter,
     types::{Assign, ValueRef},
 };
+use tokio::task::block_in_place;
 
 use super::{
     Database, Lock, Sql, Transaction,
@@ -31,6 +33,16 @@ const FILE: &str = "metadata.sqlite";
 
 /// How many idle read connections are kept.
 const READERS: usize = 8;
+
+/// How long a thread waits for the writer's connection before it gives up its other tasks.
+const SHORT_WAIT: Duration = Duration::from_micros(300);
+
+/// The log is folded into the database once it has this many pages.
+const LONG_LOG: i32 = 2000;
+
+/// The same, at a process's first commit. One that opens the store alone reads the whole log first,
+/// so a series of `mirage run` must keep it short.
+const LONG_LOG_AT_START: i32 = 400;
 
 pub(super) struct Sqlite {
     directory: PathBuf,
@@ -52,13 +64,24 @@ fn connect(directory: &Path) -> rusqlite::Result<Connection> {
     let mut connection = Connection::open(directory.join(FILE))?;
     // SQLite's own handler sleeps up to 100 ms at a time, and so starves beside a busy process.
     connection.busy_handler(Some(|tries| {
-        std::thread::sleep(Duration::from_micros(if tries < 100 { 100 } else { 1000 }));
+        let pause = Duration::from_micros(if tries < 100 { 100 } else { 1000 });
+        block_in_place(|| std::thread::sleep(pause));
         tries < 120_000
     }))?;
     connection.set_prepared_statement_cache_capacity(128);
     // A checkpoint syncs twice, which a short `mirage run` should not wait for.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304")?;
+    // Otherwise a statement whose limit is a parameter is compiled anew each time that it runs.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
+    let mut long = LONG_LOG_AT_START;
+    connection.wal_hook(Some(move |log: &mut Wal, pages| {
+        if pages >= std::mem::replace(&mut long, LONG_LOG) {
+            // The commit stands whatever becomes of this, and the next one tries again.
+            let _ = block_in_place(|| log.checkpoint());
+        }
+        Ok(())
+    }))?;
     Ok(connection)
 }
 
@@ -102,22 +125,31 @@ impl Database for Sqlite {
         if kind == Transaction::Write {
             return Open::run(&self.writer.lock(), "BEGIN IMMEDIATE", work);
         }
-        // The writer's connection has the schema parsed and the pages cached, so use it if it is idle
-        // and there is no other.
         let idle = self.readers.lock().pop();
-        let reader = match idle {
-            Some(reader) => reader,
-            None => match self.writer.try_lock() {
-                Some(writer) => return Open::run(&writer, "BEGIN", work),
-                None => connect(&self.directory).map_err(failure)?,
-            },
-        };
+        let reader = idle.map_or_else(|| connect(&self.directory).map_err(failure), Ok)?;
         Open::run(&reader, "BEGIN", work)?;
         let mut readers = self.readers.lock();
         if readers.len() < READERS {
             readers.push(reader);
         }
         Ok(())
+    }
+
+    /// A read uses the writer's connection too: each commit empties the page cache of all the others.
+    fn transact_briefly(
+        &self,
+        kind: Transaction,
+        scope: &str,
+        work: &mut dyn FnMut(&dyn Sql) -> bool,
+    ) -> Result<()> {
+        let (writer, begin) = match kind {
+            Transaction::Read => (self.writer.try_lock(), "BEGIN"),
+            Transaction::Write => (self.writer.try_lock_for(SHORT_WAIT), "BEGIN IMMEDIATE"),
+        };
+        match writer {
+            Some(writer) => Open::run(&writer, begin, work),
+            None => block_in_place(|| self.transact(kind, scope, work)),
+        }
     }
 
     fn flush(&self) -> Result<()> {

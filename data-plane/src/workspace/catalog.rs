@@ -18,7 +18,7 @@ use super::{
 use crate::{
     DataPlane, collect,
     journal::Visit,
-    store::{Branch, Json, Sql, json, new_id, now, params},
+    store::{Branch, Json, Sql, Transaction, json, new_id, now, params},
     sync::Scope,
 };
 
@@ -90,14 +90,17 @@ impl DataPlane {
         }))
         .await?;
         // Only the repeats of one request must take turns.
-        let info =
-            self.store.write_in(if request.is_empty() { &table.id } else { request }, |sql| {
+        let info = self.store.transact_briefly(
+            Transaction::Write,
+            if request.is_empty() { &table.id } else { request },
+            |sql| {
                 let id = once(sql, &requests_of(caller), request, || {
                     self.insert(sql, &table.owner, &spec, Branch::create(sql)?)
                         .map(|()| table.id.clone())
                 })?;
                 self.describe_in(sql, &id)
-            })?;
+            },
+        )?;
         Visit::reach(&info.id);
         self.tables.insert(table.id.clone(), table);
         Ok(info)

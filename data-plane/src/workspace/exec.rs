@@ -12,12 +12,13 @@ use mirage_types::{Errno, Error, Result, SessionInfo, WorkspaceInfo};
 use super::{
     Step, Workspace,
     admission::check_name,
+    facts::Facts,
     step::{ended, once},
 };
 use crate::{
     collect,
     journal::{Closing, Opening, Report},
-    store::{Branch, HOUSEKEEPING, content, later, new_id, now, params},
+    store::{Branch, HOUSEKEEPING, Transaction, content, later, new_id, now, params},
 };
 
 /// How long after its deadline a script may still close its files and end.
@@ -103,7 +104,7 @@ impl Workspace {
     ) -> Result<Beginning> {
         session.map_or(Ok(()), |name| check_name("session", name))?;
         let session = session.map(|name| self.session_prefix() + name);
-        self.update(|step| {
+        self.run(Transaction::Write, Facts::brief(), |step| {
             let (sql, id) = (step.sql, &self.table.id);
             let exec = once(sql, id, request, || {
                 self.plane.check_scripts(sql, &self.table.owner.tenant)?;
@@ -145,6 +146,7 @@ impl Workspace {
             let (call, private, session, canceller) = row.ok_or_else(ended)?;
             step.call = Some(call);
             if let Some(private) = private {
+                step.take_time()?;
                 if commit {
                     step.merge(private)?;
                 }
@@ -155,12 +157,16 @@ impl Workspace {
                 session.map_or(Ok(Vec::new()), |session| step.save_session(&session, ending))?;
             let statement = "SELECT 1 FROM overlay WHERE branch = ?1 AND call = ?2 LIMIT 1";
             let has_written = step.sql.any(statement, params![step.branch.id, call])?;
+            if has_written {
+                step.take_time()?;
+            }
             let changed = has_written.then_some(&step.branch);
             let closing = Closing { report: &ending.report, changed, canceller, failure };
             self.close_entry(step.sql, call, closing, &mut costs)?;
             Ok((contested, has_written))
         };
-        let ended: Result<(Vec<String>, bool)> = self.mutate(request, |step| end(None, step)).await;
+        let ended: Result<(Vec<String>, bool)> =
+            self.mutate_briefly(request, |step| end(None, step)).await;
         // While the store is out of reach, the script stays open for its caller to end again.
         if let Err(error) = &ended
             && !matches!(error.errno(), Errno::Unreachable | Errno::Again)

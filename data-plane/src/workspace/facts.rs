@@ -4,13 +4,17 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::Found;
-use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem};
+use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem, path};
 
-use super::{Flow, Mount, Step, Workspace, step::Halt};
-use crate::store::{Base, Body, PUBLICATION, Record, SourceFile, params, subtree};
+use super::{
+    Flow, Mount, Step, Table, Workspace,
+    resolve::{Node, Place},
+    step::Halt,
+};
+use crate::store::{Base, Body, Entry, PUBLICATION, Record, SourceFile, params, subtree};
 
 /// How many facts are fetched at once.
-const IN_FLIGHT: usize = 16;
+const IN_FLIGHT: usize = 32;
 
 /// How often an operation starts over because a file changed between its lookup and its copy.
 const RESTARTS: u32 = 8;
@@ -33,9 +37,12 @@ pub(crate) enum Need {
     Copy(SourceFile, Option<u64>),
     /// The bytes of this file, if they cost no request.
     Original(SourceFile),
+    /// Time for more than a few statements.
+    Time,
 }
 
 enum Fact {
+    Time,
     Lookup(String, Result<Found>),
     Listing((String, Option<u32>), Vec<WalkItem>),
     Copy(SourceFile, Body),
@@ -52,9 +59,16 @@ pub(super) struct Facts {
     /// The bytes of `copies`.
     copied: u64,
     restarts: u32,
+    /// Whether the operation runs in a brief transaction.
+    pub(super) is_brief: bool,
 }
 
 impl Facts {
+    /// For an operation that takes a few statements, or else calls [`Step::take_time`].
+    pub(super) fn brief() -> Self {
+        Self { is_brief: true, ..Self::default() }
+    }
+
     /// Takes it on trust that the source has this at a path.
     pub(super) fn assume(&mut self, path: String, stat: Stat) {
         self.lookups.insert(path, (i64::MAX, Ok(Found::At(stat))));
@@ -70,6 +84,7 @@ impl Facts {
             stream::iter(needs).map(|need| workspace.answer(need)).buffer_unordered(IN_FLIGHT);
         while let Some(answer) = answers.next().await {
             match answer {
+                Ok(Fact::Time) => self.is_brief = false,
                 Ok(Fact::Lookup(path, found)) => drop(self.lookups.insert(path, (epoch, found))),
                 Ok(Fact::Listing(key, items)) => drop(self.listings.insert(key, (epoch, items))),
                 Ok(Fact::Copy(file, mut body)) => {
@@ -93,18 +108,23 @@ impl Facts {
     }
 }
 
+/// Whether a path's source may be taken to lack it. If it does not, the sync meets a conflict.
+fn may_go_unasked(table: &Table, path: &str) -> bool {
+    let trusts = |mount: &Mount| mount.can.remote && mount.consistency != Consistency::Always;
+    path.len() <= MAX_UNASKED && table.mount(path).is_some_and(trusts)
+}
+
 impl Workspace {
     /// With `seen`, takes the caller's word that a remote source has nothing at `path`.
     pub(crate) fn seen_absent(self, seen: bool, path: &str) -> Self {
-        let trusts = |mount: &Mount| mount.can.remote && mount.consistency != Consistency::Always;
-        let counts =
-            seen && path.len() <= MAX_UNASKED && self.table.mount(path).is_some_and(trusts);
+        let counts = seen && may_go_unasked(&self.table, path);
         Self { absent: counts.then(|| path.to_owned()), ..self }
     }
 
     async fn answer(&self, need: Need) -> Result<Fact> {
         let mount = |path: &str| self.table.mount(path).ok_or(Errno::NotFound);
         Ok(match need {
+            Need::Time => Fact::Time,
             Need::Lookup(path) => {
                 let found = self.source_lookup(mount(&path)?, &path).await;
                 Fact::Lookup(path, found)
@@ -156,6 +176,11 @@ pub(super) fn gather<I, T>(
 }
 
 impl<'a> Step<'a> {
+    /// Comes before work that may be long. A brief operation starts over, as one that may block.
+    pub(super) fn take_time(&self) -> Flow<()> {
+        if self.facts.is_brief { Err(Halt::Need(vec![Need::Time])) } else { Ok(()) }
+    }
+
     /// Whether a sync has published a key between these two, both left out, since `epoch`.
     fn has_published(&self, epoch: i64, (after, before): (String, String)) -> Result<bool> {
         let statement = "SELECT 1 FROM overlay WHERE branch = ?1 AND key > ?2 AND key < ?3
@@ -172,6 +197,24 @@ impl<'a> Step<'a> {
         Ok(self.epoch <= epoch
             || !(self.branch.calls_after(path, epoch)?.contains(&PUBLICATION)
                 || self.branch.has_forgotten_since(epoch)?))
+    }
+
+    /// The place of a new name in a directory that this script has made. The source had nothing there
+    /// then, so a tree can be made without a request for each of its files.
+    pub(super) fn in_new_directory(&self, path: &str) -> Result<Option<Place>> {
+        let Some(script) = self.exec.and(self.call).filter(|_| may_go_unasked(self.table, path))
+        else {
+            return Ok(None);
+        };
+        let is_new = |entry: Entry| {
+            entry.is_directory() && entry.base == Base::Absent && entry.inode() > Some(script)
+        };
+        let is_vacant = self.branch.entry(path::split(path).0)?.is_some_and(is_new)
+            && path::check(path).is_ok()
+            && path::normalize(path) == path
+            && !self.table.hides(path)
+            && self.branch.get(path)? == Record::Clear;
+        Ok(is_vacant.then(|| Place { path: path.to_owned(), entry: None, node: Node::Missing }))
     }
 
     /// What the source has at a path.

@@ -96,7 +96,7 @@ impl Workspace {
         mode: Option<u32>,
         request: &str,
     ) -> Result<(String, Stat)> {
-        self.mutate(request, |step| {
+        self.mutate_briefly(request, |step| {
             if let (None, Target::Path(path, _)) = (mode, &write.target)
                 && step.resolve(path, Follow::No)?.kind() != Some(Kind::File)
             {
@@ -138,6 +138,6 @@ impl Workspace {
     }
 
     pub(crate) async fn close(&self, handle: &str) -> Result<()> {
-        self.mutate("", |step| Ok(step.close(handle)?)).await
+        self.mutate_briefly("", |step| Ok(step.close(handle)?)).await
     }
 }

@@ -11,8 +11,10 @@ use mirage_types::{Errno, Follow, Result, Stat, WalkItem, path};
 
 use super::{
     Flow, Step, Workspace,
+    facts::Facts,
     resolve::{Node, Place, implied},
 };
+use crate::store::Transaction;
 
 /// Orders the items of a walk. The failure to list a directory sorts with that directory.
 pub(crate) fn sort_key(item: &WalkItem) -> String {
@@ -147,8 +149,16 @@ impl Workspace {
         &self,
         path: &str,
         max_depth: Option<u32>,
+        seen_directory: bool,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
-        let top = self.inspect(|step| step.resolve(path, Follow::Yes)).await?;
+        let mut facts = Facts::brief();
+        if seen_directory
+            && self.table.mount(path).is_some_and(|it| it.can.remote && !it.can.symlinks)
+        {
+            facts.assume(path.to_owned(), implied(path));
+        }
+        let resolve = |step: &mut Step<'_>| step.resolve(path, Follow::Yes);
+        let top = self.run(Transaction::Read, facts, resolve).await?;
         top.require_dir()?;
         if max_depth == Some(0) {
             return Ok(stream::empty().boxed());
@@ -206,7 +216,13 @@ impl Workspace {
         directory: &str,
         max_depth: Option<u32>,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
-        let mut layer = self.inspect(|step| Ok(step.layer(directory, max_depth)?)).await?;
+        let staged = |step: &mut Step<'_>| {
+            if step.branch.has_rows_below(directory)? {
+                step.take_time()?;
+            }
+            Ok(step.layer(directory, max_depth)?)
+        };
+        let mut layer = self.glance(staged).await?;
         let mut source = match self.table.mount(directory) {
             Some(mount) => self.source_walk(mount, directory, max_depth).await?,
             None => stream::empty().boxed(),

@@ -16,6 +16,7 @@ mod pins;
 mod probe;
 mod reach;
 mod read;
+mod read_many;
 mod resolve;
 mod staging;
 mod step;

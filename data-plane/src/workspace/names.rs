@@ -42,7 +42,8 @@ impl Step<'_> {
     }
 
     fn make_directory(&mut self, path: &str, mode: u32) -> Flow<()> {
-        let place = self.vacancy(path, Kind::Directory)?;
+        let place = self.in_new_directory(path)?;
+        let place = place.map_or_else(|| self.vacancy(path, Kind::Directory), Ok)?;
         Ok(self.make(&place, self.new_inode(Kind::Directory, mode)?)?)
     }
 
@@ -246,7 +247,7 @@ impl Workspace {
         request: &str,
     ) -> Result<()> {
         super::resolve::check_absolute(path)?;
-        self.mutate(request, |step| {
+        self.mutate_briefly(request, |step| {
             if parents {
                 step.make_directories(path, mode)
             } else {

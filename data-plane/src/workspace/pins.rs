@@ -112,7 +112,7 @@ impl Workspace {
             return mount.backend.lookup(mount.key(path)).await;
         };
         let (pinned, epoch) =
-            self.plane.store.read(|sql| Ok((pins.get(sql, path)?, pins.epoch(sql)?)))?;
+            self.plane.store.read_briefly(|sql| Ok((pins.get(sql, path)?, pins.epoch(sql)?)))?;
         if let Some(found) = pinned {
             return Ok(found);
         }

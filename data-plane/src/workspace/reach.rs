@@ -70,7 +70,7 @@ impl DataPlane {
         if let Some(table) = self.tables.get(name) {
             return if table.owner.admits(caller) { Ok(table) } else { Err(unknown(name)) };
         }
-        let owner = self.store.read(|sql| find_for(sql, caller, name))?;
+        let owner = self.store.read_briefly(|sql| find_for(sql, caller, name))?;
         let id = owner.id.clone();
         let open = async {
             let (spec, used) = self.store.read(|sql| {

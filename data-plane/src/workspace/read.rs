@@ -4,30 +4,19 @@ use std::{ops, time::Duration};
 
 use async_stream::try_stream;
 use bytes::{Bytes, BytesMut};
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::{ByteStream, Presign};
 use mirage_proto::MAX_CHUNK;
 use mirage_types::{Consistency, Errno, Follow, Kind, Range, Result, Stat, path};
-use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    Flow, Step, Target, Workspace,
-    facts::{Facts, gather},
-    resolve::Node,
-};
+use super::{Flow, Step, Target, Workspace, facts::Facts, resolve::Node};
 use crate::store::{
     Content, INLINE, Transaction,
     content::{self, Piece, Place as Kept},
 };
 
-/// How many files `read_many` opens ahead. Each may hold a block.
-const AHEAD: usize = 16;
-
-/// How many of its paths are resolved in one transaction.
-const GROUP: usize = 64;
+/// Content of more writes than this takes long to piece together.
+const FEW_WRITES: i64 = 64;
 
 /// A file to read.
 pub(crate) struct Wanted {
@@ -42,19 +31,22 @@ pub(crate) struct Opened {
     pub(crate) first: Bytes,
     pub(crate) rest: ByteStream,
     /// Its path and the epoch of its lookup, if it is a source's file whose version may become a base.
-    noted_as: Option<(String, i64)>,
+    pub(super) noted_as: Option<(String, i64)>,
 }
 
-enum Plan {
+pub(super) enum Plan {
     Staged(Stat, Content, Vec<Piece>),
     Source(String, Stat, i64),
 }
 
 impl Step<'_> {
-    fn plan(&self, target: &Target, range: Range) -> Flow<Plan> {
+    pub(super) fn plan(&self, target: &Target, range: Range) -> Flow<Plan> {
         let place = self.locate(target)?;
         match place.node {
             Node::Staged(inode) if inode.kind == Kind::File => {
+                if inode.content.count > FEW_WRITES {
+                    self.take_time()?;
+                }
                 let pieces =
                     content::pieces(self.sql, &inode.content, range.within(inode.content.size))?;
                 Ok(Plan::Staged(inode.stat(), inode.content, pieces))
@@ -69,7 +61,7 @@ impl Step<'_> {
 impl Workspace {
     /// Opens a range of a file.
     pub(crate) async fn read(&self, wanted: &Wanted, range: Range) -> Result<Opened> {
-        let mut facts = Facts::default();
+        let mut facts = Facts::brief();
         self.guess(wanted, &mut facts);
         let plan =
             self.run(Transaction::Read, facts, |step| step.plan(&wanted.target, range)).await;
@@ -78,43 +70,8 @@ impl Workspace {
         Ok(opened)
     }
 
-    /// Opens whole files, several at a time, and gives them in order.
-    pub(crate) fn read_many(&self, files: Vec<Wanted>) -> BoxStream<'static, Result<Opened>> {
-        let (planner, opener, notary) = (self.clone(), self.clone(), self.clone());
-        let plans = stream::iter(files).chunks(GROUP).then(move |group| {
-            let workspace = planner.clone();
-            async move {
-                let mut facts = Facts::default();
-                group.iter().for_each(|wanted| workspace.guess(wanted, &mut facts));
-                let plan_all = |step: &mut Step<'_>| {
-                    gather(&group, |wanted| step.plan(&wanted.target, Range::ALL))
-                };
-                let plans = match workspace.run(Transaction::Read, facts, plan_all).await {
-                    Ok(plans) => plans,
-                    Err(error) => group.iter().map(|_| Err(error.clone())).collect(),
-                };
-                stream::iter(plans.into_iter().zip(group))
-            }
-        });
-        let opened = plans.flatten().map(move |(plan, wanted)| {
-            let workspace = opener.clone();
-            let open =
-                async move { workspace.open_or_retry(plan, &wanted.target, Range::ALL).await };
-            let task = AbortOnDropHandle::new(tokio::spawn(mirage_backend::meter::carry(open)));
-            async { task.await.map_err(|error| Errno::Io.because(error))? }
-        });
-        let noted = opened.buffered(AHEAD).ready_chunks(AHEAD).then(move |batch| {
-            let workspace = notary.clone();
-            async move {
-                let noted = workspace.note_reads(batch.iter().flatten());
-                stream::iter(batch.into_iter().map(move |opened| noted.clone().and(opened)))
-            }
-        });
-        noted.flatten().boxed()
-    }
-
     /// Spares a lookup where the read itself will show whether the guess was right.
-    fn guess(&self, wanted: &Wanted, facts: &mut Facts) {
+    pub(super) fn guess(&self, wanted: &Wanted, facts: &mut Facts) {
         let Target::Path(given, _) = &wanted.target else { return };
         let path = path::normalize(given);
         let Some(mount) = self.table.mount(&path).filter(|mount| mount.prefix != path) else {
@@ -131,7 +88,7 @@ impl Workspace {
     }
 
     /// A plan may rest on a wrong guess, or on a version that has just gone: then it is made anew.
-    async fn open_or_retry(
+    pub(super) async fn open_or_retry(
         &self,
         plan: Result<Plan>,
         target: &Target,
@@ -176,7 +133,7 @@ impl Workspace {
         Ok(Opened { stat, first, rest, noted_as })
     }
 
-    fn note_reads<'a>(&self, files: impl IntoIterator<Item = &'a Opened>) -> Result<()> {
+    pub(super) fn note_reads<'a>(&self, files: impl IntoIterator<Item = &'a Opened>) -> Result<()> {
         let reads: Vec<_> = files
             .into_iter()
             .filter_map(|file| Some((file.noted_as.as_ref()?, &file.stat)))
@@ -184,7 +141,7 @@ impl Workspace {
         if reads.is_empty() {
             return Ok(());
         }
-        self.plane.store.write_in(&self.table.id, |sql| {
+        self.plane.store.transact_briefly(Transaction::Write, &self.table.id, |sql| {
             self.within(sql, |step| {
                 for ((path, epoch), stat) in &reads {
                     // A version that a sync has replaced since would make the next write a conflict.
@@ -235,7 +192,9 @@ impl Workspace {
                             length += next.length();
                             run.push(next);
                         }
-                        stream::iter([store.read(|sql| join_rows(sql, &run))]).boxed()
+                        let join = |sql: &dyn crate::store::Sql| join_rows(sql, &run);
+                        let is_brief = run.len() <= FEW_WRITES as usize;
+                        stream::iter([if is_brief { store.read_briefly(join) } else { store.read(join) }]).boxed()
                     }
                 };
                 while let Some(chunk) = chunks.try_next().await? {

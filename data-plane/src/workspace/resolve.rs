@@ -247,7 +247,7 @@ impl Step<'_> {
 
 impl Workspace {
     pub(crate) async fn stat(&self, target: &Target) -> Result<Named> {
-        let place = self.inspect(|step| step.locate(target)).await?;
+        let place = self.glance(|step| step.locate(target)).await?;
         Ok(Named { stat: place.stat()?, path: place.path })
     }
 }

@@ -114,6 +114,11 @@ impl Workspace {
         self.run(Transaction::Read, Facts::default(), work).await
     }
 
+    /// As [`Workspace::inspect`], for an operation of a few statements.
+    pub(super) async fn glance<T>(&self, work: impl FnMut(&mut Step<'_>) -> Flow<T>) -> Result<T> {
+        self.run(Transaction::Read, Facts::brief(), work).await
+    }
+
     /// Runs an operation that may change the store.
     pub(crate) async fn update<T>(&self, work: impl FnMut(&mut Step<'_>) -> Flow<T>) -> Result<T> {
         self.run(Transaction::Write, Facts::default(), work).await
@@ -125,7 +130,16 @@ impl Workspace {
         request: &str,
         work: impl FnMut(&mut Step<'_>) -> Flow<T>,
     ) -> Result<T> {
-        self.mutate_holding(None, request, work).await
+        self.mutate_holding(None, Facts::default(), request, work).await
+    }
+
+    /// As [`Workspace::mutate`], for an operation of a few statements.
+    pub(super) async fn mutate_briefly<T: Serialize + DeserializeOwned>(
+        &self,
+        request: &str,
+        work: impl FnMut(&mut Step<'_>) -> Flow<T>,
+    ) -> Result<T> {
+        self.mutate_holding(None, Facts::brief(), request, work).await
     }
 
     /// As [`Workspace::mutate`], for what drops staged changes: that waits for a running sync.
@@ -135,18 +149,19 @@ impl Workspace {
         mut work: impl FnMut(&mut Step<'_>) -> Result<T>,
     ) -> Result<T> {
         let lock = self.plane.store.lock(&self.table.id).await?;
-        self.mutate_holding(Some(lock), request, |step| Ok(work(step)?)).await
+        self.mutate_holding(Some(lock), Facts::default(), request, |step| Ok(work(step)?)).await
     }
 
     async fn mutate_holding<T: Serialize + DeserializeOwned>(
         &self,
         lock: Option<Lock>,
+        facts: Facts,
         request: &str,
         mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
     ) -> Result<T> {
         Visit::intend();
         let (answer, touched): (T, Vec<String>) = self
-            .update(|step| {
+            .run(Transaction::Write, facts, |step| {
                 lock.as_ref().map_or(Ok(()), |lock| lock.confirm(step.sql))?;
                 once(step.sql, &self.table.id, request, || {
                     let answer = work(step)?;
@@ -174,12 +189,19 @@ impl Workspace {
         mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
     ) -> Result<T> {
         loop {
-            let mut epoch = 0;
-            let tried = self.plane.store.transact(kind, &self.table.id, |sql| {
-                let step = Step::begin(self, sql, &facts)?;
+            let (mut epoch, store) = (0, &self.plane.store);
+            let attempt = |sql: &dyn Sql| {
+                let mut step = Step::begin(self, sql, &facts)?;
+                if kind == Transaction::Read {
+                    step.branch.stay_as_it_is();
+                }
                 epoch = step.epoch;
                 step.perform(&mut work)
-            });
+            };
+            let tried = match facts.is_brief {
+                true => store.transact_briefly(kind, &self.table.id, attempt),
+                false => store.transact(kind, &self.table.id, attempt),
+            };
             match tried {
                 Ok(answer) => return Ok(answer),
                 Err(Halt::Fail(error)) => return Err(error),

@@ -55,6 +55,13 @@ impl Step<'_> {
     fn destination(&self, write: &Write) -> Flow<Place> {
         let place = match &write.target {
             Target::Path(path, _) if write.exclusive => self.resolve(path, Follow::No)?,
+            Target::Path(path, _)
+                if write.position == Position::Replace
+                    && write.expected_version.is_none()
+                    && let Some(place) = self.in_new_directory(path)? =>
+            {
+                place
+            }
             target => self.locate(target)?,
         };
         let wants_directory = matches!(&write.target, Target::Path(path, _) if path.ends_with('/'));
@@ -163,7 +170,7 @@ impl Workspace {
         close: bool,
         request: &str,
     ) -> Result<Stat> {
-        self.mutate(request, |step| {
+        self.mutate_briefly(request, |step| {
             if write.incidental {
                 step.call = Some(HOUSEKEEPING);
             }
@@ -187,7 +194,7 @@ impl Workspace {
 
     /// Writes the content of the file at `from`.
     pub(crate) async fn copy(&self, from: &str, write: &Write, request: &str) -> Result<Stat> {
-        self.mutate(request, |step| {
+        self.mutate_briefly(request, |step| {
             let original = step.existing(from, Follow::Yes)?;
             step.destination(write)?;
             let content = step.owned(&original)?;
@@ -210,7 +217,7 @@ impl Workspace {
         let position =
             if attributes.size == Some(0) { Position::Replace } else { Position::Append };
         let write = Write { target, position, ..Write::replace(String::new(), 0) };
-        self.mutate(request, |step| {
+        self.mutate_briefly(request, |step| {
             let place = step.locate(&write.target)?;
             let kind = place.kind().ok_or(Errno::NotFound)?;
             let inode = match (attributes.size, &place.node) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::stream::BoxStream;
 use mirage_types::{Range, Result, Stat, WalkItem};
 
@@ -55,6 +56,11 @@ impl Backend for Directory {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
         read::read(self.0.clone(), key.to_owned(), range, version.map(str::to_owned)).await
+    }
+
+    async fn read_small(&self, keys: Vec<String>) -> Vec<Option<(Stat, Bytes)>> {
+        let root = self.0.clone();
+        unblock(move || Ok(read::small_files(&root, &keys))).await.unwrap_or_default()
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

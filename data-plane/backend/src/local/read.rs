@@ -5,11 +5,12 @@
 //! cannot tell an append from a longer rewrite, so after growth the chunk and both ends of the old
 //! content are read again and compared.
 
-use std::{fs::File, ops, time::Duration};
+use std::{fs::File, ops, os::fd::OwnedFd, time::Duration};
 
 use async_stream::try_stream;
 use bytes::Bytes;
 use mirage_types::{Errno, Kind, Range, Result, Stat, path};
+use tokio::task::coop::consume_budget;
 
 use super::root::{Root, SEARCH, entry, is_still, open_file, os, stat_of, unblock};
 use crate::{
@@ -18,8 +19,14 @@ use crate::{
 };
 
 /// Chunks double from the first size to the last: `head` reads little, and `cat` hops seldom.
-const FIRST_CHUNK: u64 = 128 << 10;
+const FIRST_CHUNK: u64 = 64 << 10;
 const LAST_CHUNK: u64 = 1 << 20;
+
+/// The most that is read with no hop, from the page cache. It fits in the processor's cache.
+const CACHED_CHUNK: u64 = 256 << 10;
+
+/// How much [`small_files`] reads in all.
+const BATCH_BYTES: u64 = 4 << 20;
 
 /// How much of each end is compared after growth.
 const SAMPLE: u64 = 4096;
@@ -51,13 +58,39 @@ pub(super) async fn read(
     .await?;
     let body = try_stream! {
         while !chunk.is_empty() {
-            let next = rest.map(|reader| unblock(move || reader.chunk()));
+            let Some(mut reader) = rest else {
+                yield chunk;
+                break;
+            };
+            while let Some(next) = reader.cached_chunk() {
+                yield std::mem::replace(&mut chunk, next);
+                consume_budget().await;
+            }
+            let next = (!reader.left.is_empty()).then(|| unblock(move || reader.chunk()));
             yield chunk;
             let Some(next) = next else { break };
             (chunk, rest) = next.await?;
         }
     };
     Ok((stat, Box::pin(body)))
+}
+
+/// Implements [`Backend::read_small`](crate::Backend::read_small).
+pub(super) fn small_files(root: &Root, keys: &[String]) -> Vec<Option<(Stat, Bytes)>> {
+    let (mut open, mut room) = (None, BATCH_BYTES);
+    let mut read = |key: &String| {
+        check_key(key).ok()?;
+        let (parent, name) = path::split(key);
+        let directory = match &mut open {
+            Some((known, directory)) if known == parent => directory,
+            other => &mut other.insert((parent.to_owned(), root.open(parent, SEARCH).ok()?)).1,
+        };
+        let reader = Reader::within(directory, name, Range::ALL).ok()?;
+        room = room.checked_sub(Some(reader.left.end).filter(|&size| size <= CACHED_CHUNK)?)?;
+        let stat = reader.seen.clone();
+        Some((stat, Reader { chunk_size: CACHED_CHUNK, ..reader }.chunk().ok()?.0))
+    };
+    keys.iter().map(&mut read).collect()
 }
 
 fn is_wrong_kind(errno: Errno) -> bool {
@@ -91,10 +124,13 @@ impl Reader {
             return Err(Errno::IsADirectory.into());
         }
         let (parent, name) = path::split(key);
-        let directory = root.open(parent, SEARCH)?;
+        Self::within(&root.open(parent, SEARCH)?, name, range)
+    }
+
+    fn within(directory: &OwnedFd, name: &str, range: Range) -> Result<Self> {
         // Merely opening a device or a FIFO has effects, so look first.
-        require_file(&entry(&directory, name)?.ok_or(Errno::NotFound)?)?;
-        let file = open_file(&directory, name)?;
+        require_file(&entry(directory, name)?.ok_or(Errno::NotFound)?)?;
+        let file = open_file(directory, name)?;
         let seen = stat_of(&file)?;
         require_file(&seen)?;
         let size = seen.size.unwrap_or(0);
@@ -116,6 +152,28 @@ impl Reader {
         self.left.start = span.end;
         self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
         Ok((bytes.into(), (!self.left.is_empty()).then_some(self)))
+    }
+
+    /// The next chunk, if the page cache has it and the file is as it was. This does not block.
+    #[cfg(target_os = "linux")]
+    fn cached_chunk(&mut self) -> Option<Bytes> {
+        use rustix::io::{IoSliceMut, ReadWriteFlags, preadv2};
+
+        let length = (self.left.end - self.left.start).min(self.chunk_size).min(CACHED_CHUNK);
+        let mut bytes = Some(length).filter(|&it| it > 0).map(|it| vec![0; it as usize])?;
+        let into = &mut [IoSliceMut::new(&mut bytes)];
+        let read = preadv2(&self.file, into, self.left.start, ReadWriteFlags::NOWAIT).ok()?;
+        let now = stat_of(&self.file).ok().filter(|_| read as u64 == length)?;
+        is_still(self.seen.version.as_deref(), now.version.as_deref()).then(|| {
+            self.left.start += length;
+            self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
+            bytes.into()
+        })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn cached_chunk(&mut self) -> Option<Bytes> {
+        None
     }
 
     fn check(&mut self, span: &ops::Range<u64>, bytes: &[u8]) -> Result<()> {

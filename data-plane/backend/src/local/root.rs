@@ -139,6 +139,18 @@ pub(super) fn is_still(seen: Option<&str>, now: Option<&str>) -> bool {
     seen == now || (seen.is_some() && seen == now.and_then(|now| Some(now.rsplit_once('-')?.0)))
 }
 
+/// The numbers, with dashes between them. `format!` would take a third of the time of a walk.
+fn in_hexadecimal(numbers: &[u64]) -> String {
+    let mut text = String::with_capacity(17 * numbers.len());
+    for &number in numbers {
+        let places = (0..=number.max(1).ilog(16)).rev();
+        text.extend(places.filter_map(|at| char::from_digit((number >> (4 * at)) as u32 & 15, 16)));
+        text.push('-');
+    }
+    text.pop();
+    text
+}
+
 #[allow(clippy::unnecessary_cast, reason = "the widths of these fields differ between platforms")]
 fn describe(raw: &fs::Stat) -> Stat {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
@@ -153,8 +165,8 @@ fn describe(raw: &fs::Stat) -> Stat {
     // another name of the file is removed, though, so a file with several goes without it.
     let touched = nanoseconds(raw.st_ctime, raw.st_ctime_nsec);
     let version = || {
-        let stem = format!("{:x}-{:x}-{:x}", raw.st_ino, raw.st_size, modified as u64);
-        if raw.st_nlink > 1 { stem } else { format!("{stem}-{:x}", touched as u64) }
+        let fields = [raw.st_ino as u64, raw.st_size as u64, modified as u64, touched as u64];
+        in_hexadecimal(&fields[..if raw.st_nlink > 1 { 3 } else { 4 }])
     };
     Stat {
         kind,

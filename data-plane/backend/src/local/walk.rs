@@ -1,5 +1,7 @@
 //! Walking a directory in order, a batch of entries per hop and one batch ahead of the reader.
 
+use std::cmp::Ordering;
+
 use async_stream::try_stream;
 use futures::stream::BoxStream;
 use mirage_types::{Errno, Result, Stat, WalkItem, path};
@@ -85,7 +87,7 @@ impl Walker {
                 items.push(WalkItem { path: path::join(directory, &name.to_string_lossy()), stat });
             }
         }
-        items.sort_unstable_by(|a, b| sort_key(b, directory).cmp(sort_key(a, directory)));
+        items.sort_unstable_by(|a, b| order(b, a));
         self.pending.extend(items.into_iter().map(|item| (item, depth)));
         Ok(())
     }
@@ -95,6 +97,12 @@ fn is_directory(item: &WalkItem) -> bool {
     item.stat.as_ref().is_ok_and(Stat::is_dir)
 }
 
-fn sort_key<'a>(item: &'a WalkItem, directory: &str) -> impl Iterator<Item = u8> + use<'a> {
-    item.path.bytes().skip(directory.len()).chain(is_directory(item).then_some(b'/'))
+/// As bytes, with a slash after the path of a directory.
+fn order<'a>(a: &'a WalkItem, b: &'a WalkItem) -> Ordering {
+    let shared = a.path.len().min(b.path.len());
+    let parts = |item: &'a WalkItem| {
+        let (start, rest) = item.path.as_bytes().split_at(shared);
+        (start, rest.first().copied().or(is_directory(item).then_some(b'/')))
+    };
+    parts(a).cmp(&parts(b))
 }

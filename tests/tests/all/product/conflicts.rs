@@ -1,6 +1,6 @@
 //! Nobody's change is overwritten in silence.
 
-use std::{fs, thread};
+use std::{fs, process::Stdio, thread};
 
 use mirage_tests::{Process, Workspace};
 
@@ -8,6 +8,7 @@ use super::scene::{S3, Scene, in_every_scene};
 
 in_every_scene! {
     a_conflict_keeps_the_staged_bytes_and_publishes_the_rest,
+    a_new_directory_is_filled_unasked_and_overwrites_nothing,
     ours_and_theirs_settle_a_conflict,
     merge_joins_changes_that_do_not_overlap,
     merge_says_when_the_base_is_gone,
@@ -52,6 +53,24 @@ fn a_conflict_keeps_the_staged_bytes_and_publishes_the_rest(scene: &Scene) {
         ["added", "changed", "deleted", "gone"].map(|key| format!("conflict /s3/{key}"))
     );
     assert_eq!(workspace.exec("cd /s3; cat added changed gone").ok(), "ours".repeat(3));
+}
+
+fn a_new_directory_is_filled_unasked_and_overwrites_nothing(scene: &Scene) {
+    let workspace = scene.workspace(&[]);
+    let script =
+        "cd /s3; mkdir d d/e; for n in {1..20}; do echo $n > d/e/$n; done; echo paused; cat
+                  echo ours > d/blind; echo ours >> d/log";
+    scene.proxy.reset();
+    let mut exec = scene.mirage.command(&["exec", &workspace.id, script]);
+    let mut running = Process::spawn(exec.stdin(Stdio::piped()));
+    running.await_line("paused");
+    assert!(scene.proxy.requests(|_| true).len() <= 4);
+    ["d/blind", "d/log"].iter().for_each(|key| scene.store.put(key, "theirs\n"));
+    running.close_stdin();
+    running.output().ok();
+    assert!(workspace.sync().failed().contains("conflict: /s3/d/blind"));
+    let texts = ["d/blind", "d/log", "d/e/20"].map(|key| scene.store.text(key).unwrap());
+    assert_eq!(texts, ["theirs\n", "theirs\nours\n", "20\n"]);
 }
 
 fn ours_and_theirs_settle_a_conflict(scene: &Scene) {

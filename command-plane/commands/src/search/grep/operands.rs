@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::{Wildcard, WildcardOptions};
-use mirage_runtime::{Args, Context, Errno, Error, Follow, Input, Kind, Result, lines};
+use mirage_runtime::{Args, Context, Entry, Errno, Error, Follow, Input, Kind, Result, lines};
 
 use super::flags::Opt;
 use crate::files::traversal::{Descent, Links, Reach, Step};
@@ -94,9 +94,19 @@ impl Selection {
         operands: &[&[u8]],
         visit: &mut Visit<'_>,
     ) -> Result<()> {
-        match operands {
-            [] if self.action == Action::Recurse => return self.descend(cx, b".", 2, visit),
+        let recurses = self.action == Action::Recurse;
+        match *operands {
+            [] if recurses => {
+                return self.descend(cx, (b".", cx.files.resolve(b".", Follow::Yes)), 2, visit);
+            }
             [] => return visit(cx, b"-", false, Ok(cx.stdin())),
+            // It is most likely a directory, which trying to open it would only find out at a cost.
+            [root] if recurses && root != b"-" && self.directories.allow(root) => {
+                let entry = cx.files.resolve(root, Follow::Yes);
+                if entry.as_ref().is_ok_and(|entry| entry.stat.is_dir()) {
+                    return self.descend(cx, (root, entry), 0, visit);
+                }
+            }
             _ => {}
         }
         for (name, input) in Opener::new(cx.files, operands) {
@@ -107,7 +117,7 @@ impl Selection {
                     Action::Read => {}
                     Action::Skip => continue,
                     Action::Recurse => {
-                        self.descend(cx, name, 0, visit)?;
+                        self.descend(cx, (name, cx.files.resolve(name, Follow::Yes)), 0, visit)?;
                         continue;
                     }
                 },
@@ -124,11 +134,11 @@ impl Selection {
     fn descend(
         &self,
         cx: &mut Context<'_>,
-        root: &[u8],
+        (root, entry): (&[u8], Result<Entry>),
         hidden: usize,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
-        let entry = match cx.files.resolve(root, Follow::Yes) {
+        let entry = match entry {
             Ok(entry) => entry,
             Err(error) => return visit(cx, root, false, Err(error)),
         };

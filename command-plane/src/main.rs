@@ -77,7 +77,9 @@ fn flags() -> mirage_types::Result<Flags> {
 }
 
 async fn serve() -> mirage_types::Result<()> {
-    let flags = flags()?;
+    let mut flags = flags()?;
+    let secrets = [&flags.service_token_file, &flags.client_key, &flags.server.tls.tls_key];
+    flags.options.private.extend(secrets.into_iter().flatten().cloned());
     let _telemetry = Telemetry::for_server("mirage-command-plane", &flags.telemetry).await?;
     let token =
         Secret::from_file_or_variable(flags.service_token_file.as_deref(), "MIRAGE_SERVICE_TOKEN")?;

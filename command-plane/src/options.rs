@@ -1,11 +1,11 @@
 //! The command plane's settings.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use mirage_runtime::Limits;
 use mirage_transport::{parse_seconds, parse_size};
 
-/// The flags of a command plane. All but the last limit one script.
+/// The flags of a command plane. All but the last two limit one script.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "command-plane")]
 pub struct Options {
@@ -30,7 +30,7 @@ pub struct Options {
     /// Bytes of each output of a unary call, what is spilled to /tmp included
     #[arg(long, env = "MIRAGE_MAX_OUTPUT", value_name = "SIZE", value_parser = parse_size, default_value_t = Limits::default().output)]
     pub max_output: u64,
-    /// Bytes that sort and its like may spill to this machine's temporary directory
+    /// Bytes that sort and added commands may keep in this machine's temporary directory
     #[arg(long, env = "MIRAGE_MAX_SCRATCH", value_name = "SIZE", value_parser = parse_size, default_value_t = Limits::default().scratch)]
     pub max_scratch: u64,
     /// Bytes of a session's variables and functions
@@ -39,6 +39,9 @@ pub struct Options {
     /// Bytes of memory that all running scripts may hold together
     #[arg(long, env = "MIRAGE_MAX_TOTAL_MEMORY", value_name = "SIZE", value_parser = parse_size, default_value = "2G")]
     pub max_total_memory: u64,
+    /// Files and directories that no added program may read, with commas between
+    #[arg(long, env = "MIRAGE_PRIVATE", value_name = "PATH", value_delimiter = ',')]
+    pub private: Vec<PathBuf>,
 }
 
 impl Options {

@@ -6,8 +6,9 @@ use std::sync::{
 };
 
 use futures::TryStreamExt;
+use mirage_extensions::{Origin, Provided, runnable};
 use mirage_proto::{given, time, v1};
-use mirage_runtime::{Budget, Descriptors, Files, Limit, Reader, Stop, Writer};
+use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Writer};
 use mirage_sdk::{Client, Frame, Report};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{Errno, Result};
@@ -66,6 +67,25 @@ impl CommandPlane {
             .spawn(async move { plane.run(data, request, streams, left).await }.in_current_span())
     }
 
+    /// A script's files, and the same with the added views if there are any.
+    fn files_of(&self, frame: &mut Frame) -> (Arc<Remote>, Option<Provided>) {
+        let (info, views) = (frame.info.clone(), std::mem::take(&mut frame.views));
+        let origin =
+            || Origin { tenant: frame.info.tenant.clone(), workspace: frame.info.id.clone() };
+        let commands = match std::mem::take(&mut frame.commands) {
+            none if none.is_empty() => Vec::new(),
+            all => runnable(
+                all,
+                &views,
+                origin(),
+                [&*frame.private_paths, &self.options.private].concat(),
+            ),
+        };
+        let has_views = !views.is_empty();
+        let files = Arc::new(Remote::new(frame.workspace.clone(), info, commands, views));
+        (files.clone(), has_views.then(|| Provided::new(files, origin())))
+    }
+
     async fn run(
         &self,
         data: Client,
@@ -95,10 +115,14 @@ impl CommandPlane {
             ..streams
         };
         let (stdout, stderr) = (streams.stdout.clone(), streams.stderr.clone());
-        let files = Arc::new(Remote::new(frame.workspace.clone(), frame.info.clone()));
+        let (files, provided) = self.files_of(&mut frame);
+        let seen: Arc<dyn FileSystem> = match &provided {
+            Some(provided) => Arc::new(provided.clone()),
+            None => files.clone(),
+        };
         let (ran, cancelled) = {
             let mut running =
-                std::pin::pin!(interpret(request, &frame, &files, streams, &budget, &left));
+                std::pin::pin!(interpret(request, &frame, seen, streams, &budget, &left));
             tokio::select! {
                 biased;
                 ran = &mut running => (ran, false),
@@ -108,8 +132,10 @@ impl CommandPlane {
                 }
             }
         };
+        let mut failures = files.close_all().await;
+        failures.extend(provided.iter().flat_map(Provided::unreported));
         let mut notes: Vec<String> =
-            files.close_all().await.iter().map(|error| format!("write error: {error}")).collect();
+            failures.iter().map(|error| format!("write error: {error}")).collect();
         let size = |outcome: &Outcome| {
             outcome.session.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum::<u64>()
         };
@@ -162,7 +188,7 @@ impl CommandPlane {
 async fn interpret(
     request: v1::ExecRequest,
     frame: &Frame,
-    files: &Arc<Remote>,
+    files: Arc<dyn FileSystem>,
     streams: Streams,
     budget: &Budget,
     left: &CancellationToken,
@@ -174,7 +200,7 @@ async fn interpret(
             None => Vec::new(),
         },
         files: Files::new(
-            Arc::new(Viewed::new(files.clone())),
+            Arc::new(Viewed::new(files)),
             Descriptors::standard(streams.stdin, streams.stdout, streams.stderr),
         ),
         budget: budget.clone(),

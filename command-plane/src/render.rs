@@ -4,40 +4,28 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
+use mirage_extensions::{Origin, Provided};
 use mirage_proto::{
-    MAX_CHUNK, to_status,
+    MAX_CHUNK, from_status, to_status,
     v1::{self, render_service_server::RenderService},
 };
-use mirage_runtime::{Budget, Error, FileSystem, Limit, Range, Stop, Wanted, path};
-use mirage_types::Errno;
+use mirage_runtime::{Budget, Error, FileSystem, Follow, Range, Stop, Wanted, path};
+use mirage_sdk::Client;
+use mirage_types::{Errno, Right, view};
 use mirage_views::Viewed;
-use tokio::{runtime::Handle, sync::mpsc};
-use tonic::{Request, Response, Status};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot},
+};
+use tonic::{Request, Response, Status, Streaming};
 
 use crate::{CommandPlane, files::Remote};
 
 /// How many pieces the work may be ahead of its caller.
 const BACKLOG: usize = 4;
 
-/// Stops the work once its caller has left.
-struct Leaving(Budget);
-
-impl Drop for Leaving {
-    fn drop(&mut self) {
-        self.0.stop(Stop::Cancelled);
-    }
-}
-
-fn status(error: Error) -> Status {
-    to_status(match error {
-        Error::File(error) => error,
-        Error::Stop(Stop::Limit(Limit::Timeout, _)) => Errno::TimedOut.because(error),
-        Error::Stop(Stop::Limit(Limit::ProcessMemory | Limit::ProcessThreads, _)) => {
-            Errno::Again.because(error)
-        }
-        Error::Stop(Stop::Limit(..)) => Errno::FileTooLarge.because(error),
-        _ => Errno::Io.because(error),
-    })
+fn status(error: impl Into<Error>) -> Status {
+    to_status(error.into().for_caller())
 }
 
 fn send(
@@ -56,16 +44,51 @@ fn send(
     Ok(())
 }
 
+/// Writes the view that `first` names, and gives the stored file's new version.
+fn receive(
+    files: &Provided,
+    mut first: v1::WriteViewRequest,
+    mut rest: Streaming<v1::WriteViewRequest>,
+    budget: &Budget,
+) -> mirage_runtime::Result<Option<String>> {
+    let path = std::mem::take(&mut first.path);
+    let (sink, mut piece) = (files.replace(&path, first.made_from.take())?, first);
+    loop {
+        sink.write(piece.data)?;
+        if piece.finish {
+            sink.close()?;
+            return Ok(files.stat(&path, Follow::Yes)?.stat.version);
+        }
+        let next = budget.block_on(rest.message())?.map_err(|status| from_status(&status))?;
+        piece = next.ok_or_else(|| Errno::Cancelled.because("the write was cut off"))?;
+    }
+}
+
+impl CommandPlane {
+    /// A workspace with those of its added views that `path` may name, and a budget to use it in.
+    async fn viewing(
+        &self,
+        data: &Client,
+        name: &str,
+        path: &str,
+    ) -> Result<(Provided, Budget), Status> {
+        path::check(path).map_err(to_status)?;
+        let info = data.workspace(name).info().await.map_err(to_status)?;
+        let workspace = data.workspace(&info.id);
+        let views = match path.contains('@') && view::parse(path).is_none() {
+            true => workspace.custom_views().await.map_err(to_status)?,
+            false => Vec::new(),
+        };
+        let origin = Origin { tenant: info.tenant.clone(), workspace: info.id.clone() };
+        let files =
+            Provided::new(Arc::new(Remote::new(workspace, info, Vec::new(), views)), origin);
+        Ok((files, Budget::new(self.options.limits(None), Handle::current()).map_err(status)?))
+    }
+}
+
 #[tonic::async_trait]
 impl RenderService for CommandPlane {
     type RenderStream = BoxStream<'static, Result<v1::RenderResponse, Status>>;
-
-    async fn write_view(
-        &self,
-        _: Request<tonic::Streaming<v1::WriteViewRequest>>,
-    ) -> Result<Response<v1::WriteViewResponse>, Status> {
-        Err(to_status(Errno::ReadOnly.because("a view is read-only")))
-    }
 
     async fn render(
         &self,
@@ -73,14 +96,11 @@ impl RenderService for CommandPlane {
     ) -> Result<Response<Self::RenderStream>, Status> {
         let data = self.data_for(&request);
         let v1::RenderRequest { workspace, path } = request.into_inner();
-        path::check(&path).map_err(to_status)?;
-        let info = data.workspace(workspace).info().await.map_err(to_status)?;
-        let files = Viewed::new(Arc::new(Remote::new(data.workspace(&info.id), info)));
-        let budget = Budget::new(self.options.limits(None), Handle::current())
-            .map_err(|why| status(why.into()))?;
-        let ((sender, mut pieces), leaving) = (mpsc::channel(BACKLOG), Leaving(budget.clone()));
-        let task = leaving.0.spawn(move || send(&files, path, &budget, &sender));
-        let task = task.map_err(|why| status(why.into()))?;
+        let (files, budget) = self.viewing(&data, &workspace, &path).await?;
+        let (files, own) = (Viewed::new(Arc::new(files)), budget.clone());
+        let (sender, mut pieces) = mpsc::channel(BACKLOG);
+        let task = budget.spawn(move || send(&files, path, &own, &sender)).map_err(status)?;
+        let leaving = budget.stop_on_drop();
         let replies = async_stream::stream! {
             let _leaving = leaving;
             while let Some(data) = pieces.recv().await {
@@ -92,5 +112,21 @@ impl RenderService for CommandPlane {
             }
         };
         Ok(Response::new(replies.boxed()))
+    }
+
+    async fn write_view(
+        &self,
+        request: Request<Streaming<v1::WriteViewRequest>>,
+    ) -> Result<Response<v1::WriteViewResponse>, Status> {
+        let (data, mut rest) = (self.data_for(&request), request.into_inner());
+        let first = rest.message().await?.unwrap_or_default();
+        data.check_access(&[Right::Write], Some(&first.workspace)).await.map_err(to_status)?;
+        let (files, budget) = self.viewing(&data, &first.workspace, &first.path).await?;
+        let ((sender, written), own) = (oneshot::channel(), budget.clone());
+        let work = move || Ok(sender.send(receive(&files, first, rest, &own)).is_ok());
+        budget.spawn(work).map_err(status)?;
+        let _leaving = budget.stop_on_drop();
+        let version = written.await.map_err(|_| status(Error::fatal("internal error")))?;
+        Ok(Response::new(v1::WriteViewResponse { version: version.map_err(status)? }))
     }
 }

@@ -196,22 +196,29 @@ impl ExecService for CommandPlane {
     ) -> Result<Response<v1::ListCommandsResponse>, Status> {
         let (data, workspace) = (self.data_for(&request), &request.get_ref().workspace);
         data.check_access(&[Right::Exec], Some(workspace)).await.map_err(to_status)?;
-        let builtins =
-            mirage_shell::builtins().map(|name| (name, ("A builtin of the shell.", Cost::Cheap)));
-        let commands = crate::commands::registry()
-            .iter()
-            .map(|command| (command.name, (command.summary, command.cost)));
-        let describe = |(name, (summary, cost)): (&str, (&str, Cost))| {
-            let cost = match cost {
-                Cost::Cheap => v1::Cost::Cheap,
-                Cost::Partial => v1::Cost::Partial,
-                Cost::Expensive => v1::Cost::Expensive,
-                Cost::Network => v1::Cost::Network,
-            };
-            let (name, summary) = (name.to_owned(), summary.to_owned());
-            v1::Command { name, summary, cost: cost.into(), custom: false }
+        let added = match workspace.as_str() {
+            "" => Vec::new(),
+            name => data.workspace(name).custom_commands().await.map_err(to_status)?,
         };
-        let by_name: std::collections::BTreeMap<_, _> = builtins.chain(commands).collect();
+        let commands =
+            crate::commands::registry().iter().map(|it| (it.name, (it.summary, it.cost, false)));
+        let added = added.iter().map(|it| (it.name.as_str(), (it.summary(), it.cost, true)));
+        let mut by_name: std::collections::BTreeMap<&str, _> = commands.collect();
+        by_name.extend(added);
+        for name in mirage_shell::builtins() {
+            let builtin = ("A builtin of the shell.", Cost::Cheap, false);
+            let described = by_name.entry(name).or_insert(builtin);
+            // A builtin hides an added command, which hides one of ours.
+            if described.2 {
+                *described = builtin;
+            }
+        }
+        let describe = |(name, (summary, cost, custom)): (&str, (&str, Cost, bool))| v1::Command {
+            name: name.to_owned(),
+            summary: summary.to_owned(),
+            cost: v1::Cost::from(cost).into(),
+            custom,
+        };
         Ok(Response::new(v1::ListCommandsResponse {
             commands: by_name.into_iter().map(describe).collect(),
         }))

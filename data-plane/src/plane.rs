@@ -23,6 +23,8 @@ pub struct DataPlane(Arc<Parts>);
 
 /// What all the calls to a data plane share.
 pub struct Parts {
+    /// The state directory, as an absolute path.
+    pub(crate) directory: String,
     pub(crate) options: Options,
     pub(crate) grants: Grants,
     pub(crate) auth: Configured,
@@ -62,8 +64,18 @@ impl DataPlane {
         let (cache, tables) =
             (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
         let journal = Journal::new(options.journal.clone());
-        let plane =
-            Self(Arc::new(Parts { options, grants, auth, usage, store, journal, cache, tables }));
+        let directory = directory.canonicalize()?.to_string_lossy().into_owned();
+        let plane = Self(Arc::new(Parts {
+            directory,
+            options,
+            grants,
+            auth,
+            usage,
+            store,
+            journal,
+            cache,
+            tables,
+        }));
         plane.report_gauges();
         Ok(plane)
     }

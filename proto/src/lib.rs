@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod extensions;
 mod files;
 mod journal;
 mod mounts;
@@ -9,6 +10,7 @@ mod status;
 pub mod time;
 
 pub use access::{known_rights, right_numbers};
+pub use extensions::each;
 pub use mounts::{given, known};
 pub use status::{from_status, to_status};
 

@@ -6,6 +6,7 @@ use mirage_types::{
 };
 
 use crate::{
+    each,
     files::twins,
     time,
     v1::{self, secret_source::Place},
@@ -104,6 +105,8 @@ impl From<WorkspaceSpec> for v1::Workspace {
             sync_policy: v1::SyncPolicy::from(spec.sync_policy).into(),
             allowed_hosts: spec.allowed_hosts,
             quota_bytes: spec.quota,
+            commands: spec.commands.into_iter().map(Into::into).collect(),
+            views: spec.views.into_iter().map(Into::into).collect(),
             ..Self::default()
         }
     }
@@ -120,6 +123,8 @@ impl TryFrom<v1::Workspace> for WorkspaceSpec {
             sync_policy: known::<v1::SyncPolicy>("sync policy", workspace.sync_policy)?.into(),
             allowed_hosts: workspace.allowed_hosts,
             quota: workspace.quota_bytes,
+            commands: each(workspace.commands)?,
+            views: each(workspace.views)?,
         })
     }
 }

@@ -8,7 +8,10 @@ use mirage_sdk::{
 use mirage_transport::{load_yaml, parse_size};
 use serde::Deserialize;
 
-use crate::flags::Settings;
+use crate::{
+    extensions::{CommandSettings, ViewSettings},
+    flags::Settings,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +22,8 @@ struct File {
     sync_policy: SyncPolicy,
     allowed_hosts: Vec<String>,
     quota: Option<String>,
+    commands: BTreeMap<String, CommandSettings>,
+    views: BTreeMap<String, ViewSettings>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -186,7 +191,11 @@ pub(crate) fn workspace(
             read_only: [read_only, settings.read_only.clone()].concat(),
         })
     };
+    let commands = file.commands.into_iter().map(|(name, it)| it.specify(name, beside_file));
+    let views = file.views.into_iter().map(|(name, it)| it.specify(&name, beside_file));
     Ok(WorkspaceSpec {
+        commands: commands.collect::<Result<_>>()?,
+        views: views.collect::<Result<_>>()?,
         name: name.or(file.name),
         tenant: settings.tenant.clone().or(file.tenant),
         mounts: all.into_iter().map(specify).collect::<Result<_>>()?,

@@ -206,6 +206,15 @@ pub(crate) enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Add, list and remove a workspace's own commands
+    #[command(subcommand, name = "command")]
+    Custom(crate::commands::CommandCommand),
+    /// Add, list and remove a workspace's own views
+    #[command(subcommand)]
+    View(crate::commands::ViewCommand),
+    /// Run programs for the scripts of other machines
+    #[command(name = "command-server")]
+    Provide(Box<crate::commands::CommandServerFlags>),
     /// Mint, list and revoke tokens
     #[command(subcommand)]
     Token(crate::commands::TokenCommand),
@@ -355,7 +364,7 @@ pub(crate) struct ScriptFlags {
     pub(crate) args: Vec<OsString>,
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("expected NAME=VALUE")

@@ -2,6 +2,7 @@
 
 mod commands;
 mod describe;
+mod extensions;
 mod flags;
 mod help;
 mod home;

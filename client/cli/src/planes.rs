@@ -65,7 +65,8 @@ fn remote() -> Result<Option<Planes>> {
 }
 
 /// Both planes, in this process and on the user's state.
-fn assemble(home: &Home, server: Server) -> Result<(DataPlane, CommandPlane, Services)> {
+fn assemble(home: &Home, mut server: Server) -> Result<(DataPlane, CommandPlane, Services)> {
+    server.command.private.extend([home.join(".")].into_iter().chain(server.config.clone()));
     let grants = server.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
     let data = DataPlane::open(&home.join("state"), server.data, grants)?;
     let services = data.add_to(Services::default());

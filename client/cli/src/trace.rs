@@ -11,7 +11,7 @@ const LASTING: [&str; 3] = ["fuse", "mcp", "shell"];
 
 /// Runs a command, and traces it if the environment asks for that.
 pub(crate) async fn dispatch(command: Command) -> Result<u8> {
-    if matches!(command, Command::Serve { .. }) {
+    if matches!(command, Command::Serve { .. } | Command::Provide(_)) {
         return commands::dispatch(command).await;
     }
     let verb = std::env::args_os().nth(1).and_then(|verb| verb.into_string().ok());

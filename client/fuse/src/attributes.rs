@@ -93,6 +93,12 @@ impl Tree {
         }
         let _paths = self.paths.read().await;
         let mut pending = self.lock(ino).await?;
+        if let Some(size) = wanted.size
+            && self.node(ino, |node| node.is_writable_view())?
+            && self.resize_drafts(ino, size).await?
+        {
+            return self.found(ino);
+        }
         self.refuse_view(ino)?;
         if wanted.size.is_some() {
             self.refuse_previewed(ino)?;
@@ -124,7 +130,9 @@ impl Tree {
             return Err(Errno::AccessDenied.into());
         }
         if wanted.contains(AccessFlags::W_OK) {
-            self.refuse_view(ino)?;
+            if !self.node(ino, |node| node.is_writable_view())? {
+                self.refuse_view(ino)?;
+            }
             let path = self.path(ino)?;
             let above =
                 self.info.mounts.iter().filter(|it| path::below(&it.prefix, &path).is_some());

@@ -3,15 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fuser::{FopenFlags, INodeNo};
-use mirage_sdk::{
-    Errno, Follow, OpenOptions, Result, Stat, SyncPolicy,
-    view::{self, View},
-};
+use mirage_sdk::{Errno, Follow, OpenOptions, Result, Stat, SyncPolicy, view};
 use rustix::fs::OFlags;
 
 use crate::{
     attributes::Found,
-    nodes::{Ino, Node},
+    nodes::{Ino, Node, View},
     reading::{Content, Reader},
     tree::Tree,
     writing::Pending,
@@ -24,7 +21,7 @@ pub(crate) struct Descriptor {
     pub(crate) reader: tokio::sync::Mutex<Reader>,
     writes: bool,
     pub(crate) has_written: AtomicBool,
-    /// The process that opened it, where closing it publishes the file.
+    /// The process that opened it, where closing it publishes the file or stores a view.
     publisher: Option<u32>,
     /// The node's count of lost writes at the open.
     losses: u64,
@@ -74,7 +71,8 @@ impl Tree {
             node.losses.0
         })?;
         self.active.lock().insert(ino);
-        let publishes = writes && self.publishes_at_close();
+        let publishes =
+            writes && (self.publishes_at_close() || matches!(content, Content::Draft(_)));
         Ok(self.descriptors.add(Descriptor {
             ino,
             content,
@@ -166,7 +164,7 @@ impl Tree {
         }
         Ok(match (view, stat.size) {
             (None, Some(_)) => Content::Stored,
-            (Some(View::Raw), Some(_)) => {
+            (Some(View::Table(view::View::Raw)), Some(_)) => {
                 let path = self.path(ino)?;
                 Content::Raw(view::parse(&path).ok_or(Errno::Stale)?.0.to_owned(), stat)
             }
@@ -177,6 +175,10 @@ impl Tree {
     pub(crate) async fn open(&self, ino: Ino, opening: Opening) -> Result<(u64, FopenFlags)> {
         let _paths = self.paths.read().await;
         let mut pending = self.lock(ino).await?;
+        if opening.writes() && self.node(ino, |node| node.is_writable_view())? {
+            let draft = self.draft(ino, opening.flags).await?;
+            return Ok((self.register(ino, opening, draft)?, FopenFlags::FOPEN_DIRECT_IO));
+        }
         if opening.writes() {
             self.refuse_view(ino)?;
             self.refuse_previewed(ino)?;
@@ -239,6 +241,9 @@ impl Tree {
         let is_final = descriptor.publisher.is_some()
             && descriptor.publisher == process_of(thread)
             && descriptor.has_written.swap(false, Relaxed);
+        if is_final {
+            self.store_draft(&descriptor).await?;
+        }
         let take = |node: &mut Node| {
             let is_alone = node.writers == 1 && node.is_held_for_readers() && node.is_named();
             node.handle.take_if(|_| is_final && is_alone)
@@ -253,6 +258,7 @@ impl Tree {
         let descriptor = self.descriptors.get(number)?;
         self.push(descriptor.ino, &mut *self.lock(descriptor.ino).await?).await?;
         self.check(&descriptor)?;
+        self.store_draft(&descriptor).await?;
         if descriptor.writes { self.workspace.flush().await } else { self.flush_all().await }
     }
 
@@ -272,7 +278,9 @@ impl Tree {
             *(if descriptor.writes { &mut node.writers } else { &mut node.readers }) -= 1;
             node.shown_size = node.shown_size.filter(|_| node.is_open());
         })?;
-        self.close_if_unused(ino, &mut *self.lock(ino).await?).await
+        let mut pending = self.lock(ino).await?;
+        let stored = self.store_draft(&descriptor).await;
+        self.close_if_unused(ino, &mut pending).await.and(stored)
     }
 
     async fn close_if_unused(&self, ino: Ino, pending: &mut Pending) -> Result<()> {

@@ -10,6 +10,7 @@ mod absence;
 mod attributes;
 mod counts;
 mod descriptors;
+mod drafts;
 mod kernel;
 mod listing;
 mod memory;

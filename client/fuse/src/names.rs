@@ -1,17 +1,20 @@
 //! Finding, making, moving and removing names.
 
-use std::{collections::HashSet, time::Instant};
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Instant,
+};
 
 use futures::TryStreamExt;
 use mirage_sdk::{
-    Errno, Follow, Kind, OpenOptions, Result, Stat, Workspace,
-    view::{self, View},
+    CustomView, Errno, Follow, Kind, OpenOptions, Result, Stat, Workspace, path, view,
 };
 
 use crate::{
     absence::MAX_NAMES,
     attributes::Found,
-    nodes::{Ino, Node},
+    nodes::{Ino, Node, View},
     tree::Tree,
 };
 
@@ -41,14 +44,27 @@ impl Tree {
 
     /// The view that a path names, given that no file has that name.
     async fn view_at(&self, path: &str) -> Result<(Stat, Option<View>)> {
-        let (table, view) = view::parse(path).ok_or(Errno::NotFound)?;
-        let stat = self.workspace.stat(table, Follow::Yes).await?.stat;
+        let (file, suffix) = path.rsplit_once('@').ok_or(Errno::NotFound)?;
+        let view = match view::parse(path) {
+            Some((_, view)) => View::Table(view),
+            None if suffix.contains('/') || !path::split(file).1.contains('.') => {
+                return Err(Errno::NotFound.into());
+            }
+            None => {
+                let views = self.workspace.custom_views().await?;
+                View::Added {
+                    writable: CustomView::parse(&views, path).ok_or(Errno::NotFound)?.1.writable,
+                }
+            }
+        };
+        let stat = self.workspace.stat(file, Follow::Yes).await?.stat;
         if !stat.is_file() {
             return Err(Errno::NotFound.into());
         }
-        let size = stat.size.filter(|_| view == View::Raw);
-        let id = !stat.id ^ view as u64;
-        Ok((Stat { size, id, mode: stat.mode & 0o444, links: 1, ..stat }, Some(view)))
+        let size = stat.size.filter(|_| view == View::Table(view::View::Raw));
+        let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((stat.id, suffix));
+        let allowed = if view == (View::Added { writable: true }) { 0o666 } else { 0o444 };
+        Ok((Stat { size, id, mode: stat.mode & allowed, links: 1, ..stat }, Some(view)))
     }
 
     /// The workspace, for a call that makes this name.

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view::View};
+use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view};
 
 use crate::writing::Pending;
 
@@ -23,6 +23,13 @@ pub(crate) const FRESH: Duration = Duration::from_secs(1);
 
 /// How many nodes that the kernel has forgotten are kept, so that they come back with their numbers.
 const SPARES: usize = 50_000;
+
+/// What makes a node a view.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum View {
+    Table(view::View),
+    Added { writable: bool },
+}
 
 #[derive(Default)]
 pub(crate) struct Node {
@@ -45,7 +52,7 @@ pub(crate) struct Node {
     pub(crate) held: Option<String>,
     /// The version that the kernel's page cache holds.
     pub(crate) cached: Option<String>,
-    /// The length of its preview, while that is open.
+    /// The length of its preview or its draft, while that is open.
     pub(crate) shown_size: Option<u64>,
     /// How many of its writes were lost, and the last cause.
     pub(crate) losses: (u64, Option<Error>),
@@ -56,6 +63,10 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn is_open(&self) -> bool {
         self.readers + self.writers > 0
+    }
+
+    pub(crate) fn is_writable_view(&self) -> bool {
+        self.view == Some(View::Added { writable: true })
     }
 
     pub(crate) fn any_handle(&self) -> Option<&String> {

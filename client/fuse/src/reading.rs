@@ -11,9 +11,9 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
-use mirage_sdk::{Chunks, Destination, Errno, Follow, Range, Result, Stat, view};
+use mirage_sdk::{Chunks, Destination, Errno, Follow, Range, Result, Stat};
 
-use crate::{descriptors::Descriptor, memory::Share, nodes::Ino, tree::Tree};
+use crate::{descriptors::Descriptor, drafts::Draft, memory::Share, nodes::Ino, tree::Tree};
 
 /// What a stream can hold: its flow-control window, a message being decoded, and those that are kept.
 const STREAM: usize = 6 << 20;
@@ -35,6 +35,8 @@ pub(crate) enum Content {
     Raw(String, Stat),
     /// What the command plane makes of this version, whose length is not known.
     Rendered(String, Stat),
+    /// A view that is open for writing.
+    Draft(tokio::sync::Mutex<Draft>),
     Preview {
         bytes: Bytes,
         _share: Share,
@@ -116,7 +118,7 @@ impl Descriptor {
 }
 
 /// The kernel passes on only the errno, and a fault in a table needs its line.
-fn explained(path: &str) -> impl FnOnce(&mirage_sdk::Error) {
+pub(crate) fn explained(path: &str) -> impl FnOnce(&mirage_sdk::Error) {
     move |error| tracing::warn!("{path}: {error}")
 }
 
@@ -127,9 +129,16 @@ impl Tree {
         let wanted = offset..offset.saturating_add(size.into());
         match &descriptor.content {
             Content::Preview { bytes, .. } => Ok(vec![within(bytes, 0, &wanted)]),
+            Content::Draft(draft) => {
+                let bytes = &draft.lock().await.bytes;
+                let index = |offset: u64| offset.min(bytes.len() as u64) as usize;
+                Ok(vec![Bytes::copy_from_slice(&bytes[index(wanted.start)..index(wanted.end)])])
+            }
             Content::Rendered(path, stat) => {
+                let is_view = self.node(descriptor.ino, |node| node.view.is_some())?;
+                let stored = path.rsplit_once('@').filter(|_| is_view).map_or(&**path, |it| it.0);
                 let mut reader = descriptor.reader.lock().await;
-                let read = self.read_rendered(&mut reader, path, stat, wanted).await;
+                let read = self.read_rendered(&mut reader, (path, stored), stat, wanted).await;
                 read.inspect_err(explained(path))
             }
             Content::Raw(path, stat) => {
@@ -207,7 +216,7 @@ impl Tree {
     async fn read_rendered(
         &self,
         reader: &mut Reader,
-        path: &str,
+        (path, stored): (&str, &str),
         stat: &Stat,
         wanted: ops::Range<u64>,
     ) -> Result<Vec<Bytes>> {
@@ -217,11 +226,10 @@ impl Tree {
                 let share = self.memory.for_needed_buffer(STREAM).await?;
                 let chunks = self.workspace.render(path).await?;
                 // What has been read came from an earlier stream.
-                if reader.stretch.end > 0 {
-                    let table = view::parse(path).map_or(path, |(table, _)| table);
-                    if self.workspace.stat(table, Follow::Yes).await?.stat.version != stat.version {
-                        return Err(Errno::Stale.into());
-                    }
+                if reader.stretch.end > 0
+                    && self.workspace.stat(stored, Follow::Yes).await?.stat.version != stat.version
+                {
+                    return Err(Errno::Stale.into());
                 }
                 Stream::new(chunks, 0, 0, share)
             }

@@ -15,6 +15,7 @@ use mirage_sdk::{
 use crate::{
     memory::Share,
     nodes::{FRESH, Ino},
+    reading::Content,
     tree::Tree,
 };
 
@@ -99,6 +100,12 @@ impl Tree {
         let mut pending = self.lock(ino).await?;
         self.check(&descriptor)?;
         descriptor.has_written.store(true, Relaxed);
+        if let Content::Draft(draft) = &descriptor.content {
+            let mut draft = draft.lock().await;
+            return draft
+                .write(position, &data, &self.memory)
+                .and_then(|()| self.show_size(ino, &draft));
+        }
         let reserve = |bytes| self.memory.for_buffer(bytes);
         if pending.run.as_mut().and_then(|run| run.absorb(position, &data, reserve)).is_none() {
             self.push(ino, &mut pending).await?;

@@ -1,11 +1,13 @@
-//! What a model is told about the workspace, in under 600 words however large that is.
+//! What a model is told about the workspace, in under 600 words however large that is, and up to
+//! 400 more on what the operator has added.
 
-use mirage_sdk::{CommandInfo, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo};
+use mirage_sdk::{CommandInfo, CustomView, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo};
 
 /// The most words for each of the lists: mounts, hosts, and commands of one cost.
 const MOUNT_WORDS: usize = 170;
 const HOST_WORDS: usize = 15;
 const COMMAND_WORDS: usize = 100;
+const ADDED_WORDS: usize = 180;
 
 /// As many items as `words` allows, and a count of the rest.
 fn list(items: impl IntoIterator<Item = String>, mut words: usize, separator: &str) -> String {
@@ -34,10 +36,19 @@ fn mount(MountInfo { prefix, source, mode, previews, .. }: &MountInfo) -> String
     format!("- {}: {} ({mode}{previews})", Printable(prefix), Printable(source))
 }
 
+/// A paragraph with a list, or nothing if that is empty.
+fn section(heading: &str, items: impl Iterator<Item = String>) -> String {
+    match list(items.map(|item| format!("- {item}")), ADDED_WORDS, "\n") {
+        none if none.is_empty() => none,
+        lines => format!("{heading}\n{lines}\n\n"),
+    }
+}
+
 /// `may_sync` is whether the caller has the tool `sync`.
 pub(crate) fn compose(
     workspace: &WorkspaceInfo,
     commands: &[CommandInfo],
+    views: &[CustomView],
     may_sync: bool,
     budget: usize,
 ) -> String {
@@ -62,15 +73,28 @@ pub(crate) fn compose(
     };
     let costly = commands.iter().filter(|it| it.cost == "expensive").map(|it| it.name.clone());
     let costly = list(costly, COMMAND_WORDS, " ");
+    let added = commands.iter().filter(|it| it.custom);
+    let added = section(
+        "These commands were added. Each sees only the files that its arguments name:",
+        added.map(|it| format!("{} ({}): {}", it.name, it.cost, it.summary)),
+    );
+    let programs = if added.is_empty() {
+        "no python, git or other program"
+    } else {
+        "no other program but those below"
+    };
+    let views = section("These views were added:", views.iter().map(CustomView::summary));
     format!(
         "These tools work in a Mirage workspace: one filesystem, apart from the user's own, made of \
          these mounts. Give tools absolute paths.\n{mounts}\n\n\
          {changes}\n\n\
          `shell` is bash with the usual Unix commands built in, rg, jq, sed and awk among them. \
-         `help` lists them. There is no python, git or other program. {network} The directory, \
+         `help` lists them. There is {programs}. {network} The directory, \
          variables and functions last from call to call.\n\n\
+         {added}\
          A CSV, TSV or Parquet file has views, which read like files: add @preview, @schema, @csv, \
          @jsonl or @raw to its name. Start with @preview.\n\n\
+         {views}\
          On a bucket or a web source, ls, find, stat, head and tail are cheap. These commands download \
          whole files, so narrow the paths first: {costly}.\n\n\
          A reply has at most {budget} bytes. A longer one keeps its head and its tail, and names a \

@@ -90,11 +90,12 @@ impl Server {
     async fn instructions(&self, context: &RequestContext<RoleServer>) -> Result<String> {
         let call = self.call(context);
         let (workspace, may_sync) = standing(&call).await?;
-        let commands = match call.client.commands().await {
+        let commands = match call.workspace.commands().await {
             Err(error) if error.errno() == Errno::AccessDenied => Vec::new(),
             commands => commands?,
         };
-        Ok(instructions::compose(&workspace, &commands, may_sync, self.settings.budget))
+        let views = call.workspace.custom_views().await?;
+        Ok(instructions::compose(&workspace, &commands, &views, may_sync, self.settings.budget))
     }
 }
 

@@ -38,6 +38,8 @@ pub struct CommandInfo {
     pub summary: String,
     /// `cheap`, `partial`, `expensive` or `network`.
     pub cost: String,
+    /// Whether the operator has added it to the workspace.
+    pub custom: bool,
 }
 
 pub(crate) fn info(workspace: Option<v1::Workspace>) -> WorkspaceInfo {
@@ -53,6 +55,11 @@ impl Client {
     /// A client over these links. Without a command plane it cannot run scripts.
     pub fn new(data: Link, command: Option<Link>) -> Self {
         Self { data, command }
+    }
+
+    /// Its first link, with its credential, for calling a service that the SDK does not wrap.
+    pub fn into_link(self) -> Link {
+        self.data
     }
 
     pub(crate) fn command(&self) -> Result<&Link> {
@@ -105,13 +112,18 @@ impl Client {
 
     /// The commands and builtins, by name.
     pub async fn commands(&self) -> Result<Vec<CommandInfo>> {
+        self.commands_of(String::new()).await
+    }
+
+    async fn commands_of(&self, workspace: String) -> Result<Vec<CommandInfo>> {
         let link = self.command()?;
         let describe = |command: v1::Command| CommandInfo {
             cost: command.cost().as_str_name().trim_start_matches("COST_").to_lowercase(),
             name: command.name,
             summary: command.summary,
+            custom: command.custom,
         };
-        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest::default())?
+        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest { workspace })?
             .commands
             .into_iter()
             .map(describe)
@@ -123,6 +135,11 @@ impl Workspace {
     /// The id or the name by which it is called.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The commands and builtins that its scripts can run, the added ones included, by name.
+    pub async fn commands(&self) -> Result<Vec<CommandInfo>> {
+        self.client.commands_of(self.name.clone()).await
     }
 
     /// Its mounts and settings.

@@ -23,6 +23,7 @@ mod balance;
 mod changes;
 mod client;
 mod exec;
+mod extensions;
 mod files;
 mod held;
 mod history;

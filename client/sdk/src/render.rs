@@ -1,12 +1,16 @@
-//! Reading tables as text.
+//! Reading and writing views.
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use mirage_proto::v1::{self, render_service_client::RenderServiceClient};
+use mirage_proto::{
+    MAX_CHUNK,
+    v1::{self, render_service_client::RenderServiceClient},
+};
 use mirage_types::Result;
 
 use crate::{
     Chunks, Workspace,
-    link::{call, messages},
+    link::{call, failure, messages},
 };
 
 impl Workspace {
@@ -17,5 +21,26 @@ impl Workspace {
         let request = v1::RenderRequest { workspace: self.name.clone(), path: path.to_owned() };
         let replies = messages(call!(link, RenderServiceClient::render, request)?);
         Ok(replies.map_ok(|reply| reply.data).boxed())
+    }
+
+    /// Replaces all of a writable view, and gives the stored file's new version. If that file is not
+    /// at the version `made_from`, that is `ESTALE`.
+    pub async fn write_view(
+        &self,
+        path: &str,
+        mut content: Bytes,
+        made_from: Option<String>,
+    ) -> Result<Option<String>> {
+        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let mut pieces =
+            vec![v1::WriteViewRequest { workspace, path, made_from, ..Default::default() }];
+        while !content.is_empty() {
+            let data = content.split_to(content.len().min(MAX_CHUNK));
+            pieces.push(v1::WriteViewRequest { data, ..Default::default() });
+        }
+        pieces.push(v1::WriteViewRequest { finish: true, ..Default::default() });
+        let mut service = RenderServiceClient::new(self.client.command()?.clone());
+        let reply = service.write_view(futures::stream::iter(pieces)).await.map_err(failure)?;
+        Ok(reply.into_inner().version)
     }
 }

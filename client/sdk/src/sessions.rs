@@ -1,13 +1,15 @@
 //! Shell sessions, and the calls with which a command plane frames a script.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use bytes::Bytes;
 use mirage_proto::{
-    EXEC_HEADER, Link, time,
+    EXEC_HEADER, Link, each, time,
     v1::{self, session_service_client::SessionServiceClient},
 };
-use mirage_types::{Errno, JournalEntry, Result, SessionInfo, WorkspaceInfo};
+use mirage_types::{
+    CustomCommand, CustomView, Errno, JournalEntry, Result, SessionInfo, WorkspaceInfo,
+};
 use tonic::{
     body::Body,
     codegen::http::{HeaderValue, Request},
@@ -42,6 +44,12 @@ pub struct Frame {
     pub workspace: Workspace,
     /// Its mounts and settings.
     pub info: WorkspaceInfo,
+    /// The commands that the operator has added.
+    pub commands: Vec<CustomCommand>,
+    /// The views that the operator has added.
+    pub views: Vec<CustomView>,
+    /// What none of those commands may read.
+    pub private_paths: Vec<PathBuf>,
     /// The session as it was loaded.
     pub session: SessionState,
     /// What [`Frame::end`] tells the journal.
@@ -83,6 +91,9 @@ impl Workspace {
             workspace: Client::new(Link::new(marked), None).workspace(&info.id),
             owner: self.client.workspace(&info.id),
             info,
+            commands: each(begun.commands)?,
+            private_paths: begun.private_paths.into_iter().map(Into::into).collect(),
+            views: each(begun.views)?,
             session: begun.state.into_iter().map(|(key, value)| (key, value.into())).collect(),
             report: Report::default(),
             id: begun.exec_id,

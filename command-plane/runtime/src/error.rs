@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use mirage_types::Errno;
 
-use crate::Stop;
+use crate::{Limit, Stop};
 
 /// The result of anything that a command does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,6 +47,19 @@ impl Error {
         match self {
             Self::File(error) => Self::fatal(error.about(subject)),
             other => other,
+        }
+    }
+
+    /// What it is to the caller of an RPC that runs no script.
+    pub fn for_caller(self) -> mirage_types::Error {
+        match self {
+            Self::File(error) | Self::Write(error) => error,
+            Self::Stop(Stop::Limit(Limit::Timeout, _)) => Errno::TimedOut.because(self),
+            Self::Stop(Stop::Limit(Limit::ProcessMemory | Limit::ProcessThreads, _)) => {
+                Errno::Again.because(self)
+            }
+            Self::Stop(Stop::Limit(..)) => Errno::FileTooLarge.because(self),
+            _ => Errno::Io.because(self),
         }
     }
 

@@ -17,14 +17,14 @@ pub use budget::{
     set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use command::{
-    Arg, Args, Command, Context, Cost, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
+    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
     CopyOptions, CreateOptions, FileSystem, Files, OpenMode, Opened, ReadMany, SyncReport, Walk,
-    Wanted, WorkspaceInfo,
+    Wanted, WorkspaceInfo, read_each, window,
 };
-pub use mirage_types::{Attributes, Entry, Errno, Follow, Kind, Range, Stat, WalkItem, path};
+pub use mirage_types::{Attributes, Cost, Entry, Errno, Follow, Kind, Range, Stat, WalkItem, path};
 pub use stream::{
     CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Writer, lines,
     pipe,

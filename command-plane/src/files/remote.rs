@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use mirage_runtime::{
-    Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result, Sink, Slot,
-    SyncReport, Walk, Wanted, WorkspaceInfo,
+    Added, Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result,
+    Sink, Slot, SyncReport, Walk, Wanted, WorkspaceInfo,
 };
 use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
-use mirage_types::{Attributes, Change, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem};
+use mirage_types::{
+    Attributes, Change, CustomView, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem,
+};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -43,9 +45,15 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub(crate) fn new(workspace: Workspace, info: mirage_types::WorkspaceInfo) -> Self {
+    pub(crate) fn new(
+        workspace: Workspace,
+        info: mirage_types::WorkspaceInfo,
+        commands: Vec<Added>,
+        views: Vec<CustomView>,
+    ) -> Self {
         let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = info;
-        let (info, runtime) = (WorkspaceInfo { mounts, allowed_hosts, quota }, Handle::current());
+        let (info, runtime) =
+            (WorkspaceInfo { mounts, allowed_hosts, quota, commands, views }, Handle::current());
         Self {
             workspace,
             info,
@@ -158,6 +166,10 @@ impl FileSystem for Remote {
 
     fn remove(&self, path: &str, recursive: bool) -> Result<()> {
         self.call(self.workspace.remove(path, recursive))
+    }
+
+    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()> {
+        self.call(self.workspace.remove_if(path, false, version))
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {

@@ -5,11 +5,11 @@ use std::{
     sync::Arc,
 };
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use mirage_runtime::{
     Attributes, CopyOptions, CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files,
     Follow, OpenMode, Opened, Range, ReadMany, Reader, Result, Sink, Source, Stat, SyncReport,
-    Walk, Wanted, WorkspaceInfo,
+    Walk, Wanted, WorkspaceInfo, read_each, window,
 };
 use mirage_types::{
     Change, Resolution,
@@ -126,11 +126,6 @@ impl Viewed {
             View::Jsonl => Some(Syntax::Jsonl),
             View::Preview | View::Schema => None,
         };
-        let (skipped, length) = match range {
-            Range::From(offset) => (offset, u64::MAX),
-            Range::Span { offset, length } => (offset, length),
-            Range::Last(_) => return Err(Errno::IllegalSeek.into()),
-        };
         let rows = |fields, syntax, mut batches: Batches| -> Box<dyn Source> {
             Box::new(Rows::new(&fields, syntax, move || batches.next()))
         };
@@ -138,50 +133,34 @@ impl Viewed {
             let mut text = Some(Bytes::from(text));
             Box::new(move || Ok(text.take()))
         };
-        let source = if format == Format::Parquet {
-            let files = Files::new(self.inner.clone(), Descriptors::default());
-            let file =
-                ParquetFile::open(Stored::open(files, path.as_bytes(), seen)?, Purpose::Text)?;
-            match syntax {
-                Some(syntax) => {
-                    rows(file.fields.clone(), syntax, Batches::of_parquet(file, u64::MAX)?)
+        let open = || {
+            Ok(if format == Format::Parquet {
+                let files = Files::new(self.inner.clone(), Descriptors::default());
+                let file =
+                    ParquetFile::open(Stored::open(files, path.as_bytes(), seen)?, Purpose::Text)?;
+                match syntax {
+                    Some(syntax) => {
+                        rows(file.fields.clone(), syntax, Batches::of_parquet(file, u64::MAX)?)
+                    }
+                    None if view == View::Schema => whole(describe::parquet_schema(&file)?),
+                    None => whole(describe::parquet_preview(file)?),
                 }
-                None if view == View::Schema => whole(describe::parquet_schema(&file)?),
-                None => whole(describe::parquet_preview(file)?),
-            }
-        } else {
-            let Opened { stat, source } = self.inner.read(wanted, Range::ALL)?;
-            let size = stat.size;
-            let file =
-                CsvFile::open(Reader::new(source, stat).into(), format, Overrides::default())?;
-            match syntax {
-                Some(syntax) => {
-                    rows(file.schema.fields().clone(), syntax, Batches::Csv(file.into()))
+            } else {
+                let Opened { stat, source } = self.inner.read(wanted, Range::ALL)?;
+                let size = stat.size;
+                let file =
+                    CsvFile::open(Reader::new(source, stat).into(), format, Overrides::default())?;
+                match syntax {
+                    Some(syntax) => {
+                        rows(file.schema.fields().clone(), syntax, Batches::Csv(file.into()))
+                    }
+                    None if view == View::Schema => whole(describe::csv_schema(file)?),
+                    None => whole(describe::csv_preview(file, size)?),
                 }
-                None if view == View::Schema => whole(describe::csv_schema(file)?),
-                None => whole(describe::csv_preview(file, size)?),
-            }
+            })
         };
-        Ok(Opened { stat, source: window(source, skipped, length) })
+        Ok(Opened { stat, source: window(range, open)? })
     }
-}
-
-/// At most `left` bytes of `source`, after the first `skipped`.
-fn window(mut source: Box<dyn Source>, mut skipped: u64, mut left: u64) -> Box<dyn Source> {
-    Box::new(move || {
-        while left > 0
-            && let Some(mut bytes) = source.next()?
-        {
-            let passed = skipped.min(bytes.len() as u64);
-            bytes.advance(passed as usize);
-            bytes.truncate(left.min(bytes.len() as u64) as usize);
-            (skipped, left) = (skipped - passed, left - bytes.len() as u64);
-            if !bytes.is_empty() {
-                return Ok(Some(bytes));
-            }
-        }
-        Ok(None)
-    })
 }
 
 impl FileSystem for Viewed {
@@ -221,18 +200,7 @@ impl FileSystem for Viewed {
     fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
         let is_special =
             |file: &Wanted| view::parse(&file.path).is_some() || self.may_be_previewed(&file.path);
-        if !files.iter().any(is_special) {
-            return self.inner.read_many(files);
-        }
-        let special: Vec<_> =
-            files.iter().map(|file| is_special(file).then(|| file.clone())).collect();
-        let mut plain =
-            self.inner.read_many(files.into_iter().filter(|it| !is_special(it)).collect())?;
-        let system = self.clone();
-        Ok(Box::new(special.into_iter().map_while(move |file| match file {
-            Some(file) => Some(system.read(file, Range::ALL)),
-            None => plain.next(),
-        })))
+        read_each(self, &*self.inner, files, is_special)
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {
@@ -255,6 +223,10 @@ impl FileSystem for Viewed {
 
     fn remove(&self, path: &str, recursive: bool) -> Result<()> {
         self.refuse_view(path).and_then(|()| self.inner.remove(path, recursive))
+    }
+
+    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()> {
+        self.refuse_view(path).and_then(|()| self.inner.remove_version(path, version))
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<()> {

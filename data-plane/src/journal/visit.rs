@@ -23,7 +23,9 @@ use crate::{
 };
 
 /// Calls that leave an entry although they stage nothing.
-const NOTABLE: [&str; 9] = [
+const NOTABLE: [&str; 13] = [
+    "AddCustomCommand",
+    "AddCustomView",
     "CancelExec",
     "CreateToken",
     "CreateWorkspace",
@@ -31,6 +33,8 @@ const NOTABLE: [&str; 9] = [
     "Import",
     "Presign",
     "Refresh",
+    "RemoveCustomCommand",
+    "RemoveCustomView",
     "RevokeToken",
     "SetSyncPolicy",
 ];

@@ -3,6 +3,7 @@
 mod access;
 mod call;
 mod changes;
+mod extensions;
 mod files;
 mod history;
 mod journal;

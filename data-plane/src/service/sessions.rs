@@ -41,7 +41,14 @@ impl SessionService for DataPlane {
                 workspace: Some(begun.workspace.into()),
                 state: begun.state,
                 state_version: begun.state_version,
-                ..Default::default()
+                private_paths: begun
+                    .commands
+                    .first()
+                    .map(|_| self.directory.clone())
+                    .into_iter()
+                    .collect(),
+                commands: begun.commands.into_iter().map(Into::into).collect(),
+                views: begun.views.into_iter().map(Into::into).collect(),
             })
         })
         .await

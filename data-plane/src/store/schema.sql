@@ -111,6 +111,15 @@ CREATE TABLE snapshots (
     PRIMARY KEY (workspace, name)
 ) WITHOUT ROWID;
 
+-- What the operator has added. `kind` is 'command' or 'view'.
+CREATE TABLE extensions (
+    workspace TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, kind, name)
+) WITHOUT ROWID;
+
 -- The first version of each file that a workspace has read.
 CREATE TABLE reads (
     workspace TEXT NOT NULL,

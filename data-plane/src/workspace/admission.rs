@@ -64,6 +64,9 @@ impl DataPlane {
         if !caller.workspaces.is_empty() {
             return Err(denied("a token that is limited to some workspaces can only fork those"));
         }
+        if !spec.commands.is_empty() || !spec.views.is_empty() {
+            super::require_operator(caller)?;
+        }
         check_workspace_name(spec.name.as_deref())?;
         spec.tenant.as_ref().map_or(Ok(()), |name| check_name("tenant", name))?;
         spec.tenant = Some(caller.choose_tenant(spec.tenant)?);

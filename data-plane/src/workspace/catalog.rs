@@ -12,6 +12,7 @@ use mirage_types::{
 use super::{
     Table, Workspace,
     admission::{ID_PREFIX, check_workspace_name},
+    extensions,
     reach::{Owner, find_for},
     step::once,
 };
@@ -26,7 +27,8 @@ use crate::{
 const MAX_FORK_DEPTH: usize = 1000;
 
 /// The tables whose rows belong to a workspace and hold no content.
-const BELONGINGS: [&str; 6] = ["snapshots", "reads", "pins", "conflicts", "sessions", "requests"];
+const BELONGINGS: [&str; 7] =
+    ["extensions", "snapshots", "reads", "pins", "conflicts", "sessions", "requests"];
 
 pub(super) fn unknown(name: &str) -> Error {
     Errno::NotFound.because(format_args!("no such workspace: {}", name.escape_debug()))
@@ -68,7 +70,8 @@ impl DataPlane {
             let name = name.as_ref().unwrap_or(id);
             return Err(Errno::Exists.because(format_args!("a workspace is named {name} already")));
         }
-        Ok(())
+        spec.commands.iter().try_for_each(|it| extensions::insert(sql, id, it))?;
+        spec.views.iter().try_for_each(|it| extensions::insert(sql, id, it))
     }
 
     pub(crate) async fn create(
@@ -233,6 +236,7 @@ impl Workspace {
                 let owner = Owner { id: id.clone(), name: name.clone(), tenant, makers };
                 self.plane.insert(sql, &owner, &spec, step.branch.fork()?)?;
                 for (table, columns) in [
+                    ("extensions", "kind, name, record"),
                     ("reads", "path, version"),
                     ("pins", "mount, key, depth, checked, record"),
                     ("sessions", "name, key, revision, updated, value"),

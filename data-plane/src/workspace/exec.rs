@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use mirage_types::{Errno, Error, Result, SessionInfo, WorkspaceInfo};
+use mirage_types::{CustomCommand, CustomView, Errno, Error, Result, SessionInfo, WorkspaceInfo};
 
 use super::{
     Step, Workspace,
@@ -30,6 +30,8 @@ pub(crate) struct Beginning {
     pub(crate) workspace: WorkspaceInfo,
     pub(crate) state: BTreeMap<String, Bytes>,
     pub(crate) state_version: i64,
+    pub(crate) commands: Vec<CustomCommand>,
+    pub(crate) views: Vec<CustomView>,
 }
 
 /// What a script ends with.
@@ -115,8 +117,11 @@ impl Workspace {
                 opening.record(sql, call).map(|()| exec)
             })?;
             let statement = "SELECT key, value FROM sessions WHERE workspace = ?1 AND name = ?2 AND value IS NOT NULL";
+            let (commands, views) = super::extensions::load(sql, id)?;
             Ok(Beginning {
                 exec,
+                commands,
+                views,
                 workspace: self.plane.describe_in(sql, id)?,
                 state: sql.rows(statement, params![id, session])?.into_iter().collect(),
                 state_version: sql.next_id()?,

@@ -6,6 +6,7 @@ mod admission;
 mod archive;
 mod catalog;
 mod exec;
+mod extensions;
 mod facts;
 mod handles;
 mod history;
@@ -25,6 +26,7 @@ mod write;
 
 pub(crate) use admission::check_name;
 pub(crate) use exec::Ending;
+pub(crate) use extensions::require_operator;
 pub(crate) use handles::is_for_reading;
 pub(crate) use listing::sort_key;
 pub(crate) use reach::{Owner, find_for};

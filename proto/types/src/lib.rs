@@ -4,6 +4,7 @@
 
 mod change;
 mod error;
+mod extension;
 mod identity;
 mod journal;
 mod mount;
@@ -15,6 +16,10 @@ mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
 pub use error::{Errno, Error, Result};
+pub use extension::{
+    Cost, CustomCommand, CustomView, DEFAULT_MAX_FILE_SIZE, LocalProgram, ProviderEndpoint, Runner,
+    Scheme,
+};
 pub use identity::{DEFAULT_TENANT, Identity, Right, TokenInfo, TokenSpec};
 pub use journal::{
     CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Consistency, Mode, MountInfo, SyncPolicy};
+use crate::{Consistency, CustomCommand, CustomView, Mode, MountInfo, SyncPolicy};
 
 /// Where the data plane finds a secret: `{file: PATH}` or `{env: NAME}`.
 ///
@@ -98,6 +98,12 @@ pub struct WorkspaceSpec {
     pub allowed_hosts: Vec<String>,
     /// How many bytes it may stage, if fewer than the server allows.
     pub quota: Option<u64>,
+    /// Commands to start with. They are stored apart from the rest, so no archive carries them.
+    #[serde(skip)]
+    pub commands: Vec<CustomCommand>,
+    /// Views to start with, likewise.
+    #[serde(skip)]
+    pub views: Vec<CustomView>,
 }
 
 /// A workspace that exists. It holds no secret.

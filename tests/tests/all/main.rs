@@ -6,6 +6,7 @@ mod access;
 mod backend;
 mod conformance;
 mod differential;
+mod extensions;
 #[cfg(target_os = "linux")]
 mod fuse;
 mod mcp;

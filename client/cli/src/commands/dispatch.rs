@@ -22,6 +22,7 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
             home.start_server()?;
             print::line(home.address_for_others()?).map(|()| 0)
         }
+        Command::Provide(flags) => super::command_server::serve(*flags).await.map(|()| 0),
         Command::Quit => Home::open()?.stop_server().map(|()| 0),
         Command::Mount { mounts, name, settings } => {
             mount(&mounts, name, settings).await.map(|()| 0)
@@ -141,6 +142,8 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         Command::Workspace(WorkspaceCommand::Policy { of, policy }) => {
             open(of).set_sync_policy(policy).await?
         }
+        Command::Custom(command) => super::extension::command(&planes.client, command).await?,
+        Command::View(command) => super::extension::view(&planes.client, command).await?,
         Command::Token(command) => token::command(&planes.client, command).await?,
         Command::Session(SessionCommand::Ls(it)) => {
             print::list(&open(it.within).sessions().await?, it.format, |it| {
@@ -156,6 +159,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         }
         Command::Run { .. }
         | Command::Serve { .. }
+        | Command::Provide(_)
         | Command::Quit
         | Command::Mount { .. }
         | Command::Mcp(_)

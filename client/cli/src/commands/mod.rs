@@ -1,10 +1,12 @@
 //! What each command does.
 
 mod archive;
+mod command_server;
 mod completion;
 mod diff;
 mod dispatch;
 mod doctor;
+mod extension;
 mod fuse;
 mod mcp;
 mod observe;
@@ -13,7 +15,9 @@ mod shell;
 mod sync;
 mod token;
 
+pub(crate) use command_server::CommandServerFlags;
 pub(crate) use dispatch::dispatch;
+pub(crate) use extension::{CommandCommand, ViewCommand};
 pub(crate) use mcp::McpFlags;
 pub(crate) use observe::ObserveCommand;
 pub(crate) use token::TokenCommand;

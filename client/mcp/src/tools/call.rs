@@ -1,6 +1,6 @@
 //! What every tool works with.
 
-use mirage_sdk::{Client, Errno, Follow, Result, Stat, Workspace, path, view};
+use mirage_sdk::{Client, CustomView, Errno, Follow, Result, Stat, Workspace, path, view};
 
 use crate::{Settings, reply::NOTES, seen::Seen};
 
@@ -18,7 +18,7 @@ pub(crate) struct Call<'a> {
 pub(super) enum Source {
     /// The bytes of this file.
     Stored(Stat),
-    /// Text that is made from a table.
+    /// Text that is made from a file.
     View,
 }
 
@@ -41,6 +41,10 @@ impl Call<'_> {
         let found = match self.workspace.stat(path, Follow::Yes).await {
             Err(error) if error.is_absent() && view::parse(path).is_some() => {
                 return Ok(Source::View);
+            }
+            Err(error) if error.is_absent() && path.contains('@') => {
+                let views = self.workspace.custom_views().await?;
+                return CustomView::parse(&views, path).map(|_| Source::View).ok_or(error);
             }
             found => found?,
         };

@@ -18,7 +18,7 @@ use crate::{reply::Reply, seen::Sight};
 const MAX_EDITED: usize = 16 << 20;
 
 fn is_a_view() -> Error {
-    Errno::ReadOnly.because("it reads as a view of a table, and a view cannot be written")
+    Errno::ReadOnly.because("it reads as a view, which cannot be written with this tool")
 }
 
 fn changed() -> Error {

@@ -1,7 +1,9 @@
 //! `help` and `man`: the definitions of the commands, as text.
 
+use std::collections::BTreeMap;
+
 use bstr::ByteSlice;
-use mirage_runtime::{Command, Context, Cost, Error, Registry, Result};
+use mirage_runtime::{Added, Command, Context, Cost, Error, Registry, Result};
 
 mirage_runtime::flags!(Opt {});
 
@@ -37,9 +39,20 @@ fn page(commands: &Registry, name: &[u8]) -> Option<String> {
     })
 }
 
+fn added_page(Added { definition: it, .. }: &Added) -> String {
+    format!(
+        "Usage: {} [ARG]...\n{}\nCost: {}\n\n\
+         It sees only the files and directories that its arguments name. What it writes is staged.\n",
+        it.name,
+        it.summary(),
+        it.cost
+    )
+}
+
 fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     for name in names {
-        match page(ctx.shell.commands(), name) {
+        let added = ctx.files.system().info().added(name).map(added_page);
+        match added.or_else(|| page(ctx.shell.commands(), name)) {
             Some(text) => ctx.stdout.put(text.as_bytes())?,
             None => {
                 ctx.fail(format_args!("no entry for '{}'; `help` lists all", name.as_bstr()))?
@@ -55,10 +68,18 @@ fn help(ctx: &mut Context<'_>) -> Result<u8> {
     if !names.is_empty() {
         return describe(ctx, &names);
     }
-    let commands = ctx.shell.commands();
-    let width = commands.iter().map(|command| command.name.len()).max().unwrap_or(0);
-    for Command { name, cost, summary, .. } in commands.iter() {
+    let info = ctx.files.system().info();
+    let mut commands: BTreeMap<&str, (Cost, &str)> =
+        ctx.shell.commands().iter().map(|it| (it.name, (it.cost, it.summary))).collect();
+    let added = info.commands.iter().map(|command| &command.definition);
+    commands.extend(added.map(|it| (it.name.as_str(), (it.cost, it.summary()))));
+    let width = commands.keys().map(|name| name.len()).max().unwrap_or(0);
+    for (name, (cost, summary)) in commands {
         writeln!(ctx.stdout, "{name:<width$}  {cost:<9}  {summary}")?;
+    }
+    for (index, view) in info.views.iter().enumerate() {
+        let heading = if index == 0 { "\nAdded views:\n" } else { "" };
+        writeln!(ctx.stdout, "{heading}  {}", view.summary())?;
     }
     writeln!(ctx.stdout, "\nBash's builtins work too. `help NAME` describes a command.")?;
     Ok(0)

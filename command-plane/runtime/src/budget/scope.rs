@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
@@ -25,6 +25,7 @@ thread_local! {
 /// What all parts of one script share.
 struct Script {
     limits: Limits,
+    start: Instant,
     account: Account,
     runtime: Handle,
     timer: OnceLock<AbortHandle>,
@@ -107,6 +108,7 @@ impl Budget {
         });
         let script = Script {
             limits,
+            start: Instant::now(),
             account,
             runtime,
             timer: timer.abort_handle().into(),
@@ -150,6 +152,22 @@ impl Budget {
     /// The script's limits.
     pub fn limits(&self) -> &Limits {
         &self.script.limits
+    }
+
+    /// How long the script may still run.
+    pub fn time_left(&self) -> Duration {
+        self.script.limits.timeout.saturating_sub(self.script.start.elapsed())
+    }
+
+    /// A guard that cancels this budget when it is dropped, as a call is when its caller leaves.
+    pub fn stop_on_drop(self) -> impl Send + 'static {
+        struct Leaving(Budget);
+        impl Drop for Leaving {
+            fn drop(&mut self) {
+                self.0.stop(Stop::Cancelled);
+            }
+        }
+        Leaving(self)
     }
 
     /// The commands that the script has run.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
+
 /// More than there are commands and builtins.
 const SLOTS: usize = 320;
 
@@ -13,12 +15,17 @@ const MAX_SPANS: u64 = 1000;
 /// The commands and builtins that a script has run.
 pub struct Tally {
     slots: Box<[(OnceLock<&'static str>, AtomicU64)]>,
+    added: Mutex<BTreeMap<String, u64>>,
     spans: AtomicU64,
 }
 
 impl Tally {
     pub(super) fn new() -> Self {
-        Self { slots: (0..SLOTS).map(|_| Default::default()).collect(), spans: AtomicU64::new(0) }
+        Self {
+            slots: (0..SLOTS).map(|_| Default::default()).collect(),
+            added: Mutex::default(),
+            spans: AtomicU64::new(0),
+        }
     }
 
     /// Counts one run.
@@ -34,6 +41,16 @@ impl Tally {
     /// Counts one run, and gives the span for it.
     pub(crate) fn trace(&self, name: &'static str) -> tracing::Span {
         self.count(name);
+        self.span(name)
+    }
+
+    /// As [`Tally::trace`], for an added command. Beside starting a process, a lock costs nothing.
+    pub(crate) fn trace_added(&self, name: &str) -> tracing::Span {
+        *self.added.lock().entry(name.to_owned()).or_default() += 1;
+        self.span(name)
+    }
+
+    fn span(&self, name: &str) -> tracing::Span {
         if self.spans.fetch_add(1, Relaxed) >= MAX_SPANS {
             return tracing::Span::none();
         }
@@ -43,7 +60,9 @@ impl Tally {
     /// The counts so far.
     pub fn counts(&self) -> BTreeMap<String, u64> {
         let used = self.slots.iter().filter_map(|(name, runs)| Some((name.get()?, runs)));
-        used.map(|(name, runs)| ((*name).to_owned(), runs.load(Relaxed))).collect()
+        used.map(|(name, runs)| ((*name).to_owned(), runs.load(Relaxed)))
+            .chain(self.added.lock().clone())
+            .collect()
     }
 }
 

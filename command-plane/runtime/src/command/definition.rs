@@ -1,35 +1,11 @@
 //! What a command is, and the table in which the shell finds it.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Context, Flag, Shell};
-use crate::{Budget, Error, Files, Result, Stop};
-
-/// How much a command asks of a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cost {
-    /// Metadata at most.
-    Cheap,
-    /// A range of each file.
-    Partial,
-    /// Whole files.
-    Expensive,
-    /// Requests to other hosts.
-    Network,
-}
-
-impl fmt::Display for Cost {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Cheap => "cheap",
-            Self::Partial => "partial",
-            Self::Expensive => "expensive",
-            Self::Network => "network",
-        })
-    }
-}
+use crate::{Budget, Cost, Error, Files, Result, Stop};
 
 /// Where a command's flags may stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

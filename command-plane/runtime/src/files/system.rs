@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mirage_types::{
-    Attributes, Change, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult, WalkItem,
+    Attributes, Change, CustomView, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult,
+    WalkItem,
 };
 
-use crate::{Result, Sink, Source};
+use crate::{Added, Result, Sink, Source};
 
 /// The steps of a walk. An `Err` ends it; a directory that cannot be listed is only an item.
 pub type Walk = Box<dyn Iterator<Item = Result<WalkItem>> + Send>;
@@ -87,6 +88,17 @@ pub struct WorkspaceInfo {
     pub allowed_hosts: Vec<String>,
     /// How many bytes the workspace may stage.
     pub quota: u64,
+    /// The commands that the operator has added.
+    pub commands: Vec<Added>,
+    /// The views that the operator has added.
+    pub views: Vec<CustomView>,
+}
+
+impl WorkspaceInfo {
+    /// The added command called `name`.
+    pub fn added(&self, name: &[u8]) -> Option<&Added> {
+        self.commands.iter().find(|command| command.definition.name.as_bytes() == name)
+    }
 }
 
 /// A workspace. Paths are absolute but not normal: the other side resolves `.`, `..`, links and a
@@ -133,6 +145,9 @@ pub trait FileSystem: Send + Sync {
 
     /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
     fn remove(&self, path: &str, recursive: bool) -> Result<()>;
+
+    /// Removes one name. With a `version`, that is `ESTALE` unless the file still has it.
+    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()>;
 
     /// As `rename(2)`, but it also moves files and trees between mounts.
     fn rename(&self, from: &str, to: &str) -> Result<()>;

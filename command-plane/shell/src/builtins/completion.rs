@@ -50,6 +50,8 @@ fn names(shell: &Shell, action: &str, word: &[u8]) -> Run<Vec<Vec<u8>>> {
                 .map(|action| names(shell, action, word));
             let mut all = own.into_iter().collect::<Run<Vec<_>>>()?.concat();
             all.extend(shell.machine.commands.iter().map(|command| command.name.into()));
+            let added = shell.files.system().info().commands.iter();
+            all.extend(added.map(|command| command.definition.name.as_str().into()));
             all
         }
         _ => {

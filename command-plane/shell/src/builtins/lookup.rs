@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use mirage_format::single_quote;
+use mirage_runtime::Added;
 
 use super::arguments::{Args, terminated};
 use super::table::{BUILTINS, find};
@@ -83,12 +84,18 @@ fn describe(shell: &mut Shell, name: &[u8], letters: &[u8]) -> Run<()> {
     }
     meanings.truncate(if all { usize::MAX } else { 1 });
     let lines = meanings.into_iter().filter_map(|meaning| match form {
-        None => Some([name, b" is ", &meaning.long].concat()),
+        None => {
+            let note = shell.added_at(&meaning.short).map(|Added { definition, .. }| {
+                format!(" (added, {}: {})", definition.cost, definition.summary())
+            });
+            Some([name, b" is ", &meaning.long, note.unwrap_or_default().as_bytes()].concat())
+        }
         Some(b't') => Some(meaning.kind.into()),
         Some(b'v') => Some(meaning.short),
         Some(_) => (meaning.kind == "file").then_some(meaning.short),
     });
-    shell.print(terminated(lines)).map(drop)
+    let text = terminated(lines);
+    shell.print(text).map(drop)
 }
 
 /// `type`

@@ -125,8 +125,11 @@ pub fn builtins() -> impl Iterator<Item = &'static str> {
 fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (_, patterns) = shell.flags(args, "s")?;
     // The commands have a `help` of their own, which has their costs.
-    let is_command =
-        |name: &Vec<u8>| find(name).is_none() && shell.machine.commands.get(name).is_some();
+    let is_command = |name: &Vec<u8>| {
+        find(name).is_none()
+            && (shell.machine.commands.get(name).is_some()
+                || shell.files.system().info().added(name).is_some())
+    };
     if let Some(help) =
         shell.machine.commands.get(b"help").filter(|_| patterns.iter().all(is_command))
     {

@@ -36,6 +36,9 @@ impl Shell {
             Some(Installed::Command(command)) => {
                 Ok(command.invoke(args.to_vec(), &self.files, &self.budget, &*self)?)
             }
+            Some(Installed::Added(command)) => {
+                Ok(command.invoke(args, &self.files, &self.budget)?)
+            }
             Some(Installed::Builtin(builtin)) => {
                 Ok(self.fork().live(|child| child.run_builtin(builtin, args, false))?)
             }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use mirage_runtime::{Command, Follow, path};
+use mirage_runtime::{Added, Command, Follow, path};
 use mirage_types::Mode;
 
 use crate::builtins::{self, Builtin};
@@ -20,6 +20,7 @@ pub(crate) type Remembered = BTreeMap<Vec<u8>, (Vec<u8>, u64)>;
 /// A program that is part of Mirage.
 pub(crate) enum Installed {
     Command(&'static Command),
+    Added(Added),
     Builtin(&'static Builtin),
     /// `bash`, or if the flag is set `sh`.
     Interpreter(bool),
@@ -28,12 +29,23 @@ pub(crate) enum Installed {
 impl Shell {
     pub(super) fn installed(&self, path: &[u8]) -> Option<Installed> {
         let name = path.strip_prefix(b"/usr").unwrap_or(path).strip_prefix(b"/bin/")?;
+        if let Some(command) = self.files.system().info().added(name) {
+            return Some(Installed::Added(command.clone()));
+        }
         if let b"bash" | b"sh" = name {
             return Some(Installed::Interpreter(name == b"sh"));
         }
         let builtin =
             || builtins::find(name).filter(|builtin| builtin.program).map(Installed::Builtin);
         self.machine.commands.get(name).map(Installed::Command).or_else(builtin)
+    }
+
+    /// The command at `path`, if the operator has added it.
+    pub fn added_at(&self, path: &[u8]) -> Option<Added> {
+        match self.installed(path)? {
+            Installed::Added(command) => Some(command),
+            _ => None,
+        }
     }
 
     pub fn is_installed(&self, path: &[u8]) -> bool {
@@ -119,7 +131,9 @@ impl Shell {
         let functions = self.functions.keys().filter_map(|name| name.to_str().ok());
         let commands =
             self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins());
+        let added = self.files.system().info().commands.iter();
         let scored = functions
+            .chain(added.map(|command| command.definition.name.as_str()))
             .chain(commands.map(|name| name as &str))
             .map(|known| (strsim::osa_distance(name, known), known));
         let (distance, known) =

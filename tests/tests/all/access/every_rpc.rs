@@ -24,6 +24,10 @@ fn right(method: &str) -> Right {
         | "ProbeMount" | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
         | "ListSessions" | "DeleteSession" | "CancelExec" => Exec,
+        "ListCustomViews" => Read,
+        "WriteView" => Write,
+        "ListCustomCommands" => Exec,
+        "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,
         "Sync" | "SetSyncPolicy" => Publish,
         "Collect" | "ListTokens" | "RevokeToken" => Admin,
         _ => panic!("say here which right {method} needs"),
@@ -124,9 +128,6 @@ fn every_rpc_refuses_whoever_lacks_a_good_token() {
     // A provider's service is called by the planes, not served by them.
     let served = pool.services().filter(|it| !it.name().ends_with("ProviderService"));
     let methods: Vec<_> = served.flat_map(|it| it.methods().collect::<Vec<_>>()).collect();
-    let is_served =
-        |it: &MethodDescriptor| !it.name().contains("Custom") && it.name() != "WriteView";
-    let methods: Vec<_> = methods.into_iter().filter(is_served).collect();
     assert!(methods.len() > 50);
     for method in &methods {
         let (name, needed) = (method.name(), right(method.name()));

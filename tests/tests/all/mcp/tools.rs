@@ -106,3 +106,15 @@ fn the_instructions_stay_short_with_many_mounts() {
     let instructions = Agent::start(&mirage, &mounts).instructions;
     assert!(instructions.contains("/m0:") && instructions.split_whitespace().count() < 600);
 }
+
+#[test]
+fn the_instructions_tell_of_added_commands_and_views() {
+    let mirage = project();
+    let provider = "provider: {url: 'unix:/no/provider'}";
+    let command = format!("ocr: {{description: Reads scans., cost: network, {provider}}}");
+    let config = format!("commands: {{{command}}}\nviews: {{txt@words: {{{provider}}}}}");
+    mirage.files().write("job.yaml", config);
+    let told = Agent::start(&mirage, &["--mount=memory:/m", "--config", "job.yaml"]).instructions;
+    assert!(told.contains("- ocr (network): Reads scans."), "{told}");
+    assert!(told.contains("- FILE.txt@words (read-only)"), "{told}");
+}

@@ -1,0 +1,102 @@
+//! A view that is open for writing. It is held in the script's memory, and stored at its close.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use mirage_runtime::{Budget, Errno, Error, OpenMode, Result, Sink};
+use mirage_types::Printable;
+use parking_lot::Mutex;
+
+use super::calls::Target;
+use crate::local::too_large;
+
+/// Why views that were dropped, not closed, could not be stored.
+pub(super) type Unreported = Arc<Mutex<Vec<mirage_types::Error>>>;
+
+struct Draft {
+    bytes: Vec<u8>,
+    position: usize,
+    /// `false` while storing it would only rewrite the file with what it has.
+    is_changed: bool,
+}
+
+pub(super) struct Editing {
+    target: Target,
+    umask: u32,
+    /// `None` once it is closed, or once a write has failed.
+    draft: Mutex<Option<Draft>>,
+    /// For a descriptor, which is stored when it is dropped too.
+    unreported: Option<Unreported>,
+}
+
+impl Editing {
+    pub(super) fn open(
+        target: Target,
+        mode: OpenMode,
+        umask: u32,
+        unreported: Option<Unreported>,
+    ) -> Result<Self> {
+        if !target.view.writable {
+            return Err(Errno::ReadOnly.because("this view is read-only").into());
+        }
+        let (mut bytes, mut is_changed) = (Vec::new(), true);
+        match mode {
+            _ if target.stat.is_none() => {}
+            OpenMode::Truncate => {}
+            OpenMode::Exclusive => return Err(Errno::Exists.into()),
+            OpenMode::Append | OpenMode::At(_) => {
+                let mut source = target.render()?;
+                while let Some(piece) = source.next()? {
+                    bytes.extend_from_slice(&piece);
+                }
+                is_changed = false;
+            }
+        }
+        let position = if let OpenMode::At(offset) = mode { offset as usize } else { bytes.len() };
+        let draft = Mutex::new(Some(Draft { bytes, position, is_changed }));
+        Ok(Self { target, umask, draft, unreported })
+    }
+
+    /// A descriptor's failures are failures to write.
+    fn reported(&self, error: Error) -> Error {
+        match error {
+            Error::File(error) if self.unreported.is_some() => Error::Write(error),
+            other => other,
+        }
+    }
+}
+
+impl Sink for Editing {
+    fn write(&self, bytes: Bytes) -> Result<()> {
+        let mut held = self.draft.lock();
+        let mut draft = held.take().ok_or(Error::Write(Errno::BadDescriptor.into()))?;
+        let end = draft.position.saturating_add(bytes.len());
+        if end as u64 > self.target.max_size() {
+            return Err(self.reported(too_large(self.target.max_size())));
+        }
+        if end > draft.bytes.len() {
+            Budget::current().map_or(Ok(()), |budget| budget.reserve(end - draft.bytes.len()))?;
+            draft.bytes.resize(end, 0);
+        }
+        draft.bytes[draft.position..end].copy_from_slice(&bytes);
+        *held = Some(Draft { position: end, is_changed: true, ..draft });
+        Ok(())
+    }
+
+    fn close(&self) -> Result<()> {
+        let Some(draft) = self.draft.lock().take().filter(|it| it.is_changed) else {
+            return Ok(());
+        };
+        self.target.store(draft.bytes.into(), self.umask).map_err(|error| self.reported(error))
+    }
+}
+
+impl Drop for Editing {
+    fn drop(&mut self) {
+        // What a stopped command wrote may be half of the view, and that stop is reported anyway.
+        let Some(unreported) = &self.unreported else { return };
+        if let Err(Error::Write(error)) = self.close() {
+            unreported.lock().push(error.about(Printable(&self.target.path)));
+        }
+    }
+}

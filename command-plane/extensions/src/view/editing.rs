@@ -95,7 +95,9 @@ impl Drop for Editing {
     fn drop(&mut self) {
         // What a stopped command wrote may be half of the view, and that stop is reported anyway.
         let Some(unreported) = &self.unreported else { return };
-        if let Err(Error::Write(error)) = self.close() {
+        if Budget::current().is_some_and(|budget| budget.check().is_ok())
+            && let Err(Error::Write(error)) = self.close()
+        {
             unreported.lock().push(error.about(Printable(&self.target.path)));
         }
     }

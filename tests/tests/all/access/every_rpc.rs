@@ -93,6 +93,7 @@ impl Planes {
 fn is_refusal(status: &Status) -> bool {
     let is_unknown = |what| status.code() == Code::NotFound && status.message().starts_with(what);
     matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied)
+        && mirage_proto::from_status(status).errno() != mirage_sdk::Errno::ReadOnly
         || is_unknown("no such workspace")
         || is_unknown("no such token")
 }

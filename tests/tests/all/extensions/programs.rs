@@ -149,7 +149,7 @@ fn changes_come_back_under_the_usual_rules() {
         "added /d/a.gz",
         "deleted /d/tree/old",
         "deleted /d/tree/old/y",
-        "modified /d/tree/x",
+        "changed /d/tree/x",
     ];
     assert_eq!(workspace.status(), changed);
 

@@ -1,6 +1,6 @@
 //! `mirage command-server`.
 
-use mirage_tests::{Authority, Layout, Mirage, Process, Relay, eventually};
+use mirage_tests::{Authority, Layout, Mirage, Process, Relay, eventually, setting};
 
 use super::add;
 
@@ -21,21 +21,22 @@ fn serve(mirage: &Mirage, address: &str, more: &str, flags: &[&str]) -> (Process
 
 #[test]
 fn an_input_is_sent_once_until_it_changes_or_the_cache_is_lost() {
-    const SIZE: u64 = 50_000_000;
+    // A debug build takes a minute over the checksums of 50 MB.
+    let size = setting("MIRAGE_INPUT_MB", 2) * 1_000_000;
     let mirage = Mirage::without_s3(Layout::Embedded);
-    mirage.files().write("big", vec![b'a'; SIZE as usize]);
+    mirage.files().write("big", vec![b'a'; size as usize]);
     let (server, address) = serve(&mirage, "127.0.0.1:0", "", &[]);
     let (relay, workspace) = (Relay::to(&address), mirage.mount(&["local:/d"]));
     add(&workspace, "command", &["host", "--url", &format!("http://{}", relay.address())]).ok();
     let sendings = |last: &str| {
         assert_eq!(
             workspace.exec("host 'wc -c $0; tail -c1 $0' /d/big").ok(),
-            format!("{SIZE} /d/big\n{last}")
+            format!("{size} /d/big\n{last}")
         );
-        relay.asked() / SIZE
+        relay.asked() / size
     };
     assert_eq!([sendings("a"), sendings("a")], [1, 1]);
-    mirage.files().write("big", [vec![b'a'; SIZE as usize - 1], vec![b'b']].concat());
+    mirage.files().write("big", [vec![b'a'; size as usize - 1], vec![b'b']].concat());
     assert_eq!(sendings("b"), 2);
     drop(server);
     let _server = serve(&mirage, &address, "", &[]);

@@ -23,6 +23,7 @@ class Table(Backend):
     def __init__(self, database: str) -> None:
         self.lock = threading.RLock()
         self.db = sqlite3.connect(database, check_same_thread=False)
+        self.query("PRAGMA journal_mode = WAL")
         self.query("CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, version, content)")
 
     def query(self, sql: str, **values: object) -> list[Any]:

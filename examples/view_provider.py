@@ -1,7 +1,7 @@
 """A writable view: `FILE.plist@json` is a binary property list as JSON, for jq and sed.
 
 python examples/view_provider.py &
-mirage view add WS plist json --url http://127.0.0.1:7420 --writable
+mirage view add WS plist@json --url http://127.0.0.1:7420 --writable
 """
 
 import json

@@ -1,3 +1,4 @@
+import atexit
 import datetime
 import functools
 import ipaddress
@@ -18,6 +19,7 @@ import mirage_sdk.aio
 
 CLOSED = socket.socket()
 CLOSED.bind(("127.0.0.1", 0))
+atexit.register(CLOSED.close)
 
 # Nothing of this machine's own is used, and no library looks for a service of its own.
 for name in list(os.environ):

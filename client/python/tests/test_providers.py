@@ -189,4 +189,4 @@ def test_the_example_backend(operator, planes, tmp_path):
 def test_the_example_backend_conforms(planes, tmp_path):
     with example("backend_provider.py", tmp_path, tmp_path / "files.db") as server:
         report = planes.cli("conformance", f"provider://{server.address}")
-    assert re.search("conditional", report)
+    assert re.search(r"^ok +one_of_two_racing_writers_wins", report, re.MULTILINE)

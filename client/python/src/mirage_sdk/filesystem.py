@@ -98,9 +98,11 @@ class MirageFileSystem(AbstractFileSystem):
         workspace.mkdir(inside)
 
     def makedirs(self, path: str, exist_ok: bool = False) -> None:
-        if not (exist_ok and self.isdir(path)):
+        if not exist_ok:
+            self.mkdir(path)
+        elif not self.isdir(path):
             workspace, inside = self._locate(path)
-            workspace.mkdir(inside, parents=True) if exist_ok else self.mkdir(path)
+            workspace.mkdir(inside, parents=True)
 
     def rmdir(self, path: str) -> None:
         if self.info(path)["type"] != "directory":
@@ -181,6 +183,7 @@ class _Writing(AbstractBufferedFile):
         self, fs: MirageFileSystem, path: str, mode: str, block_size: int | None, autocommit: bool
     ) -> None:
         super().__init__(fs, path, mode, block_size or 1 << 20, autocommit)
+        # If the next lines raise, there is nothing to flush.
         self.closed = True
         workspace, inside = fs._locate(path)
         workspace.make_parents(inside)
@@ -188,7 +191,9 @@ class _Writing(AbstractBufferedFile):
         self.closed = False
 
     def __exit__(self, kind: object = None, *_: object) -> None:
-        self.close() if kind is None else self.discard()
+        if kind is not None:
+            self.discard()
+        self.close()
 
     def _upload_chunk(self, final: bool = False) -> None:
         assert self.buffer is not None

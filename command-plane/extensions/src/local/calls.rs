@@ -124,6 +124,8 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
         (SYS_fcntl, if scopes_signals { Vec::new() } else { vec![SeccompRule::new(unowned)?] }),
         // Other modes get past the limit on a file's size.
         (SYS_fallocate, vec![rule(1, Eq, 0)?]),
+        // `timeout` signals its own group, which it takes for a new one and is in fact all of the program.
+        (SYS_kill, vec![rule(0, Ne, 0)?]),
         // Process 0 is the caller.
         (SYS_prlimit64, vec![rule(0, Eq, 0)?]),
         (SYS_sched_setaffinity, vec![rule(0, Eq, 0)?]),

@@ -165,9 +165,7 @@ impl Run<'_> {
                 return Ok(status?);
             }
             let start = Instant::now();
-            if self.scratch.exceeds(budget.limits().scratch, budget) {
-                return Err(budget.exceeded(Limit::Scratch).into());
-            }
+            self.scratch.check_size(budget)?;
             pause = WATCH.max(start.elapsed() * 10);
         }
     }

@@ -12,7 +12,7 @@ use std::{
 use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_proto::MAX_CHUNK;
-use mirage_runtime::{Budget, Errno, Error, Result, path};
+use mirage_runtime::{Budget, Errno, Error, Limit, Result, path};
 use mirage_types::Printable;
 use rustix::fs::{Mode, OFlags};
 use tempfile::TempDir;
@@ -183,23 +183,24 @@ impl Scratch {
         Ok(changes)
     }
 
-    /// Whether it takes more than `most` bytes of the disk, or is too deep to tell.
-    pub(super) fn exceeds(&self, most: u64, budget: &Budget) -> bool {
+    /// Fails if it takes more of the disk than the budget has, or is too deep to tell.
+    pub(super) fn check_size(&self, budget: &Budget) -> Result<()> {
         let (mut used, mut rest) = (0, vec![self.base.clone()]);
         while let Some(directory) = rest.pop() {
             for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
                 let Ok(now) = entry.metadata() else { continue };
                 used += (now.blocks() * 512).max(4096);
                 rest.extend(now.is_dir().then(|| entry.path()));
-                if used > most || entry.path().as_os_str().len() > path::MAX_PATH {
-                    return true;
+                if used > budget.limits().scratch {
+                    return Err(budget.exceeded(Limit::Scratch).into());
                 }
-                if budget.check().is_err() {
-                    return false;
+                if entry.path().as_os_str().len() > path::MAX_PATH {
+                    return Err(Error::fatal("it made a path of over 4096 bytes"));
                 }
+                budget.check()?;
             }
         }
-        false
+        Ok(())
     }
 }
 

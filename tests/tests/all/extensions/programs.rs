@@ -205,10 +205,19 @@ fn nothing_of_a_program_outlasts_its_run() {
     add(&workspace, "command", &["brief", "--timeout", "0.2", "--", "sleep"]).ok();
     assert_eq!(workspace.exec("brief 600; echo $?").ok(), "124\n");
     assert!(workspace.exec("host 'setsid true'").failed().contains("not permitted"));
+    assert_eq!(workspace.exec("host 'timeout 0.01 sleep 600; echo $?'").ok(), "124\n");
     let greedy = workspace.exec(&format!("host '{PYTHON} -c \"bytearray(100 << 20)\"'"));
     assert!(greedy.failed().contains("MemoryError"), "{greedy}");
     assert_eq!(workspace.status(), [""; 0]);
     eventually("no scratch directory is left", || {
         temporary.path().read_dir().unwrap().count() == 0
     });
+}
+
+#[test]
+fn a_program_that_fills_its_scratch_directory_is_stopped() {
+    let variables = [("MIRAGE_MAX_SCRATCH", "1M")];
+    let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &variables);
+    let script = "host 'head -c 2000000 /dev/zero >$TMPDIR/x; sleep 600'";
+    with_sh(&mirage, &[]).exec(script).refused("--max-scratch");
 }

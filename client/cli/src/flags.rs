@@ -11,7 +11,9 @@ use mirage_transport::parse_seconds;
 const MOUNTS: &str = "\
 A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.
   SOURCE       memory, a directory (./src, /srv/data, local), s3://bucket/prefix,
-               r2://account/bucket, https://host/base, or connection:NAME of the server
+               r2://account/bucket, https://host/base, github://owner/repo[/dir][@ref],
+               slack://, linear://, postgres://user@host/database,
+               or connection:NAME of the server
   MODE         read (the default), write or exec
   CONSISTENCY  lazy (the default), ttl, cached or always
 

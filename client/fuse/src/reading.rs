@@ -225,7 +225,11 @@ impl Tree {
             None => {
                 let share = self.memory.for_needed_buffer(STREAM).await?;
                 let chunks = self.workspace.render(path).await?;
-                // What has been read came from an earlier stream.
+                // What has been read came from an earlier stream. With no version to compare, only a
+                // reader that starts over may have another.
+                if reader.stretch.end > 0 && stat.version.is_none() && wanted.start > 0 {
+                    return Err(Errno::Stale.because("it has no version, so it is read in order"));
+                }
                 if reader.stretch.end > 0
                     && self.workspace.stat(stored, Follow::Yes).await?.stat.version != stat.version
                 {

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use futures::{TryStreamExt, stream::BoxStream};
 use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem};
-use mirage_sdk::{Chunks, Part};
+use mirage_sdk::{Chunks, Part, Stat, Workspace};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::wait;
+
+/// How much of a file that its reader has left is passed over. Beyond that, the files after it are
+/// asked for anew, since it may be a table with no end in sight.
+const MOST_SKIPPED: usize = 4 << 20;
 
 type Stream<T> = BoxStream<'static, mirage_types::Result<T>>;
 
@@ -61,12 +65,26 @@ impl Parts {
     }
 }
 
-pub(super) fn many(runtime: Handle, stream: Stream<Part>, count: usize) -> ReadMany {
+pub(super) fn many(
+    runtime: Handle,
+    workspace: Workspace,
+    files: Vec<(String, Option<Stat>)>,
+) -> Result<ReadMany> {
+    let (count, handle) = (files.len(), runtime.clone());
+    let ask_from = move |first: usize| -> Result<Stream<Part>> {
+        Ok(wait(&handle, workspace.read_many(files[first..].to_vec()))??)
+    };
+    let stream = ask_from(0)?;
     let shared = Arc::new(Mutex::new(Parts { runtime, stream, current: None, failure: None }));
-    Box::new((0..count).map(move |index| {
+    Ok(Box::new((0..count).map(move |index| {
         let mut parts = shared.lock();
+        let mut skipped = 0;
         while parts.current.is_some() {
-            parts.next()?;
+            if skipped > MOST_SKIPPED {
+                (parts.stream, parts.current) = (ask_from(index)?, None);
+            } else if let Part::Data(bytes) = parts.next()? {
+                skipped += bytes.len();
+            }
         }
         let stat = match parts.next()? {
             Part::Start(stat) => stat,
@@ -84,5 +102,5 @@ pub(super) fn many(runtime: Handle, stream: Stream<Part>, count: usize) -> ReadM
             }
         };
         Ok(Opened { stat, source: Box::new(source) })
-    }))
+    })))
 }

@@ -4,17 +4,23 @@
 //! folder for its kind and give it a variant of [`Location`].
 
 mod backoff;
+mod layout;
 mod local;
 mod location;
 mod memory;
 pub mod meter;
 mod network;
 mod object_storage;
+mod postgres;
 mod remote;
+mod services;
 mod settings;
+mod sharing;
 mod source;
 
 pub use location::{Location, open};
+pub use postgres::{Database, PostgresServer};
+pub use services::github::Repository;
 pub use settings::Variables;
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,

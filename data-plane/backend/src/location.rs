@@ -6,8 +6,21 @@ use mirage_types::{Access, Errno, Error, Result, path};
 use url::Url;
 
 use crate::{
-    Backend, Variables, local::Directory, memory::Memory, meter::Counted, network::Http,
-    object_storage::ObjectStore, settings::Takes,
+    Backend, Variables,
+    layout::laid_out,
+    local::Directory,
+    memory::Memory,
+    meter::Counted,
+    network::Http,
+    object_storage::ObjectStore,
+    postgres::{self, Database, Tables},
+    services::{
+        github::{self, GitHub, Repository},
+        linear::{self, Linear},
+        slack::{self, Slack},
+    },
+    settings::Takes,
+    sharing::shared,
 };
 
 /// Where a source is. It holds no secret.
@@ -42,6 +55,14 @@ pub enum Location {
         /// The URL that keys are appended to, with no slash at its end.
         base: String,
     },
+    /// `github://owner/repo/directory@ref`.
+    GitHub(Repository),
+    /// `slack://`: the workspace that its token is for.
+    Slack,
+    /// `linear://`: the workspace that its token is for.
+    Linear,
+    /// `postgres://user@host:port/database`.
+    Postgres(Database),
 }
 
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
@@ -66,18 +87,34 @@ pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Back
             Arc::new(Counted(ObjectStore::r2(account, bucket, prefix, settings)))
         }
         Location::Http { base } => Arc::new(Counted(Http::new(base, &settings.headers)?)),
+        Location::GitHub(it) => shared(location, settings, || GitHub::new(it, settings))?,
+        Location::Slack => laid_out(location, settings, || Slack::new(settings))?,
+        Location::Linear => laid_out(location, settings, || Linear::new(settings))?,
+        Location::Postgres(it) => laid_out(location, settings, || Tables::new(it, settings))?,
     })
 }
 
 impl Location {
     /// The variables that stand in for what the operator does not say.
     pub fn variables(&self) -> Variables {
-        Variables::NONE
+        match self {
+            Self::GitHub(_) => github::VARIABLES,
+            Self::Slack => slack::VARIABLES,
+            Self::Linear => linear::VARIABLES,
+            Self::Postgres(_) => postgres::VARIABLES,
+            _ => Variables::NONE,
+        }
     }
 
     /// The key that this location has in `whole`, if it lies within it.
     pub fn below(&self, whole: &Self) -> Option<String> {
-        path::below(&whole.to_string(), &self.to_string()).map(str::to_owned)
+        match (self, whole) {
+            (Self::GitHub(part), Self::GitHub(whole)) => part.below(whole).map(str::to_owned),
+            (Self::Slack | Self::Linear | Self::Postgres(_), _) => {
+                (self == whole).then(String::new)
+            }
+            _ => path::below(&whole.to_string(), &self.to_string()).map(str::to_owned),
+        }
     }
 }
 
@@ -118,9 +155,16 @@ impl FromStr for Location {
                 Ok(Self::R2 { account: account.to_owned(), bucket, prefix })
             }
             "http" | "https" => base_url(text).map(|base| Self::Http { base }),
+            "github" => Repository::parse(rest).map(Self::GitHub),
+            "slack" if rest.is_empty() => Ok(Self::Slack),
+            "linear" if rest.is_empty() => Ok(Self::Linear),
+            "slack" | "linear" => Err(Errno::Invalid.because(format_args!(
+                "nothing follows {scheme}://, since its token says which workspace it is"
+            ))),
+            "postgres" | "postgresql" => Database::parse(rest).map(Self::Postgres),
             _ => Err(Errno::Invalid.because(format_args!(
                 "unknown source '{}' (use memory, a directory, s3://bucket/prefix, \
-                 r2://account/bucket or https://host/base)",
+                 r2://account/bucket, https://host/base, or another URL that `mirage --help` lists)",
                 if scheme.is_empty() { text } else { scheme }.escape_debug()
             ))),
         }
@@ -151,7 +195,7 @@ fn bucket_and_prefix(text: &str) -> Result<(String, String)> {
     Ok((bucket.to_owned(), prefix.to_owned()))
 }
 
-fn base_url(text: &str) -> Result<String> {
+pub(crate) fn base_url(text: &str) -> Result<String> {
     let refuse =
         |why: &dyn fmt::Display| Errno::Invalid.because(format_args!("invalid URL: {why}"));
     let url = Url::parse(text).map_err(|error| refuse(&error))?;
@@ -174,6 +218,10 @@ impl fmt::Display for Location {
                 write!(f, "r2://{account}/{}", path::join(bucket, prefix))
             }
             Self::Http { base } => f.write_str(base),
+            Self::GitHub(repository) => repository.fmt(f),
+            Self::Slack => f.write_str("slack://"),
+            Self::Linear => f.write_str("linear://"),
+            Self::Postgres(database) => database.fmt(f),
         }
     }
 }
@@ -186,6 +234,11 @@ mod tests {
     fn prints_in_a_form_that_reads_back() {
         for (text, canonical) in [
             ("memory", "memory"),
+            ("github://o/r.git/", "github://o/r"),
+            ("github://o/r/a/@b@HEAD", "github://o/r/a/@b@HEAD"),
+            ("github://o/r/docs/@release/1.0", "github://o/r/docs@release/1.0"),
+            ("slack://", "slack://"),
+            ("postgresql://me@db:5433/shop", "postgres://me@db:5433/shop"),
             ("local:/srv//data/", "local:/srv/data"),
             ("s3://logs/", "s3://logs"),
             ("s3://logs/a b/c@d/", "s3://logs/a b/c@d"),
@@ -211,6 +264,11 @@ mod tests {
             ("r2://other.example#/logs", "invalid R2 account"),
             ("https://host/a?b", "query"),
             ("http://", "invalid URL"),
+            ("github://owner", "repository is missing"),
+            ("github://o/..", "invalid repository"),
+            ("github://o/r@a/../b", "invalid branch"),
+            ("linear://acme", "nothing follows"),
+            ("postgres://", "expected postgres://USER@HOST"),
         ] {
             let message = text.parse::<Location>().unwrap_err().to_string();
             assert!(message.contains(cause), "{text}: {message}");
@@ -219,7 +277,13 @@ mod tests {
 
     #[test]
     fn refuses_a_password_without_repeating_it() {
-        for text in ["https://me:hunter2@host/a", "s3://me:hunter2@logs", "ftp://me:hunter2@host"] {
+        for text in [
+            "https://me:hunter2@host/a",
+            "s3://me:hunter2@logs",
+            "ftp://me:hunter2@host",
+            "postgres://me:a/hunter2@host/db",
+            "postgres://host/db?password=hunter2",
+        ] {
             assert!(!text.parse::<Location>().unwrap_err().to_string().contains("hunter2"));
         }
     }

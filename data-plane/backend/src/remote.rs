@@ -203,6 +203,27 @@ fn resuming(
     })
 }
 
+/// A range of a file that can only be read from its start. Reading stops at the end of the range.
+pub(crate) fn part(mut all: ByteStream, range: Range) -> ByteStream {
+    let wanted = match range {
+        Range::ALL => return all,
+        Range::Last(length) => return last(all, length),
+        _ => range.within(u64::MAX),
+    };
+    Box::pin(try_stream! {
+        let mut position = 0;
+        while position < wanted.end {
+            let Some(chunk) = all.try_next().await? else { break };
+            let index = |offset: u64| offset.saturating_sub(position).min(chunk.len() as u64) as usize;
+            let piece = chunk.slice(index(wanted.start)..index(wanted.end));
+            position += chunk.len() as u64;
+            if !piece.is_empty() {
+                yield piece;
+            }
+        }
+    })
+}
+
 /// The last `length` bytes of a stream whose size is not known.
 fn last(mut body: ByteStream, length: u64) -> ByteStream {
     Box::pin(try_stream! {

@@ -45,6 +45,12 @@ pub struct Capabilities {
     pub attributes: bool,
     /// It copies a file without the bytes passing through us.
     pub copy: bool,
+    /// It sends a file only from its start, so a range costs as much as all that comes before it.
+    pub sequential: bool,
+    /// It publishes a batch as one commit, so it is given a whole sync at once. If any change is refused,
+    /// none is made, and the others fail with `ECANCELED`. As in git, it keeps no times and no empty
+    /// directories, and of a mode only whether the file is executable.
+    pub commits: bool,
 }
 
 /// What a lookup found.
@@ -189,7 +195,8 @@ pub trait Backend: Send + Sync {
     fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>>;
 
     /// Reads a range of a file, and gives the whole file's metadata with it. If `version` is given
-    /// and the file has another or is gone, that is `ESTALE`, as is a change during the read. A key
+    /// and the file has another or is gone, that is `ESTALE`, as is a change during the read. A source
+    /// that has lately shown that version, and still has its bytes, may give those instead. A key
     /// that is not a regular file, or that passes through a link, is an error.
     async fn read(
         &self,

@@ -106,10 +106,23 @@ impl Cache {
         meter::add(if is_hit { Cost::Hit } else { Cost::Miss });
     }
 
+    /// The block that starts at an offset, if it is here.
+    pub(super) fn block(&self, file: &SourceFile, start: u64) -> Option<Bytes> {
+        let key = key(file, &(start..start.saturating_add(BLOCK)));
+        self.memory.get(&key).or_else(|| self.disk.as_ref()?.get(&key))
+    }
+
+    /// Takes the block that starts at an offset.
+    pub(super) fn keep(&self, file: &SourceFile, start: u64, bytes: &Bytes) {
+        let key = key(file, &(start..start.saturating_add(BLOCK)));
+        if let Some(disk) = self.disk.as_ref().filter(|disk| !disk.has(&key)) {
+            disk.put(key, bytes.clone());
+        }
+        self.memory.insert(key, bytes.clone());
+    }
+
     /// The whole of a file that is shorter than a block, if it is here.
     pub(crate) fn small_file(&self, file: &SourceFile) -> Option<Bytes> {
-        let key = key(file, &(0..BLOCK));
-        let bytes = self.memory.get(&key).or_else(|| self.disk.as_ref()?.get(&key))?;
-        ((bytes.len() as u64) < BLOCK).then_some(bytes)
+        self.block(file, 0).filter(|bytes| (bytes.len() as u64) < BLOCK)
     }
 }

@@ -6,6 +6,7 @@
 mod ahead;
 mod blocks;
 mod disk;
+mod in_order;
 mod run;
 
 pub(crate) use blocks::Cache;

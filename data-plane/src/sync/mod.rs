@@ -5,6 +5,7 @@
 //! note that is still there at the next sync is a write whose outcome is unknown: the source is asked.
 
 mod changes;
+mod commit;
 mod diff;
 mod phases;
 mod recovery;

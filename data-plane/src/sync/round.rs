@@ -1,10 +1,10 @@
 //! One pass over the changes: each phase is planned, sent and settled before the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use futures::StreamExt;
 use mirage_backend::{Found, Outcome, Publication};
-use mirage_types::{Conflict, Errno, Kind, Result, SyncOutcome, SyncResult, path};
+use mirage_types::{Conflict, Errno, Error, Kind, Result, SyncOutcome, SyncResult, path};
 
 use super::{
     Scope, Staged,
@@ -63,12 +63,19 @@ impl Run<'_> {
                 Ok(directories.iter().rev().filter_map(filled).collect::<Result<_>>()?)
             })
             .await?;
+        for (mount, due) in by_mount(workspace, changes.iter()) {
+            if mount.can.commits {
+                self.commit(mount, due, &filled).await?;
+            }
+        }
         for phase in Phase::ALL {
             let due = changes.iter().zip(&phases).filter(|(change, left)| {
                 left.first() == Some(&phase) && !self.problems.contains_key(&change.path)
             });
             for (mount, due) in by_mount(workspace, due.map(|(change, _)| change)) {
-                self.run_phase(mount, phase, due, &filled).await?;
+                if !mount.can.commits {
+                    self.run_phase(mount, phase, due, &filled).await?;
+                }
             }
             for (change, left) in changes.iter_mut().zip(&mut phases) {
                 if let [first, rest @ ..] = *left
@@ -81,15 +88,22 @@ impl Run<'_> {
         Ok(changes.len() as u64)
     }
 
-    /// Why a change must wait for another that is still staged, if it must.
-    fn obstacle(&self, step: &Step<'_>, phase: Phase, change: &Staged) -> Result<Option<String>> {
+    /// Why a change must wait for another that is still staged, if it must. It need not wait for the paths
+    /// that are published `together` with it.
+    pub(super) fn obstacle(
+        &self,
+        step: &Step<'_>,
+        phase: Phase,
+        change: &Staged,
+        together: &HashSet<&str>,
+    ) -> Result<Option<Error>> {
         let (after, before) = subtree(&change.path);
-        Ok(match phase {
+        let other = match phase {
             // A file that replaces a directory may be waiting for this very delete. Its bytes are preserved.
             Phase::DeleteMoved => step
                 .destinations(&change.entry)?
                 .into_iter()
-                .find(|to| to.entry.base != Base::Directory)
+                .find(|to| to.entry.base != Base::Directory && !together.contains(to.path.as_str()))
                 .map(|to| to.path),
             Phase::RemoveDirectories => {
                 self.problems.range(after..before).next().map(|(path, _)| path.clone())
@@ -98,7 +112,10 @@ impl Run<'_> {
                 .skip(1)
                 .find(|above| self.problems.contains_key(*above))
                 .map(str::to_owned),
-        })
+        };
+        Ok(other.map(|other| {
+            Errno::Busy.because(format_args!("it waits for {other}, which is not published"))
+        }))
     }
 
     async fn run_phase(
@@ -111,12 +128,8 @@ impl Run<'_> {
         let workspace = self.workspace;
         let this = &*self;
         let plan = |step: &Step<'_>, change: &Staged| -> Result<(Result<Task>, bool)> {
-            if let Some(other) = this.obstacle(step, phase, change)? {
-                return Ok((
-                    Err(Errno::Busy
-                        .because(format_args!("it waits for {other}, which is not published"))),
-                    false,
-                ));
+            if let Some(error) = this.obstacle(step, phase, change, &HashSet::new())? {
+                return Ok((Err(error), false));
             }
             let mut task = workspace.task(step, mount, change, phase.removes())?;
             // On an object store, only an empty directory needs a marker.
@@ -154,8 +167,8 @@ impl Run<'_> {
                     drop(self.problems.insert(change.path.clone(), SyncOutcome::Failed(error)))
                 }
                 Ok(mut task) => {
-                    if task.loses_attributes && !self.lossy.contains(&mount.prefix) {
-                        self.lossy.push(mount.prefix.clone());
+                    if task.loses_attributes {
+                        self.note_loss(mount);
                     }
                     match task.publication.take() {
                         Some(publication) => {
@@ -188,7 +201,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn settle(
+    pub(super) async fn settle(
         &mut self,
         mount: &Mount,
         phase: Phase,
@@ -288,7 +301,7 @@ pub(super) fn by_mount<'a, 'b>(
 
 impl Workspace {
     /// Copies the bytes of a source's file for all that refers to it, before it is replaced or deleted.
-    async fn preserve(&self, file: &SourceFile) -> Result<()> {
+    pub(super) async fn preserve(&self, file: &SourceFile) -> Result<()> {
         match self.copy_of(file, None).await {
             Ok(body) => {
                 self.plane.store.write_in(&self.table.id, |sql| content::preserve(sql, file, &body))

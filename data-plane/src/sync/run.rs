@@ -8,7 +8,7 @@ use super::Scope;
 use crate::{
     journal::Visit,
     store::{Lock, PUBLICATION},
-    workspace::{Step, Workspace},
+    workspace::{Mount, Step, Workspace},
 };
 
 /// What a sync has done since it last said.
@@ -30,8 +30,10 @@ pub(super) struct Run<'a> {
     pub(super) merged: Vec<String>,
     /// The paths at which an earlier sync was cut off, in order.
     pub(super) repeated: Vec<String>,
-    /// The prefixes of the mounts that could not keep a mode or a time.
-    pub(super) lossy: Vec<String>,
+    /// Whether conflicts are to be resolved after this round, and another then run.
+    pub(super) will_resolve: bool,
+    /// What mounts could not keep.
+    warnings: Vec<String>,
 }
 
 impl Workspace {
@@ -109,11 +111,23 @@ impl Workspace {
         Visit::begin_publishing()?;
         // What has been published must be settled even if the script runs out of time.
         let workspace = &Self { exec: None, ..self.clone() };
-        let (problems, merged, repeated, lossy) = Default::default();
-        let mut run = Run { workspace, lock, report, total: 0, problems, merged, repeated, lossy };
+        let (problems, merged, repeated, warnings) = Default::default();
+        let will_resolve = resolution != Resolution::Report;
+        let mut run = Run {
+            workspace,
+            lock,
+            report,
+            total: 0,
+            problems,
+            merged,
+            repeated,
+            will_resolve,
+            warnings,
+        };
         run.recover().await?;
         run.total = run.round(&scope).await?;
-        if resolution != Resolution::Report && run.resolve(resolution).await? {
+        if will_resolve && run.resolve(resolution).await? {
+            run.will_resolve = false;
             // What waited for a path in conflict can now go too.
             let is_mended =
                 |outcome: &SyncOutcome| !matches!(outcome, SyncOutcome::Conflict { .. });
@@ -128,10 +142,7 @@ impl Workspace {
         if run.total > 0 {
             self.plane.store.flush()?;
         }
-        let warning = |prefix| {
-            format!("{prefix}: the source keeps no modes or times, so they were not published")
-        };
-        let warnings = run.lossy.iter().map(warning).collect();
+        let warnings = std::mem::take(&mut run.warnings);
         let problems = std::mem::take(&mut run.problems)
             .into_iter()
             .map(|(path, outcome)| SyncResult { path, outcome });
@@ -143,6 +154,18 @@ impl Workspace {
 }
 
 impl Run<'_> {
+    /// Warns, once for each mount, of what its source could not keep.
+    pub(super) fn note_loss(&mut self, mount: &Mount) {
+        let what = match mount.can.commits {
+            true => "git keeps no times, no empty directories and no modes but 644 and 755",
+            false => "the source keeps no modes or times",
+        };
+        let warning = format!("{}: {what}, so they were not published", mount.prefix);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
     pub(super) fn tell(&mut self, results: Vec<SyncResult>) {
         Visit::publish(&results);
         (self.report)(Progress { results, warnings: Vec::new(), total: self.total });

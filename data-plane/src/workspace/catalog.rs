@@ -85,11 +85,20 @@ impl DataPlane {
         let owner = Owner { id: new_workspace_id(), name, tenant, makers: Vec::new() };
         let table = Arc::new(Table::open(self, owner, &spec, now()).await?);
         try_join_all(table.mounts.iter().map(|mount| async {
-            if mount.mode != Mode::Read && !mount.can.write && !mount.is_memory() {
-                return Err(Errno::ReadOnly
-                    .because(format_args!("{} can only be mounted for reading", mount.location)));
+            let is_written = mount.mode != Mode::Read && !mount.is_memory();
+            // A check may show that what looked like a branch is a tag.
+            if !is_written || mount.can.write {
+                mount.backend.check().await?;
             }
-            mount.backend.check().await
+            if is_written && !mount.backend.capabilities().write {
+                let hint =
+                    if mount.can.commits { ": writing takes a branch and a token" } else { "" };
+                return Err(Errno::ReadOnly.because(format_args!(
+                    "{} can only be mounted for reading{hint}",
+                    mount.location
+                )));
+            }
+            Ok(())
         }))
         .await?;
         // Only the repeats of one request must take turns.

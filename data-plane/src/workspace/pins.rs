@@ -183,11 +183,17 @@ impl Workspace {
         let version = Some(file.version.as_str()).filter(|version| !version.is_empty());
         let is_cached =
             mount.can.remote && mount.consistency != Consistency::Always && version.is_some();
-        let Some(size) = size.filter(|_| is_cached) else {
+        if !is_cached || (size.is_none() && range != Range::ALL) {
             let (stat, bytes) = mount.backend.read(&file.key, range, version).await?;
             return Ok((Some(stat), bytes));
+        }
+        let (cache, span) = (&self.plane.cache, range.within(size.unwrap_or(u64::MAX)));
+        let bytes = match size {
+            Some(size) if !mount.can.sequential => {
+                cache.read(&mount.backend, file.clone(), size, span)
+            }
+            _ => cache.read_in_order(&mount.backend, file.clone(), size, span),
         };
-        let bytes = self.plane.cache.read(&mount.backend, file.clone(), size, range.within(size));
         let (workspace, consistency) = (self.clone(), mount.consistency);
         let path = path::join(&mount.prefix, &file.key);
         let explain = move |error: mirage_types::Error| match (error.errno(), consistency) {

@@ -52,6 +52,7 @@ impl DataPlane {
                 Finding::new("write", Verdict::Failed, "this kind of source cannot be written")
                     .advise("mount it with the mode read"),
             ],
+            _ if mount.can.commits => skipped("a trial would leave commits on the branch"),
             _ if !caller.may(Right::Publish) => skipped("the token lacks the right 'publish'"),
             _ if mount.rules.protects(&key) => skipped("a path rule forbids a new file at its top"),
             // A task of its own, so that the file is removed even if the caller leaves.

@@ -14,18 +14,18 @@ use futures::{
 use mirage_types::{Errno, Error, Kind, Range, Result, Stat, WalkItem};
 use percent_encoding::utf8_percent_encode;
 use reqwest::{
-    Client, Method, Response, StatusCode,
+    Method, Response, StatusCode,
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
-use tokio::sync::OnceCell;
 use tracing::Instrument;
 use url::Url;
 
+use super::{Clients, explain};
 use crate::{
     Backend, ByteStream, Capabilities, Found,
     backoff::{Backoff, Setback},
     meter,
-    remote::{self, CONNECT_TIMEOUT, ESCAPED, REPLY_TIMEOUT, Reply, Server, root_cause},
+    remote::{self, ESCAPED, REPLY_TIMEOUT, Reply, Server, root_cause},
     source::check_key,
 };
 
@@ -36,9 +36,7 @@ pub(crate) struct Http(Arc<Site>);
 struct Site {
     base: Url,
     headers: HeaderMap,
-    plain: OnceCell<Client>,
-    /// Apart from `plain`, because loading the trusted roots takes longer than a request nearby.
-    secure: OnceCell<Client>,
+    clients: Clients,
 }
 
 impl Http {
@@ -58,7 +56,7 @@ impl Http {
             value.set_sensitive(true);
             headers.append(name, value);
         }
-        Ok(Self(Arc::new(Site { base, headers, plain: OnceCell::new(), secure: OnceCell::new() })))
+        Ok(Self(Arc::new(Site { base, headers, clients: Clients::default() })))
     }
 }
 
@@ -171,7 +169,7 @@ impl Site {
     }
 
     async fn send(&self, method: &Method, url: &Url, range: Option<&str>) -> Result<Response> {
-        let client = self.client(url).await?;
+        let client = self.clients.get(url).await?;
         let origin = url.origin().ascii_serialization();
         let mut backoff = Backoff::default();
         loop {
@@ -194,40 +192,12 @@ impl Site {
                         None => return Ok(response),
                     }
                 }
-                Ok(Err(error)) if error.is_connect() => {
-                    let cause = format!("cannot reach {origin}: {}", root_cause(&error));
-                    (Errno::Unreachable.because(cause), Setback::Unreachable)
-                }
-                Ok(Err(error)) => (Errno::Io.because(root_cause(&error)), Setback::Hiccup),
-                Err(_) => (
-                    Errno::TimedOut.because(format_args!("no answer from {origin}")),
-                    Setback::Silence,
-                ),
+                failed => explain(failed.ok().and_then(Result::err), &origin),
             };
             if !backoff.wait(setback).await {
                 return Err(error);
             }
         }
-    }
-
-    async fn client(&self, url: &Url) -> Result<&Client> {
-        let secure = url.scheme() == "https";
-        let build = move || {
-            // This fails only if there is a provider already, which serves as well.
-            #[allow(deprecated, reason = "the other provider needs cmake to build")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            let builder = Client::builder()
-                .user_agent(concat!("mirage/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(CONNECT_TIMEOUT)
-                .redirect(reqwest::redirect::Policy::none());
-            let builder = if secure { builder } else { builder.tls_certs_only([]) };
-            builder.build().map_err(|error| Errno::Io.because(root_cause(&error)))
-        };
-        let cell = if secure { &self.secure } else { &self.plain };
-        cell.get_or_try_init(async || {
-            tokio::task::spawn_blocking(build).await.map_err(|error| Errno::Io.because(error))?
-        })
-        .await
     }
 }
 

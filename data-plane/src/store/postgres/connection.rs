@@ -6,6 +6,7 @@
 use std::{cell::RefCell, collections::HashMap, sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
+use mirage_backend::PostgresServer;
 use mirage_types::{Errno, Error};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_postgres::{
@@ -16,7 +17,6 @@ use tokio_postgres::{
 
 use super::{
     dialect,
-    server::Server,
     values::{Parameter, type_of},
 };
 use crate::store::sql::Value;
@@ -67,7 +67,7 @@ impl Drop for Driver {
 impl Driver {
     fn wait<T>(
         &self,
-        server: &Server,
+        server: &PostgresServer,
         limit: Duration,
         call: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Attempt<T> {
@@ -79,11 +79,11 @@ impl Driver {
     }
 }
 
-fn lost(server: &Server, why: impl std::fmt::Display) -> Failure {
+fn lost(server: &PostgresServer, why: impl std::fmt::Display) -> Failure {
     Failure::Lost(Errno::Unreachable.because(format_args!("cannot reach {}: {why}", server.name)))
 }
 
-fn explain(server: &Server, error: &tokio_postgres::Error) -> Failure {
+fn explain(server: &PostgresServer, error: &tokio_postgres::Error) -> Failure {
     let Some(refusal) = error.as_db_error() else {
         let cause = std::error::Error::source(error);
         return lost(server, cause.map_or(error.to_string(), |cause| format!("{error}: {cause}")));
@@ -109,12 +109,12 @@ pub(super) struct Connection {
     client: Client,
     /// A statement is prepared once for each list of its parameters' types.
     prepared: RefCell<HashMap<String, Vec<Statement>>>,
-    server: Arc<Server>,
+    server: Arc<PostgresServer>,
     driver: Driver,
 }
 
 impl Connection {
-    pub(super) fn open(server: &Arc<Server>) -> Result<Self, Error> {
+    pub(super) fn open(server: &Arc<PostgresServer>) -> Result<Self, Error> {
         let config = server.config()?;
         let driver = Driver(Some(Builder::new_current_thread().enable_all().build()?));
         let client = driver.wait(server, LOGIN_TIMEOUT, async {

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use mirage_backend::PostgresServer;
 use mirage_types::{Errno, Error, Result};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
@@ -15,7 +16,6 @@ use super::{
     format::{self, BLOCK},
     locks::{self, Keeper},
     pool::{PATIENCE, Pool, overloaded},
-    server::Server,
     values,
 };
 use crate::{
@@ -48,7 +48,9 @@ fn key(scope: &str) -> u32 {
 
 impl Postgres {
     pub(in crate::store) fn open(url: &str, storage: &Storage) -> Result<Self> {
-        let server = Arc::new(Server::new(url, storage)?);
+        let password = storage.metadata_password.as_ref().map(|password| password.reveal());
+        let server = PostgresServer::new(url, password, storage.metadata_password_file.clone())?;
+        let server = Arc::new(server.for_writing());
         let spare = Arc::new(Pool::new(server.clone(), 2));
         spare.with(format::migrate)?;
         Ok(Self {

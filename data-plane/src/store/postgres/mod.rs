@@ -11,7 +11,6 @@ mod dialect;
 mod format;
 mod locks;
 mod pool;
-mod server;
 mod values;
 
 pub(super) use database::Postgres;

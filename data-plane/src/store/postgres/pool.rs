@@ -5,13 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use mirage_backend::PostgresServer;
 use mirage_types::{Errno, Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{
-    connection::{Attempt, Connection, Failure},
-    server::Server,
-};
+use super::connection::{Attempt, Connection, Failure};
 
 /// How long a call waits for its turn.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
@@ -20,7 +18,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 const REST: Duration = Duration::from_millis(100);
 
 pub(super) struct Pool {
-    server: Arc<Server>,
+    server: Arc<PostgresServer>,
     /// Held by the caller who is next, so that a newcomer cannot overtake.
     queue: Mutex<()>,
     state: Mutex<State>,
@@ -49,7 +47,7 @@ impl Drop for Seat<'_> {
 }
 
 impl Pool {
-    pub(super) fn new(server: Arc<Server>, size: usize) -> Self {
+    pub(super) fn new(server: Arc<PostgresServer>, size: usize) -> Self {
         let state = Mutex::new(State { idle: Vec::new(), free: size, outage: None });
         Self { server, queue: Mutex::default(), state, returned: Condvar::new() }
     }

@@ -18,17 +18,17 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::Storage;
-
 /// How long a server that has stopped acknowledging packets is waited for.
 const SILENCE: Duration = Duration::from_secs(6);
 
-pub(super) struct Server {
+/// A PostgreSQL server, as a source or as the store.
+pub struct PostgresServer {
     config: Config,
     password_file: Option<PathBuf>,
-    pub(super) tls: MakeRustlsConnect,
+    /// Makes its TLS connections.
+    pub tls: MakeRustlsConnect,
     /// What to call it in a message.
-    pub(super) name: String,
+    pub name: String,
 }
 
 fn invalid(why: &str) -> Error {
@@ -45,7 +45,7 @@ fn is_local(host: &Host) -> bool {
 }
 
 /// The settings in a URL, and its `sslrootcert`.
-fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
+pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
     let malformed = || {
         invalid(
             "expected postgres://USER@HOST:PORT/DATABASE?OPTIONS, with known options and special characters percent-encoded",
@@ -112,18 +112,17 @@ fn trust(roots: Option<&Path>, mode: SslMode) -> Result<MakeRustlsConnect> {
     Ok(MakeRustlsConnect::new(builder.with_root_certificates(store).with_no_client_auth()))
 }
 
-impl Server {
-    pub(super) fn new(url: &str, storage: &Storage) -> Result<Self> {
+impl PostgresServer {
+    /// Reads a URL, and the certificates that it calls for. This blocks.
+    pub fn new(url: &str, password: Option<&str>, password_file: Option<PathBuf>) -> Result<Self> {
         let (mut config, roots) = parse(url)?;
-        if let Some(password) = &storage.metadata_password {
-            config.password(password.reveal());
+        if let Some(password) = password {
+            config.password(password);
         }
         if config.get_application_name().is_none() {
             config.application_name("mirage");
         }
-        // Of several hosts, only the primary will do.
         config
-            .target_session_attrs(TargetSessionAttrs::ReadWrite)
             .connect_timeout(SILENCE / 2)
             .tcp_user_timeout(SILENCE)
             .keepalives_idle(SILENCE / 2)
@@ -139,13 +138,20 @@ impl Server {
         Ok(Self {
             name: format!("PostgreSQL at {}", hosts.join(",")),
             tls: trust(roots.as_deref(), config.get_ssl_mode())?,
-            password_file: storage.metadata_password_file.clone(),
+            password_file,
             config,
         })
     }
 
+    /// Of several hosts, takes only the primary.
+    #[must_use]
+    pub fn for_writing(mut self) -> Self {
+        self.config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        self
+    }
+
     /// The settings for a new connection. The password's file is read each time, so it can be rotated.
-    pub(super) fn config(&self) -> Result<Config> {
+    pub fn config(&self) -> Result<Config> {
         let mut config = self.config.clone();
         if let Some(file) = &self.password_file {
             let text = std::fs::read_to_string(file).map_err(|error| {

@@ -1,0 +1,202 @@
+//! A database's tables as files.
+
+use std::{fmt, sync::Arc, task::Poll};
+
+use async_stream::try_stream;
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, poll, stream};
+use mirage_types::{Access, Errno, Result, Stat};
+use tokio_postgres::{Row, types::Type};
+
+use super::{
+    catalog::{self, Table},
+    server,
+    sessions::{Purpose, Session, Sessions},
+};
+use crate::{
+    ByteStream, Variables,
+    layout::{Entries, Layout, directory, escape, unescape, unsized_file},
+    settings::Takes,
+};
+
+pub(crate) const VARIABLES: Variables =
+    Variables { endpoint: None, secrets: &[("password", "PGPASSWORD")] };
+
+const JSONL: &str = "rows.jsonl";
+const CSV: &str = "rows.csv";
+const SCHEMA: &str = "schema.json";
+
+const USUAL_READERS: usize = 8;
+const MOST_READERS: usize = 1000;
+
+/// Rows that have arrived together are passed on together, up to this size.
+const CHUNK: usize = 64 << 10;
+
+/// The URL of a PostgreSQL database. It holds no password.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Database(String);
+
+impl Database {
+    /// Reads what follows `postgres://`.
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let url = format!("postgres://{text}");
+        let config = server::parse(&url)?.0;
+        if config.get_password().is_some() {
+            return Err(Errno::Invalid
+                .because("a source's URL cannot hold a password: configure it under secrets"));
+        }
+        Ok(Self(url))
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub(crate) struct Tables(Arc<Sessions>);
+
+impl Tables {
+    pub(crate) fn new(database: &Database, access: &Access) -> Result<Self> {
+        Takes { fields: &[], options: &["readers"], secrets: &["password"] }.check(access)?;
+        let readers =
+            access.options.get("readers").map_or(Some(USUAL_READERS), |it| it.parse().ok());
+        let readers =
+            readers.filter(|count| (1..=MOST_READERS).contains(count)).ok_or_else(|| {
+                Errno::Invalid.because(format_args!("readers: expected 1 to {MOST_READERS}"))
+            })?;
+        let password = access.secrets.get("password").cloned();
+        Ok(Self(Arc::new(Sessions::new(&database.0, password, readers))))
+    }
+
+    /// The table that two directories stand for, if it is there.
+    async fn table(&self, schema: &str, name: &str) -> Result<Option<Table>> {
+        match named(schema, name) {
+            Some(table) if catalog::has(&self.0, &table).await? => Ok(Some(table)),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn named(schema: &str, name: &str) -> Option<Table> {
+    Some(Table { schema: unescape(schema)?, name: unescape(name)? })
+}
+
+/// A table's rows, as CSV or as JSON lines.
+fn rows(sessions: Arc<Sessions>, table: &Table, is_csv: bool) -> ByteStream {
+    let table = table.quoted();
+    Box::pin(try_stream! {
+        // A file that is only opened ahead of its turn is read this far. If it took a connection, it
+        // could leave none for the files before it.
+        yield Bytes::new();
+        let session = sessions.begin(Purpose::Rows).await?;
+        let (client, explain) = (session.client()?, |error| session.explain(&error));
+        let mut chunks = if is_csv {
+            let statement = format!("COPY (SELECT * FROM {table}) TO STDOUT (FORMAT csv, HEADER)");
+            let lines = client.copy_out(statement.as_str()).await.map_err(explain)?;
+            gathered(&session, lines, |line, chunk| {
+                chunk.extend_from_slice(&line);
+                Ok(())
+            })
+        } else {
+            let statement = format!("SELECT pg_catalog.row_to_json(t.*)::text FROM {table} t");
+            let rows = client.query_typed_raw(&statement, [("", Type::TEXT); 0]).await;
+            gathered(&session, rows.map_err(explain)?, json_line)
+        };
+        while let Some(chunk) = chunks.try_next().await? {
+            yield chunk;
+        }
+        drop(chunks);
+        session.finish().await;
+    })
+}
+
+/// A column of the type `json` keeps the line breaks between its tokens.
+fn json_line(row: Row, chunk: &mut Vec<u8>) -> Result<(), tokio_postgres::Error> {
+    let text: &str = row.try_get(0)?;
+    chunk.extend(text.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
+    chunk.push(b'\n');
+    Ok(())
+}
+
+/// Writes items into chunks, and never waits for more while it holds some.
+fn gathered<'a, T: Send + 'a>(
+    session: &'a Session,
+    items: impl Stream<Item = Result<T, tokio_postgres::Error>> + Send + 'a,
+    write: fn(T, &mut Vec<u8>) -> Result<(), tokio_postgres::Error>,
+) -> stream::BoxStream<'a, Result<Bytes>> {
+    let mut items = Box::pin(items.fuse());
+    Box::pin(try_stream! {
+        while let Some(first) = items.next().await {
+            let (mut chunk, mut next) = (Vec::with_capacity(CHUNK), Some(first));
+            while let Some(item) = next.take() {
+                item.and_then(|item| write(item, &mut chunk)).map_err(|it| session.explain(&it))?;
+                if chunk.len() < CHUNK - CHUNK / 8 && let Poll::Ready(ready) = poll!(items.next()) {
+                    next = ready;
+                }
+            }
+            yield chunk.into();
+        }
+    })
+}
+
+#[async_trait]
+impl Layout for Tables {
+    async fn check(&self) -> Result<()> {
+        catalog::schemas(&self.0).await.map(drop)
+    }
+
+    async fn stat(&self, names: &[&str]) -> Result<Option<Stat>> {
+        Ok(match *names {
+            [schema] => catalog::schemas(&self.0)
+                .await?
+                .iter()
+                .any(|it| escape(it) == schema)
+                .then(directory),
+            [schema, name] => self.table(schema, name).await?.map(|_| directory()),
+            [schema, name, JSONL | CSV | SCHEMA] => {
+                self.table(schema, name).await?.map(|_| unsized_file())
+            }
+            _ => None,
+        })
+    }
+
+    async fn list(&self, names: &[&str]) -> Result<Entries> {
+        let directories = match *names {
+            [] => catalog::schemas(&self.0).await?,
+            [schema] if let Some(schema) = unescape(schema) => {
+                catalog::tables(&self.0, &schema).await?
+            }
+            [schema, name] if self.table(schema, name).await?.is_some() => {
+                return Ok([JSONL, CSV, SCHEMA]
+                    .map(|name| (name.to_owned(), unsized_file()))
+                    .into());
+            }
+            _ => Vec::new(),
+        };
+        Ok(directories.iter().map(|name| (escape(name), directory())).collect())
+    }
+
+    async fn open(
+        self: Arc<Self>,
+        names: &[&str],
+        _: Option<&str>,
+    ) -> Result<Option<(Stat, ByteStream)>> {
+        let content = match *names {
+            [schema, name, file @ (JSONL | CSV)] => {
+                self.table(schema, name).await?.map(|it| rows(self.0.clone(), &it, file == CSV))
+            }
+            [schema, name, SCHEMA] if let Some(table) = named(schema, name) => {
+                catalog::describe(&self.0, table).await?.map(|description| {
+                    let text = serde_json::to_string_pretty(&description);
+                    let text = text.map_err(|error| Errno::Io.because(error));
+                    stream::iter([text.map(|text| (text + "\n").into())]).boxed()
+                })
+            }
+            _ => None,
+        };
+        Ok(content.map(|content| (unsized_file(), content)))
+    }
+}

@@ -73,6 +73,9 @@ pub fn isolate<'a>(command: &'a mut Command, home: &Path, endpoint: &str) -> &'a
             ("AWS_ENDPOINT_URL", endpoint),
             ("AWS_EC2_METADATA_DISABLED", "true"),
         ])
+        .envs(
+            ["GITHUB_API_URL", "SLACK_API_URL", "LINEAR_API_URL"].map(|it| (it, closed_endpoint())),
+        )
 }
 
 /// Runs the calling test again in an [`isolate`]d process, where this calls `test`.

@@ -29,6 +29,7 @@ mod relay;
 mod runtime;
 mod s3;
 pub mod samples;
+pub mod services;
 mod site;
 pub mod tables;
 

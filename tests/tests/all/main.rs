@@ -13,3 +13,4 @@ mod mcp;
 mod product;
 mod replicas;
 mod serving;
+mod sources;

@@ -6,3 +6,5 @@ mod quotas;
 mod rules;
 mod secrets;
 mod tokens;
+
+pub use secrets::stored;

@@ -13,7 +13,7 @@ const PASSWORD: &str = "planted-password";
 const WRONG: &str = "planted-wrong-token";
 
 /// The content of every file below a directory.
-fn stored(path: &Path) -> Vec<u8> {
+pub fn stored(path: &Path) -> Vec<u8> {
     match path.read_dir() {
         Ok(entries) => entries.flatten().flat_map(|entry| stored(&entry.path())).collect(),
         Err(_) => std::fs::read(path).unwrap_or_default(),

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use mirage_types::{Errno, Resolution, Result, SyncOutcome, SyncPolicy, SyncResult};
+use mirage_types::{Errno, Kind, Resolution, Result, SyncOutcome, SyncPolicy, SyncResult};
 
 use super::Scope;
 use crate::{
     journal::Visit,
-    store::{Lock, PUBLICATION},
+    store::{Base, Lock, PUBLICATION},
     workspace::{Mount, Step, Workspace},
 };
 
@@ -68,6 +68,13 @@ impl Workspace {
             .inspect(|step| {
                 let mut ready = Vec::new();
                 for change in step.changes(&Scope::Paths(paths.clone()))? {
+                    // A commit cannot hold an empty directory, which would be gone before it is filled.
+                    if change.kind() == Some(Kind::Directory)
+                        && change.entry.base == Base::Absent
+                        && step.table.mount(&change.path).is_some_and(|mount| mount.can.commits)
+                    {
+                        continue;
+                    }
                     let inodes =
                         [change.entry.inode(), change.entry.moved_to].into_iter().flatten();
                     if !inodes

@@ -130,7 +130,9 @@ impl Call {
 
     /// Sets a header, unless the value cannot be one.
     pub(super) fn header(mut self, name: HeaderName, value: &str) -> Self {
-        self.request.headers_mut().extend(HeaderValue::try_from(value).map(|it| (name, it)));
+        if let Ok(value) = HeaderValue::try_from(value) {
+            self.request.headers_mut().insert(name, value);
+        }
         self
     }
 

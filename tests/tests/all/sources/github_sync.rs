@@ -107,3 +107,19 @@ fn what_github_refuses_stays_staged() {
     mirage.cli(&["doctor", MOUNT[0]]).ok();
     assert_eq!(github.bash(LOG), "Add a\nTheirs\nFirst\n");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn lines_are_merged_and_each_close_may_be_a_commit() {
+    let github = GitHub::start("seq 9 > a");
+    let mirage = signed_in("GITHUB", &github);
+    let workspace = mirage.mount(MOUNT);
+    workspace.exec("sed -i s/1/we/ /g/a; echo we > /g/b").ok();
+    github.their_commit("sed -i s/9/they/ a")();
+    workspace.cli("sync", &["--merge"]).ok();
+    assert_eq!(github.bash("git show HEAD:a | xargs"), "we 2 3 4 5 6 7 8 they\n");
+
+    let script = "mkdir /g/d; echo we > /g/d/c; mv /g/b /g/d";
+    mirage.cli(&["run", "--sync-policy", "immediate", "-m", MOUNT[0], script]).ok();
+    assert_eq!(github.bash(LOG), "Update 2 files\nAdd d/c\nUpdate 2 files\nTheirs\nFirst\n");
+}

@@ -104,7 +104,7 @@ fn a_reader_that_stops_ends_the_query_on_the_server() {
 #[ignore = "needs PostgreSQL"]
 fn readers_take_turns_and_a_restart_is_survived() {
     let tables: String = (0..12)
-        .map(|n| format!("CREATE VIEW v{n} AS SELECT *, pg_sleep(0.02) FROM readers;"))
+        .map(|n| format!("CREATE VIEW v{n} AS SELECT *, pg_sleep(0.02)::text FROM readers;"))
         .collect();
     let (server, url) = database(&format!(
         "CREATE VIEW readers AS SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'COPY%'; {tables}"

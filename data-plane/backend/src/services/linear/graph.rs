@@ -36,7 +36,7 @@ const ISSUES: &str = "query Issues($filter: IssueFilter, $first: Int, $after: St
       state { name type } assignee { name email } creator { name email }
       project { name } cycle { number name } parent { identifier }
       labels(first: 10) { ...Labels }
-      comments(first: 10) { ...Comments }
+      comments(first: 10, includeArchived: true) { ...Comments }
     }
     pageInfo { hasNextPage endCursor }
   }
@@ -47,7 +47,7 @@ const MORE_LABELS: &str = "query MoreLabels($id: String!, $after: String) {
   issue(id: $id) { page: labels(first: 100, after: $after) { ...Labels } }
 }";
 const MORE_COMMENTS: &str = "query MoreComments($id: String!, $after: String) {
-  issue(id: $id) { page: comments(first: 100, after: $after) { ...Comments } }
+  issue(id: $id) { page: comments(first: 100, after: $after, includeArchived: true) { ...Comments } }
 }";
 
 const LABELS: &str = "

@@ -119,6 +119,7 @@ impl Repository {
                 _ => return refusal(401, "Bad credentials"),
             };
         route
+            .filter(|route| route.is_empty() || route.starts_with('/'))
             .and_then(|route| self.route(asked, route))
             .unwrap_or_else(|| refusal(404, "Not Found"))
     }

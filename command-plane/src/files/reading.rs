@@ -65,18 +65,19 @@ impl Parts {
     }
 }
 
+/// The files of `stream`, which is the reply to a request for `files`.
 pub(super) fn many(
     runtime: Handle,
+    stream: Stream<Part>,
     workspace: Workspace,
     files: Vec<(String, Option<Stat>)>,
-) -> Result<ReadMany> {
+) -> ReadMany {
     let (count, handle) = (files.len(), runtime.clone());
     let ask_from = move |first: usize| -> Result<Stream<Part>> {
         Ok(wait(&handle, workspace.read_many(files[first..].to_vec()))??)
     };
-    let stream = ask_from(0)?;
     let shared = Arc::new(Mutex::new(Parts { runtime, stream, current: None, failure: None }));
-    Ok(Box::new((0..count).map(move |index| {
+    Box::new((0..count).map(move |index| {
         let mut parts = shared.lock();
         let mut skipped = 0;
         while parts.current.is_some() {
@@ -102,5 +103,5 @@ pub(super) fn many(
             }
         };
         Ok(Opened { stat, source: Box::new(source) })
-    })))
+    }))
 }

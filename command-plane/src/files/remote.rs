@@ -114,9 +114,9 @@ impl FileSystem for Remote {
     }
 
     fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
-        let files = files.into_iter().map(|file| (file.path, file.seen)).collect();
-        self.descriptors.flush(&self.runtime);
-        reading::many(self.runtime.clone(), self.workspace.clone(), files)
+        let files: Vec<_> = files.into_iter().map(|file| (file.path, file.seen)).collect();
+        let parts = self.call(self.workspace.read_many(files.clone()))?;
+        Ok(reading::many(self.runtime.clone(), parts, self.workspace.clone(), files))
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {

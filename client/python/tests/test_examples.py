@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from servers import ROOT, WHEEL_ENV
@@ -36,9 +35,9 @@ def snippets(page):
 @pytest.mark.skipif(not WHEEL_ENV, reason="MIRAGE_WHEEL_ENV names no environment with the wheel")
 def test_the_readme_runs_on_the_wheel_alone(tmp_path):
     shutil.copytree(ROOT / "samples", tmp_path / "samples")
-    programs = Path(WHEEL_ENV, "bin")
+    programs = f"{WHEEL_ENV}/bin"
     alone = {"cwd": tmp_path, "env": {"MIRAGE_HOME": os.environ["MIRAGE_HOME"], "PATH": programs}}
-    said = [run(programs / "python", "-c", code, **alone) for code in snippets("README.md")]
+    said = [run("python", "-c", code, **alone) for code in snippets("README.md")]
     assert said[0].split()[0] == str(LOG.count(b"ERROR"))
     assert run("mirage", "run", "echo launched", **alone) == "launched\n"
     assert run("python", "-m", "mirage_sdk", "run", "echo too", **alone) == "too\n"

@@ -4,7 +4,7 @@ import socket
 import threading
 
 import pytest
-from servers import ADMIN, SERVICE, Planes
+from servers import ADMIN, SERVICE, Planes, eventually
 
 from mirage_sdk import AuthenticationError
 
@@ -121,7 +121,7 @@ def test_a_script_is_never_run_twice(connect, planes):
             needles.append(b"needle")
             with pytest.raises(ConnectionError):
                 run()
-        assert ws.read("/tmp/a") == b"ran\nran\n"
+        eventually(lambda: ws.read("/tmp/a") == b"ran\nran\n")
 
 
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://127.0.0.1/a", "127.0.0.1:1,b", ""])

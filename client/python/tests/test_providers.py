@@ -72,6 +72,8 @@ def test_a_command_streams_changes_files_and_fails_cleanly(ws, tmp_path):
         }
         content = bytes(range(256)) * 12_000
         assert ws.stream("relay", stdin=content).wait().stdout == content
+        ws.write("/tmp/large", content)
+        assert ws.exec("relay /tmp/large < /dev/null").exit_code == 0
         failed = ws.exec("broken")
         assert failed.exit_code == 1 and b"KeyError" in failed.stderr
         assert b"hunter2" not in failed.stderr
@@ -113,7 +115,7 @@ def test_inputs_are_cached_for_each_tenant_and_token_within_a_bound(
     monkeypatch.setattr(
         scratch.Scratch, "lay_out", lambda it: needs.append(lay_out(it)) or needs[-1]
     )
-    commands = providers.Commands(cache_bytes=5 << 20)
+    commands = providers.Commands(cache_bytes=5 << 16)
 
     @commands.command
     def spoil(call):
@@ -132,7 +134,7 @@ def test_inputs_are_cached_for_each_tenant_and_token_within_a_bound(
         return ws
 
     def is_sent(ws, letter):
-        ws.write("/tmp/in", letter * (2 << 20))
+        ws.write("/tmp/in", letter * (2 << 16))
         assert ws.exec("spoil /tmp/in").check().text == letter
         return bool(needs.pop())
 

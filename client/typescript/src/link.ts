@@ -196,12 +196,11 @@ export class Link {
       if (failure) return;
       failure = { reason };
       signal?.removeEventListener("abort", abort);
-      if (parting && !outcome && !call.writableEnded) {
-        call.write(encode(parting));
-        // A message reaches HTTP/2 only after a few promises.
+      if (!outcome) {
+        if (parting && !call.writableEnded) call.write(encode(parting));
+        // A call and its messages reach HTTP/2 only after a few promises. Cancelled before that, it
+        // would start all the same and stay open, which keeps Node from exiting.
         setImmediate(call.cancel.bind(call));
-      } else {
-        call.cancel();
       }
       wake?.();
       release?.();

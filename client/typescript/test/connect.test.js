@@ -33,6 +33,7 @@ function run(code, variables) {
     env: environment(variables),
     encoding: "utf8",
     stdio: "pipe",
+    timeout: 120_000,
   };
   return execFileSync(process.execPath, ["--input-type=module", "-e", program], options);
 }
@@ -114,6 +115,19 @@ test("with no URL, the per-user server is started and then found, however deep i
   assert.match(listed, /^connect\.test\.js$/m);
   assert.throws(() => run("", { ...variables, MIRAGE_QUOTA: "much" }), /--quota/);
   assert.throws(() => run("", { MIRAGE_BIN: `${scratch()}/none` }), /cannot run .*none/);
+});
+
+test("a call that is aborted at once does not keep Node running", async () => {
+  const { dataUrl, commandUrl } = await planes();
+  const code = `await mirage.workspaces();
+    const stop = new AbortController();
+    const call = mirage.workspace("w").writeFile("/f", "", { signal: stop.signal });
+    stop.abort();
+    console.log(await call.catch((error) => error.name));`;
+  assert.equal(
+    run(code, { MIRAGE_DATA_URL: dataUrl, MIRAGE_COMMAND_URL: commandUrl }),
+    "AbortError\n",
+  );
 });
 
 test("bad settings are refused by name, and quote no secret", async () => {

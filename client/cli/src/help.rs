@@ -47,6 +47,10 @@ const EXAMPLES: &[&str] = &[
     "workspace ls --json",
     "workspace policy job manual",
     "session rm job default",
+    "fuse job ./mnt",
+    "token create --workspace job --rights read,exec --expires 3600",
+    "observe log job --follow",
+    "observe status --json",
     "serve --detach",
     "completions bash > ~/.local/share/bash-completion/completions/mirage",
 ];

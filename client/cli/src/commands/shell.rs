@@ -1,6 +1,10 @@
 //! `shell`: each line that the user types is a script in one session.
 
-use std::{fs::File, io::IsTerminal, os::unix::fs::OpenOptionsExt};
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Write},
+    os::unix::fs::OpenOptionsExt,
+};
 
 use futures::stream;
 use mirage_sdk::{Client, Errno, Printable, Result, Script, Workspace};
@@ -31,6 +35,14 @@ fn terminal() -> Result<Receiver> {
     Ok(Receiver::from_file_unchecked(terminal)?)
 }
 
+/// Goes to a new line unless the cursor is at the start of one, since the prompt erases its line. A
+/// row of spaces wraps only if something came before it.
+fn start_line(columns: usize) -> Result<()> {
+    let mut out = io::stdout();
+    write!(out, "{}\r", " ".repeat(columns))?;
+    Ok(out.flush()?)
+}
+
 /// The exit code that a line asks for, if it is just `exit`.
 fn exit(line: &str, last: u8) -> Option<u8> {
     match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -58,7 +70,7 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
         commands,
         directory: String::new(),
     }));
-    let (history, is_terminal) = (Home::open()?.join("history"), std::io::stdin().is_terminal());
+    let (history, is_terminal) = (Home::open()?.join("history"), io::stdin().is_terminal());
     // There is none the first time.
     editor.load_history(&history).ok();
     let (mut status, mut text) = (0, String::new());
@@ -111,8 +123,6 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
             None => relay(&workspace, script, stream::empty()).await,
         };
         status = match ended {
-            // The terminal has shown `^C`, and the prompt needs a line of its own.
-            Ok(End::CutOff(130)) if is_terminal => print::line("").map(|()| 130)?,
             Ok(End::CutOff(130)) => 130,
             Ok(End::CutOff(status)) => return Ok(status),
             Ok(End::Exited(status)) => status,
@@ -121,5 +131,8 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
                 1
             }
         };
+        if let Some((columns, _)) = editor.dimensions().filter(|_| is_terminal) {
+            start_line(columns.into())?;
+        }
     }
 }

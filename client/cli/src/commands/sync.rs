@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use mirage_sdk::{Printable, Resolution, Result, SyncOutcome, SyncResult, Workspace};
 use serde_json::json;
 
@@ -32,7 +32,14 @@ pub(super) async fn publish(
         }
         if start.elapsed() >= QUICK {
             // It draws only on a terminal, and clears itself when it is dropped.
-            bar.get_or_insert_with(|| ProgressBar::new(total)).set_position(results.len() as u64);
+            let bar =
+                bar.get_or_insert_with(|| ProgressBar::new_spinner().with_message("publishing"));
+            // The total comes only with the first results.
+            if total > 0 {
+                bar.set_style(ProgressStyle::default_bar());
+                bar.set_length(total);
+            }
+            bar.set_position(results.len() as u64);
         }
     }
     drop(bar);

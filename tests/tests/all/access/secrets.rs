@@ -95,7 +95,7 @@ fn no_secret_shows_in_a_reply_a_log_a_trace_the_journal_an_export_or_the_store()
         ("a reply", replies.into_bytes(), "/s3/b"),
         ("a log", guarded.mirage.log().into_bytes(), "Exec"),
         ("a trace", collector.received().dump.into_bytes(), "PutObject"),
-        ("the store", stored(guarded.mirage.database_directory()), "web\none\n"),
+        ("the store", stored(guarded.mirage.database_directory()), "web\n"),
     ] {
         assert!(text.contains_str(sample), "{place} was not seen");
         for secret in

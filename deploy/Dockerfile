@@ -6,13 +6,20 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --locked --release -p mirage-cli -p mirage-data-plane -p mirage-command-plane \
+        --features mirage-cli/azure,mirage-cli/gcs,mirage-cli/sftp,mirage-cli/webdav \
     && mkdir -p /out/bin /out/state \
     && cp target/release/mirage target/release/mirage-data-plane target/release/mirage-command-plane /out/bin
+# SFTP runs ssh. It goes along with the libraries that the final image lacks.
+RUN mkdir -p /out/lib && cp /usr/bin/ssh /out/bin \
+    && ldd /usr/bin/ssh | awk '$2 == "=>" && $1 !~ /^lib(c|crypto|resolv)\.so/ { print $3 }' | xargs cp -L -t /out/lib
 
 # It has libc, authorities and time zones, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /out/bin/ /usr/local/bin/
+COPY --from=build /out/lib/ /usr/lib/
 COPY --from=build --chown=65532:65532 /out/state /var/lib/mirage
+# The control sockets of ssh go here, which stays writable when the root is not.
+ENV XDG_STATE_HOME=/var/tmp
 USER 65532:65532
 EXPOSE 7410 7411
 CMD ["mirage", "--help"]

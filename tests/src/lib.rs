@@ -19,11 +19,13 @@ mod certificates;
 mod collector;
 pub mod conformance;
 mod environment;
+mod gcs;
 pub mod generators;
 mod http;
 mod postgres;
 mod process;
 mod product;
+mod provider;
 mod proxy;
 mod relay;
 mod runtime;
@@ -36,6 +38,7 @@ pub mod tables;
 pub use certificates::Authority;
 pub use collector::{Collector, Received, Span};
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
+pub use gcs::Gcs;
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;
 pub use process::{Output, Process, output, output_within, peak_memory};
@@ -43,6 +46,7 @@ pub use product::{
     ADMIN_TOKEN, Api, BLOBS, Fleet, Guarded, Layout, Mirage, Mounted, Replica, SERVICE_TOKEN,
     Workspace, binary,
 };
+pub use provider::{Defect, Provider};
 pub use proxy::{Exchange, Fault, Proxy};
 pub use relay::Relay;
 pub use runtime::{block_on, eventually, in_parallel};

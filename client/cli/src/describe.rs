@@ -98,7 +98,7 @@ fn parse(text: &str) -> Result<Mount> {
 }
 
 /// A source as the data plane takes it: a directory is `local:` and its absolute path.
-fn locate(source: String, from: &Path) -> Result<String> {
+pub(crate) fn locate(source: String, from: &Path) -> Result<String> {
     if source.is_empty() || source == "memory" || source.contains("://") {
         return Ok(source);
     }

@@ -13,6 +13,8 @@ A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.
   SOURCE       memory, a directory (./src, /srv/data, local), s3://bucket/prefix,
                r2://account/bucket, https://host/base, github://owner/repo[/dir][@ref],
                slack://, linear://, postgres://user@host/database,
+               mirage://host/workspace/path, provider://host:port, gs://bucket,
+               azure://account/container, webdav://user@host/path, sftp://user@host/path,
                or connection:NAME of the server
   MODE         read (the default), write or exec
   CONSISTENCY  lazy (the default), ttl, cached or always
@@ -191,6 +193,8 @@ pub(crate) enum Command {
     },
     /// Serve a workspace to an agent as MCP tools
     Mcp(Box<crate::commands::McpFlags>),
+    /// Check that a provider, or any other source, keeps the promises of a backend
+    Conformance(Box<crate::commands::conformance::Flags>),
     /// Check the servers, and each mount's reach, credentials and conditional writes
     ///
     /// On a writable mount it makes an empty file, .mirage-probe-ID, and removes it.

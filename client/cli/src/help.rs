@@ -11,7 +11,7 @@ use crate::flags::Flags;
 const EXIT_CODES: &str = "\
 Exit codes:
   0              success; run, exec and shell give the script's own code
-  1              an error, a change that is not published, or a failed check of doctor
+  1              an error, a change that is not published, or a failed check
   2              a mistake in the command line
   124, 125       the script passed its time, or another limit
   130, 141, 143  interrupted, or nobody reads the output
@@ -44,6 +44,7 @@ const EXAMPLES: &[&str] = &[
     "command add job ocr --url https://ocr.internal:7413 --secret-file /run/secrets/ocr",
     "view add job ipynb@text --url http://127.0.0.1:7414 --writable",
     "command-server --config commands.yaml",
+    "conformance provider://127.0.0.1:9000 --json",
     "workspace ls --json",
     "workspace policy job manual",
     "session rm job default",

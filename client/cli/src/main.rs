@@ -33,7 +33,7 @@ fn main() -> ExitCode {
         let runtime = runtime.enable_all().build()?;
         let status = runtime.block_on(trace::dispatch(command));
         // A thread may be waiting on standard input, which nothing can interrupt.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(mirage_backend::time_to_close());
         status
     };
     ExitCode::from(run().unwrap_or_else(|error| match error.errno() {

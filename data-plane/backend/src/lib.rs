@@ -3,7 +3,9 @@
 //! [`open`] turns a [`Location`] into a [`Backend`]. To add a source, implement the trait in the
 //! folder for its kind and give it a variant of [`Location`].
 
+mod address;
 mod backoff;
+pub mod conformance;
 mod layout;
 mod local;
 mod location;
@@ -11,13 +13,16 @@ mod memory;
 pub mod meter;
 mod network;
 mod object_storage;
+mod plain;
 mod postgres;
 mod remote;
 mod services;
 mod settings;
 mod sharing;
 mod source;
+mod stores;
 
+pub use address::Address;
 pub use location::{Location, open};
 pub use postgres::{Database, PostgresServer};
 pub use services::github::Repository;
@@ -26,3 +31,4 @@ pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
     Publication,
 };
+pub use stores::time_to_close;

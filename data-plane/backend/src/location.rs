@@ -7,6 +7,7 @@ use url::Url;
 
 use crate::{
     Backend, Variables,
+    address::{Address, Scheme},
     layout::laid_out,
     local::Directory,
     memory::Memory,
@@ -34,6 +35,8 @@ pub enum Location {
         /// write above the root could point it elsewhere.
         root: PathBuf,
     },
+    /// `provider://`, `mirage://`, `gs://`, `azure://`, `webdav://` or `sftp://`.
+    At(Address),
     /// `s3://bucket/prefix`.
     S3 {
         /// The bucket's name.
@@ -79,6 +82,7 @@ pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Back
     }
     Ok(match location {
         Location::Memory => Arc::new(Memory),
+        Location::At(address) => Arc::new(Counted(address.open(settings)?)),
         Location::Local { root } => Arc::new(Counted(Directory::new(root))),
         Location::S3 { bucket, prefix } => {
             Arc::new(Counted(ObjectStore::s3(bucket, prefix, settings)))
@@ -98,6 +102,7 @@ impl Location {
     /// The variables that stand in for what the operator does not say.
     pub fn variables(&self) -> Variables {
         match self {
+            Self::At(address) => address.variables(),
             Self::GitHub(_) => github::VARIABLES,
             Self::Slack => slack::VARIABLES,
             Self::Linear => linear::VARIABLES,
@@ -142,6 +147,9 @@ impl FromStr for Location {
                 }
                 false => "a source's URL cannot hold a password: configure it under secrets",
             }));
+        }
+        if let Some(scheme) = Scheme::named(scheme) {
+            return Address::parse(scheme, rest).map(Self::At);
         }
         match scheme {
             "s3" => bucket_and_prefix(rest).map(|(bucket, prefix)| Self::S3 { bucket, prefix }),
@@ -212,6 +220,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory => f.write_str("memory"),
+            Self::At(address) => address.fmt(f),
             Self::Local { root } => write!(f, "local:{}", root.display()),
             Self::S3 { bucket, prefix } => write!(f, "s3://{}", path::join(bucket, prefix)),
             Self::R2 { account, bucket, prefix } => {

@@ -31,6 +31,9 @@ pub enum Cost<'a> {
 pub trait Meter: Any + Send + Sync {
     /// Takes one.
     fn add(&self, cost: Cost<'_>);
+
+    /// The workspaces that the call has passed, for [`mirage_proto::VIA_HEADER`].
+    fn via(&self) -> String;
 }
 
 tokio::task_local! {
@@ -97,6 +100,10 @@ impl<B: Backend> Counted<B> {
 impl<B: Backend> Backend for Counted<B> {
     fn capabilities(&self) -> Capabilities {
         self.0.capabilities()
+    }
+
+    fn caches(&self, version: &str, size: u64) -> bool {
+        self.0.caches(version, size)
     }
 
     async fn check(&self) -> Result<()> {

@@ -95,6 +95,11 @@ pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     causes(error).pop().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// A server's own words, on one short line.
+pub(crate) fn one_line(text: &str) -> String {
+    text.trim().chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
 /// Implements [`Backend::read`](crate::Backend::read).
 pub(crate) async fn read(
     server: Arc<dyn Server>,
@@ -225,7 +230,7 @@ pub(crate) fn part(mut all: ByteStream, range: Range) -> ByteStream {
 }
 
 /// The last `length` bytes of a stream whose size is not known.
-fn last(mut body: ByteStream, length: u64) -> ByteStream {
+pub(crate) fn last(mut body: ByteStream, length: u64) -> ByteStream {
     Box::pin(try_stream! {
         let mut kept = VecDeque::<Bytes>::new();
         let mut size = 0;

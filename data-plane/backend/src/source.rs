@@ -79,6 +79,17 @@ pub trait Content: Send + Sync {
     fn read(&self, range: std::ops::Range<u64>) -> ByteStream;
 }
 
+impl Content for Bytes {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read(&self, range: std::ops::Range<u64>) -> ByteStream {
+        let range = range.start.min(self.size()) as usize..range.end.min(self.size()) as usize;
+        Box::pin(futures::stream::iter([Ok(self.slice(range))]))
+    }
+}
+
 /// What the source must hold for a change to go ahead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expect {
@@ -155,6 +166,14 @@ pub struct Publication {
     pub modified: Option<Timestamp>,
 }
 
+impl Publication {
+    /// The first attempt at a change that has an id of its own, and no mode or time.
+    pub fn new(key: &str, action: Action, expect: Expect) -> Self {
+        let (key, id) = (key.to_owned(), format!("{:032x}", fastrand::u128(..)));
+        Self { key, action, expect, id, repeated: false, mode: None, modified: None }
+    }
+}
+
 /// What became of one [`Publication`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -178,8 +197,13 @@ pub struct Presign {
 /// A source of files.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// What it can do.
+    /// What it can do. A source that has to be asked may claim `write` until [`Backend::check`].
     fn capabilities(&self) -> Capabilities;
+
+    /// Whether a remote file with this version and size may be read through the cache.
+    fn caches(&self, _version: &str, _size: u64) -> bool {
+        true
+    }
 
     /// Fails, with one line that names the cause, unless the source exists and lets us in.
     async fn check(&self) -> Result<()>;

@@ -12,6 +12,7 @@ mod reading;
 mod retention;
 mod rows;
 mod running;
+mod trail;
 mod visit;
 
 pub(crate) use book::Journal;

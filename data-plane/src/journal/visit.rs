@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use super::{
     book::{add_usage, set_error},
     metrics, paths, rows,
+    trail::Trail,
 };
 use crate::{
     DataPlane,
@@ -52,6 +53,7 @@ pub(crate) struct Visit {
     is_for_script: bool,
     start: Timestamp,
     notes: Mutex<Notes>,
+    pub(super) trail: Mutex<Trail>,
 }
 
 #[derive(Default)]
@@ -86,7 +88,15 @@ impl Visit {
         is_for_script: bool,
     ) -> Arc<Self> {
         let (plane, start, notes) = (plane.clone(), Timestamp::now(), Mutex::default());
-        Arc::new(Self { plane, identity, action, is_for_script, start, notes })
+        Arc::new(Self {
+            plane,
+            identity,
+            action,
+            is_for_script,
+            start,
+            notes,
+            trail: Mutex::default(),
+        })
     }
 
     /// The call that this task works for, if the journal is on.
@@ -228,6 +238,10 @@ impl Visit {
 }
 
 impl Meter for Visit {
+    fn via(&self) -> String {
+        self.trail.lock().header()
+    }
+
     fn add(&self, cost: Cost<'_>) {
         metrics::count_cost(cost);
         let notes = &mut *self.notes.lock();

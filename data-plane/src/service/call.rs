@@ -1,7 +1,7 @@
 //! What all handlers share: who calls, which workspace, pages and errors.
 
 use futures::stream::BoxStream;
-use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, to_status, v1};
+use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, VIA_HEADER, to_status, v1};
 use mirage_transport::{Services, auth::Caller};
 use mirage_types::{Errno, Result, Right};
 use tonic::{Request, Response, Status};
@@ -54,6 +54,7 @@ impl DataPlane {
         let is_tool = request.metadata().contains_key(TOOL_HEADER);
         let call = Call { plane: self.clone(), caller, exec, is_tool };
         let visit = Visit::new(self, call.caller.identity.clone(), rpc::<M>(), call.exec.is_some());
+        visit.come_via(request.metadata().get(VIA_HEADER).and_then(|via| via.to_str().ok()));
         visit.run(handler(call, request.into_inner())).await.map(Response::new).map_err(to_status)
     }
 }

@@ -183,6 +183,7 @@ impl Workspace {
         let version = Some(file.version.as_str()).filter(|version| !version.is_empty());
         let is_cached =
             mount.can.remote && mount.consistency != Consistency::Always && version.is_some();
+        let is_cached = is_cached && mount.backend.caches(&file.version, size.unwrap_or(u64::MAX));
         if !is_cached || (size.is_none() && range != Range::ALL) {
             let (stat, bytes) = mount.backend.read(&file.key, range, version).await?;
             return Ok((Some(stat), bytes));

@@ -1,9 +1,10 @@
 //! Trying a mount out before a workspace depends on it.
 
-use std::{ops, sync::Arc};
+use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
-use mirage_backend::{Action, ByteStream, Content, Expect, Location, Outcome, Publication};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use mirage_backend::{Action, Expect, Location, Outcome, Publication};
 use mirage_types::{
     Errno, Error, Finding, Identity, Mode, MountSpec, Range, Result, Right, Verdict, WalkItem,
     WorkspaceSpec, path,
@@ -48,7 +49,7 @@ impl DataPlane {
         let skipped = |why| vec![Finding::new("write", Verdict::Skipped, why)];
         findings.extend(match mount.mode {
             Mode::Read => skipped("the mount is read-only"),
-            _ if !mount.can.write => vec![
+            _ if !mount.backend.capabilities().write => vec![
                 Finding::new("write", Verdict::Failed, "this kind of source cannot be written")
                     .advise("mount it with the mode read"),
             ],
@@ -102,22 +103,8 @@ async fn read(mount: &Mount) -> Result<Finding> {
     Ok(Finding::new("read", Verdict::Skipped, "listed it, and found no file to try"))
 }
 
-struct Empty;
-
-impl Content for Empty {
-    fn size(&self) -> u64 {
-        0
-    }
-
-    fn read(&self, _: ops::Range<u64>) -> ByteStream {
-        stream::empty().boxed()
-    }
-}
-
 async fn publish(mount: &Mount, key: &str, action: Action, expect: Expect) -> Result<()> {
-    let (key, id) = (key.to_owned(), new_id());
-    let change =
-        Publication { key, action, expect, id, repeated: false, mode: None, modified: None };
+    let change = Publication::new(key, action, expect);
     match mount.backend.publish(vec![change]).collect::<Vec<_>>().await.pop() {
         Some((_, Outcome::Done(_))) => Ok(()),
         Some((_, Outcome::Failed(error))) => Err(error),
@@ -128,7 +115,7 @@ async fn publish(mount: &Mount, key: &str, action: Action, expect: Expect) -> Re
 /// Makes an empty file, tries conditions on it, and removes it.
 async fn write(mount: Mount, key: String) -> Vec<Finding> {
     let mut findings =
-        match publish(&mount, &key, Action::Put(Arc::new(Empty)), Expect::Absent).await {
+        match publish(&mount, &key, Action::Put(Arc::new(Bytes::new())), Expect::Absent).await {
             Ok(()) => vec![
                 Finding::new("write", Verdict::Passed, "made an empty file"),
                 conditions(&mount, &key).await,

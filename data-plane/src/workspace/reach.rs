@@ -89,6 +89,7 @@ impl DataPlane {
         name: &str,
     ) -> Result<Workspace> {
         let table = self.table(caller, name).await?;
+        Visit::enter(&table.id)?;
         self.note_use(&table);
         Visit::reach(&table.id);
         Ok(Workspace {

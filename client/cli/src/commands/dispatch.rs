@@ -31,6 +31,7 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
         Command::Doctor { mounts, settings, format } => {
             doctor::command(&mounts, settings, format).await
         }
+        Command::Conformance(flags) => super::conformance::command(*flags).await,
         Command::Completions { shell } => crate::help::completions(shell).map(|()| 0),
         other => call(&Planes::lasting()?, other).await,
     }
@@ -164,6 +165,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         | Command::Mount { .. }
         | Command::Mcp(_)
         | Command::Doctor { .. }
+        | Command::Conformance(_)
         | Command::Completions { .. } => {}
     }
     Ok(0)

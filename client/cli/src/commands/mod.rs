@@ -3,6 +3,7 @@
 mod archive;
 mod command_server;
 mod completion;
+pub(crate) mod conformance;
 mod diff;
 mod dispatch;
 mod doctor;

@@ -8,6 +8,7 @@ use mirage_backend::{
     Expect::{Absent, Anything, Version},
     Outcome::{Done, Failed},
     Presign, Publication,
+    conformance::LARGE,
 };
 use mirage_tests::{
     BUCKET, Exchange, Fault, Proxy, Store, block_on, closed_endpoint, eventually, isolated,
@@ -15,10 +16,7 @@ use mirage_tests::{
 };
 use mirage_types::{Errno, Range};
 
-use super::{
-    publishing::LARGE,
-    source::{Origin, PREFIX, Source, at, change, open, put},
-};
+use super::source::{Origin, PREFIX, Source, at, change, open, put};
 
 /// Defines each test for the in-process store and for MinIO.
 macro_rules! on_both_stores {

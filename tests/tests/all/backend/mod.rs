@@ -2,9 +2,9 @@
 
 mod bucket;
 mod directory;
-mod listing;
-mod publishing;
-mod reading;
+mod mirage;
+mod provider;
 mod source;
+mod stores;
 mod suite;
 mod web;

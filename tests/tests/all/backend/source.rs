@@ -1,10 +1,13 @@
 //! A backend under test, and a way to change and inspect its source from outside.
 
-use std::{fs, ops, sync::Arc};
+use std::{fs, sync::Arc};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
-use mirage_backend::{Action, Backend, ByteStream, Content, Expect, Found, Outcome, Publication};
+use futures::{StreamExt, TryStreamExt};
+use mirage_backend::{
+    Action, Backend, Expect, Found, Outcome, Publication,
+    conformance::{Outside, outline},
+};
 use mirage_tests::{Manners, Proxy, Scratch, Site, Store, block_on};
 use mirage_types::{Access, Range, Result, Stat};
 
@@ -62,15 +65,6 @@ impl Source {
         }
     }
 
-    pub fn delete(&self, key: &str) {
-        let key = format!("{PREFIX}/{key}");
-        match &self.origin {
-            Origin::Directory(scratch) => fs::remove_file(scratch.path().join(key)).unwrap(),
-            Origin::Bucket(store, _) => store.delete(&key),
-            Origin::Web(site) => site.delete(&key),
-        }
-    }
-
     /// What the source holds, asked without the backend.
     pub fn holds(&self, key: &str) -> Option<Bytes> {
         let key = format!("{PREFIX}/{key}");
@@ -105,12 +99,7 @@ impl Source {
 
     /// The paths of a walk: `a` for a file, `a/` for a directory and `a!` for an error.
     pub fn walk(&self, key: &str, max_depth: Option<u32>) -> Vec<String> {
-        let paths = self.backend.walk(key, max_depth).map_ok(|item| match item.stat {
-            Ok(stat) if stat.is_dir() => item.path + "/",
-            Ok(_) => item.path,
-            Err(_) => item.path + "!",
-        });
-        block_on(paths.try_collect()).unwrap()
+        block_on(self.backend.walk(key, max_depth).map_ok(outline).try_collect()).unwrap()
     }
 
     /// The outcomes, in the order of the batch.
@@ -127,23 +116,34 @@ impl Source {
     }
 }
 
+impl Outside for Source {
+    fn put_all(&self, files: Vec<(String, Bytes)>) {
+        match &self.origin {
+            Origin::Bucket(store, _) => {
+                store.put_all(files.into_iter().map(|(key, it)| (format!("{PREFIX}/{key}"), it)));
+            }
+            _ => files.into_iter().for_each(|(key, content)| self.put(&key, content)),
+        }
+    }
+
+    fn delete(&self, key: &str) {
+        let key = format!("{PREFIX}/{key}");
+        match &self.origin {
+            Origin::Directory(scratch) => fs::remove_file(scratch.path().join(key)).unwrap(),
+            Origin::Bucket(store, _) => store.delete(&key),
+            Origin::Web(site) => site.delete(&key),
+        }
+    }
+
+    fn holds(&self, key: &str) -> Option<Bytes> {
+        Source::holds(self, key)
+    }
+}
+
 pub fn change(key: &str, action: Action, expect: Expect) -> Publication {
-    let id = format!("change {}", fastrand::u64(..));
-    Publication { key: key.into(), action, expect, id, repeated: false, mode: None, modified: None }
+    Publication::new(key, action, expect)
 }
 
 pub fn put(key: &str, content: impl Into<Bytes>, expect: Expect) -> Publication {
-    change(key, Action::Put(Arc::new(Held(content.into()))), expect)
-}
-
-struct Held(Bytes);
-
-impl Content for Held {
-    fn size(&self) -> u64 {
-        self.0.len() as u64
-    }
-
-    fn read(&self, range: ops::Range<u64>) -> ByteStream {
-        stream::iter([Ok(self.0.slice(range.start as usize..range.end as usize))]).boxed()
-    }
+    change(key, Action::Put(Arc::new(content.into())), expect)
 }

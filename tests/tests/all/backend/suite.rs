@@ -1,70 +1,98 @@
-//! Runs each check against every backend that claims the capability.
+//! The conformance suite, against each backend of the project's own.
 
-use mirage_backend::{Expect, Found, Outcome};
-use mirage_tests::{Manners, Scratch, Store, isolated};
-use mirage_types::{Access, Errno, Range};
+use std::process::Command;
+
+use mirage_backend::{
+    Expect, Found, Outcome,
+    conformance::{CHECKS, Subject},
+};
+use mirage_tests::{Layout, Manners, Mirage, Scratch, Store, block_on, isolated, output};
+use mirage_types::{Access, Errno, Range, Verdict};
 
 use super::source::{Origin, Source, open, put};
 
-macro_rules! checks {
-    ($(#[$attribute:meta])? reading $source:expr) => {
-        checks!(@each [$($attribute)?] $source; reading:
-            finds_a_file_with_its_version, a_missing_key_is_not_found, reads_every_kind_of_range,
-            reads_a_large_file, odd_names_are_kept, an_old_version_is_stale,
-            a_key_cannot_climb_out);
-    };
-    ($(#[$attribute:meta])? everything $source:expr) => {
-        checks!($(#[$attribute])? reading $source);
-        checks!(@each [$($attribute)?] $source; listing:
-            walks_in_order, stops_at_the_depth, a_walk_agrees_with_lookups,
-            only_a_directory_has_entries, a_long_listing_misses_nothing);
-        checks!(@each [$($attribute)?] $source; publishing:
-            creates_replaces_and_deletes, a_failed_condition_changes_nothing,
-            a_repeated_change_is_done, one_of_two_racing_writers_wins, makes_and_removes_directories,
-            a_file_and_a_directory_trade_places, a_batch_has_an_outcome_per_change,
-            a_large_file_arrives_whole, content_that_fails_leaves_the_old_file,
-            copies_or_refuses_to, keeps_links_or_refuses_to);
-    };
-    (@each $attributes:tt $source:expr; $module:ident: $($check:ident),*) => {
-        $(checks!(@one $attributes $source; $module $check);)*
-    };
-    (@one [$($attribute:meta)?] $source:expr; $module:ident $check:ident) => {
-        #[test]
-        $(#[$attribute])?
-        fn $check() {
-            isolated(|| crate::backend::$module::$check(&$source));
+/// Runs each check on a new source, whose files are put in place without the backend. Gives the names
+/// of those that end with a warning, and how many were skipped.
+fn check(source: impl Fn() -> Source) -> (Vec<String>, usize) {
+    let runtime = block_on(async { tokio::runtime::Handle::current() });
+    let findings = CHECKS.iter().map(|check| {
+        let source = source();
+        let (backend, runtime) = (source.backend.clone(), runtime.clone());
+        check.run(&Subject {
+            backend,
+            outside: Some(&source),
+            is_read_only: false,
+            entries: 1100,
+            runtime,
+        })
+    });
+    let findings: Vec<_> = findings.collect();
+    let with = |verdict| findings.iter().filter(move |it| it.verdict == verdict);
+    let failed: Vec<_> = with(Verdict::Failed).collect();
+    assert!(failed.is_empty(), "{failed:#?}");
+    (with(Verdict::Warning).map(|it| it.check.clone()).collect(), with(Verdict::Skipped).count())
+}
+
+/// Runs `mirage conformance --json`. Gives `VERDICT CHECK` for each that has not passed.
+#[track_caller]
+pub fn shortfalls(command: &mut Command) -> Vec<String> {
+    let ran = output(command.arg("--json"), b"");
+    let findings: Vec<serde_json::Value> =
+        serde_json::from_slice(&ran.stdout).unwrap_or_else(|_| panic!("{ran}"));
+    let short = findings.iter().filter(|it| it["verdict"] != "ok").inspect(|it| eprintln!("{it}"));
+    let word = |it: &serde_json::Value, name: &str| it[name].as_str().unwrap().to_owned();
+    let lines: Vec<_> = short.map(|it| word(it, "verdict") + " " + &word(it, "check")).collect();
+    assert_eq!(ran.code, Some(lines.iter().any(|it| it.starts_with("failed")).into()));
+    lines
+}
+
+#[test]
+fn a_directory_conforms() {
+    assert_eq!(check(Source::directory), (vec![], 0));
+}
+
+#[test]
+fn s3_conforms() {
+    isolated(|| assert_eq!(check(|| Source::s3(Store::in_process())), (vec![], 0)));
+}
+
+#[test]
+fn r2_conforms() {
+    let source = || Source::bucket("r2://account/data", Store::in_process());
+    isolated(|| assert_eq!(check(source), (vec![], 0)));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn minio_conforms_but_for_the_conditions_that_it_ignores() {
+    isolated(|| {
+        let (warnings, skipped) = check(|| Source::s3(Store::minio()));
+        assert!(skipped == 0 && warnings.iter().all(|it| it == "the_source_enforces_conditions"));
+    });
+}
+
+#[test]
+fn a_web_server_conforms_in_the_seven_checks_of_reading() {
+    isolated(|| {
+        for manners in [Manners::Good, Manners::Poor] {
+            assert_eq!(check(|| Source::web(manners)), (vec![], CHECKS.len() - 7));
         }
-    };
+    });
 }
 
-mod directory {
-    use super::*;
-    checks!(everything Source::directory());
-}
+#[test]
+fn the_command_leaves_a_source_as_it_was() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let file = mirage.files().write("data/kept", "one");
+    let all = mirage.cli(&["conformance", "./data", "--entries", "5"]).ok();
+    assert_eq!(all.lines().filter(|line| line.starts_with("ok ")).count(), CHECKS.len() + 1);
+    assert_eq!(file.parent().unwrap().read_dir().unwrap().count(), 1);
 
-mod s3 {
-    use super::*;
-    checks!(everything Source::s3(Store::in_process()));
-}
-
-mod r2 {
-    use super::*;
-    checks!(everything Source::bucket("r2://account/data", Store::in_process()));
-}
-
-mod minio {
-    use super::*;
-    checks!(#[ignore = "needs MinIO"] everything Source::s3(Store::minio()));
-}
-
-mod http {
-    use super::*;
-    checks!(reading Source::web(Manners::Good));
-}
-
-mod http_without_ranges {
-    use super::*;
-    checks!(reading Source::web(Manners::Poor));
+    let changed = || file.parent().unwrap().metadata().unwrap().modified().unwrap();
+    let before = changed();
+    let skipped = shortfalls(&mut mirage.command(&["conformance", "./data", "--read-only"]));
+    assert_eq!((skipped.len(), changed()), (CHECKS.len() - 3, before));
+    mirage.cli(&["conformance", "./data", "--only", "nothing"]).refused("no check");
 }
 
 #[test]

@@ -1,0 +1,98 @@
+//! The operations that a plain source has.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use mirage_types::{Result, Stat, WalkItem};
+
+use super::Upload;
+use crate::{ByteStream, Expect, Found, Publication};
+
+/// The names in one directory and what they stand for, in any order.
+pub(crate) type Listing = BoxStream<'static, Result<(String, Stat)>>;
+
+/// What a source does by itself.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Abilities {
+    /// A read can start anywhere, and stop anywhere.
+    pub(crate) ranges: bool,
+    pub(crate) writes: bool,
+    /// It checks a condition and makes the change as one step.
+    pub(crate) conditions: bool,
+}
+
+/// The bytes to read. Their end is less than 2^63.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub(crate) offset: u64,
+    /// `None` for all the rest.
+    pub(crate) length: Option<u64>,
+}
+
+impl Span {
+    pub(crate) const ALL: Self = Self { offset: 0, length: None };
+
+    /// The offsets that it covers in a file of this size, if that is known.
+    pub(crate) fn within(self, size: Option<u64>) -> std::ops::Range<u64> {
+        let (offset, length) = (self.offset, self.length.unwrap_or(u64::MAX));
+        mirage_types::Range::Span { offset, length }.within(size.unwrap_or(u64::MAX))
+    }
+}
+
+/// A file's metadata, and the bytes of that version.
+pub(crate) type Reply = (Stat, ByteStream);
+
+/// A source that does one thing to one key at a time. Keys have been checked.
+///
+/// A condition that does not hold is `ESTALE`. `EAGAIN` and `EHOSTUNREACH` are worth another try.
+#[async_trait]
+pub(crate) trait Files: Send + Sync + 'static {
+    /// What [`Files::abilities`] gives, if that takes no request.
+    fn known_abilities(&self) -> Option<Abilities>;
+
+    async fn abilities(&self) -> Result<Abilities>;
+
+    /// Fails unless the root is a directory that lets us in.
+    async fn check(&self) -> Result<()>;
+
+    /// Looks up a key other than the root.
+    async fn lookup(&self, key: &str) -> Result<Found>;
+
+    /// Lists a directory. Anything else has no entries, or is `ENOENT`.
+    async fn list(&self, key: &str) -> Result<Listing>;
+
+    /// A whole walk in one request, if the source has that. Its order and its paths are checked.
+    async fn walk(
+        &self,
+        _key: &str,
+        _max_depth: u32,
+    ) -> Result<Option<BoxStream<'static, Result<WalkItem>>>> {
+        Ok(None)
+    }
+
+    async fn read(&self, key: &str, span: Span) -> Result<Reply>;
+
+    /// Makes a file appear whole, with the directories above it, and gives its version.
+    async fn put(&self, upload: &Upload<'_>) -> Result<String>;
+
+    async fn delete(&self, key: &str, expect: &Expect) -> Result<()>;
+
+    async fn make_directory(&self, key: &str) -> Result<()>;
+
+    /// Removes a directory if it is empty. Anything else stays, and that is a success.
+    async fn remove_directory(&self, key: &str) -> Result<()>;
+
+    /// Clears away what an attempt at this change may have left when it was cut off.
+    async fn tidy(&self, _change: &Publication) {}
+
+    /// Whether two contents can have this version, so that it must not key the cache.
+    fn is_coarse(&self, _version: &str) -> bool {
+        false
+    }
+
+    /// How much longer than usual a write of this size may be silent, for what it holds back.
+    fn allowance(&self, _size: u64) -> Duration {
+        Duration::ZERO
+    }
+}

@@ -1,0 +1,96 @@
+//! The backend over a plain source.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use mirage_types::{Kind, Range, Result, Stat, WalkItem};
+
+use super::{Abilities, Files, patience::persist, publish, read, walk};
+use crate::{
+    Backend, ByteStream, Capabilities, Found, Outcome, Publication, remote::identity,
+    source::check_key,
+};
+
+/// The cache asks for this much at a time. Without ranges, each such request would read the file
+/// from its start.
+const CACHE_BLOCK: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Plain {
+    pub(super) files: Arc<dyn Files>,
+    /// The source's URL.
+    pub(super) url: Arc<str>,
+    /// How long the source may be silent.
+    pub(super) timeout: Duration,
+}
+
+impl Plain {
+    pub(crate) fn new(files: Arc<dyn Files>, url: &str, timeout: Duration) -> Self {
+        Self { files, url: url.into(), timeout }
+    }
+
+    pub(super) async fn abilities(&self) -> Result<Abilities> {
+        persist(self.timeout, || self.files.abilities()).await
+    }
+
+    /// Gives a file its inode number.
+    pub(super) fn numbered(&self, key: &str, stat: Stat) -> Stat {
+        Stat { id: identity(&self.url, key), links: 1, ..stat }
+    }
+}
+
+#[async_trait]
+impl Backend for Plain {
+    fn capabilities(&self) -> Capabilities {
+        let write = self.files.known_abilities().is_none_or(|can| can.writes);
+        Capabilities { write, list: true, remote: true, ..Capabilities::default() }
+    }
+
+    fn caches(&self, version: &str, size: u64) -> bool {
+        let has_ranges = self.files.known_abilities().is_some_and(|can| can.ranges);
+        (has_ranges || size <= CACHE_BLOCK) && !self.files.is_coarse(version)
+    }
+
+    async fn check(&self) -> Result<()> {
+        let checked = persist(self.timeout, || self.files.check()).await;
+        checked.map_err(|error| error.about(&self.url))
+    }
+
+    async fn lookup(&self, key: &str) -> Result<Found> {
+        check_key(key)?;
+        if key.is_empty() {
+            return Ok(Found::At(self.numbered(key, Stat::of(Kind::Directory))));
+        }
+        Ok(match persist(self.timeout, || self.files.lookup(key)).await? {
+            Found::At(stat) => Found::At(self.numbered(key, stat)),
+            Found::Blocked { length, stat } => {
+                let stat = self.numbered(key.get(..length).unwrap_or(key), stat);
+                Found::Blocked { length, stat }
+            }
+            Found::Nothing => Found::Nothing,
+        })
+    }
+
+    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        walk::walk(self.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)> {
+        read::read(self, key, range, version).await
+    }
+
+    fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
+        publish::publish(self.clone(), batch)
+    }
+
+    async fn ignored_conditions(&self, key: &str) -> Result<Vec<&'static str>> {
+        check_key(key)?;
+        publish::ignored_conditions(self, key).await
+    }
+}

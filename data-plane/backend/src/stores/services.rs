@@ -1,0 +1,119 @@
+//! From a mount's settings to an operator of OpenDAL.
+//!
+//! An operator's root is always the top, and the mount's path is put before each key: given a root,
+//! the SFTP service would make it.
+
+use std::sync::Arc;
+
+use mirage_types::{Access, Errno, Result};
+use opendal::{Builder, Operator, services};
+
+use super::{failure::failure, store::Store};
+use crate::{address::Address, plain::Files, settings::Takes};
+
+fn store(builder: impl Builder, address: &Address, prefix: &str) -> Result<Arc<dyn Files>> {
+    let operator = Operator::new(builder).map_err(failure)?;
+    Ok(Arc::new(Store::new(operator, address.scheme, prefix)))
+}
+
+/// The one credential that is given, with its name.
+#[cfg(any(feature = "azure", feature = "gcs", feature = "webdav"))]
+fn credential(access: &Access) -> Result<Option<(&str, &str)>> {
+    let is_anonymous = crate::address::switch(access, "anonymous")? == Some(true);
+    let secrets = access.secrets.iter().map(|(name, secret)| (name.as_str(), secret.trim()));
+    match secrets.chain(is_anonymous.then_some(("anonymous", ""))).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        // OpenDAL takes that for none, and would turn to the machine's own.
+        [(name, "")] if !is_anonymous => Err(Errno::Invalid.because(format!("'{name}' is empty"))),
+        [one] => Ok(Some(one)),
+        [(one, _), (other, _), ..] => {
+            Err(Errno::Invalid.because(format_args!("give '{one}' or '{other}', not both")))
+        }
+    }
+}
+
+#[cfg(feature = "gcs")]
+pub(super) fn gcs(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
+    let (options, secrets) = (&["timeout", "anonymous"], &["credentials", "token"]);
+    Takes { fields: &["endpoint"], options, secrets }.check(access)?;
+    let endpoint = access.endpoint.as_deref().unwrap_or_default().trim_end_matches('/');
+    let builder = services::Gcs::default().bucket(&address.host).endpoint(endpoint);
+    // A credential that is given and fails must not give way to the machine's own.
+    let alone = |builder: services::Gcs| builder.disable_config_load().disable_vm_metadata();
+    let builder = match credential(access)? {
+        None => builder,
+        Some(("token", token)) => alone(builder).token(token.to_owned()),
+        Some(("credentials", json)) => {
+            alone(builder).credential(&data_encoding::BASE64.encode(json.as_bytes()))
+        }
+        Some(_) => alone(builder).skip_signature(),
+    };
+    store(builder, address, &address.path)
+}
+
+#[cfg(feature = "azure")]
+pub(super) fn azure(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
+    let (options, secrets) = (&["timeout", "anonymous"], &["account_key", "sas_token"]);
+    Takes { fields: &["endpoint"], options, secrets }.check(access)?;
+    let usual = format!("https://{}.blob.core.windows.net", address.host);
+    let (container, prefix) = address.split_path();
+    let builder = services::Azblob::default()
+        .endpoint(access.endpoint.as_ref().unwrap_or(&usual))
+        .account_name(&address.host)
+        .container(container);
+    let builder = match credential(access)? {
+        None => builder,
+        // OpenDAL's own complaint quotes a byte of it.
+        Some(("account_key", key)) if data_encoding::BASE64.decode(key.as_bytes()).is_err() => {
+            return Err(Errno::Invalid.because("'account_key' is not base64"));
+        }
+        Some(("account_key", key)) => builder.account_key(key),
+        Some(("sas_token", "?")) => return Err(Errno::Invalid.because("'sas_token' is empty")),
+        Some(("sas_token", token)) => builder.sas_token(token.strip_prefix('?').unwrap_or(token)),
+        Some(_) => builder.skip_signature(),
+    };
+    store(builder, address, prefix)
+}
+
+#[cfg(feature = "webdav")]
+pub(super) fn webdav(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
+    Takes { fields: &[], options: &["timeout", "tls"], secrets: &["password", "token"] }
+        .check(access)?;
+    let protocol = if address.is_secure(access)? { "https" } else { "http" };
+    let builder =
+        services::Webdav::default().endpoint(&format!("{protocol}://{}", address.server()));
+    let builder = match (&address.user, credential(access)?) {
+        (None, None) => builder,
+        (None, Some(("token", token))) => builder.token(token),
+        (Some(user), Some(("password", password))) => builder.username(user).password(password),
+        _ => {
+            return Err(Errno::Invalid
+                .because("give a user in the URL with the secret 'password', or a 'token' alone"));
+        }
+    };
+    store(builder, address, &address.path)
+}
+
+#[cfg(feature = "sftp")]
+pub(super) fn sftp(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
+    Takes { fields: &[], options: &["timeout", "key_file", "new_host"], secrets: &[] }
+        .check(access)?;
+    let option = |name| access.options.get(name).map_or("", String::as_str);
+    let strategy = match option("new_host") {
+        "" | "refuse" => "strict",
+        "trust" => "add",
+        _ => return Err(Errno::Invalid.because("the option 'new_host' is refuse or trust")),
+    };
+    let host = address.host.trim_matches(['[', ']']);
+    let endpoint = address.port.map_or(host.to_owned(), |port| format!("ssh://{host}:{port}"));
+    let builder = services::Sftp::default()
+        .endpoint(&endpoint)
+        .user(address.user.as_deref().unwrap_or_default())
+        .key(option("key_file"))
+        .known_hosts_strategy(strategy);
+    // With no root, paths start where the login does.
+    match address.split_path() {
+        ("~", prefix) => store(builder, address, prefix),
+        _ => store(builder.root("/"), address, &address.path),
+    }
+}

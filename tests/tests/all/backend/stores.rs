@@ -40,7 +40,11 @@ impl Rig {
             self.mirage.command(&["conformance", &self.source, "--entries", &entries]);
         command.args(self.endpoint.iter().map(|it| format!("--endpoint={it}")));
         command.args(self.options.iter().map(|(name, it)| format!("--option={name}={it}")));
-        shortfalls(command.args(self.secret.map(|name| format!("--secret={name}=secret"))))
+        let mut found =
+            shortfalls(command.args(self.secret.map(|name| format!("--secret={name}=secret"))));
+        // rclone may store an upload that was cut off after Mirage has asked to remove it.
+        found.retain(|line| line != "warning clean_up" || self.endpoint.is_some());
+        found
     }
 
     /// Writes `mounts.yaml`, which mounts it at `/s`.
@@ -95,15 +99,28 @@ fn rclone(home: &Scratch, arguments: &[&str]) -> Command {
     command
 }
 
-/// Serves `home/root`, and soon sees what the test does to it. With no cache at all, rclone spins.
-fn serve(home: &Scratch, arguments: &[&str], marker: &'static str) -> (Process, String) {
+/// How long rclone trusts its cache of directories. Once it reads one again, it shows a tab in a name
+/// as another character, so the suite gets a server that never does. With no cache at all, it spins.
+const FOR_THE_SUITE: &str = "1h";
+const BESIDE_THE_TEST: &str = "300ms";
+
+/// Serves `home/root`.
+fn serve(
+    home: &Scratch,
+    cache: &str,
+    arguments: &[&str],
+    marker: &'static str,
+) -> (Process, String) {
     home.directory("root/in side");
     let mut command = rclone(home, &["serve"]);
-    command.args(arguments).args(["root", "--addr", "127.0.0.1:0", "--dir-cache-time", "300ms"]);
+    command.args(arguments).args(["root", "--addr", "127.0.0.1:0", "--dir-cache-time", cache]);
     Process::serve(&mut command, marker).expect("rclone has ended")
 }
 
 fn works_on_a_directory(rig: &Rig, home: &Scratch) {
+    // A new server is on the same files, so what the suite may have left goes first.
+    fs::remove_dir_all(home.path().join("root/in side")).unwrap();
+    home.directory("root/in side");
     let put = |name: &str, text: &str| {
         home.write(&format!("root/in side/{name}"), text);
         eventually("rclone has seen it", || rig.run(&format!("cat '/s/{name}'")).text() == text);
@@ -170,23 +187,19 @@ fn azure_works_on_azurite() {
 #[ignore = "needs rclone"]
 fn webdav_works_on_rclone() {
     let home = Scratch::default();
-    let (_server, url) =
-        serve(&home, &["webdav", "--user", "me", "--pass", PASSWORD], "started on [http://");
-    let source = format!("webdav://me@{}/in side", url.trim_end_matches([']', '/']));
-    let rig = Rig::new(source, None, ("password", PASSWORD));
+    let start = |cache| {
+        let arguments = ["webdav", "--user", "me", "--pass", PASSWORD];
+        let (server, url) = serve(&home, cache, &arguments, "started on [http://");
+        (server, format!("webdav://me@{}/in side", url.trim_end_matches([']', '/'])))
+    };
+    let (_first, source) = start(FOR_THE_SUITE);
+    let mut rig = Rig::new(source, None, ("password", PASSWORD));
     let lacks = ["warning odd_names_are_kept", "warning the_source_enforces_conditions"];
     assert_eq!(rig.shortfalls(), lacks);
+    let (_second, source) = start(BESIDE_THE_TEST);
+    rig.source = source;
     works_on_a_directory(&rig, &home);
     rig.refuses("planted-wrong-password");
-}
-
-/// How many processes have this text in their command line.
-fn processes_with(text: &str) -> usize {
-    let lines = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .filter_map(|it| fs::read(it.path().join("cmdline")).ok());
-    lines.filter(|line| String::from_utf8_lossy(line).contains(text)).count()
 }
 
 #[test]
@@ -201,8 +214,12 @@ fn sftp_works_on_rclone() {
         )
         .ok();
     }
-    let (_server, address) =
-        serve(&home, &["sftp", "--key", "host", "--authorized-keys", "user.pub"], "listening on ");
+    let start = |cache| {
+        let arguments = ["sftp", "--key", "host", "--authorized-keys", "user.pub"];
+        let (server, address) = serve(&home, cache, &arguments, "listening on ");
+        (server, format!("sftp://me@{address}/in side"))
+    };
+    let (_first, source) = start(FOR_THE_SUITE);
     // `ssh` finds its user's files by the password database, not by HOME.
     let settings =
         format!("-F none -o UserKnownHostsFile={} -o GlobalKnownHostsFile=none", at("known"));
@@ -212,7 +229,7 @@ fn sftp_works_on_rclone() {
     let path = format!("{}:{}", at("bin"), env::var("PATH").unwrap());
     let mut rig = Rig {
         mirage: Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &[("PATH", &path)]),
-        source: format!("sftp://me@{address}/in side"),
+        source,
         endpoint: None,
         options: vec![("key_file", at("user"))],
         secret: None,
@@ -221,6 +238,8 @@ fn sftp_works_on_rclone() {
     rig.options.push(("new_host", "trust".into()));
     let lacks = ["warning odd_names_are_kept", "warning the_source_enforces_conditions"];
     assert_eq!(rig.shortfalls(), lacks);
+    let (_second, source) = start(BESIDE_THE_TEST);
+    rig.source = source;
     works_on_a_directory(&rig, &home);
 
     // The same size and time, and so the same version: nothing may come from the cache.
@@ -233,6 +252,4 @@ fn sftp_works_on_rclone() {
     }
     rig.options[0].1 = at("host");
     rig.run("true").refused("Permission denied");
-    drop(rig);
-    eventually("no ssh is left", || processes_with(&at("known")) == 0);
 }

@@ -36,13 +36,24 @@ pub(super) fn reach(record: &Record) -> usize {
     filled.last().map_or(0, |(index, _)| index + 1)
 }
 
-/// Whether it has a number or a date, which a header does not. A year may well name a column.
+/// Whether it is a number or a date, which a column's name is not. A year may well name a column.
+fn is_figure(field: &str) -> bool {
+    let field = field.trim();
+    let is_year = field.len() == 4 && (field.starts_with("19") || field.starts_with("20"));
+    let is_part = |byte: u8| byte.is_ascii_digit() || b"+-.,/: ".contains(&byte);
+    !is_year && field.bytes().all(is_part) && field.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 fn has_figures(record: &Record) -> bool {
-    record.fields().map(str::trim).any(|field| {
-        let is_year = field.len() == 4 && (field.starts_with("19") || field.starts_with("20"));
-        let is_figure = |byte: u8| byte.is_ascii_digit() || b"+-.,/: ".contains(&byte);
-        !is_year && field.bytes().all(is_figure) && field.bytes().any(|byte| byte.is_ascii_digit())
-    })
+    record.fields().any(is_figure)
+}
+
+/// Whether a row is all figures, or shares a value with another of the rows `below` it.
+fn looks_like_data(row: &Record, below: &[Record]) -> bool {
+    let values: HashSet<_> = row.fields().map(str::trim).filter(|it| !it.is_empty()).collect();
+    let others = below.iter().filter(|other| other.text != row.text);
+    values.iter().all(|value| is_figure(value))
+        || others.flat_map(Record::fields).any(|field| values.contains(field.trim()))
 }
 
 /// The width that accounts for most of the cells.
@@ -76,6 +87,14 @@ pub(super) fn find(sample: &[Record]) -> Option<usize> {
         return Some(index);
     }
     let has_rows = rows().any(|it| it.0 > full);
+    // One name, directly above values that hold the separator, may head a single column.
+    let is_column = full == first + 1
+        && sample[first].len() == 1
+        && !sample[first].text.starts_with('#')
+        && looks_like_data(candidate, &sample[full + 1..]);
+    if is_column {
+        return Some(first);
+    }
     let is_title = |index: usize, record: &Record| {
         let is_set_apart = sample[index..full].iter().any(Record::is_blank);
         let is_lone = filled(record) == 1 && (reach(record) == 1 || reach(record) * 2 <= width);

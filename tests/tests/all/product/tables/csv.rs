@@ -91,6 +91,8 @@ fn a_file_that_would_be_misread_names_the_line() {
     for (bytes, cause) in [
         (&b"a,b\r1,2\r\r3\r4,5\r"[..], "line 4 has 1 field, but the header on line 1 has 2"),
         (b"a,b\n1,2\n3,4,5\n6,7,8\n9,0,1\n", "line 3 has 3 fields"),
+        (b"tags\nred;big\nblue;big\nred;small\n", "line 2 has 2 fields, but the header on line 1"),
+        (b"ids\n1|2\n3|4\n", "line 2 has 2 fields"),
         (b"a,b\n1,\"2\n3,4\n", "line 2: a quote is opened and never closed"),
         (b"a,b\n\xc3\xa9\xc3\xa9,\xc3\xa9\n\xe9,3\n", "line 3 is not UTF-8"),
         (b"a\0,\0b\0\n\0", "line 1 is not text"),

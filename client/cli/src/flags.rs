@@ -66,6 +66,7 @@ pub(crate) fn refuse(error: &clap::Error) -> ! {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run one script in a throwaway workspace, and publish its changes
     #[command(after_help = MOUNTS)]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory};
+use clap::{Command, CommandFactory, builder::Resettable};
 use clap_complete::Shell;
 use mirage_sdk::Result;
 
@@ -62,7 +62,14 @@ fn append(command: Command, text: &str) -> Command {
 }
 
 pub(crate) fn command() -> Command {
-    append(Flags::command(), EXIT_CODES).mut_subcommands(|command| {
+    let (bare, mut built) = (Flags::command(), Flags::command());
+    built.build();
+    append(built, EXIT_CODES).mut_subcommands(|mut command| {
+        // Building a command gives it the description of the last struct that it flattens.
+        if let Some(bare) = bare.find_subcommand(command.get_name()) {
+            let [about, long] = [bare.get_about(), bare.get_long_about()].map(|it| it.cloned());
+            command = command.about(Resettable::from(about)).long_about(Resettable::from(long));
+        }
         let own = EXAMPLES.iter().filter(|it| it.split(' ').next() == Some(command.get_name()));
         let lines: String = own.map(|example| format!("\n  mirage {example}")).collect();
         if lines.is_empty() { command } else { append(command, &format!("Examples:{lines}")) }

@@ -12,31 +12,49 @@ mod trace;
 
 use std::process::ExitCode;
 
-use clap::FromArgMatches;
+use clap::{CommandFactory, FromArgMatches};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{
+    flags::{Command, Flags, ScriptFlags, Session},
+    planes::Planes,
+};
 
 #[global_allocator]
 static ALLOCATOR: mirage_runtime::Metered<mimalloc::MiMalloc> =
     mirage_runtime::Metered(mimalloc::MiMalloc);
 
+fn parse() -> Result<Command, clap::Error> {
+    // Only help and errors need every command to be built.
+    let matches = Flags::command().try_get_matches().or_else(|_| help::command().try_get_matches());
+    Ok(Flags::from_arg_matches(&flags::check_detach(matches?)?)?.command)
+}
+
+/// `exec` is called often and does little, so it starts no worker, and its future is its own: that of
+/// all the commands takes 40 pages of stack.
+fn exec(session: Session, script: ScriptFlags) -> mirage_sdk::Result<u8> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let status = runtime
+        .block_on(async { commands::exec(&Planes::lasting()?.client, session, script).await });
+    std::mem::forget(runtime);
+    status
+}
+
+#[inline(never)]
+fn run(command: Command) -> mirage_sdk::Result<u8> {
+    let runtime = Runtime::new()?;
+    let status = runtime.block_on(trace::dispatch(command));
+    // A thread may be waiting on standard input, which nothing can interrupt.
+    runtime.shutdown_timeout(mirage_backend::time_to_close());
+    status
+}
+
 fn main() -> ExitCode {
-    let parsed = help::command()
-        .try_get_matches()
-        .and_then(flags::check_detach)
-        .and_then(|it| flags::Flags::from_arg_matches(&it));
-    let command = parsed.unwrap_or_else(|error| flags::refuse(&error)).command;
-    let run = || {
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        if matches!(command, flags::Command::Exec { .. }) {
-            // It only passes bytes on, and each thread takes time to start.
-            runtime.worker_threads(1);
-        }
-        let runtime = runtime.enable_all().build()?;
-        let status = runtime.block_on(trace::dispatch(command));
-        // A thread may be waiting on standard input, which nothing can interrupt.
-        runtime.shutdown_timeout(mirage_backend::time_to_close());
-        status
+    let status = match parse().unwrap_or_else(|error| flags::refuse(&error)) {
+        Command::Exec { session, script } if !trace::may_be_wanted() => exec(session, script),
+        command => run(command),
     };
-    ExitCode::from(run().unwrap_or_else(|error| match error.errno() {
+    ExitCode::from(status.unwrap_or_else(|error| match error.errno() {
         mirage_sdk::Errno::BrokenPipe => print::BROKEN_PIPE,
         _ => {
             print::warn(error);

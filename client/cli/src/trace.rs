@@ -9,6 +9,12 @@ use crate::{commands, flags::Command, print};
 /// Commands that last so long that each of their calls is better a trace of its own.
 const LASTING: [&str; 3] = ["fuse", "mcp", "shell"];
 
+/// Whether the environment may ask for traces or a log.
+pub(crate) fn may_be_wanted() -> bool {
+    let asks = |name: &[u8]| name.starts_with(b"OTEL_") || name == b"MIRAGE_LOG";
+    std::env::vars_os().any(|(name, _)| asks(name.as_encoded_bytes()))
+}
+
 /// Runs a command, and traces it if the environment asks for that.
 pub(crate) async fn dispatch(command: Command) -> Result<u8> {
     if matches!(command, Command::Serve { .. } | Command::Provide(_)) {

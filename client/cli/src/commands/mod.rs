@@ -21,4 +21,5 @@ pub(crate) use dispatch::dispatch;
 pub(crate) use extension::{CommandCommand, ViewCommand};
 pub(crate) use mcp::McpFlags;
 pub(crate) use observe::ObserveCommand;
+pub(crate) use script::exec;
 pub(crate) use token::TokenCommand;

@@ -107,7 +107,7 @@ pub(super) async fn relay(
     }
 }
 
-pub(super) async fn exec(client: &Client, session: Session, flags: ScriptFlags) -> Result<u8> {
+pub(crate) async fn exec(client: &Client, session: Session, flags: ScriptFlags) -> Result<u8> {
     let script =
         Script { session: Some(session.session), agent_id: session.agent_id, ..script(flags) };
     Ok(relay(&client.workspace(session.within.workspace), script, stdin()).await?.status())

@@ -8,7 +8,7 @@ use mirage_proto::{
     time,
     v1::{self, file_service_client::FileServiceClient},
 };
-use mirage_types::{Attributes, Entry, Follow, Range, Result, Stat, WalkItem};
+use mirage_types::{Attributes, Entry, Follow, Range, Result, Stat, WalkItem, WalkOptions};
 
 use crate::{
     Destination, Workspace,
@@ -56,19 +56,17 @@ impl Workspace {
         path: &str,
         max_depth: Option<u32>,
     ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
-        self.walk_seen(path, max_depth, false).await
+        self.walk_with(path, WalkOptions { max_depth, ..WalkOptions::default() }).await
     }
 
-    /// As [`Workspace::walk`]. If the caller has just found a directory there, `seen_directory` saves
-    /// a check at the source.
-    pub async fn walk_seen(
+    /// As [`Workspace::walk`], with what can make it cheaper.
+    pub async fn walk_with(
         &self,
         path: &str,
-        max_depth: Option<u32>,
-        seen_directory: bool,
+        WalkOptions { max_depth, seen_directory, kinds_only }: WalkOptions,
     ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
         let (workspace, path) = (self.name.clone(), path.to_owned());
-        let request = v1::WalkRequest { workspace, path, max_depth, seen_directory };
+        let request = v1::WalkRequest { workspace, path, max_depth, seen_directory, kinds_only };
         let replies = messages(call!(self.client.data, FileServiceClient::walk, request)?);
         Ok(replies.map_ok(|reply| reply.entries.into_iter().map(Into::into).collect()).boxed())
     }

@@ -10,6 +10,7 @@ use mirage_runtime::{
 use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
 use mirage_types::{
     Attributes, Change, CustomView, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem,
+    WalkOptions,
 };
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -68,6 +69,12 @@ impl Remote {
         self.descriptors.finish().await
     }
 
+    fn walk_with(&self, path: &str, max_depth: Option<u32>, kinds_only: bool) -> Result<Walk> {
+        let seen_directory = self.seen_directory.lock().as_deref() == Some(path);
+        let options = WalkOptions { max_depth, seen_directory, kinds_only };
+        Ok(reading::walk(self.runtime.clone(), self.call(self.workspace.walk_with(path, options))?))
+    }
+
     /// Makes a call that sees all that the script has written.
     fn call<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
         self.descriptors.flush(&self.runtime);
@@ -102,9 +109,11 @@ impl FileSystem for Remote {
     }
 
     fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        let is_seen = self.seen_directory.lock().as_deref() == Some(path);
-        let items = self.call(self.workspace.walk_seen(path, max_depth, is_seen))?;
-        Ok(reading::walk(self.runtime.clone(), items))
+        self.walk_with(path, max_depth, false)
+    }
+
+    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
+        self.walk_with(path, max_depth, true)
     }
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {

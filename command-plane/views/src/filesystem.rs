@@ -189,6 +189,10 @@ impl FileSystem for Viewed {
         self.inner.walk(path, max_depth)
     }
 
+    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
+        self.inner.skim(path, max_depth)
+    }
+
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
         let find = if self.may_be_previewed(&file.path) { Self::preview } else { Self::view };
         match find(self, &file.path)? {

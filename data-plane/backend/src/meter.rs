@@ -120,6 +120,11 @@ impl<B: Backend> Backend for Counted<B> {
         self.0.walk(key, max_depth)
     }
 
+    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        self.count("walk");
+        self.0.skim(key, max_depth)
+    }
+
     async fn read(
         &self,
         key: &str,

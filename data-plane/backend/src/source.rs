@@ -218,6 +218,11 @@ pub trait Backend: Send + Sync {
     /// is no directory, the stream is empty.
     fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>>;
 
+    /// As [`Backend::walk`], but of a regular file it need only give the kind.
+    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        self.walk(key, max_depth)
+    }
+
     /// Reads a range of a file, and gives the whole file's metadata with it. If `version` is given
     /// and the file has another or is gone, that is `ESTALE`, as is a change during the read. A source
     /// that has lately shown that version, and still has its bytes, may give those instead. A key

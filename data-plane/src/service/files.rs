@@ -11,7 +11,7 @@ use mirage_proto::{
     from_status, time,
     v1::{self, file_service_server::FileService, write_header},
 };
-use mirage_types::{Attributes, Errno, Follow, Result, Right};
+use mirage_types::{Attributes, Errno, Follow, Result, Right, WalkOptions};
 use tonic::{Request, Streaming};
 
 use super::{
@@ -112,7 +112,7 @@ impl FileService for DataPlane {
             let items = call
                 .workspace(&it.workspace, Right::Read)
                 .await?
-                .walk(&it.path, Some(1), false)
+                .walk(&it.path, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })
                 .await?;
             let later = items.try_filter(|item| std::future::ready(sort_key(item) > it.page_token));
             let page: Vec<_> = later.take(size).try_collect().await?;
@@ -128,10 +128,11 @@ impl FileService for DataPlane {
 
     async fn walk(&self, request: Request<v1::WalkRequest>) -> Reply<Self::WalkStream> {
         self.handle(request, async |call, it| {
+            let v1::WalkRequest { max_depth, seen_directory, kinds_only, .. } = it;
             let items = call
                 .workspace(&it.workspace, Right::Read)
                 .await?
-                .walk(&it.path, it.max_depth, it.seen_directory)
+                .walk(&it.path, WalkOptions { max_depth, seen_directory, kinds_only })
                 .await?;
             let groups = pack(items.map_ok(v1::Entry::from), |entry| entry.path.len() + OVERHEAD);
             Ok(replies(groups.map_ok(|entries| v1::WalkResponse { entries })))

@@ -231,6 +231,7 @@ impl<'a> Step<'a> {
         }
         match self.facts.lookups.get(path) {
             Some((epoch, found)) if self.still_stands(path, *epoch)? => Ok(found.clone()?),
+            _ if let Some(found) = self.pinned(mount, path)? => Ok(found),
             _ => Err(Halt::Need(vec![Need::Lookup(path.to_owned())])),
         }
     }

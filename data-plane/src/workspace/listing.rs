@@ -7,7 +7,7 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use mirage_types::{Errno, Follow, Result, Stat, WalkItem, path};
+use mirage_types::{Errno, Follow, Result, Stat, WalkItem, WalkOptions, path};
 
 use super::{
     Flow, Step, Workspace,
@@ -148,8 +148,7 @@ impl Workspace {
     pub(crate) async fn walk(
         &self,
         path: &str,
-        max_depth: Option<u32>,
-        seen_directory: bool,
+        WalkOptions { max_depth, seen_directory, kinds_only }: WalkOptions,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
         let mut facts = Facts::brief();
         if seen_directory
@@ -163,7 +162,8 @@ impl Workspace {
         if max_depth == Some(0) {
             return Ok(stream::empty().boxed());
         }
-        let (workspace, first) = (self.clone(), self.walk_mount(&top.path, max_depth).await?);
+        let (workspace, first) =
+            (self.clone(), self.walk_mount(&top.path, max_depth, kinds_only).await?);
         Ok(Box::pin(try_stream! {
             // The walk of each mount that has been entered, and where its items lie below `top`.
             let mut stack = vec![(String::new(), first)];
@@ -187,7 +187,7 @@ impl Workspace {
                     let full = path::join(&top.path, &item.path);
                     let left = max_depth.map(|depth| depth.saturating_sub(item.path.split('/').count() as u32));
                     if left != Some(0) && workspace.table.mounts.iter().any(|mount| mount.prefix == full) {
-                        let items = workspace.walk_mount(&full, left).await;
+                        let items = workspace.walk_mount(&full, left, kinds_only).await;
                         stack.push((item.path.clone(), items.unwrap_or_else(|error| stream::iter([Err(error)]).boxed())));
                     }
                 }
@@ -201,8 +201,9 @@ impl Workspace {
         &self,
         directory: &str,
         max_depth: Option<u32>,
+        kinds_only: bool,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
-        let items = self.merged(directory, max_depth).await?;
+        let items = self.merged(directory, max_depth, kinds_only).await?;
         if !self.table.mount(directory).is_some_and(|mount| mount.rules.hides_any()) {
             return Ok(items);
         }
@@ -215,6 +216,7 @@ impl Workspace {
         &self,
         directory: &str,
         max_depth: Option<u32>,
+        kinds_only: bool,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
         let staged = |step: &mut Step<'_>| {
             if step.branch.has_rows_below(directory)? {
@@ -224,6 +226,9 @@ impl Workspace {
         };
         let mut layer = self.glance(staged).await?;
         let mut source = match self.table.mount(directory) {
+            Some(mount) if kinds_only && !mount.can.remote => {
+                mount.backend.skim(mount.key(directory), max_depth)
+            }
             Some(mount) => self.source_walk(mount, directory, max_depth).await?,
             None => stream::empty().boxed(),
         };

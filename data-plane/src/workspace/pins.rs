@@ -10,7 +10,7 @@ use futures::{
 use mirage_backend::{ByteStream, Found};
 use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem, path};
 
-use super::{Mount, Step, Workspace, listing::sort_key};
+use super::{Mount, Step, Table, Workspace, listing::sort_key};
 use crate::store::{Json, SourceFile, Sql, json, micros, now, params, subtree};
 
 /// How many entries of a listing are pinned in one transaction.
@@ -25,14 +25,14 @@ struct Pins<'a> {
 }
 
 impl<'a> Pins<'a> {
-    fn of(workspace: &'a Workspace, mount: &'a Mount) -> Option<Self> {
+    fn of(table: &'a Table, mount: &'a Mount) -> Option<Self> {
         let since = match mount.consistency {
             _ if !mount.can.remote => return None,
             Consistency::Lazy | Consistency::Always => return None,
             Consistency::Cached => 0,
             Consistency::Ttl => now().saturating_sub(micros(mount.ttl)),
         };
-        Some(Self { workspace: &workspace.table.id, mount, since })
+        Some(Self { workspace: &table.id, mount, since })
     }
 
     fn epoch(&self, sql: &dyn Sql) -> Result<Option<i64>> {
@@ -108,7 +108,7 @@ impl<'a> Pins<'a> {
 
 impl Workspace {
     pub(super) async fn source_lookup(&self, mount: &Mount, path: &str) -> Result<Found> {
-        let Some(pins) = Pins::of(self, mount) else {
+        let Some(pins) = Pins::of(&self.table, mount) else {
             return mount.backend.lookup(mount.key(path)).await;
         };
         let (pinned, epoch) =
@@ -134,7 +134,7 @@ impl Workspace {
         max_depth: Option<u32>,
     ) -> Result<BoxStream<'static, Result<WalkItem>>> {
         let live = || mount.backend.walk(mount.key(path), max_depth);
-        let Some(pins) = Pins::of(self, mount) else { return Ok(live()) };
+        let Some(pins) = Pins::of(&self.table, mount) else { return Ok(live()) };
         let (store, depth) = (&self.plane.store, max_depth.unwrap_or(u32::MAX));
         let (is_listed, epoch) =
             store.read(|sql| Ok((pins.is_listed(sql, path, depth)?, pins.epoch(sql)?)))?;
@@ -230,6 +230,11 @@ fn forget_older(
 }
 
 impl Step<'_> {
+    /// The answer that is pinned for a path, if any.
+    pub(super) fn pinned(&self, mount: &Mount, path: &str) -> Result<Option<Found>> {
+        Pins::of(self.table, mount).map_or(Ok(None), |pins| pins.get(self.sql, path))
+    }
+
     /// Drops the pins at and below a path, and those of the directories above it.
     pub(crate) fn unpin(&self, path: &str) -> Result<()> {
         let (after, before) = subtree(path);

@@ -1,6 +1,6 @@
 //! Reading many whole files, in order.
 //!
-//! Paths are resolved a group at a time. A source that can read a group's small files in one go
+//! Paths are resolved a group at a time, one group ahead. A source that can read a group's small files in one go
 //! does, and the others are opened side by side.
 
 use std::collections::VecDeque;
@@ -52,7 +52,7 @@ impl Workspace {
     pub(crate) fn read_many(&self, files: Vec<Wanted>) -> BoxStream<'static, Result<Opened>> {
         let workspace = self.clone();
         Box::pin(stream! {
-            let groups = stream::iter(files).chunks(GROUP).then(|group| workspace.plan_group(group));
+            let groups = stream::iter(files).chunks(GROUP).map(|group| workspace.plan_group(group)).buffered(2);
             let mut planned = std::pin::pin!(groups.flat_map(stream::iter).fuse());
             let (mut opening, mut held) = (VecDeque::new(), 0);
             loop {

@@ -26,7 +26,7 @@ pub use journal::{
 };
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
-pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem};
+pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec,
 };

@@ -86,6 +86,17 @@ pub struct WalkItem {
     pub stat: Result<Stat>,
 }
 
+/// How far a walk goes, and what can make it cheaper.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WalkOptions {
+    /// How many levels to go down; 1 lists the directory.
+    pub max_depth: Option<u32>,
+    /// The caller has just found a directory there, which saves a check at the source.
+    pub seen_directory: bool,
+    /// Of a regular file, only the kind is needed.
+    pub kinds_only: bool,
+}
+
 /// Whether a symbolic link at the end of a path is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Follow {

@@ -120,6 +120,10 @@ impl FileSystem for Provided {
         self.inner.walk(path, max_depth)
     }
 
+    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
+        self.inner.skim(path, max_depth)
+    }
+
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
         let Some(target) = self.existing(&file.path)? else { return self.inner.read(file, range) };
         Ok(Opened { stat: target.view_stat(), source: window(range, || target.render())? })

@@ -125,6 +125,11 @@ pub trait FileSystem: Send + Sync {
     /// the order of an S3 listing. Links below `path` are not followed.
     fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk>;
 
+    /// As [`FileSystem::walk`], but of a regular file it need only give the kind.
+    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
+        self.walk(path, max_depth)
+    }
+
     /// Opens a file for reading.
     fn read(&self, file: Wanted, range: Range) -> Result<Opened>;
 

@@ -92,6 +92,15 @@ impl Files {
         Ok(Box::new(device.list(&self.descriptors)?.into_iter().map(item)))
     }
 
+    /// As [`Files::walk`], but of a regular file it need only give the kind.
+    pub fn skim(&self, name: &[u8], max_depth: Option<u32>) -> Result<Walk> {
+        let path = self.absolute(name)?;
+        match Device::at(&path) {
+            None => self.system.skim(&path, max_depth),
+            Some(_) => self.walk(name, max_depth),
+        }
+    }
+
     /// Opens a range of a file, to be shared between descriptors.
     pub fn reader(&self, name: &[u8], range: Range) -> Result<Reader> {
         let path = self.absolute(name)?;

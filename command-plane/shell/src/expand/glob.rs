@@ -173,7 +173,7 @@ impl Shell {
             _ => true,
         };
         let left = if wants_directories { rest } else { &[] };
-        let walk = self.files.walk(if top.is_empty() { b"." } else { top }, None);
+        let walk = self.files.skim(if top.is_empty() { b"." } else { top }, None);
         let Some(mut walk) = possible(walk)? else { return Ok(left) };
         if wants_directories || rest.is_empty() {
             found.push(top.into());

@@ -46,7 +46,11 @@ impl Backend for Directory {
     }
 
     fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
+        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX), false)
+    }
+
+    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX), true)
     }
 
     async fn read(

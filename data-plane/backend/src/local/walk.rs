@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use async_stream::try_stream;
 use futures::stream::BoxStream;
 use mirage_types::{Errno, Result, Stat, WalkItem, path};
+use rustix::fs::FileType;
 
 use super::{
     change::is_temporary,
@@ -17,9 +18,10 @@ pub(super) fn walk(
     root: Root,
     key: String,
     max_depth: u32,
+    kinds_only: bool,
 ) -> BoxStream<'static, Result<WalkItem>> {
     Box::pin(try_stream! {
-        let mut walker = Walker { root, key, max_depth, pending: Vec::new() };
+        let mut walker = Walker { root, key, max_depth, kinds_only, pending: Vec::new() };
         let (mut batch, mut rest) = unblock(move || {
             match walker.descend("", 1) {
                 Err(error) if !error.is_absent() => Err(error),
@@ -43,6 +45,7 @@ struct Walker {
     root: Root,
     key: String,
     max_depth: u32,
+    kinds_only: bool,
     /// What is listed but not yet reported, with its depth. The next item is the last.
     pending: Vec<(WalkItem, u32)>,
 }
@@ -80,6 +83,9 @@ impl Walker {
             let name = listed.file_name();
             let stat = match name.to_str() {
                 Ok(name) if matches!(name, "." | "..") || is_temporary(name) => None,
+                Ok(_) if self.kinds_only && listed.file_type() == FileType::RegularFile => {
+                    Some(Ok(Stat::default()))
+                }
                 Ok(name) => entry(&opened, name).transpose(),
                 Err(_) => Some(Err(Errno::NotUtf8.into())),
             };

@@ -64,16 +64,18 @@ class ListResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class WalkRequest(_message.Message):
-    __slots__ = ("workspace", "path", "max_depth", "seen_directory")
+    __slots__ = ("workspace", "path", "max_depth", "seen_directory", "kinds_only")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     MAX_DEPTH_FIELD_NUMBER: _ClassVar[int]
     SEEN_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    KINDS_ONLY_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     path: str
     max_depth: int
     seen_directory: bool
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., max_depth: _Optional[int] = ..., seen_directory: bool = ...) -> None: ...
+    kinds_only: bool
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., max_depth: _Optional[int] = ..., seen_directory: bool = ..., kinds_only: bool = ...) -> None: ...
 
 class WalkResponse(_message.Message):
     __slots__ = ("entries",)

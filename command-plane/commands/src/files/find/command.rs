@@ -114,7 +114,8 @@ fn search(
 ) -> Result<()> {
     let entry = program.reach.links.resolve(ctx.files, start);
     let Some(entry) = ctx.attempt(quote_value(start), entry)? else { return Ok(()) };
-    let mut descent = Descent::new(ctx.files, start, entry, program.reach);
+    let mut descent = Descent::new(ctx.files, start, entry, program.reach)
+        .skimming(expression.needs_only_kinds());
     while !evaluator.quit
         && let Some(step) = descent.next()?
     {

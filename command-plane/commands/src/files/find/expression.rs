@@ -20,6 +20,25 @@ pub(super) enum Expression {
     Action(Action),
 }
 
+impl Expression {
+    /// Whether it looks at nothing of a regular file but its path and its kind.
+    pub fn needs_only_kinds(&self) -> bool {
+        let mut rest = vec![self];
+        while let Some(next) = rest.pop() {
+            match next {
+                Self::All(parts) | Self::Any(parts) | Self::List(parts) => rest.extend(parts),
+                Self::Not(part) => rest.push(part),
+                Self::Constant(_)
+                | Self::Test(Test::Name(_) | Test::Path(_) | Test::Regex(_) | Test::Kind(_))
+                | Self::Action(Action::Print(Format::Path(_), _))
+                | Self::Action(Action::Prune | Action::Quit | Action::Run(_)) => {}
+                Self::Test(_) | Self::Action(_) => return false,
+            }
+        }
+        true
+    }
+}
+
 /// `-N`, `N` or `+N`: how a value must compare with a number.
 #[derive(Clone, Copy)]
 pub(super) struct Comparison(pub Ordering, pub u64);

@@ -85,6 +85,7 @@ struct Frame {
 pub(crate) struct Descent<'a> {
     files: &'a Files,
     reach: Reach,
+    kinds_only: bool,
     start: Option<(Node, String)>,
     frames: Vec<Frame>,
     open: Vec<Open>,
@@ -97,7 +98,13 @@ impl<'a> Descent<'a> {
     pub fn new(files: &'a Files, name: &[u8], entry: Entry, reach: Reach) -> Self {
         let node = Node { path: name.to_vec(), depth: 0, stat: entry.stat, link: None };
         let start = Some((node, entry.path));
-        Self { files, reach, start, frames: Vec::new(), open: Vec::new(), left_with: None }
+        let (frames, open) = (Vec::new(), Vec::new());
+        Self { files, reach, kinds_only: false, start, frames, open, left_with: None }
+    }
+
+    /// With `kinds_only`, a regular file's stat may have only its kind.
+    pub fn skimming(self, kinds_only: bool) -> Self {
+        Self { kinds_only, ..self }
     }
 
     pub fn next(&mut self) -> Result<Option<Step>> {
@@ -232,7 +239,8 @@ impl<'a> Descent<'a> {
         let Some(top) = self.open.last_mut().filter(|top| !top.pruned) else { return Ok(()) };
         let Some(real) = top.unwalked.take() else { return Ok(()) };
         let (shown, depth) = (top.node.path.clone(), top.node.depth);
-        let walk = self.files.walk(real.as_bytes(), self.reach.max_depth.map(|max| max - depth));
+        let list = if self.kinds_only { Files::skim } else { Files::walk };
+        let walk = list(self.files, real.as_bytes(), self.reach.max_depth.map(|max| max - depth));
         top.pruned = walk.is_err();
         self.frames.push(Frame { items: walk?.peekable(), real, shown, depth });
         Ok(())

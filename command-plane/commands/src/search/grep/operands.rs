@@ -146,7 +146,8 @@ impl Selection {
             visit(cx, path.get(hidden..).unwrap_or(path), true, input)
         };
         let mut descent =
-            Descent::new(cx.files, root, entry, Reach { links: self.links, ..Reach::default() });
+            Descent::new(cx.files, root, entry, Reach { links: self.links, ..Reach::default() })
+                .skimming(true);
         let mut haystacks = Haystacks::new(&mut visit);
         while let Some(step) = descent.next()? {
             match step {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use mirage_proto::{
-    MAX_MESSAGE, to_status,
+    MAX_MESSAGE, content, to_status,
     v1::{
         self,
         exec_service_server::{ExecService, ExecServiceServer},
@@ -30,7 +30,7 @@ use crate::{
 
 /// A streaming caller may be this many pieces of this size behind the script.
 const BACKLOG: usize = 16;
-const PIECE: usize = 128 << 10;
+const PIECE: usize = 256 << 10;
 
 impl CommandPlane {
     /// Adds the command plane's service to a set.
@@ -183,7 +183,7 @@ impl ExecService for CommandPlane {
             }
             yield ended.map(Event::ExitCode);
         };
-        Ok(Response::new(
+        Ok(content::reply(
             replies
                 .map(|event| event.map(|event| v1::StreamExecResponse { event: Some(event) }))
                 .boxed(),

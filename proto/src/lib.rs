@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+pub mod content;
 mod extensions;
 mod files;
 mod journal;

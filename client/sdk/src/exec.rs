@@ -9,7 +9,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use mirage_proto::{
-    MAX_MESSAGE, given, time,
+    MAX_MESSAGE, content, given, time,
     v1::{
         self, exec_service_client::ExecServiceClient, stream_exec_request,
         stream_exec_response::Event as Sent,
@@ -18,10 +18,7 @@ use mirage_proto::{
 use mirage_types::{Errno, Result};
 use tokio::sync::Notify;
 
-use crate::{
-    Workspace,
-    link::{failure, messages},
-};
+use crate::{Workspace, link::failure};
 
 /// A script, and how to run it.
 #[derive(Clone, Debug, Default)]
@@ -99,11 +96,6 @@ impl Workspace {
         }
     }
 
-    fn executor(&self) -> Result<ExecServiceClient<mirage_proto::Link>> {
-        Ok(ExecServiceClient::new(self.client.command()?.clone())
-            .max_decoding_message_size(MAX_MESSAGE))
-    }
-
     /// Runs a script, and gives at most `output_budget` bytes of each output, or 1 MiB.
     pub async fn exec(
         &self,
@@ -113,7 +105,9 @@ impl Workspace {
     ) -> Result<Output> {
         let request =
             v1::ExecRequest { stdin: stdin.into(), output_budget, ..self.request(script) };
-        let reply = self.executor()?.exec(request).await.map_err(failure)?.into_inner();
+        let mut service = ExecServiceClient::new(self.client.command()?.clone())
+            .max_decoding_message_size(MAX_MESSAGE);
+        let reply = service.exec(request).await.map_err(failure)?.into_inner();
         Ok(Output {
             stdout: reply.stdout,
             stderr: reply.stderr,
@@ -146,9 +140,10 @@ impl Workspace {
         });
         let requests =
             events.chain(last.flatten()).map(|event| v1::StreamExecRequest { event: Some(event) });
-        let mut replies = messages(
-            self.executor()?.stream_exec(requests.boxed()).await.map_err(failure)?.into_inner(),
-        );
+        let mut service =
+            ExecServiceClient::new(content::receiving(self.client.command()?.clone()));
+        let response = service.stream_exec(requests.boxed()).await.map_err(failure)?;
+        let mut replies = content::receive(response).map_err(failure);
         // The call is cancelled only once both of its directions have let go of it.
         let hang_up = HangUp(hang_up);
         Ok(Box::pin(try_stream! {

@@ -76,6 +76,19 @@ macro_rules! call {
 }
 pub(crate) use call;
 
+/// As [`call`], for a stream of content. The request is made anew for each attempt.
+macro_rules! call_for_content {
+    ($link:expr, $service:ident::$method:ident, $request:expr) => {{
+        use mirage_proto::content::{receive, receiving};
+        $crate::link::persist(|| {
+            let (mut service, request) = ($service::new(receiving($link.clone())), $request);
+            async move { Ok(tonic::Response::new(receive(service.$method(request).await?))) }
+        })
+        .await
+    }};
+}
+pub(crate) use call_for_content;
+
 /// The messages of a reply.
 pub(crate) fn messages<T: Send + 'static>(replies: Streaming<T>) -> BoxStream<'static, Result<T>> {
     replies.map_err(failure).boxed()

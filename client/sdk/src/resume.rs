@@ -6,14 +6,16 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use mirage_proto::v1::{self, file_service_client::FileServiceClient};
+use mirage_proto::{
+    content::Messages,
+    v1::{self, file_service_client::FileServiceClient},
+};
 use mirage_types::{Errno, Range, Result, Stat};
-use tonic::Streaming;
 
 use crate::{
     Chunks, Part, Workspace,
     files::stat,
-    link::{Backoff, call, failure, is_lost},
+    link::{Backoff, call_for_content, failure, is_lost},
 };
 
 /// A read of one file.
@@ -21,7 +23,7 @@ pub(crate) struct Reading {
     workspace: Workspace,
     /// What is still to be read.
     request: v1::ReadRequest,
-    replies: Option<Streaming<v1::ReadResponse>>,
+    replies: Option<Messages<v1::ReadResponse>>,
 }
 
 impl Reading {
@@ -84,11 +86,11 @@ impl Reading {
             let replies = match &mut self.replies {
                 Some(replies) => replies,
                 none => {
-                    let link = &self.workspace.client.data;
-                    none.insert(call!(link, FileServiceClient::read, self.request.clone())?)
+                    let (link, request) = (&self.workspace.client.data, &self.request);
+                    none.insert(call_for_content!(link, FileServiceClient::read, request.clone())?)
                 }
             };
-            match replies.message().await {
+            match replies.try_next().await {
                 Err(status) if may_resume && is_lost(&status) && backoff.wait().await => {
                     self.replies = None;
                 }
@@ -101,9 +103,10 @@ impl Reading {
 async fn ask(
     workspace: &Workspace,
     files: &[v1::Wanted],
-) -> Result<Streaming<v1::ReadManyResponse>> {
-    let request = v1::ReadManyRequest { workspace: workspace.name.clone(), files: files.to_vec() };
-    call!(workspace.client.data, FileServiceClient::read_many, request)
+) -> Result<Messages<v1::ReadManyResponse>> {
+    let request =
+        || v1::ReadManyRequest { workspace: workspace.name.clone(), files: files.to_vec() };
+    call_for_content!(workspace.client.data, FileServiceClient::read_many, request())
 }
 
 /// After a break, the file that was under way is finished by a read of its own, and the files after
@@ -117,7 +120,7 @@ pub(crate) async fn read_many(
         let (mut done, mut backoff) = (0, Backoff::default());
         let (mut open, mut offset) = (None::<Stat>, 0);
         loop {
-            let lost = match replies.message().await {
+            let lost = match replies.try_next().await {
                 Ok(None) => break,
                 Ok(Some(reply)) => {
                     backoff = Backoff::default();

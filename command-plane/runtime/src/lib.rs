@@ -13,7 +13,7 @@ mod files;
 mod stream;
 
 pub use budget::{
-    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, is_deadly,
+    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, adopt, is_deadly,
     set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use command::{

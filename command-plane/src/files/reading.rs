@@ -1,9 +1,9 @@
 //! The data plane's streams as blocking sources and iterators.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
-use futures::{TryStreamExt, stream::BoxStream};
-use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
+use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem, adopt};
 use mirage_sdk::{Chunks, Part, Stat, Workspace};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -14,6 +14,9 @@ use super::wait;
 /// asked for anew, since it may be a table with no end in sight.
 const MOST_SKIPPED: usize = 4 << 20;
 
+/// Parts that have arrived are taken together, up to this many bytes: each wait has a cost of its own.
+const GATHERED: usize = 64 << 10;
+
 type Stream<T> = BoxStream<'static, mirage_types::Result<T>>;
 
 fn next<T>(runtime: &Handle, stream: &mut Stream<T>) -> Result<Option<T>> {
@@ -23,7 +26,7 @@ fn next<T>(runtime: &Handle, stream: &mut Stream<T>) -> Result<Option<T>> {
 pub(super) fn source(runtime: Handle, mut chunks: Chunks, slot: Option<Slot>) -> Box<dyn Source> {
     Box::new(move || {
         let _open = &slot;
-        next(&runtime, &mut chunks)
+        Ok(next(&runtime, &mut chunks)?.map(adopt))
     })
 }
 
@@ -47,6 +50,7 @@ pub(super) fn walk(runtime: Handle, batches: Stream<Vec<WalkItem>>) -> Walk {
 struct Parts {
     runtime: Handle,
     stream: Stream<Part>,
+    arrived: VecDeque<mirage_types::Result<Part>>,
     /// The file whose end has not come yet.
     current: Option<usize>,
     /// Why the call failed. Every file that is left fails so.
@@ -54,10 +58,22 @@ struct Parts {
 }
 
 impl Parts {
+    async fn gather(stream: &mut Stream<Part>, arrived: &mut VecDeque<mirage_types::Result<Part>>) {
+        let (mut next, mut size) = (stream.next().await, 0);
+        while let Some(part) = next {
+            size += size_of::<Part>() + if let Ok(Part::Data(it)) = &part { it.len() } else { 0 };
+            arrived.push_back(part);
+            next = (size < GATHERED).then(|| stream.next().now_or_never()).flatten().flatten();
+        }
+    }
+
     fn next(&mut self) -> Result<Part> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        let part =
-            next(&self.runtime, &mut self.stream).and_then(|part| part.ok_or(Errno::Io.into()));
+        let waited = match self.arrived.is_empty() {
+            true => wait(&self.runtime, Self::gather(&mut self.stream, &mut self.arrived)),
+            false => Ok(()),
+        };
+        let part = waited.and_then(|()| Ok(self.arrived.pop_front().ok_or(Errno::Io)??));
         if matches!(part, Ok(Part::End(_))) {
             self.current = None;
         }
@@ -76,13 +92,20 @@ pub(super) fn many(
     let ask_from = move |first: usize| -> Result<Stream<Part>> {
         Ok(wait(&handle, workspace.read_many(files[first..].to_vec()))??)
     };
-    let shared = Arc::new(Mutex::new(Parts { runtime, stream, current: None, failure: None }));
+    let shared = Arc::new(Mutex::new(Parts {
+        runtime,
+        stream,
+        arrived: VecDeque::new(),
+        current: None,
+        failure: None,
+    }));
     Box::new((0..count).map(move |index| {
         let mut parts = shared.lock();
         let mut skipped = 0;
         while parts.current.is_some() {
             if skipped > MOST_SKIPPED {
                 (parts.stream, parts.current) = (ask_from(index)?, None);
+                parts.arrived.clear();
             } else if let Part::Data(bytes) = parts.next()? {
                 skipped += bytes.len();
             }
@@ -97,7 +120,7 @@ pub(super) fn many(
         let source = move || {
             let mut parts = shared.lock();
             match (parts.current == Some(index)).then(|| parts.next()).transpose()? {
-                Some(Part::Data(bytes)) => Ok(Some(bytes)),
+                Some(Part::Data(bytes)) => Ok(Some(adopt(bytes))),
                 Some(Part::End(Err(error))) => Err(error.into()),
                 _ => Ok(None),
             }

@@ -1,14 +1,15 @@
 //! `FileService`.
 
 use std::{
+    pin::Pin,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
 use async_stream::{stream, try_stream};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use mirage_proto::{
-    from_status, time,
+    content, from_status, time,
     v1::{self, file_service_server::FileService, write_header},
 };
 use mirage_types::{Attributes, Errno, Follow, Result, Right, WalkOptions};
@@ -16,7 +17,7 @@ use tonic::{Request, Streaming};
 
 use super::{
     call::{Replies, Reply},
-    streams::{cut, pack, pieces, replies},
+    streams::{PIECE, cut, pack, pieces, replies},
 };
 use crate::{
     DataPlane,
@@ -64,27 +65,31 @@ fn write(header: v1::WriteHeader) -> Result<Write> {
     })
 }
 
-/// The parts of one file of a `ReadMany`.
+/// The parts of one file of a `ReadMany`. A small file is one part.
 fn parts(opened: Result<Opened>) -> impl Stream<Item = v1::Part> {
-    let failed = |error: mirage_types::Error| v1::Part {
-        failure: Some(error.into()),
+    let end = |failure: Option<mirage_types::Error>| v1::Part {
+        failure: failure.map(Into::into),
         last: true,
         ..v1::Part::default()
     };
-    stream! {
-        let Opened { stat, first, rest, .. } = match opened {
-            Ok(opened) => opened,
-            Err(error) => return yield failed(error),
-        };
-        let mut stat = Some(stat.into());
+    let only = |part| stream::iter([part]).left_stream();
+    let (mut stat, first, mut rest) = match opened {
+        Ok(Opened { stat, first, rest, .. }) => (Some(stat.into()), first, rest.peekable()),
+        Err(error) => return only(end(Some(error))),
+    };
+    if first.len() <= PIECE && matches!(Pin::new(&mut rest).peek().now_or_never(), Some(None)) {
+        return only(v1::Part { stat, data: first, ..end(None) });
+    }
+    let several = stream! {
         for await chunk in cut(stream::iter([Ok(first)]).chain(rest)) {
             match chunk {
                 Ok(data) => yield v1::Part { stat: stat.take(), data, ..v1::Part::default() },
-                Err(error) => return yield failed(error),
+                Err(error) => return yield end(Some(error)),
             }
         }
-        yield v1::Part { last: true, ..v1::Part::default() };
-    }
+        yield end(None);
+    };
+    several.boxed().right_stream()
 }
 
 #[tonic::async_trait]
@@ -153,6 +158,7 @@ impl FileService for DataPlane {
             Ok(replies(chunks.map_ok(move |data| v1::ReadResponse { stat: stat.take(), data })))
         })
         .await
+        .map(|response| content::reply(response.into_inner()))
     }
 
     async fn read_many(
@@ -174,6 +180,7 @@ impl FileService for DataPlane {
             ))
         })
         .await
+        .map(|response| content::reply(response.into_inner()))
     }
 
     async fn write(

@@ -13,7 +13,7 @@ const PACKED: usize = 128 << 10;
 
 /// The most content in a message. Several fit in a stream's window, so one is on its way while the
 /// last is read, and each stays in the processor's cache from one copy to the next.
-const PIECE: usize = 256 << 10;
+pub(super) const PIECE: usize = 256 << 10;
 
 /// `bytes` in pieces that fit a message. There is always at least one.
 pub(super) fn pieces(bytes: Bytes) -> impl Iterator<Item = Bytes> {

@@ -1,7 +1,7 @@
 //! Reading many whole files, in order.
 //!
-//! Paths are resolved a group at a time, one group ahead. A source that can read a group's small files in one go
-//! does, and the others are opened side by side.
+//! Paths are resolved a group at a time, one group ahead. A source that can read a group's small
+//! files in one go does, and the others are opened side by side.
 
 use std::collections::VecDeque;
 

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, future::Future, sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use mirage_proto::{DESCRIPTORS, FRAME, Link, WINDOW};
+use mirage_proto::{DESCRIPTORS, FRAME, Link, WINDOW, content::uncopied};
 use mirage_types::{Errno, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -14,7 +14,10 @@ use tonic::{
     service::Routes,
     transport::Server,
 };
-use tower::{Layer, Service, ServiceExt};
+use tower::{
+    Layer, Service, ServiceExt,
+    util::{MapRequestLayer, MapResponse, MapResponseLayer},
+};
 
 use crate::{
     Incoming, Listener, ServerFlags,
@@ -93,7 +96,8 @@ impl Services {
 
     /// A way to call them as the operator, with the same messages but no socket.
     pub fn link(&self) -> Link {
-        let guarded = watch(self.auth(Origin::Own).layer(self.routes.clone().prepare()));
+        let routes = MapResponse::new(self.routes.clone().prepare(), uncopied);
+        let guarded = watch(self.auth(Origin::Own).layer(routes));
         Link::new(ServiceExt::<Request<Body>>::map_err(guarded, |never| -> tonic::Status {
             match never {}
         }))
@@ -150,7 +154,8 @@ impl Services {
             .layer(tower::layer::layer_fn(watch))
             .layer(shedding(flags.max_calls))
             .layer(self.auth(origin))
-            .layer(tower::util::MapRequestLayer::new(fail_if_reset))
+            .layer(MapRequestLayer::new(fail_if_reset))
+            .layer(MapResponseLayer::new(uncopied))
             .add_routes(self.routes.clone())
             .add_service(health.service())
             .add_service(reflection().build_v1().map_err(|error| failed(&error))?)

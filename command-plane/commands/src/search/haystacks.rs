@@ -4,7 +4,7 @@ use mirage_runtime::{Context, Errno, Input, Result, Stat, Wanted};
 
 /// Batches start small, so that a search that ends early has fetched little.
 const FIRST_BATCH: usize = 64;
-const LARGEST_BATCH: usize = 1000;
+const LARGEST_BATCH: usize = 4096;
 
 type Visit<'a> = dyn FnMut(&mut Context<'_>, &[u8], Result<Input>) -> Result<()> + 'a;
 
@@ -31,7 +31,7 @@ impl<'a> Haystacks<'a> {
         if self.waiting.len() < self.batch {
             return Ok(());
         }
-        self.batch = LARGEST_BATCH.min(4 * self.batch);
+        self.batch = LARGEST_BATCH.min(8 * self.batch);
         self.flush(cx)
     }
 

@@ -11,6 +11,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32, Ordering::Relaxed};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::Limit;
@@ -21,6 +22,8 @@ const ACCOUNTS: usize = 1 << 14;
 const BATCH: i64 = 128 << 10;
 /// When the process is full, a script that holds less than this is spared: it is not the cause.
 const MODEST: i64 = 8 << 20;
+/// Fewer bytes are copied when they are adopted, since they may keep a far larger buffer alive.
+const COPIED: usize = 32 << 10;
 const TAG: usize = size_of::<u32>();
 
 struct Ledger {
@@ -108,6 +111,26 @@ fn charge(owner: Option<u32>, bytes: i64) -> u32 {
         }
         tag
     })
+}
+
+/// Charges this thread's script, while it holds them, for bytes that another thread has allocated.
+pub fn adopt(bytes: Bytes) -> Bytes {
+    struct Adopted(Bytes, u32);
+    impl AsRef<[u8]> for Adopted {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    impl Drop for Adopted {
+        fn drop(&mut self) {
+            charge(Some(self.1), -(self.0.len() as i64));
+        }
+    }
+    if bytes.len() < COPIED {
+        return Bytes::copy_from_slice(&bytes);
+    }
+    let tag = charge(None, bytes.len() as i64);
+    Bytes::from_owner(Adopted(bytes, tag))
 }
 
 /// One script's line in the books.
@@ -263,6 +286,15 @@ mod tests {
 
     #[global_allocator]
     static ALLOCATOR: Metered<std::alloc::System> = Metered(std::alloc::System);
+
+    #[test]
+    fn adopted_bytes_count_until_their_last_slice_is_dropped() {
+        let (account, bytes) = (Account::open(4 << 20).unwrap(), Bytes::from(vec![1; 5 << 20]));
+        let slice = account.enter(|| adopt(bytes).slice(..1));
+        assert!(account.used() >= 5 << 20 && account.passed() == Some(Limit::Memory));
+        drop(slice);
+        assert_eq!(account.used(), 0);
+    }
 
     #[test]
     fn holding_more_than_the_limit_raises_the_flag() {

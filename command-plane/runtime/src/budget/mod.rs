@@ -9,7 +9,7 @@ mod tally;
 mod threads;
 
 pub use limits::{Limit, Limits, Stop};
-pub use memory::{Metered, set_process_memory};
+pub use memory::{Metered, adopt, set_process_memory};
 pub use scope::{Budget, Slot};
 pub use signals::{LAST_SIGNAL, is_deadly, signal_name, signal_number};
 pub use sort::try_sort;

@@ -130,7 +130,7 @@ impl Files {
     }
 
     /// Reads whole regular files in one call. There is one result for each, in order; finish with one
-    /// before taking the next. Paths may be relative. Batches of up to 1,000 work best.
+    /// before taking the next. Paths may be relative. A call takes up to 10,000.
     pub fn read_many(
         &self,
         mut files: Vec<Wanted>,

@@ -91,6 +91,18 @@ fn a_limit_is_a_setting() {
 }
 
 #[test]
+fn what_a_command_keeps_of_a_file_counts_as_its_memory() {
+    for layout in [Layout::Embedded, Layout::Separate] {
+        let limit = [("MIRAGE_MAX_MEMORY", "16M")];
+        let mirage = Mirage::with_variables(layout, &closed_endpoint(), &limit);
+        mirage.files().write("log", "a line of the log\n".repeat(2_000_000));
+        assert_eq!(mirage.run(&["local:/d"], "cat /d/log | wc -l").ok(), "2000000\n");
+        let keeping = "cat /d/log | head -c -30000000 > /dev/null";
+        mirage.run(&["local:/d"], keeping).refused("--max-memory");
+    }
+}
+
+#[test]
 fn busy_scripts_do_not_starve_another() {
     let mirage = Mirage::without_s3(Layout::Separate);
     let workspace = mirage.mount(&["memory:/m"]);

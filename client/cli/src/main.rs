@@ -36,6 +36,7 @@ fn exec(session: Session, script: ScriptFlags) -> mirage_sdk::Result<u8> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let status = runtime
         .block_on(async { commands::exec(&Planes::lasting()?.client, session, script).await });
+    // Dropping it would wait for a thread that may be reading standard input.
     std::mem::forget(runtime);
     status
 }

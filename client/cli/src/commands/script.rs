@@ -20,6 +20,9 @@ use crate::{
     print,
 };
 
+/// What a pipe holds on Linux, unless it is widened.
+const PIPE: usize = 64 << 10;
+
 /// How a script ended.
 pub(super) enum End {
     /// By itself or at a limit, with this exit code.
@@ -62,6 +65,15 @@ fn stdin() -> impl Stream<Item = Bytes> + Send {
     chunks("standard input".to_owned(), tokio::io::stdin())
 }
 
+/// Lets a pipe take a whole piece of output, which saves three of four switches to its reader.
+fn widen(output: &File) {
+    #[cfg(target_os = "linux")]
+    if rustix::pipe::fcntl_getpipe_size(output) == Ok(PIPE) {
+        // The user may have no pages left for pipes, and then it stays as it is.
+        let _ = rustix::pipe::fcntl_setpipe_size(output, 4 * PIPE);
+    }
+}
+
 /// Runs a script, and passes its output on.
 pub(super) async fn relay(
     workspace: &Workspace,
@@ -77,7 +89,7 @@ pub(super) async fn relay(
     let pump = tokio::task::spawn_blocking(move || {
         let mut events =
             events.ready_chunks(256).map(|events| events.into_iter().collect::<Result<Vec<_>>>());
-        let mut pending = Vec::new();
+        let (mut pending, widening) = (Vec::new(), std::sync::Once::new());
         while let Some(events) = runtime.block_on(events.try_next())? {
             for event in events {
                 if !matches!(&event, Event::Stdout(bytes) if bytes.len() < 4096) {
@@ -85,7 +97,12 @@ pub(super) async fn relay(
                 }
                 match event {
                     Event::Stdout(bytes) if bytes.len() < 4096 => pending.extend(bytes),
-                    Event::Stdout(bytes) => stdout.write_all(&bytes)?,
+                    Event::Stdout(bytes) => {
+                        if bytes.len() > PIPE {
+                            widening.call_once(|| widen(&stdout));
+                        }
+                        stdout.write_all(&bytes)?;
+                    }
                     // As in bash, a closed standard error stops nothing.
                     Event::Stderr(bytes) => drop(io::stderr().write_all(&bytes)),
                     Event::Exit(status) => return Ok(status),

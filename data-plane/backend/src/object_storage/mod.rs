@@ -12,6 +12,7 @@ mod connection;
 mod failure;
 mod fan;
 mod listing;
+mod lookup;
 mod multipart;
 mod publish;
 mod store;

@@ -5,23 +5,24 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_s3::presigning::PresigningConfig;
 use futures::stream::BoxStream;
-use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem};
+use mirage_types::{Access, Errno, Range, Result, Stat, WalkItem};
 
-use super::{bucket::Bucket, conditions, listing, publish};
+use super::{bucket::Bucket, conditions, listing, lookup::Directories, publish};
 use crate::{
     Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication,
-    remote::{self, Server, root_cause},
+    remote::{self, root_cause},
     source::check_key,
 };
 
-/// The longest key that S3 takes, in bytes.
-const MAX_KEY: usize = 1024;
-
-pub(crate) struct ObjectStore(Arc<Bucket>);
+pub(crate) struct ObjectStore {
+    bucket: Arc<Bucket>,
+    directories: Directories,
+}
 
 impl ObjectStore {
     pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Access) -> Self {
-        Self(Arc::new(Bucket::new(bucket, prefix, settings)))
+        let bucket = Arc::new(Bucket::new(bucket, prefix, settings));
+        Self { bucket, directories: Directories::default() }
     }
 
     /// R2 is S3 at the account's own host, with one region.
@@ -47,33 +48,15 @@ impl Backend for ObjectStore {
 
     async fn check(&self) -> Result<()> {
         // Unlike `HeadBucket`, a listing says why it failed, and needs rights only to the prefix.
-        listing::has_entries(&self.0, "").await.map(drop)
+        listing::has_entries(&self.bucket, "").await.map(drop)
     }
 
     async fn lookup(&self, key: &str) -> Result<Found> {
-        check_key(key)?;
-        let directory = Found::At(self.0.stat(key, Kind::Directory));
-        if key.is_empty() {
-            return Ok(directory);
-        }
-        if self.0.object(key).len() > MAX_KEY {
-            return Err(Errno::NameTooLong.into());
-        }
-        let error = match self.0.head(key).await {
-            Ok(stat) => return Ok(Found::At(stat)),
-            Err(error) if error.is_absent() || error.errno() == Errno::AccessDenied => error,
-            Err(error) => return Err(error),
-        };
-        // A refused `HEAD` gives no cause. If the credentials are to blame, the listing says so.
-        match listing::has_entries(&self.0, key).await? {
-            true => Ok(directory),
-            false if error.is_absent() => Ok(Found::Nothing),
-            false => Err(error),
-        }
+        self.directories.lookup(&self.bucket, key).await
     }
 
     fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        listing::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
+        listing::walk(self.bucket.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX))
     }
 
     async fn read(
@@ -82,16 +65,16 @@ impl Backend for ObjectStore {
         range: Range,
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
-        remote::read(self.0.clone(), key, range, version).await
+        remote::read(self.bucket.clone(), key, range, version).await
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
-        publish::publish(self.0.clone(), batch)
+        publish::publish(self.bucket.clone(), batch)
     }
 
     async fn ignored_conditions(&self, key: &str) -> Result<Vec<&'static str>> {
         check_key(key)?;
-        conditions::ignored(&self.0, key).await
+        conditions::ignored(&self.bucket, key).await
     }
 
     async fn presign(&self, key: &str, request: Presign) -> Result<String> {
@@ -103,7 +86,8 @@ impl Backend for ObjectStore {
             .map_err(|_| Errno::Invalid.because("a presigned URL lasts a week at most"))?;
         // The signature names the region, which only a request can find out.
         self.check().await?;
-        let (s3, bucket, object) = (self.0.client().await, &self.0.name, self.0.object(key));
+        let (s3, bucket, object) =
+            (self.bucket.client().await, &self.bucket.name, self.bucket.object(key));
         let signed = if request.write {
             let put = s3.put_object().bucket(bucket).key(object);
             put.presigned(config).await.map_err(|error| root_cause(&error))

@@ -41,6 +41,7 @@ on_both_stores! {
     a_cut_download_goes_on_in_the_same_version,
     a_replaced_object_keeps_its_type,
     presigned_urls_read_and_write,
+    a_known_directory_is_looked_up_as_a_new_one_would_be,
 }
 
 fn on(store: fn() -> Store, test: fn(&Source, &Store, &Proxy)) {
@@ -53,6 +54,21 @@ fn on(store: fn() -> Store, test: fn(&Source, &Store, &Proxy)) {
 
 fn object(key: &str) -> String {
     format!("{PREFIX}/{key}")
+}
+
+fn a_known_directory_is_looked_up_as_a_new_one_would_be(source: &Source, store: &Store, _: &Proxy) {
+    let agrees = |key: &str| {
+        let fresh = open(&format!("s3://{BUCKET}/{PREFIX}"), &at(store.endpoint()));
+        let plain = block_on(fresh.lookup(key)).unwrap();
+        (0..3).for_each(|_| assert_eq!(source.lookup(key), plain, "{key}"));
+    };
+    let keys = ["stays", "a/goes", "shadowed", "crowded"];
+    keys.iter().for_each(|key| source.put(&format!("{key}/f"), ""));
+    keys.into_iter().for_each(agrees);
+    assert!(matches!(source.publish(change("a/goes/f", Action::Delete, Anything)), Done(_)));
+    source.put("shadowed", "a file");
+    (0..20).for_each(|number| source.put(&format!("crowded-{number}"), ""));
+    keys.into_iter().for_each(agrees);
 }
 
 fn check_names_the_cause(_: &Source, store: &Store, _: &Proxy) {

@@ -18,6 +18,7 @@ in_every_scene! {
     a_second_read_fetches_nothing,
     simultaneous_misses_share_their_requests,
     a_tree_is_listed_by_prefix,
+    a_second_search_of_a_tree_only_lists,
     a_glob_lists_only_what_it_needs,
     odd_keys_and_markers_list_and_read,
     a_web_server_is_a_read_mount,
@@ -117,6 +118,16 @@ fn a_tree_is_listed_by_prefix(scene: &Scene) {
         let heads = scene.proxy.requests(|request| request.method == "HEAD").len();
         assert!(heads <= 10, "{script} checked {heads} versions that the listing had");
     }
+}
+
+fn a_second_search_of_a_tree_only_lists(scene: &Scene) {
+    let workspace = scene.workspace(&[("t/a", "needle\n"), ("t/b/c", "hay\n"), ("t.tar", "")]);
+    for _ in 0..2 {
+        scene.proxy.reset();
+        assert_eq!(workspace.exec("grep -r needle /s3/t").ok(), "/s3/t/a:needle\n");
+    }
+    let others = scene.proxy.requests(|request| !request.is_listing());
+    assert!(others.is_empty(), "{others:?}");
 }
 
 #[test]

@@ -165,8 +165,8 @@ impl DataPlane {
             .read(|sql| sql.row(statement, params![exec, id]))?
             .ok_or_else(|| Errno::Cancelled.because("the script has ended"))?;
         if now() - seen > PULSE {
-            let statement = "UPDATE execs SET seen = ?2 WHERE id = ?1";
-            self.store.write_in(id, |sql| sql.execute(statement, params![exec, now()]))?;
+            let statement = "UPDATE execs SET seen = ?3 WHERE id = ?1 AND workspace = ?2";
+            self.store.write_in(id, |sql| sql.execute(statement, params![exec, id, now()]))?;
         }
         Ok(canceller.is_some())
     }

@@ -170,7 +170,7 @@ CREATE INDEX leases_by_log ON leases (log) WHERE log IS NOT NULL;
 
 -- Scripts that are running.
 CREATE TABLE execs (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     workspace TEXT NOT NULL,
     call BIGINT NOT NULL,
     -- An isolated script's private branch.
@@ -180,9 +180,9 @@ CREATE TABLE execs (
     -- When its command plane last said that it runs.
     seen BIGINT NOT NULL,
     -- Who has cancelled it.
-    canceller TEXT
+    canceller TEXT,
+    PRIMARY KEY (workspace, id)
 ) WITHOUT ROWID;
-CREATE INDEX execs_by_workspace ON execs (workspace);
 CREATE INDEX execs_by_branch ON execs (branch) WHERE branch IS NOT NULL;
 
 -- One row for each variable, function and setting. A removed one stays, with no value, while a

@@ -36,7 +36,7 @@ impl Step<'_> {
     fn lease(&self, inode: &Inode, prefix: &str) -> Result<String> {
         let handle = format!("{prefix}{}", new_id());
         self.sql.execute(
-            "INSERT INTO leases VALUES (?1, ?2, coalesce((SELECT expires FROM execs WHERE id = ?4), ?3), ?4, ?5, NULL)",
+            "INSERT INTO leases VALUES (?1, ?2, coalesce((SELECT expires FROM execs WHERE workspace = ?2 AND id = ?4), ?3), ?4, ?5, NULL)",
             params![handle, self.table.id, later(TERM), self.exec, inode.id],
         )?;
         Ok(handle)

@@ -138,10 +138,8 @@ impl<B: Backend> Backend for Counted<B> {
 
     async fn read_small(&self, keys: Vec<String>) -> Vec<Option<(Stat, bytes::Bytes)>> {
         let files = self.0.read_small(keys).await;
-        for (_, bytes) in files.iter().flatten() {
-            self.count("read");
-            add(Cost::Read(bytes.len() as u64));
-        }
+        files.iter().flatten().for_each(|_| self.count("read"));
+        add(Cost::Read(files.iter().flatten().map(|(_, bytes)| bytes.len() as u64).sum()));
         files
     }
 

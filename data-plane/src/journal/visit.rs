@@ -247,7 +247,7 @@ impl Meter for Visit {
         let notes = &mut *self.notes.lock();
         match cost {
             Cost::Request(source, operation) => {
-                *notes.usage.requests.entry(format!("{source}.{operation}")).or_default() += 1;
+                *notes.usage.requests.entry([source, ".", operation].concat()).or_default() += 1;
                 notes.is_costly |= source != "local";
             }
             Cost::Read(size) => notes.usage.bytes_read += size,

@@ -16,7 +16,7 @@ pub(crate) const HOUSEKEEPING: i64 = -1;
 pub(crate) fn subtree(directory: &str) -> (String, String) {
     let stem = directory.trim_end_matches('/');
     // `0` follows `/`.
-    (format!("{stem}/"), format!("{stem}0"))
+    ([stem, "/"].concat(), [stem, "0"].concat())
 }
 
 /// Ranges of keys that have no row, by their first key. One without an end goes on for ever.

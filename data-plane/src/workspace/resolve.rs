@@ -3,7 +3,10 @@
 //! Links are followed here, among the mounts, and never by a backend: so none leads to the host. A run
 //! of plain names costs one question to the source, which says if a link or a file is in the way.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use mirage_backend::Found;
 use mirage_types::{Entry as Named, Errno, Follow, Kind, Result, Stat, path};
@@ -87,9 +90,36 @@ pub(super) fn check_absolute(path: &str) -> Result<()> {
     }
 }
 
-/// Puts the names of `path` on a stack, so that its first comes off first.
-fn push_names(pending: &mut Vec<String>, path: &str) {
-    pending.extend(path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned));
+/// The names that are still to be resolved.
+struct Pending<'a> {
+    text: Cow<'a, str>,
+    /// How much of it is done.
+    done: usize,
+}
+
+impl Pending<'_> {
+    fn rest(&self) -> &str {
+        &self.text[self.done..]
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rest().bytes().all(|byte| byte == b'/')
+    }
+
+    /// Takes the next name, if it is one that is `wanted`.
+    fn pop_if(&mut self, wanted: impl Fn(&str) -> bool) -> Option<&str> {
+        let start = self.done + self.rest().bytes().position(|byte| byte != b'/')?;
+        let rest = &self.text[start..];
+        let name = &rest[..rest.bytes().position(|byte| byte == b'/').unwrap_or(rest.len())];
+        wanted(name).then(|| self.done = start + name.len()).map(|()| name)
+    }
+
+    /// Puts the names of `path` before the others.
+    fn push(&mut self, path: &str) {
+        if !path.is_empty() {
+            *self = Self { text: [path, "/", self.rest()].concat().into(), done: 0 };
+        }
+    }
 }
 
 impl Step<'_> {
@@ -98,13 +128,13 @@ impl Step<'_> {
         check_absolute(given)?;
         crate::journal::Visit::name(given);
         let follows = follow == Follow::Yes || given.ends_with('/');
-        let (mut current, mut pending, mut links) = ("/".to_owned(), Vec::new(), 0);
-        push_names(&mut pending, given);
+        let (mut current, mut links) = (String::with_capacity(given.len()) + "/", 0);
+        let mut pending = Pending { text: given.into(), done: 0 };
         loop {
             let mut entry = None;
             // Take plain names until something staged stands in the way.
             while let Some(name) = pending.pop_if(|name| name != "." && name != "..") {
-                current = path::join(&current, &name);
+                current.extend([if current.ends_with('/') { "" } else { "/" }, name]);
                 entry = self.branch.entry(&current)?.filter(|_| !self.table.hides(&current));
                 if entry.as_ref().is_some_and(|entry| !entry.is_directory()) {
                     break;
@@ -116,19 +146,19 @@ impl Step<'_> {
                 None => self.place(&current)?,
             };
             // The source may have stopped short, at a link or a file.
-            push_names(&mut pending, path::below(&place.path, &current).unwrap_or_default());
+            pending.push(path::below(&place.path, &current).unwrap_or_default());
             let target = place.stat().ok().and_then(|stat| stat.target);
             if let Some(target) = target.filter(|_| follows || !pending.is_empty()) {
                 links += 1;
                 if links > MAX_LINKS {
                     return Err(Errno::Loop.into());
                 }
-                push_names(&mut pending, &target);
+                pending.push(&target);
                 current = if target.starts_with('/') { "/" } else { path::split(&place.path).0 }
                     .to_owned();
                 continue;
             }
-            let Some(dots) = pending.pop() else {
+            let Some(dots) = pending.pop_if(|_| true) else {
                 if place.kind().is_none() {
                     self.require_parent(&place.path)?;
                 } else if given.ends_with('/') {

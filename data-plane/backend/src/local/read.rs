@@ -5,14 +5,17 @@
 //! cannot tell an append from a longer rewrite, so after growth the chunk and both ends of the old
 //! content are read again and compared.
 
-use std::{fs::File, ops, os::fd::OwnedFd, time::Duration};
+use std::{collections::VecDeque, fs::File, ops, os::fd::OwnedFd, time::Duration};
 
 use async_stream::try_stream;
 use bytes::Bytes;
 use mirage_types::{Errno, Kind, Range, Result, Stat, path};
+use rustix::fs::{AtFlags, fstat, statat};
 use tokio::task::coop::consume_budget;
 
-use super::root::{Root, SEARCH, entry, is_still, open_file, os, stat_of, unblock};
+use super::root::{
+    Root, SEARCH, describe, entry, is_still, open_file, os, stamp, stat_of, unblock,
+};
 use crate::{
     ByteStream,
     source::{changed, check_key},
@@ -85,12 +88,20 @@ pub(super) fn small_files(root: &Root, keys: &[String]) -> Vec<Option<(Stat, Byt
             Some((known, directory)) if known == parent => directory,
             other => &mut other.insert((parent.to_owned(), root.open(parent, SEARCH).ok()?)).1,
         };
-        let reader = Reader::within(directory, name, Range::ALL).ok()?;
-        room = room.checked_sub(Some(reader.left.end).filter(|&size| size <= CACHED_CHUNK)?)?;
-        let stat = reader.seen.clone();
-        Some((stat, Reader { chunk_size: CACHED_CHUNK, ..reader }.chunk().ok()?.0))
+        small_file(directory, name, &mut room)
     };
     keys.iter().map(&mut read).collect()
+}
+
+/// A whole file, unless it is anything but a small one that stays as it is.
+fn small_file(directory: &OwnedFd, name: &str, room: &mut u64) -> Option<(Stat, Bytes)> {
+    let before = statat(directory, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+    let stat = Some(describe(&before)).filter(Stat::is_file)?;
+    let size = stat.size.filter(|&size| size <= CACHED_CHUNK)?;
+    *room = room.checked_sub(size)?;
+    let file = open_file(directory, name).ok()?;
+    let bytes = read_at(&file, &(0..size)).ok()?;
+    (stamp(&fstat(&file).ok()?) == stamp(&before)).then(|| (stat, bytes.into()))
 }
 
 fn is_wrong_kind(errno: Errno) -> bool {
@@ -115,6 +126,9 @@ struct Reader {
     left: ops::Range<u64>,
     chunk_size: u64,
     samples: Vec<(ops::Range<u64>, Vec<u8>)>,
+    /// The latest chunks, whose memory is used again once their readers have let go.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    lent: VecDeque<Bytes>,
 }
 
 impl Reader {
@@ -124,10 +138,7 @@ impl Reader {
             return Err(Errno::IsADirectory.into());
         }
         let (parent, name) = path::split(key);
-        Self::within(&root.open(parent, SEARCH)?, name, range)
-    }
-
-    fn within(directory: &OwnedFd, name: &str, range: Range) -> Result<Self> {
+        let directory = &root.open(parent, SEARCH)?;
         // Merely opening a device or a FIFO has effects, so look first.
         require_file(&entry(directory, name)?.ok_or(Errno::NotFound)?)?;
         let file = open_file(directory, name)?;
@@ -141,7 +152,7 @@ impl Reader {
                 samples.push((end.clone(), read_at(&file, &end)?));
             }
         }
-        Ok(Self { file, seen, left, chunk_size: FIRST_CHUNK, samples })
+        Ok(Self { file, seen, left, chunk_size: FIRST_CHUNK, samples, lent: VecDeque::new() })
     }
 
     /// The next chunk, and the reader again unless it is the last.
@@ -159,15 +170,23 @@ impl Reader {
     fn cached_chunk(&mut self) -> Option<Bytes> {
         use rustix::io::{IoSliceMut, ReadWriteFlags, preadv2};
 
+        /// More chunks than a stream has on their way.
+        const LENT: usize = 8;
+
         let length = (self.left.end - self.left.start).min(self.chunk_size).min(CACHED_CHUNK);
-        let mut bytes = Some(length).filter(|&it| it > 0).map(|it| vec![0; it as usize])?;
+        let oldest = self.lent.pop_front_if(|oldest| oldest.is_unique());
+        let mut bytes = oldest.map(bytes::BytesMut::from).unwrap_or_default();
+        bytes.resize(Some(length as usize).filter(|&length| length > 0)?, 0);
         let into = &mut [IoSliceMut::new(&mut bytes)];
         let read = preadv2(&self.file, into, self.left.start, ReadWriteFlags::NOWAIT).ok()?;
         let now = stat_of(&self.file).ok().filter(|_| read as u64 == length)?;
         is_still(self.seen.version.as_deref(), now.version.as_deref()).then(|| {
             self.left.start += length;
             self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
-            bytes.into()
+            let bytes = bytes.freeze();
+            self.lent.drain(..self.lent.len().saturating_sub(LENT - 1));
+            self.lent.push_back(bytes.clone());
+            bytes
         })
     }
 

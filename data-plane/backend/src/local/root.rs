@@ -152,26 +152,32 @@ fn in_hexadecimal(numbers: &[u64]) -> String {
 }
 
 #[allow(clippy::unnecessary_cast, reason = "the widths of these fields differ between platforms")]
-fn describe(raw: &fs::Stat) -> Stat {
+fn modified(raw: &fs::Stat) -> i128 {
+    i128::from(raw.st_mtime as i64) * 1_000_000_000 + raw.st_mtime_nsec as i128
+}
+
+/// What a version is made of: the inode, the size, the time of change and that of the inode.
+#[allow(clippy::unnecessary_cast, reason = "as above")]
+pub(super) fn stamp(raw: &fs::Stat) -> [u64; 4] {
+    let touched = i128::from(raw.st_ctime as i64) * 1_000_000_000 + raw.st_ctime_nsec as i128;
+    [raw.st_ino as u64, raw.st_size as u64, modified(raw) as u64, touched as u64]
+}
+
+#[allow(clippy::unnecessary_cast, reason = "as above")]
+pub(super) fn describe(raw: &fs::Stat) -> Stat {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
         FileType::RegularFile => Kind::File,
         FileType::Directory => Kind::Directory,
         FileType::Symlink => Kind::Symlink,
         _ => Kind::Device,
     };
-    let nanoseconds = |seconds, rest| i128::from(seconds as i64) * 1_000_000_000 + rest as i128;
-    let modified = nanoseconds(raw.st_mtime, raw.st_mtime_nsec);
     // A writer can put the time of change back, but not the inode's. That one also changes when
     // another name of the file is removed, though, so a file with several goes without it.
-    let touched = nanoseconds(raw.st_ctime, raw.st_ctime_nsec);
-    let version = || {
-        let fields = [raw.st_ino as u64, raw.st_size as u64, modified as u64, touched as u64];
-        in_hexadecimal(&fields[..if raw.st_nlink > 1 { 3 } else { 4 }])
-    };
+    let version = || in_hexadecimal(&stamp(raw)[..if raw.st_nlink > 1 { 3 } else { 4 }]);
     Stat {
         kind,
         size: Some(raw.st_size as u64),
-        modified: Timestamp::from_nanosecond(modified).ok(),
+        modified: Timestamp::from_nanosecond(modified(raw)).ok(),
         mode: raw.st_mode as u32 & 0o7777,
         version: (kind != Kind::Directory).then(version),
         id: raw.st_ino as u64 ^ (raw.st_dev as u64).rotate_left(40),

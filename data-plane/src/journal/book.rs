@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     time::{Duration, Instant},
 };
 
@@ -45,6 +48,8 @@ pub(crate) struct Journal {
     pub(super) options: JournalOptions,
     /// By workspace and entry.
     waiting: Mutex<HashMap<(String, i64), Usage>>,
+    /// Whether a timer is set to store them. A script takes its own when it ends, and leaves the timer.
+    is_timed: AtomicBool,
     /// Held while costs are on their way from `waiting` to the store.
     storing: Mutex<()>,
     /// By tenant and workspace.
@@ -67,8 +72,8 @@ pub(super) fn set_error(entry: &mut JournalEntry, state: EntryState, error: &Err
 
 impl Journal {
     pub(crate) fn new(options: JournalOptions) -> Self {
-        let (waiting, storing) = Default::default();
-        Self { options, waiting, storing, refusals: quick_cache::sync::Cache::new(1024) }
+        let (waiting, is_timed, storing) = Default::default();
+        Self { options, waiting, is_timed, storing, refusals: quick_cache::sync::Cache::new(1024) }
     }
 
     pub(super) fn is_on(&self) -> bool {
@@ -102,15 +107,17 @@ impl Journal {
 impl DataPlane {
     /// Adds costs to an entry soon.
     pub(super) fn defer_costs(&self, workspace: String, id: i64, usage: &Usage) {
-        let mut waiting = self.journal.waiting.lock();
-        let is_first = waiting.is_empty();
-        add_usage(waiting.entry((workspace, id)).or_default(), usage);
-        drop(waiting);
-        if is_first && let Ok(runtime) = Handle::try_current() {
+        add_usage(self.journal.waiting.lock().entry((workspace, id)).or_default(), usage);
+        if let Ok(runtime) = Handle::try_current()
+            && !self.journal.is_timed.swap(true, SeqCst)
+        {
             let plane = self.downgrade();
             runtime.spawn(async move {
                 tokio::time::sleep(DELAY).await;
-                plane().inspect(Self::store_costs);
+                if let Some(plane) = plane() {
+                    plane.journal.is_timed.store(false, SeqCst);
+                    plane.store_costs();
+                }
             });
         }
     }

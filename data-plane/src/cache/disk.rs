@@ -136,7 +136,7 @@ impl Disk {
         let gently = || {
             // Only on Linux is this a setting of the thread.
             #[cfg(target_os = "linux")]
-            let _ = rustix::process::nice(10);
+            let _ = rustix::process::nice(19);
             self.write_backlog();
         };
         if thread::scope(|scope| thread::Builder::new().spawn_scoped(scope, gently).is_err()) {

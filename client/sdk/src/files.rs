@@ -86,9 +86,19 @@ impl Workspace {
         &self,
         files: Vec<(String, Option<Stat>)>,
     ) -> Result<BoxStream<'static, Result<Part>>> {
+        self.read_containing(files, Vec::new()).await
+    }
+
+    /// As [`Workspace::read_many`], for a search. If there are needles, a file that contains none of
+    /// them may come with no data.
+    pub async fn read_containing(
+        &self,
+        files: Vec<(String, Option<Stat>)>,
+        needles: Vec<Bytes>,
+    ) -> Result<BoxStream<'static, Result<Part>>> {
         let wanted =
             |(path, seen): (String, Option<Stat>)| v1::Wanted { path, seen: seen.map(Into::into) };
-        resume::read_many(self.clone(), files.into_iter().map(wanted).collect()).await
+        resume::read_many(self.clone(), files.into_iter().map(wanted).collect(), needles).await
     }
 
     /// Makes a directory, and with `parents` those above it; then it may also exist already.

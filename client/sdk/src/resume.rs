@@ -103,9 +103,13 @@ impl Reading {
 async fn ask(
     workspace: &Workspace,
     files: &[v1::Wanted],
+    needles: &[Bytes],
 ) -> Result<Messages<v1::ReadManyResponse>> {
-    let request =
-        || v1::ReadManyRequest { workspace: workspace.name.clone(), files: files.to_vec() };
+    let request = || v1::ReadManyRequest {
+        workspace: workspace.name.clone(),
+        files: files.to_vec(),
+        needles: needles.to_vec(),
+    };
     call_for_content!(workspace.client.data, FileServiceClient::read_many, request())
 }
 
@@ -114,8 +118,9 @@ async fn ask(
 pub(crate) async fn read_many(
     workspace: Workspace,
     files: Vec<v1::Wanted>,
+    needles: Vec<Bytes>,
 ) -> Result<BoxStream<'static, Result<Part>>> {
-    let mut replies = ask(&workspace, &files).await?;
+    let mut replies = ask(&workspace, &files, &needles).await?;
     Ok(Box::pin(try_stream! {
         let (mut done, mut backoff) = (0, Backoff::default());
         let (mut open, mut offset) = (None::<Stat>, 0);
@@ -159,7 +164,7 @@ pub(crate) async fn read_many(
                 done += 1;
                 yield Part::End(end);
             }
-            replies = ask(&workspace, files.get(done..).unwrap_or_default()).await?;
+            replies = ask(&workspace, files.get(done..).unwrap_or_default(), &needles).await?;
         }
     }))
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
+use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem, adopt};
 use mirage_sdk::{Chunks, Part, Stat, Workspace};
@@ -87,10 +88,11 @@ pub(super) fn many(
     stream: Stream<Part>,
     workspace: Workspace,
     files: Vec<(String, Option<Stat>)>,
+    needles: Vec<Bytes>,
 ) -> ReadMany {
     let (count, handle) = (files.len(), runtime.clone());
     let ask_from = move |first: usize| -> Result<Stream<Part>> {
-        Ok(wait(&handle, workspace.read_many(files[first..].to_vec()))??)
+        Ok(wait(&handle, workspace.read_containing(files[first..].to_vec(), needles.clone()))??)
     };
     let shared = Arc::new(Mutex::new(Parts {
         runtime,

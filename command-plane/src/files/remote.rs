@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_runtime::{
     Added, Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result,
@@ -122,10 +123,11 @@ impl FileSystem for Remote {
         Ok(Opened { stat, source: reading::source(self.runtime.clone(), chunks, slot) })
     }
 
-    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
+    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let files: Vec<_> = files.into_iter().map(|file| (file.path, file.seen)).collect();
-        let parts = self.call(self.workspace.read_many(files.clone()))?;
-        Ok(reading::many(self.runtime.clone(), parts, self.workspace.clone(), files))
+        let parts = self.call(self.workspace.read_containing(files.clone(), needles.to_vec()))?;
+        let (runtime, workspace) = (self.runtime.clone(), self.workspace.clone());
+        Ok(reading::many(runtime, parts, workspace, files, needles.to_vec()))
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {

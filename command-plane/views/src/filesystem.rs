@@ -201,10 +201,10 @@ impl FileSystem for Viewed {
         }
     }
 
-    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
+    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let is_special =
             |file: &Wanted| view::parse(&file.path).is_some() || self.may_be_previewed(&file.path);
-        read_each(self, &*self.inner, files, is_special)
+        read_each(self, &*self.inner, files, needles, is_special)
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {

@@ -19,6 +19,7 @@ mod remote;
 mod services;
 mod settings;
 mod sharing;
+mod sieve;
 mod source;
 mod stores;
 
@@ -27,6 +28,7 @@ pub use location::{Location, open};
 pub use postgres::{Database, PostgresServer};
 pub use services::github::Repository;
 pub use settings::Variables;
+pub use sieve::Sieve;
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
     Publication,

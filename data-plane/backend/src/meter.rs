@@ -136,10 +136,14 @@ impl<B: Backend> Backend for Counted<B> {
         Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
     }
 
-    async fn read_small(&self, keys: Vec<String>) -> Vec<Option<(Stat, bytes::Bytes)>> {
-        let files = self.0.read_small(keys).await;
+    async fn read_small(
+        &self,
+        keys: Vec<String>,
+        sieve: crate::Sieve,
+    ) -> Vec<Option<(Stat, bytes::Bytes)>> {
+        let files = self.0.read_small(keys, sieve).await;
         files.iter().flatten().for_each(|_| self.count("read"));
-        add(Cost::Read(files.iter().flatten().map(|(_, bytes)| bytes.len() as u64).sum()));
+        add(Cost::Read(files.iter().flatten().filter_map(|(stat, _)| stat.size).sum()));
         files
     }
 

@@ -236,7 +236,8 @@ pub trait Backend: Send + Sync {
 
     /// Reads whole small files in one go, for a source on which that is cheaper than a
     /// [`Backend::read`] of each. What is `None`, or past the end of the answer, is left to that.
-    async fn read_small(&self, _keys: Vec<String>) -> Vec<Option<(Stat, Bytes)>> {
+    /// A file that the sieve does not keep may have no bytes.
+    async fn read_small(&self, _keys: Vec<String>, _: crate::Sieve) -> Vec<Option<(Stat, Bytes)>> {
         Vec::new()
     }
 

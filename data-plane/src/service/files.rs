@@ -8,6 +8,7 @@ use std::{
 
 use async_stream::{stream, try_stream};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
+use mirage_backend::Sieve;
 use mirage_proto::{
     content, from_status, time,
     v1::{self, file_service_server::FileService, write_header},
@@ -66,7 +67,7 @@ fn write(header: v1::WriteHeader) -> Result<Write> {
 }
 
 /// The parts of one file of a `ReadMany`. A small file is one part.
-fn parts(opened: Result<Opened>) -> impl Stream<Item = v1::Part> {
+fn parts(opened: Result<Opened>, sieve: &Sieve) -> impl Stream<Item = v1::Part> + use<> {
     let end = |failure: Option<mirage_types::Error>| v1::Part {
         failure: failure.map(Into::into),
         last: true,
@@ -78,7 +79,8 @@ fn parts(opened: Result<Opened>) -> impl Stream<Item = v1::Part> {
         Err(error) => return only(end(Some(error))),
     };
     if first.len() <= PIECE && matches!(Pin::new(&mut rest).peek().now_or_never(), Some(None)) {
-        return only(v1::Part { stat, data: first, ..end(None) });
+        let data = Some(first).filter(|whole| sieve.keeps(whole)).unwrap_or_default();
+        return only(v1::Part { stat, data, ..end(None) });
     }
     let several = stream! {
         for await chunk in cut(stream::iter([Ok(first)]).chain(rest)) {
@@ -172,8 +174,10 @@ impl FileService for DataPlane {
                 );
             }
             let files = it.files.into_iter().map(|file| wanted(file, String::new())).collect();
-            let all =
-                call.workspace(&it.workspace, Right::Read).await?.read_many(files).flat_map(parts);
+            let workspace = call.workspace(&it.workspace, Right::Read).await?;
+            let sieve = Sieve::new(&it.needles)?;
+            let all = workspace.read_many(files, sieve.clone());
+            let all = all.flat_map(move |opened| parts(opened, &sieve));
             Ok(replies(
                 pack(all.map(Ok), |part| part.data.len() + OVERHEAD)
                     .map_ok(|parts| v1::ReadManyResponse { parts }),

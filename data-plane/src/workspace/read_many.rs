@@ -11,7 +11,7 @@ use futures::{
     future::{self, BoxFuture},
     stream::{self, BoxStream},
 };
-use mirage_backend::meter;
+use mirage_backend::{Sieve, meter};
 use mirage_proto::MAX_CHUNK;
 use mirage_types::{Errno, Range, Result};
 use tokio_util::task::AbortOnDropHandle;
@@ -48,11 +48,16 @@ impl Next {
 }
 
 impl Workspace {
-    /// Opens whole files, several at a time, and gives them in order.
-    pub(crate) fn read_many(&self, files: Vec<Wanted>) -> BoxStream<'static, Result<Opened>> {
+    /// Opens whole files, several at a time, and gives them in order. One that the sieve does not keep
+    /// may have no bytes.
+    pub(crate) fn read_many(
+        &self,
+        files: Vec<Wanted>,
+        sieve: Sieve,
+    ) -> BoxStream<'static, Result<Opened>> {
         let workspace = self.clone();
         Box::pin(stream! {
-            let groups = stream::iter(files).chunks(GROUP).map(|group| workspace.plan_group(group)).buffered(2);
+            let groups = stream::iter(files).chunks(GROUP).map(|group| workspace.plan_group(group, &sieve)).buffered(2);
             let mut planned = std::pin::pin!(groups.flat_map(stream::iter).fuse());
             let (mut opening, mut held) = (VecDeque::new(), 0);
             loop {
@@ -86,7 +91,7 @@ impl Workspace {
         task.map(|joined| joined.map_err(|error| Errno::Io.because(error))?).boxed()
     }
 
-    async fn plan_group(&self, group: Vec<Wanted>) -> Vec<Next> {
+    async fn plan_group(&self, group: Vec<Wanted>, sieve: &Sieve) -> Vec<Next> {
         let mut facts = Facts::brief();
         group.iter().for_each(|wanted| self.guess(wanted, &mut facts));
         let plan_all =
@@ -102,17 +107,17 @@ impl Workspace {
             .collect();
         let mount_of = |next: &Next| self.table.mount(source_path(next)?).map(|it| &it.prefix);
         for run in group.chunk_by_mut(|a, b| mount_of(a) == mount_of(b)) {
-            self.read_at_once(run).await;
+            self.read_at_once(run, sieve).await;
         }
         group
     }
 
     /// Reads those of one mount's files that its source gives in one go.
-    async fn read_at_once(&self, run: &mut [Next]) {
+    async fn read_at_once(&self, run: &mut [Next], sieve: &Sieve) {
         let mount = run.first().and_then(|first| self.table.mount(source_path(first)?));
         let Some(mount) = mount.filter(|mount| !mount.can.remote) else { return };
         let keys = run.iter().filter_map(source_path).map(|path| mount.key(path).to_owned());
-        let files = mount.backend.read_small(keys.collect()).await;
+        let files = mount.backend.read_small(keys.collect(), sieve.clone()).await;
         for (next, file) in run.iter_mut().zip(files) {
             if let (Next::Planned(Ok(Plan::Source(path, _, epoch)), _), Some((stat, first))) =
                 (&mut *next, file)

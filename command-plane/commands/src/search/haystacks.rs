@@ -1,5 +1,6 @@
 //! Reads the files that a walk finds, many to a call.
 
+use bytes::Bytes;
 use mirage_runtime::{Context, Errno, Input, Result, Stat, Wanted};
 
 /// Batches start small, so that a search that ends early has fetched little.
@@ -12,12 +13,14 @@ type Visit<'a> = dyn FnMut(&mut Context<'_>, &[u8], Result<Input>) -> Result<()>
 pub(super) struct Haystacks<'a> {
     waiting: Vec<(Vec<u8>, Result<Stat>)>,
     batch: usize,
+    needles: &'a [Bytes],
     visit: &'a mut Visit<'a>,
 }
 
 impl<'a> Haystacks<'a> {
-    pub(super) fn new(visit: &'a mut Visit<'a>) -> Self {
-        Self { waiting: Vec::new(), batch: FIRST_BATCH, visit }
+    /// If there are needles, a file that contains none of them may be visited as an empty one.
+    pub(super) fn new(needles: &'a [Bytes], visit: &'a mut Visit<'a>) -> Self {
+        Self { waiting: Vec::new(), batch: FIRST_BATCH, needles, visit }
     }
 
     /// Adds a regular file, as the walk saw it.
@@ -44,8 +47,8 @@ impl<'a> Haystacks<'a> {
             })
         });
         let wanted: Vec<_> = wanted.collect();
-        let inputs = (!wanted.is_empty()).then(|| cx.files.read_many(wanted)).transpose()?;
-        let mut inputs = inputs.into_iter().flatten();
+        let inputs = (!wanted.is_empty()).then(|| cx.files.read_containing(wanted, self.needles));
+        let mut inputs = inputs.transpose()?.into_iter().flatten();
         for (path, stat) in self.waiting.drain(..) {
             let input = stat.and_then(|_| inputs.next().unwrap_or(Err(Errno::Io.into())));
             (self.visit)(cx, &path, input)?;

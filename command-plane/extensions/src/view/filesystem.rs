@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use bytes::Bytes;
 use mirage_runtime::{
     Attributes, CopyOptions, CreateOptions, Entry, Errno, Error, FileSystem, Follow, OpenMode,
     Opened, Range, ReadMany, Result, Sink, Stat, SyncReport, Walk, Wanted, WorkspaceInfo,
@@ -129,9 +130,9 @@ impl FileSystem for Provided {
         Ok(Opened { stat: target.view_stat(), source: window(range, || target.render())? })
     }
 
-    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany> {
+    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let is_view = |file: &Wanted| CustomView::parse(&self.info().views, &file.path).is_some();
-        read_each(self, &*self.inner, files, is_view)
+        read_each(self, &*self.inner, files, needles, is_view)
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {

@@ -7,6 +7,7 @@
 mod bracket;
 mod engine;
 mod error;
+mod needles;
 mod options;
 mod perl;
 mod posix;
@@ -15,6 +16,7 @@ mod translation;
 
 pub use engine::{Captures, Regex};
 pub use error::RegexError;
+pub use needles::needles;
 pub use options::{Dialect, Extent, RegexOptions};
 pub use slips::{Slip, slips};
 pub use translation::{Translation, escape_regex};

@@ -1,6 +1,6 @@
 //! For a filesystem that makes some of its files from those of another.
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use mirage_types::{Errno, Range};
 
 use super::{FileSystem, ReadMany, Wanted};
@@ -38,13 +38,15 @@ pub fn read_each(
     outer: &(impl FileSystem + Clone + 'static),
     inner: &dyn FileSystem,
     files: Vec<Wanted>,
+    needles: &[Bytes],
     is_own: impl Fn(&Wanted) -> bool,
 ) -> Result<ReadMany> {
     if !files.iter().any(&is_own) {
-        return inner.read_many(files);
+        return inner.read_many(files, needles);
     }
     let own: Vec<_> = files.iter().map(|file| is_own(file).then(|| file.clone())).collect();
-    let mut plain = inner.read_many(files.into_iter().filter(|it| !is_own(it)).collect())?;
+    let mut plain =
+        inner.read_many(files.into_iter().filter(|it| !is_own(it)).collect(), needles)?;
     let outer = outer.clone();
     Ok(Box::new(own.into_iter().map_while(move |file| match file {
         Some(file) => Some(outer.read(file, Range::ALL)),

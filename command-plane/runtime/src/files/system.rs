@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_types::{
     Attributes, Change, CustomView, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult,
@@ -133,8 +134,9 @@ pub trait FileSystem: Send + Sync {
     /// Opens a file for reading.
     fn read(&self, file: Wanted, range: Range) -> Result<Opened>;
 
-    /// Reads whole files in one call, fetching several at once.
-    fn read_many(&self, files: Vec<Wanted>) -> Result<ReadMany>;
+    /// Reads whole files in one call, fetching several at once. If there are needles, a file that
+    /// contains none of them may read as empty.
+    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany>;
 
     /// Opens a file for writing, as a descriptor: it exists from now on, and what has been written
     /// shows in it without a close. Dropping the sink closes it.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use mirage_types::{Attributes, Entry, Errno, Follow, Range, Stat, WalkItem, path};
 
 use super::devices::Device;
@@ -133,12 +134,22 @@ impl Files {
     /// before taking the next. Paths may be relative. A call takes up to 10,000.
     pub fn read_many(
         &self,
+        files: Vec<Wanted>,
+    ) -> Result<impl Iterator<Item = Result<Input>> + Send + use<>> {
+        self.read_containing(files, &[])
+    }
+
+    /// As [`Files::read_many`], for a search. If there are needles, a file that contains none of them
+    /// may read as empty, and is then never sent.
+    pub fn read_containing(
+        &self,
         mut files: Vec<Wanted>,
+        needles: &[Bytes],
     ) -> Result<impl Iterator<Item = Result<Input>> + Send + use<>> {
         for file in &mut files {
             file.path = path::join(&self.cwd, &file.path);
         }
-        Ok(self.system.read_many(files)?.map(|opened| Ok(reader(opened?).into())))
+        Ok(self.system.read_many(files, needles)?.map(|opened| Ok(reader(opened?).into())))
     }
 
     /// Opens a file for writing as a descriptor: it exists at once, and writes show as they go.

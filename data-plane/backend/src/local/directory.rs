@@ -62,9 +62,13 @@ impl Backend for Directory {
         read::read(self.0.clone(), key.to_owned(), range, version.map(str::to_owned)).await
     }
 
-    async fn read_small(&self, keys: Vec<String>) -> Vec<Option<(Stat, Bytes)>> {
+    async fn read_small(
+        &self,
+        keys: Vec<String>,
+        sieve: crate::Sieve,
+    ) -> Vec<Option<(Stat, Bytes)>> {
         let root = self.0.clone();
-        unblock(move || Ok(read::small_files(&root, &keys))).await.unwrap_or_default()
+        unblock(move || Ok(read::small_files(&root, &keys, &sieve))).await.unwrap_or_default()
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

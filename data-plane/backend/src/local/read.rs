@@ -17,7 +17,7 @@ use super::root::{
     Root, SEARCH, describe, entry, is_still, open_file, os, stamp, stat_of, unblock,
 };
 use crate::{
-    ByteStream,
+    ByteStream, Sieve,
     source::{changed, check_key},
 };
 
@@ -79,7 +79,11 @@ pub(super) async fn read(
 }
 
 /// Implements [`Backend::read_small`](crate::Backend::read_small).
-pub(super) fn small_files(root: &Root, keys: &[String]) -> Vec<Option<(Stat, Bytes)>> {
+pub(super) fn small_files(
+    root: &Root,
+    keys: &[String],
+    sieve: &Sieve,
+) -> Vec<Option<(Stat, Bytes)>> {
     let (mut open, mut room) = (None, BATCH_BYTES);
     let mut read = |key: &String| {
         check_key(key).ok()?;
@@ -88,20 +92,22 @@ pub(super) fn small_files(root: &Root, keys: &[String]) -> Vec<Option<(Stat, Byt
             Some((known, directory)) if known == parent => directory,
             other => &mut other.insert((parent.to_owned(), root.open(parent, SEARCH).ok()?)).1,
         };
-        small_file(directory, name, &mut room)
+        let (stat, bytes) = small_file(directory, name, &mut room)?;
+        // What is dropped here leaves its memory, still in the processor's cache, to the next file.
+        Some((stat, if sieve.keeps(&bytes) { bytes.into() } else { Bytes::new() }))
     };
     keys.iter().map(&mut read).collect()
 }
 
 /// A whole file, unless it is anything but a small one that stays as it is.
-fn small_file(directory: &OwnedFd, name: &str, room: &mut u64) -> Option<(Stat, Bytes)> {
+fn small_file(directory: &OwnedFd, name: &str, room: &mut u64) -> Option<(Stat, Vec<u8>)> {
     let before = statat(directory, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
     let stat = Some(describe(&before)).filter(Stat::is_file)?;
     let size = stat.size.filter(|&size| size <= CACHED_CHUNK)?;
     *room = room.checked_sub(size)?;
     let file = open_file(directory, name).ok()?;
     let bytes = read_at(&file, &(0..size)).ok()?;
-    (stamp(&fstat(&file).ok()?) == stamp(&before)).then(|| (stat, bytes.into()))
+    (stamp(&fstat(&file).ok()?) == stamp(&before)).then_some((stat, bytes))
 }
 
 fn is_wrong_kind(errno: Errno) -> bool {

@@ -17,6 +17,7 @@ mod recovery;
 mod review;
 mod scenario;
 pub mod scene;
+mod searching;
 mod sessions;
 mod storage;
 mod streams;

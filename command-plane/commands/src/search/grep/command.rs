@@ -189,7 +189,10 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
         false => patterns.is_empty(),
     };
     let finder = finder(cx, &args, patterns, dialect)?;
-    let (search, selection) = (search(cx, &args, finder)?, Selection::new(cx, &args)?);
+    let (search, mut selection) = (search(cx, &args, finder)?, Selection::new(cx, &args)?);
+    if !search.invert && !decompress {
+        selection.require(|| search.finder.needles());
+    }
     if (selects_nothing || search.most == 0) && (quiet || list != Some(Opt::ListOthers)) {
         return Ok(1);
     }

@@ -29,6 +29,11 @@ impl Finder {
         Ok(Self { regex, bulk: OnceCell::new(), patterns, options, seen: Cell::new(0), end })
     }
 
+    /// Texts of which every matching line holds one, if any are known.
+    pub(super) fn needles(&self) -> Vec<Vec<u8>> {
+        mirage_pattern::needles(&self.patterns, self.options)
+    }
+
     /// Says that a block of this size is about to be searched.
     pub(super) fn expect(&self, bytes: usize) {
         self.seen.set(self.seen.get().saturating_add(bytes));

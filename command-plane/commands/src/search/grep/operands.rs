@@ -1,6 +1,7 @@
 //! Which files `grep` searches.
 
 use bstr::ByteSlice;
+use bytes::Bytes;
 use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Args, Context, Entry, Errno, Error, Follow, Input, Kind, Result, lines};
 
@@ -48,6 +49,7 @@ pub(super) struct Selection {
     action: Action,
     links: Links,
     skip_devices: bool,
+    needles: Vec<Bytes>,
 }
 
 impl Selection {
@@ -85,6 +87,13 @@ impl Selection {
             }
         }
         Ok(selection)
+    }
+
+    /// Lets a file of a directory pass for empty if it contains none of these texts.
+    pub(super) fn require(&mut self, needles: impl FnOnce() -> Vec<Vec<u8>>) {
+        if self.action == Action::Recurse {
+            self.needles = needles().into_iter().map(Bytes::from).collect();
+        }
     }
 
     /// Visits every file that `operands` select.
@@ -148,7 +157,7 @@ impl Selection {
         let mut descent =
             Descent::new(cx.files, root, entry, Reach { links: self.links, ..Reach::default() })
                 .skimming(true);
-        let mut haystacks = Haystacks::new(&mut visit);
+        let mut haystacks = Haystacks::new(&self.needles, &mut visit);
         while let Some(step) = descent.next()? {
             match step {
                 Step::Enter(node) if node.depth > 0 => {

@@ -214,7 +214,7 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
             continue;
         }
         let mut visit = |cx: &mut Context<'_>, path: &[u8], input| visit(cx, path, input, false);
-        let mut haystacks = Haystacks::new(&mut visit);
+        let mut haystacks = Haystacks::new(&[], &mut visit);
         tree.each(cx, root, |cx, (path, stat)| haystacks.push(cx, path, stat))?;
         haystacks.flush(cx)?;
     }

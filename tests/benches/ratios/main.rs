@@ -58,8 +58,9 @@ fn run(wanted: &[String]) -> Result<bool, String> {
     let is_named = |name: &str| wanted.iter().any(|word| word == name);
     let mut missed = false;
     for (name, set) in SETS.into_iter().filter(|(name, _)| wanted.is_empty() || is_named(name)) {
-        let mut report = Report::new(name, settings.scale);
+        let (mut report, start) = (Report::new(name, settings.scale), timing::Ticks::now());
         set(&settings, &mut report);
+        report.stolen = start.stolen_since();
         report.publish(&settings.out);
         missed |= report.missed();
     }

@@ -69,7 +69,9 @@ fn target(target: &Target) -> String {
 
 pub fn markdown(report: &Report) -> String {
     let Report { set, scale, cores, .. } = report;
-    let mut about = format!("Scale {scale}, on {cores} cores.");
+    let stolen = 100.0 * report.stolen;
+    let mut about =
+        format!("Scale {scale}, on {cores} cores, {stolen:.0}% of whose time was stolen.");
     if !report.versions.is_empty() {
         about += &format!(" {}.", report.versions.join("; "));
     }

@@ -30,6 +30,8 @@ pub struct Report {
     pub set: &'static str,
     pub scale: f64,
     pub cores: usize,
+    /// The share of the processor time that was wanted which the host gave to others.
+    pub stolen: f64,
     /// Whether the benchmark itself is an optimised build.
     pub optimised: bool,
     /// The versions of the peers.
@@ -49,6 +51,7 @@ impl Report {
             set,
             scale,
             cores: thread::available_parallelism().map_or(1, usize::from),
+            stolen: 0.0,
             optimised: !cfg!(debug_assertions),
             versions: Vec::new(),
             races: Vec::new(),

@@ -3,9 +3,11 @@
 use bytes::Bytes;
 use mirage_runtime::{Context, Errno, Input, Result, Stat, Wanted};
 
-/// Batches start small, so that a search that ends early has fetched little.
+/// The first batch is small, so that a search that ends early has fetched little.
 const FIRST_BATCH: usize = 64;
-const LARGEST_BATCH: usize = 4096;
+
+/// Larger ones would add tens of megabytes to both planes, and save little time.
+const BATCH: usize = 1024;
 
 type Visit<'a> = dyn FnMut(&mut Context<'_>, &[u8], Result<Input>) -> Result<()> + 'a;
 
@@ -34,7 +36,7 @@ impl<'a> Haystacks<'a> {
         if self.waiting.len() < self.batch {
             return Ok(());
         }
-        self.batch = LARGEST_BATCH.min(8 * self.batch);
+        self.batch = BATCH;
         self.flush(cx)
     }
 

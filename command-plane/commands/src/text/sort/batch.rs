@@ -83,9 +83,13 @@ impl Batch {
                 next = range.end;
                 match tied {
                     [] | [_] => {}
-                    [first, ..] if usize::from(first.digit as u8) <= STEP => {
-                        if !order.by_line {
-                            tied.sort_unstable_by_key(|entry| entry.start);
+                    &mut [first, ..] if usize::from(first.digit as u8) <= STEP => {
+                        match order.by_line {
+                            // They are the same bytes, and one copy stays in the processor's cache.
+                            true if tied.iter().all(|it| it.key_length == first.key_length) => {
+                                tied.fill(first)
+                            }
+                            _ => tied.sort_unstable_by_key(|entry| entry.start),
                         }
                     }
                     _ if range.len() <= FEW => {

@@ -180,13 +180,13 @@ impl Sorter {
                 merge(std::mem::take(runs), &self.order, budget, |record| {
                     file.push(budget, record)
                 })?;
-                runs.push(file.finish()?);
+                runs.push(file.finish(budget)?);
             }
             let mut file = Spill::new()?;
             batch.sort(&self.order, budget)?;
             batch.records().try_for_each(|record| file.push(budget, record))?;
             batch.clear();
-            runs.push(file.finish()?);
+            runs.push(file.finish(budget)?);
             Ok(())
         };
         let (mut batch, mut runs) = (Batch::default(), Vec::new());

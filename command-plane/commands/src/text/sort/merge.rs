@@ -11,43 +11,73 @@ use crate::text::spool::disk_error;
 /// How much disk is claimed from the budget at a time.
 const CLAIM: usize = 1 << 20;
 
-/// A run that is being written to a file with no name.
+/// A run that is being written to a file with no name. Equal neighbours are written once: the length
+/// of the keys, the length of the record and the number of copies, and then the record.
 pub(super) struct Spill {
     file: BufWriter<File>,
     claims: Vec<Slot>,
     room: usize,
+    /// The last record, which is not written yet.
+    last: Vec<u8>,
+    key_length: usize,
+    copies: u32,
 }
 
 impl Spill {
     pub(super) fn new() -> Result<Self> {
         let file = BufWriter::with_capacity(4 * CHUNK, tempfile::tempfile().map_err(disk_error)?);
-        Ok(Self { file, claims: Vec::new(), room: 0 })
+        Ok(Self { file, claims: Vec::new(), room: 0, last: Vec::new(), key_length: 0, copies: 0 })
     }
 
+    #[inline]
     pub(super) fn push(&mut self, budget: &Budget, record: Record<'_>) -> Result<()> {
-        let header = (record.key_length as u64) << 32 | record.bytes.len() as u64;
-        let size = size_of_val(&header) + record.bytes.len();
+        let is_same = record.key_length == self.key_length && record.bytes == self.last;
+        if !is_same || self.copies == u32::MAX {
+            self.write_last(budget)?;
+            record.bytes.clone_into(&mut self.last);
+            (self.key_length, self.copies) = (record.key_length, 0);
+        }
+        self.copies += 1;
+        Ok(())
+    }
+
+    fn write_last(&mut self, budget: &Budget) -> Result<()> {
+        if self.copies == 0 {
+            return Ok(());
+        }
+        let header = [self.key_length as u32, self.last.len() as u32, self.copies];
+        let size = size_of_val(&header) + self.last.len();
         if size > self.room {
             budget.check()?;
             self.claims.push(budget.scratch(size.max(CLAIM) as u64)?);
             self.room += size.max(CLAIM);
         }
         self.room -= size;
-        let written = self.file.write_all(&header.to_le_bytes());
-        written.and_then(|()| self.file.write_all(record.bytes)).map_err(disk_error)
+        let written = self.file.write_all(header.map(u32::to_le_bytes).as_flattened());
+        written.and_then(|()| self.file.write_all(&self.last)).map_err(disk_error)
     }
 
-    pub(super) fn finish(self) -> Result<Run> {
+    pub(super) fn finish(mut self, budget: &Budget) -> Result<Run> {
+        self.write_last(budget)?;
         let mut file = self.file.into_inner().map_err(|error| disk_error(error.into_error()))?;
         file.rewind().map_err(disk_error)?;
         let file = BufReader::with_capacity(CHUNK, file);
-        Ok(Run::new(Origin::Disk { file, _claims: self.claims }))
+        Ok(Run::new(Origin::Disk { file, copies: 0, _claims: self.claims }))
     }
 }
 
 enum Origin {
-    Disk { file: BufReader<File>, _claims: Vec<Slot> },
-    Lines { input: Input, end: u8, scratch: Vec<u8> },
+    /// With the copies of the current record that are still to come.
+    Disk {
+        file: BufReader<File>,
+        copies: u32,
+        _claims: Vec<Slot>,
+    },
+    Lines {
+        input: Input,
+        end: u8,
+        scratch: Vec<u8>,
+    },
 }
 
 /// A series of records, read one at a time.
@@ -71,18 +101,24 @@ impl Run {
         Record { bytes: &self.bytes, key_length: self.key_length }
     }
 
-    /// Moves to the next record, if there is one.
+    /// Passes over the further copies of the current record, and counts them.
+    #[inline]
+    fn take_copies(&mut self) -> u32 {
+        if let Origin::Disk { copies, .. } = &mut self.origin { std::mem::take(copies) } else { 0 }
+    }
+
+    /// Moves to the next record, if there is one. A spilled run's copies must have been taken.
     pub(super) fn advance(&mut self, order: &Order) -> Result<bool> {
         match &mut self.origin {
-            Origin::Disk { file, .. } => {
+            Origin::Disk { file, copies, .. } => {
                 if file.fill_buf().map_err(disk_error)?.is_empty() {
                     return Ok(false);
                 }
-                let mut header = [0; 8];
-                file.read_exact(&mut header).map_err(disk_error)?;
-                let header = u64::from_le_bytes(header);
-                self.key_length = (header >> 32) as usize;
-                self.bytes.resize(header as u32 as usize, 0);
+                let mut header = [[0; 4]; 3];
+                file.read_exact(header.as_flattened_mut()).map_err(disk_error)?;
+                let [key_length, length, all] = header.map(u32::from_le_bytes);
+                (self.key_length, *copies) = (key_length as usize, all - 1);
+                self.bytes.resize(length as usize, 0);
                 file.read_exact(&mut self.bytes).map_err(disk_error)?;
             }
             Origin::Lines { input, end, scratch } => {
@@ -112,7 +148,10 @@ pub(super) fn merge(
             Some(index) => index,
             None => {
                 let Some(index) = queue.pop() else { return Ok(()) };
-                take(runs[index].record())?;
+                for _ in 0..=runs[index].take_copies() {
+                    budget.check()?;
+                    take(runs[index].record())?;
+                }
                 index
             }
         };

@@ -4,7 +4,7 @@ import socket
 import threading
 
 import pytest
-from servers import ADMIN, SERVICE, Planes, eventually
+from servers import ADMIN, SERVICE, Planes
 
 from mirage_sdk import AuthenticationError
 
@@ -110,18 +110,20 @@ def test_a_lost_reply_is_asked_for_again_and_applied_once(connect, planes):
         assert not needles
 
 
-def test_a_script_is_never_run_twice(connect, planes):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_script_is_never_run_twice(connect, planes, streamed):
+    # One break for each client: a call made right after it may fail without reaching the server.
     with (
         relay(planes.command.address) as (url, needles),
         connect(planes.urls[0], url, token=ADMIN) as client,
     ):
         ws = client.mount()
         script = "echo ran >> /tmp/a; echo needle"
-        for run in (lambda: ws.exec(script), lambda: ws.stream(script).wait()):
-            needles.append(b"needle")
-            with pytest.raises(ConnectionError):
-                run()
-        eventually(lambda: ws.read("/tmp/a") == b"ran\nran\n")
+        needles.append(b"needle")
+        with pytest.raises(ConnectionError):
+            ws.stream(script).wait() if streamed else ws.exec(script)
+        assert not needles
+        assert ws.read("/tmp/a") == b"ran\n"
 
 
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://127.0.0.1/a", "127.0.0.1:1,b", ""])

@@ -96,7 +96,7 @@ impl DataPlane {
     pub(super) fn holder_of(&self, secret: &str) -> Result<Identity> {
         let statement = "SELECT record, revoked, expires FROM tokens WHERE hash = ?1";
         let row: Option<(Json<Identity>, i64, i64)> =
-            self.store.read(|sql| sql.row(statement, params![hash(secret)]))?;
+            self.store.read_briefly(|sql| sql.row(statement, params![hash(secret)]))?;
         match row {
             None => Err(Errno::KeyRejected.because("the server does not know this token")),
             Some((_, 1.., _)) => Err(revoked()),

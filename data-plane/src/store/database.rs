@@ -64,6 +64,11 @@ pub(crate) trait Database: Send + Sync {
         tokio::task::block_in_place(|| self.transact(kind, scope, work))
     }
 
+    /// Whether a brief transaction ever keeps the worker.
+    fn may_keep_worker(&self) -> bool {
+        false
+    }
+
     /// Makes every commit so far survive power loss.
     fn flush(&self) -> Result<()>;
 

@@ -74,6 +74,11 @@ impl Store {
         outcome(work, |work| self.database.transact_briefly(kind, scope, work))
     }
 
+    /// Whether a brief transaction differs from any other.
+    pub(crate) fn may_keep_worker(&self) -> bool {
+        self.database.may_keep_worker()
+    }
+
     pub(crate) fn read_briefly<T>(&self, work: impl FnMut(&dyn Sql) -> Result<T>) -> Result<T> {
         self.transact_briefly(Transaction::Read, "", work)
     }

@@ -152,6 +152,10 @@ impl Database for Sqlite {
         }
     }
 
+    fn may_keep_worker(&self) -> bool {
+        true
+    }
+
     fn flush(&self) -> Result<()> {
         // SQLite holds no lock on this file, so closing it here releases none.
         Ok(File::open(self.directory.join(format!("{FILE}-wal")))?.sync_data()?)

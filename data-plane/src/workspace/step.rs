@@ -188,6 +188,8 @@ impl Workspace {
         mut facts: Facts,
         mut work: impl FnMut(&mut Step<'_>) -> Flow<T>,
     ) -> Result<T> {
+        // Where the worker is handed over anyway, long work need not start again to have that done.
+        facts.is_brief &= self.plane.store.may_keep_worker();
         loop {
             let (mut epoch, store) = (0, &self.plane.store);
             let attempt = |sql: &dyn Sql| {

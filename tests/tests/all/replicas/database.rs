@@ -86,6 +86,21 @@ fn calls_fail_while_postgresql_is_down_and_recover() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_script_that_writes_is_closed_in_one_transaction() {
+    let settings = ["fsync=off", "shared_preload_libraries=pg_stat_statements"];
+    let (postgres, store) = (Postgres::with(&settings, &[]), Store::in_process());
+    let url = postgres.database();
+    Postgres::sql(&url, "CREATE EXTENSION pg_stat_statements");
+    let fleet = Fleet::start(&url, store.endpoint(), [1, 0], &[]);
+    let (user, _command) = fleet.through(0);
+    user.mount(&["memory:/m"]).exec("echo 1 > /m/a").ok();
+    let closings = "SELECT sum(calls) FROM pg_stat_statements
+                    WHERE query LIKE 'DELETE FROM execs %RETURNING call,%'";
+    assert_eq!(Postgres::sql(&url, closings), "1");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn names_are_bytes_whatever_the_locale() {
     let (postgres, store) = (Postgres::start(), Store::in_process());
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [1, 0], &[]);

@@ -14,6 +14,7 @@ mod limits;
 mod network;
 mod reading;
 mod recovery;
+mod released;
 mod review;
 mod scenario;
 pub mod scene;

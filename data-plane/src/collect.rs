@@ -70,15 +70,16 @@ fn prune(sql: &dyn Sql, branch: i64) -> Result<()> {
         "DELETE FROM calls WHERE branch = ?1 AND revision <= ?2",
         params![branch, horizon],
     )?;
-    // A call with a published change cannot be undone, and so neither can any before it.
+    // A call with a published change cannot be undone, and so neither can its agent's earlier ones.
     sql.execute(
         "UPDATE calls SET state = 'published' WHERE branch = ?1 AND state = 'stands' AND EXISTS (
              SELECT 1 FROM overlay AS own JOIN overlay AS later ON later.branch = ?1 AND later.key = own.key
              WHERE own.branch = ?1 AND own.call = calls.id AND later.revision > own.revision AND later.call = ?2)",
         params![branch, PUBLICATION],
     )?;
-    let undoable = "SELECT id FROM calls WHERE branch = ?1 AND state = 'stands' AND revision >
-                    (SELECT coalesce(max(revision), 0) FROM calls WHERE branch = ?1 AND state = 'published')";
+    let undoable = "SELECT id FROM calls WHERE branch = ?1 AND state = 'stands' AND NOT EXISTS (
+                        SELECT 1 FROM calls AS later WHERE later.branch = ?1 AND later.state = 'published'
+                        AND later.revision > calls.revision AND later.agent = calls.agent AND later.label = calls.label)";
     let undoable: BTreeSet<i64> = sql.rows(undoable, params![branch])?.into_iter().collect();
     let rows: Vec<(String, i64, i64)> = sql.rows(
         "SELECT key, revision, call FROM overlay WHERE branch = ?1 ORDER BY key, revision DESC",

@@ -30,6 +30,14 @@ pub const EXEC_HEADER: &str = "mirage-exec";
 /// The header that marks a call as chosen by a model.
 pub const TOOL_HEADER: &str = "mirage-tool";
 
+/// The header that tells apart agents with one credential, as `agent_id` does for a script. Its
+/// value is percent-encoded.
+pub const AGENT_HEADER: &str = "mirage-agent-id";
+
+/// The header whose number makes raw calls count as one script, so that their deletes are published
+/// only after their writes.
+pub const JOB_HEADER: &str = "mirage-job";
+
 /// The header that a command plane sends with each call: its service token, or nothing.
 pub const SERVICE_HEADER: &str = "mirage-service";
 

@@ -157,8 +157,14 @@ pub(crate) enum Command {
         #[arg(long)]
         name: Option<String>,
     },
-    /// Revert the last script or call that changed files
-    Undo(Listing),
+    /// Revert your last script or call that changed files
+    Undo {
+        #[command(flatten)]
+        of: Listing,
+        /// Revert only what was done with this --agent-id
+        #[arg(long, value_name = "ID")]
+        agent_id: Option<String>,
+    },
     /// Show a workspace as a directory, until it is unmounted or interrupted
     Fuse {
         #[command(flatten)]
@@ -342,7 +348,7 @@ pub(crate) struct Session {
     /// The session that keeps the directory, variables and functions
     #[arg(long, value_name = "NAME", default_value = "default")]
     pub(crate) session: String,
-    /// A label for the journal
+    /// A label for the journal and for `undo`
     #[arg(long, value_name = "ID")]
     pub(crate) agent_id: Option<String>,
 }

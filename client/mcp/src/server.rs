@@ -60,11 +60,14 @@ fn failure(error: Error) -> ErrorData {
 impl Server {
     /// A server that calls the planes through `client`. A caller over HTTP adds its own credential,
     /// so a server behind a gate should be given a client that has none.
-    pub fn new(client: &Client, settings: Settings) -> Result<Self> {
+    pub fn new(client: &Client, mut settings: Settings) -> Result<Self> {
         if !(MIN_BUDGET..=MAX_BUDGET).contains(&settings.budget) {
             return Err(Errno::Invalid
                 .because(format_args!("a budget is from {MIN_BUDGET} to {MAX_BUDGET} bytes")));
         }
+        // Another server on the same workspace is another agent, whose changes this one cannot undo.
+        let own_id = || format!("mcp-{}", &mirage_sdk::request_id()[..8]);
+        let client = client.as_agent(settings.agent_id.get_or_insert_with(own_id))?;
         Ok(Self {
             client: client.as_tool(),
             settings: settings.into(),

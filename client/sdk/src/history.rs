@@ -64,14 +64,16 @@ impl Workspace {
         call!(self.client.data, HistoryServiceClient::delete_snapshot, request).map(drop)
     }
 
-    /// Stages again exactly what a snapshot had staged.
-    pub async fn restore(&self, name: &str) -> Result<()> {
+    /// Stages again exactly what a snapshot had staged. Gives the paths that stay as they are, since
+    /// a sync has changed them at their source.
+    pub async fn restore(&self, name: &str) -> Result<Paths> {
         let request = v1::RestoreRequest {
             workspace: self.name.clone(),
             name: name.to_owned(),
             request_id: request_id(),
         };
-        call!(self.client.data, HistoryServiceClient::restore, request).map(drop)
+        call!(self.client.data, HistoryServiceClient::restore, request)
+            .map(|reply| Paths { first: reply.published_paths, count: reply.published_count })
     }
 
     /// Makes a workspace with the same mounts, policy, staged changes and sessions.
@@ -84,7 +86,7 @@ impl Workspace {
         Ok(info(call!(self.client.data, HistoryServiceClient::fork, request)?.workspace))
     }
 
-    /// Reverts the last script or call that changed files, and gives the paths that were put back.
+    /// Reverts the caller's last script or call that changed files, and gives the paths that were put back.
     pub async fn undo(&self) -> Result<Paths> {
         let request = v1::UndoRequest { workspace: self.name.clone(), request_id: request_id() };
         call!(self.client.data, HistoryServiceClient::undo, request)

@@ -19,6 +19,7 @@
 //! safe, which it is for all but a script and a streamed write. A broken read resumes.
 
 mod access;
+mod author;
 mod balance;
 mod changes;
 mod client;

@@ -30,7 +30,7 @@ pub use services::github::Repository;
 pub use settings::Variables;
 pub use sieve::Sieve;
 pub use source::{
-    Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Outcome, Presign,
-    Publication,
+    Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Known, Outcome, Presign,
+    Publication, merge_modes,
 };
 pub use stores::time_to_close;

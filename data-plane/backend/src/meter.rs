@@ -150,7 +150,11 @@ impl<B: Backend> Backend for Counted<B> {
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
         let size = |change: &Publication| {
             self.count("publish");
-            if let Action::Put(content) = &change.action { content.size() } else { 0 }
+            match &change.action {
+                Action::Put(content) => content.size(),
+                Action::Append { content, kept } => content.size().saturating_sub(*kept),
+                _ => 0,
+            }
         };
         let sizes: Vec<u64> = batch.iter().map(size).collect();
         Box::pin(self.0.publish(batch).inspect(move |(index, outcome)| {

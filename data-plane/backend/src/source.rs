@@ -45,6 +45,9 @@ pub struct Capabilities {
     pub attributes: bool,
     /// It copies a file without the bytes passing through us.
     pub copy: bool,
+    /// It changes files where they lie, as a filesystem does: it takes [`Action::Rename`],
+    /// [`Action::Append`] and [`Action::Forget`].
+    pub in_place: bool,
     /// It sends a file only from its start, so a range costs as much as all that comes before it.
     pub sequential: bool,
     /// It publishes a batch as one commit, so it is given a whole sync at once. If any change is refused,
@@ -127,6 +130,25 @@ pub enum Action {
         /// The original's length.
         size: u64,
     },
+    /// Another file or link of this source, which loses its old name. If that no longer has
+    /// `version`, the outcome is [`Outcome::Failed`] with `ESTALE`, and if it lies on another
+    /// filesystem, with `EXDEV`. Needs [`Capabilities::in_place`].
+    Rename {
+        /// The old key.
+        from: String,
+        /// Its version.
+        version: String,
+    },
+    /// The same file, with more bytes at its end. The source keeps a receipt, by which a repeat is
+    /// told from a second append, until [`Action::Forget`]. Needs [`Capabilities::in_place`].
+    Append {
+        /// The whole file.
+        content: Arc<dyn Content>,
+        /// How much of it the expected version has.
+        kept: u64,
+    },
+    /// No receipt for the append with this id. Needs [`Capabilities::in_place`].
+    Forget,
     /// A symbolic link with this target. Needs [`Capabilities::symlinks`].
     Symlink(String),
     /// The same file, with another mode or time. Needs [`Capabilities::attributes`].
@@ -164,13 +186,37 @@ pub struct Publication {
     pub mode: Option<u32>,
     /// The time of change to give it.
     pub modified: Option<Timestamp>,
+    /// What the writer knew of the file that is there.
+    pub known: Known,
+}
+
+/// What a version does not say of a file that a change replaces. Only a directory uses it.
+#[derive(Clone, Default)]
+pub struct Known {
+    /// Its mode. Only the bits in which [`Publication::mode`] differs from this are changed.
+    pub mode: Option<u32>,
+    /// Its bytes. If it has others under the same version, that is a conflict.
+    pub content: Option<Arc<dyn Content>>,
+    /// It is to be replaced or deleted even if another process has it open for writing.
+    pub is_overruled: bool,
+    /// The file or directory of the host that the new one was moved from, whose owner and extended
+    /// attributes it takes.
+    pub origin: Option<std::path::PathBuf>,
+}
+
+/// The mode of a file that has `current`, after a writer who found `known` has asked for `wanted`.
+/// The bits that the writer left as it found them stay as they are now.
+pub fn merge_modes(wanted: u32, known: Option<u32>, current: u32) -> u32 {
+    let changed = known.map_or(u32::MAX, |known| wanted ^ known);
+    (current & !changed) | (wanted & changed)
 }
 
 impl Publication {
     /// The first attempt at a change that has an id of its own, and no mode or time.
     pub fn new(key: &str, action: Action, expect: Expect) -> Self {
         let (key, id) = (key.to_owned(), format!("{:032x}", fastrand::u128(..)));
-        Self { key, action, expect, id, repeated: false, mode: None, modified: None }
+        let known = Known::default();
+        Self { key, action, expect, id, repeated: false, mode: None, modified: None, known }
     }
 }
 
@@ -179,7 +225,8 @@ impl Publication {
 pub enum Outcome {
     /// The source has the change, durably. A file or link now has this version.
     Done(Option<String>),
-    /// Nothing was changed, because the source holds this version instead (`None`: no file).
+    /// Nothing was changed, because the source holds this version instead (`None`: no file). If it
+    /// is the expected one, another process is writing to the file.
     Conflict(Option<String>),
     /// The change may or may not have been made.
     Failed(Error),

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::{
     DataPlane,
+    journal::SILENCE,
     store::{Sql, now, params},
 };
 
@@ -74,13 +75,13 @@ impl DataPlane {
         }
     }
 
-    /// Refuses one more script.
+    /// Refuses one more script. Those whose command plane has fallen silent do not count.
     pub(crate) fn check_scripts(&self, sql: &dyn Sql, tenant: &str) -> Result<()> {
         let Some(limit) = self.grants.quotas(tenant).running_scripts else { return Ok(()) };
         sql.enter(&format!("(scripts of {tenant})"))?;
         let statement = "SELECT count(*) FROM execs JOIN workspaces ON workspaces.id = workspace
-                         WHERE tenant = ?1 AND expires > ?2";
-        if sql.row(statement, params![tenant, now()])? < Some(limit) {
+                         WHERE tenant = ?1 AND expires > ?2 AND seen > ?3";
+        if sql.row(statement, params![tenant, now(), now() - SILENCE])? < Some(limit) {
             return Ok(());
         }
         Err(exhausted(Errno::Again, tenant, limit, "running_scripts")

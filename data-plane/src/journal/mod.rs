@@ -17,5 +17,5 @@ mod visit;
 
 pub(crate) use book::Journal;
 pub use book::JournalOptions;
-pub(crate) use running::{Closing, Opening, Report};
+pub(crate) use running::{Closing, Opening, Report, SILENCE, clip_label};
 pub(crate) use visit::Visit;

@@ -24,12 +24,17 @@ use crate::{
 const PULSE: i64 = 4_000_000;
 
 /// After how many microseconds without one a script counts as lost.
-pub(super) const SILENCE: i64 = 15_000_000;
+pub(crate) const SILENCE: i64 = 15_000_000;
 
 /// Past this many keys, a file that a script has made is known by its path's key alone.
 const FEW_KEYS: usize = 4096;
 
 pub(super) const MAX_LABEL: usize = 128;
+
+/// A caller's label, as it is stored.
+pub(crate) fn clip_label(label: &str) -> String {
+    rows::clip(label, MAX_LABEL).replace('\0', "")
+}
 
 /// What a command plane says of a script that begins.
 pub(crate) struct Opening {
@@ -159,13 +164,14 @@ impl Workspace {
 impl DataPlane {
     /// Notes that a script in the workspace with this id is alive, and says whether it has been cancelled.
     pub(crate) fn pulse(&self, id: &str, exec: &str) -> Result<bool> {
-        let statement = "SELECT seen, canceller FROM execs WHERE id = ?1 AND workspace = ?2";
-        let (seen, canceller): (i64, Option<String>) = self
+        let statement = "SELECT seen, asked, canceller FROM execs WHERE id = ?1 AND workspace = ?2";
+        let (seen, asked, canceller): (i64, i64, Option<String>) = self
             .store
             .read(|sql| sql.row(statement, params![exec, id]))?
             .ok_or_else(|| Errno::Cancelled.because("the script has ended"))?;
-        if now() - seen > PULSE {
-            let statement = "UPDATE execs SET seen = ?3 WHERE id = ?1 AND workspace = ?2";
+        if asked == 1 || now() - seen > PULSE {
+            let statement =
+                "UPDATE execs SET seen = ?3, asked = 0 WHERE id = ?1 AND workspace = ?2";
             self.store.write_in(id, |sql| sql.execute(statement, params![exec, id, now()]))?;
         }
         Ok(canceller.is_some())

@@ -9,7 +9,7 @@ use tonic::{Request, Response, Status};
 use crate::{
     DataPlane,
     journal::Visit,
-    workspace::{Workspace, find_for},
+    workspace::{Author, Workspace, find_for},
 };
 
 pub(super) type Reply<T> = Result<Response<T>, Status>;
@@ -52,7 +52,8 @@ impl DataPlane {
             .get(EXEC_HEADER)
             .map(|id| id.to_str().unwrap_or_default().to_owned());
         let is_tool = request.metadata().contains_key(TOOL_HEADER);
-        let call = Call { plane: self.clone(), caller, exec, is_tool };
+        let author = super::author::of(request.metadata());
+        let call = Call { plane: self.clone(), caller, exec, is_tool, author };
         let visit = Visit::new(self, call.caller.identity.clone(), rpc::<M>(), call.exec.is_some());
         visit.come_via(request.metadata().get(VIA_HEADER).and_then(|via| via.to_str().ok()));
         visit.run(handler(call, request.into_inner())).await.map(Response::new).map_err(to_status)
@@ -71,6 +72,7 @@ pub(super) struct Call {
     pub(super) caller: Caller,
     exec: Option<String>,
     is_tool: bool,
+    author: Author,
 }
 
 impl Call {
@@ -86,6 +88,7 @@ impl Call {
     pub(super) async fn workspace(&self, name: &str, right: Right) -> Result<Workspace> {
         self.require_in(name, right)?;
         let workspace = self.plane.workspace_for(&self.caller.identity, name).await?;
+        let workspace = Workspace { author: self.author.clone(), ..workspace };
         Ok(Workspace { exec: self.exec.clone(), is_tool: self.is_tool, ..workspace })
     }
 

@@ -76,11 +76,10 @@ impl HistoryService for DataPlane {
 
     async fn restore(&self, request: Request<v1::RestoreRequest>) -> Reply<v1::RestoreResponse> {
         self.handle(request, async |call, it| {
-            call.manage(&it.workspace, Right::Write)
-                .await?
-                .restore(&it.name, &it.request_id)
-                .await
-                .map(|()| v1::RestoreResponse {})
+            let workspace = call.manage(&it.workspace, Right::Write).await?;
+            let published = workspace.restore(&it.name, &it.request_id).await?;
+            let (published_paths, published_count) = first_of(published);
+            Ok(v1::RestoreResponse { published_paths, published_count })
         })
         .await
     }

@@ -1,6 +1,7 @@
 //! The gRPC services. A handler only converts and delegates.
 
 mod access;
+mod author;
 mod call;
 mod changes;
 mod extensions;

@@ -5,10 +5,13 @@ use mirage_types::{Errno, Result};
 use super::Sql;
 
 /// The format that this version writes.
-pub(super) const FORMAT: i64 = 1;
+pub(super) const FORMAT: i64 = 2;
 
 /// The tables of that format.
 pub(super) const SCHEMA: &str = include_str!("schema.sql");
+
+/// What brings the tables of format 1 to that format. The records of format 1 are read as they are.
+pub(super) const FROM_FORMAT_1: &str = include_str!("format_2.sql");
 
 /// Refuses a format that this version cannot read.
 pub(super) fn require_format(format: i64) -> Result<()> {

@@ -22,7 +22,7 @@ pub(crate) use database::{Database, Lock, Transaction};
 pub(crate) use handle::{Store, later, micros, new_id, now};
 pub(crate) use overlay::{Branch, HOUSEKEEPING, PUBLICATION, subtree};
 pub(crate) use records::{
-    Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,
+    Appended, Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,
 };
 pub use settings::{Secret, Storage};
 pub(crate) use sql::{Json, Sql, Value, json, params, sql_value};

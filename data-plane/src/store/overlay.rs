@@ -166,6 +166,23 @@ impl<'a> Branch<'a> {
         }
     }
 
+    /// Every inode.
+    pub(crate) fn inodes(&self) -> impl Iterator<Item = Result<Inode>> {
+        // `$` follows `#`.
+        let mut scan = Scan {
+            branch: self,
+            after: Some("#".to_owned()),
+            before: "$".to_owned(),
+            page: BTreeMap::new(),
+            page_size: 64,
+        };
+        std::iter::from_fn(move || scan.next_record()).filter_map(|item| match item {
+            Ok((_, Record::Inode(inode))) => Some(Ok(inode)),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        })
+    }
+
     /// The revision of this transaction's rows, if it has written any.
     pub(crate) fn revision(&self) -> Option<i64> {
         self.revision
@@ -248,6 +265,18 @@ impl Scan<'_> {
         self.skip_to(&format!("{directory}/{}", char::MAX));
     }
 
+    fn next_record(&mut self) -> Option<Result<(String, Record)>> {
+        loop {
+            if let Some(item) = self.page.pop_first() {
+                return Some(Ok(item));
+            }
+            let after = self.after.take()?;
+            if let Err(error) = self.fetch(&after) {
+                return Some(Err(error));
+            }
+        }
+    }
+
     fn fetch(&mut self, after: &str) -> Result<()> {
         let statement = "SELECT key, record FROM overlay
                          WHERE branch = ?1 AND key > ?2 AND key < ?3 AND revision <= ?4
@@ -280,15 +309,10 @@ impl Iterator for Scan<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            match self.page.pop_first() {
-                Some((path, Record::Entry(entry))) => return Some(Ok((path, entry))),
-                Some(_) => {}
-                None => {
-                    let after = self.after.take()?;
-                    if let Err(error) = self.fetch(&after) {
-                        return Some(Err(error));
-                    }
-                }
+            match self.next_record()? {
+                Ok((path, Record::Entry(entry))) => return Some(Ok((path, entry))),
+                Ok(_) => {}
+                Err(error) => return Some(Err(error)),
             }
         }
     }

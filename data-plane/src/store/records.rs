@@ -1,5 +1,7 @@
 //! The records of the overlay. Their JSON is part of the stored format.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use mirage_types::{Kind, Stat};
 use serde::{Deserialize, Serialize};
@@ -102,11 +104,43 @@ pub(crate) struct Entry {
     /// The inode that the base was moved to. The base is deleted only after that is published.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) moved_to: Option<i64>,
+    /// The mode of what the source had here, if it had anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) source_mode: Option<u32>,
+    /// What the workspace had known before the version that this change built on. It becomes the
+    /// base if that version's bytes are thrown away after all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) known_before: Option<Base>,
+    /// The scripts that deleted the base. A delete of format 1 has none, and may be any script's.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) deleters: BTreeSet<i64>,
 }
 
 impl Entry {
     pub(crate) fn tombstone(base: Base) -> Self {
-        Self { names: None, base, original: None, published: None, moved_to: None }
+        Self {
+            names: None,
+            base,
+            original: None,
+            published: None,
+            moved_to: None,
+            source_mode: None,
+            known_before: None,
+            deleters: BTreeSet::new(),
+        }
+    }
+
+    /// Gives it another base, of which nothing more is known.
+    pub(crate) fn rebase(&mut self, base: Base) {
+        self.base = base;
+        self.original = None;
+        self.published = None;
+        self.known_before = None;
+    }
+
+    /// Whether one of these scripts may have deleted the base.
+    pub(crate) fn is_deleted_by(&self, scripts: &BTreeSet<i64>) -> bool {
+        self.deleters.is_empty() || !self.deleters.is_disjoint(scripts)
     }
 
     pub(crate) fn inode(&self) -> Option<i64> {
@@ -138,9 +172,25 @@ pub(crate) struct Inode {
     pub(crate) stamp: i64,
     /// The paths of its entries.
     pub(crate) paths: Vec<String>,
-    /// The path of the source's file that it was moved from.
+    /// The path of the source's file or directory that it was moved from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) origin: Option<String>,
+    /// Set while bytes have only been added to the end of a source's file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) appended: Option<Appended>,
+    /// Only its mode or time was changed, so its bytes are whatever the source has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) follows_source: bool,
+    /// The scripts that have written it, as far as a delete may be waiting for them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) writers: BTreeSet<i64>,
+}
+
+/// The version of a source's file that a staged one starts with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Appended {
+    pub(crate) version: String,
+    pub(crate) size: u64,
 }
 
 impl Inode {

@@ -1,4 +1,4 @@
--- Format 1. Times are microseconds since 1970. Columns named `record` hold JSON (see records.rs).
+-- Format 2. Times are microseconds since 1970. Columns named `record` hold JSON (see records.rs).
 -- SQLite and PostgreSQL share it: see postgres/dialect.rs. Revisions, branches, calls, inodes and logs
 -- all draw on one series of ids.
 
@@ -100,6 +100,9 @@ CREATE TABLE calls (
     revision BIGINT NOT NULL,
     -- 'stands', 'undone' or 'published'.
     state TEXT NOT NULL,
+    -- The agent of the credential that made it, and the label that its caller gave.
+    agent TEXT NOT NULL DEFAULT '',
+    label TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (branch, id)
 ) WITHOUT ROWID;
 
@@ -120,11 +123,29 @@ CREATE TABLE extensions (
     PRIMARY KEY (workspace, kind, name)
 ) WITHOUT ROWID;
 
--- The first version of each file that a workspace has read.
+-- The first version of each file that a workspace has read, or the one that it has published. It is
+-- empty for a path that was absent.
 CREATE TABLE reads (
     workspace TEXT NOT NULL,
     path TEXT NOT NULL,
     version TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
+-- The names that a workspace first saw in a source's directory, between slashes.
+CREATE TABLE listings (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    names TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+);
+
+-- Changes that the policy `immediate` is to publish once a file has been closed.
+CREATE TABLE deferred (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    -- The script that made the change, or 0.
+    call BIGINT NOT NULL,
     PRIMARY KEY (workspace, path)
 ) WITHOUT ROWID;
 
@@ -181,6 +202,9 @@ CREATE TABLE execs (
     seen BIGINT NOT NULL,
     -- Who has cancelled it.
     canceller TEXT,
+    label TEXT NOT NULL DEFAULT '',
+    -- 1 while a sync waits for its next sign of life.
+    asked BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (workspace, id)
 ) WITHOUT ROWID;
 CREATE INDEX execs_by_branch ON execs (branch) WHERE branch IS NOT NULL;

@@ -64,6 +64,7 @@ async fn publish(bucket: &dyn Backend, changes: Vec<(&str, Action)>) -> Result<(
         repeated: false,
         mode: None,
         modified: None,
+        known: Default::default(),
     };
     let mut outcomes = bucket.publish(changes.into_iter().map(publication).collect());
     while let Some((_, outcome)) = outcomes.next().await {

@@ -25,7 +25,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Database, Lock, Sql, Transaction,
-    database::{FORMAT, Held, SCHEMA, require_format},
+    database::{FORMAT, FROM_FORMAT_1, Held, SCHEMA, require_format},
     sql::Value,
 };
 
@@ -103,6 +103,11 @@ impl Sqlite {
                     "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
                      BEGIN; CREATE TABLE counter (last BIGINT NOT NULL); INSERT INTO counter VALUES (0);
                      {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"
+                ))
+                .map_err(failure)?,
+            1 => writer
+                .execute_batch(&format!(
+                    "BEGIN IMMEDIATE; {FROM_FORMAT_1} PRAGMA user_version = {FORMAT}; COMMIT"
                 ))
                 .map_err(failure)?,
             other => require_format(other)?,
@@ -293,9 +298,9 @@ mod tests {
     fn a_newer_format_is_refused() {
         let directory = tempfile::tempdir().unwrap();
         let store = Sqlite::open(directory.path()).unwrap();
-        store.writer.lock().execute_batch("PRAGMA user_version = 2").unwrap();
+        store.writer.lock().execute_batch("PRAGMA user_version = 3").unwrap();
         let error = Sqlite::open(directory.path()).err().unwrap();
-        assert!(error.to_string().contains("its format is 2"), "{error}");
+        assert!(error.to_string().contains("its format is 3"), "{error}");
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! What is staged for publishing: listing it, dropping it, and forgetting what it was made from.
+//! What is staged for publishing, and listing it.
 
 use std::collections::BTreeMap;
 
-use mirage_types::{Change, ChangeKind, Conflict, Kind, Result, path};
+use mirage_types::{Change, ChangeKind, Conflict, Errno, Kind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    store::{Base, Entry, Inode, Json, Record, params, subtree},
+    store::{Base, Entry, Inode, Json, params},
     workspace::{Flow, Step, Workspace},
 };
 
@@ -22,6 +22,11 @@ impl Scope {
     pub(crate) fn all() -> Self {
         Self::Trees(vec!["/".to_owned()])
     }
+
+    pub(super) fn tops(&self) -> &[String] {
+        let (Self::Trees(tops) | Self::Paths(tops)) = self;
+        tops
+    }
 }
 
 /// A staged path. Its JSON is part of the stored format, as the record of an attempt.
@@ -31,11 +36,57 @@ pub(crate) struct Staged {
     pub(crate) entry: Entry,
     /// What the entry names, unless it is a tombstone.
     pub(crate) inode: Option<Inode>,
+    /// It is published by renaming the file that it was moved from.
+    #[serde(default)]
+    pub(super) is_rename: bool,
+    /// It is an append that is settled, and whose source may still have a receipt.
+    #[serde(default)]
+    pub(super) has_landed: bool,
 }
 
 impl Staged {
     pub(crate) fn kind(&self) -> Option<Kind> {
         self.inode.as_ref().map(|inode| inode.kind)
+    }
+
+    pub(super) fn is_directory(&self) -> bool {
+        self.kind() == Some(Kind::Directory)
+    }
+
+    /// Whether it is a file or a link, or the delete of one.
+    pub(super) fn is_file(&self) -> bool {
+        match self.kind() {
+            Some(kind) => kind != Kind::Directory,
+            None => self.entry.base != Base::Directory,
+        }
+    }
+
+    /// Whether it turns a file into a directory, or a directory into a file.
+    pub(super) fn changes_kind(&self) -> bool {
+        match self.kind() {
+            Some(Kind::Directory) => self.entry.base.version().is_some(),
+            Some(_) => self.entry.base == Base::Directory,
+            None => false,
+        }
+    }
+
+    pub(super) fn removes_base(&self) -> bool {
+        self.inode.is_none() || self.changes_kind()
+    }
+
+    /// Whether only the mode or the time of the source's file is changed.
+    pub(super) fn keeps_bytes(&self) -> bool {
+        self.inode.as_ref().is_some_and(|inode| {
+            let is_base = self.entry.base.version() == Some(&inode.version);
+            inode.follows_source || (is_base && inode.origin.is_none())
+        })
+    }
+
+    /// The size of the base, if the change only adds bytes to its end.
+    pub(super) fn appended_to(&self) -> Option<u64> {
+        let inode = self.inode.as_ref().filter(|inode| inode.origin.is_none())?;
+        let appended = inode.appended.as_ref()?;
+        (self.entry.base.version() == Some(&appended.version)).then_some(appended.size)
     }
 
     /// Whether the source lacks something that is staged here.
@@ -53,20 +104,46 @@ impl Step<'_> {
         paths.iter().map(|path| self.real_path(path)).collect::<Flow<_>>().map(Scope::Trees)
     }
 
+    /// As [`Step::scope`], but a path that names nothing is taken for a mistake.
+    pub(super) fn existing_scope(&self, paths: &[String]) -> Flow<Scope> {
+        self.checked_scope(paths, |_| Ok(false))
+    }
+
+    /// As [`Step::existing_scope`], but it is enough that the workspace has looked for the path.
+    pub(super) fn known_scope(&self, paths: &[String]) -> Flow<Scope> {
+        self.checked_scope(paths, |top| self.knows_of(top))
+    }
+
+    fn checked_scope(
+        &self,
+        paths: &[String],
+        counts: impl Fn(&str) -> Result<bool>,
+    ) -> Flow<Scope> {
+        let scope = self.scope(paths)?;
+        for (top, given) in scope.tops().iter().zip(paths) {
+            if !counts(top)? && !self.has_existed(top)? {
+                let missing = mirage_types::Error::from(Errno::NotFound);
+                return Err(missing.about(mirage_types::Printable(given)).into());
+            }
+        }
+        Ok(scope)
+    }
+
     pub(crate) fn load(&self, path: String, entry: Entry) -> Result<Staged> {
         Ok(Staged {
             inode: entry.inode().map(|id| self.branch.inode(id)).transpose()?,
             path,
             entry,
+            is_rename: false,
+            has_landed: false,
         })
     }
 
     /// Up to `limit` entries in a scope that come after `after`, in the order of their paths. What is
     /// on a `memory` mount is left out.
     pub(super) fn entries(&self, scope: &Scope, after: &str, limit: usize) -> Result<Vec<Staged>> {
-        let (Scope::Trees(tops) | Scope::Paths(tops)) = scope;
         let mut found = BTreeMap::new();
-        for top in tops {
+        for top in scope.tops() {
             if top.as_str() > after && self.table.published(top).is_some() {
                 found.extend(self.branch.entry(top)?.map(|entry| (top.clone(), entry)));
             }
@@ -94,16 +171,16 @@ impl Step<'_> {
 
     /// The path that a change was moved from, if nothing else is staged there.
     pub(super) fn moved_from(&self, change: &Staged) -> Result<Option<(String, Entry)>> {
-        let Some((id, origin)) =
-            change.inode.as_ref().and_then(|inode| Some((inode.id, inode.origin.clone()?)))
-        else {
-            return Ok(None);
-        };
-        let left = self
-            .branch
-            .entry(&origin)?
-            .filter(|entry| entry.names.is_none() && entry.moved_to == Some(id));
-        Ok(left.map(|entry| (origin, entry)))
+        let Some(inode) = &change.inode else { return Ok(None) };
+        Ok(self.left_behind(inode)?.filter(|(_, entry)| entry.names.is_none()))
+    }
+
+    /// For each handle that has a change open for writing, the script that it belongs to, if any.
+    pub(super) fn writers_of(&self, change: &Staged) -> Result<Vec<Option<String>>> {
+        match &change.inode {
+            Some(inode) if inode.kind == Kind::File => self.open_by(inode.id),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The unpublished names of what a path's base was moved to.
@@ -143,40 +220,6 @@ impl Step<'_> {
             to.inode.as_ref().is_some_and(|inode| inode.origin.as_ref() == Some(&change.path))
         }))
     }
-
-    /// Drops what is staged at a path. A file that was moved there goes back to its old name.
-    pub(super) fn discard(&mut self, path: &str) -> Result<()> {
-        let Some(entry) = self.branch.entry(path)? else { return Ok(()) };
-        let change = self.load(path.to_owned(), entry)?;
-        let origin = self.moved_from(&change)?.map(|(origin, _)| origin);
-        self.detach(path, Some(&change.entry))?;
-        for path in [path].into_iter().chain(origin.as_deref()) {
-            self.set(path, &Record::Clear)?;
-            self.forget(path)?;
-            // The source's file can show only if its directories do.
-            for above in path::ancestors(path).skip(1) {
-                if self.branch.entry(above)?.is_some_and(|entry| entry.names.is_none()) {
-                    self.set(above, &Record::Clear)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Forgets what was seen of the source at a path.
-    pub(super) fn forget(&self, path: &str) -> Result<()> {
-        let statement = "DELETE FROM conflicts WHERE workspace = ?1 AND path = ?2";
-        self.sql.execute(statement, params![self.table.id, path])?;
-        self.forget_read(path)?;
-        self.unpin(path)
-    }
-
-    fn forget_reads(&self, top: &str) -> Result<()> {
-        let (after, before) = subtree(top);
-        let statement = "DELETE FROM reads WHERE workspace = ?1 AND path > ?2 AND path < ?3";
-        self.sql.execute(statement, params![self.table.id, after, before])?;
-        self.forget_read(top)
-    }
 }
 
 impl Workspace {
@@ -188,7 +231,7 @@ impl Workspace {
         limit: usize,
     ) -> Result<(Vec<Change>, Option<String>)> {
         self.inspect(|step| {
-            let entries = step.entries(&step.scope(paths)?, after, limit)?;
+            let entries = step.entries(&step.existing_scope(paths)?, after, limit)?;
             let next =
                 entries.last().filter(|_| entries.len() == limit).map(|last| last.path.clone());
             let mut changes = Vec::new();
@@ -200,34 +243,6 @@ impl Workspace {
                 );
             }
             Ok((changes, next))
-        })
-        .await
-    }
-
-    /// Drops changes, and counts them.
-    pub(crate) async fn reset(&self, paths: &[String], request: &str) -> Result<u64> {
-        let scope = self.inspect(|step| step.scope(paths)).await?;
-        self.between_syncs(request, |step| {
-            let entries = step.entries(&scope, "", usize::MAX)?;
-            for staged in &entries {
-                for arrival in step.destinations(&staged.entry)? {
-                    step.discard(&arrival.path)?;
-                }
-                step.discard(&staged.path)?;
-            }
-            let (Scope::Trees(tops) | Scope::Paths(tops)) = &scope;
-            tops.iter().try_for_each(|top| step.forget_reads(top))?;
-            Ok(entries.iter().filter(|staged| staged.is_change()).count() as u64)
-        })
-        .await
-    }
-
-    pub(crate) async fn refresh(&self, paths: &[String]) -> Result<()> {
-        self.update(|step| {
-            let (Scope::Trees(tops) | Scope::Paths(tops)) = step.scope(paths)?;
-            tops.iter()
-                .try_for_each(|top| step.forget_reads(top).and_then(|()| step.unpin(top)))?;
-            Ok(step.next_epoch()?)
         })
         .await
     }

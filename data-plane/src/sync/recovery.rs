@@ -1,77 +1,114 @@
 //! Finding out what became of the writes of a sync that was cut off.
+//!
+//! Asking also has the source clear away what such a write has left: a temporary file, or an upload.
 
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
-use mirage_backend::{Expect, Outcome, Publication};
+use mirage_backend::{Action, Expect, Outcome, Publication};
 use mirage_types::{Errno, Error, Result, SyncOutcome};
 
-use super::{
-    Staged,
-    round::{by_mount, landed},
-    run::Run,
+use super::{Staged, round::by_mount, run::Run, task::Phase};
+use crate::{
+    store::Lock,
+    workspace::{Mount, Step, Workspace},
 };
-use crate::workspace::Step;
 
 /// A version that no source has. A write that expects it changes nothing, but says whether an earlier
 /// attempt at that write arrived.
 const NO_VERSION: &str = "none";
 
+impl Workspace {
+    /// Waits for the workspace's lock, and settles what a sync that was cut off has left in doubt.
+    pub(crate) async fn lock_and_recover(&self) -> Result<Lock> {
+        let unscripted = self.unscripted();
+        let mut run = Run::lock(&unscripted, Box::new(drop)).await?;
+        run.recover().await?;
+        Ok(run.lock)
+    }
+}
+
 impl Run<'_> {
     /// Settles the attempts that arrived, and forgets those that did not.
     pub(super) async fn recover(&mut self) -> Result<()> {
-        let workspace = self.workspace;
-        let attempts = workspace.inspect(|step| Ok(step.attempts()?)).await?;
-        self.repeated.extend(attempts.iter().map(|change| change.path.clone()));
-        self.repeated.sort();
-        for (mount, changes) in by_mount(workspace, attempts.iter()) {
-            let plan = |step: &Step<'_>, change: &Staged| {
-                workspace.task(step, mount, change, change.inode.is_none())
-            };
-            let tasks: Vec<_> = workspace
-                .inspect(|step| {
-                    Ok(changes.iter().map(|change| plan(step, change)).collect::<Result<_>>()?)
-                })
-                .await?;
-            let probe = |publication: Publication| Publication {
-                expect: Expect::Version(NO_VERSION.to_owned()),
-                repeated: true,
-                ..publication
-            };
-            let probes = changes.iter().zip(&tasks).filter_map(|(change, task)| {
-                Some(((*change, task), probe(task.publication.clone()?)))
-            });
-            let (asked, batch): (Vec<_>, Vec<_>) = probes.unzip();
-            let outcomes: Vec<_> = mount.backend.publish(batch).collect().await;
-            let mut unknown = BTreeMap::new();
-            self.record(|step| {
-                for (index, outcome) in &outcomes {
-                    let Some(&(change, task)) = asked.get(*index) else { continue };
-                    match outcome {
-                        Outcome::Done(version) => landed(
-                            step,
-                            mount,
-                            change,
-                            task,
-                            change.inode.is_none(),
-                            version.clone(),
-                        )?,
-                        // Any other failure is the source's answer, and it would have refused the write too.
-                        Outcome::Failed(error) if is_silence(error) => {
-                            unknown.insert(change.path.clone(), SyncOutcome::Failed(error.clone()));
-                        }
-                        Outcome::Conflict(_) | Outcome::Failed(_) => {}
-                    }
-                }
-                changes
-                    .iter()
-                    .filter(|change| !unknown.contains_key(&change.path))
-                    .try_for_each(|change| step.drop_attempt(&change.path))
-            })
-            .await?;
-            self.problems.extend(unknown);
+        let attempts = self.workspace.inspect(|step| Ok(step.attempts()?)).await?;
+        for (mount, attempts) in by_mount(self.workspace, &attempts) {
+            let (mut landed, doubtful): (Vec<_>, Vec<_>) =
+                attempts.into_iter().partition(|attempt| attempt.has_landed);
+            landed.extend(self.probe(mount, doubtful).await?);
+            self.forget_receipts(mount, &landed).await?;
         }
         Ok(())
+    }
+
+    /// Asks a source about some attempts, and returns the appends that it has.
+    async fn probe<'s>(
+        &mut self,
+        mount: &Mount,
+        attempts: Vec<&'s Staged>,
+    ) -> Result<Vec<&'s Staged>> {
+        let workspace = self.workspace;
+        self.repeated.extend(attempts.iter().map(|attempt| attempt.path.clone()));
+        let plan = |step: &mut Step<'_>| {
+            let mut tasks = Vec::new();
+            for &attempt in &attempts {
+                let phase = if attempt.inode.is_some() { Phase::Write } else { Phase::Remove };
+                let task = workspace.task(step, mount, attempt.clone(), phase)?;
+                if task.publication.is_some() {
+                    tasks.push((attempt, task));
+                }
+            }
+            Ok(tasks)
+        };
+        let tasks = workspace.inspect(plan).await?;
+        let probe = |publication: Publication| Publication {
+            expect: Expect::Version(NO_VERSION.to_owned()),
+            repeated: true,
+            ..publication
+        };
+        let batch = tasks.iter().filter_map(|(_, task)| task.publication.clone()).map(probe);
+        let outcomes: Vec<_> = mount.backend.publish(batch.collect()).collect().await;
+
+        let mut done = Vec::new();
+        let mut unknown = BTreeMap::new();
+        for (index, outcome) in outcomes {
+            let Some((attempt, task)) = tasks.get(index) else { continue };
+            match outcome {
+                Outcome::Done(version) => done.push((*attempt, task, version)),
+                // Any other failure is the source's answer, and it would have refused the write too.
+                Outcome::Failed(error) if is_silence(&error) => {
+                    unknown.insert(attempt.path.clone(), SyncOutcome::Failed(error));
+                }
+                Outcome::Conflict(_) | Outcome::Failed(_) => {}
+            }
+        }
+        self.record(|step| {
+            for attempt in attempts.iter().filter(|it| !unknown.contains_key(&it.path)) {
+                step.drop_attempt(&attempt.path)?;
+            }
+            done.iter().try_for_each(|(_, task, version)| step.landed(mount, task, version.clone()))
+        })
+        .await?;
+        self.problems.extend(unknown);
+        let appends = done.into_iter().filter(|(_, task, _)| task.is_append());
+        Ok(appends.map(|(attempt, ..)| attempt).collect())
+    }
+
+    /// Has a source remove its receipts for appends that are settled, and ends their attempts.
+    pub(super) async fn forget_receipts(
+        &mut self,
+        mount: &Mount,
+        appends: &[&Staged],
+    ) -> Result<()> {
+        if appends.is_empty() {
+            return Ok(());
+        }
+        let forget = |change: &&Staged| self.workspace.publication(mount, change, Action::Forget);
+        let outcomes: Vec<_> =
+            mount.backend.publish(appends.iter().map(forget).collect()).collect().await;
+        let forgotten = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Done(_)));
+        let forgotten: Vec<_> = forgotten.filter_map(|(index, _)| appends.get(*index)).collect();
+        self.record(|step| forgotten.iter().try_for_each(|it| step.drop_attempt(&it.path))).await
     }
 }
 

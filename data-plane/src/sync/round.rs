@@ -1,314 +1,247 @@
-//! One pass over the changes: each phase is planned, sent and settled before the next.
+//! One pass over the changes, in an order that creates before it destroys.
+//!
+//! 1. Directories are opened and files are written, but for those that something is in the way of.
+//! 2. What is in their way is removed, and they follow.
+//! 3. The other files and directories are removed.
+//! 4. Directories get their modes and times.
+//!
+//! A source that makes commits gets all of its changes at once, after the second step.
 
 use std::collections::{BTreeMap, HashSet};
 
-use futures::StreamExt;
-use mirage_backend::{Found, Outcome, Publication};
-use mirage_types::{Conflict, Errno, Error, Kind, Result, SyncOutcome, SyncResult, path};
+use futures::{StreamExt, stream};
+use mirage_backend::Found;
+use mirage_types::{Conflict, Kind, Result, SyncOutcome, path};
 
-use super::{
-    Scope, Staged,
-    phases::{Phase, Task},
-    run::Run,
-};
+use super::{Scope, Staged, run::Run, task::Phase};
 use crate::{
-    store::{Base, SourceFile, content, subtree},
+    store::{Base, content},
     workspace::{Mount, Step, Workspace},
 };
 
-/// The most results that are settled in one transaction.
-const BATCH: usize = 512;
+/// How many old names of moved files are looked up at once.
+const LOOKUPS: usize = 32;
 
 impl Run<'_> {
     /// Publishes the changes in a scope, and counts them.
     pub(super) async fn round(&mut self, scope: &Scope) -> Result<u64> {
-        let doubtful: Vec<_> = self.problems.keys().cloned().collect();
-        let mut changes = self
-            .record(|step| {
-                let mut changes = Vec::new();
-                for staged in step.entries(scope, "", usize::MAX)? {
-                    match staged.entry.inode() {
-                        Some(id) if !staged.is_change() => {
-                            step.branch.find_inode(id)?.map_or(Ok(()), |inode| step.tidy(inode))?
-                        }
-                        _ if doubtful.binary_search(&staged.path).is_ok() => {}
-                        _ => changes.push(staged),
-                    }
-                }
-                let is_file = |change: &&Staged| {
-                    change.kind().map_or(change.entry.base != Base::Directory, |kind| {
-                        kind != Kind::Directory
-                    })
-                };
-                changes.iter().filter(is_file).try_for_each(|change| step.note_attempt(change))?;
-                Ok(changes)
-            })
-            .await?;
+        let changes = self.admit(scope).await?;
         self.total = self.total.max(changes.len() as u64);
         self.tell(Vec::new());
-        // Directories are made and removed from the deepest up.
-        changes.reverse();
-        let mut phases: Vec<_> = changes.iter().map(Phase::of).collect();
+        if changes.is_empty() {
+            return Ok(0);
+        }
+        self.check_origins(&changes).await?;
         // Whether a directory is empty must be known before its files leave the overlay.
-        let workspace = self.workspace;
-        let directories: Vec<_> =
-            changes.iter().filter(|change| change.kind() == Some(Kind::Directory)).collect();
-        let filled: Vec<String> = workspace
-            .inspect(|step| {
-                let filled = |change: &&Staged| {
-                    step.has_staged_below(&change.path)
-                        .map(|has| has.then(|| change.path.clone()))
-                        .transpose()
-                };
-                Ok(directories.iter().rev().filter_map(filled).collect::<Result<_>>()?)
-            })
-            .await?;
-        for (mount, due) in by_mount(workspace, changes.iter()) {
-            if mount.can.commits {
-                self.commit(mount, due, &filled).await?;
-            }
+        self.filled =
+            self.workspace.inspect(|step| Ok(filled_directories(step, &changes)?)).await?;
+        let table = &self.workspace.table;
+        let is_committed =
+            |change: &&Staged| table.mount(&change.path).is_some_and(|it| it.can.commits);
+        let (committed, direct): (Vec<_>, Vec<_>) = changes.iter().partition(is_committed);
+
+        let changing_kind: HashSet<&str> =
+            direct.iter().filter(|it| it.changes_kind()).map(|it| it.path.as_str()).collect();
+        let is_entangled = |change: &&Staged| {
+            !changing_kind.is_empty()
+                && path::ancestors(&change.path).any(|above| changing_kind.contains(above))
+        };
+        let (entangled, free): (Vec<_>, Vec<_>) = direct.iter().copied().partition(is_entangled);
+
+        self.create(&free).await?;
+        self.remove(&entangled, &entangled).await?;
+        self.create(&entangled).await?;
+        let mut commits = by_mount(self.workspace, committed);
+        commits.sort_by_key(|(_, due)| due.iter().any(|change| change.removes_base()));
+        for (mount, due) in commits {
+            self.commit(mount, due).await?;
         }
-        for phase in Phase::ALL {
-            let due = changes.iter().zip(&phases).filter(|(change, left)| {
-                left.first() == Some(&phase) && !self.problems.contains_key(&change.path)
-            });
-            for (mount, due) in by_mount(workspace, due.map(|(change, _)| change)) {
-                if !mount.can.commits {
-                    self.run_phase(mount, phase, due, &filled).await?;
-                }
-            }
-            for (change, left) in changes.iter_mut().zip(&mut phases) {
-                if let [first, rest @ ..] = *left
-                    && *first == phase
-                {
-                    (*left, change.entry.base) = (rest, Base::Absent);
-                }
-            }
-        }
+        self.remove(&free, &[]).await?;
+        let deepest_first = direct.iter().copied().rev().filter(|it| it.is_directory());
+        self.run_phase(Phase::FinishDirectory, deepest_first.collect(), &[]).await?;
+        self.drop_unsent_attempts(&changes).await?;
         Ok(changes.len() as u64)
     }
 
-    /// Why a change must wait for another that is still staged, if it must. It need not wait for the paths
-    /// that are published `together` with it.
-    pub(super) fn obstacle(
-        &self,
-        step: &Step<'_>,
-        phase: Phase,
-        change: &Staged,
-        together: &HashSet<&str>,
-    ) -> Result<Option<Error>> {
-        let (after, before) = subtree(&change.path);
-        let other = match phase {
-            // A file that replaces a directory may be waiting for this very delete. Its bytes are preserved.
-            Phase::DeleteMoved => step
-                .destinations(&change.entry)?
-                .into_iter()
-                .find(|to| to.entry.base != Base::Directory && !together.contains(to.path.as_str()))
-                .map(|to| to.path),
-            Phase::RemoveDirectories => {
-                self.problems.range(after..before).next().map(|(path, _)| path.clone())
+    /// Takes the changes in a scope as they are now, but for those that are open for writing.
+    async fn admit(&mut self, scope: &Scope) -> Result<Vec<Staged>> {
+        let admit_all = |step: &mut Step<'_>| {
+            let mut changes = Vec::new();
+            let mut open = Vec::new();
+            for staged in step.entries(scope, "", usize::MAX)? {
+                if !staged.is_change() {
+                    step.tidy_if_there(staged.entry.inode())?;
+                    continue;
+                }
+                // An earlier attempt is in doubt.
+                if self.problems.contains_key(&staged.path) {
+                    continue;
+                }
+                let writers = step.writers_of(&staged)?;
+                if !writers.is_empty() {
+                    open.push((staged.path, writers));
+                    continue;
+                }
+                if staged.is_file() {
+                    step.note_attempt(&staged)?;
+                }
+                changes.push(staged);
             }
-            _ => path::ancestors(&change.path)
-                .skip(1)
-                .find(|above| self.problems.contains_key(*above))
-                .map(str::to_owned),
+            Ok((changes, open))
         };
-        Ok(other.map(|other| {
-            Errno::Busy.because(format_args!("it waits for {other}, which is not published"))
-        }))
+        let (changes, open) = self.record(admit_all).await?;
+        self.admitted = changes.iter().map(|change| change.path.clone()).collect();
+        self.sent.clear();
+        self.arrived.clear();
+        self.vacated.clear();
+        for (path, writers) in open {
+            self.hold_open_file(path, writers);
+        }
+        Ok(changes)
     }
 
-    async fn run_phase(
-        &mut self,
-        mount: &Mount,
-        phase: Phase,
-        due: Vec<&Staged>,
-        filled: &[String],
-    ) -> Result<()> {
+    /// Makes it a conflict if a moved file has changed under its old name. A source that is asked
+    /// for the old name's bytes finds that out by itself.
+    async fn check_origins(&mut self, changes: &[Staged]) -> Result<()> {
         let workspace = self.workspace;
-        let this = &*self;
-        let plan = |step: &Step<'_>, change: &Staged| -> Result<(Result<Task>, bool)> {
-            if let Some(error) = this.obstacle(step, phase, change, &HashSet::new())? {
-                return Ok((Err(error), false));
+        let unchecked = |step: &mut Step<'_>| {
+            let mut moves = Vec::new();
+            for (index, change) in changes.iter().enumerate() {
+                if let Some(inode) = &change.inode
+                    && let Some((origin, left)) = step.left_behind(inode)?
+                    && let Some(base) = left.base.version()
+                    && workspace.table.published(&origin).is_some()
+                    && content::lender(step.sql, &inode.content)?.is_none()
+                {
+                    moves.push((index, origin, base.to_owned()));
+                }
             }
-            let mut task = workspace.task(step, mount, change, phase.removes())?;
-            // On an object store, only an empty directory needs a marker.
-            if phase == Phase::MakeDirectories
-                && !mount.can.attributes
-                && filled.binary_search(&change.path).is_ok()
-            {
-                task.publication = None;
-            }
-            let is_borrowed =
-                task.victim.as_ref().map_or(Ok(false), |victim| step.is_borrowed(victim))?;
-            Ok((Ok(task), is_borrowed))
+            Ok(moves)
         };
-        let plan_all = |step: &mut Step<'_>| {
-            Ok(due.iter().map(|change| plan(step, change)).collect::<Result<Vec<_>>>()?)
+        let moves = workspace.inspect(unchecked).await?;
+        let look_up = |(index, origin, base): (usize, String, String)| async move {
+            (index, base, workspace.source_version(&origin).await)
         };
-        let mut planned = workspace.inspect(plan_all).await?;
-        let mut failures = BTreeMap::new();
-        if planned.iter().any(|(_, is_borrowed)| *is_borrowed) {
-            for (index, (task, _)) in
-                planned.iter().enumerate().filter(|(_, (_, is_borrowed))| *is_borrowed)
-            {
-                if let Some(victim) = task.as_ref().ok().and_then(|task| task.victim.as_ref()) {
-                    failures
-                        .extend(workspace.preserve(victim).await.err().map(|error| (index, error)));
+        let found: Vec<_> = stream::iter(moves).map(look_up).buffered(LOOKUPS).collect().await;
+        let mut conflicts = Vec::new();
+        for (index, base, theirs) in found {
+            let change = &changes[index];
+            let carried = change.inode.as_ref().map(|inode| &inode.version);
+            match theirs {
+                Ok(theirs) if theirs.as_ref() == Some(&base) || theirs.as_ref() == carried => {}
+                Ok(theirs) => {
+                    self.changed_origins.insert(change.path.clone());
+                    conflicts.push((change, Conflict { base: Some(base), theirs }));
                 }
-            }
-            // What referred to those files is now put, not copied.
-            planned = workspace.inspect(plan_all).await?;
-        }
-        let (mut sent, mut batch, mut settled) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, (change, (task, _))) in due.iter().copied().zip(planned).enumerate() {
-            match failures.remove(&index).map_or(task, Err) {
-                Err(error) => {
-                    drop(self.problems.insert(change.path.clone(), SyncOutcome::Failed(error)))
-                }
-                Ok(mut task) => {
-                    if task.loses_attributes {
-                        self.note_loss(mount);
-                    }
-                    match task.publication.take() {
-                        Some(publication) => {
-                            batch.push(Publication {
-                                repeated: self.repeated.binary_search(&change.path).is_ok(),
-                                ..publication
-                            });
-                            sent.push((change, task));
-                        }
-                        None => settled.push((change, task)),
-                    }
-                }
+                Err(error) => self.fail(&change.path, error.about("its old name")),
             }
         }
-        let unchanged =
-            |change: &Staged| Outcome::Done(change.entry.base.version().map(str::to_owned));
-        self.settle(
-            mount,
-            phase,
-            settled.iter().map(|(change, task)| (*change, task, unchanged(change))).collect(),
-        )
-        .await?;
-        let mut outcomes = mount.backend.publish(batch).ready_chunks(BATCH);
-        while let Some(outcomes) = outcomes.next().await {
-            let with_task = |(index, outcome): (usize, Outcome)| {
-                sent.get(index).map(|(change, task)| (*change, task, outcome))
-            };
-            self.settle(mount, phase, outcomes.into_iter().filter_map(with_task).collect()).await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn settle(
-        &mut self,
-        mount: &Mount,
-        phase: Phase,
-        outcomes: Vec<(&Staged, &Task, Outcome)>,
-    ) -> Result<()> {
-        let (mut done, mut conflicts) = (Vec::new(), Vec::new());
-        for (change, task, outcome) in outcomes {
-            match (outcome, &task.lender) {
-                (Outcome::Done(version), _) => done.push((change, task, version)),
-                (Outcome::Conflict(theirs), _) => {
-                    conflicts.push((
-                        change,
-                        Conflict { base: change.entry.base.version().map(str::to_owned), theirs },
-                    ));
-                }
-                // The file that it was moved from has changed.
-                (Outcome::Failed(error), Some(lender)) if error.errno() == Errno::Stale => {
-                    let theirs = match mount.backend.lookup(&lender.key).await {
-                        Ok(Found::At(stat)) => stat.version,
-                        _ => None,
-                    };
-                    conflicts
-                        .push((change, Conflict { base: Some(lender.version.clone()), theirs }));
-                }
-                (Outcome::Failed(error), _) => {
-                    drop(self.problems.insert(change.path.clone(), SyncOutcome::Failed(error)))
-                }
-            }
-        }
-        if done.is_empty() && conflicts.is_empty() {
+        if conflicts.is_empty() {
             return Ok(());
         }
-        self.record(|step| {
-            done.iter().try_for_each(|(change, task, version)| {
-                landed(step, mount, change, task, phase.removes(), version.clone())
-            })?;
-            conflicts.iter().try_for_each(|(change, conflict)| step.note_conflict(change, conflict))
-        })
-        .await?;
-        let conflict = |(change, versions): (&Staged, Conflict)| {
-            (change.path.clone(), SyncOutcome::Conflict { versions, unmerged: None })
-        };
-        self.problems.extend(conflicts.into_iter().map(conflict));
-        let finished = done
-            .iter()
-            .map(|(change, ..)| change)
-            .filter(|change| change.inode.is_none() || !phase.removes());
-        let result = |change: &&Staged| SyncResult {
-            path: change.path.clone(),
-            outcome: if self.merged.binary_search(&change.path).is_ok() {
-                SyncOutcome::Merged
-            } else {
-                SyncOutcome::Published
-            },
-        };
-        let results = finished.map(result).collect();
-        self.tell(results);
+        self.record(|step| conflicts.iter().try_for_each(|(it, how)| step.note_conflict(it, how)))
+            .await?;
+        for (change, versions) in conflicts {
+            let conflict = SyncOutcome::Conflict { versions, unmerged: None };
+            self.problems.insert(change.path.clone(), conflict);
+        }
         Ok(())
+    }
+
+    /// Opens the directories and writes the files among `changes`.
+    async fn create(&mut self, changes: &[&Staged]) -> Result<()> {
+        let table = &self.workspace.table;
+        let has_modes =
+            |change: &Staged| table.mount(&change.path).is_some_and(|it| it.can.attributes);
+        let directories = changes.iter().copied().filter(|it| it.is_directory() && has_modes(it));
+        self.run_phase(Phase::OpenDirectory, directories.collect(), &[]).await?;
+
+        // A file whose base was moved away is written only after that has arrived.
+        let mut pending: Vec<&Staged> =
+            changes.iter().copied().filter(|it| it.inode.is_some() && !it.is_directory()).collect();
+        while !pending.is_empty() {
+            let inodes: HashSet<i64> = pending.iter().filter_map(|it| it.entry.inode()).collect();
+            let must_wait = |change: &&Staged| {
+                let moved_to = change.entry.moved_to.filter(|&id| Some(id) != change.entry.inode());
+                moved_to.is_some_and(|id| inodes.contains(&id))
+            };
+            let (mut waiting, mut ready): (Vec<_>, Vec<_>) =
+                pending.into_iter().partition(must_wait);
+            // Files that have traded names all wait for each other. They are copied, all at once.
+            if ready.is_empty() {
+                ready = std::mem::take(&mut waiting);
+                self.unrenamable.extend(ready.iter().map(|change| change.path.clone()));
+            }
+            let unrenamable = self.unrenamable.len();
+            self.run_phase(Phase::Write, ready.clone(), &[]).await?;
+            if self.unrenamable.len() > unrenamable {
+                ready.retain(|it| {
+                    self.unrenamable.contains(&it.path) && !self.arrived.contains(&it.path)
+                });
+                self.run_phase(Phase::Write, ready, &[]).await?;
+            }
+            pending = waiting;
+        }
+        Ok(())
+    }
+
+    /// Removes the bases that `changes` delete: first the files, and then the directories from the
+    /// deepest up. None of that waits for what is to `follow` it.
+    async fn remove(&mut self, changes: &[&Staged], follow: &[&Staged]) -> Result<()> {
+        let removals = changes.iter().copied().rev().filter(|change| change.removes_base());
+        let (directories, files) = removals.partition(|it| it.entry.base == Base::Directory);
+        self.run_phase(Phase::Remove, files, follow).await?;
+        self.run_phase(Phase::Remove, directories, follow).await
+    }
+
+    /// Forgets the attempts that never reached a source, so that none need be asked about them.
+    async fn drop_unsent_attempts(&mut self, changes: &[Staged]) -> Result<()> {
+        let is_unsent =
+            |path: &&String| self.problems.contains_key(*path) && !self.sent.contains(*path);
+        let unsent: Vec<_> = changes.iter().map(|change| &change.path).filter(is_unsent).collect();
+        if unsent.is_empty() {
+            return Ok(());
+        }
+        self.record(|step| unsent.iter().try_for_each(|path| step.drop_attempt(path))).await
     }
 }
 
-/// Records that a task has been carried out, and has left this version.
-pub(super) fn landed(
-    step: &mut Step<'_>,
-    mount: &Mount,
-    change: &Staged,
-    task: &Task,
-    removed: bool,
-    version: Option<String>,
-) -> Result<()> {
-    // What referred to the old name of a moved file can have the same bytes from its new one.
-    if let (Some(lender), Some(version)) = (&task.lender, &version) {
-        content::redirect(step.sql, lender, &mount.file(&change.path, version))?;
+/// The staged directories that hold something staged.
+fn filled_directories(step: &Step<'_>, changes: &[Staged]) -> Result<HashSet<String>> {
+    let mut filled = HashSet::new();
+    for change in changes {
+        if change.kind() == Some(Kind::Directory) && step.has_staged_below(&change.path)? {
+            filled.insert(change.path.clone());
+        }
     }
-    if !removed || change.inode.is_none() {
-        step.drop_attempt(&change.path)?;
-    }
-    let kind = change.kind().filter(|_| !removed);
-    step.settle(
-        change,
-        kind.map_or(Base::Absent, |kind| Base::new(kind, version.unwrap_or_default())),
-    )
+    Ok(filled)
 }
 
 pub(super) fn by_mount<'a, 'b>(
     workspace: &'a Workspace,
-    changes: impl Iterator<Item = &'b Staged>,
+    changes: impl IntoIterator<Item = &'b Staged>,
 ) -> Vec<(&'a Mount, Vec<&'b Staged>)> {
     let mut groups = BTreeMap::<&str, (&Mount, Vec<_>)>::new();
-    for (mount, change) in
-        changes.filter_map(|change| Some((workspace.table.mount(&change.path)?, change)))
-    {
-        groups.entry(&mount.prefix).or_insert((mount, Vec::new())).1.push(change);
+    for change in changes {
+        if let Some(mount) = workspace.table.mount(&change.path) {
+            groups.entry(&mount.prefix).or_insert((mount, Vec::new())).1.push(change);
+        }
     }
     groups.into_values().collect()
 }
 
 impl Workspace {
-    /// Copies the bytes of a source's file for all that refers to it, before it is replaced or deleted.
-    pub(super) async fn preserve(&self, file: &SourceFile) -> Result<()> {
-        match self.copy_of(file, None).await {
-            Ok(body) => {
-                self.plane.store.write_in(&self.table.id, |sql| content::preserve(sql, file, &body))
-            }
-            // Someone else has replaced it already, which the publication will find too.
-            Err(error) if error.errno() == Errno::Stale => Ok(()),
-            Err(error) => Err(error),
+    /// The version that a source has at a path now.
+    pub(super) async fn source_version(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.source_stat(path).await?.and_then(|stat| stat.version))
+    }
+
+    /// What a source has at a path now, whatever the workspace has pinned.
+    pub(super) async fn source_stat(&self, path: &str) -> Result<Option<mirage_types::Stat>> {
+        let Some(mount) = self.table.mount(path) else { return Ok(None) };
+        match mount.backend.lookup(mount.key(path)).await? {
+            Found::At(stat) => Ok(Some(stat)),
+            Found::Blocked { .. } | Found::Nothing => Ok(None),
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use mirage_types::{Conflict, Result};
 
-use super::Staged;
+use super::{
+    Staged,
+    task::{Phase, Task},
+};
 use crate::{
-    store::{Base, Entry, Json, MAX_ORIGINAL, Record, SourceFile, content, json, params},
-    workspace::Step,
+    store::{Appended, Base, Entry, Json, MAX_ORIGINAL, Record, SourceFile, content, json, params},
+    workspace::{Mount, Step},
 };
 
 impl Step<'_> {
@@ -45,22 +48,95 @@ impl Step<'_> {
         self.drop_attempt(&change.path)
     }
 
+    pub(super) fn forget_conflict(&self, path: &str) -> Result<()> {
+        let statement = "DELETE FROM conflicts WHERE workspace = ?1 AND path = ?2";
+        self.sql.execute(statement, params![self.table.id, path]).map(drop)
+    }
+
+    /// Drops the names of an inode that were staged only while it was open.
+    pub(super) fn tidy_if_there(&mut self, id: Option<i64>) -> Result<()> {
+        match id.map(|id| self.branch.find_inode(id)).transpose()?.flatten() {
+            Some(inode) => self.tidy(inode),
+            None => Ok(()),
+        }
+    }
+
+    /// Records that a task has been carried out, and has left this version.
+    pub(super) fn landed(
+        &mut self,
+        mount: &Mount,
+        task: &Task,
+        version: Option<String>,
+    ) -> Result<()> {
+        let change = &task.change;
+        let Some(inode) = change.inode.as_ref().filter(|_| task.phase != Phase::Remove) else {
+            if change.inode.is_none() {
+                self.drop_attempt(&change.path)?;
+            }
+            return self.settle(change, Base::Absent);
+        };
+        // What referred to the old name of a moved file can have the same bytes from its new one.
+        if let (Some(lender), Some(version)) = (&task.lender, &version) {
+            content::redirect(self.sql, lender, &mount.file(&change.path, version))?;
+        }
+        if task.is_append() {
+            self.note_attempt(&Staged { has_landed: true, ..change.clone() })?;
+        } else {
+            self.drop_attempt(&change.path)?;
+        }
+        if let Some(origin) = inode.origin.as_ref().filter(|_| change.is_rename) {
+            self.vacate(origin, &inode.version)?;
+        }
+        if let Some(version) = &version {
+            self.spare_aliases(&change.path, version)?;
+        }
+        self.settle(change, Base::new(inode.kind, version.unwrap_or_default()))
+    }
+
+    /// Records that a rename has taken this version away from a path.
+    fn vacate(&mut self, path: &str, version: &str) -> Result<()> {
+        match self.branch.entry(path)? {
+            Some(entry) if entry.base.version() == Some(version) => {
+                let removal = Staged { inode: None, ..self.load(path.to_owned(), entry)? };
+                self.settle(&removal, Base::Absent)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes it a conflict to delete, through another mount, the file that was just written. Where
+    /// equal bytes have equal versions, that delete's condition would still hold.
+    fn spare_aliases(&mut self, path: &str, version: &str) -> Result<()> {
+        for alias in self.table.aliases(path) {
+            if let Some(mut entry) = self.branch.entry(&alias)?
+                && entry.names.is_none()
+                && entry.base.version() == Some(version)
+            {
+                entry.rebase(Base::Absent);
+                self.set(&alias, &Record::Entry(entry))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Records that the source now has `left` at a change's path: its inode, or else nothing.
-    pub(super) fn settle(&mut self, change: &Staged, left: Base) -> Result<()> {
+    fn settle(&mut self, change: &Staged, left: Base) -> Result<()> {
         let path = &change.path;
-        self.forget(path)?;
+        self.forget_conflict(path)?;
+        self.unpin(path)?;
+        // Of a directory that is gone, only each of its files is known to be.
+        let was_directory = left == Base::Absent && change.entry.base == Base::Directory;
+        self.know(path, if was_directory { &Base::Directory } else { &left })?;
         let written = change.inode.as_ref().filter(|_| left != Base::Absent);
-        let Some(entry) = self.branch.entry(path)? else {
+        let Some(mut entry) = self.branch.entry(path)? else {
             // A new file was removed while it was on its way.
             let is_unwanted = change.entry.base == Base::Absent && written.is_some();
-            return self.set(
-                path,
-                &if is_unwanted {
-                    Record::Entry(Entry::tombstone(left))
-                } else {
-                    Record::Published(left)
-                },
-            );
+            if is_unwanted {
+                let deleters = written.map(|inode| inode.writers.clone()).unwrap_or_default();
+                return self
+                    .set(path, &Record::Entry(Entry { deleters, ..Entry::tombstone(left) }));
+            }
+            return self.set(path, &Record::Published(left));
         };
         if entry.base != change.entry.base {
             return Ok(());
@@ -68,23 +144,27 @@ impl Step<'_> {
         if entry.names.is_none() && left == Base::Absent {
             return self.set(path, &Record::Published(left));
         }
-        let published =
-            written.filter(|inode| entry.inode() == Some(inode.id)).map(|inode| inode.stamp);
-        let original = written
+        let written_here = written.filter(|inode| entry.inode() == Some(inode.id));
+        entry.rebase(left.clone());
+        entry.published = written_here.map(|inode| inode.stamp);
+        entry.source_mode = written.map(|inode| inode.mode);
+        entry.moved_to.take_if(|id| Some(*id) == change.entry.moved_to);
+        entry.original = written
             .map(|inode| inode.content)
             .filter(|content| !content.borrowed && content.size < MAX_ORIGINAL);
-        let moved_to = entry.moved_to.filter(|&id| Some(id) != change.entry.moved_to);
-        let id = entry.inode();
-        self.set(
-            path,
-            &Record::Entry(Entry { base: left, original, published, moved_to, ..entry }),
-        )?;
-        let Some(mut inode) =
-            id.filter(|_| published.is_some()).map(|id| self.branch.inode(id)).transpose()?
-        else {
-            return Ok(());
-        };
+        if entry.names.is_some() {
+            entry.deleters.clear();
+        }
+        self.set(path, &Record::Entry(entry))?;
+
+        let Some(written) = written_here else { return Ok(()) };
+        let mut inode = self.branch.inode(written.id)?;
         inode.origin = None;
+        let has_only_grown = inode.stamp == written.stamp
+            || (inode.appended.is_some() && inode.appended == written.appended);
+        let version = left.version().filter(|_| has_only_grown && inode.paths.len() == 1);
+        inode.appended =
+            version.map(|it| Appended { version: it.to_owned(), size: written.content.size });
         self.tidy(inode)
     }
 

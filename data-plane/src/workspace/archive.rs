@@ -2,7 +2,10 @@
 //!
 //! An archive comes from outside, so it holds no record of the store: it is staged anew, path by path.
 
-use std::{collections::BTreeMap, pin::pin};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    pin::pin,
+};
 
 use async_stream::try_stream;
 use bytes::Bytes;
@@ -16,13 +19,13 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::{Step, Workspace, catalog::find};
+use super::{Step, Workspace, catalog::find, knowledge::Knowledge};
 use crate::{
     DataPlane,
-    store::{Base, Body, Content, Entry, HOUSEKEEPING, Inode, Record, content, json},
+    store::{Appended, Base, Body, Content, Entry, HOUSEKEEPING, Inode, Record, content, json},
 };
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const BLOCK: usize = 512;
 
 /// About a million paths.
@@ -34,6 +37,8 @@ struct Manifest {
     workspace: WorkspaceSpec,
     files: Vec<File>,
     deleted: Vec<Name>,
+    #[serde(default)]
+    known: Knowledge,
 }
 
 /// A staged file, directory or link.
@@ -46,12 +51,30 @@ struct File {
     dated: bool,
     target: Option<String>,
     moved_from: Option<String>,
+    /// The source's version, if only the file's name, mode or time was changed.
+    #[serde(default)]
+    unchanged_from: Option<String>,
+    #[serde(default)]
+    appended: Option<Appended>,
+    #[serde(default)]
+    writers: BTreeSet<i64>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Name {
     path: String,
     base: Base,
+    #[serde(default)]
+    source_mode: Option<u32>,
+    #[serde(default)]
+    known_before: Option<Base>,
+    #[serde(default)]
+    deleters: BTreeSet<i64>,
+}
+
+/// The scripts of another store, under ids that no script of this one will have.
+fn foreign(scripts: &BTreeSet<i64>) -> BTreeSet<i64> {
+    scripts.iter().map(|script| script | 1 << 62).collect()
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
@@ -74,8 +97,9 @@ impl Step<'_> {
         let (mut inodes, mut deleted) = (BTreeMap::<i64, (Inode, Vec<Name>)>::new(), Vec::new());
         for item in self.branch.below("/") {
             let staged = item.and_then(|(path, entry)| self.load(path, entry))?;
-            let (is_change, name) =
-                (staged.is_change(), Name { path: staged.path, base: staged.entry.base });
+            let is_change = staged.is_change();
+            let Entry { base, source_mode, known_before, deleters, .. } = staged.entry;
+            let name = Name { path: staged.path, base, source_mode, known_before, deleters };
             match staged.inode {
                 Some(inode) if is_change => {
                     inodes.entry(inode.id).or_insert((inode, Vec::new())).1.push(name)
@@ -85,14 +109,28 @@ impl Step<'_> {
             }
         }
         let file = |(inode, names): (Inode, Vec<Name>)| {
-            let Inode { kind, mode, modified, dated, target, origin, content, .. } = inode;
-            (File { names, kind, mode, modified, dated, target, moved_from: origin }, content)
+            let file = File {
+                names,
+                kind: inode.kind,
+                mode: inode.mode,
+                modified: inode.modified,
+                dated: inode.dated,
+                target: inode.target,
+                moved_from: inode.origin,
+                unchanged_from: inode.content.borrowed.then_some(inode.version),
+                appended: inode.appended,
+                writers: inode.writers,
+            };
+            (file, inode.content)
         };
         let (files, contents) = inodes.into_values().map(file).unzip();
         let mut workspace =
             WorkspaceSpec { name: None, tenant: None, ..find(self.sql, &self.table.id)? };
         workspace.mounts.iter_mut().for_each(|mount| mount.access = Access::default());
-        Ok((Manifest { format: FORMAT, workspace, files, deleted }, contents))
+        Ok((
+            Manifest { format: FORMAT, workspace, files, deleted, known: self.knowledge()? },
+            contents,
+        ))
     }
 
     /// The entry for an archive's name.
@@ -102,7 +140,12 @@ impl Step<'_> {
             return Err(damaged(format_args!("bad path '{}'", name.path.escape_debug())));
         }
         self.table.writable(&name.path).map_err(|error| error.about(&name.path))?;
-        Ok(Entry::tombstone(name.base.clone()))
+        Ok(Entry {
+            source_mode: name.source_mode,
+            known_before: name.known_before.clone(),
+            deleters: foreign(&name.deleters),
+            ..Entry::tombstone(name.base.clone())
+        })
     }
 
     fn import_file(&mut self, file: &File, body: &Body) -> Result<()> {
@@ -115,13 +158,20 @@ impl Step<'_> {
         (inode.modified, inode.dated, inode.target) =
             (file.modified, file.dated, file.target.clone());
         inode.content = content::of(self.sql, body)?;
+        inode.writers = foreign(&file.writers);
+        inode.appended = file.appended.clone().filter(|appended| appended.size <= body.size());
+        if let Some(version) = &file.unchanged_from {
+            inode.version.clone_from(version);
+        }
         for name in &file.names {
             self.attach(&name.path, self.admit_name(name)?, &mut inode)?;
         }
         if let Some(origin) = &file.moved_from
             && let Some(entry) = self.branch.entry(origin)?.filter(|entry| entry.names.is_none())
         {
-            self.set(origin, &Record::Entry(Entry { moved_to: Some(inode.id), ..entry }))?;
+            if file.kind != Kind::Directory {
+                self.set(origin, &Record::Entry(Entry { moved_to: Some(inode.id), ..entry }))?;
+            }
             inode.origin = Some(origin.clone());
         }
         self.save(inode)
@@ -130,7 +180,12 @@ impl Step<'_> {
 
 impl Workspace {
     pub(crate) async fn export(&self) -> Result<ByteStream> {
-        let (manifest, contents) = self.inspect(|step| Ok(step.manifest()?)).await?;
+        let (manifest, contents) = self
+            .inspect(|step| {
+                step.require_all_current()?;
+                Ok(step.manifest()?)
+            })
+            .await?;
         let (workspace, text) = (self.clone(), Bytes::from(json(&manifest)?));
         let first = member("manifest.json", text.len() as u64, stream::iter([Ok(text)]).boxed());
         let files = stream::iter(contents.into_iter().zip(manifest.files).enumerate()).map(
@@ -153,10 +208,11 @@ impl Workspace {
     ) -> Result<()> {
         self.update(|step| {
             step.call = Some(HOUSEKEEPING);
-            Ok(manifest
-                .deleted
-                .iter()
-                .try_for_each(|name| step.bury(&name.path, step.admit_name(name)?))?)
+            step.learn_all(&manifest.known)?;
+            for name in &manifest.deleted {
+                step.set(&name.path, &Record::Entry(step.admit_name(name)?))?;
+            }
+            Ok(())
         })
         .await?;
         for file in &manifest.files {

@@ -1,6 +1,6 @@
 //! Making, describing, forking and deleting workspaces.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -26,9 +26,21 @@ use crate::{
 /// Each lookup passes through every ancestor, so a longer chain of forks is slow.
 const MAX_FORK_DEPTH: usize = 1000;
 
+/// A source that hangs must not keep a workspace from being deleted.
+const CLEARING_TIMEOUT: Duration = Duration::from_secs(60);
+
 /// The tables whose rows belong to a workspace and hold no content.
-const BELONGINGS: [&str; 7] =
-    ["extensions", "snapshots", "reads", "pins", "conflicts", "sessions", "requests"];
+const BELONGINGS: [&str; 9] = [
+    "extensions",
+    "snapshots",
+    "reads",
+    "listings",
+    "deferred",
+    "pins",
+    "conflicts",
+    "sessions",
+    "requests",
+];
 
 pub(super) fn unknown(name: &str) -> Error {
     Errno::NotFound.because(format_args!("no such workspace: {}", name.escape_debug()))
@@ -149,6 +161,24 @@ impl DataPlane {
         })
     }
 
+    /// Has the sources clear away what a sync that was cut off has left there, as far as they can.
+    async fn clear_attempts(&self, caller: &Arc<Identity>, name: &str) {
+        let clear = async {
+            let statement = "SELECT 1 FROM attempts WHERE workspace = ?1 LIMIT 1";
+            let has_attempts = self
+                .store
+                .read_briefly(|sql| sql.any(statement, params![find_for(sql, caller, name)?.id]));
+            if has_attempts == Ok(true) {
+                self.workspace_for(caller, name).await?.lock_and_recover().await?;
+            }
+            Ok(())
+        };
+        let cleared = tokio::time::timeout(CLEARING_TIMEOUT, clear).await;
+        if let Err(error) = cleared.unwrap_or(Err(Error::from(Errno::TimedOut))) {
+            tracing::warn!(workspace = name, %error, "a cut-off sync may have left files behind");
+        }
+    }
+
     pub(crate) async fn delete_by_name(
         &self,
         caller: &Arc<Identity>,
@@ -156,7 +186,8 @@ impl DataPlane {
         discard: bool,
         request: &str,
     ) -> Result<()> {
-        // Discarding opens no source, so it works for a workspace whose connection is gone.
+        Box::pin(self.clear_attempts(caller, name)).await;
+        // Discarding needs no source, so it works for a workspace whose connection is gone.
         let workspace =
             if discard { Err(unknown(name)) } else { self.workspace_for(caller, name).await };
         let mut blobs = Vec::new();
@@ -247,6 +278,7 @@ impl Workspace {
                 for (table, columns) in [
                     ("extensions", "kind, name, record"),
                     ("reads", "path, version"),
+                    ("listings", "path, names"),
                     ("pins", "mount, key, depth, checked, record"),
                     ("sessions", "name, key, revision, updated, value"),
                 ] {

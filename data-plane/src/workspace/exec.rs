@@ -7,7 +7,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use mirage_types::{CustomCommand, CustomView, Errno, Error, Result, SessionInfo, WorkspaceInfo};
+use mirage_types::{
+    CustomCommand, CustomView, Errno, Error, Result, SessionInfo, SyncPolicy, WorkspaceInfo,
+};
 
 use super::{
     Step, Workspace,
@@ -17,7 +19,7 @@ use super::{
 };
 use crate::{
     collect,
-    journal::{Closing, Opening, Report},
+    journal::{Closing, Opening, Report, clip_label},
     store::{Branch, HOUSEKEEPING, Transaction, content, later, new_id, now, params},
 };
 
@@ -112,8 +114,9 @@ impl Workspace {
                 self.plane.check_scripts(sql, &self.table.owner.tenant)?;
                 let (exec, branch) = (new_id(), isolated.then(|| step.branch.fork()).transpose()?);
                 let (call, expires) = (sql.next_id()?, later(timeout.saturating_add(GRACE)));
-                let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL)";
-                sql.execute(statement, params![exec, id, call, branch, session, expires, now()])?;
+                let statement = "INSERT INTO execs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, ?8, 0)";
+                let label = clip_label(&opening.label);
+                sql.execute(statement, params![exec, id, call, branch, session, expires, now(), label])?;
                 opening.record(sql, call).map(|()| exec)
             })?;
             let statement = "SELECT key, value FROM sessions WHERE workspace = ?1 AND name = ?2 AND value IS NOT NULL";
@@ -141,15 +144,18 @@ impl Workspace {
             Ok(handles.iter().try_for_each(|handle| step.close(handle))?)
         };
         let (mut blobs, mut costs) = (Vec::new(), Default::default());
+        let mut immediate_call = None;
         let mut end = |failure: Option<&Error>, step: &mut Step<'_>| {
             let commit = ending.commit && failure.is_none();
             script.within(step.sql, close_all)?;
             step.branch = Branch::load(step.sql, step.branch.id)?;
-            let statement = "DELETE FROM execs WHERE id = ?1 AND workspace = ?2 RETURNING call, branch, session, canceller";
-            let row: Option<(i64, Option<i64>, Option<String>, _)> =
+            let statement = "DELETE FROM execs WHERE id = ?1 AND workspace = ?2 RETURNING call, branch, session, canceller, label";
+            let row: Option<(i64, Option<i64>, Option<String>, _, String)> =
                 step.sql.row(statement, params![ending.exec, self.table.id])?;
-            let (call, private, session, canceller) = row.ok_or_else(ended)?;
+            let (call, private, session, canceller, label) = row.ok_or_else(ended)?;
             step.call = Some(call);
+            step.label = label;
+            immediate_call = (step.policy == SyncPolicy::Immediate).then_some(call);
             if let Some(private) = private {
                 step.take_time()?;
                 if commit {
@@ -183,7 +189,11 @@ impl Workspace {
         if !matches!(ended, Ok((_, false))) {
             self.plane.store.flush()?;
         }
-        ended.map(|(contested, _)| contested)
+        let (contested, _) = ended?;
+        if let Some(call) = immediate_call {
+            Box::pin(self.publish_deferred(call)).await?;
+        }
+        Ok(contested)
     }
 
     pub(crate) fn sessions(&self, after: &str, limit: u64) -> Result<Vec<SessionInfo>> {

@@ -37,12 +37,15 @@ pub(crate) enum Need {
     Copy(SourceFile, Option<u64>),
     /// The bytes of this file, if they cost no request.
     Original(SourceFile),
+    /// The file at this path follows its source, which now has this: see `following`.
+    Follow(String, Stat),
     /// Time for more than a few statements.
     Time,
 }
 
 enum Fact {
     Time,
+    Followed,
     Lookup(String, Result<Found>),
     Listing((String, Option<u32>), Vec<WalkItem>),
     Copy(SourceFile, Body),
@@ -85,6 +88,7 @@ impl Facts {
         while let Some(answer) = answers.next().await {
             match answer {
                 Ok(Fact::Time) => self.is_brief = false,
+                Ok(Fact::Followed) => {}
                 Ok(Fact::Lookup(path, found)) => drop(self.lookups.insert(path, (epoch, found))),
                 Ok(Fact::Listing(key, items)) => drop(self.listings.insert(key, (epoch, items))),
                 Ok(Fact::Copy(file, mut body)) => {
@@ -125,6 +129,10 @@ impl Workspace {
         let mount = |path: &str| self.table.mount(path).ok_or(Errno::NotFound);
         Ok(match need {
             Need::Time => Fact::Time,
+            Need::Follow(path, stat) => {
+                self.follow(&path, &stat)?;
+                Fact::Followed
+            }
             Need::Lookup(path) => {
                 let found = self.source_lookup(mount(&path)?, &path).await;
                 Fact::Lookup(path, found)

@@ -16,13 +16,17 @@ pub(crate) fn is_for_reading(handle: &str) -> bool {
 }
 
 impl Step<'_> {
-    /// Whether an inode is open for writing.
-    pub(crate) fn is_being_written(&self, inode: i64) -> Result<bool> {
+    /// For each handle that has an inode open for writing, the script that it belongs to, if any.
+    pub(crate) fn open_by(&self, inode: i64) -> Result<Vec<Option<String>>> {
+        // The private branch of an atomic script has the same inodes, but its writes are not here.
         let statement =
-            "SELECT id FROM leases WHERE workspace = ?1 AND inode = ?2 AND expires > ?3";
-        let handles: Vec<String> =
+            "SELECT id, exec FROM leases WHERE workspace = ?1 AND inode = ?2 AND expires > ?3
+                         AND NOT EXISTS (SELECT 1 FROM execs WHERE execs.workspace = ?1
+                                         AND execs.id = leases.exec AND branch IS NOT NULL)";
+        let handles: Vec<(String, Option<String>)> =
             self.sql.rows(statement, params![self.table.id, inode, now()])?;
-        Ok(!handles.iter().all(|handle| is_for_reading(handle)))
+        let writing = handles.into_iter().filter(|(handle, _)| !is_for_reading(handle));
+        Ok(writing.map(|(_, script)| script).collect())
     }
 
     /// Whether a handle on this branch holds an inode.

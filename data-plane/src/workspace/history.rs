@@ -1,12 +1,14 @@
 //! Going back: snapshots, restore and undo. Each only adds rows, so each can itself be gone back on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use mirage_types::{Errno, Error, Result, SnapshotInfo, path};
 
 use super::{Step, Workspace, admission::check_name};
-use crate::store::{Base, Entry, HOUSEKEEPING, Json, PUBLICATION, Record, content, now, params};
+use crate::store::{
+    Base, Entry, HOUSEKEEPING, Json, PUBLICATION, Record, content, now, params, subtree,
+};
 
 fn no_snapshot(name: &str) -> Error {
     Errno::NotFound.because(format_args!("no such snapshot: {}", name.escape_debug()))
@@ -121,24 +123,35 @@ impl Step<'_> {
         Ok(left.is_some_and(|base| base.version() != Some(&lender.version)))
     }
 
-    fn restore(&mut self, revision: i64) -> Result<()> {
+    /// Goes back to a revision. Returns the paths that it cannot bring back, as a sync has since
+    /// replaced or deleted what the source had there.
+    fn restore(&mut self, revision: i64) -> Result<Vec<String>> {
         let then = self.branch.at(revision);
+        let mut published = BTreeSet::new();
         for key in self.branch.keys_after(revision)? {
             let mut record = then.get(&key)?;
-            // If this workspace has published the path since, that is what the change now replaces.
-            if let (Record::Entry(entry), Some(base)) =
-                (&mut record, self.published_since(&key, revision)?)
-            {
-                (entry.base, entry.original, entry.published) = (base, None, None);
-                if entry.names.is_none() && entry.base == Base::Absent {
-                    record = Record::Clear;
+            match (&mut record, self.published_since(&key, revision)?) {
+                // That is what the change now replaces.
+                (Record::Entry(entry), Some(base)) => {
+                    entry.rebase(base);
+                    entry.source_mode = None;
+                    if entry.names.is_none() && entry.base == Base::Absent {
+                        record = Record::Clear;
+                    }
                 }
+                (_, Some(_)) => drop(published.insert(key.clone())),
+                (_, None) => {}
+            }
+            if let Record::Inode(inode) = &record
+                && self.has_lost_its_bytes(&record)?
+            {
+                published.extend(inode.paths.iter().cloned());
             }
             if !is_same(&record, &self.branch.get(&key)?) {
                 self.set(&key, &record)?;
             }
         }
-        Ok(())
+        Ok(published.into_iter().collect())
     }
 }
 
@@ -190,7 +203,8 @@ impl Workspace {
         .await
     }
 
-    pub(crate) async fn restore(&self, name: &str, request: &str) -> Result<()> {
+    /// Stages again what a snapshot had staged, and names the published paths that stay as they are.
+    pub(crate) async fn restore(&self, name: &str, request: &str) -> Result<Vec<String>> {
         self.between_syncs(request, |step| {
             let statement = "SELECT revision FROM snapshots WHERE workspace = ?1 AND name = ?2";
             step.restore(
@@ -202,14 +216,29 @@ impl Workspace {
         .await
     }
 
-    /// Reverts the last call that changed files, and returns the paths that it had changed.
+    /// Reverts the caller's last call that changed files, and returns the paths that it had changed.
+    ///
+    /// With a label, the caller's own calls are those of its agent with that label. With none, they
+    /// are also those of the agents that it has minted tokens for, and for the operator all.
     pub(crate) async fn undo(&self, request: &str) -> Result<Vec<String>> {
+        let agent = &self.caller.agent;
+        let label = &self.author.label;
+        let (below_agent, past_agent) = subtree(agent);
+        let is_privileged = self.caller.is_operator() || self.caller.is_guest();
+        let owns_all = i64::from(is_privileged && label.is_empty());
+        // Format 1 did not record who made a call.
+        let statement = "SELECT id, state FROM calls WHERE branch = ?1 AND state <> 'undone' AND (
+                             ?2 = 1 OR agent = '' OR (agent = ?3 AND label = ?4)
+                             OR (?4 = '' AND (agent = ?3 OR (agent > ?5 AND agent < ?6))))
+                         ORDER BY revision DESC LIMIT 1";
         self.between_syncs(request, |step| {
-            let statement = "SELECT id, state FROM calls WHERE branch = ?1 AND state <> 'undone' ORDER BY revision DESC LIMIT 1";
             loop {
-                let last: Option<(i64, String)> = step.sql.row(statement, params![step.branch.id])?;
-                let (call, state) = last.ok_or_else(|| Errno::NotFound.because("nothing to undo"))?;
-                let paths = if state == "published" { Err(published()) } else { step.revert(call) }?;
+                let own = params![step.branch.id, owns_all, agent, label, below_agent, past_agent];
+                let last: Option<(i64, String)> = step.sql.row(statement, own)?;
+                let (call, state) =
+                    last.ok_or_else(|| Errno::NotFound.because("nothing to undo"))?;
+                let paths =
+                    if state == "published" { Err(published()) } else { step.revert(call) }?;
                 // A call may have left all as it was.
                 if !paths.is_empty() {
                     return Ok(paths);

@@ -24,6 +24,21 @@ pub(crate) fn sort_key(item: &WalkItem) -> String {
     }
 }
 
+/// Gives a file that follows its source the size and the version of the source's `item`.
+fn show_current_bytes(place: &mut Place, item: &WalkItem) {
+    if let (Node::Staged(inode), Ok(stat)) = (&mut place.node, &item.stat)
+        && let (Some(size), Some(version)) = (stat.size, &stat.version)
+        && inode.follows_source
+        && stat.is_file()
+    {
+        inode.content.size = size;
+        inode.version.clone_from(version);
+        if !inode.dated {
+            inode.modified = stat.modified;
+        }
+    }
+}
+
 /// How a name of the overlay hides the source's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cover {
@@ -225,13 +240,14 @@ impl Workspace {
             Ok(step.layer(directory, max_depth)?)
         };
         let mut layer = self.glance(staged).await?;
-        let mut source = match self.table.mount(directory) {
+        let source = match self.table.mount(directory) {
             Some(mount) if kinds_only && !mount.can.remote => {
                 mount.backend.skim(mount.key(directory), max_depth)
             }
             Some(mount) => self.source_walk(mount, directory, max_depth).await?,
             None => stream::empty().boxed(),
         };
+        let mut source = self.remembering(directory, max_depth, source);
         if layer.covers.is_empty() {
             return Ok(source);
         }
@@ -242,17 +258,21 @@ impl Workspace {
         let mut staged = std::mem::take(&mut layer.shown).into_iter().peekable();
         Ok(Box::pin(try_stream! {
             while let Some(item) = source.try_next().await? {
-                if layer.hides(&item) {
-                    continue;
-                }
+                let is_hidden = layer.hides(&item);
                 let key = sort_key(&item);
-                while let Some(earlier) = staged.next_if(|(next, _)| *next <= key) {
-                    // An implied directory gives way to the source's own.
-                    if earlier.0 != key || item.stat.is_err() {
-                        yield shown(earlier);
+                while let Some(mut earlier) = staged.next_if(|(next, _)| *next <= key) {
+                    if earlier.0 == key {
+                        // An implied directory gives way to the source's own.
+                        if !is_hidden && item.stat.is_ok() {
+                            continue;
+                        }
+                        show_current_bytes(&mut earlier.1, &item);
                     }
+                    yield shown(earlier);
                 }
-                yield item;
+                if !is_hidden {
+                    yield item;
+                }
             }
             for rest in staged {
                 yield shown(rest);

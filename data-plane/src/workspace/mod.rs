@@ -4,15 +4,20 @@
 
 mod admission;
 mod archive;
+mod authors;
 mod catalog;
 mod exec;
 mod extensions;
 mod facts;
+mod following;
 mod handles;
 mod history;
 mod idle;
+mod knowledge;
+mod listed;
 mod listing;
 mod names;
+mod overlap;
 mod pins;
 mod probe;
 mod reach;
@@ -25,6 +30,7 @@ mod table;
 mod write;
 
 pub(crate) use admission::check_name;
+pub(crate) use authors::Author;
 pub(crate) use exec::Ending;
 pub(crate) use extensions::require_operator;
 pub(crate) use handles::is_for_reading;

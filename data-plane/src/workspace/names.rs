@@ -7,7 +7,7 @@ use super::{
     Flow, Step, Workspace,
     facts::gather,
     resolve::{Node, Place},
-    staging::Intent,
+    staging::{Intent, own_number},
     step::Halt,
 };
 use crate::store::{Base, Entry, Inode};
@@ -38,6 +38,9 @@ impl Step<'_> {
     fn make(&mut self, place: &Place, mut inode: Inode) -> Result<()> {
         let intent = if inode.kind == Kind::Directory { Intent::BuildOn } else { Intent::Blind };
         self.attach(&place.path, self.claim(place, intent)?, &mut inode)?;
+        if inode.kind != Kind::Directory {
+            self.credit_write(&mut inode)?;
+        }
         self.save(inode)
     }
 
@@ -127,15 +130,20 @@ impl Step<'_> {
         Ok(self.branch.below(directory).find(buried).transpose()?.is_some())
     }
 
-    fn remove(&mut self, place: &Place) -> Flow<()> {
-        let tombstone = self.tombstone(place, Intent::Blind)?;
+    fn remove(&mut self, place: &Place, intent: Intent) -> Flow<()> {
+        let tombstone = self.tombstone(place, intent)?;
         self.detach(&place.path, place.entry.as_ref())?;
         Ok(self.bury(&place.path, tombstone)?)
     }
 
     /// Gives what is at `from` the name `to`. It leaves the old name to the caller.
     fn relocate(&mut self, from: &Place, to: &Place, across: bool) -> Flow<i64> {
-        let mut entry = self.claim_to_replace(to, Intent::Blind)?;
+        let is_back =
+            matches!(&from.node, Node::Staged(it) if it.origin.as_ref() == Some(&to.path));
+        // A file that comes back brings the bytes of its base with it.
+        let is_blind = !from.is_dir() && !(is_back && to.entry.is_some());
+        let intent = if is_blind { Intent::Blind } else { Intent::BuildOn };
+        let mut entry = self.claim_to_replace(to, intent)?;
         self.detach(&to.path, to.entry.as_ref())?;
         // Another name of the same inode may have been moved since `from` was resolved.
         let mut inode = match &from.node {
@@ -152,16 +160,28 @@ impl Step<'_> {
             inode.content = self.owned(from)?;
             inode.dated = self.table.writable(&to.path)?.can.attributes;
         }
+        // A remote file's number comes from its name, which another file may now take.
+        if across || self.table.writable(&from.path)?.can.remote {
+            inode.number = own_number(inode.id);
+        }
+        inode.follows_source = false;
         let base = self.claim(from, Intent::BuildOn)?.base;
+        let is_of_its_kind =
+            if from.is_dir() { base == Base::Directory } else { base.version().is_some() };
         if inode.origin.as_ref() == Some(&to.path) {
             // It is back. Unless it was changed on the way, the source has just this.
             let is_same = inode.stamp == inode.id && entry.base.version() == Some(&inode.version);
             (inode.origin, entry.moved_to, entry.published) =
                 (None, None, is_same.then_some(inode.stamp));
-        } else if inode.origin.is_none() && base.version().is_some() {
+        } else if inode.origin.is_none() && is_of_its_kind {
             inode.origin = Some(from.path.clone());
         }
         self.attach(&to.path, entry, &mut inode)?;
+        if self.table.published(&to.path).is_none() {
+            self.abandon_move(&inode)?;
+        } else if inode.kind != Kind::Directory {
+            self.credit_write(&mut inode)?;
+        }
         let id = inode.id;
         Ok(self.tidy(inode).map(|()| id)?)
     }
@@ -175,6 +195,7 @@ impl Step<'_> {
         if old.path == new.path || (id(&old).is_some() && id(&old) == id(&new)) {
             return Ok(());
         }
+        self.refuse_move_onto_itself(&old, &new)?;
         match (old.is_dir(), new.kind()) {
             _ if path::below(&new.path, &old.path).is_some() => return Err(Errno::NotEmpty.into()),
             (true, _) if path::below(&old.path, &new.path).is_some() => {
@@ -204,8 +225,11 @@ impl Step<'_> {
             let place = Place { entry: self.branch.entry(&path)?, path, node: Node::Missing };
             moved.push((self.relocate(member, &place, across)?, member));
         }
+        // What is moved to where nothing is published is as good as deleted.
+        let is_kept = self.table.published(&new.path).is_some();
+        let intent = if is_kept { Intent::BuildOn } else { Intent::Blind };
         for (id, place) in moved.into_iter().rev() {
-            let mut tombstone = self.tombstone(place, Intent::BuildOn)?;
+            let mut tombstone = self.tombstone(place, intent)?;
             if !place.is_dir() {
                 tombstone.moved_to.get_or_insert(id);
             }
@@ -230,8 +254,10 @@ impl Step<'_> {
                 .because(format_args!("a file has at most {MAX_NAMES} names"))
                 .into());
         }
+        inode.follows_source = false;
         if old.entry.is_none() {
-            let entry = Entry { published: Some(inode.stamp), ..self.claim(&old, Intent::Blind)? };
+            let entry =
+                Entry { published: Some(inode.stamp), ..self.claim(&old, Intent::BuildOn)? };
             self.attach(&old.path, entry, &mut inode)?;
         }
         Ok(self.make(&new, inode)?)
@@ -299,15 +325,11 @@ impl Workspace {
             let place = step.removable(path)?;
             let version = place.stat()?.version;
             step.table.writable(&place.path)?;
-            if expected.is_some() {
-                if version.as_deref() != expected {
-                    return Err(Errno::Stale
-                        .because("the file has changed since it was read")
-                        .into());
-                }
-                // The version that the caller names is the base, whatever was read before it.
-                step.forget_read(&place.path)?;
+            if expected.is_some() && version.as_deref() != expected {
+                return Err(Errno::Stale.because("the file has changed since it was read").into());
             }
+            // The version that the caller names is the base, whatever was read before it.
+            let intent = if expected.is_some() { Intent::BuildOn } else { Intent::Blind };
             let members = if place.is_dir() {
                 step.members(&place.path, (!recursive).then_some(1))?
             } else {
@@ -316,7 +338,7 @@ impl Workspace {
             if !recursive && !members.is_empty() {
                 return Err(Errno::NotEmpty.into());
             }
-            members.iter().rev().chain([&place]).try_for_each(|place| step.remove(place))
+            members.iter().rev().chain([&place]).try_for_each(|place| step.remove(place, intent))
         })
         .await
     }

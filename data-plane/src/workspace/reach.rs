@@ -99,6 +99,7 @@ impl DataPlane {
             exec: None,
             is_tool: false,
             absent: None,
+            author: Default::default(),
         })
     }
 
@@ -113,6 +114,7 @@ impl DataPlane {
             exec: None,
             is_tool: false,
             absent: None,
+            author: Default::default(),
         })
     }
 

@@ -12,7 +12,7 @@ use mirage_backend::Found;
 use mirage_types::{Entry as Named, Errno, Follow, Kind, Result, Stat, path};
 
 use super::{Flow, Step, Workspace, step::Halt};
-use crate::store::{Entry, Inode};
+use crate::store::{Entry, Inode, Record};
 
 /// As on Linux.
 const MAX_LINKS: u32 = 40;
@@ -145,6 +145,7 @@ impl Step<'_> {
                 Some(entry) => self.staged(current.clone(), entry)?,
                 None => self.place(&current)?,
             };
+            self.require_current(&place)?;
             // The source may have stopped short, at a link or a file.
             pending.push(path::below(&place.path, &current).unwrap_or_default());
             let target = place.stat().ok().and_then(|stat| stat.target);
@@ -230,9 +231,13 @@ impl Step<'_> {
         }
         // What the source has in the way counts only if it shows.
         let is_hidden = at != path && (self.branch.entry(at)?.is_some() || is_implied(at)?);
-        Ok(stat
-            .filter(|_| !is_hidden)
-            .map_or(unstaged(path, Node::Missing), |stat| unstaged(at, Node::Source(stat))))
+        match stat {
+            Some(stat) if !is_hidden => Ok(unstaged(at, Node::Source(stat))),
+            _ => {
+                self.absences.borrow_mut().push(path.to_owned());
+                Ok(unstaged(path, Node::Missing))
+            }
+        }
     }
 
     /// Nothing, unless a link or a file is in the way. The source is not asked about the path itself.
@@ -271,7 +276,24 @@ impl Step<'_> {
         if normal == "/" || self.branch.entry(&normal)?.is_some() {
             return Ok(normal);
         }
-        self.resolve(given, Follow::No).map(|place| place.path).or_else(Halt::or(normal))
+        let resolved = self.resolve(given, Follow::No);
+        // Such a call tells nobody what is absent.
+        self.absences.take();
+        resolved.map(|place| place.path).or_else(Halt::or(normal))
+    }
+
+    /// Whether a real path names something, or did until a change that is staged or published.
+    pub(crate) fn has_existed(&self, path: &str) -> Flow<bool> {
+        if self.branch.get(path)? != Record::Clear || self.branch.has_rows_below(path)? {
+            return Ok(true);
+        }
+        let resolved = self.resolve(path, Follow::No);
+        self.absences.take();
+        match resolved {
+            Ok(place) => Ok(place.kind().is_some()),
+            Err(Halt::Fail(error)) => Ok(!error.is_absent()),
+            Err(need) => Err(need),
+        }
     }
 }
 

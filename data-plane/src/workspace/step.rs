@@ -5,13 +5,13 @@
 //! one it halts, the transaction is rolled back, the fact is fetched, and it runs again. Whatever
 //! commits was thus decided on one consistent state, with no lock held across a request.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc, time::Duration};
 
 use mirage_types::{Errno, Error, Identity, Result, Right, SyncPolicy};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Table,
+    Author, Table,
     catalog::unknown,
     facts::{Facts, Need},
 };
@@ -59,6 +59,7 @@ pub(crate) struct Workspace {
     pub(crate) is_tool: bool,
     /// A path at which the caller has just found nothing.
     pub(crate) absent: Option<String>,
+    pub(crate) author: Author,
 }
 
 /// One try at an operation.
@@ -73,6 +74,12 @@ pub(crate) struct Step<'a> {
     /// Whether the branch is a script's private one.
     pub(crate) isolated: bool,
     pub(super) exec: Option<&'a str>,
+    /// Whose step of undo it is: the credential's agent, and the caller's label.
+    agent: &'a str,
+    pub(super) label: String,
+    pub(super) job: Option<i64>,
+    /// The paths that it has found absent at their source.
+    pub(super) absences: RefCell<Vec<String>>,
     pub(super) facts: &'a Facts,
     pub(super) absent: Option<&'a str>,
     pub(super) epoch: i64,
@@ -142,13 +149,14 @@ impl Workspace {
         self.mutate_holding(None, Facts::brief(), request, work).await
     }
 
-    /// As [`Workspace::mutate`], for what drops staged changes: that waits for a running sync.
+    /// As [`Workspace::mutate`], for what drops staged changes: that waits for a running sync, and
+    /// first finds out what one that was cut off has done.
     pub(crate) async fn between_syncs<T: Serialize + DeserializeOwned>(
         &self,
         request: &str,
         mut work: impl FnMut(&mut Step<'_>) -> Result<T>,
     ) -> Result<T> {
-        let lock = self.plane.store.lock(&self.table.id).await?;
+        let lock = Box::pin(self.lock_and_recover()).await?;
         self.mutate_holding(Some(lock), Facts::default(), request, |step| Ok(work(step)?)).await
     }
 
@@ -192,24 +200,51 @@ impl Workspace {
         facts.is_brief &= self.plane.store.may_keep_worker();
         loop {
             let (mut epoch, store) = (0, &self.plane.store);
+            let mut absences = Vec::new();
             let attempt = |sql: &dyn Sql| {
                 let mut step = Step::begin(self, sql, &facts)?;
                 if kind == Transaction::Read {
                     step.branch.stay_as_it_is();
                 }
                 epoch = step.epoch;
-                step.perform(&mut work)
+                let answer = step.perform(&mut work);
+                let has_told_of_absence = match &answer {
+                    Ok(_) => kind == Transaction::Read,
+                    Err(Halt::Fail(error)) => error.errno() == Errno::NotFound,
+                    Err(Halt::Need(_)) => false,
+                };
+                let told = if has_told_of_absence { step.absences.take() } else { Vec::new() };
+                absences = step.unknown_among(told)?;
+                answer
             };
             let tried = match facts.is_brief {
                 true => store.transact_briefly(kind, &self.table.id, attempt),
                 false => store.transact(kind, &self.table.id, attempt),
             };
+            self.note_absences(&absences, epoch)?;
             match tried {
                 Ok(answer) => return Ok(answer),
                 Err(Halt::Fail(error)) => return Err(error),
                 Err(Halt::Need(needs)) => facts.fetch(self, needs, epoch).await?,
             }
         }
+    }
+
+    /// Remembers that the caller is told of absent paths, by lookups that were made in `epoch`.
+    fn note_absences(&self, paths: &[String], epoch: i64) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.plane.store.transact_briefly(Transaction::Write, &self.table.id, |sql| {
+            self.within(sql, |step| {
+                for path in paths {
+                    if step.still_stands(path, epoch)? {
+                        step.learn(path, None)?;
+                    }
+                }
+                Ok(())
+            })
+        })
     }
 
     /// Runs an operation that asks nothing of a source, in a transaction that is open already.
@@ -232,10 +267,10 @@ impl<'a> Step<'a> {
         let statement = "SELECT branch, epoch, policy FROM workspaces WHERE id = ?1";
         let (head, epoch, policy): (i64, i64, String) =
             sql.row(statement, params![table.id])?.ok_or_else(|| unknown(&table.id))?;
-        let (call, private): (Option<i64>, Option<i64>) = match exec {
-            None => (None, None),
+        let (call, private, label): (Option<i64>, Option<i64>, String) = match exec {
+            None => (None, None, workspace.author.label.clone()),
             Some(exec) => {
-                let statement = "SELECT call, branch FROM execs WHERE id = ?1 AND workspace = ?2 AND expires > ?3";
+                let statement = "SELECT call, branch, label FROM execs WHERE id = ?1 AND workspace = ?2 AND expires > ?3";
                 sql.row(statement, params![exec, table.id, now()])?.ok_or_else(ended)?
             }
         };
@@ -250,6 +285,10 @@ impl<'a> Step<'a> {
             call,
             isolated: private.is_some(),
             exec,
+            agent: &workspace.caller.agent,
+            label,
+            job: workspace.author.job,
+            absences: RefCell::default(),
             facts,
             absent: workspace.absent.as_deref(),
             epoch,
@@ -258,9 +297,9 @@ impl<'a> Step<'a> {
         })
     }
 
-    fn perform<T>(mut self, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    fn perform<T>(&mut self, work: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let before = self.branch.bytes;
-        let answer = work(&mut self)?;
+        let answer = work(self)?;
         let (bytes, Table { id, owner, quota, .. }) = (self.branch.bytes, self.table);
         if bytes > before && self.call != Some(PUBLICATION) {
             if bytes > *quota {
@@ -270,20 +309,25 @@ impl<'a> Step<'a> {
         }
         if let (Some(call @ 1..), Some(revision)) = (self.call, self.branch.revision()) {
             self.sql.execute(
-                "INSERT INTO calls VALUES (?1, ?2, ?3, 'stands')
+                "INSERT INTO calls VALUES (?1, ?2, ?3, 'stands', ?4, ?5)
                  ON CONFLICT (branch, id) DO UPDATE SET revision = excluded.revision, state = 'stands'",
-                params![self.branch.id, call, revision],
+                params![self.branch.id, call, revision, self.agent, self.label],
             )?;
         }
         Ok(answer)
     }
 
+    /// The call that its rows belong to.
+    pub(super) fn call_id(&mut self) -> Result<i64> {
+        match self.call {
+            Some(call) => Ok(call),
+            None => Ok(*self.call.insert(self.sql.next_id()?)),
+        }
+    }
+
     /// Gives a key of the overlay a new value.
     pub(crate) fn set(&mut self, key: &str, record: &Record) -> Result<()> {
-        let call = match self.call {
-            Some(call) => call,
-            None => *self.call.insert(self.sql.next_id()?),
-        };
+        let call = self.call_id()?;
         self.touch(key);
         if let Record::Inode(inode) = record {
             inode.paths.iter().chain(&inode.origin).for_each(|path| self.touch(path));

@@ -10,7 +10,9 @@ use super::{
     resolve::{Node, Place},
     staging::Intent,
 };
-use crate::store::{Body, Content, Entry, HOUSEKEEPING, Inode, MAX_ORIGINAL, content};
+use crate::store::{
+    Appended, Base, Body, Content, Entry, HOUSEKEEPING, Inode, MAX_ORIGINAL, Record, content,
+};
 
 /// Where the bytes of a write go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,9 +103,14 @@ impl Step<'_> {
             _ => self.adopt(&place)?,
         };
         if !replaces && inode.content.borrowed {
-            inode.content = self.owned(&place)?;
+            // An empty file has no bytes to fetch.
+            let is_empty = inode.content.size == 0;
+            inode.content = if is_empty { Content::default() } else { self.owned(&place)? };
         }
+        let is_untouched = matches!(place.node, Node::Source(_)) || inode.follows_source;
         match &place.node {
+            Node::Staged(_) if intent == Intent::Blind => self.discard_bytes(&mut inode)?,
+            Node::Staged(_) if inode.follows_source => self.build_on_followed(&place, &inode)?,
             Node::Staged(_) => {}
             Node::Source(_) if !replaces => {
                 let original = Some(inode.content).filter(|content| content.size < MAX_ORIGINAL);
@@ -116,10 +123,28 @@ impl Step<'_> {
                 self.attach(&place.path, entry, &mut inode)?;
             }
         }
+        inode.follows_source = false;
         if replaces {
+            inode.appended = None;
             self.fill(&mut inode, Content::default())?;
+        } else if is_untouched {
+            inode.appended =
+                Some(Appended { version: inode.version.clone(), size: inode.content.size });
         }
+        self.credit_write(&mut inode)?;
         Ok(inode)
+    }
+
+    /// Makes the version that a file has followed its source to the base of an edit.
+    fn build_on_followed(&mut self, place: &Place, inode: &Inode) -> Result<()> {
+        let Some(mut entry) = place.entry.clone() else { return Ok(()) };
+        if entry.base.version() != Some(&inode.version) {
+            entry.rebase(Base::File(inode.version.clone()));
+            entry.known_before = self.known(&place.path)?;
+        }
+        let is_at_hand = !inode.content.borrowed && inode.content.size < MAX_ORIGINAL;
+        entry.original = is_at_hand.then_some(inode.content);
+        self.set(&place.path, &Record::Entry(entry))
     }
 
     /// Sets what a write asks for besides content, and stores the inode.
@@ -181,6 +206,9 @@ impl Workspace {
                 } else {
                     inode.content.size
                 };
+                if start < inode.content.size {
+                    step.discard_bytes(&mut inode)?;
+                }
                 let content = content::write(step.sql, inode.content, start, body)?;
                 step.fill(&mut inode, content)?;
             }
@@ -224,14 +252,18 @@ impl Workspace {
                 (Some(_), _) if kind == Kind::Symlink => return Err(Errno::Invalid.into()),
                 (Some(size), _) => {
                     let mut inode = step.prepare(&write, 0)?;
+                    if size < inode.content.size {
+                        step.discard_bytes(&mut inode)?;
+                    }
                     let content = content::resize(step.sql, inode.content, size)?;
                     step.fill(&mut inode, content)?;
                     inode
                 }
                 (None, Node::Staged(inode)) => inode.clone(),
                 (None, _) => {
-                    let (entry, mut inode) =
-                        (step.claim(&place, Intent::Blind)?, step.adopt(&place)?);
+                    let entry = step.claim(&place, Intent::BuildOn)?;
+                    let mut inode = step.adopt(&place)?;
+                    inode.follows_source = inode.content.borrowed;
                     step.attach(
                         &place.path,
                         Entry { published: Some(inode.stamp), ..entry },

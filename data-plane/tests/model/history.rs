@@ -140,7 +140,7 @@ impl World {
     }
 
     /// Compares all that can be seen without a read, which would count as one.
-    async fn compare(&self) {
+    async fn compare(&mut self) {
         for path in SHARED {
             let expected = self.source.files.get(path).map(|file| file.1.clone());
             assert_eq!(
@@ -150,11 +150,11 @@ impl World {
                 self.log
             );
         }
-        for (index, model) in self.models.iter().enumerate() {
+        for (index, model) in self.models.iter_mut().enumerate() {
             for path in PATHS {
                 let found =
                     self.rig.client.workspace(format!("w{index}")).stat(path, Follow::No).await;
-                let expected = model.peek(&self.source, path).map(|text| text.len() as u64);
+                let expected = model.stat(&self.source, path).map(|text| text.len() as u64);
                 assert_eq!(
                     found.ok().and_then(|entry| entry.stat.size),
                     expected,

@@ -42,6 +42,21 @@ struct File {
     /// The source's version that it was moved from, if it has not been written since.
     untouched: Version,
     origin: Option<Path>,
+    /// The calls that have written it.
+    writers: BTreeSet<u64>,
+}
+
+impl File {
+    fn new(id: u64) -> Self {
+        Self {
+            id,
+            text: String::new(),
+            written: 0,
+            untouched: None,
+            origin: None,
+            writers: BTreeSet::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,6 +64,19 @@ struct Staged {
     base: Version,
     file: Option<File>,
     moved_to: Option<u64>,
+    /// Whether the source had a file here when this was staged.
+    hides: bool,
+    /// What was known before the version that this built on.
+    known_before: Option<Version>,
+    /// The calls that deleted the base.
+    deleters: BTreeSet<u64>,
+}
+
+impl Staged {
+    fn rebase(&mut self, base: Version) {
+        self.base = base;
+        self.known_before = None;
+    }
 }
 
 type Overlay = BTreeMap<Path, Staged>;
@@ -56,7 +84,8 @@ type Overlay = BTreeMap<Path, Staged>;
 #[derive(Clone, Default)]
 pub struct Workspace {
     staged: Overlay,
-    first_read: BTreeMap<Path, u64>,
+    /// The first version that was read, the one that was published, or that there was none.
+    known: BTreeMap<Path, Version>,
     /// The overlay before each step, and how many paths had been published by then.
     steps: Vec<(Overlay, Overlay, usize)>,
     snapshots: Vec<(Overlay, usize)>,
@@ -90,17 +119,29 @@ impl Workspace {
     }
 
     pub fn read(&mut self, source: &Source, path: Path) -> Option<String> {
-        if let (None, Some(version)) = (self.staged.get(path), source.version(path)) {
-            self.first_read.entry(path).or_insert(version);
+        if !self.staged.contains_key(path) {
+            self.learn(path, source.version(path));
         }
         self.peek(source, path)
+    }
+
+    /// Looks at a path without reading it, which tells only that it is absent.
+    pub fn stat(&mut self, source: &Source, path: Path) -> Option<String> {
+        self.peek(source, path).or_else(|| self.read(source, path))
+    }
+
+    fn learn(&mut self, path: Path, version: Version) {
+        if is_published(path) {
+            self.known.entry(path).or_insert(version);
+        }
     }
 
     /// Runs one call, as a step for undo if it changes anything.
     pub fn step<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.staged.clone();
         let answer = call(self);
-        self.staged.retain(|_, staged| staged.file.is_some() || staged.base.is_some());
+        self.staged
+            .retain(|_, staged| staged.file.is_some() || staged.base.is_some() || staged.hides);
         if before != self.staged {
             self.steps.push((before, self.staged.clone(), self.published.len()));
         }
@@ -108,97 +149,226 @@ impl Workspace {
     }
 
     fn stage(&mut self, source: &Source, path: Path, is_blind: bool) -> &mut Staged {
-        let base = self.first_read.get(path).copied().filter(|_| is_blind).or(source.version(path));
-        self.staged.entry(path).or_insert(Staged { base, ..Staged::default() })
+        if self.staged.contains_key(path) && is_blind {
+            self.fall_back(path);
+        }
+        let current = source.version(path);
+        let mut staged = Staged { base: current, hides: current.is_some(), ..Staged::default() };
+        match self.known.get(path).copied().filter(|known| *known != current) {
+            Some(known) if is_blind => staged.base = known,
+            known => staged.known_before = known.filter(|_| current.is_some()),
+        }
+        self.staged.entry(path).or_insert(staged)
+    }
+
+    /// The bytes that a path's change built on are thrown away.
+    fn fall_back(&mut self, path: Path) {
+        let staged = self.staged.get_mut(path).unwrap();
+        if let Some(before) = staged.known_before.take()
+            && self.known.get(path) == Some(&before)
+        {
+            staged.rebase(before);
+        }
+    }
+
+    /// The old name of a moved file, until the move is published.
+    fn left_behind(&self, file: &File) -> Option<Path> {
+        let is_left = |staged: &Staged| staged.moved_to == Some(file.id);
+        file.origin.filter(|origin| self.staged.get(origin).is_some_and(is_left))
+    }
+
+    /// A file will not be published, so its old name is deleted outright.
+    fn abandon(&mut self, file: Option<&File>, call: u64) {
+        if let Some(origin) = file.and_then(|file| self.left_behind(file)) {
+            self.fall_back(origin);
+            self.staged.get_mut(origin).unwrap().deleters.insert(call);
+        }
+    }
+
+    fn bury(&mut self, path: Path, call: u64) {
+        let staged = self.staged.get_mut(path).unwrap();
+        staged.deleters.insert(call);
+        if staged.base.is_none() && !staged.hides {
+            self.learn(path, None);
+        }
     }
 
     pub fn write(&mut self, source: &mut Source, path: Path, text: String, is_blind: bool) {
-        let (written, staged) = (source.tick(), self.stage(source, path, is_blind));
-        let (id, origin) =
-            staged.file.as_ref().map_or((written, None), |file| (file.id, file.origin));
-        staged.file = Some(File { id, text, written, untouched: None, origin });
+        let call = source.tick();
+        let old = self.stage(source, path, is_blind).file.take();
+        if let Some(origin) = old.as_ref().and_then(|file| self.left_behind(file))
+            && is_blind
+        {
+            self.fall_back(origin);
+        }
+        let mut file = old.unwrap_or(File::new(call));
+        file.text = text;
+        file.written = call;
+        file.untouched = None;
+        file.writers.extend(is_published(path).then_some(call));
+        self.staged.get_mut(path).unwrap().file = Some(file);
     }
 
-    pub fn remove(&mut self, source: &Source, path: Path) {
-        self.stage(source, path, true).file = None;
+    pub fn remove(&mut self, source: &mut Source, path: Path) {
+        let call = source.tick();
+        let file = self.stage(source, path, true).file.take();
+        self.abandon(file.as_ref(), call);
+        self.bury(path, call);
     }
 
     pub fn rename(&mut self, source: &mut Source, from: Path, to: Path) {
-        let (text, id, untouched) =
-            (self.peek(source, from).unwrap(), source.tick(), source.version(from));
+        let call = source.tick();
+        let text = self.peek(source, from).unwrap();
+        let untouched = source.version(from);
         source.lent.extend(untouched.filter(|_| !self.staged.contains_key(from)));
-        let old = self.stage(source, from, false);
-        let mut file =
-            old.file.take().unwrap_or(File { id, text, written: 0, untouched, origin: None });
-        old.moved_to.get_or_insert(file.id);
-        let (had_base, new) = (old.base.is_some(), self.stage(source, to, true));
-        if file.origin == Some(to) {
-            (file.origin, new.moved_to) = (None, None);
-            if file.untouched.is_some() && file.untouched == new.base {
-                self.staged.remove(to);
-                return;
-            }
+        let staged_file = self.staged.get(from).and_then(|staged| staged.file.clone());
+        let mut file = staged_file.unwrap_or(File { text, untouched, ..File::new(call) });
+        let is_back = file.origin == Some(to);
+        let is_blind = !(is_back && self.staged.contains_key(to));
+        let replaced = self.stage(source, to, is_blind).file.take();
+        self.abandon(replaced.as_ref(), call);
+
+        let had_base = self.staged.get(from).map_or(untouched, |staged| staged.base).is_some();
+        let new = self.staged.get_mut(to).unwrap();
+        if is_back {
+            file.origin = None;
+            new.moved_to = None;
         } else if had_base {
             file.origin.get_or_insert(from);
         }
-        new.file = Some(file);
+        let is_as_it_was = is_back && file.untouched.is_some() && file.untouched == new.base;
+        if is_published(to) {
+            file.writers.insert(call);
+        } else {
+            self.abandon(Some(&file), call);
+        }
+        let old = self.stage(source, from, !is_published(to));
+        old.file = None;
+        old.moved_to.get_or_insert(file.id);
+        self.bury(from, call);
+        self.staged.get_mut(to).unwrap().file = Some(file);
+        if is_as_it_was {
+            self.staged.remove(to);
+        }
     }
 
     /// Returns the paths that are still staged.
     pub fn sync(&mut self, source: &mut Source, resolution: Resolution) -> Vec<Path> {
-        for path in self.publish(source) {
-            match resolution {
-                Resolution::Ours => self.staged.get_mut(path).unwrap().base = source.version(path),
-                Resolution::Theirs => self.step(|this| this.discard(path)),
-                _ => {}
+        let mut tried = BTreeSet::new();
+        let mut conflicts = BTreeMap::new();
+        loop {
+            self.publish(source, &mut conflicts);
+            let fresh: Vec<_> = conflicts.extract_if(.., |path, _| tried.insert(*path)).collect();
+            if fresh.is_empty() || resolution == Resolution::Report {
+                break;
+            }
+            if resolution == Resolution::Theirs {
+                self.step(|this| this.discard_all(fresh.iter().map(|(path, _)| *path)));
+                continue;
+            }
+            for (_, changed) in fresh {
+                self.staged.get_mut(changed).unwrap().rebase(source.version(changed));
             }
         }
-        self.publish(source);
         self.staged.keys().copied().filter(|path| is_published(path)).collect()
     }
 
-    /// Returns the paths in conflict.
-    fn publish(&mut self, source: &mut Source) -> Vec<Path> {
-        let mut changes: Vec<_> =
-            self.staged.clone().into_iter().filter(|(path, _)| is_published(path)).collect();
-        changes.sort_by_key(|(_, staged)| staged.file.is_none());
-        let mut conflicts = Vec::new();
-        for (path, Staged { base, file, moved_to }) in changes {
-            let is_destination = |(path, other): (&Path, &Staged)| {
-                is_published(path)
-                    && other.file.as_ref().is_some_and(|file| Some(file.id) == moved_to)
-            };
-            if file.is_none() && self.staged.iter().any(is_destination) {
-                continue;
+    /// Where a path's base was moved to, if that is still to be published.
+    fn destination(&self, path: Path) -> Option<Path> {
+        let moved_to = self.staged.get(path)?.moved_to?;
+        let has_it = |staged: &Staged| staged.file.as_ref().is_some_and(|file| file.id == moved_to);
+        let mut others = self.staged.iter().filter(|(to, _)| **to != path && is_published(to));
+        others.find(|(_, staged)| has_it(staged)).map(|(to, _)| *to)
+    }
+
+    /// Publishes what it can. Adds each path in conflict, with the path that the source has changed.
+    fn publish(&mut self, source: &mut Source, conflicts: &mut BTreeMap<Path, Path>) {
+        let is_due = |path: &Path| is_published(path) && !conflicts.contains_key(path);
+        let due: Vec<_> = self.staged.keys().copied().filter(is_due).collect();
+        let (mut writes, deletes): (Vec<_>, Vec<_>) =
+            due.into_iter().partition(|path| self.staged[path].file.is_some());
+        writes.retain(|path| {
+            let file = self.staged[path].file.as_ref().unwrap();
+            let Some(origin) = self.left_behind(file) else { return true };
+            let base = self.staged[origin].base;
+            let now = source.version(origin);
+            let stands = base.is_none() || now == base || (now.is_some() && now == file.untouched);
+            conflicts.extend((!stands).then_some((*path, origin)));
+            stands
+        });
+        let mut arrived = BTreeSet::new();
+        while !writes.is_empty() {
+            let is_free =
+                |path: &Path| self.destination(path).is_none_or(|to| !writes.contains(&to));
+            let (mut ready, mut waiting): (Vec<_>, Vec<_>) =
+                writes.iter().copied().partition(is_free);
+            if ready.is_empty() {
+                ready = std::mem::take(&mut waiting);
+            } else {
+                ready.retain(|path| self.destination(path).is_none());
             }
-            let has_it =
-                source.files.get(path).map(|file| &file.1) == file.as_ref().map(|file| &file.text);
-            match &file {
-                _ if source.version(path) != base && has_it => {}
-                _ if source.version(path) != base => {
-                    conflicts.push(path);
+            for path in ready {
+                let file = self.staged[path].file.clone().unwrap();
+                if source.version(path) != self.staged[path].base {
+                    conflicts.insert(path, path);
                     continue;
                 }
-                Some(file) => drop(source.put(path, file.text.clone())),
-                None => drop(source.files.remove(path)),
+                let version = source.put(path, file.text);
+                source.lent.extend(file.untouched.and(Some(version)));
+                arrived.insert(file.id);
+                self.settle(path, Some(version));
             }
-            source.lent.extend(file.and_then(|file| file.untouched).and(source.version(path)));
-            self.staged.remove(path);
-            self.first_read.remove(path);
-            self.published.push((path, source.version(path)));
+            writes = waiting;
         }
-        conflicts
+        for path in deletes {
+            let Staged { base, moved_to, ref deleters, .. } = self.staged[path];
+            let is_its_write = |(other, staged): (&Path, &Staged)| {
+                let file = staged.file.as_ref().filter(|_| is_published(other));
+                file.is_some_and(|file| !file.writers.is_disjoint(deleters))
+            };
+            let has_arrived = moved_to.is_some_and(|id| arrived.contains(&id));
+            if self.destination(path).is_some()
+                || (!has_arrived && self.staged.iter().any(is_its_write))
+            {
+                continue;
+            }
+            if source.version(path).is_some() && source.version(path) != base {
+                conflicts.insert(path, path);
+                continue;
+            }
+            source.files.remove(path);
+            self.settle(path, None);
+        }
+    }
+
+    fn settle(&mut self, path: Path, version: Version) {
+        self.staged.remove(path);
+        self.known.insert(path, version);
+        self.published.push((path, version));
+    }
+
+    /// Drops changes, and the deletes of the calls that wrote them.
+    fn discard_all(&mut self, paths: impl Iterator<Item = Path>) {
+        let mut calls = BTreeSet::new();
+        for path in paths {
+            let file = self.staged.get(path).and_then(|staged| staged.file.as_ref());
+            calls.extend(file.iter().flat_map(|file| &file.writers).copied());
+            self.discard(path);
+        }
+        for (path, staged) in self.staged.clone() {
+            let has_waited = staged.file.is_none() && !staged.deleters.is_disjoint(&calls);
+            if has_waited && is_published(path) && self.destination(path).is_none() {
+                self.discard(path);
+            }
+        }
     }
 
     fn discard(&mut self, path: Path) {
         let Some(staged) = self.staged.remove(path) else { return };
-        self.first_read.remove(path);
-        if let Some(File { id, origin: Some(origin), .. }) = staged.file
-            && self
-                .staged
-                .get(origin)
-                .is_some_and(|left| left.file.is_none() && left.moved_to == Some(id))
-        {
+        self.known.remove(path);
+        let Some(origin) = staged.file.and_then(|file| self.left_behind(&file)) else { return };
+        self.fall_back(origin);
+        if self.staged[origin].file.is_none() {
             self.discard(origin);
         }
     }
@@ -209,11 +379,11 @@ impl Workspace {
     }
 
     pub fn refresh(&mut self) {
-        self.first_read.clear();
+        self.known.clear();
     }
 
     pub fn fork(&self) -> Self {
-        Self { staged: self.staged.clone(), first_read: self.first_read.clone(), ..Self::default() }
+        Self { staged: self.staged.clone(), known: self.known.clone(), ..Self::default() }
     }
 
     /// Returns the snapshot's number.
@@ -230,7 +400,10 @@ impl Workspace {
         let (overlay, published) = &self.snapshots[number];
         self.staged = overlay.clone();
         for (path, version) in &self.published[*published..] {
-            self.staged.entry(path).and_modify(|staged| staged.base = *version);
+            self.staged.entry(path).and_modify(|staged| {
+                staged.rebase(*version);
+                staged.hides = false;
+            });
         }
     }
 

@@ -40,7 +40,7 @@ pub(crate) use on_both_databases;
 /// Each statement is a round trip to PostgreSQL, so it gets fewer runs.
 pub fn seeds(postgres: Option<&Postgres>) -> Range<u64> {
     0..std::env::var("MIRAGE_MODEL_RUNS")
-        .map_or(if postgres.is_some() { 1 } else { 8 }, |runs| runs.parse().unwrap())
+        .map_or(if postgres.is_some() { 3 } else { 8 }, |runs| runs.parse().unwrap())
 }
 
 fn start(directory: &TempDir, storage: Storage) -> Client {

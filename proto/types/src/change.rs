@@ -31,6 +31,9 @@ pub struct Conflict {
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.base.is_some() && self.base == self.theirs {
+            return f.write_str("another process has the file open for writing, or has written to it through a mapping");
+        }
         let name = |version: &Option<String>| {
             version.as_ref().map_or("no file".to_owned(), |version| format!("version {version}"))
         };

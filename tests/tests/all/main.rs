@@ -12,5 +12,6 @@ mod fuse;
 mod mcp;
 mod product;
 mod replicas;
+mod safety;
 mod serving;
 mod sources;

@@ -1,7 +1,6 @@
 //! The table of commands, and those that are one call.
 
 use mirage_sdk::{Printable, Result, Workspace, WorkspaceInfo, path};
-use serde_json::json;
 
 use super::{archive, diff, doctor, mcp, script, shell, sync, token};
 use crate::{
@@ -110,21 +109,11 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         Command::Fuse { of, directory, memory } => {
             super::fuse::serve(planes, &of.workspace, &directory, memory).await?
         }
-        Command::Restore(it) => open(it.within).restore(&it.name).await?,
+        Command::Restore(it) => super::history::restore(&open(it.within), &it.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,
-        Command::Undo(it) => {
-            let paths = open(it.within).undo().await?;
-            if it.format.json {
-                return print::json(&json!({ "reverted": paths.count, "paths": paths.first }))
-                    .map(|()| 0);
-            }
-            paths
-                .first
-                .iter()
-                .try_for_each(|path| print::line(format_args!("reverted {}", Printable(path))))?;
-            if paths.count > paths.first.len() as u64 {
-                print::line(format_args!("and {} more", paths.count - paths.first.len() as u64))?;
-            }
+        Command::Undo { of, agent_id } => {
+            let client = planes.client.as_agent(&agent_id.unwrap_or_default())?;
+            super::history::undo(&client.workspace(of.within.workspace), of.format).await?
         }
         Command::Kill { target, discard } => open(target).destroy(discard).await?,
         Command::Presign { within, path, write, expires } => {

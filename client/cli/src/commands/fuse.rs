@@ -30,7 +30,8 @@ pub(super) async fn serve(
             )));
         }
     }
-    let mount = mirage_fuse::Mount::new(&planes.client, workspace, directory, memory).await?;
+    let client = planes.client.as_one_job()?;
+    let mount = mirage_fuse::Mount::new(&client, workspace, directory, memory).await?;
     // Nobody need be listening.
     let _ = crate::print::line(format_args!("mounted on {}", directory.display()));
     mount.serve(stop.map(drop)).await

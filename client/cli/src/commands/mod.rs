@@ -9,6 +9,7 @@ mod dispatch;
 mod doctor;
 mod extension;
 mod fuse;
+mod history;
 mod mcp;
 mod observe;
 mod script;

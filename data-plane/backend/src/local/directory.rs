@@ -30,6 +30,7 @@ impl Backend for Directory {
             list: true,
             symlinks: true,
             attributes: true,
+            in_place: true,
             ..Capabilities::default()
         }
     }

@@ -8,11 +8,18 @@
 //! All calls run on blocking threads. A hop costs more than most of them, so each hop does as much as
 //! it can: a whole lookup, a small file, hundreds of entries of a walk.
 
+mod append;
+mod attributes;
 mod change;
 mod directory;
+mod place;
 mod publish;
 mod read;
+mod rename;
+mod replace;
 mod root;
+mod version;
 mod walk;
+mod writers;
 
 pub(crate) use directory::Directory;

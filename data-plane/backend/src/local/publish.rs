@@ -3,7 +3,10 @@
 //! Changes run side by side, since each mostly waits for its `fsync`. They are reported a group at a
 //! time, once the directories that the group touched are flushed, each of them once.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use async_stream::stream;
 use futures::{
@@ -14,6 +17,7 @@ use mirage_types::{Result, path};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    attributes::Inheritance,
     change::apply,
     root::{LIST, Root, os, unblock},
 };
@@ -38,6 +42,8 @@ pub(super) fn publish(root: Root, batch: Vec<Publication>) -> BoxStream<'static,
         let cancel = CancellationToken::new();
         let _on_drop = cancel.clone().drop_guard();
         let phases = phases(&batch);
+        let origins = batch.iter().filter_map(|change| change.known.origin.clone()).collect();
+        let inheritance = Arc::new(Inheritance::read(origins).await);
         let steps = [
             (Phase::Delete, IN_FLIGHT),
             (Phase::ClearWay, 1),
@@ -48,7 +54,7 @@ pub(super) fn publish(root: Root, batch: Vec<Publication>) -> BoxStream<'static,
             let indices: Vec<_> = (0..batch.len()).filter(|&index| phases[index] == phase).collect();
             for group in indices.chunks(GROUP) {
                 let group = group.iter().map(|&index| (index, batch[index].clone())).collect();
-                for settled in run(&root, group, width, &cancel).await {
+                for settled in run(&root, &inheritance, group, width, &cancel).await {
                     yield settled;
                 }
             }
@@ -80,8 +86,18 @@ fn ancestors(key: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The keys whose entries a change alters, as far as that must outlast a loss of power.
+fn keys_of(change: &Publication) -> Vec<&str> {
+    match &change.action {
+        Action::Rename { from, .. } => vec![&change.key, from],
+        Action::Forget => Vec::new(),
+        _ => vec![&change.key],
+    }
+}
+
 async fn run(
     root: &Root,
+    inheritance: &Arc<Inheritance>,
     group: Vec<(usize, Publication)>,
     width: usize,
     cancel: &CancellationToken,
@@ -89,13 +105,16 @@ async fn run(
     // Any directory above a change may be new, if only from an attempt that was cut off.
     let touched: BTreeSet<String> = group
         .iter()
-        .flat_map(|(_, change)| ancestors(path::split(&change.key).0))
+        .flat_map(|(_, change)| keys_of(change))
+        .flat_map(|key| ancestors(path::split(key).0))
         .map(str::to_owned)
         .collect();
     let mut settled: Vec<_> = stream::iter(group)
         .map(|(index, change)| {
-            let (root, cancel) = (root.clone(), cancel.clone());
-            let outcome = unblock(move || apply(&root, &change, &cancel));
+            let root = root.clone();
+            let inheritance = inheritance.clone();
+            let cancel = cancel.clone();
+            let outcome = unblock(move || apply(&root, &change, &inheritance, &cancel));
             async move { (index, outcome.await.unwrap_or_else(Outcome::Failed)) }
         })
         .buffer_unordered(width)

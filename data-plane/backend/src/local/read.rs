@@ -13,8 +13,10 @@ use mirage_types::{Errno, Kind, Range, Result, Stat, path};
 use rustix::fs::{AtFlags, fstat, statat};
 use tokio::task::coop::consume_budget;
 
-use super::root::{
-    Root, SEARCH, describe, entry, is_still, open_file, os, stamp, stat_of, unblock,
+use super::{
+    root::{Root, SEARCH, describe, entry, open_file, os, stat_of, unblock},
+    version::{is_still, stamp},
+    writers::watch_mappings,
 };
 use crate::{
     ByteStream, Sieve,
@@ -106,6 +108,7 @@ fn small_file(directory: &OwnedFd, name: &str, room: &mut u64) -> Option<(Stat, 
     let size = stat.size.filter(|&size| size <= CACHED_CHUNK)?;
     *room = room.checked_sub(size)?;
     let file = open_file(directory, name).ok()?;
+    watch_mappings(&file, &stat);
     let bytes = read_at(&file, &(0..size)).ok()?;
     (stamp(&fstat(&file).ok()?) == stamp(&before)).then_some((stat, bytes))
 }
@@ -150,6 +153,7 @@ impl Reader {
         let file = open_file(directory, name)?;
         let seen = stat_of(&file)?;
         require_file(&seen)?;
+        watch_mappings(&file, &seen);
         let size = seen.size.unwrap_or(0);
         let left = range.within(size);
         let mut samples = Vec::new();

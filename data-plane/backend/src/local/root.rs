@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use mirage_types::{Errno, Error, Kind, Result, Stat, path};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 
+use super::version;
 use crate::{Found, source::check_key};
 
 /// Opens a directory to list, lock or flush it.
@@ -134,36 +135,7 @@ pub(super) fn stat_of(file: impl AsFd) -> Result<Stat> {
     Ok(describe(&fs::fstat(file).map_err(os)?))
 }
 
-/// Whether a file whose version is `now` is still at `seen`. It may have lost its other names since.
-pub(super) fn is_still(seen: Option<&str>, now: Option<&str>) -> bool {
-    seen == now || (seen.is_some() && seen == now.and_then(|now| Some(now.rsplit_once('-')?.0)))
-}
-
-/// The numbers, with dashes between them. `format!` would take a third of the time of a walk.
-fn in_hexadecimal(numbers: &[u64]) -> String {
-    let mut text = String::with_capacity(17 * numbers.len());
-    for &number in numbers {
-        let places = (0..=number.max(1).ilog(16)).rev();
-        text.extend(places.filter_map(|at| char::from_digit((number >> (4 * at)) as u32 & 15, 16)));
-        text.push('-');
-    }
-    text.pop();
-    text
-}
-
 #[allow(clippy::unnecessary_cast, reason = "the widths of these fields differ between platforms")]
-fn modified(raw: &fs::Stat) -> i128 {
-    i128::from(raw.st_mtime as i64) * 1_000_000_000 + raw.st_mtime_nsec as i128
-}
-
-/// What a version is made of: the inode, the size, the time of change and that of the inode.
-#[allow(clippy::unnecessary_cast, reason = "as above")]
-pub(super) fn stamp(raw: &fs::Stat) -> [u64; 4] {
-    let touched = i128::from(raw.st_ctime as i64) * 1_000_000_000 + raw.st_ctime_nsec as i128;
-    [raw.st_ino as u64, raw.st_size as u64, modified(raw) as u64, touched as u64]
-}
-
-#[allow(clippy::unnecessary_cast, reason = "as above")]
 pub(super) fn describe(raw: &fs::Stat) -> Stat {
     let kind = match FileType::from_raw_mode(raw.st_mode) {
         FileType::RegularFile => Kind::File,
@@ -171,25 +143,16 @@ pub(super) fn describe(raw: &fs::Stat) -> Stat {
         FileType::Symlink => Kind::Symlink,
         _ => Kind::Device,
     };
-    // A writer can put the time of change back, but not the inode's. That one also changes when
-    // another name of the file is removed, though, so a file with several goes without it.
-    let version = || in_hexadecimal(&stamp(raw)[..if raw.st_nlink > 1 { 3 } else { 4 }]);
     Stat {
         kind,
         size: Some(raw.st_size as u64),
-        modified: Timestamp::from_nanosecond(modified(raw)).ok(),
+        modified: Timestamp::from_nanosecond(version::modified(raw)).ok(),
         mode: raw.st_mode as u32 & 0o7777,
-        version: (kind != Kind::Directory).then(version),
+        version: (kind != Kind::Directory).then(|| version::of(raw)),
         id: raw.st_ino as u64 ^ (raw.st_dev as u64).rotate_left(40),
         links: raw.st_nlink as u32,
         target: None,
     }
-}
-
-/// Whether two versions agree in inode and size and, unless the file was `retimed`, in time of change.
-pub(super) fn same_content(a: &str, b: &str, retimed: bool) -> bool {
-    let fields = if retimed { 2 } else { 3 };
-    a.split('-').take(fields).eq(b.split('-').take(fields))
 }
 
 /// Starts blocking work at once, and gives a future for its result.

@@ -8,7 +8,7 @@ use mirage_types::{Errno, Result, Stat, WalkItem, path};
 use rustix::fs::FileType;
 
 use super::{
-    change::is_temporary,
+    place::is_temporary,
     root::{LIST, Root, entry, os, unblock},
 };
 

@@ -95,7 +95,7 @@ async fn settle(source: &Plain, change: &Publication) -> Result<Outcome> {
                 Errno::Unsupported.because("a symbolic link cannot be published to this source")
             );
         }
-        Action::Copy { .. } | Action::SetAttributes => return Err(Errno::Unsupported.into()),
+        _ => return Err(Errno::Unsupported.into()),
     }
     Ok(Outcome::Done(None))
 }

@@ -8,7 +8,7 @@ use super::{
     connection::{Attempt, Connection, Failure},
     dialect,
 };
-use crate::store::database::{FORMAT, SCHEMA, require_format};
+use crate::store::database::{FORMAT, FROM_FORMAT_1, SCHEMA, require_format};
 
 /// How many ids one draw on the sequence gives. Few transactions need more.
 pub(super) const BLOCK: i64 = 32;
@@ -23,6 +23,8 @@ const BEGIN: &str =
 const IS_MADE: &str = "SELECT 'yes' FROM pg_tables
                        WHERE schemaname = current_schema() AND tablename = 'mirage_format'";
 
+const VERSION: &str = "SELECT version FROM mirage_format";
+
 /// Brings the database to this version's format, in one transaction.
 pub(super) fn migrate(connection: &Connection) -> Attempt<()> {
     let encoding = connection.script("SHOW server_encoding")?.unwrap_or_default();
@@ -31,6 +33,10 @@ pub(super) fn migrate(connection: &Connection) -> Attempt<()> {
         return Err(Failure::Lasting(Errno::Unsupported.because(why)));
     }
     let made = connection.script(BEGIN).and_then(|_| match connection.script(IS_MADE)? {
+        Some(_) if connection.script(VERSION)?.as_deref() == Some("1") => {
+            let changes = dialect::schema(FROM_FORMAT_1);
+            connection.script(&format!("{changes} UPDATE mirage_format SET version = {FORMAT}"))
+        }
         Some(_) => Ok(None),
         None => connection.script(&format!(
             "CREATE TABLE mirage_format (version BIGINT NOT NULL);
@@ -47,7 +53,7 @@ pub(super) fn migrate(connection: &Connection) -> Attempt<()> {
 
 /// Fails unless the server answers soon, and its tables are in a format that this version reads.
 pub(super) fn check(connection: &Connection) -> Attempt<()> {
-    let version = connection.script_within(CHECK_TIMEOUT, "SELECT version FROM mirage_format")?;
+    let version = connection.script_within(CHECK_TIMEOUT, VERSION)?;
     let version: Result<i64> = version
         .and_then(|text| text.parse().ok())
         .ok_or_else(|| Errno::Io.because("the store is damaged: it names no format"));

@@ -126,3 +126,60 @@ fn a_read_survives_an_append_and_not_a_rewrite() {
         assert_eq!(error.errno(), Errno::Stale);
     }
 }
+
+fn append(content: &'static str, kept: u64, expect: mirage_backend::Expect) -> Publication {
+    let content = std::sync::Arc::new(bytes::Bytes::from(content));
+    change("log", Action::Append { content, kept }, expect)
+}
+
+#[test]
+fn a_repeated_append_is_told_from_another_writers_equal_one() {
+    let (source, root) = directory();
+    source.put("log", "open\n");
+    let base = Version(source.version("log"));
+    let [ours, theirs] = [(); 2].map(|()| append("open\nsold\n", 5, base.clone()));
+    let done = source.publish(ours.clone());
+    assert_eq!(done, Done(Some(source.version("log"))));
+    assert!(matches!(source.publish(Publication { repeated: true, ..theirs }), Conflict(_)));
+    File::options().append(true).open(root.join("log")).unwrap().write_all(b"later\n").unwrap();
+    assert_eq!(source.publish(Publication { repeated: true, ..ours.clone() }), done);
+    assert_eq!(source.holds("log").unwrap(), "open\nsold\nlater\n");
+    source.publish(Publication { action: Action::Forget, ..ours });
+    assert_eq!(fs::read_dir(root).unwrap().count(), 1);
+}
+
+#[test]
+fn an_append_that_was_cut_off_is_finished() {
+    let (source, root) = directory();
+    source.put("log", "open\n");
+    let ours = append("open\nsold\n", 5, Version(source.version("log")));
+    source.publish(ours.clone());
+    // Go back to the moment at which half of the line was written.
+    let paths = fs::read_dir(&root).unwrap().map(|entry| entry.unwrap().path());
+    let receipt = paths.filter(|path| !path.ends_with("log")).last().unwrap();
+    let begun = fs::read_to_string(&receipt).unwrap().lines().next().unwrap().to_owned();
+    fs::write(receipt, begun + "\n").unwrap();
+    source.put("log", "open\nso");
+    assert!(matches!(source.publish(Publication { repeated: true, ..ours }), Done(_)));
+    assert_eq!(source.holds("log").unwrap(), "open\nsold\n");
+}
+
+#[test]
+fn a_repeated_write_is_told_from_another_writers_equal_one() {
+    let (source, _) = directory();
+    let ours = Publication { repeated: true, ..put("a", "same", Absent) };
+    source.put("a", "same");
+    assert_eq!(source.publish(ours), Conflict(Some(source.version("a"))));
+}
+
+#[test]
+fn a_repeated_rename_is_done() {
+    let (source, _) = directory();
+    source.put("a", "one");
+    let rename = Action::Rename { from: "a".into(), version: source.version("a") };
+    let first = change("new/b", rename, Absent);
+    let done = source.publish(first.clone());
+    assert_eq!(done, Done(Some(source.version("new/b"))));
+    assert_eq!(source.publish(Publication { repeated: true, ..first.clone() }), done);
+    assert!(matches!(source.publish(first), Failed(error) if error.errno() == Errno::Stale));
+}

@@ -1,5 +1,5 @@
 //! `mirage mcp`, in plain JSON-RPC and with the official Python client.
 
-mod agent;
+pub mod agent;
 mod python;
 mod tools;

@@ -53,7 +53,10 @@ impl<'a> Change<'a> {
         let content = match &asked.action {
             Action::Put(content) => content.clone(),
             Action::Symlink(target) => Arc::new(Target(target.clone().into())),
-            Action::Copy { .. } => return Err(Errno::Unsupported.into()),
+            Action::Copy { .. }
+            | Action::Rename { .. }
+            | Action::Append { .. }
+            | Action::Forget => return Err(Errno::Unsupported.into()),
             _ => return Ok(Self { asked, path, blob: None }),
         };
         if path.split('/').any(|name| name.eq_ignore_ascii_case(".git")) {

@@ -1,0 +1,172 @@
+//! The text of a diff, as git writes it. What git has no words for is a line that starts with `#`,
+//! which `git apply` and `patch` pass over.
+
+use std::{
+    io::Write,
+    time::{Duration, Instant},
+};
+
+use mirage_types::{Kind, Stat};
+use similar::{Algorithm, DiffTag};
+
+use super::merge::is_binary;
+
+/// After this, the search for the shortest diff gives way to a longer one that is as correct.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
+
+const CONTEXT: usize = 3;
+
+/// The diff of one path.
+#[derive(Default)]
+pub(crate) struct FileDiff {
+    pub(crate) path: String,
+    pub(crate) patch: Vec<u8>,
+    pub(crate) added: u64,
+    pub(crate) removed: u64,
+    pub(crate) summary: bool,
+}
+
+/// A file or a link, before or after.
+pub(super) struct Side {
+    path: String,
+    /// With its kind, as git writes it. Git itself keeps only 644 and 755, and reads any other.
+    mode: u32,
+    /// `None` if there are too many, or they were not needed.
+    pub(super) bytes: Option<Vec<u8>>,
+}
+
+const FILE: u32 = 0o100_000;
+const LINK: u32 = 0o120_000;
+
+impl Side {
+    pub(super) fn new(path: &str, stat: &Stat) -> Self {
+        Self {
+            path: path.to_owned(),
+            mode: if stat.kind == Kind::Symlink { LINK } else { FILE | stat.mode },
+            bytes: stat.target.clone().map(String::into_bytes),
+        }
+    }
+}
+
+/// A path as git writes it: behind `prefix`, and quoted if it holds anything unusual.
+fn name(prefix: &str, path: &str) -> String {
+    let name = format!("{prefix}{}", path.trim_start_matches('/'));
+    if !name.contains(|c: char| c.is_control() || c == '"' || c == '\\') {
+        return name;
+    }
+    let escape = |byte: u8| match byte {
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", name.bytes().map(escape).collect::<String>())
+}
+
+impl FileDiff {
+    /// Says in words what a sync would do to the path.
+    pub(super) fn note(&mut self, what: impl std::fmt::Display) {
+        self.patch.extend(format!("# {}: {what}\n", name("b/", &self.path)).bytes());
+    }
+
+    /// Adds the difference between two sides. With `is_same`, their bytes are known to be equal.
+    pub(super) fn compare(
+        &mut self,
+        old: Option<&Side>,
+        new: Option<&Side>,
+        is_same: bool,
+    ) -> std::io::Result<()> {
+        match (old, new) {
+            (Some(from), Some(to)) if (from.mode == LINK) != (to.mode == LINK) => {
+                self.add(old, None, false)?;
+                self.add(None, new, false)
+            }
+            _ => self.add(old, new, is_same),
+        }
+    }
+
+    fn add(
+        &mut self,
+        old: Option<&Side>,
+        new: Option<&Side>,
+        is_same: bool,
+    ) -> std::io::Result<()> {
+        let (Some(first), Some(last)) = (old.or(new), new.or(old)) else { return Ok(()) };
+        let mut header = Vec::new();
+        match (old, new) {
+            (None, _) => writeln!(header, "new file mode {:o}", last.mode)?,
+            (_, None) => writeln!(header, "deleted file mode {:o}", first.mode)?,
+            _ if first.mode != last.mode => {
+                writeln!(header, "old mode {:o}\nnew mode {:o}", first.mode, last.mode)?
+            }
+            _ => {}
+        }
+        if first.path != last.path {
+            writeln!(
+                header,
+                "rename from {}\nrename to {}",
+                name("", &first.path),
+                name("", &last.path)
+            )?;
+        }
+        let [before, after] =
+            [old, new].map(|side| side.map_or(Some(&[][..]), |side| side.bytes.as_deref()));
+        let is_same = is_same || (before.is_some() && before == after);
+        if is_same && header.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.patch, "diff --git {} {}", name("a/", &first.path), name("b/", &last.path))?;
+        self.patch.extend(header);
+        let label = |prefix, side: Option<&Side>| {
+            side.map_or("/dev/null".to_owned(), |side| name(prefix, &side.path))
+        };
+        let (from, to) = (label("a/", old), label("b/", new));
+        match before.zip(after).filter(|(before, after)| !is_binary(before) && !is_binary(after)) {
+            _ if is_same => Ok(()),
+            Some((before, after)) => {
+                // A tab ends a name that has a space.
+                let end = |label: &str| if label.contains(' ') { "\t" } else { "" };
+                writeln!(self.patch, "--- {from}{}\n+++ {to}{}", end(&from), end(&to))?;
+                self.hunks(before, after)
+            }
+            None => {
+                self.summary = true;
+                writeln!(self.patch, "Binary files {from} and {to} differ")
+            }
+        }
+    }
+
+    fn hunks(&mut self, before: &[u8], after: &[u8]) -> std::io::Result<()> {
+        let [old, new] = [before, after]
+            .map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        let edits = similar::capture_diff_slices_deadline(
+            Algorithm::Myers,
+            &old,
+            &new,
+            Some(Instant::now() + SEARCH_TIMEOUT),
+        );
+        for hunk in similar::group_diff_ops(edits, CONTEXT) {
+            writeln!(self.patch, "{}", similar::udiff::UnifiedHunkHeader::new(&hunk))?;
+            for (tag, old_range, new_range) in hunk.iter().map(similar::DiffOp::as_tag_tuple) {
+                if tag == DiffTag::Equal {
+                    self.lines(b' ', &old[old_range]);
+                } else {
+                    self.removed += old_range.len() as u64;
+                    self.added += new_range.len() as u64;
+                    self.lines(b'-', &old[old_range]);
+                    self.lines(b'+', &new[new_range]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn lines(&mut self, sign: u8, lines: &[&[u8]]) {
+        for line in lines {
+            self.patch.push(sign);
+            self.patch.extend_from_slice(line);
+            if !line.ends_with(b"\n") {
+                self.patch.extend_from_slice(b"\n\\ No newline at end of file\n");
+            }
+        }
+    }
+}

@@ -1,6 +1,11 @@
 //! The data plane's settings.
 
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use mirage_transport::{
     auth::{AuthSettings, Secret},
@@ -16,6 +21,9 @@ pub struct Options {
     /// Let any caller mount this directory, or one below it
     #[arg(long, env = "MIRAGE_ALLOW_LOCAL", value_name = "DIR", value_delimiter = ':')]
     pub allow_local: Vec<PathBuf>,
+    /// Keep this file or directory from every mount, as the data plane's own state and secrets are
+    #[arg(long, env = "MIRAGE_NEVER_MOUNT", value_name = "PATH", value_delimiter = ':')]
+    pub never_mount: Vec<PathBuf>,
     /// Bytes of remote files to cache in memory
     #[arg(long, env = "MIRAGE_CACHE_MEMORY", value_name = "SIZE", value_parser = parse_size, default_value = "256M")]
     pub cache_memory: u64,
@@ -42,7 +50,7 @@ const ANY_TENANT: &str = "*";
 pub struct Grants {
     /// The credentials that callers may present. With none, there is no authentication.
     pub auth: AuthSettings,
-    /// The quotas of each tenant. Those of `*` hold wherever a tenant's own are silent.
+    /// The quotas and directories of each tenant. Those of `*` hold wherever a tenant's own are silent.
     pub tenants: BTreeMap<String, Quotas>,
     /// Sources that a mount may name.
     pub connections: BTreeMap<String, Connection>,
@@ -50,8 +58,8 @@ pub struct Grants {
     pub allowed_hosts: Vec<String>,
 }
 
-/// What one tenant may use. What is not set has no limit.
-#[derive(Clone, Copy, Default, Deserialize)]
+/// What one tenant may use. A quota that is not set has no limit.
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quotas {
     /// How many workspaces it may have.
@@ -66,6 +74,8 @@ pub struct Quotas {
     /// How long an unused workspace with nothing to lose is kept, in seconds.
     #[serde(deserialize_with = "seconds")]
     pub idle_expiry: Option<Duration>,
+    /// The directories that it may mount, in place of `--allow-local`.
+    pub allow_local: Option<Vec<PathBuf>>,
 }
 
 fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
@@ -77,16 +87,41 @@ fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Er
 }
 
 impl Grants {
+    /// A tenant's own setting, or else that of `*`.
+    fn setting<'a, T>(&'a self, tenant: &str, get: fn(&'a Quotas) -> Option<T>) -> Option<T> {
+        [tenant, ANY_TENANT].into_iter().filter_map(|name| self.tenants.get(name)).find_map(get)
+    }
+
+    /// A tenant's limits. Its directories are left to [`Grants::allow_local`].
     pub(crate) fn quotas(&self, tenant: &str) -> Quotas {
-        let [own, any] =
-            [tenant, ANY_TENANT].map(|name| self.tenants.get(name).copied().unwrap_or_default());
         Quotas {
-            workspaces: own.workspaces.or(any.workspaces),
-            staged_bytes: own.staged_bytes.or(any.staged_bytes),
-            running_scripts: own.running_scripts.or(any.running_scripts),
-            requests_per_second: own.requests_per_second.or(any.requests_per_second),
-            idle_expiry: own.idle_expiry.or(any.idle_expiry),
+            workspaces: self.setting(tenant, |it| it.workspaces),
+            staged_bytes: self.setting(tenant, |it| it.staged_bytes),
+            running_scripts: self.setting(tenant, |it| it.running_scripts),
+            requests_per_second: self.setting(tenant, |it| it.requests_per_second),
+            idle_expiry: self.setting(tenant, |it| it.idle_expiry),
+            allow_local: None,
         }
+    }
+
+    /// Whether a tenant may mount a directory. `flag` is what `--allow-local` names.
+    pub(crate) fn allow_local(&self, tenant: &str, flag: &[PathBuf], root: &Path) -> bool {
+        let tops = self.setting(tenant, |it| it.allow_local.as_deref()).unwrap_or(flag);
+        tops.iter().any(|top| root.starts_with(top))
+    }
+
+    /// The files that hold its credentials and those of its connections.
+    pub(crate) fn secret_files(&self) -> Vec<PathBuf> {
+        let mut files = self.auth.files();
+        for connection in self.connections.values() {
+            let secrets = (connection.access_key_id.iter())
+                .chain(&connection.secret_access_key)
+                .chain(connection.secret_headers.values())
+                .chain(connection.secrets.values());
+            files.extend(secrets.filter_map(Secret::file));
+            files.extend(connection.options.get("key_file").map(PathBuf::from));
+        }
+        files
     }
 }
 

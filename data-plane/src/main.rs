@@ -38,7 +38,7 @@ struct Flags {
     telemetry: TelemetryFlags,
 }
 
-async fn serve(flags: Flags) -> mirage_types::Result<()> {
+async fn serve(mut flags: Flags) -> mirage_types::Result<()> {
     let _telemetry = Telemetry::for_server("mirage-data-plane", &flags.telemetry).await?;
     let mut grants: Grants =
         flags.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
@@ -48,6 +48,8 @@ async fn serve(flags: Flags) -> mirage_types::Result<()> {
     ] {
         *token = Secret::from_file_or_variable(file.as_deref(), variable)?.or(token.take());
     }
+    flags.options.never_mount.extend(flags.config);
+    flags.options.never_mount.extend(flags.server.private_files());
     let plane = DataPlane::open(&flags.state, flags.options, grants)?;
     tokio::spawn(plane.clone().keep_collecting());
     let services = plane.add_to(Services::default()).ready_while(move || {

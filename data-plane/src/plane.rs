@@ -1,13 +1,17 @@
 //! One replica of the data plane.
 
-use std::{ops::Deref, path::Path, sync::Arc};
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use mirage_transport::auth::Configured;
 use mirage_types::{Error, Result};
 
 use crate::{
     Grants, Options,
-    access::{Rules, Usage},
+    access::{Private, Rules, Usage},
     cache::Cache,
     journal::Journal,
     store::Store,
@@ -28,27 +32,33 @@ pub struct Parts {
     pub(crate) options: Options,
     pub(crate) grants: Grants,
     pub(crate) auth: Configured,
+    pub(crate) private: Private,
     pub(crate) usage: Usage,
     pub(crate) store: Store,
     pub(crate) journal: Journal,
     pub(crate) cache: Arc<Cache>,
-    /// Mount tables by workspace id. A table never changes, and an id is never used again.
+    /// Mount tables by workspace id. A table is only ever replaced whole, and an id is never used again.
     pub(crate) tables: quick_cache::sync::Cache<String, Arc<Table>>,
+}
+
+fn canonicalize(directories: &mut [PathBuf], setting: &str) -> Result<()> {
+    for directory in directories {
+        let about =
+            |error| Error::from(error).about(format_args!("{setting} {}", directory.display()));
+        *directory = directory.canonicalize().map_err(about)?;
+    }
+    Ok(())
 }
 
 impl DataPlane {
     /// Opens the state in `directory`, which other processes may have open too. This blocks.
-    pub fn open(directory: &Path, mut options: Options, grants: Grants) -> Result<Self> {
-        for root in &mut options.allow_local {
-            let about =
-                |error| Error::from(error).about(format_args!("--allow-local {}", root.display()));
-            *root = root.canonicalize().map_err(about)?;
-        }
-        for root in &mut options.storage.shared_volume {
-            let about = |error| {
-                Error::from(error).about(format_args!("--shared-volume {}", root.display()))
-            };
-            *root = root.canonicalize().map_err(about)?;
+    pub fn open(directory: &Path, mut options: Options, mut grants: Grants) -> Result<Self> {
+        canonicalize(&mut options.allow_local, "--allow-local")?;
+        canonicalize(&mut options.storage.shared_volume, "--shared-volume")?;
+        for (name, tenant) in &mut grants.tenants {
+            if let Some(directories) = &mut tenant.allow_local {
+                canonicalize(directories, &format!("tenant '{name}': allow_local"))?;
+            }
         }
         let (auth, usage) = (Configured::new(grants.auth.clone())?, Usage::default());
         for (name, connection) in &grants.connections {
@@ -60,6 +70,7 @@ impl DataPlane {
         let about =
             |error: Error| error.about(format_args!("state directory {}", directory.display()));
         let store = Store::open(directory, &options.storage)?;
+        let private = Private::new(directory, &options, &grants, &store)?;
         let cache = Cache::open(options.cache_memory, options.cache_disk, &directory.join("cache"));
         let (cache, tables) =
             (Arc::new(cache.map_err(about)?), quick_cache::sync::Cache::new(OPEN_TABLES));
@@ -70,6 +81,7 @@ impl DataPlane {
             options,
             grants,
             auth,
+            private,
             usage,
             store,
             journal,

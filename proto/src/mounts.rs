@@ -125,6 +125,7 @@ impl TryFrom<v1::Workspace> for WorkspaceSpec {
             quota: workspace.quota_bytes,
             commands: each(workspace.commands)?,
             views: each(workspace.views)?,
+            admission: None,
         })
     }
 }

@@ -207,6 +207,7 @@ pub(crate) fn workspace(
             .map(parse_size)
             .transpose()
             .map_err(|error| error.about("quota"))?,
+        admission: None,
     })
 }
 

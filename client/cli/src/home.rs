@@ -48,6 +48,10 @@ fn credentials() -> u64 {
     hasher.finish()
 }
 
+fn link_directory() -> PathBuf {
+    format!("/tmp/mirage-{}", geteuid().as_raw()).into()
+}
+
 /// Makes `link` lead to `target`, in a directory where no other user could replace it.
 fn link_privately(link: &Path, target: &Path) -> Result<()> {
     let directory = link.parent().unwrap_or(link);
@@ -108,7 +112,12 @@ impl Home {
     fn link(&self) -> PathBuf {
         let mut hasher = DefaultHasher::new();
         self.path.hash(&mut hasher);
-        format!("/tmp/mirage-{}/{:016x}", geteuid().as_raw(), hasher.finish()).into()
+        link_directory().join(format!("{:016x}", hasher.finish()))
+    }
+
+    /// The directories that hold the state, and the ways to the socket.
+    pub(crate) fn private_paths(&self) -> [PathBuf; 2] {
+        [self.path.clone(), link_directory()]
     }
 
     /// The server's address for any process of this user, until `quit`. It

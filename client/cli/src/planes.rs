@@ -1,5 +1,7 @@
 //! Which planes a command talks to: those that the environment names, the per-user server, or its own.
 
+use std::path::PathBuf;
+
 use clap::Parser;
 use futures::FutureExt;
 use mirage_command_plane::CommandPlane;
@@ -67,6 +69,8 @@ fn remote() -> Result<Option<Planes>> {
 /// Both planes, in this process and on the user's state.
 fn assemble(home: &Home, mut server: Server) -> Result<(DataPlane, CommandPlane, Services)> {
     server.command.private.extend([home.join(".")].into_iter().chain(server.config.clone()));
+    server.data.never_mount.extend(home.private_paths());
+    server.data.never_mount.extend(server.config.clone());
     let grants = server.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
     let data = DataPlane::open(&home.join("state"), server.data, grants)?;
     let services = data.add_to(Services::default());
@@ -93,6 +97,11 @@ impl Planes {
 
     /// For `run`. It shares the per-user server's state, so a workspace that it must keep is there.
     pub(crate) fn throwaway() -> Result<Self> {
+        Self::throwaway_hiding(Vec::new())
+    }
+
+    /// The same, for a process that has secret files or sockets of its own, which no mount may reach.
+    pub(crate) fn throwaway_hiding(private: Vec<PathBuf>) -> Result<Self> {
         if let Some(planes) = remote()? {
             return Ok(planes);
         }
@@ -100,6 +109,7 @@ impl Planes {
             Server::try_parse_from(["mirage"]).unwrap_or_else(|error| flags::refuse(&error));
         // The disk cache is the server's. Filling it would only slow a single script down.
         server.data.cache_disk = 0;
+        server.data.never_mount.extend(private);
         let (_, command, services) = assemble(&Home::open()?, server)?;
         let link = services.link();
         Self::new(Client::new(link.clone(), Some(link)), Place::Embedded(command))

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Router, extract::Request, middleware::map_request};
 use mirage_sdk::{Errno, Result};
 use mirage_transport::{
-    Incoming, Listener, TlsFlags,
-    auth::{AuthLayer, Gate, Origin},
+    Incoming, Listener, Peer, TlsFlags,
+    auth::{AuthLayer, Caller, Gate, Open, Origin},
 };
 use rmcp::{
     ServiceExt,
@@ -29,10 +29,16 @@ pub struct Http {
     pub listener: Listener,
     /// Its certificate, if any.
     pub tls: TlsFlags,
-    /// Who may call. With none, whoever reaches the socket.
+    /// Who may call. With none, the server's own user and root.
     pub gate: Option<Arc<dyn Gate>>,
     /// The origins that a request may name, such as `https://app.example.com:443`.
     pub allowed_origins: Vec<String>,
+}
+
+/// A request that names no caller is made with the server's own credential.
+async fn as_our_own(mut request: Request) -> Request {
+    request.extensions_mut().remove::<Caller>();
+    request
 }
 
 impl Server {
@@ -49,7 +55,8 @@ impl Server {
     /// Serves `/mcp` until the future is dropped, which stops every call.
     pub async fn serve_http(self, http: Http) -> Result<()> {
         let Http { listener, tls, gate, allowed_origins } = http;
-        listener.check_exposure(gate.as_ref().is_some_and(|gate| gate.is_closed()))?;
+        let has_auth = gate.as_ref().is_some_and(|gate| gate.is_closed());
+        listener.check_exposure(has_auth)?;
         let (tls, _stop) = (tls.load("http/1.1")?, self.stopping.clone().drop_guard());
         let mut config = StreamableHttpServerConfig::default()
             .with_cancellation_token(self.stopping.child_token())
@@ -64,14 +71,18 @@ impl Server {
         }
         let sessions = Arc::new(LocalSessionManager::default());
         let service = StreamableHttpService::new(move || Ok(self.clone()), sessions, config);
-        let mut router = Router::new().route_service(PATH, service);
-        if let Some(gate) = gate {
-            router = router.layer(AuthLayer::new(gate, Origin::Network));
-        }
+        let router = Router::new().route_service(PATH, service);
+        let router = match gate {
+            Some(gate) => router.layer(AuthLayer::new(gate, Origin::Network)),
+            None => router
+                .layer(map_request(as_our_own))
+                .layer(AuthLayer::new(Arc::new(Open), Origin::Network)),
+        };
         eprintln!(
             "listening on {}://{listener}{PATH}",
             if tls.is_some() { "https" } else { "http" }
         );
-        Ok(axum::serve(Incoming::new(listener, tls), router).await?)
+        let connections = Incoming::new(listener, tls).finding_peers(!has_auth);
+        Ok(axum::serve(connections, router.into_make_service_with_connect_info::<Peer>()).await?)
     }
 }

@@ -1,14 +1,21 @@
 //! Telling which files a search need not see.
 
+use std::sync::Arc;
+
 use aho_corasick::{AhoCorasick, MatchKind};
-use mirage_types::{Errno, Result};
+use mirage_types::{Errno, Result, Stat};
 
 /// The most bytes in all needles together, each counted with one more.
 const MAX_NEEDLES: usize = 64 << 10;
 
+type Screen = dyn Fn(&str, &Stat) -> bool + Send + Sync;
+
 /// Keeps the content that has one of its needles. With no needles, it keeps everything.
 #[derive(Clone, Default)]
-pub struct Sieve(Option<AhoCorasick>);
+pub struct Sieve {
+    needles: Option<AhoCorasick>,
+    screen: Option<Arc<Screen>>,
+}
 
 impl Sieve {
     /// Fails if the needles are too long.
@@ -19,11 +26,25 @@ impl Sieve {
         // Only a leftmost search uses SIMD for several needles.
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles);
         let built = (!needles.is_empty()).then(build).transpose();
-        built.map(Self).map_err(|error| Errno::Invalid.because(error))
+        Ok(Self { needles: built.map_err(|error| Errno::Invalid.because(error))?, screen: None })
+    }
+
+    /// Has a directory open only the files whose key and metadata pass `screen`, which may block.
+    #[must_use]
+    pub fn opening_only(
+        self,
+        screen: impl Fn(&str, &Stat) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { screen: Some(Arc::new(screen)), ..self }
+    }
+
+    /// Whether a file may be opened.
+    pub(crate) fn may_open(&self, key: &str, stat: &Stat) -> bool {
+        self.screen.as_ref().is_none_or(|screen| screen(key, stat))
     }
 
     /// Whether a file with this content, whole, is wanted.
     pub fn keeps(&self, content: &[u8]) -> bool {
-        self.0.as_ref().is_none_or(|needles| needles.is_match(content))
+        self.needles.as_ref().is_none_or(|needles| needles.is_match(content))
     }
 }

@@ -1,19 +1,29 @@
 //! Path rules: globs that hide files of a mount, or keep them from being changed.
 //!
 //! As in `.gitignore`, a glob with no slash fits a name at any depth, and any other starts at the top.
-//! A glob covers all that is below what it fits, and `dir/**` covers `dir` too.
+//! A glob covers all that is below what it fits, and `dir/**` covers `dir` too. A mount's own glob that
+//! starts with a slash is read in two ways: from the top of the mount, and as a path of the workspace.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use mirage_types::{Errno, Result, path};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
+use mirage_types::{Errno, MountSpec, Result, path};
+
+use super::spelling::{Spelling, fold_letters};
 
 const MAX_GLOBS: usize = 256;
 const MAX_GLOB: usize = 512;
 
 /// The rules of one mount.
 #[derive(Default)]
-pub(crate) struct Rules(Vec<Layer>);
+pub(crate) struct Rules {
+    spelling: Spelling,
+    layers: Vec<Layer>,
+    /// The keys of Mirage's own files, in their normal spelling. They are hidden.
+    private: Vec<String>,
+    /// The keys of the symbolic links that lead to those, likewise. They are read-only.
+    links: Vec<String>,
+}
 
-/// The mount's own rules, or its connection's.
+/// Globs that start at the same top.
 struct Layer {
     /// Where the mount lies below the top of these rules.
     base: String,
@@ -21,7 +31,16 @@ struct Layer {
     read_only: GlobSet,
 }
 
-fn compile(globs: &[String]) -> Result<GlobSet> {
+fn build(pattern: &str, ignores_case: bool) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(pattern).literal_separator(true).case_insensitive(ignores_case).build()
+}
+
+/// The glob that fits the folded paths. Folding may spoil a range, as in `[Z-a]`, which then stays.
+fn build_folded(pattern: &str) -> Result<Glob, globset::Error> {
+    build(&fold_letters(pattern), false).or_else(|_| build(pattern, true))
+}
+
+fn compile(globs: &[String], spelling: Spelling) -> Result<GlobSet> {
     if globs.len() > MAX_GLOBS || globs.iter().any(|glob| glob.len() > MAX_GLOB) {
         return Err(Errno::TooBig
             .because(format_args!("a rule has at most {MAX_GLOBS} globs of {MAX_GLOB} bytes")));
@@ -40,46 +59,98 @@ fn compile(globs: &[String]) -> Result<GlobSet> {
             return Err(invalid(&"it has an empty name, '.', '..' or a leading '!'"));
         }
         for end in ["", "/**"] {
-            let built = GlobBuilder::new(&format!("{start}{glob}{end}"))
-                .literal_separator(true)
-                // There, `.ENV` opens `.env`.
-                .case_insensitive(cfg!(target_os = "macos"))
-                .build();
-            set.add(built.map_err(|error| invalid(error.kind()))?);
+            let pattern = format!("{start}{glob}{end}");
+            let exact = build(&pattern, false).map_err(|error| invalid(error.kind()))?;
+            if spelling == Spelling::Folded {
+                let folded = build_folded(&pattern).map_err(|error| invalid(error.kind()))?;
+                if folded != exact {
+                    set.add(folded);
+                }
+            }
+            set.add(exact);
         }
     }
     set.build().map_err(|error| Errno::Invalid.because(error.kind()))
 }
 
+fn absolute(globs: &[String]) -> Vec<String> {
+    globs.iter().filter(|glob| glob.starts_with('/')).cloned().collect()
+}
+
 impl Rules {
+    /// A mount's own rules.
+    pub(crate) fn of_mount(mount: &MountSpec, spelling: Spelling) -> Result<Self> {
+        let mut rules = Self { spelling, ..Self::default() };
+        rules.add("", &mount.hide, &mount.read_only)?;
+        let prefix = mount.prefix.trim_start_matches('/');
+        if !prefix.is_empty() {
+            rules.add(prefix, &absolute(&mount.hide), &absolute(&mount.read_only))?;
+        }
+        Ok(rules)
+    }
+
     /// Adds rules whose top lies `base` above the mount's.
     pub(crate) fn add(&mut self, base: &str, hide: &[String], read_only: &[String]) -> Result<()> {
         if !hide.is_empty() || !read_only.is_empty() {
-            let (hidden, read_only) = (compile(hide)?, compile(read_only)?);
-            self.0.push(Layer { base: base.to_owned(), hidden, read_only });
+            self.layers.push(Layer {
+                base: base.to_owned(),
+                hidden: compile(hide, self.spelling)?,
+                read_only: compile(read_only, self.spelling)?,
+            });
         }
         Ok(())
     }
 
+    /// Hides a key that is Mirage's own, and all below it.
+    pub(super) fn add_private(&mut self, key: &str) {
+        self.private.push(self.spelling.normal(key).into_owned());
+    }
+
+    /// Keeps a link on the way to one of Mirage's own files from being changed.
+    pub(super) fn add_link(&mut self, key: &str) {
+        self.links.push(self.spelling.normal(key).into_owned());
+    }
+
     fn fits(&self, key: &str, set: fn(&Layer) -> &GlobSet) -> bool {
-        self.0.iter().any(|layer| {
+        self.layers.iter().any(|layer| {
+            let globs = set(layer);
             let key = path::join(&layer.base, key);
-            !key.is_empty() && set(layer).is_match(key)
+            if key.is_empty() || globs.is_empty() {
+                return false;
+            }
+            let normal = self.spelling.normal(&key);
+            globs.is_match(&key) || (normal != key && globs.is_match(&*normal))
         })
     }
 
+    fn is_within(&self, key: &str, tops: &[String]) -> bool {
+        if tops.is_empty() {
+            return false;
+        }
+        let key = self.spelling.normal(key);
+        tops.iter().any(|top| path::below(top, &key).is_some())
+    }
+
     pub(crate) fn hides_any(&self) -> bool {
-        self.0.iter().any(|layer| !layer.hidden.is_empty())
+        !self.private.is_empty() || self.layers.iter().any(|layer| !layer.hidden.is_empty())
     }
 
     /// Whether a path, relative to the mount, looks absent.
     pub(crate) fn hides(&self, key: &str) -> bool {
-        self.fits(key, |layer| &layer.hidden)
+        self.is_within(key, &self.private) || self.fits(key, |layer| &layer.hidden)
     }
 
     /// Whether a path, relative to the mount, may not be made, changed or removed.
     pub(crate) fn protects(&self, key: &str) -> bool {
-        self.hides(key) || self.fits(key, |layer| &layer.read_only)
+        self.hides(key)
+            || self.is_within(key, &self.links)
+            || self.fits(key, |layer| &layer.read_only)
+    }
+
+    /// Whether one of Mirage's own files is below a path, or would be looked for there.
+    pub(super) fn leads_to_private(&self, key: &str) -> bool {
+        let key = self.spelling.normal(key);
+        self.private.iter().any(|private| path::below(&key, private).is_some())
     }
 }
 
@@ -124,6 +195,33 @@ mod tests {
     fn a_glob_that_protects_nothing_is_refused() {
         for glob in ["", "/", "../x", "a//b", "!keep", "[a"] {
             assert!(hiding("", glob).is_err(), "{glob}");
+        }
+    }
+
+    fn mounted_at_p(glob: &str, spelling: Spelling) -> Rules {
+        let mount =
+            MountSpec { prefix: "/p".into(), hide: vec![glob.into()], ..MountSpec::default() };
+        Rules::of_mount(&mount, spelling).unwrap()
+    }
+
+    #[test]
+    fn only_a_glob_with_a_leading_slash_is_also_a_workspace_path() {
+        let rules = mounted_at_p("/p/.env", Spelling::Exact);
+        assert!(rules.hides(".env") && rules.hides("p/.env") && !rules.hides("a/.env"));
+        assert!(!mounted_at_p("p/.env", Spelling::Exact).hides(".env"));
+        assert!(!mounted_at_p("p", Spelling::Exact).hides(".env"));
+    }
+
+    #[test]
+    fn a_glob_is_folded_as_the_paths_are() {
+        for (glob, key) in [
+            ("Straße/*.PEM", "STRASSE/a.pem"),
+            ("caf\u{e9}", "CAFE\u{301}/menu"),
+            ("[A-C]x", "bX"),
+            ("[Z-a]x", "_X"),
+        ] {
+            assert!(mounted_at_p(glob, Spelling::Folded).hides(key), "{glob}");
+            assert!(!mounted_at_p(glob, Spelling::Exact).hides(key), "{glob}");
         }
     }
 }

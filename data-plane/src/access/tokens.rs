@@ -5,8 +5,10 @@ use std::time::Duration;
 use data_encoding::{BASE64URL_NOPAD, HEXLOWER};
 use jiff::Timestamp;
 use mirage_types::{Errno, Error, Identity, Result, Right, TokenInfo, TokenSpec};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::lineage;
 use crate::{
     DataPlane,
     store::{Json, Sql, json, new_id, now, params},
@@ -28,6 +30,16 @@ const REMEMBERED: i64 = 86_400_000_000;
 const FAMILY: &str = "WITH RECURSIVE family (id) AS (
     SELECT id FROM tokens WHERE (id = ?1 OR parent = ?1) AND tenant = coalesce(?2, tenant)
     UNION SELECT tokens.id FROM tokens JOIN family ON tokens.parent = family.id)";
+
+/// A token's record in the store.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    #[serde(flatten)]
+    holder: Identity,
+    /// See [`lineage::seal`].
+    #[serde(default)]
+    seal: Option<String>,
+}
 
 fn hash(secret: &str) -> String {
     HEXLOWER.encode(&Sha256::digest(secret))
@@ -95,7 +107,7 @@ impl DataPlane {
     /// Asks the store each time, so that a revocation holds at once on every replica.
     pub(super) fn holder_of(&self, secret: &str) -> Result<Identity> {
         let statement = "SELECT record, revoked, expires FROM tokens WHERE hash = ?1";
-        let row: Option<(Json<Identity>, i64, i64)> =
+        let row: Option<(Json<Record>, i64, i64)> =
             self.store.read_briefly(|sql| sql.row(statement, params![hash(secret)]))?;
         match row {
             None => Err(Errno::KeyRejected.because("the server does not know this token")),
@@ -103,7 +115,10 @@ impl DataPlane {
             Some((.., end)) if end <= now() => {
                 Err(Errno::KeyRejected.because("the token has expired"))
             }
-            Some((Json(identity), ..)) => Ok(identity),
+            Some((Json(Record { holder, seal }), ..)) => {
+                lineage::check_seal(&self.auth, &holder, secret, seal)?;
+                lineage::within_founder(&self.auth, &self.store, holder)
+            }
         }
     }
 
@@ -138,6 +153,8 @@ impl DataPlane {
                 child.workspaces = spec.workspaces.iter().map(id).collect::<Result<_>>()?;
             }
             let expires = child.expires.map(Timestamp::as_microsecond);
+            let seal = lineage::seal(&self.auth, &child, &secret);
+            let record = Record { holder: child.clone(), seal };
             sql.execute(
                 "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5, ?6, 0, ?7)",
                 params![
@@ -147,7 +164,7 @@ impl DataPlane {
                     child.tenant,
                     created.as_microsecond(),
                     expires,
-                    json(&child)?
+                    json(&record)?
                 ],
             )
         })?;

@@ -392,7 +392,8 @@ impl FileService for DataPlane {
             if it.write {
                 call.caller.require(Right::Publish)?;
             }
-            let lifetime = time::duration(it.lifetime)?.unwrap_or(Duration::from_secs(3600));
+            let asked = time::duration(it.lifetime)?.unwrap_or(Duration::from_secs(3600));
+            let lifetime = call.caller.within_lifetime(asked);
             Ok(v1::PresignResponse {
                 url: call
                     .manage(&it.workspace, Right::Read)

@@ -1,11 +1,20 @@
 //! Who may mount what, and what a well-formed workspace is.
+//!
+//! A workspace is admitted once, but the server's settings may be tightened later. So the same questions
+//! are asked again whenever it is opened or described.
 
 use std::path::Path;
 
 use mirage_backend::Location;
-use mirage_types::{Access, Errno, Error, Identity, Mode, MountSpec, Result, WorkspaceSpec, path};
+use mirage_types::{
+    Access, Admission, DEFAULT_TENANT, Errno, Error, Identity, Mode, MountSpec, Result,
+    WorkspaceSpec, path,
+};
 
-use crate::{Connection, DataPlane};
+use crate::{
+    Connection, DataPlane,
+    access::{Allowance, Rules, secret_files_of},
+};
 
 const MAX_MOUNTS: usize = 1000;
 const MAX_NAME: usize = 128;
@@ -97,6 +106,13 @@ impl DataPlane {
                 ..MountSpec::default()
             });
         }
+        spec.admission = Some(self.admission_of(&spec, caller));
+        self.keep_secrets_of(&spec)?;
+        for mount in &spec.mounts {
+            // Refuses a mount of nothing but Mirage's own files.
+            let hidden = self.hide_private(&mount.source.parse()?, &mut Rules::default());
+            hidden.map_err(|error| error.about(&mount.source))?;
+        }
         spec.mounts.sort_by(|a, b| a.prefix.cmp(&b.prefix));
         match spec.mounts.array_windows().find(|[a, b]| a.prefix == b.prefix) {
             Some([twice, _]) => {
@@ -105,6 +121,101 @@ impl DataPlane {
             }
             None => Ok(spec),
         }
+    }
+
+    fn admission_of(&self, spec: &WorkspaceSpec, caller: &Identity) -> Admission {
+        let mut admission = Admission { by_operator: caller.is_operator(), ..Admission::default() };
+        let tenant = spec.tenant.as_deref().unwrap_or_default();
+        for name in spec.mounts.iter().filter_map(|mount| mount.connection.as_ref()) {
+            let connection = self.grants.connections.get(name);
+            if caller.is_operator() && !connection.is_some_and(|it| it.is_granted_to(tenant)) {
+                admission.ungranted.insert(name.clone());
+            }
+        }
+        admission
+    }
+
+    /// Keeps a new workspace's secret files from every mount, its own among them.
+    fn keep_secrets_of(&self, spec: &WorkspaceSpec) -> Result<()> {
+        let mut files = secret_files_of(spec);
+        let has_directory = spec.mounts.iter().any(super::table::is_directory);
+        if files.is_empty() && !has_directory {
+            return Ok(());
+        }
+        tokio::task::block_in_place(|| {
+            files.retain(|file| file.is_file());
+            self.private.add(files);
+        });
+        self.private.look_again(&self.store).map(drop)
+    }
+
+    /// Whether a workspace needs no leave for its directories and hosts. A record that does not say who
+    /// made it counts as the operator's only where no one else is let in.
+    fn is_operators(&self, spec: &WorkspaceSpec) -> bool {
+        match &spec.admission {
+            Some(admission) => admission.by_operator,
+            None => !self.auth.is_on(),
+        }
+    }
+
+    /// Whether a workspace may still use a connection.
+    fn keeps_connection(&self, spec: &WorkspaceSpec, name: &str, connection: &Connection) -> bool {
+        let tenant = spec.tenant.as_deref().unwrap_or_default();
+        let needs_no_grant = match &spec.admission {
+            // Without authentication, the callers of the default tenant may mount every connection.
+            _ if !self.auth.is_on() && tenant == DEFAULT_TENANT => true,
+            Some(admission) => admission.ungranted.contains(name),
+            None => !self.auth.is_on(),
+        };
+        needs_no_grant || connection.is_granted_to(tenant)
+    }
+
+    /// How much of a mount that was once admitted the server's settings allow now.
+    pub(super) fn allowance(
+        &self,
+        spec: &WorkspaceSpec,
+        mount: &MountSpec,
+        location: &Location,
+    ) -> Allowance {
+        if let Some(name) = &mount.connection {
+            return match self.grants.connections.get(name) {
+                Some(connection) if !self.keeps_connection(spec, name, connection) => {
+                    Allowance::Withdrawn(denied(format_args!(
+                        "the connection '{name}' is no longer granted to this tenant"
+                    )))
+                }
+                Some(connection) if connection.mode == Mode::Read => Allowance::Reading,
+                Some(_) => Allowance::Full,
+                None => Allowance::Withdrawn(denied(format_args!(
+                    "the server no longer has the connection '{name}'"
+                ))),
+            };
+        }
+        let tenant = spec.tenant.as_deref().unwrap_or_default();
+        if let Location::Local { root } = location
+            && !self.is_operators(spec)
+            && !self.grants.allow_local(tenant, &self.options.allow_local, root)
+        {
+            return Allowance::Withdrawn(denied(format_args!(
+                "{} is no longer under the server's --allow-local",
+                root.display()
+            )));
+        }
+        Allowance::Full
+    }
+
+    /// A stored workspace with only the modes and the hosts that the server's settings allow now.
+    pub(super) fn tightened(&self, mut spec: WorkspaceSpec) -> WorkspaceSpec {
+        if !self.is_operators(&spec) {
+            spec.allowed_hosts.retain(|host| self.grants.allowed_hosts.contains(host));
+        }
+        for mount in &mut spec.mounts {
+            let Some(name) = &mount.connection else { continue };
+            if let Some(connection) = self.grants.connections.get(name) {
+                mount.mode = mount.mode.min(Some(connection.mode));
+            }
+        }
+        spec
     }
 
     fn admit_mount(&self, mount: &mut MountSpec, caller: &Identity) -> Result<()> {
@@ -162,7 +273,7 @@ impl DataPlane {
             Location::Local { root } => {
                 let allowed = |root: &Path| {
                     caller.is_operator()
-                        || self.options.allow_local.iter().any(|top| root.starts_with(top))
+                        || self.grants.allow_local(&caller.tenant, &self.options.allow_local, root)
                 };
                 // Only a caller who may mount a directory learns whether it exists.
                 match tokio::task::block_in_place(|| root.canonicalize()) {

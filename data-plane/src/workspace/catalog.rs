@@ -135,7 +135,7 @@ impl DataPlane {
     }
 
     pub(super) fn describe_in(&self, sql: &dyn Sql, id: &str) -> Result<WorkspaceInfo> {
-        let spec = find(sql, id)?;
+        let spec = self.tightened(find(sql, id)?);
         let statement =
             "SELECT created, bytes FROM workspaces JOIN branches ON branches.id = branch
                          WHERE workspaces.id = ?1";
@@ -265,8 +265,7 @@ impl Workspace {
                 let (sql, id) = (step.sql, new_workspace_id());
                 let spec = WorkspaceSpec { name: name.clone(), ..find(sql, &self.table.id)? };
                 let (caller, tenant) = (&self.caller, self.table.owner.tenant.clone());
-                let makers = caller.minted_from.iter().chain([&caller.id]);
-                let makers = makers.filter(|_| !caller.workspaces.is_empty()).cloned().collect();
+                let makers = self.table.owner.makers_of_fork(caller);
                 self.plane.check_staged(
                     sql,
                     (&tenant, &id),

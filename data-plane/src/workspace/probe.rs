@@ -29,9 +29,9 @@ impl DataPlane {
         let prefix = path::normalize(&spec.prefix);
         let spec =
             self.admit(WorkspaceSpec { mounts: vec![spec], tenant, ..Default::default() }, caller)?;
-        let tenant = spec.tenant.unwrap_or_default();
-        let spec = spec.mounts.iter().find(|mount| mount.prefix == prefix).ok_or(Errno::Invalid)?;
-        let mount = Mount::open(self, spec, &tenant).await?;
+        let wanted =
+            spec.mounts.iter().find(|mount| mount.prefix == prefix).ok_or(Errno::Invalid)?;
+        let mount = Mount::open(self, &spec, wanted).await?;
         if mount.is_memory() {
             return Ok(vec![Finding::new("reach", Verdict::Passed, "it has no source")]);
         }

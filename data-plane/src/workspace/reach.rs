@@ -14,23 +14,58 @@ use crate::{
     store::{Json, Sql, params},
 };
 
+/// Among a fork's makers, this comes before the id or the name of a workspace that it descends from.
+const ORIGIN: &str = "origin:";
+
 /// What decides who reaches a workspace. It never changes.
 pub(crate) struct Owner {
     pub(crate) id: String,
     pub(crate) name: Option<String>,
     pub(crate) tenant: String,
-    /// The limited credentials that forked it, and those that they were minted from.
+    /// The limited credentials that forked it, those that they were minted from, and its origins.
     pub(crate) makers: Vec<String>,
 }
 
 impl Owner {
+    fn is_named_by(&self, caller: &Identity) -> bool {
+        let is_ours = |named: &String| *named == self.id || Some(named) == self.name.as_ref();
+        caller.workspaces.iter().any(is_ours)
+    }
+
+    /// The ids and names of the workspaces by whose reach this fork was made.
+    fn origins(&self) -> impl Iterator<Item = &str> {
+        self.makers.iter().filter_map(|maker| maker.strip_prefix(ORIGIN))
+    }
+
+    /// A caller keeps its fork while it is still given what that was forked from.
+    fn is_fork_of(&self, caller: &Identity) -> bool {
+        let is_given = |origin: &str| caller.workspaces.iter().any(|named| named == origin);
+        let keeps_origin = self.origins().next().is_none() || self.origins().any(is_given);
+        self.makers.contains(&caller.id) && keeps_origin
+    }
+
     pub(crate) fn admits(&self, caller: &Identity) -> bool {
-        let is_named = |named: &String| *named == self.id || Some(named) == self.name.as_ref();
-        caller.is_operator()
-            || caller.tenant == self.tenant
-                && (caller.workspaces.is_empty()
-                    || caller.workspaces.iter().any(is_named)
-                    || self.makers.contains(&caller.id))
+        if caller.is_operator() {
+            return true;
+        }
+        caller.tenant == self.tenant
+            && (caller.workspaces.is_empty() || self.is_named_by(caller) || self.is_fork_of(caller))
+    }
+
+    /// The [`Owner::makers`] of a fork that the caller makes of this workspace.
+    pub(super) fn makers_of_fork(&self, caller: &Identity) -> Vec<String> {
+        if caller.workspaces.is_empty() {
+            return Vec::new();
+        }
+        let mut origins: Vec<_> = self.origins().collect();
+        if self.is_named_by(caller) {
+            origins.push(&self.id);
+            origins.extend(self.name.as_deref());
+        }
+        let mut makers = caller.minted_from.clone();
+        makers.push(caller.id.clone());
+        makers.extend(origins.into_iter().map(|origin| format!("{ORIGIN}{origin}")));
+        makers
     }
 }
 
@@ -67,6 +102,15 @@ pub(crate) fn find_for(sql: &dyn Sql, caller: &Identity, name: &str) -> Result<O
 
 impl DataPlane {
     pub(super) async fn table(&self, caller: &Identity, name: &str) -> Result<Arc<Table>> {
+        let table = self.cached_table(caller, name).await?;
+        if !table.is_outdated(self)? {
+            return Ok(table);
+        }
+        self.tables.remove(&table.id);
+        self.cached_table(caller, name).await
+    }
+
+    async fn cached_table(&self, caller: &Identity, name: &str) -> Result<Arc<Table>> {
         if let Some(table) = self.tables.get(name) {
             return if table.owner.admits(caller) { Ok(table) } else { Err(unknown(name)) };
         }

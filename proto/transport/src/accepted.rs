@@ -6,15 +6,17 @@ use std::{
     task::{Context, Poll},
 };
 
+use axum::extract::ConnectInfo;
 use futures::{Stream, stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 use tonic::transport::server::Connected;
 
-use crate::{Connection, Incoming};
+use crate::{Connection, Incoming, Peer};
 
 pub(crate) struct Accepted {
     connection: Connection,
+    peer: Peer,
     cut: Pin<Box<WaitForCancellationFutureOwned>>,
 }
 
@@ -25,14 +27,20 @@ pub(crate) fn accepted(
 ) -> impl Stream<Item = io::Result<Accepted>> {
     stream::unfold(incoming, move |mut incoming| {
         let cut = Box::pin(cut.child_token().cancelled_owned());
-        async move { Some((Ok(Accepted { connection: incoming.next().await, cut }), incoming)) }
+        async move {
+            let (connection, peer) = incoming.next().await;
+            Some((Ok(Accepted { connection, peer, cut }), incoming))
+        }
     })
 }
 
 impl Connected for Accepted {
-    type ConnectInfo = ();
+    /// In the form that axum gives it, so that the layer finds it in one place.
+    type ConnectInfo = ConnectInfo<Peer>;
 
-    fn connect_info(&self) {}
+    fn connect_info(&self) -> ConnectInfo<Peer> {
+        ConnectInfo(self.peer)
+    }
 }
 
 impl AsyncRead for Accepted {

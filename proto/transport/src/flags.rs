@@ -33,6 +33,14 @@ pub struct ServerFlags {
     pub max_calls: u32,
 }
 
+impl ServerFlags {
+    /// Its socket file and its key, if it has them.
+    pub fn private_files(&self) -> Vec<PathBuf> {
+        let socket = self.listen.strip_prefix("unix:").map(PathBuf::from);
+        socket.into_iter().chain(self.tls.tls_key.clone()).collect()
+    }
+}
+
 impl Default for ServerFlags {
     /// For a server that is given its listener, and reads none of the variables.
     fn default() -> Self {

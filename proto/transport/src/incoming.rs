@@ -2,13 +2,14 @@
 
 use std::{io, time::Duration};
 
+use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use mirage_tls::ServerTls;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     task::JoinSet,
 };
 
-use crate::Listener;
+use crate::{Listener, Peer};
 
 /// How long a client may take over its handshake.
 const HANDSHAKE: Duration = Duration::from_secs(10);
@@ -31,40 +32,54 @@ pub type Connection = Box<dyn Duplex>;
 pub struct Incoming {
     listener: Listener,
     tls: Option<ServerTls>,
-    handshakes: JoinSet<io::Result<Connection>>,
+    finds_peers: bool,
+    handshakes: JoinSet<io::Result<(Connection, Peer)>>,
 }
 
-async fn accept(listener: &Listener) -> io::Result<Connection> {
-    Ok(match listener {
+async fn accept(listener: &Listener, finds_peer: bool) -> io::Result<(Connection, Peer)> {
+    match listener {
         Listener::Tcp(socket) => {
             let (stream, _) = socket.accept().await?;
             // It fails only for a client that has left, which the first read will tell.
             let _ = stream.set_nodelay(true);
-            Box::new(stream)
+            let peer = if finds_peer { Peer::of(&stream) } else { Peer::Unknown };
+            Ok((Box::new(stream), peer))
         }
-        Listener::Unix(socket, _) => Box::new(socket.accept().await?.0),
-    })
+        // The mode of the socket file has kept all others out.
+        Listener::Unix(socket, _) => Ok((Box::new(socket.accept().await?.0), Peer::Trusted)),
+    }
 }
 
-async fn handshake(tls: ServerTls, plain: Connection) -> io::Result<Connection> {
-    Ok(Box::new(tokio::time::timeout(HANDSHAKE, tls.accept(plain)).await??))
+async fn handshake(
+    tls: ServerTls,
+    plain: Connection,
+    peer: Peer,
+) -> io::Result<(Connection, Peer)> {
+    let secured = tokio::time::timeout(HANDSHAKE, tls.accept(plain)).await??;
+    Ok((Box::new(secured), peer))
 }
 
 impl Incoming {
     /// The connections of `listener`. With `tls`, only those that complete a handshake.
     pub fn new(listener: Listener, tls: Option<ServerTls>) -> Self {
-        Self { listener, tls, handshakes: JoinSet::new() }
+        Self { listener, tls, finds_peers: false, handshakes: JoinSet::new() }
+    }
+
+    /// Whether to ask the system who has made each connection, as a server without authentication must.
+    #[must_use]
+    pub fn finding_peers(self, finds_peers: bool) -> Self {
+        Self { finds_peers, ..self }
     }
 
     /// The next connection. A slow handshake holds up no other, and dropping the future loses none.
-    pub async fn next(&mut self) -> Connection {
+    pub async fn next(&mut self) -> (Connection, Peer) {
         loop {
             tokio::select! {
-                accepted = accept(&self.listener), if self.handshakes.len() < MAX_HANDSHAKES => {
+                accepted = accept(&self.listener, self.finds_peers), if self.handshakes.len() < MAX_HANDSHAKES => {
                     match (accepted, &self.tls) {
                         (Ok(plain), None) => return plain,
-                        (Ok(plain), Some(tls)) => {
-                            self.handshakes.spawn(handshake(tls.clone(), plain));
+                        (Ok((plain, peer)), Some(tls)) => {
+                            self.handshakes.spawn(handshake(tls.clone(), plain, peer));
                         }
                         (Err(error), _) => {
                             tracing::warn!("cannot accept a connection: {error}");
@@ -84,13 +99,19 @@ impl Incoming {
 
 impl axum::serve::Listener for Incoming {
     type Io = Connection;
-    type Addr = ();
+    type Addr = Peer;
 
-    async fn accept(&mut self) -> (Connection, ()) {
-        (self.next().await, ())
+    async fn accept(&mut self) -> (Connection, Peer) {
+        self.next().await
     }
 
-    fn local_addr(&self) -> io::Result<()> {
-        Ok(())
+    fn local_addr(&self) -> io::Result<Peer> {
+        Ok(Peer::Trusted)
+    }
+}
+
+impl Connected<IncomingStream<'_, Incoming>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, Incoming>) -> Self {
+        *stream.remote_addr()
     }
 }

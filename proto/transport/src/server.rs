@@ -166,7 +166,8 @@ impl Services {
         };
         eprintln!("listening on {listener}");
         let (stopping, cut) = (CancellationToken::new(), CancellationToken::new());
-        let incoming = accepted(Incoming::new(listener, tls), cut.clone());
+        let connections = Incoming::new(listener, tls).finding_peers(!self.has_auth());
+        let incoming = accepted(connections, cut.clone());
         let serve = async {
             let served = router.serve_with_incoming_shutdown(incoming, stopping.cancelled()).await;
             if let Some(work) = &self.last_work {

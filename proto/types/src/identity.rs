@@ -67,7 +67,7 @@ impl Identity {
         Self::named("operator", [Right::Admin])
     }
 
-    /// Anyone on the machine of a server without authentication.
+    /// The server's own user or root, over TCP, where there is no authentication.
     pub fn guest() -> Self {
         Self::named(GUEST, [Right::Read, Right::Write, Right::Exec, Right::Publish])
     }
@@ -93,6 +93,13 @@ impl Identity {
             return Ok(());
         }
         Err(Errno::AccessDenied.because(format_args!("the token lacks the right '{right}'")))
+    }
+
+    /// As much of a time from now as it still works for, but at least a second.
+    pub fn within_lifetime(&self, time: Duration) -> Duration {
+        let Some(expires) = self.expires else { return time };
+        let left = expires.as_second().saturating_sub(Timestamp::now().as_second());
+        time.min(Duration::from_secs(left.max(1).unsigned_abs()))
     }
 
     /// The tenant that a call is about: the one that it names, which only the operator may choose.

@@ -28,5 +28,6 @@ pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem, WalkOptions};
 pub use workspace::{
-    Access, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo, WorkspaceSpec,
+    Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,
+    WorkspaceSpec,
 };

@@ -1,6 +1,10 @@
 //! A workspace as it is asked for, and as it is described.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -82,6 +86,17 @@ pub struct MountSpec {
     pub read_only: Vec<String>,
 }
 
+/// By what right a workspace has its mounts and hosts. All the rest lasts only as long as the server's
+/// settings allow it to the workspace's tenant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Admission {
+    /// The operator made it, and so needed no leave for its directories and hosts.
+    pub by_operator: bool,
+    /// The connections that the operator mounted though they were not granted to the tenant.
+    pub ungranted: BTreeSet<String>,
+}
+
 /// A workspace to make.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -104,6 +119,8 @@ pub struct WorkspaceSpec {
     /// Views to start with, likewise.
     #[serde(skip)]
     pub views: Vec<CustomView>,
+    /// The data plane fills this in, whatever it is given.
+    pub admission: Option<Admission>,
 }
 
 /// A workspace that exists. It holds no secret.

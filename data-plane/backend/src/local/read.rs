@@ -94,7 +94,8 @@ pub(super) fn small_files(
             Some((known, directory)) if known == parent => directory,
             other => &mut other.insert((parent.to_owned(), root.open(parent, SEARCH).ok()?)).1,
         };
-        let (stat, bytes) = small_file(directory, name, &mut room)?;
+        let (stat, bytes) =
+            small_file(directory, name, &mut room, |stat| sieve.may_open(key, stat))?;
         // What is dropped here leaves its memory, still in the processor's cache, to the next file.
         Some((stat, if sieve.keeps(&bytes) { bytes.into() } else { Bytes::new() }))
     };
@@ -102,9 +103,14 @@ pub(super) fn small_files(
 }
 
 /// A whole file, unless it is anything but a small one that stays as it is.
-fn small_file(directory: &OwnedFd, name: &str, room: &mut u64) -> Option<(Stat, Vec<u8>)> {
+fn small_file(
+    directory: &OwnedFd,
+    name: &str,
+    room: &mut u64,
+    may_open: impl Fn(&Stat) -> bool,
+) -> Option<(Stat, Vec<u8>)> {
     let before = statat(directory, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
-    let stat = Some(describe(&before)).filter(Stat::is_file)?;
+    let stat = Some(describe(&before)).filter(|stat| stat.is_file() && may_open(stat))?;
     let size = stat.size.filter(|&size| size <= CACHED_CHUNK)?;
     *room = room.checked_sub(size)?;
     let file = open_file(directory, name).ok()?;

@@ -1,9 +1,10 @@
 //! The credentials that a server's configuration names.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use mirage_types::{DEFAULT_TENANT, Errno, Identity, Result, Right};
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use super::{
     Credential, Secret,
@@ -23,6 +24,17 @@ pub struct AuthSettings {
     jwt: Vec<IssuerSettings>,
 }
 
+impl AuthSettings {
+    /// The files whose reader could sign in, or whose writer could let anyone in.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut secrets = vec![&self.admin_token, &self.service_token];
+        secrets.extend(self.keys.iter().flat_map(Key::secrets));
+        let mut files: Vec<_> = secrets.into_iter().flatten().filter_map(Secret::file).collect();
+        files.extend(self.jwt.iter().flat_map(IssuerSettings::files));
+        files
+    }
+}
+
 /// A fixed credential, and what it grants.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,6 +51,10 @@ struct Key {
 }
 
 impl Key {
+    fn secrets(&self) -> [&Option<Secret>; 3] {
+        [&self.bearer, &self.api_key, &self.password]
+    }
+
     fn matches(&self, credential: &Credential) -> bool {
         let is =
             |secret: &Option<Secret>, given| secret.as_ref().is_some_and(|it| it.matches(given));
@@ -110,6 +126,37 @@ impl Configured {
     /// Whether this is the service token.
     pub fn is_service(&self, given: &[u8]) -> bool {
         self.service.as_ref().is_some_and(|secret| secret.matches(given))
+    }
+
+    fn key(&self, id: &str) -> Option<&Key> {
+        let name = id.strip_prefix("key:")?;
+        self.keys.iter().find(|key| key.name == name)
+    }
+
+    /// What the credential with an id, `key:NAME` or `jwt:SUBJECT`, is granted. A subject has one answer
+    /// for each issuer that knows it.
+    pub fn granted_to(&self, id: &str) -> Vec<Identity> {
+        match id.strip_prefix("jwt:") {
+            Some(subject) => self.issuers.iter().filter_map(|it| it.granted_to(subject)).collect(),
+            None => self.key(id).map(Key::identity).into_iter().collect(),
+        }
+    }
+
+    /// A hash of what proves the credential with an id. It is as secret as a password.
+    pub fn fingerprint(&self, id: &str) -> [u8; 32] {
+        let mut proofs = BTreeSet::new();
+        if let Some(key) = self.key(id) {
+            proofs.extend(key.secrets().into_iter().flatten().map(Secret::expose));
+        }
+        if let Some(subject) = id.strip_prefix("jwt:") {
+            let issuers = self.issuers.iter().filter(|it| it.granted_to(subject).is_some());
+            proofs.extend(issuers.flat_map(Issuer::proofs));
+        }
+        let mut hash = Sha256::new();
+        for proof in proofs {
+            hash.update(Sha256::digest(proof));
+        }
+        hash.finalize().into()
     }
 
     /// Who holds a credential.

@@ -71,6 +71,15 @@ fn invalid(why: impl std::fmt::Display) -> Error {
 }
 
 impl IssuerSettings {
+    /// The files that hold its keys, and the token that fetches them.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.secret.as_ref().and_then(Secret::file), self.public_key.clone()];
+        if let Some(source) = &self.jwks {
+            files.extend([source.file.clone(), source.token_file.clone()]);
+        }
+        files.into_iter().flatten().collect()
+    }
+
     fn fixed_key(&self) -> Result<Option<DecodingKey>> {
         match (&self.secret, &self.public_key, &self.jwks) {
             (Some(secret), None, None) => {
@@ -184,21 +193,31 @@ impl Issuer {
                 claims.or_else(|_| jsonwebtoken::decode(token, key, &validation).map_err(refusal));
         }
         let Claims { sub, exp } = claims?.claims;
-        let fits = |rule: &&Subject| {
-            rule.subject
-                .strip_suffix('*')
-                .map_or(rule.subject == sub, |start| sub.starts_with(start))
-        };
-        let rule = self.settings.subjects.iter().find(fits).ok_or_else(|| {
+        let identity = self.granted_to(&sub).ok_or_else(|| {
             rejected(format_args!("the subject '{}' is granted nothing", sub.escape_debug()))
         })?;
-        Ok(Identity {
-            id: format!("jwt:{sub}"),
+        Ok(Identity { expires: Timestamp::from_second(exp as i64).ok(), ..identity })
+    }
+
+    /// What a subject is granted, by the first rule that fits it.
+    pub(super) fn granted_to(&self, subject: &str) -> Option<Identity> {
+        let fits = |rule: &&Subject| match rule.subject.strip_suffix('*') {
+            Some(start) => subject.starts_with(start),
+            None => rule.subject == subject,
+        };
+        let rule = self.settings.subjects.iter().find(fits)?;
+        Some(Identity {
+            id: format!("jwt:{subject}"),
             tenant: rule.tenant.as_deref().unwrap_or(DEFAULT_TENANT).to_owned(),
             workspaces: rule.workspaces.clone(),
-            expires: Timestamp::from_second(exp as i64).ok(),
-            ..Identity::named(&sub, rule.rights.clone())
+            ..Identity::named(subject, rule.rights.clone())
         })
+    }
+
+    /// The settings that a JWT is checked against, but for public keys, which rotate as a routine.
+    pub(super) fn proofs(&self) -> impl Iterator<Item = &str> {
+        let IssuerSettings { issuer, audience, secret, .. } = &self.settings;
+        [issuer.as_str(), audience.as_str()].into_iter().chain(secret.as_ref().map(Secret::expose))
     }
 }
 

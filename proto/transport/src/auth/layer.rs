@@ -6,16 +6,19 @@ use std::{
     task::{Context, Poll},
 };
 
+use axum::extract::ConnectInfo;
 use futures::future::BoxFuture;
 use mirage_proto::to_status;
 use mirage_types::{Errno, Error, Identity, Result};
 use tonic::codegen::http::{
     HeaderMap, HeaderValue, Request, Response, StatusCode,
     header::{CONTENT_TYPE, WWW_AUTHENTICATE},
+    request::Parts,
 };
 use tower::{Layer, Service};
 
 use super::Credential;
+use crate::Peer;
 
 /// Kubernetes' probes carry no credential.
 const HEALTH: &str = "/grpc.health.v1.Health/";
@@ -34,7 +37,7 @@ pub enum Origin {
 pub struct Caller {
     /// Whose call it is.
     pub identity: Arc<Identity>,
-    /// Whether a trusted command plane makes it for them. Without authentication, anyone may be one.
+    /// Whether a trusted command plane makes it for them. Without authentication, any caller may be one.
     pub is_service: bool,
 }
 
@@ -73,7 +76,7 @@ pub trait Gate: Send + Sync {
     async fn admit(&self, arrival: &Arrival<'_>) -> Result<Caller>;
 }
 
-/// No authentication.
+/// No authentication: the layer lets in only the server's own user and root.
 pub struct Open;
 
 #[tonic::async_trait]
@@ -102,6 +105,22 @@ impl AuthLayer {
     /// For requests that all come from `origin`.
     pub fn new(gate: Arc<dyn Gate>, origin: Origin) -> Self {
         Self { gate, origin }
+    }
+
+    async fn admit(&self, request: &Parts) -> Result<Caller> {
+        if self.origin == Origin::Network && !self.gate.is_closed() {
+            let peer = match request.extensions.get() {
+                Some(&ConnectInfo(peer)) => peer,
+                None => Peer::Unknown,
+            };
+            if let Err(error) = peer.require_trusted() {
+                tracing::info!(%error, "a caller was turned away");
+                return Err(error);
+            }
+        }
+        let arrival =
+            Arrival { origin: self.origin, method: request.uri.path(), headers: &request.headers };
+        self.gate.admit(&arrival).await
     }
 }
 
@@ -141,11 +160,10 @@ where
         let (mut ready, layer) = (std::mem::replace(&mut self.inner, fresh), self.layer.clone());
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
-            let (method, headers) = (head.uri.path(), &head.headers);
-            if !method.starts_with(HEALTH) {
-                match layer.gate.admit(&Arrival { origin: layer.origin, method, headers }).await {
+            if !head.uri.path().starts_with(HEALTH) {
+                match layer.admit(&head).await {
                     Ok(caller) => drop(head.extensions.insert(caller)),
-                    Err(error) => return Ok(refusal(headers, error)),
+                    Err(error) => return Ok(refusal(&head.headers, error)),
                 }
             }
             ready.call(Request::from_parts(head, body)).await

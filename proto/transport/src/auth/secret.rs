@@ -1,6 +1,9 @@
 //! A secret from a file or a variable.
 
-use std::{env, fmt, fs, path::Path};
+use std::{
+    env, fmt, fs,
+    path::{Path, PathBuf},
+};
 
 use mirage_types::{Errno, Error, Result, SecretSource};
 use serde::Deserialize;
@@ -10,7 +13,10 @@ use subtle::ConstantTimeEq;
 /// Text that is never printed. In a configuration file it is `{file: PATH}` or `{env: NAME}`.
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "SecretSource")]
-pub struct Secret(String);
+pub struct Secret {
+    text: String,
+    file: Option<PathBuf>,
+}
 
 impl TryFrom<SecretSource> for Secret {
     type Error = Error;
@@ -28,14 +34,15 @@ impl Secret {
     fn new(text: &str) -> Result<Self> {
         match text.trim() {
             "" => Err(Errno::Invalid.because("the secret is empty")),
-            text => Ok(Self(text.to_owned())),
+            text => Ok(Self { text: text.to_owned(), file: None }),
         }
     }
 
     /// A file's text, without the space around it.
     pub fn from_file(path: &Path) -> Result<Self> {
         let read = || Self::new(&fs::read_to_string(path)?);
-        read().map_err(|error| error.about(path.display()))
+        let secret = read().map_err(|error| error.about(path.display()))?;
+        Ok(Self { file: Some(path.to_owned()), ..secret })
     }
 
     fn from_variable(name: &str) -> Result<Option<Self>> {
@@ -49,12 +56,17 @@ impl Secret {
 
     /// The text, for sending it where it belongs.
     pub fn expose(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    /// The file that it was read from, if any.
+    pub fn file(&self) -> Option<PathBuf> {
+        self.file.clone()
     }
 
     /// Compares in constant time. Hashing first hides the length too.
     pub fn matches(&self, given: impl AsRef<[u8]>) -> bool {
-        Sha256::digest(&self.0).as_slice().ct_eq(Sha256::digest(given).as_slice()).into()
+        Sha256::digest(&self.text).as_slice().ct_eq(Sha256::digest(given).as_slice()).into()
     }
 }
 

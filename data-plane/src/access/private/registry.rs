@@ -1,0 +1,164 @@
+//! What is private: what this process was told, and what others on the same state were.
+//!
+//! `mirage run` knows nothing of the flags of the per-user server, and yet must not show that server's
+//! secrets. So each process adds its secret files to a list in the state directory, and reads them all.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use mirage_backend::Location;
+use mirage_types::{Errno, Error, Result, path};
+use parking_lot::{Mutex, RwLock};
+use tokio::task::block_in_place;
+
+use super::{
+    HostPaths,
+    recent::Recent,
+    secrets::{standard_files, stored_files},
+};
+use crate::{Grants, Options, access::Rules, store::Store};
+
+/// In the state directory: an absolute path on each line.
+const LIST: &str = "secret-files";
+
+/// The files and keys that no mount of a data plane may reach.
+pub(crate) struct Private {
+    list: PathBuf,
+    /// The files and directories that this process was told of.
+    named: Mutex<BTreeSet<PathBuf>>,
+    stored: Mutex<Option<Recent<Vec<PathBuf>>>>,
+    host: RwLock<Option<Recent<Arc<HostPaths>>>>,
+    /// The bucket of `--blobs` and the prefix in it, as one path.
+    blobs: Option<String>,
+}
+
+/// The bucket and the prefix in it, as one path. Two endpoints may lead to one bucket, so only its name
+/// counts.
+fn place_in_bucket(location: &Location) -> Option<String> {
+    match location {
+        Location::S3 { bucket, prefix } | Location::R2 { bucket, prefix, .. } => {
+            Some(path::join(bucket, prefix))
+        }
+        _ => None,
+    }
+}
+
+/// Where `--blobs` is, if in a bucket. At the top of one, only the store's own directory is private.
+fn place_of_blobs(url: &str, store: &Store) -> Result<Option<String>> {
+    let Some(place) = place_in_bucket(&url.parse()?) else { return Ok(None) };
+    if place.contains('/') {
+        return Ok(Some(place));
+    }
+    let id: Option<String> = store.read(|sql| sql.row("SELECT shelf FROM store", &[]))?;
+    Ok(Some(path::join(&place, &id.unwrap_or_default())))
+}
+
+pub(super) fn out_of_reach() -> Error {
+    Errno::AccessDenied.because("Mirage keeps its own state or secrets there")
+}
+
+impl Private {
+    pub(crate) fn new(
+        state: &Path,
+        options: &Options,
+        grants: &Grants,
+        store: &Store,
+    ) -> Result<Self> {
+        let mut named = vec![state.to_owned()];
+        named.extend(options.never_mount.iter().cloned());
+        named.extend(options.storage.metadata_password_file.clone());
+        named.extend(grants.secret_files());
+        let mut blobs = None;
+        match &options.storage.blobs {
+            Some(directory) if directory.starts_with('/') => named.push(directory.into()),
+            Some(url) => blobs = place_of_blobs(url, store)?,
+            None => {}
+        }
+        let private = Self {
+            list: state.join(LIST),
+            named: Mutex::new(standard_files().into_iter().collect()),
+            stored: Mutex::default(),
+            host: RwLock::default(),
+            blobs,
+        };
+        private.add(named);
+        Ok(private)
+    }
+
+    /// Makes more paths private. This blocks.
+    pub(crate) fn add(&self, paths: Vec<PathBuf>) {
+        for path in paths.into_iter().filter_map(|path| std::path::absolute(path).ok()) {
+            if path.is_file()
+                && let Err(error) = self.add_to_list(&path)
+            {
+                tracing::warn!(%error, "other processes were not told of {}", path.display());
+            }
+            self.named.lock().insert(path);
+        }
+    }
+
+    fn listed(&self) -> Vec<PathBuf> {
+        let text = fs::read_to_string(&self.list).unwrap_or_default();
+        text.lines().map(PathBuf::from).collect()
+    }
+
+    fn add_to_list(&self, path: &Path) -> std::io::Result<()> {
+        // `/dev/stdin` is another file in each process.
+        let path = if path.starts_with("/dev") { &path.canonicalize()? } else { path };
+        if self.listed().iter().any(|listed| listed == path) {
+            return Ok(());
+        }
+        let mut list = File::options().append(true).create(true).open(&self.list)?;
+        list.write_all(format!("{}\n", path.display()).as_bytes())
+    }
+
+    /// The private paths of this machine, as they were a moment ago. While they stay the same, so does
+    /// the `Arc`.
+    pub(crate) fn on_host(&self, store: &Store) -> Result<Arc<HostPaths>> {
+        if let Some(host) = self.host.read().as_ref().filter(|host| host.is_fresh()) {
+            return Ok(host.value.clone());
+        }
+        self.look_again(store)
+    }
+
+    /// As [`Private::on_host`], but as they are now.
+    pub(crate) fn look_again(&self, store: &Store) -> Result<Arc<HostPaths>> {
+        block_in_place(|| {
+            // This lock also makes those who look take turns, so that the latest answer is the one kept.
+            let mut stored = self.stored.lock();
+            if !stored.as_ref().is_some_and(Recent::is_fresh) {
+                *stored = Some(Recent::find(|| store.read(stored_files))?);
+            }
+            let mut files = self.listed();
+            files.extend(stored.iter().flat_map(|stored| stored.value.clone()));
+            // A directory that was named as a secret by mistake holds none.
+            files.retain(|file| !file.is_dir());
+            files.extend(self.named.lock().iter().cloned());
+            let mut found = Recent::find(|| Ok(Arc::new(HostPaths::find(&files))))?;
+            let mut host = self.host.write();
+            if let Some(before) = host.as_ref().filter(|before| before.value == found.value) {
+                found.value = before.value.clone();
+            }
+            Ok(host.insert(found).value.clone())
+        })
+    }
+
+    /// Hides `--blobs` in a mount of its bucket. A mount that lies within it is refused.
+    pub(crate) fn hide_blobs(&self, location: &Location, rules: &mut Rules) -> Result<()> {
+        let (Some(blobs), Some(mounted)) = (&self.blobs, place_in_bucket(location)) else {
+            return Ok(());
+        };
+        if path::below(blobs, &mounted).is_some() {
+            return Err(out_of_reach());
+        }
+        if let Some(key) = path::below(&mounted, blobs) {
+            rules.add_private(key);
+        }
+        Ok(())
+    }
+}

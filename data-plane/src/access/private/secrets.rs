@@ -1,0 +1,92 @@
+//! Which files hold the secrets that Mirage signs in with.
+
+use std::{env, path::PathBuf};
+
+use mirage_types::{
+    Access, CustomCommand, CustomView, ProviderEndpoint, Result, Runner, SecretSource,
+    WorkspaceSpec,
+};
+
+use crate::store::{Json, Sql};
+
+/// The variables by which the clouds' libraries, and Mirage's own client, find a credential.
+const VARIABLES: [&str; 8] = [
+    "AWS_CONFIG_FILE",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AZURE_FEDERATED_TOKEN_FILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "MIRAGE_CLIENT_KEY",
+    "MIRAGE_TOKEN_FILE",
+];
+
+/// Where those libraries look in the home directory.
+const IN_HOME: [&str; 4] = [
+    ".aws/config",
+    ".aws/credentials",
+    ".aws/sso/cache",
+    ".config/gcloud/application_default_credentials.json",
+];
+
+/// The files that this process takes credentials from without being told to.
+pub(super) fn standard_files() -> Vec<PathBuf> {
+    let named = VARIABLES.into_iter().filter_map(env::var_os).filter(|path| !path.is_empty());
+    let mut files: Vec<_> = named.map(PathBuf::from).collect();
+    if let Some(home) = env::home_dir() {
+        files.extend(IN_HOME.map(|name| home.join(name)));
+    }
+    files
+}
+
+fn file_of(source: &SecretSource) -> Option<PathBuf> {
+    match source {
+        SecretSource::File { file } => Some(file.into()),
+        SecretSource::Variable { .. } => None,
+    }
+}
+
+fn files_of_source(access: &Access) -> impl Iterator<Item = PathBuf> {
+    let key = access.options.get("key_file").map(PathBuf::from);
+    access.secret_sources.values().filter_map(file_of).chain(key)
+}
+
+fn files_of_provider(provider: &ProviderEndpoint) -> impl Iterator<Item = PathBuf> {
+    provider.secret.iter().filter_map(file_of).chain(provider.client_key.clone())
+}
+
+/// The secret files of a workspace's mounts, commands and views.
+pub(crate) fn secret_files_of(spec: &WorkspaceSpec) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for mount in &spec.mounts {
+        files.extend(files_of_source(&mount.access));
+    }
+    for command in &spec.commands {
+        if let Some(Runner::Provider(provider)) = &command.runner {
+            files.extend(files_of_provider(provider));
+        }
+    }
+    for provider in spec.views.iter().filter_map(|view| view.provider.as_ref()) {
+        files.extend(files_of_provider(provider));
+    }
+    files
+}
+
+/// The secret files of every workspace in the store. Few have any, so the database picks those out.
+pub(super) fn stored_files(sql: &dyn Sql) -> Result<Vec<PathBuf>> {
+    let names_a_file = r#"(record LIKE '%file":%' OR record LIKE '%"client_key":"%')"#;
+    let mut all = WorkspaceSpec::default();
+    let statement = format!("SELECT record FROM workspaces WHERE {names_a_file}");
+    for Json(spec) in sql.rows::<Json<WorkspaceSpec>>(&statement, &[])? {
+        all.mounts.extend(spec.mounts);
+    }
+    let of_kind =
+        |kind| format!("SELECT record FROM extensions WHERE kind = '{kind}' AND {names_a_file}");
+    for Json(command) in sql.rows::<Json<CustomCommand>>(&of_kind("command"), &[])? {
+        all.commands.push(command);
+    }
+    for Json(view) in sql.rows::<Json<CustomView>>(&of_kind("view"), &[])? {
+        all.views.push(view);
+    }
+    Ok(secret_files_of(&all))
+}

@@ -1,0 +1,250 @@
+//! A source, behind all that its mount forbids.
+//!
+//! A workspace checks the rules as it resolves a path. But a change may have been staged before a rule
+//! was made, and a sync and a diff go straight to the source. So the source refuses for itself too.
+
+use std::sync::Arc;
+
+use async_stream::{stream, try_stream};
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use mirage_backend::{
+    Action, Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication, Sieve,
+};
+use mirage_types::{Errno, Error, Range, Result, Stat, WalkItem, path};
+use tokio::task::{block_in_place, spawn_blocking};
+
+use super::{Rules, Screen};
+
+type Walk = BoxStream<'static, Result<WalkItem>>;
+
+/// How much of a mount the server's settings still allow.
+#[derive(Clone)]
+pub(crate) enum Allowance {
+    /// All that its mode does.
+    Full,
+    /// Only reading, since its connection has been made read-only.
+    Reading,
+    /// Nothing, for this reason.
+    Withdrawn(Error),
+}
+
+impl Allowance {
+    pub(crate) fn check_read(&self) -> Result<()> {
+        match self {
+            Self::Full | Self::Reading => Ok(()),
+            Self::Withdrawn(reason) => Err(reason.clone()),
+        }
+    }
+
+    pub(crate) fn check_write(&self) -> Result<()> {
+        match self {
+            Self::Reading => Err(Errno::ReadOnly.because("its connection is read-only now")),
+            _ => self.check_read(),
+        }
+    }
+}
+
+/// A backend that keeps to the rules and the allowance of its mount.
+#[derive(Clone)]
+pub(crate) struct Restricted {
+    pub(crate) source: Arc<dyn Backend>,
+    pub(crate) allowance: Allowance,
+    pub(crate) rules: Arc<Rules>,
+    /// For a directory of the host.
+    pub(crate) screen: Option<Arc<Screen>>,
+}
+
+async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    spawn_blocking(work).await.map_err(|error| Errno::Io.because(error))
+}
+
+fn ruled_out(verb: &str) -> Error {
+    Errno::AccessDenied
+        .because(format_args!("a path rule {verb} it: `mirage reset` drops what is staged there"))
+}
+
+impl Restricted {
+    fn check_read(&self, key: &str) -> Result<()> {
+        self.allowance.check_read()?;
+        if !key.is_empty() && self.rules.hides(key) { Err(ruled_out("hides")) } else { Ok(()) }
+    }
+
+    fn check_write(&self, key: &str) -> Result<()> {
+        self.allowance.check_write()?;
+        if self.rules.protects(key) { Err(ruled_out("protects")) } else { Ok(()) }
+    }
+
+    /// This blocks.
+    fn check_publication(&self, change: &Publication) -> Result<()> {
+        self.check_write(&change.key)?;
+        match &change.action {
+            Action::Copy { from, .. } => self.check_read(from)?,
+            Action::Symlink(_) if self.rules.leads_to_private(&change.key) => {
+                return Err(Errno::AccessDenied.because("Mirage looks for its own files below it"));
+            }
+            // Every action is named, so that one which takes a second key cannot go unchecked.
+            Action::Put(_)
+            | Action::Symlink(_)
+            | Action::SetAttributes
+            | Action::MakeDirectory
+            | Action::Delete
+            | Action::RemoveDirectory => {}
+        }
+        match &self.screen {
+            Some(screen) => screen.check(&change.key),
+            None => Ok(()),
+        }
+    }
+
+    async fn is_concealed(&self, key: &str) -> Result<bool> {
+        let Some(screen) = self.screen.clone().filter(|_| Screen::may_conceal(key)) else {
+            return Ok(false);
+        };
+        let key = key.to_owned();
+        unblock(move || screen.conceals(&key)).await
+    }
+
+    /// A walk of `top` without what the screen conceals. What the rules hide is left for the workspace
+    /// to drop, which must see it in order to refuse to move or remove a directory above it.
+    fn screened(&self, top: &str, mut items: Walk) -> Walk {
+        if let Err(error) = self.allowance.check_read() {
+            return stream::iter([Err(error)]).boxed();
+        }
+        let Some(screen) = self.screen.clone() else { return items };
+        let this = self.clone();
+        let top = top.to_owned();
+        Box::pin(try_stream! {
+            if this.is_concealed(&top).await? {
+                return;
+            }
+            let mut concealed: Option<String> = None;
+            while let Some(item) = items.try_next().await? {
+                // What is in a directory comes right after it.
+                if concealed.as_ref().is_some_and(|above| path::below(above, &item.path).is_some()) {
+                    continue;
+                }
+                if Screen::may_conceal(path::split(&item.path).1) {
+                    let key = path::join(&top, &item.path);
+                    let (directory, name) = path::split(&key);
+                    if !this.rules.hides(&key) && block_in_place(|| screen.conceals_listed(directory, name)) {
+                        concealed = Some(item.path);
+                        continue;
+                    }
+                }
+                yield item;
+            }
+        })
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods, reason = "a default would not reach the source")]
+impl Backend for Restricted {
+    fn capabilities(&self) -> Capabilities {
+        self.source.capabilities()
+    }
+
+    fn caches(&self, version: &str, size: u64) -> bool {
+        self.source.caches(version, size)
+    }
+
+    async fn check(&self) -> Result<()> {
+        self.allowance.check_read()?;
+        self.source.check().await
+    }
+
+    async fn lookup(&self, key: &str) -> Result<Found> {
+        self.check_read(key)?;
+        let found = self.source.lookup(key).await?;
+        let found_at = match &found {
+            Found::Nothing => return Ok(found),
+            Found::At(_) => key,
+            Found::Blocked { length, .. } => key.get(..*length).unwrap_or(key),
+        };
+        if self.is_concealed(found_at).await? { Ok(Found::Nothing) } else { Ok(found) }
+    }
+
+    fn walk(&self, key: &str, max_depth: Option<u32>) -> Walk {
+        self.screened(key, self.source.walk(key, max_depth))
+    }
+
+    fn skim(&self, key: &str, max_depth: Option<u32>) -> Walk {
+        self.screened(key, self.source.skim(key, max_depth))
+    }
+
+    async fn read(
+        &self,
+        key: &str,
+        range: Range,
+        version: Option<&str>,
+    ) -> Result<(Stat, ByteStream)> {
+        self.check_read(key)?;
+        if self.is_concealed(key).await? {
+            return Err(Errno::NotFound.into());
+        }
+        if let Some(screen) = self.screen.clone() {
+            let key = key.to_owned();
+            unblock(move || screen.check(&key)).await??;
+        }
+        self.source.read(key, range, version).await
+    }
+
+    async fn read_small(&self, keys: Vec<String>, mut sieve: Sieve) -> Vec<Option<(Stat, Bytes)>> {
+        // What is not given here is left to `read`, which says why not.
+        if keys.iter().any(|key| self.check_read(key).is_err()) {
+            return Vec::new();
+        }
+        if let Some(screen) = self.screen.clone() {
+            sieve = sieve.opening_only(move |key, stat| screen.may_open(key, stat));
+        }
+        self.source.read_small(keys, sieve).await
+    }
+
+    fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
+        let this = self.clone();
+        Box::pin(stream! {
+            let verdicts: Vec<_> =
+                block_in_place(|| batch.iter().map(|change| this.check_publication(change)).collect());
+            let is_cancelled = this.capabilities().commits && verdicts.iter().any(Result::is_err);
+            let mut allowed = Vec::new();
+            let mut indices = Vec::new();
+            for (index, (change, verdict)) in batch.into_iter().zip(verdicts).enumerate() {
+                match verdict {
+                    Err(error) => yield (index, Outcome::Failed(error)),
+                    Ok(()) if is_cancelled => yield (index, Outcome::Failed(Errno::Cancelled.into())),
+                    Ok(()) => {
+                        allowed.push(change);
+                        indices.push(index);
+                    }
+                }
+            }
+            if allowed.is_empty() {
+                return;
+            }
+            let mut outcomes = this.source.publish(allowed);
+            while let Some((position, outcome)) = outcomes.next().await {
+                if let Some(&index) = indices.get(position) {
+                    yield (index, outcome);
+                }
+            }
+        })
+    }
+
+    async fn ignored_conditions(&self, key: &str) -> Result<Vec<&'static str>> {
+        self.check_write(key)?;
+        self.source.ignored_conditions(key).await
+    }
+
+    async fn presign(&self, key: &str, request: Presign) -> Result<String> {
+        self.check_read(key)?;
+        if request.write {
+            self.check_write(key)?;
+        }
+        self.source.presign(key, request).await
+    }
+}

@@ -255,9 +255,9 @@ fn an_archive_stages_nothing_in_the_state() {
     let elsewhere = Mirage::without_s3(Layout::Embedded);
     let workspace = elsewhere.mount(&[&user.mount()]);
     workspace.exec("mkdir /h/.mirage; echo planted > /h/.mirage/history").ok();
-    let archive = elsewhere.cli(&["workspace", "export", &workspace.id, "-"]);
+    let archive = elsewhere.cli(&["snapshot", "export", &workspace.id, "-"]);
     assert!(archive.succeeded(), "{archive}");
-    output(&mut user.mirage.command(&["workspace", "import", "-"]), &archive.stdout)
+    output(&mut user.mirage.command(&["snapshot", "import", "-"]), &archive.stdout)
         .refused("Permission denied");
 }
 

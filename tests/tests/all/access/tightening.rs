@@ -100,7 +100,7 @@ impl Rig {
     }
 
     fn assert_exports_and_resets(&self, name: &str) {
-        let archive = self.cli(&["workspace", "export", name, "-"]).ok();
+        let archive = self.cli(&["snapshot", "export", name, "-"]).ok();
         for content in ["staged\n", "source of a\nmore\n", "source of b\n"] {
             assert!(archive.contains(content), "{content}");
         }
@@ -142,7 +142,7 @@ fn tokens_are_narrowed_with_the_key_that_minted_them() {
     rig.edit("[read, write, exec, publish]", "[read]");
     rig.guarded.cli(&token, &["sync", "w"]).refused("lacks the right 'publish'");
     rig.guarded.cli(&token, &["fork", "w"]).refused("lacks the right 'write'");
-    rig.guarded.cli(&token, &["workspace", "export", "w", "-"]).ok();
+    rig.guarded.cli(&token, &["snapshot", "export", "w", "-"]).ok();
     rig.edit("[admin]", "[read]");
     rig.guarded.cli(&admin, &["status", "w"]).refused("no such workspace");
     rig.guarded.cli(&admin, &["workspace", "ls"]).ok();
@@ -241,9 +241,9 @@ fn what_is_staged_outlasts_its_connection_and_is_not_expired() {
     rig.cli(&["mount", "connection:lake:/m", "--name", "clean"]).ok();
     rig.edit("  lake:", "  pond:");
     rig.assert_stuck("w", "has been removed");
-    rig.cli(&["workspace", "export", "w", "-"]).failed();
+    rig.cli(&["snapshot", "export", "w", "-"]).failed();
     rig.cli(&["reset", "w", "/m/moved"]).ok();
-    assert!(rig.cli(&["workspace", "export", "w", "-"]).ok().contains("source of a\nmore\n"));
+    assert!(rig.cli(&["snapshot", "export", "w", "-"]).ok().contains("source of a\nmore\n"));
     rig.edit("tenants: {}", "tenants: {acme: {idle_expiry: 0.01}}");
     rig.guarded.cli(ADMIN_TOKEN, &["gc"]).ok();
     rig.cli(&["status", "clean"]).refused("no such workspace");
@@ -266,7 +266,7 @@ fn a_change_that_was_staged_before_a_rule_is_not_published() {
     assert_eq!(rig.store.get_all(""), expected);
     assert_eq!(rig.guarded.mirage.workspace("w").status().len(), 4);
     rig.cli(&["reset", "w", "/m/moved"]).ok();
-    assert!(rig.cli(&["workspace", "export", "w", "-"]).ok().contains("staged\n"));
+    assert!(rig.cli(&["snapshot", "export", "w", "-"]).ok().contains("staged\n"));
     rig.cli(&["reset", "w", "/m/a", "/m/c", "/m/new"]).ok();
     rig.cli(&["kill", "w"]).ok();
 }
@@ -291,8 +291,8 @@ fn each_tenant_has_its_own_directories_and_loses_those_taken_away() {
     assert!(rig.cli(&["sync", "w"]).failed().contains("no longer under"));
     assert!(fs::exists(kept.join("b")).unwrap());
     assert_eq!(files.text("taken/b"), None);
-    let archive = rig.cli(&["workspace", "export", "w", "-"]);
-    let mut import = rig.guarded.mirage.command(&["workspace", "import", "-", "--name", "rescued"]);
+    let archive = rig.cli(&["snapshot", "export", "w", "-"]);
+    let mut import = rig.guarded.mirage.command(&["snapshot", "import", "-", "--name", "rescued"]);
     output(&mut import, &archive.stdout).ok();
     rig.guarded.mirage.workspace("rescued").sync().ok();
     assert_eq!(files.text("taken/b").unwrap(), "two\n");

@@ -12,6 +12,8 @@ from typing import Any, Protocol, Self, TypedDict, Unpack
 
 import grpc
 
+from .peers import OwnUserOnly
+
 
 class Provider(Protocol):
     """`Commands`, `Views` or a `Backend`."""
@@ -87,9 +89,16 @@ class Server:
         if not (tokens or options.get("tls_client_ca") or _is_loopback(host)):
             raise ValueError("without a token or client certificates, it listens only on loopback")
         tls, calls = _tls(options), options.get("max_calls", 128)
+        gates: list[grpc.ServerInterceptor] = []
+        own_user_only = None
+        if tokens:
+            gates.append(_Gate(tokens))
+        elif not options.get("tls_client_ca"):
+            own_user_only = OwnUserOnly(host)
+            gates.append(own_user_only)
         self._server = grpc.server(
             ThreadPoolExecutor(calls, "mirage-provider"),
-            interceptors=[_Gate(tokens)] if tokens else [],
+            interceptors=gates,
             options=[
                 # Otherwise a second server on the port would silently take half of the calls.
                 ("grpc.so_reuseport", 0),
@@ -103,6 +112,8 @@ class Server:
             provider._add_to(self._server)
         server = self._server
         bound = server.add_secure_port(listen, tls) if tls else server.add_insecure_port(listen)
+        if own_user_only:
+            own_user_only.port = bound
         self.address = f"{host}:{bound}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         server.start()

@@ -193,7 +193,7 @@ pub(crate) fn workspace(
     };
     let commands = file.commands.into_iter().map(|(name, it)| it.specify(name, beside_file));
     let views = file.views.into_iter().map(|(name, it)| it.specify(&name, beside_file));
-    Ok(WorkspaceSpec {
+    let mut workspace = WorkspaceSpec {
         commands: commands.collect::<Result<_>>()?,
         views: views.collect::<Result<_>>()?,
         name: name.or(file.name),
@@ -208,7 +208,11 @@ pub(crate) fn workspace(
             .transpose()
             .map_err(|error| error.about("quota"))?,
         admission: None,
-    })
+    };
+    if let Some(file) = &settings.config {
+        crate::own_file::protect(file, &mut workspace)?;
+    }
+    Ok(workspace)
 }
 
 #[cfg(test)]

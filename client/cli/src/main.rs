@@ -6,6 +6,7 @@ mod extensions;
 mod flags;
 mod help;
 mod home;
+mod own_file;
 mod planes;
 mod print;
 mod trace;

@@ -32,14 +32,18 @@ def call_as(user, address):
         theirs = socket.create_connection((host.strip("[]"), int(port)))
     finally:
         os.seteuid(0)
-    with theirs, socket.create_server(("127.0.0.1", 0)) as relay, ThreadPoolExecutor() as pool:
-        with grpc.insecure_channel(f"127.0.0.1:{relay.getsockname()[1]}") as channel:
-            reply = pool.submit(channel.unary_unary("/test/Echo"), b"hello", timeout=30)
-            ours, _ = relay.accept()
-            with ours:
-                for ends in [(ours, theirs), (theirs, ours)]:
-                    threading.Thread(target=pump, args=ends, daemon=True).start()
-                return reply.result()
+    with (
+        theirs,
+        socket.create_server(("127.0.0.1", 0)) as relay,
+        ThreadPoolExecutor() as pool,
+        grpc.insecure_channel(f"127.0.0.1:{relay.getsockname()[1]}") as channel,
+    ):
+        reply = pool.submit(channel.unary_unary("/test/Echo"), b"hello", timeout=30)
+        ours, _ = relay.accept()
+        with ours:
+            for ends in [(ours, theirs), (theirs, ours)]:
+                threading.Thread(target=pump, args=ends, daemon=True).start()
+            return reply.result()
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

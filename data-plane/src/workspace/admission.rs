@@ -137,15 +137,12 @@ impl DataPlane {
 
     /// Keeps a new workspace's secret files from every mount, its own among them.
     fn keep_secrets_of(&self, spec: &WorkspaceSpec) -> Result<()> {
-        let mut files = secret_files_of(spec);
+        let files = secret_files_of(spec);
         let has_directory = spec.mounts.iter().any(super::table::is_directory);
         if files.is_empty() && !has_directory {
             return Ok(());
         }
-        tokio::task::block_in_place(|| {
-            files.retain(|file| file.is_file());
-            self.private.add(files);
-        });
+        self.private.add(files);
         self.private.look_again(&self.store).map(drop)
     }
 

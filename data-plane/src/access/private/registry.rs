@@ -1,7 +1,7 @@
 //! What is private: what this process was told, and what others on the same state were.
 //!
 //! `mirage run` knows nothing of the flags of the per-user server, and yet must not show that server's
-//! secrets. So each process adds its secret files to a list in the state directory, and reads them all.
+//! secrets. So each process adds its own secret files to a list in the state directory, and reads them all.
 
 use std::{
     collections::BTreeSet,
@@ -30,7 +30,9 @@ const LIST: &str = "secret-files";
 pub(crate) struct Private {
     list: PathBuf,
     /// The files and directories that this process was told of.
-    named: Mutex<BTreeSet<PathBuf>>,
+    named: Vec<PathBuf>,
+    /// The secret files of the workspaces that it has admitted, which `stored` may not have yet.
+    admitted: Mutex<BTreeSet<PathBuf>>,
     stored: Mutex<Option<Recent<Vec<PathBuf>>>>,
     host: RwLock<Option<Recent<Arc<HostPaths>>>>,
     /// The bucket of `--blobs` and the prefix in it, as one path.
@@ -58,6 +60,22 @@ fn place_of_blobs(url: &str, store: &Store) -> Result<Option<String>> {
     Ok(Some(path::join(&place, &id.unwrap_or_default())))
 }
 
+fn read_list(list: &Path) -> Vec<PathBuf> {
+    let text = fs::read_to_string(list).unwrap_or_default();
+    text.lines().map(PathBuf::from).collect()
+}
+
+fn add_to_list(list: &Path, file: &Path) -> std::io::Result<()> {
+    // `/dev/stdin` is another file in each process.
+    let file =
+        if file.starts_with("/dev") { file.canonicalize()? } else { std::path::absolute(file)? };
+    if read_list(list).contains(&file) {
+        return Ok(());
+    }
+    let mut list = File::options().append(true).create(true).open(list)?;
+    list.write_all(format!("{}\n", file.display()).as_bytes())
+}
+
 pub(super) fn out_of_reach() -> Error {
     Errno::AccessDenied.because("Mirage keeps its own state or secrets there")
 }
@@ -79,42 +97,26 @@ impl Private {
             Some(url) => blobs = place_of_blobs(url, store)?,
             None => {}
         }
-        let private = Self {
-            list: state.join(LIST),
-            named: Mutex::new(standard_files().into_iter().collect()),
+        let list = state.join(LIST);
+        for file in named.iter().filter(|path| path.is_file()) {
+            if let Err(error) = add_to_list(&list, file) {
+                tracing::warn!(%error, "other processes were not told of {}", file.display());
+            }
+        }
+        named.extend(standard_files());
+        Ok(Self {
+            list,
+            named,
+            admitted: Mutex::default(),
             stored: Mutex::default(),
             host: RwLock::default(),
             blobs,
-        };
-        private.add(named);
-        Ok(private)
+        })
     }
 
-    /// Makes more paths private. This blocks.
-    pub(crate) fn add(&self, paths: Vec<PathBuf>) {
-        for path in paths.into_iter().filter_map(|path| std::path::absolute(path).ok()) {
-            if path.is_file()
-                && let Err(error) = self.add_to_list(&path)
-            {
-                tracing::warn!(%error, "other processes were not told of {}", path.display());
-            }
-            self.named.lock().insert(path);
-        }
-    }
-
-    fn listed(&self) -> Vec<PathBuf> {
-        let text = fs::read_to_string(&self.list).unwrap_or_default();
-        text.lines().map(PathBuf::from).collect()
-    }
-
-    fn add_to_list(&self, path: &Path) -> std::io::Result<()> {
-        // `/dev/stdin` is another file in each process.
-        let path = if path.starts_with("/dev") { &path.canonicalize()? } else { path };
-        if self.listed().iter().any(|listed| listed == path) {
-            return Ok(());
-        }
-        let mut list = File::options().append(true).create(true).open(&self.list)?;
-        list.write_all(format!("{}\n", path.display()).as_bytes())
+    /// Makes a new workspace's secret files private, from the next look on.
+    pub(crate) fn add(&self, files: Vec<PathBuf>) {
+        self.admitted.lock().extend(files);
     }
 
     /// The private paths of this machine, as they were a moment ago. While they stay the same, so does
@@ -134,11 +136,13 @@ impl Private {
             if !stored.as_ref().is_some_and(Recent::is_fresh) {
                 *stored = Some(Recent::find(|| store.read(stored_files))?);
             }
-            let mut files = self.listed();
+            self.admitted.lock().retain(|file| file.is_file());
+            let mut files = read_list(&self.list);
+            files.extend(self.admitted.lock().iter().cloned());
             files.extend(stored.iter().flat_map(|stored| stored.value.clone()));
             // A directory that was named as a secret by mistake holds none.
             files.retain(|file| !file.is_dir());
-            files.extend(self.named.lock().iter().cloned());
+            files.extend(self.named.iter().cloned());
             let mut found = Recent::find(|| Ok(Arc::new(HostPaths::find(&files))))?;
             let mut host = self.host.write();
             if let Some(before) = host.as_ref().filter(|before| before.value == found.value) {

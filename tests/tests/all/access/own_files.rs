@@ -8,7 +8,8 @@ use std::{
 };
 
 use mirage_tests::{
-    Authority, Layout, Mirage, Output, Process, Scratch, Store, closed_endpoint, eventually, output,
+    Authority, Layout, Manners, Mirage, Output, Process, Scratch, Site, Store, closed_endpoint,
+    eventually, output,
 };
 
 /// A user whose home directory is one that a test can mount.
@@ -243,10 +244,22 @@ fn the_secret_of_one_workspace_is_hidden_from_all() {
     user.mirage.files().write("workspace.yaml", file);
     user.mirage.mount(&["--config", "workspace.yaml"]);
     assert_eq!(earlier.exec("ls /h").ok(), "notes\n");
-    // Another replica has no list, and finds the file in the store.
     user.mirage.restart();
-    fs::remove_file(user.home.path().join(".mirage/state/secret-files")).unwrap();
     assert_eq!(earlier.exec("ls /h").ok(), "notes\n");
+}
+
+#[test]
+fn a_script_cannot_change_the_file_that_describes_its_workspace() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let site = Site::start(Manners::Good);
+    let plain = "mounts:\n- {source: ., prefix: /h, mode: write}\n";
+    mirage.files().write("[plain].yaml", plain);
+    let run = |file, script| mirage.cli(&["run", "--config", file, script]);
+    assert_eq!(run("[plain].yaml", "cat /h/*.yaml").ok(), plain);
+    run("[plain].yaml", "echo >> '/h/[plain].yaml'").refused("Permission denied");
+    let web = format!("- {{source: '{}', prefix: /w, headers: {{x-key: SECRET}}}}", site.url());
+    mirage.files().write("signed.yaml", format!("{plain}{web}"));
+    assert_eq!(run("signed.yaml", "ls /h").ok(), "[plain].yaml\n");
 }
 
 #[test]

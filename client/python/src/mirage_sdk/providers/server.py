@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self, TypedDict, Unpack
 
 import grpc
 
-from .peers import OwnUserOnly
+from mirage_sdk.providers.peers import OwnUserOnly
 
 
 class Provider(Protocol):

@@ -124,7 +124,14 @@ impl Rules {
     }
 
     fn is_within(&self, key: &str, tops: &[String]) -> bool {
-        if tops.is_empty() {
+        // Every path of a search comes here, so most are told apart by their first letter, which
+        // folding can only make small if it is ASCII.
+        let first = key.bytes().next().unwrap_or_default();
+        let may_fit = |top: &String| {
+            !first.is_ascii()
+                || top.bytes().next().is_some_and(|it| it.eq_ignore_ascii_case(&first))
+        };
+        if !tops.iter().any(may_fit) {
             return false;
         }
         let key = self.spelling.normal(key);

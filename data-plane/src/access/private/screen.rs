@@ -31,19 +31,32 @@ enum Suspect {
 }
 
 fn suspect(name: &str) -> Option<Suspect> {
-    let folded = fold(name);
-    match &*folded {
+    if name.contains('~') {
+        let is_backup = !name.trim_end_matches('~').contains('~');
+        let is_short = name.trim_end_matches(['.', ' ']).chars().count() <= SHORT_NAME;
+        return (is_short && !is_backup).then_some(Suspect::ShortName);
+    }
+    // Every name of a search comes here, and most can be passed over without being folded.
+    if name.is_ascii() && !has_telling_start(name) {
+        return None;
+    }
+    match &*fold(name) {
         "blobs" | "cache" | "locks" | "secret-files" | "spool" => Some(Suspect::InState),
         "history" | "server.log" | "server.pid" | "server.sock" => Some(Suspect::InHome),
         ".mirage" => Some(Suspect::Home),
         name if name.starts_with("metadata.sqlite") => Some(Suspect::InState),
         name if name.starts_with("mirage-run-") => Some(Suspect::Scratch),
-        _ if name.trim_end_matches('~').contains('~') => {
-            let is_short = name.trim_end_matches(['.', ' ']).chars().count() <= SHORT_NAME;
-            is_short.then_some(Suspect::ShortName)
-        }
         _ => None,
     }
+}
+
+/// Whether an ASCII name starts as one of those in [`suspect`] does.
+fn has_telling_start(name: &str) -> bool {
+    let [first, second, ..] = *name.as_bytes() else { return false };
+    matches!(
+        &[first.to_ascii_lowercase(), second.to_ascii_lowercase()],
+        b".m" | b"bl" | b"ca" | b"hi" | b"lo" | b"me" | b"mi" | b"se" | b"sp"
+    )
 }
 
 fn is_state_directory(directory: &Path) -> bool {

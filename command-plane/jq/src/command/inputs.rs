@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use bstr::ByteSlice;
 use bytes::Bytes;
 use mirage_runtime::{Args, Context, Error, Files, Input, Writer};
 
@@ -170,7 +169,8 @@ impl<'a> Inputs<'a> {
                     && let Some(mut file) = operands.next_file()?
                 {
                     let text = operands.attempt(file.read_all())?.unwrap_or_default();
-                    self.documents = yaml::parse(&text.to_str_lossy())?.into();
+                    let text = yaml::decode(&text).map_err(Unwind::message)?;
+                    self.documents = yaml::parse(text)?.into();
                 }
                 Ok(self.documents.pop_front())
             }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use bstr::ByteSlice;
-use mirage_runtime::{Context, CreateOptions, Error, Follow, Output, Result};
+use mirage_runtime::{Context, CreateOptions, Errno, Error, Follow, Output, Result};
 
 use super::definition::Opt;
 use super::inputs::Inputs;
@@ -71,6 +71,7 @@ fn edit_files(cx: &mut Context<'_>, options: &Options, program: &(Program, Id)) 
     for name in &options.files {
         let made_from =
             cx.files.stat(name, Follow::Yes).map_err(|it| it.about(name.as_bstr()))?.version;
+        check_editable(cx, name).map_err(|it| it.about(name.as_bstr()))?;
         let file = cx.files.create(name, CreateOptions { made_from, ..Default::default() })?;
         let inputs = Inputs::new(cx, &options.args, std::slice::from_ref(name), true);
         let session = Session::new(cx, options, inputs, Some(file));
@@ -83,6 +84,18 @@ fn edit_files(cx: &mut Context<'_>, options: &Options, program: &(Program, Id)) 
         }
     }
     Ok(0)
+}
+
+/// Refuses a file that would not mean the same once it is read and written again.
+fn check_editable(cx: &Context<'_>, name: &[u8]) -> Result<()> {
+    let bytes = cx.files.read(name)?.read_all()?;
+    let text = yaml::decode(&bytes).map_err(|cause| Errno::NotUtf8.because(cause))?;
+    match yaml::first_foreign_tag(text) {
+        Some(tag) => {
+            Err(Errno::Unsupported.because(format_args!("-i would lose the tag {tag}")).into())
+        }
+        None => Ok(()),
+    }
 }
 
 /// How outputs are written.

@@ -3,5 +3,5 @@
 mod reader;
 mod writer;
 
-pub(crate) use reader::parse;
+pub(crate) use reader::{decode, first_foreign_tag, parse};
 pub(crate) use writer::write;

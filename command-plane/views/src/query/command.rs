@@ -6,7 +6,8 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use mirage_format::quote_if_needed;
 use mirage_runtime::{
-    Args, Command, Context, Cost, CreateOptions, Error, Follow, Output, Result, Source, flags,
+    Args, Command, Context, Cost, CreateOptions, Errno, Error, Follow, Output, Result, Source,
+    flags,
 };
 use mirage_types::view::{self, Format, View};
 
@@ -35,7 +36,6 @@ flags!(Opt {
 pub static COMMANDS: &[&Command] = &[&Command {
     flags: Opt::FLAGS,
     cost: Cost::Partial,
-    reads_stored: true,
     ..Command::new(
         "table",
         "Select from a CSV or Parquet file. Any command can read FILE@preview, @schema, @csv or @jsonl.",
@@ -98,6 +98,31 @@ fn syntax(args: &Args<Opt>) -> Result<Option<Syntax>> {
     }
 }
 
+/// Whether the output would replace the input.
+fn is_same_file(cx: &Context<'_>, input: &[u8], output: &[u8]) -> Result<bool> {
+    let Some(output) = cx.files.find(output, Follow::Yes)? else { return Ok(false) };
+    let input = if input == b"-" {
+        Some(cx.stdin().stat().clone())
+    } else {
+        cx.files.find(input, Follow::Yes)?
+    };
+    Ok(output.is_file() && input.is_some_and(|input| input.id == output.id))
+}
+
+/// Refuses to replace a file by its own rows if they are not all that it says.
+fn check_replaceable(file: &CsvFile) -> Result<()> {
+    let loss = if file.encoding != encoding_rs::UTF_8 {
+        format!("its encoding, {}", file.encoding.name())
+    } else if file.header_line.is_some_and(|line| line > 1) {
+        "the lines above its header".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Errno::Invalid
+        .because(format_args!("replacing it would lose {loss}: write to another file"))
+        .into())
+}
+
 /// Opens the input. What has no telling name is Parquet if it starts as that does.
 fn select(
     cx: &Context<'_>,
@@ -105,6 +130,7 @@ fn select(
     query: &Query<'_>,
     overrides: Overrides,
     purpose: Purpose,
+    is_in_place: bool,
 ) -> Result<Selection> {
     let text = String::from_utf8_lossy(name);
     let format = match view::parse(&text) {
@@ -120,11 +146,11 @@ fn select(
         input.unread(Bytes::from(start));
         match is_parquet {
             false => {
-                return query.on_csv(CsvFile::open(
-                    input,
-                    format.unwrap_or(Format::Csv),
-                    overrides,
-                )?);
+                let file = CsvFile::open(input, format.unwrap_or(Format::Csv), overrides)?;
+                if is_in_place {
+                    check_replaceable(&file)?;
+                }
+                return query.on_csv(file);
             }
             true if name == b"-" || !input.stat().is_file() => Stored::whole(input)?,
             true => Stored::open(cx.files.clone(), name, input.stat().clone())?,
@@ -158,8 +184,14 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let (syntax, overrides) = (syntax(&args)?, overrides(&args)?);
     let purpose = if syntax.is_some() { Purpose::Text } else { Purpose::Parquet };
     let about_input = |error: Error| error.about(quote_if_needed(name));
-    let selection = select(cx, name, &query, overrides, purpose).map_err(about_input)?;
-    match args.value(Opt::Output).filter(|&file| file != b"-") {
+    let output = args.value(Opt::Output).filter(|&file| file != b"-");
+    let is_in_place = match output {
+        Some(file) => is_same_file(cx, name, file).map_err(|it| it.about(quote_if_needed(file)))?,
+        None => false,
+    };
+    let selection =
+        select(cx, name, &query, overrides, purpose, is_in_place).map_err(about_input)?;
+    match output {
         None => write(selection, syntax, &mut cx.stdout).map_err(about_input)?,
         Some(file) => {
             let about_output = |error: Error| error.about(quote_if_needed(file));

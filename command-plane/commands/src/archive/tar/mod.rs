@@ -3,6 +3,7 @@
 mod command;
 mod member;
 mod reading;
+mod recording;
 mod rename;
 mod writing;
 

@@ -92,7 +92,7 @@ pub(super) fn each_member(
     ctx: &mut Context<'_>,
     settings: &Settings<'_>,
     mut input: Input,
-    mut each: impl FnMut(&mut Context<'_>, Member, &mut dyn Read) -> Result<()>,
+    each: impl FnMut(&mut Context<'_>, Member, &mut dyn Read) -> Result<()>,
 ) -> Result<()> {
     let found =
         Codec::detect(&mut input).map_err(|error| error.about(settings.archive.as_bstr()))?;
@@ -110,14 +110,30 @@ pub(super) fn each_member(
         }
         (None, _) => Box::new(input),
     };
-    let mut archive = tar::Archive::new(&mut stream);
-    archive.set_ignore_zeros(settings.has(Opt::IgnoreZeros));
-    let mut last: Option<Vec<u8>> = None;
-    let corrupt = |error: io::Error, last: &Option<Vec<u8>>| match last {
+    let last = each_plain_member(ctx, settings, &mut stream, each)?;
+    // A compressor's checksum comes after the last member.
+    drain(&mut stream, |_| Ok(())).map_err(|error| corrupt(error.into(), &last)).map(drop)
+}
+
+/// The error for an archive that cannot be read past the member `last`.
+fn corrupt(error: io::Error, last: &Option<Vec<u8>>) -> Error {
+    match last {
         Some(name) => Error::from(error)
             .about(format_args!("the archive is damaged after {}", name.as_bstr())),
         None => Error::from(error).about("This does not look like a tar archive"),
-    };
+    }
+}
+
+/// As [`each_member`], for an archive that is not compressed. It gives the last member's name.
+pub(super) fn each_plain_member(
+    ctx: &mut Context<'_>,
+    settings: &Settings<'_>,
+    stream: &mut dyn Read,
+    mut each: impl FnMut(&mut Context<'_>, Member, &mut dyn Read) -> Result<()>,
+) -> Result<Option<Vec<u8>>> {
+    let mut archive = tar::Archive::new(stream);
+    archive.set_ignore_zeros(settings.has(Opt::IgnoreZeros));
+    let mut last: Option<Vec<u8>> = None;
     for entry in archive.entries()? {
         ctx.budget.check()?;
         let mut entry = entry.map_err(|error| corrupt(error, &last))?;
@@ -129,8 +145,7 @@ pub(super) fn each_member(
             drain(&mut content, |_| Ok(()))?;
         }
     }
-    // A compressor's checksum comes after the last member.
-    drain(&mut stream, |_| Ok(())).map_err(|error| corrupt(error.into(), &last)).map(drop)
+    Ok(last)
 }
 
 pub(super) fn open(ctx: &Context<'_>, archive: &[u8]) -> Result<Input> {

@@ -1,5 +1,6 @@
 //! The modes of `tar` that write an archive. One that is changed is written anew, all or nothing.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::Read;
 
@@ -13,7 +14,8 @@ use tar::EntryType;
 
 use super::command::{Operand, Opt, Settings};
 use super::member::{BLOCK, Member, Owner};
-use super::reading::{Selection, each_member, open};
+use super::reading::{Selection, each_plain_member, open};
+use super::recording::{Headers, Recorder};
 use crate::archive::codec::{Codec, Encoder, drain};
 use crate::archive::gather::{gather, with_contents};
 use crate::files::metadata::{self, OWNER, OWNER_ID, same_file};
@@ -175,20 +177,31 @@ impl Packer<'_> {
         self.pad(BLOCK)
     }
 
-    /// Copies the members of the old archive that stay.
+    /// Copies the members of the old archive that stay, byte for byte.
     fn carry_over(&mut self, ctx: &mut Context<'_>, input: Input) -> Result<()> {
         let settings = self.settings;
         let (mut doomed, deletes) = (
             Selection::new(settings),
             settings.mode == Opt::Delete && !settings.operands.is_empty(),
         );
-        each_member(ctx, settings, input, |_, member, content| {
+        let copy = RefCell::new(Vec::new());
+        let mut recorder = Recorder { input, copy: &copy };
+        each_plain_member(ctx, settings, &mut recorder, |_, member, content| {
             self.present.insert(member.name.clone(), member.modified.as_second());
-            if deletes && doomed.takes(&member.name) {
-                Ok(())
-            } else {
-                self.member(&member, content)
+            let stays = !(deletes && doomed.takes(&member.name));
+            let recorded = copy.take();
+            let headers = Headers::split(&recorded);
+            self.put(headers.global)?;
+            if stays {
+                self.put(headers.own)?;
             }
+            // What is stored differs from the content if the member is sparse.
+            let copied = drain(content, |_| {
+                let stored = copy.take();
+                if stays { self.put(&stored) } else { Ok(()) }
+            });
+            copied.map_err(|error| error.about(member.name.as_bstr()))?;
+            self.pad(BLOCK)
         })?;
         if deletes { doomed.report_missing(ctx) } else { Ok(()) }
     }

@@ -40,13 +40,13 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static ZIP: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     failure: 16,
     differences: &[
         "The compressed bytes, and so the percentages, may not be those of Info-ZIP.",
         "Replaced members move to the end of the archive.",
-        "There is no encryption, and no comments or split archives.",
+        "There is no encryption and no split archives. Comments are kept, but cannot be set.",
+        "An archive with bytes before its first member, such as a program, cannot be changed.",
     ],
     ..Command::new(
         "zip",
@@ -133,8 +133,21 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
                 Err(other) => return Err(other),
             }
         }
-        Ok(_) | Err(Error::File(_)) => {}
+        Ok(_) => {}
+        Err(Error::File(error)) if error.is_absent() || name == b"-" => {}
+        // An archive that cannot be read now must not be taken for a new one.
+        Err(Error::File(error)) => {
+            let cause = format_args!("Could not open output file ({}): {error}", name.as_bstr());
+            return give_up(ctx, CANNOT_WRITE, cause);
+        }
         Err(other) => return Err(other),
+    }
+    if let Some(archive) = &mut old
+        && has_preamble(archive)?
+    {
+        let cause =
+            format_args!("The bytes before the first member would be lost ({})", name.as_bstr());
+        return give_up(ctx, CANNOT_WRITE, cause);
     }
     let [mut unwanted, mut wanted] = [unwanted, wanted].map(|list| Patterns::new(list, false));
     let mut is_wanted =
@@ -188,6 +201,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let written = output.and_then(|output| {
         let mut packer =
             Packer { args: &args, writer: ZipWriter::new_stream(output.into()), zone, level };
+        if let Some(old) = &old {
+            packer.writer.set_raw_comment(old.comment().into()).map_err(failure)?;
+        }
         for member in present.iter().filter(|member| !leaving.contains(&member.name)) {
             let Some(old) = &mut old else { break };
             old.by_index_raw(member.index)
@@ -216,6 +232,16 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         }
     }
     Ok(ctx.status())
+}
+
+/// Whether something comes before the members, such as the `#!` line of a Python application.
+fn has_preamble(archive: &mut ZipArchive<Ranged>) -> Result<bool> {
+    for index in 0..archive.len() {
+        if archive.by_index_raw(index).map_err(failure)?.header_start() == 0 {
+            return Ok(false);
+        }
+    }
+    Ok(!archive.is_empty() || archive.offset() > 0)
 }
 
 fn find(ctx: &mut Context<'_>, args: &Args<Opt>, operands: &[&[u8]]) -> Result<Vec<Node>> {
@@ -301,7 +327,13 @@ impl Packer<'_> {
                         Ok(Reader::null().into())
                     }
                 });
-                let Some(input) = ctx.attempt(node.path.as_bstr(), content)? else { return Ok(()) };
+                let Some(input) = ctx.attempt(node.path.as_bstr(), content)? else {
+                    // Its old member has been left out, so the archive stays as it was.
+                    if replaced.contains(&name[..]) {
+                        return Err(Error::Exit(CANNOT_READ));
+                    }
+                    return Ok(());
+                };
                 self.file(&name, options, input)?
             }
         };

@@ -104,11 +104,17 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         minds: !args.has(Opt::Omit),
     };
     let (names, files, mut failures) = (args.inputs(), cx.files, Vec::new());
-    with_output(cx, args.value(Opt::Output).filter(|&name| name != b"-"), |out| {
+    let target = args.value(Opt::Output).filter(|&name| name != b"-");
+    with_output(cx, target, |out| {
         Opener::new(files, &names).try_for_each(|(name, input)| match input {
             Err(Error::File(error)) => {
-                failures
-                    .push(error.about(format_args!("cannot open input file `{}'", name.as_bstr())));
+                let error =
+                    error.about(format_args!("cannot open input file `{}'", name.as_bstr()));
+                // A file is not replaced by only a part of the output.
+                if target.is_some() {
+                    return Err(error.into());
+                }
+                failures.push(error);
                 Ok(())
             }
             input => converter.convert(input?, out),

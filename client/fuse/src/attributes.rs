@@ -18,12 +18,14 @@ pub(crate) struct Found {
     pub(crate) attributes: FileAttr,
     /// How long the kernel may keep its name.
     pub(crate) lifetime: Duration,
+    /// How long it may keep the attributes.
+    pub(crate) attributes_lifetime: Duration,
 }
 
 impl Tree {
     pub(crate) fn describe(&self, ino: Ino, node: &Node) -> Found {
         let Stat { kind, mode, links, modified, .. } = node.stat;
-        let size = node.shown_size.or(node.stat.size).unwrap_or(0);
+        let size = node.shown_size.or(node.stat.size).or(node.rendered_size).unwrap_or(0);
         let time = modified.and_then(|it| SystemTime::try_from(it).ok()).unwrap_or(self.started);
         let attributes = FileAttr {
             ino: INodeNo(ino),
@@ -50,8 +52,14 @@ impl Tree {
             flags: 0,
         };
         // An open does not say which of a file's names was used, and so cannot check that name.
-        let is_kept = node.view.is_none() && (links <= 1 || kind == Kind::Directory);
-        Found { attributes, lifetime: if is_kept { FRESH } else { Duration::ZERO } }
+        let has_one_name = links <= 1 || kind == Kind::Directory;
+        // A size that has not been measured must not reach a program.
+        let is_kept = node.view.is_none() && !node.is_rendered() && has_one_name;
+        Found {
+            attributes,
+            lifetime: if is_kept { FRESH } else { Duration::ZERO },
+            attributes_lifetime: if node.is_rendered() { Duration::ZERO } else { FRESH },
+        }
     }
 
     pub(crate) fn found(&self, ino: Ino) -> Result<Found> {
@@ -69,6 +77,13 @@ impl Tree {
     }
 
     pub(crate) async fn getattr(&self, ino: Ino) -> Result<Found> {
+        self.refresh(ino).await?;
+        self.measure(ino).await?;
+        self.found(ino)
+    }
+
+    /// Asks the data plane about a node, unless this mount knows better.
+    async fn refresh(&self, ino: Ino) -> Result<()> {
         let _paths = self.paths.read().await;
         let pending = self.lock(ino).await?;
         let is_known = self.node(ino, |node| {
@@ -84,7 +99,7 @@ impl Tree {
             }
             self.node(ino, |node| node.learn(stat))?;
         }
-        self.found(ino)
+        Ok(())
     }
 
     pub(crate) async fn setattr(&self, ino: Ino, wanted: Attributes) -> Result<Found> {

@@ -54,14 +54,31 @@ impl Tree {
     /// Whether a file reads as its preview. One that is being written here does not.
     fn is_previewed(&self, ino: Ino) -> Result<bool> {
         let Ok(path) = self.path(ino) else { return Ok(false) };
-        let is_table = |node: &mut Node| {
-            node.writers == 0 && node.view.is_none() && view::is_previewed(&path, node.stat.size)
-        };
-        Ok(view::has_previews(&self.info.mounts, &path) && self.node(ino, is_table)?)
+        self.is_previewed_at(ino, &path)
     }
 
+    fn is_previewed_at(&self, ino: Ino, path: &str) -> Result<bool> {
+        let is_table = |node: &mut Node| {
+            let is_stored_file = node.stat.is_file() && node.view.is_none();
+            is_stored_file && node.writers == 0 && view::is_previewed(path, node.stat.size)
+        };
+        Ok(view::has_previews(&self.info.mounts, path) && self.node(ino, is_table)?)
+    }
+
+    /// A program that has read a preview takes that for the file. So it may not change, replace or
+    /// remove the file, as `sed -i`, `gzip` and `mv` to another disk would.
     pub(crate) fn refuse_previewed(&self, ino: Ino) -> Result<()> {
-        if self.is_previewed(ino)? { Err(Errno::ReadOnly.into()) } else { Ok(()) }
+        if self.is_previewed(ino)? {
+            return Err(
+                Errno::ReadOnly.because("it reads as its preview, so it must stay as it is")
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a previewed file a name under which it could be removed, such as an editor's `t.csv~`.
+    pub(crate) fn refuse_unprotected_name(&self, ino: Ino, path: &str) -> Result<()> {
+        if self.is_previewed_at(ino, path)? { Ok(()) } else { self.refuse_previewed(ino) }
     }
 
     fn register(&self, ino: Ino, opening: Opening, content: Content) -> Result<u64> {
@@ -157,19 +174,26 @@ impl Tree {
     /// What a read of a node gives, now that it is being opened.
     async fn content(&self, ino: Ino) -> Result<Content> {
         let (view, stat) = self.node(ino, |node| (node.view, node.stat.clone()))?;
+        if self.node(ino, |node| node.is_rendered())? {
+            let told = self.node(ino, |node| node.rendered_size)?;
+            let rendering = self.rendering(ino).await?;
+            // `sendfile` stops at the size that the kernel has. On this it looks the name up again.
+            if Some(rendering.size) != told {
+                return Err(Errno::Stale.into());
+            }
+            return Ok(Content::Rendered(rendering));
+        }
         if self.is_previewed(ino)? {
             let (preview, share) = self.preview(&self.path(ino)?).await?;
             self.node(ino, |node| node.shown_size = Some(preview.len() as u64))?;
             return Ok(Content::Preview { bytes: preview, _share: share });
         }
-        Ok(match (view, stat.size) {
-            (None, Some(_)) => Content::Stored,
-            (Some(View::Table(view::View::Raw)), Some(_)) => {
-                let path = self.path(ino)?;
-                Content::Raw(view::parse(&path).ok_or(Errno::Stale)?.0.to_owned(), stat)
-            }
-            _ => Content::Rendered(self.path(ino)?, stat),
-        })
+        if view == Some(View::Table(view::View::Raw)) {
+            let path = self.path(ino)?;
+            let (table, _) = view::parse(&path).ok_or(Errno::Stale)?;
+            return Ok(Content::Raw(table.to_owned(), stat));
+        }
+        Ok(Content::Stored)
     }
 
     pub(crate) async fn open(&self, ino: Ino, opening: Opening) -> Result<(u64, FopenFlags)> {

@@ -21,7 +21,7 @@ use mirage_sdk::{Attributes, Errno, Error, Position, Result, path};
 use rustix::fs::{FileType, OFlags};
 use tokio::runtime::Handle;
 
-use crate::{attributes::Found, descriptors::Opening, nodes::FRESH, tree::Tree};
+use crate::{attributes::Found, descriptors::Opening, tree::Tree};
 
 const MAX_WRITE: u32 = 1 << 20;
 
@@ -88,11 +88,16 @@ fn opening(request: &Request, flags: i32) -> Opening {
 }
 
 fn entry(reply: ReplyEntry, found: Found) {
-    reply.entry_with_ttls(&FRESH, &found.lifetime, &found.attributes, GENERATION);
+    reply.entry_with_ttls(
+        &found.attributes_lifetime,
+        &found.lifetime,
+        &found.attributes,
+        GENERATION,
+    );
 }
 
 fn attributes(reply: ReplyAttr, found: Found) {
-    reply.attr(&FRESH, &found.attributes);
+    reply.attr(&found.attributes_lifetime, &found.attributes);
 }
 
 fn done(reply: ReplyEmpty, (): ()) {
@@ -384,7 +389,7 @@ impl Filesystem for Kernel {
             "readdir",
             reply,
             |tree| {
-                let add = |name: &str, Found { attributes: it, lifetime }: &Found, next| {
+                let add = |name: &str, Found { attributes: it, lifetime, .. }: &Found, next| {
                     reply.add(it.ino, next, name, lifetime, it, GENERATION)
                 };
                 tree.readdir(listing.0, offset, add).await

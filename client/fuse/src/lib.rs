@@ -18,6 +18,7 @@ mod mount;
 mod names;
 mod nodes;
 mod reading;
+mod rendering;
 mod tree;
 mod writing;
 

@@ -42,11 +42,6 @@ impl Memory {
     pub(crate) async fn for_needed_buffer(&self, bytes: usize) -> Result<Share> {
         wait(&self.buffers, bytes).await
     }
-
-    /// Whether something may be waiting for a buffer.
-    pub(crate) fn is_short(&self) -> bool {
-        self.buffers.available_permits() == 0
-    }
 }
 
 async fn wait(pool: &Arc<Semaphore>, bytes: usize) -> Result<Share> {

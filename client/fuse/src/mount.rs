@@ -111,7 +111,8 @@ impl Tree {
         loop {
             sleep(TICK).await;
             self.absences.lock().drop_idle();
-            self.descriptors.all().iter().for_each(|it| it.rest(self.memory.is_short()));
+            self.renderings.lock().drop_old();
+            self.descriptors.all().iter().for_each(|it| it.rest());
             while pushes.try_join_next().is_some() {}
             for ino in self.active() {
                 let turn = self.node(ino, |node| node.pending.clone().try_lock_owned().ok());

@@ -20,6 +20,14 @@ use crate::{
 
 impl Tree {
     pub(crate) async fn lookup(&self, parent: Ino, name: &str) -> Result<Found> {
+        let ino = self.find(parent, name).await?;
+        // If this fails, so do `stat` and an open for reading. The name can still be written to.
+        self.measure(ino).await.ok();
+        self.found(ino)
+    }
+
+    /// The node for what is at a name now.
+    async fn find(&self, parent: Ino, name: &str) -> Result<Ino> {
         let _paths = self.paths.read().await;
         let (path, asked) = (self.path_in(parent, name)?, Instant::now());
         let is_unlisted = self.absences.lock().is_unlisted(parent, name);
@@ -38,8 +46,7 @@ impl Tree {
         if found.as_ref().is_err_and(mirage_sdk::Error::is_absent) {
             nodes.unname(parent, name);
         }
-        let ino = nodes.enter((parent, name), found?, asked)?;
-        Ok(self.describe(ino, nodes.get(ino)?))
+        nodes.enter((parent, name), found?, asked)
     }
 
     /// The view that a path names, given that no file has that name.
@@ -135,6 +142,7 @@ impl Tree {
         self.refuse_view(ino)?;
         self.push(ino, &mut pending).await?;
         let path = self.path_in(parent, name)?;
+        self.refuse_unprotected_name(ino, &path)?;
         self.workspace.link(&self.path(ino)?, &path).await?;
         let stat = self.workspace.stat(&path, Follow::No).await?.stat;
         let mut nodes = self.nodes.lock();
@@ -183,6 +191,7 @@ impl Tree {
         let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
         let _turn = self.lock(ino).await?;
         self.refuse_view(ino)?;
+        self.refuse_previewed(ino)?;
         self.preserve(ino, &path).await?;
         self.workspace.remove(&path, false).await.map_err(self.stale_if_absent(ino))?;
         self.removed(parent, name);
@@ -209,7 +218,9 @@ impl Tree {
             turns.push(self.lock(each).await?);
         }
         let (from, to) = (self.path_in(parent, name)?, self.path_in(new_parent, new_name)?);
+        self.refuse_unprotected_name(ino, &to)?;
         if let Some(replaced) = replaced {
+            self.refuse_previewed(replaced)?;
             self.preserve(replaced, &to).await?;
         }
         let workspace = self.for_making(new_parent, new_name);

@@ -6,13 +6,13 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view};
 
-use crate::writing::Pending;
+use crate::{rendering::Rendering, writing::Pending};
 
 pub(crate) type Ino = u64;
 
@@ -54,6 +54,10 @@ pub(crate) struct Node {
     pub(crate) cached: Option<String>,
     /// The length of its preview or its draft, while that is open.
     pub(crate) shown_size: Option<u64>,
+    /// Its content, if it [is rendered](Self::is_rendered) and that is still at hand.
+    pub(crate) rendering: Weak<Rendering>,
+    /// The length of its last rendering.
+    pub(crate) rendered_size: Option<u64>,
     /// How many of its writes were lost, and the last cause.
     pub(crate) losses: (u64, Option<Error>),
     /// Held while it is opened, closed or changed.
@@ -63,6 +67,11 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn is_open(&self) -> bool {
         self.readers + self.writers > 0
+    }
+
+    /// Whether its size is known only once all of it has been fetched.
+    pub(crate) fn is_rendered(&self) -> bool {
+        self.stat.is_file() && self.stat.size.is_none()
     }
 
     pub(crate) fn is_writable_view(&self) -> bool {
@@ -98,7 +107,11 @@ impl Node {
     /// Whether what is now at its name can go on as this node.
     pub(crate) fn fits(&self, stat: &Stat) -> bool {
         let is_pinned = (self.is_open() && self.any_handle().is_some()) || self.names.len() > 1;
+        let is_read_at_old_content = self.readers > 0
+            && self.writers == 0
+            && self.rendering.upgrade().is_some_and(|rendering| !rendering.is_current(stat));
         self.stat.kind == stat.kind
+            && !is_read_at_old_content
             && (!is_pinned || self.stat.id == stat.id)
             && (self.readers == 0 || self.writers > 0 || self.stat.version == stat.version)
     }

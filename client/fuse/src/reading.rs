@@ -6,17 +6,21 @@
 use std::{
     collections::VecDeque,
     ops,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
-use mirage_sdk::{Chunks, Destination, Errno, Follow, Range, Result, Stat};
+use mirage_sdk::{Chunks, Destination, Errno, Range, Result, Stat};
 
-use crate::{descriptors::Descriptor, drafts::Draft, memory::Share, nodes::Ino, tree::Tree};
+use crate::{
+    descriptors::Descriptor, drafts::Draft, memory::Share, nodes::Ino, rendering::Rendering,
+    tree::Tree,
+};
 
 /// What a stream can hold: its flow-control window, a message being decoded, and those that are kept.
-const STREAM: usize = 6 << 20;
+pub(crate) const STREAM: usize = 6 << 20;
 
 /// How much is read in order before a stream is opened.
 const STRETCH: u64 = 128 << 10;
@@ -33,8 +37,8 @@ pub(crate) enum Content {
     Stored,
     /// The bytes of this version of the file at a path.
     Raw(String, Stat),
-    /// What the command plane makes of this version, whose length is not known.
-    Rendered(String, Stat),
+    /// A view, or a file whose source gives no size.
+    Rendered(Arc<Rendering>),
     /// A view that is open for writing.
     Draft(tokio::sync::Mutex<Draft>),
     Preview {
@@ -108,11 +112,10 @@ pub(crate) struct Reader {
 }
 
 impl Descriptor {
-    /// Ends a stream that is not being read. A view would have to start over, so it goes only for need.
-    pub(crate) fn rest(&self, memory_is_short: bool) {
-        let may_go = memory_is_short || !matches!(self.content, Content::Rendered(..));
+    /// Ends a stream that is not being read.
+    pub(crate) fn rest(&self) {
         if let Ok(mut reader) = self.reader.try_lock() {
-            reader.stream.take_if(|stream| may_go && stream.used.elapsed() > IDLE);
+            reader.stream.take_if(|stream| stream.used.elapsed() > IDLE);
         }
     }
 }
@@ -134,13 +137,7 @@ impl Tree {
                 let index = |offset: u64| offset.min(bytes.len() as u64) as usize;
                 Ok(vec![Bytes::copy_from_slice(&bytes[index(wanted.start)..index(wanted.end)])])
             }
-            Content::Rendered(path, stat) => {
-                let is_view = self.node(descriptor.ino, |node| node.view.is_some())?;
-                let stored = path.rsplit_once('@').filter(|_| is_view).map_or(&**path, |it| it.0);
-                let mut reader = descriptor.reader.lock().await;
-                let read = self.read_rendered(&mut reader, (path, stored), stat, wanted).await;
-                read.inspect_err(explained(path))
-            }
+            Content::Rendered(rendering) => Ok(vec![rendering.clone().read(wanted).await?]),
             Content::Raw(path, stat) => {
                 let (file, seen) = (Destination::Path(path.clone()), Some(stat.clone()));
                 let origin = Origin { file, seen, edition: 0 };
@@ -211,36 +208,6 @@ impl Tree {
         drop(reader);
         let range = Range::Span { offset: wanted.start, length: wanted.end - wanted.start };
         self.workspace.read_version(file, range, seen).await?.try_collect().await
-    }
-
-    async fn read_rendered(
-        &self,
-        reader: &mut Reader,
-        (path, stored): (&str, &str),
-        stat: &Stat,
-        wanted: ops::Range<u64>,
-    ) -> Result<Vec<Bytes>> {
-        let mut stream = match reader.stream.take().filter(|it| it.range.start <= wanted.start) {
-            Some(stream) => stream,
-            None => {
-                let share = self.memory.for_needed_buffer(STREAM).await?;
-                let chunks = self.workspace.render(path).await?;
-                // What has been read came from an earlier stream. With no version to compare, only a
-                // reader that starts over may have another.
-                if reader.stretch.end > 0 && stat.version.is_none() && wanted.start > 0 {
-                    return Err(Errno::Stale.because("it has no version, so it is read in order"));
-                }
-                if reader.stretch.end > 0
-                    && self.workspace.stat(stored, Follow::Yes).await?.stat.version != stat.version
-                {
-                    return Err(Errno::Stale.into());
-                }
-                Stream::new(chunks, 0, 0, share)
-            }
-        };
-        let bytes = stream.read(wanted.clone()).await?;
-        (reader.stream, reader.stretch) = (Some(stream), wanted);
-        Ok(bytes)
     }
 
     /// A file's whole preview, so that its size can be shown.

@@ -21,6 +21,7 @@ use crate::{
     listing::Listing,
     memory::Memory,
     nodes::{Ino, Node, Nodes},
+    rendering::Recent,
     writing::Pending,
 };
 
@@ -32,6 +33,7 @@ pub(crate) struct Tree {
     pub(crate) counts: Counts,
     pub(crate) nodes: Mutex<Nodes>,
     pub(crate) absences: Mutex<Absences>,
+    pub(crate) renderings: Mutex<Recent>,
     /// Shared while a path is in use, and held alone to rename a directory.
     pub(crate) paths: RwLock<()>,
     pub(crate) descriptors: Table<Descriptor>,
@@ -61,6 +63,7 @@ impl Tree {
             counts: Counts::default(),
             nodes: Mutex::new(Nodes::new(root)),
             absences: Mutex::default(),
+            renderings: Mutex::default(),
             paths: RwLock::default(),
             descriptors: Table::default(),
             listings: Table::default(),

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 
-use mirage_tests::{Layout, Mirage};
+use mirage_tests::{Layout, Manners, Mirage, Mounted, Site, eventually, services::Slack};
 use rustix::io::Errno;
 
 use super::files::errno;
+use crate::sources::signing_in::signed_in;
 
 #[test]
 #[ignore = "needs FUSE"]
@@ -37,4 +38,102 @@ fn views_and_previews_give_the_shells_bytes() {
     let stored = fs::read(mirage.files().path().join("t.parquet")).unwrap();
     assert!(fs::read(mount.at("d/t.parquet@raw")).unwrap() == stored);
     assert_eq!(errno(File::create(mount.at("d/t.parquet"))), Errno::ROFS);
+}
+
+/// Asserts that each way to copy the file `name` of a directory in the mount gives these bytes.
+#[track_caller]
+fn assert_copies_whole(mount: &Mounted, directory: &str, name: &str, expected: &str) {
+    let path = format!("mnt/{directory}/{name}");
+    let python = |code: &str| {
+        format!("python3 -c 'import os, shutil, sys, tarfile; f = sys.argv[1]; {code}' {path}")
+    };
+    for script in [
+        python(
+            r#"os.sendfile(os.open("copy", os.O_WRONLY | os.O_CREAT), os.open(f, 0), 0, 1 << 30)"#,
+        ),
+        python(r#"shutil.copy(f, "copy")"#),
+        python(r#"t = tarfile.open("t.tar", "w"); t.add(f); t.close()"#) + "; tar xOf t.tar > copy",
+        format!("tar c {path} | tar xO > copy"),
+        format!("rsync {path} copy"),
+        format!("cp {path} copy"),
+    ] {
+        mount.bash(&format!("rm -f copy; {script}")).ok();
+        assert!(mount.around().text("copy").unwrap() == expected, "{script}");
+    }
+    assert_eq!(
+        fs::metadata(mount.around().path().join(path)).unwrap().len(),
+        expected.len() as u64
+    );
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_view_is_copied_whole_or_not_at_all() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("t.csv", format!("a,b\n{}", "1,2\n".repeat(20_000)));
+    mirage.files().write("ragged.csv", format!("a,b\n{}1,2,3\n", "1,2\n".repeat(20_000)));
+    let workspace = mirage.mount(&["local@write:/d"]);
+    let mount = workspace.fuse(&[]);
+    assert_copies_whole(&mount, "d", "t.csv@jsonl", &workspace.exec("cat /d/t.csv@jsonl").ok());
+    workspace.exec("echo 3,4 >> /d/t.csv").ok();
+    assert_copies_whole(&mount, "d", "t.csv@jsonl", &workspace.exec("cat /d/t.csv@jsonl").ok());
+    assert_eq!(errno(fs::metadata(mount.at("d/ragged.csv@jsonl"))), Errno::IO);
+    mount.bash("tar cf t.tar mnt/d/ragged.csv@jsonl").failed();
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_file_of_unknown_size_is_copied_whole_and_read_in_one_version() {
+    let site = Site::start(Manners::Poor);
+    let page = "line\n".repeat(50_000);
+    site.put("page", page.clone());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mount = mirage.mount(&[&format!("{}:/web", site.url())]).fuse(&[]);
+    assert_copies_whole(&mount, "web", "page", &page);
+
+    let opened = File::open(mount.at("web/page")).unwrap();
+    site.put("page", "short\n");
+    let read = || fs::read_to_string(mount.at("web/page")).unwrap();
+    eventually("the new page shows", || read() == "short\n");
+    assert_eq!(opened.metadata().unwrap().len(), page.len() as u64);
+    assert!(std::io::read_to_string(opened).unwrap() == page);
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_directory_of_files_of_unknown_size_is_archived_whole() {
+    let slack = Slack::start();
+    slack.post("general", "1767225600.000000", None, "hello");
+    let mirage = signed_in("SLACK", &slack);
+    let workspace = mirage.mount(&["slack://:/s"]);
+    let mount = workspace.fuse(&[]);
+    let sums = "find . -type f | sort | xargs cksum";
+    let expected = workspace.exec(&format!("cd /s; {sums}")).ok();
+    for copy in ["mkdir copy; tar c -C mnt/s . | tar x -C copy", "rsync -r mnt/s/ copy"] {
+        assert_eq!(mount.bash(&format!("rm -rf copy; {copy}; cd copy; {sums}")).ok(), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_previewed_file_is_neither_replaced_nor_removed() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("big.csv", format!("a,b\n{}", "1,2\n".repeat(13_000)));
+    let workspace = mirage.mount(&["local@write:/d", "--previews"]);
+    let mount = workspace.fuse(&[]);
+    for script in [
+        "sed -i 1d big.csv",
+        "grep -v x big.csv > t && mv t big.csv",
+        "gzip big.csv",
+        "mv big.csv ../..",
+        "mv big.csv big.csv~",
+        "ln big.csv other",
+        "rm big.csv",
+    ] {
+        let ran = mount.bash(&format!("cd mnt/d; {script}"));
+        assert!(ran.failed().contains("Read-only file system"), "{ran}");
+        assert_eq!(workspace.exec("wc -l < /d/big.csv@raw").ok(), "13001\n", "{script}");
+    }
+    mount.bash("cd mnt/d; mv big.csv renamed.csv; mkdir dir.csv; rmdir dir.csv").ok();
+    assert_eq!(workspace.exec("wc -l < /d/renamed.csv@raw").ok(), "13001\n");
 }

@@ -4,6 +4,6 @@ mod github_reading;
 mod github_sync;
 mod linear;
 mod postgres;
-mod signing_in;
+pub mod signing_in;
 mod slack;
 mod together;

@@ -172,10 +172,12 @@ fn programs_read_a_file_of_unknown_size_through_fuse() {
         ))
         .ok();
 
-    // To go far back would take a second query, whose rows might be others.
+    // Going back gives the rows of the same query.
     let (mut file, mut all) = (File::open(at.join("rows.csv")).unwrap(), Vec::new());
     assert!(file.read_to_end(&mut all).unwrap() > 1 << 20);
-    let back = file.read_at(&mut [0; 4], 100).unwrap_err();
-    assert_eq!(back.kind(), std::io::ErrorKind::StaleNetworkFileHandle);
+    let mut back = [0; 4];
+    file.read_exact_at(&mut back, 100).unwrap();
+    assert_eq!(back, all[100..104]);
+    assert_eq!(file.metadata().unwrap().len(), all.len() as u64);
     assert_eq!(file.read_at(&mut [0; 4], 0).unwrap(), 4);
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use mirage_runtime::Writer;
+use mirage_runtime::{Result, Sink, Writer};
 use mirage_sdk::Frame;
 
 /// How often a script reports that it is alive. One that ends sooner makes no such call.
@@ -28,14 +28,27 @@ pub(crate) async fn cancellation(frame: &Frame) {
     }
 }
 
-/// `output`, with the bytes that it takes added to `size`.
-pub(crate) fn measured(output: Writer, size: &Arc<AtomicU64>) -> Writer {
-    let (stat, size) = (output.stat().clone(), size.clone());
-    let write = move |bytes: Bytes| {
+/// One of the two outputs that a script starts with.
+struct CallerOutput {
+    output: Writer,
+    size: Arc<AtomicU64>,
+}
+
+impl Sink for CallerOutput {
+    fn write(&self, bytes: Bytes) -> Result<()> {
         let length = bytes.len() as u64;
-        output.write(bytes)?;
-        size.fetch_add(length, Relaxed);
+        self.output.write(bytes)?;
+        self.size.fetch_add(length, Relaxed);
         Ok(())
-    };
-    Writer::new(Box::new(write), stat)
+    }
+
+    fn goes_to_caller(&self) -> bool {
+        true
+    }
+}
+
+/// The caller's `output`, with the bytes that it takes added to `size`.
+pub(crate) fn measured(output: Writer, size: &Arc<AtomicU64>) -> Writer {
+    let stat = output.stat().clone();
+    Writer::new(Box::new(CallerOutput { output, size: size.clone() }), stat)
 }

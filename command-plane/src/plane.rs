@@ -42,7 +42,8 @@ impl CommandPlane {
         Self { data, options: Arc::new(options), scripts: TaskTracker::new() }
     }
 
-    /// The data plane, called with the credential of a request. There is no other way to reach it.
+    /// The data plane, called with the credential and the tool marks of a request. There is no other
+    /// way to reach it.
     pub(crate) fn data_for<T>(&self, request: &tonic::Request<T>) -> Client {
         self.data.forwarding(request.metadata().as_ref())
     }

@@ -97,7 +97,8 @@ impl RenderService for CommandPlane {
         let data = self.data_for(&request);
         let v1::RenderRequest { workspace, path } = request.into_inner();
         let (files, budget) = self.viewing(&data, &workspace, &path).await?;
-        let (files, own) = (Viewed::new(Arc::new(files)), budget.clone());
+        let files = Viewed::new(Arc::new(files)).showing_previews();
+        let own = budget.clone();
         let (sender, mut pieces) = mpsc::channel(BACKLOG);
         let task = budget.spawn(move || send(&files, path, &own, &sender)).map_err(status)?;
         let leaving = budget.stop_on_drop();

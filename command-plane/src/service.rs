@@ -14,7 +14,7 @@ use mirage_proto::{
         stream_exec_response::Event,
     },
 };
-use mirage_runtime::{Cost, Error, Kind, Reader, Stat, Stop, Writer};
+use mirage_runtime::{Budget, Cost, Error, Kind, Reader, Stat, Stop, Writer};
 use mirage_transport::Services;
 use mirage_types::{Errno, Right};
 use tokio::{runtime::Handle, sync::mpsc, task::JoinHandle};
@@ -92,6 +92,12 @@ fn received(
                     }
                     Ok(Some(Some(Received::StdinLost(_)))) | Err(_) => {
                         left.cancel();
+                        // The reader waits until the whole script has been stopped. If it failed
+                        // sooner, its files would be closed as if they were whole, and the next
+                        // stage of its pipeline would see an ordinary end.
+                        if Budget::current().is_some() {
+                            std::future::pending::<()>().await;
+                        }
                         return Err(Stop::Cancelled.into());
                     }
                     Ok(Some(_)) => {}

@@ -38,6 +38,9 @@ pub const AGENT_HEADER: &str = "mirage-agent-id";
 /// only after their writes.
 pub const JOB_HEADER: &str = "mirage-job";
 
+/// The value of [`TOOL_HEADER`] that leaves a call its right to sync. Any other takes that away.
+pub const TOOL_MAY_SYNC: &str = "allow-sync";
+
 /// The header that a command plane sends with each call: its service token, or nothing.
 pub const SERVICE_HEADER: &str = "mirage-service";
 

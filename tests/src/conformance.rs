@@ -13,7 +13,7 @@ use std::{
 use bytes::Bytes;
 use serde::Deserialize;
 
-use crate::{Mirage, Output, Scratch, closed_endpoint, isolate, output_within};
+use crate::{Mirage, Output, Scratch, closed_endpoint, isolate, output_within, process::KEPT};
 
 /// Far more than any script needs, even from a debug build on a busy machine.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -44,9 +44,12 @@ impl Case {
         let Self { id, script, exit, .. } = self;
         let mount = format!("{source}@exec:/case");
         let mut run = mirage.command(&["run", "-m", &mount, "--cwd", "/case", "--", script]);
-        let Some(got) = output_within(&mut run, b"", TIME_LIMIT) else {
+        let Some(mut got) = output_within(&mut run, b"", TIME_LIMIT) else {
             return Some(format!("{id} hangs\n{script}\n"));
         };
+        if *exit != 0 {
+            publish_what_was_kept(mirage, &mut got);
+        }
         let expected = match &self.stdout_b64 {
             Some(encoded) => data_encoding::BASE64.decode(encoded.as_bytes()).unwrap(),
             None => self.stdout.clone().expect("a case has no stdout").into_bytes(),
@@ -65,6 +68,17 @@ impl Case {
              but got  exit {code}, from byte {from}: {printed:.300}\n  stderr: {stderr:.300}\n"
         ))
     }
+}
+
+/// Bash leaves the files of a script that fails, so they are published here too. What the sync
+/// complains of takes the place of the notice from `mirage run`, which is not the script's.
+fn publish_what_was_kept(mirage: &Mirage, ran: &mut Output) {
+    let Some(id) = ran.kept_workspace() else { return };
+    let workspace = mirage.workspace(id);
+    let synced = workspace.sync();
+    workspace.cli("kill", &["--discard"]).ok();
+    let notice = ran.stderr.rfind(KEPT).unwrap();
+    ran.stderr.replace_range(notice.., &synced.stderr);
 }
 
 fn folder() -> PathBuf {

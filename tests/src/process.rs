@@ -14,6 +14,9 @@ use parking_lot::Mutex;
 use crate::runtime::PATIENCE;
 use crate::{ADMIN_TOKEN, SECRET_KEY, SERVICE_TOKEN};
 
+/// How the last line of `mirage run` starts when it has kept its workspace.
+pub(crate) const KEPT: &str = "mirage: the unpublished changes are kept in workspace ";
+
 /// What a command did.
 pub struct Output {
     command: String,
@@ -48,6 +51,12 @@ impl Output {
     pub fn failed(&self) -> &str {
         assert!(self.code.is_some_and(|code| code != 0), "expected a failure: {self}");
         &self.stderr
+    }
+
+    /// The id of the workspace that `mirage run` says it has kept.
+    pub fn kept_workspace(&self) -> Option<&str> {
+        let (_, rest) = self.stderr.rsplit_once(KEPT)?;
+        rest.split_whitespace().next()
     }
 
     /// Asserts that it failed with one line on stderr that has `cause` in it, in either case.

@@ -77,6 +77,43 @@ fn masked(text: &str) -> String {
     }
 }
 
+/// The mode that a word stands for, here or in the volumes of Docker and the options of `mount`.
+fn mode_meant_by(word: &str) -> Option<&'static str> {
+    match word {
+        "read" | "ro" | "readonly" => Some("read"),
+        "write" | "rw" => Some("write"),
+        "exec" => Some("exec"),
+        _ => None,
+    }
+}
+
+/// Refuses options after the prefix, as in `./d:/x:rw`, which would become part of its name.
+fn check_prefix(source: &str, prefix: &str) -> Result<()> {
+    let name_start = prefix.trim_end_matches('/').rfind('/').unwrap_or(0);
+    let Some(mark) = prefix[name_start..].find([':', '@', '#']) else { return Ok(()) };
+    let (place, options) = prefix.split_at(name_start + mark);
+    let lowercase = options.to_ascii_lowercase();
+    let words: Vec<_> = lowercase.split([':', '@', '#', ',', '/']).collect();
+    let mode = words.iter().find_map(|word| mode_meant_by(word));
+    let consistency = words.iter().find(|word| word.parse::<Consistency>().is_ok());
+    if mode.is_none() && consistency.is_none() && !options.starts_with(':') {
+        return Ok(());
+    }
+    let mut spelling = masked(source);
+    if let Some(mode) = mode {
+        spelling = format!("{spelling}@{mode}");
+    }
+    if let Some(consistency) = consistency {
+        spelling = format!("{spelling}#{consistency}");
+    }
+    Err(Errno::Invalid.because(format_args!(
+        "'{}' follows the prefix, but a mode or a consistency goes before it: write '{}:{}'",
+        options.escape_debug(),
+        spelling.escape_debug(),
+        place.escape_debug()
+    )))
+}
+
 /// Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`.
 fn parse(text: &str) -> Result<Mount> {
     let malformed = || Errno::Invalid.because("expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX");
@@ -84,6 +121,7 @@ fn parse(text: &str) -> Result<Mount> {
         .rfind(":/")
         .filter(|&colon| colon > 0 && !text[colon..].starts_with("://"))
         .ok_or_else(malformed)?;
+    check_prefix(&text[..colon], &text[colon + 1..])?;
     let (source, consistency) = suffix(&text[..colon], '#');
     let (source, mode) = take_mode(source);
     let connection = source.strip_prefix("connection:");

@@ -51,6 +51,37 @@ pub(crate) fn check_detach(matches: ArgMatches) -> Result<ArgMatches, clap::Erro
     Ok(matches)
 }
 
+/// Refuses arguments that the script never uses. `exec WS ls /lake` would list another directory.
+pub(crate) fn check_script(command: &Command) -> Result<(), clap::Error> {
+    let (Command::Run { script: flags, .. } | Command::Exec { script: flags, .. }) = command else {
+        return Ok(());
+    };
+    if flags.args.is_empty() || mirage_shell::may_use_arguments(flags.script.as_encoded_bytes()) {
+        return Ok(());
+    }
+    let script = flags.script.to_string_lossy();
+    let mut joined = script.to_string();
+    for argument in &flags.args {
+        joined.push(' ');
+        joined.push_str(&argument.to_string_lossy());
+    }
+    let message = format!(
+        "the script {} never uses its arguments: give the whole command as one word, as in {}, \
+         or use \"$1\" or \"$@\" in it",
+        single_quoted(&script),
+        single_quoted(&joined)
+    );
+    Err(clap::Error::raw(ErrorKind::TooManyValues, message))
+}
+
+/// A text as one word of the shell, on one line, and cut short if it is long.
+fn single_quoted(text: &str) -> String {
+    const SHOWN: usize = 200;
+    let shown: String = text.chars().take(SHOWN).collect();
+    let ellipsis = if shown.len() < text.len() { "…" } else { "" };
+    format!("'{}{ellipsis}'", shown.replace('\'', r"'\''").replace('\n', " "))
+}
+
 /// Exits as clap does, but says what is wrong with a command line in one line.
 pub(crate) fn refuse(error: &clap::Error) -> ! {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
@@ -68,7 +99,7 @@ pub(crate) fn refuse(error: &clap::Error) -> ! {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {
-    /// Run one script in a throwaway workspace, and publish its changes
+    /// Run one script in a throwaway workspace, and publish its changes if it exits 0
     #[command(after_help = MOUNTS)]
     Run {
         /// A source to mount
@@ -370,7 +401,7 @@ pub(crate) struct ScriptFlags {
     /// Stop it after this long
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub(crate) timeout: Option<Duration>,
-    /// The bash script
+    /// The bash script, as one word
     pub(crate) script: OsString,
     /// Its $1, $2 and so on
     #[arg(value_name = "ARG")]

@@ -28,7 +28,9 @@ static ALLOCATOR: mirage_runtime::Metered<mimalloc::MiMalloc> =
 fn parse() -> Result<Command, clap::Error> {
     // Only help and errors need every command to be built.
     let matches = Flags::command().try_get_matches().or_else(|_| help::command().try_get_matches());
-    Ok(Flags::from_arg_matches(&flags::check_detach(matches?)?)?.command)
+    let command = Flags::from_arg_matches(&flags::check_detach(matches?)?)?.command;
+    flags::check_script(&command)?;
+    Ok(command)
 }
 
 /// `exec` is called often and does little, so it starts no worker, and its future is its own: that of

@@ -58,3 +58,10 @@ pub(crate) fn uses_colour() -> bool {
 pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// What a user can do with a workspace that was kept for its changes.
+pub(crate) fn next_steps(id: &str) -> String {
+    format!(
+        "review with `mirage diff {id}`, then `mirage sync {id}` or `mirage kill {id} --discard`"
+    )
+}

@@ -32,7 +32,8 @@ fn mount(MountInfo { prefix, source, mode, previews, .. }: &MountInfo) -> String
         Mode::Write => "writable",
         Mode::Exec => "writable, and its scripts can be run",
     };
-    let previews = if *previews { "; large tables read as previews" } else { "" };
+    let previews =
+        if *previews { "; `read`, cat and head show large tables as previews" } else { "" };
     format!("- {}: {} ({mode}{previews})", Printable(prefix), Printable(source))
 }
 

@@ -41,6 +41,8 @@ pub struct Settings {
     pub agent_id: Option<String>,
     /// The most bytes of text in a reply.
     pub budget: usize,
+    /// Whether the model may publish, with the tool `sync` or from its shell.
+    pub allow_sync: bool,
 }
 
 /// An MCP server for one workspace. Clones are the same server.
@@ -69,7 +71,11 @@ impl Server {
         let own_id = || format!("mcp-{}", &mirage_sdk::request_id()[..8]);
         let client = client.as_agent(settings.agent_id.get_or_insert_with(own_id))?;
         Ok(Self {
-            client: client.as_tool(),
+            client: if settings.allow_sync {
+                client.as_tool_allowing_sync()
+            } else {
+                client.as_tool()
+            },
             settings: settings.into(),
             seen: Seen::new().into(),
             stopping: CancellationToken::new(),
@@ -106,7 +112,9 @@ impl Server {
 async fn standing(call: &Call<'_>) -> Result<(WorkspaceInfo, bool)> {
     let (workspace, caller) =
         tokio::try_join!(call.workspace.info(), call.client.check_access(&[], None))?;
-    let may_sync = workspace.sync_policy != SyncPolicy::Manual && caller.may(Right::Publish);
+    let may_sync = call.settings.allow_sync
+        && workspace.sync_policy != SyncPolicy::Manual
+        && caller.may(Right::Publish);
     Ok((workspace, may_sync))
 }
 

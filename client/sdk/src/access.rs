@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64;
 use mirage_proto::{
-    API_KEY_HEADER, Link, TOOL_HEADER, right_numbers,
+    API_KEY_HEADER, Link, TOOL_HEADER, TOOL_MAY_SYNC, right_numbers,
     v1::{self, access_service_client::AccessServiceClient},
 };
 use mirage_types::{Errno, Identity, Result, Right, TokenInfo, TokenSpec};
@@ -26,19 +26,34 @@ impl Client {
         Ok(self.with_headers(HeaderMap::from_iter([(name, value)])))
     }
 
+    /// The same client, with each of these headers on the calls that lack it.
     fn with_headers(&self, headers: HeaderMap) -> Self {
+        self.editing_headers(move |present| {
+            for (name, value) in &headers {
+                present.entry(name).or_insert_with(|| value.clone());
+            }
+        })
+    }
+
+    /// A mark is added to those that a call has, and never replaces one: the strictest counts.
+    fn with_tool_mark(&self, mark: HeaderValue) -> Self {
+        self.editing_headers(move |present| {
+            present.append(TOOL_HEADER, mark.clone());
+        })
+    }
+
+    fn editing_headers(
+        &self,
+        edit: impl Fn(&mut HeaderMap) + Clone + Send + Sync + 'static,
+    ) -> Self {
         let wrap = |link: &Link| {
-            let headers = headers.clone();
+            let edit = edit.clone();
             Link::new(link.clone().map_request(move |mut request: Request<Body>| {
-                for (name, value) in &headers {
-                    request.headers_mut().entry(name).or_insert_with(|| value.clone());
-                }
+                edit(request.headers_mut());
                 request
             }))
         };
-        let mut client = self.clone();
-        (client.data, client.command) = (wrap(&self.data), self.command.as_ref().map(wrap));
-        client
+        Self::new(wrap(&self.data), self.command.as_ref().map(wrap))
     }
 
     /// The same client, with a bearer token: a minted one, a configured one or a JWT.
@@ -57,20 +72,30 @@ impl Client {
         self.with_header(HeaderName::from_static(API_KEY_HEADER), key.trim())
     }
 
-    /// The same client, with the credential of a request that it serves.
+    /// The same client, with the credential and the tool marks of a request that it serves.
     #[must_use]
     pub fn forwarding(&self, request: &HeaderMap) -> Self {
         let names = [AUTHORIZATION, HeaderName::from_static(API_KEY_HEADER)];
         let header = |name: HeaderName| request.get(&name).map(|value| (name, value.clone()));
-        self.with_headers(names.into_iter().filter_map(header).collect())
+        let mut client = self.with_headers(names.into_iter().filter_map(header).collect());
+        for mark in request.get_all(TOOL_HEADER) {
+            client = client.with_tool_mark(mark.clone());
+        }
+        client
     }
 
-    /// The same client, for calls that a model chooses. They cannot sync under the policy `manual`,
+    /// The same client, for calls that a model chooses. Neither they nor their scripts can sync,
     /// presign, change a policy, or manage workspaces and tokens.
     #[must_use]
     pub fn as_tool(&self) -> Self {
-        let mark = (HeaderName::from_static(TOOL_HEADER), HeaderValue::from_static("1"));
-        self.with_headers(HeaderMap::from_iter([mark]))
+        self.with_tool_mark(HeaderValue::from_static("1"))
+    }
+
+    /// As [`Client::as_tool`], with leave to sync. That is never over a conflict, nor under the
+    /// policy `manual`.
+    #[must_use]
+    pub fn as_tool_allowing_sync(&self) -> Self {
+        self.with_tool_mark(HeaderValue::from_static(TOOL_MAY_SYNC))
     }
 
     /// Who the caller is, if it has these rights and reaches this workspace.

@@ -18,7 +18,7 @@ use mirage_proto::{
 use mirage_types::{Errno, Result};
 use tokio::sync::Notify;
 
-use crate::{Workspace, link::failure};
+use crate::{Workspace, input::InputFailure, link::failure};
 
 /// A script, and how to run it.
 #[derive(Clone, Debug, Default)]
@@ -118,12 +118,15 @@ impl Workspace {
     }
 
     /// Runs a script, and streams all of its output. `stdin` is left alone until the script reads it.
-    /// Dropping the events stops the script.
+    /// Dropping the events stops the script. So does reading as far as an error of `stdin`, which
+    /// then comes in place of the exit code.
     pub async fn stream_exec(
         &self,
         script: Script,
-        stdin: impl Stream<Item = Bytes> + Send + 'static,
+        stdin: impl Stream<Item = Result<Bytes>> + Send + 'static,
     ) -> Result<BoxStream<'static, Result<Event>>> {
+        let stdin_failure = InputFailure::default();
+        let stdin = stdin_failure.watch(stdin);
         let wanted = Arc::new(Notify::new());
         let signal = wanted.clone();
         let input = stream::once(async move {
@@ -133,10 +136,10 @@ impl Workspace {
         let start = stream::iter([stream_exec_request::Event::Start(self.request(script))]);
         let (events, hang_up) = stream::abortable(start.chain(input.flatten()));
         let aborted = hang_up.clone();
+        let failed = stdin_failure.clone();
         let last = stream::once(async move {
-            stream::iter(
-                aborted.is_aborted().then_some(stream_exec_request::Event::StdinLost(true)),
-            )
+            let is_lost = aborted.is_aborted() || failed.check().is_err();
+            stream::iter(is_lost.then_some(stream_exec_request::Event::StdinLost(true)))
         });
         let requests =
             events.chain(last.flatten()).map(|event| v1::StreamExecRequest { event: Some(event) });
@@ -154,7 +157,11 @@ impl Workspace {
                     Some(Sent::Stdout(bytes)) => yield Event::Stdout(bytes),
                     Some(Sent::Stderr(bytes)) => yield Event::Stderr(bytes),
                     Some(Sent::WantsStdin(_)) => signal.notify_one(),
-                    Some(Sent::ExitCode(code)) => break yield Event::Exit(code as u8),
+                    Some(Sent::ExitCode(code)) => {
+                        stdin_failure.check()?;
+                        yield Event::Exit(code as u8);
+                        break;
+                    }
                     None => {}
                 }
             }

@@ -11,6 +11,7 @@ use mirage_types::{Result, SnapshotInfo, WorkspaceInfo};
 use crate::{
     Chunks, Client, Workspace,
     client::info,
+    input::InputFailure,
     link::{all_pages, call, failure, messages, request_id},
 };
 
@@ -106,25 +107,32 @@ impl Workspace {
 
 impl Client {
     /// Makes a workspace from an archive, and gives the staged paths whose source has changed since.
+    /// An error of `archive` fails the call, and leaves no workspace.
     pub async fn import(
         &self,
         name: Option<String>,
         tenant: Option<String>,
-        archive: impl Stream<Item = Bytes> + Send + 'static,
+        archive: impl Stream<Item = Result<Bytes>> + Send + 'static,
     ) -> Result<(WorkspaceInfo, Paths)> {
         let first = v1::ImportRequest {
             name: name.unwrap_or_default(),
             tenant: tenant.unwrap_or_default(),
             data: Bytes::new(),
         };
+        let archive_failure = InputFailure::default();
+        let archive = archive_failure.watch(archive);
         let requests = stream::iter([first])
             .chain(archive.map(|data| v1::ImportRequest { data, ..Default::default() }))
             .boxed();
-        let reply = HistoryServiceClient::new(self.data.clone())
-            .import(requests)
-            .await
-            .map_err(failure)?
-            .into_inner();
+        let reply = HistoryServiceClient::new(self.data.clone()).import(requests).await;
+        if let Err(error) = archive_failure.check() {
+            // The server saw only an end, and what came before it may have passed for an archive.
+            if let Ok(reply) = reply {
+                self.workspace(info(reply.into_inner().workspace).id).destroy(true).await?;
+            }
+            return Err(error);
+        }
+        let reply = reply.map_err(failure)?.into_inner();
         Ok((
             info(reply.workspace),
             Paths { first: reply.drifted_paths, count: reply.drifted_count },

@@ -28,6 +28,7 @@ mod extensions;
 mod files;
 mod held;
 mod history;
+mod input;
 mod journal;
 mod link;
 mod render;

@@ -20,4 +20,4 @@ mod variables;
 pub use builtins::builtins;
 pub use invocation::{Invocation, Outcome, run};
 pub use session::State;
-pub use syntax::{check_syntax, is_incomplete};
+pub use syntax::{check_syntax, is_incomplete, may_use_arguments};

@@ -62,10 +62,16 @@ impl Found {
 }
 
 impl Viewed {
-    /// `inner`, with views, and with previews on the mounts that ask for them.
+    /// `inner`, with views. Every file reads as its stored bytes.
     pub fn new(inner: Arc<dyn FileSystem>) -> Self {
         let has_previews = inner.info().mounts.iter().any(|mount| mount.previews);
-        Self { inner, has_previews, shows_previews: has_previews }
+        Self { inner, has_previews, shows_previews: false }
+    }
+
+    /// The same, with large tables read as their previews on the mounts that ask for that.
+    #[must_use]
+    pub fn showing_previews(self) -> Self {
+        Self { shows_previews: self.has_previews, ..self }
     }
 
     fn file(&self, path: &str, follow: Follow) -> Result<Option<Entry>> {
@@ -168,8 +174,11 @@ impl FileSystem for Viewed {
         self.inner.info()
     }
 
-    fn without_previews(&self) -> Option<Arc<dyn FileSystem>> {
-        self.shows_previews.then(|| Arc::new(Self { shows_previews: false, ..self.clone() }) as _)
+    fn with_previews(&self) -> Option<Arc<dyn FileSystem>> {
+        if !self.has_previews {
+            return None;
+        }
+        Some(Arc::new(self.clone().showing_previews()))
     }
 
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {

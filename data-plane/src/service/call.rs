@@ -1,15 +1,17 @@
 //! What all handlers share: who calls, which workspace, pages and errors.
 
 use futures::stream::BoxStream;
-use mirage_proto::{EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, VIA_HEADER, to_status, v1};
+use mirage_proto::{
+    EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER, to_status, v1,
+};
 use mirage_transport::{Services, auth::Caller};
-use mirage_types::{Errno, Result, Right};
-use tonic::{Request, Response, Status};
+use mirage_types::{Errno, Resolution, Result, Right, view};
+use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use crate::{
     DataPlane,
     journal::Visit,
-    workspace::{Author, Workspace, find_for},
+    workspace::{Author, Position, Workspace, Write, find_for},
 };
 
 pub(super) type Reply<T> = Result<Response<T>, Status>;
@@ -51,9 +53,9 @@ impl DataPlane {
             .metadata()
             .get(EXEC_HEADER)
             .map(|id| id.to_str().unwrap_or_default().to_owned());
-        let is_tool = request.metadata().contains_key(TOOL_HEADER);
+        let tool = ToolMark::of(request.metadata());
         let author = super::author::of(request.metadata());
-        let call = Call { plane: self.clone(), caller, exec, is_tool, author };
+        let call = Call { plane: self.clone(), caller, exec, tool, author };
         let visit = Visit::new(self, call.caller.identity.clone(), rpc::<M>(), call.exec.is_some());
         visit.come_via(request.metadata().get(VIA_HEADER).and_then(|via| via.to_str().ok()));
         visit.run(handler(call, request.into_inner())).await.map(Response::new).map_err(to_status)
@@ -66,12 +68,30 @@ fn rpc<M>() -> &'static str {
     message.trim_end_matches('>').trim_end_matches("Request")
 }
 
+/// The mark of a call that a model chose, or that its script makes.
+#[derive(Clone, Copy, PartialEq)]
+enum ToolMark {
+    MaySync,
+    MayNotSync,
+}
+
+impl ToolMark {
+    /// Of several marks the strictest counts, so that adding one never gives a right back.
+    fn of(headers: &MetadataMap) -> Option<Self> {
+        if !headers.contains_key(TOOL_HEADER) {
+            return None;
+        }
+        let may_sync = headers.get_all(TOOL_HEADER).iter().all(|value| value == TOOL_MAY_SYNC);
+        Some(if may_sync { Self::MaySync } else { Self::MayNotSync })
+    }
+}
+
 /// One call, and on whose behalf it is made.
 pub(super) struct Call {
     plane: DataPlane,
     pub(super) caller: Caller,
     exec: Option<String>,
-    is_tool: bool,
+    tool: Option<ToolMark>,
     author: Author,
 }
 
@@ -89,7 +109,7 @@ impl Call {
         self.require_in(name, right)?;
         let workspace = self.plane.workspace_for(&self.caller.identity, name).await?;
         let workspace = Workspace { author: self.author.clone(), ..workspace };
-        Ok(Workspace { exec: self.exec.clone(), is_tool: self.is_tool, ..workspace })
+        Ok(Workspace { exec: self.exec.clone(), is_tool: self.tool.is_some(), ..workspace })
     }
 
     /// The workspace, for a call that no script may make.
@@ -107,10 +127,61 @@ impl Call {
 
     /// The plane, for a call that neither a script nor a tool may make.
     pub(super) fn unmarked(&self) -> Result<&DataPlane> {
-        if self.is_tool {
+        if self.tool.is_some() {
             return Err(Errno::NotPermitted.because("a tool may not make this call"));
         }
         self.unscripted()
+    }
+
+    /// Refuses a sync that the call's marks do not allow. A model reads these messages.
+    pub(super) fn check_sync(&self, resolution: Resolution) -> Result<()> {
+        if self.tool == Some(ToolMark::MayNotSync) {
+            return Err(Errno::NotPermitted.because(
+                "a tool may not sync without the operator's leave: your unpublished changes are \
+                 staged and safe, and the user can review and publish them",
+            ));
+        }
+        let is_marked = self.tool.is_some() || self.exec.is_some();
+        if is_marked && resolution == Resolution::Ours {
+            return Err(Errno::NotPermitted.because(
+                "neither a script nor a tool may publish over a conflict: your changes are staged \
+                 and safe, and the user can run `mirage sync --ours`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Keeps a model's tool from replacing a table that it may have seen only as its preview. The
+    /// command plane does the same for scripts. A write that names a version is made from its bytes.
+    pub(super) async fn check_preview(
+        &self,
+        name: &str,
+        workspace: &Workspace,
+        write: &Write,
+    ) -> Result<()> {
+        let is_tool_itself = self.tool.is_some() && self.exec.is_none();
+        let replaces = matches!(write.position, Position::Replace);
+        if !is_tool_itself || !replaces || write.expected_version.is_some() {
+            return Ok(());
+        }
+        let mounts = self.plane.describe_for(&self.caller, name)?.mounts;
+        if !mounts.iter().any(|mount| mount.previews) {
+            return Ok(());
+        }
+        let file = match workspace.stat(&write.target).await {
+            Ok(file) => file,
+            Err(error) if error.is_absent() => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        let is_previewed = file.stat.is_file()
+            && view::has_previews(&mounts, &file.path)
+            && view::is_previewed(&file.path, file.stat.size);
+        if is_previewed {
+            return Err(
+                Errno::ReadOnly.because("it reads as its preview, so it cannot be replaced")
+            );
+        }
+        Ok(())
     }
 
     /// The plane, for a call that only a command plane may make.

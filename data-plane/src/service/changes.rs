@@ -71,9 +71,14 @@ impl ChangeService for DataPlane {
         self.handle(request, async |call, it| {
             let resolution = known::<v1::Resolution>("resolution", it.resolution)?.into();
             let workspace = call.workspace(&it.workspace, Right::Publish).await?;
+            let allowed = call.check_sync(resolution);
             // A slow reader must not hold up the sync, which has the workspace's lock.
             let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
-            let sync = async move { workspace.sync(&it.paths, resolution, &mut |progress| drop(sender.send(progress))).await };
+            let sync = async move {
+                // A refusal comes in the stream, as those of the policy do.
+                allowed?;
+                workspace.sync(&it.paths, resolution, &mut |progress| drop(sender.send(progress))).await
+            };
             let sync = AbortOnDropHandle::new(tokio::spawn(Visit::carry(sync)));
             Ok(replies(try_stream! {
                 while let Some(Progress { results, warnings, total }) = reports.recv().await {

@@ -205,8 +205,10 @@ impl FileService for DataPlane {
                 call.workspace(&header.workspace, Right::Write).await?,
                 std::mem::take(&mut header.request_id),
             );
+            let name = header.workspace.clone();
             let (write, is_whole, close) =
                 (write(header)?, message.finish, &AtomicBool::new(false));
+            call.check_preview(&name, &workspace, &write).await?;
             let chunks = try_stream! {
                 while !message.finish {
                     yield message.data;

@@ -8,7 +8,10 @@ use std::{
 use futures::{StreamExt, TryStreamExt};
 use mirage_sdk::{Chunks, Client, Error, Printable, Result, Workspace};
 
-use super::{dispatch::summary, script::chunks};
+use super::{
+    dispatch::summary,
+    script::{chunks, stdin},
+};
 use crate::print;
 
 async fn copy(mut archive: Chunks, out: &mut impl Write) -> Result<()> {
@@ -40,7 +43,7 @@ pub(super) async fn import(
     tenant: Option<String>,
 ) -> Result<()> {
     let archive = if path == "-" {
-        chunks("standard input".to_owned(), tokio::io::stdin()).boxed()
+        stdin()?.boxed()
     } else {
         let file = tokio::fs::File::open(path)
             .await

@@ -40,6 +40,9 @@ pub(crate) struct McpFlags {
     mounts: Vec<String>,
     #[command(flatten)]
     settings: Settings,
+    /// Let the model publish its changes, with the tool sync or from its shell
+    #[arg(long)]
+    allow_sync: bool,
     /// The session that keeps the shell's directory, variables and functions
     #[arg(long, value_name = "NAME", default_value = "mcp")]
     session: String,
@@ -86,6 +89,7 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
     let settings = mirage_mcp::Settings {
         workspace: info.id.clone(),
         session: flags.session,
+        allow_sync: flags.allow_sync,
         agent_id: flags.agent_id,
         budget: flags.output_budget.try_into().unwrap_or(usize::MAX),
     };
@@ -119,8 +123,9 @@ async fn leave(workspace: &Workspace, is_new: bool) -> Result<()> {
         0 if is_new => workspace.destroy(false).await?,
         0 => {}
         changes => print::warn(format_args!(
-            "workspace {id} keeps {}: review with `mirage diff {id}`, then `mirage sync {id}` or `mirage kill {id} --discard`",
-            print::count(changes as u64, "unsynced change")
+            "workspace {id} keeps {}: {}",
+            print::count(changes as u64, "unsynced change"),
+            print::next_steps(id)
         )),
     }
     Ok(())

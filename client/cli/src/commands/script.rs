@@ -51,18 +51,19 @@ fn script(flags: ScriptFlags) -> Script {
     }
 }
 
-/// The bytes of a reader. A failure ends them, and is reported.
+/// The bytes of a reader. A failure names it.
 pub(super) fn chunks(
     name: String,
     reader: impl tokio::io::AsyncRead + Send + 'static,
-) -> impl Stream<Item = Bytes> + Send {
-    ReaderStream::with_capacity(reader, 256 << 10).filter_map(move |chunk| {
-        std::future::ready(chunk.map_err(|error| print::warn(Error::from(error).about(&name))).ok())
-    })
+) -> impl Stream<Item = Result<Bytes>> + Send {
+    ReaderStream::with_capacity(reader, 256 << 10)
+        .map_err(move |error| Error::from(error).about(&name))
 }
 
-fn stdin() -> impl Stream<Item = Bytes> + Send {
-    chunks("standard input".to_owned(), tokio::io::stdin())
+/// The bytes of standard input. Rust's own reader would take `EBADF` for their end.
+pub(super) fn stdin() -> Result<impl Stream<Item = Result<Bytes>> + Send> {
+    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+    Ok(chunks("standard input".to_owned(), tokio::fs::File::from_std(input)))
 }
 
 /// Lets a pipe take a whole piece of output, which saves three of four switches to its reader.
@@ -78,7 +79,7 @@ fn widen(output: &File) {
 pub(super) async fn relay(
     workspace: &Workspace,
     script: Script,
-    stdin: impl Stream<Item = Bytes> + Send + 'static,
+    stdin: impl Stream<Item = Result<Bytes>> + Send + 'static,
 ) -> Result<End> {
     let signal = shutdown_signal()?;
     // Rust's own standard output would search each chunk for its last line.
@@ -127,42 +128,49 @@ pub(super) async fn relay(
 pub(crate) async fn exec(client: &Client, session: Session, flags: ScriptFlags) -> Result<u8> {
     let script =
         Script { session: Some(session.session), agent_id: session.agent_id, ..script(flags) };
-    Ok(relay(&client.workspace(session.within.workspace), script, stdin()).await?.status())
+    Ok(relay(&client.workspace(session.within.workspace), script, stdin()?).await?.status())
+}
+
+/// Deletes a workspace unless it has unsynced changes, and says whether it did.
+async fn delete_if_clean(workspace: &Workspace) -> Result<bool> {
+    match workspace.destroy(false).await {
+        Ok(()) => Ok(true),
+        Err(error) if error.errno() == Errno::Busy => Ok(false),
+        Err(error) => Err(error),
+    }
 }
 
 pub(super) async fn run(mounts: &[String], settings: Settings, flags: ScriptFlags) -> Result<u8> {
     let planes = Planes::throwaway()?;
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
+    let input = stdin()?;
     let workspace = planes.client.workspace(
         planes.client.create_workspace(mirage_sdk::WorkspaceSpec { name: None, ..spec }).await?.id,
     );
-    let ended = relay(&workspace, script(flags), stdin()).await;
+    let ended = relay(&workspace, script(flags), input).await;
     let mut status = ended.as_ref().map_or(1, End::status);
-    // The usual script changes nothing, and then this is all there is to do.
-    let discard = async || match workspace.destroy(false).await {
-        Err(error) if error.errno() == Errno::Busy => Ok(false),
-        destroyed => destroyed.map(|()| true),
-    };
     match ended {
-        Ok(End::Exited(_)) if discard().await? => return Ok(status),
-        Ok(End::Exited(_)) => tokio::select! {
+        // The usual script changes nothing, and then this is all there is to do.
+        Ok(End::Exited(_)) if delete_if_clean(&workspace).await? => return Ok(status),
+        Ok(End::Exited(0)) => tokio::select! {
             synced = sync::publish(&workspace, Vec::new(), Resolution::Report) => drop(synced.map_err(print::warn)),
             number = shutdown_signal()? => status = 128 + number,
         },
-        // What an interrupted script has written may be half of its work, so it is not published.
-        Ok(End::CutOff(_)) => {}
+        // What a failed or interrupted script has written may be half of its work.
+        Ok(End::Exited(_) | End::CutOff(_)) => {}
         Err(error) => print::warn(error),
     }
     if let Place::Embedded(plane) = &planes.place {
         // A script that is blocked on our output cannot end, and has nothing to lose by not ending.
         tokio::time::timeout(std::time::Duration::from_secs(2), plane.drain()).await.ok();
     }
-    if discard().await.unwrap_or(false) {
+    if delete_if_clean(&workspace).await.unwrap_or(false) {
         return Ok(status);
     }
     let id = workspace.name();
     print::warn(format_args!(
-        "the unpublished changes are kept in workspace {id} (see `mirage status {id}`)"
+        "the unpublished changes are kept in workspace {id} ({})",
+        print::next_steps(id)
     ));
     Ok(status.max(1))
 }

@@ -57,6 +57,8 @@ impl Tool for Write {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
         let (path, content) = (absolute(&self.path)?, Bytes::from(self.content));
         let write = async {
+            // If the path cannot be looked up, the write gives the cause. The data plane itself
+            // refuses to replace a table that reads as its preview.
             if matches!(call.source(&path).await, Ok(Source::View)) {
                 return Err(is_a_view());
             }

@@ -7,7 +7,7 @@ use mirage_types::{Resolution, SyncResult};
 mirage_runtime::flags!(StatusOpt {});
 
 mirage_runtime::flags!(SyncOpt {
-    Ours: "--ours" => "on a conflict, publish the staged change over the source's",
+    Ours: "--ours" => "is refused: only the user may publish over a conflict",
     Theirs: "--theirs" => "on a conflict, drop the staged change",
     Merge: "--merge" => "on a conflict, merge the two line by line",
 });

@@ -12,7 +12,6 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(super) static IDENTIFY: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     cost: Cost::Partial,
     ..Command::new(

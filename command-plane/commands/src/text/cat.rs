@@ -21,6 +21,7 @@ flags!(Opt {
 
 pub(super) static CAT: Command = Command {
     flags: Opt::FLAGS,
+    shows_previews: true,
     ..Command::new("cat", "Print files one after another.", "[OPTION]... [FILE]...", run)
 };
 

@@ -2,8 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_format::{is_printable, quote_if_needed};
-use mirage_runtime::{Command, Context, Entry, Errno, Error, Follow, Input, Result, flags};
-use mirage_types::view;
+use mirage_runtime::{Command, Context, Errno, Error, Follow, Input, Result, flags};
 use unicode_width::UnicodeWidthChar;
 
 use super::operands::{Opener, listed_in};
@@ -150,11 +149,7 @@ impl Row {
     fn measure(cx: &Context<'_>, name: &[u8]) -> Result<Self> {
         let is_path = name != b"-" && !name.starts_with(b"/dev/");
         let found = is_path.then(|| cx.files.resolve(name, Follow::Yes).ok()).flatten();
-        let is_previewed = |file: &Entry| {
-            view::has_previews(&cx.files.system().info().mounts, &file.path)
-                && view::is_previewed(&file.path, file.stat.size)
-        };
-        let plain = found.filter(|file| file.stat.is_file() && !is_previewed(file));
+        let plain = found.filter(|file| file.stat.is_file());
         match plain.and_then(|file| file.stat.size) {
             Some(bytes) => {
                 let counts = Some(Counts { bytes, ..Counts::default() });

@@ -31,8 +31,7 @@ impl Added {
     pub fn invoke(&self, args: &[Vec<u8>], files: &Files, budget: &Budget) -> Result<u8, Stop> {
         let name = &self.definition.name;
         let _span = budget.tally().trace_added(name).entered();
-        let stored = files.without_previews();
-        let result = (self.run)(&self.definition, args, stored.as_ref().unwrap_or(files), budget);
+        let result = (self.run)(&self.definition, args, files, budget);
         budget.check()?;
         match result {
             Ok(status) => Ok(status),

@@ -32,8 +32,9 @@ pub struct Command {
     pub order: Order,
     /// Its exit status after a usage error or a fatal one.
     pub failure: u8,
-    /// Whether it reads a file's stored bytes on a mount with previews too.
-    pub reads_stored: bool,
+    /// Whether it shows a large table as its preview, on a mount with previews. It does so only when
+    /// it prints straight to the caller, so that no preview becomes the input of anything else.
+    pub shows_previews: bool,
     /// Each known difference from the tool that it stands in for, as a sentence.
     pub differences: &'static [&'static str],
     /// The command itself, which returns its exit status.
@@ -58,7 +59,7 @@ impl Command {
             flags: &[],
             order,
             failure: 1,
-            reads_stored: false,
+            shows_previews: false,
             differences: &[],
             run,
         }
@@ -98,8 +99,10 @@ impl Command {
         shell: &dyn Shell,
     ) -> Result<u8, Stop> {
         let _span = budget.tally().trace(self.name).entered();
-        let stored = self.reads_stored.then(|| files.without_previews()).flatten();
-        let mut context = Context::new(self, args, stored.as_ref().unwrap_or(files), budget, shell);
+        let shows_previews = self.shows_previews && files.descriptors.writer(1).goes_to_caller();
+        let previewed = if shows_previews { files.with_previews() } else { None };
+        let files = previewed.as_ref().unwrap_or(files);
+        let mut context = Context::new(self, args, files, budget, shell);
         let result = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut context)))
             .unwrap_or_else(|_| Err(Error::fatal("internal error")));
         let flushed = context.stdout.flush();

@@ -110,8 +110,8 @@ pub trait FileSystem: Send + Sync {
     /// The mount table and the settings.
     fn info(&self) -> &WorkspaceInfo;
 
-    /// The same workspace with no file read as its preview, if some file here may be.
-    fn without_previews(&self) -> Option<Arc<dyn FileSystem>> {
+    /// The same workspace with large tables read as their previews, if some mount asks for that.
+    fn with_previews(&self) -> Option<Arc<dyn FileSystem>> {
         None
     }
 

@@ -36,9 +36,9 @@ impl Files {
         &*self.system
     }
 
-    /// The same files with none read as its preview, if some file here may be.
-    pub fn without_previews(&self) -> Option<Self> {
-        self.system.without_previews().map(|system| Self { system, ..self.clone() })
+    /// The same files with large tables read as their previews, if some mount asks for that.
+    pub fn with_previews(&self) -> Option<Self> {
+        self.system.with_previews().map(|system| Self { system, ..self.clone() })
     }
 
     /// `name` from the root, with nothing resolved.

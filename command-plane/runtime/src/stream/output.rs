@@ -26,6 +26,11 @@ pub trait Sink: Send + Sync {
     fn is_abandoned(&self) -> bool {
         false
     }
+
+    /// Whether the bytes go straight to whoever ran the script, and not to a file or a command.
+    fn goes_to_caller(&self) -> bool {
+        false
+    }
 }
 
 impl<F: Fn(Bytes) -> Result<()> + Send + Sync> Sink for F {
@@ -61,6 +66,11 @@ impl Writer {
     /// What was opened, as `fstat(2)` would have said at the time.
     pub fn stat(&self) -> &Stat {
         &self.0.0
+    }
+
+    /// See [`Sink::goes_to_caller`].
+    pub fn goes_to_caller(&self) -> bool {
+        self.0.1.goes_to_caller()
     }
 
     /// Writes `bytes` now, with no buffering here.

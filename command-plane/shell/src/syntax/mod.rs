@@ -5,6 +5,7 @@
 //! may change how the next line is read (`alias`, `shopt -s extglob`).
 
 mod alias;
+mod arguments;
 mod command;
 mod compound;
 mod condition;
@@ -16,6 +17,7 @@ mod tree;
 mod word;
 
 pub(crate) use alias::Aliases;
+pub use arguments::may_use_arguments;
 pub(crate) use condition::{is_binary_test, is_unary_test};
 pub(crate) use parser::{KEYWORDS, Parser, Problem, is_name, name_length};
 pub use parser::{SyntaxError, check_syntax, is_incomplete};

@@ -51,9 +51,15 @@ pub fn is_incomplete(script: &[u8]) -> bool {
     }
 }
 
-fn parse_all(script: &[u8]) -> Parsed<Parser> {
+/// A parser for a script that is not being run.
+pub(super) fn parser_for_checking(script: &[u8]) -> Parser {
     let mut parser = Parser::new(Bytes::copy_from_slice(script), Limits::default().nesting);
     parser.extglob = true;
+    parser
+}
+
+fn parse_all(script: &[u8]) -> Parsed<Parser> {
+    let mut parser = parser_for_checking(script);
     while parser.next_line()?.is_some() {}
     Ok(parser)
 }

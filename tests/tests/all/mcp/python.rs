@@ -23,7 +23,11 @@ fn finishes_the_task(server: impl FnOnce(&Mirage, &mut Command) -> Option<Proces
 #[ignore = "needs the Python package mcp"]
 fn on_stdio() {
     finishes_the_task(|mirage, python| {
-        python.arg("stdio").arg(mirage.command(&[]).get_program()).args(["mcp", "job"]);
+        python.arg("stdio").arg(mirage.command(&[]).get_program()).args([
+            "mcp",
+            "job",
+            "--allow-sync",
+        ]);
         None
     });
 }
@@ -33,7 +37,8 @@ fn on_stdio() {
 fn on_http_with_a_token() {
     finishes_the_task(|mirage, python| {
         let token = |rights| mirage.cli(&["token", "create", "--rights", rights]).ok();
-        let mut serve = mirage.command(&["mcp", "job", "--listen", "127.0.0.1:0", "--auth"]);
+        let mut serve =
+            mirage.command(&["mcp", "job", "--allow-sync", "--listen", "127.0.0.1:0", "--auth"]);
         let (server, url) = Process::serve(&mut serve, "listening on ").unwrap();
         assert_eq!(send("POST", &url, "{}").0, 401);
         python.args(["http", &url, token("read,write,exec,publish").trim(), token("read").trim()]);
@@ -48,7 +53,8 @@ fn on_https() {
     let [certificate, key] = authority.issue(&["127.0.0.1"]);
     finishes_the_task(|mirage, python| {
         let token = |rights| mirage.cli(&["token", "create", "--rights", rights]).ok();
-        let mut serve = mirage.command(&["mcp", "job", "--listen", "127.0.0.1:0", "--auth"]);
+        let mut serve =
+            mirage.command(&["mcp", "job", "--allow-sync", "--listen", "127.0.0.1:0", "--auth"]);
         serve.args(["--tls-cert", &certificate, "--tls-key", &key]);
         let (server, url) = Process::serve(&mut serve, "listening on ").unwrap();
         assert!(url.starts_with("https://"), "{url}");

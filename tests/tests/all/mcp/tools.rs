@@ -22,7 +22,7 @@ fn edit(agent: &mut Agent, old: &str, new: &str) -> Result<String, String> {
 #[test]
 fn an_edit_needs_one_match_in_the_bytes_that_were_read() {
     let mirage = project();
-    let mut agent = Agent::start(&mirage, MOUNT);
+    let mut agent = Agent::start(&mirage, &[MOUNT, &["--allow-sync"]].concat());
     assert_eq!(agent.call("read", json!({ "path": FILE, "offset": 3 })).unwrap(), "3\ttwo\n");
     assert!(edit(&mut agent, "six", "6").unwrap_err().contains("not in the file"));
     assert!(edit(&mut agent, "two", "2").unwrap_err().contains("more than once"));
@@ -36,6 +36,16 @@ fn an_edit_needs_one_match_in_the_bytes_that_were_read() {
     assert_eq!(agent.leave().stderr, "");
     assert_eq!(mirage.files().text("p/src/a.txt").unwrap(), "1\ntwo\nthree\n");
     assert_eq!(mirage.cli(&["workspace", "ls"]).ok(), "");
+}
+
+#[test]
+fn an_edit_keeps_bytes_that_are_not_utf8() {
+    let mirage = project();
+    mirage.files().write("p/src/a.txt", b"one caf\xe9\n");
+    let mut agent = Agent::start(&mirage, MOUNT);
+    agent.call("read", json!({ "path": FILE })).unwrap();
+    edit(&mut agent, "one", "1").unwrap();
+    assert_eq!(agent.shell(&format!("cat -v {FILE}")), "1 cafM-i\n");
 }
 
 #[test]

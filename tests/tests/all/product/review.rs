@@ -13,7 +13,7 @@ in_every_scene! {
     sync_and_reset_take_paths,
     a_script_may_sync_unless_the_policy_is_manual,
     immediate_writes_through,
-    run_syncs_after_a_failure_too,
+    run_publishes_nothing_after_a_failure,
     a_dry_run_prints_its_diff_and_changes_nothing,
     kill_refuses_while_changes_are_unsynced,
     a_large_file_is_uploaded_in_parts,
@@ -117,10 +117,14 @@ fn immediate_writes_through(scene: &Scene) {
     assert_eq!(scene.store.text("a").unwrap(), "theirs again\n");
 }
 
-fn run_syncs_after_a_failure_too(scene: &Scene) {
+fn run_publishes_nothing_after_a_failure(scene: &Scene) {
     let mut run = scene.mirage.command(&["run", "-m", S3, "cat > /s3/a; echo oops >&2; exit 7"]);
     let ran = output(&mut run, b"from stdin");
-    assert_eq!((ran.code, &*ran.stderr), (Some(7), "oops\n"));
+    assert!(ran.code == Some(7) && ran.stderr.starts_with("oops\n"), "{ran}");
+    scene.assert_holds(&[]);
+    let kept = scene.mirage.workspace(ran.kept_workspace().unwrap());
+    kept.sync().ok();
+    kept.cli("kill", &[]).ok();
     let atomic = scene.mirage.cli(&["run", "-m", S3, "--atomic", "echo 2 > /s3/b; false"]);
     assert_eq!(atomic.code, Some(1));
     scene.assert_holds(&[("a", "from stdin")]);

@@ -39,7 +39,6 @@ const fn command(
     ];
     Command {
         flags: Opt::FLAGS,
-        reads_stored: true,
         differences,
         ..Command::new(name, summary, "[OPTION]... [FILE]...", run)
     }

@@ -73,7 +73,6 @@ mirage_runtime::flags!(pub(super) Opt {
 });
 
 pub(crate) static TAR: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     failure: 2,
     differences: &[

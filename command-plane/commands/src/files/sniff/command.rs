@@ -21,7 +21,6 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static FILE: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     cost: Cost::Partial,
     differences: &[

@@ -40,7 +40,6 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static CP: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     differences: &[
         "--reflink=always and --sparse=always are refused.",

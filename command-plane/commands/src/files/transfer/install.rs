@@ -30,7 +30,6 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static INSTALL: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     differences: &["There is no --strip."],
     ..Command::new(

@@ -24,7 +24,6 @@ mirage_runtime::flags!(Opt {
 });
 
 pub(crate) static MV: Command = Command {
-    reads_stored: true,
     flags: Opt::FLAGS,
     cost: Cost::Cheap,
     differences: &["A move between mounts reads the files, and -v still says 'renamed'."],

@@ -17,6 +17,7 @@ flags!(Opt {
 
 pub(in crate::text) static HEAD: Command = Command {
     flags: Opt::FLAGS,
+    shows_previews: true,
     cost: Cost::Partial,
     differences: &["What it does not print of a pipe is left for the next command, as for a file."],
     ..Command::new("head", "Print the start of each file.", "[-NUM] [OPTION]... [FILE]...", run)

@@ -8,6 +8,7 @@ use crate::product::scene::in_both_layouts;
 
 in_both_layouts! {
     previews_stand_in_for_reads_but_not_for_copies,
+    a_preview_goes_only_straight_to_the_caller,
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn previews_stand_in_for_reads_but_not_for_copies(mirage: &Mirage) {
     let preview = run("cat t.parquet@preview").ok();
     assert!(preview.starts_with("Parquet: 50 rows, 20 columns\n"));
     assert_eq!(run("cat t.parquet small.csv").ok(), preview.clone() + ORDERS);
-    assert_eq!(run("wc -c t.parquet").ok(), format!("{} t.parquet\n", preview.len()));
+    assert_eq!(run("wc -c t.parquet").ok(), format!("{} t.parquet\n", stored.len()));
     assert_eq!(run("head -1 large.csv").ok(), "CSV: 13000 rows, 2 columns\n");
     assert_eq!(run("table large.csv | wc -l").ok(), "13001\n");
     for script in [
@@ -91,5 +92,31 @@ fn previews_stand_in_for_reads_but_not_for_copies(mirage: &Mirage) {
         run(script).refused("reads as its preview");
     }
     assert_eq!(workspace.status(), [""; 0]);
-    run("table -n 1 -f parquet t.parquet > new.parquet && grep -q '1 row,' new.parquet").ok();
+    let made = run("table -n 1 -f parquet t.parquet > new.parquet && cat new.parquet").ok();
+    assert!(made.contains("1 row,"), "{made}");
+}
+
+fn a_preview_goes_only_straight_to_the_caller(mirage: &Mirage) {
+    let rows = format!("a,b\n{}", "1,2\n".repeat(13_000));
+    let stored = format!("{rows}x,3\n");
+    mirage.files().write("big.csv", &stored);
+    let workspace = mirage.mount(&["local@write:/d", "--previews"]);
+    let run = |script: &str| workspace.exec(&format!("cd /d; {script}")).ok();
+    for script in ["cat big.csv", "f() { head big.csv; }; (f)", "echo big.csv | xargs cat"] {
+        assert!(run(script).starts_with("CSV: 13001 rows"), "{script}");
+    }
+    for script in [
+        "cat big.csv | cat",
+        "cat big.csv > /tmp/t; cat /tmp/t",
+        "{ head -n 99999 big.csv; } > /tmp/t; cat /tmp/t",
+        "echo \"$(cat big.csv)\"",
+        "cat <(cat big.csv)",
+        "cat < big.csv",
+        "sed '' big.csv",
+        "awk 1 big.csv",
+    ] {
+        assert!(run(script) == stored, "{script}");
+    }
+    run("grep -v x big.csv > t && mv t big.csv; sync");
+    assert!(mirage.files().text("big.csv").unwrap() == rows);
 }

@@ -1,0 +1,169 @@
+//! Commands that rewrite a file keep what they were not asked to change, or else leave it alone.
+
+use std::{fs, process::Command};
+
+use mirage_tests::{Exchange, Fault, Layout, Mirage, Output, output};
+
+use super::scene::Scene;
+
+const LATIN_1: &[u8] = b"a: caf\xe9\n";
+
+/// Runs a script, and publishes what it leaves even if it fails.
+fn run(mirage: &Mirage, script: &str) -> Output {
+    let workspace = mirage.mount(&["local@write:/d"]);
+    let ran = workspace.exec(&format!("cd /d; {script}"));
+    workspace.sync().ok();
+    ran
+}
+
+fn bytes(mirage: &Mirage, name: &str) -> Vec<u8> {
+    fs::read(mirage.files().path().join(name)).unwrap()
+}
+
+fn python(mirage: &Mirage, program: &str) -> String {
+    let mut python = Command::new("python3");
+    output(python.current_dir(mirage.files().path()).args(["-c", program]), b"").ok()
+}
+
+#[test]
+fn an_edit_keeps_a_byte_that_is_not_utf8() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    for script in [
+        "sed -i s/a/b/ f",
+        "sed -i 's/.*/\\L&/' f",
+        "awk -i inplace '{ $1 = toupper($1) } 1' f",
+        "sort -f -o f f",
+        "shuf -o f f",
+        "uniq f f",
+        "{ echo new; cat f; } | diff -u f - | patch f",
+        "gzip f; gunzip f.gz",
+    ] {
+        mirage.files().write("f", LATIN_1);
+        run(&mirage, script).ok();
+        assert!(bytes(&mirage, "f").ends_with(b" caf\xe9\n"), "{script}");
+    }
+}
+
+/// Asserts that a script fails for this cause, and that the file `f` is as it was.
+#[track_caller]
+fn assert_leaves_alone(content: &[u8], script: &str, cause: &str) {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("f", content);
+    run(&mirage, script).refused(cause);
+    assert_eq!(bytes(&mirage, "f"), content, "{script}");
+}
+
+#[test]
+fn yq_refuses_a_byte_that_is_not_utf8() {
+    for script in ["yq -i .b=1 f", "yq -R -i . f", "yq -y . f > t && mv t f"] {
+        assert_leaves_alone(LATIN_1, script, "line 1 is not UTF-8");
+    }
+}
+
+#[test]
+fn yq_refuses_to_drop_a_tag_in_place() {
+    assert_leaves_alone(b"a: !Ref bucket\n", "yq -i .b=1 f", "the tag !Ref");
+    assert_leaves_alone(b"a: !!binary aGk=\n", "yq -i .b=1 f", "the tag !!binary");
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("f", "a: !!str 1\nb: hi!\n");
+    assert_eq!(run(&mirage, "yq -i .b=2 f; yq -c . f").ok(), "{\"a\":\"1\",\"b\":2}\n");
+}
+
+#[test]
+fn table_refuses_to_recode_or_trim_a_file_in_place() {
+    assert_leaves_alone(b"id,name\n1,caf\xe9\n", "table -o ./f f", "its encoding");
+    assert_leaves_alone(b"Sales\nid,name\n1,a\n2,b\n", "table -o f < f", "above its header");
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("f", "id,name\n1,a\n2,b\n");
+    assert_eq!(run(&mirage, "table -w 'id > 1' -o f f; cat f").ok(), "id,name\n2,b\n");
+}
+
+#[test]
+fn iconv_leaves_its_output_alone_if_an_input_is_missing() {
+    assert_leaves_alone(b"old\n", "iconv -o f nosuch", "nosuch");
+    assert_leaves_alone(LATIN_1, "iconv -o f f", "illegal input");
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn tar_copies_the_members_that_stay_exactly() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("new", "new\n");
+    let make = "import io, tarfile
+with tarfile.open('a.tar', 'w', format=tarfile.PAX_FORMAT, pax_headers={'comment': 'c'}) as tar:
+    tar.addfile(tarfile.TarInfo('first'))
+    file = tarfile.TarInfo('file')
+    file.size, file.uname, file.mtime = 2, 'j\\udcf6', 1.5
+    file.pax_headers = {'SCHILY.xattr.user.a': 'b'}
+    tar.addfile(file, io.BytesIO(b'x\\n'))
+    device = tarfile.TarInfo('device')
+    device.type, device.devmajor = tarfile.CHRTYPE, 7
+    tar.addfile(device)";
+    python(&mirage, make);
+    run(&mirage, "tar rf a.tar new && tar --delete -f a.tar first").ok();
+    let show = "import tarfile
+tar = tarfile.open('a.tar')
+file = tar.getmember('file')
+print(tar.getnames(), tar.pax_headers, tar.extractfile('new').read(), tar.extractfile(file).read())
+print(ascii(file.uname), file.mtime, file.pax_headers.get('SCHILY.xattr.user.a'))
+print(tar.getmember('device').devmajor)";
+    assert_eq!(
+        python(&mirage, show),
+        "['file', 'device', 'new'] {'comment': 'c'} b'new\\n' b'x\\n'\n'j\\udcf6' 1.5 b\n7\n"
+    );
+}
+
+#[test]
+fn zip_keeps_an_archives_comment_and_refuses_to_drop_its_preamble() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    run(&mirage, "echo 1 > a; echo 2 > b; zip -q plain.zip a").ok();
+    let plain = bytes(&mirage, "plain.zip");
+    // An archive ends with the length of its comment, and the comment.
+    let comment = b"\x04\0caf\xe9";
+    mirage.files().write("noted.zip", [&plain[..plain.len() - 2], comment].concat());
+    assert_eq!(run(&mirage, "zip -q noted.zip b; unzip -p noted.zip").ok(), "1\n2\n");
+    assert!(bytes(&mirage, "noted.zip").ends_with(comment));
+
+    let program = [b"#!/usr/bin/env python3\n", &plain[..]].concat();
+    mirage.files().write("app.zip", &program);
+    let ran = run(&mirage, "zip app.zip b");
+    assert!(!ran.succeeded() && ran.text().contains("would be lost"), "{ran}");
+    assert_eq!(bytes(&mirage, "app.zip"), program);
+}
+
+#[test]
+fn zip_keeps_a_member_whose_replacement_cannot_be_read() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let workspace = scene.workspace(&[]);
+    workspace.exec("cd /tmp; echo old > a; zip -q x.zip a").ok();
+    scene.store.put("a", "new\n");
+    scene.proxy.inject_next(usize::MAX, Fault::SlowDown, Exchange::is_download);
+    workspace.exec("cd /s3; zip -q /tmp/x.zip a").failed();
+    assert_eq!(workspace.exec("unzip -p /tmp/x.zip a").ok(), "old\n");
+}
+
+#[test]
+fn an_edit_whose_input_breaks_off_changes_nothing() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let workspace = scene.workspace(&[("f", &"a: 1\n".repeat(20_000))]);
+    let edits = [
+        "sed -i s/a/b/ f",
+        "awk -i inplace 1 f",
+        "yq -i . f",
+        "sort -o f f",
+        "table -o f f",
+        "gzip f",
+    ];
+    for edit in edits {
+        let mut downloads = 0;
+        scene.proxy.inject(move |exchange| {
+            if !exchange.is_download() {
+                return Fault::None;
+            }
+            downloads += 1;
+            Fault::CutReply(if downloads == 1 { 50_000 } else { 0 })
+        });
+        workspace.exec(&format!("cd /s3; {edit}")).failed();
+        assert_eq!(workspace.status(), [""; 0], "{edit}");
+    }
+}

@@ -21,6 +21,7 @@ STEPS = [
     ("write", {"path": "/s3/new/b.txt", "content": "it's $new"}, "wrote 9 bytes"),
     ("shell", {"command": "cat new/b.txt; seq 100000"}, "it's $new1\n2\n"),
     ("shell", {"command": "sync"}, "exit code: 1"),
+    ("shell", {"command": "sync --ours"}, "staged and safe"),
     ("diff", {"path": "/"}, "+one one 2"),
 ]
 
@@ -48,11 +49,12 @@ async def run_langchain(ws):
     return [message.content for message in state["messages"] if isinstance(message, ToolMessage)]
 
 
+@pytest.mark.parametrize("policy", ["staged", "manual"])
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize("run", [run_openai, run_langchain])
-def test_a_model_edits_and_cannot_publish(planes, operator, bucket, run, is_async):
+def test_a_model_edits_and_cannot_publish(planes, operator, bucket, run, is_async, policy):
     bucket["a.txt"] = b"one one two\n"
-    ws = operator.mount(f"{bucket.url}@write:/s3", sync_policy="manual")
+    ws = operator.mount(f"{bucket.url}@write:/s3", sync_policy=policy)
 
     async def main():
         async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:
@@ -65,3 +67,35 @@ def test_a_model_edits_and_cannot_publish(planes, operator, bucket, run, is_asyn
     assert bucket["a.txt"] == b"one one two\n"
     ws.sync()
     assert (bucket["a.txt"], bucket["new/b.txt"]) == (b"one one 2\n", b"it's $new")
+
+
+def named_tools(ws, **options):
+    return {tool.name: tool.invoke for tool in langchain.tools(ws, **options)}
+
+
+def test_with_leave_a_model_publishes_but_never_over_a_conflict(operator, bucket):
+    ws = operator.mount(f"{bucket.url}@write:/s3")
+    assert "sync" not in named_tools(ws)
+    tools = named_tools(ws, allow_sync=True)
+    tools["shell"]({"command": "echo 1 > /s3/a; sync; echo 2 > /s3/b"})
+    assert bucket["a"] == b"1\n"
+    assert tools["sync"]({"path": "/"}) == "changes published: 1"
+    tools["shell"]({"command": "echo ours >> /s3/a"})
+    bucket["a"] = b"theirs\n"
+    assert "staged and safe" in tools["shell"]({"command": "sync --ours"})
+    assert tools["sync"]({"path": "/"}).startswith("error:")
+    assert (bucket["a"], bucket["b"]) == (b"theirs\n", b"2\n")
+    with pytest.raises(PermissionError):
+        ws.as_tool().as_tool(allow_sync=True).sync()
+
+
+def test_the_tools_keep_bytes_that_the_model_has_not_seen(operator, bucket):
+    bucket["big.csv"] = b"a,b\n" + b"1,2\n" * 13_000
+    bucket["latin"] = b"one caf\xe9\n"
+    ws = operator.mount(mirage_sdk.Mount(bucket.url, "/s3", "write", previews=True))
+    tools = named_tools(ws)
+    preview = tools["shell"]({"command": "cat /s3/big.csv"})
+    assert "reads as its preview" in tools["write"]({"path": "/s3/big.csv", "content": preview})
+    assert ws.status() == []
+    tools["edit"]({"path": "/s3/latin", "old_text": "one", "new_text": "1"})
+    assert ws.read("/s3/latin") == b"1 caf\xe9\n"

@@ -13,6 +13,16 @@ from mirage_sdk.v1 import workspaces_pb2 as pb
 Mode = Literal["read", "write", "exec"]
 Consistency = Literal["lazy", "ttl", "cached", "always"]
 
+# The words for each mode, here and in the volumes of Docker and the options of `mount`.
+_MODE_WORDS = {
+    "read": "read",
+    "ro": "read",
+    "readonly": "read",
+    "write": "write",
+    "rw": "write",
+    "exec": "exec",
+}
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -43,6 +53,7 @@ class Mount:
         parts = re.fullmatch(r"(.+?)(?:@([A-Za-z]*))?(?:#([A-Za-z]*))?", source, re.DOTALL)
         if not parts or prefix.startswith("/"):
             raise ValueError("a mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX")
+        _check_prefix(source, f"/{prefix}")
         source, mode, consistency = parts.groups()
         # In other URLs, `@` may also bring in a host or a branch.
         is_plain = "://" not in source or re.match("(s3|r2|https?)://", source)
@@ -52,6 +63,29 @@ class Mount:
         if source.startswith("connection:"):
             source, connection = "", source.removeprefix("connection:")
         return cls(source, f"/{prefix}", mode, consistency=consistency, connection=connection)  # type: ignore[arg-type]
+
+
+def _check_prefix(source: str, prefix: str) -> None:
+    """Refuses options after the prefix, as in `./d:/x:rw`, which would become part of its name."""
+    found = re.search(r"[:@#][^/]*/*\Z", prefix)
+    if not found:
+        return
+    options = found.group()
+    words = re.split("[:@#,/]", options.lower())
+    modes = [_MODE_WORDS[word] for word in words if word in _MODE_WORDS]
+    consistencies = [word for word in words if word in get_args(Consistency)]
+    if not modes and not consistencies and not options.startswith(":"):
+        return
+    spelling = re.sub(r"://.*:.*@", "://***@", source, flags=re.DOTALL)
+    if modes:
+        spelling += f"@{modes[0]}"
+    if consistencies:
+        spelling += f"#{consistencies[0]}"
+    spelling += f":{prefix[: found.start()]}"
+    raise ValueError(
+        f"{options!r} follows the prefix, but a mode or a consistency goes before it: "
+        f"write {spelling!r}"
+    )
 
 
 def _locate(source: str | os.PathLike[str]) -> str:

@@ -21,13 +21,23 @@ class AsyncToolbox:
     """A shell, and writing and editing without quoting. A failure is a reply, not an exception."""
 
     def __init__(
-        self, workspace: AsyncWorkspace, *, session: str, timeout: float, output_budget: int
+        self,
+        workspace: AsyncWorkspace,
+        *,
+        session: str,
+        timeout: float,
+        output_budget: int,
+        allow_sync: bool = False,
     ) -> None:
-        self._workspace = workspace.as_tool()
+        self._workspace = workspace.as_tool(allow_sync=allow_sync)
         self._session, self._timeout, self._budget = session, timeout, output_budget
+        self._allow_sync = allow_sync
 
     def functions(self) -> list[Callable[..., object]]:
-        return [self.shell, self.write, self.edit, self.diff]
+        tools: list[Callable[..., object]] = [self.shell, self.write, self.edit, self.diff]
+        if self._allow_sync:
+            tools.append(self.sync)
+        return tools
 
     async def shell(self, command: str) -> str:
         """Runs bash in the workspace, which is apart from the user's files. `ls /` shows it.
@@ -101,3 +111,15 @@ class AsyncToolbox:
         except (OSError, UnicodeError) as error:
             return f"error: {error}"
         return patch or "(no changes)"
+
+    async def sync(self, path: str) -> str:
+        """Publishes staged changes for good. A file that someone else has changed stays staged.
+
+        Args:
+            path: The file or directory to cover. "/" covers everything.
+        """
+        try:
+            report = await self._workspace.sync(path)
+        except (OSError, UnicodeError) as error:
+            return f"error: {error}"
+        return f"changes published: {len(report.results)}"

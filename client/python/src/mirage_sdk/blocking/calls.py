@@ -54,9 +54,10 @@ class Link:
     def streamed_scripts(self) -> ExecServiceStub:
         return ExecServiceStub(self._command_plane().threaded)
 
-    def as_tool(self) -> Self:
+    def as_tool(self, *, allow_sync: bool) -> Self:
+        """A mark is added to those that are there, and the server heeds the strictest."""
         marked = copy.copy(self)
-        marked.metadata = (*self.planes.metadata, ("mirage-tool", "1"))
+        marked.metadata = (*self.metadata, ("mirage-tool", "allow-sync" if allow_sync else "1"))
         return marked
 
     def close(self) -> None:

@@ -60,9 +60,13 @@ class Workspace(Files):
         self._link.call(self._link.workspaces.DeleteWorkspace, request)
         self._is_owned = False
 
-    def as_tool(self) -> Self:
-        """The same workspace, for calls that a model chooses: under `manual` they cannot sync."""
-        return type(self)(self._link.as_tool(), self.id)
+    def as_tool(self, *, allow_sync: bool = False) -> Self:
+        """The same workspace, for calls that a model chooses.
+
+        They and their scripts can sync only with `allow_sync`. Even then they cannot publish over a
+        conflict, or under the policy `manual`.
+        """
+        return type(self)(self._link.as_tool(allow_sync=allow_sync), self.id)
 
     def exec(
         self,

@@ -1,5 +1,8 @@
 """What the blocking client needs of threads and of gRPC."""
 
+import errno
+import io
+import os
 import queue
 import threading
 import time
@@ -36,15 +39,25 @@ def pieces(data: Whole) -> Iterator[bytes]:
         yield bytes(view[start : start + MAX_CHUNK])
 
 
+def _waits(file: object) -> bool:
+    """Whether a read of it waits for bytes, as it does unless its descriptor says otherwise."""
+    if not isinstance(file, io.BufferedReader | io.BufferedRandom):
+        return True
+    return not isinstance(file.raw, io.FileIO) or os.get_blocking(file.raw.fileno())
+
+
 def chunks(data: Data) -> Iterator[bytes]:
     """Any source of bytes, in pieces that fit a message."""
     if isinstance(data, Whole):
         yield from pieces(data)
     elif isinstance(data, Readable):
-        # A pipe's `read` would wait until it has all that was asked for.
-        read = getattr(data, "read1", data.read)
+        # A pipe's `read` would wait until it has all that was asked for. But where a file does not
+        # wait, `read1` gives the same for "nothing yet" as for the end.
+        read = getattr(data, "read1", data.read) if _waits(data) else data.read
         while chunk := read(MAX_CHUNK):
             yield from pieces(chunk)
+        if chunk is None:
+            raise BlockingIOError(errno.EAGAIN, "the input is non-blocking, and has no bytes yet")
     else:
         for chunk in data:
             yield from pieces(chunk)

@@ -10,5 +10,8 @@ from mirage_sdk.tools.options import ToolOptions, functions
 
 
 def tools(workspace: Workspace | AsyncWorkspace, **options: Unpack[ToolOptions]) -> list[BaseTool]:
-    """`shell`, `write`, `edit` and `diff`. Those of an `AsyncWorkspace` need `ainvoke`."""
+    """`shell`, `write`, `edit`, `diff` and, with `allow_sync`, `sync`.
+
+    Those of an `AsyncWorkspace` need `ainvoke`.
+    """
     return [tool(parse_docstring=True)(it) for it in functions(workspace, **options)]

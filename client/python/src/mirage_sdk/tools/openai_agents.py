@@ -10,5 +10,5 @@ from mirage_sdk.tools.options import ToolOptions, functions
 
 
 def tools(workspace: Workspace | AsyncWorkspace, **options: Unpack[ToolOptions]) -> list[Tool]:
-    """`shell`, `write`, `edit` and `diff`."""
+    """`shell`, `write`, `edit`, `diff` and, with `allow_sync`, `sync`."""
     return [function_tool(it, docstring_style="google") for it in functions(workspace, **options)]

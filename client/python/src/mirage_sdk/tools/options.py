@@ -18,6 +18,8 @@ class ToolOptions(TypedDict, total=False):
     """The seconds that a command may take. The default is 120."""
     output_budget: int
     """The bytes of output in a reply. The default is 30,000."""
+    allow_sync: bool
+    """Let the model publish, with the tool `sync` or from its shell. The default is False."""
 
 
 def functions(

@@ -11,7 +11,9 @@ import type { WorkspaceInfo } from "./mounts.js";
 import type { Workspace } from "./workspace.js";
 
 export interface ToolOptions {
-  /** Give the model the tool `sync`. A script can sync anyway, unless the policy is `manual`. */
+  /** Let the model publish, with the tool `sync` or from its shell. It never overwrites a conflict. */
+  allowSync?: boolean;
+  /** Another name for `allowSync`. */
   sync?: boolean;
   /** The session that keeps the shell's directory, variables and functions. The default is `ai`. */
   session?: string;
@@ -25,34 +27,36 @@ export interface ToolOptions {
 
 const MAX_MOUNTS_SHOWN = 50;
 
-function describeShell({ mounts, syncPolicy }: WorkspaceInfo): string {
+function describeShell({ mounts, syncPolicy }: WorkspaceInfo, allowSync: boolean): string {
   const lines = mounts.map(({ prefix, source, mode }) => `- ${prefix}: ${source} (${mode})`);
   const hidden = lines.splice(MAX_MOUNTS_SHOWN).length;
+  const staging = allowSync
+    ? "Your changes are staged: no source changes until a sync."
+    : "Your changes are staged, and only the user can publish them.";
   return [
     "Run a bash script in a filesystem made of these mounts:",
     ...lines,
     ...(hidden ? [`- and ${String(hidden)} more`] : []),
     "The usual Unix commands are built in, with rg, jq, sed and awk; `help` lists them all.",
     "The directory, variables and functions last from call to call.",
-    syncPolicy === "immediate"
-      ? "Each file that you write is published at once."
-      : "Your changes are staged: no source changes until a sync.",
+    syncPolicy === "immediate" ? "Each file that you write is published at once." : staging,
   ].join("\n");
 }
 
-/** The tools `shell`, `write`, `diff` and `undo`, and if asked for, `sync`. */
+/** The tools `shell`, `write`, `diff` and `undo`, and with `allowSync`, `sync`. */
 export async function tools(workspace: Workspace, options: ToolOptions = {}): Promise<ToolSet> {
   const { session = "ai", agentId, outputBudget = 30_000, timeoutMs = 120_000 } = options;
+  const allowSync = options.allowSync ?? options.sync ?? false;
   const info = await workspace.info();
-  if (options.sync && info.syncPolicy === "manual") {
+  if (allowSync && info.syncPolicy === "manual") {
     throw new MirageError("EPERM", "under the policy manual, a model cannot be given sync");
   }
-  const marked = workspace.forModel();
+  const marked = workspace.forModel({ allowSync });
   const limits: ExecOptions = { agentId, timeoutMs, outputBudget: Math.ceil(outputBudget / 2) };
 
   const all: ToolSet = {
     shell: tool({
-      description: describeShell(info),
+      description: describeShell(info, allowSync),
       inputSchema: z.strictObject({ command: z.string().describe("The script") }),
       async execute({ command }, { abortSignal: signal }) {
         const { stdout, stderr, exitCode } = await marked.exec(command, {
@@ -103,7 +107,7 @@ export async function tools(workspace: Workspace, options: ToolOptions = {}): Pr
       },
     }),
   };
-  if (options.sync) {
+  if (allowSync) {
     all.sync = tool({
       description: "Publish the staged changes. A file that someone else has changed stays staged.",
       inputSchema: z.strictObject({}),

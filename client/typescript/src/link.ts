@@ -27,6 +27,10 @@ import {
 import { fromStatus, MirageError, sent } from "./errors.js";
 import { Attempts, PATIENCE_MS } from "./retry.js";
 
+/** The header that marks a call as a model's, and the value with which it may still sync. */
+const TOOL_HEADER = "mirage-tool";
+const MAY_SYNC = "allow-sync";
+
 /** What every call takes. */
 export interface CallOptions {
   /** Stops the call, which throws the signal's reason. `AbortSignal.timeout` makes a deadline. */
@@ -94,9 +98,11 @@ export class Link {
     return new Link(new Client(target, credentials, CHANNEL), headers);
   }
 
-  /** The same connection, with one more header on each call. */
-  withHeader(name: string, value: string): Link {
-    return new Link(this.#client, { ...this.#headers, [name]: value });
+  /** The same connection, for a model's calls. A second mark never gives back what the first took. */
+  withToolMark(allowSync: boolean): Link {
+    const earlier = this.#headers[TOOL_HEADER] ?? MAY_SYNC;
+    const mark = allowSync ? earlier : "1";
+    return new Link(this.#client, { ...this.#headers, [TOOL_HEADER]: mark });
   }
 
   close(): void {

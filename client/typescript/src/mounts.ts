@@ -47,16 +47,50 @@ const MOUNT = /^(?<source>.+?)(?:@(?<mode>[a-z]*))?(?:#(?<consistency>[a-z]*))?$
 const OTHER_MOUNT = /^(?<source>.+?)(?:@(?<mode>read|write|exec))?(?:#(?<consistency>[a-z]*))?$/is;
 const OTHER_SCHEME = /^(?!(?:s3|r2|https?):)[^/]*:\/\//;
 
+/** The words for each mode, here and in the volumes of Docker and the options of `mount`. */
+const MODE_WORDS = new Map([
+  ["read", "read"],
+  ["ro", "read"],
+  ["readonly", "read"],
+  ["write", "write"],
+  ["rw", "write"],
+  ["exec", "exec"],
+]);
+const CONSISTENCIES = ["lazy", "ttl", "cached", "always"];
+
+/** A mount as an error may quote it: without what may be a password. */
+function masked(text: string): string {
+  return text.replace(/:\/\/.*:.*@/s, "://***@");
+}
+
+/** Refuses options after the prefix, as in `./d:/x:rw`, which would become part of its name. */
+function checkPrefix(source: string, prefix: string): void {
+  const found = /[:@#][^/]*\/*$/.exec(prefix);
+  if (!found) return;
+  const [options] = found;
+  const words = options.toLowerCase().split(/[:@#,/]/);
+  const mode = words.map((word) => MODE_WORDS.get(word)).find(Boolean);
+  const consistency = words.find((word) => CONSISTENCIES.includes(word));
+  if (!mode && !consistency && !options.startsWith(":")) return;
+  let spelling = masked(source);
+  if (mode) spelling += `@${mode}`;
+  if (consistency) spelling += `#${consistency}`;
+  spelling += `:${prefix.slice(0, found.index)}`;
+  const mistake = `${JSON.stringify(options)} follows the prefix`;
+  const advice = `a mode or a consistency goes before it: write ${JSON.stringify(spelling)}`;
+  throw new MirageError("EINVAL", `invalid mount: ${mistake}, but ${advice}`);
+}
+
 /** Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`, as the command line does. */
 export function parse(text: string): Mount {
   const colon = text.lastIndexOf(":/");
   const pattern = OTHER_SCHEME.test(text) ? OTHER_MOUNT : MOUNT;
   const parts = pattern.exec(text.slice(0, Math.max(colon, 0)))?.groups;
   if (!parts?.source || text.startsWith("://", colon)) {
-    const masked = JSON.stringify(text.replace(/:\/\/.*:.*@/s, "://***@"));
     const expected = "expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX";
-    throw new MirageError("EINVAL", `invalid mount ${masked}: ${expected}`);
+    throw new MirageError("EINVAL", `invalid mount ${JSON.stringify(masked(text))}: ${expected}`);
   }
+  checkPrefix(text.slice(0, colon), text.slice(colon + 1));
   const connection = /^connection:(.*)/s.exec(parts.source)?.[1];
   const source = connection === undefined ? parts.source : undefined;
   return { ...parts, source, connection, prefix: text.slice(colon + 1) };

@@ -202,10 +202,13 @@ export class Workspace implements AsyncDisposable {
     return toInfo(sent(reply.workspace));
   }
 
-  /** The same workspace, for calls that a model chose: they cannot sync under `manual`, for one. */
-  forModel(): Workspace {
+  /**
+   * The same workspace, for calls that a model chose. They and their scripts can sync only with
+   * `allowSync`. Even then they cannot publish over a conflict, or under the policy `manual`.
+   */
+  forModel(options: { allowSync?: boolean } = {}): Workspace {
     const [data, command] = [this.#data, this.#command];
-    const mark = (link: Link) => link.withHeader("mirage-tool", "1");
+    const mark = (link: Link) => link.withToolMark(options.allowSync === true);
     return new Workspace({ data: mark(data), command: mark(command) }, this.id, false);
   }
 

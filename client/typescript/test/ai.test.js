@@ -39,7 +39,7 @@ test("a model edits, reviews and publishes", async () => {
   const directory = scratch();
   const workspace = await mirage.mount([`${directory}@write:/p`]);
   const [, , , long, cut, , diff, refusal, synced] = await converse(
-    await tools(workspace, { sync: true }),
+    await tools(workspace, { allowSync: true }),
     [
       ["write", { path: "/p/d/a.txt", content: "old\n" }],
       ["shell", { command: "cd /p/d" }],
@@ -73,4 +73,28 @@ test("under the policy manual, only the user publishes", async () => {
   assert.deepEqual(fs.readdirSync(directory), []);
   await workspace.sync();
   assert.deepEqual(fs.readdirSync(directory), ["a"]);
+});
+
+test("without leave a model cannot publish, and with it never over a conflict", async () => {
+  const directory = scratch();
+  fs.writeFileSync(`${directory}/x`, "base\n");
+  const workspace = await mirage.mount([`${directory}@write:/p`]);
+  const [refused] = await converse(await tools(workspace), [
+    ["shell", { command: "echo ours >> /p/x; echo new > /p/y; sync" }],
+  ]);
+  assert.match(refused.stderr, /staged and safe/);
+  await assert.rejects(workspace.forModel().sync(), { code: "EPERM" });
+  await assert.rejects(workspace.forModel().forModel({ allowSync: true }).sync(), {
+    code: "EPERM",
+  });
+  assert.deepEqual(fs.readdirSync(directory), ["x"]);
+
+  fs.writeFileSync(`${directory}/x`, "theirs\n");
+  const [forced, allowed] = await converse(await tools(workspace, { allowSync: true }), [
+    ["shell", { command: "sync --ours" }],
+    ["shell", { command: "sync /p/y" }],
+  ]);
+  assert.deepEqual([forced.exitCode, allowed.exitCode], [1, 0]);
+  assert.equal(fs.readFileSync(`${directory}/x`, "utf8"), "theirs\n");
+  assert.equal(fs.readFileSync(`${directory}/y`, "utf8"), "new\n");
 });

@@ -17,3 +17,19 @@ test("a mount is read as on the command line", () => {
   assert.equal(parse("connection:logs@write:/l").connection, "logs");
   assert.throws(() => parse("postgres://me:secret@host/db"), /postgres:\/\/\*\*\*@host/);
 });
+
+test("options after the prefix are refused, with the right spelling", () => {
+  for (const [given, meant] of [
+    ["./d:/x:rw", "./d@write:/x"],
+    ["./d:/x/y:ro,z", "./d@read:/x/y"],
+    ["./d:/x@write", "./d@write:/x"],
+    ["./d:/x@exec#ttl", "./d@exec#ttl:/x"],
+    ["postgres://me:secret@host/db:/x#ttl", "postgres://***@host/db#ttl:/x"],
+  ]) {
+    assert.throws(
+      () => parse(given),
+      (error) => error.message.endsWith(`write "${meant}"`),
+    );
+  }
+  assert.equal(parse("./d:/me@example.com").prefix, "/me@example.com");
+});

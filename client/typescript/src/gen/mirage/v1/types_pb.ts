@@ -18,8 +18,10 @@
 //
 // Scripts. A call made for a script carries the header `mirage-exec`, with the id from
 // `SessionService.BeginExec`. The header only takes rights away. So does `mirage-tool`, with any value,
-// which marks a call that a model chose: it cannot sync under `SYNC_POLICY_MANUAL`, presign, change a
-// policy, or manage workspaces and tokens.
+// which marks a call that a model chose: it cannot presign, change a policy, or manage workspaces and
+// tokens. It can sync only if every such header has the value `allow-sync`, and then not under
+// `SYNC_POLICY_MANUAL`. A command plane passes these headers on with the calls of the script. Neither a
+// script nor a tool may ask for `RESOLUTION_OURS`.
 //
 // Rings. A data plane that calls another for a `mirage://` mount sends `mirage-via`, which names the
 // workspaces that the call has passed. A call that comes back to one, or has passed 8, is ELOOP.

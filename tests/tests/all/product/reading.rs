@@ -194,12 +194,14 @@ fn a_web_server_is_a_read_mount(scene: &Scene) {
         let site = Site::start(manners);
         site.put("base/a.txt", "one\ntwo\n");
         // Only the operator names a web server, so this uses no separate data plane.
-        let mut run = scene.mirage.program("mirage");
-        let script = "tail -1 /web/a.txt; cp /web/a.txt /s3/; wc -c /web/a.txt; cat /web/missing";
-        run.args(["run", "-m", &format!("{}/base:/web", site.url()), "-m", S3, script]);
-        let ran = mirage_tests::output(&mut run, b"");
-        ran.refused("no such file");
-        assert_eq!(ran.text(), "two\n8 /web/a.txt\n");
+        let run = |script: &str| {
+            let mut run = scene.mirage.program("mirage");
+            run.args(["run", "-m", &format!("{}/base:/web", site.url()), "-m", S3, script]);
+            mirage_tests::output(&mut run, b"")
+        };
+        let ran = run("tail -1 /web/a.txt; cp /web/a.txt /s3/; wc -c /web/a.txt");
+        assert_eq!((&*ran.ok(), &*ran.stderr), ("two\n8 /web/a.txt\n", ""));
+        run("cat /web/missing").refused("no such file");
         scene.assert_holds(&[("a.txt", "one\ntwo\n")]);
     }
 }

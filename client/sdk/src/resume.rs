@@ -69,6 +69,8 @@ impl Reading {
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
+        // Replies that are buffered come without a wait, and empty ones for ever would starve a timer.
+        tokio::task::coop::consume_budget().await;
         let reply = self.message(self.request.version.is_some()).await?;
         Ok(reply.map(|reply| self.count(reply.data)))
     }

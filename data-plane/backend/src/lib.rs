@@ -15,6 +15,7 @@ mod network;
 mod object_storage;
 mod plain;
 mod postgres;
+mod progress;
 mod remote;
 mod services;
 mod settings;

@@ -21,6 +21,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use crate::{
     ByteStream,
     backoff::{Backoff, Setback},
+    progress::nonempty,
     source::{changed, check_key},
 };
 
@@ -50,6 +51,7 @@ impl Reply {
         content_range: Option<&str>,
         body: ByteStream,
     ) -> Result<Self> {
+        let body = nonempty(body).boxed();
         let Some(header) = content_range else { return Ok(Self { stat, start: None, body }) };
         let parsed = header.strip_prefix("bytes ").and_then(|rest| {
             let (span, size) = rest.split_once('/')?;

@@ -141,7 +141,20 @@ impl<T> Exchange<T> {
 
     /// The next reply. `None` says that the call has ended well.
     pub(crate) fn next(&mut self) -> Result<Option<T>> {
-        let reply = self.watch.wait(self.replies.message())?;
+        self.next_where(|_| true)
+    }
+
+    /// The next reply that `matters`. The others are dropped, and count as silence.
+    pub(crate) fn next_where(&mut self, matters: impl Fn(&T) -> bool) -> Result<Option<T>> {
+        let reply = self.watch.wait(async {
+            loop {
+                match self.replies.message().await? {
+                    // Replies that are buffered come without a wait, which would starve the timer.
+                    Some(reply) if !matters(&reply) => tokio::task::coop::consume_budget().await,
+                    reply => return Ok(reply),
+                }
+            }
+        })?;
         self.watch.sending.check()?;
         Ok(reply)
     }

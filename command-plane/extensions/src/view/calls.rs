@@ -60,13 +60,11 @@ fn forward(source: &mut dyn Source, send: impl Fn(Bytes) -> Result<()>) -> Resul
 /// The bytes of a call's replies. The first are waited for, so that a refusal fails the open.
 fn answer<T: Send + 'static>(
     mut exchange: Exchange<T>,
-    data: fn(T) -> Bytes,
+    data: fn(&T) -> Bytes,
 ) -> Result<impl Source> {
-    let mut next = move || loop {
-        match exchange.next()?.map(data) {
-            Some(bytes) if bytes.is_empty() => {}
-            other => return Ok(other),
-        }
+    let mut next = move || {
+        let reply = exchange.next_where(|reply| !data(reply).is_empty())?;
+        Ok(reply.as_ref().map(data))
     };
     let first: Result<Option<Bytes>> = next();
     let mut first = Some(first?);
@@ -118,7 +116,7 @@ impl Target {
             },
             async |link, requests| ViewProviderServiceClient::new(link).render_view(requests).await,
         )?;
-        Ok(bounded(answer(exchange, |reply| reply.data)?, self.max_size()))
+        Ok(bounded(answer(exchange, |reply| reply.data.clone())?, self.max_size()))
     }
 
     /// Replaces the file with what the provider makes of `edited`, all or nothing.
@@ -136,7 +134,7 @@ impl Target {
             },
             async |link, requests| ViewProviderServiceClient::new(link).store_view(requests).await,
         )?;
-        let mut content = bounded(answer(exchange, |reply| reply.data)?, self.max_size());
+        let mut content = bounded(answer(exchange, |reply| reply.data.clone())?, self.max_size());
         let made_from = self.stat.as_ref().and_then(|stat| stat.version.clone());
         let options =
             CreateOptions { made_from, exclusive: self.stat.is_none(), ..Default::default() };

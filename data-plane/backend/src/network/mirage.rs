@@ -17,6 +17,7 @@ use crate::{
     address::Address,
     meter,
     plain::{Abilities, Files, Listing, Reply, Span, Upload},
+    progress::cooperative,
     source::changed,
 };
 
@@ -143,7 +144,8 @@ impl Files for Remote {
             return Ok(Some(stream::empty().boxed()));
         }
         let depth = (max_depth < u32::MAX).then_some(max_depth);
-        let batches = self.workspace.walk(&path, depth).await.map_err(failure)?.map_err(failure);
+        let batches = self.workspace.walk(&path, depth).await.map_err(failure)?;
+        let batches = cooperative(batches).map_err(failure);
         let item = |WalkItem { path, stat }| Ok(WalkItem { path, stat: stat.map(localize) });
         Ok(Some(batches.map_ok(move |batch| stream::iter(batch).map(item)).try_flatten().boxed()))
     }

@@ -19,6 +19,7 @@ use crate::{
     Expect, Found,
     address::Address,
     plain::{Abilities, Files, Listing, Reply, Span, Upload},
+    progress::cooperative,
     remote::{one_line, root_cause},
     source::is_name,
 };
@@ -182,7 +183,7 @@ impl Files for Provider {
     async fn list(&self, key: &str) -> Result<Listing> {
         let (declared, path) = (self.declared().await?, self.path(key));
         let reply = self.client().list_directory(v1::ListDirectoryRequest { path }).await;
-        let mut pages = reply.map_err(failure)?.into_inner().map_err(failure);
+        let mut pages = cooperative(reply.map_err(failure)?.into_inner()).map_err(failure);
         let first = pages.try_next().await?;
         let entry = move |v1::DirectoryEntry { name, info }| {
             if !is_name(&name) || name.contains('/') || name.len() > path::MAX_PATH {

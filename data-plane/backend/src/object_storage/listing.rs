@@ -10,12 +10,12 @@ use std::sync::Arc;
 use async_stream::try_stream;
 use aws_sdk_s3::{Client, types::EncodingType};
 use futures::{TryStreamExt, stream::BoxStream};
-use mirage_types::{Errno, Kind, Result, Stat, WalkItem, path};
+use mirage_types::{Errno, Error, Kind, Result, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 
 use super::{bucket::Bucket, fan::Fan, tree::Tree};
-use crate::{remote::REPLY_TIMEOUT, source::check_key};
+use crate::{progress::IdlePages, remote::REPLY_TIMEOUT, source::check_key};
 
 /// How many pages in a row make a listing long.
 const LONG: u32 = 3;
@@ -33,12 +33,20 @@ pub(super) struct Query {
     /// Whether the store should fold each subdirectory into one entry.
     pub(super) shallow: bool,
     pub(super) limit: Option<i32>,
-    pub(super) token: Option<String>,
+    pub(super) token: Option<Continuation>,
+}
+
+/// The store's token for the next page, and how far the pages before it have got.
+#[derive(Clone, Default)]
+pub(super) struct Continuation {
+    token: String,
+    furthest: Option<String>,
+    idle: IdlePages,
 }
 
 pub(super) struct Page {
     pub(super) entries: Entries,
-    pub(super) token: Option<String>,
+    pub(super) token: Option<Continuation>,
 }
 
 /// Whether any key lies below a directory, its marker included.
@@ -75,13 +83,20 @@ pub(super) fn walk(
         };
         let mut page = fetch(&bucket, &query).await?;
         let (mut ahead, mut pages) = (JoinSet::new(), 0);
+        // The last key from which the listing was begun anew.
+        let mut jumped = None;
         loop {
             pages += 1;
             let is_long = max_depth == u32::MAX && page.token.is_some() && pages >= LONG;
             let fan = is_long.then(|| Fan::after(&page.entries)).flatten();
             if let Some(token) = page.token.filter(|_| fan.is_none()) {
                 let jump = page.entries.last().and_then(|(last, _)| tree.end_of_excess(last));
-                query.after = jump.filter(|_| !query.shallow);
+                let jump = jump.filter(|_| !query.shallow);
+                if jump.is_some() && jump <= jumped {
+                    Err(went_back())?;
+                }
+                jumped = jumped.max(jump.clone());
+                query.after = jump;
                 query.token = query.after.is_none().then_some(token);
                 let (bucket, query) = (bucket.clone(), query.clone());
                 ahead.spawn(crate::meter::carry(async move { fetch(&bucket, &query).await }));
@@ -90,6 +105,10 @@ pub(super) fn walk(
                 yield item;
             }
             if let Some(fan) = fan {
+                if Some(&fan.last) <= jumped.as_ref() {
+                    Err(went_back())?;
+                }
+                jumped = Some(fan.last.clone());
                 (query.after, query.token, pages) = (Some(fan.last.clone()), None, 0);
                 let mut listed = fan.list(bucket.clone(), key.clone());
                 while let Some(entries) = listed.try_next().await? {
@@ -107,6 +126,10 @@ pub(super) fn walk(
     })
 }
 
+fn went_back() -> Error {
+    Errno::Io.because("the store lists keys that it was asked to pass over")
+}
+
 pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
     let prefix = bucket.below(&query.key);
     let request = |s3: Client| {
@@ -115,7 +138,7 @@ pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
             .prefix(format!("{prefix}{}", query.within))
             .set_delimiter(query.shallow.then(|| "/".to_owned()))
             .set_max_keys(query.limit)
-            .set_continuation_token(query.token.clone())
+            .set_continuation_token(query.token.as_ref().map(|next| next.token.clone()))
             .set_start_after(query.after.as_ref().map(|after| format!("{prefix}{after}")))
             // XML cannot carry every character that a key can.
             .encoding_type(EncodingType::Url)
@@ -141,8 +164,16 @@ pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
     let mut entries: Vec<_> = objects.chain(folded).collect();
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     let token = listed.next_continuation_token.filter(|token| !token.is_empty());
-    if listed.is_truncated == Some(true) && (token.is_none() || token == query.token) {
+    let mut next = query.token.clone().unwrap_or_default();
+    if listed.is_truncated == Some(true) && token.as_ref().is_none_or(|it| *it == next.token) {
         return Err(Errno::Io.because("the store cut a listing short, with no way to go on"));
     }
-    Ok(Page { entries, token: token.filter(|_| listed.is_truncated != Some(false)) })
+    let Some(token) = token.filter(|_| listed.is_truncated != Some(false)) else {
+        return Ok(Page { entries, token: None });
+    };
+    let last = entries.last().map(|(name, _)| name.clone());
+    next.idle.count(last > next.furthest)?;
+    next.furthest = next.furthest.max(last);
+    next.token = token;
+    Ok(Page { entries, token: Some(next) })
 }

@@ -3,7 +3,6 @@
 use std::{ops, time::Duration};
 
 use async_stream::try_stream;
-use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_types::{Errno, Range, Result, Stat};
 
@@ -13,6 +12,7 @@ use super::{
 };
 use crate::{
     Backend, ByteStream, Found,
+    progress::nonempty,
     remote::last,
     source::{changed, check_key},
 };
@@ -66,27 +66,15 @@ async fn open(source: &Plain, key: &str, range: Range) -> Result<(Stat, ByteStre
     Ok((source.numbered(key, stat), body))
 }
 
-/// The next bytes. Empty messages do not count as an answer.
-async fn next(body: &mut ByteStream, timeout: Duration) -> Result<Option<Bytes>> {
-    let filled = async {
-        loop {
-            match body.try_next().await? {
-                Some(chunk) if chunk.is_empty() => tokio::task::yield_now().await,
-                chunk => return Ok(chunk),
-            }
-        }
-    };
-    within(timeout, filled).await
-}
-
 /// The `wanted` bytes of a body that should hold those at `sent`: all of them, if it `is_exact`.
 fn part(
-    mut body: ByteStream,
+    body: ByteStream,
     sent: ops::Range<u64>,
     is_exact: bool,
     wanted: ops::Range<u64>,
     timeout: Duration,
 ) -> ByteStream {
+    let mut body = nonempty(body);
     let promised = sent.end - sent.start;
     let miscount = move |how: &str| {
         Errno::Io
@@ -96,7 +84,7 @@ fn part(
         let mut position = sent.start;
         // A body that is wanted to its end is read to its end, where an error may still come.
         while wanted.end >= sent.end || position < wanted.end && !wanted.is_empty() {
-            let Some(chunk) = next(&mut body, timeout).await? else {
+            let Some(chunk) = within(timeout, body.try_next()).await? else {
                 if is_exact && position < sent.end {
                     Err(miscount("fewer"))?;
                 }
@@ -106,7 +94,7 @@ fn part(
             let piece = chunk.slice(at(wanted.start)..at(wanted.end));
             position = position.saturating_add(chunk.len() as u64);
             // A reader that has all that it expects may ask no further, so the last bytes wait.
-            if position > sent.end || position == sent.end && next(&mut body, timeout).await?.is_some() {
+            if position > sent.end || position == sent.end && within(timeout, body.try_next()).await?.is_some() {
                 Err(miscount("more"))?;
             }
             if !piece.is_empty() {

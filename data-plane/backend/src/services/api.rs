@@ -10,6 +10,7 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use mirage_types::{Access, Errno, Error, Result};
 use parking_lot::Mutex;
@@ -31,6 +32,7 @@ use crate::{
     location::base_url,
     meter,
     network::{Clients, explain},
+    progress::{IdlePages, nonempty},
     remote::{REPLY_TIMEOUT, root_cause},
 };
 
@@ -250,9 +252,12 @@ impl Api {
     }
 
     async fn judged(&self, mut response: Response) -> Result<Attempt<Answer>> {
+        let status = response.status();
+        let headers = std::mem::take(response.headers_mut());
+        let mut chunks = nonempty(response.bytes_stream());
         let mut body = BytesMut::new();
         loop {
-            match timeout(REPLY_TIMEOUT, response.chunk()).await {
+            match timeout(REPLY_TIMEOUT, chunks.try_next()).await {
                 Ok(Ok(Some(chunk))) if body.len() + chunk.len() > LARGEST_REPLY => {
                     return Err(self.quote(Errno::FileTooLarge, "a reply of over 64 MiB"));
                 }
@@ -268,7 +273,6 @@ impl Api {
                 }
             }
         }
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let answer = Answer { status, headers, body: body.freeze() };
         Ok(match (self.service.judge)(&answer) {
             Ok(()) => Attempt::Done(answer),
@@ -349,15 +353,23 @@ pub(super) struct Cursor {
     /// What to ask with. It is `None` for the first page.
     pub(super) next: Option<String>,
     seen: HashSet<String>,
+    idle: IdlePages,
 }
 
 impl Cursor {
-    /// Takes the cursor that a page has given, and says whether another page follows.
-    pub(super) fn advance(&mut self, api: &Api, next: Option<String>) -> Result<bool> {
+    /// Takes the cursor that a page of so many items has given, and says whether another page follows.
+    pub(super) fn advance(
+        &mut self,
+        api: &Api,
+        items: usize,
+        next: Option<String>,
+    ) -> Result<bool> {
         self.next = next.filter(|next| !next.is_empty());
-        match &self.next {
-            Some(next) if !self.seen.insert(next.clone()) => Err(api.nonsense("its pages repeat")),
-            next => Ok(next.is_some()),
+        let Some(next) = &self.next else { return Ok(false) };
+        if !self.seen.insert(next.clone()) {
+            return Err(api.nonsense("its pages repeat"));
         }
+        self.idle.count(items > 0).map_err(|error| api.nonsense(error))?;
+        Ok(true)
     }
 }

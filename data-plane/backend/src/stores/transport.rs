@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use mirage_types::{Errno, Error, Result};
 use opendal::{Buffer, HttpBody, HttpTransport, HttpTransporter, OperationContext, Operator};
 use parking_lot::Mutex;
@@ -18,7 +18,8 @@ use tracing::Instrument;
 
 use super::failure::through;
 use crate::{
-    ByteStream, address::Scheme, backoff::Setback, meter, network::Clients, remote::root_cause,
+    ByteStream, address::Scheme, backoff::Setback, meter, network::Clients, progress::nonempty,
+    remote::root_cause,
 };
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
@@ -82,7 +83,7 @@ impl Transport {
         }
         refusal(reply.status(), reply.headers()).map_or(Ok(()), Err)?;
         let (status, headers) = (reply.status(), std::mem::take(reply.headers_mut()));
-        let chunks = reply.bytes_stream().try_filter(|chunk| std::future::ready(!chunk.is_empty()));
+        let chunks = nonempty(reply.bytes_stream());
         let chunks =
             chunks.map(move |chunk| chunk.map(Buffer::from).map_err(|it| through(broken(it))));
         let mut response = Response::new(HttpBody::new(chunks, None));

@@ -5,6 +5,7 @@ mod directory;
 mod mirage;
 mod provider;
 mod source;
+mod stalling;
 mod stores;
 mod suite;
 mod web;

@@ -96,6 +96,7 @@ fn answer<T: Send + 'static>(
         () if has("hang") => stream::pending().boxed(),
         () if has("crash") => stream::iter([Err(Status::internal("it broke"))]).boxed(),
         () if has("endless") => stream::repeat(Ok(Bytes::from(vec![0; 4096]))).boxed(),
+        () if has("hollow") => stream::repeat(Ok(Bytes::new())).boxed(),
         () => stream::empty().boxed(),
     };
     let pieces: Vec<_> = content.chunks(1 << 20).map(|it| Ok(Bytes::copy_from_slice(it))).collect();

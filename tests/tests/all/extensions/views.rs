@@ -64,6 +64,7 @@ fn a_bad_provider_costs_one_call_and_loses_nothing() {
         ("crash", "loud", "it broke"),
         ("endless", "small", "max_file_size"),
         ("hang", "brief", "silent for 0.3 s"),
+        ("hollow", "brief", "silent for 0.3 s"),
     ] {
         workspace.exec(&format!("echo {word} >a.note@{view}")).refused(cause);
         workspace

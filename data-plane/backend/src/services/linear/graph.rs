@@ -156,8 +156,8 @@ impl Graph {
         self.0.fetch(call).await.map(|reply: Data<T>| reply.data)
     }
 
-    fn advance(&self, cursor: &mut Cursor, info: PageInfo) -> Result<bool> {
-        match cursor.advance(&self.0, info.end_cursor.filter(|_| info.has_next_page))? {
+    fn advance(&self, cursor: &mut Cursor, items: usize, info: PageInfo) -> Result<bool> {
+        match cursor.advance(&self.0, items, info.end_cursor.filter(|_| info.has_next_page))? {
             false if info.has_next_page => Err(self.0.nonsense("a page has no cursor")),
             has_more => Ok(has_more),
         }
@@ -174,8 +174,9 @@ impl Graph {
         loop {
             let variables = json!({ "filter": filter, "after": cursor.next });
             let Paged::<Team> { page } = self.ask("Teams", &[TEAMS], variables).await?;
+            let items = page.nodes.len();
             keys.extend(page.nodes.into_iter().map(|team| team.key));
-            if !self.advance(&mut cursor, page.page_info)? {
+            if !self.advance(&mut cursor, items, page.page_info)? {
                 return Ok(keys);
             }
         }
@@ -197,10 +198,11 @@ impl Graph {
         loop {
             let variables = json!({ "filter": filter, "first": first, "after": cursor.next });
             let Paged { page } = self.ask("Issues", &[ISSUES, LABELS, COMMENTS], variables).await?;
+            let items = page.nodes.len();
             for issue in page.nodes {
                 take(self.complete(issue).await?)?;
             }
-            if !self.advance(&mut cursor, page.page_info)? {
+            if !self.advance(&mut cursor, items, page.page_info)? {
                 return Ok(());
             }
         }
@@ -233,8 +235,9 @@ impl Graph {
         }
         let (mut all, mut cursor) = (Vec::new(), Cursor::default());
         loop {
+            let items = page.nodes.len();
             all.extend(page.nodes);
-            if !self.advance(&mut cursor, page.page_info)? {
+            if !self.advance(&mut cursor, items, page.page_info)? {
                 return Ok(all);
             }
             let variables = json!({ "id": id, "after": cursor.next });

@@ -117,7 +117,7 @@ impl Pages<'_> {
         query.extend(cursor.next.as_deref().map(|next| ("cursor", next)));
         let call = self.api.call(self.method, self.method).query(&query);
         let page: Page<T> = self.api.fetch(call).await?;
-        if cursor.advance(self.api, page.response_metadata.next_cursor)? {
+        if cursor.advance(self.api, page.items.len(), page.response_metadata.next_cursor)? {
             self.cursor = Some(cursor);
         }
         Ok(Some(page.items))

@@ -19,6 +19,8 @@ type Query = BTreeMap<String, String>;
 #[derive(Default)]
 struct Bucket {
     objects: BTreeMap<String, (Bytes, u64)>,
+    /// The fields of each object's resource that its writer chose.
+    attributes: BTreeMap<String, Value>,
     /// The query that began each resumable upload, and its bytes so far.
     uploads: BTreeMap<u64, (Query, Vec<u8>)>,
     clock: u64,
@@ -63,6 +65,16 @@ impl Gcs {
     /// An object's text.
     pub fn text(&self, name: &str) -> Option<String> {
         Some(String::from_utf8_lossy(&self.bucket.lock().objects.get(name)?.0).into())
+    }
+
+    /// Gives an object these fields in its resource.
+    pub fn set_attributes(&self, name: &str, fields: Value) {
+        self.bucket.lock().attributes.insert(name.to_owned(), fields);
+    }
+
+    /// The fields of an object's resource that its writer chose.
+    pub fn attributes(&self, name: &str) -> Value {
+        self.bucket.lock().attributes[name].clone()
     }
 
     /// Answers the next so many requests with 429.
@@ -111,7 +123,7 @@ impl Bucket {
     fn answer(&mut self, head: &Parts, content: Bytes) -> Result<Response<Body>, u16> {
         let header = |name: &str| head.headers.get(name).map_or("", |it| it.to_str().unwrap());
         let pairs = head.uri.query().unwrap_or("").split('&').filter_map(|it| it.split_once('='));
-        let query: Query =
+        let mut query: Query =
             pairs.map(|(name, it)| (name.into(), decode(&it.replace('+', " ")))).collect();
         if self.busy > 0 {
             self.busy -= 1;
@@ -137,6 +149,7 @@ impl Bucket {
             }
             ("POST", "/upload/storage/v1/b/data/o") if query["uploadType"] == "resumable" => {
                 self.clock += 1;
+                query.insert("resource".into(), String::from_utf8_lossy(&content).into());
                 self.uploads.insert(self.clock, (query, Vec::new()));
                 let session = format!("http://{}{path}?upload_id={}", header("host"), self.clock);
                 Ok(with(reply(200, ""), "location", session))
@@ -154,7 +167,16 @@ impl Bucket {
                         let range = format!("bytes {first}-{last}/{}", object.0.len());
                         Ok(with(reply(206, part), "content-range", range))
                     }
-                    "GET" => Ok(reply(200, resource(&name, &object).to_string())),
+                    "GET" => {
+                        let mut whole = resource(&name, &object);
+                        let is_full = query.get("projection").is_some_and(|it| it == "full");
+                        for (field, value) in self.attributes[&name].as_object().unwrap() {
+                            if field != "acl" || is_full {
+                                whole[field] = value.clone();
+                            }
+                        }
+                        Ok(reply(200, whole.to_string()))
+                    }
                     _ => Err(400),
                 }
             }
@@ -175,6 +197,14 @@ impl Bucket {
         let name = &query["name"];
         self.check(name, query)?;
         self.clock += 1;
+        let mut fields: Value = match query.get("resource") {
+            Some(text) => serde_json::from_str(text).map_err(|_| 400_u16)?,
+            None => json!({}),
+        };
+        if let Some(key) = query.get("kmsKeyName") {
+            fields["kmsKeyName"] = format!("{key}/cryptoKeyVersions/1").into();
+        }
+        self.attributes.insert(name.clone(), fields);
         self.objects.insert(name.clone(), (content, self.clock));
         Ok(reply(200, resource(name, &self.objects[name]).to_string()))
     }

@@ -32,7 +32,8 @@ impl Exchange {
 
     /// Whether it asks for an object's content.
     pub fn is_download(&self) -> bool {
-        self.method == "GET" && !self.is_listing() && !self.target.contains("uploads")
+        let is_about_it = ["uploads", "?tagging", "?acl"].iter().any(|it| self.target.contains(it));
+        self.method == "GET" && !self.is_listing() && !is_about_it
     }
 
     /// Whether it may change the bucket.

@@ -49,7 +49,7 @@ fn run(command: Command) -> mirage_sdk::Result<u8> {
     let runtime = Runtime::new()?;
     let status = runtime.block_on(trace::dispatch(command));
     // A thread may be waiting on standard input, which nothing can interrupt.
-    runtime.shutdown_timeout(mirage_backend::time_to_close());
+    runtime.shutdown_background();
     status
 }
 

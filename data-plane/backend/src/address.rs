@@ -135,6 +135,8 @@ impl Address {
         let files: Arc<dyn Files> = match self.scheme {
             Scheme::Provider => Arc::new(Provider::new(self, access)?),
             Scheme::Mirage => Arc::new(Remote::new(self, access)?),
+            #[cfg(feature = "sftp")]
+            Scheme::Sftp => Arc::new(crate::sftp::Server::new(self, access)?),
             _ => crate::stores::open(self, access)?,
         };
         Ok(Plain::new(files, &self.to_string(), timeout))

@@ -10,6 +10,7 @@ mod layout;
 mod local;
 mod location;
 mod memory;
+mod metadata;
 pub mod meter;
 mod network;
 mod object_storage;
@@ -19,6 +20,8 @@ mod progress;
 mod remote;
 mod services;
 mod settings;
+#[cfg(feature = "sftp")]
+mod sftp;
 mod sharing;
 mod sieve;
 mod source;
@@ -34,4 +37,3 @@ pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Known, Outcome, Presign,
     Publication, merge_modes,
 };
-pub use stores::time_to_close;

@@ -147,6 +147,10 @@ impl<B: Backend> Backend for Counted<B> {
         files
     }
 
+    async fn metadata(&self, key: &str, version: Option<&str>) -> Result<mirage_types::Metadata> {
+        self.0.metadata(key, version).await
+    }
+
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
         let size = |change: &Publication| {
             self.count("publish");

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
-use mirage_types::{Errno, Error, Range, Result, Stat, WalkItem};
+use mirage_types::{Errno, Error, Metadata, MetadataChanges, Range, Result, Stat, WalkItem};
 
 /// A file's bytes. Dropping the stream stops the request behind it.
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
@@ -43,6 +43,8 @@ pub struct Capabilities {
     pub symlinks: bool,
     /// It keeps modes and times.
     pub attributes: bool,
+    /// It keeps [`Metadata`], and takes [`Publication::metadata`].
+    pub metadata: bool,
     /// It copies a file without the bytes passing through us.
     pub copy: bool,
     /// It changes files where they lie, as a filesystem does: it takes [`Action::Rename`],
@@ -186,6 +188,13 @@ pub struct Publication {
     pub mode: Option<u32>,
     /// The time of change to give it.
     pub modified: Option<Timestamp>,
+    /// The key of the file of this source that the content was moved from, whose attributes it keeps.
+    /// With `None`, or if that is gone, a put keeps those of the file that it replaces. A copy keeps
+    /// its original's.
+    pub inherits: Option<String>,
+    /// Changes on top of what it keeps. With [`Action::SetAttributes`] they are the whole change, and
+    /// the file may get a new version. Needs [`Capabilities::metadata`].
+    pub metadata: MetadataChanges,
     /// What the writer knew of the file that is there.
     pub known: Known,
 }
@@ -215,8 +224,18 @@ impl Publication {
     /// The first attempt at a change that has an id of its own, and no mode or time.
     pub fn new(key: &str, action: Action, expect: Expect) -> Self {
         let (key, id) = (key.to_owned(), format!("{:032x}", fastrand::u128(..)));
-        let known = Known::default();
-        Self { key, action, expect, id, repeated: false, mode: None, modified: None, known }
+        Self {
+            key,
+            action,
+            expect,
+            id,
+            repeated: false,
+            mode: None,
+            modified: None,
+            inherits: None,
+            metadata: MetadataChanges::default(),
+            known: Known::default(),
+        }
     }
 }
 
@@ -286,6 +305,12 @@ pub trait Backend: Send + Sync {
     /// A file that the sieve does not keep may have no bytes.
     async fn read_small(&self, _keys: Vec<String>, _: crate::Sieve) -> Vec<Option<(Stat, Bytes)>> {
         Vec::new()
+    }
+
+    /// What the source knows about a file besides its bytes. If `version` is given and the file has
+    /// another or is gone, that is `ESTALE`. Attributes can change while the version stays the same.
+    async fn metadata(&self, _key: &str, _version: Option<&str>) -> Result<Metadata> {
+        Ok(Metadata::default())
     }
 
     /// Publishes a batch, and gives each change's index and outcome as it is settled. A file appears

@@ -65,6 +65,8 @@ async fn publish(bucket: &dyn Backend, changes: Vec<(&str, Action)>) -> Result<(
         mode: None,
         modified: None,
         known: Default::default(),
+        inherits: None,
+        metadata: Default::default(),
     };
     let mut outcomes = bucket.publish(changes.into_iter().map(publication).collect());
     while let Some((_, outcome)) = outcomes.next().await {

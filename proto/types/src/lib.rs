@@ -7,6 +7,7 @@ mod error;
 mod extension;
 mod identity;
 mod journal;
+mod metadata;
 mod mount;
 pub mod path;
 mod probe;
@@ -24,6 +25,7 @@ pub use identity::{DEFAULT_TENANT, Identity, Right, TokenInfo, TokenSpec};
 pub use journal::{
     CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,
 };
+pub use metadata::{Metadata, MetadataChanges};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem, WalkOptions};

@@ -38,6 +38,7 @@ pub struct Store {
 enum Server {
     InProcess { memory: Memory, _server: HttpServer },
     Minio { _process: Process, data: Scratch },
+    Moto { _process: Process, _home: Scratch },
 }
 
 impl Store {
@@ -82,6 +83,18 @@ impl Store {
         let store = Self::at(endpoint, Server::Minio { _process: process, data });
         let create = || block_on(store.client.create_bucket().bucket(BUCKET).send()).is_ok();
         eventually("MinIO makes a bucket", create);
+        store
+    }
+
+    /// The `moto_server` on `PATH`, which has ACLs. Mark the test `#[ignore = "needs moto"]`.
+    pub fn moto() -> Self {
+        let home = Scratch::default();
+        let mut command = Command::new("moto_server");
+        isolate(&mut command, home.path(), &closed_endpoint()).args(["-H", "127.0.0.1", "-p", "0"]);
+        let (process, endpoint) =
+            Process::serve(&mut command, "Running on ").expect("moto did not start");
+        let store = Self::at(endpoint, Server::Moto { _process: process, _home: home });
+        block_on(store.client.create_bucket().bucket(BUCKET).send()).unwrap();
         store
     }
 

@@ -77,7 +77,7 @@ pub const CHECKS: &[Check] = checks! {
         a_long_listing_misses_nothing;
     Writes publishing: creates_replaces_and_deletes, the_version_follows_the_content,
         a_failed_condition_changes_nothing, the_source_enforces_conditions, a_repeated_change_is_done,
-        one_of_two_racing_writers_wins, makes_and_removes_directories,
+        equal_bytes_are_a_conflict, one_of_two_racing_writers_wins, makes_and_removes_directories,
         a_file_and_a_directory_trade_places, a_batch_has_an_outcome_per_change,
         a_large_file_arrives_whole, content_that_fails_leaves_the_old_file, copies_or_refuses_to,
         keeps_links_or_refuses_to;

@@ -118,6 +118,17 @@ pub(super) fn a_repeated_change_is_done(subject: &Subject<'_>) -> Checked {
     Ok(())
 }
 
+/// Two writers each append the same line, or each make the same empty lock file.
+pub(super) fn equal_bytes_are_a_conflict(subject: &Subject<'_>) -> Checked {
+    subject.plant("log", "one\n")?;
+    let base = Version(subject.version("log")?);
+    for (key, content, expect) in [("log", "one\nsold\n", base), ("lock", "", Absent)] {
+        landed(subject, key, subject.publish(put(key, content, expect.clone()))?)?;
+        conflicts(subject, put(key, content, expect))?;
+    }
+    Ok(())
+}
+
 pub(super) fn one_of_two_racing_writers_wins(subject: &Subject<'_>) -> Checked {
     for round in 0..10 {
         let expect = if round == 0 { Absent } else { Version(subject.version("a")?) };

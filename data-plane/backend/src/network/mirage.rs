@@ -1,13 +1,16 @@
 //! A workspace of another Mirage.
 //!
 //! To publish here is to write there, on the condition of a version. What becomes of that write is
-//! up to the other workspace's own sync policy.
+//! up to the other workspace's own sync policy. The write has the change's id as its request id, by
+//! which the other Mirage can say for an hour whether it has had it.
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use mirage_proto::VIA_HEADER;
 use mirage_sdk::{Client, Destination, Link, Workspace, WriteOptions};
-use mirage_types::{Access, Errno, Error, Follow, Kind, Range, Result, Stat, WalkItem, path};
+use mirage_types::{
+    Access, Errno, Error, Follow, Kind, Metadata, Range, Result, Stat, WalkItem, path,
+};
 use tonic::{body::Body, codegen::http::Request};
 use tower::ServiceExt;
 
@@ -16,17 +19,28 @@ use crate::{
     Expect, Found,
     address::Address,
     meter,
-    plain::{Abilities, Files, Listing, Reply, Span, Upload},
+    plain::{Abilities, Description, Files, Listing, Reply, Span, Upload},
     progress::cooperative,
     source::changed,
 };
 
 const DEFAULT_PORT: u16 = 7410;
-const ABILITIES: Abilities = Abilities { ranges: true, writes: true, conditions: true };
+const ABILITIES: Abilities =
+    Abilities { ranges: true, writes: true, conditions: true, metadata: false };
 
 /// How the version of a staged file begins. Its number is unique only within one store, and a store
 /// can be made anew, so the file's time is added to it here.
 const STAGED: &str = "staged-";
+
+/// A version that no file has. A write that expects it changes nothing.
+const NO_VERSION: &str = "none";
+
+/// The attribute in which a moved file's mode travels to its new name. It is never shown.
+const MODE: &str = "mode";
+
+fn request_id(upload: &Upload<'_>) -> String {
+    format!("publish-{}", upload.change.id)
+}
 
 pub(crate) struct Remote {
     workspace: Workspace,
@@ -92,6 +106,7 @@ impl Remote {
         while let Some(chunk) = chunks.try_next().await? {
             sending.send(chunk).await?;
         }
+        upload.begin_commit();
         sending.finish(false).await
     }
 }
@@ -169,6 +184,32 @@ impl Files for Remote {
         Ok((localize(stat), chunks.map_err(failure).boxed()))
     }
 
+    async fn describe(&self, key: &str) -> Result<Option<Description>> {
+        let Some(stat) = self.exactly(&self.path(key)).await?.filter(Stat::is_file) else {
+            return Ok(None);
+        };
+        let metadata = Metadata::from_iter([(MODE, stat.mode.to_string())]);
+        Ok(Some(Description { version: localize(stat).version, metadata, change_id: None }))
+    }
+
+    async fn has_written(&self, upload: &Upload<'_>, current: &Stat) -> Result<bool> {
+        // The repeat of a write that was made gets its first answer, whatever it now asks for.
+        let repeat = || async {
+            let options = WriteOptions {
+                expected_version: Some(NO_VERSION.to_owned()),
+                request_id: Some(request_id(upload)),
+                ..WriteOptions::default()
+            };
+            let path = Destination::Path(self.path(&upload.change.key));
+            match self.workspace.upload(path, options).finish(false).await {
+                Ok(_) => Ok(true),
+                Err(error) if error.errno() == Errno::Stale || error.is_absent() => Ok(false),
+                Err(error) => Err(failure(error)),
+            }
+        };
+        Ok(upload.is_at_source(current).await? && upload.ask(repeat).await?)
+    }
+
     async fn put(&self, upload: &Upload<'_>) -> Result<String> {
         let (key, mut expect) = (&upload.change.key, &upload.change.expect);
         match upload.current {
@@ -180,7 +221,10 @@ impl Files for Remote {
             }
             Some(_) => {}
         }
-        let options = WriteOptions {
+        let original = upload.original().await?;
+        let mut options = WriteOptions {
+            mode: original.and_then(|original| original.get(MODE)?.parse().ok()),
+            request_id: Some(request_id(upload)),
             exclusive: *expect == Expect::Absent,
             expected_version: if let Expect::Version(it) = expect {
                 Some(theirs(it))
@@ -190,13 +234,21 @@ impl Files for Remote {
             ..WriteOptions::default()
         };
         let path = self.path(key);
-        let written = match self.write(upload, &path, options).await {
-            Err(error) if error.errno() == Errno::Exists => return Err(changed()),
-            written => localize(written.map_err(failure)?),
+        let before = upload.current.filter(|stat| stat.kind != Kind::Symlink);
+        let (written, now) = loop {
+            let written = match self.write(upload, &path, options.clone()).await {
+                Err(error) if error.errno() == Errno::Exists => return Err(changed()),
+                written => localize(written.map_err(failure)?),
+            };
+            self.workspace.flush().await.map_err(failure)?;
+            // If it has been published there at once, it has its source's version by now.
+            let now = self.exactly(&path).await?.map(localize);
+            // A change that was made once and is sent again, as by `--ours`, only gets its old answer.
+            let is_unchanged = now.as_ref().map(|it| &it.version) == before.map(|it| &it.version);
+            if !is_unchanged || options.request_id.take().is_none() {
+                break (written, now);
+            }
         };
-        self.workspace.flush().await.map_err(failure)?;
-        // If it has been published there at once, it has its source's version by now.
-        let now = self.exactly(&path).await?.map(localize);
         let settled = match now.filter(|now| now.version != written.version) {
             Some(now) if upload.is_at_source(&now).await? => now,
             _ => written,

@@ -82,7 +82,7 @@ fn stat(declared: Declared, info: Option<v1::PathInfo>) -> Result<Stat> {
 
 fn abilities(declared: &Declared) -> Abilities {
     let &Declared { ranges, writes, conditional_writes, .. } = declared;
-    Abilities { ranges, writes, conditions: conditional_writes }
+    Abilities { ranges, writes, conditions: conditional_writes, metadata: false }
 }
 
 impl Provider {
@@ -145,6 +145,7 @@ impl Provider {
         if must_confirm {
             upload.confirm().await?;
         }
+        upload.begin_commit();
         send(v1::WriteFileRequest { finish: true, ..Default::default() }).await
     }
 }

@@ -19,6 +19,7 @@ use mirage_types::{Access, Errno, Kind, Result, Stat, path};
 use tracing::Instrument;
 
 use super::{
+    attributes::Lacks,
     connection::Connection,
     failure::{Attempt, Failure, Reason, Target},
 };
@@ -42,6 +43,7 @@ pub(super) struct Bucket {
     connection: Arc<Connection>,
     /// The client for the bucket's region, once that proves not to be the connection's.
     regional: RwLock<Option<Client>>,
+    pub(super) lacks: Lacks,
 }
 
 impl Bucket {
@@ -51,6 +53,7 @@ impl Bucket {
             prefix: prefix.to_owned(),
             connection: Connection::shared(settings),
             regional: RwLock::default(),
+            lacks: Lacks::default(),
         }
     }
 
@@ -138,6 +141,9 @@ impl Bucket {
         match self.persist(REPLY_TIMEOUT, request).await {
             Ok(headers) => Ok(Some(headers)),
             Err(Failure { reason: Reason::Missing, .. }) => Ok(None),
+            Err(Failure { reason: Reason::Unexplained, error }) => Err(error.errno().because(format_args!(
+                "{error}, as it does for an object that is encrypted with a customer's key (SSE-C)"
+            ))),
             Err(failure) => Err(failure.error),
         }
     }

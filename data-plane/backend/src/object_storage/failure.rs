@@ -30,6 +30,10 @@ pub(super) enum Reason {
     PastEnd,
     /// The bucket is in this other region.
     Elsewhere(String),
+    /// The store has no such operation.
+    Unsupported,
+    /// The store takes the request for malformed, and does not say why.
+    Unexplained,
     /// It will not work.
     Lasting,
 }
@@ -137,6 +141,10 @@ impl Target<'_> {
                 Errno::AccessDenied
                     .because(format_args!("access to bucket '{bucket}' is denied ({said})")),
             ),
+            (405 | 501, _) | (_, "NotImplemented" | "NotSupported") => {
+                (answered(Errno::Unsupported), Reason::Unsupported)
+            }
+            (400, "") => (answered(Errno::Io), Reason::Unexplained),
             (404, _) => (Errno::NotFound.into(), Reason::Missing),
             (412, _) | (_, "PreconditionFailed") => (answered(Errno::Stale), Reason::Condition),
             (416, _) => (answered(Errno::Invalid), Reason::PastEnd),

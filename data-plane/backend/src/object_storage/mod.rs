@@ -6,6 +6,8 @@
 //! The SDK's own retries are off. A write whose reply is lost must be looked up before it is sent
 //! again, and only we can do that.
 
+mod acl;
+mod attributes;
 mod bucket;
 mod conditions;
 mod connection;

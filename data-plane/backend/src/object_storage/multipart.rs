@@ -8,16 +8,16 @@ use std::{ops::Range, sync::Arc};
 
 use aws_sdk_s3::{
     Client,
-    operation::head_object::HeadObjectOutput,
     types::{CompletedMultipartUpload, CompletedPart},
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_types::Errno;
 
 use super::{
+    attributes::Headers,
     bucket::{Bucket, tag},
     failure::{Attempt, Failure, Reason},
-    write::{Body, Write, copy_timeout, with_headers},
+    write::{Body, Write, copy_timeout},
 };
 use crate::{Content, Outcome, backoff::Setback, remote::REPLY_TIMEOUT};
 
@@ -46,35 +46,43 @@ pub(super) fn unconfirmed() -> Failure {
 /// Makes one attempt at the whole object, and gives its ETag.
 pub(super) async fn upload(
     write: &Write<'_>,
-    headers: &HeadObjectOutput,
+    headers: &Headers,
     size: u64,
     parts: Parts<'_>,
 ) -> Attempt<Option<String>> {
-    let (bucket, object) = (write.bucket, write.object());
-    let request = |s3: Client| {
-        with_headers!(s3.create_multipart_upload(), headers)
-            .bucket(&bucket.name)
-            .key(&object)
-            .send()
-    };
-    let id = match bucket.attempt(REPLY_TIMEOUT, request).await {
-        Ok(created) => created.upload_id.ok_or_else(unconfirmed)?,
-        Err(failure) => {
-            if matches!(failure.reason, Reason::Passing(Setback::Hiccup | Setback::Silence)) {
-                // It may have been started, under an id that we never heard.
-                abort_all(bucket, &object).await;
-            }
-            return Err(failure);
-        }
-    };
-    let upload = Upload { bucket: bucket.clone(), object, id };
-    let mut guard = AbortOnDrop(Some(upload.clone()));
+    // A task of its own: if this is dropped meanwhile, that still learns the id, and aborts.
+    let starting = start(write.bucket.clone(), write.object(), headers.clone());
+    let started = tokio::spawn(crate::meter::carry(starting)).await;
+    let (upload, mut guard) = started.map_err(|error| Errno::Io.because(error))??;
     let sent = upload.send(write, size, parts).await;
     if sent.is_err() {
         upload.abort().await;
     }
     guard.0 = None;
     sent.map(Some)
+}
+
+async fn start(
+    bucket: Arc<Bucket>,
+    object: String,
+    headers: Headers,
+) -> Attempt<(Upload, AbortOnDrop)> {
+    let request = |s3: Client| {
+        let create = s3.create_multipart_upload().bucket(&bucket.name).key(&object);
+        create.customize().map_request(headers.adder()).send()
+    };
+    let id = match bucket.attempt(REPLY_TIMEOUT, request).await {
+        Ok(created) => created.upload_id.ok_or_else(unconfirmed)?,
+        Err(failure) => {
+            if matches!(failure.reason, Reason::Passing(Setback::Hiccup | Setback::Silence)) {
+                // It may have been started, under an id that we never heard.
+                abort_all(&bucket, &object).await;
+            }
+            return Err(failure);
+        }
+    };
+    let upload = Upload { bucket, object, id };
+    Ok((upload.clone(), AbortOnDrop(Some(upload))))
 }
 
 /// Aborts every upload to an object. It is a matter of cost alone, so a failure is only logged.

@@ -8,8 +8,10 @@ use futures::{FutureExt, stream::BoxStream};
 use mirage_types::{Errno, Result};
 use tokio::task::JoinSet;
 
-use super::{bucket::Bucket, write::Write};
-use crate::{Action, Outcome, Publication, remote::REPLY_TIMEOUT, source::check_key};
+use super::{attributes, bucket::Bucket, write::Write};
+use crate::{
+    Action, Outcome, Publication, metadata::Originals, remote::REPLY_TIMEOUT, source::check_key,
+};
 
 /// A small object costs a round trip and little else, so speed comes from overlapping them.
 const IN_FLIGHT: usize = 64;
@@ -18,12 +20,18 @@ pub(super) fn publish(
     bucket: Arc<Bucket>,
     batch: Vec<Publication>,
 ) -> BoxStream<'static, (usize, Outcome)> {
+    let at_risk = Originals::at_risk(&batch);
     let (directories, files): (Vec<_>, Vec<_>) =
         batch.into_iter().enumerate().partition(|(_, change)| change.action.is_for_directory());
     // Markers do not depend on each other, so only making and removing must keep their order.
     let runs = directories.chunk_by(|a, b| discriminant(&a.1.action) == discriminant(&b.1.action));
     let phases: Vec<_> = [files].into_iter().chain(runs.map(<[_]>::to_vec)).collect();
     Box::pin(stream! {
+        let read = |key: String| {
+            let bucket = bucket.clone();
+            async move { attributes::find(&bucket, &key).await }
+        };
+        let originals = Arc::new(Originals::read(at_risk, read).await);
         // Once the store is out of reach, waiting for each of the rest to find that out is no use.
         let mut outage = None;
         for phase in phases {
@@ -35,7 +43,8 @@ pub(super) fn publish(
                         yield (index, Outcome::Failed(error));
                         continue;
                     }
-                    let settled = std::panic::AssertUnwindSafe(crate::meter::carry(settle(bucket.clone(), change)));
+                    let settled = settle(bucket.clone(), originals.clone(), change);
+                    let settled = std::panic::AssertUnwindSafe(crate::meter::carry(settled));
                     running.spawn(settled.catch_unwind().map(move |outcome| {
                         (index, outcome.unwrap_or(Err(Errno::Io.into())))
                     }));
@@ -53,7 +62,11 @@ pub(super) fn publish(
     })
 }
 
-async fn settle(bucket: Arc<Bucket>, change: Publication) -> Result<Outcome> {
+async fn settle(
+    bucket: Arc<Bucket>,
+    originals: Arc<Originals>,
+    change: Publication,
+) -> Result<Outcome> {
     check_key(&change.key)?;
     let (name, marker) = (&bucket.name, bucket.below(&change.key));
     match change.action {
@@ -67,7 +80,7 @@ async fn settle(bucket: Arc<Bucket>, change: Publication) -> Result<Outcome> {
             let request = |s3: Client| s3.delete_object().bucket(name).key(&marker).send();
             bucket.persist(REPLY_TIMEOUT, request).await?;
         }
-        _ => return Write { bucket: &bucket, change: &change }.settle().await,
+        _ => return Write::new(&bucket, &originals, &change).settle().await,
     }
     Ok(Outcome::Done(None))
 }

@@ -5,13 +5,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_sdk_s3::presigning::PresigningConfig;
 use futures::stream::BoxStream;
-use mirage_types::{Access, Errno, Range, Result, Stat, WalkItem};
+use mirage_types::{Access, Errno, Metadata, Range, Result, Stat, WalkItem};
 
-use super::{bucket::Bucket, conditions, listing, lookup::Directories, publish};
+use super::{
+    attributes,
+    bucket::{self, Bucket},
+    conditions, listing,
+    lookup::Directories,
+    publish,
+};
 use crate::{
     Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication,
     remote::{self, root_cause},
-    source::check_key,
+    source::{changed, check_key},
 };
 
 pub(crate) struct ObjectStore {
@@ -42,6 +48,7 @@ impl Backend for ObjectStore {
             list: true,
             remote: true,
             copy: true,
+            metadata: true,
             ..Capabilities::default()
         }
     }
@@ -66,6 +73,19 @@ impl Backend for ObjectStore {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
         remote::read(self.bucket.clone(), key, range, version).await
+    }
+
+    async fn metadata(&self, key: &str, version: Option<&str>) -> Result<Metadata> {
+        check_key(key)?;
+        if key.is_empty() {
+            return Err(Errno::IsADirectory.into());
+        }
+        let head = self.bucket.headers(key).await?;
+        let current = head.as_ref().and_then(|head| head.e_tag()).map(bucket::version);
+        if version.is_some() && version != current.as_deref() {
+            return Err(changed());
+        }
+        attributes::read(&self.bucket, key, &head.ok_or(Errno::NotFound)?).await
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

@@ -7,17 +7,24 @@
 //!
 //! An object carries the id of the change that wrote it. After any failure the object is looked at
 //! again, and if it has our id, only the reply was lost.
+//!
+//! S3 cannot change an attribute in place on a condition, so that is a copy of the object onto itself.
 
-use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
-use aws_sdk_s3::{Client, operation::head_object::HeadObjectOutput, types::MetadataDirective};
+use aws_sdk_s3::{
+    Client,
+    operation::head_object::HeadObjectOutput,
+    types::{MetadataDirective, TaggingDirective},
+};
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
-use mirage_types::{Errno, Result};
+use mirage_types::{Errno, Metadata, Result};
 use percent_encoding::utf8_percent_encode;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{
+    attributes::{self, Headers},
     bucket::{Bucket, tag, version},
     failure::{Attempt, Reason},
     multipart::{self, Parts},
@@ -25,12 +32,10 @@ use super::{
 use crate::{
     Action, Content, Expect, Outcome, Publication,
     backoff::{Backoff, Setback},
+    metadata::{self, Originals},
     remote::{ESCAPED, REPLY_TIMEOUT},
     source::changed,
 };
-
-/// The metadata that holds [`Publication::id`].
-const ID: &str = "mirage-change";
 
 /// The most that `CopyObject` takes.
 const LARGEST_COPY: u64 = 5_000_000_000;
@@ -40,27 +45,33 @@ const LARGEST_COPY: u64 = 5_000_000_000;
 const MEMORY_KIB: u32 = 48 << 10;
 static MEMORY: Semaphore = Semaphore::const_new(MEMORY_KIB as usize);
 
-/// Sets what an object keeps of its predecessor's headers. The SDK's builders share no trait.
-macro_rules! with_headers {
-    ($request:expr, $headers:expr) => {
-        $request
-            .set_content_type($headers.content_type.clone())
-            .set_content_encoding($headers.content_encoding.clone())
-            .set_content_language($headers.content_language.clone())
-            .set_content_disposition($headers.content_disposition.clone())
-            .set_cache_control($headers.cache_control.clone())
-            .set_metadata($headers.metadata.clone())
-    };
-}
-pub(super) use with_headers;
-
 pub(super) struct Write<'a> {
     pub(super) bucket: &'a Arc<Bucket>,
     pub(super) change: &'a Publication,
+    originals: &'a Originals,
+    /// Whether an attempt has been sent before. Until then, no object can be this change's work.
+    may_have_arrived: bool,
 }
 
-impl Write<'_> {
-    pub(super) async fn settle(&self) -> Result<Outcome> {
+/// An object that the store is to copy.
+struct CopySource<'a> {
+    key: &'a str,
+    version: &'a str,
+    size: u64,
+    /// Its attributes, if they have been read.
+    attributes: Option<&'a Metadata>,
+}
+
+impl<'a> Write<'a> {
+    pub(super) fn new(
+        bucket: &'a Arc<Bucket>,
+        originals: &'a Originals,
+        change: &'a Publication,
+    ) -> Self {
+        Self { bucket, change, originals, may_have_arrived: change.repeated }
+    }
+
+    pub(super) async fn settle(mut self) -> Result<Outcome> {
         let Publication { key, action, expect, repeated, .. } = self.change;
         if *repeated {
             multipart::abort_all(self.bucket, &self.object()).await;
@@ -86,6 +97,7 @@ impl Write<'_> {
             if !backoff.wait(setback).await {
                 return Err(failure.error);
             }
+            self.may_have_arrived = true;
             look = true;
         }
     }
@@ -95,25 +107,33 @@ impl Write<'_> {
         let theirs = current.map(|object| version(object.e_tag().unwrap_or_default()));
         let done = match self.change.action {
             Action::Delete => current.is_none(),
-            _ => current.and_then(|object| object.metadata()?.get(ID)) == Some(&self.id()),
+            _ => {
+                self.may_have_arrived && current.and_then(attributes::change_id) == Some(&self.id())
+            }
         };
         if done {
             return Some(Outcome::Done(theirs));
         }
-        (!self.change.expect.allows(theirs.as_deref())).then_some(Outcome::Conflict(theirs))
+        let sets_attributes = matches!(self.change.action, Action::SetAttributes);
+        if !self.change.expect.allows(theirs.as_deref()) || (sets_attributes && theirs.is_none()) {
+            return Some(Outcome::Conflict(theirs));
+        }
+        // A bucket keeps no modes and no times, so that leaves nothing to do.
+        (sets_attributes && self.change.metadata.is_empty()).then_some(Outcome::Done(theirs))
     }
 
     /// Makes one attempt, and gives the new ETag.
     async fn send(&self, current: Option<HeadObjectOutput>) -> Attempt<Option<String>> {
         match &self.change.action {
             Action::Put(content) => {
-                let mut headers = current.unwrap_or_else(|| HeadObjectOutput::builder().build());
-                // Its type still holds, but these may describe the old bytes.
-                headers.content_encoding = None;
-                headers.metadata = Some(HashMap::from([(ID.to_owned(), self.id())]));
-                self.put(&**content, &headers).await
+                let original = self.original().await?;
+                let attributes = self.attributes(original, current.as_ref()).await?;
+                self.put(&**content, &Headers::new(&attributes, self.id())?).await
             }
-            Action::Copy { from, version, size } => self.copy(from, version, *size).await,
+            Action::Copy { from, version, size } => {
+                self.copy_from(from, version, *size, current.as_ref()).await
+            }
+            Action::SetAttributes => self.copy_onto_itself(&current.ok_or_else(changed)?).await,
             Action::Delete => {
                 let request = |s3: Client| {
                     let delete = s3.delete_object().bucket(&self.bucket.name).key(self.object());
@@ -125,51 +145,121 @@ impl Write<'_> {
         }
     }
 
-    async fn put(
+    /// The attributes of the other object that this one takes them from, if that is still there.
+    async fn original(&self) -> Result<Option<Metadata>> {
+        let Some(key) = metadata::original(self.change) else { return Ok(None) };
+        match self.originals.get(key) {
+            Some(read_before) => read_before,
+            None => attributes::find(self.bucket, key).await,
+        }
+    }
+
+    /// The attributes that the new object is to have.
+    async fn attributes(
         &self,
-        content: &dyn Content,
-        headers: &HeadObjectOutput,
-    ) -> Attempt<Option<String>> {
+        original: Option<Metadata>,
+        current: Option<&HeadObjectOutput>,
+    ) -> Result<Metadata> {
+        let key = &self.change.key;
+        let replaced = match current {
+            None => None,
+            Some(head) if original.is_some() => {
+                Some(attributes::read_without_acl(self.bucket, key, head).await?)
+            }
+            Some(head) => Some(attributes::read(self.bucket, key, head).await?),
+        };
+        metadata::attributes_for(self.change, original, replaced).await
+    }
+
+    async fn put(&self, content: &dyn Content, headers: &Headers) -> Attempt<Option<String>> {
         let size = content.size();
         if size > multipart::PART {
             return multipart::upload(self, headers, size, Parts::Bytes(content)).await;
         }
         let body = Body::load(content, 0..size).await?;
         let request = |s3: Client| {
-            with_headers!(s3.put_object(), headers)
+            s3.put_object()
                 .bucket(&self.bucket.name)
                 .key(self.object())
                 .set_if_match(self.if_match())
                 .set_if_none_match(self.if_none_match())
                 .body(body.bytes.clone().into())
+                .customize()
+                .map_request(headers.adder())
                 .send()
         };
         Ok(self.bucket.attempt(body.timeout(), request).await?.e_tag)
     }
 
-    async fn copy(&self, from: &str, wanted: &str, size: u64) -> Attempt<Option<String>> {
+    async fn copy_from(
+        &self,
+        from: &str,
+        wanted: &str,
+        size: u64,
+        current: Option<&HeadObjectOutput>,
+    ) -> Attempt<Option<String>> {
         crate::source::check_key(from)?;
-        // Adding our id replaces all of the original's headers, so they are fetched and given again.
-        let original = self.bucket.headers(from).await?;
-        let mut headers = original
-            .filter(|original| original.e_tag().map(version).as_deref() == Some(wanted))
-            .ok_or_else(changed)?;
-        headers.metadata.get_or_insert_default().insert(ID.to_owned(), self.id());
-        let object = self.bucket.object(from);
+        let head = self.bucket.headers(from).await?.ok_or_else(changed)?;
+        if head.e_tag().map(version).as_deref() != Some(wanted) {
+            return Err(changed().into());
+        }
+        let mut source = CopySource { key: from, version: wanted, size, attributes: None };
+        let inherits_elsewhere = self.change.inherits.as_ref().is_some_and(|key| key != from);
+        let original = if inherits_elsewhere {
+            self.original().await?
+        } else {
+            Some(attributes::read(self.bucket, from, &head).await?)
+        };
+        if !inherits_elsewhere {
+            source.attributes = original.as_ref();
+        }
+        let attributes = self.attributes(original.clone(), current).await?;
+        self.copy(source, &attributes).await
+    }
+
+    async fn copy_onto_itself(&self, head: &HeadObjectOutput) -> Attempt<Option<String>> {
+        let key = &self.change.key;
+        let old = attributes::read(self.bucket, key, head).await?;
+        let new = metadata::attributes_for(self.change, None, Some(old.clone())).await?;
+        let source = CopySource {
+            key,
+            version: &version(head.e_tag().unwrap_or_default()),
+            size: head.content_length.unwrap_or_default().unsigned_abs(),
+            attributes: Some(&old),
+        };
+        self.copy(source, &new).await
+    }
+
+    async fn copy(&self, from: CopySource<'_>, attributes: &Metadata) -> Attempt<Option<String>> {
+        let CopySource { key, version: wanted, size, .. } = from;
+        let mut headers = Headers::new(attributes, self.id())?;
+        let object = self.bucket.object(key);
         let source = format!("{}/{}", self.bucket.name, utf8_percent_encode(&object, ESCAPED));
         if size > LARGEST_COPY {
             let parts = Parts::Copy { source: &source, tag: &tag(wanted) };
             return multipart::upload(self, &headers, size, parts).await;
         }
+        // A copy keeps its source's tags by default, and a store without tags refuses the directive.
+        let keeps_tags = from.attributes.is_some_and(|old| {
+            old.with_prefix(Metadata::TAG).eq(attributes.with_prefix(Metadata::TAG))
+        });
+        let replaces_tags = !keeps_tags && !self.bucket.lacks.tags();
+        if keeps_tags {
+            headers = headers.without_tags();
+        }
         let request = |s3: Client| {
-            with_headers!(s3.copy_object(), headers)
+            s3.copy_object()
+                // Adding our id replaces all of the source's headers, so they are given again.
                 .metadata_directive(MetadataDirective::Replace)
+                .set_tagging_directive(replaces_tags.then_some(TaggingDirective::Replace))
                 .bucket(&self.bucket.name)
                 .key(self.object())
                 .copy_source(&source)
                 .copy_source_if_match(tag(wanted))
                 .set_if_match(self.if_match())
                 .set_if_none_match(self.if_none_match())
+                .customize()
+                .map_request(headers.adder())
                 .send()
         };
         let copied = self.bucket.attempt(copy_timeout(size), request).await?;

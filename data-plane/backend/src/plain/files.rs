@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use mirage_types::{Result, Stat, WalkItem};
+use mirage_types::{Metadata, Result, Stat, WalkItem};
 
 use super::Upload;
 use crate::{ByteStream, Expect, Found, Publication};
@@ -20,6 +20,17 @@ pub(crate) struct Abilities {
     pub(crate) writes: bool,
     /// It checks a condition and makes the change as one step.
     pub(crate) conditions: bool,
+    /// It shows a file's attributes, and takes changes to them.
+    pub(crate) metadata: bool,
+}
+
+/// What a source knows about a file besides its bytes.
+pub(crate) struct Description {
+    pub(crate) version: Option<String>,
+    pub(crate) metadata: Metadata,
+    /// The [`Publication::id`] of the change that wrote it, if the source keeps that.
+    #[cfg_attr(not(feature = "stores"), allow(dead_code, reason = "only GCS and Azure keep it"))]
+    pub(crate) change_id: Option<String>,
 }
 
 /// The bytes to read. Their end is less than 2^63.
@@ -73,7 +84,18 @@ pub(crate) trait Files: Send + Sync + 'static {
 
     async fn read(&self, key: &str, span: Span) -> Result<Reply>;
 
-    /// Makes a file appear whole, with the directories above it, and gives its version.
+    /// The attributes of a file. `None` if there is no such file, or the source keeps none.
+    async fn describe(&self, _key: &str) -> Result<Option<Description>> {
+        Ok(None)
+    }
+
+    /// Whether this file is the work of an attempt at the upload that may have arrived unanswered.
+    async fn has_written(&self, upload: &Upload<'_>, current: &Stat) -> Result<bool> {
+        upload.is_at_source(current).await
+    }
+
+    /// Makes a file appear whole, with the directories above it, and gives its version. It calls
+    /// [`Upload::begin_commit`] before the step that makes the file show.
     async fn put(&self, upload: &Upload<'_>) -> Result<String>;
 
     async fn delete(&self, key: &str, expect: &Expect) -> Result<()>;
@@ -83,8 +105,15 @@ pub(crate) trait Files: Send + Sync + 'static {
     /// Removes a directory if it is empty. Anything else stays, and that is a success.
     async fn remove_directory(&self, key: &str) -> Result<()>;
 
-    /// Clears away what an attempt at this change may have left when it was cut off.
-    async fn tidy(&self, _change: &Publication) {}
+    /// Clears away what an attempt at this change has left, and says whether there was anything.
+    async fn tidy(&self, _change: &Publication) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// As [`Files::tidy`], just after an upload was cut off, when the source may still be busy with it.
+    async fn abandon(&self, change: &Publication) -> Result<bool> {
+        self.tidy(change).await
+    }
 
     /// Whether two contents can have this version, so that it must not key the cache.
     fn is_coarse(&self, _version: &str) -> bool {

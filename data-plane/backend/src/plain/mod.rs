@@ -1,20 +1,26 @@
 //! A whole backend from a few plain operations on one path at a time.
 //!
-//! A provider, another Mirage and the stores behind OpenDAL implement [`Files`]. [`Plain`] adds the
+//! A provider, another Mirage, SFTP and the stores behind OpenDAL implement [`Files`]. [`Plain`] adds the
 //! order of a walk, ranges, conditions, retries and time limits, and takes nothing that they say on
 //! trust.
 //!
-//! They keep no id of the change that wrote a file. So when a write's outcome is unknown, the file is
-//! read back: if it has exactly the staged bytes, the write counts as done.
+//! A write whose condition fails is a conflict, whatever bytes are there. Only if an attempt may have
+//! arrived unanswered is the source asked whether the file is its work: by the id of the change where
+//! it keeps one, and else by reading the file back.
 
+mod cleanup;
+#[cfg(any(feature = "stores", feature = "sftp"))]
+pub(crate) mod coarse;
 mod files;
 mod patience;
 mod publish;
 mod read;
 mod source;
+#[cfg(any(feature = "stores", feature = "sftp"))]
+pub(crate) mod staging;
 mod upload;
 mod walk;
 
-pub(crate) use files::{Abilities, Files, Listing, Reply, Span};
+pub(crate) use files::{Abilities, Description, Files, Listing, Reply, Span};
 pub(crate) use source::Plain;
 pub(crate) use upload::Upload;

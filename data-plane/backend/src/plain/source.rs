@@ -4,12 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use mirage_types::{Kind, Range, Result, Stat, WalkItem};
+use mirage_types::{Errno, Kind, Metadata, Range, Result, Stat, WalkItem};
 
 use super::{Abilities, Files, patience::persist, publish, read, walk};
 use crate::{
-    Backend, ByteStream, Capabilities, Found, Outcome, Publication, remote::identity,
-    source::check_key,
+    Backend, ByteStream, Capabilities, Found, Outcome, Publication,
+    remote::identity,
+    source::{changed, check_key},
 };
 
 /// The cache asks for this much at a time. Without ranges, each such request would read the file
@@ -34,6 +35,13 @@ impl Plain {
         persist(self.timeout, || self.files.abilities()).await
     }
 
+    /// The attributes that a file passes on when it is moved, if there is such a file.
+    pub(super) async fn attributes(&self, key: &str) -> Result<Option<Metadata>> {
+        check_key(key)?;
+        let described = persist(self.timeout, || self.files.describe(key)).await?;
+        Ok(described.map(|file| file.metadata))
+    }
+
     /// Gives a file its inode number.
     pub(super) fn numbered(&self, key: &str, stat: Stat) -> Stat {
         Stat { id: identity(&self.url, key), links: 1, ..stat }
@@ -44,7 +52,8 @@ impl Plain {
 impl Backend for Plain {
     fn capabilities(&self) -> Capabilities {
         let write = self.files.known_abilities().is_none_or(|can| can.writes);
-        Capabilities { write, list: true, remote: true, ..Capabilities::default() }
+        let metadata = self.files.known_abilities().is_some_and(|can| can.metadata);
+        Capabilities { write, metadata, list: true, remote: true, ..Capabilities::default() }
     }
 
     fn caches(&self, version: &str, size: u64) -> bool {
@@ -83,6 +92,22 @@ impl Backend for Plain {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
         read::read(self, key, range, version).await
+    }
+
+    async fn metadata(&self, key: &str, version: Option<&str>) -> Result<Metadata> {
+        check_key(key)?;
+        if !self.capabilities().metadata {
+            return Ok(Metadata::default());
+        }
+        if key.is_empty() {
+            return Err(Errno::IsADirectory.into());
+        }
+        let described = persist(self.timeout, || self.files.describe(key)).await?;
+        let current = described.as_ref().and_then(|file| file.version.as_deref());
+        if version.is_some() && version != current {
+            return Err(changed());
+        }
+        Ok(described.ok_or(Errno::NotFound)?.metadata)
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

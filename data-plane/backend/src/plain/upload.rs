@@ -1,29 +1,38 @@
 //! One attempt at writing a file.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use async_stream::try_stream;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use mirage_proto::MAX_CHUNK;
-use mirage_types::{Errno, Error, Result, Stat};
+use mirage_types::{Errno, Error, Metadata, Result, Stat};
 use tokio::sync::Notify;
 
 use super::{
     Plain,
-    patience::{guarded, silence},
+    patience::{guarded, persist, silence},
 };
-use crate::{Backend, ByteStream, Content, Expect, Found, Publication, source::changed};
+use crate::{
+    Backend, ByteStream, Content, Expect, Found, Publication,
+    metadata::{self, Originals},
+    source::changed,
+};
 
 /// What [`Files::put`](super::Files::put) is given.
 pub(crate) struct Upload<'a> {
     source: &'a Plain,
+    originals: &'a Originals,
     pub(crate) change: &'a Publication,
     /// What had the key a moment ago.
     pub(crate) current: Option<&'a Stat>,
     content: Arc<dyn Content>,
     progress: Arc<Notify>,
     damage: Arc<OnceLock<Error>>,
+    has_begun_commit: AtomicBool,
 }
 
 /// Why an attempt failed.
@@ -36,15 +45,51 @@ pub(super) enum Failure {
 impl<'a> Upload<'a> {
     pub(super) fn new(
         source: &'a Plain,
+        originals: &'a Originals,
         change: &'a Publication,
         current: Option<&'a Stat>,
         content: Arc<dyn Content>,
     ) -> Self {
-        Self { source, change, current, content, progress: Arc::default(), damage: Arc::default() }
+        Self {
+            source,
+            originals,
+            change,
+            current,
+            content,
+            progress: Arc::default(),
+            damage: Arc::default(),
+            has_begun_commit: AtomicBool::new(false),
+        }
     }
 
     pub(crate) fn size(&self) -> u64 {
         self.content.size()
+    }
+
+    /// The attributes of the file that the content was moved from, if there is one.
+    pub(crate) async fn original(&self) -> Result<Option<Metadata>> {
+        let Some(key) = metadata::original(self.change) else { return Ok(None) };
+        match self.originals.get(key) {
+            Some(read_before) => read_before,
+            None => self.source.attributes(key).await,
+        }
+    }
+
+    /// Asks the source a question that is safe to repeat, within its time limit.
+    pub(crate) async fn ask<T, F>(&self, request: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        persist(self.source.timeout, request).await
+    }
+
+    /// Says that the next step makes the file show. An attempt that fails before it has not arrived.
+    pub(crate) fn begin_commit(&self) {
+        self.has_begun_commit.store(true, Relaxed);
+    }
+
+    pub(super) fn has_begun_commit(&self) -> bool {
+        self.has_begun_commit.load(Relaxed)
     }
 
     /// Exactly [`Upload::size`] bytes in pieces that fit a message, or else an error. To take a
@@ -116,6 +161,29 @@ impl<'a> Upload<'a> {
             Some(error) => Err(Failure::Content(error.clone())),
             None => sent.map_err(Failure::Source),
         }
+    }
+}
+
+/// A version of a source's file, as the content for writing it again with other attributes.
+pub(super) struct SameContent {
+    pub(super) source: Plain,
+    pub(super) key: String,
+    pub(super) stat: Stat,
+}
+
+impl Content for SameContent {
+    fn size(&self) -> u64 {
+        self.stat.size.unwrap_or_default()
+    }
+
+    fn read(&self, range: std::ops::Range<u64>) -> ByteStream {
+        let source = self.source.clone();
+        let key = self.key.clone();
+        let version = self.stat.version.clone();
+        let span =
+            mirage_types::Range::Span { offset: range.start, length: range.end - range.start };
+        let opened = async move { source.read(&key, span, version.as_deref()).await };
+        futures::stream::once(opened).map_ok(|(_, bytes)| bytes).try_flatten().boxed()
     }
 }
 

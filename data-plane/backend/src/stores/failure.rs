@@ -29,14 +29,7 @@ pub(super) fn failure(error: opendal::Error) -> Error {
         ErrorKind::ConfigInvalid => Errno::Invalid,
         ErrorKind::Unsupported => Errno::Unsupported,
         ErrorKind::RateLimited | ErrorKind::Conflict => Errno::Again,
-        _ if error.message() != "ssh error" => Errno::Io,
-        _ if text.contains("No such file") => {
-            return Errno::Unsupported.because(
-                "SFTP needs OpenSSH's `ssh` on the PATH, and a home directory to write in",
-            );
-        }
-        _ if text.contains("Permission denied") || text.contains("ost key") => Errno::AccessDenied,
-        _ => Errno::Unreachable,
+        _ => Errno::Io,
     };
     errno.because(one_line(&text))
 }

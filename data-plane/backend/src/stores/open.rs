@@ -1,12 +1,6 @@
 //! Opening a store, if this build has it.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::sync::Arc;
 
 use mirage_types::{Access, Errno, Result};
 
@@ -15,24 +9,13 @@ use crate::{
     plain::Files,
 };
 
-static HAS_SFTP: AtomicBool = AtomicBool::new(false);
-
-/// How long a process that is ending should wait for its runtime to drop its tasks. Each connection
-/// of SFTP is an `ssh` in the background, which stays until the task that holds it is dropped.
-pub fn time_to_close() -> Duration {
-    if HAS_SFTP.load(Relaxed) { Duration::from_secs(5) } else { Duration::ZERO }
-}
-
 #[cfg_attr(not(feature = "stores"), allow(unused_variables, reason = "there is nothing to open"))]
 pub(crate) fn open(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
-    HAS_SFTP.fetch_or(address.scheme == Scheme::Sftp, Relaxed);
     match address.scheme {
         #[cfg(feature = "azure")]
         Scheme::Azure => super::services::azure(address, access),
         #[cfg(feature = "gcs")]
         Scheme::Gcs => super::services::gcs(address, access),
-        #[cfg(feature = "sftp")]
-        Scheme::Sftp => super::services::sftp(address, access),
         #[cfg(feature = "webdav")]
         Scheme::WebDav => super::services::webdav(address, access),
         scheme => {

@@ -1,19 +1,23 @@
 //! From a mount's settings to an operator of OpenDAL.
 //!
-//! An operator's root is always the top, and the mount's path is put before each key: given a root,
-//! the SFTP service would make it.
+//! An operator's root is always the top, and the mount's path is put before each key.
 
 use std::sync::Arc;
 
 use mirage_types::{Access, Errno, Result};
 use opendal::{Builder, Operator, services};
 
-use super::{failure::failure, store::Store};
+use super::{azure::SharedKey, failure::failure, store::Store};
 use crate::{address::Address, plain::Files, settings::Takes};
 
-fn store(builder: impl Builder, address: &Address, prefix: &str) -> Result<Arc<dyn Files>> {
+fn store(
+    builder: impl Builder,
+    address: &Address,
+    prefix: &str,
+    key: Option<SharedKey>,
+) -> Result<Arc<dyn Files>> {
     let operator = Operator::new(builder).map_err(failure)?;
-    Ok(Arc::new(Store::new(operator, address.scheme, prefix)))
+    Ok(Arc::new(Store::new(operator, address.scheme, prefix, key)))
 }
 
 /// The one credential that is given, with its name.
@@ -48,7 +52,7 @@ pub(super) fn gcs(address: &Address, access: &Access) -> Result<Arc<dyn Files>> 
         }
         Some(_) => alone(builder).skip_signature(),
     };
-    store(builder, address, &address.path)
+    store(builder, address, &address.path, None)
 }
 
 #[cfg(feature = "azure")]
@@ -72,7 +76,10 @@ pub(super) fn azure(address: &Address, access: &Access) -> Result<Arc<dyn Files>
         Some(("sas_token", token)) => builder.sas_token(token.strip_prefix('?').unwrap_or(token)),
         Some(_) => builder.skip_signature(),
     };
-    store(builder, address, prefix)
+    let key = access.secrets.get("account_key");
+    let key =
+        key.map(|key| SharedKey { account: address.host.clone(), key: key.trim().to_owned() });
+    store(builder, address, prefix, key)
 }
 
 #[cfg(feature = "webdav")]
@@ -91,29 +98,5 @@ pub(super) fn webdav(address: &Address, access: &Access) -> Result<Arc<dyn Files
                 .because("give a user in the URL with the secret 'password', or a 'token' alone"));
         }
     };
-    store(builder, address, &address.path)
-}
-
-#[cfg(feature = "sftp")]
-pub(super) fn sftp(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
-    Takes { fields: &[], options: &["timeout", "key_file", "new_host"], secrets: &[] }
-        .check(access)?;
-    let option = |name| access.options.get(name).map_or("", String::as_str);
-    let strategy = match option("new_host") {
-        "" | "refuse" => "strict",
-        "trust" => "add",
-        _ => return Err(Errno::Invalid.because("the option 'new_host' is refuse or trust")),
-    };
-    let host = address.host.trim_matches(['[', ']']);
-    let endpoint = address.port.map_or(host.to_owned(), |port| format!("ssh://{host}:{port}"));
-    let builder = services::Sftp::default()
-        .endpoint(&endpoint)
-        .user(address.user.as_deref().unwrap_or_default())
-        .key(option("key_file"))
-        .known_hosts_strategy(strategy);
-    // With no root, paths start where the login does.
-    match address.split_path() {
-        ("~", prefix) => store(builder, address, prefix),
-        _ => store(builder.root("/"), address, &address.path),
-    }
+    store(builder, address, &address.path, None)
 }

@@ -1,5 +1,7 @@
 //! Looking, listing and reading.
 
+use std::future::ready;
+
 use async_stream::try_stream;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -7,17 +9,19 @@ use jiff::Timestamp;
 use mirage_types::{Errno, Kind, Result, Stat, path};
 use opendal::{Entry, Metadata, Operator, options::ReaderOptions};
 
-use super::{failure::failure, transport::Transport, write::TEMPORARY};
+use super::{
+    azure::SharedKey,
+    failure::failure,
+    objects,
+    transport::{Purpose, Transport},
+    webdav,
+};
 use crate::{
     Expect, Found, Publication,
     address::Scheme,
-    meter,
-    plain::{Abilities, Files, Listing, Reply, Span, Upload},
+    plain::{Abilities, Description, Files, Listing, Reply, Span, Upload, coarse, staging},
     source::changed,
 };
-
-/// How a version begins that is only a time in seconds and a size.
-const COARSE: &str = "time-";
 
 /// The most that the buffers between here and a server hold back of a write.
 const BUFFERED: u64 = 16 << 20;
@@ -27,11 +31,24 @@ pub(super) struct Store {
     pub(super) operator: Operator,
     pub(super) scheme: Scheme,
     prefix: String,
+    key: Option<SharedKey>,
 }
 
 impl Store {
-    pub(super) fn new(operator: Operator, scheme: Scheme, prefix: &str) -> Self {
-        Self { operator: Transport::new(scheme).carry(operator), scheme, prefix: prefix.to_owned() }
+    pub(super) fn new(
+        operator: Operator,
+        scheme: Scheme,
+        prefix: &str,
+        key: Option<SharedKey>,
+    ) -> Self {
+        let operator = Transport { scheme, key: None, purpose: Purpose::General }.carry(operator);
+        Self { operator, scheme, prefix: prefix.to_owned(), key }
+    }
+
+    /// An operator for one operation, whose requests get what OpenDAL lacks for it.
+    pub(super) fn operator_for(&self, purpose: Purpose) -> Operator {
+        Transport { scheme: self.scheme, key: self.key.clone(), purpose }
+            .carry(self.operator.clone())
     }
 
     /// Whether it is a list of objects, whose directories are made up from their names.
@@ -62,14 +79,7 @@ impl Store {
         Ok(format!("/{}", path::join(&self.prefix, key)))
     }
 
-    /// Over HTTP the transport counts requests. SFTP has none, so there each operation is one.
-    pub(super) fn count(&self, operation: &str) {
-        if self.scheme == Scheme::Sftp {
-            meter::add(meter::Cost::Request("sftp", operation));
-        }
-    }
-
-    pub(super) fn describe(&self, metadata: &Metadata) -> Stat {
+    pub(super) fn to_stat(&self, metadata: &Metadata) -> Stat {
         if !metadata.is_file() {
             return Stat::of(if metadata.is_dir() { Kind::Directory } else { Kind::Device });
         }
@@ -80,17 +90,16 @@ impl Store {
         // Apache calls an ETag weak in its file's first second, and the same one strong after.
         let tag = metadata.etag().map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
         let tag = if self.scheme == Scheme::Gcs { metadata.version() } else { tag };
-        let coarse = || format!("{COARSE}{}-{size}", modified.unwrap_or_default().as_second());
+        let coarse = || coarse::version(modified, size);
         let version = tag.filter(|tag| !tag.is_empty()).map_or_else(coarse, str::to_owned);
         Stat { size: Some(size), modified, version: Some(version), ..Stat::of(Kind::File) }
     }
 
     /// What is at a path of OpenDAL's.
     pub(super) async fn stat(&self, path: &str) -> Result<Option<Stat>> {
-        self.count("stat");
         match self.operator.stat(path).await.map_err(failure) {
             Err(error) if error.is_absent() => Ok(None),
-            found => found.map(|metadata| Some(self.describe(&metadata))),
+            found => found.map(|metadata| Some(self.to_stat(&metadata))),
         }
     }
 
@@ -111,25 +120,15 @@ impl Store {
 
     /// A directory's entries as the store has them.
     pub(super) async fn entries(&self, key: &str) -> Result<Listing> {
-        self.count("list");
         let (store, directory) = (self.clone(), self.directory(key));
         let mut lister = self.operator.lister(&directory).await.map_err(failure)?.map_err(failure);
         let first = lister.try_next().await?;
         let entry = move |entry: Entry| {
             let named =
-                store.name(&directory, &entry).map(|name| (name, store.describe(entry.metadata())));
-            std::future::ready(Ok(named))
+                store.name(&directory, &entry).map(|name| (name, store.to_stat(entry.metadata())));
+            ready(Ok(named))
         };
         Ok(stream::iter(first.map(Ok)).chain(lister).try_filter_map(entry).boxed())
-    }
-
-    /// SFTP's `stat` follows links. A link to a directory must not pass for one, or `rm -r` would
-    /// empty its target, and only its parent's listing tells.
-    async fn is_link(&self, key: &str) -> Result<bool> {
-        let (parent, name) = path::split(key);
-        let is_it =
-            |(other, stat): (String, Stat)| std::future::ready(other == name && !stat.is_dir());
-        self.entries(parent).await?.try_any(is_it).await
     }
 
     async fn find(&self, key: &str) -> Result<Option<Stat>> {
@@ -144,11 +143,6 @@ impl Store {
                 None => file.map(|_| None),
                 directory => Ok(directory),
             },
-            Some(stat)
-                if stat.is_dir() && self.scheme == Scheme::Sftp && self.is_link(key).await? =>
-            {
-                Ok(Some(Stat::of(Kind::Device)))
-            }
             found => Ok(found),
         }
     }
@@ -167,7 +161,12 @@ impl Store {
 #[async_trait]
 impl Files for Store {
     fn known_abilities(&self) -> Option<Abilities> {
-        Some(Abilities { ranges: true, writes: true, conditions: self.is_flat() })
+        Some(Abilities {
+            ranges: true,
+            writes: true,
+            conditions: self.is_flat(),
+            metadata: self.is_flat(),
+        })
     }
 
     async fn abilities(&self) -> Result<Abilities> {
@@ -191,25 +190,15 @@ impl Files for Store {
     }
 
     async fn list(&self, key: &str) -> Result<Listing> {
-        let mut entries = match self.entries(key).await {
+        let entries = match self.entries(key).await {
             Err(error) if error.errno() == Errno::Io && !key.is_empty() => {
                 let is_directory = matches!(self.lookup(key).await?, Found::At(it) if it.is_dir());
                 return Err(if is_directory { error } else { Errno::NotFound.into() });
             }
             entries => entries?,
         };
-        let (store, key) = (self.clone(), key.to_owned());
-        Ok(Box::pin(try_stream! {
-            while let Some((name, mut stat)) = entries.try_next().await? {
-                // A link to a file is that file, as it is to a lookup.
-                if stat.kind == Kind::Device && let Ok(path) = store.file(&path::join(&key, &name)) {
-                    stat = store.stat(&path).await.ok().flatten().filter(Stat::is_file).unwrap_or(stat);
-                }
-                if store.is_flat() || !name.starts_with(TEMPORARY) {
-                    yield (name, stat);
-                }
-            }
-        }))
+        let is_flat = self.is_flat();
+        Ok(entries.try_filter(move |(name, _)| ready(is_flat || !staging::is_upload(name))).boxed())
     }
 
     async fn read(&self, key: &str, span: Span) -> Result<Reply> {
@@ -226,7 +215,7 @@ impl Files for Store {
         if range.is_empty() {
             return Ok((stat, stream::empty().boxed()));
         }
-        self.count("read");
+        coarse::wait_until_settled(&stat).await;
         let options = ReaderOptions {
             if_version_match: (self.scheme == Scheme::Gcs).then(|| version.clone()),
             if_match: (self.scheme == Scheme::Azure).then(|| format!("\"{version}\"")),
@@ -257,22 +246,34 @@ impl Files for Store {
         Ok((stat, Box::pin(body)))
     }
 
+    async fn describe(&self, key: &str) -> Result<Option<Description>> {
+        if self.is_flat() { objects::describe(self, key).await } else { Ok(None) }
+    }
+
+    async fn has_written(&self, upload: &Upload<'_>, current: &Stat) -> Result<bool> {
+        if !self.is_flat() {
+            return upload.is_at_source(current).await;
+        }
+        let change = upload.change;
+        let Some(file) = upload.ask(|| objects::describe(self, &change.key)).await? else {
+            return Ok(false);
+        };
+        Ok(file.version == current.version && file.change_id.as_ref() == Some(&change.id))
+    }
+
     async fn put(&self, upload: &Upload<'_>) -> Result<String> {
-        self.count("write");
         if self.is_flat() {
-            self.put_object(upload).await
+            objects::put(self, upload).await
         } else {
-            self.put_by_rename(upload).await
+            webdav::put(self, upload).await
         }
     }
 
     async fn delete(&self, key: &str, expect: &Expect) -> Result<()> {
-        self.count("delete");
-        self.delete_file(key, expect).await
+        objects::delete(self, key, expect).await
     }
 
     async fn make_directory(&self, key: &str) -> Result<()> {
-        self.count("mkdir");
         self.operator.create_dir(&self.directory(key)).await.map_err(failure)?;
         // OpenDAL takes a refusal to mean that the directory is there.
         match self.is_flat() || self.stat(&self.directory(key)).await?.is_some() {
@@ -282,27 +283,22 @@ impl Files for Store {
     }
 
     async fn remove_directory(&self, key: &str) -> Result<()> {
-        // WebDAV would remove what is in it too, and a file of that name.
         if !self.is_flat() {
-            let is_directory = matches!(self.lookup(key).await?, Found::At(it) if it.is_dir());
-            if !is_directory || self.entries(key).await?.try_next().await?.is_some() {
-                return Ok(());
-            }
+            return webdav::remove_directory(self, key).await;
         }
-        self.count("rmdir");
         self.operator.delete(&self.directory(key)).await.map_err(failure)
     }
 
-    async fn tidy(&self, change: &Publication) {
-        if !self.is_flat()
-            && let Ok(path) = self.temporary(change)
-        {
-            let _ = self.operator.delete(&path).await;
-        }
+    async fn tidy(&self, change: &Publication) -> Result<bool> {
+        if self.is_flat() { Ok(false) } else { webdav::tidy(self, change).await }
+    }
+
+    async fn abandon(&self, change: &Publication) -> Result<bool> {
+        if self.is_flat() { Ok(false) } else { webdav::abandon(self, change).await }
     }
 
     fn is_coarse(&self, version: &str) -> bool {
-        version.starts_with(COARSE)
+        coarse::is_coarse(version)
     }
 
     /// Long enough for a slow link that several uploads share: 64 KiB a second each.

@@ -1,22 +1,27 @@
 //! OpenDAL's HTTP requests, sent by our own client.
 //!
-//! That counts them, follows no redirect, reads `Retry-After`, and adds what OpenDAL's services lack:
-//! a WebDAV upload that is streamed, a `MOVE` that replaces nothing, and a check that a range was kept.
+//! That counts them, follows no redirect, reads `Retry-After`, and checks that a range was kept. It also
+//! adds what OpenDAL's services lack, by amending the requests of one operation: see [`Purpose`].
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use futures::StreamExt;
-use mirage_types::{Errno, Error, Result};
+use mirage_types::{Errno, Error, Metadata, Result};
 use opendal::{Buffer, HttpBody, HttpTransport, HttpTransporter, OperationContext, Operator};
 use parking_lot::Mutex;
 use reqwest::{
     Method, StatusCode, Url,
     header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue, RANGE, RETRY_AFTER},
 };
-use tonic::codegen::http::{Request, Response};
+use tonic::codegen::http::{Request, Response, request::Parts};
 use tracing::Instrument;
 
-use super::failure::through;
+use super::{
+    azure::{self, SharedKey},
+    failure::through,
+    gcs,
+    webdav::ASIDE,
+};
 use crate::{
     ByteStream, address::Scheme, backoff::Setback, meter, network::Clients, progress::nonempty,
     remote::root_cause,
@@ -24,42 +29,163 @@ use crate::{
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
 
+/// What an operator is for.
+pub(super) enum Purpose {
+    /// Its requests go as they are.
+    General,
+    /// A `stat` on GCS or Azure, which leaves all of the object's attributes here.
+    Describe(Arc<Mutex<Metadata>>),
+    /// A write to GCS or Azure that gives the object these attributes.
+    Write(Metadata),
+    /// A write to WebDAV, whose `PUT` streams this in place of its body.
+    Upload { body: Mutex<Option<ByteStream>>, size: u64 },
+    /// A rename on WebDAV.
+    Rename { may_overwrite: bool },
+    /// A delete on WebDAV that becomes a `MOVE`, which adds [`ASIDE`] to the directory's name.
+    MoveAside,
+    /// The reverse.
+    MoveBack,
+}
+
 pub(super) struct Transport {
-    scheme: Scheme,
-    /// What to send in place of the body of a `PUT`, and its length.
-    body: Mutex<Option<(ByteStream, u64)>>,
-    may_overwrite: bool,
+    pub(super) scheme: Scheme,
+    pub(super) key: Option<SharedKey>,
+    pub(super) purpose: Purpose,
+}
+
+fn url_of(head: &Parts) -> Result<Url> {
+    Url::parse(&head.uri.to_string()).map_err(|error| Errno::Invalid.because(error))
+}
+
+fn set_url(head: &mut Parts, url: &Url) -> Result<()> {
+    head.uri = url.as_str().parse().map_err(|error| Errno::Invalid.because(error))?;
+    Ok(())
+}
+
+fn has_parameter(url: &Url, name: &str, value: &str) -> bool {
+    url.query_pairs().any(|pair| pair == (name.into(), value.into()))
+}
+
+/// All of a reply's body.
+async fn read_body(response: &mut Response<HttpBody>) -> Result<Buffer> {
+    response.body_mut().to_buffer().await.map_err(super::failure::failure)
 }
 
 impl Transport {
-    pub(super) fn new(scheme: Scheme) -> Self {
-        Self { scheme, body: Mutex::default(), may_overwrite: true }
-    }
-
-    /// For one write to WebDAV.
-    pub(super) fn for_upload(body: ByteStream, size: u64, may_overwrite: bool) -> Self {
-        Self { scheme: Scheme::WebDav, body: Mutex::new(Some((body, size))), may_overwrite }
-    }
-
     /// The same operator, with its requests sent by this.
     pub(super) fn carry(self, operator: Operator) -> Operator {
         operator
             .with_context(OperationContext::new().with_http_transport(HttpTransporter::new(self)))
     }
 
+    /// Sends one of OpenDAL's requests. Those that fetch a credential come here too, and match nothing.
     async fn send(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
         let (mut head, body) = request.into_parts();
-        let url = Url::parse(&head.uri.to_string()).map_err(|it| Errno::Invalid.because(it))?;
         let mut body = reqwest::Body::from(body.to_bytes());
-        if head.method == Method::PUT
-            && let Some((chunks, size)) = self.body.lock().take()
-        {
-            head.headers.insert(CONTENT_LENGTH, size.into());
-            body = reqwest::Body::wrap_stream(chunks);
+        let mut url = url_of(&head)?;
+        match (&self.purpose, self.scheme, head.method.as_str()) {
+            (Purpose::Describe(seen), Scheme::Gcs, "GET")
+                if url.path().contains("/storage/v1/b/") =>
+            {
+                return self.describe_on_gcs(head, seen).await;
+            }
+            (Purpose::Describe(seen), Scheme::Azure, "HEAD") => {
+                return self.describe_on_azure(head, seen).await;
+            }
+            (Purpose::Write(attributes), Scheme::Gcs, "POST")
+                if has_parameter(&url, "uploadType", "resumable") =>
+            {
+                let resource = gcs::resource(attributes, &mut url)?.to_string();
+                set_url(&mut head, &url)?;
+                head.headers.insert(CONTENT_LENGTH, resource.len().into());
+                body = resource.into();
+            }
+            (Purpose::Write(attributes), Scheme::Azure, "PUT") => {
+                let more = azure::headers(attributes, has_parameter(&url, "comp", "block"))?;
+                if !more.is_empty() {
+                    head.headers.extend(more);
+                    azure::sign_again(&mut head, self.key.as_ref()).await?;
+                }
+            }
+            (Purpose::Upload { body: chunks, size }, _, "PUT") => {
+                head.headers.insert(CONTENT_LENGTH, (*size).into());
+                body = reqwest::Body::wrap_stream(chunks.lock().take().ok_or(Errno::Io)?);
+            }
+            (Purpose::Rename { may_overwrite: false }, _, "MOVE") => {
+                head.headers.insert("overwrite", HeaderValue::from_static("F"));
+            }
+            (Purpose::MoveAside | Purpose::MoveBack, _, "DELETE") => {
+                return self.move_directory(head).await;
+            }
+            _ => {}
         }
-        if head.method == "MOVE" && !self.may_overwrite {
-            head.headers.insert("overwrite", HeaderValue::from_static("F"));
+        self.exchange(head, body).await
+    }
+
+    async fn describe_on_gcs(
+        &self,
+        mut head: Parts,
+        seen: &Mutex<Metadata>,
+    ) -> Result<Response<HttpBody>> {
+        let mut url = url_of(&head)?;
+        // Or else the ACL is left out.
+        url.query_pairs_mut().append_pair("projection", "full");
+        set_url(&mut head, &url)?;
+        let mut response = self.exchange(head, "".into()).await?;
+        let body = read_body(&mut response).await?;
+        if let Ok(resource) = serde_json::from_slice(&body.to_bytes()) {
+            *seen.lock() = gcs::attributes(&resource);
         }
+        Ok(response.map(|_| HttpBody::new(futures::stream::iter([Ok(body)]), None)))
+    }
+
+    async fn describe_on_azure(
+        &self,
+        mut head: Parts,
+        seen: &Mutex<Metadata>,
+    ) -> Result<Response<HttpBody>> {
+        let response = self.exchange(head.clone(), "".into()).await?;
+        let mut attributes = azure::attributes(response.headers());
+        if azure::has_tags(response.headers()) {
+            let mut url = url_of(&head)?;
+            url.query_pairs_mut().append_pair("comp", "tags");
+            set_url(&mut head, &url)?;
+            head.method = Method::GET;
+            azure::sign_again(&mut head, self.key.as_ref()).await?;
+            let unread =
+                |error: Error| error.about("the blob's tags cannot be read, and so not kept");
+            let mut tags = self.exchange(head, "".into()).await.map_err(unread)?;
+            if !tags.status().is_success() {
+                return Err(unread(Errno::Io.because(tags.status())));
+            }
+            let xml = read_body(&mut tags).await?.to_bytes();
+            azure::add_tags(&mut attributes, &String::from_utf8_lossy(&xml));
+        }
+        *seen.lock() = attributes;
+        Ok(response)
+    }
+
+    async fn move_directory(&self, mut head: Parts) -> Result<Response<HttpBody>> {
+        let from = head.uri.to_string();
+        let from = from.trim_end_matches('/');
+        let to = match self.purpose {
+            Purpose::MoveAside => format!("{from}{ASIDE}/"),
+            _ => format!("{}/", from.strip_suffix(ASIDE).ok_or(Errno::Invalid)?),
+        };
+        head.method = Method::from_bytes(b"MOVE").map_err(|error| Errno::Invalid.because(error))?;
+        head.headers
+            .insert("destination", to.parse().map_err(|error| Errno::Invalid.because(error))?);
+        head.headers.insert("overwrite", HeaderValue::from_static("F"));
+        let mut response = self.exchange(head, "".into()).await?;
+        // OpenDAL waits for the answer to a `DELETE`.
+        if response.status() == StatusCode::CREATED {
+            *response.status_mut() = StatusCode::NO_CONTENT;
+        }
+        Ok(response)
+    }
+
+    async fn exchange(&self, mut head: Parts, body: reqwest::Body) -> Result<Response<HttpBody>> {
+        let url = url_of(&head)?;
         // Or else GCS inflates an object that is stored with gzip, and ignores the range.
         if self.scheme == Scheme::Gcs && head.headers.contains_key(RANGE) {
             head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));

@@ -1,11 +1,15 @@
 //! The backends, through their trait: one suite for all, then what is peculiar to each kind.
 
+mod authorship;
 mod bucket;
 mod directory;
+mod metadata;
 mod mirage;
 mod provider;
+mod sftp;
 mod source;
 mod stalling;
 mod stores;
 mod suite;
 mod web;
+mod webdav;

@@ -2,11 +2,16 @@
 
 use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
 
+use futures::StreamExt;
+use mirage_backend::{Action, Expect, Outcome, Publication};
 use mirage_tests::{
-    Gcs, Layout, Mirage, Process, Scratch, closed_endpoint, eventually, isolate, output, setting,
+    Gcs, Layout, Mirage, Process, Scratch, block_on, closed_endpoint, eventually, isolate, output,
+    setting,
 };
+use mirage_types::{Access, Metadata};
+use serde_json::json;
 
-use super::suite::shortfalls;
+use super::{authorship::tells_writers_apart, metadata::changes, source, suite::shortfalls};
 
 const PASSWORD: &str = "planted-password";
 const AZURE_KEY: &str = "cGxhbnRlZC1henVyZS1rZXk=";
@@ -40,11 +45,7 @@ impl Rig {
             self.mirage.command(&["conformance", &self.source, "--entries", &entries]);
         command.args(self.endpoint.iter().map(|it| format!("--endpoint={it}")));
         command.args(self.options.iter().map(|(name, it)| format!("--option={name}={it}")));
-        let mut found =
-            shortfalls(command.args(self.secret.map(|name| format!("--secret={name}=secret"))));
-        // rclone may store an upload that was cut off after Mirage has asked to remove it.
-        found.retain(|line| line != "warning clean_up" || self.endpoint.is_some());
-        found
+        shortfalls(command.args(self.secret.map(|name| format!("--secret={name}=secret"))))
     }
 
     /// Writes `mounts.yaml`, which mounts it at `/s`.
@@ -105,7 +106,7 @@ const FOR_THE_SUITE: &str = "1h";
 const BESIDE_THE_TEST: &str = "300ms";
 
 /// Serves `home/root`.
-fn serve(
+pub fn serve(
     home: &Scratch,
     cache: &str,
     arguments: &[&str],
@@ -118,9 +119,6 @@ fn serve(
 }
 
 fn works_on_a_directory(rig: &Rig, home: &Scratch) {
-    // A new server is on the same files, so what the suite may have left goes first.
-    fs::remove_dir_all(home.path().join("root/in side")).unwrap();
-    home.directory("root/in side");
     let put = |name: &str, text: &str| {
         home.write(&format!("root/in side/{name}"), text);
         eventually("rclone has seen it", || rig.run(&format!("cat '/s/{name}'")).text() == text);
@@ -155,6 +153,66 @@ fn gcs_works_on_a_mock() {
 }
 
 #[test]
+fn an_edit_on_gcs_keeps_the_attributes() {
+    let gcs = Gcs::start();
+    let rig = Rig::new("gs://data".into(), Some(gcs.endpoint()), ("token", Gcs::TOKEN));
+    let protected = json!({
+        "contentType": "text/x-ledger", "contentDisposition": "attachment", "contentLanguage": "fi",
+        "cacheControl": "no-store", "storageClass": "NEARLINE", "metadata": {"Owner": "ana"},
+        "kmsKeyName": "projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/1",
+        "acl": [{"role": "OWNER", "entity": "user-ana@example.com"}],
+    });
+    for (name, fields) in [("a", protected.clone()), ("held", json!({"temporaryHold": true}))] {
+        gcs.put(name, "one\n");
+        gcs.set_attributes(name, fields);
+    }
+    rig.run("echo two | tee -a /s/a > /s/new.html").ok();
+    let mut kept = gcs.attributes("a");
+    kept["metadata"].as_object_mut().map(|user| user.remove("mirage-change"));
+    assert_eq!(kept, protected);
+    assert_eq!(gcs.attributes("new.html")["contentType"], "text/html");
+    assert!(rig.run("echo two >> /s/held").failed().contains("locked"));
+}
+
+/// Sets attributes on the blob `kept`, edits it through the product, and moves it.
+fn azure_keeps_attributes(rig: &Rig, endpoint: &str) {
+    let secrets = [("account_key".to_owned(), AZURE_KEY.to_owned())].into();
+    let backend = source::open(&rig.source, &Access { secrets, ..source::at(endpoint) });
+    tells_writers_apart(&*backend);
+    let publish = |change| {
+        let (_, outcome) = block_on(backend.publish(vec![change]).next()).unwrap();
+        assert!(matches!(outcome, Outcome::Done(_)), "{outcome:?}");
+    };
+    let expected = [
+        ("content-type", "text/x-ledger"),
+        ("content-disposition", "attachment"),
+        ("content-language", "fi"),
+        ("cache-control", "no-store"),
+        ("storage-class", "Cool"),
+        ("tag.class", "secret"),
+        ("user.owner", "ana"),
+    ];
+    publish(source::put("kept", "one\n", Expect::Absent));
+    let metadata = changes(&expected.map(|(name, value)| (name, Some(value))));
+    publish(Publication {
+        metadata,
+        ..source::change("kept", Action::SetAttributes, Expect::Anything)
+    });
+    assert_eq!(rig.run("cat /s/kept; seq 800000 >> /s/kept").ok(), "one\n");
+    publish(Publication {
+        inherits: Some("kept".into()),
+        ..source::put("moved", "", Expect::Absent)
+    });
+    for key in ["kept", "moved"] {
+        assert_eq!(
+            block_on(backend.metadata(key, None)),
+            Ok(Metadata::from_iter(expected)),
+            "{key}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs Azurite and rclone"]
 fn azure_works_on_azurite() {
     let home = Scratch::default();
@@ -180,6 +238,7 @@ fn azure_works_on_azurite() {
         |name, it| drop(outside("rcat", name, it)),
         |name| Some(outside("cat", name, "")),
     );
+    azure_keeps_attributes(&rig, &endpoint);
     rig.refuses("d3Jvbmc=");
 }
 
@@ -200,6 +259,13 @@ fn webdav_works_on_rclone() {
     rig.source = source;
     works_on_a_directory(&rig, &home);
     rig.refuses("planted-wrong-password");
+}
+
+/// How many processes have this text in their command line.
+pub fn processes_with(text: &str) -> usize {
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    let lines = processes.filter_map(|process| fs::read(process.path().join("cmdline")).ok());
+    lines.filter(|line| String::from_utf8_lossy(line).contains(text)).count()
 }
 
 #[test]
@@ -250,6 +316,12 @@ fn sftp_works_on_rclone() {
         let seen = || workspace.exec("stat -c %Y /s/twin && cat /s/twin").text();
         eventually("it is read", || seen() == format!("{}\n{text}", 1 << 30));
     }
+    let mut command = rig.mirage.command(&["run"]);
+    let mut killed = Process::spawn(command.args(rig.describe()).arg("echo ready; sleep 300"));
+    killed.await_line("ready");
+    killed.kill();
     rig.options[0].1 = at("host");
     rig.run("true").refused("Permission denied");
+    drop(rig);
+    eventually("no ssh is left", || processes_with(&at("known")) == 0);
 }

@@ -52,7 +52,7 @@ fn a_branch_that_has_moved_keeps_its_commits_and_only_files_that_both_changed_co
     );
     let conflicts: Vec<_> =
         workspace.status().into_iter().filter(|it| it.starts_with("conflict")).collect();
-    assert_eq!(conflicts, ["conflict /g/both", "conflict /g/taken"]);
+    assert_eq!(conflicts, ["conflict /g/both", "conflict /g/same", "conflict /g/taken"]);
     assert_eq!(workspace.exec("cat both theirs").ok(), "we\nthey\n");
 
     workspace.exec("echo we > late").ok();

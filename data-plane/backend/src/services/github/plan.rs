@@ -145,9 +145,10 @@ impl Ground<'_> {
         let result = change.result(current.as_ref());
         let [now, then] = [&current, &result].map(|node| node.as_ref().and_then(Node::version));
         let is_there = now == then && (now.is_some() || matches!(action, Action::Delete));
-        // Where only a mode is set, the same mode says nothing of who has changed the content.
         let is_mode = matches!(action, Action::SetAttributes);
-        if self.landed.contains(&change.mark()) || (is_there && !is_mode) {
+        // Equal bytes do not say who wrote them. Only the mark does.
+        let is_already_gone = now.is_none() && matches!(action, Action::Delete);
+        if self.landed.contains(&change.mark()) || is_already_gone {
             return Ok(Step::Settled(Outcome::Done(then)));
         }
         if !change.asked.expect.allows(now.as_deref()) || (is_mode && now.is_none()) {

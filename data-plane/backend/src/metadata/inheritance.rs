@@ -1,0 +1,122 @@
+//! The rules by which a file keeps its attributes through an edit or a move.
+
+use mirage_types::{Errno, Metadata, Result};
+
+use super::content::{has_encoding, media_type};
+use crate::{Action, Publication};
+
+/// The other file that a change takes its attributes from, if there is one.
+pub(crate) fn original(change: &Publication) -> Option<&str> {
+    let key = match (&change.action, &change.inherits) {
+        (Action::Put(_) | Action::Copy { .. }, Some(key)) => key,
+        (Action::Copy { from, .. }, None) => from,
+        _ => return None,
+    };
+    (*key != change.key).then_some(key)
+}
+
+/// The attributes to publish a change with, given those of its [`original`] and of the file that it
+/// replaces. It fails if either has a protection that the new file cannot be given.
+pub(crate) async fn attributes_for(
+    change: &Publication,
+    original: Option<Metadata>,
+    replaced: Option<Metadata>,
+) -> Result<Metadata> {
+    for old in original.iter().chain(&replaced) {
+        refuse_what_cannot_be_kept(old)?;
+    }
+    let mut attributes = match (original, replaced) {
+        (Some(original), Some(replaced)) => moved_over(original, &replaced),
+        (Some(only), None) | (None, Some(only)) => only,
+        (None, None) => for_new_file(change).await?,
+    };
+    if !change.metadata.is_empty() {
+        attributes.apply(&change.metadata);
+        attributes.check_limits()?;
+    }
+    if let Action::Put(content) = &change.action
+        && let Some(encoding) = attributes.get(Metadata::CONTENT_ENCODING)
+        && !has_encoding(&**content, encoding).await?
+    {
+        attributes.remove(Metadata::CONTENT_ENCODING);
+    }
+    Ok(attributes)
+}
+
+fn refuse_what_cannot_be_kept(old: &Metadata) -> Result<()> {
+    if let Some(lock) = old.get(Metadata::LOCK) {
+        return Err(Errno::NotPermitted.because(format_args!(
+            "the object is locked ({lock}), and Mirage cannot pass a lock on to a new version"
+        )));
+    }
+    if old.get(Metadata::ENCRYPTION) == Some(Metadata::CUSTOMER_KEY) {
+        return Err(Errno::NotPermitted
+            .because("the object is encrypted with a customer's key, which Mirage does not have"));
+    }
+    Ok(())
+}
+
+async fn for_new_file(change: &Publication) -> Result<Metadata> {
+    let mut attributes = Metadata::default();
+    if let Action::Put(content) = &change.action
+        && let Some(media_type) = media_type(&change.key, &**content).await?
+    {
+        attributes.insert(Metadata::CONTENT_TYPE, media_type);
+    }
+    Ok(attributes)
+}
+
+/// A moved file's attributes, with those protections of the replaced file for which it has no setting.
+/// The replaced file's ACL is none of them, since an ACL only gives access.
+fn moved_over(mut moved: Metadata, replaced: &Metadata) -> Metadata {
+    if encryption_rank(&moved) < encryption_rank(replaced) {
+        for name in [Metadata::ENCRYPTION, Metadata::KMS_KEY, Metadata::BUCKET_KEY] {
+            if let Some(value) = replaced.get(name) {
+                moved.insert(name, value);
+            }
+        }
+    }
+    for (name, value) in replaced.iter() {
+        if name.starts_with(Metadata::TAG) && moved.get(name).is_none() {
+            moved.insert(name, value);
+        }
+    }
+    moved
+}
+
+/// S3 gives every object `AES256`, so that is no setting of its own beside a key.
+fn encryption_rank(attributes: &Metadata) -> u8 {
+    match (attributes.get(Metadata::ENCRYPTION), attributes.get(Metadata::KMS_KEY)) {
+        (None, None) => 0,
+        (Some("AES256"), None) => 1,
+        _ => 2,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_move_takes_protection_but_no_access_from_the_file_that_it_replaces() {
+        let moved = Metadata::from_iter([("encryption", "AES256"), ("tag.a", "moved")]);
+        let replaced = Metadata::from_iter([
+            ("acl", "public-read"),
+            ("content-type", "text/html"),
+            ("encryption", "aws:kms"),
+            ("kms-key", "theirs"),
+            ("tag.a", "replaced"),
+            ("tag.b", "replaced"),
+        ]);
+        let expected = Metadata::from_iter([
+            ("encryption", "aws:kms"),
+            ("kms-key", "theirs"),
+            ("tag.a", "moved"),
+            ("tag.b", "replaced"),
+        ]);
+        assert_eq!(moved_over(moved, &replaced), expected);
+
+        let own = Metadata::from_iter([("encryption", "aws:kms"), ("kms-key", "own")]);
+        assert_eq!(moved_over(own, &replaced).get("kms-key"), Some("own"));
+    }
+}

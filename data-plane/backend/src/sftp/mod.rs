@@ -1,0 +1,11 @@
+//! A directory on an SFTP server, reached through the machine's own `ssh`.
+//!
+//! The protocol has no conditions, so a file is written under another name and renamed after one more
+//! look at its version. The server would follow a link, perhaps out of the mounted path, so each name
+//! on the way to a key is looked at by itself, and a link is reported as one.
+
+mod connection;
+mod files;
+mod write;
+
+pub(crate) use files::Server;

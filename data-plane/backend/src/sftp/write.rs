@@ -1,0 +1,231 @@
+//! Making a file appear whole, with the mode and the owner of the one that it replaces.
+
+use std::{io::SeekFrom, time::Duration};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
+use mirage_types::{Errno, Metadata, Result, path};
+use openssh_sftp_client::{
+    UnixTimeStamp,
+    file::File,
+    metadata::{MetaData, MetaDataBuilder},
+};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncSeekExt;
+
+use super::{
+    Server,
+    connection::{Connection, failure},
+    files::{PIECE, PIECES_IN_FLIGHT, stat},
+};
+use crate::{
+    Found,
+    plain::{Description, Files, Upload, staging},
+};
+
+/// The attribute in which a moved file's [`Rights`] travel to its new name. It is never shown.
+const RIGHTS: &str = "rights";
+
+/// Who may do what with a file, as far as the server says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Rights {
+    mode: Option<u16>,
+    /// The ids of the user and the group.
+    owner: Option<(u32, u32)>,
+}
+
+impl Rights {
+    fn of(found: MetaData) -> Self {
+        let mode = found.permissions().map(|mode| (mode.as_raw().bits() & 0o7777) as u16);
+        Self { mode, owner: found.uid().zip(found.gid()) }
+    }
+}
+
+pub(super) async fn describe(server: &Server, key: &str) -> Result<Option<Description>> {
+    if !matches!(server.lookup(key).await?, Found::At(stat) if stat.is_file()) {
+        return Ok(None);
+    }
+    let connection = server.connect("stat").await?;
+    let Some(found) = server.lstat(connection.sftp.fs(), key).await? else { return Ok(None) };
+    let rights = serde_json::to_string(&Rights::of(found)).map_err(|it| Errno::Io.because(it))?;
+    let metadata = Metadata::from_iter([(RIGHTS, rights)]);
+    Ok(Some(Description { version: stat(found).version, metadata, change_id: None }))
+}
+
+/// The rights of the file that the content was moved from, or else of the one that it replaces.
+async fn rights_to_keep(server: &Server, upload: &Upload<'_>) -> Result<Option<Rights>> {
+    let metadata = match upload.original().await? {
+        Some(original) => Some(original),
+        None if upload.current.is_none() => None,
+        None => describe(server, &upload.change.key).await?.map(|replaced| replaced.metadata),
+    };
+    Ok(metadata.and_then(|metadata| serde_json::from_str(metadata.get(RIGHTS)?).ok()))
+}
+
+pub(super) async fn put(server: &Server, upload: &Upload<'_>) -> Result<String> {
+    let key = &upload.change.key;
+    let rights = rights_to_keep(server, upload).await?;
+    if upload.current.is_none() {
+        make_directory(server, path::split(key).0).await?;
+    }
+    let temporary = staging::key(upload.change);
+    // It is made anew, so that a link which has its name leads nowhere.
+    remove_file(server, &temporary).await?;
+    let temporary = server.path(&temporary);
+    let connection = server.connect("write").await?;
+    let mut options = connection.sftp.options();
+    let mut file = options.write(true).create_new(true).open(&temporary).await.map_err(failure)?;
+    if let Some(rights) = rights {
+        give_rights(&connection, &temporary, &mut file, rights).await?;
+    }
+    send(&file, upload).await?;
+    // A write clears the bits that set a user or a group.
+    if let Some(rights) = rights.filter(|rights| rights.mode.is_some_and(|mode| mode & 0o6000 != 0))
+    {
+        give_rights(&connection, &temporary, &mut file, rights).await?;
+    }
+    if connection.sftp.support_fsync() {
+        file.sync_all().await.map_err(failure)?;
+    }
+    file.close().await.map_err(failure)?;
+    let written = stat(backdate(&connection, &temporary, upload).await?);
+    if written.size != Some(upload.size()) {
+        return Err(Errno::Io.because("the file that was just written is not whole"));
+    }
+    upload.confirm().await?;
+    upload.begin_commit();
+    connection.sftp.fs().rename(&temporary, server.path(key)).await.map_err(failure)?;
+    Ok(written.version.unwrap_or_default())
+}
+
+async fn give_rights(
+    connection: &Connection,
+    path: &str,
+    file: &mut File,
+    rights: Rights,
+) -> Result<()> {
+    // The library does not describe a file that is open only for writing.
+    let mut fs = connection.sftp.fs();
+    let now = Rights::of(fs.symlink_metadata(path).await.map_err(failure)?);
+    if now == rights {
+        return Ok(());
+    }
+    // A refusal shows in the look below, as does a server that only pretends.
+    if let Some(owner) = rights.owner.filter(|owner| Some(*owner) != now.owner) {
+        let _ = file.set_metadata(MetaDataBuilder::new().id(owner).create()).await;
+    }
+    if let Some(mode) = rights.mode {
+        let _ = file.set_permissions(mode.into()).await;
+    }
+    let now = Rights::of(fs.symlink_metadata(path).await.map_err(failure)?);
+    if now == rights {
+        return Ok(());
+    }
+    let lost = if now.owner == rights.owner { "mode" } else { "owner and group" };
+    Err(Errno::NotPermitted
+        .because(format_args!("the server does not let this user keep the file's {lost}")))
+}
+
+async fn send(file: &File, upload: &Upload<'_>) -> Result<()> {
+    let mut chunks = upload.chunks();
+    let mut writes = FuturesUnordered::new();
+    let mut offset = 0;
+    while let Some(mut chunk) = chunks.try_next().await? {
+        while !chunk.is_empty() {
+            let piece = chunk.split_to(chunk.len().min(PIECE as usize));
+            let length = piece.len() as u64;
+            writes.push(write_piece(file.clone(), offset, piece));
+            offset += length;
+            if writes.len() == PIECES_IN_FLIGHT {
+                writes.try_next().await?;
+            }
+        }
+    }
+    while let Some(written) = writes.next().await {
+        written?;
+    }
+    Ok(())
+}
+
+async fn write_piece(mut file: File, offset: u64, piece: Bytes) -> Result<()> {
+    file.seek(SeekFrom::Start(offset)).await?;
+    file.write_all(&piece).await.map_err(failure)
+}
+
+/// Gives an upload a time that is over by the server's clock, and later than that of the file that it
+/// replaces. Then no later write, by anyone, can have its version. Gives the upload's metadata.
+async fn backdate(connection: &Connection, path: &str, upload: &Upload<'_>) -> Result<MetaData> {
+    let mut fs = connection.sftp.fs();
+    let written = fs.symlink_metadata(path).await.map_err(failure)?;
+    let Some(now) = written.modified().map(|time| i64::from(time.into_raw())) else {
+        return Ok(written);
+    };
+    let mut second = now - 1;
+    let replaced = upload.current.and_then(|old| old.modified).map(|time| time.as_second());
+    if let Some(replaced) = replaced.filter(|replaced| (second..=now).contains(replaced)) {
+        second = replaced + 1;
+        tokio::time::sleep(Duration::from_secs((second + 1 - now).unsigned_abs())).await;
+    }
+    if let Some(time) = u32::try_from(second).ok().and_then(UnixTimeStamp::from_raw)
+        && let Err(error) =
+            fs.set_metadata(path, MetaDataBuilder::new().time(time, time).create()).await
+    {
+        tracing::debug!(path, %error, "the server does not take a file's time");
+    }
+    fs.symlink_metadata(path).await.map_err(failure)
+}
+
+/// Says whether there was a file.
+pub(super) async fn remove_file(server: &Server, key: &str) -> Result<bool> {
+    let connection = server.connect("delete").await?;
+    match connection.sftp.fs().remove_file(server.path(key)).await.map_err(failure) {
+        Err(error) if error.is_absent() => Ok(false),
+        removed => removed.map(|()| true),
+    }
+}
+
+pub(super) async fn make_directory(server: &Server, key: &str) -> Result<()> {
+    if server.is_directory(key).await? {
+        return Ok(());
+    }
+    let connection = server.connect("mkdir").await?;
+    for end in key.match_indices('/').map(|(slash, _)| slash).chain([key.len()]) {
+        let step = &key[..end];
+        // It may be there already, and the protocol has no error that says so.
+        let made = connection.sftp.fs().create_dir(server.path(step)).await.map_err(failure);
+        match server.lstat(connection.sftp.fs(), step).await? {
+            Some(found) if stat(found).is_dir() => {}
+            Some(_) => return Err(Errno::NotADirectory.into()),
+            None => {
+                return made.and(Err(Errno::Io.because("the server did not make the directory")));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn remove_directory(server: &Server, key: &str) -> Result<()> {
+    if !server.is_directory(key).await? {
+        return Ok(());
+    }
+    let mut uploads = Vec::new();
+    let mut entries = server.entries(key).await?;
+    while let Some((name, _)) = entries.try_next().await? {
+        if !staging::is_upload(&name) {
+            return Ok(());
+        }
+        uploads.push(name);
+    }
+    // If one of these is still being written, its sync fails and its change stays staged.
+    for name in uploads {
+        remove_file(server, &path::join(key, &name)).await?;
+    }
+    let connection = server.connect("rmdir").await?;
+    match connection.sftp.fs().remove_dir(server.path(key)).await.map_err(failure) {
+        Err(error) if !error.is_absent() => {
+            let has_gained_entries = server.entries(key).await?.try_next().await?.is_some();
+            if has_gained_entries { Ok(()) } else { Err(error) }
+        }
+        _ => Ok(()),
+    }
+}

@@ -26,9 +26,9 @@ use crate::{
 const ABILITIES: Abilities =
     Abilities { ranges: true, writes: true, conditions: false, metadata: false };
 
-/// Every server takes a read or a write of this size. Speed comes from having many under way.
-pub(super) const PIECE: u64 = 32 << 10;
-pub(super) const PIECES_IN_FLIGHT: usize = 32;
+/// Every server takes a read of this size. Speed comes from having many under way.
+const PIECE: u64 = 32 << 10;
+const PIECES_IN_FLIGHT: usize = 32;
 
 pub(crate) struct Server {
     arguments: Vec<String>,

@@ -1,22 +1,21 @@
 //! Making a file appear whole, with the mode and the owner of the one that it replaces.
 
-use std::{io::SeekFrom, time::Duration};
+use std::time::Duration;
 
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
-use mirage_types::{Errno, Metadata, Result, path};
+use futures::TryStreamExt;
+use mirage_types::{Errno, Error, Metadata, Result, path};
 use openssh_sftp_client::{
     UnixTimeStamp,
-    file::File,
+    file::{File, TokioCompatFile},
     metadata::{MetaData, MetaDataBuilder},
 };
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncSeekExt;
+use tokio::io::AsyncWriteExt;
 
 use super::{
     Server,
     connection::{Connection, failure},
-    files::{PIECE, PIECES_IN_FLIGHT, stat},
+    files::stat,
 };
 use crate::{
     Found,
@@ -126,30 +125,22 @@ async fn give_rights(
         .because(format_args!("the server does not let this user keep the file's {lost}")))
 }
 
+/// Writes from the start to the end, since a server that passes a file on to a store cannot seek.
 async fn send(file: &File, upload: &Upload<'_>) -> Result<()> {
+    // This keeps several writes under way, in their order.
+    let mut writer = Box::pin(TokioCompatFile::new(file.clone()));
     let mut chunks = upload.chunks();
-    let mut writes = FuturesUnordered::new();
-    let mut offset = 0;
-    while let Some(mut chunk) = chunks.try_next().await? {
-        while !chunk.is_empty() {
-            let piece = chunk.split_to(chunk.len().min(PIECE as usize));
-            let length = piece.len() as u64;
-            writes.push(write_piece(file.clone(), offset, piece));
-            offset += length;
-            if writes.len() == PIECES_IN_FLIGHT {
-                writes.try_next().await?;
-            }
-        }
+    while let Some(chunk) = chunks.try_next().await? {
+        writer.write_all(&chunk).await.map_err(write_failure)?;
     }
-    while let Some(written) = writes.next().await {
-        written?;
-    }
-    Ok(())
+    writer.flush().await.map_err(write_failure)
 }
 
-async fn write_piece(mut file: File, offset: u64, piece: Bytes) -> Result<()> {
-    file.seek(SeekFrom::Start(offset)).await?;
-    file.write_all(&piece).await.map_err(failure)
+fn write_failure(error: std::io::Error) -> Error {
+    match error.downcast() {
+        Ok(of_sftp) => failure(of_sftp),
+        Err(other) => Errno::Io.because(format_args!("SFTP: {other}")),
+    }
 }
 
 /// Gives an upload a time that is over by the server's clock, and later than that of the file that it

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::TryStreamExt;
 use mirage_types::{Errno, Metadata, Result};
 use opendal::options::{DeleteOptions, WriteOptions};
 
@@ -13,7 +14,6 @@ use crate::{
     plain::{Description, Upload},
     source::changed,
 };
-use futures::TryStreamExt;
 
 /// A blob has at most 50,000 blocks, and each is held whole.
 const BLOCK: u64 = 4 << 20;

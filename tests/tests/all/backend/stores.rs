@@ -83,7 +83,13 @@ impl Rig {
         assert_eq!(text("b.txt").unwrap(), "base\nours\n");
         assert_eq!(self.run("ls -A /s; wc -l < /s/long").ok(), "b.txt\nempty\nlong\nold\n200000\n");
         // OpenDAL would trim the space, and reach the other file.
-        workspace.exec("echo no > 'b.txt '").refused("cannot end in a space");
+        let spaced = workspace.exec("echo other > 'b.txt '");
+        if self.source.starts_with("sftp:") {
+            spaced.ok();
+            assert_eq!(workspace.exec("cat b.txt").ok(), "base\nours\n");
+        } else {
+            spaced.refused("cannot end in a space");
+        }
     }
 
     fn refuses(&self, secret: &str) {
@@ -302,8 +308,7 @@ fn sftp_works_on_rclone() {
     };
     rig.run("true").refused("host key");
     rig.options.push(("new_host", "trust".into()));
-    let lacks = ["warning odd_names_are_kept", "warning the_source_enforces_conditions"];
-    assert_eq!(rig.shortfalls(), lacks);
+    assert_eq!(rig.shortfalls(), ["warning the_source_enforces_conditions"]);
     let (_second, source) = start(BESIDE_THE_TEST);
     rig.source = source;
     works_on_a_directory(&rig, &home);

@@ -134,9 +134,8 @@ impl Provider {
         let (path, size) = (self.path(&upload.change.key), upload.size());
         let condition = self.condition(&upload.change.expect).await?;
         let must_confirm = condition.is_none();
-        let send = async |message| {
-            to.send(message).await.map_err(|_| nonsense("ended a write before its last message"))
-        };
+        let ended = || nonsense("ended a write before its last message");
+        let send = async |message| to.send(message).await.map_err(|_| ended());
         send(v1::WriteFileRequest { path, size, condition, ..Default::default() }).await?;
         let mut chunks = upload.chunks();
         while let Some(data) = chunks.try_next().await? {
@@ -145,8 +144,11 @@ impl Provider {
         if must_confirm {
             upload.confirm().await?;
         }
+        // There is room only once the call has taken the message before, and so has a connection.
+        let room = to.reserve().await.map_err(|_| ended())?;
         upload.begin_commit();
-        send(v1::WriteFileRequest { finish: true, ..Default::default() }).await
+        room.send(v1::WriteFileRequest { finish: true, ..Default::default() });
+        Ok(())
     }
 }
 

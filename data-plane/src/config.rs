@@ -119,7 +119,9 @@ impl Grants {
                 .chain(connection.secret_headers.values())
                 .chain(connection.secrets.values());
             files.extend(secrets.filter_map(Secret::file));
-            files.extend(connection.options.get("key_file").map(PathBuf::from));
+            files.extend(
+                connection.options.get("key_file").map(|name| crate::access::key_file(name)),
+            );
         }
         files
     }

@@ -72,12 +72,13 @@ impl Client {
         self.with_header(HeaderName::from_static(API_KEY_HEADER), key.trim())
     }
 
-    /// The same client, with the credential and the tool marks of a request that it serves.
+    /// The same client, with the credential, the agent and the tool marks of a request that it serves.
     #[must_use]
     pub fn forwarding(&self, request: &HeaderMap) -> Self {
-        let names = [AUTHORIZATION, HeaderName::from_static(API_KEY_HEADER)];
+        let own = [API_KEY_HEADER, mirage_proto::AGENT_HEADER].map(HeaderName::from_static);
+        let names = own.into_iter().chain([AUTHORIZATION]);
         let header = |name: HeaderName| request.get(&name).map(|value| (name, value.clone()));
-        let mut client = self.with_headers(names.into_iter().filter_map(header).collect());
+        let mut client = self.with_headers(names.filter_map(header).collect());
         for mark in request.get_all(TOOL_HEADER) {
             client = client.with_tool_mark(mark.clone());
         }

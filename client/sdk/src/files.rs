@@ -8,7 +8,10 @@ use mirage_proto::{
     time,
     v1::{self, file_service_client::FileServiceClient},
 };
-use mirage_types::{Attributes, Entry, Follow, Range, Result, Stat, WalkItem, WalkOptions};
+use mirage_types::{
+    Attributes, Entry, Follow, Metadata, MetadataChanges, Range, Result, Stat, WalkItem,
+    WalkOptions,
+};
 
 use crate::{
     Destination, Workspace,
@@ -191,6 +194,31 @@ impl Workspace {
             request_id: request_id(),
         };
         call!(self.client.data, FileServiceClient::set_attributes, request).map(drop)
+    }
+
+    /// A file's attributes in an object store, such as its type, its tags and its encryption.
+    pub async fn metadata(&self, path: &str) -> Result<Metadata> {
+        let request =
+            v1::GetMetadataRequest { workspace: self.name.clone(), path: path.to_owned() };
+        let reply = call!(self.client.data, FileServiceClient::get_metadata, request)?;
+        Ok(reply.metadata.into_iter().collect())
+    }
+
+    /// Stages changes to those attributes.
+    pub async fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
+        let mut request = v1::SetMetadataRequest {
+            workspace: self.name.clone(),
+            path: path.to_owned(),
+            request_id: request_id(),
+            ..Default::default()
+        };
+        for (name, value) in changes.iter() {
+            match value {
+                Some(value) => drop(request.set.insert(name.to_owned(), value.to_owned())),
+                None => request.remove.push(name.to_owned()),
+            }
+        }
+        call!(self.client.data, FileServiceClient::set_metadata, request).map(drop)
     }
 
     /// Makes a URL that reads, or writes, one S3 or R2 object with no other credentials.

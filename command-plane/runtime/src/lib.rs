@@ -24,7 +24,10 @@ pub use files::{
     CopyOptions, CreateOptions, FileSystem, Files, OpenMode, Opened, ReadMany, SyncReport, Walk,
     Wanted, WorkspaceInfo, read_each, window,
 };
-pub use mirage_types::{Attributes, Cost, Entry, Errno, Follow, Kind, Range, Stat, WalkItem, path};
+pub use mirage_types::{
+    Attributes, Cost, Entry, Errno, Follow, Kind, Metadata, MetadataChanges, Range, Stat, WalkItem,
+    path,
+};
 pub use stream::{
     CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Writer, lines,
     pipe,

@@ -10,8 +10,8 @@ use mirage_runtime::{
 };
 use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
 use mirage_types::{
-    Attributes, Change, CustomView, Entry, Follow, Kind, Range, Resolution, Stat, WalkItem,
-    WalkOptions,
+    Attributes, Change, CustomView, Entry, Follow, Kind, Metadata, MetadataChanges, Range,
+    Resolution, Stat, WalkItem, WalkOptions,
 };
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -209,6 +209,14 @@ impl FileSystem for Remote {
 
     fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()> {
         self.call(self.workspace.set_attributes(path, follow, attributes))
+    }
+
+    fn metadata(&self, path: &str) -> Result<Metadata> {
+        self.call(self.workspace.metadata(path))
+    }
+
+    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
+        self.call(self.workspace.set_metadata(path, changes))
     }
 
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {

@@ -13,7 +13,7 @@ mod rules;
 mod spelling;
 mod tokens;
 
-pub(crate) use private::{HostPaths, Private, Screen, secret_files_of};
+pub(crate) use private::{HostPaths, Private, Screen, key_file, secret_files_of};
 pub(crate) use quotas::Usage;
 pub(crate) use restricted::{Allowance, Restricted};
 pub(crate) use rules::Rules;

@@ -15,7 +15,7 @@ use futures::{
 use mirage_backend::{
     Action, Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication, Sieve,
 };
-use mirage_types::{Errno, Error, Range, Result, Stat, WalkItem, path};
+use mirage_types::{Errno, Error, Metadata, Range, Result, Stat, WalkItem, path};
 use tokio::task::{block_in_place, spawn_blocking};
 
 use super::{Rules, Screen};
@@ -81,22 +81,46 @@ impl Restricted {
 
     /// This blocks.
     fn check_publication(&self, change: &Publication) -> Result<()> {
+        // It only removes a receipt that Mirage itself has left.
+        if matches!(change.action, Action::Forget) {
+            return self.allowance.check_read();
+        }
         self.check_write(&change.key)?;
+        if let (Some(screen), Some(origin)) = (&self.screen, &change.known.origin) {
+            screen.check_links(origin)?;
+        }
+        if let Some(original) = &change.inherits {
+            self.check_read(original)?;
+        }
         match &change.action {
             Action::Copy { from, .. } => self.check_read(from)?,
-            Action::Symlink(_) if self.rules.leads_to_private(&change.key) => {
+            // What is renamed may be a link.
+            Action::Symlink(_) | Action::Rename { .. }
+                if self.rules.leads_to_private(&change.key) =>
+            {
                 return Err(Errno::AccessDenied.because("Mirage looks for its own files below it"));
+            }
+            Action::Rename { from, .. } => {
+                self.check_write(from)?;
+                self.check_screen(from)?;
             }
             // Every action is named, so that one which takes a second key cannot go unchecked.
             Action::Put(_)
             | Action::Symlink(_)
+            | Action::Append { .. }
+            | Action::Forget
             | Action::SetAttributes
             | Action::MakeDirectory
             | Action::Delete
             | Action::RemoveDirectory => {}
         }
+        self.check_screen(&change.key)
+    }
+
+    /// This blocks.
+    fn check_screen(&self, key: &str) -> Result<()> {
         match &self.screen {
-            Some(screen) => screen.check(&change.key),
+            Some(screen) => screen.check(key),
             None => Ok(()),
         }
     }
@@ -203,6 +227,11 @@ impl Backend for Restricted {
             sieve = sieve.opening_only(move |key, stat| screen.may_open(key, stat));
         }
         self.source.read_small(keys, sieve).await
+    }
+
+    async fn metadata(&self, key: &str, version: Option<&str>) -> Result<Metadata> {
+        self.check_read(key)?;
+        self.source.metadata(key, version).await
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

@@ -13,7 +13,7 @@ use mirage_proto::{
     content, from_status, time,
     v1::{self, file_service_server::FileService, write_header},
 };
-use mirage_types::{Attributes, Errno, Follow, Result, Right, WalkOptions};
+use mirage_types::{Attributes, Errno, Follow, MetadataChanges, Result, Right, WalkOptions};
 use tonic::{Request, Streaming};
 
 use super::{
@@ -384,6 +384,38 @@ impl FileService for DataPlane {
                 )
                 .await?;
             Ok(v1::SetAttributesResponse {})
+        })
+        .await
+    }
+
+    async fn get_metadata(
+        &self,
+        request: Request<v1::GetMetadataRequest>,
+    ) -> Reply<v1::GetMetadataResponse> {
+        self.handle(request, async |call, it| {
+            let workspace = call.workspace(&it.workspace, Right::Read).await?;
+            let metadata = workspace.metadata(&it.path).await?;
+            let pairs = metadata.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+            Ok(v1::GetMetadataResponse { metadata: pairs.collect() })
+        })
+        .await
+    }
+
+    async fn set_metadata(
+        &self,
+        request: Request<v1::SetMetadataRequest>,
+    ) -> Reply<v1::SetMetadataResponse> {
+        self.handle(request, async |call, it| {
+            let workspace = call.workspace(&it.workspace, Right::Write).await?;
+            let mut changes = MetadataChanges::default();
+            for name in &it.remove {
+                changes.remove(name)?;
+            }
+            for (name, value) in &it.set {
+                changes.set(name, value)?;
+            }
+            workspace.set_metadata(&it.path, &changes, &it.request_id).await?;
+            Ok(v1::SetMetadataResponse {})
         })
         .await
     }

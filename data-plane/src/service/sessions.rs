@@ -31,7 +31,7 @@ impl SessionService for DataPlane {
                 script: it.script,
                 script_size: it.script_size,
                 session: it.session,
-                label: it.label,
+                label: given(it.label).unwrap_or_else(|| workspace.author.label.clone()),
             };
             let begun = workspace
                 .begin(session.as_deref(), it.isolated, timeout, &opening, &it.request_id)

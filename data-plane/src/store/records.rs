@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use mirage_types::{Kind, Stat};
+use mirage_types::{Kind, MetadataChanges, Stat};
 use serde::{Deserialize, Serialize};
 
 /// The bytes of a base are kept for a merge only if they are fewer than this.
@@ -184,6 +184,9 @@ pub(crate) struct Inode {
     /// The scripts that have written it, as far as a delete may be waiting for them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) writers: BTreeSet<i64>,
+    /// What is staged on top of the attributes that its source keeps for it.
+    #[serde(default, skip_serializing_if = "MetadataChanges::is_empty")]
+    pub(crate) metadata: MetadataChanges,
 }
 
 /// The version of a source's file that a staged one starts with.

@@ -73,7 +73,9 @@ async fn publish(bucket: &dyn Backend, changes: Vec<(&str, Action)>) -> Result<(
         match outcome {
             Outcome::Done(_) => {}
             Outcome::Conflict(_) => return Err(Errno::Io.because("a blob's name is taken")),
-            Outcome::Failed(error) => return Err(error.about("the store of blobs")),
+            Outcome::Failed(error) | Outcome::NotMade(error) => {
+                return Err(error.about("the store of blobs"));
+            }
         }
     }
     Ok(())

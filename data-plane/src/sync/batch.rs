@@ -203,8 +203,12 @@ impl Run<'_> {
     ) -> Result<()> {
         let mut done = Vec::new();
         let mut conflicts = Vec::new();
+        let mut not_made = Vec::new();
         for (task, outcome) in outcomes {
             let change = &task.change;
+            if matches!(outcome, Outcome::NotMade(_)) {
+                not_made.push(&change.path);
+            }
             match outcome {
                 Outcome::Done(_) if task.phase == Phase::OpenDirectory => {}
                 Outcome::Done(version) => done.push((task, version)),
@@ -219,19 +223,22 @@ impl Run<'_> {
                     let copied = Staged { is_rename: false, ..change.clone() };
                     self.record(|step| step.note_attempt(&copied)).await?;
                 }
-                Outcome::Failed(error) => match self.lost_bytes(mount, task, &error).await {
-                    Some(conflict) => conflicts.push((change, conflict)),
-                    None => self.fail(&change.path, error),
-                },
+                Outcome::Failed(error) | Outcome::NotMade(error) => {
+                    match self.lost_bytes(mount, task, &error).await {
+                        Some(conflict) => conflicts.push((change, conflict)),
+                        None => self.fail(&change.path, error),
+                    }
+                }
             }
         }
-        if done.is_empty() && conflicts.is_empty() {
+        if done.is_empty() && conflicts.is_empty() && not_made.is_empty() {
             return Ok(());
         }
         self.record(|step| {
             for (task, version) in &done {
                 step.landed(mount, task, version.clone())?;
             }
+            not_made.iter().try_for_each(|path| step.drop_attempt(path))?;
             conflicts.iter().try_for_each(|(change, conflict)| step.note_conflict(change, conflict))
         })
         .await?;

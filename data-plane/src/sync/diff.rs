@@ -32,6 +32,8 @@ struct Subject {
     known_mode: Option<u32>,
     /// It is a directory, and the changes below it already tell that it is made or removed.
     is_implied: bool,
+    /// Its source has attributes such as types and tags.
+    keeps_metadata: bool,
 }
 
 impl Step<'_> {
@@ -52,6 +54,7 @@ impl Step<'_> {
             let known = moved_from.as_ref().map_or(&change.entry, |(_, left)| left);
             subjects.push(Subject {
                 known_mode: known.source_mode,
+                keeps_metadata: self.table.mount(&change.path).is_some_and(|it| it.can.metadata),
                 origin: moved_from.map(|(origin, _)| origin),
                 is_implied: !change.is_file() && self.branch.below(&change.path).next().is_some(),
                 change,
@@ -169,6 +172,12 @@ fn add_notes(diff: &mut FileDiff, subject: &Subject) {
         }
     } else if subject.known_mode != Some(inode.mode) {
         diff.note(format_args!("the directory's mode becomes {:o}", inode.mode));
+    }
+    for (name, value) in inode.metadata.iter().filter(|_| subject.keeps_metadata) {
+        match value {
+            Some(value) => diff.note(format_args!("{name} becomes {value}")),
+            None => diff.note(format_args!("{name} is removed")),
+        }
     }
     // Any write gives a file a new time, so that goes without saying.
     let is_written = change.entry.base == Base::Absent || !(was_directory || change.keeps_bytes());

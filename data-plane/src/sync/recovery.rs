@@ -61,6 +61,7 @@ impl Run<'_> {
             Ok(tasks)
         };
         let tasks = workspace.inspect(plan).await?;
+        let barred = workspace.inspect(|step| Ok(step.barred_among(&attempts)?)).await?;
         let probe = |publication: Publication| Publication {
             expect: Expect::Version(NO_VERSION.to_owned()),
             repeated: true,
@@ -76,10 +77,11 @@ impl Run<'_> {
             match outcome {
                 Outcome::Done(version) => done.push((*attempt, task, version)),
                 // Any other failure is the source's answer, and it would have refused the write too.
-                Outcome::Failed(error) if is_silence(&error) => {
+                // But a mount that is no longer allowed has not asked the source.
+                Outcome::Failed(error) if is_silence(&error) || barred.contains(&attempt.path) => {
                     unknown.insert(attempt.path.clone(), SyncOutcome::Failed(error));
                 }
-                Outcome::Conflict(_) | Outcome::Failed(_) => {}
+                Outcome::Conflict(_) | Outcome::Failed(_) | Outcome::NotMade(_) => {}
             }
         }
         self.record(|step| {
@@ -109,6 +111,19 @@ impl Run<'_> {
         let forgotten = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Done(_)));
         let forgotten: Vec<_> = forgotten.filter_map(|(index, _)| appends.get(*index)).collect();
         self.record(|step| forgotten.iter().try_for_each(|it| step.drop_attempt(&it.path))).await
+    }
+}
+
+impl Step<'_> {
+    /// The paths of those attempts that are still staged, and that may no longer be changed.
+    fn barred_among(&self, attempts: &[&Staged]) -> Result<Vec<String>> {
+        let mut barred = Vec::new();
+        for Staged { path, .. } in attempts {
+            if self.table.writable(path).is_err() && self.branch.entry(path)?.is_some() {
+                barred.push(path.clone());
+            }
+        }
+        Ok(barred)
     }
 }
 

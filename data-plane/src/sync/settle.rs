@@ -160,6 +160,9 @@ impl Step<'_> {
         let Some(written) = written_here else { return Ok(()) };
         let mut inode = self.branch.inode(written.id)?;
         inode.origin = None;
+        if inode.metadata == written.metadata {
+            inode.metadata = Default::default();
+        }
         let has_only_grown = inode.stamp == written.stamp
             || (inode.appended.is_some() && inode.appended == written.appended);
         let version = left.version().filter(|_| has_only_grown && inode.paths.len() == 1);

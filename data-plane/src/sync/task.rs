@@ -62,7 +62,7 @@ impl mirage_backend::Content for StagedContent {
 }
 
 impl Workspace {
-    fn readable(&self, content: Content) -> Arc<dyn mirage_backend::Content> {
+    pub(crate) fn readable(&self, content: Content) -> Arc<dyn mirage_backend::Content> {
         Arc::new(StagedContent(self.clone(), content))
     }
 
@@ -115,9 +115,10 @@ impl Workspace {
         }
         task.lender = content::lender(step.sql, &inode.content)?;
         let action = self.write_action(mount, change, inode, task.lender.as_ref())?;
+        let has_metadata = mount.can.metadata && !inode.metadata.is_empty();
         if matches!(action, Action::SetAttributes) {
             task.victim = None;
-            if !mount.can.attributes {
+            if !mount.can.attributes && !has_metadata {
                 return Ok(task);
             }
         }
@@ -128,6 +129,11 @@ impl Workspace {
         if mount.can.attributes {
             publication.mode = (inode.kind != Kind::Symlink).then_some(inode.mode);
             publication.modified = inode.modified.filter(|_| inode.dated || is_copied);
+        }
+        if mount.can.metadata {
+            let origin = step.origin_within(mount, inode)?;
+            publication.inherits = origin.map(|origin| mount.key(&origin).to_owned());
+            publication.metadata = inode.metadata.clone();
         }
         publication.known = self.known_of(step, change, inode)?;
         task.publication = Some(publication);
@@ -183,7 +189,7 @@ impl Workspace {
 
     /// Where a path of a mounted directory is on the host.
     fn on_host(&self, path: &str) -> Option<PathBuf> {
-        let mount = self.table.mount(path)?;
+        let mount = self.table.writable(path).ok()?;
         let Location::Local { root } = &mount.location else { return None };
         Some(root.join(mount.key(path)))
     }

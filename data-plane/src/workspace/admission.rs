@@ -188,6 +188,13 @@ impl DataPlane {
                 ))),
             };
         }
+        let is_guests = spec.admission.as_ref().is_some_and(|it| !it.by_operator);
+        let is_bucket = matches!(location, Location::S3 { .. } | Location::R2 { .. });
+        if is_bucket && is_guests && self.auth.is_on() {
+            return Allowance::Withdrawn(denied(
+                "the bucket was mounted while the server had no authentication: use a connection",
+            ));
+        }
         let tenant = spec.tenant.as_deref().unwrap_or_default();
         if let Location::Local { root } = location
             && !self.is_operators(spec)

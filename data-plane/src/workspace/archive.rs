@@ -13,7 +13,8 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use mirage_backend::{ByteStream, Found};
 use mirage_types::{
-    Access, Errno, Error, Identity, Kind, Result, WorkspaceInfo, WorkspaceSpec, path,
+    Access, Errno, Error, Identity, Kind, MetadataChanges, Result, WorkspaceInfo, WorkspaceSpec,
+    path,
 };
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -58,6 +59,8 @@ struct File {
     appended: Option<Appended>,
     #[serde(default)]
     writers: BTreeSet<i64>,
+    #[serde(default)]
+    metadata: MetadataChanges,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,6 +123,7 @@ impl Step<'_> {
                 unchanged_from: inode.content.borrowed.then_some(inode.version),
                 appended: inode.appended,
                 writers: inode.writers,
+                metadata: inode.metadata,
             };
             (file, inode.content)
         };
@@ -159,6 +163,7 @@ impl Step<'_> {
             (file.modified, file.dated, file.target.clone());
         inode.content = content::of(self.sql, body)?;
         inode.writers = foreign(&file.writers);
+        inode.metadata = file.metadata.clone();
         inode.appended = file.appended.clone().filter(|appended| appended.size <= body.size());
         if let Some(version) = &file.unchanged_from {
             inode.version.clone_from(version);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::Found;
-use mirage_types::{Consistency, Errno, Range, Result, Stat, WalkItem, path};
+use mirage_types::{Consistency, Errno, Metadata, Range, Result, Stat, WalkItem, path};
 
 use super::{
     Flow, Mount, Step, Table, Workspace,
@@ -37,6 +37,8 @@ pub(crate) enum Need {
     Copy(SourceFile, Option<u64>),
     /// The bytes of this file, if they cost no request.
     Original(SourceFile),
+    /// The attributes of the file at this path.
+    Metadata(String),
     /// The file at this path follows its source, which now has this: see `following`.
     Follow(String, Stat),
     /// Time for more than a few statements.
@@ -48,6 +50,7 @@ enum Fact {
     Followed,
     Lookup(String, Result<Found>),
     Listing((String, Option<u32>), Vec<WalkItem>),
+    Metadata(String, Result<Option<Metadata>>),
     Copy(SourceFile, Body),
     Original(SourceFile, Option<Body>),
 }
@@ -57,6 +60,7 @@ enum Fact {
 pub(super) struct Facts {
     lookups: HashMap<String, (i64, Result<Found>)>,
     listings: HashMap<(String, Option<u32>), (i64, Vec<WalkItem>)>,
+    metadata: HashMap<String, Result<Option<Metadata>>>,
     copies: HashMap<SourceFile, Body>,
     originals: HashMap<SourceFile, Option<Body>>,
     /// The bytes of `copies`.
@@ -91,6 +95,7 @@ impl Facts {
                 Ok(Fact::Followed) => {}
                 Ok(Fact::Lookup(path, found)) => drop(self.lookups.insert(path, (epoch, found))),
                 Ok(Fact::Listing(key, items)) => drop(self.listings.insert(key, (epoch, items))),
+                Ok(Fact::Metadata(path, found)) => drop(self.metadata.insert(path, found)),
                 Ok(Fact::Copy(file, mut body)) => {
                     self.copied += body.size();
                     if self.copied > MAX_HELD && body.size() > TINY {
@@ -141,6 +146,14 @@ impl Workspace {
                 let items =
                     self.source_walk(mount(&path)?, &path, depth).await?.try_collect().await?;
                 Fact::Listing((path, depth), items)
+            }
+            Need::Metadata(path) => {
+                let mount = mount(&path)?;
+                let found = match mount.backend.metadata(mount.key(&path), None).await {
+                    Err(error) if error.is_absent() => Ok(None),
+                    found => found.map(Some),
+                };
+                Fact::Metadata(path, found)
             }
             Need::Copy(file, size) => {
                 let body = self.copy_of(&file, size).await?;
@@ -257,6 +270,14 @@ impl<'a> Step<'a> {
         match self.facts.listings.get(&(path.to_owned(), depth)) {
             Some((epoch, items)) if !self.has_published(*epoch, subtree(path))? => Ok(items),
             _ => Err(Halt::Need(vec![Need::Listing(path.to_owned(), depth)])),
+        }
+    }
+
+    /// The attributes of a source's file, if it has one at the path.
+    pub(super) fn source_metadata(&self, path: &str) -> Flow<Option<Metadata>> {
+        match self.facts.metadata.get(path) {
+            Some(found) => Ok(found.clone()?),
+            None => Err(Halt::Need(vec![Need::Metadata(path.to_owned())])),
         }
     }
 

@@ -4,7 +4,7 @@
 //! is pointed at the new one. Its base stays, and the sync is a conflict that loses nothing.
 
 use mirage_backend::Found;
-use mirage_types::{Result, Stat};
+use mirage_types::{Errno, Result, Stat};
 
 use super::{
     Flow, Step, Workspace,
@@ -49,7 +49,7 @@ impl Step<'_> {
     /// Makes an inode refer to the bytes of the file that a source has at `path`. The caller saves it.
     pub(crate) fn point_at(&self, inode: &mut Inode, path: &str, stat: &Stat) -> Result<()> {
         let version = stat.version.clone().unwrap_or_default();
-        let file = self.table.writable(path)?.file(path, &version);
+        let file = self.table.mount(path).ok_or(Errno::NotFound)?.file(path, &version);
         inode.content = content::borrow(self.sql, &file, stat.size.unwrap_or(0))?;
         inode.version = version;
         if !inode.dated {

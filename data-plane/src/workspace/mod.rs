@@ -16,6 +16,7 @@ mod idle;
 mod knowledge;
 mod listed;
 mod listing;
+mod metadata;
 mod names;
 mod overlap;
 mod pins;

@@ -160,6 +160,9 @@ impl Step<'_> {
             inode.content = self.owned(from)?;
             inode.dated = self.table.writable(&to.path)?.can.attributes;
         }
+        if across {
+            inode.metadata = self.metadata_for_move(from, &to.path)?;
+        }
         // A remote file's number comes from its name, which another file may now take.
         if across || self.table.writable(&from.path)?.can.remote {
             inode.number = own_number(inode.id);
@@ -216,6 +219,7 @@ impl Step<'_> {
             gather(members.iter().filter(|member| member.kind() == Some(Kind::File)), |file| {
                 self.owned(file)
             })?;
+            gather(&members, |member| self.metadata_for_move(member, &new.path))?;
         }
         let mut moved = vec![(self.relocate(&old, &new, across)?, &old)];
         for member in &members {

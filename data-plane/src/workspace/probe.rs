@@ -107,7 +107,7 @@ async fn publish(mount: &Mount, key: &str, action: Action, expect: Expect) -> Re
     let change = Publication::new(key, action, expect);
     match mount.backend.publish(vec![change]).collect::<Vec<_>>().await.pop() {
         Some((_, Outcome::Done(_))) => Ok(()),
-        Some((_, Outcome::Failed(error))) => Err(error),
+        Some((_, Outcome::Failed(error) | Outcome::NotMade(error))) => Err(error),
         _ => Err(Errno::Io.because("the source reports a conflict where there is none")),
     }
 }

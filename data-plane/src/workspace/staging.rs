@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use mirage_types::{Errno, Kind, Result, Stat, path};
 
 use super::{
-    Flow, Step,
+    Flow, Mount, Step,
     resolve::{Node, Place},
 };
 use crate::store::{Base, Content, Entry, Inode, MAX_ORIGINAL, Record, content, inode_key, new_id};
@@ -116,6 +116,12 @@ impl Step<'_> {
         Ok(entry.map(|entry| (origin.clone(), entry)))
     }
 
+    /// The path in `mount` that an inode was moved from, until that is published.
+    pub(crate) fn origin_within(&self, mount: &Mount, inode: &Inode) -> Result<Option<String>> {
+        let origin = self.left_behind(inode)?.map(|(path, _)| path);
+        Ok(origin.filter(|it| self.table.mount(it).is_some_and(|own| own.prefix == mount.prefix)))
+    }
+
     /// Notes that a moved file will not be published after all, so that its old name is deleted
     /// outright, and by this script.
     pub(super) fn abandon_move(&mut self, inode: &Inode) -> Result<()> {
@@ -156,6 +162,7 @@ impl Step<'_> {
             appended: None,
             follows_source: false,
             writers: Default::default(),
+            metadata: Default::default(),
         })
     }
 

@@ -134,6 +134,7 @@ impl Mount {
             mount.consistency = Consistency::Always;
             // A sync must offer every change, and be refused, rather than drop one as too much to keep.
             mount.can.attributes = true;
+            mount.can.metadata = true;
             mount.for_staged = Some(Box::new(mount.clone()));
         }
         mount.backend = Arc::new(Restricted { allowance, ..restricted });
@@ -143,6 +144,11 @@ impl Mount {
     /// Whether it has no source, so that what is staged on it is never a change.
     pub(crate) fn is_memory(&self) -> bool {
         self.location == Location::Memory
+    }
+
+    /// The kind of its source, such as `s3`.
+    pub(super) fn scheme(&self) -> String {
+        self.location.to_string().split(':').next().unwrap_or_default().to_owned()
     }
 
     /// The source's key for a path in this mount.

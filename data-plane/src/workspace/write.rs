@@ -147,6 +147,18 @@ impl Step<'_> {
         self.set(&place.path, &Record::Entry(entry))
     }
 
+    /// The inode for a change that leaves the bytes as they are. The caller saves it.
+    pub(super) fn for_attributes(&mut self, place: &Place) -> Flow<Inode> {
+        if let Node::Staged(inode) = &place.node {
+            return Ok(inode.clone());
+        }
+        let entry = self.claim(place, Intent::BuildOn)?;
+        let mut inode = self.adopt(place)?;
+        inode.follows_source = inode.content.borrowed;
+        self.attach(&place.path, Entry { published: Some(inode.stamp), ..entry }, &mut inode)?;
+        Ok(inode)
+    }
+
     /// Sets what a write asks for besides content, and stores the inode.
     fn finish(
         &mut self,
@@ -224,13 +236,15 @@ impl Workspace {
     pub(crate) async fn copy(&self, from: &str, write: &Write, request: &str) -> Result<Stat> {
         self.mutate_briefly(request, |step| {
             let original = step.existing(from, Follow::Yes)?;
-            step.destination(write)?;
+            let destination = step.destination(write)?;
             let content = step.owned(&original)?;
+            let metadata = step.metadata_for_copy(&original, &destination)?;
             if let Node::Source(stat) = &original.node {
                 step.note_read(&original.path, stat)?;
             }
             let mut inode = step.prepare(write, original.stat()?.mode & 0o777)?;
             step.fill(&mut inode, content)?;
+            inode.metadata.extend(metadata);
             Ok(step.finish(inode, write.mode, write.modified)?)
         })
         .await
@@ -248,9 +262,9 @@ impl Workspace {
         self.mutate_briefly(request, |step| {
             let place = step.locate(&write.target)?;
             let kind = place.kind().ok_or(Errno::NotFound)?;
-            let inode = match (attributes.size, &place.node) {
-                (Some(_), _) if kind == Kind::Symlink => return Err(Errno::Invalid.into()),
-                (Some(size), _) => {
+            let inode = match attributes.size {
+                Some(_) if kind == Kind::Symlink => return Err(Errno::Invalid.into()),
+                Some(size) => {
                     let mut inode = step.prepare(&write, 0)?;
                     if size < inode.content.size {
                         step.discard_bytes(&mut inode)?;
@@ -259,18 +273,7 @@ impl Workspace {
                     step.fill(&mut inode, content)?;
                     inode
                 }
-                (None, Node::Staged(inode)) => inode.clone(),
-                (None, _) => {
-                    let entry = step.claim(&place, Intent::BuildOn)?;
-                    let mut inode = step.adopt(&place)?;
-                    inode.follows_source = inode.content.borrowed;
-                    step.attach(
-                        &place.path,
-                        Entry { published: Some(inode.stamp), ..entry },
-                        &mut inode,
-                    )?;
-                    inode
-                }
+                None => step.for_attributes(&place)?,
             };
             // A link's mode is always 0777.
             let mode = attributes.mode.filter(|_| kind != Kind::Symlink);

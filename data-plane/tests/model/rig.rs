@@ -46,6 +46,7 @@ pub fn seeds(postgres: Option<&Postgres>) -> Range<u64> {
 fn start(directory: &TempDir, storage: Storage) -> Client {
     let options = Options {
         allow_local: Vec::new(),
+        never_mount: Vec::new(),
         cache_memory: 1 << 20,
         cache_disk: 0,
         quota: 1 << 30,

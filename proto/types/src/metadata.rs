@@ -130,13 +130,18 @@ impl Metadata {
         }
     }
 
-    /// The changes that give a copy the portable attributes. One that no header can carry is left out.
-    pub fn portable(&self) -> MetadataChanges {
-        let carried = self
-            .iter()
-            .filter(|(name, value)| Self::is_portable(name) && check(name, value).is_ok())
-            .map(|(name, value)| (name.to_owned(), Some(value.to_owned())));
-        MetadataChanges(carried.collect())
+    /// The changes that give another file those of these attributes that are `wanted`. One that no
+    /// request can carry is left out, unless it protects the file: then this fails.
+    pub fn carried(&self, wanted: impl Fn(&str) -> bool) -> Result<MetadataChanges> {
+        let mut changes = MetadataChanges::default();
+        for (name, value) in self.iter().filter(|(name, _)| wanted(name)) {
+            if let Err(error) = changes.set(name, value)
+                && Self::protects(name)
+            {
+                return Err(error.about("an attribute that protects it cannot be kept"));
+            }
+        }
+        Ok(changes)
     }
 
     /// Fails if there are more tags, or there is more user metadata, than one object can have.
@@ -302,7 +307,7 @@ mod tests {
         let names = ["acl", "content-type", "kms-key", "storage-class", "tag.a", "user.a"];
         let original: Metadata = names.into_iter().map(|name| (name, "x")).collect();
         let mut copy = Metadata::default();
-        copy.apply(&original.portable());
+        copy.apply(&original.carried(Metadata::is_portable).unwrap());
         assert_eq!(copy, Metadata::from_iter([("content-type", "x"), ("user.a", "x")]));
     }
 

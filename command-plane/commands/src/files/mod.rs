@@ -21,6 +21,7 @@ use mirage_runtime::Command;
 pub(crate) static COMMANDS: &[&Command] = &[
     &attributes::chmod::CHMOD,
     &attributes::touch::TOUCH,
+    &attributes::meta::META,
     &attributes::truncate::TRUNCATE,
     &creation::mkdir::MKDIR,
     &creation::mktemp::MKTEMP,

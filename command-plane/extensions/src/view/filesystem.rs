@@ -7,9 +7,9 @@ use std::{
 
 use bytes::Bytes;
 use mirage_runtime::{
-    Attributes, CopyOptions, CreateOptions, Entry, Errno, Error, FileSystem, Follow, OpenMode,
-    Opened, Range, ReadMany, Result, Sink, Stat, SyncReport, Walk, Wanted, WorkspaceInfo,
-    read_each, window,
+    Attributes, CopyOptions, CreateOptions, Entry, Errno, Error, FileSystem, Follow, Metadata,
+    MetadataChanges, OpenMode, Opened, Range, ReadMany, Result, Sink, Stat, SyncReport, Walk,
+    Wanted, WorkspaceInfo, read_each, window,
 };
 use mirage_types::{Change, CustomView, Resolution};
 
@@ -195,6 +195,18 @@ impl FileSystem for Provided {
 
     fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()> {
         self.refuse_view(path).and_then(|()| self.inner.set_attributes(path, follow, attributes))
+    }
+
+    fn metadata(&self, path: &str) -> Result<Metadata> {
+        match self.existing(path)? {
+            Some(_) => Ok(Metadata::default()),
+            None => self.inner.metadata(path),
+        }
+    }
+
+    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
+        self.refuse_view(path)?;
+        self.inner.set_metadata(path, changes)
     }
 
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {

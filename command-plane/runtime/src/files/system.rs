@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_types::{
-    Attributes, Change, CustomView, Entry, Follow, MountInfo, Range, Resolution, Stat, SyncResult,
-    WalkItem,
+    Attributes, Change, CustomView, Entry, Follow, Metadata, MetadataChanges, MountInfo, Range,
+    Resolution, Stat, SyncResult, WalkItem,
 };
 
 use crate::{Added, Result, Sink, Source};
@@ -170,6 +170,12 @@ pub trait FileSystem: Send + Sync {
 
     /// Changes a file's mode, time or length.
     fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()>;
+
+    /// A file's attributes in an object store, such as its type and its tags.
+    fn metadata(&self, path: &str) -> Result<Metadata>;
+
+    /// Changes those attributes.
+    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()>;
 
     /// The unsynced changes at or below `paths`, or all of them.
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>>;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use mirage_types::{Attributes, Entry, Errno, Follow, Range, Stat, WalkItem, path};
+use mirage_types::{Attributes, Entry, Errno, Follow, Metadata, Range, Stat, WalkItem, path};
 
 use super::devices::Device;
 use super::{CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, Walk, Wanted};
@@ -221,6 +221,15 @@ impl Files {
         match Device::at(&path) {
             Some(_) => Ok(()),
             None => self.system.set_attributes(&path, follow, attributes),
+        }
+    }
+
+    /// See [`FileSystem::metadata`].
+    pub fn metadata(&self, name: &[u8]) -> Result<Metadata> {
+        let path = self.absolute(name)?;
+        match Device::at(&path) {
+            Some(_) => Ok(Metadata::default()),
+            None => self.system.metadata(&path),
         }
     }
 }

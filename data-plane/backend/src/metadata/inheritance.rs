@@ -25,10 +25,26 @@ pub(crate) async fn attributes_for(
     for old in original.iter().chain(&replaced) {
         refuse_what_cannot_be_kept(old)?;
     }
-    let mut attributes = match (original, replaced) {
-        (Some(original), Some(replaced)) => moved_over(original, &replaced),
-        (Some(only), None) | (None, Some(only)) => only,
-        (None, None) => for_new_file(change).await?,
+    metadata_after(change, inherited_metadata(original, replaced)).await
+}
+
+/// What a file keeps of the one that it was moved from and of the one that it replaces. A new file
+/// has neither.
+pub fn inherited_metadata(
+    original: Option<Metadata>,
+    replaced: Option<Metadata>,
+) -> Option<Metadata> {
+    match (original, replaced) {
+        (Some(original), Some(replaced)) => Some(moved_over(original, &replaced)),
+        (original, replaced) => original.or(replaced),
+    }
+}
+
+/// The attributes that a change leaves, given what it inherits.
+pub async fn metadata_after(change: &Publication, inherited: Option<Metadata>) -> Result<Metadata> {
+    let mut attributes = match inherited {
+        Some(inherited) => inherited,
+        None => for_new_file(change).await?,
     };
     if !change.metadata.is_empty() {
         attributes.apply(&change.metadata);

@@ -8,4 +8,5 @@ mod inheritance;
 mod originals;
 
 pub(crate) use inheritance::{attributes_for, original};
+pub use inheritance::{inherited_metadata, metadata_after};
 pub(crate) use originals::Originals;

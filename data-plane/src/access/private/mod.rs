@@ -18,4 +18,4 @@ mod secrets;
 pub(crate) use host::HostPaths;
 pub(crate) use registry::Private;
 pub(crate) use screen::Screen;
-pub(crate) use secrets::secret_files_of;
+pub(crate) use secrets::{key_file, secret_files_of};

@@ -98,7 +98,8 @@ impl Private {
             None => {}
         }
         let list = state.join(LIST);
-        for file in named.iter().filter(|path| path.is_file()) {
+        for file in named.iter().filter(|path| path.is_file() || options.never_mount.contains(path))
+        {
             if let Err(error) = add_to_list(&list, file) {
                 tracing::warn!(%error, "other processes were not told of {}", file.display());
             }
@@ -137,11 +138,11 @@ impl Private {
                 *stored = Some(Recent::find(|| store.read(stored_files))?);
             }
             self.admitted.lock().retain(|file| file.is_file());
-            let mut files = read_list(&self.list);
-            files.extend(self.admitted.lock().iter().cloned());
+            let mut files = Vec::from_iter(self.admitted.lock().iter().cloned());
             files.extend(stored.iter().flat_map(|stored| stored.value.clone()));
             // A directory that was named as a secret by mistake holds none.
             files.retain(|file| !file.is_dir());
+            files.extend(read_list(&self.list));
             files.extend(self.named.iter().cloned());
             let mut found = Recent::find(|| Ok(Arc::new(HostPaths::find(&files))))?;
             let mut host = self.host.write();

@@ -36,27 +36,23 @@ fn suspect(name: &str) -> Option<Suspect> {
         let is_short = name.trim_end_matches(['.', ' ']).chars().count() <= SHORT_NAME;
         return (is_short && !is_backup).then_some(Suspect::ShortName);
     }
-    // Every name of a search comes here, and most can be passed over without being folded.
-    if name.is_ascii() && !has_telling_start(name) {
-        return None;
+    // Every name of a search comes here, and most can be compared without being folded.
+    let name = if name.is_ascii() { name.into() } else { fold(name) };
+    let name = name.trim_end_matches(['.', ' ']);
+    let is_one_of = |names: &[&str]| names.iter().any(|it| name.eq_ignore_ascii_case(it));
+    let starts_with =
+        |start: &str| name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    if is_one_of(&["blobs", "cache", "locks", "secret-files", "spool"])
+        || starts_with("metadata.sqlite")
+    {
+        Some(Suspect::InState)
+    } else if is_one_of(&["history", "server.log", "server.pid", "server.sock"]) {
+        Some(Suspect::InHome)
+    } else if is_one_of(&[".mirage"]) {
+        Some(Suspect::Home)
+    } else {
+        starts_with("mirage-run-").then_some(Suspect::Scratch)
     }
-    match &*fold(name) {
-        "blobs" | "cache" | "locks" | "secret-files" | "spool" => Some(Suspect::InState),
-        "history" | "server.log" | "server.pid" | "server.sock" => Some(Suspect::InHome),
-        ".mirage" => Some(Suspect::Home),
-        name if name.starts_with("metadata.sqlite") => Some(Suspect::InState),
-        name if name.starts_with("mirage-run-") => Some(Suspect::Scratch),
-        _ => None,
-    }
-}
-
-/// Whether an ASCII name starts as one of those in [`suspect`] does.
-fn has_telling_start(name: &str) -> bool {
-    let [first, second, ..] = *name.as_bytes() else { return false };
-    matches!(
-        &[first.to_ascii_lowercase(), second.to_ascii_lowercase()],
-        b".m" | b"bl" | b"ca" | b"hi" | b"lo" | b"me" | b"mi" | b"se" | b"sp"
-    )
 }
 
 fn is_state_directory(directory: &Path) -> bool {
@@ -135,7 +131,12 @@ impl Screen {
         if self.conceals(key) {
             return Err(out_of_reach());
         }
-        if let Ok(file) = fs::symlink_metadata(self.root.join(key))
+        self.check_links(&self.root.join(key))
+    }
+
+    /// Refuses a file of the host that is private under another name.
+    pub(crate) fn check_links(&self, path: &Path) -> Result<()> {
+        if let Ok(file) = fs::symlink_metadata(path)
             && self.host.hard_links.is_private(&file)?
         {
             return Err(

@@ -21,12 +21,17 @@ const VARIABLES: [&str; 8] = [
     "MIRAGE_TOKEN_FILE",
 ];
 
-/// Where those libraries look in the home directory.
-const IN_HOME: [&str; 4] = [
+/// Where those libraries, and `ssh`, look in the home directory.
+const IN_HOME: [&str; 9] = [
     ".aws/config",
     ".aws/credentials",
     ".aws/sso/cache",
     ".config/gcloud/application_default_credentials.json",
+    ".ssh/id_ecdsa",
+    ".ssh/id_ecdsa_sk",
+    ".ssh/id_ed25519",
+    ".ssh/id_ed25519_sk",
+    ".ssh/id_rsa",
 ];
 
 /// The files that this process takes credentials from without being told to.
@@ -46,8 +51,16 @@ fn file_of(source: &SecretSource) -> Option<PathBuf> {
     }
 }
 
+/// The file that `ssh -i` takes a name for.
+pub(crate) fn key_file(name: &str) -> PathBuf {
+    match (name.strip_prefix("~/"), env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => name.into(),
+    }
+}
+
 fn files_of_source(access: &Access) -> impl Iterator<Item = PathBuf> {
-    let key = access.options.get("key_file").map(PathBuf::from);
+    let key = access.options.get("key_file").map(|name| key_file(name));
     access.secret_sources.values().filter_map(file_of).chain(key)
 }
 

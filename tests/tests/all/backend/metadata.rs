@@ -118,6 +118,62 @@ fn an_edit_or_a_move_keeps_encryption_tags_and_headers() {
 
 #[test]
 #[ignore = "needs MinIO"]
+fn a_file_that_is_moved_or_copied_and_then_edited_keeps_its_attributes() {
+    let store = minio_with_kms();
+    for key in ["a/moved", "a/copied", "a/parked", "a/far"] {
+        plant(&store, key, "one\n", PROTECTED);
+    }
+    let mut expected = attributes(&store, "a/moved");
+    let mirage = Mirage::start(Layout::Embedded, store.endpoint());
+    let workspace = mirage.mount(&["s3://data/a@write:/a", "s3://data/b@write:/b"]);
+    let script = "cd /a; mv moved there; cp copied copy; mv parked /tmp; mv /tmp/parked back
+        mv far /b/far; echo two | tee -a there copy back >> /b/far; cp copied /b/copy";
+    workspace.exec(script).ok();
+    workspace.sync().ok();
+
+    for key in ["a/there", "a/back", "b/far"] {
+        assert_eq!(attributes(&store, key), expected, "{key}");
+        assert_eq!(store.text(key).unwrap(), "one\ntwo\n");
+    }
+    expected.retain(|name, _| !["storage", "expires"].contains(&name.as_str()));
+    assert_eq!(attributes(&store, "a/copy"), expected);
+    expected.retain(|name, _| !["encryption", "key", "class", "team"].contains(&name.as_str()));
+    assert_eq!(attributes(&store, "b/copy"), expected);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn meta_shows_attributes_and_stages_changes_to_them() {
+    let store = minio_with_kms();
+    plant(&store, "a", "one\n", PROTECTED);
+    let mut expected = attributes(&store, "a");
+    let mirage = Mirage::start(Layout::Embedded, store.endpoint());
+    let workspace = mirage.mount(MOUNT);
+    assert!(workspace.exec("stat /s/a").ok().contains("  Meta: tag.class=top secret\n"));
+    let script = "cd /s; meta -s content-type=text/csv -d tag.team a; echo > new.html
+        meta -g content-type a new.html; meta a | grep -c ^tag";
+    assert_eq!(workspace.exec(script).ok(), "text/csv\ntext/html\n1\n");
+    assert_eq!(attributes(&store, "a"), expected);
+    let diff = mirage.cli(["diff", &workspace.id, "/s/a"]).ok();
+    assert_eq!(diff, "# b/s/a: content-type becomes text/csv\n# b/s/a: tag.team is removed\n");
+    for (script, cause) in [
+        ("meta -s colour=red /s/a", "no such attribute"),
+        ("meta -s tag.a=b /s/missing", "o such file"),
+        ("touch /tmp/f; meta -s tag.a=b /tmp/f", "only files in S3"),
+    ] {
+        assert!(workspace.exec(script).failed().contains(cause), "{script}");
+    }
+
+    workspace.sync().ok();
+    expected.remove("team");
+    expected.insert("type".into(), "text/csv".into());
+    assert_eq!(attributes(&store, "a"), expected);
+    assert_eq!(store.text("a").unwrap(), "one\n");
+    assert_eq!(workspace.exec("status").ok(), "");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
 fn a_type_follows_a_new_name_and_an_encoding_follows_the_bytes() {
     let store = Store::minio();
     for key in ["packed", "unpacked"] {

@@ -21,8 +21,8 @@ fn a_replica_refuses_a_store_that_it_would_harm() {
     assert_eq!(store.keys().len(), 1, "replicas that start together agree on one place");
     refusal(&store, &["--metadata", &url]).refused("needs --blobs");
     refusal(&store, &["--metadata", &url, "--blobs", "s3://data/other"]).refused("the same place");
-    Postgres::sql(&url, "UPDATE mirage_format SET version = 2");
-    refusal(&store, &["--metadata", &url, "--blobs", BLOBS]).refused("its format is 2");
+    Postgres::sql(&url, "UPDATE mirage_format SET version = 3");
+    refusal(&store, &["--metadata", &url, "--blobs", BLOBS]).refused("its format is 3");
 }
 
 #[test]

@@ -235,7 +235,7 @@ impl World<'_> {
                 // A moved file whose old bytes are gone cannot be exported.
                 let export = async { workspace.export().await?.try_collect::<Vec<_>>().await };
                 let Ok(archive) = block_on(export) else { return };
-                let import = self.client.import(None, None, futures::stream::iter(archive));
+                let import = self.client.import(None, None, futures::stream::iter(archive).map(Ok));
                 agent.workspace = self.client.workspace(block_on(import).unwrap().0.id);
                 return;
             }
@@ -252,7 +252,7 @@ impl World<'_> {
         let agent = &mut self.agents[index];
         agent.will_destroy(&self.client, name);
         let (finish, finished) = futures::channel::oneshot::channel::<()>();
-        let stdin = futures::stream::once(finished).map(|_| bytes::Bytes::from("\n"));
+        let stdin = futures::stream::once(finished).map(|_| Ok(bytes::Bytes::from("\n")));
         let script = Script::new(format!("exec 3> /d/{name}; echo open; read -r; echo late >&3"));
         let mut events = block_on(agent.workspace.stream_exec(script, stdin)).unwrap();
         assert!(matches!(block_on(events.try_next()).unwrap(), Some(Event::Stdout(_))));

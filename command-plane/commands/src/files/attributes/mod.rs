@@ -1,5 +1,6 @@
-//! The commands that change a file's mode, time or length.
+//! The commands that change a file's mode, time, length or other attributes.
 
 pub(super) mod chmod;
+pub(super) mod meta;
 pub(super) mod touch;
 pub(super) mod truncate;

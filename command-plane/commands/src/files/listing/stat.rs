@@ -17,7 +17,13 @@ mirage_runtime::flags!(Opt {
 pub(crate) static STAT: Command = Command {
     flags: Opt::FLAGS,
     cost: Cost::Cheap,
-    differences: &[ONE_OWNER, ONE_TIME, BLOCKS, "There is no --file-system; see df and mount."],
+    differences: &[
+        ONE_OWNER,
+        ONE_TIME,
+        BLOCKS,
+        "There is no --file-system; see df and mount.",
+        "A file in an object store also gets a line for each attribute; see meta.",
+    ],
     ..Command::new("stat", "Show the metadata of files.", "[OPTION]... FILE...", run)
 };
 
@@ -71,8 +77,24 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             }
         }
         out.extend((!escapes).then_some(b'\n'));
-        ctx.stdout.put(&out)
+        ctx.stdout.put(&out)?;
+        if format.is_none() && entry.stat.is_file() && name != b"-" {
+            print_attributes(ctx, name)?;
+        }
+        Ok(())
     })
+}
+
+fn print_attributes(ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
+    let attributes = match ctx.files.metadata(name) {
+        // What was asked for has been shown. `meta` says why there is no more.
+        Err(Error::File(_)) => return Ok(()),
+        attributes => attributes?,
+    };
+    for (attribute, value) in attributes.iter() {
+        writeln!(ctx.stdout, "  Meta: {attribute}={value}")?;
+    }
+    Ok(())
 }
 
 fn field(

@@ -249,6 +249,9 @@ pub enum Outcome {
     Conflict(Option<String>),
     /// The change may or may not have been made.
     Failed(Error),
+    /// It failed, and surely did not arrive: neither now nor in an earlier attempt. The next attempt
+    /// must not be [`Publication::repeated`], or another writer's equal bytes could pass for it.
+    NotMade(Error),
 }
 
 /// A URL that reads or writes one object with no other credentials.

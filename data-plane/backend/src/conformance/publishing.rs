@@ -14,7 +14,7 @@ use crate::{
     Action, ByteStream, Content,
     Expect::{Absent, Anything, Version},
     Found,
-    Outcome::{self, Conflict, Done, Failed},
+    Outcome::{self, Conflict, Done, Failed, NotMade},
     Publication,
 };
 
@@ -22,7 +22,7 @@ use crate::{
 pub const LARGE: usize = (8 << 20) + 1000;
 
 fn failed(what: &str, outcome: Outcome, errno: Errno) -> Checked {
-    let is_so = matches!(&outcome, Failed(error) if error.errno() == errno);
+    let is_so = matches!(&outcome, Failed(error) | NotMade(error) if error.errno() == errno);
     require(is_so, format_args!("{what}: expected {}, found {outcome:?}", errno.name()))
 }
 

@@ -62,7 +62,9 @@ pub(super) fn noise(seed: u64, size: usize) -> Bytes {
 pub(super) fn done(key: &str, outcome: Outcome) -> Checked<Option<String>> {
     match outcome {
         Outcome::Done(version) => Ok(version),
-        Outcome::Failed(error) => Err(error.about(format_args!("changing {key:?}")).into()),
+        Outcome::Failed(error) | Outcome::NotMade(error) => {
+            Err(error.about(format_args!("changing {key:?}")).into())
+        }
         Outcome::Conflict(_) => Err(Flaw::Wrong(format!("changing {key:?}: a false conflict"))),
     }
 }

@@ -8,6 +8,7 @@
 //! arrived unanswered is the source asked whether the file is its work: by the id of the change where
 //! it keeps one, and else by reading the file back.
 
+mod change;
 mod cleanup;
 #[cfg(any(feature = "stores", feature = "sftp"))]
 pub(crate) mod coarse;

@@ -7,22 +7,18 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use mirage_types::{Errno, Error, Result, Stat, path};
-use tokio::{sync::Mutex, time::Instant};
+use mirage_types::{Errno, Error, Result, path};
+use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Plain, Upload,
-    cleanup::{Cleanup, Turn},
-    patience::{persist, setback, within},
-    upload::{Failure, SameContent},
+    change::{Doubt, FileChange, attempt},
+    patience::{persist, within},
+    upload::Failure,
 };
 use crate::{
-    Action, Backend, Content, Expect, Found, Outcome, Publication,
-    backoff::{Backoff, Setback},
-    metadata::Originals,
-    meter,
-    remote::identity,
+    Action, Expect, Outcome, Publication, metadata::Originals, meter, remote::identity,
     source::check_key,
 };
 
@@ -68,18 +64,24 @@ fn publish_in_order(
         let originals = originals.clone();
         let outage = outage.clone();
         let settled = async move {
-            outage.get().cloned().map_or(Ok(()), Err)?;
-            settle(&source, &originals, &change).await.inspect_err(|error| {
-                if matches!(error.errno(), Errno::Unreachable | Errno::TimedOut) {
-                    outage.get_or_init(|| error.clone());
+            let mut doubt = Doubt::about(&source, &change);
+            if let Some(error) = outage.get() {
+                return doubt.outcome_of(error.clone());
+            }
+            match settle(&source, &originals, &change, &mut doubt).await {
+                Ok(outcome) => outcome,
+                Err(error) => {
+                    if matches!(error.errno(), Errno::Unreachable | Errno::TimedOut) {
+                        outage.get_or_init(|| error.clone());
+                    }
+                    doubt.outcome_of(error)
                 }
-            })
+            }
         };
         // A task of its own, so that its clock does not run while the caller is busy with an outcome.
         let task = AbortOnDropHandle::new(tokio::spawn(meter::carry(settled)));
         async move {
-            let settled = task.await.unwrap_or_else(|error| Err(Errno::Io.because(error)));
-            (index, settled.unwrap_or_else(Outcome::Failed))
+            (index, task.await.unwrap_or_else(|error| Outcome::Failed(Errno::Io.because(error))))
         }
     };
     let run =
@@ -87,7 +89,12 @@ fn publish_in_order(
     run(deletes, IN_FLIGHT).chain(run(directories, 1)).chain(run(writes, IN_FLIGHT)).boxed()
 }
 
-async fn settle(source: &Plain, originals: &Originals, change: &Publication) -> Result<Outcome> {
+async fn settle(
+    source: &Plain,
+    originals: &Originals,
+    change: &Publication,
+    doubt: &mut Doubt,
+) -> Result<Outcome> {
     let (key, files) = (change.key.as_str(), &source.files);
     check_key(key)?;
     let can = source.abilities().await?;
@@ -112,7 +119,7 @@ async fn settle(source: &Plain, originals: &Originals, change: &Publication) -> 
                 Some(turn) => Some(turn.lock().await),
                 None => None,
             };
-            return change_file(source, originals, change, turn).await;
+            return FileChange::new(source, originals, change, turn, doubt).make().await;
         }
         Action::Symlink(_) => {
             return Err(
@@ -124,106 +131,7 @@ async fn settle(source: &Plain, originals: &Originals, change: &Publication) -> 
     Ok(Outcome::Done(None))
 }
 
-/// The file or link that a change would replace or remove.
-async fn look(source: &Plain, change: &Publication) -> Result<Option<Stat>> {
-    let is_delete = matches!(change.action, Action::Delete);
-    match source.lookup(&change.key).await? {
-        Found::At(stat) if !stat.is_dir() => Ok(Some(stat)),
-        Found::At(_) if !is_delete => Err(Errno::IsADirectory.into()),
-        Found::Blocked { .. } if !is_delete => Err(Errno::NotADirectory.into()),
-        _ => Ok(None),
-    }
-}
-
-async fn change_file(
-    source: &Plain,
-    originals: &Originals,
-    change: &Publication,
-    turn: Turn,
-) -> Result<Outcome> {
-    let Publication { key, action, expect, repeated, .. } = change;
-    let mut cleanup = Cleanup::new(source, change, turn);
-    // An upload that is still waiting never took the file's place.
-    let mut may_have_arrived =
-        *repeated && !persist(source.timeout, || source.files.tidy(change)).await?;
-    let mut backoff = Backoff::default();
-    loop {
-        let current = look(source, change).await?;
-        let theirs = current.as_ref().map(|stat| stat.version.clone().unwrap_or_default());
-        let content: Option<Arc<dyn Content>> = match (action, &current) {
-            (Action::Put(content), _) => Some(content.clone()),
-            (Action::SetAttributes, None) => return Ok(Outcome::Conflict(None)),
-            (Action::SetAttributes, Some(stat)) => {
-                let same =
-                    SameContent { source: source.clone(), key: key.clone(), stat: stat.clone() };
-                Some(Arc::new(same))
-            }
-            (_, None) => return Ok(Outcome::Done(None)),
-            (_, Some(_)) => None,
-        };
-        let upload = content
-            .map(|content| Upload::new(source, originals, change, current.as_ref(), content));
-        if !expect.allows(theirs.as_deref()) {
-            let is_ours = match (&upload, &current) {
-                (Some(upload), Some(stat)) if may_have_arrived => {
-                    source.files.has_written(upload, stat).await?
-                }
-                _ => false,
-            };
-            return Ok(if is_ours { Outcome::Done(theirs) } else { Outcome::Conflict(theirs) });
-        }
-        let sets_attributes = matches!(action, Action::SetAttributes);
-        if sets_attributes && change.metadata.is_empty() {
-            return Ok(Outcome::Done(theirs));
-        }
-        let start = Instant::now();
-        cleanup.attempt_begins();
-        let failure = match attempt(source, key, expect, upload.as_ref()).await {
-            Ok(version) => {
-                cleanup.attempt_succeeded();
-                return Ok(Outcome::Done(version));
-            }
-            Err(failure) => failure,
-        };
-        let (Failure::Content(error) | Failure::Source(error)) = &failure;
-        // After a failed condition, the next look will most likely tell why.
-        let is_refused = error.errno() == Errno::Stale;
-        let retry = setback(error, start).or(is_refused.then_some(Setback::Hiccup));
-        let has_begun_commit = upload.as_ref().is_some_and(Upload::has_begun_commit);
-        let was_cut_off = upload.is_some() && !has_begun_commit && !is_refused;
-        let was_waiting = cleanup.attempt_failed(was_cut_off).await;
-        may_have_arrived |= has_begun_commit && !is_refused && !was_waiting;
-        let error = match failure {
-            Failure::Content(error) if !sets_attributes => return Err(error),
-            Failure::Content(error) | Failure::Source(error) => error,
-        };
-        match retry {
-            Some(setback) if backoff.wait(setback).await => {}
-            _ if is_refused => {
-                return Err(Errno::Io.because("the source refuses a condition that holds"));
-            }
-            _ => return Err(error),
-        }
-    }
-}
-
-/// Sends an upload, or else a delete.
-async fn attempt(
-    source: &Plain,
-    key: &str,
-    expect: &Expect,
-    upload: Option<&Upload<'_>>,
-) -> Result<Option<String>, Failure> {
-    match upload {
-        Some(upload) => upload.send().await.map(Some),
-        None => {
-            let deleted = within(source.timeout, source.files.delete(key, expect)).await;
-            deleted.map(|()| None).map_err(Failure::Source)
-        }
-    }
-}
-
-/// Implements [`Backend::ignored_conditions`], by sending conditions that cannot hold with no look
+/// Implements [`crate::Backend::ignored_conditions`], by sending conditions that cannot hold with no look
 /// before them. A source that is meant to have conditions and ignores one is in error.
 pub(super) async fn ignored_conditions(source: &Plain, key: &str) -> Result<Vec<&'static str>> {
     if !source.abilities().await?.conditions {

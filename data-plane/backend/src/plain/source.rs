@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use mirage_types::{Errno, Kind, Metadata, Range, Result, Stat, WalkItem};
+use quick_cache::sync::Cache;
 
 use super::{Abilities, Files, patience::persist, publish, read, walk};
 use crate::{
@@ -17,6 +18,9 @@ use crate::{
 /// from its start.
 const CACHE_BLOCK: u64 = 1 << 20;
 
+/// Far more than the uploads that one sync has under way when it is cut off.
+const MAX_REFUTED: usize = 1024;
+
 #[derive(Clone)]
 pub(crate) struct Plain {
     pub(super) files: Arc<dyn Files>,
@@ -24,11 +28,14 @@ pub(crate) struct Plain {
     pub(super) url: Arc<str>,
     /// How long the source may be silent.
     pub(super) timeout: Duration,
+    /// The ids of changes whose last attempt is known not to have arrived. A sync asks about an
+    /// attempt and then repeats it, and the question clears away the upload that was the proof.
+    pub(super) refuted: Arc<Cache<String, ()>>,
 }
 
 impl Plain {
     pub(crate) fn new(files: Arc<dyn Files>, url: &str, timeout: Duration) -> Self {
-        Self { files, url: url.into(), timeout }
+        Self { files, url: url.into(), timeout, refuted: Arc::new(Cache::new(MAX_REFUTED)) }
     }
 
     pub(super) async fn abilities(&self) -> Result<Abilities> {

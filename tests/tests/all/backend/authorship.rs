@@ -9,7 +9,7 @@ use mirage_backend::{
     Outcome::{Conflict, Done},
     Publication,
 };
-use mirage_tests::{Gcs, Layout, Mirage, Store, block_on, isolated};
+use mirage_tests::{Gcs, Layout, Mirage, Scratch, Store, Workspace, block_on, isolated};
 use mirage_types::Access;
 
 use super::source::{at, open, put};
@@ -22,6 +22,28 @@ pub fn tells_writers_apart(backend: &dyn Backend) {
     let Done(version) = publish(winner.clone()) else { panic!("the first writer failed") };
     assert_eq!(publish(probe(loser)), Conflict(version.clone()));
     assert_eq!(publish(probe(winner)), Done(version));
+}
+
+/// Two workspaces on `root`, which has a `log`, make the same changes. The first one's sync meets an
+/// outage, and then the second one's succeeds.
+pub fn an_outage_does_not_hide_a_conflict(
+    [first, second]: [&Workspace<'_>; 2],
+    home: &Scratch,
+    root: &str,
+    set_down: impl Fn(bool),
+) {
+    // More than are sent at once, so that some are skipped.
+    let script = "cd /s; echo 'sold 1' >> log; set -C; for n in {1..11}; do : > $n.lock; done";
+    first.exec(script).ok();
+    second.exec(script).ok();
+    set_down(true);
+    first.sync().failed();
+    set_down(false);
+    second.sync().ok();
+    first.sync().failed();
+    let status = first.status();
+    assert_eq!(status.iter().filter(|it| it.starts_with("conflict")).count(), 12, "{status:?}");
+    assert_eq!(home.text(&format!("{root}/log")).unwrap(), "start\nsold 1\n");
 }
 
 #[test]

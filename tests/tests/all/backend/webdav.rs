@@ -19,6 +19,7 @@ use mirage_tests::{Fault, Layout, Mirage, Process, Proxy, Scratch, block_on, eve
 use mirage_types::Access;
 
 use super::{
+    authorship::an_outage_does_not_hide_a_conflict,
     source::{change, open, put},
     stores::serve,
 };
@@ -90,9 +91,12 @@ fn a_probe_clears_away_an_upload_and_takes_it_as_proof_that_equal_bytes_are_not_
     assert_eq!(names(&home).len(), 1);
 
     put_directly(&address, "/in%20side/lock", "");
-    let probe = Publication { repeated: true, expect: Version("none".into()), ..lock };
-    let (_, outcome) = block_on(backend.publish(vec![probe]).next()).unwrap();
-    assert!(matches!(outcome, Conflict(Some(_))), "{outcome:?}");
+    // A sync first asks about the attempt, and then repeats it.
+    for expect in [Version("none".into()), Absent] {
+        let again = Publication { repeated: true, expect, ..lock.clone() };
+        let (_, outcome) = block_on(backend.publish(vec![again]).next()).unwrap();
+        assert!(matches!(outcome, Conflict(Some(_))), "{outcome:?}");
+    }
     assert_eq!(names(&home), ["lock"]);
 }
 
@@ -114,4 +118,21 @@ fn a_file_that_enters_a_directory_as_it_is_removed_stays() {
     Mirage::without_s3(Layout::Embedded).run(&[&mount], "rmdir /s/inbox").ok();
     assert_eq!(home.text("root/in side/inbox/late").as_deref(), Some("theirs"));
     assert_eq!(names(&home), ["inbox"]);
+}
+
+#[test]
+#[ignore = "needs rclone"]
+fn a_sync_that_met_an_outage_does_not_take_equal_bytes_for_its_own() {
+    let home = Scratch::default();
+    home.write("root/in side/log", "start\n");
+    let (_server, address) = start(&home);
+    let proxy = Proxy::start(&address);
+    let source = proxy.endpoint().replace("http", "webdav") + "/in side";
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mount = format!("source: '{source}', prefix: /s, mode: write, options: {{timeout: '3'}}");
+    mirage.files().write("mounts.yaml", format!("mounts: [{{{mount}}}]"));
+    let [first, second] = [(); 2].map(|()| mirage.mount(&["--config", "mounts.yaml"]));
+    an_outage_does_not_hide_a_conflict([&first, &second], &home, "root/in side", |is_down| {
+        proxy.inject(move |_| if is_down { Fault::Hold } else { Fault::None });
+    });
 }

@@ -25,6 +25,8 @@ struct Bucket {
     uploads: BTreeMap<u64, (Query, Vec<u8>)>,
     clock: u64,
     busy: usize,
+    /// The caller may read neither an ACL nor the bucket's settings.
+    hides_acls: bool,
 }
 
 /// The bucket `data`, for the bearer of [`Gcs::TOKEN`].
@@ -75,6 +77,11 @@ impl Gcs {
     /// The fields of an object's resource that its writer chose.
     pub fn attributes(&self, name: &str) -> Value {
         self.bucket.lock().attributes[name].clone()
+    }
+
+    /// From now on, shows neither an ACL nor whether the bucket has uniform access.
+    pub fn hide_acls(&self) {
+        self.bucket.lock().hides_acls = true;
     }
 
     /// Answers the next so many requests with 429.
@@ -143,6 +150,15 @@ impl Bucket {
         }
         let path = head.uri.path();
         match (head.method.as_str(), path) {
+            ("GET", _)
+                if self.hides_acls && (path.ends_with("/b/data") || path.ends_with("/acl")) =>
+            {
+                Err(403)
+            }
+            ("GET", "/storage/v1/b/data") => {
+                let access = json!({"uniformBucketLevelAccess": {"enabled": true}});
+                Ok(reply(200, json!({"iamConfiguration": access}).to_string()))
+            }
             ("GET", "/storage/v1/b/data/o") => Ok(reply(200, self.list(&query).to_string())),
             ("POST", "/upload/storage/v1/b/data/o") if query["uploadType"] == "media" => {
                 self.insert(&query, content)
@@ -171,7 +187,7 @@ impl Bucket {
                         let mut whole = resource(&name, &object);
                         let is_full = query.get("projection").is_some_and(|it| it == "full");
                         for (field, value) in self.attributes[&name].as_object().unwrap() {
-                            if field != "acl" || is_full {
+                            if field != "acl" || (is_full && !self.hides_acls) {
                                 whole[field] = value.clone();
                             }
                         }
@@ -196,6 +212,9 @@ impl Bucket {
     fn insert(&mut self, query: &Query, content: Bytes) -> Result<Response<Body>, u16> {
         let name = &query["name"];
         self.check(name, query)?;
+        if self.attributes.get(name).is_some_and(|old| old["temporaryHold"] == true) {
+            return Err(403);
+        }
         self.clock += 1;
         let mut fields: Value = match query.get("resource") {
             Some(text) => serde_json::from_str(text).map_err(|_| 400_u16)?,

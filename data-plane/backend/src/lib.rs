@@ -29,7 +29,7 @@ mod stores;
 
 pub use address::Address;
 pub use location::{Location, open};
-pub use metadata::{inherited_metadata, metadata_after};
+pub use metadata::{check_encoding, inherited_metadata, metadata_after};
 pub use postgres::{Database, PostgresServer};
 pub use services::github::Repository;
 pub use settings::Variables;

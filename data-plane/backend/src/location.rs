@@ -70,25 +70,22 @@ pub enum Location {
 
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
 pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
-    if matches!(
-        location,
-        Location::Memory
-            | Location::Local { .. }
-            | Location::S3 { .. }
-            | Location::R2 { .. }
-            | Location::Http { .. }
-    ) {
-        Takes::STANDARD.check(settings)?;
+    match location {
+        Location::S3 { .. } | Location::R2 { .. } => Takes::BUCKET.check(settings)?,
+        Location::Memory | Location::Local { .. } | Location::Http { .. } => {
+            Takes::STANDARD.check(settings)?;
+        }
+        _ => {}
     }
     Ok(match location {
         Location::Memory => Arc::new(Memory),
         Location::At(address) => Arc::new(Counted(address.open(settings)?)),
         Location::Local { root } => Arc::new(Counted(Directory::new(root))),
         Location::S3 { bucket, prefix } => {
-            Arc::new(Counted(ObjectStore::s3(bucket, prefix, settings)))
+            Arc::new(Counted(ObjectStore::s3(bucket, prefix, settings)?))
         }
         Location::R2 { account, bucket, prefix } => {
-            Arc::new(Counted(ObjectStore::r2(account, bucket, prefix, settings)))
+            Arc::new(Counted(ObjectStore::r2(account, bucket, prefix, settings)?))
         }
         Location::Http { base } => Arc::new(Counted(Http::new(base, &settings.headers)?)),
         Location::GitHub(it) => shared(location, settings, || GitHub::new(it, settings))?,

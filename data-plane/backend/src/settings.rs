@@ -4,6 +4,8 @@ use std::env;
 
 use mirage_types::{Access, Errno, Result, SecretSource};
 
+use crate::metadata::Loss;
+
 /// The names of the settings that a kind of source takes. Any other is refused, not ignored.
 pub(crate) struct Takes<'a> {
     /// Of `endpoint`, `region`, `profile`, `headers` and `access_key_id`.
@@ -13,12 +15,15 @@ pub(crate) struct Takes<'a> {
 }
 
 impl Takes<'_> {
-    /// What directories, buckets and web servers take.
+    /// What directories and web servers take.
     pub(crate) const STANDARD: Self = Self {
         fields: &["endpoint", "region", "profile", "headers", "access_key_id"],
         options: &[],
         secrets: &[],
     };
+
+    /// What S3 and R2 take.
+    pub(crate) const BUCKET: Self = Self { options: &[Loss::OPTION], ..Self::STANDARD };
 
     pub(crate) fn check(&self, access: &Access) -> Result<()> {
         if let Some(name) = self.secrets.iter().find(|name| access.options.contains_key(**name)) {

@@ -130,9 +130,9 @@ impl Workspace {
             publication.mode = (inode.kind != Kind::Symlink).then_some(inode.mode);
             publication.modified = inode.modified.filter(|_| inode.dated || is_copied);
         }
+        let origin = step.origin_within(mount, inode)?;
+        publication.inherits = origin.map(|origin| mount.key(&origin).to_owned());
         if mount.can.metadata {
-            let origin = step.origin_within(mount, inode)?;
-            publication.inherits = origin.map(|origin| mount.key(&origin).to_owned());
             publication.metadata = inode.metadata.clone();
         }
         publication.known = self.known_of(step, change, inode)?;

@@ -3,14 +3,21 @@
 //! Only changes to them are staged. The rest is read from the source when it is shown or published, so
 //! what someone else changes meanwhile is kept.
 
-use mirage_backend::{Action, Expect, Publication, inherited_metadata, metadata_after};
-use mirage_types::{Errno, Follow, Kind, Metadata, MetadataChanges, Result};
+use bytes::Bytes;
+use futures::TryStreamExt;
+use mirage_backend::{
+    Action, Expect, Publication, check_encoding, inherited_metadata, metadata_after,
+};
+use mirage_types::{Errno, Follow, Kind, Metadata, MetadataChanges, Range, Result};
 
 use super::{
-    Flow, Mount, Step, Workspace,
+    Flow, Mount, Step, Target, Wanted, Workspace,
     resolve::{Node, Place},
     step::Halt,
 };
+
+/// Enough of a file to tell its encoding.
+const SAMPLE: u64 = 512;
 
 /// What a store says of an object that was given no type.
 const NO_TYPE: [&str; 2] = ["application/octet-stream", "binary/octet-stream"];
@@ -140,6 +147,18 @@ impl Workspace {
         if changes.is_empty() {
             return Err(Errno::Invalid.because("no attribute is set or removed"));
         }
+        for (name, value) in changes.iter() {
+            if let (Metadata::CONTENT_ENCODING, Some(encoding)) = (name, value) {
+                check_encoding(&self.first_bytes(path).await?, encoding).await?;
+            }
+        }
         self.mutate(request, |step| step.stage_metadata(path, changes)).await
+    }
+
+    async fn first_bytes(&self, path: &str) -> Result<Bytes> {
+        let wanted = Wanted { target: Target::Path(path.to_owned(), Follow::Yes), seen: None };
+        let opened = self.read(&wanted, Range::Span { offset: 0, length: SAMPLE }).await?;
+        let rest: Vec<Bytes> = opened.rest.try_collect().await?;
+        Ok([opened.first.to_vec(), rest.concat()].concat().into())
     }
 }

@@ -1,7 +1,7 @@
 //! What a file's name and first bytes say of its type and its encoding.
 
 use futures::TryStreamExt;
-use mirage_types::Result;
+use mirage_types::{Errno, Result};
 
 use crate::Content;
 
@@ -47,6 +47,16 @@ pub(super) async fn media_type(key: &str, content: &dyn Content) -> Result<Optio
 /// Whether the content can have this `Content-Encoding`.
 pub(super) async fn has_encoding(content: &dyn Content, encoding: &str) -> Result<bool> {
     Ok(starts_as(&sample(content).await?, encoding))
+}
+
+/// Fails unless the content can have this `Content-Encoding`, which a sync would otherwise drop.
+pub async fn check_encoding(content: &dyn Content, encoding: &str) -> Result<()> {
+    if has_encoding(content, encoding).await? {
+        return Ok(());
+    }
+    Err(Errno::Invalid.because(format_args!(
+        "content-encoding: the file's bytes are not {encoding}, so write them first"
+    )))
 }
 
 fn starts_as(start: &[u8], encoding: &str) -> bool {

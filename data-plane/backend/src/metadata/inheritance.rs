@@ -5,6 +5,10 @@ use mirage_types::{Errno, Metadata, Result};
 use super::content::{has_encoding, media_type};
 use crate::{Action, Publication};
 
+/// The classes of S3 and Azure in which an object cannot be read until it is restored. GCS's
+/// `ARCHIVE` can be.
+const OFFLINE_CLASSES: [&str; 3] = ["GLACIER", "DEEP_ARCHIVE", "Archive"];
+
 /// The other file that a change takes its attributes from, if there is one.
 pub(crate) fn original(change: &Publication) -> Option<&str> {
     let key = match (&change.action, &change.inherits) {
@@ -46,6 +50,11 @@ pub async fn metadata_after(change: &Publication, inherited: Option<Metadata>) -
         Some(inherited) => inherited,
         None => for_new_file(change).await?,
     };
+    let is_offline =
+        attributes.get(Metadata::STORAGE_CLASS).is_some_and(|it| OFFLINE_CLASSES.contains(&it));
+    if is_offline && matches!(change.action, Action::Put(_)) {
+        attributes.remove(Metadata::STORAGE_CLASS);
+    }
     if !change.metadata.is_empty() {
         attributes.apply(&change.metadata);
         attributes.check_limits()?;
@@ -60,11 +69,6 @@ pub async fn metadata_after(change: &Publication, inherited: Option<Metadata>) -
 }
 
 fn refuse_what_cannot_be_kept(old: &Metadata) -> Result<()> {
-    if let Some(lock) = old.get(Metadata::LOCK) {
-        return Err(Errno::NotPermitted.because(format_args!(
-            "the object is locked ({lock}), and Mirage cannot pass a lock on to a new version"
-        )));
-    }
     if old.get(Metadata::ENCRYPTION) == Some(Metadata::CUSTOMER_KEY) {
         return Err(Errno::NotPermitted
             .because("the object is encrypted with a customer's key, which Mirage does not have"));
@@ -83,7 +87,7 @@ async fn for_new_file(change: &Publication) -> Result<Metadata> {
 }
 
 /// A moved file's attributes, with those protections of the replaced file for which it has no setting.
-/// The replaced file's ACL is none of them, since an ACL only gives access.
+/// Its ACL and its tags are none of them: both can give access, and a tag can set off an expiry.
 fn moved_over(mut moved: Metadata, replaced: &Metadata) -> Metadata {
     if encryption_rank(&moved) < encryption_rank(replaced) {
         for name in [Metadata::ENCRYPTION, Metadata::KMS_KEY, Metadata::BUCKET_KEY] {
@@ -92,10 +96,8 @@ fn moved_over(mut moved: Metadata, replaced: &Metadata) -> Metadata {
             }
         }
     }
-    for (name, value) in replaced.iter() {
-        if name.starts_with(Metadata::TAG) && moved.get(name).is_none() {
-            moved.insert(name, value);
-        }
+    if let (None, Some(lock)) = (moved.get(Metadata::LOCK), replaced.get(Metadata::LOCK)) {
+        moved.insert(Metadata::LOCK, lock);
     }
     moved
 }
@@ -128,7 +130,6 @@ mod tests {
             ("encryption", "aws:kms"),
             ("kms-key", "theirs"),
             ("tag.a", "moved"),
-            ("tag.b", "replaced"),
         ]);
         assert_eq!(moved_over(moved, &replaced), expected);
 

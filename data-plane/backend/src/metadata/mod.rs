@@ -5,8 +5,13 @@
 
 mod content;
 mod inheritance;
+mod lock;
+mod loss;
 mod originals;
 
+pub use content::check_encoding;
 pub(crate) use inheritance::{attributes_for, original};
 pub use inheritance::{inherited_metadata, metadata_after};
+pub(crate) use lock::Lock;
+pub(crate) use loss::Loss;
 pub(crate) use originals::Originals;

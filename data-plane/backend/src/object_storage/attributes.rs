@@ -2,17 +2,21 @@
 //!
 //! `HEAD` tells all but the tags and the ACL, which cost a request each. It leaves out the number of
 //! tags for a caller who may not read them, so its silence proves nothing and the tags are always
-//! asked for. A store that says that it has no tags or no ACLs is not asked again.
+//! asked for. A store that says that it has no tags or no ACLs is not asked again, unless
+//! `HEAD` counts some.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use aws_sdk_s3::{
-    Client, config::http::HttpRequest, operation::head_object::HeadObjectOutput,
-    types::ObjectLockLegalHoldStatus,
+    Client,
+    config::http::HttpRequest,
+    operation::head_object::HeadObjectOutput,
+    types::{ObjectLockLegalHoldStatus, Tag},
 };
 use aws_smithy_runtime_api::http::HttpError;
 use jiff::Timestamp;
-use mirage_types::{Errno, Metadata, Result};
+use md5::{Digest, Md5};
+use mirage_types::{Errno, Error, Metadata, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{
@@ -20,7 +24,7 @@ use super::{
     bucket::Bucket,
     failure::{Failure, Reason},
 };
-use crate::remote::REPLY_TIMEOUT;
+use crate::{metadata::Lock, remote::REPLY_TIMEOUT, source::changed};
 
 /// The attributes that travel as they are, each with its header.
 const HEADERS: [(&str, &str); 11] = [
@@ -37,6 +41,7 @@ const HEADERS: [(&str, &str); 11] = [
     (Metadata::BUCKET_KEY, "x-amz-server-side-encryption-bucket-key-enabled"),
 ];
 const TAGS_HEADER: &str = "x-amz-tagging";
+const LOCK_HEADERS: &str = "x-amz-object-lock-";
 
 /// What a store has turned out not to have.
 #[derive(Default)]
@@ -68,40 +73,72 @@ pub(super) async fn find(bucket: &Bucket, key: &str) -> Result<Option<Metadata>>
 
 /// All the attributes of an object whose headers are known.
 pub(super) async fn read(bucket: &Bucket, key: &str, head: &HeadObjectOutput) -> Result<Metadata> {
-    let (mut attributes, acl) =
-        tokio::try_join!(read_without_acl(bucket, key, head), read_acl(bucket, key))?;
+    let (tags, acl) = tokio::try_join!(read_tags(bucket, key, head), read_acl(bucket, key))?;
+    let mut attributes = from_headers(head);
+    for tag in tags {
+        attributes.insert(format!("{}{}", Metadata::TAG, tag.key), tag.value);
+    }
     if let Some(acl) = acl {
         attributes.insert(Metadata::ACL, acl);
     }
     Ok(attributes)
 }
 
-pub(super) async fn read_without_acl(
-    bucket: &Bucket,
-    key: &str,
-    head: &HeadObjectOutput,
-) -> Result<Metadata> {
-    let mut attributes = from_headers(head);
-    if head.tag_count == Some(0) || bucket.lacks.tags() {
-        return Ok(attributes);
+async fn read_tags(bucket: &Bucket, key: &str, head: &HeadObjectOutput) -> Result<Vec<Tag>> {
+    let has_tags = head.tag_count.is_some_and(|count| count > 0);
+    if !has_tags && (head.tag_count.is_some() || bucket.lacks.tags()) {
+        return Ok(Vec::new());
     }
     let request =
         |s3: Client| s3.get_object_tagging().bucket(&bucket.name).key(bucket.object(key)).send();
-    match bucket.persist(REPLY_TIMEOUT, request).await {
+    let Failure { error, reason } = match bucket.persist(REPLY_TIMEOUT, request).await {
         Ok(found) => {
-            for tag in found.tag_set {
-                attributes.insert(format!("{}{}", Metadata::TAG, tag.key), tag.value);
-            }
+            bucket.lacks.tags.store(false, Relaxed);
+            return Ok(found.tag_set);
         }
-        Err(Failure { reason: Reason::Unsupported, .. }) => bucket.lacks.tags.store(true, Relaxed),
+        Err(failure) => failure,
+    };
+    match reason {
+        Reason::Unsupported if !has_tags => bucket.lacks.tags.store(true, Relaxed),
+        Reason::Missing if has_tags => return Err(changed()),
         // Some stores answer so for an object without tags.
-        Err(Failure { reason: Reason::Missing, .. }) => {}
-        Err(Failure { error, .. }) if error.errno() == Errno::AccessDenied => {
-            return Err(error.about("the object's tags cannot be kept without s3:GetObjectTagging"));
+        Reason::Missing => {}
+        Reason::Denied => {
+            let cause = error.about("the object's tags cannot be kept without s3:GetObjectTagging");
+            bucket.loss.permit(cause)?;
         }
-        Err(failure) => return Err(failure.error),
+        _ => go_without(bucket, "tags", &error)?,
     }
-    Ok(attributes)
+    Ok(Vec::new())
+}
+
+/// Fails, unless the store will not tell an attribute and the mount accepts its loss.
+fn go_without(bucket: &Bucket, attribute: &str, error: &Error) -> Result<()> {
+    let error = error.about(format_args!("cannot read the object's {attribute}"));
+    if error.errno() == Errno::Unsupported { bucket.loss.permit(error) } else { Err(error) }
+}
+
+/// Adds to the denial of a write the rights that its attributes call for, since S3 does not say
+/// which is missing.
+pub(super) fn explain_denial(failure: Failure, attributes: &Metadata) -> Failure {
+    let lock = Lock::of(attributes);
+    let has_key = attributes.get(Metadata::KMS_KEY).is_some();
+    let needs = [
+        (
+            attributes.with_prefix(Metadata::TAG).next().is_some(),
+            "s3:PutObjectTagging for its tags",
+        ),
+        (attributes.get(Metadata::ACL).is_some(), "s3:PutObjectAcl for its ACL"),
+        (has_key, "kms:GenerateDataKey and kms:Decrypt for its key"),
+        (lock.legal_hold, "s3:PutObjectLegalHold for its legal hold"),
+        (lock.event_hold || lock.retention.is_some(), "s3:PutObjectRetention for its retention"),
+    ];
+    let needs: Vec<_> = needs.iter().filter(|(is_so, _)| *is_so).map(|(_, it)| *it).collect();
+    if failure.reason != Reason::Denied || needs.is_empty() {
+        return failure;
+    }
+    let subject = format!("to write this object takes s3:PutObject, and {}", needs.join(", and "));
+    Failure { error: failure.error.about(subject), ..failure }
 }
 
 /// `None` for an object that only its owner can reach.
@@ -124,22 +161,23 @@ async fn read_acl(bucket: &Bucket, key: &str) -> Result<Option<String>> {
         Err(Failure { reason: Reason::Missing, .. }) => {}
         // Few roles have this right, since new buckets have ACLs turned off. And an ACL only gives
         // access, so an object that is written without one is exposed to nobody.
-        Err(Failure { error, .. }) if error.errno() == Errno::AccessDenied => {
+        Err(Failure { error, reason: Reason::Denied }) => {
             tracing::info!(key, %error, "cannot read an ACL, so the object counts as private");
         }
-        Err(failure) => return Err(failure.error),
+        Err(failure) => go_without(bucket, "ACL", &failure.error)?,
     }
     Ok(None)
 }
 
-fn from_headers(head: &HeadObjectOutput) -> Metadata {
+/// All the attributes but the tags and the ACL.
+pub(super) fn from_headers(head: &HeadObjectOutput) -> Metadata {
     let encryption = match head.sse_customer_algorithm() {
         Some(_) => Some(Metadata::CUSTOMER_KEY),
         None => head.server_side_encryption().map(|kind| kind.as_str()),
     };
     let storage_class = head.storage_class().map(|class| class.as_str());
-    let lock = lock(head);
     let mut attributes = Metadata::default();
+    lock(head).add_to(&mut attributes);
     for (name, value) in [
         (Metadata::CONTENT_TYPE, head.content_type()),
         (Metadata::CONTENT_ENCODING, head.content_encoding()),
@@ -152,7 +190,6 @@ fn from_headers(head: &HeadObjectOutput) -> Metadata {
         (Metadata::ENCRYPTION, encryption),
         (Metadata::KMS_KEY, head.ssekms_key_id()),
         (Metadata::BUCKET_KEY, (head.bucket_key_enabled == Some(true)).then_some("true")),
-        (Metadata::LOCK, lock.as_deref()),
     ] {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             attributes.insert(name, value);
@@ -172,16 +209,40 @@ fn from_headers(head: &HeadObjectOutput) -> Metadata {
     attributes
 }
 
-/// What Object Lock holds an object under, as of now.
-fn lock(head: &HeadObjectOutput) -> Option<String> {
-    if head.object_lock_legal_hold_status == Some(ObjectLockLegalHoldStatus::On) {
-        return Some("legal hold".to_owned());
+/// What Object Lock holds an object under.
+fn lock(head: &HeadObjectOutput) -> Lock {
+    let days = head.object_lock_event_hold_duration_days.map(|days| format!("{days} days"));
+    let years = head.object_lock_event_hold_duration_years.map(|years| format!("{years} years"));
+    let mode = head.object_lock_mode().map(|mode| mode.as_str().to_owned());
+    let end = head.object_lock_retain_until_date;
+    let end = end.and_then(|end| Timestamp::from_nanosecond(end.as_nanos()).ok());
+    Lock {
+        legal_hold: head.object_lock_legal_hold_status == Some(ObjectLockLegalHoldStatus::On),
+        event_hold: head.object_lock_event_hold().is_some_and(|hold| hold.as_str() == "ON"),
+        after_event: days.or(years),
+        retention: mode.zip(end),
     }
-    if head.object_lock_event_hold().is_some_and(|hold| hold.as_str() == "ON") {
-        return Some("event hold".to_owned());
+}
+
+fn lock_headers(lock: &Lock) -> Vec<(String, String)> {
+    let mut headers = Vec::new();
+    let mut add = |name: &str, value: &str| {
+        headers.push((format!("{LOCK_HEADERS}{name}"), value.to_owned()));
+    };
+    if lock.legal_hold {
+        add("legal-hold", "ON");
     }
-    let until = Timestamp::from_second(head.object_lock_retain_until_date?.secs()).ok()?;
-    (until > Timestamp::now()).then(|| format!("retained until {until}"))
+    if lock.event_hold {
+        add("event-hold", "ON");
+    }
+    if let Some((count, unit)) = lock.after_event.as_ref().and_then(|it| it.split_once(' ')) {
+        add(&format!("event-hold-duration-{unit}"), count);
+    }
+    if let Some((mode, end)) = &lock.retention {
+        add("mode", mode);
+        add("retain-until-date", &end.to_string());
+    }
+    headers
 }
 
 /// The headers that give a new object its attributes. They are the same for a put, a copy and the
@@ -199,7 +260,7 @@ impl Headers {
         if attributes.get(Metadata::KMS_KEY).is_some() && !has_kms {
             attributes.insert(Metadata::ENCRYPTION, "aws:kms");
         }
-        let mut headers = Vec::new();
+        let mut headers = lock_headers(&Lock::of(&attributes));
         for (name, header) in HEADERS {
             if let Some(value) = attributes.get(name) {
                 headers.push((header.to_owned(), value.to_owned()));
@@ -220,6 +281,12 @@ impl Headers {
             headers.push((TAGS_HEADER.to_owned(), tags.join("&")));
         }
         Ok(Self(headers))
+    }
+
+    /// The `Content-MD5` of a body, if the object is to be locked: S3 takes no such body without one.
+    pub(super) fn digest(&self, body: &[u8]) -> Option<String> {
+        let is_locked = self.0.iter().any(|(name, _)| name.starts_with(LOCK_HEADERS));
+        is_locked.then(|| data_encoding::BASE64.encode(&Md5::digest(body)))
     }
 
     /// The same without the tags, for a copy that takes those of its source.

@@ -15,7 +15,7 @@ use aws_sdk_s3::{
 };
 use futures::stream;
 use jiff::Timestamp;
-use mirage_types::{Access, Errno, Kind, Result, Stat, path};
+use mirage_types::{Access, Errno, Error, Kind, Result, Stat, path};
 use tracing::Instrument;
 
 use super::{
@@ -25,6 +25,7 @@ use super::{
 };
 use crate::{
     backoff::Backoff,
+    metadata::Loss,
     meter,
     remote::{self, REPLY_TIMEOUT, Reply, Server, root_cause},
     source::changed,
@@ -44,17 +45,19 @@ pub(super) struct Bucket {
     /// The client for the bucket's region, once that proves not to be the connection's.
     regional: RwLock<Option<Client>>,
     pub(super) lacks: Lacks,
+    pub(super) loss: Loss,
 }
 
 impl Bucket {
-    pub(super) fn new(name: &str, prefix: &str, settings: &Access) -> Self {
-        Self {
+    pub(super) fn new(name: &str, prefix: &str, settings: &Access) -> Result<Self> {
+        Ok(Self {
             name: name.to_owned(),
             prefix: prefix.to_owned(),
             connection: Connection::shared(settings),
             regional: RwLock::default(),
             lacks: Lacks::default(),
-        }
+            loss: Loss::of(settings)?,
+        })
     }
 
     /// The bucket's name for a file.
@@ -141,11 +144,20 @@ impl Bucket {
         match self.persist(REPLY_TIMEOUT, request).await {
             Ok(headers) => Ok(Some(headers)),
             Err(Failure { reason: Reason::Missing, .. }) => Ok(None),
-            Err(Failure { reason: Reason::Unexplained, error }) => Err(error.errno().because(format_args!(
-                "{error}, as it does for an object that is encrypted with a customer's key (SSE-C)"
-            ))),
+            Err(Failure { reason: Reason::Unexplained, error }) => {
+                Err(self.why_refused(key).await.unwrap_or(error))
+            }
             Err(failure) => Err(failure.error),
         }
+    }
+
+    /// The refusal of a `HEAD` has no body to give its cause, and that of a `GET` has one.
+    async fn why_refused(&self, key: &str) -> Option<Error> {
+        let request = |s3: Client| {
+            s3.get_object().bucket(&self.name).key(self.object(key)).range("bytes=0-0").send()
+        };
+        let failure = self.attempt(REPLY_TIMEOUT, request).await.err()?;
+        (failure.reason == Reason::Lasting).then_some(failure.error)
     }
 
     pub(super) fn file(

@@ -32,6 +32,8 @@ pub(super) enum Reason {
     Elsewhere(String),
     /// The store has no such operation.
     Unsupported,
+    /// The caller is known, and lacks a right.
+    Denied,
     /// The store takes the request for malformed, and does not say why.
     Unexplained,
     /// It will not work.
@@ -137,12 +139,17 @@ impl Target<'_> {
                 Errno::AccessDenied
                     .because(format_args!("{endpoint} rejects the credentials ({said})")),
             ),
-            (403, _) => lasting(
-                Errno::AccessDenied
-                    .because(format_args!("access to bucket '{bucket}' is denied ({said})")),
-            ),
-            (405 | 501, _) | (_, "NotImplemented" | "NotSupported") => {
-                (answered(Errno::Unsupported), Reason::Unsupported)
+            (403, _) => {
+                let why = format_args!("access to bucket '{bucket}' is denied ({said})");
+                (Errno::AccessDenied.because(why), Reason::Denied)
+            }
+            (501, _) | (_, "NotImplemented") => (answered(Errno::Unsupported), Reason::Unsupported),
+            // This may hold for one object alone, such as a delete marker.
+            (405, _) | (_, "NotSupported") => lasting(answered(Errno::Unsupported)),
+            (400, "InvalidRequest") if said.contains("stored using a form of Server Side Encryption") => {
+                lasting(Errno::NotPermitted.because(
+                    "the object is encrypted with a customer's key (SSE-C), which Mirage does not have",
+                ))
             }
             (400, "") => (answered(Errno::Io), Reason::Unexplained),
             (404, _) => (Errno::NotFound.into(), Reason::Missing),

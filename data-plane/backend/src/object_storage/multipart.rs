@@ -33,7 +33,7 @@ const PARTS_IN_FLIGHT: usize = 6;
 /// Where the parts come from.
 #[derive(Clone, Copy)]
 pub(super) enum Parts<'a> {
-    Bytes(&'a dyn Content),
+    Bytes(&'a dyn Content, &'a Headers),
     Copy { source: &'a str, tag: &'a str },
 }
 
@@ -117,7 +117,7 @@ struct Upload {
 
 impl Upload {
     async fn send(&self, write: &Write<'_>, size: u64, parts: Parts<'_>) -> Attempt<String> {
-        let smallest = if matches!(parts, Parts::Bytes(_)) { PART } else { COPIED_PART };
+        let smallest = if matches!(parts, Parts::Bytes(..)) { PART } else { COPIED_PART };
         let mut sent: Vec<_> = stream::iter(split(size, smallest))
             .map(|(number, range)| self.part(number, range, parts))
             .buffer_unordered(PARTS_IN_FLIGHT)
@@ -160,12 +160,13 @@ impl Upload {
     ) -> Attempt<CompletedPart> {
         let Self { bucket, object, id } = self;
         let tag = match parts {
-            Parts::Bytes(content) => {
+            Parts::Bytes(content, headers) => {
                 let body = Body::load(content, range).await?;
                 let request = |s3: Client| {
                     let part = s3.upload_part().bucket(&bucket.name).key(object).upload_id(id);
                     // The upload named no checksum, so a part must have none. Its signature covers it.
                     part.part_number(number)
+                        .set_content_md5(headers.digest(&body.bytes))
                         .body(body.bytes.clone().into())
                         .customize()
                         .config_override(

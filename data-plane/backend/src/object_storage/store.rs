@@ -26,13 +26,13 @@ pub(crate) struct ObjectStore {
 }
 
 impl ObjectStore {
-    pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Access) -> Self {
-        let bucket = Arc::new(Bucket::new(bucket, prefix, settings));
-        Self { bucket, directories: Directories::default() }
+    pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Access) -> Result<Self> {
+        let bucket = Arc::new(Bucket::new(bucket, prefix, settings)?);
+        Ok(Self { bucket, directories: Directories::default() })
     }
 
     /// R2 is S3 at the account's own host, with one region.
-    pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Access) -> Self {
+    pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Access) -> Result<Self> {
         let mut settings = settings.clone();
         settings.endpoint.get_or_insert(format!("https://{account}.r2.cloudflarestorage.com"));
         settings.region.get_or_insert("auto".to_owned());

@@ -32,7 +32,7 @@ use super::{
 use crate::{
     Action, Content, Expect, Outcome, Publication,
     backoff::{Backoff, Setback},
-    metadata::{self, Originals},
+    metadata::{self, Loss, Originals},
     remote::{ESCAPED, REPLY_TIMEOUT},
     source::changed,
 };
@@ -54,6 +54,7 @@ pub(super) struct Write<'a> {
 }
 
 /// An object that the store is to copy.
+#[derive(Clone, Copy)]
 struct CopySource<'a> {
     key: &'a str,
     version: &'a str,
@@ -128,7 +129,8 @@ impl<'a> Write<'a> {
             Action::Put(content) => {
                 let original = self.original().await?;
                 let attributes = self.attributes(original, current.as_ref()).await?;
-                self.put(&**content, &Headers::new(&attributes, self.id())?).await
+                let sent = self.put(&**content, &Headers::new(&attributes, self.id())?).await;
+                sent.map_err(|failure| attributes::explain_denial(failure, &attributes))
             }
             Action::Copy { from, version, size } => {
                 self.copy_from(from, version, *size, current.as_ref()).await
@@ -163,9 +165,8 @@ impl<'a> Write<'a> {
         let key = &self.change.key;
         let replaced = match current {
             None => None,
-            Some(head) if original.is_some() => {
-                Some(attributes::read_without_acl(self.bucket, key, head).await?)
-            }
+            // A moved file takes neither its tags nor its ACL.
+            Some(head) if original.is_some() => Some(attributes::from_headers(head)),
             Some(head) => Some(attributes::read(self.bucket, key, head).await?),
         };
         metadata::attributes_for(self.change, original, replaced).await
@@ -174,7 +175,7 @@ impl<'a> Write<'a> {
     async fn put(&self, content: &dyn Content, headers: &Headers) -> Attempt<Option<String>> {
         let size = content.size();
         if size > multipart::PART {
-            return multipart::upload(self, headers, size, Parts::Bytes(content)).await;
+            return multipart::upload(self, headers, size, Parts::Bytes(content, headers)).await;
         }
         let body = Body::load(content, 0..size).await?;
         let request = |s3: Client| {
@@ -183,6 +184,7 @@ impl<'a> Write<'a> {
                 .key(self.object())
                 .set_if_match(self.if_match())
                 .set_if_none_match(self.if_none_match())
+                .set_content_md5(headers.digest(&body.bytes))
                 .body(body.bytes.clone().into())
                 .customize()
                 .map_request(headers.adder())
@@ -231,6 +233,20 @@ impl<'a> Write<'a> {
     }
 
     async fn copy(&self, from: CopySource<'_>, attributes: &Metadata) -> Attempt<Option<String>> {
+        let mut copied = self.send_copy(from, attributes).await;
+        // To copy an object with its tags takes the right to read them.
+        let is_denied = matches!(&copied, Err(failure) if failure.reason == Reason::Denied);
+        if is_denied && self.bucket.loss == Loss::Accepted {
+            copied = self.send_copy(CopySource { attributes: None, ..from }, attributes).await;
+        }
+        copied.map_err(|failure| attributes::explain_denial(failure, attributes))
+    }
+
+    async fn send_copy(
+        &self,
+        from: CopySource<'_>,
+        attributes: &Metadata,
+    ) -> Attempt<Option<String>> {
         let CopySource { key, version: wanted, size, .. } = from;
         let mut headers = Headers::new(attributes, self.id())?;
         let object = self.bucket.object(key);

@@ -16,6 +16,7 @@ use tokio::{
 
 use crate::{
     address::Address,
+    metadata::Loss,
     remote::{one_line, root_cause},
     settings::Takes,
 };
@@ -40,8 +41,12 @@ const COMPLAINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The arguments of `ssh` for a mount.
 pub(super) fn arguments(address: &Address, access: &Access) -> Result<Vec<String>> {
-    Takes { fields: &[], options: &["timeout", "key_file", "new_host"], secrets: &[] }
-        .check(access)?;
+    Takes {
+        fields: &[],
+        options: &["timeout", "key_file", "new_host", Loss::OPTION],
+        secrets: &[],
+    }
+    .check(access)?;
     let option = |name| access.options.get(name).filter(|value| !value.is_empty());
     let checking = match option("new_host").map(String::as_str) {
         None | Some("refuse") => "yes",

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Expect, Found, Publication,
     address::Address,
+    metadata::Loss,
     meter,
     plain::{Abilities, Description, Files, Listing, Reply, Span, Upload, coarse, staging},
     source::changed,
@@ -34,6 +35,7 @@ pub(crate) struct Server {
     arguments: Vec<String>,
     /// The mounted path: absolute, or relative to the login directory.
     root: String,
+    pub(super) loss: Loss,
     connection: Mutex<Option<Arc<Connection>>>,
 }
 
@@ -44,7 +46,7 @@ impl Server {
             _ => format!("/{}", address.path),
         };
         let arguments = connection::arguments(address, access)?;
-        Ok(Self { arguments, root, connection: Mutex::default() })
+        Ok(Self { arguments, root, loss: Loss::of(access)?, connection: Mutex::default() })
     }
 
     pub(super) fn path(&self, key: &str) -> String {
@@ -258,7 +260,7 @@ impl Files for Server {
     async fn tidy(&self, change: &Publication) -> Result<bool> {
         let upload = staging::key(change);
         match self.lookup(&upload).await? {
-            Found::At(_) => write::remove_file(self, &upload).await,
+            Found::At(_) => write::remove_upload(self, &upload).await,
             _ => Ok(false),
         }
     }

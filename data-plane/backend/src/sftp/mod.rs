@@ -6,6 +6,7 @@
 
 mod connection;
 mod files;
+mod rights;
 mod write;
 
 pub(crate) use files::Server;

@@ -9,13 +9,13 @@ use openssh_sftp_client::{
     file::{File, TokioCompatFile},
     metadata::{MetaData, MetaDataBuilder},
 };
-use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 
 use super::{
     Server,
     connection::{Connection, failure},
     files::stat,
+    rights::Rights,
 };
 use crate::{
     Found,
@@ -25,20 +25,8 @@ use crate::{
 /// The attribute in which a moved file's [`Rights`] travel to its new name. It is never shown.
 const RIGHTS: &str = "rights";
 
-/// Who may do what with a file, as far as the server says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Rights {
-    mode: Option<u16>,
-    /// The ids of the user and the group.
-    owner: Option<(u32, u32)>,
-}
-
-impl Rights {
-    fn of(found: MetaData) -> Self {
-        let mode = found.permissions().map(|mode| (mode.as_raw().bits() & 0o7777) as u16);
-        Self { mode, owner: found.uid().zip(found.gid()) }
-    }
-}
+/// The name of an upload's file, where the upload is a closed directory.
+const ENCLOSED: &str = "content";
 
 pub(super) async fn describe(server: &Server, key: &str) -> Result<Option<Description>> {
     if !matches!(server.lookup(key).await?, Found::At(stat) if stat.is_file()) {
@@ -67,21 +55,24 @@ pub(super) async fn put(server: &Server, upload: &Upload<'_>) -> Result<String> 
     if upload.current.is_none() {
         make_directory(server, path::split(key).0).await?;
     }
-    let temporary = staging::key(upload.change);
+    let staged = staging::key(upload.change);
     // It is made anew, so that a link which has its name leads nowhere.
-    remove_file(server, &temporary).await?;
-    let temporary = server.path(&temporary);
+    remove_upload(server, &staged).await?;
+    let staged = server.path(&staged);
     let connection = server.connect("write").await?;
+    let temporary = match rights {
+        Some(_) => enclose(&connection, &staged).await?,
+        None => staged.clone(),
+    };
     let mut options = connection.sftp.options();
     let mut file = options.write(true).create_new(true).open(&temporary).await.map_err(failure)?;
     if let Some(rights) = rights {
-        give_rights(&connection, &temporary, &mut file, rights).await?;
+        rights.give_to(&connection, &temporary, &mut file, server.loss).await?;
     }
     send(&file, upload).await?;
     // A write clears the bits that set a user or a group.
-    if let Some(rights) = rights.filter(|rights| rights.mode.is_some_and(|mode| mode & 0o6000 != 0))
-    {
-        give_rights(&connection, &temporary, &mut file, rights).await?;
+    if let Some(rights) = rights.filter(|rights| rights.sets_an_id()) {
+        rights.give_to(&connection, &temporary, &mut file, server.loss).await?;
     }
     if connection.sftp.support_fsync() {
         file.sync_all().await.map_err(failure)?;
@@ -94,35 +85,34 @@ pub(super) async fn put(server: &Server, upload: &Upload<'_>) -> Result<String> 
     upload.confirm().await?;
     upload.begin_commit();
     connection.sftp.fs().rename(&temporary, server.path(key)).await.map_err(failure)?;
+    if rights.is_some()
+        && let Err(error) = connection.sftp.fs().remove_dir(&staged).await
+    {
+        tracing::warn!(key, %error, "cannot remove the directory of an upload");
+    }
     Ok(written.version.unwrap_or_default())
 }
 
-async fn give_rights(
-    connection: &Connection,
-    path: &str,
-    file: &mut File,
-    rights: Rights,
-) -> Result<()> {
-    // The library does not describe a file that is open only for writing.
+/// Makes a directory that only this user can enter, and gives the path for a file in it.
+///
+/// Whoever opens a file before its mode is set can go on reading it. The library can make a directory
+/// with a mode, but not a file.
+async fn enclose(connection: &Connection, directory: &str) -> Result<String> {
     let mut fs = connection.sftp.fs();
-    let now = Rights::of(fs.symlink_metadata(path).await.map_err(failure)?);
-    if now == rights {
-        return Ok(());
+    fs.dir_builder().permissions(0o700.into()).create(directory).await.map_err(failure)?;
+    Ok(path::join(directory, ENCLOSED))
+}
+
+/// Removes an upload, and says whether its file was still there.
+pub(super) async fn remove_upload(server: &Server, key: &str) -> Result<bool> {
+    let connection = server.connect("delete").await?;
+    let Some(found) = server.lstat(connection.sftp.fs(), key).await? else { return Ok(false) };
+    if !stat(found).is_dir() {
+        return remove_file(server, key).await;
     }
-    // A refusal shows in the look below, as does a server that only pretends.
-    if let Some(owner) = rights.owner.filter(|owner| Some(*owner) != now.owner) {
-        let _ = file.set_metadata(MetaDataBuilder::new().id(owner).create()).await;
-    }
-    if let Some(mode) = rights.mode {
-        let _ = file.set_permissions(mode.into()).await;
-    }
-    let now = Rights::of(fs.symlink_metadata(path).await.map_err(failure)?);
-    if now == rights {
-        return Ok(());
-    }
-    let lost = if now.owner == rights.owner { "mode" } else { "owner and group" };
-    Err(Errno::NotPermitted
-        .because(format_args!("the server does not let this user keep the file's {lost}")))
+    let was_waiting = remove_file(server, &path::join(key, ENCLOSED)).await?;
+    connection.sftp.fs().remove_dir(server.path(key)).await.map_err(failure)?;
+    Ok(was_waiting)
 }
 
 /// Writes from the start to the end, since a server that passes a file on to a store cannot seek.
@@ -209,7 +199,7 @@ pub(super) async fn remove_directory(server: &Server, key: &str) -> Result<()> {
     }
     // If one of these is still being written, its sync fails and its change stays staged.
     for name in uploads {
-        remove_file(server, &path::join(key, &name)).await?;
+        remove_upload(server, &path::join(key, &name)).await?;
     }
     let connection = server.connect("rmdir").await?;
     match connection.sftp.fs().remove_dir(server.path(key)).await.map_err(failure) {

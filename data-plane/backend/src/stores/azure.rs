@@ -1,12 +1,18 @@
 //! The attributes of a blob of Azure, as headers.
 
+use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 use mirage_types::{Errno, Metadata, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tonic::codegen::http::request::Parts;
 
+use crate::metadata::Lock;
+
 const USER_HEADER: &str = "x-ms-meta-";
 const SCOPE_HEADER: &str = "x-ms-encryption-scope";
+const HOLD_HEADER: &str = "x-ms-legal-hold";
+const RETENTION_MODE_HEADER: &str = "x-ms-immutability-policy-mode";
+const RETENTION_END_HEADER: &str = "x-ms-immutability-policy-until-date";
 
 /// The attributes that are one header each: its name in a reply, and in a write.
 const HEADERS: [(&str, &str, &str); 7] = [
@@ -35,6 +41,7 @@ pub(super) fn attributes(headers: &HeaderMap) -> Metadata {
     if text(headers, "x-ms-access-tier-inferred") == Some("true") {
         attributes.remove(Metadata::STORAGE_CLASS);
     }
+    // Our HTTP client reads and writes these names only in lower case. To Azure they are the same.
     for header in headers.keys().map(HeaderName::as_str) {
         if let Some(name) = header.strip_prefix(USER_HEADER) {
             let value = text(headers, header).unwrap_or_default();
@@ -44,13 +51,11 @@ pub(super) fn attributes(headers: &HeaderMap) -> Metadata {
     if headers.contains_key("x-ms-encryption-key-sha256") {
         attributes.insert(Metadata::ENCRYPTION, Metadata::CUSTOMER_KEY);
     }
-    let retained_until = text(headers, "x-ms-immutability-policy-until-date")
-        .and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok());
-    if text(headers, "x-ms-legal-hold") == Some("true") {
-        attributes.insert(Metadata::LOCK, "legal hold");
-    } else if let Some(until) = retained_until.filter(|until| *until > jiff::Timestamp::now()) {
-        attributes.insert(Metadata::LOCK, format!("retained until {until}"));
-    }
+    let mode = text(headers, RETENTION_MODE_HEADER).map(str::to_owned);
+    let end = text(headers, RETENTION_END_HEADER)
+        .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+    let legal_hold = text(headers, HOLD_HEADER) == Some("true");
+    Lock { legal_hold, retention: mode.zip(end), ..Lock::default() }.add_to(&mut attributes);
     attributes
 }
 
@@ -92,12 +97,25 @@ pub(super) fn headers(attributes: &Metadata, is_block: bool) -> Result<HeaderMap
             if !is_sent_already && (!is_block || *header == SCOPE_HEADER) {
                 headers.insert(*header, value_of(value)?);
             }
-        } else {
+        } else if name != Metadata::LOCK {
             return Err(Errno::Unsupported.because(format_args!("Azure has no attribute {name:?}")));
         }
     }
-    if !tags.is_empty() && !is_block {
+    if is_block {
+        return Ok(headers);
+    }
+    if !tags.is_empty() {
         headers.insert("x-ms-tags", value_of(&tags.join("&"))?);
+    }
+    let lock = Lock::of(attributes);
+    if lock.legal_hold {
+        headers.insert(HOLD_HEADER, HeaderValue::from_static("true"));
+    }
+    if let Some((mode, end)) = &lock.retention {
+        let end = DateTimePrinter::new().timestamp_to_rfc9110_string(end);
+        let end = end.map_err(|error| Errno::Invalid.because(error))?;
+        headers.insert(RETENTION_MODE_HEADER, value_of(mode)?);
+        headers.insert(RETENTION_END_HEADER, value_of(&end)?);
     }
     Ok(headers)
 }

@@ -4,14 +4,20 @@ use mirage_types::{Errno, Metadata, Result};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::metadata::{Lock, Loss};
+
+/// The ACL of an object that may have one which the caller may not read.
+pub(super) const HIDDEN_ACL: &str = "hidden";
+
 /// The attributes that are one field each.
-const FIELDS: [(&str, &str); 6] = [
+const FIELDS: [(&str, &str); 7] = [
     (Metadata::CONTENT_TYPE, "contentType"),
     (Metadata::CONTENT_ENCODING, "contentEncoding"),
     (Metadata::CONTENT_DISPOSITION, "contentDisposition"),
     (Metadata::CONTENT_LANGUAGE, "contentLanguage"),
     (Metadata::CACHE_CONTROL, "cacheControl"),
     (Metadata::STORAGE_CLASS, "storageClass"),
+    ("custom-time", "customTime"),
 ];
 
 const PREDEFINED_ACLS: [(&str, &str); 6] = [
@@ -41,7 +47,7 @@ pub(super) fn attributes(resource: &Value) -> Metadata {
     if resource["customerEncryption"].is_object() {
         attributes.insert(Metadata::ENCRYPTION, Metadata::CUSTOMER_KEY);
     }
-    // A bucket with uniform access gives no ACL.
+    // A bucket with uniform access gives no ACL, and no bucket gives one to a caller who may not read it.
     if let Some(entries) = resource["acl"].as_array() {
         let grant = |entry: &Value| {
             Some(format!("{}:{}", entry["role"].as_str()?, entry["entity"].as_str()?))
@@ -50,14 +56,39 @@ pub(super) fn attributes(resource: &Value) -> Metadata {
         let acl = if grants.is_empty() { "private".to_owned() } else { grants.join(",") };
         attributes.insert(Metadata::ACL, acl);
     }
-    let retained_until = resource["retention"]["retainUntilTime"].as_str();
-    let retained_until = retained_until.and_then(|time| time.parse::<jiff::Timestamp>().ok());
-    if resource["temporaryHold"] == true || resource["eventBasedHold"] == true {
-        attributes.insert(Metadata::LOCK, "hold");
-    } else if let Some(until) = retained_until.filter(|until| *until > jiff::Timestamp::now()) {
-        attributes.insert(Metadata::LOCK, format!("retained until {until}"));
-    }
+    let mode = resource["retention"]["mode"].as_str().map(str::to_owned);
+    let end = resource["retention"]["retainUntilTime"].as_str().and_then(|it| it.parse().ok());
+    let lock = Lock {
+        legal_hold: resource["temporaryHold"] == true,
+        event_hold: resource["eventBasedHold"] == true,
+        after_event: None,
+        retention: mode.zip(end),
+    };
+    lock.add_to(&mut attributes);
     attributes
+}
+
+/// Fails if a write would give an object the bucket's default ACL in place of its own.
+pub(super) fn refuse_hidden_acl(attributes: &Metadata) -> Result<()> {
+    if attributes.get(Metadata::ACL) != Some(HIDDEN_ACL) {
+        return Ok(());
+    }
+    Err(Loss::refusal(&Errno::AccessDenied.because(
+        "the object would get the bucket's default ACL, which may be public: it takes \
+         storage.objects.getIamPolicy to read its own, or storage.buckets.get to see that it has none",
+    )))
+}
+
+fn add_lock(resource: &mut Value, lock: Lock) {
+    if lock.legal_hold {
+        resource["temporaryHold"] = true.into();
+    }
+    if lock.event_hold {
+        resource["eventBasedHold"] = true.into();
+    }
+    if let Some((mode, end)) = lock.retention {
+        resource["retention"] = json!({ "mode": mode, "retainUntilTime": end.to_string() });
+    }
 }
 
 /// The resource that starts an upload with these attributes. Some go in the query of its `url`.
@@ -70,6 +101,8 @@ pub(super) fn resource(attributes: &Metadata, url: &mut Url) -> Result<Value> {
             resource["metadata"][user] = value.into();
         } else if name == Metadata::KMS_KEY {
             url.query_pairs_mut().append_pair("kmsKeyName", value);
+        } else if name == Metadata::LOCK {
+            add_lock(&mut resource, Lock::of(attributes));
         } else if name != Metadata::ACL {
             return Err(Errno::Unsupported.because(format_args!("GCS has no attribute {name:?}")));
         } else if let Some((_, acl)) = PREDEFINED_ACLS.iter().find(|(known, _)| *known == value) {

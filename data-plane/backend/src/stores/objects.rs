@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use mirage_types::{Errno, Metadata, Result};
 use opendal::options::{DeleteOptions, WriteOptions};
 
-use super::{failure::failure, store::Store, transport::Purpose};
+use super::{failure::failure, gcs, store::Store, transport::Purpose};
 use crate::{
     Expect,
     address::Scheme,
@@ -34,7 +34,7 @@ fn conditions(store: &Store, expect: &Expect) -> (Option<String>, Option<String>
 
 pub(super) async fn describe(store: &Store, key: &str) -> Result<Option<Description>> {
     let seen = Arc::default();
-    let operator = store.operator_for(Purpose::Describe(Arc::clone(&seen)));
+    let operator = store.operator_for(Purpose::Describe(Arc::clone(&seen), store.loss));
     let stat = match operator.stat(&store.file(key)?).await.map_err(failure) {
         Err(error) if error.is_absent() => return Ok(None),
         found => store.to_stat(&found?),
@@ -58,6 +58,7 @@ pub(super) async fn put(store: &Store, upload: &Upload<'_>) -> Result<String> {
         None => None,
     };
     let mut attributes = attributes_for(change, upload.original().await?, replaced).await?;
+    gcs::refuse_hidden_acl(&attributes)?;
     attributes.insert(change_id_name(store), &change.id);
     let user_metadata = attributes.with_prefix(Metadata::USER);
     let (if_version_match, if_match) = conditions(store, &expect);

@@ -8,16 +8,17 @@ use mirage_types::{Access, Errno, Result};
 use opendal::{Builder, Operator, services};
 
 use super::{azure::SharedKey, failure::failure, store::Store};
-use crate::{address::Address, plain::Files, settings::Takes};
+use crate::{address::Address, metadata::Loss, plain::Files, settings::Takes};
 
 fn store(
     builder: impl Builder,
     address: &Address,
+    access: &Access,
     prefix: &str,
     key: Option<SharedKey>,
 ) -> Result<Arc<dyn Files>> {
     let operator = Operator::new(builder).map_err(failure)?;
-    Ok(Arc::new(Store::new(operator, address.scheme, prefix, key)))
+    Ok(Arc::new(Store::new(operator, address.scheme, prefix, key, Loss::of(access)?)))
 }
 
 /// The one credential that is given, with its name.
@@ -38,7 +39,7 @@ fn credential(access: &Access) -> Result<Option<(&str, &str)>> {
 
 #[cfg(feature = "gcs")]
 pub(super) fn gcs(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
-    let (options, secrets) = (&["timeout", "anonymous"], &["credentials", "token"]);
+    let (options, secrets) = (&["timeout", "anonymous", Loss::OPTION], &["credentials", "token"]);
     Takes { fields: &["endpoint"], options, secrets }.check(access)?;
     let endpoint = access.endpoint.as_deref().unwrap_or_default().trim_end_matches('/');
     let builder = services::Gcs::default().bucket(&address.host).endpoint(endpoint);
@@ -52,12 +53,13 @@ pub(super) fn gcs(address: &Address, access: &Access) -> Result<Arc<dyn Files>> 
         }
         Some(_) => alone(builder).skip_signature(),
     };
-    store(builder, address, &address.path, None)
+    store(builder, address, access, &address.path, None)
 }
 
 #[cfg(feature = "azure")]
 pub(super) fn azure(address: &Address, access: &Access) -> Result<Arc<dyn Files>> {
-    let (options, secrets) = (&["timeout", "anonymous"], &["account_key", "sas_token"]);
+    let (options, secrets) =
+        (&["timeout", "anonymous", Loss::OPTION], &["account_key", "sas_token"]);
     Takes { fields: &["endpoint"], options, secrets }.check(access)?;
     let usual = format!("https://{}.blob.core.windows.net", address.host);
     let (container, prefix) = address.split_path();
@@ -79,7 +81,7 @@ pub(super) fn azure(address: &Address, access: &Access) -> Result<Arc<dyn Files>
     let key = access.secrets.get("account_key");
     let key =
         key.map(|key| SharedKey { account: address.host.clone(), key: key.trim().to_owned() });
-    store(builder, address, prefix, key)
+    store(builder, address, access, prefix, key)
 }
 
 #[cfg(feature = "webdav")]
@@ -98,5 +100,5 @@ pub(super) fn webdav(address: &Address, access: &Access) -> Result<Arc<dyn Files
                 .because("give a user in the URL with the secret 'password', or a 'token' alone"));
         }
     };
-    store(builder, address, &address.path, None)
+    store(builder, address, access, &address.path, None)
 }

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     Expect, Found, Publication,
     address::Scheme,
+    metadata::Loss,
     plain::{Abilities, Description, Files, Listing, Reply, Span, Upload, coarse, staging},
     source::changed,
 };
@@ -32,6 +33,7 @@ pub(super) struct Store {
     pub(super) scheme: Scheme,
     prefix: String,
     key: Option<SharedKey>,
+    pub(super) loss: Loss,
 }
 
 impl Store {
@@ -40,9 +42,10 @@ impl Store {
         scheme: Scheme,
         prefix: &str,
         key: Option<SharedKey>,
+        loss: Loss,
     ) -> Self {
         let operator = Transport { scheme, key: None, purpose: Purpose::General }.carry(operator);
-        Self { operator, scheme, prefix: prefix.to_owned(), key }
+        Self { operator, scheme, prefix: prefix.to_owned(), key, loss }
     }
 
     /// An operator for one operation, whose requests get what OpenDAL lacks for it.

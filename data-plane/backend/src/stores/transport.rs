@@ -23,8 +23,8 @@ use super::{
     webdav::ASIDE,
 };
 use crate::{
-    ByteStream, address::Scheme, backoff::Setback, meter, network::Clients, progress::nonempty,
-    remote::root_cause,
+    ByteStream, address::Scheme, backoff::Setback, metadata::Loss, meter, network::Clients,
+    progress::nonempty, remote::root_cause,
 };
 
 static CLIENTS: LazyLock<Clients> = LazyLock::new(Clients::default);
@@ -34,7 +34,7 @@ pub(super) enum Purpose {
     /// Its requests go as they are.
     General,
     /// A `stat` on GCS or Azure, which leaves all of the object's attributes here.
-    Describe(Arc<Mutex<Metadata>>),
+    Describe(Arc<Mutex<Metadata>>, Loss),
     /// A write to GCS or Azure that gives the object these attributes.
     Write(Metadata),
     /// A write to WebDAV, whose `PUT` streams this in place of its body.
@@ -84,13 +84,13 @@ impl Transport {
         let mut body = reqwest::Body::from(body.to_bytes());
         let mut url = url_of(&head)?;
         match (&self.purpose, self.scheme, head.method.as_str()) {
-            (Purpose::Describe(seen), Scheme::Gcs, "GET")
+            (Purpose::Describe(seen, loss), Scheme::Gcs, "GET")
                 if url.path().contains("/storage/v1/b/") =>
             {
-                return self.describe_on_gcs(head, seen).await;
+                return self.describe_on_gcs(head, seen, *loss).await;
             }
-            (Purpose::Describe(seen), Scheme::Azure, "HEAD") => {
-                return self.describe_on_azure(head, seen).await;
+            (Purpose::Describe(seen, loss), Scheme::Azure, "HEAD") => {
+                return self.describe_on_azure(head, seen, *loss).await;
             }
             (Purpose::Write(attributes), Scheme::Gcs, "POST")
                 if has_parameter(&url, "uploadType", "resumable") =>
@@ -126,43 +126,86 @@ impl Transport {
         &self,
         mut head: Parts,
         seen: &Mutex<Metadata>,
+        loss: Loss,
     ) -> Result<Response<HttpBody>> {
         let mut url = url_of(&head)?;
         // Or else the ACL is left out.
         url.query_pairs_mut().append_pair("projection", "full");
         set_url(&mut head, &url)?;
-        let mut response = self.exchange(head, "".into()).await?;
+        let mut response = self.exchange(head.clone(), "".into()).await?;
         let body = read_body(&mut response).await?;
-        if let Ok(resource) = serde_json::from_slice(&body.to_bytes()) {
-            *seen.lock() = gcs::attributes(&resource);
+        if response.status().is_success()
+            && let Ok(resource) = serde_json::from_slice(&body.to_bytes())
+        {
+            let mut attributes = gcs::attributes(&resource);
+            let may_lose_acl = attributes.get(Metadata::ACL).is_none() && loss == Loss::Refused;
+            if may_lose_acl && !self.has_uniform_access(&head).await? {
+                attributes.insert(Metadata::ACL, gcs::HIDDEN_ACL);
+            }
+            *seen.lock() = attributes;
         }
         Ok(response.map(|_| HttpBody::new(futures::stream::iter([Ok(body)]), None)))
     }
 
+    /// Whether the bucket of the object that `head` asks about is known to have no ACLs.
+    async fn has_uniform_access(&self, head: &Parts) -> Result<bool> {
+        let object = url_of(head)?.path().to_owned();
+        let (bucket, _) = object.rsplit_once("/o/").ok_or(Errno::Invalid)?;
+        if let Some(bucket) = self.ask_gcs(head, bucket).await? {
+            return Ok(bucket["iamConfiguration"]["uniformBucketLevelAccess"]["enabled"] == true);
+        }
+        // The roles for objects may not read a bucket's settings, but this refusal names the setting.
+        let reply = self.ask_gcs(head, &format!("{object}/acl")).await?.unwrap_or_default();
+        let message = reply["error"]["message"].as_str().unwrap_or_default();
+        Ok(message.contains("uniform bucket-level access is enabled"))
+    }
+
+    /// The reply to a request like `head` for another path. `None` if access is denied.
+    async fn ask_gcs(&self, head: &Parts, path: &str) -> Result<Option<serde_json::Value>> {
+        let mut head = head.clone();
+        let mut url = url_of(&head)?;
+        url.set_path(path);
+        url.set_query(None);
+        set_url(&mut head, &url)?;
+        let mut response = match self.exchange(head, "".into()).await {
+            Err(error) if error.errno() == Errno::AccessDenied => return Ok(None),
+            response => response?,
+        };
+        Ok(serde_json::from_slice(&read_body(&mut response).await?.to_bytes()).ok())
+    }
+
     async fn describe_on_azure(
         &self,
-        mut head: Parts,
+        head: Parts,
         seen: &Mutex<Metadata>,
+        loss: Loss,
     ) -> Result<Response<HttpBody>> {
         let response = self.exchange(head.clone(), "".into()).await?;
         let mut attributes = azure::attributes(response.headers());
         if azure::has_tags(response.headers()) {
-            let mut url = url_of(&head)?;
-            url.query_pairs_mut().append_pair("comp", "tags");
-            set_url(&mut head, &url)?;
-            head.method = Method::GET;
-            azure::sign_again(&mut head, self.key.as_ref()).await?;
             let unread =
                 |error: Error| error.about("the blob's tags cannot be read, and so not kept");
-            let mut tags = self.exchange(head, "".into()).await.map_err(unread)?;
-            if !tags.status().is_success() {
-                return Err(unread(Errno::Io.because(tags.status())));
+            match self.tags_on_azure(head).await.map_err(unread) {
+                Ok(xml) => azure::add_tags(&mut attributes, &xml),
+                Err(error) if error.errno() == Errno::AccessDenied => loss.permit(error)?,
+                Err(error) => return Err(error),
             }
-            let xml = read_body(&mut tags).await?.to_bytes();
-            azure::add_tags(&mut attributes, &String::from_utf8_lossy(&xml));
         }
         *seen.lock() = attributes;
         Ok(response)
+    }
+
+    async fn tags_on_azure(&self, mut head: Parts) -> Result<String> {
+        let mut url = url_of(&head)?;
+        url.query_pairs_mut().append_pair("comp", "tags");
+        set_url(&mut head, &url)?;
+        head.method = Method::GET;
+        azure::sign_again(&mut head, self.key.as_ref()).await?;
+        let mut response = self.exchange(head, "".into()).await?;
+        if !response.status().is_success() {
+            return Err(Errno::Io.because(response.status()));
+        }
+        Ok(String::from_utf8_lossy(&read_body(&mut response).await?.to_bytes()).into_owned())
     }
 
     async fn move_directory(&self, mut head: Parts) -> Result<Response<HttpBody>> {

@@ -110,7 +110,7 @@ fn an_edit_or_a_move_keeps_encryption_tags_and_headers() {
     }
     plant(&store, "retagged", "", &retagged);
     assert_eq!(attributes(&store, "appended"), attributes(&store, "retagged"));
-    expected.retain(|name, _| ["encryption", "key", "class", "team"].contains(&name.as_str()));
+    expected.retain(|name, _| ["encryption", "key"].contains(&name.as_str()));
     expected.insert("type".into(), "text/plain".into());
     assert_eq!(attributes(&store, "replaced"), expected);
     assert_eq!(store.text("edited").unwrap(), "two\n");
@@ -154,9 +154,11 @@ fn meta_shows_attributes_and_stages_changes_to_them() {
         meta -g content-type a new.html; meta a | grep -c ^tag";
     assert_eq!(workspace.exec(script).ok(), "text/csv\ntext/html\n1\n");
     assert_eq!(attributes(&store, "a"), expected);
-    let diff = mirage.cli(["diff", &workspace.id, "/s/a"]).ok();
+    let diff = mirage.cli(&["diff", &workspace.id, "/s/a"]).ok();
     assert_eq!(diff, "# b/s/a: content-type becomes text/csv\n# b/s/a: tag.team is removed\n");
     for (script, cause) in [
+        ("meta -s content-encoding=gzip /s/a", "not gzip"),
+        ("meta -s content-encoding=gzip /s/new.html", "not gzip"),
         ("meta -s colour=red /s/a", "no such attribute"),
         ("meta -s tag.a=b /s/missing", "o such file"),
         ("touch /tmp/f; meta -s tag.a=b /tmp/f", "only files in S3"),
@@ -179,12 +181,15 @@ fn a_type_follows_a_new_name_and_an_encoding_follows_the_bytes() {
     for key in ["packed", "unpacked"] {
         plant(&store, key, &b"\x1f\x8b"[..], &[("content-encoding", "gzip")]);
     }
-    let script = "cd /s; echo one | gzip > packed; echo one | tee unpacked new.html > app.ts";
+    let script = "cd /s; cp packed copy; echo one | gzip | tee packed > asked
+        meta -s content-encoding=gzip asked; echo one | tee unpacked copy new.html > app.ts";
     Mirage::start(Layout::Embedded, store.endpoint()).run(MOUNT, script).ok();
     assert_eq!(attributes(&store, "new.html")["type"], "text/html");
     assert_eq!(attributes(&store, "app.ts")["type"], "text/plain");
     assert_eq!(attributes(&store, "packed")["encoding"], "gzip");
+    assert_eq!(attributes(&store, "asked")["encoding"], "gzip");
     assert_eq!(attributes(&store, "unpacked").get("encoding"), None);
+    assert_eq!(attributes(&store, "copy").get("encoding"), None);
 }
 
 #[test]
@@ -350,15 +355,9 @@ fn publish_to(server: &HttpServer, change: Publication) -> mirage_backend::Outco
 #[test]
 fn a_protection_that_cannot_be_kept_fails_the_change() {
     isolated(|| {
-        let cases: [(&[_], _, _); 4] = [
+        let cases: [(&[_], _, _); 2] = [
             (&[], "tagging", "s3:GetObjectTagging"),
-            (
-                &[("x-amz-server-side-encryption-customer-algorithm", "AES256")],
-                "-",
-                "customer's key",
-            ),
-            (&[("x-amz-object-lock-legal-hold", "ON")], "-", "legal hold"),
-            (&[("x-amz-object-lock-retain-until-date", "2999-01-01T00:00:00Z")], "-", "until 2999"),
+            (&[("x-amz-tagging-count", "1")], "tagging", "allow_attribute_loss"),
         ];
         for (headers, denied, cause) in cases {
             let (server, writes) = scripted(headers, denied);
@@ -378,10 +377,14 @@ fn a_protection_that_cannot_be_kept_fails_the_change() {
 #[test]
 fn an_expired_lock_and_an_acl_that_may_not_be_read_stop_nothing() {
     isolated(|| {
-        let expired = &[("x-amz-object-lock-retain-until-date", "2001-01-01T00:00:00Z")];
+        let expired = &[
+            ("x-amz-object-lock-mode", "GOVERNANCE"),
+            ("x-amz-object-lock-retain-until-date", "2001-01-01T00:00:00Z"),
+        ];
         let (server, writes) = scripted(expired, "acl");
         assert!(matches!(publish_to(&server, put("a", "two", Version("1".into()))), Done(_)));
         assert_eq!(writes.lock()[0]["x-amz-tagging"], "k=v");
+        assert!(!writes.lock()[0].contains_key("x-amz-object-lock-mode"));
     });
 }
 

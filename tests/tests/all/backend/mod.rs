@@ -6,6 +6,7 @@ mod directory;
 mod metadata;
 mod mirage;
 mod provider;
+mod refusals;
 mod sftp;
 mod source;
 mod stalling;

@@ -2,8 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use futures::TryStreamExt;
 use hyper::Response;
-use mirage_tests::{HttpServer, Layout, Mirage, body, closed_endpoint};
+use mirage_tests::{HttpServer, Layout, Mirage, block_on, body, closed_endpoint, isolated};
+
+use super::source::{at, open};
 
 /// Answers each request with the page for its number.
 fn serve(page: fn(u64) -> String) -> HttpServer {
@@ -38,4 +41,20 @@ fn a_service_that_sends_empty_pages_for_ever_fails() {
     let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &variables);
     let ran = mirage.cli(&["run", "--timeout", "90", "-m", "slack://:/s", "cat /s/users.jsonl"]);
     assert!(ran.failed().contains("nothing new"), "{ran}");
+}
+
+#[test]
+fn a_bucket_that_ignores_where_a_listing_is_to_start_fails() {
+    let server = serve(|number| {
+        format!(
+            "<ListBucketResult><IsTruncated>true</IsTruncated>\
+             <NextContinuationToken>{number}</NextContinuationToken>\
+             <Contents><Key>a/b/c/d</Key><Size>0</Size></Contents></ListBucketResult>"
+        )
+    });
+    isolated(|| {
+        let walk = open("s3://data", &at(server.url())).walk("", Some(2));
+        let error = block_on(walk.try_collect::<Vec<_>>()).unwrap_err();
+        assert!(error.to_string().contains("asked to pass over"), "{error}");
+    });
 }

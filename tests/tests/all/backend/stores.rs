@@ -159,7 +159,7 @@ fn gcs_works_on_a_mock() {
 }
 
 #[test]
-fn an_edit_on_gcs_keeps_the_attributes() {
+fn an_edit_or_a_move_on_gcs_keeps_the_attributes() {
     let gcs = Gcs::start();
     let rig = Rig::new("gs://data".into(), Some(gcs.endpoint()), ("token", Gcs::TOKEN));
     let protected = json!({
@@ -167,17 +167,42 @@ fn an_edit_on_gcs_keeps_the_attributes() {
         "cacheControl": "no-store", "storageClass": "NEARLINE", "metadata": {"Owner": "ana"},
         "kmsKeyName": "projects/p/locations/l/keyRings/r/cryptoKeys/k/cryptoKeyVersions/1",
         "acl": [{"role": "OWNER", "entity": "user-ana@example.com"}],
+        "customTime": "2026-01-02T03:04:05Z", "eventBasedHold": true,
+        "retention": {"mode": "Unlocked", "retainUntilTime": "2999-01-01T00:00:00Z"},
     });
-    for (name, fields) in [("a", protected.clone()), ("held", json!({"temporaryHold": true}))] {
+    for (name, fields) in [
+        ("a", protected.clone()),
+        ("b", protected.clone()),
+        ("held", json!({"temporaryHold": true})),
+    ] {
         gcs.put(name, "one\n");
         gcs.set_attributes(name, fields);
     }
-    rig.run("echo two | tee -a /s/a > /s/new.html").ok();
-    let mut kept = gcs.attributes("a");
-    kept["metadata"].as_object_mut().map(|user| user.remove("mirage-change"));
-    assert_eq!(kept, protected);
+    rig.run("echo two | tee -a /s/a > /s/new.html; mv /s/b /s/moved").ok();
+    for name in ["a", "moved"] {
+        let mut kept = gcs.attributes(name);
+        kept["metadata"].as_object_mut().map(|user| user.remove("mirage-change"));
+        assert_eq!(kept, protected, "{name}");
+    }
+    assert_eq!(gcs.text("b"), None);
     assert_eq!(gcs.attributes("new.html")["contentType"], "text/html");
-    assert!(rig.run("echo two >> /s/held").failed().contains("locked"));
+    assert!(rig.run("echo two >> /s/held").failed().contains("403"));
+}
+
+#[test]
+fn a_hidden_acl_on_gcs_is_lost_only_by_leave() {
+    let gcs = Gcs::start();
+    let mut rig = Rig::new("gs://data".into(), Some(gcs.endpoint()), ("token", Gcs::TOKEN));
+    gcs.put("a", "one\n");
+    gcs.hide_acls();
+    for script in ["echo two >> /s/a", "mv /s/a /s/b"] {
+        assert!(rig.run(script).failed().contains("allow_attribute_loss"), "{script}");
+    }
+    assert_eq!(gcs.text("a").unwrap(), "one\n");
+    rig.run("echo new > /s/new").ok();
+    rig.options.push(("allow_attribute_loss", "true".into()));
+    rig.run("echo two >> /s/a").ok();
+    assert_eq!(gcs.text("a").unwrap(), "one\ntwo\n");
 }
 
 /// Sets attributes on the blob `kept`, edits it through the product, and moves it.

@@ -166,10 +166,26 @@ fn classify(error: &reqwest::Error, url: &Url) -> Failure {
     }
 }
 
-fn body_of(mut response: Response, budget: &Budget) -> Input {
+/// The next bytes of a body. HTTP/2 can send empty pieces, which are no sign of life.
+async fn next_bytes(response: &mut Response) -> reqwest::Result<Option<Bytes>> {
+    loop {
+        match response.chunk().await? {
+            // Pieces that are buffered come without a wait, which would starve the timers.
+            Some(bytes) if bytes.is_empty() => tokio::task::coop::consume_budget().await,
+            bytes => return Ok(bytes),
+        }
+    }
+}
+
+fn body_of(mut response: Response, idle_time: Option<Duration>, budget: &Budget) -> Input {
     let budget = budget.clone();
+    let idle_time = idle_time.unwrap_or(Duration::MAX);
     let source = move || {
-        budget.block_on(response.chunk())?.map_err(|error| {
+        let next = async { tokio::time::timeout(idle_time, next_bytes(&mut response)).await };
+        let Ok(next) = budget.block_on(next)? else {
+            return Err(Errno::TimedOut.because("operation timed out").into());
+        };
+        next.map_err(|error| {
             if error.is_timeout() { Errno::TimedOut } else { Errno::Io }
                 .because(root_cause(&error))
                 .into()
@@ -241,7 +257,11 @@ impl Request {
                 (response.status(), response.version(), response.headers().clone());
             let head = Head { url, status, version, headers };
             let Some((next, most)) = head.location().zip(self.redirects) else {
-                return Ok(Reply { earlier, head, body: body_of(response, budget) });
+                return Ok(Reply {
+                    earlier,
+                    head,
+                    body: body_of(response, self.idle_time, budget),
+                });
             };
             if earlier.len() >= most as usize {
                 return Err(

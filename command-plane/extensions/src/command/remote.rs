@@ -103,6 +103,14 @@ impl Answer {
     }
 }
 
+/// An empty piece is no sign of life.
+fn has_news(reply: &v1::RunCommandResponse) -> bool {
+    match &reply.event {
+        Some(Event::Stdout(bytes) | Event::Stderr(bytes) | Event::Data(bytes)) => !bytes.is_empty(),
+        _ => true,
+    }
+}
+
 pub(super) fn call(
     endpoint: &ProviderEndpoint,
     start: v1::CommandStart,
@@ -127,7 +135,7 @@ pub(super) fn call(
         },
         async |link, requests| CommandProviderServiceClient::new(link).run_command(requests).await,
     )?;
-    let mut next = || Ok::<_, Error>(exchange.next()?.map(|reply| reply.event));
+    let mut next = || Ok::<_, Error>(exchange.next_where(has_news)?.map(|reply| reply.event));
     let Some(Some(Event::Need(need))) = next()? else {
         return Err(nonsense("its first message is not `need`"));
     };

@@ -139,12 +139,8 @@ impl<T> Exchange<T> {
         Ok(Self { replies, watch })
     }
 
-    /// The next reply. `None` says that the call has ended well.
-    pub(crate) fn next(&mut self) -> Result<Option<T>> {
-        self.next_where(|_| true)
-    }
-
-    /// The next reply that `matters`. The others are dropped, and count as silence.
+    /// The next reply that `matters`. The others are dropped, and count as silence. `None` says that
+    /// the call has ended well.
     pub(crate) fn next_where(&mut self, matters: impl Fn(&T) -> bool) -> Result<Option<T>> {
         let reply = self.watch.wait(async {
             loop {

@@ -64,6 +64,10 @@ impl CommandProviderService for Provider {
         else {
             panic!("no start")
         };
+        // After its other messages, it then sends empty output for ever.
+        let is_hollow = start.arguments.iter().any(|argument| argument.text == "hollow");
+        let empty = v1::RunCommandResponse { event: Some(Event::Stdout(Bytes::new())) };
+        let rest = stream::repeat(Ok(empty)).take(if is_hollow { usize::MAX } else { 0 });
         let act = async |argument: v1::CommandArgument| {
             let text = String::from_utf8(argument.text.into()).unwrap();
             let (word, value) = text.split_once(':').unwrap_or((&text, ""));
@@ -81,7 +85,7 @@ impl CommandProviderService for Provider {
             };
             Some(Ok(v1::RunCommandResponse { event: Some(event) }))
         };
-        Ok(Response::new(stream::iter(start.arguments).filter_map(act).boxed()))
+        Ok(Response::new(stream::iter(start.arguments).filter_map(act).chain(rest).boxed()))
     }
 }
 

@@ -17,6 +17,7 @@ fn a_bad_provider_costs_one_call_and_writes_nothing() {
     for (script, code, cause) in [
         ("gone", 126, "cannot reach"),
         ("slow /d/in need file:/d/in/a data:x hang", 124, "timeout of 0.3 s"),
+        ("slow need hollow", 124, "timeout of 0.3 s"),
         ("say /d/in need file:/d/in/a data:x fail", 126, "it broke"),
         ("say /d/in need file:/d/in/a data:x", 126, "without an exit code"),
         ("say /d/in need file:/d/in/a exit:0 data:x", 126, "after its exit code"),

@@ -1,8 +1,11 @@
 """No call of fsspec loses a file, takes the wrong one, or leaves half of one."""
 
 import errno
+import gc
 import gzip
 import os
+import subprocess
+import sys
 import uuid
 
 import fsspec
@@ -94,6 +97,37 @@ def test_mv_to_another_workspace_removes_only_what_has_arrived(fs, ws, root, ope
     fs.mv(f"{root}/b", f"{other.id}/m/", recursive=True)
     assert held(other) == {"b/y": b"y", "b/c/z": b"z"}
     assert held(ws) | held(other) == FILES and not fs.exists(f"{root}/b")
+
+
+def test_mv_refuses_to_replace_what_is_still_to_be_moved(fs, ws, root):
+    for top in (root, f"{ws.info().name}/m/."):
+        with pytest.raises(FileExistsError, match="still to be moved"):
+            fs.mv([f"{root}/a/x", f"{root}/b/y"], [f"{top}/b/y", f"{top}/b/old"])
+    assert held(ws) == FILES
+    fs.mv([f"{root}/b/y", f"{root}/a/x"], [f"{root}/b/old", f"{root}/b/y"])
+    assert held(ws) == moved({"b/y": "b/old", "a/x": "b/y"})
+
+
+def test_mv_to_another_workspace_merges_no_directories(fs, ws, root, operator):
+    other = operator.mount("memory:/m")
+    fs.pipe(f"{other.id}/m/b/y", b"theirs")
+    with pytest.raises(OSError, match="not empty"):
+        fs.mv(f"{root}/b", f"{other.id}/m/", recursive=True)
+    assert (held(ws), held(other)) == (FILES, {"b/y": b"theirs"})
+
+
+def test_mv_to_another_workspace_keeps_a_later_write(fs, ws, root, operator, monkeypatch):
+    other = operator.mount("memory:/m")
+    write = mirage_sdk.Workspace.write
+
+    def write_and_change_the_original(*args, **options):
+        write(*args, **options)
+        write(ws, "/m/a/x", b"later")
+
+    monkeypatch.setattr(mirage_sdk.Workspace, "write", write_and_change_the_original)
+    with pytest.raises(mirage_sdk.ConflictError):
+        fs.mv(f"{root}/a/x", f"{other.id}/m/x")
+    assert ws.read("/m/a/x") == b"later"
 
 
 def test_a_name_that_exists_is_no_pattern(fs, ws, root, tmp_path):
@@ -191,11 +225,37 @@ def test_pandas_writes_nothing_if_a_late_row_fails(planes, ws, root):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-@pytest.mark.parametrize(("mode", "half"), [("wb", b"half"), ("w", "half")])
-def test_a_file_that_is_never_closed_writes_nothing(fs, ws, root, mode, half, compression):
-    with pytest.warns(RuntimeWarning, match="never closed"):
-        fs.open(f"{root}/a/x", mode, compression=compression).write(half)
-    assert held(ws) == FILES
+@pytest.mark.parametrize(("mode", "content"), [("wb", b"whole"), ("w", "whole")])
+@pytest.mark.parametrize("end", ["dropped", "in a cycle", "in a handler"])
+def test_a_file_is_written_however_it_is_closed(fs, ws, root, mode, content, compression, end):
+    holder = [fs.open(f"{root}/a/x", mode, compression=compression)]
+    holder[0].write(content)
+    if end == "in a cycle":
+        holder.append(holder)
+    elif end == "in a handler":
+        try:
+            next(iter(()))
+        except StopIteration:
+            holder[0].close()
+    del holder
+    gc.collect()
+    stored = ws.read("/m/a/x")
+    assert (gzip.decompress(stored) if compression else stored) == b"whole"
+
+
+def test_a_file_that_is_open_at_the_exit_is_written(planes, ws, root):
+    program = f"""import fsspec, json
+fs = fsspec.filesystem("mirage", data_url={planes.urls[0]!r}, token={ADMIN!r})
+file = fs.open("{root}/a/x", "w")
+json.dump([1], file)"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    assert ws.read("/m/a/x") == b"[1]"
+
+
+@pytest.mark.parametrize("mode", ["w", "wb"])
+def test_a_dropped_file_that_cannot_be_written_warns(fs, root, mode):
+    with pytest.warns(RuntimeWarning, match="not written.*directory"):
+        fs.open(f"{root}/b", mode)
 
 
 def test_a_whole_file_is_written_when_compressed_and_in_a_handler(fs, ws, root):

@@ -13,6 +13,9 @@ from mirage_sdk import Mount
     [
         ("./d:/x:rw", "./d@write:/x"),
         ("./d:/x/y:ro,z", "./d@read:/x/y"),
+        ("./d#ttl:/x:rw", "./d@write#ttl:/x"),
+        ("./d@read:/x:rw", "./d@write:/x"),
+        ("./d@rw#lazy:/x#ttl", "./d@write#ttl:/x"),
         ("./d:/x@write", "./d@write:/x"),
         ("./d:/x@exec#ttl", "./d@exec#ttl:/x"),
         ("postgres://me:secret@host/db:/x#ttl", "postgres://***@host/db#ttl:/x"),

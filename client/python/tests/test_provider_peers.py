@@ -2,11 +2,13 @@ import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import grpc
 import pytest
 
 from mirage_sdk import providers
+from mirage_sdk.providers import peers
 
 
 class Echo:
@@ -48,8 +50,17 @@ def call_as(user, address):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 @pytest.mark.parametrize("host", ["127.0.0.1", "[::1]", "localhost"])
-def test_a_server_without_a_token_admits_no_other_user(host):
+@pytest.mark.parametrize("has_sock_diag", [True, False])
+def test_a_server_without_a_token_admits_no_other_user(host, has_sock_diag, monkeypatch):
+    if not has_sock_diag:
+        monkeypatch.setattr(peers, "_ask_sock_diag", Mock(side_effect=OSError))
     with providers.Server(Echo(), listen=f"{host}:0") as server:
         assert call_as(0, server.address) == b"hello"
         with pytest.raises(grpc.RpcError, match="only its own user and root"):
             call_as(4242, server.address)
+
+
+def test_off_linux_a_server_without_a_token_does_not_start(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    with pytest.raises(ValueError, match="give the provider a token"):
+        providers.Server(Echo(), listen="127.0.0.1:0")

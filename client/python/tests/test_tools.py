@@ -89,6 +89,19 @@ def test_with_leave_a_model_publishes_but_never_over_a_conflict(operator, bucket
         ws.as_tool().as_tool(allow_sync=True).sync()
 
 
+def test_under_the_policy_manual_a_model_is_given_no_sync(planes, operator):
+    ws = operator.mount("memory:/m", sync_policy="manual")
+    with pytest.raises(PermissionError, match="policy manual"):
+        langchain.tools(ws, allow_sync=True)
+
+    async def main():
+        async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:
+            langchain.tools(client.workspace(ws.id), allow_sync=True)
+
+    with pytest.raises(PermissionError, match="policy manual"):
+        asyncio.run(main())
+
+
 def test_the_tools_keep_bytes_that_the_model_has_not_seen(operator, bucket):
     bucket["big.csv"] = b"a,b\n" + b"1,2\n" * 13_000
     bucket["latin"] = b"one caf\xe9\n"

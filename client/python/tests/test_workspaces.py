@@ -98,3 +98,33 @@ def test_mounts_read_as_on_the_command_line(client, tmp_path, monkeypatch):
     for text, cause in [("s3://logs", "SOURCE"), (":/a", "SOURCE"), ("a@rw:/a", "'rw' is not")]:
         with pytest.raises(ValueError, match=cause):
             client.mount(text)
+
+
+def test_metadata_is_staged_and_published(ws, bucket):
+    bucket["a"] = b"one"
+    ws.set_metadata("/s3/a", {"content-type": "text/html", "user.x": "1", "user.y": "2"})
+    ws.set_metadata("/s3/a", {"user.y": None})
+    ws.sync()
+    found = ws.metadata("/s3/a")
+    assert (found["content-type"], found["user.x"], found.get("user.y")) == ("text/html", "1", None)
+    assert (ws.status(), bucket["a"]) == ([], b"one")
+
+
+def test_an_agent_undoes_only_its_own_scripts_and_calls(ws):
+    first, second = ws.as_agent("première"), ws.as_agent("second")
+    second.write("/s3/b", b"2")
+    first.exec("echo 1 > /s3/a").check()
+    assert second.undo() == ["/s3/b"]
+    assert ws.read("/s3/a") == b"1\n"
+    second.exec("echo 3 > /s3/c").check()
+    assert first.undo() == ["/s3/a"]
+    assert [entry.path for entry in ws.listdir("/s3")] == ["/s3/c"]
+
+
+def test_restore_names_what_has_been_published(ws):
+    ws.snapshot("before")
+    ws.write("/s3/staged", b"1")
+    assert ws.restore("before") == []
+    ws.write("/s3/a", b"1")
+    ws.sync()
+    assert ws.restore("before") == ["/s3/a"]

@@ -1,5 +1,6 @@
 /** A workspace as tools for the Vercel AI SDK. This entry point needs the packages `ai` and `zod`. */
 
+import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 
 import { tool, type ToolSet } from "ai";
@@ -17,7 +18,7 @@ export interface ToolOptions {
   sync?: boolean;
   /** The session that keeps the shell's directory, variables and functions. The default is `ai`. */
   session?: string;
-  /** A label for the journal. */
+  /** Names the agent in the journal. Its `undo` reverts only what was done under this id. */
   agentId?: string;
   /** About the most bytes in a reply. The default is 30,000. */
   outputBudget?: number;
@@ -45,13 +46,14 @@ function describeShell({ mounts, syncPolicy }: WorkspaceInfo, allowSync: boolean
 
 /** The tools `shell`, `write`, `diff` and `undo`, and with `allowSync`, `sync`. */
 export async function tools(workspace: Workspace, options: ToolOptions = {}): Promise<ToolSet> {
-  const { session = "ai", agentId, outputBudget = 30_000, timeoutMs = 120_000 } = options;
+  const { session = "ai", outputBudget = 30_000, timeoutMs = 120_000 } = options;
+  const agentId = options.agentId ?? `ai-${randomUUID().slice(0, 8)}`;
   const allowSync = options.allowSync ?? options.sync ?? false;
   const info = await workspace.info();
   if (allowSync && info.syncPolicy === "manual") {
     throw new MirageError("EPERM", "under the policy manual, a model cannot be given sync");
   }
-  const marked = workspace.forModel({ allowSync });
+  const marked = workspace.forModel({ allowSync }).forAgent(agentId);
   const limits: ExecOptions = { agentId, timeoutMs, outputBudget: Math.ceil(outputBudget / 2) };
 
   const all: ToolSet = {
@@ -99,7 +101,7 @@ export async function tools(workspace: Workspace, options: ToolOptions = {}): Pr
       },
     }),
     undo: tool({
-      description: "Revert the last script or write that changed files.",
+      description: "Revert your last script or write that changed files.",
       inputSchema: z.strictObject({}),
       async execute(_, { abortSignal: signal }) {
         const { paths, count } = await marked.undo({ signal });

@@ -31,6 +31,9 @@ import { Attempts, PATIENCE_MS } from "./retry.js";
 const TOOL_HEADER = "mirage-tool";
 const MAY_SYNC = "allow-sync";
 
+/** The header that tells apart agents with one credential. */
+const AGENT_HEADER = "mirage-agent-id";
+
 /** What every call takes. */
 export interface CallOptions {
   /** Stops the call, which throws the signal's reason. `AbortSignal.timeout` makes a deadline. */
@@ -103,6 +106,12 @@ export class Link {
     const earlier = this.#headers[TOOL_HEADER] ?? MAY_SYNC;
     const mark = allowSync ? earlier : "1";
     return new Link(this.#client, { ...this.#headers, [TOOL_HEADER]: mark });
+  }
+
+  /** The same connection, for one agent's calls. */
+  withAgent(agentId: string): Link {
+    const headers = { ...this.#headers, [AGENT_HEADER]: encodeURIComponent(agentId) };
+    return new Link(this.#client, headers);
   }
 
   close(): void {

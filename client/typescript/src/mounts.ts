@@ -64,15 +64,18 @@ function masked(text: string): string {
 }
 
 /** Refuses options after the prefix, as in `./d:/x:rw`, which would become part of its name. */
-function checkPrefix(source: string, prefix: string): void {
+function checkPrefix(before: Record<string, string | undefined>, prefix: string): void {
   const found = /[:@#][^/]*\/*$/.exec(prefix);
   if (!found) return;
   const [options] = found;
   const words = options.toLowerCase().split(/[:@#,/]/);
-  const mode = words.map((word) => MODE_WORDS.get(word)).find(Boolean);
-  const consistency = words.find((word) => CONSISTENCIES.includes(word));
+  let mode = words.map((word) => MODE_WORDS.get(word)).find(Boolean);
+  let consistency = words.find((word) => CONSISTENCIES.includes(word));
   if (!mode && !consistency && !options.startsWith(":")) return;
-  let spelling = masked(source);
+  // The source may have options too. Those after the prefix take their place.
+  mode ??= MODE_WORDS.get(before.mode ?? "");
+  consistency ??= CONSISTENCIES.find((word) => word === before.consistency);
+  let spelling = masked(before.source ?? "");
   if (mode) spelling += `@${mode}`;
   if (consistency) spelling += `#${consistency}`;
   spelling += `:${prefix.slice(0, found.index)}`;
@@ -90,7 +93,7 @@ export function parse(text: string): Mount {
     const expected = "expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX";
     throw new MirageError("EINVAL", `invalid mount ${JSON.stringify(masked(text))}: ${expected}`);
   }
-  checkPrefix(text.slice(0, colon), text.slice(colon + 1));
+  checkPrefix(parts, text.slice(colon + 1));
   const connection = /^connection:(.*)/s.exec(parts.source)?.[1];
   const source = connection === undefined ? parts.source : undefined;
   return { ...parts, source, connection, prefix: text.slice(colon + 1) };

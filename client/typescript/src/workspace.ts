@@ -101,6 +101,29 @@ export class Workspace implements AsyncDisposable {
     await this.#data.call(FileService.method.rename, request, { ...options, path: fromPath });
   }
 
+  /** A file's attributes in an object store, such as `content-type` and `tag.team`. */
+  async metadata(path: string, options?: CallOptions): Promise<Record<string, string>> {
+    const request = { workspace: this.id, path };
+    const call = { ...options, path };
+    return (await this.#data.call(FileService.method.getMetadata, request, call)).metadata;
+  }
+
+  /** Stages new values for some of those attributes. `null` removes one. */
+  async setMetadata(
+    path: string,
+    changes: Record<string, string | null>,
+    options?: CallOptions,
+  ): Promise<void> {
+    const set: Record<string, string> = {};
+    const remove: string[] = [];
+    for (const [name, value] of Object.entries(changes)) {
+      if (value === null) remove.push(name);
+      else set[name] = value;
+    }
+    const request = { workspace: this.id, path, set, remove };
+    await this.#data.call(FileService.method.setMetadata, request, { ...options, path });
+  }
+
   /** The bytes stay inside the data plane. */
   async copyFile(fromPath: string, toPath: string, options?: CallOptions): Promise<void> {
     const request = { workspace: this.id, fromPath, toPath };
@@ -173,9 +196,14 @@ export class Workspace implements AsyncDisposable {
     return all;
   }
 
-  /** Stages again exactly what a snapshot had staged. */
-  async restore(name: string, options?: CallOptions): Promise<void> {
-    await this.#data.call(HistoryService.method.restore, { workspace: this.id, name }, options);
+  /**
+   * Stages again exactly what a snapshot had staged. It gives the first 1,000 of the paths that it
+   * cannot bring back, since a sync has published them.
+   */
+  async restore(name: string, options?: CallOptions): Promise<{ paths: string[]; count: number }> {
+    const request = { workspace: this.id, name };
+    const reply = await this.#data.call(HistoryService.method.restore, request, options);
+    return { paths: reply.publishedPaths, count: Number(reply.publishedCount) };
   }
 
   async deleteSnapshot(name: string, options?: CallOptions): Promise<void> {
@@ -186,7 +214,7 @@ export class Workspace implements AsyncDisposable {
     );
   }
 
-  /** Reverts the last script or call that changed files. It gives the first 1,000 of their paths. */
+  /** Reverts the caller's last change to files. It gives the first 1,000 of their paths. */
   async undo(options?: CallOptions): Promise<{ paths: string[]; count: number }> {
     const reply = await this.#data.call(
       HistoryService.method.undo,
@@ -210,6 +238,15 @@ export class Workspace implements AsyncDisposable {
     const [data, command] = [this.#data, this.#command];
     const mark = (link: Link) => link.withToolMark(options.allowSync === true);
     return new Workspace({ data: mark(data), command: mark(command) }, this.id, false);
+  }
+
+  /**
+   * The same workspace, for one of several agents that have one credential. Its `undo` reverts only
+   * its own calls and scripts.
+   */
+  forAgent(agentId: string): Workspace {
+    const data = this.#data.withAgent(agentId);
+    return new Workspace({ data, command: this.#command.withAgent(agentId) }, this.id, false);
   }
 
   /** Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded. */

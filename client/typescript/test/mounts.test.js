@@ -22,6 +22,9 @@ test("options after the prefix are refused, with the right spelling", () => {
   for (const [given, meant] of [
     ["./d:/x:rw", "./d@write:/x"],
     ["./d:/x/y:ro,z", "./d@read:/x/y"],
+    ["./d#ttl:/x:rw", "./d@write#ttl:/x"],
+    ["./d@read:/x:rw", "./d@write:/x"],
+    ["./d@rw#lazy:/x#ttl", "./d@write#ttl:/x"],
     ["./d:/x@write", "./d@write:/x"],
     ["./d:/x@exec#ttl", "./d@exec#ttl:/x"],
     ["postgres://me:secret@host/db:/x#ttl", "postgres://***@host/db#ttl:/x"],

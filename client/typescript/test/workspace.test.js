@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 
 import { ConflictError, quote, sh, SyncError } from "mirage-sdk";
 
-import { client, eventually, planes, relay, running, scratch } from "./servers.js";
+import { client, eventually, minio, planes, relay, running, scratch } from "./servers.js";
 
 const urls = await planes();
 const mirage = await client(urls);
@@ -208,6 +208,40 @@ describe("files", () => {
 });
 
 describe("changes", () => {
+  test("are undone only by the agent that made them", async () => {
+    const [workspace] = await project();
+    const first = workspace.forAgent("première");
+    const second = workspace.forAgent("second");
+    await second.writeFile("/p/b", "2");
+    await first.exec("echo 1 > /p/c");
+    assert.deepEqual((await second.undo()).paths, ["/p/b"]);
+    assert.equal(await text(workspace, "/p/c"), "1\n");
+    await second.exec("echo 3 > /p/d");
+    assert.deepEqual((await first.undo()).paths, ["/p/c"]);
+    assert.equal(await text(workspace, "/p/d"), "3\n");
+  });
+
+  test("that are published are named by a restore", async () => {
+    const [workspace] = await project();
+    await workspace.snapshot("before");
+    await workspace.writeFile("/p/a.txt", "two\n");
+    await workspace.sync();
+    assert.deepEqual(await workspace.restore("before"), { paths: ["/p/a.txt"], count: 1 });
+  });
+
+  test("to an object's metadata are staged and published", async () => {
+    const withBucket = await client(await planes({ AWS_ENDPOINT_URL: await minio() }));
+    const workspace = await withBucket.mount(["s3://data@write:/s3"]);
+    await workspace.writeFile("/s3/a", "one");
+    await workspace.setMetadata("/s3/a", { "content-type": "text/html", "user.x": "1" });
+    await workspace.sync();
+    assert.equal((await workspace.metadata("/s3/a"))["user.x"], "1");
+    await workspace.setMetadata("/s3/a", { "user.x": null });
+    await workspace.sync();
+    const found = await workspace.metadata("/s3/a");
+    assert.deepEqual([found["content-type"], found["user.x"]], ["text/html", undefined]);
+  });
+
   test("are reviewed, forked, undone, restored and published", async () => {
     const [workspace, directory] = await project();
     await workspace.exec("echo two >> /p/a.txt");

@@ -53,19 +53,19 @@ class Mount:
         parts = re.fullmatch(r"(.+?)(?:@([A-Za-z]*))?(?:#([A-Za-z]*))?", source, re.DOTALL)
         if not parts or prefix.startswith("/"):
             raise ValueError("a mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX")
-        _check_prefix(source, f"/{prefix}")
         source, mode, consistency = parts.groups()
         # In other URLs, `@` may also bring in a host or a branch.
         is_plain = "://" not in source or re.match("(s3|r2|https?)://", source)
         if mode is not None and mode not in get_args(Mode) and not is_plain:
             source, mode = f"{source}@{mode}", None
+        _check_prefix(source, mode, consistency, f"/{prefix}")
         connection = None
         if source.startswith("connection:"):
             source, connection = "", source.removeprefix("connection:")
         return cls(source, f"/{prefix}", mode, consistency=consistency, connection=connection)  # type: ignore[arg-type]
 
 
-def _check_prefix(source: str, prefix: str) -> None:
+def _check_prefix(source: str, mode: str | None, consistency: str | None, prefix: str) -> None:
     """Refuses options after the prefix, as in `./d:/x:rw`, which would become part of its name."""
     found = re.search(r"[:@#][^/]*/*\Z", prefix)
     if not found:
@@ -76,6 +76,11 @@ def _check_prefix(source: str, prefix: str) -> None:
     consistencies = [word for word in words if word in get_args(Consistency)]
     if not modes and not consistencies and not options.startswith(":"):
         return
+    # The source may have options too. Those after the prefix take their place.
+    if mode in _MODE_WORDS:
+        modes.append(_MODE_WORDS[mode])
+    if consistency in get_args(Consistency):
+        consistencies.append(consistency)
     spelling = re.sub(r"://.*:.*@", "://***@", source, flags=re.DOTALL)
     if modes:
         spelling += f"@{modes[0]}"

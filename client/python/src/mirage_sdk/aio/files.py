@@ -1,7 +1,7 @@
 """The files of a workspace."""
 
 import posixpath
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 
 from mirage_sdk.aio.calls import AsyncLink
@@ -23,9 +23,24 @@ class AsyncFiles:
         self._link, self.id = link, id
 
     async def stat(self, path: str, *, follow_symlinks: bool = True) -> Stat:
-        """A file's metadata."""
+        """A file's kind, size, time and version."""
         request = pb.StatRequest(workspace=self.id, path=path, no_follow=not follow_symlinks)
         return Stat._of(path, (await self._link.call(self._link.files.Stat, request, path)).stat)
+
+    async def metadata(self, path: str) -> dict[str, str]:
+        """A file's attributes in an object store, such as "content-type" and "tag.team"."""
+        request = pb.GetMetadataRequest(workspace=self.id, path=path)
+        return dict((await self._link.call(self._link.files.GetMetadata, request, path)).metadata)
+
+    async def set_metadata(self, path: str, changes: Mapping[str, str | None]) -> None:
+        """Stages new values for some of those attributes. `None` removes one."""
+        request = pb.SetMetadataRequest(workspace=self.id, path=path, request_id=request_id())
+        for name, value in changes.items():
+            if value is None:
+                request.remove.append(name)
+            else:
+                request.set[name] = value
+        await self._link.call(self._link.files.SetMetadata, request, path)
 
     async def walk(
         self,
@@ -141,10 +156,19 @@ class AsyncFiles:
         except FileNotFoundError:
             await self.mkdir(parent, parents=True)
 
-    async def remove(self, path: str, *, recursive: bool = False) -> None:
-        """Removes a file, a link or a directory."""
+    async def remove(
+        self, path: str, *, recursive: bool = False, expected_version: str | None = None
+    ) -> None:
+        """Removes a file, a link or a directory.
+
+        With `expected_version`, a file that has moved on is a `ConflictError`.
+        """
         request = pb.DeleteRequest(
-            workspace=self.id, path=path, recursive=recursive, request_id=request_id()
+            workspace=self.id,
+            path=path,
+            recursive=recursive,
+            expected_version=expected_version,
+            request_id=request_id(),
         )
         await self._link.call(self._link.files.Delete, request, path)
 

@@ -67,6 +67,13 @@ class AsyncWorkspace(AsyncFiles):
         """
         return type(self)(self._link.as_tool(allow_sync=allow_sync), self.id)
 
+    def as_agent(self, agent_id: str) -> Self:
+        """The same workspace, for one of several agents that have one credential.
+
+        Its `undo` reverts only its own calls and scripts.
+        """
+        return type(self)(self._link.as_agent(agent_id), self.id)
+
     async def exec(
         self,
         script: str | bytes,
@@ -149,7 +156,7 @@ class AsyncWorkspace(AsyncFiles):
         await self._link.call(self._link.changes.Refresh, request)
 
     async def undo(self) -> list[str]:
-        """Reverts the last script or call that changed files, and gives up to 1,000 paths."""
+        """Reverts the caller's last change to files, and gives up to 1,000 of their paths."""
         request = history_pb2.UndoRequest(workspace=self.id, request_id=request_id())
         return list((await self._link.call(self._link.history.Undo, request)).paths)
 
@@ -166,10 +173,13 @@ class AsyncWorkspace(AsyncFiles):
         )
         await self._link.call(self._link.history.CreateSnapshot, request)
 
-    async def restore(self, name: str) -> None:
-        """Stages again exactly what a snapshot had staged."""
+    async def restore(self, name: str) -> list[str]:
+        """Stages again exactly what a snapshot had staged.
+
+        It gives up to 1,000 paths that it cannot bring back, since a sync has published them.
+        """
         request = history_pb2.RestoreRequest(workspace=self.id, name=name, request_id=request_id())
-        await self._link.call(self._link.history.Restore, request)
+        return list((await self._link.call(self._link.history.Restore, request)).published_paths)
 
     async def delete_snapshot(self, name: str) -> None:
         """Deletes a snapshot."""

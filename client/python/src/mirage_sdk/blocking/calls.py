@@ -5,6 +5,7 @@ import copy
 from collections.abc import Generator, Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
+from urllib.parse import quote
 
 import grpc
 
@@ -58,6 +59,12 @@ class Link:
         """A mark is added to those that are there, and the server heeds the strictest."""
         marked = copy.copy(self)
         marked.metadata = (*self.metadata, ("mirage-tool", "allow-sync" if allow_sync else "1"))
+        return marked
+
+    def as_agent(self, agent_id: str) -> Self:
+        marked = copy.copy(self)
+        others = [pair for pair in self.metadata if pair[0] != "mirage-agent-id"]
+        marked.metadata = (*others, ("mirage-agent-id", quote(agent_id, safe="")))
         return marked
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 """The files of a workspace."""
 
 import posixpath
-from collections.abc import Generator, Callable
+from collections.abc import Generator, Callable, Mapping
 from contextlib import closing
 
 from mirage_sdk.blocking.calls import Link
@@ -24,9 +24,24 @@ class Files:
         self._link, self.id = link, id
 
     def stat(self, path: str, *, follow_symlinks: bool = True) -> Stat:
-        """A file's metadata."""
+        """A file's kind, size, time and version."""
         request = pb.StatRequest(workspace=self.id, path=path, no_follow=not follow_symlinks)
         return Stat._of(path, (self._link.call(self._link.files.Stat, request, path)).stat)
+
+    def metadata(self, path: str) -> dict[str, str]:
+        """A file's attributes in an object store, such as "content-type" and "tag.team"."""
+        request = pb.GetMetadataRequest(workspace=self.id, path=path)
+        return dict((self._link.call(self._link.files.GetMetadata, request, path)).metadata)
+
+    def set_metadata(self, path: str, changes: Mapping[str, str | None]) -> None:
+        """Stages new values for some of those attributes. `None` removes one."""
+        request = pb.SetMetadataRequest(workspace=self.id, path=path, request_id=request_id())
+        for name, value in changes.items():
+            if value is None:
+                request.remove.append(name)
+            else:
+                request.set[name] = value
+        self._link.call(self._link.files.SetMetadata, request, path)
 
     def walk(
         self,
@@ -142,10 +157,19 @@ class Files:
         except FileNotFoundError:
             self.mkdir(parent, parents=True)
 
-    def remove(self, path: str, *, recursive: bool = False) -> None:
-        """Removes a file, a link or a directory."""
+    def remove(
+        self, path: str, *, recursive: bool = False, expected_version: str | None = None
+    ) -> None:
+        """Removes a file, a link or a directory.
+
+        With `expected_version`, a file that has moved on is a `ConflictError`.
+        """
         request = pb.DeleteRequest(
-            workspace=self.id, path=path, recursive=recursive, request_id=request_id()
+            workspace=self.id,
+            path=path,
+            recursive=recursive,
+            expected_version=expected_version,
+            request_id=request_id(),
         )
         self._link.call(self._link.files.Delete, request, path)
 

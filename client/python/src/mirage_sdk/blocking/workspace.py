@@ -68,6 +68,13 @@ class Workspace(Files):
         """
         return type(self)(self._link.as_tool(allow_sync=allow_sync), self.id)
 
+    def as_agent(self, agent_id: str) -> Self:
+        """The same workspace, for one of several agents that have one credential.
+
+        Its `undo` reverts only its own calls and scripts.
+        """
+        return type(self)(self._link.as_agent(agent_id), self.id)
+
     def exec(
         self,
         script: str | bytes,
@@ -150,7 +157,7 @@ class Workspace(Files):
         self._link.call(self._link.changes.Refresh, request)
 
     def undo(self) -> list[str]:
-        """Reverts the last script or call that changed files, and gives up to 1,000 paths."""
+        """Reverts the caller's last change to files, and gives up to 1,000 of their paths."""
         request = history_pb2.UndoRequest(workspace=self.id, request_id=request_id())
         return list((self._link.call(self._link.history.Undo, request)).paths)
 
@@ -167,10 +174,13 @@ class Workspace(Files):
         )
         self._link.call(self._link.history.CreateSnapshot, request)
 
-    def restore(self, name: str) -> None:
-        """Stages again exactly what a snapshot had staged."""
+    def restore(self, name: str) -> list[str]:
+        """Stages again exactly what a snapshot had staged.
+
+        It gives up to 1,000 paths that it cannot bring back, since a sync has published them.
+        """
         request = history_pb2.RestoreRequest(workspace=self.id, name=name, request_id=request_id())
-        self._link.call(self._link.history.Restore, request)
+        return list((self._link.call(self._link.history.Restore, request)).published_paths)
 
     def delete_snapshot(self, name: str) -> None:
         """Deletes a snapshot."""

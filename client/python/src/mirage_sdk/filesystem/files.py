@@ -1,9 +1,13 @@
 """Open files. A reader gets one version, and a writer changes all of a file or none of it."""
 
+import atexit
+import dis
 import errno
+import inspect
 import io
 import sys
 import warnings
+import weakref
 from typing import IO, TYPE_CHECKING, Any
 
 from fsspec.spec import AbstractBufferedFile
@@ -42,12 +46,43 @@ class Reading(AbstractBufferedFile):
         )
 
 
-class Writing(AbstractBufferedFile):
-    """Changes the file when it is closed, unless an exception or the garbage collector closes it.
+_unclosed: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 
-    The wrappers around it, such as `TextIOWrapper` and those of pandas, call `close` whether or not
-    their block has raised. So it looks for an exception itself.
+# The attributes of each open file. In a cycle of references, the garbage collector would otherwise
+# close its buffer or its compressor before the file has had its turn.
+_parts: dict[int, dict[str, Any]] = {}
+
+
+def close_at_exit(file: Any) -> None:
+    """The garbage collector's last round comes too late for a call to a server."""
+    _unclosed[id(file)] = file
+
+
+@atexit.register
+def _close_all() -> None:
+    for file in reversed(list(_unclosed.values())):
+        try:
+            file.close()
+        except (OSError, ValueError) as error:
+            print(f"mirage_sdk: a file that was left open is not written: {error}", file=sys.stderr)
+
+
+def _is_leaving_a_failed_block() -> bool:
+    """Whether the caller was reached from the `__exit__` of a `with` block that has raised.
+
+    Wrappers such as `TextIOWrapper` and those of pandas only call `close`, however their block
+    ended. `sys.exception()` cannot tell that from a `close` in an `except` clause.
     """
+    frame = inspect.currentframe()
+    while frame is not None:
+        if dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START":
+            return True
+        frame = frame.f_back
+    return False
+
+
+class Writing(AbstractBufferedFile):
+    """Changes the file when it is closed, unless a `with` block that has raised closes it."""
 
     def __init__(
         self, fs: "MirageFileSystem", path: str, mode: str, block_size: int | None, autocommit: bool
@@ -65,6 +100,7 @@ class Writing(AbstractBufferedFile):
         self._exception_at_open = sys.exception()
         self._is_abandoned = False
         self.closed = False
+        _parts[id(self)] = vars(self)
 
     def __exit__(self, kind: object = None, *_: object) -> None:
         if kind is not None:
@@ -83,12 +119,18 @@ class Writing(AbstractBufferedFile):
         if self.closed:
             return
         exception = sys.exception()
-        if self._is_abandoned:
-            self._give_up("it was never closed")
-        elif exception is not None and exception is not self._exception_at_open:
-            self._give_up(f"it was closed during {type(exception).__name__}")
-        else:
+        if exception not in (None, self._exception_at_open) and _is_leaving_a_failed_block():
+            self._give_up(f"its block raised {type(exception).__name__}")
+            return
+        try:
             super().close()
+        except Exception as error:
+            # The garbage collector would swallow the error.
+            if not self._is_abandoned:
+                raise
+            self._give_up(str(error))
+        finally:
+            _parts.pop(id(self), None)
 
     def _give_up(self, cause: str) -> None:
         self.discard()
@@ -109,6 +151,7 @@ class Writing(AbstractBufferedFile):
     def discard(self) -> None:
         self._writer.discard()
         self.closed = True
+        _parts.pop(id(self), None)
 
 
 class Compressing(io.BufferedIOBase):
@@ -117,6 +160,7 @@ class Compressing(io.BufferedIOBase):
     def __init__(self, compressor: IO[bytes], file: Writing) -> None:
         self._compressor = compressor
         self._file = file
+        _parts[id(self)] = vars(self)
 
     def __del__(self) -> None:
         self._dealloc_warn(self)
@@ -139,6 +183,10 @@ class Compressing(io.BufferedIOBase):
             return
         try:
             self._compressor.close()
+        except BaseException:
+            self._file.discard()
+            raise
         finally:
+            _parts.pop(id(self), None)
             super().close()
             self._file.close()

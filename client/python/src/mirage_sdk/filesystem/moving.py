@@ -3,6 +3,7 @@
 import errno
 import os
 import posixpath
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from fsspec.utils import other_paths
@@ -33,8 +34,30 @@ def move(
         if _is_directory(fs, old) and (not recursive or maxdepth is not None):
             cause = "a directory moves whole: give recursive=True and no maxdepth"
             raise IsADirectoryError(errno.EISDIR, cause, old)
+    _check_order(fs, moves)
     for old, new in moves:
         _move_one(fs, old, new)
+
+
+def _check_order(fs: "MirageFileSystem", moves: list[tuple[str, str]]) -> None:
+    """Refuses a move onto or into what a later one is to take away."""
+    if len(moves) < 2:
+        return
+    ids: dict[str, str] = {}
+
+    def identify(path: str) -> PurePosixPath:
+        workspace, inside = fs._locate(path)
+        if workspace.id not in ids:
+            ids[workspace.id] = workspace.info().id
+        return PurePosixPath(posixpath.normpath(f"{ids[workspace.id]}/{inside}"))
+
+    later: set[PurePosixPath] = set()
+    for old, new in reversed(moves):
+        target = identify(new)
+        if not later.isdisjoint([target, *target.parents]):
+            cause = "it is still to be moved itself: put that move first"
+            raise FileExistsError(errno.EEXIST, cause, new)
+        later.add(identify(old))
 
 
 def _is_directory(fs: "MirageFileSystem", path: str) -> bool:
@@ -98,9 +121,10 @@ def _move_one(fs: "MirageFileSystem", old: str, new: str) -> None:
 
 
 def _move_between(source: Workspace, old: str, target: Workspace, new: str) -> None:
-    """Copies everything, and only then removes what it has copied."""
+    """Copies everything, and only then removes the versions that it has copied."""
     entries = [source.stat(old, follow_symlinks=False)]
     if entries[0].kind == "directory":
+        _check_vacant(target, new)
         entries += source.walk(old)
     for entry in entries:
         if entry.kind not in ("file", "directory"):
@@ -111,6 +135,19 @@ def _move_between(source: Workspace, old: str, target: Workspace, new: str) -> N
         if entry.kind == "directory":
             target.mkdir(copy, parents=True)
         else:
-            target.write(copy, source.read_stream(entry.path))
+            content = source.read_stream(entry.path, version=entry.version)
+            target.write(copy, content, exclusive=copy != new)
     for entry in reversed(entries):
-        source.remove(entry.path)
+        source.remove(entry.path, expected_version=entry.version if entry.kind == "file" else None)
+
+
+def _check_vacant(workspace: Workspace, path: str) -> None:
+    """As in a rename, a directory replaces only an empty one."""
+    try:
+        kind = workspace.stat(path, follow_symlinks=False).kind
+    except FileNotFoundError:
+        return
+    if kind != "directory":
+        raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
+    if workspace.listdir(path):
+        raise OSError(errno.ENOTEMPTY, "Directory not empty", path)

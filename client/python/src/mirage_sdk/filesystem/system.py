@@ -19,7 +19,7 @@ from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from mirage_sdk.blocking import Client, Workspace, connect
 from mirage_sdk.filesystem import moving, names
-from mirage_sdk.filesystem.files import Compressing, Reading, Writing
+from mirage_sdk.filesystem.files import Compressing, Reading, Writing, close_at_exit
 from mirage_sdk.link.settings import Settings
 from mirage_sdk.records import Stat
 
@@ -312,9 +312,16 @@ class MirageFileSystem(AbstractFileSystem):
         codec = get_compression(path, compression)
         # For a text mode, fsspec calls this again with the binary one.
         if codec is None or mode not in ("wb", "ab", "xb"):
-            return super().open(path, mode, block_size, cache_options, compression, **options)
-        file = super().open(path, mode, block_size, cache_options, **options)
-        return Compressing(compr[codec](file, mode=mode[0]), file)
+            file = super().open(path, mode, block_size, cache_options, compression, **options)
+        else:
+            stored = super().open(path, mode, block_size, cache_options, **options)
+            file = Compressing(compr[codec](stored, mode=mode[0]), stored)
+        if "r" not in mode:
+            close_at_exit(file)
+            # In a cycle of references, the collector may close the file below a wrapper first.
+            if isinstance(file, io.TextIOWrapper):
+                file.reconfigure(write_through=True)
+        return file
 
     def _open(
         self,

@@ -1,7 +1,7 @@
 """Admitting only the server's own user and root, for a server that has no authentication.
 
 Linux tells who owns the caller's socket through `sock_diag(7)`. gRPC shows calls and not connections, so
-it is asked for each call.
+it is asked for each call. Sandboxes and small kernels lack it, and then `/proc/net` is read.
 """
 
 import ipaddress
@@ -37,27 +37,54 @@ def _ip(host: str) -> _Ip:
 
 def _owner(local: _Ip, local_port: int, remote: _Ip, remote_port: int) -> int | None:
     """The user who owns the socket with these two addresses, if a process still holds it."""
-    if sys.platform != "linux":
-        return None
+    try:
+        return _ask_sock_diag(local, local_port, remote, remote_port)
+    except OSError:
+        return _search_tables((local, local_port), (remote, remote_port))
+
+
+def _holder(user: int, inode: int) -> int | None:
+    """A socket that has been closed lingers with no inode, and is then shown as root's."""
+    return user if inode else None
+
+
+def _ask_sock_diag(local: _Ip, local_port: int, remote: _Ip, remote_port: int) -> int | None:
     family = socket.AF_INET if local.version == 4 else socket.AF_INET6
     body = struct.pack("=BBxxI", family, socket.IPPROTO_TCP, _ANY_STATE)
     body += struct.pack("!HH16s16s4x", local_port, remote_port, local.packed, remote.packed)
     body += _NO_COOKIE
     header = _HEADER.pack(_HEADER.size + len(body), _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST, 0, 0)
-    try:
-        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
-            kernel.send(header + body)
-            reply = kernel.recv(1024, socket.MSG_DONTWAIT)
-    except OSError:
-        return None
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+        kernel.send(header + body)
+        reply = kernel.recv(1024, socket.MSG_DONTWAIT)
+    # A kernel without `tcp_diag` gives the same error as one that has no such socket.
     if _HEADER.unpack_from(reply)[1] != _SOCK_DIAG_BY_FAMILY:
-        return None
+        raise OSError("sock_diag has no answer")
     # With no such connection, the answer is about whatever listens on that port.
     if struct.unpack_from("!H", reply, _REMOTE_PORT_AT)[0] != remote_port:
         return None
-    user, inode = struct.unpack_from("=II", reply, _USER_AND_INODE_AT)
-    # A socket that has been closed lingers with no inode, and is then shown as root's.
-    return int(user) if inode else None
+    return _holder(*struct.unpack_from("=II", reply, _USER_AND_INODE_AT))
+
+
+def _parse_address(text: str) -> tuple[_Ip, int]:
+    """Reads `0100007F:1CF2`. The address is printed as 32-bit words in the machine's byte order."""
+    words, _, port = text.partition(":")
+    starts = range(0, len(words), 8)
+    packed = b"".join(struct.pack("=I", int(words[start : start + 8], 16)) for start in starts)
+    return _ip(str(ipaddress.ip_address(packed))), int(port, 16)
+
+
+def _search_tables(local: tuple[_Ip, int], remote: tuple[_Ip, int]) -> int | None:
+    for file in ("/proc/net/tcp", "/proc/net/tcp6"):
+        try:
+            lines = Path(file).read_text().splitlines()[1:]
+        except OSError:
+            continue
+        for line in lines:
+            _, source, destination, _, _, _, _, user, _, inode, *_ = line.split()
+            if _parse_address(source) == local and _parse_address(destination) == remote:
+                return _holder(int(user), int(inode))
+    return None
 
 
 def _trusted_users() -> set[int]:
@@ -78,6 +105,8 @@ class OwnUserOnly(grpc.ServerInterceptor):
     """The server's port, to be set once it is bound."""
 
     def __init__(self, host: str) -> None:
+        if sys.platform != "linux":
+            raise ValueError("this system cannot say which user calls: give the provider a token")
         hosts = ["127.0.0.1", "::1"] if host == "localhost" else [host]
         self._addresses = [_ip(host) for host in hosts]
         self._users = _trusted_users()

@@ -133,6 +133,16 @@ class FileServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_files__pb2.SetAttributesRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_files__pb2.SetAttributesResponse.FromString,
                 _registered_method=True)
+        self.GetMetadata = channel.unary_unary(
+                '/mirage.v1.FileService/GetMetadata',
+                request_serializer=mirage_dot_v1_dot_files__pb2.GetMetadataRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_files__pb2.GetMetadataResponse.FromString,
+                _registered_method=True)
+        self.SetMetadata = channel.unary_unary(
+                '/mirage.v1.FileService/SetMetadata',
+                request_serializer=mirage_dot_v1_dot_files__pb2.SetMetadataRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_files__pb2.SetMetadataResponse.FromString,
+                _registered_method=True)
         self.Presign = channel.unary_unary(
                 '/mirage.v1.FileService/Presign',
                 request_serializer=mirage_dot_v1_dot_files__pb2.PresignRequest.SerializeToString,
@@ -287,6 +297,21 @@ class FileServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetMetadata(self, request, context):
+        """A file's attributes in an object store, such as its type, its tags and its encryption. Those of a
+        staged file are what a sync would now give it. A file of any other source has none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetMetadata(self, request, context):
+        """Stages changes to those attributes. Errors: EISDIR, ENOTSUP (another source), E2BIG (too many).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Presign(self, request, context):
         """Makes a URL that reads or writes one S3 or R2 object with no other credentials.
         Errors: EBUSY (the path has staged changes), ENOTSUP (another source), EROFS, EPERM (a script).
@@ -387,6 +412,16 @@ def add_FileServiceServicer_to_server(servicer, server):
                     servicer.SetAttributes,
                     request_deserializer=mirage_dot_v1_dot_files__pb2.SetAttributesRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_files__pb2.SetAttributesResponse.SerializeToString,
+            ),
+            'GetMetadata': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMetadata,
+                    request_deserializer=mirage_dot_v1_dot_files__pb2.GetMetadataRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_files__pb2.GetMetadataResponse.SerializeToString,
+            ),
+            'SetMetadata': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetMetadata,
+                    request_deserializer=mirage_dot_v1_dot_files__pb2.SetMetadataRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_files__pb2.SetMetadataResponse.SerializeToString,
             ),
             'Presign': grpc.unary_unary_rpc_method_handler(
                     servicer.Presign,
@@ -889,6 +924,60 @@ class FileService(object):
             '/mirage.v1.FileService/SetAttributes',
             mirage_dot_v1_dot_files__pb2.SetAttributesRequest.SerializeToString,
             mirage_dot_v1_dot_files__pb2.SetAttributesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMetadata(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.FileService/GetMetadata',
+            mirage_dot_v1_dot_files__pb2.GetMetadataRequest.SerializeToString,
+            mirage_dot_v1_dot_files__pb2.GetMetadataResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetMetadata(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.FileService/SetMetadata',
+            mirage_dot_v1_dot_files__pb2.SetMetadataRequest.SerializeToString,
+            mirage_dot_v1_dot_files__pb2.SetMetadataResponse.FromString,
             options,
             channel_credentials,
             insecure,

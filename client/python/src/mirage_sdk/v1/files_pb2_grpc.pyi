@@ -96,6 +96,12 @@ class FileServiceStub:
     """
     SetAttributes: _grpc.UnaryUnaryMultiCallable[_files_pb2.SetAttributesRequest, _files_pb2.SetAttributesResponse]
     """Changes a file's mode, time or length. Errors: EISDIR (the length of a directory), EBADF."""
+    GetMetadata: _grpc.UnaryUnaryMultiCallable[_files_pb2.GetMetadataRequest, _files_pb2.GetMetadataResponse]
+    """A file's attributes in an object store, such as its type, its tags and its encryption. Those of a
+    staged file are what a sync would now give it. A file of any other source has none.
+    """
+    SetMetadata: _grpc.UnaryUnaryMultiCallable[_files_pb2.SetMetadataRequest, _files_pb2.SetMetadataResponse]
+    """Stages changes to those attributes. Errors: EISDIR, ENOTSUP (another source), E2BIG (too many)."""
     Presign: _grpc.UnaryUnaryMultiCallable[_files_pb2.PresignRequest, _files_pb2.PresignResponse]
     """Makes a URL that reads or writes one S3 or R2 object with no other credentials.
     Errors: EBUSY (the path has staged changes), ENOTSUP (another source), EROFS, EPERM (a script).
@@ -169,6 +175,12 @@ class FileServiceAsyncStub(FileServiceStub):
     """
     SetAttributes: _aio.UnaryUnaryMultiCallable[_files_pb2.SetAttributesRequest, _files_pb2.SetAttributesResponse]  # type: ignore[assignment]
     """Changes a file's mode, time or length. Errors: EISDIR (the length of a directory), EBADF."""
+    GetMetadata: _aio.UnaryUnaryMultiCallable[_files_pb2.GetMetadataRequest, _files_pb2.GetMetadataResponse]  # type: ignore[assignment]
+    """A file's attributes in an object store, such as its type, its tags and its encryption. Those of a
+    staged file are what a sync would now give it. A file of any other source has none.
+    """
+    SetMetadata: _aio.UnaryUnaryMultiCallable[_files_pb2.SetMetadataRequest, _files_pb2.SetMetadataResponse]  # type: ignore[assignment]
+    """Stages changes to those attributes. Errors: EISDIR, ENOTSUP (another source), E2BIG (too many)."""
     Presign: _aio.UnaryUnaryMultiCallable[_files_pb2.PresignRequest, _files_pb2.PresignResponse]  # type: ignore[assignment]
     """Makes a URL that reads or writes one S3 or R2 object with no other credentials.
     Errors: EBUSY (the path has staged changes), ENOTSUP (another source), EROFS, EPERM (a script).
@@ -347,6 +359,24 @@ class FileServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_files_pb2.SetAttributesResponse, _abc.Awaitable[_files_pb2.SetAttributesResponse]]:
         """Changes a file's mode, time or length. Errors: EISDIR (the length of a directory), EBADF."""
+
+    @_abc_1.abstractmethod
+    def GetMetadata(
+        self,
+        request: _files_pb2.GetMetadataRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_files_pb2.GetMetadataResponse, _abc.Awaitable[_files_pb2.GetMetadataResponse]]:
+        """A file's attributes in an object store, such as its type, its tags and its encryption. Those of a
+        staged file are what a sync would now give it. A file of any other source has none.
+        """
+
+    @_abc_1.abstractmethod
+    def SetMetadata(
+        self,
+        request: _files_pb2.SetMetadataRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_files_pb2.SetMetadataResponse, _abc.Awaitable[_files_pb2.SetMetadataResponse]]:
+        """Stages changes to those attributes. Errors: EISDIR, ENOTSUP (another source), E2BIG (too many)."""
 
     @_abc_1.abstractmethod
     def Presign(

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from mirage_sdk.v1 import workspaces_pb2 as mirage_dot_v1_dot_workspaces__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/history.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amirage/v1/workspaces.proto\"I\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"L\n\x15\x43reateSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x43reateSnapshotResponse\"P\n\x14ListSnapshotsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.mirage.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x15\x44\x65leteSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteSnapshotResponse\"E\n\x0eRestoreRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x11\n\x0fRestoreResponse\"B\n\x0b\x46orkRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"7\n\x0c\x46orkResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\"4\n\x0bUndoRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\",\n\x0cUndoResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"\"\n\rExportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"\x1e\n\x0e\x45xportResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\";\n\rImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06tenant\x18\x03 \x01(\t\"g\n\x0eImportResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x15\n\rdrifted_paths\x18\x02 \x03(\t\x12\x15\n\rdrifted_count\x18\x03 \x01(\x04\x32\xc8\x04\n\x0eHistoryService\x12U\n\x0e\x43reateSnapshot\x12 .mirage.v1.CreateSnapshotRequest\x1a!.mirage.v1.CreateSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.mirage.v1.ListSnapshotsRequest\x1a .mirage.v1.ListSnapshotsResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .mirage.v1.DeleteSnapshotRequest\x1a!.mirage.v1.DeleteSnapshotResponse\x12@\n\x07Restore\x12\x19.mirage.v1.RestoreRequest\x1a\x1a.mirage.v1.RestoreResponse\x12\x37\n\x04\x46ork\x12\x16.mirage.v1.ForkRequest\x1a\x17.mirage.v1.ForkResponse\x12\x37\n\x04Undo\x12\x16.mirage.v1.UndoRequest\x1a\x17.mirage.v1.UndoResponse\x12?\n\x06\x45xport\x12\x18.mirage.v1.ExportRequest\x1a\x19.mirage.v1.ExportResponse0\x01\x12?\n\x06Import\x12\x18.mirage.v1.ImportRequest\x1a\x19.mirage.v1.ImportResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/history.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amirage/v1/workspaces.proto\"I\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"L\n\x15\x43reateSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x43reateSnapshotResponse\"P\n\x14ListSnapshotsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.mirage.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x15\x44\x65leteSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteSnapshotResponse\"E\n\x0eRestoreRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"C\n\x0fRestoreResponse\x12\x17\n\x0fpublished_paths\x18\x01 \x03(\t\x12\x17\n\x0fpublished_count\x18\x02 \x01(\x04\"B\n\x0b\x46orkRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"7\n\x0c\x46orkResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\"4\n\x0bUndoRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\",\n\x0cUndoResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"\"\n\rExportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"\x1e\n\x0e\x45xportResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\";\n\rImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06tenant\x18\x03 \x01(\t\"g\n\x0eImportResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x15\n\rdrifted_paths\x18\x02 \x03(\t\x12\x15\n\rdrifted_count\x18\x03 \x01(\x04\x32\xc8\x04\n\x0eHistoryService\x12U\n\x0e\x43reateSnapshot\x12 .mirage.v1.CreateSnapshotRequest\x1a!.mirage.v1.CreateSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.mirage.v1.ListSnapshotsRequest\x1a .mirage.v1.ListSnapshotsResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .mirage.v1.DeleteSnapshotRequest\x1a!.mirage.v1.DeleteSnapshotResponse\x12@\n\x07Restore\x12\x19.mirage.v1.RestoreRequest\x1a\x1a.mirage.v1.RestoreResponse\x12\x37\n\x04\x46ork\x12\x16.mirage.v1.ForkRequest\x1a\x17.mirage.v1.ForkResponse\x12\x37\n\x04Undo\x12\x16.mirage.v1.UndoRequest\x1a\x17.mirage.v1.UndoResponse\x12?\n\x06\x45xport\x12\x18.mirage.v1.ExportRequest\x1a\x19.mirage.v1.ExportResponse0\x01\x12?\n\x06Import\x12\x18.mirage.v1.ImportRequest\x1a\x19.mirage.v1.ImportResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,23 +50,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RESTOREREQUEST']._serialized_start=554
   _globals['_RESTOREREQUEST']._serialized_end=623
   _globals['_RESTORERESPONSE']._serialized_start=625
-  _globals['_RESTORERESPONSE']._serialized_end=642
-  _globals['_FORKREQUEST']._serialized_start=644
-  _globals['_FORKREQUEST']._serialized_end=710
-  _globals['_FORKRESPONSE']._serialized_start=712
-  _globals['_FORKRESPONSE']._serialized_end=767
-  _globals['_UNDOREQUEST']._serialized_start=769
-  _globals['_UNDOREQUEST']._serialized_end=821
-  _globals['_UNDORESPONSE']._serialized_start=823
-  _globals['_UNDORESPONSE']._serialized_end=867
-  _globals['_EXPORTREQUEST']._serialized_start=869
-  _globals['_EXPORTREQUEST']._serialized_end=903
-  _globals['_EXPORTRESPONSE']._serialized_start=905
-  _globals['_EXPORTRESPONSE']._serialized_end=935
-  _globals['_IMPORTREQUEST']._serialized_start=937
-  _globals['_IMPORTREQUEST']._serialized_end=996
-  _globals['_IMPORTRESPONSE']._serialized_start=998
-  _globals['_IMPORTRESPONSE']._serialized_end=1101
-  _globals['_HISTORYSERVICE']._serialized_start=1104
-  _globals['_HISTORYSERVICE']._serialized_end=1688
+  _globals['_RESTORERESPONSE']._serialized_end=692
+  _globals['_FORKREQUEST']._serialized_start=694
+  _globals['_FORKREQUEST']._serialized_end=760
+  _globals['_FORKRESPONSE']._serialized_start=762
+  _globals['_FORKRESPONSE']._serialized_end=817
+  _globals['_UNDOREQUEST']._serialized_start=819
+  _globals['_UNDOREQUEST']._serialized_end=871
+  _globals['_UNDORESPONSE']._serialized_start=873
+  _globals['_UNDORESPONSE']._serialized_end=917
+  _globals['_EXPORTREQUEST']._serialized_start=919
+  _globals['_EXPORTREQUEST']._serialized_end=953
+  _globals['_EXPORTRESPONSE']._serialized_start=955
+  _globals['_EXPORTRESPONSE']._serialized_end=985
+  _globals['_IMPORTREQUEST']._serialized_start=987
+  _globals['_IMPORTREQUEST']._serialized_end=1046
+  _globals['_IMPORTRESPONSE']._serialized_start=1048
+  _globals['_IMPORTRESPONSE']._serialized_end=1151
+  _globals['_HISTORYSERVICE']._serialized_start=1154
+  _globals['_HISTORYSERVICE']._serialized_end=1738
 # @@protoc_insertion_point(module_scope)

@@ -75,8 +75,12 @@ class RestoreRequest(_message.Message):
     def __init__(self, workspace: _Optional[str] = ..., name: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class RestoreResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("published_paths", "published_count")
+    PUBLISHED_PATHS_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    published_paths: _containers.RepeatedScalarFieldContainer[str]
+    published_count: int
+    def __init__(self, published_paths: _Optional[_Iterable[str]] = ..., published_count: _Optional[int] = ...) -> None: ...
 
 class ForkRequest(_message.Message):
     __slots__ = ("workspace", "name", "request_id")

@@ -123,7 +123,8 @@ class HistoryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Undo(self, request, context):
-        """Reverts the last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+        """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+        The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
         Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

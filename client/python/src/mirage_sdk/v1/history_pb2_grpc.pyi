@@ -48,7 +48,8 @@ class HistoryServiceStub:
     Fork: _grpc.UnaryUnaryMultiCallable[_history_pb2.ForkRequest, _history_pb2.ForkResponse]
     """Makes a workspace with the same mounts, policy, staged changes and sessions. Errors: EEXIST."""
     Undo: _grpc.UnaryUnaryMultiCallable[_history_pb2.UndoRequest, _history_pb2.UndoResponse]
-    """Reverts the last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+    """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+    The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
     Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
     """
     Export: _grpc.UnaryStreamMultiCallable[_history_pb2.ExportRequest, _history_pb2.ExportResponse]
@@ -78,7 +79,8 @@ class HistoryServiceAsyncStub(HistoryServiceStub):
     Fork: _aio.UnaryUnaryMultiCallable[_history_pb2.ForkRequest, _history_pb2.ForkResponse]  # type: ignore[assignment]
     """Makes a workspace with the same mounts, policy, staged changes and sessions. Errors: EEXIST."""
     Undo: _aio.UnaryUnaryMultiCallable[_history_pb2.UndoRequest, _history_pb2.UndoResponse]  # type: ignore[assignment]
-    """Reverts the last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+    """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+    The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
     Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
     """
     Export: _aio.UnaryStreamMultiCallable[_history_pb2.ExportRequest, _history_pb2.ExportResponse]  # type: ignore[assignment]
@@ -141,7 +143,8 @@ class HistoryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _history_pb2.UndoRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_history_pb2.UndoResponse, _abc.Awaitable[_history_pb2.UndoResponse]]:
-        """Reverts the last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+        """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
+        The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
         Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
         """
 

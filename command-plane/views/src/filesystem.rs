@@ -8,8 +8,8 @@ use std::{
 use bytes::Bytes;
 use mirage_runtime::{
     Attributes, CopyOptions, CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files,
-    Follow, OpenMode, Opened, Range, ReadMany, Reader, Result, Sink, Source, Stat, SyncReport,
-    Walk, Wanted, WorkspaceInfo, read_each, window,
+    Follow, Metadata, MetadataChanges, OpenMode, Opened, Range, ReadMany, Reader, Result, Sink,
+    Source, Stat, SyncReport, Walk, Wanted, WorkspaceInfo, read_each, window,
 };
 use mirage_types::{
     Change, Resolution,
@@ -113,10 +113,11 @@ impl Viewed {
     }
 
     /// Whoever has read a preview in place of a file must not write that, or anything made from it, back.
+    /// An append loses nothing, and an edit in place has read the stored bytes, so neither asks this.
     fn refuse_previewed(&self, path: &str) -> Result<()> {
         match self.has_previews && self.preview(path)?.is_some() {
             true => Err(Errno::ReadOnly
-                .because("it reads as its preview, so it cannot be written to")
+                .because("it reads as its preview, so it cannot be overwritten")
                 .into()),
             false => Ok(()),
         }
@@ -217,7 +218,10 @@ impl FileSystem for Viewed {
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {
-        self.refuse_view(path).and_then(|()| self.refuse_previewed(path))?;
+        self.refuse_view(path)?;
+        if mode != OpenMode::Append {
+            self.refuse_previewed(path)?;
+        }
         self.inner.open(path, mode, umask)
     }
 
@@ -225,8 +229,9 @@ impl FileSystem for Viewed {
         // An edit in place is refused, but an archive may well hold a real file of such a name.
         if options.made_from.is_some() {
             self.refuse_view(path)?;
+        } else {
+            self.refuse_previewed(path)?;
         }
-        self.refuse_previewed(path)?;
         self.inner.create(path, options, umask)
     }
 
@@ -278,6 +283,18 @@ impl FileSystem for Viewed {
             self.refuse_previewed(path)?;
         }
         self.inner.set_attributes(path, follow, attributes)
+    }
+
+    fn metadata(&self, path: &str) -> Result<Metadata> {
+        match self.view(path)? {
+            Some(_) => Ok(Metadata::default()),
+            None => self.inner.metadata(path),
+        }
+    }
+
+    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
+        self.refuse_view(path)?;
+        self.inner.set_metadata(path, changes)
     }
 
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {

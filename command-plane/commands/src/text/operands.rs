@@ -8,7 +8,8 @@ use bytes::Bytes;
 use foldhash::quality::FixedState;
 use mirage_format::{quote_always, quote_if_needed, quote_value};
 use mirage_runtime::{
-    Context, CreateOptions, Errno, Error, Files, Input, Output, Range, Result, Stat, Wanted, lines,
+    Context, CreateOptions, Errno, Error, Files, Follow, Input, Output, Range, Result, Stat,
+    Wanted, lines,
 };
 
 /// How many files one call to the data plane asks for.
@@ -151,15 +152,28 @@ pub(crate) fn listed_in(
     Ok((names, input.stat().is_file()))
 }
 
+/// How to write `output`. If it is one of `inputs`, this is an edit in place of the version it has now.
+pub(crate) fn output_options(files: &Files, output: &[u8], inputs: &[&[u8]]) -> CreateOptions {
+    // A failure is reported by the read or the write that follows.
+    let stat = |name: &[u8]| files.stat(name, Follow::Yes).ok();
+    let Some(old) = stat(output) else { return CreateOptions::default() };
+    let mut read = inputs.iter().filter(|&&name| name != b"-").filter_map(|name| stat(name));
+    if !read.any(|input| is_same_file(&input, &old)) {
+        return CreateOptions::default();
+    }
+    CreateOptions { made_from: old.version, ..CreateOptions::default() }
+}
+
 /// Runs `work` on standard output, or on a file that changes only once `work` has succeeded.
 pub(crate) fn with_output(
     cx: &mut Context<'_>,
     file: Option<&[u8]>,
+    inputs: &[&[u8]],
     work: impl FnOnce(&mut Output) -> Result<()>,
 ) -> Result<()> {
     let Some(name) = file else { return work(&mut cx.stdout) };
     let about = |error: Error| error.about(quote_if_needed(name));
-    let mut out = cx.files.create(name, CreateOptions::default()).map_err(about)?;
+    let mut out = cx.files.create(name, output_options(cx.files, name, inputs)).map_err(about)?;
     work(&mut out)?;
     out.close().map_err(about)
 }

@@ -111,7 +111,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         out.put(&[end])
     };
     let total = if repeat { most } else { most.min(size) };
-    with_output(cx, args.value(Opt::Output), |out| {
+    with_output(cx, args.value(Opt::Output), &args.inputs(), |out| {
         (0..total).try_for_each(|place| print(out, place))
     })?;
     Ok(0)

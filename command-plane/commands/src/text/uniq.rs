@@ -153,6 +153,6 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     at_most(&names, 2)?;
     let mut input = required(cx, names[0])?;
     let target = names.get(1).copied().filter(|&name| name != b"-");
-    with_output(cx, target, |out| uniq.filter(&mut input, out))?;
+    with_output(cx, target, &names[..1], |out| uniq.filter(&mut input, out))?;
     Ok(0)
 }

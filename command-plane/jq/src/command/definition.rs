@@ -59,7 +59,7 @@ pub static COMMANDS: &[&Command] = &[
         differences: &[
             "It follows the yq that wraps jq: the output is JSON unless `-y` is given.",
             "Comments, anchors, tags and styles are not kept, and long lines are not folded.",
-            "`-i` refuses a file with a tag such as `!Ref`, whose meaning would be lost.",
+            "`-i` refuses a file that would lose a comment, an anchor or a tag, or in which a value such as `01234` or `yes`, or a key such as `200`, would change.",
             "A lone scalar is not followed by `...`, and `-i` implies `-y`.",
         ],
         ..Command::new("yq", "Transform YAML with a jq filter.", USAGE, yq)

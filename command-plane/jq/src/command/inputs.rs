@@ -81,6 +81,8 @@ pub(super) struct Inputs<'a> {
     form: Form,
     slurp: bool,
     stream_errors: bool,
+    /// Whether the values are written back to the file that they come from.
+    in_place: bool,
     /// The rest of the last YAML file.
     documents: VecDeque<Value>,
     ended: bool,
@@ -117,6 +119,7 @@ impl<'a> Inputs<'a> {
             form,
             slurp: args.has(Opt::Slurp),
             stream_errors,
+            in_place: args.has(Opt::InPlace),
             documents: VecDeque::new(),
             ended: false,
         }
@@ -170,7 +173,7 @@ impl<'a> Inputs<'a> {
                 {
                     let text = operands.attempt(file.read_all())?.unwrap_or_default();
                     let text = yaml::decode(&text).map_err(Unwind::message)?;
-                    self.documents = yaml::parse(text)?.into();
+                    self.documents = yaml::parse(text, self.in_place)?.into();
                 }
                 Ok(self.documents.pop_front())
             }

@@ -86,16 +86,15 @@ fn edit_files(cx: &mut Context<'_>, options: &Options, program: &(Program, Id)) 
     Ok(0)
 }
 
-/// Refuses a file that would not mean the same once it is read and written again.
+/// Refuses a file that would not say the same once it is read and written again.
 fn check_editable(cx: &Context<'_>, name: &[u8]) -> Result<()> {
     let bytes = cx.files.read(name)?.read_all()?;
     let text = yaml::decode(&bytes).map_err(|cause| Errno::NotUtf8.because(cause))?;
-    match yaml::first_foreign_tag(text) {
-        Some(tag) => {
-            Err(Errno::Unsupported.because(format_args!("-i would lose the tag {tag}")).into())
-        }
-        None => Ok(()),
-    }
+    let Some(loss) = yaml::first_loss(text) else { return Ok(()) };
+    let cause = format!(
+        "-i would {loss}: edit it with sed, or accept that with `yq -y FILTER FILE > NEW && mv NEW FILE`"
+    );
+    Err(Errno::Unsupported.because(cause).into())
 }
 
 /// How outputs are written.

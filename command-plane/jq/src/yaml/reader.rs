@@ -5,38 +5,12 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Map, Value, parse_number};
 
-/// The types of YAML's core schema, which a value still has without its tag.
-const CORE_TYPES: [&str; 7] = ["str", "int", "float", "bool", "null", "seq", "map"];
-
 /// A file's text, or a message that says where it is not UTF-8.
 pub(crate) fn decode(bytes: &[u8]) -> Result<&str, String> {
     str::from_utf8(bytes).map_err(|error| {
         let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
         format!("line {line} is not UTF-8: convert the file with iconv")
     })
-}
-
-/// The first tag that [`parse`] would drop with its meaning, such as `!Ref` or `!!binary`.
-pub(crate) fn first_foreign_tag(text: &str) -> Option<String> {
-    // Every tag starts with `!`, and most files have none.
-    if !text.contains('!') {
-        return None;
-    }
-    for (event, _) in Parser::new_from_str(text).map_while(Result::ok) {
-        let (Event::Scalar(.., Some(tag))
-        | Event::SequenceStart(.., Some(tag))
-        | Event::MappingStart(.., Some(tag))) = event
-        else {
-            continue;
-        };
-        if !tag.is_yaml_core_schema() {
-            return Some(format!("{}{}", tag.handle, tag.suffix));
-        }
-        if !CORE_TYPES.contains(&tag.suffix.as_str()) {
-            return Some(format!("!!{}", tag.suffix));
-        }
-    }
-    None
 }
 
 /// What a scalar without quotes stands for, unless it is a string.
@@ -60,6 +34,15 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
     })
 }
 
+/// As [`resolve`], but a number such as `3.10` keeps its digits, to be written back as it was.
+pub(super) fn resolve_exactly(text: &str) -> Option<Value> {
+    let value = resolve(text)?;
+    if text.contains('.') && text.bytes().all(|byte| b"0123456789-.".contains(&byte)) {
+        return parse_number(text.as_bytes()).or(Some(value));
+    }
+    Some(value)
+}
+
 /// Makes an object of keys and values in turn. Its own members win over those that `<<` brings.
 fn mapping(parts: &[Value]) -> Outcome {
     let (merges, own): (Vec<_>, Vec<_>) =
@@ -80,7 +63,8 @@ fn mapping(parts: &[Value]) -> Outcome {
 }
 
 /// The documents in `text`.
-pub(crate) fn parse(text: &str) -> Outcome<Vec<Value>> {
+pub(crate) fn parse(text: &str, keeps_digits: bool) -> Outcome<Vec<Value>> {
+    let resolve = if keeps_digits { resolve_exactly } else { resolve };
     let mut anchors = foldhash::HashMap::<usize, Value>::default();
     // The parts of the innermost collection, and the anchor and the parts of each one around it.
     let (mut parts, mut outer) = (Vec::new(), Vec::new());

@@ -24,6 +24,11 @@ fn is_old_number(text: &str) -> bool {
         })
 }
 
+/// Whether YAML 1.1 might read `text`, without quotes, as something else than a string.
+pub(super) fn has_old_meaning(text: &str) -> bool {
+    is_old_number(text) || OLD_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 fn needs_quotes(text: &str) -> bool {
     let opens_syntax = matches!(text.as_bytes(), [b'-' | b'?' | b':'] | [b'-' | b'?', b' ', ..]);
     opens_syntax
@@ -33,8 +38,7 @@ fn needs_quotes(text: &str) -> bool {
         || text.contains(": ")
         || text.contains(" #")
         || resolve(text).is_some()
-        || is_old_number(text)
-        || OLD_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+        || has_old_meaning(text)
 }
 
 fn scalar(out: &mut Vec<u8>, value: &Value) -> Result<(), Stop> {

@@ -48,6 +48,11 @@ pub(crate) struct CsvFile {
     is_spaced: bool,
     /// The fields of the header, those that only a separator at the end of the line makes included.
     header_length: usize,
+    has_byte_order_mark: bool,
+    /// Whether its first line ends with CR or CRLF.
+    has_carriage_returns: bool,
+    /// Whether `schema` has just the names of the header, with none made up and none left out.
+    has_own_names: bool,
     pub(crate) encoding: &'static Encoding,
     pub(crate) schema: SchemaRef,
     pub(crate) header_line: Option<u64>,
@@ -92,6 +97,8 @@ impl CsvFile {
             .separator
             .or_else(|| separator_of(&encoding.decode(&start).0))
             .unwrap_or(if format == Format::Tsv { b'\t' } else { b',' });
+        let has_byte_order_mark = Encoding::for_bom(&start).is_some();
+        let has_carriage_returns = start.iter().find(|byte| b"\r\n".contains(byte)) == Some(&b'\r');
         let stored_bytes = Arc::<AtomicU64>::default();
         // UTF-8 passes undecoded, so that a bad byte is reported and not replaced.
         let text = DecodeReaderBytesBuilder::new()
@@ -105,6 +112,9 @@ impl CsvFile {
             stored_bytes,
             is_spaced: false,
             header_length: 0,
+            has_byte_order_mark,
+            has_carriage_returns,
+            has_own_names: true,
             encoding,
             schema: Arc::new(Schema::empty()),
             header_line: None,
@@ -117,6 +127,28 @@ impl CsvFile {
 
     pub(crate) fn separator(&self) -> u8 {
         self.records.separator
+    }
+
+    /// What the file would lose if its rows were written back as CSV or TSV.
+    pub(crate) fn loss_in_rewriting(&self) -> Option<String> {
+        let loss = if self.encoding != UTF_8 {
+            format!("its encoding, {}", self.encoding.name())
+        } else if self.header_line.is_some_and(|line| line > 1) {
+            "the lines above its header".to_owned()
+        } else if !b",\t".contains(&self.separator()) {
+            format!("its separator, '{}'", self.separator().escape_ascii())
+        } else if self.has_byte_order_mark {
+            "its byte-order mark".to_owned()
+        } else if self.has_carriage_returns {
+            "the carriage returns that end its lines".to_owned()
+        } else if self.is_spaced {
+            "the spaces after its separators".to_owned()
+        } else if !self.has_own_names {
+            "its first line as it is, where a name is missing, padded or repeated".to_owned()
+        } else {
+            return None;
+        };
+        Some(loss)
     }
 
     fn read(&mut self, record: &mut Record) -> Result<bool> {
@@ -183,6 +215,8 @@ impl CsvFile {
         let fields =
             header::names(given).into_iter().map(|it| Field::new(it, DataType::Utf8, false));
         self.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let names = self.schema.fields().iter().map(|field| field.name().as_str());
+        self.has_own_names = names.eq(header.fields());
         self.is_spaced = has_names
             && width > 1
             && header.fields().take(width).skip(1).all(|it| it.starts_with(' '));

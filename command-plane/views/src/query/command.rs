@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 use mirage_format::quote_if_needed;
 use mirage_runtime::{
     Args, Command, Context, Cost, CreateOptions, Errno, Error, Follow, Output, Result, Source,
-    flags,
+    Stat, flags,
 };
 use mirage_types::view::{self, Format, View};
 
@@ -24,7 +24,7 @@ flags!(Opt {
     Columns: "-c, --columns=NAMES" => "give only these columns, separated by commas, in this order",
     Where: "-w, --where=CONDITION" => "keep the rows where COLUMN is =, !=, <, <=, >, >= or ~ (contains) a VALUE, or `is null`, or `is not null`; repeat it for more",
     Limit: "-n, --limit=ROWS" => "stop after this many rows",
-    Format: "-f, --format=FORMAT" => "write csv, jsonl or parquet; the default is the output's extension, or csv",
+    Format: "-f, --format=FORMAT" => "write csv, tsv, jsonl or parquet; the default is the output's extension, or csv",
     Output: "-o, --output=FILE" => "write to FILE, which changes only if all goes well",
     EscapeFormulas: "--escape-formulas" => "in CSV, put ' before a cell such as =1+1, so that a spreadsheet keeps it as text",
     Separator: "-s, --separator=CHAR" => "the CSV input's separator; `tab` for a tab",
@@ -81,57 +81,66 @@ fn overrides(args: &Args<Opt>) -> Result<Overrides> {
     })
 }
 
-/// The syntax to write, or `None` for Parquet.
-fn syntax(args: &Args<Opt>) -> Result<Option<Syntax>> {
-    let named = |name: &str| match name.to_ascii_lowercase().as_str() {
+/// The syntax that a format's name stands for. It is `None` for Parquet.
+fn syntax_named(name: &str) -> Option<Option<Syntax>> {
+    match name.to_ascii_lowercase().as_str() {
         "csv" => Some(Some(Syntax::Csv)),
+        "tsv" => Some(Some(Syntax::Tsv)),
         "jsonl" | "ndjson" => Some(Some(Syntax::Jsonl)),
         "parquet" => Some(None),
         _ => None,
+    }
+}
+
+/// The syntax to write, or `None` for Parquet. A table that is `replaced` keeps its own by default.
+fn syntax(args: &Args<Opt>, replaced: Option<&Table>) -> Result<Option<Syntax>> {
+    let default = match replaced {
+        Some(Table::Parquet(_)) => None,
+        Some(Table::Csv(file)) if file.separator() == b'\t' => Some(Syntax::Tsv),
+        Some(Table::Csv(_)) => Some(Syntax::Csv),
+        None => {
+            let name = texts(args, Opt::Output)?.pop().and_then(|name| name.rsplit_once('.'));
+            name.and_then(|(_, extension)| syntax_named(extension)).unwrap_or(Some(Syntax::Csv))
+        }
     };
-    let extension = texts(args, Opt::Output)?.pop().and_then(|name| name.rsplit_once('.'));
-    let given = value(args, Opt::Format, "a format: use csv, jsonl or parquet", named)?;
-    match given.or(extension.and_then(|it| named(it.1))).unwrap_or(Some(Syntax::Csv)) {
+    let given = value(args, Opt::Format, "a format: use csv, tsv, jsonl or parquet", syntax_named)?;
+    match given.unwrap_or(default) {
         syntax if !args.has(Opt::EscapeFormulas) => Ok(syntax),
         Some(Syntax::Csv) => Ok(Some(Syntax::SpreadsheetCsv)),
         _ => Err(Error::fatal("--escape-formulas is only for CSV output")),
     }
 }
 
-/// Whether the output would replace the input.
-fn is_same_file(cx: &Context<'_>, input: &[u8], output: &[u8]) -> Result<bool> {
-    let Some(output) = cx.files.find(output, Follow::Yes)? else { return Ok(false) };
+/// The input, if the output would replace it.
+fn replaced_input(cx: &Context<'_>, input: &[u8], output: &[u8]) -> Result<Option<Stat>> {
+    let Some(output) = cx.files.find(output, Follow::Yes)? else { return Ok(None) };
     let input = if input == b"-" {
         Some(cx.stdin().stat().clone())
     } else {
         cx.files.find(input, Follow::Yes)?
     };
-    Ok(output.is_file() && input.is_some_and(|input| input.id == output.id))
+    Ok(input.filter(|input| output.is_file() && input.id == output.id))
+}
+
+/// An input whose format is known.
+enum Table {
+    Csv(Box<CsvFile>),
+    Parquet(Stored),
 }
 
 /// Refuses to replace a file by its own rows if they are not all that it says.
-fn check_replaceable(file: &CsvFile) -> Result<()> {
-    let loss = if file.encoding != encoding_rs::UTF_8 {
-        format!("its encoding, {}", file.encoding.name())
-    } else if file.header_line.is_some_and(|line| line > 1) {
-        "the lines above its header".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Errno::Invalid
-        .because(format_args!("replacing it would lose {loss}: write to another file"))
-        .into())
+fn check_replaceable(table: &Table) -> Result<()> {
+    if let Table::Csv(file) = table
+        && let Some(loss) = file.loss_in_rewriting()
+    {
+        let cause = format!("replacing it would lose {loss}: write to another file");
+        return Err(Errno::Invalid.because(cause).into());
+    }
+    Ok(())
 }
 
 /// Opens the input. What has no telling name is Parquet if it starts as that does.
-fn select(
-    cx: &Context<'_>,
-    name: &[u8],
-    query: &Query<'_>,
-    overrides: Overrides,
-    purpose: Purpose,
-    is_in_place: bool,
-) -> Result<Selection> {
+fn open(cx: &Context<'_>, name: &[u8], overrides: Overrides) -> Result<Table> {
     let text = String::from_utf8_lossy(name);
     let format = match view::parse(&text) {
         Some((table, View::Raw)) => Format::of(table),
@@ -147,10 +156,7 @@ fn select(
         match is_parquet {
             false => {
                 let file = CsvFile::open(input, format.unwrap_or(Format::Csv), overrides)?;
-                if is_in_place {
-                    check_replaceable(&file)?;
-                }
-                return query.on_csv(file);
+                return Ok(Table::Csv(file.into()));
             }
             true if name == b"-" || !input.stat().is_file() => Stored::whole(input)?,
             true => Stored::open(cx.files.clone(), name, input.stat().clone())?,
@@ -159,7 +165,17 @@ fn select(
     if overrides != Overrides::default() {
         return Err(Error::fatal("--separator, --encoding and --header are only for CSV input"));
     }
-    query.on_parquet(ParquetFile::open(stored, purpose)?)
+    Ok(Table::Parquet(stored))
+}
+
+fn select(table: Table, query: &Query<'_>, syntax: Option<Syntax>) -> Result<Selection> {
+    match table {
+        Table::Csv(file) => query.on_csv(*file),
+        Table::Parquet(stored) => {
+            let purpose = if syntax.is_some() { Purpose::Text } else { Purpose::Parquet };
+            query.on_parquet(ParquetFile::open(stored, purpose)?)
+        }
+    }
 }
 
 fn write(mut selection: Selection, syntax: Option<Syntax>, out: &mut Output) -> Result<()> {
@@ -181,21 +197,28 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         conditions: texts(&args, Opt::Where)?,
         limit: limit.unwrap_or(u64::MAX),
     };
-    let (syntax, overrides) = (syntax(&args)?, overrides(&args)?);
-    let purpose = if syntax.is_some() { Purpose::Text } else { Purpose::Parquet };
+    let overrides = overrides(&args)?;
     let about_input = |error: Error| error.about(quote_if_needed(name));
     let output = args.value(Opt::Output).filter(|&file| file != b"-");
-    let is_in_place = match output {
-        Some(file) => is_same_file(cx, name, file).map_err(|it| it.about(quote_if_needed(file)))?,
-        None => false,
+    let replaced = match output {
+        Some(file) => {
+            replaced_input(cx, name, file).map_err(|it| it.about(quote_if_needed(file)))?
+        }
+        None => None,
     };
-    let selection =
-        select(cx, name, &query, overrides, purpose, is_in_place).map_err(about_input)?;
+    let table = open(cx, name, overrides).map_err(about_input)?;
+    if replaced.is_some() {
+        check_replaceable(&table).map_err(about_input)?;
+    }
+    let syntax = syntax(&args, replaced.is_some().then_some(&table))?;
+    let selection = select(table, &query, syntax).map_err(about_input)?;
     match output {
         None => write(selection, syntax, &mut cx.stdout).map_err(about_input)?,
         Some(file) => {
             let about_output = |error: Error| error.about(quote_if_needed(file));
-            let mut out = cx.files.create(file, CreateOptions::default()).map_err(about_output)?;
+            let made_from = replaced.and_then(|stat| stat.version);
+            let options = CreateOptions { made_from, ..CreateOptions::default() };
+            let mut out = cx.files.create(file, options).map_err(about_output)?;
             write(selection, syntax, &mut out).map_err(about_input)?;
             out.close().map_err(about_output)?;
         }

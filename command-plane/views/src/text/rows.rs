@@ -1,4 +1,4 @@
-//! Rows as CSV or as JSON Lines.
+//! Rows as CSV, TSV or JSON Lines.
 
 use arrow_array::RecordBatch;
 use arrow_schema::Fields;
@@ -14,10 +14,16 @@ pub(crate) enum Syntax {
     Csv,
     /// CSV in which no cell is a formula.
     SpreadsheetCsv,
+    /// CSV with tabs between its cells.
+    Tsv,
     Jsonl,
 }
 
 impl Syntax {
+    fn separator(self) -> u8 {
+        if self == Self::Tsv { b'\t' } else { b',' }
+    }
+
     /// What comes before the rows.
     pub(crate) fn header(self, fields: &Fields) -> Vec<u8> {
         let mut out = Vec::new();
@@ -25,7 +31,7 @@ impl Syntax {
             let start = out.len();
             out.extend_from_slice(field.name().as_bytes());
             self.protect(&mut out, start, true);
-            out.push(if index + 1 == fields.len() { b'\n' } else { b',' });
+            out.push(if index + 1 == fields.len() { b'\n' } else { self.separator() });
         }
         out
     }
@@ -56,7 +62,7 @@ impl Syntax {
                         self.protect(out, start, shows_empty);
                     }
                 }
-                out.push(b',');
+                out.push(self.separator());
             }
             out.pop();
             out.push(b'\n');
@@ -71,7 +77,8 @@ impl Syntax {
             out.insert(start, b'\'');
         }
 
-        let is_special = |byte: &u8| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+        let is_special =
+            |byte: &u8| *byte == self.separator() || matches!(byte, b'"' | b'\n' | b'\r');
         // In some countries a spreadsheet splits at these, and what follows would start a cell.
         let splits = |byte: &u8| self == Self::SpreadsheetCsv && matches!(byte, b';' | b'\t');
         if out[start..].iter().any(|it| is_special(it) || splits(it))

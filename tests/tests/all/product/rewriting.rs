@@ -70,6 +70,73 @@ fn yq_refuses_to_drop_a_tag_in_place() {
 }
 
 #[test]
+fn yq_refuses_to_change_in_place_what_it_was_not_asked_to() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    for (content, cause) in [
+        ("# why\na: 1\n", "lose its comments"),
+        ("a: 'x#y' # why\n", "lose its comments"),
+        ("a: 1\nzip: 01234\n", "change 01234 to 668 on line 2"),
+        ("a: [0x1F]\n", "change 0x1F to 31"),
+        ("a: .inf\n", "change .inf"),
+        ("200: ok\n", "make the key 200 a string"),
+        ("[a]: ok\n", "make a string of the key"),
+        ("a: yes\n", "put quotes around yes"),
+        ("a: 2026-01-01\n", "put quotes around 2026-01-01"),
+        ("a: &x 1\nc: *x\n", "lose the anchor"),
+        ("a: 1\na: 2\n", "the repeated key a"),
+    ] {
+        mirage.files().write("f", content);
+        let ran = run(&mirage, "yq -i .b=1 f");
+        ran.refused(cause);
+        ran.refused("yq -y FILTER FILE > NEW");
+        assert_eq!(bytes(&mirage, "f"), content.as_bytes());
+    }
+}
+
+#[test]
+fn yq_keeps_the_digits_of_a_number_in_place() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let content = "python: 3.10\nv: 1.0\nid: 12345678901234567890123\n'200': x#y\nzip: '01234'\n";
+    mirage.files().write("f", content);
+    assert_eq!(run(&mirage, "yq -i .b=1 f; cat f").ok(), format!("{content}b: 1\n"));
+}
+
+#[test]
+fn table_keeps_the_format_of_a_file_in_place() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    for name in ["t.tsv", "t"] {
+        mirage.files().write(name, "id\tname\n1\ta\n2\tb,c\n");
+        let script = format!("table -w 'id > 1' -o {name} {name}; cat {name}");
+        assert_eq!(run(&mirage, &script).ok(), "id\tname\n2\tb,c\n");
+    }
+    assert_eq!(run(&mirage, "table t | table -o new.tsv; cat new.tsv").ok(), "id\tname\n2\tb,c\n");
+    let script = "table -f parquet -o p t; table -c id -o p p; head -c 4 p; table p";
+    assert_eq!(run(&mirage, script).ok(), "PAR1id\n2\n");
+}
+
+#[test]
+fn table_refuses_to_change_a_dialect_in_place() {
+    for (content, cause) in [
+        ("id;name\n1;a\n2;b\n", "its separator, ';'"),
+        ("\u{feff}id,name\n1,a\n", "its byte-order mark"),
+        ("id,name\r\n1,a\r\n", "carriage returns"),
+        ("id,name,name\n1,a,b\n", "repeated"),
+    ] {
+        assert_leaves_alone(content.as_bytes(), "table -o f f", cause);
+    }
+}
+
+#[test]
+fn an_edit_in_place_does_not_replace_a_write_that_came_after_its_read() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.files().write("f", "a\n");
+    // The pipe is full long before `seq` ends, so `sort` has read `f` by the time of the append.
+    let ran = run(&mirage, "{ seq 1000000; echo late >> f; } | sort -o f f -");
+    ran.refused("changed");
+    assert_eq!(bytes(&mirage, "f"), b"a\nlate\n");
+}
+
+#[test]
 fn table_refuses_to_recode_or_trim_a_file_in_place() {
     assert_leaves_alone(b"id,name\n1,caf\xe9\n", "table -o ./f f", "its encoding");
     assert_leaves_alone(b"Sales\nid,name\n1,a\n2,b\n", "table -o f < f", "above its header");
@@ -132,6 +199,20 @@ fn zip_keeps_an_archives_comment_and_refuses_to_drop_its_preamble() {
 }
 
 #[test]
+fn zip_does_not_take_an_archive_that_it_cannot_read_for_a_new_one() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let workspace = scene.workspace(&[("x.zip", "no archive")]);
+    let add = "cd /tmp; echo new > a; zip -q /s3/x.zip a";
+    scene.proxy.inject(|_| Fault::SlowDown);
+    let ran = workspace.exec(add);
+    assert!(!ran.succeeded() && ran.text().contains("Could not open output file"), "{ran}");
+    scene.proxy.inject(|_| Fault::None);
+    let ran = workspace.exec(add);
+    assert!(!ran.succeeded() && ran.text().contains("structure invalid"), "{ran}");
+    assert_eq!(workspace.status(), [""; 0]);
+}
+
+#[test]
 fn zip_keeps_a_member_whose_replacement_cannot_be_read() {
     let scene = Scene::new(Layout::Embedded, false);
     let workspace = scene.workspace(&[]);
@@ -163,7 +244,7 @@ fn an_edit_whose_input_breaks_off_changes_nothing() {
             downloads += 1;
             Fault::CutReply(if downloads == 1 { 50_000 } else { 0 })
         });
-        workspace.exec(&format!("cd /s3; {edit}")).failed();
+        workspace.exec(&format!("cd /s3; {edit}")).refused("the reply broke off");
         assert_eq!(workspace.status(), [""; 0], "{edit}");
     }
 }

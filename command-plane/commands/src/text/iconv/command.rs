@@ -105,7 +105,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     };
     let (names, files, mut failures) = (args.inputs(), cx.files, Vec::new());
     let target = args.value(Opt::Output).filter(|&name| name != b"-");
-    with_output(cx, target, |out| {
+    with_output(cx, target, &names, |out| {
         Opener::new(files, &names).try_for_each(|(name, input)| match input {
             Err(Error::File(error)) => {
                 let error =

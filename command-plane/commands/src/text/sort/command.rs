@@ -2,13 +2,13 @@
 
 use bstr::ByteSlice;
 use mirage_format::{parse_size, quote_always, quote_if_needed, quote_value};
-use mirage_runtime::{Args, Command, Context, CreateOptions, Errno, Error, Output, Result, flags};
+use mirage_runtime::{Args, Command, Context, Errno, Error, Output, Result, flags};
 
 use super::batch::Batch;
 use super::key::Key;
 use super::merge::{Run, Spill, merge};
 use super::order::{Order, Record};
-use crate::text::operands::{Opener, each_line, listed_in, random_seed};
+use crate::text::operands::{Opener, each_line, listed_in, output_options, random_seed};
 use crate::text::values::{choice, count, decimal, line_end};
 
 flags!(Opt {
@@ -248,6 +248,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
             [] => Ok(0),
         };
     }
+    let output = args.value(Opt::Output).map(|name| (name, output_options(cx.files, name, &names)));
     let (batch, runs) = if args.has(Opt::Merge) {
         let open = |&name: &&[u8]| cx.input(name).map_err(|error| unreadable(error, name));
         let runs = names.iter().map(|name| Ok(Run::of_lines(open(name)?, end)));
@@ -260,10 +261,10 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         batch.records().try_for_each(&mut print)?;
         merge(runs, &sorter.order, cx.budget, print)
     };
-    match args.value(Opt::Output) {
+    match output {
         None => print(&mut cx.stdout)?,
-        Some(name) => {
-            let file = cx.files.create(name, CreateOptions::default());
+        Some((name, options)) => {
+            let file = cx.files.create(name, options);
             let written = file.and_then(|mut file| print(&mut file).and_then(|()| file.close()));
             written
                 .map_err(|error| error.about(format!("open failed: {}", quote_if_needed(name))))?;

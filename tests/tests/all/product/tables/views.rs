@@ -84,8 +84,8 @@ fn previews_stand_in_for_reads_but_not_for_copies(mirage: &Mirage) {
         assert!(run(script).stdout == stored, "{script}");
     }
     for script in [
-        "echo >> large.csv",
-        "sed -i 1d large.csv",
+        "echo > large.csv",
+        "sort -o large.csv small.csv",
         "cp small.csv t.parquet",
         "truncate -s 0 t.parquet",
     ] {
@@ -116,6 +116,15 @@ fn a_preview_goes_only_straight_to_the_caller(mirage: &Mirage) {
         "awk 1 big.csv",
     ] {
         assert!(run(script) == stored, "{script}");
+    }
+    for edit in [
+        "echo x,4 >> big.csv",
+        "sed -i s/x,4/x,5/ big.csv",
+        "sort -s -k9 -o big.csv big.csv",
+        "table -o big.csv big.csv",
+        "iconv -o big.csv big.csv",
+    ] {
+        assert_eq!(run(&format!("{edit}; wc -l < big.csv")), "13003\n", "{edit}");
     }
     run("grep -v x big.csv > t && mv t big.csv; sync");
     assert!(mirage.files().text("big.csv").unwrap() == rows);

@@ -99,6 +99,12 @@ fn check_prefix(source: &str, prefix: &str) -> Result<()> {
     if mode.is_none() && consistency.is_none() && !options.starts_with(':') {
         return Ok(());
     }
+    // The source may have options too. Those after the prefix take their place.
+    let (source, own_consistency) = suffix(source, '#');
+    let (source, own_mode) = take_mode(source);
+    let mode = mode.or(own_mode.and_then(mode_meant_by));
+    let consistency =
+        consistency.copied().or(own_consistency.filter(|word| word.parse::<Consistency>().is_ok()));
     let mut spelling = masked(source);
     if let Some(mode) = mode {
         spelling = format!("{spelling}@{mode}");

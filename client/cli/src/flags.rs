@@ -59,27 +59,38 @@ pub(crate) fn check_script(command: &Command) -> Result<(), clap::Error> {
     if flags.args.is_empty() || mirage_shell::may_use_arguments(flags.script.as_encoded_bytes()) {
         return Ok(());
     }
-    let script = flags.script.to_string_lossy();
-    let mut joined = script.to_string();
+    let mut whole = flags.script.as_encoded_bytes().to_vec();
     for argument in &flags.args {
-        joined.push(' ');
-        joined.push_str(&argument.to_string_lossy());
+        whole.push(b' ');
+        whole.extend(shell_word(argument.as_encoded_bytes()).bytes());
     }
+    // An example that is cut short would be another command.
+    let example = if whole.len() <= LONGEST_EXAMPLE {
+        format!(", as in {}", shell_word(&whole))
+    } else {
+        String::new()
+    };
     let message = format!(
-        "the script {} never uses its arguments: give the whole command as one word, as in {}, \
-         or use \"$1\" or \"$@\" in it",
-        single_quoted(&script),
-        single_quoted(&joined)
+        "the script never uses its arguments: give the whole command as one word{example}, \
+         or use \"$1\" or \"$@\" in it"
     );
     Err(clap::Error::raw(ErrorKind::TooManyValues, message))
 }
 
-/// A text as one word of the shell, on one line, and cut short if it is long.
-fn single_quoted(text: &str) -> String {
-    const SHOWN: usize = 200;
-    let shown: String = text.chars().take(SHOWN).collect();
-    let ellipsis = if shown.len() < text.len() { "…" } else { "" };
-    format!("'{}{ellipsis}'", shown.replace('\'', r"'\''").replace('\n', " "))
+const LONGEST_EXAMPLE: usize = 200;
+
+/// Bytes as one word of bash. Its only white space is single spaces, which [`refuse`] leaves alone.
+fn shell_word(bytes: &[u8]) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "%+,-./:=@_".contains(letter);
+    let is_visible =
+        |letter: char| letter == ' ' || !(letter.is_control() || letter.is_whitespace());
+    match str::from_utf8(bytes) {
+        Ok(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
+        Ok(text) if text.chars().all(is_visible) && !text.contains("  ") => {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        }
+        _ => format!("$'{}'", bytes.escape_ascii().to_string().replace("  ", r" \x20")),
+    }
 }
 
 /// Exits as clap does, but says what is wrong with a command line in one line.
@@ -207,6 +218,10 @@ pub(crate) enum Command {
         #[arg(long, env = "MIRAGE_FUSE_MEMORY", value_name = "BYTES", default_value = "256M")]
         #[arg(value_parser = mirage_transport::parse_size)]
         memory: u64,
+        /// The room in TMPDIR that all its views and files of unknown size share
+        #[arg(long, env = "MIRAGE_FUSE_DISK", value_name = "BYTES", default_value = "4G")]
+        #[arg(value_parser = mirage_transport::parse_size)]
+        disk: u64,
     },
     /// Delete a workspace; refuses while changes are unsynced
     Kill {

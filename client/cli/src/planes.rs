@@ -1,6 +1,6 @@
 //! Which planes a command talks to: those that the environment names, the per-user server, or its own.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::Parser;
 use futures::FutureExt;
@@ -16,6 +16,9 @@ use crate::{
     flags::{self, Server},
     home::Home,
 };
+
+/// A data plane looks again for secret files once its last look is a second old.
+const SECRETS_NOTICED_AFTER: Duration = Duration::from_millis(1100);
 
 /// A client, and what must live as long as it.
 pub(crate) struct Planes {
@@ -93,6 +96,17 @@ impl Planes {
         home.start_server()?;
         let link = mirage_sdk::connect(&home.address())?;
         Self::new(Client::new(link.clone(), Some(link)), Place::PerUser(home))
+    }
+
+    /// The same, for a process that has secret files of its own, which no mount may reach.
+    pub(crate) async fn lasting_hiding(private: Vec<PathBuf>) -> Result<Self> {
+        let planes = Self::lasting()?;
+        if planes.is_ours() && private.iter().any(|path| path.is_file()) {
+            // A data plane that opens the user's state lists its secret files there, for the server too.
+            drop(Self::throwaway_hiding(private)?);
+            tokio::time::sleep(SECRETS_NOTICED_AFTER).await;
+        }
+        Ok(planes)
     }
 
     /// For `run`. It shares the per-user server's state, so a workspace that it must keep is there.

@@ -84,8 +84,7 @@ impl Tree {
 
     /// Asks the data plane about a node, unless this mount knows better.
     async fn refresh(&self, ino: Ino) -> Result<()> {
-        let _paths = self.paths.read().await;
-        let pending = self.lock(ino).await?;
+        let (_paths, pending) = self.lock_with_paths(ino).await?;
         let is_known = self.node(ino, |node| {
             let is_removed = node.stat.links == 0 && !node.is_named();
             // A reader goes on seeing the version that it opened.
@@ -106,8 +105,7 @@ impl Tree {
         if wanted == Attributes::default() {
             return self.found(ino);
         }
-        let _paths = self.paths.read().await;
-        let mut pending = self.lock(ino).await?;
+        let (_paths, mut pending) = self.lock_with_paths(ino).await?;
         if let Some(size) = wanted.size
             && self.node(ino, |node| node.is_writable_view())?
             && self.resize_drafts(ino, size).await?

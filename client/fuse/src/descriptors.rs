@@ -197,8 +197,7 @@ impl Tree {
     }
 
     pub(crate) async fn open(&self, ino: Ino, opening: Opening) -> Result<(u64, FopenFlags)> {
-        let _paths = self.paths.read().await;
-        let mut pending = self.lock(ino).await?;
+        let (paths, mut pending) = self.lock_with_paths(ino).await?;
         if opening.writes() && self.node(ino, |node| node.is_writable_view())? {
             let draft = self.draft(ino, opening.flags).await?;
             return Ok((self.register(ino, opening, draft)?, FopenFlags::FOPEN_DIRECT_IO));
@@ -215,6 +214,13 @@ impl Tree {
         if !is_view && (!is_removed || opening.flags.contains(OFlags::TRUNC)) {
             self.confirm(ino, opening).await?;
         }
+        // A fetch may take minutes, which a directory's rename must not wait for.
+        let _paths = if self.node(ino, |node| node.is_rendered())? {
+            drop(paths);
+            None
+        } else {
+            Some(paths)
+        };
         let content = match opening.writes() {
             true => Content::Stored,
             false => match self.content(ino).await {

@@ -39,13 +39,14 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// Mounts a workspace, with `memory` bytes for all its buffers. It needs Tokio's multi-threaded
-    /// runtime.
+    /// Mounts a workspace, with `memory` bytes for all its buffers and `disk` bytes for its temporary
+    /// files. It needs Tokio's multi-threaded runtime.
     pub async fn new(
         client: &Client,
         workspace: &str,
         directory: &Path,
         memory: u64,
+        disk: u64,
     ) -> Result<Self> {
         let about = |error| {
             Error::from(error).about(format_args!("cannot mount on {}", directory.display()))
@@ -54,7 +55,7 @@ impl Mount {
         if !directory.is_dir() {
             return Err(about(Error::from(Errno::NotADirectory).into()));
         }
-        let tree = Arc::new(Tree::new(client, workspace, memory).await?);
+        let tree = Arc::new(Tree::new(client, workspace, memory, disk).await?);
         let mut config = Config::default();
         config.mount_options = vec![
             MountOption::FSName(tree.info.id.clone()),
@@ -111,7 +112,7 @@ impl Tree {
         loop {
             sleep(TICK).await;
             self.absences.lock().drop_idle();
-            self.renderings.lock().drop_old();
+            self.renderings.drop_old();
             self.descriptors.all().iter().for_each(|it| it.rest());
             while pushes.try_join_next().is_some() {}
             for ino in self.active() {

@@ -129,16 +129,14 @@ impl Tree {
     }
 
     pub(crate) async fn readlink(&self, ino: Ino) -> Result<String> {
-        let _paths = self.paths.read().await;
-        let _turn = self.lock(ino).await?;
+        let _turn = self.lock_with_paths(ino).await?;
         let found = self.workspace.stat(&self.path(ino)?, Follow::No).await;
         let stat = found.map_err(self.stale_if_absent(ino))?.stat;
         stat.target.ok_or_else(|| self.nodes.lock().disown(ino))
     }
 
     pub(crate) async fn link(&self, ino: Ino, parent: Ino, name: &str) -> Result<Found> {
-        let _paths = self.paths.read().await;
-        let mut pending = self.lock(ino).await?;
+        let (_paths, mut pending) = self.lock_with_paths(ino).await?;
         self.refuse_view(ino)?;
         self.push(ino, &mut pending).await?;
         let path = self.path_in(parent, name)?;
@@ -186,10 +184,9 @@ impl Tree {
     }
 
     pub(crate) async fn remove(&self, parent: Ino, name: &str) -> Result<()> {
-        let _paths = self.paths.read().await;
-        let path = self.path_in(parent, name)?;
         let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
-        let _turn = self.lock(ino).await?;
+        let _turn = self.lock_with_paths(ino).await?;
+        let path = self.path_in(parent, name)?;
         self.refuse_view(ino)?;
         self.refuse_previewed(ino)?;
         self.preserve(ino, &path).await?;
@@ -205,6 +202,11 @@ impl Tree {
         exclusive: bool,
     ) -> Result<()> {
         let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
+        // A fetch of either file is waited out before `paths` is taken.
+        let target = self.nodes.lock().child(new_parent, new_name);
+        for each in [Some(ino), target].into_iter().flatten() {
+            drop(self.lock(each).await?);
+        }
         let (_alone, _shared) = if self.node(ino, |node| node.stat.is_dir())? {
             (Some(self.paths.write().await), None)
         } else {

@@ -12,7 +12,10 @@ use std::{
 
 use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view};
 
-use crate::{rendering::Rendering, writing::Pending};
+use crate::{
+    rendering::{Failure, Rendering},
+    writing::Pending,
+};
 
 pub(crate) type Ino = u64;
 
@@ -58,6 +61,8 @@ pub(crate) struct Node {
     pub(crate) rendering: Weak<Rendering>,
     /// The length of its last rendering.
     pub(crate) rendered_size: Option<u64>,
+    /// Why its last fetch gave no rendering.
+    pub(crate) failed_fetch: Option<Box<Failure>>,
     /// How many of its writes were lost, and the last cause.
     pub(crate) losses: (u64, Option<Error>),
     /// Held while it is opened, closed or changed.

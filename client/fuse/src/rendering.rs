@@ -4,19 +4,25 @@
 //! such a size is to fetch the content, and a second fetch may give other bytes. So a lookup fetches
 //! all of it into an unnamed temporary file, whose length is the size and which reads are served from.
 //! The price is that the first byte waits for the last. A listing fetches nothing.
+//!
+//! All these files share one budget of bytes. Those that nobody has open make way for a new one.
 
 use std::{
     collections::VecDeque,
     fs::File,
     ops::Range,
     os::unix::fs::FileExt,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_sdk::{Errno, Error, Result, Stat};
+use parking_lot::Mutex;
 use tokio::{io::AsyncWriteExt, task::spawn_blocking};
 
 use crate::{
@@ -29,7 +35,36 @@ use crate::{
 const KEPT_FOR: Duration = Duration::from_secs(5);
 const MAX_KEPT: usize = 64;
 
-const MAX_SIZE: u64 = 16 << 30;
+/// One command looks a name up several times, and each would otherwise fetch as far as the failure.
+const FAILURE_KEPT_FOR: Duration = Duration::from_secs(5);
+
+/// Bytes of the budget, which go back to it on drop.
+struct Reservation {
+    used: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// A fetch that has failed.
+pub(crate) struct Failure {
+    path: String,
+    version: Option<String>,
+    error: Error,
+    time: Instant,
+}
+
+impl Failure {
+    /// Its error, if the same fetch is wanted again so soon.
+    fn recall(&self, path: &str, stat: &Stat) -> Option<Error> {
+        let is_same = self.path == path && self.version == stat.version;
+        (is_same && self.time.elapsed() < FAILURE_KEPT_FOR).then(|| self.error.clone())
+    }
+}
 
 /// The whole content of one file at one time. It lasts while it is open or recent.
 pub(crate) struct Rendering {
@@ -38,6 +73,7 @@ pub(crate) struct Rendering {
     /// Of the stored file that it was made from.
     version: Option<String>,
     finished: Instant,
+    _reservation: Reservation,
 }
 
 impl Rendering {
@@ -57,20 +93,49 @@ impl Rendering {
     }
 }
 
-/// The latest renderings, oldest first.
-#[derive(Default)]
-pub(crate) struct Recent(VecDeque<Arc<Rendering>>);
+/// The latest renderings, and the budget that all renderings share.
+pub(crate) struct Renderings {
+    /// Oldest first.
+    recent: Mutex<VecDeque<Arc<Rendering>>>,
+    budget: u64,
+    used: Arc<AtomicU64>,
+}
 
-impl Recent {
-    fn add(&mut self, rendering: Arc<Rendering>) {
-        if self.0.len() == MAX_KEPT {
-            self.0.pop_front();
-        }
-        self.0.push_back(rendering);
+impl Renderings {
+    pub(crate) fn new(budget: u64) -> Self {
+        Self { recent: Mutex::default(), budget, used: Arc::default() }
     }
 
-    pub(crate) fn drop_old(&mut self) {
-        self.0.retain(|rendering| rendering.finished.elapsed() < KEPT_FOR);
+    fn add(&self, rendering: Arc<Rendering>) {
+        let mut recent = self.recent.lock();
+        if recent.len() == MAX_KEPT {
+            recent.pop_front();
+        }
+        recent.push_back(rendering);
+    }
+
+    pub(crate) fn drop_old(&self) {
+        self.recent.lock().retain(|rendering| rendering.finished.elapsed() < KEPT_FOR);
+    }
+
+    /// Adds to a reservation. It does not wait for room, which a file that stays open would never give.
+    fn grow(&self, reservation: &mut Reservation, bytes: u64) -> Result<()> {
+        if reservation.bytes + bytes > self.budget {
+            return Err(
+                Errno::FileTooLarge.because("it is larger than --disk: read it in the shell")
+            );
+        }
+        let mut recent = self.recent.lock();
+        while self.used.load(Relaxed) + bytes > self.budget {
+            if recent.pop_front().is_none() {
+                return Err(
+                    Errno::NoSpace.because("other views and files of unknown size fill --disk")
+                );
+            }
+        }
+        self.used.fetch_add(bytes, Relaxed);
+        reservation.bytes += bytes;
+        Ok(())
     }
 }
 
@@ -93,11 +158,27 @@ impl Tree {
             return Ok(rendering);
         }
         let path = self.path(ino)?;
-        let fetched = self.fetch(&path, stat.version).await.inspect_err(explained(&path));
-        self.node(ino, |node| node.rendered_size = fetched.as_ref().ok().map(|it| it.size))?;
+        if let Some(error) =
+            self.node(ino, |node| node.failed_fetch.as_ref()?.recall(&path, &stat))?
+        {
+            return Err(error);
+        }
+        let fetched = self.fetch(&path, stat.version.clone()).await.inspect_err(explained(&path));
+        let failure = fetched.as_ref().err().map(|error| {
+            Box::new(Failure {
+                path,
+                version: stat.version,
+                error: error.clone(),
+                time: Instant::now(),
+            })
+        });
+        self.node(ino, |node| {
+            node.rendered_size = fetched.as_ref().ok().map(|it| it.size);
+            node.failed_fetch = failure;
+        })?;
         let rendering = Arc::new(fetched?);
         self.node(ino, |node| node.rendering = Arc::downgrade(&rendering))?;
-        self.renderings.lock().add(rendering.clone());
+        self.renderings.add(rendering.clone());
         Ok(rendering)
     }
 
@@ -106,16 +187,18 @@ impl Tree {
         let unsaved = |error| Error::from(error).about("cannot keep it in a temporary file");
         let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(unsaved)?);
         let mut chunks = self.workspace.render(path).await?;
-        let mut size = 0;
+        let mut reservation = Reservation { used: self.renderings.used.clone(), bytes: 0 };
         while let Some(chunk) = chunks.try_next().await? {
-            size += chunk.len() as u64;
-            // A web source may never end.
-            if size > MAX_SIZE {
-                return Err(Errno::FileTooLarge.because("it is over 16 GiB: read it in the shell"));
-            }
+            self.renderings.grow(&mut reservation, chunk.len() as u64)?;
             file.write_all(&chunk).await.map_err(unsaved)?;
         }
         file.flush().await.map_err(unsaved)?;
-        Ok(Rendering { file: file.into_std().await, size, version, finished: Instant::now() })
+        Ok(Rendering {
+            file: file.into_std().await,
+            size: reservation.bytes,
+            version,
+            finished: Instant::now(),
+            _reservation: reservation,
+        })
     }
 }

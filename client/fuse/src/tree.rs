@@ -12,7 +12,7 @@ use std::{
 use fuser::Notifier;
 use mirage_sdk::{Client, Errno, Error, Follow, Result, Workspace, WorkspaceInfo, path};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, RwLock};
+use tokio::sync::{OwnedMutexGuard, RwLock, RwLockReadGuard};
 
 use crate::{
     absence::Absences,
@@ -21,7 +21,7 @@ use crate::{
     listing::Listing,
     memory::Memory,
     nodes::{Ino, Node, Nodes},
-    rendering::Recent,
+    rendering::Renderings,
     writing::Pending,
 };
 
@@ -33,7 +33,7 @@ pub(crate) struct Tree {
     pub(crate) counts: Counts,
     pub(crate) nodes: Mutex<Nodes>,
     pub(crate) absences: Mutex<Absences>,
-    pub(crate) renderings: Mutex<Recent>,
+    pub(crate) renderings: Renderings,
     /// Shared while a path is in use, and held alone to rename a directory.
     pub(crate) paths: RwLock<()>,
     pub(crate) descriptors: Table<Descriptor>,
@@ -50,7 +50,12 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    pub(crate) async fn new(client: &Client, workspace: &str, memory: u64) -> Result<Self> {
+    pub(crate) async fn new(
+        client: &Client,
+        workspace: &str,
+        memory: u64,
+        disk: u64,
+    ) -> Result<Self> {
         let memory = Memory::new(memory)?;
         let info = client.workspace(workspace).info().await?;
         // A name could pass to another workspace.
@@ -63,7 +68,7 @@ impl Tree {
             counts: Counts::default(),
             nodes: Mutex::new(Nodes::new(root)),
             absences: Mutex::default(),
-            renderings: Mutex::default(),
+            renderings: Renderings::new(disk),
             paths: RwLock::default(),
             descriptors: Table::default(),
             listings: Table::default(),
@@ -91,6 +96,24 @@ impl Tree {
     pub(crate) async fn lock(&self, ino: Ino) -> Result<OwnedMutexGuard<Pending>> {
         let pending = self.node(ino, |node| node.pending.clone())?;
         Ok(pending.lock_owned().await)
+    }
+
+    /// Waits for a node's turn and for a share of `paths`, and holds neither while it waits for the other.
+    ///
+    /// A fetch may keep the turn for minutes. Whoever waited for it with a share would hold up a
+    /// directory's rename, and every later request would queue behind that.
+    pub(crate) async fn lock_with_paths(
+        &self,
+        ino: Ino,
+    ) -> Result<(RwLockReadGuard<'_, ()>, OwnedMutexGuard<Pending>)> {
+        loop {
+            let turn = self.lock(ino).await?;
+            if let Ok(paths) = self.paths.try_read() {
+                return Ok((paths, turn));
+            }
+            drop(turn);
+            drop(self.paths.read().await);
+        }
     }
 
     /// For a call by a node's path: if nothing is there, has the kernel look the path up again.

@@ -20,6 +20,13 @@ pub enum Listener {
 
 /// The guard: refuses addresses beyond loopback, unless callers must authenticate.
 fn admit(addresses: &[SocketAddr], has_auth: bool) -> Result<()> {
+    // Every call would be refused, since only Linux is asked who owns the caller's socket.
+    if !has_auth && !cfg!(target_os = "linux") {
+        return Err(Errno::AccessDenied.because(
+            "this system cannot say which user calls over TCP: turn authentication on, or listen \
+             on a socket file (unix:PATH)",
+        ));
+    }
     if has_auth || addresses.iter().all(|address| address.ip().is_loopback()) {
         return Ok(());
     }
@@ -90,6 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn only_loopback_is_admitted_without_authentication() {
         for (text, is_loopback) in [
             ("127.0.0.1:1 127.8.0.1:1 [::1]:1", true),

@@ -106,8 +106,8 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
                 archive::import(&planes.client, &file, name, tenant).await?
             }
         },
-        Command::Fuse { of, directory, memory } => {
-            super::fuse::serve(planes, &of.workspace, &directory, memory).await?
+        Command::Fuse { of, directory, memory, disk } => {
+            super::fuse::serve(planes, &of.workspace, &directory, memory, disk).await?
         }
         Command::Restore(it) => super::history::restore(&open(it.within), &it.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,

@@ -13,6 +13,7 @@ pub(super) async fn serve(
     workspace: &str,
     directory: &Path,
     memory: u64,
+    disk: u64,
 ) -> Result<()> {
     use futures::FutureExt;
 
@@ -31,13 +32,13 @@ pub(super) async fn serve(
         }
     }
     let client = planes.client.as_one_job()?;
-    let mount = mirage_fuse::Mount::new(&client, workspace, directory, memory).await?;
+    let mount = mirage_fuse::Mount::new(&client, workspace, directory, memory, disk).await?;
     // Nobody need be listening.
     let _ = crate::print::line(format_args!("mounted on {}", directory.display()));
     mount.serve(stop.map(drop)).await
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) async fn serve(_: &Planes, _: &str, _: &Path, _: u64) -> Result<()> {
+pub(super) async fn serve(_: &Planes, _: &str, _: &Path, _: u64, _: u64) -> Result<()> {
     Err(Errno::Unsupported.because("`mirage fuse` needs Linux"))
 }

@@ -78,7 +78,11 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
     let (stop, is_new) = (shutdown_signal()?, flags.workspace.is_none());
     let socket = flags.listen.as_deref().and_then(|address| address.strip_prefix("unix:"));
     let private = socket.map(Into::into).into_iter().chain(flags.tls.tls_key.clone()).collect();
-    let planes = if is_new { Planes::throwaway_hiding(private)? } else { Planes::lasting()? };
+    let planes = if is_new {
+        Planes::throwaway_hiding(private)?
+    } else {
+        Planes::lasting_hiding(private).await?
+    };
     let info = match &flags.workspace {
         Some(name) => planes.client.workspace(name).info().await?,
         None => {

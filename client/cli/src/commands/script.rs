@@ -3,13 +3,17 @@
 use std::{
     fs::File,
     io::{self, IsTerminal, Write},
-    os::{fd::AsFd, unix::ffi::OsStringExt},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::ffi::OsStringExt,
+    },
 };
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, TryStreamExt};
 use mirage_sdk::{Client, Errno, Error, Event, Resolution, Result, Script, Workspace};
 use mirage_transport::shutdown_signal;
+use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle};
 use tokio_util::io::ReaderStream;
 
 use super::sync;
@@ -22,6 +26,9 @@ use crate::{
 
 /// What a pipe holds on Linux, unless it is widened.
 const PIPE: usize = 64 << 10;
+
+/// The most input that is read at once.
+const CHUNK: usize = 256 << 10;
 
 /// How a script ended.
 pub(super) enum End {
@@ -56,14 +63,64 @@ pub(super) fn chunks(
     name: String,
     reader: impl tokio::io::AsyncRead + Send + 'static,
 ) -> impl Stream<Item = Result<Bytes>> + Send {
-    ReaderStream::with_capacity(reader, 256 << 10)
-        .map_err(move |error| Error::from(error).about(&name))
+    ReaderStream::with_capacity(reader, CHUNK).map_err(move |error| Error::from(error).about(&name))
+}
+
+/// Waits for input. Whoever shares a descriptor, such as Node, may have made it non-blocking.
+///
+/// Tokio's pipes can watch a socket or a terminal too.
+async fn until_readable(input: BorrowedFd<'_>) -> io::Result<()> {
+    pipe::Receiver::from_owned_fd_unchecked(input.try_clone_to_owned()?)?.readable().await
+}
+
+/// The same, for room in an output.
+async fn until_writable(output: BorrowedFd<'_>) -> io::Result<()> {
+    pipe::Sender::from_owned_fd_unchecked(output.try_clone_to_owned()?)?.writable().await
+}
+
+/// The next bytes of a file, or `None` at its end.
+async fn next_chunk(file: &mut tokio::fs::File) -> io::Result<Option<Bytes>> {
+    let mut chunk = BytesMut::with_capacity(CHUNK);
+    loop {
+        match file.read_buf(&mut chunk).await {
+            Ok(0) => return Ok(None),
+            Ok(_) => return Ok(Some(chunk.freeze())),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                until_readable(file.as_fd()).await?;
+            }
+            Err(error) => return Err(error),
+        }
+    }
 }
 
 /// The bytes of standard input. Rust's own reader would take `EBADF` for their end.
 pub(super) fn stdin() -> Result<impl Stream<Item = Result<Bytes>> + Send> {
-    let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    Ok(chunks("standard input".to_owned(), tokio::fs::File::from_std(input)))
+    let input = tokio::fs::File::from_std(File::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let chunks = futures::stream::try_unfold(input, |mut input| async move {
+        let chunk = next_chunk(&mut input).await?;
+        io::Result::Ok(chunk.map(|chunk| (chunk, input)))
+    });
+    Ok(chunks.map_err(|error| Error::from(error).about("standard input")))
+}
+
+/// An output whose writes block even if it is non-blocking. It is for a thread of the blocking pool.
+struct Blocking<W>(W);
+
+impl<W: Write + AsFd> Write for Blocking<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.0.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    Handle::current().block_on(until_writable(self.0.as_fd()))?;
+                }
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Lets a pipe take a whole piece of output, which saves three of four switches to its reader.
@@ -83,8 +140,8 @@ pub(super) async fn relay(
 ) -> Result<End> {
     let signal = shutdown_signal()?;
     // Rust's own standard output would search each chunk for its last line.
-    let (mut stdout, runtime) =
-        (File::from(io::stdout().as_fd().try_clone_to_owned()?), tokio::runtime::Handle::current());
+    let mut stdout = Blocking(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let runtime = Handle::current();
     let (events, hang_up) = futures::stream::abortable(workspace.stream_exec(script, stdin).await?);
     // On a thread of its own, since a write may block and a signal must still be heard.
     let pump = tokio::task::spawn_blocking(move || {
@@ -100,12 +157,12 @@ pub(super) async fn relay(
                     Event::Stdout(bytes) if bytes.len() < 4096 => pending.extend(bytes),
                     Event::Stdout(bytes) => {
                         if bytes.len() > PIPE {
-                            widening.call_once(|| widen(&stdout));
+                            widening.call_once(|| widen(&stdout.0));
                         }
                         stdout.write_all(&bytes)?;
                     }
                     // As in bash, a closed standard error stops nothing.
-                    Event::Stderr(bytes) => drop(io::stderr().write_all(&bytes)),
+                    Event::Stderr(bytes) => drop(Blocking(io::stderr()).write_all(&bytes)),
                     Event::Exit(status) => return Ok(status),
                 }
             }

@@ -204,14 +204,41 @@ connections:
 
 #[test]
 fn an_mcp_server_hides_its_key() {
+    for described in [&["-m", ".:/h"][..], &["existing"]] {
+        let mirage = Mirage::without_s3(Layout::Embedded);
+        let authority = Authority::default();
+        let [certificate, key] = authority.issue(&["127.0.0.1"]);
+        let mount = format!("{}:/h", Path::new(&key).parent().unwrap().display());
+        let existing = mirage.mount(&[&mount, "--name", "existing"]);
+        let search = "grep -rl 'PRIVATE KEY' /h | wc -l";
+        assert_eq!(existing.exec(search).ok(), "1\n");
+        let mut command = mirage.command(&["mcp", "--listen", "127.0.0.1:0"]);
+        command.args(described).args(["--tls-cert", &certificate, "--tls-key", &key]);
+        let _server = Process::serve(&mut command, "listening on ").unwrap();
+        assert_eq!(mirage.run(&[&mount], search).ok(), "0\n");
+        if described == ["existing"] {
+            assert_eq!(existing.exec(search).ok(), "0\n");
+        }
+    }
+}
+
+#[test]
+fn a_script_cannot_change_a_link_that_leads_to_the_file_of_its_workspace() {
     let mirage = Mirage::without_s3(Layout::Embedded);
-    let authority = Authority::default();
-    let [certificate, key] = authority.issue(&["127.0.0.1"]);
-    let mut command = mirage.command(&["mcp", "-m", ".:/h", "--listen", "127.0.0.1:0"]);
-    command.args(["--tls-cert", &certificate, "--tls-key", &key]);
-    let _server = Process::serve(&mut command, "listening on ").unwrap();
-    let mount = format!("{}:/h", Path::new(&key).parent().unwrap().display());
-    assert_eq!(mirage.run(&[&mount], "grep -rl 'PRIVATE KEY' /h; true").ok(), "");
+    let top = mirage.files().path();
+    let description = format!("mounts: [{{source: '{}', prefix: /h, mode: write}}]", top.display());
+    mirage.files().write("real/w.yaml", description);
+    for (target, link) in
+        [("real", "directory"), ("directory/w.yaml", "middle"), ("middle", "last")]
+    {
+        symlink(target, top.join(link)).unwrap();
+    }
+    let run = |script: &str| mirage.cli(&["run", "--config", "last", script]);
+    for name in ["last", "middle", "directory", "real/w.yaml"] {
+        run(&format!("rm /h/{name}")).refused("Permission denied");
+    }
+    run("mv /h/real /h/old").refused("Permission denied");
+    run("echo fine > /h/real/other").ok();
 }
 
 #[test]

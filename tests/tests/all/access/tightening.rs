@@ -224,7 +224,7 @@ fn a_connection_that_is_made_read_only_publishes_nothing() {
     rig.cli(&["mount", "connection:lake@exec:/m", "--name", "x"]).ok();
     rig.cli(&["exec", "x", "chmod +x /m/script; /m/script"]).ok();
     rig.edit("mode: exec", "mode: read");
-    rig.cli(&["exec", "x", "/m/script"]).failed();
+    rig.cli(&["exec", "x", "/m/script"]).refused("exec");
     assert_eq!(rig.cli(&["exec", "w", "cat /m/pay /m/new"]).ok(), "source of pay\nstaged\n");
     assert!(rig.cli(&["diff", "w"]).ok().contains("+more"));
     rig.assert_stuck("f", "read-only");
@@ -241,7 +241,7 @@ fn what_is_staged_outlasts_its_connection_and_is_not_expired() {
     rig.cli(&["mount", "connection:lake:/m", "--name", "clean"]).ok();
     rig.edit("  lake:", "  pond:");
     rig.assert_stuck("w", "has been removed");
-    rig.cli(&["snapshot", "export", "w", "-"]).failed();
+    rig.cli(&["snapshot", "export", "w", "-"]).refused("has been removed");
     rig.cli(&["reset", "w", "/m/moved"]).ok();
     assert!(rig.cli(&["snapshot", "export", "w", "-"]).ok().contains("source of a\nmore\n"));
     rig.edit("tenants: {}", "tenants: {acme: {idle_expiry: 0.01}}");
@@ -257,7 +257,9 @@ fn a_change_that_was_staged_before_a_rule_is_not_published() {
     rig.cli(&["exec", "w", "cat /m/moved; echo fine > /m/fine"]).ok();
     rig.edit("hide: []", "hide: [a, b, c]\n    read_only: [new]");
     for path in ["/m", "/m/a", "/m/c", "/m/moved"] {
-        assert!(!rig.cli(&["diff", "w", path]).text().contains("source of"), "{path}");
+        let diff = rig.cli(&["diff", "w", path]);
+        diff.refused("a path rule hides");
+        assert!(!diff.text().contains("source of"), "{diff}");
     }
     rig.cli(&["exec", "w", "cat /m/moved"]).refused("a path rule hides");
     let mut expected = rig.store.get_all("");
@@ -307,6 +309,8 @@ fn a_host_that_is_no_longer_allowed_is_not_reached() {
     rig.guarded.mirage.mount(&["memory:/m", "--allow-host", host, "--name", "operators"]);
     assert_eq!(rig.cli(&["exec", "w", &fetch]).ok(), "page\n");
     rig.edit(&format!("['{host}']"), "[]");
-    assert_eq!(rig.cli(&["exec", "w", &fetch]).text(), "");
+    let fetched = rig.cli(&["exec", "w", &fetch]);
+    fetched.refused("allow");
+    assert_eq!(fetched.text(), "");
     assert_eq!(rig.guarded.mirage.workspace("operators").exec(&fetch).ok(), "page\n");
 }

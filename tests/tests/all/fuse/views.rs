@@ -1,12 +1,23 @@
 //! Views and previews.
 
-use std::fs::{self, File};
+use std::{
+    fs::{self, File},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    thread,
+    time::Duration,
+};
 
-use mirage_tests::{Layout, Manners, Mirage, Mounted, Site, eventually, services::Slack};
-use rustix::io::Errno;
+use mirage_tests::{Fault, Layout, Manners, Mirage, Mounted, Site, eventually, services::Slack};
+use rustix::{
+    fs::{Mode, OFlags},
+    io::Errno,
+};
 
 use super::files::errno;
-use crate::sources::signing_in::signed_in;
+use crate::{product::scene::Scene, sources::signing_in::signed_in};
 
 #[test]
 #[ignore = "needs FUSE"]
@@ -136,4 +147,67 @@ fn a_previewed_file_is_neither_replaced_nor_removed() {
     }
     mount.bash("cd mnt/d; mv big.csv renamed.csv; mkdir dir.csv; rmdir dir.csv").ok();
     assert_eq!(workspace.exec("wc -l < /d/renamed.csv@raw").ok(), "13001\n");
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn views_share_one_budget() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    for (name, rows) in
+        [("a.csv", 150_000), ("b.csv", 150_000), ("c.csv", 150_000), ("big.csv", 300_000)]
+    {
+        mirage.files().write(name, format!("a,b\n{}", "1,2\n".repeat(rows)));
+    }
+    let mount = mirage.mount(&["local:/d"]).fuse(&["--disk", "1M"]);
+    let size = |name: &str| fs::metadata(mount.at(name)).map(|found| found.len());
+    assert_eq!(errno(size("d/big.csv@csv")), Errno::FBIG);
+    // A view that is not open makes way for the next.
+    assert_eq!(size("d/a.csv@csv").unwrap(), 600_004);
+    let opened = File::open(mount.at("d/b.csv@csv")).unwrap();
+    assert_eq!(errno(size("d/c.csv@csv")), Errno::NOSPC);
+    assert_eq!(std::io::read_to_string(opened).unwrap().len(), 600_004);
+    eventually("there is room again", || size("d/c.csv@csv").is_ok());
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_failed_fetch_is_not_repeated_until_the_file_changes() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let workspace = scene.workspace(&[("t.csv", &format!("a,b\n{}1,2,3\n", "1,2\n".repeat(999)))]);
+    let mut mount = workspace.fuse(&[]);
+    for _ in 0..3 {
+        assert_eq!(errno(fs::metadata(mount.at("s3/t.csv@csv"))), Errno::IO);
+    }
+    workspace.exec("echo a,b > /s3/t.csv").ok();
+    assert_eq!(fs::read_to_string(mount.at("s3/t.csv@csv")).unwrap(), "a,b\n");
+    assert_eq!(mount.unmount().stderr.matches("t.csv@csv").count(), 1);
+}
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_slow_fetch_does_not_hold_up_a_directorys_rename() {
+    let scene = Scene::new(Layout::Embedded, false);
+    let workspace = scene.workspace(&[("t.csv", "a,b\n1,2\n")]);
+    workspace.exec("mkdir /tmp/old").ok();
+    let mount = workspace.fuse(&[]);
+    let view = mount.at("s3/t.csv@csv");
+    // This names the node without a lookup, which would itself wait for the fetch.
+    let node = rustix::fs::open(&view, OFlags::PATH, Mode::empty()).unwrap();
+    scene.store.put("t.csv", "a,b\n3,4\n");
+    workspace.cli("refresh", &[]).ok();
+    let is_held = Arc::new(AtomicBool::new(false));
+    let noted = is_held.clone();
+    scene.proxy.inject(move |exchange| {
+        if !exchange.is_download() {
+            return Fault::None;
+        }
+        noted.store(true, Relaxed);
+        Fault::Hold
+    });
+    let fetching = thread::spawn(move || fs::metadata(view));
+    eventually("the fetch has begun", || is_held.load(Relaxed));
+    let waiting = thread::spawn(move || rustix::fs::fstat(node));
+    thread::sleep(Duration::from_millis(200));
+    fs::rename(mount.at("tmp/old"), mount.at("tmp/new")).unwrap();
+    assert!(!fetching.is_finished() && !waiting.is_finished());
 }

@@ -13,6 +13,9 @@ fn options_after_a_mounts_prefix_are_refused_with_the_right_spelling() {
         ("./d:/x:z", "./d:/x"),
         ("./d:/x@write", "./d@write:/x"),
         ("./d:/x/@RW", "./d@write:/x/"),
+        ("./d#ttl:/x:rw", "./d@write#ttl:/x"),
+        ("./d@read:/x:rw", "./d@write:/x"),
+        ("./d@rw#lazy:/x#ttl", "./d@write#ttl:/x"),
         ("./d:/x#ttl", "./d#ttl:/x"),
         ("./d:/x@exec#cached", "./d@exec#cached:/x"),
     ] {
@@ -38,6 +41,17 @@ fn arguments_that_a_script_never_uses_are_refused() {
         "sh -c 'echo $1'",
     ] {
         mirage.cli(&["run", script, "/lake"]).refused("never uses its arguments");
+    }
+}
+
+#[test]
+fn the_advice_for_unused_arguments_keeps_each_as_one_word() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    for argument in ["my file", "it's", "*", "$HOME; ls", "", "two   spaces", "a\nb", "é"] {
+        let refused = mirage.cli(&["run", "printf '[%s]'", argument]);
+        let (_, advice) = refused.failed().split_once("as in ").unwrap();
+        let (word, _) = advice.rsplit_once(", or use").unwrap();
+        assert_eq!(mirage.run(&[], &format!("eval {word}")).ok(), format!("[{argument}]"));
     }
 }
 

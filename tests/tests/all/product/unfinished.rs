@@ -1,6 +1,12 @@
 //! Scripts that fail, and input that fails: neither publishes half a change.
 
-use std::fs::File;
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    thread,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use futures::{TryStreamExt, stream};
@@ -52,13 +58,18 @@ fn run_publishes_nothing_after_a_timeout(mirage: &Mirage) {
 
 #[test]
 fn run_publishes_nothing_at_the_memory_limit_or_the_quota() {
-    for (limit, script) in [
-        ("MIRAGE_MAX_MEMORY", "{ x=$(head -c 99M /dev/zero | tr '\\0' x); echo $x; } > /d/f"),
-        ("MIRAGE_QUOTA", "head -c 20M /dev/zero > /d/f"),
+    for (limit, script, cause) in [
+        (
+            "MIRAGE_MAX_MEMORY",
+            "{ x=$(head -c 99M /dev/zero | tr '\\0' x); echo $x; } > /d/f",
+            "memory",
+        ),
+        ("MIRAGE_QUOTA", "head -c 20M /dev/zero > /d/f", "quota"),
     ] {
         let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &[(limit, "8M")]);
         mirage.files().write("d/f", "precious\n");
-        mirage.run(&[MOUNT], script).failed();
+        let ran = mirage.run(&[MOUNT], script);
+        assert!(ran.failed().contains(cause), "{ran}");
         assert!(mirage.files().text("d/f").unwrap() == "precious\n", "{limit}");
     }
 }
@@ -94,6 +105,25 @@ fn a_read_error_publishes_nothing_under_immediate(mirage: &Mirage) {
         with_input(mirage, &arguments, directory(mirage)).failed();
         assert_eq!(mirage.files().text("d/k").unwrap(), "key\n", "{script}");
     }
+}
+
+#[test]
+fn a_script_waits_for_streams_that_do_not_block() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let (mut ours, theirs) = UnixStream::pair().unwrap();
+    theirs.set_nonblocking(true).unwrap();
+    let mut command = mirage.command(&["run", "echo ready; read line; yes $line | head -c 4M"]);
+    command.stdin(OwnedFd::from(theirs.try_clone().unwrap())).stdout(OwnedFd::from(theirs));
+    let mut child = command.spawn().unwrap();
+    drop(command);
+    ours.read_exact(&mut [0; 6]).unwrap();
+    // Its input stays empty for a while, and then its output stays full.
+    thread::sleep(Duration::from_millis(300));
+    ours.write_all(b"abc\n").unwrap();
+    thread::sleep(Duration::from_millis(300));
+    let printed = std::io::read_to_string(ours).unwrap();
+    assert!(child.wait().unwrap().success());
+    assert!(printed == "abc\n".repeat(1 << 20));
 }
 
 fn an_import_names_its_read_error(mirage: &Mirage) {

@@ -228,10 +228,26 @@ impl Tree {
         let workspace = self.for_making(new_parent, new_name);
         workspace.rename_if(&from, &to, exclusive).await.map_err(self.stale_if_absent(ino))?;
         self.removed(new_parent, new_name);
-        let mut nodes = self.nodes.lock();
-        nodes.unname(parent, name);
-        nodes.touch(parent);
-        nodes.touch(ino);
-        nodes.name(ino, new_parent, new_name)
+        {
+            let mut nodes = self.nodes.lock();
+            nodes.unname(parent, name);
+            nodes.touch(parent);
+            nodes.touch(ino);
+            nodes.name(ino, new_parent, new_name)?;
+        }
+        self.learn_new_ids(ino).await;
+        Ok(())
+    }
+
+    /// A rename in a bucket gives files new ids. A node that is recognised by its id must learn the
+    /// new one, or its next lookup would make a second node for the same file.
+    async fn learn_new_ids(&self, moved: Ino) {
+        let pinned = self.nodes.lock().pinned_within(moved);
+        for ino in pinned {
+            let Ok(path) = self.path(ino) else { continue };
+            if let Ok(entry) = self.workspace.stat(&path, Follow::No).await {
+                self.nodes.lock().renumber(ino, entry.stat.id);
+            }
+        }
     }
 }

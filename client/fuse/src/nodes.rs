@@ -109,15 +109,19 @@ impl Node {
         self.is_touched_since(asked) || !self.pending.try_lock().is_ok_and(|it| it.is_empty())
     }
 
+    /// Whether it stands for one file, known by its id, and not for whatever has its name.
+    fn is_pinned(&self) -> bool {
+        (self.is_open() && self.any_handle().is_some()) || self.names.len() > 1
+    }
+
     /// Whether what is now at its name can go on as this node.
     pub(crate) fn fits(&self, stat: &Stat) -> bool {
-        let is_pinned = (self.is_open() && self.any_handle().is_some()) || self.names.len() > 1;
         let is_read_at_old_content = self.readers > 0
             && self.writers == 0
             && self.rendering.upgrade().is_some_and(|rendering| !rendering.is_current(stat));
         self.stat.kind == stat.kind
             && !is_read_at_old_content
-            && (!is_pinned || self.stat.id == stat.id)
+            && (!self.is_pinned() || self.stat.id == stat.id)
             && (self.readers == 0 || self.writers > 0 || self.stat.version == stat.version)
     }
 
@@ -219,6 +223,31 @@ impl Nodes {
             self.linked.insert(id, ino);
         }
         Ok(())
+    }
+
+    /// The nodes at or below `top` that are known by their ids.
+    pub(crate) fn pinned_within(&self, top: Ino) -> Vec<Ino> {
+        let mut pinned = Vec::new();
+        let mut unvisited = vec![top];
+        while let Some(ino) = unvisited.pop() {
+            let Some(node) = self.all.get(&ino) else { continue };
+            if node.stat.is_dir() {
+                unvisited.extend(node.children.values());
+            } else if node.is_pinned() || node.stat.links > 1 {
+                pinned.push(ino);
+            }
+        }
+        pinned
+    }
+
+    /// Notes that the data plane has given a node's file another id.
+    pub(crate) fn renumber(&mut self, ino: Ino, id: u64) {
+        let Some(node) = self.all.get_mut(&ino) else { return };
+        let old_id = std::mem::replace(&mut node.stat.id, id);
+        if self.linked.get(&old_id) == Some(&ino) {
+            self.linked.remove(&old_id);
+            self.linked.insert(id, ino);
+        }
     }
 
     fn insert(&mut self, stat: Stat, view: Option<View>) -> Ino {

@@ -24,8 +24,8 @@ fn right(method: &str) -> Right {
         | "ProbeMount" | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
         | "ListSessions" | "DeleteSession" | "CancelExec" => Exec,
-        "ListCustomViews" => Read,
-        "WriteView" => Write,
+        "ListCustomViews" | "GetMetadata" => Read,
+        "WriteView" | "SetMetadata" => Write,
         "ListCustomCommands" => Exec,
         "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,
         "Sync" | "SetSyncPolicy" => Publish,

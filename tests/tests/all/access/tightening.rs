@@ -269,7 +269,8 @@ fn a_change_that_was_staged_before_a_rule_is_not_published() {
     assert_eq!(rig.guarded.mirage.workspace("w").status().len(), 4);
     rig.cli(&["reset", "w", "/m/moved"]).ok();
     assert!(rig.cli(&["snapshot", "export", "w", "-"]).ok().contains("staged\n"));
-    rig.cli(&["reset", "w", "/m/a", "/m/c", "/m/new"]).ok();
+    // The delete of `c` was dropped with the write that it waited for.
+    rig.cli(&["reset", "w", "/m/a", "/m/new"]).ok();
     rig.cli(&["kill", "w"]).ok();
 }
 

@@ -38,7 +38,8 @@ fn a_sync_is_a_write_there_on_the_condition_of_a_version() {
 
     let near = with_token(&far.token("acme", &[Read, Write]));
     let workspace = near.mount(&[&mount]);
-    workspace.exec("cd /far; echo ours >> a; echo ours >> b; rm c; mkdir e; echo new > e/f").ok();
+    workspace.exec("cd /far; echo ours >> a; echo ours >> b; mkdir e; echo new > e/f").ok();
+    workspace.exec("rm /far/c").ok();
     hub.exec("echo theirs | tee /d/b > /d/c").ok();
     workspace.sync().failed();
     assert_eq!(workspace.status(), ["conflict /far/b", "conflict /far/c"]);

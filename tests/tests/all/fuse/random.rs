@@ -145,7 +145,9 @@ fn compare(scene: &Scene, workspace: &Workspace, syncs: bool) {
             for top in &tops {
                 keep_directories(top);
             }
-            workspace.sync().ok();
+            let sync = workspace.sync();
+            let is_expected = |line: &str| line.contains("waits for") || line.contains("warning:");
+            assert!(sync.succeeded() || sync.failed().lines().all(is_expected), "{sync}");
         }
     }
     drop(sides);

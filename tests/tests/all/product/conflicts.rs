@@ -32,7 +32,8 @@ fn contested<'a>(scene: &'a Scene, theirs: &str) -> Workspace<'a> {
 
 fn a_conflict_keeps_the_staged_bytes_and_publishes_the_rest(scene: &Scene) {
     let workspace = scene.workspace(&[("changed", "base"), ("deleted", "base"), ("gone", "base")]);
-    workspace.exec("cd /s3; echo -n ours | tee added changed fine gone; rm deleted").ok();
+    workspace.exec("cd /s3; echo -n ours | tee added changed fine gone").ok();
+    workspace.exec("rm /s3/deleted").ok();
     let version = || scene.store.tags("changed")["changed"].replace('"', "");
     let base = version();
     ["added", "changed", "deleted"].iter().for_each(|key| scene.store.put(key, "theirs"));
@@ -140,7 +141,8 @@ fn a_directory_has_conflicts_too(scene: &Scene) {
     let files = scene.mirage.files();
     let [changed, deleted] = ["d/changed", "d/deleted"].map(|name| files.write(name, BASE));
     let workspace = scene.mirage.mount(&["./d@write:/d"]);
-    workspace.exec("cd /d; sed -i s/1/ours/ changed; rm deleted; echo fine > other").ok();
+    workspace.exec("cd /d; sed -i s/1/ours/ changed; echo fine > other").ok();
+    workspace.exec("rm /d/deleted").ok();
     let theirs = BASE.replace('9', "theirs");
     [&changed, &deleted].iter().for_each(|path| fs::write(path, &theirs).unwrap());
     workspace.sync().failed();

@@ -103,7 +103,8 @@ fn an_open_file_outlives_its_name(scene: &Scene) {
     let workspace = scene.workspace(&[]);
     let before = "cd /s3; seq 100000 > gone; exec 3< gone 4> old; rm gone; echo 1 >&4; mv old new";
     let collect = || drop(scene.mirage.cli(&["gc"]).ok());
-    let ran = workspace.interleave(&[], [before, "tail -1 <&3; echo 2 >&4; sync"], collect);
+    let ran =
+        workspace.interleave(&[], [before, "tail -1 <&3; echo 2 >&4; exec 4>&-; sync"], collect);
     assert_eq!(ran.ok(), "100000\n");
     scene.assert_holds(&[("new", "1\n2\n")]);
 }

@@ -105,7 +105,8 @@ fn an_atomic_script_loses_to_a_change_made_meanwhile(scene: &Scene) {
 
 fn an_archive_moves_a_workspace_and_reports_drift(scene: &Scene) {
     let workspace = scene.workspace(&[("drifts", "1\n"), ("gone", ""), ("old", "2\n")]);
-    workspace.exec("cd /s3; echo 3 >> drifts; rm gone; mv old new; seq 50000 > /tmp/t").ok();
+    workspace.exec("echo 3 >> /s3/drifts").ok();
+    workspace.exec("cd /s3; rm gone; mv old new; seq 50000 > /tmp/t").ok();
     let path = scene.mirage.files().path().join("archive");
     let archive = path.to_str().unwrap();
     scene.mirage.cli(&["snapshot", "export", &workspace.id, archive]).ok();

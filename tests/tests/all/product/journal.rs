@@ -93,10 +93,8 @@ fn a_script_leaves_what_it_ran_changed_and_cost() {
         scene.store.put("b", "theirs");
         workspace.sync().failed();
         let entry = last(&workspace);
-        assert_has(
-            &entry,
-            json!({"action": "Sync", "paths": ["/s3/gone", "/s3/log"], "conflicts": 1}),
-        );
+        // The delete waits for the write that conflicts.
+        assert_has(&entry, json!({"action": "Sync", "paths": ["/s3/log"], "conflicts": 1}));
         assert_has(&entry["usage"], json!({"bytes_written": 6}));
         workspace.exec("echo new > /s3/c; sync /s3/c").ok();
         assert_has(

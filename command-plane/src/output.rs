@@ -5,7 +5,6 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use mirage_runtime::{Budget, Error, Limit};
 use mirage_sdk::{Destination, Upload, Workspace, WriteOptions};
 use mirage_types::Result;
 use tokio::sync::Mutex;
@@ -18,7 +17,6 @@ pub(crate) struct Bounded {
     workspace: Workspace,
     path: String,
     budget: usize,
-    limit: u64,
     state: Mutex<State>,
 }
 
@@ -34,24 +32,12 @@ struct State {
 }
 
 impl Bounded {
-    pub(crate) fn new(workspace: Workspace, path: String, budget: u64, limit: u64) -> Self {
-        Self {
-            workspace,
-            path,
-            budget: budget.min(MAX_BUDGET) as usize,
-            limit,
-            state: Mutex::default(),
-        }
+    pub(crate) fn new(workspace: Workspace, path: String, budget: u64) -> Self {
+        Self { workspace, path, budget: budget.min(MAX_BUDGET) as usize, state: Mutex::default() }
     }
 
-    pub(crate) async fn write(&self, bytes: Bytes) -> mirage_runtime::Result<()> {
+    pub(crate) async fn write(&self, bytes: Bytes) {
         let state = &mut *self.state.lock().await;
-        // Mirage's own last words are written under no budget.
-        if let Some(budget) =
-            Budget::current().filter(|_| state.size + bytes.len() as u64 > self.limit)
-        {
-            return Err(Error::Stop(budget.exceeded(Limit::Output)));
-        }
         state.size += bytes.len() as u64;
         state.head.extend_from_slice(&bytes[..bytes.len().min(self.budget - state.head.len())]);
         state.tail.extend(&bytes[bytes.len().saturating_sub(self.budget)..]);
@@ -62,7 +48,6 @@ impl Bounded {
             // A failure stays in the upload, and the marker reports it.
             let _ = spill.send(std::mem::take(&mut state.unsent).into()).await;
         }
-        Ok(())
     }
 
     fn open(&self) -> Upload {

@@ -1,23 +1,23 @@
 //! Running one script, from the opening call to the data plane to the closing one.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures::TryStreamExt;
 use mirage_extensions::{Origin, Provided, runnable};
 use mirage_proto::{given, time, v1};
-use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Writer};
-use mirage_sdk::{Client, Frame, Report};
+use mirage_runtime::{
+    Added, Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Viewed, WorkspaceInfo,
+    Writer,
+};
+use mirage_sdk::{Client, ExecGuard, Report, SessionState};
 use mirage_shell::{Invocation, Outcome};
-use mirage_types::{Errno, Result};
-use mirage_views::Viewed;
+use mirage_types::{CustomView, Errno, Result};
+use mirage_views::TableViews;
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use crate::{Options, files::Remote, oversight};
+use crate::{Options, caller_output, files::Remote, oversight};
 
 /// A command plane. It needs Tokio's multi-threaded runtime, and its process must allocate through
 /// [`mirage_runtime::Metered`] for the limits on memory to hold. Clones are the same plane.
@@ -33,6 +33,28 @@ pub(crate) struct Streams {
     pub(crate) stdin: Reader,
     pub(crate) stdout: Writer,
     pub(crate) stderr: Writer,
+    /// The most bytes that each output takes.
+    pub(crate) output_limit: u64,
+}
+
+/// What a script may know of its workspace.
+pub(crate) fn for_scripts(
+    info: &mirage_types::WorkspaceInfo,
+    commands: Vec<Added>,
+    views: Vec<CustomView>,
+) -> WorkspaceInfo {
+    let mounts = info.mounts.clone();
+    let allowed_hosts = info.allowed_hosts.clone();
+    WorkspaceInfo { mounts, allowed_hosts, quota: info.quota, commands, views }
+}
+
+/// How a script has ended.
+struct Ending {
+    status: u8,
+    /// The session to save.
+    session: Option<SessionState>,
+    /// What Mirage has to tell the caller.
+    notes: Vec<String>,
 }
 
 impl CommandPlane {
@@ -69,22 +91,41 @@ impl CommandPlane {
     }
 
     /// A script's files, and the same with the added views if there are any.
-    fn files_of(&self, frame: &mut Frame) -> (Arc<Remote>, Option<Provided>) {
-        let (info, views) = (frame.info.clone(), std::mem::take(&mut frame.views));
-        let origin =
-            || Origin { tenant: frame.info.tenant.clone(), workspace: frame.info.id.clone() };
-        let commands = match std::mem::take(&mut frame.commands) {
-            none if none.is_empty() => Vec::new(),
-            all => runnable(
-                all,
-                &views,
-                origin(),
-                [&*frame.private_paths, &self.options.private].concat(),
-            ),
-        };
+    fn files_of(&self, frame: &mut ExecGuard, budget: &Budget) -> (Arc<Remote>, Option<Provided>) {
+        let origin = Origin { tenant: frame.info.tenant.clone(), workspace: frame.info.id.clone() };
+        let views = std::mem::take(&mut frame.views);
+        let mut commands = Vec::new();
+        if !frame.commands.is_empty() {
+            let private = [&*frame.private_paths, &self.options.private].concat();
+            commands =
+                runnable(std::mem::take(&mut frame.commands), &views, origin.clone(), private);
+        }
         let has_views = !views.is_empty();
-        let files = Arc::new(Remote::new(frame.workspace.clone(), info, commands, views));
-        (files.clone(), has_views.then(|| Provided::new(files, origin())))
+        let info = for_scripts(&frame.info, commands, views);
+        let queueing = std::mem::take(&mut frame.queueing);
+        let files = Arc::new(Remote::new(frame.workspace.clone(), info, queueing, budget));
+        (files.clone(), has_views.then(|| Provided::new(files, origin)))
+    }
+
+    /// What comes of a run of the shell. `None` is a panic.
+    fn ending(&self, ran: Option<Result<Outcome, Stop>>, keeps_session: bool) -> Ending {
+        let stopped = |why: Stop| Ending {
+            status: why.status(),
+            session: None,
+            notes: vec![why.to_string()],
+        };
+        let Outcome { status, session } = match ran {
+            Some(Ok(outcome)) => outcome,
+            Some(Err(why)) => return stopped(why),
+            None => {
+                return Ending { status: 1, session: None, notes: vec!["internal error".into()] };
+            }
+        };
+        let size: usize = session.iter().map(|(key, value)| key.len() + value.len()).sum();
+        if keeps_session && size as u64 > self.options.max_session {
+            return stopped(Stop::Limit(Limit::Session, self.options.max_session));
+        }
+        Ending { status, session: keeps_session.then_some(session), notes: Vec::new() }
     }
 
     async fn run(
@@ -97,8 +138,10 @@ impl CommandPlane {
         let limits = self.options.limits(time::duration(request.timeout)?);
         let budget =
             Budget::new(limits, Handle::current()).map_err(|why| Errno::Again.because(why))?;
-        let (session, dry_run) = (given(request.session.clone()), request.dry_run);
-        let (keeps_session, isolated) = (session.is_some(), request.atomic || dry_run);
+        let session = given(request.session.clone());
+        let dry_run = request.dry_run;
+        let keeps_session = session.is_some();
+        let isolated = request.atomic || dry_run;
         tracing::info!(workspace = request.workspace, session, agent = request.agent_id, "exec");
         let script = match &request.source {
             Some(v1::exec_request::Source::Script(text)) => text.as_bytes(),
@@ -109,17 +152,18 @@ impl CommandPlane {
             .workspace(&request.workspace)
             .begin(session, isolated, budget.limits().timeout, script, &request.agent_id)
             .await?;
-        let output_size = Arc::new(AtomicU64::new(0));
-        let streams = Streams {
-            stdout: oversight::measured(streams.stdout, &output_size),
-            stderr: oversight::measured(streams.stderr, &output_size),
-            ..streams
-        };
-        let (stdout, stderr) = (streams.stdout.clone(), streams.stderr.clone());
-        let (files, provided) = self.files_of(&mut frame);
+        budget.set_tenant(&frame.info.tenant);
+        let (files, provided) = self.files_of(&mut frame, &budget);
+        let queue = files.queue().clone();
+        let caller_stderr = streams.stderr.clone();
+        let (stdout, stdout_size) =
+            caller_output::wrap(&streams.stdout, &queue, streams.output_limit);
+        let (stderr, stderr_size) =
+            caller_output::wrap(&streams.stderr, &queue, streams.output_limit);
+        let streams = Streams { stdout: stdout.clone(), stderr, ..streams };
         let seen: Arc<dyn FileSystem> = match &provided {
-            Some(provided) => Arc::new(provided.clone()),
-            None => files.clone(),
+            Some(provided) => Arc::new(Viewed(provided.clone())),
+            None => files,
         };
         let (ran, cancelled) = {
             let mut running =
@@ -133,29 +177,16 @@ impl CommandPlane {
                 }
             }
         };
-        let mut failures = files.close_all().await;
+        let Ending { mut status, session, mut notes } = match queue.finish().await {
+            Some(error) => {
+                let notes = vec![format!("{}: {error}", Stop::NotStored)];
+                Ending { status: Stop::NotStored.status(), session: None, notes }
+            }
+            None => self.ending(ran, keeps_session),
+        };
+        let mut failures = queue.take_unreported();
         failures.extend(provided.iter().flat_map(Provided::unreported));
-        let mut notes: Vec<String> =
-            failures.iter().map(|error| format!("write error: {error}")).collect();
-        let size = |outcome: &Outcome| {
-            outcome.session.iter().map(|(key, value)| (key.len() + value.len()) as u64).sum::<u64>()
-        };
-        let too_large = Stop::Limit(Limit::Session, self.options.max_session);
-        let (mut status, session) = match ran {
-            Some(Ok(outcome)) if !keeps_session => (outcome.status, None),
-            Some(Ok(outcome)) if size(&outcome) <= self.options.max_session => {
-                (outcome.status, Some(outcome.session))
-            }
-            Some(stopped) => {
-                let why = stopped.err().unwrap_or(too_large);
-                notes.push(why.to_string());
-                (why.status(), None)
-            }
-            None => {
-                notes.push("internal error".to_owned());
-                (1, None)
-            }
-        };
+        notes.splice(..0, failures.iter().map(|error| format!("write error: {error}")));
         if dry_run && let Err(error) = print_diff(&frame, &stdout).await {
             notes.push(format!("no diff: {error}"));
         }
@@ -163,7 +194,7 @@ impl CommandPlane {
         frame.report = Report {
             exit_code: status,
             commands: budget.tally().counts(),
-            output_size: output_size.load(Relaxed),
+            output_size: stdout_size.load(Relaxed) + stderr_size.load(Relaxed),
             cancelled,
         };
         match frame.end(status == 0 && !dry_run, session).await {
@@ -177,9 +208,11 @@ impl CommandPlane {
                 status = status.max(1);
             }
         }
+        queue.output_down_to(0).await;
         for note in notes {
             // If the caller has left, there is nobody to tell.
-            let _ = tokio::task::block_in_place(|| stderr.write(format!("mirage: {note}\n")));
+            let _ =
+                tokio::task::block_in_place(|| caller_stderr.write(format!("mirage: {note}\n")));
         }
         Ok(status)
     }
@@ -188,7 +221,7 @@ impl CommandPlane {
 /// Runs the shell on a thread of its own. `None` is a panic.
 async fn interpret(
     request: v1::ExecRequest,
-    frame: &Frame,
+    frame: &ExecGuard,
     files: Arc<dyn FileSystem>,
     streams: Streams,
     budget: &Budget,
@@ -201,7 +234,7 @@ async fn interpret(
             None => Vec::new(),
         },
         files: Files::new(
-            Arc::new(Viewed::new(files)),
+            Arc::new(Viewed(TableViews::new(files))),
             Descriptors::standard(streams.stdin, streams.stdout, streams.stderr),
         ),
         budget: budget.clone(),
@@ -233,7 +266,7 @@ async fn interpret(
     }
 }
 
-async fn print_diff(frame: &Frame, stdout: &Writer) -> mirage_runtime::Result<()> {
+async fn print_diff(frame: &ExecGuard, stdout: &Writer) -> mirage_runtime::Result<()> {
     let mut pieces = frame.workspace.diff(Vec::new()).await?;
     while let Some(piece) = pieces.try_next().await? {
         tokio::task::block_in_place(|| stdout.write(piece.patch))?;

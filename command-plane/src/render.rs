@@ -9,10 +9,10 @@ use mirage_proto::{
     MAX_CHUNK, from_status, to_status,
     v1::{self, render_service_server::RenderService},
 };
-use mirage_runtime::{Budget, Error, FileSystem, Follow, Range, Stop, Wanted, path};
+use mirage_runtime::{Budget, Error, FileSystem, Follow, Range, Stop, Viewed, Wanted, path};
 use mirage_sdk::Client;
 use mirage_types::{Errno, Right, view};
-use mirage_views::Viewed;
+use mirage_views::TableViews;
 use tokio::{
     runtime::Handle,
     sync::{mpsc, oneshot},
@@ -29,7 +29,7 @@ fn status(error: impl Into<Error>) -> Status {
 }
 
 fn send(
-    files: &Viewed,
+    files: &dyn FileSystem,
     path: String,
     budget: &Budget,
     pieces: &mpsc::Sender<Bytes>,
@@ -46,13 +46,14 @@ fn send(
 
 /// Writes the view that `first` names, and gives the stored file's new version.
 fn receive(
-    files: &Provided,
+    files: &Viewed<Provided>,
     mut first: v1::WriteViewRequest,
     mut rest: Streaming<v1::WriteViewRequest>,
     budget: &Budget,
 ) -> mirage_runtime::Result<Option<String>> {
     let path = std::mem::take(&mut first.path);
-    let (sink, mut piece) = (files.replace(&path, first.made_from.take())?, first);
+    let sink = files.0.replace(&path, first.made_from.take())?;
+    let mut piece = first;
     loop {
         sink.write(piece.data)?;
         if piece.finish {
@@ -71,7 +72,7 @@ impl CommandPlane {
         data: &Client,
         name: &str,
         path: &str,
-    ) -> Result<(Provided, Budget), Status> {
+    ) -> Result<(Viewed<Provided>, Budget), Status> {
         path::check(path).map_err(to_status)?;
         let info = data.workspace(name).info().await.map_err(to_status)?;
         let workspace = data.workspace(&info.id);
@@ -80,9 +81,11 @@ impl CommandPlane {
             false => Vec::new(),
         };
         let origin = Origin { tenant: info.tenant.clone(), workspace: info.id.clone() };
-        let files =
-            Provided::new(Arc::new(Remote::new(workspace, info, Vec::new(), views)), origin);
-        Ok((files, Budget::new(self.options.limits(None), Handle::current()).map_err(status)?))
+        let budget = Budget::new(self.options.limits(None), Handle::current()).map_err(status)?;
+        budget.set_tenant(&info.tenant);
+        let info = crate::plane::for_scripts(&info, Vec::new(), views);
+        let files = Remote::new(workspace, info, Default::default(), &budget);
+        Ok((Viewed(Provided::new(Arc::new(files), origin)), budget))
     }
 }
 
@@ -97,7 +100,7 @@ impl RenderService for CommandPlane {
         let data = self.data_for(&request);
         let v1::RenderRequest { workspace, path } = request.into_inner();
         let (files, budget) = self.viewing(&data, &workspace, &path).await?;
-        let files = Viewed::new(Arc::new(files)).showing_previews();
+        let files = Viewed(TableViews::new(Arc::new(files)).showing_previews());
         let own = budget.clone();
         let (sender, mut pieces) = mpsc::channel(BACKLOG);
         let task = budget.spawn(move || send(&files, path, &own, &sender)).map_err(status)?;
@@ -119,11 +122,13 @@ impl RenderService for CommandPlane {
         &self,
         request: Request<Streaming<v1::WriteViewRequest>>,
     ) -> Result<Response<v1::WriteViewResponse>, Status> {
-        let (data, mut rest) = (self.data_for(&request), request.into_inner());
+        let data = self.data_for(&request);
+        let mut rest = request.into_inner();
         let first = rest.message().await?.unwrap_or_default();
         data.check_access(&[Right::Write], Some(&first.workspace)).await.map_err(to_status)?;
         let (files, budget) = self.viewing(&data, &first.workspace, &first.path).await?;
-        let ((sender, written), own) = (oneshot::channel(), budget.clone());
+        let (sender, written) = oneshot::channel();
+        let own = budget.clone();
         let work = move || Ok(sender.send(receive(&files, first, rest, &own)).is_ok());
         budget.spawn(work).map_err(status)?;
         let _leaving = budget.stop_on_drop();

@@ -74,12 +74,17 @@ fn received(
     events: mpsc::Sender<Event>,
     left: CancellationToken,
 ) -> Reader {
-    let (runtime, mut first, mut events) = (Handle::current(), Some(first), Some(events));
+    let mut first = Some(first);
+    let mut events = Some(events);
     let next = move || {
         if let Some(first) = first.take().filter(|first| !first.is_empty()) {
             return Ok(Some(first));
         }
-        wait(&runtime, async {
+        let budget = Budget::current().ok_or(Stop::Cancelled)?;
+        if events.is_some() {
+            budget.store_writes()?;
+        }
+        budget.block_on(Box::pin(async {
             if let Some(sender) = &events {
                 // If the caller has left, the next message says so.
                 let _ = sender.send(Event::WantsStdin(true)).await;
@@ -95,16 +100,13 @@ fn received(
                         // The reader waits until the whole script has been stopped. If it failed
                         // sooner, its files would be closed as if they were whole, and the next
                         // stage of its pipeline would see an ordinary end.
-                        if Budget::current().is_some() {
-                            std::future::pending::<()>().await;
-                        }
-                        return Err(Stop::Cancelled.into());
+                        std::future::pending::<()>().await;
                     }
                     Ok(Some(_)) => {}
                     Ok(None) => return Ok(None),
                 }
             }
-        })?
+        }))?
     };
     Reader::new(Box::new(next), Stat::of(kind))
 }
@@ -118,21 +120,21 @@ impl ExecService for CommandPlane {
         request: Request<v1::ExecRequest>,
     ) -> Result<Response<v1::ExecResponse>, Status> {
         let data = self.data_for(&request);
-        let (mut request, id) = (request.into_inner(), uuid::Uuid::new_v4().as_fields().0);
+        let mut request = request.into_inner();
+        let id = uuid::Uuid::new_v4().as_fields().0;
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
-            let (workspace, budget) =
-                (data.workspace(&request.workspace), request.output_budget.unwrap_or(MAX_BUDGET));
-            Arc::new(Bounded::new(
-                workspace,
-                format!("/tmp/{name}-{id:08x}"),
-                budget,
-                self.options.max_output,
-            ))
+            let workspace = data.workspace(&request.workspace);
+            let budget = request.output_budget.unwrap_or(MAX_BUDGET);
+            Arc::new(Bounded::new(workspace, format!("/tmp/{name}-{id:08x}"), budget))
         });
         let writer = |output: &Arc<Bounded>| {
-            let (output, runtime) = (output.clone(), Handle::current());
+            let output = output.clone();
+            let runtime = Handle::current();
             Writer::new(
-                Box::new(move |bytes| runtime.block_on(output.write(bytes))),
+                Box::new(move |bytes| {
+                    runtime.block_on(output.write(bytes));
+                    Ok(())
+                }),
                 Stat::of(Kind::Pipe),
             )
         };
@@ -142,7 +144,12 @@ impl ExecService for CommandPlane {
         let script = self.start(
             data,
             request,
-            Streams { stdin, stdout: writer(&stdout), stderr: writer(&stderr) },
+            Streams {
+                stdin,
+                stdout: writer(&stdout),
+                stderr: writer(&stderr),
+                output_limit: self.options.max_output,
+            },
             left,
         );
         let exit_code = exit_code(script).await?;
@@ -155,13 +162,15 @@ impl ExecService for CommandPlane {
         &self,
         request: Request<Streaming<v1::StreamExecRequest>>,
     ) -> Result<Response<Self::StreamExecStream>, Status> {
-        let (data, mut requests) = (self.data_for(&request), request.into_inner());
+        let data = self.data_for(&request);
+        let mut requests = request.into_inner();
         let Some(Received::Start(mut request)) =
             requests.message().await?.and_then(|first| first.event)
         else {
             return Err(to_status(Errno::Invalid.because("the first message must be `start`")));
         };
-        let ((sender, mut events), left) = (mpsc::channel(BACKLOG), CancellationToken::new());
+        let (sender, mut events) = mpsc::channel(BACKLOG);
+        let left = CancellationToken::new();
         let streams = Streams {
             stdin: received(
                 std::mem::take(&mut request.stdin),
@@ -172,11 +181,13 @@ impl ExecService for CommandPlane {
             ),
             stdout: streamed(sender.clone(), Event::Stdout),
             stderr: streamed(sender, Event::Stderr),
+            output_limit: u64::MAX,
         };
         let leaving = left.clone().drop_guard();
         let script = exit_code(self.start(data, request, streams, left));
         let replies = async_stream::stream! {
-            let (_leaving, mut script) = (leaving, std::pin::pin!(script));
+            let _leaving = leaving;
+            let mut script = std::pin::pin!(script);
             let ended = loop {
                 tokio::select! {
                     biased;
@@ -200,7 +211,8 @@ impl ExecService for CommandPlane {
         &self,
         request: Request<v1::ListCommandsRequest>,
     ) -> Result<Response<v1::ListCommandsResponse>, Status> {
-        let (data, workspace) = (self.data_for(&request), &request.get_ref().workspace);
+        let data = self.data_for(&request);
+        let workspace = &request.get_ref().workspace;
         data.check_access(&[Right::Exec], Some(workspace)).await.map_err(to_status)?;
         let added = match workspace.as_str() {
             "" => Vec::new(),

@@ -1,20 +1,33 @@
 //! The data plane: mounts, cache, staged changes and sync, served over gRPC.
 //!
-//! Every call goes from a thin `service` handler to a `workspace`, which lays the staged changes in
-//! the `store` over its sources, and reads those through the `cache`. `sync` publishes the changes.
+//! A module may use only those on lower lines.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `plane` | putting the rest together |
+//! | `options` | the settings of a data plane |
+//! | `service` | gRPC handlers, which convert and delegate |
+//! | `catalog`, `scripts`, `history`, `sync`, `collect` | workspaces and archives; running scripts; snapshots and undo; publishing; freeing |
+//! | `files` | resolving, reading, writing and listing over the overlay |
+//! | `sources`, `access`, `journal` | mounts, pins and the cache; tokens, grants and quotas; who did what |
+//! | `store` | all SQL, and the blobs |
 
 mod access;
-mod cache;
+mod catalog;
 mod collect;
-mod config;
+mod files;
+mod history;
 mod journal;
+mod options;
 mod plane;
+mod scripts;
 mod service;
+mod sources;
 mod store;
 mod sync;
-mod workspace;
 
-pub use config::{Connection, Grants, Options, Quotas};
+pub use access::{Connection, Grants, Quotas};
 pub use journal::JournalOptions;
+pub use options::Options;
 pub use plane::DataPlane;
-pub use store::{Secret, Storage};
+pub use store::Storage;

@@ -14,10 +14,10 @@ pub fn right_numbers(rights: impl IntoIterator<Item = Right>) -> Vec<i32> {
 }
 
 fn right(number: i32) -> Option<Right> {
-    v1::Right::try_from(number)
-        .ok()
-        .filter(|&right| right != v1::Right::Unspecified)
-        .map(Into::into)
+    match v1::Right::try_from(number) {
+        Ok(v1::Right::Unspecified) | Err(_) => None,
+        Ok(right) => Some(right.into()),
+    }
 }
 
 /// The rights that a request names. One that this version does not know is refused.

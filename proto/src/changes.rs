@@ -74,7 +74,8 @@ impl From<SyncResult> for v1::SyncResult {
             SyncOutcome::Merged => v1::Outcome::Merged,
             SyncOutcome::Dropped => v1::Outcome::Dropped,
             SyncOutcome::Conflict { versions, unmerged } => {
-                (message.conflict, message.unmerged) = (Some(versions.into()), unmerged);
+                message.conflict = Some(versions.into());
+                message.unmerged = unmerged;
                 v1::Outcome::Conflict
             }
             SyncOutcome::Failed(error) => {

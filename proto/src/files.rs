@@ -1,6 +1,6 @@
 //! File metadata on the wire.
 
-use mirage_types::{Errno, Kind, Range, Result, Stat, WalkItem};
+use mirage_types::{Errno, Kind, Range, Result, Seen, Stat, WalkItem};
 
 use crate::{time, v1};
 
@@ -27,7 +27,8 @@ twins!(Kind, File: Directory, Symlink, Device, Pipe);
 impl From<Stat> for v1::Stat {
     fn from(stat: Stat) -> Self {
         let Stat { kind, size, modified, mode, version, id, links, target } = stat;
-        let (kind, modify_time) = (v1::Kind::from(kind).into(), modified.map(time::stamp));
+        let kind = v1::Kind::from(kind).into();
+        let modify_time = modified.map(time::stamp);
         Self { kind, size, modify_time, mode, version, id, links, target }
     }
 }
@@ -38,6 +39,21 @@ impl From<v1::Stat> for Stat {
         let v1::Stat { size, modify_time, mode, version, id, links, target, .. } = stat;
         let modified = time::instant(modify_time).ok().flatten();
         Self { kind, size, modified, mode, version, id, links, target }
+    }
+}
+
+impl From<Seen> for v1::Stat {
+    fn from(seen: Seen) -> Self {
+        match seen {
+            Seen::Nothing => Self::default(),
+            Seen::At(stat) => stat.into(),
+        }
+    }
+}
+
+impl From<v1::Stat> for Seen {
+    fn from(stat: v1::Stat) -> Self {
+        if stat.kind() == v1::Kind::Unspecified { Self::Nothing } else { Self::At(stat.into()) }
     }
 }
 
@@ -75,10 +91,13 @@ impl v1::ReadRequest {
 
     /// Asks for `range`.
     pub fn set_range(&mut self, range: Range) {
-        (self.offset, self.length, self.from_end) = match range {
-            Range::From(offset) => (offset, None, false),
-            Range::Span { offset, length } => (offset, Some(length), false),
-            Range::Last(length) => (0, Some(length), true),
+        let (offset, length) = match range {
+            Range::From(offset) => (offset, None),
+            Range::Span { offset, length } => (offset, Some(length)),
+            Range::Last(length) => (0, Some(length)),
         };
+        self.offset = offset;
+        self.length = length;
+        self.from_end = matches!(range, Range::Last(_));
     }
 }

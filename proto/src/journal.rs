@@ -8,14 +8,35 @@ use mirage_types::{
 
 use crate::{given, time, v1};
 
-const STATES: [(EntryState, v1::EntryState); 6] = [
-    (EntryState::Running, v1::EntryState::Running),
-    (EntryState::Done, v1::EntryState::Done),
-    (EntryState::Failed, v1::EntryState::Failed),
-    (EntryState::Refused, v1::EntryState::Refused),
-    (EntryState::Cancelled, v1::EntryState::Cancelled),
-    (EntryState::Lost, v1::EntryState::Lost),
-];
+fn state_to_wire(state: EntryState) -> v1::EntryState {
+    match state {
+        EntryState::Running => v1::EntryState::Running,
+        EntryState::Done => v1::EntryState::Done,
+        EntryState::Failed => v1::EntryState::Failed,
+        EntryState::Refused => v1::EntryState::Refused,
+        EntryState::Cancelled => v1::EntryState::Cancelled,
+        EntryState::Lost => v1::EntryState::Lost,
+    }
+}
+
+fn state_from_wire(state: v1::EntryState) -> EntryState {
+    match state {
+        v1::EntryState::Running => EntryState::Running,
+        v1::EntryState::Done => EntryState::Done,
+        v1::EntryState::Failed | v1::EntryState::Unspecified => EntryState::Failed,
+        v1::EntryState::Refused => EntryState::Refused,
+        v1::EntryState::Cancelled => EntryState::Cancelled,
+        v1::EntryState::Lost => EntryState::Lost,
+    }
+}
+
+/// A duration in microseconds. One that is missing or negative counts as zero.
+fn microseconds(field: Option<prost_types::Duration>) -> u64 {
+    match time::duration(field) {
+        Ok(Some(duration)) => duration.as_micros() as u64,
+        _ => 0,
+    }
+}
 
 /// Converts both ways between a type and its message: the fields that they share, then each side's own.
 macro_rules! both_ways {
@@ -41,24 +62,24 @@ both_ways!(CacheOverview { memory_used memory_limit disk_used disk_limit hits mi
 both_ways!(JournalEntry {
     id workspace tenant agent token_id label action error session script script_size operations
     exit_code output_size paths path_count published conflicts omitted trace_id
-} |it| {
-    state: STATES.iter().find(|pair| pair.0 == it.state).map_or(0, |pair| pair.1.into()),
-    start_time: Some(time::stamp(it.time)),
-    duration: Some(time::span(Duration::from_micros(it.duration_us))),
-    usage: Some(it.usage.into()),
+} |entry| {
+    state: state_to_wire(entry.state).into(),
+    start_time: Some(time::stamp(entry.time)),
+    duration: Some(time::span(Duration::from_micros(entry.duration_us))),
+    usage: Some(entry.usage.into()),
 } {
-    state: STATES.iter().find(|pair| pair.1 == it.state()).map_or(EntryState::Failed, |pair| pair.0),
-    time: time::instant(it.start_time).ok().flatten().unwrap_or_default(),
-    duration_us: time::duration(it.duration).ok().flatten().map_or(0, |time| time.as_micros() as u64),
-    usage: it.usage.unwrap_or_default().into(),
+    state: state_from_wire(entry.state()),
+    time: time::instant(entry.start_time).ok().flatten().unwrap_or_default(),
+    duration_us: microseconds(entry.duration),
+    usage: entry.usage.unwrap_or_default().into(),
 });
 
-both_ways!(WorkspaceOverview { unsynced } |it| {
-    workspace: Some(it.info.into()),
-    running: it.running.into_iter().map(Into::into).collect(),
+both_ways!(WorkspaceOverview { unsynced } |overview| {
+    workspace: Some(overview.info.into()),
+    running: overview.running.into_iter().map(Into::into).collect(),
 } {
-    info: it.workspace.unwrap_or_default().into(),
-    running: it.running.into_iter().map(Into::into).collect(),
+    info: overview.workspace.unwrap_or_default().into(),
+    running: overview.running.into_iter().map(Into::into).collect(),
 });
 
 impl From<JournalFilter> for v1::JournalFilter {

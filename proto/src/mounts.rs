@@ -9,7 +9,7 @@ use crate::{
     each,
     files::twins,
     time,
-    v1::{self, secret_source::Place},
+    v1::{self, secret_source::Place as SecretLocation},
 };
 
 twins!(Mode, Read: Write, Exec);
@@ -17,7 +17,7 @@ twins!(Consistency, Lazy: Ttl, Cached, Always);
 twins!(SyncPolicy, Staged: Manual, Immediate);
 twins!(Verdict, Skipped: Passed, Warning, Failed);
 
-/// The value of an enum field. One that this version does not know is refused, not taken as the default.
+/// The value of an enum field. A value that this version does not know is refused, not taken as the default.
 pub fn known<T: TryFrom<i32>>(field: &str, number: i32) -> Result<T> {
     T::try_from(number)
         .map_err(|_| Errno::Invalid.because(format_args!("unknown {field} {number}")))
@@ -29,8 +29,8 @@ impl From<MountSpec> for v1::Mount {
             mount.access;
         let secret = |(name, source)| {
             let place = match source {
-                SecretSource::File { file } => Place::File(file),
-                SecretSource::Variable { env } => Place::Env(env),
+                SecretSource::File { file } => SecretLocation::File(file),
+                SecretSource::Variable { env } => SecretLocation::Env(env),
             };
             (name, v1::SecretSource { place: Some(place) })
         };
@@ -63,15 +63,18 @@ impl TryFrom<v1::Mount> for MountSpec {
         let v1::Access { endpoint, region, profile, headers, options, secrets } =
             mount.access.unwrap_or_default();
         let secret = |(name, source): (String, v1::SecretSource)| match source.place {
-            Some(Place::File(file)) => Ok((name, SecretSource::File { file })),
-            Some(Place::Env(env)) => Ok((name, SecretSource::Variable { env })),
+            Some(SecretLocation::File(file)) => Ok((name, SecretSource::File { file })),
+            Some(SecretLocation::Env(env)) => Ok((name, SecretSource::Variable { env })),
             None => Err(Errno::Invalid.because("a secret needs a file or a variable")),
         };
-        let mode: v1::Mode = known("mode", mount.mode)?;
+        let mode = match known("mode", mount.mode)? {
+            v1::Mode::Unspecified => None,
+            mode => Some(mode.into()),
+        };
         Ok(Self {
             prefix: mount.prefix,
             source: mount.source,
-            mode: (mode != v1::Mode::Unspecified).then(|| mode.into()),
+            mode,
             consistency: known::<v1::Consistency>("consistency", mount.consistency)?.into(),
             previews: mount.previews,
             ttl: time::duration(mount.ttl)?,
@@ -186,12 +189,12 @@ impl From<Finding> for v1::Finding {
 }
 
 impl From<v1::Finding> for Finding {
-    fn from(it: v1::Finding) -> Self {
+    fn from(finding: v1::Finding) -> Self {
         Self {
-            verdict: it.verdict().into(),
-            check: it.check,
-            detail: it.detail,
-            advice: given(it.advice),
+            verdict: finding.verdict().into(),
+            check: finding.check,
+            detail: finding.detail,
+            advice: given(finding.advice),
         }
     }
 }

@@ -13,13 +13,12 @@ const DOMAIN: &str = "mirage";
 /// A status travels in a header, and peers commonly refuse more than 8 KiB of those.
 const MAX_TEXT: usize = 1024;
 
-/// A quota is freed by someone's hand, so there is no hurry to ask again.
+/// Somebody has to free space before a quota allows more, so an early retry is of no use.
 const QUOTA_DELAY: Duration = Duration::from_secs(60);
 
-/// The status that reports `error`.
-pub fn to_status(error: Error) -> Status {
+fn code_of(errno: Errno) -> Code {
     use Errno as E;
-    let code = match error.errno() {
+    match errno {
         E::NotFound => Code::NotFound,
         E::Exists => Code::AlreadyExists,
         E::NotPermitted | E::AccessDenied | E::ReadOnly => Code::PermissionDenied,
@@ -35,23 +34,29 @@ pub fn to_status(error: Error) -> Status {
         E::Cancelled => Code::Cancelled,
         E::Io => Code::Internal,
         _ => Code::FailedPrecondition,
-    };
+    }
+}
+
+/// The status that reports `error`.
+pub fn to_status(error: Error) -> Status {
     let mut text = error.to_string();
     if text.len() > MAX_TEXT {
         text.replace_range(text.floor_char_boundary(MAX_TEXT).., "…");
     }
     let mut details = ErrorDetails::with_error_info(error.errno().name(), DOMAIN, HashMap::new());
-    if let Some(delay) = error.retry_delay().or((error.errno() == E::Quota).then_some(QUOTA_DELAY))
-    {
+    if let Some(delay) = error.retry_delay() {
         details.set_retry_info(Some(delay));
+    } else if error.errno() == Errno::Quota {
+        details.set_retry_info(Some(QUOTA_DELAY));
     }
-    Status::with_error_details(code, text, details)
+    Status::with_error_details(code_of(error.errno()), text, details)
 }
 
 /// The error that `status` reports. One that Mirage did not send gets the nearest errno.
 pub fn from_status(status: &Status) -> Error {
-    let info = status.get_details_error_info().filter(|info| info.domain == DOMAIN);
-    if let Some(info) = info {
+    if let Some(info) = status.get_details_error_info()
+        && info.domain == DOMAIN
+    {
         let delay = status.get_details_retry_info().and_then(|retry| retry.retry_delay);
         return named(&info.reason, status.message()).retry_after(delay.unwrap_or_default());
     }

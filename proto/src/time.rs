@@ -15,8 +15,11 @@ pub fn stamp(time: Timestamp) -> prost_types::Timestamp {
 
 /// The time in a field.
 pub fn instant(field: Option<prost_types::Timestamp>) -> Result<Option<Timestamp>> {
-    let time = field.map(|stamp| Timestamp::new(stamp.seconds, stamp.nanos)).transpose();
-    time.map_err(|_| Errno::Invalid.because("the time is out of range"))
+    let Some(stamp) = field else { return Ok(None) };
+    match Timestamp::new(stamp.seconds, stamp.nanos) {
+        Ok(time) => Ok(Some(time)),
+        Err(_) => Err(Errno::Invalid.because("the time is out of range")),
+    }
 }
 
 /// `duration` as a message.
@@ -26,6 +29,9 @@ pub fn span(duration: Duration) -> prost_types::Duration {
 
 /// The duration in a field.
 pub fn duration(field: Option<prost_types::Duration>) -> Result<Option<Duration>> {
-    let duration = field.map(Duration::try_from).transpose();
-    duration.map_err(|_| Errno::Invalid.because("a duration cannot be negative"))
+    let Some(span) = field else { return Ok(None) };
+    match Duration::try_from(span) {
+        Ok(duration) => Ok(Some(duration)),
+        Err(_) => Err(Errno::Invalid.because("a duration cannot be negative")),
+    }
 }

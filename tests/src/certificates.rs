@@ -36,7 +36,8 @@ impl Authority {
 
     /// The paths of a new certificate for these names or addresses, and of its key.
     pub fn issue(&self, names: &[&str]) -> [String; 2] {
-        let (key, id) = (KeyPair::generate().unwrap(), fastrand::u64(..));
+        let key = KeyPair::generate().unwrap();
+        let id = fastrand::u64(..);
         let names: Vec<String> = names.iter().map(|&name| name.into()).collect();
         let signed = CertificateParams::new(names).unwrap().signed_by(&key, &self.issuer).unwrap();
         [("crt", signed.pem()), ("key", key.serialize_pem())]

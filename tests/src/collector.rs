@@ -68,7 +68,8 @@ impl Sink {
             for span in process.scope_spans.into_iter().flat_map(|scope| scope.spans) {
                 let [trace, id, parent] = [span.trace_id, span.span_id, span.parent_span_id]
                     .map(|id| HEXLOWER.encode(&id));
-                let (service, name) = (service.clone(), span.name);
+                let service = service.clone();
+                let name = span.name;
                 received.spans.push(Span { service, name, trace, id, parent });
             }
         }

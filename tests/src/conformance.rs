@@ -1,7 +1,7 @@
 //! Scripts with results recorded from bash and the GNU tools, and the files that they run on.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -32,6 +32,15 @@ pub struct Case {
     stderr: Option<bool>,
 }
 
+/// How a case differs that gives the right output.
+#[derive(Clone)]
+pub struct Excuse {
+    /// Its exit code, if that is not the recorded one.
+    exit: Option<i32>,
+    /// A part of what it says on stderr.
+    complaint: String,
+}
+
 impl Case {
     /// A case that expects this output and exit code, whatever is on stderr.
     pub fn expecting(id: String, script: String, real: &Output) -> Self {
@@ -41,6 +50,16 @@ impl Case {
 
     /// Runs it with `source` mounted as its working directory, and reports how the result differs.
     pub fn check(&self, mirage: &Mirage, source: &str) -> Option<String> {
+        self.check_excused(mirage, source, None)
+    }
+
+    /// As [`Case::check`], for a case that must differ in just the way that is excused.
+    pub fn check_excused(
+        &self,
+        mirage: &Mirage,
+        source: &str,
+        excuse: Option<&Excuse>,
+    ) -> Option<String> {
         let Self { id, script, exit, .. } = self;
         let mount = format!("{source}@exec:/case");
         let mut run = mirage.command(&["run", "-m", &mount, "--cwd", "/case", "--", script]);
@@ -54,15 +73,20 @@ impl Case {
             Some(encoded) => data_encoding::BASE64.decode(encoded.as_bytes()).unwrap(),
             None => self.stdout.clone().expect("a case has no stdout").into_bytes(),
         };
-        let complained = !got.stderr.is_empty();
-        if got.stdout == expected && got.code == Some(*exit) && self.stderr != Some(!complained) {
+        let exit = excuse.and_then(|excuse| excuse.exit).unwrap_or(*exit);
+        let has_right_stderr = match excuse {
+            Some(excuse) => got.stderr.contains(&excuse.complaint),
+            None => self.stderr != Some(got.stderr.is_empty()),
+        };
+        if got.stdout == expected && got.code == Some(exit) && has_right_stderr {
             return None;
         }
         let same = got.stdout.iter().zip(&expected).take_while(|(a, b)| a == b).count();
         let from = expected[..same].iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
         let [expected, printed] =
             [&expected, &got.stdout].map(|all| all[from..].escape_ascii().to_string());
-        let (code, stderr) = (got.code.unwrap_or(-1), got.stderr);
+        let code = got.code.unwrap_or(-1);
+        let stderr = got.stderr;
         Some(format!(
             "{id}\n{script}\n  expected exit {exit}, from byte {from}: {expected:.300}\n  \
              but got  exit {code}, from byte {from}: {printed:.300}\n  stderr: {stderr:.300}\n"
@@ -95,10 +119,22 @@ pub fn cases(matches: impl Fn(&str) -> bool) -> Vec<Case> {
     files.flat_map(parse).collect()
 }
 
-/// The ids in a list of exceptions: one to a line, under `#` lines that give the reason.
-pub fn exceptions(list: &str) -> BTreeSet<String> {
+/// The ids in a list of exceptions, one to a line. Above them, `#` lines give the reason and a line
+/// `= EXIT: COMPLAINT` the excuse.
+pub fn exceptions(list: &str) -> BTreeMap<String, Excuse> {
     let text = fs::read_to_string(folder().join(list)).unwrap();
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect()
+    let mut excuse = None;
+    let mut excused = BTreeMap::new();
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        match line.strip_prefix("= ").and_then(|rest| rest.split_once(": ")) {
+            Some((exit, complaint)) => {
+                let exit = (exit != "same").then(|| exit.parse().unwrap());
+                excuse = Some(Excuse { exit, complaint: complaint.to_owned() });
+            }
+            None => drop(excused.insert(line.to_owned(), excuse.clone().expect("no `=` line"))),
+        }
+    }
+    excused
 }
 
 /// The path and content of each file that a case starts with.

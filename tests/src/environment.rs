@@ -87,7 +87,8 @@ pub fn isolated(test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
-    let (home, thread) = (Scratch::default(), std::thread::current());
+    let home = Scratch::default();
+    let thread = std::thread::current();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args([thread.name().unwrap(), "--exact", "--include-ignored"]);
     let ran = output(isolate(&mut command, home.path(), &closed_endpoint()).env(INSIDE, "1"), b"");

@@ -44,7 +44,8 @@ impl Gcs {
         let bucket = Arc::<Mutex<Bucket>>::default();
         let shared = bucket.clone();
         let server = HttpServer::start(move |request| {
-            let (bucket, (head, content)) = (shared.clone(), request.into_parts());
+            let bucket = shared.clone();
+            let (head, content) = request.into_parts();
             async move {
                 let content = content.collect().await.map_err(std::io::Error::other)?.to_bytes();
                 Ok(bucket.lock().answer(&head, content).unwrap_or_else(refusal))
@@ -257,7 +258,8 @@ impl Bucket {
 
     fn list(&self, query: &Query) -> Value {
         let word = |name: &str| query.get(name).map_or("", String::as_str);
-        let (prefix, mut found) = (word("prefix"), BTreeMap::new());
+        let prefix = word("prefix");
+        let mut found = BTreeMap::new();
         for (name, object) in self.objects.iter().filter(|(name, _)| name.starts_with(prefix)) {
             match name[prefix.len()..].find('/').filter(|_| word("delimiter") == "/") {
                 Some(slash) => found.insert(&name[..=prefix.len() + slash], None),

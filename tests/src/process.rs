@@ -138,8 +138,10 @@ impl Process {
     fn output_within(&mut self, limit: Duration) -> Option<Output> {
         let stdout = drain(self.child.stdout.take().unwrap());
         let stderr = drain(self.child.stderr.take().unwrap());
-        let (stdout, stderr) = (stdout.recv_timeout(limit).ok()?, stderr.recv_timeout(limit).ok()?);
-        let (command, code) = (self.name.clone(), self.child.wait().unwrap().code());
+        let stdout = stdout.recv_timeout(limit).ok()?;
+        let stderr = stderr.recv_timeout(limit).ok()?;
+        let command = self.name.clone();
+        let code = self.child.wait().unwrap().code();
         Some(Output { command, code, stdout, stderr: String::from_utf8_lossy(&stderr).into() })
     }
 
@@ -190,7 +192,8 @@ impl Process {
     pub fn serve(command: &mut Command, marker: &'static str) -> Option<(Self, String)> {
         let mut process = Self::spawn(command.stdin(Stdio::null()));
         let log = BufReader::new(process.child.stderr.take().unwrap());
-        let ((sender, receiver), kept) = (mpsc::channel(), process.log.clone());
+        let (sender, receiver) = mpsc::channel();
+        let kept = process.log.clone();
         thread::spawn(move || {
             for line in log.lines().map_while(Result::ok) {
                 kept.lock().extend([&line, "\n"]);

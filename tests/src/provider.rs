@@ -239,7 +239,8 @@ impl BackendProviderService for State {
         &self,
         request: Request<v1::StatPathRequest>,
     ) -> Answer<v1::StatPathResponse> {
-        let (path, tree) = (request.into_inner().path, self.tree.lock());
+        let path = request.into_inner().path;
+        let tree = self.tree.lock();
         let found =
             if path.is_empty() { &None } else { tree.get(&path).ok_or(Status::not_found(""))? };
         Ok(Response::new(v1::StatPathResponse { info: Some(self.info(found.as_ref())) }))
@@ -249,8 +250,10 @@ impl BackendProviderService for State {
         &self,
         request: Request<v1::ListDirectoryRequest>,
     ) -> Answer<Self::ListDirectoryStream> {
-        let (path, tree) = (request.into_inner().path, self.tree.lock());
-        let (above, defect) = (prefix(&path), *self.defect.lock());
+        let path = request.into_inner().path;
+        let tree = self.tree.lock();
+        let above = prefix(&path);
+        let defect = *self.defect.lock();
         if !path.is_empty() && tree.get(&path) != Some(&None) && !self.has(Defect::HasNoBottom) {
             return Err(Status::not_found(""));
         }
@@ -291,8 +294,8 @@ impl BackendProviderService for State {
         }
         let file = self.tree.lock().get(&path).cloned().flatten().ok_or(Status::not_found(""))?;
         let size = file.0.len() as u64;
-        let (start, end) =
-            (offset.min(size) as usize, length.map_or(size, |it| size.min(offset + it)) as usize);
+        let start = offset.min(size) as usize;
+        let end = length.map_or(size, |it| size.min(offset + it)) as usize;
         let mut bytes = match *self.defect.lock() {
             Some(Defect::SendsMore) => [&file.0[start..end], b"!"].concat().into(),
             Some(Defect::SendsFewer) => file.0.slice(start..start.max(end.saturating_sub(1))),
@@ -320,7 +323,8 @@ impl BackendProviderService for State {
         }
         let mut messages = request.into_inner();
         let first = messages.message().await?.ok_or(Status::invalid_argument("no message"))?;
-        let (mut content, mut is_finished) = (Vec::new(), false);
+        let mut content = Vec::new();
+        let mut is_finished = false;
         while let Some(message) = messages.message().await? {
             content.extend_from_slice(&message.data);
             is_finished = message.finish;
@@ -340,8 +344,8 @@ impl BackendProviderService for State {
         &self,
         request: Request<v1::DeleteFileRequest>,
     ) -> Answer<v1::DeleteFileResponse> {
-        let (v1::DeleteFileRequest { path, condition }, mut tree) =
-            (request.into_inner(), self.tree.lock());
+        let v1::DeleteFileRequest { path, condition } = request.into_inner();
+        let mut tree = self.tree.lock();
         let file = tree.get(&path).and_then(Option::as_ref).ok_or(Status::not_found(""))?;
         self.check(Some(file), condition)?;
         tree.remove(&path);
@@ -371,7 +375,8 @@ impl BackendProviderService for State {
         request: Request<v1::RemoveDirectoryRequest>,
     ) -> Answer<v1::RemoveDirectoryResponse> {
         assert!(self.declared.empty_directories);
-        let (path, mut tree) = (request.into_inner().path, self.tree.lock());
+        let path = request.into_inner().path;
+        let mut tree = self.tree.lock();
         let below = prefix(&path);
         if self.has(Defect::RemovesTrees) {
             tree.retain(|other, _| !other.starts_with(&below));

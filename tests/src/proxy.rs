@@ -77,9 +77,11 @@ impl Proxy {
     pub fn start(upstream: &str) -> Self {
         let state =
             Arc::new(Mutex::new(State { log: Vec::new(), rule: Box::new(|_| Fault::None) }));
-        let (shared, upstream) = (state.clone(), Arc::<str>::from(upstream));
+        let shared = state.clone();
+        let upstream = Arc::<str>::from(upstream);
         let server = HttpServer::start(move |request| {
-            let (method, target) = (request.method().to_string(), request.uri().to_string());
+            let method = request.method().to_string();
+            let target = request.uri().to_string();
             let exchange = Exchange { method, target, bytes: 0 };
             let mut state = shared.lock();
             let fault = (state.rule)(&exchange);

@@ -32,6 +32,7 @@ pub struct Relay {
 struct State {
     asked: AtomicU64,
     answered: AtomicU64,
+    round_trips: AtomicU64,
     cut: Notify,
     delay: Duration,
 }
@@ -61,10 +62,17 @@ async fn pass(
 async fn relay(mut client: TcpStream, server: String, state: Arc<State>) -> io::Result<()> {
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    let (from_client, to_client) = client.split();
+    let (from_server, to_server) = server.split();
     // In HTTP/1.1, a request starts with the first bytes after an answer.
     let is_answered = AtomicBool::new(true);
-    let asking = || if is_answered.swap(false, SeqCst) { state.delay } else { Duration::ZERO };
+    let asking = || {
+        if !is_answered.swap(false, SeqCst) {
+            return Duration::ZERO;
+        }
+        state.round_trips.fetch_add(1, SeqCst);
+        state.delay
+    };
     let answering = || {
         is_answered.store(true, SeqCst);
         Duration::ZERO
@@ -96,7 +104,8 @@ impl Relay {
         let listener = block_on(TcpListener::bind(address)).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let state = Arc::new(State { delay, ..State::default() });
-        let (server, shared) = (server.to_owned(), state.clone());
+        let server = server.to_owned();
+        let shared = state.clone();
         let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
@@ -119,6 +128,11 @@ impl Relay {
     /// The bytes that the server has sent.
     pub fn answered(&self) -> u64 {
         self.state.answered.load(SeqCst)
+    }
+
+    /// How often a client has begun to send after the server had spoken.
+    pub fn round_trips(&self) -> u64 {
+        self.state.round_trips.load(SeqCst)
     }
 
     /// Closes the connections that are open now.

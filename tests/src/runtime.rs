@@ -34,11 +34,13 @@ pub fn in_parallel<T, R: Send>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(usize, T) -> Option<R> + Sync,
 ) -> Vec<R> {
-    let (items, results) = (Mutex::new(items), Mutex::new(Vec::new()));
+    let items = Mutex::new(items);
+    let results = Mutex::new(Vec::new());
     let next = || items.lock().next();
     thread::scope(|scope| {
         for worker in 0..thread::available_parallelism().map_or(1, usize::from) {
-            let (work, results) = (&work, &results);
+            let work = &work;
+            let results = &results;
             scope.spawn(move || {
                 let found: Vec<_> =
                     std::iter::from_fn(next).filter_map(|item| work(worker, item)).collect();

@@ -33,8 +33,9 @@ pub fn log(size: usize) -> Vec<u8> {
         };
         // The smaller of two draws, so that the services differ in rank.
         let service = SERVICES[rng.usize(..8).min(rng.usize(..8))];
-        let (user, millis, message) =
-            (rng.u32(..50_000), rng.u32(..2000), MESSAGES[rng.usize(..5)]);
+        let user = rng.u32(..50_000);
+        let millis = rng.u32(..2000);
+        let message = MESSAGES[rng.usize(..5)];
         writeln!(
             log,
             r#"{{"time":{time},"level":"{level}","service":"{service}","user":{user},"ms":{millis},"message":"{message}"}}"#

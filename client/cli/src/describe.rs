@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, env, path::Path, time::Duration};
 use mirage_sdk::{
     Access, Consistency, Errno, Mode, MountSpec, Result, SecretSource, SyncPolicy, WorkspaceSpec,
 };
-use mirage_transport::{load_yaml, parse_size};
+use mirage_transport::load_yaml;
 use serde::Deserialize;
 
 use crate::{
-    extensions::{CommandSettings, ViewSettings},
+    extensions::{CommandSettings, ViewSettings, size},
     flags::Settings,
 };
 
@@ -47,7 +47,8 @@ struct Mount {
     read_only: Vec<String>,
 }
 
-/// Takes `MARKword` off the end of a source. What is no plain word there is part of the source's name.
+/// Takes `MARKword` off the end of a source. Anything but letters after the mark is part of
+/// the source's name.
 fn suffix(source: &str, mark: char) -> (&str, Option<&str>) {
     match source.rsplit_once(mark) {
         Some((rest, word)) if word.chars().all(|c| c.is_ascii_alphabetic()) => (rest, Some(word)),
@@ -55,12 +56,12 @@ fn suffix(source: &str, mark: char) -> (&str, Option<&str>) {
     }
 }
 
-/// Takes `@MODE` off the end of a source. Where `@` may also bring in a host or a branch, only the
-/// name of a mode is one.
+/// Takes `@MODE` off the end of a source. In schemes where `@` may also introduce a host or a branch,
+/// the word is taken only if it is the name of a mode.
 fn take_mode(source: &str) -> (&str, Option<&str>) {
-    let has_other_use = source
-        .split_once("://")
-        .is_some_and(|(scheme, _)| !matches!(scheme, "s3" | "r2" | "http" | "https"));
+    let has_other_use = source.split_once("://").is_some_and(|(scheme, _)| {
+        mirage_backend::kind_of_scheme(scheme).is_none_or(|kind| !kind.forbids_user)
+    });
     match suffix(source, '@') {
         (_, Some(word)) if has_other_use && word.parse::<Mode>().is_err() => (source, None),
         parts => parts,
@@ -69,12 +70,13 @@ fn take_mode(source: &str) -> (&str, Option<&str>) {
 
 /// A mount as an error may quote it: without what may be a password.
 fn masked(text: &str) -> String {
-    let parts =
-        text.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)));
-    match parts {
-        Some((scheme, (user, rest))) if user.contains(':') => format!("{scheme}://***@{rest}"),
-        _ => text.to_owned(),
+    if let Some((scheme, rest)) = text.split_once("://")
+        && let Some((user, after_user)) = rest.rsplit_once('@')
+        && user.contains(':')
+    {
+        return format!("{scheme}://***@{after_user}");
     }
+    text.to_owned()
 }
 
 /// The mode that a word stands for, here or in the volumes of Docker and the options of `mount`.
@@ -91,7 +93,7 @@ fn mode_meant_by(word: &str) -> Option<&'static str> {
 fn check_prefix(source: &str, prefix: &str) -> Result<()> {
     let name_start = prefix.trim_end_matches('/').rfind('/').unwrap_or(0);
     let Some(mark) = prefix[name_start..].find([':', '@', '#']) else { return Ok(()) };
-    let (place, options) = prefix.split_at(name_start + mark);
+    let (bare_prefix, options) = prefix.split_at(name_start + mark);
     let lowercase = options.to_ascii_lowercase();
     let words: Vec<_> = lowercase.split([':', '@', '#', ',', '/']).collect();
     let mode = words.iter().find_map(|word| mode_meant_by(word));
@@ -116,25 +118,26 @@ fn check_prefix(source: &str, prefix: &str) -> Result<()> {
         "'{}' follows the prefix, but a mode or a consistency goes before it: write '{}:{}'",
         options.escape_debug(),
         spelling.escape_debug(),
-        place.escape_debug()
+        bare_prefix.escape_debug()
     )))
 }
 
 /// Reads `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`.
 fn parse(text: &str) -> Result<Mount> {
-    let malformed = || Errno::Invalid.because("expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX");
-    let colon = text
-        .rfind(":/")
-        .filter(|&colon| colon > 0 && !text[colon..].starts_with("://"))
-        .ok_or_else(malformed)?;
-    check_prefix(&text[..colon], &text[colon + 1..])?;
-    let (source, consistency) = suffix(&text[..colon], '#');
+    let colon = match text.rfind(":/") {
+        Some(colon) if colon > 0 && !text[colon..].starts_with("://") => colon,
+        _ => return Err(Errno::Invalid.because("expected SOURCE[@MODE][#CONSISTENCY]:/PREFIX")),
+    };
+    let source = &text[..colon];
+    let prefix = &text[colon + 1..];
+    check_prefix(source, prefix)?;
+    let (source, consistency) = suffix(source, '#');
     let (source, mode) = take_mode(source);
     let connection = source.strip_prefix("connection:");
     Ok(Mount {
         source: if connection.is_some() { String::new() } else { source.to_owned() },
         connection: connection.map(str::to_owned),
-        prefix: text[colon + 1..].to_owned(),
+        prefix: prefix.to_owned(),
         mode: mode.map(str::parse).transpose()?,
         consistency: consistency.map(str::parse).transpose()?,
         ..Mount::default()
@@ -163,6 +166,99 @@ pub(crate) fn variable(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
+impl Mount {
+    /// Takes what a bucket's mount leaves open from this process's AWS variables.
+    fn fill_from_aws_variables(&mut self) {
+        let is_plain_bucket = self.source.starts_with("s3://") && self.connection.is_none();
+        if !is_plain_bucket || self.profile.is_some() {
+            return;
+        }
+        if self.endpoint.is_none() {
+            self.endpoint = variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]);
+        }
+        if self.region.is_none() {
+            self.region = variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]);
+        }
+        let has_keys = variable(&["AWS_ACCESS_KEY_ID"]).is_some();
+        if !has_keys {
+            self.profile = variable(&["AWS_PROFILE"]);
+        }
+    }
+
+    fn make_secret_files_absolute(&mut self, from: &Path) -> Result<()> {
+        for secret in self.secrets.values_mut() {
+            if let SecretSource::File { file } = secret {
+                let path = std::path::absolute(from.join(&*file))?;
+                *file = path.to_str().ok_or(Errno::NotUtf8)?.to_owned();
+            }
+        }
+        Ok(())
+    }
+
+    /// The mount to ask for. `settings` fill in what it leaves open, and relative paths start at `from`.
+    fn specify(mut self, from: &Path, settings: &Settings, is_ours: bool) -> Result<MountSpec> {
+        if is_ours {
+            self.fill_from_aws_variables();
+            self.make_secret_files_absolute(from)?;
+        }
+        let ttl = self.ttl.map(Duration::from_secs).or(settings.ttl);
+        let consistency = match self.consistency.or(settings.consistency) {
+            Some(consistency) => consistency,
+            None if ttl.is_some() => Consistency::Ttl,
+            None => Consistency::default(),
+        };
+        let source = locate(self.source, from)?;
+        let rules = |own: Vec<String>, flags: &[String]| {
+            let respelt = flags.iter().filter_map(|rule| within_mount(rule, &source, &self.prefix));
+            own.into_iter().chain(flags.iter().cloned()).chain(respelt).collect()
+        };
+        let hide = rules(self.hide, &settings.hide);
+        let read_only = rules(self.read_only, &settings.read_only);
+        Ok(MountSpec {
+            source,
+            prefix: self.prefix,
+            mode: self.mode.or(settings.mode),
+            consistency,
+            previews: self.previews.unwrap_or(settings.previews),
+            ttl,
+            connection: self.connection,
+            access: Access {
+                endpoint: self.endpoint,
+                region: self.region,
+                profile: self.profile,
+                headers: self.headers,
+                options: self.options,
+                secret_sources: self.secrets,
+                ..Access::default()
+            },
+            hide,
+            read_only,
+        })
+    }
+}
+
+/// A rule as a path within a mount, if it reads as a path of this machine that the mount holds, or as a
+/// path of the workspace without its first slash. It is added, so that a rule never holds for too little.
+fn within_mount(rule: &str, source: &str, prefix: &str) -> Option<String> {
+    if !rule.trim_end_matches('/').contains('/') {
+        return None;
+    }
+    let key = key_on_host(rule, source).or_else(|| {
+        let top = prefix.strip_prefix('/').filter(|top| !top.is_empty())?;
+        Some(Path::new(rule).strip_prefix(top).ok()?.to_str()?.to_owned())
+    })?;
+    let respelt = format!("./{key}");
+    (!key.is_empty() && respelt != rule).then_some(respelt)
+}
+
+/// Where a path of this machine lies in a mounted directory. Its last names may be globs.
+fn key_on_host(rule: &str, source: &str) -> Option<String> {
+    let root = Path::new(source.strip_prefix("local:")?);
+    let path = std::path::absolute(rule).ok()?;
+    let top = path.ancestors().find(|above| above.canonicalize().is_ok_and(|real| real == root))?;
+    Some(path.strip_prefix(top).ok()?.to_str()?.to_owned())
+}
+
 /// The workspace to ask for. If the data plane `is_ours`, a bucket keeps the endpoint that it has
 /// here, whichever process opens it later.
 pub(crate) fn workspace(
@@ -171,7 +267,10 @@ pub(crate) fn workspace(
     settings: Settings,
     is_ours: bool,
 ) -> Result<WorkspaceSpec> {
-    let file: File = settings.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let file = match &settings.config {
+        Some(path) => load_yaml(path)?,
+        None => File::default(),
+    };
     let beside_file = settings.config.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
     let mut all: Vec<_> = file.mounts.into_iter().map(|mount| (mount, beside_file)).collect();
     for text in mounts {
@@ -180,77 +279,19 @@ pub(crate) fn workspace(
         })?;
         all.push((mount, Path::new(".")));
     }
-    let specify = |(mount, from): (Mount, &Path)| {
-        let Mount {
-            source,
-            prefix,
-            mode,
-            consistency,
-            previews,
-            ttl,
-            connection,
-            mut endpoint,
-            mut region,
-            mut profile,
-            headers,
-            options,
-            mut secrets,
-            hide,
-            read_only,
-        } = mount;
-        if is_ours && connection.is_none() && source.starts_with("s3://") && profile.is_none() {
-            endpoint = endpoint.or(variable(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"]));
-            region = region.or(variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
-            profile =
-                variable(&["AWS_PROFILE"]).filter(|_| variable(&["AWS_ACCESS_KEY_ID"]).is_none());
-        }
-        for secret in secrets.values_mut() {
-            if is_ours && let SecretSource::File { file } = secret {
-                let path = std::path::absolute(from.join(&*file))?;
-                *file = path.to_str().ok_or(Errno::NotUtf8)?.to_owned();
-            }
-        }
-        let ttl = ttl.map(Duration::from_secs).or(settings.ttl);
-        Ok(MountSpec {
-            source: locate(source, from)?,
-            prefix,
-            mode: mode.or(settings.mode),
-            consistency: consistency
-                .or(settings.consistency)
-                .or(ttl.map(|_| Consistency::Ttl))
-                .unwrap_or_default(),
-            previews: previews.unwrap_or(settings.previews),
-            ttl,
-            connection,
-            access: Access {
-                endpoint,
-                region,
-                profile,
-                headers,
-                options,
-                secret_sources: secrets,
-                ..Access::default()
-            },
-            hide: [hide, settings.hide.clone()].concat(),
-            read_only: [read_only, settings.read_only.clone()].concat(),
-        })
-    };
-    let commands = file.commands.into_iter().map(|(name, it)| it.specify(name, beside_file));
-    let views = file.views.into_iter().map(|(name, it)| it.specify(&name, beside_file));
+    let mounts = all.into_iter().map(|(mount, from)| mount.specify(from, &settings, is_ours));
+    let commands =
+        file.commands.into_iter().map(|(name, command)| command.specify(name, beside_file));
+    let views = file.views.into_iter().map(|(name, view)| view.specify(&name, beside_file));
     let mut workspace = WorkspaceSpec {
         commands: commands.collect::<Result<_>>()?,
         views: views.collect::<Result<_>>()?,
         name: name.or(file.name),
         tenant: settings.tenant.clone().or(file.tenant),
-        mounts: all.into_iter().map(specify).collect::<Result<_>>()?,
+        mounts: mounts.collect::<Result<_>>()?,
         sync_policy: settings.sync_policy.unwrap_or(file.sync_policy),
         allowed_hosts: [file.allowed_hosts, settings.allow_host.clone()].concat(),
-        quota: file
-            .quota
-            .as_deref()
-            .map(parse_size)
-            .transpose()
-            .map_err(|error| error.about("quota"))?,
+        quota: size("quota", file.quota)?,
         admission: None,
     };
     if let Some(file) = &settings.config {

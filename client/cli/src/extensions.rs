@@ -104,12 +104,15 @@ fn pairs<'de, D: Deserializer<'de>>(map: D) -> Result<Vec<(String, String)>, D::
     BTreeMap::deserialize(map).map(|map| map.into_iter().collect())
 }
 
-fn size(key: &str, text: Option<String>) -> Result<Option<u64>> {
-    text.as_deref().map(parse_size).transpose().map_err(|error| error.about(key))
+/// Parses the size that was given for a key, if any.
+pub(crate) fn size(key: &str, text: Option<String>) -> Result<Option<u64>> {
+    let Some(text) = text else { return Ok(None) };
+    parse_size(&text).map(Some).map_err(|error| error.about(key))
 }
 
 fn seconds(text: Option<String>) -> Result<Option<Duration>> {
-    text.as_deref().map(parse_seconds).transpose().map_err(|error| error.about("timeout"))
+    let Some(text) = text else { return Ok(None) };
+    parse_seconds(&text).map(Some).map_err(|error| error.about("timeout"))
 }
 
 /// A link is not resolved: a virtual environment's `python` is one, and depends on where it lies.
@@ -122,30 +125,39 @@ fn invalid<T>(why: &str) -> Result<T> {
 }
 
 pub(crate) fn split_view(name: &str) -> Result<(&str, &str)> {
-    let parts = name.trim_start_matches('.').split_once('@');
-    parts.map_or_else(|| invalid("a view is named as EXTENSION@NAME, such as ipynb@text"), Ok)
+    match name.trim_start_matches('.').split_once('@') {
+        Some(parts) => Ok(parts),
+        None => invalid("a view is named as EXTENSION@NAME, such as ipynb@text"),
+    }
 }
 
 impl Provider {
     fn specify(self, from: &Path) -> Result<ProviderEndpoint> {
-        let file = |path: Option<PathBuf>| path.map(|path| absolute(from, path)).transpose();
+        let file = |path: Option<PathBuf>| match path {
+            Some(path) => absolute(from, path).map(Some),
+            None => Ok(None),
+        };
+        let Some(url) = self.url else { return invalid("a provider needs a url") };
+        let secret = match (file(self.secret_file)?, self.secret_env) {
+            (Some(_), Some(_)) => return invalid("a secret is in a file or a variable, not both"),
+            (Some(path), None) => {
+                Some(SecretSource::File { file: path.to_string_lossy().into_owned() })
+            }
+            (None, Some(env)) => Some(SecretSource::Variable { env }),
+            (None, None) => None,
+        };
+        let scheme = match self.user {
+            Some(_) if self.api_key => {
+                return invalid("a secret is an API key or a password, not both");
+            }
+            Some(user) => Scheme::User(user),
+            None if self.api_key => Scheme::ApiKey,
+            None => Scheme::default(),
+        };
         Ok(ProviderEndpoint {
-            url: self.url.map_or_else(|| invalid("a provider needs a url"), Ok)?,
-            secret: match (file(self.secret_file)?, self.secret_env) {
-                (Some(_), Some(_)) => {
-                    return invalid("a secret is in a file or a variable, not both");
-                }
-                (file, name) => file
-                    .map(|it| SecretSource::File { file: it.to_string_lossy().into_owned() })
-                    .or(name.map(|env| SecretSource::Variable { env })),
-            },
-            scheme: match (self.api_key, self.user) {
-                (true, Some(_)) => {
-                    return invalid("a secret is an API key or a password, not both");
-                }
-                (true, None) => Scheme::ApiKey,
-                (false, user) => user.map(Scheme::User).unwrap_or_default(),
-            },
+            url,
+            secret,
+            scheme,
             ca_cert: file(self.ca_cert)?,
             client_cert: file(self.client_cert)?,
             client_key: file(self.client_key)?,
@@ -157,44 +169,43 @@ impl CommandSettings {
     /// Relative paths start at `from`.
     pub(crate) fn specify(self, name: String, from: &Path) -> Result<CustomCommand> {
         let subject = format!("command '{}'", name.escape_debug());
-        let specify = || {
-            let mut program = LocalProgram {
-                argv: self.program,
-                environment: self.env.into_iter().collect(),
-                readable: self
-                    .readable
-                    .iter()
-                    .map(|it| absolute(from, it))
-                    .collect::<Result<_>>()?,
-                unconfined: self.unconfined,
-                max_memory: size("max_memory", self.max_memory)?,
-            };
-            // The program runs elsewhere, so `./tool.py` must be made absolute here.
-            for (index, word) in program.argv.iter_mut().enumerate() {
-                if word.starts_with("./") || index == 0 && word.contains('/') {
-                    *word = absolute(from, &*word)?.to_str().ok_or(Errno::NotUtf8)?.to_owned();
-                }
-            }
-            let runner =
-                match (program == LocalProgram::default(), self.provider == Provider::default()) {
-                    (true, false) => Runner::Provider(self.provider.specify(from)?),
-                    (false, true) => Runner::Program(program),
-                    _ => {
-                        return invalid(
-                            "give either a program and its settings, or a provider and its",
-                        );
-                    }
-                };
-            Ok(CustomCommand {
-                name,
-                description: self.description.unwrap_or_default(),
-                cost: self.cost.unwrap_or_default(),
-                runner: Some(runner),
-                max_file_size: size("max_file_size", self.max_file_size)?,
-                timeout: seconds(self.timeout)?,
-            })
+        self.into_command(name, from).map_err(|error| error.about(subject))
+    }
+
+    fn into_command(self, name: String, from: &Path) -> Result<CustomCommand> {
+        let readable = self.readable.iter().map(|path| absolute(from, path));
+        let mut program = LocalProgram {
+            argv: self.program,
+            environment: self.env.into_iter().collect(),
+            readable: readable.collect::<Result<_>>()?,
+            unconfined: self.unconfined,
+            max_memory: size("max_memory", self.max_memory)?,
         };
-        specify().map_err(|error| error.about(subject))
+        // The program runs elsewhere, so `./tool.py` must be made absolute here.
+        for (index, word) in program.argv.iter_mut().enumerate() {
+            let is_path = word.starts_with("./") || (index == 0 && word.contains('/'));
+            if is_path {
+                *word = absolute(from, &*word)?.to_str().ok_or(Errno::NotUtf8)?.to_owned();
+            }
+        }
+        let has_program = program != LocalProgram::default();
+        let has_provider = self.provider != Provider::default();
+        if has_program == has_provider {
+            return invalid("give either a program and its settings, or a provider and its");
+        }
+        let runner = if has_program {
+            Runner::Program(program)
+        } else {
+            Runner::Provider(self.provider.specify(from)?)
+        };
+        Ok(CustomCommand {
+            name,
+            description: self.description.unwrap_or_default(),
+            cost: self.cost.unwrap_or_default(),
+            runner: Some(runner),
+            max_file_size: size("max_file_size", self.max_file_size)?,
+            timeout: seconds(self.timeout)?,
+        })
     }
 }
 

@@ -8,14 +8,28 @@ use clap::{
 use mirage_sdk::{Consistency, Mode, Resolution, SyncPolicy};
 use mirage_transport::parse_seconds;
 
-const MOUNTS: &str = "\
-A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.
-  SOURCE       memory, a directory (./src, /srv/data, local), s3://bucket/prefix,
-               r2://account/bucket, https://host/base, github://owner/repo[/dir][@ref],
-               slack://, linear://, postgres://user@host/database,
-               mirage://host/workspace/path, provider://host:port, gs://bucket,
-               azure://account/container, webdav://user@host/path, sftp://user@host/path,
-               or connection:NAME of the server
+/// The column at which the list of sources wraps.
+const HELP_WIDTH: usize = 90;
+
+/// What `--help` says about mounts, with an example of each kind of source.
+fn mounts_help() -> String {
+    const INDENT: &str = "               ";
+    let mut help = "A mount is SOURCE[@MODE][#CONSISTENCY]:/PREFIX.\n".to_owned();
+    let mut line = "  SOURCE       memory, a directory (./src, /srv/data, local),".to_owned();
+    for kind in mirage_backend::SOURCES {
+        let longer = format!("{line} {},", kind.example);
+        if longer.len() <= HELP_WIDTH {
+            line = longer;
+        } else {
+            help += &format!("{line}\n");
+            line = format!("{INDENT}{},", kind.example);
+        }
+    }
+    format!("{help}{line}\n{INDENT}{AFTER_SOURCES}")
+}
+
+const AFTER_SOURCES: &str = "\
+or connection:NAME of the server
   MODE         read (the default), write or exec
   CONSISTENCY  lazy (the default), ttl, cached or always
 
@@ -25,7 +39,7 @@ Example:
 /// One filesystem and one shell over S3, directories and the web, with changes that can be
 /// reviewed, forked and undone.
 #[derive(Parser)]
-#[command(name = "mirage", version, after_help = MOUNTS)]
+#[command(name = "mirage", version, after_help = mounts_help())]
 pub(crate) struct Flags {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -34,21 +48,21 @@ pub(crate) struct Flags {
 /// Refuses a setting beside `serve --detach`, which a server that already runs would never see.
 /// Clap's `exclusive` would refuse the variables too.
 pub(crate) fn check_detach(matches: ArgMatches) -> Result<ArgMatches, clap::Error> {
-    if let Some(serve) = matches.subcommand_matches("serve").filter(|it| it.get_flag("detach")) {
-        let mut server = Server::command();
-        let given = server
-            .get_arguments()
-            .find(|it| serve.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine));
-        if let Some(flag) = given {
-            let message = format!(
-                "--detach cannot pass on --{}: set {} before the server starts",
-                flag.get_long().unwrap_or_default(),
-                flag.get_env().map_or("its variable".into(), |name| name.to_string_lossy())
-            );
-            return Err(server.error(ErrorKind::ArgumentConflict, message));
-        }
+    let Some(serve) = matches.subcommand_matches("serve") else { return Ok(matches) };
+    if !serve.get_flag("detach") {
+        return Ok(matches);
     }
-    Ok(matches)
+    let mut server = Server::command();
+    let is_given = |flag: &&clap::Arg| {
+        serve.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let Some(flag) = server.get_arguments().find(is_given) else { return Ok(matches) };
+    let message = format!(
+        "--detach cannot pass on --{}: set {} before the server starts",
+        flag.get_long().unwrap_or_default(),
+        flag.get_env().map_or("its variable".into(), |name| name.to_string_lossy())
+    );
+    Err(server.error(ErrorKind::ArgumentConflict, message))
 }
 
 /// Refuses arguments that the script never uses. `exec WS ls /lake` would list another directory.
@@ -111,7 +125,7 @@ pub(crate) fn refuse(error: &clap::Error) -> ! {
 #[command(defer = true)]
 pub(crate) enum Command {
     /// Run one script in a throwaway workspace, and publish its changes if it exits 0
-    #[command(after_help = MOUNTS)]
+    #[command(after_help = mounts_help())]
     Run {
         /// A source to mount
         #[arg(short, long = "mount", value_name = "MOUNT")]
@@ -122,7 +136,7 @@ pub(crate) enum Command {
         script: ScriptFlags,
     },
     /// Create a workspace, and print its id
-    #[command(after_help = MOUNTS)]
+    #[command(after_help = mounts_help())]
     Mount {
         /// The sources to mount
         #[arg(value_name = "MOUNT", required_unless_present = "config")]

@@ -57,20 +57,26 @@ const EXAMPLES: &[&str] = &[
 ];
 
 fn append(command: Command, text: &str) -> Command {
-    let before = command.get_after_help().map(|it| format!("{it}\n\n")).unwrap_or_default();
-    command.after_help(before + text)
+    let whole = match command.get_after_help() {
+        Some(before) => format!("{before}\n\n{text}"),
+        None => text.to_owned(),
+    };
+    command.after_help(whole)
 }
 
 pub(crate) fn command() -> Command {
-    let (bare, mut built) = (Flags::command(), Flags::command());
+    let bare = Flags::command();
+    let mut built = Flags::command();
     built.build();
     append(built, EXIT_CODES).mut_subcommands(|mut command| {
         // Building a command gives it the description of the last struct that it flattens.
         if let Some(bare) = bare.find_subcommand(command.get_name()) {
-            let [about, long] = [bare.get_about(), bare.get_long_about()].map(|it| it.cloned());
+            let about = bare.get_about().cloned();
+            let long = bare.get_long_about().cloned();
             command = command.about(Resettable::from(about)).long_about(Resettable::from(long));
         }
-        let own = EXAMPLES.iter().filter(|it| it.split(' ').next() == Some(command.get_name()));
+        let own =
+            EXAMPLES.iter().filter(|example| example.split(' ').next() == Some(command.get_name()));
         let lines: String = own.map(|example| format!("\n  mirage {example}")).collect();
         if lines.is_empty() { command } else { append(command, &format!("Examples:{lines}")) }
     })

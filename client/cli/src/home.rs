@@ -17,7 +17,7 @@ use std::{
         },
     },
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
@@ -25,8 +25,15 @@ use mirage_sdk::{Errno, Error, Result};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 
 /// How long a server may take to start, or to drain and stop.
-const PATIENCE: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(5);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// How long a new server tries for the lock before it concludes that another one runs.
+const CLAIM_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// The fields of `server.pid`, by their index.
+const PID_FIELD: usize = 0;
+const CREDENTIALS_FIELD: usize = 1;
 
 /// The longest path of a Unix socket, on every platform.
 const MAX_SOCKET_PATH: usize = 100;
@@ -70,17 +77,19 @@ fn link_privately(link: &Path, target: &Path) -> Result<()> {
 impl Home {
     /// `MIRAGE_HOME`, or `~/.mirage`. It is made if need be.
     pub(crate) fn open() -> Result<Self> {
-        let given = env::var_os("MIRAGE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = given.or_else(|| Some(env::home_dir()?.join(".mirage")));
-        let path = std::path::absolute(
-            path.ok_or_else(|| Errno::NotFound.because("no home directory: set MIRAGE_HOME"))?,
-        )?;
+        let path = if let Some(given) = env::var_os("MIRAGE_HOME")
+            && !given.is_empty()
+        {
+            PathBuf::from(given)
+        } else if let Some(home) = env::home_dir() {
+            home.join(".mirage")
+        } else {
+            return Err(Errno::NotFound.because("no home directory: set MIRAGE_HOME"));
+        };
+        let path = std::path::absolute(path)?;
         let open = || {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&path)
-                .and_then(|()| File::open(&path))
+            DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+            File::open(&path)
         };
         let directory = open().map_err(|error| {
             Error::from(error).about(format_args!("MIRAGE_HOME {}", path.display()))
@@ -142,16 +151,17 @@ impl Home {
 
     /// Makes this process the server, for as long as the file is kept.
     pub(crate) fn claim(&self) -> Result<File> {
-        let (mut file, start) = (self.pid_file()?, Instant::now());
+        let mut file = self.pid_file()?;
+        let start = Instant::now();
         // Whoever only asks whether a server runs holds the lock for a moment too.
         while file.try_lock().is_err() {
-            if start.elapsed() > 40 * POLL {
+            if start.elapsed() > CLAIM_TIMEOUT {
                 return Err(Errno::Busy.because(format_args!(
                     "a server is running on {} already",
                     self.path.display()
                 )));
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
         file.set_len(0)?;
         writeln!(file, "{} {}", std::process::id(), credentials())?;
@@ -164,22 +174,29 @@ impl Home {
 
     /// A field of the running server's `server.pid`.
     fn field(&self, index: usize) -> Option<String> {
-        Some(
-            fs::read_to_string(self.join("server.pid"))
-                .ok()?
-                .split_whitespace()
-                .nth(index)?
-                .to_owned(),
-        )
+        let text = fs::read_to_string(self.join("server.pid")).ok()?;
+        text.split_whitespace().nth(index).map(str::to_owned)
+    }
+
+    fn server_pid(&self) -> Option<Pid> {
+        let number = self.field(PID_FIELD)?.parse().ok()?;
+        Pid::from_raw(number)
     }
 
     /// Whether the server would sign in to sources as this process would.
     pub(crate) fn shares_credentials(&self) -> bool {
-        self.field(1).is_none_or(|theirs| theirs == credentials().to_string())
+        self.field(CREDENTIALS_FIELD).is_none_or(|theirs| theirs == credentials().to_string())
     }
 
     pub(crate) fn runs_with_other_credentials(&self) -> Result<bool> {
         Ok(self.is_claimed()? && !self.shares_credentials())
+    }
+
+    fn spawn_server(&self, log: &Path) -> Result<Child> {
+        let mut serve = Command::new(env::current_exe()?);
+        serve.arg("serve").env("MIRAGE_HOME", &self.path).process_group(0);
+        serve.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(log)?);
+        Ok(serve.spawn()?)
     }
 
     /// Starts the server unless it runs, and waits until it answers. This blocks.
@@ -191,46 +208,39 @@ impl Home {
         // Those who find no server take turns, so that only the first starts one.
         let turn = File::open(&self.path)?;
         turn.lock()?;
-        let (log, start, mut child) = (self.join("server.log"), Instant::now(), None);
+        let log = self.join("server.log");
+        let start = Instant::now();
+        let mut child = None;
         while !answers() {
             if child.is_none() && !self.is_claimed()? {
-                let mut serve = Command::new(env::current_exe()?);
-                serve.arg("serve").env("MIRAGE_HOME", &self.path).process_group(0);
-                child = Some(
-                    serve
-                        .stdin(Stdio::null())
-                        .stdout(Stdio::null())
-                        .stderr(File::create(&log)?)
-                        .spawn()?,
-                );
+                child = Some(self.spawn_server(&log)?);
             }
             let has_died =
                 child.as_mut().is_some_and(|child| !matches!(child.try_wait(), Ok(None)));
-            if has_died || start.elapsed() > PATIENCE {
+            if has_died || start.elapsed() > SERVER_TIMEOUT {
                 let said = fs::read_to_string(&log).unwrap_or_default();
                 let cause =
                     said.lines().last().unwrap_or("it said nothing").trim_start_matches("mirage: ");
                 return Err(Errno::Io.because(format_args!("the server did not start: {cause}")));
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
         Ok(())
     }
 
     /// Stops the server if it runs, and waits until it is gone. This blocks.
     pub(crate) fn stop_server(&self) -> Result<()> {
-        let (start, mut signalled) = (Instant::now(), false);
+        let start = Instant::now();
+        let mut signalled = false;
         while self.is_claimed()? {
-            if !signalled
-                && let Some(pid) = self.field(0).and_then(|pid| Pid::from_raw(pid.parse().ok()?))
-            {
+            if !signalled && let Some(pid) = self.server_pid() {
                 kill_process(pid, Signal::TERM).map_err(std::io::Error::from)?;
                 signalled = true;
             }
-            if start.elapsed() > PATIENCE {
+            if start.elapsed() > SERVER_TIMEOUT {
                 return Err(Errno::TimedOut.because("the server has not stopped"));
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
         fs::remove_file(self.link()).ok();
         Ok(())

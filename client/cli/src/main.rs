@@ -33,8 +33,8 @@ fn parse() -> Result<Command, clap::Error> {
     Ok(command)
 }
 
-/// `exec` is called often and does little, so it starts no worker, and its future is its own: that of
-/// all the commands takes 40 pages of stack.
+/// `exec` is called often and does little, so it has a cheaper path than the other commands. It starts
+/// no worker threads, and avoids the future of `dispatch`, which takes 40 pages of stack.
 fn exec(session: Session, script: ScriptFlags) -> mirage_sdk::Result<u8> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let status = runtime
@@ -58,11 +58,14 @@ fn main() -> ExitCode {
         Command::Exec { session, script } if !trace::may_be_wanted() => exec(session, script),
         command => run(command),
     };
-    ExitCode::from(status.unwrap_or_else(|error| match error.errno() {
-        mirage_sdk::Errno::BrokenPipe => print::BROKEN_PIPE,
-        _ => {
-            print::warn(error);
-            1
+    match status {
+        Ok(code) => ExitCode::from(code),
+        Err(error) if error.errno() == mirage_sdk::Errno::BrokenPipe => {
+            ExitCode::from(print::BROKEN_PIPE)
         }
-    }))
+        Err(error) => {
+            print::warn(error);
+            ExitCode::FAILURE
+        }
+    }
 }

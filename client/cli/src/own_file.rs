@@ -1,4 +1,4 @@
-//! The file that describes a workspace, where a mount of that workspace holds it.
+//! Protecting the file that describes a workspace, if it lies in one of that workspace's mounts.
 //!
 //! A script that could change it would choose the mounts, rules and programs of the next run. And if it
 //! has `headers`, it may hold a credential.
@@ -36,7 +36,7 @@ fn add_links(path: &Path, links: &mut Vec<PathBuf>) -> Result<()> {
 /// The glob for a path of this machine in a mount of `root`, if that holds it.
 fn glob_in(root: &str, path: &Path) -> Option<String> {
     let key = path.strip_prefix(root).ok()?.to_str()?;
-    (!key.is_empty()).then(|| literal_glob(key))
+    if key.is_empty() { None } else { Some(literal_glob(key)) }
 }
 
 /// Makes the file read-only in every mount that holds it, or hides it if the workspace has headers.

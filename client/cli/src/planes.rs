@@ -20,26 +20,34 @@ use crate::{
 /// A data plane looks again for secret files once its last look is a second old.
 const SECRETS_NOTICED_AFTER: Duration = Duration::from_millis(1100);
 
+/// How long scripts in this process get to end before it exits.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// A client, and what must live as long as it.
 pub(crate) struct Planes {
     pub(crate) client: Client,
     /// The same client, without the credential of the environment.
     pub(crate) anonymous: Client,
-    pub(crate) place: Place,
+    pub(crate) hosting: Hosting,
 }
 
-pub(crate) enum Place {
+/// Where the planes run.
+pub(crate) enum Hosting {
+    /// At the URLs that the environment names.
     Remote,
+    /// In the per-user server.
     PerUser(Home),
+    /// In this process.
     Embedded(CommandPlane),
 }
 
 /// Adds the credential that the environment holds, if any.
-fn signed(client: Client) -> Result<Client> {
-    let file = variable(&["MIRAGE_TOKEN_FILE"])
-        .map(|path| Secret::from_file(path.as_ref()))
-        .transpose()?;
-    let token = variable(&["MIRAGE_TOKEN"]).or(file.map(|secret| secret.expose().to_owned()));
+fn with_credential(client: Client) -> Result<Client> {
+    let token_in_file = match variable(&["MIRAGE_TOKEN_FILE"]) {
+        Some(path) => Some(Secret::from_file(path.as_ref())?.expose().to_owned()),
+        None => None,
+    };
+    let token = variable(&["MIRAGE_TOKEN"]).or(token_in_file);
     match (token, variable(&["MIRAGE_API_KEY"]), variable(&["MIRAGE_USER"])) {
         (None, None, None) => Ok(client),
         (Some(token), None, None) => client.with_token(&token),
@@ -59,7 +67,7 @@ fn remote() -> Result<Option<Planes>> {
         (Some(data), Some(command)) => {
             let connector = Connector::from_env()?;
             let client = Client::new(connector.connect(&data)?, Some(connector.connect(&command)?));
-            Planes::new(client, Place::Remote).map(Some)
+            Planes::new(client, Hosting::Remote).map(Some)
         }
         (None, None) => Ok(None),
         _ => {
@@ -71,10 +79,14 @@ fn remote() -> Result<Option<Planes>> {
 
 /// Both planes, in this process and on the user's state.
 fn assemble(home: &Home, mut server: Server) -> Result<(DataPlane, CommandPlane, Services)> {
-    server.command.private.extend([home.join(".")].into_iter().chain(server.config.clone()));
+    server.command.private.push(home.join("."));
+    server.command.private.extend(server.config.clone());
     server.data.never_mount.extend(home.private_paths());
     server.data.never_mount.extend(server.config.clone());
-    let grants = server.config.as_deref().map(load_yaml).transpose()?.unwrap_or_default();
+    let grants = match &server.config {
+        Some(file) => load_yaml(file)?,
+        None => Default::default(),
+    };
     let data = DataPlane::open(&home.join("state"), server.data, grants)?;
     let services = data.add_to(Services::default());
     let command = CommandPlane::new(Client::new(services.link(), None), server.command);
@@ -83,8 +95,8 @@ fn assemble(home: &Home, mut server: Server) -> Result<(DataPlane, CommandPlane,
 }
 
 impl Planes {
-    fn new(anonymous: Client, place: Place) -> Result<Self> {
-        Ok(Self { client: signed(anonymous.clone())?, anonymous, place })
+    fn new(anonymous: Client, hosting: Hosting) -> Result<Self> {
+        Ok(Self { client: with_credential(anonymous.clone())?, anonymous, hosting })
     }
 
     /// For a workspace that outlasts the command.
@@ -95,7 +107,7 @@ impl Planes {
         let home = Home::open()?;
         home.start_server()?;
         let link = mirage_sdk::connect(&home.address())?;
-        Self::new(Client::new(link.clone(), Some(link)), Place::PerUser(home))
+        Self::new(Client::new(link.clone(), Some(link)), Hosting::PerUser(home))
     }
 
     /// The same, for a process that has secret files of its own, which no mount may reach.
@@ -126,19 +138,28 @@ impl Planes {
         server.data.never_mount.extend(private);
         let (_, command, services) = assemble(&Home::open()?, server)?;
         let link = services.link();
-        Self::new(Client::new(link.clone(), Some(link)), Place::Embedded(command))
+        Self::new(Client::new(link.clone(), Some(link)), Hosting::Embedded(command))
+    }
+
+    /// Waits briefly for the scripts that run in this process to end.
+    pub(crate) async fn drain(&self) {
+        if let Hosting::Embedded(plane) = &self.hosting {
+            // A script that is blocked on our output cannot end, and loses nothing if it is left.
+            tokio::time::timeout(DRAIN_TIMEOUT, plane.drain()).await.ok();
+        }
     }
 
     /// Whether the data plane runs as this user on this machine.
     pub(crate) fn is_ours(&self) -> bool {
-        !matches!(self.place, Place::Remote)
+        !matches!(self.hosting, Hosting::Remote)
     }
 }
 
 /// Runs the per-user server until it is told to stop.
 pub(crate) async fn serve(server: Server) -> Result<()> {
     let _telemetry = Telemetry::for_server("mirage-server", &server.telemetry).await?;
-    let (home, stop) = (Home::open()?, shutdown_signal()?);
+    let home = Home::open()?;
+    let stop = shutdown_signal()?;
     // The lock goes only with the process, so that `quit` returns once nothing more can happen.
     std::mem::forget(home.claim()?);
     let (data, _, services) = assemble(&home, server)?;

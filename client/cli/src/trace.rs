@@ -6,7 +6,7 @@ use tracing::Instrument;
 
 use crate::{commands, flags::Command, print};
 
-/// Commands that last so long that each of their calls is better a trace of its own.
+/// Commands that run for long. They get no root span, so each of their calls is a trace of its own.
 const LASTING: [&str; 3] = ["fuse", "mcp", "shell"];
 
 /// Whether the environment may ask for traces or a log.
@@ -24,7 +24,9 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
     // The variables may be meant for another program, so they never stop a command.
     let keeps_log = verb.as_deref() == Some("fuse");
     let _telemetry = Telemetry::for_client("mirage", keeps_log).map_err(print::warn);
-    let verb = verb.filter(|verb| !LASTING.contains(&verb.as_str()));
-    let span = verb.map_or(tracing::Span::none(), |verb| program_span(&format!("mirage {verb}")));
+    let span = match verb {
+        Some(verb) if !LASTING.contains(&verb.as_str()) => program_span(&format!("mirage {verb}")),
+        _ => tracing::Span::none(),
+    };
     commands::dispatch(command).instrument(span).await
 }

@@ -10,25 +10,44 @@ use std::{
 
 use crate::nodes::{FRESH, Ino};
 
-/// A directory is listed once this many names were made or missed in it, and one more for
-/// each `NAMES_PER_FILE` that it had the last time: about when the listing becomes the cheaper way.
+/// A directory is listed once this many names have been made or missed in it, plus one for every
+/// `NAMES_PER_FILE` names in its last listing. From about there, one listing costs less than asking
+/// for each name.
 const FILES_PER_LISTING: usize = 8;
 const NAMES_PER_FILE: usize = 16;
 
 /// The most names that are kept for one directory.
 pub(crate) const MAX_NAMES: usize = 10_000;
 
-const IDLE: Duration = Duration::from_secs(10);
+/// What is known of a directory is dropped after this long without use.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct Directory {
-    /// The last name that its source was asked for in vain.
+    /// The last name that its source was asked for, and did not have.
     missed: Option<(String, Instant)>,
     /// All the names that it had.
     listed: Option<(HashSet<String>, Instant)>,
+    /// How many names its last listing had.
     size: usize,
+    /// How many names have been made or missed since then.
     made: usize,
     used: Option<Instant>,
+}
+
+impl Directory {
+    fn has_just_missed(&self, name: &str) -> bool {
+        let Some((missed, when)) = &self.missed else { return false };
+        missed == name && when.elapsed() < FRESH
+    }
+
+    /// Its names, if they were listed recently enough to rely on.
+    fn fresh_listing(&self) -> Option<&HashSet<String>> {
+        match &self.listed {
+            Some((names, when)) if when.elapsed() < FRESH => Some(names),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -42,16 +61,13 @@ impl Absences {
     }
 
     pub(crate) fn lacks(&self, directory: Ino, name: &str) -> bool {
-        self.0.get(&directory).is_some_and(|Directory { missed, listed, .. }| {
-            missed.as_ref().is_some_and(|(it, when)| it == name && when.elapsed() < FRESH)
-                || listed
-                    .as_ref()
-                    .is_some_and(|(all, when)| when.elapsed() < FRESH && !all.contains(name))
-        })
+        let Some(known) = self.0.get(&directory) else { return false };
+        let is_unlisted = known.fresh_listing().is_some_and(|names| !names.contains(name));
+        known.has_just_missed(name) || is_unlisted
     }
 
-    /// Whether a lookup may rely on it. One miss is good only for making that very name, or else a
-    /// program that polls for a file would see it late.
+    /// Whether a lookup may skip the source. Only a listing counts here, and an earlier miss of the
+    /// name is forgotten. Otherwise a program that polls for a file would see it late.
     pub(crate) fn is_unlisted(&mut self, directory: Ino, name: &str) -> bool {
         if let Some(known) = self.0.get_mut(&directory) {
             known.missed.take_if(|(missed, _)| missed == name);
@@ -59,7 +75,8 @@ impl Absences {
         self.lacks(directory, name)
     }
 
-    /// Notes a miss, and says whether to list the directory now. One that is only read never is.
+    /// Notes a miss, and says whether to list the directory now. A directory that has never been
+    /// listed is not listed for misses alone, so reading costs no listing.
     pub(crate) fn missed(&mut self, directory: Ino, name: &str) -> bool {
         let known = self.entry(directory);
         known.missed = Some((name.to_owned(), Instant::now()));
@@ -70,21 +87,23 @@ impl Absences {
     pub(crate) fn listed(&mut self, directory: Ino, names: HashSet<String>, asked: Instant) {
         let known = self.entry(directory);
         known.size = names.len();
-        known.listed = (names.len() <= MAX_NAMES).then_some((names, asked));
+        let is_complete = names.len() <= MAX_NAMES;
+        known.listed = if is_complete { Some((names, asked)) } else { None };
     }
 
     /// Notes that a file was made, and says whether to list the directory now.
     pub(crate) fn made(&mut self, directory: Ino) -> bool {
         let known = self.entry(directory);
-        if known.listed.as_ref().is_some_and(|(_, when)| when.elapsed() < FRESH) {
+        if known.fresh_listing().is_some() {
             return false;
         }
-        known.made = (known.made + 1) % (FILES_PER_LISTING + known.size / NAMES_PER_FILE);
+        let files_per_listing = FILES_PER_LISTING + known.size / NAMES_PER_FILE;
+        known.made = (known.made + 1) % files_per_listing;
         known.made == 0
     }
 
     pub(crate) fn drop_idle(&mut self) {
-        self.0.retain(|_, known| known.used.is_some_and(|used| used.elapsed() < IDLE));
+        self.0.retain(|_, known| known.used.is_some_and(|used| used.elapsed() < IDLE_TIMEOUT));
     }
 }
 

@@ -22,11 +22,22 @@ pub(crate) struct Found {
     pub(crate) attributes_lifetime: Duration,
 }
 
+fn file_type(kind: Kind) -> FileType {
+    match kind {
+        Kind::File => FileType::RegularFile,
+        Kind::Directory => FileType::Directory,
+        Kind::Symlink => FileType::Symlink,
+        Kind::Device => FileType::CharDevice,
+        Kind::Pipe => FileType::NamedPipe,
+    }
+}
+
 impl Tree {
     pub(crate) fn describe(&self, ino: Ino, node: &Node) -> Found {
         let Stat { kind, mode, links, modified, .. } = node.stat;
         let size = node.shown_size.or(node.stat.size).or(node.rendered_size).unwrap_or(0);
-        let time = modified.and_then(|it| SystemTime::try_from(it).ok()).unwrap_or(self.started);
+        let time =
+            modified.and_then(|time| SystemTime::try_from(time).ok()).unwrap_or(self.started);
         let attributes = FileAttr {
             ino: INodeNo(ino),
             size,
@@ -35,18 +46,12 @@ impl Tree {
             mtime: time,
             ctime: time,
             crtime: time,
-            kind: match kind {
-                Kind::File => FileType::RegularFile,
-                Kind::Directory => FileType::Directory,
-                Kind::Symlink => FileType::Symlink,
-                Kind::Device => FileType::CharDevice,
-                Kind::Pipe => FileType::NamedPipe,
-            },
+            kind: file_type(kind),
             perm: (mode & 0o7777) as u16,
             // For a directory, 1 tells `find` that the count says nothing of its subdirectories.
             nlink: if kind == Kind::Directory { links.min(1) } else { links },
-            uid: self.owner.0,
-            gid: self.owner.1,
+            uid: self.owner.user,
+            gid: self.owner.group,
             rdev: 0,
             blksize: BLOCK,
             flags: 0,
@@ -82,23 +87,23 @@ impl Tree {
         self.found(ino)
     }
 
-    /// Asks the data plane about a node, unless this mount knows better.
+    /// Asks the data plane about a node, unless what this mount has is newer or must not change.
     async fn refresh(&self, ino: Ino) -> Result<()> {
         let (_paths, pending) = self.lock_with_paths(ino).await?;
         let is_known = self.node(ino, |node| {
             let is_removed = node.stat.links == 0 && !node.is_named();
             // A reader goes on seeing the version that it opened.
-            is_removed || node.view.is_some() || (node.readers > 0 && node.writers == 0)
+            is_removed || node.view.is_some() || node.is_only_read()
         })?;
-        if !is_known && pending.is_empty() {
-            let file = self.nodes.lock().destination(ino)?;
-            let stat = self.stat(ino, &file).await?;
-            if !self.node(ino, |node| node.fits(&stat))? {
-                return Err(self.nodes.lock().disown(ino));
-            }
-            self.node(ino, |node| node.learn(stat))?;
+        if is_known || !pending.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let file = self.nodes.lock().destination(ino)?;
+        let stat = self.stat(ino, &file).await?;
+        if !self.node(ino, |node| node.fits(&stat))? {
+            return Err(self.nodes.lock().disown(ino));
+        }
+        self.node(ino, |node| node.learn(stat))
     }
 
     pub(crate) async fn setattr(&self, ino: Ino, wanted: Attributes) -> Result<Found> {
@@ -147,12 +152,17 @@ impl Tree {
                 self.refuse_view(ino)?;
             }
             let path = self.path(ino)?;
-            let above =
-                self.info.mounts.iter().filter(|it| path::below(&it.prefix, &path).is_some());
-            if above.max_by_key(|it| it.prefix.len()).is_none_or(|it| it.mode == Mode::Read) {
+            if !self.is_on_writable_mount(&path) {
                 return Err(Errno::ReadOnly.into());
             }
         }
         Ok(())
+    }
+
+    fn is_on_writable_mount(&self, path: &str) -> bool {
+        let mounts = self.info.mounts.iter();
+        let above = mounts.filter(|mount| path::below(&mount.prefix, path).is_some());
+        let innermost = above.max_by_key(|mount| mount.prefix.len());
+        innermost.is_some_and(|mount| mount.mode != Mode::Read)
     }
 }

@@ -9,20 +9,27 @@ use parking_lot::Mutex;
 
 use crate::tree::Tree;
 
-/// The requests that the journal has not been told of, and when the first of them came.
+/// The requests that the journal has not been told of.
 #[derive(Default)]
-pub(crate) struct Counts(Mutex<(BTreeMap<&'static str, u64>, Option<Instant>)>);
+pub(crate) struct Counts(Mutex<Unreported>);
+
+#[derive(Default)]
+struct Unreported {
+    by_kind: BTreeMap<&'static str, u64>,
+    /// When the first of them came.
+    since: Option<Instant>,
+}
 
 impl Counts {
     pub(crate) fn add(&self, kind: &'static str) {
-        let (counts, since) = &mut *self.0.lock();
-        *counts.entry(kind).or_default() += 1;
-        since.get_or_insert_with(Instant::now);
+        let mut unreported = self.0.lock();
+        *unreported.by_kind.entry(kind).or_default() += 1;
+        unreported.since.get_or_insert_with(Instant::now);
     }
 
     fn take(&self) -> Option<(BTreeMap<&'static str, u64>, Duration)> {
-        let (counts, since) = std::mem::take(&mut *self.0.lock());
-        Some((counts, since?.elapsed()))
+        let Unreported { by_kind, since } = std::mem::take(&mut *self.0.lock());
+        Some((by_kind, since?.elapsed()))
     }
 }
 

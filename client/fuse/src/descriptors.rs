@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fuser::{FopenFlags, INodeNo};
-use mirage_sdk::{Errno, Follow, OpenOptions, Result, Stat, SyncPolicy, view};
+use mirage_sdk::{Errno, Follow, OpenOptions, Result, SyncPolicy, view};
 use rustix::fs::OFlags;
 
 use crate::{
@@ -21,7 +21,7 @@ pub(crate) struct Descriptor {
     pub(crate) reader: tokio::sync::Mutex<Reader>,
     writes: bool,
     pub(crate) has_written: AtomicBool,
-    /// The process that opened it, where closing it publishes the file or stores a view.
+    /// The process that opened it. It is set only if closing publishes the file or stores a view.
     publisher: Option<u32>,
     /// The node's count of lost writes at the open.
     losses: u64,
@@ -76,36 +76,48 @@ impl Tree {
         Ok(())
     }
 
-    /// Refuses a previewed file a name under which it could be removed, such as an editor's `t.csv~`.
+    /// Refuses to give a previewed file a name that has no preview, such as an editor's `t.csv~`.
+    /// Under that name it could be removed.
     pub(crate) fn refuse_unprotected_name(&self, ino: Ino, path: &str) -> Result<()> {
-        if self.is_previewed_at(ino, path)? { Ok(()) } else { self.refuse_previewed(ino) }
+        let stays_protected = self.is_previewed_at(ino, path)?;
+        if stays_protected {
+            return Ok(());
+        }
+        self.refuse_previewed(ino)
     }
 
     fn register(&self, ino: Ino, opening: Opening, content: Content) -> Result<u64> {
         let writes = opening.writes();
         let losses = self.node(ino, |node| {
-            *(if writes { &mut node.writers } else { &mut node.readers }) += 1;
-            node.losses.0
+            if writes {
+                node.writers += 1;
+            } else {
+                node.readers += 1;
+            }
+            node.losses.count
         })?;
         self.active.lock().insert(ino);
         let publishes =
             writes && (self.publishes_at_close() || matches!(content, Content::Draft(_)));
+        let publisher = if publishes { process_of(opening.thread) } else { None };
         Ok(self.descriptors.add(Descriptor {
             ino,
             content,
             reader: tokio::sync::Mutex::default(),
             writes,
             has_written: AtomicBool::new(false),
-            publisher: publishes.then(|| process_of(opening.thread)).flatten(),
+            publisher,
             losses,
         }))
     }
 
-    /// Gives a node a handle, unless it has one: then the new one is closed.
+    /// Gives a node a handle. If it has one already, the new one is closed.
     async fn keep(&self, ino: Ino, opening: Opening, mut handle: Option<String>) -> Result<()> {
         self.node(ino, |node| {
             let kept = if opening.writes() { &mut node.handle } else { &mut node.held };
-            *kept = kept.take().or_else(|| handle.take());
+            if kept.is_none() {
+                *kept = handle.take();
+            }
         })?;
         self.discard(handle).await;
         Ok(())
@@ -134,7 +146,8 @@ impl Tree {
             umask: Some(0),
             existing: false,
         };
-        let (path, workspace) = (self.path_in(parent, name)?, self.for_making(parent, name));
+        let path = self.path_in(parent, name)?;
+        let workspace = self.for_making(parent, name);
         let opened = workspace.open(&path, options).await;
         let (handle, stat) = opened.map_err(self.stale_if_absent(parent))?;
         let found = self.enter_new(parent, name, stat)?;
@@ -149,7 +162,8 @@ impl Tree {
 
     /// Asks the data plane for what is at a node's name now, and empties it if need be.
     async fn confirm(&self, ino: Ino, opening: Opening) -> Result<()> {
-        let (path, truncate) = (self.path(ino)?, opening.flags.contains(OFlags::TRUNC));
+        let path = self.path(ino)?;
+        let truncate = opening.flags.contains(OFlags::TRUNC);
         let opened = if opening.writes() {
             let options = OpenOptions { truncate, existing: true, ..OpenOptions::default() };
             self.workspace.open(&path, options).await.map(|(handle, stat)| (Some(handle), stat))
@@ -160,8 +174,12 @@ impl Tree {
         };
         let (handle, stat) = opened.map_err(self.stale_if_absent(ino))?;
         let fits = self.node(ino, |node| {
-            let version = if truncate { &node.stat.version } else { &stat.version }.clone();
-            node.fits(&Stat { version, ..stat.clone() })
+            let mut compared = stat.clone();
+            // This open has made the new version itself, so that is no sign of another writer.
+            if truncate {
+                compared.version.clone_from(&node.stat.version);
+            }
+            node.fits(&compared)
         })?;
         if !fits {
             self.discard(handle).await;
@@ -175,10 +193,11 @@ impl Tree {
     async fn content(&self, ino: Ino) -> Result<Content> {
         let (view, stat) = self.node(ino, |node| (node.view, node.stat.clone()))?;
         if self.node(ino, |node| node.is_rendered())? {
-            let told = self.node(ino, |node| node.rendered_size)?;
+            let reported_size = self.node(ino, |node| node.rendered_size)?;
             let rendering = self.rendering(ino).await?;
-            // `sendfile` stops at the size that the kernel has. On this it looks the name up again.
-            if Some(rendering.size) != told {
+            // `sendfile` stops at the size that the kernel has. If that is out of date, `ESTALE` makes
+            // the kernel look the name up again.
+            if Some(rendering.size) != reported_size {
                 return Err(Errno::Stale.into());
             }
             return Ok(Content::Rendered(rendering));
@@ -211,7 +230,8 @@ impl Tree {
         // A file without a name is opened through /proc.
         let (is_view, is_removed) =
             self.node(ino, |node| (node.view.is_some(), node.stat.links == 0 && node.is_open()))?;
-        if !is_view && (!is_removed || opening.flags.contains(OFlags::TRUNC)) {
+        let truncates = opening.flags.contains(OFlags::TRUNC);
+        if !is_view && (!is_removed || truncates) {
             self.confirm(ino, opening).await?;
         }
         // A fetch may take minutes, which a directory's rename must not wait for.
@@ -221,39 +241,57 @@ impl Tree {
         } else {
             Some(paths)
         };
-        let content = match opening.writes() {
-            true => Content::Stored,
-            false => match self.content(ino).await {
-                Ok(content) => content,
-                Err(error) => return self.close_if_unused(ino, &mut pending).await.and(Err(error)),
-            },
+        let content = if opening.writes() { Ok(Content::Stored) } else { self.content(ino).await };
+        let content = match content {
+            Ok(content) => content,
+            Err(error) => {
+                self.close_if_unused(ino, &mut pending).await?;
+                return Err(error);
+            }
         };
         let has_changed = self.found(ino)?.attributes != before;
-        if let Some(notifier) = self.notifier.get().filter(|_| has_changed) {
+        if has_changed && let Some(notifier) = self.notifier.get() {
             // With a negative offset no page is touched, so this waits for no other request.
             notifier.inval_inode(INodeNo(ino), -1, 0)?;
         }
+        let flags = self.open_flags(ino, opening, &content, has_changed)?;
+        Ok((self.register(ino, opening, content)?, flags))
+    }
+
+    /// Decides how the kernel may use its page cache for a new descriptor.
+    fn open_flags(
+        &self,
+        ino: Ino,
+        opening: Opening,
+        content: &Content,
+        has_changed: bool,
+    ) -> Result<FopenFlags> {
         let mut flags = FopenFlags::empty();
         flags.set(FopenFlags::FOPEN_NOFLUSH, !opening.writes());
         // The kernel would append to its pages at the old size.
-        let misplaces = has_changed
+        let appends_at_old_size = has_changed
             && opening.flags.contains(OFlags::APPEND)
             && !opening.flags.contains(OFlags::TRUNC);
-        if misplaces || matches!(content, Content::Rendered(..) | Content::Preview { .. }) {
-            flags |= FopenFlags::FOPEN_DIRECT_IO;
-        } else if self.node(ino, |node| {
+        let is_generated = matches!(content, Content::Rendered(..) | Content::Preview { .. });
+        if appends_at_old_size || is_generated {
+            return Ok(flags | FopenFlags::FOPEN_DIRECT_IO);
+        }
+        let is_cache_current = self.node(ino, |node| {
             let cached = std::mem::replace(&mut node.cached, node.stat.version.clone());
             cached.is_some() && cached == node.cached
-        })? {
-            flags |= FopenFlags::FOPEN_KEEP_CACHE;
-        }
-        Ok((self.register(ino, opening, content)?, flags))
+        })?;
+        flags.set(FopenFlags::FOPEN_KEEP_CACHE, is_cache_current);
+        Ok(flags)
     }
 
     /// Fails if a write to the file was lost since it was opened.
     pub(crate) fn check(&self, descriptor: &Descriptor) -> Result<()> {
-        let (count, cause) = self.node(descriptor.ino, |node| node.losses.clone())?;
-        cause.filter(|_| descriptor.writes && count > descriptor.losses).map_or(Ok(()), Err)
+        let losses = self.node(descriptor.ino, |node| node.losses.clone())?;
+        let has_lost_a_write = descriptor.writes && losses.count > descriptor.losses;
+        if has_lost_a_write && let Some(cause) = losses.last_cause {
+            return Err(cause);
+        }
+        Ok(())
     }
 
     /// One `close(2)`, which may not be the last.
@@ -266,19 +304,20 @@ impl Tree {
         let mut pending = self.lock(ino).await?;
         self.push(ino, &mut pending).await?;
         self.check(&descriptor)?;
-        // The last close is not told apart, and cannot fail. So a file is published when the process
-        // that opened it closes it after a write: not when a child exits, or a shell moves it to stdout.
+        // The kernel does not say which close is the last, and the release that follows it cannot
+        // report a failure. So a file is published when the process that opened it closes it after a
+        // write. That leaves out a child that exits, and a shell that moves the descriptor to stdout.
         let is_final = descriptor.publisher.is_some()
             && descriptor.publisher == process_of(thread)
             && descriptor.has_written.swap(false, Relaxed);
         if is_final {
             self.store_draft(&descriptor).await?;
         }
-        let take = |node: &mut Node| {
+        let take_handle = |node: &mut Node| {
             let is_alone = node.writers == 1 && node.is_held_for_readers() && node.is_named();
             node.handle.take_if(|_| is_final && is_alone)
         };
-        match self.node(ino, take)? {
+        match self.node(ino, take_handle)? {
             Some(handle) => self.workspace.close(&handle).await,
             None => Ok(()),
         }
@@ -286,7 +325,9 @@ impl Tree {
 
     pub(crate) async fn fsync(&self, number: u64) -> Result<()> {
         let descriptor = self.descriptors.get(number)?;
-        self.push(descriptor.ino, &mut *self.lock(descriptor.ino).await?).await?;
+        let mut pending = self.lock(descriptor.ino).await?;
+        self.push(descriptor.ino, &mut pending).await?;
+        drop(pending);
         self.check(&descriptor)?;
         self.store_draft(&descriptor).await?;
         if descriptor.writes { self.workspace.flush().await } else { self.flush_all().await }
@@ -300,13 +341,19 @@ impl Tree {
         }
     }
 
-    /// The end of a descriptor, which nobody waits for.
+    /// Ends a descriptor after its last close. No program waits for the result.
     pub(crate) async fn release(&self, number: u64) -> Result<()> {
         let descriptor = self.descriptors.remove(number)?;
         let ino = descriptor.ino;
         self.node(ino, |node| {
-            *(if descriptor.writes { &mut node.writers } else { &mut node.readers }) -= 1;
-            node.shown_size = node.shown_size.filter(|_| node.is_open());
+            if descriptor.writes {
+                node.writers -= 1;
+            } else {
+                node.readers -= 1;
+            }
+            if !node.is_open() {
+                node.shown_size = None;
+            }
         })?;
         let mut pending = self.lock(ino).await?;
         let stored = self.store_draft(&descriptor).await;
@@ -314,19 +361,22 @@ impl Tree {
     }
 
     async fn close_if_unused(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
-        match self
-            .node(ino, |node| (node.is_open(), node.writers == 0 && node.is_held_for_readers()))?
-        {
-            (false, _) => self.close(ino, pending).await,
-            (true, true) => self.end_writing(ino, pending).await,
-            (true, false) => Ok(()),
+        let (is_open, needs_write_handle) = self
+            .node(ino, |node| (node.is_open(), node.writers > 0 || !node.is_held_for_readers()))?;
+        if !is_open {
+            self.close(ino, pending).await
+        } else if !needs_write_handle {
+            self.end_writing(ino, pending).await
+        } else {
+            Ok(())
         }
     }
 
     /// Stages what is left of a node's writes, and gives up its handles.
     pub(crate) async fn close(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
         let ended = self.end_writing(ino, pending).await;
-        self.discard(self.node(ino, |node| node.held.take())?).await;
+        let held = self.node(ino, |node| node.held.take())?;
+        self.discard(held).await;
         self.active.lock().remove(&ino);
         ended
     }
@@ -335,7 +385,7 @@ impl Tree {
         let pushed = self.push(ino, pending).await;
         *pending = Pending::default();
         // Closing would publish a file that lacks some of its bytes.
-        let is_torn = self.node(ino, |node| std::mem::take(&mut node.losses).0 > 0)?;
+        let is_torn = self.node(ino, |node| std::mem::take(&mut node.losses).count > 0)?;
         let is_withheld = (is_torn || pushed.is_err()) && self.publishes_at_close();
         let closed = match self.node(ino, |node| node.handle.take())? {
             Some(handle) if !is_withheld => self.workspace.close(&handle).await,

@@ -1,4 +1,5 @@
-//! Writing to an added view. Its descriptor holds all of it, and hands it to the provider at a close.
+//! Writing to an added view. The descriptor keeps the whole view in memory, and sends it to the
+//! provider when it is closed.
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -9,7 +10,7 @@ use crate::{
     descriptors::Descriptor,
     memory::{Memory, Share},
     nodes::Ino,
-    reading::{Content, explained},
+    reading::{Content, log_cause},
     tree::Tree,
 };
 
@@ -30,13 +31,16 @@ impl Draft {
     fn resize(&mut self, size: u64, memory: &Memory) -> Result<()> {
         let covered: usize = self.shares.iter().map(Share::num_permits).sum();
         let size = usize::try_from(size).unwrap_or(usize::MAX);
-        if size.saturating_mul(2) > covered {
-            let more = (size.saturating_mul(2) - covered).max(covered / 4);
-            let share = memory.for_buffer(more);
-            self.is_torn |= share.is_none();
-            let refusal =
-                || Errno::FileTooLarge.because("the edited view does not fit in --memory");
-            self.shares.push(share.ok_or_else(refusal).inspect_err(explained(&self.path))?);
+        let needed = size.saturating_mul(2);
+        if needed > covered {
+            // Growing by at least a quarter keeps the number of shares small.
+            let more = (needed - covered).max(covered / 4);
+            let Some(share) = memory.for_buffer(more) else {
+                self.is_torn = true;
+                let error = Errno::FileTooLarge.because("the edited view does not fit in --memory");
+                return Err(error).inspect_err(log_cause(&self.path));
+            };
+            self.shares.push(share);
         }
         self.bytes.resize(size, 0);
         self.is_changed = true;
@@ -46,7 +50,8 @@ impl Draft {
     pub(crate) fn write(&mut self, position: Position, data: &[u8], memory: &Memory) -> Result<()> {
         let size = self.bytes.len() as u64;
         let start = if let Position::At(offset) = position { offset } else { size };
-        self.resize(size.max(start.saturating_add(data.len() as u64)), memory)?;
+        let end = start.saturating_add(data.len() as u64);
+        self.resize(size.max(end), memory)?;
         self.bytes[start as usize..][..data.len()].copy_from_slice(data);
         Ok(())
     }
@@ -55,13 +60,20 @@ impl Draft {
 impl Tree {
     /// What a descriptor that is opened for writing starts from.
     pub(crate) async fn draft(&self, ino: Ino, flags: OFlags) -> Result<Content> {
-        let (path, version) = (self.path(ino)?, self.node(ino, |it| it.stat.version.clone())?);
-        let (bytes, shares) = Default::default();
-        let mut draft = Draft { path, bytes, version, is_changed: true, is_torn: false, shares };
+        let path = self.path(ino)?;
+        let version = self.node(ino, |node| node.stat.version.clone())?;
+        let mut draft = Draft {
+            path,
+            bytes: Vec::new(),
+            version,
+            is_changed: true,
+            is_torn: false,
+            shares: Vec::new(),
+        };
         if !flags.contains(OFlags::TRUNC) {
             let path = draft.path.clone();
-            let mut chunks = self.workspace.render(&path).await.inspect_err(explained(&path))?;
-            while let Some(chunk) = chunks.try_next().await.inspect_err(explained(&path))? {
+            let mut chunks = self.workspace.render(&path).await.inspect_err(log_cause(&path))?;
+            while let Some(chunk) = chunks.try_next().await.inspect_err(log_cause(&path))? {
                 draft.write(Position::Append, &chunk, &self.memory)?;
             }
             draft.is_changed = false;
@@ -77,17 +89,18 @@ impl Tree {
     /// Gives a size to the drafts that are open on a node, and says whether there are any.
     pub(crate) async fn resize_drafts(&self, ino: Ino, size: u64) -> Result<bool> {
         let mut found = false;
-        for descriptor in self.descriptors.all().iter().filter(|it| it.ino == ino) {
+        for descriptor in self.descriptors.all().iter().filter(|open| open.ino == ino) {
             if let Content::Draft(draft) = &descriptor.content {
                 let mut draft = draft.lock().await;
-                draft.resize(size, &self.memory).and_then(|()| self.show_size(ino, &draft))?;
+                draft.resize(size, &self.memory)?;
+                self.show_size(ino, &draft)?;
                 found = true;
             }
         }
         Ok(found)
     }
 
-    /// Stages what a descriptor has of a view, if anything. A failure is reported once.
+    /// Stages a descriptor's draft, if it has one that has changed. A failure is reported once.
     pub(crate) async fn store_draft(&self, descriptor: &Descriptor) -> Result<()> {
         let Content::Draft(draft) = &descriptor.content else { return Ok(()) };
         let mut draft = draft.lock().await;
@@ -98,7 +111,7 @@ impl Tree {
             let content = Bytes::copy_from_slice(&draft.bytes);
             let stored =
                 self.workspace.write_view(&draft.path, content, draft.version.clone()).await;
-            draft.version = stored.inspect_err(explained(&draft.path))?;
+            draft.version = stored.inspect_err(log_cause(&draft.path))?;
         }
         Ok(())
     }

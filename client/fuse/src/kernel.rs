@@ -48,8 +48,9 @@ fn errno(kind: &str, error: &Error) -> fuser::Errno {
     fuser::Errno::from_i32(error.errno().number())
 }
 
-/// Counts a request, and starts its work on this thread, so that what needs no call is answered with
-/// no switch, and requests queue for a lock in the order in which they came.
+/// Counts a request, does its work and sends the answer. The work starts on this thread, and moves to
+/// the runtime only if it has to wait. So a request that needs no call costs no switch of threads, and
+/// requests queue for a lock in the order in which they came.
 macro_rules! serve {
     ($kernel:ident, $kind:expr, $reply:ident, |$tree:ident| $work:expr, $answer:expr) => {{
         let $tree = $kernel.tree.clone();
@@ -113,7 +114,8 @@ impl Filesystem for Kernel {
         // These only make it faster.
         let _ = config.add_capabilities(InitFlags::FUSE_PARALLEL_DIROPS);
         let _ = config.set_max_background(MAX_BACKGROUND);
-        config.set_max_write(MAX_WRITE).map(drop).map_err(|_| io::ErrorKind::InvalidInput.into())
+        config.set_max_write(MAX_WRITE).map_err(|_| io::ErrorKind::InvalidInput)?;
+        Ok(())
     }
 
     fn lookup(&self, _: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
@@ -150,15 +152,18 @@ impl Filesystem for Kernel {
     ) {
         let owner = self.tree.owner;
         let wanted = move || {
-            if user.is_some_and(|it| it != owner.0) || group.is_some_and(|it| it != owner.1) {
+            let changes_user = user.is_some_and(|user| user != owner.user);
+            let changes_group = group.is_some_and(|group| group != owner.group);
+            if changes_user || changes_group {
                 return Err(Error::from(Errno::NotPermitted));
             }
             let modified = match modified {
                 Some(TimeOrNow::SpecificTime(time)) => {
                     Some(time.try_into().map_err(|_| Errno::Invalid)?)
                 }
-                // A new size brings its own time.
-                Some(TimeOrNow::Now) => size.is_none().then(Timestamp::now),
+                // A change of size sets the time by itself.
+                Some(TimeOrNow::Now) if size.is_some() => None,
+                Some(TimeOrNow::Now) => Some(Timestamp::now()),
                 None => None,
             };
             Ok(Attributes { mode: mode.map(|mode| mode & 0o7777), modified, size })
@@ -186,14 +191,16 @@ impl Filesystem for Kernel {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        let (name, thread) = (text(name), request.pid());
+        let name = text(name);
+        let thread = request.pid();
         let make = async move |tree: &Tree| {
             if FileType::from_raw_mode(mode) != FileType::RegularFile {
                 return Err(Error::from(Errno::NotPermitted));
             }
             let opening = Opening { flags: OFlags::WRONLY | OFlags::EXCL, thread };
             let (found, number) = tree.create((parent.0, &name?), mode, opening).await?;
-            tree.release(number).await.map(|()| found)
+            tree.release(number).await?;
+            Ok(found)
         };
         serve!(self, "mknod", reply, |tree| make(&tree).await, entry);
     }
@@ -231,7 +238,8 @@ impl Filesystem for Kernel {
         _: Owner,
         reply: ReplyEntry,
     ) {
-        let (name, target) = (text(name), text(target.as_os_str()));
+        let name = text(name);
+        let target = text(target.as_os_str());
         serve!(
             self,
             "symlink",
@@ -252,12 +260,14 @@ impl Filesystem for Kernel {
         _: Option<Owner>,
         reply: ReplyEmpty,
     ) {
-        let (name, new_name) = (text(name), text(new_name));
+        let name = text(name);
+        let new_name = text(new_name);
         let rename = async move |tree: &Tree| {
             if !RenameFlags::RENAME_NOREPLACE.contains(flags) {
                 return Err(Errno::Invalid.into());
             }
-            tree.rename((parent.0, &name?), (new_parent.0, &new_name?), !flags.is_empty()).await
+            let exclusive = !flags.is_empty();
+            tree.rename((parent.0, &name?), (new_parent.0, &new_name?), exclusive).await
         };
         serve!(self, "rename", reply, |tree| rename(&tree).await, done);
     }
@@ -279,9 +289,11 @@ impl Filesystem for Kernel {
         _: Owner,
         reply: ReplyCreate,
     ) {
-        let (name, how) = (text(name), opening(request, flags));
+        let name = text(name);
+        let how = opening(request, flags);
         let answer = |reply: ReplyCreate, (found, number): (Found, u64)| {
-            let (handle, flags) = (FileHandle(number), FopenFlags::empty());
+            let handle = FileHandle(number);
+            let flags = FopenFlags::empty();
             reply.created(&found.lifetime, &found.attributes, GENERATION, handle, flags);
         };
         serve!(
@@ -334,7 +346,8 @@ impl Filesystem for Kernel {
         let is_mapped = origin.contains(WriteFlags::FUSE_WRITE_CACHE);
         let appends = !is_mapped && opening(request, flags.0).flags.contains(OFlags::APPEND);
         let position = if appends { Position::Append } else { Position::At(offset) };
-        let (length, data) = (data.len() as u32, data.to_vec());
+        let length = data.len() as u32;
+        let data = data.to_vec();
         let write = async move |tree: &Tree| {
             let _share = share?;
             tree.write(file.0, position, data, is_mapped).await.map(|()| length)
@@ -372,7 +385,8 @@ impl Filesystem for Kernel {
     }
 
     fn opendir(&self, _: &Request, ino: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        let answer = |reply: ReplyOpen, it| reply.opened(FileHandle(it), FopenFlags::empty());
+        let answer =
+            |reply: ReplyOpen, number| reply.opened(FileHandle(number), FopenFlags::empty());
         serve!(self, "opendir", reply, |tree| tree.opendir(ino.0).await, answer);
     }
 
@@ -389,8 +403,8 @@ impl Filesystem for Kernel {
             "readdir",
             reply,
             |tree| {
-                let add = |name: &str, Found { attributes: it, lifetime, .. }: &Found, next| {
-                    reply.add(it.ino, next, name, lifetime, it, GENERATION)
+                let add = |name: &str, Found { attributes, lifetime, .. }: &Found, next| {
+                    reply.add(attributes.ino, next, name, lifetime, attributes, GENERATION)
                 };
                 tree.readdir(listing.0, offset, add).await
             },
@@ -398,8 +412,15 @@ impl Filesystem for Kernel {
         );
     }
 
-    fn releasedir(&self, _: &Request, _: INodeNo, it: FileHandle, _: OpenFlags, reply: ReplyEmpty) {
-        serve!(self, "releasedir", reply, |tree| tree.listings.remove(it.0).map(drop), done);
+    fn releasedir(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        listing: FileHandle,
+        _: OpenFlags,
+        reply: ReplyEmpty,
+    ) {
+        serve!(self, "releasedir", reply, |tree| tree.listings.remove(listing.0).map(drop), done);
     }
 
     fn fsyncdir(&self, _: &Request, _: INodeNo, _: FileHandle, _: bool, reply: ReplyEmpty) {
@@ -414,7 +435,7 @@ impl Filesystem for Kernel {
         serve!(self, "statfs", reply, |tree| tree.workspace.info().await, answer);
     }
 
-    /// A request runs to its answer.
+    /// Requests cannot be interrupted. `ENOSYS` tells the kernel to stop asking.
     fn interrupt(&self, _: &Request, _: fuser::RequestId) -> Result<(), fuser::Errno> {
         Err(fuser::Errno::ENOSYS)
     }

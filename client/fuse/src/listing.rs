@@ -29,6 +29,15 @@ pub(crate) struct Listing {
     is_begun: bool,
 }
 
+impl Listing {
+    /// Drops the items that come before the one with this index, as far as they have arrived.
+    fn skip_to(&mut self, index: u64) {
+        let count = (index - self.passed).min(self.items.len() as u64);
+        self.items.drain(..count as usize);
+        self.passed += count;
+    }
+}
+
 impl Tree {
     async fn list(&self, directory: Ino) -> Result<Listing> {
         let _paths = self.paths.read().await;
@@ -46,10 +55,12 @@ impl Tree {
     }
 
     pub(crate) async fn opendir(&self, directory: Ino) -> Result<u64> {
-        Ok(self.listings.add(self.list(directory).await?.into()))
+        let listing = self.list(directory).await?;
+        Ok(self.listings.add(listing.into()))
     }
 
-    /// Gives `add` each name from `offset` on, with the offset after it, until that says it is full.
+    /// Gives `add` each name from `offset` on, with the offset of the next. It stops when `add`
+    /// returns true, which means that the reply is full and the name was left out.
     pub(crate) async fn readdir(
         &self,
         number: u64,
@@ -58,27 +69,34 @@ impl Tree {
     ) -> Result<()> {
         let listing = self.listings.get(number)?;
         let listing = &mut *listing.lock().await;
-        let (directory, skipped) = (listing.directory, offset.saturating_sub(DOTS));
+        let directory = listing.directory;
+        let skipped = offset.saturating_sub(DOTS);
         let is_outdated = |asked: Instant| {
             self.node(directory, |node| node.is_touched_since(asked) || asked.elapsed() > FRESH)
         };
-        if skipped < listing.passed
-            || (offset == 0 && (listing.is_begun || is_outdated(listing.asked)?))
-        {
+        let seeks_backwards = skipped < listing.passed;
+        let starts_afresh = || -> Result<bool> {
+            Ok(offset == 0 && (listing.is_begun || is_outdated(listing.asked)?))
+        };
+        if seeks_backwards || starts_afresh()? {
             *listing = self.list(directory).await?;
         }
         listing.is_begun = true;
         loop {
-            let count = (skipped - listing.passed).min(listing.items.len() as u64);
-            listing.items.drain(..count as usize);
-            listing.passed += count;
+            listing.skip_to(skipped);
             if !listing.items.is_empty() {
                 break;
             }
-            // A failure ends the stream, and must not pass for the end of the directory on a retry.
-            let next =
-                listing.batches.try_next().await.inspect_err(|_| listing.passed = u64::MAX)?;
-            let Some(batch) = next else { break };
+            let batch = match listing.batches.try_next().await {
+                Ok(Some(batch)) => batch,
+                Ok(None) => break,
+                Err(error) => {
+                    // The stream has ended, which a retry must not take for the end of the directory.
+                    // This makes the retry seek backwards, and so list the directory again.
+                    listing.passed = u64::MAX;
+                    return Err(error);
+                }
+            };
             listing.items.extend(batch.into_iter().filter(|item| self.is_shown(directory, item)));
         }
         let parent = self.node(directory, |node| node.parent())?;

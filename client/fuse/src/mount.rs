@@ -17,15 +17,17 @@ use tokio::{
 
 use crate::{kernel::Kernel, nodes::Ino, tree::Tree};
 
-const TICK: Duration = Duration::from_millis(500);
+/// How often waiting writes and idle buffers are looked at.
+const TIDY_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A handle lasts five minutes.
-const RENEWAL: Duration = Duration::from_secs(60);
+/// How often handles are renewed. Without that they expire after five minutes.
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(60);
 
-const REPORT: Duration = Duration::from_secs(30);
+/// How often the journal is told the counts of requests.
+const REPORT_INTERVAL: Duration = Duration::from_secs(30);
 
 /// How long the end of a mount waits for programs to close their files.
-const GRACE: Duration = Duration::from_secs(1);
+const UNMOUNT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How many files a chore deals with at once.
 const IN_FLIGHT: usize = 16;
@@ -69,7 +71,8 @@ impl Mount {
         let started = spawn_blocking(move || Session::new(kernel, directory, &config)).await;
         let mut session = started.map_err(|error| Errno::Io.because(error))?.map_err(about)?;
         tree.notifier.get_or_init(|| session.notifier());
-        let (unmounter, (end, ended)) = (session.unmount_callable(), oneshot::channel());
+        let unmounter = session.unmount_callable();
+        let (end, ended) = oneshot::channel();
         std::thread::Builder::new().name("fuse".into()).spawn(move || end.send(session.run()))?;
         Ok(Self { tree, label, unmounter, ended })
     }
@@ -77,12 +80,14 @@ impl Mount {
     /// Serves it until it is unmounted, or until `stop`, which unmounts it. Every write that a program
     /// has made by then is staged, or else this fails.
     pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (tree, label, mut chores) = (self.tree.clone(), self.label.clone(), JoinSet::new());
+        let tree = self.tree.clone();
+        let label = self.label.clone();
+        let mut chores = JoinSet::new();
         chores.spawn(tree.clone().keep_tidy());
         chores.spawn(tree.clone().keep_renewing());
         chores.spawn(async move {
             loop {
-                sleep(REPORT).await;
+                sleep(REPORT_INTERVAL).await;
                 tree.report(&label).await;
             }
         });
@@ -91,13 +96,17 @@ impl Mount {
             () = stop => {
                 self.tree.ending.store(true, Relaxed);
                 let unmounted = tokio::task::block_in_place(|| self.unmounter.unmount());
-                (timeout(GRACE, &mut self.ended).await.ok(), unmounted)
+                (timeout(UNMOUNT_TIMEOUT, &mut self.ended).await.ok(), unmounted)
             }
         };
         let finished = self.tree.finish(ended.is_some()).await;
         self.tree.report(&self.label).await;
         finished?;
-        Ok(ended.and_then(Result::ok).unwrap_or(unmounted)?)
+        // The session's own result says more than that of unmounting, if there is one.
+        match ended {
+            Some(Ok(session_result)) => Ok(session_result?),
+            _ => Ok(unmounted?),
+        }
     }
 }
 
@@ -110,14 +119,18 @@ impl Tree {
     async fn keep_tidy(self: Arc<Self>) {
         let mut pushes = JoinSet::new();
         loop {
-            sleep(TICK).await;
+            sleep(TIDY_INTERVAL).await;
             self.absences.lock().drop_idle();
             self.renderings.drop_old();
-            self.descriptors.all().iter().for_each(|it| it.rest());
+            for descriptor in self.descriptors.all() {
+                descriptor.end_idle_stream();
+            }
             while pushes.try_join_next().is_some() {}
             for ino in self.active() {
                 let turn = self.node(ino, |node| node.pending.clone().try_lock_owned().ok());
-                if let Some(mut pending) = turn.ok().flatten().filter(|it| it.is_due()) {
+                if let Ok(Some(mut pending)) = turn
+                    && pending.is_due()
+                {
                     let tree = self.clone();
                     // The file's next write, close or fsync reports a failure.
                     pushes.spawn(async move { tree.push(ino, &mut pending).await.is_ok() });
@@ -128,12 +141,15 @@ impl Tree {
 
     async fn keep_renewing(self: Arc<Self>) {
         loop {
-            sleep(RENEWAL).await;
-            let both = |ino| self.node(ino, |node| [node.handle.clone(), node.held.clone()]).ok();
-            let handles: Vec<_> =
-                self.active().into_iter().filter_map(both).flatten().flatten().collect();
+            sleep(RENEWAL_INTERVAL).await;
+            let mut handles: Vec<String> = Vec::new();
+            for ino in self.active() {
+                if let Ok(own) = self.node(ino, |node| [node.handle.clone(), node.held.clone()]) {
+                    handles.extend(own.into_iter().flatten());
+                }
+            }
             let workspace = &self.workspace;
-            // One that stays unrenewed for good fails its file's next read or write.
+            // A failure is ignored here. If the handle expires, the next read or write reports that.
             let renew = |handle: String| async move { drop(workspace.renew(&handle).await) };
             stream::iter(handles).for_each_concurrent(IN_FLIGHT, renew).await;
         }
@@ -143,7 +159,8 @@ impl Tree {
     async fn finish(&self, is_idle: bool) -> Result<()> {
         let finish = |ino| async move {
             let mut pending = self.lock(ino).await?;
-            let (path, is_written) = (self.path(ino), self.node(ino, |node| node.writers > 0)?);
+            let path = self.path(ino);
+            let is_written = self.node(ino, |node| node.writers > 0)?;
             // Its handle is left to expire, since closing it could publish half a file.
             let finished = if is_written && !is_idle && self.publishes_at_close() {
                 self.push(ino, &mut pending).await
@@ -153,6 +170,8 @@ impl Tree {
             finished.map_err(|error| error.about(path.as_deref().unwrap_or("a deleted file")))
         };
         let all = stream::iter(self.active()).map(finish).buffer_unordered(IN_FLIGHT);
-        all.collect::<Vec<_>>().await.into_iter().collect()
+        // Every file is finished before the first failure is reported.
+        let results: Vec<Result<()>> = all.collect().await;
+        results.into_iter().collect()
     }
 }

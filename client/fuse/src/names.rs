@@ -29,7 +29,8 @@ impl Tree {
     /// The node for what is at a name now.
     async fn find(&self, parent: Ino, name: &str) -> Result<Ino> {
         let _paths = self.paths.read().await;
-        let (path, asked) = (self.path_in(parent, name)?, Instant::now());
+        let path = self.path_in(parent, name)?;
+        let asked = Instant::now();
         let is_unlisted = self.absences.lock().is_unlisted(parent, name);
         let found = match self.workspace.seen_absent(is_unlisted).stat(&path, Follow::No).await {
             Ok(entry) => Ok((entry.stat, None)),
@@ -59,24 +60,27 @@ impl Tree {
             }
             None => {
                 let views = self.workspace.custom_views().await?;
-                View::Added {
-                    writable: CustomView::parse(&views, path).ok_or(Errno::NotFound)?.1.writable,
-                }
+                let (_, added) = CustomView::parse(&views, path).ok_or(Errno::NotFound)?;
+                View::Added { writable: added.writable }
             }
         };
         let stat = self.workspace.stat(file, Follow::Yes).await?.stat;
         if !stat.is_file() {
             return Err(Errno::NotFound.into());
         }
-        let size = stat.size.filter(|_| view == View::Table(view::View::Raw));
+        // The size of any other view is known only once it has been rendered.
+        let is_raw = view == View::Table(view::View::Raw);
+        let size = if is_raw { stat.size } else { None };
         let id = BuildHasherDefault::<DefaultHasher>::new().hash_one((stat.id, suffix));
-        let allowed = if view == (View::Added { writable: true }) { 0o666 } else { 0o444 };
+        let is_writable = view == View::Added { writable: true };
+        let allowed = if is_writable { 0o666 } else { 0o444 };
         Ok((Stat { size, id, mode: stat.mode & allowed, links: 1, ..stat }, Some(view)))
     }
 
     /// The workspace, for a call that makes this name.
     pub(crate) fn for_making(&self, parent: Ino, name: &str) -> Workspace {
-        self.workspace.seen_absent(self.absences.lock().lacks(parent, name))
+        let is_absent = self.absences.lock().lacks(parent, name);
+        self.workspace.seen_absent(is_absent)
     }
 
     /// Enters what has just been made at a name.
@@ -91,7 +95,8 @@ impl Tree {
 
     /// Lists a directory in which many files are being made.
     pub(crate) async fn learn_names(&self, parent: Ino) {
-        let (asked, mut names) = (Instant::now(), HashSet::new());
+        let asked = Instant::now();
+        let mut names = HashSet::new();
         let list = async {
             let mut batches = self.workspace.walk(&self.path(parent)?, Some(1)).await?;
             while names.len() <= MAX_NAMES
@@ -112,11 +117,12 @@ impl Tree {
 
     pub(crate) async fn mkdir(&self, parent: Ino, name: &str, mode: u32) -> Result<Found> {
         let _paths = self.paths.read().await;
-        let (path, asked) = (self.path_in(parent, name)?, Instant::now());
+        let path = self.path_in(parent, name)?;
+        let asked = Instant::now();
         let made = self.for_making(parent, name).mkdir(&path, mode & 0o7777, false).await;
         made.map_err(self.stale_if_absent(parent))?;
-        let found =
-            self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)?;
+        let stat = self.workspace.stat(&path, Follow::No).await?.stat;
+        let found = self.enter_new(parent, name, stat)?;
         self.absences.lock().listed(found.attributes.ino.0, HashSet::new(), asked);
         Ok(found)
     }
@@ -125,11 +131,12 @@ impl Tree {
         let _paths = self.paths.read().await;
         let path = self.path_in(parent, name)?;
         self.workspace.symlink(target, &path).await.map_err(self.stale_if_absent(parent))?;
-        self.enter_new(parent, name, self.workspace.stat(&path, Follow::No).await?.stat)
+        let stat = self.workspace.stat(&path, Follow::No).await?.stat;
+        self.enter_new(parent, name, stat)
     }
 
     pub(crate) async fn readlink(&self, ino: Ino) -> Result<String> {
-        let _turn = self.lock_with_paths(ino).await?;
+        let _locks = self.lock_with_paths(ino).await?;
         let found = self.workspace.stat(&self.path(ino)?, Follow::No).await;
         let stat = found.map_err(self.stale_if_absent(ino))?.stat;
         stat.target.ok_or_else(|| self.nodes.lock().disown(ino))
@@ -152,16 +159,20 @@ impl Tree {
     }
 
     pub(crate) fn refuse_view(&self, ino: Ino) -> Result<()> {
-        self.node(ino, |node| node.view)?.map_or(Ok(()), |_| Err(Errno::ReadOnly.into()))
+        let is_view = self.node(ino, |node| node.view.is_some())?;
+        if is_view {
+            return Err(Errno::ReadOnly.into());
+        }
+        Ok(())
     }
 
-    /// Gives a source's file that is open a handle, so that it outlasts the name that it is about to
-    /// lose. The caller has the node's turn.
+    /// Opens a handle for a file that is open here and has none, so that it can still be read once
+    /// it has lost its name. The caller holds the node's lock.
     async fn preserve(&self, ino: Ino, path: &str) -> Result<()> {
-        let is_bare = |node: &mut Node| {
+        let needs_handle = |node: &mut Node| {
             node.is_open() && node.any_handle().is_none() && node.stat.kind == Kind::File
         };
-        if !self.node(ino, is_bare)? {
+        if !self.node(ino, needs_handle)? {
             return Ok(());
         }
         let options = OpenOptions { existing: true, ..OpenOptions::default() };
@@ -175,7 +186,9 @@ impl Tree {
     /// Notes that this mount has removed a name.
     fn removed(&self, parent: Ino, name: &str) {
         let mut nodes = self.nodes.lock();
-        if let Some(Ok(node)) = nodes.child(parent, name).map(|ino| nodes.get(ino)) {
+        if let Some(ino) = nodes.child(parent, name)
+            && let Ok(node) = nodes.get(ino)
+        {
             let links = if node.stat.is_dir() { 0 } else { node.stat.links.saturating_sub(1) };
             node.changed(Stat { links, ..node.stat.clone() });
         }
@@ -185,7 +198,7 @@ impl Tree {
 
     pub(crate) async fn remove(&self, parent: Ino, name: &str) -> Result<()> {
         let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
-        let _turn = self.lock_with_paths(ino).await?;
+        let _locks = self.lock_with_paths(ino).await?;
         let path = self.path_in(parent, name)?;
         self.refuse_view(ino)?;
         self.refuse_previewed(ino)?;
@@ -202,24 +215,27 @@ impl Tree {
         exclusive: bool,
     ) -> Result<()> {
         let ino = self.nodes.lock().child(parent, name).ok_or(Errno::Stale)?;
-        // A fetch of either file is waited out before `paths` is taken.
+        // Wait for any fetch of either file now, so that `paths` is not held during that wait.
         let target = self.nodes.lock().child(new_parent, new_name);
         for each in [Some(ino), target].into_iter().flatten() {
             drop(self.lock(each).await?);
         }
-        let (_alone, _shared) = if self.node(ino, |node| node.stat.is_dir())? {
+        let (_exclusive_paths, _shared_paths) = if self.node(ino, |node| node.stat.is_dir())? {
             (Some(self.paths.write().await), None)
         } else {
             (None, Some(self.paths.read().await))
         };
         let replaced = self.nodes.lock().child(new_parent, new_name).filter(|&other| other != ino);
-        let (mut both, mut turns) = ([Some(ino), replaced], Vec::new());
+        // Locking in the order of their numbers keeps two renames from waiting for each other.
+        let mut both = [Some(ino), replaced];
         both.sort_unstable();
+        let mut node_locks = Vec::new();
         for each in both.into_iter().flatten() {
             self.refuse_view(each)?;
-            turns.push(self.lock(each).await?);
+            node_locks.push(self.lock(each).await?);
         }
-        let (from, to) = (self.path_in(parent, name)?, self.path_in(new_parent, new_name)?);
+        let from = self.path_in(parent, name)?;
+        let to = self.path_in(new_parent, new_name)?;
         self.refuse_unprotected_name(ino, &to)?;
         if let Some(replaced) = replaced {
             self.refuse_previewed(replaced)?;

@@ -25,13 +25,27 @@ pub(crate) const ROOT: Ino = 1;
 pub(crate) const FRESH: Duration = Duration::from_secs(1);
 
 /// How many nodes that the kernel has forgotten are kept, so that they come back with their numbers.
-const SPARES: usize = 50_000;
+const MAX_SPARES: usize = 50_000;
 
 /// What makes a node a view.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum View {
     Table(view::View),
     Added { writable: bool },
+}
+
+/// The writes to a file that the data plane has refused.
+#[derive(Clone, Default)]
+pub(crate) struct Losses {
+    pub(crate) count: u64,
+    pub(crate) last_cause: Option<Error>,
+}
+
+impl Losses {
+    pub(crate) fn add(&mut self, cause: Error) {
+        self.count += 1;
+        self.last_cause = Some(cause);
+    }
 }
 
 #[derive(Default)]
@@ -63,15 +77,19 @@ pub(crate) struct Node {
     pub(crate) rendered_size: Option<u64>,
     /// Why its last fetch gave no rendering.
     pub(crate) failed_fetch: Option<Box<Failure>>,
-    /// How many of its writes were lost, and the last cause.
-    pub(crate) losses: (u64, Option<Error>),
-    /// Held while it is opened, closed or changed.
+    pub(crate) losses: Losses,
+    /// Its writes that are not staged yet. The mutex is also the node's lock, which is held while it
+    /// is opened, closed or changed.
     pub(crate) pending: Arc<tokio::sync::Mutex<Pending>>,
 }
 
 impl Node {
     pub(crate) fn is_open(&self) -> bool {
         self.readers + self.writers > 0
+    }
+
+    pub(crate) fn is_only_read(&self) -> bool {
+        self.readers > 0 && self.writers == 0
     }
 
     /// Whether its size is known only once all of it has been fetched.
@@ -104,9 +122,16 @@ impl Node {
         self.touched.is_some_and(|touched| touched >= time)
     }
 
-    /// Whether it knows better than an answer that was asked for at this time.
+    /// Whether it has changes that an answer which was asked for at this time may lack.
     fn is_ahead_of(&self, asked: Instant) -> bool {
-        self.is_touched_since(asked) || !self.pending.try_lock().is_ok_and(|it| it.is_empty())
+        if self.is_touched_since(asked) {
+            return true;
+        }
+        match self.pending.try_lock() {
+            Ok(pending) => !pending.is_empty(),
+            // Whoever holds the lock may be changing it.
+            Err(_) => true,
+        }
     }
 
     /// Whether it stands for one file, known by its id, and not for whatever has its name.
@@ -116,18 +141,26 @@ impl Node {
 
     /// Whether what is now at its name can go on as this node.
     pub(crate) fn fits(&self, stat: &Stat) -> bool {
-        let is_read_at_old_content = self.readers > 0
-            && self.writers == 0
-            && self.rendering.upgrade().is_some_and(|rendering| !rendering.is_current(stat));
-        self.stat.kind == stat.kind
-            && !is_read_at_old_content
-            && (!self.is_pinned() || self.stat.id == stat.id)
-            && (self.readers == 0 || self.writers > 0 || self.stat.version == stat.version)
+        if self.stat.kind != stat.kind {
+            return false;
+        }
+        if self.is_pinned() && self.stat.id != stat.id {
+            return false;
+        }
+        if !self.is_only_read() {
+            return true;
+        }
+        // Its readers must go on seeing the content that they have opened.
+        let is_rendering_outdated =
+            self.rendering.upgrade().is_some_and(|rendering| !rendering.is_current(stat));
+        self.stat.version == stat.version && !is_rendering_outdated
     }
 
     /// Takes what the data plane says of it.
     pub(crate) fn learn(&mut self, stat: Stat) {
-        self.edition += u64::from(stat.version != self.stat.version);
+        if stat.version != self.stat.version {
+            self.edition += 1;
+        }
         self.stat = stat;
     }
 
@@ -190,16 +223,13 @@ impl Nodes {
         (stat, view): (Stat, Option<View>),
         asked: Instant,
     ) -> Result<Ino> {
-        let is_linked = stat.links > 1 && !stat.is_dir();
         let suits = |ino: &Ino| {
-            self.all.get(ino).is_some_and(|node| {
-                node.view == view && (node.is_ahead_of(asked) || node.fits(&stat))
-            })
+            let Some(node) = self.all.get(ino) else { return false };
+            node.view == view && (node.is_ahead_of(asked) || node.fits(&stat))
         };
-        let twin = self.linked.get(&stat.id).copied().filter(|twin| {
-            is_linked && self.all.get(twin).is_some_and(|node| node.stat.id == stat.id)
-        });
-        let ino = match twin.filter(suits).or(self.child(parent, name).filter(suits)) {
+        let by_id = self.hard_linked(&stat).filter(suits);
+        let by_name = self.child(parent, name).filter(suits);
+        let ino = match by_id.or(by_name) {
             Some(ino) => {
                 let node = self.get(ino)?;
                 if !node.is_ahead_of(asked) {
@@ -212,6 +242,16 @@ impl Nodes {
         self.name(ino, parent, name)?;
         self.recall(ino)?;
         Ok(ino)
+    }
+
+    /// The node that a file with several names already has, under any of them.
+    fn hard_linked(&self, stat: &Stat) -> Option<Ino> {
+        if stat.links <= 1 || stat.is_dir() {
+            return None;
+        }
+        let ino = *self.linked.get(&stat.id)?;
+        let is_same_file = self.all.get(&ino)?.stat.id == stat.id;
+        is_same_file.then_some(ino)
     }
 
     /// Notes that the kernel is given a node once more.
@@ -261,7 +301,7 @@ impl Nodes {
         ino
     }
 
-    /// Gives a node a name, which whatever had it loses.
+    /// Gives a node a name. Any other node that has this name loses it.
     pub(crate) fn name(&mut self, ino: Ino, parent: Ino, name: &str) -> Result<()> {
         if self.child(parent, name) != Some(ino) {
             self.unname(parent, name);
@@ -270,24 +310,27 @@ impl Nodes {
             return Ok(());
         }
         let names = &mut self.get(ino)?.names;
-        if let Some(index) = names.iter().position(|it| it.0 == parent && it.1 == name) {
+        if let Some(index) =
+            names.iter().position(|(directory, own)| *directory == parent && own == name)
+        {
             names.swap(0, index);
         }
         Ok(())
     }
 
     pub(crate) fn unname(&mut self, parent: Ino, name: &str) {
-        let Some(ino) = self.all.get_mut(&parent).and_then(|it| it.children.remove(name)) else {
-            return;
-        };
+        let Some(directory) = self.all.get_mut(&parent) else { return };
+        let Some(ino) = directory.children.remove(name) else { return };
         if let Some(node) = self.all.get_mut(&ino) {
-            node.names.retain(|it| it.0 != parent || it.1 != name);
+            node.names.retain(|(directory, own)| *directory != parent || own != name);
         }
     }
 
     /// Takes from a node the name that has proved out of date, and gives the error for the kernel.
     pub(crate) fn disown(&mut self, ino: Ino) -> Error {
-        if let Some((parent, name)) = self.all.get(&ino).and_then(|it| it.names.first().cloned()) {
+        if let Some(node) = self.all.get(&ino)
+            && let Some((parent, name)) = node.names.first().cloned()
+        {
             self.unname(parent, &name);
         }
         Errno::Stale.into()
@@ -301,13 +344,16 @@ impl Nodes {
     }
 
     pub(crate) fn forget(&mut self, ino: Ino, count: u64) {
-        let Some(node) = self.all.get_mut(&ino).filter(|_| ino != ROOT) else { return };
+        if ino == ROOT {
+            return;
+        }
+        let Some(node) = self.all.get_mut(&ino) else { return };
         node.lookups = node.lookups.saturating_sub(count);
         if node.lookups == 0 {
             node.cached = None;
             self.spares.push_back(ino);
         }
-        if self.spares.len() > SPARES
+        if self.spares.len() > MAX_SPARES
             && let Some(oldest) = self.spares.pop_front()
         {
             self.drop_if_unused(oldest);
@@ -315,10 +361,15 @@ impl Nodes {
     }
 
     fn drop_if_unused(&mut self, ino: Ino) {
-        let Some(node) = self.all.get(&ino).filter(|node| node.lookups == 0) else { return };
+        let Some(node) = self.all.get(&ino) else { return };
+        if node.lookups > 0 {
+            return;
+        }
         let children = node.children.keys().map(|name| (ino, name.clone()));
         let names: Vec<_> = children.chain(node.names.clone()).collect();
-        names.iter().for_each(|(parent, name)| self.unname(*parent, name));
+        for (parent, name) in names {
+            self.unname(parent, &name);
+        }
         if let Some(node) = self.all.remove(&ino)
             && self.linked.get(&node.stat.id) == Some(&ino)
         {
@@ -359,11 +410,11 @@ mod tests {
     #[test]
     fn forgotten_nodes_are_bounded() {
         let mut nodes = Nodes::new(Stat::of(Kind::Directory));
-        for id in 2..SPARES as u64 + 100 {
+        for id in 2..MAX_SPARES as u64 + 100 {
             let ino = enter(&mut nodes, &id.to_string(), id, "");
             nodes.forget(ino, 1);
         }
-        assert_eq!(nodes.all.len(), SPARES + 1);
-        assert_eq!(nodes.get(ROOT).unwrap().children.len(), SPARES);
+        assert_eq!(nodes.all.len(), MAX_SPARES + 1);
+        assert_eq!(nodes.get(ROOT).unwrap().children.len(), MAX_SPARES);
     }
 }

@@ -20,16 +20,17 @@ use crate::{
 };
 
 /// What a stream can hold: its flow-control window, a message being decoded, and those that are kept.
-pub(crate) const STREAM: usize = 6 << 20;
+pub(crate) const STREAM_MEMORY: usize = 6 << 20;
 
 /// How much is read in order before a stream is opened.
-const STRETCH: u64 = 128 << 10;
+const STREAM_AFTER: u64 = 128 << 10;
 
 /// The kernel's requests can overtake each other, so a stream keeps this much behind the last read,
 /// and passes over this much to reach the next.
 const SLACK: u64 = 512 << 10;
 
-const IDLE: Duration = Duration::from_secs(3);
+/// A stream that is not read for this long is ended, to free its memory.
+const STREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What a descriptor reads.
 pub(crate) enum Content {
@@ -68,18 +69,32 @@ struct Stream {
 
 impl Stream {
     fn new(chunks: Chunks, offset: u64, edition: u64, share: Share) -> Self {
-        let (chunks, used) = (Box::pin(futures::StreamExt::fuse(chunks)), Instant::now());
+        let chunks = Box::pin(futures::StreamExt::fuse(chunks));
+        let used = Instant::now();
         Self { chunks, kept: VecDeque::new(), range: offset..offset, edition, used, _share: share }
+    }
+
+    /// Whether a read at this offset can be served from it.
+    fn reaches(&self, offset: u64) -> bool {
+        (self.range.start..self.range.end + SLACK).contains(&offset)
+    }
+
+    /// Drops the chunks that end at or before this offset.
+    fn drop_before(&mut self, offset: u64) {
+        while let Some(first) = self.kept.front() {
+            let end = self.range.start + first.len() as u64;
+            if end > offset {
+                break;
+            }
+            self.kept.pop_front();
+            self.range.start = end;
+        }
     }
 
     /// The bytes of `wanted`, which must not start before `self.range`.
     async fn read(&mut self, wanted: ops::Range<u64>) -> Result<Vec<Bytes>> {
         loop {
-            let (start, needed) = (&mut self.range.start, wanted.start.saturating_sub(SLACK));
-            while let Some(first) = self.kept.pop_front_if(|it| *start + it.len() as u64 <= needed)
-            {
-                *start += first.len() as u64;
-            }
+            self.drop_before(wanted.start.saturating_sub(SLACK));
             if self.range.end >= wanted.end {
                 break;
             }
@@ -89,12 +104,15 @@ impl Stream {
         }
         self.used = Instant::now();
         let mut start = self.range.start;
-        let parts = self.kept.iter().map(|chunk| {
+        let mut parts = Vec::new();
+        for chunk in &self.kept {
             let part = within(chunk, start, &wanted);
+            if !part.is_empty() {
+                parts.push(part);
+            }
             start += chunk.len() as u64;
-            part
-        });
-        Ok(parts.filter(|part| !part.is_empty()).collect())
+        }
+        Ok(parts)
     }
 }
 
@@ -113,15 +131,15 @@ pub(crate) struct Reader {
 
 impl Descriptor {
     /// Ends a stream that is not being read.
-    pub(crate) fn rest(&self) {
+    pub(crate) fn end_idle_stream(&self) {
         if let Ok(mut reader) = self.reader.try_lock() {
-            reader.stream.take_if(|stream| stream.used.elapsed() > IDLE);
+            reader.stream.take_if(|stream| stream.used.elapsed() > STREAM_IDLE_TIMEOUT);
         }
     }
 }
 
-/// The kernel passes on only the errno, and a fault in a table needs its line.
-pub(crate) fn explained(path: &str) -> impl FnOnce(&mirage_sdk::Error) {
+/// Logs an error's text, such as the line of a fault in a table. The kernel passes on only the errno.
+pub(crate) fn log_cause(path: &str) -> impl FnOnce(&mirage_sdk::Error) {
     move |error| tracing::warn!("{path}: {error}")
 }
 
@@ -139,7 +157,8 @@ impl Tree {
             }
             Content::Rendered(rendering) => Ok(vec![rendering.clone().read(wanted).await?]),
             Content::Raw(path, stat) => {
-                let (file, seen) = (Destination::Path(path.clone()), Some(stat.clone()));
+                let file = Destination::Path(path.clone());
+                let seen = Some(stat.clone());
                 let origin = Origin { file, seen, edition: 0 };
                 self.read_from(&descriptor, origin, wanted).await
             }
@@ -151,9 +170,10 @@ impl Tree {
         let mut pending = self.lock(ino).await?;
         self.push(ino, &mut pending).await?;
         let mut nodes = self.nodes.lock();
-        let (file, node) = (nodes.destination(ino)?, nodes.get(ino)?);
+        let file = nodes.destination(ino)?;
+        let node = nodes.get(ino)?;
         // A file that is open for writing is shared with the shell, as on a disk.
-        let seen = (node.writers == 0).then(|| node.stat.clone());
+        let seen = if node.writers == 0 { Some(node.stat.clone()) } else { None };
         Ok(Origin { file, seen, edition: node.edition })
     }
 
@@ -185,22 +205,25 @@ impl Tree {
         wanted: ops::Range<u64>,
     ) -> Result<Vec<Bytes>> {
         let mut reader = descriptor.reader.lock().await;
-        let start =
-            if reader.stretch.end == wanted.start { reader.stretch.start } else { wanted.start };
+        let is_in_order = reader.stretch.end == wanted.start;
+        let start = if is_in_order { reader.stretch.start } else { wanted.start };
         reader.stretch = start..wanted.end;
         reader.stream.take_if(|stream| stream.edition != edition);
-        let reaches = |it: &Stream| (it.range.start..it.range.end + SLACK).contains(&wanted.start);
-        if !reader.stream.as_ref().is_some_and(reaches) && wanted.start - start >= STRETCH {
+        let is_streamed = reader.stream.as_ref().is_some_and(|stream| stream.reaches(wanted.start));
+        let deserves_stream = wanted.start - start >= STREAM_AFTER;
+        if !is_streamed && deserves_stream {
             reader.stream = None;
-            if let Some(share) = self.memory.for_buffer(STREAM) {
+            if let Some(share) = self.memory.for_buffer(STREAM_MEMORY) {
                 let rest = Range::From(wanted.start);
                 let chunks = self.workspace.read_version(file.clone(), rest, seen.clone()).await?;
                 reader.stream = Some(Stream::new(chunks, wanted.start, edition, share));
             }
         }
-        if let Some(stream) = reader.stream.as_mut().filter(|it| reaches(it)) {
+        if let Some(stream) = &mut reader.stream
+            && stream.reaches(wanted.start)
+        {
             match stream.read(wanted.clone()).await {
-                // The data plane may have restarted. If the cause stands, the read below gives it.
+                // The data plane may have restarted. A lasting fault also fails the read below.
                 Err(_) => reader.stream = None,
                 bytes => return bytes,
             }
@@ -212,11 +235,12 @@ impl Tree {
 
     /// A file's whole preview, so that its size can be shown.
     pub(crate) async fn preview(&self, path: &str) -> Result<(Bytes, Share)> {
-        let mut share = self.memory.for_needed_buffer(STREAM).await?;
+        let mut share = self.memory.for_needed_buffer(STREAM_MEMORY).await?;
         let fetch = async {
-            let (mut chunks, mut all) = (self.workspace.render(path).await?, BytesMut::new());
+            let mut chunks = self.workspace.render(path).await?;
+            let mut all = BytesMut::new();
             while let Some(chunk) = chunks.try_next().await? {
-                if all.len() + chunk.len() > STREAM / 2 {
+                if all.len() + chunk.len() > STREAM_MEMORY / 2 {
                     return Err(
                         Errno::FileTooLarge.because("its preview is too long: read @preview")
                     );
@@ -225,7 +249,7 @@ impl Tree {
             }
             Ok(all)
         };
-        let all = fetch.await.inspect_err(explained(path))?;
+        let all = fetch.await.inspect_err(log_cause(path))?;
         let kept = share.split(all.capacity()).unwrap_or(share);
         Ok((all.freeze(), kept))
     }

@@ -27,12 +27,14 @@ use tokio::{io::AsyncWriteExt, task::spawn_blocking};
 
 use crate::{
     nodes::{FRESH, Ino},
-    reading::{STREAM, explained},
+    reading::{STREAM_MEMORY, log_cause},
     tree::Tree,
 };
 
-/// A rendering waits this long for the open that follows its lookup, among at most this many.
+/// How long a rendering is kept for the open that follows its lookup.
 const KEPT_FOR: Duration = Duration::from_secs(5);
+
+/// The most renderings that are kept for that.
 const MAX_KEPT: usize = 64;
 
 /// One command looks a name up several times, and each would otherwise fetch as far as the failure.
@@ -59,10 +61,11 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// Its error, if the same fetch is wanted again so soon.
+    /// Its error, if it is recent and was for the same version of the same file.
     fn recall(&self, path: &str, stat: &Stat) -> Option<Error> {
         let is_same = self.path == path && self.version == stat.version;
-        (is_same && self.time.elapsed() < FAILURE_KEPT_FOR).then(|| self.error.clone())
+        let is_recent = self.time.elapsed() < FAILURE_KEPT_FOR;
+        if is_same && is_recent { Some(self.error.clone()) } else { None }
     }
 }
 
@@ -77,7 +80,8 @@ pub(crate) struct Rendering {
 }
 
 impl Rendering {
-    /// Whether it may stand for the file that `stat` describes. With no version, only time can tell.
+    /// Whether it may stand for the file that `stat` describes. If the source gives no version,
+    /// it is trusted for as long as the kernel trusts attributes.
     pub(crate) fn is_current(&self, stat: &Stat) -> bool {
         self.version == stat.version && (self.version.is_some() || self.finished.elapsed() < FRESH)
     }
@@ -118,7 +122,8 @@ impl Renderings {
         self.recent.lock().retain(|rendering| rendering.finished.elapsed() < KEPT_FOR);
     }
 
-    /// Adds to a reservation. It does not wait for room, which a file that stays open would never give.
+    /// Adds to a reservation. It fails rather than wait for room, since a file that stays open would
+    /// never give its room back.
     fn grow(&self, reservation: &mut Reservation, bytes: u64) -> Result<()> {
         if reservation.bytes + bytes > self.budget {
             return Err(
@@ -145,11 +150,11 @@ impl Tree {
         if !self.node(ino, |node| node.is_rendered() && !node.is_open())? {
             return Ok(());
         }
-        let _turn = self.lock(ino).await?;
+        let _lock = self.lock(ino).await?;
         self.rendering(ino).await.map(drop)
     }
 
-    /// A node's content, which is fetched unless it is at hand. The caller has the node's turn.
+    /// A node's content, which is fetched unless it is at hand. The caller holds the node's lock.
     pub(crate) async fn rendering(&self, ino: Ino) -> Result<Arc<Rendering>> {
         let stat = self.node(ino, |node| node.stat.clone())?;
         if let Some(rendering) = self.node(ino, |node| node.rendering.upgrade())?
@@ -163,27 +168,34 @@ impl Tree {
         {
             return Err(error);
         }
-        let fetched = self.fetch(&path, stat.version.clone()).await.inspect_err(explained(&path));
-        let failure = fetched.as_ref().err().map(|error| {
-            Box::new(Failure {
-                path,
-                version: stat.version,
-                error: error.clone(),
-                time: Instant::now(),
-            })
-        });
+        let fetched = self.fetch(&path, stat.version.clone()).await.inspect_err(log_cause(&path));
+        let rendering = match fetched {
+            Ok(rendering) => Arc::new(rendering),
+            Err(error) => {
+                let failure = Failure {
+                    path,
+                    version: stat.version,
+                    error: error.clone(),
+                    time: Instant::now(),
+                };
+                self.node(ino, |node| {
+                    node.rendered_size = None;
+                    node.failed_fetch = Some(Box::new(failure));
+                })?;
+                return Err(error);
+            }
+        };
         self.node(ino, |node| {
-            node.rendered_size = fetched.as_ref().ok().map(|it| it.size);
-            node.failed_fetch = failure;
+            node.rendered_size = Some(rendering.size);
+            node.failed_fetch = None;
+            node.rendering = Arc::downgrade(&rendering);
         })?;
-        let rendering = Arc::new(fetched?);
-        self.node(ino, |node| node.rendering = Arc::downgrade(&rendering))?;
         self.renderings.add(rendering.clone());
         Ok(rendering)
     }
 
     async fn fetch(&self, path: &str, version: Option<String>) -> Result<Rendering> {
-        let _share = self.memory.for_needed_buffer(STREAM).await?;
+        let _share = self.memory.for_needed_buffer(STREAM_MEMORY).await?;
         let unsaved = |error| Error::from(error).about("cannot keep it in a temporary file");
         let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(unsaved)?);
         let mut chunks = self.workspace.render(path).await?;

@@ -25,6 +25,13 @@ use crate::{
     writing::Pending,
 };
 
+/// The user and the group that own every file.
+#[derive(Clone, Copy)]
+pub(crate) struct FileOwner {
+    pub(crate) user: u32,
+    pub(crate) group: u32,
+}
+
 /// Locks are taken in the order `paths`, a descriptor's reader, a node's `pending`, `nodes`.
 pub(crate) struct Tree {
     pub(crate) workspace: Workspace,
@@ -36,15 +43,14 @@ pub(crate) struct Tree {
     pub(crate) renderings: Renderings,
     /// Shared while a path is in use, and held alone to rename a directory.
     pub(crate) paths: RwLock<()>,
-    pub(crate) descriptors: Table<Descriptor>,
-    pub(crate) listings: Table<tokio::sync::Mutex<Listing>>,
+    pub(crate) descriptors: HandleTable<Descriptor>,
+    pub(crate) listings: HandleTable<tokio::sync::Mutex<Listing>>,
     /// The nodes that are open, or still being closed.
     pub(crate) active: Mutex<HashSet<Ino>>,
     /// Set when the mount is ending: from then on no write waits in memory.
     pub(crate) ending: AtomicBool,
     pub(crate) notifier: OnceLock<Notifier>,
-    /// The user and the group that own every file.
-    pub(crate) owner: (u32, u32),
+    pub(crate) owner: FileOwner,
     /// The time of whatever has none of its own.
     pub(crate) started: SystemTime,
 }
@@ -58,7 +64,7 @@ impl Tree {
     ) -> Result<Self> {
         let memory = Memory::new(memory)?;
         let info = client.workspace(workspace).info().await?;
-        // A name could pass to another workspace.
+        // Use the id from here on, since the name could pass to another workspace.
         let workspace = client.workspace(&info.id);
         let root = workspace.stat("/", Follow::No).await?.stat;
         Ok(Self {
@@ -70,12 +76,15 @@ impl Tree {
             absences: Mutex::default(),
             renderings: Renderings::new(disk),
             paths: RwLock::default(),
-            descriptors: Table::default(),
-            listings: Table::default(),
+            descriptors: HandleTable::default(),
+            listings: HandleTable::default(),
             active: Mutex::default(),
             ending: AtomicBool::new(false),
             notifier: OnceLock::new(),
-            owner: (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()),
+            owner: FileOwner {
+                user: rustix::process::geteuid().as_raw(),
+                group: rustix::process::getegid().as_raw(),
+            },
             started: SystemTime::now(),
         })
     }
@@ -92,26 +101,26 @@ impl Tree {
         Ok(path::join(&self.path(parent)?, name))
     }
 
-    /// Waits for a node's turn to be opened, closed or changed.
+    /// Takes a node's lock, which is needed to open, close or change it.
     pub(crate) async fn lock(&self, ino: Ino) -> Result<OwnedMutexGuard<Pending>> {
         let pending = self.node(ino, |node| node.pending.clone())?;
         Ok(pending.lock_owned().await)
     }
 
-    /// Waits for a node's turn and for a share of `paths`, and holds neither while it waits for the other.
+    /// Takes a node's lock and a share of `paths`, and holds neither while it waits for the other.
     ///
-    /// A fetch may keep the turn for minutes. Whoever waited for it with a share would hold up a
-    /// directory's rename, and every later request would queue behind that.
+    /// A fetch may hold the node's lock for minutes. Waiting for it with a share of `paths` would hold
+    /// up a directory's rename, and every later request would queue behind that.
     pub(crate) async fn lock_with_paths(
         &self,
         ino: Ino,
     ) -> Result<(RwLockReadGuard<'_, ()>, OwnedMutexGuard<Pending>)> {
         loop {
-            let turn = self.lock(ino).await?;
+            let pending = self.lock(ino).await?;
             if let Ok(paths) = self.paths.try_read() {
-                return Ok((paths, turn));
+                return Ok((paths, pending));
             }
-            drop(turn);
+            drop(pending);
             drop(self.paths.read().await);
         }
     }
@@ -123,18 +132,18 @@ impl Tree {
 }
 
 /// Things that the kernel has open, by the numbers that it was given for them.
-pub(crate) struct Table<T> {
+pub(crate) struct HandleTable<T> {
     last: AtomicU64,
     open: Mutex<HashMap<u64, Arc<T>>>,
 }
 
-impl<T> Default for Table<T> {
+impl<T> Default for HandleTable<T> {
     fn default() -> Self {
         Self { last: AtomicU64::new(0), open: Mutex::default() }
     }
 }
 
-impl<T> Table<T> {
+impl<T> HandleTable<T> {
     pub(crate) fn add(&self, item: T) -> u64 {
         let number = self.last.fetch_add(1, Relaxed) + 1;
         self.open.lock().insert(number, Arc::new(item));

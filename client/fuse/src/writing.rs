@@ -27,14 +27,22 @@ const MAX_RUN: usize = 16 << 20;
 pub(crate) struct Pending {
     run: Option<Run>,
     /// An earlier run whose answer never came. It is sent again under the same id.
-    unanswered: Option<(Bytes, WriteOptions, Option<Share>)>,
+    unanswered: Option<SealedRun>,
+}
+
+/// A run that takes no more writes. It has a request id, so sending it twice is safe.
+struct SealedRun {
+    bytes: Bytes,
+    options: WriteOptions,
+    share: Option<Share>,
 }
 
 struct Run {
     bytes: Vec<u8>,
     options: WriteOptions,
     started: Instant,
-    /// Covers the capacity of `bytes`. With none, the request's own share does, and cannot be kept.
+    /// Covers the capacity of `bytes`. If there is none, the request's own share covers it, and the
+    /// run must be staged before that request ends.
     share: Option<Share>,
 }
 
@@ -45,7 +53,17 @@ impl Pending {
 
     pub(crate) fn is_due(&self) -> bool {
         self.unanswered.is_some()
-            || self.run.as_ref().is_some_and(|it| it.started.elapsed() >= FRESH)
+            || self.run.as_ref().is_some_and(|run| run.started.elapsed() >= FRESH)
+    }
+
+    /// Takes out what is to be sent next.
+    fn take_next(&mut self) -> Option<SealedRun> {
+        if let Some(unanswered) = self.unanswered.take() {
+            return Some(unanswered);
+        }
+        let Run { bytes, mut options, share, .. } = self.run.take()?;
+        options.request_id = Some(request_id());
+        Some(SealedRun { bytes: bytes.into(), options, share })
     }
 
     /// Lets a mode and a time go along with the run, if there is one.
@@ -68,13 +86,21 @@ impl Run {
         let start = match (self.options.position, position) {
             (Position::Append, Position::Append) => self.bytes.len(),
             (Position::At(first), Position::At(offset)) => {
-                offset.checked_sub(first)?.try_into().ok().filter(|&it| it <= self.bytes.len())?
+                usize::try_from(offset.checked_sub(first)?).ok()?
             }
             _ => return None,
         };
-        let (end, share) = (start + data.len(), self.share.as_mut()?);
+        let leaves_gap = start > self.bytes.len();
+        if leaves_gap {
+            return None;
+        }
+        let end = start + data.len();
+        let share = self.share.as_mut()?;
         if end > share.num_permits() {
-            let capacity = Some(end.next_power_of_two()).filter(|&it| it <= MAX_RUN)?;
+            let capacity = end.next_power_of_two();
+            if capacity > MAX_RUN {
+                return None;
+            }
             share.merge(reserve(capacity - share.num_permits())?);
             self.bytes.reserve_exact(capacity - self.bytes.len());
         }
@@ -96,21 +122,26 @@ impl Tree {
         at_once: bool,
     ) -> Result<()> {
         let descriptor = self.descriptors.get(number)?;
-        let (ino, length) = (descriptor.ino, data.len() as u64);
+        let ino = descriptor.ino;
+        let length = data.len() as u64;
         let mut pending = self.lock(ino).await?;
         self.check(&descriptor)?;
         descriptor.has_written.store(true, Relaxed);
         if let Content::Draft(draft) = &descriptor.content {
             let mut draft = draft.lock().await;
-            return draft
-                .write(position, &data, &self.memory)
-                .and_then(|()| self.show_size(ino, &draft));
+            draft.write(position, &data, &self.memory)?;
+            return self.show_size(ino, &draft);
         }
         let reserve = |bytes| self.memory.for_buffer(bytes);
-        if pending.run.as_mut().and_then(|run| run.absorb(position, &data, reserve)).is_none() {
+        let is_absorbed = match &mut pending.run {
+            Some(run) => run.absorb(position, &data, reserve).is_some(),
+            None => false,
+        };
+        if !is_absorbed {
             self.push(ino, &mut pending).await?;
             let options = WriteOptions { position, ..WriteOptions::default() };
-            let (share, started) = (reserve(data.len()), Instant::now());
+            let share = reserve(data.len());
+            let started = Instant::now();
             pending.run = Some(Run { bytes: data, options, started, share });
         }
         self.node(ino, |node| {
@@ -118,7 +149,8 @@ impl Tree {
             let start = if let Position::At(offset) = position { offset } else { size };
             node.stat.size = Some(size.max(start.saturating_add(length)));
             node.stat.modified = Some(Timestamp::now());
-            (node.touched, node.cached) = (Some(Instant::now()), None);
+            node.touched = Some(Instant::now());
+            node.cached = None;
         })?;
         let is_uncovered = pending.run.as_ref().is_some_and(|run| run.share.is_none());
         if at_once || is_uncovered || self.ending.load(Relaxed) {
@@ -138,15 +170,10 @@ impl Tree {
         Ok(Destination::Handle(handle))
     }
 
-    /// Stages all that is pending. If the data plane is away, that is kept for the next try. If it
-    /// refuses, that is lost, and every descriptor of the file says so from then on.
+    /// Stages all that is pending. If the data plane cannot be reached, the bytes are kept for the
+    /// next try. If it refuses them they are lost, and every descriptor that writes the file fails.
     pub(crate) async fn push(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
-        loop {
-            let seal = |Run { bytes, options, share, .. }| {
-                (bytes.into(), WriteOptions { request_id: Some(request_id()), ..options }, share)
-            };
-            let next = pending.unanswered.take().or_else(|| pending.run.take().map(seal));
-            let Some((bytes, options, share)) = next else { return Ok(()) };
+        while let Some(SealedRun { bytes, options, share }) = pending.take_next() {
             let write = async {
                 let file = self.handle(ino).await?;
                 self.workspace.write(file, bytes.clone(), options.clone(), false).await
@@ -154,7 +181,7 @@ impl Tree {
             match write.await {
                 Ok(stat) => self.node(ino, |node| node.changed(stat))?,
                 Err(error) if error.errno() == Errno::Unreachable && share.is_some() => {
-                    pending.unanswered = Some((bytes, options, share));
+                    pending.unanswered = Some(SealedRun { bytes, options, share });
                     return Err(error);
                 }
                 Err(error) => {
@@ -163,11 +190,12 @@ impl Tree {
                         Errno::BadDescriptor => Errno::Stale.because("its handle has expired"),
                         _ => error,
                     };
-                    self.node(ino, |node| node.losses = (node.losses.0 + 1, Some(error.clone())))?;
+                    self.node(ino, |node| node.losses.add(error.clone()))?;
                     return Err(error);
                 }
             }
         }
+        Ok(())
     }
 }
 

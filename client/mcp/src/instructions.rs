@@ -11,7 +11,8 @@ const ADDED_WORDS: usize = 180;
 
 /// As many items as `words` allows, and a count of the rest.
 fn list(items: impl IntoIterator<Item = String>, mut words: usize, separator: &str) -> String {
-    let (mut shown, mut more) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut more = 0;
     for item in items {
         match words.checked_sub(item.split_whitespace().count()).filter(|_| more == 0) {
             Some(left) => {

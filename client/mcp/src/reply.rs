@@ -91,14 +91,16 @@ async fn cut(workspace: &Workspace, bytes: Bytes, saved: Option<String>, room: u
     };
     fate.truncate(fate.floor_char_boundary(MARKER - 64));
     let half = room.saturating_sub(MARKER) / 2;
-    let (head, tail) = (boundary(&bytes, half), boundary(&bytes, bytes.len() - half));
+    let head = boundary(&bytes, half);
+    let tail = boundary(&bytes, bytes.len() - half);
     let marker = format!("\n[mirage: the middle is left out{fate}]\n");
     [&bytes[..head], marker.as_bytes(), &bytes[tail..]].concat()
 }
 
 /// The bytes as text of the same length, and a note if some were not text.
 fn legible(bytes: &[u8]) -> String {
-    let (mut text, mut replaced) = (String::with_capacity(bytes.len()), false);
+    let mut text = String::with_capacity(bytes.len());
+    let mut replaced = false;
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
             let is_binary = character.is_ascii_control() && !"\t\n\r\x0c\x1b".contains(character);

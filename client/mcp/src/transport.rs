@@ -57,7 +57,8 @@ impl Server {
         let Http { listener, tls, gate, allowed_origins } = http;
         let has_auth = gate.as_ref().is_some_and(|gate| gate.is_closed());
         listener.check_exposure(has_auth)?;
-        let (tls, _stop) = (tls.load("http/1.1")?, self.stopping.clone().drop_guard());
+        let tls = tls.load("http/1.1")?;
+        let _stop = self.stopping.clone().drop_guard();
         let mut config = StreamableHttpServerConfig::default()
             .with_cancellation_token(self.stopping.child_token())
             .with_max_request_body_bytes(DEFAULT_MAX_LINE_LENGTH)

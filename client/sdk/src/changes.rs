@@ -25,7 +25,7 @@ pub struct DiffPiece {
     pub summary: bool,
 }
 
-/// What a sync has done since it last said.
+/// What a sync has done since its last report.
 #[derive(Clone, Debug)]
 pub struct SyncProgress {
     /// The paths that it has settled.
@@ -60,9 +60,8 @@ impl Workspace {
         let piece = |v1::DiffResponse { path, patch, added_lines, removed_lines, summary }| {
             DiffPiece { path, patch, added: added_lines, removed: removed_lines, summary }
         };
-        Ok(messages(call!(self.client.data, ChangeServiceClient::diff, request)?)
-            .map_ok(piece)
-            .boxed())
+        let replies = call!(self.client.data, ChangeServiceClient::diff, request)?;
+        Ok(messages(replies).map_ok(piece).boxed())
     }
 
     /// Publishes changes. It stops if the stream is dropped, and is safe to repeat.
@@ -81,9 +80,8 @@ impl Workspace {
             warnings,
             total,
         };
-        Ok(messages(call!(self.client.data, ChangeServiceClient::sync, request)?)
-            .map_ok(progress)
-            .boxed())
+        let replies = call!(self.client.data, ChangeServiceClient::sync, request)?;
+        Ok(messages(replies).map_ok(progress).boxed())
     }
 
     /// Drops changes, and counts them.
@@ -95,11 +93,7 @@ impl Workspace {
 
     /// Forgets what the workspace has seen of its sources.
     pub async fn refresh(&self, paths: Vec<String>) -> Result<()> {
-        call!(
-            self.client.data,
-            ChangeServiceClient::refresh,
-            v1::RefreshRequest { workspace: self.name.clone(), paths }
-        )
-        .map(drop)
+        let request = v1::RefreshRequest { workspace: self.name.clone(), paths };
+        call!(self.client.data, ChangeServiceClient::refresh, request).map(drop)
     }
 }

@@ -68,9 +68,10 @@ impl Client {
             .ok_or_else(|| Errno::Unsupported.because("this client has no command plane"))
     }
 
-    /// The workspace with this id or name. Whether there is one shows at the first call.
+    /// The workspace with this id or name. If there is none, the first call on it fails.
     pub fn workspace(&self, name: impl Into<String>) -> Workspace {
-        let (mut client, name) = (self.clone(), name.into());
+        let mut client = self.clone();
+        let name = name.into();
         client.data = with_affinity(client.data, &name);
         Workspace { client, name, seen_absent: false }
     }
@@ -123,11 +124,9 @@ impl Client {
             summary: command.summary,
             custom: command.custom,
         };
-        Ok(call!(link, ExecServiceClient::list_commands, v1::ListCommandsRequest { workspace })?
-            .commands
-            .into_iter()
-            .map(describe)
-            .collect())
+        let request = v1::ListCommandsRequest { workspace };
+        let reply = call!(link, ExecServiceClient::list_commands, request)?;
+        Ok(reply.commands.into_iter().map(describe).collect())
     }
 }
 

@@ -118,8 +118,8 @@ impl Workspace {
     }
 
     /// Runs a script, and streams all of its output. `stdin` is left alone until the script reads it.
-    /// Dropping the events stops the script. So does reading as far as an error of `stdin`, which
-    /// then comes in place of the exit code.
+    /// Dropping the events stops the script. If `stdin` fails, the script stops when it has read that
+    /// far, and the error comes in place of the exit code.
     pub async fn stream_exec(
         &self,
         script: Script,
@@ -127,36 +127,28 @@ impl Workspace {
     ) -> Result<BoxStream<'static, Result<Event>>> {
         let stdin_failure = InputFailure::default();
         let stdin = stdin_failure.watch(stdin);
-        let wanted = Arc::new(Notify::new());
-        let signal = wanted.clone();
-        let input = stream::once(async move {
-            wanted.notified().await;
-            stdin.map(stream_exec_request::Event::Stdin)
-        });
-        let start = stream::iter([stream_exec_request::Event::Start(self.request(script))]);
-        let (events, hang_up) = stream::abortable(start.chain(input.flatten()));
-        let aborted = hang_up.clone();
-        let failed = stdin_failure.clone();
-        let last = stream::once(async move {
-            let is_lost = aborted.is_aborted() || failed.check().is_err();
-            stream::iter(is_lost.then_some(stream_exec_request::Event::StdinLost(true)))
-        });
-        let requests =
-            events.chain(last.flatten()).map(|event| v1::StreamExecRequest { event: Some(event) });
+        let stdin_wanted = Arc::new(Notify::new());
+        let (requests, hang_up) = stream_requests(
+            self.request(script),
+            stdin,
+            stdin_wanted.clone(),
+            stdin_failure.clone(),
+        );
         let mut service =
             ExecServiceClient::new(content::receiving(self.client.command()?.clone()));
-        let response = service.stream_exec(requests.boxed()).await.map_err(failure)?;
+        let response = service.stream_exec(requests).await.map_err(failure)?;
         let mut replies = content::receive(response).map_err(failure);
         // The call is cancelled only once both of its directions have let go of it.
         let hang_up = HangUp(hang_up);
         Ok(Box::pin(try_stream! {
             let _hang_up = hang_up;
             loop {
-                let reply = replies.try_next().await?.ok_or_else(|| Errno::Io.because("the script's exit code was lost"))?;
+                let reply = replies.try_next().await?;
+                let reply = reply.ok_or_else(|| Errno::Io.because("the script's exit code was lost"))?;
                 match reply.event {
                     Some(Sent::Stdout(bytes)) => yield Event::Stdout(bytes),
                     Some(Sent::Stderr(bytes)) => yield Event::Stderr(bytes),
-                    Some(Sent::WantsStdin(_)) => signal.notify_one(),
+                    Some(Sent::WantsStdin(_)) => stdin_wanted.notify_one(),
                     Some(Sent::ExitCode(code)) => {
                         stdin_failure.check()?;
                         yield Event::Exit(code as u8);
@@ -169,6 +161,33 @@ impl Workspace {
     }
 }
 
+/// The messages of a streamed script, and a handle that ends them early.
+///
+/// The input follows the start only once it is `wanted`. If it is cut short, a last message says so,
+/// since the script would otherwise take that for its end.
+fn stream_requests(
+    start: v1::ExecRequest,
+    stdin: impl Stream<Item = Bytes> + Send + 'static,
+    wanted: Arc<Notify>,
+    stdin_failure: InputFailure,
+) -> (BoxStream<'static, v1::StreamExecRequest>, stream::AbortHandle) {
+    let start = stream::iter([stream_exec_request::Event::Start(start)]);
+    let input = stream::once(async move {
+        wanted.notified().await;
+        stdin.map(stream_exec_request::Event::Stdin)
+    });
+    let (events, hang_up) = stream::abortable(start.chain(input.flatten()));
+    let watched = hang_up.clone();
+    let last = stream::once(async move {
+        let is_lost = watched.is_aborted() || stdin_failure.check().is_err();
+        stream::iter(is_lost.then_some(stream_exec_request::Event::StdinLost(true)))
+    });
+    let events = events.chain(last.flatten());
+    let requests = events.map(|event| v1::StreamExecRequest { event: Some(event) });
+    (requests.boxed(), hang_up)
+}
+
+/// Ends a script's requests when it is dropped.
 struct HangUp(stream::AbortHandle);
 
 impl Drop for HangUp {

@@ -14,7 +14,8 @@ use crate::{
 impl Workspace {
     /// Adds a command for the scripts that start from now on. Only the operator may.
     pub async fn add_command(&self, command: CustomCommand) -> Result<()> {
-        let (workspace, command) = (self.name.clone(), Some(command.into()));
+        let workspace = self.name.clone();
+        let command = Some(command.into());
         let request = v1::AddCustomCommandRequest { workspace, command, request_id: request_id() };
         call!(self.client.data, ExtensionServiceClient::add_custom_command, request).map(drop)
     }
@@ -30,14 +31,16 @@ impl Workspace {
 
     /// Removes an added command.
     pub async fn remove_command(&self, name: &str) -> Result<()> {
-        let (workspace, name) = (self.name.clone(), name.to_owned());
+        let workspace = self.name.clone();
+        let name = name.to_owned();
         let request = v1::RemoveCustomCommandRequest { workspace, name, request_id: request_id() };
         call!(self.client.data, ExtensionServiceClient::remove_custom_command, request).map(drop)
     }
 
     /// Adds a view. Only the operator may.
     pub async fn add_view(&self, view: CustomView) -> Result<()> {
-        let (workspace, view) = (self.name.clone(), Some(view.into()));
+        let workspace = self.name.clone();
+        let view = Some(view.into());
         let request = v1::AddCustomViewRequest { workspace, view, request_id: request_id() };
         call!(self.client.data, ExtensionServiceClient::add_custom_view, request).map(drop)
     }

@@ -9,12 +9,13 @@ use mirage_proto::{
     v1::{self, file_service_client::FileServiceClient},
 };
 use mirage_types::{
-    Attributes, Entry, Follow, Metadata, MetadataChanges, Range, Result, Stat, WalkItem,
+    Attributes, Entry, Follow, Metadata, MetadataChanges, Range, Result, Seen, Stat, WalkItem,
     WalkOptions,
 };
 
 use crate::{
-    Destination, Workspace,
+    Destination, Mutation, Workspace,
+    apply::{attributes_request, metadata_request},
     link::{call, messages, request_id},
     resume::{self, Reading},
 };
@@ -41,13 +42,12 @@ pub(crate) fn stat(stat: Option<v1::Stat>) -> Stat {
 impl Workspace {
     /// A file's metadata and its real path.
     pub async fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
         let request = v1::StatRequest {
-            workspace,
-            path,
+            workspace: self.name.clone(),
+            path: path.to_owned(),
             no_follow: follow == Follow::No,
             handle: String::new(),
-            seen_absent: self.seen_absent,
+            seen: self.seen_absent.then(|| Seen::Nothing.into()),
         };
         let found = call!(self.client.data, FileServiceClient::stat, request)?;
         Ok(Entry { path: found.path, stat: stat(found.stat) })
@@ -66,10 +66,16 @@ impl Workspace {
     pub async fn walk_with(
         &self,
         path: &str,
-        WalkOptions { max_depth, seen_directory, kinds_only }: WalkOptions,
+        WalkOptions { max_depth, seen, kinds_only, peek }: WalkOptions,
     ) -> Result<BoxStream<'static, Result<Vec<WalkItem>>>> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
-        let request = v1::WalkRequest { workspace, path, max_depth, seen_directory, kinds_only };
+        let request = v1::WalkRequest {
+            workspace: self.name.clone(),
+            path: path.to_owned(),
+            max_depth,
+            kinds_only,
+            peek,
+            seen: seen.map(Into::into),
+        };
         let replies = messages(call!(self.client.data, FileServiceClient::walk, request)?);
         Ok(replies.map_ok(|reply| reply.entries.into_iter().map(Into::into).collect()).boxed())
     }
@@ -106,13 +112,15 @@ impl Workspace {
 
     /// Makes a directory, and with `parents` those above it; then it may also exist already.
     pub async fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let path = path.to_owned();
+        if self.seen_absent {
+            return self.apply_to_absent(Mutation::Mkdir { path, mode, parents }).await.map(drop);
+        }
         let request = v1::MkdirRequest {
-            workspace,
+            workspace: self.name.clone(),
             path,
             mode: Some(mode),
             parents,
-            seen_absent: self.seen_absent,
             request_id: request_id(),
         };
         call!(self.client.data, FileServiceClient::mkdir, request).map(drop)
@@ -130,7 +138,9 @@ impl Workspace {
         recursive: bool,
         expected_version: Option<String>,
     ) -> Result<()> {
-        let (workspace, path, request_id) = (self.name.clone(), path.to_owned(), request_id());
+        let workspace = self.name.clone();
+        let path = path.to_owned();
+        let request_id = request_id();
         let request =
             v1::DeleteRequest { workspace, path, recursive, request_id, expected_version };
         call!(self.client.data, FileServiceClient::delete, request).map(drop)
@@ -143,24 +153,35 @@ impl Workspace {
 
     /// As [`Workspace::rename`]. With `exclusive` it is `EEXIST` if anything has the new name.
     pub async fn rename_if(&self, from: &str, to: &str, exclusive: bool) -> Result<()> {
-        let (workspace, from_path, to_path) = (self.name.clone(), from.to_owned(), to.to_owned());
-        let (request_id, seen_absent) = (request_id(), self.seen_absent);
-        let request =
-            v1::RenameRequest { workspace, from_path, to_path, request_id, seen_absent, exclusive };
+        let from = from.to_owned();
+        let to = to.to_owned();
+        if self.seen_absent {
+            return self.apply_to_absent(Mutation::Rename { from, to, exclusive }).await.map(drop);
+        }
+        let request = v1::RenameRequest {
+            workspace: self.name.clone(),
+            from_path: from,
+            to_path: to,
+            request_id: request_id(),
+            exclusive,
+        };
         call!(self.client.data, FileServiceClient::rename, request).map(drop)
     }
 
     /// Makes a symbolic link at `path`.
     pub async fn symlink(&self, target: &str, path: &str) -> Result<()> {
-        let (workspace, path, target) = (self.name.clone(), path.to_owned(), target.to_owned());
+        let workspace = self.name.clone();
+        let path = path.to_owned();
+        let target = target.to_owned();
         let request = v1::SymlinkRequest { workspace, path, target, request_id: request_id() };
         call!(self.client.data, FileServiceClient::symlink, request).map(drop)
     }
 
     /// Gives a file a second name in the same mount.
     pub async fn link(&self, existing: &str, path: &str) -> Result<()> {
-        let (workspace, from_path, to_path) =
-            (self.name.clone(), existing.to_owned(), path.to_owned());
+        let workspace = self.name.clone();
+        let from_path = existing.to_owned();
+        let to_path = path.to_owned();
         let request = v1::LinkRequest { workspace, from_path, to_path, request_id: request_id() };
         call!(self.client.data, FileServiceClient::link, request).map(drop)
     }
@@ -182,16 +203,10 @@ impl Workspace {
         follow: Follow,
         attributes: Attributes,
     ) -> Result<()> {
-        let (path, handle) = file.into_fields();
         let request = v1::SetAttributesRequest {
             workspace: self.name.clone(),
-            path,
-            no_follow: follow == Follow::No,
-            handle,
-            mode: attributes.mode,
-            modify_time: attributes.modified.map(time::stamp),
-            size: attributes.size,
             request_id: request_id(),
+            ..attributes_request(file, follow, attributes)
         };
         call!(self.client.data, FileServiceClient::set_attributes, request).map(drop)
     }
@@ -206,24 +221,18 @@ impl Workspace {
 
     /// Stages changes to those attributes.
     pub async fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
-        let mut request = v1::SetMetadataRequest {
+        let request = v1::SetMetadataRequest {
             workspace: self.name.clone(),
-            path: path.to_owned(),
             request_id: request_id(),
-            ..Default::default()
+            ..metadata_request(path.to_owned(), changes)
         };
-        for (name, value) in changes.iter() {
-            match value {
-                Some(value) => drop(request.set.insert(name.to_owned(), value.to_owned())),
-                None => request.remove.push(name.to_owned()),
-            }
-        }
         call!(self.client.data, FileServiceClient::set_metadata, request).map(drop)
     }
 
     /// Makes a URL that reads, or writes, one S3 or R2 object with no other credentials.
     pub async fn presign(&self, path: &str, write: bool, lifetime: Duration) -> Result<String> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let workspace = self.name.clone();
+        let path = path.to_owned();
         let request =
             v1::PresignRequest { workspace, path, write, lifetime: Some(time::span(lifetime)) };
         Ok(call!(self.client.data, FileServiceClient::presign, request)?.url)

@@ -13,16 +13,18 @@ impl Workspace {
         Self { seen_absent: seen, ..self.clone() }
     }
 
-    /// Describes a file, and gives a handle if it is staged. That keeps it through a delete or a sync.
+    /// Describes a file, and gives a handle if it is staged. The handle can still read it after a delete
+    /// or a sync.
     pub async fn hold(&self, path: &str) -> Result<(Option<String>, Stat)> {
         let request = v1::HoldRequest { workspace: self.name.clone(), path: path.to_owned() };
         let reply = call!(self.client.data, FileServiceClient::hold, request)?;
-        Ok((Some(reply.handle).filter(|handle| !handle.is_empty()), stat(reply.stat)))
+        Ok((mirage_proto::given(reply.handle), stat(reply.stat)))
     }
 
     /// The metadata of an open file.
     pub async fn stat_handle(&self, handle: &str) -> Result<Stat> {
-        let (workspace, handle) = (self.name.clone(), handle.to_owned());
+        let workspace = self.name.clone();
+        let handle = handle.to_owned();
         let request = v1::StatRequest { workspace, handle, ..v1::StatRequest::default() };
         Ok(stat(call!(self.client.data, FileServiceClient::stat, request)?.stat))
     }
@@ -36,6 +38,8 @@ impl Workspace {
     ) -> Result<Chunks> {
         let (path, handle) = file.into_fields();
         let version = seen.as_ref().and_then(|seen| seen.version.clone());
-        Ok(Reading::new(self, &path, range, seen).held(handle, version).chunks().await?.1)
+        let reading = Reading::new(self, &path, range, seen).held(handle, version);
+        let (_, chunks) = reading.chunks().await?;
+        Ok(chunks)
     }
 }

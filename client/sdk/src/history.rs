@@ -37,20 +37,18 @@ impl Workspace {
 
     /// The snapshots, by name.
     pub async fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        let describe = |it: v1::Snapshot| {
+        let describe = |snapshot: v1::Snapshot| {
             Ok(SnapshotInfo {
-                name: it.name,
-                created: time::instant(it.create_time)?.unwrap_or_default(),
+                name: snapshot.name,
+                created: time::instant(snapshot.create_time)?.unwrap_or_default(),
             })
         };
         all_pages(|page_token| async move {
             let request =
                 v1::ListSnapshotsRequest { workspace: self.name.clone(), page_size: 0, page_token };
             let page = call!(self.client.data, HistoryServiceClient::list_snapshots, request)?;
-            Ok((
-                page.snapshots.into_iter().map(describe).collect::<Result<_>>()?,
-                page.next_page_token,
-            ))
+            let snapshots = page.snapshots.into_iter().map(describe).collect::<Result<_>>()?;
+            Ok((snapshots, page.next_page_token))
         })
         .await
     }
@@ -73,8 +71,8 @@ impl Workspace {
             name: name.to_owned(),
             request_id: request_id(),
         };
-        call!(self.client.data, HistoryServiceClient::restore, request)
-            .map(|reply| Paths { first: reply.published_paths, count: reply.published_count })
+        let reply = call!(self.client.data, HistoryServiceClient::restore, request)?;
+        Ok(Paths { first: reply.published_paths, count: reply.published_count })
     }
 
     /// Makes a workspace with the same mounts, policy, staged changes and sessions.
@@ -90,17 +88,14 @@ impl Workspace {
     /// Reverts the caller's last script or call that changed files, and gives the paths that were put back.
     pub async fn undo(&self) -> Result<Paths> {
         let request = v1::UndoRequest { workspace: self.name.clone(), request_id: request_id() };
-        call!(self.client.data, HistoryServiceClient::undo, request)
-            .map(|reply| Paths { first: reply.paths, count: reply.count })
+        let reply = call!(self.client.data, HistoryServiceClient::undo, request)?;
+        Ok(Paths { first: reply.paths, count: reply.count })
     }
 
     /// The mount table and the staged changes, without secrets, as a tar archive.
     pub async fn export(&self) -> Result<Chunks> {
-        let replies = call!(
-            self.client.data,
-            HistoryServiceClient::export,
-            v1::ExportRequest { workspace: self.name.clone() }
-        )?;
+        let request = v1::ExportRequest { workspace: self.name.clone() };
+        let replies = call!(self.client.data, HistoryServiceClient::export, request)?;
         Ok(messages(replies).map_ok(|reply| reply.data).boxed())
     }
 }
@@ -128,14 +123,13 @@ impl Client {
         if let Err(error) = archive_failure.check() {
             // The server saw only an end, and what came before it may have passed for an archive.
             if let Ok(reply) = reply {
-                self.workspace(info(reply.into_inner().workspace).id).destroy(true).await?;
+                let imported = info(reply.into_inner().workspace);
+                self.workspace(imported.id).destroy(true).await?;
             }
             return Err(error);
         }
         let reply = reply.map_err(failure)?.into_inner();
-        Ok((
-            info(reply.workspace),
-            Paths { first: reply.drifted_paths, count: reply.drifted_count },
-        ))
+        let drifted = Paths { first: reply.drifted_paths, count: reply.drifted_count };
+        Ok((info(reply.workspace), drifted))
     }
 }

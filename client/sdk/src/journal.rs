@@ -54,7 +54,8 @@ impl Client {
 
     /// The workspaces and running scripts that the caller may see, and one replica's cache.
     pub async fn overview(&self) -> Result<Overview> {
-        let (mut overview, mut page_token) = (Overview::default(), String::new());
+        let mut overview = Overview::default();
+        let mut page_token = String::new();
         loop {
             let request = v1::GetOverviewRequest { page_token, ..Default::default() };
             let page = call!(self.data, JournalServiceClient::get_overview, request)?;

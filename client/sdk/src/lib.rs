@@ -19,6 +19,7 @@
 //! safe, which it is for all but a script and a streamed write. A broken read resumes.
 
 mod access;
+mod apply;
 mod author;
 mod balance;
 mod changes;
@@ -37,6 +38,7 @@ mod sessions;
 mod trace;
 mod write;
 
+pub use apply::{Applied, Mutation, Operation, OperationResult};
 pub use balance::{Connector, connect};
 pub use changes::{DiffPiece, SyncProgress};
 pub use client::{Client, CommandInfo, Workspace};
@@ -48,5 +50,5 @@ pub use link::request_id;
 pub use mirage_proto::Link;
 pub use mirage_tls::Identity;
 pub use mirage_types::*;
-pub use sessions::{Frame, Report, SessionState};
+pub use sessions::{ExecGuard, Queueing, Report, SessionState};
 pub use write::{Destination, OpenOptions, Position, Upload, WriteOptions};

@@ -1,34 +1,12 @@
 //! Making calls, and making them again when the connection fails.
 
-use std::{error::Error as _, time::Duration};
+use std::error::Error as _;
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use mirage_proto::from_status;
+use mirage_retry::{Backoff, Retry};
 use mirage_types::{Error, Result};
-use tokio::time::Instant;
 use tonic::{Code, Response, Status, Streaming};
-
-/// How long a call is repeated: enough for a server to restart, and too little to seem hung.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
-
-/// The growing pauses between the attempts at one call.
-#[derive(Default)]
-pub(crate) struct Backoff {
-    first_failure: Option<Instant>,
-    pause: Duration,
-}
-
-impl Backoff {
-    /// Waits before the next attempt, or says that there is to be none.
-    pub(crate) async fn wait(&mut self) -> bool {
-        if self.first_failure.get_or_insert_with(Instant::now).elapsed() >= PATIENCE {
-            return false;
-        }
-        self.pause = (self.pause * 2).clamp(Duration::from_millis(10), Duration::from_millis(300));
-        tokio::time::sleep(self.pause.mul_f64(0.5 + fastrand::f64())).await;
-        true
-    }
-}
 
 /// Whether a call broke off with no word from the server. Then its status was made on this side: it
 /// has a source, or it complains of a reply that was cut short.
@@ -55,7 +33,7 @@ where
     loop {
         match call().await {
             Ok(response) => return Ok(response.into_inner()),
-            Err(status) if is_lost(&status) && backoff.wait().await => {}
+            Err(status) if is_lost(&status) && backoff.wait(Retry::Disconnected).await => {}
             Err(status) => return Err(failure(status)),
         }
     }
@@ -81,7 +59,8 @@ macro_rules! call_for_content {
     ($link:expr, $service:ident::$method:ident, $request:expr) => {{
         use mirage_proto::content::{receive, receiving};
         $crate::link::persist(|| {
-            let (mut service, request) = ($service::new(receiving($link.clone())), $request);
+            let mut service = $service::new(receiving($link.clone()));
+            let request = $request;
             async move { Ok(tonic::Response::new(receive(service.$method(request).await?))) }
         })
         .await
@@ -99,7 +78,8 @@ pub(crate) async fn all_pages<T, F>(mut page: impl FnMut(String) -> F) -> Result
 where
     F: Future<Output = Result<(Vec<T>, String)>>,
 {
-    let (mut all, mut token) = (Vec::new(), String::new());
+    let mut all = Vec::new();
+    let mut token = String::new();
     loop {
         let (items, next) = page(token).await?;
         all.extend(items);

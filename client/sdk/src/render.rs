@@ -31,7 +31,8 @@ impl Workspace {
         mut content: Bytes,
         made_from: Option<String>,
     ) -> Result<Option<String>> {
-        let (workspace, path) = (self.name.clone(), path.to_owned());
+        let workspace = self.name.clone();
+        let path = path.to_owned();
         let mut pieces =
             vec![v1::WriteViewRequest { workspace, path, made_from, ..Default::default() }];
         while !content.is_empty() {

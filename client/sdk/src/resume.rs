@@ -10,12 +10,13 @@ use mirage_proto::{
     content::Messages,
     v1::{self, file_service_client::FileServiceClient},
 };
+use mirage_retry::{Backoff, Retry};
 use mirage_types::{Errno, Range, Result, Stat};
 
 use crate::{
     Chunks, Part, Workspace,
     files::stat,
-    link::{Backoff, call_for_content, failure, is_lost},
+    link::{call_for_content, failure, is_lost},
 };
 
 /// A read of one file.
@@ -37,7 +38,8 @@ impl Reading {
 
     /// Reads through a handle, unless that is empty, and insists on a version.
     pub(crate) fn held(mut self, handle: String, version: Option<String>) -> Self {
-        (self.request.handle, self.request.version) = (handle, version);
+        self.request.handle = handle;
+        self.request.version = version;
         self
     }
 
@@ -65,18 +67,21 @@ impl Reading {
         if let Some(file) = &mut self.request.file {
             file.seen = Some(stat.clone().into());
         }
-        Ok((stat, self.count(first.data)))
+        Ok((stat, self.advance_past(first.data)))
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
-        // Replies that are buffered come without a wait, and empty ones for ever would starve a timer.
+        // Buffered replies come without a wait. Yield now and then, so that an endless run of empty
+        // ones cannot starve a timer.
         tokio::task::coop::consume_budget().await;
-        let reply = self.message(self.request.version.is_some()).await?;
-        Ok(reply.map(|reply| self.count(reply.data)))
+        let may_resume = self.request.version.is_some();
+        let reply = self.message(may_resume).await?;
+        Ok(reply.map(|reply| self.advance_past(reply.data)))
     }
 
-    fn count(&mut self, data: Bytes) -> Bytes {
-        let (request, size) = (&mut self.request, data.len() as u64);
+    fn advance_past(&mut self, data: Bytes) -> Bytes {
+        let request = &mut self.request;
+        let size = data.len() as u64;
         request.offset = request.offset.saturating_add(size);
         request.length = request.length.map(|length| length.saturating_sub(size));
         data
@@ -88,12 +93,17 @@ impl Reading {
             let replies = match &mut self.replies {
                 Some(replies) => replies,
                 none => {
-                    let (link, request) = (&self.workspace.client.data, &self.request);
+                    let link = &self.workspace.client.data;
+                    let request = &self.request;
                     none.insert(call_for_content!(link, FileServiceClient::read, request.clone())?)
                 }
             };
             match replies.try_next().await {
-                Err(status) if may_resume && is_lost(&status) && backoff.wait().await => {
+                Err(status)
+                    if may_resume
+                        && is_lost(&status)
+                        && backoff.wait(Retry::Disconnected).await =>
+                {
                     self.replies = None;
                 }
                 other => return other.map_err(failure),
@@ -102,7 +112,7 @@ impl Reading {
     }
 }
 
-async fn ask(
+async fn request_many(
     workspace: &Workspace,
     files: &[v1::Wanted],
     needles: &[Bytes],
@@ -122,10 +132,12 @@ pub(crate) async fn read_many(
     files: Vec<v1::Wanted>,
     needles: Vec<Bytes>,
 ) -> Result<BoxStream<'static, Result<Part>>> {
-    let mut replies = ask(&workspace, &files, &needles).await?;
+    let mut replies = request_many(&workspace, &files, &needles).await?;
     Ok(Box::pin(try_stream! {
-        let (mut done, mut backoff) = (0, Backoff::default());
-        let (mut open, mut offset) = (None::<Stat>, 0);
+        let mut done = 0;
+        let mut backoff = Backoff::default();
+        let mut open = None::<Stat>;
+        let mut offset = 0;
         loop {
             let lost = match replies.try_next().await {
                 Ok(None) => break,
@@ -133,7 +145,8 @@ pub(crate) async fn read_many(
                     backoff = Backoff::default();
                     for part in reply.parts {
                         if let Some(stat) = part.stat.map(Stat::from) {
-                            (open, offset) = (Some(stat.clone()), 0);
+                            open = Some(stat.clone());
+                            offset = 0;
                             yield Part::Start(stat);
                         }
                         if !part.data.is_empty() {
@@ -141,19 +154,26 @@ pub(crate) async fn read_many(
                             yield Part::Data(part.data);
                         }
                         if part.last {
-                            (open, done) = (None, done + 1);
-                            yield Part::End(part.failure.map_or(Ok(()), |it| Err(it.into())));
+                            open = None;
+                            done += 1;
+                            yield Part::End(match part.failure {
+                                Some(failure) => Err(failure.into()),
+                                None => Ok(()),
+                            });
                         }
                     }
                     continue;
                 }
-                Err(status) if is_lost(&status) && backoff.wait().await => failure(status),
+                Err(status) if is_lost(&status) && backoff.wait(Retry::Disconnected).await => failure(status),
                 Err(status) => Err(failure(status))?,
             };
-            if let Some((stat, file)) = open.take().zip(files.get(done)) {
+            if let Some(stat) = open.take()
+                && let Some(file) = files.get(done)
+            {
                 let version = stat.version.clone();
+                // Without a version, the rest could come from other content than the start.
+                let mut end = if version.is_some() { Ok(()) } else { Err(lost) };
                 let mut rest = Reading::new(&workspace, &file.path, Range::From(offset), Some(stat));
-                let mut end = version.as_ref().map(drop).ok_or(lost);
                 rest.request.version = version;
                 while end.is_ok() {
                     match rest.next().await {
@@ -166,7 +186,7 @@ pub(crate) async fn read_many(
                 done += 1;
                 yield Part::End(end);
             }
-            replies = ask(&workspace, files.get(done..).unwrap_or_default(), &needles).await?;
+            replies = request_many(&workspace, files.get(done..).unwrap_or_default(), &needles).await?;
         }
     }))
 }

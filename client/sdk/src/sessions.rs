@@ -34,12 +34,23 @@ pub struct Report {
     pub commands: BTreeMap<String, u64>,
     /// The bytes of its standard output and standard error.
     pub output_size: u64,
-    /// It was stopped because [`Frame::is_cancelled`] said so.
+    /// It was stopped because [`ExecGuard::is_cancelled`] said so.
     pub cancelled: bool,
 }
 
-/// A script's unit of work, from [`Workspace::begin`] to [`Frame::end`].
-pub struct Frame {
+/// What a command plane needs in order to know that a write will succeed, before it sends it.
+#[derive(Clone, Debug, Default)]
+pub struct Queueing {
+    /// The mounts on which that can be known, by their prefixes. Each has its path rules, or nothing.
+    pub mounts: BTreeMap<String, String>,
+    /// The bytes that the quotas leave.
+    pub room: u64,
+    /// The most bytes that a path may have.
+    pub longest_path: u64,
+}
+
+/// A script's unit of work, from [`Workspace::begin`] to [`ExecGuard::end`].
+pub struct ExecGuard {
     /// The workspace as the script must use it: its calls are marked as the script's.
     pub workspace: Workspace,
     /// Its mounts and settings.
@@ -52,7 +63,9 @@ pub struct Frame {
     pub private_paths: Vec<PathBuf>,
     /// The session as it was loaded.
     pub session: SessionState,
-    /// What [`Frame::end`] tells the journal.
+    /// Which of its writes may be queued.
+    pub queueing: Queueing,
+    /// What [`ExecGuard::end`] tells the journal.
     pub report: Report,
     owner: Workspace,
     id: String,
@@ -69,7 +82,7 @@ impl Workspace {
         timeout: Duration,
         script: &[u8],
         label: &str,
-    ) -> Result<Frame> {
+    ) -> Result<ExecGuard> {
         let request = v1::BeginExecRequest {
             workspace: self.name.clone(),
             session: session.unwrap_or_default(),
@@ -81,13 +94,13 @@ impl Workspace {
             label: label.to_owned(),
         };
         let begun = call!(self.client.data, SessionServiceClient::begin_exec, request)?;
-        let (info, id) =
-            (info(begun.workspace), HeaderValue::from_str(&begun.exec_id).map_err(|_| Errno::Io)?);
+        let info = info(begun.workspace);
+        let id = HeaderValue::from_str(&begun.exec_id).map_err(|_| Errno::Io)?;
         let marked = self.client.data.clone().map_request(move |mut request: Request<Body>| {
             request.headers_mut().insert(EXEC_HEADER, id.clone());
             request
         });
-        Ok(Frame {
+        Ok(ExecGuard {
             workspace: Client::new(Link::new(marked), None).workspace(&info.id),
             owner: self.client.workspace(&info.id),
             info,
@@ -95,6 +108,11 @@ impl Workspace {
             private_paths: begun.private_paths.into_iter().map(Into::into).collect(),
             views: each(begun.views)?,
             session: begun.state.into_iter().map(|(key, value)| (key, value.into())).collect(),
+            queueing: Queueing {
+                mounts: begun.queueable,
+                room: begun.room,
+                longest_path: begun.longest_path,
+            },
             report: Report::default(),
             id: begun.exec_id,
             version: begun.state_version,
@@ -103,21 +121,19 @@ impl Workspace {
 
     /// The sessions, by name.
     pub async fn sessions(&self) -> Result<Vec<SessionInfo>> {
-        let describe = |it: v1::Session| {
+        let describe = |session: v1::Session| {
             Ok(SessionInfo {
-                name: it.name,
-                size: it.size,
-                updated: time::instant(it.update_time)?.unwrap_or_default(),
+                name: session.name,
+                size: session.size,
+                updated: time::instant(session.update_time)?.unwrap_or_default(),
             })
         };
         all_pages(|page_token| async move {
             let request =
                 v1::ListSessionsRequest { workspace: self.name.clone(), page_size: 0, page_token };
             let page = call!(self.client.data, SessionServiceClient::list_sessions, request)?;
-            Ok((
-                page.sessions.into_iter().map(describe).collect::<Result<_>>()?,
-                page.next_page_token,
-            ))
+            let sessions = page.sessions.into_iter().map(describe).collect::<Result<_>>()?;
+            Ok((sessions, page.next_page_token))
         })
         .await
     }
@@ -133,7 +149,7 @@ impl Workspace {
     }
 }
 
-impl Frame {
+impl ExecGuard {
     /// Says that the script is still running, and asks whether somebody has cancelled it.
     pub async fn is_cancelled(&self) -> Result<bool> {
         let request =
@@ -144,19 +160,23 @@ impl Frame {
     /// Ends it: merges a private branch if `commit`, and saves how `session` differs from what was
     /// loaded. Returns the keys that another script has given another value meanwhile.
     pub async fn end(self, commit: bool, session: Option<SessionState>) -> Result<Vec<String>> {
-        let unset = |after: &SessionState| {
-            self.session.keys().filter(|key| !after.contains_key(*key)).cloned().collect()
-        };
-        let unset_state = session.as_ref().map(unset).unwrap_or_default();
-        let set = session
-            .into_iter()
-            .flatten()
-            .filter(|(key, value)| self.session.get(key) != Some(value));
+        let mut set_state = BTreeMap::new();
+        let mut unset_state = Vec::new();
+        if let Some(after) = session {
+            unset_state
+                .extend(self.session.keys().filter(|key| !after.contains_key(*key)).cloned());
+            for (key, value) in after {
+                let has_changed = self.session.get(&key) != Some(&value);
+                if has_changed {
+                    set_state.insert(key, value.into());
+                }
+            }
+        }
         let request = v1::EndExecRequest {
             workspace: self.info.id,
             exec_id: self.id,
             commit,
-            set_state: set.map(|(key, value)| (key, value.into())).collect(),
+            set_state,
             unset_state,
             state_version: self.version,
             exit_code: self.report.exit_code.into(),

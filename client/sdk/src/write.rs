@@ -13,7 +13,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Workspace,
+    Mutation, Workspace,
+    apply::{copy_request, open_request},
     files::stat,
     link::{call, failure, request_id},
 };
@@ -95,8 +96,11 @@ pub struct Upload {
 
 fn pieces(mut bytes: Bytes) -> impl Iterator<Item = v1::WriteRequest> {
     std::iter::from_fn(move || {
+        if bytes.is_empty() {
+            return None;
+        }
         let data = bytes.split_to(bytes.len().min(MAX_CHUNK));
-        (!data.is_empty()).then(|| v1::WriteRequest { data, ..v1::WriteRequest::default() })
+        Some(v1::WriteRequest { data, ..v1::WriteRequest::default() })
     })
 }
 
@@ -110,13 +114,20 @@ impl Upload {
     }
 
     async fn push(&mut self, message: v1::WriteRequest) -> Result<()> {
-        if self.refusal.is_none() {
-            tokio::select! {
-                Ok(()) = self.sender.send(message) => {}
-                early = &mut self.reply => self.refusal = Some(early.ok().and_then(Result::err).unwrap_or(Errno::Io.into())),
-            }
+        if let Some(refusal) = &self.refusal {
+            return Err(refusal.clone());
         }
-        self.refusal.clone().map_or(Ok(()), Err)
+        let early_reply = tokio::select! {
+            Ok(()) = self.sender.send(message) => return Ok(()),
+            reply = &mut self.reply => reply,
+        };
+        let refusal = match early_reply {
+            Ok(Err(error)) => error,
+            // A write cannot succeed before its last message.
+            Ok(Ok(_)) | Err(_) => Errno::Io.into(),
+        };
+        self.refusal = Some(refusal.clone());
+        Err(refusal)
     }
 
     /// Applies the write, and with `close` gives up its handle.
@@ -127,25 +138,38 @@ impl Upload {
     }
 }
 
+/// The header of a write, without its workspace and its request id.
+pub(crate) fn header(destination: Destination, options: WriteOptions) -> v1::WriteHeader {
+    let (path, handle) = destination.into_fields();
+    v1::WriteHeader {
+        path,
+        handle,
+        position: match options.position {
+            Position::Replace => None,
+            Position::Append => Some(write_header::Position::Append(true)),
+            Position::At(offset) => Some(write_header::Position::Offset(offset)),
+        },
+        exclusive: options.exclusive,
+        expected_version: options.expected_version,
+        mode: options.mode,
+        umask: options.umask,
+        modify_time: options.modified.map(time::stamp),
+        incidental: options.incidental,
+        ..Default::default()
+    }
+}
+
 impl Workspace {
-    fn header(&self, destination: Destination, options: WriteOptions) -> Option<v1::WriteHeader> {
-        let (path, handle) = destination.into_fields();
+    fn header(
+        &self,
+        destination: Destination,
+        mut options: WriteOptions,
+    ) -> Option<v1::WriteHeader> {
+        let request_id = options.request_id.take().unwrap_or_else(request_id);
         Some(v1::WriteHeader {
             workspace: self.name.clone(),
-            path,
-            handle,
-            position: match options.position {
-                Position::Replace => None,
-                Position::Append => Some(write_header::Position::Append(true)),
-                Position::At(offset) => Some(write_header::Position::Offset(offset)),
-            },
-            exclusive: options.exclusive,
-            expected_version: options.expected_version,
-            mode: options.mode,
-            umask: options.umask,
-            modify_time: options.modified.map(time::stamp),
-            request_id: options.request_id.unwrap_or_else(request_id),
-            incidental: options.incidental,
+            request_id,
+            ..header(destination, options)
         })
     }
 
@@ -157,10 +181,9 @@ impl Workspace {
         options: WriteOptions,
         close: bool,
     ) -> Result<Stat> {
-        let data = bytes.split_off(bytes.len().saturating_sub(MAX_CHUNK));
-        let mut messages: Vec<_> = pieces(bytes)
-            .chain([v1::WriteRequest { header: None, data, finish: true, close }])
-            .collect();
+        let last_piece = bytes.split_off(bytes.len().saturating_sub(MAX_CHUNK));
+        let mut messages: Vec<_> = pieces(bytes).collect();
+        messages.push(v1::WriteRequest { header: None, data: last_piece, finish: true, close });
         if let Some(first) = messages.first_mut() {
             first.header = self.header(destination, options);
         }
@@ -173,31 +196,23 @@ impl Workspace {
             header: self.header(destination, options),
             ..v1::WriteRequest::default()
         };
-        let ((sender, rest), mut files) =
-            (mpsc::channel(4), FileServiceClient::new(self.client.data.clone()));
+        let (sender, rest) = mpsc::channel(4);
+        let mut files = FileServiceClient::new(self.client.data.clone());
         let messages = futures::StreamExt::chain(stream::iter([first]), ReceiverStream::new(rest));
         let reply = async move {
-            Ok(stat(files.write(messages).await.map_err(failure)?.into_inner().stat))
+            let reply = files.write(messages).await.map_err(failure)?;
+            Ok(stat(reply.into_inner().stat))
         };
-        Upload {
-            sender,
-            reply: AbortOnDropHandle::new(tokio::spawn(tracing::Instrument::in_current_span(
-                reply,
-            ))),
-            refusal: None,
-        }
+        let task = tokio::spawn(tracing::Instrument::in_current_span(reply));
+        Upload { sender, reply: AbortOnDropHandle::new(task), refusal: None }
     }
 
     /// Copies one file's content inside the data plane. Of `options`, the mode, umask and time count.
     pub async fn copy(&self, from: &str, to: &str, options: WriteOptions) -> Result<Stat> {
         let request = v1::CopyRequest {
             workspace: self.name.clone(),
-            from_path: from.to_owned(),
-            to_path: to.to_owned(),
-            mode: options.mode,
-            umask: options.umask,
-            modify_time: options.modified.map(time::stamp),
             request_id: request_id(),
+            ..copy_request(from.to_owned(), to.to_owned(), &options)
         };
         Ok(stat(call!(self.client.data, FileServiceClient::copy, request)?.stat))
     }
@@ -205,21 +220,18 @@ impl Workspace {
     /// Opens a file for writing, and makes it if need be. The handle follows it through renames, and
     /// lasts five minutes from its last renewal.
     pub async fn open(&self, path: &str, options: OpenOptions) -> Result<(String, Stat)> {
-        let (workspace, path, OpenOptions { truncate, exclusive, umask, mode, existing }) =
-            (self.name.clone(), path.to_owned(), options);
+        let path = path.to_owned();
+        if self.seen_absent {
+            let opened = self.apply_to_absent(Mutation::Open { path, options }).await?;
+            return Ok((opened.handle.unwrap_or_default(), opened.stat.unwrap_or_default()));
+        }
         let request = v1::OpenRequest {
-            workspace,
-            path,
-            truncate,
-            exclusive,
-            umask,
-            mode,
-            existing,
-            seen_absent: self.seen_absent,
+            workspace: self.name.clone(),
             request_id: request_id(),
+            ..open_request(path, options)
         };
-        call!(self.client.data, FileServiceClient::open, request)
-            .map(|reply| (reply.handle, stat(reply.stat)))
+        let reply = call!(self.client.data, FileServiceClient::open, request)?;
+        Ok((reply.handle, stat(reply.stat)))
     }
 
     /// Extends a handle's lease.
@@ -236,11 +248,7 @@ impl Workspace {
 
     /// Makes every write so far survive power loss.
     pub async fn flush(&self) -> Result<()> {
-        call!(
-            self.client.data,
-            FileServiceClient::flush,
-            v1::FlushRequest { workspace: self.name.clone() }
-        )
-        .map(drop)
+        let request = v1::FlushRequest { workspace: self.name.clone() };
+        call!(self.client.data, FileServiceClient::flush, request).map(drop)
     }
 }

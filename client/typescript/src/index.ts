@@ -1,5 +1,6 @@
 /** Mirage for Node: one filesystem and one shell over S3, directories and the web. Start at `connect`. */
 
+export type { ApplyOptions, Attributes, Operation, Skipped } from "./apply.js";
 export type { Data, Input } from "./bytes.js";
 export type { Change, Conflict, Scope, SyncOptions, SyncReport, SyncResult } from "./changes.js";
 export { connect, Mirage, type MountOptions } from "./client.js";

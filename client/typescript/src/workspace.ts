@@ -3,6 +3,7 @@
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 
+import { apply, type ApplyOptions, type Operation, type Skipped } from "./apply.js";
 import { type Data, deferErrors, type Input } from "./bytes.js";
 import * as changes from "./changes.js";
 import { MirageError, sent } from "./errors.js";
@@ -128,6 +129,14 @@ export class Workspace implements AsyncDisposable {
   async copyFile(fromPath: string, toPath: string, options?: CallOptions): Promise<void> {
     const request = { workspace: this.id, fromPath, toPath };
     await this.#data.call(FileService.method.copy, request, { ...options, path: fromPath });
+  }
+
+  /**
+   * Makes up to 10,000 changes, of 64 MiB in all, in one commit and as one step of `undo`. If one
+   * fails, this throws and none is made. With `keepGoing` it gives those that it has skipped.
+   */
+  apply(operations: Iterable<Operation>, options: ApplyOptions = {}): Promise<Skipped[]> {
+    return apply(this.#data, this.id, operations, options);
   }
 
   /** The changes that a sync would publish. */

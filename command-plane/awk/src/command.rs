@@ -132,7 +132,8 @@ fn awk(cx: &mut Context<'_>) -> Result<u8> {
         Opt::Assign => value.map(Vec::from),
         _ => None,
     });
-    let (source, in_place) = (&loader.source, loader.in_place);
+    let source = &loader.source;
+    let in_place = loader.in_place;
     let assignments = assignments.collect();
     run(cx, Invocation { program: &program, source, regexes, assignments, operands, in_place })
 }

@@ -64,7 +64,8 @@ pub fn bash_quote(text: &[u8]) -> Vec<u8> {
         return b"''".into();
     }
     ansi_c_quote(text).unwrap_or_else(|| {
-        let (mut out, mut before) = (Vec::with_capacity(text.len()), None);
+        let mut out = Vec::with_capacity(text.len());
+        let mut before = None;
         for &byte in text {
             if b" !\"$&'()*,;<>?[\\]^`{|}".contains(&byte)
                 || matches!((before, byte), (None, b'#') | (None | Some(b'=' | b':'), b'~'))
@@ -131,7 +132,8 @@ fn shell_quote(text: &[u8], escape: bool) -> Vec<u8> {
     {
         return [b"\"", text, b"\""].concat();
     }
-    let (mut out, mut in_escapes) = (vec![b'\''], false);
+    let mut out = vec![b'\''];
+    let mut in_escapes = false;
     for (bytes, printable) in characters(text) {
         let escaping = escape && !printable;
         match (in_escapes, escaping) {

@@ -13,20 +13,20 @@ mod files;
 mod stream;
 
 pub use budget::{
-    Budget, LAST_SIGNAL, Limit, Limits, Metered, Slot, Stop, Tally, Task, adopt, is_deadly,
-    set_process_memory, signal_name, signal_number, try_sort,
+    Budget, LAST_SIGNAL, Limit, Limits, Metered, PendingWrites, Slot, Stop, Tally, Task, adopt,
+    is_deadly, set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use command::{
     Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
-    CopyOptions, CreateOptions, FileSystem, Files, OpenMode, Opened, ReadMany, SyncReport, Walk,
-    Wanted, WorkspaceInfo, read_each, window,
+    CopyOptions, CreateOptions, Failure, FileSystem, Files, Mutation, OnFailure, OpenMode, Opened,
+    ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
 };
 pub use mirage_types::{
     Attributes, Cost, Entry, Errno, Follow, Kind, Metadata, MetadataChanges, Range, Stat, WalkItem,
-    path,
+    WalkOptions, path,
 };
 pub use stream::{
     CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Writer, lines,

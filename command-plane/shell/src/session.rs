@@ -119,7 +119,8 @@ pub(crate) fn save(shell: &Shell, start: &Start, entered: &Arc<str>, state: &mut
     };
     for name in shell.variables.changed_since(&start.variables) {
         let encoded = |all: &Variables| all.get(&name).map(encode_variable);
-        let (now, default) = (encoded(&shell.variables), encoded(&start.defaults));
+        let now = encoded(&shell.variables);
+        let default = encoded(&start.defaults);
         let passing = PASSING.contains(&&*name)
             || start.defaults.get(&name).is_some_and(Variable::is_dynamic);
         if !passing && now != encoded(&start.variables) {

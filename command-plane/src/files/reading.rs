@@ -9,7 +9,7 @@ use mirage_sdk::{Chunks, Part, Stat, Workspace};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::wait;
+use super::{knowledge::Knowledge, wait};
 
 /// How much of a file that its reader has left is passed over. Beyond that, the files after it are
 /// asked for anew, since it may be a table with no end in sight.
@@ -20,23 +20,21 @@ const GATHERED: usize = 64 << 10;
 
 type Stream<T> = BoxStream<'static, mirage_types::Result<T>>;
 
-fn next<T>(runtime: &Handle, stream: &mut Stream<T>) -> Result<Option<T>> {
-    Ok(wait(runtime, stream.try_next())??)
-}
-
 pub(super) fn source(runtime: Handle, mut chunks: Chunks, slot: Option<Slot>) -> Box<dyn Source> {
     Box::new(move || {
         let _open = &slot;
-        Ok(next(&runtime, &mut chunks)?.map(adopt))
+        Ok(wait(&runtime, chunks.try_next())??.map(adopt))
     })
 }
 
-pub(super) fn walk(runtime: Handle, batches: Stream<Vec<WalkItem>>) -> Walk {
-    let (mut batches, mut batch) = (Some(batches), Vec::new().into_iter());
+pub(super) fn walk(knowledge: Arc<Knowledge>, batches: Stream<Vec<WalkItem>>) -> Walk {
+    let mut batches = Some(batches);
+    let mut batch = Vec::new().into_iter();
     Box::new(std::iter::from_fn(move || {
         while batch.len() == 0 {
-            match next(&runtime, batches.as_mut()?).transpose()? {
-                Ok(items) => batch = items.into_iter(),
+            let next = knowledge.read(batches.as_mut()?.try_next());
+            match next.and_then(|items| Ok(items?)) {
+                Ok(items) => batch = items?.into_iter(),
                 Err(error) => {
                     batches = None;
                     return Some(Err(error));
@@ -49,7 +47,7 @@ pub(super) fn walk(runtime: Handle, batches: Stream<Vec<WalkItem>>) -> Walk {
 
 /// The parts of many files, which their sources take turns at.
 struct Parts {
-    runtime: Handle,
+    knowledge: Arc<Knowledge>,
     stream: Stream<Part>,
     arrived: VecDeque<mirage_types::Result<Part>>,
     /// The file whose end has not come yet.
@@ -60,7 +58,8 @@ struct Parts {
 
 impl Parts {
     async fn gather(stream: &mut Stream<Part>, arrived: &mut VecDeque<mirage_types::Result<Part>>) {
-        let (mut next, mut size) = (stream.next().await, 0);
+        let mut next = stream.next().await;
+        let mut size = 0;
         while let Some(part) = next {
             size += size_of::<Part>() + if let Ok(Part::Data(it)) = &part { it.len() } else { 0 };
             arrived.push_back(part);
@@ -69,11 +68,13 @@ impl Parts {
     }
 
     fn next(&mut self) -> Result<Part> {
-        self.failure.clone().map_or(Ok(()), Err)?;
-        let waited = match self.arrived.is_empty() {
-            true => wait(&self.runtime, Self::gather(&mut self.stream, &mut self.arrived)),
-            false => Ok(()),
-        };
+        if let Some(error) = &self.failure {
+            return Err(error.clone());
+        }
+        let mut waited = Ok(());
+        if self.arrived.is_empty() {
+            waited = self.knowledge.read(Self::gather(&mut self.stream, &mut self.arrived));
+        }
         let part = waited.and_then(|()| Ok(self.arrived.pop_front().ok_or(Errno::Io)??));
         if matches!(part, Ok(Part::End(_))) {
             self.current = None;
@@ -84,18 +85,19 @@ impl Parts {
 
 /// The files of `stream`, which is the reply to a request for `files`.
 pub(super) fn many(
-    runtime: Handle,
+    knowledge: Arc<Knowledge>,
     stream: Stream<Part>,
     workspace: Workspace,
     files: Vec<(String, Option<Stat>)>,
     needles: Vec<Bytes>,
 ) -> ReadMany {
-    let (count, handle) = (files.len(), runtime.clone());
+    let count = files.len();
+    let runtime = knowledge.runtime.clone();
     let ask_from = move |first: usize| -> Result<Stream<Part>> {
-        Ok(wait(&handle, workspace.read_containing(files[first..].to_vec(), needles.clone()))??)
+        Ok(wait(&runtime, workspace.read_containing(files[first..].to_vec(), needles.clone()))??)
     };
     let shared = Arc::new(Mutex::new(Parts {
-        runtime,
+        knowledge,
         stream,
         arrived: VecDeque::new(),
         current: None,
@@ -106,7 +108,8 @@ pub(super) fn many(
         let mut skipped = 0;
         while parts.current.is_some() {
             if skipped > MOST_SKIPPED {
-                (parts.stream, parts.current) = (ask_from(index)?, None);
+                parts.stream = ask_from(index)?;
+                parts.current = None;
                 parts.arrived.clear();
             } else if let Part::Data(bytes) = parts.next()? {
                 skipped += bytes.len();

@@ -1,86 +1,267 @@
 //! [`FileSystem`], by calls to the data plane.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_runtime::{
-    Added, Budget, CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, Result,
-    Sink, Slot, SyncReport, Walk, Wanted, WorkspaceInfo,
+    Budget, CopyOptions, CreateOptions, Error, Failure, FileSystem, Mutation, OnFailure, OpenMode,
+    Opened, ReadMany, Result, Sink, Slot, SyncReport, Walk, Wanted, WorkspaceInfo, Writer,
 };
-use mirage_sdk::{Destination, OpenOptions, Position, Workspace, WriteOptions};
+use mirage_sdk::{
+    Destination, OpenOptions, Operation, Position, Queueing, Workspace, WriteOptions,
+};
 use mirage_types::{
-    Attributes, Change, CustomView, Entry, Follow, Kind, Metadata, MetadataChanges, Range,
-    Resolution, Stat, WalkItem, WalkOptions,
+    Change, Entry, Errno, Follow, Kind, Metadata, Range, Resolution, Seen, Stat, WalkItem,
+    WalkOptions, path,
 };
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 
 use super::{
-    descriptors::{Descriptors, Whole},
+    Queue,
+    changes::OpenFile,
+    descriptor::Descriptor,
+    foresight::{Foresight, Shape},
+    knowledge::{Knowledge, plain},
     outgoing::Outgoing,
-    reading,
+    reading, recall, wait,
+    whole::Whole,
 };
 
-/// Blocks on `future`, unless the part of the script that runs on this thread is stopped first.
-pub(crate) fn wait<T>(runtime: &Handle, future: impl Future<Output = T>) -> Result<T> {
-    // A call in the same process is one large future, and a script's stack may be nearly used up.
-    let future = Box::pin(future);
+/// Counts an open file against the script's limit.
+fn slot() -> Result<Option<Slot>> {
     match Budget::current() {
-        Some(budget) => Ok(budget.block_on(future)?),
-        None => Ok(runtime.block_on(future)),
+        Some(budget) => Ok(Some(budget.open_file()?)),
+        None => Ok(None),
     }
 }
 
-fn slot() -> Result<Option<Slot>> {
-    Ok(Budget::current().map(|budget| budget.open_file()).transpose()?)
+fn write_options(options: CreateOptions, umask: u32) -> WriteOptions {
+    let CreateOptions { mode, modified, exclusive, made_from: expected_version } = options;
+    let umask = Some(umask);
+    WriteOptions { mode, modified, exclusive, expected_version, umask, ..WriteOptions::default() }
+}
+
+fn for_data_plane(mutation: Mutation, umask: u32) -> mirage_sdk::Mutation {
+    use mirage_sdk::Mutation as Sent;
+    match mutation {
+        Mutation::Write { path, bytes, options } => {
+            let options = write_options(options, umask);
+            Sent::Write { file: Destination::Path(path), bytes, options, close: false }
+        }
+        Mutation::Mkdir { path, mode, parents } => Sent::Mkdir { path, mode, parents },
+        Mutation::Remove { path, recursive, version } => {
+            Sent::Remove { path, recursive, expected_version: version }
+        }
+        Mutation::Rename { from, to, exclusive } => Sent::Rename { from, to, exclusive },
+        Mutation::Copy { from, to, options: CopyOptions { mode, modified } } => {
+            let options = CreateOptions { mode, modified, ..CreateOptions::default() };
+            Sent::Copy { from, to, options: write_options(options, umask) }
+        }
+        Mutation::Symlink { target, path } => Sent::Symlink { target, path },
+        Mutation::Link { existing, path } => Sent::Link { existing, path },
+        Mutation::SetAttributes { path, follow, attributes } => {
+            Sent::SetAttributes { file: Destination::Path(path), follow, attributes }
+        }
+        Mutation::SetMetadata { path, changes } => Sent::SetMetadata { path, changes },
+    }
+}
+
+/// Whether it may change what kind of thing a name stands for.
+fn reshapes(mutation: &Mutation) -> bool {
+    matches!(
+        mutation,
+        Mutation::Mkdir { .. }
+            | Mutation::Remove { .. }
+            | Mutation::Rename { .. }
+            | Mutation::Symlink { .. }
+            | Mutation::Link { .. }
+    )
 }
 
 /// One script's workspace.
 pub(crate) struct Remote {
     workspace: Workspace,
     info: WorkspaceInfo,
-    runtime: Handle,
-    descriptors: Arc<Descriptors>,
-    /// The directory that the last call found, if that was a `stat`. A walk of it often comes next.
-    seen_directory: Mutex<Option<String>>,
+    queue: Arc<Queue>,
+    knowledge: Arc<Knowledge>,
+    /// See [`OpenFile`].
+    renames: Arc<AtomicU64>,
+    /// What the last call found, if that was a `stat` of a directory. A walk of it often comes next.
+    seen_directory: Mutex<Option<Entry>>,
 }
 
 impl Remote {
     pub(crate) fn new(
         workspace: Workspace,
-        info: mirage_types::WorkspaceInfo,
-        commands: Vec<Added>,
-        views: Vec<CustomView>,
+        info: WorkspaceInfo,
+        queueing: Queueing,
+        budget: &Budget,
     ) -> Self {
-        let mirage_types::WorkspaceInfo { mounts, allowed_hosts, quota, .. } = info;
-        let (info, runtime) =
-            (WorkspaceInfo { mounts, allowed_hosts, quota, commands, views }, Handle::current());
+        let queue = Queue::new(workspace.clone(), budget, queueing.room);
+        let foresight = Foresight::new(&info.mounts, queueing);
+        let knowledge = Arc::new(Knowledge::new(foresight, budget.clone()));
         Self {
             workspace,
             info,
-            runtime,
-            descriptors: Arc::default(),
+            queue,
+            knowledge,
+            renames: Arc::default(),
             seen_directory: Mutex::default(),
         }
     }
 
-    /// Commits what the script has written, and gives the failures that it was not told of.
-    pub(crate) async fn close_all(&self) -> Vec<mirage_types::Error> {
-        self.descriptors.finish().await
+    pub(crate) fn queue(&self) -> &Arc<Queue> {
+        &self.queue
     }
 
-    fn walk_with(&self, path: &str, max_depth: Option<u32>, kinds_only: bool) -> Result<Walk> {
-        let seen_directory = self.seen_directory.lock().as_deref() == Some(path);
-        let options = WalkOptions { max_depth, seen_directory, kinds_only };
-        Ok(reading::walk(self.runtime.clone(), self.call(self.workspace.walk_with(path, options))?))
+    /// Makes a call that reads, and sees all that the script has written.
+    fn ask<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
+        self.knowledge.lock().recall.end_streak();
+        self.look_up(call)
     }
 
-    /// Makes a call that sees all that the script has written.
-    fn call<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
-        self.descriptors.flush(&self.runtime);
+    fn look_up<T>(&self, call: impl Future<Output = mirage_types::Result<T>>) -> Result<T> {
+        self.queue.store()?;
         *self.seen_directory.lock() = None;
-        Ok(wait(&self.runtime, call)??)
+        Ok(self.knowledge.read(call)??)
+    }
+
+    /// Calls `Apply` after all that the script has written.
+    fn send(&self, operations: Vec<Operation>) -> Result<mirage_sdk::Applied> {
+        self.queue.store()?;
+        *self.seen_directory.lock() = None;
+        let applied = wait(&self.queue.runtime, self.queue.apply(operations));
+        self.knowledge.lock().recall.forget();
+        Ok(applied??)
+    }
+
+    /// Makes changes that may each fail. If the call fails, they all have.
+    fn apply_each(&self, mutations: &[mirage_sdk::Mutation]) -> Result<Vec<Failure>> {
+        let fallible =
+            |it: &mirage_sdk::Mutation| Operation { may_fail: true, ..it.clone().into() };
+        let mut failures = Vec::new();
+        match self.send(mutations.iter().map(fallible).collect()) {
+            Ok(applied) => {
+                for result in applied.results {
+                    let index = result.index;
+                    failures.extend(result.failure.map(|error| Failure { index, error }));
+                }
+            }
+            Err(Error::File(error)) => {
+                let failure = |index| Failure { index, error: error.clone() };
+                failures.extend((0..mutations.len()).map(failure));
+            }
+            Err(other) => return Err(other),
+        }
+        Ok(failures)
+    }
+
+    /// Makes changes up to the first that fails.
+    fn apply_until_failure(&self, mutations: &[mirage_sdk::Mutation]) -> Result<Vec<Failure>> {
+        // Under the policy `immediate`, a call can fail after its changes were made.
+        if mutations.len() > 1 && self.knowledge.lock().foresight.can_queue_close {
+            match self.send(mutations.iter().cloned().map(Into::into).collect()) {
+                Err(Error::File(_)) => {}
+                other => return other.map(|_| Vec::new()),
+            }
+        }
+        for (index, mutation) in mutations.chunks(1).enumerate() {
+            if let Some(Failure { error, .. }) = self.apply_each(mutation)?.pop() {
+                return Ok(vec![Failure { index, error }]);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// The entries of a directory that has been seen, unless it has more than `most`. The script is
+    /// not told of them, so they change nothing of what it knows.
+    fn peek(&self, directory: &str, kinds_only: bool, most: usize) -> Option<Vec<Entry>> {
+        let seen = Some(Seen::At(Stat::of(Kind::Directory)));
+        let options = WalkOptions { max_depth: Some(1), seen, kinds_only, peek: true };
+        let listing = async {
+            let mut batches = self.workspace.walk_with(directory, options).await.ok()?;
+            let mut entries = Vec::new();
+            while let Some(batch) = batches.try_next().await.ok()? {
+                for WalkItem { path, stat } in batch {
+                    entries.push(Entry { path, stat: stat.ok()? });
+                }
+                if entries.len() > most {
+                    return None;
+                }
+            }
+            Some(entries)
+        };
+        wait(&self.queue.runtime, listing).ok()?
+    }
+
+    /// Lists a directory for the lookups to come, once there have been many in it.
+    fn note_lookup(&self, path: &str) {
+        let mut known = self.knowledge.lock();
+        let Some(most) = known.recall.note_lookup(path) else { return };
+        let edition = known.recall.edition();
+        drop(known);
+        let directory = path::split(path).0;
+        if self.queue.store().is_ok()
+            && let Some(mut entries) = self.peek(directory, false, most)
+        {
+            entries.sort_by(|a, b| a.path.cmp(&b.path));
+            self.knowledge.lock().recall.keep(directory.to_owned(), entries, edition);
+        }
+    }
+
+    /// Lists a directory for the opens to come, once there have been several in it.
+    fn note_open(&self, real: &str, shape: Shape) {
+        let Some(most) = self.knowledge.lock().foresight.note_open(real, shape) else { return };
+        let directory = path::split(real).0;
+        if let Some(entries) = self.peek(directory, true, most) {
+            let irregular = entries.into_iter().filter(|entry| !entry.stat.is_file());
+            let irregular: Vec<_> = irregular.map(|entry| entry.path).collect();
+            self.knowledge.lock().foresight.note_listing(directory, &irregular, shape);
+        }
+    }
+
+    /// Queues an open, if it is sure to succeed.
+    fn open_later(&self, path: &str, mode: OpenMode, umask: u32) -> Option<Arc<OpenFile>> {
+        let path = plain(path)?;
+        // While this is held, no call that moves a name can begin.
+        let mut known = self.knowledge.lock();
+        if !known.foresight.admits(&path, mode) {
+            return None;
+        }
+        let file = OpenFile::new(&path, &self.renames);
+        if !self.queue.try_open(&file, mode == OpenMode::Truncate, umask) {
+            known.foresight.withdraw(&path);
+            return None;
+        }
+        known.recall.note_open(&path);
+        Some(file)
+    }
+
+    fn open_now(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Arc<OpenFile>> {
+        let options = OpenOptions {
+            truncate: mode == OpenMode::Truncate,
+            exclusive: mode == OpenMode::Exclusive,
+            umask: Some(umask),
+            ..OpenOptions::default()
+        };
+        let mutation = mirage_sdk::Mutation::Open { path: path.to_owned(), options };
+        let operation = Operation { mutation, may_fail: true, describe: true, seen: None };
+        let shape = self.knowledge.lock().foresight.shape();
+        let file = OpenFile::new(path, &self.renames);
+        let result = self.send(vec![operation])?.results.pop().unwrap_or_default();
+        if let Some(error) = result.failure {
+            return Err(error.into());
+        }
+        let opened = result.handle.zip(result.stat).ok_or(Errno::Io)?;
+        file.opened.get_or_init(|| opened);
+        if let Some(real) = result.path.filter(|real| plain(path).as_deref() == Some(real)) {
+            self.note_open(&real, shape);
+        }
+        Ok(file)
     }
 }
 
@@ -90,150 +271,149 @@ impl FileSystem for Remote {
     }
 
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
-        let found = self.call(self.workspace.stat(path, follow))?;
-        *self.seen_directory.lock() = found.stat.is_dir().then(|| found.path.clone());
+        let found = self.look_up(self.workspace.stat(path, follow));
+        if let Some(path) = plain(path) {
+            if !found.as_ref().is_ok_and(|entry| entry.stat.is_file()) {
+                self.knowledge.lock().foresight.note_irregular(&path, found.is_err());
+            }
+            match &found {
+                Ok(entry) if entry.stat.is_file() => self.note_lookup(&path),
+                Ok(_) => {}
+                Err(_) => self.knowledge.lock().recall.end_streak(),
+            }
+        }
+        let found = found?;
+        *self.seen_directory.lock() = found.stat.is_dir().then(|| found.clone());
         Ok(found)
     }
 
+    fn recall(&self, path: &str) -> Option<Stat> {
+        self.knowledge.lock().recall.stat(&plain(path)?)
+    }
+
     fn list(&self, path: &str) -> Result<Vec<Entry>> {
+        let edition = self.knowledge.lock().recall.edition();
         let mut entries = Vec::new();
-        for item in self.walk(path, Some(1))? {
+        let mut is_clean = true;
+        for item in self.walk(path, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })? {
             let WalkItem { path, stat } = item?;
-            // A name that cannot be shown stays in the list, so that using it fails aloud.
-            let stat =
-                if path.is_empty() { stat? } else { stat.unwrap_or_else(|_| Stat::of(Kind::File)) };
+            is_clean &= stat.is_ok();
+            let stat = match stat {
+                Err(error) if path.is_empty() => return Err(error.into()),
+                // A name that cannot be shown stays in the list, so that using it fails aloud.
+                stat => stat.unwrap_or_else(|_| Stat::of(Kind::File)),
+            };
             entries.push(Entry { path, stat });
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
+        let count = entries.len();
         entries.dedup_by(|later, first| later.path == first.path);
+        is_clean &= entries.len() == count && !path.split('/').any(|name| name == "..");
+        if is_clean && count <= recall::MAX_ENTRIES {
+            self.knowledge.lock().recall.keep(path::normalize(path), entries.clone(), edition);
+        }
         Ok(entries)
     }
 
-    fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        self.walk_with(path, max_depth, false)
-    }
-
-    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        self.walk_with(path, max_depth, true)
+    fn walk(&self, path: &str, mut options: WalkOptions) -> Result<Walk> {
+        let directory = self.seen_directory.lock().take_if(|seen| seen.path == path);
+        options.seen = directory.map(|directory| Seen::At(directory.stat));
+        let batches = self.ask(self.workspace.walk_with(path, options))?;
+        Ok(reading::walk(self.knowledge.clone(), batches))
     }
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
-        let (slot, (stat, chunks)) =
-            (slot()?, self.call(self.workspace.read(&file.path, range, file.seen))?);
-        Ok(Opened { stat, source: reading::source(self.runtime.clone(), chunks, slot) })
+        let slot = slot()?;
+        let (stat, chunks) = self.ask(self.workspace.read(&file.path, range, file.seen))?;
+        Ok(Opened { stat, source: reading::source(self.queue.runtime.clone(), chunks, slot) })
     }
 
     fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let files: Vec<_> = files.into_iter().map(|file| (file.path, file.seen)).collect();
-        let parts = self.call(self.workspace.read_containing(files.clone(), needles.to_vec()))?;
-        let (runtime, workspace) = (self.runtime.clone(), self.workspace.clone());
-        Ok(reading::many(runtime, parts, workspace, files, needles.to_vec()))
+        let parts = self.ask(self.workspace.read_containing(files.clone(), needles.to_vec()))?;
+        let workspace = self.workspace.clone();
+        Ok(reading::many(self.knowledge.clone(), parts, workspace, files, needles.to_vec()))
     }
 
-    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {
-        let options = OpenOptions {
-            truncate: mode == OpenMode::Truncate,
-            exclusive: mode == OpenMode::Exclusive,
-            umask: Some(umask),
-            ..OpenOptions::default()
+    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Writer> {
+        Budget::check_current()?;
+        let slot = slot()?;
+        let file = match self.open_later(path, mode, umask) {
+            Some(file) => file,
+            None => self.open_now(path, mode, umask)?,
         };
         let position = match mode {
             OpenMode::Truncate | OpenMode::Exclusive => Position::At(0),
             OpenMode::Append => Position::Append,
             OpenMode::At(offset) => Position::At(offset),
         };
-        let slot = slot()?;
-        self.call(async {
-            let (handle, stat) = self.workspace.open(path, options).await?;
-            let sink = self.descriptors.add(&self.workspace, handle, stat.id, position, slot);
-            Ok((stat, sink))
+        let stat = file.opened.get().map(|(_, stat)| stat.clone());
+        let queue = self.queue.clone();
+        let sink = Box::new(Descriptor::new(file, position, queue, self.knowledge.clone(), slot));
+        Ok(match stat {
+            Some(stat) => Writer::new(sink, stat),
+            None => Writer::undescribed(sink),
         })
     }
 
     fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
-        let CreateOptions { mode, modified, exclusive, made_from: expected_version } = options;
-        let options = WriteOptions {
-            mode,
-            modified,
-            exclusive,
-            expected_version,
-            umask: Some(umask),
-            ..WriteOptions::default()
-        };
-        let outgoing =
-            Outgoing::new(self.workspace.clone(), Destination::Path(path.to_owned()), options)
-                .into();
+        let destination = Destination::Path(path.to_owned());
+        let options = write_options(options, umask);
         Ok(Box::new(Whole {
-            outgoing,
-            descriptors: self.descriptors.clone(),
-            runtime: self.runtime.clone(),
+            outgoing: Outgoing::new(self.workspace.clone(), destination, options).into(),
+            queue: self.queue.clone(),
+            knowledge: self.knowledge.clone(),
             _slot: slot()?,
         }))
     }
 
-    fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()> {
-        self.call(self.workspace.mkdir(path, mode, parents))
-    }
-
-    fn remove(&self, path: &str, recursive: bool) -> Result<()> {
-        self.call(self.workspace.remove(path, recursive))
-    }
-
-    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()> {
-        self.call(self.workspace.remove_if(path, false, version))
-    }
-
-    fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.call(self.workspace.rename(from, to))
-    }
-
-    fn copy(
+    fn apply(
         &self,
-        from: &str,
-        to: &str,
-        CopyOptions { mode, modified }: CopyOptions,
+        mutations: Vec<Mutation>,
         umask: u32,
-    ) -> Result<()> {
-        let options =
-            WriteOptions { mode, modified, umask: Some(umask), ..WriteOptions::default() };
-        self.call(self.workspace.copy(from, to, options)).map(drop)
-    }
-
-    fn symlink(&self, target: &str, path: &str) -> Result<()> {
-        self.call(self.workspace.symlink(target, path))
-    }
-
-    fn link(&self, existing: &str, path: &str) -> Result<()> {
-        self.call(self.workspace.link(existing, path))
-    }
-
-    fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()> {
-        self.call(self.workspace.set_attributes(path, follow, attributes))
+        on_failure: OnFailure,
+    ) -> Result<Vec<Failure>> {
+        let is_reshaping = mutations.iter().any(reshapes);
+        let renames = u64::from(mutations.iter().any(|it| matches!(it, Mutation::Rename { .. })));
+        self.renames.fetch_add(renames, Relaxed);
+        let mutations: Vec<_> = mutations.into_iter().map(|it| for_data_plane(it, umask)).collect();
+        if is_reshaping {
+            self.knowledge.lock().foresight.begin_reshaping();
+        }
+        let failures = match on_failure {
+            OnFailure::GoOn => self.apply_each(&mutations),
+            OnFailure::Stop => self.apply_until_failure(&mutations),
+        };
+        self.renames.fetch_add(renames, Relaxed);
+        if is_reshaping {
+            self.knowledge.lock().foresight.end_reshaping();
+        }
+        failures
     }
 
     fn metadata(&self, path: &str) -> Result<Metadata> {
-        self.call(self.workspace.metadata(path))
-    }
-
-    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
-        self.call(self.workspace.set_metadata(path, changes))
+        self.ask(self.workspace.metadata(path))
     }
 
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {
-        self.call(self.workspace.status(paths))
+        self.ask(self.workspace.status(paths))
     }
 
     fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
-        self.call(async {
-            let (mut steps, mut report) =
-                (self.workspace.sync(paths, resolution).await?, SyncReport::default());
+        let publish = async {
+            let mut steps = self.workspace.sync(paths, resolution).await?;
+            let mut report = SyncReport::default();
             while let Some(progress) = steps.try_next().await? {
-                report.problems.extend(
-                    progress.results.into_iter().filter(|result| result.problem().is_some()),
-                );
+                let problems = progress.results.into_iter().filter(|it| it.problem().is_some());
+                report.problems.extend(problems);
                 report.warnings.extend(progress.warnings);
             }
             Ok(report)
-        })
+        };
+        // What is published is the source's again, and may be anything by the next call.
+        self.knowledge.lock().foresight.begin_reshaping();
+        let report = self.ask(publish);
+        self.knowledge.lock().foresight.end_reshaping();
+        report
     }
 }

@@ -51,7 +51,8 @@ fn columns<T: AsRef<str>>(fields: &Fields, heading: &str, types: &[T]) -> String
 }
 
 fn first_rows(fields: &Fields, batches: &[RecordBatch]) -> Result<String> {
-    let (mut grid, mut shown) = (Grid::default(), 0);
+    let mut grid = Grid::default();
+    let mut shown = 0;
     grid.push(fields.iter().map(|field| field.name()));
     for batch in batches {
         let spellers = Speller::columns(batch)?;
@@ -76,7 +77,8 @@ fn parquet_size(file: &ParquetFile) -> String {
 }
 
 pub(crate) fn parquet_preview(file: ParquetFile) -> Result<String> {
-    let (size, fields) = (parquet_size(&file), file.fields.clone());
+    let size = parquet_size(&file);
+    let fields = file.fields.clone();
     let types: Vec<_> = fields.iter().map(|field| type_name(field)).collect();
     let mut batches = Batches::of_parquet(file, PREVIEW_ROWS as u64)?;
     let batches = std::iter::from_fn(|| batches.next().transpose()).collect::<Result<Vec<_>>>()?;
@@ -90,7 +92,8 @@ fn extreme(
     has_values: &[bool],
     wanted: Ordering,
 ) -> Result<String> {
-    let (speller, scale) = (Speller::new(field, bounds)?, Scale::of(field));
+    let speller = Speller::new(field, bounds)?;
+    let scale = Scale::of(field);
     let mut best: Option<(usize, Vec<u8>)> = None;
     for group in (0..bounds.len()).filter(|&group| has_values.get(group) == Some(&true)) {
         if speller.is_null(group) {
@@ -106,7 +109,8 @@ fn extreme(
 }
 
 pub(crate) fn parquet_schema(file: &ParquetFile) -> Result<String> {
-    let (groups, mut grid) = (file.metadata.row_groups(), Grid::default());
+    let groups = file.metadata.row_groups();
+    let mut grid = Grid::default();
     grid.push(["column", "type", "nulls", "min", "max"]);
     for (index, field) in file.fields.iter().enumerate() {
         Budget::check_current()?;
@@ -136,7 +140,8 @@ pub(crate) fn parquet_schema(file: &ParquetFile) -> Result<String> {
         0 => String::new(),
         rest => format!("and {rest} more\n"),
     };
-    let (size, count) = (parquet_size(file), counted(groups.len() as u64, "row group"));
+    let size = parquet_size(file);
+    let count = counted(groups.len() as u64, "row group");
     Ok(format!("{size}, {count}\n\n{}\n{}{rest}", grid.text(), list.text()))
 }
 
@@ -148,7 +153,8 @@ fn csv_columns(file: &CsvFile, first: Option<&RecordBatch>) -> String {
     };
     let header =
         file.header_line.map_or("no header".to_owned(), |it| format!("header on line {it}"));
-    let (fields, encoding) = (file.schema.fields(), file.encoding.name());
+    let fields = file.schema.fields();
+    let encoding = file.encoding.name();
     let columns = columns(fields, "inferred type", &infer_types(fields.len(), first));
     format!(
         "Dialect: separator {separator}, quote '\"', encoding {encoding}, {header}\n\n{columns}"
@@ -156,12 +162,14 @@ fn csv_columns(file: &CsvFile, first: Option<&RecordBatch>) -> String {
 }
 
 pub(crate) fn csv_schema(mut file: CsvFile) -> Result<String> {
-    let (first, width) = (file.next()?, file.schema.fields().len() as u64);
+    let first = file.next()?;
+    let width = file.schema.fields().len() as u64;
     Ok(format!("CSV: {}\n{}", counted(width, "column"), csv_columns(&file, first.as_ref())))
 }
 
 pub(crate) fn csv_preview(mut file: CsvFile, size: Option<u64>) -> Result<String> {
-    let (mut batches, mut is_whole) = (Vec::new(), false);
+    let mut batches = Vec::new();
+    let mut is_whole = false;
     // What is left of a file that is nearly read is counted too.
     let far_enough =
         if size.is_some_and(|size| size <= 2 * COUNTED_BYTES) { u64::MAX } else { COUNTED_BYTES };
@@ -185,7 +193,7 @@ pub(crate) fn csv_preview(mut file: CsvFile, size: Option<u64>) -> Result<String
         _ => String::new(),
     };
     let fields = file.schema.fields();
-    let (width, columns) =
-        (counted(fields.len() as u64, "column"), csv_columns(&file, batches.first()));
+    let width = counted(fields.len() as u64, "column");
+    let columns = csv_columns(&file, batches.first());
     Ok(format!("CSV: {rows}, {width}{empty}\n{columns}{}", first_rows(fields, &batches)?))
 }

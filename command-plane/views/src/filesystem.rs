@@ -1,4 +1,4 @@
-//! A workspace with its views and previews.
+//! The views of tables, and their previews.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -7,14 +7,10 @@ use std::{
 
 use bytes::Bytes;
 use mirage_runtime::{
-    Attributes, CopyOptions, CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files,
-    Follow, Metadata, MetadataChanges, OpenMode, Opened, Range, ReadMany, Reader, Result, Sink,
-    Source, Stat, SyncReport, Walk, Wanted, WorkspaceInfo, read_each, window,
+    CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files, Follow, OpenMode, Opened,
+    Range, Reader, Result, Sink, Source, Stat, Views, Wanted, Writer, window,
 };
-use mirage_types::{
-    Change, Resolution,
-    view::{self, Format, View},
-};
+use mirage_types::view::{self, Format, View};
 
 use crate::{
     columnar::{ParquetFile, Purpose},
@@ -25,10 +21,10 @@ use crate::{
     text::Syntax,
 };
 
-/// Adds the views to a filesystem. A name costs an extra call only if it is a view's, or if the
+/// The views of tables. A name costs an extra call only if it is a view's, or if the
 /// workspace has a mount with previews.
 #[derive(Clone)]
-pub struct Viewed {
+pub struct TableViews {
     inner: Arc<dyn FileSystem>,
     has_previews: bool,
     shows_previews: bool,
@@ -45,10 +41,6 @@ fn is_absent(error: &Error) -> bool {
     matches!(error, Error::File(error) if error.is_absent())
 }
 
-fn read_only() -> Error {
-    Errno::ReadOnly.because("a view is read-only").into()
-}
-
 impl Found {
     fn stat(&self) -> Stat {
         let table = &self.table.stat;
@@ -61,8 +53,8 @@ impl Found {
     }
 }
 
-impl Viewed {
-    /// `inner`, with views. Every file reads as its stored bytes.
+impl TableViews {
+    /// The views of the tables in `inner`. Every file reads as its stored bytes.
     pub fn new(inner: Arc<dyn FileSystem>) -> Self {
         let has_previews = inner.info().mounts.iter().any(|mount| mount.previews);
         Self { inner, has_previews, shows_previews: false }
@@ -95,7 +87,7 @@ impl Viewed {
     fn preview(&self, path: &str) -> Result<Option<Found>> {
         let is_previewed = |file: &Entry| {
             file.stat.is_file()
-                && view::has_previews(&self.info().mounts, &file.path)
+                && view::has_previews(&self.inner.info().mounts, &file.path)
                 && view::is_previewed(&file.path, file.stat.size)
         };
         let Some(table) = self.file(path, Follow::Yes)?.filter(is_previewed) else {
@@ -109,17 +101,9 @@ impl Viewed {
     }
 
     fn refuse_view(&self, path: &str) -> Result<()> {
-        self.view(path)?.map_or(Ok(()), |_| Err(read_only()))
-    }
-
-    /// Whoever has read a preview in place of a file must not write that, or anything made from it, back.
-    /// An append loses nothing, and an edit in place has read the stored bytes, so neither asks this.
-    fn refuse_previewed(&self, path: &str) -> Result<()> {
-        match self.has_previews && self.preview(path)?.is_some() {
-            true => Err(Errno::ReadOnly
-                .because("it reads as its preview, so it cannot be overwritten")
-                .into()),
-            false => Ok(()),
+        match self.view(path)? {
+            Some(_) => Err(Errno::ReadOnly.because(Self::REFUSAL).into()),
+            None => Ok(()),
         }
     }
 
@@ -170,138 +154,73 @@ impl Viewed {
     }
 }
 
-impl FileSystem for Viewed {
-    fn info(&self) -> &WorkspaceInfo {
-        self.inner.info()
+impl Views for TableViews {
+    const REFUSAL: &'static str = "a view is read-only";
+
+    fn stored(&self) -> &dyn FileSystem {
+        &*self.inner
     }
 
-    fn with_previews(&self) -> Option<Arc<dyn FileSystem>> {
-        if !self.has_previews {
-            return None;
-        }
-        Some(Arc::new(self.clone().showing_previews()))
+    fn may_affect_reading(&self, path: &str) -> bool {
+        view::parse(path).is_some() || self.may_be_previewed(path)
     }
 
-    fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
-        match (self.view(path)?, path.rfind('@')) {
-            (Some(found), Some(at)) => {
-                Ok(Entry { path: [&found.table.path, &path[at..]].concat(), stat: found.stat() })
-            }
-            _ => self.inner.stat(path, follow),
-        }
+    fn may_affect_writing(&self, path: &str) -> bool {
+        // A link of any name may lead to a table.
+        self.has_previews || view::parse(path).is_some()
     }
 
-    fn list(&self, path: &str) -> Result<Vec<Entry>> {
-        self.inner.list(path)
+    fn find(&self, path: &str) -> Result<Option<Entry>> {
+        let (Some(found), Some(at)) = (self.view(path)?, path.rfind('@')) else { return Ok(None) };
+        Ok(Some(Entry { path: [&found.table.path, &path[at..]].concat(), stat: found.stat() }))
     }
 
-    fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        self.inner.walk(path, max_depth)
+    fn read(&self, path: &str, range: Range) -> Result<Option<Opened>> {
+        let found =
+            if self.may_be_previewed(path) { self.preview(path)? } else { self.view(path)? };
+        found.map(|found| self.render(found, range)).transpose()
     }
 
-    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        self.inner.skim(path, max_depth)
-    }
-
-    fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
-        let find = if self.may_be_previewed(&file.path) { Self::preview } else { Self::view };
-        match find(self, &file.path)? {
-            Some(found) => self.render(found, range),
-            None => self.inner.read(file, range),
-        }
-    }
-
-    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
-        let is_special =
-            |file: &Wanted| view::parse(&file.path).is_some() || self.may_be_previewed(&file.path);
-        read_each(self, &*self.inner, files, needles, is_special)
-    }
-
-    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)> {
+    fn open(&self, path: &str, mode: OpenMode, _umask: u32) -> Result<Option<Writer>> {
         self.refuse_view(path)?;
+        // An append loses nothing.
         if mode != OpenMode::Append {
-            self.refuse_previewed(path)?;
+            self.check_overwrite(path)?;
         }
-        self.inner.open(path, mode, umask)
+        Ok(None)
     }
 
-    fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
-        // An edit in place is refused, but an archive may well hold a real file of such a name.
+    fn create(
+        &self,
+        path: &str,
+        options: &CreateOptions,
+        _umask: u32,
+    ) -> Result<Option<Box<dyn Sink>>> {
+        // An edit in place has read the stored bytes. It is refused for a view, but an archive may
+        // well hold a real file of such a name.
         if options.made_from.is_some() {
             self.refuse_view(path)?;
         } else {
-            self.refuse_previewed(path)?;
+            self.check_overwrite(path)?;
         }
-        self.inner.create(path, options, umask)
+        Ok(None)
     }
 
-    fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()> {
-        self.inner.mkdir(path, mode, parents)
+    fn original(&self, path: &str) -> Result<Option<String>> {
+        let raw = self.view(path)?.filter(|found| found.view == View::Raw);
+        Ok(raw.map(|found| found.table.path))
     }
 
-    fn remove(&self, path: &str, recursive: bool) -> Result<()> {
-        self.refuse_view(path).and_then(|()| self.inner.remove(path, recursive))
-    }
-
-    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()> {
-        self.refuse_view(path).and_then(|()| self.inner.remove_version(path, version))
-    }
-
-    fn rename(&self, from: &str, to: &str) -> Result<()> {
-        self.refuse_view(from).and_then(|()| self.inner.rename(from, to))
-    }
-
-    fn copy(&self, from: &str, to: &str, options: CopyOptions, umask: u32) -> Result<()> {
-        self.refuse_previewed(to)?;
-        let mut source = match self.view(from)? {
-            None => return self.inner.copy(from, to, options, umask),
-            Some(Found { table, view: View::Raw, .. }) => {
-                return self.inner.copy(&table.path, to, options, umask);
-            }
-            Some(found) => self.render(found, Range::ALL)?.source,
-        };
-        let CopyOptions { mode, modified } = options;
-        let sink =
-            self.inner.create(to, CreateOptions { mode, modified, ..Default::default() }, umask)?;
-        while let Some(bytes) = source.next()? {
-            sink.write(bytes)?;
+    /// Whoever has read a preview in place of a file must not write that, or anything made from it, back.
+    fn check_overwrite(&self, path: &str) -> Result<()> {
+        if self.has_previews && self.preview(path)?.is_some() {
+            let why = "it reads as its preview, so it cannot be overwritten";
+            return Err(Errno::ReadOnly.because(why).into());
         }
-        sink.close()
+        Ok(())
     }
 
-    fn symlink(&self, target: &str, path: &str) -> Result<()> {
-        self.inner.symlink(target, path)
-    }
-
-    fn link(&self, existing: &str, path: &str) -> Result<()> {
-        self.refuse_view(existing).and_then(|()| self.inner.link(existing, path))
-    }
-
-    fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()> {
-        self.refuse_view(path)?;
-        if attributes.size.is_some() {
-            self.refuse_previewed(path)?;
-        }
-        self.inner.set_attributes(path, follow, attributes)
-    }
-
-    fn metadata(&self, path: &str) -> Result<Metadata> {
-        match self.view(path)? {
-            Some(_) => Ok(Metadata::default()),
-            None => self.inner.metadata(path),
-        }
-    }
-
-    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()> {
-        self.refuse_view(path)?;
-        self.inner.set_metadata(path, changes)
-    }
-
-    fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {
-        self.inner.status(paths)
-    }
-
-    fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
-        self.inner.sync(paths, resolution)
+    fn with_previews(&self) -> Option<Self> {
+        self.has_previews.then(|| self.clone().showing_previews())
     }
 }

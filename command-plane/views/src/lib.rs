@@ -12,5 +12,5 @@ mod stored;
 mod stream;
 mod text;
 
-pub use filesystem::Viewed;
+pub use filesystem::TableViews;
 pub use query::COMMANDS;

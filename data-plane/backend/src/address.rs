@@ -1,57 +1,19 @@
-//! The sources whose URL is `SCHEME://[USER@]HOST[:PORT]/PATH`, and the settings that they share.
+//! URLs of the form `SCHEME://[USER@]HOST[:PORT]/PATH`, which several sources have.
 
-use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
+use std::{fmt, net::IpAddr};
 
 use mirage_types::{Access, Errno, Result, path};
 
 use crate::{
-    Variables,
-    location::invalid,
-    network::{Provider, Remote},
-    plain::{Files, Plain},
-    remote::REPLY_TIMEOUT,
+    kind::{invalid, split_first_name, split_scheme},
+    settings::switch,
     source::check_key,
 };
 
-/// A kind of source that has an [`Address`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Scheme {
-    Provider,
-    Mirage,
-    Gcs,
-    Azure,
-    WebDav,
-    Sftp,
-}
-
-impl Scheme {
-    const ALL: [Self; 6] =
-        [Self::Provider, Self::Mirage, Self::Gcs, Self::Azure, Self::WebDav, Self::Sftp];
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|scheme| scheme.name() == name)
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        self.form().split(':').next().unwrap_or_default()
-    }
-
-    fn form(self) -> &'static str {
-        match self {
-            Self::Provider => "provider://HOST:PORT[/PATH]",
-            Self::Mirage => "mirage://HOST[:PORT]/WORKSPACE[/PATH]",
-            Self::Gcs => "gs://BUCKET[/PREFIX]",
-            Self::Azure => "azure://ACCOUNT/CONTAINER[/PREFIX]",
-            Self::WebDav => "webdav://[USER@]HOST[:PORT][/PATH]",
-            Self::Sftp => "sftp://[USER@]HOST[:PORT][/PATH]",
-        }
-    }
-}
-
-/// Where a provider, another Mirage, or a store behind OpenDAL is.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Address {
-    pub(crate) scheme: Scheme,
+/// The parts of a URL. Each source says which of them it needs and allows.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub(crate) scheme: String,
     pub(crate) user: Option<String>,
     /// A name or an IP address, or else a bucket or an account. IPv6 is in brackets.
     pub(crate) host: String,
@@ -61,61 +23,76 @@ pub struct Address {
 }
 
 /// Whether text is safe as a part of a URL, and as an argument of `ssh`.
-fn is_word(text: &str) -> bool {
+pub(crate) fn is_word(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
 }
 
+fn split_port(server: &str) -> Result<(&str, Option<u16>)> {
+    let is_bare_ipv6 = server.ends_with(']');
+    match server.rsplit_once(':') {
+        Some((host, port)) if !is_bare_ipv6 => {
+            let port = port.parse().map_err(|_| invalid("port", port))?;
+            Ok((host, Some(port)))
+        }
+        _ => Ok((server, None)),
+    }
+}
+
 impl Address {
-    /// Reads what follows `SCHEME://`.
-    pub(crate) fn parse(scheme: Scheme, rest: &str) -> Result<Self> {
-        use Scheme::{Azure, Gcs, Mirage, Provider, Sftp, WebDav};
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let (user, place) = authority.rsplit_once('@').unzip();
-        let place = place.unwrap_or(authority);
-        let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid("port", port))?)),
-            None => (place, None),
+    /// Takes a URL apart. Only its port and its path are checked.
+    pub(crate) fn parse(url: &str) -> Result<Self> {
+        let (scheme, rest) = split_scheme(url);
+        let (authority, path) = split_first_name(rest);
+        let (user, server) = match authority.rsplit_once('@') {
+            Some((user, server)) => (Some(user.to_owned()), server),
+            None => (None, authority),
         };
+        let (host, port) = split_port(server)?;
         let path = path.trim_end_matches('/');
         check_key(path).map_err(|_| invalid("path", path))?;
-        let first = path.split('/').next().unwrap_or_default();
-        let is_v6 = host.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
-        let is_server = is_word(host) || is_v6.is_some_and(|it| it.parse::<IpAddr>().is_ok());
-        let is_valid = match scheme {
-            Provider => is_server && user.is_none() && port.is_some(),
-            Mirage => is_server && user.is_none() && is_word(first),
-            Gcs => is_word(authority),
-            // The account becomes one label of a host name.
-            Azure => is_word(authority) && !host.contains('.') && is_word(first),
-            WebDav => is_server && user.is_none_or(|it| !it.is_empty()),
-            Sftp => is_server && user.is_none_or(is_word),
-        };
-        if !is_valid {
-            return Err(Errno::Invalid.because(format_args!("expected {}", scheme.form())));
-        }
-        let (user, host) = (user.map(str::to_owned), host.to_ascii_lowercase());
-        Ok(Self { scheme, user, host, port, path: path.to_owned() })
+        Ok(Self {
+            scheme: scheme.to_owned(),
+            user,
+            host: host.to_ascii_lowercase(),
+            port,
+            path: path.to_owned(),
+        })
     }
 
-    pub(crate) fn variables(&self) -> Variables {
-        let secrets: &[_] = match self.scheme {
-            Scheme::Provider => &[("token", "MIRAGE_PROVIDER_TOKEN")],
-            Scheme::Mirage => &[("token", "MIRAGE_SOURCE_TOKEN")],
-            Scheme::WebDav => &[("password", "WEBDAV_PASSWORD")],
-            Scheme::Gcs | Scheme::Azure | Scheme::Sftp => &[],
-        };
-        Variables { secrets, ..Variables::NONE }
+    /// The canonical URL if the source finds it valid, and else an error that shows the right `form`.
+    pub(crate) fn canonical_if(&self, is_valid: bool, form: &str) -> Result<String> {
+        if !is_valid {
+            return Err(Errno::Invalid.because(format_args!("expected {form}")));
+        }
+        Ok(self.to_string())
+    }
+
+    /// Whether the host is a well-formed name or IP address.
+    pub(crate) fn has_valid_host(&self) -> bool {
+        let in_brackets = self.host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        match in_brackets {
+            Some(ip) => ip.parse::<IpAddr>().is_ok(),
+            None => is_word(&self.host),
+        }
+    }
+
+    /// Whether one word stands before the path, with no user and no port, as a bucket's name does.
+    pub(crate) fn has_only_a_name(&self) -> bool {
+        is_word(&self.host) && self.user.is_none() && self.port.is_none()
     }
 
     /// `HOST[:PORT]`.
     pub(crate) fn server(&self) -> String {
-        self.port.map_or(self.host.clone(), |port| format!("{}:{port}", self.host))
+        match self.port {
+            Some(port) => format!("{}:{port}", self.host),
+            None => self.host.clone(),
+        }
     }
 
     /// The first name of the path, and the rest.
     pub(crate) fn split_path(&self) -> (&str, &str) {
-        self.path.split_once('/').unwrap_or((&self.path, ""))
+        split_first_name(&self.path)
     }
 
     /// Whether to use TLS: as the option `tls` says, or else unless the host is this machine.
@@ -124,35 +101,15 @@ impl Address {
         let is_here = self.host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback());
         Ok(switch(access, "tls")?.unwrap_or(!is_here))
     }
-
-    pub(crate) fn open(&self, access: &Access) -> Result<Plain> {
-        let seconds = |text: &String| {
-            let seconds = text.parse().ok().filter(|seconds| (0.001..=3600.0).contains(seconds));
-            let wrong = || Errno::Invalid.because("the option 'timeout' is in seconds, up to 3600");
-            seconds.map(Duration::from_secs_f64).ok_or_else(wrong)
-        };
-        let timeout = access.options.get("timeout").map_or(Ok(REPLY_TIMEOUT), seconds)?;
-        let files: Arc<dyn Files> = match self.scheme {
-            Scheme::Provider => Arc::new(Provider::new(self, access)?),
-            Scheme::Mirage => Arc::new(Remote::new(self, access)?),
-            #[cfg(feature = "sftp")]
-            Scheme::Sftp => Arc::new(crate::sftp::Server::new(self, access)?),
-            _ => crate::stores::open(self, access)?,
-        };
-        Ok(Plain::new(files, &self.to_string(), timeout))
-    }
-}
-
-/// An option that is `true` or `false`.
-pub(crate) fn switch(access: &Access, name: &str) -> Result<Option<bool>> {
-    let wrong = |_| Errno::Invalid.because(format_args!("the option '{name}' is true or false"));
-    access.options.get(name).map(|text| text.parse().map_err(wrong)).transpose()
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
-        write!(f, "{}://{user}{}", self.scheme.name(), path::join(&self.server(), &self.path))
+        write!(f, "{}://", self.scheme)?;
+        if let Some(user) = &self.user {
+            write!(f, "{user}@")?;
+        }
+        f.write_str(&path::join(&self.server(), &self.path))
     }
 }
 
@@ -198,9 +155,9 @@ mod tests {
 
     #[test]
     fn only_this_machine_goes_without_tls_unasked() {
-        let is_secure = |host, options: &[(&str, &str)]| {
+        let is_secure = |host: &str, options: &[(&str, &str)]| {
             let options = options.iter().map(|&(name, it)| (name.into(), it.into())).collect();
-            let address = Address::parse(Scheme::WebDav, host).unwrap();
+            let address = Address::parse(&format!("webdav://{host}")).unwrap();
             address.is_secure(&Access { options, ..Access::default() })
         };
         assert_eq!(is_secure("[::1]:1", &[]), Ok(false));

@@ -12,7 +12,7 @@ use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
 
 use crate::{
-    Backend, ByteStream, Capabilities, Found, Location, remote,
+    Backend, ByteStream, Capabilities, Found, ListOptions, remote,
     sharing::shared,
     source::{changed, check_key},
 };
@@ -115,14 +115,14 @@ struct LaidOut<L> {
 
 /// The backend for a layout, which mounts with the same settings share.
 pub(crate) fn laid_out<L: Layout>(
-    location: &Location,
+    url: &str,
     access: &Access,
     make: impl FnOnce() -> Result<L>,
 ) -> Result<Arc<dyn Backend>> {
     // Only the token says which workspace of a service this is.
     let token = access.secrets.get("token").map_or("", String::as_str);
-    let seed = remote::identity(&location.to_string(), token).to_string().into();
-    shared(location, access, || Ok(LaidOut { layout: Arc::new(make()?), seed }))
+    let seed = remote::identity(url, token).to_string().into();
+    shared(url, access, || Ok(LaidOut { layout: Arc::new(make()?), seed }))
 }
 
 fn numbered(seed: &str, key: &str, stat: Stat) -> Stat {
@@ -146,10 +146,14 @@ impl<L: Layout> Backend for LaidOut<L> {
         Ok(stat.map_or(Found::Nothing, |stat| Found::At(numbered(&self.seed, key, stat))))
     }
 
-    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        let (layout, seed, top) = (self.layout.clone(), self.seed.clone(), key.to_owned());
-        walk(max_depth, move |below| {
-            let (layout, seed, key) = (layout.clone(), seed.clone(), path::join(&top, &below));
+    fn walk(&self, key: &str, options: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
+        let layout = self.layout.clone();
+        let seed = self.seed.clone();
+        let top = key.to_owned();
+        walk(options.max_depth, move |below| {
+            let layout = layout.clone();
+            let seed = seed.clone();
+            let key = path::join(&top, &below);
             async move {
                 check_key(&key)?;
                 let item = |(name, stat): (String, Stat)| WalkItem {

@@ -1,31 +1,24 @@
-//! Where a source is, and the table that opens it.
+//! Where a source is, and opening it.
+//!
+//! A location is stored as the text that it prints as, which must therefore read back the same.
 
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
 use mirage_types::{Access, Errno, Error, Result, path};
-use url::Url;
 
 use crate::{
-    Backend, Variables,
-    address::{Address, Scheme},
-    layout::laid_out,
+    Backend, Family, SourceKind, Variables,
+    kind::{below_by_path, split_first_name, split_scheme},
+    kind_of_scheme,
     local::Directory,
     memory::Memory,
     meter::Counted,
-    network::Http,
-    object_storage::ObjectStore,
-    postgres::{self, Database, Tables},
-    services::{
-        github::{self, GitHub, Repository},
-        linear::{self, Linear},
-        slack::{self, Slack},
-    },
-    settings::Takes,
-    sharing::shared,
+    s3,
+    settings::Settings,
 };
 
 /// Where a source is. It holds no secret.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
     /// `memory`: nothing, so that the mount is only what is staged on it.
     Memory,
@@ -35,87 +28,79 @@ pub enum Location {
         /// write above the root could point it elsewhere.
         root: PathBuf,
     },
-    /// `provider://`, `mirage://`, `gs://`, `azure://`, `webdav://` or `sftp://`.
-    At(Address),
-    /// `s3://bucket/prefix`.
-    S3 {
-        /// The bucket's name.
-        bucket: String,
-        /// The directory in it, with no slash at either end.
-        prefix: String,
-    },
-    /// `r2://account/bucket/prefix`.
-    R2 {
-        /// The Cloudflare account's id.
-        account: String,
-        /// The bucket's name.
-        bucket: String,
-        /// The directory in it, with no slash at either end.
-        prefix: String,
-    },
-    /// `https://host/base`.
-    Http {
-        /// The URL that keys are appended to, with no slash at its end.
-        base: String,
-    },
-    /// `github://owner/repo/directory@ref`.
-    GitHub(Repository),
-    /// `slack://`: the workspace that its token is for.
-    Slack,
-    /// `linear://`: the workspace that its token is for.
-    Linear,
-    /// `postgres://user@host:port/database`.
-    Postgres(Database),
+    /// One of [`SOURCES`](crate::SOURCES).
+    Url(SourceUrl),
+}
+
+/// A URL that its kind of source has accepted, in its canonical form.
+#[derive(Clone)]
+pub struct SourceUrl {
+    kind: &'static SourceKind,
+    text: String,
 }
 
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
-pub async fn open(location: &Location, settings: &Access) -> Result<Arc<dyn Backend>> {
+pub async fn open(location: &Location, access: &Access) -> Result<Arc<dyn Backend>> {
     match location {
-        Location::S3 { .. } | Location::R2 { .. } => Takes::BUCKET.check(settings)?,
-        Location::Memory | Location::Local { .. } | Location::Http { .. } => {
-            Takes::STANDARD.check(settings)?;
+        Location::Memory => {
+            Settings::STANDARD.check(access)?;
+            Ok(Arc::new(Memory))
         }
-        _ => {}
+        Location::Local { root } => {
+            Settings::STANDARD.check(access)?;
+            Ok(Arc::new(Counted(Directory::new(root))))
+        }
+        Location::Url(url) => {
+            url.kind.settings.check(access)?;
+            (url.kind.open)(&url.text, access)
+        }
     }
-    Ok(match location {
-        Location::Memory => Arc::new(Memory),
-        Location::At(address) => Arc::new(Counted(address.open(settings)?)),
-        Location::Local { root } => Arc::new(Counted(Directory::new(root))),
-        Location::S3 { bucket, prefix } => {
-            Arc::new(Counted(ObjectStore::s3(bucket, prefix, settings)?))
-        }
-        Location::R2 { account, bucket, prefix } => {
-            Arc::new(Counted(ObjectStore::r2(account, bucket, prefix, settings)?))
-        }
-        Location::Http { base } => Arc::new(Counted(Http::new(base, &settings.headers)?)),
-        Location::GitHub(it) => shared(location, settings, || GitHub::new(it, settings))?,
-        Location::Slack => laid_out(location, settings, || Slack::new(settings))?,
-        Location::Linear => laid_out(location, settings, || Linear::new(settings))?,
-        Location::Postgres(it) => laid_out(location, settings, || Tables::new(it, settings))?,
-    })
 }
 
 impl Location {
+    /// Its line in the table of sources. Memory and directories have none.
+    pub fn kind(&self) -> Option<&'static SourceKind> {
+        match self {
+            Self::Url(url) => Some(url.kind),
+            Self::Memory | Self::Local { .. } => None,
+        }
+    }
+
+    /// Whether it is of [`Family::Bucket`].
+    pub fn is_bucket(&self) -> bool {
+        self.kind().is_some_and(|kind| kind.family == Family::Bucket)
+    }
+
+    /// For a bucket, its name and the prefix in it, as one path.
+    pub fn bucket_path(&self) -> Option<String> {
+        match self {
+            Self::Url(url) if self.is_bucket() => s3::bucket_path(&url.text),
+            _ => None,
+        }
+    }
+
+    /// Whether two spellings may name one file, as in a directory that ignores case.
+    pub fn may_fold_names(&self) -> bool {
+        match self {
+            Self::Memory => false,
+            Self::Local { .. } => true,
+            Self::Url(url) => url.kind.may_fold_names,
+        }
+    }
+
     /// The variables that stand in for what the operator does not say.
     pub fn variables(&self) -> Variables {
-        match self {
-            Self::At(address) => address.variables(),
-            Self::GitHub(_) => github::VARIABLES,
-            Self::Slack => slack::VARIABLES,
-            Self::Linear => linear::VARIABLES,
-            Self::Postgres(_) => postgres::VARIABLES,
-            _ => Variables::NONE,
-        }
+        self.kind().map_or(Variables::NONE, |kind| kind.variables)
     }
 
     /// The key that this location has in `whole`, if it lies within it.
     pub fn below(&self, whole: &Self) -> Option<String> {
         match (self, whole) {
-            (Self::GitHub(part), Self::GitHub(whole)) => part.below(whole).map(str::to_owned),
-            (Self::Slack | Self::Linear | Self::Postgres(_), _) => {
-                (self == whole).then(String::new)
+            (Self::Url(part), Self::Url(whole)) if part.kind.schemes == whole.kind.schemes => {
+                (part.kind.below)(&part.text, &whole.text)
             }
-            _ => path::below(&whole.to_string(), &self.to_string()).map(str::to_owned),
+            (Self::Url(_), _) | (_, Self::Url(_)) => None,
+            _ => below_by_path(&self.to_string(), &whole.to_string()),
         }
     }
 }
@@ -127,109 +112,77 @@ impl FromStr for Location {
         if text == "memory" {
             return Ok(Self::Memory);
         }
-        if let Some(root) = text.strip_prefix("local:") {
-            if !root.starts_with('/') {
-                return Err(Errno::Invalid.because("a local source needs an absolute path"));
-            }
-            path::check(root)?;
-            return Ok(Self::Local { root: path::normalize(root).into() });
+        let Some(root) = text.strip_prefix("local:") else {
+            return SourceUrl::parse(text).map(Self::Url);
+        };
+        if !root.starts_with('/') {
+            return Err(Errno::Invalid.because("a local source needs an absolute path"));
         }
-        let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
-        let user = first_name(rest).0.rsplit_once('@').map(|(user, _)| user);
-        let takes_no_user = matches!(scheme, "s3" | "r2" | "http" | "https");
-        if !scheme.is_empty() && user.is_some_and(|user| takes_no_user || user.contains(':')) {
-            return Err(Errno::Invalid.because(match takes_no_user {
-                true => {
-                    "this URL cannot hold a user or a password: configure a header or a profile"
-                }
-                false => "a source's URL cannot hold a password: configure it under secrets",
-            }));
-        }
-        if let Some(scheme) = Scheme::named(scheme) {
-            return Address::parse(scheme, rest).map(Self::At);
-        }
-        match scheme {
-            "s3" => bucket_and_prefix(rest).map(|(bucket, prefix)| Self::S3 { bucket, prefix }),
-            "r2" => {
-                let (account, rest) = first_name(rest);
-                // It becomes one label of a host name.
-                if account.is_empty() || !account.chars().all(|c| c.is_ascii_alphanumeric()) {
-                    return Err(invalid("R2 account", account));
-                }
-                let (bucket, prefix) = bucket_and_prefix(rest)?;
-                Ok(Self::R2 { account: account.to_owned(), bucket, prefix })
-            }
-            "http" | "https" => base_url(text).map(|base| Self::Http { base }),
-            "github" => Repository::parse(rest).map(Self::GitHub),
-            "slack" if rest.is_empty() => Ok(Self::Slack),
-            "linear" if rest.is_empty() => Ok(Self::Linear),
-            "slack" | "linear" => Err(Errno::Invalid.because(format_args!(
-                "nothing follows {scheme}://, since its token says which workspace it is"
-            ))),
-            "postgres" | "postgresql" => Database::parse(rest).map(Self::Postgres),
-            _ => Err(Errno::Invalid.because(format_args!(
-                "unknown source '{}' (use memory, a directory, s3://bucket/prefix, \
-                 r2://account/bucket, https://host/base, or another URL that `mirage --help` lists)",
-                if scheme.is_empty() { text } else { scheme }.escape_debug()
-            ))),
-        }
+        path::check(root)?;
+        Ok(Self::Local { root: path::normalize(root).into() })
     }
-}
-
-pub(crate) fn invalid(what: &str, text: &str) -> Error {
-    match text {
-        "" => Errno::Invalid.because(format_args!("the {what} is missing")),
-        _ => Errno::Invalid.because(format_args!("invalid {what} '{}'", text.escape_debug())),
-    }
-}
-
-fn first_name(text: &str) -> (&str, &str) {
-    text.split_once('/').unwrap_or((text, ""))
-}
-
-fn bucket_and_prefix(text: &str) -> Result<(String, String)> {
-    let (bucket, prefix) = first_name(text);
-    // Old buckets and other stores allow capitals and underscores.
-    if !bucket.starts_with(|c: char| c.is_ascii_alphanumeric())
-        || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-    {
-        return Err(invalid("bucket name", bucket));
-    }
-    let prefix = prefix.trim_end_matches('/');
-    crate::source::check_key(prefix).map_err(|_| invalid("prefix", prefix))?;
-    Ok((bucket.to_owned(), prefix.to_owned()))
-}
-
-pub(crate) fn base_url(text: &str) -> Result<String> {
-    let refuse =
-        |why: &dyn fmt::Display| Errno::Invalid.because(format_args!("invalid URL: {why}"));
-    let url = Url::parse(text).map_err(|error| refuse(&error))?;
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err(refuse(&"it cannot hold a user or a password"));
-    }
-    if url.query().is_some() || url.fragment().is_some() {
-        return Err(refuse(&"a source cannot have a query or a fragment"));
-    }
-    Ok(url.as_str().trim_end_matches('/').to_owned())
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory => f.write_str("memory"),
-            Self::At(address) => address.fmt(f),
             Self::Local { root } => write!(f, "local:{}", root.display()),
-            Self::S3 { bucket, prefix } => write!(f, "s3://{}", path::join(bucket, prefix)),
-            Self::R2 { account, bucket, prefix } => {
-                write!(f, "r2://{account}/{}", path::join(bucket, prefix))
-            }
-            Self::Http { base } => f.write_str(base),
-            Self::GitHub(repository) => repository.fmt(f),
-            Self::Slack => f.write_str("slack://"),
-            Self::Linear => f.write_str("linear://"),
-            Self::Postgres(database) => database.fmt(f),
+            Self::Url(url) => f.write_str(&url.text),
         }
     }
+}
+
+impl SourceUrl {
+    fn parse(text: &str) -> Result<Self> {
+        let (scheme, rest) = split_scheme(text);
+        if scheme.is_empty() {
+            return Err(unknown_source(text));
+        }
+        let kind = kind_of_scheme(scheme);
+        refuse_credentials(kind, rest)?;
+        let kind = kind.ok_or_else(|| unknown_source(scheme))?;
+        Ok(Self { kind, text: (kind.parse)(text)? })
+    }
+}
+
+/// The text decides the kind, so it alone is compared.
+impl PartialEq for SourceUrl {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for SourceUrl {}
+
+impl fmt::Debug for SourceUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
+
+/// Refuses a password in what follows `://`, before any parser could quote it in an error.
+fn refuse_credentials(kind: Option<&SourceKind>, rest: &str) -> Result<()> {
+    let (authority, _) = split_first_name(rest);
+    let Some((user, _)) = authority.rsplit_once('@') else { return Ok(()) };
+    if kind.is_some_and(|kind| kind.forbids_user) {
+        return Err(Errno::Invalid.because(
+            "this URL cannot hold a user or a password: configure a header or a profile",
+        ));
+    }
+    if user.contains(':') {
+        return Err(Errno::Invalid
+            .because("a source's URL cannot hold a password: configure it under secrets"));
+    }
+    Ok(())
+}
+
+fn unknown_source(name: &str) -> Error {
+    Errno::Invalid.because(format_args!(
+        "unknown source '{}' (use memory, a directory, s3://bucket/prefix, \
+         r2://account/bucket, https://host/base, or another URL that `mirage --help` lists)",
+        name.escape_debug()
+    ))
 }
 
 #[cfg(test)]
@@ -292,5 +245,33 @@ mod tests {
         ] {
             assert!(!text.parse::<Location>().unwrap_err().to_string().contains("hunter2"));
         }
+    }
+
+    #[test]
+    fn a_part_lies_only_within_a_whole_of_its_own_kind() {
+        for (part, whole, key) in [
+            ("s3://logs/a/b", "s3://logs/a", Some("b")),
+            ("s3://logs2", "s3://logs", None),
+            ("gs://logs/a", "s3://logs", None),
+            ("http://host/a", "https://host", None),
+            ("github://o/r/docs@v1", "github://o/r@v1", Some("docs")),
+            ("github://o/r/docs@v1", "github://o/r", None),
+            ("postgres://me@db/shop", "postgresql://me@db/shop", Some("")),
+            ("postgres://me@db/shop", "postgres://me@db", None),
+            ("local:/srv/data", "local:/srv", Some("data")),
+            ("memory", "slack://", None),
+        ] {
+            let location: Location = part.parse().unwrap();
+            let found = location.below(&whole.parse().unwrap());
+            assert_eq!(found.as_deref(), key, "{part} in {whole}");
+        }
+    }
+
+    #[test]
+    fn a_bucket_has_one_path_whatever_its_account() {
+        let path_of = |text: &str| text.parse::<Location>().unwrap().bucket_path();
+        assert_eq!(path_of("s3://logs/a").as_deref(), Some("logs/a"));
+        assert_eq!(path_of("r2://abc123/logs/a").as_deref(), Some("logs/a"));
+        assert_eq!(path_of("gs://logs/a"), None);
     }
 }

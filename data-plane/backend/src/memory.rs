@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::stream::{self, BoxStream};
 use mirage_types::{Errno, Kind, Range, Result, Stat, WalkItem};
 
-use crate::{Backend, ByteStream, Capabilities, Found, source::changed};
+use crate::{Backend, ByteStream, Capabilities, Found, ListOptions, source::changed};
 
 pub(crate) struct Memory;
 
@@ -22,7 +22,7 @@ impl Backend for Memory {
         Ok(if key.is_empty() { Found::At(Stat::of(Kind::Directory)) } else { Found::Nothing })
     }
 
-    fn walk(&self, _: &str, _: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+    fn walk(&self, _: &str, _: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
         Box::pin(stream::empty())
     }
 

@@ -3,14 +3,16 @@
 //! Backends are shared between calls, so the meter travels with the task. Work that moves to another
 //! task, or into a stream that outlives its maker, takes it along by [`carry`] or [`carry_stream`].
 
-use std::{any::Any, sync::Arc, task::Poll};
+use std::{sync::Arc, task::Poll};
 
 use async_trait::async_trait;
 use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
 use mirage_types::{Range, Result, Stat, WalkItem};
 use tracing::{Instrument, Span};
 
-use crate::{Action, Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication};
+use crate::{
+    Action, Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Presign, Publication,
+};
 
 /// Something that a call has cost.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +30,7 @@ pub enum Cost<'a> {
 }
 
 /// Where a call's costs go.
-pub trait Meter: Any + Send + Sync {
+pub trait Meter: Send + Sync {
     /// Takes one.
     fn add(&self, cost: Cost<'_>);
 
@@ -58,6 +60,14 @@ pub fn scope<F: Future>(meter: Arc<dyn Meter>, work: F) -> impl Future<Output = 
 /// `work`, on the current meter and in the current span wherever it runs.
 pub fn carry<F: Future>(work: F) -> impl Future<Output = F::Output> {
     METER.scope(current(), work.in_current_span())
+}
+
+/// The stream that `open` gives, on a meter.
+pub fn scope_stream<T: 'static>(
+    meter: Arc<dyn Meter>,
+    open: impl FnOnce() -> BoxStream<'static, T>,
+) -> BoxStream<'static, T> {
+    METER.sync_scope(Some(meter), || carry_stream(open()).boxed())
 }
 
 /// `items`, on the current meter. It lets go of both before it says that it has ended.
@@ -115,14 +125,15 @@ impl<B: Backend> Backend for Counted<B> {
         self.0.lookup(key).await
     }
 
-    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        self.count("walk");
-        self.0.walk(key, max_depth)
+    async fn lookup_many(&self, keys: Vec<String>) -> Vec<Option<Found>> {
+        let found = self.0.lookup_many(keys).await;
+        found.iter().flatten().for_each(|_| self.count("lookup"));
+        found
     }
 
-    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+    fn walk(&self, key: &str, options: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
         self.count("walk");
-        self.0.skim(key, max_depth)
+        self.0.walk(key, options)
     }
 
     async fn read(

@@ -15,12 +15,12 @@ use async_stream::try_stream;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use mirage_retry::{Backoff, Retry};
 use mirage_types::{Errno, Error, Range, Result, Stat};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
 use crate::{
     ByteStream,
-    backoff::{Backoff, Setback},
     progress::nonempty,
     source::{changed, check_key},
 };
@@ -182,7 +182,7 @@ fn resuming(
         let mut backoff = Backoff::default();
         while !wanted.is_empty() {
             let skip = wanted.start.checked_sub(position).ok_or_else(wrong_range)?;
-            let (error, setback) = match tokio::time::timeout(REPLY_TIMEOUT, reply.body.next()).await {
+            let (error, retry) = match tokio::time::timeout(REPLY_TIMEOUT, reply.body.next()).await {
                 Ok(Some(Ok(chunk))) => {
                     let within = |offset: u64| offset.min(chunk.len() as u64) as usize;
                     let part = chunk.slice(within(skip)..within(wanted.end - position));
@@ -195,12 +195,12 @@ fn resuming(
                     continue;
                 }
                 Ok(None) if size.is_none() => break,
-                Ok(None) => (Errno::Io.because("the reply ended early"), Setback::Hiccup),
-                Ok(Some(Err(error))) => (error.about("the reply broke off"), Setback::Hiccup),
-                Err(_) => (Errno::TimedOut.because("the reply stalled"), Setback::Silence),
+                Ok(None) => (Errno::Io.because("the reply ended early"), Retry::Transient),
+                Ok(Some(Err(error))) => (error.about("the reply broke off"), Retry::Transient),
+                Err(_) => (Errno::TimedOut.because("the reply stalled"), Retry::TimedOut),
             };
             // Without a version, the rest might come from other content.
-            if version.is_none() || !backoff.wait(setback).await {
+            if version.is_none() || !backoff.wait(retry).await {
                 Err(error)?;
             }
             let rest = Range::Span { offset: wanted.start, length: wanted.end - wanted.start };

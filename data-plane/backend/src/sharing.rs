@@ -11,18 +11,19 @@ use std::{
 use mirage_types::{Access, Result};
 use parking_lot::Mutex;
 
-use crate::{Backend, Location, meter::Counted};
+use crate::{Backend, meter::Counted};
 
-type Open = HashMap<(Location, Access), Weak<dyn Backend>>;
+type Open = HashMap<(String, Access), Weak<dyn Backend>>;
 
 /// The backend that is open for these settings, or else a new one.
 pub(crate) fn shared<B: Backend + 'static>(
-    location: &Location,
+    url: &str,
     access: &Access,
     make: impl FnOnce() -> Result<B>,
 ) -> Result<Arc<dyn Backend>> {
     static OPEN: LazyLock<Mutex<Open>> = LazyLock::new(Mutex::default);
-    let (key, mut open) = ((location.clone(), access.clone()), OPEN.lock());
+    let key = (url.to_owned(), access.clone());
+    let mut open = OPEN.lock();
     if let Some(backend) = open.get(&key).and_then(Weak::upgrade) {
         return Ok(backend);
     }

@@ -23,10 +23,13 @@ impl Sieve {
         if needles.iter().map(|needle| needle.as_ref().len() + 1).sum::<usize>() > MAX_NEEDLES {
             return Err(Errno::TooBig.because("the needles of one call have at most 64 KiB"));
         }
+        if needles.is_empty() {
+            return Ok(Self::default());
+        }
         // Only a leftmost search uses SIMD for several needles.
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles);
-        let built = (!needles.is_empty()).then(build).transpose();
-        Ok(Self { needles: built.map_err(|error| Errno::Invalid.because(error))?, screen: None })
+        let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles);
+        let needles = built.map_err(|error| Errno::Invalid.because(error))?;
+        Ok(Self { needles: Some(needles), screen: None })
     }
 
     /// Has a directory open only the files whose key and metadata pass `screen`, which may block.

@@ -208,6 +208,10 @@ pub struct Known {
     pub content: Option<Arc<dyn Content>>,
     /// It is to be replaced or deleted even if another process has it open for writing.
     pub is_overruled: bool,
+    /// The workspace found no directory here.
+    pub is_new_directory: bool,
+    /// The workspace has not changed the mode of a directory that it has moved.
+    pub has_mode_of_origin: bool,
     /// The file or directory of the host that the new one was moved from, whose owner and extended
     /// attributes it takes.
     pub origin: Option<std::path::PathBuf>,
@@ -223,7 +227,8 @@ pub fn merge_modes(wanted: u32, known: Option<u32>, current: u32) -> u32 {
 impl Publication {
     /// The first attempt at a change that has an id of its own, and no mode or time.
     pub fn new(key: &str, action: Action, expect: Expect) -> Self {
-        let (key, id) = (key.to_owned(), format!("{:032x}", fastrand::u128(..)));
+        let key = key.to_owned();
+        let id = format!("{:032x}", fastrand::u128(..));
         Self {
             key,
             action,
@@ -263,6 +268,27 @@ pub struct Presign {
     pub lifetime: std::time::Duration,
 }
 
+/// How much [`Backend::walk`] is to find out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ListOptions {
+    /// How many levels to go down; 1 lists the directory. `None` is no limit.
+    pub max_depth: Option<u32>,
+    /// Of a regular file, only the kind is needed. A source may give more.
+    pub kinds_only: bool,
+}
+
+impl ListOptions {
+    /// Asks for the full metadata of everything down to a depth.
+    pub fn to_depth(max_depth: Option<u32>) -> Self {
+        Self { max_depth, kinds_only: false }
+    }
+
+    /// The depth as a number, which is the largest one if there is no limit.
+    pub(crate) fn depth_limit(self) -> u32 {
+        self.max_depth.unwrap_or(u32::MAX)
+    }
+}
+
 /// A source of files.
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -280,17 +306,18 @@ pub trait Backend: Send + Sync {
     /// Looks up a key. Where a key is both a file and a prefix of others, the file is found.
     async fn lookup(&self, key: &str) -> Result<Found>;
 
-    /// Everything below the directory `key`, at most `max_depth` levels down, with paths relative to
+    /// Looks up many keys in one go, for a source on which that is cheaper than a [`Backend::lookup`]
+    /// of each. What is `None`, or past the end of the answer, is left to that.
+    async fn lookup_many(&self, _keys: Vec<String>) -> Vec<Option<Found>> {
+        Vec::new()
+    }
+
+    /// Everything below the directory `key`, as deep as `options` allow, with paths relative to
     /// it. Items are sorted as bytes, with `/` after the path of a directory, so a directory comes just
     /// before its contents. A directory that cannot be listed is followed by a second item that has
     /// its path and the error. A name that cannot be shown is an item with only an error. If `key`
     /// is no directory, the stream is empty.
-    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>>;
-
-    /// As [`Backend::walk`], but of a regular file it need only give the kind.
-    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        self.walk(key, max_depth)
-    }
+    fn walk(&self, key: &str, options: ListOptions) -> BoxStream<'static, Result<WalkItem>>;
 
     /// Reads a range of a file, and gives the whole file's metadata with it. If `version` is given
     /// and the file has another or is gone, that is `ESTALE`, as is a change during the read. A source

@@ -8,27 +8,28 @@ use mirage_transport::auth::Configured;
 use mirage_types::{Errno, Error, Identity, Result};
 use sha2::{Digest, Sha256};
 
-use crate::{store::Store, workspace::find_for};
+use super::reach;
+use crate::store::Store;
 
 fn orphaned(how: &str) -> Error {
     Errno::KeyRejected.because(format_args!("the credential that minted the token {how}"))
 }
 
 /// The id of the credential that a token descends from, unless that is the server's own user.
-fn founder(token: &Identity) -> Option<&str> {
+fn root(token: &Identity) -> Option<&str> {
     let id = token.minted_from.first()?;
     (*id != Identity::operator().id).then_some(id)
 }
 
-/// Ties a token to the secrets that its founder has now. The token's own secret is part of it, so that
+/// Ties a token to the secrets that its root credential has now. The token's own secret is part of it, so that
 /// whoever reads the store cannot test guesses at a password.
 pub(super) fn seal(auth: &Configured, token: &Identity, secret: &str) -> Option<String> {
-    let fingerprint = auth.fingerprint(founder(token)?);
+    let fingerprint = auth.fingerprint(root(token)?);
     let hash = Sha256::new().chain_update(secret).chain_update(fingerprint);
     Some(HEXLOWER.encode(&hash.finalize()))
 }
 
-/// Refuses a token whose founder has been given another secret. One with no seal cannot tell.
+/// Refuses a token whose root has been given another secret. One with no seal cannot tell.
 pub(super) fn check_seal(
     auth: &Configured,
     token: &Identity,
@@ -41,50 +42,46 @@ pub(super) fn check_seal(
     Ok(())
 }
 
-/// A token, less whatever its founder no longer has.
-pub(super) fn within_founder(
-    auth: &Configured,
-    store: &Store,
-    token: Identity,
-) -> Result<Identity> {
-    let Some(id) = founder(&token) else { return Ok(token) };
+/// A token, less whatever its root no longer has.
+pub(super) fn within_root(auth: &Configured, store: &Store, token: Identity) -> Result<Identity> {
+    let Some(id) = root(&token) else { return Ok(token) };
     let mut candidates = auth.granted_to(id);
     if candidates.is_empty() {
         return Err(orphaned("has been removed or replaced"));
     }
-    candidates.retain(|founder| founder.is_operator() || founder.tenant == token.tenant);
+    candidates.retain(|root| root.is_operator() || root.tenant == token.tenant);
     // Several issuers may know one subject, and a token does not say which of them vouched for it.
-    let Some(founder) = candidates
+    let Some(root) = candidates
         .iter()
-        .max_by_key(|founder| token.rights.iter().filter(|&&right| founder.may(right)).count())
+        .max_by_key(|root| token.rights.iter().filter(|&&right| root.may(right)).count())
     else {
         return Err(orphaned("belongs to another tenant now"));
     };
-    if founder.is_operator() {
+    if root.is_operator() {
         return Ok(token);
     }
-    let rights = founder.rights.iter().copied().filter(|&right| token.may(right)).collect();
-    let workspaces = shared_workspaces(store, founder, &token)?;
+    let rights = root.rights.iter().copied().filter(|&right| token.may(right)).collect();
+    let workspaces = shared_workspaces(store, root, &token)?;
     Ok(Identity { rights, workspaces, ..token })
 }
 
 /// The workspaces that both reach, in the form of [`Identity::workspaces`].
-fn shared_workspaces(store: &Store, founder: &Identity, token: &Identity) -> Result<Vec<String>> {
-    if founder.workspaces.is_empty() {
+fn shared_workspaces(store: &Store, root: &Identity, token: &Identity) -> Result<Vec<String>> {
+    if root.workspaces.is_empty() {
         return Ok(token.workspaces.clone());
     }
     if token.workspaces.is_empty() {
-        return Ok(founder.workspaces.clone());
+        return Ok(root.workspaces.clone());
     }
     let mut shared = Vec::new();
     for name in &token.workspaces {
-        if founder.workspaces.contains(name) {
+        if root.workspaces.contains(name) {
             shared.push(name.clone());
             continue;
         }
         // One may have the id of a workspace, and the other its name.
-        match store.read_briefly(|sql| find_for(sql, token, name)) {
-            Ok(owner) if !owner.admits(founder) => {}
+        match reach::find(store, token, name) {
+            Ok(owner) if !reach::admits(&owner, root) => {}
             Err(error) if error.errno() != Errno::NotFound => return Err(error),
             _ => shared.push(name.clone()),
         }

@@ -1,21 +1,23 @@
-//! Who may do what: the gate that every call passes, tokens, quotas and path rules.
+//! Who may do what: tokens, grants, quotas, and what a mount may reach.
 //!
-//! The gate says who calls. `service::call` checks the right that an RPC needs and finds only the
-//! workspaces that the caller reaches. Path rules are part of resolving a path, so no route avoids them.
-//! What was staged under looser settings is stopped at the source, by `restricted`.
+//! `service` asks who calls, checks the right that an RPC needs, and finds only the workspaces that the
+//! caller reaches. Path rules are part of resolving a path, so no route avoids them. What was staged
+//! under looser settings is stopped at the source, by `restricted`.
 
-mod gate;
+mod admission;
+mod grants;
+mod guard;
 mod lineage;
+mod policy;
 mod private;
 mod quotas;
+pub(crate) mod reach;
 mod restricted;
-mod rules;
-mod spelling;
-mod tokens;
+pub(crate) mod tokens;
 
-pub(crate) use private::{HostPaths, Private, Screen, key_file, secret_files_of};
-pub(crate) use quotas::Usage;
-pub(crate) use restricted::{Allowance, Restricted};
-pub(crate) use rules::Rules;
-pub(crate) use spelling::Spelling;
-pub(crate) use tokens::forget_expired;
+pub(crate) use admission::{check_name, check_workspace_name, require_operator};
+pub use grants::{Connection, Grants, Quotas};
+pub(crate) use guard::{Guarded, open_guarded};
+pub(crate) use policy::Policy;
+pub(crate) use private::{HostPaths, Private};
+pub(crate) use quotas::Limiter;

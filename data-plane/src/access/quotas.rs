@@ -6,11 +6,8 @@ use mirage_types::{Errno, Error, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::{
-    DataPlane,
-    journal::SILENCE,
-    store::{Sql, now, params},
-};
+use super::Policy;
+use crate::store::Transaction;
 
 /// A tenant that has been quiet may make this much time's worth of calls at once.
 const BURST: Duration = Duration::from_secs(1);
@@ -23,25 +20,37 @@ const SUM_TRUSTED: Duration = Duration::from_secs(1);
 
 /// What this replica knows of each tenant's use.
 #[derive(Default)]
-pub(crate) struct Usage {
+pub(crate) struct Limiter {
     /// When the calls admitted so far would have been made, had they come evenly.
     due: Mutex<HashMap<String, Instant>>,
     /// At least what was staged at that time, and all that this replica has staged since.
     staged: Mutex<HashMap<String, (Instant, u64)>>,
 }
 
-impl Usage {
-    /// How long a call must wait for its turn. It takes that turn if the wait is at most `patience`.
-    fn turn(&self, tenant: &str, rate: u32, patience: Duration) -> Result<Duration, Duration> {
-        let (mut all, time) = (self.due.lock(), Instant::now());
+impl Limiter {
+    /// How long a call must wait for its turn. It takes that turn if the wait is at most `longest`.
+    fn turn(&self, tenant: &str, rate: u32, longest: Duration) -> Result<Duration, Duration> {
+        let mut all = self.due.lock();
+        let time = Instant::now();
         let due = all.entry(tenant.to_owned()).or_insert(time);
         let next = time.max(*due) + Duration::from_secs(1) / rate;
         let wait = (next - time).saturating_sub(BURST);
-        if wait > patience {
-            return Err(wait - patience);
+        if wait > longest {
+            return Err(wait - longest);
         }
         *due = next;
         Ok(wait)
+    }
+
+    /// Adds to a tenant's sum if that is recent and stays within `limit`, and gives the new sum.
+    fn add_to_recent(&self, tenant: &str, growth: u64, limit: u64) -> Option<u64> {
+        let mut all = self.staged.lock();
+        let (time, total) = all.get_mut(tenant)?;
+        if time.elapsed() >= SUM_TRUSTED || total.saturating_add(growth) > limit {
+            return None;
+        }
+        *total += growth;
+        Some(*total)
     }
 }
 
@@ -49,11 +58,12 @@ fn exhausted(errno: Errno, tenant: &str, limit: impl std::fmt::Display, setting:
     errno.because(format_args!("the tenant '{tenant}' is at its quota: {setting} is {limit}"))
 }
 
-impl DataPlane {
-    pub(super) async fn pace(&self, tenant: &str, may_wait: bool) -> Result<()> {
+impl Policy {
+    /// Keeps a call to its tenant's rate, by waiting if it may.
+    pub(crate) async fn pace(&self, tenant: &str, may_wait: bool) -> Result<()> {
         let Some(rate) = self.grants.quotas(tenant).requests_per_second else { return Ok(()) };
-        let patience = if may_wait { MAX_WAIT } else { Duration::ZERO };
-        let wait = self.usage.turn(tenant, rate.get(), patience).map_err(|delay| {
+        let longest = if may_wait { MAX_WAIT } else { Duration::ZERO };
+        let wait = self.limiter.turn(tenant, rate.get(), longest).map_err(|delay| {
             exhausted(Errno::Again, tenant, rate, "requests_per_second").retry_after(delay)
         })?;
         if !wait.is_zero() {
@@ -62,57 +72,45 @@ impl DataPlane {
         Ok(())
     }
 
-    /// Refuses one more workspace.
-    pub(crate) fn check_workspaces(&self, sql: &dyn Sql, tenant: &str) -> Result<()> {
-        let Some(limit) = self.grants.quotas(tenant).workspaces else { return Ok(()) };
-        sql.enter(&format!("(workspaces of {tenant})"))?;
-        let count =
-            sql.row("SELECT count(*) FROM workspaces WHERE tenant = ?1", params![tenant])?;
-        if count < Some(limit) {
-            Ok(())
-        } else {
-            Err(exhausted(Errno::Quota, tenant, limit, "workspaces"))
-        }
+    /// How many workspaces a tenant may have, and the error for one more.
+    pub(crate) fn workspace_limit(&self, tenant: &str) -> Option<(u64, Error)> {
+        let limit = self.grants.quotas(tenant).workspaces?;
+        Some((limit, exhausted(Errno::Quota, tenant, limit, "workspaces")))
     }
 
-    /// Refuses one more script. Those whose command plane has fallen silent do not count.
-    pub(crate) fn check_scripts(&self, sql: &dyn Sql, tenant: &str) -> Result<()> {
+    /// Refuses one more script. Those that have given no sign of life since a time do not count.
+    pub(crate) fn check_scripts(
+        &self,
+        tx: &Transaction<'_>,
+        tenant: &str,
+        since: i64,
+    ) -> Result<()> {
         let Some(limit) = self.grants.quotas(tenant).running_scripts else { return Ok(()) };
-        sql.enter(&format!("(scripts of {tenant})"))?;
-        let statement = "SELECT count(*) FROM execs JOIN workspaces ON workspaces.id = workspace
-                         WHERE tenant = ?1 AND expires > ?2 AND seen > ?3";
-        if sql.row(statement, params![tenant, now(), now() - SILENCE])? < Some(limit) {
+        if tx.count_scripts(tenant, since)? < limit {
             return Ok(());
         }
         Err(exhausted(Errno::Again, tenant, limit, "running_scripts")
             .retry_after(Duration::from_secs(5)))
     }
 
-    /// Refuses a workspace's growth by `growth` to `bytes`.
+    /// Refuses a workspace's growth by `growth` to `bytes`, and otherwise gives what its tenant has left.
     pub(crate) fn check_staged(
         &self,
-        sql: &dyn Sql,
-        (tenant, workspace): (&str, &str),
+        tx: &Transaction<'_>,
+        tenant: &str,
         bytes: u64,
         growth: u64,
-    ) -> Result<()> {
-        let Some(limit) = self.grants.quotas(tenant).staged_bytes else { return Ok(()) };
-        if let Some((time, total)) = self.usage.staged.lock().get_mut(tenant)
-            && time.elapsed() < SUM_TRUSTED
-            && total.saturating_add(growth) <= limit
-        {
-            *total += growth;
-            return Ok(());
+    ) -> Result<u64> {
+        let Some(limit) = self.grants.quotas(tenant).staged_bytes else { return Ok(u64::MAX) };
+        if let Some(total) = self.limiter.add_to_recent(tenant, growth, limit) {
+            return Ok(limit - total);
         }
-        let statement = "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) FROM workspaces
-                         JOIN branches ON branches.id = branch WHERE tenant = ?1 AND workspaces.id <> ?2";
-        let total =
-            bytes.saturating_add(sql.row(statement, params![tenant, workspace])?.unwrap_or(0));
-        if total > limit {
+        let total = bytes.saturating_add(tx.charged_to_others(tenant)?);
+        if total > limit && growth > 0 {
             return Err(exhausted(Errno::Quota, tenant, limit, "staged_bytes"));
         }
-        self.usage.staged.lock().insert(tenant.to_owned(), (Instant::now(), total));
-        Ok(())
+        self.limiter.staged.lock().insert(tenant.to_owned(), (Instant::now(), total));
+        Ok(limit.saturating_sub(total))
     }
 }
 
@@ -122,10 +120,10 @@ mod tests {
 
     #[test]
     fn a_burst_passes_and_the_next_call_learns_its_delay() {
-        let usage = Usage::default();
-        assert_eq!(usage.turn("a", 1, Duration::ZERO), Ok(Duration::ZERO));
-        assert!(usage.turn("a", 1, Duration::ZERO).is_err_and(|delay| delay <= BURST));
-        assert!(usage.turn("a", 1, MAX_WAIT).is_ok_and(|wait| !wait.is_zero()));
-        assert_eq!(usage.turn("b", 1, Duration::ZERO), Ok(Duration::ZERO));
+        let limiter = Limiter::default();
+        assert_eq!(limiter.turn("a", 1, Duration::ZERO), Ok(Duration::ZERO));
+        assert!(limiter.turn("a", 1, Duration::ZERO).is_err_and(|delay| delay <= BURST));
+        assert!(limiter.turn("a", 1, MAX_WAIT).is_ok_and(|wait| !wait.is_zero()));
+        assert_eq!(limiter.turn("b", 1, Duration::ZERO), Ok(Duration::ZERO));
     }
 }

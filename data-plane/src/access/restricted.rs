@@ -13,12 +13,15 @@ use futures::{
     stream::{self, BoxStream},
 };
 use mirage_backend::{
-    Action, Backend, ByteStream, Capabilities, Found, Outcome, Presign, Publication, Sieve,
+    Action, Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Presign, Publication,
+    Sieve,
 };
 use mirage_types::{Errno, Error, Metadata, Range, Result, Stat, WalkItem, path};
 use tokio::task::{block_in_place, spawn_blocking};
 
-use super::{Rules, Screen};
+use mirage_rules::Rules;
+
+use super::private::Screen;
 
 type Walk = BoxStream<'static, Result<WalkItem>>;
 
@@ -193,12 +196,21 @@ impl Backend for Restricted {
         if self.is_concealed(found_at).await? { Ok(Found::Nothing) } else { Ok(found) }
     }
 
-    fn walk(&self, key: &str, max_depth: Option<u32>) -> Walk {
-        self.screened(key, self.source.walk(key, max_depth))
+    async fn lookup_many(&self, keys: Vec<String>) -> Vec<Option<Found>> {
+        // What is not given here is left to `lookup`, which says why not.
+        let needs_a_look = |key: &String| self.screen.is_some() && Screen::may_conceal(key);
+        if keys.iter().any(|key| self.check_read(key).is_err() || needs_a_look(key)) {
+            return Vec::new();
+        }
+        let mut all = self.source.lookup_many(keys).await;
+        for found in &mut all {
+            found.take_if(|found| matches!(found, Found::Blocked { .. }));
+        }
+        all
     }
 
-    fn skim(&self, key: &str, max_depth: Option<u32>) -> Walk {
-        self.screened(key, self.source.skim(key, max_depth))
+    fn walk(&self, key: &str, options: ListOptions) -> Walk {
+        self.screened(key, self.source.walk(key, options))
     }
 
     async fn read(
@@ -244,7 +256,8 @@ impl Backend for Restricted {
             let mut indices = Vec::new();
             for (index, (change, verdict)) in batch.into_iter().zip(verdicts).enumerate() {
                 match verdict {
-                    Err(error) => yield (index, Outcome::Failed(error)),
+                    Err(error) if change.repeated => yield (index, Outcome::Failed(error)),
+                    Err(error) => yield (index, Outcome::NotMade(error)),
                     Ok(()) if is_cancelled => yield (index, Outcome::Failed(Errno::Cancelled.into())),
                     Ok(()) => {
                         allowed.push(change);

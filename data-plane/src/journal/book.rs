@@ -1,31 +1,26 @@
-//! What a replica keeps for the journal: its settings, costs not yet stored, and a count of refusals.
+//! Writing the entries of calls, from their start to their end.
 
 use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
-    },
-    time::{Duration, Instant},
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
 };
 
 use mirage_transport::parse_seconds;
-use mirage_types::{EntryState, Error, Identity, JournalEntry, Usage};
-use parking_lot::Mutex;
-use tokio::{runtime::Handle, task::block_in_place};
+use mirage_types::{EntryState, Errno, Error, JournalEntry, Result, Usage};
 
-use super::rows;
-use crate::DataPlane;
+use super::{
+    CallRecord, Journalled, clip_label,
+    costs::Costs,
+    entries::{add_usage, age, set_error},
+    paths,
+    record::Notes,
+    refusals::Refusals,
+};
+use crate::store::{CallId, Store, Transaction, WorkspaceId, now};
 
-/// How long costs may wait to be stored. A write for each would double the time of a cached read.
-const DELAY: Duration = Duration::from_millis(250);
-
-/// How many refusals of one tenant in one workspace a replica stores in each period.
-const REFUSALS: u64 = 20;
-const PERIOD: Duration = Duration::from_secs(60);
-
-const MAX_ERROR: usize = 1024;
-const MAX_ACTION: usize = 32;
+const MAX_KINDS: usize = 64;
+const MAX_KIND: usize = 32;
 
 /// The flags of the journal.
 #[derive(Clone, Debug, clap::Args)]
@@ -38,130 +33,166 @@ pub struct JournalOptions {
     pub journal_entries: u32,
 }
 
-struct Refusals {
-    since: Instant,
-    stored: u64,
-    omitted: u64,
-}
-
 pub(crate) struct Journal {
+    pub(super) store: Store,
     pub(super) options: JournalOptions,
-    /// By workspace and entry.
-    waiting: Mutex<HashMap<(String, i64), Usage>>,
-    /// Whether a timer is set to store them. A script takes its own when it ends, and leaves the timer.
-    is_timed: AtomicBool,
-    /// Held while costs are on their way from `waiting` to the store.
-    storing: Mutex<()>,
-    /// By tenant and workspace.
-    refusals: quick_cache::sync::Cache<(String, String), Arc<Mutex<Refusals>>>,
-}
-
-pub(super) fn add_usage(total: &mut Usage, more: &Usage) {
-    for (kind, count) in &more.requests {
-        *total.requests.entry(kind.clone()).or_default() += count;
-    }
-    total.bytes_read += more.bytes_read;
-    total.bytes_written += more.bytes_written;
-    total.cache_hits += more.cache_hits;
-    total.cache_misses += more.cache_misses;
-}
-
-pub(super) fn set_error(entry: &mut JournalEntry, state: EntryState, error: &Error) {
-    (entry.state, entry.error) = (state, rows::clip(&error.to_string(), MAX_ERROR));
+    pub(super) costs: Costs,
+    pub(super) refusals: Refusals,
 }
 
 impl Journal {
-    pub(crate) fn new(options: JournalOptions) -> Self {
-        let (waiting, is_timed, storing) = Default::default();
-        Self { options, waiting, is_timed, storing, refusals: quick_cache::sync::Cache::new(1024) }
+    pub(crate) fn new(store: Store, options: JournalOptions) -> Arc<Self> {
+        Arc::new(Self { store, options, costs: Costs::default(), refusals: Refusals::default() })
     }
 
-    pub(super) fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         !self.options.journal_retention.is_zero()
     }
 
-    /// The costs of an entry that this replica has yet to store.
-    pub(super) fn take_waiting(&self, workspace: &str, id: i64) -> Usage {
-        self.waiting.lock().remove(&(workspace.to_owned(), id)).unwrap_or_default()
+    /// Stores a new entry in a commit of its own, and gives its id.
+    pub(super) fn append(&self, entry: &mut JournalEntry) -> Result<CallId> {
+        if !entry.workspace.is_empty() {
+            let workspace = WorkspaceId::from(entry.workspace.clone());
+            match self.store.write(&workspace, |tx| add_entry(tx, entry)) {
+                Err(error) if error.errno() == Errno::NotFound => {}
+                added => return added,
+            }
+        }
+        self.store.add_unowned_entry(entry)?;
+        Ok(CallId(entry.id))
     }
 
-    /// How many refusals were left out before this one, unless it is to be left out too.
-    fn admit_refusal(&self, entry: &JournalEntry) -> Option<u64> {
-        let fresh = Refusals { since: Instant::now(), stored: 0, omitted: 0 };
-        let key = (entry.tenant.clone(), entry.workspace.clone());
-        let shared = self.refusals.get_or_insert_with(&key, || Ok::<_, ()>(Arc::new(fresh.into())));
-        let shared = shared.ok()?;
-        let mut recent = shared.lock();
-        if recent.since.elapsed() > PERIOD {
-            (recent.since, recent.stored) = (Instant::now(), 0);
+    /// Writes a raw call's entry, in the commit that changes these paths.
+    pub(crate) fn note_change(
+        &self,
+        tx: &Transaction<'_>,
+        call: &CallRecord,
+        changed: BTreeSet<String>,
+    ) -> Result<()> {
+        if !self.is_on() || call.is_for_script || call.journalled == Journalled::Never {
+            return Ok(());
         }
-        if recent.stored == REFUSALS {
-            recent.omitted += 1;
-            return None;
+        let mut entry = call.entry();
+        paths::add(&mut entry, changed);
+        let id = add_entry(tx, &mut entry)?;
+        call.notes.lock().entry = Some(id);
+        Ok(())
+    }
+
+    /// Writes an entry with a FUSE client's counts.
+    pub(crate) fn note_activity(
+        &self,
+        tx: &Transaction<'_>,
+        call: &CallRecord,
+        operations: &BTreeMap<String, u64>,
+        period: Duration,
+        label: &str,
+    ) -> Result<()> {
+        if operations.len() > MAX_KINDS || operations.keys().any(|kind| kind.len() > MAX_KIND) {
+            return Err(Errno::Invalid.because(format_args!(
+                "a report has at most {MAX_KINDS} kinds of operation, of {MAX_KIND} bytes each"
+            )));
         }
-        recent.stored += 1;
-        Some(std::mem::take(&mut recent.omitted))
+        if !self.is_on() {
+            return Ok(());
+        }
+        let entry = call.entry();
+        let too_long = |_| Errno::Invalid.because("the period is too long");
+        let mut entry = JournalEntry {
+            action: "Fuse".to_owned(),
+            time: entry.time.checked_sub(period).map_err(too_long)?,
+            duration_us: period.as_micros().try_into().unwrap_or(u64::MAX),
+            label: clip_label(label),
+            operations: operations.clone(),
+            ..entry
+        };
+        add_entry(tx, &mut entry).map(drop)
+    }
+
+    /// Writes the call's entry now, unless it has one.
+    pub(crate) fn require_entry(&self, call: &CallRecord) -> Result<()> {
+        let named = {
+            let notes = call.notes.lock();
+            if !self.is_on() || notes.entry.is_some() {
+                return Ok(());
+            }
+            notes.named.clone()
+        };
+        let mut entry = call.entry();
+        paths::add(&mut entry, named);
+        let id = self.append(&mut entry)?;
+        call.notes.lock().entry = Some(id);
+        Ok(())
+    }
+
+    /// Makes sure of an entry before a source is changed. It is completed when the call ends.
+    pub(crate) fn begin_publishing(&self, call: &CallRecord) -> Result<()> {
+        call.notes.lock().is_open = !call.is_for_script;
+        self.require_entry(call)
+    }
+
+    /// Notes how a call's handler has ended. Its reply may still have to be streamed.
+    pub(crate) fn note_outcome(&self, call: &CallRecord, failure: Option<&Error>) -> Result<()> {
+        match failure {
+            None if call.journalled == Journalled::Always => self.require_entry(call)?,
+            None => {}
+            Some(error) if call.notes.lock().is_open => {
+                call.notes.lock().failure = Some(error.clone())
+            }
+            Some(error) => self.note_refusal(call, None, error),
+        }
+        Ok(())
+    }
+
+    /// Stores what a call has gathered since this was last called for it.
+    pub(crate) fn finish(self: &Arc<Self>, call: &CallRecord) {
+        let notes = {
+            let mut notes = call.notes.lock();
+            let rest = Notes {
+                workspace: notes.workspace.clone(),
+                entry: notes.entry,
+                ..Notes::default()
+            };
+            std::mem::replace(&mut *notes, rest)
+        };
+        let (Some(workspace), Some(id), true) = (&notes.workspace, notes.entry, self.is_on())
+        else {
+            return;
+        };
+        let has_synced = notes.is_open || !notes.published.is_empty() || notes.conflicts > 0;
+        // A script's end takes over the costs that wait.
+        if !has_synced && (notes.will_end_here || !notes.is_costly) {
+            if notes.usage != Usage::default() {
+                self.defer_costs(workspace, id, &notes.usage);
+            }
+            return;
+        }
+        let completed = self.store.write(workspace, |tx| complete(tx, id, &notes));
+        if let Err(error) = completed {
+            tracing::warn!(%workspace, %error, "the end of a call was not journalled");
+        }
     }
 }
 
-impl DataPlane {
-    /// Adds costs to an entry soon.
-    pub(super) fn defer_costs(&self, workspace: String, id: i64, usage: &Usage) {
-        add_usage(self.journal.waiting.lock().entry((workspace, id)).or_default(), usage);
-        if let Ok(runtime) = Handle::try_current()
-            && !self.journal.is_timed.swap(true, SeqCst)
-        {
-            let plane = self.downgrade();
-            runtime.spawn(async move {
-                tokio::time::sleep(DELAY).await;
-                if let Some(plane) = plane() {
-                    plane.journal.is_timed.store(false, SeqCst);
-                    plane.store_costs();
-                }
-            });
-        }
-    }
+fn add_entry(tx: &Transaction<'_>, entry: &mut JournalEntry) -> Result<CallId> {
+    let id: CallId = tx.next_id()?;
+    entry.id = id.0;
+    tx.add_entry(entry)?;
+    Ok(id)
+}
 
-    /// Stores the costs that wait.
-    pub(super) fn store_costs(&self) {
-        let _storing = block_in_place(|| self.journal.storing.lock());
-        let waiting = std::mem::take(&mut *self.journal.waiting.lock());
-        for ((workspace, id), usage) in waiting {
-            let add = |entry: &mut JournalEntry| add_usage(&mut entry.usage, &usage);
-            if let Err(error) =
-                self.store.write_in(&workspace, |sql| rows::amend(sql, &workspace, id, add))
-            {
-                tracing::warn!(workspace, %error, "costs were not journalled");
-            }
-        }
+fn complete(tx: &Transaction<'_>, id: CallId, notes: &Notes) -> Result<()> {
+    let Some((position, mut entry)) = tx.find_entry(id)? else { return Ok(()) };
+    add_usage(&mut entry.usage, &notes.usage);
+    paths::add(&mut entry, notes.published.clone());
+    entry.published += notes.published.len() as u64;
+    entry.conflicts += notes.conflicts;
+    if !notes.is_open {
+        return tx.replace_entry(position, &entry);
     }
-
-    /// Journals the refusal of a call that got no further than the gate, and gives the error back.
-    pub(crate) fn turn_away(&self, caller: Option<&Identity>, method: &str, error: Error) -> Error {
-        let action = rows::clip(method.rsplit('/').next().unwrap_or_default(), MAX_ACTION);
-        let mut entry = caller.map_or_else(JournalEntry::default, rows::made_by);
-        (entry.time, entry.action) = (jiff::Timestamp::now(), action);
-        set_error(&mut entry, EntryState::Refused, &error);
-        self.store_refusal(entry, None);
-        error
+    entry.duration_us = age(&entry, now());
+    if let Some(error) = &notes.failure {
+        set_error(&mut entry, EntryState::Failed, error);
     }
-
-    /// Stores a refusal, unless there have been too many. `script` is the entry of the one refused.
-    pub(super) fn store_refusal(&self, mut entry: JournalEntry, script: Option<i64>) {
-        let admitted = self.journal.is_on().then(|| self.journal.admit_refusal(&entry));
-        let Some(omitted) = admitted.flatten() else { return };
-        let workspace = entry.workspace.clone();
-        entry.omitted = omitted;
-        let stored = self.store.write_in(&workspace, |sql| {
-            if let Some((_, script)) =
-                script.map_or(Ok(None), |id| rows::find(sql, &workspace, id))?
-            {
-                (entry.label, entry.session) = (script.label, script.session);
-            }
-            rows::append(sql, &mut entry)
-        });
-        if let Err(error) = stored {
-            tracing::warn!(workspace, %error, "a refusal was not journalled");
-        }
-    }
+    tx.conclude_entry(position, &entry)
 }

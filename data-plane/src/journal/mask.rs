@@ -28,7 +28,8 @@ fn length_of(text: &str, is_part: impl Fn(char) -> bool) -> usize {
 
 /// The length of the shell word that `text` starts with.
 fn argument(text: &str) -> usize {
-    let (mut quote, mut escaped) = (None, false);
+    let mut quote = None;
+    let mut escaped = false;
     for (index, c) in text.char_indices() {
         match (quote, c) {
             _ if escaped => escaped = false,
@@ -73,6 +74,15 @@ fn secret_after(word: &str, rest: &str, within: Within) -> Option<(usize, usize)
     let (start, length) = match rest.strip_prefix('=') {
         Some(value) if within == Within::Export || is_flag || is_named() => (1, argument(value)),
         None if is_flag => (gap, argument(&rest[gap..])),
+        // A field of JSON or YAML. Names with `key` or `auth` in them are too often something else.
+        None if is_named() && !word.contains("key") && !word.contains("auth") => {
+            let key_end = length_of(rest, |c| "\\\"".contains(c));
+            let value = rest[key_end..].strip_prefix(':')?.trim_start_matches([' ', '\\', '"']);
+            (
+                rest.len() - value.len(),
+                length_of(value, |c| !c.is_whitespace() && !"\\\"';|&<>)".contains(c)),
+            )
+        }
         None if word == "Bearer" && gap > 0 => {
             (gap, length_of(&rest[gap..], |c| is_word(c) || ".~+/=".contains(c)))
         }
@@ -85,7 +95,9 @@ fn secret_after(word: &str, rest: &str, within: Within) -> Option<(usize, usize)
 
 /// A script without the values of exported variables, headers and logins, or the queries of URLs.
 pub(super) fn mask(script: &str) -> String {
-    let (mut shown, mut rest, mut within) = (String::new(), script, Within::Other);
+    let mut shown = String::new();
+    let mut rest = script;
+    let mut within = Within::Other;
     while let Some(first) = rest.chars().next() {
         let (word, after) = rest.split_at(length_of(rest, is_word));
         let taken = if rest.starts_with("://") {
@@ -132,6 +144,10 @@ mod tests {
             ("curl -sH 'X-Id: a; b' \\\n -u me:pw x", "curl -sH *** \\\n -u *** x"),
             ("sh -c \"wget --header='A: b' x\"", "sh -c \"wget --header=*** x\""),
             ("cat 'https://me:pw@h/a@b?X-Sig=1&c=2' é", "cat 'https://***@h/a@b?***' é"),
+            (
+                r#"echo '{"password": "a1"}' db_secret: b;ls"#,
+                r#"echo '{"password": "***"}' db_secret: ***;ls"#,
+            ),
             ("echo 'Bearer a.b' mrg_0123456789abcdef", "echo 'Bearer ***' ***"),
         ] {
             assert_eq!(mask(script), shown);

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use mirage_backend::meter::Cost;
 use mirage_transport::telemetry::has_metrics;
+use mirage_types::CacheOverview;
 use opentelemetry::{KeyValue, global, metrics::Counter};
 
-use crate::DataPlane;
+use crate::store::{Store, Totals};
 
 struct Counters {
     requests: Counter<u64>,
@@ -49,39 +50,36 @@ pub(super) fn count_change(outcome: &'static str) {
     }
 }
 
-impl DataPlane {
-    /// Reports the gauges whenever metrics are collected, for as long as the process lives.
-    pub(crate) fn report_gauges(&self) {
-        if !has_metrics() {
-            return;
-        }
-        let (meter, cache) = (global::meter("mirage"), self.cache.clone());
-        let used = meter.u64_observable_gauge("mirage.cache.bytes");
-        used.with_description("Bytes in this replica's cache")
-            .with_callback(move |gauge| {
-                let cache = cache.overview();
-                gauge.observe(cache.memory_used, &[KeyValue::new("tier", "memory")]);
-                gauge.observe(cache.disk_used, &[KeyValue::new("tier", "disk")]);
+/// Reports the gauges whenever metrics are collected, for as long as the process lives.
+pub(crate) fn report_gauges(
+    store: &Store,
+    cache: impl Fn() -> CacheOverview + Send + Sync + 'static,
+) {
+    if !has_metrics() {
+        return;
+    }
+    let meter = global::meter("mirage");
+    meter
+        .u64_observable_gauge("mirage.cache.bytes")
+        .with_description("Bytes in this replica's cache")
+        .with_callback(move |gauge| {
+            let cache = cache();
+            gauge.observe(cache.memory_used, &[KeyValue::new("tier", "memory")]);
+            gauge.observe(cache.disk_used, &[KeyValue::new("tier", "disk")]);
+        })
+        .build();
+    let report = |name: &'static str, about: &'static str, pick: fn(Totals) -> u64| {
+        let store = store.clone();
+        meter
+            .u64_observable_gauge(name)
+            .with_description(about)
+            .with_callback(move |gauge| match store.totals() {
+                Ok(totals) => gauge.observe(pick(totals), &[]),
+                Err(error) => tracing::warn!(name, %error, "a gauge was not read"),
             })
             .build();
-        let staged = "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT) FROM workspaces JOIN branches ON branches.id = branch";
-        for (name, about, statement) in [
-            ("mirage.staged.bytes", "Bytes staged in the store", staged),
-            ("mirage.workspaces", "Workspaces in the store", "SELECT count(*) FROM workspaces"),
-            (
-                "mirage.conflicts",
-                "Paths in conflict in the store",
-                "SELECT count(*) FROM conflicts",
-            ),
-        ] {
-            let (store, gauge) = (self.store.clone(), meter.u64_observable_gauge(name));
-            gauge
-                .with_description(about)
-                .with_callback(move |gauge| match store.read(|sql| sql.row(statement, &[])) {
-                    Ok(value) => gauge.observe(value.unwrap_or(0), &[]),
-                    Err(error) => tracing::warn!(name, %error, "a gauge was not read"),
-                })
-                .build();
-        }
-    }
+    };
+    report("mirage.staged.bytes", "Bytes staged in the store", |totals| totals.staged_bytes);
+    report("mirage.workspaces", "Workspaces in the store", |totals| totals.workspaces);
+    report("mirage.conflicts", "Paths in conflict in the store", |totals| totals.conflicts);
 }

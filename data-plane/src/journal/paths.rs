@@ -14,7 +14,8 @@ fn cut(path: &str, depth: usize) -> &str {
 
 /// The paths cut at one depth, if they are then few enough.
 fn at_depth(paths: &BTreeSet<String>, depth: usize) -> Option<Vec<String>> {
-    let (mut kept, mut bytes) = (Vec::<&str>::new(), 0);
+    let mut kept = Vec::<&str>::new();
+    let mut bytes = 0;
     for path in paths.iter().map(|path| cut(path, depth)) {
         if !kept.last().is_some_and(|last| last.ends_with('/') && path.starts_with(last)) {
             kept.push(path);

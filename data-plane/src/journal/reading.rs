@@ -4,16 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use async_stream::try_stream;
 use futures::Stream;
-use mirage_types::{EntryState, Errno, Identity, JournalEntry, JournalFilter, Result, Right, path};
+use mirage_types::{EntryState, Errno, Identity, JournalEntry, JournalFilter, Result, path};
 
-use super::{paths, retention::find_former, running::catch_up};
-use crate::{
-    DataPlane,
-    store::{Json, now, params},
-    workspace::find_for,
-};
+use super::{Journal, paths, scripts::catch_up};
+use crate::store::{CallId, WorkspaceId, now};
 
-/// How many rows one transaction looks at.
+/// How many rows one query looks at.
 const SCAN: u64 = 1000;
 
 /// A page ends once its paths and scripts have this many bytes, to fit a message.
@@ -22,40 +18,28 @@ const PAGE_BYTES: usize = 1 << 20;
 /// How often a follower looks for new entries, which any replica may have written.
 const POLL: Duration = Duration::from_millis(200);
 
-/// A place in one workspace's journal.
+/// A place in one workspace's journal, or in that of the calls which reached none.
 pub(crate) struct Cursor {
-    plane: DataPlane,
-    workspace: String,
+    journal: Arc<Journal>,
+    workspace: Option<WorkspaceId>,
     filter: JournalFilter,
     /// The position of the last row that has been looked at.
     pub(crate) after: i64,
 }
 
-impl DataPlane {
-    /// The start of the journal that a filter names, if the caller may read it.
-    pub(crate) fn open_journal(
-        &self,
-        caller: &Identity,
+impl Cursor {
+    pub(crate) fn open(
+        journal: &Arc<Journal>,
+        workspace: Option<WorkspaceId>,
         mut filter: JournalFilter,
-    ) -> Result<Cursor> {
-        caller.require(if filter.workspace.is_some() { Right::Read } else { Right::Admin })?;
-        let workspace = filter.workspace.as_deref().map_or(Ok(String::new()), |name| {
-            self.store.read(|sql| match find_for(sql, caller, name) {
-                Err(error) if error.errno() == Errno::NotFound => {
-                    find_former(sql, caller, name)?.ok_or(error)
-                }
-                found => found.map(|owner| owner.id),
-            })
-        })?;
-        if !self.journal.is_on() {
+    ) -> Result<Self> {
+        if !journal.is_on() {
             return Err(Errno::Unsupported.because("the journal is off: --journal-retention is 0"));
         }
         filter.path = filter.path.map(|given| path::normalize(&path::join("/", &given)));
-        Ok(Cursor { plane: self.clone(), workspace, filter, after: 0 })
+        Ok(Self { journal: journal.clone(), workspace, filter, after: 0 })
     }
-}
 
-impl Cursor {
     fn passes(&self, entry: &JournalEntry) -> bool {
         let JournalFilter { agent, path, since, .. } = &self.filter;
         let end = entry.time.as_microsecond().saturating_add_unsigned(entry.duration_us);
@@ -64,34 +48,52 @@ impl Cursor {
             && since.is_none_or(|since| end >= since.as_microsecond())
     }
 
+    /// A script's entry as it is now. `None` if the script has just ended, so that its entry comes later.
+    fn current(&self, position: i64, mut entry: JournalEntry) -> Result<Option<JournalEntry>> {
+        let Some(workspace) =
+            self.workspace.as_ref().filter(|_| entry.state == EntryState::Running)
+        else {
+            return Ok(Some(entry));
+        };
+        let caught_up = self.journal.store.read(workspace, |tx| -> Result<_> {
+            let found = tx.find_entry(CallId(entry.id))?.filter(|(now_at, _)| now_at.0 == position);
+            let Some((_, mut entry)) = found else { return Ok(None) };
+            catch_up(tx, &mut entry, true)?;
+            Ok(Some(entry))
+        });
+        if caught_up.as_ref().is_err_and(|error| error.is_absent()) {
+            entry.state = EntryState::Lost;
+            return Ok(Some(entry));
+        }
+        caught_up
+    }
+
     /// The next entries, up to `limit`, and whether there may be more.
     pub(crate) fn page(&mut self, limit: u64) -> Result<(Vec<JournalEntry>, bool)> {
-        self.plane.store_costs();
-        let statement =
-            "SELECT position, record FROM journal WHERE workspace = ?1 AND position > ?2
-                         ORDER BY position LIMIT ?3";
-        let (entries, after, has_more) = self.plane.store.read(|sql| {
-            let rows: Vec<(i64, Json<JournalEntry>)> =
-                sql.rows(statement, params![self.workspace, self.after, SCAN])?;
-            let is_full = rows.len() as u64 == SCAN;
-            let (mut entries, mut after, mut bytes) = (Vec::new(), self.after, 0);
-            for (position, Json(mut entry)) in rows {
-                if entries.len() as u64 == limit || bytes > PAGE_BYTES {
-                    return Ok((entries, after, true));
-                }
-                after = position;
-                if entry.state == EntryState::Running {
-                    catch_up(sql, &mut entry, true)?;
-                }
-                if self.passes(&entry) {
+        self.journal.store_costs();
+        let rows = self.journal.store.entries_after(
+            self.workspace.as_deref().unwrap_or_default(),
+            self.after,
+            SCAN,
+        )?;
+        let mut has_more = rows.len() as u64 == SCAN;
+        let mut entries = Vec::new();
+        let mut bytes = 0;
+        for (position, entry) in rows {
+            if entries.len() as u64 == limit || bytes > PAGE_BYTES {
+                return Ok((entries, true));
+            }
+            match self.current(position, entry)? {
+                Some(entry) if self.passes(&entry) => {
                     bytes +=
                         entry.script.len() + entry.paths.iter().map(String::len).sum::<usize>();
                     entries.push(entry);
                 }
+                Some(_) => {}
+                None => has_more = true,
             }
-            Ok((entries, after, is_full))
-        })?;
-        self.after = after;
+            self.after = position;
+        }
         Ok((entries, has_more))
     }
 
@@ -102,10 +104,8 @@ impl Cursor {
     ) -> impl Stream<Item = Result<Vec<JournalEntry>>> {
         try_stream! {
             loop {
-                let revoked = "SELECT 1 FROM tokens WHERE id = ?1 AND revoked <> 0";
-                if caller.expires.is_some_and(|end| end.as_microsecond() <= now())
-                    || self.plane.store.read(|sql| sql.any(revoked, params![caller.id]))?
-                {
+                let has_expired = caller.expires.is_some_and(|end| end.as_microsecond() <= now());
+                if has_expired || self.journal.store.is_token_revoked(&caller.id)? {
                     Err(Errno::KeyRejected.because("the token has expired, or has been revoked"))?;
                 }
                 let (entries, has_more) = self.page(SCAN)?;

@@ -6,22 +6,26 @@ use mirage_proto::{
 };
 use tonic::Request;
 
-use super::call::{Reply, next_token, page_size};
-use crate::{DataPlane, workspace::find_for};
+use super::{
+    Service,
+    pages::{next_token, page_size},
+    rpcs,
+    server::Reply,
+};
+use crate::access::{reach, tokens};
 
 #[tonic::async_trait]
-impl AccessService for DataPlane {
+impl AccessService for Service {
     async fn check_access(
         &self,
         request: Request<v1::CheckAccessRequest>,
     ) -> Reply<v1::CheckAccessResponse> {
-        self.handle(request, async |call, it| {
-            let plane = call.unscripted()?;
-            known_rights(&it.rights)?
-                .into_iter()
-                .try_for_each(|right| call.require_in(&it.workspace, right))?;
+        self.handle(rpcs::CHECK_ACCESS, request, async |call, it| {
+            for right in known_rights(&it.rights)? {
+                call.require_in(&it.workspace, right)?;
+            }
             if !it.workspace.is_empty() {
-                plane.store.read(|sql| find_for(sql, &call.caller, &it.workspace))?;
+                reach::find(&self.workspaces.store, &call.caller, &it.workspace)?;
             }
             Ok(v1::CheckAccessResponse { identity: Some((*call.caller).clone().into()) })
         })
@@ -32,8 +36,10 @@ impl AccessService for DataPlane {
         &self,
         request: Request<v1::CreateTokenRequest>,
     ) -> Reply<v1::CreateTokenResponse> {
-        self.handle(request, async |call, it| {
-            let (token, secret) = call.unmarked()?.mint(&call.caller, &it.try_into()?)?;
+        self.handle(rpcs::CREATE_TOKEN, request, async |call, it| {
+            let auth = &self.workspaces.policy.auth;
+            let (token, secret) =
+                tokens::mint(&self.workspaces.store, auth, &call.caller, &it.try_into()?)?;
             Ok(v1::CreateTokenResponse { token: Some(token.into()), secret })
         })
         .await
@@ -43,10 +49,15 @@ impl AccessService for DataPlane {
         &self,
         request: Request<v1::ListTokensRequest>,
     ) -> Reply<v1::ListTokensResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::LIST_TOKENS, request, async |call, it| {
             let size = page_size(it.page_size);
-            let page =
-                call.unmarked()?.tokens(&call.caller, given(it.tenant), &it.page_token, size)?;
+            let page = tokens::list(
+                &self.workspaces.store,
+                &call.caller,
+                given(it.tenant),
+                &it.page_token,
+                size,
+            )?;
             let next_page_token = next_token(&page, size, |token| &token.identity.id);
             Ok(v1::ListTokensResponse {
                 tokens: page.into_iter().map(Into::into).collect(),
@@ -60,8 +71,10 @@ impl AccessService for DataPlane {
         &self,
         request: Request<v1::RevokeTokenRequest>,
     ) -> Reply<v1::RevokeTokenResponse> {
-        self.handle(request, async |call, it| {
-            Ok(v1::RevokeTokenResponse { count: call.unmarked()?.revoke(&call.caller, &it.id)? })
+        self.handle(rpcs::REVOKE_TOKEN, request, async |call, it| {
+            Ok(v1::RevokeTokenResponse {
+                count: tokens::revoke(&self.workspaces.store, &call.caller, &it.id)?,
+            })
         })
         .await
     }

@@ -1,147 +1,131 @@
-//! What all handlers share: who calls, which workspace, pages and errors.
+//! One call: who makes it, what its marks allow, and what follows its changes.
 
-use futures::stream::BoxStream;
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use async_stream::stream;
+use futures::{Stream, StreamExt};
 use mirage_proto::{
-    EXEC_HEADER, MAX_MESSAGE, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER, to_status, v1,
+    AGENT_HEADER, EXEC_HEADER, JOB_HEADER, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER, to_status,
 };
-use mirage_transport::{Services, auth::Caller};
-use mirage_types::{Errno, Resolution, Result, Right, view};
-use tonic::{Request, Response, Status, metadata::MetadataMap};
+use mirage_transport::auth::Caller;
+use mirage_types::{Errno, Error, Resolution, Result, Right};
+use percent_encoding::percent_decode;
+use tonic::{Request, metadata::MetadataMap};
 
+use super::{
+    rpcs::{Callers, Needs, Rpc},
+    server::Replies,
+};
 use crate::{
-    DataPlane,
-    journal::Visit,
-    workspace::{Author, Position, Workspace, Write, find_for},
+    access::reach,
+    collect,
+    files::{CallContext, Workspace, Workspaces},
+    journal::{CallRecord, clip_label},
+    store::{ExecId, JobId},
+    sync,
 };
 
-pub(super) type Reply<T> = Result<Response<T>, Status>;
-pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
-
-impl DataPlane {
-    /// Adds the data plane's services to a set, and puts all of that behind its gate.
-    pub fn add_to(&self, services: Services) -> Services {
-        macro_rules! server {
-            ($module:ident::$name:ident) => {
-                v1::$module::$name::new(self.clone()).max_decoding_message_size(MAX_MESSAGE)
-            };
-        }
-        services
-            .behind(self.clone())
-            .with(server!(access_service_server::AccessServiceServer))
-            .with(server!(workspace_service_server::WorkspaceServiceServer))
-            .with(server!(file_service_server::FileServiceServer))
-            .with(server!(change_service_server::ChangeServiceServer))
-            .with(server!(extension_service_server::ExtensionServiceServer))
-            .with(server!(history_service_server::HistoryServiceServer))
-            .with(server!(journal_service_server::JournalServiceServer))
-            .with(server!(session_service_server::SessionServiceServer))
-    }
-
-    /// Handles a request for the journal to see, and converts its error.
-    pub(super) async fn handle<M, T, F: Future<Output = Result<T>>>(
-        &self,
-        request: Request<M>,
-        handler: impl FnOnce(Call, M) -> F,
-    ) -> Reply<T> {
-        let caller = request
-            .extensions()
-            .get()
-            .cloned()
-            .ok_or_else(|| to_status(Errno::KeyRejected.into()))?;
-        // A mark that cannot be read names no script, and so allows nothing.
-        let exec = request
-            .metadata()
-            .get(EXEC_HEADER)
-            .map(|id| id.to_str().unwrap_or_default().to_owned());
-        let tool = ToolMark::of(request.metadata());
-        let author = super::author::of(request.metadata());
-        let call = Call { plane: self.clone(), caller, exec, tool, author };
-        let visit = Visit::new(self, call.caller.identity.clone(), rpc::<M>(), call.exec.is_some());
-        visit.come_via(request.metadata().get(VIA_HEADER).and_then(|via| via.to_str().ok()));
-        visit.run(handler(call, request.into_inner())).await.map(Response::new).map_err(to_status)
-    }
-}
-
-/// The name of the RPC that takes `M`, or a stream of them: `buf lint` makes each `NameRequest`.
-fn rpc<M>() -> &'static str {
-    let message = std::any::type_name::<M>().rsplit(':').next().unwrap_or_default();
-    message.trim_end_matches('>').trim_end_matches("Request")
-}
-
-/// The mark of a call that a model chose, or that its script makes.
-#[derive(Clone, Copy, PartialEq)]
-enum ToolMark {
-    MaySync,
-    MayNotSync,
-}
-
-impl ToolMark {
-    /// Of several marks the strictest counts, so that adding one never gives a right back.
-    fn of(headers: &MetadataMap) -> Option<Self> {
-        if !headers.contains_key(TOOL_HEADER) {
-            return None;
-        }
-        let may_sync = headers.get_all(TOOL_HEADER).iter().all(|value| value == TOOL_MAY_SYNC);
-        Some(if may_sync { Self::MaySync } else { Self::MayNotSync })
-    }
-}
-
-/// One call, and on whose behalf it is made.
 pub(super) struct Call {
-    plane: DataPlane,
+    pub(super) workspaces: Arc<Workspaces>,
     pub(super) caller: Caller,
-    exec: Option<String>,
-    tool: Option<ToolMark>,
-    author: Author,
+    pub(super) context: Arc<CallContext>,
+    rpc: &'static Rpc,
+    /// Every mark of a tool that it has leaves it the right to sync.
+    may_sync: bool,
+    /// The workspace that its handler has asked for.
+    reached: OnceLock<Workspace>,
+    /// Whether its reply is a stream, at whose end it ends.
+    is_streamed: AtomicBool,
+}
+
+fn context(headers: &MetadataMap, caller: &Caller, rpc: &Rpc) -> CallContext {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    // A mark that cannot be read names no script, and so allows nothing.
+    let exec = headers
+        .contains_key(EXEC_HEADER)
+        .then(|| ExecId::from(text(EXEC_HEADER).unwrap_or_default().to_owned()));
+    let label = headers.get(AGENT_HEADER).map(|value| value.as_encoded_bytes()).unwrap_or_default();
+    let record =
+        CallRecord::new(caller, rpc.name, rpc.journalled, exec.is_some(), text(VIA_HEADER));
+    CallContext {
+        exec,
+        is_tool: headers.contains_key(TOOL_HEADER),
+        label: clip_label(&percent_decode(label).decode_utf8_lossy()),
+        job: text(JOB_HEADER).and_then(|number| number.parse().ok()).map(JobId::named),
+        ..CallContext::new(caller.identity.clone(), record)
+    }
 }
 
 impl Call {
+    pub(super) fn new<M>(
+        workspaces: &Arc<Workspaces>,
+        rpc: &'static Rpc,
+        request: &Request<M>,
+    ) -> Result<Self> {
+        let caller: Caller = request.extensions().get().cloned().ok_or(Errno::KeyRejected)?;
+        let headers = request.metadata();
+        let context = Arc::new(context(headers, &caller, rpc));
+        workspaces.journal.watch(&context.record);
+        Ok(Self {
+            workspaces: workspaces.clone(),
+            caller,
+            context,
+            rpc,
+            // Of several marks the strictest counts, so that adding one never gives a right back.
+            may_sync: headers.get_all(TOOL_HEADER).iter().all(|value| value == TOOL_MAY_SYNC),
+            reached: OnceLock::new(),
+            is_streamed: AtomicBool::new(false),
+        })
+    }
+
+    /// Refuses what the table of RPCs does not allow, as far as that needs no workspace.
+    pub(super) fn check(&self) -> Result<()> {
+        if let Needs::Everywhere(right) = self.rpc.needs {
+            self.caller.require(right)?;
+        }
+        match self.rpc.callers {
+            Callers::CommandPlane if !self.caller.is_service => Err(Errno::AccessDenied
+                .because("only a command plane with the service token may make this call")),
+            Callers::Unmarked if self.context.is_tool => {
+                Err(Errno::NotPermitted.because("a tool may not make this call"))
+            }
+            callers if callers != Callers::All && self.context.exec.is_some() => {
+                Err(Errno::NotPermitted.because("a script may not make this call"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Checks a right. A refusal goes in the journal of the workspace, if the caller reaches it.
     pub(super) fn require_in(&self, workspace: &str, right: Right) -> Result<()> {
         self.caller.require(right).inspect_err(|_| {
-            let found = self.plane.store.read(|sql| find_for(sql, &self.caller, workspace));
-            found.iter().for_each(|owner| Visit::reach(&owner.id));
+            if let Ok(owner) = reach::find(&self.workspaces.store, &self.caller, workspace) {
+                self.context.record.reach(&owner.id);
+            }
         })
     }
 
-    /// The workspace, if the caller reaches it and has the right.
-    pub(super) async fn workspace(&self, name: &str, right: Right) -> Result<Workspace> {
-        self.require_in(name, right)?;
-        let workspace = self.plane.workspace_for(&self.caller.identity, name).await?;
-        let workspace = Workspace { author: self.author.clone(), ..workspace };
-        Ok(Workspace { exec: self.exec.clone(), is_tool: self.tool.is_some(), ..workspace })
-    }
-
-    /// The workspace, for a call that no script may make.
-    pub(super) async fn manage(&self, name: &str, right: Right) -> Result<Workspace> {
-        self.unscripted()?;
-        self.workspace(name, right).await
-    }
-
-    /// The plane, for a call that no script may make. The handler checks the caller's rights.
-    pub(super) fn unscripted(&self) -> Result<&DataPlane> {
-        self.exec.as_ref().map_or(Ok(&self.plane), |_| {
-            Err(Errno::NotPermitted.because("a script may not make this call"))
-        })
-    }
-
-    /// The plane, for a call that neither a script nor a tool may make.
-    pub(super) fn unmarked(&self) -> Result<&DataPlane> {
-        if self.tool.is_some() {
-            return Err(Errno::NotPermitted.because("a tool may not make this call"));
+    /// The call's workspace, if the caller reaches it and has the right that the RPC needs.
+    pub(super) async fn workspace(&self, name: &str) -> Result<&Workspace> {
+        if let Needs::InWorkspace(right) = self.rpc.needs {
+            self.require_in(name, right)?;
         }
-        self.unscripted()
+        let workspace = self.workspaces.find(&self.context, name).await?;
+        Ok(self.reached.get_or_init(|| workspace))
     }
 
     /// Refuses a sync that the call's marks do not allow. A model reads these messages.
     pub(super) fn check_sync(&self, resolution: Resolution) -> Result<()> {
-        if self.tool == Some(ToolMark::MayNotSync) {
+        if !self.may_sync {
             return Err(Errno::NotPermitted.because(
                 "a tool may not sync without the operator's leave: your unpublished changes are \
                  staged and safe, and the user can review and publish them",
             ));
         }
-        let is_marked = self.tool.is_some() || self.exec.is_some();
+        let is_marked = self.context.is_tool || self.context.exec.is_some();
         if is_marked && resolution == Resolution::Ours {
             return Err(Errno::NotPermitted.because(
                 "neither a script nor a tool may publish over a conflict: your changes are staged \
@@ -151,55 +135,53 @@ impl Call {
         Ok(())
     }
 
-    /// Keeps a model's tool from replacing a table that it may have seen only as its preview. The
-    /// command plane does the same for scripts. A write that names a version is made from its bytes.
-    pub(super) async fn check_preview(
-        &self,
-        name: &str,
-        workspace: &Workspace,
-        write: &Write,
-    ) -> Result<()> {
-        let is_tool_itself = self.tool.is_some() && self.exec.is_none();
-        let replaces = matches!(write.position, Position::Replace);
-        if !is_tool_itself || !replaces || write.expected_version.is_some() {
-            return Ok(());
+    /// Publishes and collects what the call's changes have made due.
+    pub(super) async fn follow_up(&self) -> Result<()> {
+        let Some(workspace) = self.reached.get() else { return Ok(()) };
+        let aftermath = std::mem::take(&mut *self.context.aftermath.lock());
+        if aftermath.needs_collection
+            && let Err(error) =
+                Box::pin(collect::collect_workspace(&self.workspaces, workspace.id())).await
+        {
+            tracing::warn!(workspace = %workspace.id(), %error, "it is left for the next collection");
         }
-        let mounts = self.plane.describe_for(&self.caller, name)?.mounts;
-        if !mounts.iter().any(|mount| mount.previews) {
-            return Ok(());
-        }
-        let file = match workspace.stat(&write.target).await {
-            Ok(file) => file,
-            Err(error) if error.is_absent() => return Ok(()),
-            Err(error) => return Err(error),
-        };
-        let is_previewed = file.stat.is_file()
-            && view::has_previews(&mounts, &file.path)
-            && view::is_previewed(&file.path, file.stat.size);
-        if is_previewed {
-            return Err(
-                Errno::ReadOnly.because("it reads as its preview, so it cannot be replaced")
-            );
+        if !aftermath.touched.is_empty() {
+            Box::pin(sync::write_through(workspace, &aftermath.touched)).await?;
         }
         Ok(())
     }
 
-    /// The plane, for a call that only a command plane may make.
-    pub(super) fn for_service(&self) -> Result<&DataPlane> {
-        if !self.caller.is_service {
-            return Err(Errno::AccessDenied
-                .because("only a command plane with the service token may make this call"));
+    /// Journals how its handler has ended.
+    pub(super) fn end(&self, failure: Option<&Error>) -> Result<()> {
+        let journal = &self.workspaces.journal;
+        let noted = journal.note_outcome(&self.context.record, failure);
+        if failure.is_some() || !self.is_streamed.load(Relaxed) {
+            journal.finish(&self.context.record);
         }
-        self.unscripted()
+        noted
     }
-}
 
-/// The size of a page of workspaces, snapshots or sessions.
-pub(super) fn page_size(asked: u32) -> u64 {
-    if asked == 0 { 100 } else { asked.min(1000).into() }
-}
-
-/// The token for the page after `items`, which is empty unless this one is full.
-pub(super) fn next_token<T>(items: &[T], size: u64, key: impl Fn(&T) -> &String) -> String {
-    items.last().filter(|_| items.len() as u64 == size).map(key).cloned().unwrap_or_default()
+    /// A streamed reply. The call's costs are journalled before the caller sees its end.
+    pub(super) fn replies<T: Send + 'static>(
+        &self,
+        messages: impl Stream<Item = Result<T>> + Send + 'static,
+    ) -> Replies<T> {
+        self.is_streamed.store(true, Relaxed);
+        let journal = self.workspaces.journal.clone();
+        let record = self.context.record.clone();
+        let mut messages = messages.boxed();
+        Box::pin(stream! {
+            let failure = loop {
+                match messages.next().await {
+                    Some(Ok(message)) => yield Ok(message),
+                    ended => break ended.and_then(Result::err),
+                }
+            };
+            drop(messages);
+            journal.finish(&record);
+            if let Some(error) = failure {
+                yield Err(to_status(error));
+            }
+        })
+    }
 }

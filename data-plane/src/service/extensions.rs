@@ -1,20 +1,18 @@
 //! `ExtensionService`.
 
 use mirage_proto::v1::{self, extension_service_server::ExtensionService};
-use mirage_types::{CustomCommand, CustomView, Result, Right};
+use mirage_types::{CustomCommand, CustomView, Result};
 use tonic::Request;
 
-use super::call::{Call, Reply};
-use crate::{
-    DataPlane,
-    workspace::{Workspace, require_operator},
-};
+use super::{Service, call::Call, rpcs, server::Reply};
+use crate::{access::require_operator, catalog::settings, files::Workspace};
 
 impl Call {
-    async fn extend(&self, workspace: &str) -> Result<Workspace> {
-        self.unmarked()?;
-        let workspace = self.manage(workspace, Right::Write).await?;
-        require_operator(&self.caller).map(|()| workspace)
+    /// The call's workspace, if the caller is the operator.
+    async fn workspace_to_extend(&self, name: &str) -> Result<&Workspace> {
+        let workspace = self.workspace(name).await?;
+        require_operator(&self.caller)?;
+        Ok(workspace)
     }
 
     /// Whether it may learn of the server's programs, files and neighbours.
@@ -24,15 +22,15 @@ impl Call {
 }
 
 #[tonic::async_trait]
-impl ExtensionService for DataPlane {
+impl ExtensionService for Service {
     async fn add_custom_command(
         &self,
         request: Request<v1::AddCustomCommandRequest>,
     ) -> Reply<v1::AddCustomCommandResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.extend(&it.workspace).await?;
+        self.handle(rpcs::ADD_CUSTOM_COMMAND, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
             let command = CustomCommand::try_from(it.command.unwrap_or_default())?;
-            workspace.add_extension(command, &it.request_id).await?;
+            settings::add_extension(workspace, command, &it.request_id).await?;
             Ok(v1::AddCustomCommandResponse {})
         })
         .await
@@ -42,8 +40,8 @@ impl ExtensionService for DataPlane {
         &self,
         request: Request<v1::ListCustomCommandsRequest>,
     ) -> Reply<v1::ListCustomCommandsResponse> {
-        self.handle(request, async |call, it| {
-            let (all, _) = call.manage(&it.workspace, Right::Exec).await?.extensions()?;
+        self.handle(rpcs::LIST_CUSTOM_COMMANDS, request, async |call, it| {
+            let all = settings::extensions(call.workspace(&it.workspace).await?)?.commands;
             let shown = |mut command: CustomCommand| {
                 command.runner.take_if(|_| !call.sees_runners());
                 command.into()
@@ -57,9 +55,10 @@ impl ExtensionService for DataPlane {
         &self,
         request: Request<v1::RemoveCustomCommandRequest>,
     ) -> Reply<v1::RemoveCustomCommandResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.extend(&it.workspace).await?;
-            workspace.remove_extension::<CustomCommand>(&it.name, &it.request_id).await?;
+        self.handle(rpcs::REMOVE_CUSTOM_COMMAND, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
+            settings::remove_extension::<CustomCommand>(workspace, &it.name, &it.request_id)
+                .await?;
             Ok(v1::RemoveCustomCommandResponse {})
         })
         .await
@@ -69,10 +68,10 @@ impl ExtensionService for DataPlane {
         &self,
         request: Request<v1::AddCustomViewRequest>,
     ) -> Reply<v1::AddCustomViewResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.extend(&it.workspace).await?;
+        self.handle(rpcs::ADD_CUSTOM_VIEW, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
             let view = CustomView::try_from(it.view.unwrap_or_default())?;
-            workspace.add_extension(view, &it.request_id).await?;
+            settings::add_extension(workspace, view, &it.request_id).await?;
             Ok(v1::AddCustomViewResponse {})
         })
         .await
@@ -82,8 +81,8 @@ impl ExtensionService for DataPlane {
         &self,
         request: Request<v1::ListCustomViewsRequest>,
     ) -> Reply<v1::ListCustomViewsResponse> {
-        self.handle(request, async |call, it| {
-            let (_, all) = call.manage(&it.workspace, Right::Read).await?.extensions()?;
+        self.handle(rpcs::LIST_CUSTOM_VIEWS, request, async |call, it| {
+            let all = settings::extensions(call.workspace(&it.workspace).await?)?.views;
             let shown = |mut view: CustomView| {
                 view.provider.take_if(|_| !call.sees_runners());
                 view.into()
@@ -97,10 +96,11 @@ impl ExtensionService for DataPlane {
         &self,
         request: Request<v1::RemoveCustomViewRequest>,
     ) -> Reply<v1::RemoveCustomViewResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.extend(&it.workspace).await?;
+        self.handle(rpcs::REMOVE_CUSTOM_VIEW, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
             let view = CustomView { extension: it.extension, name: it.name, ..Default::default() };
-            workspace.remove_extension::<CustomView>(&view.key(), &it.request_id).await?;
+            settings::remove_extension::<CustomView>(workspace, &view.key(), &it.request_id)
+                .await?;
             Ok(v1::RemoveCustomViewResponse {})
         })
         .await

@@ -10,74 +10,54 @@ use async_stream::{stream, try_stream};
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use mirage_backend::Sieve;
 use mirage_proto::{
-    content, from_status, time,
-    v1::{self, file_service_server::FileService, write_header},
+    MAX_OPERATIONS, content, from_status, time,
+    v1::{self, file_service_server::FileService, operation::Change},
 };
-use mirage_types::{Attributes, Errno, Follow, MetadataChanges, Result, Right, WalkOptions};
+use mirage_types::{Errno, Error, Result, Right, WalkOptions};
 use tonic::{Request, Streaming};
 
 use super::{
-    call::{Replies, Reply},
-    streams::{PIECE, cut, pack, pieces, replies},
+    Service,
+    call::Call,
+    mutations::{self, target},
+    rpcs,
+    server::{Replies, Reply},
+    streams::{PIECE, cut, pack, pieces},
 };
 use crate::{
-    DataPlane,
-    store::leases::TERM,
-    workspace::{Opened, Position, Target, Wanted, Write, is_for_reading, sort_key},
+    files::{
+        Workspace, handles, listing, metadata,
+        mutation::{self, Applied, Mutation},
+        read::{self, Opened, Wanted},
+        read_many::read_many,
+        resolve,
+    },
+    store::{Handle, LEASE_TERM},
 };
 
-const DEFAULT_UMASK: u32 = 0o022;
 const MAX_FILES: usize = 10_000;
 
 /// What an entry or a part takes besides its path or its bytes.
 const OVERHEAD: usize = 128;
 
-fn target(path: String, no_follow: bool, handle: String) -> Target {
-    if handle.is_empty() {
-        Target::Path(path, if no_follow { Follow::No } else { Follow::Yes })
-    } else {
-        Target::Handle(handle)
-    }
-}
-
-/// The right that renewing or closing a handle takes.
-fn right_for(handle: &str) -> Right {
-    if is_for_reading(handle) { Right::Read } else { Right::Write }
-}
-
-fn wanted(file: v1::Wanted, handle: String) -> Wanted {
+fn wanted(file: v1::Wanted, handle: &str) -> Wanted {
     Wanted { target: target(file.path, false, handle), seen: file.seen.map(Into::into) }
-}
-
-fn write(header: v1::WriteHeader) -> Result<Write> {
-    Ok(Write {
-        target: target(header.path, false, header.handle),
-        position: match header.position {
-            Some(write_header::Position::Append(true)) => Position::Append,
-            Some(write_header::Position::Offset(offset)) => Position::At(offset),
-            _ => Position::Replace,
-        },
-        exclusive: header.exclusive,
-        expected_version: header.expected_version,
-        mode: header.mode,
-        umask: header.umask.unwrap_or(DEFAULT_UMASK),
-        modified: time::instant(header.modify_time)?,
-        incidental: header.incidental,
-    })
 }
 
 /// The parts of one file of a `ReadMany`. A small file is one part.
 fn parts(opened: Result<Opened>, sieve: &Sieve) -> impl Stream<Item = v1::Part> + use<> {
-    let end = |failure: Option<mirage_types::Error>| v1::Part {
+    let end = |failure: Option<Error>| v1::Part {
         failure: failure.map(Into::into),
         last: true,
         ..v1::Part::default()
     };
     let only = |part| stream::iter([part]).left_stream();
-    let (mut stat, first, mut rest) = match opened {
-        Ok(Opened { stat, first, rest, .. }) => (Some(stat.into()), first, rest.peekable()),
+    let Opened { stat, first, rest, .. } = match opened {
+        Ok(opened) => opened,
         Err(error) => return only(end(Some(error))),
     };
+    let mut stat = Some(stat.into());
+    let mut rest = rest.peekable();
     if first.len() <= PIECE && matches!(Pin::new(&mut rest).peek().now_or_never(), Some(None)) {
         let data = Some(first).filter(|whole| sieve.keeps(whole)).unwrap_or_default();
         return only(v1::Part { stat, data, ..end(None) });
@@ -94,37 +74,67 @@ fn parts(opened: Result<Opened>, sieve: &Sieve) -> impl Stream<Item = v1::Part> 
     several.boxed().right_stream()
 }
 
+impl Call {
+    /// Applies one change.
+    async fn change(
+        &self,
+        workspace: String,
+        request_id: String,
+        change: Change,
+    ) -> Result<Applied> {
+        let workspace = self.workspace(&workspace).await?;
+        mutation::apply_alone(workspace, mutations::mutation(workspace, change).await?, &request_id)
+            .await
+    }
+
+    /// The workspace of a handle, if the caller has the right that opening it took.
+    async fn workspace_of(&self, workspace: &str, handle: &Handle) -> Result<&Workspace> {
+        self.require_in(
+            workspace,
+            if handle.is_for_reading() { Right::Read } else { Right::Write },
+        )?;
+        self.workspace(workspace).await
+    }
+}
+
+/// Applies the change of a request that has a `workspace` and a `request_id`.
+macro_rules! change {
+    ($call:ident, $variant:ident($request:ident)) => {
+        $call.change(
+            $request.workspace.clone(),
+            $request.request_id.clone(),
+            Change::$variant($request),
+        )
+    };
+}
+
+async fn next_message(messages: &mut Streaming<v1::WriteRequest>) -> Result<v1::WriteRequest> {
+    let message = messages.message().await.map_err(|status| from_status(&status))?;
+    message.ok_or_else(|| Errno::Cancelled.because("the write ended without `finish`"))
+}
+
 #[tonic::async_trait]
-impl FileService for DataPlane {
+impl FileService for Service {
     type WalkStream = Replies<v1::WalkResponse>;
     type ReadStream = Replies<v1::ReadResponse>;
     type ReadManyStream = Replies<v1::ReadManyResponse>;
 
     async fn stat(&self, request: Request<v1::StatRequest>) -> Reply<v1::StatResponse> {
-        self.handle(request, async |call, it| {
-            let found = call
-                .workspace(&it.workspace, Right::Read)
-                .await?
-                .seen_absent(it.seen_absent, &it.path)
-                .stat(&target(it.path, it.no_follow, it.handle))
-                .await?;
+        self.handle(rpcs::STAT, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let target = target(it.path, it.no_follow, &it.handle);
+            let found = resolve::stat(workspace, &target, it.seen.map(Into::into)).await?;
             Ok(v1::StatResponse { path: found.path, stat: Some(found.stat.into()) })
         })
         .await
     }
 
     async fn list(&self, request: Request<v1::ListRequest>) -> Reply<v1::ListResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::LIST, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
             let size = if it.page_size == 0 { 1000 } else { it.page_size.min(10_000) as usize };
-            let items = call
-                .workspace(&it.workspace, Right::Read)
-                .await?
-                .walk(&it.path, WalkOptions { max_depth: Some(1), ..WalkOptions::default() })
-                .await?;
-            let later = items.try_filter(|item| std::future::ready(sort_key(item) > it.page_token));
-            let page: Vec<_> = later.take(size).try_collect().await?;
-            let next_page_token =
-                page.last().filter(|_| page.len() == size).map(sort_key).unwrap_or_default();
+            let (page, next_page_token) =
+                self.listings.page(workspace, &it.path, &it.page_token, size).await?;
             Ok(v1::ListResponse {
                 entries: page.into_iter().map(Into::into).collect(),
                 next_page_token,
@@ -134,30 +144,34 @@ impl FileService for DataPlane {
     }
 
     async fn walk(&self, request: Request<v1::WalkRequest>) -> Reply<Self::WalkStream> {
-        self.handle(request, async |call, it| {
-            let v1::WalkRequest { max_depth, seen_directory, kinds_only, .. } = it;
-            let items = call
-                .workspace(&it.workspace, Right::Read)
-                .await?
-                .walk(&it.path, WalkOptions { max_depth, seen_directory, kinds_only })
-                .await?;
+        self.handle(rpcs::WALK, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let options = WalkOptions {
+                max_depth: it.max_depth,
+                kinds_only: it.kinds_only,
+                peek: it.peek,
+                seen: it.seen.map(Into::into),
+            };
+            let items = listing::walk(workspace, &it.path, options).await?;
             let groups = pack(items.map_ok(v1::Entry::from), |entry| entry.path.len() + OVERHEAD);
-            Ok(replies(groups.map_ok(|entries| v1::WalkResponse { entries })))
+            Ok(call.replies(groups.map_ok(|entries| v1::WalkResponse { entries })))
         })
         .await
     }
 
     async fn read(&self, request: Request<v1::ReadRequest>) -> Reply<Self::ReadStream> {
-        self.handle(request, async |call, it| {
-            let (range, file) = (it.range()?, wanted(it.file.unwrap_or_default(), it.handle));
-            let Opened { stat, first, rest, .. } =
-                call.workspace(&it.workspace, Right::Read).await?.read(&file, range).await?;
+        self.handle(rpcs::READ, request, async |call, it| {
+            let range = it.range()?;
+            let workspace = call.workspace(&it.workspace).await?;
+            let file = wanted(it.file.unwrap_or_default(), &it.handle);
+            let Opened { stat, first, rest, .. } = read::read(workspace, &file, range).await?;
             if it.version.is_some() && stat.version != it.version {
                 return Err(Errno::Stale.because("the file has another version"));
             }
             let mut stat = Some(stat.into());
             let chunks = stream::iter(pieces(first).map(Ok)).chain(cut(rest));
-            Ok(replies(chunks.map_ok(move |data| v1::ReadResponse { stat: stat.take(), data })))
+            Ok(call
+                .replies(chunks.map_ok(move |data| v1::ReadResponse { stat: stat.take(), data })))
         })
         .await
         .map(|response| content::reply(response.into_inner()))
@@ -167,21 +181,19 @@ impl FileService for DataPlane {
         &self,
         request: Request<v1::ReadManyRequest>,
     ) -> Reply<Self::ReadManyStream> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::READ_MANY, request, async |call, it| {
             if it.files.len() > MAX_FILES {
                 return Err(
                     Errno::TooBig.because(format_args!("one call reads at most {MAX_FILES} files"))
                 );
             }
-            let files = it.files.into_iter().map(|file| wanted(file, String::new())).collect();
-            let workspace = call.workspace(&it.workspace, Right::Read).await?;
+            let workspace = call.workspace(&it.workspace).await?.clone();
+            let files = it.files.into_iter().map(|file| wanted(file, "")).collect();
             let sieve = Sieve::new(&it.needles)?;
-            let all = workspace.read_many(files, sieve.clone());
-            let all = all.flat_map(move |opened| parts(opened, &sieve));
-            Ok(replies(
-                pack(all.map(Ok), |part| part.data.len() + OVERHEAD)
-                    .map_ok(|parts| v1::ReadManyResponse { parts }),
-            ))
+            let all = read_many(workspace, files, sieve.clone())
+                .flat_map(move |opened| parts(opened, &sieve));
+            let groups = pack(all.map(Ok), |part| part.data.len() + OVERHEAD);
+            Ok(call.replies(groups.map_ok(|parts| v1::ReadManyResponse { parts })))
         })
         .await
         .map(|response| content::reply(response.into_inner()))
@@ -191,175 +203,138 @@ impl FileService for DataPlane {
         &self,
         request: Request<Streaming<v1::WriteRequest>>,
     ) -> Reply<v1::WriteResponse> {
-        self.handle(request, async |call, mut messages| {
-            let mut next = async || {
-                let message = messages.message().await.map_err(|status| from_status(&status))?;
-                message.ok_or_else(|| Errno::Cancelled.because("the write ended without `finish`"))
-            };
-            let mut message = next().await?;
-            let mut header = message
-                .header
-                .take()
-                .ok_or_else(|| Errno::Invalid.because("a write starts with its header"))?;
-            let (workspace, request_id) = (
-                call.workspace(&header.workspace, Right::Write).await?,
-                std::mem::take(&mut header.request_id),
-            );
-            let name = header.workspace.clone();
-            let (write, is_whole, close) =
-                (write(header)?, message.finish, &AtomicBool::new(false));
-            call.check_preview(&name, &workspace, &write).await?;
+        self.handle(rpcs::WRITE, request, async |call, mut messages| {
+            let mut message = next_message(&mut messages).await?;
+            let header = mutations::take_header(&mut message)?;
+            let workspace = call.workspace(&header.workspace).await?;
+            let request_id = header.request_id.clone();
+            let write = mutations::write(header)?;
+            let is_whole = message.finish;
+            let close = &AtomicBool::new(false);
             let chunks = try_stream! {
                 while !message.finish {
                     yield message.data;
-                    message = next().await?;
+                    message = next_message(&mut messages).await?;
                 }
                 close.store(message.close, Relaxed);
                 yield message.data;
             };
-            let body = workspace.receive(&write, is_whole, chunks).await?;
-            Ok(v1::WriteResponse {
-                stat: Some(
-                    workspace.write(&write, &body, close.load(Relaxed), &request_id).await?.into(),
-                ),
+            let body = mutation::receive(workspace, &write, is_whole, chunks).await?;
+            let change = Mutation::Write { write, body, close: close.load(Relaxed) };
+            let applied = mutation::apply_alone(workspace, change, &request_id).await?;
+            Ok(v1::WriteResponse { stat: applied.stat.map(Into::into) })
+        })
+        .await
+    }
+
+    async fn apply(&self, request: Request<v1::ApplyRequest>) -> Reply<v1::ApplyResponse> {
+        self.handle(rpcs::APPLY, request, async |call, it| {
+            if it.operations.len() > MAX_OPERATIONS {
+                return Err(Errno::TooBig
+                    .because(format_args!("one call makes at most {MAX_OPERATIONS} changes")));
+            }
+            let workspace = call.workspace(&it.workspace).await?;
+            let mut items = Vec::new();
+            for operation in it.operations {
+                items.push(mutations::item(workspace, operation).await?);
+            }
+            let (results, room) = mutation::apply(workspace, &items, &it.request_id).await?;
+            Ok(v1::ApplyResponse {
+                results: results.into_iter().map(mutations::result).collect(),
+                room,
             })
         })
         .await
     }
 
     async fn open(&self, request: Request<v1::OpenRequest>) -> Reply<v1::OpenResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call
-                .workspace(&it.workspace, Right::Write)
-                .await?
-                .seen_absent(it.seen_absent, &it.path);
-            let mode = (!it.existing).then_some(it.mode.unwrap_or(0o666));
-            let position = if it.truncate { Position::Replace } else { Position::Append };
-            let write = Write {
-                position,
-                exclusive: it.exclusive,
-                ..Write::replace(it.path, it.umask.unwrap_or(DEFAULT_UMASK))
-            };
-            let (handle, stat) = workspace.open(&write, mode, &it.request_id).await?;
-            Ok(v1::OpenResponse { handle, stat: Some(stat.into()), lease: Some(time::span(TERM)) })
+        self.handle(rpcs::OPEN, request, async |call, it| {
+            let v1::OperationResult { handle, stat, .. } =
+                mutations::result(change!(call, Open(it)).await?);
+            Ok(v1::OpenResponse { handle, stat, lease: Some(time::span(LEASE_TERM)) })
         })
         .await
     }
 
     async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<v1::HoldResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::HOLD, request, async |call, it| {
             let (handle, stat) =
-                call.workspace(&it.workspace, Right::Read).await?.hold(&it.path).await?;
-            Ok(v1::HoldResponse { handle: handle.unwrap_or_default(), stat: Some(stat.into()) })
+                handles::hold(call.workspace(&it.workspace).await?, &it.path).await?;
+            let handle = handle.map(|handle| handle.to_string()).unwrap_or_default();
+            Ok(v1::HoldResponse { handle, stat: Some(stat.into()) })
         })
         .await
     }
 
     async fn renew(&self, request: Request<v1::RenewRequest>) -> Reply<v1::RenewResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, right_for(&it.handle))
-                .await?
-                .renew(&it.handle)
-                .await
-                .map(|()| v1::RenewResponse {})
+        self.handle(rpcs::RENEW, request, async |call, it| {
+            let handle = Handle::parse(&it.handle);
+            handles::renew(call.workspace_of(&it.workspace, &handle).await?, &handle)?;
+            Ok(v1::RenewResponse {})
         })
         .await
     }
 
     async fn close(&self, request: Request<v1::CloseRequest>) -> Reply<v1::CloseResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, right_for(&it.handle))
-                .await?
-                .close(&it.handle)
-                .await
-                .map(|()| v1::CloseResponse {})
+        self.handle(rpcs::CLOSE, request, async |call, it| {
+            let handle = Handle::parse(&it.handle);
+            let workspace = call.workspace_of(&it.workspace, &handle).await?;
+            mutation::apply_alone(workspace, Mutation::Close(handle), "").await?;
+            Ok(v1::CloseResponse {})
         })
         .await
     }
 
     async fn flush(&self, request: Request<v1::FlushRequest>) -> Reply<v1::FlushResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
-                .await?
-                .plane
-                .store
-                .flush()
-                .map(|()| v1::FlushResponse {})
+        self.handle(rpcs::FLUSH, request, async |call, it| {
+            call.workspace(&it.workspace).await?.store().flush()?;
+            Ok(v1::FlushResponse {})
         })
         .await
     }
 
     async fn mkdir(&self, request: Request<v1::MkdirRequest>) -> Reply<v1::MkdirResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call
-                .workspace(&it.workspace, Right::Write)
-                .await?
-                .seen_absent(it.seen_absent, &it.path);
-            workspace.mkdir(&it.path, it.mode.unwrap_or(0o755), it.parents, &it.request_id).await?;
+        self.handle(rpcs::MKDIR, request, async |call, it| {
+            change!(call, Mkdir(it)).await?;
             Ok(v1::MkdirResponse {})
         })
         .await
     }
 
     async fn delete(&self, request: Request<v1::DeleteRequest>) -> Reply<v1::DeleteResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
-                .await?
-                .delete(&it.path, it.recursive, it.expected_version.as_deref(), &it.request_id)
-                .await?;
+        self.handle(rpcs::DELETE, request, async |call, it| {
+            change!(call, Delete(it)).await?;
             Ok(v1::DeleteResponse {})
         })
         .await
     }
 
     async fn rename(&self, request: Request<v1::RenameRequest>) -> Reply<v1::RenameResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
-                .await?
-                .seen_absent(it.seen_absent, &it.to_path)
-                .rename(&it.from_path, &it.to_path, it.exclusive, &it.request_id)
-                .await?;
+        self.handle(rpcs::RENAME, request, async |call, it| {
+            change!(call, Rename(it)).await?;
             Ok(v1::RenameResponse {})
         })
         .await
     }
 
     async fn copy(&self, request: Request<v1::CopyRequest>) -> Reply<v1::CopyResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Read)?;
-            let (mode, modified) = (it.mode, time::instant(it.modify_time)?);
-            let write = Write {
-                mode,
-                modified,
-                ..Write::replace(it.to_path, it.umask.unwrap_or(DEFAULT_UMASK))
-            };
-            let stat = call
-                .workspace(&it.workspace, Right::Write)
-                .await?
-                .copy(&it.from_path, &write, &it.request_id)
-                .await?;
-            Ok(v1::CopyResponse { stat: Some(stat.into()) })
+        self.handle(rpcs::COPY, request, async |call, it| {
+            Ok(v1::CopyResponse { stat: change!(call, Copy(it)).await?.stat.map(Into::into) })
         })
         .await
     }
 
     async fn symlink(&self, request: Request<v1::SymlinkRequest>) -> Reply<v1::SymlinkResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
-                .await?
-                .symlink(&it.path, &it.target, &it.request_id)
-                .await?;
+        self.handle(rpcs::SYMLINK, request, async |call, it| {
+            change!(call, Symlink(it)).await?;
             Ok(v1::SymlinkResponse {})
         })
         .await
     }
 
     async fn link(&self, request: Request<v1::LinkRequest>) -> Reply<v1::LinkResponse> {
-        self.handle(request, async |call, it| {
-            call.workspace(&it.workspace, Right::Write)
-                .await?
-                .link(&it.from_path, &it.to_path, &it.request_id)
-                .await?;
+        self.handle(rpcs::LINK, request, async |call, it| {
+            change!(call, Link(it)).await?;
             Ok(v1::LinkResponse {})
         })
         .await
@@ -369,20 +344,8 @@ impl FileService for DataPlane {
         &self,
         request: Request<v1::SetAttributesRequest>,
     ) -> Reply<v1::SetAttributesResponse> {
-        self.handle(request, async |call, it| {
-            let attributes = Attributes {
-                mode: it.mode,
-                modified: time::instant(it.modify_time)?,
-                size: it.size,
-            };
-            let workspace = call.workspace(&it.workspace, Right::Write).await?;
-            workspace
-                .set_attributes(
-                    target(it.path, it.no_follow, it.handle),
-                    attributes,
-                    &it.request_id,
-                )
-                .await?;
+        self.handle(rpcs::SET_ATTRIBUTES, request, async |call, it| {
+            change!(call, SetAttributes(it)).await?;
             Ok(v1::SetAttributesResponse {})
         })
         .await
@@ -392,9 +355,8 @@ impl FileService for DataPlane {
         &self,
         request: Request<v1::GetMetadataRequest>,
     ) -> Reply<v1::GetMetadataResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.workspace(&it.workspace, Right::Read).await?;
-            let metadata = workspace.metadata(&it.path).await?;
+        self.handle(rpcs::GET_METADATA, request, async |call, it| {
+            let metadata = metadata::get(call.workspace(&it.workspace).await?, &it.path).await?;
             let pairs = metadata.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
             Ok(v1::GetMetadataResponse { metadata: pairs.collect() })
         })
@@ -405,36 +367,24 @@ impl FileService for DataPlane {
         &self,
         request: Request<v1::SetMetadataRequest>,
     ) -> Reply<v1::SetMetadataResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.workspace(&it.workspace, Right::Write).await?;
-            let mut changes = MetadataChanges::default();
-            for name in &it.remove {
-                changes.remove(name)?;
-            }
-            for (name, value) in &it.set {
-                changes.set(name, value)?;
-            }
-            workspace.set_metadata(&it.path, &changes, &it.request_id).await?;
+        self.handle(rpcs::SET_METADATA, request, async |call, it| {
+            change!(call, SetMetadata(it)).await?;
             Ok(v1::SetMetadataResponse {})
         })
         .await
     }
 
     async fn presign(&self, request: Request<v1::PresignRequest>) -> Reply<v1::PresignResponse> {
-        self.handle(request, async |call, it| {
-            call.unmarked()?;
+        self.handle(rpcs::PRESIGN, request, async |call, it| {
             if it.write {
                 call.caller.require(Right::Publish)?;
             }
             let asked = time::duration(it.lifetime)?.unwrap_or(Duration::from_secs(3600));
             let lifetime = call.caller.within_lifetime(asked);
-            Ok(v1::PresignResponse {
-                url: call
-                    .manage(&it.workspace, Right::Read)
-                    .await?
-                    .presign(&it.path, it.write, lifetime)
-                    .await?,
-            })
+            let url =
+                read::presign(call.workspace(&it.workspace).await?, &it.path, it.write, lifetime)
+                    .await?;
+            Ok(v1::PresignResponse { url })
         })
         .await
     }

@@ -5,14 +5,21 @@ use mirage_proto::{
     from_status, given, time,
     v1::{self, history_service_server::HistoryService},
 };
-use mirage_types::{Right, SnapshotInfo};
+use mirage_types::SnapshotInfo;
 use tonic::{Request, Streaming};
 
 use super::{
-    call::{Replies, Reply, next_token, page_size},
-    streams::{cut, replies},
+    Service,
+    pages::{next_token, page_size},
+    rpcs,
+    server::{Replies, Reply},
+    streams::cut,
 };
-use crate::DataPlane;
+use crate::{
+    catalog::{export, import, lifecycle},
+    history::{snapshots, undo},
+    sync,
+};
 
 /// The first paths of a list that may be too long for a message, and how many there are.
 fn first_of(mut paths: Vec<String>) -> (Vec<String>, u64) {
@@ -22,17 +29,15 @@ fn first_of(mut paths: Vec<String>) -> (Vec<String>, u64) {
 }
 
 #[tonic::async_trait]
-impl HistoryService for DataPlane {
+impl HistoryService for Service {
     type ExportStream = Replies<v1::ExportResponse>;
 
     async fn create_snapshot(
         &self,
         request: Request<v1::CreateSnapshotRequest>,
     ) -> Reply<v1::CreateSnapshotResponse> {
-        self.handle(request, async |call, it| {
-            call.manage(&it.workspace, Right::Write)
-                .await?
-                .snapshot(&it.name, &it.request_id)
+        self.handle(rpcs::CREATE_SNAPSHOT, request, async |call, it| {
+            snapshots::create(call.workspace(&it.workspace).await?, &it.name, &it.request_id)
                 .await?;
             Ok(v1::CreateSnapshotResponse {})
         })
@@ -43,10 +48,10 @@ impl HistoryService for DataPlane {
         &self,
         request: Request<v1::ListSnapshotsRequest>,
     ) -> Reply<v1::ListSnapshotsResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::LIST_SNAPSHOTS, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
             let size = page_size(it.page_size);
-            let page =
-                call.manage(&it.workspace, Right::Read).await?.snapshots(&it.page_token, size)?;
+            let page = workspace.store().snapshots(workspace.id(), &it.page_token, size)?;
             let next_page_token = next_token(&page, size, |info| &info.name);
             let message = |info: SnapshotInfo| v1::Snapshot {
                 name: info.name,
@@ -64,10 +69,8 @@ impl HistoryService for DataPlane {
         &self,
         request: Request<v1::DeleteSnapshotRequest>,
     ) -> Reply<v1::DeleteSnapshotResponse> {
-        self.handle(request, async |call, it| {
-            call.manage(&it.workspace, Right::Write)
-                .await?
-                .delete_snapshot(&it.name, &it.request_id)
+        self.handle(rpcs::DELETE_SNAPSHOT, request, async |call, it| {
+            snapshots::delete(call.workspace(&it.workspace).await?, &it.name, &it.request_id)
                 .await?;
             Ok(v1::DeleteSnapshotResponse {})
         })
@@ -75,9 +78,10 @@ impl HistoryService for DataPlane {
     }
 
     async fn restore(&self, request: Request<v1::RestoreRequest>) -> Reply<v1::RestoreResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.manage(&it.workspace, Right::Write).await?;
-            let published = workspace.restore(&it.name, &it.request_id).await?;
+        self.handle(rpcs::RESTORE, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let lock = sync::lock_and_recover(workspace).await?;
+            let published = snapshots::restore(workspace, &lock, &it.name, &it.request_id).await?;
             let (published_paths, published_count) = first_of(published);
             Ok(v1::RestoreResponse { published_paths, published_count })
         })
@@ -85,31 +89,32 @@ impl HistoryService for DataPlane {
     }
 
     async fn fork(&self, request: Request<v1::ForkRequest>) -> Reply<v1::ForkResponse> {
-        self.handle(request, async |call, it| {
-            let fork = call
-                .manage(&it.workspace, Right::Write)
-                .await?
-                .fork(given(it.name), &it.request_id)
-                .await?;
+        self.handle(rpcs::FORK, request, async |call, it| {
+            let fork = lifecycle::fork(
+                call.workspace(&it.workspace).await?,
+                given(it.name),
+                &it.request_id,
+            )
+            .await?;
             Ok(v1::ForkResponse { workspace: Some(fork.into()) })
         })
         .await
     }
 
     async fn undo(&self, request: Request<v1::UndoRequest>) -> Reply<v1::UndoResponse> {
-        self.handle(request, async |call, it| {
-            let (paths, count) = first_of(
-                call.manage(&it.workspace, Right::Write).await?.undo(&it.request_id).await?,
-            );
+        self.handle(rpcs::UNDO, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let lock = sync::lock_and_recover(workspace).await?;
+            let (paths, count) = first_of(undo::undo(workspace, &lock, &it.request_id).await?);
             Ok(v1::UndoResponse { paths, count })
         })
         .await
     }
 
     async fn export(&self, request: Request<v1::ExportRequest>) -> Reply<Self::ExportStream> {
-        self.handle(request, async |call, it| {
-            let archive = call.manage(&it.workspace, Right::Read).await?.export().await?;
-            Ok(replies(cut(archive).map_ok(|data| v1::ExportResponse { data })))
+        self.handle(rpcs::EXPORT, request, async |call, it| {
+            let archive = export::export(call.workspace(&it.workspace).await?).await?;
+            Ok(call.replies(cut(archive).map_ok(|data| v1::ExportResponse { data })))
         })
         .await
     }
@@ -118,21 +123,20 @@ impl HistoryService for DataPlane {
         &self,
         request: Request<Streaming<v1::ImportRequest>>,
     ) -> Reply<v1::ImportResponse> {
-        self.handle(request, async |call, messages| {
-            call.caller.require(Right::Write)?;
+        self.handle(rpcs::IMPORT, request, async |call, messages| {
             let mut messages = messages.map_err(|status| from_status(&status));
-            let first = messages.try_next().await?.unwrap_or_default();
+            let v1::ImportRequest { name, tenant, data } =
+                messages.try_next().await?.unwrap_or_default();
             let archive =
-                stream::iter([Ok(first.data)]).chain(messages.map_ok(|message| message.data));
-            let (workspace, drifted) = call
-                .unmarked()?
-                .import_archive(
-                    given(first.name),
-                    given(first.tenant),
-                    archive.boxed(),
-                    &call.caller,
-                )
-                .await?;
+                stream::iter([Ok(data)]).chain(messages.map_ok(|message| message.data)).boxed();
+            let imported = import::import(
+                &self.workspaces,
+                &call.context,
+                given(name),
+                given(tenant),
+                archive,
+            );
+            let (workspace, drifted) = imported.await?;
             let (drifted_paths, drifted_count) = first_of(drifted);
             Ok(v1::ImportResponse {
                 workspace: Some(workspace.into()),

@@ -1,18 +1,35 @@
 //! `JournalService`.
 
+use std::sync::Arc;
+
 use futures::TryStreamExt;
 use mirage_proto::{
     given, time,
     v1::{self, journal_service_server::JournalService},
 };
-use mirage_types::{Errno, JournalEntry, Right};
+use mirage_types::{
+    Errno, JournalEntry, JournalFilter, Result, Right, WorkspaceInfo, WorkspaceOverview,
+};
 use tonic::Request;
 
 use super::{
-    call::{Replies, Reply, next_token, page_size},
-    streams::replies,
+    Service,
+    call::Call,
+    pages::{next_token, page_size},
+    rpcs,
+    server::{Replies, Reply},
 };
-use crate::DataPlane;
+use crate::{
+    access::reach,
+    catalog::lifecycle,
+    files::{
+        Operation, Workspaces,
+        changes::{self, Scope},
+    },
+    journal::{self, Cursor},
+    scripts::watching,
+    store::CallId,
+};
 
 /// Each workspace of an overview has its changes counted, so its pages are short.
 const OVERVIEWS: u64 = 50;
@@ -21,17 +38,42 @@ fn messages(entries: Vec<JournalEntry>) -> Vec<v1::JournalEntry> {
     entries.into_iter().map(Into::into).collect()
 }
 
+impl Call {
+    /// The start of the journal that a filter names, if the caller may read it.
+    fn open_journal(&self, filter: Option<v1::JournalFilter>) -> Result<Cursor> {
+        let filter: JournalFilter = filter.unwrap_or_default().try_into()?;
+        self.caller.require(if filter.workspace.is_some() { Right::Read } else { Right::Admin })?;
+        let find =
+            |name: &String| reach::find_or_former(&self.workspaces.store, &self.caller, name);
+        let owner = filter.workspace.as_ref().map(find).transpose()?;
+        Cursor::open(&self.workspaces.journal, owner.map(|owner| owner.id), filter)
+    }
+}
+
+/// What is going on in a workspace. Its changes can be counted only if its sources can be opened.
+async fn overview(workspaces: &Arc<Workspaces>, info: WorkspaceInfo) -> Result<WorkspaceOverview> {
+    let count = async {
+        let workspace = workspaces.find_internal(&info.id).await?;
+        workspace.read(|op| Ok(changes::changes(op, &Scope::all())?.len() as u64)).await
+    };
+    let unsynced = count.await.ok();
+    let running = match workspaces.store.read(&info.id.clone().into(), journal::running_scripts) {
+        Err(error) if error.is_absent() => Vec::new(),
+        running => running?,
+    };
+    Ok(WorkspaceOverview { unsynced, running, info })
+}
+
 #[tonic::async_trait]
-impl JournalService for DataPlane {
+impl JournalService for Service {
     type FollowJournalStream = Replies<v1::FollowJournalResponse>;
 
     async fn list_journal(
         &self,
         request: Request<v1::ListJournalRequest>,
     ) -> Reply<v1::ListJournalResponse> {
-        self.handle(request, async |call, it| {
-            let filter = it.filter.unwrap_or_default().try_into()?;
-            let mut cursor = call.unscripted()?.open_journal(&call.caller, filter)?;
+        self.handle(rpcs::LIST_JOURNAL, request, async |call, it| {
+            let mut cursor = call.open_journal(it.filter)?;
             if !it.page_token.is_empty() {
                 let invalid = |_| Errno::Invalid.because("the page token is not the journal's");
                 cursor.after = it.page_token.parse().map_err(invalid)?;
@@ -47,11 +89,11 @@ impl JournalService for DataPlane {
         &self,
         request: Request<v1::FollowJournalRequest>,
     ) -> Reply<Self::FollowJournalStream> {
-        self.handle(request, async |call, it| {
-            let (plane, filter) = (call.unscripted()?, it.filter.unwrap_or_default());
-            let cursor = plane.open_journal(&call.caller, filter.try_into()?)?;
-            let pages = cursor.follow(call.caller.identity.clone());
-            Ok(replies(pages.map_ok(|page| v1::FollowJournalResponse { entries: messages(page) })))
+        self.handle(rpcs::FOLLOW_JOURNAL, request, async |call, it| {
+            let pages = call.open_journal(it.filter)?.follow(call.caller.identity.clone());
+            Ok(call.replies(
+                pages.map_ok(|page| v1::FollowJournalResponse { entries: messages(page) }),
+            ))
         })
         .await
     }
@@ -60,19 +102,22 @@ impl JournalService for DataPlane {
         &self,
         request: Request<v1::GetOverviewRequest>,
     ) -> Reply<v1::GetOverviewResponse> {
-        self.handle(request, async |call, it| {
-            let plane = call.unscripted()?;
-            call.caller.require(Right::Read)?;
-            let page =
-                plane.describe_page(&call.caller, given(it.tenant), &it.page_token, OVERVIEWS)?;
+        self.handle(rpcs::GET_OVERVIEW, request, async |call, it| {
+            let page = lifecycle::list(
+                &self.workspaces,
+                &call.caller,
+                given(it.tenant),
+                &it.page_token,
+                OVERVIEWS,
+            )?;
             let next_page_token = next_token(&page, OVERVIEWS, |info| &info.id);
             let mut workspaces = Vec::new();
             for info in page {
-                workspaces.push(plane.overview(info).await?.into());
+                workspaces.push(overview(&self.workspaces, info).await?.into());
             }
             // Without authentication there are no other tenants whose reads the figures could tell of.
             let sees_cache = call.caller.is_operator() || call.caller.is_guest();
-            let cache = sees_cache.then(|| plane.cache.overview().into());
+            let cache = sees_cache.then(|| self.workspaces.cache.overview().into());
             Ok(v1::GetOverviewResponse { workspaces, cache, next_page_token })
         })
         .await
@@ -82,9 +127,8 @@ impl JournalService for DataPlane {
         &self,
         request: Request<v1::CancelExecRequest>,
     ) -> Reply<v1::CancelExecResponse> {
-        self.handle(request, async |call, it| {
-            call.unmarked()?;
-            call.manage(&it.workspace, Right::Exec).await?.cancel(it.id)?;
+        self.handle(rpcs::CANCEL_EXEC, request, async |call, it| {
+            watching::cancel(call.workspace(&it.workspace).await?, CallId(it.id))?;
             Ok(v1::CancelExecResponse {})
         })
         .await
@@ -94,10 +138,20 @@ impl JournalService for DataPlane {
         &self,
         request: Request<v1::ReportActivityRequest>,
     ) -> Reply<v1::ReportActivityResponse> {
-        self.handle(request, async |call, it| {
-            let workspace = call.manage(&it.workspace, Right::Read).await?;
+        self.handle(rpcs::REPORT_ACTIVITY, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
             let period = time::duration(it.period)?.unwrap_or_default();
-            workspace.report_activity(it.operations, period, &it.label, &it.request_id).await?;
+            let journal = &self.workspaces.journal;
+            let note = |op: &mut Operation<'_>| {
+                Ok(journal.note_activity(
+                    op.tx,
+                    &call.context.record,
+                    &it.operations,
+                    period,
+                    &it.label,
+                )?)
+            };
+            workspace.write_idempotent(&it.request_id, note).await?;
             Ok(v1::ReportActivityResponse {})
         })
         .await

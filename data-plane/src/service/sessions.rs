@@ -1,88 +1,117 @@
 //! `SessionService`.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use mirage_proto::{
     given, time,
     v1::{self, session_service_server::SessionService},
 };
-use mirage_types::{Errno, Right, SessionInfo};
+use mirage_types::{Errno, Result, Right, SessionInfo};
 use tonic::Request;
 
-use super::call::{Reply, next_token, page_size};
+use super::{
+    Service,
+    pages::{next_token, page_size},
+    rpcs,
+    server::Reply,
+};
 use crate::{
-    DataPlane,
     journal::{Opening, Report},
-    workspace::Ending,
+    scripts::{
+        beginning::{self, Beginning, Start},
+        ending::{self, Ending},
+        sessions, watching,
+    },
+    store::{Revision, json},
+    sync,
 };
 
+fn begun(beginning: Beginning, state_directory: &str) -> Result<v1::BeginExecResponse> {
+    let Beginning {
+        exec,
+        workspace,
+        session,
+        session_version,
+        extensions,
+        queueable,
+        room,
+        longest_path,
+    } = beginning;
+    let mut mounts = BTreeMap::new();
+    for (prefix, rules) in queueable {
+        mounts.insert(prefix, rules.as_ref().map(json).transpose()?.unwrap_or_default());
+    }
+    let has_commands = !extensions.commands.is_empty();
+    Ok(v1::BeginExecResponse {
+        exec_id: exec.into(),
+        workspace: Some(workspace.into()),
+        state: session,
+        state_version: session_version.0,
+        private_paths: Vec::from_iter(has_commands.then(|| state_directory.to_owned())),
+        commands: extensions.commands.into_iter().map(Into::into).collect(),
+        views: extensions.views.into_iter().map(Into::into).collect(),
+        queueable: mounts,
+        room,
+        longest_path: longest_path as u64,
+    })
+}
+
+fn ending(request: v1::EndExecRequest) -> Ending {
+    let v1::EndExecRequest { exit_code, commands, output_size, cancelled, .. } = request;
+    let set = request.set_state.into_iter().map(|(key, value)| (key, Some(value)));
+    let unset = request.unset_state.into_iter().map(|key| (key, None));
+    Ending {
+        exec: request.exec_id.into(),
+        commit: request.commit,
+        session: set.chain(unset).collect(),
+        session_version: Revision(request.state_version),
+        report: Report { exit_code, commands, output_size, cancelled },
+    }
+}
+
 #[tonic::async_trait]
-impl SessionService for DataPlane {
+impl SessionService for Service {
     async fn begin_exec(
         &self,
         request: Request<v1::BeginExecRequest>,
     ) -> Reply<v1::BeginExecResponse> {
-        self.handle(request, async |call, it| {
-            call.for_service()?;
+        self.handle(rpcs::BEGIN_EXEC, request, async |call, it| {
             let timeout = time::duration(it.timeout)?.unwrap_or(Duration::from_secs(3600));
-            let workspace = call.manage(&it.workspace, Right::Exec).await?;
+            let workspace = call.workspace(&it.workspace).await?;
+            let label = given(it.label).unwrap_or_else(|| call.context.label.clone());
             let session = given(it.session.clone());
             let opening = Opening {
                 script: it.script,
                 script_size: it.script_size,
                 session: it.session,
-                label: given(it.label).unwrap_or_else(|| workspace.author.label.clone()),
+                label,
             };
-            let begun = workspace
-                .begin(session.as_deref(), it.isolated, timeout, &opening, &it.request_id)
-                .await?;
-            Ok(v1::BeginExecResponse {
-                exec_id: begun.exec,
-                workspace: Some(begun.workspace.into()),
-                state: begun.state,
-                state_version: begun.state_version,
-                private_paths: begun
-                    .commands
-                    .first()
-                    .map(|_| self.directory.clone())
-                    .into_iter()
-                    .collect(),
-                commands: begun.commands.into_iter().map(Into::into).collect(),
-                views: begun.views.into_iter().map(Into::into).collect(),
-            })
+            let start = Start { session, is_isolated: it.isolated, timeout, opening };
+            begun(beginning::begin(workspace, &start, &it.request_id).await?, &self.directory)
         })
         .await
     }
 
     async fn end_exec(&self, request: Request<v1::EndExecRequest>) -> Reply<v1::EndExecResponse> {
-        self.handle(request, async |call, it| {
-            let plane = call.for_service()?;
-            let v1::EndExecRequest { exit_code, commands, output_size, cancelled, .. } = it;
-            let report = Report { exit_code, commands, output_size, cancelled };
+        self.handle(rpcs::END_EXEC, request, async |call, it| {
+            let name = it.workspace.clone();
+            let request_id = it.request_id.clone();
+            let ending = ending(it);
             if !call.caller.may(Right::Exec) {
                 // The script's id is all that it takes to close it, and nothing more of it is kept.
-                let ending = Ending { exec: it.exec_id, commit: false, state: Vec::new(), state_version: 0, report };
-                plane.workspace(&it.workspace).await?.end(&ending, &it.request_id).await?;
+                let ending = Ending { commit: false, session: Vec::new(), ..ending };
+                ending::end(&self.workspaces.find_internal(&name).await?, &ending, &request_id).await?;
                 return Err(Errno::KeyRejected.because(
                     "the token died while the script ran: neither its session nor atomic changes are kept",
                 ));
             }
-            let set = it.set_state.into_iter().map(|(key, value)| (key, Some(value)));
-            let state = set.chain(it.unset_state.into_iter().map(|key| (key, None))).collect();
-            let ending = Ending {
-                exec: it.exec_id,
-                commit: it.commit,
-                state,
-                state_version: it.state_version,
-                report,
-            };
-            Ok(v1::EndExecResponse {
-                contested_state: call
-                    .manage(&it.workspace, Right::Exec)
-                    .await?
-                    .end(&ending, &it.request_id)
-                    .await?,
-            })
+            let workspace = call.workspace(&name).await?;
+            let ended = ending::end(workspace, &ending, &request_id).await?;
+            if let Some(script) = ended.deferring {
+                call.follow_up().await?;
+                Box::pin(sync::publish_deferred(workspace, script)).await?;
+            }
+            Ok(v1::EndExecResponse { contested_state: ended.contested })
         })
         .await
     }
@@ -91,11 +120,15 @@ impl SessionService for DataPlane {
         &self,
         request: Request<v1::CheckExecRequest>,
     ) -> Reply<v1::CheckExecResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::CHECK_EXEC, request, async |call, it| {
             // The script's id is enough, so that one whose token has died can still be cancelled.
-            let cancelled = call.for_service()?.pulse(&it.workspace, &it.exec_id);
+            let cancelled = watching::pulse(
+                &self.workspaces.store,
+                &it.workspace.clone().into(),
+                &it.exec_id.into(),
+            );
             if cancelled.is_err() {
-                call.manage(&it.workspace, Right::Exec).await?;
+                call.workspace(&it.workspace).await?;
             }
             Ok(v1::CheckExecResponse { cancelled: cancelled? })
         })
@@ -106,10 +139,9 @@ impl SessionService for DataPlane {
         &self,
         request: Request<v1::ListSessionsRequest>,
     ) -> Reply<v1::ListSessionsResponse> {
-        self.handle(request, async |call, it| {
+        self.handle(rpcs::LIST_SESSIONS, request, async |call, it| {
             let size = page_size(it.page_size);
-            let page =
-                call.manage(&it.workspace, Right::Exec).await?.sessions(&it.page_token, size)?;
+            let page = sessions::list(call.workspace(&it.workspace).await?, &it.page_token, size)?;
             let next_page_token = next_token(&page, size, |info| &info.name);
             let message = |info: SessionInfo| v1::Session {
                 name: info.name,
@@ -128,10 +160,8 @@ impl SessionService for DataPlane {
         &self,
         request: Request<v1::DeleteSessionRequest>,
     ) -> Reply<v1::DeleteSessionResponse> {
-        self.handle(request, async |call, it| {
-            call.manage(&it.workspace, Right::Exec)
-                .await?
-                .delete_session(&it.name, &it.request_id)
+        self.handle(rpcs::DELETE_SESSION, request, async |call, it| {
+            sessions::delete(call.workspace(&it.workspace).await?, &it.name, &it.request_id)
                 .await?;
             Ok(v1::DeleteSessionResponse {})
         })

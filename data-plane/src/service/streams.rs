@@ -2,11 +2,7 @@
 
 use bytes::Bytes;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
-use mirage_backend::meter;
-use mirage_proto::to_status;
 use mirage_types::Result;
-
-use super::call::Replies;
 
 /// Packing stops here, so a message is at most this and one chunk.
 const PACKED: usize = 128 << 10;
@@ -35,7 +31,8 @@ pub(super) fn pack<T: Send + 'static>(
     async_stream::try_stream! {
         let mut items = std::pin::pin!(items.peekable());
         while let Some(first) = items.try_next().await? {
-            let (mut bytes, mut group) = (size(&first), vec![first]);
+            let mut bytes = size(&first);
+            let mut group = vec![first];
             while bytes < PACKED && let Some(Some(Ok(next))) = items.as_mut().next_if(Result::is_ok).now_or_never() {
                 bytes += size(&next);
                 group.push(next);
@@ -43,10 +40,4 @@ pub(super) fn pack<T: Send + 'static>(
             yield group;
         }
     }
-}
-
-pub(super) fn replies<T: 'static>(
-    messages: impl Stream<Item = Result<T>> + Send + 'static,
-) -> Replies<T> {
-    meter::carry_stream(Box::pin(messages)).map_err(to_status).boxed()
 }

@@ -1,25 +1,56 @@
 //! `WorkspaceService`.
 
+use std::time::Duration;
+
 use mirage_proto::{
     given, known,
     v1::{self, workspace_service_server::WorkspaceService},
 };
-use mirage_types::Right;
+use mirage_types::{Errno, Result, Right};
 use tonic::Request;
 
-use super::call::{Reply, next_token, page_size};
-use crate::DataPlane;
+use super::{
+    Service,
+    call::Call,
+    pages::{next_token, page_size},
+    rpcs,
+    server::Reply,
+};
+use crate::{
+    access::reach,
+    catalog::{lifecycle, probe, settings},
+    collect, sync,
+};
+
+/// A source that hangs must not keep a workspace from being deleted.
+const CLEARING_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Has the sources clear away what a sync that was cut off has left there, as far as they can.
+async fn clear_attempts(call: &Call, name: &str) {
+    let store = &call.workspaces.store;
+    if reach::find(store, &call.caller, name).and_then(|owner| store.has_attempts(&owner.id))
+        != Ok(true)
+    {
+        return;
+    }
+    let clear = async { sync::lock_and_recover(call.workspace(name).await?).await.map(drop) };
+    let cleared: Result<()> =
+        tokio::time::timeout(CLEARING_TIMEOUT, clear).await.unwrap_or(Err(Errno::TimedOut.into()));
+    if let Err(error) = cleared {
+        tracing::warn!(workspace = name, %error, "a cut-off sync may have left files behind");
+    }
+}
 
 #[tonic::async_trait]
-impl WorkspaceService for DataPlane {
+impl WorkspaceService for Service {
     async fn create_workspace(
         &self,
         request: Request<v1::CreateWorkspaceRequest>,
     ) -> Reply<v1::CreateWorkspaceResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Write)?;
+        self.handle(rpcs::CREATE_WORKSPACE, request, async |call, it| {
             let spec = it.workspace.unwrap_or_default().try_into()?;
-            let info = call.unmarked()?.create(spec, &call.caller, &it.request_id).await?;
+            let info =
+                lifecycle::create(&self.workspaces, &call.context, spec, &it.request_id).await?;
             Ok(v1::CreateWorkspaceResponse { workspace: Some(info.into()) })
         })
         .await
@@ -29,10 +60,10 @@ impl WorkspaceService for DataPlane {
         &self,
         request: Request<v1::ProbeMountRequest>,
     ) -> Reply<v1::ProbeMountResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Write)?;
+        self.handle(rpcs::PROBE_MOUNT, request, async |call, it| {
             let mount = it.mount.unwrap_or_default().try_into()?;
-            let findings = call.unmarked()?.probe(mount, given(it.tenant), &call.caller).await?;
+            let findings =
+                probe::probe(&self.workspaces, mount, given(it.tenant), &call.caller).await?;
             Ok(v1::ProbeMountResponse { findings: findings.into_iter().map(Into::into).collect() })
         })
         .await
@@ -42,13 +73,9 @@ impl WorkspaceService for DataPlane {
         &self,
         request: Request<v1::GetWorkspaceRequest>,
     ) -> Reply<v1::GetWorkspaceResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Read)?;
-            Ok(v1::GetWorkspaceResponse {
-                workspace: Some(
-                    call.unscripted()?.describe_for(&call.caller, &it.workspace)?.into(),
-                ),
-            })
+        self.handle(rpcs::GET_WORKSPACE, request, async |call, it| {
+            let info = lifecycle::get(&self.workspaces, &call.caller, &it.workspace)?;
+            Ok(v1::GetWorkspaceResponse { workspace: Some(info.into()) })
         })
         .await
     }
@@ -57,10 +84,9 @@ impl WorkspaceService for DataPlane {
         &self,
         request: Request<v1::SetSyncPolicyRequest>,
     ) -> Reply<v1::SetSyncPolicyResponse> {
-        self.handle(request, async |call, it| {
-            call.unmarked()?;
+        self.handle(rpcs::SET_SYNC_POLICY, request, async |call, it| {
             let policy = known::<v1::SyncPolicy>("sync policy", it.sync_policy)?.into();
-            call.manage(&it.workspace, Right::Publish).await?.set_policy(policy).await?;
+            settings::set_policy(call.workspace(&it.workspace).await?, policy)?;
             Ok(v1::SetSyncPolicyResponse {})
         })
         .await
@@ -70,10 +96,10 @@ impl WorkspaceService for DataPlane {
         &self,
         request: Request<v1::ListWorkspacesRequest>,
     ) -> Reply<v1::ListWorkspacesResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Read)?;
+        self.handle(rpcs::LIST_WORKSPACES, request, async |call, it| {
             let size = page_size(it.page_size);
-            let page = call.unmarked()?.describe_page(
+            let page = lifecycle::list(
+                &self.workspaces,
                 &call.caller,
                 given(it.tenant),
                 &it.page_token,
@@ -92,22 +118,27 @@ impl WorkspaceService for DataPlane {
         &self,
         request: Request<v1::DeleteWorkspaceRequest>,
     ) -> Reply<v1::DeleteWorkspaceResponse> {
-        self.handle(request, async |call, it| {
-            call.caller.require(Right::Write)?;
-            call.unmarked()?
-                .delete_by_name(&call.caller.identity, &it.workspace, it.discard, &it.request_id)
-                .await?;
+        self.handle(rpcs::DELETE_WORKSPACE, request, async |call, it| {
+            Box::pin(clear_attempts(&call, &it.workspace)).await;
+            lifecycle::delete(
+                &self.workspaces,
+                &call.context,
+                &it.workspace,
+                it.discard,
+                &it.request_id,
+            )
+            .await?;
             Ok(v1::DeleteWorkspaceResponse {})
         })
         .await
     }
 
     async fn collect(&self, request: Request<v1::CollectRequest>) -> Reply<v1::CollectResponse> {
-        self.handle(request, async |call, _| {
+        self.handle(rpcs::COLLECT, request, async |call, _| {
             if !call.caller.is_guest() {
                 call.caller.require(Right::Admin)?;
             }
-            Ok(v1::CollectResponse { freed_bytes: call.unmarked()?.free_unreached().await? })
+            Ok(v1::CollectResponse { freed_bytes: collect::collect_all(&self.workspaces).await? })
         })
         .await
     }

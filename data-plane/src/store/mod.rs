@@ -1,28 +1,37 @@
 //! Everything that decides an answer: the metadata database, and the blobs of staged bytes.
 //!
-//! Queries are written once, in SQL that SQLite and PostgreSQL share, against [`Database`]. No
-//! process keeps state of its own, so several may share one store.
+//! All SQL is in this module, written once for SQLite and PostgreSQL. What belongs to one workspace is
+//! read and changed through a [`Transaction`], which `engine` runs and commits. The rest, such as
+//! tokens, has plain methods in `tables`.
 
 mod blobs;
-pub(crate) mod content;
+mod clock;
+mod content;
 mod database;
-mod handle;
-pub(crate) mod leases;
+mod engine;
+mod ids;
 mod opening;
 mod overlay;
-mod postgres;
 mod records;
+mod rows;
 mod settings;
-mod shelf;
-mod sql;
-mod sqlite;
+mod state;
+mod tables;
+mod transaction;
 
-pub(crate) use blobs::{Body, INLINE};
-pub(crate) use database::{Database, Lock, Transaction};
-pub(crate) use handle::{Store, later, micros, new_id, now};
-pub(crate) use overlay::{Branch, HOUSEKEEPING, PUBLICATION, subtree};
-pub(crate) use records::{
-    Appended, Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, inode_key,
+pub(crate) use blobs::{Blob, Blobs, Body, INLINE};
+pub(crate) use clock::{later, micros, now};
+pub(crate) use content::{Piece, Stored};
+pub(crate) use database::Lock;
+pub(crate) use engine::Store;
+pub(crate) use ids::{
+    BranchId, CallId, Cause, ExecId, Handle, InodeId, JobId, Key, LogId, Revision, WorkspaceId,
+    random_name,
 };
-pub use settings::{Secret, Storage};
-pub(crate) use sql::{Json, Sql, Value, json, params, sql_value};
+pub(crate) use overlay::{Overlay, subtree};
+pub(crate) use records::{
+    Appended, Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, Staged, json,
+};
+pub use settings::Storage;
+pub(crate) use tables::*;
+pub(crate) use transaction::Transaction;

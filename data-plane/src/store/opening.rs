@@ -6,12 +6,11 @@ use mirage_types::{Errno, Error, Result};
 use tokio::{runtime::Handle, task::block_in_place};
 
 use super::{
-    Database, Sql, Storage, Store, new_id, params, postgres::Postgres, shelf::Shelf, sqlite::Sqlite,
+    Blobs, Storage, Store,
+    blobs::Place,
+    database::{Database, Postgres, Sqlite, params},
+    random_name,
 };
-
-fn shelf_id(sql: &dyn Sql) -> Result<Option<String>> {
-    sql.row("SELECT shelf FROM store WHERE shelf IS NOT NULL", &[])
-}
 
 impl Store {
     /// Opens the store, and makes it if need be. This blocks.
@@ -26,55 +25,59 @@ impl Store {
                     "--metadata needs --blobs, so that every replica can read staged bytes",
                 ));
             }
-            (Some(url), Some(_)) => Arc::new(
-                block_in_place(|| Postgres::open(url.reveal(), storage))
-                    .map_err(|error| error.about("--metadata"))?,
-            ),
-        };
-        let shelf = Arc::new(Shelf::in_directory(state.join("blobs")).map_err(about)?);
-        let store = Self { database, shelf };
-        let Some(place) = &storage.blobs else {
-            return match store.read(shelf_id)? {
-                None => Ok(store),
-                Some(_) => {
-                    Err(about(Errno::Invalid.because("its blobs are elsewhere: give --blobs")))
-                }
-            };
-        };
-        let shelf = block_in_place(|| Handle::current().block_on(store.find_shelf(place, state)));
-        Ok(Self { shelf: Arc::new(shelf.map_err(|error| error.about("--blobs"))?), ..store })
-    }
-
-    /// The place that the database names. The first replica to start marks one, and then names it.
-    async fn find_shelf(&self, place: &str, state: &Path) -> Result<Shelf> {
-        let id = match self.read(shelf_id)? {
-            Some(id) => id,
-            None => {
-                let has_blobs =
-                    "SELECT 1 FROM extents, store WHERE blob IS NOT NULL AND shelf IS NULL LIMIT 1";
-                if self.read(|sql| sql.any(has_blobs, &[]))? {
-                    return Err(Errno::Invalid.because(
-                        "this store has blobs in its state directory: export its workspaces, and import them into a new one",
-                    ));
-                }
-                let ours = new_id();
-                let shelf = Shelf::at(place, &ours, state).await?;
-                shelf.mark().await?;
-                let claim = "UPDATE store SET shelf = coalesce(shelf, ?1) RETURNING shelf";
-                let id: String =
-                    self.write(|sql| sql.row(claim, params![ours]))?.ok_or(Errno::Io)?;
-                if id != ours {
-                    shelf.unmark().await?;
-                }
-                id
+            (Some(url), Some(_)) => {
+                let opened = block_in_place(|| Postgres::open(url.expose(), storage));
+                Arc::new(opened.map_err(|error| error.about("--metadata"))?)
             }
         };
-        let shelf = Shelf::at(place, &id, state).await?;
-        if shelf.is_marked().await? {
-            return Ok(shelf);
+        let place = Arc::new(Place::in_directory(state.join("blobs")).map_err(about)?);
+        let mut store = Self::new(database.clone(), Blobs { database, place });
+        if let Some(url) = &storage.blobs {
+            let place = block_in_place(|| Handle::current().block_on(store.find_place(url, state)));
+            store.blobs.place = Arc::new(place.map_err(|error| error.about("--blobs"))?);
+        } else if store.blob_directory()?.is_some() {
+            return Err(about(Errno::Invalid.because("its blobs are elsewhere: give --blobs")));
+        }
+        Ok(store)
+    }
+
+    /// The name of the store's own directory under `--blobs`, once it has one.
+    pub(crate) fn blob_directory(&self) -> Result<Option<String>> {
+        self.sql(|sql| sql.row("SELECT shelf FROM store WHERE shelf IS NOT NULL", params![]))
+    }
+
+    /// The place that the database names.
+    async fn find_place(&self, url: &str, state: &Path) -> Result<Place> {
+        let directory = match self.blob_directory()? {
+            Some(directory) => directory,
+            None => self.claim_place(url, state).await?,
+        };
+        let place = Place::at(url, &directory, state).await?;
+        if place.is_marked().await? {
+            return Ok(place);
         }
         Err(Errno::NotFound.because(format_args!(
-            "the blobs of this database are not at {place}/{id}: give every replica the same place"
+            "the blobs of this database are not at {url}/{directory}: give every replica the same place"
         )))
+    }
+
+    /// Marks a new directory, and then names it in the database unless another replica was quicker.
+    async fn claim_place(&self, url: &str, state: &Path) -> Result<String> {
+        let has_blobs =
+            "SELECT 1 FROM extents, store WHERE blob IS NOT NULL AND shelf IS NULL LIMIT 1";
+        if self.sql(|sql| sql.any(has_blobs, params![]))? {
+            return Err(Errno::Invalid.because(
+                "this store has blobs in its state directory: export its workspaces, and import them into a new one",
+            ));
+        }
+        let ours = random_name();
+        let place = Place::at(url, &ours, state).await?;
+        place.mark().await?;
+        self.sql(|sql| sql.execute("UPDATE store SET shelf = coalesce(shelf, ?1)", params![ours]))?;
+        let winner = self.blob_directory()?.ok_or(Errno::Io)?;
+        if winner != ours {
+            place.unmark().await?;
+        }
+        Ok(winner)
     }
 }

@@ -1,16 +1,22 @@
 //! The overlay: a map from keys to records that keeps its past, and forks in constant time.
 
-use std::{cell::RefCell, collections::BTreeMap, ops::Bound, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    sync::Arc,
+};
 
 use mirage_types::{Errno, Result};
 
-use super::{Entry, Inode, Json, Record, Sql, inode_key, json, params};
+use super::{
+    BranchId, Cause, Entry, Inode, InodeId, Key, LogId, Record, Revision, Transaction,
+    database::{Batch, Json, Sql, params},
+    json,
+    rows::{Loader, Page, Rows, Value, successor},
+};
 
-/// The call of the rows that a sync writes.
-pub(crate) const PUBLICATION: i64 = 0;
-
-/// The call of rows that are no step for undo, and never stand in its way.
-pub(crate) const HOUSEKEEPING: i64 = -1;
+pub(super) const INSERT_ROW: &str = "INSERT INTO overlay VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
 
 /// The bounds, both left out, of the keys below a directory.
 pub(crate) fn subtree(directory: &str) -> (String, String) {
@@ -19,61 +25,190 @@ pub(crate) fn subtree(directory: &str) -> (String, String) {
     ([stem, "/"].concat(), [stem, "0"].concat())
 }
 
-/// Ranges of keys that have no row, by their first key. One without an end goes on for ever.
-#[derive(Default)]
-struct Gaps(BTreeMap<String, Option<String>>);
-
-impl Gaps {
-    /// Whether one holds every key from `first` to `last`.
-    fn cover(&self, first: &str, last: &str) -> bool {
-        let gap = self.0.range::<str, _>((Bound::Unbounded, Bound::Included(first))).next_back();
-        gap.is_some_and(|(_, end)| end.as_deref().is_none_or(|end| last < end))
-    }
-}
-
-/// A line of history, as one transaction sees it.
+/// The latest record of a key.
 #[derive(Clone)]
-pub(crate) struct Branch<'a> {
-    sql: &'a dyn Sql,
-    pub(crate) id: i64,
-    /// This branch and its ancestors, each with the last of its revisions that shows.
-    layers: Vec<(i64, i64)>,
-    /// The bytes of content at the head.
-    pub(crate) bytes: u64,
-    /// The revision of this transaction's rows, once it has any.
-    revision: Option<i64>,
-    /// What lookups have found to be empty, if the transaction only reads.
-    gaps: Option<Rc<RefCell<Gaps>>>,
+pub(super) struct Row {
+    record: Record,
+    /// Set if it was written by this replica.
+    cause: Option<Cause>,
 }
 
-impl<'a> Branch<'a> {
-    /// Makes an empty branch.
-    pub(crate) fn create(sql: &dyn Sql) -> Result<i64> {
-        let id = sql.next_id()?;
-        sql.execute("INSERT INTO branches VALUES (?1, NULL, ?1, 0, 0)", params![id])?;
-        Ok(id)
-    }
-
-    pub(crate) fn load(sql: &'a dyn Sql, id: i64) -> Result<Self> {
-        let row = |id: i64| -> Result<(Option<i64>, i64, u64)> {
-            let statement = "SELECT parent, origin, bytes FROM branches WHERE id = ?1";
-            sql.row(statement, params![id])?.ok_or_else(|| Errno::Io.because("a branch is missing"))
-        };
-        let (mut parent, mut origin, bytes) = row(id)?;
-        let mut layers = vec![(id, i64::MAX)];
-        while let Some(id) = parent {
-            layers.push((id, origin));
-            (parent, origin, _) = row(id)?;
+impl Value for Row {
+    fn heap_bytes(&self) -> usize {
+        match &self.record {
+            Record::Inode(inode) => 256 + inode.paths.iter().map(String::len).sum::<usize>(),
+            Record::Entry(_) | Record::Published(_) => 64,
+            Record::Clear => 0,
         }
-        Ok(Self { sql, id, layers, bytes, revision: None, gaps: None })
     }
 
-    /// Makes a branch that starts from this one's head.
-    pub(crate) fn fork(&self) -> Result<i64> {
-        let id = self.sql.next_id()?;
-        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3, 0)";
-        self.sql.execute(statement, params![id, self.id, self.bytes])?;
+    fn is_marked(&self) -> bool {
+        matches!(self.record, Record::Entry(Entry { names: Some(_), .. }))
+    }
+}
+
+/// What a branch counts towards the quota. See the table `branches`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    pub(crate) bytes: u64,
+    pub(crate) inode_bytes: u64,
+    pub(crate) retained: u64,
+}
+
+/// What is in memory of a branch.
+pub(super) struct Branch {
+    /// This branch and its ancestors, each with the last of its revisions that shows.
+    layers: Arc<[(BranchId, Revision)]>,
+    pub(super) usage: Usage,
+    pub(super) stored_usage: Usage,
+    pub(super) rows: Rows<Row>,
+}
+
+impl Branch {
+    /// One that has no parent and no rows.
+    pub(super) fn root(id: BranchId) -> Self {
+        Self {
+            layers: [(id, Revision::LATEST)].into(),
+            usage: Usage::default(),
+            stored_usage: Usage::default(),
+            rows: Rows::empty(),
+        }
+    }
+
+    fn load(sql: &dyn Sql, id: BranchId) -> Result<Self> {
+        let statement =
+            "WITH RECURSIVE line (id, parent, origin, bytes, inode_bytes, retained) AS (
+                SELECT id, parent, origin, bytes, inode_bytes, retained FROM branches WHERE id = ?1
+                UNION ALL SELECT b.id, b.parent, b.origin, b.bytes, b.inode_bytes, b.retained
+                FROM line JOIN branches AS b ON b.id = line.parent)
+            SELECT parent, origin, bytes, inode_bytes, retained FROM line ORDER BY id DESC";
+        let line: Vec<(Option<BranchId>, Revision, u64, u64, u64)> =
+            sql.rows(statement, params![id])?;
+        let &(.., bytes, inode_bytes, retained) =
+            line.first().ok_or_else(|| Errno::Io.because("a branch is missing"))?;
+        let ancestors = line.iter().filter_map(|&(parent, origin, ..)| Some((parent?, origin)));
+        let usage = Usage { bytes, inode_bytes, retained };
+        Ok(Self {
+            layers: [(id, Revision::LATEST)].into_iter().chain(ancestors).collect(),
+            usage,
+            stored_usage: usage,
+            rows: Rows::default(),
+        })
+    }
+
+    /// The logs that its changed rows refer to.
+    pub(super) fn changed_logs(&self) -> impl Iterator<Item = LogId> {
+        self.rows.changes().filter_map(|(_, row)| row?.record.content()?.log)
+    }
+
+    pub(super) fn write_changes(
+        &self,
+        id: BranchId,
+        revision: Revision,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        for (key, row) in self.rows.changes() {
+            let Some(Row { record, cause: Some(cause) }) = row else { continue };
+            let log = record.content().and_then(|content| content.log);
+            batch.add(INSERT_ROW, params![id, key, revision, cause, log, json(record)?]);
+        }
+        if self.usage != self.stored_usage {
+            let Usage { bytes, inode_bytes, retained } = self.usage;
+            let statement =
+                "UPDATE branches SET bytes = ?2, inode_bytes = ?3, retained = ?4 WHERE id = ?1";
+            batch.add(statement, params![id, bytes, inode_bytes, retained]);
+        }
+        Ok(())
+    }
+}
+
+/// Loads a page from each layer, as one.
+fn load_page(
+    sql: &dyn Sql,
+    layers: &[(BranchId, Revision)],
+    from: &str,
+    size: u64,
+) -> Result<Page<Row>> {
+    let statement = "SELECT * FROM (SELECT branch, key, revision, record FROM committed
+            WHERE branch = ?1 AND key >= ?3 AND revision <= ?2 ORDER BY key, revision DESC LIMIT ?4) AS page
+        UNION ALL SELECT * FROM (SELECT branch, key, revision, CAST(NULL AS TEXT) FROM overlay
+            WHERE branch = ?1 AND key < ?3 ORDER BY key DESC LIMIT 1) AS earlier";
+    let each = layers.iter().map(|(branch, last)| params![branch, last, from, size]).collect();
+    let rows: Vec<(BranchId, String, Revision, Option<String>)> =
+        sql.rows_for_each(statement, each)?;
+    let mut after = String::new();
+    let mut latest = BTreeMap::<String, (Revision, String)>::new();
+    let mut layer_ends = BTreeMap::<BranchId, (u64, String)>::new();
+    for (branch, key, revision, record) in rows {
+        let Some(record) = record else {
+            after = after.max(key);
+            continue;
+        };
+        let (count, end) = layer_ends.entry(branch).or_default();
+        *count += 1;
+        if key > *end {
+            end.clone_from(&key);
+        }
+        // A fork's own revisions are later than all that it sees of its parent.
+        if latest.get(&key).is_none_or(|(known, _)| *known < revision) {
+            latest.insert(key, (revision, record));
+        }
+    }
+    // Past the end of a full page, that layer may have rows that hide those of the others.
+    let last =
+        layer_ends.into_values().filter(|(count, _)| *count == size).map(|(_, end)| end).min();
+    let mut rows = Vec::new();
+    for (key, (_, text)) in latest {
+        if last.as_ref().is_some_and(|last| key > *last) {
+            break;
+        }
+        let Json(record) = Json::parse(&text)?;
+        if record != Record::Clear {
+            rows.push((key, Row { record, cause: None }));
+        }
+    }
+    Ok(Page { after, rows, last })
+}
+
+/// A branch, as one transaction sees it.
+#[derive(Clone)]
+pub(crate) struct Overlay<'a> {
+    pub(super) tx: &'a Transaction<'a>,
+    pub(super) id: BranchId,
+    layers: Arc<[(BranchId, Revision)]>,
+    /// Its own rows, if it shows an earlier revision.
+    past: Option<Rc<RefCell<Rows<Row>>>>,
+}
+
+impl<'a> Overlay<'a> {
+    pub(crate) fn open(tx: &'a Transaction<'a>, id: BranchId) -> Result<Self> {
+        let mut state = tx.state();
+        let layers = match state.branches.get(&id) {
+            Some(branch) => branch.layers.clone(),
+            None => {
+                let branch = Branch::load(tx.sql, id)?;
+                state.branches.entry(id).or_insert(branch).layers.clone()
+            }
+        };
+        Ok(Self { tx, id, layers, past: None })
+    }
+
+    pub(crate) fn id(&self) -> BranchId {
+        self.id
+    }
+
+    /// Makes a branch that starts from this one's head. It can be opened after the commit.
+    pub(crate) fn fork(&self) -> Result<BranchId> {
+        let id: BranchId = self.tx.next_id()?;
+        let Usage { bytes, inode_bytes, .. } = self.usage();
+        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3, 0, ?4, 0)";
+        self.tx.write(statement, params![id, self.id, bytes, inode_bytes]);
         Ok(id)
+    }
+
+    /// It and the branches that it descends from.
+    pub(super) fn branches(&self) -> impl Iterator<Item = BranchId> {
+        self.layers.iter().map(|(id, _)| *id)
     }
 
     /// How many forks lie between it and an empty branch.
@@ -82,225 +217,168 @@ impl<'a> Branch<'a> {
     }
 
     /// The branch as it was at one of its own revisions, for reading.
-    pub(crate) fn at(&self, revision: i64) -> Self {
+    pub(crate) fn at(&self, revision: Revision) -> Self {
         let layers = self.layers.iter().map(|&(id, last)| (id, last.min(revision))).collect();
-        Self { layers, ..self.clone() }
+        Self { layers, past: Some(Rc::default()), ..self.clone() }
     }
 
-    /// Promises that this transaction changes nothing. A lookup that finds no row then learns where
-    /// the next one is, which answers for every path in between.
-    pub(crate) fn stay_as_it_is(&mut self) {
-        self.gaps = Some(Rc::default());
+    pub(crate) fn usage(&self) -> Usage {
+        self.tx.state().branches.get(&self.id).map(|branch| branch.usage).unwrap_or_default()
     }
 
-    /// The first key from `key` on that has a row, in any revision.
-    fn next_key(&self, key: &str) -> Result<Option<String>> {
-        let statement =
-            "SELECT key FROM overlay WHERE branch = ?1 AND key >= ?2 ORDER BY key LIMIT 1";
-        let mut first = None;
-        for (branch, _) in &self.layers {
-            first = first.into_iter().chain(self.sql.row(statement, params![branch, key])?).min();
-            if first.as_deref() == Some(key) {
-                break;
-            }
+    pub(crate) fn set_usage(&self, usage: Usage) {
+        if usage != self.usage() {
+            self.tx.next_mark();
+            self.tx.state().branches.entry(self.id).and_modify(|branch| branch.usage = usage);
         }
-        Ok(first)
     }
 
-    /// Whether any path below a directory has a row, in any revision.
-    pub(crate) fn has_rows_below(&self, directory: &str) -> Result<bool> {
-        let (after, before) = subtree(directory);
-        Ok(self.next_key(&after)?.is_some_and(|key| key < before))
+    fn with_rows<T>(
+        &self,
+        work: impl FnOnce(&mut Rows<Row>, Loader<'_, Row>) -> Result<T>,
+    ) -> Result<T> {
+        let load = |from: &str, size| load_page(self.tx.sql, &self.layers, from, size);
+        if let Some(past) = &self.past {
+            return work(&mut past.borrow_mut(), &load);
+        }
+        let mut state = self.tx.state();
+        work(&mut state.branches.get_mut(&self.id).ok_or(Errno::Io)?.rows, &load)
     }
 
-    /// Whether a path is sure to have no row.
-    fn is_in_gap(&self, path: &str) -> Result<bool> {
-        let Some(gaps) = &self.gaps else { return Ok(false) };
-        let mut gaps = gaps.borrow_mut();
-        if gaps.cover(path, path) {
-            return Ok(true);
-        }
-        let next = self.next_key(path)?;
-        let is_empty = next.as_deref() != Some(path);
-        if is_empty {
-            gaps.0.insert(path.to_owned(), next);
-        }
-        Ok(is_empty)
+    /// Looks at the record of a key.
+    fn look<T>(&self, key: &str, is_new: bool, look: impl FnOnce(&Record) -> T) -> Result<T> {
+        self.with_rows(|rows, load| {
+            let row = if is_new { rows.peek(key) } else { rows.get(key, load)? };
+            Ok(look(row.map_or(&Record::Clear, |row| &row.record)))
+        })
     }
 
-    pub(crate) fn get(&self, key: &str) -> Result<Record> {
-        let statement =
-            "SELECT record FROM overlay WHERE branch = ?1 AND key = ?2 AND revision <= ?3
-                         ORDER BY revision DESC LIMIT 1";
-        for (branch, last) in &self.layers {
-            if let Some(Json(record)) = self.sql.row(statement, params![branch, key, last])? {
-                return Ok(record);
-            }
-        }
-        Ok(Record::Clear)
+    fn is_new(&self, key: &Key) -> bool {
+        matches!(key, Key::Inode(id) if self.tx.is_new(*id))
+    }
+
+    pub(crate) fn get(&self, key: &Key) -> Result<Record> {
+        self.look(&key.stored(), self.is_new(key), Record::clone)
+    }
+
+    pub(crate) fn at_path(&self, path: &str) -> Result<Record> {
+        self.look(path, false, Record::clone)
     }
 
     pub(crate) fn entry(&self, path: &str) -> Result<Option<Entry>> {
-        if self.is_in_gap(path)? { Ok(None) } else { self.get(path).map(Record::entry) }
+        Ok(self.at_path(path)?.entry())
     }
 
-    pub(crate) fn find_inode(&self, id: i64) -> Result<Option<Inode>> {
-        Ok(if let Record::Inode(inode) = self.get(&inode_key(id))? { Some(inode) } else { None })
+    /// Whether a path has an entry, and if so whether that names a directory.
+    pub(crate) fn entry_is_directory(&self, path: &str) -> Result<Option<bool>> {
+        self.look(path, false, |record| match record {
+            Record::Entry(entry) => Some(entry.is_directory()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn find_inode(&self, id: InodeId) -> Result<Option<Inode>> {
+        match self.get(&Key::Inode(id))? {
+            Record::Inode(inode) => Ok(Some(inode)),
+            _ => Ok(None),
+        }
     }
 
     /// An inode that an entry or a handle names. Under a handle, a reset or an undo can drop it.
-    pub(crate) fn inode(&self, id: i64) -> Result<Inode> {
+    pub(crate) fn inode(&self, id: InodeId) -> Result<Inode> {
         self.find_inode(id)?.ok_or_else(|| Errno::Stale.because("the file's changes were dropped"))
     }
 
     /// The entries and tombstones below a directory, in the order of their paths.
-    pub(crate) fn below(&self, directory: &str) -> Scan<'_> {
+    pub(crate) fn below(&self, directory: &str) -> Scan<'a> {
         let (after, before) = subtree(directory);
-        let is_empty = self.gaps.as_ref().is_some_and(|gaps| gaps.borrow().cover(&after, &before));
-        Scan {
-            branch: self,
-            after: (!is_empty).then_some(after),
-            before,
-            page: BTreeMap::new(),
-            page_size: 4,
-        }
+        Scan { overlay: self.clone(), from: successor(&after), before }
     }
 
-    /// Every inode.
-    pub(crate) fn inodes(&self) -> impl Iterator<Item = Result<Inode>> {
-        // `$` follows `#`.
-        let mut scan = Scan {
-            branch: self,
-            after: Some("#".to_owned()),
-            before: "$".to_owned(),
-            page: BTreeMap::new(),
-            page_size: 64,
-        };
-        std::iter::from_fn(move || scan.next_record()).filter_map(|item| match item {
-            Ok((_, Record::Inode(inode))) => Some(Ok(inode)),
-            Ok(_) => None,
-            Err(error) => Some(Err(error)),
+    /// Whether a name below a directory is staged. Tombstones do not count.
+    pub(crate) fn has_staged_below(&self, directory: &str) -> Result<bool> {
+        let (after, before) = subtree(directory);
+        self.with_rows(|rows, load| rows.any_marked(&successor(&after), &before, load))
+    }
+
+    /// The inodes that are `wanted`.
+    pub(crate) fn inodes(&self, wanted: impl Fn(&Inode) -> bool) -> Result<Vec<Inode>> {
+        self.with_rows(|rows, load| {
+            let mut inodes = Vec::new();
+            // `$` follows `#`.
+            for (_, row) in rows.range("#", "$", load)? {
+                if let Record::Inode(inode) = &row.record
+                    && wanted(inode)
+                {
+                    inodes.push(inode.clone());
+                }
+            }
+            Ok(inodes)
         })
     }
 
-    /// The revision of this transaction's rows, if it has written any.
-    pub(crate) fn revision(&self) -> Option<i64> {
-        self.revision
-    }
-
-    /// Gives a key a new value on behalf of a call.
-    pub(crate) fn set(&mut self, key: &str, record: &Record, call: i64) -> Result<()> {
-        if key.len() > self.sql.longest_key() {
+    /// Gives a key a new value.
+    pub(crate) fn set(&self, key: &Key, record: Record, cause: Cause) -> Result<()> {
+        let stored = key.stored();
+        if stored.len() > self.tx.longest_key() {
             return Err(Errno::NameTooLong.into());
         }
-        let revision = match self.revision {
-            Some(revision) => revision,
-            None => *self.revision.insert(self.sql.next_id()?),
-        };
-        if key.starts_with('#') {
-            let bytes = self.bytes.saturating_sub(self.get(key)?.weight()) + record.weight();
-            if bytes != self.bytes {
-                self.bytes = bytes;
-                let statement = "UPDATE branches SET bytes = ?2 WHERE id = ?1";
-                self.sql.execute(statement, params![self.id, bytes])?;
-            }
-        }
-        let log = record.content().and_then(|content| content.log);
-        self.sql.execute(
-            "INSERT INTO overlay VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (branch, key, revision)
-             DO UPDATE SET call = excluded.call, log = excluded.log, record = excluded.record",
-            params![self.id, key, revision, call, log, json(record)?],
-        )?;
+        self.tx.revision()?;
+        let (before, old_log) = self.look(&stored, self.is_new(key), |old| {
+            (old.usage(), old.content().and_then(|content| content.log))
+        })?;
+        let after = record.usage();
+        let is_replaced = old_log != record.content().and_then(|content| content.log);
+        let mark = self.tx.next_mark();
+        let mut state = self.tx.state();
+        // The old row stays until it is collected, and so does its content if this one has another.
+        state.header.replaced += before.inode_bytes + if is_replaced { before.bytes } else { 0 };
+        let branch = state.branches.get_mut(&self.id).ok_or(Errno::Io)?;
+        let usage = &mut branch.usage;
+        usage.bytes = usage.bytes.saturating_sub(before.bytes) + after.bytes;
+        usage.inode_bytes =
+            usage.inode_bytes.saturating_sub(before.inode_bytes) + after.inode_bytes;
+        branch.rows.set(&stored, Some(Row { record, cause: Some(cause) }), mark);
         Ok(())
     }
 
-    /// The keys that this branch itself has written after a revision.
-    pub(crate) fn keys_after(&self, revision: i64) -> Result<Vec<String>> {
-        let statement =
-            "SELECT DISTINCT key FROM overlay WHERE branch = ?1 AND revision > ?2 ORDER BY key";
-        self.sql.rows(statement, params![self.id, revision])
+    /// The keys that this transaction has written, for a cause that is `wanted`.
+    pub(super) fn changed_keys(&self, wanted: impl Fn(Cause) -> bool) -> Result<BTreeSet<Key>> {
+        self.with_rows(|rows, _| {
+            let is_wanted = |row: Option<&Row>| row.and_then(|row| row.cause).is_some_and(&wanted);
+            let keys = rows.changes().filter(|(_, row)| is_wanted(*row));
+            Ok(keys.map(|(key, _)| Key::from_stored(key)).collect())
+        })
     }
 
-    /// Whether a publication after a revision may have left no row.
-    pub(crate) fn has_forgotten_since(&self, revision: i64) -> Result<bool> {
-        self.sql.any(
-            "SELECT 1 FROM branches WHERE id = ?1 AND forgotten > ?2",
-            params![self.id, revision],
-        )
-    }
-
-    /// The calls that have written a key after a revision.
-    pub(crate) fn calls_after(&self, key: &str, revision: i64) -> Result<Vec<i64>> {
-        let statement =
-            "SELECT DISTINCT call FROM overlay WHERE branch = ?1 AND key = ?2 AND revision > ?3";
-        self.sql.rows(statement, params![self.id, key, revision])
+    /// Whether this transaction has written to it.
+    pub(crate) fn is_changed(&self) -> Result<bool> {
+        self.with_rows(|rows, _| Ok(rows.changes().next().is_some()))
     }
 }
 
-/// A range of entries. Pages start small, since most scans want only the first few.
+/// A range of entries.
 pub(crate) struct Scan<'a> {
-    branch: &'a Branch<'a>,
-    /// The last key that has been fetched, or `None` once all have.
-    after: Option<String>,
+    overlay: Overlay<'a>,
+    /// The first key that may still come up.
+    from: String,
     before: String,
-    page: BTreeMap<String, Record>,
-    page_size: u64,
 }
 
 impl Scan<'_> {
     /// Leaves out the keys up to and including `key`.
     pub(crate) fn skip_to(&mut self, key: &str) {
-        while self.page.first_key_value().is_some_and(|(first, _)| first.as_str() <= key) {
-            self.page.pop_first();
-        }
-        if let Some(after) = self.after.as_mut().filter(|after| after.as_str() < key) {
-            key.clone_into(after);
-            self.page_size = 4;
+        if self.from.as_str() <= key {
+            self.from = successor(key);
         }
     }
 
-    /// Passes over the rest of a directory that the scan is in. Only a name that starts with the last
-    /// character of Unicode may still come up.
+    /// Passes over the rest of a directory that the scan is in.
     pub(crate) fn skip_rest_of(&mut self, directory: &str) {
-        self.skip_to(&format!("{directory}/{}", char::MAX));
-    }
-
-    fn next_record(&mut self) -> Option<Result<(String, Record)>> {
-        loop {
-            if let Some(item) = self.page.pop_first() {
-                return Some(Ok(item));
-            }
-            let after = self.after.take()?;
-            if let Err(error) = self.fetch(&after) {
-                return Some(Err(error));
-            }
+        let (_, past) = subtree(directory);
+        if self.from < past {
+            self.from = past;
         }
-    }
-
-    fn fetch(&mut self, after: &str) -> Result<()> {
-        let statement = "SELECT key, record FROM overlay
-                         WHERE branch = ?1 AND key > ?2 AND key < ?3 AND revision <= ?4
-                         ORDER BY key, revision DESC LIMIT ?5";
-        for (id, last) in &self.branch.layers {
-            let rows: Vec<(String, Json<Record>)> = self
-                .branch
-                .sql
-                .rows(statement, params![id, after, self.before, last, self.page_size])?;
-            if let Some((end, _)) = rows.last().filter(|_| rows.len() as u64 == self.page_size)
-                && self.after.as_ref().is_none_or(|known| end < known)
-            {
-                self.after = Some(end.clone());
-            }
-            for (key, Json(record)) in rows {
-                self.page.entry(key).or_insert(record);
-            }
-        }
-        // Past the end of a full page, that layer may have rows that hide these.
-        if let Some(end) = &self.after {
-            self.page.retain(|key, _| key <= end);
-        }
-        self.page_size = (self.page_size * 4).min(4096);
-        Ok(())
     }
 }
 
@@ -308,12 +386,16 @@ impl Iterator for Scan<'_> {
     type Item = Result<(String, Entry)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            match self.next_record()? {
-                Ok((path, Record::Entry(entry))) => return Some(Ok((path, entry))),
-                Ok(_) => {}
-                Err(error) => return Some(Err(error)),
-            }
-        }
+        let pick = |key: &str, row: &Row| match &row.record {
+            Record::Entry(entry) => Some((key.to_owned(), entry.clone())),
+            _ => None,
+        };
+        let found =
+            self.overlay.with_rows(|rows, load| rows.find(&self.from, &self.before, load, pick));
+        self.from = match &found {
+            Ok(Some((path, _))) => successor(path),
+            _ => self.before.clone(),
+        };
+        found.transpose()
     }
 }

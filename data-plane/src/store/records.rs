@@ -3,11 +3,21 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use mirage_types::{Kind, MetadataChanges, Stat};
+use mirage_types::{Errno, Kind, MetadataChanges, Result, Stat};
 use serde::{Deserialize, Serialize};
+
+use super::{InodeId, JobId, LogId, Revision, overlay::Usage};
 
 /// The bytes of a base are kept for a merge only if they are fewer than this.
 pub(crate) const MAX_ORIGINAL: u64 = 1 << 20;
+
+/// What the rows of an inode and its entry take in the database, besides their text.
+const INODE_BYTES: u64 = 512;
+
+/// The text of a record.
+pub(crate) fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Errno::Io.because(error))
+}
 
 /// The value of a key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,17 +52,18 @@ impl Record {
     }
 
     /// What it counts towards the quota.
-    pub(super) fn weight(&self) -> u64 {
-        match self {
-            Self::Inode(Inode { content, .. }) if !content.borrowed => content.size,
-            _ => 0,
+    pub(super) fn usage(&self) -> Usage {
+        let Self::Inode(Inode { content, paths, target, .. }) = self else {
+            return Usage::default();
+        };
+        // Each path is also a key, which two indexes hold.
+        let text: usize = paths.iter().chain(target).map(|text| 3 * text.len()).sum();
+        Usage {
+            bytes: if content.borrowed { 0 } else { content.size.max(content.stored) },
+            inode_bytes: INODE_BYTES * paths.len().max(1) as u64 + text as u64,
+            retained: 0,
         }
     }
-}
-
-/// The key of an inode's record. It sorts before every path.
-pub(crate) fn inode_key(id: i64) -> String {
-    format!("#{id}")
 }
 
 /// What the source had at a path when a change was made there.
@@ -92,7 +103,7 @@ impl Base {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// The inode that it names, and that inode's kind. A tombstone has none.
-    pub(crate) names: Option<(i64, Kind)>,
+    pub(crate) names: Option<(InodeId, Kind)>,
     pub(crate) base: Base,
     /// The bytes of the base, if they were at hand, for a merge.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,10 +111,10 @@ pub(crate) struct Entry {
     /// The inode's stamp when the source was last known to match it. Such an entry is no change: it
     /// stays only while its file is open.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) published: Option<i64>,
+    pub(crate) published: Option<Revision>,
     /// The inode that the base was moved to. The base is deleted only after that is published.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) moved_to: Option<i64>,
+    pub(crate) moved_to: Option<InodeId>,
     /// The mode of what the source had here, if it had anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) source_mode: Option<u32>,
@@ -113,7 +124,7 @@ pub(crate) struct Entry {
     pub(crate) known_before: Option<Base>,
     /// The scripts that deleted the base. A delete of format 1 has none, and may be any script's.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(crate) deleters: BTreeSet<i64>,
+    pub(crate) deleters: BTreeSet<JobId>,
 }
 
 impl Entry {
@@ -139,11 +150,11 @@ impl Entry {
     }
 
     /// Whether one of these scripts may have deleted the base.
-    pub(crate) fn is_deleted_by(&self, scripts: &BTreeSet<i64>) -> bool {
+    pub(crate) fn is_deleted_by(&self, scripts: &BTreeSet<JobId>) -> bool {
         self.deleters.is_empty() || !self.deleters.is_disjoint(scripts)
     }
 
-    pub(crate) fn inode(&self) -> Option<i64> {
+    pub(crate) fn inode(&self) -> Option<InodeId> {
         self.names.map(|(id, _)| id)
     }
 
@@ -155,7 +166,7 @@ impl Entry {
 /// A staged file, directory or link, apart from its names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inode {
-    pub(crate) id: i64,
+    pub(crate) id: InodeId,
     pub(crate) kind: Kind,
     /// The number that `stat` shows: the source's, if it came from one.
     pub(crate) number: u64,
@@ -169,7 +180,7 @@ pub(crate) struct Inode {
     /// The source's version, until the content is changed.
     pub(crate) version: String,
     /// A number that is new at each change of content or attributes.
-    pub(crate) stamp: i64,
+    pub(crate) stamp: Revision,
     /// The paths of its entries.
     pub(crate) paths: Vec<String>,
     /// The path of the source's file or directory that it was moved from.
@@ -183,7 +194,7 @@ pub(crate) struct Inode {
     pub(crate) follows_source: bool,
     /// The scripts that have written it, as far as a delete may be waiting for them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(crate) writers: BTreeSet<i64>,
+    pub(crate) writers: BTreeSet<JobId>,
     /// What is staged on top of the attributes that its source keeps for it.
     #[serde(default, skip_serializing_if = "MetadataChanges::is_empty")]
     pub(crate) metadata: MetadataChanges,
@@ -217,10 +228,40 @@ impl Inode {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Content {
     pub(crate) size: u64,
-    pub(crate) log: Option<i64>,
+    pub(crate) log: Option<LogId>,
     pub(crate) count: i64,
     /// It began as one extent that refers to a source's file.
     pub(crate) borrowed: bool,
+    /// The bytes of all its writes, those that later ones cover included. Format 1 has no such count.
+    #[serde(default)]
+    pub(super) stored: u64,
+    #[serde(default, skip_serializing_if = "LogSize::is_zero")]
+    pub(super) after_rewrite: LogSize,
+}
+
+/// The extents and the bytes of a log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LogSize {
+    pub(super) count: u64,
+    pub(super) bytes: u64,
+}
+
+impl LogSize {
+    fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Content {
+    /// The bytes that its log holds, as far as that is known.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        if self.stored == 0 && self.log.is_some() { self.size } else { self.stored }
+    }
+
+    /// The same bytes, once the store has its own copy of them.
+    pub(crate) fn into_owned(self) -> Self {
+        Self { borrowed: false, ..self }
+    }
 }
 
 /// One version of a source's file.
@@ -230,4 +271,70 @@ pub(crate) struct SourceFile {
     pub(crate) scope: String,
     pub(crate) key: String,
     pub(crate) version: String,
+}
+
+/// A staged path. It is also the record of an attempt to publish it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Staged {
+    pub(crate) path: String,
+    pub(crate) entry: Entry,
+    /// What the entry names, unless it is a tombstone.
+    pub(crate) inode: Option<Inode>,
+    /// It is published by renaming the file that it was moved from.
+    #[serde(default)]
+    pub(crate) is_rename: bool,
+    /// It is an append that is settled, and whose source may still have a receipt.
+    #[serde(default)]
+    pub(crate) has_landed: bool,
+}
+
+impl Staged {
+    pub(crate) fn kind(&self) -> Option<Kind> {
+        self.inode.as_ref().map(|inode| inode.kind)
+    }
+
+    pub(crate) fn is_directory(&self) -> bool {
+        self.kind() == Some(Kind::Directory)
+    }
+
+    /// Whether it is a file or a link, or the delete of one.
+    pub(crate) fn is_file(&self) -> bool {
+        match self.kind() {
+            Some(kind) => kind != Kind::Directory,
+            None => self.entry.base != Base::Directory,
+        }
+    }
+
+    /// Whether it turns a file into a directory, or a directory into a file.
+    pub(crate) fn changes_kind(&self) -> bool {
+        match self.kind() {
+            Some(Kind::Directory) => self.entry.base.version().is_some(),
+            Some(_) => self.entry.base == Base::Directory,
+            None => false,
+        }
+    }
+
+    pub(crate) fn removes_base(&self) -> bool {
+        self.inode.is_none() || self.changes_kind()
+    }
+
+    /// Whether only the mode or the time of the source's file is changed.
+    pub(crate) fn keeps_bytes(&self) -> bool {
+        self.inode.as_ref().is_some_and(|inode| {
+            let is_base = self.entry.base.version() == Some(&inode.version);
+            inode.follows_source || (is_base && inode.origin.is_none())
+        })
+    }
+
+    /// The size of the base, if the change only adds bytes to its end.
+    pub(crate) fn appended_to(&self) -> Option<u64> {
+        let inode = self.inode.as_ref().filter(|inode| inode.origin.is_none())?;
+        let appended = inode.appended.as_ref()?;
+        (self.entry.base.version() == Some(&appended.version)).then_some(appended.size)
+    }
+
+    /// Whether the source lacks something that is staged here.
+    pub(crate) fn is_change(&self) -> bool {
+        self.inode.as_ref().is_none_or(|inode| self.entry.published != Some(inode.stamp))
+    }
 }

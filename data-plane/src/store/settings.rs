@@ -1,6 +1,8 @@
 //! Where the store is.
 
-use std::{fmt, num::NonZero, path::PathBuf};
+use std::{num::NonZero, path::PathBuf};
+
+use mirage_transport::auth::Secret;
 
 const CONNECTIONS: NonZero<usize> = NonZero::new(16).unwrap();
 
@@ -39,27 +41,5 @@ impl Default for Storage {
             blobs: None,
             shared_volume: Vec::new(),
         }
-    }
-}
-
-/// Text that may hold a password, and so never prints.
-#[derive(Clone)]
-pub struct Secret(String);
-
-impl Secret {
-    pub(super) fn reveal(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<String> for Secret {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(secret)")
     }
 }

@@ -1,23 +1,32 @@
 //! One phase for some changes: planning it, sending it to their sources, and settling the outcomes.
 
-use futures::StreamExt;
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
 use mirage_backend::{Expect, Outcome, Publication};
 use mirage_types::{Conflict, Errno, Result, SyncOutcome, SyncResult};
+use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Staged,
     obstacles::{Obstacle, Obstacles},
     round::by_mount,
     run::Run,
-    task::{Phase, Task},
+    settle,
+    task::{self, Phase, Task},
 };
 use crate::{
-    store::{Base, SourceFile, content},
-    workspace::{Mount, Step, Workspace},
+    files::{
+        Operation, Workspace,
+        content::{self, ContentBatch},
+        staging,
+    },
+    sources::Mount,
+    store::{Base, SourceFile, Staged},
 };
 
-/// The most outcomes that are settled in one transaction.
+/// The most outcomes that are settled in one commit, and how long the first of them waits for more.
 const SETTLED_AT_ONCE: usize = 512;
+const GATHERING: Duration = Duration::from_millis(200);
 
 /// The tasks that can go now, and what keeps the others.
 #[derive(Default)]
@@ -54,15 +63,15 @@ impl Run<'_> {
         parts: &[(&Staged, Phase)],
         together: &[&Staged],
     ) -> Result<Vec<Task>> {
-        let mut plan = self.record(|step| self.plan(step, mount, parts, together)).await?;
+        let mut plan = self.record(|op| self.plan(op, mount, parts, together))?;
         if !plan.borrowed.is_empty() {
             for (path, victim) in &plan.borrowed {
-                if let Err(error) = self.workspace.preserve(victim).await {
+                if let Err(error) = preserve(self.workspace, victim).await {
                     self.fail(path, error);
                 }
             }
             // What referred to those files is now put, not copied.
-            plan = self.record(|step| self.plan(step, mount, parts, together)).await?;
+            plan = self.record(|op| self.plan(op, mount, parts, together))?;
         }
         for (path, obstacle) in plan.obstacles {
             self.hold(path, obstacle);
@@ -76,18 +85,21 @@ impl Run<'_> {
 
     fn plan(
         &self,
-        step: &Step<'_>,
+        op: &Operation<'_>,
         mount: &Mount,
         parts: &[(&Staged, Phase)],
         together: &[&Staged],
     ) -> Result<Plan> {
         let mut plan = Plan::default();
-        let mut obstacles = Obstacles::new(self, step, together);
+        let mut obstacles = Obstacles::new(self, op, together);
+        let contents = ContentBatch::new(self.workspace);
+        op.tx
+            .load_lenders(parts.iter().flat_map(|(it, _)| &it.inode).map(|inode| &inode.content))?;
         for &(admitted, phase) in parts {
             if self.problems.contains_key(&admitted.path) {
                 continue;
             }
-            let Some(mut change) = self.with_current_base(step, admitted, phase)? else {
+            let Some(mut change) = self.with_current_base(op, admitted, phase)? else {
                 plan.gone.push(admitted.path.clone());
                 continue;
             };
@@ -95,18 +107,20 @@ impl Run<'_> {
                 plan.obstacles.push((change.path, obstacle));
                 continue;
             }
-            change.is_rename = phase == Phase::Write && self.can_rename(step, mount, &change)?;
+            change.is_rename = phase == Phase::Write && self.can_rename(op, mount, &change)?;
             if change.is_file() && (change.is_rename || change.entry.base != admitted.entry.base) {
-                step.note_attempt(&change)?;
+                op.tx.note_attempt(&change)?;
             }
-            let mut task = self.workspace.task(step, mount, change, phase)?;
+            let mut task = task::plan(op, &contents, mount, change, phase)?;
             self.amend(mount, &mut task);
-            if let Some(victim) = &task.victim
-                && step.is_borrowed(victim)?
-            {
+            plan.tasks.push(task);
+        }
+        let borrowed =
+            settle::still_borrowed(op, plan.tasks.iter().filter_map(|task| task.victim.as_ref()))?;
+        for task in &plan.tasks {
+            if let Some(victim) = task.victim.as_ref().filter(|victim| borrowed.contains(victim)) {
                 plan.borrowed.push((task.change.path.clone(), victim.clone()));
             }
-            plan.tasks.push(task);
         }
         Ok(plan)
     }
@@ -114,13 +128,13 @@ impl Run<'_> {
     /// A change with the base that the phases before this one have left. `None` is a delete that is done.
     fn with_current_base(
         &self,
-        step: &Step<'_>,
+        op: &Operation<'_>,
         admitted: &Staged,
         phase: Phase,
     ) -> Result<Option<Staged>> {
         let mut change = admitted.clone();
         if self.vacated.contains(&change.path) && change.inode.is_none() {
-            step.drop_attempt(&change.path)?;
+            op.tx.drop_attempt(&change.path);
             return Ok(None);
         }
         if self.vacated.contains(&change.path) || (phase != Phase::Remove && change.changes_kind())
@@ -129,21 +143,21 @@ impl Run<'_> {
             change.entry.source_mode = None;
         } else if change.inode.is_none() && self.has_aliases {
             // A write through another mount may have made this delete a conflict.
-            change.entry = step.branch.entry(&change.path)?.unwrap_or(change.entry);
+            change.entry = op.overlay.entry(&change.path)?.unwrap_or(change.entry);
         }
         Ok(Some(change))
     }
 
     /// Whether a change is a move within a mount that can be published as a rename. That takes the
     /// old name away, so the change at that name must be part of this round too.
-    fn can_rename(&self, step: &Step<'_>, mount: &Mount, change: &Staged) -> Result<bool> {
+    fn can_rename(&self, op: &Operation<'_>, mount: &Mount, change: &Staged) -> Result<bool> {
         let Some(inode) = change.inode.as_ref().filter(|_| mount.can.in_place) else {
             return Ok(false);
         };
-        let Some((origin, left)) = step.left_behind(inode)? else { return Ok(false) };
+        let Some((origin, left)) = staging::left_behind(op, inode)? else { return Ok(false) };
         Ok(inode.paths.len() == 1
             && left.base.version() == Some(&inode.version)
-            && step.table.mount(&origin).is_some_and(|it| it.prefix == mount.prefix)
+            && op.mounts.is_in(mount, &origin)
             && (self.admitted.contains(&origin) || self.held.contains(&origin))
             && !self.unrenamable.contains(&change.path))
     }
@@ -180,11 +194,11 @@ impl Run<'_> {
         }
         self.sent.extend(sent.iter().map(|task| task.change.path.clone()));
         let batch: Vec<Publication> = sent.iter().filter_map(|it| it.publication.clone()).collect();
-        let mut outcomes = mount.backend.publish(batch).ready_chunks(SETTLED_AT_ONCE);
+        let mut outcomes = self.workspace.sources.publish(mount, batch).fuse();
         let mut appends = Vec::new();
-        while let Some(outcomes) = outcomes.next().await {
+        while !outcomes.is_done() {
             let mut settled = Vec::new();
-            for (index, outcome) in outcomes {
+            for (index, outcome) in next_outcomes(&mut outcomes).await {
                 let Some(&task) = sent.get(index) else { continue };
                 if task.is_append() && matches!(outcome, Outcome::Done(_)) {
                     appends.push(&task.change);
@@ -221,7 +235,7 @@ impl Run<'_> {
                 {
                     self.unrenamable.insert(change.path.clone());
                     let copied = Staged { is_rename: false, ..change.clone() };
-                    self.record(|step| step.note_attempt(&copied)).await?;
+                    self.record(|op| op.tx.note_attempt(&copied))?;
                 }
                 Outcome::Failed(error) | Outcome::NotMade(error) => {
                     match self.lost_bytes(mount, task, &error).await {
@@ -234,14 +248,15 @@ impl Run<'_> {
         if done.is_empty() && conflicts.is_empty() && not_made.is_empty() {
             return Ok(());
         }
-        self.record(|step| {
+        self.record(|op| {
             for (task, version) in &done {
-                step.landed(mount, task, version.clone())?;
+                settle::landed(op, mount, task, version.as_ref())?;
             }
-            not_made.iter().try_for_each(|path| step.drop_attempt(path))?;
-            conflicts.iter().try_for_each(|(change, conflict)| step.note_conflict(change, conflict))
-        })
-        .await?;
+            not_made.iter().for_each(|path| op.tx.drop_attempt(path));
+            conflicts
+                .iter()
+                .try_for_each(|(change, conflict)| settle::note_conflict(op, change, conflict))
+        })?;
         for (change, versions) in conflicts {
             let conflict = SyncOutcome::Conflict { versions, unmerged: None };
             self.problems.insert(change.path.clone(), conflict);
@@ -266,7 +281,7 @@ impl Run<'_> {
             }
             _ => return None,
         };
-        let theirs = self.workspace.source_version(&path).await.unwrap_or_default();
+        let theirs = self.workspace.sources.version_live(&path).await.unwrap_or_default();
         self.changed_origins.insert(task.change.path.clone());
         Some(Conflict { base: Some(version.clone()), theirs })
     }
@@ -293,16 +308,26 @@ pub(super) fn unchanged(task: &Task) -> Outcome {
     Outcome::Done(task.change.entry.base.version().map(str::to_owned))
 }
 
-impl Workspace {
-    /// Copies the bytes of a source's file for all that refers to it, before it is replaced or deleted.
-    async fn preserve(&self, file: &SourceFile) -> Result<()> {
-        match self.copy_of(file, None).await {
-            Ok(body) => {
-                self.plane.store.write_in(&self.table.id, |sql| content::preserve(sql, file, &body))
-            }
-            // Someone else has replaced it already, which the publication will find too.
-            Err(error) if error.errno() == Errno::Stale => Ok(()),
-            Err(error) => Err(error),
-        }
+/// Copies the bytes of a source's file for all that refers to it, before it is replaced or deleted.
+async fn preserve(workspace: &Workspace, file: &SourceFile) -> Result<()> {
+    match content::copy_of(workspace, file, None).await {
+        Ok(body) => workspace.write_now(|op| op.tx.preserve_content(file, &body)),
+        // Someone else has replaced it already, which the publication will find too.
+        Err(error) if error.errno() == Errno::Stale => Ok(()),
+        Err(error) => Err(error),
     }
+}
+
+/// The next outcomes: as many as come within a moment of the first, up to what is settled at once.
+async fn next_outcomes(
+    outcomes: &mut (impl Stream<Item = (usize, Outcome)> + Unpin),
+) -> Vec<(usize, Outcome)> {
+    let mut gathered = Vec::from_iter(outcomes.next().await);
+    let deadline = Instant::now() + GATHERING;
+    while gathered.len() < SETTLED_AT_ONCE
+        && let Ok(Some(next)) = timeout_at(deadline, outcomes.next()).await
+    {
+        gathered.push(next);
+    }
+    gathered
 }

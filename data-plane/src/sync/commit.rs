@@ -8,12 +8,14 @@ use mirage_backend::Outcome;
 use mirage_types::{Errno, Kind, Result, SyncOutcome};
 
 use super::{
-    Staged,
     batch::unchanged,
     run::Run,
     task::{Phase, Task},
 };
-use crate::{store::Base, workspace::Mount};
+use crate::{
+    sources::Mount,
+    store::{Base, Staged},
+};
 
 fn is_called_off(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Failed(error) if error.errno() == Errno::Cancelled)
@@ -85,7 +87,7 @@ impl Run<'_> {
             batch.push(publication.clone());
             self.sent.insert(task.change.path.clone());
         }
-        let mut replies = mount.backend.publish(batch);
+        let mut replies = self.workspace.sources.publish(mount, batch);
         while let Some((index, outcome)) = replies.next().await {
             if let Some(slot) = sent.get(index).and_then(|&index| outcomes.get_mut(index)) {
                 *slot = outcome;

@@ -8,14 +8,14 @@ use futures::{
 };
 use mirage_types::{Errno, Kind, Range, Result, Stat};
 
-use super::{
-    Staged,
-    merge::whole,
-    patch::{FileDiff, Side},
-};
+use super::patch::{self, FileDiff, Side};
 use crate::{
-    store::{Base, Inode, inode_key},
-    workspace::{Step, Workspace},
+    files::{
+        Operation, Reserved, Workspace,
+        changes::{self, Scope},
+        content::{self, whole},
+    },
+    store::{Base, Inode, Key, Revision, Staged},
 };
 
 /// A larger file is only said to differ.
@@ -36,112 +36,139 @@ struct Subject {
     keeps_metadata: bool,
 }
 
-impl Step<'_> {
-    fn subjects(&self, mut changes: Vec<Staged>) -> Result<Vec<Subject>> {
-        // A dry run shows only the paths that it changed itself.
-        if self.isolated {
-            let own: HashSet<_> = self.branch.keys_after(0)?.into_iter().collect();
-            changes.retain(|change| {
-                own.contains(&change.path)
-                    || change.entry.inode().is_some_and(|id| own.contains(&inode_key(id)))
-            });
-        }
-        let mut subjects = Vec::new();
-        for change in changes {
-            let is_new = change.entry.base == Base::Absent && change.kind() == Some(Kind::File);
-            let is_only = change.inode.as_ref().is_some_and(|inode| inode.paths.len() == 1);
-            let moved_from = self.moved_from(&change)?.filter(|_| is_new && is_only);
-            let known = moved_from.as_ref().map_or(&change.entry, |(_, left)| left);
-            subjects.push(Subject {
-                known_mode: known.source_mode,
-                keeps_metadata: self.table.mount(&change.path).is_some_and(|it| it.can.metadata),
-                origin: moved_from.map(|(origin, _)| origin),
-                is_implied: !change.is_file() && self.branch.below(&change.path).next().is_some(),
-                change,
-            });
-        }
-        let renamed: HashSet<_> = subjects.iter().filter_map(|it| it.origin.clone()).collect();
-        subjects.retain(|subject| !renamed.contains(&subject.change.path));
-        Ok(subjects)
+impl Subject {
+    fn old_path(&self) -> &str {
+        self.origin.as_ref().unwrap_or(&self.change.path)
     }
 }
 
-impl Workspace {
-    /// The diffs of the changes at or below `paths`, or of all.
-    pub(crate) async fn diff(
-        &self,
-        paths: &[String],
-    ) -> Result<BoxStream<'static, Result<FileDiff>>> {
-        let subjects = self
-            .inspect(|step| Ok(step.subjects(step.changes(&step.existing_scope(paths)?)?)?))
-            .await?;
-        let workspace = self.clone();
-        let diffs = stream::iter(subjects).map(move |subject| {
-            let workspace = workspace.clone();
-            async move {
-                workspace
-                    .diff_one(&subject)
-                    .await
-                    .map_err(|error| error.about(&subject.change.path))
-            }
+fn subjects(op: &Operation<'_>, mut changes: Vec<Staged>) -> Result<Vec<Subject>> {
+    // A dry run shows only the paths that it changed itself.
+    if op.is_isolated() {
+        let own = op.overlay.keys_after(Revision(0))?;
+        changes.retain(|change| {
+            own.contains(&Key::Path(change.path.clone()))
+                || change.entry.inode().is_some_and(|id| own.contains(&Key::Inode(id)))
         });
-        Ok(diffs
-            .buffered(IN_FLIGHT)
-            .try_filter(|diff| std::future::ready(!diff.patch.is_empty()))
-            .boxed())
     }
-
-    async fn diff_one(&self, subject: &Subject) -> Result<FileDiff> {
-        let change = &subject.change;
-        let old_path = subject.origin.as_ref().unwrap_or(&change.path);
-        let found = self.source_stat(old_path).await?;
-        let old = found.filter(|stat| matches!(stat.kind, Kind::File | Kind::Symlink));
-        let new = change.inode.as_ref().filter(|inode| inode.kind != Kind::Directory);
-        let is_same = match (&old, new) {
-            (Some(old), Some(new)) if new.content.borrowed => {
-                new.follows_source || old.version.as_ref() == Some(&new.version)
-            }
-            _ => false,
-        };
-        let mut before = old.as_ref().map(|stat| Side::new(old_path, stat));
-        if let (Some(side), Some(stat), false) = (&mut before, &old, is_same)
-            && stat.is_file()
-        {
-            side.bytes = self.source_bytes(old_path, stat).await?;
-        }
-        let mut after = None;
-        if let Some(inode) = new {
-            let mode = mode_after(inode.mode, subject.known_mode, old.as_ref());
-            let side = after.insert(Side::new(&change.path, &Stat { mode, ..inode.stat() }));
-            if inode.kind == Kind::File && !is_same {
-                side.bytes = self.staged_bytes(inode).await?;
-            }
-        }
-        let mut diff = FileDiff { path: change.path.clone(), ..FileDiff::default() };
-        tokio::task::block_in_place(|| diff.compare(before.as_ref(), after.as_ref(), is_same))?;
-        add_notes(&mut diff, subject);
-        Ok(diff)
+    let mut subjects = Vec::new();
+    for change in changes {
+        let is_new = change.entry.base == Base::Absent && change.kind() == Some(Kind::File);
+        let is_only = change.inode.as_ref().is_some_and(|inode| inode.paths.len() == 1);
+        let moved_from = changes::moved_from(op, &change)?.filter(|_| is_new && is_only);
+        let known = moved_from.as_ref().map_or(&change.entry, |(_, left)| left);
+        subjects.push(Subject {
+            known_mode: known.source_mode,
+            keeps_metadata: op.mounts.find(&change.path).is_some_and(|it| it.can.metadata),
+            origin: moved_from.map(|(origin, _)| origin),
+            is_implied: !change.is_file() && op.overlay.below(&change.path).next().is_some(),
+            change,
+        });
     }
+    let renamed: HashSet<_> = subjects.iter().filter_map(|it| it.origin.clone()).collect();
+    subjects.retain(|subject| !renamed.contains(&subject.change.path));
+    Ok(subjects)
+}
 
-    async fn source_bytes(&self, path: &str, stat: &Stat) -> Result<Option<Vec<u8>>> {
-        if stat.size.is_none_or(|size| size > MAX_COMPARED) {
-            return Ok(None);
+/// The diffs of the changes at or below `paths`, or of all.
+pub(crate) async fn diff(
+    workspace: &Workspace,
+    paths: &[String],
+) -> Result<BoxStream<'static, Result<FileDiff>>> {
+    let find = |op: &mut Operation<'_>| {
+        Ok(subjects(op, changes::changes(op, &Scope::of_existing(op, paths)?)?)?)
+    };
+    let subjects = workspace.read(find).await?;
+    let [looking, reserving, comparing] = [(); 3].map(|()| workspace.clone());
+    let looked_up = stream::iter(subjects)
+        .map(move |subject| look_up(looking.clone(), subject))
+        .buffered(IN_FLIGHT);
+    // Memory is reserved in order. Otherwise a later diff could hold what an earlier one waits for.
+    let reserved =
+        looked_up.and_then(move |(subject, old)| reserve(reserving.clone(), subject, old));
+    let diffs = reserved.map_ok(move |(subject, old, reserved)| {
+        let workspace = comparing.clone();
+        async move {
+            let diff = compare(&workspace, &subject, old)
+                .await
+                .map_err(|error| error.about(&subject.change.path))?;
+            Ok(FileDiff { reserved, ..diff })
         }
-        let mount = self.table.mount(path).ok_or(Errno::NotFound)?;
-        let (_, chunks) =
-            mount.backend.read(mount.key(path), Range::ALL, stat.version.as_deref()).await?;
-        whole(chunks).await.map(Some)
+    });
+    Ok(diffs
+        .try_buffered(IN_FLIGHT)
+        .try_filter(|diff| std::future::ready(!diff.patch.is_empty()))
+        .boxed())
+}
+
+/// Adds the file or the link that a change replaces.
+async fn look_up(workspace: Workspace, subject: Subject) -> Result<(Subject, Option<Stat>)> {
+    let found = workspace.sources.stat_live(subject.old_path()).await;
+    let found = found.map_err(|error| error.about(&subject.change.path))?;
+    Ok((subject, found.filter(|stat| matches!(stat.kind, Kind::File | Kind::Symlink))))
+}
+
+async fn reserve(
+    workspace: Workspace,
+    subject: Subject,
+    old: Option<Stat>,
+) -> Result<(Subject, Option<Stat>, Reserved)> {
+    let old_size = old.as_ref().and_then(|stat| stat.size);
+    let new_size = subject.change.inode.as_ref().map(|inode| inode.content.size);
+    let compared = old_size.into_iter().chain(new_size).filter(|&size| size <= MAX_COMPARED).sum();
+    Ok((subject, old, workspace.shared.memory.reserve(patch::memory_for(compared)).await?))
+}
+
+async fn compare(workspace: &Workspace, subject: &Subject, old: Option<Stat>) -> Result<FileDiff> {
+    let change = &subject.change;
+    let old_path = subject.old_path();
+    let new = change.inode.as_ref().filter(|inode| inode.kind != Kind::Directory);
+    let is_same = match (&old, new) {
+        (Some(old), Some(new)) if new.content.borrowed => {
+            new.follows_source || old.version.as_ref() == Some(&new.version)
+        }
+        _ => false,
+    };
+    let mut before = old.as_ref().map(|stat| Side::new(old_path, stat));
+    if let (Some(side), Some(stat), false) = (&mut before, &old, is_same)
+        && stat.is_file()
+    {
+        side.bytes = source_bytes(workspace, old_path, stat).await?;
     }
+    let mut after = None;
+    if let Some(inode) = new {
+        let mode = mode_after(inode.mode, subject.known_mode, old.as_ref());
+        let side = after.insert(Side::new(&change.path, &Stat { mode, ..inode.stat() }));
+        if inode.kind == Kind::File && !is_same {
+            side.bytes = staged_bytes(workspace, inode).await?;
+        }
+    }
+    let mut diff = FileDiff { path: change.path.clone(), ..FileDiff::default() };
+    tokio::task::block_in_place(|| diff.compare(before.as_ref(), after.as_ref(), is_same))?;
+    add_notes(&mut diff, subject);
+    Ok(diff)
+}
 
-    async fn staged_bytes(&self, inode: &Inode) -> Result<Option<Vec<u8>>> {
-        if inode.content.size > MAX_COMPARED {
-            return Ok(None);
-        }
-        match whole(self.read_content(inode.content, 0..inode.content.size)).await {
-            // A moved file whose original has changed.
-            Err(error) if error.errno() == Errno::Stale => Ok(None),
-            bytes => bytes.map(Some),
-        }
+async fn source_bytes(workspace: &Workspace, path: &str, stat: &Stat) -> Result<Option<Vec<u8>>> {
+    if stat.size.is_none_or(|size| size > MAX_COMPARED) {
+        return Ok(None);
+    }
+    let mount = workspace.mounts().of(path)?;
+    let (_, chunks) = workspace
+        .sources
+        .read_live(mount, mount.key(path), Range::ALL, stat.version.as_deref())
+        .await?;
+    whole(chunks).await.map(Some)
+}
+
+async fn staged_bytes(workspace: &Workspace, inode: &Inode) -> Result<Option<Vec<u8>>> {
+    if inode.content.size > MAX_COMPARED {
+        return Ok(None);
+    }
+    match whole(content::read(workspace, inode.content, 0..inode.content.size)).await {
+        // A moved file whose original has changed.
+        Err(error) if error.errno() == Errno::Stale => Ok(None),
+        bytes => bytes.map(Some),
     }
 }
 

@@ -5,14 +5,15 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use mirage_retry::Polling;
 use mirage_types::{Errno, Result};
 use tokio::time::Instant;
 
-use super::{Scope, obstacles::Obstacle, run::Run};
+use super::{obstacles::Obstacle, run::Run};
 use crate::{
+    files::{Operation, changes::Scope, handles},
     journal::SILENCE,
-    store::{now, params},
-    workspace::Step,
+    store::{Exec, ExecId, now},
 };
 
 /// A script that was silent only because the data plane was down answers within this time.
@@ -41,7 +42,7 @@ enum Answer {
 }
 
 impl Run<'_> {
-    pub(super) fn hold_open_file(&mut self, path: String, writers: Vec<Option<String>>) {
+    pub(super) fn hold_open_file(&mut self, path: String, writers: Vec<Option<ExecId>>) {
         if writers.iter().all(|script| script.is_some() && *script == self.own_script) {
             self.own_open_files.insert(path.clone());
         }
@@ -71,7 +72,7 @@ impl Run<'_> {
         self.add_holders(writers);
     }
 
-    fn add_holders(&mut self, writers: Vec<Option<String>>) {
+    fn add_holders(&mut self, writers: Vec<Option<ExecId>>) {
         let others =
             writers.into_iter().flatten().filter(|it| Some(it) != self.own_script.as_ref());
         self.holders.extend(others);
@@ -81,21 +82,20 @@ impl Run<'_> {
     pub(super) async fn outwait_holders(&mut self) -> Result<()> {
         let start = Instant::now();
         let mut asked = BTreeMap::new();
-        let mut pause = FIRST_PAUSE;
+        let mut polling = Polling::new(FIRST_PAUSE, LONGEST_PAUSE);
         while !self.holders.is_empty() && start.elapsed() < LONGEST_WAIT {
             let mut are_all_alive = true;
             for script in std::mem::take(&mut self.holders) {
                 let earlier = asked.get(&script).copied();
                 let (answer, question) =
-                    self.workspace.update(|step| Ok(step.ask(&script, earlier)?)).await?;
+                    self.workspace.write_now(|op| ask(op, &script, earlier))?;
                 are_all_alive &= answer == Answer::Alive;
                 asked.extend(question.map(|question| (script, question)));
             }
             if are_all_alive {
                 break;
             }
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            polling.wait().await;
             let held = std::mem::take(&mut self.held);
             self.problems.retain(|path, _| !held.contains(path));
             self.round(&Scope::Paths(held.into_iter().collect())).await?;
@@ -104,37 +104,32 @@ impl Run<'_> {
     }
 }
 
-impl Step<'_> {
-    /// Asks a script for a sign of life, or sees what came of asking `earlier`.
-    fn ask(&mut self, script: &str, earlier: Option<Asked>) -> Result<(Answer, Option<Asked>)> {
-        let id = &self.table.id;
-        let statement = "SELECT seen FROM execs WHERE workspace = ?1 AND id = ?2";
-        let Some(seen) = self.sql.row::<i64>(statement, params![id, script])? else {
-            return self.give_up_on(script).map(|()| (Answer::NotAlive, None));
-        };
-        let Some(asked) = earlier else {
-            let statement = "UPDATE execs SET asked = 1 WHERE workspace = ?1 AND id = ?2";
-            self.sql.execute(statement, params![id, script])?;
-            return Ok((Answer::NotAlive, Some(Asked { at: Instant::now(), seen })));
-        };
-        if seen != asked.seen {
-            return Ok((Answer::Alive, None));
-        }
-        if now() - seen > SILENCE && asked.at.elapsed() > TIME_TO_ANSWER {
-            tracing::info!(workspace = id, "a silent script is taken to be lost");
-            self.give_up_on(script)?;
-        }
-        Ok((Answer::NotAlive, None))
+/// Asks a script for a sign of life, or sees what came of asking `earlier`.
+fn ask(
+    op: &mut Operation<'_>,
+    script: &ExecId,
+    earlier: Option<Asked>,
+) -> Result<(Answer, Option<Asked>)> {
+    let close_its_files = |op: &mut Operation<'_>| {
+        handles::close_abandoned(op, |file| file.exec.as_ref() == Some(script))
+    };
+    let Some(exec) = op.tx.exec(script)? else {
+        close_its_files(op)?;
+        return Ok((Answer::NotAlive, None));
+    };
+    let seen = exec.seen;
+    let Some(asked) = earlier else {
+        op.tx.put_exec(Exec { is_asked: true, ..exec });
+        return Ok((Answer::NotAlive, Some(Asked { at: Instant::now(), seen })));
+    };
+    if seen != asked.seen {
+        return Ok((Answer::Alive, None));
     }
-
-    /// Closes a lost script's files, and refuses whatever it may still try.
-    fn give_up_on(&mut self, script: &str) -> Result<()> {
-        let statement = "SELECT id FROM leases WHERE workspace = ?1 AND exec = ?2";
-        for handle in self.sql.rows::<String>(statement, params![self.table.id, script])? {
-            self.close(&handle)?;
-        }
-        let statement = "UPDATE execs SET expires = ?3 WHERE workspace = ?1 AND id = ?2";
-        self.sql.execute(statement, params![self.table.id, script, now()])?;
-        Ok(())
+    if now() - seen > SILENCE && asked.at.elapsed() > TIME_TO_ANSWER {
+        tracing::info!(workspace = %op.workspace.id(), "a silent script is taken to be lost");
+        close_its_files(op)?;
+        // Whatever it may still try is refused.
+        op.tx.put_exec(Exec { expires: now(), ..exec });
     }
+    Ok((Answer::NotAlive, None))
 }

@@ -1,18 +1,20 @@
 //! Joining a staged file with the version that its source has now.
 
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
-use mirage_backend::ByteStream;
-use mirage_types::{Errno, Kind, Range, Result};
+use mirage_types::{Errno, Error, Kind, Range, Result};
 
-use super::Staged;
 use crate::{
-    store::{Body, MAX_ORIGINAL},
-    workspace::Workspace,
+    files::{
+        Workspace,
+        content::{self, whole},
+    },
+    store::{Body, Content, MAX_ORIGINAL, Staged},
 };
 
 /// The largest side of a merge by lines.
 const MAX_MERGED: u64 = 4 * MAX_ORIGINAL;
+
+/// What a merge takes in memory for each byte of its sides, if all their lines are empty.
+const MEMORY_PER_BYTE: u64 = 64;
 
 pub(super) struct Merged {
     /// The source's version.
@@ -22,58 +24,65 @@ pub(super) struct Merged {
     pub(super) is_append: bool,
 }
 
-/// All of a stream that is known to be short.
-pub(super) async fn whole(chunks: ByteStream) -> Result<Vec<u8>> {
-    chunks.map_ok(Vec::from).try_concat().await
-}
-
 /// As git decides it.
 pub(super) fn is_binary(bytes: &[u8]) -> bool {
     bytes.iter().take(8000).any(|&byte| byte == 0)
 }
 
-impl Workspace {
-    pub(super) async fn merge(&self, change: &Staged, theirs: Option<&str>) -> Result<Merged> {
-        let refuse = |why: &str| Errno::Unsupported.because(why);
-        let ours = change
-            .inode
-            .as_ref()
-            .filter(|inode| inode.kind == Kind::File)
-            .ok_or_else(|| refuse("it is not staged as a file"))?;
-        let theirs = theirs.ok_or_else(|| refuse("the source has deleted it"))?;
-        let base = change.entry.base.version().ok_or_else(|| refuse("both sides created it"))?;
-        let mount = self.table.published(&change.path).ok_or(Errno::ReadOnly)?;
-        if let Some(kept) = change.appended_to() {
-            let added = self.read_content(ours.content, kept..ours.content.size);
-            return Ok(Merged {
-                theirs: self.copy_of(&mount.file(&change.path, theirs), None).await?,
-                ours: self.plane.store.receive(&self.table.id, added, u64::MAX).await?,
-                is_append: true,
-            });
-        }
-        let original = match change.entry.original {
-            Some(original) => whole(self.read_content(original, 0..original.size)).await?,
-            None => {
-                let cached = self.plane.cache.small_file(&mount.file(&change.path, base));
-                cached.ok_or_else(|| refuse("the bytes of its base are no longer at hand"))?.into()
-            }
-        };
-        let (stat, chunks) =
-            mount.backend.read(mount.key(&change.path), Range::ALL, Some(theirs)).await?;
-        if ours.content.size.max(stat.size.unwrap_or(u64::MAX)) > MAX_MERGED {
-            return Err(refuse("it is too large to merge"));
-        }
-        let theirs = whole(chunks).await?;
-        let ours = whole(self.read_content(ours.content, 0..ours.content.size)).await?;
-        if [&original, &ours, &theirs].into_iter().any(|side| is_binary(side)) {
-            return Err(refuse("it is not text"));
-        }
-        let merged = tokio::task::block_in_place(|| diffy::merge_bytes(&original, &ours, &theirs));
-        let merged = merged.map_err(|_| refuse("both sides changed the same lines"))?;
-        let store = |bytes: Vec<u8>| {
-            let chunks = stream::iter([Ok(Bytes::from(bytes))]).boxed();
-            self.plane.store.receive(&self.table.id, chunks, u64::MAX)
-        };
-        Ok(Merged { theirs: store(theirs).await?, ours: store(merged).await?, is_append: false })
+pub(super) fn refuse(why: &str) -> Error {
+    Errno::Unsupported.because(why)
+}
+
+async fn read_whole(workspace: &Workspace, staged: Content) -> Result<Vec<u8>> {
+    whole(content::read(workspace, staged, 0..staged.size)).await
+}
+
+pub(super) async fn merge(
+    workspace: &Workspace,
+    change: &Staged,
+    theirs: Option<&str>,
+) -> Result<Merged> {
+    let ours = change.inode.as_ref().filter(|inode| inode.kind == Kind::File);
+    let ours = ours.ok_or_else(|| refuse("it is not staged as a file"))?.content;
+    let theirs = theirs.ok_or_else(|| refuse("the source has deleted it"))?;
+    let base = change.entry.base.version().ok_or_else(|| refuse("both sides created it"))?;
+    let mount = workspace.mounts().published(&change.path).ok_or(Errno::ReadOnly)?;
+    let blobs = &workspace.store().blobs;
+    if let Some(kept) = change.appended_to() {
+        let added = content::read(workspace, ours, kept..ours.size);
+        return Ok(Merged {
+            theirs: content::copy_of(workspace, &mount.file(&change.path, theirs), None).await?,
+            ours: blobs.receive(workspace.id(), added, u64::MAX).await?,
+            is_append: true,
+        });
     }
+    let original = match change.entry.original {
+        Some(original) => read_whole(workspace, original).await?,
+        None => {
+            let cached = workspace.sources.cache.small_file(&mount.file(&change.path, base));
+            cached.ok_or_else(|| refuse("the bytes of its base are no longer at hand"))?.into()
+        }
+    };
+    let (stat, chunks) = workspace
+        .sources
+        .read_live(mount, mount.key(&change.path), Range::ALL, Some(theirs))
+        .await?;
+    let their_size = stat.size.unwrap_or(u64::MAX);
+    if ours.size.max(their_size) > MAX_MERGED {
+        return Err(refuse("it is too large to merge"));
+    }
+    let _reserved =
+        workspace.shared.memory.reserve((ours.size + their_size) * MEMORY_PER_BYTE).await?;
+    let theirs = whole(chunks).await?;
+    let ours = read_whole(workspace, ours).await?;
+    if [&original, &ours, &theirs].into_iter().any(|side| is_binary(side)) {
+        return Err(refuse("it is not text"));
+    }
+    let merged = tokio::task::block_in_place(|| diffy::merge_bytes(&original, &ours, &theirs));
+    let merged = merged.map_err(|_| refuse("both sides changed the same lines"))?;
+    Ok(Merged {
+        theirs: blobs.receive_bytes(workspace.id(), theirs.into()).await?,
+        ours: blobs.receive_bytes(workspace.id(), merged.into()).await?,
+        is_append: false,
+    })
 }

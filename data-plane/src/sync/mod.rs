@@ -3,13 +3,13 @@
 //! A sync holds the workspace's lock, but writers do not wait for it. It notes what it is about to
 //! publish, publishes that in the order that `round` gives, and settles each result against whatever
 //! is staged by then. A note that is still there at the next sync is a write whose outcome is unknown:
-//! the source is asked.
+//! the source is asked. Files are loaded, noted and settled by the hundred.
 
 mod batch;
-mod changes;
 mod commit;
 mod diff;
 mod discard;
+mod excerpt;
 mod holders;
 mod immediate;
 mod merge;
@@ -20,8 +20,15 @@ mod resolution;
 mod round;
 mod run;
 mod settle;
+mod status;
 mod task;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use changes::{Scope, Staged};
+pub(crate) use diff::diff;
+pub(crate) use discard::{refresh, reset};
+pub(crate) use immediate::{publish_deferred, write_through};
 pub(crate) use patch::FileDiff;
-pub(crate) use run::Progress;
+pub(crate) use recovery::lock_and_recover;
+pub(crate) use run::{Progress, sync};
+pub(crate) use status::status;

@@ -5,34 +5,37 @@ use std::collections::{BTreeMap, HashSet};
 
 use mirage_types::{Kind, Result, path};
 
-use super::{Scope, Staged, run::Run, task::Phase};
+use super::{run::Run, task::Phase};
 use crate::{
-    store::{Base, now, params, subtree},
-    workspace::Step,
+    files::{
+        Operation,
+        changes::{self, Scope},
+    },
+    store::{Base, Exec, ExecId, JobId, Staged, subtree},
 };
 
 /// Why a change cannot be published now.
 pub(super) enum Obstacle {
     /// Another path is not published. It has handles for writing, each perhaps a script's.
-    Path { path: String, writers: Vec<Option<String>> },
+    Path { path: String, writers: Vec<Option<ExecId>> },
     /// The script with this id, which deleted the file, still runs.
-    Script(String),
+    Script(ExecId),
 }
 
 /// What a delete may wait for, by the id of each script.
 struct Unfinished {
     /// A write of the script that is not published.
-    writes: BTreeMap<i64, Staged>,
+    writes: BTreeMap<JobId, Staged>,
     /// A write that is not published, whichever script made it.
     any_write: Option<Staged>,
     /// The scripts that still run.
-    running: BTreeMap<i64, String>,
+    running: BTreeMap<JobId, ExecId>,
 }
 
-/// Finds the obstacles of some changes, within one transaction.
+/// Finds the obstacles of some changes, within one operation.
 pub(super) struct Obstacles<'a> {
     run: &'a Run<'a>,
-    step: &'a Step<'a>,
+    op: &'a Operation<'a>,
     /// The paths that are published with those changes, or right after them.
     together: HashSet<&'a str>,
     /// Loaded for the first delete.
@@ -40,10 +43,10 @@ pub(super) struct Obstacles<'a> {
 }
 
 impl<'a> Obstacles<'a> {
-    pub(super) fn new(run: &'a Run<'a>, step: &'a Step<'a>, together: &[&'a Staged]) -> Self {
+    pub(super) fn new(run: &'a Run<'a>, op: &'a Operation<'a>, together: &[&'a Staged]) -> Self {
         let paths = together.iter().map(|change| change.path.as_str());
         let together = paths.filter(|path| !run.problems.contains_key(*path)).collect();
-        Self { run, step, together, unfinished: None }
+        Self { run, op, together, unfinished: None }
     }
 
     pub(super) fn find(&mut self, change: &Staged, phase: Phase) -> Result<Option<Obstacle>> {
@@ -57,7 +60,7 @@ impl<'a> Obstacles<'a> {
             let (after, before) = subtree(&change.path);
             return Ok(problems.range(after..before).next().map(|(path, _)| problem(path)));
         }
-        let mut destinations = self.step.destinations(&change.entry)?;
+        let mut destinations = changes::destinations(self.op, &change.entry)?;
         destinations.retain(|it| it.path != change.path && !self.run.arrived.contains(&it.path));
         if phase != Phase::Remove {
             let failed = destinations.iter().find(|it| problems.contains_key(&it.path));
@@ -77,7 +80,10 @@ impl<'a> Obstacles<'a> {
     }
 
     fn unpublished(&self, write: &Staged) -> Result<Obstacle> {
-        Ok(Obstacle::Path { path: write.path.clone(), writers: self.step.writers_of(write)? })
+        Ok(Obstacle::Path {
+            path: write.path.clone(),
+            writers: changes::writers_of(self.op, write)?,
+        })
     }
 
     fn of_delete(&mut self, change: &Staged) -> Result<Option<Obstacle>> {
@@ -100,15 +106,11 @@ impl<'a> Obstacles<'a> {
     fn load_unfinished(&self) -> Result<Unfinished> {
         let mut unfinished =
             Unfinished { writes: BTreeMap::new(), any_write: None, running: self.running()? };
-        for inode in self.step.branch.inodes() {
-            let mut inode = inode?;
-            if inode.kind == Kind::Directory {
-                continue;
-            }
+        for mut inode in self.op.overlay.inodes(|inode| inode.kind != Kind::Directory)? {
             inode
                 .paths
                 .retain(|it| !self.together.contains(&**it) && !self.run.arrived.contains(it));
-            let Some(write) = self.step.changes(&Scope::Paths(inode.paths))?.pop() else {
+            let Some(write) = changes::changes(self.op, &Scope::Paths(inode.paths))?.pop() else {
                 continue;
             };
             let is_held = self.run.held.contains(&write.path);
@@ -124,14 +126,13 @@ impl<'a> Obstacles<'a> {
     }
 
     /// The other scripts that may still write what they have deleted.
-    fn running(&self) -> Result<BTreeMap<i64, String>> {
+    fn running(&self) -> Result<BTreeMap<JobId, ExecId>> {
         if self.run.is_write_through {
             return Ok(BTreeMap::new());
         }
-        let statement =
-            "SELECT call, id FROM execs WHERE workspace = ?1 AND id <> ?2 AND expires > ?3";
-        let own = self.run.own_script.as_deref().unwrap_or_default();
-        let rows = self.step.sql.rows(statement, params![self.step.table.id, own, now()])?;
-        Ok(rows.into_iter().collect())
+        let is_other =
+            |exec: &Exec| !exec.has_expired() && Some(&exec.id) != self.run.own_script.as_ref();
+        let others = self.op.tx.execs()?.into_iter().filter(is_other);
+        Ok(others.map(|exec| (exec.call.into(), exec.id)).collect())
     }
 }

@@ -3,18 +3,32 @@
 
 use std::{
     io::Write,
+    ops::Range,
     time::{Duration, Instant},
 };
 
 use mirage_types::{Kind, Stat};
 use similar::{Algorithm, DiffTag};
 
-use super::merge::is_binary;
+use super::{
+    excerpt::{CONTEXT, Excerpt, count_lines, split_lines},
+    merge::is_binary,
+};
+use crate::files::Reserved;
 
 /// After this, the search for the shortest diff gives way to a longer one that is as correct.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
 
-const CONTEXT: usize = 3;
+/// The search takes this much memory for each line of both sides, and is made for at most so many. Where
+/// more lie between the first difference and the last, all of them are shown as replaced.
+const BYTES_PER_LINE: u64 = 64;
+const MAX_LINES: usize = 1 << 20;
+
+/// The most memory that the diff of two sides takes, if they have this many bytes together.
+pub(super) fn memory_for(bytes: u64) -> u64 {
+    // The sides, and a patch that has a sign for each byte.
+    3 * bytes + bytes.min(MAX_LINES as u64) * BYTES_PER_LINE
+}
 
 /// The diff of one path.
 #[derive(Default)]
@@ -24,6 +38,8 @@ pub(crate) struct FileDiff {
     pub(crate) added: u64,
     pub(crate) removed: u64,
     pub(crate) summary: bool,
+    /// The memory of `patch`.
+    pub(crate) reserved: Reserved,
 }
 
 /// A file or a link, before or after.
@@ -119,7 +135,8 @@ impl FileDiff {
         let label = |prefix, side: Option<&Side>| {
             side.map_or("/dev/null".to_owned(), |side| name(prefix, &side.path))
         };
-        let (from, to) = (label("a/", old), label("b/", new));
+        let from = label("a/", old);
+        let to = label("b/", new);
         match before.zip(after).filter(|(before, after)| !is_binary(before) && !is_binary(after)) {
             _ if is_same => Ok(()),
             Some((before, after)) => {
@@ -136,32 +153,70 @@ impl FileDiff {
     }
 
     fn hunks(&mut self, before: &[u8], after: &[u8]) -> std::io::Result<()> {
-        let [old, new] = [before, after]
-            .map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        let edits = similar::capture_diff_slices_deadline(
-            Algorithm::Myers,
-            &old,
-            &new,
-            Some(Instant::now() + SEARCH_TIMEOUT),
-        );
+        if count_lines(before) + count_lines(after) <= MAX_LINES {
+            return self.shortest_hunks(before, after, 0);
+        }
+        let Excerpt { skipped, lead, old, new, trail } = Excerpt::of(before, after);
+        if count_lines(old) + count_lines(new) <= MAX_LINES {
+            return self.shortest_hunks(
+                &[lead, old, trail].concat(),
+                &[lead, new, trail].concat(),
+                skipped,
+            );
+        }
+        let around = count_lines(lead) + count_lines(trail);
+        self.header(
+            skipped..skipped + around + count_lines(old),
+            skipped..skipped + around + count_lines(new),
+        )?;
+        for (sign, text) in [(b' ', lead), (b'-', old), (b'+', new), (b' ', trail)] {
+            self.lines(sign, split_lines(text));
+        }
+        Ok(())
+    }
+
+    /// Adds the hunks for two texts that come after `skipped` equal lines.
+    fn shortest_hunks(
+        &mut self,
+        before: &[u8],
+        after: &[u8],
+        skipped: usize,
+    ) -> std::io::Result<()> {
+        let old: Vec<_> = split_lines(before).collect();
+        let new: Vec<_> = split_lines(after).collect();
+        let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
+        let edits = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
         for hunk in similar::group_diff_ops(edits, CONTEXT) {
-            writeln!(self.patch, "{}", similar::udiff::UnifiedHunkHeader::new(&hunk))?;
+            let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
+            self.header(
+                skipped + first.old_range().start..skipped + last.old_range().end,
+                skipped + first.new_range().start..skipped + last.new_range().end,
+            )?;
             for (tag, old_range, new_range) in hunk.iter().map(similar::DiffOp::as_tag_tuple) {
                 if tag == DiffTag::Equal {
-                    self.lines(b' ', &old[old_range]);
+                    self.lines(b' ', old[old_range].iter().copied());
                 } else {
-                    self.removed += old_range.len() as u64;
-                    self.added += new_range.len() as u64;
-                    self.lines(b'-', &old[old_range]);
-                    self.lines(b'+', &new[new_range]);
+                    self.lines(b'-', old[old_range].iter().copied());
+                    self.lines(b'+', new[new_range].iter().copied());
                 }
             }
         }
         Ok(())
     }
 
-    fn lines(&mut self, sign: u8, lines: &[&[u8]]) {
+    fn header(&mut self, old: Range<usize>, new: Range<usize>) -> std::io::Result<()> {
+        let spell = |lines: Range<usize>| match lines.len() {
+            0 => format!("{},0", lines.start),
+            1 => (lines.start + 1).to_string(),
+            count => format!("{},{count}", lines.start + 1),
+        };
+        writeln!(self.patch, "@@ -{} +{} @@", spell(old), spell(new))
+    }
+
+    fn lines<'a>(&mut self, sign: u8, lines: impl Iterator<Item = &'a [u8]>) {
         for line in lines {
+            self.removed += u64::from(sign == b'-');
+            self.added += u64::from(sign == b'+');
             self.patch.push(sign);
             self.patch.extend_from_slice(line);
             if !line.ends_with(b"\n") {

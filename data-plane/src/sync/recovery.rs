@@ -8,30 +8,34 @@ use futures::StreamExt;
 use mirage_backend::{Action, Expect, Outcome, Publication};
 use mirage_types::{Errno, Error, Result, SyncOutcome};
 
-use super::{Staged, round::by_mount, run::Run, task::Phase};
+use super::{
+    round::by_mount,
+    run::Run,
+    settle,
+    task::{self, Phase},
+};
 use crate::{
-    store::Lock,
-    workspace::{Mount, Step, Workspace},
+    files::{Operation, Workspace, content::ContentBatch},
+    sources::Mount,
+    store::{Lock, Staged},
 };
 
 /// A version that no source has. A write that expects it changes nothing, but says whether an earlier
 /// attempt at that write arrived.
 const NO_VERSION: &str = "none";
 
-impl Workspace {
-    /// Waits for the workspace's lock, and settles what a sync that was cut off has left in doubt.
-    pub(crate) async fn lock_and_recover(&self) -> Result<Lock> {
-        let unscripted = self.unscripted();
-        let mut run = Run::lock(&unscripted, Box::new(drop)).await?;
-        run.recover().await?;
-        Ok(run.lock)
-    }
+/// Waits for the workspace's lock, and settles what a sync that was cut off has left in doubt.
+pub(crate) async fn lock_and_recover(workspace: &Workspace) -> Result<Lock> {
+    let unscripted = workspace.for_script(None);
+    let mut run = Run::lock(&unscripted, Box::new(drop)).await?;
+    Box::pin(run.recover()).await?;
+    Ok(run.lock)
 }
 
 impl Run<'_> {
     /// Settles the attempts that arrived, and forgets those that did not.
     pub(super) async fn recover(&mut self) -> Result<()> {
-        let attempts = self.workspace.inspect(|step| Ok(step.attempts()?)).await?;
+        let attempts = self.workspace.read(|op| Ok(op.tx.attempts()?)).await?;
         for (mount, attempts) in by_mount(self.workspace, &attempts) {
             let (mut landed, doubtful): (Vec<_>, Vec<_>) =
                 attempts.into_iter().partition(|attempt| attempt.has_landed);
@@ -49,26 +53,30 @@ impl Run<'_> {
     ) -> Result<Vec<&'s Staged>> {
         let workspace = self.workspace;
         self.repeated.extend(attempts.iter().map(|attempt| attempt.path.clone()));
-        let plan = |step: &mut Step<'_>| {
+        let plan = |op: &mut Operation<'_>| {
+            let contents = ContentBatch::new(workspace);
+            op.tx.load_lenders(
+                attempts.iter().flat_map(|it| &it.inode).map(|inode| &inode.content),
+            )?;
             let mut tasks = Vec::new();
             for &attempt in &attempts {
                 let phase = if attempt.inode.is_some() { Phase::Write } else { Phase::Remove };
-                let task = workspace.task(step, mount, attempt.clone(), phase)?;
+                let task = task::plan(op, &contents, mount, attempt.clone(), phase)?;
                 if task.publication.is_some() {
                     tasks.push((attempt, task));
                 }
             }
             Ok(tasks)
         };
-        let tasks = workspace.inspect(plan).await?;
-        let barred = workspace.inspect(|step| Ok(step.barred_among(&attempts)?)).await?;
+        let tasks = workspace.read(plan).await?;
+        let barred = workspace.read(|op| Ok(barred_among(op, &attempts)?)).await?;
         let probe = |publication: Publication| Publication {
             expect: Expect::Version(NO_VERSION.to_owned()),
             repeated: true,
             ..publication
         };
         let batch = tasks.iter().filter_map(|(_, task)| task.publication.clone()).map(probe);
-        let outcomes: Vec<_> = mount.backend.publish(batch.collect()).collect().await;
+        let outcomes: Vec<_> = workspace.sources.publish(mount, batch.collect()).collect().await;
 
         let mut done = Vec::new();
         let mut unknown = BTreeMap::new();
@@ -84,13 +92,14 @@ impl Run<'_> {
                 Outcome::Conflict(_) | Outcome::Failed(_) | Outcome::NotMade(_) => {}
             }
         }
-        self.record(|step| {
+        self.record(|op| {
             for attempt in attempts.iter().filter(|it| !unknown.contains_key(&it.path)) {
-                step.drop_attempt(&attempt.path)?;
+                op.tx.drop_attempt(&attempt.path);
             }
-            done.iter().try_for_each(|(_, task, version)| step.landed(mount, task, version.clone()))
-        })
-        .await?;
+            done.iter().try_for_each(|(_, task, version)| {
+                settle::landed(op, mount, task, version.as_ref())
+            })
+        })?;
         self.problems.extend(unknown);
         let appends = done.into_iter().filter(|(_, task, _)| task.is_append());
         Ok(appends.map(|(attempt, ..)| attempt).collect())
@@ -105,26 +114,32 @@ impl Run<'_> {
         if appends.is_empty() {
             return Ok(());
         }
-        let forget = |change: &&Staged| self.workspace.publication(mount, change, Action::Forget);
-        let outcomes: Vec<_> =
-            mount.backend.publish(appends.iter().map(forget).collect()).collect().await;
+        let forget =
+            |change: &&Staged| task::publication(self.workspace, mount, change, Action::Forget);
+        let outcomes: Vec<_> = self
+            .workspace
+            .sources
+            .publish(mount, appends.iter().map(forget).collect())
+            .collect()
+            .await;
         let forgotten = outcomes.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Done(_)));
         let forgotten: Vec<_> = forgotten.filter_map(|(index, _)| appends.get(*index)).collect();
-        self.record(|step| forgotten.iter().try_for_each(|it| step.drop_attempt(&it.path))).await
+        self.record(|op| {
+            forgotten.iter().for_each(|it| op.tx.drop_attempt(&it.path));
+            Ok(())
+        })
     }
 }
 
-impl Step<'_> {
-    /// The paths of those attempts that are still staged, and that may no longer be changed.
-    fn barred_among(&self, attempts: &[&Staged]) -> Result<Vec<String>> {
-        let mut barred = Vec::new();
-        for Staged { path, .. } in attempts {
-            if self.table.writable(path).is_err() && self.branch.entry(path)?.is_some() {
-                barred.push(path.clone());
-            }
+/// The paths of those attempts that are still staged, and that may no longer be changed.
+fn barred_among(op: &Operation<'_>, attempts: &[&Staged]) -> Result<Vec<String>> {
+    let mut barred = Vec::new();
+    for Staged { path, .. } in attempts {
+        if op.mounts.writable(path).is_err() && op.overlay.entry(path)?.is_some() {
+            barred.push(path.clone());
         }
-        Ok(barred)
     }
+    Ok(barred)
 }
 
 /// Whether a failure leaves it unknown what the source holds.

@@ -9,15 +9,19 @@ use mirage_types::{
     Conflict, Errno, Error, Kind, Resolution, Result, Stat, SyncOutcome, SyncResult,
 };
 
-use super::{Scope, Staged, merge::Merged, run::Run};
-use crate::{
-    store::{Appended, Base, Inode, MAX_ORIGINAL, Record, content},
-    workspace::Step,
+use super::{
+    discard::discard_all,
+    merge::{Merged, merge, refuse},
+    run::Run,
 };
-
-fn refuse(why: &str) -> Error {
-    Errno::Unsupported.because(why)
-}
+use crate::{
+    files::{
+        Operation,
+        changes::{self, Scope},
+        following, knowledge, staging,
+    },
+    store::{Appended, Base, Inode, MAX_ORIGINAL, Staged},
+};
 
 fn moved_on() -> Error {
     Errno::Stale.because("it was changed during the sync")
@@ -40,7 +44,7 @@ impl Run<'_> {
                 return Ok(());
             }
             if resolution == Resolution::Theirs {
-                self.give_way(conflicts.into_iter().map(|(path, _)| path).collect()).await?;
+                self.give_way(conflicts).await?;
             } else {
                 self.rebase_all(conflicts, resolution).await?;
             }
@@ -57,14 +61,26 @@ impl Run<'_> {
     }
 
     /// Drops changes, with whatever was staged below them: the source has a file there.
-    async fn give_way(&mut self, mut paths: Vec<String>) -> Result<()> {
-        // As the caller's own step, so that undo can bring the changes back.
-        let discard = |step: &mut Step<'_>| {
-            let mut changes = step.entries(&Scope::Trees(paths.clone()), "", usize::MAX)?;
-            changes.retain(|it| it.inode.is_some() || paths.binary_search(&it.path).is_ok());
-            Ok(step.discard_all(&changes)?)
+    async fn give_way(&mut self, conflicts: Vec<(String, Conflict)>) -> Result<()> {
+        let mut paths: Vec<_> = conflicts.iter().map(|(path, _)| path.clone()).collect();
+        // As the caller's own op, so that undo can bring the changes back.
+        let discard = |op: &mut Operation<'_>| {
+            let mut dropped = changes::entries(op, &Scope::Trees(paths.clone()))?;
+            dropped.retain(|it| it.inode.is_some() || paths.binary_search(&it.path).is_ok());
+            let deletes = discard_all(op, &dropped)?;
+            // Otherwise the same write, made once more, would replace their bytes unread.
+            for (path, Conflict { base, theirs }) in &conflicts {
+                if theirs.is_some() && !self.changed_origins.contains(path) {
+                    knowledge::note_unread(
+                        op,
+                        path,
+                        &base.clone().map_or(Base::Absent, Base::File),
+                    )?;
+                }
+            }
+            Ok(deletes)
         };
-        let deletes = self.workspace.update(discard).await?;
+        let deletes = self.workspace.write(discard).await?;
         paths.extend(deletes);
         for path in &paths {
             self.problems.remove(path);
@@ -81,7 +97,7 @@ impl Run<'_> {
     ) -> Result<()> {
         for (path, versions) in conflicts {
             let scope = Scope::Paths(vec![path.clone()]);
-            let change = self.workspace.inspect(|step| Ok(step.changes(&scope)?.pop())).await?;
+            let change = self.workspace.read(|op| Ok(changes::changes(op, &scope)?.pop())).await?;
             let Some(change) = change else {
                 self.problems.remove(&path);
                 continue;
@@ -108,19 +124,20 @@ impl Run<'_> {
         resolution: Resolution,
     ) -> Result<()> {
         let path = &change.path;
-        let mount = self.workspace.table.published(path).ok_or(Errno::ReadOnly)?;
+        let mount = self.workspace.mounts().published(path).ok_or(Errno::ReadOnly)?;
         let base = theirs.map_or(Base::Absent, |version| Base::File(version.to_owned()));
         if change.keeps_bytes() && change.inode.as_ref().is_some_and(|it| it.content.borrowed) {
             let stat = self.present_file(path, "the source has deleted it").await?;
-            self.record(|step| step.carry_over(change, path, &stat)).await?;
+            self.record(|op| carry_over(op, change, path, &stat))?;
         } else if resolution == Resolution::Ours {
-            self.record(|step| step.rebase_entry(path, base.clone())).await?;
+            self.record(|op| rebase_entry(op, path, base.clone()))?;
         } else if change.appended_to().is_some() && mount.can.in_place {
             // The lines go after whatever the file has when they are published.
             theirs.ok_or_else(|| refuse("the source has deleted it"))?;
+            self.record(|op| note_unread(op, path, &change.entry.base))?;
         } else {
-            let merged = self.workspace.merge(change, theirs).await?;
-            self.record(|step| step.stage_merge(change, &base, &merged)).await?;
+            let merged = merge(self.workspace, change, theirs).await?;
+            self.record(|op| stage_merge(op, change, &base, &merged))?;
         }
         match resolution {
             Resolution::Merge => self.merged.insert(path.clone()),
@@ -134,15 +151,15 @@ impl Run<'_> {
         const GONE: &str =
             "the file that it was moved from has changed, and its old bytes are gone";
         let inode = change.inode.as_ref().ok_or_else(moved_on)?;
-        let inspect = |step: &mut Step<'_>| {
-            Ok((step.left_behind(inode)?, content::lender(step.sql, &inode.content)?))
+        let find_origin = |op: &mut Operation<'_>| {
+            Ok((staging::left_behind(op, inode)?, op.tx.lender(&inode.content)?))
         };
-        let (left, lender) = self.workspace.inspect(inspect).await?;
+        let (left, lender) = self.workspace.read(find_origin).await?;
         let (origin, _) = left.ok_or_else(|| Errno::Stale.because(GONE))?;
         if resolution == Resolution::Ours && lender.is_none() {
-            let theirs = self.workspace.source_version(&origin).await?;
+            let theirs = self.workspace.sources.version_live(&origin).await?;
             let base = theirs.map_or(Base::Absent, Base::File);
-            self.record(|step| step.rebase_entry(&origin, base.clone())).await?;
+            self.record(|op| rebase_entry(op, &origin, base.clone()))?;
             self.overruled.insert(origin);
             return Ok(());
         }
@@ -151,57 +168,71 @@ impl Run<'_> {
         }
         // Only its name was changed here, so the version that is there now is moved.
         let stat = self.present_file(&origin, GONE).await?;
-        self.record(|step| step.carry_over(change, &origin, &stat)).await
+        self.record(|op| carry_over(op, change, &origin, &stat))
     }
 
     async fn present_file(&self, path: &str, otherwise: &str) -> Result<Stat> {
-        let stat = self.workspace.source_stat(path).await?;
+        let stat = self.workspace.sources.stat_live(path).await?;
         let is_usable = |it: &Stat| it.is_file() && it.size.is_some() && it.version.is_some();
         stat.filter(is_usable).ok_or_else(|| Errno::Stale.because(otherwise))
     }
 }
 
-impl Step<'_> {
-    /// The inode of a change, unless someone has written to it since the change was loaded.
-    fn unchanged_inode(&self, change: &Staged) -> Result<Inode> {
-        let entry = self.branch.entry(&change.path)?.ok_or_else(moved_on)?;
-        let now = self.load(change.path.clone(), entry)?.inode;
-        let stamp = change.inode.as_ref().map(|inode| inode.stamp);
-        now.filter(|inode| Some(inode.stamp) == stamp).ok_or_else(moved_on)
-    }
+/// The inode of a change, unless someone has written to it since the change was loaded.
+fn unchanged_inode(op: &Operation<'_>, change: &Staged) -> Result<Inode> {
+    let entry = op.overlay.entry(&change.path)?.ok_or_else(moved_on)?;
+    let now = changes::load(op, change.path.clone(), entry)?.inode;
+    let stamp = change.inode.as_ref().map(|inode| inode.stamp);
+    now.filter(|inode| Some(inode.stamp) == stamp).ok_or_else(moved_on)
+}
 
-    fn rebase_entry(&mut self, path: &str, base: Base) -> Result<()> {
-        let mut entry = self.branch.entry(path)?.ok_or_else(moved_on)?;
-        entry.rebase(base);
-        // A file that was staged as new has asked for no mode, unless it has an unusual one.
-        if matches!(entry.names, Some((_, Kind::File))) {
-            entry.source_mode.get_or_insert(Stat::of(Kind::File).mode);
-        }
-        self.set(path, &Record::Entry(entry))
-    }
+/// Notes that the change at a path now carries bytes that the workspace has not read.
+fn note_unread(op: &mut Operation<'_>, path: &str, known: &Base) -> Result<()> {
+    let mut entry = op.overlay.entry(path)?.ok_or_else(moved_on)?;
+    knowledge::note_unread(op, path, known)?;
+    entry.known_before = knowledge::known(op, path)?;
+    op.set_entry(path, entry)
+}
 
-    /// Applies a change of name, mode or time to the file that a source now has at `path`.
-    fn carry_over(&mut self, change: &Staged, path: &str, stat: &Stat) -> Result<()> {
-        let mut inode = self.unchanged_inode(change)?;
-        self.point_at(&mut inode, path, stat)?;
-        self.save(inode)?;
-        self.rebase_entry(path, Base::of(stat))
+fn rebase_entry(op: &mut Operation<'_>, path: &str, base: Base) -> Result<()> {
+    let mut entry = op.overlay.entry(path)?.ok_or_else(moved_on)?;
+    entry.rebase(base);
+    // A file that was staged as new has asked for no mode, unless it has an unusual one.
+    if matches!(entry.names, Some((_, Kind::File))) {
+        entry.source_mode.get_or_insert(Stat::of(Kind::File).mode);
     }
+    op.set_entry(path, entry)
+}
 
-    fn stage_merge(&mut self, change: &Staged, base: &Base, merged: &Merged) -> Result<()> {
-        let mut inode = self.unchanged_inode(change)?;
-        let theirs = content::of(self.sql, &merged.theirs)?;
-        if merged.is_append {
-            let version = base.version().unwrap_or_default().to_owned();
-            inode.appended = Some(Appended { version, size: theirs.size });
-            self.fill(&mut inode, content::write(self.sql, theirs, theirs.size, &merged.ours)?)?;
-        } else {
-            self.fill(&mut inode, content::of(self.sql, &merged.ours)?)?;
-        }
-        self.save(inode)?;
-        let mut entry = self.branch.entry(&change.path)?.ok_or_else(moved_on)?;
-        entry.rebase(base.clone());
-        entry.original = (theirs.size < MAX_ORIGINAL).then_some(theirs);
-        self.set(&change.path, &Record::Entry(entry))
+/// Applies a change of name, mode or time to the file that a source now has at `path`.
+fn carry_over(op: &mut Operation<'_>, change: &Staged, path: &str, stat: &Stat) -> Result<()> {
+    let mut inode = unchanged_inode(op, change)?;
+    following::point_at(op, &mut inode, path, stat)?;
+    staging::save(op, inode)?;
+    let known = op.overlay.entry(path)?.ok_or_else(moved_on)?.base;
+    rebase_entry(op, path, Base::of(stat))?;
+    note_unread(op, path, &known)
+}
+
+fn stage_merge(
+    op: &mut Operation<'_>,
+    change: &Staged,
+    base: &Base,
+    merged: &Merged,
+) -> Result<()> {
+    let mut inode = unchanged_inode(op, change)?;
+    let theirs = op.tx.new_content(&merged.theirs)?;
+    if merged.is_append {
+        let version = base.version().unwrap_or_default().to_owned();
+        inode.appended = Some(Appended { version, size: theirs.size });
+        staging::fill(op, &mut inode, op.tx.write_content(theirs, theirs.size, &merged.ours)?)?;
+    } else {
+        staging::fill(op, &mut inode, op.tx.new_content(&merged.ours)?)?;
     }
+    staging::save(op, inode)?;
+    let mut entry = op.overlay.entry(&change.path)?.ok_or_else(moved_on)?;
+    entry.rebase(base.clone());
+    entry.original = (theirs.size < MAX_ORIGINAL).then_some(theirs);
+    op.set_entry(&change.path, entry)?;
+    note_unread(op, &change.path, &change.entry.base)
 }

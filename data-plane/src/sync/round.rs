@@ -10,22 +10,29 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, stream};
-use mirage_backend::Found;
 use mirage_types::{Conflict, Kind, Result, SyncOutcome, path};
 
-use super::{Scope, Staged, run::Run, task::Phase};
+use super::{run::Run, settle, task::Phase};
 use crate::{
-    store::{Base, content},
-    workspace::{Mount, Step, Workspace},
+    files::{
+        Operation, Workspace,
+        changes::{self, Scope},
+        staging,
+    },
+    sources::Mount,
+    store::{Base, ExecId, InodeId, Staged},
 };
 
 /// How many old names of moved files are looked up at once.
 const LOOKUPS: usize = 32;
 
+/// A path that is open for writing, and the script of each of its handles.
+type OpenChange = (String, Vec<Option<ExecId>>);
+
 impl Run<'_> {
     /// Publishes the changes in a scope, and counts them.
     pub(super) async fn round(&mut self, scope: &Scope) -> Result<u64> {
-        let changes = self.admit(scope).await?;
+        let changes = self.admit(scope)?;
         self.total = self.total.max(changes.len() as u64);
         self.tell(Vec::new());
         if changes.is_empty() {
@@ -33,11 +40,10 @@ impl Run<'_> {
         }
         self.check_origins(&changes).await?;
         // Whether a directory is empty must be known before its files leave the overlay.
-        self.filled =
-            self.workspace.inspect(|step| Ok(filled_directories(step, &changes)?)).await?;
-        let table = &self.workspace.table;
+        self.filled = self.workspace.read(|op| Ok(filled_directories(op, &changes)?)).await?;
+        let mounts = self.workspace.mounts();
         let is_committed =
-            |change: &&Staged| table.mount(&change.path).is_some_and(|it| it.can.commits);
+            |change: &&Staged| mounts.find(&change.path).is_some_and(|it| it.can.commits);
         let (committed, direct): (Vec<_>, Vec<_>) = changes.iter().partition(is_committed);
 
         let changing_kind: HashSet<&str> =
@@ -59,37 +65,13 @@ impl Run<'_> {
         self.remove(&free, &[]).await?;
         let deepest_first = direct.iter().copied().rev().filter(|it| it.is_directory());
         self.run_phase(Phase::FinishDirectory, deepest_first.collect(), &[]).await?;
-        self.drop_unsent_attempts(&changes).await?;
+        self.drop_unsent_attempts(&changes)?;
         Ok(changes.len() as u64)
     }
 
     /// Takes the changes in a scope as they are now, but for those that are open for writing.
-    async fn admit(&mut self, scope: &Scope) -> Result<Vec<Staged>> {
-        let admit_all = |step: &mut Step<'_>| {
-            let mut changes = Vec::new();
-            let mut open = Vec::new();
-            for staged in step.entries(scope, "", usize::MAX)? {
-                if !staged.is_change() {
-                    step.tidy_if_there(staged.entry.inode())?;
-                    continue;
-                }
-                // An earlier attempt is in doubt.
-                if self.problems.contains_key(&staged.path) {
-                    continue;
-                }
-                let writers = step.writers_of(&staged)?;
-                if !writers.is_empty() {
-                    open.push((staged.path, writers));
-                    continue;
-                }
-                if staged.is_file() {
-                    step.note_attempt(&staged)?;
-                }
-                changes.push(staged);
-            }
-            Ok((changes, open))
-        };
-        let (changes, open) = self.record(admit_all).await?;
+    fn admit(&mut self, scope: &Scope) -> Result<Vec<Staged>> {
+        let (changes, open) = self.record(|op| self.sort_out(op, scope))?;
         self.admitted = changes.iter().map(|change| change.path.clone()).collect();
         self.sent.clear();
         self.arrived.clear();
@@ -100,27 +82,64 @@ impl Run<'_> {
         Ok(changes)
     }
 
+    /// The changes that can go, each noted as an attempt, and the files that are open with their writers.
+    fn sort_out(
+        &self,
+        op: &mut Operation<'_>,
+        scope: &Scope,
+    ) -> Result<(Vec<Staged>, Vec<OpenChange>)> {
+        let mut admitted = Vec::new();
+        let mut open = Vec::new();
+        for staged in changes::entries(op, scope)? {
+            if !staged.is_change() {
+                // It was staged only while it was open.
+                let id = staged.entry.inode().unwrap_or_default();
+                if let Some(inode) = op.overlay.find_inode(id)? {
+                    staging::tidy(op, inode)?;
+                }
+                continue;
+            }
+            // An earlier attempt is in doubt.
+            if self.problems.contains_key(&staged.path) {
+                continue;
+            }
+            let writers = changes::writers_of(op, &staged)?;
+            if !writers.is_empty() {
+                open.push((staged.path, writers));
+                continue;
+            }
+            if staged.is_file() {
+                op.tx.note_attempt(&staged)?;
+            }
+            admitted.push(staged);
+        }
+        Ok((admitted, open))
+    }
+
     /// Makes it a conflict if a moved file has changed under its old name. A source that is asked
     /// for the old name's bytes finds that out by itself.
     async fn check_origins(&mut self, changes: &[Staged]) -> Result<()> {
         let workspace = self.workspace;
-        let unchecked = |step: &mut Step<'_>| {
+        let unchecked = |op: &mut Operation<'_>| {
+            op.tx.load_lenders(
+                changes.iter().flat_map(|it| &it.inode).map(|inode| &inode.content),
+            )?;
             let mut moves = Vec::new();
             for (index, change) in changes.iter().enumerate() {
                 if let Some(inode) = &change.inode
-                    && let Some((origin, left)) = step.left_behind(inode)?
+                    && let Some((origin, left)) = staging::left_behind(op, inode)?
                     && let Some(base) = left.base.version()
-                    && workspace.table.published(&origin).is_some()
-                    && content::lender(step.sql, &inode.content)?.is_none()
+                    && workspace.mounts().published(&origin).is_some()
+                    && op.tx.lender(&inode.content)?.is_none()
                 {
                     moves.push((index, origin, base.to_owned()));
                 }
             }
             Ok(moves)
         };
-        let moves = workspace.inspect(unchecked).await?;
+        let moves = workspace.read(unchecked).await?;
         let look_up = |(index, origin, base): (usize, String, String)| async move {
-            (index, base, workspace.source_version(&origin).await)
+            (index, base, workspace.sources.version_live(&origin).await)
         };
         let found: Vec<_> = stream::iter(moves).map(look_up).buffered(LOOKUPS).collect().await;
         let mut conflicts = Vec::new();
@@ -139,8 +158,9 @@ impl Run<'_> {
         if conflicts.is_empty() {
             return Ok(());
         }
-        self.record(|step| conflicts.iter().try_for_each(|(it, how)| step.note_conflict(it, how)))
-            .await?;
+        self.record(|op| {
+            conflicts.iter().try_for_each(|(it, how)| settle::note_conflict(op, it, how))
+        })?;
         for (change, versions) in conflicts {
             let conflict = SyncOutcome::Conflict { versions, unmerged: None };
             self.problems.insert(change.path.clone(), conflict);
@@ -150,9 +170,9 @@ impl Run<'_> {
 
     /// Opens the directories and writes the files among `changes`.
     async fn create(&mut self, changes: &[&Staged]) -> Result<()> {
-        let table = &self.workspace.table;
+        let mounts = self.workspace.mounts();
         let has_modes =
-            |change: &Staged| table.mount(&change.path).is_some_and(|it| it.can.attributes);
+            |change: &Staged| mounts.find(&change.path).is_some_and(|it| it.can.attributes);
         let directories = changes.iter().copied().filter(|it| it.is_directory() && has_modes(it));
         self.run_phase(Phase::OpenDirectory, directories.collect(), &[]).await?;
 
@@ -160,7 +180,8 @@ impl Run<'_> {
         let mut pending: Vec<&Staged> =
             changes.iter().copied().filter(|it| it.inode.is_some() && !it.is_directory()).collect();
         while !pending.is_empty() {
-            let inodes: HashSet<i64> = pending.iter().filter_map(|it| it.entry.inode()).collect();
+            let inodes: HashSet<InodeId> =
+                pending.iter().filter_map(|it| it.entry.inode()).collect();
             let must_wait = |change: &&Staged| {
                 let moved_to = change.entry.moved_to.filter(|&id| Some(id) != change.entry.inode());
                 moved_to.is_some_and(|id| inodes.contains(&id))
@@ -195,22 +216,25 @@ impl Run<'_> {
     }
 
     /// Forgets the attempts that never reached a source, so that none need be asked about them.
-    async fn drop_unsent_attempts(&mut self, changes: &[Staged]) -> Result<()> {
+    fn drop_unsent_attempts(&mut self, changes: &[Staged]) -> Result<()> {
         let is_unsent =
             |path: &&String| self.problems.contains_key(*path) && !self.sent.contains(*path);
         let unsent: Vec<_> = changes.iter().map(|change| &change.path).filter(is_unsent).collect();
         if unsent.is_empty() {
             return Ok(());
         }
-        self.record(|step| unsent.iter().try_for_each(|path| step.drop_attempt(path))).await
+        self.record(|op| {
+            unsent.iter().for_each(|path| op.tx.drop_attempt(path));
+            Ok(())
+        })
     }
 }
 
 /// The staged directories that hold something staged.
-fn filled_directories(step: &Step<'_>, changes: &[Staged]) -> Result<HashSet<String>> {
+fn filled_directories(op: &Operation<'_>, changes: &[Staged]) -> Result<HashSet<String>> {
     let mut filled = HashSet::new();
     for change in changes {
-        if change.kind() == Some(Kind::Directory) && step.has_staged_below(&change.path)? {
+        if change.kind() == Some(Kind::Directory) && op.overlay.has_staged_below(&change.path)? {
             filled.insert(change.path.clone());
         }
     }
@@ -223,25 +247,9 @@ pub(super) fn by_mount<'a, 'b>(
 ) -> Vec<(&'a Mount, Vec<&'b Staged>)> {
     let mut groups = BTreeMap::<&str, (&Mount, Vec<_>)>::new();
     for change in changes {
-        if let Some(mount) = workspace.table.mount(&change.path) {
+        if let Some(mount) = workspace.mounts().find(&change.path) {
             groups.entry(&mount.prefix).or_insert((mount, Vec::new())).1.push(change);
         }
     }
     groups.into_values().collect()
-}
-
-impl Workspace {
-    /// The version that a source has at a path now.
-    pub(super) async fn source_version(&self, path: &str) -> Result<Option<String>> {
-        Ok(self.source_stat(path).await?.and_then(|stat| stat.version))
-    }
-
-    /// What a source has at a path now, whatever the workspace has pinned.
-    pub(super) async fn source_stat(&self, path: &str) -> Result<Option<mirage_types::Stat>> {
-        let Some(mount) = self.table.mount(path) else { return Ok(None) };
-        match mount.backend.lookup(mount.key(path)).await? {
-            Found::At(stat) => Ok(Some(stat)),
-            Found::Blocked { .. } | Found::Nothing => Ok(None),
-        }
-    }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use mirage_types::{Errno, Error, Resolution, Result, SyncOutcome, SyncPolicy, SyncResult};
 
 use crate::{
-    journal::Visit,
-    store::{Lock, PUBLICATION},
-    workspace::{Mount, Step, Workspace},
+    files::{Flow, Operation, Workspace, changes::Scope, knowledge},
+    sources::Mount,
+    store::{Cause, ExecId, InodeId, Lock},
 };
 
 /// What a sync has done since it last said.
@@ -25,7 +25,7 @@ pub(super) struct Run<'a> {
     pub(super) lock: Lock,
     report: Report<'a>,
     /// The id of the script that asked for the sync.
-    pub(super) own_script: Option<String>,
+    pub(super) own_script: Option<ExecId>,
     /// Whether the policy `immediate` asked for it.
     pub(super) is_write_through: bool,
     /// Whether conflicts are to be resolved after this round, and another then run.
@@ -41,7 +41,7 @@ pub(super) struct Run<'a> {
     /// Those of them that only wait for a file to be closed, or a script to end.
     pub(super) held: BTreeSet<String>,
     /// The other scripts that they wait for.
-    pub(super) holders: BTreeSet<String>,
+    pub(super) holders: BTreeSet<ExecId>,
     /// Those of them that only the caller's own script has open.
     pub(super) own_open_files: HashSet<String>,
     /// Those of them that are in conflict because of the file that they were moved from.
@@ -55,7 +55,7 @@ pub(super) struct Run<'a> {
     /// The moves that must be published as copies.
     pub(super) unrenamable: HashSet<String>,
     /// The inodes that have been written.
-    pub(super) arrived_inodes: HashSet<i64>,
+    pub(super) arrived_inodes: HashSet<InodeId>,
 
     /// The paths of this round: all, those that it has sent, those that it has written, those whose
     /// file it has renamed, and the directories that hold something staged.
@@ -66,73 +66,72 @@ pub(super) struct Run<'a> {
     pub(super) filled: HashSet<String>,
 }
 
-impl Workspace {
-    /// Publishes the changes at or below `paths`, or all of them.
-    pub(crate) async fn sync(
-        &self,
-        paths: &[String],
-        resolution: Resolution,
-        report: &mut (dyn FnMut(Progress) + Send + Sync),
-    ) -> Result<()> {
-        let scope = self
-            .inspect(|step| {
-                let why = match step.policy {
-                    SyncPolicy::Manual if self.exec.is_some() => {
-                        "under the policy manual, a script may not sync"
-                    }
-                    SyncPolicy::Manual if self.is_tool => {
-                        "under the policy manual, a tool may not sync"
-                    }
-                    _ if step.isolated => "an atomic or dry-run script may not sync",
-                    _ => return step.existing_scope(paths),
-                };
-                Err(Errno::NotPermitted.because(why).into())
-            })
-            .await?;
-        let unscripted = self.unscripted();
-        let mut run = Run::begin(&unscripted, self.exec.clone(), Box::new(report)).await?;
-        run.will_resolve = resolution != Resolution::Report;
-        run.record(|step| scope.tops().iter().try_for_each(|top| step.forget_listings(top)))
-            .await?;
-        run.recover().await?;
-        run.round(&scope).await?;
-        run.outwait_holders().await?;
-        if resolution != Resolution::Report {
-            run.resolve_all(resolution).await?;
+/// The scope of a sync, if the caller may make one.
+fn allowed_scope(op: &Operation<'_>, paths: &[String]) -> Flow<Scope> {
+    let why = match op.tx.policy() {
+        SyncPolicy::Manual if op.script.is_some() => {
+            "under the policy manual, a script may not sync"
         }
-        run.finish().map(drop)
-    }
+        SyncPolicy::Manual if op.workspace.call.is_tool => {
+            "under the policy manual, a tool may not sync"
+        }
+        _ if op.is_isolated() => "an atomic or dry-run script may not sync",
+        _ => return Scope::of_existing(op, paths),
+    };
+    Err(Errno::NotPermitted.because(why).into())
+}
 
-    /// The workspace without its script. What has been published must be settled even if the script
-    /// runs out of time.
-    pub(super) fn unscripted(&self) -> Self {
-        Self { exec: None, ..self.clone() }
+/// Publishes the changes at or below `paths`, or all of them.
+pub(crate) async fn sync(
+    workspace: &Workspace,
+    paths: &[String],
+    resolution: Resolution,
+    report: &mut (dyn FnMut(Progress) + Send + Sync),
+) -> Result<()> {
+    let scope = workspace.read(|op| allowed_scope(op, paths)).await?;
+    // What has been published must be settled even if the script runs out of time.
+    let unscripted = workspace.for_script(None);
+    let mut run = Run::begin(&unscripted, workspace.exec.clone(), Box::new(report)).await?;
+    run.will_resolve = resolution != Resolution::Report;
+    run.record(|op| scope.tops().iter().try_for_each(|top| knowledge::forget_listings(op, top)))?;
+    run.recover().await?;
+    run.round(&scope).await?;
+    run.outwait_holders().await?;
+    if resolution != Resolution::Report {
+        run.resolve_all(resolution).await?;
     }
+    run.finish().map(drop)
 }
 
 impl<'a> Run<'a> {
     /// Waits for the workspace's lock, in order to publish.
     pub(super) async fn begin(
         workspace: &'a Workspace,
-        own_script: Option<String>,
+        own_script: Option<ExecId>,
         report: Report<'a>,
     ) -> Result<Self> {
         let run = Self::lock(workspace, report).await?;
-        Visit::begin_publishing()?;
+        workspace.shared.journal.begin_publishing(&workspace.call.record)?;
         Ok(Self { own_script, ..run })
     }
 
     /// Waits for the workspace's lock.
     pub(super) async fn lock(workspace: &'a Workspace, report: Report<'a>) -> Result<Self> {
-        let table = &workspace.table;
+        let mounts = workspace.mounts();
+        let lock = workspace.store().lock(workspace.id()).await?;
+        // From here on, an earlier holder that was taken for dead can commit nothing.
+        workspace.write_now(|op| {
+            op.tx.move_head();
+            Ok(())
+        })?;
         Ok(Self {
             workspace,
-            lock: workspace.plane.store.lock(&table.id).await?,
+            lock,
             report,
             own_script: None,
             is_write_through: false,
             will_resolve: false,
-            has_aliases: table.mounts.iter().any(|mount| !table.aliases(&mount.prefix).is_empty()),
+            has_aliases: mounts.iter().any(|mount| !mounts.aliases(&mount.prefix).is_empty()),
             total: 0,
             warnings: Vec::new(),
             problems: BTreeMap::new(),
@@ -156,7 +155,7 @@ impl<'a> Run<'a> {
     /// Makes what was settled outlast a loss of power, and reports and returns what is still staged.
     pub(super) fn finish(mut self) -> Result<Vec<SyncResult>> {
         if self.total > 0 {
-            self.workspace.plane.store.flush()?;
+            self.workspace.store().flush()?;
         }
         let mut results = Vec::new();
         for (path, outcome) in self.problems {
@@ -168,7 +167,7 @@ impl<'a> Run<'a> {
                 results.push(result);
             }
         }
-        Visit::publish(&results);
+        self.workspace.call.record.note_results(&results);
         (self.report)(Progress {
             results: results.clone(),
             warnings: self.warnings,
@@ -194,24 +193,23 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn tell(&mut self, results: Vec<SyncResult>) {
-        Visit::publish(&results);
+        self.workspace.call.record.note_results(&results);
         (self.report)(Progress { results, warnings: Vec::new(), total: self.total });
     }
 
-    /// Runs a transaction whose rows are the sync's own.
-    pub(super) async fn record<T>(
+    /// Runs an operation whose rows are the sync's own.
+    pub(super) fn record<T>(
         &self,
-        mut work: impl FnMut(&mut Step<'_>) -> Result<T>,
+        mut work: impl FnMut(&mut Operation<'_>) -> Result<T>,
     ) -> Result<T> {
-        let with_epoch = |step: &mut Step<'_>| {
-            self.lock.confirm(step.sql)?;
-            step.call = Some(PUBLICATION);
-            let answer = work(step)?;
-            if step.branch.revision().is_some() {
-                step.next_epoch()?;
+        self.workspace.write_now(|op| {
+            op.tx.confirm(&self.lock)?;
+            op.cause = Some(Cause::Publication);
+            let answer = work(op)?;
+            if op.overlay.is_changed()? {
+                op.tx.next_epoch()?;
             }
             Ok(answer)
-        };
-        self.workspace.update(with_epoch).await
+        })
     }
 }

@@ -1,16 +1,16 @@
 //! What a sync asks of a backend for each change.
 
-use std::{ops::Range, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use data_encoding::HEXLOWER;
-use mirage_backend::{Action, ByteStream, Expect, Known, Location, Publication};
+use mirage_backend::{Action, Expect, Known, Location, Publication};
 use mirage_types::{Errno, Kind, Result, Stat};
 use sha2::{Digest, Sha256};
 
-use super::Staged;
 use crate::{
-    store::{Base, Content, Inode, SourceFile, content},
-    workspace::{Mount, Step, Workspace},
+    files::{Operation, Workspace, content::ContentBatch, staging},
+    sources::Mount,
+    store::{Base, Inode, SourceFile, Staged},
 };
 
 /// The bits that let its owner fill a directory.
@@ -49,175 +49,165 @@ impl Task {
     }
 }
 
-struct StagedContent(Workspace, Content);
-
-impl mirage_backend::Content for StagedContent {
-    fn size(&self) -> u64 {
-        self.1.size
-    }
-
-    fn read(&self, range: Range<u64>) -> ByteStream {
-        self.0.read_content(self.1, range)
-    }
+/// A publication for a change, on the condition of its base.
+pub(super) fn publication(
+    workspace: &Workspace,
+    mount: &Mount,
+    change: &Staged,
+    action: Action,
+) -> Publication {
+    let is_removal = matches!(action, Action::Delete | Action::RemoveDirectory);
+    let stamp = change.inode.as_ref().filter(|_| !is_removal).map_or(0, |inode| inode.stamp.0);
+    let id = Sha256::digest(format!("{} {stamp} {}", workspace.id(), change.path));
+    let expect = match change.entry.base.version() {
+        Some(version) => Expect::Version(version.to_owned()),
+        None => Expect::Absent,
+    };
+    let first = Publication::new(mount.key(&change.path), action, expect);
+    Publication { id: HEXLOWER.encode(&id[..16]), ..first }
 }
 
-impl Workspace {
-    pub(crate) fn readable(&self, content: Content) -> Arc<dyn mirage_backend::Content> {
-        Arc::new(StagedContent(self.clone(), content))
+/// Plans one phase of a change.
+pub(super) fn plan(
+    op: &Operation<'_>,
+    contents: &Arc<ContentBatch>,
+    mount: &Mount,
+    change: Staged,
+    phase: Phase,
+) -> Result<Task> {
+    let mut task = Task {
+        phase,
+        publication: None,
+        lender: None,
+        victim: change.entry.base.version().map(|version| mount.file(&change.path, version)),
+        loses_attributes: false,
+        change,
+    };
+    let change = &task.change;
+    let Some(inode) = change.inode.as_ref().filter(|_| phase != Phase::Remove) else {
+        let is_directory = change.entry.base == Base::Directory;
+        let action = if is_directory { Action::RemoveDirectory } else { Action::Delete };
+        task.publication = Some(publication(op.workspace, mount, change, action));
+        return Ok(task);
+    };
+    let is_unusual = inode.dated || inode.mode != Stat::of(inode.kind).mode;
+    task.loses_attributes = is_unusual && !mount.can.attributes;
+    if inode.kind == Kind::Directory {
+        task.publication = directory_publication(op, mount, change, inode, phase)?;
+        return Ok(task);
     }
-
-    /// A publication for a change, on the condition of its base.
-    pub(super) fn publication(
-        &self,
-        mount: &Mount,
-        change: &Staged,
-        action: Action,
-    ) -> Publication {
-        let is_removal = matches!(action, Action::Delete | Action::RemoveDirectory);
-        let stamp = change.inode.as_ref().filter(|_| !is_removal).map_or(0, |inode| inode.stamp);
-        let id = Sha256::digest(format!("{} {stamp} {}", self.table.id, change.path));
-        let expect = match change.entry.base.version() {
-            Some(version) => Expect::Version(version.to_owned()),
-            None => Expect::Absent,
-        };
-        let first = Publication::new(mount.key(&change.path), action, expect);
-        Publication { id: HEXLOWER.encode(&id[..16]), ..first }
-    }
-
-    /// Plans one phase of a change.
-    pub(super) fn task(
-        &self,
-        step: &Step<'_>,
-        mount: &Mount,
-        change: Staged,
-        phase: Phase,
-    ) -> Result<Task> {
-        let mut task = Task {
-            phase,
-            publication: None,
-            lender: None,
-            victim: change.entry.base.version().map(|version| mount.file(&change.path, version)),
-            loses_attributes: false,
-            change,
-        };
-        let change = &task.change;
-        let Some(inode) = change.inode.as_ref().filter(|_| phase != Phase::Remove) else {
-            let is_directory = change.entry.base == Base::Directory;
-            let action = if is_directory { Action::RemoveDirectory } else { Action::Delete };
-            task.publication = Some(self.publication(mount, change, action));
-            return Ok(task);
-        };
-        let is_unusual = inode.dated || inode.mode != Stat::of(inode.kind).mode;
-        task.loses_attributes = is_unusual && !mount.can.attributes;
-        if inode.kind == Kind::Directory {
-            task.publication = self.directory_publication(mount, change, inode, phase);
+    task.lender = op.tx.lender(&inode.content)?;
+    let action = write_action(contents, mount, change, inode, task.lender.as_ref())?;
+    let has_metadata = mount.can.metadata && !inode.metadata.is_empty();
+    if matches!(action, Action::SetAttributes) {
+        task.victim = None;
+        if !mount.can.attributes && !has_metadata {
             return Ok(task);
         }
-        task.lender = content::lender(step.sql, &inode.content)?;
-        let action = self.write_action(mount, change, inode, task.lender.as_ref())?;
-        let has_metadata = mount.can.metadata && !inode.metadata.is_empty();
-        if matches!(action, Action::SetAttributes) {
-            task.victim = None;
-            if !mount.can.attributes && !has_metadata {
-                return Ok(task);
-            }
-        }
-        // A moved file keeps its time. Any other is as new as its publication, as `make` needs.
-        let is_copied =
-            inode.content.borrowed && matches!(action, Action::Put(_) | Action::Copy { .. });
-        let mut publication = self.publication(mount, change, action);
-        if mount.can.attributes {
-            publication.mode = (inode.kind != Kind::Symlink).then_some(inode.mode);
-            publication.modified = inode.modified.filter(|_| inode.dated || is_copied);
-        }
-        let origin = step.origin_within(mount, inode)?;
-        publication.inherits = origin.map(|origin| mount.key(&origin).to_owned());
-        if mount.can.metadata {
-            publication.metadata = inode.metadata.clone();
-        }
-        publication.known = self.known_of(step, change, inode)?;
-        task.publication = Some(publication);
-        Ok(task)
     }
-
-    fn write_action(
-        &self,
-        mount: &Mount,
-        change: &Staged,
-        inode: &Inode,
-        lender: Option<&SourceFile>,
-    ) -> Result<Action> {
-        if change.is_rename {
-            let origin = inode.origin.as_deref().ok_or(Errno::Io)?;
-            let from = mount.key(origin).to_owned();
-            return Ok(Action::Rename { from, version: inode.version.clone() });
-        }
-        if let Some(target) = &inode.target {
-            return Ok(Action::Symlink(target.clone()));
-        }
-        if change.keeps_bytes() {
-            return Ok(Action::SetAttributes);
-        }
-        if let Some(kept) = change.appended_to().filter(|_| mount.can.in_place) {
-            return Ok(Action::Append { content: self.readable(inode.content), kept });
-        }
-        Ok(match lender.filter(|_| mount.can.copy) {
-            Some(SourceFile { key, version, .. }) => Action::Copy {
-                from: key.clone(),
-                version: version.clone(),
-                size: inode.content.size,
-            },
-            None => Action::Put(self.readable(inode.content)),
-        })
+    // A moved file keeps its time. Any other is as new as its publication, as `make` needs.
+    let is_copied =
+        inode.content.borrowed && matches!(action, Action::Put(_) | Action::Copy { .. });
+    let mut publication = publication(op.workspace, mount, change, action);
+    if mount.can.attributes {
+        publication.mode = (inode.kind != Kind::Symlink).then_some(inode.mode);
+        publication.modified = inode.modified.filter(|_| inode.dated || is_copied);
     }
+    let origin = staging::origin_within(op, mount, inode)?;
+    publication.inherits = origin.map(|origin| mount.key(&origin).to_owned());
+    if mount.can.metadata {
+        publication.metadata = inode.metadata.clone();
+    }
+    publication.known = known_of(op, contents, change, inode)?;
+    task.publication = Some(publication);
+    Ok(task)
+}
 
-    /// What the workspace knew of the file whose place or whose attributes a new one takes.
-    fn known_of(&self, step: &Step<'_>, change: &Staged, inode: &Inode) -> Result<Known> {
-        let mut known = Known {
-            mode: change.entry.source_mode,
-            content: change.entry.original.map(|original| self.readable(original)),
-            ..Known::default()
-        };
-        if let Some((origin, left)) = step.left_behind(inode)?
-            && let Some(on_host) = self.on_host(&origin)
+fn write_action(
+    contents: &Arc<ContentBatch>,
+    mount: &Mount,
+    change: &Staged,
+    inode: &Inode,
+    lender: Option<&SourceFile>,
+) -> Result<Action> {
+    if change.is_rename {
+        let origin = inode.origin.as_deref().ok_or(Errno::Io)?;
+        let from = mount.key(origin).to_owned();
+        return Ok(Action::Rename { from, version: inode.version.clone() });
+    }
+    if let Some(target) = &inode.target {
+        return Ok(Action::Symlink(target.clone()));
+    }
+    if change.keeps_bytes() {
+        return Ok(Action::SetAttributes);
+    }
+    if let Some(kept) = change.appended_to().filter(|_| mount.can.in_place) {
+        return Ok(Action::Append { content: contents.add(inode.content), kept });
+    }
+    Ok(match lender.filter(|_| mount.can.copy) {
+        Some(SourceFile { key, version, .. }) => {
+            Action::Copy { from: key.clone(), version: version.clone(), size: inode.content.size }
+        }
+        None => Action::Put(contents.add(inode.content)),
+    })
+}
+
+/// What the workspace knew of the file whose place or whose attributes a new one takes.
+fn known_of(
+    op: &Operation<'_>,
+    contents: &Arc<ContentBatch>,
+    change: &Staged,
+    inode: &Inode,
+) -> Result<Known> {
+    let mut known = Known {
+        mode: change.entry.source_mode,
+        content: change.entry.original.map(|original| contents.add(original)),
+        ..Known::default()
+    };
+    if let Some((origin, left)) = staging::left_behind(op, inode)?
+        && let Some(on_host) = on_host(op, &origin)
+    {
+        known.mode = left.source_mode;
+        known.origin = Some(on_host);
+    }
+    Ok(known)
+}
+
+/// Where a path of a mounted directory is on the host.
+fn on_host(op: &Operation<'_>, path: &str) -> Option<PathBuf> {
+    let mount = op.mounts.writable(path).ok()?;
+    let Location::Local { root } = &mount.location else { return None };
+    Some(root.join(mount.key(path)))
+}
+
+fn directory_publication(
+    op: &Operation<'_>,
+    mount: &Mount,
+    change: &Staged,
+    inode: &Inode,
+    phase: Phase,
+) -> Result<Option<Publication>> {
+    let is_new = change.entry.base != Base::Directory;
+    let mut publication = publication(op.workspace, mount, change, Action::MakeDirectory);
+    if !mount.can.attributes {
+        return Ok(is_new.then_some(publication));
+    }
+    let open_mode = inode.mode | OWNER_MAY_FILL;
+    if phase == Phase::OpenDirectory {
+        publication.mode = Some(open_mode);
+        // One that someone else has made meanwhile keeps its own mode.
+        publication.known.mode = if is_new { Some(open_mode) } else { change.entry.source_mode };
+        publication.known.origin = inode.origin.as_ref().and_then(|it| on_host(op, it));
+        publication.known.is_new_directory = is_new;
+        if let Some(origin) = &inode.origin
+            && let Some(left) = op.overlay.entry(origin)?
         {
-            known.mode = left.source_mode;
-            known.origin = Some(on_host);
+            publication.known.has_mode_of_origin = left.source_mode == Some(inode.mode);
         }
-        Ok(known)
+    } else {
+        publication.mode = Some(inode.mode);
+        publication.known.mode = Some(open_mode);
+        publication.modified = inode.modified.filter(|_| inode.dated);
     }
-
-    /// Where a path of a mounted directory is on the host.
-    fn on_host(&self, path: &str) -> Option<PathBuf> {
-        let mount = self.table.writable(path).ok()?;
-        let Location::Local { root } = &mount.location else { return None };
-        Some(root.join(mount.key(path)))
-    }
-
-    fn directory_publication(
-        &self,
-        mount: &Mount,
-        change: &Staged,
-        inode: &Inode,
-        phase: Phase,
-    ) -> Option<Publication> {
-        let is_new = change.entry.base != Base::Directory;
-        let mut publication = self.publication(mount, change, Action::MakeDirectory);
-        if !mount.can.attributes {
-            return is_new.then_some(publication);
-        }
-        let open_mode = inode.mode | OWNER_MAY_FILL;
-        if phase == Phase::OpenDirectory {
-            publication.mode = Some(open_mode);
-            // One that someone else has made meanwhile keeps its own mode.
-            publication.known.mode =
-                if is_new { Some(open_mode) } else { change.entry.source_mode };
-            publication.known.origin = inode.origin.as_ref().and_then(|it| self.on_host(it));
-        } else {
-            publication.mode = Some(inode.mode);
-            publication.known.mode = Some(open_mode);
-            publication.modified = inode.modified.filter(|_| inode.dated);
-        }
-        Some(publication)
-    }
+    Ok(Some(publication))
 }

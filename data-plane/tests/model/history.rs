@@ -32,7 +32,8 @@ impl World {
     }
 
     fn outside(&mut self) {
-        let (path, text) = (self.rng.choice(SHARED).unwrap(), self.text());
+        let path = self.rng.choice(SHARED).unwrap();
+        let text = self.text();
         // Losing a moved file's bytes to an outside write has a test of its own.
         if self.source.version(path).is_some_and(|version| self.source.lent.contains(&version)) {
             return;
@@ -48,8 +49,9 @@ impl World {
     }
 
     async fn act(&mut self) {
-        let (index, text, is_forkable) =
-            (self.rng.usize(..self.models.len()), self.text(), self.models.len() <= FORKS);
+        let index = self.rng.usize(..self.models.len());
+        let text = self.text();
+        let is_forkable = self.models.len() <= FORKS;
         let [path, other] = [(); 2].map(|()| self.rng.choice(PATHS).unwrap());
         let actions = [
             "read", "read", "write", "write", "append", "remove", "rename", "rename", "copy",
@@ -63,9 +65,10 @@ impl World {
             if self.rng.u8(..4) == 0 { self.rng.choice(rare) } else { self.rng.choice(actions) }
                 .unwrap();
         self.log += &format!("w{index}: {action} {path} {other}\n");
-        let (real, model) =
-            (self.rig.client.workspace(format!("w{index}")), &mut self.models[index]);
-        let (source, log) = (&mut self.source, &self.log);
+        let real = self.rig.client.workspace(format!("w{index}"));
+        let model = &mut self.models[index];
+        let source = &mut self.source;
+        let log = &self.log;
         let old = model.peek(source, path);
         let if_there = old.as_ref().map(drop).ok_or(Errno::NotFound);
         let errno = |result: mirage_sdk::Result<()>| result.map_err(|error| error.errno());
@@ -170,8 +173,9 @@ crate::rig::on_both_databases!(workspaces_agree_with_the_model);
 
 async fn workspaces_agree_with_the_model(postgres: Option<&mirage_tests::Postgres>) {
     for seed in seeds(postgres) {
-        let (rig, rng, log) =
-            (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
+        let rig = Rig::new(postgres).await;
+        let rng = Rng::with_seed(seed);
+        let log = format!("seed {seed}\n");
         let mut world =
             World { rig, source: Source::default(), models: vec![Workspace::default()], rng, log };
         for step in 0..STEPS {

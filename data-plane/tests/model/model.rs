@@ -409,7 +409,8 @@ impl Workspace {
 
     pub fn next_undo(&self) -> Undo {
         let Some((before, after, published)) = self.steps.last() else { return Undo::Nothing };
-        let (touched, since) = (differences(before, after), &self.published[*published..]);
+        let touched = differences(before, after);
+        let since = &self.published[*published..];
         match since {
             [] => Undo::Revert,
             _ if since.iter().any(|(path, _)| touched.contains(path)) => Undo::Refuse,

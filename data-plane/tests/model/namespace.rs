@@ -30,10 +30,8 @@ fn name(rng: &mut Rng) -> String {
 
 fn host_tree(root: &Path, directory: &str, tree: &mut Tree) {
     for entry in fs::read_dir(root.join(directory)).unwrap().map(Result::unwrap) {
-        let (path, kind) = (
-            mirage_sdk::path::join(directory, entry.file_name().to_str().unwrap()),
-            entry.file_type().unwrap(),
-        );
+        let path = mirage_sdk::path::join(directory, entry.file_name().to_str().unwrap());
+        let kind = entry.file_type().unwrap();
         if kind.is_dir() {
             host_tree(root, &path, tree);
             tree.insert(path + "/", String::new());
@@ -72,8 +70,12 @@ async fn act(
     twin: &Path,
     log: &mut String,
 ) -> (mirage_sdk::Result<()>, io::Result<()>) {
-    let (first, second, number) = (name(rng), name(rng), rng.u64(..12));
-    let (path, host, text) = (format!("/m/{first}"), twin.join(&first), rng.u32(..).to_string());
+    let first = name(rng);
+    let second = name(rng);
+    let number = rng.u64(..12);
+    let path = format!("/m/{first}");
+    let host = twin.join(&first);
+    let text = rng.u32(..).to_string();
     let actions = [
         "write",
         "append",
@@ -140,9 +142,11 @@ crate::rig::on_both_databases!(a_workspace_and_its_syncs_agree_with_linux);
 #[cfg(target_os = "linux")]
 async fn a_workspace_and_its_syncs_agree_with_linux(postgres: Option<&mirage_tests::Postgres>) {
     for seed in seeds(postgres) {
-        let (rig, mut rng, mut log) =
-            (Rig::new(postgres).await, Rng::with_seed(seed), format!("seed {seed}\n"));
-        let (workspace, twin) = (rig.client.workspace("w0"), rig.host("twin"));
+        let rig = Rig::new(postgres).await;
+        let mut rng = Rng::with_seed(seed);
+        let mut log = format!("seed {seed}\n");
+        let workspace = rig.client.workspace("w0");
+        let twin = rig.host("twin");
         fs::create_dir(&twin).unwrap();
         for _ in 0..STEPS {
             let (ours, linux) = act(&mut rng, &workspace, &twin, &mut log).await;
@@ -151,8 +155,8 @@ async fn a_workspace_and_its_syncs_agree_with_linux(postgres: Option<&mirage_tes
                 linux.map_err(|error| Error::from(error).errno()),
                 "{log}"
             );
-            let (mut expected, depth) =
-                (on_host(&twin), rng.choice([None, None, Some(1), Some(2)]).unwrap());
+            let mut expected = on_host(&twin);
+            let depth = rng.choice([None, None, Some(1), Some(2)]).unwrap();
             if rng.u8(..12) == 0 {
                 log += "sync\n";
                 assert_eq!(sync(&workspace, Resolution::Report).await, [], "{log}");

@@ -50,6 +50,7 @@ fn start(directory: &TempDir, storage: Storage) -> Client {
         cache_memory: 1 << 20,
         cache_disk: 0,
         quota: 1 << 30,
+        work_memory: 1 << 28,
         storage,
         journal: mirage_data_plane::JournalOptions {
             journal_retention: std::time::Duration::MAX,

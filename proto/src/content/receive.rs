@@ -21,17 +21,17 @@ const PREFIX: usize = 5;
 
 /// A body that was kept from tonic.
 #[derive(Clone)]
-struct Kept(Arc<Mutex<Body>>);
+struct WithheldBody(Arc<Mutex<Body>>);
 
 /// A link for one streaming call, whose response must go to [`receive`].
 pub fn receiving(link: Link) -> Link {
     Link::new(link.map_response(|mut response: http::Response<Body>| {
-        // tonic explains a reply that is only a status, or is a proxy's.
+        // A reply that is only a status, or that comes from a proxy, is left for tonic to report.
         if response.status() == http::StatusCode::OK
             && !response.headers().contains_key(Status::GRPC_STATUS)
         {
             let body = std::mem::take(response.body_mut());
-            response.extensions_mut().insert(Kept(Arc::new(Mutex::new(body))));
+            response.extensions_mut().insert(WithheldBody(Arc::new(Mutex::new(body))));
         }
         response
     }))
@@ -39,7 +39,7 @@ pub fn receiving(link: Link) -> Link {
 
 /// The messages of a response. One that is only content may come as several.
 pub fn receive<T: Carrier>(mut response: tonic::Response<Streaming<T>>) -> Messages<T> {
-    let Some(Kept(body)) = response.extensions_mut().remove() else {
+    let Some(WithheldBody(body)) = response.extensions_mut().remove() else {
         return response.into_inner().boxed();
     };
     decode(std::mem::take(&mut body.lock()))
@@ -77,14 +77,14 @@ impl Source {
     /// as is taken, so taking parts of messages would make its frames ever smaller.
     async fn next_message(&mut self) -> Result<Option<usize>, Status> {
         if let Some(status) = self.fill(PREFIX).await? {
-            return match status.code() {
-                _ if self.size > 0 => Err(cut_short()),
-                Code::Ok => Ok(None),
-                _ => Err(status),
-            };
+            if self.size > 0 {
+                return Err(cut_short());
+            }
+            return if status.code() == Code::Ok { Ok(None) } else { Err(status) };
         }
         let mut prefix = self.take(PREFIX);
-        let (compressed, size) = (prefix.get_u8(), prefix.get_u32() as usize);
+        let compressed = prefix.get_u8();
+        let size = prefix.get_u32() as usize;
         if compressed != 0 {
             return Err(Status::internal("a message is compressed, which was not asked for"));
         }
@@ -92,7 +92,11 @@ impl Source {
             let text = format!("a message has {size} bytes, and the limit is {MAX_MESSAGE}");
             return Err(Status::out_of_range(text));
         }
-        self.fill(size).await?.map_or(Ok(Some(size)), |_| Err(cut_short()))
+        let has_ended_early = self.fill(size).await?.is_some();
+        if has_ended_early {
+            return Err(cut_short());
+        }
+        Ok(Some(size))
     }
 
     /// Waits until `size` bytes have come. If the reply ends first, gives its status.
@@ -104,27 +108,40 @@ impl Source {
             }
             let data = frame.into_data().unwrap_or_default();
             self.size += data.len();
-            self.frames.extend(Some(data).filter(|data| !data.is_empty()));
+            if !data.is_empty() {
+                self.frames.push_back(data);
+            }
         }
         Ok(None)
     }
 
     /// If the next message is large and only content: where that starts, and how to wrap it.
     fn shape<T: Carrier>(&self, size: usize) -> Option<(usize, Wrap<T>)> {
-        T::SHAPES.iter().filter(|_| size >= LARGE).find_map(|&(place, make)| {
-            let start = head(place, size).len();
-            let wanted = head(place, size - start);
-            self.frames.iter().flatten().take(start).eq(&wanted).then_some((start, make))
-        })
+        if size < LARGE {
+            return None;
+        }
+        for &(fields, make) in T::SHAPES {
+            let start = head(fields, size).len();
+            let expected_head = head(fields, size - start);
+            let actual_head = self.frames.iter().flatten().take(start);
+            if actual_head.eq(&expected_head) {
+                return Some((start, make));
+            }
+        }
+        None
     }
 
     /// The next bytes, as they came.
     fn pieces(&mut self, mut size: usize) -> impl Iterator<Item = Bytes> {
         std::iter::from_fn(move || {
-            let first = self.frames.front_mut().filter(|_| size > 0)?;
+            if size == 0 {
+                return None;
+            }
+            let first = self.frames.front_mut()?;
             let piece = first.split_to(size.min(first.len()));
             self.frames.pop_front_if(|first| first.is_empty());
-            (size, self.size) = (size - piece.len(), self.size - piece.len());
+            size -= piece.len();
+            self.size -= piece.len();
             Some(piece)
         })
     }

@@ -22,17 +22,23 @@ struct Bypass(Arc<dyn Fn() -> Option<Body> + Send + Sync>);
 /// A handler's reply. On a server without [`uncopied`], tonic encodes it.
 pub fn reply<T: Carrier>(messages: Messages<T>) -> tonic::Response<Messages<T>> {
     let slot = Arc::new(Mutex::new(Some(messages)));
+    // Whichever comes first takes the messages: `uncopied`, or tonic when it polls the stream.
     let take = move || slot.lock().take();
-    let left = futures::stream::iter(std::iter::from_fn(take.clone())).flatten();
-    let mut response = tonic::Response::new(left.boxed());
-    let bypass = move || Some(Body::new(StreamBody::new(frames(take()?).map(Ok::<_, Status>))));
+    let for_tonic = futures::stream::iter(std::iter::from_fn(take.clone())).flatten();
+    let mut response = tonic::Response::new(for_tonic.boxed());
+    let bypass = move || {
+        let frames = frames(take()?).map(Ok::<_, Status>);
+        Some(Body::new(StreamBody::new(frames)))
+    };
     response.extensions_mut().insert(Bypass(Arc::new(bypass)));
     response
 }
 
 /// Gives a [`reply`] the body that does not copy. Any other response passes as it is.
 pub fn uncopied(mut response: http::Response<Body>) -> http::Response<Body> {
-    if let Some(body) = response.extensions_mut().remove().and_then(|Bypass(take)| take()) {
+    if let Some(Bypass(take_body)) = response.extensions_mut().remove()
+        && let Some(body) = take_body()
+    {
         *response.body_mut() = body;
     }
     response
@@ -44,8 +50,10 @@ fn encode<T: Carrier>(message: &T, buffer: &mut BytesMut) -> Option<Bytes> {
     // Not compressed.
     buffer.put_u8(0);
     buffer.put_u32(size as u32);
-    if let Some((place, content)) = message.content().filter(|(_, bytes)| bytes.len() >= LARGE) {
-        buffer.extend_from_slice(&head(place, content.len()));
+    if let Some((fields, content)) = message.content()
+        && content.len() >= LARGE
+    {
+        buffer.extend_from_slice(&head(fields, content.len()));
         return Some(content.clone());
     }
     buffer.reserve(size);

@@ -16,7 +16,7 @@ use tonic_prost::ProstCodec;
 
 use super::{
     Carrier, Messages,
-    carrier::{LARGE, Place},
+    carrier::{FieldPath, LARGE},
     receive::decode,
     reply, uncopied,
 };
@@ -79,7 +79,8 @@ fn wire(body: Body) -> (Bytes, Option<HeaderMap>) {
 
 /// The same bytes, in frames of other sizes.
 fn reframed((mut bytes, trailers): (Bytes, Option<HeaderMap>), seed: u64) -> Body {
-    let (mut rng, mut frames) = (fastrand::Rng::with_seed(seed), Vec::new());
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut frames = Vec::new();
     while !bytes.is_empty() {
         let most = if rng.u8(..4) == 0 { 100_000 } else { 6 };
         frames.push(Frame::data(bytes.split_to(rng.usize(..most).min(bytes.len()))));
@@ -89,7 +90,7 @@ fn reframed((mut bytes, trailers): (Bytes, Option<HeaderMap>), seed: u64) -> Bod
 }
 
 /// Joins the neighbours that are only content for one place.
-fn joined<T: Carrier>(messages: Vec<T>) -> Vec<Result<(Place, Vec<u8>), T>> {
+fn joined<T: Carrier>(messages: Vec<T>) -> Vec<Result<(FieldPath, Vec<u8>), T>> {
     let mut all: Vec<Result<(_, Vec<u8>), T>> = Vec::new();
     for message in messages {
         match (message.content(), all.last_mut()) {

@@ -1,15 +1,22 @@
 //! The client's side.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use mirage_types::Result;
-use rustls::{ClientConfig, RootCertStore, pki_types::ServerName};
+use rustls::{
+    ClientConfig, ConfigBuilder, RootCertStore, client::WantsClientCert, pki_types::ServerName,
+};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
     Identity,
-    pem::{authorities, invalid, provider},
+    pem::{authorities, invalid, readable_authorities},
+    provider::provider,
     reload::Reloading,
 };
 
@@ -23,19 +30,49 @@ fn system_authorities() -> RootCertStore {
     roots
 }
 
+fn trusting(roots: RootCertStore) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
+    let builder = ClientConfig::builder_with_provider(provider());
+    let builder = builder.with_safe_default_protocol_versions().map_err(invalid)?;
+    Ok(builder.with_root_certificates(roots))
+}
+
+/// Whose certificates a client accepts.
+#[derive(Clone, Copy, Debug)]
+pub enum Trust<'a> {
+    /// Nobody's. This saves loading the system's authorities where TLS is off.
+    Nobody,
+    /// Those from the system's authorities.
+    System,
+    /// Those from the authorities in a PEM file. The caller adds the file's name to an error.
+    File(&'a Path),
+}
+
+/// The settings for a library that makes the handshake itself, as PostgreSQL's does. The
+/// authorities are read once, and this blocks.
+pub fn client_config(trust: Trust<'_>) -> Result<ClientConfig> {
+    let roots = match trust {
+        Trust::Nobody => RootCertStore::empty(),
+        Trust::System => system_authorities(),
+        Trust::File(path) => readable_authorities(path)?,
+    };
+    Ok(trusting(roots)?.with_no_client_auth())
+}
+
 impl ClientTls {
     /// Trusts only the authorities in `ca`, or without it the system's. Shows `identity` to a server
     /// that asks for one.
     pub fn new(ca: Option<PathBuf>, identity: Option<Identity>) -> Result<Self> {
         let paths = identity.iter().flat_map(Identity::paths).chain(ca.clone()).collect();
         let make = move || {
-            let roots = ca.as_deref().map_or_else(|| Ok(system_authorities()), authorities)?;
-            let builder = ClientConfig::builder_with_provider(provider())
-                .with_safe_default_protocol_versions()
-                .map_err(invalid)?
-                .with_root_certificates(roots);
+            let roots = match &ca {
+                Some(path) => authorities(path)?,
+                None => system_authorities(),
+            };
+            let builder = trusting(roots)?;
             let mut config = match &identity {
-                Some(it) => it.load(|chain, key| builder.with_client_auth_cert(chain, key))?,
+                Some(identity) => {
+                    identity.load(|chain, key| builder.with_client_auth_cert(chain, key))?
+                }
                 None => builder.with_no_client_auth(),
             };
             config.alpn_protocols = vec![b"h2".into()];

@@ -3,13 +3,11 @@
 use std::{
     fmt::Display,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use mirage_types::{Errno, Error, Result};
 use rustls::{
     RootCertStore,
-    crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
@@ -36,7 +34,8 @@ impl Identity {
         let key = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
             .map_err(|_| invalid("holds no unencrypted PEM key").about(self.key.display()))?;
         install(chain, key).map_err(|error| {
-            let (key, certificate) = (self.key.display(), self.certificate.display());
+            let key = self.key.display();
+            let certificate = self.certificate.display();
             invalid(format_args!("{key} cannot be used with {certificate}: {error}"))
         })
     }
@@ -44,11 +43,6 @@ impl Identity {
     pub(crate) fn paths(&self) -> [PathBuf; 2] {
         [self.certificate.clone(), self.key.clone()]
     }
-}
-
-#[allow(deprecated, reason = "the other provider needs cmake to build")]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
 }
 
 pub(crate) fn invalid(cause: impl Display) -> Error {
@@ -60,11 +54,12 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found: Option<Vec<_>> =
-        CertificateDer::pem_slice_iter(&read(path)?).map(Result::ok).collect();
-    found
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| invalid("holds no PEM certificate").about(path.display()))
+    let pem = read(path)?;
+    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+    match parsed {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(invalid("holds no PEM certificate").about(path.display())),
+    }
 }
 
 /// The authorities in a file.
@@ -72,6 +67,17 @@ pub(crate) fn authorities(path: &Path) -> Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
     for certificate in certificates(path)? {
         roots.add(certificate).map_err(|error| invalid(error).about(path.display()))?;
+    }
+    Ok(roots)
+}
+
+/// As [`authorities`], but a certificate that cannot be read is skipped. No error names the file.
+pub(crate) fn readable_authorities(path: &Path) -> Result<RootCertStore> {
+    let certificates = CertificateDer::pem_file_iter(path).map_err(invalid)?;
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates.flatten());
+    if roots.is_empty() {
+        return Err(invalid("it holds no certificate"));
     }
     Ok(roots)
 }

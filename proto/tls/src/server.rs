@@ -9,7 +9,8 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::{
     Identity,
-    pem::{authorities, invalid, provider},
+    pem::{authorities, invalid},
+    provider::provider,
     reload::Reloading,
 };
 

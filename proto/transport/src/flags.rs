@@ -72,9 +72,10 @@ pub struct TlsFlags {
 impl TlsFlags {
     /// Reads the files, if any are named. `protocol` is `h2` or `http/1.1`.
     pub fn load(&self, protocol: &'static str) -> Result<Option<ServerTls>> {
-        let load = |(certificate, key)| {
-            ServerTls::new(Identity { certificate, key }, self.tls_client_ca.clone(), protocol)
+        let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) else {
+            return Ok(None);
         };
-        self.tls_cert.clone().zip(self.tls_key.clone()).map(load).transpose()
+        let identity = Identity { certificate: certificate.clone(), key: key.clone() };
+        ServerTls::new(identity, self.tls_client_ca.clone(), protocol).map(Some)
     }
 }

@@ -125,7 +125,8 @@ impl Services {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let failed = |error: &dyn std::error::Error| Errno::Io.because(error);
-        let (tls, health) = (flags.tls.load("h2")?, Health::new(self.names.clone()).await);
+        let tls = flags.tls.load("h2")?;
+        let health = Health::new(self.names.clone()).await;
         let reflection = || {
             let builder = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
@@ -165,7 +166,8 @@ impl Services {
             None => None,
         };
         eprintln!("listening on {listener}");
-        let (stopping, cut) = (CancellationToken::new(), CancellationToken::new());
+        let stopping = CancellationToken::new();
+        let cut = CancellationToken::new();
         let connections = Incoming::new(listener, tls).finding_peers(!self.has_auth());
         let incoming = accepted(connections, cut.clone());
         let serve = async {
@@ -197,8 +199,8 @@ impl Services {
 
 /// Resolves at the next SIGINT or SIGTERM from now on, to that signal's number.
 pub fn shutdown_signal() -> Result<impl Future<Output = u8>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => 2,

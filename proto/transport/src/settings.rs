@@ -7,19 +7,21 @@ use serde::de::DeserializeOwned;
 
 /// Reads a count of bytes, such as `4096`, `256M` or `2GiB`. Every suffix is a power of 1024.
 pub fn parse_size(text: &str) -> Result<u64> {
-    let (digits, suffix) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let suffix = suffix.trim().to_ascii_uppercase();
-    let unit = suffix.strip_suffix("IB").or(suffix.strip_suffix('B')).unwrap_or(&suffix);
-    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == unit);
-    let size = digits
-        .parse::<u64>()
-        .ok()
-        .zip(power)
-        .and_then(|(count, power)| count.checked_mul(1 << (10 * power)));
-    size.filter(|&size| i64::try_from(size).is_ok()).ok_or_else(|| {
+    size_of_text(text).ok_or_else(|| {
         Errno::Invalid.because("expected a number of bytes, with K, M, G or T after it if you like")
     })
+}
+
+fn size_of_text(text: &str) -> Option<u64> {
+    let end_of_digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    let (digits, suffix) = text.split_at(end_of_digits);
+    let count: u64 = digits.parse().ok()?;
+    let suffix = suffix.trim().to_ascii_uppercase();
+    let unit = suffix.strip_suffix("IB").or(suffix.strip_suffix('B')).unwrap_or(&suffix);
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == unit)?;
+    let size = count.checked_mul(1 << (10 * power))?;
+    // Databases store sizes as signed numbers.
+    i64::try_from(size).is_ok().then_some(size)
 }
 
 /// Reads a time in seconds, such as `30` or `0.5`.

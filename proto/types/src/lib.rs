@@ -28,7 +28,7 @@ pub use journal::{
 pub use metadata::{Metadata, MetadataChanges};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
-pub use stat::{Attributes, Entry, Follow, Kind, Range, Stat, WalkItem, WalkOptions};
+pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,
     WorkspaceSpec,

@@ -86,15 +86,36 @@ pub struct WalkItem {
     pub stat: Result<Stat>,
 }
 
+impl WalkItem {
+    /// Orders the items of a walk. The failure to list a directory sorts with that directory.
+    pub fn sort_key(&self) -> String {
+        match &self.stat {
+            Ok(stat) if !stat.is_dir() => self.path.clone(),
+            _ => format!("{}/", self.path),
+        }
+    }
+}
+
+/// What a caller has just found at a path. It can save a question to the source, and is never needed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Seen {
+    /// The path names nothing.
+    Nothing,
+    /// It names this.
+    At(Stat),
+}
+
 /// How far a walk goes, and what can make it cheaper.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WalkOptions {
     /// How many levels to go down; 1 lists the directory.
     pub max_depth: Option<u32>,
-    /// The caller has just found a directory there, which saves a check at the source.
-    pub seen_directory: bool,
+    /// What the caller has just found there.
+    pub seen: Option<Seen>,
     /// Of a regular file, only the kind is needed.
     pub kinds_only: bool,
+    /// Nobody will act on what it finds, so the workspace does not remember which names were absent.
+    pub peek: bool,
 }
 
 /// Whether a symbolic link at the end of a path is followed.

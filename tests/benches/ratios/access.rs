@@ -33,7 +33,8 @@ pub fn access(table: &mut Table) {
     let times = in_turns(3001, |_| [echo(&quiet), echo(&open)]);
     table.row("`echo ok` with a token and the journal", "with neither", times, Some(1.2));
 
-    let (loud, done) = (guarded.token("loud", &[]), AtomicBool::new(false));
+    let loud = guarded.token("loud", &[]);
+    let done = AtomicBool::new(false);
     let (beside, refused) = thread::scope(|scope| {
         let flood = scope.spawn(|| {
             let waves = std::iter::repeat_with(|| guarded.flood(&loud, 64).len());

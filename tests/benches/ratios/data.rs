@@ -17,8 +17,10 @@ pub fn sales(size: usize) -> Vec<u8> {
         }
         // The smaller of two draws, so that the cities differ in rank.
         let city = rng.u32(..200).min(rng.u32(..200));
-        let (product, model) = (WORDS[rng.usize(..WORDS.len())], rng.u32(..1000));
-        let (count, cents) = (rng.u32(1..20), rng.u32(100..100_000));
+        let product = WORDS[rng.usize(..WORDS.len())];
+        let model = rng.u32(..1000);
+        let count = rng.u32(1..20);
+        let cents = rng.u32(100..100_000);
         let day = format_args!("2026-{:02}-{:02}", rng.u8(1..=12), rng.u8(1..=28));
         writeln!(table, "{id},city{city},{product}-{model},{count},{cents},{day}").unwrap();
     }

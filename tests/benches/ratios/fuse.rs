@@ -33,7 +33,8 @@ fn read(mount: &Mounted, path: &str, size: usize) {
 pub fn beside_rclone(table: &mut Table) {
     let files = setting("MIRAGE_FUSE_FILES", 2000) as usize;
     let size = (setting("MIRAGE_FUSE_MIB", 256) as usize) << 20;
-    let (store, scratch) = (Store::minio(), Scratch::default());
+    let store = Store::minio();
+    let scratch = Scratch::default();
     let mirage = Mirage::start(Layout::Separate, store.endpoint());
     let content = Bytes::from(noise(1, size));
     (0..ROUNDS).for_each(|round| store.put(&format!("large{round}"), content.clone()));
@@ -61,7 +62,8 @@ pub fn beside_rclone(table: &mut Table) {
     table.row(&format!("FUSE: `ls -lR` of {files} files"), PEER, race(&[], &list), Some(1.0));
 
     let unpack = |mount: &Mounted, top: &str, round| {
-        let (archive, into) = (scratch.path().join("tree.tar"), format!("mnt/{top}/out{round}"));
+        let archive = scratch.path().join("tree.tar");
+        let into = format!("mnt/{top}/out{round}");
         mount.bash(&format!("mkdir {into}; tar xf {} -C {into}", archive.display())).ok();
     };
     table.row(&format!("FUSE: `tar x` of {files} files"), PEER, race(&[], &unpack), Some(1.0));

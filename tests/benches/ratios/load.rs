@@ -99,7 +99,8 @@ impl Side {
         };
         // The first ones also open connections and start threads.
         let mut all = populate(active / 2);
-        let (before, rest) = (sizes(), count - all.len());
+        let before = sizes();
+        let rest = count - all.len();
         all.extend(populate(rest));
         let after = sizes();
         let sizes = [0, 1].map(|index| (after[index] - before[index]).max(0.0) / rest as f64);
@@ -121,7 +122,8 @@ impl Side {
         width: usize,
         call: impl AsyncFn(&Workspace, usize) -> mirage_sdk::Result<()>,
     ) -> [Figure; 8] {
-        let (before, start) = (self.totals(), Instant::now());
+        let before = self.totals();
+        let start = Instant::now();
         let agent = async |(number, workspace): (usize, &Workspace)| {
             let mut times = Vec::new();
             while start.elapsed() < ROUND {
@@ -137,8 +139,9 @@ impl Side {
         };
         let mut times =
             block_on(join_all(self.active.iter().take(width).enumerate().map(agent))).concat();
-        let (seconds, calls, after) =
-            (start.elapsed().as_secs_f64(), times.len() as f64, self.totals());
+        let seconds = start.elapsed().as_secs_f64();
+        let calls = times.len() as f64;
+        let after = self.totals();
         times.sort_by(f64::total_cmp);
         let each = |index: usize| (after[index] - before[index]) / calls;
         [
@@ -168,7 +171,8 @@ const ROWS: [(&str, Option<f64>); 8] = [
 
 pub fn load(table: &mut Table) {
     let count = setting("MIRAGE_LOAD_WORKSPACES", 10_000) as usize;
-    let (store, active) = (Store::in_process(), count / 10);
+    let store = Store::in_process();
+    let active = count / 10;
     let sides = [count, active].map(|count| Side::start(&store, count, active));
     let peer = format!("of {active} workspaces");
     for (index, what) in ["The data plane's memory", "The database's size"].into_iter().enumerate()

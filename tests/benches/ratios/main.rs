@@ -5,6 +5,7 @@
 mod access;
 mod commands;
 mod data;
+mod files;
 mod fuse;
 mod load;
 mod measure;
@@ -36,7 +37,9 @@ const SETS: [(&str, Set); 5] = [
 ];
 
 /// Benchmarks of one part each.
-const BENCHMARKS: [(&str, Benchmark); 9] = [
+const BENCHMARKS: [(&str, Benchmark); 11] = [
+    ("files", files::small_files),
+    ("file-growth", files::file_growth),
     ("streaming", commands::streaming),
     ("sort", commands::sort),
     ("tables", tables::tables),
@@ -58,7 +61,8 @@ fn run(wanted: &[String]) -> Result<bool, String> {
     let is_named = |name: &str| wanted.iter().any(|word| word == name);
     let mut missed = false;
     for (name, set) in SETS.into_iter().filter(|(name, _)| wanted.is_empty() || is_named(name)) {
-        let (mut report, start) = (Report::new(name, settings.scale), timing::Ticks::now());
+        let mut report = Report::new(name, settings.scale);
+        let start = timing::Ticks::now();
         set(&settings, &mut report);
         report.stolen = start.stolen_since();
         report.publish(&settings.out);

@@ -10,7 +10,7 @@ pub enum Figure {
 }
 
 impl Figure {
-    fn value(self) -> f64 {
+    pub fn value(self) -> f64 {
         match self {
             Self::Seconds(number) | Self::Count(number) => number,
             Self::Bytes(bytes) => bytes as f64,
@@ -67,7 +67,8 @@ impl Table {
         let missed = goal.is_some_and(|goal| ratio > goal);
         self.missed |= missed;
         let goal = goal.map(|goal| format!("{goal}{}", if missed { ", missed" } else { "" }));
-        let (what, goal) = (what.replace('|', "\\|"), goal.unwrap_or_default());
+        let what = what.replace('|', "\\|");
+        let goal = goal.unwrap_or_default();
         println!("| {what} | {ours} | {peer} | {theirs} | {ratio:.2} | {goal} |");
     }
 

@@ -95,7 +95,8 @@ pub struct Tools {
 impl Tools {
     pub fn install(settings: &Settings) -> Self {
         let directory = installed(settings, "tools", |directory| {
-            let (conda, bin) = (directory.join("conda"), directory.join("bin"));
+            let conda = directory.join("conda");
+            let bin = directory.join("bin");
             let mut create = Command::new(on_path("micromamba"));
             create.args(["create", "-q", "-y", "-c", "conda-forge", "-p"]).arg(&conda);
             succeed(create.args(["jq=1.8", "rclone", "s5cmd", "minio-server"]));

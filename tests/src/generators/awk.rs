@@ -49,7 +49,8 @@ fn expression(rng: &mut Rng, depth: u8) -> String {
             _ => place(rng),
         };
     };
-    let (a, b) = (expression(rng, depth), expression(rng, depth));
+    let a = expression(rng, depth);
+    let b = expression(rng, depth);
     match rng.u8(..14) {
         0 | 1 => format!("({a} {} {b})", pick(rng, &["+", "-", "*"])),
         2 => format!("({a} {} {})", pick(rng, &["/", "%", "^"]), rng.u8(1..4)),
@@ -79,7 +80,8 @@ fn statement(rng: &mut Rng, depth: u8) -> String {
         4 | 5 => format!("{} {} {value}", place(rng), pick(rng, &["=", "=", "+=", "-=", "*="])),
         6 => format!("{}++; print", place(rng)),
         7 => {
-            let (name, with) = (pick(rng, &["sub", "gsub"]), pick(rng, &["", "-", "[&]", "\\\\&"]));
+            let name = pick(rng, &["sub", "gsub"]);
+            let with = pick(rng, &["", "-", "[&]", "\\\\&"]);
             let target = pick(rng, &["x", "$0", "t[NR]"]);
             format!("print {name}({}, \"{with}\", {target}); print {target}, NF", regex(rng))
         }
@@ -90,7 +92,8 @@ fn statement(rng: &mut Rng, depth: u8) -> String {
             pick(rng, &["next", "getline", "getline y", "print NF, $0", "delete t[$1]"]).to_owned()
         }
         12 => {
-            let (yes, no) = (statement(rng, depth - 1), statement(rng, depth - 1));
+            let yes = statement(rng, depth - 1);
+            let no = statement(rng, depth - 1);
             format!("if ({value}) {{ {yes} }} else {{ {no} }}")
         }
         _ => {

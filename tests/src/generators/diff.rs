@@ -41,6 +41,7 @@ pub fn script(rng: &mut Rng) -> String {
         return format!("{files}diff -L a -L b {format} {} a b", pick(rng, usable));
     }
     let drifted = edited(rng, &old, 1);
-    let (drifted, format) = (write(rng, &drifted, "c"), pick(rng, &["-u", "-U1", "-c"]));
+    let drifted = write(rng, &drifted, "c");
+    let format = pick(rng, &["-u", "-U1", "-c"]);
     format!("{files}{drifted}diff {format} a b | patch -f -r - c; echo $?; cat c")
 }

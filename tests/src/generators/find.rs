@@ -41,6 +41,7 @@ fn expression(rng: &mut Rng, depth: u8) -> String {
 
 /// One script.
 pub fn script(rng: &mut Rng) -> String {
-    let (start, options) = (pick(rng, STARTS), pick(rng, OPTIONS));
+    let start = pick(rng, STARTS);
+    let options = pick(rng, OPTIONS);
     format!("find {start} {options} {} | sort", expression(rng, 3))
 }

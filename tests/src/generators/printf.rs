@@ -30,10 +30,8 @@ pub fn script(rng: &mut Rng) -> String {
     let mut arguments = Vec::new();
     let format = several(rng, 3, "|", |rng| {
         let flags: String = "-+ #0".chars().filter(|_| rng.u8(..5) == 0).collect();
-        let (width, precision) = (
-            pick(rng, &["", "", "1", "6", "12", "*"]),
-            pick(rng, &["", "", ".", ".0", ".2", ".20", ".*"]),
-        );
+        let width = pick(rng, &["", "", "1", "6", "12", "*"]);
+        let precision = pick(rng, &["", "", ".", ".0", ".2", ".20", ".*"]);
         for _ in format!("{width}{precision}").matches('*') {
             arguments.push(pick(rng, &["0", "3", "8", "-5"]));
         }

@@ -154,7 +154,8 @@ impl Generator<'_> {
     }
 
     fn many(&mut self, depth: u8) -> String {
-        let (before, after) = (self.pick(&["", "", "x", " "]), self.pick(&["", "", ":", " y"]));
+        let before = self.pick(&["", "", "x", " "]);
+        let after = self.pick(&["", "", ":", " y"]);
         match self.rng.u8(..4) {
             0 => self.pick(&["$@", "$*", "${l[@]}", "${l[*]}", "${!l[@]}", "${h[@]}", "${@:2}"]),
             1 => {
@@ -258,8 +259,10 @@ impl Generator<'_> {
             }
             4 => format!("while {}; do {}; break; done", self.condition(inner), self.list(inner)),
             5 => {
-                let (subject, pattern) = (self.scalar(0), self.pick(PATTERNS));
-                let (body, end) = (self.list(inner), self.pick(&[";;", ";&", ";;&"]));
+                let subject = self.scalar(0);
+                let pattern = self.pick(PATTERNS);
+                let body = self.list(inner);
+                let end = self.pick(&[";;", ";&", ";;&"]);
                 format!("case {subject} in ({pattern}) {body} {end} (*) p other;; esac")
             }
             6 => {
@@ -296,7 +299,8 @@ impl Generator<'_> {
     }
 
     fn function(&mut self) -> String {
-        let (head, body) = (self.pick(&["", "local a; ", "local b=$1 l; "]), self.list(1));
+        let head = self.pick(&["", "local a; ", "local b=$1 l; "]);
+        let body = self.list(1);
         self.functions += 1;
         format!(
             "f{}() {{ {head}{body}{}; }}",

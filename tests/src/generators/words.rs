@@ -71,7 +71,8 @@ pub(super) fn regex(rng: &mut Rng, extended: bool, depth: u8) -> String {
             };
             atom + &operator(pick(rng, &["", "", "", "", "*", "*", "+", "?", "{2}", "{1,2}"]))
         });
-        let (before, after) = (["^", r"\<", r"\b"], ["$", r"\>", r"\b"]);
+        let before = ["^", r"\<", r"\b"];
+        let after = ["$", r"\>", r"\b"];
         let mut anchor = |anchors: &[&'static str]| {
             if depth > 0 && rng.u8(..5) == 0 { pick(rng, anchors) } else { "" }
         };

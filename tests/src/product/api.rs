@@ -31,7 +31,8 @@ impl Api {
 
     /// The unary `Exec`, with no session.
     pub fn exec(&self, script: &str, output_budget: Option<u64>) -> v1::ExecResponse {
-        let (workspace, source) = (self.workspace.clone(), Some(Source::Script(script.into())));
+        let workspace = self.workspace.clone();
+        let source = Some(Source::Script(script.into()));
         let request = v1::ExecRequest { workspace, source, output_budget, ..Default::default() };
         block_on(ExecServiceClient::new(self.command.clone()).exec(request)).unwrap().into_inner()
     }
@@ -41,7 +42,8 @@ impl Api {
         let request = v1::RenderRequest { workspace: self.workspace.clone(), path: path.into() };
         let gather = async {
             let mut client = RenderServiceClient::new(self.command.clone());
-            let (mut replies, mut all) = (client.render(request).await?.into_inner(), Vec::new());
+            let mut replies = client.render(request).await?.into_inner();
+            let mut all = Vec::new();
             while let Some(reply) = replies.message().await? {
                 all.extend(reply.data);
             }

@@ -24,7 +24,8 @@ impl Replica {
         let started = Process::serve(command.env("MIRAGE_LISTEN", "127.0.0.1:0"), READY);
         let (process, address) = started.expect("a replica did not start");
         command.env("MIRAGE_LISTEN", &address);
-        let (process, command) = (Mutex::new(Some(process)), Mutex::new(command));
+        let process = Mutex::new(Some(process));
+        let command = Mutex::new(command);
         Self { process, command, state, url: format!("http://{address}") }
     }
 
@@ -72,7 +73,8 @@ impl Fleet {
         let host =
             Mirage::with_variables(Layout::Embedded, endpoint, &[&shared, variables].concat());
         let data_plane = || {
-            let (mut program, state) = (host.program("mirage-data-plane"), Scratch::default());
+            let mut program = host.program("mirage-data-plane");
+            let state = Scratch::default();
             program.arg("--state").arg(state.directory("state"));
             Replica::start(program, state)
         };

@@ -57,7 +57,8 @@ impl Guarded {
 
     /// The secret of a new token, which the operator mints.
     pub fn token(&self, tenant: &str, rights: &[Right]) -> String {
-        let (tenant, rights) = (Some(tenant.to_owned()), rights.iter().copied().collect());
+        let tenant = Some(tenant.to_owned());
+        let rights = rights.iter().copied().collect();
         let spec = TokenSpec { tenant, rights, ..TokenSpec::default() };
         block_on(self.client(ADMIN_TOKEN).create_token(spec)).unwrap().1
     }

@@ -57,7 +57,8 @@ impl Mounted {
 
     /// Runs a script with the real bash, in [`Self::around`]. It stops at the first failure.
     pub fn bash(&self, script: &str) -> Output {
-        let (mut bash, home) = (Command::new("bash"), self.around.path());
+        let mut bash = Command::new("bash");
+        let home = self.around.path();
         isolate(&mut bash, home, &closed_endpoint()).current_dir(home);
         output(bash.args(["-eo", "pipefail", "-c", script]), b"")
     }

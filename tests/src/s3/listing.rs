@@ -19,7 +19,9 @@ pub(super) fn list(
         Some(_) => utf8_percent_encode(name, NON_ALPHANUMERIC).to_string().replace("%20", "+"),
         None => name.to_owned(),
     };
-    let (mut contents, mut folded, mut token) = (Vec::new(), Vec::new(), None);
+    let mut contents = Vec::new();
+    let mut folded = Vec::new();
+    let mut token = None;
     let mut last = after.as_str();
     for (key, object) in objects.range(prefix.clone().max(after.clone())..) {
         let Some(rest) = key.strip_prefix(&prefix) else { break };

@@ -197,7 +197,8 @@ impl S3 for Memory {
         &self,
         request: S3Request<CreateMultipartUploadInput>,
     ) -> Answer<CreateMultipartUploadOutput> {
-        let (input, id) = (request.input, fastrand::u64(..).to_string());
+        let input = request.input;
+        let id = fastrand::u64(..).to_string();
         let headers = Headers { content_type: input.content_type, metadata: input.metadata };
         let upload = Upload { key: input.key, headers, parts: BTreeMap::new() };
         self.bucket(&input.bucket)?.uploads.insert(id.clone(), upload);

@@ -125,7 +125,8 @@ impl Repository {
     }
 
     fn route(&self, asked: &Asked, route: &str) -> Option<Answer> {
-        let (json, names) = (&asked.json, route.split('/').skip(1).collect::<Vec<_>>());
+        let json = &asked.json;
+        let names = route.split('/').skip(1).collect::<Vec<_>>();
         let made = |sha: Option<String>| match sha {
             Some(sha) => Answer::json(201, json!({ "sha": sha })),
             None => refusal(422, "GitRPC::BadObjectState"),
@@ -175,7 +176,8 @@ impl Repository {
                 made(self.git(&arguments, text(&json["message"]).as_bytes()))
             }
             ("PATCH", ["git", "refs", name @ ..]) => {
-                let (name, new) = (format!("refs/{}", name.join("/")), text(&json["sha"]));
+                let name = format!("refs/{}", name.join("/"));
+                let new = text(&json["sha"]);
                 let old = self.git(&["rev-parse", "--verify", &name], b"")?;
                 let may = json["force"] == true
                     || self.git(&["merge-base", "--is-ancestor", &old, new], b"").is_some();
@@ -221,9 +223,11 @@ impl Repository {
     fn make_tree(&self, request: &Value) -> Option<String> {
         let _alone = self.index.lock();
         self.git(&["read-tree", text(&request["base_tree"])], b"")?;
-        let (before, mut lines) = (self.git(&["ls-files", "-z"], b"")?, String::new());
+        let before = self.git(&["ls-files", "-z"], b"")?;
+        let mut lines = String::new();
         for entry in request["tree"].as_array()? {
-            let (path, mode) = (text(&entry["path"]), text(&entry["mode"]));
+            let path = text(&entry["path"]);
+            let mode = text(&entry["mode"]);
             let line = match (entry.get("content"), entry.get("sha")) {
                 (Some(content), None) => format!("{mode} {}", self.blob(text(content).as_bytes())?),
                 (None, Some(Value::String(sha))) => format!("{mode} {sha}"),

@@ -64,7 +64,8 @@ fn answer(issues: &Issues, asked: &Asked) -> Answer {
         return failure(401, "AUTHENTICATION_ERROR", "Authentication required, not authenticated");
     }
     let variables = &asked.json["variables"];
-    let (filter, after) = (&variables["filter"], &variables["after"]);
+    let filter = &variables["filter"];
+    let after = &variables["after"];
     let fits = |wanted: &Value, value: Value| wanted["eq"].is_null() || wanted["eq"] == value;
     let data = match asked.json["operationName"].as_str().unwrap_or_default() {
         "Teams" => {

@@ -80,7 +80,8 @@ type Model = dyn Fn(&Asked) -> Answer + Send + Sync;
 
 impl Mock {
     pub(super) fn start(model: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
-        let (books, model) = (Arc::<Books>::default(), Arc::new(model));
+        let books = Arc::<Books>::default();
+        let model = Arc::new(model);
         let shared = books.clone();
         Self {
             server: HttpServer::start(move |it| serve(shared.clone(), model.clone(), it)),

@@ -47,7 +47,8 @@ impl Slack {
         if let Some(thread) = thread {
             let first = messages.get_mut(thread).unwrap();
             first["reply_count"] = (first["reply_count"].as_u64().unwrap_or(0) + 1).into();
-            (first["thread_ts"], message["thread_ts"]) = (thread.into(), thread.into());
+            first["thread_ts"] = thread.into();
+            message["thread_ts"] = thread.into();
         }
         messages.insert(ts.to_owned(), message);
     }

@@ -9,37 +9,24 @@ use mirage_tests::{
 };
 use parking_lot::Mutex;
 
-const KNOWN: &str = "known-differences.txt";
 const NOT_ON_S3: &str = "not-on-s3.txt";
 
-/// Asserts that the cases which fail are exactly those on `lists`.
-fn judge(
-    mut cases: Vec<Case>,
-    lists: &[&str],
-    check: impl Fn(usize, &Case) -> Option<String> + Sync,
-) {
+/// Asserts that no case differs from its record.
+fn judge(mut cases: Vec<Case>, check: impl Fn(usize, &Case) -> Option<String> + Sync) {
     let wanted = std::env::var("MIRAGE_CASES").unwrap_or_default();
     cases.retain(|case| case.id.starts_with(&wanted));
     assert!(!cases.is_empty(), "no case's id starts with {wanted:?}");
-    let excused: BTreeSet<_> = lists.iter().flat_map(|list| exceptions(list)).collect();
-    let mut surprises = in_parallel(cases.iter(), |worker, case| {
-        match (check(worker, case), excused.contains(&case.id)) {
-            (None, true) => Some(format!("{} passes: take it off {lists:?}\n", case.id)),
-            (Some(_), true) => None,
-            (difference, false) => difference,
-        }
-    });
+    let mut surprises = in_parallel(cases.iter(), check);
     surprises.sort();
-    let (count, total) = (surprises.len(), cases.len());
+    let count = surprises.len();
+    let total = cases.len();
     assert!(count == 0, "{}\n{count} of {total} cases went wrong", surprises.join("\n"));
 }
 
 #[test]
 fn recorded_cases_pass_on_a_directory() {
     let mirage = Mirage::without_s3(Layout::Embedded);
-    judge(cases(|_| true), &[KNOWN], |_, case| {
-        case.check(&mirage, fixture_copy().path().to_str().unwrap())
-    });
+    judge(cases(|_| true), |_, case| case.check(&mirage, fixture_copy().path().to_str().unwrap()));
 }
 
 #[test]
@@ -47,9 +34,10 @@ fn recorded_cases_pass_on_a_directory() {
 fn base_cases_pass_on_minio() {
     let store = Store::minio();
     let mirage = Mirage::start(Layout::Embedded, store.endpoint());
+    let excused = exceptions(NOT_ON_S3);
     // Each worker has a prefix, and mends only what its last case changed there.
     let pristine = Mutex::new(BTreeMap::new());
-    judge(cases(|file| file == "base.jsonl"), &[KNOWN, NOT_ON_S3], |worker, case| {
+    judge(cases(|file| file == "base.jsonl"), |worker, case| {
         let prefix = format!("{worker}/");
         let wanted: BTreeMap<String, String> = pristine.lock().remove(&worker).unwrap_or_default();
         let (sound, changed): (BTreeMap<_, _>, BTreeMap<_, _>) =
@@ -60,7 +48,7 @@ fn base_cases_pass_on_minio() {
         store.put_all(files.filter(|(key, _)| !sound.contains_key(key)));
         let wanted = if wanted.is_empty() { store.tags(&prefix) } else { wanted };
         pristine.lock().insert(worker, wanted);
-        case.check(&mirage, &format!("s3://data/{worker}"))
+        case.check_excused(&mirage, &format!("s3://data/{worker}"), excused.get(&case.id))
     });
 }
 
@@ -70,7 +58,7 @@ fn ids_are_unique_and_each_exception_names_one() {
     for case in cases(|_| true) {
         assert!(ids.insert(case.id.clone()), "two cases are named {}", case.id);
     }
-    for id in [KNOWN, NOT_ON_S3].into_iter().flat_map(exceptions) {
+    for id in exceptions(NOT_ON_S3).into_keys() {
         assert!(ids.contains(&id), "no case is named {id}");
     }
 }

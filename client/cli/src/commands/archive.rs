@@ -26,11 +26,11 @@ pub(super) async fn export(workspace: &Workspace, path: &Path) -> Result<()> {
     if path == "-" {
         return copy(archive, &mut io::stdout()).await;
     }
-    // An export that fails leaves an earlier one as it was.
+    // Write to a temporary file first, so that a failure leaves an earlier export as it was.
     let about = |error: io::Error| Error::from(error).about(path.display());
-    let mut file =
-        tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))
-            .map_err(about)?;
+    let absolute = std::path::absolute(path)?;
+    let directory = absolute.parent().unwrap_or(path);
+    let mut file = tempfile::NamedTempFile::new_in(directory).map_err(about)?;
     copy(archive, &mut file).await?;
     file.as_file().sync_all()?;
     file.persist(path).map(drop).map_err(|failure| about(failure.error))

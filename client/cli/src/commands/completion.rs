@@ -14,7 +14,7 @@ use rustyline::{
 use tokio::runtime::Handle;
 
 /// A listing that takes longer completes nothing, so that the prompt never hangs.
-const PATIENCE: Duration = Duration::from_secs(3);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Completion {
     pub(super) workspace: Workspace,
@@ -31,15 +31,15 @@ fn is_special(c: char) -> bool {
 impl Completion {
     fn entries(&self, directory: &str) -> Vec<WalkItem> {
         let list = async {
-            self.workspace
-                .walk(&path::join(&self.directory, directory), Some(1))
-                .await?
-                .try_concat()
-                .await
+            let directory = path::join(&self.directory, directory);
+            self.workspace.walk(&directory, Some(1)).await?.try_concat().await
         };
         let listed =
-            Handle::current().block_on(async { tokio::time::timeout(PATIENCE, list).await });
-        listed.ok().and_then(Result::ok).unwrap_or_default()
+            Handle::current().block_on(async { tokio::time::timeout(LISTING_TIMEOUT, list).await });
+        match listed {
+            Ok(Ok(entries)) => entries,
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -53,13 +53,14 @@ impl Completer for Completion {
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let (start, word) = extract_word(line, cursor, Some('\\'), is_special);
-        let (word, before) = (unescape(word, Some('\\')), line[..start].trim_end());
+        let word = unescape(word, Some('\\'));
+        let before = line[..start].trim_end();
         let pair = |display: String, whole: String, end: &str| Pair {
             display,
             replacement: escape(whole, Some('\\'), is_special, Quote::None) + end,
         };
-        if !word.contains('/') && (before.is_empty() || before.ends_with(['|', ';', '&', '(', '`']))
-        {
+        let starts_command = before.is_empty() || before.ends_with(['|', ';', '&', '(', '`']);
+        if starts_command && !word.contains('/') {
             let known = self.commands.iter().filter(|name| name.starts_with(&*word));
             return Ok((start, known.map(|name| pair(name.clone(), name.clone(), " ")).collect()));
         }

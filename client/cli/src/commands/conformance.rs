@@ -53,24 +53,30 @@ pub(super) async fn command(flags: Flags) -> Result<u8> {
     let Flags { source, read_only, only, entries, endpoint, option, secret, format } = flags;
     let location: Location = describe::locate(source, Path::new("."))?.parse()?;
     let files = secret.into_iter().map(|(name, file)| (name, SecretSource::File { file }));
-    let (options, secret_sources) = (option.into_iter().collect(), files.collect());
+    let options = option.into_iter().collect();
+    let secret_sources = files.collect();
     let mut access = Access { endpoint, options, secret_sources, ..Access::default() };
     location.variables().fill(&mut access);
-    for (name, place) in &access.secret_sources {
-        access.secrets.insert(name.clone(), Secret::try_from(place.clone())?.expose().to_owned());
+    for (name, source) in &access.secret_sources {
+        access.secrets.insert(name.clone(), Secret::try_from(source.clone())?.expose().to_owned());
     }
     let plan = Plan { location, access, is_read_only: read_only, entries: entries as usize, only };
     let runtime = Handle::current();
     let checks = tokio::task::spawn_blocking(move || {
-        let (mut findings, mut printed) = (Vec::new(), Ok(()));
+        let mut findings = Vec::new();
+        let mut printed = Ok(());
         run(&plan, &runtime, |finding| {
             if !format.json && printed.is_ok() {
                 printed = print::line(text(&finding));
             }
             findings.push(finding);
         })?;
-        if format.json { print::list(&findings, format, text) } else { printed }?;
-        Ok(findings.iter().any(|it| it.verdict == Verdict::Failed).into())
+        printed?;
+        if format.json {
+            print::list(&findings, format, text)?;
+        }
+        let has_failed = findings.iter().any(|finding| finding.verdict == Verdict::Failed);
+        Ok(u8::from(has_failed))
     });
     checks.await.map_err(|error| Errno::Io.because(error))?
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::{flags::Format, print};
 
 /// The longest run of `+` and `-` in the statistics.
-const GRAPH: u64 = 40;
+const GRAPH_WIDTH: u64 = 40;
 
 #[derive(Serialize)]
 struct FileStat {
@@ -27,8 +27,10 @@ pub(super) async fn show(
     stat: bool,
     format: Format,
 ) -> Result<()> {
-    let (mut out, colours) = (io::BufWriter::new(io::stdout()), print::uses_colour());
-    let (mut files, mut next) = (Vec::new(), pieces.try_next().await?);
+    let mut out = io::BufWriter::new(io::stdout());
+    let colours = print::uses_colour();
+    let mut files = Vec::new();
+    let mut next = pieces.try_next().await?;
     while let Some(DiffPiece { path, patch, added, removed, summary }) = next {
         let mut patch = Vec::from(patch);
         next = pieces.try_next().await?;
@@ -37,7 +39,8 @@ pub(super) async fn show(
             next = pieces.try_next().await?;
         }
         if stat || format.json {
-            let patch = (!stat).then(|| String::from_utf8_lossy(&patch).into_owned());
+            let patch =
+                if stat { None } else { Some(String::from_utf8_lossy(&patch).into_owned()) };
             files.push(FileStat { path, added, removed, summary, patch });
         } else if colours {
             paint(&patch, &mut out)?;
@@ -75,9 +78,11 @@ fn paint(patch: &[u8], out: &mut impl Write) -> io::Result<()> {
 
 fn tabulate(files: &[FileStat], out: &mut impl Write) -> io::Result<()> {
     let width = files.iter().map(|file| file.path.chars().count()).max().unwrap_or(0);
-    let most = files.iter().map(|file| file.added + file.removed).max().unwrap_or(0).max(GRAPH);
+    let most =
+        files.iter().map(|file| file.added + file.removed).max().unwrap_or(0).max(GRAPH_WIDTH);
     for file in files {
-        let bar = |sign: &str, lines: u64| sign.repeat((lines * GRAPH).div_ceil(most) as usize);
+        let bar =
+            |sign: &str, lines: u64| sign.repeat((lines * GRAPH_WIDTH).div_ceil(most) as usize);
         let count =
             if file.summary { "Bin".to_owned() } else { (file.added + file.removed).to_string() };
         let name = Printable(&file.path).to_string();
@@ -90,10 +95,8 @@ fn tabulate(files: &[FileStat], out: &mut impl Write) -> io::Result<()> {
     }
     let total =
         |lines: fn(&FileStat) -> u64, noun| print::count(files.iter().map(lines).sum(), noun);
-    let (changed, added, removed) = (
-        total(|_| 1, "file"),
-        total(|file| file.added, "insertion"),
-        total(|file| file.removed, "deletion"),
-    );
+    let changed = total(|_| 1, "file");
+    let added = total(|file| file.added, "insertion");
+    let removed = total(|file| file.removed, "deletion");
     writeln!(out, " {changed} changed, {added}(+), {removed}(-)")
 }

@@ -7,7 +7,7 @@ use crate::{
     describe,
     flags::{Command, Named, Scope, SessionCommand, Settings, SnapshotCommand, WorkspaceCommand},
     home::Home,
-    planes::{self, Place, Planes},
+    planes::{self, Hosting, Planes},
     print,
 };
 
@@ -38,18 +38,14 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
 
 async fn mount(mounts: &[String], name: Option<String>, settings: Settings) -> Result<()> {
     // A mistake in the description is found before a server is started for it.
-    let spec = describe::workspace(
-        mounts,
-        name,
-        settings,
-        describe::variable(&["MIRAGE_DATA_URL"]).is_none(),
-    )?;
+    let is_ours = describe::variable(&["MIRAGE_DATA_URL"]).is_none();
+    let spec = describe::workspace(mounts, name, settings, is_ours)?;
     let planes = Planes::lasting()?;
     let signs_in = spec
         .mounts
         .iter()
         .any(|mount| mount.source.contains("://") && !mount.source.starts_with("http"));
-    if signs_in && matches!(&planes.place, Place::PerUser(home) if !home.shares_credentials()) {
+    if signs_in && matches!(&planes.hosting, Hosting::PerUser(home) if !home.shares_credentials()) {
         print::warn(
             "the server was started with other credentials, and uses those until `mirage quit`",
         );
@@ -88,19 +84,17 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             workspace.refresh(paths).await?;
         }
         Command::Snapshot { command: None, workspace, name } => {
-            planes
-                .client
-                .workspace(workspace.unwrap_or_default())
-                .snapshot(&name.unwrap_or_default())
-                .await?;
+            let workspace = planes.client.workspace(workspace.unwrap_or_default());
+            workspace.snapshot(&name.unwrap_or_default()).await?;
         }
         Command::Snapshot { command: Some(command), .. } => match command {
-            SnapshotCommand::Ls(it) => {
-                print::list(&open(it.within).snapshots().await?, it.format, |it| {
-                    format!("{:.0}  {}", it.created, it.name)
+            SnapshotCommand::Ls(listing) => {
+                let snapshots = open(listing.within).snapshots().await?;
+                print::list(&snapshots, listing.format, |snapshot| {
+                    format!("{:.0}  {}", snapshot.created, snapshot.name)
                 })?;
             }
-            SnapshotCommand::Rm(it) => open(it.within).delete_snapshot(&it.name).await?,
+            SnapshotCommand::Rm(item) => open(item.within).delete_snapshot(&item.name).await?,
             SnapshotCommand::Export { of, file } => archive::export(&open(of), &file).await?,
             SnapshotCommand::Import { file, name, tenant } => {
                 archive::import(&planes.client, &file, name, tenant).await?
@@ -109,7 +103,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         Command::Fuse { of, directory, memory, disk } => {
             super::fuse::serve(planes, &of.workspace, &directory, memory, disk).await?
         }
-        Command::Restore(it) => super::history::restore(&open(it.within), &it.name).await?,
+        Command::Restore(item) => super::history::restore(&open(item.within), &item.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,
         Command::Undo { of, agent_id } => {
             let client = planes.client.as_agent(&agent_id.unwrap_or_default())?;
@@ -117,12 +111,8 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         }
         Command::Kill { target, discard } => open(target).destroy(discard).await?,
         Command::Presign { within, path, write, expires } => {
-            print::line(
-                open(within)
-                    .presign(&path, write, expires)
-                    .await
-                    .map_err(|error| error.about(&path))?,
-            )?;
+            let url = open(within).presign(&path, write, expires).await;
+            print::line(url.map_err(|error| error.about(&path))?)?;
         }
         Command::Workspace(WorkspaceCommand::Ls(format)) => {
             let mut all = planes.client.workspaces().await?;
@@ -135,13 +125,14 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         Command::Custom(command) => super::extension::command(&planes.client, command).await?,
         Command::View(command) => super::extension::view(&planes.client, command).await?,
         Command::Token(command) => token::command(&planes.client, command).await?,
-        Command::Session(SessionCommand::Ls(it)) => {
-            print::list(&open(it.within).sessions().await?, it.format, |it| {
-                format!("{:.0} {:>8}  {}", it.updated, it.size, it.name)
+        Command::Session(SessionCommand::Ls(listing)) => {
+            let sessions = open(listing.within).sessions().await?;
+            print::list(&sessions, listing.format, |session| {
+                format!("{:.0} {:>8}  {}", session.updated, session.size, session.name)
             })?;
         }
-        Command::Session(SessionCommand::Rm(it)) => {
-            open(it.within).delete_session(&it.name).await?
+        Command::Session(SessionCommand::Rm(item)) => {
+            open(item.within).delete_session(&item.name).await?
         }
         Command::Observe(command) => super::observe::run(&planes.client, command).await?,
         Command::Gc(format) => {

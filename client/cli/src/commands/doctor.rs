@@ -56,25 +56,30 @@ async fn examine(planes: &Planes) -> Result<Vec<Finding>> {
 
 fn text(Line { subject, finding }: &Line) -> String {
     let Finding { check, verdict, detail, advice } = finding;
-    let advice = advice.as_ref().map(|it| format!("\n{:8}fix: {}", "", Printable(it)));
-    let (subject, detail) = (Printable(subject), Printable(detail));
-    format!("{verdict:<7} {subject}: {check}: {detail}{}", advice.unwrap_or_default())
+    let advice = match advice {
+        Some(advice) => format!("\n{:8}fix: {}", "", Printable(advice)),
+        None => String::new(),
+    };
+    let subject = Printable(subject);
+    let detail = Printable(detail);
+    format!("{verdict:<7} {subject}: {check}: {detail}{advice}")
 }
 
 pub(super) async fn command(mounts: &[String], settings: Settings, format: Format) -> Result<u8> {
-    // A server that it started would keep the very credentials that may need mending.
+    // Start no server, since it would keep credentials that the user may be about to correct.
     let planes = Planes::throwaway()?;
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let line = |subject: &str, finding| Line { subject: subject.to_owned(), finding };
     let mut lines: Vec<_> =
-        examine(&planes).await?.into_iter().map(|it| line("mirage", it)).collect();
+        examine(&planes).await?.into_iter().map(|finding| line("mirage", finding)).collect();
     let has_failed = |line: &Line| line.finding.verdict == Verdict::Failed;
-    if !lines.first().is_some_and(has_failed) {
+    let is_data_plane_usable = !lines.first().is_some_and(has_failed);
+    if is_data_plane_usable {
         for mount in spec.mounts {
             let prefix = mount.prefix.clone();
             let findings = planes.client.probe_mount(mount, spec.tenant.clone()).await;
             let findings = findings.unwrap_or_else(|error| vec![failure("mount", &error)]);
-            lines.extend(findings.into_iter().map(|it| line(&prefix, it)));
+            lines.extend(findings.into_iter().map(|finding| line(&prefix, finding)));
         }
     }
     print::list(&lines, format, text)?;

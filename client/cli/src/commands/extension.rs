@@ -48,9 +48,11 @@ pub(crate) enum ViewCommand {
 
 fn command_line(command: &CustomCommand) -> String {
     let runner = match &command.runner {
-        Some(Runner::Program(it)) if it.unconfined => format!("{} (unconfined)", it.argv.join(" ")),
-        Some(Runner::Program(it)) => it.argv.join(" "),
-        Some(Runner::Provider(it)) => it.url.clone(),
+        Some(Runner::Program(program)) if program.unconfined => {
+            format!("{} (unconfined)", program.argv.join(" "))
+        }
+        Some(Runner::Program(program)) => program.argv.join(" "),
+        Some(Runner::Provider(provider)) => provider.url.clone(),
         None => "-".to_owned(),
     };
     let CustomCommand { name, cost, description, .. } = command;
@@ -58,7 +60,7 @@ fn command_line(command: &CustomCommand) -> String {
 }
 
 fn view_line(view: &CustomView) -> String {
-    let url = Printable(view.provider.as_ref().map_or("-", |it| &it.url));
+    let url = Printable(view.provider.as_ref().map_or("-", |provider| &provider.url));
     let access = if view.writable { "writable" } else { "read-only" };
     format!("{:<16} {access:<9}  {url}  {}", view.key(), view.description).trim_end().to_owned()
 }
@@ -69,10 +71,11 @@ pub(super) async fn command(client: &Client, command: CommandCommand) -> Result<
         CommandCommand::Add { to, name, settings } => {
             open(to).add_command(settings.specify(name, Path::new("."))?).await
         }
-        CommandCommand::Ls(it) => {
-            print::list(&open(it.within).custom_commands().await?, it.format, command_line)
+        CommandCommand::Ls(listing) => {
+            let commands = open(listing.within).custom_commands().await?;
+            print::list(&commands, listing.format, command_line)
         }
-        CommandCommand::Rm(it) => open(it.within).remove_command(&it.name).await,
+        CommandCommand::Rm(item) => open(item.within).remove_command(&item.name).await,
     }
 }
 
@@ -82,12 +85,13 @@ pub(super) async fn view(client: &Client, command: ViewCommand) -> Result<()> {
         ViewCommand::Add { to, name, settings } => {
             open(to).add_view(settings.specify(&name, Path::new("."))?).await
         }
-        ViewCommand::Ls(it) => {
-            print::list(&open(it.within).custom_views().await?, it.format, view_line)
+        ViewCommand::Ls(listing) => {
+            let views = open(listing.within).custom_views().await?;
+            print::list(&views, listing.format, view_line)
         }
-        ViewCommand::Rm(it) => {
-            let (extension, name) = split_view(&it.name)?;
-            open(it.within).remove_view(extension, name).await
+        ViewCommand::Rm(item) => {
+            let (extension, name) = split_view(&item.name)?;
+            open(item.within).remove_view(extension, name).await
         }
     }
 }

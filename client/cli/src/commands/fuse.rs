@@ -18,13 +18,15 @@ pub(super) async fn serve(
     use futures::FutureExt;
 
     let stop = mirage_transport::shutdown_signal()?;
-    // The data plane would read the mount to answer the mount.
-    if let Some(real) = directory.canonicalize().ok().filter(|_| planes.is_ours()) {
+    // If the directory overlapped a source, the data plane would read the mount in order to serve it.
+    if planes.is_ours()
+        && let Ok(real) = directory.canonicalize()
+    {
         let mounts = planes.client.workspace(workspace).info().await?.mounts;
         let mut sources = mounts.iter().filter_map(|mount| mount.source.strip_prefix("local:"));
-        if let Some(source) =
-            sources.find(|it| real.starts_with(it) || Path::new(it).starts_with(&real))
-        {
+        let overlaps =
+            |source: &&str| real.starts_with(source) || Path::new(source).starts_with(&real);
+        if let Some(source) = sources.find(overlaps) {
             return Err(Errno::Invalid.because(format_args!(
                 "cannot mount on {}: it overlaps {source}, which the workspace reads",
                 directory.display()
@@ -33,7 +35,7 @@ pub(super) async fn serve(
     }
     let client = planes.client.as_one_job()?;
     let mount = mirage_fuse::Mount::new(&client, workspace, directory, memory, disk).await?;
-    // Nobody need be listening.
+    // The mount is served even if nobody reads this line.
     let _ = crate::print::line(format_args!("mounted on {}", directory.display()));
     mount.serve(stop.map(drop)).await
 }

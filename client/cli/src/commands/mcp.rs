@@ -1,6 +1,6 @@
 //! `mcp`: a workspace as an agent's tools.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use clap::Args;
 use mirage_command_plane::AskingGate;
@@ -8,12 +8,7 @@ use mirage_mcp::{DEFAULT_BUDGET, Http, Server};
 use mirage_sdk::{Errno, Result, Workspace, WorkspaceSpec};
 use mirage_transport::{Listener, TlsFlags, auth::Gate, parse_size, shutdown_signal};
 
-use crate::{
-    describe,
-    flags::Settings,
-    planes::{Place, Planes},
-    print,
-};
+use crate::{describe, flags::Settings, planes::Planes, print};
 
 /// The flags that describe a new workspace.
 const DESCRIBING: [&str; 11] = [
@@ -67,17 +62,24 @@ pub(crate) struct McpFlags {
 
 /// The gate, if callers must authenticate: on request, or because the planes ask for that.
 async fn gate(planes: &Planes, is_asked_for: bool) -> Result<Option<Arc<dyn Gate>>> {
-    let is_closed = match planes.anonymous.check_access(&[], None).await {
+    let needs_gate = match planes.anonymous.check_access(&[], None).await {
+        Ok(_) => is_asked_for,
         Err(error) if error.errno() == Errno::KeyRejected => true,
-        answer => answer.map(|_| is_asked_for)?,
+        Err(error) => return Err(error),
     };
-    Ok(is_closed.then(|| Arc::new(AskingGate::new(planes.anonymous.clone())) as _))
+    if !needs_gate {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(AskingGate::new(planes.anonymous.clone()))))
 }
 
 pub(super) async fn command(flags: McpFlags) -> Result<u8> {
-    let (stop, is_new) = (shutdown_signal()?, flags.workspace.is_none());
+    let stop = shutdown_signal()?;
+    let is_new = flags.workspace.is_none();
     let socket = flags.listen.as_deref().and_then(|address| address.strip_prefix("unix:"));
-    let private = socket.map(Into::into).into_iter().chain(flags.tls.tls_key.clone()).collect();
+    let mut private = Vec::new();
+    private.extend(socket.map(std::path::PathBuf::from));
+    private.extend(flags.tls.tls_key.clone());
     let planes = if is_new {
         Planes::throwaway_hiding(private)?
     } else {
@@ -112,18 +114,19 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
         served = serve => served,
         _ = stop => Ok(()),
     };
-    if let Place::Embedded(plane) = &planes.place {
-        tokio::time::timeout(Duration::from_secs(2), plane.drain()).await.ok();
-    }
+    planes.drain().await;
     let left = leave(&planes.client.workspace(info.id), is_new).await;
-    served.and(left).map(|()| 0)
+    served?;
+    left?;
+    Ok(0)
 }
 
 /// Says how to review what is unsynced. If nothing is, a workspace that we made is deleted.
 async fn leave(workspace: &Workspace, is_new: bool) -> Result<()> {
     let id = workspace.name();
     let changes = workspace.status(Vec::new()).await;
-    match changes.map_err(|error| error.about(format_args!("workspace {id}")))?.len() {
+    let changes = changes.map_err(|error| error.about(format_args!("workspace {id}")))?;
+    match changes.len() {
         0 if is_new => workspace.destroy(false).await?,
         0 => {}
         changes => print::warn(format_args!(

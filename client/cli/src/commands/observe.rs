@@ -66,11 +66,15 @@ fn since(text: &str) -> Result<Timestamp> {
         Timestamp::from_second(Timestamp::now().as_second() - count * seconds).ok()
     };
     let in_utc = |rest: &str| format!("{text}{rest}").parse::<Timestamp>().ok();
-    let time = ["", "Z", "T00:00Z"].into_iter().find_map(in_utc);
-    time.or_else(|| {
-        [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].into_iter().find_map(ago)
-    })
-    .ok_or_else(|| Errno::Invalid.because("expected a time such as 2026-01-31T09:00Z, or 15m"))
+    let completions = ["", "Z", "T00:00Z"];
+    if let Some(time) = completions.into_iter().find_map(in_utc) {
+        return Ok(time);
+    }
+    let units = [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)];
+    if let Some(time) = units.into_iter().find_map(ago) {
+        return Ok(time);
+    }
+    Err(Errno::Invalid.because("expected a time such as 2026-01-31T09:00Z, or 15m"))
 }
 
 pub(super) async fn run(client: &Client, command: ObserveCommand) -> Result<()> {
@@ -103,9 +107,10 @@ fn json_line(entry: &JournalEntry) -> Result<String> {
     let json = serde_json::to_string(entry).map_err(|error| Errno::Io.because(error))?;
     let mut line = String::with_capacity(json.len());
     for c in json.chars() {
-        match c.is_control() {
-            true => line.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => line.push(c),
+        if c.is_control() {
+            line.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            line.push(c);
         }
     }
     Ok(line)
@@ -150,9 +155,11 @@ fn describe(entry: &JournalEntry) -> String {
         (entry.omitted, "earlier refusals left out"),
     ];
     let mut costs = counts(&usage.requests);
-    costs.extend(
-        figures.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")),
-    );
+    for (count, what) in figures {
+        if count > 0 {
+            costs.push(format!("{count} {what}"));
+        }
+    }
     let cut = if entry.script_size > JournalEntry::MAX_SCRIPT as u64 { "…" } else { "" };
     let mut text = headline(entry);
     for (name, value) in [
@@ -173,11 +180,14 @@ fn describe(entry: &JournalEntry) -> String {
 
 fn describe_cache(cache: CacheOverview) -> String {
     let CacheOverview { hits, misses, .. } = cache;
-    let [memory, most_memory, disk, most_disk] =
-        [cache.memory_used, cache.memory_limit, cache.disk_used, cache.disk_limit]
-            .map(indicatif::HumanBytes);
-    let rate =
-        (hits * 100).checked_div(hits + misses).map_or("-".to_owned(), |rate| format!("{rate}%"));
+    let memory = indicatif::HumanBytes(cache.memory_used);
+    let most_memory = indicatif::HumanBytes(cache.memory_limit);
+    let disk = indicatif::HumanBytes(cache.disk_used);
+    let most_disk = indicatif::HumanBytes(cache.disk_limit);
+    let rate = match (hits * 100).checked_div(hits + misses) {
+        Some(percent) => format!("{percent}%"),
+        None => "-".to_owned(),
+    };
     format!(
         "cache: {memory} of {most_memory} in memory, {disk} of {most_disk} on disk, hit rate {rate} of {}",
         print::count(hits + misses, "block")
@@ -192,7 +202,8 @@ async fn status(client: &Client, format: Format) -> Result<()> {
         by_cost.entry(command.cost).or_default().push(command.name);
     }
     if format.json {
-        let (workspaces, cache) = (overview.workspaces, overview.cache);
+        let workspaces = overview.workspaces;
+        let cache = overview.cache;
         return print::json(
             &serde_json::json!({"workspaces": workspaces, "cache": cache, "commands": by_cost}),
         );
@@ -206,10 +217,13 @@ async fn status(client: &Client, format: Format) -> Result<()> {
             print::line(format_args!("    {}  {}", headline(script), Printable(&script.script)))?;
         }
     }
-    overview.cache.map(describe_cache).map_or(Ok(()), print::line)?;
-    by_cost.iter().try_for_each(|(cost, names)| {
-        print::line(format_args!("{cost} commands: {}", names.join(" ")))
-    })
+    if let Some(cache) = overview.cache {
+        print::line(describe_cache(cache))?;
+    }
+    for (cost, names) in by_cost {
+        print::line(format_args!("{cost} commands: {}", names.join(" ")))?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

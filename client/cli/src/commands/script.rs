@@ -20,21 +20,27 @@ use super::sync;
 use crate::{
     describe,
     flags::{ScriptFlags, Session, Settings},
-    planes::{Place, Planes},
+    planes::Planes,
     print,
 };
 
 /// What a pipe holds on Linux, unless it is widened.
-const PIPE: usize = 64 << 10;
+const PIPE_CAPACITY: usize = 64 << 10;
 
 /// The most input that is read at once.
 const CHUNK: usize = 256 << 10;
+
+/// Pieces of output that are smaller than this are gathered into one write.
+const SMALL_PIECE: usize = 4096;
+
+/// The most events that are handled before gathered output is written.
+const EVENTS_PER_BATCH: usize = 256;
 
 /// How a script ended.
 pub(super) enum End {
     /// By itself or at a limit, with this exit code.
     Exited(u8),
-    /// By a signal to this process, or because nobody reads its output. This is the exit code for that.
+    /// By a signal to this process, or because nobody reads its output. The exit code says which.
     CutOff(u8),
 }
 
@@ -126,10 +132,47 @@ impl<W: Write + AsFd> Write for Blocking<W> {
 /// Lets a pipe take a whole piece of output, which saves three of four switches to its reader.
 fn widen(output: &File) {
     #[cfg(target_os = "linux")]
-    if rustix::pipe::fcntl_getpipe_size(output) == Ok(PIPE) {
+    if rustix::pipe::fcntl_getpipe_size(output) == Ok(PIPE_CAPACITY) {
         // The user may have no pages left for pipes, and then it stays as it is.
-        let _ = rustix::pipe::fcntl_setpipe_size(output, 4 * PIPE);
+        let _ = rustix::pipe::fcntl_setpipe_size(output, 4 * PIPE_CAPACITY);
     }
+}
+
+/// Writes a script's output to this process's own, and gives its exit code. This blocks.
+fn pump(
+    events: impl Stream<Item = Result<Event>> + Unpin,
+    mut stdout: Blocking<File>,
+    runtime: &Handle,
+) -> Result<u8> {
+    let mut batches = events.ready_chunks(EVENTS_PER_BATCH);
+    let mut gathered = Vec::new();
+    let mut is_widened = false;
+    while let Some(batch) = runtime.block_on(batches.next()) {
+        let batch: Vec<Event> = batch.into_iter().collect::<Result<_>>()?;
+        for event in batch {
+            if let Event::Stdout(bytes) = &event
+                && bytes.len() < SMALL_PIECE
+            {
+                gathered.extend_from_slice(bytes);
+                continue;
+            }
+            stdout.write_all(&std::mem::take(&mut gathered))?;
+            match event {
+                Event::Stdout(bytes) => {
+                    if bytes.len() > PIPE_CAPACITY && !is_widened {
+                        widen(&stdout.0);
+                        is_widened = true;
+                    }
+                    stdout.write_all(&bytes)?;
+                }
+                // As in bash, a closed standard error stops nothing.
+                Event::Stderr(bytes) => drop(Blocking(io::stderr()).write_all(&bytes)),
+                Event::Exit(status) => return Ok(status),
+            }
+        }
+        stdout.write_all(&std::mem::take(&mut gathered))?;
+    }
+    Err(Errno::Cancelled.into())
 }
 
 /// Runs a script, and passes its output on.
@@ -140,38 +183,13 @@ pub(super) async fn relay(
 ) -> Result<End> {
     let signal = shutdown_signal()?;
     // Rust's own standard output would search each chunk for its last line.
-    let mut stdout = Blocking(File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    let stdout = Blocking(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let runtime = Handle::current();
     let (events, hang_up) = futures::stream::abortable(workspace.stream_exec(script, stdin).await?);
     // On a thread of its own, since a write may block and a signal must still be heard.
-    let pump = tokio::task::spawn_blocking(move || {
-        let mut events =
-            events.ready_chunks(256).map(|events| events.into_iter().collect::<Result<Vec<_>>>());
-        let (mut pending, widening) = (Vec::new(), std::sync::Once::new());
-        while let Some(events) = runtime.block_on(events.try_next())? {
-            for event in events {
-                if !matches!(&event, Event::Stdout(bytes) if bytes.len() < 4096) {
-                    stdout.write_all(&std::mem::take(&mut pending))?;
-                }
-                match event {
-                    Event::Stdout(bytes) if bytes.len() < 4096 => pending.extend(bytes),
-                    Event::Stdout(bytes) => {
-                        if bytes.len() > PIPE {
-                            widening.call_once(|| widen(&stdout.0));
-                        }
-                        stdout.write_all(&bytes)?;
-                    }
-                    // As in bash, a closed standard error stops nothing.
-                    Event::Stderr(bytes) => drop(Blocking(io::stderr()).write_all(&bytes)),
-                    Event::Exit(status) => return Ok(status),
-                }
-            }
-            stdout.write_all(&std::mem::take(&mut pending))?;
-        }
-        Err(Error::from(Errno::Cancelled))
-    });
+    let pumping = tokio::task::spawn_blocking(move || pump(events, stdout, &runtime));
     tokio::select! {
-        ended = pump => match ended.map_err(|error| Errno::Io.because(error))? {
+        ended = pumping => match ended.map_err(|error| Errno::Io.because(error))? {
             Err(error) if error.errno() == Errno::BrokenPipe => Ok(End::CutOff(print::BROKEN_PIPE)),
             ended => ended.map(End::Exited),
         },
@@ -185,7 +203,9 @@ pub(super) async fn relay(
 pub(crate) async fn exec(client: &Client, session: Session, flags: ScriptFlags) -> Result<u8> {
     let script =
         Script { session: Some(session.session), agent_id: session.agent_id, ..script(flags) };
-    Ok(relay(&client.workspace(session.within.workspace), script, stdin()?).await?.status())
+    let workspace = client.workspace(session.within.workspace);
+    let end = relay(&workspace, script, stdin()?).await?;
+    Ok(end.status())
 }
 
 /// Deletes a workspace unless it has unsynced changes, and says whether it did.
@@ -201,26 +221,27 @@ pub(super) async fn run(mounts: &[String], settings: Settings, flags: ScriptFlag
     let planes = Planes::throwaway()?;
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let input = stdin()?;
-    let workspace = planes.client.workspace(
-        planes.client.create_workspace(mirage_sdk::WorkspaceSpec { name: None, ..spec }).await?.id,
-    );
+    let spec = mirage_sdk::WorkspaceSpec { name: None, ..spec };
+    let info = planes.client.create_workspace(spec).await?;
+    let workspace = planes.client.workspace(info.id);
     let ended = relay(&workspace, script(flags), input).await;
     let mut status = ended.as_ref().map_or(1, End::status);
     match ended {
         // The usual script changes nothing, and then this is all there is to do.
         Ok(End::Exited(_)) if delete_if_clean(&workspace).await? => return Ok(status),
         Ok(End::Exited(0)) => tokio::select! {
-            synced = sync::publish(&workspace, Vec::new(), Resolution::Report) => drop(synced.map_err(print::warn)),
+            synced = sync::publish(&workspace, Vec::new(), Resolution::Report) => {
+                if let Err(error) = synced {
+                    print::warn(error);
+                }
+            }
             number = shutdown_signal()? => status = 128 + number,
         },
         // What a failed or interrupted script has written may be half of its work.
         Ok(End::Exited(_) | End::CutOff(_)) => {}
         Err(error) => print::warn(error),
     }
-    if let Place::Embedded(plane) = &planes.place {
-        // A script that is blocked on our output cannot end, and has nothing to lose by not ending.
-        tokio::time::timeout(std::time::Duration::from_secs(2), plane.drain()).await.ok();
-    }
+    planes.drain().await;
     if delete_if_clean(&workspace).await.unwrap_or(false) {
         return Ok(status);
     }

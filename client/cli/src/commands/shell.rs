@@ -18,6 +18,9 @@ use super::{
 };
 use crate::{flags::Session, home::Home, print};
 
+/// The exit code after Ctrl-C, which stops the script but not the shell.
+const INTERRUPTED: u8 = 130;
+
 /// The session's directory.
 async fn directory(workspace: &Workspace, blank: &Script) -> Result<String> {
     let output =
@@ -44,7 +47,7 @@ fn start_line(columns: usize) -> Result<()> {
 }
 
 /// The exit code that a line asks for, if it is just `exit`.
-fn exit(line: &str, last: u8) -> Option<u8> {
+fn requested_exit(line: &str, last: u8) -> Option<u8> {
     match line.split_whitespace().collect::<Vec<_>>()[..] {
         ["exit" | "logout"] => Some(last),
         ["exit", status] => status.parse::<i64>().ok().map(|status| status as u8),
@@ -52,28 +55,37 @@ fn exit(line: &str, last: u8) -> Option<u8> {
     }
 }
 
-pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
-    let failed = |error: ReadlineError| Errno::Io.because(error);
-    let workspace = client.workspace(session.within.workspace);
-    let blank =
-        Script { session: Some(session.session), agent_id: session.agent_id, ..Script::default() };
+fn editor_error(error: ReadlineError) -> mirage_sdk::Error {
+    Errno::Io.because(error)
+}
+
+/// A line editor that completes the workspace's commands and paths.
+async fn editor(client: &Client, workspace: &Workspace) -> Result<Editor<Completion, FileHistory>> {
     let config = Config::builder()
         .completion_type(CompletionType::List)
         .history_ignore_space(true)
-        .max_history_size(10_000);
-    let mut editor =
-        Editor::<Completion, FileHistory>::with_config(config.map_err(failed)?.build())
-            .map_err(failed)?;
+        .max_history_size(10_000)
+        .map_err(editor_error)?
+        .build();
+    let mut editor = Editor::with_config(config).map_err(editor_error)?;
     let commands = client.commands().await?.into_iter().map(|command| command.name).collect();
-    editor.set_helper(Some(Completion {
-        workspace: workspace.clone(),
-        commands,
-        directory: String::new(),
-    }));
-    let (history, is_terminal) = (Home::open()?.join("history"), io::stdin().is_terminal());
+    let completion =
+        Completion { workspace: workspace.clone(), commands, directory: String::new() };
+    editor.set_helper(Some(completion));
+    Ok(editor)
+}
+
+pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
+    let workspace = client.workspace(session.within.workspace);
+    let blank =
+        Script { session: Some(session.session), agent_id: session.agent_id, ..Script::default() };
+    let mut editor = editor(client, &workspace).await?;
+    let history = Home::open()?.join("history");
+    let is_terminal = io::stdin().is_terminal();
     // There is none the first time.
     editor.load_history(&history).ok();
-    let (mut status, mut text) = (0, String::new());
+    let mut status = 0;
+    let mut text = String::new();
     loop {
         let mut prompt = "> ".to_owned();
         if text.is_empty()
@@ -82,23 +94,18 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
             completion.directory = directory(&workspace, &blank).await?;
             prompt = format!("{}:{}$ ", workspace.name(), Printable(&completion.directory));
         }
-        match tokio::task::block_in_place(|| {
-            editor.readline(if is_terminal { prompt.as_str() } else { "" })
-        }) {
+        let prompt = if is_terminal { prompt.as_str() } else { "" };
+        match tokio::task::block_in_place(|| editor.readline(prompt)) {
             Ok(line) => text += &(line + "\n"),
             Err(ReadlineError::Interrupted) => text.clear(),
             Err(ReadlineError::Eof) if text.is_empty() => return Ok(status),
-            // Running it has the shell say what is missing.
+            // The text is incomplete. It is run all the same, so that the shell says what is missing.
             Err(ReadlineError::Eof) => {
-                return Ok(relay(
-                    &workspace,
-                    Script { text: text.into(), ..blank },
-                    stream::empty(),
-                )
-                .await?
-                .status());
+                let script = Script { text: text.into(), ..blank };
+                let end = relay(&workspace, script, stream::empty()).await?;
+                return Ok(end.status());
             }
-            Err(error) => return Err(failed(error)),
+            Err(error) => return Err(editor_error(error)),
         }
         if text.trim().is_empty() {
             text.clear();
@@ -107,23 +114,22 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
             continue;
         }
         let text = std::mem::take(&mut text);
-        if is_terminal && editor.add_history_entry(text.trim_end()).map_err(failed)? {
-            editor.append_history(&history).map_err(failed)?;
+        if is_terminal && editor.add_history_entry(text.trim_end()).map_err(editor_error)? {
+            editor.append_history(&history).map_err(editor_error)?;
         }
-        if let Some(status) = exit(&text, status) {
+        if let Some(status) = requested_exit(&text, status) {
             return Ok(status);
         }
-        // A session does not keep `$?`. After `&&` or `||`, even `set -e` lets a status pass.
+        // A session does not keep `$?`, so a prefix sets it again. Its `&&` keeps `set -e` from exiting.
         let text = if status == 0 { text } else { format!("(exit {status}) && :; {text}") };
         let script = Script { text: text.into(), stdin_is_terminal: is_terminal, ..blank.clone() };
-        let ended = match terminal().ok().filter(|_| is_terminal) {
-            Some(input) => {
-                relay(&workspace, script, chunks("the terminal".to_owned(), input)).await
-            }
-            None => relay(&workspace, script, stream::empty()).await,
+        let ended = if is_terminal && let Ok(input) = terminal() {
+            relay(&workspace, script, chunks("the terminal".to_owned(), input)).await
+        } else {
+            relay(&workspace, script, stream::empty()).await
         };
         status = match ended {
-            Ok(End::CutOff(130)) => 130,
+            Ok(End::CutOff(INTERRUPTED)) => INTERRUPTED,
             Ok(End::CutOff(status)) => return Ok(status),
             Ok(End::Exited(status)) => status,
             Err(error) => {
@@ -131,7 +137,7 @@ pub(super) async fn interact(client: &Client, session: Session) -> Result<u8> {
                 1
             }
         };
-        if let Some((columns, _)) = editor.dimensions().filter(|_| is_terminal) {
+        if is_terminal && let Some((columns, _)) = editor.dimensions() {
             start_line(columns.into())?;
         }
     }

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{flags::Format, print};
 
 /// A sync that is quicker than this shows no bar.
-const QUICK: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 /// Publishes changes, and reports on standard error what is left and what was lost.
 pub(super) async fn publish(
@@ -18,19 +18,25 @@ pub(super) async fn publish(
     paths: Vec<String>,
     resolution: Resolution,
 ) -> Result<Vec<SyncResult>> {
-    let (mut steps, start) = (workspace.sync(paths, resolution).await?, Instant::now());
-    let (mut results, mut warnings, mut total, mut bar) = (Vec::new(), Vec::new(), 0, None);
+    let mut steps = workspace.sync(paths, resolution).await?;
+    let start = Instant::now();
+    let mut results = Vec::new();
+    let mut warnings = Vec::new();
+    let mut total = 0;
+    let mut bar = None;
     loop {
-        match tokio::time::timeout(QUICK, steps.try_next()).await {
+        match tokio::time::timeout(PROGRESS_DELAY, steps.try_next()).await {
             Ok(Ok(Some(progress))) => {
                 total = progress.total;
                 results.extend(progress.results);
                 warnings.extend(progress.warnings);
             }
-            Ok(ended) => break ended.map(drop)?,
+            Ok(Ok(None)) => break,
+            Ok(Err(error)) => return Err(error),
+            // Nothing has come in time, but the bar may be due.
             Err(_) => {}
         }
-        if start.elapsed() >= QUICK {
+        if start.elapsed() >= PROGRESS_DELAY {
             // It draws only on a terminal, and clears itself when it is dropped.
             let bar =
                 bar.get_or_insert_with(|| ProgressBar::new_spinner().with_message("publishing"));
@@ -43,8 +49,12 @@ pub(super) async fn publish(
         }
     }
     drop(bar);
-    warnings.iter().for_each(|warning| print::warn(format_args!("warning: {warning}")));
-    results.iter().filter_map(SyncResult::problem).for_each(print::warn);
+    for warning in warnings {
+        print::warn(format_args!("warning: {warning}"));
+    }
+    for problem in results.iter().filter_map(SyncResult::problem) {
+        print::warn(problem);
+    }
     Ok(results)
 }
 
@@ -58,6 +68,33 @@ fn word(outcome: &SyncOutcome) -> &'static str {
     }
 }
 
+fn to_json(result: &SyncResult) -> serde_json::Value {
+    let conflict = match &result.outcome {
+        SyncOutcome::Conflict { versions, .. } => Some(versions),
+        _ => None,
+    };
+    json!({
+        "path": result.path,
+        "outcome": word(&result.outcome),
+        "conflict": conflict,
+        "problem": result.problem(),
+    })
+}
+
+/// Names each path that was merged or dropped, and counts those that were published.
+fn print_summary(results: &[SyncResult]) -> Result<()> {
+    let mut published = 0;
+    for SyncResult { path, outcome } in results {
+        if matches!(outcome, SyncOutcome::Merged | SyncOutcome::Dropped) {
+            print::line(format_args!("{} {}", word(outcome), Printable(path)))?;
+        }
+        if matches!(outcome, SyncOutcome::Published | SyncOutcome::Merged) {
+            published += 1;
+        }
+    }
+    print::line(format_args!("published {}", print::count(published, "change")))
+}
+
 pub(super) async fn command(
     workspace: &Workspace,
     paths: Vec<String>,
@@ -67,29 +104,9 @@ pub(super) async fn command(
     let mut results = publish(workspace, paths, resolution).await?;
     results.sort_by(|a, b| a.path.cmp(&b.path));
     if format.json {
-        let describe = |it: &SyncResult| {
-            let conflict = if let SyncOutcome::Conflict { versions, .. } = &it.outcome {
-                Some(versions)
-            } else {
-                None
-            };
-            json!({ "path": it.path, "outcome": word(&it.outcome), "conflict": conflict, "problem": it.problem() })
-        };
-        print::json(&results.iter().map(describe).collect::<Vec<_>>())?;
+        print::json(&results.iter().map(to_json).collect::<Vec<_>>())?;
     } else {
-        for result in results
-            .iter()
-            .filter(|result| matches!(result.outcome, SyncOutcome::Merged | SyncOutcome::Dropped))
-        {
-            print::line(format_args!("{} {}", word(&result.outcome), Printable(&result.path)))?;
-        }
-        let published = results.iter().filter(|result| {
-            matches!(result.outcome, SyncOutcome::Published | SyncOutcome::Merged)
-        });
-        print::line(format_args!(
-            "published {}",
-            print::count(published.count() as u64, "change")
-        ))?;
+        print_summary(&results)?;
     }
     let is_conflict = |result: &SyncResult| matches!(result.outcome, SyncOutcome::Conflict { .. });
     if resolution == Resolution::Report && results.iter().any(is_conflict) {
@@ -97,5 +114,6 @@ pub(super) async fn command(
             "the staged changes are kept: settle a conflict with --ours, --theirs or --merge",
         );
     }
-    Ok(results.iter().any(|result| result.problem().is_some()).into())
+    let has_problem = results.iter().any(|result| result.problem().is_some());
+    Ok(u8::from(has_problem))
 }

@@ -60,8 +60,9 @@ fn summary(TokenInfo { identity, revoked, .. }: &TokenInfo) -> String {
     };
     let workspaces =
         if identity.workspaces.is_empty() { "*".to_owned() } else { identity.workspaces.join(",") };
-    let (id, tenant, agent) =
-        (&identity.id, &identity.tenant, Printable(&identity.agent).to_string());
+    let id = &identity.id;
+    let tenant = &identity.tenant;
+    let agent = Printable(&identity.agent).to_string();
     format!("{id}  {tenant:<10} {agent:<20} {end:<20}  {:<23}  {workspaces}", rights.join(","))
 }
 

@@ -55,7 +55,8 @@ pub(super) struct Write {
 
 impl Tool for Write {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
-        let (path, content) = (absolute(&self.path)?, Bytes::from(self.content));
+        let path = absolute(&self.path)?;
+        let content = Bytes::from(self.content);
         let write = async {
             // If the path cannot be looked up, the write gives the cause. The data plane itself
             // refuses to replace a table that reads as its preview.
@@ -122,7 +123,8 @@ impl Edit {
 
     /// The new content, and how many replacements it took.
     fn replace(&self, content: &[u8]) -> Result<(Vec<u8>, usize)> {
-        let (old, refuse) = (self.old_string.as_bytes(), |why| Err(Errno::Invalid.because(why)));
+        let old = self.old_string.as_bytes();
+        let refuse = |why| Err(Errno::Invalid.because(why));
         if old.is_empty() {
             return refuse("old_string is empty");
         }
@@ -140,11 +142,14 @@ impl Edit {
             }
             Some(_) => {}
         }
-        let (mut edited, mut from, mut count) = (Vec::new(), 0, 0);
+        let mut edited = Vec::new();
+        let mut from = 0;
+        let mut count = 0;
         for at in finder.find_iter(content) {
             edited.extend_from_slice(&content[from..at]);
             edited.extend_from_slice(self.new_string.as_bytes());
-            (from, count) = (at + old.len(), count + 1);
+            from = at + old.len();
+            count += 1;
             if edited.len() > MAX_EDITED {
                 return Err(too_large());
             }

@@ -147,7 +147,8 @@ impl Page {
     fn take(&mut self, mut chunk: &[u8]) {
         while !chunk.is_empty() && self.end.is_none() {
             let length = memchr::memchr(b'\n', chunk).map_or(chunk.len(), |at| at + 1);
-            let (piece, line) = (&chunk[..length], self.line);
+            let piece = &chunk[..length];
+            let line = self.line;
             chunk = &chunk[length..];
             let start = self.begun.unwrap_or(self.text.len());
             if line >= self.wanted.start {
@@ -167,7 +168,8 @@ impl Page {
                 self.end = Some(format!("there is more: go on from offset {line}"));
             }
             let is_whole = piece.ends_with(b"\n");
-            (self.line, self.begun) = (line + u64::from(is_whole), (!is_whole).then_some(start));
+            self.line = line + u64::from(is_whole);
+            self.begun = (!is_whole).then_some(start);
         }
     }
 

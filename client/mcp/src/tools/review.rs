@@ -29,7 +29,8 @@ pub(super) struct Diff {
 
 impl Tool for Diff {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
-        let (paths, mut text) = (scope(&self.paths)?, Vec::new());
+        let paths = scope(&self.paths)?;
+        let mut text = Vec::new();
         if !self.files_only {
             let mut pieces = call.workspace.diff(paths.clone()).await?;
             while let Some(piece) = pieces.try_next().await? {
@@ -99,7 +100,8 @@ impl Tool for Sync {
             OnConflict::Theirs => Resolution::Theirs,
         };
         let mut steps = call.workspace.sync(scope(&self.paths)?, resolution).await?;
-        let (mut lines, mut problems) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut problems = Vec::new();
         while let Some(step) = steps.try_next().await? {
             lines.extend(step.warnings.iter().map(|warning| format!("warning: {warning}")));
             for result in step.results {

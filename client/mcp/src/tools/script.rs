@@ -123,7 +123,8 @@ pub(super) struct Grep {
 
 impl Tool for Grep {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
-        let (path, context) = (absolute(&self.path)?, format!("-C{}", self.context));
+        let path = absolute(&self.path)?;
+        let context = format!("-C{}", self.context);
         let found = call.workspace.stat(&path, mirage_sdk::Follow::Yes).await;
         // A glob with a slash starts from the script's directory.
         let directory = if found.is_ok_and(|it| it.stat.is_dir()) { &path } else { "/" };

@@ -3,6 +3,7 @@
 `connect` gives a blocking client, and `mirage_sdk.aio.connect` one for asyncio.
 """
 
+from mirage_sdk.batch import Batch
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
 from mirage_sdk.endpoints import Endpoint
 from mirage_sdk.errors import AuthenticationError, ConflictError, ScriptError
@@ -12,6 +13,7 @@ from mirage_sdk.records import Change, Output, Result, Stat, Synced, SyncReport,
 
 __all__ = [
     "AuthenticationError",
+    "Batch",
     "Change",
     "Client",
     "ConflictError",

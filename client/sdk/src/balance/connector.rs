@@ -18,16 +18,26 @@ pub struct Connector {
     pub identity: Option<Identity>,
 }
 
+/// The path in a variable, unless that is unset or empty.
+fn path_from_env(name: &str) -> Option<PathBuf> {
+    let path = env::var_os(name)?;
+    if path.is_empty() { None } else { Some(path.into()) }
+}
+
 impl Connector {
     /// What `MIRAGE_CA_CERT`, `MIRAGE_CLIENT_CERT` and `MIRAGE_CLIENT_KEY` say.
     pub fn from_env() -> Result<Self> {
-        let [ca, certificate, key] = ["MIRAGE_CA_CERT", "MIRAGE_CLIENT_CERT", "MIRAGE_CLIENT_KEY"]
-            .map(|name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from));
-        if certificate.is_some() != key.is_some() {
-            return Err(Errno::Invalid
-                .because("set both MIRAGE_CLIENT_CERT and MIRAGE_CLIENT_KEY, or neither"));
-        }
-        let identity = certificate.zip(key).map(|(certificate, key)| Identity { certificate, key });
+        let ca = path_from_env("MIRAGE_CA_CERT");
+        let certificate = path_from_env("MIRAGE_CLIENT_CERT");
+        let key = path_from_env("MIRAGE_CLIENT_KEY");
+        let identity = match (certificate, key) {
+            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            (None, None) => None,
+            _ => {
+                let advice = "set both MIRAGE_CLIENT_CERT and MIRAGE_CLIENT_KEY, or neither";
+                return Err(Errno::Invalid.because(advice));
+            }
+        };
         Ok(Self { ca, identity })
     }
 
@@ -35,11 +45,15 @@ impl Connector {
     /// at several of those with commas between. Each address of a name is a replica, and names are
     /// looked up again every few seconds. It connects when it is first used, and whenever it has to.
     pub fn connect(&self, urls: &str) -> Result<Link> {
+        // The TLS settings are loaded for the first `https://` URL, and shared by the others.
         let mut shared: Option<ClientTls> = None;
-        let mut tls = || match &shared {
-            Some(tls) => Ok(tls.clone()),
-            None => ClientTls::new(self.ca.clone(), self.identity.clone())
-                .map(|tls| shared.insert(tls).clone()),
+        let mut tls = || {
+            if let Some(tls) = &shared {
+                return Ok(tls.clone());
+            }
+            let tls = ClientTls::new(self.ca.clone(), self.identity.clone())?;
+            shared = Some(tls.clone());
+            Ok(tls)
         };
         let targets = split(urls).map(|url| Target::parse(url.trim(), &mut tls));
         let pool = Arc::new(Pool::new(targets.collect::<Result<_>>()?));
@@ -52,7 +66,7 @@ pub fn connect(urls: &str) -> Result<Link> {
     Connector::default().connect(urls)
 }
 
-/// The path of a lone socket may hold commas.
+/// Splits a list of URLs at its commas. A single `unix:` URL is left whole, since its path may have some.
 fn split(urls: &str) -> impl Iterator<Item = &str> {
     let is_socket = urls.strip_prefix("unix:").is_some_and(|path| !path.contains(':'));
     urls.split(move |character| character == ',' && !is_socket)

@@ -30,31 +30,36 @@ pub(super) type Sender = SendRequest<Body>;
 pub(super) async fn dial(target: &Target, address: &Address) -> io::Result<Sender> {
     let open = async {
         let stream = match address {
-            Address::Unix(path) => return speak(UnixStream::connect(path).await?).await,
+            Address::Unix(path) => return handshake(UnixStream::connect(path).await?).await,
             Address::Tcp(to) => {
-                timeout(CONNECT_TIMEOUT, TcpStream::connect(to)).await.map_err(late)??
+                timeout(CONNECT_TIMEOUT, TcpStream::connect(to)).await.map_err(timed_out)??
             }
         };
         stream.set_nodelay(true)?;
         match &target.tls {
-            Some(tls) => speak(tls.connect(target.host(), stream).await.map_err(explain)?).await,
-            None => speak(stream).await,
+            Some(tls) => {
+                let secured = tls.connect(target.host(), stream).await.map_err(tls_error)?;
+                handshake(secured).await
+            }
+            None => handshake(stream).await,
         }
     };
-    timeout(HANDSHAKE_TIMEOUT, open).await.map_err(late)?
+    timeout(HANDSHAKE_TIMEOUT, open).await.map_err(timed_out)?
 }
 
-fn late(_: tokio::time::error::Elapsed) -> io::Error {
+fn timed_out(_: tokio::time::error::Elapsed) -> io::Error {
     io::ErrorKind::TimedOut.into()
 }
 
-fn explain(error: io::Error) -> io::Error {
+fn tls_error(error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("TLS: {error}"))
 }
 
-/// Waits for the server's first words, so that no request goes into a connection that sits in the
-/// queue of a stopping server, or whose client certificate is about to be refused.
-async fn speak(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> io::Result<Sender> {
+/// Starts HTTP/2, and waits for the server's first bytes, so that no request goes into a connection
+/// that sits in the queue of a stopping server, or whose client certificate is about to be refused.
+async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> io::Result<Sender> {
     let (stream, greeted) = Greeting::watch(stream);
     let (sender, connection) = Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())

@@ -24,7 +24,7 @@ impl<S> Greeting<S> {
 }
 
 /// An HTTP/2 server starts with a short frame, and so with a zero byte. 21 starts a TLS alert.
-fn judge(first: &[u8]) -> io::Result<()> {
+fn check_first_bytes(first: &[u8]) -> io::Result<()> {
     let (kind, why) = match first.first() {
         Some(0) => return Ok(()),
         None => (ErrorKind::UnexpectedEof, "the server closed the connection"),
@@ -45,7 +45,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Greeting<S> {
         if let Some(report) = report.take() {
             // Whoever dialled may have given up.
             let _ = report.send(match &read {
-                Ok(()) => judge(buffer.filled()),
+                Ok(()) => check_first_bytes(buffer.filled()),
                 Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
             });
         }

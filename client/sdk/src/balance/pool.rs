@@ -13,16 +13,16 @@ use tokio::time::Instant;
 use super::{replica::Replica, target::Target};
 
 /// How long the addresses of a name are used before it is looked up again.
-const FRESH: Duration = Duration::from_secs(5);
+const LOOKUP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The same, when none of them answers.
-const FRESH_IN_NEED: Duration = Duration::from_millis(250);
+const URGENT_LOOKUP_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Pool {
     targets: Vec<Arc<Target>>,
     known: Mutex<Known>,
     /// Held during a look-up.
-    turn: Arc<tokio::sync::Mutex<()>>,
+    lookup: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -43,35 +43,36 @@ fn rank(key: u64, address: &impl Hash) -> u64 {
 impl Pool {
     pub(super) fn new(targets: Vec<Target>) -> Self {
         let targets = targets.into_iter().map(Arc::new).collect();
-        Self { targets, known: Mutex::default(), turn: Arc::default() }
+        Self { targets, known: Mutex::default(), lookup: Arc::default() }
     }
 
     /// The replicas in the order to try them for `key`, with those that are down last; or why there
-    /// are none. It waits for a look-up only if there are none, or if the caller is `in_need`.
+    /// are none. It waits for a look-up only if there are none, or if it `is_urgent`, since none answered.
     pub(super) async fn ranked(
         self: &Arc<Self>,
         key: u64,
-        in_need: bool,
+        is_urgent: bool,
     ) -> Result<Vec<Arc<Replica>>, String> {
-        if in_need || self.known.lock().replicas.is_empty() {
-            let _turn = self.turn.lock().await;
-            if self.is_older_than(FRESH_IN_NEED) {
+        if is_urgent || self.known.lock().replicas.is_empty() {
+            let _lookup = self.lookup.lock().await;
+            if self.is_older_than(URGENT_LOOKUP_INTERVAL) {
                 self.resolve().await;
             }
-        } else if self.is_older_than(FRESH)
-            && let Ok(turn) = self.turn.clone().try_lock_owned()
+        } else if self.is_older_than(LOOKUP_INTERVAL)
+            && let Ok(lookup) = self.lookup.clone().try_lock_owned()
         {
             let pool = self.clone();
             tokio::spawn(async move {
                 pool.resolve().await;
-                drop(turn);
+                drop(lookup);
             });
         }
         let mut replicas = self.known.lock().replicas.clone();
         match replicas.len() {
             0 => return Err(self.known.lock().failure.clone()),
             1 => {}
-            _ => replicas.sort_by_cached_key(|it| (!it.is_up(), rank(key, &it.address))),
+            _ => replicas
+                .sort_by_cached_key(|replica| (!replica.is_up(), rank(key, &replica.address))),
         }
         Ok(replicas)
     }
@@ -89,10 +90,15 @@ impl Pool {
         for (target, addresses) in self.targets.iter().zip(found) {
             let its_own = || old.iter().filter(|replica| Arc::ptr_eq(&replica.target, target));
             match addresses {
-                Ok(addresses) => known.replicas.extend(addresses.into_iter().map(|address| {
-                    let kept = its_own().find(|replica| replica.address == address).cloned();
-                    kept.unwrap_or_else(|| Arc::new(Replica::new(target.clone(), address)))
-                })),
+                Ok(addresses) => {
+                    for address in addresses {
+                        let replica = match its_own().find(|replica| replica.address == address) {
+                            Some(existing) => existing.clone(),
+                            None => Arc::new(Replica::new(target.clone(), address)),
+                        };
+                        known.replicas.push(replica);
+                    }
+                }
                 Err(error) => {
                     known.failure = target.unreachable(error);
                     known.replicas.extend(its_own().cloned());

@@ -28,15 +28,33 @@ struct Shared {
     latest: u64,
 }
 
+impl Shared {
+    /// Keeps a frame for the next attempt. If it cannot be kept, there can be no next attempt.
+    fn keep(&mut self, frame: &Frame<Bytes>) {
+        // One frame may pass the limit, so that a request of one message is always kept.
+        let has_room = self.size < MAX_KEPT;
+        if has_room && let Some(data) = frame.data_ref() {
+            self.size += data.len();
+            if let Some(kept) = &mut self.kept {
+                kept.push_back(data.clone());
+            }
+        } else {
+            self.kept = None;
+        }
+    }
+}
+
 struct Attempt {
     shared: Arc<Mutex<Shared>>,
     number: u64,
+    /// What earlier attempts took from the source, and this one has yet to send.
     again: VecDeque<Bytes>,
 }
 
 impl Replay {
     pub(super) fn new(source: Body) -> Self {
-        let (source, kept) = (Some(source), Some(VecDeque::new()));
+        let source = Some(source);
+        let kept = Some(VecDeque::new());
         Self(Arc::new(Mutex::new(Shared { source, kept, size: 0, latest: 0 })))
     }
 
@@ -72,16 +90,10 @@ impl http_body::Body for Attempt {
         }
         let Some(source) = &mut shared.source else { return Poll::Ready(None) };
         let frame = ready!(Pin::new(source).poll_frame(context));
-        match frame.as_ref().map(|frame| frame.as_ref().ok().and_then(Frame::data_ref)) {
+        match &frame {
+            Some(Ok(frame)) => shared.keep(frame),
+            Some(Err(_)) => shared.kept = None,
             None => shared.source = None,
-            // One frame may pass the limit, so that a request of one message is always kept.
-            Some(Some(data)) if shared.size < MAX_KEPT => {
-                shared.size += data.len();
-                if let Some(kept) = &mut shared.kept {
-                    kept.push_back(data.clone());
-                }
-            }
-            Some(_) => shared.kept = None,
         }
         Poll::Ready(frame)
     }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use mirage_proto::{Link, from_status};
+use mirage_retry::{Backoff, RECONNECT_WINDOW, Retry, jitter};
 use mirage_types::Errno;
 use tokio::time::Instant;
 use tonic::{
@@ -16,11 +17,11 @@ use tonic::{
 };
 use tower::ServiceExt;
 
-use super::{pool::Pool, replay::Replay, replica::Miss};
-use crate::link::{Backoff, PATIENCE};
+use super::{pool::Pool, replay::Replay, replica::SendError};
 
-/// How long a call may be put off in all, by servers that ask it to come back within [`PATIENCE`].
-const PATIENCE_WHEN_BUSY: Duration = Duration::from_secs(10);
+/// How long a call may be put off in all, by servers that ask it to come back within
+/// [`RECONNECT_WINDOW`].
+const BUSY_WINDOW: Duration = Duration::from_secs(10);
 
 /// What ranks the replicas for a request. Without one, requests are spread at random.
 #[derive(Clone, Copy)]
@@ -41,8 +42,18 @@ pub(crate) fn with_affinity(link: Link, workspace: &str) -> Link {
 /// headers, with `EAGAIN`. A quota that is used up, `EDQUOT`, does not pass by waiting.
 fn retry_delay(response: &Response<Body>) -> Option<Duration> {
     let status = Status::from_header_map(response.headers())?;
-    let error = (status.code() == Code::ResourceExhausted).then(|| from_status(&status))?;
-    error.retry_delay().filter(|_| error.errno() == Errno::Again)
+    if status.code() != Code::ResourceExhausted {
+        return None;
+    }
+    let error = from_status(&status);
+    if error.errno() == Errno::Again { error.retry_delay() } else { None }
+}
+
+/// A server's `delay`, made longer at random. Callers that were refused together must not come back
+/// together, and the longer they have `waited`, the more of them there are.
+fn with_jitter(delay: Duration, waited: Duration) -> Duration {
+    let spread = (delay / 2).max(waited / 8).max(Duration::from_millis(2));
+    delay + jitter(spread)
 }
 
 pub(super) async fn send(
@@ -50,45 +61,53 @@ pub(super) async fn send(
     request: Request<Body>,
 ) -> Result<Response<Body>, Status> {
     let (head, body) = request.into_parts();
-    let key = head.extensions.get().map_or_else(|| fastrand::u64(..), |&Affinity(key)| key);
-    let (body, start, mut backoff) = (Replay::new(body), Instant::now(), Backoff::default());
-    let mut last = Err(Status::unavailable("the server has no address"));
-    let mut in_need = false;
+    let key = match head.extensions.get() {
+        Some(&Affinity(key)) => key,
+        None => fastrand::u64(..),
+    };
+    let body = Replay::new(body);
+    let start = Instant::now();
+    let mut backoff = Backoff::default();
+    let mut last_outcome = Err(Status::unavailable("the server has no address"));
+    let mut none_answered = false;
     loop {
-        let (mut is_busy, mut misconfigured) = (false, None);
-        let replicas = pool.ranked(key, in_need).await.unwrap_or_else(|why| {
-            last = Err(Status::unavailable(why));
-            Vec::new()
-        });
+        let mut is_busy = false;
+        let mut misconfigured = None;
+        let replicas = match pool.ranked(key, none_answered).await {
+            Ok(replicas) => replicas,
+            Err(why) => {
+                last_outcome = Err(Status::unavailable(why));
+                Vec::new()
+            }
+        };
         for replica in replicas {
             // While a live replica is only busy, one that is down is not worth the wait.
             if is_busy && !replica.is_up() {
                 continue;
             }
-            let Some(body) = body.rewind() else { return last };
+            let Some(body) = body.rewind() else { return last_outcome };
             match replica.send(Request::from_parts(head.clone(), body)).await {
                 Ok(response) => {
                     let Some(delay) = retry_delay(&response) else { return Ok(response) };
-                    if delay > PATIENCE_WHEN_BUSY.saturating_sub(start.elapsed()).min(PATIENCE) {
+                    let time_left = BUSY_WINDOW.saturating_sub(start.elapsed());
+                    if delay > time_left.min(RECONNECT_WINDOW) {
                         return Ok(response);
                     }
-                    // Callers that were refused together must not come back together, and the
-                    // longer they have been refused, the more of them there are.
-                    let spread = (delay / 2).max(start.elapsed() / 8).max(Duration::from_millis(2));
-                    tokio::time::sleep(delay + spread.mul_f64(fastrand::f64())).await;
-                    (last, is_busy) = (Ok(response), true);
+                    tokio::time::sleep(with_jitter(delay, start.elapsed())).await;
+                    last_outcome = Ok(response);
+                    is_busy = true;
                 }
-                Err(Miss::Lost(status)) => return Err(status),
-                Err(Miss::Unsent(why)) => last = Err(Status::unavailable(why)),
-                Err(Miss::Misconfigured(why)) => misconfigured = Some(why),
+                Err(SendError::Lost(status)) => return Err(status),
+                Err(SendError::Unsent(why)) => last_outcome = Err(Status::unavailable(why)),
+                Err(SendError::Misconfigured(why)) => misconfigured = Some(why),
             }
         }
-        in_need = !is_busy;
-        if in_need && let Some(why) = misconfigured {
+        none_answered = !is_busy;
+        if none_answered && let Some(why) = misconfigured {
             return Err(Status::unavailable(why));
         }
-        if in_need && !backoff.wait().await {
-            return last;
+        if none_answered && !backoff.wait(Retry::Disconnected).await {
+            return last_outcome;
         }
     }
 }

@@ -30,12 +30,16 @@ impl Target {
             None if url.contains("://") => url.to_owned(),
             None => format!("http://{url}"),
         };
-        let origin = origin.parse().ok().filter(is_origin).ok_or_else(|| {
-            Errno::Invalid.because(format_args!(
-                "'{url}' is not http://HOST:PORT, https://HOST:PORT or unix:PATH"
-            ))
-        })?;
-        let tls = (origin.scheme_str() == Some("https")).then(tls).transpose()?;
+        let origin = match origin.parse() {
+            Ok(origin) if is_origin(&origin) => origin,
+            _ => {
+                return Err(Errno::Invalid.because(format_args!(
+                    "'{url}' is not http://HOST:PORT, https://HOST:PORT or unix:PATH"
+                )));
+            }
+        };
+        let is_secure = origin.scheme_str() == Some("https");
+        let tls = if is_secure { Some(tls()?) } else { None };
         Ok(Self { url: url.to_owned(), origin, tls, socket: socket.map(Into::into) })
     }
 
@@ -48,8 +52,10 @@ impl Target {
         if let Some(path) = &self.socket {
             return Ok(vec![Address::Unix(path.clone())]);
         }
-        let port = self.origin.port_u16().unwrap_or(if self.tls.is_some() { 443 } else { 80 });
-        Ok(tokio::net::lookup_host((self.host(), port)).await?.map(Address::Tcp).collect())
+        let default_port = if self.tls.is_some() { 443 } else { 80 };
+        let port = self.origin.port_u16().unwrap_or(default_port);
+        let addresses = tokio::net::lookup_host((self.host(), port)).await?;
+        Ok(addresses.map(Address::Tcp).collect())
     }
 
     /// The line that tells why it cannot be reached.
@@ -59,7 +65,7 @@ impl Target {
 }
 
 fn is_origin(uri: &Uri) -> bool {
-    let is_only_host = uri.authority().map(|it| it.as_str()) == uri.host();
+    let is_only_host = uri.authority().map(|authority| authority.as_str()) == uri.host();
     matches!(uri.scheme_str(), Some("http" | "https"))
         && uri.host().is_some_and(|host| !host.is_empty())
         && (is_only_host || uri.port().is_some())

@@ -64,7 +64,8 @@ impl Machine<'_, '_> {
             }
             (B::Typeof, [subject]) => return Ok(self.argument(subject, false)?.type_name().into()),
             (B::System, [command]) => {
-                let (command, environment) = (self.text(command)?, self.environment()());
+                let command = self.text(command)?;
+                let environment = self.environment()();
                 self.streams.run(self.cx, &command, environment)?.into()
             }
             (B::Close, [name, rest @ ..]) => self.close(name, rest.first())?,
@@ -110,7 +111,8 @@ impl Machine<'_, '_> {
     }
 
     fn close(&mut self, name: &Expr, end: Option<&Expr>) -> Run<f64> {
-        let (name, end) = (self.text(name)?, self.optional_text(end)?);
+        let name = self.text(name)?;
+        let end = self.optional_text(end)?;
         let status = self.streams.close(self.cx, &name, &end)?;
         if status.is_none() {
             *self.special(Special::Errno) = "close of redirection that was never opened".into();

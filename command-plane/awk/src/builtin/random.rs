@@ -76,7 +76,8 @@ impl Random {
         const RANGE: f64 = (1u32 << 31) as f64;
         let generator =
             self.generator.get_or_insert_with(|| Shuffled::new(self.seed as u32).into());
-        let (low, high) = (f64::from(generator.next()), f64::from(generator.next()));
+        let low = f64::from(generator.next());
+        let high = f64::from(generator.next());
         // Adding a half and taking it away rounds off the lowest bits.
         ((0.5 + (low / RANGE + high) / RANGE) - 0.5).fract()
     }

@@ -73,7 +73,8 @@ impl Machine<'_, '_> {
             let pairs = keys.iter().zip(&elements);
             let ranks: Vec<_> = pairs.map(|(key, (_, value))| self.rank(by, key, value)).collect();
             try_sort(ranks.len(), |a, b| {
-                let (x, y) = (&ranks[a], &ranks[b]);
+                let x = &ranks[a];
+                let y = &ranks[b];
                 let order = (x.0.cmp(&y.0).then(x.1.partial_cmp(&y.1).unwrap_or(Ordering::Equal)))
                     .then_with(|| self.order_texts(&x.2, &y.2))
                     .then_with(|| keys[a].cmp(&keys[b]));
@@ -96,7 +97,8 @@ impl Machine<'_, '_> {
     fn copy(&self, value: Value, depth: usize) -> Run<Value> {
         let Value::Array(array) = value else { return Ok(value) };
         self.budget.check()?;
-        let (array, mut copy) = (array.borrow(), Array::default());
+        let array = array.borrow();
+        let mut copy = Array::default();
         for key in array.keys() {
             let inner = array.get(&key).cloned().unwrap_or_default();
             copy.insert(key, self.budget.nest(depth, || self.copy(inner, depth + 1))?);

@@ -45,9 +45,11 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn index(&mut self, text: &Expr, part: &Expr) -> Run<usize> {
-        let (mut text, mut part) = (self.text(text)?, self.text(part)?);
+        let mut text = self.text(text)?;
+        let mut part = self.text(part)?;
         if self.settings.ignore_case {
-            (text, part) = (characters::lower(&text), characters::lower(&part));
+            text = characters::lower(&text);
+            part = characters::lower(&part);
         }
         let found = match *part {
             [byte] => memchr::memchr(byte, &text),
@@ -58,7 +60,8 @@ impl Machine<'_, '_> {
 
     /// `match`.
     pub(super) fn find(&mut self, text: &Expr, regex: &Expr, groups: Option<&Expr>) -> Run<usize> {
-        let (text, regex) = (self.text(text)?, self.regex(regex)?);
+        let text = self.text(text)?;
+        let regex = self.regex(regex)?;
         let found = match groups {
             None => regex.find_at(&text, 0)?,
             Some(groups) => {
@@ -99,7 +102,8 @@ impl Machine<'_, '_> {
         let separator = match (builtin, separator) {
             (Builtin::Patsplit, Some(regex)) => return self.regex(regex).map(Splitter::Content),
             (Builtin::Patsplit, None) => {
-                let (source, fold) = (self.special_text(Special::Fpat), self.settings.ignore_case);
+                let source = self.special_text(Special::Fpat);
+                let fold = self.settings.ignore_case;
                 return self.regexes.compile(source, fold).map(Splitter::Content);
             }
             (_, Some(Expr::Regex(index))) => Value::Regex(self.program.regexes[*index].0.clone()),
@@ -116,9 +120,11 @@ impl Machine<'_, '_> {
         array: &Expr,
         rest: &[Expr],
     ) -> Run<usize> {
-        let (text, array) = (self.text(text)?, self.array_argument(array)?);
+        let text = self.text(text)?;
+        let array = self.array_argument(array)?;
         let splitter = self.splitter_argument(builtin, rest.first())?;
-        let (mut fields, mut next) = (Vec::with_capacity(16), Some(0));
+        let mut fields = Vec::with_capacity(16);
+        let mut next = Some(0);
         while let Some(at) = next {
             next = splitter.split(&text, at, fields.len() + BATCH, &mut fields)?;
             self.make_room(fields.len() * size_of::<Value>())?;

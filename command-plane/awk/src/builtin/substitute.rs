@@ -65,10 +65,12 @@ impl Machine<'_, '_> {
     /// The edited string and the number of matches, unless there is none.
     fn edit(&mut self, mut edit: Edit<'_>) -> Run<Option<(Text, usize)>> {
         let Some(first) = edit.find(0)? else { return Ok(None) };
-        let (text, mut count) = (edit.text, 0);
+        let text = edit.text;
+        let mut count = 0;
         let copies = edit.template.iter().filter(|&&byte| byte == b'&' || byte == b'\\').count();
         let edited = self.build(|this, out| {
-            let (mut next, mut copied) = (Some(first), 0);
+            let mut next = Some(first);
+            let mut copied = 0;
             while let Some(found) = next {
                 // An empty match right after another match does not count.
                 if !found.is_empty() || count == 0 || found.start > copied {
@@ -103,7 +105,8 @@ impl Machine<'_, '_> {
         subject: &Expr,
         all: bool,
     ) -> Run<usize> {
-        let (regex, template) = (self.regex(regex)?, self.text(with)?);
+        let regex = self.regex(regex)?;
+        let template = self.text(with)?;
         let target =
             if let Expr::Place(place) = subject { Some(self.target(place)?) } else { None };
         let text = match &target {
@@ -126,8 +129,10 @@ impl Machine<'_, '_> {
         which: &Expr,
         text: &Expr,
     ) -> Run<Value> {
-        let (regex, template) = (self.regex(regex)?, self.text(with)?);
-        let (which, text) = (self.value(which)?, self.text(text)?);
+        let regex = self.regex(regex)?;
+        let template = self.text(with)?;
+        let which = self.value(which)?;
+        let text = self.text(text)?;
         let which = match (which.as_text().and_then(|it| it.first()), which.number() as usize) {
             (Some(b'g' | b'G'), _) => 1..=usize::MAX,
             (_, 0) => {

@@ -15,7 +15,8 @@ fn parse_time(text: &[u8], zone: &TimeZone) -> Option<Timestamp> {
     let mut next = || parts.next()?.parse::<i32>().ok().map(i64::from);
     let months = next()? * 12 + next()? - 1;
     let seconds = (((next()? - 1) * 24 + next()?) * 60 + next()?) * 60 + next()?;
-    let (year, month) = (months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1);
+    let year = months.div_euclid(12).try_into().ok()?;
+    let month = months.rem_euclid(12) as i8 + 1;
     let start = Date::new(year, month, 1).ok()?.at(0, 0, 0, 0);
     zone.to_timestamp(start.checked_add(SignedDuration::from_secs(seconds)).ok()?).ok()
 }
@@ -27,7 +28,8 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn mktime(&mut self, text: &Expr, utc: Option<&Expr>) -> Run<f64> {
-        let (text, zone) = (self.text(text)?, self.zone(utc)?);
+        let text = self.text(text)?;
+        let zone = self.zone(utc)?;
         Ok(parse_time(&text, &zone).map_or(-1.0, |time| time.as_second() as f64))
     }
 

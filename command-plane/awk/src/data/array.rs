@@ -161,7 +161,8 @@ impl Array {
 
     pub(crate) fn clear(&mut self) {
         self.list.clear();
-        (self.holes, self.misfits) = (0, 0);
+        self.holes = 0;
+        self.misfits = 0;
         // Clearing costs as much as the table is large, so a large one is given up.
         if self.map.capacity() > 1024 {
             self.map = IndexMap::default();

@@ -115,7 +115,8 @@ mod tests {
 
     #[test]
     fn a_bookmark_goes_both_ways() {
-        let (text, mut bookmark) = (Text::from("é".repeat(500).as_str()), Bookmark::default());
+        let text = Text::from("é".repeat(500).as_str());
+        let mut bookmark = Bookmark::default();
         assert_eq!([300, 400, 350, 900].map(|n| bookmark.offset(&text, n)), [600, 800, 700, 1000]);
     }
 }

@@ -11,7 +11,9 @@ fn trim_start(text: &[u8]) -> &[u8] {
 /// The unsigned decimal number that `text` starts with, and its length.
 #[inline]
 fn decimal(text: &[u8]) -> Option<(f64, usize)> {
-    let (mut end, mut mantissa, mut point) = (0, 0u64, None);
+    let mut end = 0;
+    let mut mantissa = 0u64;
+    let mut point = None;
     while let Some(&byte) = text.get(end) {
         match byte {
             b'0'..=b'9' => mantissa = mantissa.wrapping_mul(10).wrapping_add((byte - b'0').into()),

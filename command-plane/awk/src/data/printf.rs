@@ -63,7 +63,8 @@ fn too_few_arguments() -> Error {
 
 fn write_number(spec: &Spec, number: f64, out: &mut Vec<u8>) {
     const TWO_TO_THE_64: f64 = u64::MAX as f64;
-    let (letter, whole) = (spec.conversion.unwrap_or(b'g'), number.trunc());
+    let letter = spec.conversion.unwrap_or(b'g');
+    let whole = number.trunc();
     match letter {
         _ if !number.is_finite() => {
             let mut word = Vec::new();
@@ -117,7 +118,8 @@ pub(crate) fn printf(
     let mut in_turn = arguments.iter();
     while let Some(at) = format.iter().position(|&byte| byte == b'%') {
         out.extend_from_slice(&format[..at]);
-        let (written, named) = (&format[at..], position(&format[at + 1..]));
+        let written = &format[at..];
+        let named = position(&format[at + 1..]);
         let rest = named.map_or(&written[1..], |(_, rest)| rest);
         let (mut spec, length) = Spec::parse(rest);
         format = &rest[length..];

@@ -47,7 +47,9 @@ impl Record {
         self.text = text;
         self.spans.clear();
         self.values.clear();
-        (self.rest, self.edited, self.stale) = (Some(0), false, false);
+        self.rest = Some(0);
+        self.edited = false;
+        self.stale = false;
     }
 
     /// `$0`.
@@ -78,7 +80,8 @@ impl Record {
             }
             value.write(format, &mut joined);
         }
-        (self.text, self.stale) = (joined.into(), false);
+        self.text = joined.into();
+        self.stale = false;
         Ok(())
     }
 
@@ -129,7 +132,8 @@ impl Record {
             self.values.extend(fields);
         }
         self.values.resize(count, Value::Input(Text::EMPTY));
-        (self.edited, self.stale) = (true, true);
+        self.edited = true;
+        self.stale = true;
         Ok(&mut self.values)
     }
 }

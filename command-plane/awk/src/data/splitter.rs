@@ -167,7 +167,8 @@ mod tests {
 
     #[test]
     fn splitting_goes_on_where_it_stopped() {
-        let (text, mut spans) = (b" a  bb c ", Vec::new());
+        let text = b" a  bb c ";
+        let mut spans = Vec::new();
         let at = Splitter::Blanks.split(text, 0, 1, &mut spans).unwrap().unwrap();
         assert_eq!(spans.len(), 1);
         assert_eq!(Splitter::Blanks.split(text, at, 9, &mut spans).unwrap(), None);

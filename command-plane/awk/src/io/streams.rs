@@ -158,7 +158,9 @@ impl Streams {
         if self.open.len() < OPEN_FILES {
             return Ok(file.into());
         }
-        let (stat, files, name) = (file.stat().clone(), cx.files.clone(), name.to_vec());
+        let stat = file.stat().clone();
+        let files = cx.files.clone();
+        let name = name.to_vec();
         file.close()?;
         let append = move |bytes| {
             let file = files.open(&name, OpenMode::Append)?;

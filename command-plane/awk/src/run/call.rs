@@ -67,7 +67,9 @@ impl<'a> Machine<'a, '_> {
         self.budget.check()?;
         self.variables.resize(frame + function.parameters.len(), Value::Unset);
         let caller = (self.frame, self.function, self.depth);
-        (self.frame, self.function, self.depth) = (frame, Some(function), self.depth + 1);
+        self.frame = frame;
+        self.function = Some(function);
+        self.depth += 1;
         let result = self.budget.nest(self.depth, || self.execute(body));
         (self.frame, self.function, self.depth) = caller;
         match result {

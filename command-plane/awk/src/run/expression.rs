@@ -31,10 +31,12 @@ fn calculate(operation: Arithmetic, left: f64, right: f64) -> Run<f64> {
 /// Whole powers are multiplied out, which rounds as gawk does.
 fn power(mut base: f64, exponent: f64) -> f64 {
     let Some(whole) = number::integer(exponent) else { return base.powf(exponent) };
-    let (mut left, mut product) = (whole.unsigned_abs(), 1.0);
+    let mut left = whole.unsigned_abs();
+    let mut product = 1.0;
     while left > 0 {
         product *= if left % 2 == 1 { base } else { 1.0 };
-        (base, left) = (base * base, left / 2);
+        base = base * base;
+        left /= 2;
     }
     if whole < 0 { 1.0 / product } else { product }
 }
@@ -188,7 +190,8 @@ impl Machine<'_, '_> {
         if let (Some(left), Some(right)) = (self.number_at_hand(left), self.number_at_hand(right)) {
             return Ok(left.partial_cmp(&right));
         }
-        let (left, right) = (self.value(left)?, self.value(right)?);
+        let left = self.value(left)?;
+        let right = self.value(right)?;
         Ok(self.order(left, right))
     }
 

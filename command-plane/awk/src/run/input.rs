@@ -70,7 +70,8 @@ impl Machine<'_, '_> {
         while ((self.input.argument + 1) as f64) < self.special(Special::Argc).number() {
             self.budget.check()?;
             self.input.argument += 1;
-            let (arguments, index) = (self.special_array(Special::Argv), self.input.argument);
+            let arguments = self.special_array(Special::Argv);
+            let index = self.input.argument;
             let name = arguments.borrow().get(&index.into()).cloned().unwrap_or_default();
             let name = name.into_text(&self.settings.conversion);
             *self.special(Special::Argind) = index.into();
@@ -190,7 +191,8 @@ impl Machine<'_, '_> {
             }
             None => self.next_record()?,
             Some((channel, name)) => {
-                let (stream, environment) = ((*channel, self.text(name)?), self.environment());
+                let stream = (*channel, self.text(name)?);
+                let environment = self.environment();
                 let read = self.streams.reader(self.cx, stream, environment).and_then(|reader| {
                     Ok((reader.next(&self.settings.terminator)?, reader.ending()))
                 });

@@ -180,7 +180,8 @@ impl Machine<'_, '_> {
     #[inline]
     fn send(&mut self, bytes: &[u8], to: &Redirection) -> Run {
         let Some((channel, name)) = to.as_deref() else { return Ok(self.cx.stdout.put(bytes)?) };
-        let (stream, environment) = ((*channel, self.text(name)?), self.environment());
+        let stream = (*channel, self.text(name)?);
+        let environment = self.environment();
         Ok(self.streams.write(self.cx, stream, bytes, environment)?)
     }
 }

@@ -192,7 +192,8 @@ impl Parser<'_> {
             Token::Word("++") => Expr::Step(place, 1.0),
             Token::Word("--") => Expr::Step(place, -1.0),
             Token::Assign(None) => {
-                let (calls, value) = (self.calls, self.expression()?);
+                let calls = self.calls;
+                let value = self.expression()?;
                 assignment(place, value, self.calls > calls)
             }
             Token::Assign(Some(operation)) => {
@@ -255,7 +256,8 @@ impl Parser<'_> {
             Token::Builtin(builtin) => self.builtin(builtin)?,
             Token::Call(name) => {
                 self.calls += 1;
-                let (function, arguments) = (self.function_index(name), self.arguments()?);
+                let function = self.function_index(name);
+                let arguments = self.arguments()?;
                 for (index, argument) in arguments.iter().enumerate() {
                     if let Expr::Place(Place::Variable(variable)) = argument {
                         self.note_argument(*variable, (function, index));
@@ -291,7 +293,8 @@ impl Parser<'_> {
     fn builtin(&mut self, builtin: Builtin) -> Parsed<Expr> {
         let bare = builtin == Builtin::Length && !self.sees("(");
         let mut arguments = if bare { Vec::new() } else { self.arguments()? };
-        let (name, count) = (builtin.name(), arguments.len());
+        let name = builtin.name();
+        let count = arguments.len();
         if !builtin.arity().contains(&count) {
             return Err(self.error(format!("{count} is invalid as number of arguments for {name}")));
         }

@@ -131,7 +131,9 @@ fn string_length(text: &[u8]) -> Option<usize> {
 
 /// The regular expression that `text` starts with, and its length with both slashes.
 fn regex(text: &[u8]) -> Option<(Token<'static>, usize)> {
-    let (mut source, mut at, mut brackets) = (Vec::new(), 1, 0);
+    let mut source = Vec::new();
+    let mut at = 1;
+    let mut brackets = 0;
     loop {
         let length = match &text[at..] {
             [] | [b'\n', ..] => return None,
@@ -180,7 +182,8 @@ pub(super) fn tokens<'s>(
     let mut tokens: Vec<(Token<'s>, usize)> = Vec::new();
     // For each open parenthesis, whether a statement follows its end.
     let mut headers = Vec::new();
-    let (mut offset, mut after_operand) = (0, false);
+    let mut offset = 0;
+    let mut after_operand = false;
     while offset < source.len() {
         let rest = &source[offset..];
         let previous = match tokens.last() {

@@ -216,7 +216,8 @@ impl Parser<'_> {
 
     /// Whether one pair of parentheses holds all the arguments of a `print`.
     fn sees_whole_list(&self) -> bool {
-        let (mut open, mut count) = (0, 0);
+        let mut open = 0;
+        let mut count = 0;
         while count == 0 || open > 0 {
             match self.ahead(count) {
                 Token::Word("(") => open += 1,

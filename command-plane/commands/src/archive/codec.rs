@@ -36,10 +36,15 @@ pub(super) fn preview(input: &mut Input, count: usize) -> Result<Bytes> {
 
 /// Hands everything in `from` to `each`, and returns how much there was.
 pub(super) fn drain(from: &mut dyn Read, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<u64> {
-    let (mut buffer, mut total) = (vec![0; CHUNK], 0);
+    // Most members of an archive are small, and clearing a whole chunk for each would show.
+    let mut buffer = vec![0; 2048];
+    let mut total = 0;
     while let count @ 1.. = from.read(&mut buffer)? {
         Budget::check_current()?;
         each(&buffer[..count])?;
+        if count == buffer.len() {
+            buffer.resize(CHUNK, 0);
+        }
         total += count as u64;
     }
     Ok(total)
@@ -251,8 +256,8 @@ mod tests {
             encoder.put(b"text").unwrap();
             let twice = encoder.finish().unwrap().repeat(2);
             let decode = |bytes: &[u8]| {
-                let (mut input, mut text) =
-                    (Input::from(Reader::from_bytes(bytes.to_vec())), String::new());
+                let mut input = Input::from(Reader::from_bytes(bytes.to_vec()));
+                let mut text = String::new();
                 assert_eq!(Codec::detect(&mut input).unwrap(), Some(codec));
                 let read = codec.decoder(&mut input, &budget).unwrap().read_to_string(&mut text);
                 read.map(|_| text).ok()

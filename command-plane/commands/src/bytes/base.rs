@@ -51,7 +51,9 @@ fn run(ctx: &mut Context<'_>, base: &Base) -> Result<u8> {
 
 impl Base {
     fn encode(&self, mut input: Input, output: &mut Output, wrap: usize) -> Result<()> {
-        let (mut pending, mut text, mut column) = (Vec::new(), Vec::new(), 0);
+        let mut pending = Vec::new();
+        let mut text = Vec::new();
+        let mut column = 0;
         loop {
             let chunk = input.chunk()?;
             pending.extend_from_slice(chunk.as_deref().unwrap_or_default());
@@ -83,7 +85,8 @@ impl Base {
         for (value, symbol) in rules.symbols.bytes().enumerate() {
             values[usize::from(symbol)] = Some(value as u64);
         }
-        let (mut pending, mut bytes) = (Vec::new(), Vec::new());
+        let mut pending = Vec::new();
+        let mut bytes = Vec::new();
         while let Some(chunk) = input.chunk()? {
             if ignore_garbage {
                 pending
@@ -108,9 +111,11 @@ impl Base {
             return Ok(());
         }
         let width = 8 * self.bytes / self.symbols;
-        let (mut bits, mut count) = (0, 0);
+        let mut bits = 0;
+        let mut count = 0;
         for value in pending.iter().take(self.symbols).map_while(|&b| values[usize::from(b)]) {
-            (bits, count) = (bits << width | value, count + width);
+            bits = bits << width | value;
+            count += width;
             if count >= 8 {
                 count -= 8;
                 output.put(&[(bits >> count) as u8])?;

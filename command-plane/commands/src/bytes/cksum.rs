@@ -29,7 +29,8 @@ static CRC: Crc<u32, Table<16>> = Crc::<u32, Table<16>>::new(&CRC_32_CKSUM);
 
 /// POSIX appends the length, low byte first, in as few bytes as hold it.
 fn crc_and_length(mut input: Input) -> Result<(u32, u64)> {
-    let (mut crc, mut length) = (CRC.digest(), 0u64);
+    let mut crc = CRC.digest();
+    let mut length = 0u64;
     while let Some(chunk) = input.chunk()? {
         crc.update(&chunk);
         length += chunk.len() as u64;
@@ -40,7 +41,8 @@ fn crc_and_length(mut input: Input) -> Result<(u32, u64)> {
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (names, zero) = (args.inputs(), args.has(Opt::Zero));
+    let names = args.inputs();
+    let zero = args.has(Opt::Zero);
     let chosen = args.value(Opt::Algorithm).filter(|name| name != b"crc").map(|name| {
         let found = ALGORITHMS.iter().find(|known| known.tag.to_lowercase().as_bytes() == name);
         let name = name.as_bstr();

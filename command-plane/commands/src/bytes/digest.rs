@@ -128,7 +128,8 @@ fn run(ctx: &mut Context<'_>, algorithm: &'static Algorithm) -> Result<u8> {
     }
     if checking {
         let report = args.last_of(&[Opt::Quiet, Opt::Status, Opt::Warn]);
-        let (strict, ignore_missing) = (args.has(Opt::Strict), args.has(Opt::IgnoreMissing));
+        let strict = args.has(Opt::Strict);
+        let ignore_missing = args.has(Opt::IgnoreMissing);
         let check = verify::Check { algorithms: &[algorithm], report, strict, ignore_missing };
         return check.run(ctx, &args.inputs());
     }

@@ -84,8 +84,10 @@ impl Unit {
                 .map(Some),
         };
         let (times, size) = counts.split_once_str("/").unwrap_or((counts, b""));
-        let (times, size, mut format, mut pieces) =
-            (count(times)?, count(size)?, Vec::new(), Vec::new());
+        let times = count(times)?;
+        let size = count(size)?;
+        let mut format = Vec::new();
+        let mut pieces = Vec::new();
         unescape(&mut format, &rest[..end], Dialect::Format);
         let mut format = &format[..];
         while let Some((before, after)) = format.split_once_str("%") {
@@ -145,7 +147,8 @@ impl Unit {
 /// Prints an item of `size` bytes, of which the input may have only the first few.
 fn field(spec: &Spec, special: u8, bytes: &[u8], size: usize, out: &mut Vec<u8>) {
     let value = bytes.iter().take(8).rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-    let (byte, spare) = (value as u8, 64 - 8 * size.min(8));
+    let byte = value as u8;
+    let spare = 64 - 8 * size.min(8);
     match (special, spec.conversion.unwrap_or_default()) {
         (b'p', _) => spec.write_padded(out, &[printable(byte)]),
         (b'c', _) => {
@@ -220,9 +223,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         let invalid = |text: &[u8]| Error::fatal(format!("invalid count '{}'", text.as_bstr()));
         args.value(flag).map(|text| byte_count(text).ok_or_else(|| invalid(text))).transpose()
     };
-    let (skip, all) = (count(Opt::Skip)?.unwrap_or(0), args.has(Opt::All));
-    let (mut window, mut repeats, mut start) =
-        (Window::new(args.inputs(), skip, count(Opt::Length)?), Repeats::default(), skip);
+    let skip = count(Opt::Skip)?.unwrap_or(0);
+    let all = args.has(Opt::All);
+    let mut window = Window::new(args.inputs(), skip, count(Opt::Length)?);
+    let mut repeats = Repeats::default();
+    let mut start = skip;
     if width > 0 {
         window.rows(ctx, width, |block, out| {
             if all || !repeats.hide(block, out) {

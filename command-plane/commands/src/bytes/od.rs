@@ -78,7 +78,8 @@ impl Layout {
                 0 => self.radix.put(offset, out),
                 _ => out.resize(out.len() + self.radix.width(), b' '),
             }
-            let (start, items) = (out.len(), self.width / kind.size);
+            let start = out.len();
+            let items = self.width / kind.size;
             for (place, bytes) in row.chunks(kind.size).enumerate() {
                 let mut word = [0; 8];
                 word[..bytes.len()].copy_from_slice(bytes);

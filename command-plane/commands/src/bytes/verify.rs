@@ -77,7 +77,9 @@ impl<'a> Check<'a> {
     }
 
     fn check_list(&self, ctx: &mut Context<'_>, list: &[u8]) -> Result<bool> {
-        let (mut input, mut tally, mut number) = (ctx.input(list)?, Tally::default(), 0u64);
+        let mut input = ctx.input(list)?;
+        let mut tally = Tally::default();
+        let mut number = 0u64;
         let list = if list == b"-" { b"'standard input'".as_bstr() } else { list.as_bstr() };
         while let Some(block) = input.block(b'\n')? {
             let mut claims = Vec::new();

@@ -49,7 +49,8 @@ pub(crate) fn open_window(
             Err(error) => return Err(error),
         }
     }
-    let (mut input, mut skipped) = (ctx.input(name)?, 0);
+    let mut input = ctx.input(name)?;
+    let mut skipped = 0;
     while skipped < skip
         && let Some(mut chunk) = input.chunk()?
     {

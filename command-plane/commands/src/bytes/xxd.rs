@@ -108,7 +108,8 @@ fn dump(
         Some(_) => (16, 4),
         None => (16, 2),
     };
-    let (given, upper) = (number(args, Opt::Columns)?, args.has(Opt::Upper));
+    let given = number(args, Opt::Columns)?;
+    let upper = args.has(Opt::Upper);
     let columns = given.filter(|&n| n != 0).unwrap_or(usual_columns);
     let unlimited = matches!(style, Some(Opt::Plain | Opt::Include));
     let Some(columns) = usize::try_from(columns).ok().filter(|&n| unlimited || n <= MAX_COLUMNS)
@@ -133,7 +134,8 @@ fn dump(
     }
     let layout = Layout { style, columns, group, upper, decimal: args.has(Opt::Decimal) };
     let mut offset = window.skip.wrapping_add_signed(number(args, Opt::Offset)?.unwrap_or(0));
-    let (autoskip, mut zero_rows) = (args.has(Opt::Autoskip), 0);
+    let autoskip = args.has(Opt::Autoskip);
+    let mut zero_rows = 0;
     window.rows(ctx, columns, |row, out| {
         let zero = autoskip && row.len() == columns && row.iter().all(|&byte| byte == 0);
         if !zero {
@@ -214,7 +216,8 @@ fn include(
     mut window: Window<'_>,
     columns: usize,
 ) -> Result<()> {
-    let (upper, capitals) = (args.has(Opt::Upper), args.has(Opt::Capitalize));
+    let upper = args.has(Opt::Upper);
+    let capitals = args.has(Opt::Capitalize);
     let variable = args.value(Opt::Name).or((file != b"-").then_some(file)).map(|name| {
         let lead = if name.first().is_some_and(u8::is_ascii_digit) { "__" } else { "" };
         let tame = |&byte: &u8| if byte.is_ascii_alphanumeric() { char::from(byte) } else { '_' };
@@ -222,7 +225,8 @@ fn include(
         if capitals { name.to_uppercase() } else { name }
     });
     let opening = variable.as_ref().map(|name| format!("unsigned char {name}[] = {{\n"));
-    let (opening, mut count) = (opening.unwrap_or_default(), 0);
+    let opening = opening.unwrap_or_default();
+    let mut count = 0;
     window.rows(ctx, columns, |row, out| {
         out.extend_from_slice(if count == 0 { opening.as_bytes() } else { b",\n" });
         for (index, &byte) in row.iter().enumerate() {
@@ -289,7 +293,8 @@ fn revert_dump(
     shift: i64,
     target: Option<&[u8]>,
 ) -> Result<()> {
-    let (mut position, mut bytes) = (0, Vec::new());
+    let mut position = 0;
+    let mut bytes = Vec::new();
     while let Some(block) = input.block(b'\n')? {
         for line in lines(&block, b'\n') {
             let Some(offset) = parse_line(line, columns, &mut bytes) else { continue };

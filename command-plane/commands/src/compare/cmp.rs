@@ -73,7 +73,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     };
     let longest = [left(0), left(1), limit].into_iter().flatten().min();
     let width = longest.unwrap_or(i64::MAX as u64).to_string().len();
-    let (list, show_bytes) = (args.has(Opt::Verbose), args.has(Opt::PrintBytes));
+    let list = args.has(Opt::Verbose);
+    let show_bytes = args.has(Opt::PrintBytes);
     let report = Report { names, silent, list, show_bytes, width };
     report.compare(ctx, inputs, limit.unwrap_or(u64::MAX))
 }
@@ -89,8 +90,12 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn compare(&self, ctx: &mut Context<'_>, inputs: [Input; 2], limit: u64) -> Result<u8> {
-        let ([mut left, mut right], [first, second]) = (inputs, self.names.map(ByteSlice::as_bstr));
-        let (mut offset, mut newlines, mut mid_line, mut status) = (0, 0, false, 0);
+        let [mut left, mut right] = inputs;
+        let [first, second] = self.names.map(ByteSlice::as_bstr);
+        let mut offset = 0;
+        let mut newlines = 0;
+        let mut mid_line = false;
+        let mut status = 0;
         while offset < limit {
             let a = left.peek().map_err(|error| error.about(first))?;
             let b = right.peek().map_err(|error| error.about(second))?;
@@ -110,7 +115,8 @@ impl Report<'_> {
                 }
                 return Ok(1);
             }
-            let (a, b) = (&a[..length], &b[..length]);
+            let a = &a[..length];
+            let b = &b[..length];
             let lines_in = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();
             if a != b {
                 status = 1;
@@ -139,7 +145,8 @@ impl Report<'_> {
         a: u8,
         b: u8,
     ) -> Result<()> {
-        let ([first, second], width) = (self.names.map(ByteSlice::as_bstr), self.width);
+        let [first, second] = self.names.map(ByteSlice::as_bstr);
+        let width = self.width;
         let out = &mut ctx.stdout;
         match (self.list, self.show_bytes.then(|| (visible(a), visible(b)))) {
             _ if self.silent => Ok(()),

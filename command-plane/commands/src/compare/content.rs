@@ -7,7 +7,8 @@ use mirage_runtime::{Input, Result};
 /// Reads both only as far as their first difference.
 pub(crate) fn same_bytes(left: &mut Input, right: &mut Input) -> Result<bool> {
     loop {
-        let (a, b) = (left.peek()?, right.peek()?);
+        let a = left.peek()?;
+        let b = right.peek()?;
         let length = a.len().min(b.len());
         if length == 0 || a[..length] != b[..length] {
             return Ok(a.is_empty() && b.is_empty());

@@ -114,7 +114,9 @@ fn env(cx: &mut Context<'_>) -> Result<u8> {
 
 /// The words of `-S`, which has quotes, escapes, comments and `${NAME}`.
 fn split(mut text: &[u8], variable: impl Fn(&str) -> Option<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
+    let mut words = Vec::new();
+    let mut word = None::<Vec<u8>>;
+    let mut quote = None;
     while let Some((&byte, rest)) = text.split_first() {
         text = rest;
         match (byte, quote) {

@@ -1,11 +1,12 @@
 //! Commands that list, make, move and remove files.
 
 mod attributes;
+pub(crate) mod batch;
 mod creation;
 pub(crate) mod exclusion;
 mod find;
 mod listing;
-mod lookup;
+pub(crate) mod lookup;
 pub(crate) mod metadata;
 pub(crate) mod names;
 pub(crate) mod paths;

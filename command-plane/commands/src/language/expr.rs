@@ -170,16 +170,19 @@ impl<'a> Parser<'a> {
             b"+" => self.word()?.to_vec(),
             b"length" => text(characters(&self.operand(live)?).count()),
             b"match" => {
-                let (subject, pattern) = (self.operand(live)?, self.operand(live)?);
+                let subject = self.operand(live)?;
+                let pattern = self.operand(live)?;
                 if live { match_start(&subject, &pattern)? } else { subject }
             }
             b"index" => {
-                let (subject, set) = (self.operand(live)?, self.operand(live)?);
+                let subject = self.operand(live)?;
+                let set = self.operand(live)?;
                 let found = characters(&subject).position(|one| set.contains_str(one));
                 text(found.map_or(0, |at| at + 1))
             }
             b"substr" => {
-                let (subject, start) = (self.operand(live)?, self.operand(live)?);
+                let subject = self.operand(live)?;
+                let start = self.operand(live)?;
                 substring(&subject, &start, &self.operand(live)?).unwrap_or_default()
             }
             b"(" => {

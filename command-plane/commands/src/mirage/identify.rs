@@ -26,8 +26,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     for_each_operand(ctx, &args.operands(), |ctx, name| {
         let (stat, verdict) = examine(ctx, name, Follow::Yes).doing(|| quote_if_needed(name))?;
-        let (mime, description, size) =
-            (verdict.mime, verdict.description, stat.size.filter(|_| stat.is_file()));
+        let mime = verdict.mime;
+        let description = verdict.description;
+        let size = stat.size.filter(|_| stat.is_file());
         if args.has(Opt::Json) {
             let path = name.to_str_lossy();
             let object = serde_json::json!({ "path": path, "type": mime, "encoding": verdict.charset, "size": size, "description": description });

@@ -20,9 +20,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         return Err(Error::fatal("a script cannot change the mount table"));
     }
     for mount in &ctx.files.system().info().mounts {
-        let (source, prefix) = (&mount.source, &mount.prefix);
+        let source = &mount.source;
+        let prefix = &mount.prefix;
         let kind = source_kind(mount);
-        let (mode, consistency) = (mount.mode, mount.consistency);
+        let mode = mount.mode;
+        let consistency = mount.consistency;
         writeln!(ctx.stdout, "{source} on {prefix} type {kind} ({mode},{consistency})")?;
     }
     Ok(0)

@@ -134,7 +134,8 @@ fn set_body(
         (None, None, _) => (Method::POST, multipart(cx, &fields)?),
         _ => return Err(Error::fatal("You can only select one HTTP request method")),
     };
-    (request.method, request.body) = (method, Some(body.into()));
+    request.method = method;
+    request.body = Some(body.into());
     request.set_header("content-type", kind.as_bytes())
 }
 
@@ -300,7 +301,8 @@ impl Curl<'_, '_> {
         target: Option<(Opt, Option<&[u8]>)>,
         facts: &mut Facts,
     ) -> Result<(), Failure> {
-        let (args, mut url) = (self.args, parse_url(url)?);
+        let args = self.args;
+        let mut url = parse_url(url)?;
         if let Some(query) = &self.query {
             let query =
                 bstr::join("&", url.query().map(str::as_bytes).into_iter().chain([&query[..]]));
@@ -346,7 +348,8 @@ impl Curl<'_, '_> {
             body = unpacked(body);
         }
         let status = head.status.as_u16();
-        (facts.head, facts.redirects) = (Some(head), earlier.len());
+        facts.head = Some(head);
+        facts.redirects = earlier.len();
         if let Some(name) = args.value(Opt::DumpHeader) {
             self.write_to(name, |file| Ok(file.put(&headers)?))?;
         }
@@ -382,12 +385,14 @@ fn curl(cx: &mut Context<'_>) -> Result<u8> {
     let mut curl = Curl { request: request(cx, &args, data)?, cx, args: &args, query };
     let mut status = None;
     for url in urls {
-        let (mut facts, start) = (Facts::default(), Instant::now());
+        let mut facts = Facts::default();
+        let start = Instant::now();
         match curl.transfer(url, targets.next(), &mut facts) {
             Ok(()) => {}
             Err(Failure::Fatal(error)) => return Err(error),
             Err(Failure::Transfer(trouble, message)) => {
-                (facts.status, facts.error) = (exit_status(trouble), message);
+                facts.status = exit_status(trouble);
+                facts.error = message;
                 if !args.has(Opt::Silent) || args.has(Opt::ShowError) {
                     curl.cx.warn(format_args!("({}) {}", facts.status, facts.error))?;
                 }

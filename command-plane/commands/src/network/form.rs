@@ -37,7 +37,8 @@ pub(super) fn encoded(cx: &mut Context<'_>, field: &[u8]) -> Result<Vec<u8>> {
 /// The type and the body for the fields of `-F`: `name=text`, `name=<file` or `name=@file`, which may
 /// be followed by `;type=` and `;filename=`.
 pub(super) fn multipart(cx: &mut Context<'_>, fields: &[&[u8]]) -> Result<(String, Vec<u8>)> {
-    let (boundary, mut body) = (format!("{:-<24}{:016x}", "", fastrand::u64(..)), Vec::new());
+    let boundary = format!("{:-<24}{:016x}", "", fastrand::u64(..));
+    let mut body = Vec::new();
     let quoted = |name: &[u8]| {
         name.replace("\"", "%22").replace("\r", "%0D").replace("\n", "%0A").into_string_lossy()
     };

@@ -110,8 +110,10 @@ mod tests {
     /// The verdict on `url`, were its host to have `address`. Nothing is looked up or contacted.
     fn allows(patterns: &str, url: &str, address: &str) -> bool {
         let patterns: Vec<_> = patterns.split_whitespace().map(String::from).collect();
-        let (guard, url) = (Guard(&patterns), Url::parse(url).unwrap());
-        let (host, port) = (url.host().unwrap(), url.port_or_known_default().unwrap());
+        let guard = Guard(&patterns);
+        let url = Url::parse(url).unwrap();
+        let host = url.host().unwrap();
+        let port = url.port_or_known_default().unwrap();
         let address = address_of(&host).unwrap_or_else(|| address.parse().unwrap());
         guard.allows_host(&host, port) && guard.allows_address(&host, (address, port).into())
     }

@@ -154,8 +154,8 @@ fn root_cause(error: &reqwest::Error) -> String {
 
 fn classify(error: &reqwest::Error, url: &Url) -> Failure {
     let cause = root_cause(error);
-    let (host, port) =
-        (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+    let host = url.host_str().unwrap_or_default();
+    let port = url.port_or_known_default().unwrap_or(0);
     match error.is_connect() {
         _ if error.is_timeout() => Trouble::Timeout.because("Operation timed out"),
         true if cause.contains("certificate") => Trouble::Certificate.because(cause),
@@ -249,12 +249,15 @@ impl Request {
         guard: Guard<'_>,
         budget: &Budget,
     ) -> Result<Reply, Failure> {
-        let (mut earlier, start) = (Vec::new(), Instant::now());
+        budget.store_writes()?;
+        let mut earlier = Vec::new();
+        let start = Instant::now();
         loop {
             let time_left = self.total_time.map(|time| time.saturating_sub(start.elapsed()));
             let response = budget.block_on(self.exchange(&url, guard, time_left))??;
-            let (status, version, headers) =
-                (response.status(), response.version(), response.headers().clone());
+            let status = response.status();
+            let version = response.version();
+            let headers = response.headers().clone();
             let head = Head { url, status, version, headers };
             let Some((next, most)) = head.location().zip(self.redirects) else {
                 return Ok(Reply {
@@ -301,9 +304,7 @@ impl Request {
             return Err(Trouble::Protocol
                 .because(format!("Protocol \"{}\" not supported or disabled", url.scheme())));
         }
-        // It fails only if a provider has been installed already.
-        #[allow(deprecated, reason = "the other provider needs cmake to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        mirage_tls::install_provider();
         let mut client = Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
@@ -387,8 +388,8 @@ mod tests {
 
     /// A server on loopback that gives one answer. Returns its address and the requests that it got.
     fn serve(answer: String) -> (String, mpsc::Receiver<String>) {
-        let (listener, (seen, requests)) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (seen, requests) = mpsc::channel();
         let address = listener.local_addr().unwrap().to_string();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {

@@ -122,7 +122,8 @@ impl Wget<'_, '_> {
 
     fn fetch(&self, url: &Url) -> Result<Reply, Failure> {
         let guard = Guard(&self.cx.files.system().info().allowed_hosts);
-        let (tries, mut attempt) = (count(self.args, Opt::Tries)?, 1);
+        let tries = count(self.args, Opt::Tries)?;
+        let mut attempt = 1;
         loop {
             match self.request.clone().send(url.clone(), guard, self.cx.budget) {
                 Err(Failure::Transfer(Trouble::Timeout | Trouble::Receive, _))
@@ -144,7 +145,8 @@ impl Wget<'_, '_> {
             "{directory}{}{query}",
             file_name(url).unwrap_or("index.html").replace("%20", " ")
         );
-        let (mut name, mut number) = (usual.clone(), 0);
+        let mut name = usual.clone();
+        let mut number = 0;
         while self.cx.files.find(name.as_bytes(), Follow::No)?.is_some() {
             if self.args.has(Opt::NoClobber)
                 || self.args.values(Opt::No).any(|letter| letter == b"c")
@@ -158,7 +160,9 @@ impl Wget<'_, '_> {
     }
 
     fn download(&mut self, url: &[u8]) -> Result<(), Failure> {
-        let (args, url, unsaved) = (self.args, parse_url(url)?, |error| Trouble::Save.with(error));
+        let args = self.args;
+        let url = parse_url(url)?;
+        let unsaved = |error| Trouble::Save.with(error);
         let name = match args.value(Opt::Document) {
             Some(name) => Some(name.to_str_lossy().into_owned()),
             None => self.free_name(&url).map_err(unsaved)?,

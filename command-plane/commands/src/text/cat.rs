@@ -84,7 +84,8 @@ impl Style {
                 out.push(b'\r');
             }
             if let (true, false, [rest @ .., b'\r']) = (self.ends, self.controls, text) {
-                (text, place.held_return) = (rest, true);
+                text = rest;
+                place.held_return = true;
             }
             self.text(out, text);
         }
@@ -108,7 +109,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         tabs: any(&[Opt::All, Opt::Tabs, Opt::TabsAndControls]),
         controls: any(&[Opt::All, Opt::Controls, Opt::EndsAndControls, Opt::TabsAndControls]),
     };
-    let (plain, mut place) = (style == Style::default(), Place::default());
+    let plain = style == Style::default();
+    let mut place = Place::default();
     let status = each_input(cx, &args.inputs(), |cx, name, mut input| {
         if is_same_file(input.stat(), cx.stdout.stat()) && input.stat().size != Some(0) {
             return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));

@@ -56,7 +56,9 @@ impl Cut<'_> {
             }
             return;
         };
-        let (mut start, mut field, mut glue) = (0, 0, &[][..]);
+        let mut start = 0;
+        let mut field = 0;
+        let mut glue = &[][..];
         'line: for range in &self.ranges {
             while field < range.end {
                 if field >= range.start {
@@ -70,7 +72,9 @@ impl Cut<'_> {
                 if stop == line.len() {
                     break 'line;
                 }
-                (start, stop, field) = (stop + 1, ends.next().unwrap_or(line.len()), field + 1);
+                start = stop + 1;
+                stop = ends.next().unwrap_or(line.len());
+                field += 1;
             }
         }
         out.push(self.end);
@@ -91,7 +95,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         Some(&[byte]) => [byte],
         Some(_) => return Err(Error::fatal("the delimiter must be a single character")),
     };
-    let (by_field, only_delimited) = (args.has(Opt::Fields), args.has(Opt::OnlyDelimited));
+    let by_field = args.has(Opt::Fields);
+    let only_delimited = args.has(Opt::OnlyDelimited);
     if !by_field && args.has(Opt::Delimiter) {
         return Err(Error::fatal(
             "an input delimiter may be specified only when operating on fields",

@@ -70,14 +70,18 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let start = signed(value(Opt::Start, "1"), "invalid starting line number")?;
     let step = signed(value(Opt::Increment, "1"), "invalid line number increment")?;
     let join = count(value(Opt::JoinBlanks, "1"), 1, "invalid line number of blank lines")?;
-    let (separator, renumber) = (value(Opt::Separator, "\t"), !args.has(Opt::NoRenumber));
-    let (mut number, mut style, mut blanks) = (Some(start), &sections[0].1, 0);
+    let separator = value(Opt::Separator, "\t");
+    let renumber = !args.has(Opt::NoRenumber);
+    let mut number = Some(start);
+    let mut style = &sections[0].1;
+    let mut blanks = 0;
     each_input(cx, &args.inputs(), |cx, _, mut input| {
         each_line(&mut input, b'\n', |line, _| {
             if let Some((_, next)) =
                 sections.iter().find(|(mark, _)| !line.is_empty() && mark == line)
             {
-                (style, number) = (next, if renumber { Some(start) } else { number });
+                style = next;
+                number = if renumber { Some(start) } else { number };
                 return cx.stdout.put(b"\n");
             }
             let numbered = match style {

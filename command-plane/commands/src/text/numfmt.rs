@@ -74,9 +74,11 @@ fn power(base: u64, exponent: usize) -> Extended {
 
 impl Round {
     fn to_digits(self, value: Extended, digits: usize) -> Extended {
-        let (unit, negative) = (power(10, digits), value.is_sign_negative());
+        let unit = power(10, digits);
+        let negative = value.is_sign_negative();
         let exact = value.abs() * unit;
-        let (whole, rest) = (exact.trunc(), exact - exact.trunc());
+        let whole = exact.trunc();
+        let rest = exact - exact.trunc();
         let away = match self {
             Self::Up => !negative,
             Self::Down => negative,
@@ -143,8 +145,8 @@ impl<'a> Converter<'a> {
                 .map(Extended::from)
                 .ok_or_else(|| invalid("invalid unit size", text))
         };
-        let (format, mut padding) =
-            (one_conversion(value(Opt::Format, "%f"), b"f")?, Spec::default());
+        let format = one_conversion(value(Opt::Format, "%f"), b"f")?;
+        let mut padding = Spec::default();
         if let Some(text) = args.value(Opt::Padding) {
             let width = signed(text, "").ok().filter(|&width| width != 0);
             padding.set_width(width.ok_or_else(|| {
@@ -178,8 +180,8 @@ impl<'a> Converter<'a> {
 
     /// A number's value, and the digits that it has after its point.
     fn read(&self, text: &[u8]) -> Result<(Extended, usize), String> {
-        let (shown, digits) =
-            (quote_value(text), |text| split_while(text, |byte| byte.is_ascii_digit()));
+        let shown = quote_value(text);
+        let digits = |text| split_while(text, |byte| byte.is_ascii_digit());
         let (whole, rest) = digits(text.strip_prefix(b"-").unwrap_or(text));
         let (fraction, rest) =
             rest.strip_prefix(b".").map(digits).map_or((None, rest), |(a, b)| (Some(a), b));
@@ -217,8 +219,9 @@ impl<'a> Converter<'a> {
 
     fn convert(&self, text: &[u8]) -> Result<Vec<u8>, String> {
         let (value, digits) = self.read(text)?;
-        let (mut value, asked, mut exponent) =
-            (value * self.units.0 / self.units.1, self.format.1.precision, 0);
+        let mut value = value * self.units.0 / self.units.1;
+        let asked = self.format.1.precision;
+        let mut exponent = 0;
         let mut digits = asked.unwrap_or(digits);
         let (most, advice) = match self.to {
             Scale::None => (19usize.saturating_sub(digits), "consider using --to"),
@@ -235,7 +238,8 @@ impl<'a> Converter<'a> {
             let base = Extended::from(if self.to == Scale::Si { 1000 } else { 1024 });
             let reduce = |value: &mut Extended, exponent: &mut usize| {
                 while value.abs() >= base {
-                    (*value, *exponent) = (*value / base, *exponent + 1);
+                    *value = *value / base;
+                    *exponent += 1;
                 }
             };
             reduce(&mut value, &mut exponent);
@@ -245,7 +249,8 @@ impl<'a> Converter<'a> {
             reduce(&mut value, &mut exponent);
             digits = asked.unwrap_or(usize::from(exponent > 0 && value.abs() < 10.into()));
         }
-        let (mut out, Spec { zero, left, width, .. }) = (Vec::new(), self.format.1);
+        let mut out = Vec::new();
+        let Spec { zero, left, width, .. } = self.format.1;
         let width = if zero && !left { width } else { 0 };
         Spec { zero, width, ..Spec::new(b'f', Some(digits)) }.write_extended(&mut out, value);
         out.extend(exponent.checked_sub(1).and_then(|index| LETTERS.get(index)));
@@ -298,7 +303,8 @@ impl<'a> Converter<'a> {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (converter, end) = (Converter::new(&args)?, line_end(args.has(Opt::Zero)));
+    let converter = Converter::new(&args)?;
+    let end = line_end(args.has(Opt::Zero));
     if args.has(Opt::Grouping) && (converter.to != Scale::None || args.has(Opt::Format)) {
         return Err(Error::fatal("grouping cannot be combined with --to or --format"));
     }

@@ -146,7 +146,8 @@ pub(crate) fn listed_in(
     let mut input = cx.input(list).map_err(|error| error.about(cannot_open(list)))?;
     let names: Vec<_> = lines(&input.read_all()?, 0).map(Vec::from).collect();
     if let Some(index) = names.iter().position(Vec::is_empty) {
-        let (list, line) = (list.as_bstr(), index + 1);
+        let list = list.as_bstr();
+        let line = index + 1;
         return Err(Error::fatal(format_args!("{list}:{line}: invalid zero-length file name")));
     }
     Ok((names, input.stat().is_file()))

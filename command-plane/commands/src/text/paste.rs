@@ -19,7 +19,8 @@ pub(super) static PASTE: Command = Command {
 
 /// The delimiters of a list, of which there is at least one.
 fn delimiters(list: &[u8]) -> Result<Vec<Option<u8>>> {
-    let (mut bytes, mut all) = (list.iter().copied(), Vec::new());
+    let mut bytes = list.iter().copied();
+    let mut all = Vec::new();
     while let Some(byte) = bytes.next() {
         all.push(match (byte == b'\\').then(|| bytes.next()) {
             None => Some(byte),
@@ -43,7 +44,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let delimiters = delimiters(args.value(Opt::Delimiters).unwrap_or(b"\t"))?;
     let between = || [None].into_iter().chain(delimiters.iter().copied().cycle());
-    let (names, end) = (args.inputs(), line_end(args.has(Opt::Zero)));
+    let names = args.inputs();
+    let end = line_end(args.has(Opt::Zero));
     if args.has(Opt::Serial) {
         return each_input(cx, &names, |cx, _, mut input| {
             let mut between = between();
@@ -57,7 +59,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     // Each `-` takes its turn at the one standard input.
     let open = |&name: &&[u8]| (name != b"-").then(|| required(cx, name)).transpose();
     let mut inputs: Vec<Option<Input>> = names.iter().map(open).collect::<Result<_>>()?;
-    let (mut stdin, mut row) = (cx.stdin(), Vec::new());
+    let mut stdin = cx.stdin();
+    let mut row = Vec::new();
     loop {
         let mut any = false;
         row.clear();

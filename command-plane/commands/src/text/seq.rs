@@ -113,7 +113,8 @@ impl Series<'_> {
     }
 
     fn floats(&mut self, [first, step, last]: [Extended; 3], format: &Format) -> Result<()> {
-        let (mut digits, mut previous) = (Vec::new(), Vec::new());
+        let mut digits = Vec::new();
+        let mut previous = Vec::new();
         for index in 0.. {
             let value = if index == 0 { first } else { first + Extended::from(index) * step };
             let past = if step.is_sign_negative() { value < last } else { value > last };
@@ -175,7 +176,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         return Err(Error::fatal(message));
     }
     let [first, step, last] = texts.map(Number::parse);
-    let (first, step, last) = (first?, step?, last?);
+    let first = first?;
+    let step = step?;
+    let last = last?;
     if step.value == Extended::from(0) {
         return Err(invalid("invalid Zero increment value", texts[1]));
     }

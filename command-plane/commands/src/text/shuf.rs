@@ -58,8 +58,9 @@ fn sample(
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (operands, end, repeat) =
-        (args.operands(), line_end(args.has(Opt::Zero)), args.has(Opt::Repeat));
+    let operands = args.operands();
+    let end = line_end(args.has(Opt::Zero));
+    let repeat = args.has(Opt::Repeat);
     let most = args.values(Opt::Count).try_fold(u64::MAX, |most, text| {
         count(text, 0, "invalid line count").map(|n| most.min(n))
     })?;

@@ -24,14 +24,18 @@ pub(super) struct Spool {
 
 impl Spool {
     pub(super) fn fill(mut input: Input, budget: &Budget) -> Result<Self> {
-        let (mut disk, mut spilled, mut claims, mut tail) = (None, 0, Vec::new(), Vec::new());
+        let mut disk = None;
+        let mut spilled = 0;
+        let mut claims = Vec::new();
+        let mut tail = Vec::new();
         while let Some(chunk) = input.chunk()? {
             budget.check()?;
             if tail.len() + chunk.len() > HELD {
                 claims.push(budget.scratch(tail.len() as u64)?);
                 let mut file = disk.map_or_else(tempfile::tempfile, Ok).map_err(disk_error)?;
                 file.write_all(&tail).map_err(disk_error)?;
-                (disk, spilled) = (Some(file), spilled + tail.len() as u64);
+                disk = Some(file);
+                spilled += tail.len() as u64;
                 tail.clear();
             }
             tail.extend_from_slice(&chunk);
@@ -56,7 +60,8 @@ impl Spool {
 
     /// All of it, from the start.
     pub(super) fn replay(self: &Arc<Self>) -> Input {
-        let (spool, mut at) = (self.clone(), 0);
+        let spool = self.clone();
+        let mut at = 0;
         let next = move || {
             let range = at..spool.size().min(at + CHUNK as u64);
             at = range.end;

@@ -51,7 +51,9 @@ impl Strings<'_> {
     }
 
     fn scan(&self, out: &mut Output, label: &[u8], mut input: Input) -> Result<()> {
-        let (mut pending, mut text, mut offset) = (Vec::new(), Vec::new(), 0);
+        let mut pending = Vec::new();
+        let mut text = Vec::new();
+        let mut offset = 0;
         while let Some(chunk) = input.chunk()? {
             pending.extend_from_slice(&chunk);
             let mut at = 0;

@@ -63,7 +63,8 @@ fn reverse(
         }
         None => Spool::fill(input, cx.budget).map(|copy| (copy.size(), Some(copy)))?,
     };
-    let (mut text, mut searched) = (Vec::new(), 0);
+    let mut text = Vec::new();
+    let mut searched = 0;
     loop {
         while let Some(found) = separator.last(&text[..searched], cx.budget)? {
             let start = if before { found.start } else { found.end };

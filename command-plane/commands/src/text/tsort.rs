@@ -52,8 +52,8 @@ fn break_loop(items: &mut [Item], budget: &Budget) -> Result<Vec<usize>> {
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     at_most(&args.operands(), 1)?;
-    let (text, file) =
-        (required(cx, args.inputs()[0])?.read_all()?, quote_if_needed(args.inputs()[0]));
+    let text = required(cx, args.inputs()[0])?.read_all()?;
+    let file = quote_if_needed(args.inputs()[0]);
     let words: Vec<_> =
         text.split(|&byte| is_blank(byte)).filter(|word| !word.is_empty()).collect();
     let (pairs, []) = words.as_chunks::<2>() else {

@@ -47,7 +47,8 @@ struct Uniq {
 impl Uniq {
     fn new(args: &Args<Opt>) -> Result<Self> {
         let mut uniq = Self { width: usize::MAX, single: true, last: true, ..Self::default() };
-        let (separate, prepend) = (Gaps(false, true, false), Gaps(true, true, false));
+        let separate = Gaps(false, true, false);
+        let prepend = Gaps(true, true, false);
         for (flag, value) in args.flags() {
             let text = value.unwrap_or_default();
             let number = |what: &str| {
@@ -66,10 +67,12 @@ impl Uniq {
                     let ways =
                         [("none", Gaps::default()), ("prepend", prepend), ("separate", separate)];
                     uniq.gaps = choice("--all-repeated", value.unwrap_or(b"none"), &ways)?;
-                    (uniq.single, uniq.others) = (false, true);
+                    uniq.single = false;
+                    uniq.others = true;
                 }
                 Opt::Group => {
-                    let (append, both) = (Gaps(false, true, true), Gaps(true, true, true));
+                    let append = Gaps(false, true, true);
+                    let both = Gaps(true, true, true);
                     let ways = [
                         ("prepend", prepend),
                         ("append", append),
@@ -104,7 +107,9 @@ impl Uniq {
     }
 
     fn filter(&self, input: &mut Input, out: &mut Output) -> Result<()> {
-        let (mut held, mut copies, mut printed) = (Vec::new(), 0u64, false);
+        let mut held = Vec::new();
+        let mut copies = 0u64;
+        let mut printed = false;
         let mut gap = |out: &mut Output| {
             let wanted =
                 if std::mem::replace(&mut printed, true) { self.gaps.1 } else { self.gaps.0 };
@@ -123,7 +128,8 @@ impl Uniq {
             out.line(line, self.end)
         };
         each_line(input, self.end, |line, _| {
-            let (old, new) = (self.key(&held), self.key(line));
+            let old = self.key(&held);
+            let new = self.key(line);
             if copies == 0
                 || !(if self.ignore_case { old.eq_ignore_ascii_case(new) } else { old == new })
             {
@@ -149,7 +155,8 @@ impl Uniq {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (uniq, names) = (Uniq::new(&args)?, args.inputs());
+    let uniq = Uniq::new(&args)?;
+    let names = args.inputs();
     at_most(&names, 2)?;
     let mut input = required(cx, names[0])?;
     let target = names.get(1).copied().filter(|&name| name != b"-");

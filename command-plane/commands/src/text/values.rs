@@ -95,7 +95,10 @@ pub(crate) fn right_aligned(out: &mut Vec<u8>, number: u64, width: usize) {
 /// Splits a printf format around its only conversion, whose letter must be one of `letters`.
 pub(crate) fn one_conversion(text: &[u8], letters: &[u8]) -> Result<(Vec<u8>, Spec, Vec<u8>)> {
     let fault = |what: &str| Error::fatal(format_args!("format {} {what}", quote_value(text)));
-    let (mut before, mut found, mut after, mut rest) = (Vec::new(), None, Vec::new(), text);
+    let mut before = Vec::new();
+    let mut found = None;
+    let mut after = Vec::new();
+    let mut rest = text;
     while let Some(&byte) = rest.split_off_first() {
         if byte != b'%' || rest.starts_with(b"%") {
             rest = &rest[usize::from(byte == b'%')..];

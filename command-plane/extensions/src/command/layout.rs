@@ -105,7 +105,9 @@ impl Layout {
 
     /// Copies it all to a new scratch directory.
     pub(super) fn copy(&mut self, files: &Files, sums: bool, budget: &Budget) -> Result<Scratch> {
-        let (mut scratch, mut stored, mut pipes) = (Scratch::new()?, Vec::new(), Vec::new());
+        let mut scratch = Scratch::new()?;
+        let mut stored = Vec::new();
+        let mut pipes = Vec::new();
         for (path, stat) in &self.entries {
             match path::below("/dev", path) {
                 _ if stat.is_dir() => {
@@ -141,7 +143,9 @@ impl Layout {
         sums: bool,
         budget: &Budget,
     ) -> Result<()> {
-        let (stat, mut size, mut hash) = (input.stat().clone(), 0, sums.then(Sha256::new));
+        let stat = input.stat().clone();
+        let mut size = 0;
+        let mut hash = sums.then(Sha256::new);
         let mut file = scratch.create(path, stat.mode & 0o100 != 0)?;
         while let Some(bytes) = input.chunk()? {
             size += bytes.len() as u64;

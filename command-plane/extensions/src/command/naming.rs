@@ -91,7 +91,8 @@ pub(super) fn name(files: &Files, text: &[u8]) -> Result<Naming> {
         }
         if let Some((stat, within)) = resolve(files, given, &path)? {
             argument.is_relative = !given.starts_with('/') && given.split('/').all(|it| it != "..");
-            (argument.path, argument.prefix) = (Some(path), prefix.into());
+            argument.path = Some(path);
+            argument.prefix = prefix.into();
             return Ok(Naming { argument, stat, within });
         }
     }

@@ -125,7 +125,8 @@ pub(super) fn call(
     if first.encoded_len() > MAX_MESSAGE {
         return Err(Error::fatal("its arguments and the names of their files take over 4 MiB"));
     }
-    let ((send_content, content), (send_stdin, stdin)) = (oneshot::channel(), oneshot::channel());
+    let (send_content, content) = oneshot::channel();
+    let (send_stdin, stdin) = oneshot::channel();
     let inputs = inputs.clone();
     let mut exchange = Exchange::open(
         endpoint,
@@ -145,7 +146,9 @@ pub(super) fn call(
         send_content.send(needed.ok_or_else(|| nonsense("it needs content that is not on offer"))?);
     let mut answer =
         Answer { status: 0, changes: BTreeMap::new(), outputs: Scratch::new()?, slots: Vec::new() };
-    let (mut send_stdin, mut open, mut space) = (Some(send_stdin), None::<(String, File, u64)>, 0);
+    let mut send_stdin = Some(send_stdin);
+    let mut open = None::<(String, File, u64)>;
+    let mut space = 0;
     loop {
         match next()?.ok_or_else(|| nonsense("it ended without an exit code"))? {
             Some(Event::Stdout(bytes)) => streams.writer(1).write(bytes)?,

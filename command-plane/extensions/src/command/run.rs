@@ -57,11 +57,14 @@ fn run(
         warn(format!("{}: left out: only files and directories are copied", Printable(path)));
     }
     let inputs = Arc::new(layout.copy(files, matches!(runner, Runner::Provider(_)), budget)?);
-    let (part, time) = (budget.child(), command.timeout.unwrap_or(Duration::MAX));
+    let part = budget.child();
+    let time = command.timeout.unwrap_or(Duration::MAX);
     let late = Stop::Limit(Limit::Timeout, time.as_secs());
     let ran = part.with_alarm(time, late, || match runner {
         Runner::Program(program) => {
-            let (arguments, cwd, scratch) = (&layout.arguments, &layout.cwd, &inputs);
+            let arguments = &layout.arguments;
+            let cwd = &layout.cwd;
+            let scratch = &inputs;
             let run = Run { program, arguments, cwd, scratch, max_file_size, private };
             Ok((run.run(&files.descriptors, &part)?, inputs.changes(&part)?, None))
         }

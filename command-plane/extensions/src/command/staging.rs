@@ -91,7 +91,8 @@ impl Staging<'_> {
             Some(now) if now.kind == Kind::Symlink || before.is_dir() => None,
             Some(_) => before.version.clone(),
         };
-        self.files.system().remove_version(path, version)
+        let path = path.to_owned();
+        self.files.change(mirage_runtime::Mutation::Remove { path, recursive: false, version })
     }
 
     fn apply(&mut self, path: &str, change: Change) -> Result<()> {

@@ -72,7 +72,8 @@ impl Confinement {
     #[allow(unsafe_code)]
     pub(super) fn enter(&self) -> io::Result<()> {
         // Version 3 of `capset`, for this process, with every set empty.
-        let (mut header, capabilities) = ([0x2008_0522_u32, 0], [0_u32; 6]);
+        let mut header = [0x2008_0522_u32, 0];
+        let capabilities = [0_u32; 6];
         let (one, zero): (libc::c_ulong, libc::c_ulong) = (1, 0);
         // SAFETY: the two pointers are to arrays with the layouts that `capset` takes, and outlive
         // it. The other calls take only numbers.

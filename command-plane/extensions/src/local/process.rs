@@ -130,8 +130,10 @@ impl Run<'_> {
     #[allow(unsafe_code)]
     fn spawn(&self, stdin: Stdio, budget: &Budget) -> Result<Child> {
         let (name, first) = self.program.argv.split_first().ok_or(Errno::Invalid)?;
-        let (executable, home) = (find(name)?, &self.scratch.home);
-        let (limits, confinement) = (self.limits(budget), self.confinement(&executable)?);
+        let executable = find(name)?;
+        let home = &self.scratch.home;
+        let limits = self.limits(budget);
+        let confinement = self.confinement(&executable)?;
         let mut command = Command::new(&executable);
         command
             .args(first)
@@ -153,6 +155,7 @@ impl Run<'_> {
         };
         // SAFETY: `prepare` only makes system calls, on values that were made before the fork.
         unsafe { command.pre_exec(prepare) };
+        budget.store_writes()?;
         let started = budget.block_on(async { command.spawn() })?;
         started.map_err(|error| Error::from(error).about(format_args!("cannot start {name}")))
     }
@@ -176,7 +179,8 @@ impl Run<'_> {
         let mut child = self.spawn(stdin.0.try_clone()?.into(), budget)?;
         let pipes = child.stdout.take().zip(child.stderr.take());
         let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        let (group, (stdout, stderr)) = (Group(child, id), pipes.ok_or(Errno::Io)?);
+        let group = Group(child, id);
+        let (stdout, stderr) = pipes.ok_or(Errno::Io)?;
         let root = self.scratch.root.as_os_str().as_encoded_bytes();
         let copies = [
             drain(stdout, streams.writer(1), root, budget)?,
@@ -184,7 +188,8 @@ impl Run<'_> {
         ];
         let feeding = Feeding::start(streams.reader(0), stdin, budget)?;
         let status = self.wait(group, budget);
-        let (fed, [out, err]) = (feeding.finish(), copies.map(|copy| copy.join()));
+        let fed = feeding.finish();
+        let [out, err] = copies.map(|copy| copy.join());
         let status = status.and_then(|status| fed.and(out).and(err).map(|()| status))?;
         let signalled = |signal: i32| Stop::Signal(signal as u8).status();
         Ok(status.signal().map_or(status.code().unwrap_or(1) as u8, signalled))

@@ -96,7 +96,8 @@ impl Scratch {
     pub(crate) fn new() -> Result<Self> {
         let base = private_directory().map_err(|it| Error::from(it).about("scratch directory"))?;
         let base = base.keep().canonicalize()?;
-        let (root, home) = (base.join("root"), base.join("home"));
+        let root = base.join("root");
+        let home = base.join("home");
         let scratch = Self { base, root, home, placed: BTreeMap::new() };
         fs::create_dir(&scratch.root).and_then(|()| fs::create_dir(&scratch.home))?;
         Ok(scratch)
@@ -152,14 +153,16 @@ impl Scratch {
 
     /// How the directory differs from what was laid out.
     pub(crate) fn changes(&self, budget: &Budget) -> Result<BTreeMap<String, Change>> {
-        let (mut changes, mut rest) = (BTreeMap::new(), vec!["/".to_owned()]);
+        let mut changes = BTreeMap::new();
+        let mut rest = vec!["/".to_owned()];
         let mut missing: BTreeSet<_> = self.placed.keys().collect();
         while let Some(directory) = rest.pop() {
             let about = |error| Error::from(error).about(Printable(&directory));
             for entry in fs::read_dir(self.locate(&directory)).map_err(about)? {
                 budget.check()?;
                 let entry = entry.map_err(about)?;
-                let (name, now) = (entry.file_name(), entry.metadata().map_err(about)?);
+                let name = entry.file_name();
+                let now = entry.metadata().map_err(about)?;
                 let name = name.to_str().ok_or_else(|| {
                     Error::fatal(format_args!("it made {name:?}, a name that is not UTF-8"))
                 })?;
@@ -185,7 +188,8 @@ impl Scratch {
 
     /// Fails if it takes more of the disk than the budget has, or is too deep to tell.
     pub(super) fn check_size(&self, budget: &Budget) -> Result<()> {
-        let (mut used, mut rest) = (0, vec![self.base.clone()]);
+        let mut used = 0;
+        let mut rest = vec![self.base.clone()];
         while let Some(directory) = rest.pop() {
             for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
                 let Ok(now) = entry.metadata() else { continue };
@@ -206,7 +210,8 @@ impl Scratch {
 
 /// `remove_dir_all` recurses, and a program chooses the depth. So each directory is moved to the top.
 fn remove(base: &Path) -> io::Result<()> {
-    let (mut rest, mut moved) = (vec![base.join("root"), base.join("home")], 0_u64);
+    let mut rest = vec![base.join("root"), base.join("home")];
+    let mut moved = 0_u64;
     while let Some(directory) = rest.pop() {
         for entry in fs::read_dir(&directory)? {
             let entry = entry?;
@@ -239,7 +244,8 @@ mod tests {
 
     #[test]
     fn no_link_is_followed_to_open_or_to_remove() {
-        let (outside, scratch) = (tempfile::tempdir().unwrap(), Scratch::new().unwrap());
+        let outside = tempfile::tempdir().unwrap();
+        let scratch = Scratch::new().unwrap();
         fs::write(outside.path().join("file"), "kept").unwrap();
         std::os::unix::fs::symlink(outside.path(), scratch.locate("/directory")).unwrap();
         std::os::unix::fs::symlink(outside.path().join("file"), scratch.locate("/file")).unwrap();

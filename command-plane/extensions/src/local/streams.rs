@@ -25,14 +25,16 @@ impl Unrooting {
 
     /// What can be passed on, now that `piece` has come. An empty piece is the end.
     fn pass(&mut self, piece: Bytes) -> Bytes {
-        let (root, is_last) = (self.root.needle(), piece.is_empty());
+        let root = self.root.needle();
+        let is_last = piece.is_empty();
         let mut text =
             if self.held.is_empty() { piece } else { [&self.held, &*piece].concat().into() };
         let open = root.iter().enumerate().rev().map(|(last, _)| last + 1);
         let mut open = open.filter(|&length| !is_last && text.ends_with(&root[..length]));
         let kept = open.next().unwrap_or(0);
         self.held = text.split_off(text.len() - kept).into();
-        let (mut clean, mut from) = (Vec::new(), 0);
+        let mut clean = Vec::new();
+        let mut from = 0;
         for at in self.root.find_iter(&text) {
             clean.extend_from_slice(&text[from..at]);
             from = at + root.len();
@@ -51,7 +53,8 @@ pub(super) fn drain(
     root: &[u8],
     budget: &Budget,
 ) -> Result<Task<()>, Stop> {
-    let (mut unrooting, own) = (Unrooting::new(root), budget.clone());
+    let mut unrooting = Unrooting::new(root);
+    let own = budget.clone();
     budget.spawn(move || {
         let mut buffer = BytesMut::new();
         loop {
@@ -83,9 +86,10 @@ impl Feeding {
         (unread, pipe): (PipeReader, PipeWriter),
         budget: &Budget,
     ) -> Result<Self> {
-        let (part, mut source) = (budget.child(), Input::from(input.clone()));
-        let (mut pipe, own) =
-            (budget.block_on(async { Sender::from_owned_fd(pipe.into()) })??, part.clone());
+        let part = budget.child();
+        let mut source = Input::from(input.clone());
+        let mut pipe = budget.block_on(async { Sender::from_owned_fd(pipe.into()) })??;
+        let own = part.clone();
         let task = part.spawn(move || {
             while let Some(mut bytes) = source.chunk()? {
                 while !bytes.is_empty() {

@@ -32,7 +32,8 @@ pub(super) fn connect(endpoint: &ProviderEndpoint) -> Result<Link> {
     let link = LINKS
         .get_or_insert_with(&address, || Connector { ca: ca_cert, identity }.connect(&address.0))?;
     let Some(source) = &endpoint.secret else { return Ok(link) };
-    let (client, secret) = (Client::new(link, None), Secret::try_from(source.clone())?);
+    let client = Client::new(link, None);
+    let secret = Secret::try_from(source.clone())?;
     let signed = match &endpoint.scheme {
         Scheme::Bearer => client.with_token(secret.expose()),
         Scheme::ApiKey => client.with_api_key(secret.expose()),

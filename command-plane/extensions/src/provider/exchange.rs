@@ -119,9 +119,11 @@ impl<T> Exchange<T> {
         call: impl AsyncFnOnce(Link, ReceiverStream<R>) -> Result<Response<Streaming<T>>, Status>,
     ) -> Result<Self> {
         let budget = Budget::current().ok_or(Stop::Cancelled)?.child();
+        budget.store_writes()?;
         let link = budget.block_on(async { connect(endpoint) })?;
         let link = link.map_err(|it| Errno::Io.because(it.about("cannot call the provider")))?;
-        let ((sender, receiver), progress) = (mpsc::channel(2), Arc::<Progress>::default());
+        let (sender, receiver) = mpsc::channel(2);
+        let progress = Arc::<Progress>::default();
         let requests = Requests { budget: budget.clone(), sender, progress: progress.clone() };
         let watch =
             Watch { sending: budget, progress, patience: patience.unwrap_or(Duration::MAX) };

@@ -139,7 +139,8 @@ impl CommandProviderService for CommandServer {
             "run"
         );
         let (sender, mut replies) = mpsc::channel(BACKLOG);
-        let (server, owner) = (self.0.clone(), (caller.id.clone(), start.tenant.clone()));
+        let server = self.0.clone();
+        let owner = (caller.id.clone(), start.tenant.clone());
         let leaving = budget.clone().stop_on_drop();
         let serving =
             Serving { server, command, owner, start, replies: sender, budget: budget.clone() };

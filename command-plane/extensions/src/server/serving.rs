@@ -73,7 +73,9 @@ impl Serving {
     }
 
     fn download(&self, checksum: &str, size: u64, requests: &mut Requests) -> Result<Content> {
-        let (mut file, mut hash, mut left) = (self.server.cache.blank()?, Sha256::new(), size);
+        let mut file = self.server.cache.blank()?;
+        let mut hash = Sha256::new();
+        let mut left = size;
         while left > 0 {
             let data = match receive(requests)? {
                 Some(Received::Content(it)) if it.sha256 == checksum => it.data,
@@ -92,8 +94,10 @@ impl Serving {
 
     /// Gets what the cache lacks, and lays out copies: a program may change its inputs.
     fn lay_out(&self, requests: &mut Requests) -> Result<Scratch> {
-        let (cache, entries) = (&self.server.cache, &self.start.entries);
-        let (mut held, mut needed) = (BTreeMap::new(), BTreeMap::new());
+        let cache = &self.server.cache;
+        let entries = &self.start.entries;
+        let mut held = BTreeMap::new();
+        let mut needed = BTreeMap::new();
         for entry in entries.iter().filter(|entry| !entry.is_directory) {
             match cache.get(&self.owner, &entry.sha256).filter(|it| it.size == entry.size) {
                 Some(content) => drop(held.insert(&entry.sha256, content)),
@@ -158,7 +162,8 @@ impl Serving {
                 Change::Directory => send(Event::Directory(path))?,
                 Change::Removed => send(Event::Removed(path))?,
                 Change::Special => {
-                    let (name, path) = (&self.start.name, Printable(&path));
+                    let name = &self.start.name;
+                    let path = Printable(&path);
                     let text = format!("{name}: {path}: not staged: {}\n", Change::NO_SPECIALS);
                     send(Event::Stderr(text.into()))?;
                 }

@@ -20,7 +20,7 @@ use crate::{
     provider::{Exchange, Origin},
 };
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A view of one path.
 pub(super) struct Target {
@@ -86,7 +86,7 @@ impl Target {
         };
         let endpoint = self.view.provider.as_ref();
         let endpoint = endpoint.ok_or_else(|| Errno::Io.because("the view has no provider"))?;
-        Ok((endpoint, self.view.timeout.or(Some(PATIENCE)), start))
+        Ok((endpoint, self.view.timeout.or(Some(DEFAULT_TIMEOUT)), start))
     }
 
     /// The stored bytes, at the version that was looked up.
@@ -105,7 +105,8 @@ impl Target {
 
     pub(super) fn render(&self) -> Result<Box<dyn Source>> {
         use render_view_request::Event;
-        let ((endpoint, patience, start), mut stored) = (self.provider()?, self.stored()?);
+        let (endpoint, patience, start) = self.provider()?;
+        let mut stored = self.stored()?;
         let exchange = Exchange::open(
             endpoint,
             patience,
@@ -122,7 +123,8 @@ impl Target {
     /// Replaces the file with what the provider makes of `edited`, all or nothing.
     pub(super) fn store(&self, edited: Bytes, umask: u32) -> Result<()> {
         use store_view_request::Event;
-        let ((endpoint, patience, start), mut stored) = (self.provider()?, self.stored()?);
+        let (endpoint, patience, start) = self.provider()?;
+        let mut stored = self.stored()?;
         let exchange = Exchange::open(
             endpoint,
             patience,

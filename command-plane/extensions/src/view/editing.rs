@@ -39,7 +39,8 @@ impl Editing {
         if !target.view.writable {
             return Err(Errno::ReadOnly.because("this view is read-only").into());
         }
-        let (mut bytes, mut is_changed) = (Vec::new(), true);
+        let mut bytes = Vec::new();
+        let mut is_changed = true;
         match mode {
             _ if target.stat.is_none() => {}
             OpenMode::Truncate => {}

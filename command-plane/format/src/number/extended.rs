@@ -62,8 +62,8 @@ impl Extended {
             digits[DIGITS - 1] = digits[DIGITS - 1..].iter().any(|&digit| digit != 0).into();
             digits.truncate(DIGITS);
         }
-        let (number, one) =
-            (BigUint::from_radix_be(&digits, radix).unwrap_or_default(), 1u8.into());
+        let number = BigUint::from_radix_be(&digits, radix).unwrap_or_default();
+        let one = 1u8.into();
         let power = exponent + shift;
         match power + digits.len() as i64 {
             _ if digits.is_empty() => Self::ZERO,
@@ -78,7 +78,8 @@ impl Extended {
     /// `above / below * 2^exponent`.
     fn ratio(above: BigUint, below: BigUint, exponent: i64) -> Self {
         let shift = 100 + below.bits() as i64 - above.bits() as i64;
-        let (above, below) = (above << shift.max(0), below << (-shift).max(0));
+        let above = above << shift.max(0);
+        let below = below << (-shift).max(0);
         let quotient = &above / &below;
         let inexact = &quotient * below != above;
         Self::round(u128::try_from(quotient).unwrap_or(0) | u128::from(inexact), exponent - shift)
@@ -89,8 +90,10 @@ impl Extended {
         if wide == 0 {
             return Self::ZERO;
         }
-        let (shift, half) = (wide.leading_zeros(), 1 << 63);
-        let (bits, rest) = (((wide << shift) >> 64) as u64, (wide << shift) as u64);
+        let shift = wide.leading_zeros();
+        let half = 1 << 63;
+        let bits = ((wide << shift) >> 64) as u64;
+        let rest = (wide << shift) as u64;
         let (bits, carry) =
             bits.overflowing_add((rest > half || (rest == half && bits % 2 == 1)).into());
         match exponent + 64 - i64::from(shift) + i64::from(carry) {
@@ -111,15 +114,17 @@ impl Extended {
             return vec![b'0'];
         }
         if let (0..=19, -127..0) = (power, self.exponent) {
-            let (wide, unit) =
-                (u128::from(self.bits) * 10u128.pow(power as u32), 1 << -self.exponent);
-            let (whole, rest) = (wide >> -self.exponent, wide & (unit - 1));
+            let wide = u128::from(self.bits) * 10u128.pow(power as u32);
+            let unit = 1 << -self.exponent;
+            let whole = wide >> -self.exponent;
+            let rest = wide & (unit - 1);
             let up = rest > unit / 2 || (rest == unit / 2 && whole % 2 == 1);
             return itoa::Buffer::new().format(whole + u128::from(up)).into();
         }
         let above = (power_of_ten(power.max(0) as u32) * self.bits) << self.exponent.max(0);
         let below = power_of_ten((-power).max(0) as u32) << (-self.exponent).max(0);
-        let (whole, twice_rest) = (&above / &below, (above % &below) << 1u8);
+        let whole = &above / &below;
+        let twice_rest = (above % &below) << 1u8;
         let up = twice_rest > below || (twice_rest == below && whole.bit(0));
         (whole + u8::from(up)).to_string().into_bytes()
     }
@@ -209,10 +214,11 @@ impl Add for Extended {
             return self.special(other, f64::add);
         }
         let (large, small) = if self.abs() < other.abs() { (other, self) } else { (self, other) };
-        let (wide, gap) =
-            (u128::from(small.bits) << 63, (large.exponent - small.exponent).min(127));
+        let wide = u128::from(small.bits) << 63;
+        let gap = (large.exponent - small.exponent).min(127);
         let aligned = wide >> gap | u128::from(wide >> gap << gap != wide);
-        let (base, same) = (u128::from(large.bits) << 63, large.negative == small.negative);
+        let base = u128::from(large.bits) << 63;
+        let same = large.negative == small.negative;
         let sum = if same { base + aligned } else { base - aligned };
         let negative = large.negative && (same || sum != 0);
         Self { negative, ..Self::round(sum, i64::from(large.exponent) - 63) }
@@ -248,7 +254,8 @@ impl Div for Extended {
             return self.special(other, f64::div);
         }
         // Long division in two steps gives 96 bits or more.
-        let (above, below) = (u128::from(self.bits) << 64, u128::from(other.bits));
+        let above = u128::from(self.bits) << 64;
+        let below = u128::from(other.bits);
         let rest = (above % below) << 32;
         let quotient = ((above / below) << 32) | (rest / below) | u128::from(rest % below != 0);
         let magnitude = Self::round(quotient, i64::from(self.exponent - other.exponent) - 96);

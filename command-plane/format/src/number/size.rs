@@ -52,7 +52,8 @@ pub enum Base {
 /// A size as `ls -h` and `du -h` write it, rounded up: `512`, `1.5K`, `23M`.
 pub fn human_size(bytes: u64, base: Base) -> String {
     let step: u128 = if base == Base::Binary { 1024 } else { 1000 };
-    let (bytes, mut unit) = (u128::from(bytes), 1);
+    let bytes = u128::from(bytes);
+    let mut unit = 1;
     if bytes >= step {
         for &letter in PREFIXES {
             unit *= step;

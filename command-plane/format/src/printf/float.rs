@@ -102,7 +102,8 @@ impl Spec {
     fn write_finite<M: Magnitude>(&self, out: &mut Vec<u8>, negative: bool, value: M) {
         let letter = self.conversion.unwrap_or(b'g');
         let precision = self.precision.unwrap_or(6);
-        let (mut prefix, mut body) = (self.sign(negative).to_vec(), Vec::with_capacity(32));
+        let mut prefix = self.sign(negative).to_vec();
+        let mut body = Vec::with_capacity(32);
         match letter.to_ascii_lowercase() {
             b'f' => {
                 value.fixed(&mut body, precision.min(M::DECIMALS));
@@ -163,10 +164,12 @@ impl Spec {
         let wanted = self.precision.unwrap_or(exact);
         let kept = wanted.min(places);
         let unit = 1u128 << (4 * (places - kept));
-        let (mut bits, rest) = (u128::from(bits) / unit, u128::from(bits) % unit);
+        let rest = u128::from(bits) % unit;
+        let mut bits = u128::from(bits) / unit;
         bits += u128::from(2 * rest > unit || (2 * rest == unit && bits % 2 == 1));
         if bits >> (4 * kept) > 15 {
-            (bits, power) = (bits >> 4, power + 4);
+            bits >>= 4;
+            power += 4;
         }
         let mut digits = format!("{bits:0width$x}", width = kept + 1).into_bytes();
         digits.resize(wanted + 1, b'0');
@@ -197,7 +200,8 @@ mod tests {
             ("06F", "-inf", "  -INF", "  -INF"),
             ("g", "1e400", "inf", "1e+400"),
         ] {
-            let (spec, mut out) = (Spec::parse(format.as_bytes()).0, Vec::new());
+            let spec = Spec::parse(format.as_bytes()).0;
+            let mut out = Vec::new();
             spec.write_float(&mut out, crate::parse_float(text.as_bytes()).0);
             out.push(b'|');
             spec.write_extended(&mut out, Extended::parse(text.as_bytes()).0);

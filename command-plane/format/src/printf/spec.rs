@@ -56,7 +56,8 @@ impl Spec {
     }
 
     fn scan(text: &[u8], modifiers: &[u8]) -> (Self, usize) {
-        let (mut spec, mut rest) = (Self::default(), text);
+        let mut spec = Self::default();
+        let mut rest = text;
         while let Some((flag, after)) = rest.split_first() {
             match flag {
                 b'-' => spec.left = true,
@@ -74,7 +75,8 @@ impl Spec {
         if let Some(after) = rest.strip_prefix(b".") {
             rest = after;
             let (precision, star) = count(&mut rest);
-            (spec.precision, spec.star_precision) = (Some(precision), star);
+            spec.precision = Some(precision);
+            spec.star_precision = star;
         }
         rest = &rest[rest.iter().take_while(|byte| modifiers.contains(byte)).count()..];
         spec.conversion = rest.first().copied();
@@ -133,7 +135,9 @@ impl Spec {
             _ => return self.write_integer(out, b"", itoa::Buffer::new().format(value).as_bytes()),
         };
         let alphabet = if prefix == b"0X" { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
-        let (mut digits, mut start, mut left) = ([b'0'; 22], 22, value);
+        let mut digits = [b'0'; 22];
+        let mut start = 22;
+        let mut left = value;
         while left > 0 {
             start -= 1;
             digits[start] = alphabet[(left % radix) as usize];
@@ -239,7 +243,8 @@ mod tests {
 
     #[test]
     fn counts_text_in_bytes_or_characters() {
-        let (spec, mut out) = (Spec::parse(b"4.2s").0, Vec::new());
+        let spec = Spec::parse(b"4.2s").0;
+        let mut out = Vec::new();
         spec.write_bytes(&mut out, "éèa".as_bytes());
         spec.write_chars(&mut out, "éèa".as_bytes());
         assert_eq!(out.as_bstr(), "  é  éè");

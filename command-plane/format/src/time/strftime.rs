@@ -84,8 +84,10 @@ impl Flags {
 
 /// A numeric field: its value, its usual width and its usual padding.
 fn number(letter: u8, time: &ZonedDateTime) -> Option<(i64, usize, u8)> {
-    let (year, hour) = (i64::from(time.year()), i64::from(time.hour()));
-    let (day, weekday) = (i64::from(time.day_of_year()), time.weekday());
+    let year = i64::from(time.year());
+    let hour = i64::from(time.hour());
+    let day = i64::from(time.day_of_year());
+    let weekday = time.weekday();
     let week = |first: i8| (day + 6 - i64::from(first)) / 7;
     Some(match letter {
         b'C' => (year / 100, 2, b'0'),
@@ -144,8 +146,11 @@ fn words(letter: u8, time: &ZonedDateTime) -> Option<Vec<u8>> {
 }
 
 fn offset(out: &mut Vec<u8>, flags: &Flags, seconds: i32) {
-    let (sign, all) = (if seconds < 0 { "-" } else { "+" }, seconds.abs());
-    let (hours, minutes, seconds) = (all / 3600, all / 60 % 60, all % 60);
+    let sign = if seconds < 0 { "-" } else { "+" };
+    let all = seconds.abs();
+    let hours = all / 3600;
+    let minutes = all / 60 % 60;
+    let seconds = all % 60;
     let (digits, width) = match (flags.colons, minutes, seconds) {
         (0, ..) => ((hours * 100 + minutes).to_string(), 5),
         (3, 0, 0) => (hours.to_string(), 3),

@@ -40,7 +40,8 @@ pub(super) const NATIVES: Natives = &[
         _ => Err(Unwind::message("flatten depth must not be negative")),
     }),
     ("to_entries/0", |_, input, _| {
-        let (key_name, value_name) = (Text::from("key"), Text::from("value"));
+        let key_name = Text::from("key");
+        let value_name = Text::from("value");
         let entry = |(key, value): (Value, &Value)| {
             Value::object([(key_name.clone(), key), (value_name.clone(), value.clone())])
         };
@@ -194,7 +195,8 @@ fn groups(keys: &[Value]) -> Outcome<Vec<Vec<usize>>> {
 
 fn extreme(items: &Value, keys: &Value, beats: fn(Ordering) -> bool) -> Outcome {
     let refusal = |_| Unwind::about_both(items, keys, "cannot be iterated over");
-    let ((items, keys), mut best) = (keyed(items, keys).map_err(refusal)?, 0);
+    let (items, keys) = keyed(items, keys).map_err(refusal)?;
+    let mut best = 0;
     for (at, key) in keys.iter().enumerate() {
         if beats(key.compare(&keys[best])?) {
             best = at;
@@ -205,7 +207,8 @@ fn extreme(items: &Value, keys: &Value, beats: fn(Ordering) -> bool) -> Outcome 
 
 fn search(sorted: &Value, wanted: &Value) -> Outcome {
     let items = sorted.items().ok_or_else(|| Unwind::about(sorted, "cannot be searched from"))?;
-    let (mut low, mut high) = (0, items.len());
+    let mut low = 0;
+    let mut high = items.len();
     while low < high {
         let middle = low.midpoint(high);
         match items[middle].compare(wanted)? {

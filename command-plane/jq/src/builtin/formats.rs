@@ -46,7 +46,8 @@ pub(crate) fn format(_: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {
 }
 
 fn fields(row: &[Value], separator: &str, quote: &str, escapes: Escapes) -> Outcome<String> {
-    let (mut out, for_shell) = (String::new(), quote == "'");
+    let mut out = String::new();
+    let for_shell = quote == "'";
     for (index, field) in row.iter().enumerate() {
         out.push_str(if index > 0 { separator } else { "" });
         match field {

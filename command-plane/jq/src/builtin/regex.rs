@@ -74,7 +74,9 @@ fn failure(error: fancy_regex::Error) -> Unwind {
 /// Rewrites what our engine would read otherwise. `$` also matches before a final newline, which
 /// takes a slower engine, so that is spelled out only for a subject that `ends_line`.
 fn translate(pattern: &str, ends_line: bool) -> String {
-    let (mut out, mut rest, mut in_class) = (String::new(), pattern, false);
+    let mut out = String::new();
+    let mut rest = pattern;
+    let mut in_class = false;
     while let Some(first) = rest.chars().next() {
         let (length, instead) = match (rest.as_bytes(), in_class) {
             ([b'\\', mark @ (b'<' | b'>'), ..], _) => {
@@ -120,8 +122,8 @@ impl<'s> Search<'s> {
             .ok_or_else(|| Unwind::about(input, "cannot be matched, as it is not a string"))?;
         let string =
             |value: &Value| value.to_key().map_err(|_| Unwind::about(value, "is not a string"));
-        let (pattern, flags) =
-            (string(pattern)?, (!flags.is_null()).then(|| string(flags)).transpose()?);
+        let pattern = string(pattern)?;
+        let flags = (!flags.is_null()).then(|| string(flags)).transpose()?;
         let [global, skip_empty] =
             ['g', 'n'].map(|flag| flags.as_ref().is_some_and(|it| it.contains(flag)));
         let regex = machine.regexes.get((pattern, flags, text.ends_with('\n')))?;
@@ -147,7 +149,8 @@ impl<'s> Search<'s> {
     }
 
     fn matches(&self) -> Outcome<Vec<Groups>> {
-        let (mut matches, mut from) = (Vec::new(), 0);
+        let mut matches = Vec::new();
+        let mut from = 0;
         while let Some(groups) = self.regex.captures_from_pos(self.text, from).map_err(failure)?
             && let Some(whole) = groups.get(0).map(|whole| whole.range())
         {
@@ -170,7 +173,8 @@ impl<'s> Search<'s> {
     /// The objects of `match`.
     fn describe(&self) -> Outcome {
         // Characters are counted from the last place that was asked for, not from the start.
-        let (mut byte, mut count) = (0, 0);
+        let mut byte = 0;
+        let mut count = 0;
         let mut place = |group: &Option<Range<usize>>| -> Map {
             let Some(range) = group.clone() else {
                 return Map::from_iter([
@@ -180,8 +184,8 @@ impl<'s> Search<'s> {
                 ]);
             };
             let between = self.text[byte.min(range.start)..byte.max(range.start)].chars().count();
-            (count, byte) =
-                (if range.start < byte { count - between } else { count + between }, range.start);
+            count = if range.start < byte { count - between } else { count + between };
+            byte = range.start;
             let length = self.text[range].chars().count();
             Map::from_iter([
                 ("offset", count.into()),
@@ -219,7 +223,8 @@ impl<'s> Search<'s> {
             let names = self.regex.capture_names().zip(groups);
             Value::object(names.filter_map(|(name, group)| Some((name?, self.part(group)))))
         });
-        let (gaps, subject) = (self.gaps(&matches), self.text.into());
+        let gaps = self.gaps(&matches);
+        let subject = self.text.into();
         Ok(vec![vec![subject, gaps].into(), named.collect()].into())
     }
 }

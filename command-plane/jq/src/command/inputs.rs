@@ -37,8 +37,8 @@ impl Operands<'_> {
 
     fn next_file(&mut self) -> Outcome<Option<Input>> {
         while let Some(name) = self.names.pop_front() {
-            (self.name, self.lines) =
-                (Text::lossy(if name == b"-" { b"<stdin>" } else { &name }).into(), 0);
+            self.name = Text::lossy(if name == b"-" { b"<stdin>" } else { &name }).into();
+            self.lines = 0;
             let opened = if name == b"-" {
                 Ok(self.files.descriptors.reader(0).into())
             } else {
@@ -105,8 +105,8 @@ impl<'a> Inputs<'a> {
             lines: 0,
             failed: false,
         };
-        let (mut parser, stream_errors) =
-            (Parser::new(Lexer::new(operands).sharing()), args.has(Opt::StreamErrors));
+        let mut parser = Parser::new(Lexer::new(operands).sharing());
+        let stream_errors = args.has(Opt::StreamErrors);
         parser.streaming = args.has(Opt::Stream) || stream_errors;
         parser.records = args.has(Opt::Sequence);
         let form = match is_yaml {

@@ -66,8 +66,12 @@ impl Options {
             }
         }
         let args = cx.parse::<Opt>()?;
-        let (mut filter, mut files, mut positional) = (None, Vec::new(), Vec::new());
-        let (mut named, mut name, mut operands_are) = (Map::default(), None, None);
+        let mut filter = None;
+        let mut files = Vec::new();
+        let mut positional = Vec::new();
+        let mut named = Map::default();
+        let mut name = None;
+        let mut operands_are = None;
         let mut indent = Some("  ");
         for arg in &args.all {
             let (flag, word) = match arg {

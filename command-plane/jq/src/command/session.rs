@@ -147,7 +147,8 @@ impl<'a, 'c> Session<'a, 'c> {
 
     fn run(&self, (program, main): &(Program, Id)) -> Result<u8> {
         let machine = Machine::new(program, self.cx.borrow().budget, self);
-        let (mut last_truth, mut last_failed) = (None, false);
+        let mut last_truth = None;
+        let mut last_failed = false;
         let once = self.options.args.has(Opt::NullInput);
         let wanted = program.members_read(*main);
         let next = || self.inputs.borrow_mut().next(wanted.as_deref());
@@ -194,14 +195,16 @@ impl<'a, 'c> Session<'a, 'c> {
     }
 
     fn print(&self, value: &Value, is_first: bool) -> Outcome<()> {
-        let (layout, style) = (&self.layout, &self.options.style);
+        let layout = &self.layout;
+        let style = &self.options.style;
         let raw = value.text().filter(|_| layout.raw && !style.ascii);
         if layout.after == b"\0" && raw.is_some_and(|text| text.contains('\0')) {
             return Err(Unwind::message(
                 "Cannot dump a string containing NUL with --raw-output0 option",
             ));
         }
-        let (mut cx, mut file) = (self.cx.borrow_mut(), self.file.borrow_mut());
+        let mut cx = self.cx.borrow_mut();
+        let mut file = self.file.borrow_mut();
         let output = file.as_mut().unwrap_or(&mut cx.stdout);
         output.with(|out| {
             match raw {

@@ -46,7 +46,8 @@ impl Parser<'_> {
         names: &mut Vec<String>,
         depth: usize,
     ) -> Parsed<Vec<(Id, Pattern)>> {
-        let (token, mut parts) = (self.lexer.clone(), Vec::new());
+        let token = self.lexer.clone();
+        let mut parts = Vec::new();
         let key = if token.kind == Kind::Variable {
             let key = self.constant(&token.text()[1..]);
             parts.push((key, self.pattern(names, depth)?));

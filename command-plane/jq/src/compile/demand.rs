@@ -22,7 +22,8 @@ impl Program {
             let each = parts.iter().map(|&(part, wanted)| self.demand(part, wanted, effort));
             each.collect::<Option<Vec<_>>>().map(|members| members.concat())
         };
-        let (whole, nothing) = (&None, &Some(Vec::new()));
+        let whole = &None;
+        let nothing = &Some(Vec::new());
         match *self.node(id) {
             Node::Identity => wanted.clone(),
             Node::Empty | Node::Constant(_) | Node::Variable(_) => Some(Vec::new()),

@@ -103,13 +103,16 @@ impl Lexer {
                 (Kind::Mark, long.map_or(rest.ceil_char_boundary(1), |mark| mark.len()))
             }
         };
-        (self.kind, self.start, self.end) = (kind, self.end, self.end + length);
+        self.kind = kind;
+        self.start = self.end;
+        self.end += length;
     }
 
     /// Moves over the plain part of a string, as it is written. The token is then the `"` or the
     /// `\(` that follows, or the end.
     pub(super) fn string_part(&mut self) -> std::ops::Range<usize> {
-        let (from, mut at) = (self.end, self.end);
+        let from = self.end;
+        let mut at = self.end;
         let (kind, length) = loop {
             match &self.source.as_bytes()[at..] {
                 [] => break (Kind::End, 0),
@@ -119,7 +122,9 @@ impl Lexer {
                 _ => at += 1,
             }
         };
-        (self.kind, self.start, self.end) = (kind, at, at + length);
+        self.kind = kind;
+        self.start = at;
+        self.end = at + length;
         from..at
     }
 }

@@ -33,11 +33,13 @@ impl Parser<'_> {
             self.query_until(";")?;
         }
         while let Some(keyword) = ["import", "include"].into_iter().find(|word| self.eat(word)) {
-            let (token, path) = (self.lexer.clone(), self.string()?);
+            let token = self.lexer.clone();
+            let path = self.string()?;
             let Node::Constant(Value::String(path)) = self.program.node(path) else {
                 return Err(token.fault("Import path must be constant"));
             };
-            let (path, mut alias) = (path.clone(), None);
+            let path = path.clone();
+            let mut alias = None;
             if keyword == "import" {
                 self.expect("as")?;
                 alias = Some(self.take(Kind::Variable).or_else(|_| self.take(Kind::Word))?);
@@ -96,8 +98,8 @@ impl Parser<'_> {
     }
 
     fn module(&mut self, source: &str, alias: Option<String>, depth: usize) -> Parsed<()> {
-        let (lexer, scope) =
-            (mem::replace(&mut self.lexer, Lexer::new(source)), mem::take(&mut self.scope));
+        let lexer = mem::replace(&mut self.lexer, Lexer::new(source));
+        let scope = mem::take(&mut self.scope);
         self.nested(|this| this.imports_at(depth + 1))?;
         let imported = self.scope.names.len();
         self.definitions()?;

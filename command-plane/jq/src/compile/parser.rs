@@ -227,7 +227,8 @@ impl Parser<'_> {
             ("//", _) => Node::Alternative(left, right),
             ("|=", _) => Node::Modify { paths: left, update: right },
             ("and" | "or", _) => {
-                let (yes, no) = (self.constant(true), self.constant(false));
+                let yes = self.constant(true);
+                let no = self.constant(false);
                 let rest = self.add(Node::If(right, yes, no));
                 if mark == "or" { Node::If(left, yes, rest) } else { Node::If(left, rest, no) }
             }
@@ -247,7 +248,8 @@ impl Lexer {
         let before = &self.source[..self.start];
         let from = before.rfind('\n').map_or(0, |at| at + 1);
         let text = self.source[from..].lines().next().unwrap_or_default();
-        let (line, column) = (self.line(), self.start - from);
+        let line = self.line();
+        let column = self.start - from;
         let marks = " ".repeat(column) + &"^".repeat(self.text().len().max(1));
         Fault::Invalid(format!(
             "{message} at <top-level>, line {line}, column {}:\n    {text}\n    {marks}",

@@ -105,7 +105,8 @@ impl Parser<'_> {
 
     /// What follows `if` or `elif`.
     fn conditional(&mut self) -> Parsed {
-        let (test, yes) = (self.query_until("then")?, self.query()?);
+        let test = self.query_until("then")?;
+        let yes = self.query()?;
         let no = if self.eat("elif") {
             self.nested(Self::conditional)?
         } else if self.eat("else") {

@@ -98,8 +98,8 @@ impl Machine<'_> {
             Node::Object(ref members) => {
                 let mut map = Map::with_capacity(members.len());
                 for &(key, value) in members {
-                    let (key, value) =
-                        (self.peek(key, frames, &input)?, self.peek(value, frames, &input)?);
+                    let key = self.peek(key, frames, &input)?;
+                    let value = self.peek(value, frames, &input)?;
                     map.insert(key.to_key()?, value);
                 }
                 Ok(map.into())

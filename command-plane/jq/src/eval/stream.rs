@@ -147,7 +147,8 @@ impl Machine<'_> {
             }
             Node::Descend => self.descend(input, trail, out),
             Node::GetPath(path) => self.values(path, frames, &input, &mut |path| {
-                let (mut part, mut trail) = (input.clone(), trail.clone());
+                let mut part = input.clone();
+                let mut trail = trail.clone();
                 for key in path.as_path()? {
                     trail.check(&part, Some(key))?;
                     part = part.index(key)?;

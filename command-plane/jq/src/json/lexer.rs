@@ -154,7 +154,8 @@ pub(crate) fn unescape(mut text: &[u8], controls: bool) -> Result<Vec<u8>, &'sta
 
 impl<C: Chunks> Lexer<C> {
     pub(crate) fn new(chunks: C) -> Self {
-        let (chunk, strings) = (Bytes::new(), Strings::default());
+        let chunk = Bytes::new();
+        let strings = Strings::default();
         Self {
             chunks,
             chunk,
@@ -176,7 +177,9 @@ impl<C: Chunks> Lexer<C> {
     /// Moves on to the next chunk, and says whether there is one.
     fn refill(&mut self) -> Outcome<bool> {
         self.passed += self.chunk.len();
-        (self.chunk, self.at, self.misses) = (Bytes::new(), 0, 0);
+        self.chunk = Bytes::new();
+        self.at = 0;
+        self.misses = 0;
         self.chunk = self.chunks.next_chunk()?.unwrap_or_default();
         if self.passed == 0 && self.chunk.starts_with("\u{feff}".as_bytes()) {
             self.at = 3;
@@ -193,7 +196,8 @@ impl<C: Chunks> Lexer<C> {
     /// An error at the last token.
     #[cold]
     pub(super) fn error(&self, message: &str) -> Unwind {
-        let (mut line, mut column) = (self.lines + 1, self.passed + self.at - self.line_start);
+        let mut line = self.lines + 1;
+        let mut column = self.passed + self.at - self.line_start;
         match self.chunk.get(self.at).filter(|_| self.looked_ahead) {
             Some(b'\n') => (line, column) = (line + 1, 0),
             Some(_) => column += 1,
@@ -204,7 +208,8 @@ impl<C: Chunks> Lexer<C> {
     }
 
     fn end_line(&mut self) {
-        (self.lines, self.line_start) = (self.lines + 1, self.passed + self.at);
+        self.lines += 1;
+        self.line_start = self.passed + self.at;
     }
 
     /// The text up to the next `end` byte, which is passed over. `None` at the end of the input.
@@ -256,7 +261,8 @@ impl<C: Chunks> Lexer<C> {
     /// A number or a literal, whose first byte has been passed.
     fn word(&mut self) -> Outcome {
         self.looked_ahead = true;
-        let (mut start, mut gathered) = (self.at - 1, Vec::new());
+        let mut start = self.at - 1;
+        let mut gathered = Vec::new();
         let value = loop {
             let length = self.chunk[self.at..].iter().position(|&byte| ends_word(byte));
             self.at = length.map_or(self.chunk.len(), |length| self.at + length);
@@ -288,7 +294,8 @@ impl<C: Chunks> Lexer<C> {
         if self.misses == MISSES {
             return None;
         }
-        let (text, strings) = (&self.chunk[..], &mut self.strings);
+        let text = &self.chunk[..];
+        let strings = &mut self.strings;
         let mut whole = Whole { text, at: self.at, lines: 0, line_start: 0, strings };
         let Some(value) = whole.value(mark, wanted, 0) else {
             self.misses += 1;
@@ -296,15 +303,16 @@ impl<C: Chunks> Lexer<C> {
         };
         self.at = whole.at;
         if whole.lines > 0 {
-            (self.lines, self.line_start) =
-                (self.lines + whole.lines, self.passed + whole.line_start);
+            self.lines += whole.lines;
+            self.line_start = self.passed + whole.line_start;
         }
         Some(value)
     }
 
     /// A string that has escapes, or that goes on in the next chunk.
     fn awkward_string(&mut self) -> Outcome<Text> {
-        let (mut written, mut escaped) = (Vec::new(), false);
+        let mut written = Vec::new();
+        let mut escaped = false;
         loop {
             let rest = &self.chunk[self.at..];
             let found = if escaped && !rest.is_empty() { Some(0) } else { find_special(rest) };

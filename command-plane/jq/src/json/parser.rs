@@ -91,8 +91,8 @@ impl<C: Chunks> Parser<C> {
     fn punctuate(&mut self, mark: u8) -> Outcome<()> {
         let fault = match (mark, self.open.last_mut()) {
             (b'[' | b'{', _) => {
-                let (array, object) =
-                    (Open::Array(Vec::new(), 0), Open::Object(Map::default(), None, false));
+                let array = Open::Array(Vec::new(), 0);
+                let object = Open::Object(Map::default(), None, false);
                 self.open.push(if mark == b'[' { array } else { object });
                 if self.open.len() <= DEEPEST {
                     return Ok(());
@@ -103,7 +103,8 @@ impl<C: Chunks> Parser<C> {
             (b',', _) => return self.store(),
             (_, Some(Open::Object(_, key, waiting @ false))) => match self.held.take() {
                 Some(Value::String(text)) => {
-                    (*key, *waiting) = (Some(text), true);
+                    *key = Some(text);
+                    *waiting = true;
                     return Ok(());
                 }
                 Some(_) => "Object keys must be strings",

@@ -35,7 +35,8 @@ impl<'a> Whole<'a> {
     /// The inside of a string whose quote has been passed, and whether it has escapes.
     #[inline]
     fn string(&mut self) -> Option<(&'a [u8], bool)> {
-        let (start, mut has_escapes) = (self.at, false);
+        let start = self.at;
+        let mut has_escapes = false;
         loop {
             self.at += find_special(self.text.get(self.at..)?)? + 1;
             match self.text[self.at - 1] {
@@ -111,7 +112,8 @@ impl<'a> Whole<'a> {
             b'{' => {
                 let mut map = Map::default();
                 self.items(b'}', |this, first| {
-                    let (key @ (name, has_escapes), first) = (this.key(first)?, this.mark()?);
+                    let key @ (name, has_escapes) = this.key(first)?;
+                    let first = this.mark()?;
                     let is_named = |wanted: &Text| wanted.as_bytes() == name;
                     if wanted.is_some_and(|wanted| !wanted.iter().any(is_named))
                         && !has_escapes
@@ -166,8 +168,8 @@ mod tests {
     /// Each value, or its member `a`, and then the fault.
     fn read(text: &[u8], chunk: usize, only_a: bool) -> Vec<String> {
         let chunks: Vec<_> = text.chunks(chunk).map(Bytes::copy_from_slice).collect();
-        let (mut parser, mut seen) =
-            (Parser::new(Lexer::new(chunks.into_iter()).sharing()), vec![]);
+        let mut parser = Parser::new(Lexer::new(chunks.into_iter()).sharing());
+        let mut seen = vec![];
         let wanted = [Text::from("a")];
         loop {
             let value = match parser.next_with(only_a.then_some(&wanted)) {
@@ -190,7 +192,8 @@ mod tests {
         let sound = r#"{"b":[1,{"c":"x\n\u00e9"},-2.50e1],
             "a":{"k":null,"k":true},"\u0061":[],"é":007} [{},"s",1E400,nan]
             {"a":1,"b":"\ud83d\ude00"}"#;
-        let (mut rng, noise) = (fastrand::Rng::with_seed(1), b"[]{},:\"\\\n a1-.eu\xff\x1e");
+        let mut rng = fastrand::Rng::with_seed(1);
+        let noise = b"[]{},:\"\\\n a1-.eu\xff\x1e";
         for round in 0..3000 {
             let mut text = sound.as_bytes().to_vec();
             for _ in 0..round % 3 {
@@ -202,7 +205,8 @@ mod tests {
             }
             // No container fits in a chunk of one byte.
             for only_a in [false, true] {
-                let (whole, plain) = (read(&text, 999, only_a), read(&text, 1, only_a));
+                let whole = read(&text, 999, only_a);
+                let plain = read(&text, 1, only_a);
                 assert_eq!(whole, plain, "{}", text.escape_ascii());
             }
         }

@@ -95,7 +95,8 @@ impl Writer<'_> {
             self.coloured(colour, |out| out.extend_from_slice(&brackets));
             return Ok(());
         }
-        let (mut mark, ascii) = (brackets[0], self.style.ascii);
+        let mut mark = brackets[0];
+        let ascii = self.style.ascii;
         for (key, value) in parts {
             if self.out.len() >= self.enough {
                 return Ok(());

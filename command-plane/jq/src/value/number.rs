@@ -31,7 +31,8 @@ impl Literal {
 
     pub(super) fn compare(&self, other: &Self) -> Ordering {
         let sizes = || {
-            let (a, b) = (Decimal::parse(&self.text)?, Decimal::parse(&other.text)?);
+            let a = Decimal::parse(&self.text)?;
+            let b = Decimal::parse(&other.text)?;
             let signed =
                 |it: &Decimal| i8::from(!it.digits.is_empty()) * (1 - 2 * it.negative as i8);
             let size = a.size().cmp(&b.size());
@@ -99,7 +100,8 @@ fn parse_plain(text: &[u8]) -> Option<f64> {
     if unsigned.is_empty() || unsigned.len() > EXACT_DIGITS {
         return None;
     }
-    let (mut digits, mut scale) = (0_u64, 0_u64);
+    let mut digits = 0_u64;
+    let mut scale = 0_u64;
     for &byte in unsigned {
         match byte {
             b'0'..=b'9' => (digits, scale) = (digits * 10 + u64::from(byte - b'0'), scale * 10),
@@ -108,7 +110,7 @@ fn parse_plain(text: &[u8]) -> Option<f64> {
         }
     }
     let size = digits as f64 / scale.max(1) as f64;
-    let prints_back = scale == 0 || (scale > 1 && digits % 10 != 0 && size >= 1e-4);
+    let prints_back = scale == 0 || (scale > 1 && !digits.is_multiple_of(10) && size >= 1e-4);
     prints_back.then_some(if unsigned.len() < text.len() { -size } else { size })
 }
 

@@ -40,7 +40,8 @@ impl Value {
                 Ok(first_difference(a.iter().zip(b.iter()), depth)?.then(a.len().cmp(&b.len())))
             }
             (Self::Object(a), Self::Object(b)) => {
-                let (a, b) = (a.sorted(), b.sorted());
+                let a = a.sorted();
+                let b = b.sorted();
                 match a.iter().map(|entry| &*entry.0).cmp(b.iter().map(|entry| &*entry.0)) {
                     Ordering::Equal => {
                         first_difference(a.iter().zip(&b).map(|(a, b)| (&a.1, &b.1)), depth)

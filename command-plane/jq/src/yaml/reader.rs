@@ -67,7 +67,8 @@ pub(crate) fn parse(text: &str, keeps_digits: bool) -> Outcome<Vec<Value>> {
     let resolve = if keeps_digits { resolve_exactly } else { resolve };
     let mut anchors = foldhash::HashMap::<usize, Value>::default();
     // The parts of the innermost collection, and the anchor and the parts of each one around it.
-    let (mut parts, mut outer) = (Vec::new(), Vec::new());
+    let mut parts = Vec::new();
+    let mut outer = Vec::new();
     for event in Parser::new_from_str(text) {
         mirage_runtime::Budget::check_current()?;
         let (anchor, value) = match event.map_err(|error| Unwind::message(error.to_string()))?.0 {

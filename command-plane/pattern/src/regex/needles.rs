@@ -71,7 +71,8 @@ mod tests {
             br"\b",
         ];
         let letters = ["a", "b", "A", "k", "\u{212a}", "é", "É", " "].map(str::as_bytes);
-        let (letters, mut rng) = ([&letters[..], &[b"\xff"]].concat(), fastrand::Rng::with_seed(1));
+        let letters = [&letters[..], &[b"\xff"]].concat();
+        let mut rng = fastrand::Rng::with_seed(1);
         let join = |rng: &mut fastrand::Rng, from: &[&[u8]]| {
             bstr::concat((0..rng.usize(1..7)).map(|_| from[rng.usize(..from.len())]))
         };

@@ -45,7 +45,8 @@ fn class(rest: &mut &[u8], syntax: &mut String) -> Result<(), RegexError> {
             Unit::Char(']') if before > start => break,
             Unit::Char('-') if may_start_range && !rest.starts_with(b"]") => {
                 syntax.push('-');
-                (may_start_range, in_range) = (false, true);
+                may_start_range = false;
+                in_range = true;
                 continue;
             }
             Unit::Char('\\') => escape(rest, true, syntax)?,

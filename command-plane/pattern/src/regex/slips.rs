@@ -15,7 +15,8 @@ pub enum Slip {
 
 /// The slips in `pattern`, in order.
 pub fn slips(mut pattern: &[u8]) -> Vec<Slip> {
-    let (mut found, mut at_start) = (Vec::new(), true);
+    let mut found = Vec::new();
+    let mut at_start = true;
     while let Some((&byte, rest)) = pattern.split_first() {
         pattern = rest;
         match byte {

@@ -94,7 +94,8 @@ impl Automaton {
     /// has to be spelled out in the pattern.
     pub(super) fn run(&self, text: &[u8], length: Length, hidden: bool) -> Option<usize> {
         let mut state = self.settle(Vec::new(), vec![self.start], hidden);
-        let (mut used, mut best) = (0, None);
+        let mut used = 0;
+        let mut best = None;
         while !state.is_empty() {
             if accepts(&state) {
                 best = Some(used);
@@ -114,7 +115,8 @@ impl Automaton {
     }
 
     fn step(&self, state: &[Thread], unit: Unit) -> Vec<Thread> {
-        let (mut threads, mut entered) = (Vec::new(), Vec::new());
+        let mut threads = Vec::new();
+        let mut entered = Vec::new();
         for thread in state {
             match &self.nodes[thread.node] {
                 Node::Test { atom, next } if atom.accepts(unit) => entered.push(*next),

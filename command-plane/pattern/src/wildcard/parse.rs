@@ -141,7 +141,8 @@ impl Parser<'_> {
         let mut rest = Some(self.rest).filter(|_| self.sets_close)?;
         let mut set = Set { folded: self.options.ignore_case, ..Set::default() };
         if let [b'!' | b'^', after @ ..] = rest {
-            (set.negated, rest) = (true, after);
+            set.negated = true;
+            rest = after;
         }
         loop {
             if let Some(name) = take_bracketed(&mut rest, b':') {

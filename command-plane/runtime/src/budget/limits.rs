@@ -115,6 +115,8 @@ pub enum Stop {
     Signal(u8),
     /// The script passed this limit, which had this value. All of the script stops.
     Limit(Limit, u64),
+    /// A queued write could not be stored. All of the script stops.
+    NotStored,
 }
 
 impl Stop {
@@ -124,7 +126,7 @@ impl Stop {
             Self::Cancelled => 130,
             Self::Signal(signal) => signal.saturating_add(128),
             Self::Limit(Limit::Timeout, _) => 124,
-            Self::Limit(..) => 125,
+            Self::Limit(..) | Self::NotStored => 125,
         }
     }
 }
@@ -133,6 +135,7 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("cancelled"),
+            Self::NotStored => f.write_str("a write was not stored"),
             Self::Signal(signal) => write!(f, "stopped by signal {signal}"),
             Self::Limit(limit, value) => {
                 let (what, unit, setting) = limit.words();

@@ -4,12 +4,16 @@
 //! block is often freed on another thread than the one that made it (an output chunk, say), so each
 //! block ends with a four-byte tag that names its account. An allocator cannot refuse without
 //! aborting, so passing a limit only raises a flag, which the script's next check sees.
+//!
+//! When all scripts together hold too much, the one that is stopped is the largest of the tenant that
+//! holds most. So nobody's job fails for what another tenant sits on.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -20,7 +24,7 @@ use super::Limit;
 const ACCOUNTS: usize = 1 << 14;
 /// A thread counts this many bytes privately before it touches the shared counters.
 const BATCH: i64 = 128 << 10;
-/// When the process is full, a script that holds less than this is spared: it is not the cause.
+/// When the process is full, a script that holds less than this stops nobody: it is not the cause.
 const MODEST: i64 = 8 << 20;
 /// Fewer bytes are copied when they are adopted, since they may keep a far larger buffer alive.
 const COPIED: usize = 32 << 10;
@@ -31,22 +35,31 @@ struct Ledger {
     tag: AtomicU32,
     used: AtomicI64,
     limit: AtomicI64,
-    /// 0, or which limit was passed: 1 for the script's own, 2 for the process's.
-    passed: AtomicU8,
+    /// One of the three states below.
+    state: AtomicU8,
+    /// A hash of its tenant. The allocator can sum by that without allocating.
+    tenant: AtomicU8,
 }
+
+const RUNNING: u8 = 0;
+const PAST_OWN_LIMIT: u8 = 1;
+const EVICTED: u8 = 2;
 
 static LEDGERS: [Ledger; ACCOUNTS] = [const {
     Ledger {
         tag: AtomicU32::new(0),
         used: AtomicI64::new(0),
         limit: AtomicI64::new(0),
-        passed: AtomicU8::new(0),
+        state: AtomicU8::new(RUNNING),
+        tenant: AtomicU8::new(0),
     }
 }; ACCOUNTS];
 static TOTAL: AtomicI64 = AtomicI64::new(0);
 static TOTAL_LIMIT: AtomicI64 = AtomicI64::new(i64::MAX);
-/// The highest index handed out so far, and the tags that are free for reuse.
-static FREE: Mutex<(u32, Vec<u32>)> = Mutex::new((0, Vec::new()));
+/// The highest index handed out so far.
+static HIGHEST: AtomicUsize = AtomicUsize::new(0);
+/// The tags that are free for reuse.
+static FREE: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// The tag that this thread charges, and the bytes not yet posted to it.
@@ -70,14 +83,49 @@ fn ledger(tag: u32) -> &'static Ledger {
     &LEDGERS[tag as usize % ACCOUNTS]
 }
 
+/// The script to stop if those that still run hold more than `limit`, once `asking` has `more` bytes.
+fn choose_victim<'a>(
+    ledgers: &'a [Ledger],
+    asking: &Ledger,
+    more: i64,
+    limit: i64,
+) -> Option<&'a Ledger> {
+    let running = || ledgers.iter().filter(|ledger| ledger.state.load(Relaxed) == RUNNING);
+    let tenant = |ledger: &Ledger| usize::from(ledger.tenant.load(Relaxed));
+    let used = |ledger: &Ledger| {
+        ledger.used.load(Relaxed) + if std::ptr::eq(ledger, asking) { more } else { 0 }
+    };
+    let mut by_tenant = [0; 256];
+    for ledger in running() {
+        by_tenant[tenant(ledger)] += used(ledger);
+    }
+    if by_tenant.iter().sum::<i64>() <= limit {
+        return None;
+    }
+    running().max_by_key(|ledger| (by_tenant[tenant(ledger)], used(ledger)))
+}
+
 impl Ledger {
-    fn verdict(&self, used: i64, total: i64) -> u8 {
+    /// Stops whoever must be stopped for this script to hold `more` bytes than it does.
+    fn make_room(&self, more: i64) {
+        let used = self.used.load(Relaxed) + more;
         if used > self.limit.load(Relaxed) {
-            1
-        } else if used > MODEST && total > TOTAL_LIMIT.load(Relaxed) {
-            2
-        } else {
-            0
+            self.state.store(PAST_OWN_LIMIT, Relaxed);
+            return;
+        }
+        let limit = TOTAL_LIMIT.load(Relaxed);
+        if used <= MODEST || TOTAL.load(Relaxed) + more <= limit {
+            return;
+        }
+        let ledgers = &LEDGERS[..=HIGHEST.load(Relaxed)];
+        while self.state.load(Relaxed) == RUNNING
+            && let Some(victim) = choose_victim(ledgers, self, more, limit)
+        {
+            victim.state.store(EVICTED, Relaxed);
+        }
+        // Those that were stopped take a moment to let go, in which the process must not run out.
+        if TOTAL.load(Relaxed) > limit + limit / 2 {
+            self.state.store(EVICTED, Relaxed);
         }
     }
 }
@@ -87,12 +135,10 @@ fn post(tag: u32, bytes: i64) {
     if tag == 0 || ledger.tag.load(Relaxed) != tag {
         return;
     }
-    let used = ledger.used.fetch_add(bytes, Relaxed) + bytes;
-    let total = TOTAL.fetch_add(bytes, Relaxed) + bytes;
-    if bytes > 0
-        && let verdict @ 1.. = ledger.verdict(used, total)
-    {
-        ledger.passed.store(verdict, Relaxed);
+    ledger.used.fetch_add(bytes, Relaxed);
+    TOTAL.fetch_add(bytes, Relaxed);
+    if bytes > 0 {
+        ledger.make_room(0);
     }
 }
 
@@ -143,11 +189,10 @@ impl Account {
     /// Opens an account, unless all are in use.
     pub(super) fn open(limit: u64) -> Option<Self> {
         let mut free = FREE.lock();
-        let tag = match free.1.pop() {
+        let tag = match free.pop() {
             Some(old) => old.wrapping_add(ACCOUNTS as u32),
-            None if free.0 as usize + 1 < ACCOUNTS => {
-                free.0 += 1;
-                free.0
+            None if HIGHEST.load(Relaxed) + 1 < ACCOUNTS => {
+                HIGHEST.fetch_add(1, Relaxed) as u32 + 1
             }
             None => return None,
         };
@@ -155,7 +200,7 @@ impl Account {
         // A free that raced with the last close may have left a balance.
         TOTAL.fetch_sub(ledger.used.swap(0, Relaxed), Relaxed);
         ledger.limit.store(signed(limit), Relaxed);
-        ledger.passed.store(0, Relaxed);
+        ledger.state.store(RUNNING, Relaxed);
         ledger.tag.store(tag, Relaxed);
         Some(Self { tag, ledger })
     }
@@ -176,15 +221,27 @@ impl Account {
     /// The limit that has been passed, if any.
     #[inline]
     pub(super) fn passed(&self) -> Option<Limit> {
-        limit_of(self.ledger.passed.load(Relaxed))
+        match self.ledger.state.load(Relaxed) {
+            RUNNING => None,
+            PAST_OWN_LIMIT => Some(Limit::Memory),
+            _ => Some(Limit::ProcessMemory),
+        }
     }
 
     /// The limit that `bytes` more would pass, if any.
     pub(super) fn would_pass(&self, bytes: u64) -> Option<Limit> {
-        let more = signed(bytes);
-        limit_of(
-            self.ledger.verdict(self.ledger.used.load(Relaxed) + more, TOTAL.load(Relaxed) + more),
-        )
+        self.ledger.make_room(signed(bytes));
+        self.passed()
+    }
+
+    pub(super) fn set_tenant(&self, tenant: &str) {
+        let mut hasher = DefaultHasher::new();
+        tenant.hash(&mut hasher);
+        self.ledger.tenant.store(hasher.finish() as u8, Relaxed);
+    }
+
+    pub(super) fn eviction(&self) -> Eviction {
+        Eviction { tag: self.tag }
     }
 
     /// Counts memory that does not come from the allocator.
@@ -197,12 +254,15 @@ impl Account {
     }
 }
 
-#[inline]
-fn limit_of(verdict: u8) -> Option<Limit> {
-    match verdict {
-        0 => None,
-        1 => Some(Limit::Memory),
-        _ => Some(Limit::ProcessMemory),
+/// Tells whether a script has been chosen to make room, without keeping its account open.
+pub(super) struct Eviction {
+    tag: u32,
+}
+
+impl Eviction {
+    pub(super) fn is_due(&self) -> bool {
+        let ledger = ledger(self.tag);
+        ledger.state.load(Relaxed) == EVICTED && ledger.tag.load(Relaxed) == self.tag
     }
 }
 
@@ -210,7 +270,7 @@ impl Drop for Account {
     fn drop(&mut self) {
         self.ledger.tag.store(0, Relaxed);
         TOTAL.fetch_sub(self.ledger.used.swap(0, Relaxed), Relaxed);
-        FREE.lock().1.push(self.tag);
+        FREE.lock().push(self.tag);
     }
 }
 
@@ -288,8 +348,28 @@ mod tests {
     static ALLOCATOR: Metered<std::alloc::System> = Metered(std::alloc::System);
 
     #[test]
+    fn the_largest_script_of_the_tenant_that_holds_most_makes_room() {
+        let ledger = |(tenant, used): (u8, i64)| Ledger {
+            tag: 0.into(),
+            used: used.into(),
+            limit: i64::MAX.into(),
+            state: RUNNING.into(),
+            tenant: tenant.into(),
+        };
+        let ledgers = [(1, 30), (1, 35), (2, 30)].map(ledger);
+        let victim = |more| {
+            let victim = choose_victim(&ledgers, &ledgers[2], more, 100)?;
+            ledgers.iter().position(|ledger| std::ptr::eq(ledger, victim))
+        };
+        assert_eq!([victim(5), victim(20), victim(50)], [None, Some(1), Some(2)]);
+        ledgers[1].state.store(EVICTED, Relaxed);
+        assert_eq!(victim(20), None);
+    }
+
+    #[test]
     fn adopted_bytes_count_until_their_last_slice_is_dropped() {
-        let (account, bytes) = (Account::open(4 << 20).unwrap(), Bytes::from(vec![1; 5 << 20]));
+        let account = Account::open(4 << 20).unwrap();
+        let bytes = Bytes::from(vec![1; 5 << 20]);
         let slice = account.enter(|| adopt(bytes).slice(..1));
         assert!(account.used() >= 5 << 20 && account.passed() == Some(Limit::Memory));
         drop(slice);

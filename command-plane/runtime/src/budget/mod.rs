@@ -10,7 +10,7 @@ mod threads;
 
 pub use limits::{Limit, Limits, Stop};
 pub use memory::{Metered, adopt, set_process_memory};
-pub use scope::{Budget, Slot};
+pub use scope::{Budget, PendingWrites, Slot};
 pub use signals::{LAST_SIGNAL, is_deadly, signal_name, signal_number};
 pub use sort::try_sort;
 pub use tally::Tally;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
 
-use super::memory::Account;
+use super::memory::{Account, process_memory};
 use super::{Limit, Limits, Stop, Tally, Task, threads};
 use crate::Result;
 
@@ -20,6 +20,18 @@ const STACK_PIECE: usize = 4 << 20;
 
 thread_local! {
     static CURRENT: RefCell<Option<Budget>> = const { RefCell::new(None) };
+}
+
+/// How often a script that waits looks whether it must make room in the shared memory.
+const MEMORY_CHECK: Duration = Duration::from_millis(100);
+
+/// The writes that a script has made and that are not stored yet.
+pub trait PendingWrites: Send + Sync {
+    /// Stores them.
+    fn store_all(&self) -> Result<(), Stop>;
+
+    /// Stores them, unless all are part of large streams that are still being written.
+    fn store_all_but_streams(&self) -> Result<(), Stop>;
 }
 
 /// What all parts of one script share.
@@ -33,6 +45,8 @@ struct Script {
     open_files: AtomicU64,
     scratch: AtomicU64,
     tally: Tally,
+    pending_writes: OnceLock<Weak<dyn PendingWrites>>,
+    outside_waits: AtomicU64,
 }
 
 impl Script {
@@ -100,11 +114,20 @@ impl Budget {
         let busy = Stop::Limit(Limit::ProcessThreads, threads::MAX_THREADS);
         let account = Account::open(limits.memory).ok_or(busy)?;
         let root = Arc::<Scope>::default();
-        let (scope, time) = (Arc::clone(&root), limits.timeout);
+        let scope = Arc::clone(&root);
+        let time = limits.timeout;
         let late = Stop::Limit(Limit::Timeout, limits.get(Limit::Timeout));
+        let eviction = account.eviction();
         let timer = runtime.spawn(async move {
-            tokio::time::sleep(time).await;
-            scope.stop(late);
+            let evicted = async {
+                while !eviction.is_due() {
+                    tokio::time::sleep(MEMORY_CHECK).await;
+                }
+            };
+            match tokio::time::timeout(time, evicted).await {
+                Ok(()) => scope.stop(Stop::Limit(Limit::ProcessMemory, process_memory())),
+                Err(_) => scope.stop(late),
+            }
         });
         let script = Script {
             limits,
@@ -116,6 +139,8 @@ impl Budget {
             open_files: AtomicU64::new(0),
             scratch: AtomicU64::new(0),
             tally: Tally::new(),
+            pending_writes: OnceLock::new(),
+            outside_waits: AtomicU64::new(0),
         };
         Ok(Self { script: Arc::new(script), scope: Arc::clone(&root), root })
     }
@@ -251,10 +276,12 @@ impl Budget {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<Task<T>, Stop> {
         self.check()?;
-        let (slot, budget) = (self.take(Limit::Jobs, 1)?, self.clone());
+        let slot = self.take(Limit::Jobs, 1)?;
+        let budget = self.clone();
         let span = tracing::Span::current();
         let task = threads::start(move || {
-            let (_slot, _span) = (slot, span.entered());
+            let _slot = slot;
+            let _span = span.entered();
             budget.enter(work)
         });
         task.ok_or_else(|| self.exceeded(Limit::ProcessThreads))
@@ -288,8 +315,45 @@ impl Budget {
         }
     }
 
-    /// Blocks this thread on `future`, which is dropped if the budget is stopped first.
+    /// Says whose script this is. When the shared memory is full, the tenant that holds most gives way.
+    pub fn set_tenant(&self, tenant: &str) {
+        self.script.account.set_tenant(tenant);
+    }
+
+    /// Says where the script's writes wait. They are stored before anything outside could learn of them.
+    pub fn set_pending_writes(&self, writes: Weak<impl PendingWrites + 'static>) {
+        self.script.pending_writes.get_or_init(|| writes);
+    }
+
+    fn pending_writes(&self) -> Option<Arc<dyn PendingWrites>> {
+        self.script.pending_writes.get()?.upgrade()
+    }
+
+    /// Stores all that the script has written. Call it before a request or a program is started.
+    pub fn store_writes(&self) -> Result<(), Stop> {
+        match self.pending_writes() {
+            Some(writes) => writes.store_all(),
+            None => Ok(()),
+        }
+    }
+
+    /// How often the script has waited for something outside, which may have told it anything.
+    pub fn outside_waits(&self) -> u64 {
+        self.script.outside_waits.load(Relaxed)
+    }
+
+    /// As [`Budget::wait`], for anything outside Mirage: the script's input, the network or a program.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> Result<T, Stop> {
+        if let Some(writes) = self.pending_writes() {
+            writes.store_all_but_streams()?;
+        }
+        let done = self.wait(future);
+        self.script.outside_waits.fetch_add(1, Relaxed);
+        done
+    }
+
+    /// Blocks this thread on `future`, which is dropped if the budget is stopped first.
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T, Stop> {
         self.check()?;
         self.script.runtime.block_on(async {
             tokio::select! {
@@ -314,6 +378,7 @@ impl Budget {
 
     /// Sleeps, unless the budget is stopped first.
     pub fn sleep(&self, time: Duration) -> Result<(), Stop> {
+        self.store_writes()?;
         self.block_on(async { tokio::time::sleep(time).await })
     }
 }
@@ -343,7 +408,8 @@ mod tests {
     #[test]
     fn a_signal_stops_only_the_child_and_a_limit_stops_all() {
         with_budget(Limits::default(), |budget| {
-            let (first, second) = (budget.child(), budget.child().child());
+            let first = budget.child();
+            let second = budget.child().child();
             first.stop(Stop::Signal(15));
             assert_eq!((budget.check(), first.check()), (Ok(()), Err(Stop::Signal(15))));
             let why = first.exceeded(Limit::Jobs);

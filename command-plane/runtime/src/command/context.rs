@@ -33,7 +33,8 @@ impl<'a> Context<'a> {
         budget: &'a Budget,
         shell: &'a dyn Shell,
     ) -> Self {
-        let (stdout, stderr) = (files.descriptors.writer(1).into(), files.descriptors.writer(2));
+        let stdout = files.descriptors.writer(1).into();
+        let stderr = files.descriptors.writer(2);
         Self { command, args, stdout, stderr, files, budget, shell, failed: false }
     }
 

@@ -50,7 +50,8 @@ impl Command {
         usage: &'static str,
         run: fn(&mut Context<'_>) -> Result<u8>,
     ) -> Self {
-        let (cost, order) = (Cost::Expensive, Order::Mixed);
+        let cost = Cost::Expensive;
+        let order = Order::Mixed;
         Self {
             name,
             summary,

@@ -1,13 +1,15 @@
 //! The files that a script sees: a workspace, plus `/dev`.
 
 mod devices;
-mod layer;
+mod mutation;
 mod system;
 mod view;
+mod viewed;
 
-pub use layer::{read_each, window};
+pub use mutation::{Failure, Mutation, OnFailure};
 pub use system::{
     CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, ReadMany, SyncReport, Walk, Wanted,
     WorkspaceInfo,
 };
 pub use view::Files;
+pub use viewed::{Viewed, Views, window};

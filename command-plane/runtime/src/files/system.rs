@@ -5,11 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_types::{
-    Attributes, Change, CustomView, Entry, Follow, Metadata, MetadataChanges, MountInfo, Range,
-    Resolution, Stat, SyncResult, WalkItem,
+    Change, CustomView, Entry, Follow, Metadata, MountInfo, Range, Resolution, Stat, SyncResult,
+    WalkItem, WalkOptions,
 };
 
-use crate::{Added, Result, Sink, Source};
+use super::{Failure, Mutation, OnFailure};
+use crate::{Added, Result, Sink, Source, Writer};
 
 /// The steps of a walk. An `Err` ends it; a directory that cannot be listed is only an item.
 pub type Walk = Box<dyn Iterator<Item = Result<WalkItem>> + Send>;
@@ -118,18 +119,16 @@ pub trait FileSystem: Send + Sync {
     /// A file's metadata and its real path.
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry>;
 
+    /// A file's metadata, if a listing has just given it and it is no link. It makes no call.
+    fn recall(&self, path: &str) -> Option<Stat>;
+
     /// The entries of a directory, sorted by name as bytes, links not followed.
     fn list(&self, path: &str) -> Result<Vec<Entry>>;
 
-    /// Everything below a directory, at most `max_depth` levels down. A directory comes just before
+    /// Everything below a directory, as far down as the options say. A directory comes just before
     /// its contents, and its entries are sorted as bytes with `/` after a directory's name, which is
     /// the order of an S3 listing. Links below `path` are not followed.
-    fn walk(&self, path: &str, max_depth: Option<u32>) -> Result<Walk>;
-
-    /// As [`FileSystem::walk`], but of a regular file it need only give the kind.
-    fn skim(&self, path: &str, max_depth: Option<u32>) -> Result<Walk> {
-        self.walk(path, max_depth)
-    }
+    fn walk(&self, path: &str, options: WalkOptions) -> Result<Walk>;
 
     /// Opens a file for reading.
     fn read(&self, file: Wanted, range: Range) -> Result<Opened>;
@@ -139,43 +138,32 @@ pub trait FileSystem: Send + Sync {
     fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany>;
 
     /// Opens a file for writing, as a descriptor: it exists from now on, and what has been written
-    /// shows in it without a close. Dropping the sink closes it.
-    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<(Stat, Box<dyn Sink>)>;
+    /// shows in it without a close. Dropping the writer closes it.
+    fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Writer>;
 
     /// Writes a whole file, all or nothing: it changes only at [`Sink::close`], and not at all if
     /// the sink is dropped. A path that cannot be written may be reported only then, as
     /// [`Error::File`](crate::Error::File).
     fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>>;
 
-    /// Makes a directory, and with `parents` those above it; then it may also exist already.
-    fn mkdir(&self, path: &str, mode: u32, parents: bool) -> Result<()>;
+    /// Makes changes in their order, in as few calls as will do, and gives those that have failed.
+    fn apply(
+        &self,
+        mutations: Vec<Mutation>,
+        umask: u32,
+        on_failure: OnFailure,
+    ) -> Result<Vec<Failure>>;
 
-    /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
-    fn remove(&self, path: &str, recursive: bool) -> Result<()>;
-
-    /// Removes one name. With a `version`, that is `ESTALE` unless the file still has it.
-    fn remove_version(&self, path: &str, version: Option<String>) -> Result<()>;
-
-    /// As `rename(2)`, but it also moves files and trees between mounts.
-    fn rename(&self, from: &str, to: &str) -> Result<()>;
-
-    /// Copies one file's content inside the data plane, following links at both ends.
-    fn copy(&self, from: &str, to: &str, options: CopyOptions, umask: u32) -> Result<()>;
-
-    /// Makes a symbolic link at `path`.
-    fn symlink(&self, target: &str, path: &str) -> Result<()>;
-
-    /// Gives a file a second name in the same mount.
-    fn link(&self, existing: &str, path: &str) -> Result<()>;
-
-    /// Changes a file's mode, time or length.
-    fn set_attributes(&self, path: &str, follow: Follow, attributes: Attributes) -> Result<()>;
+    /// Makes one change.
+    fn change(&self, mutation: Mutation, umask: u32) -> Result<()> {
+        match self.apply(vec![mutation], umask, OnFailure::Stop)?.pop() {
+            Some(failure) => Err(failure.error.into()),
+            None => Ok(()),
+        }
+    }
 
     /// A file's attributes in an object store, such as its type and its tags.
     fn metadata(&self, path: &str) -> Result<Metadata>;
-
-    /// Changes those attributes.
-    fn set_metadata(&self, path: &str, changes: &MetadataChanges) -> Result<()>;
 
     /// The unsynced changes at or below `paths`, or all of them.
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>>;

@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use mirage_types::{Attributes, Entry, Errno, Follow, Metadata, Range, Stat, WalkItem, path};
+use mirage_types::{
+    Attributes, Entry, Errno, Follow, Metadata, Range, Stat, WalkItem, WalkOptions, path,
+};
 
 use super::devices::Device;
-use super::{CopyOptions, CreateOptions, FileSystem, OpenMode, Opened, Walk, Wanted};
+use super::{
+    CopyOptions, CreateOptions, Failure, FileSystem, Mutation, OnFailure, OpenMode, Opened, Walk,
+    Wanted,
+};
 use crate::{Descriptors, Input, Output, Reader, Result, Writer};
 
 /// Files by the names that a script gives them. See [`FileSystem`] for what each call promises.
@@ -46,10 +51,13 @@ impl Files {
         Ok(path::join(&self.cwd, path::from_bytes(name)?))
     }
 
-    /// [`Files::absolute`], for a call that devices do not allow.
-    fn changeable(&self, name: &[u8]) -> Result<String> {
+    /// [`Files::absolute`], for a change. A device allows none.
+    pub fn changeable(&self, name: &[u8]) -> Result<String> {
         let path = self.absolute(name)?;
-        Device::at(&path).map_or(Ok(path), |_| Err(Errno::NotPermitted.into()))
+        if Device::at(&path).is_some() {
+            return Err(Errno::NotPermitted.into());
+        }
+        Ok(path)
     }
 
     /// A file's metadata and its real path.
@@ -65,7 +73,14 @@ impl Files {
 
     /// A file's metadata.
     pub fn stat(&self, name: &[u8], follow: Follow) -> Result<Stat> {
-        self.resolve(name, follow).map(|entry| entry.stat)
+        let path = self.absolute(name)?;
+        if let Some(device) = Device::at(&path) {
+            return device.stat(&self.descriptors);
+        }
+        match self.system.recall(&path) {
+            Some(stat) => Ok(stat),
+            None => Ok(self.system.stat(&path, follow)?.stat),
+        }
     }
 
     /// A file's metadata, or `None` if there is no such file. Other failures are still errors.
@@ -87,19 +102,15 @@ impl Files {
 
     /// Everything below a directory, in one streamed call.
     pub fn walk(&self, name: &[u8], max_depth: Option<u32>) -> Result<Walk> {
-        let path = self.absolute(name)?;
-        let Some(device) = Device::at(&path) else { return self.system.walk(&path, max_depth) };
-        let item = |entry: Entry| Ok(WalkItem { path: entry.path, stat: Ok(entry.stat) });
-        Ok(Box::new(device.list(&self.descriptors)?.into_iter().map(item)))
+        self.walk_with(name, WalkOptions { max_depth, ..WalkOptions::default() })
     }
 
-    /// As [`Files::walk`], but of a regular file it need only give the kind.
-    pub fn skim(&self, name: &[u8], max_depth: Option<u32>) -> Result<Walk> {
+    /// As [`Files::walk`], with all its options.
+    pub fn walk_with(&self, name: &[u8], options: WalkOptions) -> Result<Walk> {
         let path = self.absolute(name)?;
-        match Device::at(&path) {
-            None => self.system.skim(&path, max_depth),
-            Some(_) => self.walk(name, max_depth),
-        }
+        let Some(device) = Device::at(&path) else { return self.system.walk(&path, options) };
+        let item = |entry: Entry| Ok(WalkItem { path: entry.path, stat: Ok(entry.stat) });
+        Ok(Box::new(device.list(&self.descriptors)?.into_iter().map(item)))
     }
 
     /// Opens a range of a file, to be shared between descriptors.
@@ -158,8 +169,7 @@ impl Files {
         if let Some(device) = Device::at(&path) {
             return device.writer(&self.descriptors);
         }
-        let (stat, sink) = self.system.open(&path, mode, self.umask)?;
-        Ok(Writer::new(sink, stat))
+        self.system.open(&path, mode, self.umask)
     }
 
     /// Writes a whole file, which changes only at [`Output::close`], in one round trip.
@@ -171,29 +181,42 @@ impl Files {
         }))
     }
 
+    /// Makes changes in few calls, and gives those that have failed. None may name a device.
+    pub fn apply(&self, mutations: Vec<Mutation>, on_failure: OnFailure) -> Result<Vec<Failure>> {
+        self.system.apply(mutations, self.umask, on_failure)
+    }
+
+    /// Makes one change, which names no device.
+    pub fn change(&self, mutation: Mutation) -> Result<()> {
+        self.system.change(mutation, self.umask)
+    }
+
     /// Makes a directory with `mode`, or else as the umask says.
     pub fn mkdir(&self, name: &[u8], mode: Option<u32>, parents: bool) -> Result<()> {
-        self.system.mkdir(&self.changeable(name)?, mode.unwrap_or(0o777 & !self.umask), parents)
+        let mode = mode.unwrap_or(0o777 & !self.umask);
+        self.change(Mutation::Mkdir { path: self.changeable(name)?, mode, parents })
     }
 
     /// Removes a file, a link or an empty directory; with `recursive`, a whole tree.
     pub fn remove(&self, name: &[u8], recursive: bool) -> Result<()> {
-        self.system.remove(&self.changeable(name)?, recursive)
+        self.change(Mutation::Remove { path: self.changeable(name)?, recursive, version: None })
     }
 
     /// Renames a file or a tree, between mounts too.
     pub fn rename(&self, from: &[u8], to: &[u8]) -> Result<()> {
-        self.system.rename(&self.changeable(from)?, &self.changeable(to)?)
+        let from = self.changeable(from)?;
+        self.change(Mutation::Rename { from, to: self.changeable(to)?, exclusive: false })
     }
 
     /// Copies one file's content. Unless one end is a device, the bytes stay in the data plane.
     pub fn copy(&self, from: &[u8], to: &[u8], options: CopyOptions) -> Result<()> {
-        let (source, target) = (self.absolute(from)?, self.absolute(to)?);
+        let source = self.absolute(from)?;
+        let target = self.absolute(to)?;
         if Device::at(&source).is_none() && Device::at(&target).is_none() {
-            return self.system.copy(&source, &target, options, self.umask);
+            return self.change(Mutation::Copy { from: source, to: target, options });
         }
-        let (mut input, mut output) =
-            (self.read(from)?, self.create(to, CreateOptions::default())?);
+        let mut input = self.read(from)?;
+        let mut output = self.create(to, CreateOptions::default())?;
         while let Some(chunk) = input.chunk()? {
             output.send(chunk)?;
         }
@@ -202,12 +225,14 @@ impl Files {
 
     /// Makes a symbolic link called `name`.
     pub fn symlink(&self, target: &[u8], name: &[u8]) -> Result<()> {
-        self.system.symlink(path::from_bytes(target)?, &self.changeable(name)?)
+        let target = path::from_bytes(target)?.to_owned();
+        self.change(Mutation::Symlink { target, path: self.changeable(name)? })
     }
 
     /// Gives a file a second name in the same mount.
     pub fn link(&self, existing: &[u8], name: &[u8]) -> Result<()> {
-        self.system.link(&self.changeable(existing)?, &self.changeable(name)?)
+        let existing = self.changeable(existing)?;
+        self.change(Mutation::Link { existing, path: self.changeable(name)? })
     }
 
     /// Changes a file's mode, time or length. On a device it does nothing.
@@ -220,7 +245,7 @@ impl Files {
         let path = self.absolute(name)?;
         match Device::at(&path) {
             Some(_) => Ok(()),
-            None => self.system.set_attributes(&path, follow, attributes),
+            None => self.change(Mutation::SetAttributes { path, follow, attributes }),
         }
     }
 

@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes};
 use mirage_types::{Errno, Kind, Stat};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::pipe::PATIENCE;
+use super::pipe::BUDGET_CHECK;
 use crate::{Budget, Result};
 
 /// Where bytes come from. Dropping it stops the work upstream.
@@ -69,7 +69,7 @@ impl Reader {
     fn position(&self) -> Result<MutexGuard<'_, Position>> {
         loop {
             Budget::check_current()?;
-            if let Some(position) = self.0.1.try_lock_for(PATIENCE) {
+            if let Some(position) = self.0.1.try_lock_for(BUDGET_CHECK) {
                 return Ok(position);
             }
         }
@@ -216,7 +216,8 @@ impl io::BufRead for Input {
 /// The lines of a block, without their `end` bytes.
 #[inline]
 pub fn lines(block: &[u8], end: u8) -> impl Iterator<Item = &[u8]> {
-    let (mut ends, mut start) = (memchr::memchr_iter(end, block), 0);
+    let mut ends = memchr::memchr_iter(end, block);
+    let mut start = 0;
     std::iter::from_fn(move || {
         let stop = ends.next().or((start < block.len()).then_some(block.len()))?;
         let line = &block[start..stop];

@@ -1,6 +1,6 @@
 //! The writing end of a stream.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use bytes::Bytes;
@@ -22,6 +22,11 @@ pub trait Sink: Send + Sync {
         Ok(())
     }
 
+    /// What is being written, for a [`Writer::undescribed`].
+    fn describe(&self) -> Stat {
+        Stat::default()
+    }
+
     /// Whether it is known, without writing, that nobody reads any more.
     fn is_abandoned(&self) -> bool {
         false
@@ -41,12 +46,27 @@ impl<F: Fn(Bytes) -> Result<()> + Send + Sync> Sink for F {
 
 /// An open sink. Clones share it.
 #[derive(Clone)]
-pub struct Writer(Arc<(Stat, Box<dyn Sink>)>);
+pub struct Writer(Arc<OpenSink>);
+
+struct OpenSink {
+    stat: OnceLock<Stat>,
+    sink: Box<dyn Sink>,
+}
 
 impl Writer {
     /// Opens `sink`, which `stat` describes.
     pub fn new(sink: Box<dyn Sink>, stat: Stat) -> Self {
-        Self(Arc::new((stat, sink)))
+        Self(Arc::new(OpenSink { stat: stat.into(), sink }))
+    }
+
+    /// Opens a sink whose description costs a call, which is made only if somebody wants it.
+    pub fn undescribed(sink: Box<dyn Sink>) -> Self {
+        Self(Arc::new(OpenSink { stat: OnceLock::new(), sink }))
+    }
+
+    /// Whether the two are clones of each other.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     /// `/dev/null`.
@@ -65,24 +85,27 @@ impl Writer {
 
     /// What was opened, as `fstat(2)` would have said at the time.
     pub fn stat(&self) -> &Stat {
-        &self.0.0
+        self.0.stat.get_or_init(|| self.0.sink.describe())
     }
 
     /// See [`Sink::goes_to_caller`].
     pub fn goes_to_caller(&self) -> bool {
-        self.0.1.goes_to_caller()
+        self.0.sink.goes_to_caller()
     }
 
     /// Writes `bytes` now, with no buffering here.
     pub fn write(&self, bytes: impl Into<Bytes>) -> Result<()> {
         Budget::check_current()?;
         let bytes = bytes.into();
-        if bytes.is_empty() { Ok(()) } else { self.0.1.write(bytes) }
+        if bytes.is_empty() { Ok(()) } else { self.0.sink.write(bytes) }
     }
 
     /// Lets go of this clone, and closes the sink if it was the last.
     pub fn close(self) -> Result<()> {
-        Arc::into_inner(self.0).map_or(Ok(()), |(_, sink)| sink.close())
+        match Arc::into_inner(self.0) {
+            Some(last) => last.sink.close(),
+            None => Ok(()),
+        }
     }
 }
 
@@ -132,7 +155,12 @@ impl Output {
 
     /// Whether the reader has gone. A command that may wait for ever without writing asks this.
     pub fn is_abandoned(&self) -> bool {
-        self.writer.0.1.is_abandoned()
+        self.writer.0.sink.is_abandoned()
+    }
+
+    /// Whether a few more lines may make it pass on what it has.
+    pub fn is_nearly_full(&self) -> bool {
+        self.buffer.len() > CHUNK / 2
     }
 
     /// Copies `bytes` into the buffer.

@@ -15,7 +15,7 @@ const CAPACITY: usize = 8 * CHUNK;
 /// Writes under this size are copied together, so that a reader that is behind gets large chunks.
 const SMALL: usize = 4096;
 /// How often a blocked thread looks at its budget. Usually the other end wakes it sooner, by closing.
-pub(super) const PATIENCE: Duration = Duration::from_millis(20);
+pub(super) const BUDGET_CHECK: Duration = Duration::from_millis(20);
 
 /// On Linux a short output is in the pipe before its reader has even started, so under `pipefail`,
 /// `{ echo a; echo b; } | head -1` succeeds. Threads start too fast for that, so a pipe this young
@@ -82,7 +82,7 @@ impl Source for End {
             if queue.closed {
                 return Ok(None);
             }
-            self.0.readable.wait_for(&mut queue, PATIENCE);
+            self.0.readable.wait_for(&mut queue, BUDGET_CHECK);
         }
     }
 }
@@ -91,7 +91,7 @@ impl Sink for End {
     fn write(&self, bytes: Bytes) -> Result<()> {
         let mut queue = self.0.queue.lock();
         while queue.length >= CAPACITY && !queue.closed {
-            self.0.writable.wait_for(&mut queue, PATIENCE);
+            self.0.writable.wait_for(&mut queue, BUDGET_CHECK);
             Budget::check_current()?;
         }
         queue.total = queue.total.saturating_add(bytes.len());

@@ -210,7 +210,8 @@ impl<'a> Compiler<'a> {
                 return self.fail("syntax error in expression");
             }
             self.at += length;
-            let (right, tighter) = (self.at, strength + u8::from(operator != Operator::Power));
+            let right = self.at;
+            let tighter = strength + u8::from(operator != Operator::Power);
             let decides = operator == Operator::Or;
             let short = (decides || operator == Operator::And).then(|| self.jump(Some(decides)));
             self.nested(|compiler| compiler.binary(tighter))?;
@@ -315,7 +316,9 @@ impl<'a> Compiler<'a> {
 
 /// Just past the `]` that closes the `[` at the start of `text`, or else the end.
 fn subscript_end(text: &[u8]) -> usize {
-    let (mut depth, mut quote, mut bytes) = (0usize, None, text.iter().enumerate());
+    let mut depth = 0usize;
+    let mut quote = None;
+    let mut bytes = text.iter().enumerate();
     while let Some((at, &byte)) = bytes.next() {
         match (byte, quote) {
             (b'\\', None | Some(b'"')) => drop(bytes.next()),

@@ -53,13 +53,16 @@ impl Shell {
     }
 
     fn miscalculation(&self, text: &[u8], message: &str, at: usize) -> Flow {
-        let (whole, token) =
-            (text.trim_ascii_start().as_bstr(), text[at..].trim_ascii_start().as_bstr());
+        let whole = text.trim_ascii_start().as_bstr();
+        let token = text[at..].trim_ascii_start().as_bstr();
         self.refuse(1, format_args!("{whole}: {message} (error token is \"{token}\")"))
     }
 
     fn run_formula(&mut self, formula: &Formula, text: &[u8]) -> Run<i64> {
-        let (mut top, mut below, mut held, mut next) = (0, Vec::with_capacity(8), Vec::new(), 0);
+        let mut top = 0;
+        let mut below = Vec::with_capacity(8);
+        let mut held = Vec::new();
+        let mut next = 0;
         while let Some(step) = formula.steps.get(next) {
             next += 1;
             let pushed = match step {

@@ -180,8 +180,9 @@ impl Function {
 }
 
 fn functions(shell: &mut Shell, flags: &Flags<'_>, names: Args<'_>) -> Run<u8> {
-    let (on, off, with_text) =
-        (Attributes::lettered(&flags.on), Attributes::lettered(&flags.off), !flags.has(b'F'));
+    let on = Attributes::lettered(&flags.on);
+    let off = Attributes::lettered(&flags.off);
+    let with_text = !flags.has(b'F');
     let none = Attributes::default();
     if names.is_empty() {
         let listed =
@@ -260,8 +261,8 @@ fn introduce(shell: &mut Shell, flags: &Flags<'_>, name: &str) -> Run<usize> {
 }
 
 fn nameref(shell: &mut Shell, flags: &Flags<'_>, operand: &Operand<'_>) -> Run<()> {
-    let (name, level) =
-        (operand.name, if flags.has(b'g') { 0 } else { shell.variables.local_level() });
+    let name = operand.name;
+    let level = if flags.has(b'g') { 0 } else { shell.variables.local_level() };
     let old = shell.variables.at(name, level);
     if operand.place.len() > name.len() || old.is_some_and(Variable::is_array) {
         return Err(shell.reject(operand.place, "reference variable cannot be an array"));
@@ -288,7 +289,8 @@ fn nameref(shell: &mut Shell, flags: &Flags<'_>, operand: &Operand<'_>) -> Run<(
     variable.attributes.set(Attributes::lettered(&flags.on), true);
     variable.attributes.set(Attributes::lettered(&flags.off), false);
     if let Some(text) = text {
-        (variable.value, variable.is_set) = (Value::Text(text), true);
+        variable.value = Value::Text(text);
+        variable.is_set = true;
     }
     Ok(())
 }
@@ -300,8 +302,10 @@ fn variable(
     operand: &Operand<'_>,
     items: Option<Vec<Item>>,
 ) -> Run<()> {
-    let (mut on, off) = (Attributes::lettered(&flags.on), Attributes::lettered(&flags.off));
-    let (name, subscripted) = (operand.name, operand.place.len() > operand.name.len());
+    let mut on = Attributes::lettered(&flags.on);
+    let off = Attributes::lettered(&flags.off);
+    let name = operand.name;
+    let subscripted = operand.place.len() > operand.name.len();
     let lasting = on.has(Attributes::EXPORTED) || on.has(Attributes::READONLY);
     let innermost = shell.variables.level();
     if lasting

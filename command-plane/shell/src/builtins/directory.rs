@@ -16,7 +16,8 @@ impl Shell {
 
     /// The place in the stack that `N`, `+N` or `-N` names. The inner `None` is out of range.
     pub fn stack_place(&self, word: &[u8]) -> Option<Option<usize>> {
-        let (count, last) = (integer(word)?.unsigned_abs() as usize, self.directories.len());
+        let count = integer(word)?.unsigned_abs() as usize;
+        let last = self.directories.len();
         Some(
             last.checked_sub(count)
                 .map(|from_end| if word.starts_with(b"-") { from_end } else { count }),

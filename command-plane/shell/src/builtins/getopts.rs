@@ -18,12 +18,15 @@ pub(super) fn getopts(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let index = shell.text("OPTIND").and_then(|text| integer(&text)).unwrap_or(1);
     let mut index = (index.max(1) as usize - 1).min(words.len());
     let mut offset = shell.option_offset.max(1);
-    let (mut found, mut argument, mut status) = (b'?', None, 0);
+    let mut found = b'?';
+    let mut argument = None;
+    let mut status = 0;
     match words.get(index).map(Vec::as_slice) {
         Some(b"--") => (index, offset, status) = (index + 1, 0, 1),
         Some(word @ [b'-', _, ..]) => {
             offset = if offset < word.len() { offset } else { 1 };
-            let (letter, attached) = (word[offset], &word[offset + 1..]);
+            let letter = word[offset];
+            let attached = &word[offset + 1..];
             let place = known.find_byte(letter).filter(|_| letter != b':');
             let wants_argument = place.is_some_and(|at| known.get(at + 1) == Some(&b':'));
             (index, offset) = if wants_argument || attached.is_empty() {
@@ -40,7 +43,8 @@ pub(super) fn getopts(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             if place.is_some() && wants_argument == argument.is_some() {
                 found = letter;
             } else if quiet {
-                (found, argument) = (if wants_argument { b':' } else { b'?' }, Some(vec![letter]));
+                found = if wants_argument { b':' } else { b'?' };
+                argument = Some(vec![letter]);
             } else if shell.text("OPTERR").is_none_or(|text| *text != *b"0") {
                 let problem =
                     if wants_argument { "option requires an argument" } else { "illegal option" };

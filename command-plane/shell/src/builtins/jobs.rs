@@ -22,8 +22,8 @@ impl Shell {
 
     /// The job that `%N`, `%+`, `%-`, `%prefix` or `%?text` names.
     fn job(&self, word: &[u8]) -> Run<Job> {
-        let (mut newest_first, name) =
-            (self.listed_jobs().rev(), word.strip_prefix(b"%").unwrap_or(word));
+        let mut newest_first = self.listed_jobs().rev();
+        let name = word.strip_prefix(b"%").unwrap_or(word);
         let found = match (name, integer(name)) {
             (b"" | b"%" | b"+", _) => newest_first.next(),
             (b"-", _) => newest_first.take(2).last(),
@@ -83,7 +83,8 @@ pub(super) fn wait(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let report = flags.value(b'p').map(|name| shell.named_target(name)).transpose()?;
     report.as_ref().map_or(Ok(()), |target| shell.unset(target))?;
     let own = |job: &&Job| job.owner == shell.process.id;
-    let (mut id, mut status) = (None, 0);
+    let mut id = None;
+    let mut status = 0;
     if flags.has(b'n') {
         let jobs: Vec<_> = match words {
             [] => shell.listed_jobs().filter(own).cloned().collect(),
@@ -124,7 +125,8 @@ pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         _ => words.iter().map(|word| shell.job(word)).collect::<Run<_>>()?,
     };
     for job in chosen {
-        let (id, status) = (job.process.id, job.process.status());
+        let id = job.process.id;
+        let status = job.process.status();
         // Nothing can be suspended, so `-s` lists nothing.
         if flags.has(b's') || (status.is_some() && flags.has(b'r')) {
             continue;
@@ -143,10 +145,8 @@ pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             Some(0) => "Done".into(),
             Some(status) => job.process.fate().unwrap_or(format!("Exit {status}")),
         };
-        let (number, shown_id) = (
-            job.listing.as_ref().map_or(0, |it| it.0),
-            if flags.has(b'l') { format!("{id:5}") } else { String::new() },
-        );
+        let number = job.listing.as_ref().map_or(0, |it| it.0);
+        let shown_id = if flags.has(b'l') { format!("{id:5}") } else { String::new() };
         let ending = if status.is_some() { "" } else { " &" };
         shell.print(format!(
             "[{number}]{mark} {shown_id} {state:<24}{}{ending}\n",

@@ -72,8 +72,8 @@ fn files(shell: &Shell, name: &[u8], all: bool) -> Run<Vec<Meaning>> {
 
 /// Tells what `name` is, as `type` does with these `letters`; `v` is the form of `command -v`.
 fn describe(shell: &mut Shell, name: &[u8], letters: &[u8]) -> Run<()> {
-    let (all, form) =
-        (letters.contains(&b'a'), letters.iter().rfind(|letter| b"tpPv".contains(letter)));
+    let all = letters.contains(&b'a');
+    let form = letters.iter().rfind(|letter| b"tpPv".contains(letter));
     let mut meanings = if letters.contains(&b'P') { Vec::new() } else { own_meanings(shell, name) };
     meanings.retain(|meaning| meaning.kind != "function" || !letters.contains(&b'f'));
     if all || meanings.is_empty() {

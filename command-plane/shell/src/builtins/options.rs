@@ -18,7 +18,8 @@ impl Shell {
 
     /// An option's state, in a table or as the command that sets it.
     fn option_line(&self, option: Opt, of_set: bool, as_command: bool) -> String {
-        let (name, on) = (option.name(), self.has(option));
+        let name = option.name();
+        let on = self.has(option);
         match (as_command, of_set) {
             (false, _) => format!("{name:<15}\t{}", if on { "on" } else { "off" }),
             (true, true) => format!("set {}o {name}", if on { '-' } else { '+' }),
@@ -31,7 +32,8 @@ pub(super) fn set(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
     if args.is_empty() {
         return shell.print_everything();
     }
-    let (mut options, mut replaces) = (shell.options, false);
+    let mut options = shell.options;
+    let mut replaces = false;
     while let [flag, rest @ ..] = args
         && let [sign @ (b'-' | b'+'), letters @ ..] = &flag[..]
     {
@@ -65,7 +67,8 @@ pub(super) fn set(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
     }
     shell.options = options;
     if replaces || !args.is_empty() {
-        (shell.args, shell.args_were_set) = (Arc::new(args.to_vec()), true);
+        shell.args = Arc::new(args.to_vec());
+        shell.args_were_set = true;
     }
     Ok(0)
 }
@@ -75,7 +78,8 @@ pub(super) fn shopt(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if flags.has(b's') && flags.has(b'u') {
         return Err(shell.refuse(1, "cannot set and unset shell options simultaneously"));
     }
-    let (of_set, wanted) = (flags.has(b'o'), flags.last_of(b"su").map(|letter| letter == b's'));
+    let of_set = flags.has(b'o');
+    let wanted = flags.last_of(b"su").map(|letter| letter == b's');
     let show = |shell: &mut Shell, option| match flags.has(b'q') {
         true => Ok(()),
         false => shell.print_line(shell.option_line(option, of_set, flags.has(b'p')).into()),

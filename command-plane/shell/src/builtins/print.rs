@@ -11,7 +11,8 @@ use super::arguments::Args;
 use crate::state::{Flow, Opt, Run, Shell};
 
 pub(super) fn echo(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
-    let (mut newline, mut escapes) = (true, shell.has(Opt::XPG_ECHO));
+    let mut newline = true;
+    let mut escapes = shell.has(Opt::XPG_ECHO);
     let takes_flags = !(escapes && shell.has(Opt::POSIX));
     while let [flag, rest @ ..] = args
         && let [b'-', letters @ ..] = &flag[..]

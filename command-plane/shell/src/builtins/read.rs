@@ -35,7 +35,9 @@ struct Line {
 impl Line {
     /// Reads on, and says whether it got to the end of the line before that of the input.
     fn fill(&mut self, input: &mut Input, extent: &Extent) -> Result<bool, Error> {
-        let (mut count, mut owed, mut escaping) = (0, 0, false);
+        let mut count = 0;
+        let mut owed = 0;
+        let mut escaping = false;
         while count < extent.characters || owed > 0 {
             let chunk = input.peek()?;
             let Some(&byte) = chunk.first() else { return Ok(false) };
@@ -80,7 +82,8 @@ impl Line {
         let length = self.text.len();
         let past_blanks =
             |from| (from..length).find(|&at| !self.is_blank(separators, at)).unwrap_or(length);
-        let (mut fields, mut start) = (Vec::new(), past_blanks(0));
+        let mut fields = Vec::new();
+        let mut start = past_blanks(0);
         while start < length {
             let mut end = (start..length)
                 .find(|&at| self.separator(separators, at).is_some())
@@ -165,7 +168,8 @@ pub(super) fn read(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         }
         None => shell.plain_text("TMOUT").and_then(timeout).filter(|time| !time.is_zero()),
     };
-    let (exact, mut input) = (flags.has(b'N'), shell.chosen_input(&flags)?);
+    let exact = flags.has(b'N');
+    let mut input = shell.chosen_input(&flags)?;
     let characters = shell.count_flag(&flags, flags.last_of(b"nN").unwrap_or(b'n'))?;
     if time == Some(Duration::ZERO) {
         return Ok(shell.within(Some(GLANCE), || input.peek().map(drop))?.is_none().into());
@@ -173,8 +177,8 @@ pub(super) fn read(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if let Some(first) = names.first().filter(|first| shell.reference(first).is_none()) {
         return Err(shell.not_an_identifier(first));
     }
-    let (end, bytewise) =
-        ((!exact).then(|| delimiter(&flags)), characters.is_some() && shell.is_bytewise());
+    let end = (!exact).then(|| delimiter(&flags));
+    let bytewise = characters.is_some() && shell.is_bytewise();
     let extent = Extent {
         end,
         characters: characters.unwrap_or(usize::MAX),
@@ -206,12 +210,15 @@ pub(super) fn read(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 pub(super) fn mapfile(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, names) = shell.flags(args, "td:n:O:s:u:C:c:")?;
     let count = |letter| shell.count_flag(&flags, letter);
-    let (most, origin, skipped, quantum) =
-        (count(b'n')?, count(b'O')?, count(b's')?, count(b'c')?.unwrap_or(5000));
+    let most = count(b'n')?;
+    let origin = count(b'O')?;
+    let skipped = count(b's')?;
+    let quantum = count(b'c')?.unwrap_or(5000);
     if quantum == 0 {
         return Err(shell.reject(b"0", "invalid callback quantum"));
     }
-    let (end, mut input) = (delimiter(&flags), shell.chosen_input(&flags)?);
+    let end = delimiter(&flags);
+    let mut input = shell.chosen_input(&flags)?;
     let name = shell.array_name(names.first().map_or(b"MAPFILE", |name| name))?;
     let array = shell.target(&name, None)?;
     if origin.is_none() || shell.is_associative(&array) {
@@ -227,10 +234,8 @@ pub(super) fn mapfile(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     for done in 0..most.filter(|&most| most > 0).unwrap_or(usize::MAX) {
         let Some(line) = next(shell)? else { break };
         let line = line.strip_suffix(&[end]).filter(|_| flags.has(b't')).unwrap_or(&line);
-        let (line, index) = (
-            &line[..line.find_byte(0).unwrap_or(line.len())],
-            origin.unwrap_or(0).saturating_add(done),
-        );
+        let line = &line[..line.find_byte(0).unwrap_or(line.len())];
+        let index = origin.unwrap_or(0).saturating_add(done);
         if let Some(callback) = flags.value(b'C').filter(|_| (done + 1) % quantum == 0) {
             let call = [callback, &decimal(index), &single_quote(line)].join(&b' ');
             shell.evaluate(call.into(), shell.line, "mapfile").or_else(Flow::into_status)?;

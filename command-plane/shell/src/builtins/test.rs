@@ -58,7 +58,8 @@ fn eat(args: &mut Args<'_>, word: &str) -> bool {
 }
 
 fn any(shell: &mut Shell, args: &mut Args<'_>) -> Run<bool> {
-    let (mut earlier, mut holds) = (false, term(shell, args)?);
+    let mut earlier = false;
+    let mut holds = term(shell, args)?;
     loop {
         if eat(args, "-a") {
             holds &= term(shell, args)?;

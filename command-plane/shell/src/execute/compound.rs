@@ -60,7 +60,8 @@ impl Shell {
 
     /// Runs `( list )` in a subshell that has been made for it.
     pub(super) fn as_subshell(&mut self, command: &Command, list: &List) -> Run<u8> {
-        (self.loops, self.line) = (0, command.line);
+        self.loops = 0;
+        self.line = command.line;
         if self.redirect_for_good(&command.redirects)? { self.run_list(list) } else { Ok(1) }
     }
 
@@ -160,7 +161,8 @@ impl Shell {
             if shell.variables.get(name).is_some_and(|each| each.has(Attributes::NAMEREF)) {
                 shell.check_nameref(&value)?;
                 let nameref = shell.variables.entry(name, shell.variables.level_of(name));
-                (nameref.value, nameref.is_set) = (Value::Text(value), true);
+                nameref.value = Value::Text(value);
+                nameref.is_set = true;
                 return Ok(true);
             }
             shell.set_variable(name, value).map(|()| true)
@@ -170,7 +172,9 @@ impl Shell {
     fn run_case(&mut self, command: &Arc<Command>, subject: &Word, arms: &[Arm]) -> Run<u8> {
         self.announce(command)?;
         self.trace(|| [b"case ", &subject.raw[..], b" in"].concat())?;
-        let (subject, mut status, mut falling) = (self.expand_text(subject)?, 0, false);
+        let subject = self.expand_text(subject)?;
+        let mut status = 0;
+        let mut falling = false;
         for arm in arms {
             if falling || self.matches_any(&subject, &arm.patterns)? {
                 status = self.run_list(&arm.body)?;

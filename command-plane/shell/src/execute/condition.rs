@@ -100,8 +100,8 @@ impl Shell {
             return Ok(Arc::clone(regex));
         }
         let options = RegexOptions { ignore_case: key.1, ..Dialect::Extended.into() };
-        let (regex, mut kept) =
-            (Arc::new(Regex::new(&key.0, options)?), self.machine.regexes.lock());
+        let regex = Arc::new(Regex::new(&key.0, options)?);
+        let mut kept = self.machine.regexes.lock();
         if kept.len() >= KEPT_REGEXES {
             kept.clear();
         }

@@ -55,7 +55,8 @@ impl Shell {
             shell.run_trap(RETURN).map(|_| status).or_else(Flow::into_return)
         });
         self.leave_scope();
-        (self.args, self.loops) = (args, loops);
+        self.args = args;
+        self.loops = loops;
         for (trap, action) in suspended {
             self.traps.resume(trap, action);
         }
@@ -69,13 +70,15 @@ impl Shell {
         source: Bytes,
         work: impl FnOnce(&mut Self) -> Run<u8>,
     ) -> Run<u8> {
-        let (line, builtin) = (self.line, std::mem::take(&mut self.builtin));
+        let line = self.line;
+        let builtin = std::mem::take(&mut self.builtin);
         Arc::make_mut(&mut self.calls).push(Call { name, source, line, options: None });
         let result = self.nest(work);
         if let Some(options) = Arc::make_mut(&mut self.calls).pop().and_then(|call| call.options) {
             Opt::all(true).for_each(|option| self.options.set(option, options.has(option)));
         }
-        (self.line, self.builtin) = (line, builtin);
+        self.line = line;
+        self.builtin = builtin;
         result
     }
 }

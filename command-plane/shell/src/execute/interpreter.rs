@@ -56,7 +56,8 @@ impl Shell {
             (Origin::Argument, []) => Err(self.refuse(2, "-c: option requires an argument")),
             (Origin::Argument, [script, rest @ ..]) => {
                 if let [name, rest @ ..] = rest {
-                    (self.name, self.args) = (name.clone().into(), Arc::new(rest.into()));
+                    self.name = name.clone().into();
+                    self.args = Arc::new(rest.into());
                 }
                 self.run_script(script.clone().into())
             }
@@ -71,7 +72,8 @@ impl Shell {
                 )
             }
             _ => {
-                (self.origin, self.args) = (Origin::Input, Arc::new(args.into()));
+                self.origin = Origin::Input;
+                self.args = Arc::new(args.into());
                 let script = Input::from(self.files.descriptors.reader(0)).read_all();
                 self.run_script(
                     script.map_err(|error| self.file_failure("read error", error))?.into(),
@@ -114,8 +116,9 @@ impl Shell {
         script: Bytes,
         args: &[Vec<u8>],
     ) -> Run<u8> {
-        (self.origin, self.name, self.args) =
-            (Origin::File, Bytes::copy_from_slice(path), Arc::new(args.into()));
+        self.origin = Origin::File;
+        self.name = Bytes::copy_from_slice(path);
+        self.args = Arc::new(args.into());
         self.calls = Arc::new(vec![Call {
             name: "main".into(),
             source: self.name.clone(),

@@ -47,7 +47,8 @@ impl Shell {
     }
 
     fn start_job(&mut self, item: &Arc<AndOr>) -> Run<u8> {
-        let (mut child, job) = (self.fork(), Arc::clone(item));
+        let mut child = self.fork();
+        let job = Arc::clone(item);
         if !self.input_redirected {
             child.files.descriptors.set(0, Reader::null());
         }
@@ -88,7 +89,8 @@ impl Shell {
     /// Runs something whose failure `set -e` and the `ERR` trap act on.
     #[inline]
     pub(super) fn checked(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<u8> {
-        let (trapped, inverted) = (self.traps.is_armed(ERR), std::mem::take(&mut self.inverted));
+        let trapped = self.traps.is_armed(ERR);
+        let inverted = std::mem::take(&mut self.inverted);
         let status = work(self)?;
         self.status = status;
         if status != 0 && !self.tested && !inverted {
@@ -103,9 +105,11 @@ impl Shell {
     }
 
     fn run_stages(&mut self, first: &[Arc<Command>], last: &Arc<Command>) -> Run<u8> {
-        let (mut input, mut stages) = (None, Vec::new());
+        let mut input = None;
+        let mut stages = Vec::new();
         for command in first {
-            let ((reader, writer), command) = (pipe(), Arc::clone(command));
+            let (reader, writer) = pipe();
+            let command = Arc::clone(command);
             let mut child = self.stage(&command, input.replace(reader))?;
             child.files.descriptors.set(1, writer);
             stages.push(child.spawn(move |shell| shell.run_alone(&command))?);

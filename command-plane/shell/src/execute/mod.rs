@@ -4,6 +4,7 @@
 
 mod compound;
 mod condition;
+mod extension;
 mod function;
 mod interpreter;
 mod list;

@@ -60,7 +60,8 @@ impl Shell {
         let (interpreter, argument) =
             line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
         if self.is_executable(interpreter)?.is_none() {
-            let (path, interpreter) = (path.as_bstr(), interpreter.as_bstr());
+            let path = path.as_bstr();
+            let interpreter = interpreter.as_bstr();
             return Err(self.raise(
                 Flow::Fail(127),
                 format_args!("{path}: cannot execute: {interpreter} not found"),
@@ -117,7 +118,8 @@ impl Shell {
     /// A process that inherits only what a program would.
     fn offspring(&self, files: Files, budget: &Budget, environment: Environment) -> Self {
         let mut child = Self::new(Arc::clone(&self.machine), files, budget);
-        (child.depth, child.parent_id) = (self.depth, self.process.id);
+        child.depth = self.depth;
+        child.parent_id = self.process.id;
         child.import(environment);
         child
     }

@@ -20,7 +20,8 @@ struct Cursor {
 /// Opens a file, which is made if need be.
 pub(super) fn open(files: &Files, name: &[u8]) -> Result<Descriptor> {
     let first = files.open(name, OpenMode::At(0))?;
-    let (stat, path) = (first.stat().clone(), files.absolute(name)?);
+    let stat = first.stat().clone();
+    let path = files.absolute(name)?;
     if path.starts_with("/dev/") {
         return Ok(Descriptor {
             reader: Some(files.reader(name, Range::ALL)?),
@@ -49,7 +50,8 @@ pub(super) fn open(files: &Files, name: &[u8]) -> Result<Descriptor> {
     let sink = move |bytes: Bytes| {
         let (files, path, cursor) = &*file;
         cursor.lock().rewinding = true;
-        let (unused, mut cursor) = (Input::from(unused.clone()).read_all()?.len(), cursor.lock());
+        let unused = Input::from(unused.clone()).read_all()?.len();
+        let mut cursor = cursor.lock();
         let start = cursor.offset.saturating_sub(unused as u64);
         *cursor = Cursor { offset: start + bytes.len() as u64, ..Cursor::default() };
         let writer =

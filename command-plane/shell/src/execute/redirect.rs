@@ -37,7 +37,8 @@ impl Shell {
             self.keep_redirections = false;
             return result;
         }
-        let (mut saved, outer) = (Saved::new(), self.input_redirected);
+        let mut saved = Saved::new();
+        let outer = self.input_redirected;
         let result = match self.apply_all(redirects, &mut saved) {
             Ok(true) => work(self).map(Some),
             other => other.map(|_| None),
@@ -71,7 +72,8 @@ impl Shell {
 
     /// Undoes redirections, and says whether all that was written through them has been stored.
     fn restore(&mut self, saved: Saved) -> Run<bool> {
-        let (keep, mut failure) = (std::mem::take(&mut self.keep_redirections), None);
+        let keep = std::mem::take(&mut self.keep_redirections);
+        let mut failure = None;
         for (number, before) in saved.into_iter().rev() {
             let unused = if keep { before } else { self.put_descriptor(number, before) };
             failure = failure.or(unused.and_then(|unused| unused.close().err()));

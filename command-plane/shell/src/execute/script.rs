@@ -15,7 +15,8 @@ impl Shell {
             self.set_variable("BASH_EXECUTION_STRING", &script[..])?;
         }
         self.line = 1;
-        let (mut parser, input) = (self.parser(script), self.files.descriptors.reader(0));
+        let mut parser = self.parser(script);
+        let input = self.files.descriptors.reader(0);
         while let Some(list) = self.next_line(&mut parser, if is_argument { "-c" } else { "" })? {
             let result = match self.origin {
                 Origin::Input => self.run_sharing(&list, &mut parser, &input),
@@ -34,13 +35,16 @@ impl Shell {
     }
 
     fn abandon(&mut self) {
-        (self.status, self.pipe_status) = (1, vec![1]);
+        self.status = 1;
+        self.pipe_status = vec![1];
     }
 
     /// Runs a line of a script that came on standard input, where its commands find the rest.
     fn run_sharing(&mut self, list: &List, parser: &mut Parser, input: &Reader) -> Run<u8> {
         Input::from(input.clone()).unread(parser.shared_rest());
-        let (result, mut input, mut left) = (self.run_list(list), Input::from(input.clone()), 0);
+        let result = self.run_list(list);
+        let mut input = Input::from(input.clone());
+        let mut left = 0;
         while let Some(chunk) = possible(input.chunk())?.flatten() {
             left += chunk.len();
         }
@@ -50,10 +54,11 @@ impl Shell {
 
     /// Runs text in this shell, as `eval` does. A syntax error is a plain failure.
     pub fn evaluate(&mut self, script: Bytes, line: u32, label: &str) -> Run<u8> {
-        let (outer, builtin) =
-            (std::mem::replace(&mut self.line, line), std::mem::take(&mut self.builtin));
+        let outer = std::mem::replace(&mut self.line, line);
+        let builtin = std::mem::take(&mut self.builtin);
         let result = self.nest(|shell| {
-            let (mut parser, mut status) = (shell.parser(script), 0);
+            let mut parser = shell.parser(script);
+            let mut status = 0;
             while let Some(list) = shell.next_line(&mut parser, label)? {
                 match shell.run_list(&list) {
                     Err(Flow::Discard) if !shell.forked => shell.abandon(),
@@ -63,7 +68,8 @@ impl Shell {
             }
             Ok(status)
         });
-        (self.line, self.builtin) = (outer, builtin);
+        self.line = outer;
+        self.builtin = builtin;
         result
     }
 
@@ -72,7 +78,8 @@ impl Shell {
         parser.extglob = self.has(Opt::EXTGLOB);
         parser.aliases = (self.has(Opt::EXPAND_ALIASES) && !self.aliases.is_empty())
             .then(|| self.aliases.clone());
-        let (before, parsed) = (parser.shared_rest(), parser.next_line());
+        let before = parser.shared_rest();
+        let parsed = parser.next_line();
         if self.has(Opt::VERBOSE) {
             let read = &before[..before.len().saturating_sub(parser.rest().len())];
             self.print_error(

@@ -35,7 +35,8 @@ impl Shell {
         let builtin = self.builtin_named(name);
         let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
         let function = self.functions.get(name).filter(|_| !special).cloned();
-        let (external, mut started) = (function.is_none() && builtin.is_none(), false);
+        let external = function.is_none() && builtin.is_none();
+        let mut started = false;
         // Bash expands a program's redirections in the child, so what they do has no effect here.
         let variables = (external && !redirects.is_empty()).then(|| self.variables.clone());
         let result = self.redirected(redirects, |shell| {
@@ -137,6 +138,9 @@ impl Shell {
             self.trace(|| raw.to_vec())?;
             let items = self.expand_items(elements, self.is_associative(&array))?;
             return self.assign_array(&array, items, element.append);
+        }
+        if self.extend_in_place(name, element)? {
+            return Ok(());
         }
         let value = self.expand_text(&element.value)?;
         self.trace_assignment(&raw[..raw.len().saturating_sub(element.value.raw.len())], &value)?;

@@ -18,8 +18,8 @@ impl Shell {
     }
 
     fn write_trace(&mut self, line: &[u8]) -> Run<()> {
-        let (format, saved) =
-            (self.text("PS4").unwrap_or_default().into_owned(), (self.status, self.substituted));
+        let format = self.text("PS4").unwrap_or_default().into_owned();
+        let saved = (self.status, self.substituted);
         self.options.set(Opt::XTRACE, false);
         let prompt = self.expand_prompt(&format);
         self.options.set(Opt::XTRACE, true);
@@ -57,7 +57,8 @@ impl Shell {
                 self.text("TIMEFORMAT").unwrap_or(b"\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS".into())
             }
         };
-        let (mut bytes, mut text) = (format.iter().copied().peekable(), Vec::new());
+        let mut bytes = format.iter().copied().peekable();
+        let mut text = Vec::new();
         while let Some(byte) = bytes.next() {
             if byte != b'%' || bytes.peek().is_none() || bytes.next_if_eq(&b'%').is_some() {
                 text.push(byte);
@@ -75,7 +76,8 @@ impl Shell {
             };
             let scale = 10f64.powi(digits as i32);
             let seconds = (seconds * scale).floor() / scale;
-            let (minutes, rest) = ((seconds / 60.0).floor(), seconds % 60.0);
+            let minutes = (seconds / 60.0).floor();
+            let rest = seconds % 60.0;
             text.extend(
                 if long {
                     format!("{minutes}m{rest:.digits$}s")

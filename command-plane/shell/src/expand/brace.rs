@@ -69,7 +69,8 @@ struct Braces<'a> {
 
 impl<'a> Braces<'a> {
     fn pair(word: &'a Word) -> Self {
-        let (mut groups, mut open) = (vec![None; word.braces.len()], Vec::<Vec<usize>>::new());
+        let mut groups = vec![None; word.braces.len()];
+        let mut open = Vec::<Vec<usize>>::new();
         for (mark, &at) in word.braces.iter().enumerate() {
             // Outside other braces, a `}` closes nothing until there has been a comma or a range.
             if let [group] = &open[..]
@@ -101,7 +102,9 @@ impl<'a> Braces<'a> {
         mut mark: usize,
         depth: usize,
     ) -> Run<Product<'a>> {
-        let (raw, marks, mut pieces) = (&self.word.raw[..], &self.word.braces, Vec::new());
+        let raw = &self.word.raw[..];
+        let marks = &self.word.braces;
+        let mut pieces = Vec::new();
         while marks.get(mark).is_some_and(|&at| at < end) {
             let piece = match self.groups[mark].as_deref() {
                 Some(&[open, close]) => Sequence::parse(&raw[marks[open] + 1..marks[close]])
@@ -122,7 +125,8 @@ impl<'a> Braces<'a> {
             };
             if let Some((piece, close)) = piece {
                 pieces.extend([Piece::Text(&raw[start..marks[mark]]), piece]);
-                (start, mark) = (marks[close] + 1, close);
+                start = marks[close] + 1;
+                mark = close;
             }
             mark += 1;
         }

@@ -76,7 +76,8 @@ impl Buffer {
 
     /// Whether a regular expression stops inside `[…]`, where a backslash would be a member.
     fn in_bracket(&self) -> bool {
-        let (mut rest, mut inside) = (&self.text[..], false);
+        let mut rest = &self.text[..];
+        let mut inside = false;
         loop {
             (rest, inside) = match (rest, inside) {
                 ([], _) => return inside,

@@ -48,8 +48,8 @@ impl Shell {
 
     /// The paths that match, sorted. `None` if `pattern` has no wildcard.
     pub fn matching_paths(&self, pattern: &[u8]) -> Run<Option<Vec<Path>>> {
-        let (pattern, ignored) =
-            (self.widened(pattern), self.text("GLOBIGNORE").unwrap_or_default());
+        let pattern = self.widened(pattern);
+        let ignored = self.text("GLOBIGNORE").unwrap_or_default();
         let hides_dots = !self.has(Opt::DOTGLOB) && ignored.is_empty();
         let exact = WildcardOptions {
             extglob: self.has(Opt::EXTGLOB),
@@ -173,7 +173,8 @@ impl Shell {
             _ => true,
         };
         let left = if wants_directories { rest } else { &[] };
-        let walk = self.files.skim(if top.is_empty() { b"." } else { top }, None);
+        let options = mirage_runtime::WalkOptions { kinds_only: true, ..Default::default() };
+        let walk = self.files.walk_with(if top.is_empty() { b"." } else { top }, options);
         let Some(mut walk) = possible(walk)? else { return Ok(left) };
         if wants_directories || rest.is_empty() {
             found.push(top.into());
@@ -184,8 +185,8 @@ impl Shell {
             if hides_dots && above.split('/').any(|name| name.starts_with('.')) {
                 continue;
             }
-            let (path, visible) =
-                ([top, item.path.as_bytes()].concat(), !(hides_dots && name.starts_with('.')));
+            let path = [top, item.path.as_bytes()].concat();
+            let visible = !(hides_dots && name.starts_with('.'));
             match rest {
                 [_] if wants_directories
                     && visible

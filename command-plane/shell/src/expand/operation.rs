@@ -34,7 +34,8 @@ impl Shell {
         all: bool,
         only: Option<&Wildcard>,
     ) -> Vec<u8> {
-        let (mut changed, bytewise) = (Vec::with_capacity(text.len()), self.is_bytewise());
+        let mut changed = Vec::with_capacity(text.len());
+        let bytewise = self.is_bytewise();
         for (start, end, character) in text.char_indices() {
             let wanted =
                 (all || start == 0) && only.is_none_or(|only| only.is_match(&text[start..end]));
@@ -139,7 +140,9 @@ impl Shell {
         let pattern = self.wildcard(&self.widened(pattern), self.has(Opt::EXTGLOB))?;
         let fixed: usize = pieces.iter().map(Vec::len).sum();
         self.by_characters(found, |text| {
-            let (mut result, mut done, mut from) = (Vec::new(), 0, 0);
+            let mut result = Vec::new();
+            let mut done = 0;
+            let mut from = 0;
             while let Some(matched) = match place {
                 Place::Start => pattern.prefix(&text, Length::Longest).map(|end| 0..end),
                 Place::End => pattern.suffix(&text, Length::Longest).map(|start| start..text.len()),
@@ -172,7 +175,8 @@ impl Shell {
             .expand_for(Purpose::Replacement, &word.parts, Quoting::None)?
             .into_iter()
             .peekable();
-        let (mut pieces, mut piece) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut piece = Vec::new();
         while let Some(byte) = bytes.next() {
             match byte {
                 b'&' => pieces.push(std::mem::take(&mut piece)),
@@ -307,7 +311,8 @@ fn described(letter: u8, found: Found, name: &str, variable: &Variable) -> Run<F
             Found::Many(declaration.splitn_str(3, " ").map(Vec::from).collect(), joined)
         }
         (b'A', found) => {
-            let (letters, mut text) = (variable.letters(), Vec::new());
+            let letters = variable.letters();
+            let mut text = Vec::new();
             if !letters.is_empty() {
                 text = [b"declare -", &letters[..], b" "].concat();
             }

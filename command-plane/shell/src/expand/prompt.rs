@@ -9,7 +9,8 @@ use crate::variables::decimal;
 
 impl Shell {
     pub fn expand_prompt(&mut self, mut prompt: &[u8]) -> Run<Vec<u8>> {
-        let (mut text, expands) = (Vec::new(), self.has(Opt::PROMPTVARS));
+        let mut text = Vec::new();
+        let expands = self.has(Opt::PROMPTVARS);
         while let Some((before, after)) = prompt.split_once_str("\\") {
             text.extend_from_slice(before);
             prompt = after.get(1..).unwrap_or_default();
@@ -64,7 +65,8 @@ impl Shell {
     /// Formats `time` in the zone that an exported `$TZ` names.
     pub fn format_time(&self, format: &[u8], time: Timestamp) -> Run<Vec<u8>> {
         self.budget.reserve(strftime_room(format))?;
-        let (zone, mut text) = (time_zone(self.exported_text("TZ").as_deref()), Vec::new());
+        let zone = time_zone(self.exported_text("TZ").as_deref());
+        let mut text = Vec::new();
         strftime(&mut text, format, &time.to_zoned_datetime(zone));
         Ok(text)
     }

@@ -90,7 +90,8 @@ impl Shell {
         let globs =
             buffer.stretches().any(|(text, mark)| mark != Mark::Quoted && self.may_glob(text));
         let mut field = Field { pattern: globs.then(Vec::new), ..Field::default() };
-        let (mut separators, mut after_blank) = (None, false);
+        let mut separators = None;
+        let mut after_blank = false;
         for (mut text, mark) in buffer.stretches() {
             if mark == Mark::Open {
                 let separators = separators.get_or_insert_with(|| self.separators());

@@ -66,7 +66,8 @@ impl Shell {
     }
 
     fn capture(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<Vec<u8>> {
-        let (mut child, capture) = (self.fork(), Capture::default());
+        let mut child = self.fork();
+        let capture = Capture::default();
         child.files.descriptors.set(1, capture.writer());
         child.indirection += 1;
         if !self.has(Opt::INHERIT_ERREXIT) {
@@ -88,8 +89,11 @@ impl Shell {
 
     /// `<(…)`, or `>(…)` if the command `writes` to it.
     pub(super) fn substitute_process(&mut self, writes: bool, body: &Arc<List>) -> Run<String> {
-        let ((reader, writer), mut child, body) = (pipe(), self.fork(), Arc::clone(body));
-        let (reader, writer) = (Descriptor::from(reader), Descriptor::from(writer));
+        let (reader, writer) = pipe();
+        let mut child = self.fork();
+        let body = Arc::clone(body);
+        let reader = Descriptor::from(reader);
+        let writer = Descriptor::from(writer);
         let (ours, theirs) = if writes { (writer, reader) } else { (reader, writer) };
         for &(number, _) in &self.substitutions {
             child.files.descriptors.remove(number);
@@ -111,7 +115,8 @@ impl Shell {
         if self.substitutions.len() <= kept {
             return;
         }
-        let (closed, start) = (self.substitutions.split_off(kept), Instant::now());
+        let closed = self.substitutions.split_off(kept);
+        let start = Instant::now();
         closed.iter().for_each(|(number, _)| drop(self.files.descriptors.remove(*number)));
         let ended = || {
             closed

@@ -45,8 +45,9 @@ impl Shell {
     pub fn expand_list(&mut self, text: &[u8]) -> Run<Vec<Vec<u8>>> {
         let word =
             self.parser(text.to_vec().into()).whole_key().map_err(|error| self.misread(&error))?;
-        let (mut buffer, mut fields, options) =
-            (Buffer::new(Purpose::Fields), Vec::new(), self.options);
+        let mut buffer = Buffer::new(Purpose::Fields);
+        let mut fields = Vec::new();
+        let options = self.options;
         self.nest(|shell| shell.expand_parts(&word.parts, &mut buffer, Quoting::Operand))?;
         self.options.set(Opt::NOGLOB, true);
         let result = self.split(buffer, &mut fields);
@@ -67,6 +68,15 @@ impl Shell {
     /// Expands with no splitting and no globbing.
     pub fn expand_text(&mut self, word: &Word) -> Run<Vec<u8>> {
         self.expand_for(Purpose::Text, &word.parts, Quoting::None)
+    }
+
+    /// The text of some parts of a word, which may stand within double quotes.
+    pub fn text_of_parts(&mut self, parts: &[Part], is_quoted: bool) -> Run<Vec<u8>> {
+        self.expand_for(
+            Purpose::Text,
+            parts,
+            if is_quoted { Quoting::Double } else { Quoting::None },
+        )
     }
 
     pub fn expand_pattern(&mut self, word: &Word) -> Run<Vec<u8>> {
@@ -121,7 +131,8 @@ impl Shell {
 
     /// Expands an expression. What an expansion puts into a subscript is not expanded again.
     pub fn expand_subscripted(&mut self, word: &Word) -> Run<Vec<u8>> {
-        let (mut buffer, mut brackets) = (Buffer::new(Purpose::Text), 0usize);
+        let mut buffer = Buffer::new(Purpose::Text);
+        let mut brackets = 0usize;
         for part in word.parts.iter() {
             self.expand_parts(std::slice::from_ref(part), &mut buffer, Quoting::Double)?;
             if let Part::Literal(text) = part {
@@ -191,8 +202,9 @@ impl Shell {
     }
 
     fn expand_double(&mut self, parts: &[Part], out: &mut Buffer) -> Run<()> {
-        let (length, marks, outer) =
-            (out.text.len(), out.marks.len(), std::mem::take(&mut out.vanished));
+        let length = out.text.len();
+        let marks = out.marks.len();
+        let outer = std::mem::take(&mut out.vanished);
         self.expand_parts(parts, out, Quoting::Double)?;
         let broken = || out.marks[marks..].iter().any(|(_, mark)| *mark == Mark::Break);
         if out.vanished && out.text.len() == length && !broken() {

@@ -183,7 +183,8 @@ pub(crate) struct Options(u128);
 
 impl Options {
     pub const DEFAULT: Self = {
-        let (mut bits, mut at) = (0, 0);
+        let mut bits = 0;
+        let mut at = 0;
         while at < DEFAULTS.len() {
             bits |= 1 << Opt::of(DEFAULTS[at]).0;
             at += 1;

@@ -17,7 +17,7 @@ const KILL: u8 = 9;
 /// `wait` can give the status of at least this many children that have ended.
 const KEPT_JOBS: usize = 1024;
 /// How often a waiting shell looks at its budget and its signals.
-const PATIENCE: Duration = Duration::from_millis(10);
+const BUDGET_CHECK: Duration = Duration::from_millis(10);
 
 /// Compiled expressions, by their text and whether they ignore case.
 type Regexes = BTreeMap<(Vec<u8>, bool), Arc<Regex>>;
@@ -59,7 +59,8 @@ impl Machine {
     pub fn start(&self, parent: &Budget) -> Arc<Process> {
         let id = self.next_id.fetch_add(1, SeqCst);
         let (handled, pending, was_signalled, status, successor) = Default::default();
-        let (budget, parent) = (parent.child(), parent.clone());
+        let budget = parent.child();
+        let parent = parent.clone();
         let process = Arc::new(Process {
             id,
             budget,
@@ -93,7 +94,7 @@ impl Machine {
             if let Some(result) = ready() {
                 return result;
             }
-            self.ended.wait_for(&mut processes, PATIENCE);
+            self.ended.wait_for(&mut processes, BUDGET_CHECK);
         }
     }
 
@@ -212,7 +213,8 @@ impl Shell {
     pub fn add_job(&mut self, process: Arc<Process>, command: Option<Arc<AndOr>>) {
         let last = self.shown_jobs().rev().find(|job| job.owner == self.process.id);
         let last = last.and_then(|job| job.listing.as_ref()).map_or(0, |(number, _)| *number);
-        let (owner, jobs) = (self.process.id, Arc::make_mut(&mut self.jobs));
+        let owner = self.process.id;
+        let jobs = Arc::make_mut(&mut self.jobs);
         if jobs.first().is_some_and(|job| job.owner != owner) {
             jobs.clear();
         }
@@ -231,8 +233,11 @@ impl Shell {
         let traps = self.traps.for_subshell(self.options);
         process.handle(traps.handled());
         let mut child = self.clone();
-        (child.budget, child.process, child.traps) = (process.budget.clone(), process, traps);
-        (child.subshells, child.forked) = (self.subshells + 1, true);
+        child.budget = process.budget.clone();
+        child.process = process;
+        child.traps = traps;
+        child.subshells = self.subshells + 1;
+        child.forked = true;
         child.substitutions.clear();
         child.random.set((fastrand::u32(..), 0));
         child
@@ -240,7 +245,8 @@ impl Shell {
 
     /// Runs all of a process's life on this thread, and gives its exit status.
     pub fn live(&mut self, work: impl FnOnce(&mut Self) -> Run<u8>) -> Result<u8, Stop> {
-        let (process, machine) = (Arc::clone(&self.process), Arc::clone(&self.machine));
+        let process = Arc::clone(&self.process);
+        let machine = Arc::clone(&self.machine);
         let result = process.budget.enter(|| {
             let result = self.nest(work).and_then(|status| self.poll().map(|()| status));
             let status = self.final_status(result)?;

@@ -56,7 +56,8 @@ impl Traps {
     }
 
     pub fn set(&mut self, number: u8, action: Option<Bytes>) {
-        let (armed, actions) = (self.armed, Arc::make_mut(&mut self.actions));
+        let armed = self.armed;
+        let actions = Arc::make_mut(&mut self.actions);
         actions.retain(|each, action| action.is_empty() || armed >> each & 1 == 1);
         self.armed &= !(1 << number);
         self.armed |= u128::from(action.as_ref().is_some_and(|text| !text.is_empty())) << number;
@@ -115,7 +116,8 @@ impl Shell {
         let line = if number > LAST_SIGNAL { self.line } else { 1 };
         let result = self.evaluate(action, line, "trap");
         self.traps.running &= !(1 << number);
-        (self.traps.interrupted_status, self.tested) = (outer, tested);
+        self.traps.interrupted_status = outer;
+        self.tested = tested;
         (self.status, self.line, self.pipe_status, self.last_argument) = saved;
         result.or_else(Flow::into_status)
     }

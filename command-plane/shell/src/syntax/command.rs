@@ -60,7 +60,8 @@ impl Parser {
 
     /// Adds one item of a list, and says whether `;` or `&` ended it.
     fn item(&mut self, items: &mut Vec<Arc<AndOr>>) -> Parsed<bool> {
-        let (first, mut rest) = (self.pipeline()?, Vec::new());
+        let first = self.pipeline()?;
+        let mut rest = Vec::new();
         loop {
             let on_success = self.eat("&&");
             if !on_success && !self.eat("||") {
@@ -135,8 +136,11 @@ impl Parser {
     }
 
     fn simple_command(&mut self) -> Parsed<Command> {
-        let (mut simple, mut redirects, mut line) = (Simple::default(), Vec::new(), None);
-        let (mut declares, mut takes_arrays) = (false, false);
+        let mut simple = Simple::default();
+        let mut redirects = Vec::new();
+        let mut line = None;
+        let mut declares = false;
+        let mut takes_arrays = false;
         loop {
             self.skip_blanks();
             if self.follows_chained_alias() || (simple.words.is_empty() && line.is_some()) {

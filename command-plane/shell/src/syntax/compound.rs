@@ -32,7 +32,8 @@ impl Parser {
         };
         let line = self.line();
         self.eat(opener.unwrap_or_default());
-        let (form, mut redirects) = (self.nested(parse)?, Vec::new());
+        let form = self.nested(parse)?;
+        let mut redirects = Vec::new();
         while let Some(redirect) = self.redirect()? {
             redirects.push(redirect);
         }
@@ -140,7 +141,8 @@ impl Parser {
 
     fn clause(&mut self, end: &str) -> Parsed<Arc<Command>> {
         while self.eat(" ") || self.eat("\t") {}
-        let (line, mut expression) = (self.line(), self.expression(b";)")?);
+        let line = self.line();
+        let mut expression = self.expression(b";)")?;
         if expression.word.raw.trim_ascii().is_empty() {
             expression = Word { raw: "1".into(), ..Word::plain(b"1".into()) }.into();
         }
@@ -167,7 +169,8 @@ impl Parser {
     }
 
     fn case_command(&mut self) -> Parsed<Form> {
-        let (subject, mut arms) = (self.required_word()?, Vec::new());
+        let subject = self.required_word()?;
+        let mut arms = Vec::new();
         self.expect_word("in")?;
         loop {
             self.skip_lines();

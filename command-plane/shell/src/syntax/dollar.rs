@@ -203,9 +203,11 @@ impl Parser {
 
     /// An arithmetic expression, up to one of `ends` outside any brackets.
     pub(super) fn expression(&mut self, ends: &[u8]) -> Parsed<Arithmetic> {
-        let (start, mut parts) = (self.at, Parts::default());
+        let start = self.at;
+        let mut parts = Parts::default();
         let (open, close) = if ends == b"]" { (b'[', b']') } else { (b'(', b')') };
-        let (mut depth, mut questions) = (0usize, 0usize);
+        let mut depth = 0usize;
+        let mut questions = 0usize;
         loop {
             let Some(byte) = self.peek() else {
                 return Err(self.unclosed(ends.last().map_or(')', |&end| end.into())));

@@ -222,7 +222,8 @@ impl Parser {
 
     /// The reserved word that comes next, which is left in place.
     pub(super) fn keyword(&mut self) -> Option<&'static str> {
-        let (first, start) = (self.peek()?, self.at);
+        let first = self.peek()?;
+        let start = self.at;
         let mut likely = KEYWORDS.into_iter().filter(|word| word.bytes().next() == Some(first));
         let found = likely.find(|word| self.eat_word(word));
         self.at = start;

@@ -119,7 +119,9 @@ fn subject(text: &bytes::Bytes) -> (Subject, usize) {
 
 /// A delimiter without its quotes, and whether it had any.
 fn unquote(raw: &[u8]) -> (Vec<u8>, bool) {
-    let (mut text, mut quoted, mut open) = (Vec::new(), false, None);
+    let mut text = Vec::new();
+    let mut quoted = false;
+    let mut open = None;
     let mut bytes = raw.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match (byte, open) {

@@ -72,10 +72,13 @@ impl Parser {
         use Context::*;
         self.check_budget()?;
         self.peek();
-        let (start, mut parts, mut braces) = (self.at, Parts::default(), Vec::new());
+        let start = self.at;
+        let mut parts = Parts::default();
+        let mut braces = Vec::new();
         let in_command = matches!(context, Plain | Declared | Item | Assigned | Regex);
-        let (mut depth, mut assigns, mut seen_equals) =
-            (0usize, context == Assigned, context == Item);
+        let mut depth = 0usize;
+        let mut assigns = context == Assigned;
+        let mut seen_equals = context == Item;
         let in_value = self.in_value;
         self.in_value = context == Assigned || (in_value && !in_command);
         let mut tilde_allowed = !matches!(context, Subscript | Whole);
@@ -195,7 +198,8 @@ impl Parser {
     }
 
     pub(super) fn quoted_text(&mut self, quotes: Quotes) -> Parsed<Nodes<Part>> {
-        let (mut parts, mut in_single) = (Parts::default(), false);
+        let mut parts = Parts::default();
+        let mut in_single = false;
         let escapable: &[u8] = match quotes {
             Quotes::Double | Quotes::Inner => b"$`\\\"",
             Quotes::Operand => b"$`\\\"}",

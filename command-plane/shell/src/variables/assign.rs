@@ -74,7 +74,8 @@ impl Shell {
             self.check_nameref(&value)?;
         } else if attributes.has(Attributes::INTEGER) || attributes.has(Attributes::CASES) {
             let old = self.value_of_if(append, &target);
-            (value, append) = (self.converted(attributes, old, value)?, false);
+            value = self.converted(attributes, old, value)?;
+            append = false;
         }
         match self.variables.at(&target.name, self.level_of(&target)).and_then(|each| each.dynamic)
         {
@@ -164,7 +165,8 @@ impl Shell {
             variable.clear();
         }
         variable.is_set = true;
-        let (mut next, associative) = (variable.end(), variable.is_associative());
+        let mut next = variable.end();
+        let associative = variable.is_associative();
         let in_pairs = associative && items.first().is_some_and(|first| first.key.is_none());
         let mut items = items.into_iter();
         while let Some(Item { mut key, append, mut value }) = items.next() {
@@ -177,7 +179,8 @@ impl Shell {
             }
             let key = match key {
                 None if associative => {
-                    let (name, value) = (&array.name, value.as_bstr());
+                    let name = &array.name;
+                    let value = value.as_bstr();
                     self.warn(format_args!(
                         "{name}: {value}: must use subscript when assigning associative array"
                     ));
@@ -212,7 +215,8 @@ impl Shell {
     }
 
     pub fn unset(&mut self, target: &Target) -> Run<()> {
-        let (name, level) = (&target.name, self.level_of(target));
+        let name = &target.name;
+        let level = self.level_of(target);
         let Some(variable) = self.variables.at(name, level) else { return Ok(()) };
         if variable.has(Attributes::READONLY) {
             return Err(self.refuse(1, format_args!("{name}: cannot unset: readonly variable")));

@@ -23,11 +23,13 @@ pub(super) fn whole_values(column: &ColumnDescriptor, bytes: &[u8]) -> (usize, u
     if column.physical_type() == Type::BOOLEAN {
         return (bytes.len() * 8, bytes.len());
     }
-    let (mut count, mut rest) = (0, bytes);
+    let mut count = 0;
+    let mut rest = bytes;
     while let Some((length, after)) = rest.split_first_chunk()
         && let Some(after) = after.get(u32::from_le_bytes(*length) as usize..)
     {
-        (count, rest) = (count + 1, after);
+        count += 1;
+        rest = after;
     }
     (count, bytes.len() - rest.len())
 }
@@ -35,10 +37,13 @@ pub(super) fn whole_values(column: &ColumnDescriptor, bytes: &[u8]) -> (usize, u
 /// Reads a run of lengths in the delta encoding, of at most `most` values, and gives their sum and the
 /// greatest. `None` if it is malformed.
 pub(super) fn delta_lengths(input: &mut Thrift<'_>, most: u64) -> Option<(u64, u64)> {
-    let (block, parts, count) = (input.varint()?, input.varint()?, input.varint()?);
+    let block = input.varint()?;
+    let parts = input.varint()?;
+    let count = input.varint()?;
     let per_part = block.checked_div(parts).filter(|&size| size > 0 && size % 8 == 0)?;
     let mut length = input.zigzag()? as u32;
-    let (mut sum, mut greatest) = (u64::from(length), length);
+    let mut sum = u64::from(length);
+    let mut greatest = length;
     let mut left = Some(count).filter(|&count| count <= most)?.saturating_sub(1);
     while left > 0 {
         let least = input.zigzag()? as u32;
@@ -50,12 +55,14 @@ pub(super) fn delta_lengths(input: &mut Thrift<'_>, most: u64) -> Option<(u64, u
             // The last part need not be padded.
             let packed = input.take((per_part.checked_mul(bits)? / 8).min(input.0.len() as u64))?;
             for index in 0..per_part.min(left) {
-                let (byte, shift) = ((index * bits / 8) as usize, index * bits % 8);
+                let byte = (index * bits / 8) as usize;
+                let shift = index * bits % 8;
                 let bytes = packed.get(byte..)?.iter().take(5);
                 let word = bytes.rfold(0, |word, &byte| word << 8 | u64::from(byte));
                 let delta = (word >> shift & ((1 << bits) - 1)) as u32;
                 length = length.wrapping_add(least).wrapping_add(delta);
-                (sum, greatest) = (sum + u64::from(length), greatest.max(length));
+                sum += u64::from(length);
+                greatest = greatest.max(length);
             }
             left = left.saturating_sub(per_part);
         }

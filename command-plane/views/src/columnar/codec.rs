@@ -59,7 +59,8 @@ fn hadoop_lz4(mut input: &[u8], into: &mut [u8]) -> Option<usize> {
     let mut filled = 0;
     while !input.is_empty() {
         let mut size = || Some(u32::from_be_bytes(input.split_off(..4)?.try_into().ok()?) as usize);
-        let (plain, packed) = (size()?, size()?);
+        let plain = size()?;
+        let packed = size()?;
         let block = lz4_flex::decompress_into(input.split_off(..packed)?, into.get_mut(filled..)?);
         filled += block.ok().filter(|&length| length == plain)?;
     }
@@ -120,7 +121,8 @@ impl Sequences<'_> {
         let mut goes_on = length == 15;
         while goes_on {
             let more = self.number(1)?;
-            (length, goes_on) = (length + more, more == 255);
+            length += more;
+            goes_on = more == 255;
         }
         Some(length)
     }
@@ -152,7 +154,8 @@ fn lz4_start(input: &[u8], most: usize, output: &mut Vec<u8>) -> Option<()> {
         let token = block.number(1)?;
         let length = block.long(token >> 4)?;
         block.literal(length)?;
-        let (distance, length) = (block.number(2)?, block.long(token & 15)?);
+        let distance = block.number(2)?;
+        let length = block.long(token & 15)?;
         block.copy(distance, length + 4)?;
     }
 }

@@ -63,9 +63,11 @@ impl ParquetFile {
 
     /// The statistics of a field, unless it is nested or they cannot be trusted.
     pub(crate) fn bounds(&self, index: usize) -> Option<Bounds> {
-        let (field, leaf) = (self.fields.get(index)?, self.leaves.get(index)?.start);
+        let field = self.fields.get(index)?;
+        let leaf = self.leaves.get(index)?.start;
         let schema = self.metadata.file_metadata().schema_descr();
-        let (column, groups) = (schema.columns().get(leaf)?, self.metadata.row_groups());
+        let column = schema.columns().get(leaf)?;
+        let groups = self.metadata.row_groups();
         let statistics = || groups.iter().map(|group| group.column(leaf).statistics());
         // Old writers compared everything as signed numbers or signed bytes.
         let is_signed_number = column.sort_order() == SortOrder::SIGNED

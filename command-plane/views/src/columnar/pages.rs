@@ -51,7 +51,8 @@ impl Header {
             _ => thrift.skip(kind),
         })?;
         let size = |id| usize::try_from(numbers.get(id)?).ok();
-        let (kind, checksum) = (numbers.get(1)?, numbers.get(4));
+        let kind = numbers.get(1)?;
+        let checksum = numbers.get(4);
         Some(Self { kind, size: size(2)?, stored_size: size(3)?, checksum, details })
     }
 
@@ -125,7 +126,9 @@ impl Pages {
         loop {
             let bytes = self.cursor.peek(wanted)?;
             let mut thrift = Thrift(bytes);
-            let (header, rest, held) = (Header::parse(&mut thrift), thrift.0.len(), bytes.len());
+            let header = Header::parse(&mut thrift);
+            let rest = thrift.0.len();
+            let held = bytes.len();
             match header {
                 Some(header) => return self.cursor.skip(held - rest).map(|()| header),
                 None if held < wanted || held > MAX_HEADER => {
@@ -185,13 +188,15 @@ impl Pages {
         if header.checksum.is_some_and(|sum| sum as u32 != crc32fast::hash(&stored)) {
             return Err(corrupt("a page does not match its checksum"));
         }
-        let (codec, levels) = (self.codec(header), header.plain_levels()?);
+        let codec = self.codec(header);
+        let levels = header.plain_levels()?;
         if codec == Compression::UNCOMPRESSED {
             return Ok(stored);
         }
         let decompress = || {
             let (levels, packed) = stored.split_at_checked(levels)?;
-            let (size, mut bytes) = (header.size.checked_sub(levels.len())?, levels.to_vec());
+            let size = header.size.checked_sub(levels.len())?;
+            let mut bytes = levels.to_vec();
             if size > 0 {
                 codec::decompress(codec, packed, size, &mut bytes)?;
             }
@@ -246,7 +251,8 @@ impl Pages {
     /// Refuses a page for which the crate would allocate more than the script may hold.
     fn admit(&self, header: &Header, bytes: &[u8], values: u32) -> Result<()> {
         let lie = || corrupt("a page does not hold the values it claims");
-        let (all, encoding) = (u64::from(values), header.encoding()?);
+        let all = u64::from(values);
+        let encoding = header.encoding()?;
         if header.kind == DICTIONARY && (claims::whole_values(&self.column, bytes).0 as u64) < all {
             return Err(lie());
         }

@@ -127,7 +127,8 @@ impl Scan {
         batch: u64,
         is_skimmed: bool,
     ) -> Result<ParquetRecordBatchReader> {
-        let (stored, batch) = (&self.file.stored, batch as usize);
+        let stored = &self.file.stored;
+        let batch = batch as usize;
         let spans = self.leaves.iter().map(|&leaf| span(group.column(leaf), stored.size()));
         let spans = spans.collect::<Result<Vec<_>>>()?;
         let share = (ALL_WINDOWS / spans.len() as u64).clamp(FIRST_WINDOW, LARGEST_WINDOW);
@@ -141,7 +142,8 @@ impl Scan {
         let mut widths = 0usize;
         let fetched = self.fetch_small(&spans, small)?;
         for ((&leaf, span), fetched) in self.leaves.iter().zip(spans).zip(fetched) {
-            let (chunk, column) = (group.column(leaf), self.file.schema.column(leaf));
+            let chunk = group.column(leaf);
+            let column = self.file.schema.column(leaf);
             widths = widths.saturating_add(claims::width(&column).unwrap_or(16));
             let pages = Pages {
                 cursor: Cursor::new(stored.clone(), span, fetched, windows.clone()),

@@ -68,7 +68,8 @@ pub(super) fn plan(file: &FileMetaData, purpose: Purpose) -> Result<(SchemaDescr
     let stored = file.schema_descr();
     let schema = parquet_to_arrow_schema(stored, file.key_value_metadata())
         .or_else(|_| parquet_to_arrow_schema(stored, None))?;
-    let (mut leaves, written) = (stored.columns().iter(), written_schema(file));
+    let mut leaves = stored.columns().iter();
+    let written = written_schema(file);
     let fields = schema.fields().iter().map(|field| {
         let field = simplify(field, &mut leaves, purpose);
         // The crate drops the zone of a column that was stored in another unit than it had.

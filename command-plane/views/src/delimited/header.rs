@@ -68,7 +68,8 @@ fn usual(widths: impl Iterator<Item = usize>) -> usize {
 pub(super) fn find(sample: &[Record]) -> Option<usize> {
     let rows = || sample.iter().enumerate().filter(|(_, record)| !record.is_blank());
     let (first, _) = rows().next()?;
-    let (width, length) = (usual(rows().map(|it| reach(it.1))), usual(rows().map(|it| it.1.len())));
+    let width = usual(rows().map(|it| reach(it.1)));
+    let length = usual(rows().map(|it| it.1.len()));
     let is_comment = |record: &Record| record.text.starts_with('#') && record.len() != length;
     let is_full = |record: &Record| reach(record) >= width && !is_comment(record);
     let Some((full, candidate)) = rows().take(MAX_TITLE).find(|it| is_full(it.1)) else {
@@ -112,7 +113,8 @@ pub(super) fn find(sample: &[Record]) -> Option<usize> {
 pub(super) fn names<'a>(given: impl Iterator<Item = &'a str>) -> Vec<String> {
     let given: Vec<_> = given.map(str::trim).collect();
     let reserved: HashSet<_> = given.iter().copied().collect();
-    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let mut taken = HashSet::new();
+    let mut repeats = HashMap::new();
     let unique = |(index, &own): (usize, &&str)| {
         let base = if own.is_empty() { format!("column_{}", index + 1) } else { own.to_owned() };
         let mut name = base.clone();

@@ -70,7 +70,8 @@ impl<R: Read> Read for Counted<R> {
 
 fn encoding_of(start: &[u8]) -> &'static Encoding {
     // Text that is mostly UTF-8 is not garbled for one bad byte. That byte is reported.
-    let (mut good, mut bad) = (0, 0);
+    let mut good = 0;
+    let mut bad = 0;
     for chunk in start.utf8_chunks() {
         good += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
         bad += usize::from(!chunk.invalid().is_empty());
@@ -154,7 +155,8 @@ impl CsvFile {
     fn read(&mut self, record: &mut Record) -> Result<bool> {
         let has_read = self.records.next(record)?;
         if self.encoding != UTF_8 && record.text.contains(char::REPLACEMENT_CHARACTER) {
-            let (line, name) = (record.line, self.encoding.name());
+            let line = record.line;
+            let name = self.encoding.name();
             return Err(unreadable(format_args!(
                 "line {line} is not {name}; name the encoding with `table --encoding`"
             )));
@@ -164,7 +166,9 @@ impl CsvFile {
 
     /// The first rows, from the header's line if that is given.
     fn sample(&mut self, overrides: Overrides) -> Result<Vec<Record>> {
-        let (mut sample, mut record, mut bytes) = (Vec::new(), Record::default(), 0);
+        let mut sample = Vec::new();
+        let mut record = Record::default();
+        let mut bytes = 0;
         while sample.len() < SAMPLE_ROWS
             && (sample.len() < 4 || bytes < BATCH_BYTES)
             && self.read(&mut record)?
@@ -209,8 +213,8 @@ impl CsvFile {
         let used = sample[index..].iter().map(header::reach).max().unwrap_or(0).max(1);
         // A separator at the end of every line makes no column.
         let is_trailing = overrides.header.is_none() && header.len() == used + 1;
-        let (width, has_names) =
-            (header.len() - usize::from(is_trailing), overrides.header != Some(0));
+        let width = header.len() - usize::from(is_trailing);
+        let has_names = overrides.header != Some(0);
         let given = header.fields().take(width).map(|name| if has_names { name } else { "" });
         let fields =
             header::names(given).into_iter().map(|it| Field::new(it, DataType::Utf8, false));
@@ -220,7 +224,8 @@ impl CsvFile {
         self.is_spaced = has_names
             && width > 1
             && header.fields().take(width).skip(1).all(|it| it.starts_with(' '));
-        (self.header_length, self.header_line) = (header.len(), has_names.then_some(header.line));
+        self.header_length = header.len();
+        self.header_line = has_names.then_some(header.line);
         self.waiting = sample.into_iter().skip(index + usize::from(has_names)).collect();
         Ok(())
     }
@@ -229,7 +234,9 @@ impl CsvFile {
     pub(crate) fn next(&mut self) -> Result<Option<RecordBatch>> {
         let width = self.schema.fields().len();
         let mut columns: Vec<_> = (0..width).map(|_| StringBuilder::with_capacity(0, 0)).collect();
-        let (mut record, mut rows, mut bytes) = (Record::default(), 0, 0);
+        let mut record = Record::default();
+        let mut rows = 0;
+        let mut bytes = 0;
         while rows < BATCH_ROWS && bytes < BATCH_BYTES {
             if let Some(waiting) = self.waiting.pop_front() {
                 record = waiting;
@@ -247,7 +254,8 @@ impl CsvFile {
                 let unspaced = field.strip_prefix(' ').filter(|_| self.is_spaced && index > 0);
                 column.append_value(unspaced.unwrap_or(field));
             }
-            (rows, bytes) = (rows + 1, bytes + record.text.len());
+            rows += 1;
+            bytes += record.text.len();
         }
         self.rows += rows as u64;
         let columns = columns.iter_mut().map(|column| Arc::new(column.finish()) as ArrayRef);
@@ -256,9 +264,11 @@ impl CsvFile {
     }
 
     fn ragged(&self, record: &Record) -> Error {
-        let (line, count, width) = (record.line, record.len(), self.schema.fields().len());
-        let (plural, separator) =
-            (if count == 1 { "" } else { "s" }, self.separator().escape_ascii());
+        let line = record.line;
+        let count = record.len();
+        let width = self.schema.fields().len();
+        let plural = if count == 1 { "" } else { "s" };
+        let separator = self.separator().escape_ascii();
         let first = match self.header_line {
             Some(line) if count == self.header_length => {
                 return unreadable(format_args!(

@@ -55,7 +55,8 @@ pub(super) struct Records {
 
 impl Records {
     pub(super) fn new(input: Box<dyn Read + Send>, separator: u8) -> Self {
-        let (buffer, progress) = (Vec::new(), (0, 0));
+        let buffer = Vec::new();
+        let progress = (0, 0);
         Self { input, buffer, position: 0, has_ended: false, line: 1, progress, separator }
     }
 
@@ -88,7 +89,8 @@ impl Records {
     fn refill(&mut self) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.position));
         if self.buffer.len() >= MAX_RECORD {
-            let (line, most) = (self.line, MAX_RECORD >> 20);
+            let line = self.line;
+            let most = MAX_RECORD >> 20;
             return Err(unreadable(format_args!(
                 "line {line} starts a row of over {most} MiB; is a quote not closed?"
             )));
@@ -102,13 +104,16 @@ impl Records {
 
     /// Parses one record, and gives its bytes and its lines. `None` if more text is needed.
     fn parse(&self, text: &mut Vec<u8>, record: &mut Record) -> Result<Option<(usize, u64)>> {
-        let (input, separator) = (&self.buffer[self.position..], self.separator);
-        let (mut at, mut lines) = (0, 0);
+        let input = &self.buffer[self.position..];
+        let separator = self.separator;
+        let mut at = 0;
+        let mut lines = 0;
         text.clear();
         record.ends.clear();
         record.has_quotes = false;
         loop {
-            let (start, kept) = (at, text.len());
+            let start = at;
+            let kept = text.len();
             let opening = at + usize::from(at > 0 && input[at..].starts_with(b" \""));
             let is_quoted = input.get(opening) == Some(&b'"');
             if is_quoted {
@@ -175,7 +180,8 @@ mod tests {
 
     fn parse(text: impl Into<Vec<u8>>) -> Result<Vec<String>> {
         let mut records = Records::new(Box::new(std::io::Cursor::new(text.into())), b',');
-        let (mut record, mut all) = (Record::default(), Vec::new());
+        let mut record = Record::default();
+        let mut all = Vec::new();
         while records.next(&mut record)? {
             all.push(format!("{}:{}", record.line, record.fields().collect::<Vec<_>>().join("|")));
         }

@@ -149,7 +149,8 @@ fn open(cx: &Context<'_>, name: &[u8], overrides: Overrides) -> Result<Table> {
     let stored = if format == Some(Format::Parquet) {
         Stored::open(cx.files.clone(), name, cx.files.stat(name, Follow::Yes)?)?
     } else {
-        let (mut input, mut start) = (cx.input(name)?, Vec::new());
+        let mut input = cx.input(name)?;
+        let mut start = Vec::new();
         input.by_ref().take(MAGIC.len() as u64).read_to_end(&mut start)?;
         let is_parquet = format.is_none() && start == MAGIC;
         input.unread(Bytes::from(start));
@@ -179,7 +180,8 @@ fn select(table: Table, query: &Query<'_>, syntax: Option<Syntax>) -> Result<Sel
 }
 
 fn write(mut selection: Selection, syntax: Option<Syntax>, out: &mut Output) -> Result<()> {
-    let (fields, next) = (selection.fields.clone(), move || selection.next());
+    let fields = selection.fields.clone();
+    let next = move || selection.next();
     let Some(syntax) = syntax else { return columnar::write(&fields, next, out) };
     let mut rows = Rows::new(&fields, syntax, next);
     while let Some(bytes) = rows.next()? {

@@ -112,7 +112,8 @@ impl Condition {
                 ),
             });
         };
-        let (quoted, lower) = (unquoted(given), given.to_lowercase());
+        let quoted = unquoted(given);
+        let lower = given.to_lowercase();
         let goes_on = [" and ", " or ", "&&", "||"].iter().any(|word| {
             lower.split_once(word).is_some_and(|(_, rest)| {
                 rest.contains(['=', '<', '>', '~']) || rest.ends_with(" null")
@@ -151,7 +152,8 @@ impl Condition {
 
     /// Takes the rows of `array` for which it does not hold out of `kept`.
     pub(super) fn narrow(&self, array: &ArrayRef, kept: &mut [bool]) -> Result<()> {
-        let (speller, mut text) = (Speller::new(&self.field, array)?, Vec::new());
+        let speller = Speller::new(&self.field, array)?;
+        let mut text = Vec::new();
         let wanted = self.scale.key(self.value.as_bytes());
         // CSV has no null but the empty field.
         let is_csv = self.field.data_type() == &DataType::Utf8;
@@ -177,7 +179,8 @@ impl Condition {
         let is_ordering = !matches!(self.operator, Operator::Equal | Operator::Unequal);
         let is_missing = text.trim_ascii().is_empty() || text == b"NaN";
         if order.is_none() && is_ordering && !is_missing {
-            let (name, text) = (self.field.name(), String::from_utf8_lossy(text));
+            let name = self.field.name();
+            let text = String::from_utf8_lossy(text);
             return Err(unreadable(format_args!(
                 "column '{name}' has '{:.60}', which is not {}; an earlier --where can leave it out",
                 text.escape_debug().to_string(),
@@ -191,7 +194,8 @@ impl Condition {
     pub(super) fn may_hold(&self, bounds: &Bounds, group: usize, rows: u64) -> Result<bool> {
         let nulls = bounds.nulls.get(group).copied().flatten();
         let order = |array: &ArrayRef| -> Result<_> {
-            let (speller, mut text) = (Speller::new(&self.field, array)?, Vec::new());
+            let speller = Speller::new(&self.field, array)?;
+            let mut text = Vec::new();
             speller.plain(group, &mut text)?;
             // Bytes that are not UTF-8 are spelled in base64, which has another order.
             let is_faithful = !speller.is_null(group) && !text.starts_with(b"{\"base64\":");

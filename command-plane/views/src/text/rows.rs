@@ -47,7 +47,8 @@ impl Syntax {
     fn spell(self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<usize> {
         let is_json = self == Self::Jsonl;
         let columns = if is_json { vec![Speller::rows(batch)?] } else { Speller::columns(batch)? };
-        let (fields, mut row) = (batch.schema_ref().fields(), 0);
+        let fields = batch.schema_ref().fields();
+        let mut row = 0;
         while row < batch.num_rows() && out.len() < PIECE {
             for (column, field) in columns.iter().zip(fields) {
                 let start = out.len();

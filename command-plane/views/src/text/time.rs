@@ -58,7 +58,8 @@ fn fraction(out: &mut Vec<u8>, nanos: u32) {
 }
 
 pub(super) fn clock(out: &mut Vec<u8>, nanos: i128) {
-    let (sign, seconds) = (if nanos < 0 { "-" } else { "" }, (nanos.abs() / SECOND) as u64);
+    let sign = if nanos < 0 { "-" } else { "" };
+    let seconds = (nanos.abs() / SECOND) as u64;
     let _ = write!(out, "{sign}{:02}", seconds / 3600);
     two_digits(out, b':', (seconds / 60 % 60) as i8);
     two_digits(out, b':', (seconds % 60) as i8);
@@ -88,7 +89,8 @@ pub(super) fn timestamp(out: &mut Vec<u8>, nanos: i128, zone: Option<&TimeZone>)
 pub(super) fn int96(out: &mut Vec<u8>, bytes: &[u8]) {
     const EPOCH: i128 = 2_440_588;
     if let (Some(nanos), Some(day)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let (nanos, day) = (i64::from_le_bytes(*nanos), i32::from_le_bytes(*day));
+        let nanos = i64::from_le_bytes(*nanos);
+        let day = i32::from_le_bytes(*day);
         timestamp(out, (i128::from(day) - EPOCH) * DAY + i128::from(nanos), None);
     }
 }

@@ -173,7 +173,8 @@ impl<'a> Speller<'a> {
                 Form::List(array.value_offsets(), Self::new(item, array.values())?.into())
             }
             T::Map(..) => {
-                let (array, (key, value)) = (array.as_map(), array.as_map().entries_fields());
+                let (key, value) = array.as_map().entries_fields();
+                let array = array.as_map();
                 let sides = [Self::new(key, array.keys())?, Self::new(value, array.values())?];
                 Form::Map(array.value_offsets(), sides.into())
             }

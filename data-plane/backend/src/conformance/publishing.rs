@@ -186,7 +186,8 @@ pub(super) fn a_file_and_a_directory_trade_places(subject: &Subject<'_>) -> Chec
 
 pub(super) fn a_batch_has_an_outcome_per_change(subject: &Subject<'_>) -> Checked {
     subject.plant("d1/7", "theirs")?;
-    let (key, count) = (|n: usize| format!("d{}/{n}", n % 3), subject.entries.clamp(8, 80));
+    let key = |n: usize| format!("d{}/{n}", n % 3);
+    let count = subject.entries.clamp(8, 80);
     let mut batch: Vec<_> = (0..count).map(|n| put(&key(n), n.to_string(), Absent)).collect();
     batch.extend([put("../escaped", "x", Anything), put("", "x", Anything)]);
     for (n, outcome) in subject.publish_all(batch)?.into_iter().enumerate() {

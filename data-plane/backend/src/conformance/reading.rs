@@ -14,7 +14,8 @@ pub(super) fn finds_a_file_with_its_version(subject: &Subject<'_>) -> Checked {
     subject.plant("a/b.txt", "one")?;
     subject.runtime.block_on(subject.backend.check())?;
     require(subject.stat("")?.is_dir(), "the root is no directory")?;
-    let (stat, old) = (subject.stat("a/b.txt")?, subject.version("a/b.txt")?);
+    let stat = subject.stat("a/b.txt")?;
+    let old = subject.version("a/b.txt")?;
     same(
         "whether it is a file, and its size",
         (stat.is_file(), stat.size.unwrap_or(3)),
@@ -64,7 +65,8 @@ pub(super) fn odd_names_are_kept(subject: &Subject<'_>) -> Checked {
         "a b", "a+b", "a%20b", "a%2Fb", "résumé", "日本", "a?b#c", "a&b=<c>", "-n", " x", "y ",
         "a\tb", "a\\b", "...", "a:b", "a*",
     ];
-    let (mut kept, mut refused) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut refused = Vec::new();
     for name in names {
         match subject.plant(&format!("o dd+/{name}"), name) {
             Err(Flaw::Error(error)) if error.errno() == Errno::Invalid => refused.push(name),

@@ -8,7 +8,7 @@ use mirage_types::{Errno, Range, Result, Stat, WalkItem};
 use tokio::runtime::Handle;
 
 use super::checks::{Checked, Flaw, require, same};
-use crate::{Action, Backend, Expect, Found, Outcome, Publication};
+use crate::{Action, Backend, Expect, Found, ListOptions, Outcome, Publication};
 
 /// No check makes as much, so more would be a stream with no end.
 const MAX_READ: usize = 64 << 20;
@@ -132,8 +132,8 @@ impl Subject<'_> {
         version: Option<&str>,
     ) -> Result<(Stat, Bytes)> {
         let read = self.runtime.block_on(async {
-            let ((stat, mut chunks), mut all) =
-                (self.backend.read(key, range, version).await?, Vec::new());
+            let (stat, mut chunks) = self.backend.read(key, range, version).await?;
+            let mut all = Vec::new();
             while let Some(chunk) = chunks.try_next().await? {
                 all.extend_from_slice(&chunk);
                 if all.len() > MAX_READ {
@@ -185,7 +185,9 @@ impl Subject<'_> {
         depth: Option<u32>,
         most: usize,
     ) -> Result<Vec<WalkItem>> {
-        let items = self.runtime.block_on(self.backend.walk(key, depth).take(most).try_collect());
+        let items = self.runtime.block_on(
+            self.backend.walk(key, ListOptions::to_depth(depth)).take(most).try_collect(),
+        );
         items.map_err(|error| error.about(format_args!("listing {key:?}")))
     }
 

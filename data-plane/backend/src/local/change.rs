@@ -1,6 +1,9 @@
 //! Making one change to a directory.
 
-use std::{fs::File, os::fd::OwnedFd};
+use std::{
+    fs::File,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
+};
 
 use mirage_types::{Errno, Result, Stat, path};
 use rustix::{
@@ -108,9 +111,22 @@ fn make_directory(root: &Root, change: &Publication, inheritance: &Inheritance) 
                 let _ = fs::unlinkat(&parent, name, AtFlags::REMOVEDIR);
                 return Err(error);
             }
-            fs::fchmod(&directory, mode(change.mode.unwrap_or(origin.mode))).map_err(os)?;
+            let bits = match change.mode {
+                // Someone may have changed the mode under the old name since.
+                Some(_) if change.known.has_mode_of_origin => origin.mode | 0o700,
+                asked => asked.unwrap_or(origin.mode),
+            };
+            fs::fchmod(&directory, mode(bits)).map_err(os)?;
         }
         (None, Some(bits)) if is_new => undo_umask(&directory, &parent.into(), bits)?,
+        (_, Some(bits)) if change.known.is_new_directory && !change.known.has_mode_of_origin => {
+            let present = directory.metadata()?.mode() & 0o777;
+            if present & !bits & 0o055 != 0 {
+                return Err(Errno::Exists.because(format_args!(
+                    "someone has made it with the mode {present:o}, which lets more users in than {bits:o}"
+                )));
+            }
+        }
         _ => {}
     }
     adjust(&directory, change)?;

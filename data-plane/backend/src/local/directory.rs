@@ -12,7 +12,7 @@ use super::{
     root::{Root, SEARCH, unblock},
     walk,
 };
-use crate::{Backend, ByteStream, Capabilities, Found, Outcome, Publication};
+use crate::{Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Publication};
 
 pub(crate) struct Directory(Root);
 
@@ -42,16 +42,18 @@ impl Backend for Directory {
     }
 
     async fn lookup(&self, key: &str) -> Result<Found> {
-        let (root, key) = (self.0.clone(), key.to_owned());
+        let root = self.0.clone();
+        let key = key.to_owned();
         unblock(move || root.lookup(&key)).await
     }
 
-    fn walk(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX), false)
+    async fn lookup_many(&self, keys: Vec<String>) -> Vec<Option<Found>> {
+        let root = self.0.clone();
+        unblock(move || Ok(root.lookup_many(&keys))).await.unwrap_or_default()
     }
 
-    fn skim(&self, key: &str, max_depth: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
-        walk::walk(self.0.clone(), key.to_owned(), max_depth.unwrap_or(u32::MAX), true)
+    fn walk(&self, key: &str, options: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
+        walk::walk(self.0.clone(), key.to_owned(), options.depth_limit(), options.kinds_only)
     }
 
     async fn read(

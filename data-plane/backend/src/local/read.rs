@@ -86,7 +86,8 @@ pub(super) fn small_files(
     keys: &[String],
     sieve: &Sieve,
 ) -> Vec<Option<(Stat, Bytes)>> {
-    let (mut open, mut room) = (None, BATCH_BYTES);
+    let mut open = None;
+    let mut room = BATCH_BYTES;
     let mut read = |key: &String| {
         check_key(key).ok()?;
         let (parent, name) = path::split(key);

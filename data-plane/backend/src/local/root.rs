@@ -78,6 +78,25 @@ impl Root {
         }
         Ok(Found::Nothing)
     }
+
+    /// Implements [`Backend::lookup_many`](crate::Backend::lookup_many). Neighbours share their directory.
+    pub(super) fn lookup_many(&self, keys: &[String]) -> Vec<Option<Found>> {
+        let mut all = Vec::with_capacity(keys.len());
+        for neighbours in keys.chunk_by(|a, b| path::split(a).0 == path::split(b).0) {
+            let directory = self.open(path::split(&neighbours[0]).0, SEARCH);
+            for key in neighbours {
+                let found = match &directory {
+                    Ok(directory) if !key.is_empty() && check_key(key).is_ok() => {
+                        let stat = entry(directory, path::split(key).1);
+                        stat.map(|stat| stat.map_or(Found::Nothing, Found::At))
+                    }
+                    _ => self.lookup(key),
+                };
+                all.push(found.ok());
+            }
+        }
+        all
+    }
 }
 
 fn open_name_by_name(path: &Path, flags: OFlags) -> Result<OwnedFd> {

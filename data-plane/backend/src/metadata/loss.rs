@@ -2,7 +2,7 @@
 
 use mirage_types::{Access, Error, Result};
 
-use crate::address::switch;
+use crate::settings::switch;
 
 /// Whether the operator of a mount accepts that such an attribute is lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,14 +1,12 @@
 //! HTTP clients, made when they are first needed. They follow no redirect.
 
+use mirage_retry::Retry;
 use mirage_types::{Errno, Error, Result};
 use reqwest::Client;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::{
-    backoff::Setback,
-    remote::{CONNECT_TIMEOUT, root_cause},
-};
+use crate::remote::{CONNECT_TIMEOUT, root_cause};
 
 #[derive(Default)]
 pub(crate) struct Clients {
@@ -21,9 +19,7 @@ impl Clients {
     pub(crate) async fn get(&self, url: &Url) -> Result<&Client> {
         let secure = url.scheme() == "https";
         let build = move || {
-            // This fails only if there is a provider already, which serves as well.
-            #[allow(deprecated, reason = "the other provider needs cmake to build")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
+            mirage_tls::install_provider();
             let builder = Client::builder()
                 .user_agent(concat!("mirage/", env!("CARGO_PKG_VERSION")))
                 .connect_timeout(CONNECT_TIMEOUT)
@@ -40,15 +36,13 @@ impl Clients {
 }
 
 /// Why a request to `origin` got no reply. With no error, it has timed out.
-pub(crate) fn explain(error: Option<reqwest::Error>, origin: &str) -> (Error, Setback) {
+pub(crate) fn explain(error: Option<reqwest::Error>, origin: &str) -> (Error, Retry) {
     match error {
         Some(error) if error.is_connect() => {
             let cause = format!("cannot reach {origin}: {}", root_cause(&error));
-            (Errno::Unreachable.because(cause), Setback::Unreachable)
+            (Errno::Unreachable.because(cause), Retry::Unreachable)
         }
-        Some(error) => (Errno::Io.because(root_cause(&error)), Setback::Hiccup),
-        None => {
-            (Errno::TimedOut.because(format_args!("no answer from {origin}")), Setback::Silence)
-        }
+        Some(error) => (Errno::Io.because(root_cause(&error)), Retry::Transient),
+        None => (Errno::TimedOut.because(format_args!("no answer from {origin}")), Retry::TimedOut),
     }
 }

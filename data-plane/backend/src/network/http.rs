@@ -11,7 +11,8 @@ use futures::{
     TryStreamExt,
     stream::{self, BoxStream},
 };
-use mirage_types::{Errno, Error, Kind, Range, Result, Stat, WalkItem};
+use mirage_retry::{Backoff, Retry};
+use mirage_types::{Access, Errno, Error, Kind, Range, Result, Stat, WalkItem};
 use percent_encoding::utf8_percent_encode;
 use reqwest::{
     Method, Response, StatusCode,
@@ -22,16 +23,50 @@ use url::Url;
 
 use super::{Clients, explain};
 use crate::{
-    Backend, ByteStream, Capabilities, Found,
-    backoff::{Backoff, Setback},
-    meter,
+    Backend, ByteStream, Capabilities, Family, Found, ListOptions, SourceKind,
+    meter::{self, Counted},
     remote::{self, ESCAPED, REPLY_TIMEOUT, Reply, Server, root_cause},
+    settings::Settings,
     source::check_key,
 };
 
 const MAX_REDIRECTS: usize = 10;
 
-pub(crate) struct Http(Arc<Site>);
+pub(crate) const KIND: SourceKind = SourceKind {
+    settings: Settings::STANDARD,
+    family: Family::Web,
+    forbids_user: true,
+    may_fold_names: true,
+    advice,
+    ..SourceKind::new(&["https", "http"], "https://host/base", base_url, open)
+};
+
+/// The URL that keys are appended to, with no slash at its end.
+pub(crate) fn base_url(text: &str) -> Result<String> {
+    let refuse = |why: &str| Errno::Invalid.because(format_args!("invalid URL: {why}"));
+    let url = Url::parse(text).map_err(|error| refuse(&error.to_string()))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(refuse("it cannot hold a user or a password"));
+    }
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err(refuse("a source cannot have a query or a fragment"));
+    }
+    Ok(url.as_str().trim_end_matches('/').to_owned())
+}
+
+fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
+    Ok(Arc::new(Counted(Http::new(url, &access.headers)?)))
+}
+
+fn advice(errno: Errno, _action: &str) -> String {
+    let advice = match errno {
+        Errno::AccessDenied => "check the mount's headers",
+        _ => "check the URL, and the data plane's network and proxy",
+    };
+    advice.to_owned()
+}
+
+struct Http(Arc<Site>);
 
 struct Site {
     base: Url,
@@ -40,10 +75,7 @@ struct Site {
 }
 
 impl Http {
-    pub(crate) fn new(
-        base: &str,
-        configured: &std::collections::BTreeMap<String, String>,
-    ) -> Result<Self> {
+    fn new(base: &str, configured: &std::collections::BTreeMap<String, String>) -> Result<Self> {
         let base =
             Url::parse(&format!("{base}/")).map_err(|error| Errno::Invalid.because(error))?;
         let mut headers = HeaderMap::new();
@@ -87,7 +119,7 @@ impl Backend for Http {
         }
     }
 
-    fn walk(&self, _: &str, _: Option<u32>) -> BoxStream<'static, Result<WalkItem>> {
+    fn walk(&self, _: &str, _: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
         Box::pin(stream::iter([Err(Errno::Unsupported.because("an HTTP source cannot be listed"))]))
     }
 
@@ -184,17 +216,17 @@ impl Site {
                 request = request.header(header::RANGE, range);
             }
             let sent = request.send().instrument(meter::request("http", method.as_str(), &origin));
-            let (error, setback) = match tokio::time::timeout(REPLY_TIMEOUT, sent).await {
+            let (error, retry) = match tokio::time::timeout(REPLY_TIMEOUT, sent).await {
                 Ok(Ok(response)) => {
                     let retry_after = text(&response, header::RETRY_AFTER);
-                    match Setback::of_status(response.status().as_u16(), retry_after) {
-                        Some(setback) => (refusal(&response), setback),
+                    match Retry::of_status(response.status().as_u16(), retry_after) {
+                        Some(retry) => (refusal(&response), retry),
                         None => return Ok(response),
                     }
                 }
                 failed => explain(failed.ok().and_then(Result::err), &origin),
             };
-            if !backoff.wait(setback).await {
+            if !backoff.wait(retry).await {
                 return Err(error);
             }
         }

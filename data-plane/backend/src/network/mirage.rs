@@ -4,6 +4,8 @@
 //! up to the other workspace's own sync policy. The write has the change's id as its request id, by
 //! which the other Mirage can say for an hour whether it has had it.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use mirage_proto::VIA_HEADER;
@@ -16,13 +18,32 @@ use tower::ServiceExt;
 
 use super::grpc;
 use crate::{
-    Expect, Found,
-    address::Address,
+    Backend, Expect, Found, SourceKind, Variables,
+    adapter::{self, Abilities, Description, Files, Listing, Reply, Span, Upload},
+    address::{Address, is_word},
     meter,
-    plain::{Abilities, Description, Files, Listing, Reply, Span, Upload},
     progress::cooperative,
     source::changed,
 };
+
+pub(crate) const KIND: SourceKind = SourceKind {
+    settings: grpc::SETTINGS,
+    variables: Variables { endpoint: None, secrets: &[("token", "MIRAGE_SOURCE_TOKEN")] },
+    may_fold_names: true,
+    ..SourceKind::new(&["mirage"], "mirage://host/workspace/path", parse, open)
+};
+
+fn parse(url: &str) -> Result<String> {
+    let address = Address::parse(url)?;
+    let (workspace, _) = address.split_path();
+    let is_valid = address.has_valid_host() && address.user.is_none() && is_word(workspace);
+    address.canonical_if(is_valid, "mirage://HOST[:PORT]/WORKSPACE[/PATH]")
+}
+
+fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
+    let files = Remote::new(&Address::parse(url)?, access)?;
+    adapter::open(files, url, access)
+}
 
 const DEFAULT_PORT: u16 = 7410;
 const ABILITIES: Abilities =
@@ -75,12 +96,13 @@ fn failure(error: Error) -> Error {
 impl Remote {
     pub(crate) fn new(address: &Address, access: &Access) -> Result<Self> {
         let server = Address { port: address.port.or(Some(DEFAULT_PORT)), ..address.clone() };
-        let link = grpc::link(&server, access)?.map_request(|mut request: Request<Body>| {
-            if let Some(via) = meter::current().and_then(|meter| meter.via().parse().ok()) {
-                request.headers_mut().insert(VIA_HEADER, via);
-            }
-            request
-        });
+        let link =
+            grpc::link("mirage", &server, access)?.map_request(|mut request: Request<Body>| {
+                if let Some(via) = meter::current().and_then(|meter| meter.via().parse().ok()) {
+                    request.headers_mut().insert(VIA_HEADER, via);
+                }
+                request
+            });
         let (name, root) = address.split_path();
         let workspace = Client::new(Link::new(link), None).workspace(name);
         Ok(Self { workspace, root: path::join("/", root) })
@@ -211,7 +233,8 @@ impl Files for Remote {
     }
 
     async fn put(&self, upload: &Upload<'_>) -> Result<String> {
-        let (key, mut expect) = (&upload.change.key, &upload.change.expect);
+        let key = &upload.change.key;
+        let mut expect = &upload.change.expect;
         match upload.current {
             None => self.make_directory(path::split(key).0).await?,
             // A write would go through it.

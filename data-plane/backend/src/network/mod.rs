@@ -2,11 +2,8 @@
 
 mod clients;
 mod grpc;
-mod http;
-mod mirage;
-mod provider;
+pub(crate) mod http;
+pub(crate) mod mirage;
+pub(crate) mod provider;
 
 pub(crate) use clients::{Clients, explain};
-pub(crate) use http::Http;
-pub(crate) use mirage::Remote;
-pub(crate) use provider::Provider;

@@ -1,6 +1,6 @@
 //! A source that someone else's program serves: see `backend_provider.proto`, which is the contract.
 
-use std::error::Error as _;
+use std::{error::Error as _, sync::Arc};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -16,13 +16,31 @@ use tonic::{Code, Status};
 
 use super::grpc;
 use crate::{
-    Expect, Found,
+    Backend, Expect, Found, SourceKind, Variables,
+    adapter::{self, Abilities, Files, Listing, Reply, Span, Upload},
     address::Address,
-    plain::{Abilities, Files, Listing, Reply, Span, Upload},
     progress::cooperative,
     remote::{one_line, root_cause},
     source::is_name,
 };
+
+pub(crate) const KIND: SourceKind = SourceKind {
+    settings: grpc::SETTINGS,
+    variables: Variables { endpoint: None, secrets: &[("token", "MIRAGE_PROVIDER_TOKEN")] },
+    may_fold_names: true,
+    ..SourceKind::new(&["provider"], "provider://host:port", parse, open)
+};
+
+fn parse(url: &str) -> Result<String> {
+    let address = Address::parse(url)?;
+    let is_valid = address.has_valid_host() && address.user.is_none() && address.port.is_some();
+    address.canonical_if(is_valid, "provider://HOST:PORT[/PATH]")
+}
+
+fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
+    let files = Provider::new(&Address::parse(url)?, access)?;
+    adapter::open(files, url, access)
+}
 
 const MAX_VERSION: usize = 1024;
 
@@ -74,7 +92,7 @@ fn stat(declared: Declared, info: Option<v1::PathInfo>) -> Result<Stat> {
         None if declared.writes => Err(nonsense("declares writes, but gave a file no size")),
         Some(size) if size >= 1 << 62 => Err(nonsense("gave a size that cannot be")),
         size => {
-            let version = declared.versions.then(|| version(info.version)).transpose()?;
+            let version = if declared.versions { Some(version(info.version)?) } else { None };
             Ok(Stat { size, version, modified, ..Stat::of(Kind::File) })
         }
     }
@@ -87,7 +105,7 @@ fn abilities(declared: &Declared) -> Abilities {
 
 impl Provider {
     pub(crate) fn new(address: &Address, access: &Access) -> Result<Self> {
-        let link = grpc::link(address, access)?;
+        let link = grpc::link("provider", address, access)?;
         Ok(Self { link, prefix: address.path.clone(), declared: OnceCell::new() })
     }
 
@@ -131,7 +149,8 @@ impl Provider {
         upload: &Upload<'_>,
         to: mpsc::Sender<v1::WriteFileRequest>,
     ) -> Result<()> {
-        let (path, size) = (self.path(&upload.change.key), upload.size());
+        let path = self.path(&upload.change.key);
+        let size = upload.size();
         let condition = self.condition(&upload.change.expect).await?;
         let must_confirm = condition.is_none();
         let ended = || nonsense("ended a write before its last message");
@@ -184,7 +203,8 @@ impl Files for Provider {
     }
 
     async fn list(&self, key: &str) -> Result<Listing> {
-        let (declared, path) = (self.declared().await?, self.path(key));
+        let declared = self.declared().await?;
+        let path = self.path(key);
         let reply = self.client().list_directory(v1::ListDirectoryRequest { path }).await;
         let mut pages = cooperative(reply.map_err(failure)?.into_inner()).map_err(failure);
         let first = pages.try_next().await?;
@@ -200,7 +220,8 @@ impl Files for Provider {
     }
 
     async fn read(&self, key: &str, Span { offset, length }: Span) -> Result<Reply> {
-        let (declared, path) = (self.declared().await?, self.path(key));
+        let declared = self.declared().await?;
+        let path = self.path(key);
         let reply = self.client().read_file(v1::ReadFileRequest { path, offset, length }).await;
         let mut messages = reply.map_err(failure)?.into_inner().map_err(failure);
         let first = messages.try_next().await?;

@@ -135,8 +135,8 @@ async fn describe_in(session: &Session, table: Table) -> Result<Option<Descripti
     let constraint =
         |row: &Row| Ok(Constraint { name: field(row, 0)?, definition: field(row, 1)? });
     let id = [field::<&str>(&own, 0)?];
-    let (columns, constraints) =
-        (rows(session, COLUMNS, &id).await?, rows(session, CONSTRAINTS, &id).await?);
+    let columns = rows(session, COLUMNS, &id).await?;
+    let constraints = rows(session, CONSTRAINTS, &id).await?;
     Ok(Some(Description {
         table,
         kind: field(&own, 1)?,

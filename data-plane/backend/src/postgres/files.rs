@@ -1,6 +1,6 @@
 //! A database's tables as files.
 
-use std::{fmt, sync::Arc, task::Poll};
+use std::{sync::Arc, task::Poll};
 
 use async_stream::try_stream;
 use async_trait::async_trait;
@@ -11,17 +11,12 @@ use tokio_postgres::{Row, types::Type};
 
 use super::{
     catalog::{self, Table},
-    server,
     sessions::{Purpose, Session, Sessions},
 };
 use crate::{
-    ByteStream, Variables,
+    ByteStream,
     layout::{Entries, Layout, directory, escape, unescape, unsized_file},
-    settings::Takes,
 };
-
-pub(crate) const VARIABLES: Variables =
-    Variables { endpoint: None, secrets: &[("password", "PGPASSWORD")] };
 
 const JSONL: &str = "rows.jsonl";
 const CSV: &str = "rows.csv";
@@ -33,42 +28,22 @@ const MOST_READERS: usize = 1000;
 /// Rows that have arrived together are passed on together, up to this size.
 const CHUNK: usize = 64 << 10;
 
-/// The URL of a PostgreSQL database. It holds no password.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Database(String);
-
-impl Database {
-    /// Reads what follows `postgres://`.
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        let url = format!("postgres://{text}");
-        let config = server::parse(&url)?.0;
-        if config.get_password().is_some() {
-            return Err(Errno::Invalid
-                .because("a source's URL cannot hold a password: configure it under secrets"));
-        }
-        Ok(Self(url))
-    }
-}
-
-impl fmt::Display for Database {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+/// How many reads may run at once, by the option `readers`.
+fn readers_of(access: &Access) -> Result<usize> {
+    let Some(text) = access.options.get("readers") else { return Ok(USUAL_READERS) };
+    match text.parse() {
+        Ok(count) if (1..=MOST_READERS).contains(&count) => Ok(count),
+        _ => Err(Errno::Invalid.because(format_args!("readers: expected 1 to {MOST_READERS}"))),
     }
 }
 
 pub(crate) struct Tables(Arc<Sessions>);
 
 impl Tables {
-    pub(crate) fn new(database: &Database, access: &Access) -> Result<Self> {
-        Takes { fields: &[], options: &["readers"], secrets: &["password"] }.check(access)?;
-        let readers =
-            access.options.get("readers").map_or(Some(USUAL_READERS), |it| it.parse().ok());
-        let readers =
-            readers.filter(|count| (1..=MOST_READERS).contains(count)).ok_or_else(|| {
-                Errno::Invalid.because(format_args!("readers: expected 1 to {MOST_READERS}"))
-            })?;
+    pub(crate) fn new(url: &str, access: &Access) -> Result<Self> {
+        let readers = readers_of(access)?;
         let password = access.secrets.get("password").cloned();
-        Ok(Self(Arc::new(Sessions::new(&database.0, password, readers))))
+        Ok(Self(Arc::new(Sessions::new(url, password, readers))))
     }
 
     /// The table that two directories stand for, if it is there.
@@ -92,7 +67,8 @@ fn rows(sessions: Arc<Sessions>, table: &Table, is_csv: bool) -> ByteStream {
         // could leave none for the files before it.
         yield Bytes::new();
         let session = sessions.begin(Purpose::Rows).await?;
-        let (client, explain) = (session.client()?, |error| session.explain(&error));
+        let client = session.client()?;
+        let explain = |error| session.explain(&error);
         let mut chunks = if is_csv {
             let statement = format!("COPY (SELECT * FROM {table}) TO STDOUT (FORMAT csv, HEADER)");
             let lines = client.copy_out(statement.as_str()).await.map_err(explain)?;
@@ -130,7 +106,8 @@ fn gathered<'a, T: Send + 'a>(
     let mut items = Box::pin(items.fuse());
     Box::pin(try_stream! {
         while let Some(first) = items.next().await {
-            let (mut chunk, mut next) = (Vec::with_capacity(CHUNK), Some(first));
+            let mut chunk = Vec::with_capacity(CHUNK);
+            let mut next = Some(first);
             while let Some(item) = next.take() {
                 item.and_then(|item| write(item, &mut chunk)).map_err(|it| session.explain(&it))?;
                 if chunk.len() < CHUNK - CHUNK / 8 && let Poll::Ready(ready) = poll!(items.next()) {

@@ -5,9 +5,10 @@
 
 mod catalog;
 mod files;
+mod kind;
 mod server;
 mod sessions;
 
-pub use files::Database;
-pub(crate) use files::{Tables, VARIABLES};
 pub use server::PostgresServer;
+
+pub(crate) use kind::KIND;

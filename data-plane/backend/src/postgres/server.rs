@@ -3,15 +3,11 @@
 use std::{
     net::IpAddr,
     path::{Path, PathBuf},
-    sync::Arc,
     time::Duration,
 };
 
+use mirage_tls::{Trust, client_config};
 use mirage_types::{Errno, Error, Result};
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
 use tokio_postgres::{
     Config,
     config::{Host, SslMode, TargetSessionAttrs},
@@ -19,7 +15,7 @@ use tokio_postgres::{
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// How long a server that has stopped acknowledging packets is waited for.
-const SILENCE: Duration = Duration::from_secs(6);
+const ACK_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// A PostgreSQL server, as a source or as the store.
 pub struct PostgresServer {
@@ -59,7 +55,9 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
     {
         return Err(malformed());
     }
-    let (mut mode, mut roots, mut rest) = (None, None, Vec::new());
+    let mut mode = None;
+    let mut roots = None;
+    let mut rest = Vec::new();
     for option in query.split('&').filter(|option| !option.is_empty()) {
         match option.split_once('=') {
             Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
@@ -91,25 +89,14 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
     Ok((config, roots))
 }
 
-fn trust(roots: Option<&Path>, mode: SslMode) -> Result<MakeRustlsConnect> {
-    let mut store = RootCertStore::empty();
-    if let Some(file) = roots {
-        let about = |why: &dyn std::fmt::Display| {
-            Errno::Invalid.because(format_args!("sslrootcert {}: {why}", file.display()))
-        };
-        let certificates = CertificateDer::pem_file_iter(file).map_err(|error| about(&error))?;
-        if store.add_parsable_certificates(certificates.flatten()).0 == 0 {
-            return Err(about(&"it holds no certificate"));
-        }
-    } else if mode != SslMode::Disable {
-        store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    #[allow(deprecated, reason = "the other provider needs cmake to build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Errno::Io.because(error))?;
-    Ok(MakeRustlsConnect::new(builder.with_root_certificates(store).with_no_client_auth()))
+fn connector(roots: Option<&Path>, mode: SslMode) -> Result<MakeRustlsConnect> {
+    let config = match roots {
+        Some(file) => client_config(Trust::File(file))
+            .map_err(|error| error.about(format_args!("sslrootcert {}", file.display())))?,
+        None if mode == SslMode::Disable => client_config(Trust::Nobody)?,
+        None => client_config(Trust::System)?,
+    };
+    Ok(MakeRustlsConnect::new(config))
 }
 
 impl PostgresServer {
@@ -123,9 +110,9 @@ impl PostgresServer {
             config.application_name("mirage");
         }
         config
-            .connect_timeout(SILENCE / 2)
-            .tcp_user_timeout(SILENCE)
-            .keepalives_idle(SILENCE / 2)
+            .connect_timeout(ACK_TIMEOUT / 2)
+            .tcp_user_timeout(ACK_TIMEOUT)
+            .keepalives_idle(ACK_TIMEOUT / 2)
             .keepalives_interval(Duration::from_secs(1));
         let name = |(index, host): (usize, &Host)| match host {
             Host::Tcp(name) => {
@@ -137,7 +124,7 @@ impl PostgresServer {
         let hosts: Vec<_> = config.get_hosts().iter().enumerate().map(name).collect();
         Ok(Self {
             name: format!("PostgreSQL at {}", hosts.join(",")),
-            tls: trust(roots.as_deref(), config.get_ssl_mode())?,
+            tls: connector(roots.as_deref(), config.get_ssl_mode())?,
             password_file,
             config,
         })

@@ -25,7 +25,7 @@ const FOR_CATALOG: usize = 2;
 const MOST_IDLE: usize = 2;
 
 /// How long a reader waits for another to end.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Settings last only for the transaction, as a pooler needs. A synchronised scan would start where
 /// the last one stopped, so that `head` gave other rows each time.
@@ -69,7 +69,8 @@ impl Sessions {
 
     async fn server(&self) -> Result<&PostgresServer> {
         let make = async || {
-            let (url, password) = (self.url.clone(), self.password.clone());
+            let url = self.url.clone();
+            let password = self.password.clone();
             // It reads the trusted certificates.
             let make = move || PostgresServer::new(&url, password.as_deref(), None);
             tokio::task::spawn_blocking(make).await.map_err(|error| Errno::Io.because(error))?
@@ -83,7 +84,7 @@ impl Sessions {
             Purpose::Catalog => (&self.listers, "catalog", FOR_CATALOG),
             Purpose::Rows => (&self.readers, "rows", self.most_readers),
         };
-        let Ok(Ok(turn)) = timeout(PATIENCE, turns.clone().acquire_owned()).await else {
+        let Ok(Ok(turn)) = timeout(TURN_TIMEOUT, turns.clone().acquire_owned()).await else {
             return Err(Errno::Again.because(format_args!(
                 "{}: all {most} connections for {operation} have stayed in use",
                 server.name
@@ -172,7 +173,8 @@ impl Drop for Session {
         else {
             return;
         };
-        let (token, tls) = (link.client.cancel_token(), server.tls.clone());
+        let token = link.client.cancel_token();
+        let tls = server.tls.clone();
         drop(link);
         runtime.spawn(async move {
             drop(timeout(REPLY_TIMEOUT, token.cancel_query(tls)).await);

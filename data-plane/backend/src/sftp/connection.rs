@@ -16,9 +16,7 @@ use tokio::{
 
 use crate::{
     address::Address,
-    metadata::Loss,
     remote::{one_line, root_cause},
-    settings::Takes,
 };
 
 /// These come before the user's configuration. A shared connection would outlive us in the background.
@@ -41,12 +39,6 @@ const COMPLAINT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The arguments of `ssh` for a mount.
 pub(super) fn arguments(address: &Address, access: &Access) -> Result<Vec<String>> {
-    Takes {
-        fields: &[],
-        options: &["timeout", "key_file", "new_host", Loss::OPTION],
-        secrets: &[],
-    }
-    .check(access)?;
     let option = |name| access.options.get(name).filter(|value| !value.is_empty());
     let checking = match option("new_host").map(String::as_str) {
         None | Some("refuse") => "yes",

@@ -16,11 +16,11 @@ use super::{
     write,
 };
 use crate::{
-    Expect, Found, Publication,
+    Backend, Expect, Found, Publication,
+    adapter::{self, Abilities, Description, Files, Listing, Reply, Span, Upload, coarse, staging},
     address::Address,
     metadata::Loss,
     meter,
-    plain::{Abilities, Description, Files, Listing, Reply, Span, Upload, coarse, staging},
     source::changed,
 };
 
@@ -37,6 +37,11 @@ pub(crate) struct Server {
     root: String,
     pub(super) loss: Loss,
     connection: Mutex<Option<Arc<Connection>>>,
+}
+
+pub(super) fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
+    let server = Server::new(&Address::parse(url)?, access)?;
+    adapter::open(server, url, access)
 }
 
 impl Server {

@@ -12,14 +12,14 @@ use openssh_sftp_client::{
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    Server,
     connection::{Connection, failure},
+    files::Server,
     files::stat,
     rights::Rights,
 };
 use crate::{
     Found,
-    plain::{Description, Files, Upload, staging},
+    adapter::{Description, Files, Upload, staging},
 };
 
 /// The attribute in which a moved file's [`Rights`] travel to its new name. It is never shown.

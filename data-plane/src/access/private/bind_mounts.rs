@@ -21,7 +21,7 @@ struct HostMount {
 }
 
 /// This machine's mounts, oldest first. Only Linux has bind mounts, and elsewhere it is empty.
-pub(super) struct MountTable(Vec<HostMount>);
+pub(super) struct BindMounts(Vec<HostMount>);
 
 /// Reads a path in which spaces, tabs, newlines and backslashes are written as `\040` and so on.
 fn unescape(mut text: &[u8]) -> PathBuf {
@@ -48,7 +48,7 @@ fn rebase(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     Some(to.components().chain(rest.components()).collect())
 }
 
-impl MountTable {
+impl BindMounts {
     pub(super) fn read() -> Self {
         Self::parse(&fs::read("/proc/self/mountinfo").unwrap_or_default())
     }
@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn a_path_is_found_through_mounts_above_within_and_below_it() {
-        let table = MountTable::parse(
+        let table = BindMounts::parse(
             b"1 0 8:1 / / rw - ext4 /dev/a rw\n\
               2 1 8:1 /var /mnt/all\\040var rw - ext4 /dev/a rw\n\
               3 1 8:1 /var/state/blobs /mnt/part rw - ext4 /dev/a rw\n\

@@ -6,10 +6,10 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use mirage_rules::{Rules, fold};
 use mirage_types::{Result, path};
 
-use super::{bind_mounts::MountTable, hard_links::HardLinks, registry::out_of_reach};
-use crate::access::{Rules, spelling::fold};
+use super::{bind_mounts::BindMounts, hard_links::HardLinks, registry::out_of_reach};
 
 /// As on Linux.
 const MAX_LINKS: usize = 40;
@@ -51,7 +51,7 @@ fn resolve(path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
 impl HostPaths {
     /// Finds the ways to these files and directories. This blocks.
     pub(super) fn find(named: &[PathBuf]) -> Self {
-        let mounts = MountTable::read();
+        let mounts = BindMounts::read();
         let mut real_paths = BTreeSet::new();
         let mut links = BTreeSet::new();
         for path in named.iter().filter_map(|path| std::path::absolute(path).ok()) {

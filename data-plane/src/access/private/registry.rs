@@ -12,6 +12,7 @@ use std::{
 };
 
 use mirage_backend::Location;
+use mirage_rules::Rules;
 use mirage_types::{Errno, Error, Result, path};
 use parking_lot::{Mutex, RwLock};
 use tokio::task::block_in_place;
@@ -19,15 +20,16 @@ use tokio::task::block_in_place;
 use super::{
     HostPaths,
     recent::Recent,
-    secrets::{standard_files, stored_files},
+    secrets::{secret_files_of, standard_files},
 };
-use crate::{Grants, Options, access::Rules, store::Store};
+use crate::store::{Storage, Store};
 
 /// In the state directory: an absolute path on each line.
 const LIST: &str = "secret-files";
 
 /// The files and keys that no mount of a data plane may reach.
 pub(crate) struct Private {
+    store: Store,
     list: PathBuf,
     /// The files and directories that this process was told of.
     named: Vec<PathBuf>,
@@ -35,29 +37,18 @@ pub(crate) struct Private {
     admitted: Mutex<BTreeSet<PathBuf>>,
     stored: Mutex<Option<Recent<Vec<PathBuf>>>>,
     host: RwLock<Option<Recent<Arc<HostPaths>>>>,
-    /// The bucket of `--blobs` and the prefix in it, as one path.
+    /// The bucket of `--blobs` and the prefix in it, as one path. Two endpoints may lead to one
+    /// bucket, so only its name counts.
     blobs: Option<String>,
-}
-
-/// The bucket and the prefix in it, as one path. Two endpoints may lead to one bucket, so only its name
-/// counts.
-fn place_in_bucket(location: &Location) -> Option<String> {
-    match location {
-        Location::S3 { bucket, prefix } | Location::R2 { bucket, prefix, .. } => {
-            Some(path::join(bucket, prefix))
-        }
-        _ => None,
-    }
 }
 
 /// Where `--blobs` is, if in a bucket. At the top of one, only the store's own directory is private.
 fn place_of_blobs(url: &str, store: &Store) -> Result<Option<String>> {
-    let Some(place) = place_in_bucket(&url.parse()?) else { return Ok(None) };
+    let Some(place) = url.parse::<Location>()?.bucket_path() else { return Ok(None) };
     if place.contains('/') {
         return Ok(Some(place));
     }
-    let id: Option<String> = store.read(|sql| sql.row("SELECT shelf FROM store", &[]))?;
-    Ok(Some(path::join(&place, &id.unwrap_or_default())))
+    Ok(Some(path::join(&place, &store.blob_directory()?.unwrap_or_default())))
 }
 
 fn read_list(list: &Path) -> Vec<PathBuf> {
@@ -81,31 +72,33 @@ pub(super) fn out_of_reach() -> Error {
 }
 
 impl Private {
+    /// `never_mount` is what the operator has named, and `secrets` the files of the configuration.
     pub(crate) fn new(
-        state: &Path,
-        options: &Options,
-        grants: &Grants,
         store: &Store,
+        state: &Path,
+        storage: &Storage,
+        never_mount: &[PathBuf],
+        secrets: Vec<PathBuf>,
     ) -> Result<Self> {
         let mut named = vec![state.to_owned()];
-        named.extend(options.never_mount.iter().cloned());
-        named.extend(options.storage.metadata_password_file.clone());
-        named.extend(grants.secret_files());
+        named.extend_from_slice(never_mount);
+        named.extend(storage.metadata_password_file.clone());
+        named.extend(secrets);
         let mut blobs = None;
-        match &options.storage.blobs {
+        match &storage.blobs {
             Some(directory) if directory.starts_with('/') => named.push(directory.into()),
             Some(url) => blobs = place_of_blobs(url, store)?,
             None => {}
         }
         let list = state.join(LIST);
-        for file in named.iter().filter(|path| path.is_file() || options.never_mount.contains(path))
-        {
+        for file in named.iter().filter(|path| path.is_file() || never_mount.contains(path)) {
             if let Err(error) = add_to_list(&list, file) {
                 tracing::warn!(%error, "other processes were not told of {}", file.display());
             }
         }
         named.extend(standard_files());
         Ok(Self {
+            store: store.clone(),
             list,
             named,
             admitted: Mutex::default(),
@@ -122,20 +115,22 @@ impl Private {
 
     /// The private paths of this machine, as they were a moment ago. While they stay the same, so does
     /// the `Arc`.
-    pub(crate) fn on_host(&self, store: &Store) -> Result<Arc<HostPaths>> {
+    pub(crate) fn on_host(&self) -> Result<Arc<HostPaths>> {
         if let Some(host) = self.host.read().as_ref().filter(|host| host.is_fresh()) {
             return Ok(host.value.clone());
         }
-        self.look_again(store)
+        self.look_again()
     }
 
     /// As [`Private::on_host`], but as they are now.
-    pub(crate) fn look_again(&self, store: &Store) -> Result<Arc<HostPaths>> {
+    pub(crate) fn look_again(&self) -> Result<Arc<HostPaths>> {
         block_in_place(|| {
             // This lock also makes those who look take turns, so that the latest answer is the one kept.
             let mut stored = self.stored.lock();
             if !stored.as_ref().is_some_and(Recent::is_fresh) {
-                *stored = Some(Recent::find(|| store.read(stored_files))?);
+                *stored = Some(Recent::find(|| {
+                    Ok(self.store.specs_naming_files()?.iter().flat_map(secret_files_of).collect())
+                })?);
             }
             self.admitted.lock().retain(|file| file.is_file());
             let mut files = Vec::from_iter(self.admitted.lock().iter().cloned());
@@ -155,7 +150,7 @@ impl Private {
 
     /// Hides `--blobs` in a mount of its bucket. A mount that lies within it is refused.
     pub(crate) fn hide_blobs(&self, location: &Location, rules: &mut Rules) -> Result<()> {
-        let (Some(blobs), Some(mounted)) = (&self.blobs, place_in_bucket(location)) else {
+        let (Some(blobs), Some(mounted)) = (&self.blobs, location.bucket_path()) else {
             return Ok(());
         };
         if path::below(blobs, &mounted).is_some() {

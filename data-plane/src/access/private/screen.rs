@@ -8,10 +8,10 @@ use std::{
     sync::Arc,
 };
 
+use mirage_rules::fold;
 use mirage_types::{Errno, Result, Stat};
 
 use super::{HostPaths, registry::out_of_reach};
-use crate::access::spelling::fold;
 
 /// The longest short name of vfat and SMB, such as `PASSWO~1.TXT`.
 const SHORT_NAME: usize = 12;

@@ -2,12 +2,7 @@
 
 use std::{env, path::PathBuf};
 
-use mirage_types::{
-    Access, CustomCommand, CustomView, ProviderEndpoint, Result, Runner, SecretSource,
-    WorkspaceSpec,
-};
-
-use crate::store::{Json, Sql};
+use mirage_types::{Access, ProviderEndpoint, Runner, SecretSource, WorkspaceSpec};
 
 /// The variables by which the clouds' libraries, and Mirage's own client, find a credential.
 const VARIABLES: [&str; 8] = [
@@ -83,23 +78,4 @@ pub(crate) fn secret_files_of(spec: &WorkspaceSpec) -> Vec<PathBuf> {
         files.extend(files_of_provider(provider));
     }
     files
-}
-
-/// The secret files of every workspace in the store. Few have any, so the database picks those out.
-pub(super) fn stored_files(sql: &dyn Sql) -> Result<Vec<PathBuf>> {
-    let names_a_file = r#"(record LIKE '%file":%' OR record LIKE '%"client_key":"%')"#;
-    let mut all = WorkspaceSpec::default();
-    let statement = format!("SELECT record FROM workspaces WHERE {names_a_file}");
-    for Json(spec) in sql.rows::<Json<WorkspaceSpec>>(&statement, &[])? {
-        all.mounts.extend(spec.mounts);
-    }
-    let of_kind =
-        |kind| format!("SELECT record FROM extensions WHERE kind = '{kind}' AND {names_a_file}");
-    for Json(command) in sql.rows::<Json<CustomCommand>>(&of_kind("command"), &[])? {
-        all.commands.push(command);
-    }
-    for Json(view) in sql.rows::<Json<CustomView>>(&of_kind("view"), &[])? {
-        all.views.push(view);
-    }
-    Ok(secret_files_of(&all))
 }

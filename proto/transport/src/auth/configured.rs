@@ -97,7 +97,8 @@ impl Configured {
             rights: [Right::Admin].into(),
             workspaces: Vec::new(),
         }));
-        let (mut names, mut secrets) = (BTreeSet::new(), BTreeSet::new());
+        let mut names = BTreeSet::new();
+        let mut secrets = BTreeSet::new();
         secrets.extend(service_token.as_ref().map(Secret::expose));
         for key in &keys {
             let mut own = [&key.bearer, &key.api_key].into_iter().flatten();

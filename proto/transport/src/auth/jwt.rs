@@ -103,9 +103,7 @@ impl IssuerSettings {
 impl KeySource {
     async fn download(&self, url: &str) -> Result<Vec<u8>> {
         let failed = |error: reqwest::Error| Errno::Unreachable.because(error.without_url());
-        // This fails only if there is a provider already, which serves as well.
-        #[allow(deprecated, reason = "the other provider needs cmake to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        mirage_tls::install_provider();
         let mut client = reqwest::Client::builder().timeout(PAUSE);
         if let Some(path) = &self.ca_file {
             let bundle = reqwest::Certificate::from_pem_bundle(&tokio::fs::read(path).await?);
@@ -188,7 +186,8 @@ impl Issuer {
             validation.set_issuer(&[&self.settings.issuer]);
             validation.set_audience(&[&self.settings.audience]);
             validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
-            (validation.validate_nbf, validation.leeway) = (true, LEEWAY);
+            validation.validate_nbf = true;
+            validation.leeway = LEEWAY;
             claims =
                 claims.or_else(|_| jsonwebtoken::decode(token, key, &validation).map_err(refusal));
         }

@@ -157,7 +157,8 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         // The call goes to the service that was found ready, and its clone stays behind.
         let fresh = self.inner.clone();
-        let (mut ready, layer) = (std::mem::replace(&mut self.inner, fresh), self.layer.clone());
+        let mut ready = std::mem::replace(&mut self.inner, fresh);
+        let layer = self.layer.clone();
         Box::pin(async move {
             let (mut head, body) = request.into_parts();
             if !head.uri.path().starts_with(HEALTH) {

@@ -30,6 +30,13 @@ impl TryFrom<SecretSource> for Secret {
     }
 }
 
+/// For a flag. The text is taken as it is.
+impl From<String> for Secret {
+    fn from(text: String) -> Self {
+        Self { text, file: None }
+    }
+}
+
 impl Secret {
     fn new(text: &str) -> Result<Self> {
         match text.trim() {
@@ -46,12 +53,17 @@ impl Secret {
     }
 
     fn from_variable(name: &str) -> Result<Option<Self>> {
-        env::var(name).ok().map(|text| Self::new(&text)).transpose().map_err(|it| it.about(name))
+        let Ok(text) = env::var(name) else { return Ok(None) };
+        let secret = Self::new(&text).map_err(|error| error.about(name))?;
+        Ok(Some(secret))
     }
 
     /// The secret in a file that a flag names, or else in a variable.
     pub fn from_file_or_variable(path: Option<&Path>, name: &str) -> Result<Option<Self>> {
-        path.map_or_else(|| Self::from_variable(name), |path| Self::from_file(path).map(Some))
+        match path {
+            Some(path) => Self::from_file(path).map(Some),
+            None => Self::from_variable(name),
+        }
     }
 
     /// The text, for sending it where it belongs.

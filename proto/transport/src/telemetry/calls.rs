@@ -113,7 +113,9 @@ fn spell(code: Code) -> String {
 impl Drop for Call {
     fn drop(&mut self) {
         use Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unknown};
-        let (time, status, _entered) = (self.start.elapsed(), spell(self.code), self.span.enter());
+        let time = self.start.elapsed();
+        let status = spell(self.code);
+        let _entered = self.span.enter();
         self.span.record("rpc.response.status_code", &status);
         if matches!(self.code, Unknown | DeadlineExceeded | Internal | Unavailable | DataLoss) {
             self.span.record("otel.status_code", "error");

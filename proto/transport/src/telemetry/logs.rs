@@ -74,7 +74,8 @@ where
         let Fields(mut fields) = fields;
         fields.extend(trace_id().map(|id| ("trace_id".to_owned(), id.into())));
         let time = format!("{:.6}", jiff::Timestamp::now());
-        let (level, target) = (event.metadata().level().as_str(), event.metadata().target());
+        let level = event.metadata().level().as_str();
+        let target = event.metadata().target();
         if matches!(self, Self::Json) {
             let own = [("time", &*time), ("level", level), ("target", target)];
             fields.extend(own.map(|(name, value)| (name.to_owned(), value.into())));

@@ -34,7 +34,8 @@ fn protocol(signal: &str) -> Result<Option<Protocol>> {
     if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
         return Ok(None);
     }
-    let (name, endpoint) = (format!("OTEL_{signal}_EXPORTER"), setting(signal, "ENDPOINT"));
+    let name = format!("OTEL_{signal}_EXPORTER");
+    let endpoint = setting(signal, "ENDPOINT");
     match variable(&name).as_deref() {
         Some("otlp") => {}
         None if endpoint.is_some() => {}
@@ -45,9 +46,7 @@ fn protocol(signal: &str) -> Result<Option<Protocol>> {
         }
     }
     let is_secure = endpoint.is_some_and(|url| url.starts_with("https:"));
-    // This fails only if there is a provider already, which serves as well.
-    #[allow(deprecated, reason = "the other provider needs cmake to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    mirage_tls::install_provider();
     match setting(signal, "PROTOCOL").as_deref() {
         Some("grpc") => Ok(Some(if is_secure { Protocol::GrpcOverTls } else { Protocol::Grpc })),
         Some("http/protobuf") | None => Ok(Some(Protocol::Http)),

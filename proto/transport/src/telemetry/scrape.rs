@@ -13,7 +13,8 @@ use tokio::net::TcpListener;
 /// Serves `/metrics` at `address` from now on, with what the returned reader collects.
 pub(super) async fn serve(address: &str) -> Result<PrometheusExporter> {
     let about = |error| Error::from(error).about(format_args!("cannot serve metrics on {address}"));
-    let (listener, registry) = (TcpListener::bind(address).await.map_err(about)?, Registry::new());
+    let listener = TcpListener::bind(address).await.map_err(about)?;
+    let registry = Registry::new();
     let reader = opentelemetry_prometheus::exporter()
         .with_registry(registry.clone())
         .scope_info_enabled(false)

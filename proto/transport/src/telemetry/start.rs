@@ -29,8 +29,8 @@ use super::{
 };
 
 /// How long a program waits at its end for a collector that does not answer.
-const CLIENT_PATIENCE: Duration = Duration::from_millis(250);
-const SERVER_PATIENCE: Duration = Duration::from_secs(2);
+const CLIENT_FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
+const SERVER_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 static HAS_METRICS: AtomicBool = AtomicBool::new(false);
 
@@ -75,7 +75,7 @@ pub struct TelemetryFlags {
 pub struct Telemetry {
     traces: Option<SdkTracerProvider>,
     metrics: Option<SdkMeterProvider>,
-    patience: Duration,
+    flush_timeout: Duration,
 }
 
 fn resource(service: &'static str) -> Resource {
@@ -90,12 +90,12 @@ fn resource(service: &'static str) -> Resource {
 impl Telemetry {
     /// Traces, if the environment asks for them, and a log as text if the client `keeps_log`.
     pub fn for_client(service: &'static str, keeps_log: bool) -> Result<Self> {
-        Self::start(service, keeps_log.then(LogFormat::default), CLIENT_PATIENCE)
+        Self::start(service, keeps_log.then(LogFormat::default), CLIENT_FLUSH_TIMEOUT)
     }
 
     /// The log, and the traces and metrics that the environment and the flags ask for.
     pub async fn for_server(service: &'static str, flags: &TelemetryFlags) -> Result<Self> {
-        let mut telemetry = Self::start(service, Some(flags.log_format), SERVER_PATIENCE)?;
+        let mut telemetry = Self::start(service, Some(flags.log_format), SERVER_FLUSH_TIMEOUT)?;
         let exporter = otlp::metrics()?;
         if exporter.is_none() && flags.metrics_listen.is_none() {
             return Ok(telemetry);
@@ -112,7 +112,11 @@ impl Telemetry {
         Ok(telemetry)
     }
 
-    fn start(service: &'static str, log: Option<LogFormat>, patience: Duration) -> Result<Self> {
+    fn start(
+        service: &'static str,
+        log: Option<LogFormat>,
+        flush_timeout: Duration,
+    ) -> Result<Self> {
         let traces = otlp::spans()?.map(|exporter| {
             global::set_text_map_propagator(TraceContextPropagator::new());
             let builder = SdkTracerProvider::builder().with_resource(resource(service));
@@ -133,13 +137,14 @@ impl Telemetry {
             tracing::subscriber::set_global_default(subscriber)
                 .map_err(|error| Errno::Exists.because(error))?;
         }
-        Ok(Self { traces, metrics: None, patience: otlp::timeout().unwrap_or(patience) })
+        Ok(Self { traces, metrics: None, flush_timeout: otlp::timeout().unwrap_or(flush_timeout) })
     }
 }
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        let (traces, metrics) = (self.traces.take(), self.metrics.take());
+        let traces = self.traces.take();
+        let metrics = self.metrics.take();
         if traces.is_none() && metrics.is_none() {
             return;
         }
@@ -151,7 +156,7 @@ impl Drop for Telemetry {
             let _ = (traces.map(|it| it.shutdown()), metrics.map(|it| it.shutdown()));
         };
         if thread::Builder::new().spawn(send).is_ok() {
-            let _ = wait.recv_timeout(self.patience);
+            let _ = wait.recv_timeout(self.flush_timeout);
         }
     }
 }

@@ -49,7 +49,8 @@ pub fn chart(report: &Report) -> Option<String> {
     let ratios = || entries().filter_map(|entry| entry.ratio);
     let lowest = ratios().map(|ratio| ratio.lowest).reduce(f64::min)?.min(1.0);
     let ticks = ticks(lowest, ratios().map(|ratio| ratio.highest).fold(1.0, f64::max));
-    let (from, to) = (ticks[0].ln(), ticks[ticks.len() - 1].ln());
+    let from = ticks[0].ln();
+    let to = ticks[ticks.len() - 1].ln();
     let x = |ratio: f64| LEFT + (RIGHT - LEFT) * (ratio.ln() - from) / (to - from);
     let is_base = |system: &&str| report.races.iter().any(|it| it.entries[0].system == *system);
     let (bases, mut systems): (Vec<_>, Vec<_>) = report.systems().into_iter().partition(is_base);

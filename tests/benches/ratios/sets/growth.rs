@@ -16,7 +16,8 @@ const UNCHANGED: f64 = 1.25;
 const SIZES: [(&str, f64); 2] = [("1× size", 1.0), ("10× size", 10.0)];
 
 pub fn growth(settings: &Settings, report: &mut Report) {
-    let (tools, stopwatch) = (Tools::install(settings), Stopwatch::new());
+    let tools = Tools::install(settings);
+    let stopwatch = Stopwatch::new();
     let sides =
         SIZES.map(|(name, factor)| (name, Inputs::write(settings, settings.scale * factor)));
     for workload in chosen(settings) {
@@ -25,7 +26,8 @@ pub fn growth(settings: &Settings, report: &mut Report) {
             inputs.mirage(name, workload, answer, &stopwatch).within(10)
         });
         let race = Race::run(workload.title, settings.rounds(5), runners.collect());
-        let (small, large) = (&race.entries[0], &race.entries[1]);
+        let small = &race.entries[0];
+        let large = &race.entries[1];
         let time = large.ratio.map(|ratio| ratio.median);
         report.target(format!("{}: time at 10× / at 1×", race.title), time, Goal::AtMost(12.0));
         if workload.streams {

@@ -17,8 +17,9 @@ const BRIEF: f64 = 0.010;
 const ALLOWANCE: u64 = 3;
 
 pub fn local(settings: &Settings, report: &mut Report) {
-    let (tools, stopwatch, home) =
-        (Tools::install(settings), &Stopwatch::new(), &Scratch::default());
+    let tools = Tools::install(settings);
+    let stopwatch = &Stopwatch::new();
+    let home = &Scratch::default();
     let shells = SHELLS.into_iter().filter(|shell| settings.has_system(shell.name));
     let shells: Vec<_> = shells.map(|shell| (shell, shell.install(settings))).collect();
     report.versions = tools.versions(&["bash --version", "sort --version", "grep --version"]);
@@ -27,7 +28,8 @@ pub fn local(settings: &Settings, report: &mut Report) {
 
     let inputs = Inputs::write(settings, settings.scale);
     for workload in chosen(settings) {
-        let (directory, script) = (inputs.files.path(), &inputs.script(workload));
+        let directory = inputs.files.path();
+        let script = &inputs.script(workload);
         let answer = inputs.answer(workload, &tools, stopwatch);
         let mut runners = vec![
             Runner::warm("GNU", |watch| {
@@ -62,7 +64,8 @@ pub fn local(settings: &Settings, report: &mut Report) {
     {
         let ratios: Vec<_> = report.races.iter().filter_map(|it| it.ratio(system, other)).collect();
         if let Some(mean) = geometric_mean(&ratios) {
-            let (count, all) = (ratios.len(), report.races.len());
+            let count = ratios.len();
+            let all = report.races.len();
             let what = format!("{system} / {other}, geometric mean of {count} of {all}");
             report.target(what, Some(mean), goal.unwrap_or(Goal::None));
         }

@@ -66,7 +66,8 @@ pub fn start_minio(tools: &Tools) -> Store {
 impl Bench {
     /// Puts in place what the job of this name reads.
     fn prepare(&self, name: &str, scale: f64) -> Job {
-        let (size, count) = (scaled(1_000_000_000, scale), scaled(2000, scale));
+        let size = scaled(1_000_000_000, scale);
+        let count = scaled(2000, scale);
         let write_tree = || {
             let objects: Vec<_> = tree(count).map(|(key, text)| (key, Bytes::from(text))).collect();
             objects.iter().for_each(|(name, text)| drop(self.files.write(name, text)));
@@ -186,7 +187,8 @@ impl Bench {
         endpoint: &str,
         title: &str,
     ) -> (Race, Vec<f64>) {
-        let (mut staging, mut runners) = (Vec::new(), Vec::new());
+        let mut staging = Vec::new();
+        let mut runners = Vec::new();
         for (system, script) in [("rclone", job.rclone), ("s5cmd", job.s5cmd)] {
             let run = move |watch| {
                 let directory = Scratch::default();

@@ -84,7 +84,8 @@ fn through_the_sdk(settings: &Settings, report: &mut Report) {
 }
 
 fn from_a_cold_start(settings: &Settings, report: &mut Report) {
-    let (mirage, stopwatch) = (Mirage::without_s3(Layout::Embedded), Stopwatch::new());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let stopwatch = Stopwatch::new();
     let answer = Answer::of(b"ok\n", Order::Fixed);
     let runners = vec![
         Runner::warm("`bash -c`", |watch| {

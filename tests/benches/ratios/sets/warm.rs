@@ -14,8 +14,9 @@ use crate::{
 const SCRIPT: &str = "grep -r TODO tree";
 
 pub fn warm(settings: &Settings, report: &mut Report) {
-    let (tools, stopwatch, files) =
-        (Tools::install(settings), Stopwatch::new(), Scratch::default());
+    let tools = Tools::install(settings);
+    let stopwatch = Stopwatch::new();
+    let files = Scratch::default();
     let store = start_minio(&tools);
     let put = |objects: Vec<(String, Vec<u8>)>| {
         objects.iter().for_each(|(name, text)| drop(files.write(name, text)));

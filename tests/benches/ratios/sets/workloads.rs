@@ -112,7 +112,8 @@ impl Inputs {
         stopwatch: &'a Stopwatch,
     ) -> Runner<'a> {
         let mirage = Mirage::among(self.files.clone(), Layout::Separate, &closed_endpoint());
-        let (workspace, script) = (mirage.mount(&["local:/d"]).id, self.script(workload));
+        let workspace = mirage.mount(&["local:/d"]).id;
+        let script = self.script(workload);
         Runner::warm(system, move |watch| {
             let arguments = ["exec", &workspace, "--cwd", "/d", &script];
             stopwatch.run_mirage(&mirage, &arguments, answer, watch)

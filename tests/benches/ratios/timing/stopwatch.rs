@@ -109,7 +109,8 @@ impl Stopwatch {
     ) -> Result<Sample, Failure> {
         let has_memory = watch == Watch::TimeAndMemory;
         // Filled, so that its pages are mapped before the clock starts.
-        let (mut output, room) = (self.output.borrow_mut(), answer.size() + (1 << 20));
+        let mut output = self.output.borrow_mut();
+        let room = answer.size() + (1 << 20);
         if output.capacity() < room {
             *output = vec![1; room];
         }
@@ -154,7 +155,8 @@ impl Stopwatch {
         command.process_group(0);
         let mut output = self.output.borrow_mut();
         output.clear();
-        let (group, (done, ended)) = (&OnceLock::new(), mpsc::sync_channel::<()>(0));
+        let group = &OnceLock::new();
+        let (done, ended) = mpsc::sync_channel::<()>(0);
         let (status, seconds, is_late) = thread::scope(|scope| {
             let watchdog = scope.spawn(move || {
                 ended.recv().unwrap();

@@ -89,8 +89,9 @@ fn trusting(keys: &str) -> Guarded {
 
 #[test]
 fn a_jwt_is_checked_against_a_key_set_that_may_change() {
-    let (site, first, second) =
-        (Site::start(Manners::Good), Signer::new("one"), Signer::new("two"));
+    let site = Site::start(Manners::Good);
+    let first = Signer::new("one");
+    let second = Signer::new("two");
     site.put("jwks", json!({"keys": [{"kty": "new"}, first.jwk()]}).to_string());
     let guarded = trusting(&format!("jwks: {{url: '{}/jwks'}}", site.url()));
     let holder = |token: String| who(&guarded.client(&token));
@@ -119,7 +120,8 @@ fn a_jwt_is_checked_against_a_key_set_that_may_change() {
 
 #[test]
 fn a_public_key_verifies_only_its_own_signatures() {
-    let (files, signer) = (Scratch::default(), Signer::new("one"));
+    let files = Scratch::default();
+    let signer = Signer::new("one");
     let pem = signer.1.public_key_pem();
     let guarded = trusting(&format!("public_key: {}", files.write("key.pem", &pem).display()));
     assert!(who(&guarded.client(&signer.sign(json!({})))).is_ok());

@@ -25,7 +25,7 @@ fn right(method: &str) -> Right {
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
         | "ListSessions" | "DeleteSession" | "CancelExec" => Exec,
         "ListCustomViews" | "GetMetadata" => Read,
-        "WriteView" | "SetMetadata" => Write,
+        "WriteView" | "SetMetadata" | "Apply" => Write,
         "ListCustomCommands" => Exec,
         "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,
         "Sync" | "SetSyncPolicy" => Publish,
@@ -111,7 +111,8 @@ fn every_rpc_refuses_whoever_lacks_a_good_token() {
         };
         block_on(admin.create_token(spec)).unwrap()
     };
-    let ((_, expired), (token, revoked)) = (mint(Some(Duration::from_secs(1))), mint(None));
+    let (_, expired) = mint(Some(Duration::from_secs(1)));
+    let (token, revoked) = mint(None);
     // The command plane remembers a token that it has seen work.
     block_on(guarded.client(&revoked).commands()).unwrap();
     block_on(admin.revoke_token(&token.identity.id)).unwrap();
@@ -131,7 +132,8 @@ fn every_rpc_refuses_whoever_lacks_a_good_token() {
     let methods: Vec<_> = served.flat_map(|it| it.methods().collect::<Vec<_>>()).collect();
     assert!(methods.len() > 50);
     for method in &methods {
-        let (name, needed) = (method.name(), right(method.name()));
+        let name = method.name();
+        let needed = right(method.name());
         let spec = WorkspaceSpec { tenant: Some(TENANT.into()), ..Default::default() };
         let victim = Victim {
             workspace: block_on(admin.create_workspace(spec)).unwrap().id,

@@ -23,7 +23,8 @@ fn workspaces_and_staged_bytes_are_counted_over_the_tenant() {
                 .map(|info| client.workspace(info.id))
         };
         let fill = async |workspace: &mirage_sdk::Workspace| {
-            let (to, bytes) = (Destination::Path("/tmp/f".into()), vec![1; 600 << 10].into());
+            let to = Destination::Path("/tmp/f".into());
+            let bytes = vec![1; 600 << 10].into();
             workspace.write(to, bytes, WriteOptions::default(), false).await
         };
         let first = create(&a).await.unwrap();

@@ -194,8 +194,8 @@ fn no_host_file_is_read_while_a_directory_and_a_link_are_swapped() {
     let top = files.path().join("m");
     symlink(files.path().join("outside"), top.join("out")).unwrap();
     symlink("secrets", top.join("in")).unwrap();
-    let (workspace, done) =
-        (mirage.mount(&["./m:/m", "--hide", "secrets"]), AtomicBool::new(false));
+    let workspace = mirage.mount(&["./m:/m", "--hide", "secrets"]);
+    let done = AtomicBool::new(false);
     let output = thread::scope(|scope| {
         scope.spawn(|| {
             for link in ["out", "in"].iter().cycle().take_while(|_| !done.load(Relaxed)) {
@@ -211,4 +211,14 @@ fn no_host_file_is_read_while_a_directory_and_a_link_are_swapped() {
         output
     });
     assert_eq!(output.ok(), "inside\n");
+}
+
+#[test]
+fn a_rule_holds_as_a_path_of_the_host_or_of_the_workspace() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let file = mirage.files().write("d/.env", "SECRET\n");
+    for rule in ["./d/.env", "d/.env", "d/.e*", file.to_str().unwrap(), "p/.env"] {
+        let ran = mirage.cli(&["run", "-m", "./d:/p", "--hide", rule, "cat /p/.env"]);
+        ran.refused("No such file");
+    }
 }

@@ -22,8 +22,9 @@ pub fn stored(path: &Path) -> Vec<u8> {
 
 #[test]
 fn no_secret_shows_in_a_reply_a_log_a_trace_the_journal_an_export_or_the_store() {
-    let (store, site, collector) =
-        (Store::in_process(), Site::start(Manners::Good), Collector::start("grpc"));
+    let store = Store::in_process();
+    let site = Site::start(Manners::Good);
+    let collector = Collector::start("grpc");
     let proxy = Proxy::start(store.endpoint());
     store.put("a", "one\n");
     site.put("page", "web\n");

@@ -48,7 +48,8 @@ fn a_token_mints_only_narrower_ones() {
 fn revoking_a_token_revokes_those_minted_from_it() {
     let guarded = with_workspace(&[]);
     let parent = guarded.mint(ADMIN_TOKEN, &[]);
-    let (child, sibling) = (guarded.mint(&parent, &[]), guarded.mint(&parent, &[]));
+    let child = guarded.mint(&parent, &[]);
+    let sibling = guarded.mint(&parent, &[]);
     let grandchild = guarded.mint(&child, &[]);
     let ids = listed(&guarded, ADMIN_TOKEN, "token", "id");
     guarded.cli(&child, &["token", "revoke", &ids[0]]).refused("no such token");
@@ -82,7 +83,8 @@ fn a_script_whose_token_is_revoked_changes_nothing_more() {
 #[test]
 fn nothing_reaches_a_source_without_the_right_to_publish() {
     let guarded = with_workspace(&[]);
-    let (token, lacks) = (guarded.mint(ADMIN_TOKEN, &[]), "lacks the right 'publish'");
+    let token = guarded.mint(ADMIN_TOKEN, &[]);
+    let lacks = "lacks the right 'publish'";
     guarded.cli(&token, &["exec", "w", "echo two > /out/a; sync"]).refused(lacks);
     guarded.cli(&token, &["sync", "w"]).refused(lacks);
     guarded.cli(&token, &["presign", "w", "/out/b", "--write"]).refused(lacks);

@@ -112,7 +112,8 @@ fn a_lost_reply_to_any_step_of_an_upload_leaves_nothing_behind(
         |request| request.method == "POST" && request.target.contains("uploadId"),
     ];
     for (step, matches) in steps.into_iter().enumerate() {
-        let (key, content) = (step.to_string(), noise(step as u64, LARGE));
+        let key = step.to_string();
+        let content = noise(step as u64, LARGE);
         proxy.inject_next(1, Fault::DropReply, matches);
         let outcome = source.publish(put(&key, content.clone(), Absent));
         assert_eq!(outcome, Done(Some(source.version(&key))));

@@ -16,7 +16,8 @@ fn with_token(token: &str) -> Mirage {
 
 #[test]
 fn another_workspace_conforms() {
-    let (far, near) = (Mirage::without_s3(Layout::Separate), Mirage::without_s3(Layout::Embedded));
+    let far = Mirage::without_s3(Layout::Separate);
+    let near = Mirage::without_s3(Layout::Embedded);
     let hub = far.mount(&["--name", "hub", "memory:/m"]);
     let arguments = ["conformance", &url(&far, "hub/m"), "--entries", "20"];
     assert_eq!(shortfalls(&mut near.command(&arguments)), [""; 0]);
@@ -52,7 +53,8 @@ fn a_sync_is_a_write_there_on_the_condition_of_a_version() {
 
 #[test]
 fn writes_pass_straight_through_an_immediate_workspace() {
-    let (far, near) = (Mirage::without_s3(Layout::Separate), Mirage::without_s3(Layout::Embedded));
+    let far = Mirage::without_s3(Layout::Separate);
+    let near = Mirage::without_s3(Layout::Embedded);
     far.files().directory("data");
     far.mount(&["--name", "hub", "--sync-policy", "immediate", "./data@write:/d"]);
     let script = "exec 3> /far/log; for n in 1 2 3; do echo $n >&3; sync || exit; done";
@@ -62,7 +64,8 @@ fn writes_pass_straight_through_an_immediate_workspace() {
 
 #[test]
 fn a_link_there_does_not_lead_out_of_the_mounted_path() {
-    let (far, near) = (Mirage::without_s3(Layout::Separate), Mirage::without_s3(Layout::Embedded));
+    let far = Mirage::without_s3(Layout::Separate);
+    let near = Mirage::without_s3(Layout::Embedded);
     let hub = far.mount(&["--name", "hub", "memory:/m"]);
     let script = "cd /m; mkdir in out; echo private > out/a; echo shared > in/a; \
                   ln -s /m/out in/away; ln -s ../out/a in/up; ln -s a in/near";
@@ -104,9 +107,11 @@ fn a_ring_is_refused_and_the_rest_still_works() {
 
 #[test]
 fn tls_checks_both_sides() {
-    let (far, ours, theirs) =
-        (Mirage::without_s3(Layout::Embedded), Authority::default(), Authority::default());
-    let (ca, [cert, key]) = (ours.certificate(), ours.issue(&["127.0.0.1"]));
+    let far = Mirage::without_s3(Layout::Embedded);
+    let ours = Authority::default();
+    let theirs = Authority::default();
+    let ca = ours.certificate();
+    let [cert, key] = ours.issue(&["127.0.0.1"]);
     let mut data = far.program("mirage-data-plane");
     data.args(["--listen", "127.0.0.1:0", "--state", "state", "--tls-client-ca", &ca]);
     let (_server, address) =

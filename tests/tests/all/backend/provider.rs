@@ -74,7 +74,8 @@ fn the_suite_fails_for_each_defect() {
 
 #[test]
 fn commands_read_write_and_meet_conflicts() {
-    let (mirage, provider) = (Mirage::without_s3(Layout::Embedded), Provider::complete());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let provider = Provider::complete();
     provider.put("logs/a.txt", "one\n");
     provider.put("b.txt", "base\n");
     provider.require("planted-provider-token");
@@ -98,7 +99,8 @@ fn commands_read_write_and_meet_conflicts() {
 
 #[test]
 fn what_a_provider_lacks_is_made_up_or_refused() {
-    let (mirage, bare) = (Mirage::without_s3(Layout::Embedded), Provider::start(""));
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let bare = Provider::start("");
     bare.put("in/a", "one\ntwo\n");
     let script = "tail -n 1 /p/a; wc -c < /p/a; tail -c 2 /p/a; head -c 3 /p/a";
     assert_eq!(mirage.run(&[&format!("{}/in:/p", bare.url())], script).ok(), "two\n8\no\none");
@@ -107,7 +109,8 @@ fn what_a_provider_lacks_is_made_up_or_refused() {
         .refused("only be mounted for reading");
     mirage.run(&[&format!("{}/out:/p", bare.url())], "true").refused("No such file");
 
-    let (simple, large) = (Provider::start("versions writes"), noise(1, 5 << 20));
+    let simple = Provider::start("versions writes");
+    let large = noise(1, 5 << 20);
     simple.put("large", large.clone());
     let workspace = mount(&mirage, &simple, "");
     assert!(workspace.exec("cat /p/large").stdout == large);
@@ -123,7 +126,8 @@ fn what_a_provider_lacks_is_made_up_or_refused() {
 
 #[test]
 fn nonsense_costs_one_call() {
-    let (mirage, provider) = (Mirage::without_s3(Layout::Embedded), Provider::complete());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let provider = Provider::complete();
     provider.put("a", "0123456789");
     let workspace = mount(&mirage, &provider, "");
     workspace.exec("echo staged > /p/new").ok();
@@ -146,7 +150,8 @@ fn nonsense_costs_one_call() {
 
 #[test]
 fn silence_ends_at_the_timeout() {
-    let (mirage, provider) = (Mirage::without_s3(Layout::Embedded), Provider::complete());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let provider = Provider::complete();
     provider.put("a", "one");
     let workspace = mount(&mirage, &provider, "options: {timeout: '3'}");
     workspace.exec("echo staged > /p/new").ok();
@@ -160,7 +165,8 @@ fn silence_ends_at_the_timeout() {
 
 #[test]
 fn staged_bytes_outlive_a_provider_that_dies_or_loses_a_reply() {
-    let (mirage, mut provider) = (Mirage::without_s3(Layout::Embedded), Provider::complete());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mut provider = Provider::complete();
     provider.put("log", "one\n");
     let workspace = mount(&mirage, &provider, "");
     workspace.exec("echo two >> /p/log").ok();

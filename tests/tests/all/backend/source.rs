@@ -5,7 +5,7 @@ use std::{fs, sync::Arc};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use mirage_backend::{
-    Action, Backend, Expect, Found, Outcome, Publication,
+    Action, Backend, Expect, Found, ListOptions, Outcome, Publication,
     conformance::{Outside, outline},
 };
 use mirage_tests::{Manners, Proxy, Scratch, Site, Store, block_on};
@@ -57,7 +57,8 @@ impl Source {
     }
 
     pub fn put(&self, key: &str, content: impl Into<Bytes>) {
-        let (key, content) = (format!("{PREFIX}/{key}"), content.into());
+        let key = format!("{PREFIX}/{key}");
+        let content = content.into();
         match &self.origin {
             Origin::Directory(scratch) => drop(scratch.write(&key, content)),
             Origin::Bucket(store, _) => store.put(&key, content),
@@ -99,7 +100,8 @@ impl Source {
 
     /// The paths of a walk: `a` for a file, `a/` for a directory and `a!` for an error.
     pub fn walk(&self, key: &str, max_depth: Option<u32>) -> Vec<String> {
-        block_on(self.backend.walk(key, max_depth).map_ok(outline).try_collect()).unwrap()
+        let items = self.backend.walk(key, ListOptions::to_depth(max_depth));
+        block_on(items.map_ok(outline).try_collect()).unwrap()
     }
 
     /// The outcomes, in the order of the batch.

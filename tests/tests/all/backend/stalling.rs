@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::TryStreamExt;
 use hyper::Response;
+use mirage_backend::ListOptions;
 use mirage_tests::{HttpServer, Layout, Mirage, block_on, body, closed_endpoint, isolated};
 
 use super::source::{at, open};
@@ -53,7 +54,7 @@ fn a_bucket_that_ignores_where_a_listing_is_to_start_fails() {
         )
     });
     isolated(|| {
-        let walk = open("s3://data", &at(server.url())).walk("", Some(2));
+        let walk = open("s3://data", &at(server.url())).walk("", ListOptions::to_depth(Some(2)));
         let error = block_on(walk.try_collect::<Vec<_>>()).unwrap_err();
         assert!(error.to_string().contains("asked to pass over"), "{error}");
     });

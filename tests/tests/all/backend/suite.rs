@@ -17,7 +17,8 @@ fn check(source: impl Fn() -> Source) -> (Vec<String>, usize) {
     let runtime = block_on(async { tokio::runtime::Handle::current() });
     let findings = CHECKS.iter().map(|check| {
         let source = source();
-        let (backend, runtime) = (source.backend.clone(), runtime.clone());
+        let backend = source.backend.clone();
+        let runtime = runtime.clone();
         check.run(&Subject {
             backend,
             outside: Some(&source),

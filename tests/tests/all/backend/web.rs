@@ -4,7 +4,7 @@ use std::future::ready;
 
 use futures::TryStreamExt;
 use hyper::Response;
-use mirage_backend::{Backend, Expect, Outcome};
+use mirage_backend::{Backend, Expect, ListOptions, Outcome};
 use mirage_tests::{HttpServer, Manners, block_on, body, isolated};
 use mirage_types::{Access, Errno, Range, Result};
 
@@ -48,7 +48,7 @@ fn configured_headers_go_only_to_their_origin() {
 #[test]
 fn listing_and_publishing_are_refused() {
     let source = Source::web(Manners::Good);
-    let listed = block_on(source.backend.walk("", None).try_collect::<Vec<_>>());
+    let listed = block_on(source.backend.walk("", ListOptions::default()).try_collect::<Vec<_>>());
     assert_eq!(listed.unwrap_err().errno(), Errno::Unsupported);
     let outcome = source.publish(put("a", "one", Expect::Anything));
     assert_eq!(outcome, Outcome::Failed(Errno::ReadOnly.into()));

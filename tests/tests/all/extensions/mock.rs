@@ -121,7 +121,8 @@ impl ViewProviderService for Provider {
         &self,
         request: Request<Streaming<v1::RenderViewRequest>>,
     ) -> Result<Response<Self::RenderViewStream>, Status> {
-        let (mut requests, mut stored) = (request.into_inner(), Vec::new());
+        let mut requests = request.into_inner();
+        let mut stored = Vec::new();
         while let Some(request) = requests.message().await? {
             if let Some(render_view_request::Event::Stored(bytes)) = request.event {
                 stored.extend_from_slice(&bytes);
@@ -134,7 +135,9 @@ impl ViewProviderService for Provider {
         &self,
         request: Request<Streaming<v1::StoreViewRequest>>,
     ) -> Result<Response<Self::StoreViewStream>, Status> {
-        let (mut requests, mut stored, mut edited) = (request.into_inner(), Vec::new(), Vec::new());
+        let mut requests = request.into_inner();
+        let mut stored = Vec::new();
+        let mut edited = Vec::new();
         while let Some(request) = requests.message().await? {
             match request.event.unwrap() {
                 store_view_request::Event::Start(_) => {}

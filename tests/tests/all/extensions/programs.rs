@@ -44,9 +44,11 @@ fn sort_stages_its_output_and_python_reads_a_bucket() {
 #[test]
 fn a_program_reaches_nothing_of_the_host_unless_it_is_unconfined() {
     let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &[("PLANTED", "1")]);
-    let (workspace, outside) = (mirage.mount(&["memory:/m"]), Scratch::default());
+    let workspace = mirage.mount(&["memory:/m"]);
+    let outside = Scratch::default();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (socket, file) = (outside.path().join("socket"), outside.write("file", "text"));
+    let socket = outside.path().join("socket");
+    let file = outside.write("file", "text");
     let unix = UnixListener::bind(&socket).unwrap();
     let state = mirage.state().join("state");
     let database =

@@ -6,7 +6,8 @@ use super::{add, mock::Mock};
 
 #[test]
 fn a_bad_provider_costs_one_call_and_writes_nothing() {
-    let (mirage, mock) = (Mirage::without_s3(Layout::Embedded), Mock::start());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
     mirage.files().write("in/a", "a");
     mirage.files().write("other/b", "b");
     let workspace = mirage.mount(&["local@write:/d"]);

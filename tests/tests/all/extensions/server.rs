@@ -8,8 +8,8 @@ const COMMANDS: &str = "commands: {host: {program: [sh, -c]}}\n";
 
 fn serve(mirage: &Mirage, address: &str, more: &str, flags: &[&str]) -> (Process, String) {
     let config = mirage.files().write("server.yaml", format!("{COMMANDS}{more}"));
-    let (mut command, mut server) =
-        (mirage.command(&["command-server", "--listen", address]), None);
+    let mut command = mirage.command(&["command-server", "--listen", address]);
+    let mut server = None;
     // One that is killed leaves its cache behind.
     command.arg("--config").arg(config).args(flags).env("TMPDIR", mirage.files().directory("tmp"));
     eventually("the server listens", || {
@@ -26,7 +26,8 @@ fn an_input_is_sent_once_until_it_changes_or_the_cache_is_lost() {
     let mirage = Mirage::without_s3(Layout::Embedded);
     mirage.files().write("big", vec![b'a'; size as usize]);
     let (server, address) = serve(&mirage, "127.0.0.1:0", "", &[]);
-    let (relay, workspace) = (Relay::to(&address), mirage.mount(&["local:/d"]));
+    let relay = Relay::to(&address);
+    let workspace = mirage.mount(&["local:/d"]);
     add(&workspace, "command", &["host", "--url", &format!("http://{}", relay.address())]).ok();
     let sendings = |last: &str| {
         assert_eq!(
@@ -68,7 +69,8 @@ fn the_cache_is_kept_for_each_tenant_and_can_be_off() {
 
 #[test]
 fn it_serves_over_tls_to_those_with_a_credential() {
-    let (mirage, authority) = (Mirage::without_s3(Layout::Embedded), Authority::default());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let authority = Authority::default();
     let [certificate, key] = authority.issue(&["127.0.0.1"]);
     let ca = &authority.certificate();
     for (name, text) in [("right", "planted-1"), ("wrong", "planted-2"), ("in", "b\na\n")] {

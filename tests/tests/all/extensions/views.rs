@@ -16,7 +16,8 @@ fn with_views<'a>(mirage: &'a Mirage, mock: &Mock) -> Workspace<'a> {
 
 #[test]
 fn a_view_is_read_and_written_like_a_file() {
-    let (mirage, mock) = (Mirage::without_s3(Layout::Embedded), Mock::start());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
     let workspace = with_views(&mirage, &mock);
     for (script, expected) in [
         (
@@ -46,8 +47,21 @@ fn a_view_is_read_and_written_like_a_file() {
 }
 
 #[test]
+fn an_archive_cannot_write_through_a_view_of_a_link() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
+    let workspace = with_views(&mirage, &mock);
+    let pack = "cd /tmp; ln -s /d/a.note l.note; echo EVIL > e; mkdir out
+                tar cf t.tar --transform s/^e$/l.note@loud/ l.note e";
+    workspace.exec(pack).ok();
+    workspace.exec("tar xf t.tar -C out").refused("view");
+    assert_eq!(workspace.exec("cat /d/a.note").ok(), "title\none\n");
+}
+
+#[test]
 fn a_bad_provider_costs_one_call_and_loses_nothing() {
-    let (mirage, mock) = (Mirage::without_s3(Layout::Embedded), Mock::start());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
     let workspace = with_views(&mirage, &mock);
     add(
         &workspace,
@@ -77,7 +91,8 @@ fn a_bad_provider_costs_one_call_and_loses_nothing() {
 
 #[test]
 fn the_api_renders_and_writes_a_view() {
-    let (guarded, mock) = (Guarded::start("{}"), Mock::start());
+    let guarded = Guarded::start("{}");
+    let mock = Mock::start();
     let id = with_views(&guarded.mirage, &mock).id;
     let workspace =
         guarded.client(&guarded.mint(ADMIN_TOKEN, &["--rights", "read,write"])).workspace(id);
@@ -101,7 +116,8 @@ fn the_api_renders_and_writes_a_view() {
 #[ignore = "needs FUSE"]
 #[cfg(target_os = "linux")]
 fn fuse_reads_a_view_and_stores_it_at_the_close() {
-    let (mirage, mock) = (Mirage::without_s3(Layout::Embedded), Mock::start());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
     let workspace = with_views(&mirage, &mock);
     let mount = workspace.fuse(&[]);
     let stored = || workspace.exec("cat /d/a.note").ok();

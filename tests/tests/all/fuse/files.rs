@@ -83,7 +83,8 @@ fn a_reader_never_gets_two_versions() {
     let [old, new] = [1, 2].map(|seed| noise(seed, 3 << 20));
     scene.store.put("f", old.clone());
     let mount = scene.workspace(&[]).fuse(&[]);
-    let (mut first, mut bytes) = (File::open(mount.at("s3/f")).unwrap(), vec![0; 10]);
+    let mut first = File::open(mount.at("s3/f")).unwrap();
+    let mut bytes = vec![0; 10];
     first.read_exact(&mut bytes).unwrap();
     scene.store.put("f", new.clone());
     assert!(fs::read(mount.at("s3/f")).unwrap() == new);
@@ -97,7 +98,8 @@ fn what_cannot_be_done_has_its_errno() {
     let scene = Scene::new(Layout::Embedded, false);
     scene.store.put("a", "one");
     let mount = scene.mirage.mount(&["s3://data:/s3"]).fuse(&[]);
-    let (a, b) = (mount.at("tmp/a"), mount.at("tmp/b"));
+    let a = mount.at("tmp/a");
+    let b = mount.at("tmp/b");
     mount.bash("touch mnt/tmp/{a,b}; test ! -x mnt/tmp/a -a -w mnt/tmp/a -a ! -w mnt/s3/a").ok();
     for path in ["s3/a", "s3/new", "new"] {
         assert_eq!(errno(File::create(mount.at(path))), Errno::ROFS, "{path}");

@@ -34,9 +34,11 @@ fn ctrl_c_stages_what_is_written_and_unmounts() {
 fn open_files_outlast_a_restart_of_the_data_plane() {
     let mirage = Mirage::without_s3(Layout::Separate);
     let workspace = mirage.mount(&["memory:/m"]);
-    let (mount, content) = (workspace.fuse(&[]), noise(1, 8 << 20));
+    let mount = workspace.fuse(&[]);
+    let content = noise(1, 8 << 20);
     fs::write(mount.at("m/large"), &content).unwrap();
-    let (mut large, mut read) = (File::open(mount.at("m/large")).unwrap(), vec![0; 1 << 20]);
+    let mut large = File::open(mount.at("m/large")).unwrap();
+    let mut read = vec![0; 1 << 20];
     large.read_exact(&mut read).unwrap();
     let mut log = File::options().create(true).append(true).open(mount.at("m/log")).unwrap();
     mirage.kill_data_plane();
@@ -63,7 +65,8 @@ fn many_readers_and_writers_stay_within_the_budget() {
     let before = peak_memory(mount.id()).unwrap();
     thread::scope(|scope| {
         for n in 0..32 {
-            let (mount, content) = (&mount, &content);
+            let mount = &mount;
+            let content = &content;
             scope.spawn(move || {
                 assert!(fs::read(mount.at(format!("d/{n}"))).unwrap() == *content);
                 let copy = File::create_new(mount.at(format!("tmp/{n}"))).unwrap();

@@ -45,14 +45,19 @@ impl Side {
             let directory = random.choice(["", "", "", "d/", "d/", "e/", "d/e/"]).unwrap();
             format!("{directory}{}", random.choice(["a", "a", "b", "b", "c", "d", "e"]).unwrap())
         };
-        let (first, second) = (name(), name());
-        let (path, other) = (self.top.join(&first), self.top.join(&second));
+        let first = name();
+        let second = name();
+        let path = self.top.join(&first);
+        let other = self.top.join(&second);
         let mut size = || {
             let most = random.choice([20, 9000, 9000, 400_000]).unwrap();
             random.usize(..most)
         };
-        let (offset, length, flags) = (size() as u64, size(), random.u8(..));
-        let (slot, bytes) = (random.usize(..SLOTS), noise(seed, length));
+        let offset = size() as u64;
+        let length = size();
+        let flags = random.u8(..);
+        let slot = random.usize(..SLOTS);
+        let bytes = noise(seed, length);
         let calls = "open open open close pwrite pwrite write pread pread ftruncate fstat fsync \
                      put put cat stat list mkdir mkdir rmdir unlink rename rename touch \
                      link symlink readlink chmod";
@@ -62,7 +67,8 @@ impl Side {
         let result = match (call, &mut self.slots[slot]) {
             ("open", file) => {
                 let bit = |n: u8| flags & 1 << n != 0;
-                let (writes, appends) = (bit(0) || bit(1), bit(0) && bit(1) && bit(2));
+                let writes = bit(0) || bit(1);
+                let appends = bit(0) && bit(1) && bit(2);
                 let mut options = File::options();
                 options.read(true).write(writes).append(appends).create(writes && bit(3));
                 options
@@ -124,7 +130,8 @@ impl Side {
 
 /// Runs the calls below `/s3/top`. With `syncs`, it publishes now and then.
 fn compare(scene: &Scene, workspace: &Workspace, syncs: bool) {
-    let (seed, steps) = (setting("MIRAGE_SEED", 0), setting("MIRAGE_FUSE_STEPS", 400));
+    let seed = setting("MIRAGE_SEED", 0);
+    let steps = setting("MIRAGE_FUSE_STEPS", 400);
     let mount = workspace.fuse(&[]);
     for name in ["keep", "a", "b", "d/a", "e/c"] {
         let content = noise(name.len() as u64, 300_000);
@@ -133,7 +140,8 @@ fn compare(scene: &Scene, workspace: &Workspace, syncs: bool) {
     }
     let tops = [mount.at("s3/top"), mount.around().directory("real")];
     let mut sides = tops.clone().map(|top| Side { top, slots: Default::default() });
-    let (mut random, mut history) = (Rng::with_seed(seed), Vec::new());
+    let mut random = Rng::with_seed(seed);
+    let mut history = Vec::new();
     for step in 0..steps {
         let call = random.u64(..);
         let [(what, ours), (_, real)] = sides.each_mut().map(|side| side.step(call, syncs));

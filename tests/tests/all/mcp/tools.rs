@@ -112,7 +112,8 @@ fn under_manual_the_changes_wait_for_the_user() {
 #[test]
 fn the_instructions_stay_short_with_many_mounts() {
     let mounts: Vec<_> = (0..300).map(|n| format!("--mount=memory:/m{n}")).collect();
-    let (mirage, mounts) = (project(), mounts.iter().map(String::as_str).collect::<Vec<_>>());
+    let mirage = project();
+    let mounts = mounts.iter().map(String::as_str).collect::<Vec<_>>();
     let instructions = Agent::start(&mirage, &mounts).instructions;
     assert!(instructions.contains("/m0:") && instructions.split_whitespace().count() < 600);
 }

@@ -16,7 +16,8 @@ fn output_past_the_budget_is_cut_and_kept_in_a_file() {
 
     let reply = api.exec("seq 300000; echo short >&2; exit 3", Some(1000));
     assert_eq!((reply.exit_code, &*reply.stderr, &*reply.stderr_path), (3, &b"short\n"[..], ""));
-    let (cut, path) = (String::from_utf8_lossy(&reply.stdout), &reply.stdout_path);
+    let cut = String::from_utf8_lossy(&reply.stdout);
+    let path = &reply.stdout_path;
     assert!(cut.len() <= 1000 && cut.starts_with("1\n2\n") && cut.ends_with("\n300000\n"), "{cut}");
     let marker = cut.lines().find(|line| line.contains(path)).unwrap();
     let mut numbers = marker.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<usize>);

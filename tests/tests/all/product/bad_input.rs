@@ -118,7 +118,8 @@ fn bad_data_leaves_the_file_whole(scene: &Scene) {
 
 #[test]
 fn a_server_that_is_not_there() {
-    let (mirage, closed) = (Mirage::without_s3(Layout::Separate), closed_endpoint());
+    let mirage = Mirage::without_s3(Layout::Separate);
+    let closed = closed_endpoint();
     for variable in ["MIRAGE_DATA_URL", "MIRAGE_COMMAND_URL"] {
         let ran = output(mirage.command(&["run", "true"]).env(variable, &closed), b"");
         ran.refused(closed.trim_start_matches("http://"));
@@ -127,7 +128,8 @@ fn a_server_that_is_not_there() {
 
 #[test]
 fn a_server_mounts_only_the_directories_that_it_allows() {
-    let (mirage, other) = (Mirage::without_s3(Layout::Separate), mirage_tests::Scratch::default());
+    let mirage = Mirage::without_s3(Layout::Separate);
+    let other = mirage_tests::Scratch::default();
     symlink(other.path(), mirage.files().path().join("link")).unwrap();
     for source in [other.path().to_str().unwrap(), "./link"] {
         mirage.run(&[&format!("{source}:/d")], "ls /d").refused("--allow-local");

@@ -111,7 +111,8 @@ fn merge_says_when_the_base_is_gone(scene: &Scene) {
 }
 
 fn a_later_read_does_not_bless_an_old_edit(scene: &Scene) {
-    let (a, b) = (scene.workspace(&[("f", "old\n")]), scene.workspace(&[]));
+    let a = scene.workspace(&[("f", "old\n")]);
+    let b = scene.workspace(&[]);
     b.exec("copy=$(cat /s3/f)").ok();
     a.exec("echo new > /s3/f; sync").ok();
     assert_eq!(b.exec("grep -r new /s3").ok(), "/s3/f:new\n");

@@ -164,8 +164,9 @@ fn costs_on_another_replica_count_and_a_script_cannot_read_the_journal() {
     let scene = Scene::new(Layout::Separate, false);
     let workspace = scene.workspace(&[("a", "one\n")]);
     let (_other, address) = replica(&scene.mirage);
-    let (here, there, id) =
-        (channel(scene.mirage.addresses()[0]), channel(&address), &workspace.id);
+    let here = channel(scene.mirage.addresses()[0]);
+    let there = channel(&address);
+    let id = &workspace.id;
     block_on(async {
         let mut sessions = SessionServiceClient::new(here.clone());
         let begin = v1::BeginExecRequest { workspace: id.clone(), ..Default::default() };
@@ -192,7 +193,8 @@ fn raw_writes_fuse_and_refusals_leave_entries_and_a_flood_does_not() {
     let header = |path: &str| v1::WriteHeader { path: path.into(), ..Default::default() };
     let retried = v1::WriteHeader { request_id: "r".into(), ..header("/s3/a") };
     (0..2).for_each(|_| drop(api.write(retried.clone(), "x", true).unwrap()));
-    let (operations, id) = ([("lookup".to_owned(), 7)].into(), workspace.id.clone());
+    let operations = [("lookup".to_owned(), 7)].into();
+    let id = workspace.id.clone();
     let report = v1::ReportActivityRequest { workspace: id, operations, ..Default::default() };
     let mut journal = JournalServiceClient::new(channel(scene.mirage.addresses()[0]));
     block_on(journal.report_activity(report)).unwrap();

@@ -21,7 +21,8 @@ fn address(server: &HttpServer) -> &str {
 
 #[test]
 fn the_network_is_off_until_a_host_is_allowed() {
-    let (server, mirage) = (echo(), Mirage::without_s3(Layout::Embedded));
+    let server = echo();
+    let mirage = Mirage::without_s3(Layout::Embedded);
     let workspace = mirage.mount(&["memory:/m"]);
     for command in ["curl", "wget -O-"] {
         workspace.exec(&format!("{command} {}", server.url())).refused("--allow-host");
@@ -30,7 +31,8 @@ fn the_network_is_off_until_a_host_is_allowed() {
 
 #[test]
 fn an_allowed_host_is_reached_without_the_proxy_of_the_host() {
-    let (server, proxy) = (echo(), echo());
+    let server = echo();
+    let proxy = echo();
     let variables = [("http_proxy", proxy.url()), ("no_proxy", ""), ("NO_PROXY", "")];
     let mirage = Mirage::with_variables(Layout::Embedded, proxy.url(), &variables);
     let workspace = mirage.mount(&["memory:/m", "--allow-host", address(&server)]);
@@ -52,7 +54,8 @@ fn an_allowed_host_is_reached_without_the_proxy_of_the_host() {
 
 #[test]
 fn https_needs_a_trusted_certificate_for_the_host() {
-    let (trusted, other) = (Authority::default(), Authority::default());
+    let trusted = Authority::default();
+    let other = Authority::default();
     let variables = [("SSL_CERT_FILE", &*trusted.certificate())];
     let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &variables);
     for ([certificate, key], expected) in [

@@ -34,7 +34,8 @@ fn put_log(scene: &Scene) -> String {
 }
 
 fn a_pipeline_is_right_and_its_output_appears_at_sync(scene: &Scene) {
-    let (log, files) = (put_log(scene), scene.mirage.files());
+    let log = put_log(scene);
+    let files = scene.mirage.files();
     let expected = if scene.full {
         files.write("app.jsonl", &log);
         real_bash(files.path(), &top_errors("app.jsonl")).ok()
@@ -79,7 +80,8 @@ fn head_and_tail_fetch_little(scene: &Scene) {
 
 fn a_second_read_fetches_nothing(scene: &Scene) {
     let log = put_log(scene);
-    let (count, size) = (format!("{}\n", log.matches("ERROR").count()), log.len() as u64);
+    let count = format!("{}\n", log.matches("ERROR").count());
+    let size = log.len() as u64;
     let grep = "grep -c ERROR /s3/app.jsonl";
     let workspace = scene.mirage.mount(&[READ]);
     for _ in 0..2 {

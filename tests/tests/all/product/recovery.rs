@@ -107,7 +107,8 @@ fn kill_at_random(full: bool, rounds: u64) {
         2 => Fault::CutUpload,
         _ => Fault::None,
     });
-    let (mut next, mut acknowledged) = (2.., Vec::new());
+    let mut next = 2..;
+    let mut acknowledged = Vec::new();
     let numbers = |log: &str| log.lines().map(|line| line.parse().unwrap()).collect::<Vec<u64>>();
     for round in 0..rounds {
         let killed = AtomicBool::new(false);

@@ -7,7 +7,8 @@ use std::{
 };
 
 use mirage_tests::{
-    ADMIN_TOKEN, Layout, Mirage, Postgres, SERVICE_TOKEN, Scratch, Store, Workspace, output,
+    ADMIN_TOKEN, Layout, Mirage, Postgres, Process, SERVICE_TOKEN, Scratch, Store, Workspace,
+    binary, eventually, output,
 };
 
 const STAGED: [&str; 10] = [
@@ -105,17 +106,53 @@ fn check_store(mirage: &Mirage, store: &Store, token_file: &str) {
     job.exec("echo blind > read; sync").refused("conflict: /s3/read");
 }
 
-#[test]
-#[ignore = "needs MinIO"]
-fn a_state_directory_opens() {
-    let store = bucket();
-    let mirage = start(&store, &[]);
+/// An installation whose data plane is down, and has the recorded state directory.
+fn with_recorded_state(store: &Store) -> Mirage {
+    let mirage = start(store, &[]);
     mirage.kill_data_plane();
     fs::remove_dir_all(mirage.state()).unwrap();
     fs::create_dir(mirage.state()).unwrap();
     unpack("state.tar.gz", mirage.state());
+    mirage
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_state_directory_opens() {
+    let store = bucket();
+    let mirage = with_recorded_state(&store);
     mirage.restart();
     check_store(&mirage, &store, "state.token");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_state_directory_opens_after_its_migration_was_killed() {
+    let store = bucket();
+    let mirage = with_recorded_state(&store);
+    let log = mirage.state().join("metadata.sqlite-wal");
+    // The kernel kills it at the write that takes SQLite's log past so many blocks of 512 bytes.
+    let recorded_blocks = fs::metadata(&log).unwrap().len() / 512;
+    for blocks in [16, 48, 96].map(|more| recorded_blocks + more) {
+        let mut limited = Command::new("sh");
+        limited.args(["-c", &format!(r#"ulimit -c 0; ulimit -f {blocks}; exec "$@""#), "sh"]);
+        limited.arg(binary("mirage-data-plane")).args(["--listen", "127.0.0.1:0", "--state"]);
+        let killed = output(limited.arg(mirage.state()), b"");
+        assert_eq!(killed.code, None, "{killed}");
+        assert_eq!(fs::metadata(&log).unwrap().len(), blocks * 512);
+    }
+    mirage.restart();
+    check_store(&mirage, &store, "state.token");
+}
+
+/// The recorded database, and the directory of its blobs.
+fn restore_database(postgres: &Postgres, scratch: &Scratch) -> [String; 2] {
+    let database = postgres.database();
+    let dump = unzip("postgres.sql.gz", scratch);
+    Postgres::client("psql", ["-Xq", "-v", "ON_ERROR_STOP=1", "-f", &dump, &database]);
+    let blobs = scratch.directory("blobs");
+    unpack("blobs.tar.gz", &blobs);
+    [database, blobs.display().to_string()]
 }
 
 #[test]
@@ -124,12 +161,46 @@ fn a_database_opens_with_its_blobs() {
     let store = bucket();
     let postgres = Postgres::start();
     let scratch = Scratch::default();
-    let database = postgres.database();
-    let dump = unzip("postgres.sql.gz", &scratch);
-    Postgres::client("psql", ["-Xq", "-v", "ON_ERROR_STOP=1", "-f", &dump, &database]);
-    let blobs = scratch.directory("blobs");
-    unpack("blobs.tar.gz", &blobs);
-    let shared = [("MIRAGE_METADATA", &*database), ("MIRAGE_BLOBS", blobs.to_str().unwrap())];
+    let [database, blobs] = restore_database(&postgres, &scratch);
+    let shared = [("MIRAGE_METADATA", &*database), ("MIRAGE_BLOBS", &blobs)];
+    check_store(&start(&store, &shared), &store, "postgres.token");
+}
+
+#[test]
+#[ignore = "needs MinIO and PostgreSQL"]
+fn a_database_opens_for_replicas_that_start_together_after_its_migration_was_killed() {
+    let store = bucket();
+    let postgres = Postgres::start();
+    let scratch = Scratch::default();
+    let [database, blobs] = restore_database(&postgres, &scratch);
+    let shared = [("MIRAGE_METADATA", &*database), ("MIRAGE_BLOBS", &blobs)];
+    let host = Mirage::with_variables(Layout::Embedded, store.endpoint(), &shared);
+    let replica = |name: &str| {
+        let mut command = host.program("mirage-data-plane");
+        command.args(["--listen", "127.0.0.1:0", "--state", name]);
+        command
+    };
+    // The migration's last step hangs, with all the others made.
+    let hang = "CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN PERFORM pg_sleep(600); RETURN NEW; END';
+                CREATE TRIGGER hang BEFORE UPDATE ON mirage_format FOR EACH ROW EXECUTE FUNCTION hang()";
+    Postgres::sql(&database, hang);
+    let migrating = Process::spawn(&mut replica("killed"));
+    let sleepers = "FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    eventually("it migrates", || {
+        Postgres::sql(&database, &format!("SELECT count(*) {sleepers}")) == "1"
+    });
+    drop(migrating);
+    Postgres::sql(&database, &format!("SELECT pg_terminate_backend(pid) {sleepers}"));
+    Postgres::sql(&database, "DROP FUNCTION hang CASCADE");
+    assert_eq!(Postgres::sql(&database, "SELECT version FROM mirage_format"), "1");
+    std::thread::scope(|scope| {
+        for name in ["a", "b", "c"] {
+            scope.spawn(move || {
+                Process::serve(&mut replica(name), "listening on ").map(drop).unwrap()
+            });
+        }
+    });
     check_store(&start(&store, &shared), &store, "postgres.token");
 }
 

@@ -57,7 +57,8 @@ fn status_and_diff_show_each_kind_of_change(scene: &Scene) {
 #[test]
 #[ignore = "needs git"]
 fn git_applies_the_diff() {
-    let (mirage, copy) = (Mirage::without_s3(Layout::Embedded), Scratch::default());
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let copy = Scratch::default();
     for root in [mirage.files(), &copy] {
         for name in ["changed", "deleted", "old", "a b", "résumé", "script", "emptied", "edited"]
         {
@@ -144,7 +145,8 @@ fn a_dry_run_prints_its_diff_and_changes_nothing(scene: &Scene) {
 
 fn kill_refuses_while_changes_are_unsynced(scene: &Scene) {
     let listed = |id: &str| scene.mirage.cli(&["workspace", "ls"]).ok().contains(id);
-    let (busy, idle) = (scene.workspace(&[]), scene.mirage.mount(&[S3, "memory:/m"]));
+    let busy = scene.workspace(&[]);
+    let idle = scene.mirage.mount(&[S3, "memory:/m"]);
     busy.exec("echo 1 > /s3/a").ok();
     idle.exec("echo 1 > /tmp/a; echo 2 > /m/b").ok();
     busy.cli("kill", &[]).refused("unsynced");

@@ -54,7 +54,8 @@ fn a_search_of_a_tree_agrees_with_one_of_its_files() {
 #[test]
 fn a_file_without_a_needle_comes_without_its_data() {
     let scene = Scene::new(Layout::Separate, false);
-    let ([data, command], id) = (scene.mirage.addresses(), plant(&scene).id);
+    let [data, command] = scene.mirage.addresses();
+    let id = plant(&scene).id;
     let read = |root: &str, needle: Bytes| {
         let files = ["a", "b"].map(|name| (format!("{root}/t/{name}"), None));
         block_on(async {

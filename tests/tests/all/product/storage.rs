@@ -37,7 +37,8 @@ fn collection_frees_what_no_fork_reaches(mirage: &Mirage) {
 }
 
 fn collection_is_safe_while_writers_run(mirage: &Mirage) {
-    let (workspace, done) = (mirage.mount(&["memory:/m"]), AtomicBool::new(false));
+    let workspace = mirage.mount(&["memory:/m"]);
+    let done = AtomicBool::new(false);
     let script = "set -e; cd /m; seq 30000 > model
         for n in {1..40}; do cat model > a; cp a b; rm a; cat b >> all; cmp b model; done
         cat all | wc -l";

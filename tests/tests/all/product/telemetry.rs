@@ -23,7 +23,8 @@ fn ancestry(spans: &[Span], span: &Span) -> Option<Vec<String>> {
 }
 
 fn one_exec_is_one_trace(layout: Layout, protocol: &'static str) {
-    let (collector, store) = (Collector::start(protocol), Store::in_process());
+    let collector = Collector::start(protocol);
+    let store = Store::in_process();
     store.put("a.txt", "one\n");
     let mirage = Mirage::with_variables(layout, store.endpoint(), &collector.variables());
     let workspace = mirage.mount(&[S3]);
@@ -118,11 +119,13 @@ fn data_plane(mirage: &Mirage) -> Command {
 
 #[test]
 fn a_server_has_metrics_for_prometheus_and_a_log_with_trace_ids() {
-    let (collector, store) = (Collector::start("grpc"), Store::in_process());
+    let collector = Collector::start("grpc");
+    let store = Store::in_process();
     store.put("a.txt", "one\n");
     let mirage = Mirage::with_variables(Layout::Embedded, store.endpoint(), &collector.variables());
     let log = mirage.files().path().join("log");
-    let (mut command, server) = (Command::new("sh"), data_plane(&mirage));
+    let mut command = Command::new("sh");
+    let server = data_plane(&mirage);
     isolate(&mut command, mirage.files().path(), store.endpoint()).envs(collector.variables());
     command.current_dir(mirage.files().path()).args(["-c", r#"exec "$0" "$@" 2>log"#]);
     command.arg(server.get_program()).args(server.get_args());

@@ -25,8 +25,11 @@ fn check(workspace: &Workspace, expected: &str, store: &Store) {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_dump_and_a_copy_of_the_blobs_restore_a_running_fleet() {
-    let (postgres, [store, other]) = (Postgres::start(), [(); 2].map(|()| Store::in_process()));
-    let (live, restored, vault) = (postgres.database(), postgres.database(), Scratch::default());
+    let postgres = Postgres::start();
+    let [store, other] = [(); 2].map(|()| Store::in_process());
+    let live = postgres.database();
+    let restored = postgres.database();
+    let vault = Scratch::default();
     let fleet = Fleet::start(&live, store.endpoint(), [1, 0], &[]);
     let (user, _command) = fleet.through(0);
     let workspace = user.mount(&[S3]);

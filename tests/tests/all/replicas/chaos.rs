@@ -106,7 +106,8 @@ impl Worker<'_> {
 
     /// Repeats one request until it is acknowledged.
     fn write(&mut self, file: &str, position: Option<Position>, copies: usize) {
-        let (value, began) = (self.next_value(), self.now());
+        let value = self.next_value();
+        let began = self.now();
         let header = v1::WriteHeader {
             workspace: self.workspace.clone(),
             path: format!("/s3/{file}"),
@@ -134,7 +135,9 @@ impl Worker<'_> {
     }
 
     fn read(&mut self, file: &str) -> Option<Vec<String>> {
-        let (workspace, path, began) = (self.any_replica(), format!("/s3/{file}"), self.now());
+        let workspace = self.any_replica();
+        let path = format!("/s3/{file}");
+        let began = self.now();
         let seen = values(&self.tolerate(block_on(async {
             workspace.read(&path, Range::ALL, None).await?.1.map_ok(Vec::from).try_concat().await
         }))?);
@@ -144,7 +147,8 @@ impl Worker<'_> {
 
     /// After a sync, the bucket must have whatever was acknowledged before it.
     fn sync(&mut self, files: &[String]) -> Option<()> {
-        let (workspace, began) = (self.any_replica(), self.now());
+        let workspace = self.any_replica();
+        let began = self.now();
         let results = self.tolerate(block_on(async {
             let steps = workspace.sync(Vec::new(), Resolution::Report).await?;
             steps.map_ok(|step| step.results).try_concat().await
@@ -169,7 +173,8 @@ impl Worker<'_> {
     }
 
     fn act(&mut self) {
-        let (own, began) = (format!("file{}", self.number % TEAM), self.now());
+        let own = format!("file{}", self.number % TEAM);
+        let began = self.now();
         let any = self.rng.choice(files()).unwrap();
         match self.rng.u8(..100) {
             ..25 => self.write("log", Some(Position::Append(true)), 1),
@@ -226,7 +231,8 @@ impl Drop for Ending<'_> {
 #[test]
 #[ignore = "needs PostgreSQL and MinIO"]
 fn no_acknowledged_write_is_lost_doubled_or_missed() {
-    let (postgres, store) = (Postgres::start(), Store::minio());
+    let postgres = Postgres::start();
+    let store = Store::minio();
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [3, 2], &[]);
     let link = |replica: &Replica| block_on(async { mirage_sdk::connect(&replica.url) }).unwrap();
     let world = &World {
@@ -278,7 +284,8 @@ fn no_acknowledged_write_is_lost_doubled_or_missed() {
     for mut worker in (0..WORKSPACES).map(|number| world.worker(number * TEAM)) {
         eventually("a last sync has succeeded", || worker.sync(&files()).is_some());
         for file in files() {
-            let (last, key) = (worker.read(&file).unwrap(), format!("{}/{file}", worker.workspace));
+            let last = worker.read(&file).unwrap();
+            let key = format!("{}/{file}", worker.workspace);
             let events = &world.events.lock()[&key];
             let verdict =
                 if file == "log" { check_log(events, &last) } else { check_register(events) };

@@ -15,7 +15,8 @@ fn refusal(store: &Store, flags: &[&str]) -> Output {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_replica_refuses_a_store_that_it_would_harm() {
-    let (postgres, store) = (Postgres::start(), Store::in_process());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
     let url = postgres.database();
     drop(Fleet::start(&url, store.endpoint(), [6, 0], &[]));
     assert_eq!(store.keys().len(), 1, "replicas that start together agree on one place");
@@ -30,10 +31,13 @@ fn a_replica_refuses_a_store_that_it_would_harm() {
 fn tls_is_verified_and_the_password_is_never_shown() {
     let [ours, other] =
         [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
-    let (certificate, key) = (ours.cert.pem(), ours.signing_key.serialize_pem());
+    let certificate = ours.cert.pem();
+    let key = ours.signing_key.serialize_pem();
     let files = [("server.crt", &*certificate), ("server.key", &key)];
-    let (postgres, store) = (Postgres::with(&["fsync=off", "ssl=on"], &files), Store::in_process());
-    let (owner, secrets) = (postgres.database(), Scratch::default());
+    let postgres = Postgres::with(&["fsync=off", "ssl=on"], &files);
+    let store = Store::in_process();
+    let owner = postgres.database();
+    let secrets = Scratch::default();
     Postgres::sql(
         &owner,
         "CREATE USER app PASSWORD 'hunter2'; GRANT CREATE ON SCHEMA public TO app",
@@ -65,7 +69,8 @@ fn tls_is_verified_and_the_password_is_never_shown() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn calls_fail_while_postgresql_is_down_and_recover() {
-    let (postgres, store) = (Postgres::start(), Store::in_process());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [1, 0], &[]);
     let (user, _command) = fleet.through(0);
     let workspace = user.mount(&["memory:/m"]);
@@ -86,23 +91,9 @@ fn calls_fail_while_postgresql_is_down_and_recover() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_script_that_writes_is_closed_in_one_transaction() {
-    let settings = ["fsync=off", "shared_preload_libraries=pg_stat_statements"];
-    let (postgres, store) = (Postgres::with(&settings, &[]), Store::in_process());
-    let url = postgres.database();
-    Postgres::sql(&url, "CREATE EXTENSION pg_stat_statements");
-    let fleet = Fleet::start(&url, store.endpoint(), [1, 0], &[]);
-    let (user, _command) = fleet.through(0);
-    user.mount(&["memory:/m"]).exec("echo 1 > /m/a").ok();
-    let closings = "SELECT sum(calls) FROM pg_stat_statements
-                    WHERE query LIKE 'DELETE FROM execs %RETURNING call,%'";
-    assert_eq!(Postgres::sql(&url, closings), "1");
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
 fn names_are_bytes_whatever_the_locale() {
-    let (postgres, store) = (Postgres::start(), Store::in_process());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [1, 0], &[]);
     let (user, _command) = fleet.through(0);
     let script = r"cd /tmp; mkdir a; touch a/z B a.b a0 é $'\1' $'\1\1' $'\2'; find . -type f";

@@ -4,4 +4,5 @@ mod backup;
 mod chaos;
 mod database;
 mod history;
+mod round_trips;
 mod sharing;

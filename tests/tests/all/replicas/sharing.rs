@@ -11,7 +11,8 @@ fn blobs(store: &Store) -> usize {
 #[test]
 #[ignore = "needs PostgreSQL and MinIO"]
 fn a_file_read_at_one_replica_and_edited_at_another_conflicts_at_a_third() {
-    let (postgres, store) = (Postgres::start(), Store::minio());
+    let postgres = Postgres::start();
+    let store = Store::minio();
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [3, 0], &[]);
     let users = [0, 1, 2].map(|index| fleet.through(index));
     store.put("files/a", "first\n");
@@ -32,7 +33,8 @@ fn a_file_read_at_one_replica_and_edited_at_another_conflicts_at_a_third() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn blobs_sessions_and_pins_outlive_their_replica() {
-    let (postgres, store) = (Postgres::start(), Store::in_process());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
     let fleet = Fleet::start(&postgres.database(), store.endpoint(), [2, 0], &[]);
     let users = [0, 1].map(|index| fleet.through(index));
     store.put("files/a", "1");
@@ -55,7 +57,8 @@ fn blobs_sessions_and_pins_outlive_their_replica() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_dead_replicas_sync_is_finished_by_others_and_only_once() {
-    let (postgres, store) = (Postgres::start(), Store::in_process());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
     let proxy = Proxy::start(store.endpoint());
     let fleet = Fleet::start(&postgres.database(), proxy.endpoint(), [3, 0], &[]);
     let users = [0, 1, 2].map(|index| fleet.through(index));
@@ -81,7 +84,9 @@ fn a_dead_replicas_sync_is_finished_by_others_and_only_once() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn only_a_shared_volume_can_be_mounted() {
-    let (postgres, store, disk) = (Postgres::start(), Store::in_process(), Scratch::default());
+    let postgres = Postgres::start();
+    let store = Store::in_process();
+    let disk = Scratch::default();
     disk.write("shared/a", "1\n");
     let [all, shared] = ["", "shared"].map(|name| disk.directory(name).display().to_string());
     let variables = [("MIRAGE_ALLOW_LOCAL", &*all), ("MIRAGE_SHARED_VOLUME", &shared)];

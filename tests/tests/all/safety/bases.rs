@@ -8,6 +8,8 @@ on_both_sources! {
     equal_bytes_from_another_workspace_are_a_conflict,
     a_blind_write_conflicts_with_an_edit_since_what_was_known,
     a_blind_write_conflicts_with_a_file_that_was_absent,
+    bytes_that_a_sync_left_unread_are_not_overwritten,
+    a_file_whose_move_gave_way_is_not_overwritten,
     knowledge_survives_a_fork_and_an_export,
     what_builds_on_an_outside_edit_is_no_conflict,
     refresh_and_reset_forget_what_was_known,
@@ -56,6 +58,57 @@ fn a_blind_write_conflicts_with_an_edit_since_what_was_known(desk: &Desk) {
         assert!(workspace.sync().failed().contains("conflict: /d/"), "{before}; {after}");
         desk.assert_has("f", "the person's\n");
     }
+}
+
+fn bytes_that_a_sync_left_unread_are_not_overwritten(desk: &Desk) {
+    for (index, (before, after, flags, name)) in [
+        ("cat f", "echo more >> f", &[][..], "f"),
+        ("cat f", "touch f", &[], "f"),
+        ("cat f", "mv f g", &[], "g"),
+        ("sed -i s/1/A/ f", "", &["--merge"], "f"),
+        ("echo more >> f", "", &["--merge"], "f"),
+        ("mv f g", "", &["--merge"], "g"),
+        ("echo ours > f", "", &["--theirs"], "f"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        desk.put(&format!("{index}/f"), "1\n2\n3\n");
+        let path = format!("{index}/{name}");
+        let workspace = desk.workspace(&[]);
+        workspace.exec(&format!("cd {index}; {before}")).ok();
+        desk.put(&format!("{index}/f"), "1\n2\n3\nthe person's\n");
+        workspace.exec(after).ok();
+        workspace.cli("sync", flags).ok();
+        workspace.exec(&format!("echo blind > {name}")).ok();
+        assert_conflict(&workspace.sync(), &path);
+        assert!(desk.text(&path).unwrap().contains("the person's"), "{before}; {after}");
+        workspace.cli("sync", &["--theirs"]).ok();
+        workspace.exec(&format!("cat {name}; echo knowing > {name}; sync")).ok();
+    }
+
+    desk.put("f", "");
+    let workspace = desk.workspace(&[]);
+    workspace.exec("echo ours > f").ok();
+    workspace.cli("snapshot", &["early"]).ok();
+    workspace.sync().ok();
+    desk.put("f", "ours\nthe person's\n");
+    workspace.exec("echo more >> f; sync").ok();
+    workspace.cli("restore", &["early"]).ok();
+    assert_conflict(&workspace.sync(), "f");
+}
+
+fn a_file_whose_move_gave_way_is_not_overwritten(desk: &Desk) {
+    desk.put("a", "a\n");
+    desk.put("b", "b\n");
+    let workspace = desk.workspace(&[]);
+    workspace.exec("mv b c; mv a b; echo new > a").ok();
+    desk.put("c", "the person's\n");
+    workspace.cli("sync", &["--theirs"]).ok();
+    assert_eq!(
+        ["a", "b", "c"].map(|name| desk.text(name).unwrap()),
+        ["a\n", "b\n", "the person's\n"]
+    );
 }
 
 fn a_blind_write_conflicts_with_a_file_that_was_absent(desk: &Desk) {

@@ -277,3 +277,24 @@ fn appends_are_published_once_across_kills() {
         assert_eq!(names(&desk), ["app.log"]);
     }
 }
+
+#[test]
+fn a_directory_stays_as_private_as_either_side_made_it() {
+    let desk = Desk::directory();
+    let set_mode = |name, mode| fs::set_permissions(desk.path(name), Permissions::from_mode(mode));
+    desk.put("p/key", "");
+    set_mode("p", 0o755).unwrap();
+    let workspace = desk.workspace(&[]);
+    workspace.exec("mv p q").ok();
+    set_mode("p", 0o700).unwrap();
+    workspace.sync().ok();
+    assert_eq!(desk.path("q").metadata().unwrap().mode() & 0o777, 0o700);
+
+    workspace.exec("mkdir -m 700 r; echo secret > r/key").ok();
+    desk.put("r/other", "");
+    set_mode("r", 0o755).unwrap();
+    assert!(workspace.sync().failed().contains("lets more users in"));
+    assert_eq!(desk.text("r/key"), None);
+    set_mode("r", 0o700).unwrap();
+    workspace.sync().ok();
+}

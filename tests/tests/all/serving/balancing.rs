@@ -37,7 +37,8 @@ fn workspaces_are_spread_and_each_keeps_its_replica_while_that_lives() {
         assert!((1..=75).contains(&share), "replica {replica} serves {share} of 150");
     }
 
-    let (orphan, home) = (&workspaces[0], homes[0]);
+    let orphan = &workspaces[0];
+    let home = homes[0];
     put(orphan, "/m/f", b"kept");
     servers.remove(home);
     assert_eq!(get(orphan, "/m/f").unwrap(), b"kept");
@@ -48,7 +49,8 @@ fn a_broken_read_goes_on_at_its_offset_in_the_same_version() {
     let rig = Rig::default();
     let data = Server::start(rig.data(&[]));
     let relay = Relay::to(&data.address);
-    let (workspace, content) = (workspace(&data_client(relay.address())), noise(1, 12 << 20));
+    let workspace = workspace(&data_client(relay.address()));
+    let content = noise(1, 12 << 20);
     put(&workspace, "/m/f", &content);
     let read_with_a_break = |range, meanwhile: &dyn Fn()| {
         let (_, mut chunks) = block_on(workspace.read("/m/f", range, None)).unwrap();
@@ -61,7 +63,8 @@ fn a_broken_read_goes_on_at_its_offset_in_the_same_version() {
         block_on(chunks.try_collect::<Vec<_>>()).map(|rest| [bytes, rest.concat()].concat())
     };
     for range in [Range::ALL, Range::Last(11 << 20), Range::Span { offset: 7, length: 11 << 20 }] {
-        let (before, wanted) = (relay.answered(), range.within(content.len() as u64));
+        let before = relay.answered();
+        let wanted = range.within(content.len() as u64);
         let read = read_with_a_break(range, &|| {}).unwrap();
         assert!(read == content[wanted.start as usize..wanted.end as usize], "{range:?}");
         assert!(relay.answered() - before < 16 << 20, "{range:?} was read from its start again");
@@ -81,7 +84,8 @@ fn a_broken_read_of_many_files_gives_each_once() {
     paths.iter().zip(&contents).for_each(|(path, content)| put(&workspace, path, content));
     let wanted = paths.map(|path| (path.to_owned(), None)).into();
     let mut parts = block_on(workspace.read_many(wanted)).unwrap();
-    let (mut files, mut ends) = (Vec::<Vec<u8>>::new(), 0);
+    let mut files = Vec::<Vec<u8>>::new();
+    let mut ends = 0;
     while let Some(part) = block_on(parts.next()) {
         match part.unwrap() {
             Part::Start(_) => files.push(Vec::new()),
@@ -154,13 +158,15 @@ fn keep_busy(workspace: &Workspace, number: usize, done: &AtomicU64, stop: &Atom
 
 #[test]
 fn a_rolling_restart_of_both_planes_fails_no_call() {
-    let (rig, patient) = (Rig::default(), ["--drain-deadline", "120"]);
+    let rig = Rig::default();
+    let patient = ["--drain-deadline", "120"];
     let mut data = [(); 3].map(|()| Server::start(rig.data(&patient)));
     let data_urls = list(data.iter().map(|server| &*server.address));
     let mut command = [(); 2].map(|()| Server::start(rig.command(&data_urls, &patient)));
     let command_urls = list(command.iter().map(|server| &*server.address));
     let client = Client::connect(&data_urls, &command_urls).unwrap();
-    let (done, stop) = ([const { AtomicU64::new(0) }; 8], AtomicBool::new(false));
+    let done = [const { AtomicU64::new(0) }; 8];
+    let stop = AtomicBool::new(false);
     let all_progress = || {
         let before = done.each_ref().map(|count| count.load(SeqCst));
         eventually("every client has made a call", || {
@@ -170,7 +176,8 @@ fn a_rolling_restart_of_both_planes_fails_no_call() {
     thread::scope(|scope| {
         let _ending = Ending(&stop);
         for (number, done) in done.iter().enumerate() {
-            let (workspace, stop) = (workspace(&client), &stop);
+            let workspace = workspace(&client);
+            let stop = &stop;
             scope.spawn(move || keep_busy(&workspace, number, done, stop));
         }
         for _ in 0..setting("MIRAGE_ROLLING_ROUNDS", 1) {

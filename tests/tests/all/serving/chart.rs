@@ -71,8 +71,9 @@ fn entries<const N: usize>(pairs: [(&str, &str); N]) -> Entries {
 
 /// Starts both planes as the chart says, and has a tenant publish a file through them.
 fn run_a_script(mode: &str, metadata: &str) {
-    let (store, authority, address) =
-        (Store::in_process(), Authority::default(), private_address());
+    let store = Store::in_process();
+    let authority = Authority::default();
+    let address = private_address();
     let mut values = values(mode);
     values["bindAddress"] = json!(address);
     values["dataPlane"] = json!({
@@ -117,7 +118,9 @@ fn run_a_script(mode: &str, metadata: &str) {
     let [data, command] = deployments.map(|name| {
         format!("https://{address}:{}", node.object("Service", name)["spec"]["ports"][0]["port"])
     });
-    let (rig, ca, [cert, key]) = (Rig::default(), authority.certificate(), authority.issue(&["a"]));
+    let rig = Rig::default();
+    let ca = authority.certificate();
+    let [cert, key] = authority.issue(&["a"]);
     let cli = |token: &str, arguments: &[&str]| {
         let variables = [
             ("MIRAGE_TOKEN", token),

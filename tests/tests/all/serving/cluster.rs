@@ -44,7 +44,9 @@ pub struct ApiServer {
 
 impl ApiServer {
     pub fn start() -> Self {
-        let (host, home, authority) = (private_address(), Scratch::default(), Authority::default());
+        let host = private_address();
+        let home = Scratch::default();
+        let authority = Authority::default();
         let [cert, key] = authority.issue(&[&host]);
         home.write("tokens", "test,admin,1,system:masters\n");
         let (url, store) = (format!("https://{host}:6443"), format!("http://{host}:2379"));
@@ -147,7 +149,8 @@ impl Node {
     /// Starts one pod of a deployment, and waits until it listens.
     pub fn start(&self, deployment: &str) -> Pod {
         let pod = &self.object("Deployment", deployment)["spec"]["template"]["spec"];
-        let (container, files) = (self.container(deployment), Scratch::default());
+        let container = self.container(deployment);
+        let files = Scratch::default();
         let services = self.objects.iter().filter(|object| object["kind"] == "Service");
         let host =
             |it: &Value| format!("{} {}.agents.svc\n", self.address, text(&it["metadata"]["name"]));
@@ -158,7 +161,8 @@ impl Node {
             mount -t tmpfs none /run; mount -t tmpfs none /var\n"
                 .to_owned();
         for mount in items(&container["volumeMounts"]) {
-            let (name, path) = (text(&mount["name"]), text(&mount["mountPath"]));
+            let name = text(&mount["name"]);
+            let path = text(&mount["mountPath"]);
             assert!(path.starts_with("/run/") || path.starts_with("/var/"), "{path} is the host's");
             let volume = items(&pod["volumes"]).find(|volume| volume["name"] == name).unwrap();
             let directory = files.directory(name);

@@ -26,7 +26,8 @@ fn channel(address: &str) -> Channel {
 }
 
 pub fn is_serving(address: &str, service: &str) -> bool {
-    let (mut client, service) = (HealthClient::new(channel(address)), service.to_owned());
+    let mut client = HealthClient::new(channel(address));
+    let service = service.to_owned();
     let reply = block_on(client.check(HealthCheckRequest { service })).unwrap();
     reply.into_inner().status() == ServingStatus::Serving
 }
@@ -41,7 +42,8 @@ fn waiting_script(workspace: &Workspace) -> Events {
 
 #[test]
 fn the_health_port_needs_no_tls_and_serves_nothing_else() {
-    let (rig, authority) = (Rig::default(), Authority::default());
+    let rig = Rig::default();
+    let authority = Authority::default();
     let [cert, key] = authority.issue(&["127.0.0.1"]);
     let mut command = rig.data(&["--tls-cert", &cert, "--tls-key", &key]);
     command.args(["--listen", "127.0.0.1:0", "--health-listen", "127.0.0.1:0"]);
@@ -111,9 +113,10 @@ fn overload_is_refused_with_a_delay_that_the_sdk_waits_out() {
 #[test]
 fn a_streamed_write_that_one_replica_sheds_goes_whole_to_another() {
     let rig = Rig::default();
-    let (full, free) =
-        (Server::start(rig.data(&["--max-calls", "1"])), Server::start(rig.data(&[])));
-    let (owner, content) = (workspace(&data_client(&free.address)), noise(1, 9 << 20));
+    let full = Server::start(rig.data(&["--max-calls", "1"]));
+    let free = Server::start(rig.data(&[]));
+    let owner = workspace(&data_client(&free.address));
+    let content = noise(1, 9 << 20);
     put(&owner, "/m/large", &content);
     let unread = data_client(&full.address).workspace(owner.name());
     let _unread = block_on(unread.read("/m/large", Range::ALL, None)).unwrap();
@@ -121,7 +124,8 @@ fn a_streamed_write_that_one_replica_sheds_goes_whole_to_another() {
     let relay = Relay::to(&full.address);
     let client = data_client(&format!("{},{}", relay.address(), free.address));
     eventually("a workspace prefers the full replica", || {
-        let (workspace, before) = (workspace(&client), relay.asked());
+        let workspace = workspace(&client);
+        let before = relay.asked();
         block_on(async {
             let path = Destination::Path("/m/f".into());
             let mut upload = workspace.upload(path, WriteOptions::default());
@@ -151,8 +155,8 @@ fn a_tenant_at_its_request_rate_slows_down_and_does_not_fail() {
     };
     let token = cli(admin, &["token", "create", "--tenant", "acme", "--rights", "read,write,exec"]);
     let client = Client::connect(&data.address, &command.address).unwrap();
-    let (workspace, started) =
-        (workspace(&client.with_token(token.trim()).unwrap()), Instant::now());
+    let workspace = workspace(&client.with_token(token.trim()).unwrap());
+    let started = Instant::now();
     let paths: Vec<_> = (0..40).map(|number| format!("/m/{number}")).collect();
     let calls = paths.iter().map(|path| workspace.mkdir(path, 0o755, false));
     block_on(futures::future::try_join_all(calls)).unwrap();
@@ -164,7 +168,8 @@ fn a_tenant_at_its_request_rate_slows_down_and_does_not_fail() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn readiness_follows_the_database_and_liveness_does_not() {
-    let (rig, postgres) = (Rig::default(), Postgres::start());
+    let rig = Rig::default();
+    let postgres = Postgres::start();
     let blobs = rig.0.files().directory("blobs").display().to_string();
     let mut command = rig.data(&["--metadata", &postgres.database(), "--blobs", &blobs]);
     command.args(["--listen", "127.0.0.1:0", "--health-listen", "127.0.0.1:0"]);

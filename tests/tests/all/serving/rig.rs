@@ -83,7 +83,8 @@ pub fn workspace(client: &Client) -> Workspace {
 }
 
 pub fn put(workspace: &Workspace, path: &str, content: &[u8]) {
-    let (path, content) = (Destination::Path(path.into()), content.to_vec().into());
+    let path = Destination::Path(path.into());
+    let content = content.to_vec().into();
     block_on(workspace.write(path, content, WriteOptions::default(), false)).unwrap();
 }
 

@@ -13,8 +13,11 @@ fn https(server: &Server) -> String {
 
 #[test]
 fn mutual_tls_carries_a_script_and_names_each_mistake() {
-    let (rig, ours, theirs) = (Rig::default(), Authority::default(), Authority::default());
-    let (ca, [cert, key]) = (ours.certificate(), ours.issue(&["127.0.0.1"]));
+    let rig = Rig::default();
+    let ours = Authority::default();
+    let theirs = Authority::default();
+    let ca = ours.certificate();
+    let [cert, key] = ours.issue(&["127.0.0.1"]);
     let serving = ["--tls-cert", &cert, "--tls-key", &key, "--tls-client-ca", &ca];
     let calling = ["--ca-cert", &ca, "--client-cert", &cert, "--client-key", &key];
     let data = Server::start(rig.data(&serving));
@@ -25,7 +28,8 @@ fn mutual_tls_carries_a_script_and_names_each_mistake() {
         let script = "seq 500000 > /m/f; wc -l < /m/f";
         rig.cli([data, &https(&command)], &variables, &["run", "-m", "memory:/m", script])
     };
-    let (url, agent) = (https(&data), ours.issue(&["agent"]));
+    let url = https(&data);
+    let agent = ours.issue(&["agent"]);
     // A client that never starts its handshake holds up nobody.
     let _silent = TcpStream::connect(&data.address).unwrap();
     assert_eq!(run(&url, &ca, &agent).ok(), "500000\n");
@@ -40,9 +44,12 @@ fn mutual_tls_carries_a_script_and_names_each_mistake() {
 
 #[test]
 fn both_sides_take_up_new_certificates_and_outlast_broken_ones() {
-    let (rig, old, new) = (Rig::default(), Authority::default(), Authority::default());
-    let (ca, [cert, key], renewed) =
-        (old.certificate(), old.issue(&["127.0.0.1"]), new.issue(&["127.0.0.1"]));
+    let rig = Rig::default();
+    let old = Authority::default();
+    let new = Authority::default();
+    let ca = old.certificate();
+    let [cert, key] = old.issue(&["127.0.0.1"]);
+    let renewed = new.issue(&["127.0.0.1"]);
     let data =
         Server::start(rig.data(&["--tls-cert", &cert, "--tls-key", &key, "--tls-client-ca", &ca]));
     let relay = Relay::to(&data.address);
@@ -69,8 +76,10 @@ fn both_sides_take_up_new_certificates_and_outlast_broken_ones() {
 
 #[test]
 fn a_server_does_not_start_with_unusable_files() {
-    let (rig, authority) = (Rig::default(), Authority::default());
-    let ([cert, key], [_, other_key]) = (authority.issue(&["a"]), authority.issue(&["b"]));
+    let rig = Rig::default();
+    let authority = Authority::default();
+    let [cert, key] = authority.issue(&["a"]);
+    let [_, other_key] = authority.issue(&["b"]);
     let start = |flags: &[&str]| output(rig.data(flags).args(["--listen", "127.0.0.1:0"]), b"");
     start(&["--tls-cert", "absent", "--tls-key", &key]).refused("absent: No such file");
     start(&["--tls-cert", &key, "--tls-key", &key]).refused("no PEM certificate");

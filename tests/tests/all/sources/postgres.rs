@@ -173,7 +173,8 @@ fn programs_read_a_file_of_unknown_size_through_fuse() {
         .ok();
 
     // Going back gives the rows of the same query.
-    let (mut file, mut all) = (File::open(at.join("rows.csv")).unwrap(), Vec::new());
+    let mut file = File::open(at.join("rows.csv")).unwrap();
+    let mut all = Vec::new();
     assert!(file.read_to_end(&mut all).unwrap() > 1 << 20);
     let mut back = [0; 4];
     file.read_exact_at(&mut back, 100).unwrap();

@@ -22,7 +22,8 @@ pub fn signed_in(service: &str, mock: &Mock) -> Mirage {
 
 #[test]
 fn a_file_names_the_endpoint_and_where_the_token_is() {
-    let (slack, mirage) = (Slack::start(), Mirage::without_s3(Layout::Embedded));
+    let slack = Slack::start();
+    let mirage = Mirage::without_s3(Layout::Embedded);
     mirage.files().write("settings/token", format!("{TOKEN}\n"));
     let run = |settings: &str| {
         let mount =

@@ -10,7 +10,9 @@ use super::{postgres::database, slack::at};
 #[test]
 #[ignore = "needs PostgreSQL and git"]
 fn one_grep_searches_s3_github_slack_linear_and_postgres() {
-    let (store, slack, linear) = (Store::in_process(), Slack::start(), Linear::start());
+    let store = Store::in_process();
+    let slack = Slack::start();
+    let linear = Linear::start();
     store.put("logs/app.log", "fine\nE1042 at start\n");
     let github = GitHub::start("mkdir src; echo 'raise E1042' > src/pay.py; echo fine > README");
     slack.post("ops", &at(0, 0), None, "any news?");

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.blocking.writer import Writer
+from mirage_sdk.batch import Batch
 from mirage_sdk.errors import named
 from mirage_sdk.link.blocking import Data
 from mirage_sdk.link.retry import request_id
@@ -186,3 +187,22 @@ class Files:
             workspace=self.id, from_path=path, to_path=to, request_id=request_id()
         )
         self._link.call(self._link.files.Copy, request, f"{path} -> {to}")
+
+    def apply(self, batch: Batch, *, keep_going: bool = False) -> dict[int, OSError]:
+        """Makes a batch's changes in their order, in one commit and as one step of `undo`.
+
+        If one fails, this raises and none is made. With `keep_going` the others are still made,
+        and the result has the error of each skipped change, by its index in the batch.
+        """
+        request = pb.ApplyRequest(
+            workspace=self.id, operations=batch._operations, request_id=request_id()
+        )
+        for operation in request.operations:
+            operation.may_fail = keep_going
+        reply = self._link.call(self._link.files.Apply, request)
+        skipped = {}
+        for result in reply.results:
+            if result.HasField("failure"):
+                path = batch._paths[result.index]
+                skipped[result.index] = named(result.failure.errno, result.failure.message, path)
+        return skipped

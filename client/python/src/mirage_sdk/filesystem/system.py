@@ -18,7 +18,7 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from mirage_sdk.blocking import Client, Workspace, connect
-from mirage_sdk.filesystem import moving, names
+from mirage_sdk.filesystem import batching, moving, names
 from mirage_sdk.filesystem.files import Compressing, Reading, Writing, close_at_exit
 from mirage_sdk.link.settings import Settings
 from mirage_sdk.records import Stat
@@ -178,7 +178,10 @@ class MirageFileSystem(AbstractFileSystem):
         doomed: set[str] = set()
         for each in names.as_list(path):
             doomed.update(names.matches(self, each, maxdepth))
-        for each in sorted(doomed, reverse=True):
+        deepest_first = sorted(doomed, reverse=True)
+        if maxdepth is None and batching.try_remove(self, deepest_first, recursive):
+            return
+        for each in deepest_first:
             workspace, inside = self._locate(each)
             if recursive and maxdepth is not None:
                 self._empty(each, maxdepth)
@@ -283,6 +286,14 @@ class MirageFileSystem(AbstractFileSystem):
             while chunk := local.read(self.blocksize):
                 remote.write(chunk)
                 callback.relative_update(len(chunk))
+
+    def pipe(self, path: str | dict[str, bytes], value: Any = None, **options: Any) -> None:
+        """Many small files of one workspace are written in one commit."""
+        # In one of fsspec's transactions, each file has to wait for the end of that.
+        may_batch = not options and not self._intrans
+        if may_batch and isinstance(path, dict) and batching.try_pipe(self, path):
+            return
+        super().pipe(path, value, **options)
 
     def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **options: Any) -> None:
         """The server itself checks the mode "create", so that only one of two writers succeeds."""

@@ -12,18 +12,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StatRequest(_message.Message):
-    __slots__ = ("workspace", "path", "no_follow", "handle", "seen_absent")
+    __slots__ = ("workspace", "path", "no_follow", "handle", "seen")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     NO_FOLLOW_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
-    SEEN_ABSENT_FIELD_NUMBER: _ClassVar[int]
+    SEEN_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     path: str
     no_follow: bool
     handle: str
-    seen_absent: bool
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., no_follow: bool = ..., handle: _Optional[str] = ..., seen_absent: bool = ...) -> None: ...
+    seen: _types_pb2.Stat
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., no_follow: bool = ..., handle: _Optional[str] = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
 
 class StatResponse(_message.Message):
     __slots__ = ("path", "stat")
@@ -64,18 +64,20 @@ class ListResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class WalkRequest(_message.Message):
-    __slots__ = ("workspace", "path", "max_depth", "seen_directory", "kinds_only")
+    __slots__ = ("workspace", "path", "max_depth", "seen", "kinds_only", "peek")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     MAX_DEPTH_FIELD_NUMBER: _ClassVar[int]
-    SEEN_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    SEEN_FIELD_NUMBER: _ClassVar[int]
     KINDS_ONLY_FIELD_NUMBER: _ClassVar[int]
+    PEEK_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     path: str
     max_depth: int
-    seen_directory: bool
+    seen: _types_pb2.Stat
     kinds_only: bool
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., max_depth: _Optional[int] = ..., seen_directory: bool = ..., kinds_only: bool = ...) -> None: ...
+    peek: bool
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., max_depth: _Optional[int] = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ..., kinds_only: bool = ..., peek: bool = ...) -> None: ...
 
 class WalkResponse(_message.Message):
     __slots__ = ("entries",)
@@ -191,15 +193,78 @@ class WriteResponse(_message.Message):
     stat: _types_pb2.Stat
     def __init__(self, stat: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
 
+class Operation(_message.Message):
+    __slots__ = ("write", "open", "close", "mkdir", "delete", "rename", "copy", "symlink", "link", "set_attributes", "set_metadata", "may_fail", "describe", "seen")
+    WRITE_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    CLOSE_FIELD_NUMBER: _ClassVar[int]
+    MKDIR_FIELD_NUMBER: _ClassVar[int]
+    DELETE_FIELD_NUMBER: _ClassVar[int]
+    RENAME_FIELD_NUMBER: _ClassVar[int]
+    COPY_FIELD_NUMBER: _ClassVar[int]
+    SYMLINK_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    SET_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    SET_METADATA_FIELD_NUMBER: _ClassVar[int]
+    MAY_FAIL_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_FIELD_NUMBER: _ClassVar[int]
+    SEEN_FIELD_NUMBER: _ClassVar[int]
+    write: WriteRequest
+    open: OpenRequest
+    close: CloseRequest
+    mkdir: MkdirRequest
+    delete: DeleteRequest
+    rename: RenameRequest
+    copy: CopyRequest
+    symlink: SymlinkRequest
+    link: LinkRequest
+    set_attributes: SetAttributesRequest
+    set_metadata: SetMetadataRequest
+    may_fail: bool
+    describe: bool
+    seen: _types_pb2.Stat
+    def __init__(self, write: _Optional[_Union[WriteRequest, _Mapping]] = ..., open: _Optional[_Union[OpenRequest, _Mapping]] = ..., close: _Optional[_Union[CloseRequest, _Mapping]] = ..., mkdir: _Optional[_Union[MkdirRequest, _Mapping]] = ..., delete: _Optional[_Union[DeleteRequest, _Mapping]] = ..., rename: _Optional[_Union[RenameRequest, _Mapping]] = ..., copy: _Optional[_Union[CopyRequest, _Mapping]] = ..., symlink: _Optional[_Union[SymlinkRequest, _Mapping]] = ..., link: _Optional[_Union[LinkRequest, _Mapping]] = ..., set_attributes: _Optional[_Union[SetAttributesRequest, _Mapping]] = ..., set_metadata: _Optional[_Union[SetMetadataRequest, _Mapping]] = ..., may_fail: bool = ..., describe: bool = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
+
+class OperationResult(_message.Message):
+    __slots__ = ("index", "failure", "stat", "handle", "path")
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    STAT_FIELD_NUMBER: _ClassVar[int]
+    HANDLE_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    failure: _types_pb2.Failure
+    stat: _types_pb2.Stat
+    handle: str
+    path: str
+    def __init__(self, index: _Optional[int] = ..., failure: _Optional[_Union[_types_pb2.Failure, _Mapping]] = ..., stat: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ..., handle: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+
+class ApplyRequest(_message.Message):
+    __slots__ = ("workspace", "operations", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    operations: _containers.RepeatedCompositeFieldContainer[Operation]
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class ApplyResponse(_message.Message):
+    __slots__ = ("results", "room")
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    ROOM_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[OperationResult]
+    room: int
+    def __init__(self, results: _Optional[_Iterable[_Union[OperationResult, _Mapping]]] = ..., room: _Optional[int] = ...) -> None: ...
+
 class OpenRequest(_message.Message):
-    __slots__ = ("workspace", "path", "truncate", "exclusive", "umask", "request_id", "seen_absent", "existing", "mode")
+    __slots__ = ("workspace", "path", "truncate", "exclusive", "umask", "request_id", "existing", "mode")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     TRUNCATE_FIELD_NUMBER: _ClassVar[int]
     EXCLUSIVE_FIELD_NUMBER: _ClassVar[int]
     UMASK_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
-    SEEN_ABSENT_FIELD_NUMBER: _ClassVar[int]
     EXISTING_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     workspace: str
@@ -208,10 +273,9 @@ class OpenRequest(_message.Message):
     exclusive: bool
     umask: int
     request_id: str
-    seen_absent: bool
     existing: bool
     mode: int
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., truncate: bool = ..., exclusive: bool = ..., umask: _Optional[int] = ..., request_id: _Optional[str] = ..., seen_absent: bool = ..., existing: bool = ..., mode: _Optional[int] = ...) -> None: ...
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., truncate: bool = ..., exclusive: bool = ..., umask: _Optional[int] = ..., request_id: _Optional[str] = ..., existing: bool = ..., mode: _Optional[int] = ...) -> None: ...
 
 class OpenResponse(_message.Message):
     __slots__ = ("handle", "stat", "lease")
@@ -274,20 +338,18 @@ class FlushResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class MkdirRequest(_message.Message):
-    __slots__ = ("workspace", "path", "mode", "parents", "request_id", "seen_absent")
+    __slots__ = ("workspace", "path", "mode", "parents", "request_id")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     PARENTS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
-    SEEN_ABSENT_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     path: str
     mode: int
     parents: bool
     request_id: str
-    seen_absent: bool
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., mode: _Optional[int] = ..., parents: bool = ..., request_id: _Optional[str] = ..., seen_absent: bool = ...) -> None: ...
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., mode: _Optional[int] = ..., parents: bool = ..., request_id: _Optional[str] = ...) -> None: ...
 
 class MkdirResponse(_message.Message):
     __slots__ = ()
@@ -312,20 +374,18 @@ class DeleteResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RenameRequest(_message.Message):
-    __slots__ = ("workspace", "from_path", "to_path", "request_id", "seen_absent", "exclusive")
+    __slots__ = ("workspace", "from_path", "to_path", "request_id", "exclusive")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     FROM_PATH_FIELD_NUMBER: _ClassVar[int]
     TO_PATH_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
-    SEEN_ABSENT_FIELD_NUMBER: _ClassVar[int]
     EXCLUSIVE_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     from_path: str
     to_path: str
     request_id: str
-    seen_absent: bool
     exclusive: bool
-    def __init__(self, workspace: _Optional[str] = ..., from_path: _Optional[str] = ..., to_path: _Optional[str] = ..., request_id: _Optional[str] = ..., seen_absent: bool = ..., exclusive: bool = ...) -> None: ...
+    def __init__(self, workspace: _Optional[str] = ..., from_path: _Optional[str] = ..., to_path: _Optional[str] = ..., request_id: _Optional[str] = ..., exclusive: bool = ...) -> None: ...
 
 class RenameResponse(_message.Message):
     __slots__ = ()

@@ -32,9 +32,9 @@ class FileServiceStub(object):
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     def __init__(self, channel):
@@ -72,6 +72,11 @@ class FileServiceStub(object):
                 '/mirage.v1.FileService/Write',
                 request_serializer=mirage_dot_v1_dot_files__pb2.WriteRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_files__pb2.WriteResponse.FromString,
+                _registered_method=True)
+        self.Apply = channel.unary_unary(
+                '/mirage.v1.FileService/Apply',
+                request_serializer=mirage_dot_v1_dot_files__pb2.ApplyRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_files__pb2.ApplyResponse.FromString,
                 _registered_method=True)
         self.Open = channel.unary_unary(
                 '/mirage.v1.FileService/Open',
@@ -157,9 +162,9 @@ class FileServiceServicer(object):
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     def Stat(self, request, context):
@@ -203,6 +208,14 @@ class FileServiceServicer(object):
     def Write(self, request_iterator, context):
         """Writes to a file, all or nothing: nothing changes unless a message with `finish` arrives.
         Errors: EISDIR, EEXIST (`exclusive`), ESTALE (`expected_version`), EBADF, ECANCELED (no `finish`).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Apply(self, request, context):
+        """Makes up to 10,000 changes in their order, in one commit and as one step of `Undo`. If one fails that
+        does not have `may_fail`, none is made, and the error names its path.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -353,6 +366,11 @@ def add_FileServiceServicer_to_server(servicer, server):
                     request_deserializer=mirage_dot_v1_dot_files__pb2.WriteRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_files__pb2.WriteResponse.SerializeToString,
             ),
+            'Apply': grpc.unary_unary_rpc_method_handler(
+                    servicer.Apply,
+                    request_deserializer=mirage_dot_v1_dot_files__pb2.ApplyRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_files__pb2.ApplyResponse.SerializeToString,
+            ),
             'Open': grpc.unary_unary_rpc_method_handler(
                     servicer.Open,
                     request_deserializer=mirage_dot_v1_dot_files__pb2.OpenRequest.FromString,
@@ -443,9 +461,9 @@ class FileService(object):
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     @staticmethod
@@ -600,6 +618,33 @@ class FileService(object):
             '/mirage.v1.FileService/Write',
             mirage_dot_v1_dot_files__pb2.WriteRequest.SerializeToString,
             mirage_dot_v1_dot_files__pb2.WriteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Apply(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.FileService/Apply',
+            mirage_dot_v1_dot_files__pb2.ApplyRequest.SerializeToString,
+            mirage_dot_v1_dot_files__pb2.ApplyResponse.FromString,
             options,
             channel_credentials,
             insecure,

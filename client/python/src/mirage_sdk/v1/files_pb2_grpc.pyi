@@ -33,9 +33,9 @@ class FileServiceStub:
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     @_typing.overload
@@ -61,6 +61,10 @@ class FileServiceStub:
     Write: _grpc.StreamUnaryMultiCallable[_files_pb2.WriteRequest, _files_pb2.WriteResponse]
     """Writes to a file, all or nothing: nothing changes unless a message with `finish` arrives.
     Errors: EISDIR, EEXIST (`exclusive`), ESTALE (`expected_version`), EBADF, ECANCELED (no `finish`).
+    """
+    Apply: _grpc.UnaryUnaryMultiCallable[_files_pb2.ApplyRequest, _files_pb2.ApplyResponse]
+    """Makes up to 10,000 changes in their order, in one commit and as one step of `Undo`. If one fails that
+    does not have `may_fail`, none is made, and the error names its path.
     """
     Open: _grpc.UnaryUnaryMultiCallable[_files_pb2.OpenRequest, _files_pb2.OpenResponse]
     """Opens a file for writing, and makes it if need be. The handle follows the file through renames,
@@ -115,9 +119,9 @@ class FileServiceAsyncStub(FileServiceStub):
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -140,6 +144,10 @@ class FileServiceAsyncStub(FileServiceStub):
     Write: _aio.StreamUnaryMultiCallable[_files_pb2.WriteRequest, _files_pb2.WriteResponse]  # type: ignore[assignment]
     """Writes to a file, all or nothing: nothing changes unless a message with `finish` arrives.
     Errors: EISDIR, EEXIST (`exclusive`), ESTALE (`expected_version`), EBADF, ECANCELED (no `finish`).
+    """
+    Apply: _aio.UnaryUnaryMultiCallable[_files_pb2.ApplyRequest, _files_pb2.ApplyResponse]  # type: ignore[assignment]
+    """Makes up to 10,000 changes in their order, in one commit and as one step of `Undo`. If one fails that
+    does not have `may_fail`, none is made, and the error names its path.
     """
     Open: _aio.UnaryUnaryMultiCallable[_files_pb2.OpenRequest, _files_pb2.OpenResponse]  # type: ignore[assignment]
     """Opens a file for writing, and makes it if need be. The handle follows the file through renames,
@@ -193,9 +201,9 @@ class FileServiceServicer(metaclass=_abc_1.ABCMeta):
     EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
     it is also published, and fails with ESTALE on a conflict; the change then stays staged.
 
-    `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
-    again. The workspace's own changes still count. If the source has a file there after all, what is
-    staged over it is a conflict at the sync.
+    `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+    remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+    changes still count. If the source has a file there after all, what is staged over it is a conflict.
     """
 
     @_abc_1.abstractmethod
@@ -252,6 +260,16 @@ class FileServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_files_pb2.WriteResponse, _abc.Awaitable[_files_pb2.WriteResponse]]:
         """Writes to a file, all or nothing: nothing changes unless a message with `finish` arrives.
         Errors: EISDIR, EEXIST (`exclusive`), ESTALE (`expected_version`), EBADF, ECANCELED (no `finish`).
+        """
+
+    @_abc_1.abstractmethod
+    def Apply(
+        self,
+        request: _files_pb2.ApplyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_files_pb2.ApplyResponse, _abc.Awaitable[_files_pb2.ApplyResponse]]:
+        """Makes up to 10,000 changes in their order, in one commit and as one step of `Undo`. If one fails that
+        does not have `may_fail`, none is made, and the error names its path.
         """
 
     @_abc_1.abstractmethod

@@ -33,7 +33,7 @@ class BeginExecRequest(_message.Message):
     def __init__(self, workspace: _Optional[str] = ..., session: _Optional[str] = ..., isolated: bool = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[str] = ..., script: _Optional[bytes] = ..., script_size: _Optional[int] = ..., label: _Optional[str] = ...) -> None: ...
 
 class BeginExecResponse(_message.Message):
-    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths")
+    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths", "queueable", "room", "longest_path")
     class StateEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -41,6 +41,13 @@ class BeginExecResponse(_message.Message):
         key: str
         value: bytes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class QueueableEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     EXEC_ID_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +55,9 @@ class BeginExecResponse(_message.Message):
     COMMANDS_FIELD_NUMBER: _ClassVar[int]
     VIEWS_FIELD_NUMBER: _ClassVar[int]
     PRIVATE_PATHS_FIELD_NUMBER: _ClassVar[int]
+    QUEUEABLE_FIELD_NUMBER: _ClassVar[int]
+    ROOM_FIELD_NUMBER: _ClassVar[int]
+    LONGEST_PATH_FIELD_NUMBER: _ClassVar[int]
     exec_id: str
     workspace: _workspaces_pb2.Workspace
     state: _containers.ScalarMap[str, bytes]
@@ -55,7 +65,10 @@ class BeginExecResponse(_message.Message):
     commands: _containers.RepeatedCompositeFieldContainer[_extensions_pb2.CustomCommand]
     views: _containers.RepeatedCompositeFieldContainer[_extensions_pb2.CustomView]
     private_paths: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ...) -> None: ...
+    queueable: _containers.ScalarMap[str, str]
+    room: int
+    longest_path: int
+    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ..., queueable: _Optional[_Mapping[str, str]] = ..., room: _Optional[int] = ..., longest_path: _Optional[int] = ...) -> None: ...
 
 class EndExecRequest(_message.Message):
     __slots__ = ("workspace", "exec_id", "commit", "set_state", "unset_state", "state_version", "request_id", "exit_code", "commands", "output_size", "cancelled")

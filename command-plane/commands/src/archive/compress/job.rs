@@ -172,8 +172,8 @@ impl Job<'_> {
             _ => return self.file(ctx, name),
         }
         // The names are all found first, so that the walk does not meet the new files.
-        let (mut descent, mut found) =
-            (Descent::new(ctx.files, name, entry, Reach::default()), Vec::new());
+        let mut descent = Descent::new(ctx.files, name, entry, Reach::default());
+        let mut found = Vec::new();
         while let Some(step) = descent.next()? {
             match step {
                 Step::Enter(node) if node.stat.is_file() => found.push(node.path),
@@ -208,10 +208,11 @@ impl Job<'_> {
     }
 
     fn file(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
-        let (files, mut input) = (ctx.files, ctx.input(name)?);
+        let files = ctx.files;
+        let mut input = ctx.input(name)?;
         let stat = input.stat().clone();
-        let (mut target, mut modified) =
-            (self.args.value(Opt::Output).map(Vec::from), stat.modified);
+        let mut target = self.args.value(Opt::Output).map(Vec::from);
+        let mut modified = stat.modified;
         if self.beside && name != b"-" {
             let Some(mut new) = self.new_name(ctx, name)? else { return Ok(()) };
             if self.task == Task::Decompress
@@ -220,7 +221,8 @@ impl Job<'_> {
                 let (original, time) = stored(&mut input)?;
                 let original = original
                     .map(|original| names::join(names::parent(name), names::base(&original)));
-                (new, modified) = (original.unwrap_or(new), time.or(modified));
+                new = original.unwrap_or(new);
+                modified = time.or(modified);
             }
             target = Some(new);
         }
@@ -307,7 +309,8 @@ impl Job<'_> {
         input: &mut Input,
         output: &mut Counted,
     ) -> Result<Sizes> {
-        let (mut header, mut sizes) = (GzBuilder::new(), Sizes { framing: 18, ..Sizes::default() });
+        let mut header = GzBuilder::new();
+        let mut sizes = Sizes { framing: 18, ..Sizes::default() };
         let is_named = stat.is_file() && name != b"-";
         if is_named && self.args.last_of(&[Opt::Name, Opt::NoName]) != Some(Opt::NoName) {
             let time = stat.modified.and_then(|time| u32::try_from(time.as_second()).ok());

@@ -157,9 +157,11 @@ impl<'a> Settings<'a> {
             }
         };
         choice("--sort", args.value(Opt::Sort).unwrap_or(b"name"), &[("name", ()), ("none", ())])?;
-        let (mut directory, mut operands, mut excluded) =
-            (b".".to_vec(), Vec::new(), Exclusions::default());
-        let (archive, mut codec) = (args.value(Opt::File).unwrap_or(b"-"), None);
+        let mut directory = b".".to_vec();
+        let mut operands = Vec::new();
+        let mut excluded = Exclusions::default();
+        let archive = args.value(Opt::File).unwrap_or(b"-");
+        let mut codec = None;
         if args.has(Opt::Auto) && mode == Opt::Create {
             codec = Codec::ALL.into_iter().find(|codec| {
                 codec.suffixes().iter().any(|(suffix, _)| archive.ends_with_str(suffix))

@@ -44,7 +44,8 @@ impl Member {
             .flatten()
             .find(|field| field.key_bytes() == b"mtime");
         let precise = precise.and_then(|field| field.value().ok()?.split('.').next()?.parse().ok());
-        let (header, name) = (entry.header(), entry.path_bytes().into_owned());
+        let header = entry.header();
+        let name = entry.path_bytes().into_owned();
         let owner = |id: io::Result<u64>, name: Option<&[u8]>| Owner {
             id: id.unwrap_or(0),
             name: name.unwrap_or_default().to_str_lossy().into_owned(),
@@ -71,8 +72,9 @@ impl Member {
 
     /// A member that only says more about the next one.
     fn extension(&self, kind: EntryType, content: &[u8]) -> io::Result<Vec<u8>> {
-        let (name, size, modified) =
-            (b"././@LongLink".to_vec(), content.len() as u64, Timestamp::UNIX_EPOCH);
+        let name = b"././@LongLink".to_vec();
+        let size = content.len() as u64;
+        let modified = Timestamp::UNIX_EPOCH;
         let member =
             Self { name, kind, mode: 0o644, modified, size, target: Vec::new(), ..self.clone() };
         let mut blocks = [&member.headers(kind == EntryType::XHeader)?, content].concat();
@@ -166,8 +168,8 @@ impl Lister {
                 owner.name.clone()
             }
         };
-        let (owners, size) =
-            (member.owners.each_ref().map(shown).join("/"), member.size.to_string());
+        let owners = member.owners.each_ref().map(shown).join("/");
+        let size = member.size.to_string();
         self.width.set(self.width.get().max(owners.len() + 1 + size.len()));
         let start = format!(
             "{} {owners}{size:>1$} ",

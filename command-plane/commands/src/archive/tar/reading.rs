@@ -39,8 +39,10 @@ impl<'a> Selection<'a> {
 
     /// Whether `name`, or a directory above it, was asked for and is not excluded.
     pub fn takes(&mut self, name: &[u8]) -> bool {
-        let (name, settings) = (names::trimmed(name), self.settings);
-        let (deep, floating) = (!settings.has(Opt::NoRecursion), settings.has(Opt::NoAnchored));
+        let name = names::trimmed(name);
+        let settings = self.settings;
+        let deep = !settings.has(Opt::NoRecursion);
+        let floating = settings.has(Opt::NoAnchored);
         let mut paths: Vec<_> = names::ancestors(name).filter(|_| deep).chain([name]).collect();
         let excluded = paths.iter().any(|path| settings.excluded.matches(path));
         if floating {
@@ -51,7 +53,8 @@ impl<'a> Selection<'a> {
         let mut taken = self.patterns.is_empty();
         for (pattern, met) in &mut self.patterns {
             if paths.iter().any(|path| pattern.is_match(path)) {
-                (*met, taken) = (true, true);
+                *met = true;
+                taken = true;
             }
         }
         taken && !excluded
@@ -163,7 +166,9 @@ fn stripped(name: &[u8], count: usize) -> Option<Vec<u8>> {
 }
 
 pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<u8> {
-    let (args, files, input) = (settings.args, ctx.files, open(ctx, settings.archive)?);
+    let args = settings.args;
+    let files = ctx.files;
+    let mut input = open(ctx, settings.archive)?;
     let strip =
         args.value(Opt::Strip).map_or(Ok(0), |text| number("Invalid number of elements", text))?;
     let directory = &settings.directory;
@@ -172,10 +177,15 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<u8> 
     let shown = directory.strip_prefix(b"./").unwrap_or(directory).as_bstr();
     let mut unpacker =
         unpacker.map_err(|error| error.about(format_args!("{shown}: Cannot open")))?;
+    if let Some(unpacker) = &unpacker {
+        input = unpacker.keeping_up_with(input);
+    }
     let stem = names::base(settings.archive).split_str(".t").next();
     let top = args.value(Opt::OneTopLevel).or(stem.filter(|_| args.has(Opt::OneTopLevel)));
-    let (mut selection, mut differs, mut warned) = (Selection::new(settings), false, false);
-    each_member(ctx, settings, input, |ctx, original, content| {
+    let mut selection = Selection::new(settings);
+    let mut differs = false;
+    let mut warned = false;
+    let read = each_member(ctx, settings, input, |ctx, original, content| {
         if !selection.takes(&original.name) {
             return Ok(());
         }
@@ -207,13 +217,34 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<u8> 
             }
             _ => Ok(()),
         };
+        if let Some(unpacker) = &mut unpacker {
+            if result.is_err() {
+                unpacker.flush()?;
+            }
+            unpacker.show_progress(&mut ctx.stdout)?;
+            report_failures(ctx, unpacker)?;
+        }
         ctx.attempt(member.name.as_bstr(), result).map(drop)
-    })?;
+    });
+    // What came before a damaged member is still unpacked.
+    if let Some(unpacker) = &mut unpacker {
+        unpacker.flush()?;
+        report_failures(ctx, unpacker)?;
+    }
+    read?;
     for failure in unpacker.map(Unpacker::finish).transpose()?.into_iter().flatten() {
         ctx.fail(failure)?;
     }
     selection.report_missing(ctx)?;
     Ok(differs.into())
+}
+
+fn report_failures(ctx: &mut Context<'_>, unpacker: &mut Unpacker<'_>) -> Result<()> {
+    for (member, error) in unpacker.take_failures() {
+        let doing = if member.is_directory { "Cannot mkdir" } else { "Cannot open" };
+        ctx.attempt(member.name.as_bstr(), Err::<(), _>(error).doing(|| doing.into()))?;
+    }
+    Ok(())
 }
 
 fn extract(
@@ -263,14 +294,15 @@ fn compare(
     member: &Member,
     content: &mut dyn Read,
 ) -> Result<bool> {
-    let (path, name) =
-        (names::join(directory, &member.name), names::trimmed(&member.name).as_bstr());
+    let path = names::join(directory, &member.name);
+    let name = names::trimmed(&member.name).as_bstr();
     let Some(stat) = ctx.files.find(&path, Follow::No)? else {
         return ctx
             .warn(format_args!("{name}: Warning: Cannot stat: {}", Errno::NotFound.text()))
             .map(|()| true);
     };
-    let (mut found, is_file) = (Vec::new(), member.kind == EntryType::Regular);
+    let mut found = Vec::new();
+    let is_file = member.kind == EntryType::Regular;
     match member.kind {
         EntryType::Symlink if stat.target.as_deref().map(str::as_bytes) != Some(&member.target) => {
             found.push("Symlink differs")
@@ -290,7 +322,8 @@ fn compare(
         if stat.size != Some(member.size) {
             found.push("Size differs");
         } else {
-            let (mut file, mut same) = (ctx.files.read(&path)?, true);
+            let mut file = ctx.files.read(&path)?;
+            let mut same = true;
             drain(content, |expected| {
                 let mut actual = vec![0; expected.len()];
                 file.read_exact(&mut actual)?;

@@ -34,7 +34,8 @@ impl Rename {
     pub fn parse_all(whole: &[u8]) -> Result<Vec<Self>> {
         let invalid =
             || Error::fatal(format!("Invalid transform expression '{}'", whole.as_bstr()));
-        let (mut text, mut all) = (whole, Vec::new());
+        let mut text = whole;
+        let mut all = Vec::new();
         while !text.is_empty() {
             let [b's', delimiter, rest @ ..] = text else { return Err(invalid()) };
             text = rest;
@@ -72,13 +73,16 @@ impl Rename {
     }
 
     fn replace(&self, name: &[u8]) -> Result<Vec<u8>> {
-        let (mut out, mut captures, mut at) = (Vec::new(), Captures::default(), 0);
+        let mut out = Vec::new();
+        let mut captures = Captures::default();
+        let mut at = 0;
         while self.regex.captures_at(name, at, &mut captures).map_err(Error::fatal)?.is_some()
             && let Some(found) = captures.get(0)
         {
             mirage_runtime::Budget::check_current()?;
             out.extend(&name[at..found.start]);
-            let (mut rest, mut case) = (&self.replacement[..], b'E');
+            let mut rest = &self.replacement[..];
+            let mut case = b'E';
             let group =
                 |number: u8| captures.get(number.into()).map_or(&b""[..], |range| &name[range]);
             while let Some(byte) = rest.split_off_first() {

@@ -61,7 +61,10 @@ fn owner(text: Option<&[u8]>, numeric: bool) -> Owner {
 }
 
 pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<()> {
-    let (args, files, archive, mode) = (settings.args, ctx.files, settings.archive, settings.mode);
+    let args = settings.args;
+    let files = ctx.files;
+    let archive = settings.archive;
+    let mode = settings.mode;
     if mode == Opt::Create && settings.operands.is_empty() && !args.has(Opt::FilesFrom) {
         return Err(Error::fatal("Cowardly refusing to create an empty archive"));
     }
@@ -180,10 +183,8 @@ impl Packer<'_> {
     /// Copies the members of the old archive that stay, byte for byte.
     fn carry_over(&mut self, ctx: &mut Context<'_>, input: Input) -> Result<()> {
         let settings = self.settings;
-        let (mut doomed, deletes) = (
-            Selection::new(settings),
-            settings.mode == Opt::Delete && !settings.operands.is_empty(),
-        );
+        let mut doomed = Selection::new(settings);
+        let deletes = settings.mode == Opt::Delete && !settings.operands.is_empty();
         let copy = RefCell::new(Vec::new());
         let mut recorder = Recorder { input, copy: &copy };
         each_plain_member(ctx, settings, &mut recorder, |_, member, content| {
@@ -274,8 +275,8 @@ impl Packer<'_> {
         node: &Node,
         content: Option<Input>,
     ) -> Result<()> {
-        let (settings, stat) =
-            (self.settings, content.as_ref().map_or(&node.stat, Input::stat).clone());
+        let settings = self.settings;
+        let stat = content.as_ref().map_or(&node.stat, Input::stat).clone();
         if same_file(&stat, &self.own) {
             return ctx
                 .warn(format_args!("{}: file is the archive; not dumped", node.path.as_bstr()));
@@ -312,7 +313,8 @@ impl Packer<'_> {
         let mut content: Box<dyn Read> =
             match (content, first.filter(|first| *first != member.name), stat.size) {
                 (_, Some(first), _) => {
-                    (member.kind, member.target) = (EntryType::Link, first);
+                    member.kind = EntryType::Link;
+                    member.target = first;
                     Box::new(std::io::empty())
                 }
                 (None, ..) => Box::new(std::io::empty()),

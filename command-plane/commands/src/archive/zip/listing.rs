@@ -31,7 +31,8 @@ pub(super) fn table(
     })?;
     for Member { name, size, packed, stored, crc, modified, .. } in members {
         let time = clock.show(b"%F %R", *modified)?;
-        let (time, method) = (time.as_bstr(), if *stored { "Stored" } else { "Defl:N" });
+        let time = time.as_bstr();
+        let method = if *stored { "Stored" } else { "Defl:N" };
         if verbose {
             let saved = saving(*size, *packed).round();
             writeln!(out, "{size:8}  {method} {packed:8} {saved:3}% {time} {crc:08x}  {name}")?;
@@ -39,7 +40,8 @@ pub(super) fn table(
             writeln!(out, "{size:9}  {time}   {name}")?;
         }
     }
-    let ((size, packed, count), gap) = (totals(members), "");
+    let (size, packed, count) = totals(members);
+    let gap = "";
     match (framed, verbose) {
         (false, _) => Ok(()),
         (_, false) => writeln!(out, "---------{gap:21}-------\n{size:9}{gap:21}{count}"),
@@ -68,8 +70,8 @@ pub(super) fn details(
         } else {
             '-'
         };
-        let (mode, time) =
-            (mode_string(kind, mode.unwrap_or(0o644)), clock.show(b"%y-%b-%d %R", *modified)?);
+        let mode = mode_string(kind, mode.unwrap_or(0o644));
+        let time = clock.show(b"%y-%b-%d %R", *modified)?;
         let method = if *stored { "stor" } else { "defN" };
         writeln!(out, "{mode}  3.0 unx {size:8} bx {method} {} {name}", time.as_bstr())?;
     }

@@ -84,7 +84,8 @@ fn give_up<T>(ctx: &mut Context<'_>, status: u8, why: impl std::fmt::Display) ->
 
 /// The name under which a file is stored. It is empty if the file gets no member.
 fn member_name(args: &Args<Opt>, node: &Node) -> String {
-    let (path, is_dir) = (node.path.to_str_lossy(), node.stat.is_dir());
+    let path = node.path.to_str_lossy();
+    let is_dir = node.stat.is_dir();
     let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     match parts.last() {
         Some(last) if args.has(Opt::Junk) && !is_dir => (*last).to_owned(),
@@ -97,7 +98,8 @@ fn member_name(args: &Args<Opt>, node: &Node) -> String {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let listed = if args.has(Opt::NamesFromStdin) { ctx.stdin().read_all()? } else { Vec::new() };
-    let (mut lists, mut current) = ([const { Vec::new() }; 3], 0);
+    let mut lists = [const { Vec::new() }; 3];
+    let mut current = 0;
     for arg in &args.all {
         match arg {
             Arg::Operand(word) => lists[current].push(&word[..]),
@@ -115,8 +117,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         operands.split_first().ok_or_else(|| Error::fatal("no archive is named"))?;
     let bare = *given != b"-" && !names::base(given).contains(&b'.');
     let name = [*given, if bare { &b".zip"[..] } else { b"" }].concat();
-    let (files, zone) = (ctx.files, Clock::new(ctx).zone());
-    let (mut old, mut own, mut present) = (None, Default::default(), Vec::new());
+    let files = ctx.files;
+    let zone = Clock::new(ctx).zone();
+    let mut old = None;
+    let mut own = Default::default();
+    let mut present = Vec::new();
     match Ranged::open(files, &name) {
         Ok(file) if name != b"-" => {
             own = file.stat.clone();
@@ -152,7 +157,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let [mut unwanted, mut wanted] = [unwanted, wanted].map(|list| Patterns::new(list, false));
     let mut is_wanted =
         |name: &str| (wanted.is_empty() || wanted.matches(name)) && !unwanted.matches(name);
-    let (mut nodes, mut leaving) = (Vec::new(), HashSet::new());
+    let mut nodes = Vec::new();
+    let mut leaving = HashSet::new();
     if args.has(Opt::Delete) {
         let mut doomed = Patterns::new(operands.iter().copied(), false);
         for Member { name, .. } in
@@ -311,7 +317,8 @@ impl Packer<'_> {
         content: Option<Result<Input>>,
         replaced: &HashSet<&str>,
     ) -> Result<()> {
-        let (name, options) = (member_name(self.args, node), self.options(node)?);
+        let name = member_name(self.args, node);
+        let options = self.options(node)?;
         let saved = match (&node.stat.target, node.stat.kind) {
             (Some(target), _) => {
                 self.writer.add_symlink(&name, target, options).map(|()| None).map_err(failure)?
@@ -354,8 +361,10 @@ impl Packer<'_> {
         (&mut input).take(CHUNK as u64).read_to_end(&mut start)?;
         let mut trial = DeflateEncoder::new(Vec::new(), flate2::Compression::new(self.level));
         trial.write_all(&start)?;
-        let (mut size, mut packed) = (start.len() as u64, trial.finish()?.len() as u64);
-        let (is_whole, shrinks) = (input.peek()?.is_empty(), packed < size);
+        let mut size = start.len() as u64;
+        let mut packed = trial.finish()?.len() as u64;
+        let is_whole = input.peek()?.is_empty();
+        let shrinks = packed < size;
         if shrinks || (!is_whole && self.level > 0) {
             options = options
                 .compression_method(CompressionMethod::Deflated)

@@ -83,7 +83,9 @@ fn open(ctx: &mut Context<'_>, given: &[u8]) -> Result<(Vec<u8>, Ranged)> {
 
 fn run(ctx: &mut Context<'_>, info: bool) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (mut wanted, mut unwanted, mut excluding) = (Vec::new(), Vec::new(), false);
+    let mut wanted = Vec::new();
+    let mut unwanted = Vec::new();
+    let mut excluding = false;
     for arg in &args.all {
         match arg {
             Arg::Operand(word) if excluding && !wanted.is_empty() => unwanted.push(&word[..]),
@@ -95,12 +97,14 @@ fn run(ctx: &mut Context<'_>, info: bool) -> Result<u8> {
         wanted.split_first().ok_or_else(|| Error::fatal("no archive is named"))?;
     let [mut wanted, mut unwanted] =
         [wanted.to_vec(), unwanted].map(|all| Patterns::new(all, args.has(Opt::IgnoreCase)));
-    let (info, clock) = (info || args.has(Opt::Info), Clock::new(ctx));
+    let info = info || args.has(Opt::Info);
+    let clock = Clock::new(ctx);
     let terse = args.has(Opt::Pipe) || args.has(Opt::Names) || (info && !wanted.is_empty());
     let quiet =
         if terse { 2 } else { args.flags().filter(|(flag, _)| *flag == Opt::Quiet).count() };
     let (name, file) = open(ctx, given)?;
-    let (name, length) = (name.as_bstr(), metadata::size(&file.stat));
+    let name = name.as_bstr();
+    let length = metadata::size(&file.stat);
     if quiet == 0 {
         writeln!(ctx.stdout, "Archive:  {name}")?;
     }
@@ -156,7 +160,8 @@ fn run(ctx: &mut Context<'_>, info: bool) -> Result<u8> {
 
 impl Job<'_> {
     fn read_all(&mut self, ctx: &mut Context<'_>, members: &[Member]) -> Result<()> {
-        let (files, directory) = (ctx.files, self.args.value(Opt::Directory));
+        let files = ctx.files;
+        let directory = self.args.value(Opt::Directory);
         let mut unpacker = None;
         if self.args.last_of(&[Opt::Test, Opt::Pipe, Opt::Show]).is_none() {
             let made = directory.map_or(Ok(()), |directory| files.mkdir(directory, None, true));
@@ -171,18 +176,45 @@ impl Job<'_> {
                 Some(unpacker) => self.unpack(ctx, unpacker, member),
                 None => self.read(ctx, member),
             };
-            if let Err(Error::Write(error)) = &result
-                && error.errno() == Errno::Quota
-            {
-                return ctx.warn(error.about(&member.name)).and(Err(Error::Exit(DISK_FULL)));
+            if let Some(unpacker) = &mut unpacker {
+                if result.is_err() {
+                    unpacker.flush()?;
+                }
+                unpacker.show_progress(&mut ctx.stdout)?;
+                self.report_failures(ctx, unpacker)?;
             }
-            if ctx.attempt(&member.name, result)?.is_none() {
-                self.status = DAMAGED;
-            }
+            self.report(ctx, &member.name, result)?;
+        }
+        if let Some(unpacker) = &mut unpacker {
+            unpacker.flush()?;
+            self.report_failures(ctx, unpacker)?;
         }
         for failure in unpacker.map(Unpacker::finish).transpose()?.into_iter().flatten() {
             self.status = self.status.max(WARNING);
             ctx.warn(failure)?;
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, ctx: &mut Context<'_>, name: &str, result: Result<()>) -> Result<()> {
+        if let Err(Error::Write(error)) = &result
+            && error.errno() == Errno::Quota
+        {
+            return ctx.warn(error.about(name)).and(Err(Error::Exit(DISK_FULL)));
+        }
+        if ctx.attempt(name, result)?.is_none() {
+            self.status = DAMAGED;
+        }
+        Ok(())
+    }
+
+    fn report_failures(
+        &mut self,
+        ctx: &mut Context<'_>,
+        unpacker: &mut Unpacker<'_>,
+    ) -> Result<()> {
+        for (member, error) in unpacker.take_failures() {
+            self.report(ctx, &member.name.to_str_lossy(), Err(error))?;
         }
         Ok(())
     }
@@ -226,14 +258,16 @@ impl Job<'_> {
         unpacker: &mut Unpacker<'_>,
         member: &Member,
     ) -> Result<()> {
-        let (args, is_dir) = (self.args, member.name.ends_with('/'));
+        let args = self.args;
+        let is_dir = member.name.ends_with('/');
         let name = match args.has(Opt::Junk) {
             true if is_dir => return Ok(()),
             true => names::base(member.name.as_bytes()),
             false => member.name.as_bytes(),
         };
         let shown = names::join(args.value(Opt::Directory).unwrap_or_default(), name);
-        let (shown, place) = (shown.to_str_lossy(), unpacker.place(name)?);
+        let shown = shown.to_str_lossy();
+        let place = unpacker.place(name)?;
         let untimed = args.flags().filter(|(flag, _)| *flag == Opt::NoTimes).count();
         let modified = (untimed < if is_dir { 1 } else { 2 }).then_some(member.modified);
         let by_age = args.has(Opt::Update) || args.has(Opt::Freshen);

@@ -8,7 +8,7 @@ use mirage_runtime::{Budget, Result};
 use super::prune::keepers;
 
 /// After so many edits from each end, a search settles for its best partial result.
-const PATIENCE: isize = 4096;
+const MAX_EDITS: isize = 4096;
 
 /// For each item of `a` and of `b`, whether it is changed. Items are numbers below `classes`.
 pub(super) fn align(
@@ -30,7 +30,8 @@ pub(super) fn align(
         let mut pair_up = |i: usize, j: usize| {
             let same = xs[i] == ys[j];
             if same {
-                (changed[0][kept[0][i]], changed[1][kept[1][j]]) = (false, false);
+                changed[0][kept[0][i]] = false;
+                changed[1][kept[1][j]] = false;
             }
             same
         };
@@ -42,7 +43,8 @@ pub(super) fn align(
         }
         if !x.is_empty() && !y.is_empty() {
             let (i, j) = search.midpoint(&xs[x.clone()], &ys[y.clone()])?;
-            let (i, j) = (x.start + i as usize, y.start + j as usize);
+            let i = x.start + i as usize;
+            let j = y.start + j as usize;
             rest.extend([(i..x.end, j..y.end), (x.start..i, y.start..j)]);
         }
     }
@@ -77,7 +79,8 @@ fn widen(band: &mut (isize, isize), least: isize, most: isize, mut never: impl F
 impl Search<'_> {
     /// A point half way along a shortest edit script. The sequences differ at both ends.
     fn midpoint(&mut self, xs: &[u32], ys: &[u32]) -> Result<(isize, isize)> {
-        let (width, height) = (xs.len().cast_signed(), ys.len().cast_signed());
+        let width = xs.len().cast_signed();
+        let height = ys.len().cast_signed();
         let Self { forward, backward, .. } = self;
         let diagonals = forward.len().max(xs.len() + ys.len() + 3);
         forward.resize(diagonals, 0);
@@ -85,10 +88,13 @@ impl Search<'_> {
         let slot = |diagonal: isize| (diagonal + height + 1) as usize;
         let each = |(low, high): (isize, isize)| (0..=(high - low) / 2).map(move |n| high - 2 * n);
         let last = width - height;
-        let (mut ahead, mut behind, odd) = ((0, 0), (last, last), last % 2 != 0);
-        (forward[slot(0)], backward[slot(last)]) = (0, width);
+        let mut ahead = (0, 0);
+        let mut behind = (last, last);
+        let odd = last % 2 != 0;
+        forward[slot(0)] = 0;
+        backward[slot(last)] = width;
         let mut edits = 0;
-        while self.minimal || edits < PATIENCE {
+        while self.minimal || edits < MAX_EDITS {
             self.budget.check()?;
             edits += 1;
             widen(&mut ahead, -height, width, |d| forward[slot(d)] = -1);
@@ -132,10 +138,12 @@ impl Search<'_> {
 fn slide(items: &[u32], changed: &mut [bool], other: &[bool]) {
     // For each count of unchanged items, whether the other sequence has a change just after them.
     let faces: Vec<bool> = other.split(|&changed| !changed).map(|run| !run.is_empty()).collect();
-    let (mut start, mut unchanged) = (0, 0);
+    let mut start = 0;
+    let mut unchanged = 0;
     while start < items.len() {
         if !changed[start] {
-            (start, unchanged) = (start + 1, unchanged + 1);
+            start += 1;
+            unchanged += 1;
             continue;
         }
         let run_end = |changed: &[bool], at: usize| {
@@ -145,14 +153,18 @@ fn slide(items: &[u32], changed: &mut [bool], other: &[bool]) {
         let facing_end = loop {
             let length = end - start;
             while start > 0 && items[start - 1] == items[end - 1] {
-                (start, end, unchanged) = (start - 1, end - 1, unchanged - 1);
+                start -= 1;
+                end -= 1;
+                unchanged -= 1;
                 changed.swap(start, end);
                 start -= changed[..start].iter().rev().take_while(|&&changed| changed).count();
             }
             let mut facing_end = faces[unchanged].then_some(end);
             while end < items.len() && items[start] == items[end] {
                 changed.swap(start, end);
-                (start, end, unchanged) = (start + 1, run_end(changed, end), unchanged + 1);
+                start += 1;
+                end = run_end(changed, end);
+                unchanged += 1;
                 facing_end = faces[unchanged].then_some(end).or(facing_end);
             }
             if end - start == length {
@@ -160,7 +172,9 @@ fn slide(items: &[u32], changed: &mut [bool], other: &[bool]) {
             }
         };
         while facing_end.is_some_and(|facing_end| facing_end < end) {
-            (start, end, unchanged) = (start - 1, end - 1, unchanged - 1);
+            start -= 1;
+            end -= 1;
+            unchanged -= 1;
             changed.swap(start, end);
         }
         start = end;

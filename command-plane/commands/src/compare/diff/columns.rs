@@ -24,17 +24,20 @@ pub(super) fn render(
     settings: &Settings<'_>,
     comparison: &Comparison<'_>,
 ) -> Result<()> {
-    let (width, tab, expand) = (settings.width, settings.tab, settings.has(Opt::ExpandTabs));
+    let width = settings.width;
+    let tab = settings.tab;
+    let expand = settings.has(Opt::ExpandTabs);
     let step = if expand { 1 } else { tab };
     let right = (width + step + GUTTER) / 2 / step * step;
     let half = right.saturating_sub(GUTTER).min(width.saturating_sub(right));
     let columns = Columns { tab, expand, half, right: if half > 0 { right } else { width } };
-    let (left_only, changes_only) =
-        (settings.has(Opt::LeftColumn), settings.has(Opt::SuppressCommon));
+    let left_only = settings.has(Opt::LeftColumn);
+    let changes_only = settings.has(Opt::SuppressCommon);
     for (changed, ranges) in comparison.runs().filter(|(changed, _)| *changed || !changes_only) {
         let [old, new] = [0, 1].map(|side| &comparison.lines[side][ranges[side].clone()]);
         for index in 0..old.len().max(new.len()) {
-            let (left, right) = (old.get(index).copied(), new.get(index).copied());
+            let left = old.get(index).copied();
+            let right = new.get(index).copied();
             let right = right.filter(|_| changed || !left_only || left.is_none());
             let mark = match (left, right) {
                 (Some(_), Some(_)) if !changed => b' ',
@@ -94,14 +97,16 @@ impl Columns {
     /// Adds what fits of a line, and returns its width.
     fn cell(&self, out: &mut Vec<u8>, line: &[u8], indent: usize) -> usize {
         // How far the whole line has come, and how much of that is shown.
-        let (mut column, mut shown) = (0, 0);
+        let mut column = 0;
+        let mut shown = 0;
         for (start, end, character) in line.char_indices() {
             match character {
                 '\n' => {}
                 '\r' => {
                     out.push(b'\r');
                     self.pad(out, 0, indent);
-                    (column, shown) = (0, 0);
+                    column = 0;
+                    shown = 0;
                 }
                 '\t' => {
                     let stop = (column / self.tab + 1) * self.tab;

@@ -24,7 +24,8 @@ const BATCH: usize = 1000;
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let mut typed = ctx.args.clone();
     let args = ctx.parse::<Opt>()?;
-    let (settings, operands) = (Settings::new(ctx, &args)?, args.operands());
+    let settings = Settings::new(ctx, &args)?;
+    let operands = args.operands();
     for operand in &operands {
         if let Some(at) = typed.iter().rposition(|word| word == operand) {
             typed.remove(at);
@@ -82,7 +83,8 @@ fn look(
         let name = names::join(names[directory], names::base(names[1 - directory]));
         found[directory] = (name.clone(), stat(&name));
     }
-    let (any, mut sides) = (found.iter().any(|(_, stat)| stat.is_ok()), Vec::new());
+    let any = found.iter().any(|(_, stat)| stat.is_ok());
+    let mut sides = Vec::new();
     for (side, (name, stat)) in found.into_iter().enumerate() {
         let stat = match stat {
             Err(error)
@@ -115,7 +117,8 @@ fn perform(
         let wanted: Vec<_> = wanted.collect();
         (!wanted.is_empty()).then(|| ctx.files.read_many(wanted)).transpose()
     };
-    let (mut batches, mut differ) = ([batch(0)?, batch(1)?], false);
+    let mut batches = [batch(0)?, batch(1)?];
+    let mut differ = false;
     for task in tasks {
         let pair: &Pair = match task {
             Task::Compare(pair) => pair,

@@ -75,9 +75,11 @@ impl<'a> Comparison<'a> {
             };
             lines[start..lines.len() - end].iter().map(one).collect()
         };
-        let (a, b) = (classify(old)?, classify(new)?);
+        let a = classify(old)?;
+        let b = classify(new)?;
         let changed = align([&a, &b], classes.len(), settings.has(Opt::Minimal), budget)?;
-        let (mut edits, mut at) = (Vec::new(), [0, 0]);
+        let mut edits = Vec::new();
+        let mut at = [0, 0];
         let blank_too = settings.has(Opt::IgnoreBlank);
         let is_trivial = |line: &[u8]| -> Result<bool> {
             let line = line.strip_suffix(b"\n").unwrap_or(line);

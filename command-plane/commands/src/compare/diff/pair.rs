@@ -60,7 +60,8 @@ impl Pair {
         settings: &Settings<'_>,
         differ: bool,
     ) -> Result<bool> {
-        let ([a, b], brief) = (self.labels(settings), settings.has(Opt::Brief));
+        let [a, b] = self.labels(settings);
+        let brief = settings.has(Opt::Brief);
         if differ || settings.has(Opt::Identical) {
             let kind = if differ && !brief { "Binary files " } else { "Files " };
             let end = if differ { " differ\n" } else { " are identical\n" };

@@ -56,7 +56,8 @@ fn reprieve_edge<'a>(verdicts: impl Iterator<Item = &'a mut Verdict>) {
     let mut in_a_row = 0;
     for (depth, verdict) in verdicts.enumerate() {
         if *verdict != Verdict::Unmatched {
-            (*verdict, in_a_row) = (Verdict::Keep, 0);
+            *verdict = Verdict::Keep;
+            in_a_row = 0;
         } else if depth >= 8 || in_a_row == 2 {
             return;
         } else {

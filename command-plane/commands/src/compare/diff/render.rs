@@ -72,7 +72,8 @@ impl<'a> Renderer<'a> {
         for hunk in
             comparison.edits.chunk_by(is_near).filter(|hunk| hunk.iter().any(|edit| !edit.trivial))
         {
-            let (first, last) = (&hunk[0].lines, &hunk[hunk.len() - 1].lines);
+            let first = &hunk[0].lines;
+            let last = &hunk[hunk.len() - 1].lines;
             let ranges = [0, 1].map(|side| {
                 first[side].start.saturating_sub(context)
                     ..(last[side].end + context).min(comparison.lines[side].len())
@@ -95,7 +96,8 @@ impl<'a> Renderer<'a> {
 
     /// Prints some lines of one side, each after `mark`.
     fn lines(&mut self, side: usize, range: Range<usize>, mark: u8, color: &str) -> Result<()> {
-        let (unified, mut text) = (self.settings.style == Style::Unified, Vec::new());
+        let unified = self.settings.style == Style::Unified;
+        let mut text = Vec::new();
         for line in &self.comparison.lines[side][range] {
             let (body, ended) =
                 line.strip_suffix(b"\n").map_or((*line, false), |body| (body, true));

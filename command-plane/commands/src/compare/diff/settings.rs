@@ -111,7 +111,8 @@ fn any_of(patterns: Vec<&[u8]>) -> Result<Option<Regex>> {
 
 impl<'a> Settings<'a> {
     pub fn new(ctx: &Context<'_>, args: &'a Args<Opt>) -> Result<Self> {
-        let (mut style, mut context) = (None, None);
+        let mut style = None;
+        let mut context = None;
         for (flag, value) in args.flags() {
             let chosen = match flag {
                 Opt::Normal => Style::Normal,

@@ -129,8 +129,9 @@ impl Templates {
                 branches.extend((end == b':').then_some((!taken, b')')));
                 continue;
             }
-            let (shown, mut text, whole) =
-                (branches.iter().all(|(taken, _)| *taken), Vec::new(), format);
+            let shown = branches.iter().all(|(taken, _)| *taken);
+            let mut text = Vec::new();
+            let whole = format;
             match (byte, (byte == b'%').then(|| format.split_off_first()).flatten(), subject) {
                 (_, None | Some(b'%'), _) => text.push(byte),
                 (_, Some(b'L'), Subject::Line(line, _)) => text.extend_from_slice(line),
@@ -138,8 +139,8 @@ impl Templates {
                     text.extend_from_slice(line.strip_suffix(b"\n").unwrap_or(line))
                 }
                 (_, Some(kind @ (b'<' | b'>' | b'=')), Subject::Group(ranges)) => {
-                    let (side, which) =
-                        (usize::from(*kind == b'>'), b"<>=".find_byte(*kind).unwrap_or(0));
+                    let side = usize::from(*kind == b'>');
+                    let which = b"<>=".find_byte(*kind).unwrap_or(0);
                     for at in ranges[side].clone().filter(|_| shown) {
                         let line = Subject::Line(comparison.lines[side][at], at + 1);
                         self.fill(out, &self.lines[which], line, comparison, budget)?;

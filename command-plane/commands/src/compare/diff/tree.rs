@@ -49,7 +49,9 @@ pub(super) fn plan(
         Outline::read(descent, |node| !settings.excluded.matches(names::base(&node.path)))
     };
     let [a, b] = sides.each_ref().map(|side| side.stat.as_ref().map(|_| outline(side)).transpose());
-    let (mut outlines, mut tasks, mut top) = ([a?, b?], Vec::new(), true);
+    let mut outlines = [a?, b?];
+    let mut tasks = Vec::new();
+    let mut top = true;
     let mut waiting: Vec<Match> = vec![(sides, [Some(0); 2])];
     while let Some((sides, indices)) = waiting.pop() {
         ctx.budget.check()?;
@@ -94,7 +96,8 @@ pub(super) fn plan(
                         [None; 2],
                     )
                 });
-                (found[side].stat, indices[side]) = (Some(branch.stat), branch.contents);
+                found[side].stat = Some(branch.stat);
+                indices[side] = branch.contents;
             }
         }
         let first = settings.args.value(Opt::StartingFile).filter(|_| top).unwrap_or_default();

@@ -30,7 +30,8 @@ pub(super) fn context(hunk: &Hunk<'_>) -> (usize, usize) {
 
 impl<'a> Editor<'a> {
     pub fn new(text: &'a [u8], loose: bool) -> Self {
-        let (lines, output) = (Line::split(text).collect(), Vec::with_capacity(text.len()));
+        let lines = Line::split(text).collect();
+        let output = Vec::with_capacity(text.len());
         Self { lines, loose, passed: 0, output, offset: 0, growth: 0 }
     }
 

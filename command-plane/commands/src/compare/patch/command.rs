@@ -73,7 +73,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
 
     let mut cursor = Cursor { binary: args.has(Opt::Binary), ..Cursor::new(&text) };
     let mut job = Job::new(ctx, files, &args, fuzz);
-    let (mut any, mut clean) = (false, true);
+    let mut any = false;
+    let mut clean = true;
     while let Some(patch) = FilePatch::next(&mut cursor, depth, !operands.is_empty()) {
         job.introduce(&patch, &cursor, !any)?;
         let malformed = patch.malformed.clone();

@@ -56,8 +56,10 @@ impl<'a> FilePatch<'a> {
     /// The next patch, with `depth` directories stripped from its names. A normal diff names no
     /// file, so it counts only after an `Index:` line or if the file is `known`.
     pub fn next(cursor: &mut Cursor<'a>, depth: Option<usize>, known: bool) -> Option<Self> {
-        let (mut patch, start) = (Self::default(), cursor.at);
-        let (mut git, mut after_stars) = (false, false);
+        let mut patch = Self::default();
+        let start = cursor.at;
+        let mut git = false;
+        let mut after_stars = false;
         let format = loop {
             let Some(raw) = cursor.lines.get(cursor.at).map(|line| line.text) else { break None };
             let line = raw.trim_ascii();
@@ -77,7 +79,8 @@ impl<'a> FilePatch<'a> {
                 if git && patch.acts_without_hunks() {
                     break None;
                 }
-                (patch, git) = (Self::default(), true);
+                patch = Self::default();
+                git = true;
                 patch.read_git_names(names, depth);
             } else if let Some(name) = line.strip_prefix(b"Index:") {
                 patch.index = strip(&parse_name(name).0, depth);
@@ -92,7 +95,8 @@ impl<'a> FilePatch<'a> {
             after_stars = line.starts_with(b"*** ");
             cursor.at += 1;
         };
-        (patch.preamble, patch.format) = (start..cursor.at, format);
+        patch.preamble = start..cursor.at;
+        patch.format = format;
         let Some(format) = format else {
             return (git && patch.acts_without_hunks()).then_some(patch);
         };

@@ -127,7 +127,8 @@ fn normal_command(line: &[u8]) -> Option<[(usize, usize); 2]> {
             Some((start, last.unwrap_or(first).checked_sub(start)?))
         }
     };
-    let (old, new) = (&line[..at], line[at + 1..].trim_ascii_end());
+    let old = &line[..at];
+    let new = line[at + 1..].trim_ascii_end();
     Some([side(old, line[at] == b'a')?, side(new, line[at] == b'd')?])
 }
 
@@ -153,7 +154,8 @@ impl<'a> Hunk<'a> {
             (after, Some(0)) => Some((after, 0)),
             (first, count) => Some((first.saturating_sub(1), count.unwrap_or(1))),
         };
-        let ((old_start, mut old), (new_start, mut new)) = (side(old)?, side(new)?);
+        let (old_start, mut old) = side(old)?;
+        let (new_start, mut new) = side(new)?;
         cursor.at += 1;
         let mut lines = Vec::new();
         while old > 0 || new > 0 {
@@ -194,7 +196,8 @@ impl<'a> Hunk<'a> {
         cursor.at += 1;
         let (old_first, old) = context_half(cursor, b"*** ", b'-')?;
         let (new_first, new) = context_half(cursor, b"--- ", b'+')?;
-        let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
+        let mut old = old.into_iter().peekable();
+        let mut new = new.into_iter().peekable();
         let mut lines = Vec::new();
         loop {
             while let Some((_, line)) = old.next_if(|(changed, _)| *changed) {

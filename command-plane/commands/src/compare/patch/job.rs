@@ -192,7 +192,8 @@ impl<'a, 'c> Job<'a, 'c> {
 
     fn load(&self, name: &[u8]) -> Result<Original> {
         let read = || {
-            let (mut stat, mut text) = (self.files.find(name, Follow::No)?, Vec::new());
+            let mut stat = self.files.find(name, Follow::No)?;
+            let mut text = Vec::new();
             if stat.as_ref().is_some_and(Stat::is_file) {
                 let mut input = self.files.read(name)?;
                 (stat, text) = (Some(input.stat().clone()), input.read_all()?);
@@ -314,7 +315,9 @@ impl<'a, 'c> Job<'a, 'c> {
                 patch.reverse();
                 outcome.inexact = true;
             }
-            let (hunk, number, growth) = (&patch.hunks[index], index + 1, editor.growth);
+            let hunk = &patch.hunks[index];
+            let number = index + 1;
+            let growth = editor.growth;
             let line = |at: usize| (at + 1).saturating_add_signed(growth);
             let Some((at, fuzz, _)) = place.filter(|_| !patch.ends[0].absent || text.is_empty())
             else {
@@ -414,7 +417,8 @@ impl<'a, 'c> Job<'a, 'c> {
     }
 
     fn reject(&mut self, patch: &FilePatch<'_>, target: &[u8], outcome: &Outcome) -> Result<()> {
-        let (failed, total) = (outcome.failed, patch.hunks.len());
+        let failed = outcome.failed;
+        let total = patch.hunks.len();
         if failed == 0 {
             return Ok(());
         }

@@ -1,8 +1,9 @@
 //! `chmod`.
 
 use mirage_format::{ModeChange, mode_string, quote_always, quote_value};
-use mirage_runtime::{Attributes, Command, Context, Cost, Error, Follow, Kind, Result};
+use mirage_runtime::{Attributes, Command, Context, Cost, Error, Follow, Kind, Mutation, Result};
 
+use crate::files::batch::Batch;
 use crate::files::lookup::Lookup;
 use crate::files::report::{Doing, refuse, settle};
 use crate::files::traversal::{Descent, Node, Reach, Step};
@@ -42,7 +43,8 @@ fn dashed_modes(args: &mut Vec<Vec<u8>>) -> Option<Vec<u8>> {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let dashed = dashed_modes(&mut ctx.args);
     let args = ctx.parse::<Opt>()?;
-    let (operands, is_dashed) = (args.operands(), dashed.is_some());
+    let operands = args.operands();
+    let is_dashed = dashed.is_some();
     let mut names = &operands[..];
     let mode = match args.value(Opt::Reference) {
         Some(name) => {
@@ -63,7 +65,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         change.ok_or_else(|| Error::fatal(format!("invalid mode: {}", quote_value(&mode))))?;
     let changer =
         Changer { change, dashed: is_dashed, report: args.last_of(&[Opt::Changes, Opt::Verbose]) };
-    let (recursive, silent) = (args.has(Opt::Recursive), args.has(Opt::Silent));
+    let recursive = args.has(Opt::Recursive);
+    let silent = args.has(Opt::Silent);
     let guards_root =
         args.last_of(&[Opt::PreserveRoot, Opt::NoPreserveRoot]) == Some(Opt::PreserveRoot);
     let mut failed = false;
@@ -72,8 +75,17 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         if silent && matches!(result, Err(Error::File(_))) { Ok(()) } else { settle(ctx, result) }
     };
     let mut lookup = Lookup::new(ctx.files, names)?;
+    let mut batch = Batch::default();
     for name in names {
-        let entry = lookup.resolve(name, Follow::Yes);
+        let entry = match lookup.take(name) {
+            Some(entry) => Ok(entry),
+            None => {
+                for failure in failures_of(&mut batch, ctx)? {
+                    outcome(ctx, failure)?;
+                }
+                ctx.files.resolve(name, Follow::Yes)
+            }
+        };
         let entry = match entry.doing(|| format!("cannot access {}", quote_always(name))) {
             Ok(entry) if recursive && guards_root && entry.path == "/" => {
                 return refuse("it is dangerous to operate recursively on '/'");
@@ -88,7 +100,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         let mut descent = Descent::new(ctx.files, name, entry, reach);
         while let Some(step) = descent.next()? {
             let result = match step {
-                Step::Enter(node) => changer.apply(ctx, &node),
+                Step::Enter(node) => changer.apply(ctx, &node, &mut batch),
                 Step::Unreadable(path, error) => Err(error
                     .about(format_args!("cannot read directory {}", quote_always(&path)))
                     .into()),
@@ -97,27 +109,45 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             outcome(ctx, result)?;
         }
     }
+    for failure in failures_of(&mut batch, ctx)? {
+        outcome(ctx, failure)?;
+    }
     Ok(failed.into())
 }
 
+/// Makes the changes that wait, each labelled with its quoted name.
+fn failures_of(batch: &mut Batch<String>, ctx: &Context<'_>) -> Result<Vec<Result<()>>> {
+    let failures = batch.finish(ctx.files)?.into_iter();
+    Ok(failures.map(|(name, error)| Err(error.into()).doing(|| changing(&name))).collect())
+}
+
+fn changing(name: &str) -> String {
+    format!("changing permissions of {name}")
+}
+
 impl Changer {
-    fn apply(&self, ctx: &mut Context<'_>, Node { path, stat, depth, .. }: &Node) -> Result<()> {
-        let (name, verbose) = (quote_always(path), self.report == Some(Opt::Verbose));
+    fn apply(&self, ctx: &mut Context<'_>, node: &Node, batch: &mut Batch<String>) -> Result<()> {
+        let Node { path, stat, depth, .. } = node;
+        let name = quote_always(path);
+        let verbose = self.report == Some(Opt::Verbose);
         if stat.kind == Kind::Symlink {
             if verbose {
                 writeln!(ctx.stdout, "neither symbolic link {name} nor referent has been changed")?;
             }
             return Ok(());
         }
-        let (old, new) = (stat.mode, self.change.apply(stat.mode, stat.is_dir(), ctx.files.umask));
+        let old = stat.mode;
+        let new = self.change.apply(stat.mode, stat.is_dir(), ctx.files.umask);
         // An operand is always tried, so that a mount that is read-only says so.
         if new != old || *depth == 0 {
-            let set = ctx.files.set_attributes(
-                path,
-                Follow::Yes,
-                Attributes { mode: Some(new), ..Attributes::default() },
-            );
-            set.doing(|| format!("changing permissions of {name}"))?;
+            let attributes = Attributes { mode: Some(new), ..Attributes::default() };
+            let is_silent = self.report.is_none() && !self.dashed;
+            if is_silent && let Ok(path) = ctx.files.changeable(path) {
+                let change = Mutation::SetAttributes { path, follow: Follow::Yes, attributes };
+                return batch.add(ctx.files, change, name.to_string());
+            }
+            let set = ctx.files.set_attributes(path, Follow::Yes, attributes);
+            set.doing(|| changing(&name.to_string()))?;
         }
         let show = |mode| format!("{mode:04o} ({})", &mode_string('-', mode)[1..]);
         match self.report {

@@ -41,7 +41,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     for_each_operand(ctx, &operands, |ctx, name| {
         if !changes.is_empty() {
             let path = ctx.files.absolute(name)?;
-            let staged = ctx.files.system().set_metadata(&path, &changes);
+            let staged = ctx
+                .files
+                .change(mirage_runtime::Mutation::SetMetadata { path, changes: changes.clone() });
             staged.doing(|| format!("cannot change {}", quote_always(name)))?;
         }
         match &wanted {

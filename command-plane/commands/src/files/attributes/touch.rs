@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use mirage_format::{parse_date, parse_stamp, quote_always, quote_value};
 use mirage_runtime::{
-    Args, Attributes, Command, Context, Cost, Errno, Error, Follow, OpenMode, Result,
+    Args, Attributes, Command, Context, Cost, CreateOptions, Errno, Error, Files, Follow, Mutation,
+    OpenMode, Result,
 };
 
+use crate::files::batch::Batch;
 use crate::files::metadata::{self, Clock};
 use crate::files::report::{Doing, for_each_operand};
 use crate::text::values::choice;
@@ -37,7 +39,8 @@ pub(crate) static TOUCH: Command = Command {
 fn chosen_time(ctx: &Context<'_>, args: &Args<Opt>, follow: Follow) -> Result<Option<Timestamp>> {
     let clock = Clock::new(ctx);
     let invalid = |text| Error::fatal(format!("invalid date format {}", quote_value(text)));
-    let (date, reference) = (args.value(Opt::Date), args.value(Opt::Reference));
+    let date = args.value(Opt::Date);
+    let reference = args.value(Opt::Reference);
     if let Some(stamp) = args.value(Opt::Stamp) {
         if date.or(reference).is_some() {
             return Err(Error::fatal("cannot specify times from more than one source"));
@@ -54,11 +57,46 @@ fn chosen_time(ctx: &Context<'_>, args: &Args<Opt>, follow: Follow) -> Result<Op
     Ok(Some(parse_date(date, &start).ok_or_else(|| invalid(date))?.timestamp()))
 }
 
+/// Touches many files in few calls, and gives those that must be tried one by one.
+fn touch_together<'a>(
+    files: &Files,
+    names: &[&'a [u8]],
+    time: Option<Timestamp>,
+) -> Result<Vec<&'a [u8]>> {
+    let paths: Result<Vec<_>> = names.iter().map(|name| files.changeable(name)).collect();
+    let (Ok(paths), false) = (paths, names.contains(&&b"-"[..])) else { return Ok(names.to_vec()) };
+    let now = Timestamp::now();
+    let attributes = Attributes { modified: Some(time.unwrap_or(now)), ..Attributes::default() };
+    let mut batch = Batch::default();
+    for (index, path) in paths.iter().cloned().enumerate() {
+        batch.add(
+            files,
+            Mutation::SetAttributes { path, follow: Follow::Yes, attributes },
+            index,
+        )?;
+    }
+    let (absent, failed): (Vec<_>, Vec<_>) =
+        batch.finish(files)?.into_iter().partition(|(_, error)| error.errno() == Errno::NotFound);
+    // A new file must not seem newer than one that was named after it.
+    let has_touched_any = absent.len() + failed.len() < names.len();
+    let modified = time.or(has_touched_any.then_some(now));
+    for (index, _) in absent {
+        let options = CreateOptions { exclusive: true, modified, ..CreateOptions::default() };
+        let path = paths[index].clone();
+        batch.add(files, Mutation::Write { path, bytes: Default::default(), options }, index)?;
+    }
+    let failures = failed.into_iter().chain(batch.finish(files)?);
+    let mut left: Vec<_> = failures.map(|(index, _)| index).collect();
+    left.sort_unstable();
+    Ok(left.into_iter().map(|index| names[index]).collect())
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let follow = if args.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
     let time = chosen_time(ctx, &args, follow)?;
-    let (mut access, mut change) = (args.has(Opt::Access), args.has(Opt::Modification));
+    let mut access = args.has(Opt::Access);
+    let mut change = args.has(Opt::Modification);
     for word in args.values(Opt::Time) {
         let words = [
             ("atime", false),
@@ -69,8 +107,16 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         ];
         *if choice("--time", word, &words)? { &mut change } else { &mut access } = true;
     }
-    let (changes, creates) = (change || !access, !args.has(Opt::NoCreate));
-    for_each_operand(ctx, &args.operands(), |ctx, name| {
+    let changes = change || !access;
+    let creates = !args.has(Opt::NoCreate);
+    let mut names = args.operands();
+    if !names.is_empty() && changes && creates && follow == Follow::Yes {
+        names = touch_together(ctx.files, &names, time)?;
+        if names.is_empty() {
+            return Ok(0);
+        }
+    }
+    for_each_operand(ctx, &names, |ctx, name| {
         let files = ctx.files;
         let name = if name == b"-" { b"/dev/stdout" } else { name };
         let set = || {

@@ -1,10 +1,11 @@
 //! `mkdir`.
 
 use mirage_format::{ModeChange, quote_always, quote_value};
-use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Result};
+use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Mutation, Result};
 
+use crate::files::batch::Batch;
 use crate::files::names;
-use crate::files::report::{Doing, for_each_operand};
+use crate::files::report::{Doing, for_each_operand, settle};
 
 mirage_runtime::flags!(Opt {
     Mode: "-m, --mode=MODE" => "give it this mode, as chmod takes it",
@@ -65,6 +66,28 @@ fn make(ctx: &mut Context<'_>, name: &[u8], mode: Option<u32>, saying: Option<&s
     writeln!(ctx.stdout, "{}: {words} {}", ctx.command.name, quote_always(name))
 }
 
+/// Makes many directories in few calls.
+fn make_together(
+    ctx: &mut Context<'_>,
+    names: &[&[u8]],
+    paths: Vec<String>,
+    parents: bool,
+) -> Result<u8> {
+    let mode = 0o777 & !ctx.files.umask;
+    let mut batch = Batch::default();
+    for (&name, path) in names.iter().zip(paths) {
+        batch.add(ctx.files, Mutation::Mkdir { path, mode, parents }, name)?;
+    }
+    if parents {
+        for (name, _) in batch.finish(ctx.files)? {
+            let made = make_path(ctx, name, None, None);
+            settle(ctx, made)?;
+        }
+    }
+    batch.report(ctx, |name| creating(name)())?;
+    Ok(ctx.status())
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let mode = args
@@ -72,6 +95,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         .map(|text| mode_from(text, 0o777, true, ctx.files.umask))
         .transpose()?;
     let saying = args.has(Opt::Verbose).then_some("created directory");
+    let names = args.operands();
+    let paths: Result<Vec<_>> = names.iter().map(|name| ctx.files.changeable(name)).collect();
+    if let (Ok(paths), None, None, 2..) = (paths, mode, saying, names.len()) {
+        return make_together(ctx, &names, paths, args.has(Opt::Parents));
+    }
     let make = if args.has(Opt::Parents) { make_path } else { make };
-    for_each_operand(ctx, &args.operands(), |ctx, name| make(ctx, name, mode, saying))
+    for_each_operand(ctx, &names, |ctx, name| make(ctx, name, mode, saying))
 }

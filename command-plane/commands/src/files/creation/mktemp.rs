@@ -63,7 +63,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         prefix = names::join(place.as_deref().unwrap_or(b"/tmp"), stem);
         prefix.truncate(prefix.len() - count);
     }
-    let (files, mut failure) = (ctx.files, Error::from(Errno::Exists));
+    let files = ctx.files;
+    let mut failure = Error::from(Errno::Exists);
     for _ in 0..TRIES {
         let random: Vec<u8> = (0..count).map(|_| fastrand::alphanumeric() as u8).collect();
         let name = [&prefix, &random, suffix].concat();

@@ -62,7 +62,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         ctx.parse::<NoOpt>()?;
     }
     let args = std::mem::take(&mut ctx.args);
-    let (mut words, mut links) = (&args[..], Links::Never);
+    let mut words = &args[..];
+    let mut links = Links::Never;
     while let Some((word, rest)) = words.split_first() {
         match &word[..] {
             b"-P" => links = Links::Never,
@@ -95,9 +96,13 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     });
     let mut evaluator =
         Evaluator::new(&program.commands, outputs.collect::<Result<_>>()?, program.reach.links);
+    if expression.only_deletes() && program.reach.links == Links::Never {
+        evaluator.deletes = Some(Default::default());
+    }
     for start in &starts {
         if !evaluator.quit {
-            search(ctx, start, &clock, &program, &expression, &mut evaluator)?;
+            let searched = search(ctx, start, &clock, &program, &expression, &mut evaluator);
+            evaluator.finish_deletes(ctx).and(searched)?;
         }
     }
     evaluator.finish(ctx)?;
@@ -115,7 +120,7 @@ fn search(
     let entry = program.reach.links.resolve(ctx.files, start);
     let Some(entry) = ctx.attempt(quote_value(start), entry)? else { return Ok(()) };
     let mut descent = Descent::new(ctx.files, start, entry, program.reach)
-        .skimming(expression.needs_only_kinds());
+        .with_kinds_only(expression.needs_only_kinds());
     while !evaluator.quit
         && let Some(step) = descent.next()?
     {
@@ -129,7 +134,8 @@ fn search(
                 continue;
             }
             Step::Cycle(node, above) => {
-                let (link, above) = (quote_value(&node.path), quote_value(&above));
+                let link = quote_value(&node.path);
+                let above = quote_value(&above);
                 ctx.fail(format!("File system loop detected; {link} is part of the same file system loop as {above}."))?;
                 continue;
             }
@@ -137,7 +143,8 @@ fn search(
         if node.depth < program.min_depth {
             continue;
         }
-        (evaluator.pruned, evaluator.handed) = (false, false);
+        evaluator.pruned = false;
+        evaluator.handed = false;
         evaluator.evaluate(ctx, &mut descent, &Found { node: &node, start, clock }, expression)?;
         if !node.stat.is_dir()
             || program.contents_first

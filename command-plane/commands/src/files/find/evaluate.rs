@@ -2,11 +2,12 @@
 
 use bstr::ByteSlice;
 use mirage_format::quote_value;
-use mirage_runtime::{Context, Error, Follow, Kind, Output, Reader, Result, Stat};
+use mirage_runtime::{Context, Error, Follow, Kind, Mutation, Output, Reader, Result, Stat};
 use mirage_types::Mode;
 
 use super::expression::{Action, Bits, Expression, Invocation, Test};
 use super::printf::Found;
+use crate::files::batch;
 use crate::files::metadata;
 use crate::files::names;
 use crate::files::report::answer;
@@ -28,6 +29,8 @@ pub(super) struct Evaluator<'a> {
     outputs: Vec<Output>,
     links: Links,
     text: Vec<u8>,
+    /// The deletes that wait, if they may.
+    pub deletes: Option<batch::Batch<Vec<u8>>>,
     pub quit: bool,
     /// The file of the last evaluation was handed to a command, which may have removed it.
     pub handed: bool,
@@ -39,8 +42,23 @@ pub(super) struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub fn new(commands: &'a [Invocation], outputs: Vec<Output>, links: Links) -> Self {
         let batches = commands.iter().map(|_| Batch::default()).collect();
-        let (text, quit, handed, pruned, failed) = Default::default();
-        Self { commands, batches, outputs, links, text, quit, handed, pruned, failed }
+        Self {
+            commands,
+            batches,
+            outputs,
+            links,
+            text: Vec::new(),
+            deletes: None,
+            quit: false,
+            handed: false,
+            pruned: false,
+            failed: false,
+        }
+    }
+
+    pub fn finish_deletes(&mut self, ctx: &mut Context<'_>) -> Result<()> {
+        let Some(deletes) = &mut self.deletes else { return Ok(()) };
+        deletes.report(ctx, |name| format!("cannot delete {}", quote_value(&name)))
     }
 
     pub fn evaluate(
@@ -155,6 +173,14 @@ impl<'a> Evaluator<'a> {
             Action::Quit => self.quit = true,
             Action::Delete if path == b"." => {}
             Action::Delete => {
+                if let (Some(deletes), Ok(absolute)) =
+                    (&mut self.deletes, ctx.files.changeable(path))
+                {
+                    let remove =
+                        Mutation::Remove { path: absolute, recursive: false, version: None };
+                    deletes.add(ctx.files, remove, path.to_vec())?;
+                    return Ok(true);
+                }
                 let removed = ctx.files.remove(path, false);
                 let removed =
                     ctx.attempt(format_args!("cannot delete {}", quote_value(path)), removed)?;
@@ -176,7 +202,8 @@ impl<'a> Evaluator<'a> {
                 self.run_batch(ctx, index)?;
             }
             let batch = &mut self.batches[index];
-            (batch.directory, batch.bytes) = (directory, batch.bytes + name.len() + 1);
+            batch.directory = directory;
+            batch.bytes = batch.bytes + name.len() + 1;
             batch.names.push(name);
             return Ok(true);
         }
@@ -194,7 +221,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn run_batch(&mut self, ctx: &mut Context<'_>, index: usize) -> Result<()> {
-        let (command, batch) = (&self.commands[index], std::mem::take(&mut self.batches[index]));
+        let command = &self.commands[index];
+        let batch = std::mem::take(&mut self.batches[index]);
         if !batch.names.is_empty() {
             let words = command.words.iter().cloned().chain(batch.names).collect();
             self.failed |= !launch(ctx, command, words, batch.directory.as_deref())?;

@@ -21,6 +21,28 @@ pub(super) enum Expression {
 }
 
 impl Expression {
+    /// Whether it ends in `-delete`, and nothing else in it could tell when a file is deleted.
+    pub fn only_deletes(&self) -> bool {
+        let tests = match self {
+            Self::Action(Action::Delete) => return true,
+            Self::All(parts) => match parts.split_last() {
+                Some((Self::Action(Action::Delete), tests)) => tests,
+                _ => return false,
+            },
+            _ => return false,
+        };
+        let mut rest: Vec<_> = tests.iter().collect();
+        while let Some(next) = rest.pop() {
+            match next {
+                Self::All(parts) | Self::Any(parts) | Self::List(parts) => rest.extend(parts),
+                Self::Not(part) => rest.push(part),
+                Self::Action(_) | Self::Test(Test::Empty | Test::OtherKind(_)) => return false,
+                Self::Constant(_) | Self::Test(_) => {}
+            }
+        }
+        true
+    }
+
     /// Whether it looks at nothing of a regular file but its path and its kind.
     pub fn needs_only_kinds(&self) -> bool {
         let mut rest = vec![self];
@@ -31,7 +53,7 @@ impl Expression {
                 Self::Constant(_)
                 | Self::Test(Test::Name(_) | Test::Path(_) | Test::Regex(_) | Test::Kind(_))
                 | Self::Action(Action::Print(Format::Path(_), _))
-                | Self::Action(Action::Prune | Action::Quit | Action::Run(_)) => {}
+                | Self::Action(Action::Delete | Action::Prune | Action::Quit | Action::Run(_)) => {}
                 Self::Test(_) | Self::Action(_) => return false,
             }
         }

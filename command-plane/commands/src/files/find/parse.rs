@@ -41,7 +41,8 @@ pub(super) fn parse(
     words: &[Vec<u8>],
     links: Links,
 ) -> Result<(Expression, Program)> {
-    let (origin, dialect) = (clock.now.timestamp().as_nanosecond(), Dialect::Emacs);
+    let origin = clock.now.timestamp().as_nanosecond();
+    let dialect = Dialect::Emacs;
     let program = Program::default();
     let mut parser = Parser {
         ctx,
@@ -264,7 +265,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn invocation(&mut self, name: &str) -> Result<Invocation> {
-        let (mut words, asks) = (Vec::<Vec<u8>>::new(), name.starts_with("-ok"));
+        let mut words = Vec::<Vec<u8>>::new();
+        let asks = name.starts_with("-ok");
         let batched = loop {
             match self.value(name)? {
                 b";" if words.is_empty() => {

@@ -29,7 +29,8 @@ pub(super) struct Found<'a> {
 
 impl Format {
     pub fn parse(ctx: &mut Context<'_>, mut format: &[u8]) -> Result<Self> {
-        let (mut pieces, mut text) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut text = Vec::new();
         while let Some(&byte) = format.split_off_first() {
             match (byte, format.first()) {
                 (b'\\', Some(b'c')) => break,
@@ -80,8 +81,11 @@ impl Format {
                 out.push(*end);
             }
             Self::Listing => {
-                let (id, blocks, links) = (stat.id, metadata::usage(stat) / 1024, stat.links);
-                let (mode, size) = (metadata::permissions(stat), metadata::size(stat));
+                let id = stat.id;
+                let blocks = metadata::usage(stat) / 1024;
+                let links = stat.links;
+                let mode = metadata::permissions(stat);
+                let size = metadata::size(stat);
                 out.extend(
                     format!("{id:9} {blocks:6} {mode} {links:3} {OWNER:8} {OWNER:8} {size:8} ")
                         .bytes(),
@@ -141,7 +145,8 @@ fn field(ctx: &Context<'_>, found: &Found<'_>, letter: u8, part: u8) -> Result<V
         b'b' => number(metadata::usage(stat) / 512),
         b'k' => number(metadata::usage(stat) / 1024),
         b'S' => {
-            let (size, mut text) = (metadata::size(stat), Vec::new());
+            let size = metadata::size(stat);
+            let mut text = Vec::new();
             let ratio = if size == 0 { 1.0 } else { metadata::usage(stat) as f64 / size as f64 };
             Spec::new(b'g', None).write_float(&mut text, ratio);
             text

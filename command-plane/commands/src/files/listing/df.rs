@@ -69,7 +69,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             .filter(|&at| at != 1 || args.has(Opt::PrintType) || args.has(Opt::Output))
             .collect(),
     };
-    let (files, portable) = (ctx.files, args.has(Opt::Portable));
+    let files = ctx.files;
+    let portable = args.has(Opt::Portable);
     let info = files.system().info();
     let mut mounts: Vec<_> = info.mounts.iter().filter(|_| args.operands().is_empty()).collect();
     for name in args.operands() {

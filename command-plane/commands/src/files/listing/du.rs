@@ -113,7 +113,8 @@ impl Report {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let report = Report::new(ctx, &args)?;
-    let (all, summarize) = (args.has(Opt::All), args.has(Opt::Summarize));
+    let all = args.has(Opt::All);
+    let summarize = args.has(Opt::Summarize);
     let deepest =
         args.value(Opt::MaxDepth).map(|text| number("invalid maximum depth", text)).transpose()?;
     if summarize && (all || deepest > Some(0)) {
@@ -145,9 +146,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         true => metadata::size,
         false => metadata::usage,
     };
-    let (once, separate) = (!args.has(Opt::CountLinks), args.has(Opt::Separate));
+    let once = !args.has(Opt::CountLinks);
+    let separate = args.has(Opt::Separate);
     let may_repeat = operands.len() > 1 || links == Links::Always;
-    let (mut seen, mut total) = (HashSet::new(), Sum::default());
+    let mut seen = HashSet::new();
+    let mut total = Sum::default();
     for name in operands {
         let entry = links.resolve(ctx.files, name);
         let Some(entry) =

@@ -43,11 +43,13 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let follow = if args.has(Opt::Dereference) { Follow::Yes } else { Follow::No };
     let chosen = args.last_of(&[Opt::Format, Opt::Printf]);
     let format = chosen.and_then(|flag| args.value(flag)).or(args.has(Opt::Terse).then_some(TERSE));
-    let (clock, escapes) = (Clock::new(ctx), chosen == Some(Opt::Printf));
+    let clock = Clock::new(ctx);
+    let escapes = chosen == Some(Opt::Printf);
     let operands = args.operands();
     let mut lookup = Lookup::new(ctx.files, &operands)?;
     for_each_operand(ctx, &operands, |ctx, name| {
-        let entry = lookup.resolve(if name == b"-" { b"/dev/stdin" } else { name }, follow);
+        let entry =
+            lookup.resolve(ctx.files, if name == b"-" { b"/dev/stdin" } else { name }, follow);
         let entry = entry.doing(|| format!("cannot statx {}", quote_always(name)))?;
         let mut out = Vec::new();
         if format.is_none() {
@@ -105,7 +107,8 @@ fn field(
     spec: Spec,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let (mount, time) = (metadata::mount_of(ctx.files, path), metadata::modified(stat));
+    let mount = metadata::mount_of(ctx.files, path);
+    let time = metadata::modified(stat);
     let letter = spec.conversion.unwrap_or(b'%');
     let number = match letter {
         b'a' => Some((b'o', stat.mode.into())),

@@ -96,7 +96,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     }
     let links = if args.has(Opt::FollowLinks) { Links::Always } else { Links::Operands };
     let reach = Reach { links, max_depth, one_mount: args.has(Opt::OneMount) };
-    let (wanted, ignored) = (patterns(&args, Opt::Pattern), patterns(&args, Opt::Ignore));
+    let wanted = patterns(&args, Opt::Pattern);
+    let ignored = patterns(&args, Opt::Ignore);
     let orders = [
         ("name", None),
         ("version", Some(Opt::ByVersion)),
@@ -124,7 +125,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         directories: 0,
         files: 0,
     };
-    let (json, mut status, mut total) = (args.has(Opt::Json), 0, 0);
+    let json = args.has(Opt::Json);
+    let mut status = 0;
+    let mut total = 0;
     let operands =
         Some(args.operands()).filter(|all| !all.is_empty()).unwrap_or_else(|| vec![b"."]);
     ctx.stdout.put(if json { drawer.newline("[", 0) } else { String::new() }.as_bytes())?;
@@ -136,15 +139,16 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             Ok(entry) if entry.stat.is_dir() => entry,
             Ok(_) | Err(Error::File(_)) => {
                 let exists = ctx.files.stat(name, Follow::No).is_ok();
-                (drawer.files, status) =
-                    (drawer.files + u64::from(exists), if exists { status } else { 2 });
+                drawer.files += u64::from(exists);
+                status = if exists { status } else { 2 };
                 ctx.stdout.line(name, b' ')?;
                 ctx.stdout.put(b" [error opening dir]\n")?;
                 continue;
             }
             Err(other) => return Err(other),
         };
-        let (mut stat, files) = (entry.stat.clone(), ctx.files);
+        let mut stat = entry.stat.clone();
+        let files = ctx.files;
         let mut outline = Outline::read(Descent::new(files, name, entry, reach), |node| {
             let is_dir = node.stat.is_dir() || leads_to_directory(ctx, &node.path, &node.stat);
             (args.has(Opt::All) || !names::base(&node.path).starts_with(b"."))
@@ -229,7 +233,8 @@ impl Drawer<'_> {
     }
 
     fn draw(&mut self, ctx: &mut Context<'_>, mut outline: Outline, root: Branch) -> Result<u8> {
-        let (json, mut status) = (self.args.has(Opt::Json), 0);
+        let json = self.args.has(Opt::Json);
+        let mut status = 0;
         let mut levels = vec![Level { path: Vec::new(), rest: vec![root].into_iter() }];
         while let Some(level) = levels.last_mut() {
             let Some(branch) = level.rest.next() else {
@@ -320,8 +325,8 @@ impl Drawer<'_> {
     }
 
     fn label(&self, branch: &Branch, name: &[u8], is_dir: bool) -> Result<String> {
-        let (has, own) =
-            (|flag| self.args.has(flag), branch.link.as_deref().unwrap_or(&branch.stat));
+        let has = |flag| self.args.has(flag);
+        let own = branch.link.as_deref().unwrap_or(&branch.stat);
         let owner = |flag| has(flag).then(|| format!("{OWNER:8}"));
         let mode = has(Opt::Permissions).then(|| metadata::permissions(own));
         let fields = [
@@ -368,7 +373,8 @@ impl Drawer<'_> {
             Kind::Device => "char",
             Kind::Pipe => "fifo",
         };
-        let (has, size) = (|flag| self.args.has(flag), own.size.unwrap_or(0));
+        let has = |flag| self.args.has(flag);
+        let size = own.size.unwrap_or(0);
         let quoted = |text: &str| json_string(text.trim_start().as_bytes());
         let fields = [
             ("target", own.target.as_deref().map(quoted)),
@@ -394,7 +400,8 @@ impl Drawer<'_> {
     }
 
     fn report(&self, ctx: &mut Context<'_>, total: u64) -> Result<()> {
-        let (has, Self { directories, files, .. }) = (|flag| self.args.has(flag), self);
+        let has = |flag| self.args.has(flag);
+        let Self { directories, files, .. } = self;
         let only_if = |shown: bool, text: String| if shown { text } else { String::new() };
         if has(Opt::Json) {
             let size = only_if(has(Opt::Du), format!(",\"size\":{total}"));

@@ -21,7 +21,8 @@ pub(crate) static BASENAME: Command = Command {
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (mut operands, mut suffix) = (args.operands(), args.value(Opt::Suffix));
+    let mut operands = args.operands();
+    let mut suffix = args.value(Opt::Suffix);
     if suffix.is_none() && !args.has(Opt::Multiple) && operands.len() > 1 {
         if let Some(extra) = operands.get(2) {
             return Err(Error::fatal(format!("extra operand {}", quote_value(extra))));

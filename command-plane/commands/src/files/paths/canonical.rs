@@ -26,7 +26,9 @@ pub(crate) fn resolve(files: &Files, name: &[u8], existence: Existence) -> Resul
     let backwards = |path: &str| -> Vec<String> {
         path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned).collect()
     };
-    let (mut rest, mut real, mut links) = (backwards(&absolute), "/".to_owned(), 0);
+    let mut rest = backwards(&absolute);
+    let mut real = "/".to_owned();
+    let mut links = 0;
     let lenient = existence == Existence::Any;
     while let Some(name) = rest.pop() {
         let next = path::normalize(&path::join(&real, &name));

@@ -30,7 +30,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             _ => Existence::AllButLast,
         });
     let verbose = args.last_of(&[Opt::Quiet, Opt::Verbose]) == Some(Opt::Verbose);
-    let (operands, mut status) = (args.operands(), 0);
+    let operands = args.operands();
+    let mut status = 0;
     let end: &[u8] = match (args.has(Opt::NoNewline), operands.len()) {
         (_, 0) => return Err(Error::fatal("missing operand")),
         (true, 1) => b"",

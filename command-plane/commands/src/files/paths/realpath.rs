@@ -26,7 +26,8 @@ pub(crate) static REALPATH: Command = Command {
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (files, operands) = (ctx.files, args.operands());
+    let files = ctx.files;
+    let operands = args.operands();
     if operands.is_empty() {
         return Err(Error::fatal("missing operand"));
     }
@@ -60,7 +61,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let base = args.value(Opt::RelativeBase).map(real).transpose()?;
     let from = args.value(Opt::RelativeTo).map(real).transpose()?.or_else(|| base.clone());
     let within = |path: &str| base.as_ref().is_none_or(|base| path::below(base, path).is_some());
-    let (end, mut status) = (if args.has(Opt::Zero) { 0 } else { b'\n' }, 0);
+    let end = if args.has(Opt::Zero) { 0 } else { b'\n' };
+    let mut status = 0;
     for name in operands {
         match (real(name), &from) {
             (Ok(path), Some(from)) if within(from) && within(&path) => {

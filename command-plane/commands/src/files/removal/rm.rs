@@ -1,12 +1,13 @@
 //! `rm`. A tree goes in one call, unless each file must be announced or confirmed.
 
 use mirage_format::quote_always;
-use mirage_runtime::{Command, Context, Cost, Entry, Errno, Error, Follow, Result};
+use mirage_runtime::{Command, Context, Cost, Entry, Errno, Error, Follow, Mutation, Result};
 
+use crate::files::batch::Batch;
 use crate::files::lookup::Lookup;
 use crate::files::metadata::kind_name;
 use crate::files::names;
-use crate::files::report::{Doing, confirm, for_each_operand, refuse, settle};
+use crate::files::report::{Doing, confirm, refuse, settle};
 use crate::files::traversal::{Descent, Node, Reach, Step};
 use crate::text::values::choice;
 
@@ -83,16 +84,38 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         return Ok(0);
     }
     if rm.ask == Once && count > if rm.recursive { 0 } else { 3 } {
-        let (plural, how) =
-            (if count == 1 { "" } else { "s" }, if rm.recursive { " recursively" } else { "" });
+        let plural = if count == 1 { "" } else { "s" };
+        let how = if rm.recursive { " recursively" } else { "" };
         if !confirm(ctx, format!("remove {count} argument{plural}{how}"))? {
             return Ok(0);
         }
     }
+    if operands.is_empty() {
+        return Err(Error::fatal("missing operand"));
+    }
     let mut lookup = Lookup::new(ctx.files, &operands)?;
-    for_each_operand(ctx, &operands, |ctx, name| {
-        rm.operand(ctx, name, lookup.resolve(name, Follow::No))
-    })
+    let mut batch = Batch::default();
+    let is_silent = rm.ask != Always && !rm.verbose;
+    for name in operands {
+        match lookup.take(name) {
+            Some(_) if is_silent => {
+                let path = ctx.files.changeable(name)?;
+                let remove = Mutation::Remove { path, recursive: false, version: None };
+                batch.add(ctx.files, remove, name)?;
+            }
+            listed => {
+                rm.finish(ctx, &mut batch)?;
+                let entry = match listed {
+                    Some(entry) => Ok(entry),
+                    None => ctx.files.resolve(name, Follow::No),
+                };
+                let removed = rm.operand(ctx, name, entry);
+                settle(ctx, removed)?;
+            }
+        }
+    }
+    rm.finish(ctx, &mut batch)?;
+    Ok(ctx.status())
 }
 
 fn removing(name: &[u8]) -> impl FnOnce() -> String {
@@ -100,6 +123,15 @@ fn removing(name: &[u8]) -> impl FnOnce() -> String {
 }
 
 impl Remover {
+    fn finish(&self, ctx: &mut Context<'_>, batch: &mut Batch<&[u8]>) -> Result<()> {
+        for (name, error) in batch.finish(ctx.files)? {
+            if !(self.force && error.is_absent()) {
+                ctx.fail(error.about(removing(name)()))?;
+            }
+        }
+        Ok(())
+    }
+
     fn operand(&self, ctx: &mut Context<'_>, name: &[u8], entry: Result<Entry>) -> Result<()> {
         let entry = match entry {
             Err(Error::File(error)) if self.force && error.is_absent() => return Ok(()),

@@ -20,7 +20,8 @@ pub(crate) static RMDIR: Command = Command {
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (parents, verbose) = (args.has(Opt::Parents), args.has(Opt::Verbose));
+    let parents = args.has(Opt::Parents);
+    let verbose = args.has(Opt::Verbose);
     let lenient = args.has(Opt::IgnoreNonEmpty);
     for_each_operand(ctx, &args.operands(), |ctx, operand| {
         let above = names::ancestors(operand).rev().filter(|_| parents);

@@ -7,15 +7,15 @@ use super::verdict::Verdict;
 
 /// The number in `length` bytes at `at`.
 fn number(sample: &[u8], at: usize, length: usize, big_endian: bool) -> Option<u32> {
-    let (bytes, push) = (sample.get(at..at + length)?.iter(), |value: u32, byte: &u8| {
-        value << 8 | u32::from(*byte)
-    });
+    let bytes = sample.get(at..at + length)?.iter();
+    let push = |value: u32, byte: &u8| value << 8 | u32::from(*byte);
     Some(if big_endian { bytes.fold(0, push) } else { bytes.rev().fold(0, push) })
 }
 
 fn gzip(sample: &[u8], whole: bool) -> Option<String> {
     let decoder = flate2::bufread::GzDecoder::new(sample);
-    let (header, mut parts) = (decoder.header()?, vec!["gzip compressed data".to_owned()]);
+    let header = decoder.header()?;
+    let mut parts = vec!["gzip compressed data".to_owned()];
     parts.extend(header.filename().map(|name| format!("was \"{}\"", name.as_bstr())));
     let time = Timestamp::from_second(header.mtime().into()).ok().filter(|_| header.mtime() > 0);
     parts.extend(
@@ -33,7 +33,8 @@ fn gzip(sample: &[u8], whole: bool) -> Option<String> {
 }
 
 fn png(sample: &[u8]) -> Option<String> {
-    let (width, height) = (number(sample, 16, 4, true)?, number(sample, 20, 4, true)?);
+    let width = number(sample, 16, 4, true)?;
+    let height = number(sample, 20, 4, true)?;
     let &[depth, color, _, _, interlace] = sample.get(24..29)? else { return None };
     let color = match color {
         0 => " grayscale",
@@ -70,9 +71,10 @@ pub(super) fn recognize(sample: &[u8], whole: bool) -> Option<Verdict> {
     } else if starts(b"PK\x03\x04")
         && infer::get(sample).is_some_and(|kind| kind.extension() == "zip")
     {
-        let (version, method) =
-            (little(4, 1)?, if little(8, 2)? == 0 { "store" } else { "deflate" });
-        let (major, minor) = (version / 10, version % 10);
+        let version = little(4, 1)?;
+        let method = if little(8, 2)? == 0 { "store" } else { "deflate" };
+        let major = version / 10;
+        let minor = version % 10;
         (
             format!(
                 "Zip archive data, at least v{major}.{minor} to extract, compression method={method}"

@@ -43,7 +43,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     }
     let follows = args.last_of(&[Opt::Dereference, Opt::NoDereference]) == Some(Opt::Dereference);
     let width = |name: &[u8]| if args.has(Opt::NoPad) { 0 } else { name.to_str_lossy().width() };
-    let (widest, mut status) = (names.iter().map(|name| width(name)).max().unwrap_or(0), 0);
+    let widest = names.iter().map(|name| width(name)).max().unwrap_or(0);
+    let mut status = 0;
     let wanted =
         [Opt::MimeType, Opt::MimeEncoding].map(|flag| args.has(flag) || args.has(Opt::Mime));
     for name in names {
@@ -63,10 +64,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
                 (Err(other), _) => return Err(other),
             };
         if !args.has(Opt::Brief) {
-            let (shown, end) = (
-                if name == b"-" { b"/dev/stdin" } else { name },
-                if args.has(Opt::Null) { "\0" } else { "" },
-            );
+            let shown = if name == b"-" { b"/dev/stdin" } else { name };
+            let end = if args.has(Opt::Null) { "\0" } else { "" };
             let padding = b" ".repeat(widest - width(name) + 1);
             ctx.stdout.put(
                 &[shown, end.as_bytes(), args.value(Opt::Separator).unwrap_or(b":"), &padding]

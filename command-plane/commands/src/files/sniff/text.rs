@@ -56,7 +56,8 @@ fn json(text: &str, whole: bool) -> Option<(&'static str, &'static str)> {
 
 /// Whether the first records all have the same number of fields, which is at least two.
 fn is_csv(text: &str) -> bool {
-    let (mut counts, mut commas) = (Vec::new(), 0);
+    let mut counts = Vec::new();
+    let mut commas = 0;
     for byte in text.split('"').step_by(2).flat_map(str::bytes) {
         match byte {
             b',' => commas += 1,

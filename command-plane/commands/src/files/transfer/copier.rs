@@ -1,21 +1,23 @@
 //! Copies files and trees for `cp`.
 //!
-//! A tree is one walk. Directories are made in order, and the files' copies, whose bytes stay in the
-//! data plane, run a few at a time. Inside a directory that was just made, nothing is looked up.
+//! A tree is one walk. Its directories and the copies of its files, whose bytes stay in the data
+//! plane, are made by the thousand. Inside a directory that was just made, nothing is looked up.
 
 use std::collections::HashMap;
 
 use mirage_format::quote_always;
 use mirage_runtime::{
-    Attributes, Context, CopyOptions, Errno, Error, Follow, Kind, OpenMode, Result, Stat,
+    Attributes, Context, CopyOptions, Errno, Error, Follow, Kind, Mutation, OpenMode, Result, Stat,
 };
 
 use super::backup::announcement;
 use super::replacement::Replacement;
+use crate::files::batch::Batch;
+use crate::files::lookup::{ENTRIES_PER_LOOKUP, Lookup, MANY, Occupants};
 use crate::files::metadata::same_file;
 use crate::files::names;
 use crate::files::report::{self, Doing, refuse};
-use crate::files::traversal::{Descent, Flight, Links, Node, Reach, Step};
+use crate::files::traversal::{Descent, Links, Node, Reach, Step};
 
 /// What stands for a file at the destination.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,10 +46,21 @@ pub(super) struct Settings {
     pub verbose: bool,
 }
 
+/// A change that waits in the batch.
+enum Queued {
+    Directory(Vec<u8>),
+    Copy { from: Vec<u8>, to: Vec<u8>, options: CopyOptions },
+}
+
 pub(super) struct Copier {
     settings: Settings,
     replacement: Replacement,
-    flight: Flight,
+    batch: Batch<Queued>,
+    /// The directories that could not be made, each with a slash. What is below them fails quietly.
+    missing: Vec<Vec<u8>>,
+    /// What listings have shown of the operands, and of the directory that they go to.
+    operands: Lookup,
+    occupants: Option<Occupants>,
     /// The first copy of each file that has several names, by id.
     copies: HashMap<u64, Vec<u8>>,
     /// Directories whose mode or time is set once they are full, outermost first.
@@ -56,20 +69,66 @@ pub(super) struct Copier {
 
 impl Copier {
     pub fn new(settings: Settings, replacement: Replacement) -> Self {
-        let (flight, copies, unfinished) = Default::default();
-        Self { settings, replacement, flight, copies, unfinished }
+        Self {
+            settings,
+            replacement,
+            batch: Batch::default(),
+            missing: Vec::new(),
+            operands: Lookup::default(),
+            occupants: None,
+            copies: HashMap::new(),
+            unfinished: Vec::new(),
+        }
+    }
+
+    /// Looks up many operands, and their places in `directory`, in few calls.
+    pub fn look_ahead(
+        &mut self,
+        ctx: &Context<'_>,
+        sources: &[&[u8]],
+        directory: &[u8],
+    ) -> Result<()> {
+        if sources.len() >= MANY && !self.replacement.is_conditional() {
+            self.operands = Lookup::new(ctx.files, sources)?;
+            let most = sources.len() * ENTRIES_PER_LOOKUP;
+            self.occupants = Occupants::load(ctx.files, directory, most)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the changes that wait, and reports their failures.
+    fn flush(&mut self, ctx: &mut Context<'_>) -> Result<()> {
+        for (queued, error) in self.batch.finish(ctx.files)? {
+            let (Queued::Directory(name) | Queued::Copy { to: name, .. }) = &queued;
+            if self.missing.iter().any(|directory| name.starts_with(directory)) {
+                continue;
+            }
+            let result = match queued {
+                Queued::Directory(name) => {
+                    let inside = [&name, &b"/"[..]].concat();
+                    self.unfinished.retain(|(it, _)| *it != name && !it.starts_with(&inside));
+                    self.missing.push(inside);
+                    Err(error.into()).doing(|| cannot_make(&name))
+                }
+                Queued::Copy { from, to, options } => {
+                    self.after_copy(ctx, &from, &to, options, Err(error.into()))
+                }
+            };
+            report::settle(ctx, result)?;
+        }
+        Ok(())
     }
 
     /// Reports a failure, after those of the copies that began before it.
     pub fn settle(&mut self, ctx: &mut Context<'_>, result: Result<()>) -> Result<()> {
         if result.is_err() {
-            self.flight.finish(ctx)?;
+            self.flush(ctx)?;
         }
         report::settle(ctx, result)
     }
 
     pub fn finish(mut self, ctx: &mut Context<'_>) -> Result<()> {
-        self.flight.finish(ctx)?;
+        self.flush(ctx)?;
         for (name, attributes) in self.unfinished.into_iter().rev() {
             let set = ctx.files.set_attributes(&name, Follow::Yes, attributes);
             ctx.attempt(format_args!("preserving attributes for {}", quote_always(&name)), set)?;
@@ -89,7 +148,7 @@ impl Copier {
             let stat =
                 stat.doing(|| format!("failed to get attributes of {}", quote_always(above)))?;
             let to = names::join(directory, above);
-            if self.make_directory(ctx, &stat, &to)? && self.settings.verbose {
+            if self.make_directory(ctx, &stat, &to, false)? && self.settings.verbose {
                 ctx.stdout.line(&[above, b" -> ", &to].concat(), b'\n')?;
             }
         }
@@ -100,18 +159,21 @@ impl Copier {
     pub fn copy(&mut self, ctx: &mut Context<'_>, from: &[u8], to: &[u8]) -> Result<()> {
         let follow =
             if self.settings.reach.links == Links::Never { Follow::No } else { Follow::Yes };
-        let entry = ctx.files.resolve(from, follow);
+        let name = str::from_utf8(names::base(to)).ok();
+        let occupant = self.occupants.as_mut().zip(name).and_then(|(all, name)| all.take(name));
+        let entry = self.operands.resolve(ctx.files, from, follow);
         let entry = entry.doing(|| format!("cannot stat {}", quote_always(from)))?;
         if !entry.stat.is_dir() {
             let node = Node { path: from.to_vec(), depth: 0, stat: entry.stat, link: None };
-            return self.file(ctx, node, to.to_vec(), false);
+            return self.file(ctx, node, to.to_vec(), occupant == Some(None));
         }
         if !self.settings.recursive {
             return refuse(format!("-r not specified; omitting directory {}", quote_always(from)));
         }
+        self.flush(ctx)?;
         self.tree(ctx, Descent::new(ctx.files, from, entry, self.settings.reach), from, to)?;
         // The next operand may be merged into the same directories.
-        self.flight.finish(ctx)
+        self.flush(ctx)
     }
 
     fn tree(
@@ -122,17 +184,19 @@ impl Copier {
         to: &[u8],
     ) -> Result<()> {
         // For each directory being filled, whether it is new.
-        let (mut fresh, mut root) = (Vec::new(), Stat::default());
+        let mut fresh = Vec::new();
+        let mut root = Stat::default();
         while let Some(step) = descent.next()? {
             let result = match step {
                 Step::Enter(node) => {
                     let target = names::join(to, &node.path[from.len()..]);
                     if node.stat.is_dir() {
                         let made = if same_file(&node.stat, &root) {
-                            let (from, to) = (quote_always(from), quote_always(to));
+                            let from = quote_always(from);
+                            let to = quote_always(to);
                             refuse(format!("cannot copy a directory, {from}, into itself, {to}"))
                         } else {
-                            self.directory(ctx, &node, &target)
+                            self.directory(ctx, &node, &target, fresh.last() == Some(&true))
                         };
                         if made.is_err() {
                             descent.prune(&node);
@@ -162,13 +226,20 @@ impl Copier {
     }
 
     /// Makes the copy of a directory, and says whether it is new.
-    fn directory(&mut self, ctx: &mut Context<'_>, node: &Node, to: &[u8]) -> Result<bool> {
-        let made = self.make_directory(ctx, &node.stat, to)?;
+    fn directory(
+        &mut self,
+        ctx: &mut Context<'_>,
+        node: &Node,
+        to: &[u8],
+        vacant: bool,
+    ) -> Result<bool> {
+        let made = self.make_directory(ctx, &node.stat, to, vacant)?;
         if made && self.settings.verbose {
             writeln!(ctx.stdout, "{}", announcement(&node.path, to, None))?;
         }
         if !made {
-            let (existing, from) = (ctx.files.stat(to, Follow::No)?, quote_always(&node.path));
+            let existing = ctx.files.stat(to, Follow::No)?;
+            let from = quote_always(&node.path);
             if same_file(&existing, &node.stat) {
                 return refuse(format!("{from} and {} are the same file", quote_always(to)));
             }
@@ -182,16 +253,27 @@ impl Copier {
         Ok(made)
     }
 
-    fn make_directory(&mut self, ctx: &Context<'_>, like: &Stat, name: &[u8]) -> Result<bool> {
+    fn make_directory(
+        &mut self,
+        ctx: &mut Context<'_>,
+        like: &Stat,
+        name: &[u8],
+        vacant: bool,
+    ) -> Result<bool> {
         let kept = self.attributes(like);
         let usual = if self.settings.preserve.mode.is_some() { 0o777 } else { like.mode & 0o1777 };
         let mode = kept.mode.unwrap_or(usual & !ctx.files.umask);
         // Its owner must be able to fill it first.
-        let made = match ctx.files.mkdir(name, Some(mode | 0o700), false) {
-            Err(error) if error.errno() == Some(Errno::Exists) => false,
-            other => other
-                .doing(|| format!("cannot create directory {}", quote_always(name)))
-                .map(|()| true)?,
+        let open_mode = mode | 0o700;
+        let made = if vacant && let Ok(path) = ctx.files.changeable(name) {
+            let mkdir = Mutation::Mkdir { path, mode: open_mode, parents: false };
+            self.batch.add(ctx.files, mkdir, Queued::Directory(name.to_vec()))?;
+            true
+        } else {
+            match ctx.files.mkdir(name, Some(open_mode), false) {
+                Err(error) if error.errno() == Some(Errno::Exists) => false,
+                other => other.doing(|| cannot_make(name)).map(|()| true)?,
+            }
         };
         let mode = if made { (mode & 0o700 != 0o700).then_some(mode) } else { kept.mode };
         let later = Attributes { mode, ..kept };
@@ -224,8 +306,13 @@ impl Copier {
             && writes
             && preserve.mode != Some(false)
             && !(remove_first || self.replacement.is_conditional());
-        if twin.is_some() || self.replacement.has_made(&to) {
-            self.flight.finish(ctx)?;
+        if !writes || self.replacement.has_made(&to) {
+            self.flush(ctx)?;
+        }
+        // What `-v` has announced is made before that is shown.
+        if ctx.stdout.is_nearly_full() {
+            self.flush(ctx)?;
+            ctx.stdout.flush()?;
         }
         let files = ctx.files;
         let mut existing = if vacant || blind {
@@ -245,6 +332,10 @@ impl Copier {
         }
         let mut kept = None;
         if let Some(old) = &existing {
+            if replaces {
+                // A copy that waits may be of the file that is about to go.
+                self.flush(ctx)?;
+            }
             // A link must not take the place of the file that it points to.
             let pointee = (stat.kind == Kind::Symlink).then(|| files.stat(&from, Follow::Yes).ok());
             let source = pointee.flatten().filter(|pointee| same_file(pointee, old));
@@ -282,7 +373,7 @@ impl Copier {
             attributes.mode = Some(0o666 & !files.umask);
         }
         if writes {
-            return self.write(ctx, from, to, attributes);
+            return self.write(ctx, from, to, attributes, stat.size);
         }
         let linking = |kind| {
             format!("cannot create {kind} link {} to {}", quote_always(&to), quote_always(&from))
@@ -324,32 +415,55 @@ impl Copier {
         from: Vec<u8>,
         to: Vec<u8>,
         attributes: Attributes,
+        size: Option<u64>,
     ) -> Result<()> {
-        let Settings { method, force, .. } = self.settings;
+        let files = ctx.files;
         let options = CopyOptions { mode: attributes.mode, modified: attributes.modified };
+        if self.settings.method == Method::Content
+            && let (Ok(original), Ok(copy)) = (files.changeable(&from), files.changeable(&to))
+        {
+            let mutation = Mutation::Copy { from: original, to: copy, options };
+            let label = Queued::Copy { from, to, options };
+            return self.batch.add_copy(files, mutation, size.unwrap_or(0), label);
+        }
         // Standard output and the other devices are shared, so what goes there keeps its order.
-        let is_device = ctx.files.absolute(&to).is_ok_and(|path| path.starts_with("/dev/"));
+        self.flush(ctx)?;
         ctx.stdout.flush()?;
-        self.flight.push(ctx, move |files| {
-            let copied = match method {
-                Method::Attributes => files
-                    .open(&to, OpenMode::Append)
-                    .and_then(|file| file.close())
-                    .and_then(|()| files.set_attributes(&to, Follow::Yes, attributes)),
-                _ => files.copy(&from, &to, options).or_else(|error| {
-                    let locked = force && error.errno() == Some(Errno::AccessDenied);
-                    // The destination goes only if the fault is not the source's.
-                    if locked && files.read(&from).is_ok() && files.remove(&to, false).is_ok() {
-                        return files.copy(&from, &to, options);
-                    }
-                    Err(error)
-                }),
-            };
-            copied.doing(|| match files.read(&from) {
-                Ok(_) => format!("cannot create regular file {}", quote_always(&to)),
-                Err(_) => format!("cannot open {} for reading", quote_always(&from)),
-            })
-        })?;
-        if is_device { self.flight.finish(ctx) } else { Ok(()) }
+        let copied = match self.settings.method {
+            Method::Attributes => files
+                .open(&to, OpenMode::Append)
+                .and_then(|file| file.close())
+                .and_then(|()| files.set_attributes(&to, Follow::Yes, attributes)),
+            _ => files.copy(&from, &to, options),
+        };
+        self.after_copy(ctx, &from, &to, options, copied)
     }
+
+    /// Tries a failed copy again if `-f` allows that, and otherwise says which end is at fault.
+    fn after_copy(
+        &self,
+        ctx: &Context<'_>,
+        from: &[u8],
+        to: &[u8],
+        options: CopyOptions,
+        mut copied: Result<()>,
+    ) -> Result<()> {
+        let Err(error) = &copied else { return Ok(()) };
+        let files = ctx.files;
+        if files.read(from).is_err() {
+            return copied.doing(|| format!("cannot open {} for reading", quote_always(from)));
+        }
+        let may_force = self.settings.force && self.settings.method == Method::Content;
+        if may_force
+            && error.errno() == Some(Errno::AccessDenied)
+            && files.remove(to, false).is_ok()
+        {
+            copied = files.copy(from, to, options);
+        }
+        copied.doing(|| format!("cannot create regular file {}", quote_always(to)))
+    }
+}
+
+fn cannot_make(directory: &[u8]) -> String {
+    format!("cannot create directory {}", quote_always(directory))
 }

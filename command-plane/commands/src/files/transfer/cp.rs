@@ -63,12 +63,17 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let backup = Backup::from_flags(ctx, &args, Opt::Backup, Opt::Suffix)?;
     let replacement = Replacement::new(overwrite, args.has(Opt::Update), backup)?;
     let mut copier = Copier::new(settings(&args)?, replacement);
-    let (directory, exact) = (args.value(Opt::Directory), args.has(Opt::Exact));
+    let directory = args.value(Opt::Directory);
+    let exact = args.has(Opt::Exact);
     let operands = args.operands();
     let plan = Placement { directory, exact, follow: Follow::Yes }.plan(ctx.files, &operands)?;
-    let (parents, strip) = (args.has(Opt::Parents), args.has(Opt::StripSlashes));
+    let parents = args.has(Opt::Parents);
+    let strip = args.has(Opt::StripSlashes);
     if parents && !plan.into_directory {
         return Err(Error::fatal("with --parents, the destination must be a directory"));
+    }
+    if plan.into_directory && !parents {
+        copier.look_ahead(ctx, plan.sources, plan.target)?;
     }
     for &from in plan.sources {
         let from = if strip || parents { names::trimmed(from) } else { from };
@@ -84,7 +89,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
 }
 
 fn settings(args: &Args<Opt>) -> Result<Settings> {
-    let (mut preserve, mut links) = (Preserve::default(), None);
+    let mut preserve = Preserve::default();
+    let mut links = None;
     for (flag, value) in args.flags() {
         match flag {
             Opt::Archive => {

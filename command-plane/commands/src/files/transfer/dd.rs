@@ -64,7 +64,8 @@ impl Converter {
             self.odd_byte = if text.len() % 2 == 1 && !last { text.pop() } else { None };
             text.chunks_exact_mut(2).for_each(<[u8]>::reverse);
         }
-        let (record, mut out) = (settings.record, Vec::new());
+        let record = settings.record;
+        let mut out = Vec::new();
         if record > 0 && on("block") {
             let unfinished = text.last().map_or(self.column > 0, |&byte| byte != b'\n');
             for byte in text.into_iter().chain((last && unfinished).then_some(b'\n')) {
@@ -88,7 +89,8 @@ impl Converter {
                 }
                 self.column += 1;
                 if self.column == record {
-                    (self.column, self.spaces) = (0, 0);
+                    self.column = 0;
+                    self.spaces = 0;
                     out.push(b'\n');
                 }
             }
@@ -101,7 +103,8 @@ impl Converter {
 }
 
 fn open_output(ctx: &Context<'_>, settings: &Settings<'_>, name: &[u8]) -> Result<Output> {
-    let (files, seek) = (ctx.files, settings.seek);
+    let files = ctx.files;
+    let seek = settings.seek;
     if settings.converts("nocreat") {
         files.stat(name, Follow::Yes)?;
     }
@@ -127,7 +130,8 @@ fn open_output(ctx: &Context<'_>, settings: &Settings<'_>, name: &[u8]) -> Resul
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let (settings, began) = (Settings::parse(&args.operands())?, Instant::now());
+    let settings = Settings::parse(&args.operands())?;
+    let began = Instant::now();
     let block = settings.input_block;
     let limit = settings.bytes.or(settings.blocks.map(|count| count.saturating_mul(block)));
     let name = settings.input.unwrap_or(b"-");
@@ -140,7 +144,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     if skipped < settings.skip && settings.status != "none" {
         ctx.warn(format!("{}: cannot skip to specified offset", quote_always(name)))?;
     }
-    let (mut converter, mut read, mut written) = (Converter::default(), 0, 0);
+    let mut converter = Converter::default();
+    let mut read = 0;
+    let mut written = 0;
     let mut write = |chunk, last| {
         let chunk = converter.convert(ctx, &settings, chunk, last)?;
         written += chunk.len() as u64;
@@ -185,7 +191,8 @@ fn transfer(bytes: u64, seconds: f64) -> String {
         let mut unit = "B";
         for next in units {
             if value >= base {
-                (value, unit) = (value / base, next);
+                value /= base;
+                unit = next;
             }
         }
         format!("{value:.0$} {unit}", usize::from(value < 9.95))

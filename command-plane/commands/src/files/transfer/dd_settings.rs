@@ -75,7 +75,10 @@ fn words(list: &[u8], known: &[&'static str], what: &str) -> Result<Vec<&'static
 impl<'a> Settings<'a> {
     pub fn parse(operands: &[&'a [u8]]) -> Result<Self> {
         let mut it = Self { input_block: 512, output_block: 512, ..Self::default() };
-        let (mut both, mut count, mut skip, mut seek) = (None, None, &b"0"[..], &b"0"[..]);
+        let mut both = None;
+        let mut count = None;
+        let mut skip = &b"0"[..];
+        let mut seek = &b"0"[..];
         for operand in operands {
             let (key, value) = operand.split_once_str("=").unwrap_or((b"", b""));
             let block = || match amount(value)? {
@@ -107,7 +110,8 @@ impl<'a> Settings<'a> {
             }
         }
         if let Some(size) = both {
-            (it.input_block, it.output_block) = (size, size);
+            it.input_block = size;
+            it.output_block = size;
         }
         if it.converts("lcase") && it.converts("ucase") {
             return Err(Error::fatal("cannot combine lcase and ucase"));
@@ -120,10 +124,8 @@ impl<'a> Settings<'a> {
                 block
             }))
         };
-        let (skip, seek) = (
-            offset(skip, "skip_bytes", it.input_block)?,
-            offset(seek, "seek_bytes", it.output_block)?,
-        );
+        let skip = offset(skip, "skip_bytes", it.input_block)?;
+        let seek = offset(seek, "seek_bytes", it.output_block)?;
         match count {
             Some(text) if in_bytes(text, "count_bytes") => it.bytes = Some(amount(text)?),
             Some(text) => it.blocks = Some(amount(text)?),

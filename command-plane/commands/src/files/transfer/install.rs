@@ -51,8 +51,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     }
     let mode =
         mode_from(args.value(Opt::Mode).unwrap_or(b"755"), 0, args.has(Opt::Directories), 0)?;
-    let (operands, saying) =
-        (args.operands(), args.has(Opt::Verbose).then_some("creating directory"));
+    let operands = args.operands();
+    let saying = args.has(Opt::Verbose).then_some("creating directory");
     if args.has(Opt::Directories) {
         return for_each_operand(ctx, &operands, |ctx, name| {
             make_path(ctx, name, None, saying)?;
@@ -64,7 +64,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
             set.doing(|| format!("cannot change permissions of {}", quote_value(name)))
         });
     }
-    let (directory, exact) = (args.value(Opt::Directory), args.has(Opt::Exact));
+    let directory = args.value(Opt::Directory);
+    let exact = args.has(Opt::Exact);
     match (directory, &operands[..]) {
         _ if !args.has(Opt::Leading) => {}
         (Some(directory), _) => make_path(ctx, directory, None, saying)?,
@@ -87,7 +88,8 @@ fn install(
     to: &[u8],
     mode: u32,
 ) -> Result<()> {
-    let (files, verbose) = (ctx.files, args.has(Opt::Verbose));
+    let files = ctx.files;
+    let verbose = args.has(Opt::Verbose);
     let source =
         files.stat(from, Follow::Yes).doing(|| format!("cannot stat {}", quote_always(from)))?;
     if source.is_dir() {

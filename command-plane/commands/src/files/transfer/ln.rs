@@ -67,7 +67,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         return Err(Error::fatal("cannot do --relative without --symbolic"));
     }
     let backup = Backup::from_flags(ctx, &args, Opt::Backup, Opt::Suffix)?;
-    let (operands, exact) = (args.operands(), args.has(Opt::Exact));
+    let operands = args.operands();
+    let exact = args.has(Opt::Exact);
     let here = (operands.len() == 1 && !exact).then_some(&b"."[..]);
     let follow = if args.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
     let placement = Placement { directory: args.value(Opt::Directory).or(here), exact, follow };
@@ -84,7 +85,8 @@ fn link_one(
     given: &[u8],
     name: &[u8],
 ) -> Result<()> {
-    let (files, symbolic) = (ctx.files, args.has(Opt::Symbolic));
+    let files = ctx.files;
+    let symbolic = args.has(Opt::Symbolic);
     let mut target = given.to_vec();
     if !symbolic {
         let logical = args.last_of(&[Opt::Logical, Opt::Physical]) == Some(Opt::Logical);
@@ -100,7 +102,8 @@ fn link_one(
     }
     let make = || if symbolic { files.symlink(&target, name) } else { files.link(&target, name) };
     let replace = args.last_of(&[Opt::Force, Opt::Interactive]);
-    let (mut made, mut kept) = (make(), None);
+    let mut made = make();
+    let mut kept = None;
     if matches!(&made, Err(error) if error.errno() == Some(Errno::Exists))
         && (replace.is_some() || backup.is_some())
     {

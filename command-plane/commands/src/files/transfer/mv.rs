@@ -1,14 +1,16 @@
 //! `mv`. Each source is one rename, which the data plane also carries out between mounts.
 
 use mirage_format::quote_always;
-use mirage_runtime::{Command, Context, Cost, Errno, Follow, Kind, Result, path};
+use mirage_runtime::{Command, Context, Cost, Errno, Follow, Kind, Mutation, Result, path};
 
 use super::backup::{Backup, announcement};
 use super::placement::Placement;
 use super::replacement::{Overwrite, Replacement};
+use crate::files::batch::Batch;
+use crate::files::lookup::Lookup;
 use crate::files::metadata::same_file;
 use crate::files::names;
-use crate::files::report::{Doing, for_each_operand, refuse};
+use crate::files::report::{Doing, refuse, settle};
 
 mirage_runtime::flags!(Opt {
     Backup: "-b; --backup[=CONTROL]" => "keep each replaced file: none, simple, numbered or existing",
@@ -44,14 +46,51 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     };
     let backup = Backup::from_flags(ctx, &args, Opt::Backup, Opt::Suffix)?;
     let mut replacement = Replacement::new(overwrite, args.has(Opt::Update), backup)?;
-    let (directory, exact) = (args.value(Opt::Directory), args.has(Opt::Exact));
+    let directory = args.value(Opt::Directory);
+    let exact = args.has(Opt::Exact);
     let operands = args.operands();
     let plan = Placement { directory, exact, follow: Follow::Yes }.plan(ctx.files, &operands)?;
-    let (strip, verbose) = (args.has(Opt::StripSlashes), args.has(Opt::Verbose));
-    for_each_operand(ctx, plan.sources, |ctx, from| {
+    let strip = args.has(Opt::StripSlashes);
+    let verbose = args.has(Opt::Verbose);
+    let mut lookup = Lookup::default();
+    if !verbose && !replacement.is_conditional() {
+        lookup = Lookup::new(ctx.files, plan.sources)?;
+    }
+    let mut batch = Batch::default();
+    for &from in plan.sources {
         let from = if strip { names::trimmed(from) } else { from };
-        move_one(ctx, from, &plan.destination(from), &mut replacement, verbose)
-    })
+        let to = plan.destination(from);
+        // A listed file goes with others, on the condition that it replaces nothing.
+        if lookup.take(from).is_some()
+            && !replacement.has_made(&to)
+            && let Ok(new_path) = ctx.files.changeable(&to)
+        {
+            let old_path = ctx.files.changeable(from)?;
+            let rename = Mutation::Rename { from: old_path, to: new_path, exclusive: true };
+            replacement.record(from, &to);
+            batch.add(ctx.files, rename, (from, to))?;
+            continue;
+        }
+        move_the_rest(ctx, &mut batch, &mut replacement)?;
+        let moved = move_one(ctx, from, &to, &mut replacement, verbose);
+        settle(ctx, moved)?;
+    }
+    move_the_rest(ctx, &mut batch, &mut replacement)?;
+    Ok(ctx.status())
+}
+
+/// Makes the renames that wait, and tries again one by one those that fail.
+fn move_the_rest(
+    ctx: &mut Context<'_>,
+    batch: &mut Batch<(&[u8], Vec<u8>)>,
+    replacement: &mut Replacement,
+) -> Result<()> {
+    for ((from, to), _) in batch.finish(ctx.files)? {
+        replacement.forget(&to);
+        let moved = move_one(ctx, from, &to, replacement, false);
+        settle(ctx, moved)?;
+    }
+    Ok(())
 }
 
 fn move_one(
@@ -88,7 +127,8 @@ fn move_one(
             && let Ok(above) = files.resolve(names::parent(to), Follow::Yes)
             && path::below(&source.path, &above.path).is_some()
         {
-            let (from, to) = (quote_always(from), quote_always(to));
+            let from = quote_always(from);
+            let to = quote_always(to);
             return refuse(format!("cannot move {from} to a subdirectory of itself, {to}"));
         }
     }

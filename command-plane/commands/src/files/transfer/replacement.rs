@@ -51,6 +51,11 @@ impl Replacement {
         self.made.insert(to.to_vec(), from.to_vec());
     }
 
+    /// Notes that an operand has not gone to `to` after all.
+    pub fn forget(&mut self, to: &[u8]) {
+        self.made.remove(to);
+    }
+
     /// Whether `source` is to replace `existing`. `false` is a quiet skip.
     pub fn allows(
         &self,
@@ -61,7 +66,8 @@ impl Replacement {
         if self.overwrite == Overwrite::Never {
             return Ok(false);
         }
-        let (shown_from, shown_to) = (quote_always(from), quote_always(to));
+        let shown_from = quote_always(from);
+        let shown_to = quote_always(to);
         if same_file(source, existing) {
             return refuse(format!("{shown_from} and {shown_to} are the same file"));
         }

@@ -7,7 +7,9 @@
 
 use std::iter::Peekable;
 
-use mirage_runtime::{Entry, Errno, Error, Files, Follow, Kind, Result, Stat, Walk, path};
+use mirage_runtime::{
+    Entry, Errno, Error, Files, Follow, Kind, Result, Stat, Walk, WalkOptions, path,
+};
 
 use crate::files::metadata::same_file;
 use crate::files::names;
@@ -98,12 +100,13 @@ impl<'a> Descent<'a> {
     pub fn new(files: &'a Files, name: &[u8], entry: Entry, reach: Reach) -> Self {
         let node = Node { path: name.to_vec(), depth: 0, stat: entry.stat, link: None };
         let start = Some((node, entry.path));
-        let (frames, open) = (Vec::new(), Vec::new());
+        let frames = Vec::new();
+        let open = Vec::new();
         Self { files, reach, kinds_only: false, start, frames, open, left_with: None }
     }
 
     /// With `kinds_only`, a regular file's stat may have only its kind.
-    pub fn skimming(self, kinds_only: bool) -> Self {
+    pub fn with_kinds_only(self, kinds_only: bool) -> Self {
         Self { kinds_only, ..self }
     }
 
@@ -238,9 +241,11 @@ impl<'a> Descent<'a> {
     fn begin_walk(&mut self) -> Result<()> {
         let Some(top) = self.open.last_mut().filter(|top| !top.pruned) else { return Ok(()) };
         let Some(real) = top.unwalked.take() else { return Ok(()) };
-        let (shown, depth) = (top.node.path.clone(), top.node.depth);
-        let list = if self.kinds_only { Files::skim } else { Files::walk };
-        let walk = list(self.files, real.as_bytes(), self.reach.max_depth.map(|max| max - depth));
+        let shown = top.node.path.clone();
+        let depth = top.node.depth;
+        let max_depth = self.reach.max_depth.map(|max| max - depth);
+        let options = WalkOptions { max_depth, kinds_only: self.kinds_only, ..Default::default() };
+        let walk = self.files.walk_with(real.as_bytes(), options);
         top.pruned = walk.is_err();
         self.frames.push(Frame { items: walk?.peekable(), real, shown, depth });
         Ok(())

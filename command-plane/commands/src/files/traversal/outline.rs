@@ -30,7 +30,8 @@ pub(crate) struct Outline(Vec<Contents>);
 impl Outline {
     /// Reads a tree, leaving out the files that `wanted` rejects and all that is below them.
     pub fn read(mut descent: Descent<'_>, mut wanted: impl FnMut(&Node) -> bool) -> Result<Self> {
-        let (mut all, mut open) = (vec![Contents::default()], vec![0]);
+        let mut all = vec![Contents::default()];
+        let mut open = vec![0];
         while let Some(step) = descent.next()? {
             let here = open.last().copied().unwrap_or(0);
             let (node, contents) = match step {

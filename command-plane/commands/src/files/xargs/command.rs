@@ -189,7 +189,10 @@ impl Packing<'_> {
         let Some(room) = self.size.checked_sub(bytes_of(&self.initial)) else {
             return Err(Error::fatal("cannot fit single argument within argument list size limit"));
         };
-        let (mut words, mut used, mut count, mut ran) = (self.initial.clone(), 0, 0, false);
+        let mut words = self.initial.clone();
+        let mut used = 0;
+        let mut count = 0;
+        let mut ran = false;
         let mut flush = |ctx: &mut Context<'_>, words: &mut Vec<Vec<u8>>| {
             runner.run(ctx, std::mem::replace(words, self.initial.clone()))
         };
@@ -211,10 +214,12 @@ impl Packing<'_> {
                     return Err(Error::fatal("argument list too long"));
                 }
                 flush(ctx, &mut words)?;
-                (used, count) = (0, 0);
+                used = 0;
+                count = 0;
             }
             words.push(item.text);
-            (used, ran) = (used + size, true);
+            used += size;
+            ran = true;
             let (step, most) = match self.batch {
                 Batch::Lines(most) => (usize::from(item.ends_line), most),
                 Batch::Items(most) => (1, most),
@@ -223,7 +228,8 @@ impl Packing<'_> {
             count += step;
             if count == most {
                 flush(ctx, &mut words)?;
-                (used, count) = (0, 0);
+                used = 0;
+                count = 0;
             }
         };
         // What was read before a fault in the input still runs.

@@ -41,7 +41,10 @@ impl Items {
 
     fn quoted(&mut self) -> Result<Option<Item>> {
         let splits = matches!(self.syntax, Syntax::Words);
-        let (mut text, mut started, mut quote, mut escaped) = (Vec::new(), false, None, false);
+        let mut text = Vec::new();
+        let mut started = false;
+        let mut quote = None;
+        let mut escaped = false;
         loop {
             let bytes = self.input.peek()?;
             if bytes.is_empty() {

@@ -68,7 +68,8 @@ impl Runner {
             let status = ctx.run(launch)?;
             return self.judge(ctx, &name, status);
         }
-        let (job, ending) = (ctx.shell.prepare(launch), Ending(self.ended.0.clone(), slot));
+        let job = ctx.shell.prepare(launch);
+        let ending = Ending(self.ended.0.clone(), slot);
         let task = ctx.budget.spawn(move || {
             let _ending = ending;
             Ok(job()?)

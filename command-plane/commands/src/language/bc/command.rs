@@ -26,7 +26,8 @@ pub(in crate::language) static BC: Command = Command {
 
 fn bc(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (budget, mut names) = (cx.budget, Names::default());
+    let budget = cx.budget;
+    let mut names = Names::default();
     let mut machine = Machine::new(cx, args.has(Opt::Library));
     for name in args.operands().into_iter().map(Some).chain([None]) {
         let shown = name.map_or("(standard_in)".into(), ByteSlice::to_str_lossy);

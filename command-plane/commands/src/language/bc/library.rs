@@ -50,7 +50,8 @@ fn ratios(
 
 /// x + x³/3 + x⁵/5 + …, with every other term negated if it is `alternating`.
 fn odd_powers(x: Number, alternating: bool, scale: usize) -> Outcome {
-    let (square, mut power) = (x.times(&x, scale)?.negated_if(alternating), x.clone());
+    let square = x.times(&x, scale)?.negated_if(alternating);
+    let mut power = x.clone();
     series(x, |index| {
         power = power.times(&square, scale)?;
         power.over(&(2 * index + 1).into(), scale)
@@ -58,14 +59,17 @@ fn odd_powers(x: Number, alternating: bool, scale: usize) -> Outcome {
 }
 
 fn exponential(x: &Number, scale: usize) -> Outcome {
-    let (one, mut small, mut halvings) = (Number::from(1), size(x), 0);
+    let one = Number::from(1);
+    let mut small = size(x);
+    let mut halvings = 0;
     let spare = usize::try_from(small.times(&Number::new(44, 2), 2)?.whole()).ok();
     let working = scale + 6 + spare.filter(|&it| it < MAX_DIGITS).ok_or("number is too long")?;
     while small.compare(&one).is_gt() {
         small = small.over(&2.into(), small.scale + 1)?;
         halvings += 1;
     }
-    let (mut power, mut factorial) = (one.clone(), one.clone());
+    let mut power = one.clone();
+    let mut factorial = one.clone();
     let mut value = series(one.clone(), |index| {
         (power, factorial) = (power.times(&small, working)?, factorial.times(&index.into(), 0)?);
         power.over(&factorial, working)
@@ -77,11 +81,14 @@ fn exponential(x: &Number, scale: usize) -> Outcome {
 }
 
 fn logarithm(x: &Number, scale: usize) -> Outcome {
-    let (one, two, working) = (Number::from(1), Number::from(2), scale + 6);
+    let one = Number::from(1);
+    let two = Number::from(2);
+    let working = scale + 6;
     if x.is_negative() || x.is_zero() {
         return Ok(one.minus(&Number::from(10).power(scale as i64, 0)?));
     }
-    let (mut near_one, mut factor) = (x.clone(), 2);
+    let mut near_one = x.clone();
+    let mut factor = 2;
     while near_one.compare(&two).is_ge() || near_one.compare(&Number::new(5, 1)).is_le() {
         near_one = near_one.square_root(working)?;
         factor *= 2;
@@ -91,8 +98,10 @@ fn logarithm(x: &Number, scale: usize) -> Outcome {
 }
 
 fn arctangent(x: &Number, scale: usize) -> Outcome {
-    let (fifth, working) = (Number::new(2, 1), scale + 3);
-    let (mut small, mut steps) = (size(x), 0);
+    let fifth = Number::new(2, 1);
+    let working = scale + 3;
+    let mut small = size(x);
+    let mut steps = 0;
     while small.compare(&fifth).is_gt() {
         small =
             small.minus(&fifth).over(&small.times(&fifth, working)?.plus(&1.into()), working)?;
@@ -108,7 +117,9 @@ fn quarter_pi(scale: usize) -> Outcome {
 }
 
 fn sine(x: &Number, scale: usize) -> Outcome {
-    let (quarter, four, working) = (quarter_pi(scale * 11 / 10 + 2)?, Number::from(4), scale + 2);
+    let quarter = quarter_pi(scale * 11 / 10 + 2)?;
+    let four = Number::from(4);
+    let working = scale + 2;
     let turns = size(x).over(&quarter, 0)?.plus(&2.into()).over(&four, 0)?;
     let small = size(x).minus(&four.times(&turns, 0)?.times(&quarter, 0)?);
     let small = small.negated_if(!turns.remainder(&2.into(), 0)?.is_zero());
@@ -123,7 +134,8 @@ fn cosine(x: &Number, scale: usize) -> Outcome {
 }
 
 fn bessel(order: i64, x: &Number, scale: usize) -> Outcome {
-    let (count, working) = (order.unsigned_abs() as usize, scale * 3 / 2);
+    let count = order.unsigned_abs() as usize;
+    let working = scale * 3 / 2;
     let factorial =
         (2..=count).try_fold(Number::from(1), |all, next| all.times(&next.into(), 0))?;
     let lead =

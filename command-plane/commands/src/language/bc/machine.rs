@@ -177,7 +177,8 @@ impl<'a, 'c> Machine<'a, 'c> {
             Expr::Array(_) => Err("an array can only be passed to a function".into()),
             Expr::Assign(place, operator, value) => {
                 let index = self.index(place)?;
-                let (old, value) = (self.load(place, index), self.evaluate(value)?);
+                let old = self.load(place, index);
+                let value = self.evaluate(value)?;
                 let new =
                     if operator.is_empty() { value } else { self.apply(&old, operator, &value)? };
                 self.store(place, index, new.clone()).map(|()| new)
@@ -333,7 +334,8 @@ impl<'a, 'c> Machine<'a, 'c> {
         let outer_base = self.call_base.replace(self.input_base);
         self.calls += 1;
         let flow = self.execute(&function.body);
-        (self.calls, self.call_base) = (self.calls - 1, outer_base);
+        self.calls -= 1;
+        self.call_base = outer_base;
         locals.iter_mut().rev().for_each(|local| self.swap(local));
         Ok(if let Flow::Return(value) = flow? { value } else { Number::default() })
     }

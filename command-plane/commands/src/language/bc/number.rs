@@ -79,7 +79,8 @@ impl Number {
             let digits: Vec<_> = digits.map(|digit| (digit as u8).min(base - 1)).collect();
             BigInt::from_radix_be(Sign::Plus, &digits, base.into()).unwrap_or_default()
         };
-        let (scale, one) = (fraction.len(), ten_to(fraction.len()));
+        let scale = fraction.len();
+        let one = ten_to(fraction.len());
         let units =
             value(whole) * &one + value(fraction) * one / BigInt::from(base).pow(scale as u32);
         Ok(Self { units, scale })
@@ -152,7 +153,8 @@ impl Number {
     }
 
     pub(super) fn power(&self, exponent: i64, scale: usize) -> Outcome {
-        let (mut exact, size) = (Self::from(1), exponent.unsigned_abs());
+        let mut exact = Self::from(1);
+        let size = exponent.unsigned_abs();
         for bit in (0..u64::BITS - size.leading_zeros()).rev() {
             exact = exact.times(&exact, usize::MAX)?;
             if size >> bit & 1 == 1 {
@@ -181,7 +183,8 @@ impl Number {
         if self.is_zero() {
             return Ok("0".to_owned());
         }
-        let (size, one) = (BigInt::from(self.units.magnitude().clone()), ten_to(self.scale));
+        let size = BigInt::from(self.units.magnitude().clone());
+        let one = ten_to(self.scale);
         let mut text = if self.is_negative() { "-" } else { "" }.to_owned();
         if size >= one {
             text += &digits(&size / &one, base, 0)?;
@@ -205,7 +208,8 @@ fn digits(mut value: BigInt, base: u32, count: usize) -> Outcome<String> {
         let digits = value.to_str_radix(base).to_ascii_uppercase();
         return Ok("0".repeat(count.saturating_sub(digits.len())) + &digits);
     }
-    let (width, mut digits) = ((base - 1).to_string().len(), Vec::new());
+    let width = (base - 1).to_string().len();
+    let mut digits = Vec::new();
     while value.sign() != Sign::NoSign || digits.len() < count {
         Budget::check_current()?;
         digits.push(format!(" {:0width$}", &value % base));

@@ -34,7 +34,8 @@ fn syntax_error<T>() -> Outcome<T> {
 
 /// Replaces the escapes of `print`. An unknown one is dropped.
 fn unescape(text: &[u8]) -> Vec<u8> {
-    let (mut bytes, mut plain) = (text.iter(), Vec::new());
+    let mut bytes = text.iter();
+    let mut plain = Vec::new();
     while let Some(&byte) = bytes.next() {
         let escape = |letter| {
             b"abfnqrt\\".iter().position(|it| it == letter).map(|at| b"\x07\x08\x0c\n\"\r\t\\"[at])
@@ -109,7 +110,9 @@ impl<'a> Parser<'a> {
             }
         }
         self.scanner.skip_line();
-        (self.next, self.loops, self.in_function) = (None, 0, false);
+        self.next = None;
+        self.loops = 0;
+        self.in_function = false;
         Ok(line)
     }
 
@@ -154,7 +157,8 @@ impl<'a> Parser<'a> {
     }
 
     fn local(&mut self) -> Outcome<Local> {
-        let (by_reference, name) = (self.eat("*")?, self.name()?);
+        let by_reference = self.eat("*")?;
+        let name = self.name()?;
         if !self.eat("[")? {
             return if by_reference { syntax_error() } else { Ok(Local::Variable(name)) };
         }
@@ -163,12 +167,14 @@ impl<'a> Parser<'a> {
     }
 
     fn definition(&mut self) -> Outcome<Statement> {
-        let (is_void, name) = (self.eat("void")?, self.name()?);
+        let is_void = self.eat("void")?;
+        let name = self.name()?;
         self.expect("(")?;
         let parameters = self.enclosed(Self::local)?;
         while self.eat("\n")? {}
         self.expect("{")?;
-        (self.braces, self.in_function) = (1, true);
+        self.braces = 1;
+        self.in_function = true;
         while self.eat("\n")? {}
         let autos = if self.eat("auto")? { self.list(Self::local)? } else { Vec::new() };
         let body = self.statements(&[";", "\n"], "}")?;
@@ -190,7 +196,8 @@ impl<'a> Parser<'a> {
                 this.statements(&[";", "\n"], "}")
             }
             Token::Mark("if") => {
-                let (test, yes) = (this.parenthesized()?, this.body()?.into());
+                let test = this.parenthesized()?;
+                let yes = this.body()?.into();
                 let no = if this.eat("else")? { Some(this.body()?.into()) } else { None };
                 Ok(Statement::If(test, yes, no))
             }
@@ -255,7 +262,8 @@ impl<'a> Parser<'a> {
 
     fn binary(&mut self, level: usize) -> Outcome<Expr> {
         let Some(marks) = LEVELS.get(level) else { return self.nested(Self::operand) };
-        let (first, mut rest) = (self.binary(level + 1)?, Vec::new());
+        let first = self.binary(level + 1)?;
+        let mut rest = Vec::new();
         while let Some(mark) = self.eat_any(marks)? {
             rest.push((mark, self.nested(|this| this.binary(level + usize::from(mark != "^")))?));
         }

@@ -59,7 +59,8 @@ impl Scanner {
 
     /// A number, which may go on in the next line as long ones are printed.
     fn number(&mut self) -> Outcome<Token> {
-        let (mut digits, mut has_point) = (String::new(), false);
+        let mut digits = String::new();
+        let mut has_point = false;
         while self.fill()? {
             match self.rest[..] {
                 [b'\\', b'\n', ..] => self.rest.advance(2),

@@ -1,12 +1,11 @@
-//! The flags of `sed`, its script, and editing in place.
+//! The flags of `sed`, and its script.
 
 use bstr::ByteSlice;
 use mirage_pattern::Dialect;
-use mirage_runtime::{
-    Args, Command, Context, CopyOptions, CreateOptions, Errno, Error, Follow, Kind, Result, flags,
-};
+use mirage_runtime::{Args, Command, Context, Error, Result, flags};
 
-use super::lines::{Lines, report};
+use super::in_place::Editing;
+use super::lines::Lines;
 use super::machine::{Machine, Settings};
 use super::parser::{Fault, Syntax, compile};
 use super::streams::Streams;
@@ -101,57 +100,14 @@ impl<'a> Script<'a> {
     }
 }
 
-/// Edits one file, which changes only if all goes well. Returns the status of a `q` or `Q`.
-fn edit(machine: &mut Machine<'_, '_>, args: &Args<Opt>, given: &[u8]) -> Result<Option<u8>> {
-    let (files, follow) = (machine.streams.cx.files, args.has(Opt::FollowLinks));
-    let cannot_edit = |error: Error| error.about(format_args!("couldn't edit {}", given.as_bstr()));
-    let opened = files.resolve(given, if follow { Follow::Yes } else { Follow::No });
-    let (entry, input) = match opened.and_then(|entry| Ok((entry, files.read(given)?))) {
-        Ok((entry, input)) if input.stat().is_file() => (entry, input),
-        Err(error) if error.errno() != Some(Errno::IsADirectory) => {
-            return report(machine.streams.cx, given, error).map(|()| None);
-        }
-        _ => return Err(cannot_edit(Errno::Invalid.because("not a regular file").into())),
-    };
-    let (name, stat) = (if follow { entry.path.as_bytes() } else { given }, input.stat().clone());
-    // A link gives way to a regular file, which is written beside it first.
-    let beside = (entry.stat.kind == Kind::Symlink).then(|| [name, b".sed"].concat());
-    let options = match beside {
-        Some(_) => {
-            CreateOptions { mode: Some(stat.mode), exclusive: true, ..CreateOptions::default() }
-        }
-        None => CreateOptions { made_from: stat.version, ..CreateOptions::default() },
-    };
-    machine.streams.divert(Some(
-        files.create(beside.as_deref().unwrap_or(name), options).map_err(cannot_edit)?,
-    ));
-    let quit =
-        machine.run(&mut Lines::new([(given, Ok(input))].into_iter(), machine.streams.end))?;
-    if let Some(suffix) = args.value(Opt::InPlace).filter(|suffix| !matches!(*suffix, b"" | b"*")) {
-        let backup = if suffix.contains(&b'*') {
-            suffix.replace("*", name)
-        } else {
-            [name, suffix].concat()
-        };
-        let copied = files.copy(
-            name,
-            &backup,
-            CopyOptions { mode: Some(stat.mode), modified: stat.modified },
-        );
-        copied.map_err(|error| error.about(format_args!("cannot rename {}", name.as_bstr())))?;
-    }
-    machine.streams.divert(None).map_or(Ok(()), |file| file.close()).map_err(cannot_edit)?;
-    beside.map_or(Ok(()), |beside| files.rename(&beside, name)).map_err(cannot_edit)?;
-    Ok(quit)
-}
-
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = match cx.parse::<Opt>() {
         Err(Error::Fatal(message)) => return cx.warn(message).map(|()| 1),
         other => other?,
     };
     let mut names = args.operands();
-    let (script, end) = (Script::gather(cx, &args, &mut names)?, line_end(args.has(Opt::NullData)));
+    let script = Script::gather(cx, &args, &mut names)?;
+    let end = line_end(args.has(Opt::NullData));
     let dialect = if args.has(Opt::Extended) { Dialect::Extended } else { Dialect::Basic };
     let program =
         match compile(&script.text, Syntax { dialect, sandbox: args.has(Opt::Sandbox), end }) {
@@ -172,7 +128,12 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let mut inputs = Opener::new(cx.files, &names);
     let mut machine = Machine::new(&program, Streams::open(cx, &program.outputs, end)?, settings);
     let quit = if args.has(Opt::InPlace) {
-        names.iter().find_map(|name| edit(&mut machine, &args, name).transpose()).transpose()
+        let editing = Editing {
+            follows_links: args.has(Opt::FollowLinks),
+            suffix: args.value(Opt::InPlace).filter(|suffix| !matches!(*suffix, b"" | b"*")),
+            is_self_contained: program.is_self_contained(),
+        };
+        editing.all(&mut machine, &names)
     } else if args.has(Opt::Separate) {
         inputs
             .find_map(|file| machine.run(&mut Lines::new([file].into_iter(), end)).transpose())

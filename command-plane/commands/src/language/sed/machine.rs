@@ -149,7 +149,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
         last: Address,
         lines: &mut Lines<'_>,
     ) -> Result<bool> {
-        let (number, state) = (lines.number, self.ranges[index]);
+        let number = lines.number;
+        let state = self.ranges[index];
         let (end, opens) = match (state, first) {
             (Range::Open(end), _) => (end, false),
             // A first line that `n` or a branch has skipped still opens its range.
@@ -182,7 +183,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
 
     #[inline]
     fn cycle(&mut self, lines: &mut Lines<'_>) -> Result<Outcome> {
-        let (program, mut next) = (self.program, 0);
+        let program = self.program;
+        let mut next = 0;
         while let Some(instruction) = program.instructions.get(next) {
             let index = next;
             next += 1;
@@ -306,7 +308,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
 
     #[inline]
     fn substitute(&mut self, s: &Substitution) -> Result<()> {
-        let (regex, budget) = (self.regex(s.regex)?, self.streams.cx.budget);
+        let regex = self.regex(s.regex)?;
+        let budget = self.streams.cx.budget;
         if !s.apply(regex, &self.pattern.bytes, &mut self.scratch, &mut self.captures, budget)? {
             return Ok(());
         }
@@ -333,7 +336,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
     /// `l`: the pattern space in ASCII, folded to `width` unless that is 0.
     fn list(&mut self, width: u64) -> Result<()> {
         let end = self.streams.end;
-        let (out, mut column) = (self.streams.fresh(Target::Main)?, 0);
+        let out = self.streams.fresh(Target::Main)?;
+        let mut column = 0;
         for &byte in &self.pattern.bytes {
             let (shown, length) = match byte {
                 b'\\' => ([b'\\'; 4], 2),

@@ -5,6 +5,7 @@
 
 mod command;
 mod cursor;
+mod in_place;
 mod lines;
 mod machine;
 mod parser;

@@ -181,12 +181,15 @@ impl Parser<'_> {
             replacement: Replacement::parse(&replacement),
             ..Substitution::default()
         };
-        let (mut ignore_case, mut multi_line, mut numbered) = (false, false, false);
+        let mut ignore_case = false;
+        let mut multi_line = false;
+        let mut numbered = false;
         while !matches!(self.cursor.skip_blanks().peek(), None | Some(b'}' | b'#')) {
             if let Some(number) = self.cursor.number() {
                 self.refuse_if(numbered, "multiple number options to `s' command")?;
                 self.refuse_if(number == 0, "number option to `s' command may not be zero")?;
-                (s.skip, numbered) = (number - 1, true);
+                s.skip = number - 1;
+                numbered = true;
                 continue;
             }
             match self.cursor.take() {
@@ -194,7 +197,8 @@ impl Parser<'_> {
                 Some(b'm' | b'M') => multi_line = true,
                 Some(b'e') => {
                     self.outside_sandbox()?;
-                    (s.execute, s.print_command) = (true, std::mem::take(&mut s.print));
+                    s.execute = true;
+                    s.print_command = std::mem::take(&mut s.print);
                 }
                 Some(b'p') if s.print => {
                     return Err(self.fault("multiple `p' options to `s' command"));
@@ -211,7 +215,8 @@ impl Parser<'_> {
             }
         }
         s.regex = self.regex(&pattern, ignore_case, multi_line)?;
-        let (named, regex) = (s.replacement.groups, s.regex.map(|id| &self.program.regexes[id]));
+        let named = s.replacement.groups;
+        let regex = s.regex.map(|id| &self.program.regexes[id]);
         if regex.is_some_and(|regex| named > regex.groups()) {
             return Err(self.fault(format!("invalid reference \\{named} on `s' command's RHS")));
         }
@@ -219,7 +224,8 @@ impl Parser<'_> {
     }
 
     fn instruction(&mut self) -> Parsed<()> {
-        let (mut first, mut last) = (self.address()?, None);
+        let mut first = self.address()?;
+        let mut last = None;
         let relative = matches!(first, Some(Address::Following(_) | Address::Multiple(_)));
         self.refuse_if(relative, "invalid usage of +N or ~N as first address")?;
         if first.is_some() && self.cursor.skip_blanks().eat(b',') {

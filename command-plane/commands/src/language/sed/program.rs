@@ -63,3 +63,17 @@ pub(super) struct Program {
     pub(super) inputs: Vec<Vec<u8>>,
     pub(super) outputs: Vec<Vec<u8>>,
 }
+
+impl Program {
+    /// Whether it sees no file but its input, and runs no command.
+    pub(super) fn is_self_contained(&self) -> bool {
+        let looks_outside = |instruction: &Instruction| match &instruction.action {
+            Action::ReadFile(..) | Action::Execute(_) => true,
+            Action::Substitute(substitution) => substitution.execute,
+            _ => false,
+        };
+        self.inputs.is_empty()
+            && self.outputs.is_empty()
+            && !self.instructions.iter().any(looks_outside)
+    }
+}

@@ -147,8 +147,8 @@ impl<'a, 'cx> Streams<'a, 'cx> {
     /// Runs `script` in the workspace's shell, and returns its output.
     pub(super) fn execute(&mut self, script: &[u8]) -> Result<Vec<u8>> {
         self.flush_named()?;
-        let (capture, mut child) =
-            (Capture::default(), self.cx.child(Program::Script(script.into())));
+        let capture = Capture::default();
+        let mut child = self.cx.child(Program::Script(script.into()));
         child.files.descriptors.set(1, capture.writer());
         self.cx.run(child)?;
         Ok(capture.take())

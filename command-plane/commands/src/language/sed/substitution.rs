@@ -93,7 +93,8 @@ impl Replacement {
         captures: &Captures,
         budget: &Budget,
     ) -> Result<()> {
-        let (mut case, mut next_case) = (None, None);
+        let mut case = None;
+        let mut next_case = None;
         for piece in &self.pieces {
             let mut text = match *piece {
                 Piece::Text(ref text) => text,
@@ -102,7 +103,8 @@ impl Replacement {
                     captures.get(group).and_then(|at| line.get(at)).unwrap_or_default()
                 }
                 Piece::CaseFromHere(new) => {
-                    (case, next_case) = (new, None);
+                    case = new;
+                    next_case = None;
                     continue;
                 }
                 Piece::CaseOfNext(new) => {
@@ -150,7 +152,10 @@ impl Substitution {
         captures: &mut Captures,
         budget: &Budget,
     ) -> Result<bool> {
-        let (mut from, mut copied, mut count, mut last_end) = (0, 0, 0, None);
+        let mut from = 0;
+        let mut copied = 0;
+        let mut count = 0;
+        let mut last_end = None;
         out.clear();
         loop {
             let found = match self.replacement.groups {

@@ -60,7 +60,8 @@ fn patterns(cx: &Context<'_>, args: &Args<Opt>, operands: &mut Vec<&[u8]>) -> Re
     let mut texts: Vec<_> = args.values(Opt::Pattern).collect();
     if texts.is_empty() && !args.has(Opt::PatternFile) {
         if operands.is_empty() {
-            let (name, usage) = (cx.command.name, cx.command.usage);
+            let name = cx.command.name;
+            let usage = cx.command.usage;
             cx.stderr.write(format!(
                 "Usage: {name} {usage}\nTry '{name} --help' for more information.\n"
             ))?;
@@ -117,8 +118,13 @@ fn finder(
 }
 
 fn search(cx: &Context<'_>, args: &Args<Opt>, finder: Finder) -> Result<Search> {
-    let (mut before, mut after, mut both, mut most) = (None, None, None, u64::MAX);
-    let (mut binary, mut colored, mut separator) = (Binary::Announce, false, Some(&b"--"[..]));
+    let mut before = None;
+    let mut after = None;
+    let mut both = None;
+    let mut most = u64::MAX;
+    let mut binary = Binary::Announce;
+    let mut colored = false;
+    let mut separator = Some(&b"--"[..]);
     for (flag, value) in args.flags() {
         let text = value.unwrap_or_default();
         let length = || {
@@ -149,7 +155,8 @@ fn search(cx: &Context<'_>, args: &Args<Opt>, finder: Finder) -> Result<Search> 
             _ => {}
         }
     }
-    let (before, after) = (before.or(both), after.or(both));
+    let before = before.or(both);
+    let after = after.or(both);
     let colors = || Colors::new(&cx.shell.variable("GREP_COLORS").unwrap_or_default());
     let only_names = args.last_of(&[Opt::Quiet, Opt::List, Opt::ListOthers]).is_some();
     Ok(Search {
@@ -181,15 +188,18 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
         cx.args = vec![b"--version".to_vec()];
         cx.parse::<Opt>()?;
     }
-    let (dialect, mut operands) = (dialect(&args, implied)?, args.operands());
+    let dialect = dialect(&args, implied)?;
+    let mut operands = args.operands();
     let patterns = patterns(cx, &args, &mut operands)?;
-    let (quiet, list) = (args.has(Opt::Quiet), args.last_of(&[Opt::List, Opt::ListOthers]));
+    let quiet = args.has(Opt::Quiet);
+    let list = args.last_of(&[Opt::List, Opt::ListOthers]);
     let selects_nothing = match args.has(Opt::Invert) {
         true => patterns == [b""] && args.last_of(&[Opt::Word, Opt::Line]).is_none(),
         false => patterns.is_empty(),
     };
     let finder = finder(cx, &args, patterns, dialect)?;
-    let (search, mut selection) = (search(cx, &args, finder)?, Selection::new(cx, &args)?);
+    let search = search(cx, &args, finder)?;
+    let mut selection = Selection::new(cx, &args)?;
     if !search.invert && !decompress {
         selection.require(|| search.finder.needles());
     }
@@ -198,7 +208,9 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
     }
     let names = args.last_of(&[Opt::WithName, Opt::NoName]).map(|flag| flag == Opt::WithName);
     let label = args.value(Opt::Label).unwrap_or(b"(standard input)");
-    let (mut matched, mut failed, mut has_printed) = (false, false, false);
+    let mut matched = false;
+    let mut failed = false;
+    let mut has_printed = false;
     selection.each(cx, &operands, &mut |cx, name, is_below, input: Result<Input>| {
         let name = if name == b"-" && !is_below { label } else { name };
         let shown = names.unwrap_or(is_below || operands.len() > 1).then_some(name);
@@ -217,7 +229,8 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
         });
         let Scan { selected, held_back, has_printed: printed, .. } = scan;
         drop(scan);
-        (has_printed, matched) = (printed, matched || selected > 0);
+        has_printed = printed;
+        matched = matched || selected > 0;
         match result {
             Err(Error::File(_)) if args.has(Opt::NoMessages) => failed = true,
             Err(Error::File(error)) => {

@@ -156,7 +156,7 @@ impl Selection {
         };
         let mut descent =
             Descent::new(cx.files, root, entry, Reach { links: self.links, ..Reach::default() })
-                .skimming(true);
+                .with_kinds_only(true);
         let mut haystacks = Haystacks::new(&self.needles, &mut visit);
         while let Some(step) = descent.next()? {
             match step {

@@ -75,7 +75,9 @@ impl<'a> Scan<'a> {
 
     /// Reads `input` as far as is needed. After `-m`, the rest is left for the next command.
     pub(super) fn run(&mut self, input: &mut Input, budget: &Budget) -> Result<()> {
-        let (search, end, is_file) = (self.search, self.search.printer.end, input.stat().is_file());
+        let search = self.search;
+        let end = self.search.printer.end;
+        let is_file = input.stat().is_file();
         if search.printer.initial_tab {
             let size = input.stat().size.filter(|_| is_file).unwrap_or(i64::MAX as u64);
             self.origin.width =
@@ -131,7 +133,8 @@ impl<'a> Scan<'a> {
         let mut line = Vec::new();
         while let Some(mut chunk) = input.chunk()? {
             if memchr::memchr(0, &chunk).is_some() {
-                (self.is_binary, self.owed) = (true, 0);
+                self.is_binary = true;
+                self.owed = 0;
                 chunk = chunk.iter().map(|&byte| if byte == 0 { end } else { byte }).collect();
             }
             let found = if line.is_empty() {
@@ -205,7 +208,8 @@ impl<'a> Scan<'a> {
             self.out.with(|out| self.search.printer.separator(out, separator))?;
             self.out.put(b"\n")?;
         }
-        (self.has_printed, self.owed) = (true, self.search.after);
+        self.has_printed = true;
+        self.owed = self.search.after;
         while let Some(line) = self.recent.pop_front() {
             self.print(&line, false)?;
         }
@@ -219,7 +223,8 @@ impl<'a> Scan<'a> {
         while self.owed > 0 && from < to {
             let next = line_end(block, from, end);
             self.print(&block[from..next], false)?;
-            (self.owed, from) = (self.owed - 1, next);
+            self.owed -= 1;
+            from = next;
         }
         if from == to || !self.prints() {
             return Ok(());

@@ -75,8 +75,8 @@ impl Tree {
             Ok(entry) if entry.stat.is_dir() => entry,
             other => return take(cx, (name.into(), other.map(|entry| entry.stat))),
         };
-        let (mut walk, mut all) =
-            (Walk::new(cx, &self.filter, name, entry, self.reach)?, Vec::new());
+        let mut walk = Walk::new(cx, &self.filter, name, entry, self.reach)?;
+        let mut all = Vec::new();
         while let Some(found) = walk.next(cx)? {
             if self.order.is_some() { all.push(found) } else { take(cx, found)? }
         }
@@ -145,7 +145,8 @@ fn roots<'a>(operands: &[&'a [u8]]) -> (Vec<&'a [u8]>, usize) {
 }
 
 fn list_files(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally) -> Result<u8> {
-    let ((roots, hidden), quiet) = (roots(&args.operands()), args.has(Opt::Quiet));
+    let (roots, hidden) = roots(&args.operands());
+    let quiet = args.has(Opt::Quiet);
     let end = if args.has(Opt::Null) { 0 } else { b'\n' };
     for root in roots {
         tree.each(cx, root, |cx, (path, stat)| match stat {
@@ -161,7 +162,9 @@ fn list_files(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Ta
 }
 
 fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally) -> Result<u8> {
-    let (started, mut operands, quiet) = (Instant::now(), args.operands(), args.has(Opt::Quiet));
+    let started = Instant::now();
+    let mut operands = args.operands();
+    let quiet = args.has(Opt::Quiet);
     let patterns = patterns(cx, args, &mut operands)?;
     let engine = Engine::new(
         args,

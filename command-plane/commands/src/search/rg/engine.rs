@@ -24,8 +24,8 @@ fn default_engine(
     case: Option<Opt>,
     extent: Extent,
 ) -> Result<Engine> {
-    let (mut builder, multiline) =
-        (RegexMatcherBuilder::new(), args.on(Opt::Multiline, Opt::NoMultiline));
+    let mut builder = RegexMatcherBuilder::new();
+    let multiline = args.on(Opt::Multiline, Opt::NoMultiline);
     builder
         .multi_line(true)
         .unicode(!args.has(Opt::NoUnicode))

@@ -77,8 +77,8 @@ fn verdict<T>(found: Match<T>) -> Option<bool> {
 impl Filter {
     pub(super) fn new(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Self> {
         let obeys = !args.on(Opt::NoIgnore, Opt::Ignore) && args.unrestricted() == 0;
-        let (dot, git) =
-            (obeys && !args.has(Opt::NoIgnoreDot), obeys && !args.has(Opt::NoIgnoreVcs));
+        let dot = obeys && !args.has(Opt::NoIgnoreDot);
+        let git = obeys && !args.has(Opt::NoIgnoreVcs);
         let mut filter = Self {
             globs: globs(&cx.files.cwd, args)?,
             types: types(args)?,
@@ -176,7 +176,8 @@ impl Filter {
 
     /// Whether to search, or enter, `node`. `levels` are the directories above it, from the top.
     pub(super) fn allows(&self, node: &Node, absolute: &str, levels: &[Level]) -> bool {
-        let (shown, is_dir) = (node.path.to_str_lossy(), node.stat.is_dir());
+        let shown = node.path.to_str_lossy();
+        let is_dir = node.stat.is_dir();
         if !is_dir && self.largest.zip(node.stat.size).is_some_and(|(largest, size)| size > largest)
         {
             return false;

@@ -80,7 +80,8 @@ fn context(args: &Args<Opt>) -> Result<[usize; 2]> {
 }
 
 fn searcher(args: &Args<Opt>, from_stdin: bool) -> Result<Searcher> {
-    let ([before, after], mut builder) = (context(args)?, SearcherBuilder::new());
+    let [before, after] = context(args)?;
+    let mut builder = SearcherBuilder::new();
     let implied = args.last_of(&[Opt::Column, Opt::Vimgrep, Opt::Json]).is_some()
         || args.has(Opt::Pretty) && !from_stdin;
     let numbers = args
@@ -135,8 +136,9 @@ fn printer(args: &Args<Opt>, out: Terminal, names: bool) -> Result<Printer> {
     for spec in args.values(Opt::Colors) {
         colors.push(text(spec)?.parse().map_err(Error::fatal)?);
     }
-    let (colors, stats, null) =
-        (ColorSpecs::new(&colors), args.has(Opt::Stats), args.has(Opt::Null).then_some(0));
+    let colors = ColorSpecs::new(&colors);
+    let stats = args.has(Opt::Stats);
+    let null = args.has(Opt::Null).then_some(0);
     let separator = |flag, usual: &str| {
         Vec::unescape_bytes(args.value(flag).map_or(usual.into(), <[u8]>::to_str_lossy))
     };
@@ -237,7 +239,8 @@ impl Report {
         is_operand: bool,
     ) -> Result<bool> {
         self.searcher.set_binary_detection(self.binary[usize::from(is_operand)].clone());
-        let (engine, searcher) = (&self.engine, &mut self.searcher);
+        let engine = &self.engine;
+        let searcher = &mut self.searcher;
         // ripgrep maps a named file into memory, which changes where its binary lines end.
         let is_small =
             input.stat().is_file() && input.stat().size.is_some_and(|size| size <= CHUNK as u64);

@@ -44,7 +44,8 @@ impl Watched<'_> {
                 0
             }
         };
-        let (read, before) = (self.offset.insert(offset), offset);
+        let read = self.offset.insert(offset);
+        let before = offset;
         let mut input = Input::from(cx.files.reader(self.name, Range::From(offset))?);
         while let Some(chunk) = input.chunk()? {
             headers.announce(&mut cx.stdout, self.index, self.name)?;

@@ -29,7 +29,9 @@ fn modernize(args: &mut Vec<Vec<u8>>) -> Result<()> {
     let (digits @ [_, ..], letters) = split_while(word, |byte| byte.is_ascii_digit()) else {
         return Ok(());
     };
-    let (mut flags, mut unit, mut suffix) = (vec![b'-'], b'n', None);
+    let mut flags = vec![b'-'];
+    let mut unit = b'n';
+    let mut suffix = None;
     for &letter in letters {
         match letter {
             b'c' => (unit, suffix) = (b'c', None),
@@ -50,7 +52,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     modernize(&mut cx.args)?;
     let args = cx.parse::<Opt>()?;
     let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
-    let (mut unit, mut count, mut all_but) = (lines, 10, false);
+    let mut unit = lines;
+    let mut count = 10;
+    let mut all_but = false;
     for (flag, value) in args.flags() {
         let Some(value) = value else { continue };
         unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };

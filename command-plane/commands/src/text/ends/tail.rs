@@ -111,14 +111,16 @@ impl Plan {
 /// Finds the last `count` lines with ranged reads, if the file allows them.
 fn last_lines(files: &Files, name: &[u8], unit: Unit, count: u64) -> Result<Option<Plan>> {
     let Some(mut input) = ranged(files, name, Range::Last(FIRST_WINDOW))? else { return Ok(None) };
-    let (window, mut search) = (Bytes::from(input.read_all()?), Backwards::new(unit, count));
+    let window = Bytes::from(input.read_all()?);
+    let mut search = Backwards::new(unit, count);
     let is_whole = (window.len() as u64) < FIRST_WINDOW;
     if let Some(start) = search.feed(&window).or(is_whole.then_some(0)) {
         return Ok(Some(Plan::whole(window.slice(start..), input)));
     }
     let seen = input.stat();
     let Some(size) = seen.size else { return Ok(None) };
-    let (mut offset, mut length) = (size.saturating_sub(FIRST_WINDOW), FIRST_WINDOW);
+    let mut offset = size.saturating_sub(FIRST_WINDOW);
+    let mut length = FIRST_WINDOW;
     while offset > 0 {
         length = (4 * length).min(LARGEST_WINDOW).min(offset);
         offset -= length;
@@ -177,7 +179,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
             [b'-', count @ ..] | count => Part::Last(unit, unit.parse(count)?),
         };
     }
-    let (names, following) = (args.inputs(), following(&args)?);
+    let names = args.inputs();
+    let following = following(&args)?;
     if following.is_none() && matches!(part, Part::Last(_, 0)) {
         return Ok(0);
     }

@@ -67,7 +67,8 @@ impl Unit {
         count: u64,
         mut take: impl FnMut(Bytes) -> Result<()>,
     ) -> Result<Vec<Bytes>> {
-        let (mut kept, mut total) = (VecDeque::new(), 0);
+        let mut kept = VecDeque::new();
+        let mut total = 0;
         while let Some(chunk) = input.chunk()? {
             let units = self.count(&chunk);
             total += units;
@@ -78,7 +79,8 @@ impl Unit {
                 take(chunk)?;
             }
         }
-        let (mut search, mut last) = (Backwards::new(self, count), Vec::new());
+        let mut search = Backwards::new(self, count);
+        let mut last = Vec::new();
         while let Some((mut chunk, _)) = kept.pop_back() {
             let start = search.feed(&chunk);
             last.push(chunk.split_off(start.unwrap_or(0)));
@@ -143,7 +145,8 @@ mod tests {
             let chunks: Vec<_> = text.chunks(rng.usize(1..8)).map(Bytes::copy_from_slice).collect();
             let mut chunks = chunks.into_iter();
             let reader = Reader::new(Box::new(move || Ok(chunks.next())), Stat::of(Kind::Pipe));
-            let (count, mut first) = (rng.usize(..6), Vec::new());
+            let count = rng.usize(..6);
+            let mut first = Vec::new();
             let last = Unit::Lines(b'\n').keep_last(&mut reader.into(), count as u64, |chunk| {
                 first.extend_from_slice(&chunk);
                 Ok(())

@@ -85,10 +85,8 @@ impl Charset {
             (Self::Wide { width, big_endian, marked }, _) => {
                 let width = *width;
                 let unit = |index: usize, big_endian: bool| {
-                    let (unit, join) =
-                        (bytes.chunks_exact(width).nth(index)?.iter(), |all, &byte| {
-                            all << 8 | u32::from(byte)
-                        });
+                    let unit = bytes.chunks_exact(width).nth(index)?.iter();
+                    let join = |all, &byte| all << 8 | u32::from(byte);
                     Some(if big_endian { unit.fold(0, join) } else { unit.rfold(0, join) })
                 };
                 if bytes.len() >= width
@@ -108,7 +106,8 @@ impl Charset {
                 }
             }
             (Self::Table(table), _) => {
-                let (mut decoder, mut text) = (table.new_decoder_without_bom_handling(), [0; 16]);
+                let mut decoder = table.new_decoder_without_bom_handling();
+                let mut text = [0; 16];
                 for (length, byte) in (1..).zip(bytes.chunks(1)) {
                     match decoder.decode_to_utf8_without_replacement(byte, &mut text, false) {
                         (DecoderResult::Malformed(..), ..) => return Decoded::Invalid(1),
@@ -144,7 +143,8 @@ impl Charset {
                 }
             }
             Self::Table(table) => {
-                let (mut text, mut bytes) = ([0; 4], [0; 16]);
+                let mut text = [0; 4];
+                let mut bytes = [0; 16];
                 let text = character.encode_utf8(&mut text);
                 match table
                     .new_encoder()

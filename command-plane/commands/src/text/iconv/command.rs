@@ -43,7 +43,10 @@ impl Converter {
     fn convert(&mut self, mut input: Input, out: &mut Output) -> Result<()> {
         let illegal =
             |at: usize| Err(Error::fatal(format_args!("illegal input sequence at position {at}")));
-        let (mut from, mut pending, mut offset, mut omitted) = (self.from, Vec::new(), 0, false);
+        let mut from = self.from;
+        let mut pending = Vec::new();
+        let mut offset = 0;
+        let mut omitted = false;
         let shares_ascii = from.extends_ascii() && self.to.extends_ascii();
         while let Some(chunk) = input.chunk()? {
             pending.extend_from_slice(&chunk);
@@ -65,7 +68,8 @@ impl Converter {
                 if !done && !self.omits {
                     return illegal(offset + at);
                 }
-                (omitted, at) = (omitted || !done, at + length);
+                omitted = omitted || !done;
+                at += length;
             }
             pending.drain(..at);
             offset += at;
@@ -103,7 +107,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         omits: asks("IGNORE") || args.has(Opt::Omit),
         minds: !args.has(Opt::Omit),
     };
-    let (names, files, mut failures) = (args.inputs(), cx.files, Vec::new());
+    let names = args.inputs();
+    let files = cx.files;
+    let mut failures = Vec::new();
     let target = args.value(Opt::Output).filter(|&name| name != b"-");
     with_output(cx, target, &names, |out| {
         Opener::new(files, &names).try_for_each(|(name, input)| match input {

@@ -104,8 +104,8 @@ impl Table<'_> {
     }
 
     fn print(&self, out: &mut Output, args: &Args<Opt>, shown: &[usize]) -> Result<()> {
-        let (right, separator) =
-            (self.listed(args, Opt::Right)?, args.value(Opt::OutputSeparator).unwrap_or(b"  "));
+        let right = self.listed(args, Opt::Right)?;
+        let separator = args.value(Opt::OutputSeparator).unwrap_or(b"  ");
         let heading = (!self.names.is_empty() && !args.has(Opt::NoHeadings)).then_some(&self.names);
         let mut widths = vec![0; self.count];
         for row in [&self.names].into_iter().chain(&self.rows) {
@@ -114,8 +114,8 @@ impl Table<'_> {
         for row in heading.into_iter().chain(&self.rows) {
             for (place, &column) in shown.iter().enumerate() {
                 let cell = row.get(column).copied().unwrap_or_default();
-                let (padding, is_last) =
-                    (" ".repeat(widths[column] - width(cell)), place + 1 == shown.len());
+                let padding = " ".repeat(widths[column] - width(cell));
+                let is_last = place + 1 == shown.len();
                 match (right.contains(&column) && !cell.is_empty(), is_last) {
                     (true, _) => write!(out, "{padding}{cell}"),
                     (_, true) => write!(out, "{cell}"),
@@ -144,8 +144,8 @@ impl Table<'_> {
                     .get(column)
                     .filter(|cell| !cell.is_empty())
                     .map_or("null".into(), |cell| quoted(cell));
-                let (comma, key) =
-                    (if place == 0 { "" } else { "," }, quoted(&self.names[column].to_lowercase()));
+                let comma = if place == 0 { "" } else { "," };
+                let key = quoted(&self.names[column].to_lowercase());
                 write!(out, "{comma}\n         {key}: {value}")?;
             }
             out.put(b"\n      }")?;
@@ -157,8 +157,8 @@ impl Table<'_> {
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let text = |flag| args.value(flag).map(decoded);
-    let (is_table, keep_empty) =
-        (args.has(Opt::Table) || args.has(Opt::Json), args.has(Opt::KeepEmpty));
+    let is_table = args.has(Opt::Table) || args.has(Opt::Json);
+    let keep_empty = args.has(Opt::KeepEmpty);
     if !is_table
         && args.last_of(&[Opt::Name, Opt::Order, Opt::Names, Opt::Hide, Opt::Right]).is_some()
     {
@@ -187,12 +187,14 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         return fill(&mut cx.stdout, &lines, page as usize, args.has(Opt::FillRows))
             .map(|()| status);
     }
-    let (separators, names) = (text(Opt::Separator), text(Opt::Names).unwrap_or_default());
+    let separators = text(Opt::Separator);
+    let names = text(Opt::Names).unwrap_or_default();
     let names: Vec<_> = names.split(',').filter(|name| !name.is_empty()).collect();
     let rows: Vec<_> = lines.iter().map(|line| cells(line, separators.as_deref(), limit)).collect();
     let table =
         Table { count: rows.iter().map(Vec::len).fold(names.len(), usize::max), names, rows };
-    let (first, hidden) = (table.listed(&args, Opt::Order)?, table.listed(&args, Opt::Hide)?);
+    let first = table.listed(&args, Opt::Order)?;
+    let hidden = table.listed(&args, Opt::Hide)?;
     let others = (0..table.count).filter(|column| !first.contains(column));
     let shown: Vec<_> =
         first.iter().copied().chain(others).filter(|column| !hidden.contains(column)).collect();

@@ -70,7 +70,8 @@ impl Filler<'_> {
     }
 
     fn margin(&mut self, line: &mut &[u8]) -> Margin {
-        let (prefix, column) = (self.style.prefix, self.skip_blanks(line, 0));
+        let prefix = self.style.prefix;
+        let column = self.skip_blanks(line, 0);
         if prefix.is_empty() {
             return Margin {
                 prefix_column: column.min(self.style.prefix_lead),
@@ -142,7 +143,8 @@ impl Filler<'_> {
             (text, line) = line.split_at(
                 1 + split_while(rest, |byte| !matches!(byte, b' ' | b'\t'..=b'\r')).0.len(),
             );
-            let (mut word, end) = (Word::new(text, self.text.len()), column + text.len());
+            let mut word = Word::new(text, self.text.len());
+            let end = column + text.len();
             column = self.skip_blanks(&mut line, end);
             word.ends_sentence = word.has_stop && (line.is_empty() || column - end > 1);
             let usual = 1 + usize::from(word.ends_sentence);
@@ -170,12 +172,13 @@ impl Filler<'_> {
         for line in break_lines(&words, indents, self.style.measure, self.budget)? {
             let indent = indents[usize::from(line.start > 0)];
             self.put_margin(Margin { column: indent, ..self.first })?;
-            let (mut column, mut space) =
-                (indent.max(self.first.prefix_column + self.first.prefix_length), 0);
+            let mut column = indent.max(self.first.prefix_column + self.first.prefix_length);
+            let mut space = 0;
             for word in &words[line] {
                 self.put_space(column, column + space)?;
                 self.out.put(&self.text[word.text.clone()])?;
-                (column, space) = (column + space + word.text.len(), word.space);
+                column = column + space + word.text.len();
+                space = word.space;
             }
             self.out.put(b"\n")?;
         }
@@ -185,8 +188,11 @@ impl Filler<'_> {
 }
 
 fn fill(cx: &mut Context<'_>, style: &Style<'_>, mut input: Input) -> Result<()> {
-    let (out, budget, first) = (&mut cx.stdout, cx.budget, Margin::default());
-    let (text, words) = (Vec::new(), Vec::new());
+    let out = &mut cx.stdout;
+    let budget = cx.budget;
+    let first = Margin::default();
+    let text = Vec::new();
+    let words = Vec::new();
     let mut filler =
         Filler { style, out, budget, tabs: false, text, words, lines: 0, first, other_indent: 0 };
     each_line(&mut input, b'\n', |line, ended| filler.line(line, ended))?;

@@ -86,7 +86,8 @@ pub(super) fn break_lines(
             if length >= measure.most && next > start + 1 {
                 break;
             }
-            let (rest, mut cost) = (best[next], best[next].cost);
+            let rest = best[next];
+            let mut cost = best[next].cost;
             if next < words.len() {
                 cost += misfit(length, measure.goal);
                 cost += if rest.next < words.len() { misfit(length, rest.length) / 2 } else { 0 };

@@ -34,13 +34,15 @@ struct Stops {
 
 impl Stops {
     fn parse<'a>(lists: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let (mut listed, mut repeating) = (Vec::new(), None);
+        let mut listed = Vec::new();
+        let mut repeating = None;
         let items = lists.flat_map(|list| list.split(|byte| b", \t".contains(byte)));
         for item in items.filter(|item| !item.is_empty()) {
             let digits = item.strip_prefix(b"/").or(item.strip_prefix(b"+")).unwrap_or(item);
             let stop = decimal(digits)
                 .ok_or_else(|| invalid("tab size contains invalid character(s)", item))?;
-            let (stop, last) = (stop as usize, listed.last().copied().unwrap_or(0));
+            let stop = stop as usize;
+            let last = listed.last().copied().unwrap_or(0);
             match item[0] {
                 _ if stop == 0 => return Err(Error::fatal("tab size cannot be 0")),
                 _ if stop > i64::MAX as usize => {
@@ -103,14 +105,17 @@ fn expand(cx: &mut Context<'_>) -> Result<u8> {
     let bare = take_bare_lists(&mut cx.args);
     let args = cx.parse::<ExpandOpt>()?;
     let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(ExpandOpt::Tabs)))?;
-    let (all, mut column, mut active) = (!args.has(ExpandOpt::Initial), 0, true);
+    let all = !args.has(ExpandOpt::Initial);
+    let mut column = 0;
+    let mut active = true;
     each_byte(cx, &args.inputs(), |out, byte| {
         if byte == b'\t' && active {
             let start = column;
             column = stops.after(column).unwrap_or(column + 1);
             return (start..column).try_for_each(|_| out.put(b" "));
         }
-        (column, active) = (moved(column, byte), all || byte == b'\n' || active && byte == b' ');
+        column = moved(column, byte);
+        active = all || byte == b'\n' || active && byte == b' ';
         out.put(&[byte])
     })
 }
@@ -139,12 +144,16 @@ fn unexpand(cx: &mut Context<'_>) -> Result<u8> {
     let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(UnexpandOpt::Tabs)))?;
     let all = (args.has(UnexpandOpt::All) || args.has(UnexpandOpt::Tabs))
         && !args.has(UnexpandOpt::FirstOnly);
-    let (mut gap, mut column, mut active, mut after_blank) = (Gap::default(), 0, true, true);
+    let mut gap = Gap::default();
+    let mut column = 0;
+    let mut active = true;
+    let mut after_blank = true;
     let status = each_byte(cx, &args.inputs(), |out, byte| {
         let is_blank = byte == b' ' || byte == b'\t';
         let follows_blank = std::mem::replace(&mut after_blank, is_blank || byte == b'\n');
         let Some(stop) = (is_blank && active).then(|| stops.after(column)).flatten() else {
-            (column, active) = (moved(column, byte), byte == b'\n' || active && all && !is_blank);
+            column = moved(column, byte);
+            active = byte == b'\n' || active && all && !is_blank;
             return gap.write(out).and_then(|()| out.put(&[byte]));
         };
         column = if byte == b'\t' { stop } else { column + 1 };

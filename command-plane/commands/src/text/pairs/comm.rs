@@ -26,7 +26,8 @@ pub(in crate::text) static COMM: Command = Command {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let ([first, second], end) = (exactly_two(&args.operands())?, line_end(args.has(Opt::Zero)));
+    let [first, second] = exactly_two(&args.operands())?;
+    let end = line_end(args.has(Opt::Zero));
     let delimiter = args
         .value(Opt::Delimiter)
         .map_or(&b"\t"[..], |text| if text.is_empty() { b"\0" } else { text });
@@ -37,7 +38,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         Vigilance::new(args.last_of(&[Opt::Check, Opt::NoCheck]).map(|flag| flag == Opt::Check));
     let mut inputs = [required(cx, first)?, required(cx, second)?];
     let mut lines = [next_line(&mut inputs[0], end)?, next_line(&mut inputs[1], end)?];
-    let (mut totals, mut disordered) = ([0u64; 3], [false; 2]);
+    let mut totals = [0u64; 3];
+    let mut disordered = [false; 2];
     loop {
         let (column, line) = match &lines {
             [None, None] => break,

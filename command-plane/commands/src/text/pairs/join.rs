@@ -121,7 +121,8 @@ impl<'a> Join<'a> {
     }
 
     fn compare(&self, left: &Line, right: &Line) -> Ordering {
-        let (left, right) = (&left.text[left.key.clone()], &right.text[right.key.clone()]);
+        let left = &left.text[left.key.clone()];
+        let right = &right.text[right.key.clone()];
         match self.ignore_case {
             true => left
                 .iter()
@@ -186,7 +187,9 @@ impl Side<'_> {
             && vigilance.watches(self.index)
             && join.compare(old, new).is_gt()
         {
-            let (name, number, text) = (self.name.as_bstr(), self.number, new.text.as_bstr());
+            let name = self.name.as_bstr();
+            let number = self.number;
+            let text = new.text.as_bstr();
             vigilance.report(
                 cx,
                 self.index,
@@ -199,7 +202,8 @@ impl Side<'_> {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (mut join, names) = (Join::new(&args)?, exactly_two(&args.operands())?);
+    let mut join = Join::new(&args)?;
+    let names = exactly_two(&args.operands())?;
     if names == [b"-"; 2] {
         return Err(Error::fatal("both files cannot be standard input"));
     }
@@ -231,7 +235,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         )?;
         sides.iter_mut().try_for_each(|side| side.advance(cx, &join, &mut vigilance).map(drop))?;
     }
-    let (mut groups, prints_pairs) = ([Vec::new(), Vec::new()], !args.has(Opt::Only));
+    let mut groups = [Vec::new(), Vec::new()];
+    let prints_pairs = !args.has(Opt::Only);
     loop {
         let (alone, both_left) = match (&sides[0].line, &sides[1].line) {
             (None, None) => return vigilance.verdict(),

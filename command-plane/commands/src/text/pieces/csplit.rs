@@ -68,8 +68,8 @@ fn rules<'a>(cx: &mut Context<'_>, texts: &[&'a [u8]]) -> Result<Vec<Rule<'a>>> 
                 }
             }
             _ => {
-                let (line, shown) =
-                    (decimal(text).ok_or_else(|| fault("invalid pattern"))?, quote_value(text));
+                let line = decimal(text).ok_or_else(|| fault("invalid pattern"))?;
+                let shown = quote_value(text);
                 if line == 0 {
                     return Err(Error::fatal("0: line number must be greater than zero"));
                 } else if line < last_line {
@@ -109,7 +109,8 @@ impl Lines {
 }
 
 fn count_lines(mut input: Input) -> Result<usize> {
-    let (mut ends, mut is_open) = (0, false);
+    let mut ends = 0;
+    let mut is_open = false;
     while let Some(chunk) = input.chunk()? {
         ends += memchr::memchr_iter(b'\n', &chunk).count();
         is_open = !chunk.ends_with(b"\n");
@@ -127,7 +128,9 @@ fn divide(
 ) -> Result<()> {
     let mut lines = Lines { input: text.replay(), next: 0 };
     // The first line that is in no part, and the first that has not been searched.
-    let (mut start, mut unsearched, total) = (0, 0, count_lines(text.replay())?);
+    let mut start = 0;
+    let mut unsearched = 0;
+    let total = count_lines(text.replay())?;
     for rule in rules {
         for round in 0..=rule.repeats.unwrap_or(u64::MAX) {
             cx.budget.check()?;
@@ -188,14 +191,16 @@ fn name_format(args: &Args<Opt>) -> Result<(Vec<u8>, Spec, Vec<u8>)> {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (operands, (before, spec, after)) = (args.operands(), name_format(&args)?);
+    let operands = args.operands();
+    let (before, spec, after) = name_format(&args)?;
     let [name, _] = exactly_two(&operands[..operands.len().min(2)])?;
     cx.budget.reserve(spec.room())?;
     let text = cx
         .input(name)
         .and_then(|input| Spool::fill(input, cx.budget).map(Arc::new))
         .map_err(|error| error.about(cannot_open(name)))?;
-    let (rules, mut parts) = (rules(cx, &operands[1..])?, Vec::new());
+    let rules = rules(cx, &operands[1..])?;
+    let mut parts = Vec::new();
     let mut lines = Lines { input: text.replay(), next: 0 };
     let outcome = divide(cx, &text, &rules, args.has(Opt::Suppress), &mut parts);
     parts.retain(|part| !part.is_empty() || !args.has(Opt::ElideEmpty));

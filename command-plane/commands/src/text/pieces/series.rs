@@ -2,7 +2,11 @@
 
 use bytes::Bytes;
 use mirage_format::{quote_always, quote_if_needed};
-use mirage_runtime::{Context, CreateOptions, Error, Output, Program, Result, Task, pipe};
+use mirage_runtime::{
+    Context, CreateOptions, Error, Mutation, OnFailure, Output, Program, Result, Task, pipe,
+};
+
+use crate::files::batch::{Batch, MAX_FILE};
 
 /// The names `xaa`, `xab` and so on.
 pub(super) struct Names<'a> {
@@ -80,12 +84,28 @@ pub(super) struct Series<'a, 'cx> {
     pub(super) filter: Option<&'a [u8]>,
     pub(super) verbose: bool,
     pub(super) current: Option<Piece>,
+    /// Set if small files may wait to be written together.
+    pub(super) small: Option<SmallFiles>,
+}
+
+pub(super) struct SmallFiles {
+    /// The bytes of the current file, while it is small.
+    current: Vec<u8>,
+    batch: Batch<Vec<u8>>,
+}
+
+impl Default for SmallFiles {
+    fn default() -> Self {
+        Self { current: Vec::new(), batch: Batch::new(OnFailure::Stop) }
+    }
 }
 
 impl Series<'_, '_> {
     /// Starts the next file.
     pub(super) fn open(&mut self) -> Result<Piece> {
-        let (name, cx) = (self.names.next()?, &mut *self.cx);
+        self.flush()?;
+        let name = self.names.next()?;
+        let cx = &mut *self.cx;
         let Some(script) = self.filter else {
             if self.verbose {
                 writeln!(cx.stdout, "creating file {}", quote_always(&name))?;
@@ -101,7 +121,8 @@ impl Series<'_, '_> {
             writeln!(cx.stdout, "executing with FILE={}", quote_if_needed(&name))?;
         }
         cx.stdout.flush()?;
-        let ((reader, writer), mut child) = (pipe(), cx.child(Program::Script(script.into())));
+        let (reader, writer) = pipe();
+        let mut child = cx.child(Program::Script(script.into()));
         child.files.descriptors.set(0, reader);
         let environment = child.environment.insert(cx.shell.environment());
         environment.retain(|(variable, _)| variable != b"FILE");
@@ -110,16 +131,46 @@ impl Series<'_, '_> {
         Ok(Piece { name, out: writer.into(), filter: Some(cx.budget.spawn(|| Ok(job()?))?) })
     }
 
+    /// Writes the small files that wait.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        let Some(small) = &mut self.small else { return Ok(()) };
+        match small.batch.finish(self.cx.files)?.pop() {
+            Some((name, error)) => Piece::outcome(&name, Err(error.into())),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn write(&mut self, bytes: Bytes) -> Result<()> {
-        let piece = self.current.take().map_or_else(|| self.open(), Ok)?;
+        if let Some(piece) = &mut self.current {
+            return piece.put(&bytes);
+        }
+        let mut start = Vec::new();
+        if let Some(small) = &mut self.small {
+            if (small.current.len() + bytes.len()) as u64 <= MAX_FILE {
+                small.current.extend_from_slice(&bytes);
+                return Ok(());
+            }
+            start = std::mem::take(&mut small.current);
+        }
+        let mut piece = self.open()?;
+        piece.put(&start)?;
         self.current.insert(piece).put(&bytes)
     }
 
     /// Ends the current file. If nothing was written, there is one only if `keep_empty` says so.
     pub(super) fn cut(&mut self, keep_empty: bool) -> Result<()> {
-        match self.current.take() {
-            None if keep_empty => self.open()?.close(self.cx),
-            piece => piece.map_or(Ok(()), |piece| piece.close(self.cx)),
+        if let Some(piece) = self.current.take() {
+            return piece.close(self.cx);
         }
+        if let Some(small) = self.small.as_mut().filter(|small| !small.current.is_empty()) {
+            let name = self.names.next()?;
+            let path = self.cx.files.absolute(&name);
+            let path = path.map_err(|error| error.about(quote_if_needed(&name)))?;
+            let bytes = std::mem::take(&mut small.current).into();
+            let write = Mutation::Write { path, bytes, options: CreateOptions::default() };
+            small.batch.add(self.cx.files, write, name)?;
+            return if small.batch.has_failed() { self.flush() } else { Ok(()) };
+        }
+        if keep_empty { self.open()?.close(self.cx) } else { Ok(()) }
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use mirage_format::quote_value;
 use mirage_runtime::{Args, Command, Context, Error, Input, Reader, Result, flags};
 
-use super::series::{Names, Piece, Series};
+use super::series::{Names, Piece, Series, SmallFiles};
 use crate::text::ends::Unit;
 use crate::text::operands::{at_most, cannot_open};
 use crate::text::values::{count, out_of_range, size};
@@ -201,12 +201,14 @@ impl Chunks {
                 size
             }
         };
-        let (share, mut done) = ((total / self.count).max(1), 0);
+        let share = (total / self.count).max(1);
+        let mut done = 0;
         for index in 0..self.only.map_or(self.count, |only| only + 1) {
             series.cx.budget.check()?;
             let limit =
                 if index + 1 == self.count { u64::MAX } else { share.saturating_mul(index + 1) };
-            let (wanted, mut inside_line) = (limit.saturating_sub(done), false);
+            let wanted = limit.saturating_sub(done);
+            let mut inside_line = false;
             let mut take = |bytes: Bytes| {
                 done += bytes.len() as u64;
                 match self.only {
@@ -241,24 +243,42 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
             return Err(Error::fatal(format!("multi-character separator {}", quote_value(text))));
         }
     };
-    let (way, name, keep_empty) =
-        (Way::new(&args, end)?, args.inputs()[0], !args.has(Opt::ElideEmpty));
-    let (names, filter, verbose) =
-        (names(&args, way)?, args.value(Opt::Filter), args.has(Opt::Verbose));
-    let mut input = cx.input(name).map_err(|error| error.about(cannot_open(name)))?;
-    let series = &mut Series { cx, names, filter, verbose, current: None };
+    let way = Way::new(&args, end)?;
+    let name = args.inputs()[0];
+    let keep_empty = !args.has(Opt::ElideEmpty);
+    let names = names(&args, way)?;
+    let filter = args.value(Opt::Filter);
+    let verbose = args.has(Opt::Verbose);
+    let input = cx.input(name).map_err(|error| error.about(cannot_open(name)))?;
+    // Somebody may be waiting for each part of a pipe, or for each one that is announced.
+    let to_device = cx.files.absolute(&names.prefix).is_ok_and(|path| path.contains("/dev/"));
+    let may_wait = input.stat().is_file() && filter.is_none() && !verbose && !to_device;
+    let small = may_wait.then(SmallFiles::default);
+    let mut series = Series { cx, names, filter, verbose, current: None, small };
+    let ended = cut_up(&mut series, input, way, end, keep_empty);
+    series.flush().and(ended)?;
+    Ok(0)
+}
+
+fn cut_up(
+    series: &mut Series<'_, '_>,
+    mut input: Input,
+    way: Way,
+    end: u8,
+    keep_empty: bool,
+) -> Result<()> {
     match way {
         Way::Every(unit, count) => {
             while !input.peek()?.is_empty() {
                 unit.take_first(&mut input, count, |bytes| series.write(bytes))?;
                 series.cut(false)?;
             }
+            Ok(())
         }
-        Way::LineBytes(most) => line_bytes(series, input, most as usize, end)?,
+        Way::LineBytes(most) => line_bytes(series, input, most as usize, end),
         Way::Chunks(chunks) if chunks.kind == Some(b'r') => {
-            chunks.in_turn(series, input, end, keep_empty)?
+            chunks.in_turn(series, input, end, keep_empty)
         }
-        Way::Chunks(chunks) => chunks.by_size(series, input, end, keep_empty)?,
+        Way::Chunks(chunks) => chunks.by_size(series, input, end, keep_empty),
     }
-    Ok(0)
 }

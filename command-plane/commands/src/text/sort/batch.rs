@@ -52,7 +52,8 @@ impl Batch {
         let key_length = order.write(&mut self.bytes, line, &mut self.scratch);
         let end = u32::try_from(self.bytes.len()).map_err(|_| Error::fatal("line too long"))?;
         let digit = digit(order.rank(Record { bytes: &self.bytes[start..], key_length }));
-        let (start, key_length) = (start as u32, key_length as u32);
+        let start = start as u32;
+        let key_length = key_length as u32;
         self.entries.push(Entry { digit, start, key_length, length: end - start });
         Ok(())
     }
@@ -79,7 +80,8 @@ impl Batch {
             }
             entries.sort_unstable_by_key(|entry| entry.digit);
             for tied in entries.chunk_by_mut(|left, right| left.digit == right.digit) {
-                let (range, depth) = (next..next + tied.len(), depth + STEP);
+                let range = next..next + tied.len();
+                let depth = depth + STEP;
                 next = range.end;
                 match tied {
                     [] | [_] => {}

@@ -75,7 +75,9 @@ fn word<T: Copy + PartialEq>(
 }
 
 fn order(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Order> {
-    let (mut global, mut keys, mut separator) = (Key::default(), Vec::new(), None);
+    let mut global = Key::default();
+    let mut keys = Vec::new();
+    let mut separator = None;
     let mut seed = fastrand::u64(..);
     for (flag, value) in args.flags() {
         match (flag, value.unwrap_or_default()) {
@@ -144,7 +146,9 @@ struct Sorter {
 impl Sorter {
     fn check(&self, cx: &mut Context<'_>, name: &[u8], quiet: bool) -> Result<u8> {
         let input = cx.input(name).map_err(|error| unreadable(error, name))?;
-        let (mut run, mut before, mut key_length) = (Run::of_lines(input, self.end), Vec::new(), 0);
+        let mut run = Run::of_lines(input, self.end);
+        let mut before = Vec::new();
+        let mut key_length = 0;
         let mut number = 0u64;
         while run.advance(&self.order)? {
             number += 1;
@@ -152,7 +156,8 @@ impl Sorter {
             let step = self.order.compare(Record { bytes: &before, key_length }, record);
             if number > 1 && (step.is_gt() || self.unique && step.is_eq()) {
                 if !quiet {
-                    let (name, line) = (name.as_bstr(), record.line().as_bstr());
+                    let name = name.as_bstr();
+                    let line = record.line().as_bstr();
                     cx.warn(format_args!("{name}:{number}: disorder: {line}"))?;
                 }
                 return Ok(1);
@@ -170,7 +175,8 @@ impl Sorter {
         args: &Args<Opt>,
         names: &[&[u8]],
     ) -> Result<(Batch, Vec<Run>)> {
-        let (limit, budget) = (batch_bytes(cx, args)?, cx.budget);
+        let limit = batch_bytes(cx, args)?;
+        let budget = cx.budget;
         let most_runs =
             args.value(Opt::BatchSize).map(|text| count(text, 2, "invalid --batch-size"));
         let most_runs = most_runs.transpose()?.unwrap_or(MOST_RUNS).min(MOST_RUNS) as usize;
@@ -189,7 +195,8 @@ impl Sorter {
             runs.push(file.finish(budget)?);
             Ok(())
         };
-        let (mut batch, mut runs) = (Batch::default(), Vec::new());
+        let mut batch = Batch::default();
+        let mut runs = Vec::new();
         for (name, input) in Opener::new(cx.files, names) {
             let read = input.and_then(|mut input| {
                 each_line(&mut input, self.end, |line, _| {
@@ -226,7 +233,8 @@ impl Sorter {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (unique, end) = (args.has(Opt::Unique), line_end(args.has(Opt::Zero)));
+    let unique = args.has(Opt::Unique);
+    let end = line_end(args.has(Opt::Zero));
     let sorter = Sorter { order: order(cx, &args)?, unique, end };
     let listed = args.value(Opt::FilesFrom).map(|list| listed_in(cx, list, &args.operands()));
     let listed = listed.transpose()?;

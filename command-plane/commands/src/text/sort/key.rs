@@ -173,7 +173,8 @@ impl Key {
         shuffle: &impl BuildHasher,
         scratch: &mut Vec<u8>,
     ) {
-        let (start, mut text) = (out.len(), self.text(line, separator));
+        let start = out.len();
+        let mut text = self.text(line, separator);
         if self.dictionary || self.printable || self.fold {
             scratch.clear();
             scratch.extend(text.iter().filter(|&&byte| self.keeps(byte)));

@@ -35,7 +35,8 @@ impl Spill {
         if !is_same || self.copies == u32::MAX {
             self.write_last(budget)?;
             record.bytes.clone_into(&mut self.last);
-            (self.key_length, self.copies) = (record.key_length, 0);
+            self.key_length = record.key_length;
+            self.copies = 0;
         }
         self.copies += 1;
         Ok(())
@@ -117,7 +118,8 @@ impl Run {
                 let mut header = [[0; 4]; 3];
                 file.read_exact(header.as_flattened_mut()).map_err(disk_error)?;
                 let [key_length, length, all] = header.map(u32::from_le_bytes);
-                (self.key_length, *copies) = (key_length as usize, all - 1);
+                self.key_length = key_length as usize;
+                *copies = all - 1;
                 self.bytes.resize(length as usize, 0);
                 file.read_exact(&mut self.bytes).map_err(disk_error)?;
             }

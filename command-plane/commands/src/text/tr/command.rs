@@ -86,7 +86,8 @@ fn extend(to: &mut Vec<Item>, from: &[Item], truncate: bool) -> Result<()> {
 
 fn translation(from: &[Item], to: &[Item]) -> [u8; 256] {
     let mut table = std::array::from_fn(|byte| byte as u8);
-    let (mut targets, mut target) = (to.iter().flat_map(|item| item.runs()), (0, 0));
+    let mut targets = to.iter().flat_map(|item| item.runs());
+    let mut target = (0, 0);
     for (byte, mut count) in from.iter().flat_map(|item| item.runs()) {
         while count > 0 {
             if target.1 == 0 {
@@ -94,7 +95,8 @@ fn translation(from: &[Item], to: &[Item]) -> [u8; 256] {
                 target = next;
             }
             let step = count.min(target.1);
-            (count, target.1) = (count - step, target.1 - step);
+            count -= step;
+            target.1 -= step;
             table[usize::from(byte)] = target.0;
         }
     }
@@ -115,8 +117,9 @@ fn compact(bytes: &mut Vec<u8>, mut keep: impl FnMut(u8) -> bool) {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let (delete, squeeze, operands) =
-        (args.has(Opt::Delete), args.has(Opt::Squeeze), args.operands());
+    let delete = args.has(Opt::Delete);
+    let squeeze = args.has(Opt::Squeeze);
+    let operands = args.operands();
     at_most(&operands, if delete && !squeeze { 1 } else { 2 })?;
     let mut warnings = Vec::new();
     let (mut from, mut to) = match operands[..] {
@@ -133,8 +136,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     };
     warnings.into_iter().try_for_each(|warning| cx.warn(warning))?;
     refuse_if(fills(&from) > 0, "the [c*] repeat construct may not appear in string1")?;
-    let (complement, has_class) =
-        (args.has(Opt::Complement), from.iter().any(|i| matches!(i, Item::Class(_))));
+    let complement = args.has(Opt::Complement);
+    let has_class = from.iter().any(|i| matches!(i, Item::Class(_)));
     if complement {
         let others = (0..=u8::MAX).zip(members(&from)).filter(|&(_, member)| !member);
         from = others.map(|(byte, _)| Item::Range(byte, byte)).collect();
@@ -149,7 +152,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         }
         Some(to) => {
             extend(to, &from, args.has(Opt::Truncate))?;
-            let (starts, end) = (case_offsets(&from), length(&from));
+            let starts = case_offsets(&from);
+            let end = length(&from);
             refuse_if(
                 !complement && case_offsets(to).iter().any(|at| *at <= end && !starts.contains(at)),
                 "misaligned [:upper:] and/or [:lower:] construct",
@@ -163,8 +167,10 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         }
         None => {}
     }
-    let (deleted, squeezed) = (members(&from), members(to.as_ref().unwrap_or(&from)));
-    let (mut input, mut previous) = (cx.stdin(), u16::MAX);
+    let deleted = members(&from);
+    let squeezed = members(to.as_ref().unwrap_or(&from));
+    let mut input = cx.stdin();
+    let mut previous = u16::MAX;
     while let Some(chunk) = input.chunk().map_err(|error| error.about("read error"))? {
         let mut bytes = match &table {
             Some(table) => chunk.iter().map(|&byte| table[usize::from(byte)]).collect(),

@@ -118,7 +118,8 @@ fn bracketed(symbols: &[Symbol]) -> Result<Option<(Item, usize)>> {
 
 /// Reads a set.
 pub(super) fn parse(text: &[u8], warnings: &mut Vec<&'static str>) -> Result<Vec<Item>> {
-    let (symbols, mut items) = (unescape(text, warnings), Vec::new());
+    let symbols = unescape(text, warnings);
+    let mut items = Vec::new();
     let mut rest = symbols.as_slice();
     loop {
         mirage_runtime::Budget::check_current()?;

@@ -44,12 +44,13 @@ fn encoded(text: &str, encoding: usize) -> Vec<u8> {
 
 #[test]
 fn every_way_of_saving_gives_the_same_rows() {
-    let (shelf, mut ways) = (Shelf::new(), Vec::new());
+    let shelf = Shelf::new();
+    let mut ways = Vec::new();
     for separator in [",", ";", "\t", "|"] {
         for (index, end) in ["\n", "\r\n", "\r"].into_iter().enumerate() {
             for (title, gap) in (0..9).map(|both| (both / 3, both % 3)) {
-                let (text, encoding) =
-                    (saved(separator, end, title, gap), (ways.len() + index) % 5);
+                let text = saved(separator, end, title, gap);
+                let encoding = (ways.len() + index) % 5;
                 shelf.put(&format!("{:03}.csv", ways.len()), encoded(&text, encoding));
                 ways.push((text, encoding));
             }

@@ -103,7 +103,8 @@ fn an_int96_reaches_the_end_of_9999() {
 
 #[test]
 fn the_starts_of_large_pages_give_the_first_rows() {
-    let (shelf, mut random) = (Shelf::new(), fastrand::Rng::with_seed(1));
+    let shelf = Shelf::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let texts: Vec<_> = (0..8_000).map(|_| format!("{:x}", random.u128(..)).repeat(2)).collect();
     let column = || {
         let values = texts.iter().enumerate().map(|(row, text)| (row % 3 > 0).then_some(text));
@@ -147,8 +148,8 @@ fn a_schema_of_great_depth_is_refused() {
 
 #[test]
 fn a_damaged_file_is_an_error_and_never_a_crash() {
-    let (shelf, mut random) =
-        (Shelf::new(), fastrand::Rng::with_seed(mirage_tests::setting("MIRAGE_SEED", 0)));
+    let shelf = Shelf::new();
+    let mut random = fastrand::Rng::with_seed(mirage_tests::setting("MIRAGE_SEED", 0));
     let second = WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0);
     let files = [WriterProperties::builder(), second.set_dictionary_enabled(false)]
         .map(|properties| parquet(every_type(), properties.build()));

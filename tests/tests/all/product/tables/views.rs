@@ -62,7 +62,8 @@ fn render_gives_the_shells_bytes() {
 }
 
 fn previews_stand_in_for_reads_but_not_for_copies(mirage: &Mirage) {
-    let (files, stored) = (mirage.files(), wide_parquet(50, 50));
+    let files = mirage.files();
+    let stored = wide_parquet(50, 50);
     files.write("t.parquet", &stored);
     files.write("small.csv", ORDERS);
     files.write("large.csv", format!("a,b\n{}", "1,2\n".repeat(13_000)));

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/files.proto.
  */
 export const file_mirage_v1_files: GenFile = /*@__PURE__*/
-  fileDesc("ChVtaXJhZ2UvdjEvZmlsZXMucHJvdG8SCW1pcmFnZS52MSJmCgtTdGF0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEhMKC3NlZW5fYWJzZW50GAUgASgIIjsKDFN0YXRSZXNwb25zZRIMCgRwYXRoGAEgASgJEh0KBHN0YXQYAiABKAsyDy5taXJhZ2UudjEuU3RhdCJnCgVFbnRyeRIMCgRwYXRoGAEgASgJEh8KBHN0YXQYAiABKAsyDy5taXJhZ2UudjEuU3RhdEgAEiUKB2ZhaWx1cmUYAyABKAsyEi5taXJhZ2UudjEuRmFpbHVyZUgAQggKBnJlc3VsdCJVCgtMaXN0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJKCgxMaXN0UmVzcG9uc2USIQoHZW50cmllcxgBIAMoCzIQLm1pcmFnZS52MS5FbnRyeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkigAEKC1dhbGtSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEhYKCW1heF9kZXB0aBgDIAEoDUgAiAEBEhYKDnNlZW5fZGlyZWN0b3J5GAQgASgIEhIKCmtpbmRzX29ubHkYBSABKAhCDAoKX21heF9kZXB0aCIxCgxXYWxrUmVzcG9uc2USIQoHZW50cmllcxgBIAMoCzIQLm1pcmFnZS52MS5FbnRyeSI1CgZXYW50ZWQSDAoEcGF0aBgBIAEoCRIdCgRzZWVuGAIgASgLMg8ubWlyYWdlLnYxLlN0YXQitQEKC1JlYWRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIfCgRmaWxlGAIgASgLMhEubWlyYWdlLnYxLldhbnRlZBIOCgZoYW5kbGUYAyABKAkSDgoGb2Zmc2V0GAQgASgEEhMKBmxlbmd0aBgFIAEoBEgAiAEBEhAKCGZyb21fZW5kGAYgASgIEhQKB3ZlcnNpb24YByABKAlIAYgBAUIJCgdfbGVuZ3RoQgoKCF92ZXJzaW9uIjsKDFJlYWRSZXNwb25zZRIdCgRzdGF0GAEgASgLMg8ubWlyYWdlLnYxLlN0YXQSDAoEZGF0YRgCIAEoDCJXCg9SZWFkTWFueVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEiAKBWZpbGVzGAIgAygLMhEubWlyYWdlLnYxLldhbnRlZBIPCgduZWVkbGVzGAMgAygMImYKBFBhcnQSHQoEc3RhdBgBIAEoCzIPLm1pcmFnZS52MS5TdGF0EgwKBGRhdGEYAiABKAwSIwoHZmFpbHVyZRgDIAEoCzISLm1pcmFnZS52MS5GYWlsdXJlEgwKBGxhc3QYBCABKAgiMgoQUmVhZE1hbnlSZXNwb25zZRIeCgVwYXJ0cxgBIAMoCzIPLm1pcmFnZS52MS5QYXJ0IsgCCgtXcml0ZUhlYWRlchIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIOCgZoYW5kbGUYAyABKAkSEAoGYXBwZW5kGAQgASgISAASEAoGb2Zmc2V0GAUgASgESAASEQoJZXhjbHVzaXZlGAYgASgIEh0KEGV4cGVjdGVkX3ZlcnNpb24YByABKAlIAYgBARIRCgRtb2RlGAggASgNSAKIAQESEgoFdW1hc2sYCSABKA1IA4gBARIvCgttb2RpZnlfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKcmVxdWVzdF9pZBgLIAEoCRISCgppbmNpZGVudGFsGAwgASgIQgoKCHBvc2l0aW9uQhMKEV9leHBlY3RlZF92ZXJzaW9uQgcKBV9tb2RlQggKBl91bWFzayJjCgxXcml0ZVJlcXVlc3QSJgoGaGVhZGVyGAEgASgLMhYubWlyYWdlLnYxLldyaXRlSGVhZGVyEgwKBGRhdGEYAiABKAwSDgoGZmluaXNoGAMgASgIEg0KBWNsb3NlGAQgASgIIi4KDVdyaXRlUmVzcG9uc2USHQoEc3RhdBgBIAEoCzIPLm1pcmFnZS52MS5TdGF0IsgBCgtPcGVuUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIQCgh0cnVuY2F0ZRgDIAEoCBIRCglleGNsdXNpdmUYBCABKAgSEgoFdW1hc2sYBSABKA1IAIgBARISCgpyZXF1ZXN0X2lkGAYgASgJEhMKC3NlZW5fYWJzZW50GAcgASgIEhAKCGV4aXN0aW5nGAggASgIEhEKBG1vZGUYCSABKA1IAYgBAUIICgZfdW1hc2tCBwoFX21vZGUiZwoMT3BlblJlc3BvbnNlEg4KBmhhbmRsZRgBIAEoCRIdCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXQSKAoFbGVhc2UYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iLgoLSG9sZFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkiPQoMSG9sZFJlc3BvbnNlEg4KBmhhbmRsZRgBIAEoCRIdCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXQiMQoMUmVuZXdSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZoYW5kbGUYAiABKAkiDwoNUmVuZXdSZXNwb25zZSIxCgxDbG9zZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg4KBmhhbmRsZRgCIAEoCSIPCg1DbG9zZVJlc3BvbnNlIiEKDEZsdXNoUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiDwoNRmx1c2hSZXNwb25zZSKFAQoMTWtkaXJSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEhEKBG1vZGUYAyABKA1IAIgBARIPCgdwYXJlbnRzGAQgASgIEhIKCnJlcXVlc3RfaWQYBSABKAkSEwoLc2Vlbl9hYnNlbnQYBiABKAhCBwoFX21vZGUiDwoNTWtkaXJSZXNwb25zZSKLAQoNRGVsZXRlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglyZWN1cnNpdmUYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCRIdChBleHBlY3RlZF92ZXJzaW9uGAUgASgJSACIAQFCEwoRX2V4cGVjdGVkX3ZlcnNpb24iEAoORGVsZXRlUmVzcG9uc2UiggEKDVJlbmFtZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCWZyb21fcGF0aBgCIAEoCRIPCgd0b19wYXRoGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAkSEwoLc2Vlbl9hYnNlbnQYBSABKAgSEQoJZXhjbHVzaXZlGAYgASgIIhAKDlJlbmFtZVJlc3BvbnNlIsMBCgtDb3B5UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZnJvbV9wYXRoGAIgASgJEg8KB3RvX3BhdGgYAyABKAkSEQoEbW9kZRgEIAEoDUgAiAEBEhIKBXVtYXNrGAUgASgNSAGIAQESLwoLbW9kaWZ5X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnJlcXVlc3RfaWQYByABKAlCBwoFX21vZGVCCAoGX3VtYXNrIi0KDENvcHlSZXNwb25zZRIdCgRzdGF0GAEgASgLMg8ubWlyYWdlLnYxLlN0YXQiVQoOU3ltbGlua1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGdGFyZ2V0GAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAkiEQoPU3ltbGlua1Jlc3BvbnNlIlgKC0xpbmtSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIRCglmcm9tX3BhdGgYAiABKAkSDwoHdG9fcGF0aBgDIAEoCRISCgpyZXF1ZXN0X2lkGAQgASgJIg4KDExpbmtSZXNwb25zZSLXAQoUU2V0QXR0cmlidXRlc1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEQoJbm9fZm9sbG93GAMgASgIEg4KBmhhbmRsZRgEIAEoCRIRCgRtb2RlGAUgASgNSACIAQESLwoLbW9kaWZ5X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhEKBHNpemUYByABKARIAYgBARISCgpyZXF1ZXN0X2lkGAggASgJQgcKBV9tb2RlQgcKBV9zaXplIhcKFVNldEF0dHJpYnV0ZXNSZXNwb25zZSI1ChJHZXRNZXRhZGF0YVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkihgEKE0dldE1ldGFkYXRhUmVzcG9uc2USPgoIbWV0YWRhdGEYASADKAsyLC5taXJhZ2UudjEuR2V0TWV0YWRhdGFSZXNwb25zZS5NZXRhZGF0YUVudHJ5Gi8KDU1ldGFkYXRhRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK6AQoSU2V0TWV0YWRhdGFSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEjMKA3NldBgDIAMoCzImLm1pcmFnZS52MS5TZXRNZXRhZGF0YVJlcXVlc3QuU2V0RW50cnkSDgoGcmVtb3ZlGAQgAygJEhIKCnJlcXVlc3RfaWQYBSABKAkaKgoIU2V0RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIVChNTZXRNZXRhZGF0YVJlc3BvbnNlIm0KDlByZXNpZ25SZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEg0KBXdyaXRlGAMgASgIEisKCGxpZmV0aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIh4KD1ByZXNpZ25SZXNwb25zZRILCgN1cmwYASABKAkywAoKC0ZpbGVTZXJ2aWNlEjcKBFN0YXQSFi5taXJhZ2UudjEuU3RhdFJlcXVlc3QaFy5taXJhZ2UudjEuU3RhdFJlc3BvbnNlEjcKBExpc3QSFi5taXJhZ2UudjEuTGlzdFJlcXVlc3QaFy5taXJhZ2UudjEuTGlzdFJlc3BvbnNlEjkKBFdhbGsSFi5taXJhZ2UudjEuV2Fsa1JlcXVlc3QaFy5taXJhZ2UudjEuV2Fsa1Jlc3BvbnNlMAESOQoEUmVhZBIWLm1pcmFnZS52MS5SZWFkUmVxdWVzdBoXLm1pcmFnZS52MS5SZWFkUmVzcG9uc2UwARJFCghSZWFkTWFueRIaLm1pcmFnZS52MS5SZWFkTWFueVJlcXVlc3QaGy5taXJhZ2UudjEuUmVhZE1hbnlSZXNwb25zZTABEjwKBVdyaXRlEhcubWlyYWdlLnYxLldyaXRlUmVxdWVzdBoYLm1pcmFnZS52MS5Xcml0ZVJlc3BvbnNlKAESNwoET3BlbhIWLm1pcmFnZS52MS5PcGVuUmVxdWVzdBoXLm1pcmFnZS52MS5PcGVuUmVzcG9uc2USNwoESG9sZBIWLm1pcmFnZS52MS5Ib2xkUmVxdWVzdBoXLm1pcmFnZS52MS5Ib2xkUmVzcG9uc2USOgoFUmVuZXcSFy5taXJhZ2UudjEuUmVuZXdSZXF1ZXN0GhgubWlyYWdlLnYxLlJlbmV3UmVzcG9uc2USOgoFQ2xvc2USFy5taXJhZ2UudjEuQ2xvc2VSZXF1ZXN0GhgubWlyYWdlLnYxLkNsb3NlUmVzcG9uc2USOgoFRmx1c2gSFy5taXJhZ2UudjEuRmx1c2hSZXF1ZXN0GhgubWlyYWdlLnYxLkZsdXNoUmVzcG9uc2USOgoFTWtkaXISFy5taXJhZ2UudjEuTWtkaXJSZXF1ZXN0GhgubWlyYWdlLnYxLk1rZGlyUmVzcG9uc2USPQoGRGVsZXRlEhgubWlyYWdlLnYxLkRlbGV0ZVJlcXVlc3QaGS5taXJhZ2UudjEuRGVsZXRlUmVzcG9uc2USPQoGUmVuYW1lEhgubWlyYWdlLnYxLlJlbmFtZVJlcXVlc3QaGS5taXJhZ2UudjEuUmVuYW1lUmVzcG9uc2USNwoEQ29weRIWLm1pcmFnZS52MS5Db3B5UmVxdWVzdBoXLm1pcmFnZS52MS5Db3B5UmVzcG9uc2USQAoHU3ltbGluaxIZLm1pcmFnZS52MS5TeW1saW5rUmVxdWVzdBoaLm1pcmFnZS52MS5TeW1saW5rUmVzcG9uc2USNwoETGluaxIWLm1pcmFnZS52MS5MaW5rUmVxdWVzdBoXLm1pcmFnZS52MS5MaW5rUmVzcG9uc2USUgoNU2V0QXR0cmlidXRlcxIfLm1pcmFnZS52MS5TZXRBdHRyaWJ1dGVzUmVxdWVzdBogLm1pcmFnZS52MS5TZXRBdHRyaWJ1dGVzUmVzcG9uc2USTAoLR2V0TWV0YWRhdGESHS5taXJhZ2UudjEuR2V0TWV0YWRhdGFSZXF1ZXN0Gh4ubWlyYWdlLnYxLkdldE1ldGFkYXRhUmVzcG9uc2USTAoLU2V0TWV0YWRhdGESHS5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXF1ZXN0Gh4ubWlyYWdlLnYxLlNldE1ldGFkYXRhUmVzcG9uc2USQAoHUHJlc2lnbhIZLm1pcmFnZS52MS5QcmVzaWduUmVxdWVzdBoaLm1pcmFnZS52MS5QcmVzaWduUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_types]);
+  fileDesc("ChVtaXJhZ2UvdjEvZmlsZXMucHJvdG8SCW1pcmFnZS52MSJ2CgtTdGF0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEh0KBHNlZW4YBiABKAsyDy5taXJhZ2UudjEuU3RhdEoECAUQBiI7CgxTdGF0UmVzcG9uc2USDAoEcGF0aBgBIAEoCRIdCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXQiZwoFRW50cnkSDAoEcGF0aBgBIAEoCRIfCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXRIABIlCgdmYWlsdXJlGAMgASgLMhIubWlyYWdlLnYxLkZhaWx1cmVIAEIICgZyZXN1bHQiVQoLTGlzdFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiSgoMTGlzdFJlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIpsBCgtXYWxrUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIWCgltYXhfZGVwdGgYAyABKA1IAIgBARIdCgRzZWVuGAYgASgLMg8ubWlyYWdlLnYxLlN0YXQSEgoKa2luZHNfb25seRgFIAEoCBIMCgRwZWVrGAcgASgIQgwKCl9tYXhfZGVwdGhKBAgEEAUiMQoMV2Fsa1Jlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkiNQoGV2FudGVkEgwKBHBhdGgYASABKAkSHQoEc2VlbhgCIAEoCzIPLm1pcmFnZS52MS5TdGF0IrUBCgtSZWFkUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSHwoEZmlsZRgCIAEoCzIRLm1pcmFnZS52MS5XYW50ZWQSDgoGaGFuZGxlGAMgASgJEg4KBm9mZnNldBgEIAEoBBITCgZsZW5ndGgYBSABKARIAIgBARIQCghmcm9tX2VuZBgGIAEoCBIUCgd2ZXJzaW9uGAcgASgJSAGIAQFCCQoHX2xlbmd0aEIKCghfdmVyc2lvbiI7CgxSZWFkUmVzcG9uc2USHQoEc3RhdBgBIAEoCzIPLm1pcmFnZS52MS5TdGF0EgwKBGRhdGEYAiABKAwiVwoPUmVhZE1hbnlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIgCgVmaWxlcxgCIAMoCzIRLm1pcmFnZS52MS5XYW50ZWQSDwoHbmVlZGxlcxgDIAMoDCJmCgRQYXJ0Eh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdBIMCgRkYXRhGAIgASgMEiMKB2ZhaWx1cmUYAyABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIMCgRsYXN0GAQgASgIIjIKEFJlYWRNYW55UmVzcG9uc2USHgoFcGFydHMYASADKAsyDy5taXJhZ2UudjEuUGFydCLIAgoLV3JpdGVIZWFkZXISEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGaGFuZGxlGAMgASgJEhAKBmFwcGVuZBgEIAEoCEgAEhAKBm9mZnNldBgFIAEoBEgAEhEKCWV4Y2x1c2l2ZRgGIAEoCBIdChBleHBlY3RlZF92ZXJzaW9uGAcgASgJSAGIAQESEQoEbW9kZRgIIAEoDUgCiAEBEhIKBXVtYXNrGAkgASgNSAOIAQESLwoLbW9kaWZ5X3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnJlcXVlc3RfaWQYCyABKAkSEgoKaW5jaWRlbnRhbBgMIAEoCEIKCghwb3NpdGlvbkITChFfZXhwZWN0ZWRfdmVyc2lvbkIHCgVfbW9kZUIICgZfdW1hc2siYwoMV3JpdGVSZXF1ZXN0EiYKBmhlYWRlchgBIAEoCzIWLm1pcmFnZS52MS5Xcml0ZUhlYWRlchIMCgRkYXRhGAIgASgMEg4KBmZpbmlzaBgDIAEoCBINCgVjbG9zZRgEIAEoCCIuCg1Xcml0ZVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCLGBAoJT3BlcmF0aW9uEigKBXdyaXRlGAEgASgLMhcubWlyYWdlLnYxLldyaXRlUmVxdWVzdEgAEiYKBG9wZW4YAiABKAsyFi5taXJhZ2UudjEuT3BlblJlcXVlc3RIABIoCgVjbG9zZRgDIAEoCzIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3RIABIoCgVta2RpchgEIAEoCzIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3RIABIqCgZkZWxldGUYBSABKAsyGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdEgAEioKBnJlbmFtZRgGIAEoCzIYLm1pcmFnZS52MS5SZW5hbWVSZXF1ZXN0SAASJgoEY29weRgHIAEoCzIWLm1pcmFnZS52MS5Db3B5UmVxdWVzdEgAEiwKB3N5bWxpbmsYCCABKAsyGS5taXJhZ2UudjEuU3ltbGlua1JlcXVlc3RIABImCgRsaW5rGAkgASgLMhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0SAASOQoOc2V0X2F0dHJpYnV0ZXMYCiABKAsyHy5taXJhZ2UudjEuU2V0QXR0cmlidXRlc1JlcXVlc3RIABI1CgxzZXRfbWV0YWRhdGEYCyABKAsyHS5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXF1ZXN0SAASEAoIbWF5X2ZhaWwYDCABKAgSEAoIZGVzY3JpYmUYDSABKAgSHQoEc2VlbhgOIAEoCzIPLm1pcmFnZS52MS5TdGF0QggKBmNoYW5nZSKCAQoPT3BlcmF0aW9uUmVzdWx0Eg0KBWluZGV4GAEgASgNEiMKB2ZhaWx1cmUYAiABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIdCgRzdGF0GAMgASgLMg8ubWlyYWdlLnYxLlN0YXQSDgoGaGFuZGxlGAQgASgJEgwKBHBhdGgYBSABKAkiXwoMQXBwbHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIoCgpvcGVyYXRpb25zGAIgAygLMhQubWlyYWdlLnYxLk9wZXJhdGlvbhISCgpyZXF1ZXN0X2lkGAMgASgJIkoKDUFwcGx5UmVzcG9uc2USKwoHcmVzdWx0cxgBIAMoCzIaLm1pcmFnZS52MS5PcGVyYXRpb25SZXN1bHQSDAoEcm9vbRgCIAEoBCK5AQoLT3BlblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEAoIdHJ1bmNhdGUYAyABKAgSEQoJZXhjbHVzaXZlGAQgASgIEhIKBXVtYXNrGAUgASgNSACIAQESEgoKcmVxdWVzdF9pZBgGIAEoCRIQCghleGlzdGluZxgIIAEoCBIRCgRtb2RlGAkgASgNSAGIAQFCCAoGX3VtYXNrQgcKBV9tb2RlSgQIBxAIImcKDE9wZW5SZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0EigKBWxlYXNlGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIi4KC0hvbGRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJIj0KDEhvbGRSZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0IjEKDFJlbmV3UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDgoGaGFuZGxlGAIgASgJIg8KDVJlbmV3UmVzcG9uc2UiMQoMQ2xvc2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZoYW5kbGUYAiABKAkiDwoNQ2xvc2VSZXNwb25zZSIhCgxGbHVzaFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJIg8KDUZsdXNoUmVzcG9uc2UidgoMTWtkaXJSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEhEKBG1vZGUYAyABKA1IAIgBARIPCgdwYXJlbnRzGAQgASgIEhIKCnJlcXVlc3RfaWQYBSABKAlCBwoFX21vZGVKBAgGEAciDwoNTWtkaXJSZXNwb25zZSKLAQoNRGVsZXRlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglyZWN1cnNpdmUYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCRIdChBleHBlY3RlZF92ZXJzaW9uGAUgASgJSACIAQFCEwoRX2V4cGVjdGVkX3ZlcnNpb24iEAoORGVsZXRlUmVzcG9uc2UicwoNUmVuYW1lUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZnJvbV9wYXRoGAIgASgJEg8KB3RvX3BhdGgYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCRIRCglleGNsdXNpdmUYBiABKAhKBAgFEAYiEAoOUmVuYW1lUmVzcG9uc2UiwwEKC0NvcHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIRCglmcm9tX3BhdGgYAiABKAkSDwoHdG9fcGF0aBgDIAEoCRIRCgRtb2RlGAQgASgNSACIAQESEgoFdW1hc2sYBSABKA1IAYgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKcmVxdWVzdF9pZBgHIAEoCUIHCgVfbW9kZUIICgZfdW1hc2siLQoMQ29weVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCJVCg5TeW1saW5rUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIOCgZ0YXJnZXQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSIRCg9TeW1saW5rUmVzcG9uc2UiWAoLTGlua1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCWZyb21fcGF0aBgCIAEoCRIPCgd0b19wYXRoGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAkiDgoMTGlua1Jlc3BvbnNlItcBChRTZXRBdHRyaWJ1dGVzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEhEKBG1vZGUYBSABKA1IAIgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoEc2l6ZRgHIAEoBEgBiAEBEhIKCnJlcXVlc3RfaWQYCCABKAlCBwoFX21vZGVCBwoFX3NpemUiFwoVU2V0QXR0cmlidXRlc1Jlc3BvbnNlIjUKEkdldE1ldGFkYXRhUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSKGAQoTR2V0TWV0YWRhdGFSZXNwb25zZRI+CghtZXRhZGF0YRgBIAMoCzIsLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlc3BvbnNlLk1ldGFkYXRhRW50cnkaLwoNTWV0YWRhdGFFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIroBChJTZXRNZXRhZGF0YVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSMwoDc2V0GAMgAygLMiYubWlyYWdlLnYxLlNldE1ldGFkYXRhUmVxdWVzdC5TZXRFbnRyeRIOCgZyZW1vdmUYBCADKAkSEgoKcmVxdWVzdF9pZBgFIAEoCRoqCghTZXRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIhUKE1NldE1ldGFkYXRhUmVzcG9uc2UibQoOUHJlc2lnblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDQoFd3JpdGUYAyABKAgSKwoIbGlmZXRpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iHgoPUHJlc2lnblJlc3BvbnNlEgsKA3VybBgBIAEoCTL8CgoLRmlsZVNlcnZpY2USNwoEU3RhdBIWLm1pcmFnZS52MS5TdGF0UmVxdWVzdBoXLm1pcmFnZS52MS5TdGF0UmVzcG9uc2USNwoETGlzdBIWLm1pcmFnZS52MS5MaXN0UmVxdWVzdBoXLm1pcmFnZS52MS5MaXN0UmVzcG9uc2USOQoEV2FsaxIWLm1pcmFnZS52MS5XYWxrUmVxdWVzdBoXLm1pcmFnZS52MS5XYWxrUmVzcG9uc2UwARI5CgRSZWFkEhYubWlyYWdlLnYxLlJlYWRSZXF1ZXN0GhcubWlyYWdlLnYxLlJlYWRSZXNwb25zZTABEkUKCFJlYWRNYW55EhoubWlyYWdlLnYxLlJlYWRNYW55UmVxdWVzdBobLm1pcmFnZS52MS5SZWFkTWFueVJlc3BvbnNlMAESPAoFV3JpdGUSFy5taXJhZ2UudjEuV3JpdGVSZXF1ZXN0GhgubWlyYWdlLnYxLldyaXRlUmVzcG9uc2UoARI6CgVBcHBseRIXLm1pcmFnZS52MS5BcHBseVJlcXVlc3QaGC5taXJhZ2UudjEuQXBwbHlSZXNwb25zZRI3CgRPcGVuEhYubWlyYWdlLnYxLk9wZW5SZXF1ZXN0GhcubWlyYWdlLnYxLk9wZW5SZXNwb25zZRI3CgRIb2xkEhYubWlyYWdlLnYxLkhvbGRSZXF1ZXN0GhcubWlyYWdlLnYxLkhvbGRSZXNwb25zZRI6CgVSZW5ldxIXLm1pcmFnZS52MS5SZW5ld1JlcXVlc3QaGC5taXJhZ2UudjEuUmVuZXdSZXNwb25zZRI6CgVDbG9zZRIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3QaGC5taXJhZ2UudjEuQ2xvc2VSZXNwb25zZRI6CgVGbHVzaBIXLm1pcmFnZS52MS5GbHVzaFJlcXVlc3QaGC5taXJhZ2UudjEuRmx1c2hSZXNwb25zZRI6CgVNa2RpchIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3QaGC5taXJhZ2UudjEuTWtkaXJSZXNwb25zZRI9CgZEZWxldGUSGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdBoZLm1pcmFnZS52MS5EZWxldGVSZXNwb25zZRI9CgZSZW5hbWUSGC5taXJhZ2UudjEuUmVuYW1lUmVxdWVzdBoZLm1pcmFnZS52MS5SZW5hbWVSZXNwb25zZRI3CgRDb3B5EhYubWlyYWdlLnYxLkNvcHlSZXF1ZXN0GhcubWlyYWdlLnYxLkNvcHlSZXNwb25zZRJACgdTeW1saW5rEhkubWlyYWdlLnYxLlN5bWxpbmtSZXF1ZXN0GhoubWlyYWdlLnYxLlN5bWxpbmtSZXNwb25zZRI3CgRMaW5rEhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0GhcubWlyYWdlLnYxLkxpbmtSZXNwb25zZRJSCg1TZXRBdHRyaWJ1dGVzEh8ubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXF1ZXN0GiAubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXNwb25zZRJMCgtHZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuR2V0TWV0YWRhdGFSZXNwb25zZRJMCgtTZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5TZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXNwb25zZRJACgdQcmVzaWduEhkubWlyYWdlLnYxLlByZXNpZ25SZXF1ZXN0GhoubWlyYWdlLnYxLlByZXNpZ25SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_types]);
 
 /**
  * See `Stat`.
@@ -53,9 +53,9 @@ export type StatRequest = Message<"mirage.v1.StatRequest"> & {
   /**
    * See `FileService`.
    *
-   * @generated from field: bool seen_absent = 5;
+   * @generated from field: mirage.v1.Stat seen = 6;
    */
-  seenAbsent: boolean;
+  seen?: Stat | undefined;
 };
 
 /**
@@ -158,8 +158,7 @@ export type ListRequest = Message<"mirage.v1.ListRequest"> & {
   path: string;
 
   /**
-   * The most to return. The default is 1,000, and the most is 10,000. Each page lists the source
-   * from its start, so `Walk` suits a large directory better.
+   * The most to return. The default is 1,000, and the most is 10,000.
    *
    * @generated from field: uint32 page_size = 3;
    */
@@ -236,12 +235,11 @@ export type WalkRequest = Message<"mirage.v1.WalkRequest"> & {
   maxDepth?: number | undefined;
 
   /**
-   * The caller has just found a directory at this path, so a remote source may be asked only for the
-   * listing. If that is wrong, the walk is empty.
+   * See `FileService`. If it wrongly says that there is a directory, the walk is empty.
    *
-   * @generated from field: bool seen_directory = 4;
+   * @generated from field: mirage.v1.Stat seen = 6;
    */
-  seenDirectory: boolean;
+  seen?: Stat | undefined;
 
   /**
    * Of a regular file, only the kind is needed. The rest of its stat is left empty where it costs extra.
@@ -249,6 +247,13 @@ export type WalkRequest = Message<"mirage.v1.WalkRequest"> & {
    * @generated from field: bool kinds_only = 5;
    */
   kindsOnly: boolean;
+
+  /**
+   * Nobody will act on what it finds, so the workspace does not remember which names were absent.
+   *
+   * @generated from field: bool peek = 7;
+   */
+  peek: boolean;
 };
 
 /**
@@ -293,7 +298,7 @@ export type Wanted = Message<"mirage.v1.Wanted"> & {
   path: string;
 
   /**
-   * What the caller's `Walk` or `Stat` has just seen there. It saves a check at the source.
+   * See `FileService`.
    *
    * @generated from field: mirage.v1.Stat seen = 2;
    */
@@ -668,6 +673,249 @@ export const WriteResponseSchema: GenMessage<WriteResponse> = /*@__PURE__*/
   messageDesc(file_mirage_v1_files, 15);
 
 /**
+ * One change of an `Apply`.
+ *
+ * @generated from message mirage.v1.Operation
+ */
+export type Operation = Message<"mirage.v1.Operation"> & {
+  /**
+   * As for the RPC of that name, but `workspace` and `request_id` are not read. In place of a handle,
+   * "@N" stands for the one that the operation with the index N has opened.
+   *
+   * @generated from oneof mirage.v1.Operation.change
+   */
+  change: {
+    /**
+     * It has the header and all the bytes. `finish` is not read.
+     *
+     * @generated from field: mirage.v1.WriteRequest write = 1;
+     */
+    value: WriteRequest;
+    case: "write";
+  } | {
+    /**
+     * See `Open`.
+     *
+     * @generated from field: mirage.v1.OpenRequest open = 2;
+     */
+    value: OpenRequest;
+    case: "open";
+  } | {
+    /**
+     * See `Close`.
+     *
+     * @generated from field: mirage.v1.CloseRequest close = 3;
+     */
+    value: CloseRequest;
+    case: "close";
+  } | {
+    /**
+     * See `Mkdir`.
+     *
+     * @generated from field: mirage.v1.MkdirRequest mkdir = 4;
+     */
+    value: MkdirRequest;
+    case: "mkdir";
+  } | {
+    /**
+     * See `Delete`.
+     *
+     * @generated from field: mirage.v1.DeleteRequest delete = 5;
+     */
+    value: DeleteRequest;
+    case: "delete";
+  } | {
+    /**
+     * See `Rename`.
+     *
+     * @generated from field: mirage.v1.RenameRequest rename = 6;
+     */
+    value: RenameRequest;
+    case: "rename";
+  } | {
+    /**
+     * See `Copy`.
+     *
+     * @generated from field: mirage.v1.CopyRequest copy = 7;
+     */
+    value: CopyRequest;
+    case: "copy";
+  } | {
+    /**
+     * See `Symlink`.
+     *
+     * @generated from field: mirage.v1.SymlinkRequest symlink = 8;
+     */
+    value: SymlinkRequest;
+    case: "symlink";
+  } | {
+    /**
+     * See `Link`.
+     *
+     * @generated from field: mirage.v1.LinkRequest link = 9;
+     */
+    value: LinkRequest;
+    case: "link";
+  } | {
+    /**
+     * See `SetAttributes`.
+     *
+     * @generated from field: mirage.v1.SetAttributesRequest set_attributes = 10;
+     */
+    value: SetAttributesRequest;
+    case: "setAttributes";
+  } | {
+    /**
+     * See `SetMetadata`.
+     *
+     * @generated from field: mirage.v1.SetMetadataRequest set_metadata = 11;
+     */
+    value: SetMetadataRequest;
+    case: "setMetadata";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * If it fails, that is its result, and the others are still made.
+   *
+   * @generated from field: bool may_fail = 12;
+   */
+  mayFail: boolean;
+
+  /**
+   * Give the file's metadata after a write, an open or a copy.
+   *
+   * @generated from field: bool describe = 13;
+   */
+  describe: boolean;
+
+  /**
+   * About the path that it makes or changes. See `FileService`.
+   *
+   * @generated from field: mirage.v1.Stat seen = 14;
+   */
+  seen?: Stat | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.Operation.
+ * Use `create(OperationSchema)` to create a new message.
+ */
+export const OperationSchema: GenMessage<Operation> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 16);
+
+/**
+ * What has come of an `Operation`.
+ *
+ * @generated from message mirage.v1.OperationResult
+ */
+export type OperationResult = Message<"mirage.v1.OperationResult"> & {
+  /**
+   * Its place in the request, from 0.
+   *
+   * @generated from field: uint32 index = 1;
+   */
+  index: number;
+
+  /**
+   * Set if it has failed.
+   *
+   * @generated from field: mirage.v1.Failure failure = 2;
+   */
+  failure?: Failure | undefined;
+
+  /**
+   * Set if it had `describe`.
+   *
+   * @generated from field: mirage.v1.Stat stat = 3;
+   */
+  stat?: Stat | undefined;
+
+  /**
+   * Set if it has opened a file.
+   *
+   * @generated from field: string handle = 4;
+   */
+  handle: string;
+
+  /**
+   * The real path of the file that it has opened.
+   *
+   * @generated from field: string path = 5;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message mirage.v1.OperationResult.
+ * Use `create(OperationResultSchema)` to create a new message.
+ */
+export const OperationResultSchema: GenMessage<OperationResult> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 17);
+
+/**
+ * See `Apply`.
+ *
+ * @generated from message mirage.v1.ApplyRequest
+ */
+export type ApplyRequest = Message<"mirage.v1.ApplyRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The changes.
+   *
+   * @generated from field: repeated mirage.v1.Operation operations = 2;
+   */
+  operations: Operation[];
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.ApplyRequest.
+ * Use `create(ApplyRequestSchema)` to create a new message.
+ */
+export const ApplyRequestSchema: GenMessage<ApplyRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 18);
+
+/**
+ * See `Apply`.
+ *
+ * @generated from message mirage.v1.ApplyResponse
+ */
+export type ApplyResponse = Message<"mirage.v1.ApplyResponse"> & {
+  /**
+   * In order, for only those operations that have something to tell.
+   *
+   * @generated from field: repeated mirage.v1.OperationResult results = 1;
+   */
+  results: OperationResult[];
+
+  /**
+   * The bytes that the quotas leave.
+   *
+   * @generated from field: uint64 room = 2;
+   */
+  room: bigint;
+};
+
+/**
+ * Describes the message mirage.v1.ApplyResponse.
+ * Use `create(ApplyResponseSchema)` to create a new message.
+ */
+export const ApplyResponseSchema: GenMessage<ApplyResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 19);
+
+/**
  * See `Open`.
  *
  * @generated from message mirage.v1.OpenRequest
@@ -716,13 +964,6 @@ export type OpenRequest = Message<"mirage.v1.OpenRequest"> & {
   requestId: string;
 
   /**
-   * See `FileService`.
-   *
-   * @generated from field: bool seen_absent = 7;
-   */
-  seenAbsent: boolean;
-
-  /**
    * Make nothing, and follow no final link: fail with ENOENT unless the path names a regular file.
    *
    * @generated from field: bool existing = 8;
@@ -742,7 +983,7 @@ export type OpenRequest = Message<"mirage.v1.OpenRequest"> & {
  * Use `create(OpenRequestSchema)` to create a new message.
  */
 export const OpenRequestSchema: GenMessage<OpenRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 16);
+  messageDesc(file_mirage_v1_files, 20);
 
 /**
  * See `Open`.
@@ -777,7 +1018,7 @@ export type OpenResponse = Message<"mirage.v1.OpenResponse"> & {
  * Use `create(OpenResponseSchema)` to create a new message.
  */
 export const OpenResponseSchema: GenMessage<OpenResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 17);
+  messageDesc(file_mirage_v1_files, 21);
 
 /**
  * See `Hold`.
@@ -805,7 +1046,7 @@ export type HoldRequest = Message<"mirage.v1.HoldRequest"> & {
  * Use `create(HoldRequestSchema)` to create a new message.
  */
 export const HoldRequestSchema: GenMessage<HoldRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 18);
+  messageDesc(file_mirage_v1_files, 22);
 
 /**
  * See `Hold`.
@@ -833,7 +1074,7 @@ export type HoldResponse = Message<"mirage.v1.HoldResponse"> & {
  * Use `create(HoldResponseSchema)` to create a new message.
  */
 export const HoldResponseSchema: GenMessage<HoldResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 19);
+  messageDesc(file_mirage_v1_files, 23);
 
 /**
  * See `Renew`.
@@ -861,7 +1102,7 @@ export type RenewRequest = Message<"mirage.v1.RenewRequest"> & {
  * Use `create(RenewRequestSchema)` to create a new message.
  */
 export const RenewRequestSchema: GenMessage<RenewRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 20);
+  messageDesc(file_mirage_v1_files, 24);
 
 /**
  * See `Renew`.
@@ -876,7 +1117,7 @@ export type RenewResponse = Message<"mirage.v1.RenewResponse"> & {
  * Use `create(RenewResponseSchema)` to create a new message.
  */
 export const RenewResponseSchema: GenMessage<RenewResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 21);
+  messageDesc(file_mirage_v1_files, 25);
 
 /**
  * See `Close`.
@@ -904,7 +1145,7 @@ export type CloseRequest = Message<"mirage.v1.CloseRequest"> & {
  * Use `create(CloseRequestSchema)` to create a new message.
  */
 export const CloseRequestSchema: GenMessage<CloseRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 22);
+  messageDesc(file_mirage_v1_files, 26);
 
 /**
  * See `Close`.
@@ -919,7 +1160,7 @@ export type CloseResponse = Message<"mirage.v1.CloseResponse"> & {
  * Use `create(CloseResponseSchema)` to create a new message.
  */
 export const CloseResponseSchema: GenMessage<CloseResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 23);
+  messageDesc(file_mirage_v1_files, 27);
 
 /**
  * See `Flush`.
@@ -940,7 +1181,7 @@ export type FlushRequest = Message<"mirage.v1.FlushRequest"> & {
  * Use `create(FlushRequestSchema)` to create a new message.
  */
 export const FlushRequestSchema: GenMessage<FlushRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 24);
+  messageDesc(file_mirage_v1_files, 28);
 
 /**
  * See `Flush`.
@@ -955,7 +1196,7 @@ export type FlushResponse = Message<"mirage.v1.FlushResponse"> & {
  * Use `create(FlushResponseSchema)` to create a new message.
  */
 export const FlushResponseSchema: GenMessage<FlushResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 25);
+  messageDesc(file_mirage_v1_files, 29);
 
 /**
  * See `Mkdir`.
@@ -997,13 +1238,6 @@ export type MkdirRequest = Message<"mirage.v1.MkdirRequest"> & {
    * @generated from field: string request_id = 5;
    */
   requestId: string;
-
-  /**
-   * See `FileService`.
-   *
-   * @generated from field: bool seen_absent = 6;
-   */
-  seenAbsent: boolean;
 };
 
 /**
@@ -1011,7 +1245,7 @@ export type MkdirRequest = Message<"mirage.v1.MkdirRequest"> & {
  * Use `create(MkdirRequestSchema)` to create a new message.
  */
 export const MkdirRequestSchema: GenMessage<MkdirRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 26);
+  messageDesc(file_mirage_v1_files, 30);
 
 /**
  * See `Mkdir`.
@@ -1026,7 +1260,7 @@ export type MkdirResponse = Message<"mirage.v1.MkdirResponse"> & {
  * Use `create(MkdirResponseSchema)` to create a new message.
  */
 export const MkdirResponseSchema: GenMessage<MkdirResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 27);
+  messageDesc(file_mirage_v1_files, 31);
 
 /**
  * See `Delete`.
@@ -1075,7 +1309,7 @@ export type DeleteRequest = Message<"mirage.v1.DeleteRequest"> & {
  * Use `create(DeleteRequestSchema)` to create a new message.
  */
 export const DeleteRequestSchema: GenMessage<DeleteRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 28);
+  messageDesc(file_mirage_v1_files, 32);
 
 /**
  * See `Delete`.
@@ -1090,7 +1324,7 @@ export type DeleteResponse = Message<"mirage.v1.DeleteResponse"> & {
  * Use `create(DeleteResponseSchema)` to create a new message.
  */
 export const DeleteResponseSchema: GenMessage<DeleteResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 29);
+  messageDesc(file_mirage_v1_files, 33);
 
 /**
  * See `Rename`.
@@ -1127,13 +1361,6 @@ export type RenameRequest = Message<"mirage.v1.RenameRequest"> & {
   requestId: string;
 
   /**
-   * About `to_path`. See `FileService`.
-   *
-   * @generated from field: bool seen_absent = 5;
-   */
-  seenAbsent: boolean;
-
-  /**
    * Fail if anything has the new name.
    *
    * @generated from field: bool exclusive = 6;
@@ -1146,7 +1373,7 @@ export type RenameRequest = Message<"mirage.v1.RenameRequest"> & {
  * Use `create(RenameRequestSchema)` to create a new message.
  */
 export const RenameRequestSchema: GenMessage<RenameRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 30);
+  messageDesc(file_mirage_v1_files, 34);
 
 /**
  * See `Rename`.
@@ -1161,7 +1388,7 @@ export type RenameResponse = Message<"mirage.v1.RenameResponse"> & {
  * Use `create(RenameResponseSchema)` to create a new message.
  */
 export const RenameResponseSchema: GenMessage<RenameResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 31);
+  messageDesc(file_mirage_v1_files, 35);
 
 /**
  * See `Copy`.
@@ -1224,7 +1451,7 @@ export type CopyRequest = Message<"mirage.v1.CopyRequest"> & {
  * Use `create(CopyRequestSchema)` to create a new message.
  */
 export const CopyRequestSchema: GenMessage<CopyRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 32);
+  messageDesc(file_mirage_v1_files, 36);
 
 /**
  * See `Copy`.
@@ -1245,7 +1472,7 @@ export type CopyResponse = Message<"mirage.v1.CopyResponse"> & {
  * Use `create(CopyResponseSchema)` to create a new message.
  */
 export const CopyResponseSchema: GenMessage<CopyResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 33);
+  messageDesc(file_mirage_v1_files, 37);
 
 /**
  * See `Symlink`.
@@ -1287,7 +1514,7 @@ export type SymlinkRequest = Message<"mirage.v1.SymlinkRequest"> & {
  * Use `create(SymlinkRequestSchema)` to create a new message.
  */
 export const SymlinkRequestSchema: GenMessage<SymlinkRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 34);
+  messageDesc(file_mirage_v1_files, 38);
 
 /**
  * See `Symlink`.
@@ -1302,7 +1529,7 @@ export type SymlinkResponse = Message<"mirage.v1.SymlinkResponse"> & {
  * Use `create(SymlinkResponseSchema)` to create a new message.
  */
 export const SymlinkResponseSchema: GenMessage<SymlinkResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 35);
+  messageDesc(file_mirage_v1_files, 39);
 
 /**
  * See `Link`.
@@ -1344,7 +1571,7 @@ export type LinkRequest = Message<"mirage.v1.LinkRequest"> & {
  * Use `create(LinkRequestSchema)` to create a new message.
  */
 export const LinkRequestSchema: GenMessage<LinkRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 36);
+  messageDesc(file_mirage_v1_files, 40);
 
 /**
  * See `Link`.
@@ -1359,7 +1586,7 @@ export type LinkResponse = Message<"mirage.v1.LinkResponse"> & {
  * Use `create(LinkResponseSchema)` to create a new message.
  */
 export const LinkResponseSchema: GenMessage<LinkResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 37);
+  messageDesc(file_mirage_v1_files, 41);
 
 /**
  * See `SetAttributes`. What is not set stays as it is.
@@ -1429,7 +1656,7 @@ export type SetAttributesRequest = Message<"mirage.v1.SetAttributesRequest"> & {
  * Use `create(SetAttributesRequestSchema)` to create a new message.
  */
 export const SetAttributesRequestSchema: GenMessage<SetAttributesRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 38);
+  messageDesc(file_mirage_v1_files, 42);
 
 /**
  * See `SetAttributes`.
@@ -1444,7 +1671,7 @@ export type SetAttributesResponse = Message<"mirage.v1.SetAttributesResponse"> &
  * Use `create(SetAttributesResponseSchema)` to create a new message.
  */
 export const SetAttributesResponseSchema: GenMessage<SetAttributesResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 39);
+  messageDesc(file_mirage_v1_files, 43);
 
 /**
  * See `GetMetadata`.
@@ -1472,7 +1699,7 @@ export type GetMetadataRequest = Message<"mirage.v1.GetMetadataRequest"> & {
  * Use `create(GetMetadataRequestSchema)` to create a new message.
  */
 export const GetMetadataRequestSchema: GenMessage<GetMetadataRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 40);
+  messageDesc(file_mirage_v1_files, 44);
 
 /**
  * See `GetMetadata`.
@@ -1495,7 +1722,7 @@ export type GetMetadataResponse = Message<"mirage.v1.GetMetadataResponse"> & {
  * Use `create(GetMetadataResponseSchema)` to create a new message.
  */
 export const GetMetadataResponseSchema: GenMessage<GetMetadataResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 41);
+  messageDesc(file_mirage_v1_files, 45);
 
 /**
  * See `SetMetadata`. What is not named stays as it is.
@@ -1544,7 +1771,7 @@ export type SetMetadataRequest = Message<"mirage.v1.SetMetadataRequest"> & {
  * Use `create(SetMetadataRequestSchema)` to create a new message.
  */
 export const SetMetadataRequestSchema: GenMessage<SetMetadataRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 42);
+  messageDesc(file_mirage_v1_files, 46);
 
 /**
  * See `SetMetadata`.
@@ -1559,7 +1786,7 @@ export type SetMetadataResponse = Message<"mirage.v1.SetMetadataResponse"> & {
  * Use `create(SetMetadataResponseSchema)` to create a new message.
  */
 export const SetMetadataResponseSchema: GenMessage<SetMetadataResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 43);
+  messageDesc(file_mirage_v1_files, 47);
 
 /**
  * See `Presign`.
@@ -1601,7 +1828,7 @@ export type PresignRequest = Message<"mirage.v1.PresignRequest"> & {
  * Use `create(PresignRequestSchema)` to create a new message.
  */
 export const PresignRequestSchema: GenMessage<PresignRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 44);
+  messageDesc(file_mirage_v1_files, 48);
 
 /**
  * See `Presign`.
@@ -1622,7 +1849,7 @@ export type PresignResponse = Message<"mirage.v1.PresignResponse"> & {
  * Use `create(PresignResponseSchema)` to create a new message.
  */
 export const PresignResponseSchema: GenMessage<PresignResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 45);
+  messageDesc(file_mirage_v1_files, 49);
 
 /**
  * The files of a workspace. Served by the data plane. See types.proto for errors, paths and retries.
@@ -1631,9 +1858,9 @@ export const PresignResponseSchema: GenMessage<PresignResponse> = /*@__PURE__*/
  * EROFS (a read mount, or no mount) and EDQUOT (the workspace's quota). Under the policy `immediate`
  * it is also published, and fails with ESTALE on a conflict; the change then stays staged.
  *
- * `seen_absent` says that the caller has just found nothing at a path, so a remote source is not asked
- * again. The workspace's own changes still count. If the source has a file there after all, what is
- * staged over it is a conflict at the sync.
+ * `seen` is a hint, and is never needed. It says what the caller has just found at a path, so that a
+ * remote source is not asked again. A `Stat` with no kind says that it found nothing. The workspace's own
+ * changes still count. If the source has a file there after all, what is staged over it is a conflict.
  *
  * @generated from service mirage.v1.FileService
  */
@@ -1701,6 +1928,17 @@ export const FileService: GenService<{
     methodKind: "client_streaming";
     input: typeof WriteRequestSchema;
     output: typeof WriteResponseSchema;
+  },
+  /**
+   * Makes up to 10,000 changes in their order, in one commit and as one step of `Undo`. If one fails that
+   * does not have `may_fail`, none is made, and the error names its path.
+   *
+   * @generated from rpc mirage.v1.FileService.Apply
+   */
+  apply: {
+    methodKind: "unary";
+    input: typeof ApplyRequestSchema;
+    output: typeof ApplyResponseSchema;
   },
   /**
    * Opens a file for writing, and makes it if need be. The handle follows the file through renames,

@@ -147,7 +147,7 @@ export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
  */
 export enum Kind {
   /**
-   * Never sent.
+   * Only in a `seen` hint, where it says that the path names nothing.
    *
    * @generated from enum value: KIND_UNSPECIFIED = 0;
    */

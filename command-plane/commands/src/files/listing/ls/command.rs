@@ -66,11 +66,12 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     };
     let into_links =
         !themselves && settings.layout != Layout::Long && settings.marks != Marks::Classify;
-    let (mut rows, mut reals) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut reals = Vec::new();
     let mut lookup = Lookup::new(ctx.files, &operands)?;
     for name in operands {
         let follow = if links == Links::Never { Follow::No } else { Follow::Yes };
-        let found = lookup.resolve(name, follow).and_then(|entry| {
+        let found = lookup.resolve(ctx.files, name, follow).and_then(|entry| {
             let leads_on = into_links && entry.stat.kind == Kind::Symlink;
             let pointee =
                 if leads_on { Links::Operands.resolve(ctx.files, name).ok() } else { None };
@@ -118,7 +119,8 @@ impl Lister<'_> {
     }
 
     fn tree(&mut self, ctx: &mut Context<'_>, name: Vec<u8>, entry: Entry) -> Result<()> {
-        let (settings, root) = (self.settings, entry.stat.clone());
+        let settings = self.settings;
+        let root = entry.stat.clone();
         let descent = Descent::new(ctx.files, &name, entry, self.reach);
         let mut outline = Outline::read(descent, |node| settings.shows(names::base(&node.path)))?;
         let mut waiting = vec![(name, root, None, 0)];
@@ -134,7 +136,8 @@ impl Lister<'_> {
                 } else {
                     ctx.warn(message)?
                 }
-                (self.troubled, opened) = (true, opened && !own);
+                self.troubled = true;
+                opened = opened && !own;
             }
             if !opened {
                 continue;

@@ -132,7 +132,9 @@ impl<'a> Printer<'a> {
 
     /// All that is shown for one file, and the columns that it takes.
     fn cell(&mut self, row: &Row) -> Result<(Vec<u8>, usize)> {
-        let (settings, stat, mut text) = (self.settings, &row.stat, Vec::new());
+        let settings = self.settings;
+        let stat = &row.stat;
+        let mut text = Vec::new();
         let long = settings.layout == Layout::Long;
         if long || settings.inode || settings.usage {
             let numbers = self.numbers(stat);
@@ -143,7 +145,8 @@ impl<'a> Printer<'a> {
                 }
             }
             if long {
-                let (mode, time) = (metadata::permissions(stat), metadata::modified(stat));
+                let mode = metadata::permissions(stat);
+                let time = metadata::modified(stat);
                 text.extend(format!("{mode} {}{}{}", field(2), settings.owners, field(3)).bytes());
                 let format = &settings.time_formats[usize::from(self.clock.is_recent(time))];
                 text.extend(self.clock.show(format, time)?);
@@ -193,7 +196,8 @@ impl<'a> Printer<'a> {
         let Settings { layout, end, width, tab, .. } = *self.settings;
         let down = layout == Layout::Columns;
         let widths_for = |count: usize| {
-            let (mut widths, height) = (vec![NARROWEST; count], cells.len().div_ceil(count));
+            let mut widths = vec![NARROWEST; count];
+            let height = cells.len().div_ceil(count);
             for (index, (_, length)) in cells.iter().enumerate() {
                 let column = if down { index / height } else { index % count };
                 widths[column] =
@@ -212,7 +216,8 @@ impl<'a> Printer<'a> {
         }
         let height = cells.len().div_ceil(widths.len());
         for line in 0..height {
-            let (mut at, mut next) = (0, 0);
+            let mut at = 0;
+            let mut next = 0;
             for (column, room) in widths.iter().enumerate() {
                 let index =
                     if down { column * height + line } else { line * widths.len() + column };
@@ -223,7 +228,8 @@ impl<'a> Printer<'a> {
                     at += if by_tab { tab - at % tab } else { 1 };
                 }
                 out.put(text)?;
-                (at, next) = (next + length, next + room);
+                at = next + length;
+                next += room;
             }
             out.put(&[end])?;
         }

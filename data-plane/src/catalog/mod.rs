@@ -1,0 +1,8 @@
+//! Workspaces as wholes: making, forking, describing and deleting them, and their archives.
+
+mod archive;
+pub(crate) mod export;
+pub(crate) mod import;
+pub(crate) mod lifecycle;
+pub(crate) mod probe;
+pub(crate) mod settings;

@@ -1,0 +1,187 @@
+//! Reading a file, staged or at its source.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use mirage_backend::{ByteStream, Presign};
+use mirage_types::{Consistency, Errno, Error, Follow, Kind, Range, Result, Seen, Stat, path};
+
+use super::{
+    Flow, Operation, Target, Workspace, content,
+    facts::{self, Facts},
+    knowledge,
+    resolve::{self, Node},
+};
+use crate::store::{Content, Piece, Revision};
+
+/// How often a read is planned, if its version keeps going away.
+const PLANS: u32 = 4;
+
+/// A file to read.
+pub(crate) struct Wanted {
+    pub(crate) target: Target,
+    /// What the caller has just seen there.
+    pub(crate) seen: Option<Seen>,
+}
+
+/// A file whose first bytes have arrived.
+pub(crate) struct Opened {
+    pub(crate) stat: Stat,
+    pub(crate) first: Bytes,
+    pub(crate) rest: ByteStream,
+    /// Its path and the epoch of its lookup, if it is a source's file of which nothing was known.
+    pub(super) news: Option<(String, Revision)>,
+}
+
+/// Where a file's bytes are.
+pub(super) enum Plan {
+    /// With its pieces, if those have been fetched.
+    Staged(Stat, Content, Option<Vec<Piece>>),
+    Source {
+        path: String,
+        stat: Stat,
+        /// The epoch of the lookup, if the version that is read is to be noted.
+        noted_at: Option<Revision>,
+    },
+}
+
+pub(super) fn plan(op: &Operation<'_>, target: &Target) -> Flow<Plan> {
+    let place = resolve::locate(op, target)?;
+    match place.node {
+        Node::Staged(inode) if inode.kind == Kind::File => {
+            Ok(Plan::Staged(inode.stat(), inode.content, None))
+        }
+        Node::Source(stat) if !stat.is_dir() => {
+            let is_news = !knowledge::unknown_among(op, vec![place.path.clone()])?.is_empty();
+            Ok(Plan::Source { path: place.path, stat, noted_at: is_news.then(|| op.tx.epoch()) })
+        }
+        Node::Missing => Err(Errno::NotFound.into()),
+        _ => Err(Errno::IsADirectory.into()),
+    }
+}
+
+/// Opens a range of a file.
+pub(crate) async fn read(workspace: &Workspace, wanted: &Wanted, range: Range) -> Result<Opened> {
+    let mut facts = Facts::default();
+    guess(workspace, wanted, &mut facts);
+    let first_plan = workspace.read_knowing(facts, |op| plan(op, &wanted.target)).await;
+    let opened = open_or_retry(workspace, first_plan, &wanted.target, range).await?;
+    note_reads(workspace, [&opened])?;
+    Ok(opened)
+}
+
+/// Spares a lookup where the read itself will show whether the guess was right.
+pub(super) fn guess(workspace: &Workspace, wanted: &Wanted, facts: &mut Facts) {
+    let Target::Path(given, _) = &wanted.target else { return };
+    let path = path::normalize(given);
+    let Some(mount) = workspace.mounts().find(&path).filter(|mount| mount.prefix != path) else {
+        return;
+    };
+    if !mount.can.remote {
+        facts.assume(path, Stat::of(Kind::File));
+    } else if let Some(Seen::At(seen)) = &wanted.seen
+        && seen.is_file()
+        && matches!(mount.consistency, Consistency::Lazy | Consistency::Always)
+    {
+        facts.assume(path, seen.clone());
+    }
+}
+
+fn is_guessed(workspace: &Workspace, target: &Target) -> bool {
+    let Target::Path(path, _) = target else { return false };
+    workspace
+        .mounts()
+        .find(&path::normalize(path))
+        .is_some_and(|mount| !mount.can.remote && !mount.is_memory())
+}
+
+/// A plan may rest on a wrong guess, or on a version that has just gone: then it is made anew.
+pub(super) async fn open_or_retry(
+    workspace: &Workspace,
+    mut planned: Result<Plan>,
+    target: &Target,
+    range: Range,
+) -> Result<Opened> {
+    let mut plans = 1;
+    loop {
+        let opened = match planned {
+            Ok(plan) => open(workspace, plan, range).await,
+            Err(error) => Err(error),
+        };
+        match opened.as_ref().map_err(Error::errno) {
+            Err(Errno::Stale) if plans < PLANS => {}
+            Err(Errno::NotFound | Errno::NotADirectory | Errno::Loop)
+                if plans == 1 && is_guessed(workspace, target) => {}
+            _ => return opened,
+        }
+        planned = workspace.read(|op| plan(op, target)).await;
+        plans += 1;
+    }
+}
+
+async fn open(workspace: &Workspace, plan: Plan, range: Range) -> Result<Opened> {
+    let (stat, mut rest, news) = match plan {
+        Plan::Staged(stat, content, Some(pieces)) => {
+            (stat, content::read_pieces(workspace, content, pieces), None)
+        }
+        Plan::Staged(stat, content, None) => {
+            (stat, content::read(workspace, content, range.within(content.size)), None)
+        }
+        Plan::Source { path, stat, noted_at } => {
+            let mount = workspace.mounts().of(&path)?;
+            // A directory is read as it is now, whatever was seen before.
+            let version = stat.version.as_deref().filter(|_| mount.can.remote).unwrap_or_default();
+            let (fresh, bytes) = workspace
+                .sources
+                .read(mount, &mount.file(&path, version), stat.size, range)
+                .await?;
+            (fresh.unwrap_or(stat), bytes, noted_at.map(|epoch| (path, epoch)))
+        }
+    };
+    let first = rest.try_next().await?.unwrap_or_default();
+    Ok(Opened { stat, first, rest, news })
+}
+
+/// Notes the versions of files that have been opened, which may become bases.
+pub(super) fn note_reads<'a>(
+    workspace: &Workspace,
+    files: impl IntoIterator<Item = &'a Opened>,
+) -> Result<()> {
+    let reads: Vec<_> =
+        files.into_iter().filter_map(|file| Some((file.news.as_ref()?, &file.stat))).collect();
+    if reads.is_empty() {
+        return Ok(());
+    }
+    workspace.write_now(|op| {
+        for ((path, epoch), stat) in &reads {
+            // A version that a sync has replaced since would make the next write a conflict.
+            if facts::still_stands(op, path, *epoch)? {
+                knowledge::note_read(op, path, stat)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Makes a URL that reads or writes a source's file with no other credentials.
+pub(crate) async fn presign(
+    workspace: &Workspace,
+    path: &str,
+    write: bool,
+    lifetime: Duration,
+) -> Result<String> {
+    workspace.call.record.name([path]);
+    let place = workspace.read(|op| resolve::resolve(op, path, Follow::Yes)).await?;
+    if place.entry.is_some() {
+        return Err(Errno::Busy.because("it has staged changes: sync or reset them first"));
+    }
+    if place.is_dir() {
+        return Err(Errno::IsADirectory.into());
+    }
+    let mount = match write {
+        true => workspace.mounts().writable(&place.path)?,
+        false => place.stat().and_then(|_| workspace.mounts().of(&place.path))?,
+    };
+    workspace.sources.presign(mount, &place.path, Presign { write, lifetime }).await
+}

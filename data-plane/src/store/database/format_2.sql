@@ -1,0 +1,40 @@
+-- From format 1 to format 2. schema.sql says what each of these is for.
+ALTER TABLE workspaces ADD COLUMN head BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workspaces ADD COLUMN collected BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workspaces ADD COLUMN replaced BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workspaces ADD COLUMN row_bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE workspaces ADD COLUMN absence_bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE branches ADD COLUMN inode_bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE branches ADD COLUMN retained BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE extents ADD COLUMN blob_start BIGINT;
+ALTER TABLE extents ADD COLUMN blob_size BIGINT;
+ALTER TABLE extents ADD COLUMN checksums BLOB;
+ALTER TABLE calls ADD COLUMN agent TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE execs ADD COLUMN label TEXT NOT NULL DEFAULT '';
+ALTER TABLE execs ADD COLUMN asked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE execs ADD COLUMN has_written BIGINT NOT NULL DEFAULT 1;
+
+CREATE TABLE listings (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    names TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+);
+
+CREATE TABLE deferred (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    call BIGINT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
+CREATE TABLE unfinished (
+    revision BIGINT PRIMARY KEY,
+    started BIGINT NOT NULL
+) WITHOUT ROWID;
+CREATE VIEW committed AS SELECT * FROM overlay WHERE revision NOT IN (SELECT revision FROM unfinished);
+
+CREATE TABLE erased (
+    id TEXT PRIMARY KEY
+) WITHOUT ROWID;

@@ -1,0 +1,32 @@
+//! The typed methods for each table. Those of a [`Transaction`](super::Transaction) belong to one
+//! workspace and move its head, and those of the [`Store`](super::Store) do neither.
+
+mod attempts;
+mod collection;
+mod erasing;
+mod execs;
+mod extensions;
+mod handles;
+mod history;
+mod journal;
+mod knowledge;
+mod pins;
+mod requests;
+mod sessions;
+mod tokens;
+mod workspaces;
+
+pub(crate) use collection::{CallRow, HistoryRow};
+pub(crate) use execs::Exec;
+pub(crate) use extensions::{Extension, Extensions};
+pub(crate) use handles::OpenFile;
+pub(crate) use history::{CallState, Undoer};
+pub(super) use journal::RunningEntry;
+pub(crate) use journal::{EntryClass, SCRIPT_ACTION};
+pub(crate) use knowledge::{Knowledge, Listing, Version};
+pub(crate) use pins::PinScope;
+pub(crate) use requests::RequestId;
+pub(crate) use tokens::TokenRecord;
+pub(crate) use workspaces::{NewWorkspace, Owner, StoredWorkspace, Totals};
+
+pub(crate) use super::{blobs::LEASE_TERM, overlay::Usage, state::no_workspace};

@@ -1,0 +1,8 @@
+//! Path rules. The data plane enforces them. The command plane reads them to know beforehand which
+//! writes would be refused.
+
+mod rules;
+mod spelling;
+
+pub use rules::{Rules, WrittenRules};
+pub use spelling::{Spelling, fold};

@@ -23,15 +23,18 @@ pub(super) enum Expression {
 impl Expression {
     /// Whether it ends in `-delete`, and nothing else in it could tell when a file is deleted.
     pub fn only_deletes(&self) -> bool {
-        let tests = match self {
-            Self::Action(Action::Delete) => return true,
-            Self::All(parts) => match parts.split_last() {
-                Some((Self::Action(Action::Delete), tests)) => tests,
+        let mut rest = Vec::new();
+        let mut last = self;
+        while !matches!(last, Self::Action(Action::Delete)) {
+            let parts = match last {
+                Self::All(parts) => parts,
+                Self::Any(parts) | Self::List(parts) if parts.len() == 1 => parts,
                 _ => return false,
-            },
-            _ => return false,
-        };
-        let mut rest: Vec<_> = tests.iter().collect();
+            };
+            let Some((end, before)) = parts.split_last() else { return false };
+            rest.extend(before);
+            last = end;
+        }
         while let Some(next) = rest.pop() {
             match next {
                 Self::All(parts) | Self::Any(parts) | Self::List(parts) => rest.extend(parts),

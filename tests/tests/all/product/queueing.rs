@@ -68,6 +68,7 @@ fn commands_on_many_files_end_as_in_bash(mirage: &Mirage) {
         "mkdir d/1.d d/2.d; touch d/2.d/x; find d -name '[12]*' -delete",
         "seq 99999 > l; mkdir e/xc; split -a1 -l 9000 l e/x; split -a1 -l 3000 l e/y; split -b 300K l e/z",
         "echo old > e/b; echo new > b; ln -s e/b l; cp --remove-destination l b e",
+        "seq 6 > xab; split -l 2 xab; echo $?; ln -s xab yac; split -l 1 - y < xab",
         "touch new d/10; [ new -nt d/10 ]",
         "tar cf t.tar d; { cat t.tar; until [ -e e/d/99 ]; do sleep 0.05; done; } | tar x -C e; rm t.tar",
         "chmod -R go= d; stat -c %a d/* | uniq -c",

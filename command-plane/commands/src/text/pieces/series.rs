@@ -1,12 +1,16 @@
 //! The files that `split` writes, one after another.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use mirage_format::{quote_always, quote_if_needed};
 use mirage_runtime::{
-    Context, CreateOptions, Error, Mutation, OnFailure, Output, Program, Result, Task, pipe,
+    Context, CreateOptions, Error, Files, Follow, Kind, Mutation, OnFailure, Output, Program,
+    Result, Stat, Task, WalkItem, WalkOptions, pipe,
 };
 
 use crate::files::batch::{Batch, MAX_FILE};
+use crate::files::{metadata::same_file, names};
 
 /// The names `xaa`, `xab` and so on.
 pub(super) struct Names<'a> {
@@ -86,6 +90,49 @@ pub(super) struct Series<'a, 'cx> {
     pub(super) current: Option<Piece>,
     /// Set if small files may wait to be written together.
     pub(super) small: Option<SmallFiles>,
+    /// Set if the input is a file.
+    pub(super) original: Option<Original>,
+}
+
+/// The file that is being split, which no part may replace.
+pub(super) struct Original {
+    stat: Stat,
+    /// The names in the parts' directory that may lead to it. `None` if any may.
+    suspects: Option<HashSet<String>>,
+}
+
+impl Original {
+    /// In a larger directory, each name is looked up.
+    const MOST_LISTED: usize = 4096;
+
+    pub(super) fn new(files: &Files, stat: Stat, prefix: &[u8]) -> Self {
+        let first_part = [prefix, b"a"].concat();
+        let suspects = Self::suspects(files, &stat, names::parent(&first_part));
+        Self { stat, suspects }
+    }
+
+    fn suspects(files: &Files, original: &Stat, directory: &[u8]) -> Option<HashSet<String>> {
+        let options = WalkOptions { max_depth: Some(1), peek: true, ..WalkOptions::default() };
+        let mut suspects = HashSet::new();
+        for (count, item) in files.walk_with(directory, options).ok()?.enumerate() {
+            let WalkItem { path, stat } = item.ok().filter(|_| count < Self::MOST_LISTED)?;
+            if stat.is_ok_and(|stat| stat.kind == Kind::Symlink || same_file(&stat, original)) {
+                suspects.insert(path.to_lowercase());
+            }
+        }
+        Some(suspects)
+    }
+
+    fn refuse_as_part(&self, files: &Files, name: &[u8]) -> Result<()> {
+        let base = String::from_utf8_lossy(names::base(name)).to_lowercase();
+        if self.suspects.as_ref().is_none_or(|suspects| suspects.contains(&base))
+            && files.stat(name, Follow::Yes).is_ok_and(|stat| same_file(&stat, &self.stat))
+        {
+            let name = quote_always(name);
+            return Err(Error::fatal(format!("{name} would overwrite input; aborting")));
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct SmallFiles {
@@ -101,10 +148,18 @@ impl Default for SmallFiles {
 }
 
 impl Series<'_, '_> {
+    fn next_name(&mut self) -> Result<Vec<u8>> {
+        let name = self.names.next()?;
+        if let Some(original) = &self.original {
+            original.refuse_as_part(self.cx.files, &name)?;
+        }
+        Ok(name)
+    }
+
     /// Starts the next file.
     pub(super) fn open(&mut self) -> Result<Piece> {
         self.flush()?;
-        let name = self.names.next()?;
+        let name = self.next_name()?;
         let cx = &mut *self.cx;
         let Some(script) = self.filter else {
             if self.verbose {
@@ -129,6 +184,16 @@ impl Series<'_, '_> {
         environment.push((b"FILE".into(), name.clone()));
         let job = cx.shell.prepare(child);
         Ok(Piece { name, out: writer.into(), filter: Some(cx.budget.spawn(|| Ok(job()?))?) })
+    }
+
+    fn add_small(&mut self, bytes: Bytes) -> Result<()> {
+        let name = self.next_name()?;
+        let path = self.cx.files.absolute(&name);
+        let path = path.map_err(|error| error.about(quote_if_needed(&name)))?;
+        let write = Mutation::Write { path, bytes, options: CreateOptions::default() };
+        let Some(small) = &mut self.small else { return Ok(()) };
+        small.batch.add(self.cx.files, write, name)?;
+        if small.batch.has_failed() { self.flush() } else { Ok(()) }
     }
 
     /// Writes the small files that wait.
@@ -162,14 +227,9 @@ impl Series<'_, '_> {
         if let Some(piece) = self.current.take() {
             return piece.close(self.cx);
         }
-        if let Some(small) = self.small.as_mut().filter(|small| !small.current.is_empty()) {
-            let name = self.names.next()?;
-            let path = self.cx.files.absolute(&name);
-            let path = path.map_err(|error| error.about(quote_if_needed(&name)))?;
-            let bytes = std::mem::take(&mut small.current).into();
-            let write = Mutation::Write { path, bytes, options: CreateOptions::default() };
-            small.batch.add(self.cx.files, write, name)?;
-            return if small.batch.has_failed() { self.flush() } else { Ok(()) };
+        let waiting = self.small.as_mut().map(|small| std::mem::take(&mut small.current));
+        if let Some(bytes) = waiting.filter(|bytes| !bytes.is_empty()) {
+            return self.add_small(bytes.into());
         }
         if keep_empty { self.open()?.close(self.cx) } else { Ok(()) }
     }

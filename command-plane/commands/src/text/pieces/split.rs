@@ -5,7 +5,7 @@ use bytes::Bytes;
 use mirage_format::quote_value;
 use mirage_runtime::{Args, Command, Context, Error, Input, Reader, Result, flags};
 
-use super::series::{Names, Piece, Series, SmallFiles};
+use super::series::{Names, Original, Piece, Series, SmallFiles};
 use crate::text::ends::Unit;
 use crate::text::operands::{at_most, cannot_open};
 use crate::text::values::{count, out_of_range, size};
@@ -254,7 +254,10 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let to_device = cx.files.absolute(&names.prefix).is_ok_and(|path| path.contains("/dev/"));
     let may_wait = input.stat().is_file() && filter.is_none() && !verbose && !to_device;
     let small = may_wait.then(SmallFiles::default);
-    let mut series = Series { cx, names, filter, verbose, current: None, small };
+    let makes_files = filter.is_none() && !matches!(way, Way::Chunks(Chunks { only: Some(_), .. }));
+    let original = (makes_files && input.stat().is_file())
+        .then(|| Original::new(cx.files, input.stat().clone(), &names.prefix));
+    let mut series = Series { cx, names, filter, verbose, current: None, small, original };
     let ended = cut_up(&mut series, input, way, end, keep_empty);
     series.flush().and(ended)?;
     Ok(0)

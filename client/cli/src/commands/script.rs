@@ -1,6 +1,7 @@
 //! `run` and `exec`: a script with this process's input, output and exit code.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::{self, IsTerminal, Write},
     os::{
@@ -217,7 +218,26 @@ async fn delete_if_clean(workspace: &Workspace) -> Result<bool> {
     }
 }
 
-pub(super) async fn run(mounts: &[String], settings: Settings, flags: ScriptFlags) -> Result<u8> {
+/// Starts a script with this process's umask, as bash would, if that keeps more private than the default.
+fn inherit_umask(flags: &mut ScriptFlags) {
+    const DEFAULT: rustix::fs::RawMode = 0o022;
+    // It can be read only by setting it.
+    let own = rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+    rustix::process::umask(own);
+    let mask = own.as_raw_mode() | DEFAULT;
+    if mask != DEFAULT {
+        let mut script = OsString::from(format!("umask {mask:03o}; "));
+        script.push(&flags.script);
+        flags.script = script;
+    }
+}
+
+pub(super) async fn run(
+    mounts: &[String],
+    settings: Settings,
+    mut flags: ScriptFlags,
+) -> Result<u8> {
+    inherit_umask(&mut flags);
     let planes = Planes::throwaway()?;
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let input = stdin()?;

@@ -298,3 +298,13 @@ fn a_directory_stays_as_private_as_either_side_made_it() {
     set_mode("r", 0o700).unwrap();
     workspace.sync().ok();
 }
+
+#[test]
+fn run_makes_files_as_private_as_its_callers_umask() {
+    let strict = ["sh", "-c", r#"umask 077; exec "$@""#, "sh"];
+    let mirage = mirage_tests::Mirage::wrapped(mirage_tests::Layout::Embedded, &strict);
+    let top = mirage.files().directory("d");
+    mirage.run(&["./d@write:/d"], "mkdir /d/new; echo secret > /d/new/key").ok();
+    let modes = ["new", "new/key"].map(|name| top.join(name).metadata().unwrap().mode() & 0o777);
+    assert_eq!(modes, [0o700, 0o600]);
+}

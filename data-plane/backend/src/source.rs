@@ -208,6 +208,8 @@ pub struct Known {
     pub content: Option<Arc<dyn Content>>,
     /// It is to be replaced or deleted even if another process has it open for writing.
     pub is_overruled: bool,
+    /// Where the new bytes start, if they were only appended.
+    pub appended_from: Option<u64>,
     /// The workspace found no directory here.
     pub is_new_directory: bool,
     /// The workspace has not changed the mode of a directory that it has moved.

@@ -159,9 +159,11 @@ fn known_of(
     change: &Staged,
     inode: &Inode,
 ) -> Result<Known> {
+    let kept = inode.appended.as_ref().map(|appended| appended.size);
     let mut known = Known {
         mode: change.entry.source_mode,
         content: change.entry.original.map(|original| contents.add(original)),
+        appended_from: kept.filter(|&kept| kept < inode.content.size),
         ..Known::default()
     };
     if let Some((origin, left)) = staging::left_behind(op, inode)?

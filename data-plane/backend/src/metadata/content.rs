@@ -19,7 +19,12 @@ const MAGIC: &[(&str, &[u8])] = &[
 ];
 
 async fn sample(content: &dyn Content) -> Result<Vec<u8>> {
-    content.read(0..content.size().min(SAMPLE)).map_ok(Vec::from).try_concat().await
+    sample_from(content, 0).await
+}
+
+async fn sample_from(content: &dyn Content, offset: u64) -> Result<Vec<u8>> {
+    let end = content.size().min(offset.saturating_add(SAMPLE));
+    content.read(offset..end).map_ok(Vec::from).try_concat().await
 }
 
 fn is_text(start: &[u8]) -> bool {
@@ -47,6 +52,15 @@ pub(super) async fn media_type(key: &str, content: &dyn Content) -> Result<Optio
 /// Whether the content can have this `Content-Encoding`.
 pub(super) async fn has_encoding(content: &dyn Content, encoding: &str) -> Result<bool> {
     Ok(starts_as(&sample(content).await?, encoding))
+}
+
+/// Whether the bytes from `offset` on, which were appended, can have this `Content-Encoding` too.
+pub(super) async fn tail_has_encoding(
+    content: &dyn Content,
+    offset: u64,
+    encoding: &str,
+) -> Result<bool> {
+    Ok(starts_as(&sample_from(content, offset).await?, encoding))
 }
 
 /// Fails unless the content can have this `Content-Encoding`, which a sync would otherwise drop.

@@ -2,7 +2,7 @@
 
 use mirage_types::{Errno, Metadata, Result};
 
-use super::content::{has_encoding, media_type};
+use super::content::{has_encoding, media_type, tail_has_encoding};
 use crate::{Action, Publication};
 
 /// The classes of S3 and Azure in which an object cannot be read until it is restored. GCS's
@@ -61,9 +61,14 @@ pub async fn metadata_after(change: &Publication, inherited: Option<Metadata>) -
     }
     if let Action::Put(content) = &change.action
         && let Some(encoding) = attributes.get(Metadata::CONTENT_ENCODING)
-        && !has_encoding(&**content, encoding).await?
     {
-        attributes.remove(Metadata::CONTENT_ENCODING);
+        let mut is_encoded = has_encoding(&**content, encoding).await?;
+        if let Some(offset) = change.known.appended_from {
+            is_encoded &= tail_has_encoding(&**content, offset, encoding).await?;
+        }
+        if !is_encoded {
+            attributes.remove(Metadata::CONTENT_ENCODING);
+        }
     }
     Ok(attributes)
 }

@@ -178,11 +178,12 @@ fn meta_shows_attributes_and_stages_changes_to_them() {
 #[ignore = "needs MinIO"]
 fn a_type_follows_a_new_name_and_an_encoding_follows_the_bytes() {
     let store = Store::minio();
-    for key in ["packed", "unpacked"] {
+    for key in ["packed", "unpacked", "extended", "spoilt"] {
         plant(&store, key, &b"\x1f\x8b"[..], &[("content-encoding", "gzip")]);
     }
     let script = "cd /s; cp packed copy; echo one | gzip | tee packed > asked
-        meta -s content-encoding=gzip asked; echo one | tee unpacked copy new.html > app.ts";
+        meta -s content-encoding=gzip asked; echo one | tee unpacked copy new.html > app.ts
+        echo two | gzip >> extended; echo two >> spoilt";
     Mirage::start(Layout::Embedded, store.endpoint()).run(MOUNT, script).ok();
     assert_eq!(attributes(&store, "new.html")["type"], "text/html");
     assert_eq!(attributes(&store, "app.ts")["type"], "text/plain");
@@ -190,6 +191,8 @@ fn a_type_follows_a_new_name_and_an_encoding_follows_the_bytes() {
     assert_eq!(attributes(&store, "asked")["encoding"], "gzip");
     assert_eq!(attributes(&store, "unpacked").get("encoding"), None);
     assert_eq!(attributes(&store, "copy").get("encoding"), None);
+    assert_eq!(attributes(&store, "extended")["encoding"], "gzip");
+    assert_eq!(attributes(&store, "spoilt").get("encoding"), None);
 }
 
 #[test]

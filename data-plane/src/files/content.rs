@@ -7,7 +7,7 @@ use bytes::{Bytes, BytesMut};
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::ByteStream;
 use mirage_proto::MAX_CHUNK;
-use mirage_types::{Errno, Range, Result};
+use mirage_types::{Errno, Error, Range, Result};
 use parking_lot::Mutex;
 
 use super::Workspace;
@@ -93,6 +93,17 @@ pub(super) fn read_pieces(
     content: Content,
     pieces: Vec<Piece>,
 ) -> ByteStream {
+    let is_short_series = pieces.len() > 1 && !needs_lease(workspace, &pieces);
+    let chunks = read_in_turn(workspace, content, pieces);
+    if !is_short_series {
+        return chunks;
+    }
+    // Nothing keeps its later pieces, so they are all read with the first.
+    let all = async { Ok::<_, Error>(stream::iter(chunks.try_collect::<Vec<_>>().await?).map(Ok)) };
+    stream::once(all).try_flatten().boxed()
+}
+
+fn read_in_turn(workspace: &Workspace, content: Content, pieces: Vec<Piece>) -> ByteStream {
     let workspace = workspace.clone();
     Box::pin(try_stream! {
         let mut _lease = None;

@@ -86,6 +86,8 @@ pub struct Workspace {
     staged: Overlay,
     /// The first version that was read, the one that was published, or that there was none.
     known: BTreeMap<Path, Version>,
+    /// The paths at which a sync has left bytes that were never read. The next read replaces what is known.
+    unread: BTreeSet<Path>,
     /// The overlay before each step, and how many paths had been published by then.
     steps: Vec<(Overlay, Overlay, usize)>,
     snapshots: Vec<(Overlay, usize)>,
@@ -131,9 +133,22 @@ impl Workspace {
     }
 
     fn learn(&mut self, path: Path, version: Version) {
+        if self.unread.remove(path) {
+            self.known.remove(path);
+        }
         if is_published(path) {
             self.known.entry(path).or_insert(version);
         }
+    }
+
+    fn note_unread(&mut self, path: Path, known: Version) {
+        self.known.insert(path, known);
+        self.unread.insert(path);
+    }
+
+    /// What was known before the version that a path's change built on, if that still counts.
+    fn known_before(&self, path: Path) -> Option<Version> {
+        self.staged[path].known_before.filter(|before| self.known.get(path) == Some(before))
     }
 
     /// Runs one call, as a step for undo if it changes anything.
@@ -263,7 +278,14 @@ impl Workspace {
                 break;
             }
             if resolution == Resolution::Theirs {
+                let mut kept = Vec::new();
+                for &(path, changed) in &fresh {
+                    if path == changed && source.version(path).is_some() {
+                        kept.push((path, self.staged[path].base));
+                    }
+                }
                 self.step(|this| this.discard_all(fresh.iter().map(|(path, _)| *path)));
+                kept.into_iter().for_each(|(path, base)| self.note_unread(path, base));
                 continue;
             }
             for (_, changed) in fresh {
@@ -313,10 +335,15 @@ impl Workspace {
                     conflicts.insert(path, path);
                     continue;
                 }
+                let mut names = [path].into_iter().chain(self.left_behind(&file));
+                let known_before = names.find_map(|name| self.known_before(name));
                 let version = source.put(path, file.text);
                 source.lent.extend(file.untouched.and(Some(version)));
                 arrived.insert(file.id);
                 self.settle(path, Some(version));
+                if let Some(known) = known_before {
+                    self.note_unread(path, known);
+                }
             }
             writes = waiting;
         }
@@ -344,6 +371,7 @@ impl Workspace {
     fn settle(&mut self, path: Path, version: Version) {
         self.staged.remove(path);
         self.known.insert(path, version);
+        self.unread.remove(path);
         self.published.push((path, version));
     }
 
@@ -366,10 +394,16 @@ impl Workspace {
     fn discard(&mut self, path: Path) {
         let Some(staged) = self.staged.remove(path) else { return };
         self.known.remove(path);
+        self.unread.remove(path);
         let Some(origin) = staged.file.and_then(|file| self.left_behind(&file)) else { return };
         self.fall_back(origin);
-        if self.staged[origin].file.is_none() {
+        let left = self.staged.get_mut(origin).unwrap();
+        if left.file.is_none() {
             self.discard(origin);
+        } else {
+            // What was written there took the name for free.
+            left.rebase(None);
+            left.moved_to = None;
         }
     }
 
@@ -380,10 +414,16 @@ impl Workspace {
 
     pub fn refresh(&mut self) {
         self.known.clear();
+        self.unread.clear();
     }
 
     pub fn fork(&self) -> Self {
-        Self { staged: self.staged.clone(), known: self.known.clone(), ..Self::default() }
+        Self {
+            staged: self.staged.clone(),
+            known: self.known.clone(),
+            unread: self.unread.clone(),
+            ..Self::default()
+        }
     }
 
     /// Returns the snapshot's number.
@@ -400,8 +440,9 @@ impl Workspace {
         let (overlay, published) = &self.snapshots[number];
         self.staged = overlay.clone();
         for (path, version) in &self.published[*published..] {
+            let base = if self.unread.contains(path) { self.known[path] } else { *version };
             self.staged.entry(path).and_modify(|staged| {
-                staged.rebase(*version);
+                staged.rebase(base);
                 staged.hides = false;
             });
         }

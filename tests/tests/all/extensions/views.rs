@@ -54,7 +54,7 @@ fn an_archive_cannot_write_through_a_view_of_a_link() {
     let pack = "cd /tmp; ln -s /d/a.note l.note; echo EVIL > e; mkdir out
                 tar cf t.tar --transform s/^e$/l.note@loud/ l.note e";
     workspace.exec(pack).ok();
-    workspace.exec("tar xf t.tar -C out").refused("view");
+    assert!(workspace.exec("tar xf t.tar -C out").failed().contains("that of a view"));
     assert_eq!(workspace.exec("cat /d/a.note").ok(), "title\none\n");
 }
 

@@ -47,7 +47,7 @@ fn directories_and_sessions_count_and_freeing_always_works() {
     run(&["mount", "memory:/m", "--name", "w"]).ok();
     assert!(run(&["exec", "w", "mkdir /m/{1..5000}"]).failed().contains("quota"));
     run(&["exec", "w", "rm -r /m/*"]).ok();
-    let remember = |session| run(&["exec", "w", "--session", session, "x=$(printf %0400000d 0)"]);
+    let remember = |session| run(&["exec", "w", "--session", session, "x=$(printf %0500000d 0)"]);
     remember("one").ok();
     remember("two").ok();
     assert!(remember("three").failed().contains("quota"));

@@ -136,8 +136,9 @@ fn what_is_known_beforehand_fails_its_own_command() {
 fn a_write_past_the_quota_takes_no_earlier_one_with_it() {
     let quota = [("MIRAGE_QUOTA", "1M")];
     let mirage = Mirage::with_variables(Layout::Separate, &closed_endpoint(), &quota);
+    // The variables are unset, since a session that kept them would pass the quota too.
     let script = r#"printf -v x %300000s; y=$x$x$x; exec 3> /m/f
-        echo "$x" >&3 && echo saved; echo "$y" >&3 || wc -c < /m/f"#;
+        echo "$x" >&3 && echo saved; echo "$y" >&3 || wc -c < /m/f; unset x y"#;
     assert_eq!(mirage.mount(&["memory:/m"]).exec(script).ok(), "saved\n300001\n");
 }
 

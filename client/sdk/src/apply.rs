@@ -66,7 +66,7 @@ pub struct OperationResult {
     pub stat: Option<Stat>,
     /// The handle that it has opened.
     pub handle: Option<String>,
-    /// The real path of the file that it has opened.
+    /// The real path of the file that it has opened or written.
     pub path: Option<String>,
 }
 

@@ -126,8 +126,8 @@ impl Foresight {
         }
     }
 
-    /// Whether an open of a plain path can be queued. If so, it is taken to be.
-    pub(super) fn admits(&mut self, path: &str, mode: OpenMode) -> bool {
+    /// Whether an open of a plain path can be queued.
+    pub(super) fn foresees(&mut self, path: &str, mode: OpenMode) -> bool {
         let (parent, name) = path::split(path);
         self.drop_if_old(parent);
         let Some(directory) = self.directories.get(parent) else { return false };
@@ -136,12 +136,17 @@ impl Foresight {
         }
         // An append would have to fetch what is there, which may fail or pass the quota.
         let is_regular = |irregular: &HashSet<String>| !irregular.contains(&*fold(name));
-        if mode != OpenMode::Truncate
-            || !directory.irregular.as_ref().is_some_and(is_regular)
-            || !self.is_allowed(path)
-        {
+        mode == OpenMode::Truncate
+            && directory.irregular.as_ref().is_some_and(is_regular)
+            && self.is_allowed(path)
+    }
+
+    /// The same. If so, it is taken to be queued.
+    pub(super) fn admits(&mut self, path: &str, mode: OpenMode) -> bool {
+        if !self.foresees(path, mode) {
             return false;
         }
+        let (parent, name) = path::split(path);
         if let Some(directory) = self.directories.get_mut(parent)
             && directory.opened.len() < MAX_OPENED
         {

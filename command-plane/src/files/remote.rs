@@ -214,9 +214,10 @@ impl Remote {
     }
 
     /// Lists a directory for the opens to come, once there have been several in it.
-    fn note_open(&self, real: &str, shape: Shape) {
-        let Some(most) = self.knowledge.lock().foresight.note_open(real, shape) else { return };
-        let directory = path::split(real).0;
+    fn note_open(&self, given: &str, real: Option<String>, shape: Shape) {
+        let Some(real) = real.filter(|real| plain(given).as_deref() == Some(real)) else { return };
+        let Some(most) = self.knowledge.lock().foresight.note_open(&real, shape) else { return };
+        let directory = path::split(&real).0;
         if let Some(entries) = self.peek(directory, true, most) {
             let irregular = entries.into_iter().filter(|entry| !entry.stat.is_file());
             let irregular: Vec<_> = irregular.map(|entry| entry.path).collect();
@@ -258,9 +259,7 @@ impl Remote {
         }
         let opened = result.handle.zip(result.stat).ok_or(Errno::Io)?;
         file.opened.get_or_init(|| opened);
-        if let Some(real) = result.path.filter(|real| plain(path).as_deref() == Some(real)) {
-            self.note_open(&real, shape);
-        }
+        self.note_open(path, result.path, shape);
         Ok(file)
     }
 }
@@ -354,6 +353,40 @@ impl FileSystem for Remote {
             Some(stat) => Writer::new(sink, stat),
             None => Writer::undescribed(sink),
         })
+    }
+
+    fn write_in_one_call(
+        &self,
+        path: &str,
+        mode: OpenMode,
+        bytes: &[u8],
+        umask: u32,
+    ) -> Result<bool> {
+        let mut known = self.knowledge.lock();
+        let can_be_queued = plain(path).is_some_and(|path| known.foresight.foresees(&path, mode));
+        if can_be_queued || !known.foresight.can_queue_close {
+            return Ok(false);
+        }
+        let shape = known.foresight.shape();
+        drop(known);
+        let position = if mode == OpenMode::Append { Position::Append } else { Position::Replace };
+        let mutation = mirage_sdk::Mutation::Write {
+            file: Destination::Path(path.to_owned()),
+            bytes: Bytes::copy_from_slice(bytes),
+            options: WriteOptions { position, umask: Some(umask), ..WriteOptions::default() },
+            close: false,
+        };
+        let operation = Operation { mutation, may_fail: true, describe: true, seen: None };
+        let result = self.send(vec![operation])?.results.pop().unwrap_or_default();
+        match result.failure {
+            // The open alone may succeed, and the write would then fail in its own words.
+            Some(error) if matches!(error.errno(), Errno::Quota | Errno::NoSpace) => Ok(false),
+            Some(error) => Err(error.into()),
+            None => {
+                self.note_open(path, result.path, shape);
+                Ok(true)
+            }
+        }
     }
 
     fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {

@@ -139,7 +139,7 @@ pub(crate) struct Applied {
     pub(crate) index: usize,
     pub(crate) stat: Option<Stat>,
     pub(crate) handle: Option<Handle>,
-    /// The real path of the file that it has opened.
+    /// The real path of the file that it has opened or written.
     pub(crate) path: Option<String>,
     /// The name of an errno, and the message.
     failure: Option<(String, String)>,
@@ -178,7 +178,9 @@ fn apply_one(op: &mut Operation<'_>, mutation: &Mutation, opened: &OpenedHere) -
             let own_cause = write.incidental.then(|| op.cause.replace(Cause::Housekeeping));
             let written = write::write(op, &write, body, *close);
             op.cause = own_cause.unwrap_or(op.cause);
-            applied.stat = Some(written?);
+            let file = written?;
+            applied.stat = Some(file.stat);
+            applied.path = Some(file.path);
         }
         Mutation::Open { write, mode } => {
             let (handle, file) = write::open(op, write, *mode)?;

@@ -173,7 +173,12 @@ fn finish(
 }
 
 /// Applies a write, and with `close` gives up its handle.
-pub(super) fn write(op: &mut Operation<'_>, write: &Write, body: &Body, close: bool) -> Flow<Stat> {
+pub(super) fn write(
+    op: &mut Operation<'_>,
+    write: &Write,
+    body: &Body,
+    close: bool,
+) -> Flow<mirage_types::Entry> {
     let place = destination(op, write)?;
     let mut inode = prepare(op, &place, write, 0o666)?;
     if body.size() > 0 {
@@ -188,7 +193,8 @@ pub(super) fn write(op: &mut Operation<'_>, write: &Write, body: &Body, close: b
     if let (Target::Handle(handle), true) = (&write.target, close) {
         op.tx.remove_open_file(handle);
     }
-    Ok(finish(op, inode, write.mode, write.modified)?)
+    let stat = finish(op, inode, write.mode, write.modified)?;
+    Ok(mirage_types::Entry { path: place.path, stat })
 }
 
 /// Opens a file as `write` would. With no `mode` for a new file, there must be one.

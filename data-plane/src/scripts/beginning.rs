@@ -86,6 +86,7 @@ pub(crate) async fn begin(
     let session =
         start.session.as_deref().map(|name| sessions::stored_name(workspace, name)).transpose()?;
     let begin = |op: &mut Operation<'_>| {
+        let saved = session.as_ref().map(|name| op.tx.session(name)).transpose()?;
         let exec = once(op, &request, |op| register(op, start, session.as_ref()))?;
         let mut info = describe(&workspace.shared.policy, &workspace.opened.stored);
         info.sync_policy = op.tx.policy();
@@ -93,11 +94,7 @@ pub(crate) async fn begin(
         Ok(Beginning {
             exec,
             workspace: info,
-            session: session
-                .as_ref()
-                .map(|name| op.tx.session(name))
-                .transpose()?
-                .unwrap_or_default(),
+            session: saved.unwrap_or_default(),
             session_version: op.tx.seen(),
             extensions: op.tx.extensions()?,
             queueable: queueable(op, start.is_isolated),

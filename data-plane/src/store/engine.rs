@@ -20,6 +20,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Blobs, Lock, Revision, Transaction, WorkspaceId,
+    content::RecentContents,
     database::{Commit, Database, Isolation, Sql, params},
     state::State,
     transaction::Abort,
@@ -107,6 +108,7 @@ struct Shared {
 pub(crate) struct Store {
     pub(super) database: Arc<dyn Database>,
     pub(crate) blobs: Blobs,
+    pub(super) recent_contents: Arc<RecentContents>,
     shared: Arc<Shared>,
 }
 
@@ -133,7 +135,8 @@ impl Store {
             }
             Err(_) => Cache::with_weighter(4096, STATE_MEMORY, ByMemory),
         };
-        Self { database, blobs, shared: Arc::new(Shared { ids: Ids::default(), slots }) }
+        let shared = Arc::new(Shared { ids: Ids::default(), slots });
+        Self { database, blobs, recent_contents: Arc::default(), shared }
     }
 
     /// Runs `work` on one state of a workspace. It may be run more than once.

@@ -101,6 +101,11 @@ impl Branch {
         self.rows.changes().filter_map(|(_, row)| row?.record.content()?.log)
     }
 
+    /// The keys of its changed rows, each with the cause of the change.
+    pub(super) fn changed_keys(&self) -> impl Iterator<Item = (&str, Cause)> {
+        self.rows.changes().filter_map(|(key, row)| Some((key, row?.cause?)))
+    }
+
     pub(super) fn write_changes(
         &self,
         id: BranchId,

@@ -225,7 +225,7 @@ impl Inode {
 
 /// A file's bytes: the first `count` extents of a log. The value never changes its meaning, so a
 /// copy, a snapshot or a fork shares it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Content {
     pub(crate) size: u64,
     pub(crate) log: Option<LogId>,
@@ -240,7 +240,7 @@ pub(crate) struct Content {
 }
 
 /// The extents and the bytes of a log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct LogSize {
     pub(super) count: u64,
     pub(super) bytes: u64,

@@ -1,16 +1,21 @@
 //! What a replica keeps of one workspace, as it was at one head.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use bytes::Bytes;
 
 use mirage_types::{Errno, Error, Result, SyncPolicy};
 
 use super::{
-    BranchId, Revision, WorkspaceId,
+    BranchId, CallId, Cause, Key, Revision, WorkspaceId,
     database::{Batch, Sql, params},
     overlay::{Branch, Usage},
     rows::{Mark, Rows, Table},
     tables::{Exec, Extensions, Listing, OpenFile, RunningEntry, Version},
 };
+
+/// The most keys that are remembered of what one script has written.
+const MAX_WRITTEN: usize = 64;
 
 /// The columns of a workspace's row that change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +50,10 @@ pub(super) struct State {
     pub(super) execs: Rows<Exec>,
     /// The entries of the scripts that began here, so that ending one need not read its entry.
     pub(super) entries: Rows<RunningEntry>,
+    /// The keys that each of those has written on the workspace's own branch, while they are few.
+    pub(super) written: HashMap<CallId, BTreeSet<Key>>,
+    /// The session that was last loaded, and its name.
+    pub(super) session: Option<(String, BTreeMap<String, Bytes>)>,
     pub(super) extensions: Option<Extensions>,
     /// Tells this state from one that was loaded in its place.
     pub(super) lineage: u64,
@@ -76,6 +85,8 @@ impl State {
             handles: Rows::default(),
             execs: Rows::default(),
             entries: Rows::default(),
+            written: HashMap::new(),
+            session: None,
             extensions: None,
             lineage: fastrand::u64(..),
         })
@@ -91,6 +102,8 @@ impl State {
             handles: Rows::empty(),
             execs: Rows::empty(),
             entries: Rows::default(),
+            written: HashMap::new(),
+            session: None,
             extensions: Some(extensions),
             lineage: fastrand::u64(..),
         }
@@ -141,8 +154,26 @@ impl State {
         Ok(())
     }
 
+    /// Adds the changes to what their scripts have written, and forgets the scripts that have ended.
+    fn note_written(&mut self) {
+        let execs = &self.execs;
+        self.written.retain(|&call, _| execs.in_memory().any(|exec| exec.call == call));
+        let Some(branch) = self.branches.get(&self.header.branch) else { return };
+        for (key, cause) in branch.changed_keys() {
+            if let Cause::Call(call) = cause
+                && let Some(keys) = self.written.get_mut(&call)
+            {
+                keys.insert(Key::from_stored(key));
+                if keys.len() > MAX_WRITTEN {
+                    self.written.remove(&call);
+                }
+            }
+        }
+    }
+
     /// Takes the changes for stored, and forgets the branches of scripts that have ended.
     pub(super) fn settle(&mut self) {
+        self.note_written();
         for branch in self.branches.values_mut() {
             branch.stored_usage = branch.usage;
         }
@@ -155,6 +186,9 @@ impl State {
     /// The bytes that it takes, roughly.
     pub(super) fn memory(&mut self) -> u64 {
         let tables: usize = self.tables().map(|table| table.memory()).sum();
-        (size_of::<Self>() + tables + self.extensions.as_ref().map_or(0, Extensions::memory)) as u64
+        let session = self.session.iter().flat_map(|(_, keys)| keys);
+        let session: usize = session.map(|(key, value)| 96 + key.len() + value.len()).sum();
+        let extensions = self.extensions.as_ref().map_or(0, Extensions::memory);
+        (size_of::<Self>() + tables + session + extensions) as u64
     }
 }

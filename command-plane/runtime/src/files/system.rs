@@ -141,6 +141,16 @@ pub trait FileSystem: Send + Sync {
     /// shows in it without a close. Dropping the writer closes it.
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Writer>;
 
+    /// Opens a file, writes to it and closes it, if one call can do that and is the cheaper way. Says
+    /// whether it has. A failure is what [`FileSystem::open`] would have given.
+    fn write_in_one_call(
+        &self,
+        path: &str,
+        mode: OpenMode,
+        bytes: &[u8],
+        umask: u32,
+    ) -> Result<bool>;
+
     /// Writes a whole file, all or nothing: it changes only at [`Sink::close`], and not at all if
     /// the sink is dropped. A path that cannot be written may be reported only then, as
     /// [`Error::File`](crate::Error::File).

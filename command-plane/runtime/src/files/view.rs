@@ -172,6 +172,16 @@ impl Files {
         self.system.open(&path, mode, self.umask)
     }
 
+    /// See [`FileSystem::write_in_one_call`].
+    pub fn write_in_one_call(&self, name: &[u8], mode: OpenMode, bytes: &[u8]) -> Result<bool> {
+        match self.absolute(name) {
+            Ok(path) if !path.starts_with("/dev/") && Device::at(&path).is_none() => {
+                self.system.write_in_one_call(&path, mode, bytes, self.umask)
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// Writes a whole file, which changes only at [`Output::close`], in one round trip.
     pub fn create(&self, name: &[u8], options: CreateOptions) -> Result<Output> {
         let path = self.absolute(name)?;

@@ -222,6 +222,19 @@ impl<V: Views> FileSystem for Viewed<V> {
         }
     }
 
+    fn write_in_one_call(
+        &self,
+        path: &str,
+        mode: OpenMode,
+        bytes: &[u8],
+        umask: u32,
+    ) -> Result<bool> {
+        if self.0.may_affect_writing(path) {
+            return Ok(false);
+        }
+        self.0.stored().write_in_one_call(path, mode, bytes, umask)
+    }
+
     fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
         match self.0.create(path, &options, umask)? {
             Some(sink) => Ok(sink),

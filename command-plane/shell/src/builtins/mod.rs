@@ -19,5 +19,6 @@ mod trap;
 mod unset;
 
 pub(crate) use arguments::integer;
+pub(crate) use print::echo_text;
 pub use table::builtins;
 pub(crate) use table::{Builtin, find};

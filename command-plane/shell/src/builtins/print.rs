@@ -10,7 +10,13 @@ use mirage_runtime::CHUNK;
 use super::arguments::Args;
 use crate::state::{Flow, Opt, Run, Shell};
 
-pub(super) fn echo(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
+pub(super) fn echo(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    let text = echo_text(shell, args);
+    shell.print(text)
+}
+
+/// What `echo` prints for these arguments.
+pub(crate) fn echo_text(shell: &Shell, mut args: &[Vec<u8>]) -> Vec<u8> {
     let mut newline = true;
     let mut escapes = shell.has(Opt::XPG_ECHO);
     let takes_flags = !(escapes && shell.has(Opt::POSIX));
@@ -31,11 +37,11 @@ pub(super) fn echo(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
         if !escapes {
             text.extend_from_slice(word);
         } else if !unescape(&mut text, word, Dialect::Echo) {
-            return shell.print(text);
+            return text;
         }
     }
     text.extend(newline.then_some(b'\n'));
-    shell.print(text)
+    text
 }
 
 struct Printing<'a> {

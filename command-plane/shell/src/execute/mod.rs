@@ -4,6 +4,7 @@
 
 mod compound;
 mod condition;
+mod echo_to_file;
 mod extension;
 mod function;
 mod interpreter;

@@ -156,7 +156,7 @@ impl Shell {
         self.fail(format_args!("{}: ambiguous redirect", text.as_bstr()))
     }
 
-    fn one_field(&mut self, word: &Word) -> Run<Vec<u8>> {
+    pub(super) fn one_field(&mut self, word: &Word) -> Run<Vec<u8>> {
         if self.has(Opt::POSIX) {
             return self.expand_text(word);
         }
@@ -232,12 +232,17 @@ impl Shell {
             }
             _ => write().map(|writer| Opened::One(writer.into())),
         };
-        opened.map_err(|error| match error {
+        opened.map_err(|error| self.open_failure(name, error))
+    }
+
+    /// Reports that a file could not be opened.
+    pub(super) fn open_failure(&self, name: &[u8], error: Error) -> Flow {
+        match error {
             Error::Stop(why) => why.into(),
             _ if error.errno() == Some(Errno::Exists) => {
                 self.fail(format_args!("{}: cannot overwrite existing file", name.as_bstr()))
             }
             _ => self.fail(format_args!("{}: {error}", name.as_bstr())),
-        })
+        }
     }
 }

@@ -36,6 +36,12 @@ impl Shell {
         let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
         let function = self.functions.get(name).filter(|_| !special).cloned();
         let external = function.is_none() && builtin.is_none();
+        if let Some(builtin) = builtin.filter(|_| function.is_none() && prefix.is_empty())
+            && let Some(status) = self.echo_to_file(builtin, &fields[1..], redirects)?
+        {
+            self.last_argument = fields.pop().unwrap_or_default();
+            return Ok(status);
+        }
         let mut started = false;
         // Bash expands a program's redirections in the child, so what they do has no effect here.
         let variables = (external && !redirects.is_empty()).then(|| self.variables.clone());

@@ -7,8 +7,10 @@
 mod extent;
 mod lending;
 mod pieces;
+mod recent;
 mod release;
 mod writing;
 
 pub(crate) use pieces::{Piece, Stored};
+pub(super) use recent::RecentContents;
 pub(super) use writing::{INSERT_EXTENT, Logs};

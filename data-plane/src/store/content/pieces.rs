@@ -128,15 +128,28 @@ pub(super) fn fetch_rows(sql: &dyn Sql, pieces: &mut [Piece]) -> Result<()> {
 
 impl Store {
     /// The pieces of a range of each content, with one query. A content never changes, so this needs no
-    /// transaction. One that has been collected is `ESTALE`.
+    /// transaction. One that has been collected may be `ESTALE`.
     pub(crate) fn pieces(
         &self,
         wanted: &[(Content, Range<u64>)],
     ) -> Result<Vec<Result<Vec<Piece>>>> {
+        // A batch is seldom read twice, and would push out what is.
+        let whole = match wanted {
+            [(content, range)] if *range == (0..content.size) => Some(*content),
+            _ => None,
+        };
+        if let Some(pieces) = whole.and_then(|content| self.recent_contents.get(&content)) {
+            return Ok(vec![Ok(pieces)]);
+        }
         let contents: Vec<_> = wanted.iter().map(|(content, _)| *content).collect();
         let extents = self.sql(|sql| extent::load(sql, &contents))?;
         let find = |log, position| extents.get(&(log, position));
-        Ok(wanted.iter().map(|(content, range)| resolve(content, range.clone(), find)).collect())
+        let found: Vec<_> =
+            wanted.iter().map(|(content, range)| resolve(content, range.clone(), find)).collect();
+        if let (Some(content), [Ok(pieces)]) = (whole, &found[..]) {
+            self.recent_contents.keep(content, pieces);
+        }
+        Ok(found)
     }
 
     /// Turns each [`Stored::Row`] into its bytes, with one query.

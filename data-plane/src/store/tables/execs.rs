@@ -122,6 +122,9 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn put_exec(&self, exec: Exec) {
+        if self.is_new(exec.call) {
+            self.state().written.entry(exec.call).or_default();
+        }
         let id = exec.id.clone();
         self.state().execs.set(&id, Some(exec), self.next_mark());
     }

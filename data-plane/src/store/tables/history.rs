@@ -107,7 +107,11 @@ impl Overlay<'_> {
     /// The keys that a call has written, in this transaction too.
     pub(crate) fn keys_of(&self, call: CallId) -> Result<BTreeSet<Key>> {
         let mut keys = self.changed_keys(|cause| cause == Cause::Call(call))?;
-        keys.extend(self.first_writes_of(call)?.into_iter().map(|(key, _)| key));
+        let remembered = self.tx.state().written.get(&call).cloned();
+        match remembered.filter(|_| self.id == self.tx.main_branch()) {
+            Some(earlier) => keys.extend(earlier),
+            None => keys.extend(self.first_writes_of(call)?.into_iter().map(|(key, _)| key)),
+        }
         Ok(keys)
     }
 

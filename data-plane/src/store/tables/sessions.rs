@@ -25,8 +25,16 @@ fn charge(key: &str, value: Option<&Bytes>) -> u64 {
 
 impl Transaction<'_> {
     pub(crate) fn session(&self, name: &str) -> Result<BTreeMap<String, Bytes>> {
+        if let Some((_, keys)) = self.state().session.as_ref().filter(|(kept, _)| kept == name) {
+            return Ok(keys.clone());
+        }
         let statement = "SELECT key, value FROM sessions WHERE workspace = ?1 AND name = ?2 AND value IS NOT NULL";
-        Ok(self.sql.rows(statement, params![self.workspace, name])?.into_iter().collect())
+        let keys = BTreeMap::from_iter(self.sql.rows(statement, params![self.workspace, name])?);
+        // An earlier change of this transaction may be one to the session.
+        if !self.has_changes() {
+            self.state().session = Some((name.to_owned(), keys.clone()));
+        }
+        Ok(keys)
     }
 
     /// Those of some keys that a session has, or has had.
@@ -58,6 +66,7 @@ impl Transaction<'_> {
             DO UPDATE SET revision = excluded.revision, updated = excluded.updated, value = excluded.value";
         let row = params![self.workspace, name, key, self.revision()?, now(), value];
         self.write_row("sessions", key, statement, row);
+        self.state().session = None;
         self.count_rows(charge(key, value), charge(key, before));
         Ok(())
     }
@@ -65,6 +74,7 @@ impl Transaction<'_> {
     /// Deletes a session, and says whether there was one.
     pub(crate) fn remove_session(&self, name: &str) -> Result<bool> {
         let session = self.session(name)?;
+        self.state().session = None;
         self.write(
             "DELETE FROM sessions WHERE workspace = ?1 AND name = ?2",
             params![self.workspace, name],

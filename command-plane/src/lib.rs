@@ -5,6 +5,7 @@
 
 mod caller_output;
 mod commands;
+mod equipment;
 mod files;
 mod gate;
 mod options;
@@ -15,5 +16,6 @@ mod render;
 mod service;
 
 pub use gate::AskingGate;
+pub use mirage_extensions::act_as_helper_if_asked;
 pub use options::Options;
 pub use plane::CommandPlane;

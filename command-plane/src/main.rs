@@ -102,5 +102,6 @@ async fn serve() -> mirage_types::Result<()> {
 }
 
 fn main() -> ExitCode {
+    mirage_command_plane::act_as_helper_if_asked();
     run_server("mirage-command-plane", serve())
 }

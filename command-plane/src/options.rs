@@ -36,10 +36,16 @@ pub struct Options {
     /// Bytes of a session's variables and functions
     #[arg(long, env = "MIRAGE_MAX_SESSION", value_name = "SIZE", value_parser = parse_size, default_value_t = Limits::default().session)]
     pub max_session: u64,
+    /// Bytes of memory that a script's programs may hold together
+    #[arg(long, env = "MIRAGE_MAX_PROGRAM_MEMORY", value_name = "SIZE", value_parser = parse_size, default_value_t = Limits::default().program_memory)]
+    pub max_program_memory: u64,
+    /// Processes and threads that a script's programs may have at once
+    #[arg(long, env = "MIRAGE_MAX_PROCESSES", value_name = "N", default_value_t = Limits::default().processes)]
+    pub max_processes: u64,
     /// Bytes of memory that all running scripts may hold together
     #[arg(long, env = "MIRAGE_MAX_TOTAL_MEMORY", value_name = "SIZE", value_parser = parse_size, default_value = "2G")]
     pub max_total_memory: u64,
-    /// Files and directories that no added program may read, with commas between
+    /// Files and directories that no program may read, with commas between
     #[arg(long, env = "MIRAGE_PRIVATE", value_name = "PATH", value_delimiter = ',')]
     pub private: Vec<PathBuf>,
 }
@@ -57,6 +63,8 @@ impl Options {
             output: self.max_output,
             scratch: self.max_scratch,
             session: self.max_session,
+            program_memory: self.max_program_memory,
+            processes: self.max_processes,
         }
     }
 }

@@ -3,21 +3,18 @@
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures::TryStreamExt;
-use mirage_extensions::{Origin, Provided, runnable};
+use mirage_extensions::Provided;
 use mirage_proto::{given, time, v1};
-use mirage_runtime::{
-    Added, Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Viewed, WorkspaceInfo,
-    Writer,
-};
+use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Viewed, Writer};
 use mirage_sdk::{Client, ExecGuard, Report, SessionState};
 use mirage_shell::{Invocation, Outcome};
-use mirage_types::{CustomView, Errno, Result};
+use mirage_types::{CustomView, Errno, Result, WorkspaceInfo};
 use mirage_views::TableViews;
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
-use crate::{Options, caller_output, files::Remote, oversight};
+use crate::{Options, caller_output, equipment::Equipment, oversight};
 
 /// A command plane. It needs Tokio's multi-threaded runtime, and its process must allocate through
 /// [`mirage_runtime::Metered`] for the limits on memory to hold. Clones are the same plane.
@@ -26,6 +23,8 @@ pub struct CommandPlane {
     data: Client,
     pub(crate) options: Arc<Options>,
     scripts: TaskTracker,
+    /// The workspace and the added views of the one script that it serves, which may not ask for those.
+    pub(crate) script: Option<Arc<(WorkspaceInfo, Vec<CustomView>)>>,
 }
 
 /// A script's standard streams.
@@ -35,17 +34,6 @@ pub(crate) struct Streams {
     pub(crate) stderr: Writer,
     /// The most bytes that each output takes.
     pub(crate) output_limit: u64,
-}
-
-/// What a script may know of its workspace.
-pub(crate) fn for_scripts(
-    info: &mirage_types::WorkspaceInfo,
-    commands: Vec<Added>,
-    views: Vec<CustomView>,
-) -> WorkspaceInfo {
-    let mounts = info.mounts.clone();
-    let allowed_hosts = info.allowed_hosts.clone();
-    WorkspaceInfo { mounts, allowed_hosts, quota: info.quota, commands, views }
 }
 
 /// How a script has ended.
@@ -61,7 +49,7 @@ impl CommandPlane {
     /// A command plane that calls the data plane through `data`.
     pub fn new(data: Client, options: Options) -> Self {
         mirage_runtime::set_process_memory(options.max_total_memory);
-        Self { data, options: Arc::new(options), scripts: TaskTracker::new() }
+        Self { data, options: Arc::new(options), scripts: TaskTracker::new(), script: None }
     }
 
     /// The data plane, called with the credential and the tool marks of a request. There is no other
@@ -90,21 +78,10 @@ impl CommandPlane {
             .spawn(async move { plane.run(data, request, streams, left).await }.in_current_span())
     }
 
-    /// A script's files, and the same with the added views if there are any.
-    fn files_of(&self, frame: &mut ExecGuard, budget: &Budget) -> (Arc<Remote>, Option<Provided>) {
-        let origin = Origin { tenant: frame.info.tenant.clone(), workspace: frame.info.id.clone() };
-        let views = std::mem::take(&mut frame.views);
-        let mut commands = Vec::new();
-        if !frame.commands.is_empty() {
-            let private = [&*frame.private_paths, &self.options.private].concat();
-            commands =
-                runnable(std::mem::take(&mut frame.commands), &views, origin.clone(), private);
-        }
-        let has_views = !views.is_empty();
-        let info = for_scripts(&frame.info, commands, views);
-        let queueing = std::mem::take(&mut frame.queueing);
-        let files = Arc::new(Remote::new(frame.workspace.clone(), info, queueing, budget));
-        (files.clone(), has_views.then(|| Provided::new(files, origin)))
+    /// The plane as it serves one script's sandboxes: with that script's marks on every call.
+    pub(crate) fn for_script(&self, frame: &ExecGuard) -> Self {
+        let script = Some(Arc::new((frame.info.clone(), frame.views.clone())));
+        Self { data: frame.workspace.client().clone(), script, ..self.clone() }
     }
 
     /// What comes of a run of the shell. `None` is a panic.
@@ -153,21 +130,16 @@ impl CommandPlane {
             .begin(session, isolated, budget.limits().timeout, script, &request.agent_id)
             .await?;
         budget.set_tenant(&frame.info.tenant);
-        let (files, provided) = self.files_of(&mut frame, &budget);
-        let queue = files.queue().clone();
+        let Equipment { files, queue, provided, sandboxes } = self.equip(&mut frame, &budget);
         let caller_stderr = streams.stderr.clone();
         let (stdout, stdout_size) =
             caller_output::wrap(&streams.stdout, &queue, streams.output_limit);
         let (stderr, stderr_size) =
             caller_output::wrap(&streams.stderr, &queue, streams.output_limit);
         let streams = Streams { stdout: stdout.clone(), stderr, ..streams };
-        let seen: Arc<dyn FileSystem> = match &provided {
-            Some(provided) => Arc::new(Viewed(provided.clone())),
-            None => files,
-        };
         let (ran, cancelled) = {
             let mut running =
-                std::pin::pin!(interpret(request, &frame, seen, streams, &budget, &left));
+                std::pin::pin!(interpret(request, &frame, files, streams, &budget, &left));
             tokio::select! {
                 biased;
                 ran = &mut running => (ran, false),
@@ -177,6 +149,11 @@ impl CommandPlane {
                 }
             }
         };
+        // What the caller is told of, though the script has not failed by it.
+        let mut remarks = Vec::new();
+        if let Some(sandboxes) = sandboxes {
+            remarks = sandboxes.finish().await;
+        }
         let Ending { mut status, session, mut notes } = match queue.finish().await {
             Some(error) => {
                 let notes = vec![format!("{}: {error}", Stop::NotStored)];
@@ -209,7 +186,7 @@ impl CommandPlane {
             }
         }
         queue.output_down_to(0).await;
-        for note in notes {
+        for note in notes.into_iter().chain(remarks) {
             // If the caller has left, there is nobody to tell.
             let _ =
                 tokio::task::block_in_place(|| caller_stderr.write(format!("mirage: {note}\n")));

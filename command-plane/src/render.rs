@@ -11,7 +11,7 @@ use mirage_proto::{
 };
 use mirage_runtime::{Budget, Error, FileSystem, Follow, Range, Stop, Viewed, Wanted, path};
 use mirage_sdk::Client;
-use mirage_types::{Errno, Right, view};
+use mirage_types::{CustomView, Errno, Right, WorkspaceInfo, view};
 use mirage_views::TableViews;
 use tokio::{
     runtime::Handle,
@@ -19,7 +19,11 @@ use tokio::{
 };
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{CommandPlane, files::Remote};
+use crate::{
+    CommandPlane,
+    equipment::for_scripts,
+    files::{Allowed, Queue, Remote},
+};
 
 /// How many pieces the work may be ahead of its caller.
 const BACKLOG: usize = 4;
@@ -65,6 +69,20 @@ fn receive(
     }
 }
 
+/// A workspace, and its added views if `path` may name one.
+async fn describe(
+    data: &Client,
+    name: &str,
+    path: &str,
+) -> mirage_types::Result<(WorkspaceInfo, Vec<CustomView>)> {
+    let info = data.workspace(name).info().await?;
+    let mut views = Vec::new();
+    if path.contains('@') && view::parse(path).is_none() {
+        views = data.workspace(&info.id).custom_views().await?;
+    }
+    Ok((info, views))
+}
+
 impl CommandPlane {
     /// A workspace with those of its added views that `path` may name, and a budget to use it in.
     async fn viewing(
@@ -74,17 +92,17 @@ impl CommandPlane {
         path: &str,
     ) -> Result<(Viewed<Provided>, Budget), Status> {
         path::check(path).map_err(to_status)?;
-        let info = data.workspace(name).info().await.map_err(to_status)?;
-        let workspace = data.workspace(&info.id);
-        let views = match path.contains('@') && view::parse(path).is_none() {
-            true => workspace.custom_views().await.map_err(to_status)?,
-            false => Vec::new(),
+        let (info, views) = match &self.script {
+            Some(known) => (**known).clone(),
+            None => describe(data, name, path).await.map_err(to_status)?,
         };
+        let workspace = data.workspace(&info.id);
         let origin = Origin { tenant: info.tenant.clone(), workspace: info.id.clone() };
         let budget = Budget::new(self.options.limits(None), Handle::current()).map_err(status)?;
         budget.set_tenant(&info.tenant);
-        let info = crate::plane::for_scripts(&info, Vec::new(), views);
-        let files = Remote::new(workspace, info, Default::default(), &budget);
+        let queue = Queue::new(workspace.clone(), &budget, 0);
+        let allowed = Arc::new(Allowed::new(&info.mounts, Default::default()));
+        let files = Remote::new(workspace, for_scripts(&info, views), queue, allowed, &budget);
         Ok((Viewed(Provided::new(Arc::new(files), origin)), budget))
     }
 }
@@ -125,7 +143,9 @@ impl RenderService for CommandPlane {
         let data = self.data_for(&request);
         let mut rest = request.into_inner();
         let first = rest.message().await?.unwrap_or_default();
-        data.check_access(&[Right::Write], Some(&first.workspace)).await.map_err(to_status)?;
+        if self.script.is_none() {
+            data.check_access(&[Right::Write], Some(&first.workspace)).await.map_err(to_status)?;
+        }
         let (files, budget) = self.viewing(&data, &first.workspace, &first.path).await?;
         let (sender, written) = oneshot::channel();
         let own = budget.clone();

@@ -214,10 +214,26 @@ impl ExecService for CommandPlane {
         let data = self.data_for(&request);
         let workspace = &request.get_ref().workspace;
         data.check_access(&[Right::Exec], Some(workspace)).await.map_err(to_status)?;
+        if request.get_ref().check_sandbox
+            && let Some(refusal) = mirage_extensions::refusal().await
+        {
+            return Err(to_status(refusal));
+        }
         let added = match workspace.as_str() {
             "" => Vec::new(),
             name => data.workspace(name).custom_commands().await.map_err(to_status)?,
         };
+        let mut with_copies = Vec::new();
+        if !added.is_empty() {
+            // A caller that may not read the mount table is told what holds for most workspaces.
+            let info = data.workspace(workspace).info().await;
+            let mounts = info.map(|info| info.mounts).unwrap_or_default();
+            for command in &added {
+                if mirage_extensions::gets_copies(command, &mounts).await {
+                    with_copies.push(command.name.as_str());
+                }
+            }
+        }
         let commands =
             crate::commands::registry().iter().map(|it| (it.name, (it.summary, it.cost, false)));
         let added = added.iter().map(|it| (it.name.as_str(), (it.summary(), it.cost, true)));
@@ -236,6 +252,7 @@ impl ExecService for CommandPlane {
             summary: summary.to_owned(),
             cost: v1::Cost::from(cost).into(),
             custom,
+            gets_copies: custom && with_copies.contains(&name),
         };
         Ok(Response::new(v1::ListCommandsResponse {
             commands: by_name.into_iter().map(describe).collect(),

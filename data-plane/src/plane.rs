@@ -67,8 +67,7 @@ impl DataPlane {
         let journal = Journal::new(store.clone(), options.journal);
         let memory = MemoryBudget::new(options.work_memory);
         let workspaces = Arc::new(Workspaces::new(store, Arc::new(cache), policy, journal, memory));
-        let directory = directory.canonicalize()?.to_string_lossy().into_owned();
-        Ok(Self { service: Service::new(workspaces.clone(), directory), workspaces })
+        Ok(Self { service: Service::new(workspaces.clone()), workspaces })
     }
 
     /// Adds the data plane's services to a set, and puts all of that behind its gate.

@@ -49,6 +49,7 @@ impl From<Change> for v1::Change {
             size: change.size,
             moved_from: change.moved_from,
             conflict: change.conflict.map(Into::into),
+            summary: change.summary,
         }
     }
 }
@@ -62,6 +63,7 @@ impl From<v1::Change> for Change {
             size: change.size,
             moved_from: change.moved_from,
             conflict: change.conflict.map(Into::into),
+            summary: change.summary,
         }
     }
 }

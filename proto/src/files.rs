@@ -26,19 +26,22 @@ twins!(Kind, File: Directory, Symlink, Device, Pipe);
 
 impl From<Stat> for v1::Stat {
     fn from(stat: Stat) -> Self {
-        let Stat { kind, size, modified, mode, version, id, links, target } = stat;
+        let Stat { kind, size, modified, changed, mode, version, id, links, target } = stat;
         let kind = v1::Kind::from(kind).into();
         let modify_time = modified.map(time::stamp);
-        Self { kind, size, modify_time, mode, version, id, links, target }
+        let change_time = changed.map(time::stamp);
+        Self { kind, size, modify_time, change_time, mode, version, id, links, target }
     }
 }
 
 impl From<v1::Stat> for Stat {
     fn from(stat: v1::Stat) -> Self {
         let kind = stat.kind().into();
-        let v1::Stat { size, modify_time, mode, version, id, links, target, .. } = stat;
+        let v1::Stat { size, modify_time, change_time, mode, version, id, links, target, .. } =
+            stat;
         let modified = time::instant(modify_time).ok().flatten();
-        Self { kind, size, modified, mode, version, id, links, target }
+        let changed = time::instant(change_time).ok().flatten();
+        Self { kind, size, modified, changed, mode, version, id, links, target }
     }
 }
 

@@ -14,6 +14,9 @@ pub const AGENT_HEADER: &str = "mirage-agent-id";
 /// only after their writes.
 pub const JOB_HEADER: &str = "mirage-job";
 
+/// The header that marks a call as made for a program, whose caches are scratch.
+pub const PROGRAM_HEADER: &str = "mirage-program";
+
 /// The value of [`TOOL_HEADER`] that leaves a call its right to sync. Any other takes that away.
 pub const TOOL_MAY_SYNC: &str = "allow-sync";
 

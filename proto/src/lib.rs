@@ -9,14 +9,15 @@ mod headers;
 mod journal;
 mod limits;
 mod mounts;
+mod programs;
 mod status;
 pub mod time;
 
 pub use access::{known_rights, right_numbers};
 pub use extensions::each;
 pub use headers::{
-    AGENT_HEADER, API_KEY_HEADER, EXEC_HEADER, JOB_HEADER, SERVICE_HEADER, TOOL_HEADER,
-    TOOL_MAY_SYNC, VIA_HEADER,
+    AGENT_HEADER, API_KEY_HEADER, EXEC_HEADER, JOB_HEADER, PROGRAM_HEADER, SERVICE_HEADER,
+    TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER,
 };
 pub use limits::{CONNECTION_WINDOW, FRAME, MAX_CHUNK, MAX_MESSAGE, MAX_OPERATIONS, WINDOW};
 pub use mounts::{given, known};

@@ -5,12 +5,7 @@ use mirage_types::{
     SyncPolicy, Verdict, WorkspaceInfo, WorkspaceSpec,
 };
 
-use crate::{
-    each,
-    files::twins,
-    time,
-    v1::{self, secret_source::Place as SecretLocation},
-};
+use crate::{each, files::twins, time, v1};
 
 twins!(Mode, Read: Write, Exec);
 twins!(Consistency, Lazy: Ttl, Cached, Always);
@@ -27,13 +22,7 @@ impl From<MountSpec> for v1::Mount {
     fn from(mount: MountSpec) -> Self {
         let Access { endpoint, region, profile, headers, options, secret_sources, .. } =
             mount.access;
-        let secret = |(name, source)| {
-            let place = match source {
-                SecretSource::File { file } => SecretLocation::File(file),
-                SecretSource::Variable { env } => SecretLocation::Env(env),
-            };
-            (name, v1::SecretSource { place: Some(place) })
-        };
+        let secret = |(name, source): (String, SecretSource)| (name, source.into());
         Self {
             prefix: mount.prefix,
             source: mount.source,
@@ -44,6 +33,7 @@ impl From<MountSpec> for v1::Mount {
             connection: mount.connection.unwrap_or_default(),
             hide: mount.hide,
             read_only: mount.read_only,
+            scratch: mount.scratch,
             access: Some(v1::Access {
                 endpoint: endpoint.unwrap_or_default(),
                 region: region.unwrap_or_default(),
@@ -62,11 +52,7 @@ impl TryFrom<v1::Mount> for MountSpec {
     fn try_from(mount: v1::Mount) -> Result<Self> {
         let v1::Access { endpoint, region, profile, headers, options, secrets } =
             mount.access.unwrap_or_default();
-        let secret = |(name, source): (String, v1::SecretSource)| match source.place {
-            Some(SecretLocation::File(file)) => Ok((name, SecretSource::File { file })),
-            Some(SecretLocation::Env(env)) => Ok((name, SecretSource::Variable { env })),
-            None => Err(Errno::Invalid.because("a secret needs a file or a variable")),
-        };
+        let secret = |(name, source): (String, v1::SecretSource)| Ok((name, source.try_into()?));
         let mode = match known("mode", mount.mode)? {
             v1::Mode::Unspecified => None,
             mode => Some(mode.into()),
@@ -81,6 +67,7 @@ impl TryFrom<v1::Mount> for MountSpec {
             connection: given(mount.connection),
             hide: mount.hide,
             read_only: mount.read_only,
+            scratch: mount.scratch,
             access: Access {
                 endpoint: given(endpoint),
                 region: given(region),
@@ -107,6 +94,9 @@ impl From<WorkspaceSpec> for v1::Workspace {
             mounts: spec.mounts.into_iter().map(Into::into).collect(),
             sync_policy: v1::SyncPolicy::from(spec.sync_policy).into(),
             allowed_hosts: spec.allowed_hosts,
+            credentials: spec.credentials.into_iter().map(Into::into).collect(),
+            programs: Some(spec.programs.into()),
+            scratch_ignored: spec.scratch_ignored,
             quota_bytes: spec.quota,
             commands: spec.commands.into_iter().map(Into::into).collect(),
             views: spec.views.into_iter().map(Into::into).collect(),
@@ -125,6 +115,9 @@ impl TryFrom<v1::Workspace> for WorkspaceSpec {
             mounts: workspace.mounts.into_iter().map(TryInto::try_into).collect::<Result<_>>()?,
             sync_policy: known::<v1::SyncPolicy>("sync policy", workspace.sync_policy)?.into(),
             allowed_hosts: workspace.allowed_hosts,
+            credentials: each(workspace.credentials)?,
+            programs: workspace.programs.unwrap_or_default().into(),
+            scratch_ignored: workspace.scratch_ignored,
             quota: workspace.quota_bytes,
             commands: each(workspace.commands)?,
             views: each(workspace.views)?,
@@ -150,6 +143,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
             mounts: info.mounts.into_iter().map(mount).collect(),
             sync_policy: v1::SyncPolicy::from(info.sync_policy).into(),
             allowed_hosts: info.allowed_hosts,
+            programs: info.programs.is_on().then(|| info.programs.into()),
             quota_bytes: Some(info.quota),
             staged_bytes: info.staged_bytes,
             create_time: Some(time::stamp(info.created)),
@@ -174,6 +168,7 @@ impl From<v1::Workspace> for WorkspaceInfo {
             name: given(workspace.name),
             mounts: workspace.mounts.into_iter().map(mount).collect(),
             allowed_hosts: workspace.allowed_hosts,
+            programs: workspace.programs.unwrap_or_default().into(),
             quota: workspace.quota_bytes.unwrap_or_default(),
             staged_bytes: workspace.staged_bytes,
             created: time::instant(workspace.create_time).ok().flatten().unwrap_or_default(),

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, env, path::Path, time::Duration};
 
 use mirage_sdk::{
-    Access, Consistency, Errno, Mode, MountSpec, Result, SecretSource, SyncPolicy, WorkspaceSpec,
+    Access, Consistency, Errno, HostCredential, Mode, MountSpec, ProgramChoice, Programs, Result,
+    SecretSource, SyncPolicy, WorkspaceSpec,
 };
 use mirage_transport::load_yaml;
 use serde::Deserialize;
@@ -21,9 +22,20 @@ struct File {
     mounts: Vec<Mount>,
     sync_policy: SyncPolicy,
     allowed_hosts: Vec<String>,
+    credentials: Vec<Credential>,
+    programs: Option<ProgramChoice>,
+    scratch_ignored: bool,
     quota: Option<String>,
     commands: BTreeMap<String, CommandSettings>,
     views: BTreeMap<String, ViewSettings>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Credential {
+    host: String,
+    secret: SecretSource,
+    header: Option<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -45,6 +57,7 @@ struct Mount {
     secrets: BTreeMap<String, SecretSource>,
     hide: Vec<String>,
     read_only: Vec<String>,
+    scratch: Vec<String>,
 }
 
 /// Takes `MARKword` off the end of a source. Anything but letters after the mark is part of
@@ -166,6 +179,49 @@ pub(crate) fn variable(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
+fn make_absolute(secret: &mut SecretSource, from: &Path) -> Result<()> {
+    if let SecretSource::File { file } = secret {
+        let path = std::path::absolute(from.join(&*file))?;
+        *file = path.to_str().ok_or(Errno::NotUtf8)?.to_owned();
+    }
+    Ok(())
+}
+
+/// The programs that a file and the flags allow. Our own planes look for them on this process's `PATH`.
+fn programs(in_file: Option<ProgramChoice>, settings: &Settings, is_ours: bool) -> Programs {
+    let mut programs = in_file.map(Programs::from).unwrap_or_default();
+    programs.all |= settings.programs;
+    programs.names.extend(settings.program.iter().cloned());
+    if programs.is_on() && is_ours {
+        let path = variable(&["PATH"]).unwrap_or_default();
+        programs.path =
+            path.split(':').filter(|it| it.starts_with('/')).map(str::to_owned).collect();
+    }
+    programs
+}
+
+/// The credentials of a file that lies in a directory, and those of the flags.
+fn credentials(
+    (in_file, directory): (Vec<Credential>, &Path),
+    settings: &Settings,
+    is_ours: bool,
+) -> Result<Vec<HostCredential>> {
+    let of_flag = |(host, file): (String, String)| {
+        (Credential { host, secret: SecretSource::File { file }, header: None }, Path::new("."))
+    };
+    let given = in_file.into_iter().map(|credential| (credential, directory));
+    let mut all = Vec::new();
+    for (Credential { host, mut secret, header }, from) in
+        given.chain(settings.host_token.iter().cloned().map(of_flag))
+    {
+        if is_ours {
+            make_absolute(&mut secret, from)?;
+        }
+        all.push(HostCredential { host, secret, header });
+    }
+    Ok(all)
+}
+
 impl Mount {
     /// Takes what a bucket's mount leaves open from this process's AWS variables.
     fn fill_from_aws_variables(&mut self) {
@@ -185,21 +241,11 @@ impl Mount {
         }
     }
 
-    fn make_secret_files_absolute(&mut self, from: &Path) -> Result<()> {
-        for secret in self.secrets.values_mut() {
-            if let SecretSource::File { file } = secret {
-                let path = std::path::absolute(from.join(&*file))?;
-                *file = path.to_str().ok_or(Errno::NotUtf8)?.to_owned();
-            }
-        }
-        Ok(())
-    }
-
     /// The mount to ask for. `settings` fill in what it leaves open, and relative paths start at `from`.
     fn specify(mut self, from: &Path, settings: &Settings, is_ours: bool) -> Result<MountSpec> {
         if is_ours {
             self.fill_from_aws_variables();
-            self.make_secret_files_absolute(from)?;
+            self.secrets.values_mut().try_for_each(|secret| make_absolute(secret, from))?;
         }
         let ttl = self.ttl.map(Duration::from_secs).or(settings.ttl);
         let consistency = match self.consistency.or(settings.consistency) {
@@ -214,6 +260,7 @@ impl Mount {
         };
         let hide = rules(self.hide, &settings.hide);
         let read_only = rules(self.read_only, &settings.read_only);
+        let scratch = rules(self.scratch, &settings.scratch);
         Ok(MountSpec {
             source,
             prefix: self.prefix,
@@ -233,6 +280,7 @@ impl Mount {
             },
             hide,
             read_only,
+            scratch,
         })
     }
 }
@@ -291,6 +339,9 @@ pub(crate) fn workspace(
         mounts: mounts.collect::<Result<_>>()?,
         sync_policy: settings.sync_policy.unwrap_or(file.sync_policy),
         allowed_hosts: [file.allowed_hosts, settings.allow_host.clone()].concat(),
+        credentials: credentials((file.credentials, beside_file), &settings, is_ours)?,
+        programs: programs(file.programs, &settings, is_ours),
+        scratch_ignored: file.scratch_ignored || settings.scratch_ignored,
         quota: size("quota", file.quota)?,
         admission: None,
     };

@@ -228,14 +228,21 @@ pub(crate) enum Command {
         /// The directory to mount it on
         #[arg(value_name = "DIR")]
         directory: PathBuf,
-        /// The memory that all its buffers share
-        #[arg(long, env = "MIRAGE_FUSE_MEMORY", value_name = "BYTES", default_value = "256M")]
-        #[arg(value_parser = mirage_transport::parse_size)]
-        memory: u64,
-        /// The room in TMPDIR that all its views and files of unknown size share
-        #[arg(long, env = "MIRAGE_FUSE_DISK", value_name = "BYTES", default_value = "4G")]
-        #[arg(value_parser = mirage_transport::parse_size)]
-        disk: u64,
+        #[command(flatten)]
+        room: MountRoom,
+    },
+    /// Run a program of your own with its changes to the mounts staged. This is no sandbox
+    ///
+    /// Each mounted directory shows the workspace at its real path, and every mount is also below
+    /// $MIRAGE_ROOT. The program keeps your home, your network and your terminal, and can change all else.
+    Enter {
+        #[command(flatten)]
+        of: Named,
+        #[command(flatten)]
+        room: MountRoom,
+        /// The program, and its arguments
+        #[arg(last = true, required = true, value_name = "PROGRAM")]
+        program: Vec<OsString>,
     },
     /// Delete a workspace; refuses while changes are unsynced
     Kill {
@@ -369,6 +376,19 @@ pub(crate) struct Named {
     pub(crate) workspace: String,
 }
 
+/// What a FUSE mount may use.
+#[derive(Args)]
+pub(crate) struct MountRoom {
+    /// The memory that all its buffers share
+    #[arg(long, env = "MIRAGE_FUSE_MEMORY", value_name = "BYTES", default_value = "256M")]
+    #[arg(value_parser = mirage_transport::parse_size)]
+    pub(crate) memory: u64,
+    /// The room in TMPDIR that all its views and files of unknown size share
+    #[arg(long, env = "MIRAGE_FUSE_DISK", value_name = "BYTES", default_value = "4G")]
+    #[arg(value_parser = mirage_transport::parse_size)]
+    pub(crate) disk: u64,
+}
+
 #[derive(Args)]
 pub(crate) struct Item {
     #[command(flatten)]
@@ -464,15 +484,30 @@ pub(crate) struct Settings {
     /// staged, manual or immediate [default: staged]
     #[arg(long, value_name = "POLICY")]
     pub(crate) sync_policy: Option<SyncPolicy>,
-    /// Let curl and wget reach this HOST or HOST:PORT
+    /// Let scripts run any program on PATH that Mirage has no command for, in a sandbox
+    #[arg(long)]
+    pub(crate) programs: bool,
+    /// Let scripts run this program; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub(crate) program: Vec<String>,
+    /// Let curl, wget and programs reach this HOST or HOST:PORT
     #[arg(long, value_name = "HOST")]
     pub(crate) allow_host: Vec<String>,
+    /// Have curl and wget send an allowed host the bearer token in this file, which scripts never see
+    #[arg(long, value_name = "HOST=FILE", value_parser = assignment)]
+    pub(crate) host_token: Vec<(String, String)>,
     /// Hide the paths that fit this glob, in every mount
     #[arg(long, value_name = "GLOB")]
     pub(crate) hide: Vec<String>,
     /// Keep the paths that fit this glob from being changed, in every mount
     #[arg(long, value_name = "GLOB")]
     pub(crate) read_only: Vec<String>,
+    /// Never show or publish the paths that fit this glob, in every mount
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) scratch: Vec<String>,
+    /// Never show or publish a program's new files if a .gitignore names them
+    #[arg(long)]
+    pub(crate) scratch_ignored: bool,
     /// Whose workspace it is, for the operator to say
     #[arg(long, value_name = "NAME")]
     pub(crate) tenant: Option<String>,

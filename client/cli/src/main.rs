@@ -54,6 +54,7 @@ fn run(command: Command) -> mirage_sdk::Result<u8> {
 }
 
 fn main() -> ExitCode {
+    mirage_command_plane::act_as_helper_if_asked();
     let status = match parse().unwrap_or_else(|error| flags::refuse(&error)) {
         Command::Exec { session, script } if !trace::may_be_wanted() => exec(session, script),
         command => run(command),

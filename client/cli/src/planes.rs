@@ -6,7 +6,7 @@ use clap::Parser;
 use futures::FutureExt;
 use mirage_command_plane::CommandPlane;
 use mirage_data_plane::DataPlane;
-use mirage_sdk::{Client, Connector, Errno, Result};
+use mirage_sdk::{Client, Connector, Errno, Result, WorkspaceInfo, WorkspaceSpec};
 use mirage_transport::{
     Listener, Services, auth::Secret, load_yaml, shutdown_signal, telemetry::Telemetry,
 };
@@ -139,6 +139,17 @@ impl Planes {
         let (_, command, services) = assemble(&Home::open()?, server)?;
         let link = services.link();
         Self::new(Client::new(link.clone(), Some(link)), Hosting::Embedded(command))
+    }
+
+    /// Creates a workspace, unless it is to have programs that could not run.
+    pub(crate) async fn create_workspace(&self, spec: WorkspaceSpec) -> Result<WorkspaceInfo> {
+        if spec.programs.is_on() {
+            mirage_extensions::check_prefixes(
+                spec.mounts.iter().map(|mount| mount.prefix.as_str()),
+            )?;
+            self.client.check_sandbox().await?;
+        }
+        self.client.create_workspace(spec).await
     }
 
     /// Waits briefly for the scripts that run in this process to end.

@@ -91,6 +91,13 @@ impl Absences {
         known.listed = if is_complete { Some((names, asked)) } else { None };
     }
 
+    /// Notes that this mount has put something at a name.
+    pub(crate) fn add(&mut self, directory: Ino, name: &str) {
+        if let Some(known) = self.0.get_mut(&directory) {
+            known.missed.take_if(|(missed, _)| missed == name);
+        }
+    }
+
     /// Notes that a file was made, and says whether to list the directory now.
     pub(crate) fn made(&mut self, directory: Ino) -> bool {
         let known = self.entry(directory);

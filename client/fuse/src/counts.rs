@@ -36,7 +36,9 @@ impl Counts {
 impl Tree {
     /// Leaves the counts in the journal, if there are any.
     pub(crate) async fn report(&self, label: &str) {
-        let Some((counts, period)) = self.counts.take() else { return };
+        // A script has an entry of its own.
+        let counts = self.counts.take().filter(|_| self.script.is_none());
+        let Some((counts, period)) = counts else { return };
         let counts = counts.into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect();
         let label = format!("fuse {label}");
         if let Err(error) = self.workspace.report_activity(counts, period, Some(label)).await {

@@ -1,6 +1,9 @@
 //! Opening and closing files.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Instant,
+};
 
 use fuser::{FopenFlags, INodeNo};
 use mirage_sdk::{Errno, Follow, OpenOptions, Result, SyncPolicy, view};
@@ -147,9 +150,21 @@ impl Tree {
             existing: false,
         };
         let path = self.path_in(parent, name)?;
+        if opening.writes()
+            && let Some(found) = self
+                .create_later((parent, &path), mode, options.exclusive, options.truncate)
+                .await?
+        {
+            let number = self.register(found.attributes.ino.0, opening, Content::Stored)?;
+            return Ok((found, number));
+        }
+        self.commit().await?;
         let workspace = self.for_making(parent, name);
         let opened = workspace.open(&path, options).await;
-        let (handle, stat) = opened.map_err(self.stale_if_absent(parent))?;
+        let (handle, stat) = opened.map_err(self.stale_if_not_made(parent))?;
+        if options.exclusive {
+            self.note_exclusive(name);
+        }
         let found = self.enter_new(parent, name, stat)?;
         let ino = found.attributes.ino.0;
         self.node(ino, |node| node.handle = Some(handle))?;
@@ -164,7 +179,10 @@ impl Tree {
     async fn confirm(&self, ino: Ino, opening: Opening) -> Result<()> {
         let path = self.path(ino)?;
         let truncate = opening.flags.contains(OFlags::TRUNC);
+        let asked = Instant::now();
         let opened = if opening.writes() {
+            self.commit().await?;
+            self.queue.forget_room();
             let options = OpenOptions { truncate, existing: true, ..OpenOptions::default() };
             self.workspace.open(&path, options).await.map(|(handle, stat)| (Some(handle), stat))
         } else if self.node(ino, |node| node.held.is_some())? {
@@ -186,6 +204,7 @@ impl Tree {
             return Err(self.nodes.lock().disown(ino));
         }
         self.node(ino, |node| node.changed(stat))?;
+        self.nodes.lock().confirm(ino, asked);
         self.keep(ino, opening, handle).await
     }
 
@@ -226,14 +245,18 @@ impl Tree {
             self.refuse_previewed(ino)?;
         }
         self.push(ino, &mut pending).await?;
+        self.settle_node(ino).await?;
         let before = self.found(ino)?.attributes;
         // A file without a name is opened through /proc.
         let (is_view, is_removed) =
             self.node(ino, |node| (node.view.is_some(), node.stat.links == 0 && node.is_open()))?;
         let truncates = opening.flags.contains(OFlags::TRUNC);
-        if !is_view && (!is_removed || truncates) {
+        let is_plain_read = !opening.writes() && !is_removed && !self.is_previewed(ino)?;
+        let small = if is_plain_read { self.read_small(ino).await? } else { None };
+        if small.is_none() && !is_view && (!is_removed || truncates) {
             self.confirm(ino, opening).await?;
         }
+        self.check_published(ino).await?;
         // A fetch may take minutes, which a directory's rename must not wait for.
         let _paths = if self.node(ino, |node| node.is_rendered())? {
             drop(paths);
@@ -241,7 +264,11 @@ impl Tree {
         } else {
             Some(paths)
         };
-        let content = if opening.writes() { Ok(Content::Stored) } else { self.content(ino).await };
+        let content = match small {
+            Some(small) => Ok(small),
+            None if opening.writes() => Ok(Content::Stored),
+            None => self.content(ino).await,
+        };
         let content = match content {
             Ok(content) => content,
             Err(error) => {
@@ -315,7 +342,7 @@ impl Tree {
         }
         let take_handle = |node: &mut Node| {
             let is_alone = node.writers == 1 && node.is_held_for_readers() && node.is_named();
-            node.handle.take_if(|_| is_final && is_alone)
+            node.handle.take_if(|_| is_final && is_alone && !node.is_cut_off)
         };
         match self.node(ino, take_handle)? {
             Some(handle) => self.workspace.close(&handle).await,
@@ -330,11 +357,16 @@ impl Tree {
         drop(pending);
         self.check(&descriptor)?;
         self.store_draft(&descriptor).await?;
-        if descriptor.writes { self.workspace.flush().await } else { self.flush_all().await }
+        if !descriptor.writes {
+            return self.flush_all().await;
+        }
+        self.commit().await?;
+        self.workspace.flush().await
     }
 
     /// Makes all changes survive power loss. A caller without the right to write has made none.
     pub(crate) async fn flush_all(&self) -> Result<()> {
+        self.commit().await?;
         match self.workspace.flush().await {
             Err(error) if error.errno() == Errno::AccessDenied => Ok(()),
             flushed => flushed,
@@ -385,7 +417,13 @@ impl Tree {
         let pushed = self.push(ino, pending).await;
         *pending = Pending::default();
         // Closing would publish a file that lacks some of its bytes.
-        let is_torn = self.node(ino, |node| std::mem::take(&mut node.losses).count > 0)?;
+        let is_torn = self.node(ino, |node| {
+            let has_lost = std::mem::take(&mut node.losses).count > 0;
+            std::mem::take(&mut node.is_cut_off) || has_lost
+        })?;
+        if self.close_later(ino)? {
+            return pushed;
+        }
         let is_withheld = (is_torn || pushed.is_err()) && self.publishes_at_close();
         let closed = match self.node(ino, |node| node.handle.take())? {
             Some(handle) if !is_withheld => self.workspace.close(&handle).await,

@@ -108,6 +108,7 @@ impl Tree {
             return Err(Errno::FileTooLarge.into());
         }
         if std::mem::take(&mut draft.is_changed) {
+            self.commit().await?;
             let content = Bytes::copy_from_slice(&draft.bytes);
             let stored =
                 self.workspace.write_view(&draft.path, content, draft.version.clone()).await;

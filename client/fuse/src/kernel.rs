@@ -21,7 +21,7 @@ use mirage_sdk::{Attributes, Errno, Error, Position, Result, path};
 use rustix::fs::{FileType, OFlags};
 use tokio::runtime::Handle;
 
-use crate::{attributes::Found, descriptors::Opening, tree::Tree};
+use crate::{attributes::Found, descriptors::Opening, names::MAX_NAME, tree::Tree};
 
 const MAX_WRITE: u32 = 1 << 20;
 
@@ -31,8 +31,7 @@ const MAX_BACKGROUND: u16 = 256;
 /// An inode number is not used again while the kernel knows it.
 const GENERATION: Generation = Generation(0);
 
-/// The longest name that `statfs` promises, and the unit that it counts in.
-const MAX_NAME: u32 = 255;
+/// The unit that `statfs` counts in.
 const UNIT: u32 = 4096;
 
 pub(crate) struct Kernel {
@@ -194,8 +193,14 @@ impl Filesystem for Kernel {
         let name = text(name);
         let thread = request.pid();
         let make = async move |tree: &Tree| {
-            if FileType::from_raw_mode(mode) != FileType::RegularFile {
-                return Err(Error::from(Errno::NotPermitted));
+            let special = match FileType::from_raw_mode(mode) {
+                FileType::RegularFile => None,
+                FileType::Fifo => Some(fuser::FileType::NamedPipe),
+                FileType::Socket => Some(fuser::FileType::Socket),
+                _ => return Err(Error::from(Errno::NotPermitted)),
+            };
+            if let Some(kind) = special {
+                return tree.make_special((parent.0, &name?), kind, mode);
             }
             let opening = Opening { flags: OFlags::WRONLY | OFlags::EXCL, thread };
             let (found, number) = tree.create((parent.0, &name?), mode, opening).await?;
@@ -385,8 +390,7 @@ impl Filesystem for Kernel {
     }
 
     fn opendir(&self, _: &Request, ino: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        let answer =
-            |reply: ReplyOpen, number| reply.opened(FileHandle(number), FopenFlags::empty());
+        let answer = |reply: ReplyOpen, (number, flags)| reply.opened(FileHandle(number), flags);
         serve!(self, "opendir", reply, |tree| tree.opendir(ino.0).await, answer);
     }
 
@@ -430,9 +434,18 @@ impl Filesystem for Kernel {
     fn statfs(&self, _: &Request, _: INodeNo, reply: ReplyStatfs) {
         let answer = |reply: ReplyStatfs, info: mirage_sdk::WorkspaceInfo| {
             let free = info.quota.saturating_sub(info.staged_bytes) / u64::from(UNIT);
-            reply.statfs(info.quota / u64::from(UNIT), free, free, 0, 0, UNIT, MAX_NAME, UNIT);
+            reply.statfs(
+                info.quota / u64::from(UNIT),
+                free,
+                free,
+                0,
+                0,
+                UNIT,
+                MAX_NAME as u32,
+                UNIT,
+            );
         };
-        serve!(self, "statfs", reply, |tree| tree.workspace.info().await, answer);
+        serve!(self, "statfs", reply, |tree| tree.usage().await, answer);
     }
 
     /// Requests cannot be interrupted. `ENOSYS` tells the kernel to stop asking.

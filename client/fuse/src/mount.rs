@@ -1,21 +1,22 @@
 //! A mount from its start to its end, and the chores in between.
 
 use std::{
+    os::fd::OwnedFd,
     path::Path,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
-use fuser::{Config, MountOption, Session, SessionUnmounter};
+use fuser::{Config, MountOption, Session, SessionACL, SessionUnmounter};
 use futures::{StreamExt, stream};
-use mirage_sdk::{Client, Errno, Error, Result};
+use mirage_sdk::{Client, Errno, Error, Kind, Result, Workspace, WorkspaceInfo};
 use tokio::{
     sync::oneshot,
     task::{JoinSet, spawn_blocking},
     time::{sleep, timeout},
 };
 
-use crate::{kernel::Kernel, nodes::Ino, tree::Tree};
+use crate::{Control, Script, kernel::Kernel, tree::Tree};
 
 /// How often waiting writes and idle buffers are looked at.
 const TIDY_INTERVAL: Duration = Duration::from_millis(500);
@@ -32,23 +33,36 @@ const UNMOUNT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How many files a chore deals with at once.
 const IN_FLIGHT: usize = 16;
 
-/// A workspace that is mounted on a directory.
+/// What a mount may use, and whom it serves.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The bytes for all its buffers.
+    pub memory: u64,
+    /// The bytes for its temporary files.
+    pub disk: u64,
+    /// The script, if only its programs use the mount.
+    pub script: Option<Arc<dyn Script>>,
+    /// The paths on which something else is to be mounted, which are there whatever the workspace has.
+    pub anchors: Vec<(String, Kind)>,
+}
+
+/// A workspace that is mounted. It needs Tokio's multi-threaded runtime.
 pub struct Mount {
     tree: Arc<Tree>,
+    /// For the journal.
     label: String,
-    unmounter: SessionUnmounter,
+    /// `None` if another process has mounted it.
+    unmounter: Option<SessionUnmounter>,
     ended: oneshot::Receiver<std::io::Result<()>>,
 }
 
 impl Mount {
-    /// Mounts a workspace, with `memory` bytes for all its buffers and `disk` bytes for its temporary
-    /// files. It needs Tokio's multi-threaded runtime.
+    /// Mounts a workspace on a directory.
     pub async fn new(
         client: &Client,
         workspace: &str,
         directory: &Path,
-        memory: u64,
-        disk: u64,
+        options: Options,
     ) -> Result<Self> {
         let about = |error| {
             Error::from(error).about(format_args!("cannot mount on {}", directory.display()))
@@ -57,7 +71,9 @@ impl Mount {
         if !directory.is_dir() {
             return Err(about(Error::from(Errno::NotADirectory).into()));
         }
-        let tree = Arc::new(Tree::new(client, workspace, memory, disk).await?);
+        let info = client.workspace(workspace).info().await?;
+        // Use the id from here on, since the name could pass to another workspace.
+        let tree = Tree::new(&client.workspace(&info.id), info, options)?;
         let mut config = Config::default();
         config.mount_options = vec![
             MountOption::FSName(tree.info.id.clone()),
@@ -70,11 +86,40 @@ impl Mount {
         let label = directory.to_string_lossy().into_owned();
         let started = spawn_blocking(move || Session::new(kernel, directory, &config)).await;
         let mut session = started.map_err(|error| Errno::Io.because(error))?.map_err(about)?;
+        let unmounter = Some(session.unmount_callable());
+        Self::start(tree, session, label, unmounter)
+    }
+
+    /// Serves a workspace on a `/dev/fuse` that another process has mounted in its own namespace.
+    pub fn on_device(
+        workspace: &Workspace,
+        info: WorkspaceInfo,
+        device: OwnedFd,
+        label: &str,
+        options: Options,
+    ) -> Result<Self> {
+        let tree = Tree::new(workspace, info, options)?;
+        let kernel = Kernel { tree: tree.clone(), runtime: tokio::runtime::Handle::current() };
+        // The kernel's first request has been waiting since the mount.
+        let session = Session::from_fd(kernel, device, SessionACL::All, Config::default())?;
+        Self::start(tree, session, label.to_owned(), None)
+    }
+
+    fn start(
+        tree: Arc<Tree>,
+        session: Session<Kernel>,
+        label: String,
+        unmounter: Option<SessionUnmounter>,
+    ) -> Result<Self> {
         tree.notifier.get_or_init(|| session.notifier());
-        let unmounter = session.unmount_callable();
         let (end, ended) = oneshot::channel();
         std::thread::Builder::new().name("fuse".into()).spawn(move || end.send(session.run()))?;
         Ok(Self { tree, label, unmounter, ended })
+    }
+
+    /// What its script does with it.
+    pub fn control(&self) -> Control {
+        Control(self.tree.clone())
     }
 
     /// Serves it until it is unmounted, or until `stop`, which unmounts it. Every write that a program
@@ -84,6 +129,7 @@ impl Mount {
         let label = self.label.clone();
         let mut chores = JoinSet::new();
         chores.spawn(tree.clone().keep_tidy());
+        chores.spawn(tree.clone().keep_committing());
         chores.spawn(tree.clone().keep_renewing());
         chores.spawn(async move {
             loop {
@@ -95,8 +141,13 @@ impl Mount {
             ended = &mut self.ended => (Some(ended), Ok(())),
             () = stop => {
                 self.tree.ending.store(true, Relaxed);
-                let unmounted = tokio::task::block_in_place(|| self.unmounter.unmount());
-                (timeout(UNMOUNT_TIMEOUT, &mut self.ended).await.ok(), unmounted)
+                match &mut self.unmounter {
+                    Some(unmounter) => {
+                        let unmounted = tokio::task::block_in_place(|| unmounter.unmount());
+                        (timeout(UNMOUNT_TIMEOUT, &mut self.ended).await.ok(), unmounted)
+                    }
+                    None => (None, Ok(())),
+                }
             }
         };
         let finished = self.tree.finish(ended.is_some()).await;
@@ -111,16 +162,14 @@ impl Mount {
 }
 
 impl Tree {
-    fn active(&self) -> Vec<Ino> {
-        self.active.lock().iter().copied().collect()
-    }
-
     /// Stages writes that have waited, and gives back the memory of idle streams.
     async fn keep_tidy(self: Arc<Self>) {
         let mut pushes = JoinSet::new();
         loop {
             sleep(TIDY_INTERVAL).await;
             self.absences.lock().drop_idle();
+            self.nodes.lock().drop_old();
+            self.read_ahead.lock().retain(|_, ahead| ahead.is_fresh());
             self.renderings.drop_old();
             for descriptor in self.descriptors.all() {
                 descriptor.end_idle_stream();
@@ -172,6 +221,7 @@ impl Tree {
         let all = stream::iter(self.active()).map(finish).buffer_unordered(IN_FLIGHT);
         // Every file is finished before the first failure is reported.
         let results: Vec<Result<()>> = all.collect().await;
+        self.commit().await?;
         results.into_iter().collect()
     }
 }

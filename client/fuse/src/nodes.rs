@@ -5,15 +5,19 @@
 //! get a new node, so that the kernel's page cache never holds two versions as one file.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
+use fuser::FileType;
 use mirage_sdk::{Destination, Errno, Error, Result, Stat, path, view};
 
 use crate::{
+    directories::{Directory, Entries},
+    published::StagedTimes,
     rendering::{Failure, Rendering},
+    script::Trusted,
     writing::Pending,
 };
 
@@ -59,6 +63,24 @@ pub(crate) struct Node {
     lookups: u64,
     /// When this mount last changed it. An answer that was asked for earlier is out of date.
     pub(crate) touched: Option<Instant>,
+    /// When what it has was last asked for or made, unless that is no longer trusted.
+    pub(crate) confirmed: Option<Instant>,
+    /// How many of its changes wait in the queue.
+    pub(crate) queued: u32,
+    pub(crate) is_made_here: bool,
+    /// Its writer was killed.
+    pub(crate) is_cut_off: bool,
+    directory: Option<Box<Directory>>,
+    /// It is a directory whose entries could not be counted at the last try.
+    pub(crate) is_uncounted: bool,
+    /// See `anchors`.
+    pub(crate) is_anchor: bool,
+    pub(crate) special: Option<FileType>,
+    /// The names of such nodes in it.
+    pub(crate) own_names: BTreeSet<String>,
+    /// Stands for all its bytes, if this mount has read or written them in one piece.
+    pub(crate) digest: Option<u64>,
+    pub(crate) staged_times: Option<StagedTimes>,
     /// Counts the changes to its content that this mount has seen.
     pub(crate) edition: u64,
     pub(crate) readers: u32,
@@ -86,6 +108,29 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn is_open(&self) -> bool {
         self.readers + self.writers > 0
+    }
+
+    pub(crate) fn directory(&mut self) -> &mut Directory {
+        self.directory.get_or_insert_default()
+    }
+
+    /// What it has as a directory, if anything.
+    pub(crate) fn as_directory(&self) -> Option<&Directory> {
+        self.directory.as_deref()
+    }
+
+    /// Whether the mount answers for its name by itself.
+    pub(crate) fn is_mounts_own(&self) -> bool {
+        self.is_anchor || self.special.is_some()
+    }
+
+    /// How much longer what it has may be relied on.
+    pub(crate) fn trusted_for(&self) -> Duration {
+        match self.confirmed {
+            Some(_) if self.is_open() || self.queued > 0 => FRESH,
+            Some(time) => FRESH.saturating_sub(time.elapsed()),
+            None => Duration::ZERO,
+        }
     }
 
     pub(crate) fn is_only_read(&self) -> bool {
@@ -124,7 +169,8 @@ impl Node {
 
     /// Whether it has changes that an answer which was asked for at this time may lack.
     fn is_ahead_of(&self, asked: Instant) -> bool {
-        if self.is_touched_since(asked) {
+        let is_newer = self.confirmed.is_some_and(|confirmed| confirmed > asked);
+        if self.is_touched_since(asked) || self.queued > 0 || is_newer {
             return true;
         }
         match self.pending.try_lock() {
@@ -158,6 +204,7 @@ impl Node {
 
     /// Takes what the data plane says of it.
     pub(crate) fn learn(&mut self, stat: Stat) {
+        self.note_successor(&stat);
         if stat.version != self.stat.version {
             self.edition += 1;
         }
@@ -176,12 +223,88 @@ pub(crate) struct Nodes {
     /// The nodes of files with several names, by the data plane's id.
     linked: HashMap<u64, Ino>,
     spares: VecDeque<Ino>,
+    /// The nodes that have been confirmed lately, and the directories that have their entries.
+    trusted: HashSet<Ino>,
+    listed: HashSet<Ino>,
+    /// When all that was known was last declared void.
+    distrusted: Option<Instant>,
 }
 
 impl Nodes {
     pub(crate) fn new(stat: Stat) -> Self {
         let all = HashMap::from([(ROOT, Node { stat, lookups: 1, ..Node::default() })]);
-        Self { all, linked: HashMap::new(), spares: VecDeque::new() }
+        Self {
+            all,
+            linked: HashMap::new(),
+            spares: VecDeque::new(),
+            trusted: HashSet::new(),
+            listed: HashSet::new(),
+            distrusted: None,
+        }
+    }
+
+    pub(crate) fn is_distrusted_since(&self, time: Instant) -> bool {
+        self.distrusted.is_some_and(|distrusted| distrusted >= time)
+    }
+
+    /// Notes that a node is as the data plane had it at a time.
+    pub(crate) fn confirm(&mut self, ino: Ino, time: Instant) {
+        if !self.is_distrusted_since(time)
+            && let Some(node) = self.all.get_mut(&ino)
+        {
+            node.confirmed = node.confirmed.max(Some(time));
+            self.trusted.insert(ino);
+        }
+    }
+
+    /// Keeps the entries that a directory had at a time, unless it may have changed since.
+    pub(crate) fn keep_entries(
+        &mut self,
+        ino: Ino,
+        names: BTreeMap<String, Stat>,
+        asked: Instant,
+    ) -> Result<()> {
+        if !self.is_distrusted_since(asked) && !self.get(ino)?.is_touched_since(asked) {
+            self.get(ino)?.directory().keep(names, asked);
+            self.listed.insert(ino);
+        }
+        Ok(())
+    }
+
+    /// Drops the entries that are `unwanted` of every directory.
+    pub(crate) fn drop_entries(&mut self, unwanted: impl Fn(&Entries) -> bool) {
+        self.listed.retain(|ino| {
+            let Some(node) = self.all.get_mut(ino) else { return false };
+            let entries = &mut node.directory().entries;
+            entries.take_if(|entries| unwanted(entries));
+            entries.is_some()
+        });
+    }
+
+    /// Lets go of what has grown too old to rely on.
+    pub(crate) fn drop_old(&mut self) {
+        self.drop_entries(|entries| entries.asked.elapsed() > FRESH);
+        // The kernel may have been given a whole lifetime just before the node's own ended.
+        let is_recent = |node: &Node| {
+            node.is_open()
+                || node.confirmed.max(node.touched).is_some_and(|it| it.elapsed() < 3 * FRESH)
+        };
+        self.trusted.retain(|ino| self.all.get(ino).is_some_and(is_recent));
+    }
+
+    /// Declares all that is known void, and gives what the kernel must be told to forget.
+    pub(crate) fn distrust_all(&mut self) -> Vec<Trusted> {
+        self.distrusted = Some(Instant::now());
+        self.trusted.extend(&self.listed);
+        self.drop_entries(|_| true);
+        let mut all = Vec::new();
+        for ino in std::mem::take(&mut self.trusted) {
+            let Some(node) = self.all.get_mut(&ino) else { continue };
+            node.confirmed = None;
+            let names = if node.is_mounts_own() { Vec::new() } else { node.names.clone() };
+            all.push(Trusted { ino, names, is_directory: node.stat.is_dir() });
+        }
+        all
     }
 
     pub(crate) fn get(&mut self, ino: Ino) -> Result<&mut Node> {
@@ -223,6 +346,10 @@ impl Nodes {
         (stat, view): (Stat, Option<View>),
         asked: Instant,
     ) -> Result<Ino> {
+        if let Some(ino) = self.own_child(parent, name) {
+            self.recall(ino)?;
+            return Ok(ino);
+        }
         let suits = |ino: &Ino| {
             let Some(node) = self.all.get(ino) else { return false };
             node.view == view && (node.is_ahead_of(asked) || node.fits(&stat))
@@ -240,6 +367,7 @@ impl Nodes {
             None => self.insert(stat, view),
         };
         self.name(ino, parent, name)?;
+        self.confirm(ino, asked);
         self.recall(ino)?;
         Ok(ino)
     }
@@ -291,7 +419,8 @@ impl Nodes {
     }
 
     fn insert(&mut self, stat: Stat, view: Option<View>) -> Ino {
-        let mut ino = stat.id;
+        // A file that the data plane has yet to hear of has no id.
+        let mut ino = if stat.id == 0 { fastrand::u64(..) } else { stat.id };
         while ino <= ROOT || self.all.contains_key(&ino) {
             // A step of Knuth's generator, which visits every number.
             ino =
@@ -328,10 +457,16 @@ impl Nodes {
 
     /// Takes from a node the name that has proved out of date, and gives the error for the kernel.
     pub(crate) fn disown(&mut self, ino: Ino) -> Error {
+        if self.all.get(&ino).is_some_and(Node::is_mounts_own) {
+            return Errno::ReadOnly.into();
+        }
         if let Some(node) = self.all.get(&ino)
             && let Some((parent, name)) = node.names.first().cloned()
         {
             self.unname(parent, &name);
+            if let Ok(parent) = self.get(parent) {
+                parent.directory().entries = None;
+            }
         }
         Errno::Stale.into()
     }
@@ -341,6 +476,15 @@ impl Nodes {
         if let Some(node) = self.all.get_mut(&ino) {
             node.touched = Some(Instant::now());
         }
+    }
+
+    /// Notes that this mount has put a node at a name, or with `None` has removed that name.
+    pub(crate) fn set_entry(&mut self, parent: Ino, name: &str, ino: Option<Ino>) {
+        let stat = ino.and_then(|ino| Some(self.all.get(&ino)?.stat.clone()));
+        if let Some(directory) = self.all.get_mut(&parent) {
+            directory.directory().set(name, stat);
+        }
+        self.touch(parent);
     }
 
     pub(crate) fn forget(&mut self, ino: Ino, count: u64) {
@@ -362,7 +506,7 @@ impl Nodes {
 
     fn drop_if_unused(&mut self, ino: Ino) {
         let Some(node) = self.all.get(&ino) else { return };
-        if node.lookups > 0 {
+        if node.lookups > 0 || node.queued > 0 {
             return;
         }
         let children = node.children.keys().map(|name| (ino, name.clone()));

@@ -36,6 +36,12 @@ const STREAM_IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 pub(crate) enum Content {
     /// Its node's bytes.
     Stored,
+    /// The same, which are these for as long as the node has this edition.
+    Small {
+        bytes: Bytes,
+        edition: u64,
+        _share: Share,
+    },
     /// The bytes of this version of the file at a path.
     Raw(String, Stat),
     /// A view, or a file whose source gives no size.
@@ -162,13 +168,21 @@ impl Tree {
                 let origin = Origin { file, seen, edition: 0 };
                 self.read_from(&descriptor, origin, wanted).await
             }
-            Content::Stored => self.read_stored(&descriptor, wanted).await,
+            Content::Small { bytes, edition, .. }
+                if self.node(descriptor.ino, |node| {
+                    node.edition == *edition && node.writers == 0
+                })? =>
+            {
+                Ok(vec![within(bytes, 0, &wanted)])
+            }
+            Content::Stored | Content::Small { .. } => self.read_stored(&descriptor, wanted).await,
         }
     }
 
     async fn origin(&self, ino: Ino) -> Result<Origin> {
         let mut pending = self.lock(ino).await?;
         self.push(ino, &mut pending).await?;
+        self.settle_node(ino).await?;
         let mut nodes = self.nodes.lock();
         let file = nodes.destination(ino)?;
         let node = nodes.get(ino)?;
@@ -235,6 +249,7 @@ impl Tree {
 
     /// A file's whole preview, so that its size can be shown.
     pub(crate) async fn preview(&self, path: &str) -> Result<(Bytes, Share)> {
+        self.commit().await?;
         let mut share = self.memory.for_needed_buffer(STREAM_MEMORY).await?;
         let fetch = async {
             let mut chunks = self.workspace.render(path).await?;

@@ -195,6 +195,7 @@ impl Tree {
     }
 
     async fn fetch(&self, path: &str, version: Option<String>) -> Result<Rendering> {
+        self.commit().await?;
         let _share = self.memory.for_needed_buffer(STREAM_MEMORY).await?;
         let unsaved = |error| Error::from(error).about("cannot keep it in a temporary file");
         let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(unsaved)?);

@@ -3,25 +3,29 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::{
-        Arc, OnceLock,
+        Arc, OnceLock, Weak,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::SystemTime,
 };
 
 use fuser::Notifier;
-use mirage_sdk::{Client, Errno, Error, Follow, Result, Workspace, WorkspaceInfo, path};
+use mirage_sdk::{Errno, Error, Kind, Result, Stat, Workspace, WorkspaceInfo, path};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, RwLock, RwLockReadGuard};
 
 use crate::{
+    Options, Script,
     absence::Absences,
     counts::Counts,
     descriptors::Descriptor,
+    foresight::Streak,
     listing::Listing,
     memory::Memory,
     nodes::{Ino, Node, Nodes},
+    queue::Queue,
     rendering::Renderings,
+    small::ReadAhead,
     writing::Pending,
 };
 
@@ -32,10 +36,15 @@ pub(crate) struct FileOwner {
     pub(crate) group: u32,
 }
 
-/// Locks are taken in the order `paths`, a descriptor's reader, a node's `pending`, `nodes`.
+/// Locks are taken in the order `paths`, a descriptor's reader, a node's `pending`, `queue`, `nodes`.
 pub(crate) struct Tree {
     pub(crate) workspace: Workspace,
     pub(crate) info: WorkspaceInfo,
+    /// Set if only one script's programs use it.
+    pub(crate) script: Option<Arc<dyn Script>>,
+    pub(crate) queue: Queue,
+    pub(crate) streak: Mutex<Streak>,
+    pub(crate) read_ahead: Mutex<ReadAhead>,
     pub(crate) memory: Memory,
     pub(crate) counts: Counts,
     pub(crate) nodes: Mutex<Nodes>,
@@ -53,28 +62,33 @@ pub(crate) struct Tree {
     pub(crate) owner: FileOwner,
     /// The time of whatever has none of its own.
     pub(crate) started: SystemTime,
+    pub(crate) this: Weak<Self>,
 }
 
 impl Tree {
-    pub(crate) async fn new(
-        client: &Client,
-        workspace: &str,
-        memory: u64,
-        disk: u64,
-    ) -> Result<Self> {
-        let memory = Memory::new(memory)?;
-        let info = client.workspace(workspace).info().await?;
-        // Use the id from here on, since the name could pass to another workspace.
-        let workspace = client.workspace(&info.id);
-        let root = workspace.stat("/", Follow::No).await?.stat;
-        Ok(Self {
+    pub(crate) fn new(
+        workspace: &Workspace,
+        info: WorkspaceInfo,
+        options: Options,
+    ) -> Result<Arc<Self>> {
+        let workspace = workspace.as_program()?;
+        let memory = Memory::new(options.memory)?;
+        let mut nodes = Nodes::new(Stat::of(Kind::Directory));
+        for (path, kind) in &options.anchors {
+            nodes.anchor(path, *kind)?;
+        }
+        Ok(Arc::new_cyclic(|this| Self {
             workspace,
             info,
+            script: options.script,
+            queue: Queue::default(),
+            streak: Mutex::default(),
+            read_ahead: Mutex::default(),
             memory,
             counts: Counts::default(),
-            nodes: Mutex::new(Nodes::new(root)),
+            nodes: Mutex::new(nodes),
             absences: Mutex::default(),
-            renderings: Renderings::new(disk),
+            renderings: Renderings::new(options.disk),
             paths: RwLock::default(),
             descriptors: HandleTable::default(),
             listings: HandleTable::default(),
@@ -86,7 +100,13 @@ impl Tree {
                 group: rustix::process::getegid().as_raw(),
             },
             started: SystemTime::now(),
-        })
+            this: this.clone(),
+        }))
+    }
+
+    /// The nodes that are open, or still being closed.
+    pub(crate) fn active(&self) -> Vec<Ino> {
+        self.active.lock().iter().copied().collect()
     }
 
     pub(crate) fn node<T>(&self, ino: Ino, look: impl FnOnce(&mut Node) -> T) -> Result<T> {
@@ -128,6 +148,17 @@ impl Tree {
     /// For a call by a node's path: if nothing is there, has the kernel look the path up again.
     pub(crate) fn stale_if_absent(&self, ino: Ino) -> impl FnOnce(Error) -> Error {
         move |error| if error.is_absent() { self.nodes.lock().disown(ino) } else { error }
+    }
+
+    /// For a call that makes a name in a directory: if that name is taken, what is known of the
+    /// directory is out of date.
+    pub(crate) fn stale_if_not_made(&self, parent: Ino) -> impl FnOnce(Error) -> Error {
+        move |error| {
+            if error.errno() == Errno::Exists {
+                self.node(parent, |node| node.directory().entries = None).ok();
+            }
+            self.stale_if_absent(parent)(error)
+        }
     }
 }
 

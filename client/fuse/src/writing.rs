@@ -144,11 +144,18 @@ impl Tree {
             let started = Instant::now();
             pending.run = Some(Run { bytes: data, options, started, share });
         }
+        let now = Timestamp::now();
+        if let Some(run) = &mut pending.run {
+            run.options.written = Some(now);
+        }
         self.node(ino, |node| {
             let size = node.stat.size.unwrap_or(0);
             let start = if let Position::At(offset) = position { offset } else { size };
             node.stat.size = Some(size.max(start.saturating_add(length)));
-            node.stat.modified = Some(Timestamp::now());
+            node.stat.modified = Some(now);
+            node.stat.changed = None;
+            node.staged_times = None;
+            node.digest = None;
             node.touched = Some(Instant::now());
             node.cached = None;
         })?;
@@ -161,6 +168,8 @@ impl Tree {
 
     /// The handle to write through. A file that was published at a close has none.
     async fn handle(&self, ino: Ino) -> Result<Destination> {
+        self.commit().await?;
+        self.queue.forget_room();
         if self.node(ino, |node| node.handle.is_some() || !node.is_named())? {
             return self.nodes.lock().destination(ino);
         }
@@ -175,11 +184,23 @@ impl Tree {
     pub(crate) async fn push(&self, ino: Ino, pending: &mut Pending) -> Result<()> {
         while let Some(SealedRun { bytes, options, share }) = pending.take_next() {
             let write = async {
+                if self.write_later(ino, &bytes, &options).await? {
+                    return Ok(None);
+                }
                 let file = self.handle(ino).await?;
-                self.workspace.write(file, bytes.clone(), options.clone(), false).await
+                self.workspace.write(file, bytes.clone(), options.clone(), false).await.map(Some)
             };
             match write.await {
-                Ok(stat) => self.node(ino, |node| node.changed(stat))?,
+                Ok(stat) => self.node(ino, |node| {
+                    if let Some(stat) = stat {
+                        node.changed(stat);
+                    }
+                    let is_from_start =
+                        matches!(options.position, Position::At(0) | Position::Append);
+                    if is_from_start && node.stat.size == Some(bytes.len() as u64) {
+                        node.note_content(&bytes);
+                    }
+                })?,
                 Err(error) if error.errno() == Errno::Unreachable && share.is_some() => {
                     pending.unanswered = Some(SealedRun { bytes, options, share });
                     return Err(error);

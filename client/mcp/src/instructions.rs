@@ -71,19 +71,30 @@ pub(crate) fn compose(
     };
     let network = match list(workspace.allowed_hosts.clone(), HOST_WORDS, ", ") {
         hosts if hosts.is_empty() => "There is no network.".to_owned(),
+        hosts if workspace.programs.is_on() => {
+            format!("curl, wget and programs reach only {hosts}.")
+        }
         hosts => format!("curl and wget reach only {hosts}."),
     };
     let costly = commands.iter().filter(|it| it.cost == "expensive").map(|it| it.name.clone());
     let costly = list(costly, COMMAND_WORDS, " ");
-    let added = commands.iter().filter(|it| it.custom);
-    let added = section(
-        "These commands were added. Each sees only the files that its arguments name:",
-        added.map(|it| format!("{} ({}): {}", it.name, it.cost, it.summary)),
-    );
-    let programs = if added.is_empty() {
-        "no python, git or other program"
+    let describe = |it: &CommandInfo| {
+        let sight = if it.gets_copies { ", on copies" } else { "" };
+        format!("{} ({}{sight}): {}", it.name, it.cost, it.summary)
+    };
+    let heading = if commands.iter().any(|it| it.gets_copies) {
+        "These commands were added. One that works on copies sees only the working directory and what its arguments name:"
     } else {
-        "no other program but those below"
+        "These commands were added:"
+    };
+    let added = section(heading, commands.iter().filter(|it| it.custom).map(describe));
+    let programs = match list(workspace.programs.names.clone(), HOST_WORDS, ", ") {
+        _ if workspace.programs.all => {
+            "Installed programs such as python3 and git run too, on the same files, and end with the call".to_owned()
+        }
+        names if !names.is_empty() => format!("These programs run too, on the same files: {names}"),
+        _ if added.is_empty() => "There is no python, git or other program".to_owned(),
+        _ => "There is no other program but those below".to_owned(),
     };
     let views = section("These views were added:", views.iter().map(CustomView::summary));
     format!(
@@ -91,7 +102,7 @@ pub(crate) fn compose(
          these mounts. Give tools absolute paths.\n{mounts}\n\n\
          {changes}\n\n\
          `shell` is bash with the usual Unix commands built in, rg, jq, sed and awk among them. \
-         `help` lists them. There is {programs}. {network} The directory, \
+         `help` lists them. {programs}. {network} The directory, \
          variables and functions last from call to call.\n\n\
          {added}\
          A CSV, TSV or Parquet file has views, which read like files: add @preview, @schema, @csv, \

@@ -39,12 +39,26 @@ pub struct SyncProgress {
 impl Workspace {
     /// The changes that a sync would publish.
     pub async fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {
+        self.list_changes(paths, false).await
+    }
+
+    /// The same for a reader: one change stands for the objects and refs of each git repository.
+    pub async fn status_for_review(&self, paths: Vec<String>) -> Result<Vec<Change>> {
+        self.list_changes(paths, true).await
+    }
+
+    async fn list_changes(
+        &self,
+        paths: Vec<String>,
+        fold_repositories: bool,
+    ) -> Result<Vec<Change>> {
         all_pages(|page_token| {
             let request = v1::StatusRequest {
                 workspace: self.name.clone(),
                 paths: paths.clone(),
                 page_size: 0,
                 page_token,
+                fold_repositories,
             };
             async move {
                 let page = call!(self.client.data, ChangeServiceClient::status, request)?;

@@ -40,6 +40,8 @@ pub struct CommandInfo {
     pub cost: String,
     /// Whether the operator has added it to the workspace.
     pub custom: bool,
+    /// Whether it gets copies of files, and does not see the workspace itself.
+    pub gets_copies: bool,
 }
 
 pub(crate) fn info(workspace: Option<v1::Workspace>) -> WorkspaceInfo {
@@ -116,6 +118,13 @@ impl Client {
         self.commands_of(String::new()).await
     }
 
+    /// Fails, and says what to enable, unless the command plane's machine can run programs.
+    pub async fn check_sandbox(&self) -> Result<()> {
+        let request = v1::ListCommandsRequest { workspace: String::new(), check_sandbox: true };
+        let link = self.command()?;
+        call!(link, ExecServiceClient::list_commands, request).map(drop)
+    }
+
     async fn commands_of(&self, workspace: String) -> Result<Vec<CommandInfo>> {
         let link = self.command()?;
         let describe = |command: v1::Command| CommandInfo {
@@ -123,8 +132,9 @@ impl Client {
             name: command.name,
             summary: command.summary,
             custom: command.custom,
+            gets_copies: command.gets_copies,
         };
-        let request = v1::ListCommandsRequest { workspace };
+        let request = v1::ListCommandsRequest { workspace, check_sandbox: false };
         let reply = call!(link, ExecServiceClient::list_commands, request)?;
         Ok(reply.commands.into_iter().map(describe).collect())
     }
@@ -134,6 +144,17 @@ impl Workspace {
     /// The id or the name by which it is called.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The client that it is called through.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The same workspace, whose scripts and views go to this command plane.
+    #[must_use]
+    pub fn with_command_plane(&self, link: Link) -> Self {
+        Self { client: Client::new(self.client.data.clone(), Some(link)), ..self.clone() }
     }
 
     /// The commands and builtins that its scripts can run, the added ones included, by name.

@@ -8,7 +8,8 @@ use mirage_proto::{
     v1::{self, session_service_client::SessionServiceClient},
 };
 use mirage_types::{
-    CustomCommand, CustomView, Errno, JournalEntry, Result, SessionInfo, WorkspaceInfo,
+    CustomCommand, CustomView, Errno, HostCredential, JournalEntry, Result, SessionInfo,
+    WorkspaceInfo,
 };
 use tonic::{
     body::Body,
@@ -59,7 +60,9 @@ pub struct ExecGuard {
     pub commands: Vec<CustomCommand>,
     /// The views that the operator has added.
     pub views: Vec<CustomView>,
-    /// What none of those commands may read.
+    /// What `curl` and `wget` send to some hosts.
+    pub credentials: Vec<HostCredential>,
+    /// What no program may read.
     pub private_paths: Vec<PathBuf>,
     /// The session as it was loaded.
     pub session: SessionState,
@@ -105,6 +108,7 @@ impl Workspace {
             owner: self.client.workspace(&info.id),
             info,
             commands: each(begun.commands)?,
+            credentials: each(begun.credentials)?,
             private_paths: begun.private_paths.into_iter().map(Into::into).collect(),
             views: each(begun.views)?,
             session: begun.state.into_iter().map(|(key, value)| (key, value.into())).collect(),

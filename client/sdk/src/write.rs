@@ -65,6 +65,8 @@ pub struct WriteOptions {
     pub umask: Option<u32>,
     /// The time of change to give it, if not now.
     pub modified: Option<Timestamp>,
+    /// When the caller made the write, if it has held it back. That is shown, but not published.
+    pub written: Option<Timestamp>,
     /// It is no step for undo. Only on a `memory` mount.
     pub incidental: bool,
     /// An id of the caller's own, with which it can safely repeat the write later.
@@ -154,6 +156,7 @@ pub(crate) fn header(destination: Destination, options: WriteOptions) -> v1::Wri
         mode: options.mode,
         umask: options.umask,
         modify_time: options.modified.map(time::stamp),
+        write_time: options.written.map(time::stamp),
         incidental: options.incidental,
         ..Default::default()
     }

@@ -10,6 +10,7 @@ mod budget;
 mod command;
 mod error;
 mod files;
+mod hosts;
 mod stream;
 
 pub use budget::{
@@ -17,13 +18,15 @@ pub use budget::{
     is_deadly, set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use command::{
-    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Program, Registry, Shell,
+    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, Program,
+    Programs, Registry, Runner, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
     CopyOptions, CreateOptions, Failure, FileSystem, Files, Mutation, OnFailure, OpenMode, Opened,
     ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
 };
+pub use hosts::{Credential, Guard, Unreachable, is_loopback};
 pub use mirage_types::{
     Attributes, Cost, Entry, Errno, Follow, Kind, Metadata, MetadataChanges, Range, Stat, WalkItem,
     WalkOptions, path,

@@ -70,8 +70,10 @@ pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -
     if let Some([cwd]) = state.get("directory").map(|value| decode(value)).as_deref() {
         shell.files.cwd = cwd.to_str_lossy().into();
     }
+    let path = shell.programs().map(|programs| programs.search_path());
+    let path = path.as_deref().unwrap_or(crate::variables::DEFAULT_PATH);
     shell.import(
-        [("HOME", "/tmp"), ("USER", "agent"), ("PATH", crate::variables::DEFAULT_PATH)]
+        [("HOME", "/tmp"), ("USER", "agent"), ("PATH", path)]
             .map(|(name, value)| (name.into(), value.into()))
             .into(),
     );

@@ -111,7 +111,7 @@ impl Sink for Descriptor {
         {
             return Ok(());
         }
-        if self.knowledge.lock().foresight.can_queue_close {
+        if self.knowledge.lock().foresight.allowed.can_queue_close {
             self.queue.close(&self.file);
             return Ok(());
         }

@@ -5,15 +5,16 @@
 //! directory is a real one, and nothing but a regular file has that name.
 
 use std::{
-    cell::OnceCell,
     collections::{HashMap, HashSet},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use mirage_rules::{Rules, WrittenRules, fold};
+use mirage_rules::fold;
 use mirage_runtime::OpenMode;
-use mirage_sdk::Queueing;
-use mirage_types::{Mode, MountInfo, path};
+use mirage_types::path;
+
+use super::Allowed;
 
 /// What is known of a directory lasts this long once the script has read anything since.
 const LIFETIME: Duration = Duration::from_millis(50);
@@ -26,30 +27,6 @@ const NAMES_PER_OPEN: usize = 256;
 
 /// The most opened names that are kept for one directory.
 const MAX_OPENED: usize = 1 << 16;
-
-/// Longer names and paths are left to the source to judge.
-const MAX_NAME: usize = 255;
-const MAX_PATH: usize = 512;
-
-struct Mount {
-    prefix: String,
-    /// Its path rules as the data plane gave them. `None` if its writes must not be queued.
-    written_rules: Option<String>,
-    /// `None` if they could not be read.
-    rules: OnceCell<Option<Rules>>,
-}
-
-impl Mount {
-    fn allows(&self, key: &str) -> bool {
-        let Some(written) = &self.written_rules else { return false };
-        if written.is_empty() {
-            return true;
-        }
-        let compile = || serde_json::from_str::<WrittenRules>(written).ok()?.compile().ok();
-        let rules = self.rules.get_or_init(compile).as_ref();
-        rules.is_some_and(|rules| !rules.hides(key) && !rules.protects(key))
-    }
-}
 
 struct Directory {
     /// The regular files that the script has opened here.
@@ -68,11 +45,7 @@ struct Directory {
 pub(super) struct Shape(u64);
 
 pub(super) struct Foresight {
-    /// Longest prefix first.
-    mounts: Vec<Mount>,
-    longest_path: usize,
-    /// Closing a file publishes nothing on any mount, so it cannot fail.
-    pub(super) can_queue_close: bool,
+    pub(super) allowed: Arc<Allowed>,
     /// By real path.
     directories: HashMap<String, Directory>,
     reads: u64,
@@ -82,41 +55,8 @@ pub(super) struct Foresight {
 }
 
 impl Foresight {
-    pub(super) fn new(all: &[MountInfo], mut queueing: Queueing) -> Self {
-        let mut mounts = Vec::new();
-        let mut can_queue_close = true;
-        for mount in all {
-            let written_rules = queueing.mounts.remove(&mount.prefix);
-            can_queue_close &= written_rules.is_some() || mount.mode == Mode::Read;
-            mounts.push(Mount {
-                prefix: mount.prefix.clone(),
-                written_rules,
-                rules: OnceCell::new(),
-            });
-        }
-        mounts.sort_by_key(|mount| std::cmp::Reverse(mount.prefix.len()));
-        Self {
-            mounts,
-            longest_path: MAX_PATH.min(queueing.longest_path as usize),
-            can_queue_close,
-            directories: HashMap::new(),
-            reads: 0,
-            shape: Shape(0),
-            reshaping: 0,
-        }
-    }
-
-    fn is_allowed(&self, path: &str) -> bool {
-        let name = path::split(path).1;
-        if path.len() > self.longest_path || name.len() > MAX_NAME || path::check(path).is_err() {
-            return false;
-        }
-        for mount in &self.mounts {
-            if let Some(key) = path::below(&mount.prefix, path) {
-                return mount.allows(key);
-            }
-        }
-        false
+    pub(super) fn new(allowed: Arc<Allowed>) -> Self {
+        Self { allowed, directories: HashMap::new(), reads: 0, shape: Shape(0), reshaping: 0 }
     }
 
     fn drop_if_old(&mut self, directory: &str) {
@@ -138,7 +78,7 @@ impl Foresight {
         let is_regular = |irregular: &HashSet<String>| !irregular.contains(&*fold(name));
         mode == OpenMode::Truncate
             && directory.irregular.as_ref().is_some_and(is_regular)
-            && self.is_allowed(path)
+            && self.allowed.has(path)
     }
 
     /// The same. If so, it is taken to be queued.
@@ -174,7 +114,7 @@ impl Foresight {
     /// Notes that a file with this real path has been opened. If it is time to list its directory, this
     /// gives the most names that are worth it.
     pub(super) fn note_open(&mut self, real: &str, shape: Shape) -> Option<usize> {
-        if !self.still_has(shape) || !self.is_allowed(real) {
+        if !self.still_has(shape) || !self.allowed.has(real) {
             return None;
         }
         let (parent, name) = path::split(real);
@@ -241,6 +181,9 @@ impl Foresight {
 
 #[cfg(test)]
 mod tests {
+    use mirage_sdk::Queueing;
+    use mirage_types::{Mode, MountInfo};
+
     use super::*;
 
     fn foresight() -> Foresight {
@@ -253,7 +196,7 @@ mod tests {
         };
         let mounts = [("/m".to_owned(), String::new())].into();
         let queueing = Queueing { mounts, room: 0, longest_path: 4096 };
-        Foresight::new(&[mount("/m"), mount("/m/immediate")], queueing)
+        Foresight::new(Arc::new(Allowed::new(&[mount("/m"), mount("/m/immediate")], queueing)))
     }
 
     #[test]
@@ -293,6 +236,6 @@ mod tests {
         for path in ["/m/during", "/m/late", "/m/immediate/f"] {
             assert!(!foresight.admits(path, OpenMode::Truncate), "{path}");
         }
-        assert!(!foresight.can_queue_close);
+        assert!(!foresight.allowed.can_queue_close);
     }
 }

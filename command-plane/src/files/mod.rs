@@ -5,6 +5,7 @@
 //! learn of it. `foresight` says which opens are sure enough to succeed that they can wait too, and
 //! `recall` answers a loop's `stat` calls from the listing that it runs over.
 
+mod allowed;
 mod changes;
 mod descriptor;
 mod foresight;
@@ -18,6 +19,7 @@ mod remote;
 mod waiting;
 mod whole;
 
+pub(crate) use allowed::Allowed;
 pub(crate) use queue::Queue;
 pub(crate) use remote::Remote;
 pub(crate) use waiting::wait;

@@ -8,7 +8,10 @@
 //! To keep that rare, a write is queued only while the quota is known to have ample room for it.
 
 use std::{
-    sync::{Arc, Weak, atomic::Ordering::Relaxed},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -120,6 +123,8 @@ pub(crate) struct Queue {
     streams: tokio::sync::Mutex<Vec<Stream>>,
     /// Tells that some output has gone.
     delivered: Notify,
+    /// Counts the calls that have changed files.
+    edition: AtomicU64,
     this: Weak<Self>,
 }
 
@@ -149,6 +154,7 @@ impl Queue {
             pending: Mutex::new(pending),
             streams: tokio::sync::Mutex::default(),
             delivered: Notify::new(),
+            edition: AtomicU64::new(0),
             this: this.clone(),
         });
         budget.set_pending_writes(queue.this.clone());
@@ -240,7 +246,9 @@ impl Queue {
             return Ok(false);
         }
         let Some(stream) = take_stream(&mut streams, file) else { return Ok(false) };
-        end(stream, true).await.map_err(|error| self.stream_failure(file, error))?;
+        let ended = end(stream, true).await;
+        self.note_change();
+        ended.map_err(|error| self.stream_failure(file, error))?;
         Ok(true)
     }
 
@@ -264,13 +272,35 @@ impl Queue {
 
     /// Calls `Apply`, and learns from it what the quota leaves. The caller has stored the queue.
     pub(super) async fn apply(&self, operations: Vec<Operation>) -> Result<Applied> {
-        let applied = self.workspace.apply(operations).await?;
+        // A call that is cut off may have been made all the same.
+        self.note_change();
+        let applied = self.workspace.apply(operations).await;
+        self.note_change();
+        let applied = applied?;
         self.pending.lock().learn_room(applied.room);
         Ok(applied)
     }
 
+    /// A number that moves whenever the script has changed a file.
+    pub(crate) fn edition(&self) -> u64 {
+        self.edition.load(Relaxed)
+    }
+
+    pub(super) fn note_change(&self) {
+        self.edition.fetch_add(1, Relaxed);
+    }
+
+    /// Stops the script for a write of its programs that was not stored.
+    pub(crate) fn fail_for(&self, error: Error) {
+        let mut pending = self.pending.lock();
+        if pending.failure.is_none() {
+            self.fail(&mut pending, error);
+        }
+    }
+
     /// Notes bytes that have been stored past the queue.
     pub(super) fn note_stored(&self, bytes: u64) {
+        self.note_change();
         let mut pending = self.pending.lock();
         pending.room = pending.room.saturating_sub(bytes.saturating_add(FILE_COST));
     }
@@ -321,6 +351,7 @@ impl Queue {
         for stream in streams {
             let file = stream.file.clone();
             end(stream, false).await.map_err(|error| error.about(&file.path))?;
+            self.note_change();
         }
         let Some(first) = changes.file(0).cloned() else { return Ok(()) };
         let name_path = |error: Error| {

@@ -11,9 +11,7 @@ use mirage_runtime::{
     Budget, CopyOptions, CreateOptions, Error, Failure, FileSystem, Mutation, OnFailure, OpenMode,
     Opened, ReadMany, Result, Sink, Slot, SyncReport, Walk, Wanted, WorkspaceInfo, Writer,
 };
-use mirage_sdk::{
-    Destination, OpenOptions, Operation, Position, Queueing, Workspace, WriteOptions,
-};
+use mirage_sdk::{Destination, OpenOptions, Operation, Position, Workspace, WriteOptions};
 use mirage_types::{
     Change, Entry, Errno, Follow, Kind, Metadata, Range, Resolution, Seen, Stat, WalkItem,
     WalkOptions, path,
@@ -21,7 +19,7 @@ use mirage_types::{
 use parking_lot::Mutex;
 
 use super::{
-    Queue,
+    Allowed, Queue,
     changes::OpenFile,
     descriptor::Descriptor,
     foresight::{Foresight, Shape},
@@ -98,11 +96,11 @@ impl Remote {
     pub(crate) fn new(
         workspace: Workspace,
         info: WorkspaceInfo,
-        queueing: Queueing,
+        queue: Arc<Queue>,
+        allowed: Arc<Allowed>,
         budget: &Budget,
     ) -> Self {
-        let queue = Queue::new(workspace.clone(), budget, queueing.room);
-        let foresight = Foresight::new(&info.mounts, queueing);
+        let foresight = Foresight::new(allowed);
         let knowledge = Arc::new(Knowledge::new(foresight, budget.clone()));
         Self {
             workspace,
@@ -112,10 +110,6 @@ impl Remote {
             renames: Arc::default(),
             seen_directory: Mutex::default(),
         }
-    }
-
-    pub(crate) fn queue(&self) -> &Arc<Queue> {
-        &self.queue
     }
 
     /// Makes a call that reads, and sees all that the script has written.
@@ -163,7 +157,7 @@ impl Remote {
     /// Makes changes up to the first that fails.
     fn apply_until_failure(&self, mutations: &[mirage_sdk::Mutation]) -> Result<Vec<Failure>> {
         // Under the policy `immediate`, a call can fail after its changes were made.
-        if mutations.len() > 1 && self.knowledge.lock().foresight.can_queue_close {
+        if mutations.len() > 1 && self.knowledge.lock().foresight.allowed.can_queue_close {
             match self.send(mutations.iter().cloned().map(Into::into).collect()) {
                 Err(Error::File(_)) => {}
                 other => return other.map(|_| Vec::new()),
@@ -364,7 +358,7 @@ impl FileSystem for Remote {
     ) -> Result<bool> {
         let mut known = self.knowledge.lock();
         let can_be_queued = plain(path).is_some_and(|path| known.foresight.foresees(&path, mode));
-        if can_be_queued || !known.foresight.can_queue_close {
+        if can_be_queued || !known.foresight.allowed.can_queue_close {
             return Ok(false);
         }
         let shape = known.foresight.shape();
@@ -446,6 +440,7 @@ impl FileSystem for Remote {
         // What is published is the source's again, and may be anything by the next call.
         self.knowledge.lock().foresight.begin_reshaping();
         let report = self.ask(publish);
+        self.queue.note_change();
         self.knowledge.lock().foresight.end_reshaping();
         report
     }

@@ -8,8 +8,8 @@ use std::path::Path;
 use mirage_backend::{Family, Location};
 use mirage_rules::Rules;
 use mirage_types::{
-    Access, Admission, DEFAULT_TENANT, Errno, Error, Identity, Mode, MountSpec, Result,
-    WorkspaceSpec, path,
+    Access, Admission, DEFAULT_TENANT, Errno, Error, HostCredential, Identity, Mode, MountSpec,
+    Result, WorkspaceSpec, path,
 };
 
 use super::{Connection, Policy, guard, private::secret_files_of, restricted::Allowance};
@@ -101,6 +101,7 @@ impl Policy {
                 host.escape_debug()
             )));
         }
+        self.admit_programs(&mut spec, caller)?;
         for mount in &mut spec.mounts {
             let prefix = mount.prefix.escape_debug().to_string();
             self.admit_mount(mount, caller)
@@ -129,6 +130,25 @@ impl Policy {
             }
             None => Ok(spec),
         }
+    }
+
+    /// Sees that only the operator gives a workspace programs and credentials. Another caller may ask
+    /// for the programs that its tenant has, and gets those for as long as the tenant has them.
+    fn admit_programs(&self, spec: &mut WorkspaceSpec, caller: &Identity) -> Result<()> {
+        spec.programs.check()?;
+        spec.credentials.iter().try_for_each(HostCredential::check)?;
+        if caller.is_operator() {
+            return Ok(());
+        }
+        if !spec.credentials.is_empty() {
+            return Err(denied("only the operator attaches a credential to a host"));
+        }
+        let granted = self.grants.programs(&caller.tenant);
+        let asked = std::mem::take(&mut spec.programs);
+        if (asked.all && !granted.all) || !asked.names.iter().all(|name| granted.allows(name)) {
+            return Err(denied("only the operator turns programs on, for a workspace or a tenant"));
+        }
+        Ok(())
     }
 
     fn admission_of(&self, spec: &WorkspaceSpec, caller: &Identity) -> Admission {
@@ -215,10 +235,13 @@ impl Policy {
         Allowance::Full
     }
 
-    /// A stored workspace with only the modes and the hosts that the server's settings allow now.
+    /// A stored workspace with only the modes, hosts and programs that the server's settings allow now.
     pub(crate) fn tightened(&self, mut spec: WorkspaceSpec) -> WorkspaceSpec {
         if !self.is_operators(&spec) {
             spec.allowed_hosts.retain(|host| self.grants.allowed_hosts.contains(host));
+        }
+        if !spec.programs.is_on() {
+            spec.programs = self.grants.programs(spec.tenant.as_deref().unwrap_or_default());
         }
         for mount in &mut spec.mounts {
             let Some(name) = &mount.connection else { continue };

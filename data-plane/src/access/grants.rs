@@ -12,7 +12,7 @@ use mirage_transport::{
     auth::{AuthSettings, Secret},
     parse_seconds, parse_size,
 };
-use mirage_types::{Access, Errno, Error, Mode, Result};
+use mirage_types::{Access, Errno, Error, Mode, ProgramChoice, Programs, Result};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
 /// In place of a tenant's name: every tenant.
@@ -50,6 +50,8 @@ pub struct Quotas {
     pub idle_expiry: Option<Duration>,
     /// The directories that it may mount, in place of `--allow-local`.
     pub allow_local: Option<Vec<PathBuf>>,
+    /// The programs that its scripts may run, in each workspace that has none of its own.
+    pub programs: Option<ProgramChoice>,
 }
 
 fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
@@ -75,7 +77,13 @@ impl Grants {
             requests_per_second: self.setting(tenant, |it| it.requests_per_second),
             idle_expiry: self.setting(tenant, |it| it.idle_expiry),
             allow_local: None,
+            programs: None,
         }
+    }
+
+    /// The programs that a tenant's scripts may run.
+    pub(crate) fn programs(&self, tenant: &str) -> Programs {
+        self.setting(tenant, |it| it.programs.clone()).map(Programs::from).unwrap_or_default()
     }
 
     /// Whether a tenant may mount a directory. `flag` is what `--allow-local` names.

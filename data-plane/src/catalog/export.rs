@@ -59,7 +59,8 @@ fn manifest(op: &Operation<'_>) -> Result<(Manifest, Vec<Content>)> {
     }
     let contents = inodes.values().map(|(inode, _)| inode.content).collect();
     let files = inodes.into_values().map(|(inode, names)| file(inode, names)).collect();
-    let spec = op.workspace.opened.stored.spec.clone();
+    let mut spec = op.workspace.opened.stored.spec.clone();
+    spec.drop_operators_leave();
     let mut workspace =
         WorkspaceSpec { name: None, tenant: None, sync_policy: op.tx.policy(), ..spec };
     for mount in &mut workspace.mounts {

@@ -253,6 +253,7 @@ pub(crate) async fn import(
     let mut archive = StreamReader::new(archive);
     let (manifest, _reserved) = read_manifest(&mut archive, &workspaces.memory).await?;
     let mut spec = WorkspaceSpec { name, tenant, ..manifest.workspace.clone() };
+    spec.drop_operators_leave();
     drop_access(&mut spec, &call.caller)?;
     let id = lifecycle::create(workspaces, call, spec, "").await?.id;
     let fill = async {

@@ -11,7 +11,7 @@ use crate::{
     files::{
         CallContext, Operation, Workspace, Workspaces,
         changes::{self, Scope},
-        describe,
+        describe, scratch,
     },
     sources::Mount,
     store::{
@@ -153,10 +153,13 @@ pub(crate) async fn delete(
         // Discarding needs no source, so it works for a workspace whose connection is gone.
         let branches = match discard {
             true => store.write(&owner.id, commit)?,
-            false => workspaces.find(call, &owner.id).await?.write_now(|op| {
-                require_no_changes(op, name)?;
-                commit(op.tx)
-            })?,
+            false => {
+                let workspace = workspaces.find(call, &owner.id).await?;
+                scratch::with_ignores(&workspace, &[]).await?.write_now(|op| {
+                    require_no_changes(op, name)?;
+                    commit(op.tx)
+                })?
+            }
         };
         Result::<_>::Ok((owner.id, branches))
     };

@@ -8,6 +8,7 @@ use crate::{
     files::{
         Workspaces,
         changes::{self, Scope},
+        scratch,
     },
     store::{WorkspaceId, micros, now},
 };
@@ -30,7 +31,7 @@ pub(super) async fn expire(workspaces: &Arc<Workspaces>) -> Result<()> {
 }
 
 async fn delete_if_idle(workspaces: &Arc<Workspaces>, id: &WorkspaceId, since: i64) -> Result<()> {
-    let workspace = workspaces.find_internal(id).await?;
+    let workspace = scratch::with_ignores(&workspaces.find_internal(id).await?, &[]).await?;
     let branches = workspace.write_now(|op| {
         if !op.tx.is_idle_since(since)? || !changes::changes(op, &Scope::all())?.is_empty() {
             return Ok(None);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use mirage_types::{Errno, Error, Kind, Printable, Result};
 
-use super::{Flow, Operation, handles, resolve, staging};
+use super::{Flow, Operation, handles, resolve, scratch, staging};
 use crate::store::{Entry, ExecId, Staged};
 
 /// The paths that a call covers.
@@ -61,7 +61,9 @@ impl Scope {
 /// A path's entry, with the inode that it names.
 pub(crate) fn load(op: &Operation<'_>, path: String, entry: Entry) -> Result<Staged> {
     let inode = entry.inode().map(|id| op.overlay.inode(id)).transpose()?;
-    Ok(Staged { path, entry, inode, is_rename: false, has_landed: false })
+    let staged =
+        Staged { path, entry, inode, is_rename: false, has_landed: false, is_scratch: false };
+    Ok(Staged { is_scratch: scratch::is_scratch(op, &staged), ..staged })
 }
 
 /// Up to `limit` entries in a scope that come after `after`, in the order of their paths. What is on a

@@ -16,6 +16,8 @@ pub(crate) struct CallContext {
     pub(crate) exec: Option<ExecId>,
     /// Whether a model chose the call.
     pub(crate) is_tool: bool,
+    /// Whether a program made the call, through FUSE.
+    pub(crate) is_program: bool,
     /// Tells apart agents that have one credential. It may be empty, and gives no right.
     pub(crate) label: String,
     /// Makes raw calls count as one script, as those of a FUSE mount do.
@@ -40,6 +42,7 @@ impl CallContext {
             caller,
             exec: None,
             is_tool: false,
+            is_program: false,
             label: String::new(),
             job: None,
             record: Arc::new(record),

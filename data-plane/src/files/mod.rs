@@ -25,6 +25,7 @@ pub(crate) mod read_many;
 mod registry;
 mod rename;
 pub(crate) mod resolve;
+pub(crate) mod scratch;
 pub(crate) mod staging;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -66,6 +66,7 @@ pub(crate) fn describe(policy: &Policy, stored: &StoredWorkspace) -> WorkspaceIn
         mounts: spec.mounts.into_iter().map(mount).collect(),
         sync_policy: spec.sync_policy,
         allowed_hosts: spec.allowed_hosts,
+        programs: spec.programs,
         staged_bytes: stored.staged_bytes,
         created: stored.created,
     }
@@ -191,6 +192,7 @@ impl Workspaces {
             opened,
             sources,
             exec: call.exec.clone(),
+            ignores: Arc::default(),
             call: call.clone(),
         }
     }

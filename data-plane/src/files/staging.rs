@@ -1,7 +1,7 @@
 //! The moves that every mutation is made of: choosing a base, and making, naming and dropping inodes.
 
 use jiff::Timestamp;
-use mirage_types::{Errno, Kind, Result, path};
+use mirage_types::{Errno, Kind, Result, Stat, path};
 
 use super::{
     Flow, Operation, authors, facts, handles, knowledge,
@@ -35,7 +35,7 @@ pub(super) fn own_number(id: InodeId) -> u64 {
 /// The version of staged content. A mount of another Mirage has such versions too, with stamps of
 /// its own, which the random part keeps apart from these.
 fn staged_version(stamp: Revision) -> String {
-    format!("staged-{}-{:08x}", stamp.0, fastrand::u32(..))
+    format!("{}{}-{:08x}", Stat::STAGED, stamp.0, fastrand::u32(..))
 }
 
 /// The entry for a change at a place, with its base and as yet no inode.
@@ -157,6 +157,8 @@ pub(crate) fn new_inode(op: &Operation<'_>, kind: Kind, mode: u32) -> Result<Ino
         mode: mode & 0o7777,
         modified: Some(Timestamp::now()),
         dated: false,
+        changed: None,
+        by_program: op.workspace.call.is_program,
         content: Content::default(),
         target: None,
         version: staged_version(id.into()),
@@ -194,6 +196,7 @@ pub(super) fn adopt(op: &Operation<'_>, place: &Resolved) -> Flow<Inode> {
     Ok(Inode {
         number: stat.id,
         modified: stat.modified,
+        changed: stat.changed,
         content,
         target: stat.target,
         version,
@@ -260,6 +263,8 @@ pub(crate) fn fill(op: &Operation<'_>, inode: &mut Inode, content: Content) -> R
     inode.content = content;
     inode.modified = Some(Timestamp::now());
     inode.dated = false;
+    inode.changed = None;
+    inode.by_program = op.workspace.call.is_program;
     // As on Linux, a write clears the set-ID bits.
     inode.mode &= 0o1777;
     Ok(())

@@ -10,6 +10,7 @@ use super::{
     facts::{Facts, Need},
     knowledge,
     registry::Opened,
+    scratch::Ignores,
 };
 use crate::{
     sources::{MountTable, Sources},
@@ -24,6 +25,8 @@ pub(crate) struct Workspace {
     pub(crate) call: Arc<CallContext>,
     /// The script whose operations these are.
     pub(crate) exec: Option<ExecId>,
+    /// See [`super::scratch::with_ignores`].
+    pub(super) ignores: Arc<Ignores>,
 }
 
 /// How many bytes of replaced content a workspace with this quota keeps for undo. As many more may wait

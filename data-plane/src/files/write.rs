@@ -28,6 +28,8 @@ pub(crate) struct Write {
     pub(crate) mode: Option<u32>,
     pub(crate) umask: u32,
     pub(crate) modified: Option<Timestamp>,
+    /// When its writer made it, if that was earlier.
+    pub(crate) written: Option<Timestamp>,
     /// It is no step for undo.
     pub(crate) incidental: bool,
 }
@@ -43,6 +45,7 @@ impl Write {
             mode: None,
             umask,
             modified: None,
+            written: None,
             incidental: false,
         }
     }
@@ -160,12 +163,14 @@ fn finish(
     mut inode: Inode,
     mode: Option<u32>,
     modified: Option<Timestamp>,
+    time: Option<Timestamp>,
 ) -> Result<Stat> {
     if mode.is_some_and(|mode| mode != inode.mode) || modified.is_some() {
         inode.stamp = op.tx.next_id()?;
         inode.mode = mode.map_or(inode.mode, |mode| mode & 0o7777);
         inode.dated |= modified.is_some();
         inode.modified = modified.or(inode.modified);
+        inode.changed = Some(time.unwrap_or_else(Timestamp::now));
     }
     let stat = inode.stat();
     staging::tidy(op, inode)?;
@@ -193,7 +198,10 @@ pub(super) fn write(
     if let (Target::Handle(handle), true) = (&write.target, close) {
         op.tx.remove_open_file(handle);
     }
-    let stat = finish(op, inode, write.mode, write.modified)?;
+    if let Some(time) = write.written.filter(|_| body.size() > 0 || place.kind().is_none()) {
+        inode.modified = Some(time);
+    }
+    let stat = finish(op, inode, write.mode, write.modified, write.written)?;
     Ok(mirage_types::Entry { path: place.path, stat })
 }
 
@@ -228,7 +236,7 @@ pub(super) fn copy(op: &mut Operation<'_>, from: &str, write: &Write) -> Flow<St
     let mut inode = prepare(op, &place, write, original.stat()?.mode & 0o777)?;
     staging::fill(op, &mut inode, content)?;
     inode.metadata.extend(carried);
-    Ok(finish(op, inode, write.mode, write.modified)?)
+    Ok(finish(op, inode, write.mode, write.modified, None)?)
 }
 
 fn resize(op: &mut Operation<'_>, target: &Target, size: u64) -> Flow<Inode> {
@@ -257,6 +265,6 @@ pub(super) fn set_attributes(
         None => for_attributes(op, &place)?,
     };
     // A link's mode is always 0777.
-    finish(op, inode, attributes.mode.filter(|_| !is_link), attributes.modified)?;
+    finish(op, inode, attributes.mode.filter(|_| !is_link), attributes.modified, None)?;
     Ok(())
 }

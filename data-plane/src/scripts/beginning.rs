@@ -1,10 +1,10 @@
 //! Beginning a script.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use bytes::Bytes;
 use mirage_rules::WrittenRules;
-use mirage_types::{Result, Right, SyncPolicy, WorkspaceInfo};
+use mirage_types::{HostCredential, Result, Right, SyncPolicy, WorkspaceInfo};
 
 use super::sessions;
 use crate::{
@@ -38,6 +38,9 @@ pub(crate) struct Beginning {
     /// The bytes that the quotas leave.
     pub(crate) room: u64,
     pub(crate) longest_path: usize,
+    pub(crate) credentials: Vec<HostCredential>,
+    /// If it may start programs: the secret files of this machine, which those may not read.
+    pub(crate) private_paths: Vec<PathBuf>,
 }
 
 fn register(op: &Operation<'_>, start: &Start, session: Option<&String>) -> Flow<ExecId> {
@@ -93,6 +96,8 @@ pub(crate) async fn begin(
         info.staged_bytes = op.overlay.usage().bytes;
         Ok(Beginning {
             exec,
+            private_paths: Vec::new(),
+            credentials: workspace.opened.stored.spec.credentials.clone(),
             workspace: info,
             session: saved.unwrap_or_default(),
             session_version: op.tx.seen(),
@@ -102,5 +107,9 @@ pub(crate) async fn begin(
             longest_path: op.tx.longest_key(),
         })
     };
-    workspace.write(begin).await
+    let mut beginning = workspace.write(begin).await?;
+    if beginning.workspace.programs.is_on() || !beginning.extensions.commands.is_empty() {
+        beginning.private_paths = workspace.shared.policy.private.on_host()?.all();
+    }
+    Ok(beginning)
 }

@@ -8,7 +8,8 @@ use std::sync::{
 use async_stream::stream;
 use futures::{Stream, StreamExt};
 use mirage_proto::{
-    AGENT_HEADER, EXEC_HEADER, JOB_HEADER, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER, to_status,
+    AGENT_HEADER, EXEC_HEADER, JOB_HEADER, PROGRAM_HEADER, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER,
+    to_status,
 };
 use mirage_transport::auth::Caller;
 use mirage_types::{Errno, Error, Resolution, Result, Right};
@@ -53,6 +54,7 @@ fn context(headers: &MetadataMap, caller: &Caller, rpc: &Rpc) -> CallContext {
     CallContext {
         exec,
         is_tool: headers.contains_key(TOOL_HEADER),
+        is_program: headers.contains_key(PROGRAM_HEADER),
         label: clip_label(&percent_decode(label).decode_utf8_lossy()),
         job: text(JOB_HEADER).and_then(|number| number.parse().ok()).map(JobId::named),
         ..CallContext::new(caller.identity.clone(), record)

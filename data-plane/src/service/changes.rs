@@ -16,7 +16,7 @@ use super::{
     server::{Replies, Reply},
     streams::pieces,
 };
-use crate::sync::{self, FileDiff, Progress};
+use crate::sync::{self, FileDiff, Progress, StatusQuery};
 
 const PAGE: u32 = 10_000;
 
@@ -58,8 +58,13 @@ impl ChangeService for Service {
         self.handle(rpcs::STATUS, request, async |call, it| {
             let workspace = call.workspace(&it.workspace).await?;
             let size = if it.page_size == 0 { PAGE } else { it.page_size.min(PAGE) };
-            let (changes, next) =
-                sync::status(workspace, &it.paths, &it.page_token, size as usize).await?;
+            let query = StatusQuery {
+                paths: &it.paths,
+                after: &it.page_token,
+                limit: size as usize,
+                folds_repositories: it.fold_repositories,
+            };
+            let (changes, next) = sync::status(workspace, &query).await?;
             let changes = changes.into_iter().map(Into::into).collect();
             Ok(v1::StatusResponse { changes, next_page_token: next.unwrap_or_default() })
         })

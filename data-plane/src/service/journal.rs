@@ -25,6 +25,7 @@ use crate::{
     files::{
         Operation, Workspaces,
         changes::{self, Scope},
+        scratch,
     },
     journal::{self, Cursor},
     scripts::watching,
@@ -54,6 +55,7 @@ impl Call {
 async fn overview(workspaces: &Arc<Workspaces>, info: WorkspaceInfo) -> Result<WorkspaceOverview> {
     let count = async {
         let workspace = workspaces.find_internal(&info.id).await?;
+        let workspace = scratch::with_ignores(&workspace, &[]).await?;
         workspace.read(|op| Ok(changes::changes(op, &Scope::all())?.len() as u64)).await
     };
     let unsynced = count.await.ok();

@@ -45,6 +45,7 @@ pub(super) fn write(header: v1::WriteHeader) -> Result<Write> {
         mode: header.mode,
         umask: header.umask.unwrap_or(DEFAULT_UMASK),
         modified: time::instant(header.modify_time)?,
+        written: time::instant(header.write_time)?,
         incidental: header.incidental,
     })
 }

@@ -18,14 +18,12 @@ pub(super) type Replies<T> = BoxStream<'static, Result<T, Status>>;
 #[derive(Clone)]
 pub(crate) struct Service {
     pub(super) workspaces: Arc<Workspaces>,
-    /// The state directory, as an absolute path.
-    pub(super) directory: Arc<str>,
     pub(super) listings: Arc<OpenListings>,
 }
 
 impl Service {
-    pub(crate) fn new(workspaces: Arc<Workspaces>, directory: String) -> Self {
-        Self { workspaces, directory: directory.into(), listings: Arc::default() }
+    pub(crate) fn new(workspaces: Arc<Workspaces>) -> Self {
+        Self { workspaces, listings: Arc::default() }
     }
 
     /// Adds the services to a set, and puts all of that behind the gate.

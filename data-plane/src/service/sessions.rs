@@ -26,7 +26,7 @@ use crate::{
     sync,
 };
 
-fn begun(beginning: Beginning, state_directory: &str) -> Result<v1::BeginExecResponse> {
+fn begun(beginning: Beginning) -> Result<v1::BeginExecResponse> {
     let Beginning {
         exec,
         workspace,
@@ -36,18 +36,20 @@ fn begun(beginning: Beginning, state_directory: &str) -> Result<v1::BeginExecRes
         queueable,
         room,
         longest_path,
+        credentials,
+        private_paths,
     } = beginning;
     let mut mounts = BTreeMap::new();
     for (prefix, rules) in queueable {
         mounts.insert(prefix, rules.as_ref().map(json).transpose()?.unwrap_or_default());
     }
-    let has_commands = !extensions.commands.is_empty();
     Ok(v1::BeginExecResponse {
         exec_id: exec.into(),
         workspace: Some(workspace.into()),
         state: session,
         state_version: session_version.0,
-        private_paths: Vec::from_iter(has_commands.then(|| state_directory.to_owned())),
+        private_paths: private_paths.iter().map(|it| it.display().to_string()).collect(),
+        credentials: credentials.into_iter().map(Into::into).collect(),
         commands: extensions.commands.into_iter().map(Into::into).collect(),
         views: extensions.views.into_iter().map(Into::into).collect(),
         queueable: mounts,
@@ -87,7 +89,7 @@ impl SessionService for Service {
                 label,
             };
             let start = Start { session, is_isolated: it.isolated, timeout, opening };
-            begun(beginning::begin(workspace, &start, &it.request_id).await?, &self.directory)
+            begun(beginning::begin(workspace, &start, &it.request_id).await?)
         })
         .await
     }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use data_encoding::HEXLOWER;
 use mirage_backend::{Backend, Capabilities, Location};
-use mirage_rules::Rules;
+use mirage_rules::{Rules, Scratch};
 use mirage_types::{Consistency, Error, Mode, MountSpec, Result, path};
 use sha2::{Digest, Sha256};
 
@@ -21,6 +21,7 @@ pub(crate) struct Mount {
     pub(crate) consistency: Consistency,
     pub(crate) can: Capabilities,
     pub(crate) rules: Arc<Rules>,
+    pub(crate) scratch: Arc<Scratch>,
     /// Why it may not be changed any more.
     pub(crate) write_refusal: Option<Error>,
     pub(crate) backend: Arc<dyn Backend>,
@@ -49,6 +50,7 @@ impl Mount {
             consistency: spec.consistency,
             can: backend.capabilities(),
             rules,
+            scratch: Arc::new(Scratch::of_mount(spec)?),
             write_refusal: None,
             backend,
             ttl: spec.ttl.unwrap_or(DEFAULT_TTL),

@@ -174,6 +174,12 @@ pub(crate) struct Inode {
     pub(crate) modified: Option<Timestamp>,
     /// Whether `modified` was asked for, and so should be published.
     pub(crate) dated: bool,
+    /// When its content, its mode or its time last changed, if that is not `modified`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) changed: Option<Timestamp>,
+    /// A program has made it or last written it, so it may be scratch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) by_program: bool,
     pub(crate) content: Content,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) target: Option<String>,
@@ -214,6 +220,7 @@ impl Inode {
             kind: self.kind,
             size: Some(self.target.as_ref().map_or(self.content.size, |to| to.len() as u64)),
             modified: self.modified,
+            changed: self.changed,
             mode: self.mode,
             version: (!is_directory).then(|| self.version.clone()),
             id: self.number,
@@ -286,6 +293,9 @@ pub(crate) struct Staged {
     /// It is an append that is settled, and whose source may still have a receipt.
     #[serde(default)]
     pub(crate) has_landed: bool,
+    /// It is never shown or published.
+    #[serde(skip)]
+    pub(crate) is_scratch: bool,
 }
 
 impl Staged {
@@ -333,8 +343,9 @@ impl Staged {
         (self.entry.base.version() == Some(&appended.version)).then_some(appended.size)
     }
 
-    /// Whether the source lacks something that is staged here.
+    /// Whether the source lacks something that is staged here, and is to get it.
     pub(crate) fn is_change(&self) -> bool {
-        self.inode.as_ref().is_none_or(|inode| self.entry.published != Some(inode.stamp))
+        !self.is_scratch
+            && self.inode.as_ref().is_none_or(|inode| self.entry.published != Some(inode.stamp))
     }
 }

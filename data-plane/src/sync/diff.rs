@@ -1,6 +1,6 @@
 //! The diff of what a sync would do.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use futures::{
     StreamExt, TryStreamExt,
@@ -8,12 +8,16 @@ use futures::{
 };
 use mirage_types::{Errno, Kind, Range, Result, Stat};
 
-use super::patch::{self, FileDiff, Side};
+use super::{
+    patch::{self, FileDiff, Side},
+    repositories,
+};
 use crate::{
     files::{
         Operation, Reserved, Workspace,
         changes::{self, Scope},
         content::{self, whole},
+        scratch,
     },
     store::{Base, Inode, Key, Revision, Staged},
 };
@@ -42,7 +46,11 @@ impl Subject {
     }
 }
 
-fn subjects(op: &Operation<'_>, mut changes: Vec<Staged>) -> Result<Vec<Subject>> {
+/// The changes of each repository that one line stands for.
+type Folded = BTreeMap<String, Vec<Staged>>;
+
+fn subjects(op: &Operation<'_>, scope: &Scope) -> Result<(Vec<Subject>, Folded)> {
+    let mut changes = changes::changes(op, scope)?;
     // A dry run shows only the paths that it changed itself.
     if op.is_isolated() {
         let own = op.overlay.keys_after(Revision(0))?;
@@ -52,7 +60,12 @@ fn subjects(op: &Operation<'_>, mut changes: Vec<Staged>) -> Result<Vec<Subject>
         });
     }
     let mut subjects = Vec::new();
+    let mut folded = Folded::new();
     for change in changes {
+        if let Some(top) = repositories::folded_into(&change, scope) {
+            folded.entry(top.to_owned()).or_default().push(change);
+            continue;
+        }
         let is_new = change.entry.base == Base::Absent && change.kind() == Some(Kind::File);
         let is_only = change.inode.as_ref().is_some_and(|inode| inode.paths.len() == 1);
         let moved_from = changes::moved_from(op, &change)?.filter(|_| is_new && is_only);
@@ -67,7 +80,7 @@ fn subjects(op: &Operation<'_>, mut changes: Vec<Staged>) -> Result<Vec<Subject>
     }
     let renamed: HashSet<_> = subjects.iter().filter_map(|it| it.origin.clone()).collect();
     subjects.retain(|subject| !renamed.contains(&subject.change.path));
-    Ok(subjects)
+    Ok((subjects, folded))
 }
 
 /// The diffs of the changes at or below `paths`, or of all.
@@ -75,10 +88,16 @@ pub(crate) async fn diff(
     workspace: &Workspace,
     paths: &[String],
 ) -> Result<BoxStream<'static, Result<FileDiff>>> {
-    let find = |op: &mut Operation<'_>| {
-        Ok(subjects(op, changes::changes(op, &Scope::of_existing(op, paths)?)?)?)
-    };
-    let subjects = workspace.read(find).await?;
+    let workspace = &scratch::with_ignores(workspace, paths).await?;
+    let find = |op: &mut Operation<'_>| Ok(subjects(op, &Scope::of_existing(op, paths)?)?);
+    let (subjects, folded) = workspace.read(find).await?;
+    let mut summaries = Vec::new();
+    for (top, changes) in folded {
+        let summary = repositories::summary(workspace, &top, &changes).await;
+        let mut diff = FileDiff { path: top, ..FileDiff::default() };
+        diff.note(summary);
+        summaries.push(Ok(diff));
+    }
     let [looking, reserving, comparing] = [(); 3].map(|()| workspace.clone());
     let looked_up = stream::iter(subjects)
         .map(move |subject| look_up(looking.clone(), subject))
@@ -95,10 +114,9 @@ pub(crate) async fn diff(
             Ok(FileDiff { reserved, ..diff })
         }
     });
-    Ok(diffs
-        .try_buffered(IN_FLIGHT)
-        .try_filter(|diff| std::future::ready(!diff.patch.is_empty()))
-        .boxed())
+    let diffs =
+        diffs.try_buffered(IN_FLIGHT).try_filter(|diff| std::future::ready(!diff.patch.is_empty()));
+    Ok(stream::iter(summaries).chain(diffs).boxed())
 }
 
 /// Adds the file or the link that a change replaces.

@@ -13,6 +13,7 @@ use crate::{
     files::{
         Operation, Workspace,
         changes::{self, Scope},
+        scratch,
     },
     store::{Base, CallId},
 };
@@ -57,6 +58,7 @@ fn due_after(op: &Operation<'_>, paths: &[String]) -> Result<Due> {
 
 /// Publishes what a mutation has touched.
 pub(crate) async fn write_through(workspace: &Workspace, paths: &[String]) -> Result<()> {
+    let workspace = &scratch::with_ignores(workspace, &[]).await?;
     let due = workspace.read(|op| Ok(due_after(op, paths)?)).await?;
     if due.own.is_empty() {
         return Ok(());
@@ -75,6 +77,7 @@ pub(crate) async fn publish_deferred(workspace: &Workspace, script: CallId) -> R
     if due.own.is_empty() && due.others.is_empty() {
         return Ok(());
     }
+    let workspace = &scratch::with_ignores(workspace, &[]).await?;
     publish(workspace, &due, !due.own.is_empty()).await
 }
 

@@ -1,11 +1,11 @@
 //! What a change waits for. Above all, a delete waits for the writes of its script, which may hold
 //! the only copy of what it deletes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use mirage_types::{Kind, Result, path};
+use mirage_types::{Kind, Result, SyncOutcome, path};
 
-use super::{run::Run, task::Phase};
+use super::{repositories, run::Run, task::Phase};
 use crate::{
     files::{
         Operation,
@@ -40,13 +40,15 @@ pub(super) struct Obstacles<'a> {
     together: HashSet<&'a str>,
     /// Loaded for the first delete.
     unfinished: Option<Unfinished>,
+    /// For each repository's directory of objects, one of them that is not published.
+    missing_objects: HashMap<String, Option<Staged>>,
 }
 
 impl<'a> Obstacles<'a> {
     pub(super) fn new(run: &'a Run<'a>, op: &'a Operation<'a>, together: &[&'a Staged]) -> Self {
         let paths = together.iter().map(|change| change.path.as_str());
         let together = paths.filter(|path| !run.problems.contains_key(*path)).collect();
-        Self { run, op, together, unfinished: None }
+        Self { run, op, together, unfinished: None, missing_objects: HashMap::new() }
     }
 
     pub(super) fn find(&mut self, change: &Staged, phase: Phase) -> Result<Option<Obstacle>> {
@@ -62,6 +64,11 @@ impl<'a> Obstacles<'a> {
         }
         let mut destinations = changes::destinations(self.op, &change.entry)?;
         destinations.retain(|it| it.path != change.path && !self.run.arrived.contains(&it.path));
+        if phase == Phase::Write
+            && let Some(object) = self.missing_object(change)?
+        {
+            return self.unpublished(&object).map(Some);
+        }
         if phase != Phase::Remove {
             let failed = destinations.iter().find(|it| problems.contains_key(&it.path));
             return Ok(failed.map(|destination| problem(&destination.path)));
@@ -77,6 +84,26 @@ impl<'a> Obstacles<'a> {
             return Ok(None);
         }
         self.of_delete(change)
+    }
+
+    /// For a ref of a git repository: an object that it may name, and that the source lacks.
+    fn missing_object(&mut self, change: &Staged) -> Result<Option<Staged>> {
+        let Some(objects) = repositories::objects_named_by(&change.path) else { return Ok(None) };
+        if let Some(known) = self.missing_objects.get(&objects) {
+            return Ok(known.clone());
+        }
+        // An object is named for its content, so one that is in conflict is there.
+        let is_there = |path: &String| {
+            self.together.contains(&**path)
+                || self.run.arrived.contains(path)
+                || matches!(self.run.problems.get(path), Some(SyncOutcome::Conflict { .. }))
+        };
+        let mut staged = changes::changes(self.op, &Scope::Trees(vec![objects.clone()]))?;
+        staged
+            .retain(|it| it.kind() == Some(Kind::File) && !it.keeps_bytes() && !is_there(&it.path));
+        let missing = staged.pop();
+        self.missing_objects.insert(objects, missing.clone());
+        Ok(missing)
     }
 
     fn unpublished(&self, write: &Staged) -> Result<Obstacle> {

@@ -1,6 +1,7 @@
 //! One pass over the changes, in an order that creates before it destroys.
 //!
 //! 1. Directories are opened and files are written, but for those that something is in the way of.
+//!    The refs of git repositories come last.
 //! 2. What is in their way is removed, and they follow.
 //! 3. The other files and directories are removed.
 //! 4. Directories get their modes and times.
@@ -12,7 +13,7 @@ use std::collections::{BTreeMap, HashSet};
 use futures::{StreamExt, stream};
 use mirage_types::{Conflict, Kind, Result, SyncOutcome, path};
 
-use super::{run::Run, settle, task::Phase};
+use super::{repositories, run::Run, settle, task::Phase};
 use crate::{
     files::{
         Operation, Workspace,
@@ -54,7 +55,10 @@ impl Run<'_> {
         };
         let (entangled, free): (Vec<_>, Vec<_>) = direct.iter().copied().partition(is_entangled);
 
-        self.create(&free).await?;
+        let (refs, others): (Vec<_>, Vec<_>) = (free.iter().copied())
+            .partition(|it| it.is_file() && repositories::objects_named_by(&it.path).is_some());
+        self.create(&others).await?;
+        self.create(&refs).await?;
         self.remove(&entangled, &entangled).await?;
         self.create(&entangled).await?;
         let mut commits = by_mount(self.workspace, committed);

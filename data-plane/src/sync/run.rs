@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use mirage_types::{Errno, Error, Resolution, Result, SyncOutcome, SyncPolicy, SyncResult};
 
 use crate::{
-    files::{Flow, Operation, Workspace, changes::Scope, knowledge},
+    files::{Flow, Operation, Workspace, changes::Scope, knowledge, scratch},
     sources::Mount,
     store::{Cause, ExecId, InodeId, Lock},
 };
@@ -89,6 +89,8 @@ pub(crate) async fn sync(
     report: &mut (dyn FnMut(Progress) + Send + Sync),
 ) -> Result<()> {
     let scope = workspace.read(|op| allowed_scope(op, paths)).await?;
+    // A delete waits for its script's writes, which may lie outside the scope.
+    let workspace = &scratch::with_ignores(workspace, &[]).await?;
     // What has been published must be settled even if the script runs out of time.
     let unscripted = workspace.for_script(None);
     let mut run = Run::begin(&unscripted, workspace.exec.clone(), Box::new(report)).await?;

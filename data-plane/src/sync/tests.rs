@@ -69,6 +69,7 @@ async fn more_files_than_one_commit_settles_all_arrive() {
     fixture.apply((0..600).map(|n| write(&format!("/d/{n}"), Replace, "x")).collect()).await;
     assert_eq!(left_by_sync(&fixture, Resolution::Report).await, []);
     assert_eq!(fs::read_dir(fixture.on_host("")).unwrap().count(), 600);
-    let (staged, _) = super::status(&fixture.workspace().await, &[], "", 10).await.unwrap();
+    let query = super::StatusQuery { paths: &[], after: "", limit: 10, folds_repositories: false };
+    let (staged, _) = super::status(&fixture.workspace().await, &query).await.unwrap();
     assert_eq!(staged, []);
 }

@@ -2,7 +2,9 @@
 //! writes would be refused.
 
 mod rules;
+mod scratch;
 mod spelling;
 
 pub use rules::{Rules, WrittenRules};
+pub use scratch::Scratch;
 pub use spelling::{Spelling, fold};

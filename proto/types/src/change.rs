@@ -56,6 +56,9 @@ pub struct Change {
     pub moved_from: Option<String>,
     /// Set if a sync found the path in conflict.
     pub conflict: Option<Conflict>,
+    /// For the `.git` of a repository, what the changes that it stands for amount to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
 }
 
 /// One line of `status`.
@@ -83,6 +86,9 @@ impl fmt::Display for Change {
             Printable(&self.path),
             if self.kind == Kind::Directory { "/" } else { "" }
         )?;
+        if let Some(summary) = &self.summary {
+            write!(f, "  ({summary})")?;
+        }
         self.conflict.iter().try_for_each(|conflict| write!(f, "  ({conflict})"))
     }
 }

@@ -11,6 +11,7 @@ mod metadata;
 mod mount;
 pub mod path;
 mod probe;
+mod programs;
 mod stat;
 pub mod view;
 mod workspace;
@@ -28,6 +29,7 @@ pub use journal::{
 pub use metadata::{Metadata, MetadataChanges};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
 pub use probe::{Finding, Verdict};
+pub use programs::{HostCredential, ProgramChoice, Programs};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,

@@ -31,6 +31,9 @@ pub struct Stat {
     pub size: Option<u64>,
     /// When the content last changed, if the source says.
     pub modified: Option<Timestamp>,
+    /// When the content, the mode or the time last changed, if the source says. Nobody can set it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<Timestamp>,
     /// The permission bits, such as `0o644`.
     pub mode: u32,
     /// An opaque token that changes with the content, if the source has one.
@@ -54,6 +57,14 @@ impl Stat {
             Kind::Pipe => 0o600,
         };
         Self { kind, size: (kind != Kind::File).then_some(0), mode, links: 1, ..Self::default() }
+    }
+
+    /// What the version of content that is only staged starts with.
+    pub const STAGED: &str = "staged-";
+
+    /// Whether its content is only staged.
+    pub fn is_staged(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.starts_with(Self::STAGED))
     }
 
     /// Whether it is a directory.

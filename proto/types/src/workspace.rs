@@ -9,7 +9,9 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Consistency, CustomCommand, CustomView, Mode, MountInfo, SyncPolicy};
+use crate::{
+    Consistency, CustomCommand, CustomView, HostCredential, Mode, MountInfo, Programs, SyncPolicy,
+};
 
 /// Where the data plane finds a secret: `{file: PATH}` or `{env: NAME}`.
 ///
@@ -84,6 +86,9 @@ pub struct MountSpec {
     pub hide: Vec<String>,
     /// Globs of the paths that cannot be changed.
     pub read_only: Vec<String>,
+    /// Globs of the paths that are staged but never shown or published.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scratch: Vec<String>,
 }
 
 /// By what right a workspace has its mounts and hosts. All the rest lasts only as long as the server's
@@ -111,6 +116,12 @@ pub struct WorkspaceSpec {
     pub sync_policy: SyncPolicy,
     /// The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach.
     pub allowed_hosts: Vec<String>,
+    /// What `curl` and `wget` send to some of those. Only the operator may say.
+    pub credentials: Vec<HostCredential>,
+    /// The programs that its scripts may run. Only the operator may say.
+    pub programs: Programs,
+    /// Whether new files that a program makes are scratch if a `.gitignore` names them.
+    pub scratch_ignored: bool,
     /// How many bytes it may stage, if fewer than the server allows.
     pub quota: Option<u64>,
     /// Commands to start with. They are stored apart from the rest, so no archive carries them.
@@ -121,6 +132,14 @@ pub struct WorkspaceSpec {
     pub views: Vec<CustomView>,
     /// The data plane fills this in, whatever it is given.
     pub admission: Option<Admission>,
+}
+
+impl WorkspaceSpec {
+    /// Takes away its programs and its credentials, which no archive may give.
+    pub fn drop_operators_leave(&mut self) {
+        self.programs = Programs::default();
+        self.credentials.clear();
+    }
 }
 
 /// A workspace that exists. It holds no secret.
@@ -138,6 +157,8 @@ pub struct WorkspaceInfo {
     pub sync_policy: SyncPolicy,
     /// The hosts that `curl` and `wget` may reach.
     pub allowed_hosts: Vec<String>,
+    /// The programs that its scripts may run.
+    pub programs: Programs,
     /// How many bytes it may stage.
     pub quota: u64,
     /// How many bytes it has staged, `/tmp` included.

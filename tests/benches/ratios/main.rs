@@ -10,6 +10,7 @@ mod fuse;
 mod load;
 mod measure;
 mod peers;
+mod programs;
 mod report;
 mod sets;
 mod settings;
@@ -37,7 +38,7 @@ const SETS: [(&str, Set); 5] = [
 ];
 
 /// Benchmarks of one part each.
-const BENCHMARKS: [(&str, Benchmark); 11] = [
+const BENCHMARKS: [(&str, Benchmark); 12] = [
     ("files", files::small_files),
     ("file-growth", files::file_growth),
     ("streaming", commands::streaming),
@@ -46,6 +47,7 @@ const BENCHMARKS: [(&str, Benchmark); 11] = [
     ("history", workspaces::history),
     ("append", workspaces::append),
     ("fuse", fuse::beside_rclone),
+    ("programs", programs::beside_the_disk),
     ("load", load::load),
     ("access", access::access),
     ("fairness", shell::fairness),

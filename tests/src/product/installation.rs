@@ -163,9 +163,11 @@ impl Mirage {
             .collect()
     }
 
-    /// The bytes of the files that hold the data plane's state.
+    /// The bytes of the files that hold the data plane's state, and those of the content in PostgreSQL.
     pub fn state_size(&self) -> u64 {
-        size_below(self.home.path())
+        let inline = "SELECT coalesce(sum(length(data)), 0) FROM extents";
+        let in_rows = self.postgres.iter().map(|it| Postgres::sql(&it.url("db0"), inline));
+        size_below(self.home.path()) + in_rows.map(|it| it.parse::<u64>().unwrap()).sum::<u64>()
     }
 
     /// The addresses of the data plane and the command plane.

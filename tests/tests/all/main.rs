@@ -11,6 +11,8 @@ mod extensions;
 mod fuse;
 mod mcp;
 mod product;
+#[cfg(target_os = "linux")]
+mod programs;
 mod replicas;
 mod safety;
 mod serving;

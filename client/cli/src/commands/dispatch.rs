@@ -50,7 +50,7 @@ async fn mount(mounts: &[String], name: Option<String>, settings: Settings) -> R
             "the server was started with other credentials, and uses those until `mirage quit`",
         );
     }
-    print::line(planes.client.create_workspace(spec).await?.id)
+    print::line(planes.create_workspace(spec).await?.id)
 }
 
 async fn call(planes: &Planes, command: Command) -> Result<u8> {
@@ -69,7 +69,12 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         }
         Command::Status { scope, format } => {
             let (workspace, paths) = scoped(scope);
-            print::list(&workspace.status(paths).await?, format, ToString::to_string)?;
+            let changes = if format.json {
+                workspace.status(paths).await?
+            } else {
+                workspace.status_for_review(paths).await?
+            };
+            print::list(&changes, format, ToString::to_string)?;
         }
         Command::Diff { scope, stat, format } => {
             let (workspace, paths) = scoped(scope);
@@ -100,8 +105,13 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
                 archive::import(&planes.client, &file, name, tenant).await?
             }
         },
-        Command::Fuse { of, directory, memory, disk } => {
-            super::fuse::serve(planes, &of.workspace, &directory, memory, disk).await?
+        Command::Fuse { of, directory, room } => {
+            super::fuse::serve(planes, &of.workspace, &directory, room.memory, room.disk).await?
+        }
+        Command::Enter { of, room, program } => {
+            let client = planes.client.as_one_job()?;
+            let workspace = client.workspace(open(of).info().await?.id);
+            return mirage_extensions::enter(&workspace, &program, room.memory, room.disk).await;
         }
         Command::Restore(item) => super::history::restore(&open(item.within), &item.name).await?,
         Command::Fork { of, name } => print::line(open(of).fork(name).await?.id)?,

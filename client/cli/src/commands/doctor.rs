@@ -31,7 +31,17 @@ fn failure(check: &str, error: &Error) -> Finding {
     }
 }
 
-async fn examine(planes: &Planes) -> Result<Vec<Finding>> {
+/// Whether programs can run. That is a failure only for a workspace that is to have them.
+async fn sandbox(planes: &Planes, is_needed: bool) -> Finding {
+    let Err(error) = planes.client.check_sandbox().await else {
+        return Finding::new("programs", Verdict::Passed, "a sandbox can be made");
+    };
+    let verdict = if is_needed { Verdict::Failed } else { Verdict::Warning };
+    Finding::new("programs", verdict, error)
+        .advise("until that is enabled, --programs is refused and added commands get copies")
+}
+
+async fn examine(planes: &Planes, has_programs: bool) -> Result<Vec<Finding>> {
     let caller = match planes.client.check_access(&[], None).await {
         Ok(caller) => caller,
         Err(error) => return Ok(vec![failure("data plane", &error)]),
@@ -45,6 +55,9 @@ async fn examine(planes: &Planes) -> Result<Vec<Finding>> {
         }
         Err(error) => failure("command plane", &error),
     });
+    if findings.iter().all(|finding| finding.verdict == Verdict::Passed) {
+        findings.push(sandbox(planes, has_programs).await);
+    }
     if planes.is_ours() && Home::open()?.runs_with_other_credentials()? {
         let detail = "it was started with other credentials than those checked here";
         findings.push(
@@ -70,8 +83,11 @@ pub(super) async fn command(mounts: &[String], settings: Settings, format: Forma
     let planes = Planes::throwaway()?;
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let line = |subject: &str, finding| Line { subject: subject.to_owned(), finding };
-    let mut lines: Vec<_> =
-        examine(&planes).await?.into_iter().map(|finding| line("mirage", finding)).collect();
+    let mut lines: Vec<_> = examine(&planes, spec.programs.is_on())
+        .await?
+        .into_iter()
+        .map(|finding| line("mirage", finding))
+        .collect();
     let has_failed = |line: &Line| line.finding.verdict == Verdict::Failed;
     let is_data_plane_usable = !lines.first().is_some_and(has_failed);
     if is_data_plane_usable {

@@ -34,7 +34,8 @@ pub(super) async fn serve(
         }
     }
     let client = planes.client.as_one_job()?;
-    let mount = mirage_fuse::Mount::new(&client, workspace, directory, memory, disk).await?;
+    let options = mirage_fuse::Options { memory, disk, ..Default::default() };
+    let mount = mirage_fuse::Mount::new(&client, workspace, directory, options).await?;
     // The mount is served even if nobody reads this line.
     let _ = crate::print::line(format_args!("mounted on {}", directory.display()));
     mount.serve(stop.map(drop)).await

@@ -11,7 +11,7 @@ use mirage_transport::{Listener, TlsFlags, auth::Gate, parse_size, shutdown_sign
 use crate::{describe, flags::Settings, planes::Planes, print};
 
 /// The flags that describe a new workspace.
-const DESCRIBING: [&str; 11] = [
+const DESCRIBING: [&str; 16] = [
     "mounts",
     "config",
     "mode",
@@ -19,7 +19,12 @@ const DESCRIBING: [&str; 11] = [
     "ttl",
     "previews",
     "sync_policy",
+    "programs",
+    "program",
     "allow_host",
+    "host_token",
+    "scratch",
+    "scratch_ignored",
     "hide",
     "read_only",
     "tenant",
@@ -89,7 +94,7 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
         Some(name) => planes.client.workspace(name).info().await?,
         None => {
             let spec = describe::workspace(&flags.mounts, None, flags.settings, planes.is_ours())?;
-            planes.client.create_workspace(WorkspaceSpec { name: None, ..spec }).await?
+            planes.create_workspace(WorkspaceSpec { name: None, ..spec }).await?
         }
     };
     let settings = mirage_mcp::Settings {

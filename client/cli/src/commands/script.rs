@@ -242,7 +242,7 @@ pub(super) async fn run(
     let spec = describe::workspace(mounts, None, settings, planes.is_ours())?;
     let input = stdin()?;
     let spec = mirage_sdk::WorkspaceSpec { name: None, ..spec };
-    let info = planes.client.create_workspace(spec).await?;
+    let info = planes.create_workspace(spec).await?;
     let workspace = planes.client.workspace(info.id);
     let ended = relay(&workspace, script(flags), input).await;
     let mut status = ended.as_ref().map_or(1, End::status);

@@ -43,7 +43,7 @@ impl Tool for Diff {
         }
         // A change such as a new directory has no lines to show.
         if text.is_empty() {
-            for change in call.workspace.status(paths).await? {
+            for change in call.workspace.status_for_review(paths).await? {
                 note(&mut text, &change.to_string());
             }
         }

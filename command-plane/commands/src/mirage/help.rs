@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use mirage_runtime::{Added, Command, Context, Cost, Error, Registry, Result};
+use mirage_runtime::{Added, Budget, Command, Context, Cost, Error, Registry, Result};
 
 mirage_runtime::flags!(Opt {});
 
@@ -39,11 +39,15 @@ fn page(commands: &Registry, name: &[u8]) -> Option<String> {
     })
 }
 
-fn added_page(Added { definition: it, .. }: &Added) -> String {
+fn added_page(Added { definition: it, runner }: &Added, budget: &Budget) -> String {
+    let sight = if runner.gets_copies(it, budget) {
+        "It gets copies of the working directory and of what its arguments name, and sees nothing else."
+    } else {
+        "It sees the whole workspace."
+    };
+    let name = &it.name;
     format!(
-        "Usage: {} [ARG]...\n{}\nCost: {}\n\n\
-         It sees only the files and directories that its arguments name. What it writes is staged.\n",
-        it.name,
+        "Usage: {name} [ARG]...\n{}\nCost: {}\n\n{sight} What it writes is staged.\n",
         it.summary(),
         it.cost
     )
@@ -51,7 +55,7 @@ fn added_page(Added { definition: it, .. }: &Added) -> String {
 
 fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     for name in names {
-        let added = ctx.files.system().info().added(name).map(added_page);
+        let added = ctx.files.system().info().added(name).map(|it| added_page(it, ctx.budget));
         match added.or_else(|| page(ctx.shell.commands(), name)) {
             Some(text) => ctx.stdout.put(text.as_bytes())?,
             None => {
@@ -80,6 +84,10 @@ fn help(ctx: &mut Context<'_>) -> Result<u8> {
     for (index, view) in info.views.iter().enumerate() {
         let heading = if index == 0 { "\nAdded views:\n" } else { "" };
         writeln!(ctx.stdout, "{heading}  {}", view.summary())?;
+    }
+    if let Some(programs) = &info.programs {
+        let which = if programs.allows_all() { "Other programs" } else { "Some other programs" };
+        writeln!(ctx.stdout, "\n{which} on PATH run too, in a sandbox that sees this workspace.")?;
     }
     writeln!(ctx.stdout, "\nBash's builtins work too. `help NAME` describes a command.")?;
     Ok(0)

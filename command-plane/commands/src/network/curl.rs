@@ -11,7 +11,6 @@ use mirage_runtime::{
 use reqwest::Method;
 
 use super::form::{encoded, multipart, read_file, text_or_file};
-use super::guard::Guard;
 use super::transfer::{Failure, Head, Reply, Request, Trouble, file_name, parse_url, save};
 use crate::environment::interval;
 
@@ -258,8 +257,8 @@ struct Curl<'a, 'c> {
 
 impl Curl<'_, '_> {
     fn fetch(&self, url: &url::Url) -> Result<Reply, Failure> {
-        let guard = Guard(&self.cx.files.system().info().allowed_hosts);
-        let send = || self.request.clone().send(url.clone(), guard, self.cx.budget);
+        let info = self.cx.files.system().info();
+        let send = || self.request.clone().send(url.clone(), info, self.cx.budget);
         for attempt in 0..number(self.args, Opt::Retry, 0)? {
             match send() {
                 Ok(reply) if matches!(reply.head.status.as_u16(), 408 | 429 | 500 | 502..=504) => {}

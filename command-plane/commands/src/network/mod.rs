@@ -1,11 +1,11 @@
 //! Requests to hosts that the operator allows.
 //!
-//! Every request, a redirected one too, passes [`guard`] twice: with the name before it is looked up,
+//! Every request, a redirected one too, passes the [guard](mirage_runtime::Guard) twice: with the name before it is looked up,
 //! and with each address that the name has. The connection then goes to those addresses and no other.
 
 mod curl;
 mod form;
-mod guard;
+mod route;
 mod transfer;
 mod wget;
 

@@ -1,17 +1,15 @@
 //! One HTTP request and its redirects, for both `curl` and `wget`.
 
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use mirage_runtime::{Budget, Errno, Error, Input, Kind, Output, Reader, Stat};
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use mirage_runtime::{Budget, Errno, Error, Input, Kind, Output, Reader, Stat, WorkspaceInfo};
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Version};
 use url::Url;
 
-use super::guard::{Guard, address_of};
+use super::route;
 
 /// What kind of thing went wrong. Each command has its own exit status for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -246,7 +244,7 @@ impl Request {
     pub(super) fn send(
         mut self,
         mut url: Url,
-        guard: Guard<'_>,
+        info: &WorkspaceInfo,
         budget: &Budget,
     ) -> Result<Reply, Failure> {
         budget.store_writes()?;
@@ -254,7 +252,7 @@ impl Request {
         let start = Instant::now();
         loop {
             let time_left = self.total_time.map(|time| time.saturating_sub(start.elapsed()));
-            let response = budget.block_on(self.exchange(&url, guard, time_left))??;
+            let response = self.exchange(&url, info, time_left, budget)?;
             let status = response.status();
             let version = response.version();
             let headers = response.headers().clone();
@@ -293,11 +291,12 @@ impl Request {
         }
     }
 
-    async fn exchange(
+    fn exchange(
         &self,
         url: &Url,
-        guard: Guard<'_>,
+        info: &WorkspaceInfo,
         time: Option<Duration>,
+        budget: &Budget,
     ) -> Result<Response, Failure> {
         let is_secure = url.scheme() == "https";
         if !is_secure && (url.scheme() != "http" || self.https_only) {
@@ -305,10 +304,10 @@ impl Request {
                 .because(format!("Protocol \"{}\" not supported or disabled", url.scheme())));
         }
         mirage_tls::install_provider();
-        let mut client = Client::builder()
+        let headers = route::headers(self, url, info)?;
+        let mut client = route::connecting(Client::builder(), url, info, budget)?
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
-            .dns_resolver(Pinned(addresses(url, guard).await?))
             .http1_title_case_headers()
             .tls_danger_accept_invalid_certs(self.insecure);
         if !is_secure {
@@ -324,55 +323,13 @@ impl Request {
             .into_iter()
             .fold(client, |client, (time, set)| time.into_iter().fold(client, set));
         let client = client.build().map_err(|error| classify(&error, url))?;
-        let request =
-            client.request(self.method.clone(), url.clone()).headers(self.headers.clone());
+        let request = client.request(self.method.clone(), url.clone()).headers(headers);
         let request = match &self.body {
             Some(body) if body.is_empty() => request.header(header::CONTENT_LENGTH, 0),
             Some(body) => request.body(body.clone()),
             None => request,
         };
-        request.send().await.map_err(|error| classify(&error, url))
-    }
-}
-
-/// Answers every look-up with addresses that have been checked, so that no second one is made.
-struct Pinned(Vec<SocketAddr>);
-
-impl Resolve for Pinned {
-    fn resolve(&self, _: Name) -> Resolving {
-        let addresses: Addrs = Box::new(self.0.clone().into_iter());
-        Box::pin(std::future::ready(Ok(addresses)))
-    }
-}
-
-/// The addresses of a URL's host that the guard allows. There is at least one.
-async fn addresses(url: &Url, guard: Guard<'_>) -> Result<Vec<SocketAddr>, Failure> {
-    let (host, port) = url
-        .host()
-        .zip(url.port_or_known_default())
-        .ok_or_else(|| Trouble::BadUrl.because("No host in the URL"))?;
-    let refusal = |what: String| {
-        Trouble::NotAllowed.because(format!(
-            "{what} is not among the workspace's allowed hosts (setting: --allow-host)"
-        ))
-    };
-    if !guard.allows_host(&host, port) {
-        return Err(refusal(format!("{host}:{port}")));
-    }
-    let mut addresses: Vec<SocketAddr> = match address_of(&host) {
-        Some(address) => vec![(address, port).into()],
-        None => {
-            let found = tokio::net::lookup_host((host.to_string(), port)).await;
-            found
-                .map_err(|_| Trouble::Lookup.because(format!("Could not resolve host: {host}")))?
-                .collect()
-        }
-    };
-    addresses.retain(|&address| guard.allows_address(&host, address));
-    if addresses.is_empty() {
-        Err(refusal(format!("The private address of {host}")))
-    } else {
-        Ok(addresses)
+        budget.block_on(async { request.send().await })?.map_err(|error| classify(&error, url))
     }
 }
 
@@ -407,8 +364,9 @@ mod tests {
         let budget = Budget::new(Limits::default(), runtime.handle().clone()).unwrap();
         let mut request = Request { redirects: Some(3), ..Request::new("test") };
         request.set_user(b"user:password").unwrap();
-        let allowed: Vec<_> = allowed.iter().map(ToString::to_string).collect();
-        match request.send(parse_url(address.as_bytes()).unwrap(), Guard(&allowed), &budget) {
+        let allowed_hosts = allowed.iter().map(ToString::to_string).collect();
+        let info = WorkspaceInfo { allowed_hosts, ..WorkspaceInfo::default() };
+        match request.send(parse_url(address.as_bytes()).unwrap(), &info, &budget) {
             Ok(mut reply) => Ok(reply.body.read_all().unwrap()),
             Err(Failure::Transfer(trouble, _)) => Err(trouble),
             Err(Failure::Fatal(error)) => panic!("{error}"),

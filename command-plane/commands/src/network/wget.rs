@@ -7,7 +7,6 @@ use mirage_runtime::{
 use reqwest::Method;
 use url::Url;
 
-use super::guard::Guard;
 use super::transfer::{Failure, Reply, Request, Trouble, file_name, parse_url, save};
 use crate::environment::interval;
 
@@ -121,11 +120,11 @@ impl Wget<'_, '_> {
     }
 
     fn fetch(&self, url: &Url) -> Result<Reply, Failure> {
-        let guard = Guard(&self.cx.files.system().info().allowed_hosts);
+        let info = self.cx.files.system().info();
         let tries = count(self.args, Opt::Tries)?;
         let mut attempt = 1;
         loop {
-            match self.request.clone().send(url.clone(), guard, self.cx.budget) {
+            match self.request.clone().send(url.clone(), info, self.cx.budget) {
                 Err(Failure::Transfer(Trouble::Timeout | Trouble::Receive, _))
                     if attempt != tries => {}
                 settled => return settled,

@@ -1,4 +1,4 @@
-//! The files that a command's arguments name, copied to a scratch directory.
+//! A command's directory and the files that its arguments name, copied to a scratch directory.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,27 +7,35 @@ use std::{
 
 use data_encoding::HEXLOWER;
 use mirage_runtime::{
-    Budget, Error, Files, Follow, Input, Kind, Result, Slot, Stat, WalkItem, Wanted, path,
+    Budget, Error, Files, Follow, Input, Kind, Process, Result, Slot, Stat, WalkItem, Wanted, path,
 };
 use mirage_types::Printable;
 use sha2::{Digest, Sha256};
 
 use super::naming::{Naming, name};
-use crate::local::{Argument, MAX_ENTRIES, Scratch, check_path, too_large};
+use crate::local::{Argument, MAX_ENTRIES, Scratch, check_path, stays_inside, too_large};
 
 /// How many files are asked for in one call.
 const BATCH: usize = 1000;
 
+/// The variables that name places on the machine where the command runs.
+const RUNNERS_OWN: [&[u8]; 5] = [b"PATH", b"HOME", b"TMPDIR", b"PWD", b"OLDPWD"];
+
 /// What a command is given.
 pub(super) struct Layout {
     pub(super) arguments: Vec<Argument>,
+    pub(super) environment: Vec<(Vec<u8>, Vec<u8>)>,
     pub(super) cwd: String,
     /// Once it is copied, a file has the version and the size that were read.
     pub(super) entries: BTreeMap<String, Stat>,
+    /// The links, with their targets. One that leads to a file is among the entries too.
+    pub(super) links: BTreeMap<String, String>,
     /// The paths that the arguments name.
     pub(super) named: BTreeSet<String>,
-    /// What lies in a named directory, and is neither a file, a directory nor a link to a file.
-    pub(super) left_out: Vec<String>,
+    /// Whether all that is below `cwd` is given too.
+    pub(super) has_whole_cwd: bool,
+    /// What it does not get, and why.
+    pub(super) left_out: Vec<(String, String)>,
     /// The SHA-256 of each file, if that was asked for.
     pub(super) checksums: BTreeMap<String, String>,
     pub(super) max_file_size: u64,
@@ -36,9 +44,14 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Finds what `args` name, and refuses what is too much before anything is copied.
-    pub(super) fn plan(args: &[Vec<u8>], files: &Files, max_file_size: u64) -> Result<Self> {
+    /// Finds what a command needs, and refuses what is too much before anything is copied.
+    pub(super) fn plan(process: &Process<'_>, max_file_size: u64) -> Result<Self> {
+        let files = process.files;
+        let variables = process.environment.iter().filter(|it| !RUNNERS_OWN.contains(&&it.0[..]));
         let mut layout = Self {
+            environment: variables.cloned().collect(),
+            links: BTreeMap::new(),
+            has_whole_cwd: false,
             arguments: Vec::new(),
             cwd: path::normalize(&files.cwd),
             entries: BTreeMap::new(),
@@ -49,7 +62,7 @@ impl Layout {
             slots: Vec::new(),
         };
         layout.add_directories(&layout.cwd.clone());
-        for text in args {
+        for text in &process.argv[1..] {
             let Naming { argument, stat, within } = name(files, text)?;
             if let Some(path) =
                 argument.path.as_ref().filter(|it| layout.named.insert((*it).clone()))
@@ -59,7 +72,52 @@ impl Layout {
             }
             layout.arguments.push(argument);
         }
+        layout.add_cwd(files)?;
+        layout.drop_broken_links(files);
         Ok(layout)
+    }
+
+    pub(super) fn is_named(&self, path: &str) -> bool {
+        path::ancestors(path).any(|above| self.named.contains(above))
+    }
+
+    fn size(&self) -> u64 {
+        self.entries.values().filter(|it| it.is_file()).filter_map(|it| it.size).sum()
+    }
+
+    /// Adds all that is below the script's directory. If that is too much, the command runs without it.
+    fn add_cwd(&mut self, files: &Files) -> Result<()> {
+        let cwd = self.cwd.clone();
+        if cwd == "/" || self.is_named(&cwd) {
+            return Ok(());
+        }
+        let before = (self.entries.clone(), self.links.clone(), self.left_out.clone());
+        let most = self.size().saturating_add(self.max_file_size);
+        let why = match self.add_tree(files, &cwd, Stat::of(Kind::Directory)) {
+            Err(Error::Stop(why)) => return Err(why.into()),
+            Err(error) => error.to_string(),
+            Ok(()) if self.size() > most => format!("over {} bytes", self.max_file_size),
+            Ok(()) => {
+                self.has_whole_cwd = true;
+                return Ok(());
+            }
+        };
+        (self.entries, self.links, self.left_out) = before;
+        self.left_out.push((cwd, format!("the directory cannot be copied whole ({why})")));
+        Ok(())
+    }
+
+    /// A link to a file that the command does not get stays a copy of that file.
+    fn drop_broken_links(&mut self, files: &Files) {
+        let entries = &self.entries;
+        let leads_to_entry = |path: &str| {
+            let end = files.resolve(path.as_bytes(), Follow::Yes);
+            end.is_ok_and(|end| entries.contains_key(&end.path))
+        };
+        self.links.retain(|path, _| match entries.get(path) {
+            Some(stat) => stat.is_file() && leads_to_entry(path),
+            None => true,
+        });
     }
 
     fn add_directories(&mut self, lowest: &str) {
@@ -73,12 +131,15 @@ impl Layout {
             return Err(too_large(self.max_file_size).about(Printable(&path)));
         }
         if !stat.is_file() && !stat.is_dir() {
-            self.left_out.push(path);
+            if !self.links.contains_key(&path) {
+                let why = "neither a file, a directory nor a link that stays in the workspace";
+                self.left_out.push((path, why.to_owned()));
+            }
         } else if path != "/" {
             self.entries.insert(path, stat);
         }
-        if self.entries.len() + self.left_out.len() > MAX_ENTRIES {
-            return Err(Error::fatal(format_args!("the arguments name over {MAX_ENTRIES} files")));
+        if self.entries.len() + self.links.len() + self.left_out.len() > MAX_ENTRIES {
+            return Err(Error::fatal(format_args!("over {MAX_ENTRIES} files to copy")));
         }
         Ok(())
     }
@@ -95,6 +156,8 @@ impl Layout {
             let mut stat = stat.map_err(|it| it.about(Printable(&path)))?;
             check_path(&path)?;
             if stat.kind == Kind::Symlink {
+                let text = stat.target.clone().filter(|text| stays_inside(&path, text));
+                self.links.extend(text.map(|text| (path.clone(), text)));
                 let target = files.find(path.as_bytes(), Follow::Yes).ok().flatten();
                 stat = target.filter(Stat::is_file).unwrap_or(stat);
             }
@@ -103,8 +166,13 @@ impl Layout {
         Ok(())
     }
 
-    /// Copies it all to a new scratch directory.
-    pub(super) fn copy(&mut self, files: &Files, sums: bool, budget: &Budget) -> Result<Scratch> {
+    /// Copies it all to a new scratch directory. What `is_sent` to a provider gets checksums.
+    pub(super) fn copy(
+        &mut self,
+        files: &Files,
+        is_sent: bool,
+        budget: &Budget,
+    ) -> Result<Scratch> {
         let mut scratch = Scratch::new()?;
         let mut stored = Vec::new();
         let mut pipes = Vec::new();
@@ -118,8 +186,16 @@ impl Layout {
             }
         }
         let mut place = |path: &str, input: Result<Input>| {
-            let placed =
-                input.and_then(|input| self.place(&mut scratch, path, input, sums, budget));
+            let placed = match input {
+                Err(Error::File(error)) if !self.is_named(path) => {
+                    self.entries.remove(path);
+                    self.left_out.push((path.to_owned(), error.to_string()));
+                    Ok(())
+                }
+                input => {
+                    input.and_then(|input| self.place(&mut scratch, path, input, is_sent, budget))
+                }
+            };
             placed.map_err(|error| error.about(Printable(path)))
         };
         for batch in stored.chunks(BATCH) {
@@ -132,6 +208,10 @@ impl Layout {
             }
         }
         pipes.iter().try_for_each(|path| place(path, files.read(path.as_bytes())))?;
+        // A provider lays the links out itself, and may ask for the copies that they replace.
+        if !is_sent {
+            self.links.iter().try_for_each(|(path, target)| scratch.link(path, target))?;
+        }
         Ok(scratch)
     }
 
@@ -140,13 +220,13 @@ impl Layout {
         scratch: &mut Scratch,
         path: &str,
         mut input: Input,
-        sums: bool,
+        is_sent: bool,
         budget: &Budget,
     ) -> Result<()> {
         let stat = input.stat().clone();
         let mut size = 0;
-        let mut hash = sums.then(Sha256::new);
-        let mut file = scratch.create(path, stat.mode & 0o100 != 0)?;
+        let mut hash = is_sent.then(Sha256::new);
+        let mut file = scratch.create(path, stat.mode)?;
         while let Some(bytes) = input.chunk()? {
             size += bytes.len() as u64;
             if size > self.max_file_size {

@@ -6,4 +6,4 @@ mod remote;
 mod run;
 mod staging;
 
-pub use run::runnable;
+pub use run::{gets_copies, runnable};

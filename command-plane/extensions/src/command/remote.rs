@@ -16,7 +16,9 @@ use tokio::sync::oneshot;
 
 use super::layout::Layout;
 use crate::{
-    local::{Change, MAX_ENTRIES, Scratch, check_path, pieces, too_large},
+    local::{
+        Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, pieces, stays_inside, too_large,
+    },
     provider::{Exchange, MAX_MESSAGE, Origin, Requests},
 };
 
@@ -55,9 +57,17 @@ pub(super) fn start(
             sha256: sha256.clone(),
             executable: stat.mode & 0o100 != 0,
             modify_time: stat.modified.map(time::stamp),
+            mode: mode_of_copy(stat.mode),
         },
     });
+    let links =
+        layout.links.clone().into_iter().map(|(path, target)| v1::CommandLink { path, target });
+    let variables = layout.environment.iter().cloned();
+    let variables = variables
+        .map(|(name, value)| v1::CommandVariable { name: name.into(), value: value.into() });
     v1::CommandStart {
+        links: links.collect(),
+        variables: variables.collect(),
         name: name.to_owned(),
         arguments: arguments.collect(),
         cwd: layout.cwd.clone(),
@@ -157,10 +167,10 @@ pub(super) fn call(
                 let sender = send_stdin.take_if(|_| wants);
                 drop(sender.map(|sender| sender.send(streams.reader(0).into())));
             }
-            Some(Event::File(v1::CommandFile { path, executable })) => {
-                answer.note(&path, Change::File { executable })?;
+            Some(Event::File(v1::CommandFile { path, executable, mode })) => {
+                answer.note(&path, Change::File { executable, mode })?;
                 let file =
-                    answer.outputs.create(&path, false).map_err(|it| it.about(Printable(&path)))?;
+                    answer.outputs.create(&path, 0o600).map_err(|it| it.about(Printable(&path)))?;
                 open = Some((path, file, 0));
             }
             Some(Event::Data(bytes)) => {
@@ -179,6 +189,14 @@ pub(super) fn call(
                 file.write_all(&bytes)?;
             }
             Some(Event::Directory(path)) => answer.note(&path, Change::Directory)?,
+            Some(Event::Link(v1::CommandLink { path, target })) => {
+                let change = if stays_inside(&path, &target) {
+                    Change::Link(target)
+                } else {
+                    Change::Special
+                };
+                answer.note(&path, change)?;
+            }
             Some(Event::Removed(path)) => answer.note(&path, Change::Removed)?,
             Some(Event::ExitCode(code)) => {
                 answer.status =

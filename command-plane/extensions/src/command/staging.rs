@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mirage_runtime::{CreateOptions, Errno, Error, Files, Follow, Kind, Result, path};
-use mirage_types::Printable;
+use mirage_types::{Attributes, Printable};
 
 use super::layout::Layout;
-use crate::local::{Change, Scratch, pieces, too_large};
+use crate::local::{Change, Scratch, mode_of_copy, pieces, too_large};
 
 fn refused(why: &str) -> Error {
     Errno::AccessDenied.because(why).into()
@@ -24,7 +24,8 @@ struct Staging<'a> {
 
 impl Staging<'_> {
     fn is_named(&self, path: &str) -> bool {
-        path::ancestors(path).any(|above| self.layout.named.contains(above))
+        let is_in_cwd = self.layout.has_whole_cwd && path::below(&self.layout.cwd, path).is_some();
+        is_in_cwd || self.layout.is_named(path)
     }
 
     fn is_laid_out(&self, path: &str) -> bool {
@@ -61,13 +62,17 @@ impl Staging<'_> {
         Ok(())
     }
 
-    fn write(&mut self, path: &str, executable: bool) -> Result<()> {
-        let options = match self.layout.entries.get(path) {
+    /// A file without a `mode` keeps its own, and is written through a link.
+    fn write(&mut self, path: &str, executable: bool, mode: Option<u32>) -> Result<()> {
+        let replaces_link = mode.is_some() && self.layout.links.contains_key(path);
+        let before = self.layout.entries.get(path).filter(|_| !replaces_link);
+        let options = match before {
             Some(stat) if stat.is_dir() => return Err(Errno::IsADirectory.into()),
             Some(stat) => CreateOptions { made_from: stat.version.clone(), ..Default::default() },
             None => {
                 self.admit(path)?;
-                let mode = executable.then_some(0o777 & !self.files.umask);
+                let mode = mode.or(executable.then_some(0o777));
+                let mode = mode.map(|mode| mode & 0o777 & !self.files.umask);
                 CreateOptions { exclusive: true, mode, ..Default::default() }
             }
         };
@@ -77,12 +82,46 @@ impl Staging<'_> {
             return Err(too_large(self.layout.max_file_size));
         }
         self.make_directory(path::split(path).0)?;
+        if replaces_link {
+            self.remove(path)?;
+        }
         let mut output = self.files.create(path.as_bytes(), options)?;
         pieces(file, size, |bytes| output.send(bytes))?;
-        output.close()
+        output.close()?;
+        match (before, mode) {
+            (Some(before), Some(mode)) if mode != mode_of_copy(before.mode) => {
+                let attributes = Attributes { mode: Some(mode & 0o777), ..Default::default() };
+                self.files.set_attributes(path.as_bytes(), Follow::Yes, attributes)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn link(&mut self, path: &str, target: &str) -> Result<()> {
+        if self.is_laid_out(path) || self.layout.links.contains_key(path) {
+            self.remove(path)?;
+        } else {
+            self.admit(path)?;
+            self.make_directory(path::split(path).0)?;
+        }
+        self.files.symlink(target.as_bytes(), path.as_bytes())
+    }
+
+    /// Removes a link that the command was given, unless it has been replaced since.
+    fn remove_link(&self, path: &str, target: &str) -> Result<()> {
+        match self.files.find(path.as_bytes(), Follow::No)? {
+            None => Ok(()),
+            Some(now) if now.target.as_deref() == Some(target) => {
+                self.files.remove(path.as_bytes(), false)
+            }
+            Some(_) => Err(refused("it has changed since the command started")),
+        }
     }
 
     fn remove(&self, path: &str) -> Result<()> {
+        if let Some(target) = self.layout.links.get(path) {
+            return self.remove_link(path, target);
+        }
         let before = self.layout.entries.get(path).filter(|_| self.is_named(path));
         let before = before.ok_or_else(|| refused("the command was not given it to remove"))?;
         let version = match self.files.find(path.as_bytes(), Follow::No)? {
@@ -95,9 +134,10 @@ impl Staging<'_> {
         self.files.change(mirage_runtime::Mutation::Remove { path, recursive: false, version })
     }
 
-    fn apply(&mut self, path: &str, change: Change) -> Result<()> {
+    fn apply(&mut self, path: &str, change: &Change) -> Result<()> {
         match change {
-            Change::File { executable } => self.write(path, executable),
+            &Change::File { executable, mode } => self.write(path, executable, mode),
+            Change::Link(target) => self.link(path, target),
             Change::Directory if self.layout.entries.get(path).is_some_and(|it| it.is_file()) => {
                 Err(Errno::NotADirectory.into())
             }
@@ -124,8 +164,8 @@ pub(super) fn stage(
     let mut staging = Staging { layout, scratch, files, open, made: BTreeSet::new() };
     let (removed, kept): (Vec<_>, Vec<_>) = changes.iter().partition(|it| *it.1 == Change::Removed);
     let mut is_whole = true;
-    for (path, &change) in kept.into_iter().chain(removed.into_iter().rev()) {
-        if change == Change::Removed && !is_whole {
+    for (path, change) in kept.into_iter().chain(removed.into_iter().rev()) {
+        if *change == Change::Removed && !is_whole {
             warn(format!("{}: not removed, since another change was refused", Printable(path)));
             break;
         }

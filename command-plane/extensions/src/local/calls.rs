@@ -86,6 +86,25 @@ const FORBIDDEN: &[c_long] = &[SYS_socket, SYS_connect, SYS_bind, SYS_setsid, SY
 const SIGNALS: &[c_long] =
     &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo];
 
+/// What a sandbox has as well, since its mounts, its processes and its network are its own.
+#[rustfmt::skip]
+const IN_SANDBOX: &[c_long] = &[
+    SYS_bind, SYS_connect, SYS_listen, SYS_accept, SYS_accept4, SYS_socketpair, SYS_sendmmsg,
+    SYS_recvmmsg, SYS_setsid, SYS_setpgid, SYS_fcntl, SYS_prlimit64, SYS_setpriority,
+    SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_pidfd_open, SYS_pidfd_send_signal,
+    SYS_inotify_init1, SYS_inotify_add_watch, SYS_inotify_rm_watch, SYS_mincore, SYS_mlock,
+    SYS_munlock, SYS_syncfs, SYS_fallocate, SYS_setreuid, SYS_setregid, FCHMODAT2,
+];
+
+/// Every file of a workspace is its user's, so in a sandbox these succeed and change nothing.
+#[cfg(target_arch = "x86_64")]
+const OWNERS: &[c_long] = &[SYS_fchown, SYS_fchownat, SYS_chown, SYS_lchown];
+#[cfg(target_arch = "aarch64")]
+const OWNERS: &[c_long] = &[SYS_fchown, SYS_fchownat];
+
+/// libc does not name it on every architecture.
+const FCHMODAT2: c_long = 452;
+
 const F_SETOWN_EX: c_int = 15;
 
 fn argument(index: u8, test: SeccompCmpOp, value: u64) -> Result<SeccompCondition, BackendError> {
@@ -111,7 +130,7 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
             argument(1, MaskedEq(0xf), kind as u64)?,
         ])
     };
-    let requests = [TCGETS, TIOCGWINSZ, FIONREAD, FIONBIO, FIOCLEX, FIONCLEX];
+    let requests = [TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIOCLEX, FIONCLEX];
     // Its type differs between C libraries.
     #[allow(clippy::unnecessary_cast)]
     let requests = requests.into_iter().map(|request| rule(1, Eq, request as u64));
@@ -132,23 +151,52 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
     ])
 }
 
-/// The filters to install. A filter has one answer for all that it lists, so there is one for each.
+type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
+
+fn whole(calls: &[c_long]) -> Rules {
+    calls.iter().map(|&call| (call, Vec::new())).collect()
+}
+
+fn compile(
+    rules: Rules,
+    otherwise: SeccompAction,
+    action: SeccompAction,
+) -> Result<BpfProgram, BackendError> {
+    SeccompFilter::new(rules, otherwise, action, std::env::consts::ARCH.try_into()?)?.try_into()
+}
+
+/// A filter that gives one answer to these calls.
+fn answer(calls: &[c_long], errno: c_int) -> Result<BpfProgram, BackendError> {
+    compile(whole(calls), SeccompAction::Allow, SeccompAction::Errno(errno as u32))
+}
+
+fn only(known: Rules) -> Result<BpfProgram, BackendError> {
+    compile(known, SeccompAction::Errno(ENOSYS as u32), SeccompAction::Allow)
+}
+
+/// The filters for a program on copies. A filter has one answer for all that it lists, so there is one for each.
 pub(super) fn filters(scopes_signals: bool) -> Result<Vec<BpfProgram>, BackendError> {
-    let whole = |calls: &[c_long]| -> BTreeMap<c_long, Vec<SeccompRule>> {
-        calls.iter().map(|&call| (call, Vec::new())).collect()
-    };
-    let compile = |rules, otherwise, action| -> Result<BpfProgram, BackendError> {
-        SeccompFilter::new(rules, otherwise, action, std::env::consts::ARCH.try_into()?)?.try_into()
-    };
-    let answer = |calls: &[c_long], errno: c_int| {
-        compile(whole(calls), SeccompAction::Allow, SeccompAction::Errno(errno as u32))
-    };
     let mut known = whole(&[ALLOWED, OLDER, IDLE, UNSUPPORTED, FORBIDDEN, SIGNALS].concat());
     known.extend(guarded(scopes_signals)?);
     Ok(vec![
         answer(IDLE, 0)?,
         answer(UNSUPPORTED, EOPNOTSUPP)?,
         answer(&[FORBIDDEN, if scopes_signals { &[] } else { SIGNALS }].concat(), EPERM)?,
-        compile(known, SeccompAction::Errno(ENOSYS as u32), SeccompAction::Allow)?,
+        only(known)?,
     ])
+}
+
+/// The filters for a sandbox. Its mounts answer for modes, times and extended attributes.
+pub(super) fn sandbox_filters() -> Result<Vec<BpfProgram>, BackendError> {
+    let mut known = Rules::from_iter(guarded(true)?);
+    known.extend(whole(&[ALLOWED, OLDER, IDLE, UNSUPPORTED, SIGNALS, IN_SANDBOX].concat()));
+    // A namespace does not confine every family: one of a virtual machine's sockets reaches its host.
+    let family =
+        |family: c_int| SeccompRule::new(vec![argument(0, SeccompCmpOp::Eq, family as u64)?]);
+    let routes = SeccompRule::new(vec![
+        argument(0, SeccompCmpOp::Eq, AF_NETLINK as u64)?,
+        argument(2, SeccompCmpOp::Eq, NETLINK_ROUTE as u64)?,
+    ])?;
+    known.insert(SYS_socket, vec![family(AF_UNIX)?, family(AF_INET)?, family(AF_INET6)?, routes]);
+    Ok(vec![answer(OWNERS, 0)?, only(known)?])
 }

@@ -14,14 +14,18 @@ use landlock::{
 use mirage_types::{Errno, Result};
 use seccompiler::BpfProgram;
 
-use super::{calls::filters, readable::readable};
+use super::{
+    calls::{filters, sandbox_filters},
+    readable::readable,
+};
 
 /// Linux 6.2. Before it, a file that may only be read can still be truncated.
 const NEEDED: ABI = ABI::V3;
 
 /// All that a new process needs to confine itself.
-pub(super) struct Confinement {
-    rules: OwnedFd,
+pub(crate) struct Confinement {
+    /// A sandbox does without, where the kernel has no Landlock.
+    rules: Option<OwnedFd>,
     filters: Vec<BpfProgram>,
 }
 
@@ -63,14 +67,28 @@ impl Confinement {
         let scopes_signals = strict().scope(Scope::Signal).is_ok();
         let rules = rules(writable, &readable(more, private), scopes_signals);
         Ok(Self {
-            rules: rules.map_err(|it| refusal(&it))?.ok_or_else(|| refusal(&"no Landlock"))?,
+            rules: Some(rules.map_err(|it| refusal(&it))?.ok_or_else(|| refusal(&"no Landlock"))?),
             filters: filters(scopes_signals).map_err(|it| refusal(&it))?,
+        })
+    }
+
+    /// For a process in a sandbox, whose mounts already say what it reaches. This keeps those as they are.
+    pub(crate) fn for_sandbox() -> Result<Self> {
+        let rules = || -> Result<Option<OwnedFd>, RulesetError> {
+            let all = AccessFs::from_all(NEEDED);
+            let own = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+            let ruleset = Ruleset::default().handle_access(all)?.create()?;
+            Ok(ruleset.add_rules(path_beneath_rules(["/"], own))?.into())
+        };
+        Ok(Self {
+            rules: rules().map_err(|error| Errno::Unsupported.because(error))?,
+            filters: sandbox_filters().map_err(|error| Errno::Unsupported.because(error))?,
         })
     }
 
     /// Confines this process for good. It runs between `fork` and `exec`, so it does not allocate.
     #[allow(unsafe_code)]
-    pub(super) fn enter(&self) -> io::Result<()> {
+    pub(crate) fn enter(&self) -> io::Result<()> {
         // Version 3 of `capset`, for this process, with every set empty.
         let mut header = [0x2008_0522_u32, 0];
         let capabilities = [0_u32; 6];
@@ -83,7 +101,9 @@ impl Confinement {
             // With this, not even root gets its capabilities back from `exec`.
             checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, one, zero, zero, zero).into())?;
             checked(libc::syscall(libc::SYS_capset, header.as_mut_ptr(), capabilities.as_ptr()))?;
-            checked(libc::syscall(libc::SYS_landlock_restrict_self, self.rules.as_raw_fd(), 0))?;
+            if let Some(rules) = &self.rules {
+                checked(libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0))?;
+            }
         }
         let apply = |filter: &BpfProgram| seccompiler::apply_filter(filter);
         self.filters.iter().try_for_each(apply).map_err(|_| io::Error::last_os_error())

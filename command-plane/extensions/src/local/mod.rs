@@ -13,7 +13,15 @@ mod readable;
 mod scratch;
 mod streams;
 
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) use self::{
+    confine::Confinement,
+    process::{DEFAULT_MEMORY, find_program},
+    readable::system_files,
+    streams::Feeding,
+};
 pub(crate) use process::{Argument, Run};
 pub(crate) use scratch::{
-    Change, MAX_ENTRIES, Scratch, check_path, pieces, private_directory, too_large,
+    Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, pieces, private_directory,
+    stays_inside, too_large,
 };

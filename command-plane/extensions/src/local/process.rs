@@ -21,7 +21,7 @@ use super::{
 };
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const DEFAULT_MEMORY: u64 = 2 << 30;
+pub(crate) const DEFAULT_MEMORY: u64 = 2 << 30;
 const MAX_OPEN_FILES: u64 = 1024;
 
 /// The kernel counts all of a user's threads, so this is added to those that the machine has now.
@@ -61,6 +61,8 @@ impl Argument {
 pub(crate) struct Run<'a> {
     pub(crate) program: &'a LocalProgram,
     pub(crate) arguments: &'a [Argument],
+    /// The script's exported variables.
+    pub(crate) environment: &'a [(Vec<u8>, Vec<u8>)],
     pub(crate) cwd: &'a str,
     pub(crate) scratch: &'a Scratch,
     pub(crate) max_file_size: u64,
@@ -84,10 +86,12 @@ impl Drop for Group {
     }
 }
 
-fn find(program: &str) -> Result<PathBuf> {
-    let mut places = PATH.split(':').map(|directory| Path::new(directory).join(program));
+/// The file that an added command runs.
+pub(crate) fn find_program(program: &LocalProgram) -> Result<PathBuf> {
+    let name = program.argv.first().ok_or(Errno::Invalid)?;
+    let mut places = PATH.split(':').map(|directory| Path::new(directory).join(name));
     places.find(|path| path.is_file()).ok_or_else(|| {
-        Errno::NotFound.because(format_args!("the server has no program {program}")).into()
+        Errno::NotFound.because(format_args!("the server has no program {name}")).into()
     })
 }
 
@@ -127,10 +131,35 @@ impl Run<'_> {
         Ok(Some(Confinement::new(&writable, &readable, self.private)?))
     }
 
+    /// With `LD_PRELOAD`, `PYTHONPATH` and many like them, a script could make a program run any code.
+    /// So one that is not confined gets only those that choose a language or a time zone.
+    fn takes(&self, name: &[u8]) -> bool {
+        !self.program.unconfined || matches!(name, b"LANG" | b"TZ") || name.starts_with(b"LC_")
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let taken = self.environment.iter().filter(|(name, _)| self.takes(name));
+        taken.map(|(name, value)| {
+            (OsString::from_vec(name.clone()), OsString::from_vec(self.scratch.relocate(value)))
+        })
+    }
+
+    /// Without a search path that the script has set, it may well run other code than was meant.
+    fn warn_of_search_paths(&self, streams: &Descriptors) -> Result<()> {
+        let names = self.environment.iter().map(|(name, _)| name);
+        for name in names.filter(|name| name.ends_with(b"PATH") && !self.takes(name)) {
+            let name = String::from_utf8_lossy(name);
+            streams
+                .writer(2)
+                .write(format!("mirage: an unconfined command does not get {name}\n"))?;
+        }
+        Ok(())
+    }
+
     #[allow(unsafe_code)]
     fn spawn(&self, stdin: Stdio, budget: &Budget) -> Result<Child> {
         let (name, first) = self.program.argv.split_first().ok_or(Errno::Invalid)?;
-        let executable = find(name)?;
+        let executable = find_program(self.program)?;
         let home = &self.scratch.home;
         let limits = self.limits(budget);
         let confinement = self.confinement(&executable)?;
@@ -139,7 +168,9 @@ impl Run<'_> {
             .args(first)
             .args(self.arguments.iter().map(|it| it.rewritten(self.scratch)))
             .env_clear()
-            .envs([("PATH", PATH), ("LANG", "C.UTF-8")])
+            .env("LANG", "C.UTF-8")
+            .envs(self.variables())
+            .env("PATH", PATH)
             .envs([("HOME", home), ("TMPDIR", home)])
             .envs(&self.program.environment)
             .current_dir(self.scratch.locate(self.cwd))
@@ -175,6 +206,7 @@ impl Run<'_> {
 
     /// Runs it on the first three of `streams`, and gives its exit status as a shell would.
     pub(crate) fn run(&self, streams: &Descriptors, budget: &Budget) -> Result<u8> {
+        self.warn_of_search_paths(streams)?;
         let stdin = io::pipe()?;
         let mut child = self.spawn(stdin.0.try_clone()?.into(), budget)?;
         let pipes = child.stdout.take().zip(child.stderr.take());
@@ -186,7 +218,7 @@ impl Run<'_> {
             drain(stdout, streams.writer(1), root, budget)?,
             drain(stderr, streams.writer(2), root, budget)?,
         ];
-        let feeding = Feeding::start(streams.reader(0), stdin, budget)?;
+        let feeding = Feeding::start(streams.reader(0), stdin, budget, |_| Ok(()))?;
         let status = self.wait(group, budget);
         let fed = feeding.finish();
         let [out, err] = copies.map(|copy| copy.join());

@@ -11,7 +11,7 @@ use super::scratch::PREFIX;
 const SYSTEM: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
 
 /// How the names in `/etc` start that libraries and interpreters need, and that hold no secret.
-const SETTINGS: [&str; 12] = [
+const SETTINGS: [&str; 13] = [
     "ld.so.",
     "ld-musl",
     "localtime",
@@ -22,6 +22,7 @@ const SETTINGS: [&str; 12] = [
     "fonts",
     "python3",
     "perl",
+    "java",
     "ImageMagick",
     "papersize",
 ];
@@ -32,7 +33,8 @@ fn children(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
-fn system() -> impl Iterator<Item = PathBuf> {
+/// The system's directories, and the few files of `/etc` and `/dev` that programs need.
+pub(crate) fn system_files() -> impl Iterator<Item = PathBuf> {
     let tops = ["/", "/usr", "/usr/local"].into_iter();
     let is_needed = |entry: &fs::DirEntry| {
         SETTINGS.iter().any(|it| entry.file_name().as_encoded_bytes().starts_with(it.as_bytes()))
@@ -55,7 +57,7 @@ pub(super) fn readable(more: &[PathBuf], private: &[PathBuf]) -> Vec<PathBuf> {
         let below = path.strip_prefix(&temporary).map(|it| it.as_os_str().as_encoded_bytes());
         below.is_ok_and(|below| below.starts_with(PREFIX.as_bytes()))
     };
-    let mut rest: Vec<_> = system().chain(more.iter().cloned()).filter_map(real).collect();
+    let mut rest: Vec<_> = system_files().chain(more.iter().cloned()).filter_map(real).collect();
     let mut granted = Vec::new();
     while let Some(path) = rest.pop() {
         if is_scratch(&path) || private.iter().any(|it| path.starts_with(it)) {

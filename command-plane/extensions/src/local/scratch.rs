@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, File, Metadata, Permissions},
     io::{self, Read},
-    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -24,19 +24,36 @@ pub(super) const PREFIX: &str = "mirage-run-";
 pub(crate) const MAX_ENTRIES: usize = 10_000;
 
 /// What a command has done to a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
     File {
         executable: bool,
+        /// `None` comes from a provider that lays out neither modes nor links.
+        mode: Option<u32>,
     },
     Directory,
+    Link(String),
     Removed,
-    /// It left a link or a pipe there.
+    /// It left a pipe there, or a link that leads out of the copy.
     Special,
 }
 
 impl Change {
-    pub(crate) const NO_SPECIALS: &str = "a link or a pipe does not come back";
+    pub(crate) const NO_SPECIALS: &str =
+        "a pipe, or a link that is absolute or leads out of the workspace, does not come back";
+}
+
+/// The mode of a file's copy, which the server must be able to read and remove.
+pub(crate) fn mode_of_copy(mode: u32) -> u32 {
+    mode & 0o777 | 0o600
+}
+
+/// Whether a link at `path` cannot lead out of a scratch directory, even by way of other such links.
+pub(crate) fn stays_inside(path: &str, target: &str) -> bool {
+    let names = target.split('/').filter(|name| !matches!(*name, "" | "."));
+    let ups = names.clone().take_while(|name| *name == "..").count();
+    let is_relative = !target.is_empty() && !target.starts_with('/');
+    is_relative && ups < path.matches('/').count() && names.skip(ups).all(|name| name != "..")
 }
 
 /// A file's identity, size, and times of change.
@@ -121,10 +138,38 @@ impl Scratch {
     }
 
     /// Makes an empty file. Call [`Scratch::seal`] once it is filled.
-    pub(crate) fn create(&mut self, path: &str, executable: bool) -> Result<File> {
+    pub(crate) fn create(&mut self, path: &str, mode: u32) -> Result<File> {
         self.directory(path::split(path).0)?;
-        let mode = if executable { 0o755 } else { 0o644 };
-        Ok(File::options().write(true).create_new(true).mode(mode).open(self.locate(path))?)
+        let file = File::create_new(self.locate(path))?;
+        file.set_permissions(Permissions::from_mode(mode_of_copy(mode)))?;
+        Ok(file)
+    }
+
+    /// Makes a link, in the place of a file if one is there. Nothing else is laid out after one.
+    pub(crate) fn link(&mut self, path: &str, target: &str) -> Result<()> {
+        let above = path::split(path).0;
+        let is_in_directory = above == "/" || self.placed.get(above) == Some(&None);
+        if !is_in_directory || !stays_inside(path, target) {
+            return Err(Errno::Invalid.because("a link that could lead out of the copy").into());
+        }
+        let copy = self.locate(path);
+        if self.placed.contains_key(path) {
+            fs::remove_file(&copy)?;
+        }
+        std::os::unix::fs::symlink(target, &copy)?;
+        self.placed.insert(path.to_owned(), Some(mark(&copy.symlink_metadata()?)));
+        Ok(())
+    }
+
+    /// A variable's value, in which each path that was laid out has become that of its copy.
+    pub(super) fn relocate(&self, value: &[u8]) -> Vec<u8> {
+        let parts = value.split(|&byte| byte == b':').map(|part| match str::from_utf8(part) {
+            Ok(path) if self.placed.contains_key(path.trim_end_matches('/')) => {
+                self.locate(path).into_os_string().into_encoded_bytes()
+            }
+            _ => part.to_vec(),
+        });
+        parts.collect::<Vec<_>>().join(&b':')
     }
 
     /// Takes a file as it is now for unchanged.
@@ -171,10 +216,18 @@ impl Scratch {
                 rest.extend(now.is_dir().then(|| path.clone()));
                 let change = match self.placed.get(&path) {
                     Some(None) if now.is_dir() => continue,
-                    Some(Some(before)) if now.is_file() && *before == mark(&now) => continue,
+                    Some(Some(before)) if *before == mark(&now) => continue,
                     _ if now.is_dir() => Change::Directory,
-                    _ if now.is_file() => Change::File { executable: now.mode() & 0o100 != 0 },
-                    _ => Change::Special,
+                    _ if now.is_file() => Change::File {
+                        executable: now.mode() & 0o100 != 0,
+                        mode: Some(now.mode() & 0o777),
+                    },
+                    _ => match fs::read_link(entry.path()).as_ref().map(|it| it.to_str()) {
+                        Ok(Some(target)) if stays_inside(&path, target) => {
+                            Change::Link(target.to_owned())
+                        }
+                        _ => Change::Special,
+                    },
                 };
                 changes.insert(path, change);
                 if changes.len() > MAX_ENTRIES {
@@ -241,6 +294,16 @@ impl Drop for Scratch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_link_that_cannot_lead_out_stays_inside() {
+        for target in ["x", "./x/y", "../x", "../../x/", "."] {
+            assert!(stays_inside("/a/b/link", target), "{target}");
+        }
+        for target in ["", "/etc/passwd", "../../../x", "x/../y", "../x/.."] {
+            assert!(!stays_inside("/a/b/link", target), "{target}");
+        }
+    }
 
     #[test]
     fn no_link_is_followed_to_open_or_to_remove() {

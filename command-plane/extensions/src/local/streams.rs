@@ -71,7 +71,7 @@ pub(super) fn drain(
 
 /// A program's standard input. What the program leaves unread goes back to the script, so that it
 /// can run inside `while read`.
-pub(super) struct Feeding {
+pub(crate) struct Feeding {
     input: Reader,
     /// A second reading end of the program's pipe.
     unread: PipeReader,
@@ -81,10 +81,12 @@ pub(super) struct Feeding {
 }
 
 impl Feeding {
-    pub(super) fn start(
+    /// `before_each` is called before each piece goes to the program.
+    pub(crate) fn start(
         input: Reader,
         (unread, pipe): (PipeReader, PipeWriter),
         budget: &Budget,
+        before_each: impl Fn(&Budget) -> Result<(), Stop> + Send + 'static,
     ) -> Result<Self> {
         let part = budget.child();
         let mut source = Input::from(input.clone());
@@ -92,6 +94,9 @@ impl Feeding {
         let own = part.clone();
         let task = part.spawn(move || {
             while let Some(mut bytes) = source.chunk()? {
+                if before_each(&own).is_err() {
+                    return Ok(bytes);
+                }
                 while !bytes.is_empty() {
                     match own.block_on(pipe.write(&bytes)) {
                         Ok(count) => bytes.advance(count?),
@@ -105,7 +110,7 @@ impl Feeding {
     }
 
     /// Fails if the program was given an end of input that was really a failure to read.
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         self.part.stop(Stop::Cancelled);
         let later = match self.task.join() {
             Err(mirage_runtime::Error::Stop(_)) => Bytes::new(),

@@ -58,11 +58,12 @@ impl Serving {
 
     /// Refuses what is malformed or too much, and gives the bytes of all inputs.
     fn check(&self) -> Result<u64> {
-        if self.start.entries.len() > 2 * MAX_ENTRIES {
+        if self.start.entries.len() + self.start.links.len() > 2 * MAX_ENTRIES {
             return Err(invalid("too many files"));
         }
         let named = self.start.arguments.iter().map(|it| &it.path).filter(|it| !it.is_empty());
         named.chain([&self.start.cwd]).try_for_each(|path| check_path(path))?;
+        self.start.links.iter().try_for_each(|link| check_path(&link.path))?;
         self.start.entries.iter().try_fold(0_u64, |all, entry| {
             check_path(&entry.path)?;
             if entry.size > self.max_file_size() {
@@ -118,13 +119,16 @@ impl Serving {
                 None => scratch.directory(&entry.path)?,
                 Some(content) if content.size != entry.size => return Err(invalid("a wrong size")),
                 Some(content) => {
-                    let mut file = scratch.create(&entry.path, entry.executable)?;
+                    let mode = entry.mode | u32::from(entry.executable) << 6;
+                    let mut file = scratch.create(&entry.path, mode)?;
                     io::copy(&mut File::open(&*content.path)?, &mut file)?;
                     scratch.seal(&entry.path, file, time::instant(entry.modify_time)?)?;
                 }
             }
         }
-        scratch.directory(&self.start.cwd).map(|()| scratch)
+        scratch.directory(&self.start.cwd)?;
+        self.start.links.iter().try_for_each(|link| scratch.link(&link.path, &link.target))?;
+        Ok(scratch)
     }
 
     fn streams(&self, mut requests: Requests) -> Result<Descriptors> {
@@ -150,16 +154,17 @@ impl Serving {
         changes.retain(|_, change| is_whole || *change != Change::Removed);
         for (path, change) in changes {
             match change {
-                Change::File { executable } => {
+                Change::File { executable, mode } => {
                     let file = scratch.open(&path).map_err(|it| it.about(Printable(&path)))?;
                     let size = file.metadata()?.len();
                     if size > self.max_file_size() {
                         return Err(too_large(self.max_file_size()).about(Printable(&path)));
                     }
-                    send(Event::File(v1::CommandFile { path, executable }))?;
+                    send(Event::File(v1::CommandFile { path, executable, mode }))?;
                     pieces(file, size, |data| send(Event::Data(data)))?;
                 }
                 Change::Directory => send(Event::Directory(path))?,
+                Change::Link(target) => send(Event::Link(v1::CommandLink { path, target }))?,
                 Change::Removed => send(Event::Removed(path))?,
                 Change::Special => {
                     let name = &self.start.name;
@@ -181,9 +186,11 @@ impl Serving {
             prefix: it.prefix.to_vec(),
             is_relative: it.relative,
         });
+        let variables = self.start.variables.iter().map(|it| (it.name.to_vec(), it.value.to_vec()));
         let run = Run {
             program: &self.command.program,
             arguments: &arguments.collect::<Vec<_>>(),
+            environment: &variables.collect::<Vec<_>>(),
             cwd: &self.start.cwd,
             scratch: &scratch,
             max_file_size: self.max_file_size(),

@@ -23,6 +23,10 @@ pub struct Limits {
     pub scratch: u64,
     /// Bytes of session state.
     pub session: u64,
+    /// Bytes of memory that all the processes of its programs hold together.
+    pub program_memory: u64,
+    /// Their processes and threads at once.
+    pub processes: u64,
 }
 
 impl Default for Limits {
@@ -37,6 +41,8 @@ impl Default for Limits {
             output: 1 << 30,
             scratch: 64 << 30,
             session: 2 << 20,
+            program_memory: 4 << 30,
+            processes: 1024,
         }
     }
 }
@@ -54,6 +60,8 @@ impl Limits {
             Limit::Output => self.output,
             Limit::Scratch => self.scratch,
             Limit::Session => self.session,
+            Limit::ProgramMemory => self.program_memory,
+            Limit::Processes => self.processes,
             Limit::ProcessMemory => super::memory::process_memory(),
             Limit::ProcessThreads => super::threads::MAX_THREADS,
         }
@@ -81,6 +89,10 @@ pub enum Limit {
     Scratch,
     /// [`Limits::session`].
     Session,
+    /// [`Limits::program_memory`].
+    ProgramMemory,
+    /// [`Limits::processes`].
+    Processes,
     /// The memory of all running scripts together.
     ProcessMemory,
     /// The threads of all running scripts together.
@@ -100,6 +112,8 @@ impl Limit {
             Self::Output => ("output", "bytes", "--max-output"),
             Self::Scratch => ("scratch space", "bytes", "--max-scratch"),
             Self::Session => ("session size", "bytes", "--max-session"),
+            Self::ProgramMemory => ("program memory", "bytes", "--max-program-memory"),
+            Self::Processes => ("process", "processes and threads", "--max-processes"),
             Self::ProcessMemory => ("shared memory", "bytes", "--max-total-memory"),
             Self::ProcessThreads => ("shared thread", "threads", "none; add replicas"),
         }

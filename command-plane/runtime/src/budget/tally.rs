@@ -44,9 +44,16 @@ impl Tally {
         self.span(name)
     }
 
-    /// As [`Tally::trace`], for an added command. Beside starting a process, a lock costs nothing.
-    pub(crate) fn trace_added(&self, name: &str) -> tracing::Span {
-        *self.added.lock().entry(name.to_owned()).or_default() += 1;
+    /// As [`Tally::trace`], for an added command or a program. Beside starting a process, a lock costs nothing.
+    pub fn trace_added(&self, name: &str) -> tracing::Span {
+        /// A script chooses the names of its programs, and the journal keeps them.
+        const MAX_NAMES: usize = 128;
+        const MAX_NAME: usize = 64;
+
+        let mut added = self.added.lock();
+        let is_kept =
+            name.len() <= MAX_NAME && (added.len() < MAX_NAMES || added.contains_key(name));
+        *added.entry(if is_kept { name } else { "other programs" }.to_owned()).or_default() += 1;
         self.span(name)
     }
 

@@ -1,47 +1,34 @@
 //! Commands that belong to one workspace.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use mirage_types::CustomCommand;
 
-use crate::{Budget, Error, Files, Result, Stop};
+use crate::{Budget, Process, Result, Stop};
 
-/// The exit status when the command could not be run, or its answer could not be used.
-const CANNOT_RUN: u8 = 126;
+/// How added commands are run.
+pub trait Runner: Send + Sync {
+    /// Runs one, and gives its exit status.
+    fn run(&self, command: &CustomCommand, process: &Process<'_>) -> Result<u8>;
 
-type Run = dyn Fn(&CustomCommand, &[Vec<u8>], &Files, &Budget) -> Result<u8> + Send + Sync;
+    /// Whether it gets copies of the files that its arguments name, and does not see the workspace.
+    fn gets_copies(&self, command: &CustomCommand, budget: &Budget) -> bool;
+}
 
 /// A command that the operator has added. Clones are cheap.
 #[derive(Clone)]
 pub struct Added {
     /// What the operator said of it.
     pub definition: Arc<CustomCommand>,
-    /// Runs it with arguments, and gives its exit status.
-    pub run: Arc<Run>,
-}
-
-impl fmt::Debug for Added {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.definition.name)
-    }
+    /// What runs it.
+    pub runner: Arc<dyn Runner>,
 }
 
 impl Added {
     /// As [`Command::invoke`](crate::Command::invoke).
-    pub fn invoke(&self, args: &[Vec<u8>], files: &Files, budget: &Budget) -> Result<u8, Stop> {
+    pub fn invoke(&self, process: &Process<'_>) -> Result<u8, Stop> {
         let name = &self.definition.name;
-        let _span = budget.tally().trace_added(name).entered();
-        let result = (self.run)(&self.definition, args, files, budget);
-        budget.check()?;
-        match result {
-            Ok(status) => Ok(status),
-            Err(Error::Stop(why)) => Err(why),
-            Err(error) if error.is_broken_pipe() => Ok(141),
-            Err(error) => {
-                // If the message cannot be written either, the status still tells.
-                let _ = files.descriptors.writer(2).write(format!("{name}: {error}\n"));
-                Ok(CANNOT_RUN)
-            }
-        }
+        let _span = process.budget.tally().trace_added(name).entered();
+        process.status(name, self.runner.run(&self.definition, process))
     }
 }

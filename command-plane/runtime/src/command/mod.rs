@@ -5,11 +5,13 @@ mod args;
 mod context;
 mod definition;
 mod flags;
+mod programs;
 mod shell;
 
-pub use added::Added;
+pub use added::{Added, Runner};
 pub use args::{Arg, Args};
 pub use context::Context;
 pub use definition::{Command, Order, Registry};
 pub use flags::{Flag, FlagSet};
+pub use programs::{Process, Programs};
 pub use shell::{Job, Launch, Program, Shell};

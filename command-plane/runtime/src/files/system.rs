@@ -10,7 +10,7 @@ use mirage_types::{
 };
 
 use super::{Failure, Mutation, OnFailure};
-use crate::{Added, Result, Sink, Source, Writer};
+use crate::{Added, Credential, Programs, Result, Sink, Source, Writer};
 
 /// The steps of a walk. An `Err` ends it; a directory that cannot be listed is only an item.
 pub type Walk = Box<dyn Iterator<Item = Result<WalkItem>> + Send>;
@@ -82,12 +82,16 @@ pub struct SyncReport {
 }
 
 /// What a script may know about its workspace.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct WorkspaceInfo {
     /// The mount table, `/tmp` included.
     pub mounts: Vec<MountInfo>,
     /// The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach.
     pub allowed_hosts: Vec<String>,
+    /// What they send to some of those.
+    pub credentials: Vec<Credential>,
+    /// The programs of this machine that it may run, if any.
+    pub programs: Option<Arc<dyn Programs>>,
     /// How many bytes the workspace may stage.
     pub quota: u64,
     /// The commands that the operator has added.

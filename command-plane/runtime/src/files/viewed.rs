@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use mirage_types::{Change, Entry, Errno, Follow, Metadata, Range, Resolution, Stat, WalkOptions};
+use mirage_types::{
+    Change, Entry, Errno, Follow, Metadata, Range, Resolution, Stat, WalkItem, WalkOptions,
+};
 
 use super::{
     CopyOptions, CreateOptions, Failure, FileSystem, Mutation, OnFailure, OpenMode, Opened,
@@ -35,6 +37,11 @@ pub trait Views: Clone + Send + Sync + 'static {
 
     /// Opens what `path` reads as, unless that is a stored file's own bytes.
     fn read(&self, path: &str, range: Range) -> Result<Option<Opened>>;
+
+    /// As [`FileSystem::walk`], unless `path` is an ordinary directory.
+    fn walk(&self, _path: &str, _max_depth: Option<u32>) -> Result<Option<Walk>> {
+        Ok(None)
+    }
 
     /// As [`FileSystem::open`], unless `path` is an ordinary file.
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Option<Writer>>;
@@ -183,11 +190,21 @@ impl<V: Views> FileSystem for Viewed<V> {
     }
 
     fn list(&self, path: &str) -> Result<Vec<Entry>> {
-        self.0.stored().list(path)
+        let Some(items) = self.0.walk(path, Some(1))? else { return self.0.stored().list(path) };
+        let mut entries = Vec::new();
+        for item in items {
+            let WalkItem { path, stat } = item?;
+            entries.push(Entry { path, stat: stat? });
+        }
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(entries)
     }
 
     fn walk(&self, path: &str, options: WalkOptions) -> Result<Walk> {
-        self.0.stored().walk(path, options)
+        match self.0.walk(path, options.max_depth)? {
+            Some(items) => Ok(items),
+            None => self.0.stored().walk(path, options),
+        }
     }
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {

@@ -7,6 +7,7 @@ mod condition;
 mod echo_to_file;
 mod extension;
 mod function;
+mod host;
 mod interpreter;
 mod list;
 mod predicate;

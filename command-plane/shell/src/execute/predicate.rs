@@ -26,7 +26,11 @@ impl Shell {
         if self.installed(path).is_some() {
             return Ok(Some(Stat { mode: 0o555, ..Stat::of(Kind::File) }));
         }
-        possible(self.files.stat(path, follow))
+        let stat = possible(self.files.stat(path, follow))?;
+        if stat.is_none() && (self.is_host_program(path) || self.links_to_host_program(path)?) {
+            return Ok(Some(Stat { mode: 0o555, ..Stat::of(Kind::File) }));
+        }
+        Ok(stat)
     }
 
     pub fn test_unary(&mut self, letter: u8, operand: &[u8]) -> Run<bool> {

@@ -26,7 +26,8 @@ impl Shell {
         }
         let hint =
             self.near_name(name).map_or(String::new(), |near| format!(" (did you mean `{near}'?)"));
-        self.warn(format_args!("{}: command not found{hint}", name.as_bstr()));
+        let advice = self.advice_on_programs();
+        self.warn(format_args!("{}: command not found{hint}{advice}", name.as_bstr()));
         Ok(127)
     }
 
@@ -37,13 +38,19 @@ impl Shell {
                 Ok(command.invoke(args.to_vec(), &self.files, &self.budget, &*self)?)
             }
             Some(Installed::Added(command)) => {
-                Ok(command.invoke(args, &self.files, &self.budget)?)
+                Ok(command.invoke(&self.process_for(path, name, args))?)
             }
             Some(Installed::Builtin(builtin)) => {
                 Ok(self.fork().live(|child| child.run_builtin(builtin, args, false))?)
             }
             Some(Installed::Interpreter(posix)) => {
                 self.in_new_shell(alone, |shell| shell.interpret(name, posix, args))
+            }
+            None if self.is_host_program(path)
+                || self.links_to_host_program(path)?
+                || self.is_binary_program(path)? =>
+            {
+                self.run_host_program(path, name, args)
             }
             None => self.nest(|shell| shell.run_file(path, args, alone)),
         }
@@ -62,9 +69,10 @@ impl Shell {
         if self.is_executable(interpreter)?.is_none() {
             let path = path.as_bstr();
             let interpreter = interpreter.as_bstr();
+            let advice = self.advice_on_programs();
             return Err(self.raise(
                 Flow::Fail(127),
-                format_args!("{path}: cannot execute: {interpreter} not found"),
+                format_args!("{path}: cannot execute: {interpreter} not found{advice}"),
             ));
         }
         let mut words: Vec<_> = [argument.trim_ascii(), path]
@@ -84,29 +92,40 @@ impl Shell {
         }
     }
 
-    /// The text of a file that may be run. A `program` also needs an `x` in its mode.
-    pub fn read_script(&self, name: &[u8], program: bool) -> Result<Bytes, Error> {
+    /// Fails unless a file may be run. A `program` also needs an `x` in its mode.
+    pub(super) fn check_runnable(&self, name: &[u8], program: bool) -> Result<(), Error> {
         let entry = self.files.resolve(name, Follow::Yes)?;
+        let mode = self.mount_mode(&entry.path);
+        // Outside the mounts are only devices, and the host's files that programs see.
+        let is_hosts = mode.is_none() && entry.stat.is_file() && !entry.path.starts_with("/dev/");
         let refusal = if entry.stat.is_dir() {
             Errno::IsADirectory.into()
+        } else if is_hosts && program {
+            Errno::AccessDenied
+                .because(format_args!("Permission denied{}", self.advice_on_programs()))
         } else if entry.stat.is_file()
             && !entry.path.starts_with("/dev/")
-            && self.mount_mode(&entry.path) != Some(Mode::Exec)
+            && mode.is_some_and(|it| it != Mode::Exec)
         {
             Errno::AccessDenied
                 .because("Permission denied: scripts run only from an exec mount or /tmp")
         } else if program && entry.stat.mode & 0o111 == 0 {
             Errno::AccessDenied.into()
         } else {
-            let mut text = self.files.read(name)?.read_all()?;
-            if text.lines().next().is_some_and(|first| first.iter().take(80).any(|&byte| byte == 0))
-            {
-                return Err(Errno::Invalid.because("cannot execute binary file").into());
-            }
-            text.retain(|&byte| byte != 0);
-            return Ok(text.into());
+            return Ok(());
         };
         Err(Error::File(refusal))
+    }
+
+    /// The text of a file that may be run.
+    pub fn read_script(&self, name: &[u8], program: bool) -> Result<Bytes, Error> {
+        self.check_runnable(name, program)?;
+        let mut text = self.files.read(name)?.read_all()?;
+        if text.lines().next().is_some_and(|first| first.iter().take(80).any(|&byte| byte == 0)) {
+            return Err(Errno::Invalid.because("cannot execute binary file").into());
+        }
+        text.retain(|&byte| byte != 0);
+        Ok(text.into())
     }
 
     #[must_use]

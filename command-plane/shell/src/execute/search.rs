@@ -1,7 +1,8 @@
 //! Finds the program that a name stands for.
 //!
 //! The built-in commands appear in `/usr/bin` and `/bin`. A directory of `$PATH` that is in no mount
-//! is passed over without asking the workspace, so the usual search costs no round trip.
+//! is passed over without asking the workspace, so the usual search costs no round trip. If the operator
+//! allows programs, such a directory is the host's.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -79,9 +80,12 @@ impl Shell {
         }
         let absolute = possible(self.files.absolute(path))?.map(|path| path::normalize(&path));
         if absolute.is_none_or(|path| self.mount_mode(&path).is_none()) {
-            return Ok(None);
+            return Ok(self.is_host_program(path).then_some(true));
         }
         let stat = possible(self.files.stat(path, Follow::Yes))?;
+        if stat.is_none() && (self.is_host_program(path) || self.links_to_host_program(path)?) {
+            return Ok(Some(true));
+        }
         Ok(stat.filter(|stat| !stat.is_dir()).map(|stat| stat.mode & 0o111 != 0))
     }
 
@@ -99,7 +103,12 @@ impl Shell {
     /// The first file on `$PATH` that can be run, or else the first that cannot.
     pub fn search_path(&self, name: &[u8]) -> Run<Option<Vec<u8>>> {
         let mut fallback = None;
+        let is_mirages = self.programs().is_some() && self.is_installed(&[b"/bin/", name].concat());
         for path in self.candidates(name) {
+            // Mirage's own command goes before the host's program of the same name, wherever that is.
+            if is_mirages && !self.is_installed(&path) && self.is_host_program(&path) {
+                continue;
+            }
             match self.is_executable(&path)? {
                 Some(true) => return Ok(Some(path)),
                 Some(false) => fallback = fallback.or(Some(path)),

@@ -166,6 +166,7 @@ pub(super) fn describe(raw: &fs::Stat) -> Stat {
         kind,
         size: Some(raw.st_size as u64),
         modified: Timestamp::from_nanosecond(version::modified(raw)).ok(),
+        changed: Timestamp::from_nanosecond(version::changed(raw)).ok(),
         mode: raw.st_mode as u32 & 0o7777,
         version: (kind != Kind::Directory).then(|| version::of(raw)),
         id: raw.st_ino as u64 ^ (raw.st_dev as u64).rotate_left(40),

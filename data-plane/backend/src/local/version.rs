@@ -34,11 +34,15 @@ pub(super) fn modified(raw: &fs::Stat) -> i128 {
     i128::from(raw.st_mtime as i64) * 1_000_000_000 + raw.st_mtime_nsec as i128
 }
 
+#[allow(clippy::unnecessary_cast, reason = "as above")]
+pub(super) fn changed(raw: &fs::Stat) -> i128 {
+    i128::from(raw.st_ctime as i64) * 1_000_000_000 + raw.st_ctime_nsec as i128
+}
+
 /// What a version is made of.
 #[allow(clippy::unnecessary_cast, reason = "as above")]
 pub(super) fn stamp(raw: &fs::Stat) -> [u64; 4] {
-    let touched = i128::from(raw.st_ctime as i64) * 1_000_000_000 + raw.st_ctime_nsec as i128;
-    [raw.st_ino as u64, raw.st_size as u64, modified(raw) as u64, touched as u64]
+    [raw.st_ino as u64, raw.st_size as u64, modified(raw) as u64, changed(raw) as u64]
 }
 
 /// The stamp in hexadecimal, with dashes. `format!` would take a third of the time of a walk.

@@ -63,6 +63,11 @@ impl HostPaths {
         Self { private, links, hard_links: HardLinks::new(real_paths) }
     }
 
+    /// The private paths.
+    pub(crate) fn all(&self) -> Vec<PathBuf> {
+        self.private.iter().cloned().collect()
+    }
+
     /// Adds the rules for a mount of `root`. A mount that lies within something private is refused.
     pub(crate) fn hide_below(&self, root: &Path, rules: &mut Rules) -> Result<()> {
         let folded = |path: &Path| fold(&path.to_string_lossy()).into_owned();

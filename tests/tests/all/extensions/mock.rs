@@ -75,7 +75,7 @@ impl CommandProviderService for Provider {
                 "need" => Event::Need(v1::CommandNeed {
                     sha256: value.split_terminator(',').map(Into::into).collect(),
                 }),
-                "file" => Event::File(v1::CommandFile { path: value.into(), executable: false }),
+                "file" => Event::File(v1::CommandFile { path: value.into(), ..Default::default() }),
                 "data" => Event::Data(value.to_owned().into()),
                 "removed" => Event::Removed(value.into()),
                 "exit" => Event::ExitCode(value.parse().unwrap()),

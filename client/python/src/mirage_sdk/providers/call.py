@@ -6,7 +6,7 @@ import os
 import queue
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
@@ -38,6 +38,8 @@ class Call:
     workspace: str
     stopped: threading.Event
     """Set when nobody waits for the result any more. Long work should look at it."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The script's exported variables. The script chooses them, so trust none."""
 
     def path(self, argument: str) -> Path:
         """The file that an argument names. One outside the copy is a `PermissionError`."""
@@ -140,4 +142,5 @@ def make_call(
         start.tenant,
         start.workspace,
         outbox.stopped,
+        scratch.variables(),
     )

@@ -14,6 +14,18 @@ from mirage_sdk.v1 import command_provider_pb2 as pb
 Reply = pb.RunCommandResponse
 
 
+def _mode(entry: pb.CommandEntry) -> int:
+    return entry.mode & 0o777 | (0o700 if entry.executable else 0o600)
+
+
+def _stays_inside(path: str, target: str) -> bool:
+    """Whether a link cannot lead out of the copy, even by way of other such links."""
+    names = [name for name in target.split("/") if name not in ("", ".")]
+    ups = names.count("..")
+    is_relative = bool(target) and not target.startswith("/")
+    return is_relative and names[:ups] == [".."] * ups and ups < path.count("/")
+
+
 class Scratch:
     """The directory that stands for the workspace's root in one call."""
 
@@ -58,14 +70,32 @@ class Scratch:
             for other in others:
                 shutil.copyfile(copy, self.locate(other.path))
         for entry in self._start.entries:
-            if entry.executable:
-                self.locate(entry.path).chmod(0o755)
+            if not entry.is_directory:
+                self.locate(entry.path).chmod(_mode(entry))
             if entry.HasField("modify_time"):
                 os.utime(self.locate(entry.path), ns=(entry.modify_time.ToNanoseconds(),) * 2)
+        for link in self._start.links:
+            copy = self.locate(link.path)
+            if copy.parent.resolve() != copy.parent or not _stays_inside(link.path, link.target):
+                raise ValueError(f"the link {link.path} could lead out of the copy")
+            copy.unlink(missing_ok=True)
+            copy.symlink_to(link.target)
+
+    def variables(self) -> dict[str, str]:
+        """The script's variables, in which the paths of entries have become those of their copies."""
+        paths = {entry.path for entry in self._start.entries}
+
+        def relocate(value: bytes) -> str:
+            parts = os.fsdecode(value).split(":")
+            return ":".join(str(self.locate(it)) if it in paths else it for it in parts)
+
+        return {os.fsdecode(it.name): relocate(it.value) for it in self._start.variables}
 
     def changes(self) -> Iterator[Reply]:
         """What differs from the entries now."""
         unseen = {entry.path: entry for entry in self._start.entries}
+        links = {link.path: link.target for link in self._start.links}
+        unseen |= {path: pb.CommandEntry(path=path) for path in links}
         directories = [""]
         while directories:
             directory = directories.pop()
@@ -73,8 +103,12 @@ class Scratch:
                 path = f"{directory}/{name}"
                 copy, before = self.locate(path), unseen.pop(path, None)
                 mode = copy.lstat().st_mode
+                if stat.S_ISLNK(mode) and _stays_inside(path, target := os.readlink(copy)):
+                    if target != links.get(path):
+                        yield Reply(link=pb.CommandLink(path=path, target=target))
+                    continue
                 if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
-                    raise ValueError(f"the command made {path}, a link or a special file")
+                    raise ValueError(f"the command made {path}, a link out or a special file")
                 if before and before.is_directory != stat.S_ISDIR(mode):
                     raise ValueError(f"the command swapped a file and a directory at {path}")
                 if stat.S_ISREG(mode):
@@ -90,8 +124,9 @@ class Scratch:
             now = os.fstat(file.fileno())
             is_as_long = before is not None and before.size == now.st_size
             checksum = hashlib.file_digest(file, "sha256").hexdigest() if is_as_long else None
-            if before and before.sha256 == checksum:
+            mode = now.st_mode & 0o777
+            if before and before.sha256 == checksum and mode == _mode(before):
                 return
             file.seek(0)
-            yield Reply(file=pb.CommandFile(path=path, executable=bool(now.st_mode & 0o100)))
+            yield Reply(file=pb.CommandFile(path=path, executable=bool(mode & 0o100), mode=mode))
             yield from (Reply(data=chunk) for chunk in chunks(file))

@@ -41,6 +41,20 @@ pub(super) fn failure(error: rusqlite::Error) -> Error {
     }
 }
 
+/// Whether a log of this many pages should be folded now, so that the next commit can reuse its space.
+/// Otherwise the deletes that are to free a full disk would fill it.
+fn is_short_of_room(file: &Path, pages: i32) -> bool {
+    const PAGE: u64 = 4096;
+    const FEW_PAGES: i32 = 128;
+
+    if pages < FEW_PAGES {
+        return false;
+    }
+    let Ok(disk) = rustix::fs::statvfs(file) else { return false };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    disk.f_blocks > 0 && free < 2 * PAGE * LONG_LOG.cast_unsigned() as u64
+}
+
 fn connect(file: &Path) -> rusqlite::Result<rusqlite::Connection> {
     let mut connection = rusqlite::Connection::open(file)?;
     // SQLite's own handler sleeps up to 100 ms at a time, and so starves beside a busy process.
@@ -65,7 +79,11 @@ fn connect(file: &Path) -> rusqlite::Result<rusqlite::Connection> {
         if pages < folded {
             folded = 0;
         }
-        if pages >= std::mem::replace(&mut long, LONG_LOG) {
+        if is_short_of_room(&file, pages) {
+            // Only one checkpoint runs at a time, and this one must not be skipped.
+            drop(folding.take().map(JoinHandle::join));
+            let _ = log.checkpoint();
+        } else if pages >= std::mem::replace(&mut long, LONG_LOG) {
             let _ = log.checkpoint();
         } else if pages >= folded + GROWN_LOG
             && folding.as_ref().is_none_or(JoinHandle::is_finished)

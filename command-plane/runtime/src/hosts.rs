@@ -1,10 +1,14 @@
-//! Decides where a script may connect.
+//! Decides where a script and its programs may connect.
 //!
 //! A pattern is `HOST` or `HOST:PORT`. `HOST` is a name, an address, `*.domain` or `*`. An address
 //! that is not public is allowed only by a pattern that spells it out, so that neither a wildcard nor
 //! a name's owner can lead a script into the operator's network. `localhost` spells out loopback.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
 
 use url::Host;
 
@@ -53,7 +57,7 @@ fn is_public(address: IpAddr) -> bool {
 }
 
 /// The address that a host spells, if it is not a name.
-pub(super) fn address_of<S>(host: &Host<S>) -> Option<IpAddr> {
+fn address_of(host: &Host) -> Option<IpAddr> {
     match *host {
         Host::Domain(_) => None,
         Host::Ipv4(address) => Some(address.into()),
@@ -61,9 +65,49 @@ pub(super) fn address_of<S>(host: &Host<S>) -> Option<IpAddr> {
     }
 }
 
+/// Whether a host is `localhost`, or spells an address of the loopback.
+pub fn is_loopback(host: &Host) -> bool {
+    matches!(host, Host::Domain(name) if name == "localhost")
+        || address_of(host).is_some_and(|address| address.is_loopback())
+}
+
+/// A header that the operator has attached to the requests for one host.
+#[derive(Clone)]
+pub struct Credential {
+    /// A pattern without a wildcard.
+    pub host: String,
+    /// The header's name.
+    pub header: String,
+    /// Reads its value, which must never reach the script.
+    pub value: Arc<dyn Fn() -> mirage_types::Result<String> + Send + Sync>,
+}
+
+/// Why no connection is made. Each has what it is about.
+#[derive(Debug)]
+pub enum Unreachable {
+    /// The guard refuses it.
+    NotAllowed(String),
+    /// Its name has no address.
+    NoAddress(String),
+}
+
+impl fmt::Display for Unreachable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotAllowed(what) => {
+                write!(
+                    f,
+                    "{what} is not among the workspace's allowed hosts (setting: --allow-host)"
+                )
+            }
+            Self::NoAddress(host) => write!(f, "Could not resolve host: {host}"),
+        }
+    }
+}
+
 /// A workspace's allowed hosts.
 #[derive(Clone, Copy)]
-pub(super) struct Guard<'a>(pub &'a [String]);
+pub struct Guard<'a>(pub &'a [String]);
 
 impl Guard<'_> {
     /// The hosts of the patterns that cover `port`. A pattern that cannot be read allows nothing.
@@ -78,7 +122,7 @@ impl Guard<'_> {
     }
 
     /// Whether a URL may name this host. A name that may not is never looked up.
-    pub(super) fn allows_host(self, host: &Host<&str>, port: u16) -> bool {
+    pub fn allows_host(self, host: &Host, port: u16) -> bool {
         self.hosts(port).any(|listed| match (&listed, host) {
             (Host::Domain(any), _) if any == "*" => true,
             (Host::Domain(listed), Host::Domain(name)) => {
@@ -91,13 +135,46 @@ impl Guard<'_> {
     }
 
     /// Whether a connection for an allowed `host` may go to `address`.
-    pub(super) fn allows_address(self, host: &Host<&str>, address: SocketAddr) -> bool {
+    fn allows_address(self, host: &Host, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
         let spells_it_out = |listed: Host| match &listed {
             Host::Domain(name) => name == "localhost" && listed == *host && ip.is_loopback(),
             _ => address_of(&listed) == Some(ip),
         };
         is_public(ip) || self.hosts(address.port()).any(spells_it_out)
+    }
+
+    /// The addresses of a host that it allows. There is at least one. Connect to these and no others.
+    pub async fn addresses(self, host: &Host, port: u16) -> Result<Vec<SocketAddr>, Unreachable> {
+        if !self.allows_host(host, port) {
+            return Err(Unreachable::NotAllowed(format!("{host}:{port}")));
+        }
+        let mut addresses: Vec<SocketAddr> = match address_of(host) {
+            Some(address) => vec![(address, port).into()],
+            None => {
+                let found = tokio::net::lookup_host((host.to_string(), port)).await;
+                found.map_err(|_| Unreachable::NoAddress(host.to_string()))?.collect()
+            }
+        };
+        addresses.retain(|&address| self.allows_address(host, address));
+        if addresses.is_empty() {
+            return Err(Unreachable::NotAllowed(format!("The private address of {host}")));
+        }
+        Ok(addresses)
+    }
+
+    /// The ports of this machine's loopback that a pattern names, each once and with its host.
+    pub fn loopback_ports(self) -> Vec<(Host, u16)> {
+        let named = |pattern: &String| {
+            let (host, port) =
+                pattern.rsplit_once(':').filter(|_| pattern.parse::<Ipv6Addr>().is_err())?;
+            Some((Host::parse(host).ok().filter(is_loopback)?, port.parse().ok()?))
+        };
+        let mut ports: Vec<(Host, u16)> = self.0.iter().filter_map(named).collect();
+        ports.retain(|(_, port)| *port != 0);
+        ports.sort_by_key(|(_, port)| *port);
+        ports.dedup_by_key(|(_, port)| *port);
+        ports
     }
 }
 
@@ -112,7 +189,7 @@ mod tests {
         let patterns: Vec<_> = patterns.split_whitespace().map(String::from).collect();
         let guard = Guard(&patterns);
         let url = Url::parse(url).unwrap();
-        let host = url.host().unwrap();
+        let host = url.host().unwrap().to_owned();
         let port = url.port_or_known_default().unwrap();
         let address = address_of(&host).unwrap_or_else(|| address.parse().unwrap());
         guard.allows_host(&host, port) && guard.allows_address(&host, (address, port).into())

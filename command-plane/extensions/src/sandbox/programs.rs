@@ -1,0 +1,211 @@
+//! A script's sandboxes: one that its programs share, and one for each run of an added command.
+
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use mirage_runtime::{
+    Budget, Error, FileSystem, Limit, Process, Programs, Result, Stop, Viewed, path,
+};
+use mirage_types::LocalProgram;
+use tokio::{net::UnixListener, runtime::Handle, sync::OnceCell, time::timeout};
+
+use super::{
+    files::HostFiles,
+    host::{self, Host, Wanted},
+    proxy, run,
+    session::Sandbox,
+    toolchains::is_program,
+};
+use crate::{
+    Surroundings,
+    local::{DEFAULT_MEMORY, find_program, private_directory},
+};
+
+/// How long the way to a program's port waits for the script's connection.
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A script's sandboxes. None is started before it is needed.
+pub struct Sandboxes {
+    around: Surroundings,
+    runtime: Handle,
+    directories: Vec<String>,
+    host: OnceLock<Host>,
+    shared: OnceCell<Arc<Sandbox>>,
+}
+
+impl Sandboxes {
+    /// Those of one script. It must be called within a Tokio runtime.
+    pub fn new(around: Surroundings) -> Arc<Self> {
+        let directories = host::search_path(&around.info.programs);
+        let runtime = Handle::current();
+        Arc::new(Self {
+            around,
+            runtime,
+            directories,
+            host: OnceLock::new(),
+            shared: OnceCell::new(),
+        })
+    }
+
+    /// The programs that it may run.
+    pub fn programs(self: &Arc<Self>) -> Option<Arc<dyn Programs>> {
+        self.around.info.programs.is_on().then(|| self.clone() as _)
+    }
+
+    /// Its files, with the host's that its programs see.
+    pub fn with_host_files(self: &Arc<Self>, files: Arc<dyn FileSystem>) -> Arc<dyn FileSystem> {
+        if !self.around.info.programs.is_on() {
+            return files;
+        }
+        Arc::new(Viewed(HostFiles { inner: files, sandboxes: self.clone() }))
+    }
+
+    pub(super) fn host(&self) -> &Host {
+        self.host.get_or_init(|| {
+            let directories = self.directories.iter().map(PathBuf::from).collect();
+            self.find_host(&Wanted { directories, ..Wanted::default() })
+        })
+    }
+
+    fn find_host(&self, wanted: &Wanted) -> Host {
+        Host::find(wanted, &self.around.info.mounts, &self.around.private)
+    }
+
+    /// Runs an added command's program, whose own arguments come before those of `process`.
+    pub(crate) fn run_added(&self, program: &LocalProgram, process: &Process<'_>) -> Result<u8> {
+        let executable = find_program(program)?;
+        // In `python3 /opt/tool.py`, the script is a part of the program.
+        let named = program.argv.iter().skip(1).map(PathBuf::from);
+        let named = named.filter(|path| path.is_absolute() && path.is_file());
+        let wanted = Wanted {
+            programs: vec![executable.clone()],
+            readable: named.chain(program.readable.iter().cloned()).collect(),
+            ..Wanted::default()
+        };
+        let executable = executable.as_os_str().as_bytes();
+        let own = program.argv.iter().skip(1).map(|word| word.as_bytes().to_vec());
+        let argv = [executable.to_vec()]
+            .into_iter()
+            .chain(own)
+            .chain(process.argv.iter().skip(1).cloned());
+        let mut environment = process.environment.clone();
+        environment.extend(
+            program
+                .environment
+                .iter()
+                .map(|(name, value)| (name.clone().into(), value.clone().into())),
+        );
+        let process = Process { path: executable, argv: argv.collect(), environment, ..*process };
+
+        let memory = program.max_memory.unwrap_or(DEFAULT_MEMORY);
+        let host = self.find_host(&wanted);
+        let sandbox = process.budget.wait(Sandbox::start(&self.around, &host, memory))??;
+        let ran = run::run(&sandbox, &process, &self.around.budget);
+        self.runtime.block_on(sandbox.stop())?;
+        match ran {
+            Err(Error::Stop(Stop::Limit(Limit::ProgramMemory, 0))) => Err(Error::fatal(
+                format_args!("stopped, since it took more than its max_memory of {memory} bytes"),
+            )),
+            ran => self.name_limit(ran),
+        }
+    }
+
+    /// Stops the script if its programs have passed a limit.
+    fn name_limit(&self, ran: Result<u8>) -> Result<u8> {
+        match ran {
+            Err(Error::Stop(Stop::Limit(limit, 0))) => {
+                Err(self.around.budget.exceeded(limit).into())
+            }
+            ran => ran,
+        }
+    }
+
+    /// Ends them, and gives what the caller should be told.
+    pub async fn finish(&self) -> Vec<String> {
+        let Some(sandbox) = self.shared.get() else { return Vec::new() };
+        let ending = match sandbox.stop().await {
+            Ok(ending) => ending,
+            Err(error) => {
+                self.around.files.fail(error);
+                return Vec::new();
+            }
+        };
+        let mut notes = Vec::new();
+        if let Some(limit) = ending.excess.map(run::limit_of) {
+            let why = Stop::Limit(limit, self.around.budget.limits().get(limit));
+            notes.push(format!("programs in the background were stopped: {why}"));
+        }
+        if ending.left > 0 {
+            let count = ending.left;
+            notes.push(format!("stopped {count} process(es) that the script left running"));
+        }
+        notes
+    }
+
+    /// The real paths of the programs that are allowed by name.
+    fn named(&self) -> impl Iterator<Item = PathBuf> {
+        let names = &self.around.info.programs.names;
+        let paths = self
+            .directories
+            .iter()
+            .flat_map(|it| names.iter().map(move |name| Path::new(it).join(name)));
+        paths.filter_map(|path| path.canonicalize().ok())
+    }
+}
+
+impl Programs for Sandboxes {
+    fn search_path(&self) -> String {
+        self.directories.join(":")
+    }
+
+    fn allows_all(&self) -> bool {
+        self.around.info.programs.all
+    }
+
+    fn has(&self, given: &str, is_link_target: bool) -> bool {
+        let normal = path::normalize(given);
+        let (directory, name) = path::split(&normal);
+        let is_named = self.directories.iter().any(|it| it == directory)
+            && self.around.info.programs.allows(name);
+        if !(self.allows_all() || is_named || is_link_target) || !is_program(normal.as_ref()) {
+            return false;
+        }
+        let Some(real) = self.host().resolve(normal.as_ref()) else { return false };
+        self.allows_all() || is_named || self.named().any(|named| named == real)
+    }
+
+    fn run(&self, process: &Process<'_>) -> Result<u8> {
+        let memory = self.around.budget.limits().program_memory;
+        let host = self.host();
+        let starting = self.shared.get_or_try_init(|| Sandbox::start(&self.around, host, memory));
+        let sandbox = process.budget.wait(Box::pin(starting))??;
+        self.name_limit(run::run(sandbox, process, &self.around.budget))
+    }
+
+    fn connect(&self, port: u16, budget: &Budget) -> Result<Option<PathBuf>> {
+        let Some(sandbox) = self.shared.get() else { return Ok(None) };
+        let connecting = async {
+            sandbox.catch_up().await;
+            let Some(program) = sandbox.connect(port).await else { return Ok(None) };
+            program.set_nonblocking(true)?;
+            let program = tokio::net::TcpStream::from_std(program)?;
+            let directory = private_directory()?;
+            let socket = directory.path().join("socket");
+            let listener = UnixListener::bind(&socket)?;
+            let mount = sandbox.mount.clone();
+            tokio::spawn(async move {
+                let accepted = timeout(ACCEPT_TIMEOUT, listener.accept()).await;
+                drop(directory);
+                if let Ok(Ok((script, _))) = accepted {
+                    proxy::relay(&mount, program, script, &[]).await.ok();
+                }
+            });
+            Ok(Some(socket))
+        };
+        budget.block_on(connecting)?
+    }
+}

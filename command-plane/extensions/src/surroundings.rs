@@ -1,0 +1,36 @@
+//! What a script's programs and added commands are given of the script.
+
+use std::{path::PathBuf, sync::Arc};
+
+use mirage_runtime::Budget;
+use mirage_sdk::Workspace;
+use mirage_types::{CustomView, Error, WorkspaceInfo};
+
+/// The script's own side of its files.
+pub trait ScriptFiles: Send + Sync {
+    /// The workspace, with the script's marks, and with a command plane that renders its views.
+    fn workspace(&self) -> Workspace;
+
+    /// Whether a change to a path can be refused only for the quota, or for another writer's race.
+    fn may_queue(&self, path: &str) -> bool;
+
+    /// A number that moves whenever the script itself has changed a file.
+    fn edition(&self) -> u64;
+
+    /// Stops the script, since a change that had been answered was not stored.
+    fn fail(&self, error: Error);
+}
+
+/// All that a sandbox needs of its script.
+pub struct Surroundings {
+    /// Its workspace's mounts and settings.
+    pub info: WorkspaceInfo,
+    /// The views that the operator has added.
+    pub views: Vec<CustomView>,
+    /// Its files.
+    pub files: Arc<dyn ScriptFiles>,
+    /// What no program may read.
+    pub private: Vec<PathBuf>,
+    /// Its whole budget.
+    pub budget: Budget,
+}

@@ -1,8 +1,8 @@
 //! Scratch files, which are staged but never shown or published.
 //!
-//! A mount's `scratch` rule covers whatever fits it. Without a rule, a file is scratch only if a program
-//! made it, and it is a cache or, with `scratch_ignored`, a new file that git would ignore. What a script
-//! or a caller writes itself is never left out unasked, and neither is a source's file that was moved.
+//! A mount's `scratch` rule covers whatever fits it, and `scratch_ignored` each new file that git would
+//! ignore. Without those, only the caches that programs make are scratch: what a script or a caller writes
+//! itself is never left out unasked. Only a rule covers a source's file that was moved.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -52,30 +52,30 @@ impl Ignores {
     }
 }
 
-/// Whether a program has made it, and it holds nothing that was moved from a source.
-fn is_programs_own(staged: &Staged) -> bool {
+/// Whether it is not in the source, and holds nothing that was moved from there.
+fn is_new(staged: &Staged) -> bool {
+    let is_moved = staged.inode.as_ref().is_none_or(|inode| inode.origin.is_some());
+    staged.entry.base == Base::Absent && !is_moved
+}
+
+fn is_programs_cache(staged: &Staged, key: &str) -> bool {
     staged.inode.as_ref().is_some_and(|inode| inode.by_program && inode.origin.is_none())
+        && key.split('/').any(|name| CACHES.contains(&name))
 }
 
 pub(super) fn is_scratch(op: &Operation<'_>, staged: &Staged) -> bool {
     let Some(mount) = op.mounts.find(&staged.path) else { return false };
     let key = mount.key(&staged.path);
-    if mount.scratch.fits(key) {
-        return true;
-    }
-    if !is_programs_own(staged) {
-        return false;
-    }
-    key.split('/').any(|name| CACHES.contains(&name))
-        || (staged.entry.base == Base::Absent
-            && op.workspace.ignores.cover(&staged.path, staged.is_directory()))
+    mount.scratch.fits(key)
+        || is_programs_cache(staged, key)
+        || (is_new(staged) && op.workspace.ignores.cover(&staged.path, staged.is_directory()))
 }
 
-/// The directories whose `.gitignore` may name something that a program has made in a scope.
+/// The directories whose `.gitignore` may name something new in a scope.
 fn directories_to_read(op: &Operation<'_>, scope: &Scope) -> Result<BTreeSet<String>> {
     let mut directories = BTreeSet::new();
     for staged in changes::changes(op, scope)? {
-        if is_programs_own(&staged) && staged.entry.base == Base::Absent {
+        if is_new(&staged) {
             let mount = op.mounts.of(&staged.path)?;
             let above = path::ancestors(&staged.path).skip(1);
             directories.extend(above.filter(|it| op.mounts.is_in(mount, it)).map(str::to_owned));

@@ -1,6 +1,6 @@
 //! Real programs in the sandbox, beside the same programs on the disk.
 
-use mirage_tests::{Layout, Mirage, closed_endpoint, conformance::real_bash};
+use mirage_tests::{Guarded, conformance::real_bash};
 
 use crate::measure::{Figure, Table, in_turns, time};
 
@@ -46,7 +46,8 @@ fn seconds(printed: &str) -> Figure {
 }
 
 pub fn beside_the_disk(table: &mut Table) {
-    let mirage = Mirage::with_variables(Layout::Separate, &closed_endpoint(), &[("PATH", PATH)]);
+    let guarded = Guarded::with_variables("{}", &[("PATH", PATH)]);
+    let mirage = &guarded.mirage;
     real_bash(mirage.files().path(), REPOSITORY).ok();
     let disk = mirage.files().path().join("disk");
     let mount = || mirage.mount(&["./shop@exec:/shop", "--programs"]);

@@ -1,18 +1,23 @@
-//! Programs of the command plane's machine.
+//! Programs of the command plane's machine, where they work on copies.
 
 use std::{io::ErrorKind, net::TcpListener, os::unix::net::UnixListener, path::Path};
 
 use mirage_tests::{
-    Layout, Mirage, Scratch, Store, Workspace, closed_endpoint, eventually, output,
+    Layout, Mirage, Scratch, Store, Workspace, closed_endpoint, conformance::real_bash, eventually,
+    output,
 };
 
 use super::add;
 
 const PYTHON: &str = "/usr/bin/python3";
 
+/// No sandbox can have a mount here, so with it added commands get copies on any machine.
+const NO_SANDBOX: &str = "memory:/etc/mirage";
+
 /// A workspace with `/d`, in which `host` is the real `sh -c`.
 fn with_sh<'a>(mirage: &'a Mirage, flags: &[&str]) -> Workspace<'a> {
-    let workspace = mirage.mount(&["local@write:/d", "--read-only", "kept*", "--hide", "hidden"]);
+    let workspace =
+        mirage.mount(&["local@write:/d", NO_SANDBOX, "--read-only", "kept*", "--hide", "hidden"]);
     add(&workspace, "command", &[&["host"], flags, &["--", "sh", "-c"]].concat()).ok();
     workspace
 }
@@ -44,7 +49,7 @@ fn sort_stages_its_output_and_python_reads_a_bucket() {
 #[test]
 fn a_program_reaches_nothing_of_the_host_unless_it_is_unconfined() {
     let mirage = Mirage::with_variables(Layout::Embedded, &closed_endpoint(), &[("PLANTED", "1")]);
-    let workspace = mirage.mount(&["memory:/m"]);
+    let workspace = mirage.mount(&["memory:/m", NO_SANDBOX]);
     let outside = Scratch::default();
     let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
     let socket = outside.path().join("socket");
@@ -161,7 +166,7 @@ fn changes_come_back_under_the_usual_rules() {
         ("host 'gzip $0' /d/c", "name it as an argument"),
         ("host 'mkdir tmp; echo x >tmp/x'", "name it as an argument"),
         ("host 'echo x >d/x' /d/tree/x", "outside the paths"),
-        (&format!("host 'rm $0; ln -s {} $0' /d/b", outside.display()), "a link or a pipe"),
+        (&format!("host 'rm $0; ln -s {} $0' /d/b", outside.display()), "a link that is absolute"),
         (
             "host 'head -c 5000 /dev/zero >$0' /d/big",
             "/d/big: not staged: larger than max_file_size",
@@ -182,6 +187,33 @@ fn changes_come_back_under_the_usual_rules() {
         running.output().refused("/d/b: not staged");
     }
     assert_eq!(workspace.exec("cat /d/b").ok(), "old\ntheirs\ntheirs\n");
+}
+
+#[test]
+fn copies_carry_the_directory_variables_links_and_modes() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let made = "mkdir -p p/src; cd p; echo 'N = 1' >src/mine.py; chmod 640 src/mine.py\n\
+        ln -s src/mine.py file; ln -s src directory; ln -s gone dangling";
+    real_bash(mirage.files().path(), made).ok();
+    let workspace = with_sh(&mirage, &[]);
+    let import = format!("host '{PYTHON} -B -c \"import mine; print(mine.N)\"'");
+    for (script, expected) in [
+        ("cd /d/p; host 'readlink file directory dangling'", "src/mine.py\nsrc\ngone\n"),
+        ("host 'stat -c %a src/mine.py'", "640\n"),
+        (&format!("echo 'N = 2' >src/mine.py; PYTHONPATH=/d/p/src {import}"), "2\n"),
+        ("host 'ln -s src new; rm dangling; chmod 755 src/mine.py; sed -i s/2/3/ file'", ""),
+        (
+            "stat -c '%a %F' src/mine.py file; readlink new",
+            "755 regular file\n755 regular file\nsrc\n",
+        ),
+        ("cat src/mine.py file; ls", "N = 2\nN = 3\ndirectory\nfile\nnew\nsrc\n"),
+    ] {
+        assert_eq!(workspace.exec(script).ok(), expected, "{script}");
+    }
+
+    add(&workspace, "command", &["free", "--unconfined", "--", "sh", "-c"]).ok();
+    let ran = workspace.exec("PYTHONPATH=src TZ=UTC0 free 'echo $PYTHONPATH $TZ'");
+    assert!(ran.ok() == "UTC0\n" && ran.stderr.contains("does not get PYTHONPATH"), "{ran}");
 }
 
 #[test]

@@ -42,7 +42,9 @@ fn an_agent_fixes_a_module_and_commits_through_mcp() {
     output(client.arg(server.get_program()).args(server.get_args()), b"").ok();
 
     assert_eq!(on_host(&mirage, fingerprint), before);
-    assert_eq!(workspace.status(), ["changed /shop/.git", "changed /shop/src/cart.py"]);
+    let mut changes = workspace.status();
+    changes.retain(|line| !line.contains("/.git/"));
+    assert_eq!(changes, ["changed /shop/src/cart.py"]);
     workspace.sync().ok();
     let after = on_host(&mirage, "git fsck --strict 2>&1; git status --short; git log --format=%s");
     assert_eq!(after, "Round the total\nAdd the cart\n");
@@ -63,9 +65,9 @@ fn pandas_and_duckdb_read_a_bucket_and_matplotlib_writes_to_it() {
     let workspace = mirage.mount(&["s3://data@write:/lake", "--programs"]);
     let code = "import duckdb, pandas\n\
         sums = pandas.read_parquet('/lake/orders').groupby('year', observed=True).amount.sum()\n\
-        print(sums.tolist(), duckdb.sql(\"select max(amount) from '/lake/orders/*/*.parquet'\").fetchone())\n\
+        print(sums.tolist(), duckdb.sql(\"select max(amount) from '/lake/orders/*/*.parquet'\").fetchall())\n\
         sums.plot.bar().figure.savefig('/lake/chart.png')";
-    assert_eq!(workspace.exec(&python(code)).ok(), "[2051325, 2053351] (2026,)\n");
+    assert_eq!(workspace.exec(&python(code)).ok(), "[2051325, 2053351] [(2026,)]\n");
     assert_eq!(workspace.status(), ["added /lake/chart.png"]);
     workspace.sync().ok();
     assert!(store.get("chart.png").unwrap().starts_with(b"\x89PNG"));

@@ -43,11 +43,12 @@ fn memory_is_counted_over_all_processes() {
 fn one_that_writes_without_end_is_stopped() {
     let mirage = start(Layout::Separate, &[]);
     let other = shop(&mirage, &[]);
+    mirage.files().write("small.yaml", "quota: 8M");
     for code in [
         "file = open('/shop/one', 'wb')\nwhile True: file.write(b'x' * (1 << 20))",
         "n = 0\nwhile n := n + 1: open(f'/tmp/{n}', 'wb').write(b'x' * (1 << 16))",
     ] {
-        let ran = shop(&mirage, &["--quota", "8M"]).exec(&python(code));
+        let ran = shop(&mirage, &["--config", "small.yaml"]).exec(&python(code));
         assert!(ran.failed().to_lowercase().contains("quota"), "{ran}");
         other.exec("perl -e 'open F, \">/shop/a\"; print F 1'").ok();
     }

@@ -1,20 +1,32 @@
 //! Real programs in the sandbox. They need FUSE, user namespaces, git and `/usr/bin/python3`.
 
+mod added;
 mod enter;
 mod jobs;
 mod limits;
 mod network;
+mod operator;
 mod reach;
 mod review;
 mod shell;
 
-use mirage_tests::{Layout, Mirage, Workspace, closed_endpoint, conformance::real_bash};
+use mirage_tests::{
+    ADMIN_TOKEN, Layout, Mirage, SERVICE_TOKEN, Workspace, closed_endpoint, conformance::real_bash,
+};
 
 /// Only the system's programs, whatever this machine's `PATH` has.
 const SYSTEM: (&str, &str) = ("PATH", "/usr/bin:/bin");
 
+/// With these, the caller of separate planes is their operator.
+const TOKENS: [(&str, &str); 3] = [
+    ("MIRAGE_ADMIN_TOKEN", ADMIN_TOKEN),
+    ("MIRAGE_SERVICE_TOKEN", SERVICE_TOKEN),
+    ("MIRAGE_TOKEN", ADMIN_TOKEN),
+];
+
 fn start(layout: Layout, variables: &[(&str, &str)]) -> Mirage {
-    let variables = [&[SYSTEM], variables].concat();
+    let tokens: &[_] = if layout == Layout::Separate { &TOKENS } else { &[] };
+    let variables = [&[SYSTEM], tokens, variables].concat();
     let mirage = Mirage::with_variables(layout, &closed_endpoint(), &variables);
     mirage.files().directory("shop");
     mirage

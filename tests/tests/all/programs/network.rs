@@ -99,6 +99,6 @@ fn curl_sends_a_hosts_token_there_alone_and_never_shows_it() {
 
     let ran = workspace.exec(&format!("curl -vL {}; env; cat /shop/token; mirage info", api.url()));
     assert_eq!(*seen.lock(), ["api Bearer s3cret-value", "other none"]);
-    let shown = format!("{ran}{}", workspace.cli("log", &["--json"]).ok());
+    let shown = format!("{ran}{}", mirage.cli(&["observe", "log", &workspace.id, "--json"]).ok());
     assert!(!shown.contains("s3cret"), "{shown}");
 }

@@ -2,7 +2,7 @@
 
 use std::{io::ErrorKind, net::TcpListener, os::unix::net::UnixListener};
 
-use mirage_tests::{Layout, SECRET_KEY, Scratch};
+use mirage_tests::{ADMIN_TOKEN, Layout, SECRET_KEY, SERVICE_TOKEN, Scratch};
 
 use super::{on_host, python, shop, start};
 
@@ -63,6 +63,7 @@ fn no_credential_shows_in_proc() {
         let script = format!("export MINE=shown; {}", python(code));
         let shown = mirage.cli(&["run", "-m", "./shop:/shop", "--programs", &script]).ok();
         assert!(shown.contains("MINE=shown") && !shown.contains(SECRET_KEY), "{shown}");
+        assert!(!shown.contains(ADMIN_TOKEN) && !shown.contains(SERVICE_TOKEN), "{shown}");
         assert!(!shown.contains("--programs") && !shown.contains("--listen"), "{shown}");
     }
 }

@@ -89,7 +89,7 @@ fn a_programs_writes_are_its_scripts() {
 
     workspace.exec(&format!("{write}echo c >/shop/c")).ok();
     assert_eq!(workspace.status(), ["added /shop/a", "added /shop/b", "added /shop/c"]);
-    assert!(workspace.cli("log", &["--json"]).ok().contains("/shop/b"));
+    assert!(mirage.cli(&["observe", "log", &workspace.id, "--json"]).ok().contains("/shop/b"));
     workspace.cli("undo", &[]).ok();
     assert_eq!(workspace.status(), [""; 0]);
 
@@ -105,7 +105,7 @@ fn a_program_sees_views() {
     mirage.files().write("shop/t.csv", "a,b\n1,2\n");
     let workspace = shop(&mirage, &[]);
     workspace.exec("table /shop/t.csv -o /shop/t.parquet").ok();
-    let read = python("print(open('/shop/t.parquet.csv').read(), end='')");
+    let read = python("print(open('/shop/t.parquet@csv').read(), end='')");
     assert_eq!(workspace.exec(&read).ok(), "a,b\n1,2\n");
 }
 

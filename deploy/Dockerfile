@@ -1,5 +1,6 @@
 # Both servers and the CLI. From the top of the checkout:
 #     docker build -f deploy/Dockerfile -t mirage .
+# With `--target programs`, the image also has Python, pandas and git for scripts to run.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
@@ -13,7 +14,22 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 RUN mkdir -p /out/lib && cp /usr/bin/ssh /out/bin \
     && ldd /usr/bin/ssh | awk '$2 == "=>" && $1 !~ /^lib(c|crypto|resolv)\.so/ { print $3 }' | xargs cp -L -t /out/lib
 
-# It has libc, authorities and time zones, and no shell.
+FROM debian:trixie-slim AS programs
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates git openssh-client \
+        python3 python3-matplotlib python3-pandas python3-pip python3-pytest python3-venv sqlite3 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --no-create-home nonroot
+# Debian has no pyarrow, with which pandas reads Parquet.
+RUN pip install --no-cache-dir --break-system-packages pyarrow
+COPY --from=build /out/bin/mirage* /usr/local/bin/
+COPY --from=build --chown=65532:65532 /out/state /var/lib/mirage
+ENV XDG_STATE_HOME=/var/tmp
+USER 65532:65532
+EXPOSE 7410 7411
+CMD ["mirage", "--help"]
+
+# The default, since it is last. It has libc, authorities and time zones, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /out/bin/ /usr/local/bin/
 COPY --from=build /out/lib/ /usr/lib/

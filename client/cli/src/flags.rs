@@ -505,7 +505,7 @@ pub(crate) struct Settings {
     /// Never show or publish the paths that fit this glob, in every mount
     #[arg(long, value_name = "GLOB")]
     pub(crate) scratch: Vec<String>,
-    /// Never show or publish a program's new files if a .gitignore names them
+    /// Never show or publish new files if a .gitignore names them
     #[arg(long)]
     pub(crate) scratch_ignored: bool,
     /// Whose workspace it is, for the operator to say

@@ -3,6 +3,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 
 import { MirageError, sent } from "./errors.js";
+import { ExecService } from "./gen/mirage/v1/exec_pb.js";
 import {
   SyncPolicySchema,
   type WorkspaceSchema,
@@ -10,6 +11,7 @@ import {
 } from "./gen/mirage/v1/workspaces_pb.js";
 import { type CallOptions, Link, pages } from "./link.js";
 import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
+import { toCredentials, toPrograms } from "./programs.js";
 import {
   type ConnectOptions,
   headers,
@@ -30,6 +32,12 @@ export interface MountOptions extends CallOptions, Extensions {
   syncPolicy?: SyncPolicy;
   /** The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach. */
   allowedHosts?: string[];
+  /** For some of those hosts, the file of a bearer token that scripts use and never see. */
+  hostTokens?: Record<string, string>;
+  /** Lets scripts run the programs on `PATH` in a sandbox: all of them, or those named. */
+  programs?: boolean | string[];
+  /** New files that a `.gitignore` names are staged but never shown or published. */
+  scratchIgnored?: boolean;
   /** How many bytes it may stage. */
   quotaBytes?: number;
   /** Whose it is, for the operator to say. */
@@ -54,10 +62,16 @@ export class Mirage implements Disposable {
       quotaBytes: quotaBytes === undefined ? undefined : BigInt(quotaBytes),
       name,
       allowedHosts,
+      credentials: toCredentials(options.hostTokens ?? {}, this.isPerUser),
+      programs: toPrograms(options.programs ?? false, this.isPerUser),
+      scratchIgnored: options.scratchIgnored,
       tenant,
       commands,
       views,
     };
+    if (workspace.programs) {
+      await this.command.call(ExecService.method.listCommands, { checkSandbox: true }, options);
+    }
     const reply = await this.data.call(
       WorkspaceService.method.createWorkspace,
       { workspace },

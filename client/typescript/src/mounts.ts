@@ -28,6 +28,7 @@ export interface Mount {
   previews?: boolean;
   hide?: string[];
   readOnly?: string[];
+  scratch?: string[];
   /** How to reach the source. Only the operator may say. */
   access?: MessageInitShape<typeof v1.AccessSchema>;
 }
@@ -132,6 +133,7 @@ export async function describe(
     previews,
     hide,
     readOnly,
+    scratch: mount.scratch,
   };
 }
 

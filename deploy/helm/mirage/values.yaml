@@ -89,6 +89,17 @@ commandPlane:
   # The file for --config: limits. Keep max_total_memory under the limit on memory below.
   config:
     max_total_memory: 2G
+  # Lets the pods make sandboxes for real programs. That loosens them: see docs/programs.md.
+  programs:
+    enabled: false
+    # A runtime with a kernel of its own, such as gVisor or Kata. Use one if code may be hostile.
+    runtimeClassName: ""
+    # The resource by which a device plugin gives a pod /dev/fuse, unless the runtime has that.
+    fuseResource: ""
+    # Gives the pod a user namespace and an unmasked /proc. Turn it off if the runtime masks nothing.
+    unmaskProc: true
+    # The tag of an image built with `--target programs`. By default, image.tag.
+    imageTag: ""
   args: []
   env: []
   envFrom: []

@@ -120,7 +120,7 @@ pub struct WorkspaceSpec {
     pub credentials: Vec<HostCredential>,
     /// The programs that its scripts may run. Only the operator may say.
     pub programs: Programs,
-    /// Whether new files that a program makes are scratch if a `.gitignore` names them.
+    /// Whether new files are scratch if a `.gitignore` names them.
     pub scratch_ignored: bool,
     /// How many bytes it may stage, if fewer than the server allows.
     pub quota: Option<u64>,

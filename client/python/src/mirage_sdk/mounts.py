@@ -38,6 +38,7 @@ class Mount:
     previews: bool = False
     hide: Sequence[str] = ()
     read_only: Sequence[str] = ()
+    scratch: Sequence[str] = ()
     endpoint: str | None = None
     region: str | None = None
     profile: str | None = None
@@ -114,8 +115,8 @@ def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
         endpoint = endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
         region = region or _variable("AWS_REGION", "AWS_DEFAULT_REGION")
         profile = None if _variable("AWS_ACCESS_KEY_ID") else _variable("AWS_PROFILE")
-    if isinstance(mount.hide, str) or isinstance(mount.read_only, str):
-        raise TypeError("hide and read_only are lists of globs, not one string")
+    if any(isinstance(globs, str) for globs in (mount.hide, mount.read_only, mount.scratch)):
+        raise TypeError("scratch, hide and read_only are lists of globs, not one string")
     access = pb.Access(
         endpoint=endpoint,
         region=region,
@@ -143,6 +144,7 @@ def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
         previews=mount.previews,
         hide=mount.hide,
         read_only=mount.read_only,
+        scratch=mount.scratch,
     )
 
 

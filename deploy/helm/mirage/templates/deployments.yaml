@@ -3,6 +3,17 @@
 {{- $drainDelay := 5 }}
 {{- range $plane := $planes }}
 {{- $isData := eq .role "data" }}
+{{- $programs := dict }}
+{{- if (.values.programs).enabled }}
+{{- $programs = .values.programs }}
+{{- if not (or $programs.fuseResource $programs.runtimeClassName) }}
+{{- fail "programs need /dev/fuse: set commandPlane.programs.fuseResource or runtimeClassName" }}
+{{- end }}
+{{- end }}
+{{- $resources := deepCopy .values.resources }}
+{{- with $programs.fuseResource }}
+{{- $resources = merge $resources (dict "limits" (dict . 1)) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -34,6 +45,12 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ .name }}
+      {{- with $programs.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
+      {{- if $programs.unmaskProc }}
+      hostUsers: false
+      {{- end }}
       automountServiceAccountToken: false
       # Their variables would start with MIRAGE_, like the servers' own.
       enableServiceLinks: false
@@ -56,7 +73,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ .role }}-plane
-          image: "{{ required "set image.repository" $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          image: "{{ required "set image.repository" $.Values.image.repository }}:{{ $programs.imageTag | default $.Values.image.tag | default $.Chart.AppVersion }}"
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: [mirage-{{ .role }}-plane]
           args:
@@ -128,11 +145,19 @@ spec:
             grpc: {port: {{ .healthPort }}}
             periodSeconds: 2
             timeoutSeconds: 2
-          resources: {{ toJson .values.resources }}
+          resources: {{ toJson $resources }}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+            {{- if $programs }}
+            # The runtime's default profiles refuse new namespaces and mounts.
+            seccompProfile: {type: Unconfined}
+            appArmorProfile: {type: Unconfined}
+            {{- end }}
+            {{- if $programs.unmaskProc }}
+            procMount: Unmasked
+            {{- end }}
           volumeMounts:
             - {name: config, mountPath: /run/mirage/config, readOnly: true}
             - {name: auth, mountPath: /run/mirage/auth, readOnly: true}

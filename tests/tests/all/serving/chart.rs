@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mirage_tests::{ACCESS_KEY, Authority, Postgres, REGION, SECRET_KEY, Store};
+use mirage_tests::{ACCESS_KEY, Authority, Postgres, REGION, SECRET_KEY, Store, eventually};
 use serde_json::{Value, json};
 
 use super::{
@@ -63,6 +63,32 @@ fn an_api_server_accepts_both_modes_as_restricted_pods() {
         let as_root = manifests.replace("runAsNonRoot: true", "runAsNonRoot: false");
         assert!(apply(&as_root).failed().contains("restricted"));
     }
+}
+
+#[test]
+#[ignore = "needs helm, kubectl, etcd and kube-apiserver"]
+fn programs_loosen_the_command_plane_alone() {
+    let mut values = values("single");
+    values["commandPlane"] = json!({"programs": {"enabled": true}});
+    assert!(render(&values).failed().contains("/dev/fuse"));
+
+    values["commandPlane"]["programs"] = json!({
+        "enabled": true,
+        "runtimeClassName": "kata",
+        "fuseResource": "example.org/fuse",
+        "imageTag": "with-python",
+    });
+    let manifests = render(&values).ok();
+    for part in ["runtimeClassName: \"kata\"", "example.org/fuse", ":with-python", "procMount"] {
+        let holders: Vec<_> = manifests.split("\n---").filter(|it| it.contains(part)).collect();
+        assert!(holders.len() == 1 && holders[0].contains("[mirage-command-plane]"), "{part}");
+    }
+    let server = ApiServer::start();
+    let apply = || server.kubectl(&["apply", "--dry-run=server", "-f", "-"], &manifests);
+    assert!(apply().failed().contains("restricted"));
+    let relaxed = ["enforce", "warn"].map(|it| format!("pod-security.kubernetes.io/{it}=privileged"));
+    server.kubectl(&["label", "--overwrite", "namespace", "agents", &relaxed[0], &relaxed[1]], "").ok();
+    eventually("a privileged namespace takes them", || apply().succeeded());
 }
 
 fn entries<const N: usize>(pairs: [(&str, &str); N]) -> Entries {

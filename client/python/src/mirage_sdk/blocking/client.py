@@ -1,7 +1,8 @@
 # Generated from aio/client.py. Do not edit.
 """The two planes, and the workspaces in them."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from typing import Self, Unpack
 
 from mirage_sdk.blocking.calls import Link
@@ -11,8 +12,10 @@ from mirage_sdk.link.blocking import offload
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.link.settings import Planes, Settings
 from mirage_sdk.mounts import Mount, to_message
+from mirage_sdk.programs import to_credentials, to_programs
 from mirage_sdk.records import SyncPolicy, WorkspaceInfo
 from mirage_sdk.v1 import workspaces_pb2 as pb
+from mirage_sdk.v1.exec_pb2 import ListCommandsRequest
 
 
 class Client:
@@ -37,21 +40,31 @@ class Client:
         name: str | None = None,
         sync_policy: SyncPolicy | None = None,
         allowed_hosts: Sequence[str] = (),
+        host_tokens: Mapping[str, str | os.PathLike[str]] | None = None,
+        programs: bool | Sequence[str] = False,
+        scratch_ignored: bool = False,
         quota_bytes: int | None = None,
         tenant: str | None = None,
     ) -> Workspace:
         """Creates a workspace. A mount is a `Mount`, or `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`."""
         if isinstance(allowed_hosts, str):
             raise TypeError("allowed_hosts is a list of hosts, not one string")
+        is_per_user = self._link.planes.is_per_user
         parsed = (Mount.parse(mount) if isinstance(mount, str) else mount for mount in mounts)
         workspace = pb.Workspace(
             name=name,
-            mounts=[to_message(it, is_per_user=self._link.planes.is_per_user) for it in parsed],
+            mounts=[to_message(it, is_per_user=is_per_user) for it in parsed],
             sync_policy=from_word(pb.SyncPolicy, sync_policy),
             allowed_hosts=allowed_hosts,
+            credentials=to_credentials(host_tokens or {}, is_per_user=is_per_user),
+            programs=to_programs(programs, is_per_user=is_per_user),
+            scratch_ignored=scratch_ignored,
             quota_bytes=quota_bytes,
             tenant=tenant,
         )
+        if programs:
+            check = ListCommandsRequest(check_sandbox=True)
+            self._link.call(self._link.scripts.ListCommands, check)
         request = pb.CreateWorkspaceRequest(workspace=workspace, request_id=request_id())
         reply = self._link.call(self._link.workspaces.CreateWorkspace, request)
         return Workspace(self._link, reply.workspace.id, is_owned=True)

@@ -25,45 +25,45 @@ _sym_db = _symbol_database.Default()
 from mirage_sdk.v1 import types_pb2 as mirage_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/changes.proto\x12\tmirage.v1\x1a\x15mirage/v1/types.proto\"F\n\x08\x43onflict\x12\x11\n\x04\x62\x61se\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06theirs\x18\x02 \x01(\tH\x01\x88\x01\x01\x42\x07\n\x05_baseB\t\n\x07_theirs\"\xb9\x01\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x15.mirage.v1.ChangeKind\x12\x1d\n\x04kind\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x17\n\nmoved_from\x18\x05 \x01(\tH\x00\x88\x01\x01\x12%\n\x08\x63onflict\x18\x06 \x01(\x0b\x32\x13.mirage.v1.ConflictB\r\n\x0b_moved_from\"X\n\rStatusRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"M\n\x0eStatusResponse\x12\"\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x11.mirage.v1.Change\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x0b\x44iffRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"h\n\x0c\x44iffResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x13\n\x0b\x61\x64\x64\x65\x64_lines\x18\x03 \x01(\x04\x12\x15\n\rremoved_lines\x18\x04 \x01(\x04\x12\x0f\n\x07summary\x18\x05 \x01(\x08\"Z\n\x0bSyncRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12)\n\nresolution\x18\x03 \x01(\x0e\x32\x15.mirage.v1.Resolution\"\xaf\x01\n\nSyncResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07outcome\x18\x02 \x01(\x0e\x32\x12.mirage.v1.Outcome\x12%\n\x08\x63onflict\x18\x03 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x15\n\x08unmerged\x18\x04 \x01(\tH\x00\x88\x01\x01\x12#\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x12.mirage.v1.FailureB\x0b\n\t_unmerged\"W\n\x0cSyncResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.mirage.v1.SyncResult\x12\x10\n\x08warnings\x18\x02 \x03(\t\x12\r\n\x05total\x18\x03 \x01(\x04\"D\n\x0cResetRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x1e\n\rResetResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"2\n\x0eRefreshRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"\x11\n\x0fRefreshResponse*\x89\x01\n\nChangeKind\x12\x1b\n\x17\x43HANGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_KIND_ADDED\x10\x01\x12\x17\n\x13\x43HANGE_KIND_CHANGED\x10\x02\x12\x17\n\x13\x43HANGE_KIND_DELETED\x10\x03\x12\x15\n\x11\x43HANGE_KIND_MOVED\x10\x04*j\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x13\n\x0fRESOLUTION_OURS\x10\x01\x12\x15\n\x11RESOLUTION_THEIRS\x10\x02\x12\x14\n\x10RESOLUTION_MERGE\x10\x03*\x8c\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_PUBLISHED\x10\x01\x12\x12\n\x0eOUTCOME_MERGED\x10\x02\x12\x13\n\x0fOUTCOME_DROPPED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_FAILED\x10\x05\x32\xc2\x02\n\rChangeService\x12=\n\x06Status\x12\x18.mirage.v1.StatusRequest\x1a\x19.mirage.v1.StatusResponse\x12\x39\n\x04\x44iff\x12\x16.mirage.v1.DiffRequest\x1a\x17.mirage.v1.DiffResponse0\x01\x12\x39\n\x04Sync\x12\x16.mirage.v1.SyncRequest\x1a\x17.mirage.v1.SyncResponse0\x01\x12:\n\x05Reset\x12\x17.mirage.v1.ResetRequest\x1a\x18.mirage.v1.ResetResponse\x12@\n\x07Refresh\x12\x19.mirage.v1.RefreshRequest\x1a\x1a.mirage.v1.RefreshResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/changes.proto\x12\tmirage.v1\x1a\x15mirage/v1/types.proto\"F\n\x08\x43onflict\x12\x11\n\x04\x62\x61se\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06theirs\x18\x02 \x01(\tH\x01\x88\x01\x01\x42\x07\n\x05_baseB\t\n\x07_theirs\"\xdb\x01\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x15.mirage.v1.ChangeKind\x12\x1d\n\x04kind\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x17\n\nmoved_from\x18\x05 \x01(\tH\x00\x88\x01\x01\x12%\n\x08\x63onflict\x18\x06 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x14\n\x07summary\x18\x07 \x01(\tH\x01\x88\x01\x01\x42\r\n\x0b_moved_fromB\n\n\x08_summary\"s\n\rStatusRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x19\n\x11\x66old_repositories\x18\x05 \x01(\x08\"M\n\x0eStatusResponse\x12\"\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x11.mirage.v1.Change\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x0b\x44iffRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"h\n\x0c\x44iffResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x13\n\x0b\x61\x64\x64\x65\x64_lines\x18\x03 \x01(\x04\x12\x15\n\rremoved_lines\x18\x04 \x01(\x04\x12\x0f\n\x07summary\x18\x05 \x01(\x08\"Z\n\x0bSyncRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12)\n\nresolution\x18\x03 \x01(\x0e\x32\x15.mirage.v1.Resolution\"\xaf\x01\n\nSyncResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07outcome\x18\x02 \x01(\x0e\x32\x12.mirage.v1.Outcome\x12%\n\x08\x63onflict\x18\x03 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x15\n\x08unmerged\x18\x04 \x01(\tH\x00\x88\x01\x01\x12#\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x12.mirage.v1.FailureB\x0b\n\t_unmerged\"W\n\x0cSyncResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.mirage.v1.SyncResult\x12\x10\n\x08warnings\x18\x02 \x03(\t\x12\r\n\x05total\x18\x03 \x01(\x04\"D\n\x0cResetRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x1e\n\rResetResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"2\n\x0eRefreshRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"\x11\n\x0fRefreshResponse*\x89\x01\n\nChangeKind\x12\x1b\n\x17\x43HANGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_KIND_ADDED\x10\x01\x12\x17\n\x13\x43HANGE_KIND_CHANGED\x10\x02\x12\x17\n\x13\x43HANGE_KIND_DELETED\x10\x03\x12\x15\n\x11\x43HANGE_KIND_MOVED\x10\x04*j\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x13\n\x0fRESOLUTION_OURS\x10\x01\x12\x15\n\x11RESOLUTION_THEIRS\x10\x02\x12\x14\n\x10RESOLUTION_MERGE\x10\x03*\x8c\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_PUBLISHED\x10\x01\x12\x12\n\x0eOUTCOME_MERGED\x10\x02\x12\x13\n\x0fOUTCOME_DROPPED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_FAILED\x10\x05\x32\xc2\x02\n\rChangeService\x12=\n\x06Status\x12\x18.mirage.v1.StatusRequest\x1a\x19.mirage.v1.StatusResponse\x12\x39\n\x04\x44iff\x12\x16.mirage.v1.DiffRequest\x1a\x17.mirage.v1.DiffResponse0\x01\x12\x39\n\x04Sync\x12\x16.mirage.v1.SyncRequest\x1a\x17.mirage.v1.SyncResponse0\x01\x12:\n\x05Reset\x12\x17.mirage.v1.ResetRequest\x1a\x18.mirage.v1.ResetResponse\x12@\n\x07Refresh\x12\x19.mirage.v1.RefreshRequest\x1a\x1a.mirage.v1.RefreshResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.changes_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CHANGEKIND']._serialized_start=1178
-  _globals['_CHANGEKIND']._serialized_end=1315
-  _globals['_RESOLUTION']._serialized_start=1317
-  _globals['_RESOLUTION']._serialized_end=1423
-  _globals['_OUTCOME']._serialized_start=1426
-  _globals['_OUTCOME']._serialized_end=1566
+  _globals['_CHANGEKIND']._serialized_start=1239
+  _globals['_CHANGEKIND']._serialized_end=1376
+  _globals['_RESOLUTION']._serialized_start=1378
+  _globals['_RESOLUTION']._serialized_end=1484
+  _globals['_OUTCOME']._serialized_start=1487
+  _globals['_OUTCOME']._serialized_end=1627
   _globals['_CONFLICT']._serialized_start=61
   _globals['_CONFLICT']._serialized_end=131
   _globals['_CHANGE']._serialized_start=134
-  _globals['_CHANGE']._serialized_end=319
-  _globals['_STATUSREQUEST']._serialized_start=321
-  _globals['_STATUSREQUEST']._serialized_end=409
-  _globals['_STATUSRESPONSE']._serialized_start=411
-  _globals['_STATUSRESPONSE']._serialized_end=488
-  _globals['_DIFFREQUEST']._serialized_start=490
-  _globals['_DIFFREQUEST']._serialized_end=537
-  _globals['_DIFFRESPONSE']._serialized_start=539
-  _globals['_DIFFRESPONSE']._serialized_end=643
-  _globals['_SYNCREQUEST']._serialized_start=645
-  _globals['_SYNCREQUEST']._serialized_end=735
-  _globals['_SYNCRESULT']._serialized_start=738
-  _globals['_SYNCRESULT']._serialized_end=913
-  _globals['_SYNCRESPONSE']._serialized_start=915
-  _globals['_SYNCRESPONSE']._serialized_end=1002
-  _globals['_RESETREQUEST']._serialized_start=1004
-  _globals['_RESETREQUEST']._serialized_end=1072
-  _globals['_RESETRESPONSE']._serialized_start=1074
-  _globals['_RESETRESPONSE']._serialized_end=1104
-  _globals['_REFRESHREQUEST']._serialized_start=1106
-  _globals['_REFRESHREQUEST']._serialized_end=1156
-  _globals['_REFRESHRESPONSE']._serialized_start=1158
-  _globals['_REFRESHRESPONSE']._serialized_end=1175
-  _globals['_CHANGESERVICE']._serialized_start=1569
-  _globals['_CHANGESERVICE']._serialized_end=1891
+  _globals['_CHANGE']._serialized_end=353
+  _globals['_STATUSREQUEST']._serialized_start=355
+  _globals['_STATUSREQUEST']._serialized_end=470
+  _globals['_STATUSRESPONSE']._serialized_start=472
+  _globals['_STATUSRESPONSE']._serialized_end=549
+  _globals['_DIFFREQUEST']._serialized_start=551
+  _globals['_DIFFREQUEST']._serialized_end=598
+  _globals['_DIFFRESPONSE']._serialized_start=600
+  _globals['_DIFFRESPONSE']._serialized_end=704
+  _globals['_SYNCREQUEST']._serialized_start=706
+  _globals['_SYNCREQUEST']._serialized_end=796
+  _globals['_SYNCRESULT']._serialized_start=799
+  _globals['_SYNCRESULT']._serialized_end=974
+  _globals['_SYNCRESPONSE']._serialized_start=976
+  _globals['_SYNCRESPONSE']._serialized_end=1063
+  _globals['_RESETREQUEST']._serialized_start=1065
+  _globals['_RESETREQUEST']._serialized_end=1133
+  _globals['_RESETRESPONSE']._serialized_start=1135
+  _globals['_RESETRESPONSE']._serialized_end=1165
+  _globals['_REFRESHREQUEST']._serialized_start=1167
+  _globals['_REFRESHREQUEST']._serialized_end=1217
+  _globals['_REFRESHRESPONSE']._serialized_start=1219
+  _globals['_REFRESHRESPONSE']._serialized_end=1236
+  _globals['_CHANGESERVICE']._serialized_start=1630
+  _globals['_CHANGESERVICE']._serialized_end=1952
 # @@protoc_insertion_point(module_scope)

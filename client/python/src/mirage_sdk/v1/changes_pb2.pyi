@@ -56,32 +56,36 @@ class Conflict(_message.Message):
     def __init__(self, base: _Optional[str] = ..., theirs: _Optional[str] = ...) -> None: ...
 
 class Change(_message.Message):
-    __slots__ = ("path", "change", "kind", "size", "moved_from", "conflict")
+    __slots__ = ("path", "change", "kind", "size", "moved_from", "conflict", "summary")
     PATH_FIELD_NUMBER: _ClassVar[int]
     CHANGE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     MOVED_FROM_FIELD_NUMBER: _ClassVar[int]
     CONFLICT_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
     path: str
     change: ChangeKind
     kind: _types_pb2.Kind
     size: int
     moved_from: str
     conflict: Conflict
-    def __init__(self, path: _Optional[str] = ..., change: _Optional[_Union[ChangeKind, str]] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., size: _Optional[int] = ..., moved_from: _Optional[str] = ..., conflict: _Optional[_Union[Conflict, _Mapping]] = ...) -> None: ...
+    summary: str
+    def __init__(self, path: _Optional[str] = ..., change: _Optional[_Union[ChangeKind, str]] = ..., kind: _Optional[_Union[_types_pb2.Kind, str]] = ..., size: _Optional[int] = ..., moved_from: _Optional[str] = ..., conflict: _Optional[_Union[Conflict, _Mapping]] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class StatusRequest(_message.Message):
-    __slots__ = ("workspace", "paths", "page_size", "page_token")
+    __slots__ = ("workspace", "paths", "page_size", "page_token", "fold_repositories")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATHS_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FOLD_REPOSITORIES_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     paths: _containers.RepeatedScalarFieldContainer[str]
     page_size: int
     page_token: str
-    def __init__(self, workspace: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    fold_repositories: bool
+    def __init__(self, workspace: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., fold_repositories: bool = ...) -> None: ...
 
 class StatusResponse(_message.Message):
     __slots__ = ("changes", "next_page_token")

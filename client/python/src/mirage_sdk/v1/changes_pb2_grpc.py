@@ -29,7 +29,8 @@ class ChangeServiceStub(object):
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     def __init__(self, channel):
@@ -69,7 +70,8 @@ class ChangeServiceServicer(object):
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     def Status(self, request, context):
@@ -152,7 +154,8 @@ class ChangeService(object):
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     @staticmethod

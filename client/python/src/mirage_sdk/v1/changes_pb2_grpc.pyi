@@ -30,7 +30,8 @@ class ChangeServiceStub:
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     @_typing.overload
@@ -61,7 +62,8 @@ class ChangeServiceAsyncStub(ChangeServiceStub):
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -88,7 +90,8 @@ class ChangeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Reviewing and publishing staged changes. Served by the data plane. See types.proto for errors.
 
     Each RPC covers what is at or below its `paths`, or everything if there are none. A final link is
-    not followed, and a path need not exist. What is on a `memory` mount is never a change.
+    not followed, and a path need not exist. What is on a `memory` mount is never a change, and
+    neither is a scratch file: see `Mount.scratch`.
     """
 
     @_abc_1.abstractmethod

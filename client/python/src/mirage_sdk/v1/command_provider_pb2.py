@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n mirage/v1/command_provider.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\x01\n\x0c\x43ommandStart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\targuments\x18\x02 \x03(\x0b\x32\x1a.mirage.v1.CommandArgument\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12(\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x17.mirage.v1.CommandEntry\x12\x0e\n\x06tenant\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12*\n\x07timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rmax_file_size\x18\x08 \x01(\x04\"O\n\x0f\x43ommandArgument\x12\x0c\n\x04text\x18\x01 \x01(\x0c\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\x0c\x12\x10\n\x08relative\x18\x04 \x01(\x08\"\x95\x01\n\x0c\x43ommandEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x14\n\x0cis_directory\x18\x02 \x01(\x08\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x12\n\nexecutable\x18\x05 \x01(\x08\x12/\n\x0bmodify_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\".\n\x0e\x43ommandContent\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x85\x01\n\x11RunCommandRequest\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x17.mirage.v1.CommandStartH\x00\x12,\n\x07\x63ontent\x18\x02 \x01(\x0b\x32\x19.mirage.v1.CommandContentH\x00\x12\x0f\n\x05stdin\x18\x03 \x01(\x0cH\x00\x42\x07\n\x05\x65vent\"\x1d\n\x0b\x43ommandNeed\x12\x0e\n\x06sha256\x18\x01 \x03(\t\"/\n\x0b\x43ommandFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nexecutable\x18\x02 \x01(\x08\"\xf5\x01\n\x12RunCommandResponse\x12&\n\x04need\x18\x01 \x01(\x0b\x32\x16.mirage.v1.CommandNeedH\x00\x12\x10\n\x06stdout\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0bwants_stdin\x18\x04 \x01(\x08H\x00\x12&\n\x04\x66ile\x18\x05 \x01(\x0b\x32\x16.mirage.v1.CommandFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x06 \x01(\x0cH\x00\x12\x13\n\tdirectory\x18\x07 \x01(\tH\x00\x12\x11\n\x07removed\x18\x08 \x01(\tH\x00\x12\x13\n\texit_code\x18\t \x01(\x05H\x00\x42\x07\n\x05\x65vent2g\n\x16\x43ommandProviderService\x12M\n\nRunCommand\x12\x1c.mirage.v1.RunCommandRequest\x1a\x1d.mirage.v1.RunCommandResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n mirage/v1/command_provider.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x02\n\x0c\x43ommandStart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\targuments\x18\x02 \x03(\x0b\x32\x1a.mirage.v1.CommandArgument\x12\x0b\n\x03\x63wd\x18\x03 \x01(\t\x12(\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x17.mirage.v1.CommandEntry\x12\x0e\n\x06tenant\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12*\n\x07timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x15\n\rmax_file_size\x18\x08 \x01(\x04\x12%\n\x05links\x18\t \x03(\x0b\x32\x16.mirage.v1.CommandLink\x12-\n\tvariables\x18\n \x03(\x0b\x32\x1a.mirage.v1.CommandVariable\"+\n\x0b\x43ommandLink\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06target\x18\x02 \x01(\t\".\n\x0f\x43ommandVariable\x12\x0c\n\x04name\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\"O\n\x0f\x43ommandArgument\x12\x0c\n\x04text\x18\x01 \x01(\x0c\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06prefix\x18\x03 \x01(\x0c\x12\x10\n\x08relative\x18\x04 \x01(\x08\"\xa3\x01\n\x0c\x43ommandEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x14\n\x0cis_directory\x18\x02 \x01(\x08\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06sha256\x18\x04 \x01(\t\x12\x12\n\nexecutable\x18\x05 \x01(\x08\x12/\n\x0bmodify_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04mode\x18\x07 \x01(\r\".\n\x0e\x43ommandContent\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x85\x01\n\x11RunCommandRequest\x12(\n\x05start\x18\x01 \x01(\x0b\x32\x17.mirage.v1.CommandStartH\x00\x12,\n\x07\x63ontent\x18\x02 \x01(\x0b\x32\x19.mirage.v1.CommandContentH\x00\x12\x0f\n\x05stdin\x18\x03 \x01(\x0cH\x00\x42\x07\n\x05\x65vent\"\x1d\n\x0b\x43ommandNeed\x12\x0e\n\x06sha256\x18\x01 \x03(\t\"K\n\x0b\x43ommandFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nexecutable\x18\x02 \x01(\x08\x12\x11\n\x04mode\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_mode\"\x9d\x02\n\x12RunCommandResponse\x12&\n\x04need\x18\x01 \x01(\x0b\x32\x16.mirage.v1.CommandNeedH\x00\x12\x10\n\x06stdout\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0bwants_stdin\x18\x04 \x01(\x08H\x00\x12&\n\x04\x66ile\x18\x05 \x01(\x0b\x32\x16.mirage.v1.CommandFileH\x00\x12\x0e\n\x04\x64\x61ta\x18\x06 \x01(\x0cH\x00\x12\x13\n\tdirectory\x18\x07 \x01(\tH\x00\x12\x11\n\x07removed\x18\x08 \x01(\tH\x00\x12\x13\n\texit_code\x18\t \x01(\x05H\x00\x12&\n\x04link\x18\n \x01(\x0b\x32\x16.mirage.v1.CommandLinkH\x00\x42\x07\n\x05\x65vent2g\n\x16\x43ommandProviderService\x12M\n\nRunCommand\x12\x1c.mirage.v1.RunCommandRequest\x1a\x1d.mirage.v1.RunCommandResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,21 +34,25 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.command_provi
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_COMMANDSTART']._serialized_start=113
-  _globals['_COMMANDSTART']._serialized_end=345
-  _globals['_COMMANDARGUMENT']._serialized_start=347
-  _globals['_COMMANDARGUMENT']._serialized_end=426
-  _globals['_COMMANDENTRY']._serialized_start=429
-  _globals['_COMMANDENTRY']._serialized_end=578
-  _globals['_COMMANDCONTENT']._serialized_start=580
-  _globals['_COMMANDCONTENT']._serialized_end=626
-  _globals['_RUNCOMMANDREQUEST']._serialized_start=629
-  _globals['_RUNCOMMANDREQUEST']._serialized_end=762
-  _globals['_COMMANDNEED']._serialized_start=764
-  _globals['_COMMANDNEED']._serialized_end=793
-  _globals['_COMMANDFILE']._serialized_start=795
-  _globals['_COMMANDFILE']._serialized_end=842
-  _globals['_RUNCOMMANDRESPONSE']._serialized_start=845
-  _globals['_RUNCOMMANDRESPONSE']._serialized_end=1090
-  _globals['_COMMANDPROVIDERSERVICE']._serialized_start=1092
-  _globals['_COMMANDPROVIDERSERVICE']._serialized_end=1195
+  _globals['_COMMANDSTART']._serialized_end=431
+  _globals['_COMMANDLINK']._serialized_start=433
+  _globals['_COMMANDLINK']._serialized_end=476
+  _globals['_COMMANDVARIABLE']._serialized_start=478
+  _globals['_COMMANDVARIABLE']._serialized_end=524
+  _globals['_COMMANDARGUMENT']._serialized_start=526
+  _globals['_COMMANDARGUMENT']._serialized_end=605
+  _globals['_COMMANDENTRY']._serialized_start=608
+  _globals['_COMMANDENTRY']._serialized_end=771
+  _globals['_COMMANDCONTENT']._serialized_start=773
+  _globals['_COMMANDCONTENT']._serialized_end=819
+  _globals['_RUNCOMMANDREQUEST']._serialized_start=822
+  _globals['_RUNCOMMANDREQUEST']._serialized_end=955
+  _globals['_COMMANDNEED']._serialized_start=957
+  _globals['_COMMANDNEED']._serialized_end=986
+  _globals['_COMMANDFILE']._serialized_start=988
+  _globals['_COMMANDFILE']._serialized_end=1063
+  _globals['_RUNCOMMANDRESPONSE']._serialized_start=1066
+  _globals['_RUNCOMMANDRESPONSE']._serialized_end=1351
+  _globals['_COMMANDPROVIDERSERVICE']._serialized_start=1353
+  _globals['_COMMANDPROVIDERSERVICE']._serialized_end=1456
 # @@protoc_insertion_point(module_scope)

@@ -11,7 +11,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class CommandStart(_message.Message):
-    __slots__ = ("name", "arguments", "cwd", "entries", "tenant", "workspace", "timeout", "max_file_size")
+    __slots__ = ("name", "arguments", "cwd", "entries", "tenant", "workspace", "timeout", "max_file_size", "links", "variables")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
     CWD_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,8 @@ class CommandStart(_message.Message):
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     MAX_FILE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
+    VARIABLES_FIELD_NUMBER: _ClassVar[int]
     name: str
     arguments: _containers.RepeatedCompositeFieldContainer[CommandArgument]
     cwd: str
@@ -28,7 +30,25 @@ class CommandStart(_message.Message):
     workspace: str
     timeout: _duration_pb2.Duration
     max_file_size: int
-    def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[CommandArgument, _Mapping]]] = ..., cwd: _Optional[str] = ..., entries: _Optional[_Iterable[_Union[CommandEntry, _Mapping]]] = ..., tenant: _Optional[str] = ..., workspace: _Optional[str] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., max_file_size: _Optional[int] = ...) -> None: ...
+    links: _containers.RepeatedCompositeFieldContainer[CommandLink]
+    variables: _containers.RepeatedCompositeFieldContainer[CommandVariable]
+    def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[CommandArgument, _Mapping]]] = ..., cwd: _Optional[str] = ..., entries: _Optional[_Iterable[_Union[CommandEntry, _Mapping]]] = ..., tenant: _Optional[str] = ..., workspace: _Optional[str] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., max_file_size: _Optional[int] = ..., links: _Optional[_Iterable[_Union[CommandLink, _Mapping]]] = ..., variables: _Optional[_Iterable[_Union[CommandVariable, _Mapping]]] = ...) -> None: ...
+
+class CommandLink(_message.Message):
+    __slots__ = ("path", "target")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    target: str
+    def __init__(self, path: _Optional[str] = ..., target: _Optional[str] = ...) -> None: ...
+
+class CommandVariable(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: bytes
+    value: bytes
+    def __init__(self, name: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
 
 class CommandArgument(_message.Message):
     __slots__ = ("text", "path", "prefix", "relative")
@@ -43,20 +63,22 @@ class CommandArgument(_message.Message):
     def __init__(self, text: _Optional[bytes] = ..., path: _Optional[str] = ..., prefix: _Optional[bytes] = ..., relative: bool = ...) -> None: ...
 
 class CommandEntry(_message.Message):
-    __slots__ = ("path", "is_directory", "size", "sha256", "executable", "modify_time")
+    __slots__ = ("path", "is_directory", "size", "sha256", "executable", "modify_time", "mode")
     PATH_FIELD_NUMBER: _ClassVar[int]
     IS_DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
     EXECUTABLE_FIELD_NUMBER: _ClassVar[int]
     MODIFY_TIME_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
     path: str
     is_directory: bool
     size: int
     sha256: str
     executable: bool
     modify_time: _timestamp_pb2.Timestamp
-    def __init__(self, path: _Optional[str] = ..., is_directory: bool = ..., size: _Optional[int] = ..., sha256: _Optional[str] = ..., executable: bool = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    mode: int
+    def __init__(self, path: _Optional[str] = ..., is_directory: bool = ..., size: _Optional[int] = ..., sha256: _Optional[str] = ..., executable: bool = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[int] = ...) -> None: ...
 
 class CommandContent(_message.Message):
     __slots__ = ("sha256", "data")
@@ -83,15 +105,17 @@ class CommandNeed(_message.Message):
     def __init__(self, sha256: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CommandFile(_message.Message):
-    __slots__ = ("path", "executable")
+    __slots__ = ("path", "executable", "mode")
     PATH_FIELD_NUMBER: _ClassVar[int]
     EXECUTABLE_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
     path: str
     executable: bool
-    def __init__(self, path: _Optional[str] = ..., executable: bool = ...) -> None: ...
+    mode: int
+    def __init__(self, path: _Optional[str] = ..., executable: bool = ..., mode: _Optional[int] = ...) -> None: ...
 
 class RunCommandResponse(_message.Message):
-    __slots__ = ("need", "stdout", "stderr", "wants_stdin", "file", "data", "directory", "removed", "exit_code")
+    __slots__ = ("need", "stdout", "stderr", "wants_stdin", "file", "data", "directory", "removed", "exit_code", "link")
     NEED_FIELD_NUMBER: _ClassVar[int]
     STDOUT_FIELD_NUMBER: _ClassVar[int]
     STDERR_FIELD_NUMBER: _ClassVar[int]
@@ -101,6 +125,7 @@ class RunCommandResponse(_message.Message):
     DIRECTORY_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
     EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
     need: CommandNeed
     stdout: bytes
     stderr: bytes
@@ -110,4 +135,5 @@ class RunCommandResponse(_message.Message):
     directory: str
     removed: str
     exit_code: int
-    def __init__(self, need: _Optional[_Union[CommandNeed, _Mapping]] = ..., stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., wants_stdin: bool = ..., file: _Optional[_Union[CommandFile, _Mapping]] = ..., data: _Optional[bytes] = ..., directory: _Optional[str] = ..., removed: _Optional[str] = ..., exit_code: _Optional[int] = ...) -> None: ...
+    link: CommandLink
+    def __init__(self, need: _Optional[_Union[CommandNeed, _Mapping]] = ..., stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., wants_stdin: bool = ..., file: _Optional[_Union[CommandFile, _Mapping]] = ..., data: _Optional[bytes] = ..., directory: _Optional[str] = ..., removed: _Optional[str] = ..., exit_code: _Optional[int] = ..., link: _Optional[_Union[CommandLink, _Mapping]] = ...) -> None: ...

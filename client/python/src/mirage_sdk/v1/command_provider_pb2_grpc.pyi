@@ -39,22 +39,24 @@ class CommandProviderServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> CommandProviderServiceAsyncStub: ...
     RunCommand: _grpc.StreamStreamMultiCallable[_command_provider_pb2.RunCommandRequest, _command_provider_pb2.RunCommandResponse]
-    """Runs a command once, on a copy of the files that its arguments name. Mirage never repeats a call.
+    """Runs a command once, on a copy of its directory and of the files that its arguments name.
+    Mirage never repeats a call.
 
      1. Mirage sends `start`.
      2. The provider sends `need`, always, and before anything else.
      3. For each checksum in `need`, in that order, Mirage sends `content` messages that add up to
         that file's `size`. So an empty file gets none.
-     4. The provider makes an empty directory, ROOT, lays `entries` out in it, and runs the command. It
-        sends `stdout` and `stderr` as they come. To read standard input it sends `wants_stdin`, once.
-        Mirage then sends `stdin` messages, and ends its stream where the input ends. Until then
-        Mirage's stream stays open, so do not wait for its end.
+     4. The provider makes an empty directory, ROOT, lays `entries` out in it, then `links`, and runs
+        the command. It sends `stdout` and `stderr` as they come. To read standard input it sends
+        `wants_stdin`, once. Mirage then sends `stdin` messages, and ends its stream where the input
+        ends. Until then Mirage's stream stays open, so do not wait for its end.
      5. The provider sends what has changed under ROOT, in any order: `file` followed by its `data`,
-        `directory` and `removed`. Each path comes once.
+        `directory`, `link` and `removed`. Each path comes once.
      6. It sends `exit_code`, and ends the call with OK.
 
     Changes are staged only after step 6, whatever the exit code. A provider may change or remove the
-    files in `entries`, and make anything at or below a path that an argument names. It may also make
+    files in `entries`, and make anything at or below a path that an argument names, or in a `cwd` that
+    was copied whole. It may also make
     a new name in `cwd`, or beside a path that an argument names, if the workspace has nothing of that
     name. Any other change is refused, as is one that the caller could not make or that meets a newer
     version. The command then fails, and removes nothing.
@@ -77,22 +79,24 @@ class CommandProviderServiceAsyncStub(CommandProviderServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     RunCommand: _aio.StreamStreamMultiCallable[_command_provider_pb2.RunCommandRequest, _command_provider_pb2.RunCommandResponse]  # type: ignore[assignment]
-    """Runs a command once, on a copy of the files that its arguments name. Mirage never repeats a call.
+    """Runs a command once, on a copy of its directory and of the files that its arguments name.
+    Mirage never repeats a call.
 
      1. Mirage sends `start`.
      2. The provider sends `need`, always, and before anything else.
      3. For each checksum in `need`, in that order, Mirage sends `content` messages that add up to
         that file's `size`. So an empty file gets none.
-     4. The provider makes an empty directory, ROOT, lays `entries` out in it, and runs the command. It
-        sends `stdout` and `stderr` as they come. To read standard input it sends `wants_stdin`, once.
-        Mirage then sends `stdin` messages, and ends its stream where the input ends. Until then
-        Mirage's stream stays open, so do not wait for its end.
+     4. The provider makes an empty directory, ROOT, lays `entries` out in it, then `links`, and runs
+        the command. It sends `stdout` and `stderr` as they come. To read standard input it sends
+        `wants_stdin`, once. Mirage then sends `stdin` messages, and ends its stream where the input
+        ends. Until then Mirage's stream stays open, so do not wait for its end.
      5. The provider sends what has changed under ROOT, in any order: `file` followed by its `data`,
-        `directory` and `removed`. Each path comes once.
+        `directory`, `link` and `removed`. Each path comes once.
      6. It sends `exit_code`, and ends the call with OK.
 
     Changes are staged only after step 6, whatever the exit code. A provider may change or remove the
-    files in `entries`, and make anything at or below a path that an argument names. It may also make
+    files in `entries`, and make anything at or below a path that an argument names, or in a `cwd` that
+    was copied whole. It may also make
     a new name in `cwd`, or beside a path that an argument names, if the workspace has nothing of that
     name. Any other change is refused, as is one that the caller could not make or that meets a newer
     version. The command then fails, and removes nothing.
@@ -118,22 +122,24 @@ class CommandProviderServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_command_provider_pb2.RunCommandRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_command_provider_pb2.RunCommandResponse], _abc.AsyncIterator[_command_provider_pb2.RunCommandResponse]]:
-        """Runs a command once, on a copy of the files that its arguments name. Mirage never repeats a call.
+        """Runs a command once, on a copy of its directory and of the files that its arguments name.
+        Mirage never repeats a call.
 
          1. Mirage sends `start`.
          2. The provider sends `need`, always, and before anything else.
          3. For each checksum in `need`, in that order, Mirage sends `content` messages that add up to
             that file's `size`. So an empty file gets none.
-         4. The provider makes an empty directory, ROOT, lays `entries` out in it, and runs the command. It
-            sends `stdout` and `stderr` as they come. To read standard input it sends `wants_stdin`, once.
-            Mirage then sends `stdin` messages, and ends its stream where the input ends. Until then
-            Mirage's stream stays open, so do not wait for its end.
+         4. The provider makes an empty directory, ROOT, lays `entries` out in it, then `links`, and runs
+            the command. It sends `stdout` and `stderr` as they come. To read standard input it sends
+            `wants_stdin`, once. Mirage then sends `stdin` messages, and ends its stream where the input
+            ends. Until then Mirage's stream stays open, so do not wait for its end.
          5. The provider sends what has changed under ROOT, in any order: `file` followed by its `data`,
-            `directory` and `removed`. Each path comes once.
+            `directory`, `link` and `removed`. Each path comes once.
          6. It sends `exit_code`, and ends the call with OK.
 
         Changes are staged only after step 6, whatever the exit code. A provider may change or remove the
-        files in `entries`, and make anything at or below a path that an argument names. It may also make
+        files in `entries`, and make anything at or below a path that an argument names, or in a `cwd` that
+        was copied whole. It may also make
         a new name in `cwd`, or beside a path that an argument names, if the workspace has nothing of that
         name. Any other change is refused, as is one that the caller could not make or that meets a newer
         version. The command then fails, and removes nothing.

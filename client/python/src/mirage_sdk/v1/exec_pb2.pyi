@@ -99,22 +99,26 @@ class StreamExecResponse(_message.Message):
     def __init__(self, stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., exit_code: _Optional[int] = ..., wants_stdin: bool = ...) -> None: ...
 
 class Command(_message.Message):
-    __slots__ = ("name", "summary", "cost", "custom")
+    __slots__ = ("name", "summary", "cost", "custom", "gets_copies")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
     CUSTOM_FIELD_NUMBER: _ClassVar[int]
+    GETS_COPIES_FIELD_NUMBER: _ClassVar[int]
     name: str
     summary: str
     cost: Cost
     custom: bool
-    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., cost: _Optional[_Union[Cost, str]] = ..., custom: bool = ...) -> None: ...
+    gets_copies: bool
+    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., cost: _Optional[_Union[Cost, str]] = ..., custom: bool = ..., gets_copies: bool = ...) -> None: ...
 
 class ListCommandsRequest(_message.Message):
-    __slots__ = ("workspace",)
+    __slots__ = ("workspace", "check_sandbox")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    CHECK_SANDBOX_FIELD_NUMBER: _ClassVar[int]
     workspace: str
-    def __init__(self, workspace: _Optional[str] = ...) -> None: ...
+    check_sandbox: bool
+    def __init__(self, workspace: _Optional[str] = ..., check_sandbox: bool = ...) -> None: ...
 
 class ListCommandsResponse(_message.Message):
     __slots__ = ("commands",)

@@ -148,7 +148,7 @@ class ReadManyResponse(_message.Message):
     def __init__(self, parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ...) -> None: ...
 
 class WriteHeader(_message.Message):
-    __slots__ = ("workspace", "path", "handle", "append", "offset", "exclusive", "expected_version", "mode", "umask", "modify_time", "request_id", "incidental")
+    __slots__ = ("workspace", "path", "handle", "append", "offset", "exclusive", "expected_version", "mode", "umask", "modify_time", "request_id", "incidental", "write_time")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -161,6 +161,7 @@ class WriteHeader(_message.Message):
     MODIFY_TIME_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     INCIDENTAL_FIELD_NUMBER: _ClassVar[int]
+    WRITE_TIME_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     path: str
     handle: str
@@ -173,7 +174,8 @@ class WriteHeader(_message.Message):
     modify_time: _timestamp_pb2.Timestamp
     request_id: str
     incidental: bool
-    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., handle: _Optional[str] = ..., append: bool = ..., offset: _Optional[int] = ..., exclusive: bool = ..., expected_version: _Optional[str] = ..., mode: _Optional[int] = ..., umask: _Optional[int] = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., request_id: _Optional[str] = ..., incidental: bool = ...) -> None: ...
+    write_time: _timestamp_pb2.Timestamp
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., handle: _Optional[str] = ..., append: bool = ..., offset: _Optional[int] = ..., exclusive: bool = ..., expected_version: _Optional[str] = ..., mode: _Optional[int] = ..., umask: _Optional[int] = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., request_id: _Optional[str] = ..., incidental: bool = ..., write_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class WriteRequest(_message.Message):
     __slots__ = ("header", "data", "finish", "close")

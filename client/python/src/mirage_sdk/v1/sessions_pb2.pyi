@@ -33,7 +33,7 @@ class BeginExecRequest(_message.Message):
     def __init__(self, workspace: _Optional[str] = ..., session: _Optional[str] = ..., isolated: bool = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[str] = ..., script: _Optional[bytes] = ..., script_size: _Optional[int] = ..., label: _Optional[str] = ...) -> None: ...
 
 class BeginExecResponse(_message.Message):
-    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths", "queueable", "room", "longest_path")
+    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths", "queueable", "room", "longest_path", "credentials")
     class StateEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,7 @@ class BeginExecResponse(_message.Message):
     QUEUEABLE_FIELD_NUMBER: _ClassVar[int]
     ROOM_FIELD_NUMBER: _ClassVar[int]
     LONGEST_PATH_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
     exec_id: str
     workspace: _workspaces_pb2.Workspace
     state: _containers.ScalarMap[str, bytes]
@@ -68,7 +69,8 @@ class BeginExecResponse(_message.Message):
     queueable: _containers.ScalarMap[str, str]
     room: int
     longest_path: int
-    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ..., queueable: _Optional[_Mapping[str, str]] = ..., room: _Optional[int] = ..., longest_path: _Optional[int] = ...) -> None: ...
+    credentials: _containers.RepeatedCompositeFieldContainer[_workspaces_pb2.HostCredential]
+    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ..., queueable: _Optional[_Mapping[str, str]] = ..., room: _Optional[int] = ..., longest_path: _Optional[int] = ..., credentials: _Optional[_Iterable[_Union[_workspaces_pb2.HostCredential, _Mapping]]] = ...) -> None: ...
 
 class EndExecRequest(_message.Message):
     __slots__ = ("workspace", "exec_id", "commit", "set_state", "unset_state", "state_version", "request_id", "exit_code", "commands", "output_size", "cancelled")

@@ -25,7 +25,7 @@ KIND_DEVICE: Kind
 KIND_PIPE: Kind
 
 class Stat(_message.Message):
-    __slots__ = ("kind", "size", "modify_time", "mode", "version", "id", "links", "target")
+    __slots__ = ("kind", "size", "modify_time", "mode", "version", "id", "links", "target", "change_time")
     KIND_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     MODIFY_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +34,7 @@ class Stat(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     LINKS_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_TIME_FIELD_NUMBER: _ClassVar[int]
     kind: Kind
     size: int
     modify_time: _timestamp_pb2.Timestamp
@@ -42,7 +43,8 @@ class Stat(_message.Message):
     id: int
     links: int
     target: str
-    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., size: _Optional[int] = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[int] = ..., version: _Optional[str] = ..., id: _Optional[int] = ..., links: _Optional[int] = ..., target: _Optional[str] = ...) -> None: ...
+    change_time: _timestamp_pb2.Timestamp
+    def __init__(self, kind: _Optional[_Union[Kind, str]] = ..., size: _Optional[int] = ..., modify_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[int] = ..., version: _Optional[str] = ..., id: _Optional[int] = ..., links: _Optional[int] = ..., target: _Optional[str] = ..., change_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("errno", "message")

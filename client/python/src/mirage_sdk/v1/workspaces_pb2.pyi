@@ -61,7 +61,7 @@ VERDICT_WARNING: Verdict
 VERDICT_FAILED: Verdict
 
 class Mount(_message.Message):
-    __slots__ = ("prefix", "source", "mode", "consistency", "ttl", "connection", "access", "previews", "hide", "read_only")
+    __slots__ = ("prefix", "source", "mode", "consistency", "ttl", "connection", "access", "previews", "hide", "read_only", "scratch")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +72,7 @@ class Mount(_message.Message):
     PREVIEWS_FIELD_NUMBER: _ClassVar[int]
     HIDE_FIELD_NUMBER: _ClassVar[int]
     READ_ONLY_FIELD_NUMBER: _ClassVar[int]
+    SCRATCH_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     source: str
     mode: Mode
@@ -82,7 +83,8 @@ class Mount(_message.Message):
     previews: bool
     hide: _containers.RepeatedScalarFieldContainer[str]
     read_only: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, prefix: _Optional[str] = ..., source: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., consistency: _Optional[_Union[Consistency, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., connection: _Optional[str] = ..., access: _Optional[_Union[Access, _Mapping]] = ..., previews: bool = ..., hide: _Optional[_Iterable[str]] = ..., read_only: _Optional[_Iterable[str]] = ...) -> None: ...
+    scratch: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, prefix: _Optional[str] = ..., source: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., consistency: _Optional[_Union[Consistency, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., connection: _Optional[str] = ..., access: _Optional[_Union[Access, _Mapping]] = ..., previews: bool = ..., hide: _Optional[_Iterable[str]] = ..., read_only: _Optional[_Iterable[str]] = ..., scratch: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Access(_message.Message):
     __slots__ = ("endpoint", "region", "profile", "headers", "options", "secrets")
@@ -129,8 +131,28 @@ class SecretSource(_message.Message):
     env: str
     def __init__(self, file: _Optional[str] = ..., env: _Optional[str] = ...) -> None: ...
 
+class Programs(_message.Message):
+    __slots__ = ("all", "names", "path")
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    all: bool
+    names: _containers.RepeatedScalarFieldContainer[str]
+    path: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, all: bool = ..., names: _Optional[_Iterable[str]] = ..., path: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class HostCredential(_message.Message):
+    __slots__ = ("host", "secret", "header")
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    secret: SecretSource
+    header: str
+    def __init__(self, host: _Optional[str] = ..., secret: _Optional[_Union[SecretSource, _Mapping]] = ..., header: _Optional[str] = ...) -> None: ...
+
 class Workspace(_message.Message):
-    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views")
+    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views", "programs", "credentials", "scratch_ignored")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     MOUNTS_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +164,9 @@ class Workspace(_message.Message):
     TENANT_FIELD_NUMBER: _ClassVar[int]
     COMMANDS_FIELD_NUMBER: _ClassVar[int]
     VIEWS_FIELD_NUMBER: _ClassVar[int]
+    PROGRAMS_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    SCRATCH_IGNORED_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     mounts: _containers.RepeatedCompositeFieldContainer[Mount]
@@ -153,7 +178,10 @@ class Workspace(_message.Message):
     tenant: str
     commands: _containers.RepeatedCompositeFieldContainer[_extensions_pb2.CustomCommand]
     views: _containers.RepeatedCompositeFieldContainer[_extensions_pb2.CustomView]
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ...) -> None: ...
+    programs: Programs
+    credentials: _containers.RepeatedCompositeFieldContainer[HostCredential]
+    scratch_ignored: bool
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., programs: _Optional[_Union[Programs, _Mapping]] = ..., credentials: _Optional[_Iterable[_Union[HostCredential, _Mapping]]] = ..., scratch_ignored: bool = ...) -> None: ...
 
 class CreateWorkspaceRequest(_message.Message):
     __slots__ = ("workspace", "request_id")

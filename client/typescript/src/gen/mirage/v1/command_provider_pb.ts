@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/command_provider.proto.
  */
 export const file_mirage_v1_command_provider: GenFile = /*@__PURE__*/
-  fileDesc("CiBtaXJhZ2UvdjEvY29tbWFuZF9wcm92aWRlci5wcm90bxIJbWlyYWdlLnYxIugBCgxDb21tYW5kU3RhcnQSDAoEbmFtZRgBIAEoCRItCglhcmd1bWVudHMYAiADKAsyGi5taXJhZ2UudjEuQ29tbWFuZEFyZ3VtZW50EgsKA2N3ZBgDIAEoCRIoCgdlbnRyaWVzGAQgAygLMhcubWlyYWdlLnYxLkNvbW1hbmRFbnRyeRIOCgZ0ZW5hbnQYBSABKAkSEQoJd29ya3NwYWNlGAYgASgJEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SFQoNbWF4X2ZpbGVfc2l6ZRgIIAEoBCJPCg9Db21tYW5kQXJndW1lbnQSDAoEdGV4dBgBIAEoDBIMCgRwYXRoGAIgASgJEg4KBnByZWZpeBgDIAEoDBIQCghyZWxhdGl2ZRgEIAEoCCKVAQoMQ29tbWFuZEVudHJ5EgwKBHBhdGgYASABKAkSFAoMaXNfZGlyZWN0b3J5GAIgASgIEgwKBHNpemUYAyABKAQSDgoGc2hhMjU2GAQgASgJEhIKCmV4ZWN1dGFibGUYBSABKAgSLwoLbW9kaWZ5X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIi4KDkNvbW1hbmRDb250ZW50Eg4KBnNoYTI1NhgBIAEoCRIMCgRkYXRhGAIgASgMIoUBChFSdW5Db21tYW5kUmVxdWVzdBIoCgVzdGFydBgBIAEoCzIXLm1pcmFnZS52MS5Db21tYW5kU3RhcnRIABIsCgdjb250ZW50GAIgASgLMhkubWlyYWdlLnYxLkNvbW1hbmRDb250ZW50SAASDwoFc3RkaW4YAyABKAxIAEIHCgVldmVudCIdCgtDb21tYW5kTmVlZBIOCgZzaGEyNTYYASADKAkiLwoLQ29tbWFuZEZpbGUSDAoEcGF0aBgBIAEoCRISCgpleGVjdXRhYmxlGAIgASgIIvUBChJSdW5Db21tYW5kUmVzcG9uc2USJgoEbmVlZBgBIAEoCzIWLm1pcmFnZS52MS5Db21tYW5kTmVlZEgAEhAKBnN0ZG91dBgCIAEoDEgAEhAKBnN0ZGVychgDIAEoDEgAEhUKC3dhbnRzX3N0ZGluGAQgASgISAASJgoEZmlsZRgFIAEoCzIWLm1pcmFnZS52MS5Db21tYW5kRmlsZUgAEg4KBGRhdGEYBiABKAxIABITCglkaXJlY3RvcnkYByABKAlIABIRCgdyZW1vdmVkGAggASgJSAASEwoJZXhpdF9jb2RlGAkgASgFSABCBwoFZXZlbnQyZwoWQ29tbWFuZFByb3ZpZGVyU2VydmljZRJNCgpSdW5Db21tYW5kEhwubWlyYWdlLnYxLlJ1bkNvbW1hbmRSZXF1ZXN0Gh0ubWlyYWdlLnYxLlJ1bkNvbW1hbmRSZXNwb25zZSgBMAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("CiBtaXJhZ2UvdjEvY29tbWFuZF9wcm92aWRlci5wcm90bxIJbWlyYWdlLnYxIr4CCgxDb21tYW5kU3RhcnQSDAoEbmFtZRgBIAEoCRItCglhcmd1bWVudHMYAiADKAsyGi5taXJhZ2UudjEuQ29tbWFuZEFyZ3VtZW50EgsKA2N3ZBgDIAEoCRIoCgdlbnRyaWVzGAQgAygLMhcubWlyYWdlLnYxLkNvbW1hbmRFbnRyeRIOCgZ0ZW5hbnQYBSABKAkSEQoJd29ya3NwYWNlGAYgASgJEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SFQoNbWF4X2ZpbGVfc2l6ZRgIIAEoBBIlCgVsaW5rcxgJIAMoCzIWLm1pcmFnZS52MS5Db21tYW5kTGluaxItCgl2YXJpYWJsZXMYCiADKAsyGi5taXJhZ2UudjEuQ29tbWFuZFZhcmlhYmxlIisKC0NvbW1hbmRMaW5rEgwKBHBhdGgYASABKAkSDgoGdGFyZ2V0GAIgASgJIi4KD0NvbW1hbmRWYXJpYWJsZRIMCgRuYW1lGAEgASgMEg0KBXZhbHVlGAIgASgMIk8KD0NvbW1hbmRBcmd1bWVudBIMCgR0ZXh0GAEgASgMEgwKBHBhdGgYAiABKAkSDgoGcHJlZml4GAMgASgMEhAKCHJlbGF0aXZlGAQgASgIIqMBCgxDb21tYW5kRW50cnkSDAoEcGF0aBgBIAEoCRIUCgxpc19kaXJlY3RvcnkYAiABKAgSDAoEc2l6ZRgDIAEoBBIOCgZzaGEyNTYYBCABKAkSEgoKZXhlY3V0YWJsZRgFIAEoCBIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDAoEbW9kZRgHIAEoDSIuCg5Db21tYW5kQ29udGVudBIOCgZzaGEyNTYYASABKAkSDAoEZGF0YRgCIAEoDCKFAQoRUnVuQ29tbWFuZFJlcXVlc3QSKAoFc3RhcnQYASABKAsyFy5taXJhZ2UudjEuQ29tbWFuZFN0YXJ0SAASLAoHY29udGVudBgCIAEoCzIZLm1pcmFnZS52MS5Db21tYW5kQ29udGVudEgAEg8KBXN0ZGluGAMgASgMSABCBwoFZXZlbnQiHQoLQ29tbWFuZE5lZWQSDgoGc2hhMjU2GAEgAygJIksKC0NvbW1hbmRGaWxlEgwKBHBhdGgYASABKAkSEgoKZXhlY3V0YWJsZRgCIAEoCBIRCgRtb2RlGAMgASgNSACIAQFCBwoFX21vZGUinQIKElJ1bkNvbW1hbmRSZXNwb25zZRImCgRuZWVkGAEgASgLMhYubWlyYWdlLnYxLkNvbW1hbmROZWVkSAASEAoGc3Rkb3V0GAIgASgMSAASEAoGc3RkZXJyGAMgASgMSAASFQoLd2FudHNfc3RkaW4YBCABKAhIABImCgRmaWxlGAUgASgLMhYubWlyYWdlLnYxLkNvbW1hbmRGaWxlSAASDgoEZGF0YRgGIAEoDEgAEhMKCWRpcmVjdG9yeRgHIAEoCUgAEhEKB3JlbW92ZWQYCCABKAlIABITCglleGl0X2NvZGUYCSABKAVIABImCgRsaW5rGAogASgLMhYubWlyYWdlLnYxLkNvbW1hbmRMaW5rSABCBwoFZXZlbnQyZwoWQ29tbWFuZFByb3ZpZGVyU2VydmljZRJNCgpSdW5Db21tYW5kEhwubWlyYWdlLnYxLlJ1bkNvbW1hbmRSZXF1ZXN0Gh0ubWlyYWdlLnYxLlJ1bkNvbW1hbmRSZXNwb25zZSgBMAFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * What to run. Every path is the workspace's: absolute, with no `.`, `..`, empty name or trailing
@@ -44,7 +44,8 @@ export type CommandStart = Message<"mirage.v1.CommandStart"> & {
 
   /**
    * The files and directories that the arguments name, all that is below them, and the directories
-   * above them and `cwd`. A directory comes before what is in it. "/" is left out.
+   * above them and `cwd`. All below `cwd` is there too, unless that is "/" or too much to copy. A
+   * directory comes before what is in it. "/" is left out.
    *
    * @generated from field: repeated mirage.v1.CommandEntry entries = 4;
    */
@@ -78,6 +79,23 @@ export type CommandStart = Message<"mirage.v1.CommandStart"> & {
    * @generated from field: uint64 max_file_size = 8;
    */
   maxFileSize: bigint;
+
+  /**
+   * The symbolic links among those files. One that leads to a file is in `entries` too, as a copy of
+   * that file: put the link in its place. A provider may ignore them all.
+   *
+   * @generated from field: repeated mirage.v1.CommandLink links = 9;
+   */
+  links: CommandLink[];
+
+  /**
+   * The script's exported variables, other than PATH, HOME, TMPDIR and PWD. Where a part of a value,
+   * between colons, is a path in `entries`, put ROOT before it. The script chooses them, so give them
+   * only to a program that is confined.
+   *
+   * @generated from field: repeated mirage.v1.CommandVariable variables = 10;
+   */
+  variables: CommandVariable[];
 };
 
 /**
@@ -86,6 +104,62 @@ export type CommandStart = Message<"mirage.v1.CommandStart"> & {
  */
 export const CommandStartSchema: GenMessage<CommandStart> = /*@__PURE__*/
   messageDesc(file_mirage_v1_command_provider, 0);
+
+/**
+ * A symbolic link.
+ *
+ * @generated from message mirage.v1.CommandLink
+ */
+export type CommandLink = Message<"mirage.v1.CommandLink"> & {
+  /**
+   * Where it is. The directory above it is "/" or one of `entries`.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * What it holds: a relative path, with `..` only at its start, that stays below ROOT.
+   *
+   * @generated from field: string target = 2;
+   */
+  target: string;
+};
+
+/**
+ * Describes the message mirage.v1.CommandLink.
+ * Use `create(CommandLinkSchema)` to create a new message.
+ */
+export const CommandLinkSchema: GenMessage<CommandLink> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_command_provider, 1);
+
+/**
+ * An exported variable.
+ *
+ * @generated from message mirage.v1.CommandVariable
+ */
+export type CommandVariable = Message<"mirage.v1.CommandVariable"> & {
+  /**
+   * Its name.
+   *
+   * @generated from field: bytes name = 1;
+   */
+  name: Uint8Array;
+
+  /**
+   * Its value.
+   *
+   * @generated from field: bytes value = 2;
+   */
+  value: Uint8Array;
+};
+
+/**
+ * Describes the message mirage.v1.CommandVariable.
+ * Use `create(CommandVariableSchema)` to create a new message.
+ */
+export const CommandVariableSchema: GenMessage<CommandVariable> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_command_provider, 2);
 
 /**
  * One argument. If `path` is empty, give the command `text`. Otherwise give it `prefix` + ROOT + `path`.
@@ -128,10 +202,10 @@ export type CommandArgument = Message<"mirage.v1.CommandArgument"> & {
  * Use `create(CommandArgumentSchema)` to create a new message.
  */
 export const CommandArgumentSchema: GenMessage<CommandArgument> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 1);
+  messageDesc(file_mirage_v1_command_provider, 3);
 
 /**
- * A file or a directory to lay out. There are no links.
+ * A file or a directory to lay out.
  *
  * @generated from message mirage.v1.CommandEntry
  */
@@ -177,6 +251,13 @@ export type CommandEntry = Message<"mirage.v1.CommandEntry"> & {
    * @generated from field: google.protobuf.Timestamp modify_time = 6;
    */
   modifyTime?: Timestamp | undefined;
+
+  /**
+   * Its permission bits, in which its owner may always read and write. A provider may ignore this.
+   *
+   * @generated from field: uint32 mode = 7;
+   */
+  mode: number;
 };
 
 /**
@@ -184,7 +265,7 @@ export type CommandEntry = Message<"mirage.v1.CommandEntry"> & {
  * Use `create(CommandEntrySchema)` to create a new message.
  */
 export const CommandEntrySchema: GenMessage<CommandEntry> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 2);
+  messageDesc(file_mirage_v1_command_provider, 4);
 
 /**
  * A piece of a file that the provider needs.
@@ -212,7 +293,7 @@ export type CommandContent = Message<"mirage.v1.CommandContent"> & {
  * Use `create(CommandContentSchema)` to create a new message.
  */
 export const CommandContentSchema: GenMessage<CommandContent> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 3);
+  messageDesc(file_mirage_v1_command_provider, 5);
 
 /**
  * See `RunCommand`.
@@ -257,7 +338,7 @@ export type RunCommandRequest = Message<"mirage.v1.RunCommandRequest"> & {
  * Use `create(RunCommandRequestSchema)` to create a new message.
  */
 export const RunCommandRequestSchema: GenMessage<RunCommandRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 4);
+  messageDesc(file_mirage_v1_command_provider, 6);
 
 /**
  * The content that a provider lacks.
@@ -278,7 +359,7 @@ export type CommandNeed = Message<"mirage.v1.CommandNeed"> & {
  * Use `create(CommandNeedSchema)` to create a new message.
  */
 export const CommandNeedSchema: GenMessage<CommandNeed> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 5);
+  messageDesc(file_mirage_v1_command_provider, 7);
 
 /**
  * A file that the command has made or changed. Missing directories above it are made.
@@ -294,11 +375,19 @@ export type CommandFile = Message<"mirage.v1.CommandFile"> & {
   path: string;
 
   /**
-   * If it is new: it may be run. A file that exists keeps its mode.
+   * If it is new: it may be run. Without `mode`, a file that exists keeps its mode.
    *
    * @generated from field: bool executable = 2;
    */
   executable: boolean;
+
+  /**
+   * Its permission bits. Set it only if you have laid out modes and `links`: a file with a mode takes
+   * the place of a link, and one without is written to the file that the link leads to.
+   *
+   * @generated from field: optional uint32 mode = 3;
+   */
+  mode?: number | undefined;
 };
 
 /**
@@ -306,7 +395,7 @@ export type CommandFile = Message<"mirage.v1.CommandFile"> & {
  * Use `create(CommandFileSchema)` to create a new message.
  */
 export const CommandFileSchema: GenMessage<CommandFile> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 6);
+  messageDesc(file_mirage_v1_command_provider, 8);
 
 /**
  * See `RunCommand`.
@@ -377,7 +466,7 @@ export type RunCommandResponse = Message<"mirage.v1.RunCommandResponse"> & {
     case: "directory";
   } | {
     /**
-     * The path of one of `entries` that is gone. Send one for each, those below a directory too.
+     * One of `entries` or `links` that is gone. Send one for each, those below a directory too.
      *
      * @generated from field: string removed = 8;
      */
@@ -391,6 +480,14 @@ export type RunCommandResponse = Message<"mirage.v1.RunCommandResponse"> & {
      */
     value: number;
     case: "exitCode";
+  } | {
+    /**
+     * A link that the command has made or changed. Its target is of the same kind as those in `links`.
+     *
+     * @generated from field: mirage.v1.CommandLink link = 10;
+     */
+    value: CommandLink;
+    case: "link";
   } | { case: undefined; value?: undefined };
 };
 
@@ -399,7 +496,7 @@ export type RunCommandResponse = Message<"mirage.v1.RunCommandResponse"> & {
  * Use `create(RunCommandResponseSchema)` to create a new message.
  */
 export const RunCommandResponseSchema: GenMessage<RunCommandResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_command_provider, 7);
+  messageDesc(file_mirage_v1_command_provider, 9);
 
 /**
  * Runs commands for scripts. You serve it, and a command plane calls it: see `CustomCommand`.
@@ -412,22 +509,24 @@ export const RunCommandResponseSchema: GenMessage<RunCommandResponse> = /*@__PUR
  */
 export const CommandProviderService: GenService<{
   /**
-   * Runs a command once, on a copy of the files that its arguments name. Mirage never repeats a call.
+   * Runs a command once, on a copy of its directory and of the files that its arguments name.
+   * Mirage never repeats a call.
    *
    *  1. Mirage sends `start`.
    *  2. The provider sends `need`, always, and before anything else.
    *  3. For each checksum in `need`, in that order, Mirage sends `content` messages that add up to
    *     that file's `size`. So an empty file gets none.
-   *  4. The provider makes an empty directory, ROOT, lays `entries` out in it, and runs the command. It
-   *     sends `stdout` and `stderr` as they come. To read standard input it sends `wants_stdin`, once.
-   *     Mirage then sends `stdin` messages, and ends its stream where the input ends. Until then
-   *     Mirage's stream stays open, so do not wait for its end.
+   *  4. The provider makes an empty directory, ROOT, lays `entries` out in it, then `links`, and runs
+   *     the command. It sends `stdout` and `stderr` as they come. To read standard input it sends
+   *     `wants_stdin`, once. Mirage then sends `stdin` messages, and ends its stream where the input
+   *     ends. Until then Mirage's stream stays open, so do not wait for its end.
    *  5. The provider sends what has changed under ROOT, in any order: `file` followed by its `data`,
-   *     `directory` and `removed`. Each path comes once.
+   *     `directory`, `link` and `removed`. Each path comes once.
    *  6. It sends `exit_code`, and ends the call with OK.
    *
    * Changes are staged only after step 6, whatever the exit code. A provider may change or remove the
-   * files in `entries`, and make anything at or below a path that an argument names. It may also make
+   * files in `entries`, and make anything at or below a path that an argument names, or in a `cwd` that
+   * was copied whole. It may also make
    * a new name in `cwd`, or beside a path that an argument names, if the workspace has nothing of that
    * name. Any other change is refused, as is one that the caller could not make or that meets a newer
    * version. The command then fails, and removes nothing.

@@ -40,7 +40,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/types.proto.
  */
 export const file_mirage_v1_types: GenFile = /*@__PURE__*/
-  fileDesc("ChVtaXJhZ2UvdjEvdHlwZXMucHJvdG8SCW1pcmFnZS52MSLdAQoEU3RhdBIdCgRraW5kGAEgASgOMg8ubWlyYWdlLnYxLktpbmQSEQoEc2l6ZRgCIAEoBEgAiAEBEi8KC21vZGlmeV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRtb2RlGAQgASgNEhQKB3ZlcnNpb24YBSABKAlIAYgBARIKCgJpZBgGIAEoBBINCgVsaW5rcxgHIAEoDRITCgZ0YXJnZXQYCCABKAlIAogBAUIHCgVfc2l6ZUIKCghfdmVyc2lvbkIJCgdfdGFyZ2V0IikKB0ZhaWx1cmUSDQoFZXJybm8YASABKAkSDwoHbWVzc2FnZRgCIAEoCSpxCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABINCglLSU5EX0ZJTEUQARISCg5LSU5EX0RJUkVDVE9SWRACEhAKDEtJTkRfU1lNTElOSxADEg8KC0tJTkRfREVWSUNFEAQSDQoJS0lORF9QSVBFEAViBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("ChVtaXJhZ2UvdjEvdHlwZXMucHJvdG8SCW1pcmFnZS52MSKOAgoEU3RhdBIdCgRraW5kGAEgASgOMg8ubWlyYWdlLnYxLktpbmQSEQoEc2l6ZRgCIAEoBEgAiAEBEi8KC21vZGlmeV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRtb2RlGAQgASgNEhQKB3ZlcnNpb24YBSABKAlIAYgBARIKCgJpZBgGIAEoBBINCgVsaW5rcxgHIAEoDRITCgZ0YXJnZXQYCCABKAlIAogBARIvCgtjaGFuZ2VfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCBwoFX3NpemVCCgoIX3ZlcnNpb25CCQoHX3RhcmdldCIpCgdGYWlsdXJlEg0KBWVycm5vGAEgASgJEg8KB21lc3NhZ2UYAiABKAkqcQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASDQoJS0lORF9GSUxFEAESEgoOS0lORF9ESVJFQ1RPUlkQAhIQCgxLSU5EX1NZTUxJTksQAxIPCgtLSU5EX0RFVklDRRAEEg0KCUtJTkRfUElQRRAFYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A file's metadata.
@@ -103,6 +103,13 @@ export type Stat = Message<"mirage.v1.Stat"> & {
    * @generated from field: optional string target = 8;
    */
   target?: string | undefined;
+
+  /**
+   * When the content, the mode or the time last changed, if the source says. Nobody can set it.
+   *
+   * @generated from field: google.protobuf.Timestamp change_time = 9;
+   */
+  changeTime?: Timestamp | undefined;
 };
 
 /**

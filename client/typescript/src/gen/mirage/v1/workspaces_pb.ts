@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/workspaces.proto.
  */
 export const file_mirage_v1_workspaces: GenFile = /*@__PURE__*/
-  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIoUCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJIvcCCgZBY2Nlc3MSEAoIZW5kcG9pbnQYASABKAkSDgoGcmVnaW9uGAIgASgJEg8KB3Byb2ZpbGUYAyABKAkSLwoHaGVhZGVycxgEIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuSGVhZGVyc0VudHJ5Ei8KB29wdGlvbnMYBSADKAsyHi5taXJhZ2UudjEuQWNjZXNzLk9wdGlvbnNFbnRyeRIvCgdzZWNyZXRzGAYgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5TZWNyZXRzRW50cnkaLgoMSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaLgoMT3B0aW9uc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaRwoMU2VjcmV0c0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2U6AjgBIjYKDFNlY3JldFNvdXJjZRIOCgRmaWxlGAEgASgJSAASDQoDZW52GAIgASgJSABCBwoFcGxhY2Ui3QIKCVdvcmtzcGFjZRIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEiAKBm1vdW50cxgDIAMoCzIQLm1pcmFnZS52MS5Nb3VudBIqCgtzeW5jX3BvbGljeRgEIAEoDjIVLm1pcmFnZS52MS5TeW5jUG9saWN5EhUKDWFsbG93ZWRfaG9zdHMYBSADKAkSGAoLcXVvdGFfYnl0ZXMYBiABKARIAIgBARIUCgxzdGFnZWRfYnl0ZXMYByABKAQSLwoLY3JlYXRlX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBnRlbmFudBgJIAEoCRIqCghjb21tYW5kcxgKIAMoCzIYLm1pcmFnZS52MS5DdXN0b21Db21tYW5kEiQKBXZpZXdzGAsgAygLMhUubWlyYWdlLnYxLkN1c3RvbVZpZXdCDgoMX3F1b3RhX2J5dGVzIlUKFkNyZWF0ZVdvcmtzcGFjZVJlcXVlc3QSJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZRISCgpyZXF1ZXN0X2lkGAIgASgJIkIKF0NyZWF0ZVdvcmtzcGFjZVJlc3BvbnNlEicKCXdvcmtzcGFjZRgBIAEoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2UiRAoRUHJvYmVNb3VudFJlcXVlc3QSHwoFbW91bnQYASABKAsyEC5taXJhZ2UudjEuTW91bnQSDgoGdGVuYW50GAIgASgJIl0KB0ZpbmRpbmcSDQoFY2hlY2sYASABKAkSIwoHdmVyZGljdBgCIAEoDjISLm1pcmFnZS52MS5WZXJkaWN0Eg4KBmRldGFpbBgDIAEoCRIOCgZhZHZpY2UYBCABKAkiOgoSUHJvYmVNb3VudFJlc3BvbnNlEiQKCGZpbmRpbmdzGAEgAygLMhIubWlyYWdlLnYxLkZpbmRpbmciKAoTR2V0V29ya3NwYWNlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiPwoUR2V0V29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJVChRTZXRTeW5jUG9saWN5UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSKgoLc3luY19wb2xpY3kYAiABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeSIXChVTZXRTeW5jUG9saWN5UmVzcG9uc2UiTgoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEg4KBnRlbmFudBgDIAEoCSJbChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEigKCndvcmtzcGFjZXMYASADKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJQChZEZWxldGVXb3Jrc3BhY2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIPCgdkaXNjYXJkGAIgASgIEhIKCnJlcXVlc3RfaWQYAyABKAkiGQoXRGVsZXRlV29ya3NwYWNlUmVzcG9uc2UiEAoOQ29sbGVjdFJlcXVlc3QiJgoPQ29sbGVjdFJlc3BvbnNlEhMKC2ZyZWVkX2J5dGVzGAEgASgEKkoKBE1vZGUSFAoQTU9ERV9VTlNQRUNJRklFRBAAEg0KCU1PREVfUkVBRBABEg4KCk1PREVfV1JJVEUQAhINCglNT0RFX0VYRUMQAyqFAQoLQ29uc2lzdGVuY3kSGwoXQ09OU0lTVEVOQ1lfVU5TUEVDSUZJRUQQABIUChBDT05TSVNURU5DWV9MQVpZEAESEwoPQ09OU0lTVEVOQ1lfVFRMEAISFgoSQ09OU0lTVEVOQ1lfQ0FDSEVEEAMSFgoSQ09OU0lTVEVOQ1lfQUxXQVlTEAQqdAoKU3luY1BvbGljeRIbChdTWU5DX1BPTElDWV9VTlNQRUNJRklFRBAAEhYKElNZTkNfUE9MSUNZX1NUQUdFRBABEhYKElNZTkNfUE9MSUNZX01BTlVBTBACEhkKFVNZTkNfUE9MSUNZX0lNTUVESUFURRADKnQKB1ZlcmRpY3QSFwoTVkVSRElDVF9VTlNQRUNJRklFRBAAEhMKD1ZFUkRJQ1RfU0tJUFBFRBABEhIKDlZFUkRJQ1RfUEFTU0VEEAISEwoPVkVSRElDVF9XQVJOSU5HEAMSEgoOVkVSRElDVF9GQUlMRUQQBDLPBAoQV29ya3NwYWNlU2VydmljZRJYCg9DcmVhdGVXb3Jrc3BhY2USIS5taXJhZ2UudjEuQ3JlYXRlV29ya3NwYWNlUmVxdWVzdBoiLm1pcmFnZS52MS5DcmVhdGVXb3Jrc3BhY2VSZXNwb25zZRJJCgpQcm9iZU1vdW50EhwubWlyYWdlLnYxLlByb2JlTW91bnRSZXF1ZXN0Gh0ubWlyYWdlLnYxLlByb2JlTW91bnRSZXNwb25zZRJPCgxHZXRXb3Jrc3BhY2USHi5taXJhZ2UudjEuR2V0V29ya3NwYWNlUmVxdWVzdBofLm1pcmFnZS52MS5HZXRXb3Jrc3BhY2VSZXNwb25zZRJSCg1TZXRTeW5jUG9saWN5Eh8ubWlyYWdlLnYxLlNldFN5bmNQb2xpY3lSZXF1ZXN0GiAubWlyYWdlLnYxLlNldFN5bmNQb2xpY3lSZXNwb25zZRJVCg5MaXN0V29ya3NwYWNlcxIgLm1pcmFnZS52MS5MaXN0V29ya3NwYWNlc1JlcXVlc3QaIS5taXJhZ2UudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZRJYCg9EZWxldGVXb3Jrc3BhY2USIS5taXJhZ2UudjEuRGVsZXRlV29ya3NwYWNlUmVxdWVzdBoiLm1pcmFnZS52MS5EZWxldGVXb3Jrc3BhY2VSZXNwb25zZRJACgdDb2xsZWN0EhkubWlyYWdlLnYxLkNvbGxlY3RSZXF1ZXN0GhoubWlyYWdlLnYxLkNvbGxlY3RSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
+  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIpYCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJEg8KB3NjcmF0Y2gYCyADKAki9wIKBkFjY2VzcxIQCghlbmRwb2ludBgBIAEoCRIOCgZyZWdpb24YAiABKAkSDwoHcHJvZmlsZRgDIAEoCRIvCgdoZWFkZXJzGAQgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5IZWFkZXJzRW50cnkSLwoHb3B0aW9ucxgFIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuT3B0aW9uc0VudHJ5Ei8KB3NlY3JldHMYBiADKAsyHi5taXJhZ2UudjEuQWNjZXNzLlNlY3JldHNFbnRyeRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxPcHRpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpHCgxTZWNyZXRzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZToCOAEiNgoMU2VjcmV0U291cmNlEg4KBGZpbGUYASABKAlIABINCgNlbnYYAiABKAlIAEIHCgVwbGFjZSI0CghQcm9ncmFtcxILCgNhbGwYASABKAgSDQoFbmFtZXMYAiADKAkSDAoEcGF0aBgDIAMoCSJXCg5Ib3N0Q3JlZGVudGlhbBIMCgRob3N0GAEgASgJEicKBnNlY3JldBgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2USDgoGaGVhZGVyGAMgASgJIs0DCglXb3Jrc3BhY2USCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgZtb3VudHMYAyADKAsyEC5taXJhZ2UudjEuTW91bnQSKgoLc3luY19wb2xpY3kYBCABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeRIVCg1hbGxvd2VkX2hvc3RzGAUgAygJEhgKC3F1b3RhX2J5dGVzGAYgASgESACIAQESFAoMc3RhZ2VkX2J5dGVzGAcgASgEEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ0ZW5hbnQYCSABKAkSKgoIY29tbWFuZHMYCiADKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBIkCgV2aWV3cxgLIAMoCzIVLm1pcmFnZS52MS5DdXN0b21WaWV3EiUKCHByb2dyYW1zGAwgASgLMhMubWlyYWdlLnYxLlByb2dyYW1zEi4KC2NyZWRlbnRpYWxzGA0gAygLMhkubWlyYWdlLnYxLkhvc3RDcmVkZW50aWFsEhcKD3NjcmF0Y2hfaWdub3JlZBgOIAEoCEIOCgxfcXVvdGFfYnl0ZXMiVQoWQ3JlYXRlV29ya3NwYWNlUmVxdWVzdBInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhIKCnJlcXVlc3RfaWQYAiABKAkiQgoXQ3JlYXRlV29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJEChFQcm9iZU1vdW50UmVxdWVzdBIfCgVtb3VudBgBIAEoCzIQLm1pcmFnZS52MS5Nb3VudBIOCgZ0ZW5hbnQYAiABKAkiXQoHRmluZGluZxINCgVjaGVjaxgBIAEoCRIjCgd2ZXJkaWN0GAIgASgOMhIubWlyYWdlLnYxLlZlcmRpY3QSDgoGZGV0YWlsGAMgASgJEg4KBmFkdmljZRgEIAEoCSI6ChJQcm9iZU1vdW50UmVzcG9uc2USJAoIZmluZGluZ3MYASADKAsyEi5taXJhZ2UudjEuRmluZGluZyIoChNHZXRXb3Jrc3BhY2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSI/ChRHZXRXb3Jrc3BhY2VSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlIlUKFFNldFN5bmNQb2xpY3lSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIqCgtzeW5jX3BvbGljeRgCIAEoDjIVLm1pcmFnZS52MS5TeW5jUG9saWN5IhcKFVNldFN5bmNQb2xpY3lSZXNwb25zZSJOChVMaXN0V29ya3NwYWNlc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSDgoGdGVuYW50GAMgASgJIlsKFkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2USKAoKd29ya3NwYWNlcxgBIAMoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlAKFkRlbGV0ZVdvcmtzcGFjZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg8KB2Rpc2NhcmQYAiABKAgSEgoKcmVxdWVzdF9pZBgDIAEoCSIZChdEZWxldGVXb3Jrc3BhY2VSZXNwb25zZSIQCg5Db2xsZWN0UmVxdWVzdCImCg9Db2xsZWN0UmVzcG9uc2USEwoLZnJlZWRfYnl0ZXMYASABKAQqSgoETW9kZRIUChBNT0RFX1VOU1BFQ0lGSUVEEAASDQoJTU9ERV9SRUFEEAESDgoKTU9ERV9XUklURRACEg0KCU1PREVfRVhFQxADKoUBCgtDb25zaXN0ZW5jeRIbChdDT05TSVNURU5DWV9VTlNQRUNJRklFRBAAEhQKEENPTlNJU1RFTkNZX0xBWlkQARITCg9DT05TSVNURU5DWV9UVEwQAhIWChJDT05TSVNURU5DWV9DQUNIRUQQAxIWChJDT05TSVNURU5DWV9BTFdBWVMQBCp0CgpTeW5jUG9saWN5EhsKF1NZTkNfUE9MSUNZX1VOU1BFQ0lGSUVEEAASFgoSU1lOQ19QT0xJQ1lfU1RBR0VEEAESFgoSU1lOQ19QT0xJQ1lfTUFOVUFMEAISGQoVU1lOQ19QT0xJQ1lfSU1NRURJQVRFEAMqdAoHVmVyZGljdBIXChNWRVJESUNUX1VOU1BFQ0lGSUVEEAASEwoPVkVSRElDVF9TS0lQUEVEEAESEgoOVkVSRElDVF9QQVNTRUQQAhITCg9WRVJESUNUX1dBUk5JTkcQAxISCg5WRVJESUNUX0ZBSUxFRBAEMs8EChBXb3Jrc3BhY2VTZXJ2aWNlElgKD0NyZWF0ZVdvcmtzcGFjZRIhLm1pcmFnZS52MS5DcmVhdGVXb3Jrc3BhY2VSZXF1ZXN0GiIubWlyYWdlLnYxLkNyZWF0ZVdvcmtzcGFjZVJlc3BvbnNlEkkKClByb2JlTW91bnQSHC5taXJhZ2UudjEuUHJvYmVNb3VudFJlcXVlc3QaHS5taXJhZ2UudjEuUHJvYmVNb3VudFJlc3BvbnNlEk8KDEdldFdvcmtzcGFjZRIeLm1pcmFnZS52MS5HZXRXb3Jrc3BhY2VSZXF1ZXN0Gh8ubWlyYWdlLnYxLkdldFdvcmtzcGFjZVJlc3BvbnNlElIKDVNldFN5bmNQb2xpY3kSHy5taXJhZ2UudjEuU2V0U3luY1BvbGljeVJlcXVlc3QaIC5taXJhZ2UudjEuU2V0U3luY1BvbGljeVJlc3BvbnNlElUKDkxpc3RXb3Jrc3BhY2VzEiAubWlyYWdlLnYxLkxpc3RXb3Jrc3BhY2VzUmVxdWVzdBohLm1pcmFnZS52MS5MaXN0V29ya3NwYWNlc1Jlc3BvbnNlElgKD0RlbGV0ZVdvcmtzcGFjZRIhLm1pcmFnZS52MS5EZWxldGVXb3Jrc3BhY2VSZXF1ZXN0GiIubWlyYWdlLnYxLkRlbGV0ZVdvcmtzcGFjZVJlc3BvbnNlEkAKB0NvbGxlY3QSGS5taXJhZ2UudjEuQ29sbGVjdFJlcXVlc3QaGi5taXJhZ2UudjEuQ29sbGVjdFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
 
 /**
  * A source, and where it appears.
@@ -94,6 +94,14 @@ export type Mount = Message<"mirage.v1.Mount"> & {
    * @generated from field: repeated string read_only = 10;
    */
   readOnly: string[];
+
+  /**
+   * Input only. Globs of paths that are staged but never shown or published. What a program writes to
+   * "__pycache__", ".pytest_cache", ".mypy_cache" and ".ruff_cache" is so anyway.
+   *
+   * @generated from field: repeated string scratch = 11;
+   */
+  scratch: string[];
 };
 
 /**
@@ -199,6 +207,76 @@ export const SecretSourceSchema: GenMessage<SecretSource> = /*@__PURE__*/
   messageDesc(file_mirage_v1_workspaces, 2);
 
 /**
+ * The programs of the command plane's machine that scripts may run, in a sandbox.
+ *
+ * @generated from message mirage.v1.Programs
+ */
+export type Programs = Message<"mirage.v1.Programs"> & {
+  /**
+   * Every program on the path that Mirage has no command for, and those in the workspace.
+   *
+   * @generated from field: bool all = 1;
+   */
+  all: boolean;
+
+  /**
+   * Without `all`: the names of those that may run.
+   *
+   * @generated from field: repeated string names = 2;
+   */
+  names: string[];
+
+  /**
+   * The directories that they are looked for in. With none, the command plane's own PATH counts.
+   *
+   * @generated from field: repeated string path = 3;
+   */
+  path: string[];
+};
+
+/**
+ * Describes the message mirage.v1.Programs.
+ * Use `create(ProgramsSchema)` to create a new message.
+ */
+export const ProgramsSchema: GenMessage<Programs> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 3);
+
+/**
+ * A secret that `curl` and `wget` send to one allowed host, and that scripts never see.
+ *
+ * @generated from message mirage.v1.HostCredential
+ */
+export type HostCredential = Message<"mirage.v1.HostCredential"> & {
+  /**
+   * "HOST" or "HOST:PORT", without a wildcard.
+   *
+   * @generated from field: string host = 1;
+   */
+  host: string;
+
+  /**
+   * Where the secret is, on the command plane's machine.
+   *
+   * @generated from field: mirage.v1.SecretSource secret = 2;
+   */
+  secret?: SecretSource | undefined;
+
+  /**
+   * The header whose whole value is the secret. If empty, it is sent as a bearer token.
+   *
+   * @generated from field: string header = 3;
+   */
+  header: string;
+};
+
+/**
+ * Describes the message mirage.v1.HostCredential.
+ * Use `create(HostCredentialSchema)` to create a new message.
+ */
+export const HostCredentialSchema: GenMessage<HostCredential> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 4);
+
+/**
  * A set of mounts, and the changes staged on them.
  *
  * @generated from message mirage.v1.Workspace
@@ -282,6 +360,28 @@ export type Workspace = Message<"mirage.v1.Workspace"> & {
    * @generated from field: repeated mirage.v1.CustomView views = 11;
    */
   views: CustomView[];
+
+  /**
+   * The programs that its scripts may run. Only the operator may set it. If it is not set, the workspace
+   * has those that the server's configuration gives its tenant.
+   *
+   * @generated from field: mirage.v1.Programs programs = 12;
+   */
+  programs?: Programs | undefined;
+
+  /**
+   * Input only. Only the operator may set them.
+   *
+   * @generated from field: repeated mirage.v1.HostCredential credentials = 13;
+   */
+  credentials: HostCredential[];
+
+  /**
+   * Input only. New files are scratch if a ".gitignore" names them.
+   *
+   * @generated from field: bool scratch_ignored = 14;
+   */
+  scratchIgnored: boolean;
 };
 
 /**
@@ -289,7 +389,7 @@ export type Workspace = Message<"mirage.v1.Workspace"> & {
  * Use `create(WorkspaceSchema)` to create a new message.
  */
 export const WorkspaceSchema: GenMessage<Workspace> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 3);
+  messageDesc(file_mirage_v1_workspaces, 5);
 
 /**
  * See `CreateWorkspace`.
@@ -317,7 +417,7 @@ export type CreateWorkspaceRequest = Message<"mirage.v1.CreateWorkspaceRequest">
  * Use `create(CreateWorkspaceRequestSchema)` to create a new message.
  */
 export const CreateWorkspaceRequestSchema: GenMessage<CreateWorkspaceRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 4);
+  messageDesc(file_mirage_v1_workspaces, 6);
 
 /**
  * See `CreateWorkspace`.
@@ -338,7 +438,7 @@ export type CreateWorkspaceResponse = Message<"mirage.v1.CreateWorkspaceResponse
  * Use `create(CreateWorkspaceResponseSchema)` to create a new message.
  */
 export const CreateWorkspaceResponseSchema: GenMessage<CreateWorkspaceResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 5);
+  messageDesc(file_mirage_v1_workspaces, 7);
 
 /**
  * See `ProbeMount`.
@@ -366,7 +466,7 @@ export type ProbeMountRequest = Message<"mirage.v1.ProbeMountRequest"> & {
  * Use `create(ProbeMountRequestSchema)` to create a new message.
  */
 export const ProbeMountRequestSchema: GenMessage<ProbeMountRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 6);
+  messageDesc(file_mirage_v1_workspaces, 8);
 
 /**
  * The result of one check.
@@ -408,7 +508,7 @@ export type Finding = Message<"mirage.v1.Finding"> & {
  * Use `create(FindingSchema)` to create a new message.
  */
 export const FindingSchema: GenMessage<Finding> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 7);
+  messageDesc(file_mirage_v1_workspaces, 9);
 
 /**
  * See `ProbeMount`.
@@ -429,7 +529,7 @@ export type ProbeMountResponse = Message<"mirage.v1.ProbeMountResponse"> & {
  * Use `create(ProbeMountResponseSchema)` to create a new message.
  */
 export const ProbeMountResponseSchema: GenMessage<ProbeMountResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 8);
+  messageDesc(file_mirage_v1_workspaces, 10);
 
 /**
  * See `GetWorkspace`.
@@ -450,7 +550,7 @@ export type GetWorkspaceRequest = Message<"mirage.v1.GetWorkspaceRequest"> & {
  * Use `create(GetWorkspaceRequestSchema)` to create a new message.
  */
 export const GetWorkspaceRequestSchema: GenMessage<GetWorkspaceRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 9);
+  messageDesc(file_mirage_v1_workspaces, 11);
 
 /**
  * See `GetWorkspace`.
@@ -471,7 +571,7 @@ export type GetWorkspaceResponse = Message<"mirage.v1.GetWorkspaceResponse"> & {
  * Use `create(GetWorkspaceResponseSchema)` to create a new message.
  */
 export const GetWorkspaceResponseSchema: GenMessage<GetWorkspaceResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 10);
+  messageDesc(file_mirage_v1_workspaces, 12);
 
 /**
  * See `SetSyncPolicy`.
@@ -499,7 +599,7 @@ export type SetSyncPolicyRequest = Message<"mirage.v1.SetSyncPolicyRequest"> & {
  * Use `create(SetSyncPolicyRequestSchema)` to create a new message.
  */
 export const SetSyncPolicyRequestSchema: GenMessage<SetSyncPolicyRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 11);
+  messageDesc(file_mirage_v1_workspaces, 13);
 
 /**
  * See `SetSyncPolicy`.
@@ -514,7 +614,7 @@ export type SetSyncPolicyResponse = Message<"mirage.v1.SetSyncPolicyResponse"> &
  * Use `create(SetSyncPolicyResponseSchema)` to create a new message.
  */
 export const SetSyncPolicyResponseSchema: GenMessage<SetSyncPolicyResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 12);
+  messageDesc(file_mirage_v1_workspaces, 14);
 
 /**
  * See `ListWorkspaces`.
@@ -549,7 +649,7 @@ export type ListWorkspacesRequest = Message<"mirage.v1.ListWorkspacesRequest"> &
  * Use `create(ListWorkspacesRequestSchema)` to create a new message.
  */
 export const ListWorkspacesRequestSchema: GenMessage<ListWorkspacesRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 13);
+  messageDesc(file_mirage_v1_workspaces, 15);
 
 /**
  * See `ListWorkspaces`.
@@ -577,7 +677,7 @@ export type ListWorkspacesResponse = Message<"mirage.v1.ListWorkspacesResponse">
  * Use `create(ListWorkspacesResponseSchema)` to create a new message.
  */
 export const ListWorkspacesResponseSchema: GenMessage<ListWorkspacesResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 14);
+  messageDesc(file_mirage_v1_workspaces, 16);
 
 /**
  * See `DeleteWorkspace`.
@@ -612,7 +712,7 @@ export type DeleteWorkspaceRequest = Message<"mirage.v1.DeleteWorkspaceRequest">
  * Use `create(DeleteWorkspaceRequestSchema)` to create a new message.
  */
 export const DeleteWorkspaceRequestSchema: GenMessage<DeleteWorkspaceRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 15);
+  messageDesc(file_mirage_v1_workspaces, 17);
 
 /**
  * See `DeleteWorkspace`.
@@ -627,7 +727,7 @@ export type DeleteWorkspaceResponse = Message<"mirage.v1.DeleteWorkspaceResponse
  * Use `create(DeleteWorkspaceResponseSchema)` to create a new message.
  */
 export const DeleteWorkspaceResponseSchema: GenMessage<DeleteWorkspaceResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 16);
+  messageDesc(file_mirage_v1_workspaces, 18);
 
 /**
  * See `Collect`.
@@ -642,7 +742,7 @@ export type CollectRequest = Message<"mirage.v1.CollectRequest"> & {
  * Use `create(CollectRequestSchema)` to create a new message.
  */
 export const CollectRequestSchema: GenMessage<CollectRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 17);
+  messageDesc(file_mirage_v1_workspaces, 19);
 
 /**
  * See `Collect`.
@@ -663,7 +763,7 @@ export type CollectResponse = Message<"mirage.v1.CollectResponse"> & {
  * Use `create(CollectResponseSchema)` to create a new message.
  */
 export const CollectResponseSchema: GenMessage<CollectResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 18);
+  messageDesc(file_mirage_v1_workspaces, 20);
 
 /**
  * What a mount allows.

@@ -30,6 +30,8 @@ git add .; git commit -qm first; git checkout -qb other
 for file in data/0/*/*; do echo changed >>$file; done
 git commit -qam second; git checkout -q main; git gc -q
 cd ..; cp -a shop disk
+# git reads again each file that is as new as its index, until it has written a later one.
+sleep 1; git -C shop status; git -C disk status
 "#;
 
 /// A script that runs `before`, and then prints the seconds that `work` takes.

@@ -107,7 +107,11 @@ impl Commands {
                     max_file_size,
                     private: &self.private,
                 };
-                Ok((run.run(&files.descriptors, part)?, inputs.changes(part)?, None))
+                Ok((
+                    run.run(&files.descriptors, part)?,
+                    inputs.changes(program.unconfined, part)?,
+                    None,
+                ))
             }
             Runner::Provider(endpoint) => {
                 let time = command.timeout.unwrap_or(Duration::MAX).min(budget.time_left());

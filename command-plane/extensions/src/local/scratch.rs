@@ -107,6 +107,8 @@ pub(crate) struct Scratch {
     pub(super) home: PathBuf,
     /// What was laid out. A directory has no mark.
     placed: BTreeMap<String, Option<Mark>>,
+    /// The modes of the files among those.
+    modes: BTreeMap<String, u32>,
 }
 
 impl Scratch {
@@ -115,7 +117,7 @@ impl Scratch {
         let base = base.keep().canonicalize()?;
         let root = base.join("root");
         let home = base.join("home");
-        let scratch = Self { base, root, home, placed: BTreeMap::new() };
+        let scratch = Self { base, root, home, placed: BTreeMap::new(), modes: BTreeMap::new() };
         fs::create_dir(&scratch.root).and_then(|()| fs::create_dir(&scratch.home))?;
         Ok(scratch)
     }
@@ -142,6 +144,7 @@ impl Scratch {
         self.directory(path::split(path).0)?;
         let file = File::create_new(self.locate(path))?;
         file.set_permissions(Permissions::from_mode(mode_of_copy(mode)))?;
+        self.modes.insert(path.to_owned(), mode_of_copy(mode));
         Ok(file)
     }
 
@@ -196,8 +199,25 @@ impl Scratch {
         }
     }
 
-    /// How the directory differs from what was laid out.
-    pub(crate) fn changes(&self, budget: &Budget) -> Result<BTreeMap<String, Change>> {
+    /// What has become of a file. Where `chmod` has no effect, an editor's new copy of a file has the mode of
+    /// a temporary one, so that mode must not come back.
+    fn changed_file(&self, path: &str, now: &Metadata, has_chmod: bool) -> Change {
+        let executable = now.mode() & 0o100 != 0;
+        let mode = match self.modes.get(path) {
+            _ if has_chmod => now.mode() & 0o777,
+            Some(&before) => before,
+            None if executable => 0o777,
+            None => 0o666,
+        };
+        Change::File { executable, mode: Some(mode) }
+    }
+
+    /// How the directory differs from what was laid out. Only an unconfined program `has_chmod`.
+    pub(crate) fn changes(
+        &self,
+        has_chmod: bool,
+        budget: &Budget,
+    ) -> Result<BTreeMap<String, Change>> {
         let mut changes = BTreeMap::new();
         let mut rest = vec!["/".to_owned()];
         let mut missing: BTreeSet<_> = self.placed.keys().collect();
@@ -218,10 +238,7 @@ impl Scratch {
                     Some(None) if now.is_dir() => continue,
                     Some(Some(before)) if *before == mark(&now) => continue,
                     _ if now.is_dir() => Change::Directory,
-                    _ if now.is_file() => Change::File {
-                        executable: now.mode() & 0o100 != 0,
-                        mode: Some(now.mode() & 0o777),
-                    },
+                    _ if now.is_file() => self.changed_file(&path, &now, has_chmod),
                     _ => match fs::read_link(entry.path()).as_ref().map(|it| it.to_str()) {
                         Ok(Some(target)) if stays_inside(&path, target) => {
                             Change::Link(target.to_owned())

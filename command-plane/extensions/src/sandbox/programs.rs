@@ -117,7 +117,7 @@ impl Sandboxes {
     /// Stops the script if its programs have passed a limit.
     fn name_limit(&self, ran: Result<u8>) -> Result<u8> {
         match ran {
-            Err(Error::Stop(Stop::Limit(limit, 0))) => {
+            Err(Error::Stop(Stop::Limit(limit @ (Limit::ProgramMemory | Limit::Processes), 0))) => {
                 Err(self.around.budget.exceeded(limit).into())
             }
             ran => ran,

@@ -149,7 +149,7 @@ impl Serving {
     /// Sends what has changed, and says whether all of it could be sent.
     fn send_changes(&self, scratch: &Scratch) -> Result<bool> {
         let send = |event| reply(&self.replies, event);
-        let mut changes = scratch.changes(&self.budget)?;
+        let mut changes = scratch.changes(self.command.program.unconfined, &self.budget)?;
         let is_whole = !changes.values().any(|change| *change == Change::Special);
         changes.retain(|_, change| is_whole || *change != Change::Removed);
         for (path, change) in changes {

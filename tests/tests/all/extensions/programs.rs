@@ -201,17 +201,18 @@ fn copies_carry_the_directory_variables_links_and_modes() {
         ("cd /d/p; host 'readlink file directory dangling'", "src/mine.py\nsrc\ngone\n"),
         ("host 'stat -c %a src/mine.py'", "640\n"),
         (&format!("echo 'N = 2' >src/mine.py; PYTHONPATH=/d/p/src {import}"), "2\n"),
-        ("host 'ln -s src new; rm dangling; chmod 755 src/mine.py; sed -i s/2/3/ file'", ""),
+        ("host 'ln -s src new; rm dangling; sed -i s/2/3/ file; sed -i s/N/M/ src/*.py'", ""),
         (
             "stat -c '%a %F' src/mine.py file; readlink new",
-            "755 regular file\n755 regular file\nsrc\n",
+            "640 regular file\n640 regular file\nsrc\n",
         ),
-        ("cat src/mine.py file; ls", "N = 2\nN = 3\ndirectory\nfile\nnew\nsrc\n"),
+        ("cat src/mine.py file; ls", "M = 2\nN = 3\ndirectory\nfile\nnew\nsrc\n"),
     ] {
         assert_eq!(workspace.exec(script).ok(), expected, "{script}");
     }
 
     add(&workspace, "command", &["free", "--unconfined", "--", "sh", "-c"]).ok();
+    assert_eq!(workspace.exec("free 'chmod 755 file'; stat -c %a file").ok(), "755\n");
     let ran = workspace.exec("PYTHONPATH=src TZ=UTC0 free 'echo $PYTHONPATH $TZ'");
     assert!(ran.ok() == "UTC0\n" && ran.stderr.contains("does not get PYTHONPATH"), "{ran}");
 }

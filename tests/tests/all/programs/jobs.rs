@@ -64,8 +64,8 @@ fn pandas_and_duckdb_read_a_bucket_and_matplotlib_writes_to_it() {
 
     let workspace = mirage.mount(&["s3://data@write:/lake", "--programs"]);
     let code = "import duckdb, pandas\n\
-        sums = pandas.read_parquet('/lake/orders').groupby('year', observed=True).amount.sum()\n\
-        print(sums.tolist(), duckdb.sql(\"select max(amount) from '/lake/orders/*/*.parquet'\").fetchall())\n\
+        sums = pandas.read_parquet('/lake/orders').astype({'amount': int}).groupby('year', observed=True).amount.sum()\n\
+        print(sums.tolist(), duckdb.sql(\"select max(amount::int) from '/lake/orders/*/*.parquet'\").fetchall())\n\
         sums.plot.bar().figure.savefig('/lake/chart.png')";
     assert_eq!(workspace.exec(&python(code)).ok(), "[2051325, 2053351] [(2026,)]\n");
     assert_eq!(workspace.status(), ["added /lake/chart.png"]);

@@ -86,8 +86,11 @@ fn programs_loosen_the_command_plane_alone() {
     let server = ApiServer::start();
     let apply = || server.kubectl(&["apply", "--dry-run=server", "-f", "-"], &manifests);
     assert!(apply().failed().contains("restricted"));
-    let relaxed = ["enforce", "warn"].map(|it| format!("pod-security.kubernetes.io/{it}=privileged"));
-    server.kubectl(&["label", "--overwrite", "namespace", "agents", &relaxed[0], &relaxed[1]], "").ok();
+    let relaxed =
+        ["enforce", "warn"].map(|it| format!("pod-security.kubernetes.io/{it}=privileged"));
+    server
+        .kubectl(&["label", "--overwrite", "namespace", "agents", &relaxed[0], &relaxed[1]], "")
+        .ok();
     eventually("a privileged namespace takes them", || apply().succeeded());
 }
 

@@ -93,9 +93,10 @@ pub(super) fn mount_workspace(
     let number = device.as_raw_fd();
     let options =
         format!("fd={number},rootmode=40000,user_id={},group_id={}", id.as_raw(), group.as_raw());
-    let options = std::ffi::CString::new(options).doing("mount the workspace")?;
+    let options = std::ffi::CString::new(options).doing("mount the workspace through /dev/fuse")?;
     let flags = flags | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
-    mount("mirage", at, "fuse.mirage", flags, &*options).doing("mount the workspace")?;
+    mount("mirage", at, "fuse.mirage", flags, &*options)
+        .doing("mount the workspace through /dev/fuse")?;
     channel.send(&Event::Mounted, &[device.as_fd()]).doing("answer")
 }
 

@@ -25,6 +25,7 @@ mod status;
 mod task;
 #[cfg(test)]
 mod tests;
+mod units;
 
 pub(crate) use diff::diff;
 pub(crate) use discard::{refresh, reset};

@@ -41,18 +41,27 @@ fn split_at(path: &str, is_repository: impl Fn(&str) -> bool) -> Option<(&str, &
     Some((top, path::below(top, path)?))
 }
 
-fn is_pointer(key: &str) -> bool {
+pub(super) fn is_pointer(key: &str) -> bool {
     POINTERS.contains(&key) || matches!(key.split('/').next(), Some("refs" | "logs"))
 }
 
-/// The directory of the objects that a file may name, if it is a ref or the like. A repository may be bare.
+/// The repository that a path lies in, which may be bare, and the path within it.
+pub(super) fn within(path: &str) -> Option<(&str, &str)> {
+    split_at(path, |name| name.ends_with(".git"))
+}
+
+/// The directory of the objects that a file may name, if it is a ref or the like.
 pub(super) fn objects_named_by(path: &str) -> Option<String> {
-    let (top, key) = split_at(path, |name| name.ends_with(".git"))?;
+    let (top, key) = within(path)?;
     is_pointer(key).then(|| path::join(top, "objects"))
 }
 
 /// Whether git only keeps its books in a file.
 fn is_bookkeeping(key: &str, is_directory: bool) -> bool {
+    // Only their lines tell which refs and stashes are gone.
+    if ["packed-refs", "logs/refs/stash"].contains(&key) {
+        return false;
+    }
     match key.split_once('/') {
         Some(("objects", rest)) => !rest.ends_with("alternates"),
         // These change what the history shows.
@@ -122,9 +131,12 @@ fn listed(items: &[String]) -> String {
 async fn describe_ref(workspace: &Workspace, name: &str, change: &Staged) -> String {
     let name = Printable(name.strip_prefix("heads/").unwrap_or(name));
     if change.inode.is_none() {
-        return format!("{name} is deleted or packed");
+        return format!("{name} is deleted, or moves to packed-refs");
     }
     let value = tail(workspace, change, 0).await.unwrap_or_default();
+    if let Some(target) = value.trim().strip_prefix("ref: ") {
+        return format!("{name} stands for {}", Printable(target));
+    }
     let short: String = value.trim().chars().take(7).collect();
     let verb = if change.entry.base == Base::Absent { "is at" } else { "moves to" };
     format!("{name} {verb} {}", Printable(&short))
@@ -137,7 +149,9 @@ pub(super) async fn summary(workspace: &Workspace, top: &str, folded: &[Staged])
     let mut refs = Vec::new();
     for &change in &files {
         let key = path::below(top, &change.path).unwrap_or_default();
-        if key == "logs/HEAD" {
+        // A log that has been rewritten has old commits too.
+        let is_all_new = change.appended_to().is_some() || change.entry.base == Base::Absent;
+        if key == "logs/HEAD" && is_all_new {
             let log = tail(workspace, change, change.appended_to().unwrap_or(0)).await;
             commits = subjects(&log.unwrap_or_default());
         } else if let Some(name) = key.strip_prefix("refs/") {
@@ -156,12 +170,13 @@ pub(super) async fn summary(workspace: &Workspace, top: &str, folded: &[Staged])
     if !refs.is_empty() {
         parts.push(listed(&refs));
     }
-    let mut count = format!("{} of git's own", counted(files.len(), "file"));
-    let deleted = files.iter().filter(|change| change.inode.is_none()).count();
-    if deleted > 0 {
-        count += &format!(", {deleted} of them deleted");
+    let objects = path::join(top, "objects");
+    let is_pruned = |it: &&&Staged| it.inode.is_none() && path::below(&objects, &it.path).is_some();
+    let pruned = files.iter().filter(is_pruned).count();
+    if pruned > 0 {
+        parts.push(format!("deletes {} of stored history", counted(pruned, "file")));
     }
-    parts.push(count);
+    parts.push(format!("{} of git's own", counted(files.len(), "file")));
     parts.join("; ")
 }
 
@@ -179,6 +194,7 @@ mod tests {
             "config",
             "config.worktree",
             "commondir",
+            "packed-refs",
             "hooks",
             "hooks/pre-commit",
             "info/attributes",

@@ -35,6 +35,7 @@ impl Run<'_> {
             let mut conflicts = Vec::new();
             for (path, outcome) in &self.problems {
                 if let SyncOutcome::Conflict { versions, .. } = outcome
+                    && !(resolution == Resolution::Merge && self.unmergeable.contains(path))
                     && tried.insert(path.clone())
                 {
                     conflicts.push((path.clone(), versions.clone()));

@@ -40,6 +40,7 @@ impl Run<'_> {
             return Ok(0);
         }
         self.check_origins(&changes).await?;
+        self.check_units(&changes).await?;
         // Whether a directory is empty must be known before its files leave the overlay.
         self.filled = self.workspace.read(|op| Ok(filled_directories(op, &changes)?)).await?;
         let mounts = self.workspace.mounts();

@@ -28,6 +28,7 @@ pub(super) struct Run<'a> {
     pub(super) own_script: Option<ExecId>,
     /// Whether the policy `immediate` asked for it.
     pub(super) is_write_through: bool,
+    pub(super) resolution: Resolution,
     /// Whether conflicts are to be resolved after this round, and another then run.
     pub(super) will_resolve: bool,
     /// Whether two mounts may show one file.
@@ -46,6 +47,8 @@ pub(super) struct Run<'a> {
     pub(super) own_open_files: HashSet<String>,
     /// Those of them that are in conflict because of the file that they were moved from.
     pub(super) changed_origins: HashSet<String>,
+    /// Those of them that are in conflict with their whole unit.
+    pub(super) unmergeable: HashSet<String>,
 
     /// The paths at which an earlier sync was cut off.
     pub(super) repeated: HashSet<String>,
@@ -94,6 +97,7 @@ pub(crate) async fn sync(
     // What has been published must be settled even if the script runs out of time.
     let unscripted = workspace.for_script(None);
     let mut run = Run::begin(&unscripted, workspace.exec.clone(), Box::new(report)).await?;
+    run.resolution = resolution;
     run.will_resolve = resolution != Resolution::Report;
     run.record(|op| scope.tops().iter().try_for_each(|top| knowledge::forget_listings(op, top)))?;
     run.recover().await?;
@@ -132,6 +136,7 @@ impl<'a> Run<'a> {
             report,
             own_script: None,
             is_write_through: false,
+            resolution: Resolution::Report,
             will_resolve: false,
             has_aliases: mounts.iter().any(|mount| !mounts.aliases(&mount.prefix).is_empty()),
             total: 0,
@@ -141,6 +146,7 @@ impl<'a> Run<'a> {
             holders: BTreeSet::new(),
             own_open_files: HashSet::new(),
             changed_origins: HashSet::new(),
+            unmergeable: HashSet::new(),
             repeated: HashSet::new(),
             merged: HashSet::new(),
             overruled: HashSet::new(),

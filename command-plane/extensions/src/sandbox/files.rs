@@ -73,6 +73,10 @@ impl Views for HostFiles {
         &*self.inner
     }
 
+    fn prepare(&self) {
+        self.sandboxes.store_writes();
+    }
+
     fn may_affect_reading(&self, given: &str) -> bool {
         let mounts = &self.inner.info().mounts;
         !mounts.iter().any(|mount| path::below(&mount.prefix, given).is_some())

@@ -3,6 +3,7 @@
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use mirage_types::{Errno, Mode, MountInfo, Programs, Result};
@@ -48,12 +49,21 @@ pub(super) fn search_path(programs: &Programs) -> Vec<String> {
     directories
 }
 
+/// The system's files, as they were at the first call.
 fn system() -> impl Iterator<Item = PathBuf> {
+    static FOUND: LazyLock<Vec<PathBuf>> = LazyLock::new(|| find_system().collect());
+    FOUND.iter().cloned()
+}
+
+fn find_system() -> impl Iterator<Item = PathBuf> {
     // The shell's clock is on UTC, and a sandbox has its own devices.
     let is_wanted = |path: &PathBuf| {
         !path.starts_with("/dev") && !path.ends_with("localtime") && !path.ends_with("timezone")
     };
-    system_files().filter(is_wanted).chain(MORE_SETTINGS.map(PathBuf::from))
+    system_files()
+        .filter(is_wanted)
+        .chain(MORE_SETTINGS.map(PathBuf::from))
+        .filter(|path| path.exists())
 }
 
 /// Refuses a workspace that has a mount where programs must find the system's files.
@@ -61,7 +71,7 @@ pub fn check_prefixes<'a>(mut prefixes: impl Iterator<Item = &'a str>) -> Result
     let taken: Vec<PathBuf> = system().chain(OWN.map(PathBuf::from)).collect();
     let is_in_the_way = |prefix: &&str| {
         let prefix = Path::new(prefix);
-        taken.iter().any(|it| (it.starts_with(prefix) || prefix.starts_with(it)) && it.exists())
+        taken.iter().any(|it| it.starts_with(prefix) || prefix.starts_with(it))
     };
     match prefixes.find(is_in_the_way) {
         Some(prefix) => Err(Errno::Invalid.because(format_args!(

@@ -64,6 +64,16 @@ impl Sandboxes {
         Arc::new(Viewed(HostFiles { inner: files, sandboxes: self.clone() }))
     }
 
+    /// Stages what programs in the background have written, so that the script's next call comes after it.
+    pub(super) fn store_writes(&self) {
+        if let Some(sandbox) = self.shared.get()
+            && let Some(budget) = Budget::current()
+        {
+            // A failure has stopped the script, which its next call finds out.
+            drop(budget.wait(Box::pin(sandbox.mount.store())));
+        }
+    }
+
     pub(super) fn host(&self) -> &Host {
         self.host.get_or_init(|| {
             let directories = self.directories.iter().map(PathBuf::from).collect();

@@ -296,6 +296,34 @@ unsafe fn tagged(block: *mut u8, size: usize) -> *mut u8 {
     block
 }
 
+/// A block of zeros. A large one, such as FUSE's buffer of 16 MiB, is often hardly used. So its whole pages are
+/// given back to the kernel, which clears each at its first use.
+///
+/// # Safety
+/// As for [`GlobalAlloc::alloc_zeroed`]. The allocator's memory is private and anonymous.
+#[inline]
+unsafe fn zeroed(allocator: &impl GlobalAlloc, layout: Layout) -> *mut u8 {
+    const LARGE: usize = 8 << 20;
+    /// A multiple of every size of page.
+    const STEP: usize = 64 << 10;
+    // SAFETY: all three ranges lie within the new block.
+    unsafe {
+        if layout.size() < LARGE || !cfg!(target_os = "linux") {
+            return allocator.alloc_zeroed(layout);
+        }
+        let block = allocator.alloc(layout);
+        if !block.is_null() {
+            let head = block.addr().next_multiple_of(STEP) - block.addr();
+            let pages = (layout.size() - head) / STEP * STEP;
+            let is_cleared = libc::madvise(block.add(head).cast(), pages, libc::MADV_DONTNEED) == 0;
+            let rest = if is_cleared { head + pages } else { head };
+            block.write_bytes(0, head);
+            block.add(rest).write_bytes(0, layout.size() - rest);
+        }
+        block
+    }
+}
+
 // SAFETY: each call goes to the inner allocator with the caller's alignment and a size larger by
 // `TAG`, the same on allocation and on release. The tag lies past the bytes that the caller owns.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Metered<A> {
@@ -309,7 +337,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Metered<A> {
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         padded(layout.size(), layout.align()).map_or(std::ptr::null_mut(), |wide| unsafe {
-            tagged(self.0.alloc_zeroed(wide), layout.size())
+            tagged(zeroed(&self.0, wide), layout.size())
         })
     }
 
@@ -343,6 +371,22 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Metered<A> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_block_of_zeros_has_nothing_of_an_earlier_one() {
+        let allocator = Metered(std::alloc::System);
+        let layout = Layout::from_size_align((9 << 20) + 5, 1).unwrap();
+        for _ in 0..3 {
+            // SAFETY: the block is used within its size, and freed with its layout.
+            unsafe {
+                let block = allocator.alloc_zeroed(layout);
+                let bytes = std::slice::from_raw_parts_mut(block, layout.size());
+                assert!(bytes.iter().all(|&byte| byte == 0));
+                bytes.fill(1);
+                allocator.dealloc(block, layout);
+            }
+        }
+    }
 
     #[global_allocator]
     static ALLOCATOR: Metered<std::alloc::System> = Metered(std::alloc::System);

@@ -24,6 +24,9 @@ pub trait Views: Clone + Send + Sync + 'static {
     /// The files that the views are made from.
     fn stored(&self) -> &dyn FileSystem;
 
+    /// Runs before each use of those.
+    fn prepare(&self) {}
+
     /// Whether a read of this name may give something else than stored bytes. It makes no call.
     fn may_affect_reading(&self, path: &str) -> bool;
 
@@ -108,6 +111,11 @@ pub fn window(
 pub struct Viewed<V>(pub V);
 
 impl<V: Views> Viewed<V> {
+    fn stored(&self) -> &dyn FileSystem {
+        self.0.prepare();
+        self.0.stored()
+    }
+
     fn refuse_view(&self, path: &str) -> Result<()> {
         match self.0.find(path)? {
             Some(_) => Err(Errno::ReadOnly.because(V::REFUSAL).into()),
@@ -120,7 +128,7 @@ impl<V: Views> Viewed<V> {
         let from = self.0.original(from)?.unwrap_or_else(|| from.to_owned());
         if self.0.find(&from)?.is_none() && !self.0.takes_writes(to)? {
             let copy = Mutation::Copy { from, to: to.to_owned(), options };
-            return self.0.stored().change(copy, umask);
+            return self.stored().change(copy, umask);
         }
         let mut source = self.read(Wanted { path: from, seen: None }, Range::ALL)?.source;
         let CopyOptions { mode, modified } = options;
@@ -151,7 +159,7 @@ impl<V: Views> Viewed<V> {
                     self.copy(from, to, CopyOptions::default(), umask)?;
                     let path = from.clone();
                     let remove = Mutation::Remove { path, recursive: false, version: None };
-                    return self.0.stored().change(remove, umask);
+                    return self.stored().change(remove, umask);
                 }
             }
             Mutation::SetAttributes { path, attributes, .. } => {
@@ -165,7 +173,7 @@ impl<V: Views> Viewed<V> {
             | Mutation::SetMetadata { path, .. } => self.refuse_view(path)?,
             Mutation::Mkdir { .. } | Mutation::Symlink { .. } => {}
         }
-        self.0.stored().change(mutation, umask)
+        self.stored().change(mutation, umask)
     }
 }
 
@@ -181,16 +189,16 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn stat(&self, path: &str, follow: Follow) -> Result<Entry> {
         match self.0.find(path)? {
             Some(view) => Ok(view),
-            None => self.0.stored().stat(path, follow),
+            None => self.stored().stat(path, follow),
         }
     }
 
     fn recall(&self, path: &str) -> Option<Stat> {
-        self.0.stored().recall(path)
+        self.stored().recall(path)
     }
 
     fn list(&self, path: &str) -> Result<Vec<Entry>> {
-        let Some(items) = self.0.walk(path, Some(1))? else { return self.0.stored().list(path) };
+        let Some(items) = self.0.walk(path, Some(1))? else { return self.stored().list(path) };
         let mut entries = Vec::new();
         for item in items {
             let WalkItem { path, stat } = item?;
@@ -203,14 +211,14 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn walk(&self, path: &str, options: WalkOptions) -> Result<Walk> {
         match self.0.walk(path, options.max_depth)? {
             Some(items) => Ok(items),
-            None => self.0.stored().walk(path, options),
+            None => self.stored().walk(path, options),
         }
     }
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
         match self.0.read(&file.path, range)? {
             Some(opened) => Ok(opened),
-            None => self.0.stored().read(file, range),
+            None => self.stored().read(file, range),
         }
     }
 
@@ -218,10 +226,10 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let may_be_view = |file: &Wanted| self.0.may_affect_reading(&file.path);
         if !files.iter().any(may_be_view) {
-            return self.0.stored().read_many(files, needles);
+            return self.stored().read_many(files, needles);
         }
         let ordinary = files.iter().filter(|file| !may_be_view(file)).cloned().collect();
-        let mut ordinary = self.0.stored().read_many(ordinary, needles)?;
+        let mut ordinary = self.stored().read_many(ordinary, needles)?;
         let this = self.clone();
         Ok(Box::new(files.into_iter().map_while(move |file| {
             if this.0.may_affect_reading(&file.path) {
@@ -235,7 +243,7 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Writer> {
         match self.0.open(path, mode, umask)? {
             Some(writer) => Ok(writer),
-            None => self.0.stored().open(path, mode, umask),
+            None => self.stored().open(path, mode, umask),
         }
     }
 
@@ -249,13 +257,13 @@ impl<V: Views> FileSystem for Viewed<V> {
         if self.0.may_affect_writing(path) {
             return Ok(false);
         }
-        self.0.stored().write_in_one_call(path, mode, bytes, umask)
+        self.stored().write_in_one_call(path, mode, bytes, umask)
     }
 
     fn create(&self, path: &str, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
         match self.0.create(path, &options, umask)? {
             Some(sink) => Ok(sink),
-            None => self.0.stored().create(path, options, umask),
+            None => self.stored().create(path, options, umask),
         }
     }
 
@@ -268,7 +276,7 @@ impl<V: Views> FileSystem for Viewed<V> {
         let mut paths = mutations.iter().flat_map(Mutation::paths);
         if !paths.any(|path| self.0.may_affect_writing(path)) {
             drop(paths);
-            return self.0.stored().apply(mutations, umask, on_failure);
+            return self.stored().apply(mutations, umask, on_failure);
         }
         drop(paths);
         let mut failures = Vec::new();
@@ -287,15 +295,15 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn metadata(&self, path: &str) -> Result<Metadata> {
         match self.0.find(path)? {
             Some(_) => Ok(Metadata::default()),
-            None => self.0.stored().metadata(path),
+            None => self.stored().metadata(path),
         }
     }
 
     fn status(&self, paths: Vec<String>) -> Result<Vec<Change>> {
-        self.0.stored().status(paths)
+        self.stored().status(paths)
     }
 
     fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
-        self.0.stored().sync(paths, resolution)
+        self.stored().sync(paths, resolution)
     }
 }

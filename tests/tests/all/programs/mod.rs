@@ -9,6 +9,7 @@ mod operator;
 mod reach;
 mod review;
 mod shell;
+mod units;
 
 use mirage_tests::{
     ADMIN_TOKEN, Layout, Mirage, SERVICE_TOKEN, Workspace, closed_endpoint, conformance::real_bash,

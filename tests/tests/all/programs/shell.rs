@@ -100,6 +100,25 @@ fn a_programs_writes_are_its_scripts() {
 
 #[test]
 #[ignore = "needs FUSE"]
+fn the_shell_comes_after_what_a_running_program_has_written() {
+    let mirage = start(Layout::Separate, &[]);
+    let workspace = shop(&mirage, &[]);
+    let writer = "cd /shop; rm -f f ready go\n\
+        perl -e 'open F, \">>f\"; syswrite F, \"early\\n\"; open G, \">ready\"; close G; 1 until -e \"go\"' &\n\
+        until [ -e ready ]; do sleep 0.01; done";
+    for (meanwhile, after, expected) in [
+        ("gzip f", "zcat f.gz", "early\n"),
+        ("cp f copy", "cat copy", "early\n"),
+        ("echo later >f", "cat f", "later\n"),
+        ("echo later >>f", "cat f", "early\nlater\n"),
+    ] {
+        let script = format!("{writer}; {meanwhile}; touch go; wait; {after}");
+        assert_eq!(workspace.exec(&script).ok(), expected, "{meanwhile}");
+    }
+}
+
+#[test]
+#[ignore = "needs FUSE"]
 fn a_program_sees_views() {
     let mirage = start(Layout::Embedded, &[]);
     mirage.files().write("shop/t.csv", "a,b\n1,2\n");

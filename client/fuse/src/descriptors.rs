@@ -6,7 +6,7 @@ use std::{
 };
 
 use fuser::{FopenFlags, INodeNo};
-use mirage_sdk::{Errno, Follow, OpenOptions, Result, SyncPolicy, view};
+use mirage_sdk::{Errno, Follow, OpenOptions, Range, Result, SyncPolicy, view};
 use rustix::fs::OFlags;
 
 use crate::{
@@ -175,6 +175,16 @@ impl Tree {
         Ok((found, number))
     }
 
+    /// Has the workspace note a source's version as the base of later writes, which a read through a handle
+    /// for writing does not do.
+    async fn note_as_read(&self, ino: Ino, path: &str) -> Result<()> {
+        if !self.node(ino, |node| node.stat.is_staged())? {
+            // The open that follows reports a failure.
+            self.workspace.read(path, Range::Span { offset: 0, length: 1 }, None).await.ok();
+        }
+        Ok(())
+    }
+
     /// Asks the data plane for what is at a node's name now, and empties it if need be.
     async fn confirm(&self, ino: Ino, opening: Opening) -> Result<()> {
         let path = self.path(ino)?;
@@ -183,6 +193,9 @@ impl Tree {
         let opened = if opening.writes() {
             self.commit().await?;
             self.queue.forget_room();
+            if opening.flags.contains(OFlags::RDWR) && !truncate {
+                self.note_as_read(ino, &path).await?;
+            }
             let options = OpenOptions { truncate, existing: true, ..OpenOptions::default() };
             self.workspace.open(&path, options).await.map(|(handle, stat)| (Some(handle), stat))
         } else if self.node(ino, |node| node.held.is_some())? {

@@ -53,12 +53,18 @@ impl Tree {
     /// Reads a small file for an open. With `None`, the open goes the long way.
     pub(crate) async fn read_small(&self, ino: Ino) -> Result<Option<Content>> {
         let Some(size) = self.node(ino, |node| small_size(node))? else { return Ok(None) };
+        // Only a handle keeps a staged file the same through a sync, and a script seldom meets one.
+        let needs_handle = |stat: &Stat| self.script.is_none() && stat.is_staged();
+        if self.node(ino, |node| needs_handle(&node.stat))? {
+            return Ok(None);
+        }
         let Some(share) = self.memory.for_buffer(size as usize) else { return Ok(None) };
         let path = self.path(ino)?;
         let found = match self.take_read_ahead(ino, &path).await? {
             Some(found) => Some(found),
             None => self.read_whole(&path, size).await,
         };
+        let found = found.filter(|(stat, ..)| !needs_handle(stat));
         let Some((stat, bytes, asked)) = found else { return Ok(None) };
         let mut nodes = self.nodes.lock();
         let node = nodes.get(ino)?;

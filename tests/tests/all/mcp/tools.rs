@@ -126,6 +126,6 @@ fn the_instructions_tell_of_added_commands_and_views() {
     let config = format!("commands: {{{command}}}\nviews: {{txt@words: {{{provider}}}}}");
     mirage.files().write("job.yaml", config);
     let told = Agent::start(&mirage, &["--mount=memory:/m", "--config", "job.yaml"]).instructions;
-    assert!(told.contains("- ocr (network): Reads scans."), "{told}");
+    assert!(told.contains("- ocr (network, on copies): Reads scans."), "{told}");
     assert!(told.contains("- FILE.txt@words (read-only)"), "{told}");
 }

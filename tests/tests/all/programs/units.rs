@@ -73,6 +73,17 @@ fn a_deleted_ref_that_was_packed_shows_in_the_diff() {
 }
 
 #[test]
+#[ignore = "needs FUSE"]
+fn what_was_read_through_a_descriptor_for_both_is_the_base_of_a_later_write() {
+    let mirage = start(Layout::Embedded, &[]);
+    mirage.files().write("shop/n", "1");
+    let workspace = race(&mirage, &python("open('n', 'r+').read()"), "echo theirs >n");
+    workspace.exec("echo 2 >n").ok();
+    workspace.sync().failed();
+    assert_eq!(mirage.files().text("shop/n").unwrap(), "theirs\n");
+}
+
+#[test]
 #[ignore = "needs FUSE and sqlite3"]
 fn a_database_and_its_log_are_not_taken_from_two_sides() {
     let crash = |n| {

@@ -258,6 +258,13 @@ impl Tree {
             self.refuse_previewed(ino)?;
         }
         self.push(ino, &mut pending).await?;
+        if !opening.writes()
+            && !self.is_previewed(ino)?
+            && let Some(content) = self.read_queued(ino)?
+        {
+            let flags = self.open_flags(ino, opening, &content, false)?;
+            return Ok((self.register(ino, opening, content)?, flags));
+        }
         self.settle_node(ino).await?;
         let before = self.found(ino)?.attributes;
         // A file without a name is opened through /proc.

@@ -5,7 +5,7 @@
 //!
 //! What serves as a lock must be asked for. But `cp`, `tar` and `git checkout` make every file
 //! exclusively, just as a lock is taken. So such a name is queued only if it does not look like a lock's,
-//! and the mount has just made many names and has taken none of them back.
+//! and either looks like a temporary one, or the mount has just made many names and has taken none back.
 
 use std::time::Instant;
 
@@ -60,6 +60,14 @@ fn looks_like_a_lock(name: &str) -> bool {
     name.split(|letter: char| !letter.is_ascii_alphabetic()).any(is_telling)
 }
 
+/// Whether a name has a part that was drawn at random, as those of temporary files and of Python's caches do.
+fn looks_temporary(name: &str) -> bool {
+    let is_drawn = |part: &str| part.len() >= 6 && !part.contains('-');
+    let after_prefix = name.trim_start_matches('.').strip_prefix("tmp");
+    let after_cache = name.split_once(".pyc.").map(|(_, rest)| rest);
+    after_prefix.or(after_cache).is_some_and(is_drawn)
+}
+
 fn new_stat(kind: Kind, mode: u32) -> Stat {
     Stat { size: Some(0), modified: Some(Timestamp::now()), mode: mode & 0o7777, ..Stat::of(kind) }
 }
@@ -85,8 +93,8 @@ impl Tree {
     /// Whether a new name can be queued. If so, there is room for it.
     async fn admits_name(&self, parent: Ino, path: &str, is_exclusive: bool) -> Result<bool> {
         let name = path::split(path).1;
-        let may_be_lock =
-            is_exclusive && (self.streak.lock().length() < MANY_NAMES || looks_like_a_lock(name));
+        let is_one_of_many = self.streak.lock().length() >= MANY_NAMES || looks_temporary(name);
+        let may_be_lock = is_exclusive && (!is_one_of_many || looks_like_a_lock(name));
         if may_be_lock || !self.may_queue(path) || !self.is_known_absent(parent, name) {
             return Ok(false);
         }
@@ -182,13 +190,23 @@ impl Tree {
         self.node(ino, |node| node.stat.is_file() && node.stat.links == 1 && !node.is_open())
     }
 
-    /// Queues the removal of a file, if it can.
+    /// Whether a node is a temporary directory that this mount has made, and knows to be empty.
+    fn is_emptied_temporary(&self, ino: Ino, name: &str) -> Result<bool> {
+        self.node(ino, |node| {
+            let is_own = node.stat.is_dir() && node.is_made_here && node.own_names.is_empty();
+            is_own
+                && looks_temporary(name)
+                && node.directory().fresh().is_some_and(|entries| entries.names.is_empty())
+        })
+    }
+
+    /// Queues the removal of a file or of a temporary directory, if it can.
     pub(crate) async fn remove_later(&self, ino: Ino, path: &str) -> Result<bool> {
         // Whoever removes a claim must learn whether another was first.
-        let may_be_claim = looks_like_a_lock(path::split(path).1);
-        if may_be_claim
+        let name = path::split(path).1;
+        if looks_like_a_lock(name)
             || !self.may_queue(path)
-            || !self.is_idle_file(ino)?
+            || !(self.is_idle_file(ino)? || self.is_emptied_temporary(ino, name)?)
             || !self.reserve(0).await?
         {
             return Ok(false);

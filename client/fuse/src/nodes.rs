@@ -67,6 +67,8 @@ pub(crate) struct Node {
     pub(crate) confirmed: Option<Instant>,
     /// How many of its changes wait in the queue.
     pub(crate) queued: u32,
+    /// All its bytes, if they are among those changes.
+    pub(crate) queued_bytes: Option<bytes::Bytes>,
     pub(crate) is_made_here: bool,
     /// Its writer was killed.
     pub(crate) is_cut_off: bool,

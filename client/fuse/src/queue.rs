@@ -253,6 +253,7 @@ impl Tree {
         for (ino, step) in &changes.steps {
             let Ok(node) = nodes.get(*ino) else { continue };
             node.queued = node.queued.saturating_sub(1);
+            node.queued_bytes = None;
             node.touched = Some(Instant::now());
             match step {
                 Step::Create { .. } => opened_here.push(*ino),

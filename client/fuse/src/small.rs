@@ -50,6 +50,15 @@ fn small_size(node: &Node) -> Option<u64> {
 }
 
 impl Tree {
+    /// What a file that is still in the queue reads as, so that an open need not wait for its commit.
+    pub(crate) fn read_queued(&self, ino: Ino) -> Result<Option<Content>> {
+        self.node(ino, |node| {
+            let bytes = node.queued_bytes.clone().filter(|_| small_size(node).is_some())?;
+            let share = self.memory.for_buffer(bytes.len())?;
+            Some(Content::Small { bytes, edition: node.edition, _share: share })
+        })
+    }
+
     /// Reads a small file for an open. With `None`, the open goes the long way.
     pub(crate) async fn read_small(&self, ino: Ino) -> Result<Option<Content>> {
         let Some(size) = self.node(ino, |node| small_size(node))? else { return Ok(None) };

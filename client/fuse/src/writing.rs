@@ -156,6 +156,7 @@ impl Tree {
             node.stat.changed = None;
             node.staged_times = None;
             node.digest = None;
+            node.queued_bytes = None;
             node.touched = Some(Instant::now());
             node.cached = None;
         })?;
@@ -192,6 +193,7 @@ impl Tree {
             };
             match write.await {
                 Ok(stat) => self.node(ino, |node| {
+                    let is_queued = stat.is_none() && node.queued > 0;
                     if let Some(stat) = stat {
                         node.changed(stat);
                     }
@@ -199,6 +201,7 @@ impl Tree {
                         matches!(options.position, Position::At(0) | Position::Append);
                     if is_from_start && node.stat.size == Some(bytes.len() as u64) {
                         node.note_content(&bytes);
+                        node.queued_bytes = is_queued.then(|| bytes.clone());
                     }
                 })?,
                 Err(error) if error.errno() == Errno::Unreachable && share.is_some() => {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use libc::*;
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
-    SeccompFilter, SeccompRule,
+    SeccompFilter, SeccompRule, sock_filter as Instruction,
 };
 
 #[rustfmt::skip]
@@ -186,10 +186,26 @@ pub(super) fn filters(scopes_signals: bool) -> Result<Vec<BpfProgram>, BackendEr
     ])
 }
 
+/// The start of a filter, which allows these calls and goes on with any other. A rule for each would make a
+/// filter that takes milliseconds to load, so this compares with runs of numbers. It does not look at the
+/// architecture: another filter must.
+fn allowing(calls: &[c_long]) -> BpfProgram {
+    let instruction = |code: u32, k: u32, jt, jf| Instruction { code: code as u16, jt, jf, k };
+    let mut numbers: Vec<_> = calls.iter().map(|&call| call as u32).collect();
+    numbers.sort_unstable();
+    // The call's number comes first in what a filter is given.
+    let mut program = vec![instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0, 0)];
+    for run in numbers.chunk_by(|earlier, later| later - earlier <= 1) {
+        program.push(instruction(BPF_JMP | BPF_JGE | BPF_K, run[0], 0, 2));
+        program.push(instruction(BPF_JMP | BPF_JGT | BPF_K, run[run.len() - 1], 1, 0));
+        program.push(instruction(BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0));
+    }
+    program
+}
+
 /// The filters for a sandbox. Its mounts answer for modes, times and extended attributes.
 pub(super) fn sandbox_filters() -> Result<Vec<BpfProgram>, BackendError> {
     let mut known = Rules::from_iter(guarded(true)?);
-    known.extend(whole(&[ALLOWED, OLDER, IDLE, UNSUPPORTED, SIGNALS, IN_SANDBOX].concat()));
     // A namespace does not confine every family: one of a virtual machine's sockets reaches its host.
     let family =
         |family: c_int| SeccompRule::new(vec![argument(0, SeccompCmpOp::Eq, family as u64)?]);
@@ -198,5 +214,7 @@ pub(super) fn sandbox_filters() -> Result<Vec<BpfProgram>, BackendError> {
         argument(2, SeccompCmpOp::Eq, NETLINK_ROUTE as u64)?,
     ])?;
     known.insert(SYS_socket, vec![family(AF_UNIX)?, family(AF_INET)?, family(AF_INET6)?, routes]);
-    Ok(vec![answer(OWNERS, 0)?, only(known)?])
+    let mut free = [ALLOWED, OLDER, IDLE, UNSUPPORTED, SIGNALS, IN_SANDBOX].concat();
+    free.retain(|&call| call != SYS_socket);
+    Ok(vec![answer(OWNERS, 0)?, [allowing(&free), only(known)?].concat()])
 }

@@ -36,6 +36,7 @@ fn no_hidden_path_host_file_or_other_workspace_can_be_read() {
         format!("os.listdir('{state}')"),
         "os.listdir('/sys/kernel')".to_owned(),
         "open('/dev/fuse')".to_owned(),
+        "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 15)".to_owned(),
         "open('/proc/1/environ').read()".to_owned(),
         "os.listdir('/proc/1/fd')".to_owned(),
         "open('/usr/bin/planted', 'w')".to_owned(),

@@ -117,6 +117,34 @@ fn the_shell_comes_after_what_a_running_program_has_written() {
     }
 }
 
+const TEMPORARY_FILES: &str = r#"
+import os, pathlib, tempfile
+for n in range(50):
+    with tempfile.TemporaryDirectory(dir='/shop') as name:
+        file = pathlib.Path(name, 'a')
+        file.write_text('one')
+        with file.open() as early:
+            assert file.read_text() == 'one'
+            with file.open('a') as more: more.write('two')
+            assert early.read() == file.read_text() == 'onetwo'
+        other = pathlib.Path(name, 'b')
+        other.write_text(str(n))
+        with other.open() as removed:
+            other.rename('/shop/last')
+            assert removed.read() == str(n)
+print(os.listdir('/shop'))
+"#;
+
+#[test]
+#[ignore = "needs FUSE"]
+fn a_program_reads_back_what_it_has_just_written() {
+    let mirage = start(Layout::Separate, &[]);
+    let workspace = shop(&mirage, &[]);
+    assert_eq!(workspace.exec(&python(TEMPORARY_FILES)).ok(), "['last']\n");
+    assert_eq!(workspace.status(), ["added /shop/last"]);
+    assert_eq!(workspace.exec("cat /shop/last").ok(), "49");
+}
+
 #[test]
 #[ignore = "needs FUSE"]
 fn a_program_sees_views() {

@@ -37,6 +37,27 @@ def test_the_example_command(ws, bucket, tmp_path):
         assert missing.exit_code == 1 and b"'/s3/none'" in missing.stderr
 
 
+def test_a_command_gets_its_directory_links_modes_and_variables(operator):
+    commands = providers.Commands()
+
+    @commands.command
+    def look(call):
+        mode = (call.cwd / "a").stat().st_mode & 0o777
+        target = (call.cwd / "link").readlink()
+        is_relocated = call.variables["TOP"] == str(call.cwd)
+        print(oct(mode), target, is_relocated, file=call.stdout)
+        (call.cwd / "a").chmod(0o700)
+        (call.cwd / "link").unlink()
+        (call.cwd / "new").symlink_to("a")
+
+    ws = operator.mount("memory:/m")
+    ws.exec("cd /m; echo 1 >a; chmod 640 a; ln -s a link").check()
+    with serving(commands) as server:
+        ws.add_command("look", server.url)
+        assert ws.exec("TOP=/m look").check().text == "0o640 a True\n"
+    assert ws.exec("stat -c '%a %N' *").text == "700 'a'\n777 'new' -> 'a'\n"
+
+
 def test_a_command_streams_changes_files_and_fails_cleanly(ws, tmp_path):
     commands = providers.Commands()
 

@@ -54,8 +54,8 @@ def test_a_command_gets_its_directory_links_modes_and_variables(operator):
     ws.exec("cd /m; echo 1 >a; chmod 640 a; ln -s a link").check()
     with serving(commands) as server:
         ws.add_command("look", server.url)
-        assert ws.exec("TOP=/m look").check().text == "0o640 a True\n"
-    assert ws.exec("stat -c '%a %N' *").text == "700 'a'\n777 'new' -> 'a'\n"
+        assert ws.exec("TOP=/m look", cwd="/m").check().text == "0o640 a True\n"
+    assert ws.exec("stat -c '%a %N' *", cwd="/m").text == "700 'a'\n777 'new' -> 'a'\n"
 
 
 def test_a_command_streams_changes_files_and_fails_cleanly(ws, tmp_path):

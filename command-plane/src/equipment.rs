@@ -119,7 +119,8 @@ impl CommandPlane {
             info.programs = made.programs();
             info.commands = runnable(
                 std::mem::take(&mut frame.commands),
-                (made.clone(), frame.info.mounts.clone()),
+                made.clone(),
+                frame.info.mounts.clone(),
                 origin.clone(),
                 private,
             );

@@ -202,7 +202,8 @@ fn programs(in_file: Option<ProgramChoice>, settings: &Settings, is_ours: bool) 
 
 /// The credentials of a file that lies in a directory, and those of the flags.
 fn credentials(
-    (in_file, directory): (Vec<Credential>, &Path),
+    in_file: Vec<Credential>,
+    directory: &Path,
     settings: &Settings,
     is_ours: bool,
 ) -> Result<Vec<HostCredential>> {
@@ -339,7 +340,7 @@ pub(crate) fn workspace(
         mounts: mounts.collect::<Result<_>>()?,
         sync_policy: settings.sync_policy.unwrap_or(file.sync_policy),
         allowed_hosts: [file.allowed_hosts, settings.allow_host.clone()].concat(),
-        credentials: credentials((file.credentials, beside_file), &settings, is_ours)?,
+        credentials: credentials(file.credentials, beside_file, &settings, is_ours)?,
         programs: programs(file.programs, &settings, is_ours),
         scratch_ignored: file.scratch_ignored || settings.scratch_ignored,
         quota: size("quota", file.quota)?,

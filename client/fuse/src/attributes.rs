@@ -269,9 +269,6 @@ impl Tree {
     }
 
     pub(crate) fn is_on_writable_mount(&self, path: &str) -> bool {
-        let mounts = self.info.mounts.iter();
-        let above = mounts.filter(|mount| path::below(&mount.prefix, path).is_some());
-        let innermost = above.max_by_key(|mount| mount.prefix.len());
-        innermost.is_some_and(|mount| mount.mode != Mode::Read)
+        self.mount_at(path).is_some_and(|mount| mount.mode != Mode::Read)
     }
 }

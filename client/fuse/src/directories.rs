@@ -11,7 +11,7 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use jiff::Timestamp;
-use mirage_sdk::{Result, Stat, WalkItem, path};
+use mirage_sdk::{Result, Stat, WalkItem};
 
 use crate::{
     nodes::{FRESH, Ino, Node},
@@ -106,9 +106,8 @@ pub(crate) enum Listed {
 impl Tree {
     /// Whether a path lies in a directory of the data plane's machine, or in memory.
     pub(crate) fn is_quick_to_list(&self, path: &str) -> bool {
-        let mounts = self.info.mounts.iter().filter(|it| path::below(&it.prefix, path).is_some());
-        let innermost = mounts.max_by_key(|mount| mount.prefix.len());
-        innermost.is_none_or(|it| it.source == "memory" || it.source.starts_with("local:"))
+        self.mount_at(path)
+            .is_none_or(|it| it.source == "memory" || it.source.starts_with("local:"))
     }
 
     /// What a script's mount knows of a name without asking.

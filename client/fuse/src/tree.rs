@@ -10,7 +10,7 @@ use std::{
 };
 
 use fuser::Notifier;
-use mirage_sdk::{Errno, Error, Kind, Result, Stat, Workspace, WorkspaceInfo, path};
+use mirage_sdk::{Errno, Error, Kind, MountInfo, Result, Stat, Workspace, WorkspaceInfo, path};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, RwLock, RwLockReadGuard};
 
@@ -102,6 +102,13 @@ impl Tree {
             started: SystemTime::now(),
             this: this.clone(),
         }))
+    }
+
+    /// The innermost of the workspace's mounts that a path lies in.
+    pub(crate) fn mount_at(&self, path: &str) -> Option<&MountInfo> {
+        let mounts = self.info.mounts.iter();
+        let above = mounts.filter(|mount| path::below(&mount.prefix, path).is_some());
+        above.max_by_key(|mount| mount.prefix.len())
     }
 
     /// The nodes that are open, or still being closed.

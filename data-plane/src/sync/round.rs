@@ -56,8 +56,10 @@ impl Run<'_> {
         };
         let (entangled, free): (Vec<_>, Vec<_>) = direct.iter().copied().partition(is_entangled);
 
-        let (refs, others): (Vec<_>, Vec<_>) = (free.iter().copied())
-            .partition(|it| it.is_file() && repositories::objects_named_by(&it.path).is_some());
+        let is_ref = |change: &&Staged| {
+            change.is_file() && repositories::objects_named_by(&change.path).is_some()
+        };
+        let (refs, others): (Vec<_>, Vec<_>) = free.iter().copied().partition(is_ref);
         self.create(&others).await?;
         self.create(&refs).await?;
         self.remove(&entangled, &entangled).await?;
@@ -160,6 +162,15 @@ impl Run<'_> {
                 Err(error) => self.fail(&change.path, error.about("its old name")),
             }
         }
+        self.hold_in_conflict(conflicts, None)
+    }
+
+    /// Records conflicts that were found before anything was sent, so that those changes stay staged.
+    pub(super) fn hold_in_conflict(
+        &mut self,
+        conflicts: Vec<(&Staged, Conflict)>,
+        unmerged: Option<String>,
+    ) -> Result<()> {
         if conflicts.is_empty() {
             return Ok(());
         }
@@ -167,7 +178,7 @@ impl Run<'_> {
             conflicts.iter().try_for_each(|(it, how)| settle::note_conflict(op, it, how))
         })?;
         for (change, versions) in conflicts {
-            let conflict = SyncOutcome::Conflict { versions, unmerged: None };
+            let conflict = SyncOutcome::Conflict { versions, unmerged: unmerged.clone() };
             self.problems.insert(change.path.clone(), conflict);
         }
         Ok(())

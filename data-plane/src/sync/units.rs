@@ -7,9 +7,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use mirage_types::{Conflict, Errno, Printable, Resolution, Result, SyncOutcome, path};
+use mirage_types::{Conflict, Errno, Printable, Resolution, Result, path};
 
-use super::{repositories, run::Run, settle};
+use super::{repositories, run::Run};
 use crate::{
     files::{Operation, knowledge},
     store::{Base, Staged},
@@ -197,16 +197,9 @@ impl Run<'_> {
         for &change in &unit.pruned {
             conflicts.push((change, Conflict { base: base(change), theirs: base(change) }));
         }
-        self.record(|op| {
-            conflicts.iter().try_for_each(|(it, how)| settle::note_conflict(op, it, how))
-        })?;
+        self.unmergeable.extend(conflicts.iter().map(|(change, _)| change.path.clone()));
         let why = format!("someone else has changed {}, and these go together", Printable(changed));
-        for (change, versions) in conflicts {
-            let conflict = SyncOutcome::Conflict { versions, unmerged: Some(why.clone()) };
-            self.problems.insert(change.path.clone(), conflict);
-            self.unmergeable.insert(change.path.clone());
-        }
-        Ok(())
+        self.hold_in_conflict(conflicts, Some(why))
     }
 }
 

@@ -22,7 +22,8 @@ pub async fn gets_copies(command: &CustomCommand, mounts: &[MountInfo]) -> bool 
 /// The commands of one script. No program among them can read `private`.
 pub fn runnable(
     commands: Vec<CustomCommand>,
-    (sandboxes, mounts): (Arc<Sandboxes>, Vec<MountInfo>),
+    sandboxes: Arc<Sandboxes>,
+    mounts: Vec<MountInfo>,
     origin: Origin,
     private: Vec<PathBuf>,
 ) -> Vec<Added> {

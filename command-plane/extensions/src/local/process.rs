@@ -95,6 +95,14 @@ pub(crate) fn find_program(program: &LocalProgram) -> Result<PathBuf> {
     })
 }
 
+/// How a program has ended, as a shell would tell it.
+pub(crate) fn shell_status(status: ExitStatus) -> u8 {
+    match status.signal() {
+        Some(signal) => Stop::Signal(signal as u8).status(),
+        None => status.code().unwrap_or(1) as u8,
+    }
+}
+
 fn threads_now() -> Option<u64> {
     let load = std::fs::read_to_string("/proc/loadavg").ok()?;
     load.split([' ', '/']).nth(4)?.parse().ok()
@@ -223,7 +231,6 @@ impl Run<'_> {
         let fed = feeding.finish();
         let [out, err] = copies.map(|copy| copy.join());
         let status = status.and_then(|status| fed.and(out).and(err).map(|()| status))?;
-        let signalled = |signal: i32| Stop::Signal(signal as u8).status();
-        Ok(status.signal().map_or(status.code().unwrap_or(1) as u8, signalled))
+        Ok(shell_status(status))
     }
 }

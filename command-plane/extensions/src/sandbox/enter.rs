@@ -4,15 +4,11 @@
 
 use std::{
     ffi::OsString,
-    os::{
-        fd::AsRawFd,
-        unix::{ffi::OsStrExt, process::ExitStatusExt},
-    },
+    os::{fd::AsRawFd, unix::ffi::OsStrExt},
     path::PathBuf,
 };
 
 use mirage_fuse::{Mount, Options};
-use mirage_runtime::Stop;
 use mirage_sdk::Workspace;
 use mirage_types::{Errno, Kind, MountInfo, Result};
 use rustix::{
@@ -29,6 +25,7 @@ use super::{
     plan::{HELPER, Overlay, Plan, Request},
     session::{expect_event, map_user},
 };
+use crate::local::shell_status;
 
 /// Each mounted directory of this machine with its prefix, parents first.
 fn directories(mounts: &[MountInfo]) -> Vec<(PathBuf, String)> {
@@ -50,11 +47,7 @@ async fn wait(program: &mut Child) -> Result<u8> {
     let id = program.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(Errno::Io)?;
     loop {
         let passed_on = tokio::select! {
-            status = program.wait() => {
-                let status = status?;
-                let signalled = status.signal().map(|signal| Stop::Signal(signal as u8).status());
-                return Ok(signalled.unwrap_or(status.code().unwrap_or(1) as u8));
-            }
+            status = program.wait() => return Ok(shell_status(status?)),
             _ = terminate.recv() => Signal::TERM,
             _ = hangup.recv() => Signal::HUP,
         };

@@ -23,8 +23,11 @@ impl Shell {
         self.programs().is_some_and(|it| absolute().is_some_and(|path| it.has(&path, false)))
     }
 
-    /// Whether a path is a link in the workspace to such a program, as a virtualenv's `python` is.
-    pub(super) fn links_to_host_program(&self, name: &[u8]) -> Run<bool> {
+    /// The same, or a link in the workspace to such a program, as a virtualenv's `python` is.
+    pub(super) fn leads_to_host_program(&self, name: &[u8]) -> Run<bool> {
+        if self.is_host_program(name) {
+            return Ok(true);
+        }
         let Some(programs) = self.programs() else { return Ok(false) };
         let mut name = name.to_vec();
         for _ in 0..MAX_LINKS {

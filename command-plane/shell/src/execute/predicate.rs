@@ -27,7 +27,7 @@ impl Shell {
             return Ok(Some(Stat { mode: 0o555, ..Stat::of(Kind::File) }));
         }
         let stat = possible(self.files.stat(path, follow))?;
-        if stat.is_none() && (self.is_host_program(path) || self.links_to_host_program(path)?) {
+        if stat.is_none() && self.leads_to_host_program(path)? {
             return Ok(Some(Stat { mode: 0o555, ..Stat::of(Kind::File) }));
         }
         Ok(stat)

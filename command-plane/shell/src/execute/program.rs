@@ -46,10 +46,7 @@ impl Shell {
             Some(Installed::Interpreter(posix)) => {
                 self.in_new_shell(alone, |shell| shell.interpret(name, posix, args))
             }
-            None if self.is_host_program(path)
-                || self.links_to_host_program(path)?
-                || self.is_binary_program(path)? =>
-            {
+            None if self.leads_to_host_program(path)? || self.is_binary_program(path)? => {
                 self.run_host_program(path, name, args)
             }
             None => self.nest(|shell| shell.run_file(path, args, alone)),

@@ -83,7 +83,7 @@ impl Shell {
             return Ok(self.is_host_program(path).then_some(true));
         }
         let stat = possible(self.files.stat(path, Follow::Yes))?;
-        if stat.is_none() && (self.is_host_program(path) || self.links_to_host_program(path)?) {
+        if stat.is_none() && self.leads_to_host_program(path)? {
             return Ok(Some(true));
         }
         Ok(stat.filter(|stat| !stat.is_dir()).map(|stat| stat.mode & 0o111 != 0))

@@ -8,7 +8,8 @@ use super::{processes_with, python, shop, start};
 #[track_caller]
 fn is_stopped(variable: (&str, &str), script: &str, cause: &str) {
     let mirage = start(Layout::Separate, &[variable]);
-    let (workspace, other) = (shop(&mirage, &[]), shop(&mirage, &[]));
+    let workspace = shop(&mirage, &[]);
+    let other = shop(&mirage, &[]);
     let mut running = workspace.spawn("exec", &[&format!("echo started; {script}")]);
     running.close_stdin();
     running.await_line("started");

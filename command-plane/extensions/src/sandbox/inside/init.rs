@@ -6,19 +6,19 @@ use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream},
     os::{
         fd::{AsFd, OwnedFd},
-        unix::{ffi::OsStrExt, process::CommandExt},
+        unix::{
+            ffi::OsStrExt,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
-    process::Command,
+    process::{Command, ExitStatus},
     time::{Duration, Instant},
 };
 
-use mirage_runtime::Stop;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{Access, Mode},
-    process::{
-        self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions, WaitStatus,
-    },
+    process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions},
 };
 
 use super::{
@@ -26,7 +26,7 @@ use super::{
     watch,
 };
 use crate::{
-    local::Confinement,
+    local::{Confinement, shell_status},
     sandbox::{
         channel::Channel,
         plan::{Event, Excess, Layout, Request, Start},
@@ -99,13 +99,6 @@ fn become_program(
     Ok(command.exec())
 }
 
-fn shell_status(status: WaitStatus) -> u8 {
-    match status.terminating_signal() {
-        Some(signal) => Stop::Signal(signal as u8).status(),
-        None => status.exit_status().unwrap_or(1) as u8,
-    }
-}
-
 /// Waits until the mount has taken up the closes of the processes that have ended. The kernel sends those
 /// without waiting, and this request comes after them.
 fn wait_for_closes() {
@@ -164,7 +157,8 @@ impl Init<'_> {
         while let Ok(Some((process, status))) = process::wait(WaitOptions::NOHANG) {
             for running in self.running.extract_if(.., |running| running.process == process) {
                 wait_for_closes();
-                answer(&running.answers, &Event::Ended(shell_status(status)));
+                let status = shell_status(ExitStatus::from_raw(status.as_raw()));
+                answer(&running.answers, &Event::Ended(status));
             }
         }
     }

@@ -2,17 +2,33 @@
 
 use std::sync::LazyLock;
 
-use mirage_runtime::Registry;
+use mirage_runtime::{Registry, worker};
 
-/// Every command. `table` joins here, so that the others build without Parquet and Arrow.
+/// Every command. `table` and `sql` join here, so that the others build without Arrow.
 pub(crate) fn registry() -> &'static Registry {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-        mirage_commands::registry().iter().chain(mirage_views::COMMANDS.iter().copied()).collect()
+        let commands =
+            mirage_commands::registry().iter().chain(mirage_views::COMMANDS.iter().copied());
+        #[cfg(feature = "sql")]
+        let commands = commands.chain([&mirage_sql::COMMAND]);
+        commands.collect()
     });
     &REGISTRY
 }
 
-#[cfg(test)]
+/// Does the work of a sandbox's helper or of a worker and exits, if this process was started for that. A
+/// program that runs a command plane must call this first in `main`, before it has a second thread.
+pub fn act_as_helper_if_asked() {
+    mirage_extensions::act_as_helper_if_asked();
+    worker::act_as_worker_if_asked(&[
+        &mirage_views::RENDERING,
+        &mirage_views::SELECTING,
+        #[cfg(feature = "sql")]
+        &mirage_sql::QUERYING,
+    ]);
+}
+
+#[cfg(all(test, feature = "sql"))]
 mod tests {
     use super::*;
 

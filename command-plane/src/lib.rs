@@ -15,7 +15,7 @@ mod plane;
 mod render;
 mod service;
 
+pub use commands::act_as_helper_if_asked;
 pub use gate::AskingGate;
-pub use mirage_extensions::act_as_helper_if_asked;
 pub use options::Options;
 pub use plane::CommandPlane;

@@ -9,7 +9,7 @@ use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop
 use mirage_sdk::{Client, ExecGuard, Report, SessionState};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{CustomView, Errno, Result, WorkspaceInfo};
-use mirage_views::TableViews;
+use mirage_views::BuiltInViews;
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
@@ -150,9 +150,9 @@ impl CommandPlane {
             }
         };
         // What the caller is told of, though the script has not failed by it.
-        let mut remarks = Vec::new();
+        let mut remarks = budget.take_all_notes();
         if let Some(sandboxes) = sandboxes {
-            remarks = sandboxes.finish().await;
+            remarks.extend(sandboxes.finish().await);
         }
         let Ending { mut status, session, mut notes } = match queue.finish().await {
             Some(error) => {
@@ -211,7 +211,7 @@ async fn interpret(
             None => Vec::new(),
         },
         files: Files::new(
-            Arc::new(Viewed(TableViews::new(files))),
+            Arc::new(Viewed(BuiltInViews::new(files))),
             Descriptors::standard(streams.stdin, streams.stdout, streams.stderr),
         ),
         budget: budget.clone(),

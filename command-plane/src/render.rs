@@ -12,7 +12,7 @@ use mirage_proto::{
 use mirage_runtime::{Budget, Error, FileSystem, Follow, Range, Stop, Viewed, Wanted, path};
 use mirage_sdk::Client;
 use mirage_types::{CustomView, Errno, Right, WorkspaceInfo, view};
-use mirage_views::TableViews;
+use mirage_views::BuiltInViews;
 use tokio::{
     runtime::Handle,
     sync::{mpsc, oneshot},
@@ -77,7 +77,7 @@ async fn describe(
 ) -> mirage_types::Result<(WorkspaceInfo, Vec<CustomView>)> {
     let info = data.workspace(name).info().await?;
     let mut views = Vec::new();
-    if path.contains('@') && view::parse(path).is_none() {
+    if path.contains('@') && !view::parse(path).is_some_and(|name| name.is_reserved()) {
         views = data.workspace(&info.id).custom_views().await?;
     }
     Ok((info, views))
@@ -118,15 +118,19 @@ impl RenderService for CommandPlane {
         let data = self.data_for(&request);
         let v1::RenderRequest { workspace, path } = request.into_inner();
         let (files, budget) = self.viewing(&data, &workspace, &path).await?;
-        let files = Viewed(TableViews::new(Arc::new(files)).showing_previews());
+        let files = Viewed(BuiltInViews::new(Arc::new(files)).showing_previews());
         let own = budget.clone();
         let (sender, mut pieces) = mpsc::channel(BACKLOG);
         let task = budget.spawn(move || send(&files, path, &own, &sender)).map_err(status)?;
-        let leaving = budget.stop_on_drop();
+        let leaving = budget.clone().stop_on_drop();
         let replies = async_stream::stream! {
             let _leaving = leaving;
             while let Some(data) = pieces.recv().await {
-                yield Ok(v1::RenderResponse { data });
+                yield Ok(v1::RenderResponse { data, notes: budget.take_all_notes() });
+            }
+            let notes = budget.take_all_notes();
+            if !notes.is_empty() {
+                yield Ok(v1::RenderResponse { data: Bytes::new(), notes });
             }
             // The channel has closed, so the work is at its very end.
             if let Err(error) = tokio::task::block_in_place(|| task.join()) {

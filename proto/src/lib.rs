@@ -10,6 +10,7 @@ mod journal;
 mod limits;
 mod mounts;
 mod programs;
+mod selection;
 mod status;
 pub mod time;
 

@@ -29,6 +29,7 @@ impl From<MountSpec> for v1::Mount {
             mode: mount.mode.map_or(v1::Mode::Unspecified, Into::into).into(),
             consistency: v1::Consistency::from(mount.consistency).into(),
             previews: mount.previews,
+            encoding: mount.encoding.unwrap_or_default(),
             ttl: mount.ttl.map(time::span),
             connection: mount.connection.unwrap_or_default(),
             hide: mount.hide,
@@ -63,6 +64,7 @@ impl TryFrom<v1::Mount> for MountSpec {
             mode,
             consistency: known::<v1::Consistency>("consistency", mount.consistency)?.into(),
             previews: mount.previews,
+            encoding: given(mount.encoding),
             ttl: time::duration(mount.ttl)?,
             connection: given(mount.connection),
             hide: mount.hide,
@@ -134,6 +136,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
             mode: v1::Mode::from(mount.mode).into(),
             consistency: v1::Consistency::from(mount.consistency).into(),
             previews: mount.previews,
+            encoding: mount.encoding.unwrap_or_default(),
             ..v1::Mount::default()
         };
         Self {
@@ -158,6 +161,7 @@ impl From<v1::Workspace> for WorkspaceInfo {
             mode: mount.mode().into(),
             consistency: mount.consistency().into(),
             previews: mount.previews,
+            encoding: given(mount.encoding),
             prefix: mount.prefix,
             source: mount.source,
         };

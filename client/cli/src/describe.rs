@@ -46,6 +46,7 @@ struct Mount {
     mode: Option<Mode>,
     consistency: Option<Consistency>,
     previews: Option<bool>,
+    encoding: Option<String>,
     /// In seconds.
     ttl: Option<u64>,
     connection: Option<String>,
@@ -268,6 +269,7 @@ impl Mount {
             mode: self.mode.or(settings.mode),
             consistency,
             previews: self.previews.unwrap_or(settings.previews),
+            encoding: self.encoding.or_else(|| settings.encoding.clone()),
             ttl,
             connection: self.connection,
             access: Access {

@@ -481,6 +481,9 @@ pub(crate) struct Settings {
     /// Let Parquet files, and CSV files over 50 KB, read as their previews
     #[arg(long)]
     pub(crate) previews: bool,
+    /// The encoding of tables and pages that are not Unicode: for each mount that does not say
+    #[arg(long, value_name = "NAME")]
+    pub(crate) encoding: Option<String>,
     /// staged, manual or immediate [default: staged]
     #[arg(long, value_name = "POLICY")]
     pub(crate) sync_policy: Option<SyncPolicy>,

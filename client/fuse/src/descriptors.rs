@@ -241,8 +241,8 @@ impl Tree {
         }
         if view == Some(View::Table(view::View::Raw)) {
             let path = self.path(ino)?;
-            let (table, _) = view::parse(&path).ok_or(Errno::Stale)?;
-            return Ok(Content::Raw(table.to_owned(), stat));
+            let name = view::parse(&path).ok_or(Errno::Stale)?;
+            return Ok(Content::Raw(name.file.to_owned(), stat));
         }
         Ok(Content::Stored)
     }

@@ -87,25 +87,30 @@ impl Tree {
     /// The view that a path names, given that no file has that name.
     async fn view_at(&self, path: &str) -> Result<(Stat, Option<View>)> {
         let (file, suffix) = path.rsplit_once('@').ok_or(Errno::NotFound)?;
-        let view = match view::parse(path) {
-            Some((_, view)) => View::Table(view),
-            None if suffix.contains('/') || !path::split(file).1.contains('.') => {
-                return Err(Errno::NotFound.into());
-            }
-            None => {
-                let views = match &self.script {
-                    Some(script) => script.views(),
-                    None => self.workspace.custom_views().await?,
-                };
-                let (_, added) = CustomView::parse(&views, path).ok_or(Errno::NotFound)?;
-                View::Added { writable: added.writable }
-            }
+        let built_in = view::parse(path);
+        let may_be_added = !suffix.contains('/')
+            && path::split(file).1.contains('.')
+            && !built_in.is_some_and(|name| name.is_reserved());
+        let added = match &self.script {
+            _ if !may_be_added => Vec::new(),
+            Some(script) => script.views(),
+            None => self.workspace.custom_views().await?,
+        };
+        let view = match (CustomView::parse(&added, path), built_in) {
+            (Some((_, added)), _) => View::Added { writable: added.writable },
+            (None, Some(name)) => View::Table(name.view),
+            (None, None) => return Err(Errno::NotFound.into()),
         };
         self.commit().await?;
         let stat = self.workspace.stat(file, Follow::Yes).await?.stat;
-        if !stat.is_file() {
+        let exists = match view {
+            View::Table(_) => built_in.is_some_and(|name| name.fits(&stat)),
+            View::Added { .. } => stat.is_file(),
+        };
+        if !exists {
             return Err(Errno::NotFound.into());
         }
+        let stat = Stat { kind: mirage_sdk::Kind::File, ..stat };
         // The size of any other view is known only once it has been rendered.
         let is_raw = view == View::Table(view::View::Raw);
         let size = if is_raw { stat.size } else { None };

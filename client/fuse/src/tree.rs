@@ -106,9 +106,7 @@ impl Tree {
 
     /// The innermost of the workspace's mounts that a path lies in.
     pub(crate) fn mount_at(&self, path: &str) -> Option<&MountInfo> {
-        let mounts = self.info.mounts.iter();
-        let above = mounts.filter(|mount| path::below(&mount.prefix, path).is_some());
-        above.max_by_key(|mount| mount.prefix.len())
+        mirage_sdk::innermost(&self.info.mounts, path)
     }
 
     /// The nodes that are open, or still being closed.

@@ -96,6 +96,9 @@ pub(crate) fn compose(
         _ if added.is_empty() => "There is no python, git or other program".to_owned(),
         _ => "There is no other program but those below".to_owned(),
     };
+    let has_sql = commands.iter().any(|it| it.name == "sql" && !it.custom);
+    let sql =
+        if has_sql { "`sql \"select … from '/path'\"` joins and sums tables. " } else { "" };
     let views = section("These views were added:", views.iter().map(CustomView::summary));
     format!(
         "These tools work in a Mirage workspace: one filesystem, apart from the user's own, made of \
@@ -105,8 +108,10 @@ pub(crate) fn compose(
          `help` lists them. {programs}. {network} The directory, \
          variables and functions last from call to call.\n\n\
          {added}\
-         A CSV, TSV or Parquet file has views, which read like files: add @preview, @schema, @csv, \
-         @jsonl or @raw to its name. Start with @preview.\n\n\
+         A table (CSV, JSON Lines, Parquet, Excel, SQLite, or a directory of them) has views, which read \
+         like files: add @preview, @schema, @csv, @jsonl or @typed to its name. Start with @preview. \
+         For jq use @typed, where numbers are numbers. {sql}PDF, Office and HTML files and notebooks have \
+         @text.\n\n\
          {views}\
          On a bucket or a web source, ls, find, stat, head and tail are cheap. These commands download \
          whole files, so narrow the paths first: {costly}.\n\n\

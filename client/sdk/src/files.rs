@@ -90,6 +90,15 @@ impl Workspace {
         Reading::new(self, path, range, seen).chunks().await
     }
 
+    /// Reads some columns of some rows from the `rows.jsonl` of a database's table.
+    pub async fn select(
+        &self,
+        path: &str,
+        selection: mirage_types::Selection,
+    ) -> Result<(Stat, Chunks)> {
+        Reading::new(self, path, Range::ALL, None).selecting(selection).chunks().await
+    }
+
     /// Reads up to 10,000 whole files in one call, each with what was seen of it.
     pub async fn read_many(
         &self,

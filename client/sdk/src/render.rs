@@ -15,12 +15,26 @@ use crate::{
 
 impl Workspace {
     /// The bytes that `cat` gives for a path: a view such as `/s3/t.parquet@csv`, the preview of a file
-    /// on a mount with previews, or else the stored bytes. A failure may come as any item.
+    /// on a mount with previews, or else the stored bytes. A failure may come as any item. The view's
+    /// notes are logged as warnings.
     pub async fn render(&self, path: &str) -> Result<Chunks> {
+        self.render_noting(path, |note| tracing::warn!("{note}")).await
+    }
+
+    /// The same, with each note given to `on_note`. A note says what was left out or guessed.
+    pub async fn render_noting(
+        &self,
+        path: &str,
+        mut on_note: impl FnMut(String) + Send + 'static,
+    ) -> Result<Chunks> {
         let link = self.client.command()?;
         let request = v1::RenderRequest { workspace: self.name.clone(), path: path.to_owned() };
         let replies = messages(call!(link, RenderServiceClient::render, request)?);
-        Ok(replies.map_ok(|reply| reply.data).boxed())
+        let data = move |reply: v1::RenderResponse| {
+            reply.notes.into_iter().for_each(&mut on_note);
+            reply.data
+        };
+        Ok(replies.map_ok(data).try_filter(|data| std::future::ready(!data.is_empty())).boxed())
     }
 
     /// Replaces all of a writable view, and gives the stored file's new version. If that file is not

@@ -43,6 +43,12 @@ impl Reading {
         self
     }
 
+    /// Reads only part of a table's rows.
+    pub(crate) fn selecting(mut self, selection: mirage_types::Selection) -> Self {
+        self.request.selection = Some(selection.into());
+        self
+    }
+
     /// The file's metadata and all its bytes.
     pub(crate) async fn chunks(mut self) -> Result<(Stat, Chunks)> {
         let (stat, first) = self.start().await?;

@@ -7,24 +7,27 @@
 //! such call must call [`Budget::check`] itself.
 
 mod budget;
+mod channel;
 mod command;
 mod error;
 mod files;
 mod hosts;
 mod stream;
+pub mod worker;
 
 pub use budget::{
     Budget, LAST_SIGNAL, Limit, Limits, Metered, PendingWrites, Slot, Stop, Tally, Task, adopt,
-    is_deadly, set_process_memory, signal_name, signal_number, try_sort,
+    is_deadly, note, set_process_memory, signal_name, signal_number, try_sort,
 };
+pub use channel::{Channel, MAX_DESCRIPTORS};
 pub use command::{
     Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, Program,
     Programs, Registry, Runner, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
-    CopyOptions, CreateOptions, Failure, FileSystem, Files, Mutation, OnFailure, OpenMode, Opened,
-    ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
+    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Mutation, OnFailure,
+    OpenMode, Opened, ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
 };
 pub use hosts::{Credential, Guard, Unreachable, is_loopback};
 pub use mirage_types::{
@@ -32,6 +35,6 @@ pub use mirage_types::{
     WalkOptions, path,
 };
 pub use stream::{
-    CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Writer, lines,
-    pipe,
+    CHUNK, Capture, Descriptor, Descriptors, Input, Output, Reader, Sink, Source, Spool, Writer,
+    disk_error, lines, pipe,
 };

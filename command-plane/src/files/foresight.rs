@@ -193,6 +193,7 @@ mod tests {
             mode: Mode::Write,
             consistency: Default::default(),
             previews: false,
+            encoding: None,
         };
         let mounts = [("/m".to_owned(), String::new())].into();
         let queueing = Queueing { mounts, room: 0, longest_path: 4096 };

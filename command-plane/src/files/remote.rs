@@ -321,6 +321,12 @@ impl FileSystem for Remote {
         Ok(Opened { stat, source: reading::source(self.queue.runtime.clone(), chunks, slot) })
     }
 
+    fn select(&self, path: &str, selection: mirage_types::Selection) -> Result<Opened> {
+        let slot = slot()?;
+        let (stat, chunks) = self.ask(self.workspace.select(path, selection))?;
+        Ok(Opened { stat, source: reading::source(self.queue.runtime.clone(), chunks, slot) })
+    }
+
     fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
         let files: Vec<_> = files.into_iter().map(|file| (file.path, file.seen)).collect();
         let parts = self.ask(self.workspace.read_containing(files.clone(), needles.to_vec()))?;

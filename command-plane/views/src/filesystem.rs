@@ -1,30 +1,26 @@
-//! The views of tables, and their previews.
+//! The built-in views, and the previews that stand in for tables.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
 
-use bytes::Bytes;
 use mirage_runtime::{
-    CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files, Follow, OpenMode, Opened,
-    Range, Reader, Result, Sink, Source, Stat, Views, Wanted, Writer, window,
+    CreateOptions, Descriptors, Entry, Errno, Error, FileSystem, Files, Follow, Inputs, OpenMode,
+    Opened, Range, Result, Sink, Stat, Views, Wanted, Writer, window,
 };
-use mirage_types::view::{self, Format, View};
-
-use crate::{
-    columnar::{ParquetFile, Purpose},
-    delimited::{CsvFile, Overrides},
-    describe,
-    stored::Stored,
-    stream::{Batches, Rows},
-    text::Syntax,
+use mirage_tables::Options;
+use mirage_types::{
+    CustomView,
+    view::{self, Format, View},
 };
 
-/// The views of tables. A name costs an extra call only if it is a view's, or if the
+use crate::render::Request;
+
+/// The views of tables and documents. A name costs an extra call only if it is a view's, or if the
 /// workspace has a mount with previews.
 #[derive(Clone)]
-pub struct TableViews {
+pub struct BuiltInViews {
     inner: Arc<dyn FileSystem>,
     has_previews: bool,
     shows_previews: bool,
@@ -32,9 +28,11 @@ pub struct TableViews {
 
 /// A view of a file that exists.
 struct Found {
+    /// The file's path as it was given, whose extension tells its format.
+    name: String,
     table: Entry,
-    format: Format,
     view: View,
+    options: String,
 }
 
 fn is_absent(error: &Error) -> bool {
@@ -48,13 +46,21 @@ impl Found {
             return table.clone();
         }
         let mut id = DefaultHasher::new();
-        (table.id, self.view as u8).hash(&mut id);
-        Stat { size: None, mode: table.mode & 0o666, id: id.finish(), links: 1, ..table.clone() }
+        (table.id, self.view as u8, &self.options).hash(&mut id);
+        let mode = table.mode & 0o666;
+        Stat {
+            kind: mirage_runtime::Kind::File,
+            size: None,
+            mode,
+            id: id.finish(),
+            links: 1,
+            ..table.clone()
+        }
     }
 }
 
-impl TableViews {
-    /// The views of the tables in `inner`. Every file reads as its stored bytes.
+impl BuiltInViews {
+    /// The views of the files in `inner`. Every file reads as its stored bytes.
     pub fn new(inner: Arc<dyn FileSystem>) -> Self {
         let has_previews = inner.info().mounts.iter().any(|mount| mount.previews);
         Self { inner, has_previews, shows_previews: false }
@@ -73,14 +79,43 @@ impl TableViews {
         }
     }
 
-    /// The view that `path` names, unless a real file has that name.
+    /// The view that `path` names, unless a real file or an added view has that name.
     fn view(&self, path: &str) -> Result<Option<Found>> {
-        let Some((table, view)) = view::parse(path) else { return Ok(None) };
-        if self.file(path, Follow::No)?.is_some() {
+        let Some(name) = view::parse(path) else { return Ok(None) };
+        let is_added =
+            !name.is_reserved() && CustomView::parse(&self.inner.info().views, path).is_some();
+        if is_added || self.file(path, Follow::No)?.is_some() {
             return Ok(None);
         }
-        let found = self.file(table, Follow::Yes)?.filter(|table| table.stat.is_file());
-        Ok(found.zip(Format::of(table)).map(|(table, format)| Found { table, format, view }))
+        let Some(table) = self.file(name.file, Follow::Yes)?.filter(|it| name.fits(&it.stat))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Found {
+            name: name.file.to_owned(),
+            table,
+            view: name.view,
+            options: name.options.to_owned(),
+        }))
+    }
+
+    /// If `path` names nothing, but would be a view if its suffix were one: the views that there are.
+    fn refuse_unknown_view(&self, path: &str) -> Result<()> {
+        let Some((file, _)) = split_suffix(path) else { return Ok(()) };
+        if self.file(path, Follow::No)?.is_some() {
+            return Ok(());
+        }
+        let views = match (self.file(file, Follow::Yes)?, Format::of(file)) {
+            (Some(found), _) if found.stat.is_dir() => &View::OF_DIRECTORY[..],
+            (Some(_), Some(format)) => format.views(),
+            _ => return Ok(()),
+        };
+        let added = &self.inner.info().views;
+        let has_added = |name: &&str| CustomView::parse(added, &format!("{file}@{name}")).is_some();
+        let mut names: Vec<_> = views.iter().map(|view| view.name()).collect();
+        names.extend(added.iter().map(|view| view.name.as_str()).filter(has_added));
+        let cause = format!("{}; its views are @{}", Errno::NotFound.text(), names.join(", @"));
+        Err(Errno::NotFound.because(cause).into())
     }
 
     /// The preview that stands in for the file at `path`, if one does.
@@ -93,11 +128,16 @@ impl TableViews {
         let Some(table) = self.file(path, Follow::Yes)?.filter(is_previewed) else {
             return Ok(None);
         };
-        Ok(Format::of(&table.path).map(|format| Found { table, format, view: View::Preview }))
+        Ok(Some(Found {
+            name: table.path.clone(),
+            table,
+            view: View::Preview,
+            options: String::new(),
+        }))
     }
 
     fn may_be_previewed(&self, path: &str) -> bool {
-        self.shows_previews && Format::of(path).is_some()
+        self.shows_previews && view::is_previewed(path, None)
     }
 
     fn refuse_view(&self, path: &str) -> Result<()> {
@@ -109,52 +149,27 @@ impl TableViews {
 
     fn render(&self, found: Found, range: Range) -> Result<Opened> {
         let stat = found.stat();
-        let Found { table: Entry { path, stat: seen }, format, view } = found;
-        let wanted = Wanted { path: path.clone(), seen: Some(seen.clone()) };
-        let syntax = match view {
-            View::Raw => return self.inner.read(wanted, range),
-            View::Csv => Some(Syntax::Csv),
-            View::Jsonl => Some(Syntax::Jsonl),
-            View::Preview | View::Schema => None,
-        };
-        let rows = |fields, syntax, mut batches: Batches| -> Box<dyn Source> {
-            Box::new(Rows::new(&fields, syntax, move || batches.next()))
-        };
-        let whole = |text: String| -> Box<dyn Source> {
-            let mut text = Some(Bytes::from(text));
-            Box::new(move || Ok(text.take()))
-        };
+        let Found { name, table, view, options } = found;
+        if view == View::Raw {
+            return self.inner.read(Wanted { path: table.path, seen: Some(table.stat) }, range);
+        }
         let open = || {
-            Ok(if format == Format::Parquet {
-                let files = Files::new(self.inner.clone(), Descriptors::default());
-                let file =
-                    ParquetFile::open(Stored::open(files, path.as_bytes(), seen)?, Purpose::Text)?;
-                match syntax {
-                    Some(syntax) => {
-                        rows(file.fields.clone(), syntax, Batches::of_parquet(file, u64::MAX)?)
-                    }
-                    None if view == View::Schema => whole(describe::parquet_schema(&file)?),
-                    None => whole(describe::parquet_preview(file)?),
-                }
-            } else {
-                let Opened { stat, source } = self.inner.read(wanted, Range::ALL)?;
-                let size = stat.size;
-                let file =
-                    CsvFile::open(Reader::new(source, stat).into(), format, Overrides::default())?;
-                match syntax {
-                    Some(syntax) => {
-                        rows(file.schema.fields().clone(), syntax, Batches::Csv(file.into()))
-                    }
-                    None if view == View::Schema => whole(describe::csv_schema(file)?),
-                    None => whole(describe::csv_preview(file, size)?),
-                }
-            })
+            let files = Files::new(self.inner.clone(), Descriptors::default());
+            let options = Options::default().with_list(&options)?;
+            let found = Inputs::find(&files, &table.path)?;
+            Request { name, found, view, options }.start(Arc::new(files))
         };
         Ok(Opened { stat, source: window(range, open)? })
     }
 }
 
-impl Views for TableViews {
+/// A table's or a document's path, and what follows it after an `@`.
+fn split_suffix(path: &str) -> Option<(&str, &str)> {
+    let (file, suffix) = path.rsplit_once('@').filter(|(_, suffix)| !suffix.contains('/'))?;
+    (Format::of(file).is_some() || view::parse(path).is_some()).then_some((file, suffix))
+}
+
+impl Views for BuiltInViews {
     const REFUSAL: &'static str = "a view is read-only";
 
     fn stored(&self) -> &dyn FileSystem {
@@ -162,7 +177,7 @@ impl Views for TableViews {
     }
 
     fn may_affect_reading(&self, path: &str) -> bool {
-        view::parse(path).is_some() || self.may_be_previewed(path)
+        split_suffix(path).is_some() || self.may_be_previewed(path)
     }
 
     fn may_affect_writing(&self, path: &str) -> bool {
@@ -172,13 +187,19 @@ impl Views for TableViews {
 
     fn find(&self, path: &str) -> Result<Option<Entry>> {
         let (Some(found), Some(at)) = (self.view(path)?, path.rfind('@')) else { return Ok(None) };
-        Ok(Some(Entry { path: [&found.table.path, &path[at..]].concat(), stat: found.stat() }))
+        // The name of a link tells the format, which the name of its target may not.
+        let is_same_format = Format::of(&found.name) == Format::of(&found.table.path);
+        let file = if is_same_format { &found.table.path } else { &found.name };
+        Ok(Some(Entry { path: [file, &path[at..]].concat(), stat: found.stat() }))
     }
 
     fn read(&self, path: &str, range: Range) -> Result<Option<Opened>> {
         let found =
             if self.may_be_previewed(path) { self.preview(path)? } else { self.view(path)? };
-        found.map(|found| self.render(found, range)).transpose()
+        match found {
+            Some(found) => self.render(found, range).map(Some),
+            None => self.refuse_unknown_view(path).map(|()| None),
+        }
     }
 
     fn open(&self, path: &str, mode: OpenMode, _umask: u32) -> Result<Option<Writer>> {

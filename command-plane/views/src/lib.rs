@@ -1,16 +1,13 @@
-//! CSV and Parquet files as text: the views such as `t.parquet@csv`, and the `table` command.
+//! Tables and documents as text: the views such as `t.parquet@csv`, and the `table` command.
 //!
-//! `delimited` and `columnar` read the two formats into Arrow batches, and `text` spells those out.
-//! All of it runs on ordinary reads of the script's own filesystem, so its rights and budget hold.
+//! `filesystem` says which names are views, `render` makes their bytes, and `describe` writes `@preview`
+//! and `@schema`. The files themselves are read by `mirage-tables` and `mirage-documents`.
 
-mod columnar;
-mod delimited;
 mod describe;
 mod filesystem;
 mod query;
-mod stored;
-mod stream;
-mod text;
+mod render;
 
-pub use filesystem::TableViews;
-pub use query::COMMANDS;
+pub use filesystem::BuiltInViews;
+pub use query::{COMMANDS, SELECTING};
+pub use render::RENDERING;

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use async_stream::try_stream;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem, path};
+use mirage_types::{Access, Errno, Kind, Range, Result, Selection, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
 
 use crate::{
     Backend, ByteStream, Capabilities, Found, ListOptions, remote,
     sharing::shared,
-    source::{changed, check_key},
+    source::{changed, check_key, not_selectable},
 };
 
 /// The entries of a directory, in any order.
@@ -38,6 +38,11 @@ pub(crate) trait Layout: Send + Sync + 'static {
         names: &[&str],
         version: Option<&str>,
     ) -> Result<Option<(Stat, ByteStream)>>;
+
+    /// As [`Backend::select`].
+    async fn select(&self, _names: &[&str], _selection: Selection) -> Result<ByteStream> {
+        Err(not_selectable())
+    }
 }
 
 /// A file whose size is not known until it has been read, and which has no version.
@@ -182,6 +187,11 @@ impl<L: Layout> Backend for LaidOut<L> {
                 _ => Errno::NotFound.into(),
             }),
         }
+    }
+
+    async fn select(&self, key: &str, selection: Selection) -> Result<ByteStream> {
+        check_key(key)?;
+        self.layout.select(&names(key), selection).await
     }
 }
 

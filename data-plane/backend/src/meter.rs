@@ -147,6 +147,12 @@ impl<B: Backend> Backend for Counted<B> {
         Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
     }
 
+    async fn select(&self, key: &str, selection: mirage_types::Selection) -> Result<ByteStream> {
+        self.count("read");
+        let chunks = self.0.select(key, selection).await?;
+        Ok(chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed())
+    }
+
     async fn read_small(
         &self,
         keys: Vec<String>,

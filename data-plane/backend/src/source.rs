@@ -332,6 +332,11 @@ pub trait Backend: Send + Sync {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)>;
 
+    /// Reads part of a database's table, whose rows are the file `key`, as JSON Lines.
+    async fn select(&self, _key: &str, _selection: mirage_types::Selection) -> Result<ByteStream> {
+        Err(not_selectable())
+    }
+
     /// Reads whole small files in one go, for a source on which that is cheaper than a
     /// [`Backend::read`] of each. What is `None`, or past the end of the answer, is left to that.
     /// A file that the sieve does not keep may have no bytes.
@@ -363,4 +368,9 @@ pub trait Backend: Send + Sync {
     async fn presign(&self, _key: &str, _request: Presign) -> Result<String> {
         Err(Errno::Unsupported.because("only S3 and R2 mounts have presigned URLs"))
     }
+}
+
+/// The error for a selection from anything but the rows of a database's table.
+pub fn not_selectable() -> mirage_types::Error {
+    Errno::Unsupported.because("only the rows.jsonl of a database's table takes a selection")
 }

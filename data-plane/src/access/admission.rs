@@ -54,6 +54,16 @@ pub(super) fn is_directory(mount: &MountSpec) -> bool {
     matches!(mount.source.parse(), Ok(Location::Local { .. }))
 }
 
+fn check_encoding(mount: &mut MountSpec) -> Result<()> {
+    let Some(label) = &mount.encoding else { return Ok(()) };
+    let Some(encoding) = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()) else {
+        let label = label.escape_debug();
+        return Err(Errno::Invalid.because(format_args!("'{label}' is not a known encoding")));
+    };
+    mount.encoding = Some(encoding.name().to_owned());
+    Ok(())
+}
+
 impl Policy {
     /// A connection. For a caller that it is not granted to, there is none.
     pub(super) fn connection(&self, name: &str, caller: &Identity) -> Result<&Connection> {
@@ -104,7 +114,8 @@ impl Policy {
         self.admit_programs(&mut spec, caller)?;
         for mount in &mut spec.mounts {
             let prefix = mount.prefix.escape_debug().to_string();
-            self.admit_mount(mount, caller)
+            check_encoding(mount)
+                .and_then(|()| self.admit_mount(mount, caller))
                 .map_err(|error| error.about(format_args!("mount at '{prefix}'")))?;
         }
         if spec.mounts.iter().all(|mount| mount.prefix != "/tmp") {

@@ -230,6 +230,11 @@ impl Backend for Restricted {
         self.source.read(key, range, version).await
     }
 
+    async fn select(&self, key: &str, selection: mirage_types::Selection) -> Result<ByteStream> {
+        self.check_read(key)?;
+        self.source.select(key, selection).await
+    }
+
     async fn read_small(&self, keys: Vec<String>, mut sieve: Sieve) -> Vec<Option<(Stat, Bytes)>> {
         // What is not given here is left to `read`, which says why not.
         if keys.iter().any(|key| self.check_read(key).is_err()) {

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use mirage_backend::{ByteStream, Presign};
-use mirage_types::{Consistency, Errno, Error, Follow, Kind, Range, Result, Seen, Stat, path};
+use mirage_backend::{ByteStream, Presign, not_selectable};
+use mirage_types::{
+    Consistency, Errno, Error, Follow, Kind, Range, Result, Seen, Selection, Stat, path,
+};
 
 use super::{
     Flow, Operation, Target, Workspace, content,
@@ -69,6 +71,22 @@ pub(crate) async fn read(workspace: &Workspace, wanted: &Wanted, range: Range) -
     let opened = open_or_retry(workspace, first_plan, &wanted.target, range).await?;
     note_reads(workspace, [&opened])?;
     Ok(opened)
+}
+
+/// Opens part of the rows of a database's table.
+pub(crate) async fn select(
+    workspace: &Workspace,
+    wanted: &Wanted,
+    selection: Selection,
+) -> Result<Opened> {
+    let Plan::Source { path, stat, .. } = workspace.read(|op| plan(op, &wanted.target)).await?
+    else {
+        return Err(not_selectable());
+    };
+    let mount = workspace.mounts().of(&path)?;
+    let mut rest = workspace.sources.select(mount, mount.key(&path), selection).await?;
+    let first = rest.try_next().await?.unwrap_or_default();
+    Ok(Opened { stat, first, rest, news: None })
 }
 
 /// Spares a lookup where the read itself will show whether the guess was right.

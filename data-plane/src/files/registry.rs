@@ -51,13 +51,15 @@ pub(crate) struct Workspaces {
 /// A workspace as its callers see it.
 pub(crate) fn describe(policy: &Policy, stored: &StoredWorkspace) -> WorkspaceInfo {
     let spec = policy.tightened(stored.spec.clone());
-    let mount = |MountSpec { prefix, source, mode, consistency, previews, .. }| MountInfo {
-        prefix,
-        source,
-        mode: mode.unwrap_or_default(),
-        consistency,
-        previews,
-    };
+    let mount =
+        |MountSpec { prefix, source, mode, consistency, previews, encoding, .. }| MountInfo {
+            prefix,
+            source,
+            mode: mode.unwrap_or_default(),
+            consistency,
+            previews,
+            encoding,
+        };
     WorkspaceInfo {
         id: stored.owner.id.to_string(),
         quota: policy.quota(&spec),

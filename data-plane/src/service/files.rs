@@ -164,7 +164,13 @@ impl FileService for Service {
             let range = it.range()?;
             let workspace = call.workspace(&it.workspace).await?;
             let file = wanted(it.file.unwrap_or_default(), &it.handle);
-            let Opened { stat, first, rest, .. } = read::read(workspace, &file, range).await?;
+            let Opened { stat, first, rest, .. } = match it.selection {
+                None => read::read(workspace, &file, range).await?,
+                Some(selection) if range == mirage_types::Range::ALL => {
+                    read::select(workspace, &file, selection.try_into()?).await?
+                }
+                Some(_) => return Err(Errno::Invalid.because("a selection takes no range")),
+            };
             if it.version.is_some() && stat.version != it.version {
                 return Err(Errno::Stale.because("the file has another version"));
             }

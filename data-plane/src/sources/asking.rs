@@ -105,6 +105,17 @@ impl Sources {
         Ok((stat, self.metered_stream(|| bytes)))
     }
 
+    /// Reads part of a database's table.
+    pub(crate) async fn select(
+        &self,
+        mount: &Mount,
+        key: &str,
+        selection: mirage_types::Selection,
+    ) -> Result<ByteStream> {
+        let bytes = self.metered(mount.backend.select(key, selection)).await?;
+        Ok(self.metered_stream(|| bytes))
+    }
+
     /// Reads a range of a source's file, of this size if that is known. With no version, it reads the
     /// current one. The metadata comes back only if the source was asked for it.
     pub(crate) async fn read(

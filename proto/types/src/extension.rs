@@ -235,7 +235,7 @@ impl CustomView {
                 is_lower(&self.extension) && is_lower(&self.name),
                 "an extension and a name are up to 32 lower-case letters, digits, '.', '_' and '-'",
             )?;
-            if view::parse(&format!(".{}", self.key())).is_some() {
+            if view::parse(&format!(".{}", self.key())).is_some_and(|it| it.is_reserved()) {
                 return Err(Errno::Exists.because("that view is built in"));
             }
             check_shared(&self.description, self.timeout)?;

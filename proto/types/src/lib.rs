@@ -12,6 +12,7 @@ mod mount;
 pub mod path;
 mod probe;
 mod programs;
+mod selection;
 mod stat;
 pub mod view;
 mod workspace;
@@ -27,9 +28,10 @@ pub use journal::{
     CacheOverview, EntryState, JournalEntry, JournalFilter, Overview, Usage, WorkspaceOverview,
 };
 pub use metadata::{Metadata, MetadataChanges};
-pub use mount::{Consistency, Mode, MountInfo, SyncPolicy};
+pub use mount::{Consistency, Mode, MountInfo, SyncPolicy, innermost};
 pub use probe::{Finding, Verdict};
 pub use programs::{HostCredential, ProgramChoice, Programs};
+pub use selection::{Condition, Operand, Selection, Test};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,

@@ -86,4 +86,13 @@ pub struct MountInfo {
     pub consistency: Consistency,
     /// Whether its Parquet files and large CSV files read as their previews.
     pub previews: bool,
+    /// The encoding of its tables and pages that are not Unicode, if the operator has named one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+}
+
+/// The mount that a normal absolute path lies in.
+pub fn innermost<'a>(mounts: &'a [MountInfo], path: &str) -> Option<&'a MountInfo> {
+    let around = mounts.iter().filter(|mount| crate::path::below(&mount.prefix, path).is_some());
+    around.max_by_key(|mount| mount.prefix.len())
 }

@@ -139,7 +139,7 @@ pub enum Follow {
 }
 
 /// Which bytes of a file to read. A range past the end gives fewer bytes, or none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Range {
     /// From this offset to the end.
     From(u64),

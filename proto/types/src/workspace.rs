@@ -76,6 +76,9 @@ pub struct MountSpec {
     pub consistency: Consistency,
     /// Whether its Parquet files and large CSV files read as their previews.
     pub previews: bool,
+    /// The encoding of its tables and pages that are not Unicode, such as `windows-1252`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
     /// For [`Consistency::Ttl`], if not the server's default.
     pub ttl: Option<Duration>,
     /// A connection in the server's configuration.

@@ -11,13 +11,14 @@ use mirage_transport::{Listener, TlsFlags, auth::Gate, parse_size, shutdown_sign
 use crate::{describe, flags::Settings, planes::Planes, print};
 
 /// The flags that describe a new workspace.
-const DESCRIBING: [&str; 16] = [
+const DESCRIBING: [&str; 17] = [
     "mounts",
     "config",
     "mode",
     "consistency",
     "ttl",
     "previews",
+    "encoding",
     "sync_policy",
     "programs",
     "program",

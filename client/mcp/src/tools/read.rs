@@ -1,10 +1,14 @@
 //! `read`: a range of lines, or an image.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::{
+    hash::{DefaultHasher, Hasher},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_sdk::{Chunks, Errno, Range, Result, path, view};
+use parking_lot::Mutex;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 
@@ -31,8 +35,11 @@ const SMALL: u64 = 1 << 20;
 /// The room for the line that says how to go on.
 const FOOTER: usize = 160;
 
-/// Read a text file, with a number and a tab before each line, or look at a PNG, JPEG, GIF or WebP
-/// image. If there is more than fits, the reply ends with the offset to go on from.
+/// The room for a view's notes.
+const NOTED: usize = 300;
+
+/// Read a text file, or the text of a PDF or an Office file, with a number and a tab before each line,
+/// or look at a PNG, JPEG, GIF or WebP image. If there is more than fits, the reply ends with the offset to go on from.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Read {
@@ -66,8 +73,17 @@ impl Tool for Read {
 
 impl Read {
     async fn show(&self, call: &Call<'_>, path: &str) -> Result<Reply> {
+        let notes = Arc::<Mutex<Vec<String>>>::default();
+        let render = async |path: &str| {
+            let notes = notes.clone();
+            call.workspace.render_noting(path, move |note| notes.lock().push(note)).await
+        };
+        let is_document = view::Format::of(path).is_some_and(view::Format::is_binary_document);
         let (stat, mut chunks) = match call.source(path).await? {
-            Source::View => (None, call.workspace.render(path).await?),
+            Source::View => (None, render(path).await?),
+            Source::Stored(seen) if is_document && seen.is_file() => {
+                (None, render(&format!("{path}@text")).await?)
+            }
             Source::Stored(seen) => {
                 let (stat, chunks) = call.workspace.read(path, Range::ALL, Some(seen)).await?;
                 (Some(stat), chunks)
@@ -93,7 +109,11 @@ impl Read {
             return Err(Errno::Invalid.because(format_args!("not text but {kind}: {advice}")));
         }
         let is_small = stat.as_ref().and_then(|stat| stat.size).is_some_and(|size| size <= SMALL);
-        let mut page = Page::new(self.offset, self.limit, call.room() - FOOTER);
+        let mut page = Page::new(
+            self.offset,
+            self.limit,
+            call.room() - FOOTER - if stat.is_none() { NOTED.min(call.room() / 2) } else { 0 },
+        );
         let mut hasher = DefaultHasher::new();
         let mut chunks = stream::iter([Ok(Bytes::from(start))]).chain(chunks);
         let digest = loop {
@@ -108,7 +128,12 @@ impl Read {
             let sight = Sight { version: stat.version, digest };
             call.seen.note(&call.caller, &path::normalize(path), sight);
         }
-        page.finish().map(Reply::Text)
+        let mut text = page.finish()?;
+        let notes = notes.lock().join("; ");
+        if !notes.is_empty() {
+            note(&mut text, &format!("[mirage: {}]", &notes[..notes.floor_char_boundary(NOTED)]));
+        }
+        Ok(Reply::Text(text))
     }
 }
 

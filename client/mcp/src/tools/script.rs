@@ -39,8 +39,12 @@ impl Call<'_> {
         let text = format!("rg --hidden --sort=path{words}");
         let script = Script { cwd: Some(directory.to_owned()), ..Script::new(text) };
         let output = self.exec(script, timeout()).await?;
-        let is_empty = output.exit_code == 1 && output.stderr.is_empty();
-        Ok(if is_empty { Reply::text("no matches") } else { Reply::Ran(output) })
+        if output.exit_code != 1 {
+            return Ok(Reply::Ran(output));
+        }
+        // It may have said what it skipped.
+        let skipped = String::from_utf8_lossy(&output.stderr);
+        Ok(Reply::text(format!("no matches\n{skipped}").trim_end()))
     }
 }
 
@@ -97,8 +101,9 @@ impl Tool for Glob {
     }
 }
 
-/// Search files for a regular expression, and get `path:line:text` for each match. It skips binary
-/// files, .git, and what a .gitignore names. It reads every file that it searches, so narrow the path.
+/// Search files for a regular expression, and get `path:line:text` for each match. It searches
+/// compressed files, and PDF and Office files as their text. It skips .git and what a .gitignore names,
+/// and names the binary files that it skips. It reads every file that it searches, so narrow the path.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Grep {
@@ -129,6 +134,7 @@ impl Tool for Grep {
         // A glob with a slash starts from the script's directory.
         let directory = if found.is_ok_and(|it| it.stat.is_dir()) { &path } else { "/" };
         let mut arguments = vec!["-nH", "-M1000", "--max-columns-preview"];
+        arguments.extend(["-z", "--documents", "--show-skipped"]);
         arguments.extend((self.context > 0).then_some(&*context));
         arguments.extend(self.ignore_case.then_some("-i"));
         arguments.extend(self.files_only.then_some("-l"));

@@ -1,8 +1,8 @@
 //! Archives and compression.
 
-pub(crate) mod codec;
 mod compress;
 mod gather;
+mod streams;
 mod tar;
 mod unpack;
 mod zip;

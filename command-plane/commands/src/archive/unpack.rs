@@ -20,7 +20,7 @@ use mirage_runtime::{
 use mirage_types::CustomView;
 use parking_lot::Mutex;
 
-use super::codec::{Counted, drain};
+use super::streams::{Counted, drain};
 use crate::files::batch::{Batch, MAX_FILE};
 use crate::files::lookup::{ENTRIES_PER_LOOKUP, Occupants};
 use crate::files::paths::canonical::{self, Existence};

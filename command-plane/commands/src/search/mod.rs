@@ -1,6 +1,5 @@
 //! Finding text in files.
 
-mod compressed;
 mod grep;
 mod haystacks;
 mod rg;

@@ -18,7 +18,6 @@ mod rev;
 mod seq;
 mod shuf;
 mod sort;
-mod spool;
 mod strings;
 mod tac;
 mod tee;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use memchr::memmem::FinderRev;
 use mirage_format::{quote_always, quote_if_needed};
 use mirage_pattern::{Dialect, Regex};
-use mirage_runtime::{Budget, Command, Context, Error, Input, Result, flags};
+use mirage_runtime::{Budget, Command, Context, Error, Input, Result, Spool, flags};
 
-use super::{operands::Opener, spool::Spool};
+use super::operands::Opener;
 
 flags!(Opt {
     Before: "-b, --before" => "a separator starts a record, and does not end one",

@@ -9,6 +9,7 @@ use std::{
 };
 
 use mirage_fuse::{Mount, Options};
+use mirage_runtime::Channel;
 use mirage_sdk::Workspace;
 use mirage_types::{Errno, Kind, MountInfo, Result};
 use rustix::{
@@ -21,7 +22,6 @@ use tokio::{
 };
 
 use super::{
-    channel::Channel,
     plan::{HELPER, Overlay, Plan, Request},
     session::{expect_event, map_user},
 };

@@ -186,6 +186,7 @@ mod tests {
             mode: Mode::Write,
             consistency: Default::default(),
             previews: false,
+            encoding: None,
         }
     }
 

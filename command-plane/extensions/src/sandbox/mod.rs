@@ -5,7 +5,6 @@
 //! as the helper in `inside`. `run` runs one program in it, and `proxy` is its only way out. A script's
 //! programs share one sandbox, which `programs` starts for the first of them and ends with the script.
 
-mod channel;
 mod enter;
 mod files;
 mod host;

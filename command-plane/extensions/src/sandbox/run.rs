@@ -11,12 +11,13 @@ use std::{
 };
 
 use bytes::Bytes;
-use mirage_runtime::{Budget, CHUNK, Errno, Error, Limit, Process, Result, Stop, Writer};
+use mirage_runtime::{
+    Budget, CHUNK, Channel, Errno, Error, Limit, MAX_DESCRIPTORS, Process, Result, Stop, Writer,
+};
 use rustix::{fs::Mode, process::Signal};
 use tokio::{io::unix::AsyncFd, runtime::Handle, sync::oneshot, time::timeout};
 
 use super::{
-    channel::{Channel, MAX_DESCRIPTORS},
     plan::{Event, Excess, Request, Start},
     session::Sandbox,
 };

@@ -13,7 +13,7 @@ use std::{
 };
 
 use mirage_fuse::{Control, Mount, Options, Script};
-use mirage_runtime::Guard;
+use mirage_runtime::{Channel, Guard};
 use mirage_types::{CustomView, Errno, Error, Kind, Mode, Result};
 use parking_lot::Mutex;
 use rustix::process::{getegid, geteuid};
@@ -25,7 +25,6 @@ use tokio::{
 };
 
 use super::{
-    channel::Channel,
     host::{self, Host},
     plan::{Event, Excess, HELPER, Layout, Plan, Request},
     proxy::Proxy,

@@ -2,8 +2,10 @@
 
 use std::{fmt, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 /// What one script may use. Each field is a setting of the command plane, named by [`Limit`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     /// How long it may run.
     pub timeout: Duration,
@@ -69,7 +71,7 @@ impl Limits {
 }
 
 /// Names one of the [`Limits`], or a limit that all scripts share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Limit {
     /// [`Limits::timeout`].
     Timeout,

@@ -56,6 +56,10 @@ static LEDGERS: [Ledger; ACCOUNTS] = [const {
 }; ACCOUNTS];
 static TOTAL: AtomicI64 = AtomicI64::new(0);
 static TOTAL_LIMIT: AtomicI64 = AtomicI64::new(i64::MAX);
+/// In a worker, the most that the whole process may hold. Elsewhere it is 0.
+static HARD_LIMIT: AtomicI64 = AtomicI64::new(0);
+/// What a worker holds.
+static WHOLE: AtomicI64 = AtomicI64::new(0);
 /// The highest index handed out so far.
 static HIGHEST: AtomicUsize = AtomicUsize::new(0);
 /// The tags that are free for reuse.
@@ -69,6 +73,26 @@ thread_local! {
 /// Sets the memory that all scripts of this process may hold together.
 pub fn set_process_memory(bytes: u64) {
     TOTAL_LIMIT.store(signed(bytes), Relaxed);
+}
+
+/// The exit status of a worker that has passed its limit.
+pub(crate) const OUT_OF_MEMORY: i32 = 125;
+
+/// Counts all that this process allocates from now on, and ends it at once if that passes `bytes`.
+pub(crate) fn limit_whole_process(bytes: u64) {
+    HARD_LIMIT.store(signed(bytes).max(1), Relaxed);
+}
+
+pub(crate) fn whole_process_memory() -> u64 {
+    WHOLE.load(Relaxed).max(0).unsigned_abs()
+}
+
+fn post_to_whole_process(bytes: i64) {
+    let limit = HARD_LIMIT.load(Relaxed);
+    if limit > 0 && WHOLE.fetch_add(bytes, Relaxed).saturating_add(bytes) > limit {
+        // SAFETY: it has no conditions, and allocates nothing.
+        unsafe { libc::_exit(OUT_OF_MEMORY) }
+    }
 }
 
 pub(super) fn process_memory() -> u64 {
@@ -131,6 +155,7 @@ impl Ledger {
 }
 
 fn post(tag: u32, bytes: i64) {
+    post_to_whole_process(bytes);
     let ledger = ledger(tag);
     if tag == 0 || ledger.tag.load(Relaxed) != tag {
         return;
@@ -292,6 +317,9 @@ unsafe fn tagged(block: *mut u8, size: usize) -> *mut u8 {
     if !block.is_null() {
         // SAFETY: the caller vouches for the room.
         unsafe { block.add(size).cast::<u32>().write_unaligned(charge(None, size as i64)) };
+    } else {
+        // The system has refused it, and a worker should still name its limit.
+        post_to_whole_process(size as i64);
     }
     block
 }

@@ -2,6 +2,7 @@
 
 mod limits;
 mod memory;
+mod notes;
 mod scope;
 mod signals;
 mod sort;
@@ -10,6 +11,8 @@ mod threads;
 
 pub use limits::{Limit, Limits, Stop};
 pub use memory::{Metered, adopt, set_process_memory};
+pub(crate) use memory::{OUT_OF_MEMORY, limit_whole_process, whole_process_memory};
+pub use notes::note;
 pub use scope::{Budget, PendingWrites, Slot};
 pub use signals::{LAST_SIGNAL, is_deadly, signal_name, signal_number};
 pub use sort::try_sort;

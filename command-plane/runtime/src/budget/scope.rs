@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
 
 use super::memory::{Account, process_memory};
+use super::notes::Notes;
 use super::{Limit, Limits, Stop, Tally, Task, threads};
 use crate::Result;
 
@@ -45,6 +46,7 @@ struct Script {
     open_files: AtomicU64,
     scratch: AtomicU64,
     tally: Tally,
+    notes: Notes,
     pending_writes: OnceLock<Weak<dyn PendingWrites>>,
     outside_waits: AtomicU64,
 }
@@ -139,6 +141,7 @@ impl Budget {
             open_files: AtomicU64::new(0),
             scratch: AtomicU64::new(0),
             tally: Tally::new(),
+            notes: Notes::default(),
             pending_writes: OnceLock::new(),
             outside_waits: AtomicU64::new(0),
         };
@@ -198,6 +201,20 @@ impl Budget {
     /// The commands that the script has run.
     pub fn tally(&self) -> &Tally {
         &self.script.tally
+    }
+
+    pub(super) fn add_note(&self, text: String) {
+        self.script.notes.add(text);
+    }
+
+    /// Takes the notes that this thread has made with [`note`](super::note).
+    pub fn take_own_notes(&self) -> Vec<String> {
+        self.script.notes.take(false)
+    }
+
+    /// Takes the notes of all threads.
+    pub fn take_all_notes(&self) -> Vec<String> {
+        self.script.notes.take(true)
     }
 
     /// The bytes that the script holds now.
@@ -297,7 +314,19 @@ impl Budget {
         self.take(Limit::Scratch, bytes)
     }
 
-    fn take(&self, limit: Limit, amount: u64) -> Result<Slot, Stop> {
+    /// Counts `bytes` of another process's memory until the slot is dropped.
+    pub(crate) fn outside_memory(&self, bytes: u64) -> Result<Slot, Stop> {
+        self.script.account.adjust(bytes as i64);
+        let slot = Slot { script: Arc::clone(&self.script), limit: Limit::Memory, amount: bytes };
+        self.check().map(|()| slot)
+    }
+
+    /// The bytes of the command plane's disk that the script holds now.
+    pub(crate) fn scratch_used(&self) -> u64 {
+        self.script.scratch.load(Relaxed)
+    }
+
+    pub(crate) fn take(&self, limit: Limit, amount: u64) -> Result<Slot, Stop> {
         let held = self.script.counter(limit).fetch_add(amount, Relaxed).saturating_add(amount);
         let slot = Slot { script: Arc::clone(&self.script), limit, amount };
         if held > self.script.limits.get(limit) { Err(self.exceeded(limit)) } else { Ok(slot) }
@@ -392,7 +421,11 @@ pub struct Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.script.counter(self.limit).fetch_sub(self.amount, Relaxed);
+        if self.limit == Limit::Memory {
+            self.script.account.adjust(-(self.amount as i64));
+        } else {
+            self.script.counter(self.limit).fetch_sub(self.amount, Relaxed);
+        }
     }
 }
 

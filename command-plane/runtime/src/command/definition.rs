@@ -107,6 +107,10 @@ impl Command {
         let result = catch_unwind(AssertUnwindSafe(|| (self.run)(&mut context)))
             .unwrap_or_else(|_| Err(Error::fatal("internal error")));
         let flushed = context.stdout.flush();
+        for note in budget.take_own_notes() {
+            // If it cannot be written, the command has still done its work.
+            let _ = context.warn(note);
+        }
         let result = match result {
             Ok(status) | Err(Error::Exit(status)) => flushed.map(|()| status),
             failed => failed,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_types::{
-    Change, CustomView, Entry, Follow, Metadata, MountInfo, Range, Resolution, Stat, SyncResult,
-    WalkItem, WalkOptions,
+    Change, CustomView, Entry, Follow, Metadata, MountInfo, Range, Resolution, Selection, Stat,
+    SyncResult, WalkItem, WalkOptions,
 };
 
 use super::{Failure, Mutation, OnFailure};
@@ -136,6 +136,9 @@ pub trait FileSystem: Send + Sync {
 
     /// Opens a file for reading.
     fn read(&self, file: Wanted, range: Range) -> Result<Opened>;
+
+    /// Opens part of the rows of a database's table.
+    fn select(&self, path: &str, selection: Selection) -> Result<Opened>;
 
     /// Reads whole files in one call, fetching several at once. If there are needles, a file that
     /// contains none of them may read as empty.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use mirage_types::{
-    Change, Entry, Errno, Follow, Metadata, Range, Resolution, Stat, WalkItem, WalkOptions,
+    Change, Entry, Errno, Follow, Metadata, Range, Resolution, Selection, Stat, WalkItem,
+    WalkOptions,
 };
 
 use super::{
@@ -220,6 +221,10 @@ impl<V: Views> FileSystem for Viewed<V> {
             Some(opened) => Ok(opened),
             None => self.stored().read(file, range),
         }
+    }
+
+    fn select(&self, path: &str, selection: Selection) -> Result<Opened> {
+        self.stored().select(path, selection)
     }
 
     /// It reads what may be a view on its own, and the rest in one call.

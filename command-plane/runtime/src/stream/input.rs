@@ -134,6 +134,18 @@ impl Input {
         Ok(&self.buffer)
     }
 
+    /// At least `count` of the next bytes, unless it has fewer. They are not consumed.
+    pub fn start(&mut self, count: usize) -> Result<Bytes> {
+        let mut start = self.chunk()?.unwrap_or_default();
+        while start.len() < count
+            && let Some(more) = self.chunk()?
+        {
+            start = [start, more].concat().into();
+        }
+        self.unread(start.clone());
+        Ok(start)
+    }
+
     /// The next bytes, however many have arrived. Never empty; `None` at the end.
     pub fn chunk(&mut self) -> Result<Option<Bytes>> {
         if self.buffer.is_empty() {

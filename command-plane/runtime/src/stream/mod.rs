@@ -8,8 +8,10 @@ mod descriptor;
 mod input;
 mod output;
 mod pipe;
+mod spool;
 
 pub use descriptor::{Descriptor, Descriptors};
 pub use input::{Input, Reader, Source, lines};
 pub use output::{CHUNK, Capture, Output, Sink, Writer};
 pub use pipe::pipe;
+pub use spool::{Spool, disk_error};

@@ -55,9 +55,7 @@ impl Shell {
 
     /// The mode of the mount that holds an absolute, normal path.
     pub(super) fn mount_mode(&self, absolute: &str) -> Option<Mode> {
-        let mounts = self.files.system().info().mounts.iter();
-        let holders = mounts.filter(|mount| path::below(&mount.prefix, absolute).is_some());
-        let mount = holders.max_by_key(|mount| mount.prefix.len())?;
+        let mount = mirage_types::innermost(&self.files.system().info().mounts, absolute)?;
         Some(if mount.prefix == "/tmp" && mount.mode == Mode::Write {
             Mode::Exec
         } else {

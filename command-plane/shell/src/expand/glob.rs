@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Follow, Kind};
+use mirage_types::view;
 
 use crate::state::{Opt, Run, Shell, possible};
 
@@ -37,6 +38,9 @@ impl Shell {
     ) -> Run<()> {
         match self.matching_paths(pattern)? {
             Some(paths) if !paths.is_empty() => fields.extend(paths),
+            Some(_) if let views @ [_, ..] = &self.matching_views(pattern)?[..] => {
+                fields.extend_from_slice(views);
+            }
             Some(_) if self.has(Opt::FAILGLOB) => {
                 return Err(self.report(format_args!("no match: {}", text.as_bstr())));
             }
@@ -44,6 +48,31 @@ impl Shell {
             _ => fields.push(text),
         }
         Ok(())
+    }
+
+    /// For a pattern such as `*.parquet@csv`: that view of each file that matches and has it.
+    fn matching_views(&self, pattern: &[u8]) -> Run<Vec<Path>> {
+        let Some((files, suffix)) = pattern.rsplit_once_str("@") else { return Ok(Vec::new()) };
+        let suffix = self.compile_wildcard(suffix, WildcardOptions::default())?;
+        let Some(suffix) = suffix.literal().map(|name| self.narrowed(name.into())) else {
+            return Ok(Vec::new());
+        };
+        let word = String::from_utf8_lossy(&suffix);
+        let is_added = self.files.system().info().views.iter().any(|view| view.name == word);
+        if !is_added && view::parse(&format!("any@{word}")).is_none() {
+            return Ok(Vec::new());
+        }
+        let mut views = Vec::new();
+        for file in
+            self.matching_paths(files.strip_suffix(b"\\").unwrap_or(files))?.unwrap_or_default()
+        {
+            let path = [&file[..], b"@", &suffix].concat();
+            let is_known = view::parse(&path.to_str_lossy()).is_some_and(|name| name.fits_file());
+            if is_known || possible(self.files.stat(&path, Follow::Yes))?.is_some() {
+                views.push(path);
+            }
+        }
+        Ok(views)
     }
 
     /// The paths that match, sorted. `None` if `pattern` has no wildcard.

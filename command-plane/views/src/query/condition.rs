@@ -5,9 +5,13 @@ use std::cmp::Ordering;
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Fields};
 use mirage_runtime::{Error, Result};
+use mirage_tables::{
+    Bounds, Speller, closest,
+    typing::{Date, DateOrder, Mark, Number},
+    unreadable,
+};
 
 use super::{Scale, scale::Key};
-use crate::{columnar::Bounds, stored::unreadable, text::Speller};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operator {
@@ -60,14 +64,19 @@ pub(super) struct Condition {
     scale: Scale,
     /// Whether the column holds text that is compared as numbers or dates.
     is_coerced: bool,
+    /// Whether the value has a decimal comma, and so the column's numbers are taken to have one too.
+    has_decimal_comma: bool,
 }
 
 pub(super) fn no_column(name: &str, fields: &Fields) -> Error {
     const LISTED: usize = 40;
     let names: Vec<_> = fields.iter().take(LISTED).map(|field| field.name().as_str()).collect();
     let more = if fields.len() > LISTED { ", …" } else { "" };
+    let likely = closest(name, fields.iter().map(|field| field.name().as_str()));
+    let hint =
+        likely.map(|name| format!(" (is it '{}'?)", name.escape_debug())).unwrap_or_default();
     Error::fatal(format_args!(
-        "no column '{name}'; there are: {}{more}",
+        "no column '{name}'{hint}; there are: {}{more}",
         names.join(", ").escape_debug()
     ))
 }
@@ -124,10 +133,35 @@ impl Condition {
                 "give one --where for each condition, all of which must hold, or quote the value",
             ));
         }
-        let value = quoted.unwrap_or(given).to_owned();
+        let mut value = quoted.unwrap_or(given).to_owned();
         let compares = !matches!(operator, Operator::Contains | Operator::Null | Operator::NotNull);
         let is_text = matches!(field.data_type(), DataType::Utf8 | DataType::Utf8View);
         let is_ordering = compares && !matches!(operator, Operator::Equal | Operator::Unequal);
+        let mut has_decimal_comma = false;
+        if compares && is_text && quoted.is_none() && Scale::Number.key(value.as_bytes()).is_none()
+        {
+            let is_date = [DateOrder::DayFirst, DateOrder::MonthFirst]
+                .into_iter()
+                .any(|it| Date::read(&value, it).is_some());
+            let is_iso = Scale::Instant(jiff::tz::TimeZone::UTC).key(value.as_bytes()).is_some();
+            match [Mark::Point, Mark::Comma].map(|mark| Number::read(&value, mark)) {
+                [None, Some(number)] => {
+                    value = number.to_string();
+                    has_decimal_comma = true;
+                }
+                [Some(_), _] if is_ordering => {
+                    return Err(invalid(
+                        "write the number plainly, as in 1234.5, or quote it to compare text",
+                    ));
+                }
+                _ if is_ordering && is_date && !is_iso => {
+                    return Err(invalid(
+                        "write the date as in 2024-05-31, or quote it to compare text",
+                    ));
+                }
+                _ => {}
+            }
+        }
         let coerced =
             [Some(Scale::Number), is_ordering.then_some(Scale::Instant(jiff::tz::TimeZone::UTC))]
                 .into_iter()
@@ -147,7 +181,15 @@ impl Condition {
         {
             return Err(invalid("expected true or false"));
         }
-        Ok(Self { column, field: (**field).clone(), operator, value, scale, is_coerced })
+        Ok(Self {
+            column,
+            field: (**field).clone(),
+            operator,
+            value,
+            scale,
+            is_coerced,
+            has_decimal_comma,
+        })
     }
 
     /// Takes the rows of `array` for which it does not hold out of `kept`.
@@ -174,15 +216,19 @@ impl Condition {
     }
 
     fn holds(&self, text: &[u8], wanted: Option<&Key<'_>>) -> Result<bool> {
-        let order =
-            self.scale.key(text).zip(wanted).and_then(|(key, wanted)| key.partial_cmp(wanted));
+        let with_comma = || Number::read(str::from_utf8(text).ok()?.trim(), Mark::Comma);
+        let respelled = self
+            .has_decimal_comma
+            .then(|| with_comma().map(|it| it.to_string()).unwrap_or_default());
+        let key = self.scale.key(respelled.as_ref().map_or(text, String::as_bytes));
+        let order = key.zip(wanted).and_then(|(key, wanted)| key.partial_cmp(wanted));
         let is_ordering = !matches!(self.operator, Operator::Equal | Operator::Unequal);
         let is_missing = text.trim_ascii().is_empty() || text == b"NaN";
         if order.is_none() && is_ordering && !is_missing {
             let name = self.field.name();
             let text = String::from_utf8_lossy(text);
             return Err(unreadable(format_args!(
-                "column '{name}' has '{:.60}', which is not {}; an earlier --where can leave it out",
+                "column '{name}' has '{:.60}', which is not {}; an earlier --where can leave it out, and `sql` reads other spellings",
                 text.escape_debug().to_string(),
                 self.scale.example()
             )));

@@ -11,7 +11,7 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-use crate::{columnar::Meaning, text::zone};
+use mirage_tables::{Meaning, zone};
 
 pub(crate) enum Scale {
     Text,

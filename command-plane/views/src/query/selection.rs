@@ -1,23 +1,22 @@
 //! The columns and rows that were asked for.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::Fields;
 use arrow_select::filter::filter_record_batch;
 use mirage_runtime::{Budget, Error, Result};
+use mirage_tables::{Batches, Pace, ParquetFile, Scan, Table, TextTable};
+use serde::{Deserialize, Serialize};
 
 use super::condition::{Condition, no_column};
-use crate::{
-    columnar::{ParquetFile, Scan},
-    delimited::CsvFile,
-    stream::Batches,
-};
+use crate::render::table_batches;
 
 /// What the flags ask for.
-pub(super) struct Query<'a> {
-    pub(super) columns: Vec<&'a str>,
-    pub(super) conditions: Vec<&'a str>,
+#[derive(Serialize, Deserialize)]
+pub(super) struct Query {
+    pub(super) columns: Vec<String>,
+    pub(super) conditions: Vec<String>,
     pub(super) limit: u64,
 }
 
@@ -31,12 +30,18 @@ pub(super) struct Selection {
     pub(super) fields: Fields,
 }
 
-impl Query<'_> {
+/// The columns that are shown or tested, in the table's order.
+fn columns_to_read(shown: &[usize], conditions: &[Condition]) -> Vec<usize> {
+    let tested = conditions.iter().map(|condition| condition.column);
+    Vec::from_iter(shown.iter().copied().chain(tested).collect::<BTreeSet<_>>())
+}
+
+impl Query {
     /// The indices of the columns to give, and the conditions.
     fn resolve(&self, fields: &Fields) -> Result<(Vec<usize>, Vec<Condition>)> {
         let find = |name: &str| fields.find(name).or(fields.find(name.trim())).map(|it| it.0);
         let mut shown = Vec::new();
-        for &list in &self.columns {
+        for list in self.columns.iter().map(String::as_str) {
             // A name that holds a comma is given alone.
             for name in if find(list).is_some() { vec![list] } else { list.split(',').collect() } {
                 let index = find(name).ok_or_else(|| no_column(name, fields))?;
@@ -53,10 +58,20 @@ impl Query<'_> {
         Ok((shown, conditions.collect::<Result<_>>()?))
     }
 
-    pub(super) fn on_csv(&self, file: CsvFile) -> Result<Selection> {
-        let fields = file.schema.fields().clone();
+    pub(super) fn on_csv(&self, mut table: TextTable) -> Result<Selection> {
+        let fields = table.schema.fields().clone();
         let resolved = self.resolve(&fields)?;
-        Ok(self.selection(Batches::Csv(file.into()), &fields, resolved, |index| index))
+        Ok(self.selection(Box::new(move || table.next_batch()), &fields, resolved, |index| index))
+    }
+
+    pub(super) fn on_table(&self, table: Table) -> Result<Selection> {
+        let fields = table.schema.fields().clone();
+        let (shown, conditions) = self.resolve(&fields)?;
+        let read = columns_to_read(&shown, &conditions);
+        let limit = Some(self.limit).filter(|&limit| conditions.is_empty() && limit < u64::MAX);
+        let batches = table_batches(&Arc::new(table), read.clone(), limit)?;
+        let place = |index| read.partition_point(|&other| other < index);
+        Ok(self.selection(batches, &fields, (shown, conditions), place))
     }
 
     pub(super) fn on_parquet(&self, file: ParquetFile) -> Result<Selection> {
@@ -70,10 +85,10 @@ impl Query<'_> {
                 groups.extend(condition.may_hold(&bounds, group, rows)?.then_some(group));
             }
         }
-        let tested = conditions.iter().map(|condition| condition.column);
-        let read = Vec::from_iter(shown.iter().copied().chain(tested).collect::<BTreeSet<_>>());
+        let read = columns_to_read(&shown, &conditions);
         let wanted = if conditions.is_empty() { self.limit } else { u64::MAX };
-        let batches = Batches::Parquet(Scan::new(file, &read, groups, wanted)?.into());
+        let mut scan = Scan::new(Arc::new(file), &read, groups, wanted, Pace::Gradual)?;
+        let batches = Box::new(move || scan.next_batch());
         let place = |index| read.partition_point(|&other| other < index);
         Ok(self.selection(batches, &fields, (shown, conditions), place))
     }
@@ -100,9 +115,13 @@ impl Query<'_> {
 }
 
 impl Selection {
-    pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
+    pub(super) fn into_batches(mut self) -> Batches {
+        Box::new(move || self.next())
+    }
+
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
         while self.left > 0
-            && let Some(batch) = self.batches.next()?
+            && let Some(batch) = (self.batches)()?
         {
             Budget::check_current()?;
             let mut shown = batch.project(&self.shown).map_err(Error::fatal)?;

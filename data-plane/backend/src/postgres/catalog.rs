@@ -42,10 +42,13 @@ pub(super) struct Table {
 impl Table {
     /// Its name as a statement has it.
     pub(super) fn quoted(&self) -> String {
-        [&self.schema, &self.name]
-            .map(|name| format!("\"{}\"", name.replace('"', "\"\"")))
-            .join(".")
+        format!("{}.{}", quoted(&self.schema), quoted(&self.name))
     }
+}
+
+/// A name as a statement has it.
+pub(super) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// The content of `schema.json`.

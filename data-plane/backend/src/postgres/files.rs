@@ -6,16 +6,18 @@ use async_stream::try_stream;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, poll, stream};
-use mirage_types::{Access, Errno, Result, Stat};
-use tokio_postgres::{Row, types::Type};
+use mirage_types::{Access, Errno, Result, Selection, Stat};
+use tokio_postgres::Row;
 
 use super::{
     catalog::{self, Table},
     sessions::{Purpose, Session, Sessions},
+    statement::Statement,
 };
 use crate::{
     ByteStream,
     layout::{Entries, Layout, directory, escape, unescape, unsized_file},
+    source::not_selectable,
 };
 
 const JSONL: &str = "rows.jsonl";
@@ -59,9 +61,8 @@ fn named(schema: &str, name: &str) -> Option<Table> {
     Some(Table { schema: unescape(schema)?, name: unescape(name)? })
 }
 
-/// A table's rows, as CSV or as JSON lines.
-fn rows(sessions: Arc<Sessions>, table: &Table, is_csv: bool) -> ByteStream {
-    let table = table.quoted();
+/// The rows that a statement gives.
+fn rows(sessions: Arc<Sessions>, statement: Statement) -> ByteStream {
     Box::pin(try_stream! {
         // A file that is only opened ahead of its turn is read this far. If it took a connection, it
         // could leave none for the files before it.
@@ -69,17 +70,18 @@ fn rows(sessions: Arc<Sessions>, table: &Table, is_csv: bool) -> ByteStream {
         let session = sessions.begin(Purpose::Rows).await?;
         let client = session.client()?;
         let explain = |error| session.explain(&error);
-        let mut chunks = if is_csv {
-            let statement = format!("COPY (SELECT * FROM {table}) TO STDOUT (FORMAT csv, HEADER)");
-            let lines = client.copy_out(statement.as_str()).await.map_err(explain)?;
-            gathered(&session, lines, |line, chunk| {
-                chunk.extend_from_slice(&line);
-                Ok(())
-            })
-        } else {
-            let statement = format!("SELECT pg_catalog.row_to_json(t.*)::text FROM {table} t");
-            let rows = client.query_typed_raw(&statement, [("", Type::TEXT); 0]).await;
-            gathered(&session, rows.map_err(explain)?, json_line)
+        let mut chunks = match statement {
+            Statement::Csv(text) => {
+                let lines = client.copy_out(text.as_str()).await.map_err(explain)?;
+                gathered(&session, lines, |line, chunk| {
+                    chunk.extend_from_slice(&line);
+                    Ok(())
+                })
+            }
+            Statement::Json { text, values } => {
+                let rows = client.query_typed_raw(&text, values).await;
+                gathered(&session, rows.map_err(explain)?, json_line)
+            }
         };
         while let Some(chunk) = chunks.try_next().await? {
             yield chunk;
@@ -163,7 +165,8 @@ impl Layout for Tables {
     ) -> Result<Option<(Stat, ByteStream)>> {
         let content = match *names {
             [schema, name, file @ (JSONL | CSV)] => {
-                self.table(schema, name).await?.map(|it| rows(self.0.clone(), &it, file == CSV))
+                let all = if file == CSV { Statement::all_as_csv } else { Statement::all_as_json };
+                self.table(schema, name).await?.map(|table| rows(self.0.clone(), all(&table)))
             }
             [schema, name, SCHEMA] if let Some(table) = named(schema, name) => {
                 catalog::describe(&self.0, table).await?.map(|description| {
@@ -175,5 +178,11 @@ impl Layout for Tables {
             _ => None,
         };
         Ok(content.map(|content| (unsized_file(), content)))
+    }
+
+    async fn select(&self, names: &[&str], selection: Selection) -> Result<ByteStream> {
+        let [schema, name, JSONL] = *names else { return Err(not_selectable()) };
+        let table = self.table(schema, name).await?.ok_or(Errno::NotFound)?;
+        Ok(rows(self.0.clone(), Statement::selecting(&table, selection)?))
     }
 }

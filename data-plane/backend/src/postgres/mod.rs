@@ -8,6 +8,7 @@ mod files;
 mod kind;
 mod server;
 mod sessions;
+mod statement;
 
 pub use server::PostgresServer;
 

@@ -1,9 +1,9 @@
 //! The names under which the compressors run, and their flags.
 
+use mirage_compression::Codec::{Bzip2, Gzip, Xz, Zstd};
 use mirage_runtime::{Command, Context, Result};
 
 use super::job::{Job, Task};
-use crate::archive::codec::Codec::{Bzip2, Gzip, Xz, Zstd};
 
 mirage_runtime::flags!(pub(super) Opt {
     Stdout: "-c, --stdout, --to-stdout" => "write to standard output, and keep the files",

@@ -3,12 +3,13 @@
 use bstr::ByteSlice;
 use flate2::GzBuilder;
 use jiff::Timestamp;
+use mirage_compression::Codec;
 use mirage_runtime::{
     Args, Context, CreateOptions, Errno, Error, Follow, Input, Kind, Output, Result, Stat, Writer,
 };
 
 use super::commands::Opt;
-use crate::archive::codec::{Codec, Counted, drain, has_garbage, preview};
+use crate::archive::streams::{Counted, drain, has_garbage};
 use crate::files::names;
 use crate::files::report::number;
 use crate::files::traversal::{Descent, Reach, Step};
@@ -55,7 +56,7 @@ impl Sizes {
 
 /// The name and the time in a gzip header.
 fn stored(input: &mut Input) -> Result<(Option<Vec<u8>>, Option<Timestamp>)> {
-    let start = preview(input, 10)?;
+    let start = input.start(10)?;
     let decoder = flate2::bufread::GzDecoder::new(&start[..]);
     let Some(header) = decoder.header() else { return Ok((None, None)) };
     let time = Timestamp::from_second(header.mtime().into()).ok().filter(|_| header.mtime() > 0);

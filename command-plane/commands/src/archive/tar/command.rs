@@ -1,13 +1,13 @@
 //! The command line of `tar`, and what its modes share.
 
 use bstr::ByteSlice;
+use mirage_compression::Codec;
 use mirage_format::quote_if_needed;
 use mirage_runtime::{Arg, Args, Command, Context, Error, Result, lines};
 
 use super::member::{Lister, Member};
 use super::rename::Rename;
 use super::{reading, writing};
-use crate::archive::codec::Codec;
 use crate::files::exclusion::Exclusions;
 use crate::files::metadata::Clock;
 use crate::files::names;

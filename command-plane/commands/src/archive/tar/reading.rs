@@ -3,13 +3,14 @@
 use std::io::{self, Read};
 
 use bstr::ByteSlice;
+use mirage_compression::Codec;
 use mirage_pattern::{Wildcard, WildcardOptions, escape_wildcard};
 use mirage_runtime::{Context, Errno, Error, Follow, Input, Result};
 use tar::EntryType;
 
 use super::command::{Opt, Settings};
 use super::member::Member;
-use crate::archive::codec::{Codec, drain};
+use crate::archive::streams::drain;
 use crate::archive::unpack::Unpacker;
 use crate::files::report::{Doing, number};
 use crate::files::{metadata, names};

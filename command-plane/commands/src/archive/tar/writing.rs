@@ -6,6 +6,7 @@ use std::io::Read;
 
 use bstr::ByteSlice;
 use jiff::Timestamp;
+use mirage_compression::{Codec, Encoder};
 use mirage_format::ModeChange;
 use mirage_runtime::{
     Arg, Context, CreateOptions, Errno, Error, Files, Follow, Input, Kind, Output, Result, Stat,
@@ -16,8 +17,8 @@ use super::command::{Operand, Opt, Settings};
 use super::member::{BLOCK, Member, Owner};
 use super::reading::{Selection, each_plain_member, open};
 use super::recording::{Headers, Recorder};
-use crate::archive::codec::{Codec, Encoder, drain};
 use crate::archive::gather::{gather, with_contents};
+use crate::archive::streams::drain;
 use crate::files::metadata::{self, OWNER, OWNER_ID, same_file};
 use crate::files::names;
 use crate::files::traversal::{Links, Node, Reach};

@@ -15,8 +15,8 @@ use zip::write::{FullFileOptions, StreamWriter};
 use zip::{CompressionMethod, PreparedZipFile, ZipArchive, ZipWriter};
 
 use super::source::{Member, Patterns, Ranged, failure, members, saving};
-use crate::archive::codec::{Counted, drain};
 use crate::archive::gather::{gather, with_contents};
+use crate::archive::streams::{Counted, drain};
 use crate::files::metadata::{self, Clock, same_file};
 use crate::files::names;
 use crate::files::report::number;

@@ -9,7 +9,7 @@ use zip::{ExtraField, ZipArchive};
 
 use super::listing;
 use super::source::{Member, Patterns, Ranged, failure, members};
-use crate::archive::codec::drain;
+use crate::archive::streams::drain;
 use crate::archive::unpack::Unpacker;
 use crate::files::metadata::{self, Clock};
 use crate::files::names;

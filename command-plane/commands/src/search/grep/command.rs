@@ -1,6 +1,7 @@
 //! Turns the flags of `grep` into a search, and reports on each file.
 
 use bstr::ByteSlice;
+use mirage_compression::decompressed;
 use mirage_pattern::{Dialect, Extent, RegexOptions, Slip, slips};
 use mirage_runtime::{Args, Command, Context, Errno, Error, Input, Result, lines};
 
@@ -9,7 +10,6 @@ use super::flags::Opt;
 use super::operands::Selection;
 use super::printer::{Colors, Printer};
 use super::scan::{Binary, Scan, Search};
-use crate::search::compressed::decompressed;
 use crate::text::operands::is_same_file;
 use crate::text::values::{decimal, line_end, right_aligned, signed};
 

@@ -5,13 +5,13 @@ use std::time::Instant;
 use bstr::ByteSlice;
 use mirage_runtime::{Args, Command, Context, Errno, Error, Follow, Input, Result, Stat};
 
+use super::content::{Skipped, content};
 use super::engine::Engine;
 use super::filter::Filter;
 use super::flags::{Flags, Opt, text};
 use super::report::Report;
 use super::walk::Walk;
 use crate::files::traversal::{Links, Reach};
-use crate::search::compressed::decompressed;
 use crate::search::haystacks::Haystacks;
 use crate::text::operands::{Opener, is_same_file};
 use crate::text::values::choice;
@@ -186,6 +186,8 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
         args.last_of(&[Opt::WithName, Opt::NoName]).map_or(several, |flag| flag == Opt::WithName);
     let out = cx.files.descriptors.writer(1).into();
     let mut report = Report::new(args, engine, out, names, operands == [b"-"])?;
+    let shows_skipped = args.has(Opt::ShowSkipped);
+    let mut skipped = Skipped::default();
     let mut visit = |cx: &mut Context<'_>, path: &[u8], input: Result<Input>, is_operand: bool| {
         if !is_operand
             && input.as_ref().is_ok_and(|input| is_same_file(input.stat(), cx.stdout.stat()))
@@ -198,7 +200,11 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
             path.get(hidden..).unwrap_or(path)
         };
         let input = input.and_then(|input| {
-            if args.has(Opt::Zip) { decompressed(input, cx.budget) } else { Ok(input) }
+            let mut input = content(cx, args, path, input)?;
+            if shows_skipped && !is_operand {
+                skipped.look_at(name, &mut input)?;
+            }
+            Ok(input)
         });
         tally.searched = true;
         match input.and_then(|input| report.search(&name.to_str_lossy(), input, is_operand)) {
@@ -223,6 +229,7 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
     }
     report.finish(started.elapsed())?;
     report.out().flush()?;
+    skipped.report(cx)?;
     if operands.is_empty() && !tally.searched {
         return Err(Error::fatal(
             "No files were searched: a glob, a type or an ignore file skipped them all.",

@@ -32,6 +32,8 @@ flags!(pub(super) Opt {
     Text: "-a, --text" => "search binary files as text",
     Binary: "--binary" => "search binary files, and say only that they match",
     Zip: "-z, --search-zip" => "search inside gzip, bzip2, xz and zstd files",
+    Documents: "--documents" => "search PDF, Word, PowerPoint and spreadsheet files as their view @text",
+    ShowSkipped: "--show-skipped" => "name the binary files that were not searched",
     Glob: "-g, --glob=GLOB" => "search only such files, or with ! skip them",
     InsensitiveGlob: "--iglob=GLOB" => "as -g, in either case",
     InsensitiveGlobs: "--glob-case-insensitive" => "treat every -g as --iglob",

@@ -6,10 +6,9 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use mirage_format::{Spec, quote_if_needed, quote_value};
 use mirage_pattern::{Dialect, Regex};
-use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Input, Result, flags};
+use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Input, Result, Spool, flags};
 
 use crate::text::operands::{cannot_open, exactly_two};
-use crate::text::spool::Spool;
 use crate::text::values::{count, decimal, one_conversion, signed};
 
 flags!(Opt {

@@ -3,10 +3,9 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-use mirage_runtime::{Budget, CHUNK, Input, Result, Slot};
+use mirage_runtime::{Budget, CHUNK, Input, Result, Slot, disk_error};
 
 use super::order::{Order, Record};
-use crate::text::spool::disk_error;
 
 /// How much disk is claimed from the budget at a time.
 const CLAIM: usize = 1 << 20;

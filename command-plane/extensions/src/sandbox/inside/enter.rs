@@ -8,6 +8,7 @@ use std::{
     process::Command,
 };
 
+use mirage_runtime::Channel;
 use rustix::{
     fs::CWD,
     mount::{self, MountFlags, MoveMountFlags, OpenTreeFlags},
@@ -19,10 +20,7 @@ use super::{
     helper,
     system::{self, Doing, Step},
 };
-use crate::sandbox::{
-    channel::Channel,
-    plan::{Event, Overlay},
-};
+use crate::sandbox::plan::{Event, Overlay};
 
 /// Lays the workspace over its directories, and turns this process into the user's program.
 pub(super) fn run(channel: &Channel, overlay: &Overlay) -> Step<()> {

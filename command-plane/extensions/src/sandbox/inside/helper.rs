@@ -7,6 +7,7 @@ use std::{
     path::Path,
 };
 
+use mirage_runtime::Channel;
 use rustix::{
     mount::{MountFlags, MountPropagationFlags, mount, mount_change},
     process::{self, Gid, Signal, Uid, WaitOptions},
@@ -18,10 +19,7 @@ use super::{
     root::{self, Sources},
     system::{self, Doing, Step},
 };
-use crate::sandbox::{
-    channel::Channel,
-    plan::{Event, HELPER, Layout, Plan, Request},
-};
+use crate::sandbox::plan::{Event, HELPER, Layout, Plan, Request};
 
 /// Does the helper's work and exits, if this process was started for that. A program that runs a command
 /// plane must call this first in `main`, before it has a second thread.

@@ -15,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use mirage_runtime::Channel;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{Access, Mode},
@@ -27,10 +28,7 @@ use super::{
 };
 use crate::{
     local::{Confinement, shell_status},
-    sandbox::{
-        channel::Channel,
-        plan::{Event, Excess, Layout, Request, Start},
-    },
+    sandbox::plan::{Event, Excess, Layout, Request, Start},
 };
 
 /// How often memory and processes are counted, and orphans reaped.

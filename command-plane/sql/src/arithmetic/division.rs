@@ -1,0 +1,94 @@
+//! `/` and `avg` give floats, as in DuckDB. `//` divides whole numbers.
+
+use std::sync::Arc;
+
+use datafusion::{
+    arrow::{
+        array::{ArrayRef, AsArray},
+        compute::cast,
+        datatypes::{DataType, Decimal128Type, Float64Type},
+    },
+    common::DFSchema,
+    error::Result,
+    logical_expr::{
+        ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+        Signature, Volatility,
+        planner::{ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr},
+    },
+    sql::sqlparser::ast::BinaryOperator,
+};
+
+#[derive(Debug)]
+pub(crate) struct RealDivision;
+
+/// Makes a decimal a float, and leaves any other value alone. It does not show in a column's name.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct AsFloat(Signature);
+
+impl ScalarUDFImpl for AsFloat {
+    fn name(&self) -> &str {
+        "as_float"
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> Result<String> {
+        Ok(args.iter().map(|arg| arg.schema_name().to_string()).collect())
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        Ok(if types[0].is_decimal() { DataType::Float64 } else { types[0].clone() })
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let array = call.args[0].to_array(call.number_rows)?;
+        let floats: ArrayRef = match *array.data_type() {
+            // Arrow's own cast goes through 128 bits each time, which is several times slower.
+            DataType::Decimal128(..=18, scale @ 0..) => {
+                let unit = 10f64.powi(scale.into());
+                let decimals = array.as_primitive::<Decimal128Type>();
+                Arc::new(decimals.unary::<_, Float64Type>(|value| value as i64 as f64 / unit))
+            }
+            _ => cast(&array, call.return_type())?,
+        };
+        Ok(ColumnarValue::Array(floats))
+    }
+}
+
+fn with_float_arguments(function: &str, args: &mut [Expr]) {
+    if let ("avg", [only]) = (function, args) {
+        let as_float = ScalarUDF::new_from_impl(AsFloat(Signature::any(1, Volatility::Immutable)));
+        *only = as_float.call(vec![only.clone()]);
+    }
+}
+
+impl ExprPlanner for RealDivision {
+    fn plan_binary_op(
+        &self,
+        mut raw: RawBinaryExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawBinaryExpr>> {
+        let is_number = |side: &Expr| side.get_type(schema).is_ok_and(|kind| kind.is_numeric());
+        match raw.op {
+            BinaryOperator::Divide if is_number(&raw.left) && is_number(&raw.right) => {
+                raw.left = raw.left.cast_to(&DataType::Float64, schema)?;
+                raw.right = raw.right.cast_to(&DataType::Float64, schema)?;
+            }
+            BinaryOperator::DuckIntegerDivide => raw.op = BinaryOperator::Divide,
+            _ => {}
+        }
+        Ok(PlannerResult::Original(raw))
+    }
+
+    fn plan_aggregate(&self, mut raw: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
+        with_float_arguments(raw.func.name(), &mut raw.args);
+        Ok(PlannerResult::Original(raw))
+    }
+
+    fn plan_window(&self, mut raw: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
+        with_float_arguments(raw.func_def.name(), &mut raw.args);
+        Ok(PlannerResult::Original(raw))
+    }
+}

@@ -1,0 +1,39 @@
+//! Writing a Parquet file as a stream.
+
+use std::sync::Arc;
+
+use arrow_schema::{Fields, Schema};
+use mirage_runtime::{Error, Output, Result};
+use parquet::{
+    arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata, arrow_writer::ArrowWriterOptions},
+    basic::Compression,
+    errors::ParquetError,
+    file::properties::WriterProperties,
+};
+
+use super::types::without_views;
+
+/// A row group is held in memory until it is complete.
+const GROUP_BYTES: usize = 32 << 20;
+
+/// Writes the batches that `next` gives. If it fails, the file has no footer, so no reader takes it.
+pub(crate) fn write(fields: &Fields, mut next: crate::Batches, out: &mut Output) -> Result<()> {
+    let failed = |error: ParquetError| Error::fatal(format_args!("cannot write Parquet: {error}"));
+    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let declared: Fields = fields.iter().map(|field| without_views(field)).collect();
+    add_encoded_arrow_schema_to_metadata(&Schema::new(declared), &mut properties);
+    let options =
+        ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+    let schema = Arc::new(Schema::new(fields.clone()));
+    let mut writer =
+        ArrowWriter::try_new_with_options(Vec::new(), schema, options).map_err(failed)?;
+    let group_bytes = GROUP_BYTES.min((crate::file::budget()?.limits().memory / 16) as usize);
+    while let Some(batch) = next()? {
+        writer.write(&batch).map_err(failed)?;
+        if writer.memory_size() > group_bytes {
+            writer.flush().map_err(failed)?;
+        }
+        out.send(std::mem::take(writer.inner_mut()).into())?;
+    }
+    out.send(writer.into_inner().map_err(failed)?.into())
+}

@@ -27,6 +27,7 @@ mod process;
 mod product;
 mod provider;
 mod proxy;
+mod python;
 mod relay;
 mod runtime;
 mod s3;
@@ -34,6 +35,7 @@ pub mod samples;
 pub mod services;
 mod site;
 pub mod tables;
+pub mod tpch;
 
 pub use certificates::Authority;
 pub use collector::{Collector, Received, Span};
@@ -48,6 +50,7 @@ pub use product::{
 };
 pub use provider::{Defect, Provider};
 pub use proxy::{Exchange, Fault, Proxy};
+pub use python::python;
 pub use relay::Relay;
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};

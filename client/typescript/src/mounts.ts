@@ -26,6 +26,7 @@ export interface Mount {
   ttlMs?: number;
   connection?: string;
   previews?: boolean;
+  encoding?: string;
   hide?: string[];
   readOnly?: string[];
   scratch?: string[];
@@ -131,6 +132,7 @@ export async function describe(
     connection,
     access,
     previews,
+    encoding: mount.encoding,
     hide,
     readOnly,
     scratch: mount.scratch,

@@ -15,6 +15,7 @@ import { HistoryService } from "./gen/mirage/v1/history_pb.js";
 import { WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
 import { type CallOptions, type Link, pages } from "./link.js";
 import { toInfo, type WorkspaceInfo } from "./mounts.js";
+import { readFileOrView } from "./views.js";
 
 /** A set of mounts, and the changes staged on them. Paths in it are absolute. */
 export class Workspace implements AsyncDisposable {
@@ -48,15 +49,20 @@ export class Workspace implements AsyncDisposable {
     return scripts.stream(this.#command, this.id, script, options);
   }
 
+  #read(path: string, options: files.ReadOptions): AsyncGenerator<Buffer, void> {
+    return readFileOrView({ data: this.#data, command: this.#command }, this.id, path, options);
+  }
+
+  /** A file's stored bytes, or a view such as `/s3/t.parquet@csv`. */
   async readFile(path: string, options: files.ReadOptions = {}): Promise<Buffer> {
     const pieces = [];
-    for await (const piece of files.read(this.#data, this.id, path, options)) pieces.push(piece);
+    for await (const piece of this.#read(path, options)) pieces.push(piece);
     return Buffer.concat(pieces);
   }
 
   /** One version of a file, fetched only as fast as it is read. */
   createReadStream(path: string, options: files.ReadOptions = {}): Readable {
-    return Readable.from(files.read(this.#data, this.id, path, options), { objectMode: false });
+    return Readable.from(this.#read(path, options), { objectMode: false });
   }
 
   /** Writes all or nothing. A stream is read only as fast as the server takes it. */

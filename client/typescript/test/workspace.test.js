@@ -337,3 +337,13 @@ describe("on a connection that breaks", () => {
     assert.ok(Buffer.concat(pieces).equals(content.subarray(1, 1 + (31 << 20))));
   });
 });
+
+test("a view reads like a file, and warns of what it leaves out", async () => {
+  const [workspace, directory] = await project();
+  fs.writeFileSync(`${directory}/t.csv`, "Sales\n\na,b\n1,2\n");
+  const warned = once(process, "warning");
+  assert.equal(await text(workspace, "/p/t.csv@typed"), '{"a":1,"b":2}\n');
+  assert.match((await warned)[0].message, /line 1 .* is left out as a title/);
+  assert.equal(String(await workspace.readFile("/p/t.csv@csv", { offset: 2, length: 3 })), "b\n1");
+  await assert.rejects(workspace.readFile("/p/t.csv@xml"), { code: "ENOENT" });
+});

@@ -65,6 +65,17 @@ pub(crate) fn explain(failure: DataFusionError, tables: &Tables) -> Error {
     }
     // The rest is a list of signatures, or advice for those who program the engine.
     let first_line = message.lines().next().unwrap_or_default();
+    let first_line = match first_line
+        .split_once("No function matches the given name and argument types ")
+    {
+        Some((_, call)) => {
+            &format!("no function takes these types: {}", call.split(". ").next().unwrap_or(call))
+        }
+        None if first_line.starts_with("DDL not supported") => {
+            "a query cannot make a table; -o FILE saves a result"
+        }
+        None => first_line,
+    };
     let mut message = without_paths(first_line, tables).replace("Utf8View", "text");
     // A column that should have been one of numbers is the usual cause.
     if message.contains("text") || message.contains("String") {

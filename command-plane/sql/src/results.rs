@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::{
     arrow::{
-        array::{RecordBatch, RecordBatchOptions},
+        array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray},
         compute::{CastOptions, cast_with_options},
         datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef},
     },
@@ -16,7 +16,12 @@ use futures::TryStreamExt;
 use mirage_runtime::Result;
 use mirage_tables::{Table, unique_names};
 
-use crate::{engine::Engine, failure::without_paths, run::Tables, statement::Query};
+use crate::{
+    engine::Engine,
+    failure::without_paths,
+    run::Tables,
+    statement::{Query, unnamed_columns},
+};
 
 pub(crate) struct Results {
     // It is dropped first, while its engine still runs.
@@ -61,7 +66,6 @@ fn names_in(fields: &Fields, names: &mut Vec<String>) {
 
 /// What `describe` gives for a table.
 fn description(table: &Table) -> EngineResult<RecordBatch> {
-    use datafusion::arrow::array::{ArrayRef, StringArray};
     let fields = table.schema.fields();
     let names = StringArray::from_iter_values(fields.iter().map(|field| field.name()));
     let types = StringArray::from_iter_values((0..fields.len()).map(|it| table.type_name(it)));
@@ -97,10 +101,16 @@ impl Results {
     }
 
     fn run(engine: Engine, statement: Statement, tables: &Tables) -> EngineResult<Self> {
+        let unnamed = unnamed_columns(&statement);
         let stream = engine.wait(engine.start(statement))?;
         let given = stream.schema();
-        let names: Vec<_> =
-            given.fields().iter().map(|it| without_paths(it.name(), tables)).collect();
+        let unnamed =
+            unnamed.filter(|texts| texts.len() == given.fields().len()).unwrap_or_default();
+        let name = |(index, field): (usize, &FieldRef)| match unnamed.get(index) {
+            Some(Some(text)) => text.clone(),
+            _ => without_paths(field.name(), tables),
+        };
+        let names: Vec<_> = given.fields().iter().enumerate().map(name).collect();
         let names = unique_names(names.iter().map(String::as_str));
         let field =
             |(name, field): (String, &FieldRef)| Field::new(name, plain(field.data_type()), true);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use datafusion::sql::sqlparser::{
-    ast::{ObjectName, Statement, visit_relations},
+    ast::{Expr, ObjectName, SelectItem, SetExpr, Statement, visit_relations},
     dialect::GenericDialect,
     parser::{Parser, ParserError},
     tokenizer::{Token, TokenWithSpan, Tokenizer},
@@ -63,6 +63,41 @@ fn as_path(name: &ObjectName) -> Option<&str> {
     is_path.then_some(&name.value)
 }
 
+/// A number with an exponent is a float. The engine would make it a decimal, which `1e300` does not fit.
+fn with_floats(token: TokenWithSpan) -> Vec<TokenWithSpan> {
+    let Token::Number(digits, _) = &token.token else { return vec![token] };
+    if !digits.contains(['e', 'E']) {
+        return vec![token];
+    }
+    let cast = [
+        Token::SingleQuotedString(digits.clone()),
+        Token::DoubleColon,
+        Token::make_keyword("DOUBLE"),
+    ];
+    cast.map(|part| TokenWithSpan::new(part, token.span)).into()
+}
+
+/// For each column of a query's result: its text, if it is computed and has no name.
+pub(crate) fn unnamed_columns(statement: &Statement) -> Option<Vec<Option<String>>> {
+    let Statement::Query(query) = statement else { return None };
+    let mut body = &*query.body;
+    while let SetExpr::SetOperation { left, .. } = body {
+        body = left;
+    }
+    let text = |item: &SelectItem| match item {
+        SelectItem::UnnamedExpr(Expr::Identifier(_)) | SelectItem::ExprWithAlias { .. } => {
+            Some(None)
+        }
+        SelectItem::UnnamedExpr(Expr::CompoundIdentifier(names)) => {
+            Some(Some(names.last()?.value.clone()))
+        }
+        SelectItem::UnnamedExpr(computed) => Some(Some(computed.to_string())),
+        // A `*` stands for any number of columns.
+        _ => None,
+    };
+    body.as_select()?.projection.iter().map(text).collect()
+}
+
 impl Query {
     /// A parameter becomes one token, a string, after the text has been cut into tokens.
     pub(crate) fn new(text: &str, parameters: &[(String, String)]) -> Result<Self> {
@@ -79,7 +114,7 @@ impl Query {
             };
             token.token = Token::SingleQuotedString(value.clone());
         }
-        Ok(Self { tokens })
+        Ok(Self { tokens: tokens.into_iter().flat_map(with_floats).collect() })
     }
 
     /// The paths that it names as tables.

@@ -15,6 +15,7 @@ mod report;
 mod sets;
 mod settings;
 mod shell;
+mod sql;
 mod tables;
 mod timing;
 mod workspaces;
@@ -38,12 +39,13 @@ const SETS: [(&str, Set); 5] = [
 ];
 
 /// Benchmarks of one part each.
-const BENCHMARKS: [(&str, Benchmark); 12] = [
+const BENCHMARKS: [(&str, Benchmark); 13] = [
     ("files", files::small_files),
     ("file-growth", files::file_growth),
     ("streaming", commands::streaming),
     ("sort", commands::sort),
     ("tables", tables::tables),
+    ("sql", sql::beside_duckdb),
     ("history", workspaces::history),
     ("append", workspaces::append),
     ("fuse", fuse::beside_rclone),

@@ -6,7 +6,7 @@
 from mirage_sdk.batch import Batch
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
 from mirage_sdk.endpoints import Endpoint
-from mirage_sdk.errors import AuthenticationError, ConflictError, ScriptError
+from mirage_sdk.errors import AuthenticationError, ConflictError, ScriptError, ViewWarning
 from mirage_sdk.mounts import Mount
 from mirage_sdk.quoting import quote
 from mirage_sdk.records import Change, Output, Result, Stat, Synced, SyncReport, WorkspaceInfo
@@ -26,6 +26,7 @@ __all__ = [
     "Stat",
     "SyncReport",
     "Synced",
+    "ViewWarning",
     "Workspace",
     "WorkspaceInfo",
     "Writer",

@@ -21,6 +21,10 @@ class AuthenticationError(PermissionError):
     """The server refused the credential, or there was none (`EKEYREJECTED`)."""
 
 
+class ViewWarning(UserWarning):
+    """A view has left something out, such as a table's title, or has guessed, as at an encoding."""
+
+
 class ScriptError(Exception):
     """A script exited with another code than 0."""
 

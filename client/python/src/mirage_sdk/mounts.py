@@ -36,6 +36,7 @@ class Mount:
     ttl: float | None = None
     connection: str | None = None
     previews: bool = False
+    encoding: str | None = None
     hide: Sequence[str] = ()
     read_only: Sequence[str] = ()
     scratch: Sequence[str] = ()
@@ -142,6 +143,7 @@ def to_message(mount: Mount, *, is_per_user: bool) -> pb.Mount:
         connection=mount.connection,
         access=access,
         previews=mount.previews,
+        encoding=mount.encoding,
         hide=mount.hide,
         read_only=mount.read_only,
         scratch=mount.scratch,
@@ -156,4 +158,5 @@ def from_message(mount: pb.Mount) -> Mount:
         to_word(pb.Mode, mount.mode),
         consistency=to_word(pb.Consistency, mount.consistency),
         previews=mount.previews,
+        encoding=mount.encoding or None,
     )

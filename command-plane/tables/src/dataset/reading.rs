@@ -225,14 +225,13 @@ impl Reading {
                 arrays.insert(place, Arc::new(texts) as ArrayRef);
                 continue;
             };
-            let values = || texts.iter().map(|text| text.filter(|text| !text.is_empty()));
-            // A column that has been empty so far may be one of numbers.
-            let is_filled = |text: Option<&str>| text.is_some_and(|text| !text.trim().is_empty());
-            let converted = match (typing.kind == Type::Empty && self.table.is_sampled)
-                .then(|| values().position(is_filled))
-            {
-                Some(Some(row)) => Err(Misfit { row, text: texts.value(row).to_owned() }),
-                _ => typing.convert(values()),
+            let mut values = texts.iter().map(|text| text.filter(|text| !text.is_empty()));
+            let converted = match typing.kind {
+                Type::Empty => match values.position(|text| typing.is_value(text)) {
+                    Some(row) => Err(Misfit { row, text: texts.value(row).to_owned() }),
+                    None => Ok(new_null_array(&DataType::Null, batch.lines.len())),
+                },
+                _ => typing.convert(values),
             };
             arrays.insert(place, converted.map_err(|it| self.misfit(place, &it, &batch.lines))?);
         }

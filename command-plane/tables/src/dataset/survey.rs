@@ -15,7 +15,7 @@ use crate::{
     sqlite::SqliteTable,
     stored::unreadable,
     type_name,
-    typing::{Conventions, Evidence},
+    typing::{Conventions, Evidence, Type},
 };
 
 /// How many footers are fetched at once.
@@ -227,10 +227,10 @@ impl Surveyor {
                 Column { field: Field::new(name, DataType::Utf8, !is_in_all), source: Source::Text }
             } else {
                 let typing = evidence.verdict(name, conventions, &options);
-                Column {
-                    field: Field::new(name, typing.kind.arrow(), true),
-                    source: Source::Typed(typing),
-                }
+                // A column with no values goes into a sum as well as into a comparison with text.
+                let kind =
+                    if typing.kind == Type::Empty { DataType::Null } else { typing.kind.arrow() };
+                Column { field: Field::new(name, kind, true), source: Source::Typed(typing) }
             });
         }
         Ok(survey)

@@ -83,6 +83,10 @@ impl Object {
             let line = self.line + error.line().saturating_sub(1) as u64;
             let message = error.to_string();
             let cause = message.split(" at line ").next().unwrap_or_default();
+            let rest = self.text.get(error.column().saturating_sub(2)..).unwrap_or_default();
+            let is_special =
+                ["NaN", "Infinity"].iter().any(|it| rest.find(it).is_some_and(|at| at < 3));
+            let cause = if is_special { "it has no NaN or Infinity" } else { cause };
             unreadable(format_args!("line {line} is not valid JSON: {cause}"))
         })
     }

@@ -94,6 +94,11 @@ impl Typing {
         self.missing.iter().any(|mark| mark == text)
     }
 
+    /// Whether a text is neither empty nor a mark for null.
+    pub(crate) fn is_value(&self, text: Option<&str>) -> bool {
+        text.map(str::trim).is_some_and(|text| !text.is_empty() && !self.is_null(text))
+    }
+
     fn number(&self, text: &str) -> Option<Number> {
         let number = Number::read(text, self.mark.unwrap_or(Mark::Point))?;
         let is_plain_amount = number.unit.is_none() && self.unit != Some('%');

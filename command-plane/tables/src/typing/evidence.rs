@@ -1,6 +1,6 @@
 //! What the values of a column show about its type.
 
-use super::{Date, DateOrder, Mark, Number, Type, Typing, number::MAX_DIGITS};
+use super::{Date, DateOrder, Mark, Number, Type, Typing, labels::Labels, number::MAX_DIGITS};
 use crate::{Options, options::advice};
 
 const MARKS: [Mark; 2] = [Mark::Point, Mark::Comma];
@@ -41,7 +41,8 @@ struct Numbers {
     /// The most digits of a value that is not whole, or too large for an integer.
     longest: u32,
     is_beyond_integers: bool,
-    needs_float: bool,
+    has_exponents: bool,
+    has_infinities: bool,
     unit: Option<char>,
     has_plain: bool,
 }
@@ -53,7 +54,7 @@ impl Numbers {
         self.decimals = self.decimals.max(number.scale);
         self.longest = self.longest.max(number.length());
         self.is_beyond_integers |= i64::try_from(number.digits).is_err();
-        self.needs_float |= number.has_exponent;
+        self.has_exponents |= number.has_exponent;
         self.has_plain |= number.unit.is_none();
         if number.unit.is_some() && *self.unit.get_or_insert(number.unit?) != number.unit? {
             return None;
@@ -66,7 +67,8 @@ impl Numbers {
         let digits = self.whole_digits + self.decimals;
         let is_exact_as_float = self.longest <= FLOAT_DIGITS;
         let is_computed = self.decimals > if prefers_floats { 0 } else { MOST_DECIMALS };
-        if self.needs_float || is_computed && is_exact_as_float {
+        let is_vast = self.has_exponents && digits > 18;
+        if self.has_infinities || is_vast || is_computed && is_exact_as_float {
             Type::Float
         } else if self.decimals == 0 && !self.is_beyond_integers {
             Type::Integer
@@ -110,6 +112,7 @@ pub(crate) struct Evidence {
     /// The marks for missing values that count, and the first that the user has not named.
     missing: Vec<String>,
     guessed_missing: Option<Example>,
+    labels: Labels,
 }
 
 /// What is known of a whole table's spelling.
@@ -168,6 +171,7 @@ impl Evidence {
             misfit: None,
             missing: options.nulls.clone(),
             guessed_missing: None,
+            labels: Labels::default(),
         }
     }
 
@@ -181,14 +185,22 @@ impl Evidence {
 
     /// Whether more values would change nothing.
     pub(crate) fn is_settled(&self) -> bool {
+        self.is_plainly_text() && self.labels.is_settled()
+    }
+
+    fn is_plainly_text(&self) -> bool {
         self.misfit.is_some() && self.values >= ENOUGH
     }
 
     /// Takes the next value. `place` says where it is, as "line 7".
     pub(crate) fn add(&mut self, text: &str, place: impl Fn() -> String) {
+        if !text.trim().is_empty() {
+            self.labels.add(text, &place);
+        }
         let text = text.trim();
         self.rows += 1;
-        if text.is_empty() || self.is_settled() || self.missing.iter().any(|mark| mark == text) {
+        if text.is_empty() || self.is_plainly_text() || self.missing.iter().any(|mark| mark == text)
+        {
             return;
         }
         let example = || Example { text: text.chars().take(40).collect(), place: place() };
@@ -214,7 +226,7 @@ impl Evidence {
 
     fn add_number(&mut self, text: &str, example: &impl Fn() -> Example) -> bool {
         if is_infinite(text) {
-            self.numbers.iter_mut().flatten().for_each(|numbers| numbers.needs_float = true);
+            self.numbers.iter_mut().flatten().for_each(|numbers| numbers.has_infinities = true);
             return false;
         }
         let with_point = Number::read(text, Mark::Point);
@@ -261,7 +273,7 @@ impl Evidence {
             return typing;
         }
         if let Some(misfit) = &self.misfit {
-            typing.remark = self.why_text(name, misfit);
+            typing.remark = self.why_text(name, misfit).or_else(|| self.labels.remark(name));
             return typing;
         }
         if self.are_booleans {
@@ -366,7 +378,9 @@ mod tests {
             ("1,5 1.000", decimal(18, 1)),
             ("1 12345678901234567890", decimal(38, 0)),
             ("0.1 0.30000000000000004", Type::Float),
-            ("1 2e3 inf", Type::Float),
+            ("1.5 1.27609E+03", decimal(18, 2)),
+            ("1 2e30", Type::Float),
+            ("1 inf", Type::Float),
             ("1 NA 3", Type::Integer),
             ("TRUE false", Type::Boolean),
             ("01/02/2024 13/02/2024", Type::Date),
@@ -385,6 +399,7 @@ mod tests {
         assert!(verdict("01/02/2024 03/04/2024").doubt.unwrap().contains("--dates dmy"));
         assert!(verdict("1 2 oops").remark.unwrap().contains("line 2 has 'oops'"));
         assert!(verdict("1,000 2,500").remark.unwrap().contains("thousands"));
+        assert!(verdict("north south North.").remark.unwrap().contains("'north' and 'North.'"));
         assert_eq!(verdict("7 007").remark, None);
     }
 }

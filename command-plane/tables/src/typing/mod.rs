@@ -6,6 +6,7 @@
 mod convert;
 mod date;
 mod evidence;
+mod labels;
 mod number;
 
 pub(crate) use convert::{Misfit, Type, Typing};

@@ -131,3 +131,14 @@ fn fuse_reads_a_view_and_stores_it_at_the_close() {
     mount.bash("echo x >mnt/d/a.note@fixed").refused("read-only");
     assert_eq!(stored(), "title\nsix\n");
 }
+
+#[test]
+fn an_added_view_wins_over_the_built_in_text() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let mock = Mock::start();
+    let workspace = with_views(&mirage, &mock);
+    mirage.files().write("a.html", "title\n<p>one</p>\n");
+    assert_eq!(workspace.exec("cat /d/*.html@text /d/*.note@fixed").ok(), "title\n\none\nONE\n");
+    add(&workspace, "view", &["html@text", "--url", &mock.url]).ok();
+    assert_eq!(workspace.exec("cat /d/a.html@text").ok(), "<P>ONE</P>\n");
+}

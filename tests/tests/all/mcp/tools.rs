@@ -129,3 +129,23 @@ fn the_instructions_tell_of_added_commands_and_views() {
     assert!(told.contains("- ocr (network, on copies): Reads scans."), "{told}");
     assert!(told.contains("- FILE.txt@words (read-only)"), "{told}");
 }
+
+#[test]
+fn documents_and_compressed_files_are_searched_and_what_is_skipped_is_named() {
+    let mirage = project();
+    let mut agent = Agent::start(&mirage, MOUNT);
+    agent.shell(
+        r#"cd /p; echo needle | gzip > a.log.gz; printf 'needle\0' > b.bin; mkdir -p /tmp/x/_rels; cd /tmp/x
+        echo '<Relationships><Relationship Id="1" Type="x/officeDocument" Target="d.xml"/></Relationships>' > _rels/.rels
+        echo '<document><body><p><r><t>nee</t></r><r><t>dle</t></r></p></body></document>' > d.xml
+        zip -qr /p/c.docx .; printf 'Title\n\na,b\n1,2\n' > /p/t.csv"#,
+    );
+    let found = agent.call("grep", json!({ "pattern": "needle", "path": "/p" })).unwrap();
+    assert!(found.starts_with("/p/a.log.gz:1:needle\n/p/c.docx:1:needle\n"), "{found}");
+    assert!(found.contains("skipped as binary: /p/b.bin"), "{found}");
+    let none = agent.call("grep", json!({ "pattern": "thread", "path": "/p" }));
+    assert_eq!(none.unwrap(), "no matches\nrg: skipped as binary: /p/b.bin");
+    assert_eq!(agent.call("read", json!({ "path": "/p/c.docx" })).unwrap(), "1\tneedle\n");
+    let table = agent.call("read", json!({ "path": "/p/t.csv@csv" })).unwrap();
+    assert!(table.starts_with("1\ta,b\n2\t1,2\n[mirage: /p/t.csv: line 1 ('Title')"), "{table}");
+}

@@ -1,21 +1,23 @@
 """The files of a workspace."""
 
 import posixpath
+import warnings
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 
 from mirage_sdk.aio.calls import AsyncLink
 from mirage_sdk.aio.writer import AsyncWriter
 from mirage_sdk.batch import Batch
-from mirage_sdk.errors import named
+from mirage_sdk.errors import ViewWarning, named
 from mirage_sdk.link.aio import Data
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.records import Stat
 from mirage_sdk.v1 import files_pb2 as pb
+from mirage_sdk.v1 import render_pb2
 
 
 class AsyncFiles:
-    """Paths are absolute, and content is the stored bytes."""
+    """Paths are absolute. Content is the stored bytes, or a view such as `t.parquet@csv`."""
 
     id: str
     """The workspace's id, or the name by which it was asked for."""
@@ -72,6 +74,42 @@ class AsyncFiles:
         self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
     ) -> AsyncGenerator[bytes, None]:
         """One version of a file, piece by piece. Another than `version` is a `ConflictError`."""
+        try:
+            async with aclosing(self._read_stored(path, offset, length, version)) as pieces:
+                async for piece in pieces:
+                    yield piece
+            return
+        except FileNotFoundError:
+            if version is not None or not self._may_be_view(path):
+                raise
+        async with aclosing(self._read_view(path, offset, length)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    def _may_be_view(self, path: str) -> bool:
+        return "@" in posixpath.basename(path) and self._link.planes.command is not None
+
+    async def _read_view(
+        self, path: str, offset: int, length: int | None
+    ) -> AsyncGenerator[bytes, None]:
+        """A view can only be made from its start."""
+        request = render_pb2.RenderRequest(workspace=self.id, path=path)
+        end = None if length is None else offset + length
+        position = 0
+        async with aclosing(self._link.stream(self._link.views.Render, request, path)) as replies:
+            async for reply in replies:
+                for note in reply.notes:
+                    warnings.warn(note, ViewWarning, stacklevel=2)
+                stop = None if end is None else end - position
+                if piece := reply.data[max(offset - position, 0) : stop]:
+                    yield piece
+                position += len(reply.data)
+                if end is not None and position >= end:
+                    return
+
+    async def _read_stored(
+        self, path: str, offset: int, length: int | None, version: str | None
+    ) -> AsyncGenerator[bytes, None]:
         rest = pb.ReadRequest(
             workspace=self.id,
             file=pb.Wanted(path=path),

@@ -18,10 +18,11 @@ from mirage_sdk.v1.exec_pb2_grpc import ExecServiceStub
 from mirage_sdk.v1.extensions_pb2_grpc import ExtensionServiceStub
 from mirage_sdk.v1.files_pb2_grpc import FileServiceStub
 from mirage_sdk.v1.history_pb2_grpc import HistoryServiceStub
+from mirage_sdk.v1.render_pb2_grpc import RenderServiceStub
 from mirage_sdk.v1.workspaces_pb2_grpc import WorkspaceServiceStub
 
 if TYPE_CHECKING:
-    from mirage_sdk.v1 import exec_pb2_grpc
+    from mirage_sdk.v1 import exec_pb2_grpc, render_pb2_grpc
 
 Q = TypeVar("Q")
 R = TypeVar("R")
@@ -54,6 +55,10 @@ class Link:
     @cached_property
     def streamed_scripts(self) -> ExecServiceStub:
         return ExecServiceStub(self._command_plane().threaded)
+
+    @cached_property
+    def views(self) -> "render_pb2_grpc.RenderServiceStub":
+        return RenderServiceStub(self._command_plane().plain)
 
     def as_tool(self, *, allow_sync: bool) -> Self:
         """A mark is added to those that are there, and the server heeds the strictest."""

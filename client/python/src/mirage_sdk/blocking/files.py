@@ -2,21 +2,23 @@
 """The files of a workspace."""
 
 import posixpath
+import warnings
 from collections.abc import Generator, Callable, Mapping
 from contextlib import closing
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.blocking.writer import Writer
 from mirage_sdk.batch import Batch
-from mirage_sdk.errors import named
+from mirage_sdk.errors import ViewWarning, named
 from mirage_sdk.link.blocking import Data
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.records import Stat
 from mirage_sdk.v1 import files_pb2 as pb
+from mirage_sdk.v1 import render_pb2
 
 
 class Files:
-    """Paths are absolute, and content is the stored bytes."""
+    """Paths are absolute. Content is the stored bytes, or a view such as `t.parquet@csv`."""
 
     id: str
     """The workspace's id, or the name by which it was asked for."""
@@ -73,6 +75,42 @@ class Files:
         self, path: str, *, offset: int = 0, length: int | None = None, version: str | None = None
     ) -> Generator[bytes, None, None]:
         """One version of a file, piece by piece. Another than `version` is a `ConflictError`."""
+        try:
+            with closing(self._read_stored(path, offset, length, version)) as pieces:
+                for piece in pieces:
+                    yield piece
+            return
+        except FileNotFoundError:
+            if version is not None or not self._may_be_view(path):
+                raise
+        with closing(self._read_view(path, offset, length)) as pieces:
+            for piece in pieces:
+                yield piece
+
+    def _may_be_view(self, path: str) -> bool:
+        return "@" in posixpath.basename(path) and self._link.planes.command is not None
+
+    def _read_view(
+        self, path: str, offset: int, length: int | None
+    ) -> Generator[bytes, None, None]:
+        """A view can only be made from its start."""
+        request = render_pb2.RenderRequest(workspace=self.id, path=path)
+        end = None if length is None else offset + length
+        position = 0
+        with closing(self._link.stream(self._link.views.Render, request, path)) as replies:
+            for reply in replies:
+                for note in reply.notes:
+                    warnings.warn(note, ViewWarning, stacklevel=2)
+                stop = None if end is None else end - position
+                if piece := reply.data[max(offset - position, 0) : stop]:
+                    yield piece
+                position += len(reply.data)
+                if end is not None and position >= end:
+                    return
+
+    def _read_stored(
+        self, path: str, offset: int, length: int | None, version: str | None
+    ) -> Generator[bytes, None, None]:
         rest = pb.ReadRequest(
             workspace=self.id,
             file=pb.Wanted(path=path),

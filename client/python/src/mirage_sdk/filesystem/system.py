@@ -5,10 +5,12 @@ import io
 import os
 import shutil
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from glob import has_magic
 from typing import Any, Unpack
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
@@ -18,6 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from mirage_sdk.blocking import Client, Workspace, connect
+from mirage_sdk.errors import ViewWarning
 from mirage_sdk.filesystem import batching, moving, names
 from mirage_sdk.filesystem.files import Compressing, Reading, Writing, close_at_exit
 from mirage_sdk.link.settings import Settings
@@ -78,7 +81,27 @@ class MirageFileSystem(AbstractFileSystem):
         if not name:
             return {"name": "", "type": "directory", "size": 0}
         workspace, inside = self._locate(path)
-        return _details(name, workspace.stat(inside))
+        try:
+            return _details(name, workspace.stat(inside))
+        except FileNotFoundError:
+            if not workspace._may_be_view(inside):
+                raise
+        # Only reading a view tells whether it exists. Its notes are for whoever reads all of it.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ViewWarning)
+            workspace.read(inside, length=1)
+        of_file = _details(name, workspace.stat(inside.rpartition("@")[0]))
+        return of_file | {"type": "file", "size": None, "is_view": True}
+
+    def glob(self, path: str, maxdepth: int | None = None, **options: Any) -> Any:
+        """If no file fits a pattern such as `*.parquet@csv`, it gives that view of those that do."""
+        found = super().glob(path, maxdepth, **options)
+        files, _, view = path.rpartition("@")
+        if found or not files or "/" in view or has_magic(view):
+            return found
+        views = [f"{file}@{view}" for file in super().glob(files, maxdepth)]
+        views = [name for name in views if self.exists(name)]
+        return {name: self.info(name) for name in views} if options.get("detail") else views
 
     def _type(self, path: str) -> str | None:
         # fsspec's own tests take any failure, a server that is down too, for a missing file.
@@ -302,11 +325,12 @@ class MirageFileSystem(AbstractFileSystem):
 
     def cp_file(self, path1: str, path2: str, **_: Any) -> None:
         (source, original), (target, copy) = self._locate(path1), self._locate(path2)
-        if source.stat(original).kind == "directory":
+        details = self.info(path1)
+        if details["type"] == "directory":
             target.mkdir(copy, parents=True)
             return
         target.make_parents(copy)
-        if source.id == target.id:
+        if source.id == target.id and not details.get("is_view"):
             source.copy(original, copy)
         else:
             target.write(copy, source.read_stream(original))

@@ -4,6 +4,7 @@ from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from mirage_sdk.v1 import types_pb2 as _types_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
@@ -94,7 +95,7 @@ class Wanted(_message.Message):
     def __init__(self, path: _Optional[str] = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
 
 class ReadRequest(_message.Message):
-    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version")
+    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version", "selection")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +103,7 @@ class ReadRequest(_message.Message):
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     FROM_END_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     file: Wanted
     handle: str
@@ -109,7 +111,56 @@ class ReadRequest(_message.Message):
     length: int
     from_end: bool
     version: str
-    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ...) -> None: ...
+    selection: Selection
+    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
+
+class Selection(_message.Message):
+    __slots__ = ("columns", "conditions", "limit")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    CONDITIONS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    conditions: _containers.RepeatedCompositeFieldContainer[Condition]
+    limit: int
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., conditions: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class Condition(_message.Message):
+    __slots__ = ("column", "test", "values")
+    class Test(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        TEST_UNSPECIFIED: _ClassVar[Condition.Test]
+        TEST_EQUAL: _ClassVar[Condition.Test]
+        TEST_UNEQUAL: _ClassVar[Condition.Test]
+        TEST_LESS: _ClassVar[Condition.Test]
+        TEST_AT_MOST: _ClassVar[Condition.Test]
+        TEST_GREATER: _ClassVar[Condition.Test]
+        TEST_AT_LEAST: _ClassVar[Condition.Test]
+        TEST_NULL: _ClassVar[Condition.Test]
+        TEST_NOT_NULL: _ClassVar[Condition.Test]
+    TEST_UNSPECIFIED: Condition.Test
+    TEST_EQUAL: Condition.Test
+    TEST_UNEQUAL: Condition.Test
+    TEST_LESS: Condition.Test
+    TEST_AT_MOST: Condition.Test
+    TEST_GREATER: Condition.Test
+    TEST_AT_LEAST: Condition.Test
+    TEST_NULL: Condition.Test
+    TEST_NOT_NULL: Condition.Test
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    TEST_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    column: str
+    test: Condition.Test
+    values: _containers.RepeatedCompositeFieldContainer[Operand]
+    def __init__(self, column: _Optional[str] = ..., test: _Optional[_Union[Condition.Test, str]] = ..., values: _Optional[_Iterable[_Union[Operand, _Mapping]]] = ...) -> None: ...
+
+class Operand(_message.Message):
+    __slots__ = ("integer", "text")
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    integer: int
+    text: str
+    def __init__(self, integer: _Optional[int] = ..., text: _Optional[str] = ...) -> None: ...
 
 class ReadResponse(_message.Message):
     __slots__ = ("stat", "data")

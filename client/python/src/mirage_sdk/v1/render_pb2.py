@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16mirage/v1/render.proto\x12\tmirage.v1\"0\n\rRenderRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\x1e\n\x0eRenderResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"w\n\x10WriteViewRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\tmade_from\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66inish\x18\x05 \x01(\x08\x42\x0c\n\n_made_from\"5\n\x11WriteViewResponse\x12\x14\n\x07version\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\n\n\x08_version2\x9a\x01\n\rRenderService\x12?\n\x06Render\x12\x18.mirage.v1.RenderRequest\x1a\x19.mirage.v1.RenderResponse0\x01\x12H\n\tWriteView\x12\x1b.mirage.v1.WriteViewRequest\x1a\x1c.mirage.v1.WriteViewResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16mirage/v1/render.proto\x12\tmirage.v1\"0\n\rRenderRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"-\n\x0eRenderResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05notes\x18\x02 \x03(\t\"w\n\x10WriteViewRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\tmade_from\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66inish\x18\x05 \x01(\x08\x42\x0c\n\n_made_from\"5\n\x11WriteViewResponse\x12\x14\n\x07version\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\n\n\x08_version2\x9a\x01\n\rRenderService\x12?\n\x06Render\x12\x18.mirage.v1.RenderRequest\x1a\x19.mirage.v1.RenderResponse0\x01\x12H\n\tWriteView\x12\x1b.mirage.v1.WriteViewRequest\x1a\x1c.mirage.v1.WriteViewResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RENDERREQUEST']._serialized_start=37
   _globals['_RENDERREQUEST']._serialized_end=85
   _globals['_RENDERRESPONSE']._serialized_start=87
-  _globals['_RENDERRESPONSE']._serialized_end=117
-  _globals['_WRITEVIEWREQUEST']._serialized_start=119
-  _globals['_WRITEVIEWREQUEST']._serialized_end=238
-  _globals['_WRITEVIEWRESPONSE']._serialized_start=240
-  _globals['_WRITEVIEWRESPONSE']._serialized_end=293
-  _globals['_RENDERSERVICE']._serialized_start=296
-  _globals['_RENDERSERVICE']._serialized_end=450
+  _globals['_RENDERRESPONSE']._serialized_end=132
+  _globals['_WRITEVIEWREQUEST']._serialized_start=134
+  _globals['_WRITEVIEWREQUEST']._serialized_end=253
+  _globals['_WRITEVIEWRESPONSE']._serialized_start=255
+  _globals['_WRITEVIEWRESPONSE']._serialized_end=308
+  _globals['_RENDERSERVICE']._serialized_start=311
+  _globals['_RENDERSERVICE']._serialized_end=465
 # @@protoc_insertion_point(module_scope)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class RenderServiceStub(object):
-    """Reads tables as text. Served by the command plane. See types.proto for errors.
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors.
     """
 
     def __init__(self, channel):
@@ -48,7 +48,7 @@ class RenderServiceStub(object):
 
 
 class RenderServiceServicer(object):
-    """Reads tables as text. Served by the command plane. See types.proto for errors.
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors.
     """
 
     def Render(self, request, context):
@@ -94,7 +94,7 @@ def add_RenderServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RenderService(object):
-    """Reads tables as text. Served by the command plane. See types.proto for errors.
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors.
     """
 
     @staticmethod

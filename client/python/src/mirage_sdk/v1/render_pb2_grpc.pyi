@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RenderServiceStub:
-    """Reads tables as text. Served by the command plane. See types.proto for errors."""
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -49,7 +49,7 @@ class RenderServiceStub:
 
 @_typing.type_check_only
 class RenderServiceAsyncStub(RenderServiceStub):
-    """Reads tables as text. Served by the command plane. See types.proto for errors."""
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Render: _aio.UnaryStreamMultiCallable[_render_pb2.RenderRequest, _render_pb2.RenderResponse]  # type: ignore[assignment]
@@ -67,7 +67,7 @@ class RenderServiceAsyncStub(RenderServiceStub):
     """
 
 class RenderServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Reads tables as text. Served by the command plane. See types.proto for errors."""
+    """Reads tables and documents as text. Served by the command plane. See types.proto for errors."""
 
     @_abc_1.abstractmethod
     def Render(

@@ -61,7 +61,7 @@ VERDICT_WARNING: Verdict
 VERDICT_FAILED: Verdict
 
 class Mount(_message.Message):
-    __slots__ = ("prefix", "source", "mode", "consistency", "ttl", "connection", "access", "previews", "hide", "read_only", "scratch")
+    __slots__ = ("prefix", "source", "mode", "consistency", "ttl", "connection", "access", "previews", "hide", "read_only", "scratch", "encoding")
     PREFIX_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +73,7 @@ class Mount(_message.Message):
     HIDE_FIELD_NUMBER: _ClassVar[int]
     READ_ONLY_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
     prefix: str
     source: str
     mode: Mode
@@ -84,7 +85,8 @@ class Mount(_message.Message):
     hide: _containers.RepeatedScalarFieldContainer[str]
     read_only: _containers.RepeatedScalarFieldContainer[str]
     scratch: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, prefix: _Optional[str] = ..., source: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., consistency: _Optional[_Union[Consistency, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., connection: _Optional[str] = ..., access: _Optional[_Union[Access, _Mapping]] = ..., previews: bool = ..., hide: _Optional[_Iterable[str]] = ..., read_only: _Optional[_Iterable[str]] = ..., scratch: _Optional[_Iterable[str]] = ...) -> None: ...
+    encoding: str
+    def __init__(self, prefix: _Optional[str] = ..., source: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., consistency: _Optional[_Union[Consistency, str]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., connection: _Optional[str] = ..., access: _Optional[_Union[Access, _Mapping]] = ..., previews: bool = ..., hide: _Optional[_Iterable[str]] = ..., read_only: _Optional[_Iterable[str]] = ..., scratch: _Optional[_Iterable[str]] = ..., encoding: _Optional[str] = ...) -> None: ...
 
 class Access(_message.Message):
     __slots__ = ("endpoint", "region", "profile", "headers", "options", "secrets")

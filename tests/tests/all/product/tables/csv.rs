@@ -56,7 +56,7 @@ fn every_way_of_saving_gives_the_same_rows() {
             }
         }
     }
-    let output = shelf.run("for file in *.csv; do cat $file@jsonl 2>&1; echo --; done").ok();
+    let output = shelf.run("for file in *.csv; do cat $file@jsonl; echo --; done").ok();
     let results: Vec<_> = output.split_terminator("--\n").collect();
     assert_eq!(results.len(), ways.len());
     for (result, way) in results.into_iter().zip(ways) {
@@ -90,12 +90,12 @@ fn a_file_that_would_be_misread_names_the_line() {
     let shelf = Shelf::new();
     let late = [&b"a,b\n"[..], &b"1,2\n".repeat(20_000), b"caf\xe9,3\n"].concat();
     for (bytes, cause) in [
-        (&b"a,b\r1,2\r\r3\r4,5\r"[..], "line 4 has 1 field, but the header on line 1 has 2"),
+        (&b"a,b\r1,2\r\r3,4,5\r6,7\r"[..], "line 4 has 3 fields, but the header on line 1 has 2"),
+        (b"note\nfine\nlate, again\nearly, once\n", "line 3 has 2 fields"),
         (b"a,b\n1,2\n3,4,5\n6,7,8\n9,0,1\n", "line 3 has 3 fields"),
         (b"tags\nred;big\nblue;big\nred;small\n", "line 2 has 2 fields, but the header on line 1"),
         (b"ids\n1|2\n3|4\n", "line 2 has 2 fields"),
         (b"a,b\n1,\"2\n3,4\n", "line 2: a quote is opened and never closed"),
-        (b"a,b\n\xc3\xa9\xc3\xa9,\xc3\xa9\n\xe9,3\n", "line 3 is not UTF-8"),
         (b"a\0,\0b\0\n\0", "line 1 is not text"),
     ] {
         shelf.put("t.csv", bytes);
@@ -131,4 +131,110 @@ fn a_preview_counts_a_small_file_and_estimates_a_large_one() {
     let preview = shelf.run("cat large.tsv@preview").ok();
     assert!(preview.starts_with("CSV: about 50") && preview.contains("00 rows (an estimate)"));
     assert_eq!(preview.split("First 20 rows:\n").nth(1).unwrap().lines().count(), 21);
+}
+
+#[test]
+fn other_quotes_and_widths_are_read_without_a_word() {
+    let shelf = Shelf::new();
+    for (text, rows) in [
+        ("# A;B\nx;1;;\n", "# A,B\nx,1\n"),
+        ("id,text\n1,\"say \\\"hi\\\" now\"\n", "id,text\n1,\"say \"\"hi\"\" now\"\n"),
+        ("\" a\",\" b\"\n\" x\",\" y\"\n", "a,b\n x, y\n"),
+        ("'a','b'\n'x, y','it''s'\n", "a,b\n\"x, y\",it's\n"),
+        ("id,b\n'007,x\n'008,y\n", "id,b\n'007,x\n'008,y\n"),
+        ("name,n\nAnn,absent\nBo,5\nCy,7\n", "name,n\nAnn,absent\nBo,5\nCy,7\n"),
+        ("a,b\n\n1,x\n\n2,y\n\n3,z\n", "a,b\n1,x\n2,y\n3,z\n"),
+    ] {
+        shelf.put("t.csv", text);
+        shelf.gives("cat t.csv@csv", rows, &[]);
+    }
+    let wide = "{ seq -s, -f c%g 200; yes $(seq -s, 200) | head -2000; } > /tmp/w.csv; head -1 /tmp/w.csv@preview";
+    shelf.gives(wide, "CSV: 2000 rows, 200 columns\n", &[]);
+}
+
+#[test]
+fn each_line_that_is_left_out_or_doubtful_is_reported() {
+    let shelf = Shelf::new();
+    let clean = "region,n\nnorth,5\nsouth,7\n";
+    for (text, rows, note) in [
+        ("Sales\n\nregion,n\nnorth,5\nsouth,7\n", clean, "line 1 ('Sales') is left out as a title"),
+        ("region,n\nnorth,5\nsouth,7\n\nNote,provisional\n", clean, "line 5 ('Note, provisional')"),
+        ("region,n\nnorth,5\nsouth,7\nSource: us, 2024, draft\n(c) us\n", clean, "lines 4 to 5"),
+        ("region,n\n,kg\nnorth,5\nsouth,7\n", clean, "line 2 ('kg') is left out as units"),
+        (
+            "region,n\nnorth,5\nsouth,7\nTotal,12\n",
+            clean,
+            "line 4 ('Total, 12') is left out as totals",
+        ),
+        ("region,n\nnorth,5\nsouth,7\n,12\n", clean, "left out as totals"),
+        ("region,n\nnorth,5\nregion,n\nsouth,7\n", clean, "a repeat of the header"),
+        ("region,n\nnorth,5\n# checked\nsouth,7\n", clean, "left out as a comment"),
+        (
+            "firm,n\nShell,5\nBP,7\nTotal,9\n",
+            "firm,n\nShell,5\nBP,7\nTotal,9\n",
+            "kept, but may be totals",
+        ),
+        ("r,2023,,2024\n,a,b,a\nx,1,2,3\n", "r,2023 a,2023 b,2024 a\nx,1,2,3\n", "more names"),
+        ("a,b\n1,2\n3\n4,5\n", "a,b\n1,2\n3,\n4,5\n", "line 3 has 1 of 2 fields"),
+        ("\"x\",\"y\"\n\"1\",5,6\n\"2\",7,8\n", "column_1,x,y\n1,5,6\n2,7,8\n", "one name too few"),
+        ("1,2\n3,4\n5,6\n", "1,2\n3,4\n5,6\n", "looks like data"),
+        ("a:b\n1:2\n3:4\n", "a:b\n1:2\n3:4\n", "not split at ':'"),
+    ] {
+        shelf.put("t.csv", text);
+        shelf.gives("cat t.csv@csv", rows, &[note]);
+    }
+    shelf.put("t.csv", "region,n\nnorth,5\nsouth,7\nTotal,12\n");
+    shelf.gives(
+        "tail -1 t.csv@csv,footer=0; table --footer 2 t.csv",
+        "Total,12\nregion,n\nnorth,5\n",
+        &[],
+    );
+    shelf.gives("cat t.csv@csv 2> /dev/null | wc -l", "3\n", &[]);
+    shelf.gives("while read -r line; do :; done < t.csv@csv", "", &["mirage: /d/t.csv: line 4"]);
+    shelf.refuses(
+        "cp t.csv /tmp; table -o /tmp/t.csv /tmp/t.csv 2>&1 | tail -1 >&2; exit 1",
+        "would lose line 4",
+    );
+}
+
+#[test]
+fn an_encoding_that_is_guessed_is_named_until_one_is_chosen() {
+    let shelf = Shelf::with("t.csv", b"item,price\ntea,\xa35\n");
+    let right = "item,price\ntea,£5\n";
+    let guessed = shelf.run("cat t.csv@csv");
+    assert!(guessed.stderr.contains("not Unicode, so read as windows-125"), "{guessed}");
+    for script in ["cat t.csv@csv,encoding=latin1", "table --encoding cp1252 t.csv"] {
+        shelf.gives(script, right, &[]);
+    }
+    shelf.put("u.csv", right);
+    let with = |encoding| {
+        shelf.0.cli(&["run", "-m", "local:/d", "--encoding", encoding, "cat /d/{t,u}.csv@csv"])
+    };
+    let chosen = with("latin1");
+    assert_eq!((chosen.ok(), &*chosen.stderr), (right.repeat(2), ""));
+    with("latin99").refused("'latin99' is not a known encoding");
+}
+
+#[test]
+fn a_damaged_file_of_text_is_an_error_and_never_a_crash() {
+    let shelf = Shelf::new();
+    let mut random = fastrand::Rng::with_seed(mirage_tests::setting("MIRAGE_SEED", 0));
+    let json = "{\"a\":[1,{\"b\":\"é\\n\"}],\"c\":-1.5e3}\n[{\"a\":null,\"d\":\"2024-01-02\"}]\n";
+    for index in 0..mirage_tests::setting("MIRAGE_DAMAGED_FILES", 200) {
+        let (text, extension) = if index % 3 == 0 { (json, "jsonl") } else { (ORDERS, "csv") };
+        let mut file = text.as_bytes().to_vec();
+        for _ in 0..random.usize(1..12) {
+            let at = random.usize(..file.len());
+            let end = file.len().min(at + random.usize(..4));
+            file.splice(at..end, random.choice(*b"\"',;\\\n\r#{}[]%(e-. 09\xe9\0"));
+        }
+        shelf.put(&format!("{index}.{extension}"), file);
+    }
+    let output =
+        shelf.run("for file in *; do cat $file@{typed,preview} > /dev/null; done; echo done");
+    assert_eq!(output.ok(), "done\n");
+    assert!(
+        output.stderr.contains("never closed") && !output.stderr.contains("internal error"),
+        "{output}"
+    );
 }

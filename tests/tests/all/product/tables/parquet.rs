@@ -136,6 +136,22 @@ fn a_page_that_claims_too_much_is_refused() {
 }
 
 #[test]
+fn a_footer_as_dremio_wrote_it_is_read() {
+    let file = parquet(
+        vec![("n", Arc::new(Int64Array::from(vec![7])) as ArrayRef)],
+        WriterProperties::builder().set_dictionary_enabled(false).build(),
+    );
+    let length = u32::from_le_bytes(file[file.len() - 8..][..4].try_into().unwrap()) as usize;
+    let (pages, footer) = file[..file.len() - 8].split_at(file.len() - 8 - length);
+    // After the offset of the data, which is 4: a dictionary at 0, and a list of one struct as field 15.
+    let at = footer.windows(3).position(|it| it == [0x26, 8, 0x3c]).unwrap() + 2;
+    let foreign = [0x26, 0, 0x49, 0x1c, 0x15, 2, 0, 0x0c, 24];
+    let footer = [&footer[..at], &foreign, &footer[at + 1..]].concat();
+    let file = [pages, &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    Shelf::with("t.parquet", file).gives("cat t.parquet@csv", "n\n7\n", &[]);
+}
+
+#[test]
 fn a_schema_of_great_depth_is_refused() {
     let group = [0x35, 0, 0x18, 1, b'g', 0x15, 2, 0];
     let leaf = [0x15, 2, 0x25, 0, 0x18, 1, b'x', 0];

@@ -45,6 +45,14 @@ fn conditions_find_rows_at_the_edges_of_row_groups() {
 }
 
 #[test]
+fn a_value_with_a_decimal_comma_is_a_number() {
+    let shelf = Shelf::with("t.csv", "item;price\na;1,50\nb;12,00\nc;9,50\nd;100,00\n");
+    shelf.gives("table -c item -w 'price > 5,00' t.csv", "item\nb\nc\nd\n", &[]);
+    shelf.refuses("table -w 'price > 1,000' t.csv", "write the number plainly");
+    shelf.refuses("table -w 'price > 5' t.csv", "has '1,50', which is not a number");
+}
+
+#[test]
 fn formulas_can_be_kept_as_text() {
     let shelf = Shelf::with("t.csv", "=a,b\n=1+1,-5\n@x,-2+3\n");
     assert_eq!(shelf.run("table t.csv").ok(), "=a,b\n=1+1,-5\n@x,-2+3\n");
@@ -57,6 +65,9 @@ fn a_mistake_is_named() {
     shelf.put("t.parquet", wide_parquet(3, 3));
     for (arguments, cause) in [
         ("-c cost t.csv", "no column 'cost'; there are: id, customer"),
+        ("-c prise t.csv", "no column 'prise' (is it 'price'?)"),
+        ("-w 'ordered > 15/02/2024' t.csv", "write the date as in"),
+        ("-o /tmp/t.xlsx t.csv", "cannot write a .xlsx file"),
         ("-w 'cost > 1' t.csv", "no column 'cost'"),
         ("-w 'id > 1 and id < 9' t.csv", "one --where for each condition"),
         ("-w 'city > 1' t.csv", "column 'city' has 'Zürich', which is not a number"),

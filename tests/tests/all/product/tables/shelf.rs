@@ -25,6 +25,23 @@ impl Shelf {
         self.0.cli(&["run", "-m", "local:/d", "--cwd", "/d", "--", script])
     }
 
+    /// Asserts that a script prints `text`, and one line on standard error for each of `notes`.
+    #[track_caller]
+    pub fn gives(&self, script: &str, text: &str, notes: &[&str]) {
+        let output = self.run(script);
+        assert_eq!(output.ok(), text, "{output}");
+        assert_eq!(output.stderr.lines().count(), notes.len(), "{output}");
+        for (line, note) in output.stderr.lines().zip(notes) {
+            assert!(line.contains(note), "no {note:?}: {output}");
+        }
+    }
+
+    /// Runs Python in the directory.
+    #[track_caller]
+    pub fn python(&self, program: &str) -> String {
+        mirage_tests::python(self.0.files().path(), program, &[])
+    }
+
     /// Asserts that a script gives only a message with this cause.
     #[track_caller]
     pub fn refuses(&self, script: &str, cause: &str) {

@@ -43,6 +43,35 @@ fn a_view_is_read_only_and_a_real_file_wins() {
 }
 
 #[test]
+fn a_glob_finds_views_and_an_unknown_view_lists_them() {
+    let shelf = Shelf::with("a/t.parquet", wide_parquet(2, 2));
+    shelf.put("b/t.parquet", wide_parquet(3, 2));
+    shelf.put("b/notes.txt", "");
+    shelf.gives(
+        "echo */*@csv; wc -l */*.parquet@jsonl | xargs",
+        "a/t.parquet@csv b/t.parquet@csv\n2 a/t.parquet@jsonl 3 b/t.parquet@jsonl 5 total\n",
+        &[],
+    );
+    shelf.gives("echo */*@text */*@other", "*/*@text */*@other\n", &[]);
+    shelf.refuses(
+        "cat a/t.parquet@json",
+        "its views are @preview, @schema, @csv, @jsonl, @typed, @raw",
+    );
+    shelf.refuses("cat a/t.parquet@csv,shet=1", "no option 'shet'");
+}
+
+#[test]
+fn typed_rows_have_the_types_of_the_schema() {
+    let shelf = Shelf::with("t.csv", ORDERS);
+    shelf.gives(
+        "jq -c 'select(.price > 1000) | [.id, .quantity, .paid]' t.csv@typed",
+        "[\"009\",1,true]\n",
+        &[],
+    );
+    assert!(shelf.run("cat t.csv@schema").ok().contains("@typed gives the rows with these types"));
+}
+
+#[test]
 fn render_gives_the_shells_bytes() {
     let mirage = Mirage::without_s3(Layout::Separate);
     mirage.files().write("t.parquet", wide_parquet(3000, 1000));

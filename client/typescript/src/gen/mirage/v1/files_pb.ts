@@ -2,8 +2,8 @@
 // @generated from file mirage/v1/files.proto (package mirage.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Failure, Stat } from "./types_pb.js";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/files.proto.
  */
 export const file_mirage_v1_files: GenFile = /*@__PURE__*/
-  fileDesc("ChVtaXJhZ2UvdjEvZmlsZXMucHJvdG8SCW1pcmFnZS52MSJ2CgtTdGF0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEh0KBHNlZW4YBiABKAsyDy5taXJhZ2UudjEuU3RhdEoECAUQBiI7CgxTdGF0UmVzcG9uc2USDAoEcGF0aBgBIAEoCRIdCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXQiZwoFRW50cnkSDAoEcGF0aBgBIAEoCRIfCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXRIABIlCgdmYWlsdXJlGAMgASgLMhIubWlyYWdlLnYxLkZhaWx1cmVIAEIICgZyZXN1bHQiVQoLTGlzdFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiSgoMTGlzdFJlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIpsBCgtXYWxrUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIWCgltYXhfZGVwdGgYAyABKA1IAIgBARIdCgRzZWVuGAYgASgLMg8ubWlyYWdlLnYxLlN0YXQSEgoKa2luZHNfb25seRgFIAEoCBIMCgRwZWVrGAcgASgIQgwKCl9tYXhfZGVwdGhKBAgEEAUiMQoMV2Fsa1Jlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkiNQoGV2FudGVkEgwKBHBhdGgYASABKAkSHQoEc2VlbhgCIAEoCzIPLm1pcmFnZS52MS5TdGF0IrUBCgtSZWFkUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSHwoEZmlsZRgCIAEoCzIRLm1pcmFnZS52MS5XYW50ZWQSDgoGaGFuZGxlGAMgASgJEg4KBm9mZnNldBgEIAEoBBITCgZsZW5ndGgYBSABKARIAIgBARIQCghmcm9tX2VuZBgGIAEoCBIUCgd2ZXJzaW9uGAcgASgJSAGIAQFCCQoHX2xlbmd0aEIKCghfdmVyc2lvbiI7CgxSZWFkUmVzcG9uc2USHQoEc3RhdBgBIAEoCzIPLm1pcmFnZS52MS5TdGF0EgwKBGRhdGEYAiABKAwiVwoPUmVhZE1hbnlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIgCgVmaWxlcxgCIAMoCzIRLm1pcmFnZS52MS5XYW50ZWQSDwoHbmVlZGxlcxgDIAMoDCJmCgRQYXJ0Eh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdBIMCgRkYXRhGAIgASgMEiMKB2ZhaWx1cmUYAyABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIMCgRsYXN0GAQgASgIIjIKEFJlYWRNYW55UmVzcG9uc2USHgoFcGFydHMYASADKAsyDy5taXJhZ2UudjEuUGFydCL4AgoLV3JpdGVIZWFkZXISEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGaGFuZGxlGAMgASgJEhAKBmFwcGVuZBgEIAEoCEgAEhAKBm9mZnNldBgFIAEoBEgAEhEKCWV4Y2x1c2l2ZRgGIAEoCBIdChBleHBlY3RlZF92ZXJzaW9uGAcgASgJSAGIAQESEQoEbW9kZRgIIAEoDUgCiAEBEhIKBXVtYXNrGAkgASgNSAOIAQESLwoLbW9kaWZ5X3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnJlcXVlc3RfaWQYCyABKAkSEgoKaW5jaWRlbnRhbBgMIAEoCBIuCgp3cml0ZV90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIKCghwb3NpdGlvbkITChFfZXhwZWN0ZWRfdmVyc2lvbkIHCgVfbW9kZUIICgZfdW1hc2siYwoMV3JpdGVSZXF1ZXN0EiYKBmhlYWRlchgBIAEoCzIWLm1pcmFnZS52MS5Xcml0ZUhlYWRlchIMCgRkYXRhGAIgASgMEg4KBmZpbmlzaBgDIAEoCBINCgVjbG9zZRgEIAEoCCIuCg1Xcml0ZVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCLGBAoJT3BlcmF0aW9uEigKBXdyaXRlGAEgASgLMhcubWlyYWdlLnYxLldyaXRlUmVxdWVzdEgAEiYKBG9wZW4YAiABKAsyFi5taXJhZ2UudjEuT3BlblJlcXVlc3RIABIoCgVjbG9zZRgDIAEoCzIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3RIABIoCgVta2RpchgEIAEoCzIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3RIABIqCgZkZWxldGUYBSABKAsyGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdEgAEioKBnJlbmFtZRgGIAEoCzIYLm1pcmFnZS52MS5SZW5hbWVSZXF1ZXN0SAASJgoEY29weRgHIAEoCzIWLm1pcmFnZS52MS5Db3B5UmVxdWVzdEgAEiwKB3N5bWxpbmsYCCABKAsyGS5taXJhZ2UudjEuU3ltbGlua1JlcXVlc3RIABImCgRsaW5rGAkgASgLMhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0SAASOQoOc2V0X2F0dHJpYnV0ZXMYCiABKAsyHy5taXJhZ2UudjEuU2V0QXR0cmlidXRlc1JlcXVlc3RIABI1CgxzZXRfbWV0YWRhdGEYCyABKAsyHS5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXF1ZXN0SAASEAoIbWF5X2ZhaWwYDCABKAgSEAoIZGVzY3JpYmUYDSABKAgSHQoEc2VlbhgOIAEoCzIPLm1pcmFnZS52MS5TdGF0QggKBmNoYW5nZSKCAQoPT3BlcmF0aW9uUmVzdWx0Eg0KBWluZGV4GAEgASgNEiMKB2ZhaWx1cmUYAiABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIdCgRzdGF0GAMgASgLMg8ubWlyYWdlLnYxLlN0YXQSDgoGaGFuZGxlGAQgASgJEgwKBHBhdGgYBSABKAkiXwoMQXBwbHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIoCgpvcGVyYXRpb25zGAIgAygLMhQubWlyYWdlLnYxLk9wZXJhdGlvbhISCgpyZXF1ZXN0X2lkGAMgASgJIkoKDUFwcGx5UmVzcG9uc2USKwoHcmVzdWx0cxgBIAMoCzIaLm1pcmFnZS52MS5PcGVyYXRpb25SZXN1bHQSDAoEcm9vbRgCIAEoBCK5AQoLT3BlblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEAoIdHJ1bmNhdGUYAyABKAgSEQoJZXhjbHVzaXZlGAQgASgIEhIKBXVtYXNrGAUgASgNSACIAQESEgoKcmVxdWVzdF9pZBgGIAEoCRIQCghleGlzdGluZxgIIAEoCBIRCgRtb2RlGAkgASgNSAGIAQFCCAoGX3VtYXNrQgcKBV9tb2RlSgQIBxAIImcKDE9wZW5SZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0EigKBWxlYXNlGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIi4KC0hvbGRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJIj0KDEhvbGRSZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0IjEKDFJlbmV3UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDgoGaGFuZGxlGAIgASgJIg8KDVJlbmV3UmVzcG9uc2UiMQoMQ2xvc2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZoYW5kbGUYAiABKAkiDwoNQ2xvc2VSZXNwb25zZSIhCgxGbHVzaFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJIg8KDUZsdXNoUmVzcG9uc2UidgoMTWtkaXJSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEhEKBG1vZGUYAyABKA1IAIgBARIPCgdwYXJlbnRzGAQgASgIEhIKCnJlcXVlc3RfaWQYBSABKAlCBwoFX21vZGVKBAgGEAciDwoNTWtkaXJSZXNwb25zZSKLAQoNRGVsZXRlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglyZWN1cnNpdmUYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCRIdChBleHBlY3RlZF92ZXJzaW9uGAUgASgJSACIAQFCEwoRX2V4cGVjdGVkX3ZlcnNpb24iEAoORGVsZXRlUmVzcG9uc2UicwoNUmVuYW1lUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZnJvbV9wYXRoGAIgASgJEg8KB3RvX3BhdGgYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCRIRCglleGNsdXNpdmUYBiABKAhKBAgFEAYiEAoOUmVuYW1lUmVzcG9uc2UiwwEKC0NvcHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIRCglmcm9tX3BhdGgYAiABKAkSDwoHdG9fcGF0aBgDIAEoCRIRCgRtb2RlGAQgASgNSACIAQESEgoFdW1hc2sYBSABKA1IAYgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKcmVxdWVzdF9pZBgHIAEoCUIHCgVfbW9kZUIICgZfdW1hc2siLQoMQ29weVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCJVCg5TeW1saW5rUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIOCgZ0YXJnZXQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSIRCg9TeW1saW5rUmVzcG9uc2UiWAoLTGlua1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCWZyb21fcGF0aBgCIAEoCRIPCgd0b19wYXRoGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAkiDgoMTGlua1Jlc3BvbnNlItcBChRTZXRBdHRyaWJ1dGVzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEhEKBG1vZGUYBSABKA1IAIgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoEc2l6ZRgHIAEoBEgBiAEBEhIKCnJlcXVlc3RfaWQYCCABKAlCBwoFX21vZGVCBwoFX3NpemUiFwoVU2V0QXR0cmlidXRlc1Jlc3BvbnNlIjUKEkdldE1ldGFkYXRhUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSKGAQoTR2V0TWV0YWRhdGFSZXNwb25zZRI+CghtZXRhZGF0YRgBIAMoCzIsLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlc3BvbnNlLk1ldGFkYXRhRW50cnkaLwoNTWV0YWRhdGFFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIroBChJTZXRNZXRhZGF0YVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSMwoDc2V0GAMgAygLMiYubWlyYWdlLnYxLlNldE1ldGFkYXRhUmVxdWVzdC5TZXRFbnRyeRIOCgZyZW1vdmUYBCADKAkSEgoKcmVxdWVzdF9pZBgFIAEoCRoqCghTZXRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIhUKE1NldE1ldGFkYXRhUmVzcG9uc2UibQoOUHJlc2lnblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDQoFd3JpdGUYAyABKAgSKwoIbGlmZXRpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iHgoPUHJlc2lnblJlc3BvbnNlEgsKA3VybBgBIAEoCTL8CgoLRmlsZVNlcnZpY2USNwoEU3RhdBIWLm1pcmFnZS52MS5TdGF0UmVxdWVzdBoXLm1pcmFnZS52MS5TdGF0UmVzcG9uc2USNwoETGlzdBIWLm1pcmFnZS52MS5MaXN0UmVxdWVzdBoXLm1pcmFnZS52MS5MaXN0UmVzcG9uc2USOQoEV2FsaxIWLm1pcmFnZS52MS5XYWxrUmVxdWVzdBoXLm1pcmFnZS52MS5XYWxrUmVzcG9uc2UwARI5CgRSZWFkEhYubWlyYWdlLnYxLlJlYWRSZXF1ZXN0GhcubWlyYWdlLnYxLlJlYWRSZXNwb25zZTABEkUKCFJlYWRNYW55EhoubWlyYWdlLnYxLlJlYWRNYW55UmVxdWVzdBobLm1pcmFnZS52MS5SZWFkTWFueVJlc3BvbnNlMAESPAoFV3JpdGUSFy5taXJhZ2UudjEuV3JpdGVSZXF1ZXN0GhgubWlyYWdlLnYxLldyaXRlUmVzcG9uc2UoARI6CgVBcHBseRIXLm1pcmFnZS52MS5BcHBseVJlcXVlc3QaGC5taXJhZ2UudjEuQXBwbHlSZXNwb25zZRI3CgRPcGVuEhYubWlyYWdlLnYxLk9wZW5SZXF1ZXN0GhcubWlyYWdlLnYxLk9wZW5SZXNwb25zZRI3CgRIb2xkEhYubWlyYWdlLnYxLkhvbGRSZXF1ZXN0GhcubWlyYWdlLnYxLkhvbGRSZXNwb25zZRI6CgVSZW5ldxIXLm1pcmFnZS52MS5SZW5ld1JlcXVlc3QaGC5taXJhZ2UudjEuUmVuZXdSZXNwb25zZRI6CgVDbG9zZRIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3QaGC5taXJhZ2UudjEuQ2xvc2VSZXNwb25zZRI6CgVGbHVzaBIXLm1pcmFnZS52MS5GbHVzaFJlcXVlc3QaGC5taXJhZ2UudjEuRmx1c2hSZXNwb25zZRI6CgVNa2RpchIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3QaGC5taXJhZ2UudjEuTWtkaXJSZXNwb25zZRI9CgZEZWxldGUSGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdBoZLm1pcmFnZS52MS5EZWxldGVSZXNwb25zZRI9CgZSZW5hbWUSGC5taXJhZ2UudjEuUmVuYW1lUmVxdWVzdBoZLm1pcmFnZS52MS5SZW5hbWVSZXNwb25zZRI3CgRDb3B5EhYubWlyYWdlLnYxLkNvcHlSZXF1ZXN0GhcubWlyYWdlLnYxLkNvcHlSZXNwb25zZRJACgdTeW1saW5rEhkubWlyYWdlLnYxLlN5bWxpbmtSZXF1ZXN0GhoubWlyYWdlLnYxLlN5bWxpbmtSZXNwb25zZRI3CgRMaW5rEhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0GhcubWlyYWdlLnYxLkxpbmtSZXNwb25zZRJSCg1TZXRBdHRyaWJ1dGVzEh8ubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXF1ZXN0GiAubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXNwb25zZRJMCgtHZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuR2V0TWV0YWRhdGFSZXNwb25zZRJMCgtTZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5TZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXNwb25zZRJACgdQcmVzaWduEhkubWlyYWdlLnYxLlByZXNpZ25SZXF1ZXN0GhoubWlyYWdlLnYxLlByZXNpZ25SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_types]);
+  fileDesc("ChVtaXJhZ2UvdjEvZmlsZXMucHJvdG8SCW1pcmFnZS52MSJ2CgtTdGF0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEh0KBHNlZW4YBiABKAsyDy5taXJhZ2UudjEuU3RhdEoECAUQBiI7CgxTdGF0UmVzcG9uc2USDAoEcGF0aBgBIAEoCRIdCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXQiZwoFRW50cnkSDAoEcGF0aBgBIAEoCRIfCgRzdGF0GAIgASgLMg8ubWlyYWdlLnYxLlN0YXRIABIlCgdmYWlsdXJlGAMgASgLMhIubWlyYWdlLnYxLkZhaWx1cmVIAEIICgZyZXN1bHQiVQoLTGlzdFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiSgoMTGlzdFJlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIpsBCgtXYWxrUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIWCgltYXhfZGVwdGgYAyABKA1IAIgBARIdCgRzZWVuGAYgASgLMg8ubWlyYWdlLnYxLlN0YXQSEgoKa2luZHNfb25seRgFIAEoCBIMCgRwZWVrGAcgASgIQgwKCl9tYXhfZGVwdGhKBAgEEAUiMQoMV2Fsa1Jlc3BvbnNlEiEKB2VudHJpZXMYASADKAsyEC5taXJhZ2UudjEuRW50cnkiNQoGV2FudGVkEgwKBHBhdGgYASABKAkSHQoEc2VlbhgCIAEoCzIPLm1pcmFnZS52MS5TdGF0It4BCgtSZWFkUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSHwoEZmlsZRgCIAEoCzIRLm1pcmFnZS52MS5XYW50ZWQSDgoGaGFuZGxlGAMgASgJEg4KBm9mZnNldBgEIAEoBBITCgZsZW5ndGgYBSABKARIAIgBARIQCghmcm9tX2VuZBgGIAEoCBIUCgd2ZXJzaW9uGAcgASgJSAGIAQESJwoJc2VsZWN0aW9uGAggASgLMhQubWlyYWdlLnYxLlNlbGVjdGlvbkIJCgdfbGVuZ3RoQgoKCF92ZXJzaW9uImQKCVNlbGVjdGlvbhIPCgdjb2x1bW5zGAEgAygJEigKCmNvbmRpdGlvbnMYAiADKAsyFC5taXJhZ2UudjEuQ29uZGl0aW9uEhIKBWxpbWl0GAMgASgESACIAQFCCAoGX2xpbWl0IpECCglDb25kaXRpb24SDgoGY29sdW1uGAEgASgJEicKBHRlc3QYAiABKA4yGS5taXJhZ2UudjEuQ29uZGl0aW9uLlRlc3QSIgoGdmFsdWVzGAMgAygLMhIubWlyYWdlLnYxLk9wZXJhbmQipgEKBFRlc3QSFAoQVEVTVF9VTlNQRUNJRklFRBAAEg4KClRFU1RfRVFVQUwQARIQCgxURVNUX1VORVFVQUwQAhINCglURVNUX0xFU1MQAxIQCgxURVNUX0FUX01PU1QQBBIQCgxURVNUX0dSRUFURVIQBRIRCg1URVNUX0FUX0xFQVNUEAYSDQoJVEVTVF9OVUxMEAcSEQoNVEVTVF9OT1RfTlVMTBAIIjUKB09wZXJhbmQSEQoHaW50ZWdlchgBIAEoA0gAEg4KBHRleHQYAiABKAlIAEIHCgV2YWx1ZSI7CgxSZWFkUmVzcG9uc2USHQoEc3RhdBgBIAEoCzIPLm1pcmFnZS52MS5TdGF0EgwKBGRhdGEYAiABKAwiVwoPUmVhZE1hbnlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIgCgVmaWxlcxgCIAMoCzIRLm1pcmFnZS52MS5XYW50ZWQSDwoHbmVlZGxlcxgDIAMoDCJmCgRQYXJ0Eh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdBIMCgRkYXRhGAIgASgMEiMKB2ZhaWx1cmUYAyABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIMCgRsYXN0GAQgASgIIjIKEFJlYWRNYW55UmVzcG9uc2USHgoFcGFydHMYASADKAsyDy5taXJhZ2UudjEuUGFydCL4AgoLV3JpdGVIZWFkZXISEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGaGFuZGxlGAMgASgJEhAKBmFwcGVuZBgEIAEoCEgAEhAKBm9mZnNldBgFIAEoBEgAEhEKCWV4Y2x1c2l2ZRgGIAEoCBIdChBleHBlY3RlZF92ZXJzaW9uGAcgASgJSAGIAQESEQoEbW9kZRgIIAEoDUgCiAEBEhIKBXVtYXNrGAkgASgNSAOIAQESLwoLbW9kaWZ5X3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCnJlcXVlc3RfaWQYCyABKAkSEgoKaW5jaWRlbnRhbBgMIAEoCBIuCgp3cml0ZV90aW1lGA0gASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIKCghwb3NpdGlvbkITChFfZXhwZWN0ZWRfdmVyc2lvbkIHCgVfbW9kZUIICgZfdW1hc2siYwoMV3JpdGVSZXF1ZXN0EiYKBmhlYWRlchgBIAEoCzIWLm1pcmFnZS52MS5Xcml0ZUhlYWRlchIMCgRkYXRhGAIgASgMEg4KBmZpbmlzaBgDIAEoCBINCgVjbG9zZRgEIAEoCCIuCg1Xcml0ZVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCLGBAoJT3BlcmF0aW9uEigKBXdyaXRlGAEgASgLMhcubWlyYWdlLnYxLldyaXRlUmVxdWVzdEgAEiYKBG9wZW4YAiABKAsyFi5taXJhZ2UudjEuT3BlblJlcXVlc3RIABIoCgVjbG9zZRgDIAEoCzIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3RIABIoCgVta2RpchgEIAEoCzIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3RIABIqCgZkZWxldGUYBSABKAsyGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdEgAEioKBnJlbmFtZRgGIAEoCzIYLm1pcmFnZS52MS5SZW5hbWVSZXF1ZXN0SAASJgoEY29weRgHIAEoCzIWLm1pcmFnZS52MS5Db3B5UmVxdWVzdEgAEiwKB3N5bWxpbmsYCCABKAsyGS5taXJhZ2UudjEuU3ltbGlua1JlcXVlc3RIABImCgRsaW5rGAkgASgLMhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0SAASOQoOc2V0X2F0dHJpYnV0ZXMYCiABKAsyHy5taXJhZ2UudjEuU2V0QXR0cmlidXRlc1JlcXVlc3RIABI1CgxzZXRfbWV0YWRhdGEYCyABKAsyHS5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXF1ZXN0SAASEAoIbWF5X2ZhaWwYDCABKAgSEAoIZGVzY3JpYmUYDSABKAgSHQoEc2VlbhgOIAEoCzIPLm1pcmFnZS52MS5TdGF0QggKBmNoYW5nZSKCAQoPT3BlcmF0aW9uUmVzdWx0Eg0KBWluZGV4GAEgASgNEiMKB2ZhaWx1cmUYAiABKAsyEi5taXJhZ2UudjEuRmFpbHVyZRIdCgRzdGF0GAMgASgLMg8ubWlyYWdlLnYxLlN0YXQSDgoGaGFuZGxlGAQgASgJEgwKBHBhdGgYBSABKAkiXwoMQXBwbHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIoCgpvcGVyYXRpb25zGAIgAygLMhQubWlyYWdlLnYxLk9wZXJhdGlvbhISCgpyZXF1ZXN0X2lkGAMgASgJIkoKDUFwcGx5UmVzcG9uc2USKwoHcmVzdWx0cxgBIAMoCzIaLm1pcmFnZS52MS5PcGVyYXRpb25SZXN1bHQSDAoEcm9vbRgCIAEoBCK5AQoLT3BlblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSEAoIdHJ1bmNhdGUYAyABKAgSEQoJZXhjbHVzaXZlGAQgASgIEhIKBXVtYXNrGAUgASgNSACIAQESEgoKcmVxdWVzdF9pZBgGIAEoCRIQCghleGlzdGluZxgIIAEoCBIRCgRtb2RlGAkgASgNSAGIAQFCCAoGX3VtYXNrQgcKBV9tb2RlSgQIBxAIImcKDE9wZW5SZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0EigKBWxlYXNlGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIi4KC0hvbGRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJIj0KDEhvbGRSZXNwb25zZRIOCgZoYW5kbGUYASABKAkSHQoEc3RhdBgCIAEoCzIPLm1pcmFnZS52MS5TdGF0IjEKDFJlbmV3UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDgoGaGFuZGxlGAIgASgJIg8KDVJlbmV3UmVzcG9uc2UiMQoMQ2xvc2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZoYW5kbGUYAiABKAkiDwoNQ2xvc2VSZXNwb25zZSIhCgxGbHVzaFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJIg8KDUZsdXNoUmVzcG9uc2UidgoMTWtkaXJSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEhEKBG1vZGUYAyABKA1IAIgBARIPCgdwYXJlbnRzGAQgASgIEhIKCnJlcXVlc3RfaWQYBSABKAlCBwoFX21vZGVKBAgGEAciDwoNTWtkaXJSZXNwb25zZSKLAQoNRGVsZXRlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglyZWN1cnNpdmUYAyABKAgSEgoKcmVxdWVzdF9pZBgEIAEoCRIdChBleHBlY3RlZF92ZXJzaW9uGAUgASgJSACIAQFCEwoRX2V4cGVjdGVkX3ZlcnNpb24iEAoORGVsZXRlUmVzcG9uc2UicwoNUmVuYW1lUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZnJvbV9wYXRoGAIgASgJEg8KB3RvX3BhdGgYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCRIRCglleGNsdXNpdmUYBiABKAhKBAgFEAYiEAoOUmVuYW1lUmVzcG9uc2UiwwEKC0NvcHlSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIRCglmcm9tX3BhdGgYAiABKAkSDwoHdG9fcGF0aBgDIAEoCRIRCgRtb2RlGAQgASgNSACIAQESEgoFdW1hc2sYBSABKA1IAYgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKcmVxdWVzdF9pZBgHIAEoCUIHCgVfbW9kZUIICgZfdW1hc2siLQoMQ29weVJlc3BvbnNlEh0KBHN0YXQYASABKAsyDy5taXJhZ2UudjEuU3RhdCJVCg5TeW1saW5rUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIOCgZ0YXJnZXQYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSIRCg9TeW1saW5rUmVzcG9uc2UiWAoLTGlua1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCWZyb21fcGF0aBgCIAEoCRIPCgd0b19wYXRoGAMgASgJEhIKCnJlcXVlc3RfaWQYBCABKAkiDgoMTGlua1Jlc3BvbnNlItcBChRTZXRBdHRyaWJ1dGVzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCRIRCglub19mb2xsb3cYAyABKAgSDgoGaGFuZGxlGAQgASgJEhEKBG1vZGUYBSABKA1IAIgBARIvCgttb2RpZnlfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEQoEc2l6ZRgHIAEoBEgBiAEBEhIKCnJlcXVlc3RfaWQYCCABKAlCBwoFX21vZGVCBwoFX3NpemUiFwoVU2V0QXR0cmlidXRlc1Jlc3BvbnNlIjUKEkdldE1ldGFkYXRhUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSKGAQoTR2V0TWV0YWRhdGFSZXNwb25zZRI+CghtZXRhZGF0YRgBIAMoCzIsLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlc3BvbnNlLk1ldGFkYXRhRW50cnkaLwoNTWV0YWRhdGFFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIroBChJTZXRNZXRhZGF0YVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSMwoDc2V0GAMgAygLMiYubWlyYWdlLnYxLlNldE1ldGFkYXRhUmVxdWVzdC5TZXRFbnRyeRIOCgZyZW1vdmUYBCADKAkSEgoKcmVxdWVzdF9pZBgFIAEoCRoqCghTZXRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIhUKE1NldE1ldGFkYXRhUmVzcG9uc2UibQoOUHJlc2lnblJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSDQoFd3JpdGUYAyABKAgSKwoIbGlmZXRpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iHgoPUHJlc2lnblJlc3BvbnNlEgsKA3VybBgBIAEoCTL8CgoLRmlsZVNlcnZpY2USNwoEU3RhdBIWLm1pcmFnZS52MS5TdGF0UmVxdWVzdBoXLm1pcmFnZS52MS5TdGF0UmVzcG9uc2USNwoETGlzdBIWLm1pcmFnZS52MS5MaXN0UmVxdWVzdBoXLm1pcmFnZS52MS5MaXN0UmVzcG9uc2USOQoEV2FsaxIWLm1pcmFnZS52MS5XYWxrUmVxdWVzdBoXLm1pcmFnZS52MS5XYWxrUmVzcG9uc2UwARI5CgRSZWFkEhYubWlyYWdlLnYxLlJlYWRSZXF1ZXN0GhcubWlyYWdlLnYxLlJlYWRSZXNwb25zZTABEkUKCFJlYWRNYW55EhoubWlyYWdlLnYxLlJlYWRNYW55UmVxdWVzdBobLm1pcmFnZS52MS5SZWFkTWFueVJlc3BvbnNlMAESPAoFV3JpdGUSFy5taXJhZ2UudjEuV3JpdGVSZXF1ZXN0GhgubWlyYWdlLnYxLldyaXRlUmVzcG9uc2UoARI6CgVBcHBseRIXLm1pcmFnZS52MS5BcHBseVJlcXVlc3QaGC5taXJhZ2UudjEuQXBwbHlSZXNwb25zZRI3CgRPcGVuEhYubWlyYWdlLnYxLk9wZW5SZXF1ZXN0GhcubWlyYWdlLnYxLk9wZW5SZXNwb25zZRI3CgRIb2xkEhYubWlyYWdlLnYxLkhvbGRSZXF1ZXN0GhcubWlyYWdlLnYxLkhvbGRSZXNwb25zZRI6CgVSZW5ldxIXLm1pcmFnZS52MS5SZW5ld1JlcXVlc3QaGC5taXJhZ2UudjEuUmVuZXdSZXNwb25zZRI6CgVDbG9zZRIXLm1pcmFnZS52MS5DbG9zZVJlcXVlc3QaGC5taXJhZ2UudjEuQ2xvc2VSZXNwb25zZRI6CgVGbHVzaBIXLm1pcmFnZS52MS5GbHVzaFJlcXVlc3QaGC5taXJhZ2UudjEuRmx1c2hSZXNwb25zZRI6CgVNa2RpchIXLm1pcmFnZS52MS5Na2RpclJlcXVlc3QaGC5taXJhZ2UudjEuTWtkaXJSZXNwb25zZRI9CgZEZWxldGUSGC5taXJhZ2UudjEuRGVsZXRlUmVxdWVzdBoZLm1pcmFnZS52MS5EZWxldGVSZXNwb25zZRI9CgZSZW5hbWUSGC5taXJhZ2UudjEuUmVuYW1lUmVxdWVzdBoZLm1pcmFnZS52MS5SZW5hbWVSZXNwb25zZRI3CgRDb3B5EhYubWlyYWdlLnYxLkNvcHlSZXF1ZXN0GhcubWlyYWdlLnYxLkNvcHlSZXNwb25zZRJACgdTeW1saW5rEhkubWlyYWdlLnYxLlN5bWxpbmtSZXF1ZXN0GhoubWlyYWdlLnYxLlN5bWxpbmtSZXNwb25zZRI3CgRMaW5rEhYubWlyYWdlLnYxLkxpbmtSZXF1ZXN0GhcubWlyYWdlLnYxLkxpbmtSZXNwb25zZRJSCg1TZXRBdHRyaWJ1dGVzEh8ubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXF1ZXN0GiAubWlyYWdlLnYxLlNldEF0dHJpYnV0ZXNSZXNwb25zZRJMCgtHZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5HZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuR2V0TWV0YWRhdGFSZXNwb25zZRJMCgtTZXRNZXRhZGF0YRIdLm1pcmFnZS52MS5TZXRNZXRhZGF0YVJlcXVlc3QaHi5taXJhZ2UudjEuU2V0TWV0YWRhdGFSZXNwb25zZRJACgdQcmVzaWduEhkubWlyYWdlLnYxLlByZXNpZ25SZXF1ZXN0GhoubWlyYWdlLnYxLlByZXNpZ25SZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_types]);
 
 /**
  * See `Stat`.
@@ -366,6 +366,14 @@ export type ReadRequest = Message<"mirage.v1.ReadRequest"> & {
    * @generated from field: optional string version = 7;
    */
   version?: string | undefined;
+
+  /**
+   * Read only this part of the "rows.jsonl" of a database's table. No range goes with it. On any other
+   * file it is ENOTSUP.
+   *
+   * @generated from field: mirage.v1.Selection selection = 8;
+   */
+  selection?: Selection | undefined;
 };
 
 /**
@@ -374,6 +382,189 @@ export type ReadRequest = Message<"mirage.v1.ReadRequest"> & {
  */
 export const ReadRequestSchema: GenMessage<ReadRequest> = /*@__PURE__*/
   messageDesc(file_mirage_v1_files, 8);
+
+/**
+ * Some columns of some rows of a table.
+ *
+ * @generated from message mirage.v1.Selection
+ */
+export type Selection = Message<"mirage.v1.Selection"> & {
+  /**
+   * The columns to give. With none, each row is an empty object.
+   *
+   * @generated from field: repeated string columns = 1;
+   */
+  columns: string[];
+
+  /**
+   * All of these hold for a row that is given. They may have 10,000 values in all.
+   *
+   * @generated from field: repeated mirage.v1.Condition conditions = 2;
+   */
+  conditions: Condition[];
+
+  /**
+   * The most rows to give.
+   *
+   * @generated from field: optional uint64 limit = 3;
+   */
+  limit?: bigint | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.Selection.
+ * Use `create(SelectionSchema)` to create a new message.
+ */
+export const SelectionSchema: GenMessage<Selection> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 9);
+
+/**
+ * A test of one column.
+ *
+ * @generated from message mirage.v1.Condition
+ */
+export type Condition = Message<"mirage.v1.Condition"> & {
+  /**
+   * The column's name.
+   *
+   * @generated from field: string column = 1;
+   */
+  column: string;
+
+  /**
+   * How it is tested.
+   *
+   * @generated from field: mirage.v1.Condition.Test test = 2;
+   */
+  test: Condition_Test;
+
+  /**
+   * What it is compared with. The test must hold for one of them. Tests for null take none.
+   *
+   * @generated from field: repeated mirage.v1.Operand values = 3;
+   */
+  values: Operand[];
+};
+
+/**
+ * Describes the message mirage.v1.Condition.
+ * Use `create(ConditionSchema)` to create a new message.
+ */
+export const ConditionSchema: GenMessage<Condition> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 10);
+
+/**
+ * How a column is tested. A null passes only `TEST_NULL`.
+ *
+ * @generated from enum mirage.v1.Condition.Test
+ */
+export enum Condition_Test {
+  /**
+   * Refused.
+   *
+   * @generated from enum value: TEST_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * =
+   *
+   * @generated from enum value: TEST_EQUAL = 1;
+   */
+  EQUAL = 1,
+
+  /**
+   * <>
+   *
+   * @generated from enum value: TEST_UNEQUAL = 2;
+   */
+  UNEQUAL = 2,
+
+  /**
+   * <
+   *
+   * @generated from enum value: TEST_LESS = 3;
+   */
+  LESS = 3,
+
+  /**
+   * <=
+   *
+   * @generated from enum value: TEST_AT_MOST = 4;
+   */
+  AT_MOST = 4,
+
+  /**
+   * >
+   *
+   * @generated from enum value: TEST_GREATER = 5;
+   */
+  GREATER = 5,
+
+  /**
+   * >=
+   *
+   * @generated from enum value: TEST_AT_LEAST = 6;
+   */
+  AT_LEAST = 6,
+
+  /**
+   * IS NULL
+   *
+   * @generated from enum value: TEST_NULL = 7;
+   */
+  NULL = 7,
+
+  /**
+   * IS NOT NULL
+   *
+   * @generated from enum value: TEST_NOT_NULL = 8;
+   */
+  NOT_NULL = 8,
+}
+
+/**
+ * Describes the enum mirage.v1.Condition.Test.
+ */
+export const Condition_TestSchema: GenEnum<Condition_Test> = /*@__PURE__*/
+  enumDesc(file_mirage_v1_files, 10, 0);
+
+/**
+ * A value in a `Condition`. It reaches the database as a parameter.
+ *
+ * @generated from message mirage.v1.Operand
+ */
+export type Operand = Message<"mirage.v1.Operand"> & {
+  /**
+   * Required.
+   *
+   * @generated from oneof mirage.v1.Operand.value
+   */
+  value: {
+    /**
+     * A whole number, which may be too large for its column.
+     *
+     * @generated from field: int64 integer = 1;
+     */
+    value: bigint;
+    case: "integer";
+  } | {
+    /**
+     * A value of the column's own type, as the database spells it.
+     *
+     * @generated from field: string text = 2;
+     */
+    value: string;
+    case: "text";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message mirage.v1.Operand.
+ * Use `create(OperandSchema)` to create a new message.
+ */
+export const OperandSchema: GenMessage<Operand> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_files, 11);
 
 /**
  * See `Read`.
@@ -401,7 +592,7 @@ export type ReadResponse = Message<"mirage.v1.ReadResponse"> & {
  * Use `create(ReadResponseSchema)` to create a new message.
  */
 export const ReadResponseSchema: GenMessage<ReadResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 9);
+  messageDesc(file_mirage_v1_files, 12);
 
 /**
  * See `ReadMany`.
@@ -437,7 +628,7 @@ export type ReadManyRequest = Message<"mirage.v1.ReadManyRequest"> & {
  * Use `create(ReadManyRequestSchema)` to create a new message.
  */
 export const ReadManyRequestSchema: GenMessage<ReadManyRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 10);
+  messageDesc(file_mirage_v1_files, 13);
 
 /**
  * A piece of one file in `ReadMany`.
@@ -479,7 +670,7 @@ export type Part = Message<"mirage.v1.Part"> & {
  * Use `create(PartSchema)` to create a new message.
  */
 export const PartSchema: GenMessage<Part> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 11);
+  messageDesc(file_mirage_v1_files, 14);
 
 /**
  * See `ReadMany`.
@@ -500,7 +691,7 @@ export type ReadManyResponse = Message<"mirage.v1.ReadManyResponse"> & {
  * Use `create(ReadManyResponseSchema)` to create a new message.
  */
 export const ReadManyResponseSchema: GenMessage<ReadManyResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 12);
+  messageDesc(file_mirage_v1_files, 15);
 
 /**
  * Where and how a `Write` lands.
@@ -615,7 +806,7 @@ export type WriteHeader = Message<"mirage.v1.WriteHeader"> & {
  * Use `create(WriteHeaderSchema)` to create a new message.
  */
 export const WriteHeaderSchema: GenMessage<WriteHeader> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 13);
+  messageDesc(file_mirage_v1_files, 16);
 
 /**
  * See `Write`.
@@ -657,7 +848,7 @@ export type WriteRequest = Message<"mirage.v1.WriteRequest"> & {
  * Use `create(WriteRequestSchema)` to create a new message.
  */
 export const WriteRequestSchema: GenMessage<WriteRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 14);
+  messageDesc(file_mirage_v1_files, 17);
 
 /**
  * See `Write`.
@@ -678,7 +869,7 @@ export type WriteResponse = Message<"mirage.v1.WriteResponse"> & {
  * Use `create(WriteResponseSchema)` to create a new message.
  */
 export const WriteResponseSchema: GenMessage<WriteResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 15);
+  messageDesc(file_mirage_v1_files, 18);
 
 /**
  * One change of an `Apply`.
@@ -809,7 +1000,7 @@ export type Operation = Message<"mirage.v1.Operation"> & {
  * Use `create(OperationSchema)` to create a new message.
  */
 export const OperationSchema: GenMessage<Operation> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 16);
+  messageDesc(file_mirage_v1_files, 19);
 
 /**
  * What has come of an `Operation`.
@@ -858,7 +1049,7 @@ export type OperationResult = Message<"mirage.v1.OperationResult"> & {
  * Use `create(OperationResultSchema)` to create a new message.
  */
 export const OperationResultSchema: GenMessage<OperationResult> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 17);
+  messageDesc(file_mirage_v1_files, 20);
 
 /**
  * See `Apply`.
@@ -893,7 +1084,7 @@ export type ApplyRequest = Message<"mirage.v1.ApplyRequest"> & {
  * Use `create(ApplyRequestSchema)` to create a new message.
  */
 export const ApplyRequestSchema: GenMessage<ApplyRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 18);
+  messageDesc(file_mirage_v1_files, 21);
 
 /**
  * See `Apply`.
@@ -921,7 +1112,7 @@ export type ApplyResponse = Message<"mirage.v1.ApplyResponse"> & {
  * Use `create(ApplyResponseSchema)` to create a new message.
  */
 export const ApplyResponseSchema: GenMessage<ApplyResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 19);
+  messageDesc(file_mirage_v1_files, 22);
 
 /**
  * See `Open`.
@@ -991,7 +1182,7 @@ export type OpenRequest = Message<"mirage.v1.OpenRequest"> & {
  * Use `create(OpenRequestSchema)` to create a new message.
  */
 export const OpenRequestSchema: GenMessage<OpenRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 20);
+  messageDesc(file_mirage_v1_files, 23);
 
 /**
  * See `Open`.
@@ -1026,7 +1217,7 @@ export type OpenResponse = Message<"mirage.v1.OpenResponse"> & {
  * Use `create(OpenResponseSchema)` to create a new message.
  */
 export const OpenResponseSchema: GenMessage<OpenResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 21);
+  messageDesc(file_mirage_v1_files, 24);
 
 /**
  * See `Hold`.
@@ -1054,7 +1245,7 @@ export type HoldRequest = Message<"mirage.v1.HoldRequest"> & {
  * Use `create(HoldRequestSchema)` to create a new message.
  */
 export const HoldRequestSchema: GenMessage<HoldRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 22);
+  messageDesc(file_mirage_v1_files, 25);
 
 /**
  * See `Hold`.
@@ -1082,7 +1273,7 @@ export type HoldResponse = Message<"mirage.v1.HoldResponse"> & {
  * Use `create(HoldResponseSchema)` to create a new message.
  */
 export const HoldResponseSchema: GenMessage<HoldResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 23);
+  messageDesc(file_mirage_v1_files, 26);
 
 /**
  * See `Renew`.
@@ -1110,7 +1301,7 @@ export type RenewRequest = Message<"mirage.v1.RenewRequest"> & {
  * Use `create(RenewRequestSchema)` to create a new message.
  */
 export const RenewRequestSchema: GenMessage<RenewRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 24);
+  messageDesc(file_mirage_v1_files, 27);
 
 /**
  * See `Renew`.
@@ -1125,7 +1316,7 @@ export type RenewResponse = Message<"mirage.v1.RenewResponse"> & {
  * Use `create(RenewResponseSchema)` to create a new message.
  */
 export const RenewResponseSchema: GenMessage<RenewResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 25);
+  messageDesc(file_mirage_v1_files, 28);
 
 /**
  * See `Close`.
@@ -1153,7 +1344,7 @@ export type CloseRequest = Message<"mirage.v1.CloseRequest"> & {
  * Use `create(CloseRequestSchema)` to create a new message.
  */
 export const CloseRequestSchema: GenMessage<CloseRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 26);
+  messageDesc(file_mirage_v1_files, 29);
 
 /**
  * See `Close`.
@@ -1168,7 +1359,7 @@ export type CloseResponse = Message<"mirage.v1.CloseResponse"> & {
  * Use `create(CloseResponseSchema)` to create a new message.
  */
 export const CloseResponseSchema: GenMessage<CloseResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 27);
+  messageDesc(file_mirage_v1_files, 30);
 
 /**
  * See `Flush`.
@@ -1189,7 +1380,7 @@ export type FlushRequest = Message<"mirage.v1.FlushRequest"> & {
  * Use `create(FlushRequestSchema)` to create a new message.
  */
 export const FlushRequestSchema: GenMessage<FlushRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 28);
+  messageDesc(file_mirage_v1_files, 31);
 
 /**
  * See `Flush`.
@@ -1204,7 +1395,7 @@ export type FlushResponse = Message<"mirage.v1.FlushResponse"> & {
  * Use `create(FlushResponseSchema)` to create a new message.
  */
 export const FlushResponseSchema: GenMessage<FlushResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 29);
+  messageDesc(file_mirage_v1_files, 32);
 
 /**
  * See `Mkdir`.
@@ -1253,7 +1444,7 @@ export type MkdirRequest = Message<"mirage.v1.MkdirRequest"> & {
  * Use `create(MkdirRequestSchema)` to create a new message.
  */
 export const MkdirRequestSchema: GenMessage<MkdirRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 30);
+  messageDesc(file_mirage_v1_files, 33);
 
 /**
  * See `Mkdir`.
@@ -1268,7 +1459,7 @@ export type MkdirResponse = Message<"mirage.v1.MkdirResponse"> & {
  * Use `create(MkdirResponseSchema)` to create a new message.
  */
 export const MkdirResponseSchema: GenMessage<MkdirResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 31);
+  messageDesc(file_mirage_v1_files, 34);
 
 /**
  * See `Delete`.
@@ -1317,7 +1508,7 @@ export type DeleteRequest = Message<"mirage.v1.DeleteRequest"> & {
  * Use `create(DeleteRequestSchema)` to create a new message.
  */
 export const DeleteRequestSchema: GenMessage<DeleteRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 32);
+  messageDesc(file_mirage_v1_files, 35);
 
 /**
  * See `Delete`.
@@ -1332,7 +1523,7 @@ export type DeleteResponse = Message<"mirage.v1.DeleteResponse"> & {
  * Use `create(DeleteResponseSchema)` to create a new message.
  */
 export const DeleteResponseSchema: GenMessage<DeleteResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 33);
+  messageDesc(file_mirage_v1_files, 36);
 
 /**
  * See `Rename`.
@@ -1381,7 +1572,7 @@ export type RenameRequest = Message<"mirage.v1.RenameRequest"> & {
  * Use `create(RenameRequestSchema)` to create a new message.
  */
 export const RenameRequestSchema: GenMessage<RenameRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 34);
+  messageDesc(file_mirage_v1_files, 37);
 
 /**
  * See `Rename`.
@@ -1396,7 +1587,7 @@ export type RenameResponse = Message<"mirage.v1.RenameResponse"> & {
  * Use `create(RenameResponseSchema)` to create a new message.
  */
 export const RenameResponseSchema: GenMessage<RenameResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 35);
+  messageDesc(file_mirage_v1_files, 38);
 
 /**
  * See `Copy`.
@@ -1459,7 +1650,7 @@ export type CopyRequest = Message<"mirage.v1.CopyRequest"> & {
  * Use `create(CopyRequestSchema)` to create a new message.
  */
 export const CopyRequestSchema: GenMessage<CopyRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 36);
+  messageDesc(file_mirage_v1_files, 39);
 
 /**
  * See `Copy`.
@@ -1480,7 +1671,7 @@ export type CopyResponse = Message<"mirage.v1.CopyResponse"> & {
  * Use `create(CopyResponseSchema)` to create a new message.
  */
 export const CopyResponseSchema: GenMessage<CopyResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 37);
+  messageDesc(file_mirage_v1_files, 40);
 
 /**
  * See `Symlink`.
@@ -1522,7 +1713,7 @@ export type SymlinkRequest = Message<"mirage.v1.SymlinkRequest"> & {
  * Use `create(SymlinkRequestSchema)` to create a new message.
  */
 export const SymlinkRequestSchema: GenMessage<SymlinkRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 38);
+  messageDesc(file_mirage_v1_files, 41);
 
 /**
  * See `Symlink`.
@@ -1537,7 +1728,7 @@ export type SymlinkResponse = Message<"mirage.v1.SymlinkResponse"> & {
  * Use `create(SymlinkResponseSchema)` to create a new message.
  */
 export const SymlinkResponseSchema: GenMessage<SymlinkResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 39);
+  messageDesc(file_mirage_v1_files, 42);
 
 /**
  * See `Link`.
@@ -1579,7 +1770,7 @@ export type LinkRequest = Message<"mirage.v1.LinkRequest"> & {
  * Use `create(LinkRequestSchema)` to create a new message.
  */
 export const LinkRequestSchema: GenMessage<LinkRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 40);
+  messageDesc(file_mirage_v1_files, 43);
 
 /**
  * See `Link`.
@@ -1594,7 +1785,7 @@ export type LinkResponse = Message<"mirage.v1.LinkResponse"> & {
  * Use `create(LinkResponseSchema)` to create a new message.
  */
 export const LinkResponseSchema: GenMessage<LinkResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 41);
+  messageDesc(file_mirage_v1_files, 44);
 
 /**
  * See `SetAttributes`. What is not set stays as it is.
@@ -1664,7 +1855,7 @@ export type SetAttributesRequest = Message<"mirage.v1.SetAttributesRequest"> & {
  * Use `create(SetAttributesRequestSchema)` to create a new message.
  */
 export const SetAttributesRequestSchema: GenMessage<SetAttributesRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 42);
+  messageDesc(file_mirage_v1_files, 45);
 
 /**
  * See `SetAttributes`.
@@ -1679,7 +1870,7 @@ export type SetAttributesResponse = Message<"mirage.v1.SetAttributesResponse"> &
  * Use `create(SetAttributesResponseSchema)` to create a new message.
  */
 export const SetAttributesResponseSchema: GenMessage<SetAttributesResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 43);
+  messageDesc(file_mirage_v1_files, 46);
 
 /**
  * See `GetMetadata`.
@@ -1707,7 +1898,7 @@ export type GetMetadataRequest = Message<"mirage.v1.GetMetadataRequest"> & {
  * Use `create(GetMetadataRequestSchema)` to create a new message.
  */
 export const GetMetadataRequestSchema: GenMessage<GetMetadataRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 44);
+  messageDesc(file_mirage_v1_files, 47);
 
 /**
  * See `GetMetadata`.
@@ -1730,7 +1921,7 @@ export type GetMetadataResponse = Message<"mirage.v1.GetMetadataResponse"> & {
  * Use `create(GetMetadataResponseSchema)` to create a new message.
  */
 export const GetMetadataResponseSchema: GenMessage<GetMetadataResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 45);
+  messageDesc(file_mirage_v1_files, 48);
 
 /**
  * See `SetMetadata`. What is not named stays as it is.
@@ -1779,7 +1970,7 @@ export type SetMetadataRequest = Message<"mirage.v1.SetMetadataRequest"> & {
  * Use `create(SetMetadataRequestSchema)` to create a new message.
  */
 export const SetMetadataRequestSchema: GenMessage<SetMetadataRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 46);
+  messageDesc(file_mirage_v1_files, 49);
 
 /**
  * See `SetMetadata`.
@@ -1794,7 +1985,7 @@ export type SetMetadataResponse = Message<"mirage.v1.SetMetadataResponse"> & {
  * Use `create(SetMetadataResponseSchema)` to create a new message.
  */
 export const SetMetadataResponseSchema: GenMessage<SetMetadataResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 47);
+  messageDesc(file_mirage_v1_files, 50);
 
 /**
  * See `Presign`.
@@ -1836,7 +2027,7 @@ export type PresignRequest = Message<"mirage.v1.PresignRequest"> & {
  * Use `create(PresignRequestSchema)` to create a new message.
  */
 export const PresignRequestSchema: GenMessage<PresignRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 48);
+  messageDesc(file_mirage_v1_files, 51);
 
 /**
  * See `Presign`.
@@ -1857,7 +2048,7 @@ export type PresignResponse = Message<"mirage.v1.PresignResponse"> & {
  * Use `create(PresignResponseSchema)` to create a new message.
  */
 export const PresignResponseSchema: GenMessage<PresignResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_files, 49);
+  messageDesc(file_mirage_v1_files, 52);
 
 /**
  * The files of a workspace. Served by the data plane. See types.proto for errors, paths and retries.

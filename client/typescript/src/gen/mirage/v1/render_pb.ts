@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/render.proto.
  */
 export const file_mirage_v1_render: GenFile = /*@__PURE__*/
-  fileDesc("ChZtaXJhZ2UvdjEvcmVuZGVyLnByb3RvEgltaXJhZ2UudjEiMAoNUmVuZGVyUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSIeCg5SZW5kZXJSZXNwb25zZRIMCgRkYXRhGAEgASgMIncKEFdyaXRlVmlld1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSFgoJbWFkZV9mcm9tGAMgASgJSACIAQESDAoEZGF0YRgEIAEoDBIOCgZmaW5pc2gYBSABKAhCDAoKX21hZGVfZnJvbSI1ChFXcml0ZVZpZXdSZXNwb25zZRIUCgd2ZXJzaW9uGAEgASgJSACIAQFCCgoIX3ZlcnNpb24ymgEKDVJlbmRlclNlcnZpY2USPwoGUmVuZGVyEhgubWlyYWdlLnYxLlJlbmRlclJlcXVlc3QaGS5taXJhZ2UudjEuUmVuZGVyUmVzcG9uc2UwARJICglXcml0ZVZpZXcSGy5taXJhZ2UudjEuV3JpdGVWaWV3UmVxdWVzdBocLm1pcmFnZS52MS5Xcml0ZVZpZXdSZXNwb25zZSgBYgZwcm90bzM");
+  fileDesc("ChZtaXJhZ2UvdjEvcmVuZGVyLnByb3RvEgltaXJhZ2UudjEiMAoNUmVuZGVyUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSItCg5SZW5kZXJSZXNwb25zZRIMCgRkYXRhGAEgASgMEg0KBW5vdGVzGAIgAygJIncKEFdyaXRlVmlld1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSFgoJbWFkZV9mcm9tGAMgASgJSACIAQESDAoEZGF0YRgEIAEoDBIOCgZmaW5pc2gYBSABKAhCDAoKX21hZGVfZnJvbSI1ChFXcml0ZVZpZXdSZXNwb25zZRIUCgd2ZXJzaW9uGAEgASgJSACIAQFCCgoIX3ZlcnNpb24ymgEKDVJlbmRlclNlcnZpY2USPwoGUmVuZGVyEhgubWlyYWdlLnYxLlJlbmRlclJlcXVlc3QaGS5taXJhZ2UudjEuUmVuZGVyUmVzcG9uc2UwARJICglXcml0ZVZpZXcSGy5taXJhZ2UudjEuV3JpdGVWaWV3UmVxdWVzdBocLm1pcmFnZS52MS5Xcml0ZVZpZXdSZXNwb25zZSgBYgZwcm90bzM");
 
 /**
  * See `Render`.
@@ -26,7 +26,8 @@ export type RenderRequest = Message<"mirage.v1.RenderRequest"> & {
   workspace: string;
 
   /**
-   * A path, which may end in "@preview", "@schema", "@csv", "@jsonl" or "@raw", or in a `CustomView`'s name.
+   * A path, which may end in "@preview", "@schema", "@csv", "@jsonl", "@typed", "@text" or "@raw" and its
+   * options, as in "@csv,sheet=May", or in a `CustomView`'s name.
    *
    * @generated from field: string path = 2;
    */
@@ -52,6 +53,13 @@ export type RenderResponse = Message<"mirage.v1.RenderResponse"> & {
    * @generated from field: bytes data = 1;
    */
   data: Uint8Array;
+
+  /**
+   * What a script would be told on standard error, such as the lines of a table that were left out.
+   *
+   * @generated from field: repeated string notes = 2;
+   */
+  notes: string[];
 };
 
 /**
@@ -132,7 +140,7 @@ export const WriteViewResponseSchema: GenMessage<WriteViewResponse> = /*@__PURE_
   messageDesc(file_mirage_v1_render, 3);
 
 /**
- * Reads tables as text. Served by the command plane. See types.proto for errors.
+ * Reads tables and documents as text. Served by the command plane. See types.proto for errors.
  *
  * @generated from service mirage.v1.RenderService
  */

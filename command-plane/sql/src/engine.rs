@@ -11,15 +11,19 @@ use datafusion::{
         runtime_env::RuntimeEnvBuilder,
     },
     logical_expr::LogicalPlan,
+    object_store::ObjectStore,
+    optimizer::Analyzer,
     physical_plan::{SendableRecordBatchStream, execute_stream},
     prelude::{SQLOptions, SessionConfig, SessionContext},
     sql::{parser, sqlparser::ast::Statement},
 };
 use mirage_runtime::{Budget, Error, Result};
 use tokio::runtime::{Builder, Runtime};
+use url::Url;
 
 use crate::{
-    arithmetic::{Exactness, RealDivision},
+    arithmetic::{CheckedIntegers, FloatsWin, RealDivision},
+    failure::wrap,
     provider::Provider,
     run::Tables,
 };
@@ -27,6 +31,9 @@ use crate::{
 /// The engine's operators may hold this share of the memory. Its batches on their way, and what is read
 /// ahead, are not counted there.
 const POOL_SHARE: f64 = 0.5;
+
+/// Dozens of batches may be on their way, so with little memory they have fewer rows.
+const MEMORY_PER_ROW: u64 = 120 << 10;
 
 /// Each thread needs memory of its own.
 const MEMORY_PER_THREAD: u64 = 64 << 20;
@@ -57,7 +64,8 @@ pub(crate) struct Engine {
 }
 
 fn settings(joins: Joins, memory: u64, threads: usize) -> SessionConfig {
-    let mut config = SessionConfig::new().with_target_partitions(threads);
+    let rows = (memory / MEMORY_PER_ROW).clamp(64, 8192) as usize;
+    let mut config = SessionConfig::new().with_target_partitions(threads).with_batch_size(rows);
     let options = config.options_mut();
     // `statement` has seen to the case of names.
     options.sql_parser.enable_ident_normalization = false;
@@ -95,11 +103,14 @@ impl Engine {
             .map_err(Error::fatal)?;
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(RealDivision));
+        let mut rules = Analyzer::new().rules;
+        rules.insert(0, Arc::new(FloatsWin));
+        rules.push(Arc::new(CheckedIntegers));
         let state = SessionStateBuilder::new()
             .with_config(settings(joins, memory, threads))
             .with_runtime_env(environment)
             .with_expr_planners(planners)
-            .with_analyzer_rule(Arc::new(Exactness))
+            .with_analyzer_rules(rules)
             .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
             .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
             .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
@@ -131,12 +142,12 @@ impl Engine {
     /// Runs `future` to its end, unless the budget is stopped first.
     pub(crate) fn wait<T>(&self, future: impl Future<Output = EngineResult<T>>) -> EngineResult<T> {
         let (Some(runtime), Some(budget)) = (&self.runtime, Budget::current()) else {
-            return Err(crate::failure::wrap(Error::fatal("internal error: no budget")));
+            return Err(wrap(Error::fatal("internal error: no budget")));
         };
         runtime.block_on(async {
             tokio::select! {
                 done = future => done,
-                why = budget.stopped() => Err(crate::failure::wrap(why.into())),
+                why = budget.stopped() => Err(wrap(why.into())),
             }
         })
     }
@@ -175,18 +186,11 @@ impl Drop for Engine {
 struct NoStores;
 
 impl ObjectStoreRegistry for NoStores {
-    fn register_store(
-        &self,
-        _: &url::Url,
-        _: Arc<dyn datafusion::object_store::ObjectStore>,
-    ) -> Option<Arc<dyn datafusion::object_store::ObjectStore>> {
+    fn register_store(&self, _: &Url, _: Arc<dyn ObjectStore>) -> Option<Arc<dyn ObjectStore>> {
         None
     }
 
-    fn get_store(
-        &self,
-        url: &url::Url,
-    ) -> EngineResult<Arc<dyn datafusion::object_store::ObjectStore>> {
+    fn get_store(&self, url: &Url) -> EngineResult<Arc<dyn ObjectStore>> {
         datafusion::common::plan_err!("{url} cannot be reached")
     }
 }

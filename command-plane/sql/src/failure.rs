@@ -1,10 +1,13 @@
 //! The engine's errors as ours, and ours on their way through the engine.
 
-use datafusion::{common::SchemaError, error::DataFusionError};
+use datafusion::{
+    common::{Column, SchemaError, TableReference},
+    error::DataFusionError,
+};
 use mirage_runtime::{Budget, Error, Limit};
 use mirage_tables::closest;
 
-use crate::run::Tables;
+use crate::{run::Tables, statement::Query};
 
 /// How many columns a message lists.
 const LISTED: usize = 40;
@@ -24,6 +27,21 @@ pub(crate) fn without_paths(text: &str, tables: &Tables) -> String {
     })
 }
 
+/// If the engine has missed a column only by the case of its name: has the query spell it right.
+pub(crate) fn corrects_case(failure: &DataFusionError, query: &mut Query) -> bool {
+    let DataFusionError::SchemaError(error, _) = failure.find_root() else { return false };
+    let SchemaError::FieldNotFound { field, valid_fields } = &**error else { return false };
+    let is_meant = |other: &&Column| {
+        other.name.to_lowercase() == field.name.to_lowercase()
+            && (field.relation.is_none() || other.relation == field.relation)
+    };
+    let table = field.relation.as_ref().map(TableReference::table);
+    valid_fields
+        .iter()
+        .find(is_meant)
+        .is_some_and(|meant| query.respell(table, &field.name, &meant.name))
+}
+
 fn no_column(error: &SchemaError, tables: &Tables) -> Option<String> {
     let SchemaError::FieldNotFound { field, valid_fields } = error else { return None };
     let mut names = Vec::new();
@@ -41,7 +59,7 @@ fn no_column(error: &SchemaError, tables: &Tables) -> Option<String> {
     Some(format!("no column '{asked}'{hint}; there are: {known}{more}"))
 }
 
-pub(crate) fn explain(failure: DataFusionError, tables: &Tables) -> Error {
+pub(crate) fn explain(failure: DataFusionError, query: &Query, tables: &Tables) -> Error {
     let root = failure.find_root();
     if let DataFusionError::External(inner) = root
         && let Some(ours) = inner.downcast_ref::<Error>()
@@ -80,7 +98,10 @@ pub(crate) fn explain(failure: DataFusionError, tables: &Tables) -> Error {
     // A column that should have been one of numbers is the usual cause.
     if message.contains("text") || message.contains("String") {
         for (name, table) in tables {
-            table.remarks().for_each(|remark| message += &format!("\nsql: {name}: {remark}"));
+            let columns = table.schema.fields().iter().enumerate();
+            for (column, _) in columns.filter(|(_, field)| query.mentions(field.name())) {
+                message.extend(table.remark(column).map(|remark| format!("; {name}: {remark}")));
+            }
         }
     }
     Error::fatal(message)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     engine::{Engine, Joins},
-    failure::{explain, is_out_of_memory},
+    failure::{corrects_case, explain, is_out_of_memory},
     results::Results,
     statement::Query,
 };
@@ -56,7 +56,7 @@ fn open(name: &str, listing: Listing) -> Result<Arc<Table>> {
 
 fn run(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
     let request: Request = parse_request(request)?;
-    let query = Query::new(&request.query, &request.parameters)?;
+    let mut query = Query::new(&request.query, &request.parameters)?;
     let mut listings = BTreeMap::new();
     let mut tables = Tables::new();
     for name in query.paths()? {
@@ -65,7 +65,7 @@ fn run(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
         listings.insert(name, listing);
     }
 
-    // Until the first rows have come, the query can start again in a slower way that will not fail so.
+    // Until the first rows have come, the query can start again in a way that will not fail so.
     let mut joins = Joins::InMemory;
     let mut results = loop {
         let failure = match Results::start(Engine::new(&tables, joins)?, &query, &tables)? {
@@ -76,12 +76,12 @@ fn run(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
             *table = open(name, listings[name].clone().sampling_all())?;
         } else if is_out_of_memory(&failure) && joins == Joins::InMemory {
             joins = Joins::Sorted;
-        } else {
-            return Err(explain(failure, &tables));
+        } else if !corrects_case(&failure, &mut query) {
+            return Err(explain(failure, &query, &tables));
         }
     };
     let fields = results.fields();
     let batches: Batches =
-        Box::new(move || results.next().map_err(|failure| explain(failure, &tables)));
+        Box::new(move || results.next().map_err(|failure| explain(failure, &query, &tables)));
     request.format.write(&fields, batches, out)
 }

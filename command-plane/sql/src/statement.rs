@@ -8,8 +8,9 @@ use std::{
 use datafusion::sql::sqlparser::{
     ast::{Expr, ObjectName, SelectItem, SetExpr, Statement, visit_relations},
     dialect::GenericDialect,
+    keywords::Keyword,
     parser::{Parser, ParserError},
-    tokenizer::{Token, TokenWithSpan, Tokenizer},
+    tokenizer::{Token, TokenWithSpan, Tokenizer, Word},
 };
 use mirage_runtime::{Error, Result};
 
@@ -115,6 +116,40 @@ impl Query {
             token.token = Token::SingleQuotedString(value.clone());
         }
         Ok(Self { tokens: tokens.into_iter().flat_map(with_floats).collect() })
+    }
+
+    /// Gives a column its own case, where tables have it in several. Says whether that changed anything.
+    pub(crate) fn respell(&mut self, table: Option<&str>, typed: &str, meant: &str) -> bool {
+        let mut has_changed = false;
+        let mut qualifier = None;
+        let mut last_word = None;
+        for token in &mut self.tokens {
+            match &mut token.token {
+                Token::Period => qualifier = last_word.take(),
+                Token::Word(word) => {
+                    let is_same_table = qualifier.take() == table.map(str::to_lowercase);
+                    if is_same_table && word.quote_style.is_none() && word.value == typed {
+                        *word = Word {
+                            value: meant.to_owned(),
+                            quote_style: Some('"'),
+                            keyword: Keyword::NoKeyword,
+                        };
+                        has_changed = true;
+                    }
+                    last_word = Some(word.value.to_lowercase());
+                }
+                _ => qualifier = None,
+            }
+        }
+        has_changed
+    }
+
+    /// Whether it has this name, in any case.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.tokens
+            .iter()
+            .any(|it| matches!(&it.token, Token::Word(word) if word.value.to_lowercase() == name))
     }
 
     /// The paths that it names as tables.

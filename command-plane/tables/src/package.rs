@@ -5,7 +5,7 @@ use std::io::Cursor;
 use mirage_runtime::Result;
 use zip::ZipArchive;
 
-use crate::{file::budget, stored::unreadable};
+use crate::stored::{memory_limit, unreadable};
 
 /// What the older formats start with, and the newer ones once they are encrypted.
 pub(crate) const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
@@ -24,7 +24,7 @@ pub fn check_package(bytes: &[u8]) -> Result<ZipArchive<Cursor<&[u8]>>> {
     }
     let corrupt = |error| unreadable(format_args!("not an Office file, or cut short: {error}"));
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(corrupt)?;
-    let most = budget()?.limits().memory.saturating_mul(XML_PER_MEMORY);
+    let most = memory_limit().saturating_mul(XML_PER_MEMORY);
     for index in 0..archive.len() {
         let member = archive.by_index_raw(index).map_err(corrupt)?;
         let size = member.size();

@@ -17,6 +17,11 @@ pub(crate) fn reserve(bytes: usize) -> Result<()> {
     Ok(Budget::current().map_or(Ok(()), |budget| budget.reserve(bytes))?)
 }
 
+/// The memory limit of the budget that this thread has entered.
+pub(crate) fn memory_limit() -> u64 {
+    Budget::current().map_or(u64::MAX, |budget| budget.limits().memory)
+}
+
 /// A table's bytes. Clones are cheap.
 #[derive(Clone)]
 pub(crate) enum Stored {

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::{
-    arrow::{compute::kernels::numeric, datatypes::DataType},
+    arrow::{
+        compute::kernels::numeric,
+        datatypes::{DataType, Field, FieldRef},
+    },
     common::{
         DFSchema,
         tree_node::{Transformed, TransformedResult, TreeNode},
@@ -12,7 +15,7 @@ use datafusion::{
     error::Result,
     logical_expr::{
         BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, Projection,
-        ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast,
+        ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast,
         expr_rewriter::NamePreserver, utils::merge_schema,
     },
     optimizer::AnalyzerRule,
@@ -21,7 +24,7 @@ use datafusion::{
 
 /// It runs after the engine has given both sides of each operator one type.
 #[derive(Debug)]
-pub(crate) struct Exactness;
+pub(crate) struct CheckedIntegers;
 
 /// An operator on two integers of one type.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -47,13 +50,10 @@ impl ScalarUDFImpl for Checked {
         Ok(types[0].clone())
     }
 
-    fn return_field_from_args(
-        &self,
-        args: datafusion::logical_expr::ReturnFieldArgs<'_>,
-    ) -> Result<datafusion::arrow::datatypes::FieldRef> {
+    fn return_field_from_args(&self, args: ReturnFieldArgs<'_>) -> Result<FieldRef> {
         let kind = args.arg_fields[0].data_type().clone();
         let is_nullable = args.arg_fields.iter().any(|field| field.is_nullable());
-        Ok(Arc::new(datafusion::arrow::datatypes::Field::new(self.name(), kind, is_nullable)))
+        Ok(Arc::new(Field::new(self.name(), kind, is_nullable)))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
@@ -130,9 +130,9 @@ fn rewrite(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     Ok(Transformed::yes(LogicalPlan::Projection(Projection::try_new(columns, Arc::new(node))?)))
 }
 
-impl AnalyzerRule for Exactness {
+impl AnalyzerRule for CheckedIntegers {
     fn name(&self) -> &str {
-        "exactness"
+        "checked_integers"
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {

@@ -15,7 +15,7 @@ use super::{
     failure::{corrupt, pass},
     thrift::{Numbers, STRUCT, Thrift},
 };
-use crate::stored::{reserve, unreadable};
+use crate::stored::{memory_limit, reserve, unreadable};
 
 /// A header holds statistics, which may be long.
 const MAX_HEADER: usize = 16 << 20;
@@ -278,8 +278,7 @@ impl Pages {
     }
 
     fn make_room(&self, bytes: u64) -> Result<()> {
-        let limit = Budget::current().map_or(u64::MAX, |budget| budget.limits().memory);
-        if bytes > limit / 2 {
+        if bytes > memory_limit() / 2 {
             return Err(unreadable(format_args!(
                 "a page of column {} claims {bytes} bytes, over half of the memory limit (setting: --max-memory)",
                 self.column.path()

@@ -23,7 +23,7 @@ use super::{
     failure::{corrupt, guarded},
     pages::Pages,
 };
-use crate::stored::{reserve, unreadable};
+use crate::stored::{memory_limit, reserve, unreadable};
 
 const BATCH_BYTES: u64 = 4 << 20;
 
@@ -128,7 +128,10 @@ impl Scan {
         let sizes = self.leaves.iter().map(|&leaf| group.column(leaf).uncompressed_size());
         let row_size = sizes.fold(0, i64::saturating_add).unsigned_abs() / rows;
         let most = if self.pace == Pace::Bulk { 8192 } else { 1024 };
-        let batch = (BATCH_BYTES / row_size.max(1)).clamp(1, most).min(self.wanted).min(rows);
+        let batch = (BATCH_BYTES.min(memory_limit() / 128) / row_size.max(1))
+            .clamp(1, most)
+            .min(self.wanted)
+            .min(rows);
         self.current = Some((self.reader(group, batch, false)?, rows));
         Ok(None)
     }
@@ -143,8 +146,7 @@ impl Scan {
         let batch = batch as usize;
         let spans = self.leaves.iter().map(|&leaf| span(group.column(leaf), stored.size()));
         let spans = spans.collect::<Result<Vec<_>>>()?;
-        let all_windows =
-            ALL_WINDOWS.min(Budget::current().map_or(u64::MAX, |it| it.limits().memory / 32));
+        let all_windows = ALL_WINDOWS.min(memory_limit() / 32);
         let share = (all_windows / spans.len() as u64).clamp(FIRST_WINDOW, LARGEST_WINDOW);
         let (windows, small) = match is_skimmed {
             true => (SKIMMING_WINDOW..SKIMMING_WINDOW, FIRST_WINDOW),

@@ -12,12 +12,13 @@ use parquet::{
 };
 
 use super::types::without_views;
+use crate::{Batches, stored::memory_limit};
 
 /// A row group is held in memory until it is complete.
 const GROUP_BYTES: usize = 32 << 20;
 
 /// Writes the batches that `next` gives. If it fails, the file has no footer, so no reader takes it.
-pub(crate) fn write(fields: &Fields, mut next: crate::Batches, out: &mut Output) -> Result<()> {
+pub(crate) fn write(fields: &Fields, mut next: Batches, out: &mut Output) -> Result<()> {
     let failed = |error: ParquetError| Error::fatal(format_args!("cannot write Parquet: {error}"));
     let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let declared: Fields = fields.iter().map(|field| without_views(field)).collect();
@@ -27,7 +28,7 @@ pub(crate) fn write(fields: &Fields, mut next: crate::Batches, out: &mut Output)
     let schema = Arc::new(Schema::new(fields.clone()));
     let mut writer =
         ArrowWriter::try_new_with_options(Vec::new(), schema, options).map_err(failed)?;
-    let group_bytes = GROUP_BYTES.min((crate::file::budget()?.limits().memory / 16) as usize);
+    let group_bytes = GROUP_BYTES.min((memory_limit() / 16) as usize);
     while let Some(batch) = next()? {
         writer.write(&batch).map_err(failed)?;
         if writer.memory_size() > group_bytes {

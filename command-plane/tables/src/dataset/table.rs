@@ -198,10 +198,15 @@ impl Table {
         }
     }
 
-    /// What a reader of each column would be told.
+    /// What a reader of a column would be told.
+    pub fn remark(&self, column: usize) -> Option<&str> {
+        let typing = self.columns[column].typing()?;
+        typing.doubt.as_deref().or(typing.remark.as_deref())
+    }
+
+    /// The same for all columns.
     pub fn remarks(&self) -> impl Iterator<Item = &str> {
-        let typings = self.columns.iter().filter_map(Column::typing);
-        typings.filter_map(|typing| typing.doubt.as_deref().or(typing.remark.as_deref()))
+        (0..self.columns.len()).filter_map(|column| self.remark(column))
     }
 
     /// Refuses columns whose values are ambiguous, and gives the notes about the others.

@@ -105,7 +105,7 @@ impl Number {
         let digits = if is_negative { -digits } else { digits };
         let number = Self { digits, scale, has_exponent: exponent.is_some(), has_mark, unit };
         // A code such as `12E345` is too large for a float.
-        (scale.abs() < 290).then_some(number)
+        (-323..=308).contains(&(number.length() as i32 - scale)).then_some(number)
     }
 
     /// How many digits it has, from the first that is not 0.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use calamine::{DataRef, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
 use mirage_runtime::{Error, Result};
 
-use super::{Sheet, cell::spell};
+use super::{Sheet, cell::spell, ods};
 use crate::{
     TableFile, check_package, closest, options::advice, package::COMPOUND_FILE, stored::unreadable,
 };
@@ -16,6 +16,7 @@ type Content = Cursor<Bytes>;
 /// An open workbook.
 pub struct Workbook {
     file: TableFile,
+    bytes: Bytes,
     book: Sheets<Content>,
 }
 
@@ -44,7 +45,7 @@ impl Workbook {
         } else {
             Sheets::Xls(Xls::new(content).map_err(corrupt)?)
         };
-        Ok(Self { file: file.clone(), book })
+        Ok(Self { file: file.clone(), bytes, book })
     }
 
     /// The names of its sheets of cells, each with whether it is hidden.
@@ -82,7 +83,7 @@ impl Workbook {
                 }
                 match book {
                     Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(corrupt)?,
-                    _ => Vec::new(),
+                    _ => ods::merged_rows(&self.bytes, name)?,
                 }
             }
         };

@@ -2,6 +2,7 @@
 
 mod book;
 mod cell;
+mod ods;
 mod sheet;
 
 pub use book::Workbook;

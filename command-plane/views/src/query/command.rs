@@ -99,7 +99,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         replaced =
             replaced_input(cx, &file, output).map_err(|it| it.about(quote_if_needed(output)))?;
     }
-    let own = replaced.is_some().then(|| own_format(&file)).transpose().map_err(about_input)?;
+    let own = replaced.is_some().then(|| own_format(&file)).transpose();
+    // A refusal says all that the notes would.
+    let own = own.inspect_err(|_| drop(cx.budget.take_own_notes())).map_err(about_input)?;
     let request = Request { name, options, query, format: destination.format(own)? };
     destination.deliver(cx, replaced.and_then(|stat| stat.version), |out| {
         if !file.needs_worker() && (file.format.is_some() || !file.options.names_a_format()) {

@@ -16,7 +16,8 @@ use super::{
 use crate::store::SourceFile;
 
 /// A range from the middle of a file larger than this is fetched exactly, not rounded to whole blocks.
-/// That is how a column of a Parquet file is read, and rounding would fetch its neighbours too.
+/// That is how a column of a Parquet file is read, and rounding would fetch its neighbours too. For a
+/// file that is named as one, this holds at any size and for its footer too: a dataset may have thousands.
 const LARGE_FILE: u64 = 8 * BLOCK;
 
 /// One reader's range of a file.
@@ -39,7 +40,8 @@ impl Reading {
     fn unit(&self, block: u64) -> Unit {
         let unit = |span| Unit { key: key(&self.file, &span), span };
         let whole = unit(block * BLOCK..(block + 1).saturating_mul(BLOCK));
-        let is_exact = self.size > LARGE_FILE && self.range.start > 0 && self.range.end < self.size;
+        let is_middle = self.size > LARGE_FILE && self.range.end < self.size;
+        let is_exact = self.range.start > 0 && (is_middle || self.file.key.ends_with(".parquet"));
         if !is_exact
             || self.cache.memory.contains_key(&whole.key)
             || self.cache.is_on_disk(&whole.key)

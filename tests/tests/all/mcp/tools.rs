@@ -57,7 +57,10 @@ fn files_are_found_searched_and_shown() {
     let found = agent.call("glob", json!({ "pattern": "/p/*/*.txt" }));
     assert_eq!(found.unwrap(), "/p/new/b.txt\n/p/src/a.txt\n");
     let found = agent.call("grep", json!({ "pattern": "it's", "path": "/p" }));
-    assert_eq!(found.unwrap(), "/p/new/b.txt:1:it's\n");
+    assert_eq!(
+        found.unwrap(),
+        "/p/new/b.txt:1:it's\n[stderr]\nrg: skipped as binary: /p/dot.png\n"
+    );
     agent.shell("cd /p");
     assert_eq!(agent.shell("rg one"), "src/a.txt:one\n");
     let image =

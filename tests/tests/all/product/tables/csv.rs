@@ -191,10 +191,7 @@ fn each_line_that_is_left_out_or_doubtful_is_reported() {
     );
     shelf.gives("cat t.csv@csv 2> /dev/null | wc -l", "3\n", &[]);
     shelf.gives("while read -r line; do :; done < t.csv@csv", "", &["mirage: /d/t.csv: line 4"]);
-    shelf.refuses(
-        "cp t.csv /tmp; table -o /tmp/t.csv /tmp/t.csv 2>&1 | tail -1 >&2; exit 1",
-        "would lose line 4",
-    );
+    shelf.refuses("cp t.csv /tmp; table -o /tmp/t.csv /tmp/t.csv", "would lose line 4");
 }
 
 #[test]

@@ -93,6 +93,27 @@ fn arithmetic_is_never_wrong_in_silence() {
 }
 
 #[test]
+fn a_float_is_compared_with_a_decimal_as_a_float() {
+    let shelf = Shelf::with("t.csv", "x\n1e-20\n0.1\n1e300\ninf\n");
+    for (filter, count) in [
+        ("x > 0.0", 4),
+        ("x between 0.05 and 0.1", 1),
+        ("x in (0.1, 0.2, 0.3, 0.4)", 1),
+        ("x * 1.5 > 1.5", 2),
+        ("coalesce(x, 0.5) > 0", 4),
+        ("case when x > 1 then x else 0.5 end > 1", 2),
+    ] {
+        let query = sql(&format!("select count(*) n from 't.csv' where {filter}"));
+        shelf.gives(&query, &format!("n\n{count}\n"), &[]);
+    }
+    shelf.gives(
+        &sql("select count(*) n from (select x from 't.csv' union all select 0.5) where x > 0"),
+        "n\n5\n",
+        &[],
+    );
+}
+
+#[test]
 fn every_spelling_of_numbers_and_dates_gives_one_answer() {
     let shelf = Shelf::new();
     let query = sql("select sum(amount) a, min(day) d, min(code) c from 't.csv'");

@@ -7,7 +7,7 @@ use crate::product::scene::Scene;
 #[test]
 #[ignore = "needs MinIO, PostgreSQL and DuckDB"]
 fn a_join_of_a_bucket_a_database_and_a_workbook_equals_duckdb() {
-    let scene = Scene::new(Layout::Separate, true);
+    let scene = Scene::new(Layout::Embedded, true);
     let files = scene.mirage.files();
     let make = r#"import duckdb, openpyxl
 duckdb.sql("""copy (select range id, range % 50 customer_id, (range * 37 % 10000 / 100)::decimal(9, 2) amount,

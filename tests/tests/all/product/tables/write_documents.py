@@ -30,6 +30,10 @@ def word() -> None:
     for row, texts in zip(table.rows, ROWS, strict=False):
         for cell, text in zip(row.cells, texts, strict=True):
             cell.text = text
+    for column in table.columns:
+        column.width = 800_000
+        for cell in column.cells:
+            cell.width = column.width
     table.cell(3, 0).merge(table.cell(3, 1)).text = "Both"
     table.cell(3, 2).text = "13,50"
     document.add_paragraph(FIRST)

@@ -11,7 +11,7 @@ use htmd::{
 use mirage_runtime::Result;
 use mirage_tables::{TableFile, decoded, unreadable};
 
-use crate::markdown::Markdown;
+use crate::markdown::{Markdown, raised, struck};
 
 const MAX_DEPTH: usize = 1000;
 
@@ -39,6 +39,7 @@ fn convert(html: &str) -> Result<String> {
         .options(options)
         .skip_tags(vec!["script", "style", "template", "svg"])
         .add_handler(vec!["b", "strong", "i", "em"], unstyled)
+        .add_handler(vec!["sup", "del", "s", "strike"], marked)
         .add_handler(vec!["img"], picture)
         .add_handler(vec!["table"], table)
         .build();
@@ -51,6 +52,11 @@ fn unstyled(handlers: &dyn Handlers, element: &Element<'_>) -> Option<HandlerRes
     Some(handlers.walk_children(element.node, element.context))
 }
 
+fn marked(handlers: &dyn Handlers, element: &Element<'_>) -> Option<HandlerResult> {
+    let text = handlers.walk_children_content(element.node, element.context);
+    Some(if element.tag == "sup" { raised(&text) } else { struck(&text) }.into())
+}
+
 /// A picture that is in the page itself would be megabytes of base64.
 fn picture(handlers: &dyn Handlers, element: &Element<'_>) -> Option<HandlerResult> {
     if !element.node.attr("src").is_some_and(|source| source.starts_with("data:")) {
@@ -60,7 +66,11 @@ fn picture(handlers: &dyn Handlers, element: &Element<'_>) -> Option<HandlerResu
 }
 
 fn span(cell: &Node<'_>, name: &str) -> usize {
-    cell.attr(name).and_then(|text| text.trim().parse().ok()).unwrap_or(1).clamp(1, MAX_SPAN)
+    match cell.attr(name).and_then(|text| text.trim().parse().ok()) {
+        // It reaches to the last row.
+        Some(0) if name == "rowspan" => usize::MAX,
+        count => count.unwrap_or(1).clamp(1, MAX_SPAN),
+    }
 }
 
 /// The library leaves out tables that have no header, and shifts cells that come after a merged one.
@@ -112,5 +122,13 @@ mod tests {
             "<table><tr><td colspan=2>a<td>b<tr><td rowspan=2>c<td>d<td>e<tr><td>f<td>g</table>";
         let expected = "| a |  | b |\n| --- | --- | --- |\n| c | d | e |\n|  | f | g |";
         assert_eq!(convert(html).unwrap(), expected);
+    }
+
+    #[test]
+    fn raised_and_struck_numbers_stay_apart() {
+        assert_eq!(
+            convert("10<sup>6</sup>, 1<sup>st</sup>, <del>100</del><ins>80</ins>").unwrap(),
+            "10^6, 1st, ~~100~~80"
+        );
     }
 }

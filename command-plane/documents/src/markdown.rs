@@ -12,6 +12,16 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// A superscript. A number gets a `^`, or a million would read as 106.
+pub(crate) fn raised(text: &str) -> String {
+    let is_number = text.starts_with(|it: char| it.is_ascii_digit() || "+-−".contains(it));
+    format!("{}{text}", if is_number { "^" } else { "" })
+}
+
+pub(crate) fn struck(text: &str) -> String {
+    if text.trim().is_empty() { text.to_owned() } else { format!("~~{text}~~") }
+}
+
 fn cell(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(one_line).filter(|line| !line.is_empty()).collect();
     lines.join("<br>").replace('|', "\\|")

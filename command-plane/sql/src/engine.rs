@@ -6,8 +6,10 @@ use datafusion::{
     common::{TableReference, tree_node::TreeNodeRecursion},
     error::Result as EngineResult,
     execution::{
-        SessionStateBuilder, SessionStateDefaults, disk_manager::DiskManagerBuilder,
-        memory_pool::FairSpillPool, object_store::ObjectStoreRegistry,
+        SessionStateBuilder, SessionStateDefaults,
+        disk_manager::DiskManagerBuilder,
+        memory_pool::{FairSpillPool, MemoryPool},
+        object_store::ObjectStoreRegistry,
         runtime_env::RuntimeEnvBuilder,
     },
     logical_expr::LogicalPlan,
@@ -17,20 +19,21 @@ use datafusion::{
     prelude::{SQLOptions, SessionConfig, SessionContext},
     sql::{parser, sqlparser::ast::Statement},
 };
-use mirage_runtime::{Budget, Error, Result};
+use mirage_runtime::{Budget, Error, Result, worker};
 use tokio::runtime::{Builder, Runtime};
 use url::Url;
 
 use crate::{
-    arithmetic::{CheckedIntegers, FloatsWin, RealDivision},
+    arithmetic::{CheckedIntegers, Mixtures, RealDivision},
     failure::wrap,
+    memory::Shares,
     provider::Provider,
     run::Tables,
 };
 
 /// The engine's operators may hold this share of the memory. Its batches on their way, and what is read
 /// ahead, are not counted there.
-const POOL_SHARE: f64 = 0.5;
+const POOL_SHARE: f64 = 0.4;
 
 /// Dozens of batches may be on their way, so with little memory they have fewer rows.
 const MEMORY_PER_ROW: u64 = 120 << 10;
@@ -42,18 +45,27 @@ const MAX_THREADS: usize = 16;
 /// Threads that read files, most of which wait for a source.
 const MAX_READERS: usize = 48;
 
+const SHARED_JOIN_BYTES: usize = 200 << 20;
+const SHARED_JOIN_ROWS: usize = 8_000_000;
+
+/// Each of them has batches on their way from the disk.
+const RUNS_MERGED_AT_ONCE: usize = 8;
+
 const STACK: usize = 16 << 20;
 
 /// Tables of fewer bytes are not worth a second thread.
 const SMALL: u64 = 1 << 20;
 
-/// How tables are joined.
+/// With this much, some tens of megabytes may go to waste in huge pages, and in the pages of files.
+const AMPLE_MEMORY: u64 = 512 << 20;
+
+/// How a query is run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Joins {
-    /// By a hash table of one side, which must fit.
-    InMemory,
-    /// By sorting both sides, which can spill.
-    Sorted,
+pub(crate) enum Manner {
+    /// Tables are joined by a hash table of one side, which must fit.
+    Quick,
+    /// They are joined by sorting both sides, which can spill, and each sort keeps to its share.
+    Frugal,
 }
 
 /// An engine that knows the tables of one query.
@@ -63,15 +75,23 @@ pub(crate) struct Engine {
     is_small: bool,
 }
 
-fn settings(joins: Joins, memory: u64, threads: usize) -> SessionConfig {
+fn settings(manner: Manner, memory: u64, threads: usize) -> SessionConfig {
     let rows = (memory / MEMORY_PER_ROW).clamp(64, 8192) as usize;
-    let mut config = SessionConfig::new().with_target_partitions(threads).with_batch_size(rows);
+    // With one partition the engine never joins by sorting.
+    let partitions = if manner == Manner::Frugal { threads.max(2) } else { threads };
+    let mut config = SessionConfig::new().with_target_partitions(partitions).with_batch_size(rows);
     let options = config.options_mut();
     // `statement` has seen to the case of names.
     options.sql_parser.enable_ident_normalization = false;
+    options.sql_parser.enable_subquery_sort_elimination = false;
     options.sql_parser.parse_float_as_decimal = true;
-    options.optimizer.prefer_hash_join = joins == Joins::InMemory;
-    options.execution.sort_spill_reservation_bytes = (memory / 32).min(10 << 20) as usize;
+    options.optimizer.prefer_hash_join = manner == Manner::Quick;
+    options.execution.sort_spill_reservation_bytes = (memory / 64).min(10 << 20) as usize;
+    // One shared table of the smaller side spares sorting the larger into partitions, but one thread builds it.
+    options.optimizer.hash_join_single_partition_threshold = SHARED_JOIN_BYTES / threads;
+    options.optimizer.hash_join_single_partition_threshold_rows = SHARED_JOIN_ROWS / threads;
+    // Keys are often ids, of which a filter has left few. An array of those is still quicker than hashing.
+    options.execution.perfect_hash_join_min_key_density = 0.002;
     config
 }
 
@@ -87,16 +107,23 @@ fn keeps_order(plan: &LogicalPlan) -> EngineResult<bool> {
 }
 
 impl Engine {
-    pub(crate) fn new(tables: &Tables, joins: Joins) -> Result<Self> {
+    pub(crate) fn new(tables: &Tables, manner: Manner) -> Result<Self> {
         let budget = Budget::current().ok_or_else(|| Error::fatal("internal error: no budget"))?;
         let memory = budget.limits().memory.saturating_sub(budget.memory_used());
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let threads = cores.min((memory / MEMORY_PER_THREAD) as usize).clamp(1, MAX_THREADS);
+        let size = (memory as f64 * POOL_SHARE) as usize;
+        let pool: Arc<dyn MemoryPool> = match manner {
+            Manner::Quick => Arc::new(FairSpillPool::new(size)),
+            Manner::Frugal => Arc::new(Shares::new(size)),
+        };
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new((memory as f64 * POOL_SHARE) as usize)))
+            .with_memory_pool(pool)
             // The worker itself keeps to the script's scratch space.
             .with_disk_manager_builder(
-                DiskManagerBuilder::default().with_max_temp_directory_size(u64::MAX),
+                DiskManagerBuilder::default()
+                    .with_max_temp_directory_size(u64::MAX)
+                    .with_max_spill_merge_fan_in(RUNS_MERGED_AT_ONCE),
             )
             .with_object_store_registry(Arc::new(NoStores))
             .build_arc()
@@ -104,10 +131,10 @@ impl Engine {
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(RealDivision));
         let mut rules = Analyzer::new().rules;
-        rules.insert(0, Arc::new(FloatsWin));
+        rules.insert(0, Arc::new(Mixtures));
         rules.push(Arc::new(CheckedIntegers));
         let state = SessionStateBuilder::new()
-            .with_config(settings(joins, memory, threads))
+            .with_config(settings(manner, memory, threads))
             .with_runtime_env(environment)
             .with_expr_planners(planners)
             .with_analyzer_rules(rules)
@@ -119,8 +146,12 @@ impl Engine {
             .build();
         let context = SessionContext::new_with_state(state);
         for (name, table) in tables {
-            let provider =
-                Provider { name: name.clone(), table: table.clone(), budget: budget.clone() };
+            let provider = Provider {
+                name: name.clone(),
+                table: table.clone(),
+                budget: budget.clone(),
+                is_compacted: manner == Manner::Frugal || memory < AMPLE_MEMORY,
+            };
             context
                 .register_table(TableReference::bare(name.as_str()), Arc::new(provider))
                 .map_err(Error::fatal)?;
@@ -134,8 +165,12 @@ impl Engine {
         let files = tables.values().flat_map(|table| table.files());
         let bytes = files
             .map(|file| file.found.stat.size.filter(|_| file.format.is_some() && !file.is_pipe()));
-        let is_small =
-            !tables.is_empty() && bytes.sum::<Option<u64>>().is_some_and(|bytes| bytes < SMALL);
+        let is_small = manner == Manner::Quick
+            && !tables.is_empty()
+            && bytes.sum::<Option<u64>>().is_some_and(|bytes| bytes < SMALL);
+        if !is_small && memory >= AMPLE_MEMORY {
+            worker::use_huge_pages();
+        }
         Ok(Self { context, runtime: Some(runtime), is_small })
     }
 

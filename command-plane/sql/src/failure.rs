@@ -73,6 +73,7 @@ pub(crate) fn explain(failure: DataFusionError, query: &Query, tables: &Tables) 
         DataFusionError::SchemaError(error, _) if let Some(text) = no_column(error, tables) => {
             return Error::fatal(text);
         }
+        DataFusionError::NotImplemented(what) => format!("not supported: {what:.160}"),
         other => other.message().into_owned(),
     };
     if let Some(name) = message.strip_prefix("table 'datafusion.public.") {

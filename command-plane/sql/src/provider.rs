@@ -23,6 +23,8 @@ pub(crate) struct Provider {
     pub(crate) table: Arc<Table>,
     /// The engine's threads have entered none.
     pub(crate) budget: Budget,
+    /// Whether its batches are copied, so that they hold less.
+    pub(crate) is_compacted: bool,
 }
 
 impl fmt::Debug for Provider {

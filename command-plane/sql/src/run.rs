@@ -10,7 +10,7 @@ use mirage_tables::{Batches, Listing, Options, OutputFormat, Table, Types, files
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    engine::{Engine, Joins},
+    engine::{Engine, Manner},
     failure::{corrects_case, explain, is_out_of_memory},
     results::Results,
     statement::Query,
@@ -66,16 +66,16 @@ fn run(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
     }
 
     // Until the first rows have come, the query can start again in a way that will not fail so.
-    let mut joins = Joins::InMemory;
+    let mut manner = Manner::Quick;
     let mut results = loop {
-        let failure = match Results::start(Engine::new(&tables, joins)?, &query, &tables)? {
+        let failure = match Results::start(Engine::new(&tables, manner)?, &query, &tables)? {
             Ok(results) => break results,
             Err(failure) => failure,
         };
         if let Some((name, table)) = tables.iter_mut().find(|(_, table)| table.has_misfit()) {
             *table = open(name, listings[name].clone().sampling_all())?;
-        } else if is_out_of_memory(&failure) && joins == Joins::InMemory {
-            joins = Joins::Sorted;
+        } else if is_out_of_memory(&failure) && manner == Manner::Quick {
+            manner = Manner::Frugal;
         } else if !corrects_case(&failure, &mut query) {
             return Err(explain(failure, &query, &tables));
         }

@@ -1,12 +1,15 @@
-//! Reading a table for the engine. Its readers block, so each batch is read on a thread for such work.
+//! Reading a table for the engine.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, iter, sync::Arc};
 
 use datafusion::{
     arrow::{array::RecordBatch, datatypes::SchemaRef},
     common::{
-        ColumnStatistics, ScalarValue, Statistics, stats::Precision, tree_node::TreeNodeRecursion,
+        ColumnStatistics, ScalarValue, Statistics,
+        stats::Precision,
+        tree_node::{TreeNodeIterator, TreeNodeRecursion},
     },
+    config::ConfigOptions,
     datasource::source::DataSource,
     error::Result as EngineResult,
     execution::TaskContext,
@@ -15,6 +18,7 @@ use datafusion::{
     physical_expr::{EquivalenceProperties, PhysicalExpr, projection::ProjectionExprs},
     physical_plan::{
         DisplayFormatType, Partitioning, SendableRecordBatchStream,
+        filter_pushdown::{FilterPushdownPropagation, PushedDown},
         stream::RecordBatchStreamAdapter,
     },
 };
@@ -22,7 +26,12 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use mirage_runtime::{Error, Result};
 use mirage_tables::{Batches, Pace, Piece, Wanted};
 
-use crate::{failure::wrap, provider::Provider};
+use crate::{
+    failure::wrap,
+    memory::compact,
+    provider::Provider,
+    sieve::{Sieve, is_learned},
+};
 
 /// With this much memory, the next piece is fetched while one is being worked on.
 const ROOM_TO_READ_AHEAD: u64 = 512 << 20;
@@ -31,7 +40,7 @@ const ROOM_TO_READ_AHEAD: u64 = 512 << 20;
 const BYTES_PER_ROW: u64 = 100;
 const BYTES_PER_TEXT: usize = 32;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct TableScan {
     provider: Provider,
     pieces: Vec<Piece>,
@@ -39,42 +48,39 @@ pub(crate) struct TableScan {
     schema: SchemaRef,
     partitions: usize,
     statistics: Arc<Statistics>,
+    learned: Vec<Arc<dyn PhysicalExpr>>,
 }
 
 /// A piece that is being read, and its next batch.
 type Progress = Option<(RecordBatch, Batches)>;
 
 impl Provider {
-    /// Starts `read` on a thread that may block.
-    fn on_thread<F>(&self, read: F) -> impl Future<Output = EngineResult<Progress>> + use<F>
-    where
-        F: FnOnce() -> Result<Batches> + Send + 'static,
-    {
-        let budget = self.budget.clone();
-        let name = self.name.clone();
+    /// Opens a piece and reads its first batch, on a thread that may wait for the source.
+    fn begin(
+        &self,
+        piece: Piece,
+        wanted: Arc<Wanted>,
+    ) -> impl Future<Output = EngineResult<Progress>> + use<> {
+        let provider = self.clone();
         let task = tokio::task::spawn_blocking(move || {
-            budget.enter(|| {
-                let mut batches = read()?;
-                Ok::<_, Error>(batches()?.map(|batch| (batch, batches)))
+            provider.reading(|| {
+                let mut batches = provider.table.read(piece, &wanted)?;
+                Ok(batches()?.map(|batch| (batch, batches)))
             })
         });
-        async move {
-            let panicked = |_| Err(mirage_tables::unreadable("its reader failed on it"));
-            task.await.unwrap_or_else(panicked).map_err(|error| wrap(error.about(name)))
-        }
+        async move { task.await.map_err(|_| wrap(Error::fatal("a table's reader failed on it")))? }
     }
 
-    /// The batches of a piece that has been begun.
-    fn rest_of(self, first: Progress) -> impl Stream<Item = EngineResult<RecordBatch>> {
-        let (first, batches) = first.unzip();
-        let rest = stream::try_unfold(batches, move |batches| {
-            let next = batches.map(|batches| self.on_thread(|| Ok(batches)));
-            async move {
-                let Some(next) = next else { return Ok(None) };
-                Ok(next.await?.map(|(batch, batches)| (batch, Some(batches))))
-            }
-        });
-        stream::iter(first.map(Ok)).chain(rest)
+    fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> EngineResult<T> {
+        self.budget.enter(read).map_err(|error| wrap(error.about(&self.name)))
+    }
+
+    /// The batches of a piece that has been begun. They are decoded on the engine's own thread, where
+    /// they are still in the processor's cache when they are used.
+    fn rest_of(self, begun: Progress) -> impl Stream<Item = EngineResult<RecordBatch>> {
+        let (first, mut batches) = begun.unzip();
+        let rest = iter::from_fn(move || self.reading(batches.as_mut()?).transpose());
+        stream::iter(first.map(Ok).into_iter().chain(rest))
     }
 }
 
@@ -88,7 +94,8 @@ impl TableScan {
         let schema = Arc::new(provider.table.schema.project(&wanted.columns)?);
         let partitions = partitions.min(pieces.len()).max(1);
         let statistics = Arc::new(Statistics::new_unknown(&schema));
-        let mut scan = Self { provider, pieces, wanted, schema, partitions, statistics };
+        let mut scan =
+            Self { provider, pieces, wanted, schema, partitions, statistics, learned: Vec::new() };
         scan.statistics = Arc::new(scan.estimate());
         Ok(scan)
     }
@@ -153,16 +160,18 @@ impl DataSource for TableScan {
         let at_once = if has_room && self.wanted.pace == Pace::Bulk { 2 } else { 1 };
         let wanted = Arc::new(self.wanted.clone());
         let opener = self.provider.clone();
-        let begun = stream::iter(own).map(move |piece| {
-            let table = opener.table.clone();
-            let wanted = wanted.clone();
-            opener.on_thread(move || table.read(piece, &wanted))
-        });
+        let begun = stream::iter(own).map(move |piece| opener.begin(piece, wanted.clone()));
         let reader = self.provider.clone();
         let batches = begun
             .buffered(at_once)
             .map_ok(move |first| reader.clone().rest_of(first))
             .try_flatten();
+        let mut sieve = Sieve::new(&self.learned);
+        let is_compacted = self.provider.is_compacted;
+        let batches = batches.map(move |batch| {
+            let batch = sieve.sift(batch?)?;
+            if is_compacted { compact(batch) } else { Ok(batch) }
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches)))
     }
 
@@ -215,10 +224,29 @@ impl DataSource for TableScan {
         Ok(None)
     }
 
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> EngineResult<FilterPushdownPropagation<Arc<dyn DataSource>>> {
+        let declined = FilterPushdownPropagation::with_parent_pushdown_result(vec![
+            PushedDown::No;
+            filters.len()
+        ]);
+        let learned: Vec<_> = filters.into_iter().filter(is_learned).collect();
+        if learned.is_empty() {
+            return Ok(declined);
+        }
+        let mut scan = self.clone();
+        scan.learned.extend(learned);
+        scan.statistics = Arc::new(self.statistics.as_ref().clone().to_inexact());
+        Ok(declined.with_updated_node(Arc::new(scan)))
+    }
+
     fn apply_expressions(
         &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
     ) -> EngineResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
+        self.learned.iter().apply_until_stop(visit)
     }
 }

@@ -14,6 +14,8 @@ use datafusion::sql::sqlparser::{
 };
 use mirage_runtime::{Error, Result};
 
+use crate::refusals;
+
 const MAX_DEPTH: usize = 200;
 
 /// A query that parses.
@@ -46,7 +48,9 @@ fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     match (statements.pop(), statements.is_empty()) {
         (None, _) => Err(Error::fatal("give a query, as an argument or on standard input")),
         (Some(_), false) => Err(Error::fatal("give one query at a time; WITH can name its steps")),
-        (Some(statement), true) if only_reads(&statement) => Ok(statement),
+        (Some(statement), true) if only_reads(&statement) => {
+            refusals::check(&statement).map(|()| statement)
+        }
         _ => {
             Err(Error::fatal("only SELECT, DESCRIBE and EXPLAIN run here; -o FILE saves a result"))
         }
@@ -105,15 +109,24 @@ impl Query {
         let text = text.trim_start_matches('\u{feff}');
         let mut tokens =
             Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(syntax_error)?;
-        for token in &mut tokens {
-            let Token::Placeholder(spelled) = &token.token else { continue };
+        let mut wants_count = false;
+        for token in tokens.iter_mut().filter(|it| !matches!(it.token, Token::Whitespace(_))) {
+            let Token::Placeholder(spelled) = &token.token else {
+                let is_counted =
+                    |word: &Word| matches!(word.keyword, Keyword::LIMIT | Keyword::OFFSET);
+                wants_count = matches!(&token.token, Token::Word(word) if is_counted(word));
+                continue;
+            };
             let name = spelled.strip_prefix('$').unwrap_or("NAME");
             let Some((_, value)) = parameters.iter().rfind(|(known, _)| known == name) else {
                 return Err(Error::fatal(format_args!(
                     "{spelled} has no value: give --param {name}=VALUE, for ${name}"
                 )));
             };
-            token.token = Token::SingleQuotedString(value.clone());
+            token.token = match value.parse::<u64>() {
+                Ok(count) if wants_count => Token::Number(count.to_string(), false),
+                _ => Token::SingleQuotedString(value.clone()),
+            };
         }
         Ok(Self { tokens: tokens.into_iter().flat_map(with_floats).collect() })
     }

@@ -32,7 +32,7 @@ mod text;
 pub mod typing;
 mod workbook;
 
-pub use columnar::{Bounds, Meaning, Pace, ParquetFile, Purpose, Scan};
+pub use columnar::{Bounds, Meaning, Pace, ParquetFile, Purpose, Scan, write_parquet};
 pub use dataset::{Listing, Piece, Table, Types, Wanted, files_named};
 pub use delimited::{CsvFile, Dialect};
 pub use encoding::decoded;

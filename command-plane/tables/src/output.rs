@@ -5,7 +5,7 @@ use mirage_format::quote_if_needed;
 use mirage_runtime::{Context, CreateOptions, Error, Output, Result, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::{Batches, Grid, Rows, Syntax, columnar};
+use crate::{Batches, Grid, Rows, Syntax, write_parquet};
 
 /// How rows are written.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl OutputFormat {
     /// Writes all of `batches`.
     pub fn write(self, fields: &Fields, mut batches: Batches, out: &mut Output) -> Result<()> {
         match self {
-            Self::Parquet => columnar::write(fields, batches, out),
+            Self::Parquet => write_parquet(fields, Vec::new(), batches, out),
             Self::Aligned => {
                 let mut grid = Grid::default();
                 grid.push(fields.iter().map(|field| field.name()));

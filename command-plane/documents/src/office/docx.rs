@@ -8,7 +8,7 @@ use super::{
     docx_styles::{Role, Styles},
     package::{Link, Package, Xml, parse},
 };
-use crate::markdown::{Markdown, one_line};
+use crate::markdown::{Markdown, one_line, raised, struck};
 
 /// Word has no more.
 const MAX_COLUMNS: usize = 63;
@@ -58,6 +58,12 @@ impl Reader<'_> {
             let id = node.value("id").unwrap_or_default();
             match node.name() {
                 "t" => text.push_str(node.text().unwrap_or_default()),
+                "r" => {
+                    let mut run = String::new();
+                    self.inline(node, &mut run, boxes);
+                    *text += &styled(node, run);
+                }
+                "sym" => text.push(symbol(node)),
                 "tab" => text.push('\t'),
                 "br" | "cr" => text.push('\n'),
                 "noBreakHyphen" => text.push('-'),
@@ -103,6 +109,35 @@ impl Reader<'_> {
         }
         rows
     }
+}
+
+/// The text of a run, marked if its style changes what it says.
+fn styled<'x>(run: Node<'x, 'x>, text: String) -> String {
+    let setting = |name| Some(run.at(&["rPr", name])?.value("val").unwrap_or("true"));
+    let is_on = |name| matches!(setting(name), Some("true" | "1" | "on"));
+    match setting("vertAlign") {
+        _ if is_on("strike") || is_on("dstrike") => struck(&text),
+        Some("superscript") => raised(&text),
+        _ => text,
+    }
+}
+
+/// A character of the font Symbol, whose letters are Greek. Those of other fonts are pictures.
+fn symbol<'x>(node: Node<'x, 'x>) -> char {
+    const GREEK: &str = "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ";
+    let code =
+        node.value("char").and_then(|hex| u16::from_str_radix(hex, 16).ok()).unwrap_or(0) as u8;
+    let known = match code {
+        _ if node.value("font") != Some("Symbol") => None,
+        b'A'..=b'z' => GREEK.chars().nth(usize::from(code - b'A')),
+        0xa3 => Some('≤'),
+        0xb0 => Some('°'),
+        0xb1 => Some('±'),
+        0xb3 => Some('≥'),
+        0xb4 => Some('×'),
+        _ => None,
+    };
+    known.unwrap_or(char::REPLACEMENT_CHARACTER)
 }
 
 /// The elements called `name` in `parent`, which may be wrapped in others, but not those within them.

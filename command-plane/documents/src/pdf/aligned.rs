@@ -84,6 +84,19 @@ fn columns(rows: &[Row]) -> Vec<(f64, f64)> {
     columns
 }
 
+/// The column that a cell overlaps most, or else is nearest to. But numbers are set to the right, so one
+/// that is between two columns belongs to the first.
+fn column_of(cell: &Cell, columns: &[(f64, f64)]) -> usize {
+    let overlap =
+        |&index: &usize| right(cell).min(columns[index].1) - left(cell).max(columns[index].0);
+    let nearest = (0..columns.len()).max_by(|a, b| overlap(a).total_cmp(&overlap(b))).unwrap_or(0);
+    let is_number = cell.iter().all(|line| !line.text.contains(char::is_alphabetic));
+    if is_number && overlap(&nearest) <= 0.0 {
+        return columns.iter().rposition(|&(start, _)| start <= left(cell)).unwrap_or(0);
+    }
+    nearest
+}
+
 /// Each row's lines, by column. `None` if the columns run into each other.
 fn sorted_into_columns(rows: &[Row]) -> Option<Vec<Vec<Cell>>> {
     let columns = columns(rows);
@@ -93,11 +106,7 @@ fn sorted_into_columns(rows: &[Row]) -> Option<Vec<Vec<Cell>>> {
     let sorted = |row: &Row| {
         let mut cells = vec![Cell::new(); columns.len()];
         for cell in row {
-            let overlap = |&index: &usize| {
-                right(cell).min(columns[index].1) - left(cell).max(columns[index].0)
-            };
-            let best = (0..columns.len()).max_by(|a, b| overlap(a).total_cmp(&overlap(b)));
-            cells[best.unwrap_or(0)].extend_from_slice(cell);
+            cells[column_of(cell, &columns)].extend_from_slice(cell);
         }
         cells
     };

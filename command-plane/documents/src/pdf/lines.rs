@@ -3,6 +3,7 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::page::Glyph;
+use crate::markdown::raised;
 
 /// These gaps are in ems.
 const WORD_GAP: f64 = 0.17;
@@ -20,6 +21,8 @@ pub(super) struct Line {
     pub(super) right: f64,
     pub(super) baseline: f64,
     pub(super) size: f64,
+    /// Whether its last glyph is a superscript.
+    pub(super) is_raised: bool,
 }
 
 /// Whether a word is a bullet, or a number such as `2.` or `(a)`.
@@ -50,12 +53,21 @@ impl Line {
         if is_apart && !self.text.ends_with(' ') {
             self.text.push(' ');
         }
-        if glyph.text != " " || !self.text.ends_with(' ') {
+        let is_raised =
+            glyph.size < self.size * 0.9 && self.baseline - glyph.baseline > self.size * 0.15;
+        if is_raised && !self.is_raised {
+            self.text.push_str(&raised(&glyph.text));
+        } else if glyph.text != " " || !self.text.ends_with(' ') {
             self.text.push_str(&glyph.text);
         }
+        self.is_raised = is_raised;
         self.right = self.right.max(glyph.right);
         // A line may start with a raised mark, or a bullet of another size.
-        if self.text.chars().count() <= 3 && glyph.text != " " {
+        let is_after_marker = self
+            .text
+            .split_once(' ')
+            .is_some_and(|(first, rest)| is_marker(first) && rest == glyph.text);
+        if is_after_marker || self.text.chars().count() <= 3 && glyph.size > self.size {
             self.size = glyph.size;
             self.baseline = glyph.baseline;
         }
@@ -83,7 +95,14 @@ pub(super) fn lines<'a>(
             _ if glyph.text.trim().is_empty() => {}
             _ => {
                 let Glyph { left, right, baseline, size, .. } = *glyph;
-                lines.push(Line { text: glyph.text.clone(), left, right, baseline, size });
+                lines.push(Line {
+                    text: glyph.text.clone(),
+                    left,
+                    right,
+                    baseline,
+                    size,
+                    is_raised: false,
+                });
             }
         }
     }

@@ -77,7 +77,9 @@ pub(super) fn write(lines: &[Line], headings: &Headings, markdown: &mut Markdown
     for lines in lines.chunk_by(belong_together) {
         let first = first_word(&lines[0]);
         match headings.level(&lines[0]) {
-            Some(level) if lines.len() <= HEADING_LINES => markdown.heading(level, &joined(lines)),
+            Some(level) if lines.len() <= HEADING_LINES && !is_bullet(first) => {
+                markdown.heading(level, &joined(lines))
+            }
             _ if is_marker(first) && lines[0].words() > 1 => {
                 let marker = if is_bullet(first) { "-" } else { first };
                 markdown.item(0, marker, &joined(lines)[first.len()..]);

@@ -50,6 +50,13 @@ pub fn act_as_worker_if_asked(jobs: &[&'static Job]) {
     leave(has_reported)
 }
 
+/// Makes a job that fills much memory about a fifth faster. A small one would only start later.
+pub fn use_huge_pages() {
+    // The server has turned them off for itself and its children. A kernel may not have them.
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(false).ok();
+}
+
 fn leave(has_reported: bool) -> ! {
     // The script removes the directory, unless its server has been killed.
     if !has_reported && let Some(scratch) = env::var_os("TMPDIR") {

@@ -2,7 +2,7 @@
 //!
 //! Those libraries allocate what their input claims, recurse as deep as it nests, and never ask whether
 //! to stop. In the server one bad file would take every script with it. A worker is this same program,
-//! run again with no variables and one socket. It ends the moment that it passes the script's memory, and
+//! run again with none of its variables and one socket. It ends the moment that it passes the script's memory, and
 //! is killed when the script stops. It reads files only by asking the script, so it has the script's
 //! rights and sees its staged changes.
 //!
@@ -13,6 +13,6 @@ mod inside;
 mod messages;
 mod outside;
 
-pub use inside::act_as_worker_if_asked;
+pub use inside::{act_as_worker_if_asked, use_huge_pages};
 pub use messages::{Job, parse_request};
 pub use outside::start;

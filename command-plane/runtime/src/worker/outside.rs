@@ -75,6 +75,8 @@ pub fn start(
         let (channel, other_end) = Channel::pair()?;
         let mut command = Command::new(own_program()?);
         command.arg0(WORKER).env_clear().current_dir("/").process_group(0);
+        // The allocator then asks for them, and `use_huge_pages` decides whether it gets any.
+        command.env("MIMALLOC_ALLOW_THP", "1");
         command.envs(scratch.as_ref().map(|directory| ("TMPDIR", directory.path())));
         command.stdin(other_end).stdout(Stdio::null()).stderr(Stdio::null());
         Ok::<_, io::Error>((command.spawn()?, channel))

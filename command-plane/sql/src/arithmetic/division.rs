@@ -1,4 +1,4 @@
-//! `/` and `avg` give floats, as in DuckDB. `//` divides whole numbers.
+//! `/`, `avg` and `median` give floats, as in DuckDB. `//` divides whole numbers.
 
 use std::sync::Arc;
 
@@ -15,13 +15,21 @@ use datafusion::{
         Signature, Volatility,
         planner::{ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr},
     },
-    sql::sqlparser::ast::BinaryOperator,
+    sql::sqlparser::ast::BinaryOperator::{
+        Divide, DuckIntegerDivide, Minus, Modulo, Multiply, Plus,
+    },
 };
+
+use super::mixtures::as_number;
+
+/// Functions whose result may lie between two of their values.
+const AVERAGES: [&str; 5] =
+    ["avg", "median", "percentile_cont", "approx_median", "approx_percentile_cont"];
 
 #[derive(Debug)]
 pub(crate) struct RealDivision;
 
-/// Makes a decimal a float, and leaves any other value alone. It does not show in a column's name.
+/// Makes a number a float, and leaves any other value alone. It does not show in a column's name.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct AsFloat(Signature);
 
@@ -39,7 +47,7 @@ impl ScalarUDFImpl for AsFloat {
     }
 
     fn return_type(&self, types: &[DataType]) -> Result<DataType> {
-        Ok(if types[0].is_decimal() { DataType::Float64 } else { types[0].clone() })
+        Ok(if types[0].is_numeric() { DataType::Float64 } else { types[0].clone() })
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
@@ -58,7 +66,7 @@ impl ScalarUDFImpl for AsFloat {
 }
 
 fn with_float_arguments(function: &str, args: &mut [Expr]) {
-    if let ("avg", [only]) = (function, args) {
+    if let (true, [only, ..]) = (AVERAGES.contains(&function), args) {
         let as_float = ScalarUDF::new_from_impl(AsFloat(Signature::any(1, Volatility::Immutable)));
         *only = as_float.call(vec![only.clone()]);
     }
@@ -71,12 +79,24 @@ impl ExprPlanner for RealDivision {
         schema: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         let is_number = |side: &Expr| side.get_type(schema).is_ok_and(|kind| kind.is_numeric());
+        // A parameter is a string. The engine would refuse it here, before any rule could change it.
+        if matches!(raw.op, Plus | Minus | Multiply | Divide | Modulo | DuckIntegerDivide) {
+            if is_number(&raw.left)
+                && let Some(number) = as_number(&raw.right)
+            {
+                raw.right = number;
+            } else if is_number(&raw.right)
+                && let Some(number) = as_number(&raw.left)
+            {
+                raw.left = number;
+            }
+        }
         match raw.op {
-            BinaryOperator::Divide if is_number(&raw.left) && is_number(&raw.right) => {
+            Divide if is_number(&raw.left) && is_number(&raw.right) => {
                 raw.left = raw.left.cast_to(&DataType::Float64, schema)?;
                 raw.right = raw.right.cast_to(&DataType::Float64, schema)?;
             }
-            BinaryOperator::DuckIntegerDivide => raw.op = BinaryOperator::Divide,
+            DuckIntegerDivide => raw.op = Divide,
             _ => {}
         }
         Ok(PlannerResult::Original(raw))

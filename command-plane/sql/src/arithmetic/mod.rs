@@ -1,12 +1,12 @@
 //! Arithmetic where the engine's own gives a wrong number in silence.
 //!
-//! It cuts `1 / 2` to 0 and an average of decimals after four more digits, rounds a float to compare it
-//! with a decimal, and lets integers wrap around.
+//! It cuts `1 / 2` to 0 and a median of decimals to their digits, rounds one side of a comparison to the
+//! type of the other, and lets integers wrap around.
 
 mod division;
-mod floats;
+mod mixtures;
 mod overflow;
 
 pub(crate) use division::RealDivision;
-pub(crate) use floats::FloatsWin;
+pub(crate) use mixtures::Mixtures;
 pub(crate) use overflow::CheckedIntegers;

@@ -63,6 +63,13 @@ impl ParquetFile {
         Ok(Self { stored, schema, metadata, leaves: leaves.collect(), fields })
     }
 
+    /// What its writer has noted in it, besides the Arrow schema.
+    pub fn notes(&self) -> Vec<(String, String)> {
+        let pairs = self.metadata.file_metadata().key_value_metadata().into_iter().flatten();
+        let own = pairs.filter(|pair| pair.key != parquet::arrow::ARROW_SCHEMA_META_KEY);
+        own.map(|pair| (pair.key.clone(), pair.value.clone().unwrap_or_default())).collect()
+    }
+
     /// The count of rows. Some writers leave the footer's own total at 0.
     pub fn rows(&self) -> u64 {
         let groups = self.metadata.row_groups().iter();

@@ -20,4 +20,4 @@ pub use file::{Bounds, ParquetFile};
 pub(crate) use footer::MAGIC;
 pub use scan::{Pace, Scan};
 pub use types::{Meaning, Purpose};
-pub(crate) use writer::write;
+pub use writer::write as write_parquet;

@@ -1,6 +1,6 @@
 //! Writing a Parquet file as a stream.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use arrow_schema::{Fields, Schema};
 use mirage_runtime::{Error, Output, Result};
@@ -8,7 +8,7 @@ use parquet::{
     arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata, arrow_writer::ArrowWriterOptions},
     basic::Compression,
     errors::ParquetError,
-    file::properties::WriterProperties,
+    file::{metadata::KeyValue, properties::WriterProperties},
 };
 
 use super::types::without_views;
@@ -18,11 +18,23 @@ use crate::{Batches, stored::memory_limit};
 const GROUP_BYTES: usize = 32 << 20;
 
 /// Writes the batches that `next` gives. If it fails, the file has no footer, so no reader takes it.
-pub(crate) fn write(fields: &Fields, mut next: Batches, out: &mut Output) -> Result<()> {
+pub fn write(
+    fields: &Fields,
+    metadata: Vec<(String, String)>,
+    mut next: Batches,
+    out: &mut Output,
+) -> Result<()> {
     let failed = |error: ParquetError| Error::fatal(format_args!("cannot write Parquet: {error}"));
-    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let pairs = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_key_value_metadata(Some(pairs.collect()))
+        .build();
     let declared: Fields = fields.iter().map(|field| without_views(field)).collect();
-    add_encoded_arrow_schema_to_metadata(&Schema::new(declared), &mut properties);
+    add_encoded_arrow_schema_to_metadata(
+        &Schema::new_with_metadata(declared, HashMap::from_iter(metadata)),
+        &mut properties,
+    );
     let options =
         ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
     let schema = Arc::new(Schema::new(fields.clone()));

@@ -49,7 +49,16 @@ pub(super) fn cast(array: &ArrayRef, kind: &DataType) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     let options = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(array, kind, &options).map_err(unreadable)
+    let converted = cast_with_options(array, kind, &options).map_err(unreadable)?;
+    let is_kept = || {
+        cast_with_options(&converted, array.data_type(), &options).is_ok_and(|back| &back == array)
+    };
+    if array.data_type().is_integer() && kind.is_floating() && !is_kept() {
+        return Err(unreadable(
+            "a column has floats in other files, and whole numbers here that a float would round",
+        ));
+    }
+    Ok(converted)
 }
 
 fn spelled(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
@@ -154,7 +163,10 @@ impl Reading {
 
     /// Adds the keys of the file's partition, and nulls for the columns that it lacks.
     fn complete(&self, (mut arrays, rows): Found) -> Result<RecordBatch> {
-        let array = |&place: &usize| match (arrays.remove(&place), self.table.key(place)) {
+        let array = |&place: &usize| match (
+            arrays.remove(&place),
+            self.table.columns[place].key.as_ref(),
+        ) {
             (Some(array), _) => Ok(array),
             (None, Some(values)) => {
                 let indices = UInt32Array::from_value(self.piece.file as u32, rows);

@@ -171,10 +171,7 @@ impl Surveyor {
             }
             survey.parts.push(Part { file, content: Content::Parquet(Arc::new(footer)), places });
         }
-        let column = |(name, (kind, _))| Column {
-            field: Field::new(name, kind, true),
-            source: Source::Parquet,
-        };
+        let column = |(name, (kind, _))| Column::new(Field::new(name, kind, true), Source::Parquet);
         survey.columns = columns.into_iter().map(column).collect();
         Ok(survey)
     }
@@ -224,13 +221,13 @@ impl Surveyor {
         for (place, (name, evidence)) in columns.iter().enumerate() {
             survey.columns.push(if self.types == Types::Text {
                 let is_in_all = survey.parts.iter().all(|part| part.own_column(place).is_some());
-                Column { field: Field::new(name, DataType::Utf8, !is_in_all), source: Source::Text }
+                Column::new(Field::new(name, DataType::Utf8, !is_in_all), Source::Text)
             } else {
                 let typing = evidence.verdict(name, conventions, &options);
                 // A column with no values goes into a sum as well as into a comparison with text.
                 let kind =
                     if typing.kind == Type::Empty { DataType::Null } else { typing.kind.arrow() };
-                Column { field: Field::new(name, kind, true), source: Source::Typed(typing) }
+                Column::new(Field::new(name, kind, true), Source::Typed(typing))
             });
         }
         Ok(survey)

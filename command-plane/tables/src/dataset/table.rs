@@ -48,18 +48,24 @@ pub(super) enum Source {
     Text,
     Typed(Typing),
     Json(Layout),
-    /// The names of directories. It has one value for each file.
-    Key(ArrayRef),
+    /// The names of directories alone.
+    Key,
 }
 
 pub(super) struct Column {
     pub(super) field: Field,
     pub(super) source: Source,
+    /// For each file, the value that its directory gives. The file's own column comes first.
+    pub(super) key: Option<ArrayRef>,
 }
 
 impl Column {
+    pub(super) fn new(field: Field, source: Source) -> Self {
+        Self { field, source, key: None }
+    }
+
     pub(super) fn of_json((name, layout): (String, Layout)) -> Self {
-        Self { field: Field::new(name, layout.arrow(), true), source: Source::Json(layout) }
+        Self::new(Field::new(name, layout.arrow(), true), Source::Json(layout))
     }
 
     pub(super) fn typing(&self) -> Option<&Typing> {
@@ -159,9 +165,12 @@ impl Table {
         };
         for (key, values) in keys {
             // Some writers keep the column in the files too.
-            if !columns.iter().any(|column| column.field.name().eq_ignore_ascii_case(&key)) {
-                let field = Field::new(key, values.data_type().clone(), true);
-                columns.push(Column { field, source: Source::Key(values) });
+            match columns.iter_mut().find(|column| column.field.name().eq_ignore_ascii_case(&key)) {
+                Some(column) => column.key = cast(&values, column.field.data_type()).ok(),
+                None => {
+                    let field = Field::new(key, values.data_type().clone(), true);
+                    columns.push(Column { field, source: Source::Key, key: Some(values) });
+                }
             }
         }
         let fields: Vec<_> = columns.iter().map(|column| column.field.clone()).collect();
@@ -190,7 +199,7 @@ impl Table {
     pub fn type_name(&self, column: usize) -> String {
         let column = &self.columns[column];
         match (&column.source, column.typing()) {
-            (Source::Key(_), _) => format!("{} (partition)", type_name(&column.field)),
+            (Source::Key, _) => format!("{} (partition)", type_name(&column.field)),
             (Source::Json(Layout::Json), _) => "JSON text".to_owned(),
             (_, Some(typing)) if typing.doubt.is_some() => "ambiguous".to_owned(),
             (_, Some(typing)) => typing.kind.name().to_owned(),
@@ -232,10 +241,8 @@ impl Table {
 
     /// The value of a partition's key for each file, if `column` is such a key.
     pub fn key(&self, column: usize) -> Option<&ArrayRef> {
-        match &self.columns[column].source {
-            Source::Key(values) => Some(values),
-            _ => None,
-        }
+        let column = &self.columns[column];
+        column.key.as_ref().filter(|_| matches!(column.source, Source::Key))
     }
 
     /// All of it, in order.

@@ -1,7 +1,7 @@
 //! Which separator and which quote a file has. Its first lines are split each way, and the way that
 //! makes them most like a table wins.
 
-use std::collections::HashMap;
+use std::{cmp::Ordering, collections::HashMap};
 
 use super::records::Records;
 use crate::{
@@ -84,20 +84,34 @@ fn score(rows: &[Record]) -> Score {
     }
 }
 
+/// Whether `rows`, which were split with `'` as the quote, are better than `plain`. A lone `'` also starts
+/// a name, or a number that a spreadsheet should keep as text.
+fn has_single_quotes(rows: &[Record], plain: &[Record]) -> bool {
+    let quoted = rows.iter().filter(|row| row.has_quotes).count();
+    let has_quoted_names = rows.first().is_some_and(|row| row.has_quotes);
+    let reaches_as_far = rows.last().map(|row| row.line) >= plain.last().map(|row| row.line / 2);
+    // A line break inside quotes leaves fewer rows, all of one length.
+    let is_regular = has_quoted_names && score(rows).alike == rows.len() && rows.len() > 1;
+    let is_better = match score(rows).alike.cmp(&score(plain).alike) {
+        Ordering::Greater => true,
+        Ordering::Equal => is_regular || (quoted * 2 >= rows.len() && rows.len() == plain.len()),
+        Ordering::Less => is_regular,
+    };
+    quoted > 0 && reaches_as_far && is_better && !rows.iter().any(|row| row.has_stray_quotes)
+}
+
 /// The best way to quote, for one separator.
 fn with_quoting(sample: &str, separator: u8, given: Option<u8>) -> (Dialect, Vec<Record>) {
     let mut dialect = Dialect { quote: given.unwrap_or(b'"'), ..Dialect::plain(separator) };
     let mut rows = split(sample, dialect);
     let sound = |rows: &[Record]| rows.iter().filter(|row| !row.has_stray_quotes).count();
     if given.is_none() && sample.contains('\'') && !rows.iter().any(|row| row.has_quotes) {
-        let single = Dialect { quote: b'\'', has_backslashes: sample.contains("\\'"), ..dialect };
-        let other = split(sample, single);
-        let quoted = other.iter().filter(|row| row.has_quotes).count();
-        // A lone `'` also starts a name or a number that a spreadsheet should keep as text.
-        let is_whole = sound(&other) == other.len() && other.len() * 10 >= rows.len() * 9;
-        let is_usual = quoted * 2 >= other.len() || score(&other).alike > score(&rows).alike;
-        if quoted > 0 && is_whole && is_usual {
-            return (single, other);
+        for has_backslashes in [false, true] {
+            let single = Dialect { quote: b'\'', has_backslashes, ..dialect };
+            let other = split(sample, single);
+            if has_single_quotes(&other, &rows) {
+                return (single, other);
+            }
         }
     }
     if sample.as_bytes().windows(2).any(|pair| pair == [b'\\', dialect.quote]) {
@@ -150,8 +164,16 @@ pub(super) fn guess(sample: &str, options: &Options, usual: u8) -> Guess {
         if is_one_column_of_decimals(&best.1) && best.0.separator == b',' {
             return Guess { dialect: Dialect::plain(b';'), rival: Some(b',') };
         }
-        let is_as_good = |(_, rows): &(Dialect, Vec<Record>)| score(rows) == best_score;
-        let rival = ways.pop().filter(is_as_good).map(|(dialect, _)| dialect.separator);
+        let is_as_good = |(_, rows): &(Dialect, Vec<Record>)| {
+            let other = score(rows);
+            let has_same_shape = Score { clean: best_score.clean, ..other } == best_score;
+            has_same_shape && (best_score.clean < 100 || other.clean == 100)
+        };
+        let mut rival = ways.pop().filter(is_as_good);
+        if let Some(other) = rival.as_mut().filter(|(dialect, _)| dialect.separator == usual) {
+            std::mem::swap(other, &mut best);
+        }
+        let rival = rival.map(|(dialect, _)| dialect.separator);
         return Guess { dialect: with_spacing(best), rival };
     }
     best = try_one(usual);

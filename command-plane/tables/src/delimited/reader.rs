@@ -98,6 +98,13 @@ impl CsvFile {
             ));
         }
 
+        if dialect.quote == b'\'' && options.quote.is_none() && !sample.starts_with('\'') {
+            file.note(format_args!(
+                "' is read as its quote (if it is not: {})",
+                advice("quote", "'\"'")
+            ));
+        }
+
         let mut start = Cursor::new(start);
         start.set_position(skipped as u64);
         let first_line = if skipped > 0 { 2 } else { 1 };

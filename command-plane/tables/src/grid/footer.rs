@@ -16,13 +16,15 @@ pub(super) struct Shape {
     has_lone_cells: bool,
 }
 
+/// Whether it starts as a remark does: `* Provisional`, `Source: …`.
+fn is_labelled(text: &str) -> bool {
+    text.starts_with(['#', '*', '©', '(', '†']) || text.contains(": ") || text.ends_with(':')
+}
+
 fn is_sentence(text: &str) -> bool {
     let text = text.trim();
-    text.starts_with(['#', '*', '©', '(', '†'])
-        || text.contains(": ")
-        || text.ends_with(':')
-        || text.ends_with('.') && text.split(' ').count() > 2
-        || text.split(' ').count() > 5
+    let words = text.split(' ').count();
+    is_labelled(text) || text.ends_with('.') && words > 2 || words > 5
 }
 
 impl Shape {
@@ -54,7 +56,11 @@ impl Shape {
             let is_sparse = row.filled() * 2 <= width && row.len() < width;
             return is_lone || is_misfit || is_sparse || is_prose && width > 1;
         }
-        is_lone && is_misfit || is_prose && (is_lone || is_misfit || row.len() < width)
+        // With no empty row above it, a row that has all its fields needs more against it.
+        let is_short = row.len() < width;
+        let is_word_among_figures = is_lone && is_misfit && (is_short || first.contains(' '));
+        is_word_among_figures
+            || is_prose && (is_misfit || is_short || is_lone && is_labelled(first))
     }
 
     /// Where the footer starts among the last rows of the table.

@@ -117,6 +117,14 @@ pub(super) fn find(rows: &[Record]) -> usize {
     (0..full).find(|&index| !is_title(index)).unwrap_or(full)
 }
 
+fn is_unit(text: &str) -> bool {
+    const KNOWN: &str = "mm cm m km in ft mi mg g kg t lb oz ml l ms s sec min h hours days years w kw kwh mw v hz pa hpa \
+        bar ppm pcs units count eur usd gbp chf jpy";
+    text.starts_with(['(', '[', '#'])
+        || text.contains(['%', '°', '/', '€', '$', '£'])
+        || KNOWN.split(' ').any(|unit| text.eq_ignore_ascii_case(unit))
+}
+
 /// Whether `row`, which comes next after `header`, has units or more names, and no data.
 pub(super) fn continues(header: &Record, row: &Record, below: &[Record]) -> bool {
     let kinds = Kind::of_columns(below, header.len());
@@ -124,9 +132,6 @@ pub(super) fn continues(header: &Record, row: &Record, below: &[Record]) -> bool
     let is_unlabelled = first.is_empty() && below.iter().all(|other| !other.field(0).is_empty())
         || first == header.field(0).trim()
         || ["unit", "units"].iter().any(|word| first.eq_ignore_ascii_case(word));
-    let is_unit = |text: &str| {
-        text.starts_with(['(', '[', '#']) || text.contains(['%', '°', '/', '€', '$', '£'])
-    };
     let mut labels = Vec::new();
     for (field, _) in row.fields().zip(kinds).filter(|(_, kind)| kind.is_figure()) {
         match Kind::of(field) {
@@ -136,8 +141,7 @@ pub(super) fn continues(header: &Record, row: &Record, below: &[Record]) -> bool
             _ => return false,
         }
     }
-    let are_distinct = labels.iter().collect::<HashSet<_>>().len() > 1;
-    !labels.is_empty() && (is_unlabelled || are_distinct || labels.into_iter().all(is_unit))
+    !labels.is_empty() && (is_unlabelled || labels.into_iter().all(is_unit))
 }
 
 /// Whether each row has one field more than the header, and the first names the row, as R writes it.
@@ -152,5 +156,6 @@ pub(super) fn lacks_first_name(header: &Record, rows: &[Record]) -> bool {
     rows.iter().all(|row| row.len() == header.len() + 1)
         && rows.iter().any(|row| row.reach() > header.len())
         && names.len() == rows.len()
+        && !rows.iter().flat_map(Record::fields).any(|field| field.ends_with('\\'))
         && (is_as_r_writes || header.len() > 1 && (is_numbered || !ends_in_decimals))
 }

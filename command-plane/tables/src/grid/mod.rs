@@ -6,6 +6,7 @@
 mod footer;
 mod header;
 mod names;
+mod oddities;
 mod record;
 mod table;
 mod totals;

@@ -17,6 +17,8 @@ pub(crate) struct Record {
     pub(crate) has_stray_quotes: bool,
     /// Whether an empty row comes just before it.
     pub(crate) follows_gap: bool,
+    /// The line of that row, if it had fields.
+    pub(crate) empty_fields_above: Option<u64>,
 }
 
 /// Where records come from.

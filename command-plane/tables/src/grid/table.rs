@@ -10,6 +10,7 @@ use super::{
     Record, RecordSource,
     footer::{MAX_FOOTER, Shape},
     header,
+    oddities::{Oddities, Setting},
     totals::{self, Sums, Verdict},
     unique_names,
 };
@@ -45,8 +46,8 @@ pub struct TextTable {
     header: Record,
     shape: Shape,
     sums: Sums,
-    has_short_rows: bool,
-    has_stray_quotes: bool,
+    oddities: Oddities,
+    is_at_first_row: bool,
     has_subtotals: bool,
     /// Whether `schema` has just the names of the header, with none made up and none left out.
     pub(crate) has_own_names: bool,
@@ -87,8 +88,8 @@ impl TextTable {
             header: Record::default(),
             shape: Shape::of(&[], 0),
             sums: Sums::new(&[]),
-            has_short_rows: false,
-            has_stray_quotes: false,
+            oddities: Oddities::new(),
+            is_at_first_row: true,
             has_subtotals: false,
             has_own_names: true,
             first_left_out: None,
@@ -108,12 +109,15 @@ impl TextTable {
     fn read_ahead(&mut self) -> Result<()> {
         let mut record = std::mem::take(&mut self.spare);
         let mut follows_gap = false;
+        let mut empty_fields = None;
         while self.source.read(&mut record)? {
             if record.is_blank() {
                 follows_gap = true;
+                empty_fields = empty_fields.or((record.len() > 1).then_some(record.line));
                 self.empty_rows += 1;
             } else {
                 record.follows_gap = follows_gap;
+                record.empty_fields_above = empty_fields;
                 self.held.push_back(record);
                 return Ok(());
             }
@@ -248,12 +252,14 @@ impl TextTable {
     fn admits(&mut self, row: &Record) -> bool {
         let rows = std::slice::from_ref(row);
         let width = self.schema.fields().len();
-        if width > 1 && row.text == self.header.text {
-            self.leave_out(rows, "a repeat of the header");
-            return false;
-        }
         if self.file.options.footer.is_some() {
             return true;
+        }
+        // Where files have been joined, each may have had a byte-order mark.
+        if width > 1 && row.text.trim_start_matches('\u{feff}') == self.header.text {
+            let how = advice("footer", 0);
+            self.leave_out(rows, &format!("a repeat of the header (to keep all: {how})"));
+            return false;
         }
         if width > 1 && row.len() == 1 && row.text.starts_with('#') {
             self.leave_out(rows, &format!("a comment (to keep all: {})", advice("footer", 0)));
@@ -307,21 +313,14 @@ impl TextTable {
     /// Refuses a row with values that have no column, and reports the first of each other oddity.
     fn check(&mut self, row: &Record) -> Result<()> {
         let width = self.schema.fields().len();
-        let line = row.line;
         if row.len() > width && row.reach() > width {
             return Err(self.too_long(row));
         }
-        if row.len() < width && !std::mem::replace(&mut self.has_short_rows, true) {
-            self.file.note(format_args!(
-                "line {line} has {} of {width} fields; in such rows the rest are empty",
-                row.len()
-            ));
-        }
-        if row.has_stray_quotes && !std::mem::replace(&mut self.has_stray_quotes, true) {
-            self.file.note(format_args!(
-                "line {line} has quotes that do not enclose their field; such quotes are kept as text"
-            ));
-        }
+        self.first_left_out = self.first_left_out.or(row.empty_fields_above);
+        let is_first_row =
+            std::mem::take(&mut self.is_at_first_row) && self.file.options.header.is_none();
+        let table = Setting { kinds: &self.shape.kinds, separator: self.separator, is_first_row };
+        self.oddities.check(row, &table, |oddity| self.file.note(oddity));
         Ok(())
     }
 

@@ -114,8 +114,8 @@ impl Sums {
         }
         let is_unnamed = self.is_first_filled && row.field(0).trim().is_empty() && texts == 0;
         match equal {
-            1.. if equal == all && is_unnamed && self.rows > 1 => Verdict::Totals,
-            1.. if equal == all && self.rows > 2 => Verdict::Doubtful,
+            1.. if equal == all && is_unnamed && self.rows > 2 => Verdict::Totals,
+            1.. if equal == all && (is_unnamed || self.rows > 2) => Verdict::Doubtful,
             _ => Verdict::Data,
         }
     }

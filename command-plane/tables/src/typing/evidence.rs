@@ -38,9 +38,11 @@ pub(super) fn is_infinite(text: &str) -> bool {
 struct Numbers {
     whole_digits: i32,
     decimals: i32,
-    /// The most digits of a value that is not whole, or too large for an integer.
+    /// The most digits of a value.
     longest: u32,
     is_beyond_integers: bool,
+    /// Whether a float would round one of those that are whole.
+    is_beyond_floats: bool,
     has_exponents: bool,
     has_infinities: bool,
     unit: Option<char>,
@@ -54,6 +56,7 @@ impl Numbers {
         self.decimals = self.decimals.max(number.scale);
         self.longest = self.longest.max(number.length());
         self.is_beyond_integers |= i64::try_from(number.digits).is_err();
+        self.is_beyond_floats |= number.scale == 0 && number.digits.unsigned_abs() > 1 << 53;
         self.has_exponents |= number.has_exponent;
         self.has_plain |= number.unit.is_none();
         if number.unit.is_some() && *self.unit.get_or_insert(number.unit?) != number.unit? {
@@ -65,7 +68,7 @@ impl Numbers {
 
     fn kind(&self, prefers_floats: bool) -> Type {
         let digits = self.whole_digits + self.decimals;
-        let is_exact_as_float = self.longest <= FLOAT_DIGITS;
+        let is_exact_as_float = self.longest <= FLOAT_DIGITS && !self.is_beyond_floats;
         let is_computed = self.decimals > if prefers_floats { 0 } else { MOST_DECIMALS };
         let is_vast = self.has_exponents && digits > 18;
         if self.has_infinities || is_vast || is_computed && is_exact_as_float {

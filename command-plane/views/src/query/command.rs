@@ -102,7 +102,13 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let own = replaced.is_some().then(|| own_format(&file)).transpose();
     // A refusal says all that the notes would.
     let own = own.inspect_err(|_| drop(cx.budget.take_own_notes())).map_err(about_input)?;
-    let request = Request { name, options, query, format: destination.format(own)? };
+    let request = Request {
+        name,
+        options,
+        query,
+        format: destination.format(own)?,
+        is_in_place: own.is_some(),
+    };
     destination.deliver(cx, replaced.and_then(|stat| stat.version), |out| {
         if !file.needs_worker() && (file.format.is_some() || !file.options.names_a_format()) {
             return request.write(file, out).map_err(about_input);

@@ -8,6 +8,7 @@ use mirage_runtime::{
 };
 use mirage_tables::{
     CsvFile, Listing, Options, OutputFormat, ParquetFile, Purpose, Syntax, Table, TableFile, Types,
+    write_parquet,
 };
 use mirage_types::view::Format;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,8 @@ pub(super) struct Request {
     pub(super) options: Options,
     pub(super) query: Query,
     pub(super) format: OutputFormat,
+    /// Whether the output replaces the input.
+    pub(super) is_in_place: bool,
 }
 
 fn write_in_worker(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
@@ -45,6 +48,17 @@ impl Request {
                 return Err(Error::fatal(
                     "--separator, --encoding and --header are only for CSV input",
                 ));
+            }
+            Some(Format::Parquet) if self.is_in_place && format == OutputFormat::Parquet => {
+                let parquet = ParquetFile::open(&file, Purpose::Parquet)?;
+                let notes = parquet.notes();
+                let selection = self.query.on_parquet(parquet)?;
+                return write_parquet(
+                    &selection.fields.clone(),
+                    notes,
+                    selection.into_batches(),
+                    out,
+                );
             }
             Some(Format::Parquet) => {
                 let purpose =

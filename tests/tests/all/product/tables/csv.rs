@@ -142,7 +142,13 @@ fn other_quotes_and_widths_are_read_without_a_word() {
         ("\" a\",\" b\"\n\" x\",\" y\"\n", "a,b\n x, y\n"),
         ("'a','b'\n'x, y','it''s'\n", "a,b\n\"x, y\",it's\n"),
         ("id,b\n'007,x\n'008,y\n", "id,b\n'007,x\n'008,y\n"),
-        ("name,n\nAnn,absent\nBo,5\nCy,7\n", "name,n\nAnn,absent\nBo,5\nCy,7\n"),
+        ("chr,a,b\n1,5,9\n2,5,9\nX,,\n", "chr,a,b\n1,5,9\n2,5,9\nX,,\n"),
+        (
+            "a,b\nMilk,y\nEggs,n\nTea,y\nCall them about it.,\n",
+            "a,b\nMilk,y\nEggs,n\nTea,y\nCall them about it.,\n",
+        ),
+        ("'a','b'\n'1','C:\\'\n'2','x\ny'\n", "a,b\n1,C:\\\n2,\"x\ny\"\n"),
+        ("a,b\n'007,x'\n'008,y'\n", "a,b\n'007,x'\n'008,y'\n"),
         ("a,b\n\n1,x\n\n2,y\n\n3,z\n", "a,b\n1,x\n2,y\n3,z\n"),
     ] {
         shelf.put("t.csv", text);
@@ -166,7 +172,14 @@ fn each_line_that_is_left_out_or_doubtful_is_reported() {
             clean,
             "line 4 ('Total, 12') is left out as totals",
         ),
-        ("region,n\nnorth,5\nsouth,7\n,12\n", clean, "left out as totals"),
+        ("r,n\na,5\nb,7\nc,1\n,13\n", "r,n\na,5\nb,7\nc,1\n", "left out as totals"),
+        ("r,n\na,1\nb,2\n,3\n", "r,n\na,1\nb,2\n,3\n", "kept, but may be totals"),
+        ("r,n\nAnn,absent\nBo,5\nCy,7\n", "r,n\nAnn,absent\nBo,5\nCy,7\n", "may be a header"),
+        ("a,b\n1,2\n3,4\n\nx,y\n5,6\n", "a,b\n1,2\n3,4\nx,y\n5,6\n", "line 5 ('x, y') is kept"),
+        ("region,n\nnorth,5\n,\nsouth,7\n", clean, "line 3 has only empty fields"),
+        ("id,a|b|c\nq,x|y|z\n", "id,a|b|c\nq,x|y|z\n", "not split at '|'"),
+        ("id,b\nx,'A'\ny,'B'\n", "id,b\nx,A\ny,B\n", "' is read as its quote"),
+        ("a,b\nw,x\ny,\"\nz,\"\n", "a,b\nw,x\ny,\"\nz,\"\n", "line 3 opens a quote"),
         ("region,n\nnorth,5\nregion,n\nsouth,7\n", clean, "a repeat of the header"),
         ("region,n\nnorth,5\n# checked\nsouth,7\n", clean, "left out as a comment"),
         (

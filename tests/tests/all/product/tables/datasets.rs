@@ -56,6 +56,19 @@ fn partitions_and_row_groups_that_cannot_match_are_not_read() {
 }
 
 #[test]
+fn no_value_is_lost_where_files_differ() {
+    let shelf = Shelf::with("h/y=2024/a.csv", "y,v\n2024,1\n");
+    shelf.put("h/y=2025/a.csv", "v\n2\n");
+    shelf.gives("sql \"select * from 'h'\"", "y,v\n2024,1\n2025,2\n", &[]);
+    shelf.put("d/a.parquet", file(vec![("k", Arc::new(Int64Array::from(vec![(1 << 53) + 1])))]));
+    shelf.put(
+        "d/b.parquet",
+        file(vec![("k", Arc::new(arrow_array::Float64Array::from(vec![0.5])))]),
+    );
+    shelf.refuses("cat d@csv", "that a float would round");
+}
+
+#[test]
 fn what_is_no_table_is_named() {
     let shelf = lake();
     shelf.put("lake/README.md", "words");

@@ -61,6 +61,7 @@ fn a_text_keeps_its_headings_lists_tables_and_columns() {
         let parts = [
             "# Résumé\n",
             "Plain and bold words.",
+            "It is 10^6 in all.",
             "- An item",
             "1. An item",
             "2. An item",
@@ -87,6 +88,8 @@ fn a_text_keeps_its_headings_lists_tables_and_columns() {
         &shelf.run("cat across.pdf@text").ok(),
         &["2 of the left", "0 of the right"],
     );
+    let ledger = ["| Rent | 5.00 |  |\n| Pay |  | 9.00 |", "It is 10^6 in all."];
+    assert_has_in_order(&shelf.run("cat ledger.pdf@text").ok(), &ledger);
     let slides = format!(
         "<!-- slide 1 -->\n\n# Résumé\n\n- One\n    - Two\n\nNotes: Speak up\n\n<!-- slide 2 -->\n\n{TABLE}"
     );

@@ -136,6 +136,16 @@ fn a_page_that_claims_too_much_is_refused() {
 }
 
 #[test]
+fn a_file_that_is_rewritten_in_place_keeps_its_metadata() {
+    let note =
+        parquet::file::metadata::KeyValue::new("owner".to_owned(), "the finance team".to_owned());
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(vec![note]));
+    let shelf = Shelf::with("t.parquet", parquet(every_type(), properties.build()));
+    let script = "cp t.parquet /tmp; cd /tmp; table -n 1 -o t.parquet t.parquet; grep -c 'the finance team' t.parquet";
+    shelf.gives(script, "1\n", &[]);
+}
+
+#[test]
 fn a_footer_as_dremio_wrote_it_is_read() {
     let file = parquet(
         vec![("n", Arc::new(Int64Array::from(vec![7])) as ArrayRef)],

@@ -114,6 +114,29 @@ fn a_float_is_compared_with_a_decimal_as_a_float() {
 }
 
 #[test]
+fn no_value_is_rounded_to_the_type_beside_it() {
+    let shelf = Shelf::with("t.csv", "p,q\n0.1,3\n0.2,4\n");
+    shelf.put("k.jsonl", "{\"k\":9007199254740993}\n{\"k\":0.5}\n");
+    for (query, answer) in [
+        ("select count(*) from 't.csv' where p > $x", "2"),
+        ("select count(*) from 't.csv' where p = '0.14' or q in ('3.4')", "0"),
+        ("select count(*) from 't.csv' where p < concat('0.1', q)", "1"),
+        ("select q * $x from 't.csv' limit $n", "0.18"),
+        ("select median(q) + percentile_cont(0.5) within group (order by p) from 't.csv'", "3.65"),
+        ("select 19.99::int", "20"),
+        ("select max(k) from 'k.jsonl'", "9007199254740993.0"),
+        (
+            "select arrow_cast('2024-01-02T05:00:00', 'Timestamp(Second, Some(\"+09:00\"))') >= date '2024-01-02'",
+            "true",
+        ),
+        ("with s as (select q from 't.csv' order by q desc) select * from s limit 1", "4"),
+    ] {
+        let script = format!("sql -p x=0.06 -p n=1 <<'END' | tail -n +2\n{query}\nEND");
+        shelf.gives(&script, &format!("{answer}\n"), &[]);
+    }
+}
+
+#[test]
 fn every_spelling_of_numbers_and_dates_gives_one_answer() {
     let shelf = Shelf::new();
     let query = sql("select sum(amount) a, min(day) d, min(code) c from 't.csv'");
@@ -179,6 +202,10 @@ fn a_mistake_is_named() {
         ),
         ("select sum(city) from 't.csv'", "no function takes these types: 'sum(text)'"),
         ("select * from t", "put a path in single quotes"),
+        ("select * from 't.csv' a full join 't.csv' b using (id)", "a RIGHT or FULL join needs ON"),
+        ("select 1 except all select 1", "EXCEPT ALL"),
+        ("select * from 't.csv' tablesample (1 rows)", "TABLESAMPLE"),
+        ("select 2 ^ 3", "use power"),
         ("selec 1", "syntax error"),
         ("drop table 't.csv'", "only SELECT"),
         ("select * into u from 't.csv'", "cannot make a table"),

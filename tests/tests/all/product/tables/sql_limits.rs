@@ -38,6 +38,14 @@ fn a_join_that_does_not_fit_is_made_by_sorting() {
 }
 
 #[test]
+fn files_of_text_that_do_not_fit_are_joined() {
+    let script = "cd /tmp
+        sql -o t.parquet \"select value k, repeat('x', 400) || value pad from range(150000)\"
+        sql \"select count(*) n from 't.parquet' a join 't.parquet' b on a.k = b.k where a.pad >= b.pad\"";
+    assert_eq!(with_limits(&[("MIRAGE_MAX_MEMORY", "64M")], script).ok(), "n\n150000\n");
+}
+
+#[test]
 fn a_query_that_allocates_without_end_stops_only_its_script() {
     for query in
         ["repeat('x', 2000000000)", "array_agg(repeat('x', 1000) || value) from range(1000000000)"]

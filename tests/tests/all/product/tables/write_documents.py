@@ -11,7 +11,9 @@ from reportlab import platypus
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.pdfgen.canvas import Canvas
 
-FIRST = " ".join(f"Le café numéro {n} est très apprécié à Zürich." for n in range(1, 90))
+FIRST = " ".join(
+    f"Le café numéro {n} est très apprécié à Zürich." for n in range(1, 90)
+)
 ROWS = [["Région", "Note", "Prix"], ["Nord", "a | b", "1,50"], ["Sud", "été", "12,00"]]
 
 
@@ -23,6 +25,9 @@ def word() -> None:
     paragraph = document.add_paragraph("Plain and ")
     paragraph.add_run("bold").bold = True
     paragraph.add_run(" words.")
+    paragraph = document.add_paragraph("It is 10")
+    paragraph.add_run("6").font.superscript = True
+    paragraph.add_run(" in all.")
     for style in ("List Bullet", "List Number", "List Number"):
         document.add_paragraph("An item", style)
     document.add_heading("Prices", 2)
@@ -67,7 +72,7 @@ def workbook() -> None:
     sheet.merge_cells("A3:A4")
     other = book.create_sheet("Other")
     other.append(["at"])
-    other.append([datetime.datetime(2024, 2, 3, 4, 5, 6)])
+    other.append([datetime.datetime.fromisoformat("2024-02-03T04:05:06")])
     book.save("book.xlsx")
     sheet["XFD1048576"] = 1
     book.save("vast.xlsx")
@@ -89,10 +94,21 @@ def pdfs() -> None:
     document.addPageTemplates(platypus.PageTemplate(frames=frames))
     document.build(story)
 
+    ledger = [["Text", "Debit", "Credit"], ["Rent", "5.00", ""], ["Pay", "", "9.00"]]
+    table = platypus.Table(
+        ledger, colWidths=100, style=[("ALIGN", (1, 1), (-1, -1), "RIGHT")]
+    )
+    million = platypus.Paragraph("It is 10<super>6</super> in all.", styles["Normal"])
+    platypus.SimpleDocTemplate("ledger.pdf").build([table, million])
+
     across = Canvas("across.pdf")
     for line in range(3):
-        across.drawString(50, 700 - 14 * line, f"this is line {line} of the left column")
-        across.drawString(320, 700 - 14 * line, f"this is line {line} of the right column")
+        across.drawString(
+            50, 700 - 14 * line, f"this is line {line} of the left column"
+        )
+        across.drawString(
+            320, 700 - 14 * line, f"this is line {line} of the right column"
+        )
     across.save()
     locked = Canvas("locked.pdf", encrypt="password")
     locked.drawString(50, 700, "secret")

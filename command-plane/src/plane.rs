@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use mirage_extensions::Provided;
 use mirage_proto::{given, time, v1};
 use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Viewed, Writer};
-use mirage_sdk::{Client, ExecGuard, Report, SessionState};
+use mirage_sdk::{Beginning, Client, ExecGuard, Report, SessionState};
 use mirage_shell::{Invocation, Outcome};
 use mirage_types::{CustomView, Errno, Result, WorkspaceInfo};
 use mirage_views::BuiltInViews;
@@ -108,10 +108,12 @@ impl CommandPlane {
     async fn run(
         &self,
         data: Client,
-        request: v1::ExecRequest,
+        mut request: v1::ExecRequest,
         streams: Streams,
         left: CancellationToken,
     ) -> Result<u8> {
+        let check = request.check.take();
+        let is_check = check.is_some();
         let limits = self.options.limits(time::duration(request.timeout)?);
         let budget =
             Budget::new(limits, Handle::current()).map_err(|why| Errno::Again.because(why))?;
@@ -125,10 +127,13 @@ impl CommandPlane {
             Some(v1::exec_request::Source::ScriptBytes(bytes)) => bytes,
             None => &[],
         };
-        let mut frame = data
-            .workspace(&request.workspace)
-            .begin(session, isolated, budget.limits().timeout, script, &request.agent_id)
-            .await?;
+        let timeout = budget.limits().timeout;
+        let beginning =
+            Beginning { session, isolated, timeout, script, label: &request.agent_id, check };
+        let mut frame = data.workspace(&request.workspace).begin(beginning).await?;
+        if is_check {
+            request.source = Some(v1::exec_request::Source::Script(frame.check_script.clone()));
+        }
         budget.set_tenant(&frame.info.tenant);
         let Equipment { files, queue, provided, sandboxes } = self.equip(&mut frame, &budget);
         let caller_stderr = streams.stderr.clone();
@@ -173,8 +178,9 @@ impl CommandPlane {
             commands: budget.tally().counts(),
             output_size: stdout_size.load(Relaxed) + stderr_size.load(Relaxed),
             cancelled,
+            has_passed: is_check && status == 0 && !left.is_cancelled(),
         };
-        match frame.end(status == 0 && !dry_run, session).await {
+        match frame.end(status == 0 && !dry_run && !is_check, session).await {
             Ok(contested) if contested.is_empty() => {}
             Ok(contested) => notes.push(format!(
                 "not saved to the session, as another call set it first: {}",

@@ -121,6 +121,19 @@ impl ExecService for CommandPlane {
     ) -> Result<Response<v1::ExecResponse>, Status> {
         let data = self.data_for(&request);
         let mut request = request.into_inner();
+        if request.check.is_some() {
+            // Nothing that the caller gives may bear on how a check ends.
+            let v1::ExecRequest { workspace, timeout, output_budget, agent_id, check, .. } =
+                request;
+            request = v1::ExecRequest {
+                workspace,
+                timeout,
+                output_budget,
+                agent_id,
+                check,
+                ..Default::default()
+            };
+        }
         let id = uuid::Uuid::new_v4().as_fields().0;
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
             let workspace = data.workspace(&request.workspace);
@@ -169,6 +182,9 @@ impl ExecService for CommandPlane {
         else {
             return Err(to_status(Errno::Invalid.because("the first message must be `start`")));
         };
+        if request.check.is_some() {
+            return Err(to_status(Errno::Invalid.because("a check runs only through `Exec`")));
+        }
         let (sender, mut events) = mpsc::channel(BACKLOG);
         let left = CancellationToken::new();
         let streams = Streams {

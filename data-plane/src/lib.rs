@@ -7,17 +7,22 @@
 //! | `plane` | putting the rest together |
 //! | `options` | the settings of a data plane |
 //! | `service` | gRPC handlers, which convert and delegate |
-//! | `catalog`, `scripts`, `history`, `sync`, `collect` | workspaces and archives; running scripts; snapshots and undo; publishing; freeing |
+//! | `merge`, `watch` | bringing forks together; following changes |
+//! | `catalog`, `scripts`, `history`, `sync`, `collect` | workspaces and archives; running scripts; snapshots, undo and reverts; publishing; freeing |
+//! | `blame` | who made a change, and who wrote a line |
 //! | `files` | resolving, reading, writing and listing over the overlay |
 //! | `sources`, `access`, `journal` | mounts, pins and the cache; tokens, grants and quotas; who did what |
-//! | `store` | all SQL, and the blobs |
+//! | `store`, `lines` | all SQL, and the blobs; comparing and merging texts |
 
 mod access;
+mod blame;
 mod catalog;
 mod collect;
 mod files;
 mod history;
 mod journal;
+mod lines;
+mod merge;
 mod options;
 mod plane;
 mod scripts;
@@ -25,8 +30,10 @@ mod service;
 mod sources;
 mod store;
 mod sync;
+mod watch;
 
 pub use access::{Connection, Grants, Quotas};
+pub use files::Retention;
 pub use journal::JournalOptions;
 pub use options::Options;
 pub use plane::DataPlane;

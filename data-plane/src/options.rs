@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use mirage_transport::parse_size;
 
-use crate::{journal::JournalOptions, store::Storage};
+use crate::{files::Retention, journal::JournalOptions, store::Storage};
 
 /// The flags of a data plane.
 #[derive(Clone, Debug, clap::Args)]
@@ -31,6 +31,9 @@ pub struct Options {
     /// Where the store is.
     #[command(flatten)]
     pub storage: Storage,
+    /// How much publications keep.
+    #[command(flatten)]
+    pub retention: Retention,
     /// How much the journal keeps.
     #[command(flatten)]
     pub journal: JournalOptions,

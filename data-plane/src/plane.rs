@@ -66,7 +66,14 @@ impl DataPlane {
         };
         let journal = Journal::new(store.clone(), options.journal);
         let memory = MemoryBudget::new(options.work_memory);
-        let workspaces = Arc::new(Workspaces::new(store, Arc::new(cache), policy, journal, memory));
+        let workspaces = Arc::new(Workspaces::new(
+            store,
+            Arc::new(cache),
+            policy,
+            journal,
+            memory,
+            options.retention,
+        ));
         Ok(Self { service: Service::new(workspaces.clone()), workspaces })
     }
 

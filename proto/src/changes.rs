@@ -29,14 +29,18 @@ impl From<v1::Resolution> for Resolution {
 }
 
 impl From<Conflict> for v1::Conflict {
-    fn from(Conflict { base, theirs }: Conflict) -> Self {
-        Self { base, theirs }
+    fn from(Conflict { base, theirs, staged_by, changed_by }: Conflict) -> Self {
+        let staged_by = staged_by.map(|author| (*author).into());
+        let changed_by = changed_by.map(|author| (*author).into());
+        Self { base, theirs, staged_by, changed_by }
     }
 }
 
 impl From<v1::Conflict> for Conflict {
-    fn from(v1::Conflict { base, theirs }: v1::Conflict) -> Self {
-        Self { base, theirs }
+    fn from(v1::Conflict { base, theirs, staged_by, changed_by }: v1::Conflict) -> Self {
+        let staged_by = staged_by.map(|author| Box::new(author.into()));
+        let changed_by = changed_by.map(|author| Box::new(author.into()));
+        Self { base, theirs, staged_by, changed_by }
     }
 }
 
@@ -50,6 +54,7 @@ impl From<Change> for v1::Change {
             moved_from: change.moved_from,
             conflict: change.conflict.map(Into::into),
             summary: change.summary,
+            ..Self::default()
         }
     }
 }

@@ -28,3 +28,6 @@ pub const VIA_HEADER: &str = "mirage-via";
 
 /// The header that carries an API key.
 pub const API_KEY_HEADER: &str = "x-api-key";
+
+/// The header with which a call that only reads sees the sources, with nothing staged.
+pub const UNSTAGED_HEADER: &str = "mirage-unstaged";

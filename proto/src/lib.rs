@@ -10,6 +10,7 @@ mod journal;
 mod limits;
 mod mounts;
 mod programs;
+mod review;
 mod selection;
 mod status;
 pub mod time;
@@ -18,10 +19,11 @@ pub use access::{known_rights, right_numbers};
 pub use extensions::each;
 pub use headers::{
     AGENT_HEADER, API_KEY_HEADER, EXEC_HEADER, JOB_HEADER, PROGRAM_HEADER, SERVICE_HEADER,
-    TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER,
+    TOOL_HEADER, TOOL_MAY_SYNC, UNSTAGED_HEADER, VIA_HEADER,
 };
 pub use limits::{CONNECTION_WINDOW, FRAME, MAX_CHUNK, MAX_MESSAGE, MAX_OPERATIONS, WINDOW};
 pub use mounts::{given, known};
+pub use review::converted;
 pub use status::{from_status, to_status};
 
 /// The generated code.

@@ -150,6 +150,7 @@ impl From<WorkspaceInfo> for v1::Workspace {
             quota_bytes: Some(info.quota),
             staged_bytes: info.staged_bytes,
             create_time: Some(time::stamp(info.created)),
+            parent: info.parent.unwrap_or_default(),
             ..Self::default()
         }
     }
@@ -175,6 +176,7 @@ impl From<v1::Workspace> for WorkspaceInfo {
             programs: workspace.programs.unwrap_or_default().into(),
             quota: workspace.quota_bytes.unwrap_or_default(),
             staged_bytes: workspace.staged_bytes,
+            parent: given(workspace.parent),
             created: time::instant(workspace.create_time).ok().flatten().unwrap_or_default(),
         }
     }

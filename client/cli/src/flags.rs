@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 use clap::{
     ArgMatches, Args, CommandFactory, Parser, Subcommand, error::ErrorKind, parser::ValueSource,
 };
-use mirage_sdk::{Consistency, Mode, Resolution, SyncPolicy};
+use mirage_sdk::{Client, Consistency, Mode, SyncPolicy, Workspace, path};
 use mirage_transport::parse_seconds;
 
 /// The column at which the list of sources wraps.
@@ -160,28 +160,29 @@ pub(crate) enum Command {
     Status {
         #[command(flatten)]
         scope: Scope,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Show the staged changes as a unified diff
-    Diff {
-        #[command(flatten)]
-        scope: Scope,
-        /// Show only how many lines each file gains and loses
+        /// Print only an id of exactly those changes, for `sync --expect`
         #[arg(long)]
-        stat: bool,
+        id: bool,
         #[command(flatten)]
         format: Format,
     },
+    /// Show the staged changes as a unified diff, and their id
+    Diff(crate::commands::diff::Flags),
     /// Publish the staged changes; exit 1 if any is in conflict or fails
-    Sync {
-        #[command(flatten)]
-        scope: Scope,
-        #[command(flatten)]
-        resolution: ResolutionFlags,
-        #[command(flatten)]
-        format: Format,
-    },
+    Sync(crate::commands::sync::Flags),
+    /// Bring the changes of forks into a workspace; exit 1, with nothing changed, on a conflict
+    Merge(crate::commands::merge::Flags),
+    /// List what syncs have published, or the paths of one publication
+    Log(crate::commands::publications::LogFlags),
+    /// Stage the inverse of a publication, for review like any change
+    Revert(crate::commands::publications::RevertFlags),
+    /// Show who wrote each line of a file
+    Blame(crate::commands::blame::Flags),
+    /// Print each path that changes, staged or in its source
+    Watch(crate::commands::watch::Flags),
+    /// Add, list, run and remove the scripts that must pass before a sync
+    #[command(subcommand)]
+    Check(crate::commands::check::CheckCommand),
     /// Drop staged changes
     Reset {
         #[command(flatten)]
@@ -218,6 +219,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         of: Listing,
         /// Revert only what was done with this --agent-id
+        #[arg(long, value_name = "ID")]
+        agent_id: Option<String>,
+    },
+    /// Apply again what your last undo reverted
+    Redo {
+        #[command(flatten)]
+        of: Listing,
+        /// Apply only what was done with this --agent-id
         #[arg(long, value_name = "ID")]
         agent_id: Option<String>,
     },
@@ -298,7 +307,7 @@ pub(crate) enum Command {
     /// Mint, list and revoke tokens
     #[command(subcommand)]
     Token(crate::commands::TokenCommand),
-    /// List workspaces, or change one's sync policy
+    /// List workspaces, or change one's mounts or sync policy
     #[command(subcommand)]
     Workspace(WorkspaceCommand),
     /// List or delete a workspace's shell sessions
@@ -350,8 +359,33 @@ pub(crate) enum SnapshotCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum WorkspaceCommand {
-    /// List workspaces with their mounts
+    /// List workspaces with their mounts, each fork below its parent
     Ls(Format),
+    /// Add a mount to a workspace
+    #[command(after_help = mounts_help())]
+    Mount {
+        #[command(flatten)]
+        to: Named,
+        /// The source to mount
+        #[arg(value_name = "MOUNT", required_unless_present = "config")]
+        mount: Option<String>,
+        /// A YAML file whose mounts are added
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+        /// Hide the paths that fit this glob
+        #[arg(long, value_name = "GLOB")]
+        hide: Vec<String>,
+        /// Keep the paths that fit this glob from being changed
+        #[arg(long, value_name = "GLOB")]
+        read_only: Vec<String>,
+    },
+    /// Remove a mount from a workspace; refuses while it has unsynced changes
+    Unmount {
+        #[command(flatten)]
+        from: Named,
+        /// The mount's prefix
+        prefix: String,
+    },
     /// Change when a workspace's changes reach their sources
     Policy {
         #[command(flatten)]
@@ -414,6 +448,18 @@ pub(crate) struct Scope {
     pub(crate) paths: Vec<String>,
 }
 
+impl Scope {
+    /// Its workspace, and its paths from the root.
+    pub(crate) fn open(self, client: &Client) -> (Workspace, Vec<String>) {
+        (client.workspace(self.within.workspace), absolute(&self.paths))
+    }
+}
+
+/// Paths of a workspace, which may have been given without their first slash.
+pub(crate) fn absolute(paths: &[String]) -> Vec<String> {
+    paths.iter().map(|given| path::join("/", given)).collect()
+}
+
 #[derive(Args, Clone, Copy, Default)]
 pub(crate) struct Format {
     /// Print JSON
@@ -464,7 +510,7 @@ pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// What describes a workspace besides its mounts.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Settings {
     /// A YAML file that describes the workspace
     #[arg(long, value_name = "FILE")]
@@ -514,31 +560,6 @@ pub(crate) struct Settings {
     /// Whose workspace it is, for the operator to say
     #[arg(long, value_name = "NAME")]
     pub(crate) tenant: Option<String>,
-}
-
-#[derive(Args)]
-#[group(multiple = false)]
-pub(crate) struct ResolutionFlags {
-    /// In a conflict, publish the staged change over the source's
-    #[arg(long)]
-    ours: bool,
-    /// In a conflict, drop the staged change
-    #[arg(long)]
-    theirs: bool,
-    /// In a conflict, merge the two line by line
-    #[arg(long)]
-    merge: bool,
-}
-
-impl ResolutionFlags {
-    pub(crate) fn chosen(&self) -> Resolution {
-        match self {
-            Self { ours: true, .. } => Resolution::Ours,
-            Self { theirs: true, .. } => Resolution::Theirs,
-            Self { merge: true, .. } => Resolution::Merge,
-            _ => Resolution::Report,
-        }
-    }
 }
 
 /// The settings of both planes. `run` takes them from their variables.

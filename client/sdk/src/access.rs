@@ -2,7 +2,7 @@
 
 use data_encoding::BASE64;
 use mirage_proto::{
-    API_KEY_HEADER, Link, TOOL_HEADER, TOOL_MAY_SYNC, right_numbers,
+    AGENT_HEADER, API_KEY_HEADER, Link, TOOL_HEADER, TOOL_MAY_SYNC, UNSTAGED_HEADER, right_numbers,
     v1::{self, access_service_client::AccessServiceClient},
 };
 use mirage_types::{Errno, Identity, Result, Right, TokenInfo, TokenSpec};
@@ -72,10 +72,10 @@ impl Client {
         self.with_header(HeaderName::from_static(API_KEY_HEADER), key.trim())
     }
 
-    /// The same client, with the credential, the agent and the tool marks of a request that it serves.
+    /// The same client, with the credential, the agent and the marks of a request that it serves.
     #[must_use]
     pub fn forwarding(&self, request: &HeaderMap) -> Self {
-        let own = [API_KEY_HEADER, mirage_proto::AGENT_HEADER].map(HeaderName::from_static);
+        let own = [API_KEY_HEADER, AGENT_HEADER, UNSTAGED_HEADER].map(HeaderName::from_static);
         let names = own.into_iter().chain([AUTHORIZATION]);
         let header = |name: HeaderName| request.get(&name).map(|value| (name, value.clone()));
         let mut client = self.with_headers(names.filter_map(header).collect());

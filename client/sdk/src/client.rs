@@ -175,6 +175,26 @@ impl Workspace {
         call!(self.client.data, WorkspaceServiceClient::set_sync_policy, request).map(drop)
     }
 
+    /// Adds a mount, once its source has answered.
+    pub async fn add_mount(&self, mount: MountSpec) -> Result<()> {
+        let request = v1::AddMountRequest {
+            workspace: self.name.clone(),
+            mount: Some(mount.into()),
+            request_id: request_id(),
+        };
+        call!(self.client.data, WorkspaceServiceClient::add_mount, request).map(drop)
+    }
+
+    /// Removes the mount with this prefix. With unsynced changes that is `EBUSY`.
+    pub async fn remove_mount(&self, prefix: &str) -> Result<()> {
+        let request = v1::RemoveMountRequest {
+            workspace: self.name.clone(),
+            prefix: prefix.to_owned(),
+            request_id: request_id(),
+        };
+        call!(self.client.data, WorkspaceServiceClient::remove_mount, request).map(drop)
+    }
+
     /// Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded.
     pub async fn destroy(&self, discard: bool) -> Result<()> {
         let request = v1::DeleteWorkspaceRequest {

@@ -105,6 +105,10 @@ impl Workspace {
     ) -> Result<Output> {
         let request =
             v1::ExecRequest { stdin: stdin.into(), output_budget, ..self.request(script) };
+        self.send_exec(request).await
+    }
+
+    pub(crate) async fn send_exec(&self, request: v1::ExecRequest) -> Result<Output> {
         let mut service = ExecServiceClient::new(self.client.command()?.clone())
             .max_decoding_message_size(MAX_MESSAGE);
         let reply = service.exec(request).await.map_err(failure)?.into_inner();

@@ -1,4 +1,4 @@
-//! Snapshots, forks, undo and archives.
+//! Snapshots, forks, merges, undo and archives.
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
@@ -6,7 +6,7 @@ use mirage_proto::{
     time,
     v1::{self, history_service_client::HistoryServiceClient},
 };
-use mirage_types::{Result, SnapshotInfo, WorkspaceInfo};
+use mirage_types::{Merged, Resolution, Result, SnapshotInfo, WorkspaceInfo};
 
 use crate::{
     Chunks, Client, Workspace,
@@ -90,6 +90,31 @@ impl Workspace {
         let request = v1::UndoRequest { workspace: self.name.clone(), request_id: request_id() };
         let reply = call!(self.client.data, HistoryServiceClient::undo, request)?;
         Ok(Paths { first: reply.paths, count: reply.count })
+    }
+
+    /// Applies again what the caller's last undo reverted, and gives its paths.
+    pub async fn redo(&self) -> Result<Paths> {
+        let request = v1::RedoRequest { workspace: self.name.clone(), request_id: request_id() };
+        let reply = call!(self.client.data, HistoryServiceClient::redo, request)?;
+        Ok(Paths { first: reply.paths, count: reply.count })
+    }
+
+    /// Brings in the changes of some forks, at or below `paths` if there are any. If the answer has a
+    /// conflict, nothing has changed. [`Resolution::Ours`] and [`Resolution::Theirs`] settle those.
+    pub async fn merge(
+        &self,
+        forks: Vec<String>,
+        paths: Vec<String>,
+        resolution: Resolution,
+    ) -> Result<Merged> {
+        let request = v1::MergeRequest {
+            workspace: self.name.clone(),
+            forks,
+            paths,
+            resolution: v1::Resolution::from(resolution).into(),
+            request_id: request_id(),
+        };
+        Ok(call!(self.client.data, HistoryServiceClient::merge, request)?.into())
     }
 
     /// The mount table and the staged changes, without secrets, as a tar archive.

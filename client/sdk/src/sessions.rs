@@ -37,6 +37,8 @@ pub struct Report {
     pub output_size: u64,
     /// It was stopped because [`ExecGuard::is_cancelled`] said so.
     pub cancelled: bool,
+    /// It is a check, and has passed.
+    pub has_passed: bool,
 }
 
 /// What a command plane needs in order to know that a write will succeed, before it sends it.
@@ -48,6 +50,23 @@ pub struct Queueing {
     pub room: u64,
     /// The most bytes that a path may have.
     pub longest_path: u64,
+}
+
+/// What a script begins with.
+#[derive(Clone, Debug, Default)]
+pub struct Beginning<'a> {
+    /// The session to load.
+    pub session: Option<String>,
+    /// Whether it gets a private branch.
+    pub isolated: bool,
+    /// The longest that it may run.
+    pub timeout: Duration,
+    /// Its text, for the journal.
+    pub script: &'a [u8],
+    /// What its caller calls itself, likewise.
+    pub label: &'a str,
+    /// The check that it is, if any.
+    pub check: Option<v1::CheckRun>,
 }
 
 /// A script's unit of work, from [`Workspace::begin`] to [`ExecGuard::end`].
@@ -70,22 +89,18 @@ pub struct ExecGuard {
     pub queueing: Queueing,
     /// What [`ExecGuard::end`] tells the journal.
     pub report: Report,
+    /// For a check: the script to run.
+    pub check_script: String,
+    check_key: String,
     owner: Workspace,
     id: String,
     version: i64,
 }
 
 impl Workspace {
-    /// Starts a script's unit of work, on a private branch if it is `isolated`. The `script` and the
-    /// caller's `label` are for the journal.
-    pub async fn begin(
-        &self,
-        session: Option<String>,
-        isolated: bool,
-        timeout: Duration,
-        script: &[u8],
-        label: &str,
-    ) -> Result<ExecGuard> {
+    /// Starts a script's unit of work.
+    pub async fn begin(&self, beginning: Beginning<'_>) -> Result<ExecGuard> {
+        let Beginning { session, isolated, timeout, script, label, check } = beginning;
         let request = v1::BeginExecRequest {
             workspace: self.name.clone(),
             session: session.unwrap_or_default(),
@@ -95,6 +110,7 @@ impl Workspace {
             script: Bytes::copy_from_slice(&script[..script.len().min(JournalEntry::MAX_SCRIPT)]),
             script_size: script.len() as u64,
             label: label.to_owned(),
+            check,
         };
         let begun = call!(self.client.data, SessionServiceClient::begin_exec, request)?;
         let info = info(begun.workspace);
@@ -118,6 +134,8 @@ impl Workspace {
                 longest_path: begun.longest_path,
             },
             report: Report::default(),
+            check_script: begun.check_script,
+            check_key: begun.check_key,
             id: begun.exec_id,
             version: begun.state_version,
         })
@@ -187,6 +205,7 @@ impl ExecGuard {
             commands: self.report.commands,
             output_size: self.report.output_size,
             cancelled: self.report.cancelled,
+            passed_check: if self.report.has_passed { self.check_key } else { String::new() },
             request_id: request_id(),
         };
         Ok(call!(self.owner.client.data, SessionServiceClient::end_exec, request)?.contested_state)

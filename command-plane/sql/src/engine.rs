@@ -1,6 +1,6 @@
 //! The engine's settings, memory and threads.
 
-use std::{num::NonZero, sync::Arc, thread};
+use std::{num::NonZero, sync::Arc, thread, time::Duration};
 
 use datafusion::{
     common::{TableReference, tree_node::TreeNodeRecursion},
@@ -50,6 +50,9 @@ const SHARED_JOIN_ROWS: usize = 8_000_000;
 
 /// Each of them has batches on their way from the disk.
 const RUNS_MERGED_AT_ONCE: usize = 8;
+
+/// A reader that waits for its source is not waited for any longer.
+const ABANDON_TIMEOUT: Duration = Duration::from_secs(1);
 
 const STACK: usize = 16 << 20;
 
@@ -187,6 +190,13 @@ impl Engine {
         })
     }
 
+    /// Ends a query that has failed, and waits a moment for its operators to give their memory back.
+    pub(crate) fn abandon(mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_timeout(ABANDON_TIMEOUT);
+        }
+    }
+
     /// Plans a statement, and starts it.
     pub(crate) async fn start(
         &self,
@@ -208,7 +218,7 @@ impl Engine {
 }
 
 impl Drop for Engine {
-    /// A reader may be waiting for a source, which is no reason for the next attempt to wait.
+    /// A reader may be waiting for a source, which is no reason for the command to wait.
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

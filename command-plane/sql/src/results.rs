@@ -117,8 +117,14 @@ impl Results {
         let fields: Fields = names.into_iter().zip(given.fields()).map(field).collect();
         let schema = Arc::new(Schema::new(fields));
         let mut results = Self { stream: Some(stream), engine, schema, first: None };
-        results.first = results.next()?;
-        Ok(results)
+        match results.next() {
+            Ok(first) => Ok(Self { first, ..results }),
+            Err(failure) => {
+                drop(results.stream);
+                results.engine.abandon();
+                Err(failure)
+            }
+        }
     }
 
     pub(crate) fn fields(&self) -> Fields {

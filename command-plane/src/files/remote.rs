@@ -432,6 +432,24 @@ impl FileSystem for Remote {
         self.ask(self.workspace.status(paths))
     }
 
+    fn wait_for(&self, path: &str) -> Result<()> {
+        self.queue.store()?;
+        let appears = async {
+            // The first item comes once the watch stands, so nothing falls between a look and the next item.
+            let mut changes = self.workspace.watch(path, None);
+            while changes.try_next().await?.is_some() {
+                match self.workspace.stat(path, Follow::No).await {
+                    Err(error) if error.is_absent() => {}
+                    found => return found.map(drop),
+                }
+            }
+            Ok(())
+        };
+        let waited = wait(&self.queue.runtime, appears);
+        self.knowledge.lock().recall.forget();
+        Ok(waited??)
+    }
+
     fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
         let publish = async {
             let mut steps = self.workspace.sync(paths, resolution).await?;

@@ -261,6 +261,17 @@ pub enum Outcome {
     NotMade(Error),
 }
 
+/// A file or a link that is about to be changed.
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    /// What it is.
+    pub stat: Stat,
+    /// Its attributes.
+    pub metadata: Metadata,
+    /// If the source keeps old versions: the id for [`Backend::read_kept`].
+    pub version_id: Option<String>,
+}
+
 /// A URL that reads or writes one object with no other credentials.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Presign {
@@ -348,6 +359,24 @@ pub trait Backend: Send + Sync {
     /// another or is gone, that is `ESTALE`. Attributes can change while the version stays the same.
     async fn metadata(&self, _key: &str, _version: Option<&str>) -> Result<Metadata> {
         Ok(Metadata::default())
+    }
+
+    /// Describes the file or the link at a key, if there is one, so that it can be brought back.
+    async fn outgoing(&self, key: &str) -> Result<Option<Outgoing>> {
+        let stat = match self.lookup(key).await? {
+            Found::At(stat) if !stat.is_dir() => stat,
+            _ => return Ok(None),
+        };
+        let mut metadata = Metadata::default();
+        if self.capabilities().metadata {
+            metadata = self.metadata(key, stat.version.as_deref()).await?;
+        }
+        Ok(Some(Outgoing { stat, metadata, version_id: None }))
+    }
+
+    /// Reads a version that the source has kept under an id. If it no longer has it, that is `ESTALE`.
+    async fn read_kept(&self, _key: &str, _range: Range, _id: &str) -> Result<(Stat, ByteStream)> {
+        Err(Errno::Unsupported.because("the source keeps no old versions"))
     }
 
     /// Publishes a batch, and gives each change's index and outcome as it is settled. A file appears

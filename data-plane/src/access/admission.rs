@@ -47,7 +47,7 @@ pub(crate) fn require_operator(caller: &Identity) -> Result<()> {
     if caller.is_operator() {
         return Ok(());
     }
-    Err(denied("only the operator adds or removes a command or a view"))
+    Err(denied("only the operator adds or removes a command, a view or a check"))
 }
 
 pub(super) fn is_directory(mount: &MountSpec) -> bool {
@@ -141,6 +141,48 @@ impl Policy {
             }
             None => Ok(spec),
         }
+    }
+
+    /// Refuses a caller that could not have made a workspace, and so may not change its mounts.
+    pub(crate) fn require_remounter(&self, spec: &WorkspaceSpec, caller: &Identity) -> Result<()> {
+        if !caller.workspaces.is_empty() {
+            return Err(denied(
+                "a token that is limited to some workspaces cannot change their mounts",
+            ));
+        }
+        if self.is_operators(spec) && !caller.is_operator() {
+            return Err(denied(
+                "only the operator changes the mounts of a workspace that the operator made",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A stored workspace with one more mount, which is made canonical.
+    pub(crate) fn admit_another(
+        &self,
+        stored: &WorkspaceSpec,
+        mount: &mut MountSpec,
+        caller: &Identity,
+    ) -> Result<WorkspaceSpec> {
+        self.require_remounter(stored, caller)?;
+        if stored.mounts.len() >= MAX_MOUNTS {
+            return Err(
+                Errno::Invalid.because(format_args!("a workspace has at most {MAX_MOUNTS} mounts"))
+            );
+        }
+        check_encoding(mount)?;
+        self.admit_mount(mount, caller)?;
+        let alone = WorkspaceSpec { mounts: vec![mount.clone()], ..stored.clone() };
+        self.keep_secrets_of(&alone)?;
+        guard::hide_private(self, &mount.source.parse()?, &mut Rules::default())?;
+        let mut spec = stored.clone();
+        if let Some(admission) = &mut spec.admission {
+            admission.ungranted.extend(self.admission_of(&alone, caller).ungranted);
+        }
+        spec.mounts.push(mount.clone());
+        spec.mounts.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+        Ok(spec)
     }
 
     /// Sees that only the operator gives a workspace programs and credentials. Another caller may ask

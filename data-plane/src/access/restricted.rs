@@ -251,6 +251,16 @@ impl Backend for Restricted {
         self.source.metadata(key, version).await
     }
 
+    async fn outgoing(&self, key: &str) -> Result<Option<mirage_backend::Outgoing>> {
+        self.check_read(key)?;
+        self.source.outgoing(key).await
+    }
+
+    async fn read_kept(&self, key: &str, range: Range, id: &str) -> Result<(Stat, ByteStream)> {
+        self.check_read(key)?;
+        self.source.read_kept(key, range, id).await
+    }
+
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {
         let this = self.clone();
         Box::pin(stream! {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use mirage_types::{Errno, Identity, Mode, Result, WorkspaceInfo, WorkspaceSpec};
+use mirage_types::{
+    Access, Errno, Identity, Mode, Result, SyncPolicy, WorkspaceInfo, WorkspaceSpec,
+};
 
 use crate::{
     access::{check_workspace_name, reach},
@@ -15,7 +17,8 @@ use crate::{
     },
     sources::Mount,
     store::{
-        BranchId, NewWorkspace, Owner, RequestId, StoredWorkspace, Transaction, WorkspaceId, now,
+        BranchId, NewWorkspace, Owner, RequestId, Revision, StoredWorkspace, Transaction,
+        WorkspaceId, now,
     },
 };
 
@@ -23,7 +26,7 @@ use crate::{
 const MAX_FORK_DEPTH: usize = 1000;
 
 /// Fails unless a source answers, and can be written if it is mounted for that.
-async fn check(mount: &Mount) -> Result<()> {
+pub(super) async fn check(mount: &Mount) -> Result<()> {
     let is_written = mount.mode != Mode::Read && !mount.is_memory();
     // A check may show that what looked like a branch is a tag.
     if !is_written || mount.can.write {
@@ -55,8 +58,16 @@ pub(crate) async fn create(
     };
     let used = now();
     let created = Timestamp::from_microsecond(used).unwrap_or_default();
-    let opened =
-        workspaces.open(StoredWorkspace { owner, spec, created, used, staged_bytes: 0 }).await?;
+    let stored = StoredWorkspace {
+        owner,
+        spec,
+        created,
+        used,
+        staged_bytes: 0,
+        mounted: Revision(0),
+        parent: None,
+    };
+    let opened = workspaces.open(stored).await?;
     let workspace = workspaces.handle(opened.clone(), call);
     let checks = workspace.mounts().iter().map(|mount| workspace.sources.metered(check(mount)));
     try_join_all(checks).await?;
@@ -69,6 +80,28 @@ pub(crate) async fn create(
     }
     workspaces.keep_open(opened.clone());
     Ok(describe(policy, &opened.stored))
+}
+
+/// Makes a workspace with the mounts that a deleted one had at its last publication. It is admitted as any
+/// new one is, so the caller regains nothing by it.
+pub(crate) async fn revive(
+    workspaces: &Arc<Workspaces>,
+    call: &Arc<CallContext>,
+    former: &Owner,
+    request: &str,
+) -> Result<WorkspaceInfo> {
+    if call.is_tool {
+        return Err(Errno::NotPermitted.because("a tool may not make a workspace"));
+    }
+    let mut spec = workspaces.store.publisher_spec(&former.id)?;
+    spec.drop_operators_leave();
+    spec.name = None;
+    spec.allowed_hosts.clear();
+    spec.sync_policy = SyncPolicy::Staged;
+    for mount in spec.mounts.iter_mut().filter(|_| !call.caller.is_operator()) {
+        mount.access = Access::default();
+    }
+    create(workspaces, call, spec, request).await
 }
 
 pub(crate) async fn fork(
@@ -146,7 +179,7 @@ pub(crate) async fn delete(
             if tx.known_answer::<WorkspaceId>(&request)?.is_some() {
                 return Ok(Vec::new());
             }
-            journal.note_change(tx, &call.record, Default::default())?;
+            journal.note_change(tx, &call.record, None, &call.label, Default::default())?;
             tx.keep_answer(&request, &owner.id)?;
             tx.delete_workspace(&owner, journal.is_on())
         };
@@ -173,6 +206,7 @@ pub(crate) async fn delete(
     if id.ends_with('0') {
         store.forget_expired_answers_of_credentials()?;
         journal.forget_former_workspaces()?;
+        workspaces.retention.enforce(store).await?;
     }
     Ok(())
 }

@@ -4,5 +4,6 @@ mod archive;
 pub(crate) mod export;
 pub(crate) mod import;
 pub(crate) mod lifecycle;
+pub(crate) mod mounts;
 pub(crate) mod probe;
 pub(crate) mod settings;

@@ -1,14 +1,33 @@
-//! What can be changed about a workspace: its sync policy, and the commands and views that it has.
+//! What can be changed about a workspace: its sync policy, and the commands, views and checks that it has.
 
-use mirage_types::{Result, SyncPolicy};
+use mirage_types::{Check, Errno, Result, SyncPolicy};
 
 use crate::{
-    files::Workspace,
+    access::check_name,
+    files::{Operation, Workspace},
     store::{Extension, Extensions},
 };
 
+fn require_reviewable(policy: SyncPolicy, has_checks: bool) -> Result<()> {
+    if has_checks && policy == SyncPolicy::Immediate {
+        return Err(Errno::Invalid.because("the policy immediate leaves no time for checks"));
+    }
+    Ok(())
+}
+
+pub(crate) async fn add_check(workspace: &Workspace, check: Check, request: &str) -> Result<()> {
+    check_name("check", &check.name)?;
+    let add = |op: &mut Operation<'_>| {
+        require_reviewable(op.tx.policy(), true)?;
+        Ok(op.tx.add_extension(&check)?)
+    };
+    workspace.write_idempotent(request, add).await?;
+    workspace.store().flush()
+}
+
 pub(crate) fn set_policy(workspace: &Workspace, policy: SyncPolicy) -> Result<()> {
     workspace.write_now(|op| {
+        require_reviewable(policy, !op.tx.extensions()?.checks.is_empty())?;
         op.tx.set_policy(policy);
         Ok(())
     })?;

@@ -33,6 +33,7 @@ pub(super) fn retained(rows: &[HistoryRow], snapshots: &BTreeSet<Revision>) -> u
 /// What becomes of a branch's steps of undo.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Steps {
+    /// Those that can be undone, or redone.
     pub(super) undoable: BTreeSet<CallId>,
     /// Those of which a sync has now published something.
     pub(super) published: Vec<CallId>,
@@ -48,8 +49,14 @@ pub(super) fn steps(
     budget: u64,
 ) -> Steps {
     let mut replaced_by = BTreeMap::<CallId, Vec<&HistoryRow>>::new();
+    let mut written_by = BTreeMap::<CallId, Vec<&HistoryRow>>::new();
     let mut with_publication = BTreeSet::new();
     for history in by_key(rows) {
+        for row in history {
+            if let Cause::Call(call) = row.cause {
+                written_by.entry(call).or_default().push(row);
+            }
+        }
         for [later, row] in history.array_windows() {
             if let Cause::Call(call) = later.cause
                 && row.cause != later.cause
@@ -69,21 +76,29 @@ pub(super) fn steps(
     let mut depth = 0;
     // A call with a published change cannot be undone, and so neither can its author's earlier ones.
     let mut stopped = HashSet::new();
+    // An undone call can be redone until its author makes another.
+    let mut moved_on = HashSet::new();
     for call in calls {
+        let is_redoable = call.state == CallState::Undone && !moved_on.contains(&call.author);
+        if call.state != CallState::Undone {
+            moved_on.insert(&call.author);
+        }
         let is_published = call.state == CallState::Published
             || (call.state == CallState::Stands && with_publication.contains(&call.id));
         let is_undoable =
             call.state == CallState::Stands && !is_published && !stopped.contains(&call.author);
-        for row in replaced_by.get(&call.id).into_iter().flatten().filter(|_| is_undoable) {
+        let for_undo = replaced_by.get(&call.id).filter(|_| is_undoable);
+        let for_redo = written_by.get(&call.id).filter(|_| is_redoable);
+        for row in for_undo.into_iter().chain(for_redo).flatten() {
             if row.log.is_some_and(|log| counted.insert(log)) {
                 bytes += row.bytes;
             }
         }
-        depth += usize::from(call.state != CallState::Undone);
+        depth += usize::from(call.state != CallState::Undone || is_redoable);
         let is_too_old = depth > UNDO_DEPTH || (depth > 1 && bytes > budget);
         if is_too_old && !running.contains(&call.id) {
             steps.forgotten.push(call.id);
-        } else if is_undoable {
+        } else if is_undoable || is_redoable {
             steps.undoable.insert(call.id);
         } else if is_published {
             stopped.insert(&call.author);
@@ -146,17 +161,23 @@ pub(super) struct Doomed {
     pub(super) rows: Vec<HistoryRow>,
     /// The latest publication that is then forgotten.
     pub(super) last_publication: Revision,
+    /// The latest change to a key that then has no row.
+    pub(super) last_vanished: Revision,
 }
 
 pub(super) fn doomed(rows: Vec<HistoryRow>, views: &Views) -> Doomed {
     let mut all_kept = Vec::with_capacity(rows.len());
     let mut last_publication = Revision(0);
+    let mut last_vanished = Revision(0);
     for history in by_key(&rows) {
         let kept = views.kept(history);
         let publication =
             history.iter().zip(&kept).find(|(row, _)| row.cause == Cause::Publication);
         if let Some((row, false)) = publication {
             last_publication = last_publication.max(row.revision);
+        }
+        if let (Some(row), Some(false)) = (history.first(), kept.first()) {
+            last_vanished = last_vanished.max(row.revision);
         }
         all_kept.extend(kept);
     }
@@ -167,7 +188,7 @@ pub(super) fn doomed(rows: Vec<HistoryRow>, views: &Views) -> Doomed {
         .map(|(row, _)| row)
         .collect();
     rows.sort_by_key(|row| row.revision);
-    Doomed { rows, last_publication }
+    Doomed { rows, last_publication, last_vanished }
 }
 
 #[cfg(test)]

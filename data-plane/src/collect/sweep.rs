@@ -11,7 +11,7 @@ use super::{
 use crate::{
     files::{Workspaces, handles},
     journal,
-    store::{OpenFile, Store, WorkspaceId},
+    store::{OpenFile, Store, WATCH_MEMORY, WorkspaceId, micros, now},
 };
 
 /// How often a server collects.
@@ -37,7 +37,7 @@ fn prune_ownerless(store: &Store) -> Result<()> {
             rows,
             &Views { revisions: forks.into_iter().collect(), ..Views::default() },
         );
-        store.delete_rows(branch, &doomed.rows, doomed.last_publication)?;
+        store.delete_rows(branch, &doomed.rows, doomed.last_publication, doomed.last_vanished)?;
     }
     Ok(())
 }
@@ -65,6 +65,9 @@ pub(crate) async fn collect_all(workspaces: &Arc<Workspaces>) -> Result<u64> {
     store.forget_expired_tokens()?;
     idle::expire(workspaces).await?;
     store.drop_unfinished()?;
+    store.forget_expired_holds()?;
+    store.forget_watches(now() - micros(WATCH_MEMORY))?;
+    freed += workspaces.retention.enforce(store).await?;
     prune_ownerless(store)?;
     freed += store.release_logs(store.loose_logs()?).await?;
     store.blobs.sweep().await?;

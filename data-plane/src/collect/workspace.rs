@@ -31,6 +31,19 @@ fn drop_nameless(tx: &Transaction<'_>, overlay: &Overlay<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Drops the notes of merges from forks that have been deleted.
+fn drop_merge_points(tx: &Transaction<'_>, overlay: &Overlay<'_>) -> Result<()> {
+    let keys = overlay.merged_keys(None)?;
+    let fork_of =
+        |key: &Key| if let Key::Merged(fork, _) = key { *fork } else { BranchId::default() };
+    for keys in keys.chunk_by(|a, b| fork_of(a) == fork_of(b)) {
+        if !tx.is_owned(fork_of(&keys[0]))? {
+            keys.iter().try_for_each(|key| overlay.set(key, Record::Clear, Cause::Housekeeping))?;
+        }
+    }
+    Ok(())
+}
+
 /// Decides what goes of a branch that has a head. The calls that are `running` stay steps of undo.
 fn prune(
     tx: &Transaction<'_>,
@@ -78,6 +91,7 @@ fn decide(tx: &Transaction<'_>, budget: u64) -> Result<Decision> {
     }
     let main = Overlay::open(tx, tx.main_branch())?;
     drop_nameless(tx, &main)?;
+    drop_merge_points(tx, &main)?;
     // What this has replaced is for the next collection.
     if !main.is_changed()? {
         tx.mark_collected();
@@ -95,7 +109,7 @@ pub(crate) async fn collect_workspace(workspaces: &Workspaces, id: &WorkspaceId)
         logs.extend(store.drop_branch(branch)?);
     }
     for (branch, doomed) in decision.doomed {
-        store.delete_rows(branch, &doomed.rows, doomed.last_publication)?;
+        store.delete_rows(branch, &doomed.rows, doomed.last_publication, doomed.last_vanished)?;
         logs.extend(doomed.rows.iter().filter_map(|row| row.log));
     }
     store.release_logs(logs).await

@@ -22,9 +22,9 @@ fn job(op: &mut Operation<'_>) -> Result<JobId> {
     }
 }
 
-/// Notes that this script has written a file or a link that is to be published.
+/// Notes that this script has written a file or a link. In `/tmp` nobody asks.
 pub(super) fn credit_write(op: &mut Operation<'_>, inode: &mut Inode) -> Result<()> {
-    if inode.paths.iter().all(|path| op.mounts.published(path).is_none()) {
+    if inode.paths.iter().all(|path| op.mounts.is_temporary(path)) {
         return Ok(());
     }
     let job = job(op)?;

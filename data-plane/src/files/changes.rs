@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use mirage_types::{Errno, Error, Kind, Printable, Result};
+use mirage_types::{Errno, Error, Kind, Printable, Result, path};
 
 use super::{Flow, Operation, handles, resolve, scratch, staging};
-use crate::store::{Entry, ExecId, Staged};
+use crate::store::{Entry, ExecId, Overlay, Staged};
 
 /// The paths that a call covers.
 pub(crate) enum Scope {
@@ -52,6 +52,13 @@ impl Scope {
         Ok(scope)
     }
 
+    pub(crate) fn covers(&self, path: &str) -> bool {
+        match self {
+            Self::Trees(tops) => tops.iter().any(|top| path::below(top, path).is_some()),
+            Self::Paths(paths) => paths.iter().any(|own| own == path),
+        }
+    }
+
     pub(crate) fn tops(&self) -> &[String] {
         let (Self::Trees(tops) | Self::Paths(tops)) = self;
         tops
@@ -60,9 +67,26 @@ impl Scope {
 
 /// A path's entry, with the inode that it names.
 pub(crate) fn load(op: &Operation<'_>, path: String, entry: Entry) -> Result<Staged> {
-    let inode = entry.inode().map(|id| op.overlay.inode(id)).transpose()?;
-    let staged =
-        Staged { path, entry, inode, is_rename: false, has_landed: false, is_scratch: false };
+    load_from(op, &op.overlay, path, entry)
+}
+
+/// The same, from any state of any branch.
+pub(crate) fn load_from(
+    op: &Operation<'_>,
+    overlay: &Overlay<'_>,
+    path: String,
+    entry: Entry,
+) -> Result<Staged> {
+    let inode = entry.inode().map(|id| overlay.inode(id)).transpose()?;
+    let staged = Staged {
+        path,
+        entry,
+        inode,
+        is_rename: false,
+        has_landed: false,
+        publication: None,
+        is_scratch: false,
+    };
     Ok(Staged { is_scratch: scratch::is_scratch(op, &staged), ..staged })
 }
 

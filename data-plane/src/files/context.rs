@@ -18,6 +18,8 @@ pub(crate) struct CallContext {
     pub(crate) is_tool: bool,
     /// Whether a program made the call, through FUSE.
     pub(crate) is_program: bool,
+    /// Whether it reads the sources as they are, with nothing staged.
+    pub(crate) is_unstaged: bool,
     /// Tells apart agents that have one credential. It may be empty, and gives no right.
     pub(crate) label: String,
     /// Makes raw calls count as one script, as those of a FUSE mount do.
@@ -43,6 +45,7 @@ impl CallContext {
             exec: None,
             is_tool: false,
             is_program: false,
+            is_unstaged: false,
             label: String::new(),
             job: None,
             record: Arc::new(record),

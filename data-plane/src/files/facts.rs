@@ -1,12 +1,18 @@
 //! What an operation has learnt of its sources.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_backend::Found;
 use mirage_types::{Consistency, Errno, Metadata, Result, Stat, WalkItem, path};
 
-use super::{Flow, Halt, Operation, Workspace, content, following};
+use super::{
+    Flow, Halt, Operation, Workspace, content, following,
+    texts::{self, Merge, Sides, Text},
+};
 use crate::{
     sources::{self, Mount},
     store::{Base, Body, Record, Revision, SourceFile},
@@ -41,6 +47,10 @@ pub(crate) enum Need {
     Metadata(String),
     /// The file at this path follows its source, which has changed: see `following`.
     Follow(String),
+    /// Do these have the same bytes?
+    Comparison(Text, Text),
+    /// What do these give, merged by lines?
+    Merge(Arc<Sides>),
 }
 
 impl Need {
@@ -59,6 +69,8 @@ enum Fact {
     Original(SourceFile, Option<Body>),
     Metadata(String, Result<Option<Metadata>>),
     Followed,
+    Comparison((Text, Text), bool),
+    Merge(Arc<Sides>, Merge<Body>),
 }
 
 /// Lookups and listings carry the epoch in which they were asked for.
@@ -69,6 +81,8 @@ pub(crate) struct Facts {
     metadata: HashMap<String, Result<Option<Metadata>>>,
     copies: HashMap<SourceFile, Result<Body>>,
     originals: HashMap<SourceFile, Option<Body>>,
+    comparisons: HashMap<(Text, Text), bool>,
+    merges: HashMap<Arc<Sides>, Merge<Body>>,
     /// The paths at which the caller has just found nothing.
     seen_absent: HashSet<String>,
     /// It is for a script's batch. That may also take a directory's names on trust, although they are
@@ -193,17 +207,28 @@ impl Facts {
             Fact::Followed => self.lookups.clear(),
             Fact::Copy(file, Err(error)) => drop(self.copies.insert(file, Err(error))),
             Fact::Copy(file, Ok(body)) => {
-                self.copied += body.size();
-                let body = match body {
-                    Body::Inline(bytes) if self.copied > MAX_HELD && bytes.len() > TINY => {
-                        workspace.store().blobs.spill(workspace.id(), bytes).await?
-                    }
-                    body => body,
-                };
+                let body = self.hold(workspace, body).await?;
                 self.copies.insert(file, Ok(body));
+            }
+            Fact::Comparison(texts, are_same) => drop(self.comparisons.insert(texts, are_same)),
+            Fact::Merge(sides, Err(why)) => drop(self.merges.insert(sides, Err(why))),
+            Fact::Merge(sides, Ok(body)) => {
+                let body = self.hold(workspace, body).await?;
+                self.merges.insert(sides, Ok(body));
             }
         }
         Ok(())
+    }
+
+    /// Counts bytes that wait for the operation, and takes them out of memory once those are many.
+    async fn hold(&mut self, workspace: &Workspace, body: Body) -> Result<Body> {
+        self.copied += body.size();
+        match body {
+            Body::Inline(bytes) if self.copied > MAX_HELD && bytes.len() > TINY => {
+                workspace.store().blobs.spill(workspace.id(), bytes).await
+            }
+            body => Ok(body),
+        }
     }
 }
 
@@ -238,11 +263,19 @@ async fn answer(workspace: &Workspace, need: Need) -> Result<Fact> {
             following::follow(workspace, &path).await?;
             Fact::Followed
         }
+        Need::Comparison(one, other) => {
+            let are_same = Box::pin(texts::compare(workspace, &one, &other)).await?;
+            Fact::Comparison((one, other), are_same)
+        }
+        Need::Merge(sides) => {
+            let merged = Box::pin(texts::make_merge(workspace, &sides)).await?;
+            Fact::Merge(sides, merged)
+        }
     })
 }
 
 /// Runs `work` on each item, and halts once for all that they need.
-pub(super) fn gather<I, T>(
+pub(crate) fn gather<I, T>(
     items: impl IntoIterator<Item = I>,
     mut work: impl FnMut(I) -> Flow<T>,
 ) -> Flow<Vec<Result<T>>> {
@@ -334,7 +367,7 @@ pub(super) fn listing<'a>(
 }
 
 /// The attributes of a source's file, if it has one at the path.
-pub(super) fn metadata(op: &Operation<'_>, path: &str) -> Flow<Option<Metadata>> {
+pub(crate) fn metadata(op: &Operation<'_>, path: &str) -> Flow<Option<Metadata>> {
     match op.facts.metadata.get(path) {
         Some(found) => Ok(found.clone()?),
         None => Err(Halt::Need(vec![Need::Metadata(path.to_owned())])),
@@ -342,7 +375,7 @@ pub(super) fn metadata(op: &Operation<'_>, path: &str) -> Flow<Option<Metadata>>
 }
 
 /// The bytes of a source's file.
-pub(super) fn copy<'a>(op: &Operation<'a>, file: SourceFile, size: Option<u64>) -> Flow<&'a Body> {
+pub(crate) fn copy<'a>(op: &Operation<'a>, file: SourceFile, size: Option<u64>) -> Flow<&'a Body> {
     match op.facts.copies.get(&file) {
         Some(fetched) => Ok(fetched.as_ref().map_err(Clone::clone)?),
         None => Err(Halt::Need(vec![Need::Copy(file, size)])),
@@ -359,4 +392,20 @@ pub(super) fn original<'a>(op: &Operation<'a>, file: SourceFile) -> Flow<Option<
         .get(&file)
         .map(Option::as_ref)
         .ok_or_else(|| Halt::Need(vec![Need::Original(file)]))
+}
+
+pub(super) fn comparison(op: &Operation<'_>, one: &Text, other: &Text) -> Flow<bool> {
+    let pair = (one.clone(), other.clone());
+    match op.facts.comparisons.get(&pair) {
+        Some(&are_same) => Ok(are_same),
+        None => Err(Halt::Need(vec![Need::Comparison(pair.0, pair.1)])),
+    }
+}
+
+/// What some texts give, merged by lines.
+pub(crate) fn merged<'a>(op: &Operation<'a>, sides: &Arc<Sides>) -> Flow<Merge<&'a Body>> {
+    match op.facts.merges.get(sides) {
+        Some(merged) => Ok(merged.as_ref().map_err(|why| *why)),
+        None => Err(Halt::Need(vec![Need::Merge(sides.clone())])),
+    }
 }

@@ -37,7 +37,7 @@ pub(crate) fn graft(
 
 /// The path to name in a message about a key that had this record.
 pub(crate) fn path_of(op: &Operation<'_>, key: &Key, record: &Record) -> Result<String> {
-    if let Key::Path(path) = key {
+    if let Key::Path(path) | Key::Merged(_, path) = key {
         return Ok(path.clone());
     }
     for record in [&op.overlay.get(key)?, record] {

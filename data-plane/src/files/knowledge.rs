@@ -19,9 +19,11 @@ const LEAST_FOR_ABSENCES: u64 = 16 << 20;
 /// Comes before a version that the next read replaces. Nothing follows it if the path was absent.
 const OUTDATED: &str = "outdated:";
 
-/// Whether a change to this path could be published.
+/// Whether a change to this path could be published, by one who has seen what this call sees.
 fn is_worth_knowing(op: &Operation<'_>, path: &str) -> bool {
-    op.mounts.published(path).is_some() && path.len() <= op.tx.longest_key()
+    !op.workspace.call.is_unstaged
+        && op.mounts.published(path).is_some()
+        && path.len() <= op.tx.longest_key()
 }
 
 /// What is known of the path itself.

@@ -35,7 +35,7 @@ pub(super) fn vacancy(op: &Operation<'_>, path: &str, kind: Kind) -> Flow<Resolv
     }
 }
 
-fn make(op: &mut Operation<'_>, place: &Resolved, mut inode: Inode) -> Result<()> {
+pub(super) fn make(op: &mut Operation<'_>, place: &Resolved, mut inode: Inode) -> Result<()> {
     let is_directory = inode.kind == Kind::Directory;
     let entry =
         staging::claim(op, place, if is_directory { Intent::BuildOn } else { Intent::Blind })?;

@@ -5,7 +5,7 @@
 //! lacks one, it halts and is rolled back, the fact is fetched, and it runs again. Whatever commits was
 //! thus decided on one consistent state.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
 use mirage_types::{Errno, Error, Result, SyncPolicy};
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     sources::MountTable,
-    store::{CallId, Cause, Entry, Exec, Key, Overlay, Record, Transaction},
+    store::{CallId, Cause, Entry, Exec, Key, Overlay, Record, Revision, Transaction},
 };
 
 /// Why an operation did not finish.
@@ -57,7 +57,7 @@ pub(crate) struct Operation<'a> {
     /// The paths that the policy `immediate` should now publish.
     pub(super) touched: Vec<String>,
     /// The paths that a raw call has changed, for the journal.
-    pub(super) changed: BTreeSet<String>,
+    pub(crate) changed: BTreeSet<String>,
     /// What the quota has allowed so far: the bytes charged, and those of rows.
     allowed: (u64, u64),
     /// Whether the disk has been seen to have room.
@@ -74,6 +74,12 @@ impl<'a> Operation<'a> {
         tx: &'a Transaction<'a>,
         facts: &'a Facts,
     ) -> Result<Self> {
+        if tx.mounted() != workspace.opened.stored.mounted {
+            workspace.shared.close(workspace.id());
+            let changed =
+                Errno::Again.because("the workspace's mounts have just changed: try again");
+            return Err(changed.retry_after(Duration::from_millis(1)));
+        }
         let mut script = None;
         if let Some(id) = &workspace.exec {
             let exec =
@@ -91,7 +97,10 @@ impl<'a> Operation<'a> {
         facts: &'a Facts,
     ) -> Result<Self> {
         let private = script.as_ref().and_then(|script| script.branch);
-        let overlay = Overlay::open(tx, private.unwrap_or(tx.main_branch()))?;
+        let mut overlay = Overlay::open(tx, private.unwrap_or(tx.main_branch()))?;
+        if workspace.call.is_unstaged {
+            overlay = overlay.at(Revision(0));
+        }
         Ok(Self {
             workspace,
             mounts: workspace.mounts(),

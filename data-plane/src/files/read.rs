@@ -191,6 +191,11 @@ pub(crate) async fn presign(
 ) -> Result<String> {
     workspace.call.record.name([path]);
     let place = workspace.read(|op| resolve::resolve(op, path, Follow::Yes)).await?;
+    if write && !workspace.read(|op| Ok(op.tx.extensions()?)).await?.checks.is_empty() {
+        return Err(
+            Errno::NotPermitted.because("a presigned write would pass by the workspace's checks")
+        );
+    }
     if place.entry.is_some() {
         return Err(Errno::Busy.because("it has staged changes: sync or reset them first"));
     }

@@ -11,7 +11,7 @@ use std::{
 use mirage_backend::Location;
 use mirage_types::{Identity, MountInfo, MountSpec, Result, WorkspaceInfo, WorkspaceSpec};
 
-use super::{CallContext, MemoryBudget, Workspace};
+use super::{CallContext, MemoryBudget, Retention, Workspace};
 use crate::{
     access::{Guarded, HostPaths, Policy, open_guarded, reach},
     journal::{Journal, report_gauges},
@@ -25,7 +25,7 @@ const OPEN_WORKSPACES: usize = 16_384;
 /// A use is written to the store at most this often.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 
-/// What never changes about a workspace, with its sources open.
+/// A workspace with its sources open. It is good until its mounts change.
 pub(crate) struct Opened {
     /// As it was when it was opened. Its policy and its bytes may be others by now.
     pub(crate) stored: StoredWorkspace,
@@ -44,6 +44,7 @@ pub(crate) struct Workspaces {
     pub(crate) policy: Policy,
     pub(crate) journal: Arc<Journal>,
     pub(crate) memory: MemoryBudget,
+    pub(crate) retention: Retention,
     /// One is only ever replaced whole, and an id is never used again.
     opened: quick_cache::sync::Cache<WorkspaceId, Arc<Opened>>,
 }
@@ -71,6 +72,7 @@ pub(crate) fn describe(policy: &Policy, stored: &StoredWorkspace) -> WorkspaceIn
         programs: spec.programs,
         staged_bytes: stored.staged_bytes,
         created: stored.created,
+        parent: stored.parent.clone().map(String::from),
     }
 }
 
@@ -81,6 +83,7 @@ impl Workspaces {
         policy: Policy,
         journal: Arc<Journal>,
         memory: MemoryBudget,
+        retention: Retention,
     ) -> Self {
         let watched = cache.clone();
         report_gauges(&store, move || watched.overview());
@@ -90,6 +93,7 @@ impl Workspaces {
             policy,
             journal,
             memory,
+            retention,
             opened: quick_cache::sync::Cache::new(OPEN_WORKSPACES),
         }
     }
@@ -135,7 +139,8 @@ impl Workspaces {
         self.opened.insert(opened.stored.owner.id.clone(), opened);
     }
 
-    fn close(&self, id: &WorkspaceId) {
+    /// Has the next call open a workspace anew.
+    pub(crate) fn close(&self, id: &WorkspaceId) {
         self.opened.remove(id);
     }
 
@@ -207,6 +212,17 @@ impl Workspaces {
     ) -> Result<Workspace> {
         let opened = self.opened(&call.caller, name).await?;
         call.record.enter(&opened.stored.owner.id)?;
+        self.note_use(&opened);
+        Ok(self.handle(opened, call))
+    }
+
+    /// Another workspace that a call names beside its own. The call's entry stays in its own's journal.
+    pub(crate) async fn find_other(
+        self: &Arc<Self>,
+        call: &Arc<CallContext>,
+        name: &str,
+    ) -> Result<Workspace> {
+        let opened = self.opened(&call.caller, name).await?;
         self.note_use(&opened);
         Ok(self.handle(opened, call))
     }

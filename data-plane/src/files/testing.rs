@@ -30,6 +30,8 @@ pub(crate) struct Fixture {
 struct Defaults {
     #[command(flatten)]
     journal: JournalOptions,
+    #[command(flatten)]
+    retention: super::Retention,
 }
 
 /// A write of `text` to the file at `path`.
@@ -68,11 +70,12 @@ impl Fixture {
             private: Private::new(&store, &state, &storage, &[], grants.secret_files()).unwrap(),
             grants,
         };
-        let Defaults { journal } = clap::Parser::parse_from(["test"]);
+        let Defaults { journal, retention } = clap::Parser::parse_from(["test"]);
         let journal = Journal::new(store.clone(), journal);
         let cache = Arc::new(Cache::open(1 << 20, 0, &state.join("cache")).unwrap());
         let memory = MemoryBudget::new(1 << 30);
-        let workspaces = Arc::new(Workspaces::new(store, cache, policy, journal, memory));
+        let workspaces =
+            Arc::new(Workspaces::new(store, cache, policy, journal, memory, retention));
         let mount = MountSpec {
             prefix: "/d".into(),
             source: format!("local:{}", source.display()),

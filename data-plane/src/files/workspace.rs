@@ -132,6 +132,8 @@ impl Workspace {
             self.shared.journal.note_change(
                 op.tx,
                 &self.call.record,
+                op.call(),
+                &self.call.label,
                 std::mem::take(&mut op.changed),
             )?;
             is_wasteful = op.tx.replaced_bytes() > history_budget(self.opened.quota);

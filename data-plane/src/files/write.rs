@@ -134,7 +134,11 @@ fn prepare(op: &mut Operation<'_>, place: &Resolved, write: &Write, mode: u32) -
 }
 
 /// Makes the version that a file has followed its source to the base of an edit.
-fn build_on_followed(op: &mut Operation<'_>, place: &Resolved, inode: &Inode) -> Result<()> {
+pub(super) fn build_on_followed(
+    op: &mut Operation<'_>,
+    place: &Resolved,
+    inode: &Inode,
+) -> Result<()> {
     let Some(mut entry) = place.entry.clone() else { return Ok(()) };
     if entry.base.version() != Some(&inode.version) {
         entry.rebase(Base::File(inode.version.clone()));

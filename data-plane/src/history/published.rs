@@ -1,8 +1,8 @@
-//! What syncs have done since an earlier state, which going back cannot take back.
+//! What has happened since an earlier state that going back cannot take back: syncs, and changes of mounts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mirage_types::{Result, path};
+use mirage_types::{Errno, Result, path};
 
 use crate::{
     files::Operation,
@@ -49,4 +49,24 @@ pub(super) fn without_bytes<'a>(
         }
     }
     Ok(lost)
+}
+
+/// Refuses to stage again what was staged before its mount was added or removed. It was meant for another source.
+pub(super) fn require_same_mounts(
+    op: &Operation<'_>,
+    records: &BTreeMap<Key, Record>,
+    since: Revision,
+) -> Result<()> {
+    for prefix in op.tx.remounted_since(since)? {
+        for (key, record) in records {
+            if let (Key::Path(path), Record::Entry(_)) = (key, record)
+                && path::below(&prefix, path).is_some()
+            {
+                return Err(
+                    Errno::Busy.because(format_args!("the mount of {path} has changed since then"))
+                );
+            }
+        }
+    }
+    Ok(())
 }

@@ -72,6 +72,7 @@ fn go_back(op: &mut Operation<'_>, revision: Revision) -> Result<Vec<String>> {
         }
         records.insert(key, record);
     }
+    published::require_same_mounts(op, &records, revision)?;
     for key in published::without_bytes(op, &records)? {
         if let Some(Record::Inode(inode)) = records.get(key) {
             gone.extend(inode.paths.iter().cloned());

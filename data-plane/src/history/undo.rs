@@ -19,7 +19,7 @@ fn overtaken(path: &str) -> Error {
 }
 
 /// What the keys that a call has written were before it did.
-fn records_before(
+pub(super) fn records_before(
     op: &Operation<'_>,
     written: &[(Key, Revision)],
 ) -> Result<BTreeMap<Key, Record>> {
@@ -51,6 +51,7 @@ fn revert(op: &mut Operation<'_>, call: CallId, undone: &BTreeSet<CallId>) -> Re
             Cause::Call(_) | Cause::Housekeeping => {}
         }
     }
+    published::require_same_mounts(op, &before, call.into())?;
     if !published::without_bytes(op, &before)?.is_empty() {
         return Err(is_published());
     }
@@ -69,13 +70,13 @@ fn revert(op: &mut Operation<'_>, call: CallId, undone: &BTreeSet<CallId>) -> Re
     if let Some(path) = graft::graft(op, &before)? {
         return Err(overtaken(&path));
     }
-    op.overlay.set_call_state(call, CallState::Undone);
+    op.overlay.move_call(call, CallState::Undone, None)?;
     Ok(paths.into_iter().collect())
 }
 
 /// With a label, the caller's own calls are those of its agent with that label. With none, they are also
 /// those of the agents that it has minted tokens for, and for the operator all.
-fn undoer(call: &CallContext) -> Undoer<'_> {
+pub(super) fn undoer(call: &CallContext) -> Undoer<'_> {
     if !call.label.is_empty() {
         Undoer::Labelled(&call.caller.agent, &call.label)
     } else if call.caller.is_operator() || call.caller.is_guest() {
@@ -93,7 +94,7 @@ pub(crate) async fn undo(workspace: &Workspace, lock: &Lock, request: &str) -> R
         let mut undone = op.overlay.undone_calls()?;
         let mut before = Revision::LATEST;
         loop {
-            let last = op.overlay.last_call(&undoer, before)?;
+            let last = op.overlay.last_call(&undoer, false, before)?;
             let (call, state, revision) =
                 last.ok_or_else(|| Errno::NotFound.because("nothing to undo"))?;
             if state == CallState::Published {

@@ -62,11 +62,14 @@ impl Journal {
         Ok(CallId(entry.id))
     }
 
-    /// Writes a raw call's entry, in the commit that changes these paths.
+    /// Writes a raw call's entry, in the commit that changes these paths. If it is a step of undo,
+    /// the entry has that step's id.
     pub(crate) fn note_change(
         &self,
         tx: &Transaction<'_>,
         call: &CallRecord,
+        step: Option<CallId>,
+        label: &str,
         changed: BTreeSet<String>,
     ) -> Result<()> {
         if !self.is_on() || call.is_for_script || call.journalled == Journalled::Never {
@@ -74,7 +77,13 @@ impl Journal {
         }
         let mut entry = call.entry();
         paths::add(&mut entry, changed);
-        let id = add_entry(tx, &mut entry)?;
+        let id = match step.filter(|step| step.0 > tx.seen().0) {
+            Some(step) => step,
+            None => tx.next_id()?,
+        };
+        entry.id = id.0;
+        entry.label = clip_label(label);
+        tx.add_entry(&entry)?;
         call.notes.lock().entry = Some(id);
         Ok(())
     }

@@ -7,7 +7,7 @@ use futures::Stream;
 use mirage_types::{EntryState, Errno, Identity, JournalEntry, JournalFilter, Result, path};
 
 use super::{Journal, paths, scripts::catch_up};
-use crate::store::{CallId, WorkspaceId, now};
+use crate::store::{CallId, WorkspaceId};
 
 /// How many rows one query looks at.
 const SCAN: u64 = 1000;
@@ -104,10 +104,7 @@ impl Cursor {
     ) -> impl Stream<Item = Result<Vec<JournalEntry>>> {
         try_stream! {
             loop {
-                let has_expired = caller.expires.is_some_and(|end| end.as_microsecond() <= now());
-                if has_expired || self.journal.store.is_token_revoked(&caller.id)? {
-                    Err(Errno::KeyRejected.because("the token has expired, or has been revoked"))?;
-                }
+                self.journal.store.require_credential(&caller)?;
                 let (entries, has_more) = self.page(SCAN)?;
                 if !entries.is_empty() {
                     yield entries;

@@ -61,7 +61,7 @@ fn changed_by(overlay: &Overlay<'_>, call: CallId) -> Result<BTreeSet<String>> {
             Key::Inode(inode) if are_few || inode.0 < call.0 => {
                 paths.extend(overlay.find_inode(inode)?.into_iter().flat_map(|inode| inode.paths));
             }
-            Key::Inode(_) => {}
+            Key::Inode(_) | Key::Merged(..) => {}
         }
     }
     Ok(paths)

@@ -1,6 +1,9 @@
 //! Ending a script: its open files, its private branch, its session and its entry.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use mirage_types::{Errno, Error, Result, SyncPolicy, Usage};
@@ -10,8 +13,11 @@ use super::sessions;
 use crate::{
     files::{Operation, Workspace, graft, handles, script_has_ended},
     journal::{self, Closing, Report},
-    store::{BranchId, CallId, Cause, ExecId, Key, Overlay, Revision},
+    store::{BranchId, CallId, Cause, ExecId, Key, Overlay, Revision, later},
 };
+
+/// How long a check that has passed holds. The sources below its changes may change too.
+const PASS_TERM: Duration = Duration::from_secs(3600);
 
 /// What a script ends with.
 pub(crate) struct Ending {
@@ -22,6 +28,8 @@ pub(crate) struct Ending {
     pub(crate) session: Vec<(String, Option<Bytes>)>,
     pub(crate) session_version: Revision,
     pub(crate) report: Report,
+    /// If it is a check that has passed: the key of that.
+    pub(crate) passed_check: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,6 +110,9 @@ fn close(
     {
         contested = sessions::save(op, session, &ending.session, ending.session_version)?;
         op.check_quota().map_err(|error| error.about("the session is not saved"))?;
+    }
+    if let Some(key) = ending.passed_check.as_ref().filter(|_| failure.is_none()) {
+        op.tx.note_pass(key, later(PASS_TERM));
     }
     op.tx.remove_exec(&exec.id);
     journal.take_costs(op.workspace.id(), exec.call, costs);

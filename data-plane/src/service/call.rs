@@ -8,8 +8,8 @@ use std::sync::{
 use async_stream::stream;
 use futures::{Stream, StreamExt};
 use mirage_proto::{
-    AGENT_HEADER, EXEC_HEADER, JOB_HEADER, PROGRAM_HEADER, TOOL_HEADER, TOOL_MAY_SYNC, VIA_HEADER,
-    to_status,
+    AGENT_HEADER, EXEC_HEADER, JOB_HEADER, PROGRAM_HEADER, TOOL_HEADER, TOOL_MAY_SYNC,
+    UNSTAGED_HEADER, VIA_HEADER, to_status,
 };
 use mirage_transport::auth::Caller;
 use mirage_types::{Errno, Error, Resolution, Result, Right};
@@ -55,6 +55,7 @@ fn context(headers: &MetadataMap, caller: &Caller, rpc: &Rpc) -> CallContext {
         exec,
         is_tool: headers.contains_key(TOOL_HEADER),
         is_program: headers.contains_key(PROGRAM_HEADER),
+        is_unstaged: headers.contains_key(UNSTAGED_HEADER),
         label: clip_label(&percent_decode(label).decode_utf8_lossy()),
         job: text(JOB_HEADER).and_then(|number| number.parse().ok()).map(JobId::named),
         ..CallContext::new(caller.identity.clone(), record)
@@ -87,6 +88,11 @@ impl Call {
     pub(super) fn check(&self) -> Result<()> {
         if let Needs::Everywhere(right) = self.rpc.needs {
             self.caller.require(right)?;
+        }
+        if self.context.is_unstaged && !self.rpc.may_be_unstaged() {
+            return Err(
+                Errno::Invalid.because("a call that sees nothing staged can only read files")
+            );
         }
         match self.rpc.callers {
             Callers::CommandPlane if !self.caller.is_service => Err(Errno::AccessDenied

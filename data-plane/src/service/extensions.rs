@@ -1,7 +1,10 @@
 //! `ExtensionService`.
 
-use mirage_proto::v1::{self, extension_service_server::ExtensionService};
-use mirage_types::{CustomCommand, CustomView, Result};
+use mirage_proto::{
+    converted,
+    v1::{self, extension_service_server::ExtensionService},
+};
+use mirage_types::{Check, CustomCommand, CustomView, Result};
 use tonic::Request;
 
 use super::{Service, call::Call, rpcs, server::Reply};
@@ -102,6 +105,42 @@ impl ExtensionService for Service {
             settings::remove_extension::<CustomView>(workspace, &view.key(), &it.request_id)
                 .await?;
             Ok(v1::RemoveCustomViewResponse {})
+        })
+        .await
+    }
+
+    async fn add_check(
+        &self,
+        request: Request<v1::AddCheckRequest>,
+    ) -> Reply<v1::AddCheckResponse> {
+        self.handle(rpcs::ADD_CHECK, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
+            settings::add_check(workspace, it.check.unwrap_or_default().into(), &it.request_id)
+                .await?;
+            Ok(v1::AddCheckResponse {})
+        })
+        .await
+    }
+
+    async fn list_checks(
+        &self,
+        request: Request<v1::ListChecksRequest>,
+    ) -> Reply<v1::ListChecksResponse> {
+        self.handle(rpcs::LIST_CHECKS, request, async |call, it| {
+            let all = settings::extensions(call.workspace(&it.workspace).await?)?.checks;
+            Ok(v1::ListChecksResponse { checks: converted(all) })
+        })
+        .await
+    }
+
+    async fn remove_check(
+        &self,
+        request: Request<v1::RemoveCheckRequest>,
+    ) -> Reply<v1::RemoveCheckResponse> {
+        self.handle(rpcs::REMOVE_CHECK, request, async |call, it| {
+            let workspace = call.workspace_to_extend(&it.workspace).await?;
+            settings::remove_extension::<Check>(workspace, &it.name, &it.request_id).await?;
+            Ok(v1::RemoveCheckResponse {})
         })
         .await
     }

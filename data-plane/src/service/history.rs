@@ -2,10 +2,10 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_proto::{
-    from_status, given, time,
+    from_status, given, known, time,
     v1::{self, history_service_server::HistoryService},
 };
-use mirage_types::SnapshotInfo;
+use mirage_types::{Errno, Right, SnapshotInfo};
 use tonic::{Request, Streaming};
 
 use super::{
@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     catalog::{export, import, lifecycle},
-    history::{snapshots, undo},
+    history::{redo, snapshots, undo},
+    merge::{self, MAX_FORKS},
     sync,
 };
 
@@ -107,6 +108,39 @@ impl HistoryService for Service {
             let lock = sync::lock_and_recover(workspace).await?;
             let (paths, count) = first_of(undo::undo(workspace, &lock, &it.request_id).await?);
             Ok(v1::UndoResponse { paths, count })
+        })
+        .await
+    }
+
+    async fn redo(&self, request: Request<v1::RedoRequest>) -> Reply<v1::RedoResponse> {
+        self.handle(rpcs::REDO, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let lock = sync::lock_and_recover(workspace).await?;
+            let (paths, count) = first_of(redo::redo(workspace, &lock, &it.request_id).await?);
+            Ok(v1::RedoResponse { paths, count })
+        })
+        .await
+    }
+
+    async fn merge(&self, request: Request<v1::MergeRequest>) -> Reply<v1::MergeResponse> {
+        self.handle(rpcs::MERGE, request, async |call, it| {
+            let resolution = known::<v1::Resolution>("resolution", it.resolution)?.into();
+            let workspace = call.workspace(&it.workspace).await?;
+            call.caller.require(Right::Read)?;
+            if !(1..=MAX_FORKS).contains(&it.forks.len()) {
+                return Err(
+                    Errno::Invalid.because(format_args!("a merge takes 1 to {MAX_FORKS} forks"))
+                );
+            }
+            let mut forks = Vec::new();
+            for name in it.forks {
+                let fork = self.workspaces.find_other(&call.context, &name).await?;
+                forks.push((name, fork));
+            }
+            let lock = sync::lock_and_recover(workspace).await?;
+            let request =
+                merge::Request { forks: &forks, paths: &it.paths, resolution, id: &it.request_id };
+            Ok(Box::pin(merge::merge(workspace, &lock, &request)).await?.into())
         })
         .await
     }

@@ -33,6 +33,24 @@ pub(super) struct Rpc {
     pub(super) journalled: Journalled,
 }
 
+impl Rpc {
+    /// Whether it may carry `mirage-unstaged`: a read of files, or what a view needs beside that.
+    pub(super) fn may_be_unstaged(&self) -> bool {
+        let reads = [
+            STAT,
+            LIST,
+            WALK,
+            READ,
+            READ_MANY,
+            GET_METADATA,
+            GET_WORKSPACE,
+            LIST_CUSTOM_VIEWS,
+            CHECK_ACCESS,
+        ];
+        reads.iter().any(|rpc| rpc.name == self.name)
+    }
+}
+
 macro_rules! rpcs {
     ($($constant:ident $name:literal $needs:expr, $callers:ident, $journalled:ident;)*) => {$(
         pub(super) const $constant: &Rpc =
@@ -52,6 +70,8 @@ rpcs! {
     PROBE_MOUNT           "ProbeMount"          Everywhere(Write),    Unmarked,     Never;
     GET_WORKSPACE         "GetWorkspace"        Everywhere(Read),     NoScript,     Never;
     SET_SYNC_POLICY       "SetSyncPolicy"       InWorkspace(Publish), Unmarked,     Always;
+    ADD_MOUNT             "AddMount"            InWorkspace(Write),   Unmarked,     WithChanges;
+    REMOVE_MOUNT          "RemoveMount"         InWorkspace(Write),   Unmarked,     WithChanges;
     LIST_WORKSPACES       "ListWorkspaces"      Everywhere(Read),     Unmarked,     Never;
     DELETE_WORKSPACE      "DeleteWorkspace"     Everywhere(Write),    Unmarked,     WithChanges;
     COLLECT               "Collect"             Varies,               Unmarked,     Never;
@@ -84,6 +104,11 @@ rpcs! {
     SYNC                  "Sync"                InWorkspace(Publish), All,          WithChanges;
     RESET                 "Reset"               InWorkspace(Write),   NoScript,     WithChanges;
     REFRESH               "Refresh"             InWorkspace(Write),   NoScript,     Always;
+    LIST_PUBLICATIONS     "ListPublications"    Everywhere(Read),     NoScript,     Never;
+    LIST_PUBLISHED_FILES  "ListPublishedFiles"  Everywhere(Read),     NoScript,     Never;
+    REVERT                "Revert"              Everywhere(Write),    NoScript,     WithChanges;
+    BLAME                 "Blame"               InWorkspace(Read),    NoScript,     Never;
+    WATCH                 "Watch"               InWorkspace(Read),    All,          Never;
 
     CREATE_SNAPSHOT       "CreateSnapshot"      InWorkspace(Write),   NoScript,     WithChanges;
     LIST_SNAPSHOTS        "ListSnapshots"       InWorkspace(Read),    NoScript,     Never;
@@ -91,6 +116,8 @@ rpcs! {
     RESTORE               "Restore"             InWorkspace(Write),   NoScript,     WithChanges;
     FORK                  "Fork"                InWorkspace(Write),   NoScript,     WithChanges;
     UNDO                  "Undo"                InWorkspace(Write),   NoScript,     WithChanges;
+    REDO                  "Redo"                InWorkspace(Write),   NoScript,     WithChanges;
+    MERGE                 "Merge"               InWorkspace(Write),   NoScript,     WithChanges;
     EXPORT                "Export"              InWorkspace(Read),    NoScript,     Always;
     IMPORT                "Import"              Everywhere(Write),    Unmarked,     Always;
 
@@ -106,6 +133,9 @@ rpcs! {
     ADD_CUSTOM_VIEW       "AddCustomView"       InWorkspace(Write),   Unmarked,     Always;
     LIST_CUSTOM_VIEWS     "ListCustomViews"     InWorkspace(Read),    NoScript,     Never;
     REMOVE_CUSTOM_VIEW    "RemoveCustomView"    InWorkspace(Write),   Unmarked,     Always;
+    ADD_CHECK             "AddCheck"            InWorkspace(Write),   Unmarked,     Always;
+    LIST_CHECKS           "ListChecks"          InWorkspace(Read),    NoScript,     Never;
+    REMOVE_CHECK          "RemoveCheck"         InWorkspace(Write),   Unmarked,     Always;
 
     LIST_JOURNAL          "ListJournal"         Varies,               NoScript,     Never;
     FOLLOW_JOURNAL        "FollowJournal"       Varies,               NoScript,     Never;

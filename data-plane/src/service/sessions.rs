@@ -16,6 +16,7 @@ use super::{
     server::Reply,
 };
 use crate::{
+    files::Workspace,
     journal::{Opening, Report},
     scripts::{
         beginning::{self, Beginning, Start},
@@ -55,6 +56,7 @@ fn begun(beginning: Beginning) -> Result<v1::BeginExecResponse> {
         queueable: mounts,
         room,
         longest_path: longest_path as u64,
+        ..v1::BeginExecResponse::default()
     })
 }
 
@@ -68,6 +70,37 @@ fn ending(request: v1::EndExecRequest) -> Ending {
         session: set.chain(unset).collect(),
         session_version: Revision(request.state_version),
         report: Report { exit_code, commands, output_size, cancelled },
+        passed_check: given(request.passed_check),
+    }
+}
+
+/// Begins a check, on a private branch that has only the changes that it is to see.
+async fn begin_check(
+    workspace: &Workspace,
+    mut start: Start,
+    run: v1::CheckRun,
+    request: &str,
+) -> Result<v1::BeginExecResponse> {
+    // A script that can read nothing might find nothing wrong.
+    workspace.call.caller.require(Right::Read)?;
+    let check = sync::find_check(workspace, &run.name).await?;
+    start.session = None;
+    start.is_isolated = true;
+    start.opening.script = check.script.clone().into();
+    start.opening.script_size = check.script.len() as u64;
+    let beginning = beginning::begin(workspace, &start, request).await?;
+    let exec = beginning.exec.clone();
+    match sync::prepare_check(&workspace.for_script(Some(exec.clone())), &check, &run.into()).await
+    {
+        Ok(check_key) => {
+            Ok(v1::BeginExecResponse { check_script: check.script, check_key, ..begun(beginning)? })
+        }
+        Err(error) => {
+            let unrun =
+                v1::EndExecRequest { exec_id: exec.into(), exit_code: 1, ..Default::default() };
+            ending::end(workspace, &ending(unrun), "").await?;
+            Err(error)
+        }
     }
 }
 
@@ -89,7 +122,10 @@ impl SessionService for Service {
                 label,
             };
             let start = Start { session, is_isolated: it.isolated, timeout, opening };
-            begun(beginning::begin(workspace, &start, &it.request_id).await?)
+            match it.check {
+                Some(run) => Box::pin(begin_check(workspace, start, run, &it.request_id)).await,
+                None => begun(beginning::begin(workspace, &start, &it.request_id).await?),
+            }
         })
         .await
     }
@@ -101,7 +137,7 @@ impl SessionService for Service {
             let ending = ending(it);
             if !call.caller.may(Right::Exec) {
                 // The script's id is all that it takes to close it, and nothing more of it is kept.
-                let ending = Ending { commit: false, session: Vec::new(), ..ending };
+                let ending = Ending { commit: false, session: Vec::new(), passed_check: None, ..ending };
                 ending::end(&self.workspaces.find_internal(&name).await?, &ending, &request_id).await?;
                 return Err(Errno::KeyRejected.because(
                     "the token died while the script ran: neither its session nor atomic changes are kept",

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     access::reach,
-    catalog::{lifecycle, probe, settings},
+    catalog::{lifecycle, mounts, probe, settings},
     collect, sync,
 };
 
@@ -139,6 +139,33 @@ impl WorkspaceService for Service {
                 call.caller.require(Right::Admin)?;
             }
             Ok(v1::CollectResponse { freed_bytes: collect::collect_all(&self.workspaces).await? })
+        })
+        .await
+    }
+
+    async fn add_mount(
+        &self,
+        request: Request<v1::AddMountRequest>,
+    ) -> Reply<v1::AddMountResponse> {
+        self.handle(rpcs::ADD_MOUNT, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let mount = it.mount.unwrap_or_default().try_into()?;
+            let lock = sync::lock_and_recover(workspace).await?;
+            mounts::add(workspace, &lock, mount, &it.request_id).await?;
+            Ok(v1::AddMountResponse {})
+        })
+        .await
+    }
+
+    async fn remove_mount(
+        &self,
+        request: Request<v1::RemoveMountRequest>,
+    ) -> Reply<v1::RemoveMountResponse> {
+        self.handle(rpcs::REMOVE_MOUNT, request, async |call, it| {
+            let workspace = call.workspace(&it.workspace).await?;
+            let lock = sync::lock_and_recover(workspace).await?;
+            mounts::remove(workspace, &lock, &it.prefix, &it.request_id).await?;
+            Ok(v1::RemoveMountResponse {})
         })
         .await
     }

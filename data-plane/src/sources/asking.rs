@@ -5,7 +5,7 @@ use std::{ops, sync::Arc};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use mirage_backend::{
-    ByteStream, Found, ListOptions, Outcome, Presign, Publication, Sieve,
+    ByteStream, Found, ListOptions, Outcome, Outgoing, Presign, Publication, Sieve,
     meter::{self, Meter},
 };
 use mirage_types::{Consistency, Errno, Error, Metadata, Range, Result, Stat, WalkItem, path};
@@ -70,7 +70,7 @@ impl Sources {
         self.metered(mount.backend.lookup_many(keys)).await
     }
 
-    pub(super) fn walk_live(&self, mount: &Mount, path: &str, max_depth: Option<u32>) -> Walk {
+    pub(crate) fn walk_live(&self, mount: &Mount, path: &str, max_depth: Option<u32>) -> Walk {
         let options = ListOptions::to_depth(max_depth);
         self.metered_stream(|| mount.backend.walk(mount.key(path), options))
     }
@@ -125,6 +125,10 @@ impl Sources {
         size: Option<u64>,
         range: Range,
     ) -> Result<(Option<Stat>, ByteStream)> {
+        if let Some(id) = &file.version_id {
+            let (stat, bytes) = self.metered(mount.backend.read_kept(&file.key, range, id)).await?;
+            return Ok((Some(stat), self.metered_stream(|| bytes)));
+        }
         let version = Some(file.version.as_str()).filter(|version| !version.is_empty());
         let is_cached = mount.can.remote
             && mount.consistency != Consistency::Always
@@ -182,6 +186,7 @@ impl Sources {
                 scope: "mirage-store".into(),
                 key: blob.name.clone(),
                 version: String::new(),
+                version_id: None,
             };
             self.metered_stream(|| self.cache.read(bucket, file, blob.size, range))
         })
@@ -194,6 +199,11 @@ impl Sources {
             Err(error) if error.is_absent() => Ok(None),
             found => found.map(Some),
         }
+    }
+
+    /// What it takes to bring back the file at a path, which is about to be changed.
+    pub(crate) async fn outgoing(&self, mount: &Mount, path: &str) -> Result<Option<Outgoing>> {
+        self.metered(mount.backend.outgoing(mount.key(path))).await
     }
 
     pub(crate) fn publish(

@@ -95,6 +95,7 @@ impl Mount {
             scope: self.scope.clone(),
             key: self.key(path).to_owned(),
             version: version.to_owned(),
+            version_id: None,
         }
     }
 }

@@ -53,6 +53,11 @@ impl MountTable {
         self.find(path).filter(|mount| mount.mode != Mode::Read && !mount.is_memory())
     }
 
+    /// Whether a path lies in the `/tmp` that every workspace has for itself.
+    pub(crate) fn is_temporary(&self, path: &str) -> bool {
+        self.find(path).is_some_and(|mount| mount.is_memory() && mount.prefix == "/tmp")
+    }
+
     /// Whether a mount appears at or below a path.
     pub(crate) fn holds_mount(&self, path: &str) -> bool {
         self.iter().any(|mount| path::below(path, &mount.prefix).is_some())

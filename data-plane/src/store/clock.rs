@@ -17,6 +17,6 @@ pub(crate) fn later(duration: Duration) -> i64 {
     now().saturating_add(micros(duration))
 }
 
-pub(super) fn timestamp(micros: i64) -> Timestamp {
+pub(crate) fn timestamp(micros: i64) -> Timestamp {
     Timestamp::from_microsecond(micros).unwrap_or_default()
 }

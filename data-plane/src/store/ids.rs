@@ -78,6 +78,8 @@ numbers! {
     InodeId,
     /// A log of writes to a file.
     LogId,
+    /// What one sync publishes.
+    PublicationId,
 }
 
 /// What counts as one script for the order of a sync: a call, or raw calls with the same `mirage-job`.
@@ -93,6 +95,11 @@ impl JobId {
 
     pub(crate) fn is_named(self) -> bool {
         self.0 < 0
+    }
+
+    /// The call that it is, unless it is named.
+    pub(crate) fn call(self) -> Option<CallId> {
+        (self.0 > 0).then_some(CallId(self.0))
     }
 
     /// A job of another store, under an id that no call of this one will have.
@@ -142,18 +149,26 @@ impl Column for Cause {
 pub(crate) enum Key {
     Inode(InodeId),
     Path(String),
+    /// What another branch had at a path when that was last merged into this one.
+    Merged(BranchId, String),
 }
 
 impl Key {
-    /// An inode is stored as `#` and its id, which sorts before every path.
+    /// An inode is stored as `#` and its id, and a merged path after `!`. Both sort before every path.
     pub(super) fn stored(&self) -> String {
         match self {
             Self::Inode(id) => format!("#{}", id.0),
             Self::Path(path) => path.clone(),
+            Self::Merged(branch, path) => format!("!{}{path}", branch.0),
         }
     }
 
     pub(super) fn from_stored(text: &str) -> Self {
+        if let Some((id, rest)) = text.strip_prefix('!').and_then(|rest| rest.split_once('/'))
+            && let Ok(id) = id.parse()
+        {
+            return Self::Merged(BranchId(id), format!("/{rest}"));
+        }
         match text.strip_prefix('#').and_then(|id| id.parse().ok()) {
             Some(id) => Self::Inode(InodeId(id)),
             None => Self::Path(text.to_owned()),

@@ -20,17 +20,18 @@ mod tables;
 mod transaction;
 
 pub(crate) use blobs::{Blob, Blobs, Body, INLINE};
-pub(crate) use clock::{later, micros, now};
+pub(crate) use clock::{later, micros, now, timestamp};
 pub(crate) use content::{Piece, Stored};
 pub(crate) use database::Lock;
 pub(crate) use engine::Store;
 pub(crate) use ids::{
-    BranchId, CallId, Cause, ExecId, Handle, InodeId, JobId, Key, LogId, Revision, WorkspaceId,
-    random_name,
+    BranchId, CallId, Cause, ExecId, Handle, InodeId, JobId, Key, LogId, PublicationId, Revision,
+    WorkspaceId, random_name,
 };
 pub(crate) use overlay::{Overlay, subtree};
 pub(crate) use records::{
-    Appended, Base, Content, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, Staged, json,
+    Appended, Base, Content, Entry, FileState, Inode, MAX_ORIGINAL, MergePoint, Record, SourceFile,
+    Staged, json,
 };
 pub use settings::Storage;
 pub(crate) use tables::*;

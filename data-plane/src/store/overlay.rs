@@ -10,7 +10,7 @@ use std::{
 use mirage_types::{Errno, Result};
 
 use super::{
-    BranchId, Cause, Entry, Inode, InodeId, Key, LogId, Record, Revision, Transaction,
+    BranchId, Cause, Entry, Inode, InodeId, Key, LogId, MergePoint, Record, Revision, Transaction,
     database::{Batch, Json, Sql, params},
     json,
     rows::{Loader, Page, Rows, Value, successor},
@@ -38,6 +38,7 @@ impl Value for Row {
         match &self.record {
             Record::Inode(inode) => 256 + inode.paths.iter().map(String::len).sum::<usize>(),
             Record::Entry(_) | Record::Published(_) => 64,
+            Record::Merged(_) => 512,
             Record::Clear => 0,
         }
     }
@@ -180,7 +181,7 @@ fn load_page(
 pub(crate) struct Overlay<'a> {
     pub(super) tx: &'a Transaction<'a>,
     pub(super) id: BranchId,
-    layers: Arc<[(BranchId, Revision)]>,
+    pub(super) layers: Arc<[(BranchId, Revision)]>,
     /// Its own rows, if it shows an earlier revision.
     past: Option<Rc<RefCell<Rows<Row>>>>,
 }
@@ -206,7 +207,7 @@ impl<'a> Overlay<'a> {
     pub(crate) fn fork(&self) -> Result<BranchId> {
         let id: BranchId = self.tx.next_id()?;
         let Usage { bytes, inode_bytes, .. } = self.usage();
-        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3, 0, ?4, 0)";
+        let statement = "INSERT INTO branches VALUES (?1, ?2, ?1, ?3, 0, ?4, 0, 0)";
         self.tx.write(statement, params![id, self.id, bytes, inode_bytes]);
         Ok(id)
     }
@@ -225,6 +226,21 @@ impl<'a> Overlay<'a> {
     pub(crate) fn at(&self, revision: Revision) -> Self {
         let layers = self.layers.iter().map(|&(id, last)| (id, last.min(revision))).collect();
         Self { layers, past: Some(Rc::default()), ..self.clone() }
+    }
+
+    /// The latest state that both it and `other` descend from, for reading. It is empty if there is none.
+    pub(crate) fn common_with(&self, other: &Self) -> Self {
+        let shared = |&(id, last): &(BranchId, Revision)| Some((id, last.min(other.last_of(id)?)));
+        Self {
+            layers: self.layers.iter().filter_map(shared).collect(),
+            past: Some(Rc::default()),
+            ..self.clone()
+        }
+    }
+
+    /// The last revision of a branch that shows in it.
+    pub(super) fn last_of(&self, branch: BranchId) -> Option<Revision> {
+        self.layers.iter().find(|(id, _)| *id == branch).map(|(_, last)| *last)
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -319,6 +335,28 @@ impl<'a> Overlay<'a> {
                 }
             }
             Ok(inodes)
+        })
+    }
+
+    /// Where the last merge of a branch has left one of its paths.
+    pub(crate) fn merge_point(&self, branch: BranchId, path: &str) -> Result<Option<MergePoint>> {
+        match self.get(&Key::Merged(branch, path.to_owned()))? {
+            Record::Merged(point) => Ok(Some(*point)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The keys of the paths that have been merged from one branch, or from any.
+    pub(crate) fn merged_keys(&self, branch: Option<BranchId>) -> Result<Vec<Key>> {
+        let (from, before) = match branch {
+            Some(branch) => subtree(&format!("!{}", branch.0)),
+            // `"` follows `!`.
+            None => ("!".to_owned(), "\"".to_owned()),
+        };
+        self.with_rows(|rows, load| {
+            let points =
+                rows.range(&from, &before, load)?.filter(|(_, row)| !row.record.is_clear());
+            Ok(points.map(|(key, _)| Key::from_stored(key)).collect())
         })
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use mirage_types::{Errno, Kind, MetadataChanges, Result, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::{InodeId, JobId, LogId, Revision, overlay::Usage};
+use super::{InodeId, JobId, LogId, PublicationId, Revision, overlay::Usage};
 
 /// The bytes of a base are kept for a merge only if they are fewer than this.
 pub(crate) const MAX_ORIGINAL: u64 = 1 << 20;
@@ -31,6 +31,8 @@ pub(crate) enum Record {
     Clear,
     /// As `Clear`, after a publication that left this at the source.
     Published(Base),
+    /// At a merged path.
+    Merged(Box<MergePoint>),
 }
 
 impl Record {
@@ -47,6 +49,7 @@ impl Record {
         match self {
             Self::Entry(entry) => entry.original.as_ref(),
             Self::Inode(inode) => Some(&inode.content),
+            Self::Merged(point) => point.file.as_ref()?.content.as_ref(),
             Self::Clear | Self::Published(_) => None,
         }
     }
@@ -278,6 +281,62 @@ pub(crate) struct SourceFile {
     pub(crate) scope: String,
     pub(crate) key: String,
     pub(crate) version: String,
+    /// Set if it is no longer the current one, and the source keeps it under this id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) version_id: Option<String>,
+}
+
+/// A file, a directory or a link at one moment, wherever its bytes are. What is not known is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FileState {
+    pub(crate) kind: Kind,
+    pub(crate) mode: Option<u32>,
+    pub(crate) size: Option<u64>,
+    pub(crate) modified: Option<Timestamp>,
+    /// Whether `modified` was asked for.
+    pub(crate) dated: bool,
+    pub(crate) target: Option<String>,
+    /// Its bytes, if the store has them.
+    pub(crate) content: Option<Content>,
+    /// A source's file that has, or had, the same bytes or the same target.
+    pub(crate) source: Option<SourceFile>,
+    pub(crate) metadata: MetadataChanges,
+    /// Set if it is staged.
+    pub(crate) inode: Option<InodeId>,
+    pub(crate) appended: Option<Appended>,
+}
+
+impl FileState {
+    /// One of which only the kind is known.
+    pub(crate) fn of(kind: Kind) -> Self {
+        Self {
+            kind,
+            mode: None,
+            size: None,
+            modified: None,
+            dated: false,
+            target: None,
+            content: None,
+            source: None,
+            metadata: MetadataChanges::default(),
+            inode: None,
+            appended: None,
+        }
+    }
+
+    pub(crate) fn is_directory(&self) -> bool {
+        self.kind == Kind::Directory
+    }
+}
+
+/// Where the next merge of a fork's path starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MergePoint {
+    /// What the fork had.
+    pub(crate) file: Option<FileState>,
+    /// The inode that it became here.
+    pub(crate) became: Option<InodeId>,
+    pub(crate) time: Timestamp,
 }
 
 /// A staged path. It is also the record of an attempt to publish it.
@@ -293,6 +352,9 @@ pub(crate) struct Staged {
     /// It is an append that is settled, and whose source may still have a receipt.
     #[serde(default)]
     pub(crate) has_landed: bool,
+    /// The publication that it is sent in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) publication: Option<PublicationId>,
     /// It is never shown or published.
     #[serde(skip)]
     pub(crate) is_scratch: bool,
@@ -305,6 +367,11 @@ impl Staged {
 
     pub(crate) fn is_directory(&self) -> bool {
         self.kind() == Some(Kind::Directory)
+    }
+
+    /// The scripts that have written it, or deleted it.
+    pub(crate) fn jobs(&self) -> &BTreeSet<JobId> {
+        self.inode.as_ref().map_or(&self.entry.deleters, |inode| &inode.writers)
     }
 
     /// Whether it is a file or a link, or the delete of one.

@@ -28,6 +28,7 @@ pub(super) struct Header {
     pub(super) replaced: u64,
     pub(super) row_bytes: u64,
     pub(super) absence_bytes: u64,
+    pub(super) mounted: Revision,
 }
 
 pub(crate) fn no_workspace(name: &str) -> Error {
@@ -62,11 +63,12 @@ pub(super) struct State {
 impl State {
     pub(super) fn load(sql: &dyn Sql, id: &WorkspaceId) -> Result<Self> {
         let statement =
-            "SELECT head, branch, epoch, policy, collected, replaced, row_bytes, absence_bytes
+            "SELECT head, branch, epoch, policy, collected, replaced, row_bytes, absence_bytes, mounted
             FROM workspaces WHERE id = ?1";
-        let row: (_, _, _, String, _, _, _, _) =
+        let row: (_, _, _, String, _, _, _, _, _) =
             sql.row(statement, params![id])?.ok_or_else(|| no_workspace(id))?;
-        let (head, branch, epoch, policy, collected, replaced, row_bytes, absence_bytes) = row;
+        let (head, branch, epoch, policy, collected, replaced, row_bytes, absence_bytes, mounted) =
+            row;
         let policy = policy.parse()?;
         Ok(Self {
             header: Header {
@@ -78,6 +80,7 @@ impl State {
                 replaced,
                 row_bytes,
                 absence_bytes,
+                mounted,
             },
             branches: HashMap::new(),
             versions: Rows::default(),

@@ -47,6 +47,8 @@ pub(crate) struct Transaction<'a> {
     pub(super) abort: Cell<Option<Abort>>,
     /// It deletes the workspace.
     pub(super) is_last: Cell<bool>,
+    /// The workspace's new record, if it changes the mounts.
+    pub(super) record: RefCell<Option<String>>,
     state: RefCell<State>,
     start: Savepoint,
     /// The head that it has read the state of.
@@ -77,6 +79,7 @@ impl<'a> Transaction<'a> {
             logs: RefCell::default(),
             abort: Cell::new(None),
             is_last: Cell::new(false),
+            record: RefCell::default(),
             start: state.savepoint(0),
             seen: state.header.head,
             last_id: Cell::new(state.header.head),
@@ -233,6 +236,9 @@ impl<'a> Transaction<'a> {
             header.collected = header.head;
         }
         let mut batch = Batch::new(self.workspace, self.seen, header, revision);
+        if let Some(record) = self.record.take() {
+            batch.remount(&record, header.mounted);
+        }
         if self.is_last.get() {
             batch.delete_workspace();
         }

@@ -228,7 +228,7 @@ impl Run<'_> {
                 Outcome::Done(version) => done.push((task, version)),
                 Outcome::Conflict(theirs) => {
                     let base = change.entry.base.version().map(str::to_owned);
-                    conflicts.push((change, Conflict { base, theirs }));
+                    conflicts.push((change, Conflict::new(base, theirs)));
                 }
                 Outcome::Failed(error)
                     if change.is_rename && error.errno() == Errno::CrossDevice =>
@@ -283,7 +283,7 @@ impl Run<'_> {
         };
         let theirs = self.workspace.sources.version_live(&path).await.unwrap_or_default();
         self.changed_origins.insert(task.change.path.clone());
-        Some(Conflict { base: Some(version.clone()), theirs })
+        Some(Conflict::new(Some(version.clone()), theirs))
     }
 
     /// Remembers what a task has done, and gives the result if that was the last of its change.

@@ -9,6 +9,7 @@ use futures::{
 use mirage_types::{Errno, Kind, Range, Result, Stat};
 
 use super::{
+    approval::{id_of, other_half},
     patch::{self, FileDiff, Side},
     repositories,
 };
@@ -23,7 +24,7 @@ use crate::{
 };
 
 /// A larger file is only said to differ.
-const MAX_COMPARED: u64 = 32 << 20;
+pub(super) const MAX_COMPARED: u64 = 32 << 20;
 
 const IN_FLIGHT: usize = 4;
 
@@ -38,6 +39,8 @@ struct Subject {
     is_implied: bool,
     /// Its source has attributes such as types and tags.
     keeps_metadata: bool,
+    /// Names the change, with the delete of its origin.
+    id: String,
 }
 
 impl Subject {
@@ -49,8 +52,10 @@ impl Subject {
 /// The changes of each repository that one line stands for.
 type Folded = BTreeMap<String, Vec<Staged>>;
 
-fn subjects(op: &Operation<'_>, scope: &Scope) -> Result<(Vec<Subject>, Folded)> {
+/// What a diff shows, and the id of all of it.
+fn subjects(op: &Operation<'_>, scope: &Scope) -> Result<(Vec<Subject>, Folded, String)> {
     let mut changes = changes::changes(op, scope)?;
+    let changes_id = id_of(&changes)?;
     // A dry run shows only the paths that it changed itself.
     if op.is_isolated() {
         let own = op.overlay.keys_after(Revision(0))?;
@@ -68,33 +73,35 @@ fn subjects(op: &Operation<'_>, scope: &Scope) -> Result<(Vec<Subject>, Folded)>
         }
         let is_new = change.entry.base == Base::Absent && change.kind() == Some(Kind::File);
         let is_only = change.inode.as_ref().is_some_and(|inode| inode.paths.len() == 1);
-        let moved_from = changes::moved_from(op, &change)?.filter(|_| is_new && is_only);
-        let known = moved_from.as_ref().map_or(&change.entry, |(_, left)| left);
+        let moved_from = other_half(op, &change)?.filter(|_| is_new && is_only);
+        let known = &moved_from.as_ref().unwrap_or(&change).entry;
         subjects.push(Subject {
+            id: id_of([&change].into_iter().chain(&moved_from))?,
             known_mode: known.source_mode,
             keeps_metadata: op.mounts.find(&change.path).is_some_and(|it| it.can.metadata),
-            origin: moved_from.map(|(origin, _)| origin),
+            origin: moved_from.map(|origin| origin.path),
             is_implied: !change.is_file() && op.overlay.below(&change.path).next().is_some(),
             change,
         });
     }
     let renamed: HashSet<_> = subjects.iter().filter_map(|it| it.origin.clone()).collect();
     subjects.retain(|subject| !renamed.contains(&subject.change.path));
-    Ok((subjects, folded))
+    Ok((subjects, folded, changes_id))
 }
 
 /// The diffs of the changes at or below `paths`, or of all.
 pub(crate) async fn diff(
     workspace: &Workspace,
     paths: &[String],
+    is_binary: bool,
 ) -> Result<BoxStream<'static, Result<FileDiff>>> {
     let workspace = &scratch::with_ignores(workspace, paths).await?;
     let find = |op: &mut Operation<'_>| Ok(subjects(op, &Scope::of_existing(op, paths)?)?);
-    let (subjects, folded) = workspace.read(find).await?;
+    let (subjects, folded, changes_id) = workspace.read(find).await?;
     let mut summaries = Vec::new();
     for (top, changes) in folded {
         let summary = repositories::summary(workspace, &top, &changes).await;
-        let mut diff = FileDiff { path: top, ..FileDiff::default() };
+        let mut diff = FileDiff { path: top, id: id_of(&changes)?, ..FileDiff::default() };
         diff.note(summary);
         summaries.push(Ok(diff));
     }
@@ -108,15 +115,16 @@ pub(crate) async fn diff(
     let diffs = reserved.map_ok(move |(subject, old, reserved)| {
         let workspace = comparing.clone();
         async move {
-            let diff = compare(&workspace, &subject, old)
+            let diff = compare(&workspace, &subject, old, is_binary)
                 .await
                 .map_err(|error| error.about(&subject.change.path))?;
-            Ok(FileDiff { reserved, ..diff })
+            Ok(FileDiff { reserved, id: subject.id, moved_from: subject.origin, ..diff })
         }
     });
     let diffs =
         diffs.try_buffered(IN_FLIGHT).try_filter(|diff| std::future::ready(!diff.patch.is_empty()));
-    Ok(stream::iter(summaries).chain(diffs).boxed())
+    let all = stream::iter(summaries).chain(diffs);
+    Ok(all.map_ok(move |diff| FileDiff { changes_id: changes_id.clone(), ..diff }).boxed())
 }
 
 /// Adds the file or the link that a change replaces.
@@ -137,7 +145,12 @@ async fn reserve(
     Ok((subject, old, workspace.shared.memory.reserve(patch::memory_for(compared)).await?))
 }
 
-async fn compare(workspace: &Workspace, subject: &Subject, old: Option<Stat>) -> Result<FileDiff> {
+async fn compare(
+    workspace: &Workspace,
+    subject: &Subject,
+    old: Option<Stat>,
+    is_binary: bool,
+) -> Result<FileDiff> {
     let change = &subject.change;
     let old_path = subject.old_path();
     let new = change.inode.as_ref().filter(|inode| inode.kind != Kind::Directory);
@@ -161,7 +174,7 @@ async fn compare(workspace: &Workspace, subject: &Subject, old: Option<Stat>) ->
             side.bytes = staged_bytes(workspace, inode).await?;
         }
     }
-    let mut diff = FileDiff { path: change.path.clone(), ..FileDiff::default() };
+    let mut diff = FileDiff { path: change.path.clone(), is_binary, ..FileDiff::default() };
     tokio::task::block_in_place(|| diff.compare(before.as_ref(), after.as_ref(), is_same))?;
     add_notes(&mut diff, subject);
     Ok(diff)

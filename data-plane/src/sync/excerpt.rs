@@ -1,11 +1,9 @@
 //! The part of two long texts in which they differ, found without a table of their lines.
 
+use crate::lines::split_lines;
+
 /// How many equal lines a hunk shows on each side.
 pub(super) const CONTEXT: usize = 3;
-
-pub(super) fn split_lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    text.split_inclusive(|&byte| byte == b'\n')
-}
 
 pub(super) fn count_lines(text: &[u8]) -> usize {
     split_lines(text).count()

@@ -84,7 +84,7 @@ pub(crate) async fn publish_deferred(workspace: &Workspace, script: CallId) -> R
 /// With `waits`, it makes sure that a script which holds a change up is alive to publish it.
 async fn publish(workspace: &Workspace, due: &Due, waits: bool) -> Result<()> {
     let unscripted = workspace.for_script(None);
-    let mut run = Run::begin(&unscripted, workspace.exec.clone(), Box::new(drop)).await?;
+    let mut run = Run::begin(&unscripted, workspace.exec.clone(), "", Box::new(drop)).await?;
     run.is_write_through = true;
     let paths: Vec<_> = due.own.union(&due.others).cloned().collect();
     run.recover().await?;
@@ -108,7 +108,7 @@ async fn publish(workspace: &Workspace, due: &Due, waits: bool) -> Result<()> {
         Ok(())
     })?;
     run.problems.retain(|path, _| !held.contains(path));
-    match run.finish()?.iter().find(|problem| due.own.contains(&problem.path)) {
+    match run.finish().await?.iter().find(|problem| due.own.contains(&problem.path)) {
         Some(problem) => Err(failure(problem)),
         None => Ok(()),
     }

@@ -6,15 +6,11 @@ use crate::{
     files::{
         Workspace,
         content::{self, whole},
+        texts::{MAX_MERGED, MEMORY_PER_BYTE},
     },
-    store::{Body, Content, MAX_ORIGINAL, Staged},
+    lines::{self, is_binary},
+    store::{Body, Content, Staged},
 };
-
-/// The largest side of a merge by lines.
-const MAX_MERGED: u64 = 4 * MAX_ORIGINAL;
-
-/// What a merge takes in memory for each byte of its sides, if all their lines are empty.
-const MEMORY_PER_BYTE: u64 = 64;
 
 pub(super) struct Merged {
     /// The source's version.
@@ -22,11 +18,6 @@ pub(super) struct Merged {
     /// What replaces that, or what is added to its end.
     pub(super) ours: Body,
     pub(super) is_append: bool,
-}
-
-/// As git decides it.
-pub(super) fn is_binary(bytes: &[u8]) -> bool {
-    bytes.iter().take(8000).any(|&byte| byte == 0)
 }
 
 pub(super) fn refuse(why: &str) -> Error {
@@ -78,8 +69,8 @@ pub(super) async fn merge(
     if [&original, &ours, &theirs].into_iter().any(|side| is_binary(side)) {
         return Err(refuse("it is not text"));
     }
-    let merged = tokio::task::block_in_place(|| diffy::merge_bytes(&original, &ours, &theirs));
-    let merged = merged.map_err(|_| refuse("both sides changed the same lines"))?;
+    let merged = tokio::task::block_in_place(|| lines::merge(&original, &ours, &theirs, None));
+    let merged = merged.ok_or_else(|| refuse("both sides changed the same lines"))?;
     Ok(Merged {
         theirs: blobs.receive_bytes(workspace.id(), theirs.into()).await?,
         ours: blobs.receive_bytes(workspace.id(), merged.into()).await?,

@@ -5,17 +5,26 @@
 //! is staged by then. A note that is still there at the next sync is a write whose outcome is unknown:
 //! the source is asked. Files are loaded, noted and settled by the hundred.
 
+mod against;
+mod approval;
 mod batch;
+mod binary;
+mod checks;
 mod commit;
+mod conflicts;
 mod diff;
 mod discard;
 mod excerpt;
+mod gate;
 mod holders;
+mod hunks;
 mod immediate;
+mod keeping;
 mod merge;
 mod obstacles;
 mod patch;
 mod recovery;
+mod rehearsal;
 mod repositories;
 mod resolution;
 mod round;
@@ -27,6 +36,8 @@ mod task;
 mod tests;
 mod units;
 
+pub(crate) use against::diff_against;
+pub(crate) use checks::{find_check, prepare_check};
 pub(crate) use diff::diff;
 pub(crate) use discard::{refresh, reset};
 pub(crate) use immediate::{publish_deferred, write_through};

@@ -11,10 +11,13 @@ use mirage_types::{Kind, Stat};
 use similar::{Algorithm, DiffTag};
 
 use super::{
-    excerpt::{CONTEXT, Excerpt, count_lines, split_lines},
-    merge::is_binary,
+    binary,
+    excerpt::{CONTEXT, Excerpt, count_lines},
 };
-use crate::files::Reserved;
+use crate::{
+    files::Reserved,
+    lines::{is_binary, split_lines},
+};
 
 /// After this, the search for the shortest diff gives way to a longer one that is as correct.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,6 +41,12 @@ pub(crate) struct FileDiff {
     pub(crate) added: u64,
     pub(crate) removed: u64,
     pub(crate) summary: bool,
+    /// Whether the bytes of binary files are given.
+    pub(crate) is_binary: bool,
+    /// Names this change, and all those of the diff, for an approval.
+    pub(crate) id: String,
+    pub(crate) changes_id: String,
+    pub(crate) moved_from: Option<String>,
     /// The memory of `patch`.
     pub(crate) reserved: Reserved,
 }
@@ -147,6 +156,9 @@ impl FileDiff {
             }
             None => {
                 self.summary = true;
+                if self.is_binary && before.is_some() && after.is_some() {
+                    return binary::write_patch(&mut self.patch, old.and(before), new.and(after));
+                }
                 writeln!(self.patch, "Binary files {from} and {to} differ")
             }
         }

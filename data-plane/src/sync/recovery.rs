@@ -27,7 +27,7 @@ const NO_VERSION: &str = "none";
 /// Waits for the workspace's lock, and settles what a sync that was cut off has left in doubt.
 pub(crate) async fn lock_and_recover(workspace: &Workspace) -> Result<Lock> {
     let unscripted = workspace.for_script(None);
-    let mut run = Run::lock(&unscripted, Box::new(drop)).await?;
+    let (mut run, _) = Run::lock(&unscripted, Box::new(drop)).await?;
     Box::pin(run.recover()).await?;
     Ok(run.lock)
 }

@@ -10,6 +10,7 @@ use mirage_types::{
 };
 
 use super::{
+    approval::Mark,
     discard::discard_all,
     merge::{Merged, merge, refuse},
     run::Run,
@@ -70,7 +71,7 @@ impl Run<'_> {
             dropped.retain(|it| it.inode.is_some() || paths.binary_search(&it.path).is_ok());
             let deletes = discard_all(op, &dropped)?;
             // Otherwise the same write, made once more, would replace their bytes unread.
-            for (path, Conflict { base, theirs }) in &conflicts {
+            for (path, Conflict { base, theirs, .. }) in &conflicts {
                 if theirs.is_some() && !self.changed_origins.contains(path) {
                     knowledge::note_unread(
                         op,
@@ -104,6 +105,9 @@ impl Run<'_> {
                 continue;
             };
             let rebased = match self.changed_origins.remove(&path) {
+                _ if self.approved.as_ref().is_some_and(|approved| !approved.covers(&change)) => {
+                    Err(moved_on())
+                }
                 true => self.rebase_origin(&change, resolution).await,
                 false => self.rebase(&change, versions.theirs.as_deref(), resolution).await,
             };
@@ -138,7 +142,10 @@ impl Run<'_> {
             self.record(|op| note_unread(op, path, &change.entry.base))?;
         } else {
             let merged = merge(self.workspace, change, theirs).await?;
-            self.record(|op| stage_merge(op, change, &base, &merged))?;
+            let mark = self.record(|op| stage_merge(op, change, &base, &merged))?;
+            if let Some(approved) = &mut self.approved {
+                approved.add_merged(path, mark);
+            }
         }
         match resolution {
             Resolution::Merge => self.merged.insert(path.clone()),
@@ -220,7 +227,7 @@ fn stage_merge(
     change: &Staged,
     base: &Base,
     merged: &Merged,
-) -> Result<()> {
+) -> Result<Mark> {
     let mut inode = unchanged_inode(op, change)?;
     let theirs = op.tx.new_content(&merged.theirs)?;
     if merged.is_append {
@@ -230,10 +237,12 @@ fn stage_merge(
     } else {
         staging::fill(op, &mut inode, op.tx.new_content(&merged.ours)?)?;
     }
+    let mark = Some((inode.id, inode.stamp));
     staging::save(op, inode)?;
     let mut entry = op.overlay.entry(&change.path)?.ok_or_else(moved_on)?;
     entry.rebase(base.clone());
     entry.original = (theirs.size < MAX_ORIGINAL).then_some(theirs);
     op.set_entry(&change.path, entry)?;
-    note_unread(op, &change.path, &change.entry.base)
+    note_unread(op, &change.path, &change.entry.base)?;
+    Ok(mark)
 }

@@ -11,7 +11,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, stream};
-use mirage_types::{Conflict, Kind, Result, SyncOutcome, path};
+use mirage_types::{Conflict, Errno, Kind, Result, SyncOutcome, SyncResult, path};
 
 use super::{repositories, run::Run, settle, task::Phase};
 use crate::{
@@ -27,8 +27,16 @@ use crate::{
 /// How many old names of moved files are looked up at once.
 const LOOKUPS: usize = 32;
 
-/// A path that is open for writing, and the script of each of its handles.
-type OpenChange = (String, Vec<Option<ExecId>>);
+/// The changes in a scope.
+#[derive(Default)]
+struct Sorted {
+    /// Those that can go, each noted as an attempt.
+    admitted: Vec<Staged>,
+    /// The paths that are open for writing, with the script of each handle.
+    open: Vec<(String, Vec<Option<ExecId>>)>,
+    /// The paths that have changed since they were approved.
+    unapproved: Vec<String>,
+}
 
 impl Run<'_> {
     /// Publishes the changes in a scope, and counts them.
@@ -41,6 +49,9 @@ impl Run<'_> {
         }
         self.check_origins(&changes).await?;
         self.check_units(&changes).await?;
+        if !Box::pin(self.get_ready(&changes)).await? {
+            return Ok(0);
+        }
         // Whether a directory is empty must be known before its files leave the overlay.
         self.filled = self.workspace.read(|op| Ok(filled_directories(op, &changes)?)).await?;
         let mounts = self.workspace.mounts();
@@ -76,9 +87,47 @@ impl Run<'_> {
         Ok(changes.len() as u64)
     }
 
+    /// Does what comes before the first change is sent, and says whether to go on.
+    async fn get_ready(&mut self, changes: &[Staged]) -> Result<bool> {
+        if self.is_dry || self.is_all_or_nothing {
+            self.rehearse(changes).await?;
+        }
+        if self.is_all_or_nothing && !self.problems.is_empty() {
+            self.own_open_files.clear();
+            self.warn(vec!["nothing is published, since not all of it can be".to_owned()]);
+            self.record(|op| {
+                changes
+                    .iter()
+                    .filter(|_| !self.is_dry)
+                    .for_each(|change| op.tx.drop_attempt(&change.path));
+                Ok(())
+            })?;
+            return Ok(false);
+        }
+        self.keep_old(changes).await?;
+        if self.is_dry {
+            let sound = changes.iter().filter(|change| !self.problems.contains_key(&change.path));
+            let published = |change: &Staged| SyncResult {
+                path: change.path.clone(),
+                outcome: SyncOutcome::Published,
+            };
+            self.tell(sound.map(published).collect());
+        }
+        Ok(!self.is_dry)
+    }
+
     /// Takes the changes in a scope as they are now, but for those that are open for writing.
     fn admit(&mut self, scope: &Scope) -> Result<Vec<Staged>> {
-        let (changes, open) = self.record(|op| self.sort_out(op, scope))?;
+        self.rounds += 1;
+        let Sorted { admitted: changes, open, unapproved } =
+            self.record(|op| self.sort_out(op, scope))?;
+        for path in unapproved {
+            self.fail(
+                &path,
+                Errno::Stale
+                    .because("it has changed since it was approved and checked, and stays staged"),
+            );
+        }
         self.admitted = changes.iter().map(|change| change.path.clone()).collect();
         self.sent.clear();
         self.arrived.clear();
@@ -89,15 +138,13 @@ impl Run<'_> {
         Ok(changes)
     }
 
-    /// The changes that can go, each noted as an attempt, and the files that are open with their writers.
-    fn sort_out(
-        &self,
-        op: &mut Operation<'_>,
-        scope: &Scope,
-    ) -> Result<(Vec<Staged>, Vec<OpenChange>)> {
-        let mut admitted = Vec::new();
-        let mut open = Vec::new();
-        for staged in changes::entries(op, scope)? {
+    fn sort_out(&self, op: &mut Operation<'_>, scope: &Scope) -> Result<Sorted> {
+        let mut sorted = Sorted::default();
+        let entries = changes::entries(op, scope)?;
+        if let Some(approved) = self.approved.as_ref().filter(|_| self.rounds == 1) {
+            approved.require_all(&entries)?;
+        }
+        for mut staged in entries {
             if !staged.is_change() {
                 // It was staged only while it was open.
                 let id = staged.entry.inode().unwrap_or_default();
@@ -110,17 +157,25 @@ impl Run<'_> {
             if self.problems.contains_key(&staged.path) {
                 continue;
             }
-            let writers = changes::writers_of(op, &staged)?;
-            if !writers.is_empty() {
-                open.push((staged.path, writers));
+            if self.approved.as_ref().is_some_and(|approved| !approved.covers(&staged)) {
+                sorted.unapproved.push(staged.path);
                 continue;
             }
-            if staged.is_file() {
+            let writers = changes::writers_of(op, &staged)?;
+            if !writers.is_empty() {
+                sorted.open.push((staged.path, writers));
+                continue;
+            }
+            if let Some(approved) = self.approved.as_ref().filter(|_| !self.is_dry) {
+                approved.trim(op, &mut staged)?;
+            }
+            staged.publication = self.ledger.as_ref().map(|ledger| ledger.id);
+            if staged.is_file() && !self.is_dry {
                 op.tx.note_attempt(&staged)?;
             }
-            admitted.push(staged);
+            sorted.admitted.push(staged);
         }
-        Ok((admitted, open))
+        Ok(sorted)
     }
 
     /// Makes it a conflict if a moved file has changed under its old name. A source that is asked
@@ -157,7 +212,7 @@ impl Run<'_> {
                 Ok(theirs) if theirs.as_ref() == Some(&base) || theirs.as_ref() == carried => {}
                 Ok(theirs) => {
                     self.changed_origins.insert(change.path.clone());
-                    conflicts.push((change, Conflict { base: Some(base), theirs }));
+                    conflicts.push((change, Conflict::new(Some(base), theirs)));
                 }
                 Err(error) => self.fail(&change.path, error.about("its old name")),
             }

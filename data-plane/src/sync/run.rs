@@ -2,13 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use mirage_types::{Errno, Error, Resolution, Result, SyncOutcome, SyncPolicy, SyncResult};
+use mirage_types::{
+    Errno, Error, Resolution, Result, SyncOptions, SyncOutcome, SyncPolicy, SyncResult,
+};
 
+use super::{
+    gate::{self, Approved},
+    keeping::Ledger,
+};
 use crate::{
     files::{Flow, Operation, Workspace, changes::Scope, knowledge, scratch},
     sources::Mount,
-    store::{Cause, ExecId, InodeId, Lock},
+    store::{Cause, ExecId, InodeId, Lock, Revision},
 };
+
+/// A publication of more bytes makes older ones give way at once, and not at the next collection.
+const PROMPT_EVICTION: u64 = 4 << 20;
 
 /// What a sync has done since it last said.
 #[derive(Default)]
@@ -16,6 +25,10 @@ pub(crate) struct Progress {
     pub(crate) results: Vec<SyncResult>,
     pub(crate) warnings: Vec<String>,
     pub(crate) total: u64,
+    pub(crate) publication: Option<u64>,
+    /// The checks that have yet to pass, and the id of the changes in its scope.
+    pub(crate) pending_checks: Vec<String>,
+    pub(crate) changes_id: String,
 }
 
 type Report<'a> = Box<dyn FnMut(Progress) + Send + Sync + 'a>;
@@ -23,7 +36,7 @@ type Report<'a> = Box<dyn FnMut(Progress) + Send + Sync + 'a>;
 pub(super) struct Run<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) lock: Lock,
-    report: Report<'a>,
+    pub(super) report: Report<'a>,
     /// The id of the script that asked for the sync.
     pub(super) own_script: Option<ExecId>,
     /// Whether the policy `immediate` asked for it.
@@ -34,6 +47,16 @@ pub(super) struct Run<'a> {
     /// Whether two mounts may show one file.
     pub(super) has_aliases: bool,
     pub(super) total: u64,
+    pub(super) is_dry: bool,
+    pub(super) is_all_or_nothing: bool,
+    /// If set, it publishes no other changes.
+    pub(super) approved: Option<Approved>,
+    /// Its publication, unless none are kept.
+    pub(super) ledger: Option<Ledger>,
+    /// How many rounds it has begun.
+    pub(super) rounds: u32,
+    /// Whether a change has reached its source.
+    has_published: bool,
     /// What mounts could not keep.
     warnings: Vec<String>,
 
@@ -84,29 +107,39 @@ fn allowed_scope(op: &Operation<'_>, paths: &[String]) -> Flow<Scope> {
     Err(Errno::NotPermitted.because(why).into())
 }
 
-/// Publishes the changes at or below `paths`, or all of them.
+/// Publishes the changes that `options` choose.
 pub(crate) async fn sync(
     workspace: &Workspace,
-    paths: &[String],
-    resolution: Resolution,
+    options: &SyncOptions,
     report: &mut (dyn FnMut(Progress) + Send + Sync),
 ) -> Result<()> {
-    let scope = workspace.read(|op| allowed_scope(op, paths)).await?;
+    gate::check_options(options)?;
+    let resolution = options.resolution;
+    let scope = workspace.read(|op| allowed_scope(op, &options.choice.paths)).await?;
     // A delete waits for its script's writes, which may lie outside the scope.
     let workspace = &scratch::with_ignores(workspace, &[]).await?;
     // What has been published must be settled even if the script runs out of time.
     let unscripted = workspace.for_script(None);
-    let mut run = Run::begin(&unscripted, workspace.exec.clone(), Box::new(report)).await?;
+    let mut run =
+        Run::begin(&unscripted, workspace.exec.clone(), &options.message, Box::new(report)).await?;
     run.resolution = resolution;
     run.will_resolve = resolution != Resolution::Report;
-    run.record(|op| scope.tops().iter().try_for_each(|top| knowledge::forget_listings(op, top)))?;
+    run.is_dry = options.dry_run;
+    run.is_all_or_nothing = options.all_or_nothing;
     run.recover().await?;
+    let tops = scope.tops().to_vec();
+    let scope = run.pass_gate(scope, options).await?;
+    if !run.is_dry {
+        run.record(|op| tops.iter().try_for_each(|top| knowledge::forget_listings(op, top)))?;
+    }
     run.round(&scope).await?;
-    run.outwait_holders().await?;
+    if !run.is_dry && !run.is_all_or_nothing {
+        run.outwait_holders().await?;
+    }
     if resolution != Resolution::Report {
         run.resolve_all(resolution).await?;
     }
-    run.finish().map(drop)
+    run.finish().await.map(drop)
 }
 
 impl<'a> Run<'a> {
@@ -114,23 +147,29 @@ impl<'a> Run<'a> {
     pub(super) async fn begin(
         workspace: &'a Workspace,
         own_script: Option<ExecId>,
+        message: &str,
         report: Report<'a>,
     ) -> Result<Self> {
-        let run = Self::lock(workspace, report).await?;
+        let (run, id) = Self::lock(workspace, report).await?;
         workspace.shared.journal.begin_publishing(&workspace.call.record)?;
-        Ok(Self { own_script, ..run })
+        let ledger =
+            workspace.shared.retention.is_on().then(|| Ledger::new(id.into(), workspace, message));
+        Ok(Self { own_script, ledger, ..run })
     }
 
-    /// Waits for the workspace's lock.
-    pub(super) async fn lock(workspace: &'a Workspace, report: Report<'a>) -> Result<Self> {
+    /// Waits for the workspace's lock. It also gives an id that nothing has.
+    pub(super) async fn lock(
+        workspace: &'a Workspace,
+        report: Report<'a>,
+    ) -> Result<(Self, Revision)> {
         let mounts = workspace.mounts();
         let lock = workspace.store().lock(workspace.id()).await?;
         // From here on, an earlier holder that was taken for dead can commit nothing.
-        workspace.write_now(|op| {
+        let id = workspace.write_now(|op| {
             op.tx.move_head();
-            Ok(())
+            op.tx.next_id()
         })?;
-        Ok(Self {
+        let run = Self {
             workspace,
             lock,
             report,
@@ -140,6 +179,12 @@ impl<'a> Run<'a> {
             will_resolve: false,
             has_aliases: mounts.iter().any(|mount| !mounts.aliases(&mount.prefix).is_empty()),
             total: 0,
+            is_dry: false,
+            is_all_or_nothing: false,
+            approved: None,
+            ledger: None,
+            rounds: 0,
+            has_published: false,
             warnings: Vec::new(),
             problems: BTreeMap::new(),
             held: BTreeSet::new(),
@@ -157,11 +202,14 @@ impl<'a> Run<'a> {
             arrived: HashSet::new(),
             vacated: HashSet::new(),
             filled: HashSet::new(),
-        })
+        };
+        Ok((run, id))
     }
 
     /// Makes what was settled outlast a loss of power, and reports and returns what is still staged.
-    pub(super) fn finish(mut self) -> Result<Vec<SyncResult>> {
+    pub(super) async fn finish(mut self) -> Result<Vec<SyncResult>> {
+        Box::pin(self.describe_conflicts()).await?;
+        let publication = self.close_ledger().await?;
         if self.total > 0 {
             self.workspace.store().flush()?;
         }
@@ -175,13 +223,40 @@ impl<'a> Run<'a> {
                 results.push(result);
             }
         }
-        self.workspace.call.record.note_results(&results);
+        if !self.is_dry {
+            self.workspace.call.record.note_results(&results);
+        }
         (self.report)(Progress {
             results: results.clone(),
             warnings: self.warnings,
             total: self.total,
+            publication,
+            ..Progress::default()
         });
         Ok(results)
+    }
+
+    /// Takes from its publication what has not been published, and gives the number if anything has.
+    async fn close_ledger(&mut self) -> Result<Option<u64>> {
+        let Some(Ledger { id, number: Some(number), bytes, .. }) = self.ledger else {
+            return Ok(None);
+        };
+        let store = self.workspace.store();
+        if !self.problems.is_empty() || !self.has_published || self.resolution != Resolution::Report
+        {
+            store.forget_unsent(id, self.workspace.id())?;
+        }
+        if bytes > PROMPT_EVICTION {
+            self.workspace.shared.retention.enforce(store).await?;
+        }
+        Ok(self.has_published.then_some(number))
+    }
+
+    /// Tells the caller now.
+    pub(super) fn warn(&mut self, warnings: Vec<String>) {
+        if !warnings.is_empty() {
+            (self.report)(Progress { warnings, total: self.total, ..Progress::default() });
+        }
     }
 
     pub(super) fn fail(&mut self, path: &str, error: Error) {
@@ -201,8 +276,12 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn tell(&mut self, results: Vec<SyncResult>) {
-        self.workspace.call.record.note_results(&results);
-        (self.report)(Progress { results, warnings: Vec::new(), total: self.total });
+        if !self.is_dry {
+            self.has_published |=
+                results.iter().any(|result| result.outcome != SyncOutcome::Dropped);
+            self.workspace.call.record.note_results(&results);
+        }
+        (self.report)(Progress { results, total: self.total, ..Progress::default() });
     }
 
     /// Runs an operation whose rows are the sync's own.

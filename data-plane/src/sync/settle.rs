@@ -8,7 +8,9 @@ use super::task::{Phase, Task};
 use crate::{
     files::{Operation, changes, knowledge, staging},
     sources::{self, Mount},
-    store::{Appended, Base, Entry, Inode, MAX_ORIGINAL, Record, SourceFile, Staged},
+    store::{
+        Appended, Base, Entry, Inode, MAX_ORIGINAL, PublicationId, Record, SourceFile, Staged,
+    },
 };
 
 pub(super) fn note_conflict(
@@ -45,7 +47,7 @@ pub(super) fn landed(
     }
     let known_before = known_before(op, change, inode)?;
     if let Some(origin) = inode.origin.as_ref().filter(|_| change.is_rename) {
-        vacate(op, origin, &inode.version)?;
+        vacate(op, origin, &inode.version, change.publication)?;
     }
     if let Some(version) = version {
         spare_aliases(op, &change.path, version)?;
@@ -71,12 +73,17 @@ fn known_before(op: &Operation<'_>, change: &Staged, inode: &Inode) -> Result<Op
 }
 
 /// Records that a rename has taken this version away from a path.
-fn vacate(op: &mut Operation<'_>, path: &str, version: &str) -> Result<()> {
+fn vacate(
+    op: &mut Operation<'_>,
+    path: &str,
+    version: &str,
+    publication: Option<PublicationId>,
+) -> Result<()> {
     let Some(entry) = op.overlay.entry(path)?.filter(|entry| entry.base.version() == Some(version))
     else {
         return Ok(());
     };
-    let removal = Staged { inode: None, ..changes::load(op, path.to_owned(), entry)? };
+    let removal = Staged { inode: None, publication, ..changes::load(op, path.to_owned(), entry)? };
     settle(op, &removal, Base::Absent)
 }
 
@@ -98,6 +105,9 @@ fn spare_aliases(op: &mut Operation<'_>, path: &str, version: &str) -> Result<()
 /// Records that the source now has `left` at a change's path: its inode, or else nothing.
 fn settle(op: &mut Operation<'_>, change: &Staged, left: Base) -> Result<()> {
     let path = &change.path;
+    if let Some(publication) = change.publication {
+        op.tx.note_landed(publication, path, &left)?;
+    }
     op.tx.forget_conflict(path);
     sources::unpin(op.tx, op.mounts, path);
     // Of a directory that is gone, only each of its files is known to be.

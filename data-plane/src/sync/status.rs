@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use mirage_types::{Change, ChangeKind, Conflict, Kind, Result};
+use mirage_types::{Change, ChangeKind, Conflict, Kind, Result, Review, ReviewedChange};
 
-use super::repositories;
+use super::{
+    approval::{id_of, other_half},
+    repositories,
+};
 use crate::{
+    blame::authors::{self, Authors},
     files::{
         Flow, Operation, Workspace,
         changes::{self, Scope},
@@ -13,6 +17,9 @@ use crate::{
     },
     store::{Base, Staged},
 };
+
+/// A page describes only its latest authors, to fit a message.
+const MAX_AUTHORS: usize = 2000;
 
 /// What a status covers.
 pub(crate) struct StatusQuery<'a> {
@@ -22,18 +29,20 @@ pub(crate) struct StatusQuery<'a> {
     pub(crate) limit: usize,
     /// One line stands for the files in which a repository keeps its books.
     pub(crate) folds_repositories: bool,
+    /// It gives ids and authors too.
+    pub(crate) is_for_approval: bool,
 }
 
 #[derive(Default)]
 struct Page {
-    changes: Vec<Change>,
+    review: Review,
     /// The changes of each repository whose line is on this page.
     folded: BTreeMap<String, Vec<Staged>>,
     next: Option<String>,
 }
 
-fn describe(op: &Operation<'_>, change: Staged, conflict: Option<Conflict>) -> Result<Change> {
-    let moved_from = changes::moved_from(op, &change)?.map(|(path, _)| path);
+fn describe(op: &Operation<'_>, change: &Staged, conflict: Option<Conflict>) -> Result<Change> {
+    let moved_from = changes::moved_from(op, change)?.map(|(path, _)| path);
     let (kind, what) = match (change.kind(), &change.entry.base) {
         (Some(kind), _) if moved_from.is_some() => (kind, ChangeKind::Moved),
         (Some(kind), Base::Absent) => (kind, ChangeKind::Added),
@@ -42,8 +51,16 @@ fn describe(op: &Operation<'_>, change: Staged, conflict: Option<Conflict>) -> R
         (None, Base::Symlink(_)) => (Kind::Symlink, ChangeKind::Deleted),
         (None, _) => (Kind::File, ChangeKind::Deleted),
     };
-    let size = change.inode.map_or(0, |inode| inode.content.size);
-    Ok(Change { path: change.path, change: what, kind, size, moved_from, conflict, summary: None })
+    let size = change.inode.as_ref().map_or(0, |inode| inode.content.size);
+    Ok(Change {
+        path: change.path.clone(),
+        change: what,
+        kind,
+        size,
+        moved_from,
+        conflict,
+        summary: None,
+    })
 }
 
 /// Whether a tombstone is shown as part of a move.
@@ -57,25 +74,55 @@ fn is_half_of_move(op: &Operation<'_>, change: &Staged) -> Result<bool> {
     Ok(changes::destinations(op, &change.entry)?.iter().any(is_from_here))
 }
 
+fn unreviewed(change: Change) -> ReviewedChange {
+    ReviewedChange { change, id: String::new(), author_ids: Vec::new() }
+}
+
+fn add_ids_and_authors(op: &Operation<'_>, review: &mut Review, changes: &[&Staged]) -> Result<()> {
+    let Authors { calls, mut known } = authors::of_changes(&op.overlay, changes)?;
+    while known.len() > MAX_AUTHORS {
+        known.pop_first();
+    }
+    for ((line, &change), calls) in review.changes.iter_mut().zip(changes).zip(calls) {
+        line.id = id_of([change].into_iter().chain(&other_half(op, change)?))?;
+        line.author_ids =
+            calls.into_iter().filter(|call| known.contains_key(call)).map(|call| call.0).collect();
+    }
+    review.authors = known.into_values().collect();
+    Ok(())
+}
+
 fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
     let scope = Scope::of_existing(op, query.paths)?;
     let entries = changes::entries_after(op, &scope, query.after, query.limit)?;
     let mut page = Page::default();
+    if query.is_for_approval {
+        page.review.id = id_of(&changes::changes(op, &scope)?)?;
+    }
     let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return Ok(page) };
     let mut conflicts = op.tx.conflicts(&first.path, &last.path)?;
     page.next = (entries.len() == query.limit).then(|| last.path.clone());
-    for change in entries.into_iter().filter(Staged::is_change) {
+    let mut shown = Vec::new();
+    for change in entries.iter().filter(|staged| staged.is_change()) {
         let noted = conflicts.remove(&change.path).filter(|(base, _)| *base == change.entry.base);
-        let repository = repositories::folded_into(&change, &scope);
+        let repository = repositories::folded_into(change, &scope);
         let repository = repository.filter(|_| query.folds_repositories);
         if let Some(top) = repository.filter(|top| !page.folded.contains_key(*top)) {
             page.folded.insert(top.to_owned(), repositories::folded_in(op, top)?);
         }
         let is_shown_elsewhere =
-            repository.is_some() || (query.paths.is_empty() && is_half_of_move(op, &change)?);
+            repository.is_some() || (query.paths.is_empty() && is_half_of_move(op, change)?);
         if noted.is_some() || !is_shown_elsewhere {
-            page.changes.push(describe(op, change, noted.map(|(_, conflict)| conflict))?);
+            page.review.changes.push(unreviewed(describe(
+                op,
+                change,
+                noted.map(|(_, conflict)| conflict),
+            )?));
+            shown.push(change);
         }
+    }
+    if query.is_for_approval {
+        add_ids_and_authors(op, &mut page.review, &shown)?;
     }
     // A repository's line is on the page that has the first of its changes.
     page.folded.retain(|_, all| all.first().is_some_and(|first| first.path.as_str() > query.after));
@@ -86,14 +133,16 @@ fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
 pub(crate) async fn status(
     workspace: &Workspace,
     query: &StatusQuery<'_>,
-) -> Result<(Vec<Change>, Option<String>)> {
+) -> Result<(Review, Option<String>)> {
     let workspace = &scratch::with_ignores(workspace, query.paths).await?;
-    let Page { mut changes, folded, next } = workspace.read(|op| list(op, query)).await?;
+    let Page { mut review, folded, next } = workspace.read(|op| list(op, query)).await?;
+    authors::screen(workspace.store(), &workspace.call.caller, &mut review.authors);
     for (top, folded) in folded {
         let summary = Some(repositories::summary(workspace, &top, &folded).await);
-        match changes.binary_search_by(|change| change.path.cmp(&top)) {
-            Ok(index) => changes[index].summary = summary,
-            Err(index) => {
+        let index = review
+            .changes
+            .binary_search_by(|line| line.change.path.cmp(&top))
+            .unwrap_or_else(|index| {
                 let line = Change {
                     path: top,
                     change: ChangeKind::Changed,
@@ -101,11 +150,15 @@ pub(crate) async fn status(
                     size: 0,
                     moved_from: None,
                     conflict: None,
-                    summary,
+                    summary: None,
                 };
-                changes.insert(index, line);
-            }
+                review.changes.insert(index, unreviewed(line));
+                index
+            });
+        review.changes[index].change.summary = summary;
+        if query.is_for_approval {
+            review.changes[index].id = id_of(&folded)?;
         }
     }
-    Ok((changes, next))
+    Ok((review, next))
 }

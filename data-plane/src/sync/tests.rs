@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mirage_types::{Resolution, SyncOutcome};
+use mirage_types::{Resolution, SyncOptions, SyncOutcome};
 
 use super::{Progress, reset, sync};
 use crate::files::{
@@ -18,7 +18,9 @@ async fn left_by_sync(fixture: &Fixture, resolution: Resolution) -> Vec<(String,
             left.push((result.path, matches!(result.outcome, SyncOutcome::Conflict { .. })));
         }
     };
-    sync(&fixture.workspace().await, &[], resolution, &mut report).await.unwrap();
+    sync(&fixture.workspace().await, &SyncOptions::new(Vec::new(), resolution), &mut report)
+        .await
+        .unwrap();
     left
 }
 
@@ -69,7 +71,13 @@ async fn more_files_than_one_commit_settles_all_arrive() {
     fixture.apply((0..600).map(|n| write(&format!("/d/{n}"), Replace, "x")).collect()).await;
     assert_eq!(left_by_sync(&fixture, Resolution::Report).await, []);
     assert_eq!(fs::read_dir(fixture.on_host("")).unwrap().count(), 600);
-    let query = super::StatusQuery { paths: &[], after: "", limit: 10, folds_repositories: false };
+    let query = super::StatusQuery {
+        paths: &[],
+        after: "",
+        limit: 10,
+        folds_repositories: false,
+        is_for_approval: false,
+    };
     let (staged, _) = super::status(&fixture.workspace().await, &query).await.unwrap();
-    assert_eq!(staged, []);
+    assert_eq!(staged.changes, []);
 }

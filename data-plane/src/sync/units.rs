@@ -192,10 +192,10 @@ impl Run<'_> {
         let mut conflicts = Vec::new();
         for &change in &unit.members {
             let theirs = present.get(&change.path).cloned();
-            conflicts.push((change, Conflict { base: base(change), theirs }));
+            conflicts.push((change, Conflict::new(base(change), theirs)));
         }
         for &change in &unit.pruned {
-            conflicts.push((change, Conflict { base: base(change), theirs: base(change) }));
+            conflicts.push((change, Conflict::new(base(change), base(change))));
         }
         self.unmergeable.extend(conflicts.iter().map(|(change, _)| change.path.clone()));
         let why = format!("someone else has changed {}, and these go together", Printable(changed));

@@ -52,6 +52,10 @@ fn start(directory: &TempDir, storage: Storage) -> Client {
         quota: 1 << 30,
         work_memory: 1 << 28,
         storage,
+        retention: mirage_data_plane::Retention {
+            revert_retention: std::time::Duration::MAX,
+            revert_budget: 1 << 30,
+        },
         journal: mirage_data_plane::JournalOptions {
             journal_retention: std::time::Duration::MAX,
             journal_entries: 100,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Kind};
+use crate::{Author, Error, Kind};
 
 /// How a path differs from its source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -27,6 +27,19 @@ pub struct Conflict {
     pub base: Option<String>,
     /// The version that the source has; `None` if it has no file.
     pub theirs: Option<String>,
+    /// Who staged the change, and when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staged_by: Option<Box<Author>>,
+    /// When the source's version was written, and by whom if a sync did that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_by: Option<Box<Author>>,
+}
+
+impl Conflict {
+    /// One of which only the versions are known.
+    pub fn new(base: Option<String>, theirs: Option<String>) -> Self {
+        Self { base, theirs, staged_by: None, changed_by: None }
+    }
 }
 
 impl fmt::Display for Conflict {
@@ -37,7 +50,14 @@ impl fmt::Display for Conflict {
         let name = |version: &Option<String>| {
             version.as_ref().map_or("no file".to_owned(), |version| format!("version {version}"))
         };
-        write!(f, "expected {}, but the source has {}", name(&self.base), name(&self.theirs))
+        write!(f, "expected {}, but the source has {}", name(&self.base), name(&self.theirs))?;
+        if let Some(author) = &self.changed_by {
+            write!(f, ", written {author}")?;
+        }
+        if let Some(author) = &self.staged_by {
+            write!(f, "; the change was staged {author}")?;
+        }
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@ mod mount;
 pub mod path;
 mod probe;
 mod programs;
+mod review;
 mod selection;
 mod stat;
 pub mod view;
@@ -31,6 +32,10 @@ pub use metadata::{Metadata, MetadataChanges};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy, innermost};
 pub use probe::{Finding, Verdict};
 pub use programs::{HostCredential, ProgramChoice, Programs};
+pub use review::{
+    Approval, Author, Check, Choice, Hunk, MergeConflict, Merged, Publication, PublishedFile,
+    Reverted, Review, ReviewedChange, SyncOptions, WatchEvent, Watched,
+};
 pub use selection::{Condition, Operand, Selection, Test};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{

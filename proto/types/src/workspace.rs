@@ -168,6 +168,8 @@ pub struct WorkspaceInfo {
     pub staged_bytes: u64,
     /// When it was made.
     pub created: Timestamp,
+    /// The id of the workspace that it was forked from, while that exists.
+    pub parent: Option<String>,
 }
 
 /// A named state of a workspace.

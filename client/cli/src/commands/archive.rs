@@ -9,8 +9,8 @@ use futures::{StreamExt, TryStreamExt};
 use mirage_sdk::{Chunks, Client, Error, Printable, Result, Workspace};
 
 use super::{
-    dispatch::summary,
     script::{chunks, stdin},
+    workspace::summary,
 };
 use crate::print;
 

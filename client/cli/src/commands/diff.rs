@@ -2,14 +2,35 @@
 
 use std::io::{self, Write};
 
-use futures::{TryStreamExt, stream::BoxStream};
-use mirage_sdk::{DiffPiece, Printable, Result};
+use clap::Args;
+use futures::TryStreamExt;
+use mirage_sdk::{Client, DiffOptions, DiffPiece, Printable, Result, whole_files};
 use serde::Serialize;
 
-use crate::{flags::Format, print};
+use crate::{
+    flags::{Format, Scope},
+    print,
+};
 
 /// The longest run of `+` and `-` in the statistics.
 const GRAPH_WIDTH: u64 = 40;
+
+#[derive(Args)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    scope: Scope,
+    /// Show only how many lines each file gains and loses
+    #[arg(long)]
+    stat: bool,
+    /// Start from this snapshot or other workspace, and not from the sources
+    #[arg(long, value_name = "OTHER")]
+    against: Option<String>,
+    /// Give binary files too, as `git apply` reads them
+    #[arg(long)]
+    binary: bool,
+    #[command(flatten)]
+    format: Format,
+}
 
 #[derive(Serialize)]
 struct FileStat {
@@ -20,33 +41,34 @@ struct FileStat {
     summary: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    changes_id: String,
 }
 
-pub(super) async fn show(
-    mut pieces: BoxStream<'static, Result<DiffPiece>>,
-    stat: bool,
-    format: Format,
-) -> Result<()> {
+pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
+    let Flags { scope, stat, against, binary, format } = flags;
+    let (workspace, paths) = scope.open(client);
+    let mut diffs = whole_files(workspace.diff_with(DiffOptions { paths, against, binary }).await?);
     let mut out = io::BufWriter::new(io::stdout());
-    let colours = print::uses_colour();
     let mut files = Vec::new();
-    let mut next = pieces.try_next().await?;
-    while let Some(DiffPiece { path, patch, added, removed, summary }) = next {
-        let mut patch = Vec::from(patch);
-        next = pieces.try_next().await?;
-        while let Some(more) = next.take_if(|piece| piece.path == path) {
-            patch.extend(more.patch);
-            next = pieces.try_next().await?;
-        }
+    let mut id = String::new();
+    while let Some(DiffPiece { path, patch, added, removed, summary, changes_id, .. }) =
+        diffs.try_next().await?
+    {
         if stat || format.json {
-            let patch =
-                if stat { None } else { Some(String::from_utf8_lossy(&patch).into_owned()) };
-            files.push(FileStat { path, added, removed, summary, patch });
-        } else if colours {
-            paint(&patch, &mut out)?;
+            let patch = (!stat).then(|| String::from_utf8_lossy(&patch).into_owned());
+            files.push(FileStat {
+                path,
+                added,
+                removed,
+                summary,
+                patch,
+                changes_id: changes_id.clone(),
+            });
         } else {
-            out.write_all(&patch)?;
+            write_patch(&patch, &mut out)?;
         }
+        id = changes_id;
     }
     if format.json {
         return print::json(&files);
@@ -54,7 +76,15 @@ pub(super) async fn show(
     if !files.is_empty() {
         tabulate(&files, &mut out)?;
     }
+    if !id.is_empty() {
+        writeln!(out, "# id {id}")?;
+    }
     Ok(out.flush()?)
+}
+
+/// Writes a patch as it is, or for a terminal if standard output is one.
+pub(super) fn write_patch(patch: &[u8], out: &mut impl Write) -> io::Result<()> {
+    if print::uses_colour() { paint(patch, out) } else { out.write_all(patch) }
 }
 
 /// Writes one file's patch for a terminal. Its control characters are shown, since they could hide a

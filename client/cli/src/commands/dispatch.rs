@@ -1,11 +1,14 @@
 //! The table of commands, and those that are one call.
 
-use mirage_sdk::{Printable, Result, Workspace, WorkspaceInfo, path};
+use mirage_sdk::Result;
 
-use super::{archive, diff, doctor, mcp, script, shell, sync, token};
+use super::{
+    archive, blame, check, diff, doctor, mcp, merge, publications, script, shell, sync, token,
+    watch, workspace,
+};
 use crate::{
     describe,
-    flags::{Command, Named, Scope, SessionCommand, Settings, SnapshotCommand, WorkspaceCommand},
+    flags::{Command, Named, SessionCommand, Settings, SnapshotCommand},
     home::Home,
     planes::{self, Hosting, Planes},
     print,
@@ -55,20 +58,26 @@ async fn mount(mounts: &[String], name: Option<String>, settings: Settings) -> R
 
 async fn call(planes: &Planes, command: Command) -> Result<u8> {
     let open = |named: Named| planes.client.workspace(named.workspace);
-    let scoped = |scope: Scope| -> (Workspace, Vec<String>) {
-        (open(scope.within), scope.paths.iter().map(|given| path::join("/", given)).collect())
-    };
+    let client = &planes.client;
     match command {
         Command::Exec { session, script } => {
             return script::exec(&planes.client, session, script).await;
         }
         Command::Shell(session) => return shell::interact(&planes.client, session).await,
-        Command::Sync { scope, resolution, format } => {
-            let (workspace, paths) = scoped(scope);
-            return sync::command(&workspace, paths, resolution.chosen(), format).await;
+        Command::Sync(flags) => return sync::command(client, flags).await,
+        Command::Merge(flags) => return merge::command(client, flags).await,
+        Command::Revert(flags) => return publications::revert(client, flags).await,
+        Command::Check(command) => return check::command(client, command).await,
+        Command::Log(flags) => publications::log(client, flags).await?,
+        Command::Blame(flags) => blame::command(client, flags).await?,
+        Command::Watch(flags) => watch::command(client, flags).await?,
+        Command::Status { scope, id: true, format } => {
+            let (workspace, paths) = scope.open(client);
+            let review = workspace.review(paths).await?;
+            if format.json { print::json(&review)? } else { print::line(review.id)? }
         }
-        Command::Status { scope, format } => {
-            let (workspace, paths) = scoped(scope);
+        Command::Status { scope, id: false, format } => {
+            let (workspace, paths) = scope.open(client);
             let changes = if format.json {
                 workspace.status(paths).await?
             } else {
@@ -76,16 +85,13 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             };
             print::list(&changes, format, ToString::to_string)?;
         }
-        Command::Diff { scope, stat, format } => {
-            let (workspace, paths) = scoped(scope);
-            diff::show(workspace.diff(paths).await?, stat, format).await?;
-        }
+        Command::Diff(flags) => diff::command(client, flags).await?,
         Command::Reset { scope, format } => {
-            let (workspace, paths) = scoped(scope);
+            let (workspace, paths) = scope.open(client);
             print::tally("dropped", workspace.reset(paths).await?, "change", format)?;
         }
         Command::Refresh(scope) => {
-            let (workspace, paths) = scoped(scope);
+            let (workspace, paths) = scope.open(client);
             workspace.refresh(paths).await?;
         }
         Command::Snapshot { command: None, workspace, name } => {
@@ -119,19 +125,16 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
             let client = planes.client.as_agent(&agent_id.unwrap_or_default())?;
             super::history::undo(&client.workspace(of.within.workspace), of.format).await?
         }
+        Command::Redo { of, agent_id } => {
+            let client = planes.client.as_agent(&agent_id.unwrap_or_default())?;
+            super::history::redo(&client.workspace(of.within.workspace), of.format).await?
+        }
         Command::Kill { target, discard } => open(target).destroy(discard).await?,
         Command::Presign { within, path, write, expires } => {
             let url = open(within).presign(&path, write, expires).await;
             print::line(url.map_err(|error| error.about(&path))?)?;
         }
-        Command::Workspace(WorkspaceCommand::Ls(format)) => {
-            let mut all = planes.client.workspaces().await?;
-            all.sort_by_key(|info| info.created);
-            print::list(&all, format, summary)?;
-        }
-        Command::Workspace(WorkspaceCommand::Policy { of, policy }) => {
-            open(of).set_sync_policy(policy).await?
-        }
+        Command::Workspace(command) => workspace::command(planes, command).await?,
         Command::Custom(command) => super::extension::command(&planes.client, command).await?,
         Command::View(command) => super::extension::view(&planes.client, command).await?,
         Command::Token(command) => token::command(&planes.client, command).await?,
@@ -159,19 +162,4 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         | Command::Completions { .. } => {}
     }
     Ok(0)
-}
-
-/// A workspace's line in a listing.
-pub(super) fn summary(info: &WorkspaceInfo) -> String {
-    let shown =
-        info.mounts.iter().filter(|mount| mount.prefix != "/tmp" || mount.source != "memory");
-    let mounts: Vec<_> =
-        shown.map(|mount| format!("{}@{}:{}", mount.source, mount.mode, mount.prefix)).collect();
-    format!(
-        "{}  {:<16} {:<9}  {}",
-        info.id,
-        info.name.as_deref().unwrap_or("-"),
-        info.sync_policy,
-        Printable(&mounts.join(" "))
-    )
 }

@@ -1,22 +1,30 @@
-//! `undo` and `restore`.
+//! `undo`, `redo` and `restore`.
 
-use mirage_sdk::{Printable, Result, Workspace};
+use mirage_sdk::{Paths, Printable, Result, Workspace};
 use serde_json::json;
 
 use crate::{flags::Format, print};
 
-pub(super) async fn undo(workspace: &Workspace, format: Format) -> Result<()> {
-    let paths = workspace.undo().await?;
+/// Names the paths to which something was `done`.
+pub(super) fn print_paths(done: &str, paths: &Paths, format: Format) -> Result<()> {
     if format.json {
-        return print::json(&json!({ "reverted": paths.count, "paths": paths.first }));
+        return print::json(&json!({ done: paths.count, "paths": paths.first }));
     }
     for path in &paths.first {
-        print::line(format_args!("reverted {}", Printable(path)))?;
+        print::line(format_args!("{done} {}", Printable(path)))?;
     }
     if paths.count > paths.first.len() as u64 {
         print::line(format_args!("and {} more", paths.count - paths.first.len() as u64))?;
     }
     Ok(())
+}
+
+pub(super) async fn undo(workspace: &Workspace, format: Format) -> Result<()> {
+    print_paths("reverted", &workspace.undo().await?, format)
+}
+
+pub(super) async fn redo(workspace: &Workspace, format: Format) -> Result<()> {
+    print_paths("redone", &workspace.redo().await?, format)
 }
 
 pub(super) async fn restore(workspace: &Workspace, snapshot: &str) -> Result<()> {

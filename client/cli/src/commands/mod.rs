@@ -1,21 +1,28 @@
 //! What each command does.
 
 mod archive;
+pub(crate) mod blame;
+pub(crate) mod check;
+mod choose;
 mod command_server;
 mod completion;
 pub(crate) mod conformance;
-mod diff;
+pub(crate) mod diff;
 mod dispatch;
 mod doctor;
 mod extension;
 mod fuse;
 mod history;
 mod mcp;
+pub(crate) mod merge;
 mod observe;
+pub(crate) mod publications;
 mod script;
 mod shell;
-mod sync;
+pub(crate) mod sync;
 mod token;
+pub(crate) mod watch;
+mod workspace;
 
 pub(crate) use command_server::CommandServerFlags;
 pub(crate) use dispatch::dispatch;

@@ -211,7 +211,7 @@ async fn status(client: &Client, format: Format) -> Result<()> {
     for workspace in &overview.workspaces {
         let unsynced = workspace.unsynced.map_or("?".to_owned(), |count| count.to_string());
         let staged = indicatif::HumanBytes(workspace.info.staged_bytes);
-        print::line(super::dispatch::summary(&workspace.info))?;
+        print::line(super::workspace::summary(&workspace.info))?;
         print::line(format_args!("    {unsynced} unsynced, {staged} staged"))?;
         for script in &workspace.running {
             print::line(format_args!("    {}  {}", headline(script), Printable(&script.script)))?;

@@ -12,7 +12,7 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, TryStreamExt};
-use mirage_sdk::{Client, Errno, Error, Event, Resolution, Result, Script, Workspace};
+use mirage_sdk::{Client, Errno, Error, Event, Result, Script, SyncOptions, Workspace};
 use mirage_transport::shutdown_signal;
 use tokio::{io::AsyncReadExt, net::unix::pipe, runtime::Handle};
 use tokio_util::io::ReaderStream;
@@ -250,7 +250,7 @@ pub(super) async fn run(
         // The usual script changes nothing, and then this is all there is to do.
         Ok(End::Exited(_)) if delete_if_clean(&workspace).await? => return Ok(status),
         Ok(End::Exited(0)) => tokio::select! {
-            synced = sync::publish(&workspace, Vec::new(), Resolution::Report) => {
+            synced = sync::publish(&workspace, SyncOptions::default()) => {
                 if let Err(error) = synced {
                     print::warn(error);
                 }

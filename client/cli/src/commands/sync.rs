@@ -2,34 +2,99 @@
 
 use std::time::{Duration, Instant};
 
+use clap::Args;
 use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
-use mirage_sdk::{Printable, Resolution, Result, SyncOutcome, SyncResult, Workspace};
+use mirage_sdk::{
+    Choice, Client, Printable, Resolution, Result, SyncOptions, SyncOutcome, SyncResult, Workspace,
+};
 use serde_json::json;
 
-use crate::{flags::Format, print};
+use super::{check, choose};
+use crate::{
+    flags::{Format, Scope},
+    print,
+};
 
 /// A sync that is quicker than this shows no bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
+#[derive(Args)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    resolution: ResolutionFlags,
+    /// Publish nothing unless the changes have this id, from `status --id` or `diff`
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    expect: Option<String>,
+    /// What `mirage log` says of it
+    #[arg(short, long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    message: String,
+    /// Publish nothing, and say what would become of each change
+    #[arg(long, conflicts_with = "ResolutionFlags")]
+    dry_run: bool,
+    /// Check every base first, and publish nothing if any change could not go
+    #[arg(long, conflicts_with = "ResolutionFlags")]
+    all_or_nothing: bool,
+    /// Ask about each file and each hunk
+    #[arg(short, long, conflicts_with_all = ["ResolutionFlags", "json"])]
+    patch: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+struct ResolutionFlags {
+    /// In a conflict, publish the staged change over the source's
+    #[arg(long)]
+    ours: bool,
+    /// In a conflict, drop the staged change
+    #[arg(long)]
+    theirs: bool,
+    /// In a conflict, merge the two line by line
+    #[arg(long)]
+    merge: bool,
+}
+
+impl ResolutionFlags {
+    fn chosen(&self) -> Resolution {
+        match self {
+            Self { ours: true, .. } => Resolution::Ours,
+            Self { theirs: true, .. } => Resolution::Theirs,
+            Self { merge: true, .. } => Resolution::Merge,
+            _ => Resolution::Report,
+        }
+    }
+}
+
 /// Publishes changes, and reports on standard error what is left and what was lost.
 pub(super) async fn publish(
     workspace: &Workspace,
-    paths: Vec<String>,
-    resolution: Resolution,
+    options: SyncOptions,
 ) -> Result<Vec<SyncResult>> {
-    let mut steps = workspace.sync(paths, resolution).await?;
+    let mut steps = workspace.sync_with(options).await?;
     let start = Instant::now();
     let mut results = Vec::new();
-    let mut warnings = Vec::new();
     let mut total = 0;
-    let mut bar = None;
+    let mut bar = None::<ProgressBar>;
     loop {
         match tokio::time::timeout(PROGRESS_DELAY, steps.try_next()).await {
             Ok(Ok(Some(progress))) => {
                 total = progress.total;
                 results.extend(progress.results);
-                warnings.extend(progress.warnings);
+                let tell = || {
+                    progress
+                        .warnings
+                        .iter()
+                        .for_each(|warning| print::warn(format_args!("warning: {warning}")));
+                    progress.check.iter().for_each(check::report);
+                };
+                match &bar {
+                    Some(bar) => bar.suspend(tell),
+                    None => tell(),
+                }
             }
             Ok(Ok(None)) => break,
             Ok(Err(error)) => return Err(error),
@@ -49,9 +114,6 @@ pub(super) async fn publish(
         }
     }
     drop(bar);
-    for warning in warnings {
-        print::warn(format_args!("warning: {warning}"));
-    }
     for problem in results.iter().filter_map(SyncResult::problem) {
         print::warn(problem);
     }
@@ -95,16 +157,34 @@ fn print_summary(results: &[SyncResult]) -> Result<()> {
     print::line(format_args!("published {}", print::count(published, "change")))
 }
 
-pub(super) async fn command(
-    workspace: &Workspace,
-    paths: Vec<String>,
-    resolution: Resolution,
-    format: Format,
-) -> Result<u8> {
-    let mut results = publish(workspace, paths, resolution).await?;
+/// Names each path that a sync would publish.
+fn print_rehearsal(results: &[SyncResult]) -> Result<()> {
+    let mut sound = results.iter().filter(|result| result.problem().is_none());
+    sound.try_for_each(|result| {
+        print::line(format_args!("would publish {}", Printable(&result.path)))
+    })
+}
+
+pub(super) async fn command(client: &Client, flags: Flags) -> Result<u8> {
+    let Flags { scope, resolution, expect, message, dry_run, all_or_nothing, patch, format } =
+        flags;
+    let (workspace, paths) = scope.open(client);
+    let resolution = resolution.chosen();
+    let mut choice = Choice { paths, expect, approvals: Vec::new() };
+    if patch {
+        choice.approvals = choose::ask(&workspace, &choice.paths).await?;
+        // To the server, no approvals mean all of the changes.
+        if choice.approvals.is_empty() {
+            return print_summary(&[]).map(|()| 0);
+        }
+    }
+    let options = SyncOptions { choice, resolution, message, dry_run, all_or_nothing };
+    let mut results = publish(&workspace, options).await?;
     results.sort_by(|a, b| a.path.cmp(&b.path));
     if format.json {
         print::json(&results.iter().map(to_json).collect::<Vec<_>>())?;
+    } else if dry_run {
+        print_rehearsal(&results)?;
     } else {
         print_summary(&results)?;
     }

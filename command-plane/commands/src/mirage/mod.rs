@@ -5,6 +5,7 @@ mod help;
 mod identify;
 mod mount;
 mod reference;
+mod waitfor;
 
 use mirage_runtime::Command;
 pub use reference::reference;
@@ -16,4 +17,5 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &help::MAN,
     &identify::IDENTIFY,
     &mount::MOUNT,
+    &waitfor::WAITFOR,
 ];

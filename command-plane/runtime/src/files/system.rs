@@ -187,4 +187,7 @@ pub trait FileSystem: Send + Sync {
 
     /// Publishes the changes at or below `paths`, or all of them.
     fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport>;
+
+    /// Waits until something is at a path.
+    fn wait_for(&self, path: &str) -> Result<()>;
 }

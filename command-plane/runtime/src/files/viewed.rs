@@ -311,4 +311,8 @@ impl<V: Views> FileSystem for Viewed<V> {
     fn sync(&self, paths: Vec<String>, resolution: Resolution) -> Result<SyncReport> {
         self.stored().sync(paths, resolution)
     }
+
+    fn wait_for(&self, path: &str) -> Result<()> {
+        self.stored().wait_for(path)
+    }
 }

@@ -209,8 +209,22 @@ impl Server for Bucket {
         range: Option<String>,
         version: Option<&str>,
     ) -> Result<Option<Reply>> {
+        self.get_object(key, range, version, None).await
+    }
+}
+
+impl Bucket {
+    /// As [`Server::get`]. With an `id`, it is for that version of the object.
+    pub(super) async fn get_object(
+        &self,
+        key: &str,
+        range: Option<String>,
+        version: Option<&str>,
+        id: Option<&str>,
+    ) -> Result<Option<Reply>> {
         let request = |s3: Client| {
             let get = s3.get_object().bucket(&self.name).key(self.object(key));
+            let get = get.set_version_id(id.map(str::to_owned));
             get.set_range(range.clone()).set_if_match(version.map(tag)).send()
         };
         let found = match self.persist(REPLY_TIMEOUT, request).await {

@@ -20,6 +20,7 @@ mod multipart;
 mod publish;
 mod store;
 mod tree;
+mod versions;
 mod write;
 
 pub(crate) use kind::{R2, S3, bucket_path};

@@ -12,10 +12,10 @@ use super::{
     bucket::{self, Bucket},
     conditions, listing,
     lookup::Directories,
-    publish,
+    publish, versions,
 };
 use crate::{
-    Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Presign, Publication,
+    Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Outgoing, Presign, Publication,
     remote::{self, root_cause},
     source::{changed, check_key},
 };
@@ -86,6 +86,15 @@ impl Backend for ObjectStore {
             return Err(changed());
         }
         attributes::read(&self.bucket, key, &head.ok_or(Errno::NotFound)?).await
+    }
+
+    async fn outgoing(&self, key: &str) -> Result<Option<Outgoing>> {
+        check_key(key)?;
+        versions::outgoing(&self.bucket, key).await
+    }
+
+    async fn read_kept(&self, key: &str, range: Range, id: &str) -> Result<(Stat, ByteStream)> {
+        versions::read(self.bucket.clone(), key, range, id).await
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

@@ -43,6 +43,8 @@ pub(in crate::store) struct Logs {
     pub(super) lenders: HashMap<LogId, Option<SourceFile>>,
     /// The blobs whose leases are known to stand.
     leased: HashSet<String>,
+    /// The logs that rows outside the overlay refer to.
+    kept: HashSet<LogId>,
 }
 
 impl Logs {
@@ -59,6 +61,7 @@ impl Logs {
     ) -> Result<()> {
         let mut needed: HashSet<LogId> =
             state.branches.values().flat_map(|branch| branch.changed_logs()).collect();
+        needed.extend(&self.kept);
         for ((log, _), (_, extent)) in self.added.iter().rev() {
             if let ExtentKind::Parent(parent) = extent.kind
                 && needed.contains(log)
@@ -198,6 +201,13 @@ impl Transaction<'_> {
         content.size = content.size.max(end);
         self.push(&mut content, Extent { start, length, kind })?;
         self.tidied(content)
+    }
+
+    /// The log of a content, for a row outside the overlay. If it is new, the commit stores it too.
+    pub(in crate::store) fn kept_log(&self, content: Option<&Content>) -> Option<LogId> {
+        let log = content?.log?;
+        self.logs.borrow_mut().kept.insert(log);
+        Some(log)
     }
 
     /// Content that is `body`.

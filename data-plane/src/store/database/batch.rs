@@ -69,6 +69,13 @@ impl Batch {
         Self { condition: Part { statement, rows: vec![row] }, parts: Vec::new(), head: None }
     }
 
+    /// Makes it also give its workspace another record, with other mounts.
+    pub(in crate::store) fn remount(&mut self, record: &str, mounted: Revision) {
+        self.condition.statement = "UPDATE workspaces SET head = ?3, epoch = ?4, policy = ?5, collected = ?6,
+            replaced = ?7, row_bytes = ?8, absence_bytes = ?9, record = ?10, mounted = ?11 WHERE id = ?1 AND head = ?2";
+        self.condition.rows.iter_mut().for_each(|row| row.extend(params![record, mounted]));
+    }
+
     /// Makes it the last commit to its workspace, whose row goes.
     pub(in crate::store) fn delete_workspace(&mut self) {
         self.condition.statement = "DELETE FROM workspaces WHERE id = ?1 AND head = ?2";

@@ -36,7 +36,9 @@ CREATE TABLE workspaces (
     -- What its sessions and its snapshots' names count towards its quota.
     row_bytes BIGINT NOT NULL DEFAULT 0,
     -- What its notes of absent paths take.
-    absence_bytes BIGINT NOT NULL DEFAULT 0
+    absence_bytes BIGINT NOT NULL DEFAULT 0,
+    -- The revision at which its mounts last changed.
+    mounted BIGINT NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX workspaces_by_branch ON workspaces (branch);
 CREATE UNIQUE INDEX workspaces_by_name ON workspaces (name, tenant);
@@ -69,14 +71,16 @@ CREATE TABLE branches (
     -- What the inodes at its head count towards the quota, besides their content.
     inode_bytes BIGINT NOT NULL DEFAULT 0,
     -- The bytes of content that only its snapshots hold, as of the last collection.
-    retained BIGINT NOT NULL DEFAULT 0
+    retained BIGINT NOT NULL DEFAULT 0,
+    -- The latest revision of a key whose rows have all been collected.
+    vanished BIGINT NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX branches_by_parent ON branches (parent) WHERE parent IS NOT NULL;
 
 -- The overlay. Rows are only appended, until collection drops those that nothing can see.
 CREATE TABLE overlay (
     branch BIGINT NOT NULL,
-    -- A path, or `#` and an inode's id.
+    -- A path, or `#` and an inode's id, or `!`, the id of a merged branch and a path.
     key TEXT NOT NULL,
     revision BIGINT NOT NULL,
     call BIGINT NOT NULL,
@@ -145,7 +149,7 @@ CREATE TABLE snapshots (
     PRIMARY KEY (workspace, name)
 ) WITHOUT ROWID;
 
--- What the operator has added. `kind` is 'command' or 'view'.
+-- What the operator has added. `kind` is 'command', 'view' or 'check'.
 CREATE TABLE extensions (
     workspace TEXT NOT NULL,
     kind TEXT NOT NULL,
@@ -283,3 +287,106 @@ CREATE TABLE former_workspaces (
     makers TEXT NOT NULL,
     deleted BIGINT NOT NULL
 ) WITHOUT ROWID;
+
+-- Branches that keep a state for a call that is reading it.
+CREATE TABLE holds (
+    branch BIGINT PRIMARY KEY,
+    expires BIGINT NOT NULL
+) WITHOUT ROWID;
+
+-- The scripts of other workspaces whose changes have been merged into a branch.
+CREATE TABLE authors (
+    branch BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (branch, id)
+) WITHOUT ROWID;
+
+-- Who wrote each line of a content, where its history would no longer tell.
+CREATE TABLE line_authors (
+    log BIGINT NOT NULL,
+    position BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (log, position, size)
+);
+
+-- The workspaces that have publications, as they were at the latest. They may have been deleted.
+CREATE TABLE publishers (
+    id TEXT PRIMARY KEY,
+    name TEXT,
+    tenant TEXT NOT NULL,
+    makers TEXT NOT NULL,
+    record TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX publishers_by_name ON publishers (name);
+
+CREATE TABLE publications (
+    id BIGINT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    tenant TEXT NOT NULL,
+    created BIGINT NOT NULL,
+    -- What it counts towards its tenant's budget.
+    bytes BIGINT NOT NULL,
+    -- How many paths it had, once their rows are gone.
+    dropped BIGINT,
+    record TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX publications_by_number ON publications (workspace, number);
+CREATE INDEX publications_by_time ON publications (created, id);
+
+-- A row is written before its change is sent, and counts once it has an outcome.
+CREATE TABLE published_files (
+    publication BIGINT NOT NULL,
+    path TEXT NOT NULL,
+    -- A digest of the source and the key.
+    file TEXT NOT NULL,
+    old_log BIGINT,
+    new_log BIGINT,
+    irreversible BIGINT NOT NULL,
+    -- What it left at the source.
+    outcome TEXT,
+    record TEXT NOT NULL,
+    PRIMARY KEY (publication, path)
+);
+CREATE INDEX published_files_by_file ON published_files (file);
+CREATE INDEX published_files_by_old_log ON published_files (old_log) WHERE old_log IS NOT NULL;
+CREATE INDEX published_files_by_new_log ON published_files (new_log) WHERE new_log IS NOT NULL;
+
+-- The checks that have passed. `key` is a digest of the check and of the changes.
+CREATE TABLE passes (
+    workspace TEXT NOT NULL,
+    key TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    PRIMARY KEY (workspace, key)
+) WITHOUT ROWID;
+
+-- When a mount was last added or removed at a prefix.
+CREATE TABLE remounts (
+    workspace TEXT NOT NULL,
+    prefix TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (workspace, prefix)
+) WITHOUT ROWID;
+
+-- What the sources had at a watched path when they were last polled.
+CREATE TABLE watches (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    -- When a watcher is next to poll.
+    due BIGINT NOT NULL,
+    digest TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+);
+
+-- What one such poll has found to be different.
+CREATE TABLE source_changes (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    written BIGINT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (workspace, path, revision)
+);

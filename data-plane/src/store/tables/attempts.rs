@@ -15,7 +15,7 @@ impl Transaction<'_> {
     pub(crate) fn note_attempt(&self, change: &Staged) -> Result<()> {
         let statement = "INSERT INTO attempts VALUES (?1, ?2, ?3, ?4)
             ON CONFLICT (workspace, path) DO UPDATE SET log = excluded.log, record = excluded.record";
-        let log = change.inode.as_ref().and_then(|inode| inode.content.log);
+        let log = self.kept_log(change.inode.as_ref().map(|inode| &inode.content));
         let row = params![self.workspace, change.path, log, json(change)?];
         self.write_row("attempts", &change.path, statement, row);
         Ok(())

@@ -72,6 +72,11 @@ impl Transaction<'_> {
         Ok(self.sql.scan(statement, params![branch])?.into_iter().map(call).collect())
     }
 
+    /// Whether a workspace has this branch.
+    pub(crate) fn is_owned(&self, branch: BranchId) -> Result<bool> {
+        self.sql.any("SELECT 1 FROM workspaces WHERE branch = ?1", params![branch])
+    }
+
     pub(crate) fn forget_call(&self, branch: BranchId, call: CallId) {
         self.write("DELETE FROM calls WHERE branch = ?1 AND id = ?2", params![branch, call]);
     }
@@ -128,11 +133,12 @@ impl Store {
         Ok(())
     }
 
-    /// The branches that neither a workspace nor a script has.
+    /// The branches that no workspace, script or call has.
     pub(crate) fn ownerless_branches(&self) -> Result<Vec<BranchId>> {
         let statement = "SELECT id FROM branches
             WHERE NOT EXISTS (SELECT 1 FROM workspaces WHERE branch = branches.id)
-            AND NOT EXISTS (SELECT 1 FROM execs WHERE branch = branches.id) ORDER BY id DESC";
+            AND NOT EXISTS (SELECT 1 FROM execs WHERE branch = branches.id)
+            AND NOT EXISTS (SELECT 1 FROM holds WHERE branch = branches.id) ORDER BY id DESC";
         self.sql(|sql| sql.scan(statement, params![]))
     }
 
@@ -145,16 +151,19 @@ impl Store {
     }
 
     /// Deletes rows that nothing can see, in the order given. `forgotten` is the latest publication
-    /// among them.
+    /// among them, and `vanished` the latest that is the last of its key.
     pub(crate) fn delete_rows(
         &self,
         branch: BranchId,
         rows: &[HistoryRow],
         forgotten: Revision,
+        vanished: Revision,
     ) -> Result<()> {
-        let note = "UPDATE branches SET forgotten = CASE WHEN forgotten < ?2 THEN ?2 ELSE forgotten END WHERE id = ?1";
+        let note =
+            "UPDATE branches SET forgotten = CASE WHEN forgotten < ?2 THEN ?2 ELSE forgotten END,
+            vanished = CASE WHEN vanished < ?3 THEN ?3 ELSE vanished END WHERE id = ?1";
         for rows in rows.chunks(ROWS_AT_ONCE as usize) {
-            let mut batch = Batch::after(note, params![branch, forgotten]);
+            let mut batch = Batch::after(note, params![branch, forgotten, vanished]);
             for row in rows {
                 let statement =
                     "DELETE FROM overlay WHERE branch = ?1 AND key = ?2 AND revision = ?3";

@@ -16,7 +16,7 @@ use crate::store::{
 pub(super) const ROWS_AT_ONCE: u64 = 1000;
 
 /// The tables whose rows belong to a workspace, each with the rest of its key and the log that it holds.
-const BELONGINGS: [(&str, &str, &str); 12] = [
+const BELONGINGS: [(&str, &str, &str); 16] = [
     ("attempts", "path", "log"),
     ("conflicts", "path", "0"),
     ("deferred", "path", "0"),
@@ -24,11 +24,15 @@ const BELONGINGS: [(&str, &str, &str); 12] = [
     ("extensions", "kind, name", "0"),
     ("leases", "id", "log"),
     ("listings", "path", "0"),
+    ("passes", "key", "0"),
     ("pins", "mount, key, depth", "0"),
     ("reads", "path", "0"),
+    ("remounts", "prefix", "0"),
     ("requests", "id", "0"),
     ("sessions", "name, key", "0"),
     ("snapshots", "name", "0"),
+    ("source_changes", "path, revision", "0"),
+    ("watches", "path", "0"),
 ];
 
 impl Store {
@@ -60,7 +64,8 @@ impl Store {
         let unheld = "SELECT parent FROM branches WHERE id = ?1
             AND NOT EXISTS (SELECT 1 FROM branches AS fork WHERE fork.parent = ?1)
             AND NOT EXISTS (SELECT 1 FROM workspaces WHERE branch = ?1)
-            AND NOT EXISTS (SELECT 1 FROM execs WHERE branch = ?1)";
+            AND NOT EXISTS (SELECT 1 FROM execs WHERE branch = ?1)
+            AND NOT EXISTS (SELECT 1 FROM holds WHERE branch = ?1)";
         let mut logs = BTreeSet::new();
         let mut next = Some(branch);
         while let Some(branch) = next
@@ -70,6 +75,7 @@ impl Store {
             let overlay = ("overlay", "branch, key, revision", "log");
             logs.extend(self.delete_where(overlay, "branch = ?1", params![branch])?);
             self.delete_where(("calls", "branch, id", "0"), "branch = ?1", params![branch])?;
+            self.delete_where(("authors", "branch, id", "0"), "branch = ?1", params![branch])?;
             self.sql(|sql| sql.execute("DELETE FROM branches WHERE id = ?1", params![branch]))?;
             next = parent;
         }

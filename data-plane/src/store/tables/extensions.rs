@@ -1,12 +1,12 @@
-//! The commands and views that the operator has added to a workspace.
+//! The commands, views and checks that the operator has added to a workspace.
 
-use mirage_types::{CustomCommand, CustomView, Errno, Result, WorkspaceSpec};
+use mirage_types::{Check, CustomCommand, CustomView, Errno, Result, WorkspaceSpec};
 use serde::Serialize;
 
 use crate::store::{
     Transaction, WorkspaceId,
     database::{Json, Param, params},
-    json,
+    json, now,
 };
 
 pub(super) const INSERT: &str = "INSERT INTO extensions VALUES (?1, ?2, ?3, ?4)";
@@ -15,7 +15,7 @@ pub(super) const INSERT: &str = "INSERT INTO extensions VALUES (?1, ?2, ?3, ?4)"
 const MAX_COUNT: usize = 256;
 const MAX_RECORD: usize = 32 << 10;
 
-/// A command or a view.
+/// A command, a view or a check.
 pub(crate) trait Extension: Serialize + Clone + Send + Sync {
     const KIND: &str;
 
@@ -60,11 +60,31 @@ impl Extension for CustomView {
     }
 }
 
+impl Extension for Check {
+    const KIND: &str = "check";
+
+    fn id(&self) -> String {
+        self.name.clone()
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.script.trim().is_empty() {
+            return Err(Errno::Invalid.because("a check needs a script"));
+        }
+        Ok(())
+    }
+
+    fn among(all: &mut Extensions) -> &mut Vec<Self> {
+        &mut all.checks
+    }
+}
+
 /// Each kind in the order of its ids.
 #[derive(Clone, Default)]
 pub(crate) struct Extensions {
     pub(crate) commands: Vec<CustomCommand>,
     pub(crate) views: Vec<CustomView>,
+    pub(crate) checks: Vec<Check>,
 }
 
 fn row<T: Extension>(workspace: &WorkspaceId, item: &T) -> Result<Vec<Param>> {
@@ -86,6 +106,7 @@ impl Extensions {
         for (kind, record) in rows {
             match kind.as_str() {
                 CustomCommand::KIND => all.commands.push(Json::parse(&record)?.0),
+                Check::KIND => all.checks.push(Json::parse(&record)?.0),
                 _ => all.views.push(Json::parse(&record)?.0),
             }
         }
@@ -117,7 +138,7 @@ impl Extensions {
     }
 
     pub(in crate::store) fn memory(&self) -> usize {
-        (self.commands.len() + self.views.len()) * 2048
+        (self.commands.len() + self.views.len() + self.checks.len()) * 2048
     }
 }
 
@@ -139,6 +160,20 @@ impl Transaction<'_> {
         self.write(INSERT, row(self.workspace, item)?);
         self.state().extensions = None;
         Ok(())
+    }
+
+    /// Notes that a check has passed, and forgets the passes that have expired.
+    pub(crate) fn note_pass(&self, key: &str, expires: i64) {
+        let forget = "DELETE FROM passes WHERE workspace = ?1 AND key <> ?2 AND expires <= ?3";
+        self.write(forget, params![self.workspace, key, now()]);
+        let note = "INSERT INTO passes VALUES (?1, ?2, ?3)
+            ON CONFLICT (workspace, key) DO UPDATE SET expires = excluded.expires";
+        self.write(note, params![self.workspace, key, expires]);
+    }
+
+    pub(crate) fn has_passed(&self, key: &str) -> Result<bool> {
+        let statement = "SELECT 1 FROM passes WHERE workspace = ?1 AND key = ?2 AND expires > ?3";
+        self.sql.any(statement, params![self.workspace, key, now()])
     }
 
     pub(crate) fn remove_extension<T: Extension>(&self, id: &str) -> Result<()> {

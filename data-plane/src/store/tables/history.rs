@@ -2,7 +2,10 @@
 //!
 //! These ask the database. Unless they say so, they do not see what the transaction has changed.
 
-use std::collections::BTreeSet;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use mirage_types::{Errno, Result, SnapshotInfo};
 
@@ -65,10 +68,27 @@ impl Overlay<'_> {
         self.tx.write(statement, params![self.id, call, state.stored()]);
     }
 
-    /// The last call before a revision that is not undone, with its state and its own last revision.
+    /// Notes that a call has been undone or redone, and gives it this place among the others.
+    pub(crate) fn move_call(
+        &self,
+        call: CallId,
+        state: CallState,
+        place: Option<Revision>,
+    ) -> Result<()> {
+        let place = match place {
+            Some(revision) => revision,
+            None => self.tx.next_id()?,
+        };
+        let statement = "UPDATE calls SET state = ?3, revision = ?4 WHERE branch = ?1 AND id = ?2";
+        self.tx.write(statement, params![self.id, call, state.stored(), place]);
+        Ok(())
+    }
+
+    /// The last call before a revision that is undone, or that is not, with its state and its place.
     pub(crate) fn last_call(
         &self,
         undoer: &Undoer<'_>,
+        is_undone: bool,
         before: Revision,
     ) -> Result<Option<(CallId, CallState, Revision)>> {
         // Format 1 did not record who made a call.
@@ -85,8 +105,9 @@ impl Overlay<'_> {
                 "agent = '' OR (agent = ?3 AND label = ?4)"
             }
         };
+        let test = if is_undone { "=" } else { "<>" };
         let statement = format!(
-            "SELECT id, state, revision FROM calls WHERE branch = ?1 AND revision < ?2 AND state <> 'undone'
+            "SELECT id, state, revision FROM calls WHERE branch = ?1 AND revision < ?2 AND state {test} 'undone'
              AND ({condition}) ORDER BY revision DESC LIMIT 1"
         );
         self.tx.sql.row(&statement, row)
@@ -102,6 +123,43 @@ impl Overlay<'_> {
         let statement =
             "SELECT key, min(revision) FROM committed WHERE branch = ?1 AND call = ?2 GROUP BY key";
         self.tx.sql.scan(statement, params![self.id, call])
+    }
+
+    /// The same, each with the revision at which it last did.
+    pub(crate) fn last_writes_of(&self, call: CallId) -> Result<Vec<(Key, Revision)>> {
+        let statement =
+            "SELECT key, max(revision) FROM committed WHERE branch = ?1 AND call = ?2 GROUP BY key";
+        self.tx.sql.scan(statement, params![self.id, call])
+    }
+
+    /// The keys that have been written in it since a state that it descends from.
+    pub(crate) fn keys_since(&self, earlier: &Self) -> Result<BTreeSet<Key>> {
+        let statement = "SELECT DISTINCT key FROM committed WHERE branch = ?1 AND revision > ?2 AND revision <= ?3";
+        let mut keys = BTreeSet::new();
+        for &(branch, last) in self.layers.iter() {
+            let seen = earlier.last_of(branch).unwrap_or_default();
+            if seen < last {
+                keys.extend(self.tx.sql.scan::<Key>(statement, params![branch, seen, last])?);
+            }
+        }
+        Ok(keys)
+    }
+
+    /// When and why each of some keys was written, here or where it was forked from. Each has its
+    /// writes from the latest back.
+    pub(crate) fn writes_of(&self, keys: &[Key]) -> Result<BTreeMap<Key, Vec<(Revision, Cause)>>> {
+        let statement = "SELECT key, revision, call FROM committed WHERE branch = ?1 AND key = ?2 AND revision <= ?3";
+        let mut each = Vec::new();
+        for (branch, last) in self.layers.iter() {
+            each.extend(keys.iter().map(|key| params![branch, key, last]));
+        }
+        let mut rows: Vec<(Key, Revision, Cause)> = self.tx.sql.rows_for_each(statement, each)?;
+        rows.sort_by_key(|(_, revision, _)| Reverse(*revision));
+        let mut writes = BTreeMap::<Key, Vec<_>>::new();
+        for (key, revision, cause) in rows {
+            writes.entry(key).or_default().push((revision, cause));
+        }
+        Ok(writes)
     }
 
     /// The keys that a call has written, in this transaction too.

@@ -2,20 +2,25 @@
 //! workspace and move its head, and those of the [`Store`](super::Store) do neither.
 
 mod attempts;
+mod authors;
 mod collection;
 mod erasing;
 mod execs;
 mod extensions;
 mod handles;
 mod history;
+mod holds;
 mod journal;
 mod knowledge;
 mod pins;
+mod publications;
 mod requests;
 mod sessions;
 mod tokens;
+mod watches;
 mod workspaces;
 
+pub(crate) use authors::LineAuthors;
 pub(crate) use collection::{CallRow, HistoryRow};
 pub(crate) use execs::Exec;
 pub(crate) use extensions::{Extension, Extensions};
@@ -25,8 +30,12 @@ pub(super) use journal::RunningEntry;
 pub(crate) use journal::{EntryClass, SCRIPT_ACTION};
 pub(crate) use knowledge::{Knowledge, Listing, Version};
 pub(crate) use pins::PinScope;
+pub(crate) use publications::{
+    FileRecord, LandedFile, OldBytes, PublicationRecord, StoredPublication,
+};
 pub(crate) use requests::RequestId;
 pub(crate) use tokens::TokenRecord;
+pub(crate) use watches::{Versions, WATCH_MEMORY};
 pub(crate) use workspaces::{NewWorkspace, Owner, StoredWorkspace, Totals};
 
 pub(crate) use super::{blobs::LEASE_TERM, overlay::Usage, state::no_workspace};

@@ -125,3 +125,15 @@ impl Store {
             .map(drop)
     }
 }
+
+impl Store {
+    /// Fails once the credential of a call that goes on and on has stopped working.
+    pub(crate) fn require_credential(&self, caller: &mirage_types::Identity) -> Result<()> {
+        let has_expired = caller.expires.is_some_and(|end| end.as_microsecond() <= now());
+        if has_expired || self.is_token_revoked(&caller.id)? {
+            return Err(mirage_types::Errno::KeyRejected
+                .because("the token has expired, or has been revoked"));
+        }
+        Ok(())
+    }
+}

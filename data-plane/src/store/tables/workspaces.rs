@@ -17,8 +17,8 @@ use crate::store::{
 const FREE_ROW_BYTES: u64 = 256 << 10;
 
 const INSERT: &str =
-    "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3, ?9, ?9, 0, ?10, ?11)";
-const INSERT_UNLESS_TAKEN: &str = "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3, ?9, ?9, 0, ?10, ?11) ON CONFLICT DO NOTHING";
+    "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3, ?9, ?9, 0, ?10, ?11, 0)";
+const INSERT_UNLESS_TAKEN: &str = "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3, ?9, ?9, 0, ?10, ?11, 0) ON CONFLICT DO NOTHING";
 
 /// What a fork copies from its workspace.
 const COPIES: [&str; 5] = [
@@ -72,6 +72,10 @@ pub(crate) struct StoredWorkspace {
     /// When it was last used, roughly.
     pub(crate) used: i64,
     pub(crate) staged_bytes: u64,
+    /// When its mounts last changed.
+    pub(crate) mounted: Revision,
+    /// The workspace that it was forked from.
+    pub(crate) parent: Option<WorkspaceId>,
 }
 
 pub(crate) struct NewWorkspace<'a> {
@@ -163,12 +167,27 @@ impl Store {
 
     /// Those of some workspaces that exist, by id.
     pub(crate) fn workspaces(&self, ids: &[WorkspaceId]) -> Result<Vec<StoredWorkspace>> {
-        let statement = "SELECT w.id, name, tenant, makers, record, policy, created, used, bytes
+        let statement =
+            "SELECT w.id, name, tenant, makers, record, policy, created, used, bytes, mounted,
+                (SELECT forked.id FROM workspaces AS forked WHERE forked.branch = branches.parent)
             FROM workspaces AS w JOIN branches ON branches.id = w.branch WHERE w.id = ?1";
         let rows = self
             .sql(|sql| sql.rows_for_each(statement, ids.iter().map(|id| params![id]).collect()))?;
         let mut found = Vec::new();
-        for (id, name, tenant, makers, Json(spec), policy, created, used, staged_bytes) in rows {
+        for (
+            id,
+            name,
+            tenant,
+            makers,
+            Json(spec),
+            policy,
+            created,
+            used,
+            staged_bytes,
+            mounted,
+            parent,
+        ) in rows
+        {
             let policy: String = policy;
             found.push(StoredWorkspace {
                 owner: Owner::from_row((id, name, tenant, makers)),
@@ -176,6 +195,8 @@ impl Store {
                 created: timestamp(created),
                 used,
                 staged_bytes,
+                mounted,
+                parent,
             });
         }
         found.sort_by(|a, b| a.owner.id.cmp(&b.owner.id));
@@ -196,7 +217,7 @@ impl Store {
         let branch = BranchId::from(self.new_id()?);
         let extensions = Extensions::of(new.spec)?;
         let mut batch = Batch::after(INSERT_UNLESS_TAKEN, new.row(branch, 0, 0)?);
-        batch.add("INSERT INTO branches VALUES (?1, NULL, ?1, 0, 0, 0, 0)", params![branch]);
+        batch.add("INSERT INTO branches VALUES (?1, NULL, ?1, 0, 0, 0, 0, 0)", params![branch]);
         for row in extensions.rows(id)? {
             batch.add(extensions::INSERT, row);
         }
@@ -232,6 +253,7 @@ impl Store {
             replaced: 0,
             row_bytes: 0,
             absence_bytes: 0,
+            mounted: Revision(0),
         };
         self.keep_state(id, State::empty(header, extensions));
         Ok(id.clone())
@@ -257,7 +279,7 @@ impl Store {
             let mut specs: Vec<_> =
                 sql.scan(&statement, params![])?.into_iter().map(|Json(spec)| spec).collect();
             let statement = format!("SELECT kind, record FROM extensions WHERE {names_a_file}");
-            let Extensions { commands, views } =
+            let Extensions { commands, views, .. } =
                 Extensions::from_rows(sql.scan(&statement, params![])?)?;
             specs.push(WorkspaceSpec { commands, views, ..WorkspaceSpec::default() });
             Ok(specs)
@@ -322,6 +344,31 @@ impl Transaction<'_> {
             self.write(statement, params![id, self.workspace]);
         }
         Ok(())
+    }
+
+    /// When the workspace's mounts last changed.
+    pub(crate) fn mounted(&self) -> Revision {
+        self.state().header.mounted
+    }
+
+    /// Gives the workspace a record in which a mount has been added or removed at a prefix.
+    pub(crate) fn remount(&self, spec: &WorkspaceSpec, prefix: &str) -> Result<()> {
+        let revision = self.next_id()?;
+        let statement = "INSERT INTO remounts VALUES (?1, ?2, ?3)
+            ON CONFLICT (workspace, prefix) DO UPDATE SET revision = excluded.revision";
+        self.write(statement, params![self.workspace, prefix, revision]);
+        self.state().header.mounted = revision;
+        self.record.replace(Some(json(spec)?));
+        Ok(())
+    }
+
+    /// The prefixes at which that has happened since a revision.
+    pub(crate) fn remounted_since(&self, revision: Revision) -> Result<Vec<String>> {
+        if self.mounted() <= revision {
+            return Ok(Vec::new());
+        }
+        let statement = "SELECT prefix FROM remounts WHERE workspace = ?1 AND revision > ?2";
+        self.sql.rows(statement, params![self.workspace, revision])
     }
 
     /// Whether it was last used before a time, and has neither a snapshot, a script nor an open file.

@@ -169,7 +169,7 @@ fn an_agent_cannot_plant_a_function_in_anothers_session() {
 fn only_a_command_plane_frames_a_script() {
     let guarded = with_workspace(&[]);
     let workspace = guarded.client(&guarded.token("default", &[Right::Exec])).workspace("w");
-    let begun = block_on(workspace.begin(None, false, Duration::from_secs(1), b"", ""));
+    let begun = block_on(workspace.begin(Default::default()));
     assert!(begun.err().unwrap().to_string().contains("service token"));
 }
 

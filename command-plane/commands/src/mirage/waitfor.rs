@@ -1,0 +1,35 @@
+//! `waitfor`.
+
+use bstr::ByteSlice;
+use mirage_runtime::{Command, Context, Cost, Error, Result, path};
+
+mirage_runtime::flags!(WaitforOpt {});
+
+pub(super) static WAITFOR: Command = Command {
+    cost: Cost::Cheap,
+    differences: &[
+        "`timeout` limits the wait. A file is there as soon as its writer has opened it.",
+    ],
+    ..Command::new(
+        "waitfor",
+        "Wait until each path exists, staged or in its source.",
+        "PATH...",
+        waitfor,
+    )
+};
+
+fn waitfor(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<WaitforOpt>()?;
+    let names = args.operands();
+    if names.is_empty() {
+        return Err(Error::fatal("missing operand"));
+    }
+    for name in names {
+        let waited = ctx
+            .files
+            .absolute(name)
+            .and_then(|it| ctx.files.system().wait_for(&path::normalize(&it)));
+        waited.map_err(|error| error.about(name.as_bstr()))?;
+    }
+    Ok(0)
+}

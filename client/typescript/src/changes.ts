@@ -1,26 +1,37 @@
-/** Reviewing and publishing staged changes. */
+/** Reviewing staged changes. */
 
-import { ConflictError, SyncError } from "./errors.js";
+import { type Author, toAuthor } from "./authors.js";
+import { MirageError } from "./errors.js";
 import type { Kind } from "./files.js";
 import * as v1 from "./gen/mirage/v1/changes_pb.js";
 import { KindSchema } from "./gen/mirage/v1/types_pb.js";
 import { type CallOptions, type Link, pages } from "./link.js";
-import { fromWord, toWord, type Word } from "./words.js";
+import { toWord, type Word } from "./words.js";
+
+/** How often a review is listed again because it has changed between two of its pages. */
+const REVIEW_ATTEMPTS = 5;
+
+const HUNK_HEADER = /(?<=\n)@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/g;
 
 export interface Scope extends CallOptions {
   /** Only what is at or below these paths. The default is everything, and an empty list is nothing. */
   paths?: string[];
 }
 
-export interface SyncOptions extends Scope {
-  /** What to do about a conflict. By default it is thrown, and the change stays staged. */
-  resolution?: Word<typeof v1.Resolution>;
+export interface DiffOptions extends Scope {
+  /** Start from this snapshot, or else from this other workspace, and not from the sources. */
+  against?: string;
+  /** Give binary files as `git apply` reads them. */
+  binary?: boolean;
 }
 
 /** The version that a change was made from, and the one that its source has. Unset means no file. */
 export interface Conflict {
   base?: string;
   theirs?: string;
+  stagedBy?: Author;
+  /** When the source's version was written, and by whom if a sync did that. */
+  changedBy?: Author;
 }
 
 /** A path that the next sync would publish. */
@@ -34,19 +45,32 @@ export interface Change {
   conflict?: Conflict;
 }
 
-/** What became of a path. */
-export interface SyncResult {
-  path: string;
-  outcome: Word<typeof v1.Outcome>;
-  conflict?: Conflict;
-  /** Why it failed, or could not be merged. */
-  reason?: string;
+/** The staged changes at one moment. */
+export interface Review {
+  /** Names exactly these changes, for a sync to `expect`. */
+  id: string;
+  /** Each can be given to a sync as an approval. */
+  changes: (Change & { id: string; authors: Author[] })[];
 }
 
-export interface SyncReport {
-  results: SyncResult[];
-  /** What a source could not keep, such as modes on S3. */
-  warnings: string[];
+/** The four numbers in a header such as `@@ -1,3 +1,4 @@`. */
+export interface Hunk {
+  oldStart: number;
+  oldLines: number;
+  newStart: number;
+  newLines: number;
+}
+
+/** One path's part of a diff. */
+export interface FileDiff {
+  path: string;
+  /** The exact bytes, which `git apply` reads. */
+  patch: Buffer;
+  hunks: Hunk[];
+  /** Names exactly this change. It is empty in a diff `against` something. */
+  id: string;
+  /** Names all the changes of the diff, for a sync to `expect`. */
+  changesId: string;
 }
 
 /** To the server no paths mean all of them, which a list that was filtered down to none must not. */
@@ -54,66 +78,106 @@ export function isEmpty({ paths }: Scope): boolean {
   return paths?.length === 0;
 }
 
-function toConflict(conflict: v1.Conflict | undefined): Conflict | undefined {
-  return conflict && { base: conflict.base, theirs: conflict.theirs };
+export function toConflict(conflict: v1.Conflict | undefined): Conflict | undefined {
+  if (!conflict) return undefined;
+  const { base, theirs, stagedBy, changedBy } = conflict;
+  return {
+    base,
+    theirs,
+    stagedBy: stagedBy && toAuthor(stagedBy),
+    changedBy: changedBy && toAuthor(changedBy),
+  };
 }
 
-export async function status(link: Link, workspace: string, scope: Scope): Promise<Change[]> {
-  if (isEmpty(scope)) return [];
-  const page = (pageToken: string) =>
-    link.call(v1.ChangeService.method.status, { workspace, paths: scope.paths, pageToken }, scope);
-  const all = [];
-  for await (const { changes } of pages(page)) all.push(...changes);
-  return all.map(({ path, change, kind, size, movedFrom, conflict }) => ({
+function toChange({ path, change, kind, size, movedFrom, conflict }: v1.Change): Change {
+  return {
     path,
     change: toWord(v1.ChangeKindSchema, change) as Change["change"],
     kind: toWord(KindSchema, kind) as Kind,
     size: Number(size),
     movedFrom,
     conflict: toConflict(conflict),
-  }));
+  };
+}
+
+async function statusPages(
+  link: Link,
+  workspace: string,
+  scope: Scope,
+  forApproval: boolean,
+): Promise<v1.StatusResponse[]> {
+  if (isEmpty(scope)) return [];
+  const request = { workspace, paths: scope.paths, forApproval, foldRepositories: forApproval };
+  const page = (pageToken: string) =>
+    link.call(v1.ChangeService.method.status, { ...request, pageToken }, scope);
+  const all = [];
+  for await (const reply of pages(page)) all.push(reply);
+  return all;
+}
+
+export async function status(link: Link, workspace: string, scope: Scope): Promise<Change[]> {
+  const all = await statusPages(link, workspace, scope, false);
+  return all.flatMap(({ changes }) => changes.map(toChange));
+}
+
+function toReviewed(page: v1.StatusResponse): Review["changes"] {
+  const known = new Map(page.authors.map((author) => [author.id, toAuthor(author)]));
+  return page.changes.map((change) => {
+    const authors = change.authorIds.flatMap((id) => known.get(id) ?? []);
+    return { ...toChange(change), id: change.id, authors };
+  });
+}
+
+export async function review(link: Link, workspace: string, scope: Scope): Promise<Review> {
+  for (let attempt = 0; attempt < REVIEW_ATTEMPTS; attempt++) {
+    const all = await statusPages(link, workspace, scope, true);
+    const id = all[0]?.changesId ?? "";
+    if (all.every((page) => page.changesId === id)) return { id, changes: all.flatMap(toReviewed) };
+  }
+  throw new MirageError("EAGAIN", "the changes keep changing while they are listed");
+}
+
+async function* pieces(
+  link: Link,
+  workspace: string,
+  options: DiffOptions,
+): AsyncGenerator<v1.DiffResponse, void> {
+  if (isEmpty(options)) return;
+  const { paths, against, binary } = options;
+  yield* link.stream(v1.ChangeService.method.diff, { workspace, paths, against, binary }, options);
 }
 
 export async function* diff(
   link: Link,
   workspace: string,
-  scope: Scope,
+  options: DiffOptions,
 ): AsyncGenerator<Uint8Array, void> {
-  if (isEmpty(scope)) return;
-  const request = { workspace, paths: scope.paths };
-  for await (const { patch } of link.stream(v1.ChangeService.method.diff, request, scope)) {
-    yield patch;
-  }
+  for await (const { patch } of pieces(link, workspace, options)) yield patch;
 }
 
-export async function sync(
+function toHunk([, oldStart, oldLines, newStart, newLines]: RegExpMatchArray): Hunk {
+  return {
+    oldStart: Number(oldStart),
+    oldLines: Number(oldLines ?? 1),
+    newStart: Number(newStart),
+    newLines: Number(newLines ?? 1),
+  };
+}
+
+export async function fileDiffs(
   link: Link,
   workspace: string,
-  options: SyncOptions,
-): Promise<SyncReport> {
-  const report: SyncReport = { results: [], warnings: [] };
-  if (isEmpty(options)) return report;
-  const resolution = fromWord(v1.ResolutionSchema, options.resolution);
-  const request = { workspace, paths: options.paths, resolution };
-  let failed: SyncError | undefined;
-  for await (const reply of link.stream(v1.ChangeService.method.sync, request, options)) {
-    report.warnings.push(...reply.warnings);
-    for (const { path, outcome, conflict, unmerged, failure } of reply.results) {
-      report.results.push({
-        path,
-        outcome: toWord(v1.OutcomeSchema, outcome) as SyncResult["outcome"],
-        conflict: toConflict(conflict),
-        reason: failure?.message ?? unmerged,
-      });
-      if (failure) failed ??= new SyncError(failure.errno, failure.message, path, report);
-    }
+  options: DiffOptions,
+): Promise<FileDiff[]> {
+  const files: { path: string; id: string; changesId: string; parts: Uint8Array[] }[] = [];
+  for await (const { path, id, changesId, patch } of pieces(link, workspace, options)) {
+    const last = files.at(-1);
+    if (last?.path === path && last.id === id) last.parts.push(patch);
+    else files.push({ path, id, changesId, parts: [patch] });
   }
-  if (failed) throw failed;
-  const [first, ...others] = report.results.filter(({ outcome }) => outcome === "conflict");
-  if (!first) return report;
-  const more = others.length ? ` (and ${String(others.length)} more)` : "";
-  const why = first.reason ? `, and cannot be merged: ${first.reason}` : "";
-  const error = new ConflictError(`changed at its source${why}${more}`, first.path);
-  error.report = report;
-  throw error;
+  return files.map(({ parts, ...file }) => {
+    const patch = Buffer.concat(parts);
+    const hunks = Array.from(patch.toString().matchAll(HUNK_HEADER), toHunk);
+    return { ...file, patch, hunks };
+  });
 }

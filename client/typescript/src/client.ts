@@ -12,6 +12,7 @@ import {
 import { type CallOptions, Link, pages } from "./link.js";
 import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
 import { toCredentials, toPrograms } from "./programs.js";
+import * as publications from "./publications.js";
 import {
   type ConnectOptions,
   headers,
@@ -50,7 +51,7 @@ export class Mirage implements Disposable {
   constructor(
     readonly data: Link,
     readonly command: Link,
-    private readonly isPerUser: boolean,
+    readonly isPerUser: boolean,
   ) {}
 
   /** Creates a workspace. A mount is an object, or `SOURCE[@MODE][#CONSISTENCY]:/PREFIX`. */
@@ -92,6 +93,11 @@ export class Mirage implements Disposable {
     const all = [];
     for await (const { workspaces } of pages(page)) all.push(...workspaces.map(toInfo));
     return all;
+  }
+
+  /** The latest publications of every workspace that the caller reaches, deleted ones too. */
+  publications(options: publications.LogOptions = {}): Promise<publications.Publication[]> {
+    return publications.list(this.data, "", options);
   }
 
   /** Closes the connections. The servers and their workspaces stay. */

@@ -5,7 +5,9 @@ import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { AnySchema, DurationSchema, durationMs } from "@bufbuild/protobuf/wkt";
 import { status, type StatusObject } from "@grpc/grpc-js";
 
-import type { SyncReport } from "./changes.js";
+import type { ExecResult } from "./exec.js";
+import type { MergeConflict } from "./merge.js";
+import type { SyncReport } from "./sync.js";
 
 /** A failed call. */
 export class MirageError extends Error {
@@ -32,6 +34,27 @@ export class ConflictError extends MirageError {
 
   constructor(message: string, path?: string) {
     super("ESTALE", message, path);
+  }
+}
+
+/** Both sides of a merge have changed a path. Nothing was merged. */
+export class MergeConflictError extends ConflictError {
+  override name = "MergeConflictError";
+
+  constructor(readonly conflicts: [MergeConflict, ...MergeConflict[]]) {
+    super(conflicts[0].reason, conflicts[0].path);
+  }
+}
+
+/** One of the workspace's checks has failed, so nothing was published. Its code is `EPERM`. */
+export class CheckError extends MirageError {
+  override name = "CheckError";
+
+  constructor(
+    readonly check: string,
+    readonly result: ExecResult,
+  ) {
+    super("EPERM", `the check ${check} exited with ${String(result.exitCode)}`);
   }
 }
 

@@ -5,7 +5,7 @@ import { durationFromMs } from "@bufbuild/protobuf/wkt";
 
 import { chunks, type Data, type Input, toBuffer } from "./bytes.js";
 import { MirageError } from "./errors.js";
-import { type ExecRequestSchema, ExecService } from "./gen/mirage/v1/exec_pb.js";
+import { type ExecRequestSchema, type ExecResponse, ExecService } from "./gen/mirage/v1/exec_pb.js";
 import { type CallOptions, type Link, pump } from "./link.js";
 import { Attempts } from "./retry.js";
 
@@ -95,6 +95,10 @@ export async function exec(
     },
     { signal },
   );
+  return toResult(reply);
+}
+
+export function toResult(reply: ExecResponse): ExecResult {
   const [stdoutBytes, stderrBytes] = [toBuffer(reply.stdout), toBuffer(reply.stderr)];
   return {
     exitCode: reply.exitCode,

@@ -1,14 +1,26 @@
 /** Mirage for Node: one filesystem and one shell over S3, directories and the web. Start at `connect`. */
 
 export type { ApplyOptions, Attributes, Operation, Skipped } from "./apply.js";
+export type { Author } from "./authors.js";
 export type { Data, Input } from "./bytes.js";
-export type { Change, Conflict, Scope, SyncOptions, SyncReport, SyncResult } from "./changes.js";
+export type { Change, Conflict, DiffOptions, FileDiff, Hunk, Review, Scope } from "./changes.js";
 export { connect, Mirage, type MountOptions } from "./client.js";
-export { ConflictError, MirageError, SyncError } from "./errors.js";
+export { CheckError, ConflictError, MergeConflictError, MirageError, SyncError } from "./errors.js";
 export type { ExecEvent, ExecOptions, ExecResult, ScriptOptions, StreamOptions } from "./exec.js";
 export type { Entry, Kind, ReadOptions, Stat, WalkOptions, WriteOptions } from "./files.js";
 export type { CallOptions, Link } from "./link.js";
+export type { MergeConflict, MergeOptions } from "./merge.js";
 export type { Consistency, Mode, Mount, SyncPolicy, WorkspaceInfo } from "./mounts.js";
+export type {
+  BlamedLines,
+  LogOptions,
+  Numbered,
+  Publication,
+  PublishedFile,
+  Reverted,
+} from "./publications.js";
 export { quote, sh, type Words } from "./quote.js";
 export type { ConnectOptions, Tls } from "./settings.js";
+export type { Approval, SyncOptions, SyncReport, SyncResult } from "./sync.js";
+export type { Watched, WatchEvent, WatchOptions } from "./watch.js";
 export { Workspace } from "./workspace.js";

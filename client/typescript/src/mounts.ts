@@ -42,6 +42,8 @@ export interface WorkspaceInfo {
   syncPolicy: SyncPolicy;
   allowedHosts: string[];
   stagedBytes: number;
+  /** The id of the workspace that it was forked from, while that exists. */
+  parent?: string;
 }
 
 const MOUNT = /^(?<source>.+?)(?:@(?<mode>[a-z]*))?(?:#(?<consistency>[a-z]*))?$/is;
@@ -152,5 +154,6 @@ export function toInfo(workspace: v1.Workspace): WorkspaceInfo {
     syncPolicy: toWord(v1.SyncPolicySchema, workspace.syncPolicy) as SyncPolicy,
     allowedHosts: workspace.allowedHosts,
     stagedBytes: Number(workspace.stagedBytes),
+    parent: workspace.parent || undefined,
   };
 }

@@ -10,28 +10,41 @@ import { MirageError, sent } from "./errors.js";
 import * as scripts from "./exec.js";
 import * as files from "./files.js";
 import { ChangeService } from "./gen/mirage/v1/changes_pb.js";
+import { ExtensionService } from "./gen/mirage/v1/extensions_pb.js";
 import { FileService } from "./gen/mirage/v1/files_pb.js";
 import { HistoryService } from "./gen/mirage/v1/history_pb.js";
 import { WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
 import { type CallOptions, type Link, pages } from "./link.js";
-import { toInfo, type WorkspaceInfo } from "./mounts.js";
+import { merge, type MergeOptions } from "./merge.js";
+import { describe, type Mount, toInfo, type WorkspaceInfo } from "./mounts.js";
+import * as publications from "./publications.js";
+import { runCheck, sync, type SyncOptions, type SyncReport } from "./sync.js";
 import { readFileOrView } from "./views.js";
+import { watch, type Watched, type WatchOptions } from "./watch.js";
+
+interface Planes {
+  data: Link;
+  command: Link;
+  isPerUser: boolean;
+}
 
 /** A set of mounts, and the changes staged on them. Paths in it are absolute. */
 export class Workspace implements AsyncDisposable {
   readonly #data: Link;
   readonly #command: Link;
+  readonly #planes: Planes;
   #isOwned: boolean;
 
   /** Use `Mirage.mount` or `Mirage.workspace`. */
   constructor(
-    planes: { data: Link; command: Link },
+    { data, command, isPerUser }: Planes,
     /** Its id, or the name that it was opened by. */
     readonly id: string,
     isOwned: boolean,
   ) {
-    this.#data = planes.data;
-    this.#command = planes.command;
+    this.#data = data;
+    this.#command = command;
+    this.#planes = { data, command, isPerUser };
     this.#isOwned = isOwned;
   }
 
@@ -50,7 +63,7 @@ export class Workspace implements AsyncDisposable {
   }
 
   #read(path: string, options: files.ReadOptions): AsyncGenerator<Buffer, void> {
-    return readFileOrView({ data: this.#data, command: this.#command }, this.id, path, options);
+    return readFileOrView(this.#planes, this.id, path, options);
   }
 
   /** A file's stored bytes, or a view such as `/s3/t.parquet@csv`. */
@@ -150,22 +163,84 @@ export class Workspace implements AsyncDisposable {
     return changes.status(this.#data, this.id, scope);
   }
 
+  /** The same with their authors, and the ids that a sync can be held to. */
+  review(scope: changes.Scope = {}): Promise<changes.Review> {
+    return changes.review(this.#data, this.id, scope);
+  }
+
   /** A unified diff from the sources to the staged files. */
-  async diff(scope?: changes.Scope): Promise<string> {
-    return (await buffer(this.createDiffStream(scope))).toString();
+  async diff(options?: changes.DiffOptions): Promise<string> {
+    return (await buffer(this.createDiffStream(options))).toString();
   }
 
   /** The same as exact bytes, which `git apply` reads. */
-  createDiffStream(scope: changes.Scope = {}): Readable {
-    return Readable.from(changes.diff(this.#data, this.id, scope), { objectMode: false });
+  createDiffStream(options: changes.DiffOptions = {}): Readable {
+    return Readable.from(changes.diff(this.#data, this.id, options), { objectMode: false });
+  }
+
+  /** The same by file. Each can be given to a sync as an approval. */
+  fileDiffs(options: changes.DiffOptions = {}): Promise<changes.FileDiff[]> {
+    return changes.fileDiffs(this.#data, this.id, options);
   }
 
   /**
    * Publishes changes. If a path is left staged, the others are still published, and this throws a
    * `SyncError`, or a `ConflictError` if conflicts are the only cause. Both have the report.
+   * The workspace's checks run first, and one that fails throws a `CheckError`.
    */
-  sync(options: changes.SyncOptions = {}): Promise<changes.SyncReport> {
-    return changes.sync(this.#data, this.id, options);
+  sync(options: SyncOptions = {}): Promise<SyncReport> {
+    return sync(this.#planes, this.id, options);
+  }
+
+  /** What its syncs have published, from the latest back. It may have been deleted. */
+  publications(options: publications.LogOptions = {}): Promise<publications.Publication[]> {
+    return publications.list(this.#data, this.id, options);
+  }
+
+  /** The paths of a publication. */
+  publishedFiles(options: publications.Numbered = {}): Promise<publications.PublishedFile[]> {
+    return publications.files(this.#data, this.id, options);
+  }
+
+  /** Stages the inverse of a publication. A sync publishes that. */
+  revert(options: publications.Numbered & changes.Scope = {}): Promise<publications.Reverted> {
+    return publications.revert(this.#data, this.id, options);
+  }
+
+  /** The lines of a text file, with who wrote them. */
+  blame(path: string, options: CallOptions = {}): Promise<publications.BlamedLines[]> {
+    return publications.blame(this.#data, this.id, path, options);
+  }
+
+  /**
+   * The changes at or below a path, staged and in the sources. The first item comes as soon as the
+   * watch stands. If its replica goes away, it goes on at another.
+   */
+  watch(path = "/", options: WatchOptions = {}): AsyncGenerator<Watched, void> {
+    return watch(this.#data, this.id, path, options);
+  }
+
+  /** Adds a script that must pass before any sync. Only the operator may. */
+  async addCheck(name: string, script: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, check: { name, script } };
+    await this.#data.call(ExtensionService.method.addCheck, request, options);
+  }
+
+  async checks(options?: CallOptions): Promise<{ name: string; script: string }[]> {
+    const request = { workspace: this.id };
+    const reply = await this.#data.call(ExtensionService.method.listChecks, request, options);
+    return reply.checks.map(({ name, script }) => ({ name, script }));
+  }
+
+  /** Runs a check on the changes, as a sync would. */
+  runCheck(name: string, options: CallOptions = {}): Promise<scripts.ExecResult> {
+    return runCheck(this.#command, this.id, { name }, options);
+  }
+
+  /** Removes a check. Only the operator may. */
+  async removeCheck(name: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, name };
+    await this.#data.call(ExtensionService.method.removeCheck, request, options);
   }
 
   /** Drops staged changes, and counts them. */
@@ -186,7 +261,19 @@ export class Workspace implements AsyncDisposable {
   async fork(options: CallOptions & { name?: string } = {}): Promise<Workspace> {
     const request = { workspace: this.id, name: options.name };
     const { workspace } = await this.#data.call(HistoryService.method.fork, request, options);
-    return new Workspace({ data: this.#data, command: this.#command }, sent(workspace).id, true);
+    return new Workspace(this.#planes, sent(workspace).id, true);
+  }
+
+  /**
+   * Brings in the changes of forks, as one step of `undo`, and gives the first 1,000 of their paths. A
+   * conflict throws a `MergeConflictError` and changes nothing, unless `resolution` settles it.
+   */
+  merge(
+    forks: (string | Workspace)[],
+    options: MergeOptions = {},
+  ): Promise<{ paths: string[]; count: number }> {
+    const ids = forks.map((fork) => (typeof fork === "string" ? fork : fork.id));
+    return merge(this.#data, this.id, ids, options);
   }
 
   /** Names the present state. */
@@ -239,6 +326,25 @@ export class Workspace implements AsyncDisposable {
     return { paths: reply.paths, count: Number(reply.count) };
   }
 
+  /** Applies again what the caller's last `undo` reverted. */
+  async redo(options?: CallOptions): Promise<{ paths: string[]; count: number }> {
+    const request = { workspace: this.id };
+    const reply = await this.#data.call(HistoryService.method.redo, request, options);
+    return { paths: reply.paths, count: Number(reply.count) };
+  }
+
+  /** Adds a mount, under the rules of `Mirage.mount`. */
+  async addMount(given: string | Mount, options?: CallOptions): Promise<void> {
+    const mount = await describe(given, this.#planes.isPerUser);
+    await this.#data.call(WorkspaceService.method.addMount, { workspace: this.id, mount }, options);
+  }
+
+  /** Removes a mount. With unsynced changes there, that is `EBUSY`. */
+  async removeMount(prefix: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, prefix };
+    await this.#data.call(WorkspaceService.method.removeMount, request, options);
+  }
+
   async info(options?: CallOptions): Promise<WorkspaceInfo> {
     const request = { workspace: this.id };
     const reply = await this.#data.call(WorkspaceService.method.getWorkspace, request, options);
@@ -252,7 +358,11 @@ export class Workspace implements AsyncDisposable {
   forModel(options: { allowSync?: boolean } = {}): Workspace {
     const [data, command] = [this.#data, this.#command];
     const mark = (link: Link) => link.withToolMark(options.allowSync === true);
-    return new Workspace({ data: mark(data), command: mark(command) }, this.id, false);
+    return new Workspace(
+      { ...this.#planes, data: mark(data), command: mark(command) },
+      this.id,
+      false,
+    );
   }
 
   /**
@@ -261,7 +371,8 @@ export class Workspace implements AsyncDisposable {
    */
   forAgent(agentId: string): Workspace {
     const data = this.#data.withAgent(agentId);
-    return new Workspace({ data, command: this.#command.withAgent(agentId) }, this.id, false);
+    const command = this.#command.withAgent(agentId);
+    return new Workspace({ ...this.#planes, data, command }, this.id, false);
   }
 
   /** Deletes it. With unsynced changes that is `EBUSY`, unless they are to be discarded. */

@@ -6,27 +6,74 @@
 from mirage_sdk.batch import Batch
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
 from mirage_sdk.endpoints import Endpoint
-from mirage_sdk.errors import AuthenticationError, ConflictError, ScriptError, ViewWarning
+from mirage_sdk.errors import (
+    AuthenticationError,
+    CheckError,
+    ConflictError,
+    MergeConflictError,
+    ScriptError,
+    ViewWarning,
+)
 from mirage_sdk.mounts import Mount
 from mirage_sdk.quoting import quote
-from mirage_sdk.records import Change, Output, Result, Stat, Synced, SyncReport, WorkspaceInfo
+from mirage_sdk.records import (
+    Author,
+    Change,
+    Output,
+    Result,
+    Stat,
+    Synced,
+    SyncReport,
+    WorkspaceInfo,
+)
+from mirage_sdk.reviews import (
+    Approval,
+    BlamedLines,
+    FileDiff,
+    Hunk,
+    MergeConflict,
+    Merged,
+    Publication,
+    PublishedFile,
+    Reverted,
+    Review,
+    ReviewedChange,
+    Watched,
+    WatchEvent,
+)
 
 __all__ = [
+    "Approval",
     "AuthenticationError",
+    "Author",
     "Batch",
+    "BlamedLines",
     "Change",
+    "CheckError",
     "Client",
     "ConflictError",
     "Endpoint",
     "Execution",
+    "FileDiff",
+    "Hunk",
+    "MergeConflict",
+    "MergeConflictError",
+    "Merged",
     "Mount",
     "Output",
+    "Publication",
+    "PublishedFile",
     "Result",
+    "Reverted",
+    "Review",
+    "ReviewedChange",
     "ScriptError",
     "Stat",
     "SyncReport",
     "Synced",
     "ViewWarning",
+    "WatchEvent",
+    "Watched",
     "Workspace",
     "WorkspaceInfo",
     "Writer",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mirage_sdk.records import Result, SyncReport
+    from mirage_sdk.reviews import MergeConflict
 
 # Linux's number, for platforms that have no name for it.
 EKEYREJECTED: int = getattr(errno, "EKEYREJECTED", 129)
@@ -15,6 +16,29 @@ class ConflictError(OSError):
 
     report: "SyncReport | None" = None
     """What became of each path, if the conflict was found by a sync."""
+
+
+class MergeConflictError(ConflictError):
+    """Both sides of a merge have changed a path. Nothing was merged."""
+
+    def __init__(self, conflicts: "list[MergeConflict]") -> None:
+        super().__init__(errno.ESTALE, conflicts[0].reason, conflicts[0].path)
+        self.conflicts = conflicts
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.conflicts,)
+
+
+class CheckError(PermissionError):
+    """One of the workspace's checks has failed, so nothing was published."""
+
+    def __init__(self, check: str, result: "Result") -> None:
+        super().__init__(errno.EPERM, f"the check {check} failed: {ScriptError(result)}")
+        self.check = check
+        self.result = result
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.check, self.result)
 
 
 class AuthenticationError(PermissionError):

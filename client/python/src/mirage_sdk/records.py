@@ -25,6 +25,8 @@ class WorkspaceInfo:
     sync_policy: SyncPolicy
     allowed_hosts: list[str]
     staged_bytes: int
+    parent: str | None = None
+    """The id of the workspace that it was forked from, while that exists."""
 
     @classmethod
     def _of(cls, message: workspaces_pb2.Workspace) -> Self:
@@ -36,6 +38,7 @@ class WorkspaceInfo:
             to_word(workspaces_pb2.SyncPolicy, message.sync_policy),
             list(message.allowed_hosts),
             message.staged_bytes,
+            message.parent or None,
         )
 
 
@@ -98,6 +101,32 @@ class Output:
 
 
 @dataclass(frozen=True, slots=True)
+class Author:
+    """Who made a change. What is not known is empty."""
+
+    agent: str
+    """The agent of its credential."""
+    label: str
+    """What its caller called itself, with `agent_id`. Nothing checks it."""
+    time: datetime | None
+    script: str
+    """The start of the script."""
+    workspace: str
+    """The id of the workspace in which it ran."""
+
+    @classmethod
+    def _of(cls, message: types_pb2.Author) -> Self:
+        time = message.time.ToDatetime(UTC) if message.HasField("time") else None
+        return cls(message.agent, message.label, time, message.script, message.workspace)
+
+    def __str__(self) -> str:
+        by = self.agent and f"by {self.agent}"
+        label = self.label and f"({self.label})"
+        at = f"at {self.time:%Y-%m-%dT%H:%M:%SZ}" if self.time else ""
+        return " ".join(filter(None, [by, label, at]))
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """A path that the next sync would publish."""
 
@@ -133,7 +162,9 @@ class Synced:
         error = None
         if message.outcome == changes_pb2.OUTCOME_CONFLICT:
             why = message.unmerged and f", and it cannot be merged: {message.unmerged}"
-            error = named("ESTALE", f"the source has changed{why}", message.path)
+            changed_by = str(Author._of(message.conflict.changed_by))
+            who = changed_by and f" {changed_by}"
+            error = named("ESTALE", f"the source has changed{who}{why}", message.path)
         elif message.outcome == changes_pb2.OUTCOME_FAILED:
             error = named(message.failure.errno, message.failure.message, message.path)
         return cls(message.path, to_word(changes_pb2.Outcome, message.outcome), error)
@@ -145,7 +176,9 @@ class SyncReport:
 
     results: list[Synced]
     warnings: list[str]
-    """What a source could not keep, such as modes on S3."""
+    """What a source could not keep, such as modes on S3, and what could not be reverted."""
+    publication: int | None = None
+    """Its number in `publications`, if it has published anything."""
 
     @property
     def conflicts(self) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self, Unpack
 
 from mirage_sdk.aio.calls import AsyncLink
+from mirage_sdk.aio.publications import list_publications
 from mirage_sdk.aio.workspace import AsyncWorkspace
 from mirage_sdk.enums import from_word
 from mirage_sdk.link.aio import offload
@@ -13,6 +14,7 @@ from mirage_sdk.link.settings import Planes, Settings
 from mirage_sdk.mounts import Mount, to_message
 from mirage_sdk.programs import to_credentials, to_programs
 from mirage_sdk.records import SyncPolicy, WorkspaceInfo
+from mirage_sdk.reviews import Publication
 from mirage_sdk.v1 import workspaces_pb2 as pb
 from mirage_sdk.v1.exec_pb2 import ListCommandsRequest
 
@@ -81,6 +83,10 @@ class AsyncClient:
             if not page.next_page_token:
                 return found
             request.page_token = page.next_page_token
+
+    async def publications(self, limit: int = 100) -> list[Publication]:
+        """The latest publications of every workspace that the caller reaches, deleted ones too."""
+        return await list_publications(self._link, "", limit)
 
 
 async def connect(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self, Unpack
 
 from mirage_sdk.blocking.calls import Link
+from mirage_sdk.blocking.publications import list_publications
 from mirage_sdk.blocking.workspace import Workspace
 from mirage_sdk.enums import from_word
 from mirage_sdk.link.blocking import offload
@@ -14,6 +15,7 @@ from mirage_sdk.link.settings import Planes, Settings
 from mirage_sdk.mounts import Mount, to_message
 from mirage_sdk.programs import to_credentials, to_programs
 from mirage_sdk.records import SyncPolicy, WorkspaceInfo
+from mirage_sdk.reviews import Publication
 from mirage_sdk.v1 import workspaces_pb2 as pb
 from mirage_sdk.v1.exec_pb2 import ListCommandsRequest
 
@@ -82,6 +84,10 @@ class Client:
             if not page.next_page_token:
                 return found
             request.page_token = page.next_page_token
+
+    def publications(self, limit: int = 100) -> list[Publication]:
+        """The latest publications of every workspace that the caller reaches, deleted ones too."""
+        return list_publications(self._link, "", limit)
 
 
 def connect(

@@ -1,24 +1,27 @@
 # Generated from aio/workspace.py. Do not edit.
-"""A workspace: its scripts, its changes and its history."""
+"""A workspace: its scripts, its settings and its history."""
 
 import errno
 import warnings
-from contextlib import closing
-from typing import Self, Unpack
+from collections.abc import Sequence
+from typing import Literal, Self, Unpack
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.blocking.execution import Execution
-from mirage_sdk.blocking.files import Files
+from mirage_sdk.blocking.publications import Publications
 from mirage_sdk.endpoints import Endpoint, to_endpoint
 from mirage_sdk.enums import from_word
+from mirage_sdk.errors import MergeConflictError
 from mirage_sdk.link.blocking import Data
 from mirage_sdk.link.retry import request_id
-from mirage_sdk.records import Change, Resolution, Result, Synced, SyncReport, WorkspaceInfo
+from mirage_sdk.mounts import Mount, to_message
+from mirage_sdk.records import Result, WorkspaceInfo
+from mirage_sdk.reviews import MergeConflict, Merged
 from mirage_sdk.scripts import ScriptOptions, encode, to_request
 from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_pb2
 
 
-class Workspace(Files):
+class Workspace(Publications):
     """Mounts, and the changes staged on them.
 
     One that came from `mount` or `fork` is deleted at the end of its block. If it has unsynced
@@ -59,6 +62,22 @@ class Workspace(Files):
         )
         self._link.call(self._link.workspaces.DeleteWorkspace, request)
         self._is_owned = False
+
+    def add_mount(self, mount: str | Mount) -> None:
+        """Adds a mount, under the rules of `Client.mount`."""
+        parsed = Mount.parse(mount) if isinstance(mount, str) else mount
+        message = to_message(parsed, is_per_user=self._link.planes.is_per_user)
+        request = workspaces_pb2.AddMountRequest(
+            workspace=self.id, mount=message, request_id=request_id()
+        )
+        self._link.call(self._link.workspaces.AddMount, request)
+
+    def remove_mount(self, prefix: str) -> None:
+        """Removes a mount. With unsynced changes there, that is `EBUSY`."""
+        request = workspaces_pb2.RemoveMountRequest(
+            workspace=self.id, prefix=prefix, request_id=request_id()
+        )
+        self._link.call(self._link.workspaces.RemoveMount, request, prefix)
 
     def as_tool(self, *, allow_sync: bool = False) -> Self:
         """The same workspace, for calls that a model chooses.
@@ -106,60 +125,42 @@ class Workspace(Files):
         """Starts a script, whose output comes as it is written. `stdin` is read only on demand."""
         return Execution(self._link, to_request(self.id, script, args, options), stdin)
 
-    def status(self, *paths: str) -> list[Change]:
-        """The changes that a sync would publish, at or below `paths` if there are any."""
-        changes, request = list[Change](), changes_pb2.StatusRequest(workspace=self.id, paths=paths)
-        while True:
-            page = self._link.call(self._link.changes.Status, request)
-            changes += map(Change._of, page.changes)
-            if not page.next_page_token:
-                return changes
-            request.page_token = page.next_page_token
-
-    def diff(self, *paths: str, limit: int | None = None) -> str:
-        """A unified diff from the sources to the staged files. What is not UTF-8 is escaped.
-
-        Past `limit` bytes it stops, with a line that says so.
-        """
-        request, patch = changes_pb2.DiffRequest(workspace=self.id, paths=paths), bytearray()
-        with closing(self._link.stream(self._link.changes.Diff, request)) as replies:
-            for reply in replies:
-                patch += reply.patch
-                if limit is not None and len(patch) > limit:
-                    patch[limit:] = b"\n[the diff is cut here: ask for fewer paths]\n"
-                    break
-        return patch.decode(errors="backslashreplace")
-
-    def sync(
-        self, *paths: str, resolve: Resolution | None = None, check: bool = True
-    ) -> SyncReport:
-        """Publishes changes. A path that fails stays staged, and does not stop the others.
-
-        Afterwards a conflict raises `ConflictError` and a failure its own error, unless `check`
-        is false.
-        """
-        resolution = from_word(changes_pb2.Resolution, resolve)
-        request = changes_pb2.SyncRequest(workspace=self.id, paths=paths, resolution=resolution)
-        report = SyncReport([], [])
-        for reply in self._link.stream(self._link.changes.Sync, request):
-            report.results.extend(map(Synced._of, reply.results))
-            report.warnings.extend(reply.warnings)
-        return report.check() if check else report
-
-    def reset(self, *paths: str) -> int:
-        """Drops staged changes, and counts them."""
-        request = changes_pb2.ResetRequest(workspace=self.id, paths=paths, request_id=request_id())
-        return (self._link.call(self._link.changes.Reset, request)).count
-
-    def refresh(self, *paths: str) -> None:
-        """Forgets what the workspace has seen of its sources."""
-        request = changes_pb2.RefreshRequest(workspace=self.id, paths=paths)
-        self._link.call(self._link.changes.Refresh, request)
-
     def undo(self) -> list[str]:
         """Reverts the caller's last change to files, and gives up to 1,000 of their paths."""
         request = history_pb2.UndoRequest(workspace=self.id, request_id=request_id())
         return list((self._link.call(self._link.history.Undo, request)).paths)
+
+    def redo(self) -> list[str]:
+        """Applies again what the caller's last `undo` reverted."""
+        request = history_pb2.RedoRequest(workspace=self.id, request_id=request_id())
+        return list((self._link.call(self._link.history.Redo, request)).paths)
+
+    def merge(
+        self,
+        *forks: "str | Workspace",
+        paths: Sequence[str] | None = None,
+        resolve: Literal["ours", "theirs"] | None = None,
+    ) -> Merged:
+        """Brings in the changes of forks, as one step of `undo`.
+
+        A conflict raises `MergeConflictError` and changes nothing, unless `resolve` settles it:
+        "ours" is this workspace's side. `paths` limits it, and an empty list merges nothing.
+        """
+        if isinstance(paths, str):
+            raise TypeError("paths is a list of paths, not one string")
+        if paths is not None and not paths:
+            return Merged([], 0)
+        request = history_pb2.MergeRequest(
+            workspace=self.id,
+            forks=[fork if isinstance(fork, str) else fork.id for fork in forks],
+            paths=paths,
+            resolution=from_word(changes_pb2.Resolution, resolve),
+            request_id=request_id(),
+        )
+        reply = self._link.call(self._link.history.Merge, request)
+        if reply.conflicts:
+            raise MergeConflictError([MergeConflict._of(it) for it in reply.conflicts])
+        return Merged(list(reply.paths), reply.count)
 
     def fork(self, name: str | None = None) -> Self:
         """A new workspace with the same mounts, staged changes and sessions."""
@@ -198,6 +199,27 @@ class Workspace(Files):
             if not page.next_page_token:
                 return names
             request.page_token = page.next_page_token
+
+    def add_check(self, name: str, script: str) -> None:
+        """Adds a script that must pass before any sync. Only the operator may."""
+        check = extensions_pb2.Check(name=name, script=script)
+        request = extensions_pb2.AddCheckRequest(
+            workspace=self.id, check=check, request_id=request_id()
+        )
+        self._link.call(self._link.extensions.AddCheck, request)
+
+    def checks(self) -> dict[str, str]:
+        """The script of each of its checks, by name."""
+        request = extensions_pb2.ListChecksRequest(workspace=self.id)
+        reply = self._link.call(self._link.extensions.ListChecks, request)
+        return {check.name: check.script for check in reply.checks}
+
+    def remove_check(self, name: str) -> None:
+        """Removes a check. Only the operator may."""
+        request = extensions_pb2.RemoveCheckRequest(
+            workspace=self.id, name=name, request_id=request_id()
+        )
+        self._link.call(self._link.extensions.RemoveCheck, request)
 
     def add_command(
         self, name: str, provider: str | Endpoint, *, description: str = ""

@@ -22,48 +22,79 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from mirage_sdk.v1 import types_pb2 as mirage_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/changes.proto\x12\tmirage.v1\x1a\x15mirage/v1/types.proto\"F\n\x08\x43onflict\x12\x11\n\x04\x62\x61se\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06theirs\x18\x02 \x01(\tH\x01\x88\x01\x01\x42\x07\n\x05_baseB\t\n\x07_theirs\"\xdb\x01\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x15.mirage.v1.ChangeKind\x12\x1d\n\x04kind\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x17\n\nmoved_from\x18\x05 \x01(\tH\x00\x88\x01\x01\x12%\n\x08\x63onflict\x18\x06 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x14\n\x07summary\x18\x07 \x01(\tH\x01\x88\x01\x01\x42\r\n\x0b_moved_fromB\n\n\x08_summary\"s\n\rStatusRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x19\n\x11\x66old_repositories\x18\x05 \x01(\x08\"M\n\x0eStatusResponse\x12\"\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x11.mirage.v1.Change\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x0b\x44iffRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"h\n\x0c\x44iffResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x13\n\x0b\x61\x64\x64\x65\x64_lines\x18\x03 \x01(\x04\x12\x15\n\rremoved_lines\x18\x04 \x01(\x04\x12\x0f\n\x07summary\x18\x05 \x01(\x08\"Z\n\x0bSyncRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12)\n\nresolution\x18\x03 \x01(\x0e\x32\x15.mirage.v1.Resolution\"\xaf\x01\n\nSyncResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07outcome\x18\x02 \x01(\x0e\x32\x12.mirage.v1.Outcome\x12%\n\x08\x63onflict\x18\x03 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x15\n\x08unmerged\x18\x04 \x01(\tH\x00\x88\x01\x01\x12#\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x12.mirage.v1.FailureB\x0b\n\t_unmerged\"W\n\x0cSyncResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.mirage.v1.SyncResult\x12\x10\n\x08warnings\x18\x02 \x03(\t\x12\r\n\x05total\x18\x03 \x01(\x04\"D\n\x0cResetRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x1e\n\rResetResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"2\n\x0eRefreshRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"\x11\n\x0fRefreshResponse*\x89\x01\n\nChangeKind\x12\x1b\n\x17\x43HANGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_KIND_ADDED\x10\x01\x12\x17\n\x13\x43HANGE_KIND_CHANGED\x10\x02\x12\x17\n\x13\x43HANGE_KIND_DELETED\x10\x03\x12\x15\n\x11\x43HANGE_KIND_MOVED\x10\x04*j\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x13\n\x0fRESOLUTION_OURS\x10\x01\x12\x15\n\x11RESOLUTION_THEIRS\x10\x02\x12\x14\n\x10RESOLUTION_MERGE\x10\x03*\x8c\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_PUBLISHED\x10\x01\x12\x12\n\x0eOUTCOME_MERGED\x10\x02\x12\x13\n\x0fOUTCOME_DROPPED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_FAILED\x10\x05\x32\xc2\x02\n\rChangeService\x12=\n\x06Status\x12\x18.mirage.v1.StatusRequest\x1a\x19.mirage.v1.StatusResponse\x12\x39\n\x04\x44iff\x12\x16.mirage.v1.DiffRequest\x1a\x17.mirage.v1.DiffResponse0\x01\x12\x39\n\x04Sync\x12\x16.mirage.v1.SyncRequest\x1a\x17.mirage.v1.SyncResponse0\x01\x12:\n\x05Reset\x12\x17.mirage.v1.ResetRequest\x1a\x18.mirage.v1.ResetResponse\x12@\n\x07Refresh\x12\x19.mirage.v1.RefreshRequest\x1a\x1a.mirage.v1.RefreshResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/changes.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15mirage/v1/types.proto\"\x93\x01\n\x08\x43onflict\x12\x11\n\x04\x62\x61se\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x13\n\x06theirs\x18\x02 \x01(\tH\x01\x88\x01\x01\x12$\n\tstaged_by\x18\x03 \x01(\x0b\x32\x11.mirage.v1.Author\x12%\n\nchanged_by\x18\x04 \x01(\x0b\x32\x11.mirage.v1.AuthorB\x07\n\x05_baseB\t\n\x07_theirs\"\xfb\x01\n\x06\x43hange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x15.mirage.v1.ChangeKind\x12\x1d\n\x04kind\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x17\n\nmoved_from\x18\x05 \x01(\tH\x00\x88\x01\x01\x12%\n\x08\x63onflict\x18\x06 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x14\n\x07summary\x18\x07 \x01(\tH\x01\x88\x01\x01\x12\n\n\x02id\x18\x08 \x01(\t\x12\x12\n\nauthor_ids\x18\t \x03(\x03\x42\r\n\x0b_moved_fromB\n\n\x08_summary\"\x89\x01\n\rStatusRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x19\n\x11\x66old_repositories\x18\x05 \x01(\x08\x12\x14\n\x0c\x66or_approval\x18\x06 \x01(\x08\"\x85\x01\n\x0eStatusResponse\x12\"\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x11.mirage.v1.Change\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\nchanges_id\x18\x03 \x01(\t\x12\"\n\x07\x61uthors\x18\x04 \x03(\x0b\x32\x11.mirage.v1.Author\"P\n\x0b\x44iffRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x0f\n\x07\x61gainst\x18\x03 \x01(\t\x12\x0e\n\x06\x62inary\x18\x04 \x01(\x08\"\xb0\x01\n\x0c\x44iffResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05patch\x18\x02 \x01(\x0c\x12\x13\n\x0b\x61\x64\x64\x65\x64_lines\x18\x03 \x01(\x04\x12\x15\n\rremoved_lines\x18\x04 \x01(\x04\x12\x0f\n\x07summary\x18\x05 \x01(\x08\x12\n\n\x02id\x18\x06 \x01(\t\x12\x12\n\nchanges_id\x18\x07 \x01(\t\x12\x17\n\nmoved_from\x18\x08 \x01(\tH\x00\x88\x01\x01\x42\r\n\x0b_moved_from\"R\n\x04Hunk\x12\x11\n\told_start\x18\x01 \x01(\x04\x12\x11\n\told_lines\x18\x02 \x01(\x04\x12\x11\n\tnew_start\x18\x03 \x01(\x04\x12\x11\n\tnew_lines\x18\x04 \x01(\x04\"D\n\x08\x41pproval\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x1e\n\x05hunks\x18\x03 \x03(\x0b\x32\x0f.mirage.v1.Hunk\"\xcc\x01\n\x0bSyncRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12)\n\nresolution\x18\x03 \x01(\x0e\x32\x15.mirage.v1.Resolution\x12\x0e\n\x06\x65xpect\x18\x04 \x01(\t\x12&\n\tapprovals\x18\x05 \x03(\x0b\x32\x13.mirage.v1.Approval\x12\x0f\n\x07message\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x16\n\x0e\x61ll_or_nothing\x18\x08 \x01(\x08\"\xaf\x01\n\nSyncResult\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x07outcome\x18\x02 \x01(\x0e\x32\x12.mirage.v1.Outcome\x12%\n\x08\x63onflict\x18\x03 \x01(\x0b\x32\x13.mirage.v1.Conflict\x12\x15\n\x08unmerged\x18\x04 \x01(\tH\x00\x88\x01\x01\x12#\n\x07\x66\x61ilure\x18\x05 \x01(\x0b\x32\x12.mirage.v1.FailureB\x0b\n\t_unmerged\"\x98\x01\n\x0cSyncResponse\x12&\n\x07results\x18\x01 \x03(\x0b\x32\x15.mirage.v1.SyncResult\x12\x10\n\x08warnings\x18\x02 \x03(\t\x12\r\n\x05total\x18\x03 \x01(\x04\x12\x13\n\x0bpublication\x18\x04 \x01(\x04\x12\x16\n\x0epending_checks\x18\x05 \x03(\t\x12\x12\n\nchanges_id\x18\x06 \x01(\t\"D\n\x0cResetRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x1e\n\rResetResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\"2\n\x0eRefreshRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"\x11\n\x0fRefreshResponse\"\xf8\x01\n\x0bPublication\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x11\n\tworkspace\x18\x02 \x01(\t\x12\x16\n\x0eworkspace_name\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12#\n\x08\x61pprover\x18\x05 \x01(\x0b\x32\x11.mirage.v1.Author\x12\"\n\x07\x61uthors\x18\x06 \x03(\x0b\x32\x11.mirage.v1.Author\x12\r\n\x05\x66iles\x18\x07 \x01(\x04\x12\x14\n\x0cirreversible\x18\x08 \x01(\x04\x12/\n\x0b\x65xpire_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\x17ListPublicationsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"a\n\x18ListPublicationsResponse\x12,\n\x0cpublications\x18\x01 \x03(\x0b\x32\x16.mirage.v1.Publication\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x98\x01\n\rPublishedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12%\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x15.mirage.v1.ChangeKind\x12\x17\n\nmoved_from\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x19\n\x0cirreversible\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\r\n\x0b_moved_fromB\x0f\n\r_irreversible\"R\n\x19ListPublishedFilesRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12\x12\n\npage_token\x18\x03 \x01(\t\"^\n\x1aListPublishedFilesResponse\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.mirage.v1.PublishedFile\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"U\n\rRevertRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12\r\n\x05paths\x18\x03 \x03(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"U\n\x0eRevertResponse\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\x04\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x11\n\tconflicts\x18\x04 \x03(\t\"/\n\x0c\x42lameRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"@\n\rBlameResponse\x12\x0c\n\x04text\x18\x01 \x01(\x0c\x12!\n\x06\x61uthor\x18\x02 \x01(\x0b\x32\x11.mirage.v1.Author\"?\n\x0cWatchRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\">\n\nWatchEvent\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x02 \x01(\x08\x12\x11\n\tin_source\x18\x03 \x01(\x08\"V\n\rWatchResponse\x12%\n\x06\x65vents\x18\x01 \x03(\x0b\x32\x15.mirage.v1.WatchEvent\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\x12\x0e\n\x06missed\x18\x03 \x01(\x08*\x89\x01\n\nChangeKind\x12\x1b\n\x17\x43HANGE_KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_KIND_ADDED\x10\x01\x12\x17\n\x13\x43HANGE_KIND_CHANGED\x10\x02\x12\x17\n\x13\x43HANGE_KIND_DELETED\x10\x03\x12\x15\n\x11\x43HANGE_KIND_MOVED\x10\x04*j\n\nResolution\x12\x1a\n\x16RESOLUTION_UNSPECIFIED\x10\x00\x12\x13\n\x0fRESOLUTION_OURS\x10\x01\x12\x15\n\x11RESOLUTION_THEIRS\x10\x02\x12\x14\n\x10RESOLUTION_MERGE\x10\x03*\x8c\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11OUTCOME_PUBLISHED\x10\x01\x12\x12\n\x0eOUTCOME_MERGED\x10\x02\x12\x13\n\x0fOUTCOME_DROPPED\x10\x03\x12\x14\n\x10OUTCOME_CONFLICT\x10\x04\x12\x12\n\x0eOUTCOME_FAILED\x10\x05\x32\xbd\x05\n\rChangeService\x12=\n\x06Status\x12\x18.mirage.v1.StatusRequest\x1a\x19.mirage.v1.StatusResponse\x12\x39\n\x04\x44iff\x12\x16.mirage.v1.DiffRequest\x1a\x17.mirage.v1.DiffResponse0\x01\x12\x39\n\x04Sync\x12\x16.mirage.v1.SyncRequest\x1a\x17.mirage.v1.SyncResponse0\x01\x12:\n\x05Reset\x12\x17.mirage.v1.ResetRequest\x1a\x18.mirage.v1.ResetResponse\x12@\n\x07Refresh\x12\x19.mirage.v1.RefreshRequest\x1a\x1a.mirage.v1.RefreshResponse\x12[\n\x10ListPublications\x12\".mirage.v1.ListPublicationsRequest\x1a#.mirage.v1.ListPublicationsResponse\x12\x61\n\x12ListPublishedFiles\x12$.mirage.v1.ListPublishedFilesRequest\x1a%.mirage.v1.ListPublishedFilesResponse\x12=\n\x06Revert\x12\x18.mirage.v1.RevertRequest\x1a\x19.mirage.v1.RevertResponse\x12<\n\x05\x42lame\x12\x17.mirage.v1.BlameRequest\x1a\x18.mirage.v1.BlameResponse0\x01\x12<\n\x05Watch\x12\x17.mirage.v1.WatchRequest\x1a\x18.mirage.v1.WatchResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.changes_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CHANGEKIND']._serialized_start=1239
-  _globals['_CHANGEKIND']._serialized_end=1376
-  _globals['_RESOLUTION']._serialized_start=1378
-  _globals['_RESOLUTION']._serialized_end=1484
-  _globals['_OUTCOME']._serialized_start=1487
-  _globals['_OUTCOME']._serialized_end=1627
-  _globals['_CONFLICT']._serialized_start=61
-  _globals['_CONFLICT']._serialized_end=131
-  _globals['_CHANGE']._serialized_start=134
-  _globals['_CHANGE']._serialized_end=353
-  _globals['_STATUSREQUEST']._serialized_start=355
-  _globals['_STATUSREQUEST']._serialized_end=470
-  _globals['_STATUSRESPONSE']._serialized_start=472
-  _globals['_STATUSRESPONSE']._serialized_end=549
-  _globals['_DIFFREQUEST']._serialized_start=551
-  _globals['_DIFFREQUEST']._serialized_end=598
-  _globals['_DIFFRESPONSE']._serialized_start=600
-  _globals['_DIFFRESPONSE']._serialized_end=704
-  _globals['_SYNCREQUEST']._serialized_start=706
-  _globals['_SYNCREQUEST']._serialized_end=796
-  _globals['_SYNCRESULT']._serialized_start=799
-  _globals['_SYNCRESULT']._serialized_end=974
-  _globals['_SYNCRESPONSE']._serialized_start=976
-  _globals['_SYNCRESPONSE']._serialized_end=1063
-  _globals['_RESETREQUEST']._serialized_start=1065
-  _globals['_RESETREQUEST']._serialized_end=1133
-  _globals['_RESETRESPONSE']._serialized_start=1135
-  _globals['_RESETRESPONSE']._serialized_end=1165
-  _globals['_REFRESHREQUEST']._serialized_start=1167
-  _globals['_REFRESHREQUEST']._serialized_end=1217
-  _globals['_REFRESHRESPONSE']._serialized_start=1219
-  _globals['_REFRESHRESPONSE']._serialized_end=1236
-  _globals['_CHANGESERVICE']._serialized_start=1630
-  _globals['_CHANGESERVICE']._serialized_end=1952
+  _globals['_CHANGEKIND']._serialized_start=3179
+  _globals['_CHANGEKIND']._serialized_end=3316
+  _globals['_RESOLUTION']._serialized_start=3318
+  _globals['_RESOLUTION']._serialized_end=3424
+  _globals['_OUTCOME']._serialized_start=3427
+  _globals['_OUTCOME']._serialized_end=3567
+  _globals['_CONFLICT']._serialized_start=95
+  _globals['_CONFLICT']._serialized_end=242
+  _globals['_CHANGE']._serialized_start=245
+  _globals['_CHANGE']._serialized_end=496
+  _globals['_STATUSREQUEST']._serialized_start=499
+  _globals['_STATUSREQUEST']._serialized_end=636
+  _globals['_STATUSRESPONSE']._serialized_start=639
+  _globals['_STATUSRESPONSE']._serialized_end=772
+  _globals['_DIFFREQUEST']._serialized_start=774
+  _globals['_DIFFREQUEST']._serialized_end=854
+  _globals['_DIFFRESPONSE']._serialized_start=857
+  _globals['_DIFFRESPONSE']._serialized_end=1033
+  _globals['_HUNK']._serialized_start=1035
+  _globals['_HUNK']._serialized_end=1117
+  _globals['_APPROVAL']._serialized_start=1119
+  _globals['_APPROVAL']._serialized_end=1187
+  _globals['_SYNCREQUEST']._serialized_start=1190
+  _globals['_SYNCREQUEST']._serialized_end=1394
+  _globals['_SYNCRESULT']._serialized_start=1397
+  _globals['_SYNCRESULT']._serialized_end=1572
+  _globals['_SYNCRESPONSE']._serialized_start=1575
+  _globals['_SYNCRESPONSE']._serialized_end=1727
+  _globals['_RESETREQUEST']._serialized_start=1729
+  _globals['_RESETREQUEST']._serialized_end=1797
+  _globals['_RESETRESPONSE']._serialized_start=1799
+  _globals['_RESETRESPONSE']._serialized_end=1829
+  _globals['_REFRESHREQUEST']._serialized_start=1831
+  _globals['_REFRESHREQUEST']._serialized_end=1881
+  _globals['_REFRESHRESPONSE']._serialized_start=1883
+  _globals['_REFRESHRESPONSE']._serialized_end=1900
+  _globals['_PUBLICATION']._serialized_start=1903
+  _globals['_PUBLICATION']._serialized_end=2151
+  _globals['_LISTPUBLICATIONSREQUEST']._serialized_start=2153
+  _globals['_LISTPUBLICATIONSREQUEST']._serialized_end=2236
+  _globals['_LISTPUBLICATIONSRESPONSE']._serialized_start=2238
+  _globals['_LISTPUBLICATIONSRESPONSE']._serialized_end=2335
+  _globals['_PUBLISHEDFILE']._serialized_start=2338
+  _globals['_PUBLISHEDFILE']._serialized_end=2490
+  _globals['_LISTPUBLISHEDFILESREQUEST']._serialized_start=2492
+  _globals['_LISTPUBLISHEDFILESREQUEST']._serialized_end=2574
+  _globals['_LISTPUBLISHEDFILESRESPONSE']._serialized_start=2576
+  _globals['_LISTPUBLISHEDFILESRESPONSE']._serialized_end=2670
+  _globals['_REVERTREQUEST']._serialized_start=2672
+  _globals['_REVERTREQUEST']._serialized_end=2757
+  _globals['_REVERTRESPONSE']._serialized_start=2759
+  _globals['_REVERTRESPONSE']._serialized_end=2844
+  _globals['_BLAMEREQUEST']._serialized_start=2846
+  _globals['_BLAMEREQUEST']._serialized_end=2893
+  _globals['_BLAMERESPONSE']._serialized_start=2895
+  _globals['_BLAMERESPONSE']._serialized_end=2959
+  _globals['_WATCHREQUEST']._serialized_start=2961
+  _globals['_WATCHREQUEST']._serialized_end=3024
+  _globals['_WATCHEVENT']._serialized_start=3026
+  _globals['_WATCHEVENT']._serialized_end=3088
+  _globals['_WATCHRESPONSE']._serialized_start=3090
+  _globals['_WATCHRESPONSE']._serialized_end=3176
+  _globals['_CHANGESERVICE']._serialized_start=3570
+  _globals['_CHANGESERVICE']._serialized_end=4271
 # @@protoc_insertion_point(module_scope)

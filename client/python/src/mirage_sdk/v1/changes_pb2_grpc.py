@@ -64,6 +64,31 @@ class ChangeServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_changes__pb2.RefreshRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_changes__pb2.RefreshResponse.FromString,
                 _registered_method=True)
+        self.ListPublications = channel.unary_unary(
+                '/mirage.v1.ChangeService/ListPublications',
+                request_serializer=mirage_dot_v1_dot_changes__pb2.ListPublicationsRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_changes__pb2.ListPublicationsResponse.FromString,
+                _registered_method=True)
+        self.ListPublishedFiles = channel.unary_unary(
+                '/mirage.v1.ChangeService/ListPublishedFiles',
+                request_serializer=mirage_dot_v1_dot_changes__pb2.ListPublishedFilesRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_changes__pb2.ListPublishedFilesResponse.FromString,
+                _registered_method=True)
+        self.Revert = channel.unary_unary(
+                '/mirage.v1.ChangeService/Revert',
+                request_serializer=mirage_dot_v1_dot_changes__pb2.RevertRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_changes__pb2.RevertResponse.FromString,
+                _registered_method=True)
+        self.Blame = channel.unary_stream(
+                '/mirage.v1.ChangeService/Blame',
+                request_serializer=mirage_dot_v1_dot_changes__pb2.BlameRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_changes__pb2.BlameResponse.FromString,
+                _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/mirage.v1.ChangeService/Watch',
+                request_serializer=mirage_dot_v1_dot_changes__pb2.WatchRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_changes__pb2.WatchResponse.FromString,
+                _registered_method=True)
 
 
 class ChangeServiceServicer(object):
@@ -91,7 +116,8 @@ class ChangeServiceServicer(object):
     def Sync(self, request, context):
         """Publishes changes, each only if its source still has the version that it was made from. A path
         that fails stays staged and does not stop the others. A sync that was cut off is safe to repeat.
-        Errors: EPERM (a script under the policy `manual`, or an atomic script).
+        Errors: EPERM (a script under the policy `manual`, an atomic script, or checks that have yet to pass),
+        ESTALE (the changes are not those that were approved).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -109,6 +135,44 @@ class ChangeServiceServicer(object):
         """Forgets what the workspace has seen of its sources: `ttl` and `cached` answers, and the versions
         that it has read. Staged changes keep their bases.
         Errors: EPERM (a script).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPublications(self, request, context):
+        """Lists what syncs have published, from the latest back. The workspace may have been deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPublishedFiles(self, request, context):
+        """Lists the paths of one publication. Errors: ENOENT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Revert(self, request, context):
+        """Stages the inverse of a publication, as one step of `Undo`. If the workspace has been deleted, it makes
+        a new one with the same mounts, under the rules of `CreateWorkspace`.
+        Errors: ENOENT, EBUSY (a path has staged changes), ESTALE (a path's old content was not kept), EDQUOT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Blame(self, request, context):
+        """Streams the lines of a text file of up to 16 MiB, with who wrote each. Errors: EINVAL (not text), EFBIG.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """Streams the paths that change, staged or in the sources, until the caller leaves.
+        Errors: E2BIG (the sources have over 100,000 files there).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -141,6 +205,31 @@ def add_ChangeServiceServicer_to_server(servicer, server):
                     servicer.Refresh,
                     request_deserializer=mirage_dot_v1_dot_changes__pb2.RefreshRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_changes__pb2.RefreshResponse.SerializeToString,
+            ),
+            'ListPublications': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPublications,
+                    request_deserializer=mirage_dot_v1_dot_changes__pb2.ListPublicationsRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_changes__pb2.ListPublicationsResponse.SerializeToString,
+            ),
+            'ListPublishedFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPublishedFiles,
+                    request_deserializer=mirage_dot_v1_dot_changes__pb2.ListPublishedFilesRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_changes__pb2.ListPublishedFilesResponse.SerializeToString,
+            ),
+            'Revert': grpc.unary_unary_rpc_method_handler(
+                    servicer.Revert,
+                    request_deserializer=mirage_dot_v1_dot_changes__pb2.RevertRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_changes__pb2.RevertResponse.SerializeToString,
+            ),
+            'Blame': grpc.unary_stream_rpc_method_handler(
+                    servicer.Blame,
+                    request_deserializer=mirage_dot_v1_dot_changes__pb2.BlameRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_changes__pb2.BlameResponse.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=mirage_dot_v1_dot_changes__pb2.WatchRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_changes__pb2.WatchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -283,6 +372,141 @@ class ChangeService(object):
             '/mirage.v1.ChangeService/Refresh',
             mirage_dot_v1_dot_changes__pb2.RefreshRequest.SerializeToString,
             mirage_dot_v1_dot_changes__pb2.RefreshResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPublications(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ChangeService/ListPublications',
+            mirage_dot_v1_dot_changes__pb2.ListPublicationsRequest.SerializeToString,
+            mirage_dot_v1_dot_changes__pb2.ListPublicationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPublishedFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ChangeService/ListPublishedFiles',
+            mirage_dot_v1_dot_changes__pb2.ListPublishedFilesRequest.SerializeToString,
+            mirage_dot_v1_dot_changes__pb2.ListPublishedFilesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Revert(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ChangeService/Revert',
+            mirage_dot_v1_dot_changes__pb2.RevertRequest.SerializeToString,
+            mirage_dot_v1_dot_changes__pb2.RevertResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Blame(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/mirage.v1.ChangeService/Blame',
+            mirage_dot_v1_dot_changes__pb2.BlameRequest.SerializeToString,
+            mirage_dot_v1_dot_changes__pb2.BlameResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/mirage.v1.ChangeService/Watch',
+            mirage_dot_v1_dot_changes__pb2.WatchRequest.SerializeToString,
+            mirage_dot_v1_dot_changes__pb2.WatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -45,7 +45,8 @@ class ChangeServiceStub:
     Sync: _grpc.UnaryStreamMultiCallable[_changes_pb2.SyncRequest, _changes_pb2.SyncResponse]
     """Publishes changes, each only if its source still has the version that it was made from. A path
     that fails stays staged and does not stop the others. A sync that was cut off is safe to repeat.
-    Errors: EPERM (a script under the policy `manual`, or an atomic script).
+    Errors: EPERM (a script under the policy `manual`, an atomic script, or checks that have yet to pass),
+    ESTALE (the changes are not those that were approved).
     """
     Reset: _grpc.UnaryUnaryMultiCallable[_changes_pb2.ResetRequest, _changes_pb2.ResetResponse]
     """Drops staged changes; one half of a move takes the other with it. `Undo` brings them back.
@@ -55,6 +56,21 @@ class ChangeServiceStub:
     """Forgets what the workspace has seen of its sources: `ttl` and `cached` answers, and the versions
     that it has read. Staged changes keep their bases.
     Errors: EPERM (a script).
+    """
+    ListPublications: _grpc.UnaryUnaryMultiCallable[_changes_pb2.ListPublicationsRequest, _changes_pb2.ListPublicationsResponse]
+    """Lists what syncs have published, from the latest back. The workspace may have been deleted."""
+    ListPublishedFiles: _grpc.UnaryUnaryMultiCallable[_changes_pb2.ListPublishedFilesRequest, _changes_pb2.ListPublishedFilesResponse]
+    """Lists the paths of one publication. Errors: ENOENT."""
+    Revert: _grpc.UnaryUnaryMultiCallable[_changes_pb2.RevertRequest, _changes_pb2.RevertResponse]
+    """Stages the inverse of a publication, as one step of `Undo`. If the workspace has been deleted, it makes
+    a new one with the same mounts, under the rules of `CreateWorkspace`.
+    Errors: ENOENT, EBUSY (a path has staged changes), ESTALE (a path's old content was not kept), EDQUOT.
+    """
+    Blame: _grpc.UnaryStreamMultiCallable[_changes_pb2.BlameRequest, _changes_pb2.BlameResponse]
+    """Streams the lines of a text file of up to 16 MiB, with who wrote each. Errors: EINVAL (not text), EFBIG."""
+    Watch: _grpc.UnaryStreamMultiCallable[_changes_pb2.WatchRequest, _changes_pb2.WatchResponse]
+    """Streams the paths that change, staged or in the sources, until the caller leaves.
+    Errors: E2BIG (the sources have over 100,000 files there).
     """
 
 @_typing.type_check_only
@@ -74,7 +90,8 @@ class ChangeServiceAsyncStub(ChangeServiceStub):
     Sync: _aio.UnaryStreamMultiCallable[_changes_pb2.SyncRequest, _changes_pb2.SyncResponse]  # type: ignore[assignment]
     """Publishes changes, each only if its source still has the version that it was made from. A path
     that fails stays staged and does not stop the others. A sync that was cut off is safe to repeat.
-    Errors: EPERM (a script under the policy `manual`, or an atomic script).
+    Errors: EPERM (a script under the policy `manual`, an atomic script, or checks that have yet to pass),
+    ESTALE (the changes are not those that were approved).
     """
     Reset: _aio.UnaryUnaryMultiCallable[_changes_pb2.ResetRequest, _changes_pb2.ResetResponse]  # type: ignore[assignment]
     """Drops staged changes; one half of a move takes the other with it. `Undo` brings them back.
@@ -84,6 +101,21 @@ class ChangeServiceAsyncStub(ChangeServiceStub):
     """Forgets what the workspace has seen of its sources: `ttl` and `cached` answers, and the versions
     that it has read. Staged changes keep their bases.
     Errors: EPERM (a script).
+    """
+    ListPublications: _aio.UnaryUnaryMultiCallable[_changes_pb2.ListPublicationsRequest, _changes_pb2.ListPublicationsResponse]  # type: ignore[assignment]
+    """Lists what syncs have published, from the latest back. The workspace may have been deleted."""
+    ListPublishedFiles: _aio.UnaryUnaryMultiCallable[_changes_pb2.ListPublishedFilesRequest, _changes_pb2.ListPublishedFilesResponse]  # type: ignore[assignment]
+    """Lists the paths of one publication. Errors: ENOENT."""
+    Revert: _aio.UnaryUnaryMultiCallable[_changes_pb2.RevertRequest, _changes_pb2.RevertResponse]  # type: ignore[assignment]
+    """Stages the inverse of a publication, as one step of `Undo`. If the workspace has been deleted, it makes
+    a new one with the same mounts, under the rules of `CreateWorkspace`.
+    Errors: ENOENT, EBUSY (a path has staged changes), ESTALE (a path's old content was not kept), EDQUOT.
+    """
+    Blame: _aio.UnaryStreamMultiCallable[_changes_pb2.BlameRequest, _changes_pb2.BlameResponse]  # type: ignore[assignment]
+    """Streams the lines of a text file of up to 16 MiB, with who wrote each. Errors: EINVAL (not text), EFBIG."""
+    Watch: _aio.UnaryStreamMultiCallable[_changes_pb2.WatchRequest, _changes_pb2.WatchResponse]  # type: ignore[assignment]
+    """Streams the paths that change, staged or in the sources, until the caller leaves.
+    Errors: E2BIG (the sources have over 100,000 files there).
     """
 
 class ChangeServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -118,7 +150,8 @@ class ChangeServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_changes_pb2.SyncResponse], _abc.AsyncIterator[_changes_pb2.SyncResponse]]:
         """Publishes changes, each only if its source still has the version that it was made from. A path
         that fails stays staged and does not stop the others. A sync that was cut off is safe to repeat.
-        Errors: EPERM (a script under the policy `manual`, or an atomic script).
+        Errors: EPERM (a script under the policy `manual`, an atomic script, or checks that have yet to pass),
+        ESTALE (the changes are not those that were approved).
         """
 
     @_abc_1.abstractmethod
@@ -140,6 +173,51 @@ class ChangeServiceServicer(metaclass=_abc_1.ABCMeta):
         """Forgets what the workspace has seen of its sources: `ttl` and `cached` answers, and the versions
         that it has read. Staged changes keep their bases.
         Errors: EPERM (a script).
+        """
+
+    @_abc_1.abstractmethod
+    def ListPublications(
+        self,
+        request: _changes_pb2.ListPublicationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_changes_pb2.ListPublicationsResponse, _abc.Awaitable[_changes_pb2.ListPublicationsResponse]]:
+        """Lists what syncs have published, from the latest back. The workspace may have been deleted."""
+
+    @_abc_1.abstractmethod
+    def ListPublishedFiles(
+        self,
+        request: _changes_pb2.ListPublishedFilesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_changes_pb2.ListPublishedFilesResponse, _abc.Awaitable[_changes_pb2.ListPublishedFilesResponse]]:
+        """Lists the paths of one publication. Errors: ENOENT."""
+
+    @_abc_1.abstractmethod
+    def Revert(
+        self,
+        request: _changes_pb2.RevertRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_changes_pb2.RevertResponse, _abc.Awaitable[_changes_pb2.RevertResponse]]:
+        """Stages the inverse of a publication, as one step of `Undo`. If the workspace has been deleted, it makes
+        a new one with the same mounts, under the rules of `CreateWorkspace`.
+        Errors: ENOENT, EBUSY (a path has staged changes), ESTALE (a path's old content was not kept), EDQUOT.
+        """
+
+    @_abc_1.abstractmethod
+    def Blame(
+        self,
+        request: _changes_pb2.BlameRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_changes_pb2.BlameResponse], _abc.AsyncIterator[_changes_pb2.BlameResponse]]:
+        """Streams the lines of a text file of up to 16 MiB, with who wrote each. Errors: EINVAL (not text), EFBIG."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _changes_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_changes_pb2.WatchResponse], _abc.AsyncIterator[_changes_pb2.WatchResponse]]:
+        """Streams the paths that change, staged or in the sources, until the caller leaves.
+        Errors: E2BIG (the sources have over 100,000 files there).
         """
 
 def add_ChangeServiceServicer_to_server(servicer: ChangeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

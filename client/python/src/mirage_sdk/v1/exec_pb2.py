@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from mirage_sdk.v1 import changes_pb2 as mirage_dot_v1_dot_changes__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mirage/v1/exec.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa9\x03\n\x0b\x45xecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x06script\x18\x02 \x01(\tH\x00\x12\x16\n\x0cscript_bytes\x18\x03 \x01(\x0cH\x00\x12\x0f\n\x07session\x18\x04 \x01(\t\x12\x0b\n\x03\x63wd\x18\x05 \x01(\t\x12<\n\x0b\x65nvironment\x18\x06 \x03(\x0b\x32\'.mirage.v1.ExecRequest.EnvironmentEntry\x12\x0c\n\x04\x61rgs\x18\x07 \x03(\x0c\x12\r\n\x05stdin\x18\x08 \x01(\x0c\x12*\n\x07timeout\x18\t \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06\x61tomic\x18\n \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0b \x01(\x08\x12\x1a\n\routput_budget\x18\x0c \x01(\x04H\x01\x88\x01\x01\x12\x10\n\x08\x61gent_id\x18\r \x01(\t\x12\x19\n\x11stdin_is_terminal\x18\x0e \x01(\x08\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06sourceB\x10\n\x0e_output_budget\"k\n\x0c\x45xecResponse\x12\x0e\n\x06stdout\x18\x01 \x01(\x0c\x12\x0e\n\x06stderr\x18\x02 \x01(\x0c\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x13\n\x0bstdout_path\x18\x04 \x01(\t\x12\x13\n\x0bstderr_path\x18\x05 \x01(\t\"l\n\x11StreamExecRequest\x12\'\n\x05start\x18\x01 \x01(\x0b\x32\x16.mirage.v1.ExecRequestH\x00\x12\x0f\n\x05stdin\x18\x02 \x01(\x0cH\x00\x12\x14\n\nstdin_lost\x18\x03 \x01(\x08H\x00\x42\x07\n\x05\x65vent\"m\n\x12StreamExecResponse\x12\x10\n\x06stdout\x18\x01 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x02 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x03 \x01(\x05H\x00\x12\x15\n\x0bwants_stdin\x18\x04 \x01(\x08H\x00\x42\x07\n\x05\x65vent\"l\n\x07\x43ommand\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x1d\n\x04\x63ost\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Cost\x12\x0e\n\x06\x63ustom\x18\x04 \x01(\x08\x12\x13\n\x0bgets_copies\x18\x05 \x01(\x08\"?\n\x13ListCommandsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x15\n\rcheck_sandbox\x18\x02 \x01(\x08\"<\n\x14ListCommandsResponse\x12$\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x12.mirage.v1.Command*d\n\x04\x43ost\x12\x14\n\x10\x43OST_UNSPECIFIED\x10\x00\x12\x0e\n\nCOST_CHEAP\x10\x01\x12\x10\n\x0c\x43OST_PARTIAL\x10\x02\x12\x12\n\x0e\x43OST_EXPENSIVE\x10\x03\x12\x10\n\x0c\x43OST_NETWORK\x10\x04\x32\xe6\x01\n\x0b\x45xecService\x12\x37\n\x04\x45xec\x12\x16.mirage.v1.ExecRequest\x1a\x17.mirage.v1.ExecResponse\x12M\n\nStreamExec\x12\x1c.mirage.v1.StreamExecRequest\x1a\x1d.mirage.v1.StreamExecResponse(\x01\x30\x01\x12O\n\x0cListCommands\x12\x1e.mirage.v1.ListCommandsRequest\x1a\x1f.mirage.v1.ListCommandsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14mirage/v1/exec.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17mirage/v1/changes.proto\"\xcd\x03\n\x0b\x45xecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x06script\x18\x02 \x01(\tH\x00\x12\x16\n\x0cscript_bytes\x18\x03 \x01(\x0cH\x00\x12\x0f\n\x07session\x18\x04 \x01(\t\x12\x0b\n\x03\x63wd\x18\x05 \x01(\t\x12<\n\x0b\x65nvironment\x18\x06 \x03(\x0b\x32\'.mirage.v1.ExecRequest.EnvironmentEntry\x12\x0c\n\x04\x61rgs\x18\x07 \x03(\x0c\x12\r\n\x05stdin\x18\x08 \x01(\x0c\x12*\n\x07timeout\x18\t \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0e\n\x06\x61tomic\x18\n \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0b \x01(\x08\x12\x1a\n\routput_budget\x18\x0c \x01(\x04H\x01\x88\x01\x01\x12\x10\n\x08\x61gent_id\x18\r \x01(\t\x12\x19\n\x11stdin_is_terminal\x18\x0e \x01(\x08\x12\"\n\x05\x63heck\x18\x0f \x01(\x0b\x32\x13.mirage.v1.CheckRun\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06sourceB\x10\n\x0e_output_budget\"_\n\x08\x43heckRun\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x0e\n\x06\x65xpect\x18\x03 \x01(\t\x12&\n\tapprovals\x18\x04 \x03(\x0b\x32\x13.mirage.v1.Approval\"k\n\x0c\x45xecResponse\x12\x0e\n\x06stdout\x18\x01 \x01(\x0c\x12\x0e\n\x06stderr\x18\x02 \x01(\x0c\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x13\n\x0bstdout_path\x18\x04 \x01(\t\x12\x13\n\x0bstderr_path\x18\x05 \x01(\t\"l\n\x11StreamExecRequest\x12\'\n\x05start\x18\x01 \x01(\x0b\x32\x16.mirage.v1.ExecRequestH\x00\x12\x0f\n\x05stdin\x18\x02 \x01(\x0cH\x00\x12\x14\n\nstdin_lost\x18\x03 \x01(\x08H\x00\x42\x07\n\x05\x65vent\"m\n\x12StreamExecResponse\x12\x10\n\x06stdout\x18\x01 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x02 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x03 \x01(\x05H\x00\x12\x15\n\x0bwants_stdin\x18\x04 \x01(\x08H\x00\x42\x07\n\x05\x65vent\"l\n\x07\x43ommand\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x1d\n\x04\x63ost\x18\x03 \x01(\x0e\x32\x0f.mirage.v1.Cost\x12\x0e\n\x06\x63ustom\x18\x04 \x01(\x08\x12\x13\n\x0bgets_copies\x18\x05 \x01(\x08\"?\n\x13ListCommandsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x15\n\rcheck_sandbox\x18\x02 \x01(\x08\"<\n\x14ListCommandsResponse\x12$\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x12.mirage.v1.Command*d\n\x04\x43ost\x12\x14\n\x10\x43OST_UNSPECIFIED\x10\x00\x12\x0e\n\nCOST_CHEAP\x10\x01\x12\x10\n\x0c\x43OST_PARTIAL\x10\x02\x12\x12\n\x0e\x43OST_EXPENSIVE\x10\x03\x12\x10\n\x0c\x43OST_NETWORK\x10\x04\x32\xe6\x01\n\x0b\x45xecService\x12\x37\n\x04\x45xec\x12\x16.mirage.v1.ExecRequest\x1a\x17.mirage.v1.ExecResponse\x12M\n\nStreamExec\x12\x1c.mirage.v1.StreamExecRequest\x1a\x1d.mirage.v1.StreamExecResponse(\x01\x30\x01\x12O\n\x0cListCommands\x12\x1e.mirage.v1.ListCommandsRequest\x1a\x1f.mirage.v1.ListCommandsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,24 +35,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EXECREQUEST_ENVIRONMENTENTRY']._loaded_options = None
   _globals['_EXECREQUEST_ENVIRONMENTENTRY']._serialized_options = b'8\001'
-  _globals['_COST']._serialized_start=1062
-  _globals['_COST']._serialized_end=1162
-  _globals['_EXECREQUEST']._serialized_start=68
-  _globals['_EXECREQUEST']._serialized_end=493
-  _globals['_EXECREQUEST_ENVIRONMENTENTRY']._serialized_start=415
-  _globals['_EXECREQUEST_ENVIRONMENTENTRY']._serialized_end=465
-  _globals['_EXECRESPONSE']._serialized_start=495
-  _globals['_EXECRESPONSE']._serialized_end=602
-  _globals['_STREAMEXECREQUEST']._serialized_start=604
-  _globals['_STREAMEXECREQUEST']._serialized_end=712
-  _globals['_STREAMEXECRESPONSE']._serialized_start=714
-  _globals['_STREAMEXECRESPONSE']._serialized_end=823
-  _globals['_COMMAND']._serialized_start=825
-  _globals['_COMMAND']._serialized_end=933
-  _globals['_LISTCOMMANDSREQUEST']._serialized_start=935
-  _globals['_LISTCOMMANDSREQUEST']._serialized_end=998
-  _globals['_LISTCOMMANDSRESPONSE']._serialized_start=1000
-  _globals['_LISTCOMMANDSRESPONSE']._serialized_end=1060
-  _globals['_EXECSERVICE']._serialized_start=1165
-  _globals['_EXECSERVICE']._serialized_end=1395
+  _globals['_COST']._serialized_start=1220
+  _globals['_COST']._serialized_end=1320
+  _globals['_EXECREQUEST']._serialized_start=93
+  _globals['_EXECREQUEST']._serialized_end=554
+  _globals['_EXECREQUEST_ENVIRONMENTENTRY']._serialized_start=476
+  _globals['_EXECREQUEST_ENVIRONMENTENTRY']._serialized_end=526
+  _globals['_CHECKRUN']._serialized_start=556
+  _globals['_CHECKRUN']._serialized_end=651
+  _globals['_EXECRESPONSE']._serialized_start=653
+  _globals['_EXECRESPONSE']._serialized_end=760
+  _globals['_STREAMEXECREQUEST']._serialized_start=762
+  _globals['_STREAMEXECREQUEST']._serialized_end=870
+  _globals['_STREAMEXECRESPONSE']._serialized_start=872
+  _globals['_STREAMEXECRESPONSE']._serialized_end=981
+  _globals['_COMMAND']._serialized_start=983
+  _globals['_COMMAND']._serialized_end=1091
+  _globals['_LISTCOMMANDSREQUEST']._serialized_start=1093
+  _globals['_LISTCOMMANDSREQUEST']._serialized_end=1156
+  _globals['_LISTCOMMANDSRESPONSE']._serialized_start=1158
+  _globals['_LISTCOMMANDSRESPONSE']._serialized_end=1218
+  _globals['_EXECSERVICE']._serialized_start=1323
+  _globals['_EXECSERVICE']._serialized_end=1553
 # @@protoc_insertion_point(module_scope)

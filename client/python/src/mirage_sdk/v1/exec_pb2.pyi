@@ -1,6 +1,7 @@
 import datetime
 
 from google.protobuf import duration_pb2 as _duration_pb2
+from mirage_sdk.v1 import changes_pb2 as _changes_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -24,7 +25,7 @@ COST_EXPENSIVE: Cost
 COST_NETWORK: Cost
 
 class ExecRequest(_message.Message):
-    __slots__ = ("workspace", "script", "script_bytes", "session", "cwd", "environment", "args", "stdin", "timeout", "atomic", "dry_run", "output_budget", "agent_id", "stdin_is_terminal")
+    __slots__ = ("workspace", "script", "script_bytes", "session", "cwd", "environment", "args", "stdin", "timeout", "atomic", "dry_run", "output_budget", "agent_id", "stdin_is_terminal", "check")
     class EnvironmentEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +47,7 @@ class ExecRequest(_message.Message):
     OUTPUT_BUDGET_FIELD_NUMBER: _ClassVar[int]
     AGENT_ID_FIELD_NUMBER: _ClassVar[int]
     STDIN_IS_TERMINAL_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     script: str
     script_bytes: bytes
@@ -60,7 +62,20 @@ class ExecRequest(_message.Message):
     output_budget: int
     agent_id: str
     stdin_is_terminal: bool
-    def __init__(self, workspace: _Optional[str] = ..., script: _Optional[str] = ..., script_bytes: _Optional[bytes] = ..., session: _Optional[str] = ..., cwd: _Optional[str] = ..., environment: _Optional[_Mapping[str, str]] = ..., args: _Optional[_Iterable[bytes]] = ..., stdin: _Optional[bytes] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., atomic: bool = ..., dry_run: bool = ..., output_budget: _Optional[int] = ..., agent_id: _Optional[str] = ..., stdin_is_terminal: bool = ...) -> None: ...
+    check: CheckRun
+    def __init__(self, workspace: _Optional[str] = ..., script: _Optional[str] = ..., script_bytes: _Optional[bytes] = ..., session: _Optional[str] = ..., cwd: _Optional[str] = ..., environment: _Optional[_Mapping[str, str]] = ..., args: _Optional[_Iterable[bytes]] = ..., stdin: _Optional[bytes] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., atomic: bool = ..., dry_run: bool = ..., output_budget: _Optional[int] = ..., agent_id: _Optional[str] = ..., stdin_is_terminal: bool = ..., check: _Optional[_Union[CheckRun, _Mapping]] = ...) -> None: ...
+
+class CheckRun(_message.Message):
+    __slots__ = ("name", "paths", "expect", "approvals")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    APPROVALS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    expect: str
+    approvals: _containers.RepeatedCompositeFieldContainer[_changes_pb2.Approval]
+    def __init__(self, name: _Optional[str] = ..., paths: _Optional[_Iterable[str]] = ..., expect: _Optional[str] = ..., approvals: _Optional[_Iterable[_Union[_changes_pb2.Approval, _Mapping]]] = ...) -> None: ...
 
 class ExecResponse(_message.Message):
     __slots__ = ("stdout", "stderr", "exit_code", "stdout_path", "stderr_path")

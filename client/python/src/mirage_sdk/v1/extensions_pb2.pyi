@@ -168,3 +168,51 @@ class RemoveCustomViewRequest(_message.Message):
 class RemoveCustomViewResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class Check(_message.Message):
+    __slots__ = ("name", "script")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SCRIPT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    script: str
+    def __init__(self, name: _Optional[str] = ..., script: _Optional[str] = ...) -> None: ...
+
+class AddCheckRequest(_message.Message):
+    __slots__ = ("workspace", "check", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    check: Check
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., check: _Optional[_Union[Check, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class AddCheckResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListChecksRequest(_message.Message):
+    __slots__ = ("workspace",)
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    def __init__(self, workspace: _Optional[str] = ...) -> None: ...
+
+class ListChecksResponse(_message.Message):
+    __slots__ = ("checks",)
+    CHECKS_FIELD_NUMBER: _ClassVar[int]
+    checks: _containers.RepeatedCompositeFieldContainer[Check]
+    def __init__(self, checks: _Optional[_Iterable[_Union[Check, _Mapping]]] = ...) -> None: ...
+
+class RemoveCheckRequest(_message.Message):
+    __slots__ = ("workspace", "name", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    name: str
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., name: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class RemoveCheckResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class ExtensionServiceStub(object):
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -70,10 +70,25 @@ class ExtensionServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewResponse.FromString,
                 _registered_method=True)
+        self.AddCheck = channel.unary_unary(
+                '/mirage.v1.ExtensionService/AddCheck',
+                request_serializer=mirage_dot_v1_dot_extensions__pb2.AddCheckRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_extensions__pb2.AddCheckResponse.FromString,
+                _registered_method=True)
+        self.ListChecks = channel.unary_unary(
+                '/mirage.v1.ExtensionService/ListChecks',
+                request_serializer=mirage_dot_v1_dot_extensions__pb2.ListChecksRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_extensions__pb2.ListChecksResponse.FromString,
+                _registered_method=True)
+        self.RemoveCheck = channel.unary_unary(
+                '/mirage.v1.ExtensionService/RemoveCheck',
+                request_serializer=mirage_dot_v1_dot_extensions__pb2.RemoveCheckRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_extensions__pb2.RemoveCheckResponse.FromString,
+                _registered_method=True)
 
 
 class ExtensionServiceServicer(object):
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -125,6 +140,28 @@ class ExtensionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddCheck(self, request, context):
+        """Adds a script that must pass before any sync.
+        Errors: EINVAL (the policy is `SYNC_POLICY_IMMEDIATE`), EEXIST, E2BIG.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChecks(self, request, context):
+        """Lists the checks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveCheck(self, request, context):
+        """Removes a check. Errors: ENOENT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExtensionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -158,6 +195,21 @@ def add_ExtensionServiceServicer_to_server(servicer, server):
                     request_deserializer=mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewResponse.SerializeToString,
             ),
+            'AddCheck': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddCheck,
+                    request_deserializer=mirage_dot_v1_dot_extensions__pb2.AddCheckRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_extensions__pb2.AddCheckResponse.SerializeToString,
+            ),
+            'ListChecks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChecks,
+                    request_deserializer=mirage_dot_v1_dot_extensions__pb2.ListChecksRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_extensions__pb2.ListChecksResponse.SerializeToString,
+            ),
+            'RemoveCheck': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveCheck,
+                    request_deserializer=mirage_dot_v1_dot_extensions__pb2.RemoveCheckRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_extensions__pb2.RemoveCheckResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'mirage.v1.ExtensionService', rpc_method_handlers)
@@ -167,7 +219,7 @@ def add_ExtensionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ExtensionService(object):
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -327,6 +379,87 @@ class ExtensionService(object):
             '/mirage.v1.ExtensionService/RemoveCustomView',
             mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewRequest.SerializeToString,
             mirage_dot_v1_dot_extensions__pb2.RemoveCustomViewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddCheck(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ExtensionService/AddCheck',
+            mirage_dot_v1_dot_extensions__pb2.AddCheckRequest.SerializeToString,
+            mirage_dot_v1_dot_extensions__pb2.AddCheckResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChecks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ExtensionService/ListChecks',
+            mirage_dot_v1_dot_extensions__pb2.ListChecksRequest.SerializeToString,
+            mirage_dot_v1_dot_extensions__pb2.ListChecksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveCheck(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.ExtensionService/RemoveCheck',
+            mirage_dot_v1_dot_extensions__pb2.RemoveCheckRequest.SerializeToString,
+            mirage_dot_v1_dot_extensions__pb2.RemoveCheckResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ExtensionServiceStub:
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -55,10 +55,18 @@ class ExtensionServiceStub:
     """Lists the added views."""
     RemoveCustomView: _grpc.UnaryUnaryMultiCallable[_extensions_pb2.RemoveCustomViewRequest, _extensions_pb2.RemoveCustomViewResponse]
     """Removes a view. Errors: ENOENT."""
+    AddCheck: _grpc.UnaryUnaryMultiCallable[_extensions_pb2.AddCheckRequest, _extensions_pb2.AddCheckResponse]
+    """Adds a script that must pass before any sync.
+    Errors: EINVAL (the policy is `SYNC_POLICY_IMMEDIATE`), EEXIST, E2BIG.
+    """
+    ListChecks: _grpc.UnaryUnaryMultiCallable[_extensions_pb2.ListChecksRequest, _extensions_pb2.ListChecksResponse]
+    """Lists the checks."""
+    RemoveCheck: _grpc.UnaryUnaryMultiCallable[_extensions_pb2.RemoveCheckRequest, _extensions_pb2.RemoveCheckResponse]
+    """Removes a check. Errors: ENOENT."""
 
 @_typing.type_check_only
 class ExtensionServiceAsyncStub(ExtensionServiceStub):
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -83,9 +91,17 @@ class ExtensionServiceAsyncStub(ExtensionServiceStub):
     """Lists the added views."""
     RemoveCustomView: _aio.UnaryUnaryMultiCallable[_extensions_pb2.RemoveCustomViewRequest, _extensions_pb2.RemoveCustomViewResponse]  # type: ignore[assignment]
     """Removes a view. Errors: ENOENT."""
+    AddCheck: _aio.UnaryUnaryMultiCallable[_extensions_pb2.AddCheckRequest, _extensions_pb2.AddCheckResponse]  # type: ignore[assignment]
+    """Adds a script that must pass before any sync.
+    Errors: EINVAL (the policy is `SYNC_POLICY_IMMEDIATE`), EEXIST, E2BIG.
+    """
+    ListChecks: _aio.UnaryUnaryMultiCallable[_extensions_pb2.ListChecksRequest, _extensions_pb2.ListChecksResponse]  # type: ignore[assignment]
+    """Lists the checks."""
+    RemoveCheck: _aio.UnaryUnaryMultiCallable[_extensions_pb2.RemoveCheckRequest, _extensions_pb2.RemoveCheckResponse]  # type: ignore[assignment]
+    """Removes a check. Errors: ENOENT."""
 
 class ExtensionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The commands and views that the operator adds to a workspace. Served by the data plane. See
+    """The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
     types.proto for errors.
 
     Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -144,5 +160,31 @@ class ExtensionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_extensions_pb2.RemoveCustomViewResponse, _abc.Awaitable[_extensions_pb2.RemoveCustomViewResponse]]:
         """Removes a view. Errors: ENOENT."""
+
+    @_abc_1.abstractmethod
+    def AddCheck(
+        self,
+        request: _extensions_pb2.AddCheckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_extensions_pb2.AddCheckResponse, _abc.Awaitable[_extensions_pb2.AddCheckResponse]]:
+        """Adds a script that must pass before any sync.
+        Errors: EINVAL (the policy is `SYNC_POLICY_IMMEDIATE`), EEXIST, E2BIG.
+        """
+
+    @_abc_1.abstractmethod
+    def ListChecks(
+        self,
+        request: _extensions_pb2.ListChecksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_extensions_pb2.ListChecksResponse, _abc.Awaitable[_extensions_pb2.ListChecksResponse]]:
+        """Lists the checks."""
+
+    @_abc_1.abstractmethod
+    def RemoveCheck(
+        self,
+        request: _extensions_pb2.RemoveCheckRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_extensions_pb2.RemoveCheckResponse, _abc.Awaitable[_extensions_pb2.RemoveCheckResponse]]:
+        """Removes a check. Errors: ENOENT."""
 
 def add_ExtensionServiceServicer_to_server(servicer: ExtensionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

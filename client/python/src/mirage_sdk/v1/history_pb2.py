@@ -23,50 +23,62 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from mirage_sdk.v1 import changes_pb2 as mirage_dot_v1_dot_changes__pb2
+from mirage_sdk.v1 import types_pb2 as mirage_dot_v1_dot_types__pb2
 from mirage_sdk.v1 import workspaces_pb2 as mirage_dot_v1_dot_workspaces__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/history.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amirage/v1/workspaces.proto\"I\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"L\n\x15\x43reateSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x43reateSnapshotResponse\"P\n\x14ListSnapshotsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.mirage.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x15\x44\x65leteSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteSnapshotResponse\"E\n\x0eRestoreRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"C\n\x0fRestoreResponse\x12\x17\n\x0fpublished_paths\x18\x01 \x03(\t\x12\x17\n\x0fpublished_count\x18\x02 \x01(\x04\"B\n\x0b\x46orkRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"7\n\x0c\x46orkResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\"4\n\x0bUndoRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\",\n\x0cUndoResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"\"\n\rExportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"\x1e\n\x0e\x45xportResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\";\n\rImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06tenant\x18\x03 \x01(\t\"g\n\x0eImportResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x15\n\rdrifted_paths\x18\x02 \x03(\t\x12\x15\n\rdrifted_count\x18\x03 \x01(\x04\x32\xc8\x04\n\x0eHistoryService\x12U\n\x0e\x43reateSnapshot\x12 .mirage.v1.CreateSnapshotRequest\x1a!.mirage.v1.CreateSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.mirage.v1.ListSnapshotsRequest\x1a .mirage.v1.ListSnapshotsResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .mirage.v1.DeleteSnapshotRequest\x1a!.mirage.v1.DeleteSnapshotResponse\x12@\n\x07Restore\x12\x19.mirage.v1.RestoreRequest\x1a\x1a.mirage.v1.RestoreResponse\x12\x37\n\x04\x46ork\x12\x16.mirage.v1.ForkRequest\x1a\x17.mirage.v1.ForkResponse\x12\x37\n\x04Undo\x12\x16.mirage.v1.UndoRequest\x1a\x17.mirage.v1.UndoResponse\x12?\n\x06\x45xport\x12\x18.mirage.v1.ExportRequest\x1a\x19.mirage.v1.ExportResponse0\x01\x12?\n\x06Import\x12\x18.mirage.v1.ImportRequest\x1a\x19.mirage.v1.ImportResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17mirage/v1/history.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17mirage/v1/changes.proto\x1a\x15mirage/v1/types.proto\x1a\x1amirage/v1/workspaces.proto\"I\n\x08Snapshot\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"L\n\x15\x43reateSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x43reateSnapshotResponse\"P\n\x14ListSnapshotsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListSnapshotsResponse\x12&\n\tsnapshots\x18\x01 \x03(\x0b\x32\x13.mirage.v1.Snapshot\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x15\x44\x65leteSnapshotRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x18\n\x16\x44\x65leteSnapshotResponse\"E\n\x0eRestoreRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"C\n\x0fRestoreResponse\x12\x17\n\x0fpublished_paths\x18\x01 \x03(\t\x12\x17\n\x0fpublished_count\x18\x02 \x01(\x04\"B\n\x0b\x46orkRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"7\n\x0c\x46orkResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\"4\n\x0bUndoRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\",\n\x0cUndoResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"4\n\x0bRedoRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\",\n\x0cRedoResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"~\n\x0cMergeRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\r\n\x05\x66orks\x18\x02 \x03(\t\x12\r\n\x05paths\x18\x03 \x03(\t\x12)\n\nresolution\x18\x04 \x01(\x0e\x32\x15.mirage.v1.Resolution\x12\x12\n\nrequest_id\x18\x05 \x01(\t\"\x7f\n\rMergeConflict\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x66ork\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x1f\n\x04ours\x18\x04 \x01(\x0b\x32\x11.mirage.v1.Author\x12!\n\x06theirs\x18\x05 \x01(\x0b\x32\x11.mirage.v1.Author\"Z\n\rMergeResponse\x12\r\n\x05paths\x18\x01 \x03(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12+\n\tconflicts\x18\x03 \x03(\x0b\x32\x18.mirage.v1.MergeConflict\"\"\n\rExportRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\"\x1e\n\x0e\x45xportResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\";\n\rImportRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06tenant\x18\x03 \x01(\t\"g\n\x0eImportResponse\x12\'\n\tworkspace\x18\x01 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x15\n\rdrifted_paths\x18\x02 \x03(\t\x12\x15\n\rdrifted_count\x18\x03 \x01(\x04\x32\xbd\x05\n\x0eHistoryService\x12U\n\x0e\x43reateSnapshot\x12 .mirage.v1.CreateSnapshotRequest\x1a!.mirage.v1.CreateSnapshotResponse\x12R\n\rListSnapshots\x12\x1f.mirage.v1.ListSnapshotsRequest\x1a .mirage.v1.ListSnapshotsResponse\x12U\n\x0e\x44\x65leteSnapshot\x12 .mirage.v1.DeleteSnapshotRequest\x1a!.mirage.v1.DeleteSnapshotResponse\x12@\n\x07Restore\x12\x19.mirage.v1.RestoreRequest\x1a\x1a.mirage.v1.RestoreResponse\x12\x37\n\x04\x46ork\x12\x16.mirage.v1.ForkRequest\x1a\x17.mirage.v1.ForkResponse\x12\x37\n\x04Undo\x12\x16.mirage.v1.UndoRequest\x1a\x17.mirage.v1.UndoResponse\x12\x37\n\x04Redo\x12\x16.mirage.v1.RedoRequest\x1a\x17.mirage.v1.RedoResponse\x12:\n\x05Merge\x12\x17.mirage.v1.MergeRequest\x1a\x18.mirage.v1.MergeResponse\x12?\n\x06\x45xport\x12\x18.mirage.v1.ExportRequest\x1a\x19.mirage.v1.ExportResponse0\x01\x12?\n\x06Import\x12\x18.mirage.v1.ImportRequest\x1a\x19.mirage.v1.ImportResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.history_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SNAPSHOT']._serialized_start=99
-  _globals['_SNAPSHOT']._serialized_end=172
-  _globals['_CREATESNAPSHOTREQUEST']._serialized_start=174
-  _globals['_CREATESNAPSHOTREQUEST']._serialized_end=250
-  _globals['_CREATESNAPSHOTRESPONSE']._serialized_start=252
-  _globals['_CREATESNAPSHOTRESPONSE']._serialized_end=276
-  _globals['_LISTSNAPSHOTSREQUEST']._serialized_start=278
-  _globals['_LISTSNAPSHOTSREQUEST']._serialized_end=358
-  _globals['_LISTSNAPSHOTSRESPONSE']._serialized_start=360
-  _globals['_LISTSNAPSHOTSRESPONSE']._serialized_end=448
-  _globals['_DELETESNAPSHOTREQUEST']._serialized_start=450
-  _globals['_DELETESNAPSHOTREQUEST']._serialized_end=526
-  _globals['_DELETESNAPSHOTRESPONSE']._serialized_start=528
-  _globals['_DELETESNAPSHOTRESPONSE']._serialized_end=552
-  _globals['_RESTOREREQUEST']._serialized_start=554
-  _globals['_RESTOREREQUEST']._serialized_end=623
-  _globals['_RESTORERESPONSE']._serialized_start=625
-  _globals['_RESTORERESPONSE']._serialized_end=692
-  _globals['_FORKREQUEST']._serialized_start=694
-  _globals['_FORKREQUEST']._serialized_end=760
-  _globals['_FORKRESPONSE']._serialized_start=762
-  _globals['_FORKRESPONSE']._serialized_end=817
-  _globals['_UNDOREQUEST']._serialized_start=819
-  _globals['_UNDOREQUEST']._serialized_end=871
-  _globals['_UNDORESPONSE']._serialized_start=873
-  _globals['_UNDORESPONSE']._serialized_end=917
-  _globals['_EXPORTREQUEST']._serialized_start=919
-  _globals['_EXPORTREQUEST']._serialized_end=953
-  _globals['_EXPORTRESPONSE']._serialized_start=955
-  _globals['_EXPORTRESPONSE']._serialized_end=985
-  _globals['_IMPORTREQUEST']._serialized_start=987
-  _globals['_IMPORTREQUEST']._serialized_end=1046
-  _globals['_IMPORTRESPONSE']._serialized_start=1048
-  _globals['_IMPORTRESPONSE']._serialized_end=1151
-  _globals['_HISTORYSERVICE']._serialized_start=1154
-  _globals['_HISTORYSERVICE']._serialized_end=1738
+  _globals['_SNAPSHOT']._serialized_start=147
+  _globals['_SNAPSHOT']._serialized_end=220
+  _globals['_CREATESNAPSHOTREQUEST']._serialized_start=222
+  _globals['_CREATESNAPSHOTREQUEST']._serialized_end=298
+  _globals['_CREATESNAPSHOTRESPONSE']._serialized_start=300
+  _globals['_CREATESNAPSHOTRESPONSE']._serialized_end=324
+  _globals['_LISTSNAPSHOTSREQUEST']._serialized_start=326
+  _globals['_LISTSNAPSHOTSREQUEST']._serialized_end=406
+  _globals['_LISTSNAPSHOTSRESPONSE']._serialized_start=408
+  _globals['_LISTSNAPSHOTSRESPONSE']._serialized_end=496
+  _globals['_DELETESNAPSHOTREQUEST']._serialized_start=498
+  _globals['_DELETESNAPSHOTREQUEST']._serialized_end=574
+  _globals['_DELETESNAPSHOTRESPONSE']._serialized_start=576
+  _globals['_DELETESNAPSHOTRESPONSE']._serialized_end=600
+  _globals['_RESTOREREQUEST']._serialized_start=602
+  _globals['_RESTOREREQUEST']._serialized_end=671
+  _globals['_RESTORERESPONSE']._serialized_start=673
+  _globals['_RESTORERESPONSE']._serialized_end=740
+  _globals['_FORKREQUEST']._serialized_start=742
+  _globals['_FORKREQUEST']._serialized_end=808
+  _globals['_FORKRESPONSE']._serialized_start=810
+  _globals['_FORKRESPONSE']._serialized_end=865
+  _globals['_UNDOREQUEST']._serialized_start=867
+  _globals['_UNDOREQUEST']._serialized_end=919
+  _globals['_UNDORESPONSE']._serialized_start=921
+  _globals['_UNDORESPONSE']._serialized_end=965
+  _globals['_REDOREQUEST']._serialized_start=967
+  _globals['_REDOREQUEST']._serialized_end=1019
+  _globals['_REDORESPONSE']._serialized_start=1021
+  _globals['_REDORESPONSE']._serialized_end=1065
+  _globals['_MERGEREQUEST']._serialized_start=1067
+  _globals['_MERGEREQUEST']._serialized_end=1193
+  _globals['_MERGECONFLICT']._serialized_start=1195
+  _globals['_MERGECONFLICT']._serialized_end=1322
+  _globals['_MERGERESPONSE']._serialized_start=1324
+  _globals['_MERGERESPONSE']._serialized_end=1414
+  _globals['_EXPORTREQUEST']._serialized_start=1416
+  _globals['_EXPORTREQUEST']._serialized_end=1450
+  _globals['_EXPORTRESPONSE']._serialized_start=1452
+  _globals['_EXPORTRESPONSE']._serialized_end=1482
+  _globals['_IMPORTREQUEST']._serialized_start=1484
+  _globals['_IMPORTREQUEST']._serialized_end=1543
+  _globals['_IMPORTRESPONSE']._serialized_start=1545
+  _globals['_IMPORTRESPONSE']._serialized_end=1648
+  _globals['_HISTORYSERVICE']._serialized_start=1651
+  _globals['_HISTORYSERVICE']._serialized_end=2352
 # @@protoc_insertion_point(module_scope)

@@ -1,6 +1,8 @@
 import datetime
 
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from mirage_sdk.v1 import changes_pb2 as _changes_pb2
+from mirage_sdk.v1 import types_pb2 as _types_pb2
 from mirage_sdk.v1 import workspaces_pb2 as _workspaces_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -113,6 +115,60 @@ class UndoResponse(_message.Message):
     paths: _containers.RepeatedScalarFieldContainer[str]
     count: int
     def __init__(self, paths: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ...) -> None: ...
+
+class RedoRequest(_message.Message):
+    __slots__ = ("workspace", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class RedoResponse(_message.Message):
+    __slots__ = ("paths", "count")
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    count: int
+    def __init__(self, paths: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ...) -> None: ...
+
+class MergeRequest(_message.Message):
+    __slots__ = ("workspace", "forks", "paths", "resolution", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    FORKS_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    RESOLUTION_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    forks: _containers.RepeatedScalarFieldContainer[str]
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    resolution: _changes_pb2.Resolution
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., forks: _Optional[_Iterable[str]] = ..., paths: _Optional[_Iterable[str]] = ..., resolution: _Optional[_Union[_changes_pb2.Resolution, str]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class MergeConflict(_message.Message):
+    __slots__ = ("path", "fork", "reason", "ours", "theirs")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    FORK_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    OURS_FIELD_NUMBER: _ClassVar[int]
+    THEIRS_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    fork: str
+    reason: str
+    ours: _types_pb2.Author
+    theirs: _types_pb2.Author
+    def __init__(self, path: _Optional[str] = ..., fork: _Optional[str] = ..., reason: _Optional[str] = ..., ours: _Optional[_Union[_types_pb2.Author, _Mapping]] = ..., theirs: _Optional[_Union[_types_pb2.Author, _Mapping]] = ...) -> None: ...
+
+class MergeResponse(_message.Message):
+    __slots__ = ("paths", "count", "conflicts")
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    CONFLICTS_FIELD_NUMBER: _ClassVar[int]
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    count: int
+    conflicts: _containers.RepeatedCompositeFieldContainer[MergeConflict]
+    def __init__(self, paths: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ..., conflicts: _Optional[_Iterable[_Union[MergeConflict, _Mapping]]] = ...) -> None: ...
 
 class ExportRequest(_message.Message):
     __slots__ = ("workspace",)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class HistoryServiceStub(object):
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -68,6 +68,16 @@ class HistoryServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_history__pb2.UndoRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_history__pb2.UndoResponse.FromString,
                 _registered_method=True)
+        self.Redo = channel.unary_unary(
+                '/mirage.v1.HistoryService/Redo',
+                request_serializer=mirage_dot_v1_dot_history__pb2.RedoRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_history__pb2.RedoResponse.FromString,
+                _registered_method=True)
+        self.Merge = channel.unary_unary(
+                '/mirage.v1.HistoryService/Merge',
+                request_serializer=mirage_dot_v1_dot_history__pb2.MergeRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_history__pb2.MergeResponse.FromString,
+                _registered_method=True)
         self.Export = channel.unary_stream(
                 '/mirage.v1.HistoryService/Export',
                 request_serializer=mirage_dot_v1_dot_history__pb2.ExportRequest.SerializeToString,
@@ -81,7 +91,7 @@ class HistoryServiceStub(object):
 
 
 class HistoryServiceServicer(object):
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -126,6 +136,23 @@ class HistoryServiceServicer(object):
         """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
         The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
         Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Redo(self, request, context):
+        """Applies again what the caller's last `Undo` reverted, unless the caller has changed files since.
+        Errors: ENOENT (nothing to redo), EBUSY (a later change touched its paths).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Merge(self, request, context):
+        """Brings the changes of forks into a workspace, three ways from where each was forked or last merged. It is
+        one step of `Undo`. If the reply has a conflict, nothing has changed.
+        Errors: EINVAL (their mounts differ), EBUSY (a file is open for writing), EDQUOT.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -179,6 +206,16 @@ def add_HistoryServiceServicer_to_server(servicer, server):
                     request_deserializer=mirage_dot_v1_dot_history__pb2.UndoRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_history__pb2.UndoResponse.SerializeToString,
             ),
+            'Redo': grpc.unary_unary_rpc_method_handler(
+                    servicer.Redo,
+                    request_deserializer=mirage_dot_v1_dot_history__pb2.RedoRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_history__pb2.RedoResponse.SerializeToString,
+            ),
+            'Merge': grpc.unary_unary_rpc_method_handler(
+                    servicer.Merge,
+                    request_deserializer=mirage_dot_v1_dot_history__pb2.MergeRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_history__pb2.MergeResponse.SerializeToString,
+            ),
             'Export': grpc.unary_stream_rpc_method_handler(
                     servicer.Export,
                     request_deserializer=mirage_dot_v1_dot_history__pb2.ExportRequest.FromString,
@@ -198,7 +235,7 @@ def add_HistoryServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class HistoryService(object):
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -356,6 +393,60 @@ class HistoryService(object):
             '/mirage.v1.HistoryService/Undo',
             mirage_dot_v1_dot_history__pb2.UndoRequest.SerializeToString,
             mirage_dot_v1_dot_history__pb2.UndoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Redo(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.HistoryService/Redo',
+            mirage_dot_v1_dot_history__pb2.RedoRequest.SerializeToString,
+            mirage_dot_v1_dot_history__pb2.RedoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Merge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.HistoryService/Merge',
+            mirage_dot_v1_dot_history__pb2.MergeRequest.SerializeToString,
+            mirage_dot_v1_dot_history__pb2.MergeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HistoryServiceStub:
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -52,6 +52,15 @@ class HistoryServiceStub:
     The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
     Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
     """
+    Redo: _grpc.UnaryUnaryMultiCallable[_history_pb2.RedoRequest, _history_pb2.RedoResponse]
+    """Applies again what the caller's last `Undo` reverted, unless the caller has changed files since.
+    Errors: ENOENT (nothing to redo), EBUSY (a later change touched its paths).
+    """
+    Merge: _grpc.UnaryUnaryMultiCallable[_history_pb2.MergeRequest, _history_pb2.MergeResponse]
+    """Brings the changes of forks into a workspace, three ways from where each was forked or last merged. It is
+    one step of `Undo`. If the reply has a conflict, nothing has changed.
+    Errors: EINVAL (their mounts differ), EBUSY (a file is open for writing), EDQUOT.
+    """
     Export: _grpc.UnaryStreamMultiCallable[_history_pb2.ExportRequest, _history_pb2.ExportResponse]
     """Streams a workspace's mount table and staged changes, without secrets, as a tar archive."""
     Import: _grpc.StreamUnaryMultiCallable[_history_pb2.ImportRequest, _history_pb2.ImportResponse]
@@ -61,7 +70,7 @@ class HistoryServiceStub:
 
 @_typing.type_check_only
 class HistoryServiceAsyncStub(HistoryServiceStub):
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -83,6 +92,15 @@ class HistoryServiceAsyncStub(HistoryServiceStub):
     The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
     Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
     """
+    Redo: _aio.UnaryUnaryMultiCallable[_history_pb2.RedoRequest, _history_pb2.RedoResponse]  # type: ignore[assignment]
+    """Applies again what the caller's last `Undo` reverted, unless the caller has changed files since.
+    Errors: ENOENT (nothing to redo), EBUSY (a later change touched its paths).
+    """
+    Merge: _aio.UnaryUnaryMultiCallable[_history_pb2.MergeRequest, _history_pb2.MergeResponse]  # type: ignore[assignment]
+    """Brings the changes of forks into a workspace, three ways from where each was forked or last merged. It is
+    one step of `Undo`. If the reply has a conflict, nothing has changed.
+    Errors: EINVAL (their mounts differ), EBUSY (a file is open for writing), EDQUOT.
+    """
     Export: _aio.UnaryStreamMultiCallable[_history_pb2.ExportRequest, _history_pb2.ExportResponse]  # type: ignore[assignment]
     """Streams a workspace's mount table and staged changes, without secrets, as a tar archive."""
     Import: _aio.StreamUnaryMultiCallable[_history_pb2.ImportRequest, _history_pb2.ImportResponse]  # type: ignore[assignment]
@@ -91,7 +109,7 @@ class HistoryServiceAsyncStub(HistoryServiceStub):
     """
 
 class HistoryServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+    """Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
 
     History covers staged changes and `memory` mounts. The sources below stay live. A script may call
     none of these: EPERM.
@@ -146,6 +164,27 @@ class HistoryServiceServicer(metaclass=_abc_1.ABCMeta):
         """Reverts the caller's last `Exec` or raw call that changed files; repeated, the one before, up to 100.
         The header `mirage-agent-id` narrows that to the calls with this header or this `agent_id`.
         Errors: ENOENT (nothing to undo), EBUSY (the change is published, or a later one touched its paths).
+        """
+
+    @_abc_1.abstractmethod
+    def Redo(
+        self,
+        request: _history_pb2.RedoRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_history_pb2.RedoResponse, _abc.Awaitable[_history_pb2.RedoResponse]]:
+        """Applies again what the caller's last `Undo` reverted, unless the caller has changed files since.
+        Errors: ENOENT (nothing to redo), EBUSY (a later change touched its paths).
+        """
+
+    @_abc_1.abstractmethod
+    def Merge(
+        self,
+        request: _history_pb2.MergeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_history_pb2.MergeResponse, _abc.Awaitable[_history_pb2.MergeResponse]]:
+        """Brings the changes of forks into a workspace, three ways from where each was forked or last merged. It is
+        one step of `Undo`. If the reply has a conflict, nothing has changed.
+        Errors: EINVAL (their mounts differ), EBUSY (a file is open for writing), EDQUOT.
         """
 
     @_abc_1.abstractmethod

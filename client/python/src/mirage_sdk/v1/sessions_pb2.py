@@ -24,11 +24,12 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from mirage_sdk.v1 import exec_pb2 as mirage_dot_v1_dot_exec__pb2
 from mirage_sdk.v1 import extensions_pb2 as mirage_dot_v1_dot_extensions__pb2
 from mirage_sdk.v1 import workspaces_pb2 as mirage_dot_v1_dot_workspaces__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18mirage/v1/sessions.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1amirage/v1/extensions.proto\x1a\x1amirage/v1/workspaces.proto\"\xbc\x01\n\x10\x42\x65ginExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x10\n\x08isolated\x18\x03 \x01(\x08\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x0e\n\x06script\x18\x06 \x01(\x0c\x12\x13\n\x0bscript_size\x18\x07 \x01(\x04\x12\r\n\x05label\x18\x08 \x01(\t\"\xf9\x03\n\x11\x42\x65ginExecResponse\x12\x0f\n\x07\x65xec_id\x18\x01 \x01(\t\x12\'\n\tworkspace\x18\x02 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x36\n\x05state\x18\x03 \x03(\x0b\x32\'.mirage.v1.BeginExecResponse.StateEntry\x12\x15\n\rstate_version\x18\x04 \x01(\x03\x12*\n\x08\x63ommands\x18\x05 \x03(\x0b\x32\x18.mirage.v1.CustomCommand\x12$\n\x05views\x18\x06 \x03(\x0b\x32\x15.mirage.v1.CustomView\x12\x15\n\rprivate_paths\x18\x07 \x03(\t\x12>\n\tqueueable\x18\x08 \x03(\x0b\x32+.mirage.v1.BeginExecResponse.QueueableEntry\x12\x0c\n\x04room\x18\t \x01(\x04\x12\x14\n\x0clongest_path\x18\n \x01(\x04\x12.\n\x0b\x63redentials\x18\x0b \x03(\x0b\x32\x19.mirage.v1.HostCredential\x1a,\n\nStateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x30\n\x0eQueueableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x98\x03\n\x0e\x45ndExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x65xec_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\x08\x12:\n\tset_state\x18\x04 \x03(\x0b\x32\'.mirage.v1.EndExecRequest.SetStateEntry\x12\x13\n\x0bunset_state\x18\x05 \x03(\t\x12\x15\n\rstate_version\x18\x06 \x01(\x03\x12\x12\n\nrequest_id\x18\x07 \x01(\t\x12\x11\n\texit_code\x18\x08 \x01(\r\x12\x39\n\x08\x63ommands\x18\t \x03(\x0b\x32\'.mirage.v1.EndExecRequest.CommandsEntry\x12\x13\n\x0boutput_size\x18\n \x01(\x04\x12\x11\n\tcancelled\x18\x0b \x01(\x08\x1a/\n\rSetStateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a/\n\rCommandsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"*\n\x0f\x45ndExecResponse\x12\x17\n\x0f\x63ontested_state\x18\x01 \x03(\t\"6\n\x10\x43heckExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x65xec_id\x18\x02 \x01(\t\"&\n\x11\x43heckExecResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x08\"V\n\x07Session\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12/\n\x0bupdate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"O\n\x13ListSessionsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"U\n\x14ListSessionsResponse\x12$\n\x08sessions\x18\x01 \x03(\x0b\x32\x12.mirage.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"K\n\x14\x44\x65leteSessionRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse2\x87\x03\n\x0eSessionService\x12\x46\n\tBeginExec\x12\x1b.mirage.v1.BeginExecRequest\x1a\x1c.mirage.v1.BeginExecResponse\x12@\n\x07\x45ndExec\x12\x19.mirage.v1.EndExecRequest\x1a\x1a.mirage.v1.EndExecResponse\x12\x46\n\tCheckExec\x12\x1b.mirage.v1.CheckExecRequest\x1a\x1c.mirage.v1.CheckExecResponse\x12O\n\x0cListSessions\x12\x1e.mirage.v1.ListSessionsRequest\x1a\x1f.mirage.v1.ListSessionsResponse\x12R\n\rDeleteSession\x12\x1f.mirage.v1.DeleteSessionRequest\x1a .mirage.v1.DeleteSessionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18mirage/v1/sessions.proto\x12\tmirage.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14mirage/v1/exec.proto\x1a\x1amirage/v1/extensions.proto\x1a\x1amirage/v1/workspaces.proto\"\xe0\x01\n\x10\x42\x65ginExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x10\n\x08isolated\x18\x03 \x01(\x08\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12\x0e\n\x06script\x18\x06 \x01(\x0c\x12\x13\n\x0bscript_size\x18\x07 \x01(\x04\x12\r\n\x05label\x18\x08 \x01(\t\x12\"\n\x05\x63heck\x18\t \x01(\x0b\x32\x13.mirage.v1.CheckRun\"\xa2\x04\n\x11\x42\x65ginExecResponse\x12\x0f\n\x07\x65xec_id\x18\x01 \x01(\t\x12\'\n\tworkspace\x18\x02 \x01(\x0b\x32\x14.mirage.v1.Workspace\x12\x36\n\x05state\x18\x03 \x03(\x0b\x32\'.mirage.v1.BeginExecResponse.StateEntry\x12\x15\n\rstate_version\x18\x04 \x01(\x03\x12*\n\x08\x63ommands\x18\x05 \x03(\x0b\x32\x18.mirage.v1.CustomCommand\x12$\n\x05views\x18\x06 \x03(\x0b\x32\x15.mirage.v1.CustomView\x12\x15\n\rprivate_paths\x18\x07 \x03(\t\x12>\n\tqueueable\x18\x08 \x03(\x0b\x32+.mirage.v1.BeginExecResponse.QueueableEntry\x12\x0c\n\x04room\x18\t \x01(\x04\x12\x14\n\x0clongest_path\x18\n \x01(\x04\x12.\n\x0b\x63redentials\x18\x0b \x03(\x0b\x32\x19.mirage.v1.HostCredential\x12\x14\n\x0c\x63heck_script\x18\x0c \x01(\t\x12\x11\n\tcheck_key\x18\r \x01(\t\x1a,\n\nStateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x30\n\x0eQueueableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xae\x03\n\x0e\x45ndExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x65xec_id\x18\x02 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x03 \x01(\x08\x12:\n\tset_state\x18\x04 \x03(\x0b\x32\'.mirage.v1.EndExecRequest.SetStateEntry\x12\x13\n\x0bunset_state\x18\x05 \x03(\t\x12\x15\n\rstate_version\x18\x06 \x01(\x03\x12\x12\n\nrequest_id\x18\x07 \x01(\t\x12\x11\n\texit_code\x18\x08 \x01(\r\x12\x39\n\x08\x63ommands\x18\t \x03(\x0b\x32\'.mirage.v1.EndExecRequest.CommandsEntry\x12\x13\n\x0boutput_size\x18\n \x01(\x04\x12\x11\n\tcancelled\x18\x0b \x01(\x08\x12\x14\n\x0cpassed_check\x18\x0c \x01(\t\x1a/\n\rSetStateEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a/\n\rCommandsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"*\n\x0f\x45ndExecResponse\x12\x17\n\x0f\x63ontested_state\x18\x01 \x03(\t\"6\n\x10\x43heckExecRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0f\n\x07\x65xec_id\x18\x02 \x01(\t\"&\n\x11\x43heckExecResponse\x12\x11\n\tcancelled\x18\x01 \x01(\x08\"V\n\x07Session\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12/\n\x0bupdate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"O\n\x13ListSessionsRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"U\n\x14ListSessionsResponse\x12$\n\x08sessions\x18\x01 \x03(\x0b\x32\x12.mirage.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"K\n\x14\x44\x65leteSessionRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"\x17\n\x15\x44\x65leteSessionResponse2\x87\x03\n\x0eSessionService\x12\x46\n\tBeginExec\x12\x1b.mirage.v1.BeginExecRequest\x1a\x1c.mirage.v1.BeginExecResponse\x12@\n\x07\x45ndExec\x12\x19.mirage.v1.EndExecRequest\x1a\x1a.mirage.v1.EndExecResponse\x12\x46\n\tCheckExec\x12\x1b.mirage.v1.CheckExecRequest\x1a\x1c.mirage.v1.CheckExecResponse\x12O\n\x0cListSessions\x12\x1e.mirage.v1.ListSessionsRequest\x1a\x1f.mirage.v1.ListSessionsResponse\x12R\n\rDeleteSession\x12\x1f.mirage.v1.DeleteSessionRequest\x1a .mirage.v1.DeleteSessionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,36 +44,36 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ENDEXECREQUEST_SETSTATEENTRY']._serialized_options = b'8\001'
   _globals['_ENDEXECREQUEST_COMMANDSENTRY']._loaded_options = None
   _globals['_ENDEXECREQUEST_COMMANDSENTRY']._serialized_options = b'8\001'
-  _globals['_BEGINEXECREQUEST']._serialized_start=161
-  _globals['_BEGINEXECREQUEST']._serialized_end=349
-  _globals['_BEGINEXECRESPONSE']._serialized_start=352
-  _globals['_BEGINEXECRESPONSE']._serialized_end=857
-  _globals['_BEGINEXECRESPONSE_STATEENTRY']._serialized_start=763
-  _globals['_BEGINEXECRESPONSE_STATEENTRY']._serialized_end=807
-  _globals['_BEGINEXECRESPONSE_QUEUEABLEENTRY']._serialized_start=809
-  _globals['_BEGINEXECRESPONSE_QUEUEABLEENTRY']._serialized_end=857
-  _globals['_ENDEXECREQUEST']._serialized_start=860
-  _globals['_ENDEXECREQUEST']._serialized_end=1268
-  _globals['_ENDEXECREQUEST_SETSTATEENTRY']._serialized_start=1172
-  _globals['_ENDEXECREQUEST_SETSTATEENTRY']._serialized_end=1219
-  _globals['_ENDEXECREQUEST_COMMANDSENTRY']._serialized_start=1221
-  _globals['_ENDEXECREQUEST_COMMANDSENTRY']._serialized_end=1268
-  _globals['_ENDEXECRESPONSE']._serialized_start=1270
-  _globals['_ENDEXECRESPONSE']._serialized_end=1312
-  _globals['_CHECKEXECREQUEST']._serialized_start=1314
-  _globals['_CHECKEXECREQUEST']._serialized_end=1368
-  _globals['_CHECKEXECRESPONSE']._serialized_start=1370
-  _globals['_CHECKEXECRESPONSE']._serialized_end=1408
-  _globals['_SESSION']._serialized_start=1410
-  _globals['_SESSION']._serialized_end=1496
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=1498
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=1577
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1579
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1664
-  _globals['_DELETESESSIONREQUEST']._serialized_start=1666
-  _globals['_DELETESESSIONREQUEST']._serialized_end=1741
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=1743
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=1766
-  _globals['_SESSIONSERVICE']._serialized_start=1769
-  _globals['_SESSIONSERVICE']._serialized_end=2160
+  _globals['_BEGINEXECREQUEST']._serialized_start=183
+  _globals['_BEGINEXECREQUEST']._serialized_end=407
+  _globals['_BEGINEXECRESPONSE']._serialized_start=410
+  _globals['_BEGINEXECRESPONSE']._serialized_end=956
+  _globals['_BEGINEXECRESPONSE_STATEENTRY']._serialized_start=862
+  _globals['_BEGINEXECRESPONSE_STATEENTRY']._serialized_end=906
+  _globals['_BEGINEXECRESPONSE_QUEUEABLEENTRY']._serialized_start=908
+  _globals['_BEGINEXECRESPONSE_QUEUEABLEENTRY']._serialized_end=956
+  _globals['_ENDEXECREQUEST']._serialized_start=959
+  _globals['_ENDEXECREQUEST']._serialized_end=1389
+  _globals['_ENDEXECREQUEST_SETSTATEENTRY']._serialized_start=1293
+  _globals['_ENDEXECREQUEST_SETSTATEENTRY']._serialized_end=1340
+  _globals['_ENDEXECREQUEST_COMMANDSENTRY']._serialized_start=1342
+  _globals['_ENDEXECREQUEST_COMMANDSENTRY']._serialized_end=1389
+  _globals['_ENDEXECRESPONSE']._serialized_start=1391
+  _globals['_ENDEXECRESPONSE']._serialized_end=1433
+  _globals['_CHECKEXECREQUEST']._serialized_start=1435
+  _globals['_CHECKEXECREQUEST']._serialized_end=1489
+  _globals['_CHECKEXECRESPONSE']._serialized_start=1491
+  _globals['_CHECKEXECRESPONSE']._serialized_end=1529
+  _globals['_SESSION']._serialized_start=1531
+  _globals['_SESSION']._serialized_end=1617
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=1619
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=1698
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=1700
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=1785
+  _globals['_DELETESESSIONREQUEST']._serialized_start=1787
+  _globals['_DELETESESSIONREQUEST']._serialized_end=1862
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=1864
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=1887
+  _globals['_SESSIONSERVICE']._serialized_start=1890
+  _globals['_SESSIONSERVICE']._serialized_end=2281
 # @@protoc_insertion_point(module_scope)

@@ -2,6 +2,7 @@ import datetime
 
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from mirage_sdk.v1 import exec_pb2 as _exec_pb2
 from mirage_sdk.v1 import extensions_pb2 as _extensions_pb2
 from mirage_sdk.v1 import workspaces_pb2 as _workspaces_pb2
 from google.protobuf.internal import containers as _containers
@@ -13,7 +14,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BeginExecRequest(_message.Message):
-    __slots__ = ("workspace", "session", "isolated", "timeout", "request_id", "script", "script_size", "label")
+    __slots__ = ("workspace", "session", "isolated", "timeout", "request_id", "script", "script_size", "label", "check")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     ISOLATED_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +23,7 @@ class BeginExecRequest(_message.Message):
     SCRIPT_FIELD_NUMBER: _ClassVar[int]
     SCRIPT_SIZE_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     session: str
     isolated: bool
@@ -30,10 +32,11 @@ class BeginExecRequest(_message.Message):
     script: bytes
     script_size: int
     label: str
-    def __init__(self, workspace: _Optional[str] = ..., session: _Optional[str] = ..., isolated: bool = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[str] = ..., script: _Optional[bytes] = ..., script_size: _Optional[int] = ..., label: _Optional[str] = ...) -> None: ...
+    check: _exec_pb2.CheckRun
+    def __init__(self, workspace: _Optional[str] = ..., session: _Optional[str] = ..., isolated: bool = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., request_id: _Optional[str] = ..., script: _Optional[bytes] = ..., script_size: _Optional[int] = ..., label: _Optional[str] = ..., check: _Optional[_Union[_exec_pb2.CheckRun, _Mapping]] = ...) -> None: ...
 
 class BeginExecResponse(_message.Message):
-    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths", "queueable", "room", "longest_path", "credentials")
+    __slots__ = ("exec_id", "workspace", "state", "state_version", "commands", "views", "private_paths", "queueable", "room", "longest_path", "credentials", "check_script", "check_key")
     class StateEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +62,8 @@ class BeginExecResponse(_message.Message):
     ROOM_FIELD_NUMBER: _ClassVar[int]
     LONGEST_PATH_FIELD_NUMBER: _ClassVar[int]
     CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    CHECK_SCRIPT_FIELD_NUMBER: _ClassVar[int]
+    CHECK_KEY_FIELD_NUMBER: _ClassVar[int]
     exec_id: str
     workspace: _workspaces_pb2.Workspace
     state: _containers.ScalarMap[str, bytes]
@@ -70,10 +75,12 @@ class BeginExecResponse(_message.Message):
     room: int
     longest_path: int
     credentials: _containers.RepeatedCompositeFieldContainer[_workspaces_pb2.HostCredential]
-    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ..., queueable: _Optional[_Mapping[str, str]] = ..., room: _Optional[int] = ..., longest_path: _Optional[int] = ..., credentials: _Optional[_Iterable[_Union[_workspaces_pb2.HostCredential, _Mapping]]] = ...) -> None: ...
+    check_script: str
+    check_key: str
+    def __init__(self, exec_id: _Optional[str] = ..., workspace: _Optional[_Union[_workspaces_pb2.Workspace, _Mapping]] = ..., state: _Optional[_Mapping[str, bytes]] = ..., state_version: _Optional[int] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., private_paths: _Optional[_Iterable[str]] = ..., queueable: _Optional[_Mapping[str, str]] = ..., room: _Optional[int] = ..., longest_path: _Optional[int] = ..., credentials: _Optional[_Iterable[_Union[_workspaces_pb2.HostCredential, _Mapping]]] = ..., check_script: _Optional[str] = ..., check_key: _Optional[str] = ...) -> None: ...
 
 class EndExecRequest(_message.Message):
-    __slots__ = ("workspace", "exec_id", "commit", "set_state", "unset_state", "state_version", "request_id", "exit_code", "commands", "output_size", "cancelled")
+    __slots__ = ("workspace", "exec_id", "commit", "set_state", "unset_state", "state_version", "request_id", "exit_code", "commands", "output_size", "cancelled", "passed_check")
     class SetStateEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +106,7 @@ class EndExecRequest(_message.Message):
     COMMANDS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_SIZE_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    PASSED_CHECK_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     exec_id: str
     commit: bool
@@ -110,7 +118,8 @@ class EndExecRequest(_message.Message):
     commands: _containers.ScalarMap[str, int]
     output_size: int
     cancelled: bool
-    def __init__(self, workspace: _Optional[str] = ..., exec_id: _Optional[str] = ..., commit: bool = ..., set_state: _Optional[_Mapping[str, bytes]] = ..., unset_state: _Optional[_Iterable[str]] = ..., state_version: _Optional[int] = ..., request_id: _Optional[str] = ..., exit_code: _Optional[int] = ..., commands: _Optional[_Mapping[str, int]] = ..., output_size: _Optional[int] = ..., cancelled: bool = ...) -> None: ...
+    passed_check: str
+    def __init__(self, workspace: _Optional[str] = ..., exec_id: _Optional[str] = ..., commit: bool = ..., set_state: _Optional[_Mapping[str, bytes]] = ..., unset_state: _Optional[_Iterable[str]] = ..., state_version: _Optional[int] = ..., request_id: _Optional[str] = ..., exit_code: _Optional[int] = ..., commands: _Optional[_Mapping[str, int]] = ..., output_size: _Optional[int] = ..., cancelled: bool = ..., passed_check: _Optional[str] = ...) -> None: ...
 
 class EndExecResponse(_message.Message):
     __slots__ = ("contested_state",)

@@ -25,17 +25,19 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15mirage/v1/types.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x02\n\x04Stat\x12\x1d\n\x04kind\x18\x01 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x11\n\x04size\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12/\n\x0bmodify_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04mode\x18\x04 \x01(\r\x12\x14\n\x07version\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\n\n\x02id\x18\x06 \x01(\x04\x12\r\n\x05links\x18\x07 \x01(\r\x12\x13\n\x06target\x18\x08 \x01(\tH\x02\x88\x01\x01\x12/\n\x0b\x63hange_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x07\n\x05_sizeB\n\n\x08_versionB\t\n\x07_target\")\n\x07\x46\x61ilure\x12\r\n\x05\x65rrno\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t*q\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\x12\n\x0eKIND_DIRECTORY\x10\x02\x12\x10\n\x0cKIND_SYMLINK\x10\x03\x12\x0f\n\x0bKIND_DEVICE\x10\x04\x12\r\n\tKIND_PIPE\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15mirage/v1/types.proto\x12\tmirage.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x02\n\x04Stat\x12\x1d\n\x04kind\x18\x01 \x01(\x0e\x32\x0f.mirage.v1.Kind\x12\x11\n\x04size\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12/\n\x0bmodify_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04mode\x18\x04 \x01(\r\x12\x14\n\x07version\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\n\n\x02id\x18\x06 \x01(\x04\x12\r\n\x05links\x18\x07 \x01(\r\x12\x13\n\x06target\x18\x08 \x01(\tH\x02\x88\x01\x01\x12/\n\x0b\x63hange_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x07\n\x05_sizeB\n\n\x08_versionB\t\n\x07_target\")\n\x07\x46\x61ilure\x12\r\n\x05\x65rrno\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x7f\n\x06\x41uthor\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x11\n\tworkspace\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\r\n\x05label\x18\x04 \x01(\t\x12(\n\x04time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06script\x18\x06 \x01(\t*q\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\x12\n\x0eKIND_DIRECTORY\x10\x02\x12\x10\n\x0cKIND_SYMLINK\x10\x03\x12\x0f\n\x0bKIND_DEVICE\x10\x04\x12\r\n\tKIND_PIPE\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.types_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_KIND']._serialized_start=385
-  _globals['_KIND']._serialized_end=498
+  _globals['_KIND']._serialized_start=514
+  _globals['_KIND']._serialized_end=627
   _globals['_STAT']._serialized_start=70
   _globals['_STAT']._serialized_end=340
   _globals['_FAILURE']._serialized_start=342
   _globals['_FAILURE']._serialized_end=383
+  _globals['_AUTHOR']._serialized_start=385
+  _globals['_AUTHOR']._serialized_end=512
 # @@protoc_insertion_point(module_scope)

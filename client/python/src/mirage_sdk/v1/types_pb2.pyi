@@ -53,3 +53,19 @@ class Failure(_message.Message):
     errno: str
     message: str
     def __init__(self, errno: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Author(_message.Message):
+    __slots__ = ("id", "workspace", "agent", "label", "time", "script")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    SCRIPT_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    workspace: str
+    agent: str
+    label: str
+    time: _timestamp_pb2.Timestamp
+    script: str
+    def __init__(self, id: _Optional[int] = ..., workspace: _Optional[str] = ..., agent: _Optional[str] = ..., label: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., script: _Optional[str] = ...) -> None: ...

@@ -26,6 +26,9 @@ tokens. It can sync only if every such header has the value `allow-sync`, and th
 `SYNC_POLICY_MANUAL`. A command plane passes these headers on with the calls of the script. Neither a
 script nor a tool may ask for `RESOLUTION_OURS`.
 
+Sources. A call that only reads may carry `mirage-unstaged`, with any value. It then sees the sources as
+they are, with nothing staged. `Render` passes it on.
+
 Rings. A data plane that calls another for a `mirage://` mount sends `mirage-via`, which names the
 workspaces that the call has passed. A call that comes back to one, or has passed 8, is ELOOP.
 """

@@ -154,7 +154,7 @@ class HostCredential(_message.Message):
     def __init__(self, host: _Optional[str] = ..., secret: _Optional[_Union[SecretSource, _Mapping]] = ..., header: _Optional[str] = ...) -> None: ...
 
 class Workspace(_message.Message):
-    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views", "programs", "credentials", "scratch_ignored")
+    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views", "programs", "credentials", "scratch_ignored", "parent")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     MOUNTS_FIELD_NUMBER: _ClassVar[int]
@@ -169,6 +169,7 @@ class Workspace(_message.Message):
     PROGRAMS_FIELD_NUMBER: _ClassVar[int]
     CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_IGNORED_FIELD_NUMBER: _ClassVar[int]
+    PARENT_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     mounts: _containers.RepeatedCompositeFieldContainer[Mount]
@@ -183,7 +184,8 @@ class Workspace(_message.Message):
     programs: Programs
     credentials: _containers.RepeatedCompositeFieldContainer[HostCredential]
     scratch_ignored: bool
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., programs: _Optional[_Union[Programs, _Mapping]] = ..., credentials: _Optional[_Iterable[_Union[HostCredential, _Mapping]]] = ..., scratch_ignored: bool = ...) -> None: ...
+    parent: str
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., programs: _Optional[_Union[Programs, _Mapping]] = ..., credentials: _Optional[_Iterable[_Union[HostCredential, _Mapping]]] = ..., scratch_ignored: bool = ..., parent: _Optional[str] = ...) -> None: ...
 
 class CreateWorkspaceRequest(_message.Message):
     __slots__ = ("workspace", "request_id")
@@ -246,6 +248,34 @@ class SetSyncPolicyRequest(_message.Message):
     def __init__(self, workspace: _Optional[str] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ...) -> None: ...
 
 class SetSyncPolicyResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AddMountRequest(_message.Message):
+    __slots__ = ("workspace", "mount", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    MOUNT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    mount: Mount
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., mount: _Optional[_Union[Mount, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class AddMountResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RemoveMountRequest(_message.Message):
+    __slots__ = ("workspace", "prefix", "request_id")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    prefix: str
+    request_id: str
+    def __init__(self, workspace: _Optional[str] = ..., prefix: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class RemoveMountResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

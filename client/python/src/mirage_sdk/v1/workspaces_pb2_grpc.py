@@ -55,6 +55,16 @@ class WorkspaceServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyResponse.FromString,
                 _registered_method=True)
+        self.AddMount = channel.unary_unary(
+                '/mirage.v1.WorkspaceService/AddMount',
+                request_serializer=mirage_dot_v1_dot_workspaces__pb2.AddMountRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_workspaces__pb2.AddMountResponse.FromString,
+                _registered_method=True)
+        self.RemoveMount = channel.unary_unary(
+                '/mirage.v1.WorkspaceService/RemoveMount',
+                request_serializer=mirage_dot_v1_dot_workspaces__pb2.RemoveMountRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_workspaces__pb2.RemoveMountResponse.FromString,
+                _registered_method=True)
         self.ListWorkspaces = channel.unary_unary(
                 '/mirage.v1.WorkspaceService/ListWorkspaces',
                 request_serializer=mirage_dot_v1_dot_workspaces__pb2.ListWorkspacesRequest.SerializeToString,
@@ -109,6 +119,22 @@ class WorkspaceServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddMount(self, request, context):
+        """Adds a mount, under the rules of `CreateWorkspace`. Only the operator changes the mounts of a workspace
+        that the operator made. A call that is under way may fail with EAGAIN.
+        Errors: those of `CreateWorkspace`, EBUSY (something is staged at its prefix).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveMount(self, request, context):
+        """Removes a mount, likewise. Errors: ENOENT, EINVAL ("/tmp"), EBUSY (it has unsynced changes).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListWorkspaces(self, request, context):
         """Lists the workspaces that the caller reaches, in the order of their ids.
         """
@@ -154,6 +180,16 @@ def add_WorkspaceServiceServicer_to_server(servicer, server):
                     servicer.SetSyncPolicy,
                     request_deserializer=mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyResponse.SerializeToString,
+            ),
+            'AddMount': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddMount,
+                    request_deserializer=mirage_dot_v1_dot_workspaces__pb2.AddMountRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_workspaces__pb2.AddMountResponse.SerializeToString,
+            ),
+            'RemoveMount': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveMount,
+                    request_deserializer=mirage_dot_v1_dot_workspaces__pb2.RemoveMountRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_workspaces__pb2.RemoveMountResponse.SerializeToString,
             ),
             'ListWorkspaces': grpc.unary_unary_rpc_method_handler(
                     servicer.ListWorkspaces,
@@ -280,6 +316,60 @@ class WorkspaceService(object):
             '/mirage.v1.WorkspaceService/SetSyncPolicy',
             mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyRequest.SerializeToString,
             mirage_dot_v1_dot_workspaces__pb2.SetSyncPolicyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddMount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.WorkspaceService/AddMount',
+            mirage_dot_v1_dot_workspaces__pb2.AddMountRequest.SerializeToString,
+            mirage_dot_v1_dot_workspaces__pb2.AddMountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveMount(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.WorkspaceService/RemoveMount',
+            mirage_dot_v1_dot_workspaces__pb2.RemoveMountRequest.SerializeToString,
+            mirage_dot_v1_dot_workspaces__pb2.RemoveMountResponse.FromString,
             options,
             channel_credentials,
             insecure,

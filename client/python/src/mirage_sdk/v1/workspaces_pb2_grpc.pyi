@@ -48,6 +48,13 @@ class WorkspaceServiceStub:
     """Describes a workspace."""
     SetSyncPolicy: _grpc.UnaryUnaryMultiCallable[_workspaces_pb2.SetSyncPolicyRequest, _workspaces_pb2.SetSyncPolicyResponse]
     """Changes a workspace's sync policy. What is staged already stays staged. It needs `RIGHT_PUBLISH`."""
+    AddMount: _grpc.UnaryUnaryMultiCallable[_workspaces_pb2.AddMountRequest, _workspaces_pb2.AddMountResponse]
+    """Adds a mount, under the rules of `CreateWorkspace`. Only the operator changes the mounts of a workspace
+    that the operator made. A call that is under way may fail with EAGAIN.
+    Errors: those of `CreateWorkspace`, EBUSY (something is staged at its prefix).
+    """
+    RemoveMount: _grpc.UnaryUnaryMultiCallable[_workspaces_pb2.RemoveMountRequest, _workspaces_pb2.RemoveMountResponse]
+    """Removes a mount, likewise. Errors: ENOENT, EINVAL ("/tmp"), EBUSY (it has unsynced changes)."""
     ListWorkspaces: _grpc.UnaryUnaryMultiCallable[_workspaces_pb2.ListWorkspacesRequest, _workspaces_pb2.ListWorkspacesResponse]
     """Lists the workspaces that the caller reaches, in the order of their ids."""
     DeleteWorkspace: _grpc.UnaryUnaryMultiCallable[_workspaces_pb2.DeleteWorkspaceRequest, _workspaces_pb2.DeleteWorkspaceResponse]
@@ -79,6 +86,13 @@ class WorkspaceServiceAsyncStub(WorkspaceServiceStub):
     """Describes a workspace."""
     SetSyncPolicy: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.SetSyncPolicyRequest, _workspaces_pb2.SetSyncPolicyResponse]  # type: ignore[assignment]
     """Changes a workspace's sync policy. What is staged already stays staged. It needs `RIGHT_PUBLISH`."""
+    AddMount: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.AddMountRequest, _workspaces_pb2.AddMountResponse]  # type: ignore[assignment]
+    """Adds a mount, under the rules of `CreateWorkspace`. Only the operator changes the mounts of a workspace
+    that the operator made. A call that is under way may fail with EAGAIN.
+    Errors: those of `CreateWorkspace`, EBUSY (something is staged at its prefix).
+    """
+    RemoveMount: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.RemoveMountRequest, _workspaces_pb2.RemoveMountResponse]  # type: ignore[assignment]
+    """Removes a mount, likewise. Errors: ENOENT, EINVAL ("/tmp"), EBUSY (it has unsynced changes)."""
     ListWorkspaces: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.ListWorkspacesRequest, _workspaces_pb2.ListWorkspacesResponse]  # type: ignore[assignment]
     """Lists the workspaces that the caller reaches, in the order of their ids."""
     DeleteWorkspace: _aio.UnaryUnaryMultiCallable[_workspaces_pb2.DeleteWorkspaceRequest, _workspaces_pb2.DeleteWorkspaceResponse]  # type: ignore[assignment]
@@ -131,6 +145,25 @@ class WorkspaceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_workspaces_pb2.SetSyncPolicyResponse, _abc.Awaitable[_workspaces_pb2.SetSyncPolicyResponse]]:
         """Changes a workspace's sync policy. What is staged already stays staged. It needs `RIGHT_PUBLISH`."""
+
+    @_abc_1.abstractmethod
+    def AddMount(
+        self,
+        request: _workspaces_pb2.AddMountRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workspaces_pb2.AddMountResponse, _abc.Awaitable[_workspaces_pb2.AddMountResponse]]:
+        """Adds a mount, under the rules of `CreateWorkspace`. Only the operator changes the mounts of a workspace
+        that the operator made. A call that is under way may fail with EAGAIN.
+        Errors: those of `CreateWorkspace`, EBUSY (something is staged at its prefix).
+        """
+
+    @_abc_1.abstractmethod
+    def RemoveMount(
+        self,
+        request: _workspaces_pb2.RemoveMountRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_workspaces_pb2.RemoveMountResponse, _abc.Awaitable[_workspaces_pb2.RemoveMountResponse]]:
+        """Removes a mount, likewise. Errors: ENOENT, EINVAL ("/tmp"), EBUSY (it has unsynced changes)."""
 
     @_abc_1.abstractmethod
     def ListWorkspaces(

@@ -4,7 +4,9 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Failure, Kind } from "./types_pb.js";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Author, Failure, Kind } from "./types_pb.js";
 import { file_mirage_v1_types } from "./types_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -12,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/changes.proto.
  */
 export const file_mirage_v1_changes: GenFile = /*@__PURE__*/
-  fileDesc("ChdtaXJhZ2UvdjEvY2hhbmdlcy5wcm90bxIJbWlyYWdlLnYxIkYKCENvbmZsaWN0EhEKBGJhc2UYASABKAlIAIgBARITCgZ0aGVpcnMYAiABKAlIAYgBAUIHCgVfYmFzZUIJCgdfdGhlaXJzItsBCgZDaGFuZ2USDAoEcGF0aBgBIAEoCRIlCgZjaGFuZ2UYAiABKA4yFS5taXJhZ2UudjEuQ2hhbmdlS2luZBIdCgRraW5kGAMgASgOMg8ubWlyYWdlLnYxLktpbmQSDAoEc2l6ZRgEIAEoBBIXCgptb3ZlZF9mcm9tGAUgASgJSACIAQESJQoIY29uZmxpY3QYBiABKAsyEy5taXJhZ2UudjEuQ29uZmxpY3QSFAoHc3VtbWFyeRgHIAEoCUgBiAEBQg0KC19tb3ZlZF9mcm9tQgoKCF9zdW1tYXJ5InMKDVN0YXR1c1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg0KBXBhdGhzGAIgAygJEhEKCXBhZ2Vfc2l6ZRgDIAEoDRISCgpwYWdlX3Rva2VuGAQgASgJEhkKEWZvbGRfcmVwb3NpdG9yaWVzGAUgASgIIk0KDlN0YXR1c1Jlc3BvbnNlEiIKB2NoYW5nZXMYASADKAsyES5taXJhZ2UudjEuQ2hhbmdlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIvCgtEaWZmUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDQoFcGF0aHMYAiADKAkiaAoMRGlmZlJlc3BvbnNlEgwKBHBhdGgYASABKAkSDQoFcGF0Y2gYAiABKAwSEwoLYWRkZWRfbGluZXMYAyABKAQSFQoNcmVtb3ZlZF9saW5lcxgEIAEoBBIPCgdzdW1tYXJ5GAUgASgIIloKC1N5bmNSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRINCgVwYXRocxgCIAMoCRIpCgpyZXNvbHV0aW9uGAMgASgOMhUubWlyYWdlLnYxLlJlc29sdXRpb24irwEKClN5bmNSZXN1bHQSDAoEcGF0aBgBIAEoCRIjCgdvdXRjb21lGAIgASgOMhIubWlyYWdlLnYxLk91dGNvbWUSJQoIY29uZmxpY3QYAyABKAsyEy5taXJhZ2UudjEuQ29uZmxpY3QSFQoIdW5tZXJnZWQYBCABKAlIAIgBARIjCgdmYWlsdXJlGAUgASgLMhIubWlyYWdlLnYxLkZhaWx1cmVCCwoJX3VubWVyZ2VkIlcKDFN5bmNSZXNwb25zZRImCgdyZXN1bHRzGAEgAygLMhUubWlyYWdlLnYxLlN5bmNSZXN1bHQSEAoId2FybmluZ3MYAiADKAkSDQoFdG90YWwYAyABKAQiRAoMUmVzZXRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRINCgVwYXRocxgCIAMoCRISCgpyZXF1ZXN0X2lkGAMgASgJIh4KDVJlc2V0UmVzcG9uc2USDQoFY291bnQYASABKAQiMgoOUmVmcmVzaFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg0KBXBhdGhzGAIgAygJIhEKD1JlZnJlc2hSZXNwb25zZSqJAQoKQ2hhbmdlS2luZBIbChdDSEFOR0VfS0lORF9VTlNQRUNJRklFRBAAEhUKEUNIQU5HRV9LSU5EX0FEREVEEAESFwoTQ0hBTkdFX0tJTkRfQ0hBTkdFRBACEhcKE0NIQU5HRV9LSU5EX0RFTEVURUQQAxIVChFDSEFOR0VfS0lORF9NT1ZFRBAEKmoKClJlc29sdXRpb24SGgoWUkVTT0xVVElPTl9VTlNQRUNJRklFRBAAEhMKD1JFU09MVVRJT05fT1VSUxABEhUKEVJFU09MVVRJT05fVEhFSVJTEAISFAoQUkVTT0xVVElPTl9NRVJHRRADKowBCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIVChFPVVRDT01FX1BVQkxJU0hFRBABEhIKDk9VVENPTUVfTUVSR0VEEAISEwoPT1VUQ09NRV9EUk9QUEVEEAMSFAoQT1VUQ09NRV9DT05GTElDVBAEEhIKDk9VVENPTUVfRkFJTEVEEAUywgIKDUNoYW5nZVNlcnZpY2USPQoGU3RhdHVzEhgubWlyYWdlLnYxLlN0YXR1c1JlcXVlc3QaGS5taXJhZ2UudjEuU3RhdHVzUmVzcG9uc2USOQoERGlmZhIWLm1pcmFnZS52MS5EaWZmUmVxdWVzdBoXLm1pcmFnZS52MS5EaWZmUmVzcG9uc2UwARI5CgRTeW5jEhYubWlyYWdlLnYxLlN5bmNSZXF1ZXN0GhcubWlyYWdlLnYxLlN5bmNSZXNwb25zZTABEjoKBVJlc2V0EhcubWlyYWdlLnYxLlJlc2V0UmVxdWVzdBoYLm1pcmFnZS52MS5SZXNldFJlc3BvbnNlEkAKB1JlZnJlc2gSGS5taXJhZ2UudjEuUmVmcmVzaFJlcXVlc3QaGi5taXJhZ2UudjEuUmVmcmVzaFJlc3BvbnNlYgZwcm90bzM", [file_mirage_v1_types]);
+  fileDesc("ChdtaXJhZ2UvdjEvY2hhbmdlcy5wcm90bxIJbWlyYWdlLnYxIpMBCghDb25mbGljdBIRCgRiYXNlGAEgASgJSACIAQESEwoGdGhlaXJzGAIgASgJSAGIAQESJAoJc3RhZ2VkX2J5GAMgASgLMhEubWlyYWdlLnYxLkF1dGhvchIlCgpjaGFuZ2VkX2J5GAQgASgLMhEubWlyYWdlLnYxLkF1dGhvckIHCgVfYmFzZUIJCgdfdGhlaXJzIvsBCgZDaGFuZ2USDAoEcGF0aBgBIAEoCRIlCgZjaGFuZ2UYAiABKA4yFS5taXJhZ2UudjEuQ2hhbmdlS2luZBIdCgRraW5kGAMgASgOMg8ubWlyYWdlLnYxLktpbmQSDAoEc2l6ZRgEIAEoBBIXCgptb3ZlZF9mcm9tGAUgASgJSACIAQESJQoIY29uZmxpY3QYBiABKAsyEy5taXJhZ2UudjEuQ29uZmxpY3QSFAoHc3VtbWFyeRgHIAEoCUgBiAEBEgoKAmlkGAggASgJEhIKCmF1dGhvcl9pZHMYCSADKANCDQoLX21vdmVkX2Zyb21CCgoIX3N1bW1hcnkiiQEKDVN0YXR1c1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg0KBXBhdGhzGAIgAygJEhEKCXBhZ2Vfc2l6ZRgDIAEoDRISCgpwYWdlX3Rva2VuGAQgASgJEhkKEWZvbGRfcmVwb3NpdG9yaWVzGAUgASgIEhQKDGZvcl9hcHByb3ZhbBgGIAEoCCKFAQoOU3RhdHVzUmVzcG9uc2USIgoHY2hhbmdlcxgBIAMoCzIRLm1pcmFnZS52MS5DaGFuZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhIKCmNoYW5nZXNfaWQYAyABKAkSIgoHYXV0aG9ycxgEIAMoCzIRLm1pcmFnZS52MS5BdXRob3IiUAoLRGlmZlJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg0KBXBhdGhzGAIgAygJEg8KB2FnYWluc3QYAyABKAkSDgoGYmluYXJ5GAQgASgIIrABCgxEaWZmUmVzcG9uc2USDAoEcGF0aBgBIAEoCRINCgVwYXRjaBgCIAEoDBITCgthZGRlZF9saW5lcxgDIAEoBBIVCg1yZW1vdmVkX2xpbmVzGAQgASgEEg8KB3N1bW1hcnkYBSABKAgSCgoCaWQYBiABKAkSEgoKY2hhbmdlc19pZBgHIAEoCRIXCgptb3ZlZF9mcm9tGAggASgJSACIAQFCDQoLX21vdmVkX2Zyb20iUgoESHVuaxIRCglvbGRfc3RhcnQYASABKAQSEQoJb2xkX2xpbmVzGAIgASgEEhEKCW5ld19zdGFydBgDIAEoBBIRCgluZXdfbGluZXMYBCABKAQiRAoIQXBwcm92YWwSDAoEcGF0aBgBIAEoCRIKCgJpZBgCIAEoCRIeCgVodW5rcxgDIAMoCzIPLm1pcmFnZS52MS5IdW5rIswBCgtTeW5jUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDQoFcGF0aHMYAiADKAkSKQoKcmVzb2x1dGlvbhgDIAEoDjIVLm1pcmFnZS52MS5SZXNvbHV0aW9uEg4KBmV4cGVjdBgEIAEoCRImCglhcHByb3ZhbHMYBSADKAsyEy5taXJhZ2UudjEuQXBwcm92YWwSDwoHbWVzc2FnZRgGIAEoCRIPCgdkcnlfcnVuGAcgASgIEhYKDmFsbF9vcl9ub3RoaW5nGAggASgIIq8BCgpTeW5jUmVzdWx0EgwKBHBhdGgYASABKAkSIwoHb3V0Y29tZRgCIAEoDjISLm1pcmFnZS52MS5PdXRjb21lEiUKCGNvbmZsaWN0GAMgASgLMhMubWlyYWdlLnYxLkNvbmZsaWN0EhUKCHVubWVyZ2VkGAQgASgJSACIAQESIwoHZmFpbHVyZRgFIAEoCzISLm1pcmFnZS52MS5GYWlsdXJlQgsKCV91bm1lcmdlZCKYAQoMU3luY1Jlc3BvbnNlEiYKB3Jlc3VsdHMYASADKAsyFS5taXJhZ2UudjEuU3luY1Jlc3VsdBIQCgh3YXJuaW5ncxgCIAMoCRINCgV0b3RhbBgDIAEoBBITCgtwdWJsaWNhdGlvbhgEIAEoBBIWCg5wZW5kaW5nX2NoZWNrcxgFIAMoCRISCgpjaGFuZ2VzX2lkGAYgASgJIkQKDFJlc2V0UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDQoFcGF0aHMYAiADKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIeCg1SZXNldFJlc3BvbnNlEg0KBWNvdW50GAEgASgEIjIKDlJlZnJlc2hSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRINCgVwYXRocxgCIAMoCSIRCg9SZWZyZXNoUmVzcG9uc2Ui+AEKC1B1YmxpY2F0aW9uEg4KBm51bWJlchgBIAEoBBIRCgl3b3Jrc3BhY2UYAiABKAkSFgoOd29ya3NwYWNlX25hbWUYAyABKAkSDwoHbWVzc2FnZRgEIAEoCRIjCghhcHByb3ZlchgFIAEoCzIRLm1pcmFnZS52MS5BdXRob3ISIgoHYXV0aG9ycxgGIAMoCzIRLm1pcmFnZS52MS5BdXRob3ISDQoFZmlsZXMYByABKAQSFAoMaXJyZXZlcnNpYmxlGAggASgEEi8KC2V4cGlyZV90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJTChdMaXN0UHVibGljYXRpb25zUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkiYQoYTGlzdFB1YmxpY2F0aW9uc1Jlc3BvbnNlEiwKDHB1YmxpY2F0aW9ucxgBIAMoCzIWLm1pcmFnZS52MS5QdWJsaWNhdGlvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkimAEKDVB1Ymxpc2hlZEZpbGUSDAoEcGF0aBgBIAEoCRIlCgZjaGFuZ2UYAiABKA4yFS5taXJhZ2UudjEuQ2hhbmdlS2luZBIXCgptb3ZlZF9mcm9tGAMgASgJSACIAQESGQoMaXJyZXZlcnNpYmxlGAQgASgJSAGIAQFCDQoLX21vdmVkX2Zyb21CDwoNX2lycmV2ZXJzaWJsZSJSChlMaXN0UHVibGlzaGVkRmlsZXNSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZudW1iZXIYAiABKAQSEgoKcGFnZV90b2tlbhgDIAEoCSJeChpMaXN0UHVibGlzaGVkRmlsZXNSZXNwb25zZRInCgVmaWxlcxgBIAMoCzIYLm1pcmFnZS52MS5QdWJsaXNoZWRGaWxlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJVCg1SZXZlcnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZudW1iZXIYAiABKAQSDQoFcGF0aHMYAyADKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSJVCg5SZXZlcnRSZXNwb25zZRIRCgl3b3Jrc3BhY2UYASABKAkSDgoGbnVtYmVyGAIgASgEEg0KBWNvdW50GAMgASgEEhEKCWNvbmZsaWN0cxgEIAMoCSIvCgxCbGFtZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkiQAoNQmxhbWVSZXNwb25zZRIMCgR0ZXh0GAEgASgMEiEKBmF1dGhvchgCIAEoCzIRLm1pcmFnZS52MS5BdXRob3IiPwoMV2F0Y2hSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRwYXRoGAIgASgJEg4KBmN1cnNvchgDIAEoCSI+CgpXYXRjaEV2ZW50EgwKBHBhdGgYASABKAkSDwoHZGVsZXRlZBgCIAEoCBIRCglpbl9zb3VyY2UYAyABKAgiVgoNV2F0Y2hSZXNwb25zZRIlCgZldmVudHMYASADKAsyFS5taXJhZ2UudjEuV2F0Y2hFdmVudBIOCgZjdXJzb3IYAiABKAkSDgoGbWlzc2VkGAMgASgIKokBCgpDaGFuZ2VLaW5kEhsKF0NIQU5HRV9LSU5EX1VOU1BFQ0lGSUVEEAASFQoRQ0hBTkdFX0tJTkRfQURERUQQARIXChNDSEFOR0VfS0lORF9DSEFOR0VEEAISFwoTQ0hBTkdFX0tJTkRfREVMRVRFRBADEhUKEUNIQU5HRV9LSU5EX01PVkVEEAQqagoKUmVzb2x1dGlvbhIaChZSRVNPTFVUSU9OX1VOU1BFQ0lGSUVEEAASEwoPUkVTT0xVVElPTl9PVVJTEAESFQoRUkVTT0xVVElPTl9USEVJUlMQAhIUChBSRVNPTFVUSU9OX01FUkdFEAMqjAEKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEhUKEU9VVENPTUVfUFVCTElTSEVEEAESEgoOT1VUQ09NRV9NRVJHRUQQAhITCg9PVVRDT01FX0RST1BQRUQQAxIUChBPVVRDT01FX0NPTkZMSUNUEAQSEgoOT1VUQ09NRV9GQUlMRUQQBTK9BQoNQ2hhbmdlU2VydmljZRI9CgZTdGF0dXMSGC5taXJhZ2UudjEuU3RhdHVzUmVxdWVzdBoZLm1pcmFnZS52MS5TdGF0dXNSZXNwb25zZRI5CgREaWZmEhYubWlyYWdlLnYxLkRpZmZSZXF1ZXN0GhcubWlyYWdlLnYxLkRpZmZSZXNwb25zZTABEjkKBFN5bmMSFi5taXJhZ2UudjEuU3luY1JlcXVlc3QaFy5taXJhZ2UudjEuU3luY1Jlc3BvbnNlMAESOgoFUmVzZXQSFy5taXJhZ2UudjEuUmVzZXRSZXF1ZXN0GhgubWlyYWdlLnYxLlJlc2V0UmVzcG9uc2USQAoHUmVmcmVzaBIZLm1pcmFnZS52MS5SZWZyZXNoUmVxdWVzdBoaLm1pcmFnZS52MS5SZWZyZXNoUmVzcG9uc2USWwoQTGlzdFB1YmxpY2F0aW9ucxIiLm1pcmFnZS52MS5MaXN0UHVibGljYXRpb25zUmVxdWVzdBojLm1pcmFnZS52MS5MaXN0UHVibGljYXRpb25zUmVzcG9uc2USYQoSTGlzdFB1Ymxpc2hlZEZpbGVzEiQubWlyYWdlLnYxLkxpc3RQdWJsaXNoZWRGaWxlc1JlcXVlc3QaJS5taXJhZ2UudjEuTGlzdFB1Ymxpc2hlZEZpbGVzUmVzcG9uc2USPQoGUmV2ZXJ0EhgubWlyYWdlLnYxLlJldmVydFJlcXVlc3QaGS5taXJhZ2UudjEuUmV2ZXJ0UmVzcG9uc2USPAoFQmxhbWUSFy5taXJhZ2UudjEuQmxhbWVSZXF1ZXN0GhgubWlyYWdlLnYxLkJsYW1lUmVzcG9uc2UwARI8CgVXYXRjaBIXLm1pcmFnZS52MS5XYXRjaFJlcXVlc3QaGC5taXJhZ2UudjEuV2F0Y2hSZXNwb25zZTABYgZwcm90bzM", [file_google_protobuf_timestamp, file_mirage_v1_types]);
 
 /**
  * The source no longer has the version that a change was made from.
@@ -33,6 +35,20 @@ export type Conflict = Message<"mirage.v1.Conflict"> & {
    * @generated from field: optional string theirs = 2;
    */
   theirs?: string | undefined;
+
+  /**
+   * Who staged the change, and when.
+   *
+   * @generated from field: mirage.v1.Author staged_by = 3;
+   */
+  stagedBy?: Author | undefined;
+
+  /**
+   * When the source's version was written, and by whom if a sync did that.
+   *
+   * @generated from field: mirage.v1.Author changed_by = 4;
+   */
+  changedBy?: Author | undefined;
 };
 
 /**
@@ -96,6 +112,20 @@ export type Change = Message<"mirage.v1.Change"> & {
    * @generated from field: optional string summary = 7;
    */
   summary?: string | undefined;
+
+  /**
+   * With `for_approval`: names exactly this change, for an `Approval`.
+   *
+   * @generated from field: string id = 8;
+   */
+  id: string;
+
+  /**
+   * With `for_approval`: the ids of its authors, which the reply describes.
+   *
+   * @generated from field: repeated int64 author_ids = 9;
+   */
+  authorIds: bigint[];
 };
 
 /**
@@ -146,6 +176,13 @@ export type StatusRequest = Message<"mirage.v1.StatusRequest"> & {
    * @generated from field: bool fold_repositories = 5;
    */
   foldRepositories: boolean;
+
+  /**
+   * Also give ids and authors.
+   *
+   * @generated from field: bool for_approval = 6;
+   */
+  forApproval: boolean;
 };
 
 /**
@@ -174,6 +211,21 @@ export type StatusResponse = Message<"mirage.v1.StatusResponse"> & {
    * @generated from field: string next_page_token = 2;
    */
   nextPageToken: string;
+
+  /**
+   * With `for_approval`: names all the changes in `paths`, for `SyncRequest.expect`. If it differs
+   * between pages, they have changed meanwhile.
+   *
+   * @generated from field: string changes_id = 3;
+   */
+  changesId: string;
+
+  /**
+   * With `for_approval`: the authors of this page.
+   *
+   * @generated from field: repeated mirage.v1.Author authors = 4;
+   */
+  authors: Author[];
 };
 
 /**
@@ -202,6 +254,20 @@ export type DiffRequest = Message<"mirage.v1.DiffRequest"> & {
    * @generated from field: repeated string paths = 2;
    */
   paths: string[];
+
+  /**
+   * Start from this snapshot of the workspace, or else from this other workspace, and not from the sources.
+   *
+   * @generated from field: string against = 3;
+   */
+  against: string;
+
+  /**
+   * Give binary files as `git apply` reads them.
+   *
+   * @generated from field: bool binary = 4;
+   */
+  binary: boolean;
 };
 
 /**
@@ -251,6 +317,27 @@ export type DiffResponse = Message<"mirage.v1.DiffResponse"> & {
    * @generated from field: bool summary = 5;
    */
   summary: boolean;
+
+  /**
+   * Without `against`: names exactly this path's change, for an `Approval`.
+   *
+   * @generated from field: string id = 6;
+   */
+  id: string;
+
+  /**
+   * Without `against`: names all the changes in `paths`, for `SyncRequest.expect`.
+   *
+   * @generated from field: string changes_id = 7;
+   */
+  changesId: string;
+
+  /**
+   * The old name, if it is shown as a rename.
+   *
+   * @generated from field: optional string moved_from = 8;
+   */
+  movedFrom?: string | undefined;
 };
 
 /**
@@ -259,6 +346,83 @@ export type DiffResponse = Message<"mirage.v1.DiffResponse"> & {
  */
 export const DiffResponseSchema: GenMessage<DiffResponse> = /*@__PURE__*/
   messageDesc(file_mirage_v1_changes, 5);
+
+/**
+ * The four numbers in the header of a diff's hunk, "@@ -1,3 +1,4 @@". A count that is left out there is 1.
+ *
+ * @generated from message mirage.v1.Hunk
+ */
+export type Hunk = Message<"mirage.v1.Hunk"> & {
+  /**
+   * The first.
+   *
+   * @generated from field: uint64 old_start = 1;
+   */
+  oldStart: bigint;
+
+  /**
+   * The second.
+   *
+   * @generated from field: uint64 old_lines = 2;
+   */
+  oldLines: bigint;
+
+  /**
+   * The third.
+   *
+   * @generated from field: uint64 new_start = 3;
+   */
+  newStart: bigint;
+
+  /**
+   * The fourth.
+   *
+   * @generated from field: uint64 new_lines = 4;
+   */
+  newLines: bigint;
+};
+
+/**
+ * Describes the message mirage.v1.Hunk.
+ * Use `create(HunkSchema)` to create a new message.
+ */
+export const HunkSchema: GenMessage<Hunk> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 6);
+
+/**
+ * Leave to publish one change as it was shown.
+ *
+ * @generated from message mirage.v1.Approval
+ */
+export type Approval = Message<"mirage.v1.Approval"> & {
+  /**
+   * Its path, for messages.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * `Change.id` or `DiffResponse.id`.
+   *
+   * @generated from field: string id = 2;
+   */
+  id: string;
+
+  /**
+   * If any: only these hunks are published, and the others stay staged.
+   *
+   * @generated from field: repeated mirage.v1.Hunk hunks = 3;
+   */
+  hunks: Hunk[];
+};
+
+/**
+ * Describes the message mirage.v1.Approval.
+ * Use `create(ApprovalSchema)` to create a new message.
+ */
+export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 7);
 
 /**
  * See `Sync`.
@@ -286,6 +450,41 @@ export type SyncRequest = Message<"mirage.v1.SyncRequest"> & {
    * @generated from field: mirage.v1.Resolution resolution = 3;
    */
   resolution: Resolution;
+
+  /**
+   * A `changes_id` for the same `paths`. Nothing is published if the changes are others by now.
+   *
+   * @generated from field: string expect = 4;
+   */
+  expect: string;
+
+  /**
+   * If any: only these changes are published, and nothing is if one of them has changed.
+   *
+   * @generated from field: repeated mirage.v1.Approval approvals = 5;
+   */
+  approvals: Approval[];
+
+  /**
+   * What the log of publications says of it, in up to 4,096 bytes.
+   *
+   * @generated from field: string message = 6;
+   */
+  message: string;
+
+  /**
+   * Publish nothing, and tell what would become of each path.
+   *
+   * @generated from field: bool dry_run = 7;
+   */
+  dryRun: boolean;
+
+  /**
+   * Check every base first, and publish nothing if any path could not go. It takes no `resolution`.
+   *
+   * @generated from field: bool all_or_nothing = 8;
+   */
+  allOrNothing: boolean;
 };
 
 /**
@@ -293,7 +492,7 @@ export type SyncRequest = Message<"mirage.v1.SyncRequest"> & {
  * Use `create(SyncRequestSchema)` to create a new message.
  */
 export const SyncRequestSchema: GenMessage<SyncRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 6);
+  messageDesc(file_mirage_v1_changes, 8);
 
 /**
  * A path, and what became of it.
@@ -342,7 +541,7 @@ export type SyncResult = Message<"mirage.v1.SyncResult"> & {
  * Use `create(SyncResultSchema)` to create a new message.
  */
 export const SyncResultSchema: GenMessage<SyncResult> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 7);
+  messageDesc(file_mirage_v1_changes, 9);
 
 /**
  * See `Sync`.
@@ -358,7 +557,7 @@ export type SyncResponse = Message<"mirage.v1.SyncResponse"> & {
   results: SyncResult[];
 
   /**
-   * What a source could not keep, such as modes on S3.
+   * What a source could not keep, such as modes on S3. What could not be reverted is told before it is published.
    *
    * @generated from field: repeated string warnings = 2;
    */
@@ -370,6 +569,27 @@ export type SyncResponse = Message<"mirage.v1.SyncResponse"> & {
    * @generated from field: uint64 total = 3;
    */
   total: bigint;
+
+  /**
+   * In the last message, if it has published anything: the number of its publication.
+   *
+   * @generated from field: uint64 publication = 4;
+   */
+  publication: bigint;
+
+  /**
+   * The checks that have yet to pass. Run each with `ExecRequest.check`, and sync again.
+   *
+   * @generated from field: repeated string pending_checks = 5;
+   */
+  pendingChecks: string[];
+
+  /**
+   * With those: the `changes_id` of `paths`.
+   *
+   * @generated from field: string changes_id = 6;
+   */
+  changesId: string;
 };
 
 /**
@@ -377,7 +597,7 @@ export type SyncResponse = Message<"mirage.v1.SyncResponse"> & {
  * Use `create(SyncResponseSchema)` to create a new message.
  */
 export const SyncResponseSchema: GenMessage<SyncResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 8);
+  messageDesc(file_mirage_v1_changes, 10);
 
 /**
  * See `Reset`.
@@ -412,7 +632,7 @@ export type ResetRequest = Message<"mirage.v1.ResetRequest"> & {
  * Use `create(ResetRequestSchema)` to create a new message.
  */
 export const ResetRequestSchema: GenMessage<ResetRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 9);
+  messageDesc(file_mirage_v1_changes, 11);
 
 /**
  * See `Reset`.
@@ -433,7 +653,7 @@ export type ResetResponse = Message<"mirage.v1.ResetResponse"> & {
  * Use `create(ResetResponseSchema)` to create a new message.
  */
 export const ResetResponseSchema: GenMessage<ResetResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 10);
+  messageDesc(file_mirage_v1_changes, 12);
 
 /**
  * See `Refresh`.
@@ -461,7 +681,7 @@ export type RefreshRequest = Message<"mirage.v1.RefreshRequest"> & {
  * Use `create(RefreshRequestSchema)` to create a new message.
  */
 export const RefreshRequestSchema: GenMessage<RefreshRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 11);
+  messageDesc(file_mirage_v1_changes, 13);
 
 /**
  * See `Refresh`.
@@ -476,7 +696,497 @@ export type RefreshResponse = Message<"mirage.v1.RefreshResponse"> & {
  * Use `create(RefreshResponseSchema)` to create a new message.
  */
 export const RefreshResponseSchema: GenMessage<RefreshResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_changes, 12);
+  messageDesc(file_mirage_v1_changes, 14);
+
+/**
+ * What one sync has published.
+ *
+ * @generated from message mirage.v1.Publication
+ */
+export type Publication = Message<"mirage.v1.Publication"> & {
+  /**
+   * It counts from 1 in each workspace.
+   *
+   * @generated from field: uint64 number = 1;
+   */
+  number: bigint;
+
+  /**
+   * The workspace's id.
+   *
+   * @generated from field: string workspace = 2;
+   */
+  workspace: string;
+
+  /**
+   * The workspace's name, if it has one.
+   *
+   * @generated from field: string workspace_name = 3;
+   */
+  workspaceName: string;
+
+  /**
+   * From `SyncRequest.message`.
+   *
+   * @generated from field: string message = 4;
+   */
+  message: string;
+
+  /**
+   * Who called the sync, and when.
+   *
+   * @generated from field: mirage.v1.Author approver = 5;
+   */
+  approver?: Author | undefined;
+
+  /**
+   * Who made its changes: up to 1,000 of them.
+   *
+   * @generated from field: repeated mirage.v1.Author authors = 6;
+   */
+  authors: Author[];
+
+  /**
+   * How many paths it changed.
+   *
+   * @generated from field: uint64 files = 7;
+   */
+  files: bigint;
+
+  /**
+   * How many of those cannot be reverted.
+   *
+   * @generated from field: uint64 irreversible = 8;
+   */
+  irreversible: bigint;
+
+  /**
+   * When it is forgotten.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 9;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.Publication.
+ * Use `create(PublicationSchema)` to create a new message.
+ */
+export const PublicationSchema: GenMessage<Publication> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 15);
+
+/**
+ * See `ListPublications`.
+ *
+ * @generated from message mirage.v1.ListPublicationsRequest
+ */
+export type ListPublicationsRequest = Message<"mirage.v1.ListPublicationsRequest"> & {
+  /**
+   * The workspace's id or name. If empty, all that the caller reaches.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The most to return. The default is 100, and the most is 1,000.
+   *
+   * @generated from field: uint32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * The last reply's `next_page_token`.
+   *
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message mirage.v1.ListPublicationsRequest.
+ * Use `create(ListPublicationsRequestSchema)` to create a new message.
+ */
+export const ListPublicationsRequestSchema: GenMessage<ListPublicationsRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 16);
+
+/**
+ * See `ListPublications`.
+ *
+ * @generated from message mirage.v1.ListPublicationsResponse
+ */
+export type ListPublicationsResponse = Message<"mirage.v1.ListPublicationsResponse"> & {
+  /**
+   * One page, which may be short.
+   *
+   * @generated from field: repeated mirage.v1.Publication publications = 1;
+   */
+  publications: Publication[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message mirage.v1.ListPublicationsResponse.
+ * Use `create(ListPublicationsResponseSchema)` to create a new message.
+ */
+export const ListPublicationsResponseSchema: GenMessage<ListPublicationsResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 17);
+
+/**
+ * A path of a publication.
+ *
+ * @generated from message mirage.v1.PublishedFile
+ */
+export type PublishedFile = Message<"mirage.v1.PublishedFile"> & {
+  /**
+   * The path.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * What was done there.
+   *
+   * @generated from field: mirage.v1.ChangeKind change = 2;
+   */
+  change: ChangeKind;
+
+  /**
+   * The old name of a moved file.
+   *
+   * @generated from field: optional string moved_from = 3;
+   */
+  movedFrom?: string | undefined;
+
+  /**
+   * Why it cannot be reverted, if so.
+   *
+   * @generated from field: optional string irreversible = 4;
+   */
+  irreversible?: string | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.PublishedFile.
+ * Use `create(PublishedFileSchema)` to create a new message.
+ */
+export const PublishedFileSchema: GenMessage<PublishedFile> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 18);
+
+/**
+ * See `ListPublishedFiles`.
+ *
+ * @generated from message mirage.v1.ListPublishedFilesRequest
+ */
+export type ListPublishedFilesRequest = Message<"mirage.v1.ListPublishedFilesRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The publication's number, or 0 for the latest.
+   *
+   * @generated from field: uint64 number = 2;
+   */
+  number: bigint;
+
+  /**
+   * The last reply's `next_page_token`.
+   *
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message mirage.v1.ListPublishedFilesRequest.
+ * Use `create(ListPublishedFilesRequestSchema)` to create a new message.
+ */
+export const ListPublishedFilesRequestSchema: GenMessage<ListPublishedFilesRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 19);
+
+/**
+ * See `ListPublishedFiles`.
+ *
+ * @generated from message mirage.v1.ListPublishedFilesResponse
+ */
+export type ListPublishedFilesResponse = Message<"mirage.v1.ListPublishedFilesResponse"> & {
+  /**
+   * One page, in the order of their paths.
+   *
+   * @generated from field: repeated mirage.v1.PublishedFile files = 1;
+   */
+  files: PublishedFile[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message mirage.v1.ListPublishedFilesResponse.
+ * Use `create(ListPublishedFilesResponseSchema)` to create a new message.
+ */
+export const ListPublishedFilesResponseSchema: GenMessage<ListPublishedFilesResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 20);
+
+/**
+ * See `Revert`.
+ *
+ * @generated from message mirage.v1.RevertRequest
+ */
+export type RevertRequest = Message<"mirage.v1.RevertRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The publication's number, or 0 for the latest.
+   *
+   * @generated from field: uint64 number = 2;
+   */
+  number: bigint;
+
+  /**
+   * What to cover.
+   *
+   * @generated from field: repeated string paths = 3;
+   */
+  paths: string[];
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 4;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.RevertRequest.
+ * Use `create(RevertRequestSchema)` to create a new message.
+ */
+export const RevertRequestSchema: GenMessage<RevertRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 21);
+
+/**
+ * See `Revert`.
+ *
+ * @generated from message mirage.v1.RevertResponse
+ */
+export type RevertResponse = Message<"mirage.v1.RevertResponse"> & {
+  /**
+   * The id of the workspace in which the inverse is staged.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The publication's number.
+   *
+   * @generated from field: uint64 number = 2;
+   */
+  number: bigint;
+
+  /**
+   * How many paths are staged.
+   *
+   * @generated from field: uint64 count = 3;
+   */
+  count: bigint;
+
+  /**
+   * The first 1,000 of those that have changed since the publication, and so are in conflict.
+   *
+   * @generated from field: repeated string conflicts = 4;
+   */
+  conflicts: string[];
+};
+
+/**
+ * Describes the message mirage.v1.RevertResponse.
+ * Use `create(RevertResponseSchema)` to create a new message.
+ */
+export const RevertResponseSchema: GenMessage<RevertResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 22);
+
+/**
+ * See `Blame`.
+ *
+ * @generated from message mirage.v1.BlameRequest
+ */
+export type BlameRequest = Message<"mirage.v1.BlameRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The file.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message mirage.v1.BlameRequest.
+ * Use `create(BlameRequestSchema)` to create a new message.
+ */
+export const BlameRequestSchema: GenMessage<BlameRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 23);
+
+/**
+ * See `Blame`.
+ *
+ * @generated from message mirage.v1.BlameResponse
+ */
+export type BlameResponse = Message<"mirage.v1.BlameResponse"> & {
+  /**
+   * The next bytes of the file. Only a line that is too long for one message is cut.
+   *
+   * @generated from field: bytes text = 1;
+   */
+  text: Uint8Array;
+
+  /**
+   * Who wrote them. Unset if that was outside Mirage, or is no longer known.
+   *
+   * @generated from field: mirage.v1.Author author = 2;
+   */
+  author?: Author | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.BlameResponse.
+ * Use `create(BlameResponseSchema)` to create a new message.
+ */
+export const BlameResponseSchema: GenMessage<BlameResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 24);
+
+/**
+ * See `Watch`.
+ *
+ * @generated from message mirage.v1.WatchRequest
+ */
+export type WatchRequest = Message<"mirage.v1.WatchRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * A file or a directory, which need not exist. The default is "/".
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * Go on after the message that had this cursor, for the same `path`. Otherwise it starts now.
+   *
+   * @generated from field: string cursor = 3;
+   */
+  cursor: string;
+};
+
+/**
+ * Describes the message mirage.v1.WatchRequest.
+ * Use `create(WatchRequestSchema)` to create a new message.
+ */
+export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 25);
+
+/**
+ * A path that has changed. Several changes in a short time may come as one.
+ *
+ * @generated from message mirage.v1.WatchEvent
+ */
+export type WatchEvent = Message<"mirage.v1.WatchEvent"> & {
+  /**
+   * The path.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * Whether it is gone.
+   *
+   * @generated from field: bool deleted = 2;
+   */
+  deleted: boolean;
+
+  /**
+   * Whether the change is in the source, and not staged.
+   *
+   * @generated from field: bool in_source = 3;
+   */
+  inSource: boolean;
+};
+
+/**
+ * Describes the message mirage.v1.WatchEvent.
+ * Use `create(WatchEventSchema)` to create a new message.
+ */
+export const WatchEventSchema: GenMessage<WatchEvent> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 26);
+
+/**
+ * See `Watch`. The first message comes as soon as the watch stands, and may have no events.
+ *
+ * @generated from message mirage.v1.WatchResponse
+ */
+export type WatchResponse = Message<"mirage.v1.WatchResponse"> & {
+  /**
+   * What has changed since the last cursor.
+   *
+   * @generated from field: repeated mirage.v1.WatchEvent events = 1;
+   */
+  events: WatchEvent[];
+
+  /**
+   * Where to go on from, on any replica.
+   *
+   * @generated from field: string cursor = 2;
+   */
+  cursor: string;
+
+  /**
+   * Some changes since the last cursor may have been forgotten, so look at the files again.
+   *
+   * @generated from field: bool missed = 3;
+   */
+  missed: boolean;
+};
+
+/**
+ * Describes the message mirage.v1.WatchResponse.
+ * Use `create(WatchResponseSchema)` to create a new message.
+ */
+export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_changes, 27);
 
 /**
  * How a path differs from its source.
@@ -655,7 +1365,8 @@ export const ChangeService: GenService<{
   /**
    * Publishes changes, each only if its source still has the version that it was made from. A path
    * that fails stays staged and does not stop the others. A sync that was cut off is safe to repeat.
-   * Errors: EPERM (a script under the policy `manual`, or an atomic script).
+   * Errors: EPERM (a script under the policy `manual`, an atomic script, or checks that have yet to pass),
+   * ESTALE (the changes are not those that were approved).
    *
    * @generated from rpc mirage.v1.ChangeService.Sync
    */
@@ -686,6 +1397,59 @@ export const ChangeService: GenService<{
     methodKind: "unary";
     input: typeof RefreshRequestSchema;
     output: typeof RefreshResponseSchema;
+  },
+  /**
+   * Lists what syncs have published, from the latest back. The workspace may have been deleted.
+   *
+   * @generated from rpc mirage.v1.ChangeService.ListPublications
+   */
+  listPublications: {
+    methodKind: "unary";
+    input: typeof ListPublicationsRequestSchema;
+    output: typeof ListPublicationsResponseSchema;
+  },
+  /**
+   * Lists the paths of one publication. Errors: ENOENT.
+   *
+   * @generated from rpc mirage.v1.ChangeService.ListPublishedFiles
+   */
+  listPublishedFiles: {
+    methodKind: "unary";
+    input: typeof ListPublishedFilesRequestSchema;
+    output: typeof ListPublishedFilesResponseSchema;
+  },
+  /**
+   * Stages the inverse of a publication, as one step of `Undo`. If the workspace has been deleted, it makes
+   * a new one with the same mounts, under the rules of `CreateWorkspace`.
+   * Errors: ENOENT, EBUSY (a path has staged changes), ESTALE (a path's old content was not kept), EDQUOT.
+   *
+   * @generated from rpc mirage.v1.ChangeService.Revert
+   */
+  revert: {
+    methodKind: "unary";
+    input: typeof RevertRequestSchema;
+    output: typeof RevertResponseSchema;
+  },
+  /**
+   * Streams the lines of a text file of up to 16 MiB, with who wrote each. Errors: EINVAL (not text), EFBIG.
+   *
+   * @generated from rpc mirage.v1.ChangeService.Blame
+   */
+  blame: {
+    methodKind: "server_streaming";
+    input: typeof BlameRequestSchema;
+    output: typeof BlameResponseSchema;
+  },
+  /**
+   * Streams the paths that change, staged or in the sources, until the caller leaves.
+   * Errors: E2BIG (the sources have over 100,000 files there).
+   *
+   * @generated from rpc mirage.v1.ChangeService.Watch
+   */
+  watch: {
+    methodKind: "server_streaming";
+    input: typeof WatchRequestSchema;
+    output: typeof WatchResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_mirage_v1_changes, 0);

@@ -6,13 +6,15 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Approval } from "./changes_pb.js";
+import { file_mirage_v1_changes } from "./changes_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file mirage/v1/exec.proto.
  */
 export const file_mirage_v1_exec: GenFile = /*@__PURE__*/
-  fileDesc("ChRtaXJhZ2UvdjEvZXhlYy5wcm90bxIJbWlyYWdlLnYxIqkDCgtFeGVjUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEAoGc2NyaXB0GAIgASgJSAASFgoMc2NyaXB0X2J5dGVzGAMgASgMSAASDwoHc2Vzc2lvbhgEIAEoCRILCgNjd2QYBSABKAkSPAoLZW52aXJvbm1lbnQYBiADKAsyJy5taXJhZ2UudjEuRXhlY1JlcXVlc3QuRW52aXJvbm1lbnRFbnRyeRIMCgRhcmdzGAcgAygMEg0KBXN0ZGluGAggASgMEioKB3RpbWVvdXQYCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGYXRvbWljGAogASgIEg8KB2RyeV9ydW4YCyABKAgSGgoNb3V0cHV0X2J1ZGdldBgMIAEoBEgBiAEBEhAKCGFnZW50X2lkGA0gASgJEhkKEXN0ZGluX2lzX3Rlcm1pbmFsGA4gASgIGjIKEEVudmlyb25tZW50RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIICgZzb3VyY2VCEAoOX291dHB1dF9idWRnZXQiawoMRXhlY1Jlc3BvbnNlEg4KBnN0ZG91dBgBIAEoDBIOCgZzdGRlcnIYAiABKAwSEQoJZXhpdF9jb2RlGAMgASgFEhMKC3N0ZG91dF9wYXRoGAQgASgJEhMKC3N0ZGVycl9wYXRoGAUgASgJImwKEVN0cmVhbUV4ZWNSZXF1ZXN0EicKBXN0YXJ0GAEgASgLMhYubWlyYWdlLnYxLkV4ZWNSZXF1ZXN0SAASDwoFc3RkaW4YAiABKAxIABIUCgpzdGRpbl9sb3N0GAMgASgISABCBwoFZXZlbnQibQoSU3RyZWFtRXhlY1Jlc3BvbnNlEhAKBnN0ZG91dBgBIAEoDEgAEhAKBnN0ZGVychgCIAEoDEgAEhMKCWV4aXRfY29kZRgDIAEoBUgAEhUKC3dhbnRzX3N0ZGluGAQgASgISABCBwoFZXZlbnQibAoHQ29tbWFuZBIMCgRuYW1lGAEgASgJEg8KB3N1bW1hcnkYAiABKAkSHQoEY29zdBgDIAEoDjIPLm1pcmFnZS52MS5Db3N0Eg4KBmN1c3RvbRgEIAEoCBITCgtnZXRzX2NvcGllcxgFIAEoCCI/ChNMaXN0Q29tbWFuZHNSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIVCg1jaGVja19zYW5kYm94GAIgASgIIjwKFExpc3RDb21tYW5kc1Jlc3BvbnNlEiQKCGNvbW1hbmRzGAEgAygLMhIubWlyYWdlLnYxLkNvbW1hbmQqZAoEQ29zdBIUChBDT1NUX1VOU1BFQ0lGSUVEEAASDgoKQ09TVF9DSEVBUBABEhAKDENPU1RfUEFSVElBTBACEhIKDkNPU1RfRVhQRU5TSVZFEAMSEAoMQ09TVF9ORVRXT1JLEAQy5gEKC0V4ZWNTZXJ2aWNlEjcKBEV4ZWMSFi5taXJhZ2UudjEuRXhlY1JlcXVlc3QaFy5taXJhZ2UudjEuRXhlY1Jlc3BvbnNlEk0KClN0cmVhbUV4ZWMSHC5taXJhZ2UudjEuU3RyZWFtRXhlY1JlcXVlc3QaHS5taXJhZ2UudjEuU3RyZWFtRXhlY1Jlc3BvbnNlKAEwARJPCgxMaXN0Q29tbWFuZHMSHi5taXJhZ2UudjEuTGlzdENvbW1hbmRzUmVxdWVzdBofLm1pcmFnZS52MS5MaXN0Q29tbWFuZHNSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration]);
+  fileDesc("ChRtaXJhZ2UvdjEvZXhlYy5wcm90bxIJbWlyYWdlLnYxIs0DCgtFeGVjUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEAoGc2NyaXB0GAIgASgJSAASFgoMc2NyaXB0X2J5dGVzGAMgASgMSAASDwoHc2Vzc2lvbhgEIAEoCRILCgNjd2QYBSABKAkSPAoLZW52aXJvbm1lbnQYBiADKAsyJy5taXJhZ2UudjEuRXhlY1JlcXVlc3QuRW52aXJvbm1lbnRFbnRyeRIMCgRhcmdzGAcgAygMEg0KBXN0ZGluGAggASgMEioKB3RpbWVvdXQYCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGYXRvbWljGAogASgIEg8KB2RyeV9ydW4YCyABKAgSGgoNb3V0cHV0X2J1ZGdldBgMIAEoBEgBiAEBEhAKCGFnZW50X2lkGA0gASgJEhkKEXN0ZGluX2lzX3Rlcm1pbmFsGA4gASgIEiIKBWNoZWNrGA8gASgLMhMubWlyYWdlLnYxLkNoZWNrUnVuGjIKEEVudmlyb25tZW50RW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIICgZzb3VyY2VCEAoOX291dHB1dF9idWRnZXQiXwoIQ2hlY2tSdW4SDAoEbmFtZRgBIAEoCRINCgVwYXRocxgCIAMoCRIOCgZleHBlY3QYAyABKAkSJgoJYXBwcm92YWxzGAQgAygLMhMubWlyYWdlLnYxLkFwcHJvdmFsImsKDEV4ZWNSZXNwb25zZRIOCgZzdGRvdXQYASABKAwSDgoGc3RkZXJyGAIgASgMEhEKCWV4aXRfY29kZRgDIAEoBRITCgtzdGRvdXRfcGF0aBgEIAEoCRITCgtzdGRlcnJfcGF0aBgFIAEoCSJsChFTdHJlYW1FeGVjUmVxdWVzdBInCgVzdGFydBgBIAEoCzIWLm1pcmFnZS52MS5FeGVjUmVxdWVzdEgAEg8KBXN0ZGluGAIgASgMSAASFAoKc3RkaW5fbG9zdBgDIAEoCEgAQgcKBWV2ZW50Im0KElN0cmVhbUV4ZWNSZXNwb25zZRIQCgZzdGRvdXQYASABKAxIABIQCgZzdGRlcnIYAiABKAxIABITCglleGl0X2NvZGUYAyABKAVIABIVCgt3YW50c19zdGRpbhgEIAEoCEgAQgcKBWV2ZW50ImwKB0NvbW1hbmQSDAoEbmFtZRgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEh0KBGNvc3QYAyABKA4yDy5taXJhZ2UudjEuQ29zdBIOCgZjdXN0b20YBCABKAgSEwoLZ2V0c19jb3BpZXMYBSABKAgiPwoTTGlzdENvbW1hbmRzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSFQoNY2hlY2tfc2FuZGJveBgCIAEoCCI8ChRMaXN0Q29tbWFuZHNSZXNwb25zZRIkCghjb21tYW5kcxgBIAMoCzISLm1pcmFnZS52MS5Db21tYW5kKmQKBENvc3QSFAoQQ09TVF9VTlNQRUNJRklFRBAAEg4KCkNPU1RfQ0hFQVAQARIQCgxDT1NUX1BBUlRJQUwQAhISCg5DT1NUX0VYUEVOU0lWRRADEhAKDENPU1RfTkVUV09SSxAEMuYBCgtFeGVjU2VydmljZRI3CgRFeGVjEhYubWlyYWdlLnYxLkV4ZWNSZXF1ZXN0GhcubWlyYWdlLnYxLkV4ZWNSZXNwb25zZRJNCgpTdHJlYW1FeGVjEhwubWlyYWdlLnYxLlN0cmVhbUV4ZWNSZXF1ZXN0Gh0ubWlyYWdlLnYxLlN0cmVhbUV4ZWNSZXNwb25zZSgBMAESTwoMTGlzdENvbW1hbmRzEh4ubWlyYWdlLnYxLkxpc3RDb21tYW5kc1JlcXVlc3QaHy5taXJhZ2UudjEuTGlzdENvbW1hbmRzUmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_mirage_v1_changes]);
 
 /**
  * See `Exec`.
@@ -129,6 +131,14 @@ export type ExecRequest = Message<"mirage.v1.ExecRequest"> & {
    * @generated from field: bool stdin_is_terminal = 14;
    */
   stdinIsTerminal: boolean;
+
+  /**
+   * For `Exec`: run one of the workspace's checks. Of the other fields, only `workspace`, `timeout`,
+   * `output_budget` and `agent_id` count. If it exits with 0, it has passed for those changes for an hour.
+   *
+   * @generated from field: mirage.v1.CheckRun check = 15;
+   */
+  check?: CheckRun | undefined;
 };
 
 /**
@@ -137,6 +147,48 @@ export type ExecRequest = Message<"mirage.v1.ExecRequest"> & {
  */
 export const ExecRequestSchema: GenMessage<ExecRequest> = /*@__PURE__*/
   messageDesc(file_mirage_v1_exec, 0);
+
+/**
+ * A check, and the changes that it is to see. They are chosen as in `SyncRequest`.
+ *
+ * @generated from message mirage.v1.CheckRun
+ */
+export type CheckRun = Message<"mirage.v1.CheckRun"> & {
+  /**
+   * The check's name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * As `SyncRequest.paths`.
+   *
+   * @generated from field: repeated string paths = 2;
+   */
+  paths: string[];
+
+  /**
+   * As `SyncRequest.expect`.
+   *
+   * @generated from field: string expect = 3;
+   */
+  expect: string;
+
+  /**
+   * As `SyncRequest.approvals`.
+   *
+   * @generated from field: repeated mirage.v1.Approval approvals = 4;
+   */
+  approvals: Approval[];
+};
+
+/**
+ * Describes the message mirage.v1.CheckRun.
+ * Use `create(CheckRunSchema)` to create a new message.
+ */
+export const CheckRunSchema: GenMessage<CheckRun> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_exec, 1);
 
 /**
  * See `Exec`.
@@ -185,7 +237,7 @@ export type ExecResponse = Message<"mirage.v1.ExecResponse"> & {
  * Use `create(ExecResponseSchema)` to create a new message.
  */
 export const ExecResponseSchema: GenMessage<ExecResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 1);
+  messageDesc(file_mirage_v1_exec, 2);
 
 /**
  * See `StreamExec`. Ending the stream of requests closes the script's standard input.
@@ -230,7 +282,7 @@ export type StreamExecRequest = Message<"mirage.v1.StreamExecRequest"> & {
  * Use `create(StreamExecRequestSchema)` to create a new message.
  */
 export const StreamExecRequestSchema: GenMessage<StreamExecRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 2);
+  messageDesc(file_mirage_v1_exec, 3);
 
 /**
  * See `StreamExec`.
@@ -284,7 +336,7 @@ export type StreamExecResponse = Message<"mirage.v1.StreamExecResponse"> & {
  * Use `create(StreamExecResponseSchema)` to create a new message.
  */
 export const StreamExecResponseSchema: GenMessage<StreamExecResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 3);
+  messageDesc(file_mirage_v1_exec, 4);
 
 /**
  * A command or a builtin.
@@ -333,7 +385,7 @@ export type Command = Message<"mirage.v1.Command"> & {
  * Use `create(CommandSchema)` to create a new message.
  */
 export const CommandSchema: GenMessage<Command> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 4);
+  messageDesc(file_mirage_v1_exec, 5);
 
 /**
  * See `ListCommands`.
@@ -361,7 +413,7 @@ export type ListCommandsRequest = Message<"mirage.v1.ListCommandsRequest"> & {
  * Use `create(ListCommandsRequestSchema)` to create a new message.
  */
 export const ListCommandsRequestSchema: GenMessage<ListCommandsRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 5);
+  messageDesc(file_mirage_v1_exec, 6);
 
 /**
  * See `ListCommands`.
@@ -382,7 +434,7 @@ export type ListCommandsResponse = Message<"mirage.v1.ListCommandsResponse"> & {
  * Use `create(ListCommandsResponseSchema)` to create a new message.
  */
 export const ListCommandsResponseSchema: GenMessage<ListCommandsResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_exec, 6);
+  messageDesc(file_mirage_v1_exec, 7);
 
 /**
  * How much a command asks of a source.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/extensions.proto.
  */
 export const file_mirage_v1_extensions: GenFile = /*@__PURE__*/
-  fileDesc("ChptaXJhZ2UvdjEvZXh0ZW5zaW9ucy5wcm90bxIJbWlyYWdlLnYxIt0BCgxMb2NhbFByb2dyYW0SDAoEYXJndhgBIAMoCRI9CgtlbnZpcm9ubWVudBgCIAMoCzIoLm1pcmFnZS52MS5Mb2NhbFByb2dyYW0uRW52aXJvbm1lbnRFbnRyeRIQCghyZWFkYWJsZRgDIAMoCRISCgp1bmNvbmZpbmVkGAQgASgIEhcKCm1heF9tZW1vcnkYBSABKARIAIgBARoyChBFbnZpcm9ubWVudEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCDQoLX21heF9tZW1vcnkivQEKEFByb3ZpZGVyRW5kcG9pbnQSCwoDdXJsGAEgASgJEhUKC3NlY3JldF9maWxlGAIgASgJSAASFAoKc2VjcmV0X2VudhgDIAEoCUgAEhEKB2FwaV9rZXkYBCABKAhIARIOCgR1c2VyGAUgASgJSAESDwoHY2FfY2VydBgGIAEoCRITCgtjbGllbnRfY2VydBgHIAEoCRISCgpjbGllbnRfa2V5GAggASgJQggKBnNlY3JldEIICgZzY2hlbWUikgIKDUN1c3RvbUNvbW1hbmQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIdCgRjb3N0GAMgASgOMg8ubWlyYWdlLnYxLkNvc3QSKgoHcHJvZ3JhbRgEIAEoCzIXLm1pcmFnZS52MS5Mb2NhbFByb2dyYW1IABIvCghwcm92aWRlchgFIAEoCzIbLm1pcmFnZS52MS5Qcm92aWRlckVuZHBvaW50SAASGgoNbWF4X2ZpbGVfc2l6ZRgGIAEoBEgBiAEBEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCAoGcnVubmVyQhAKDl9tYXhfZmlsZV9zaXplIt0BCgpDdXN0b21WaWV3EhEKCWV4dGVuc2lvbhgBIAEoCRIMCgRuYW1lGAIgASgJEhMKC2Rlc2NyaXB0aW9uGAMgASgJEi0KCHByb3ZpZGVyGAQgASgLMhsubWlyYWdlLnYxLlByb3ZpZGVyRW5kcG9pbnQSEAoId3JpdGFibGUYBSABKAgSGgoNbWF4X2ZpbGVfc2l6ZRgGIAEoBEgAiAEBEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CEAoOX21heF9maWxlX3NpemUiawoXQWRkQ3VzdG9tQ29tbWFuZFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEikKB2NvbW1hbmQYAiABKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBISCgpyZXF1ZXN0X2lkGAMgASgJIhoKGEFkZEN1c3RvbUNvbW1hbmRSZXNwb25zZSIuChlMaXN0Q3VzdG9tQ29tbWFuZHNSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSJIChpMaXN0Q3VzdG9tQ29tbWFuZHNSZXNwb25zZRIqCghjb21tYW5kcxgBIAMoCzIYLm1pcmFnZS52MS5DdXN0b21Db21tYW5kIlEKGlJlbW92ZUN1c3RvbUNvbW1hbmRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRuYW1lGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiHQobUmVtb3ZlQ3VzdG9tQ29tbWFuZFJlc3BvbnNlImIKFEFkZEN1c3RvbVZpZXdSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIjCgR2aWV3GAIgASgLMhUubWlyYWdlLnYxLkN1c3RvbVZpZXcSEgoKcmVxdWVzdF9pZBgDIAEoCSIXChVBZGRDdXN0b21WaWV3UmVzcG9uc2UiKwoWTGlzdEN1c3RvbVZpZXdzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiPwoXTGlzdEN1c3RvbVZpZXdzUmVzcG9uc2USJAoFdmlld3MYASADKAsyFS5taXJhZ2UudjEuQ3VzdG9tVmlldyJhChdSZW1vdmVDdXN0b21WaWV3UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZXh0ZW5zaW9uGAIgASgJEgwKBG5hbWUYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSIaChhSZW1vdmVDdXN0b21WaWV3UmVzcG9uc2UywwQKEEV4dGVuc2lvblNlcnZpY2USWwoQQWRkQ3VzdG9tQ29tbWFuZBIiLm1pcmFnZS52MS5BZGRDdXN0b21Db21tYW5kUmVxdWVzdBojLm1pcmFnZS52MS5BZGRDdXN0b21Db21tYW5kUmVzcG9uc2USYQoSTGlzdEN1c3RvbUNvbW1hbmRzEiQubWlyYWdlLnYxLkxpc3RDdXN0b21Db21tYW5kc1JlcXVlc3QaJS5taXJhZ2UudjEuTGlzdEN1c3RvbUNvbW1hbmRzUmVzcG9uc2USZAoTUmVtb3ZlQ3VzdG9tQ29tbWFuZBIlLm1pcmFnZS52MS5SZW1vdmVDdXN0b21Db21tYW5kUmVxdWVzdBomLm1pcmFnZS52MS5SZW1vdmVDdXN0b21Db21tYW5kUmVzcG9uc2USUgoNQWRkQ3VzdG9tVmlldxIfLm1pcmFnZS52MS5BZGRDdXN0b21WaWV3UmVxdWVzdBogLm1pcmFnZS52MS5BZGRDdXN0b21WaWV3UmVzcG9uc2USWAoPTGlzdEN1c3RvbVZpZXdzEiEubWlyYWdlLnYxLkxpc3RDdXN0b21WaWV3c1JlcXVlc3QaIi5taXJhZ2UudjEuTGlzdEN1c3RvbVZpZXdzUmVzcG9uc2USWwoQUmVtb3ZlQ3VzdG9tVmlldxIiLm1pcmFnZS52MS5SZW1vdmVDdXN0b21WaWV3UmVxdWVzdBojLm1pcmFnZS52MS5SZW1vdmVDdXN0b21WaWV3UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_mirage_v1_exec]);
+  fileDesc("ChptaXJhZ2UvdjEvZXh0ZW5zaW9ucy5wcm90bxIJbWlyYWdlLnYxIt0BCgxMb2NhbFByb2dyYW0SDAoEYXJndhgBIAMoCRI9CgtlbnZpcm9ubWVudBgCIAMoCzIoLm1pcmFnZS52MS5Mb2NhbFByb2dyYW0uRW52aXJvbm1lbnRFbnRyeRIQCghyZWFkYWJsZRgDIAMoCRISCgp1bmNvbmZpbmVkGAQgASgIEhcKCm1heF9tZW1vcnkYBSABKARIAIgBARoyChBFbnZpcm9ubWVudEVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCDQoLX21heF9tZW1vcnkivQEKEFByb3ZpZGVyRW5kcG9pbnQSCwoDdXJsGAEgASgJEhUKC3NlY3JldF9maWxlGAIgASgJSAASFAoKc2VjcmV0X2VudhgDIAEoCUgAEhEKB2FwaV9rZXkYBCABKAhIARIOCgR1c2VyGAUgASgJSAESDwoHY2FfY2VydBgGIAEoCRITCgtjbGllbnRfY2VydBgHIAEoCRISCgpjbGllbnRfa2V5GAggASgJQggKBnNlY3JldEIICgZzY2hlbWUikgIKDUN1c3RvbUNvbW1hbmQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIdCgRjb3N0GAMgASgOMg8ubWlyYWdlLnYxLkNvc3QSKgoHcHJvZ3JhbRgEIAEoCzIXLm1pcmFnZS52MS5Mb2NhbFByb2dyYW1IABIvCghwcm92aWRlchgFIAEoCzIbLm1pcmFnZS52MS5Qcm92aWRlckVuZHBvaW50SAASGgoNbWF4X2ZpbGVfc2l6ZRgGIAEoBEgBiAEBEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CCAoGcnVubmVyQhAKDl9tYXhfZmlsZV9zaXplIt0BCgpDdXN0b21WaWV3EhEKCWV4dGVuc2lvbhgBIAEoCRIMCgRuYW1lGAIgASgJEhMKC2Rlc2NyaXB0aW9uGAMgASgJEi0KCHByb3ZpZGVyGAQgASgLMhsubWlyYWdlLnYxLlByb3ZpZGVyRW5kcG9pbnQSEAoId3JpdGFibGUYBSABKAgSGgoNbWF4X2ZpbGVfc2l6ZRgGIAEoBEgAiAEBEioKB3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb25CEAoOX21heF9maWxlX3NpemUiawoXQWRkQ3VzdG9tQ29tbWFuZFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEikKB2NvbW1hbmQYAiABKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBISCgpyZXF1ZXN0X2lkGAMgASgJIhoKGEFkZEN1c3RvbUNvbW1hbmRSZXNwb25zZSIuChlMaXN0Q3VzdG9tQ29tbWFuZHNSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSJIChpMaXN0Q3VzdG9tQ29tbWFuZHNSZXNwb25zZRIqCghjb21tYW5kcxgBIAMoCzIYLm1pcmFnZS52MS5DdXN0b21Db21tYW5kIlEKGlJlbW92ZUN1c3RvbUNvbW1hbmRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRuYW1lGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiHQobUmVtb3ZlQ3VzdG9tQ29tbWFuZFJlc3BvbnNlImIKFEFkZEN1c3RvbVZpZXdSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIjCgR2aWV3GAIgASgLMhUubWlyYWdlLnYxLkN1c3RvbVZpZXcSEgoKcmVxdWVzdF9pZBgDIAEoCSIXChVBZGRDdXN0b21WaWV3UmVzcG9uc2UiKwoWTGlzdEN1c3RvbVZpZXdzUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiPwoXTGlzdEN1c3RvbVZpZXdzUmVzcG9uc2USJAoFdmlld3MYASADKAsyFS5taXJhZ2UudjEuQ3VzdG9tVmlldyJhChdSZW1vdmVDdXN0b21WaWV3UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEQoJZXh0ZW5zaW9uGAIgASgJEgwKBG5hbWUYAyABKAkSEgoKcmVxdWVzdF9pZBgEIAEoCSIaChhSZW1vdmVDdXN0b21WaWV3UmVzcG9uc2UiJQoFQ2hlY2sSDAoEbmFtZRgBIAEoCRIOCgZzY3JpcHQYAiABKAkiWQoPQWRkQ2hlY2tSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIfCgVjaGVjaxgCIAEoCzIQLm1pcmFnZS52MS5DaGVjaxISCgpyZXF1ZXN0X2lkGAMgASgJIhIKEEFkZENoZWNrUmVzcG9uc2UiJgoRTGlzdENoZWNrc1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJIjYKEkxpc3RDaGVja3NSZXNwb25zZRIgCgZjaGVja3MYASADKAsyEC5taXJhZ2UudjEuQ2hlY2siSQoSUmVtb3ZlQ2hlY2tSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIMCgRuYW1lGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiFQoTUmVtb3ZlQ2hlY2tSZXNwb25zZTKhBgoQRXh0ZW5zaW9uU2VydmljZRJbChBBZGRDdXN0b21Db21tYW5kEiIubWlyYWdlLnYxLkFkZEN1c3RvbUNvbW1hbmRSZXF1ZXN0GiMubWlyYWdlLnYxLkFkZEN1c3RvbUNvbW1hbmRSZXNwb25zZRJhChJMaXN0Q3VzdG9tQ29tbWFuZHMSJC5taXJhZ2UudjEuTGlzdEN1c3RvbUNvbW1hbmRzUmVxdWVzdBolLm1pcmFnZS52MS5MaXN0Q3VzdG9tQ29tbWFuZHNSZXNwb25zZRJkChNSZW1vdmVDdXN0b21Db21tYW5kEiUubWlyYWdlLnYxLlJlbW92ZUN1c3RvbUNvbW1hbmRSZXF1ZXN0GiYubWlyYWdlLnYxLlJlbW92ZUN1c3RvbUNvbW1hbmRSZXNwb25zZRJSCg1BZGRDdXN0b21WaWV3Eh8ubWlyYWdlLnYxLkFkZEN1c3RvbVZpZXdSZXF1ZXN0GiAubWlyYWdlLnYxLkFkZEN1c3RvbVZpZXdSZXNwb25zZRJYCg9MaXN0Q3VzdG9tVmlld3MSIS5taXJhZ2UudjEuTGlzdEN1c3RvbVZpZXdzUmVxdWVzdBoiLm1pcmFnZS52MS5MaXN0Q3VzdG9tVmlld3NSZXNwb25zZRJbChBSZW1vdmVDdXN0b21WaWV3EiIubWlyYWdlLnYxLlJlbW92ZUN1c3RvbVZpZXdSZXF1ZXN0GiMubWlyYWdlLnYxLlJlbW92ZUN1c3RvbVZpZXdSZXNwb25zZRJDCghBZGRDaGVjaxIaLm1pcmFnZS52MS5BZGRDaGVja1JlcXVlc3QaGy5taXJhZ2UudjEuQWRkQ2hlY2tSZXNwb25zZRJJCgpMaXN0Q2hlY2tzEhwubWlyYWdlLnYxLkxpc3RDaGVja3NSZXF1ZXN0Gh0ubWlyYWdlLnYxLkxpc3RDaGVja3NSZXNwb25zZRJMCgtSZW1vdmVDaGVjaxIdLm1pcmFnZS52MS5SZW1vdmVDaGVja1JlcXVlc3QaHi5taXJhZ2UudjEuUmVtb3ZlQ2hlY2tSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_mirage_v1_exec]);
 
 /**
  * A program on the command plane's machine.
@@ -585,7 +585,177 @@ export const RemoveCustomViewResponseSchema: GenMessage<RemoveCustomViewResponse
   messageDesc(file_mirage_v1_extensions, 15);
 
 /**
- * The commands and views that the operator adds to a workspace. Served by the data plane. See
+ * A script that must exit with 0, on exactly the changes to be published, before they are.
+ *
+ * @generated from message mirage.v1.Check
+ */
+export type Check = Message<"mirage.v1.Check"> & {
+  /**
+   * Up to 128 letters, digits, `.`, `_` and `-`.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * It starts in "/", with no session.
+   *
+   * @generated from field: string script = 2;
+   */
+  script: string;
+};
+
+/**
+ * Describes the message mirage.v1.Check.
+ * Use `create(CheckSchema)` to create a new message.
+ */
+export const CheckSchema: GenMessage<Check> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 16);
+
+/**
+ * See `AddCheck`.
+ *
+ * @generated from message mirage.v1.AddCheckRequest
+ */
+export type AddCheckRequest = Message<"mirage.v1.AddCheckRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * What to add.
+   *
+   * @generated from field: mirage.v1.Check check = 2;
+   */
+  check?: Check | undefined;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.AddCheckRequest.
+ * Use `create(AddCheckRequestSchema)` to create a new message.
+ */
+export const AddCheckRequestSchema: GenMessage<AddCheckRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 17);
+
+/**
+ * See `AddCheck`.
+ *
+ * @generated from message mirage.v1.AddCheckResponse
+ */
+export type AddCheckResponse = Message<"mirage.v1.AddCheckResponse"> & {
+};
+
+/**
+ * Describes the message mirage.v1.AddCheckResponse.
+ * Use `create(AddCheckResponseSchema)` to create a new message.
+ */
+export const AddCheckResponseSchema: GenMessage<AddCheckResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 18);
+
+/**
+ * See `ListChecks`.
+ *
+ * @generated from message mirage.v1.ListChecksRequest
+ */
+export type ListChecksRequest = Message<"mirage.v1.ListChecksRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+};
+
+/**
+ * Describes the message mirage.v1.ListChecksRequest.
+ * Use `create(ListChecksRequestSchema)` to create a new message.
+ */
+export const ListChecksRequestSchema: GenMessage<ListChecksRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 19);
+
+/**
+ * See `ListChecks`.
+ *
+ * @generated from message mirage.v1.ListChecksResponse
+ */
+export type ListChecksResponse = Message<"mirage.v1.ListChecksResponse"> & {
+  /**
+   * All of them, by name.
+   *
+   * @generated from field: repeated mirage.v1.Check checks = 1;
+   */
+  checks: Check[];
+};
+
+/**
+ * Describes the message mirage.v1.ListChecksResponse.
+ * Use `create(ListChecksResponseSchema)` to create a new message.
+ */
+export const ListChecksResponseSchema: GenMessage<ListChecksResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 20);
+
+/**
+ * See `RemoveCheck`.
+ *
+ * @generated from message mirage.v1.RemoveCheckRequest
+ */
+export type RemoveCheckRequest = Message<"mirage.v1.RemoveCheckRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The check's name.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.RemoveCheckRequest.
+ * Use `create(RemoveCheckRequestSchema)` to create a new message.
+ */
+export const RemoveCheckRequestSchema: GenMessage<RemoveCheckRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 21);
+
+/**
+ * See `RemoveCheck`.
+ *
+ * @generated from message mirage.v1.RemoveCheckResponse
+ */
+export type RemoveCheckResponse = Message<"mirage.v1.RemoveCheckResponse"> & {
+};
+
+/**
+ * Describes the message mirage.v1.RemoveCheckResponse.
+ * Use `create(RemoveCheckResponseSchema)` to create a new message.
+ */
+export const RemoveCheckResponseSchema: GenMessage<RemoveCheckResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_extensions, 22);
+
+/**
+ * The commands, views and checks that the operator adds to a workspace. Served by the data plane. See
  * types.proto for errors.
  *
  * Adding and removing need `RIGHT_ADMIN`, which a caller of a TCP port without authentication lacks,
@@ -656,6 +826,37 @@ export const ExtensionService: GenService<{
     methodKind: "unary";
     input: typeof RemoveCustomViewRequestSchema;
     output: typeof RemoveCustomViewResponseSchema;
+  },
+  /**
+   * Adds a script that must pass before any sync.
+   * Errors: EINVAL (the policy is `SYNC_POLICY_IMMEDIATE`), EEXIST, E2BIG.
+   *
+   * @generated from rpc mirage.v1.ExtensionService.AddCheck
+   */
+  addCheck: {
+    methodKind: "unary";
+    input: typeof AddCheckRequestSchema;
+    output: typeof AddCheckResponseSchema;
+  },
+  /**
+   * Lists the checks.
+   *
+   * @generated from rpc mirage.v1.ExtensionService.ListChecks
+   */
+  listChecks: {
+    methodKind: "unary";
+    input: typeof ListChecksRequestSchema;
+    output: typeof ListChecksResponseSchema;
+  },
+  /**
+   * Removes a check. Errors: ENOENT.
+   *
+   * @generated from rpc mirage.v1.ExtensionService.RemoveCheck
+   */
+  removeCheck: {
+    methodKind: "unary";
+    input: typeof RemoveCheckRequestSchema;
+    output: typeof RemoveCheckResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_mirage_v1_extensions, 0);

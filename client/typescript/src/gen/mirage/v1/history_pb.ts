@@ -6,6 +6,10 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Resolution } from "./changes_pb.js";
+import { file_mirage_v1_changes } from "./changes_pb.js";
+import type { Author } from "./types_pb.js";
+import { file_mirage_v1_types } from "./types_pb.js";
 import type { Workspace } from "./workspaces_pb.js";
 import { file_mirage_v1_workspaces } from "./workspaces_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -14,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/history.proto.
  */
 export const file_mirage_v1_history: GenFile = /*@__PURE__*/
-  fileDesc("ChdtaXJhZ2UvdjEvaGlzdG9yeS5wcm90bxIJbWlyYWdlLnYxIkkKCFNuYXBzaG90EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIkwKFUNyZWF0ZVNuYXBzaG90UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIhgKFkNyZWF0ZVNuYXBzaG90UmVzcG9uc2UiUAoUTGlzdFNuYXBzaG90c1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlgKFUxpc3RTbmFwc2hvdHNSZXNwb25zZRImCglzbmFwc2hvdHMYASADKAsyEy5taXJhZ2UudjEuU25hcHNob3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkwKFURlbGV0ZVNuYXBzaG90UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIhgKFkRlbGV0ZVNuYXBzaG90UmVzcG9uc2UiRQoOUmVzdG9yZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSJDCg9SZXN0b3JlUmVzcG9uc2USFwoPcHVibGlzaGVkX3BhdGhzGAEgAygJEhcKD3B1Ymxpc2hlZF9jb3VudBgCIAEoBCJCCgtGb3JrUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIjcKDEZvcmtSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlIjQKC1VuZG9SZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJIiwKDFVuZG9SZXNwb25zZRINCgVwYXRocxgBIAMoCRINCgVjb3VudBgCIAEoBCIiCg1FeHBvcnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSIeCg5FeHBvcnRSZXNwb25zZRIMCgRkYXRhGAEgASgMIjsKDUltcG9ydFJlcXVlc3QSDAoEbmFtZRgBIAEoCRIMCgRkYXRhGAIgASgMEg4KBnRlbmFudBgDIAEoCSJnCg5JbXBvcnRSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhUKDWRyaWZ0ZWRfcGF0aHMYAiADKAkSFQoNZHJpZnRlZF9jb3VudBgDIAEoBDLIBAoOSGlzdG9yeVNlcnZpY2USVQoOQ3JlYXRlU25hcHNob3QSIC5taXJhZ2UudjEuQ3JlYXRlU25hcHNob3RSZXF1ZXN0GiEubWlyYWdlLnYxLkNyZWF0ZVNuYXBzaG90UmVzcG9uc2USUgoNTGlzdFNuYXBzaG90cxIfLm1pcmFnZS52MS5MaXN0U25hcHNob3RzUmVxdWVzdBogLm1pcmFnZS52MS5MaXN0U25hcHNob3RzUmVzcG9uc2USVQoORGVsZXRlU25hcHNob3QSIC5taXJhZ2UudjEuRGVsZXRlU25hcHNob3RSZXF1ZXN0GiEubWlyYWdlLnYxLkRlbGV0ZVNuYXBzaG90UmVzcG9uc2USQAoHUmVzdG9yZRIZLm1pcmFnZS52MS5SZXN0b3JlUmVxdWVzdBoaLm1pcmFnZS52MS5SZXN0b3JlUmVzcG9uc2USNwoERm9yaxIWLm1pcmFnZS52MS5Gb3JrUmVxdWVzdBoXLm1pcmFnZS52MS5Gb3JrUmVzcG9uc2USNwoEVW5kbxIWLm1pcmFnZS52MS5VbmRvUmVxdWVzdBoXLm1pcmFnZS52MS5VbmRvUmVzcG9uc2USPwoGRXhwb3J0EhgubWlyYWdlLnYxLkV4cG9ydFJlcXVlc3QaGS5taXJhZ2UudjEuRXhwb3J0UmVzcG9uc2UwARI/CgZJbXBvcnQSGC5taXJhZ2UudjEuSW1wb3J0UmVxdWVzdBoZLm1pcmFnZS52MS5JbXBvcnRSZXNwb25zZSgBYgZwcm90bzM", [file_google_protobuf_timestamp, file_mirage_v1_workspaces]);
+  fileDesc("ChdtaXJhZ2UvdjEvaGlzdG9yeS5wcm90bxIJbWlyYWdlLnYxIkkKCFNuYXBzaG90EgwKBG5hbWUYASABKAkSLwoLY3JlYXRlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIkwKFUNyZWF0ZVNuYXBzaG90UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIhgKFkNyZWF0ZVNuYXBzaG90UmVzcG9uc2UiUAoUTGlzdFNuYXBzaG90c1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlgKFUxpc3RTbmFwc2hvdHNSZXNwb25zZRImCglzbmFwc2hvdHMYASADKAsyEy5taXJhZ2UudjEuU25hcHNob3QSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIkwKFURlbGV0ZVNuYXBzaG90UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIhgKFkRlbGV0ZVNuYXBzaG90UmVzcG9uc2UiRQoOUmVzdG9yZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSJDCg9SZXN0b3JlUmVzcG9uc2USFwoPcHVibGlzaGVkX3BhdGhzGAEgAygJEhcKD3B1Ymxpc2hlZF9jb3VudBgCIAEoBCJCCgtGb3JrUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEbmFtZRgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIjcKDEZvcmtSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlIjQKC1VuZG9SZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJIiwKDFVuZG9SZXNwb25zZRINCgVwYXRocxgBIAMoCRINCgVjb3VudBgCIAEoBCI0CgtSZWRvUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCSIsCgxSZWRvUmVzcG9uc2USDQoFcGF0aHMYASADKAkSDQoFY291bnQYAiABKAQifgoMTWVyZ2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRINCgVmb3JrcxgCIAMoCRINCgVwYXRocxgDIAMoCRIpCgpyZXNvbHV0aW9uGAQgASgOMhUubWlyYWdlLnYxLlJlc29sdXRpb24SEgoKcmVxdWVzdF9pZBgFIAEoCSJ/Cg1NZXJnZUNvbmZsaWN0EgwKBHBhdGgYASABKAkSDAoEZm9yaxgCIAEoCRIOCgZyZWFzb24YAyABKAkSHwoEb3VycxgEIAEoCzIRLm1pcmFnZS52MS5BdXRob3ISIQoGdGhlaXJzGAUgASgLMhEubWlyYWdlLnYxLkF1dGhvciJaCg1NZXJnZVJlc3BvbnNlEg0KBXBhdGhzGAEgAygJEg0KBWNvdW50GAIgASgEEisKCWNvbmZsaWN0cxgDIAMoCzIYLm1pcmFnZS52MS5NZXJnZUNvbmZsaWN0IiIKDUV4cG9ydFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJIh4KDkV4cG9ydFJlc3BvbnNlEgwKBGRhdGEYASABKAwiOwoNSW1wb3J0UmVxdWVzdBIMCgRuYW1lGAEgASgJEgwKBGRhdGEYAiABKAwSDgoGdGVuYW50GAMgASgJImcKDkltcG9ydFJlc3BvbnNlEicKCXdvcmtzcGFjZRgBIAEoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2USFQoNZHJpZnRlZF9wYXRocxgCIAMoCRIVCg1kcmlmdGVkX2NvdW50GAMgASgEMr0FCg5IaXN0b3J5U2VydmljZRJVCg5DcmVhdGVTbmFwc2hvdBIgLm1pcmFnZS52MS5DcmVhdGVTbmFwc2hvdFJlcXVlc3QaIS5taXJhZ2UudjEuQ3JlYXRlU25hcHNob3RSZXNwb25zZRJSCg1MaXN0U25hcHNob3RzEh8ubWlyYWdlLnYxLkxpc3RTbmFwc2hvdHNSZXF1ZXN0GiAubWlyYWdlLnYxLkxpc3RTbmFwc2hvdHNSZXNwb25zZRJVCg5EZWxldGVTbmFwc2hvdBIgLm1pcmFnZS52MS5EZWxldGVTbmFwc2hvdFJlcXVlc3QaIS5taXJhZ2UudjEuRGVsZXRlU25hcHNob3RSZXNwb25zZRJACgdSZXN0b3JlEhkubWlyYWdlLnYxLlJlc3RvcmVSZXF1ZXN0GhoubWlyYWdlLnYxLlJlc3RvcmVSZXNwb25zZRI3CgRGb3JrEhYubWlyYWdlLnYxLkZvcmtSZXF1ZXN0GhcubWlyYWdlLnYxLkZvcmtSZXNwb25zZRI3CgRVbmRvEhYubWlyYWdlLnYxLlVuZG9SZXF1ZXN0GhcubWlyYWdlLnYxLlVuZG9SZXNwb25zZRI3CgRSZWRvEhYubWlyYWdlLnYxLlJlZG9SZXF1ZXN0GhcubWlyYWdlLnYxLlJlZG9SZXNwb25zZRI6CgVNZXJnZRIXLm1pcmFnZS52MS5NZXJnZVJlcXVlc3QaGC5taXJhZ2UudjEuTWVyZ2VSZXNwb25zZRI/CgZFeHBvcnQSGC5taXJhZ2UudjEuRXhwb3J0UmVxdWVzdBoZLm1pcmFnZS52MS5FeHBvcnRSZXNwb25zZTABEj8KBkltcG9ydBIYLm1pcmFnZS52MS5JbXBvcnRSZXF1ZXN0GhkubWlyYWdlLnYxLkltcG9ydFJlc3BvbnNlKAFiBnByb3RvMw", [file_google_protobuf_timestamp, file_mirage_v1_changes, file_mirage_v1_types, file_mirage_v1_workspaces]);
 
 /**
  * A named state of a workspace.
@@ -384,6 +388,195 @@ export const UndoResponseSchema: GenMessage<UndoResponse> = /*@__PURE__*/
   messageDesc(file_mirage_v1_history, 12);
 
 /**
+ * See `Redo`.
+ *
+ * @generated from message mirage.v1.RedoRequest
+ */
+export type RedoRequest = Message<"mirage.v1.RedoRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 2;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.RedoRequest.
+ * Use `create(RedoRequestSchema)` to create a new message.
+ */
+export const RedoRequestSchema: GenMessage<RedoRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_history, 13);
+
+/**
+ * See `Redo`.
+ *
+ * @generated from message mirage.v1.RedoResponse
+ */
+export type RedoResponse = Message<"mirage.v1.RedoResponse"> & {
+  /**
+   * The first 1,000 of the paths that were changed again.
+   *
+   * @generated from field: repeated string paths = 1;
+   */
+  paths: string[];
+
+  /**
+   * How many there are in all.
+   *
+   * @generated from field: uint64 count = 2;
+   */
+  count: bigint;
+};
+
+/**
+ * Describes the message mirage.v1.RedoResponse.
+ * Use `create(RedoResponseSchema)` to create a new message.
+ */
+export const RedoResponseSchema: GenMessage<RedoResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_history, 14);
+
+/**
+ * See `Merge`.
+ *
+ * @generated from message mirage.v1.MergeRequest
+ */
+export type MergeRequest = Message<"mirage.v1.MergeRequest"> & {
+  /**
+   * The id or name of the workspace that gets the changes.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The ids or names of up to 100 others, in the order in which they are merged.
+   *
+   * @generated from field: repeated string forks = 2;
+   */
+  forks: string[];
+
+  /**
+   * Only what is at or below these paths. With none, all but "/tmp".
+   *
+   * @generated from field: repeated string paths = 3;
+   */
+  paths: string[];
+
+  /**
+   * Whose side a conflict takes: `RESOLUTION_OURS` is the workspace's, and `RESOLUTION_THEIRS` the fork's.
+   *
+   * @generated from field: mirage.v1.Resolution resolution = 4;
+   */
+  resolution: Resolution;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 5;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.MergeRequest.
+ * Use `create(MergeRequestSchema)` to create a new message.
+ */
+export const MergeRequestSchema: GenMessage<MergeRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_history, 15);
+
+/**
+ * A path that both sides of a merge have changed.
+ *
+ * @generated from message mirage.v1.MergeConflict
+ */
+export type MergeConflict = Message<"mirage.v1.MergeConflict"> & {
+  /**
+   * The path.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * The fork, as the request named it.
+   *
+   * @generated from field: string fork = 2;
+   */
+  fork: string;
+
+  /**
+   * What each side has done.
+   *
+   * @generated from field: string reason = 3;
+   */
+  reason: string;
+
+  /**
+   * Who last changed it in the workspace.
+   *
+   * @generated from field: mirage.v1.Author ours = 4;
+   */
+  ours?: Author | undefined;
+
+  /**
+   * Who last changed it in the fork.
+   *
+   * @generated from field: mirage.v1.Author theirs = 5;
+   */
+  theirs?: Author | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.MergeConflict.
+ * Use `create(MergeConflictSchema)` to create a new message.
+ */
+export const MergeConflictSchema: GenMessage<MergeConflict> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_history, 16);
+
+/**
+ * See `Merge`.
+ *
+ * @generated from message mirage.v1.MergeResponse
+ */
+export type MergeResponse = Message<"mirage.v1.MergeResponse"> & {
+  /**
+   * The first 1,000 of the paths that it has changed.
+   *
+   * @generated from field: repeated string paths = 1;
+   */
+  paths: string[];
+
+  /**
+   * How many there are in all.
+   *
+   * @generated from field: uint64 count = 2;
+   */
+  count: bigint;
+
+  /**
+   * The first 1,000 conflicts.
+   *
+   * @generated from field: repeated mirage.v1.MergeConflict conflicts = 3;
+   */
+  conflicts: MergeConflict[];
+};
+
+/**
+ * Describes the message mirage.v1.MergeResponse.
+ * Use `create(MergeResponseSchema)` to create a new message.
+ */
+export const MergeResponseSchema: GenMessage<MergeResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_history, 17);
+
+/**
  * See `Export`.
  *
  * @generated from message mirage.v1.ExportRequest
@@ -402,7 +595,7 @@ export type ExportRequest = Message<"mirage.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_history, 13);
+  messageDesc(file_mirage_v1_history, 18);
 
 /**
  * See `Export`.
@@ -423,7 +616,7 @@ export type ExportResponse = Message<"mirage.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_history, 14);
+  messageDesc(file_mirage_v1_history, 19);
 
 /**
  * See `Import`.
@@ -458,7 +651,7 @@ export type ImportRequest = Message<"mirage.v1.ImportRequest"> & {
  * Use `create(ImportRequestSchema)` to create a new message.
  */
 export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_history, 15);
+  messageDesc(file_mirage_v1_history, 20);
 
 /**
  * See `Import`.
@@ -494,10 +687,10 @@ export type ImportResponse = Message<"mirage.v1.ImportResponse"> & {
  * Use `create(ImportResponseSchema)` to create a new message.
  */
 export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_history, 16);
+  messageDesc(file_mirage_v1_history, 21);
 
 /**
- * Snapshots, forks and undo. Served by the data plane. See types.proto for errors.
+ * Snapshots, forks, merges and undo. Served by the data plane. See types.proto for errors.
  *
  * History covers staged changes and `memory` mounts. The sources below stay live. A script may call
  * none of these: EPERM.
@@ -566,6 +759,29 @@ export const HistoryService: GenService<{
     methodKind: "unary";
     input: typeof UndoRequestSchema;
     output: typeof UndoResponseSchema;
+  },
+  /**
+   * Applies again what the caller's last `Undo` reverted, unless the caller has changed files since.
+   * Errors: ENOENT (nothing to redo), EBUSY (a later change touched its paths).
+   *
+   * @generated from rpc mirage.v1.HistoryService.Redo
+   */
+  redo: {
+    methodKind: "unary";
+    input: typeof RedoRequestSchema;
+    output: typeof RedoResponseSchema;
+  },
+  /**
+   * Brings the changes of forks into a workspace, three ways from where each was forked or last merged. It is
+   * one step of `Undo`. If the reply has a conflict, nothing has changed.
+   * Errors: EINVAL (their mounts differ), EBUSY (a file is open for writing), EDQUOT.
+   *
+   * @generated from rpc mirage.v1.HistoryService.Merge
+   */
+  merge: {
+    methodKind: "unary";
+    input: typeof MergeRequestSchema;
+    output: typeof MergeResponseSchema;
   },
   /**
    * Streams a workspace's mount table and staged changes, without secrets, as a tar archive.

@@ -23,6 +23,9 @@
 // `SYNC_POLICY_MANUAL`. A command plane passes these headers on with the calls of the script. Neither a
 // script nor a tool may ask for `RESOLUTION_OURS`.
 //
+// Sources. A call that only reads may carry `mirage-unstaged`, with any value. It then sees the sources as
+// they are, with nothing staged. `Render` passes it on.
+//
 // Rings. A data plane that calls another for a `mirage://` mount sends `mirage-via`, which names the
 // workspaces that the call has passed. A call that comes back to one, or has passed 8, is ELOOP.
 
@@ -40,7 +43,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/types.proto.
  */
 export const file_mirage_v1_types: GenFile = /*@__PURE__*/
-  fileDesc("ChVtaXJhZ2UvdjEvdHlwZXMucHJvdG8SCW1pcmFnZS52MSKOAgoEU3RhdBIdCgRraW5kGAEgASgOMg8ubWlyYWdlLnYxLktpbmQSEQoEc2l6ZRgCIAEoBEgAiAEBEi8KC21vZGlmeV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRtb2RlGAQgASgNEhQKB3ZlcnNpb24YBSABKAlIAYgBARIKCgJpZBgGIAEoBBINCgVsaW5rcxgHIAEoDRITCgZ0YXJnZXQYCCABKAlIAogBARIvCgtjaGFuZ2VfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCBwoFX3NpemVCCgoIX3ZlcnNpb25CCQoHX3RhcmdldCIpCgdGYWlsdXJlEg0KBWVycm5vGAEgASgJEg8KB21lc3NhZ2UYAiABKAkqcQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASDQoJS0lORF9GSUxFEAESEgoOS0lORF9ESVJFQ1RPUlkQAhIQCgxLSU5EX1NZTUxJTksQAxIPCgtLSU5EX0RFVklDRRAEEg0KCUtJTkRfUElQRRAFYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChVtaXJhZ2UvdjEvdHlwZXMucHJvdG8SCW1pcmFnZS52MSKOAgoEU3RhdBIdCgRraW5kGAEgASgOMg8ubWlyYWdlLnYxLktpbmQSEQoEc2l6ZRgCIAEoBEgAiAEBEi8KC21vZGlmeV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIMCgRtb2RlGAQgASgNEhQKB3ZlcnNpb24YBSABKAlIAYgBARIKCgJpZBgGIAEoBBINCgVsaW5rcxgHIAEoDRITCgZ0YXJnZXQYCCABKAlIAogBARIvCgtjaGFuZ2VfdGltZRgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCBwoFX3NpemVCCgoIX3ZlcnNpb25CCQoHX3RhcmdldCIpCgdGYWlsdXJlEg0KBWVycm5vGAEgASgJEg8KB21lc3NhZ2UYAiABKAkifwoGQXV0aG9yEgoKAmlkGAEgASgDEhEKCXdvcmtzcGFjZRgCIAEoCRINCgVhZ2VudBgDIAEoCRINCgVsYWJlbBgEIAEoCRIoCgR0aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZzY3JpcHQYBiABKAkqcQoES2luZBIUChBLSU5EX1VOU1BFQ0lGSUVEEAASDQoJS0lORF9GSUxFEAESEgoOS0lORF9ESVJFQ1RPUlkQAhIQCgxLSU5EX1NZTUxJTksQAxIPCgtLSU5EX0RFVklDRRAEEg0KCUtJTkRfUElQRRAFYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A file's metadata.
@@ -146,6 +149,62 @@ export type Failure = Message<"mirage.v1.Failure"> & {
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
   messageDesc(file_mirage_v1_types, 1);
+
+/**
+ * Who made a change. What is not known is empty.
+ *
+ * @generated from message mirage.v1.Author
+ */
+export type Author = Message<"mirage.v1.Author"> & {
+  /**
+   * The id of the script's or the call's entry in the journal.
+   *
+   * @generated from field: int64 id = 1;
+   */
+  id: bigint;
+
+  /**
+   * The id of the workspace in which it ran.
+   *
+   * @generated from field: string workspace = 2;
+   */
+  workspace: string;
+
+  /**
+   * The agent of its credential.
+   *
+   * @generated from field: string agent = 3;
+   */
+  agent: string;
+
+  /**
+   * What its caller called itself, with `agent_id`. Nothing checks it.
+   *
+   * @generated from field: string label = 4;
+   */
+  label: string;
+
+  /**
+   * When it began.
+   *
+   * @generated from field: google.protobuf.Timestamp time = 5;
+   */
+  time?: Timestamp | undefined;
+
+  /**
+   * The start of the script, if the caller reaches that workspace.
+   *
+   * @generated from field: string script = 6;
+   */
+  script: string;
+};
+
+/**
+ * Describes the message mirage.v1.Author.
+ * Use `create(AuthorSchema)` to create a new message.
+ */
+export const AuthorSchema: GenMessage<Author> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_types, 2);
 
 /**
  * What a name stands for.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/workspaces.proto.
  */
 export const file_mirage_v1_workspaces: GenFile = /*@__PURE__*/
-  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIqgCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJEg8KB3NjcmF0Y2gYCyADKAkSEAoIZW5jb2RpbmcYDCABKAki9wIKBkFjY2VzcxIQCghlbmRwb2ludBgBIAEoCRIOCgZyZWdpb24YAiABKAkSDwoHcHJvZmlsZRgDIAEoCRIvCgdoZWFkZXJzGAQgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5IZWFkZXJzRW50cnkSLwoHb3B0aW9ucxgFIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuT3B0aW9uc0VudHJ5Ei8KB3NlY3JldHMYBiADKAsyHi5taXJhZ2UudjEuQWNjZXNzLlNlY3JldHNFbnRyeRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxPcHRpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpHCgxTZWNyZXRzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZToCOAEiNgoMU2VjcmV0U291cmNlEg4KBGZpbGUYASABKAlIABINCgNlbnYYAiABKAlIAEIHCgVwbGFjZSI0CghQcm9ncmFtcxILCgNhbGwYASABKAgSDQoFbmFtZXMYAiADKAkSDAoEcGF0aBgDIAMoCSJXCg5Ib3N0Q3JlZGVudGlhbBIMCgRob3N0GAEgASgJEicKBnNlY3JldBgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2USDgoGaGVhZGVyGAMgASgJIs0DCglXb3Jrc3BhY2USCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgZtb3VudHMYAyADKAsyEC5taXJhZ2UudjEuTW91bnQSKgoLc3luY19wb2xpY3kYBCABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeRIVCg1hbGxvd2VkX2hvc3RzGAUgAygJEhgKC3F1b3RhX2J5dGVzGAYgASgESACIAQESFAoMc3RhZ2VkX2J5dGVzGAcgASgEEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ0ZW5hbnQYCSABKAkSKgoIY29tbWFuZHMYCiADKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBIkCgV2aWV3cxgLIAMoCzIVLm1pcmFnZS52MS5DdXN0b21WaWV3EiUKCHByb2dyYW1zGAwgASgLMhMubWlyYWdlLnYxLlByb2dyYW1zEi4KC2NyZWRlbnRpYWxzGA0gAygLMhkubWlyYWdlLnYxLkhvc3RDcmVkZW50aWFsEhcKD3NjcmF0Y2hfaWdub3JlZBgOIAEoCEIOCgxfcXVvdGFfYnl0ZXMiVQoWQ3JlYXRlV29ya3NwYWNlUmVxdWVzdBInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhIKCnJlcXVlc3RfaWQYAiABKAkiQgoXQ3JlYXRlV29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJEChFQcm9iZU1vdW50UmVxdWVzdBIfCgVtb3VudBgBIAEoCzIQLm1pcmFnZS52MS5Nb3VudBIOCgZ0ZW5hbnQYAiABKAkiXQoHRmluZGluZxINCgVjaGVjaxgBIAEoCRIjCgd2ZXJkaWN0GAIgASgOMhIubWlyYWdlLnYxLlZlcmRpY3QSDgoGZGV0YWlsGAMgASgJEg4KBmFkdmljZRgEIAEoCSI6ChJQcm9iZU1vdW50UmVzcG9uc2USJAoIZmluZGluZ3MYASADKAsyEi5taXJhZ2UudjEuRmluZGluZyIoChNHZXRXb3Jrc3BhY2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSI/ChRHZXRXb3Jrc3BhY2VSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlIlUKFFNldFN5bmNQb2xpY3lSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIqCgtzeW5jX3BvbGljeRgCIAEoDjIVLm1pcmFnZS52MS5TeW5jUG9saWN5IhcKFVNldFN5bmNQb2xpY3lSZXNwb25zZSJOChVMaXN0V29ya3NwYWNlc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSDgoGdGVuYW50GAMgASgJIlsKFkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2USKAoKd29ya3NwYWNlcxgBIAMoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlAKFkRlbGV0ZVdvcmtzcGFjZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg8KB2Rpc2NhcmQYAiABKAgSEgoKcmVxdWVzdF9pZBgDIAEoCSIZChdEZWxldGVXb3Jrc3BhY2VSZXNwb25zZSIQCg5Db2xsZWN0UmVxdWVzdCImCg9Db2xsZWN0UmVzcG9uc2USEwoLZnJlZWRfYnl0ZXMYASABKAQqSgoETW9kZRIUChBNT0RFX1VOU1BFQ0lGSUVEEAASDQoJTU9ERV9SRUFEEAESDgoKTU9ERV9XUklURRACEg0KCU1PREVfRVhFQxADKoUBCgtDb25zaXN0ZW5jeRIbChdDT05TSVNURU5DWV9VTlNQRUNJRklFRBAAEhQKEENPTlNJU1RFTkNZX0xBWlkQARITCg9DT05TSVNURU5DWV9UVEwQAhIWChJDT05TSVNURU5DWV9DQUNIRUQQAxIWChJDT05TSVNURU5DWV9BTFdBWVMQBCp0CgpTeW5jUG9saWN5EhsKF1NZTkNfUE9MSUNZX1VOU1BFQ0lGSUVEEAASFgoSU1lOQ19QT0xJQ1lfU1RBR0VEEAESFgoSU1lOQ19QT0xJQ1lfTUFOVUFMEAISGQoVU1lOQ19QT0xJQ1lfSU1NRURJQVRFEAMqdAoHVmVyZGljdBIXChNWRVJESUNUX1VOU1BFQ0lGSUVEEAASEwoPVkVSRElDVF9TS0lQUEVEEAESEgoOVkVSRElDVF9QQVNTRUQQAhITCg9WRVJESUNUX1dBUk5JTkcQAxISCg5WRVJESUNUX0ZBSUxFRBAEMs8EChBXb3Jrc3BhY2VTZXJ2aWNlElgKD0NyZWF0ZVdvcmtzcGFjZRIhLm1pcmFnZS52MS5DcmVhdGVXb3Jrc3BhY2VSZXF1ZXN0GiIubWlyYWdlLnYxLkNyZWF0ZVdvcmtzcGFjZVJlc3BvbnNlEkkKClByb2JlTW91bnQSHC5taXJhZ2UudjEuUHJvYmVNb3VudFJlcXVlc3QaHS5taXJhZ2UudjEuUHJvYmVNb3VudFJlc3BvbnNlEk8KDEdldFdvcmtzcGFjZRIeLm1pcmFnZS52MS5HZXRXb3Jrc3BhY2VSZXF1ZXN0Gh8ubWlyYWdlLnYxLkdldFdvcmtzcGFjZVJlc3BvbnNlElIKDVNldFN5bmNQb2xpY3kSHy5taXJhZ2UudjEuU2V0U3luY1BvbGljeVJlcXVlc3QaIC5taXJhZ2UudjEuU2V0U3luY1BvbGljeVJlc3BvbnNlElUKDkxpc3RXb3Jrc3BhY2VzEiAubWlyYWdlLnYxLkxpc3RXb3Jrc3BhY2VzUmVxdWVzdBohLm1pcmFnZS52MS5MaXN0V29ya3NwYWNlc1Jlc3BvbnNlElgKD0RlbGV0ZVdvcmtzcGFjZRIhLm1pcmFnZS52MS5EZWxldGVXb3Jrc3BhY2VSZXF1ZXN0GiIubWlyYWdlLnYxLkRlbGV0ZVdvcmtzcGFjZVJlc3BvbnNlEkAKB0NvbGxlY3QSGS5taXJhZ2UudjEuQ29sbGVjdFJlcXVlc3QaGi5taXJhZ2UudjEuQ29sbGVjdFJlc3BvbnNlYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
+  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIqgCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJEg8KB3NjcmF0Y2gYCyADKAkSEAoIZW5jb2RpbmcYDCABKAki9wIKBkFjY2VzcxIQCghlbmRwb2ludBgBIAEoCRIOCgZyZWdpb24YAiABKAkSDwoHcHJvZmlsZRgDIAEoCRIvCgdoZWFkZXJzGAQgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5IZWFkZXJzRW50cnkSLwoHb3B0aW9ucxgFIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuT3B0aW9uc0VudHJ5Ei8KB3NlY3JldHMYBiADKAsyHi5taXJhZ2UudjEuQWNjZXNzLlNlY3JldHNFbnRyeRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxPcHRpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpHCgxTZWNyZXRzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZToCOAEiNgoMU2VjcmV0U291cmNlEg4KBGZpbGUYASABKAlIABINCgNlbnYYAiABKAlIAEIHCgVwbGFjZSI0CghQcm9ncmFtcxILCgNhbGwYASABKAgSDQoFbmFtZXMYAiADKAkSDAoEcGF0aBgDIAMoCSJXCg5Ib3N0Q3JlZGVudGlhbBIMCgRob3N0GAEgASgJEicKBnNlY3JldBgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2USDgoGaGVhZGVyGAMgASgJIt0DCglXb3Jrc3BhY2USCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgZtb3VudHMYAyADKAsyEC5taXJhZ2UudjEuTW91bnQSKgoLc3luY19wb2xpY3kYBCABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeRIVCg1hbGxvd2VkX2hvc3RzGAUgAygJEhgKC3F1b3RhX2J5dGVzGAYgASgESACIAQESFAoMc3RhZ2VkX2J5dGVzGAcgASgEEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ0ZW5hbnQYCSABKAkSKgoIY29tbWFuZHMYCiADKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBIkCgV2aWV3cxgLIAMoCzIVLm1pcmFnZS52MS5DdXN0b21WaWV3EiUKCHByb2dyYW1zGAwgASgLMhMubWlyYWdlLnYxLlByb2dyYW1zEi4KC2NyZWRlbnRpYWxzGA0gAygLMhkubWlyYWdlLnYxLkhvc3RDcmVkZW50aWFsEhcKD3NjcmF0Y2hfaWdub3JlZBgOIAEoCBIOCgZwYXJlbnQYDyABKAlCDgoMX3F1b3RhX2J5dGVzIlUKFkNyZWF0ZVdvcmtzcGFjZVJlcXVlc3QSJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZRISCgpyZXF1ZXN0X2lkGAIgASgJIkIKF0NyZWF0ZVdvcmtzcGFjZVJlc3BvbnNlEicKCXdvcmtzcGFjZRgBIAEoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2UiRAoRUHJvYmVNb3VudFJlcXVlc3QSHwoFbW91bnQYASABKAsyEC5taXJhZ2UudjEuTW91bnQSDgoGdGVuYW50GAIgASgJIl0KB0ZpbmRpbmcSDQoFY2hlY2sYASABKAkSIwoHdmVyZGljdBgCIAEoDjISLm1pcmFnZS52MS5WZXJkaWN0Eg4KBmRldGFpbBgDIAEoCRIOCgZhZHZpY2UYBCABKAkiOgoSUHJvYmVNb3VudFJlc3BvbnNlEiQKCGZpbmRpbmdzGAEgAygLMhIubWlyYWdlLnYxLkZpbmRpbmciKAoTR2V0V29ya3NwYWNlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiPwoUR2V0V29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJVChRTZXRTeW5jUG9saWN5UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSKgoLc3luY19wb2xpY3kYAiABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeSIXChVTZXRTeW5jUG9saWN5UmVzcG9uc2UiWQoPQWRkTW91bnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIfCgVtb3VudBgCIAEoCzIQLm1pcmFnZS52MS5Nb3VudBISCgpyZXF1ZXN0X2lkGAMgASgJIhIKEEFkZE1vdW50UmVzcG9uc2UiSwoSUmVtb3ZlTW91bnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZwcmVmaXgYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIVChNSZW1vdmVNb3VudFJlc3BvbnNlIk4KFUxpc3RXb3Jrc3BhY2VzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIOCgZ0ZW5hbnQYAyABKAkiWwoWTGlzdFdvcmtzcGFjZXNSZXNwb25zZRIoCgp3b3Jrc3BhY2VzGAEgAygLMhQubWlyYWdlLnYxLldvcmtzcGFjZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiUAoWRGVsZXRlV29ya3NwYWNlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDwoHZGlzY2FyZBgCIAEoCBISCgpyZXF1ZXN0X2lkGAMgASgJIhkKF0RlbGV0ZVdvcmtzcGFjZVJlc3BvbnNlIhAKDkNvbGxlY3RSZXF1ZXN0IiYKD0NvbGxlY3RSZXNwb25zZRITCgtmcmVlZF9ieXRlcxgBIAEoBCpKCgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABINCglNT0RFX1JFQUQQARIOCgpNT0RFX1dSSVRFEAISDQoJTU9ERV9FWEVDEAMqhQEKC0NvbnNpc3RlbmN5EhsKF0NPTlNJU1RFTkNZX1VOU1BFQ0lGSUVEEAASFAoQQ09OU0lTVEVOQ1lfTEFaWRABEhMKD0NPTlNJU1RFTkNZX1RUTBACEhYKEkNPTlNJU1RFTkNZX0NBQ0hFRBADEhYKEkNPTlNJU1RFTkNZX0FMV0FZUxAEKnQKClN5bmNQb2xpY3kSGwoXU1lOQ19QT0xJQ1lfVU5TUEVDSUZJRUQQABIWChJTWU5DX1BPTElDWV9TVEFHRUQQARIWChJTWU5DX1BPTElDWV9NQU5VQUwQAhIZChVTWU5DX1BPTElDWV9JTU1FRElBVEUQAyp0CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABITCg9WRVJESUNUX1NLSVBQRUQQARISCg5WRVJESUNUX1BBU1NFRBACEhMKD1ZFUkRJQ1RfV0FSTklORxADEhIKDlZFUkRJQ1RfRkFJTEVEEAQy4gUKEFdvcmtzcGFjZVNlcnZpY2USWAoPQ3JlYXRlV29ya3NwYWNlEiEubWlyYWdlLnYxLkNyZWF0ZVdvcmtzcGFjZVJlcXVlc3QaIi5taXJhZ2UudjEuQ3JlYXRlV29ya3NwYWNlUmVzcG9uc2USSQoKUHJvYmVNb3VudBIcLm1pcmFnZS52MS5Qcm9iZU1vdW50UmVxdWVzdBodLm1pcmFnZS52MS5Qcm9iZU1vdW50UmVzcG9uc2USTwoMR2V0V29ya3NwYWNlEh4ubWlyYWdlLnYxLkdldFdvcmtzcGFjZVJlcXVlc3QaHy5taXJhZ2UudjEuR2V0V29ya3NwYWNlUmVzcG9uc2USUgoNU2V0U3luY1BvbGljeRIfLm1pcmFnZS52MS5TZXRTeW5jUG9saWN5UmVxdWVzdBogLm1pcmFnZS52MS5TZXRTeW5jUG9saWN5UmVzcG9uc2USQwoIQWRkTW91bnQSGi5taXJhZ2UudjEuQWRkTW91bnRSZXF1ZXN0GhsubWlyYWdlLnYxLkFkZE1vdW50UmVzcG9uc2USTAoLUmVtb3ZlTW91bnQSHS5taXJhZ2UudjEuUmVtb3ZlTW91bnRSZXF1ZXN0Gh4ubWlyYWdlLnYxLlJlbW92ZU1vdW50UmVzcG9uc2USVQoOTGlzdFdvcmtzcGFjZXMSIC5taXJhZ2UudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiEubWlyYWdlLnYxLkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2USWAoPRGVsZXRlV29ya3NwYWNlEiEubWlyYWdlLnYxLkRlbGV0ZVdvcmtzcGFjZVJlcXVlc3QaIi5taXJhZ2UudjEuRGVsZXRlV29ya3NwYWNlUmVzcG9uc2USQAoHQ29sbGVjdBIZLm1pcmFnZS52MS5Db2xsZWN0UmVxdWVzdBoaLm1pcmFnZS52MS5Db2xsZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
 
 /**
  * A source, and where it appears.
@@ -390,6 +390,13 @@ export type Workspace = Message<"mirage.v1.Workspace"> & {
    * @generated from field: bool scratch_ignored = 14;
    */
   scratchIgnored: boolean;
+
+  /**
+   * Output only. The id of the workspace that it was forked from, while that exists.
+   *
+   * @generated from field: string parent = 15;
+   */
+  parent: string;
 };
 
 /**
@@ -625,6 +632,106 @@ export const SetSyncPolicyResponseSchema: GenMessage<SetSyncPolicyResponse> = /*
   messageDesc(file_mirage_v1_workspaces, 14);
 
 /**
+ * See `AddMount`.
+ *
+ * @generated from message mirage.v1.AddMountRequest
+ */
+export type AddMountRequest = Message<"mirage.v1.AddMountRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * What to add.
+   *
+   * @generated from field: mirage.v1.Mount mount = 2;
+   */
+  mount?: Mount | undefined;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.AddMountRequest.
+ * Use `create(AddMountRequestSchema)` to create a new message.
+ */
+export const AddMountRequestSchema: GenMessage<AddMountRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 15);
+
+/**
+ * See `AddMount`.
+ *
+ * @generated from message mirage.v1.AddMountResponse
+ */
+export type AddMountResponse = Message<"mirage.v1.AddMountResponse"> & {
+};
+
+/**
+ * Describes the message mirage.v1.AddMountResponse.
+ * Use `create(AddMountResponseSchema)` to create a new message.
+ */
+export const AddMountResponseSchema: GenMessage<AddMountResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 16);
+
+/**
+ * See `RemoveMount`.
+ *
+ * @generated from message mirage.v1.RemoveMountRequest
+ */
+export type RemoveMountRequest = Message<"mirage.v1.RemoveMountRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * The mount's prefix.
+   *
+   * @generated from field: string prefix = 2;
+   */
+  prefix: string;
+
+  /**
+   * Makes a retry safe.
+   *
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+};
+
+/**
+ * Describes the message mirage.v1.RemoveMountRequest.
+ * Use `create(RemoveMountRequestSchema)` to create a new message.
+ */
+export const RemoveMountRequestSchema: GenMessage<RemoveMountRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 17);
+
+/**
+ * See `RemoveMount`.
+ *
+ * @generated from message mirage.v1.RemoveMountResponse
+ */
+export type RemoveMountResponse = Message<"mirage.v1.RemoveMountResponse"> & {
+};
+
+/**
+ * Describes the message mirage.v1.RemoveMountResponse.
+ * Use `create(RemoveMountResponseSchema)` to create a new message.
+ */
+export const RemoveMountResponseSchema: GenMessage<RemoveMountResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 18);
+
+/**
  * See `ListWorkspaces`.
  *
  * @generated from message mirage.v1.ListWorkspacesRequest
@@ -657,7 +764,7 @@ export type ListWorkspacesRequest = Message<"mirage.v1.ListWorkspacesRequest"> &
  * Use `create(ListWorkspacesRequestSchema)` to create a new message.
  */
 export const ListWorkspacesRequestSchema: GenMessage<ListWorkspacesRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 15);
+  messageDesc(file_mirage_v1_workspaces, 19);
 
 /**
  * See `ListWorkspaces`.
@@ -685,7 +792,7 @@ export type ListWorkspacesResponse = Message<"mirage.v1.ListWorkspacesResponse">
  * Use `create(ListWorkspacesResponseSchema)` to create a new message.
  */
 export const ListWorkspacesResponseSchema: GenMessage<ListWorkspacesResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 16);
+  messageDesc(file_mirage_v1_workspaces, 20);
 
 /**
  * See `DeleteWorkspace`.
@@ -720,7 +827,7 @@ export type DeleteWorkspaceRequest = Message<"mirage.v1.DeleteWorkspaceRequest">
  * Use `create(DeleteWorkspaceRequestSchema)` to create a new message.
  */
 export const DeleteWorkspaceRequestSchema: GenMessage<DeleteWorkspaceRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 17);
+  messageDesc(file_mirage_v1_workspaces, 21);
 
 /**
  * See `DeleteWorkspace`.
@@ -735,7 +842,7 @@ export type DeleteWorkspaceResponse = Message<"mirage.v1.DeleteWorkspaceResponse
  * Use `create(DeleteWorkspaceResponseSchema)` to create a new message.
  */
 export const DeleteWorkspaceResponseSchema: GenMessage<DeleteWorkspaceResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 18);
+  messageDesc(file_mirage_v1_workspaces, 22);
 
 /**
  * See `Collect`.
@@ -750,7 +857,7 @@ export type CollectRequest = Message<"mirage.v1.CollectRequest"> & {
  * Use `create(CollectRequestSchema)` to create a new message.
  */
 export const CollectRequestSchema: GenMessage<CollectRequest> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 19);
+  messageDesc(file_mirage_v1_workspaces, 23);
 
 /**
  * See `Collect`.
@@ -771,7 +878,7 @@ export type CollectResponse = Message<"mirage.v1.CollectResponse"> & {
  * Use `create(CollectResponseSchema)` to create a new message.
  */
 export const CollectResponseSchema: GenMessage<CollectResponse> = /*@__PURE__*/
-  messageDesc(file_mirage_v1_workspaces, 20);
+  messageDesc(file_mirage_v1_workspaces, 24);
 
 /**
  * What a mount allows.
@@ -1001,6 +1108,28 @@ export const WorkspaceService: GenService<{
     methodKind: "unary";
     input: typeof SetSyncPolicyRequestSchema;
     output: typeof SetSyncPolicyResponseSchema;
+  },
+  /**
+   * Adds a mount, under the rules of `CreateWorkspace`. Only the operator changes the mounts of a workspace
+   * that the operator made. A call that is under way may fail with EAGAIN.
+   * Errors: those of `CreateWorkspace`, EBUSY (something is staged at its prefix).
+   *
+   * @generated from rpc mirage.v1.WorkspaceService.AddMount
+   */
+  addMount: {
+    methodKind: "unary";
+    input: typeof AddMountRequestSchema;
+    output: typeof AddMountResponseSchema;
+  },
+  /**
+   * Removes a mount, likewise. Errors: ENOENT, EINVAL ("/tmp"), EBUSY (it has unsynced changes).
+   *
+   * @generated from rpc mirage.v1.WorkspaceService.RemoveMount
+   */
+  removeMount: {
+    methodKind: "unary";
+    input: typeof RemoveMountRequestSchema;
+    output: typeof RemoveMountResponseSchema;
   },
   /**
    * Lists the workspaces that the caller reaches, in the order of their ids.

@@ -11,7 +11,8 @@ use mirage_types::{Range, Result, Stat, WalkItem};
 use tracing::{Instrument, Span};
 
 use crate::{
-    Action, Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Presign, Publication,
+    Action, Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Outgoing, Presign,
+    Publication,
 };
 
 /// Something that a call has cost.
@@ -166,6 +167,17 @@ impl<B: Backend> Backend for Counted<B> {
 
     async fn metadata(&self, key: &str, version: Option<&str>) -> Result<mirage_types::Metadata> {
         self.0.metadata(key, version).await
+    }
+
+    async fn outgoing(&self, key: &str) -> Result<Option<Outgoing>> {
+        self.count("lookup");
+        self.0.outgoing(key).await
+    }
+
+    async fn read_kept(&self, key: &str, range: Range, id: &str) -> Result<(Stat, ByteStream)> {
+        self.count("read");
+        let (stat, chunks) = self.0.read_kept(key, range, id).await?;
+        Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

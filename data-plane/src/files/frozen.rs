@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use mirage_types::Result;
 
 use super::{Operation, Workspace};
-use crate::store::{BranchId, InodeId, Overlay, later};
+use crate::store::{BranchId, InodeId, Overlay, Revision, later};
 
 /// How long the state of a call that was cut off stays.
 const TERM: Duration = Duration::from_secs(3600);
@@ -41,7 +41,7 @@ impl Frozen {
     /// The state, for an operation on any workspace.
     pub(crate) fn open<'a>(&self, op: &Operation<'a>) -> Result<Overlay<'a>> {
         op.tx.require_held(self.branch, later(MARGIN))?;
-        Overlay::open(op.tx, self.branch)
+        Ok(Overlay::open(op.tx, self.branch)?.at(Revision::LATEST))
     }
 
     pub(crate) async fn release(self) {

@@ -66,6 +66,17 @@ fn give_way(op: &mut Operation<'_>, theirs: &Overlay<'_>, path: &str) -> Result<
 }
 
 impl Merging {
+    /// Who last changed a path of the workspace, perhaps in an earlier fork of this merge.
+    fn our_author(&self, op: &Operation<'_>, path: &str) -> Flow<Author> {
+        let staged = states::staged(op, &op.overlay, path)?;
+        let last_call = staged.iter().flat_map(|it| it.jobs()).filter_map(|job| job.call()).max();
+        if let Some(author) = last_call.and_then(|call| self.authors.get(&call)) {
+            return Ok(author.clone());
+        }
+        let file = states::current(op, &op.overlay, path)?;
+        Ok(authors::at_path(op, &op.overlay, path, file.as_ref())?)
+    }
+
     fn note_conflict(
         &mut self,
         op: &Operation<'_>,
@@ -74,9 +85,8 @@ impl Merging {
         clash: Clash,
     ) -> Flow<()> {
         if self.conflicts.len() < NAMED {
-            let file = states::current(op, &op.overlay, &clash.our_path)?;
             self.conflicts.push(MergeConflict {
-                ours: authors::at_path(op, &op.overlay, &clash.our_path, file.as_ref())?,
+                ours: self.our_author(op, &clash.our_path)?,
                 theirs: authors::at_path(op, theirs, &clash.path, None)?,
                 path: clash.path,
                 fork: name.to_owned(),

@@ -238,6 +238,16 @@ impl<'a> Overlay<'a> {
         }
     }
 
+    /// The states at which it and each of its ancestors were forked, for reading.
+    pub(crate) fn fork_points(&self) -> Vec<Self> {
+        let from = |depth: usize| Self {
+            layers: self.layers[depth..].into(),
+            past: Some(Rc::default()),
+            ..self.clone()
+        };
+        (1..self.layers.len()).map(from).collect()
+    }
+
     /// The last revision of a branch that shows in it.
     pub(super) fn last_of(&self, branch: BranchId) -> Option<Revision> {
         self.layers.iter().find(|(id, _)| *id == branch).map(|(_, last)| *last)
@@ -275,7 +285,8 @@ impl<'a> Overlay<'a> {
     }
 
     fn is_new(&self, key: &Key) -> bool {
-        matches!(key, Key::Inode(id) if self.tx.is_new(*id))
+        // Another workspace may have inodes that are later than all that this one has seen.
+        self.past.is_none() && matches!(key, Key::Inode(id) if self.tx.is_new(*id))
     }
 
     pub(crate) fn get(&self, key: &Key) -> Result<Record> {

@@ -76,6 +76,10 @@ struct Row<'a> {
     is_asked: bool,
     /// Whether its old bytes are to be copied.
     is_copied: bool,
+    /// Whether it is an append that goes after whatever its source has.
+    is_merged: bool,
+    /// Whether its source has changed so that it is bound to be a conflict. Then nothing is copied.
+    is_in_conflict: bool,
 }
 
 /// The row of a change, as far as the workspace knows it. `due` has all that go with it.
@@ -108,6 +112,7 @@ fn draft<'a>(
         scope: mount.file(&change.path, "").scope,
         before: states::of_base(mount, &change.path, &change.entry),
         old_bytes,
+        mark: mark(change),
         attributes: None,
         content: content.filter(|content| !content.borrowed && content.size < MAX_ORIGINAL),
         moved_from: origin.map(|(path, _)| path),
@@ -119,6 +124,8 @@ fn draft<'a>(
         record,
         is_asked: change.entry.base.version().is_some() && !is_same_object,
         is_copied: false,
+        is_merged: false,
+        is_in_conflict: false,
     })
 }
 
@@ -144,6 +151,14 @@ impl Row<'_> {
         };
         let mut before = states::of_stat(workspace.mounts().of(&change.path)?, &change.path, &stat);
         let is_base = stat.version.as_deref() == change.entry.base.version();
+        // Another version is no conflict if it has the change's bytes already.
+        let staged_size = change.inode.as_ref().map(|inode| inode.content.size);
+        let has_other_bytes = stat.is_file() && stat.size.is_some() && stat.size != staged_size;
+        if !is_base && has_other_bytes && !self.is_merged {
+            self.is_in_conflict = true;
+            self.lose("its source changed during the sync");
+            return Ok(());
+        }
         if !is_base && self.record.old_bytes == OldBytes::Prefix {
             self.record.old_bytes = OldBytes::Kept;
             self.record.content = None;
@@ -227,6 +242,7 @@ impl Run<'_> {
         };
         let (mut rows, authors) = workspace.read(drafts).await?;
         ledger.add_authors(authors);
+        rows.iter_mut().for_each(|row| row.is_merged = self.merged.contains(&row.change.path));
         ask_sources(workspace, &mut rows).await?;
         ledger.bytes +=
             fit(&mut rows, workspace.shared.retention.revert_budget.saturating_sub(ledger.bytes));
@@ -281,7 +297,7 @@ impl Run<'_> {
 
     fn warn_of_losses(&mut self, rows: &[Row<'_>]) {
         let mut warnings = Vec::new();
-        for Row { change, record, .. } in rows {
+        for Row { change, record, .. } in rows.iter().filter(|row| !row.is_in_conflict) {
             if let OldBytes::Lost(why) = &record.old_bytes {
                 warnings.push(format!(
                     "{} cannot be reverted once it is published: {why}",

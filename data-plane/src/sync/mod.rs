@@ -19,6 +19,7 @@ mod gate;
 mod holders;
 mod hunks;
 mod immediate;
+mod inherited;
 mod keeping;
 mod merge;
 mod obstacles;

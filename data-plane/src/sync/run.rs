@@ -128,7 +128,15 @@ pub(crate) async fn sync(
     run.is_all_or_nothing = options.all_or_nothing;
     run.recover().await?;
     let tops = scope.tops().to_vec();
+    // Hunks are of the base that was shown. If that has moved on, their approval must turn out stale.
+    let has_hunks = options.choice.approvals.iter().any(|approval| !approval.hunks.is_empty());
+    if has_hunks {
+        run.catch_up().await?;
+    }
     let scope = run.pass_gate(scope, options).await?;
+    if !has_hunks {
+        run.catch_up().await?;
+    }
     if !run.is_dry {
         run.record(|op| tops.iter().try_for_each(|top| knowledge::forget_listings(op, top)))?;
     }

@@ -103,7 +103,7 @@ fn spare_aliases(op: &mut Operation<'_>, path: &str, version: &str) -> Result<()
 }
 
 /// Records that the source now has `left` at a change's path: its inode, or else nothing.
-fn settle(op: &mut Operation<'_>, change: &Staged, left: Base) -> Result<()> {
+pub(super) fn settle(op: &mut Operation<'_>, change: &Staged, left: Base) -> Result<()> {
     let path = &change.path;
     if let Some(publication) = change.publication {
         op.tx.note_landed(publication, path, &left)?;

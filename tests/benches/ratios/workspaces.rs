@@ -1,9 +1,10 @@
 //! Staging.
 
 use mirage_proto::v1::{WriteHeader, write_header::Position};
-use mirage_tests::{Api, Layout, Mirage};
+use mirage_sdk::{Client, Follow, Resolution};
+use mirage_tests::{Api, Layout, Mirage, Workspace, block_on};
 
-use crate::measure::{Table, in_turns, time};
+use crate::measure::{Figure, Table, in_turns, time};
 
 /// A script that makes `count` small files in the working directory.
 fn small_files(count: usize) -> String {
@@ -12,16 +13,32 @@ fn small_files(count: usize) -> String {
 
 pub fn history(table: &mut Table) {
     let mirage = Mirage::without_s3(Layout::Separate);
-    let sides = [100_000, 10].map(|count| {
+    let workspaces = [100_000, 10].map(|count| {
         let workspace = mirage.mount(&["local@write:/d"]);
         workspace.cli("exec", &["--cwd", "/d", &small_files(count)]).ok();
-        Api::connect(&workspace)
+        workspace
     });
+    let sides = workspaces.each_ref().map(Api::connect);
     let forks = in_turns(51, |_| sides.each_ref().map(|api| time(|| api.fork())));
     table.row("`fork` with 100,000 staged files", "with 10", forks, Some(2.0));
     let snapshots =
         in_turns(51, |n| sides.each_ref().map(|api| time(|| api.snapshot(format!("s{n}")))));
     table.row("`snapshot` with 100,000 staged files", "with 10", snapshots, Some(2.0));
+    let merges = in_turns(21, |n| workspaces.each_ref().map(|parent| time_merge(parent, n)));
+    table.row("`merge` of ten changes beside 100,000 staged files", "beside 10", merges, Some(2.0));
+}
+
+/// How long it takes to merge a new fork that has written ten files.
+fn time_merge(parent: &Workspace, turn: usize) -> Figure {
+    let fork = parent.fork(&format!("{}-{turn}", parent.id));
+    fork.exec(&format!("for n in {{1..10}}; do echo {turn} > /d/merged$n; done")).ok();
+    let [data, command] = parent.mirage().addresses();
+    let parent = block_on(async { Client::connect(data, command) }).unwrap().workspace(&parent.id);
+    block_on(parent.stat("/d", Follow::No)).unwrap();
+    time(|| {
+        let merged = block_on(parent.merge(vec![fork.id.clone()], Vec::new(), Resolution::Report));
+        assert_eq!(merged.unwrap().count, 10);
+    })
 }
 
 pub fn append(table: &mut Table) {

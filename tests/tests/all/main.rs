@@ -17,3 +17,4 @@ mod replicas;
 mod safety;
 mod serving;
 mod sources;
+mod teams;

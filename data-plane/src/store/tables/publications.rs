@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Owner, workspaces::OwnerRow};
 use crate::store::{
-    Base, CallId, Content, FileState, LogId, PublicationId, SourceFile, Store, Transaction,
-    WorkspaceId,
+    Base, CallId, Content, FileState, InodeId, LogId, PublicationId, Revision, SourceFile, Store,
+    Transaction, WorkspaceId,
     database::{Json, Param, params},
     json, now,
 };
@@ -63,6 +63,8 @@ pub(crate) struct FileRecord {
     pub(crate) scope: String,
     pub(crate) before: Option<FileState>,
     pub(crate) old_bytes: OldBytes,
+    /// The inode that was published and its stamp, which forks may share. A delete has none.
+    pub(crate) mark: Option<(InodeId, Revision)>,
     /// The attributes of `before`, if they were asked for.
     pub(crate) attributes: Option<Metadata>,
     /// The bytes that were published, if they are kept.
@@ -151,6 +153,27 @@ impl Transaction<'_> {
             params![id, path, digest(file), old_log, new_log, is_lost, json(record)?],
         );
         Ok(())
+    }
+
+    /// What a tenant's other workspaces have last published at some files, from the earliest on. Each is
+    /// given under the path that comes with its file.
+    pub(crate) fn published_by_others(
+        &self,
+        tenant: &str,
+        files: &[(String, SourceFile)],
+    ) -> Result<Vec<LandedFile>> {
+        let statement = "SELECT publication, CAST(?1 AS TEXT), outcome, f.record
+            FROM published_files AS f JOIN publications AS p ON p.id = publication
+            WHERE file = ?2 AND tenant = ?3 AND workspace <> ?4 AND outcome IS NOT NULL
+            ORDER BY created DESC LIMIT ?5";
+        let of_file = |(path, file): &(String, SourceFile)| {
+            params![path, digest(file), tenant, self.workspace, MAX_HISTORY]
+        };
+        let rows: Vec<(_, _, _, _)> =
+            self.sql.rows_for_each(statement, files.iter().map(of_file).collect())?;
+        let mut landed: Vec<LandedFile> = rows.into_iter().map(Into::into).collect();
+        landed.sort_by_key(|file| file.publication);
+        Ok(landed)
     }
 
     /// Notes what such a change has left at its source.

@@ -44,10 +44,9 @@ fn status_and_diff_show_each_kind_of_change(scene: &Scene) {
     assert_eq!(workspace.exec("status").ok(), status);
 
     let diff = workspace.cli("diff", &["/s3/changed"]).ok();
-    assert!(
-        diff.ends_with("--- a/s3/changed\n+++ b/s3/changed\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"),
-        "{diff}"
-    );
+    let id = workspace.cli("status", &["/s3/changed", "--id"]).ok();
+    let patch = "--- a/s3/changed\n+++ b/s3/changed\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n";
+    assert!(diff.ends_with(&format!("{patch}# id {id}")), "{diff}");
     let diff = workspace.cli("diff", &[]).ok();
     assert!(diff.contains("Binary files") && !diff.contains(['\0', '\x1b']), "{diff}");
     let summary = workspace.cli("diff", &["--stat"]).ok();

@@ -89,4 +89,4 @@ macro_rules! on_both_sources {
         }
     };
 }
-pub(super) use on_both_sources;
+pub(crate) use on_both_sources;

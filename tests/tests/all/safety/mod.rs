@@ -2,7 +2,7 @@
 
 mod bases;
 mod deletes;
-mod desk;
+pub mod desk;
 #[cfg(target_os = "linux")]
 mod directories;
 mod model;

@@ -4,6 +4,8 @@
 //! source through an agent only if that agent has known it and has then chosen to destroy it, or
 //! if `--ours` was given.
 
+mod teamwork;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
@@ -18,7 +20,7 @@ use mirage_tests::{Postgres, Scratch, Store, block_on, setting};
 
 use super::desk::Desk;
 
-const STEPS: usize = 100;
+const STEPS: usize = 114;
 const MAX_AGENTS: usize = 3;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 
@@ -42,6 +44,8 @@ struct Agent {
     destroyed: Lines,
     /// The names at which it has put another file, with that file's mode, since all was synced.
     replaced: BTreeSet<&'static str>,
+    /// The lines of the files that its last publication wrote.
+    last_published: Lines,
 }
 
 impl Agent {
@@ -112,11 +116,15 @@ struct World<'a> {
     agents: Vec<Agent>,
     rng: Rng,
     written: usize,
+    ever_in_source: Lines,
     /// What has been done, to show with a failure.
     log: String,
     /// How many changes have been published, and how many were refused as conflicts.
     published: usize,
     conflicts: usize,
+    /// How many merges have changed something, and how many reverts have been published.
+    merges: usize,
+    reverts: usize,
 }
 
 impl World<'_> {
@@ -275,6 +283,7 @@ impl World<'_> {
         };
         let results = block_on(sync).unwrap();
         let after = Source::of(self.desk);
+        self.ever_in_source.extend(after.lines());
         self.log += &format!("  {results:?}\n");
         let log = &self.log;
         let is_published = |name: &str| {
@@ -300,8 +309,12 @@ impl World<'_> {
             assert!(is_private, "{log}{name} was opened to others");
         }
 
+        if before.texts != after.texts || NAMES.into_iter().any(is_published) {
+            agent.last_published.clear();
+        }
         for name in NAMES.into_iter().filter(|name| is_published(name)) {
-            agent.known.extend(after.texts.get(name).iter().flat_map(|text| lines(text)));
+            agent.last_published.extend(after.texts.get(name).iter().flat_map(|text| lines(text)));
+            agent.known.extend(agent.last_published.clone());
             self.published += 1;
         }
         let is_conflict =
@@ -318,7 +331,8 @@ impl World<'_> {
 
     fn step(&mut self) {
         let index = self.rng.usize(..self.agents.len());
-        match self.rng.u8(..100) {
+        self.ever_in_source.extend(Source::of(self.desk).lines());
+        match self.rng.u8(..114) {
             0..20 => self.person(),
             20..65 => self.edit(index),
             65..73 => self.go_back(index),
@@ -326,7 +340,10 @@ impl World<'_> {
             74..88 => self.sync(index, Resolution::Report),
             88..93 => self.sync(index, Resolution::Theirs),
             93..98 => self.sync(index, Resolution::Merge),
-            _ => self.sync(index, Resolution::Ours),
+            98..100 => self.sync(index, Resolution::Ours),
+            100..108 => self.merge(index),
+            108..111 => self.revert(index),
+            _ => self.publish_and_take_back(index),
         }
     }
 }
@@ -335,7 +352,7 @@ fn no_outside_line_is_lost(desk: &Desk, default_runs: u64) {
     let [data, command] = desk.mirage.addresses();
     let client = block_on(async { Client::connect(data, command) }).unwrap();
     let first_seed = setting("MIRAGE_SEED", 0);
-    let mut counts = [0, 0];
+    let mut counts = [0; 4];
     for seed in first_seed..first_seed + setting("MIRAGE_MODEL_RUNS", default_runs) {
         for name in NAMES {
             desk.put(name, &format!("line of {name}\n"));
@@ -347,6 +364,7 @@ fn no_outside_line_is_lost(desk: &Desk, default_runs: u64) {
                 known: Lines::new(),
                 destroyed: Lines::new(),
                 replaced: BTreeSet::new(),
+                last_published: Lines::new(),
             };
             agent.read(&NAMES);
             agent
@@ -357,16 +375,20 @@ fn no_outside_line_is_lost(desk: &Desk, default_runs: u64) {
             agents: (0..2).map(new_agent).collect(),
             rng: Rng::with_seed(seed),
             written: 0,
+            ever_in_source: Lines::new(),
             log: format!("seed {seed}\n"),
             published: 0,
             conflicts: 0,
+            merges: 0,
+            reverts: 0,
         };
         for _ in 0..STEPS {
             world.step();
         }
-        counts = [counts[0] + world.published, counts[1] + world.conflicts];
+        let new = [world.published, world.conflicts, world.merges, world.reverts];
+        counts = std::array::from_fn(|index| counts[index] + new[index]);
     }
-    assert!(!counts.contains(&0), "publications and conflicts: {counts:?}");
+    assert!(!counts.contains(&0), "publications, conflicts, merges and reverts: {counts:?}");
 }
 
 #[test]

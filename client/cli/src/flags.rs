@@ -168,6 +168,8 @@ pub(crate) enum Command {
     },
     /// Show the staged changes as a unified diff, and their id
     Diff(crate::commands::diff::Flags),
+    /// Review, publish, merge and revert changes in a browser
+    Review(Box<crate::commands::review::Flags>),
     /// Publish the staged changes; exit 1 if any is in conflict or fails
     Sync(crate::commands::sync::Flags),
     /// Bring the changes of forks into a workspace; exit 1, with nothing changed, on a conflict

@@ -120,3 +120,24 @@ commandPlane:
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+
+# The review page, at which people sign in with their tokens. See docs/review-page.md.
+review:
+  enabled: false
+  # Required: each URL at which browsers reach it, such as https://review.example.com.
+  origins: []
+  # Its own certificate, and the `ca.crt` of the planes. Under tls.mutual it must be good for a client too.
+  tlsSecret: mirage-review-tls
+  # Turn it off behind an ingress that ends TLS and speaks plain HTTP to the pods.
+  serveTls: true
+  # Who may reach the page, such as an ingress controller. By default, this namespace's pods.
+  clients:
+    - podSelector: {}
+  replicas: 1
+  serviceType: ClusterIP
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []

@@ -1,9 +1,10 @@
-//! `diff`: the patch, or its statistics.
+//! `diff`: the patch, its statistics, or the rows and the text that have changed.
 
 use std::io::{self, Write};
 
 use clap::Args;
 use futures::TryStreamExt;
+use mirage_review::content::{Content, Sides};
 use mirage_sdk::{Client, DiffOptions, DiffPiece, Printable, Result, whole_files};
 use serde::Serialize;
 
@@ -28,6 +29,9 @@ pub(crate) struct Flags {
     /// Give binary files too, as `git apply` reads them
     #[arg(long)]
     binary: bool,
+    /// Show the changed rows and columns of tables, and the changed text of documents, of up to 16 MiB
+    #[arg(long, conflicts_with_all = ["stat", "binary"])]
+    content: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -41,20 +45,29 @@ struct FileStat {
     summary: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<Content>,
     #[serde(skip_serializing_if = "String::is_empty")]
     changes_id: String,
 }
 
 pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
-    let Flags { scope, stat, against, binary, format } = flags;
+    let Flags { scope, stat, against, binary, content, format } = flags;
     let (workspace, paths) = scope.open(client);
+    let sides =
+        if content { Some(Sides::new(&workspace, against.as_deref()).await?) } else { None };
     let mut diffs = whole_files(workspace.diff_with(DiffOptions { paths, against, binary }).await?);
     let mut out = io::BufWriter::new(io::stdout());
     let mut files = Vec::new();
     let mut id = String::new();
-    while let Some(DiffPiece { path, patch, added, removed, summary, changes_id, .. }) =
-        diffs.try_next().await?
+    while let Some(DiffPiece {
+        path, patch, added, removed, summary, changes_id, moved_from, ..
+    }) = diffs.try_next().await?
     {
+        let content = match &sides {
+            Some(sides) => sides.compare(moved_from.as_deref().unwrap_or(&path), &path).await?,
+            None => None,
+        };
         if stat || format.json {
             let patch = (!stat).then(|| String::from_utf8_lossy(&patch).into_owned());
             files.push(FileStat {
@@ -63,8 +76,11 @@ pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
                 removed,
                 summary,
                 patch,
+                content,
                 changes_id: changes_id.clone(),
             });
+        } else if let Some(content) = content {
+            write_patch(&content.in_patch(&path, &patch), &mut out)?;
         } else {
             write_patch(&patch, &mut out)?;
         }

@@ -17,6 +17,7 @@ mod mcp;
 pub(crate) mod merge;
 mod observe;
 pub(crate) mod publications;
+pub(crate) mod review;
 mod script;
 mod shell;
 pub(crate) mod sync;

@@ -25,6 +25,20 @@
 {{- end }}
 {{- end -}}
 
+{{/* The review page, as YAML: its name, its port and its labels. */}}
+{{- define "mirage.review" -}}
+name: {{ include "mirage.name" . }}-review
+port: 7415
+selector: &review
+  app.kubernetes.io/name: mirage
+  app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  app.kubernetes.io/component: review
+labels:
+  <<: *review
+  app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
 {{- define "mirage.metadata" -}}
 name: {{ .name }}
 labels: {{- toYaml .labels | nindent 2 }}

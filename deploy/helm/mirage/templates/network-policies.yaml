@@ -14,6 +14,12 @@ spec:
       ports: [{port: {{ .metricsPort }}}]
     - from: {{ toJson $policy.clients }}
       ports: [{port: {{ .port }}}]
+  {{- if $.Values.review.enabled }}
+    - from:
+        - podSelector:
+            matchLabels: {{- toYaml (include "mirage.review" $ | fromYaml).selector | nindent 14 }}
+      ports: [{port: {{ .port }}}]
+  {{- end }}
   {{- if eq .role "data" }}
     - from:
         - podSelector:

@@ -5,6 +5,7 @@ mod archives;
 mod bad_input;
 mod conflicts;
 mod consistency;
+mod content_diff;
 mod detach;
 mod doctor;
 mod files;

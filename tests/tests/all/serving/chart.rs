@@ -1,8 +1,10 @@
 //! The Helm chart.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use mirage_tests::{ACCESS_KEY, Authority, Postgres, REGION, SECRET_KEY, Store, eventually};
+use mirage_tests::{
+    ACCESS_KEY, Authority, Postgres, REGION, SECRET_KEY, Store, eventually, output,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -94,11 +96,34 @@ fn programs_loosen_the_command_plane_alone() {
     eventually("a privileged namespace takes them", || apply().succeeded());
 }
 
+#[test]
+#[ignore = "needs helm, kubectl, etcd and kube-apiserver"]
+fn the_review_page_is_off_until_it_is_given_an_origin_and_holds_no_token() {
+    let mut values = values("single");
+    assert!(!render(&values).ok().contains("review"));
+    values["review"] = json!({"enabled": true});
+    assert!(render(&values).failed().contains("review.origins"));
+
+    values["review"]["origins"] = json!(["https://review.example.com"]);
+    let server = ApiServer::start();
+    for has_tls in [true, false] {
+        values["tls"] = json!({"enabled": has_tls});
+        helm(&["lint", "--strict"], &values).ok();
+        let manifests = render(&values).ok();
+        let accepted = server.kubectl(&["apply", "--dry-run=server", "-f", "-"], &manifests).ok();
+        assert_eq!(accepted.matches("/mirage-review ").count(), 3, "{accepted}");
+        let page = manifests.split("\n---").find(|it| it.contains("command: [mirage]")).unwrap();
+        assert!(page.contains("--auth") && !page.contains("mirage-auth"), "{page}");
+        assert_eq!(page.contains("--tls-cert"), has_tls);
+    }
+}
+
 fn entries<const N: usize>(pairs: [(&str, &str); N]) -> Entries {
     pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
 }
 
-/// Starts both planes as the chart says, and has a tenant publish a file through them.
+/// Starts both planes as the chart says, and has a tenant publish a file through them. Then it starts
+/// the review page, and signs in there.
 fn run_a_script(mode: &str, metadata: &str) {
     let store = Store::in_process();
     let authority = Authority::default();
@@ -110,6 +135,8 @@ fn run_a_script(mode: &str, metadata: &str) {
         "config": {"connections": {"work": {"source": "s3://data/work", "mode": "write", "tenants": ["acme"]}}},
     });
     values["commandPlane"] = json!({"config": {"max_expansion": 1000}});
+    let page = format!("https://{address}:7415");
+    values["review"] = json!({"enabled": true, "origins": [page]});
     let tls = |names: &[&str]| {
         let [cert, key] = authority.issue(names);
         let [cert, key, ca] =
@@ -124,12 +151,14 @@ fn run_a_script(mode: &str, metadata: &str) {
         ("AWS_EC2_METADATA_DISABLED", "true"),
     ]);
     let service = "the-service-token-of-this-test-0123456789";
+    let command_names = [&address, "mirage-command-replicas.agents.svc"];
     let data_names = [&address, "mirage-data.agents.svc", "mirage-data-replicas.agents.svc"];
     let secrets = [
         ("mirage-auth", entries([("admin-token", ADMIN), ("service-token", service)])),
         ("mirage-metadata", entries([("url", metadata)])),
         ("mirage-data-tls", tls(&data_names)),
-        ("mirage-command-tls", tls(&[&address])),
+        ("mirage-command-tls", tls(&command_names)),
+        ("mirage-review-tls", tls(&[&address])),
         ("aws", aws),
     ];
     let objects = serde_saphyr::from_multiple(&render(&values).ok()).unwrap();
@@ -168,6 +197,16 @@ fn run_a_script(mode: &str, metadata: &str) {
     assert_eq!(store.text("work/n").unwrap().lines().count(), 100_000);
     assert!(run(&token, "echo {1..2000}").failed().contains("expansion"));
     run("", "true").refused("token");
+
+    let _page = node.start("mirage-review");
+    let list_workspaces = |token: &str| {
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--noproxy", "*", "--request", "POST", "--cacert", &ca]);
+        curl.args(["--oauth2-bearer", token.trim(), &format!("{page}/api/workspaces")]);
+        output(&mut curl, b"").ok()
+    };
+    assert!(list_workspaces(&token).contains(r#""name":"ws""#));
+    assert!(list_workspaces("mistaken").contains("EKEYREJECTED"));
 }
 
 #[test]

@@ -1,0 +1,75 @@
+// Drawing the rows and columns in which two tables differ.
+
+import { el, shortList } from "./dom.js";
+import { count } from "./format.js";
+import { notice } from "./notices.js";
+
+/** A cell's text is cut here. */
+const LONGEST_CELL = 500;
+
+/** @param {string} value */
+function cellText(value) {
+  if (value === "") return el("span", { class: "remark" }, "empty");
+  const hidden = value.length - LONGEST_CELL;
+  const rest =
+    hidden > 0 && el("span", { class: "remark" }, `and ${count(hidden, "more character")}`);
+  return el("span", {}, value.slice(0, LONGEST_CELL), rest);
+}
+
+/** @param {TableDiff["rows"][number]} row */
+function drawRow({ number, before, after }) {
+  const style = before && after ? "changed" : before ? "removed" : "added";
+  const cells = (after ?? before ?? []).map((_, index) => {
+    const old = before?.[index] ?? null;
+    const fresh = after?.[index] ?? null;
+    if (style !== "changed" || old === fresh) {
+      const value = fresh ?? old;
+      return el("td", {}, value !== null && cellText(value));
+    }
+    const was = old !== null && el("del", {}, cellText(old));
+    return el("td", {}, was, fresh !== null && el("ins", {}, cellText(fresh)));
+  });
+  const sign = { changed: "~", removed: "−", added: "+" }[style];
+  return el("tr", { class: style }, el("th", { title: style }, `${sign} ${number}`), cells);
+}
+
+/** @param {TableDiff} diff */
+function summary(diff) {
+  const counts = `${count(diff.added, "row")} added, ${diff.removed} removed, ${diff.changed} changed.`;
+  return el(
+    "p",
+    { class: "muted" },
+    counts,
+    diff.key !== null && [" Rows are matched by ", el("code", {}, diff.key), "."],
+    diff.rows_reordered && " The rows are in another order.",
+    diff.columns_reordered && " The columns are in another order.",
+  );
+}
+
+/** @param {TableDiff} diff */
+export function tableView(diff) {
+  const changedColumns = diff.columns.filter(({ change }) => change !== "kept");
+  const isWholeTable = changedColumns.length === diff.columns.length && diff.rows.length > 0;
+  const columns = shortList(changedColumns, ({ name, change, sample }) => [
+    "The column ",
+    el("code", {}, name),
+    ` is ${change}. It starts: ${sample.map((value) => value.slice(0, 40)).join(", ")}`,
+  ]);
+  const names = diff.columns.map(({ name, change }) => el("th", { class: change }, cellText(name)));
+  const table = el(
+    "table",
+    {},
+    el("thead", {}, el("tr", {}, el("th", {}, "Row"), names)),
+    el("tbody", {}, diff.rows.map(drawRow)),
+  );
+  const differing = diff.added + diff.removed + diff.changed;
+  const cut = `Only the first ${diff.rows.length} of ${count(differing, "row")} that differ are listed.`;
+  return el(
+    "div",
+    { class: "stack" },
+    summary(diff),
+    changedColumns.length > 0 && !isWholeTable && notice("info", columns),
+    differing > diff.rows.length && notice("warning", cut),
+    diff.rows.length > 0 && el("div", { class: "rows" }, table),
+  );
+}

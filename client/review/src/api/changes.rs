@@ -1,0 +1,82 @@
+//! Lists of workspaces and of their changes, and discarding a change.
+
+use futures::TryStreamExt;
+use mirage_sdk::{DiffOptions, Errno, Error, Printable, Result, Workspace};
+use serde::{Deserialize, Serialize};
+
+use super::wire::{Caller, InWorkspace, Input, Reply, reply};
+
+pub(super) async fn workspaces(Caller(client): Caller) -> Reply {
+    reply(&client.overview().await?.workspaces)
+}
+
+/// How many changes a sync has found in conflict.
+pub(super) async fn conflicts(Caller(client): Caller, Input(request): Input<InWorkspace>) -> Reply {
+    let changes = client.workspace(request.workspace).status_for_review(Vec::new()).await?;
+    reply(&changes.iter().filter(|change| change.conflict.is_some()).count())
+}
+
+pub(super) async fn list(Caller(client): Caller, Input(request): Input<InWorkspace>) -> Reply {
+    reply(&client.workspace(request.workspace).review(Vec::new()).await?)
+}
+
+#[derive(Deserialize)]
+pub(super) struct Comparison {
+    workspace: String,
+    against: String,
+}
+
+#[derive(Serialize)]
+struct DifferingFile {
+    path: String,
+    change: &'static str,
+}
+
+/// What the start of a patch says has become of its file.
+fn change_of(patch: &[u8]) -> &'static str {
+    match patch.split(|&byte| byte == b'\n').nth(1) {
+        Some(line) if line.starts_with(b"new file") => "added",
+        Some(line) if line.starts_with(b"deleted file") => "deleted",
+        _ => "changed",
+    }
+}
+
+/// The files in which a workspace differs from another.
+pub(super) async fn compare(Caller(client): Caller, Input(request): Input<Comparison>) -> Reply {
+    let options = DiffOptions { against: Some(request.against), ..DiffOptions::default() };
+    let mut pieces = client.workspace(request.workspace).diff_with(options).await?;
+    let mut files = Vec::<DifferingFile>::new();
+    while let Some(piece) = pieces.try_next().await? {
+        if files.last().is_none_or(|last| last.path != piece.path) {
+            files.push(DifferingFile { change: change_of(&piece.patch), path: piece.path });
+        }
+    }
+    reply(&files)
+}
+
+pub(super) fn outdated(path: &str) -> Error {
+    Errno::Stale.because(format_args!("{} has changed since it was listed", Printable(path)))
+}
+
+/// Fails unless the change at a path still has the id that a list gave it.
+pub(super) async fn require_current(workspace: &Workspace, path: &str, id: &str) -> Result<()> {
+    match workspace.review(vec![path.to_owned()]).await {
+        Ok(review) if review.changes.iter().any(|change| change.id == id) => Ok(()),
+        Err(error) if !error.is_absent() => Err(error),
+        _ => Err(outdated(path)),
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Discard {
+    workspace: String,
+    path: String,
+    id: String,
+}
+
+/// Drops one change, unless it has been written again since it was listed.
+pub(super) async fn discard(Caller(client): Caller, Input(request): Input<Discard>) -> Reply {
+    let workspace = client.workspace(request.workspace);
+    require_current(&workspace, &request.path, &request.id).await?;
+    reply(&workspace.reset(vec![request.path]).await?)
+}

@@ -135,7 +135,7 @@ export function changesView({ id: workspace }, context) {
   }
 
   async function lookForNews() {
-    if (!review.id || document.querySelector("dialog")) return;
+    if (!review.id || document.querySelector("dialog[open]")) return;
     const own = generation;
     // The frame of the page reports a server that is away.
     /** @type {Review | null} */

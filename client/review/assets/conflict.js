@@ -1,18 +1,9 @@
 // A change whose source has moved on, and the three ways to settle that.
 
 import { button, el } from "./dom.js";
-import { byAndWhen } from "./format.js";
+import { conflictWords } from "./format.js";
 import { notice } from "./notices.js";
 import { openPublish } from "./publish.js";
-
-/** @param {Conflict} conflict */
-function whatHappened({ base, theirs }) {
-  if (base !== null && base === theirs) return "Another process is writing this file at its source";
-  if (theirs === null) return "This file was deleted at its source";
-  return base === null
-    ? "This file was also created at its source"
-    : "This file was changed at its source";
-}
 
 /**
  * @param {Change} change
@@ -46,14 +37,7 @@ export function conflictNotice({ path, id, conflict }, { workspace, may, reload 
     );
   return notice(
     "danger",
-    el(
-      "p",
-      {},
-      el("strong", {}, "Conflict. "),
-      whatHappened(conflict),
-      byAndWhen(conflict.changed_by),
-      ".",
-    ),
+    el("p", {}, el("strong", {}, "Conflict. "), "The file ", conflictWords(conflict), "."),
     el("p", {}, "The difference below is from what the source has now."),
     el(
       "div",

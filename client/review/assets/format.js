@@ -67,11 +67,23 @@ export function nameOf(workspace) {
 }
 
 /**
- * One letter for what has become of a file.
- * @param {ListedFile} file
+ * One letter for what has become of a file or a row.
+ * @param {Pick<ListedFile, "change" | "conflict">} file
  */
 export function changeMark(file) {
   const word = file.conflict ? "conflict" : file.change;
   const letters = { added: "A", changed: "M", deleted: "D", moved: "R", conflict: "!" };
   return el("span", { class: `mark ${word}`, title: word }, letters[word]);
+}
+
+/**
+ * What has happened to a file in conflict, as the rest of a sentence that starts with its name.
+ * @param {Conflict} conflict
+ */
+export function conflictWords({ base, theirs, changed_by }) {
+  let words = "was changed at its source";
+  if (theirs === null) words = "was deleted at its source";
+  else if (base === null) words = "was also created at its source";
+  else if (base === theirs) words = "is being written at its source by another process";
+  return el("span", {}, words, byAndWhen(changed_by));
 }

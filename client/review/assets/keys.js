@@ -30,7 +30,7 @@ export function bindKeys(actions, signal) {
     const isTyping =
       event.target instanceof Element && event.target.matches("input, textarea, select");
     const isShortcut = event.metaKey || (event.ctrlKey && !event.altKey);
-    if (isTyping || isShortcut || document.querySelector("dialog")) return;
+    if (isTyping || isShortcut || document.querySelector("dialog[open]")) return;
     if (!Object.hasOwn(actions, event.key)) return;
     event.preventDefault();
     actions[event.key]();

@@ -4,7 +4,7 @@ import { ApiError, call, isStale, stream } from "./api.js";
 import { CheckList } from "./checks.js";
 import { openDialog } from "./dialog.js";
 import { button, el, fill, shortList } from "./dom.js";
-import { count } from "./format.js";
+import { conflictWords, count } from "./format.js";
 import { explain, loading, notice } from "./notices.js";
 
 /** In bytes. The data plane takes no longer message. */
@@ -13,11 +13,17 @@ const LONGEST_MESSAGE = 4096;
 /** The dialog lists the checks itself, so it leaves out a dry run's warning of them. */
 const PENDING_CHECKS = "these checks have yet to pass";
 
+/** @param {SyncResult} result */
+function describeProblem({ path, conflict, reason }) {
+  const words = conflict ? [" ", conflictWords(conflict)] : [];
+  return [el("code", {}, path), ...words, reason && `: ${reason}`];
+}
+
 /** All that a sync has reported so far. */
 class Report {
   /** @type {Set<string>} */
   published = new Set();
-  /** @type {string[]} */
+  /** @type {SyncResult[]} */
   problems = [];
   /** @type {string[]} */
   warnings = [];
@@ -27,9 +33,9 @@ class Report {
 
   /** @param {SyncProgress} progress */
   add({ results, warnings, publication }) {
-    for (const { path, problem } of results) {
-      if (problem) this.problems.push(problem);
-      else this.published.add(path);
+    for (const result of results) {
+      if (result.conflict || result.reason) this.problems.push(result);
+      else this.published.add(result.path);
     }
     this.warnings.push(...warnings.filter((warning) => !warning.startsWith(PENDING_CHECKS)));
     this.publication ??= publication;
@@ -38,10 +44,11 @@ class Report {
 
   /** @param {string} verb What to say of the changes that have a problem. */
   notices(verb) {
-    const heading = el("strong", {}, `${count(this.problems.length, "change")} ${verb}`);
+    const heading = el("strong", {}, `${count(this.problems.length, "path")} ${verb}`);
     return [
-      this.problems.length > 0 && notice("danger", heading, shortList(this.problems, String)),
-      this.warnings.length > 0 && notice("warning", shortList(this.warnings, String)),
+      this.problems.length > 0 &&
+        notice("danger", heading, shortList(this.problems, describeProblem)),
+      this.warnings.length > 0 && notice("warning", shortList(this.warnings, explain)),
     ];
   }
 }
@@ -97,7 +104,13 @@ export function openPublish({ workspace, approved, resolution, title, summary, o
     fill(status, loading("Finding out what would happen…"));
     const report = new Report();
     try {
-      checks.show(await call("checks", { workspace }, dialog.signal));
+      const required = await call("checks", { workspace }, dialog.signal);
+      checks.show(required);
+      // A part of the changes is not what the checks have seen, so with checks it is always all or nothing.
+      if (required.length > 0 && !resolution) {
+        allOrNothing.checked = true;
+        allOrNothing.disabled = true;
+      }
       if (!resolution) {
         const request = { workspace, approved, dry_run: true };
         await stream("publish", request, (progress) => report.add(progress), dialog.signal);
@@ -153,7 +166,7 @@ export function openPublish({ workspace, approved, resolution, title, summary, o
           : "the connection broke, so some changes may be published";
     }
     const number = report.publication ? ` as publication ${report.publication}` : "";
-    const done = `Published ${count(report.published.size, "change")}${number}.`;
+    const done = `Published ${count(report.published.size, "path")}${number}.`;
     fill(
       status,
       report.published.size > 0 && notice("success", done),

@@ -48,10 +48,13 @@ function counter(style, number, noun) {
  */
 export function sidebar(workspaces, signal) {
   const element = el("nav", { class: "workspaces", "aria-label": "Workspaces" });
+  /** @type {Node | null} */
+  let drawn = null;
 
   function draw() {
     const current = workspaces.find(currentRoute().workspace);
     const links = inTreeOrder(workspaces.list).map(({ workspace, depth }) => {
+      const { changes, conflicts } = workspaces.countsOf(workspace);
       const running = workspace.running.length;
       const link = el(
         "a",
@@ -62,8 +65,8 @@ export function sidebar(workspaces, signal) {
         icon(depth ? "fork" : "box"),
         el("span", { class: "name" }, nameOf(workspace)),
         running > 0 && el("span", { class: "pulse", title: count(running, "running script") }),
-        counter("danger", workspaces.conflictsIn(workspace), "conflict"),
-        counter("", workspace.unsynced, "unsynced change"),
+        counter("danger", conflicts, "conflict"),
+        counter("", changes, "unsynced change"),
       );
       link.style.setProperty("--depth", String(Math.min(depth, MOST_INDENTS)));
       return link;
@@ -76,8 +79,6 @@ export function sidebar(workspaces, signal) {
     }
   }
 
-  /** @type {Node | null} */
-  let drawn = null;
   workspaces.addEventListener("change", draw, { signal });
   addEventListener("hashchange", draw, { signal });
   draw();

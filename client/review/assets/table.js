@@ -1,7 +1,7 @@
 // Drawing the rows and columns in which two tables differ.
 
 import { el, shortList } from "./dom.js";
-import { count } from "./format.js";
+import { changeMark, count } from "./format.js";
 import { notice } from "./notices.js";
 
 /** A cell's text is cut here. */
@@ -29,8 +29,8 @@ function drawRow({ number, before, after }) {
     const was = old !== null && el("del", {}, cellText(old));
     return el("td", {}, was, fresh !== null && el("ins", {}, cellText(fresh)));
   });
-  const sign = { changed: "~", removed: "−", added: "+" }[style];
-  return el("tr", { class: style }, el("th", { title: style }, `${sign} ${number}`), cells);
+  const mark = changeMark({ change: style === "removed" ? "deleted" : style });
+  return el("tr", { class: style }, el("th", {}, mark, ` ${number}`), cells);
 }
 
 /** @param {TableDiff} diff */

@@ -17,6 +17,12 @@ const RECONNECT_PAUSE = 3000;
 const DRAW_PAUSE = 50;
 
 /** @param {JournalEntry} entry */
+function actionOf({ action, state }) {
+  if (action !== "Exec") return ` called ${action}`;
+  return state === "running" ? " runs a script" : " ran a script";
+}
+
+/** @param {JournalEntry} entry */
 function outcomeOf({ state, exit_code }) {
   if (state === "running")
     return { style: "running", mark: el("span", { class: "spinner" }), words: state };
@@ -60,16 +66,7 @@ function card(entry, cancel) {
       "header",
       {},
       mark,
-      el(
-        "h2",
-        {},
-        who(entry),
-        el(
-          "span",
-          { class: "muted" },
-          entry.action === "Exec" ? " ran a script" : ` called ${entry.action}`,
-        ),
-      ),
+      el("h2", {}, who(entry), el("span", { class: "muted" }, actionOf(entry))),
       words && el("span", { class: "chip" }, words),
       el(
         "span",

@@ -112,8 +112,14 @@ interface CheckProgress {
   output: string;
 }
 
+interface SyncResult {
+  path: string;
+  conflict: Conflict | null;
+  reason: string | null;
+}
+
 interface SyncProgress {
-  results: { path: string; outcome: string; problem: string | null }[];
+  results: SyncResult[];
   warnings: string[];
   total: number;
   publication: number | null;

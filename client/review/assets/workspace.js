@@ -13,7 +13,7 @@ const TABS = [
   { tab: "changes", label: "Changes", view: changesView },
   { tab: "timeline", label: "Timeline", view: timelineView },
   { tab: "publications", label: "Publications", view: publicationsView },
-  { tab: "compare", label: "Compare and merge", view: compareView },
+  { tab: "compare", label: "Compare", view: compareView },
 ];
 
 /**

@@ -2,7 +2,7 @@
 
 import { call, poll } from "./api.js";
 
-/** Counting conflicts lists a workspace's changes, so a count stands for this many milliseconds. */
+/** Counting lists a workspace's changes, so a count stands for this many milliseconds. */
 const RECOUNT_AFTER = 30_000;
 
 /** It sends the event "change" when it has learnt something. */
@@ -13,7 +13,7 @@ export class Workspaces extends EventTarget {
   /** @type {unknown} Why the last refresh failed, if it did. */
   error = null;
 
-  /** @type {Map<string, {conflicts: number, unsynced: number, time: number}>} */
+  /** @type {Map<string, {changes: number, conflicts: number, unsynced: number, time: number}>} */
   #counts = new Map();
 
   /** @param {string | null | undefined} idOrName */
@@ -22,9 +22,14 @@ export class Workspaces extends EventTarget {
     return this.list.find(({ id, name }) => id === idOrName || name === idOrName);
   }
 
-  /** @param {WorkspaceInfo} workspace */
-  conflictsIn(workspace) {
-    return workspace.unsynced ? (this.#counts.get(workspace.id)?.conflicts ?? 0) : 0;
+  /**
+   * Until a workspace's changes are listed, its `unsynced` stands in. That counts a move twice.
+   * @param {WorkspaceInfo} workspace
+   */
+  countsOf({ id, unsynced }) {
+    const known = this.#counts.get(id);
+    if (known?.unsynced === unsynced) return known;
+    return { changes: unsynced ?? 0, conflicts: unsynced ? (known?.conflicts ?? 0) : 0 };
   }
 
   /**
@@ -34,7 +39,8 @@ export class Workspaces extends EventTarget {
    */
   noteChanges(id, changes) {
     const conflicts = changes.filter((change) => change.conflict).length;
-    this.#counts.set(id, { conflicts, unsynced: this.find(id)?.unsynced ?? 0, time: Date.now() });
+    const unsynced = this.find(id)?.unsynced ?? 0;
+    this.#counts.set(id, { changes: changes.length, conflicts, unsynced, time: Date.now() });
     this.dispatchEvent(new Event("change"));
   }
 
@@ -52,19 +58,19 @@ export class Workspaces extends EventTarget {
   /** @param {AbortSignal} signal */
   keepFresh(signal) {
     poll(() => this.refresh(), signal);
-    poll(() => this.#countConflicts(signal), signal);
+    poll(() => this.#recount(signal), signal);
   }
 
   /** @param {AbortSignal} signal */
-  async #countConflicts(signal) {
+  async #recount(signal) {
     for (const { id, unsynced } of this.list) {
       const known = this.#counts.get(id);
       const isFresh = known?.unsynced === unsynced && Date.now() - known.time < RECOUNT_AFTER;
       if (!unsynced || isFresh) continue;
       // A workspace may have been deleted meanwhile, and `refresh` reports a server that is away.
-      const conflicts = await call("conflicts", { workspace: id }, signal).catch(() => null);
-      if (conflicts === null) continue;
-      this.#counts.set(id, { conflicts, unsynced, time: Date.now() });
+      const counts = await call("counts", { workspace: id }, signal).catch(() => null);
+      if (counts === null) continue;
+      this.#counts.set(id, { ...counts, unsynced, time: Date.now() });
       this.dispatchEvent(new Event("change"));
     }
   }

@@ -131,7 +131,7 @@ test("a person signs in with a token, and can do only what it allows", async (t)
   await mirage.workspace({}, "secret");
   await job.exec("echo new > a.txt");
   const mint = (agent, rights) =>
-    mirage.run("token", "create", "--workspace", "shared", "--agent", agent, "--rights", rights);
+    mirage.run("token", "create", "--workspace", "shared", "--agent-id", agent, "--rights", rights);
   const reader = await mint("reader", "read");
   const approver = await mint("approver", "read,publish");
   // The server's own token must never stand in for a person's.
@@ -162,7 +162,7 @@ test("a person signs in with a token, and can do only what it allows", async (t)
   await press(page, "Sign out");
   await enter(approver);
   await press(page, "Approve file");
-  await press(await publish(page, "Published 1 change"), "Done");
+  await press(await publish(page, "Published 1 path"), "Done");
   assert.equal(
     JSON.parse(await mirage.run("log", "shared", "--json"))[0].approver.agent,
     "approver",

@@ -5,7 +5,7 @@ import { after } from "node:test";
 
 import { Mirage, launchBrowser, newPage } from "./setup.js";
 
-export const mirage = new Mirage();
+export const mirage = new Mirage({ MIRAGE_REVERT_BUDGET: "1M" });
 const browser = await launchBrowser();
 
 after(async () => {

@@ -24,7 +24,7 @@ test("only approved files are published, and a publication can be reverted", asy
   await see(page, "old b");
   await page.keyboard.press("r");
   await see(page, "1 approved, 1 rejected");
-  await press(await publish(page, "Published 1 change as publication 1", "Renew a"), "Done");
+  await press(await publish(page, "Published 1 path as publication 1", "Renew a"), "Done");
   assert.deepEqual(
     ["a.txt", "b.txt", "c.txt"].map((name) => job.source(name)),
     ["new a\n", "old b\n", null],
@@ -44,7 +44,7 @@ test("only approved files are published, and a publication can be reverted", asy
   assert.equal(job.source("a.txt"), "new a\n");
   // It leaves alone the file that was rejected.
   await press(page, "Approve all");
-  await publish(page, "Published 1 change as publication 2");
+  await publish(page, "Published 1 path as publication 2");
   assert.deepEqual([job.source("a.txt"), job.source("b.txt")], ["old a\n", "old b\n"]);
 });
 
@@ -55,7 +55,7 @@ test("only approved hunks are published, and the others stay staged", async (t) 
   await page.getByRole("button", { name: "Approve hunk" }).nth(2).click();
   await page.keyboard.press("y");
   await page.keyboard.press("n");
-  await press(await publish(page, "Published 1 change"), "Done");
+  await press(await publish(page, "Published 1 path"), "Done");
   assert.equal(job.source("f.txt"), numberedLines({ 2: "first", 29: "third" }));
   await see(page, "0 approved");
   await see(page.locator(".hunk"), "second");
@@ -104,7 +104,7 @@ test("a conflict is settled by merging, by ours and by theirs", async (t) => {
   for (const name of names) job.writeSource(name, numberedLines({ 29: "outside" }));
   const page = await review(t, job);
   await press(page, "Approve all");
-  await press(await publish(page, "3 changes could not be published"), "Done");
+  await press(await publish(page, "3 paths could not be published"), "Done");
   await page.getByTitle("3 conflicts").waitFor();
 
   for (const [name, choice, left] of [
@@ -114,7 +114,7 @@ test("a conflict is settled by merging, by ours and by theirs", async (t) => {
     await openFile(page, name);
     await press(page, choice);
     await press(page.getByRole("dialog"), "Publish");
-    await see(page, "Published 1 change");
+    await see(page, "Published 1 path");
     await press(page, "Done");
     await see(page.locator(".tally"), `${left} change`);
   }
@@ -141,7 +141,7 @@ test("a check that fails stops the sync and shows its output", async (t) => {
 
   await openFile(page, "b.txt");
   await press(page, "Reject file");
-  await see(await publish(page, "Published 1 change"), "passed");
+  await see(await publish(page, "Published 1 path"), "passed");
   assert.deepEqual([job.source("a.txt"), job.source("b.txt")], ["done\n", null]);
 });
 
@@ -151,7 +151,7 @@ test("a fork is compared with its parent and merged, with its conflict settled",
   await job.exec("sed -i '2s/.*/by parent/' f.txt");
   await fork.exec("sed -i '2s/.*/by fork/' f.txt; echo extra > new.txt");
   const page = await review(t, fork);
-  await openTab(page, "Compare and merge");
+  await openTab(page, "Compare");
   await see(page.locator(".removed"), "by parent");
   await see(page.locator(".added"), "by fork");
   await press(page, `Merge attempt into ${job.name}`);
@@ -162,4 +162,44 @@ test("a fork is compared with its parent and merged, with its conflict settled",
   await see(page, "2 changes");
   assert.equal(await job.exec("sed -n 2p f.txt; cat new.txt"), "by fork\nextra");
   assert.equal(job.source("f.txt"), numberedLines());
+});
+
+test("the dry run says what could not be reverted, before anything is published", async (t) => {
+  const job = await mirage.workspace({ "large.bin": Buffer.alloc(2 << 20) });
+  await job.exec("echo small > large.bin");
+  const page = await review(t, job);
+  await press(page, "Approve all");
+  await press(page, "Publish 1");
+  await see(page.getByRole("dialog"), "/d/large.bin cannot be reverted once it is published");
+  assert.equal(job.source("large.bin").length, 2 << 20);
+});
+
+test("moves, links, modes and folders are shown, and published by their own ids", async (t) => {
+  const files = { "gone/f": "f\n", from: "1\n", over: "2\n", under: "3\n", tool: "4\n" };
+  const job = await mirage.workspace(files);
+  await job.exec(`rm -r gone; mv from renamed; mv over under; chmod 755 tool; ln -s tool shortcut
+    mkdir -m 700 private; echo 5 > private/key`);
+  await job.exec("echo 6 > unwanted");
+  const page = await review(t, job);
+  for (const [name, shown] of [
+    ["gone/", "This folder is deleted"],
+    ["renamed", "/d/from → /d/renamed"],
+    ["under", "Line 1"],
+    ["tool", "Its mode becomes 755"],
+    ["shortcut", "A new symbolic link"],
+    ["private/", "A new directory, with the mode 700"],
+  ]) {
+    await openFile(page, name);
+    await see(page.locator(".file"), shown);
+  }
+  await openFile(page, "unwanted");
+  await press(page, "Reject file");
+  await press(page, "Approve all");
+  await publish(page, "as publication 1");
+  assert.deepEqual(await job.staged(), ["/d/unwanted"]);
+  const names = ["gone", "from", "renamed", "over", "under", "shortcut", "private/key"];
+  assert.deepEqual(
+    names.map((name) => job.source(name)),
+    [null, null, "1\n", null, "2\n", "4\n", "5\n"],
+  );
 });

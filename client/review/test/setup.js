@@ -21,10 +21,22 @@ export class Mirage {
   root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "mirage-")));
   #children = [];
   #workspaces = 0;
+  #settings;
+
+  /** `settings` are variables for every command, and so for the server that the first one starts. */
+  constructor(settings = {}) {
+    this.#settings = settings;
+  }
 
   #options(variables = {}) {
     const home = join(this.root, "home");
-    const env = { PATH: process.env.PATH, HOME: home, MIRAGE_HOME: home, ...variables };
+    const env = {
+      PATH: process.env.PATH,
+      HOME: home,
+      MIRAGE_HOME: home,
+      ...this.#settings,
+      ...variables,
+    };
     return { env, cwd: this.root };
   }
 

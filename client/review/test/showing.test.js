@@ -92,10 +92,10 @@ test("hostile names, contents, scripts and messages stay text", async (t) => {
   await see(page.locator(".authors"), "<b>label</b>");
 
   await press(page, "Approve all");
-  await press(await publish(page, "Published 7 changes", MARKUP), "Done");
+  await press(await publish(page, "Published 7 paths", MARKUP), "Done");
   for (const tab of ["Publications", "Timeline"]) {
     await openTab(page, tab);
-    await see(page.locator(".card"), MARKUP);
+    await see(page.locator(".card > header, .card > .block"), MARKUP);
     await assertNoMarkup();
   }
 });

@@ -3,6 +3,7 @@
 use futures::TryStreamExt;
 use mirage_sdk::{DiffOptions, Errno, Error, Printable, Result, Workspace};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::wire::{Caller, InWorkspace, Input, Reply, reply};
 
@@ -10,10 +11,11 @@ pub(super) async fn workspaces(Caller(client): Caller) -> Reply {
     reply(&client.overview().await?.workspaces)
 }
 
-/// How many changes a sync has found in conflict.
-pub(super) async fn conflicts(Caller(client): Caller, Input(request): Input<InWorkspace>) -> Reply {
+/// How many changes a review would list, and how many of those a sync has found in conflict.
+pub(super) async fn counts(Caller(client): Caller, Input(request): Input<InWorkspace>) -> Reply {
     let changes = client.workspace(request.workspace).status_for_review(Vec::new()).await?;
-    reply(&changes.iter().filter(|change| change.conflict.is_some()).count())
+    let conflicts = changes.iter().filter(|change| change.conflict.is_some()).count();
+    reply(&json!({"changes": changes.len(), "conflicts": conflicts}))
 }
 
 pub(super) async fn list(Caller(client): Caller, Input(request): Input<InWorkspace>) -> Reply {

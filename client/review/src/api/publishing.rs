@@ -54,15 +54,14 @@ pub(super) struct Publish {
     all_or_nothing: bool,
 }
 
+/// A path with neither a conflict nor a reason is no longer staged.
 fn describe_result(result: &SyncResult) -> Value {
-    let outcome = match result.outcome {
-        SyncOutcome::Published => "published",
-        SyncOutcome::Merged => "merged",
-        SyncOutcome::Dropped => "dropped",
-        SyncOutcome::Conflict { .. } => "conflict",
-        SyncOutcome::Failed(_) => "failed",
+    let (conflict, reason) = match &result.outcome {
+        SyncOutcome::Conflict { versions, unmerged } => (Some(versions), unmerged.clone()),
+        SyncOutcome::Failed(error) => (None, Some(error.to_string())),
+        _ => (None, None),
     };
-    json!({"path": result.path, "outcome": outcome, "problem": result.problem()})
+    json!({"path": result.path, "conflict": conflict, "reason": reason})
 }
 
 fn describe_check(check: CheckProgress) -> Value {

@@ -16,7 +16,7 @@ pub(crate) fn routes(credentials: Arc<Credentials>) -> Router {
         .route("/exchange-link", post(session::exchange_link))
         .route("/identity", post(session::identity))
         .route("/workspaces", post(changes::workspaces))
-        .route("/conflicts", post(changes::conflicts))
+        .route("/counts", post(changes::counts))
         .route("/changes", post(changes::list))
         .route("/compare", post(changes::compare))
         .route("/discard", post(changes::discard))

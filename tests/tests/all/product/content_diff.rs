@@ -10,6 +10,13 @@ use super::scene::in_both_layouts;
 
 const PRICES: &str = "id,item,price\n1,tea,3\n2,jam,4\n3,oat,2\n";
 
+/// The part of a Word document that says where its text is.
+const DOCX_RELATIONSHIPS: &str = r#"
+<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">
+  <Relationship Id="main" Target="word/document.xml"
+    Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument"/>
+</Relationships>"#;
+
 in_both_layouts! {
     rows_are_compared_in_csv_tsv_and_parquet,
     a_document_is_compared_by_its_text,
@@ -38,6 +45,8 @@ fn docx(paragraphs: &[&str]) -> Vec<u8> {
         paragraphs.iter().map(|text| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>")).collect();
     let namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main";
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file("_rels/.rels", SimpleFileOptions::default()).unwrap();
+    archive.write_all(DOCX_RELATIONSHIPS.as_bytes()).unwrap();
     archive.start_file("word/document.xml", SimpleFileOptions::default()).unwrap();
     write!(archive, r#"<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>"#)
         .unwrap();

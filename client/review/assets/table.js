@@ -1,11 +1,14 @@
 // Drawing the rows and columns in which two tables differ.
 
-import { el, shortList } from "./dom.js";
+import { button, el, shortList } from "./dom.js";
 import { changeMark, count } from "./format.js";
 import { notice } from "./notices.js";
 
 /** A cell's text is cut here. */
 const LONGEST_CELL = 500;
+
+/** About how many cells are drawn at a time. */
+const PAGE_CELLS = 3000;
 
 /** @param {string} value */
 function cellText(value) {
@@ -56,12 +59,18 @@ export function tableView(diff) {
     ` is ${change}. It starts: ${sample.map((value) => value.slice(0, 40)).join(", ")}`,
   ]);
   const names = diff.columns.map(({ name, change }) => el("th", { class: change }, cellText(name)));
-  const table = el(
-    "table",
-    {},
-    el("thead", {}, el("tr", {}, el("th", {}, "Row"), names)),
-    el("tbody", {}, diff.rows.map(drawRow)),
-  );
+  const body = el("tbody");
+  const more = el("div", { class: "more" }, button("", drawPage, "Show more rows"));
+
+  function drawPage() {
+    const start = body.childElementCount;
+    const end = start + Math.ceil(PAGE_CELLS / diff.columns.length);
+    body.append(...diff.rows.slice(start, end).map(drawRow));
+    if (end >= diff.rows.length) more.replaceChildren();
+  }
+
+  drawPage();
+  const table = el("table", {}, el("thead", {}, el("tr", {}, el("th", {}, "Row"), names)), body);
   const differing = diff.added + diff.removed + diff.changed;
   const cut = `Only the first ${diff.rows.length} of ${count(differing, "row")} that differ are listed.`;
   return el(
@@ -71,5 +80,6 @@ export function tableView(diff) {
     changedColumns.length > 0 && !isWholeTable && notice("info", columns),
     differing > diff.rows.length && notice("warning", cut),
     diff.rows.length > 0 && el("div", { class: "rows" }, table),
+    more,
   );
 }

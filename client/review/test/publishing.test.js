@@ -203,3 +203,18 @@ test("moves, links, modes and folders are shown, and published by their own ids"
     [null, null, "1\n", null, "2\n", "4\n", "5\n"],
   );
 });
+
+test("the publication of a deleted workspace is reverted in a new one", async (t) => {
+  const job = await mirage.workspace({ "a.txt": "old\n" });
+  await job.exec("echo new > a.txt");
+  await mirage.run("sync", job.name, "-m", "From a workspace that is gone");
+  const page = await review(t, job);
+  await mirage.run("kill", job.name);
+  await see(page, "No such workspace");
+  await page.getByRole("link", { name: "All publications" }).click();
+  await press(page.getByRole("article").filter({ hasText: "that is gone" }), "Revert");
+  await press(page, "Stage the revert");
+  await press(page, "Approve all");
+  await publish(page, "Published 1 path");
+  assert.equal(job.source("a.txt"), "old\n");
+});

@@ -46,12 +46,16 @@ test("tables are shown by their rows, documents by their text and images as imag
   }
   await printer.close();
   await job.exec("cp drafts/* .; sed -i s/2,4/2,7/ t.csv");
+  await job.exec("(echo a,b,c,d,e; seq 900 | sed 's/$/,b,c,d,e/') > long.csv");
   await page.reload();
 
   await openFile(page, "t.csv");
   assert.deepEqual(await page.locator(".rows del, .rows ins").allTextContents(), ["4", "7"]);
   await press(page, "Lines");
   await see(page.locator(".hunk .added"), "2,7");
+  await openFile(page, "long.csv");
+  await press(page, "Show more rows");
+  assert.equal(await page.locator(".rows tbody tr").count(), 900);
   await openFile(page, "terms.pdf");
   assert.deepEqual(await page.locator(".edited").allTextContents(), ["30", "90"]);
   await openFile(page, "logo");

@@ -12,8 +12,9 @@ use super::matching;
 const MAX_LISTED_ROWS: usize = 1000;
 const MAX_LISTED_CELLS: usize = 100_000;
 
-/// A row takes far more memory than its text, so the limit on bytes is not enough.
+/// A row or a column takes far more memory than its text, so the limit on bytes is not enough.
 const MAX_ROWS: usize = 500_000;
+const MAX_COLUMNS: usize = 2000;
 
 /// How many values stand for a column that is added or removed.
 const SAMPLE_SIZE: usize = 5;
@@ -88,6 +89,10 @@ impl Table {
         let invalid = |error: csv::Error| Errno::Invalid.because(error);
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
         let names = reader.headers().map_err(invalid)?.clone();
+        if names.len() > MAX_COLUMNS {
+            let why = format!("it has over {MAX_COLUMNS} columns");
+            return Err(Errno::FileTooLarge.because(why));
+        }
         let mut rows = Vec::new();
         for row in reader.records() {
             if rows.len() == MAX_ROWS {
@@ -311,6 +316,12 @@ mod tests {
     fn tables_with_no_column_in_common_have_no_row_in_common() {
         let diff = TableDiff::between("a\n1\n2\n", "b\n1\n").unwrap();
         assert_eq!([diff.added, diff.removed, diff.changed], [1, 2, 0]);
+    }
+
+    #[test]
+    fn a_table_with_too_many_columns_is_refused() {
+        assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS - 1)).is_ok());
+        assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS)).is_err());
     }
 
     #[test]

@@ -36,6 +36,7 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 pub(crate) mod texts;
+mod versions;
 mod workspace;
 mod write;
 

@@ -7,6 +7,7 @@ use super::{
     Flow, Halt, Operation, authors, facts, listing,
     resolve::{self, Node, Resolved},
     staging::{self, Intent},
+    versions,
 };
 use crate::store::{Base, Entry, Inode};
 
@@ -179,11 +180,9 @@ pub(super) fn delete(
     expected: Option<&str>,
 ) -> Flow<()> {
     let top = removable(op, path)?;
-    let version = top.stat()?.version;
+    top.stat()?;
     op.mounts.writable(&top.path)?;
-    if expected.is_some() && version.as_deref() != expected {
-        return Err(Errno::Stale.because("the file has changed since it was read").into());
-    }
+    versions::require(op, &top, expected)?;
     // The version that the caller names is the base, whatever was read before it.
     let intent = if expected.is_some() { Intent::BuildOn } else { Intent::Blind };
     let mut members = Vec::new();

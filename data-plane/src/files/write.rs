@@ -7,6 +7,7 @@ use super::{
     Flow, Operation, Target, authors, handles, knowledge, metadata,
     resolve::{self, Node, Resolved},
     staging::{self, Intent},
+    versions,
 };
 use crate::store::{Appended, Base, Body, Content, Entry, Handle, Inode, MAX_ORIGINAL};
 
@@ -79,11 +80,7 @@ pub(super) fn destination(op: &Operation<'_>, write: &Write) -> Flow<Resolved> {
         }
         op.mounts.writable(&place.path)?;
     }
-    if write.expected_version.is_some()
-        && place.stat().ok().and_then(|stat| stat.version) != write.expected_version
-    {
-        return Err(Errno::Stale.because("the file has changed since it was read").into());
-    }
+    versions::require(op, &place, write.expected_version.as_deref())?;
     Ok(place)
 }
 

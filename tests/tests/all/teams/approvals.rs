@@ -9,7 +9,8 @@ use std::{
 
 use futures::TryStreamExt;
 use mirage_sdk::{
-    Approval, Choice, DiffPiece, Errno, Hunk, Result, Script, SyncOptions, Workspace, whole_files,
+    Approval, Choice, Destination, DiffPiece, Errno, Follow, Hunk, Result, Script, SyncOptions,
+    Workspace, WriteOptions, whole_files,
 };
 use mirage_tests::{block_on, output, setting};
 
@@ -20,6 +21,7 @@ on_both_sources!(
     any_later_change_spoils_an_id,
     a_dry_run_and_all_or_nothing_publish_nothing_beside_a_conflict,
     hunks_that_were_left_stay_staged,
+    a_sync_between_a_read_and_its_write_is_no_change,
 );
 
 fn any_later_change_spoils_an_id(desk: &Desk) {
@@ -69,6 +71,29 @@ fn hunks_that_were_left_stay_staged(desk: &Desk) {
     desk.assert_has("list", &numbers_with(&[(15, "half")]));
     team.sync().ok();
     desk.assert_has("list", &numbers_with(&[(1, "one"), (15, "half"), (30, "end")]));
+}
+
+fn a_sync_between_a_read_and_its_write_is_no_change(desk: &Desk) {
+    let team = desk.workspace(&[]);
+    let workspace = client(&desk.mirage).workspace(&team.id);
+    let edit_around_a_sync = |meanwhile: &dyn Fn()| {
+        team.exec("echo staged > a").ok();
+        let read = block_on(workspace.stat("/d/a", Follow::No)).unwrap();
+        team.sync().ok();
+        meanwhile();
+        let options = WriteOptions { expected_version: read.stat.version, ..Default::default() };
+        let path = Destination::Path("/d/a".into());
+        block_on(workspace.write(path, "edited\n".into(), options, false))
+    };
+    edit_around_a_sync(&|| ()).unwrap();
+    team.sync().ok();
+    desk.assert_has("a", "edited\n");
+
+    let outside_edit = || {
+        desk.put("a", "an outside edit\n");
+        team.cli("refresh", &[]).ok();
+    };
+    assert_eq!(edit_around_a_sync(&outside_edit).unwrap_err().errno(), Errno::Stale);
 }
 
 /// The lines that a patch adds in its first `count` hunks, with the first of its hunks.

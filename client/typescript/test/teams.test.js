@@ -6,7 +6,9 @@ import { CheckError, ConflictError, MergeConflictError } from "mirage-sdk";
 
 import { client, planes, scratch } from "./servers.js";
 
-const mirage = await client(await planes());
+const token = "operator-of-the-teams";
+const urls = await planes({ MIRAGE_ADMIN_TOKEN: token, MIRAGE_SERVICE_TOKEN: "command-plane-of-teams" });
+const mirage = await client({ ...urls, token });
 const LINES = Array.from({ length: 30 }, (_, index) => `${index + 1}\n`).join("");
 
 /** A workspace with /p/list, and a way to read that file's source. */

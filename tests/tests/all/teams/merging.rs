@@ -209,6 +209,7 @@ fn a_diff_starts_from_a_snapshot_or_another_workspace_and_forks_show_as_a_tree()
 }
 
 #[test]
+#[ignore = "needs git"]
 fn git_applies_a_binary_diff() {
     let desk = Desk::directory();
     let copy = Scratch::default();

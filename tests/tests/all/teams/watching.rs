@@ -45,7 +45,7 @@ fn staged_and_outside_changes_are_told(desk: &Desk) {
 
 fn a_script_waits_for_a_file(desk: &Desk) {
     let team = desk.workspace(&[]);
-    team.exec("waitfor -t 0.2 never").failed();
+    assert_eq!(team.exec("timeout 0.2 waitfor never; echo $?").ok(), "124\n");
     let script = "echo waiting; waitfor /d/staged; echo half; waitfor /d/outside; cat /d/outside";
     let mut waiting = team.spawn("exec", &["--session", "other", "--", script]);
     waiting.await_line("waiting");

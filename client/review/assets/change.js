@@ -3,9 +3,9 @@
 import { call } from "./api.js";
 import { conflictNotice } from "./conflict.js";
 import { confirmThen } from "./dialog.js";
-import { block, button, el } from "./dom.js";
+import { block, button, el, shortList } from "./dom.js";
 import { fileView } from "./file.js";
-import { time, who } from "./format.js";
+import { count, time, who } from "./format.js";
 import { highlightShell } from "./highlight.js";
 import { icon } from "./icons.js";
 import { emptyState, notice, toast } from "./notices.js";
@@ -17,6 +17,7 @@ const MOST_AUTHORS = 20;
 /**
  * @typedef {object} Surroundings
  * @property {string} workspace Its id.
+ * @property {Change[]} changes All that are listed.
  * @property {Author[]} authors Those of all the listed changes.
  * @property {import("./decisions.js").Decisions} decisions
  * @property {(right: string) => boolean} may
@@ -54,25 +55,46 @@ function authorsOf(change, authors) {
 }
 
 /**
+ * The changes that are at or below a path, or are moves from there.
+ * @param {string} top
+ * @param {Change[]} changes
+ */
+function droppedWith(top, changes) {
+  /** @param {string | null | undefined} path */
+  const isWithin = (path) => path === top || path?.startsWith(`${top}/`);
+  return changes.filter(({ path, moved_from }) => isWithin(path) || isWithin(moved_from));
+}
+
+/**
  * @param {Change} change
  * @param {Surroundings} surroundings
  */
-function askToDiscard({ path, id, kind }, { workspace, reload }) {
-  const below = kind === "directory" ? ", and every change below it," : "";
-  const text = el(
-    "p",
-    {},
-    ["The staged change to ", el("code", {}, path), below],
-    " is dropped, and the workspace shows what the source has.",
-  );
+function askToDiscard({ path }, { workspace, changes, reload }) {
+  const dropped = droppedWith(path, changes);
+  const others = dropped.filter((change) => change.path !== path);
+  const text = [
+    el(
+      "p",
+      {},
+      ["The staged change to ", el("code", {}, path)],
+      " is dropped, and the workspace shows what the source has.",
+      " A delete that waits for it, because the same script made both, is dropped too.",
+    ),
+    others.length > 0 &&
+      notice(
+        "warning",
+        `This also drops ${count(others.length, "other change")}:`,
+        shortList(others, (other) => el("code", {}, other.path)),
+      ),
+  ];
   const question = {
     title: "Discard this change?",
-    text: [text],
+    text,
     verb: "Discard",
     style: "danger",
   };
   confirmThen(question, async () => {
-    await call("discard", { workspace, path, id });
+    await call("discard", { workspace, path, ids: dropped.map(({ id }) => id) });
     toast("The change is discarded.");
     await reload();
   });

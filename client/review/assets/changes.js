@@ -72,7 +72,8 @@ export function changesView({ id: workspace }, context) {
   function select(change) {
     selection.abort();
     selection = new AbortController();
-    const surroundings = { workspace, authors: review.authors, decisions, may, reload };
+    const { changes, authors } = review;
+    const surroundings = { workspace, changes, authors, decisions, may, reload };
     fill(pane, changeView(change, surroundings, AbortSignal.any([signal, selection.signal])));
     pane.scrollTop = 0;
   }

@@ -218,3 +218,25 @@ test("the publication of a deleted workspace is reverted in a new one", async (t
   await publish(page, "Published 1 path");
   assert.equal(job.source("a.txt"), "old\n");
 });
+
+test("discarding a folder drops no change that was not listed", async (t) => {
+  const job = await mirage.workspace();
+  await job.exec("mkdir -m 700 drafts; echo seen > drafts/seen.txt; echo kept > drafts.txt");
+  const page = await review(t, job);
+  const dialog = page.getByRole("dialog");
+  await openFile(page, "drafts/");
+  await job.exec("echo unseen >> drafts/seen.txt");
+  await press(page, "Discard");
+  await see(dialog, "/d/drafts/seen.txt");
+  await press(dialog, "Discard");
+  await see(dialog, "has changed since it was listed");
+  assert.equal(await job.exec("cat drafts/seen.txt"), "seen\nunseen");
+
+  await press(dialog, "Cancel");
+  await page.reload();
+  await openFile(page, "drafts/");
+  await press(page, "Discard");
+  await press(dialog, "Discard");
+  await see(page, "The change is discarded");
+  assert.deepEqual(await job.staged(), ["/d/drafts.txt"]);
+});

@@ -1,7 +1,9 @@
 //! Lists of workspaces and of their changes, and discarding a change.
 
+use std::collections::HashSet;
+
 use futures::TryStreamExt;
-use mirage_sdk::{DiffOptions, Errno, Error, Printable, Result, Workspace};
+use mirage_sdk::{Change, DiffOptions, Errno, Error, Printable, Result, Workspace, path};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -73,12 +75,31 @@ pub(super) async fn require_current(workspace: &Workspace, path: &str, id: &str)
 pub(super) struct Discard {
     workspace: String,
     path: String,
-    id: String,
+    /// The ids of the listed changes that are at or below the path, or are moves from there.
+    ids: HashSet<String>,
 }
 
-/// Drops one change, unless it has been written again since it was listed.
+/// Whether a reset of `top` drops a change.
+fn is_dropped_with(top: &str, change: &Change) -> bool {
+    let is_within = |it: &str| path::below(top, it).is_some();
+    is_within(&change.path) || change.moved_from.as_deref().is_some_and(is_within)
+}
+
+/// Drops the changes at and below a path, unless they are others than those that were listed.
 pub(super) async fn discard(Caller(client): Caller, Input(request): Input<Discard>) -> Reply {
     let workspace = client.workspace(request.workspace);
-    require_current(&workspace, &request.path, &request.id).await?;
+    // Only the whole list folds moves and repositories as the page's list did.
+    let review = workspace.review(Vec::new()).await?;
+    let mut ids = HashSet::new();
+    let mut is_listed = false;
+    for listed in review.changes {
+        is_listed |= listed.change.path == request.path;
+        if is_dropped_with(&request.path, &listed.change) {
+            ids.insert(listed.id);
+        }
+    }
+    if !is_listed || ids != request.ids {
+        return Err(outdated(&request.path).into());
+    }
     reply(&workspace.reset(vec![request.path]).await?)
 }

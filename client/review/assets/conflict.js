@@ -16,10 +16,11 @@ export function conflictNotice({ path, id, conflict }, { workspace, may, reload 
   /**
    * @param {"ours" | "merge"} resolution
    * @param {string} title
-   * @param {string} summary
+   * @param {string} effect
    */
-  function settle(resolution, title, summary) {
+  function settle(resolution, title, effect) {
     const approved = { changes: [{ path, id, hunks: [] }] };
+    const summary = `${effect} This covers the whole file, whatever you have decided on its hunks.`;
     openPublish({ workspace, approved, resolution, title, summary, onfinished: reload });
   }
 

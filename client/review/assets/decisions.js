@@ -47,11 +47,12 @@ export class Decisions extends EventTarget {
   }
 
   /**
-   * Whether there is a verdict on the file, or on any of its hunks.
+   * Whether there is a verdict on the file, or on any of its hunks. An outdated one counts, or else an
+   * agent could get a rejected file past "Approve all" by writing it again.
    * @param {Change} change
    */
   hasDecided(change) {
-    const decision = this.#current(change);
+    const decision = this.#decisions.get(change.path);
     return Boolean(decision?.whole || decision?.hunks.size);
   }
 

@@ -56,3 +56,10 @@ test("an approval does not pass to the next id of its path", () => {
   decisions.decide([change], "approved");
   assert.deepEqual(decisions.approvals([{ ...change, id: "two" }]), []);
 });
+
+test("a rejected file still counts as decided once it has been written again", () => {
+  const decisions = new Decisions();
+  decisions.decide([change], "rejected");
+  assert.ok(decisions.hasDecided({ ...change, id: "two" }));
+  assert.ok(!decisions.hasDecided({ path: "/d/other", id: "three" }));
+});

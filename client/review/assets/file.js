@@ -49,6 +49,17 @@ function notes(sentences) {
 }
 
 /**
+ * Whether the stored lines may show what the rows or the text do not, such as a changed comment.
+ * @param {Content | undefined} content
+ */
+function mayHideChanges(content) {
+  if (!content || content.kind === "skipped") return false;
+  if (content.notes.length > 0) return true;
+  if (content.kind === "document") return content.hunks === "";
+  return content.rows.length === 0;
+}
+
+/**
  * @param {ListedFile} file
  * @param {FileRequest} request
  * @param {Extras} extras
@@ -60,7 +71,8 @@ export function fileView(file, request, extras, signal) {
   const body = el("div", { class: "stack" });
   const header = el("header", {}, heading(file), counts, extras.actions);
   let limit = FIRST_LIMIT;
-  let wantsLines = false;
+  /** @type {boolean | undefined} */
+  let wantsLines;
   /** @type {PatchReply | undefined} */
   let patch;
   /** @type {Content | undefined} */
@@ -74,8 +86,11 @@ export function fileView(file, request, extras, signal) {
       /** @type {PatchReply} */
       const reply = await call("patch", { file: request, limit }, signal);
       const hasOtherBytes = reply.is_summary || reply.added + reply.removed > 0;
-      if (reply.content_kind && hasOtherBytes) content ??= await call("content", request, signal);
-      else if (reply.is_summary) images ??= await imagesView(request, file.change, signal);
+      // A move over another file is compared with the file that it replaces, as its patch is.
+      const sides = { ...request, moved_from: reply.moved_from };
+      if (reply.content_kind && hasOtherBytes) content ??= await call("content", sides, signal);
+      else if (reply.is_summary) images ??= await imagesView(sides, file.change, signal);
+      wantsLines ??= mayHideChanges(content);
       patch = reply;
       draw();
     } catch (error) {

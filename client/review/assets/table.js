@@ -1,10 +1,10 @@
 // Drawing the rows and columns in which two tables differ.
 
-import { button, el, shortList } from "./dom.js";
+import { button, el, fill, shortList } from "./dom.js";
 import { changeMark, count } from "./format.js";
 import { notice } from "./notices.js";
 
-/** A cell's text is cut here. */
+/** A cell's text is cut here, until the person asks for the rest. */
 const LONGEST_CELL = 500;
 
 /** About how many cells are drawn at a time. */
@@ -14,9 +14,10 @@ const PAGE_CELLS = 3000;
 function cellText(value) {
   if (value === "") return el("span", { class: "remark" }, "empty");
   const hidden = value.length - LONGEST_CELL;
-  const rest =
-    hidden > 0 && el("span", { class: "remark" }, `and ${count(hidden, "more character")}`);
-  return el("span", {}, value.slice(0, LONGEST_CELL), rest);
+  const cell = el("span");
+  const showAll = () => fill(cell, value);
+  const more = hidden > 0 && button("small", showAll, `${count(hidden, "more character")}…`);
+  return fill(cell, value.slice(0, LONGEST_CELL), more);
 }
 
 /** @param {TableDiff["rows"][number]} row */

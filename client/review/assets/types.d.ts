@@ -69,6 +69,7 @@ interface PatchReply {
   removed: number;
   is_summary: boolean;
   content_kind: "table" | "document" | null;
+  moved_from: string | null;
 }
 
 interface HunkNumbers {

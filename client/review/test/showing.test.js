@@ -136,3 +136,31 @@ test("the timeline shows a script as it starts, and cancels it", async (t) => {
   assert.notEqual(exitCode, 0);
   await see(page.locator(".entry.failed"), "cancelled");
 });
+
+test("a table hides neither the file it replaces, a changed comment nor a long cell", async (t) => {
+  const padding = "x".repeat(600);
+  const job = await mirage.workspace({
+    "draft.csv": "id,price\n1,3\n",
+    "final.csv": "id,price\n1,8\n",
+    "noted.csv": "# by hand\nid,price\n1,3\n",
+    "wide.csv": `id,text\n1,${padding}old\n`,
+  });
+  await job.exec("mv draft.csv final.csv; sed -i s/old/new/ wide.csv");
+  await job.exec("sed -i -e s/hand/script/ -e s/1,3/1,4/ noted.csv");
+  const page = await review(t, job);
+  await openFile(page, "final.csv");
+  assert.deepEqual(await page.locator(".rows del, .rows ins").allTextContents(), ["8", "3"]);
+  await openFile(page, "noted.csv");
+  await see(page.locator(".hunk .added"), "# by script");
+  await openFile(page, "wide.csv");
+  await press(page.locator(".rows ins"), "103 more characters…");
+  assert.equal(await page.locator(".rows ins").textContent(), `${padding}new`);
+});
+
+test("the mode of a folder is shown when a repository below it has changed", async (t) => {
+  const job = await mirage.workspace({ "project/.git/HEAD": "ref: refs/heads/main\n" });
+  await job.exec("chmod 777 project; echo 'ref: refs/heads/other' > project/.git/HEAD");
+  const page = await review(t, job);
+  await openFile(page, "project/");
+  await see(page.locator(".file"), "mode becomes 777");
+});

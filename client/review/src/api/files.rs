@@ -4,7 +4,7 @@
 //! by that id covers what the person has seen.
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
-use futures::TryStreamExt;
+use futures::{TryStreamExt, future};
 use mirage_sdk::{DiffOptions, DiffPiece, Errno, Result, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
@@ -90,6 +90,8 @@ struct Patch {
     is_summary: bool,
     /// What `content` would give.
     content_kind: Option<ContentKind>,
+    /// The path of its old side, if that is another. A move over a file starts from the file it replaces.
+    moved_from: Option<String>,
 }
 
 pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchRequest>) -> Reply {
@@ -101,7 +103,7 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
         against: file.against().map(str::to_owned),
         binary: false,
     };
-    let mut pieces = match workspace.diff_with(options).await {
+    let pieces = match workspace.diff_with(options).await {
         Err(error) if error.is_absent() => {
             file.require_current(&workspace).await?;
             return Err(error.into());
@@ -110,6 +112,9 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
     };
     // The paths below a directory come after its own, which may have no patch.
     let is_own = |piece: &DiffPiece| piece.path == file.path;
+    // Only the summaries of the repositories below it come first.
+    let is_summary_below = |piece: &DiffPiece| !is_own(piece) && piece.path.ends_with("/.git");
+    let mut pieces = pieces.try_skip_while(|piece| future::ok(is_summary_below(piece)));
     let Some(first) = pieces.try_next().await?.filter(is_own) else {
         file.require_current(&workspace).await?;
         return reply(&Patch::default());
@@ -129,6 +134,7 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
         removed: first.removed,
         is_summary: first.summary,
         content_kind: ContentKind::of(&file.path),
+        moved_from: first.moved_from,
     })
 }
 

@@ -47,8 +47,13 @@ fn change_of(patch: &[u8]) -> &'static str {
 
 /// The files in which a workspace differs from another.
 pub(super) async fn compare(Caller(client): Caller, Input(request): Input<Comparison>) -> Reply {
+    let workspace = client.workspace(request.workspace);
+    // The diff would start from such a snapshot instead, and could then be empty.
+    if workspace.snapshots().await?.iter().any(|snapshot| snapshot.name == request.against) {
+        return Err(Errno::Exists.because("a snapshot is named after the other workspace").into());
+    }
     let options = DiffOptions { against: Some(request.against), ..DiffOptions::default() };
-    let mut pieces = client.workspace(request.workspace).diff_with(options).await?;
+    let mut pieces = workspace.diff_with(options).await?;
     let mut files = Vec::<DifferingFile>::new();
     while let Some(piece) = pieces.try_next().await? {
         if files.last().is_none_or(|last| last.path != piece.path) {

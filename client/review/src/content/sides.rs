@@ -67,6 +67,17 @@ async fn collect(mut chunks: Chunks, what: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A real file with a view's name is read in its place, and could show anything. So the name gets an
+/// option that nobody can guess, and that changes nothing: a text for missing values which no table has.
+fn view_of(path: &str, kind: ContentKind) -> Result<String> {
+    let nonce = getrandom::u64().map_err(|error| Errno::Io.because(error))?;
+    let view = match kind {
+        ContentKind::Table => "csv",
+        ContentKind::Document => "text",
+    };
+    Ok(format!("{path}@{view},null=x{nonce:016x}"))
+}
+
 async fn render(workspace: &Workspace, path: &str, kind: ContentKind) -> Result<Rendered> {
     let Some(stat) = find(workspace, path).await? else { return Ok(Rendered::default()) };
     if !stat.is_file() {
@@ -77,14 +88,7 @@ async fn render(workspace: &Workspace, path: &str, kind: ContentKind) -> Result<
         Some(size) if size > MAX_BYTES => return Err(too_large("the file")),
         _ => {}
     }
-    let view = match kind {
-        ContentKind::Table => format!("{path}@csv"),
-        ContentKind::Document => format!("{path}@text"),
-    };
-    // A real file of that name would be read in its place, and could show anything.
-    if find(workspace, &view).await?.is_some() {
-        return Err(Errno::Exists.because(format_args!("the file {view} hides its view")));
-    }
+    let view = view_of(path, kind)?;
     let (sender, notes) = mpsc::channel();
     let chunks = workspace.render_noting(&view, move |note| drop(sender.send(note))).await?;
     let bytes = collect(chunks, "its text").await?;

@@ -144,18 +144,16 @@ fn new_deleted_and_moved_tables_are_compared_and_other_files_keep_their_patch() 
 fn what_is_not_compared_says_why_and_keeps_its_patch() {
     let mirage = Mirage::without_s3(Layout::Embedded);
     let large = vec![0; (16 << 20) + 1];
-    let files: [(&str, &[u8]); 3] =
-        [("large.parquet", &large), ("quoted.csv", b"k,v\na,1\n"), ("t.csv", PRICES.as_bytes())];
+    let files: [(&str, &[u8]); 2] = [("large.parquet", &large), ("quoted.csv", b"k,v\na,1\n")];
     let workspace = workspace_with(&mirage, &files);
     let script = r#"cd /d; rm large.parquet; echo nonsense > broken.pdf
-        printf 'k,v\n"a",1\n' > quoted.csv; cp t.csv t.csv@csv; echo 4,rye,1 >> t.csv"#;
+        printf 'k,v\n"a",1\n' > quoted.csv"#;
     workspace.exec(script).ok();
     let text = content_diff(&workspace, &[]).join("\n");
     for part in [
         "differ\n# /d/large.parquet: its content is not compared: the file is over 16 MiB",
         "+nonsense\n# /d/broken.pdf: its content is not compared: ",
         "+\"a\",1\n# /d/quoted.csv: its rows are the same",
-        "+4,rye,1\n# /d/t.csv: its content is not compared: the file /d/t.csv@csv hides its view",
     ] {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }
@@ -172,4 +170,14 @@ fn every_row_is_counted_but_only_the_first_thousand_are_listed() {
         lines[1001..],
         ["+row 1001: n=1000 v=a", "# only the first 1000 of 1200 rows are listed"]
     );
+}
+
+#[test]
+fn a_file_with_the_name_of_a_view_cannot_forge_rows() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let workspace = workspace_with(&mirage, &[("t.csv", PRICES.as_bytes())]);
+    workspace.exec("cd /d; cp t.csv t.csv@csv; echo 4,rye,1 >> t.csv").ok();
+    assert_eq!(workspace.exec("cat /d/t.csv@csv").ok(), PRICES);
+    let expected = ["@@ rows: 1 added, 0 removed, 0 changed @@", "+row 4: id=4 item=rye price=1"];
+    assert_eq!(content_diff(&workspace, &["/d/t.csv"])[1..], expected);
 }

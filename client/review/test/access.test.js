@@ -61,6 +61,8 @@ test("a call needs the session's secret, and a wrong key does not use the link u
   const link = await mirage.review(["--no-open"]);
   const wrongKey = await request(link, "/api/exchange-link", { body: { key: "0".repeat(64) } });
   assert.equal(wrongKey.status, 401);
+  const longKey = await request(link, "/api/exchange-link", { body: { key: "0".repeat(2000) } });
+  assert.match(longKey.text, /length limit/);
   for (const headers of [{}, bearer(""), bearer("wrong"), bearer(keyOf(link))]) {
     assert.equal((await request(link, "/api/workspaces", { headers, body: {} })).status, 401);
   }

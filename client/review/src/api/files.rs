@@ -5,9 +5,8 @@
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
 use futures::{TryStreamExt, future};
-use mirage_sdk::{DiffOptions, DiffPiece, Errno, Result, Workspace};
+use mirage_sdk::{DiffOptions, DiffPiece, Result, Workspace};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
 use super::{
     changes::{outdated, require_current},
@@ -17,9 +16,6 @@ use crate::content::{ContentKind, Side, Sides};
 
 /// The most bytes of one patch that the page may ask for.
 const MAX_PATCH: usize = 8 << 20;
-
-/// A comparison holds both of its sides in memory, so only this many run at once.
-static COMPARISONS: Semaphore = Semaphore::const_new(2);
 
 /// What a file is compared with.
 #[derive(Deserialize)]
@@ -142,7 +138,6 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
 pub(super) async fn content(Caller(client): Caller, Input(file): Input<File>) -> Reply {
     let workspace = client.workspace(&file.workspace);
     let sides = Sides::new(&workspace, file.against()).await?;
-    let _turn = COMPARISONS.acquire().await.map_err(|error| Errno::Io.because(error))?;
     let content = sides.compare(file.old_path(), &file.path).await?;
     file.require_current(&workspace).await?;
     reply(&content)

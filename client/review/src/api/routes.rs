@@ -10,10 +10,14 @@ use crate::sign_in::Credentials;
 /// Room for the approvals of some tens of thousands of files.
 const MAX_REQUEST: usize = 8 << 20;
 
+/// Anybody may send the key of a link, so that request gets little room.
+const MAX_LINK_REQUEST: usize = 1 << 10;
+
 pub(crate) fn routes(credentials: Arc<Credentials>) -> Router {
+    let exchange_link = post(session::exchange_link).layer(DefaultBodyLimit::max(MAX_LINK_REQUEST));
     Router::new()
         .route("/sign-in-method", post(session::method))
-        .route("/exchange-link", post(session::exchange_link))
+        .route("/exchange-link", exchange_link)
         .route("/identity", post(session::identity))
         .route("/workspaces", post(changes::workspaces))
         .route("/counts", post(changes::counts))

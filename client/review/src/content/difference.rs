@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mirage_sdk::{Printable, view::Format};
+use mirage_sdk::{Errno, Printable, Result, view::Format};
 use serde::Serialize;
 use similar::TextDiff;
 
@@ -10,6 +10,9 @@ use super::TableDiff;
 
 /// After this, the search for the shortest diff gives way to a longer one that is as correct.
 pub(super) const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A line takes far more memory than its text, so the limit on bytes is not enough.
+const MAX_LINES: usize = 500_000;
 
 /// How a file can be compared, beyond its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,10 +61,22 @@ pub enum Content {
     },
 }
 
+/// The lines of a text. As in a patch, a carriage return ends none.
+fn lines_of(text: &str) -> Result<Vec<&str>> {
+    let lines = Vec::from_iter(text.split_terminator('\n').take(MAX_LINES + 1));
+    if lines.len() > MAX_LINES {
+        let why = format!("its text has over {MAX_LINES} lines");
+        return Err(Errno::FileTooLarge.because(why));
+    }
+    Ok(lines)
+}
+
 /// The hunks of a unified diff between two texts.
-pub(super) fn text_hunks(before: &str, after: &str) -> String {
-    let diff = TextDiff::configure().timeout(SEARCH_TIMEOUT).diff_lines(before, after);
-    diff.unified_diff().to_string()
+pub(super) fn text_hunks(before: &str, after: &str) -> Result<String> {
+    let old = lines_of(before)?;
+    let new = lines_of(after)?;
+    let diff = TextDiff::configure().timeout(SEARCH_TIMEOUT).diff_slices(&old, &new);
+    Ok(diff.unified_diff().to_string())
 }
 
 /// The lines of a patch that tell of names, modes and attributes, and not of bytes.
@@ -94,5 +109,21 @@ impl Content {
         }
         text.extend(body.bytes());
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_carriage_return_ends_no_line() {
+        assert_eq!(text_hunks("a\n", "a\rb\n").unwrap(), "@@ -1 +1 @@\n-a\n+a\rb\n");
+    }
+
+    #[test]
+    fn a_text_with_too_many_lines_is_refused() {
+        assert!(lines_of(&"\n".repeat(MAX_LINES)).is_ok());
+        assert!(text_hunks("", &"\n".repeat(MAX_LINES + 1)).is_err());
     }
 }

@@ -5,11 +5,15 @@ use std::sync::mpsc;
 use futures::TryStreamExt;
 use mirage_sdk::{Chunks, Errno, Error, Follow, Range, Result, Stat, Workspace};
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use super::{Content, ContentKind, TableDiff, difference::text_hunks};
 
 /// The most bytes of a file, and of its view, that are compared or shown.
 const MAX_BYTES: u64 = 16 << 20;
+
+/// A comparison holds both of its sides in memory, so only this many run at once.
+static COMPARISONS: Semaphore = Semaphore::const_new(2);
 
 /// The images that a browser only draws. SVG is not among them, since it can hold a script.
 const RASTER_TYPES: [&str; 6] =
@@ -105,7 +109,7 @@ fn difference(kind: ContentKind, before: Rendered, after: Rendered) -> Result<Co
             Content::Table { table: TableDiff::between(&before.text, &after.text)?, notes }
         }
         ContentKind::Document => {
-            Content::Document { hunks: text_hunks(&before.text, &after.text), notes }
+            Content::Document { hunks: text_hunks(&before.text, &after.text)?, notes }
         }
     })
 }
@@ -137,11 +141,16 @@ impl Sides {
         if ContentKind::of(old_path) != Some(kind) {
             return Err(Errno::Invalid.because("it was another kind of file under its old name"));
         }
+        let turn = COMPARISONS.acquire().await.map_err(|error| Errno::Io.because(error))?;
         let (before, after) = futures::try_join!(
             render(&self.before, old_path, kind),
             render(&self.after, path, kind)
         )?;
-        let work = tokio::task::spawn_blocking(move || difference(kind, before, after));
+        let work = tokio::task::spawn_blocking(move || {
+            // The work goes on if its caller leaves, so it keeps the turn until it ends.
+            let _turn = turn;
+            difference(kind, before, after)
+        });
         work.await.map_err(|error| Errno::Io.because(error))?
     }
 

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt};
 
 use csv::StringRecord;
-use mirage_sdk::{Errno, Printable, Result};
+use mirage_sdk::{Errno, Error, Printable, Result};
 use serde::Serialize;
 
 use super::matching;
@@ -15,6 +15,10 @@ const MAX_LISTED_CELLS: usize = 100_000;
 /// A row or a column takes far more memory than its text, so the limit on bytes is not enough.
 const MAX_ROWS: usize = 500_000;
 const MAX_COLUMNS: usize = 2000;
+const MAX_CELLS: usize = 5_000_000;
+
+/// The names of the columns are printed again for each listed row.
+const MAX_HEADER_BYTES: usize = 64 << 10;
 
 /// How many values stand for a column that is added or removed.
 const SAMPLE_SIZE: usize = 5;
@@ -79,6 +83,10 @@ pub struct TableDiff {
     pub columns_reordered: bool,
 }
 
+fn too_many(limit: usize, what: &str) -> Error {
+    Errno::FileTooLarge.because(format_args!("it has over {limit} {what}"))
+}
+
 struct Table {
     names: StringRecord,
     rows: Vec<StringRecord>,
@@ -90,15 +98,18 @@ impl Table {
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
         let names = reader.headers().map_err(invalid)?.clone();
         if names.len() > MAX_COLUMNS {
-            let why = format!("it has over {MAX_COLUMNS} columns");
-            return Err(Errno::FileTooLarge.because(why));
+            return Err(too_many(MAX_COLUMNS, "columns"));
+        }
+        if names.as_slice().len() > MAX_HEADER_BYTES {
+            return Err(too_many(MAX_HEADER_BYTES, "bytes in the names of its columns"));
         }
         let mut rows = Vec::new();
         for row in reader.records() {
             if rows.len() == MAX_ROWS {
-                return Err(
-                    Errno::FileTooLarge.because(format_args!("it has over {MAX_ROWS} rows"))
-                );
+                return Err(too_many(MAX_ROWS, "rows"));
+            }
+            if (rows.len() + 1) * names.len() > MAX_CELLS {
+                return Err(too_many(MAX_CELLS, "cells"));
             }
             let row = row.map_err(invalid)?;
             if row.len() != names.len() {
@@ -322,6 +333,14 @@ mod tests {
     fn a_table_with_too_many_columns_is_refused() {
         assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS - 1)).is_ok());
         assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS)).is_err());
+    }
+
+    #[test]
+    fn a_table_with_very_long_names_or_too_many_cells_is_refused() {
+        let refusal = |text: &str| TableDiff::between("", text).unwrap_err().to_string();
+        assert!(refusal(&"a".repeat(MAX_HEADER_BYTES + 1)).contains("names of its columns"));
+        let line = ",".repeat(MAX_COLUMNS - 1) + "\n";
+        assert!(refusal(&line.repeat(MAX_CELLS / MAX_COLUMNS + 2)).contains("cells"));
     }
 
     #[test]

@@ -8,7 +8,10 @@ const parsesHtml = ["innerHTML", "outerHTML", "insertAdjacentHTML", "srcdoc", "s
 
 export default defineConfig(
   js.configs.recommended,
-  { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error" } },
+  {
+    languageOptions: { globals: globals.browser },
+    rules: { curly: ["error", "multi-line"], eqeqeq: "error", "no-nested-ternary": "error" },
+  },
   { files: ["test/**"], languageOptions: { globals: globals.node } },
   {
     files: ["assets/**"],

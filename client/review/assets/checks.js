@@ -53,8 +53,9 @@ export class CheckList {
 function describe(progress) {
   if (!progress) return { style: "waiting", mark: icon("clock"), words: "must pass first" };
   const code = progress.exit_code;
-  if (code === null)
+  if (code === null) {
     return { style: "running", mark: el("span", { class: "spinner" }), words: "running" };
+  }
   if (code === 0) return { style: "passed", mark: icon("check"), words: "passed" };
   return { style: "failed", mark: icon("cross"), words: `failed with exit code ${code}` };
 }

@@ -67,8 +67,9 @@ export function compareView(workspace, context) {
       const files = await call("compare", { workspace: fork.id, against: base.id }, signal);
       fill(tally, `From ${nameOf(base)} to ${nameOf(fork)}: ${count(files.length, "file")}`);
       if (files.length > 0) showFiles(files, fork, base, signal);
-      else
+      else {
         fill(body, emptyState("check", "No difference", el("p", {}, "Both have the same files.")));
+      }
     } catch (error) {
       if (!signal.aborted) fill(body, failedState("They cannot be compared", error, load));
     }

@@ -162,8 +162,9 @@ export function fileView(file, request, extras, signal) {
   function drawContent(shown) {
     if (shown.kind === "table") return tableView(shown);
     const { hunks } = parsePatch(shown.hunks, file.path);
-    if (hunks.length > 0)
+    if (hunks.length > 0) {
       return hunksView(hunks, { layout: diffLayout(), language: languageOf("md") });
+    }
     return emptyState(
       "file",
       "Its text is the same",
@@ -214,9 +215,9 @@ export function fileView(file, request, extras, signal) {
 
   bindKeys({ s: () => chooseLayout(diffLayout() === "split" ? "unified" : "split") }, signal);
   narrowScreen.addEventListener("change", draw, { signal });
-  if (file.summary)
+  if (file.summary) {
     fill(body, notice("info", `The objects and refs of a git repository: ${file.summary}`));
-  else load();
+  } else load();
   const below = el("div", { class: "file-body stack" }, extras.above ?? [], switches, body);
   return el("article", { class: "file" }, header, below);
 }

@@ -107,8 +107,9 @@ export function languageOf(path) {
 function kindOf(match, language) {
   const [kind] = Object.entries(match.groups ?? {}).find(([, text]) => text !== undefined) ?? [];
   if (kind !== "word") return kind;
-  if (language.keywords.has(language.ignoresCase ? match[0].toLowerCase() : match[0]))
+  if (language.keywords.has(language.ignoresCase ? match[0].toLowerCase() : match[0])) {
     return "keyword";
+  }
   return match.input[match.index + match[0].length] === "(" ? "call" : undefined;
 }
 

@@ -34,8 +34,9 @@ function factOf(line, path) {
   const bits = (parseInt(mode, 8) & 0o7777).toString(8);
   if (which === "old") return `its mode was ${bits}`;
   if (which === "new") return `its mode becomes ${bits}`;
-  if (mode === LINK_MODE)
+  if (mode === LINK_MODE) {
     return which === "new file" ? "a new symbolic link" : "a symbolic link is removed";
+  }
   return which === "new file" && mode !== USUAL_MODE ? `its mode is ${bits}` : null;
 }
 

@@ -21,8 +21,15 @@ function cellText(value) {
 }
 
 /** @param {TableDiff["rows"][number]} row */
-function drawRow({ number, before, after }) {
-  const style = before && after ? "changed" : before ? "removed" : "added";
+function styleOf({ before, after }) {
+  if (!before) return "added";
+  return after ? "changed" : "removed";
+}
+
+/** @param {TableDiff["rows"][number]} row */
+function drawRow(row) {
+  const { number, before, after } = row;
+  const style = styleOf(row);
   const cells = (after ?? before ?? []).map((_, index) => {
     const old = before?.[index] ?? null;
     const fresh = after?.[index] ?? null;

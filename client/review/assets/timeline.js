@@ -24,8 +24,9 @@ function actionOf({ action, state }) {
 
 /** @param {JournalEntry} entry */
 function outcomeOf({ state, exit_code }) {
-  if (state === "running")
+  if (state === "running") {
     return { style: "running", mark: el("span", { class: "spinner" }), words: state };
+  }
   if (state === "done" && !exit_code) return { style: "passed", mark: icon("check"), words: "" };
   const words =
     state === "done" || (state === "failed" && exit_code) ? `exit code ${exit_code}` : state;
@@ -119,7 +120,7 @@ export function timelineView({ id: workspace }, { may, signal }) {
     const older = since && button("", showOlder, "Show more than the last day");
     if (hasDropped) fill(ending, notice("info", "For older entries, use mirage observe log."));
     else if (ordered.length > 0) fill(ending, older);
-    else
+    else {
       fill(
         ending,
         emptyState(
@@ -129,6 +130,7 @@ export function timelineView({ id: workspace }, { may, signal }) {
           older,
         ),
       );
+    }
   }
 
   function drawSoon() {

@@ -6,6 +6,7 @@ mod difference;
 mod matching;
 mod sides;
 mod table;
+mod table_text;
 
 pub use difference::{Content, ContentKind};
 pub(crate) use sides::Side;

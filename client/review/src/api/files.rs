@@ -4,7 +4,7 @@
 //! by that id covers what the person has seen.
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
-use futures::{TryStreamExt, future};
+use futures::TryStreamExt;
 use mirage_sdk::{DiffOptions, DiffPiece, Result, Workspace};
 use serde::{Deserialize, Serialize};
 
@@ -99,7 +99,7 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
         against: file.against().map(str::to_owned),
         binary: false,
     };
-    let pieces = match workspace.diff_with(options).await {
+    let mut pieces = match workspace.diff_with(options).await {
         Err(error) if error.is_absent() => {
             file.require_current(&workspace).await?;
             return Err(error.into());
@@ -110,8 +110,11 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
     let is_own = |piece: &DiffPiece| piece.path == file.path;
     // Only the summaries of the repositories below it come first.
     let is_summary_below = |piece: &DiffPiece| !is_own(piece) && piece.path.ends_with("/.git");
-    let mut pieces = pieces.try_skip_while(|piece| future::ok(is_summary_below(piece)));
-    let Some(first) = pieces.try_next().await?.filter(is_own) else {
+    let mut first = pieces.try_next().await?;
+    while first.as_ref().is_some_and(is_summary_below) {
+        first = pieces.try_next().await?;
+    }
+    let Some(first) = first.filter(is_own) else {
         file.require_current(&workspace).await?;
         return reply(&Patch::default());
     };

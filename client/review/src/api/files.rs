@@ -5,9 +5,8 @@
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
 use futures::TryStreamExt;
-use mirage_sdk::{DiffOptions, DiffPiece, Errno, Result, Workspace};
+use mirage_sdk::{DiffOptions, DiffPiece, Result, Workspace};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
 
 use super::{
     changes::{outdated, require_current},
@@ -17,9 +16,6 @@ use crate::content::{ContentKind, Side, Sides};
 
 /// The most bytes of one patch that the page may ask for.
 const MAX_PATCH: usize = 8 << 20;
-
-/// A comparison holds both of its sides in memory, so only this many run at once.
-static COMPARISONS: Semaphore = Semaphore::const_new(2);
 
 /// What a file is compared with.
 #[derive(Deserialize)]
@@ -90,6 +86,8 @@ struct Patch {
     is_summary: bool,
     /// What `content` would give.
     content_kind: Option<ContentKind>,
+    /// The path of its old side, if that is another. A move over a file starts from the file it replaces.
+    moved_from: Option<String>,
 }
 
 pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchRequest>) -> Reply {
@@ -110,7 +108,13 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
     };
     // The paths below a directory come after its own, which may have no patch.
     let is_own = |piece: &DiffPiece| piece.path == file.path;
-    let Some(first) = pieces.try_next().await?.filter(is_own) else {
+    // Only the summaries of the repositories below it come first.
+    let is_summary_below = |piece: &DiffPiece| !is_own(piece) && piece.path.ends_with("/.git");
+    let mut first = pieces.try_next().await?;
+    while first.as_ref().is_some_and(is_summary_below) {
+        first = pieces.try_next().await?;
+    }
+    let Some(first) = first.filter(is_own) else {
         file.require_current(&workspace).await?;
         return reply(&Patch::default());
     };
@@ -129,6 +133,7 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
         removed: first.removed,
         is_summary: first.summary,
         content_kind: ContentKind::of(&file.path),
+        moved_from: first.moved_from,
     })
 }
 
@@ -136,7 +141,6 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
 pub(super) async fn content(Caller(client): Caller, Input(file): Input<File>) -> Reply {
     let workspace = client.workspace(&file.workspace);
     let sides = Sides::new(&workspace, file.against()).await?;
-    let _turn = COMPARISONS.acquire().await.map_err(|error| Errno::Io.because(error))?;
     let content = sides.compare(file.old_path(), &file.path).await?;
     file.require_current(&workspace).await?;
     reply(&content)

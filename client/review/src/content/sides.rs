@@ -5,11 +5,15 @@ use std::sync::mpsc;
 use futures::TryStreamExt;
 use mirage_sdk::{Chunks, Errno, Error, Follow, Range, Result, Stat, Workspace};
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use super::{Content, ContentKind, TableDiff, difference::text_hunks};
 
 /// The most bytes of a file, and of its view, that are compared or shown.
 const MAX_BYTES: u64 = 16 << 20;
+
+/// A comparison holds both of its sides in memory, so only this many run at once.
+static COMPARISONS: Semaphore = Semaphore::const_new(2);
 
 /// The images that a browser only draws. SVG is not among them, since it can hold a script.
 const RASTER_TYPES: [&str; 6] =
@@ -67,6 +71,17 @@ async fn collect(mut chunks: Chunks, what: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A real file with a view's name is read in its place, and could show anything. So the name gets an
+/// option that nobody can guess, and that changes nothing: a text for missing values which no table has.
+fn view_of(path: &str, kind: ContentKind) -> Result<String> {
+    let nonce = getrandom::u64().map_err(|error| Errno::Io.because(error))?;
+    let view = match kind {
+        ContentKind::Table => "csv",
+        ContentKind::Document => "text",
+    };
+    Ok(format!("{path}@{view},null=x{nonce:016x}"))
+}
+
 async fn render(workspace: &Workspace, path: &str, kind: ContentKind) -> Result<Rendered> {
     let Some(stat) = find(workspace, path).await? else { return Ok(Rendered::default()) };
     if !stat.is_file() {
@@ -77,14 +92,7 @@ async fn render(workspace: &Workspace, path: &str, kind: ContentKind) -> Result<
         Some(size) if size > MAX_BYTES => return Err(too_large("the file")),
         _ => {}
     }
-    let view = match kind {
-        ContentKind::Table => format!("{path}@csv"),
-        ContentKind::Document => format!("{path}@text"),
-    };
-    // A real file of that name would be read in its place, and could show anything.
-    if find(workspace, &view).await?.is_some() {
-        return Err(Errno::Exists.because(format_args!("the file {view} hides its view")));
-    }
+    let view = view_of(path, kind)?;
     let (sender, notes) = mpsc::channel();
     let chunks = workspace.render_noting(&view, move |note| drop(sender.send(note))).await?;
     let bytes = collect(chunks, "its text").await?;
@@ -101,7 +109,7 @@ fn difference(kind: ContentKind, before: Rendered, after: Rendered) -> Result<Co
             Content::Table { table: TableDiff::between(&before.text, &after.text)?, notes }
         }
         ContentKind::Document => {
-            Content::Document { hunks: text_hunks(&before.text, &after.text), notes }
+            Content::Document { hunks: text_hunks(&before.text, &after.text)?, notes }
         }
     })
 }
@@ -133,11 +141,16 @@ impl Sides {
         if ContentKind::of(old_path) != Some(kind) {
             return Err(Errno::Invalid.because("it was another kind of file under its old name"));
         }
+        let turn = COMPARISONS.acquire().await.map_err(|error| Errno::Io.because(error))?;
         let (before, after) = futures::try_join!(
             render(&self.before, old_path, kind),
             render(&self.after, path, kind)
         )?;
-        let work = tokio::task::spawn_blocking(move || difference(kind, before, after));
+        let work = tokio::task::spawn_blocking(move || {
+            // The work goes on if its caller leaves, so it keeps the turn until it ends.
+            let _turn = turn;
+            difference(kind, before, after)
+        });
         work.await.map_err(|error| Errno::Io.because(error))?
     }
 

@@ -1,9 +1,9 @@
 //! The rows and columns in which two tables differ.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
 use csv::StringRecord;
-use mirage_sdk::{Errno, Printable, Result};
+use mirage_sdk::{Errno, Error, Result};
 use serde::Serialize;
 
 use super::matching;
@@ -15,6 +15,10 @@ const MAX_LISTED_CELLS: usize = 100_000;
 /// A row or a column takes far more memory than its text, so the limit on bytes is not enough.
 const MAX_ROWS: usize = 500_000;
 const MAX_COLUMNS: usize = 2000;
+const MAX_CELLS: usize = 5_000_000;
+
+/// The names of the columns are printed again for each listed row.
+const MAX_HEADER_BYTES: usize = 64 << 10;
 
 /// How many values stand for a column that is added or removed.
 const SAMPLE_SIZE: usize = 5;
@@ -79,6 +83,10 @@ pub struct TableDiff {
     pub columns_reordered: bool,
 }
 
+fn too_many(limit: usize, what: &str) -> Error {
+    Errno::FileTooLarge.because(format_args!("it has over {limit} {what}"))
+}
+
 struct Table {
     names: StringRecord,
     rows: Vec<StringRecord>,
@@ -90,15 +98,18 @@ impl Table {
         let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
         let names = reader.headers().map_err(invalid)?.clone();
         if names.len() > MAX_COLUMNS {
-            let why = format!("it has over {MAX_COLUMNS} columns");
-            return Err(Errno::FileTooLarge.because(why));
+            return Err(too_many(MAX_COLUMNS, "columns"));
+        }
+        if names.as_slice().len() > MAX_HEADER_BYTES {
+            return Err(too_many(MAX_HEADER_BYTES, "bytes in the names of its columns"));
         }
         let mut rows = Vec::new();
         for row in reader.records() {
             if rows.len() == MAX_ROWS {
-                return Err(
-                    Errno::FileTooLarge.because(format_args!("it has over {MAX_ROWS} rows"))
-                );
+                return Err(too_many(MAX_ROWS, "rows"));
+            }
+            if (rows.len() + 1) * names.len() > MAX_CELLS {
+                return Err(too_many(MAX_CELLS, "cells"));
             }
             let row = row.map_err(invalid)?;
             if row.len() != names.len() {
@@ -202,85 +213,6 @@ impl TableDiff {
         }
         Ok(diff)
     }
-
-    fn write_columns(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = |change| self.columns.iter().filter(|column| column.change == change).count();
-        let added = count(ColumnChange::Added);
-        let removed = count(ColumnChange::Removed);
-        if added + removed == 0 && !self.columns_reordered {
-            return Ok(());
-        }
-        let order = if self.columns_reordered { ", in another order" } else { "" };
-        writeln!(f, "@@ columns: {added} added, {removed} removed{order} @@")?;
-        for column in &self.columns {
-            let sign = match column.change {
-                ColumnChange::Kept => continue,
-                ColumnChange::Added => '+',
-                ColumnChange::Removed => '-',
-            };
-            let values = Vec::from_iter(column.sample.iter().map(|value| quoted(value)));
-            writeln!(f, "{sign}column {}, starting {}", quoted(&column.name), values.join(", "))?;
-        }
-        Ok(())
-    }
-
-    /// Writes one side of a row. Of a changed row, that is its key and the cells that differ.
-    fn write_side(
-        &self,
-        f: &mut fmt::Formatter<'_>,
-        label: fmt::Arguments<'_>,
-        cells: &[Option<String>],
-        other: Option<&[Option<String>]>,
-    ) -> fmt::Result {
-        write!(f, "{label}:")?;
-        for (index, column) in self.columns.iter().enumerate() {
-            let Some(value) = &cells[index] else { continue };
-            let is_same = other.is_some_and(|other| other[index] == cells[index]);
-            if !is_same || self.key.as_ref() == Some(&column.name) {
-                write!(f, " {}={}", quoted(&column.name), quoted(value))?;
-            }
-        }
-        writeln!(f)
-    }
-
-    fn write_rows(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { added, removed, changed, .. } = self;
-        let differing = added + removed + changed;
-        if differing == 0 && !self.rows_reordered {
-            return Ok(());
-        }
-        let order = if self.rows_reordered { ", in another order" } else { "" };
-        writeln!(f, "@@ rows: {added} added, {removed} removed, {changed} changed{order} @@")?;
-        for Row { number, before, after } in &self.rows {
-            if let Some(cells) = before {
-                self.write_side(f, format_args!("-row {number}"), cells, after.as_deref())?;
-            }
-            if let Some(cells) = after {
-                self.write_side(f, format_args!("+row {number}"), cells, before.as_deref())?;
-            }
-        }
-        if differing > self.rows.len() {
-            writeln!(f, "# only the first {} of {differing} rows are listed", self.rows.len())?;
-        }
-        Ok(())
-    }
-}
-
-/// A name or a value as one word, which cannot pass for another cell or another line.
-fn quoted(text: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "+-./:@_".contains(letter);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.to_owned();
-    }
-    format!("\"{}\"", Printable(&text.replace('\\', "\\\\").replace('"', "\\\"")))
-}
-
-/// Lines like those of a diff. There are none if the tables are the same.
-impl fmt::Display for TableDiff {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_columns(f)?;
-        self.write_rows(f)
-    }
 }
 
 #[cfg(test)]
@@ -322,6 +254,14 @@ mod tests {
     fn a_table_with_too_many_columns_is_refused() {
         assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS - 1)).is_ok());
         assert!(TableDiff::between("", &"a,".repeat(MAX_COLUMNS)).is_err());
+    }
+
+    #[test]
+    fn a_table_with_very_long_names_or_too_many_cells_is_refused() {
+        let refusal = |text: &str| TableDiff::between("", text).unwrap_err().to_string();
+        assert!(refusal(&"a".repeat(MAX_HEADER_BYTES + 1)).contains("names of its columns"));
+        let line = ",".repeat(MAX_COLUMNS - 1) + "\n";
+        assert!(refusal(&line.repeat(MAX_CELLS / MAX_COLUMNS + 2)).contains("cells"));
     }
 
     #[test]

@@ -5,6 +5,7 @@
 
 mod caller_output;
 mod commands;
+mod compare;
 mod equipment;
 mod files;
 mod gate;

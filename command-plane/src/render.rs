@@ -21,12 +21,15 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     CommandPlane,
+    compare::compare,
     equipment::for_scripts,
     files::{Allowed, Queue, Remote},
 };
 
 /// How many pieces the work may be ahead of its caller.
 const BACKLOG: usize = 4;
+
+type Replies = BoxStream<'static, Result<v1::RenderResponse, Status>>;
 
 fn status(error: impl Into<Error>) -> Status {
     to_status(error.into().for_caller())
@@ -105,19 +108,15 @@ impl CommandPlane {
         let files = Remote::new(workspace, for_scripts(&info, views), queue, allowed, &budget);
         Ok((Viewed(Provided::new(Arc::new(files), origin)), budget))
     }
-}
 
-#[tonic::async_trait]
-impl RenderService for CommandPlane {
-    type RenderStream = BoxStream<'static, Result<v1::RenderResponse, Status>>;
-
-    async fn render(
+    /// What `cat` gives for a path. The work stops if the stream is dropped.
+    pub(crate) async fn rendering(
         &self,
-        request: Request<v1::RenderRequest>,
-    ) -> Result<Response<Self::RenderStream>, Status> {
-        let data = self.data_for(&request);
-        let v1::RenderRequest { workspace, path } = request.into_inner();
-        let (files, budget) = self.viewing(&data, &workspace, &path).await?;
+        data: &Client,
+        workspace: &str,
+        path: String,
+    ) -> Result<Replies, Status> {
+        let (files, budget) = self.viewing(data, workspace, &path).await?;
         let files = Viewed(BuiltInViews::new(Arc::new(files)).showing_previews());
         let own = budget.clone();
         let (sender, mut pieces) = mpsc::channel(BACKLOG);
@@ -137,7 +136,30 @@ impl RenderService for CommandPlane {
                 yield Err(status(error));
             }
         };
-        Ok(Response::new(replies.boxed()))
+        Ok(replies.boxed())
+    }
+}
+
+#[tonic::async_trait]
+impl RenderService for CommandPlane {
+    type RenderStream = Replies;
+
+    async fn render(
+        &self,
+        request: Request<v1::RenderRequest>,
+    ) -> Result<Response<Self::RenderStream>, Status> {
+        let data = self.data_for(&request);
+        let v1::RenderRequest { workspace, path } = request.into_inner();
+        Ok(Response::new(self.rendering(&data, &workspace, path).await?))
+    }
+
+    async fn compare(
+        &self,
+        request: Request<v1::CompareRequest>,
+    ) -> Result<Response<v1::CompareResponse>, Status> {
+        let data = self.data_for(&request);
+        let diff = compare(self, &data, request.get_ref()).await.map_err(to_status)?;
+        Ok(Response::new(diff.into()))
     }
 
     async fn write_view(

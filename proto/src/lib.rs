@@ -2,6 +2,7 @@
 
 mod access;
 mod changes;
+mod comparison;
 pub mod content;
 mod extensions;
 mod files;

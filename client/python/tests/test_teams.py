@@ -105,3 +105,17 @@ def test_mounts_come_and_go(team, bucket):
     team.remove_mount("/more")
     assert bucket["more/a"] == b"x"
     assert "/more" not in [mount.prefix for mount in team.info().mounts]
+
+
+def test_tables_are_compared_by_their_rows(ws, bucket):
+    bucket["t.csv"] = b"id,price\n1,3\n2,4\n"
+    ws.write("/s3/t.csv", "id,price,unit\n1,5,kg\n2,4,g\n")
+    table = ws.compare("/s3/t.csv").table
+    assert [it.change for it in table.columns] == ["kept", "kept", "added"]
+    assert [(it.before, it.after) for it in table.rows] == [
+        ({"id": "1", "price": "3"}, {"id": "1", "price": "5", "unit": "kg"})
+    ]
+    ws.write("/s3/t.parquet", "not a table")
+    assert ws.compare("/s3/t.parquet").skipped
+    with pytest.raises(OSError, match="neither a table nor a document"):
+        ws.compare("/s3/t.txt")

@@ -10,12 +10,12 @@
 //! | `sign_in` | finds out whose credential a request is made with |
 //! | `assets` | the page's own files, from `assets/` |
 //! | `api` | what the page calls |
-//! | [`content`] | changed rows, changed text and images |
+//! | `images` | reads a file that is a raster image |
 
 mod api;
 mod assets;
-pub mod content;
 mod guard;
+mod images;
 mod server;
 mod sign_in;
 

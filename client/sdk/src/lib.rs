@@ -24,6 +24,7 @@ mod author;
 mod balance;
 mod changes;
 mod client;
+mod compare;
 mod exec;
 mod extensions;
 mod files;

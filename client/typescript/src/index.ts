@@ -5,6 +5,7 @@ export type { Author } from "./authors.js";
 export type { Data, Input } from "./bytes.js";
 export type { Change, Conflict, DiffOptions, FileDiff, Hunk, Review, Scope } from "./changes.js";
 export { connect, Mirage, type MountOptions } from "./client.js";
+export type { CompareOptions, ContentDiff, TableColumn, TableDiff, TableRow } from "./compare.js";
 export { CheckError, ConflictError, MergeConflictError, MirageError, SyncError } from "./errors.js";
 export type { ExecEvent, ExecOptions, ExecResult, ScriptOptions, StreamOptions } from "./exec.js";
 export type { Entry, Kind, ReadOptions, Stat, WalkOptions, WriteOptions } from "./files.js";

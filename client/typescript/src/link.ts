@@ -73,7 +73,8 @@ const CHANNEL: ChannelOptions = {
 };
 
 /** The RPCs that are safe to repeat with no `request_id`. */
-const REPEATABLE = /^(Get|List|Check)|^(Stat|Walk|Read|Render|Status|Diff|Sync|Refresh|Blame)$/;
+const REPEATABLE =
+  /^(Get|List|Check)|^(Stat|Walk|Read|Render|Status|Diff|Sync|Refresh|Blame|Compare)$/;
 
 /** Gives a request the id that has the server apply it once, however often it is sent. */
 function identified<I extends DescMessage>(input: I, request: MessageInitShape<I>) {

@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { apply, type ApplyOptions, type Operation, type Skipped } from "./apply.js";
 import { type Data, deferErrors, type Input } from "./bytes.js";
 import * as changes from "./changes.js";
+import { compare, type CompareOptions, type ContentDiff } from "./compare.js";
 import { MirageError, sent } from "./errors.js";
 import * as scripts from "./exec.js";
 import * as files from "./files.js";
@@ -181,6 +182,11 @@ export class Workspace implements AsyncDisposable {
   /** The same by file. Each can be given to a sync as an approval. */
   fileDiffs(options: changes.DiffOptions = {}): Promise<changes.FileDiff[]> {
     return changes.fileDiffs(this.#data, this.id, options);
+  }
+
+  /** How a table's rows or a document's text differ from the source, or from another workspace. */
+  compare(path: string, options: CompareOptions = {}): Promise<ContentDiff> {
+    return compare(this.#command, this.id, path, options);
   }
 
   /**

@@ -7,7 +7,10 @@ import { CheckError, ConflictError, MergeConflictError } from "mirage-sdk";
 import { client, planes, scratch } from "./servers.js";
 
 const token = "operator-of-the-teams";
-const urls = await planes({ MIRAGE_ADMIN_TOKEN: token, MIRAGE_SERVICE_TOKEN: "command-plane-of-teams" });
+const urls = await planes({
+  MIRAGE_ADMIN_TOKEN: token,
+  MIRAGE_SERVICE_TOKEN: "command-plane-of-teams",
+});
 const mirage = await client({ ...urls, token });
 const LINES = Array.from({ length: 30 }, (_, index) => `${index + 1}\n`).join("");
 
@@ -125,4 +128,17 @@ test("mounts come and go", async () => {
   await team.removeMount("/more");
   assert.deepEqual(fs.readdirSync(directory), ["a"]);
   await assert.rejects(team.stat("/more"), { code: "ENOENT" });
+});
+
+test("tables are compared by their rows", async () => {
+  const [team] = await project();
+  await team.writeFile("/p/t.csv", "id,price\n1,3\n2,4\n");
+  const fork = await team.fork();
+  await fork.writeFile("/p/t.csv", "id,price,unit\n1,5,kg\n2,4,g\n");
+  const { table } = await fork.compare("/p/t.csv", { against: team.id });
+  assert.deepEqual(table.rows, [
+    { number: 1, before: { id: "1", price: "3" }, after: { id: "1", price: "5", unit: "kg" } },
+  ]);
+  assert.equal((await fork.compare("/p/t.csv")).table.added, 2);
+  await assert.rejects(fork.compare("/p/list"), { code: "EINVAL" });
 });

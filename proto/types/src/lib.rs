@@ -3,6 +3,7 @@
 //! This crate knows nothing of gRPC, so the shell and the commands build without it.
 
 mod change;
+mod comparison;
 mod error;
 mod extension;
 mod identity;
@@ -19,6 +20,7 @@ pub mod view;
 mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
+pub use comparison::{ColumnChange, ContentDiff, ContentKind, TableColumn, TableDiff, TableRow};
 pub use error::{Errno, Error, Result};
 pub use extension::{
     Cost, CustomCommand, CustomView, DEFAULT_MAX_FILE_SIZE, LocalProgram, ProviderEndpoint, Runner,

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use clap::Args;
 use futures::TryStreamExt;
-use mirage_review::content::{Content, Sides};
-use mirage_sdk::{Client, DiffOptions, DiffPiece, Printable, Result, whole_files};
+use mirage_sdk::{Client, ContentDiff, DiffOptions, DiffPiece, Printable, Result, whole_files};
 use serde::Serialize;
 
 use crate::{
@@ -46,7 +45,7 @@ struct FileStat {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    content: Option<Content>,
+    content: Option<ContentDiff>,
     #[serde(skip_serializing_if = "String::is_empty")]
     changes_id: String,
 }
@@ -54,9 +53,8 @@ struct FileStat {
 pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
     let Flags { scope, stat, against, binary, content, format } = flags;
     let (workspace, paths) = scope.open(client);
-    let sides =
-        if content { Some(Sides::new(&workspace, against.as_deref()).await?) } else { None };
-    let mut diffs = whole_files(workspace.diff_with(DiffOptions { paths, against, binary }).await?);
+    let options = DiffOptions { paths, against: against.clone(), binary };
+    let mut diffs = whole_files(workspace.diff_with(options).await?);
     let mut out = io::BufWriter::new(io::stdout());
     let mut files = Vec::new();
     let mut id = String::new();
@@ -64,9 +62,10 @@ pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
         path, patch, added, removed, summary, changes_id, moved_from, ..
     }) = diffs.try_next().await?
     {
-        let content = match &sides {
-            Some(sides) => sides.compare(moved_from.as_deref().unwrap_or(&path), &path).await?,
-            None => None,
+        let old_path = moved_from.as_deref().unwrap_or(&path);
+        let content = match content {
+            true => workspace.compare(old_path, &path, against.as_deref()).await?,
+            false => None,
         };
         if stat || format.json {
             let patch = (!stat).then(|| String::from_utf8_lossy(&patch).into_owned());

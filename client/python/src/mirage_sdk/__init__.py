@@ -5,6 +5,7 @@
 
 from mirage_sdk.batch import Batch
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
+from mirage_sdk.comparisons import ContentDiff, TableColumn, TableDiff, TableRow
 from mirage_sdk.endpoints import Endpoint
 from mirage_sdk.errors import (
     AuthenticationError,
@@ -52,6 +53,7 @@ __all__ = [
     "CheckError",
     "Client",
     "ConflictError",
+    "ContentDiff",
     "Endpoint",
     "Execution",
     "FileDiff",
@@ -71,6 +73,9 @@ __all__ = [
     "Stat",
     "SyncReport",
     "Synced",
+    "TableColumn",
+    "TableDiff",
+    "TableRow",
     "ViewWarning",
     "WatchEvent",
     "Watched",

@@ -5,14 +5,14 @@
 
 use axum::{http::header::CONTENT_TYPE, response::IntoResponse};
 use futures::TryStreamExt;
-use mirage_sdk::{DiffOptions, DiffPiece, Result, Workspace};
+use mirage_sdk::{ContentKind, DiffOptions, DiffPiece, Result, Workspace};
 use serde::{Deserialize, Serialize};
 
 use super::{
     changes::{outdated, require_current},
     wire::{Caller, Input, Reply, reply},
 };
-use crate::content::{ContentKind, Side, Sides};
+use crate::images;
 
 /// The most bytes of one patch that the page may ask for.
 const MAX_PATCH: usize = 8 << 20;
@@ -140,10 +140,16 @@ pub(super) async fn patch(Caller(client): Caller, Input(request): Input<PatchReq
 /// The changed rows of a table, or the changed text of a document.
 pub(super) async fn content(Caller(client): Caller, Input(file): Input<File>) -> Reply {
     let workspace = client.workspace(&file.workspace);
-    let sides = Sides::new(&workspace, file.against()).await?;
-    let content = sides.compare(file.old_path(), &file.path).await?;
+    let content = workspace.compare(file.old_path(), &file.path, file.against()).await?;
     file.require_current(&workspace).await?;
     reply(&content)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Side {
+    Before,
+    After,
 }
 
 #[derive(Deserialize)]
@@ -156,12 +162,14 @@ pub(super) struct ImageRequest {
 pub(super) async fn image(Caller(client): Caller, Input(request): Input<ImageRequest>) -> Reply {
     let file = request.file;
     let workspace = client.workspace(&file.workspace);
-    let path = match request.side {
-        Side::Before => file.old_path(),
-        Side::After => &file.path,
+    let image = match request.side {
+        Side::Before => {
+            let before = workspace.compared_with(file.against().unwrap_or_default()).await?;
+            images::read(&before, file.old_path()).await?
+        }
+        Side::After => images::read(&workspace, &file.path).await?,
     };
-    let sides = Sides::new(&workspace, file.against()).await?;
-    let Some(image) = sides.image(request.side, path).await? else { return reply(&()) };
+    let Some(image) = image else { return reply(&()) };
     file.require_current(&workspace).await?;
     Ok(([(CONTENT_TYPE, image.media_type)], image.bytes).into_response())
 }

@@ -24,7 +24,7 @@ fn right(method: &str) -> Right {
         | "ProbeMount" | "DeleteWorkspace" | "CheckAccess" | "CreateToken" => Write,
         "Exec" | "StreamExec" | "ListCommands" | "BeginExec" | "EndExec" | "CheckExec"
         | "ListSessions" | "DeleteSession" | "CancelExec" => Exec,
-        "ListCustomViews" | "GetMetadata" => Read,
+        "ListCustomViews" | "GetMetadata" | "Compare" => Read,
         "WriteView" | "SetMetadata" | "Apply" => Write,
         "ListCustomCommands" => Exec,
         "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,

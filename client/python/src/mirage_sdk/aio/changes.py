@@ -4,13 +4,14 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from mirage_sdk.aio.files import AsyncFiles
+from mirage_sdk.comparisons import ContentDiff
 from mirage_sdk.enums import from_word
 from mirage_sdk.errors import CheckError, named
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.records import Change, Resolution, Result, Synced, SyncReport
 from mirage_sdk.reviews import Approval, FileDiff, Review, Watched, to_approvals
 from mirage_sdk.v1 import changes_pb2 as pb
-from mirage_sdk.v1 import exec_pb2
+from mirage_sdk.v1 import exec_pb2, render_pb2
 
 # How often a review is listed again because it has changed between two of its pages.
 _REVIEW_ATTEMPTS = 5
@@ -80,6 +81,15 @@ class AsyncChanges(AsyncFiles):
             FileDiff(path, bytes(patch), id, changes_id)
             for (path, id, changes_id), patch in patches.items()
         ]
+
+    async def compare(
+        self, path: str, *, old_path: str | None = None, against: str | None = None
+    ) -> ContentDiff:
+        """How a table's rows or a document's text differ from the source, or another workspace."""
+        request = render_pb2.CompareRequest(
+            workspace=self.id, path=path, old_path=old_path, against=against
+        )
+        return ContentDiff._of(await self._link.call(self._link.views.Compare, request, path))
 
     async def sync(
         self,

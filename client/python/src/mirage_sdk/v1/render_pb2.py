@@ -24,13 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16mirage/v1/render.proto\x12\tmirage.v1\"0\n\rRenderRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"-\n\x0eRenderResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05notes\x18\x02 \x03(\t\"w\n\x10WriteViewRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\tmade_from\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66inish\x18\x05 \x01(\x08\x42\x0c\n\n_made_from\"5\n\x11WriteViewResponse\x12\x14\n\x07version\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\n\n\x08_version2\x9a\x01\n\rRenderService\x12?\n\x06Render\x12\x18.mirage.v1.RenderRequest\x1a\x19.mirage.v1.RenderResponse0\x01\x12H\n\tWriteView\x12\x1b.mirage.v1.WriteViewRequest\x1a\x1c.mirage.v1.WriteViewResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16mirage/v1/render.proto\x12\tmirage.v1\"0\n\rRenderRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"-\n\x0eRenderResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05notes\x18\x02 \x03(\t\"w\n\x10WriteViewRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x16\n\tmade_from\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0e\n\x06\x66inish\x18\x05 \x01(\x08\x42\x0c\n\n_made_from\"5\n\x11WriteViewResponse\x12\x14\n\x07version\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\n\n\x08_version\"f\n\x0e\x43ompareRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x15\n\x08old_path\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x0f\n\x07\x61gainst\x18\x04 \x01(\tB\x0b\n\t_old_path\"T\n\x0bTableColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x17.mirage.v1.ColumnChange\x12\x0e\n\x06sample\x18\x03 \x03(\t\"\x1c\n\nTableCells\x12\x0e\n\x06values\x18\x01 \x03(\t\"g\n\x08TableRow\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12%\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x15.mirage.v1.TableCells\x12$\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x15.mirage.v1.TableCells\"\xd5\x01\n\tTableDiff\x12\'\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x16.mirage.v1.TableColumn\x12\x10\n\x03key\x18\x02 \x01(\tH\x00\x88\x01\x01\x12!\n\x04rows\x18\x03 \x03(\x0b\x32\x13.mirage.v1.TableRow\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x04 \x01(\x04\x12\x0f\n\x07removed\x18\x05 \x01(\x04\x12\x0f\n\x07\x63hanged\x18\x06 \x01(\x04\x12\x16\n\x0erows_reordered\x18\x07 \x01(\x08\x12\x19\n\x11\x63olumns_reordered\x18\x08 \x01(\x08\x42\x06\n\x04_key\"y\n\x0f\x43ompareResponse\x12%\n\x05table\x18\x01 \x01(\x0b\x32\x14.mirage.v1.TableDiffH\x00\x12\x0f\n\x05hunks\x18\x02 \x01(\tH\x00\x12\x11\n\x07skipped\x18\x03 \x01(\tH\x00\x12\r\n\x05notes\x18\x04 \x03(\tB\x0c\n\ndifference*y\n\x0c\x43olumnChange\x12\x1d\n\x19\x43OLUMN_CHANGE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x43OLUMN_CHANGE_KEPT\x10\x01\x12\x17\n\x13\x43OLUMN_CHANGE_ADDED\x10\x02\x12\x19\n\x15\x43OLUMN_CHANGE_REMOVED\x10\x03\x32\xdc\x01\n\rRenderService\x12?\n\x06Render\x12\x18.mirage.v1.RenderRequest\x1a\x19.mirage.v1.RenderResponse0\x01\x12H\n\tWriteView\x12\x1b.mirage.v1.WriteViewRequest\x1a\x1c.mirage.v1.WriteViewResponse(\x01\x12@\n\x07\x43ompare\x12\x19.mirage.v1.CompareRequest\x1a\x1a.mirage.v1.CompareResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'mirage_sdk.v1.render_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_COLUMNCHANGE']._serialized_start=974
+  _globals['_COLUMNCHANGE']._serialized_end=1095
   _globals['_RENDERREQUEST']._serialized_start=37
   _globals['_RENDERREQUEST']._serialized_end=85
   _globals['_RENDERRESPONSE']._serialized_start=87
@@ -39,6 +41,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WRITEVIEWREQUEST']._serialized_end=253
   _globals['_WRITEVIEWRESPONSE']._serialized_start=255
   _globals['_WRITEVIEWRESPONSE']._serialized_end=308
-  _globals['_RENDERSERVICE']._serialized_start=311
-  _globals['_RENDERSERVICE']._serialized_end=465
+  _globals['_COMPAREREQUEST']._serialized_start=310
+  _globals['_COMPAREREQUEST']._serialized_end=412
+  _globals['_TABLECOLUMN']._serialized_start=414
+  _globals['_TABLECOLUMN']._serialized_end=498
+  _globals['_TABLECELLS']._serialized_start=500
+  _globals['_TABLECELLS']._serialized_end=528
+  _globals['_TABLEROW']._serialized_start=530
+  _globals['_TABLEROW']._serialized_end=633
+  _globals['_TABLEDIFF']._serialized_start=636
+  _globals['_TABLEDIFF']._serialized_end=849
+  _globals['_COMPARERESPONSE']._serialized_start=851
+  _globals['_COMPARERESPONSE']._serialized_end=972
+  _globals['_RENDERSERVICE']._serialized_start=1098
+  _globals['_RENDERSERVICE']._serialized_end=1318
 # @@protoc_insertion_point(module_scope)

@@ -45,6 +45,11 @@ class RenderServiceStub(object):
                 request_serializer=mirage_dot_v1_dot_render__pb2.WriteViewRequest.SerializeToString,
                 response_deserializer=mirage_dot_v1_dot_render__pb2.WriteViewResponse.FromString,
                 _registered_method=True)
+        self.Compare = channel.unary_unary(
+                '/mirage.v1.RenderService/Compare',
+                request_serializer=mirage_dot_v1_dot_render__pb2.CompareRequest.SerializeToString,
+                response_deserializer=mirage_dot_v1_dot_render__pb2.CompareResponse.FromString,
+                _registered_method=True)
 
 
 class RenderServiceServicer(object):
@@ -72,6 +77,14 @@ class RenderServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Compare(self, request, context):
+        """Tells which rows and columns of a table have changed, or which lines of a document's text.
+        Errors: EINVAL (the name is of neither), ENOTSUP (`against` is a snapshot).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RenderServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -84,6 +97,11 @@ def add_RenderServiceServicer_to_server(servicer, server):
                     servicer.WriteView,
                     request_deserializer=mirage_dot_v1_dot_render__pb2.WriteViewRequest.FromString,
                     response_serializer=mirage_dot_v1_dot_render__pb2.WriteViewResponse.SerializeToString,
+            ),
+            'Compare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Compare,
+                    request_deserializer=mirage_dot_v1_dot_render__pb2.CompareRequest.FromString,
+                    response_serializer=mirage_dot_v1_dot_render__pb2.CompareResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -141,6 +159,33 @@ class RenderService(object):
             '/mirage.v1.RenderService/WriteView',
             mirage_dot_v1_dot_render__pb2.WriteViewRequest.SerializeToString,
             mirage_dot_v1_dot_render__pb2.WriteViewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Compare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/mirage.v1.RenderService/Compare',
+            mirage_dot_v1_dot_render__pb2.CompareRequest.SerializeToString,
+            mirage_dot_v1_dot_render__pb2.CompareResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,6 +46,10 @@ class RenderServiceStub:
     Errors: EROFS (not such a view), ESTALE, EFBIG, EINVAL (the provider cannot understand it), EIO,
     ETIMEDOUT or EHOSTUNREACH (the provider failed), EAGAIN.
     """
+    Compare: _grpc.UnaryUnaryMultiCallable[_render_pb2.CompareRequest, _render_pb2.CompareResponse]
+    """Tells which rows and columns of a table have changed, or which lines of a document's text.
+    Errors: EINVAL (the name is of neither), ENOTSUP (`against` is a snapshot).
+    """
 
 @_typing.type_check_only
 class RenderServiceAsyncStub(RenderServiceStub):
@@ -64,6 +68,10 @@ class RenderServiceAsyncStub(RenderServiceStub):
     makes of that. The file is created if need be. It needs `RIGHT_READ` and `RIGHT_WRITE`.
     Errors: EROFS (not such a view), ESTALE, EFBIG, EINVAL (the provider cannot understand it), EIO,
     ETIMEDOUT or EHOSTUNREACH (the provider failed), EAGAIN.
+    """
+    Compare: _aio.UnaryUnaryMultiCallable[_render_pb2.CompareRequest, _render_pb2.CompareResponse]  # type: ignore[assignment]
+    """Tells which rows and columns of a table have changed, or which lines of a document's text.
+    Errors: EINVAL (the name is of neither), ENOTSUP (`against` is a snapshot).
     """
 
 class RenderServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -92,6 +100,16 @@ class RenderServiceServicer(metaclass=_abc_1.ABCMeta):
         makes of that. The file is created if need be. It needs `RIGHT_READ` and `RIGHT_WRITE`.
         Errors: EROFS (not such a view), ESTALE, EFBIG, EINVAL (the provider cannot understand it), EIO,
         ETIMEDOUT or EHOSTUNREACH (the provider failed), EAGAIN.
+        """
+
+    @_abc_1.abstractmethod
+    def Compare(
+        self,
+        request: _render_pb2.CompareRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_render_pb2.CompareResponse, _abc.Awaitable[_render_pb2.CompareResponse]]:
+        """Tells which rows and columns of a table have changed, or which lines of a document's text.
+        Errors: EINVAL (the name is of neither), ENOTSUP (`against` is a snapshot).
         """
 
 def add_RenderServiceServicer_to_server(servicer: RenderServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -2,15 +2,15 @@
 // @generated from file mirage/v1/render.proto (package mirage.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file mirage/v1/render.proto.
  */
 export const file_mirage_v1_render: GenFile = /*@__PURE__*/
-  fileDesc("ChZtaXJhZ2UvdjEvcmVuZGVyLnByb3RvEgltaXJhZ2UudjEiMAoNUmVuZGVyUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSItCg5SZW5kZXJSZXNwb25zZRIMCgRkYXRhGAEgASgMEg0KBW5vdGVzGAIgAygJIncKEFdyaXRlVmlld1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSFgoJbWFkZV9mcm9tGAMgASgJSACIAQESDAoEZGF0YRgEIAEoDBIOCgZmaW5pc2gYBSABKAhCDAoKX21hZGVfZnJvbSI1ChFXcml0ZVZpZXdSZXNwb25zZRIUCgd2ZXJzaW9uGAEgASgJSACIAQFCCgoIX3ZlcnNpb24ymgEKDVJlbmRlclNlcnZpY2USPwoGUmVuZGVyEhgubWlyYWdlLnYxLlJlbmRlclJlcXVlc3QaGS5taXJhZ2UudjEuUmVuZGVyUmVzcG9uc2UwARJICglXcml0ZVZpZXcSGy5taXJhZ2UudjEuV3JpdGVWaWV3UmVxdWVzdBocLm1pcmFnZS52MS5Xcml0ZVZpZXdSZXNwb25zZSgBYgZwcm90bzM");
+  fileDesc("ChZtaXJhZ2UvdjEvcmVuZGVyLnByb3RvEgltaXJhZ2UudjEiMAoNUmVuZGVyUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDAoEcGF0aBgCIAEoCSItCg5SZW5kZXJSZXNwb25zZRIMCgRkYXRhGAEgASgMEg0KBW5vdGVzGAIgAygJIncKEFdyaXRlVmlld1JlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSFgoJbWFkZV9mcm9tGAMgASgJSACIAQESDAoEZGF0YRgEIAEoDBIOCgZmaW5pc2gYBSABKAhCDAoKX21hZGVfZnJvbSI1ChFXcml0ZVZpZXdSZXNwb25zZRIUCgd2ZXJzaW9uGAEgASgJSACIAQFCCgoIX3ZlcnNpb24iZgoOQ29tcGFyZVJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEgwKBHBhdGgYAiABKAkSFQoIb2xkX3BhdGgYAyABKAlIAIgBARIPCgdhZ2FpbnN0GAQgASgJQgsKCV9vbGRfcGF0aCJUCgtUYWJsZUNvbHVtbhIMCgRuYW1lGAEgASgJEicKBmNoYW5nZRgCIAEoDjIXLm1pcmFnZS52MS5Db2x1bW5DaGFuZ2USDgoGc2FtcGxlGAMgAygJIhwKClRhYmxlQ2VsbHMSDgoGdmFsdWVzGAEgAygJImcKCFRhYmxlUm93Eg4KBm51bWJlchgBIAEoBBIlCgZiZWZvcmUYAiABKAsyFS5taXJhZ2UudjEuVGFibGVDZWxscxIkCgVhZnRlchgDIAEoCzIVLm1pcmFnZS52MS5UYWJsZUNlbGxzItUBCglUYWJsZURpZmYSJwoHY29sdW1ucxgBIAMoCzIWLm1pcmFnZS52MS5UYWJsZUNvbHVtbhIQCgNrZXkYAiABKAlIAIgBARIhCgRyb3dzGAMgAygLMhMubWlyYWdlLnYxLlRhYmxlUm93Eg0KBWFkZGVkGAQgASgEEg8KB3JlbW92ZWQYBSABKAQSDwoHY2hhbmdlZBgGIAEoBBIWCg5yb3dzX3Jlb3JkZXJlZBgHIAEoCBIZChFjb2x1bW5zX3Jlb3JkZXJlZBgIIAEoCEIGCgRfa2V5InkKD0NvbXBhcmVSZXNwb25zZRIlCgV0YWJsZRgBIAEoCzIULm1pcmFnZS52MS5UYWJsZURpZmZIABIPCgVodW5rcxgCIAEoCUgAEhEKB3NraXBwZWQYAyABKAlIABINCgVub3RlcxgEIAMoCUIMCgpkaWZmZXJlbmNlKnkKDENvbHVtbkNoYW5nZRIdChlDT0xVTU5fQ0hBTkdFX1VOU1BFQ0lGSUVEEAASFgoSQ09MVU1OX0NIQU5HRV9LRVBUEAESFwoTQ09MVU1OX0NIQU5HRV9BRERFRBACEhkKFUNPTFVNTl9DSEFOR0VfUkVNT1ZFRBADMtwBCg1SZW5kZXJTZXJ2aWNlEj8KBlJlbmRlchIYLm1pcmFnZS52MS5SZW5kZXJSZXF1ZXN0GhkubWlyYWdlLnYxLlJlbmRlclJlc3BvbnNlMAESSAoJV3JpdGVWaWV3EhsubWlyYWdlLnYxLldyaXRlVmlld1JlcXVlc3QaHC5taXJhZ2UudjEuV3JpdGVWaWV3UmVzcG9uc2UoARJACgdDb21wYXJlEhkubWlyYWdlLnYxLkNvbXBhcmVSZXF1ZXN0GhoubWlyYWdlLnYxLkNvbXBhcmVSZXNwb25zZWIGcHJvdG8z");
 
 /**
  * See `Render`.
@@ -140,6 +140,302 @@ export const WriteViewResponseSchema: GenMessage<WriteViewResponse> = /*@__PURE_
   messageDesc(file_mirage_v1_render, 3);
 
 /**
+ * See `Compare`.
+ *
+ * @generated from message mirage.v1.CompareRequest
+ */
+export type CompareRequest = Message<"mirage.v1.CompareRequest"> & {
+  /**
+   * The workspace's id or name.
+   *
+   * @generated from field: string workspace = 1;
+   */
+  workspace: string;
+
+  /**
+   * A CSV, TSV or Parquet file, a PDF, or a file of Word, PowerPoint or Excel. Either side may lack it.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * Its name on the old side, if it has been moved.
+   *
+   * @generated from field: optional string old_path = 3;
+   */
+  oldPath?: string | undefined;
+
+  /**
+   * Start from this other workspace, and not from the sources.
+   *
+   * @generated from field: string against = 4;
+   */
+  against: string;
+};
+
+/**
+ * Describes the message mirage.v1.CompareRequest.
+ * Use `create(CompareRequestSchema)` to create a new message.
+ */
+export const CompareRequestSchema: GenMessage<CompareRequest> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 4);
+
+/**
+ * A column of either table.
+ *
+ * @generated from message mirage.v1.TableColumn
+ */
+export type TableColumn = Message<"mirage.v1.TableColumn"> & {
+  /**
+   * Its name, by which the two tables' columns are matched.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * What has become of it.
+   *
+   * @generated from field: mirage.v1.ColumnChange change = 2;
+   */
+  change: ColumnChange;
+
+  /**
+   * Its first values, if it is added or removed.
+   *
+   * @generated from field: repeated string sample = 3;
+   */
+  sample: string[];
+};
+
+/**
+ * Describes the message mirage.v1.TableColumn.
+ * Use `create(TableColumnSchema)` to create a new message.
+ */
+export const TableColumnSchema: GenMessage<TableColumn> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 5);
+
+/**
+ * One side of a row.
+ *
+ * @generated from message mirage.v1.TableCells
+ */
+export type TableCells = Message<"mirage.v1.TableCells"> & {
+  /**
+   * One for each of `TableDiff.columns`. It is empty where this side's table lacks the column.
+   *
+   * @generated from field: repeated string values = 1;
+   */
+  values: string[];
+};
+
+/**
+ * Describes the message mirage.v1.TableCells.
+ * Use `create(TableCellsSchema)` to create a new message.
+ */
+export const TableCellsSchema: GenMessage<TableCells> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 6);
+
+/**
+ * A row that is added, removed or changed.
+ *
+ * @generated from message mirage.v1.TableRow
+ */
+export type TableRow = Message<"mirage.v1.TableRow"> & {
+  /**
+   * Its number, from 1 below the header: in the new table, unless it is removed.
+   *
+   * @generated from field: uint64 number = 1;
+   */
+  number: bigint;
+
+  /**
+   * Unset if it is added.
+   *
+   * @generated from field: mirage.v1.TableCells before = 2;
+   */
+  before?: TableCells | undefined;
+
+  /**
+   * Unset if it is removed.
+   *
+   * @generated from field: mirage.v1.TableCells after = 3;
+   */
+  after?: TableCells | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.TableRow.
+ * Use `create(TableRowSchema)` to create a new message.
+ */
+export const TableRowSchema: GenMessage<TableRow> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 7);
+
+/**
+ * How two tables differ. A row counts as changed only if it differs in a column that both have.
+ *
+ * @generated from message mirage.v1.TableDiff
+ */
+export type TableDiff = Message<"mirage.v1.TableDiff"> & {
+  /**
+   * The new table's columns, and then the removed ones.
+   *
+   * @generated from field: repeated mirage.v1.TableColumn columns = 1;
+   */
+  columns: TableColumn[];
+
+  /**
+   * The column by which rows are matched. Without one, they are matched by their order.
+   *
+   * @generated from field: optional string key = 2;
+   */
+  key?: string | undefined;
+
+  /**
+   * Up to 1,000 of the rows that differ.
+   *
+   * @generated from field: repeated mirage.v1.TableRow rows = 3;
+   */
+  rows: TableRow[];
+
+  /**
+   * How many rows are added.
+   *
+   * @generated from field: uint64 added = 4;
+   */
+  added: bigint;
+
+  /**
+   * How many rows are removed.
+   *
+   * @generated from field: uint64 removed = 5;
+   */
+  removed: bigint;
+
+  /**
+   * How many rows are changed.
+   *
+   * @generated from field: uint64 changed = 6;
+   */
+  changed: bigint;
+
+  /**
+   * Whether the rows that both have are in another order.
+   *
+   * @generated from field: bool rows_reordered = 7;
+   */
+  rowsReordered: boolean;
+
+  /**
+   * Whether the columns that both have are in another order.
+   *
+   * @generated from field: bool columns_reordered = 8;
+   */
+  columnsReordered: boolean;
+};
+
+/**
+ * Describes the message mirage.v1.TableDiff.
+ * Use `create(TableDiffSchema)` to create a new message.
+ */
+export const TableDiffSchema: GenMessage<TableDiff> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 8);
+
+/**
+ * See `Compare`.
+ *
+ * @generated from message mirage.v1.CompareResponse
+ */
+export type CompareResponse = Message<"mirage.v1.CompareResponse"> & {
+  /**
+   * How the two sides differ.
+   *
+   * @generated from oneof mirage.v1.CompareResponse.difference
+   */
+  difference: {
+    /**
+     * For a table.
+     *
+     * @generated from field: mirage.v1.TableDiff table = 1;
+     */
+    value: TableDiff;
+    case: "table";
+  } | {
+    /**
+     * For a document: the hunks of a unified diff.
+     *
+     * @generated from field: string hunks = 2;
+     */
+    value: string;
+    case: "hunks";
+  } | {
+    /**
+     * Why they were not compared, as when one is over 16 MiB or is not what its name says.
+     *
+     * @generated from field: string skipped = 3;
+     */
+    value: string;
+    case: "skipped";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * What the views have left out or guessed.
+   *
+   * @generated from field: repeated string notes = 4;
+   */
+  notes: string[];
+};
+
+/**
+ * Describes the message mirage.v1.CompareResponse.
+ * Use `create(CompareResponseSchema)` to create a new message.
+ */
+export const CompareResponseSchema: GenMessage<CompareResponse> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_render, 9);
+
+/**
+ * What has become of a column.
+ *
+ * @generated from enum mirage.v1.ColumnChange
+ */
+export enum ColumnChange {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: COLUMN_CHANGE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Both tables have it.
+   *
+   * @generated from enum value: COLUMN_CHANGE_KEPT = 1;
+   */
+  KEPT = 1,
+
+  /**
+   * Only the new table has it.
+   *
+   * @generated from enum value: COLUMN_CHANGE_ADDED = 2;
+   */
+  ADDED = 2,
+
+  /**
+   * Only the old table has it.
+   *
+   * @generated from enum value: COLUMN_CHANGE_REMOVED = 3;
+   */
+  REMOVED = 3,
+}
+
+/**
+ * Describes the enum mirage.v1.ColumnChange.
+ */
+export const ColumnChangeSchema: GenEnum<ColumnChange> = /*@__PURE__*/
+  enumDesc(file_mirage_v1_render, 0);
+
+/**
  * Reads tables and documents as text. Served by the command plane. See types.proto for errors.
  *
  * @generated from service mirage.v1.RenderService
@@ -171,6 +467,17 @@ export const RenderService: GenService<{
     methodKind: "client_streaming";
     input: typeof WriteViewRequestSchema;
     output: typeof WriteViewResponseSchema;
+  },
+  /**
+   * Tells which rows and columns of a table have changed, or which lines of a document's text.
+   * Errors: EINVAL (the name is of neither), ENOTSUP (`against` is a snapshot).
+   *
+   * @generated from rpc mirage.v1.RenderService.Compare
+   */
+  compare: {
+    methodKind: "unary";
+    input: typeof CompareRequestSchema;
+    output: typeof CompareResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_mirage_v1_render, 0);

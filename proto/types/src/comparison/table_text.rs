@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use mirage_sdk::Printable;
-
-use super::{ColumnChange, Row, TableDiff};
+use super::{ColumnChange, TableDiff, TableRow};
+use crate::Printable;
 
 impl TableDiff {
     fn write_columns(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,7 +54,7 @@ impl TableDiff {
         }
         let order = if self.rows_reordered { ", in another order" } else { "" };
         writeln!(f, "@@ rows: {added} added, {removed} removed, {changed} changed{order} @@")?;
-        for Row { number, before, after } in &self.rows {
+        for TableRow { number, before, after } in &self.rows {
             if let Some(cells) = before {
                 self.write_side(f, format_args!("-row {number}"), cells, after.as_deref())?;
             }

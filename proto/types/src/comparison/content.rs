@@ -1,18 +1,9 @@
 //! The result of a comparison, and how `mirage diff --content` prints it.
 
-use std::time::Duration;
-
-use mirage_sdk::{Errno, Printable, Result, view::Format};
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::TableDiff;
-
-/// After this, the search for the shortest diff gives way to a longer one that is as correct.
-pub(super) const SEARCH_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// A line takes far more memory than its text, so the limit on bytes is not enough.
-const MAX_LINES: usize = 500_000;
+use crate::{Printable, view::Format};
 
 /// How a file can be compared, beyond its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,7 +29,7 @@ impl ContentKind {
 /// How the content of a file has changed.
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Content {
+pub enum ContentDiff {
     /// The rows and columns of a table.
     Table {
         /// Those that differ.
@@ -61,24 +52,6 @@ pub enum Content {
     },
 }
 
-/// The lines of a text. As in a patch, a carriage return ends none.
-fn lines_of(text: &str) -> Result<Vec<&str>> {
-    let lines = Vec::from_iter(text.split_terminator('\n').take(MAX_LINES + 1));
-    if lines.len() > MAX_LINES {
-        let why = format!("its text has over {MAX_LINES} lines");
-        return Err(Errno::FileTooLarge.because(why));
-    }
-    Ok(lines)
-}
-
-/// The hunks of a unified diff between two texts.
-pub(super) fn text_hunks(before: &str, after: &str) -> Result<String> {
-    let old = lines_of(before)?;
-    let new = lines_of(after)?;
-    let diff = TextDiff::configure().timeout(SEARCH_TIMEOUT).diff_slices(&old, &new);
-    Ok(diff.unified_diff().to_string())
-}
-
 /// The lines of a patch that tell of names, modes and attributes, and not of bytes.
 fn headers(patch: &[u8]) -> Vec<u8> {
     const KEPT: [&str; 6] = ["diff ", "new ", "old ", "deleted ", "rename ", "# "];
@@ -87,7 +60,7 @@ fn headers(patch: &[u8]) -> Vec<u8> {
     kept.flatten().copied().collect()
 }
 
-impl Content {
+impl ContentDiff {
     /// A file's ordinary patch, with this in place of its bytes. If this shows no difference, the patch
     /// stays whole, so that no change goes unseen.
     pub fn in_patch(&self, path: &str, patch: &[u8]) -> Vec<u8> {
@@ -109,21 +82,5 @@ impl Content {
         }
         text.extend(body.bytes());
         text
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_carriage_return_ends_no_line() {
-        assert_eq!(text_hunks("a\n", "a\rb\n").unwrap(), "@@ -1 +1 @@\n-a\n+a\rb\n");
-    }
-
-    #[test]
-    fn a_text_with_too_many_lines_is_refused() {
-        assert!(lines_of(&"\n".repeat(MAX_LINES)).is_ok());
-        assert!(text_hunks("", &"\n".repeat(MAX_LINES + 1)).is_err());
     }
 }

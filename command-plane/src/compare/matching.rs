@@ -6,7 +6,7 @@ use std::{collections::HashMap, time::Instant};
 
 use similar::{Algorithm, DiffOp};
 
-use super::difference::SEARCH_TIMEOUT;
+use super::text::SEARCH_TIMEOUT;
 
 /// The index of an old row and that of the new row that it has become. An added or a removed row has one.
 pub(super) type Pair = (Option<usize>, Option<usize>);

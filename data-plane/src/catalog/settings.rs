@@ -15,6 +15,7 @@ fn require_reviewable(policy: SyncPolicy, has_checks: bool) -> Result<()> {
     Ok(())
 }
 
+/// Adds a check to a workspace, and to the forks that descend from it.
 pub(crate) async fn add_check(workspace: &Workspace, check: Check, request: &str) -> Result<()> {
     check_name("check", &check.name)?;
     let add = |op: &mut Operation<'_>| {
@@ -22,6 +23,18 @@ pub(crate) async fn add_check(workspace: &Workspace, check: Check, request: &str
         Ok(op.tx.add_extension(&check)?)
     };
     workspace.write_idempotent(request, add).await?;
+    for id in workspace.store().descendants(workspace.id())? {
+        let added = async {
+            let fork = workspace.shared.find_internal(&id).await?;
+            fork.write(add).await
+        };
+        // A fork may have been deleted meanwhile, or have a check of that name.
+        if let Err(error) = added.await
+            && !matches!(error.errno(), Errno::NotFound | Errno::Exists)
+        {
+            return Err(error.about(format_args!("the check is added, but not to the fork {id}")));
+        }
+    }
     workspace.store().flush()
 }
 

@@ -31,13 +31,13 @@ fn drop_nameless(tx: &Transaction<'_>, overlay: &Overlay<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Drops the notes of merges from forks that have been deleted.
+/// Drops the notes of merges from forks that have been deleted, and of which no fork is left.
 fn drop_merge_points(tx: &Transaction<'_>, overlay: &Overlay<'_>) -> Result<()> {
     let keys = overlay.merged_keys(None)?;
     let fork_of =
         |key: &Key| if let Key::Merged(fork, _) = key { *fork } else { BranchId::default() };
     for keys in keys.chunk_by(|a, b| fork_of(a) == fork_of(b)) {
-        if !tx.is_owned(fork_of(&keys[0]))? {
+        if !tx.is_owned(fork_of(&keys[0]))? && !tx.has_forks(fork_of(&keys[0]))? {
             keys.iter().try_for_each(|key| overlay.set(key, Record::Clear, Cause::Housekeeping))?;
         }
     }

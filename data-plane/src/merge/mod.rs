@@ -5,6 +5,7 @@
 //! it decides is staged like any write, on top of what the workspace has. The fork's file is then noted in the
 //! overlay as the base of the next merge, so undo and restore take that note back with the rest.
 
+mod bases;
 mod file;
 mod fork;
 mod run;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use mirage_types::{Author, Errno, MergeConflict, Merged, Resolution, Result};
 
 use super::{
+    bases::{self, Ancestry},
     file::Unstored,
     fork::{Clash, Decider, Decision},
     sides::{self, Items},
@@ -17,7 +17,7 @@ use crate::{
         texts::Text,
     },
     lines::Side,
-    store::{CallId, Content, InodeId, Key, Lock, MergePoint, Overlay, Record, Revision},
+    store::{BranchId, CallId, Content, InodeId, Lock, MergePoint, Overlay, Record, Revision},
 };
 
 pub(crate) const MAX_FORKS: usize = 100;
@@ -123,11 +123,10 @@ impl Merging {
         &mut self,
         op: &mut Operation<'_>,
         index: usize,
-        fork: &Frozen,
+        (fork, revision): (BranchId, Revision),
         items: Items,
         decision: &Decision,
     ) -> Result<()> {
-        let time = Timestamp::now();
         for (path, item) in items {
             let destination = decision.destinations.get(&path);
             let became = op
@@ -139,12 +138,9 @@ impl Merging {
                 self.parents.entry(id).or_insert_with(new).theirs.push((index, path.clone()));
             }
             if item.base != item.theirs {
-                let point = MergePoint {
-                    became: became.filter(|_| item.theirs.is_some()),
-                    file: item.theirs,
-                    time,
-                };
-                op.set(&Key::Merged(fork.origin, path), Record::Merged(Box::new(point)))?;
+                let became = became.filter(|_| item.theirs.is_some());
+                let point = bases::point_of(op, revision, item.theirs, item.staged.as_ref());
+                bases::note(op, fork, path, MergePoint { became, ..point })?;
             }
         }
         Ok(())
@@ -158,7 +154,8 @@ impl Merging {
         scope: Option<&Scope>,
     ) -> Flow<()> {
         let theirs = fork.open(op)?;
-        let items = sides::items(op, fork, &theirs, scope)?;
+        let ancestry = Ancestry::of(op, &theirs)?;
+        let items = sides::items(op, fork, &theirs, &ancestry, scope)?;
         let mut decision =
             Decider { op, items: &items, unstored: &self.unstored, favoured: self.favoured }
                 .decide()?;
@@ -176,7 +173,14 @@ impl Merging {
         let jobs = items.values().flat_map(|item| &item.staged).flat_map(|staged| staged.jobs());
         let calls: BTreeSet<_> = jobs.filter_map(|job| job.call()).collect();
         self.authors.extend(theirs.authors(&calls)?);
-        Ok(self.note_merged(op, index, fork, items, &decision)?)
+        let mounts = fork.workspace.mounts();
+        let is_merged = |path: &str| match scope {
+            Some(scope) if !scope.covers("/") => scope.covers(path),
+            _ => !mounts.is_temporary(path),
+        };
+        ancestry.note_others(op, is_merged)?;
+        let revision = theirs.last_of(fork.origin).unwrap_or_default();
+        Ok(self.note_merged(op, index, (fork.origin, revision), items, &decision)?)
     }
 
     fn finish(&mut self, op: &Operation<'_>) -> Result<Merged> {

@@ -4,10 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use mirage_types::{Errno, Kind, Printable, Result};
 
+use super::bases::{Ancestry, Shared};
 use crate::{
     files::{Flow, Frozen, Operation, changes::Scope, facts::gather, states},
-    store::{FileState, InodeId, Key, MergePoint, Overlay, Staged},
+    store::{Cause, FileState, InodeId, Key, Overlay, Record, Staged},
 };
+
+/// A change that both sides had, and that the fork has taken back.
+struct Cleared {
+    was_new: bool,
+    origin: Option<String>,
+}
 
 /// A path that a fork has written.
 pub(super) struct Item {
@@ -15,67 +22,108 @@ pub(super) struct Item {
     /// The inode that the base is in the workspace, if it is known to be one.
     pub(super) our_inode: Option<InodeId>,
     pub(super) theirs: Option<FileState>,
-    /// `None` if the fork shows its source there.
     pub(super) staged: Option<Staged>,
+    cleared: Option<Cleared>,
+    /// Whether `theirs` is what the fork had when it cleared the path, and not what its source has now.
+    is_reversal: bool,
     /// The path whose base the fork has moved here.
     pub(super) moved_from: Option<String>,
 }
 
-pub(super) type Items = BTreeMap<String, Item>;
-
-struct Branches<'a, 'b> {
-    op: &'b Operation<'a>,
-    fork: &'b Frozen,
-    theirs: &'b Overlay<'a>,
-    common: Overlay<'a>,
+impl Item {
+    /// Whether the fork has published its change here, or has dropped it.
+    pub(super) fn shows_source(&self) -> bool {
+        self.staged.is_none() && !self.is_reversal
+    }
 }
 
-impl Branches<'_, '_> {
-    /// Where the last merge between the two, in either direction, has left a path.
-    fn merge_point(&self, path: &str) -> Result<Option<MergePoint>> {
-        let inward = self.op.overlay.merge_point(self.fork.origin, path)?;
-        let outward = self.theirs.merge_point(self.op.overlay.id(), path)?.map(|mut point| {
-            // Each side must find the file under its own inode.
-            if let Some(file) = &mut point.file {
-                std::mem::swap(&mut file.inode, &mut point.became);
-            }
-            point
-        });
-        Ok(inward.into_iter().chain(outward).max_by_key(|point| point.time))
-    }
+pub(super) type Items = BTreeMap<String, Item>;
 
-    fn item(&self, path: &str) -> Flow<Option<Item>> {
-        let Self { op, theirs, common, .. } = self;
-        let staged = states::staged(op, theirs, path)?;
-        if staged.as_ref().is_some_and(|staged| staged.is_scratch) {
-            return Ok(None);
-        }
-        let (base, our_inode) =
-            match (self.merge_point(path)?, states::staged(op, common, path)?, &staged) {
-                (Some(point), ..) => (point.file, point.became),
-                (None, Some(shared), _) => {
-                    let file =
-                        shared.inode.map(|inode| states::of_inode(op, &inode)).transpose()?;
-                    (file, shared.entry.inode())
-                }
-                (None, None, Some(staged)) => {
-                    let mount = self.fork.workspace.mounts().of(path)?;
-                    (states::of_base(mount, path, &staged.entry), None)
-                }
-                (None, None, None) => return Ok(None),
-            };
-        let mut file = states::current(op, theirs, path)?;
-        let follows_source =
-            staged.iter().flat_map(|it| &it.inode).any(|inode| inode.follows_source);
-        if let (Some(file), Some(base)) = (&mut file, &base)
-            && follows_source
-            && base.inode.is_none()
-        {
-            // It has changed no byte, whatever its source has come to have.
-            file.source.clone_from(&base.source);
-        }
-        Ok(Some(Item { base, our_inode, theirs: file, staged, moved_from: None }))
+/// Whether the fork has taken back a change that both had, so that it has nothing staged or published there.
+fn has_cleared(theirs: &Overlay<'_>, path: &str, shared: &Shared) -> Result<bool> {
+    if theirs.at_path(path)? != Record::Clear {
+        return Ok(false);
     }
+    let writes = theirs.writes_of(&[Key::Path(path.to_owned())])?;
+    let mut later = writes.into_values().flatten().take_while(|(at, _)| *at > shared.since);
+    Ok(later.all(|(_, cause)| cause != Cause::Publication))
+}
+
+/// Finds the new files that the fork has removed, and the moves that it has undone.
+///
+/// Neither leaves anything staged, so once the workspace has published such a change, the fork shows it again.
+fn find_reversals(items: &mut Items) {
+    let mut moves_back = BTreeMap::new();
+    for (path, item) in items.iter() {
+        let Some(Cleared { was_new: true, origin: Some(origin) }) = &item.cleared else { continue };
+        let has_same_bytes = item.base.as_ref().is_some_and(|base| base.content.is_none());
+        if has_same_bytes && items.get(origin).is_some_and(|it| it.cleared.is_some()) {
+            moves_back.insert(origin.clone(), path.clone());
+        }
+    }
+    // After a reset, a new file may hold the only copy of what a published change has replaced.
+    let is_reset = |(path, item): (&String, &Item)| {
+        item.cleared.as_ref().is_some_and(|it| !it.was_new) && !moves_back.contains_key(path)
+    };
+    if items.iter().any(is_reset) {
+        return;
+    }
+    for item in items.values_mut().filter(|item| item.cleared.is_some()) {
+        item.theirs = None;
+        item.is_reversal = true;
+    }
+    for (old_name, new_name) in moves_back {
+        let file = items[&new_name].base.clone();
+        items.entry(old_name).and_modify(|item| item.theirs = file);
+    }
+}
+
+fn item(
+    op: &Operation<'_>,
+    fork: &Frozen,
+    theirs: &Overlay<'_>,
+    ancestry: &Ancestry<'_>,
+    path: &str,
+) -> Flow<Option<Item>> {
+    let staged = states::staged(op, theirs, path)?;
+    if staged.as_ref().is_some_and(|staged| staged.is_scratch) {
+        return Ok(None);
+    }
+    let mut cleared = None;
+    let (base, our_inode) = match (ancestry.shared(op, path)?, &staged) {
+        (Some(shared), _) => {
+            if has_cleared(theirs, path, &shared)? {
+                if !shared.was_staged {
+                    return Ok(None);
+                }
+                cleared = Some(Cleared { was_new: shared.was_new, origin: shared.origin });
+            }
+            (shared.file, shared.our_inode)
+        }
+        (None, Some(staged)) => {
+            let mount = fork.workspace.mounts().of(path)?;
+            (states::of_base(mount, path, &staged.entry), None)
+        }
+        (None, None) => return Ok(None),
+    };
+    let mut file = states::current(op, theirs, path)?;
+    let follows_source = staged.iter().flat_map(|it| &it.inode).any(|inode| inode.follows_source);
+    if let (Some(file), Some(base)) = (&mut file, &base)
+        && follows_source
+        && base.inode.is_none()
+    {
+        // It has changed no byte, whatever its source has come to have.
+        file.source.clone_from(&base.source);
+    }
+    Ok(Some(Item {
+        base,
+        our_inode,
+        theirs: file,
+        staged,
+        cleared,
+        is_reversal: false,
+        moved_from: None,
+    }))
 }
 
 /// Notes which items are files under a new name.
@@ -137,28 +185,27 @@ pub(super) fn items(
     op: &Operation<'_>,
     fork: &Frozen,
     theirs: &Overlay<'_>,
+    ancestry: &Ancestry<'_>,
     scope: Option<&Scope>,
 ) -> Flow<Items> {
-    let branches = Branches { op, fork, theirs, common: theirs.common_with(&op.overlay) };
-    let mut paths = states::paths_of(theirs, theirs.keys_since(&branches.common)?)?;
-    for key in op.overlay.merged_keys(Some(fork.origin))? {
-        if let Key::Merged(_, path) = key {
-            paths.insert(path);
-        }
-    }
+    let mut paths = states::paths_of(theirs, theirs.keys_since(&ancestry.common)?)?;
+    paths.extend(ancestry.merged_paths(op)?);
     let mounts = fork.workspace.mounts();
     let is_named = |path: &str| scope.is_some_and(|it| it.covers(path) && !it.covers("/"));
     paths.retain(|path| mounts.find(path).is_some() && !mounts.hides(path));
     paths.retain(|path| !mounts.is_temporary(path) || is_named(path));
     let mut items = Items::new();
-    for (path, item) in paths.iter().zip(gather(&paths, |path| branches.item(path))?) {
+    for (path, item) in
+        paths.iter().zip(gather(&paths, |path| item(op, fork, theirs, ancestry, path))?)
+    {
         items.extend(
             item.map_err(|error| error.about(Printable(path)))?.map(|item| (path.clone(), item)),
         );
     }
+    find_reversals(&mut items);
     find_moves(&mut items);
     narrow(&mut items, |path| scope.is_none_or(|scope| scope.covers(path)));
-    items.retain(|_, item| item.base != item.theirs || item.staged.is_none());
+    items.retain(|_, item| item.base != item.theirs || item.shows_source());
     for (path, item) in &items {
         check(op, fork, path, item).map_err(|error| error.about(Printable(path)))?;
     }

@@ -238,18 +238,28 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    /// The states at which it and each of its ancestors were forked, for reading.
-    pub(crate) fn fork_points(&self) -> Vec<Self> {
+    /// Its own state, and then the states at which it and each of its ancestors were forked, for reading.
+    pub(crate) fn lineage(&self) -> Vec<Self> {
         let from = |depth: usize| Self {
             layers: self.layers[depth..].into(),
             past: Some(Rc::default()),
             ..self.clone()
         };
-        (1..self.layers.len()).map(from).collect()
+        (0..self.layers.len()).map(from).collect()
+    }
+
+    /// The branch of its latest layer.
+    pub(crate) fn last_branch(&self) -> BranchId {
+        self.layers.first().map(|(branch, _)| *branch).unwrap_or_default()
+    }
+
+    /// The last revision of that branch that shows in it.
+    pub(crate) fn last_revision(&self) -> Revision {
+        self.layers.first().map(|(_, last)| *last).unwrap_or_default()
     }
 
     /// The last revision of a branch that shows in it.
-    pub(super) fn last_of(&self, branch: BranchId) -> Option<Revision> {
+    pub(crate) fn last_of(&self, branch: BranchId) -> Option<Revision> {
         self.layers.iter().find(|(id, _)| *id == branch).map(|(_, last)| *last)
     }
 

@@ -49,7 +49,9 @@ impl Record {
         match self {
             Self::Entry(entry) => entry.original.as_ref(),
             Self::Inode(inode) => Some(&inode.content),
-            Self::Merged(point) => point.file.as_ref()?.content.as_ref(),
+            Self::Merged(point) => {
+                point.borrowed.as_ref().or(point.file.as_ref()?.content.as_ref())
+            }
             Self::Clear | Self::Published(_) => None,
         }
     }
@@ -334,8 +336,19 @@ impl FileState {
 pub(crate) struct MergePoint {
     /// What the fork had.
     pub(crate) file: Option<FileState>,
+    /// The content by which that file referred to a source's.
+    pub(crate) borrowed: Option<Content>,
+    /// Whether the fork had anything staged there.
+    pub(crate) was_staged: bool,
+    /// Whether its source had nothing there.
+    pub(crate) was_new: bool,
+    /// The source's path that it had been moved from.
+    pub(crate) origin: Option<String>,
     /// The inode that it became here.
     pub(crate) became: Option<InodeId>,
+    /// The fork's revision at the merge, and that of this branch.
+    pub(crate) revision: Revision,
+    pub(crate) made_at: Revision,
     pub(crate) time: Timestamp,
 }
 

@@ -12,7 +12,7 @@ use crate::{
         knowledge, staging,
     },
     sources,
-    store::{Base, Record, Staged},
+    store::{Base, Cause, Key, Record, Staged},
 };
 
 /// Drops what is staged at a path. A file that was moved there goes back to its old name.
@@ -77,6 +77,26 @@ pub(super) fn discard_all(op: &mut Operation<'_>, dropped: &[Staged]) -> Result<
     Ok(deletes)
 }
 
+/// Takes back the notes of merges at some paths to their last sync, so that those forks can be merged again.
+fn forget_merges(op: &mut Operation<'_>, dropped: &[Staged]) -> Result<()> {
+    let paths: BTreeSet<_> = dropped.iter().map(|change| &change.path).collect();
+    for key in op.overlay.merged_keys(None)? {
+        let Key::Merged(_, path) = &key else { continue };
+        if !paths.contains(path) {
+            continue;
+        }
+        let writes = op.overlay.writes_of(&[Key::Path(path.clone())])?;
+        let last_sync =
+            writes.into_values().flatten().find(|(_, cause)| *cause == Cause::Publication);
+        let earlier = match last_sync {
+            Some((revision, _)) => op.overlay.at(revision).get(&key)?,
+            None => Record::Clear,
+        };
+        op.set(&key, earlier)?;
+    }
+    Ok(())
+}
+
 /// Drops changes, and counts them.
 pub(crate) async fn reset(workspace: &Workspace, paths: &[String], request: &str) -> Result<u64> {
     let scope = workspace.read(|op| Scope::of_known(op, paths)).await?;
@@ -93,6 +113,7 @@ pub(crate) async fn reset(workspace: &Workspace, paths: &[String], request: &str
             dropped.extend(changes::destinations(op, &staged.entry)?);
         }
         dropped.append(&mut entries);
+        forget_merges(op, &dropped)?;
         Ok((count + discard_all(op, &dropped)?.len()) as u64)
     };
     workspace.write_idempotent(request, reset).await

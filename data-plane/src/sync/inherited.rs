@@ -8,11 +8,11 @@ use mirage_types::Result;
 use super::{approval::mark, run::Run, settle};
 use crate::{
     files::{
-        Operation,
+        Operation, Workspace,
         changes::{self, Scope},
         states,
     },
-    store::{Base, Key, LandedFile, Overlay, SourceFile, Staged},
+    store::{Base, CallId, Key, LandedFile, Overlay, SourceFile, Staged},
 };
 
 /// Whether a publication has made exactly this change.
@@ -65,6 +65,23 @@ fn files_of_fork(op: &Operation<'_>) -> Result<Vec<(String, SourceFile)>> {
     changes::changes(op, &Scope::all())?.into_iter().map(file).collect()
 }
 
+/// Whether another workspace has published some of a change since its base, after a fork or a merge.
+pub(super) fn is_published_in_part(workspace: &Workspace, change: &Staged) -> Result<bool> {
+    let store = workspace.store();
+    let file = workspace.mounts().of(&change.path)?.file(&change.path, "");
+    let files = [(change.path.clone(), file)];
+    let tenant = &workspace.owner().tenant;
+    let published = store.read(workspace.id(), |tx| tx.published_by_others(tenant, &files))?;
+    let calls: Vec<_> = change.jobs().iter().filter_map(|job| job.call()).collect();
+    for landed in published.iter().rev().take_while(|it| it.after != change.entry.base) {
+        let authors = store.publication_record(landed.publication)?.unwrap_or_default().authors;
+        if authors.iter().any(|author| calls.contains(&CallId(author.id))) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Run<'_> {
     pub(super) async fn catch_up(&self) -> Result<()> {
         let find = |op: &mut Operation<'_>| {
@@ -76,7 +93,7 @@ impl Run<'_> {
             return Ok(());
         }
         self.record(|op| {
-            let starts = op.overlay.fork_points();
+            let starts = op.overlay.lineage().split_off(1);
             for landed in &published {
                 if let Some(change) = inherited(op, &starts, &landed.path, landed)? {
                     settle::settle(op, &change, landed.after.clone())?;

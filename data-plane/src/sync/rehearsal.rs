@@ -1,7 +1,9 @@
 //! Finding out what a round could not publish, before it publishes anything.
 
+use std::collections::BTreeSet;
+
 use futures::{StreamExt, stream};
-use mirage_types::{Conflict, Errno, Kind, Result, Stat};
+use mirage_types::{Conflict, Errno, Kind, Result, Stat, path};
 
 use super::{obstacles::Obstacles, run::Run, task::Phase};
 use crate::{
@@ -63,6 +65,7 @@ impl Run<'_> {
         let due: Vec<_> =
             changes.iter().filter(|change| !self.problems.contains_key(&change.path)).collect();
         self.check_bases(&due).await?;
+        self.check_directories(&due).await?;
         let find = |op: &mut Operation<'_>| {
             let mut obstacles = Obstacles::new(self, op, &due);
             let mut found = Vec::new();
@@ -76,6 +79,37 @@ impl Run<'_> {
         };
         for (path, obstacle) in workspace.read(find).await? {
             self.hold(path, obstacle);
+        }
+        Ok(())
+    }
+
+    /// Notes a problem for each write below a directory that someone else has replaced with a file.
+    async fn check_directories(&mut self, due: &[&Staged]) -> Result<()> {
+        let workspace = self.workspace;
+        let mounts = workspace.mounts();
+        // On an object store, one name can be both.
+        let has_directories = |path: &str| mounts.find(path).is_some_and(|it| it.can.attributes);
+        let written: Vec<_> =
+            due.iter().filter(|it| it.inode.is_some() && has_directories(&it.path)).collect();
+        let mut above: BTreeSet<String> = BTreeSet::new();
+        for change in &written {
+            let directories = path::ancestors(&change.path).skip(1);
+            above.extend(directories.take_while(|it| !mounts.holds_mount(it)).map(str::to_owned));
+        }
+        for change in due.iter().filter(|change| change.changes_kind()) {
+            above.remove(&change.path);
+        }
+        let look_up =
+            |path: String| async move { (workspace.sources.stat_live(&path).await, path) };
+        let found: Vec<_> = stream::iter(above).map(look_up).buffered(LOOKUPS).collect().await;
+        let is_file =
+            |found: &Result<Option<Stat>>| matches!(found, Ok(Some(stat)) if !stat.is_dir());
+        let files: BTreeSet<_> =
+            found.into_iter().filter(|(found, _)| is_file(found)).map(|(_, path)| path).collect();
+        for change in written {
+            if path::ancestors(&change.path).skip(1).any(|above| files.contains(above)) {
+                self.fail(&change.path, Errno::NotADirectory.into());
+            }
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use mirage_types::{
 use super::{
     approval::Mark,
     discard::discard_all,
+    inherited::is_published_in_part,
     merge::{Merged, merge, refuse},
     run::Run,
 };
@@ -136,6 +137,8 @@ impl Run<'_> {
             self.record(|op| carry_over(op, change, path, &stat))?;
         } else if resolution == Resolution::Ours {
             self.record(|op| rebase_entry(op, path, base.clone()))?;
+        } else if change.appended_to().is_some() && is_published_in_part(self.workspace, change)? {
+            return Err(refuse("another workspace has published some of its lines already"));
         } else if change.appended_to().is_some() && mount.can.in_place {
             // The lines go after whatever the file has when they are published.
             theirs.ok_or_else(|| refuse("the source has deleted it"))?;

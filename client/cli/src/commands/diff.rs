@@ -53,6 +53,10 @@ struct FileStat {
 pub(super) async fn command(client: &Client, flags: Flags) -> Result<()> {
     let Flags { scope, stat, against, binary, content, format } = flags;
     let (workspace, paths) = scope.open(client);
+    if let Some(other) = against.as_deref().filter(|_| content) {
+        // A snapshot is refused even if no table differs.
+        workspace.compared_with(other).await?;
+    }
     let options = DiffOptions { paths, against: against.clone(), binary };
     let mut diffs = whole_files(workspace.diff_with(options).await?);
     let mut out = io::BufWriter::new(io::stdout());

@@ -77,6 +77,10 @@ impl Transaction<'_> {
         self.sql.any("SELECT 1 FROM workspaces WHERE branch = ?1", params![branch])
     }
 
+    pub(crate) fn has_forks(&self, branch: BranchId) -> Result<bool> {
+        self.sql.any("SELECT 1 FROM branches WHERE parent = ?1", params![branch])
+    }
+
     pub(crate) fn forget_call(&self, branch: BranchId, call: CallId) {
         self.write("DELETE FROM calls WHERE branch = ?1 AND id = ?2", params![branch, call]);
     }

@@ -203,6 +203,15 @@ impl Store {
         Ok(found)
     }
 
+    /// The workspaces that were forked from one, or from its forks.
+    pub(crate) fn descendants(&self, id: &WorkspaceId) -> Result<Vec<WorkspaceId>> {
+        let statement = "WITH RECURSIVE line (branch) AS (
+                SELECT branch FROM workspaces WHERE id = ?1
+                UNION ALL SELECT branches.id FROM line JOIN branches ON branches.parent = line.branch)
+            SELECT id FROM workspaces JOIN line ON line.branch = workspaces.branch WHERE id <> ?1";
+        self.sql(|sql| sql.scan(statement, params![id]))
+    }
+
     pub(crate) fn workspace(&self, id: &WorkspaceId) -> Result<StoredWorkspace> {
         self.workspaces(std::slice::from_ref(id))?.pop().ok_or_else(|| super::no_workspace(id))
     }

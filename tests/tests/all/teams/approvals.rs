@@ -57,6 +57,18 @@ fn a_dry_run_and_all_or_nothing_publish_nothing_beside_a_conflict(desk: &Desk) {
     desk.assert_has("a", "new\n");
 }
 
+#[test]
+fn all_or_nothing_sees_that_a_directory_has_become_a_file() {
+    let desk = Desk::directory();
+    desk.put("dir/old", "old\n");
+    let team = desk.workspace(&[]);
+    team.exec("echo new > a; echo new > dir/new").ok();
+    std::fs::remove_dir_all(desk.path("dir")).unwrap();
+    desk.put("dir", "a file\n");
+    assert!(team.cli("sync", &["--all-or-nothing"]).failed().contains("Not a directory"));
+    assert_eq!(desk.text("a"), None);
+}
+
 fn hunks_that_were_left_stay_staged(desk: &Desk) {
     desk.put("list", &numbers());
     let team = desk.workspace(&[]);

@@ -51,6 +51,16 @@ fn a_pass_counts_only_for_the_changes_that_it_saw() {
 }
 
 #[test]
+fn a_check_also_holds_for_the_forks_that_were_made_before_it() {
+    let desk = operators_desk();
+    let team = desk.workspace(&[]);
+    let grandchild = team.fork("child").fork("grandchild");
+    add_check(&team, "false");
+    grandchild.exec("echo x > a; sync").refused("tidy");
+    assert_eq!(desk.text("a"), None);
+}
+
+#[test]
 fn an_agent_cannot_change_or_skip_a_check() {
     let guarded = Guarded::start("");
     let files = guarded.mirage.files();

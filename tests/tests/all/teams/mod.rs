@@ -3,8 +3,10 @@
 mod approvals;
 mod blame;
 mod checks;
+mod lineage;
 mod merging;
 mod mounts;
+mod one_sided;
 mod publications;
 mod story;
 mod watching;

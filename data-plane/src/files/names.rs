@@ -152,7 +152,8 @@ pub(super) fn removable(op: &Operation<'_>, path: &str) -> Flow<Resolved> {
 
 fn has_tombstone_below(op: &Operation<'_>, directory: &str) -> Result<bool> {
     for item in op.overlay.below(directory) {
-        if item?.1.names.is_none() {
+        let (_, entry) = item?;
+        if entry.names.is_none() && !entry.is_whiteout() {
             return Ok(true);
         }
     }
@@ -167,7 +168,7 @@ pub(super) fn claim_to_remove(op: &Operation<'_>, place: &Resolved, intent: Inte
     if place.is_dir() && entry.base == Base::Absent && has_tombstone_below(op, &place.path)? {
         let found = facts::lookup(op, op.mounts.writable(&place.path)?, &place.path)?;
         if matches!(found, Found::At(stat) if stat.is_dir()) {
-            entry.base = Base::Directory;
+            entry.rebase(Base::Directory);
         }
     }
     Ok(entry)

@@ -221,12 +221,13 @@ pub(crate) fn apply(op: &mut Operation<'_>, plan: &Plan) -> Flow<Vec<String>> {
         let (path, found) = found?;
         leaving.extend((found.kind().is_some() && !found.is_dir()).then_some(path));
     }
+    let emptied: HashSet<&str> = leaving.iter().flat_map(|it| path::ancestors(it)).collect();
     // A file whose new place has yet to be cleared waits under another name.
     let mut first = Vec::new();
     let mut last = Vec::new();
     for (index, Move { from, to, jobs }) in plan.moves.iter().enumerate() {
         let mut stop = to.clone();
-        if path::ancestors(to).any(|at| leaving.contains(at)) {
+        if emptied.contains(to.as_str()) || path::ancestors(to).any(|at| leaving.contains(at)) {
             let name = format!(".mirage-moving-{}-{index}", op.workspace.id());
             stop = path::join(&op.mounts.of(from)?.prefix, &name);
             last.push(Move { from: stop.clone(), to: to.clone(), jobs: jobs.clone() });

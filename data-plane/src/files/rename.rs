@@ -46,8 +46,10 @@ fn relocate(
         if from.is_dir() { base == Base::Directory } else { base.version().is_some() };
     if inode.origin.as_ref() == Some(&to.path) {
         // It is back. Unless it was changed on the way, the source has just this.
-        let is_same =
-            inode.stamp == inode.id.into() && entry.base.version() == Some(&inode.version);
+        // A fork keeps it staged all the same if a related workspace may publish the move.
+        let is_same = inode.stamp == inode.id.into()
+            && entry.base.version() == Some(&inode.version)
+            && !staging::is_shared(op, &from.path)?;
         inode.origin = None;
         entry.moved_to = None;
         entry.published = is_same.then_some(inode.stamp);

@@ -66,7 +66,8 @@ fn is_programs_cache(staged: &Staged, key: &str) -> bool {
 pub(super) fn is_scratch(op: &Operation<'_>, staged: &Staged) -> bool {
     let Some(mount) = op.mounts.find(&staged.path) else { return false };
     let key = mount.key(&staged.path);
-    mount.scratch.fits(key)
+    staged.entry.is_whiteout()
+        || mount.scratch.fits(key)
         || is_programs_cache(staged, key)
         || (is_new(staged) && op.workspace.ignores.cover(&staged.path, staged.is_directory()))
 }

@@ -43,6 +43,9 @@ pub(super) fn claim(op: &Operation<'_>, place: &Resolved, intent: Intent) -> Res
     let mount = op.mounts.writable(&place.path)?;
     if let Some(entry) = &place.entry {
         let mut entry = Entry { names: None, published: None, ..entry.clone() };
+        if entry.base == Base::Absent && entry.source_mode.is_none() && !entry.is_shared {
+            entry.is_shared = is_shared(op, &place.path)?;
+        }
         if intent == Intent::Blind {
             fall_back(op, &place.path, &mut entry)?;
         }
@@ -235,11 +238,32 @@ pub(crate) fn attach(
     op.set_entry(path, Entry { names: Some((inode.id, inode.kind)), ..entry })
 }
 
-/// Leaves a tombstone at `path`, unless the source has nothing there for it to hide.
+/// Whether this is a fork, and has inherited the inode at a path or has been merged with it.
+pub(super) fn is_shared(op: &Operation<'_>, path: &str) -> Result<bool> {
+    let parents_layer = usize::from(op.is_isolated()) + 1;
+    if op.overlay.depth() < parents_layer || op.mounts.published(path).is_none() {
+        return Ok(false);
+    }
+    let Some(inode) = op.overlay.entry(path)?.and_then(|entry| entry.inode()) else {
+        return Ok(false);
+    };
+    let made = Revision::from(inode);
+    if op.script.as_ref().is_some_and(|script| made > Revision(script.call.0)) {
+        return Ok(false);
+    }
+    let fork_point = op.overlay.lineage().swap_remove(parents_layer);
+    Ok(made <= fork_point.last_revision()
+        || fork_point.has_relative_merged(op.tx.main_branch(), path)?)
+}
+
+/// Leaves a tombstone at `path`, unless there is nothing for it to hide.
 pub(super) fn tombstone(op: &mut Operation<'_>, path: &str, mut entry: Entry) -> Result<()> {
     if entry.base == Base::Absent && entry.source_mode.is_none() {
         knowledge::learn(op, path, Version::Absent)?;
-        return op.set_path(path, Record::Clear);
+        if !entry.is_shared {
+            return op.set_path(path, Record::Clear);
+        }
+        entry.moved_to = None;
     }
     authors::credit_delete(op, &mut entry)?;
     op.set_entry(path, entry)

@@ -10,9 +10,7 @@ use mirage_types::Result;
 
 use crate::{
     files::{Operation, states},
-    store::{
-        Base, BranchId, FileState, InodeId, Key, MergePoint, Overlay, Record, Revision, Staged,
-    },
+    store::{BranchId, FileState, InodeId, Key, MergePoint, Overlay, Record, Revision, Staged},
 };
 
 /// A state of a path that both sides have had.
@@ -22,10 +20,6 @@ pub(super) struct Shared {
     pub(super) our_inode: Option<InodeId>,
     /// Whether it was staged. If not, an earlier merge has found the fork showing its source.
     pub(super) was_staged: bool,
-    /// Whether its source had nothing there.
-    pub(super) was_new: bool,
-    /// The source's path that it had been moved from.
-    pub(super) origin: Option<String>,
     /// The fork's writes after this revision came later.
     pub(super) since: Revision,
     time: Timestamp,
@@ -38,10 +32,8 @@ impl Shared {
         };
         Ok(Some(Self {
             file: inode.as_ref().map(|inode| states::of_inode(op, inode)).transpose()?,
-            origin: inode.and_then(|inode| inode.origin),
             our_inode: entry.inode(),
             was_staged: true,
-            was_new: entry.base == Base::Absent,
             since: state.last_revision(),
             time: Timestamp::MIN,
         }))
@@ -58,8 +50,6 @@ impl Shared {
             file,
             our_inode: point.became,
             was_staged: point.was_staged,
-            was_new: point.was_new,
-            origin: point.origin.clone(),
             since: point.revision,
             time: point.time,
         })
@@ -216,14 +206,11 @@ pub(super) fn point_of(
     file: Option<FileState>,
     staged: Option<&Staged>,
 ) -> MergePoint {
-    let inode = staged.and_then(|staged| staged.inode.as_ref());
-    let content = inode.map(|inode| inode.content);
+    let content = staged.and_then(|staged| staged.inode.as_ref()).map(|inode| inode.content);
     MergePoint {
         borrowed: content.filter(|_| file.as_ref().is_some_and(|file| file.source.is_some())),
         file,
         was_staged: staged.is_some(),
-        was_new: staged.is_some_and(|staged| staged.entry.base == Base::Absent),
-        origin: inode.and_then(|inode| inode.origin.clone()),
         became: None,
         revision,
         made_at: op.tx.seen(),

@@ -235,7 +235,7 @@ impl<'a, 'b> Decider<'a, 'b> {
         let ours = self.ours(&our_path)?;
         let base = item.base.as_ref();
         let theirs = item.theirs.as_ref();
-        if item.shows_source()
+        if item.staged.is_none()
             && our_path == path
             && (judge.is_unchanged(base, ours.as_ref())?
                 || judge.is_unchanged(theirs, ours.as_ref())?)

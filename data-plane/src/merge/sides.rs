@@ -7,14 +7,8 @@ use mirage_types::{Errno, Kind, Printable, Result};
 use super::bases::{Ancestry, Shared};
 use crate::{
     files::{Flow, Frozen, Operation, changes::Scope, facts::gather, states},
-    store::{Cause, FileState, InodeId, Key, Overlay, Record, Staged},
+    store::{FileState, InodeId, Key, Overlay, Staged},
 };
-
-/// A change that both sides had, and that the fork has taken back.
-struct Cleared {
-    was_new: bool,
-    origin: Option<String>,
-}
 
 /// A path that a fork has written.
 pub(super) struct Item {
@@ -22,60 +16,21 @@ pub(super) struct Item {
     /// The inode that the base is in the workspace, if it is known to be one.
     pub(super) our_inode: Option<InodeId>,
     pub(super) theirs: Option<FileState>,
+    /// `None` if the fork shows its source there.
     pub(super) staged: Option<Staged>,
-    cleared: Option<Cleared>,
-    /// Whether `theirs` is what the fork had when it cleared the path, and not what its source has now.
-    is_reversal: bool,
     /// The path whose base the fork has moved here.
     pub(super) moved_from: Option<String>,
 }
 
-impl Item {
-    /// Whether the fork has published its change here, or has dropped it.
-    pub(super) fn shows_source(&self) -> bool {
-        self.staged.is_none() && !self.is_reversal
-    }
-}
-
 pub(super) type Items = BTreeMap<String, Item>;
 
-/// Whether the fork has taken back a change that both had, so that it has nothing staged or published there.
-fn has_cleared(theirs: &Overlay<'_>, path: &str, shared: &Shared) -> Result<bool> {
-    if theirs.at_path(path)? != Record::Clear {
+/// Whether the fork showed its source at the last merge, and has not written there since.
+fn is_settled(theirs: &Overlay<'_>, path: &str, shared: &Shared) -> Result<bool> {
+    if shared.was_staged {
         return Ok(false);
     }
     let writes = theirs.writes_of(&[Key::Path(path.to_owned())])?;
-    let mut later = writes.into_values().flatten().take_while(|(at, _)| *at > shared.since);
-    Ok(later.all(|(_, cause)| cause != Cause::Publication))
-}
-
-/// Finds the new files that the fork has removed, and the moves that it has undone.
-///
-/// Neither leaves anything staged, so once the workspace has published such a change, the fork shows it again.
-fn find_reversals(items: &mut Items) {
-    let mut moves_back = BTreeMap::new();
-    for (path, item) in items.iter() {
-        let Some(Cleared { was_new: true, origin: Some(origin) }) = &item.cleared else { continue };
-        let has_same_bytes = item.base.as_ref().is_some_and(|base| base.content.is_none());
-        if has_same_bytes && items.get(origin).is_some_and(|it| it.cleared.is_some()) {
-            moves_back.insert(origin.clone(), path.clone());
-        }
-    }
-    // After a reset, a new file may hold the only copy of what a published change has replaced.
-    let is_reset = |(path, item): (&String, &Item)| {
-        item.cleared.as_ref().is_some_and(|it| !it.was_new) && !moves_back.contains_key(path)
-    };
-    if items.iter().any(is_reset) {
-        return;
-    }
-    for item in items.values_mut().filter(|item| item.cleared.is_some()) {
-        item.theirs = None;
-        item.is_reversal = true;
-    }
-    for (old_name, new_name) in moves_back {
-        let file = items[&new_name].base.clone();
-        items.entry(old_name).and_modify(|item| item.theirs = file);
-    }
+    Ok(writes.into_values().flatten().all(|(revision, _)| revision <= shared.since))
 }
 
 fn item(
@@ -86,20 +41,12 @@ fn item(
     path: &str,
 ) -> Flow<Option<Item>> {
     let staged = states::staged(op, theirs, path)?;
-    if staged.as_ref().is_some_and(|staged| staged.is_scratch) {
+    if staged.as_ref().is_some_and(|staged| staged.is_scratch && !staged.entry.is_whiteout()) {
         return Ok(None);
     }
-    let mut cleared = None;
     let (base, our_inode) = match (ancestry.shared(op, path)?, &staged) {
-        (Some(shared), _) => {
-            if has_cleared(theirs, path, &shared)? {
-                if !shared.was_staged {
-                    return Ok(None);
-                }
-                cleared = Some(Cleared { was_new: shared.was_new, origin: shared.origin });
-            }
-            (shared.file, shared.our_inode)
-        }
+        (Some(shared), None) if is_settled(theirs, path, &shared)? => return Ok(None),
+        (Some(shared), _) => (shared.file, shared.our_inode),
         (None, Some(staged)) => {
             let mount = fork.workspace.mounts().of(path)?;
             (states::of_base(mount, path, &staged.entry), None)
@@ -115,15 +62,7 @@ fn item(
         // It has changed no byte, whatever its source has come to have.
         file.source.clone_from(&base.source);
     }
-    Ok(Some(Item {
-        base,
-        our_inode,
-        theirs: file,
-        staged,
-        cleared,
-        is_reversal: false,
-        moved_from: None,
-    }))
+    Ok(Some(Item { base, our_inode, theirs: file, staged, moved_from: None }))
 }
 
 /// Notes which items are files under a new name.
@@ -202,10 +141,9 @@ pub(super) fn items(
             item.map_err(|error| error.about(Printable(path)))?.map(|item| (path.clone(), item)),
         );
     }
-    find_reversals(&mut items);
     find_moves(&mut items);
     narrow(&mut items, |path| scope.is_none_or(|scope| scope.covers(path)));
-    items.retain(|_, item| item.base != item.theirs || item.shows_source());
+    items.retain(|_, item| item.base != item.theirs || item.staged.is_none());
     for (path, item) in &items {
         check(op, fork, path, item).map_err(|error| error.about(Printable(path)))?;
     }

@@ -367,6 +367,15 @@ impl<'a> Overlay<'a> {
         }
     }
 
+    /// Whether its last branch, an ancestor of that, or a fork of one of them has merged a path from `fork`.
+    pub(crate) fn has_relative_merged(&self, fork: BranchId, path: &str) -> Result<bool> {
+        let statement = "SELECT branch FROM overlay WHERE key = ?2
+            AND branch IN (SELECT id FROM branches WHERE id = ?1 OR parent = ?1) LIMIT 1";
+        let key = Key::Merged(fork, path.to_owned());
+        let each = self.branches().map(|branch| params![branch, key]).collect();
+        Ok(!self.tx.sql.rows_for_each::<BranchId>(statement, each)?.is_empty())
+    }
+
     /// The keys of the paths that have been merged from one branch, or from any.
     pub(crate) fn merged_keys(&self, branch: Option<BranchId>) -> Result<Vec<Key>> {
         let (from, before) = match branch {

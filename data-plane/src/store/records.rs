@@ -130,6 +130,9 @@ pub(crate) struct Entry {
     /// The scripts that deleted the base. A delete of format 1 has none, and may be any script's.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) deleters: BTreeSet<JobId>,
+    /// The source has nothing here, but a related workspace has the same new name, and may publish it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_shared: bool,
 }
 
 impl Entry {
@@ -143,6 +146,7 @@ impl Entry {
             source_mode: None,
             known_before: None,
             deleters: BTreeSet::new(),
+            is_shared: false,
         }
     }
 
@@ -152,6 +156,12 @@ impl Entry {
         self.original = None;
         self.published = None;
         self.known_before = None;
+        self.is_shared = false;
+    }
+
+    /// Whether it only hides what a related workspace may publish. Until then it is no change.
+    pub(crate) fn is_whiteout(&self) -> bool {
+        self.is_shared && self.names.is_none()
     }
 
     /// Whether one of these scripts may have deleted the base.
@@ -340,10 +350,6 @@ pub(crate) struct MergePoint {
     pub(crate) borrowed: Option<Content>,
     /// Whether the fork had anything staged there.
     pub(crate) was_staged: bool,
-    /// Whether its source had nothing there.
-    pub(crate) was_new: bool,
-    /// The source's path that it had been moved from.
-    pub(crate) origin: Option<String>,
     /// The inode that it became here.
     pub(crate) became: Option<InodeId>,
     /// The fork's revision at the merge, and that of this branch.

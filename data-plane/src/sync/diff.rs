@@ -80,7 +80,11 @@ fn subjects(op: &Operation<'_>, scope: &Scope) -> Result<(Vec<Subject>, Folded, 
             known_mode: known.source_mode,
             keeps_metadata: op.mounts.find(&change.path).is_some_and(|it| it.can.metadata),
             origin: moved_from.map(|origin| origin.path),
-            is_implied: !change.is_file() && op.overlay.below(&change.path).next().is_some(),
+            is_implied: !change.is_file()
+                && op
+                    .overlay
+                    .below(&change.path)
+                    .any(|below| !below.is_ok_and(|(_, it)| it.is_whiteout())),
             change,
         });
     }

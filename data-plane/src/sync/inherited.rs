@@ -62,7 +62,8 @@ fn files_of_fork(op: &Operation<'_>) -> Result<Vec<(String, SourceFile)>> {
         return Ok(Vec::new());
     }
     let file = |Staged { path, .. }| Ok((path.clone(), op.mounts.of(&path)?.file(&path, "")));
-    changes::changes(op, &Scope::all())?.into_iter().map(file).collect()
+    let entries = changes::entries(op, &Scope::all())?;
+    entries.into_iter().filter(|it| it.is_change() || it.entry.is_whiteout()).map(file).collect()
 }
 
 /// Whether another workspace has published some of a change since its base, after a fork or a merge.

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use mirage_sdk::{ChangeKind, Client, Printable, Publication, PublishedFile, Result, path};
+use mirage_sdk::{
+    ChangeKind, Client, Printable, Publication, PublishedFile, Result, SyncPolicy, path,
+};
 
 use crate::{
     flags::{Format, Named},
@@ -105,7 +107,11 @@ pub(super) async fn revert(client: &Client, flags: RevertFlags) -> Result<u8> {
             "staged the inverse of publication {} in {id}: {changes}",
             reverted.number
         ))?;
-        print::line(format_args!("review with `mirage diff {id}`, then `mirage sync {id}`"))?;
+        if client.workspace(id).info().await?.sync_policy == SyncPolicy::Immediate {
+            print::line("the policy is immediate, so that is published with no review")?;
+        } else {
+            print::line(format_args!("review with `mirage diff {id}`, then `mirage sync {id}`"))?;
+        }
     }
     Ok((!reverted.conflicts.is_empty()).into())
 }

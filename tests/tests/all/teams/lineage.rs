@@ -7,6 +7,7 @@ use crate::safety::desk::{Desk, on_both_sources};
 
 on_both_sources!(
     a_fork_removes_a_new_file_that_its_parent_publishes,
+    a_fork_publishes_its_removal_of_an_inherited_file,
     a_fork_goes_on_with_files_that_were_merged_and_published,
     an_append_is_not_published_twice,
 );
@@ -23,6 +24,7 @@ fn a_fork_removes_a_new_file_that_its_parent_publishes(desk: &Desk) {
     let fork = attempt(&team, "ann", "rm -r early dir; mv moved a");
     team.sync().ok();
     fork.exec("rm late").ok();
+    assert_eq!(files(&fork), "./a\n");
     for _ in 0..2 {
         merge(&team, &["ann"]).ok();
         assert_eq!(files(&team), "./a\n");
@@ -30,6 +32,18 @@ fn a_fork_removes_a_new_file_that_its_parent_publishes(desk: &Desk) {
     team.sync().ok();
     desk.assert_has("a", "a\n");
     assert_eq!(desk.text("late"), None);
+}
+
+fn a_fork_publishes_its_removal_of_an_inherited_file(desk: &Desk) {
+    desk.put("a", "a\n");
+    let team = desk.workspace(&[]);
+    team.exec("echo 1 > new; mv a moved").ok();
+    let fork = attempt(&team, "ann", "rm new; mv moved a");
+    assert!(!fork.status().contains(&"deleted /d/new".to_owned()));
+    team.sync().ok();
+    fork.sync().ok();
+    desk.assert_has("a", "a\n");
+    assert_eq!([desk.text("new"), desk.text("moved")], [None, None]);
 }
 
 fn a_fork_goes_on_with_files_that_were_merged_and_published(desk: &Desk) {

@@ -46,6 +46,6 @@ pub use settings::Variables;
 pub use sieve::Sieve;
 pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Known, ListOptions, Outcome,
-    Outgoing, Presign, Publication, merge_modes, not_selectable,
+    Outgoing, Ownership, Presign, Publication, merge_modes, not_selectable,
 };
 pub use table::{SOURCES, kind_of_scheme};

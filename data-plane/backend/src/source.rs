@@ -217,6 +217,8 @@ pub struct Known {
     /// The file or directory of the host that the new one was moved from, whose owner and extended
     /// attributes it takes.
     pub origin: Option<std::path::PathBuf>,
+    /// What a revert gives back to a file or a directory that had been removed.
+    pub ownership: Option<Ownership>,
 }
 
 /// The mode of a file that has `current`, after a writer who found `known` has asked for `wanted`.
@@ -261,7 +263,18 @@ pub enum Outcome {
     NotMade(Error),
 }
 
-/// A file or a link that is about to be changed.
+/// Whose a file or a directory of the host is, and its extended attributes, ACLs among them.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Ownership {
+    /// The id of its owner.
+    pub owner: u32,
+    /// The id of its group.
+    pub group: u32,
+    /// The name and the value of each.
+    pub extended: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+/// A file, a link or a directory of the host that is about to be changed.
 #[derive(Clone, Debug)]
 pub struct Outgoing {
     /// What it is.
@@ -270,6 +283,8 @@ pub struct Outgoing {
     pub metadata: Metadata,
     /// If the source keeps old versions: the id for [`Backend::read_kept`].
     pub version_id: Option<String>,
+    /// Set for a file or a directory of the host.
+    pub ownership: Option<Ownership>,
 }
 
 /// A URL that reads or writes one object with no other credentials.
@@ -371,7 +386,7 @@ pub trait Backend: Send + Sync {
         if self.capabilities().metadata {
             metadata = self.metadata(key, stat.version.as_deref()).await?;
         }
-        Ok(Some(Outgoing { stat, metadata, version_id: None }))
+        Ok(Some(Outgoing { stat, metadata, version_id: None, ownership: None }))
     }
 
     /// Reads a version that the source has kept under an id. If it no longer has it, that is `ESTALE`.

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use mirage_backend::Ownership;
 use mirage_types::{Errno, Kind, Result, Stat, path};
 
 use super::{
@@ -39,6 +40,8 @@ pub(crate) struct Put {
     pub(crate) bytes: Option<Text>,
     /// For a directory: the one whose owner and ACL it takes.
     pub(crate) origin: Option<String>,
+    /// What it takes if it is made anew.
+    pub(crate) ownership: Option<Ownership>,
     pub(crate) jobs: Jobs,
 }
 
@@ -187,6 +190,7 @@ fn put(op: &mut Operation<'_>, put: &Put) -> Flow<()> {
     inode.writers.extend(&put.jobs);
     if found.kind().is_none() {
         inode.origin.clone_from(&put.origin);
+        inode.ownership = put.ownership.clone().map(Box::new);
     }
     Ok(staging::save(op, inode)?)
 }

@@ -79,6 +79,7 @@ fn leave_mount(
         let Inode { id, number, stamp, .. } = staging::new_inode(op, inode.kind, 0)?;
         inode = Inode { id, number, stamp, paths: Vec::new(), ..inode };
     }
+    inode.ownership = None;
     if inode.content.borrowed {
         inode.content = staging::owned_content(op, from)?;
         inode.dated = op.mounts.writable(&to.path)?.can.attributes;

@@ -172,6 +172,7 @@ pub(crate) fn new_inode(op: &Operation<'_>, kind: Kind, mode: u32) -> Result<Ino
         follows_source: false,
         writers: Default::default(),
         metadata: Default::default(),
+        ownership: None,
     })
 }
 

@@ -206,6 +206,7 @@ impl<'a> Inverse<'a> {
                 file,
                 bytes,
                 origin: None,
+                ownership: landed.record.ownership.clone(),
                 jobs: Jobs::new(),
             });
         }

@@ -171,6 +171,7 @@ impl<'a, 'b> Decider<'a, 'b> {
                     file: *file,
                     bytes,
                     origin,
+                    ownership: inode.and_then(|inode| inode.ownership.as_deref().cloned()),
                     jobs: jobs(item),
                 });
             }

@@ -134,7 +134,7 @@ impl ChangeService for Service {
             let size = if it.page_size == 0 { PAGE } else { it.page_size.min(PAGE) };
             let query = StatusQuery {
                 paths: &it.paths,
-                after: &it.page_token,
+                page_token: &it.page_token,
                 limit: size as usize,
                 folds_repositories: it.fold_repositories,
                 is_for_approval: it.for_approval,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use mirage_backend::Ownership;
 use mirage_types::{Errno, Kind, MetadataChanges, Result, Stat};
 use serde::{Deserialize, Serialize};
 
@@ -219,6 +220,9 @@ pub(crate) struct Inode {
     /// What is staged on top of the attributes that its source keeps for it.
     #[serde(default, skip_serializing_if = "MetadataChanges::is_empty")]
     pub(crate) metadata: MetadataChanges,
+    /// What it had on the host, if a revert has brought it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) ownership: Option<Box<Ownership>>,
 }
 
 /// The version of a source's file that a staged one starts with.

@@ -114,15 +114,18 @@ fn draft<'a>(
         old_bytes,
         mark: mark(change),
         attributes: None,
+        ownership: None,
         content: content.filter(|content| !content.borrowed && content.size < MAX_ORIGINAL),
         moved_from: origin.map(|(path, _)| path),
         author: calls.last().copied(),
         has_other_authors: calls.len() > 1,
     };
+    let removes_directory =
+        mount.can.in_place && change.entry.base == Base::Directory && change.removes_base();
     Ok(Row {
         change,
         record,
-        is_asked: change.entry.base.version().is_some() && !is_same_object,
+        is_asked: (change.entry.base.version().is_some() && !is_same_object) || removes_directory,
         is_copied: false,
         is_merged: false,
         is_in_conflict: false,
@@ -145,7 +148,7 @@ impl Row<'_> {
     /// Takes in what the source has now, which is what the change replaces if it goes at all.
     fn describe(&mut self, workspace: &Workspace, outgoing: Option<Outgoing>) -> Result<()> {
         let change = self.change;
-        let Some(Outgoing { stat, metadata, version_id }) = outgoing else {
+        let Some(Outgoing { stat, metadata, version_id, ownership }) = outgoing else {
             self.record.before = None;
             return Ok(());
         };
@@ -170,6 +173,7 @@ impl Row<'_> {
         }
         self.record.before = Some(before);
         self.record.attributes = Some(metadata);
+        self.record.ownership = ownership;
         Ok(())
     }
 

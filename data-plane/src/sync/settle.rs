@@ -152,6 +152,7 @@ pub(super) fn settle(op: &mut Operation<'_>, change: &Staged, left: Base) -> Res
 fn settle_inode(op: &mut Operation<'_>, written: &Inode, left: &Base) -> Result<()> {
     let mut inode = op.overlay.inode(written.id)?;
     inode.origin = None;
+    inode.ownership = None;
     if inode.metadata == written.metadata {
         inode.metadata = Default::default();
     }

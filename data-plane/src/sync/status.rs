@@ -24,13 +24,30 @@ const MAX_AUTHORS: usize = 2000;
 /// What a status covers.
 pub(crate) struct StatusQuery<'a> {
     pub(crate) paths: &'a [String],
-    /// The page has the changes among up to `limit` entries that come after this path.
-    pub(crate) after: &'a str,
+    /// The page has the changes among up to `limit` entries that come after the last page's.
+    pub(crate) page_token: &'a str,
     pub(crate) limit: usize,
     /// One line stands for the files in which a repository keeps its books.
     pub(crate) folds_repositories: bool,
     /// It gives ids and authors too.
     pub(crate) is_for_approval: bool,
+}
+
+impl StatusQuery<'_> {
+    /// A token is `HEAD ID /PATH`: the workspace's head and the id of its changes, if that was asked for, and the last path.
+    fn split_token(&self) -> (&str, &str) {
+        self.page_token.split_at(self.page_token.find('/').unwrap_or(0))
+    }
+
+    fn after(&self) -> &str {
+        self.split_token().1
+    }
+
+    /// The id that the last page had, if nothing has been committed since. It takes a pass over all changes.
+    fn known_id(&self, head: &str) -> Option<&str> {
+        let (known_head, id) = self.split_token().0.trim_end().split_once(' ')?;
+        (known_head == head).then_some(id)
+    }
 }
 
 #[derive(Default)]
@@ -94,14 +111,20 @@ fn add_ids_and_authors(op: &Operation<'_>, review: &mut Review, changes: &[&Stag
 
 fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
     let scope = Scope::of_existing(op, query.paths)?;
-    let entries = changes::entries_after(op, &scope, query.after, query.limit)?;
+    let entries = changes::entries_after(op, &scope, query.after(), query.limit)?;
     let mut page = Page::default();
+    let mut state = String::new();
     if query.is_for_approval {
-        page.review.id = id_of(&changes::changes(op, &scope)?)?;
+        let head = op.tx.seen().0.to_string();
+        page.review.id = match query.known_id(&head) {
+            Some(id) => id.to_owned(),
+            None => id_of(&changes::changes(op, &scope)?)?,
+        };
+        state = format!("{head} {} ", page.review.id);
     }
     let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return Ok(page) };
     let mut conflicts = op.tx.conflicts(&first.path, &last.path)?;
-    page.next = (entries.len() == query.limit).then(|| last.path.clone());
+    page.next = (entries.len() == query.limit).then(|| state + &last.path);
     let mut shown = Vec::new();
     for change in entries.iter().filter(|staged| staged.is_change()) {
         let noted = conflicts.remove(&change.path).filter(|(base, _)| *base == change.entry.base);
@@ -125,11 +148,12 @@ fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
         add_ids_and_authors(op, &mut page.review, &shown)?;
     }
     // A repository's line is on the page that has the first of its changes.
-    page.folded.retain(|_, all| all.first().is_some_and(|first| first.path.as_str() > query.after));
+    page.folded
+        .retain(|_, all| all.first().is_some_and(|first| first.path.as_str() > query.after()));
     Ok(page)
 }
 
-/// One page of changes, and the path to go on from.
+/// One page of changes, and the token of the next.
 pub(crate) async fn status(
     workspace: &Workspace,
     query: &StatusQuery<'_>,

@@ -164,6 +164,7 @@ fn known_of(
         mode: change.entry.source_mode,
         content: change.entry.original.map(|original| contents.add(original)),
         appended_from: kept.filter(|&kept| kept < inode.content.size),
+        ownership: inode.ownership.as_deref().cloned(),
         ..Known::default()
     };
     if let Some((origin, left)) = staging::left_behind(op, inode)?
@@ -200,6 +201,7 @@ fn directory_publication(
         // One that someone else has made meanwhile keeps its own mode.
         publication.known.mode = if is_new { Some(open_mode) } else { change.entry.source_mode };
         publication.known.origin = inode.origin.as_ref().and_then(|it| on_host(op, it));
+        publication.known.ownership = inode.ownership.as_deref().cloned();
         publication.known.is_new_directory = is_new;
         if let Some(origin) = &inode.origin
             && let Some(left) = op.overlay.entry(origin)?

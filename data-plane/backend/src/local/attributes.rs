@@ -17,7 +17,7 @@ use rustix::{
 };
 
 use super::root::{Root, SEARCH, entry, open_file, os, stat_of, unblock};
-use crate::{Publication, merge_modes};
+use crate::{Ownership, Publication, merge_modes};
 
 pub(super) const SET_ID: u32 = 0o6000;
 const SET_GROUP_ID: u32 = 0o2000;
@@ -82,6 +82,16 @@ impl Attributes {
         })
     }
 
+    pub(super) fn into_ownership(self) -> Ownership {
+        let extended = self.extended.into_iter().map(|(name, value)| (name.into_vec(), value));
+        Ownership { owner: self.owner, group: self.group, extended: extended.collect() }
+    }
+
+    fn from_ownership(Ownership { owner, group, extended }: Ownership, mode: u32) -> Self {
+        let extended = extended.into_iter().map(|(name, value)| (OsString::from_vec(name), value));
+        Self { owner, group, mode, is_sparse: false, extended: extended.collect() }
+    }
+
     /// Gives a new file all of these but the mode. It fails if the file would be open to others.
     pub(super) fn give_to(&self, file: &File) -> Result<()> {
         // Only root may give a file away. Anyone else comes to own it, as with `sed -i`.
@@ -136,8 +146,11 @@ impl Inheritance {
         Self(unblock(read_all).await)
     }
 
-    /// What a change takes from its origin, if it has one that is still there.
+    /// What a change takes from its origin, if it has one that is still there, or from what it brings back.
     pub(super) fn of(&self, change: &Publication) -> Result<Option<Attributes>> {
+        if let Some((ownership, mode)) = change.known.ownership.clone().zip(change.mode) {
+            return Ok(Some(Attributes::from_ownership(ownership, mode)));
+        }
         let Some(origin) = &change.known.origin else { return Ok(None) };
         let all = self.0.as_ref().map_err(Error::clone)?;
         all.get(origin).cloned().transpose()

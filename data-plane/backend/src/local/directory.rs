@@ -8,11 +8,14 @@ use futures::stream::BoxStream;
 use mirage_types::{Range, Result, Stat, WalkItem};
 
 use super::{
+    attributes::Attributes,
     publish, read,
-    root::{Root, SEARCH, unblock},
+    root::{Root, SEARCH, open_file, unblock},
     walk,
 };
-use crate::{Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Publication};
+use crate::{
+    Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Outgoing, Publication,
+};
 
 pub(crate) struct Directory(Root);
 
@@ -33,6 +36,22 @@ impl Backend for Directory {
             in_place: true,
             ..Capabilities::default()
         }
+    }
+
+    async fn outgoing(&self, key: &str) -> Result<Option<Outgoing>> {
+        let Found::At(stat) = self.lookup(key).await? else { return Ok(None) };
+        let mut ownership = None;
+        if stat.is_file() || stat.is_dir() {
+            let root = self.0.clone();
+            let key = key.to_owned();
+            let read = move || {
+                let (directory, name) = key.rsplit_once('/').unwrap_or(("", &key));
+                Attributes::of(&open_file(&root.open(directory, SEARCH)?, name)?)
+            };
+            // What cannot be opened can still be renamed, which keeps all of that.
+            ownership = unblock(read).await.ok().map(Attributes::into_ownership);
+        }
+        Ok(Some(Outgoing { stat, metadata: Default::default(), version_id: None, ownership }))
     }
 
     async fn check(&self) -> Result<()> {

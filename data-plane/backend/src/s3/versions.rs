@@ -21,6 +21,7 @@ pub(super) async fn outgoing(bucket: &Bucket, key: &str) -> Result<Option<Outgoi
         stat: bucket.file(key, head.content_length, head.last_modified, head.e_tag()),
         metadata: attributes::read(bucket, key, &head).await?,
         version_id: head.version_id.filter(|id| id != NO_VERSION && !id.is_empty()),
+        ownership: None,
     }))
 }
 

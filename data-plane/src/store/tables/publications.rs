@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use data_encoding::HEXLOWER;
+use mirage_backend::Ownership;
 use mirage_types::{Author, Metadata, Result, WorkspaceSpec};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -67,6 +68,8 @@ pub(crate) struct FileRecord {
     pub(crate) mark: Option<(InodeId, Revision)>,
     /// The attributes of `before`, if they were asked for.
     pub(crate) attributes: Option<Metadata>,
+    /// That of `before`, if it is on the host.
+    pub(crate) ownership: Option<Ownership>,
     /// The bytes that were published, if they are kept.
     pub(crate) content: Option<Content>,
     pub(crate) moved_from: Option<String>,

@@ -3,12 +3,14 @@
 use std::{
     collections::BTreeMap,
     fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::Path,
     process::Command,
 };
 
 use aws_sdk_s3::types::{BucketVersioningStatus, VersioningConfiguration};
 use mirage_tests::{BUCKET, Layout, Mirage, Postgres, Scratch, Store, block_on, output};
+use rustix::fs::XattrFlags;
 
 use super::{attempt, blamed, changes_id, merge, numbers, numbers_with};
 use crate::safety::desk::Desk;
@@ -16,10 +18,23 @@ use crate::safety::desk::Desk;
 const FILES: [(&str, &[u8]); 3] =
     [("old.txt", b"renamed\n"), ("logo.bin", b"\0\x01\xff"), ("gone.txt", b"deleted\n")];
 
+fn set_note(path: &Path, text: &str) {
+    rustix::fs::setxattr(path, "user.note", text.as_bytes(), XattrFlags::empty()).unwrap();
+}
+
+/// A path's mode, owner, group and note.
+fn attributes(path: &Path) -> String {
+    let stat = fs::metadata(path).unwrap();
+    let mut note = [0; 16];
+    let length = rustix::fs::getxattr(path, "user.note", &mut note);
+    format!("{:o} {} {} {length:?} {note:?}", stat.mode(), stat.uid(), stat.gid())
+}
+
 /// Writes a file whose attributes are not the defaults.
 fn plant(desk: &Desk, name: &str, content: &[u8]) {
     let Some(store) = &desk.store else {
         fs::write(desk.path(name), content).unwrap();
+        set_note(&desk.path(name), name);
         return fs::set_permissions(desk.path(name), Permissions::from_mode(0o750)).unwrap();
     };
     let put = store.client().put_object().bucket(BUCKET).key(name).body(content.to_vec().into());
@@ -31,8 +46,11 @@ fn plant(desk: &Desk, name: &str, content: &[u8]) {
 fn source(desk: &Desk) -> BTreeMap<String, (Vec<u8>, String)> {
     let Some(store) = &desk.store else {
         let describe = |entry: fs::DirEntry| {
-            let mode = format!("{:o}", entry.metadata().unwrap().permissions().mode());
-            (entry.file_name().into_string().unwrap(), (fs::read(entry.path()).unwrap(), mode))
+            let attributes = attributes(&entry.path());
+            (
+                entry.file_name().into_string().unwrap(),
+                (fs::read(entry.path()).unwrap(), attributes),
+            )
         };
         return fs::read_dir(desk.path("")).unwrap().map(Result::unwrap).map(describe).collect();
     };
@@ -189,4 +207,23 @@ fn a_versioned_bucket_needs_no_copy_and_no_budget() {
     team.cli("revert", &[]).ok();
     team.sync().ok();
     assert!(desk.text("big") == Some(old));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_removed_tree_comes_back_with_its_owners_and_extended_attributes() {
+    let desk = Desk::directory();
+    desk.put("dir/a", "a\n");
+    let paths = ["dir", "dir/a"].map(|name| desk.path(name));
+    for path in &paths {
+        set_note(path, "kept");
+        std::os::unix::fs::chown(path, Some(1234), Some(5678)).unwrap();
+    }
+    let before = paths.each_ref().map(|path| attributes(path));
+    let team = desk.workspace(&[]);
+    team.exec("rm -r dir").ok();
+    team.sync().ok();
+    team.cli("revert", &[]).ok();
+    team.sync().ok();
+    assert_eq!(paths.each_ref().map(|path| attributes(path)), before);
 }

@@ -73,7 +73,7 @@ async fn more_files_than_one_commit_settles_all_arrive() {
     assert_eq!(fs::read_dir(fixture.on_host("")).unwrap().count(), 600);
     let query = super::StatusQuery {
         paths: &[],
-        after: "",
+        page_token: "",
         limit: 10,
         folds_repositories: false,
         is_for_approval: false,

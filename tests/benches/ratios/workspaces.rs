@@ -30,7 +30,7 @@ pub fn history(table: &mut Table) {
 
 /// How long it takes to merge a new fork that has written ten files.
 fn time_merge(parent: &Workspace, turn: usize) -> Figure {
-    let fork = parent.fork(&format!("{}-{turn}", parent.id));
+    let fork = parent.fork(&format!("fork-{turn}-of-{}", parent.id));
     fork.exec(&format!("for n in {{1..10}}; do echo {turn} > /d/merged$n; done")).ok();
     let [data, command] = parent.mirage().addresses();
     let parent = block_on(async { Client::connect(data, command) }).unwrap().workspace(&parent.id);

@@ -11,6 +11,7 @@ use mirage_types::{CustomView, Error, HostCredential, Runner, SecretSource};
 use crate::{
     CommandPlane,
     files::{Allowed, Queue, Remote},
+    tools,
 };
 
 /// What a script may know of its workspace, without what it could run.
@@ -125,6 +126,8 @@ impl CommandPlane {
                 private,
             );
         }
+
+        info.commands.extend(tools::as_commands(&frame.info.services, &frame.workspace, &queue));
 
         let mut files: Arc<dyn FileSystem> =
             Arc::new(Remote::new(frame.workspace.clone(), info, queue.clone(), allowed, budget));

@@ -15,6 +15,7 @@ mod oversight;
 mod plane;
 mod render;
 mod service;
+mod tools;
 
 pub use commands::act_as_helper_if_asked;
 pub use gate::AskingGate;

@@ -29,18 +29,18 @@ impl From<v1::Resolution> for Resolution {
 }
 
 impl From<Conflict> for v1::Conflict {
-    fn from(Conflict { base, theirs, staged_by, changed_by }: Conflict) -> Self {
+    fn from(Conflict { base, theirs, staged_by, changed_by, call }: Conflict) -> Self {
         let staged_by = staged_by.map(|author| (*author).into());
         let changed_by = changed_by.map(|author| (*author).into());
-        Self { base, theirs, staged_by, changed_by }
+        Self { base, theirs, staged_by, changed_by, call }
     }
 }
 
 impl From<v1::Conflict> for Conflict {
-    fn from(v1::Conflict { base, theirs, staged_by, changed_by }: v1::Conflict) -> Self {
+    fn from(v1::Conflict { base, theirs, staged_by, changed_by, call }: v1::Conflict) -> Self {
         let staged_by = staged_by.map(|author| Box::new(author.into()));
         let changed_by = changed_by.map(|author| Box::new(author.into()));
-        Self { base, theirs, staged_by, changed_by }
+        Self { base, theirs, staged_by, changed_by, call }
     }
 }
 

@@ -13,6 +13,7 @@ mod mounts;
 mod programs;
 mod review;
 mod selection;
+mod services;
 mod status;
 pub mod time;
 

@@ -47,7 +47,8 @@ impl HttpServer {
                 let handler = handler.clone();
                 let service = service_fn(move |request| handler(request));
                 let server = hyper::server::conn::http1::Builder::new();
-                connections.spawn(server.serve_connection(TokioIo::new(stream), service));
+                connections
+                    .spawn(server.serve_connection(TokioIo::new(stream), service).with_upgrades());
                 while connections.try_join_next().is_some() {}
             }
         });

@@ -18,7 +18,9 @@
 mod certificates;
 mod collector;
 pub mod conformance;
+mod databases;
 mod environment;
+mod front;
 mod gcs;
 pub mod generators;
 mod http;
@@ -36,10 +38,13 @@ pub mod services;
 mod site;
 pub mod tables;
 pub mod tpch;
+mod tunnel;
 
 pub use certificates::Authority;
 pub use collector::{Collector, Received, Span};
+pub use databases::Database;
 pub use environment::{ACCESS_KEY, REGION, SECRET_KEY, Scratch, isolate, isolated, setting};
+pub use front::Front;
 pub use gcs::Gcs;
 pub use http::{Body, HttpServer, Reply, body, closed_endpoint, send};
 pub use postgres::Postgres;
@@ -55,3 +60,4 @@ pub use relay::Relay;
 pub use runtime::{block_on, eventually, in_parallel};
 pub use s3::{BUCKET, Store};
 pub use site::{Manners, Site};
+pub use tunnel::tunnel;

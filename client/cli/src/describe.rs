@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::{
     extensions::{CommandSettings, ViewSettings, size},
     flags::Settings,
+    services::ServiceSettings,
 };
 
 #[derive(Default, Deserialize)]
@@ -28,6 +29,7 @@ struct File {
     quota: Option<String>,
     commands: BTreeMap<String, CommandSettings>,
     views: BTreeMap<String, ViewSettings>,
+    services: BTreeMap<String, ServiceSettings>,
 }
 
 #[derive(Deserialize)]
@@ -238,7 +240,8 @@ impl Mount {
             self.region = variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]);
         }
         let has_keys = variable(&["AWS_ACCESS_KEY_ID"]).is_some();
-        if !has_keys {
+        let is_anonymous = self.options.get("anonymous").is_some_and(|value| value == "true");
+        if !has_keys && !is_anonymous {
             self.profile = variable(&["AWS_PROFILE"]);
         }
     }
@@ -334,7 +337,10 @@ pub(crate) fn workspace(
     let commands =
         file.commands.into_iter().map(|(name, command)| command.specify(name, beside_file));
     let views = file.views.into_iter().map(|(name, view)| view.specify(&name, beside_file));
+    let services =
+        file.services.into_iter().map(|(name, it)| it.specify(name, beside_file, is_ours));
     let mut workspace = WorkspaceSpec {
+        services: services.collect::<Result<_>>()?,
         commands: commands.collect::<Result<_>>()?,
         views: views.collect::<Result<_>>()?,
         name: name.or(file.name),

@@ -100,7 +100,7 @@ pub(crate) struct ViewSettings {
     provider: Provider,
 }
 
-fn pairs<'de, D: Deserializer<'de>>(map: D) -> Result<Vec<(String, String)>, D::Error> {
+pub(crate) fn pairs<'de, D: Deserializer<'de>>(map: D) -> Result<Vec<(String, String)>, D::Error> {
     BTreeMap::deserialize(map).map(|map| map.into_iter().collect())
 }
 
@@ -110,7 +110,7 @@ pub(crate) fn size(key: &str, text: Option<String>) -> Result<Option<u64>> {
     parse_size(&text).map(Some).map_err(|error| error.about(key))
 }
 
-fn seconds(text: Option<String>) -> Result<Option<Duration>> {
+pub(crate) fn seconds(text: Option<String>) -> Result<Option<Duration>> {
     let Some(text) = text else { return Ok(None) };
     parse_seconds(&text).map(Some).map_err(|error| error.about("timeout"))
 }

@@ -303,6 +303,9 @@ pub(crate) enum Command {
     /// Add, list and remove a workspace's own views
     #[command(subcommand)]
     View(crate::commands::ViewCommand),
+    /// Add MCP servers to a workspace, as commands whose effects are staged
+    #[command(subcommand)]
+    Service(crate::commands::service::ServiceCommand),
     /// Run programs for the scripts of other machines
     #[command(name = "command-server")]
     Provide(Box<crate::commands::CommandServerFlags>),

@@ -9,6 +9,7 @@ mod home;
 mod own_file;
 mod planes;
 mod print;
+mod services;
 mod trace;
 
 use std::process::ExitCode;

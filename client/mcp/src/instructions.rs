@@ -1,7 +1,9 @@
 //! What a model is told about the workspace, in under 600 words however large that is, and up to
 //! 400 more on what the operator has added.
 
-use mirage_sdk::{CommandInfo, CustomView, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo};
+use mirage_sdk::{
+    CALLS, CommandInfo, CustomView, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo,
+};
 
 /// The most words for each of the lists: mounts, hosts, and commands of one cost.
 const MOUNT_WORDS: usize = 170;
@@ -54,7 +56,8 @@ pub(crate) fn compose(
     may_sync: bool,
     budget: usize,
 ) -> String {
-    let mounts = list(workspace.mounts.iter().map(mount), MOUNT_WORDS, "\n");
+    let mounts =
+        list(workspace.mounts.iter().filter(|it| it.prefix != CALLS).map(mount), MOUNT_WORDS, "\n");
     let changes = match workspace.sync_policy {
         SyncPolicy::Immediate => {
             "Changes are not staged here: each file is published to its source as it is closed, \
@@ -88,6 +91,12 @@ pub(crate) fn compose(
         "These commands were added:"
     };
     let added = section(heading, commands.iter().filter(|it| it.custom).map(describe));
+    let services = section(
+        "These services are commands. `NAME --help` lists its tools, `help -k WORD` searches them, and \
+         `NAME TOOL --flag VALUE` calls one. A call that changes something is staged like a file, and has no result yet:",
+        workspace.services.iter().map(|it| format!("{}: {}", it.name, it.summary())),
+    );
+    let added = added + &services;
     let programs = match list(workspace.programs.names.clone(), HOST_WORDS, ", ") {
         _ if workspace.programs.all => {
             "Installed programs such as python3 and git run too, on the same files, and end with the call".to_owned()

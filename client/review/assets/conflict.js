@@ -1,4 +1,4 @@
-// A change whose source has moved on, and the three ways to settle that.
+// A change whose source has moved on, or a call that did not succeed, and the ways to settle that.
 
 import { button, el } from "./dom.js";
 import { conflictWords } from "./format.js";
@@ -22,6 +22,29 @@ export function conflictNotice({ path, id, conflict }, { workspace, may, reload 
     const approved = { changes: [{ path, id, hunks: [] }] };
     const summary = `${effect} This covers the whole file, whatever you have decided on its hunks.`;
     openPublish({ workspace, approved, resolution, title, summary, onfinished: reload });
+  }
+
+  if (conflict.call) {
+    const resend = () =>
+      openPublish({
+        workspace,
+        approved: { changes: [{ path, id, hunks: [] }] },
+        resolution: "ours",
+        title: "Send the call again",
+        summary: "If the service has carried it out already, it will do so a second time.",
+        onfinished: reload,
+      });
+    return notice(
+      "danger",
+      el("p", {}, el("strong", {}, "Not settled. "), "The call ", conflictWords(conflict), "."),
+      el("p", {}, "Look in the service to see what has happened. Later calls wait for this one."),
+      el(
+        "div",
+        { class: "actions" },
+        may("publish") && button("", resend, "Send again"),
+        may("write") && button("", discard, "Drop the call"),
+      ),
+    );
   }
 
   const merge = () =>

@@ -215,7 +215,7 @@ export function fileView(file, request, extras, signal) {
 
   bindKeys({ s: () => chooseLayout(diffLayout() === "split" ? "unified" : "split") }, signal);
   narrowScreen.addEventListener("change", draw, { signal });
-  if (file.summary) {
+  if (file.summary && file.kind === "directory") {
     fill(body, notice("info", `The objects and refs of a git repository: ${file.summary}`));
   } else load();
   const below = el("div", { class: "file-body stack" }, extras.above ?? [], switches, body);

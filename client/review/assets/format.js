@@ -80,7 +80,8 @@ export function changeMark(file) {
  * What has happened to a file in conflict, as the rest of a sentence that starts with its name.
  * @param {Conflict} conflict
  */
-export function conflictWords({ base, theirs, changed_by }) {
+export function conflictWords({ base, theirs, changed_by, call }) {
+  if (call) return el("span", {}, call.replace(/^it /, ""));
   let words = "was changed at its source";
   if (theirs === null) words = "was deleted at its source";
   else if (base === null) words = "was also created at its source";

@@ -30,6 +30,8 @@ interface Conflict {
   theirs: string | null;
   staged_by?: Author;
   changed_by?: Author;
+  /** For a call to a service that was sent and did not succeed: what is known. */
+  call?: string;
 }
 
 /** A path in a list of changes, or in a comparison of two workspaces. */

@@ -9,8 +9,8 @@ use mirage_proto::{
     v1::{self, file_service_client::FileServiceClient},
 };
 use mirage_types::{
-    Attributes, Entry, Follow, Metadata, MetadataChanges, Range, Result, Seen, Stat, WalkItem,
-    WalkOptions,
+    Attributes, Entry, Follow, Metadata, MetadataChanges, Needles, Range, Result, Seen, Stat,
+    WalkItem, WalkOptions,
 };
 
 use crate::{
@@ -104,15 +104,14 @@ impl Workspace {
         &self,
         files: Vec<(String, Option<Stat>)>,
     ) -> Result<BoxStream<'static, Result<Part>>> {
-        self.read_containing(files, Vec::new()).await
+        self.read_containing(files, Needles::default()).await
     }
 
-    /// As [`Workspace::read_many`], for a search. If there are needles, a file that contains none of
-    /// them may come with no data.
+    /// As [`Workspace::read_many`], for a search. What has none of the needles may be left out.
     pub async fn read_containing(
         &self,
         files: Vec<(String, Option<Stat>)>,
-        needles: Vec<Bytes>,
+        needles: Needles,
     ) -> Result<BoxStream<'static, Result<Part>>> {
         let wanted =
             |(path, seen): (String, Option<Stat>)| v1::Wanted { path, seen: seen.map(Into::into) };

@@ -37,6 +37,7 @@ mod publications;
 mod publishing;
 mod render;
 mod resume;
+mod services;
 mod sessions;
 mod trace;
 mod watch;

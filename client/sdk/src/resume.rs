@@ -11,7 +11,7 @@ use mirage_proto::{
     v1::{self, file_service_client::FileServiceClient},
 };
 use mirage_retry::{Backoff, Retry};
-use mirage_types::{Errno, Range, Result, Stat};
+use mirage_types::{Errno, Needles, Range, Result, Stat};
 
 use crate::{
     Chunks, Part, Workspace,
@@ -121,12 +121,14 @@ impl Reading {
 async fn request_many(
     workspace: &Workspace,
     files: &[v1::Wanted],
-    needles: &[Bytes],
+    needles: &Needles,
 ) -> Result<Messages<v1::ReadManyResponse>> {
+    let as_bytes = |texts: &[Vec<u8>]| texts.iter().cloned().map(Bytes::from).collect();
     let request = || v1::ReadManyRequest {
         workspace: workspace.name.clone(),
         files: files.to_vec(),
-        needles: needles.to_vec(),
+        needles: as_bytes(&needles.in_file),
+        row_needles: as_bytes(&needles.in_row),
     };
     call_for_content!(workspace.client.data, FileServiceClient::read_many, request())
 }
@@ -136,7 +138,7 @@ async fn request_many(
 pub(crate) async fn read_many(
     workspace: Workspace,
     files: Vec<v1::Wanted>,
-    needles: Vec<Bytes>,
+    needles: Needles,
 ) -> Result<BoxStream<'static, Result<Part>>> {
     let mut replies = request_many(&workspace, &files, &needles).await?;
     Ok(Box::pin(try_stream! {

@@ -32,6 +32,8 @@ export interface Conflict {
   stagedBy?: Author;
   /** When the source's version was written, and by whom if a sync did that. */
   changedBy?: Author;
+  /** For a call to a service that was sent and did not succeed: what is known. */
+  call?: string;
 }
 
 /** A path that the next sync would publish. */
@@ -80,12 +82,13 @@ export function isEmpty({ paths }: Scope): boolean {
 
 export function toConflict(conflict: v1.Conflict | undefined): Conflict | undefined {
   if (!conflict) return undefined;
-  const { base, theirs, stagedBy, changedBy } = conflict;
+  const { base, theirs, stagedBy, changedBy, call } = conflict;
   return {
     base,
     theirs,
     stagedBy: stagedBy && toAuthor(stagedBy),
     changedBy: changedBy && toAuthor(changedBy),
+    ...(call === undefined ? {} : { call }),
   };
 }
 

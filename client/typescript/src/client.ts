@@ -13,6 +13,7 @@ import { type CallOptions, Link, pages } from "./link.js";
 import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
 import { toCredentials, toPrograms } from "./programs.js";
 import * as publications from "./publications.js";
+import { type Service, toMessage } from "./services.js";
 import {
   type ConnectOptions,
   headers,
@@ -37,6 +38,8 @@ export interface MountOptions extends CallOptions, Extensions {
   hostTokens?: Record<string, string>;
   /** Lets scripts run the programs on `PATH` in a sandbox: all of them, or those named. */
   programs?: boolean | string[];
+  /** MCP servers that are commands of its scripts. */
+  services?: Service[];
   /** New files that a `.gitignore` names are staged but never shown or published. */
   scratchIgnored?: boolean;
   /** How many bytes it may stage. */
@@ -65,6 +68,7 @@ export class Mirage implements Disposable {
       allowedHosts,
       credentials: toCredentials(options.hostTokens ?? {}, this.isPerUser),
       programs: toPrograms(options.programs ?? false, this.isPerUser),
+      services: options.services?.map((service) => toMessage(service, this.isPerUser)),
       scratchIgnored: options.scratchIgnored,
       tenant,
       commands,

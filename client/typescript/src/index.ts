@@ -21,6 +21,7 @@ export type {
   Reverted,
 } from "./publications.js";
 export { quote, sh, type Words } from "./quote.js";
+export type { Called, Service, Tool, ToolRule } from "./services.js";
 export type { ConnectOptions, Tls } from "./settings.js";
 export type { Approval, SyncOptions, SyncReport, SyncResult } from "./sync.js";
 export type { Watched, WatchEvent, WatchOptions } from "./watch.js";

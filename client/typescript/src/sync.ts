@@ -134,7 +134,8 @@ export async function sync(
   if (!first) return report;
   const more = others.length ? ` (and ${String(others.length)} more)` : "";
   const why = first.reason ? `, and cannot be merged: ${first.reason}` : "";
-  const error = new ConflictError(`changed at its source${why}${more}`, first.path);
+  const cause = first.conflict?.call ?? `changed at its source${why}`;
+  const error = new ConflictError(`${cause}${more}`, first.path);
   error.report = report;
   throw error;
 }

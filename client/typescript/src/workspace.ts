@@ -14,11 +14,13 @@ import { ChangeService } from "./gen/mirage/v1/changes_pb.js";
 import { ExtensionService } from "./gen/mirage/v1/extensions_pb.js";
 import { FileService } from "./gen/mirage/v1/files_pb.js";
 import { HistoryService } from "./gen/mirage/v1/history_pb.js";
+import { ToolService } from "./gen/mirage/v1/tools_pb.js";
 import { WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
 import { type CallOptions, type Link, pages } from "./link.js";
 import { merge, type MergeOptions } from "./merge.js";
 import { describe, type Mount, toInfo, type WorkspaceInfo } from "./mounts.js";
 import * as publications from "./publications.js";
+import * as services from "./services.js";
 import { runCheck, sync, type SyncOptions, type SyncReport } from "./sync.js";
 import { readFileOrView } from "./views.js";
 import { watch, type Watched, type WatchOptions } from "./watch.js";
@@ -247,6 +249,37 @@ export class Workspace implements AsyncDisposable {
   async removeCheck(name: string, options?: CallOptions): Promise<void> {
     const request = { workspace: this.id, name };
     await this.#data.call(ExtensionService.method.removeCheck, request, options);
+  }
+
+  /** Makes an MCP server a command of its scripts. Only the operator names a server. */
+  async addService(service: services.Service, options?: CallOptions): Promise<void> {
+    const message = services.toMessage(service, this.#planes.isPerUser);
+    const request = { workspace: this.id, service: message };
+    await this.#data.call(ToolService.method.addService, request, options);
+  }
+
+  services(options?: CallOptions): Promise<services.Service[]> {
+    return services.list(this.#data, this.id, options);
+  }
+
+  /** Removes a service. Its staged calls stay, and cannot be sent. */
+  async removeService(name: string, options?: CallOptions): Promise<void> {
+    await this.#data.call(ToolService.method.removeService, { workspace: this.id, name }, options);
+  }
+
+  serviceTools(service: string, options?: CallOptions): Promise<services.Tool[]> {
+    return services.tools(this.#data, { workspace: this.id, service }, options);
+  }
+
+  /** Makes a call to a service's tool, or stages it. */
+  callTool(
+    service: string,
+    tool: string,
+    input: Record<string, unknown> = {},
+    options?: CallOptions,
+  ): Promise<services.Called> {
+    const request = { workspace: this.id, service, tool, arguments: JSON.stringify(input) };
+    return services.call(this.#data, request, options);
   }
 
   /** Drops staged changes, and counts them. */

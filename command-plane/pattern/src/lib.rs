@@ -11,7 +11,7 @@ mod wildcard;
 pub use class::CharClass;
 pub use regex::{
     Captures, Dialect, Extent, Regex, RegexError, RegexOptions, Slip, Translation, escape_regex,
-    needles, slips,
+    needles, needles_of_syntax, slips,
 };
 pub use unit::char_len;
 pub use wildcard::{Length, Wildcard, WildcardOptions, escape_wildcard};

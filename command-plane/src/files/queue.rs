@@ -286,7 +286,7 @@ impl Queue {
         self.edition.load(Relaxed)
     }
 
-    pub(super) fn note_change(&self) {
+    pub(crate) fn note_change(&self) {
         self.edition.fetch_add(1, Relaxed);
     }
 
@@ -306,7 +306,7 @@ impl Queue {
     }
 
     /// Stores all writes so far. It blocks, and goes on even if the script is stopped.
-    pub(super) fn store(&self) -> Result<(), Stop> {
+    pub(crate) fn store(&self) -> Result<(), Stop> {
         let pending = self.pending.lock();
         if pending.failure.is_none() && pending.stored == pending.needed() {
             return Ok(());

@@ -2,10 +2,10 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream::BoxStream};
 use mirage_runtime::{Errno, Opened, ReadMany, Result, Slot, Source, Walk, WalkItem, adopt};
 use mirage_sdk::{Chunks, Part, Stat, Workspace};
+use mirage_types::Needles;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -89,7 +89,7 @@ pub(super) fn many(
     stream: Stream<Part>,
     workspace: Workspace,
     files: Vec<(String, Option<Stat>)>,
-    needles: Vec<Bytes>,
+    needles: Needles,
 ) -> ReadMany {
     let count = files.len();
     let runtime = knowledge.runtime.clone();

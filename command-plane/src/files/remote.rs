@@ -327,11 +327,11 @@ impl FileSystem for Remote {
         Ok(Opened { stat, source: reading::source(self.queue.runtime.clone(), chunks, slot) })
     }
 
-    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
+    fn read_many(&self, files: Vec<Wanted>, needles: &mirage_types::Needles) -> Result<ReadMany> {
         let files: Vec<_> = files.into_iter().map(|file| (file.path, file.seen)).collect();
-        let parts = self.ask(self.workspace.read_containing(files.clone(), needles.to_vec()))?;
+        let parts = self.ask(self.workspace.read_containing(files.clone(), needles.clone()))?;
         let workspace = self.workspace.clone();
-        Ok(reading::many(self.knowledge.clone(), parts, workspace, files, needles.to_vec()))
+        Ok(reading::many(self.knowledge.clone(), parts, workspace, files, needles.clone()))
     }
 
     fn open(&self, path: &str, mode: OpenMode, umask: u32) -> Result<Writer> {

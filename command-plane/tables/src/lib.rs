@@ -6,7 +6,7 @@
 //! | `delimited`, `workbook` | CSV and sheets as records of text |
 //! | `grid` | which of those records are the table: its header, its rows and its footer |
 //! | `typing` | which type a column of text has, and its values in that type |
-//! | `json`, `sqlite`, `postgres` | rows that come as JSON objects |
+//! | `json`, `sqlite`, `database` | rows that come as JSON objects |
 //! | `columnar` | Parquet |
 //! | `dataset` | any of these, or many files of one kind, as one table |
 //! | `text`, `output` | batches as text, and where a command writes them |
@@ -16,6 +16,7 @@
 //! [`TableFile::needs_worker`].
 
 mod columnar;
+mod database;
 mod dataset;
 mod delimited;
 mod encoding;
@@ -25,7 +26,6 @@ mod json;
 mod options;
 mod output;
 mod package;
-mod postgres;
 mod sqlite;
 mod stored;
 mod text;
@@ -33,6 +33,7 @@ pub mod typing;
 mod workbook;
 
 pub use columnar::{Bounds, Meaning, Pace, ParquetFile, Purpose, Scan, write_parquet};
+pub use database::Testable;
 pub use dataset::{Listing, Piece, Table, Types, Wanted, files_named};
 pub use delimited::{CsvFile, Dialect};
 pub use encoding::decoded;
@@ -41,7 +42,6 @@ pub use grid::{TextTable, unique_names};
 pub use options::{Options, closest};
 pub use output::{Destination, OutputFormat};
 pub use package::check_package;
-pub use postgres::Testable;
 pub use sqlite::table_names;
 pub use stored::unreadable;
 pub use text::{Batches, Grid, Rows, Speller, Syntax, type_name, zone};

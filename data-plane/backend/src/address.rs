@@ -60,6 +60,16 @@ impl Address {
         })
     }
 
+    /// As [`Address::parse`], for a server whose users are used to putting a password in the URL. One with a
+    /// slash in it would be taken for a port and a path, and quoted.
+    pub(crate) fn parse_without_password(url: &str, form: &str) -> Result<Self> {
+        let (_, path) = split_first_name(split_scheme(url).1);
+        if path.contains('@') {
+            return Err(Errno::Invalid.because(format_args!("expected {form}, with no password")));
+        }
+        Self::parse(url)
+    }
+
     /// The canonical URL if the source finds it valid, and else an error that shows the right `form`.
     pub(crate) fn canonical_if(&self, is_valid: bool, form: &str) -> Result<String> {
         if !is_valid {

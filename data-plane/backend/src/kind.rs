@@ -42,6 +42,8 @@ pub enum Family {
     Bucket,
     /// A web server.
     Web,
+    /// The resources of one of the workspace's own services.
+    Service,
     /// Any other.
     Other,
 }
@@ -108,10 +110,12 @@ pub(crate) fn invalid(what: &str, text: &str) -> Error {
 }
 
 /// Opens a source whose Cargo feature is off, which always fails.
-#[cfg(not(all(feature = "azure", feature = "gcs", feature = "sftp", feature = "webdav")))]
+#[allow(dead_code, reason = "a build may have every feature")]
 pub(crate) fn open_without_feature(url: &str, _: &Access) -> Result<Arc<dyn Backend>> {
     let feature = match split_scheme(url).0 {
         "gs" => "gcs",
+        "mongodb+srv" => "mongodb",
+        "rediss" => "redis",
         scheme => scheme,
     };
     Err(Errno::Unsupported.because(format_args!(

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use async_stream::try_stream;
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures::stream::BoxStream;
 use mirage_types::{Access, Errno, Kind, Range, Result, Selection, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
@@ -42,6 +43,11 @@ pub(crate) trait Layout: Send + Sync + 'static {
     /// As [`Backend::select`].
     async fn select(&self, _names: &[&str], _selection: Selection) -> Result<ByteStream> {
         Err(not_selectable())
+    }
+
+    /// As [`Backend::search`].
+    async fn search(&self, _names: &[&str], _needles: &[Bytes]) -> Result<Option<ByteStream>> {
+        Ok(None)
     }
 }
 
@@ -192,6 +198,11 @@ impl<L: Layout> Backend for LaidOut<L> {
     async fn select(&self, key: &str, selection: Selection) -> Result<ByteStream> {
         check_key(key)?;
         self.layout.select(&names(key), selection).await
+    }
+
+    async fn search(&self, key: &str, needles: &[Bytes]) -> Result<Option<ByteStream>> {
+        check_key(key)?;
+        self.layout.search(&names(key), needles).await
     }
 }
 

@@ -10,24 +10,32 @@
 //! | `opendal` | GCS, Azure Blob and WebDAV |
 //! | `network` | a web server, another Mirage, a provider |
 //! | `web_api` | GitHub, Linear and Slack |
-//! | `postgres`, `sftp` | a database's tables; a directory over SSH |
+//! | `postgres`, `mysql`, `mongodb` | a database's tables, laid out by `database` |
+//! | `mcp` | the resources of an MCP server, whose tools it also calls |
+//! | `redis`, `sftp` | keys as files; a directory over SSH |
 //!
 //! `adapter` makes a backend of simple operations on files, and `layout` of a read-only tree.
 
 mod adapter;
 mod address;
 pub mod conformance;
+mod database;
+mod key_tree;
 mod kind;
 mod layout;
 mod local;
 mod location;
+pub mod mcp;
 mod memory;
 mod metadata;
 pub mod meter;
+mod mongodb;
+mod mysql;
 mod network;
 mod opendal;
 mod postgres;
 mod progress;
+mod redis;
 mod remote;
 mod s3;
 mod settings;
@@ -35,6 +43,7 @@ mod sftp;
 mod sharing;
 mod sieve;
 mod source;
+mod stamps;
 mod table;
 mod web_api;
 
@@ -48,4 +57,5 @@ pub use source::{
     Action, Backend, ByteStream, Capabilities, Content, Expect, Found, Known, ListOptions, Outcome,
     Outgoing, Ownership, Presign, Publication, merge_modes, not_selectable,
 };
+pub use stamps::FileStamps;
 pub use table::{SOURCES, kind_of_scheme};

@@ -22,6 +22,8 @@ use crate::{
 pub enum Location {
     /// `memory`: nothing, so that the mount is only what is staged on it.
     Memory,
+    /// `calls`: nothing either. What is staged on it are calls to services, which a sync sends.
+    Calls,
     /// `local:/srv/data`.
     Local {
         /// The directory's canonical path. A link in it is refused like any other, or whoever may
@@ -42,7 +44,7 @@ pub struct SourceUrl {
 /// Makes the backend for a location. It makes no request: [`Backend::check`] does.
 pub async fn open(location: &Location, access: &Access) -> Result<Arc<dyn Backend>> {
     match location {
-        Location::Memory => {
+        Location::Memory | Location::Calls => {
             Settings::STANDARD.check(access)?;
             Ok(Arc::new(Memory))
         }
@@ -62,7 +64,7 @@ impl Location {
     pub fn kind(&self) -> Option<&'static SourceKind> {
         match self {
             Self::Url(url) => Some(url.kind),
-            Self::Memory | Self::Local { .. } => None,
+            Self::Memory | Self::Calls | Self::Local { .. } => None,
         }
     }
 
@@ -82,7 +84,7 @@ impl Location {
     /// Whether two spellings may name one file, as in a directory that ignores case.
     pub fn may_fold_names(&self) -> bool {
         match self {
-            Self::Memory => false,
+            Self::Memory | Self::Calls => false,
             Self::Local { .. } => true,
             Self::Url(url) => url.kind.may_fold_names,
         }
@@ -112,6 +114,9 @@ impl FromStr for Location {
         if text == "memory" {
             return Ok(Self::Memory);
         }
+        if text == "calls" {
+            return Ok(Self::Calls);
+        }
         let Some(root) = text.strip_prefix("local:") else {
             return SourceUrl::parse(text).map(Self::Url);
         };
@@ -127,6 +132,7 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory => f.write_str("memory"),
+            Self::Calls => f.write_str("calls"),
             Self::Local { root } => write!(f, "local:{}", root.display()),
             Self::Url(url) => f.write_str(&url.text),
         }

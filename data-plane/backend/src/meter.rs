@@ -154,6 +154,15 @@ impl<B: Backend> Backend for Counted<B> {
         Ok(chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed())
     }
 
+    async fn search(&self, key: &str, needles: &[bytes::Bytes]) -> Result<Option<ByteStream>> {
+        let Some(chunks) = self.0.search(key, needles).await? else { return Ok(None) };
+        Ok(Some(chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
+    }
+
+    async fn expect_reads(&self, keys: Vec<String>) {
+        self.0.expect_reads(keys).await;
+    }
+
     async fn read_small(
         &self,
         keys: Vec<String>,

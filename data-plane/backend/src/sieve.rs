@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use bytes::Bytes;
 use mirage_types::{Errno, Result, Stat};
 
 /// The most bytes in all needles together, each counted with one more.
@@ -14,22 +15,39 @@ type Screen = dyn Fn(&str, &Stat) -> bool + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Sieve {
     needles: Option<AhoCorasick>,
+    row_needles: Arc<[Bytes]>,
     screen: Option<Arc<Screen>>,
+}
+
+fn check_size(needles: &[impl AsRef<[u8]>]) -> Result<()> {
+    if needles.iter().map(|needle| needle.as_ref().len() + 1).sum::<usize>() > MAX_NEEDLES {
+        return Err(Errno::TooBig.because("the needles of one call have at most 64 KiB"));
+    }
+    Ok(())
 }
 
 impl Sieve {
     /// Fails if the needles are too long.
     pub fn new(needles: &[impl AsRef<[u8]>]) -> Result<Self> {
-        if needles.iter().map(|needle| needle.as_ref().len() + 1).sum::<usize>() > MAX_NEEDLES {
-            return Err(Errno::TooBig.because("the needles of one call have at most 64 KiB"));
-        }
+        check_size(needles)?;
         if needles.is_empty() {
             return Ok(Self::default());
         }
         // Only a leftmost search uses SIMD for several needles.
         let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(needles);
         let needles = built.map_err(|error| Errno::Invalid.because(error))?;
-        Ok(Self { needles: Some(needles), screen: None })
+        Ok(Self { needles: Some(needles), ..Self::default() })
+    }
+
+    /// Adds the needles for [`Backend::search`](crate::Backend::search).
+    pub fn with_row_needles(self, needles: Vec<Bytes>) -> Result<Self> {
+        check_size(&needles)?;
+        Ok(Self { row_needles: needles.into(), ..self })
+    }
+
+    /// The needles for [`Backend::search`](crate::Backend::search).
+    pub fn row_needles(&self) -> &[Bytes] {
+        &self.row_needles
     }
 
     /// Has a directory open only the files whose key and metadata pass `screen`, which may block.

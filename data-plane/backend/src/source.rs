@@ -63,6 +63,9 @@ pub struct Capabilities {
 pub enum Found {
     /// Nothing has this key.
     Nothing,
+    /// The source does not say whether anything has it. It counts as missing, with this message. A new
+    /// file may be made here, on the condition that none exists.
+    Unseen(String),
     /// What has this key. Files and links have a version if the source has any; directories never do.
     At(Stat),
     /// The first `length` bytes of the key name something that is not a directory: a file or a link.
@@ -362,6 +365,15 @@ pub trait Backend: Send + Sync {
     async fn select(&self, _key: &str, _selection: mirage_types::Selection) -> Result<ByteStream> {
         Err(not_selectable())
     }
+
+    /// Reads a file for a search, if the source can narrow that. A line with none of the needles may come
+    /// empty, or at the end not at all. With `None` the file is left to [`Backend::read`].
+    async fn search(&self, _key: &str, _needles: &[Bytes]) -> Result<Option<ByteStream>> {
+        Ok(None)
+    }
+
+    /// Is told of files that are about to be read, so that it may fetch them together.
+    async fn expect_reads(&self, _keys: Vec<String>) {}
 
     /// Reads whole small files in one go, for a source on which that is cheaper than a
     /// [`Backend::read`] of each. What is `None`, or past the end of the answer, is left to that.

@@ -1,6 +1,8 @@
 //! The table of the sources that have a URL. A new one is a line here.
 
-use crate::{SourceKind, network, opendal, postgres, s3, sftp, web_api};
+use crate::{
+    SourceKind, mcp, mongodb, mysql, network, opendal, postgres, redis, s3, sftp, web_api,
+};
 
 /// Every kind of source that has a URL, in the order that `mirage --help` lists them.
 pub static SOURCES: &[&SourceKind] = &[
@@ -11,6 +13,10 @@ pub static SOURCES: &[&SourceKind] = &[
     &web_api::slack::KIND,
     &web_api::linear::KIND,
     &postgres::KIND,
+    &mysql::KIND,
+    &mongodb::KIND,
+    &redis::KIND,
+    &mcp::KIND,
     &network::mirage::KIND,
     &network::provider::KIND,
     &opendal::GCS,

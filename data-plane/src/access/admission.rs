@@ -12,7 +12,7 @@ use mirage_types::{
     Result, WorkspaceSpec, path,
 };
 
-use super::{Connection, Policy, guard, private::secret_files_of, restricted::Allowance};
+use super::{Connection, Policy, guard, private::secret_files_of, restricted::Allowance, services};
 use crate::store::WorkspaceId;
 
 const MAX_MOUNTS: usize = 1000;
@@ -118,6 +118,11 @@ impl Policy {
                 .and_then(|()| self.admit_mount(mount, caller))
                 .map_err(|error| error.about(format_args!("mount at '{prefix}'")))?;
         }
+        for service in std::mem::take(&mut spec.services) {
+            let name = service.name.escape_debug().to_string();
+            self.admit_service(&mut spec, service, caller).map_err(|error| error.about(name))?;
+        }
+        spec.mounts.iter().try_for_each(|mount| services::admit_mount(&spec, mount, caller))?;
         if spec.mounts.iter().all(|mount| mount.prefix != "/tmp") {
             spec.mounts.push(MountSpec {
                 prefix: "/tmp".to_owned(),
@@ -173,6 +178,7 @@ impl Policy {
         }
         check_encoding(mount)?;
         self.admit_mount(mount, caller)?;
+        services::admit_mount(stored, mount, caller)?;
         let alone = WorkspaceSpec { mounts: vec![mount.clone()], ..stored.clone() };
         self.keep_secrets_of(&alone)?;
         guard::hide_private(self, &mount.source.parse()?, &mut Rules::default())?;
@@ -217,7 +223,7 @@ impl Policy {
     }
 
     /// Keeps a new workspace's secret files from every mount, its own among them.
-    fn keep_secrets_of(&self, spec: &WorkspaceSpec) -> Result<()> {
+    pub(crate) fn keep_secrets_of(&self, spec: &WorkspaceSpec) -> Result<()> {
         let files = secret_files_of(spec);
         let has_directory = spec.mounts.iter().any(is_directory);
         if files.is_empty() && !has_directory {
@@ -373,9 +379,11 @@ impl Policy {
                     ))),
                 }
             }
-            Location::Memory => Ok(location),
+            Location::Memory | Location::Calls => Ok(location),
             Location::Url(_) if caller.is_operator() => Ok(location),
             Location::Url(_) => match location.kind().map(|kind| kind.family) {
+                // That is up to the service.
+                Some(Family::Service) => Ok(location),
                 Some(Family::Bucket) if caller.is_guest() => Ok(location),
                 Some(Family::Bucket) => Err(denied(
                     "only the operator names a bucket: use one of the server's connections",

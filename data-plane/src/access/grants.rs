@@ -15,6 +15,8 @@ use mirage_transport::{
 use mirage_types::{Access, Errno, Error, Mode, ProgramChoice, Programs, Result};
 use serde::{Deserialize, Deserializer, de::Error as _};
 
+use super::ServiceConnection;
+
 /// In place of a tenant's name: every tenant.
 const ANY_TENANT: &str = "*";
 
@@ -28,6 +30,8 @@ pub struct Grants {
     pub tenants: BTreeMap<String, Quotas>,
     /// Sources that a mount may name.
     pub connections: BTreeMap<String, Connection>,
+    /// MCP servers that a workspace may add.
+    pub services: BTreeMap<String, ServiceConnection>,
     /// The patterns that a workspace may list for `curl` and `wget`.
     pub allowed_hosts: Vec<String>,
 }
@@ -58,8 +62,12 @@ fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
     parse_size(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
 }
 
-fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+pub(super) fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     parse_seconds(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
+}
+
+pub(super) fn is_among(tenants: &[String], tenant: &str) -> bool {
+    tenants.iter().any(|granted| granted == tenant || granted == ANY_TENANT)
 }
 
 impl Grants {
@@ -99,18 +107,23 @@ impl Grants {
             Rules::default().add("", &connection.hide, &connection.read_only).map_err(about)?;
             connection.access().map_err(about)?;
         }
+        for (name, connection) in &self.services {
+            connection
+                .service(name)
+                .check()
+                .map_err(|it| it.about(format_args!("service '{name}'")))?;
+        }
         Ok(())
     }
 
     /// The files that hold its credentials and those of its connections.
     pub(crate) fn secret_files(&self) -> Vec<PathBuf> {
         let mut files = self.auth.files();
+        files.extend(
+            self.services.values().flat_map(|it| it.server.secret_files()).map(PathBuf::from),
+        );
         for connection in self.connections.values() {
-            let secrets = (connection.access_key_id.iter())
-                .chain(&connection.secret_access_key)
-                .chain(connection.secret_headers.values())
-                .chain(connection.secrets.values());
-            files.extend(secrets.filter_map(Secret::file));
+            files.extend(connection.secret_files());
             files.extend(
                 connection.options.get("key_file").map(|name| super::private::key_file(name)),
             );
@@ -163,12 +176,20 @@ pub struct Connection {
 
 impl Connection {
     pub(crate) fn is_granted_to(&self, tenant: &str) -> bool {
-        self.tenants.iter().any(|granted| granted == tenant || granted == ANY_TENANT)
+        is_among(&self.tenants, tenant)
+    }
+
+    pub(super) fn secret_files(&self) -> impl Iterator<Item = PathBuf> {
+        let secrets = (self.access_key_id.iter())
+            .chain(&self.secret_access_key)
+            .chain(self.secret_headers.values())
+            .chain(self.secrets.values());
+        secrets.filter_map(Secret::file)
     }
 
     pub(crate) fn access(&self) -> Result<Access> {
         let Self { endpoint, region, profile, mut headers, options, .. } = self.clone();
-        let text = |secret: &Secret| secret.expose().to_owned();
+        let text = Secret::current;
         headers.extend(self.secret_headers.iter().map(|(name, value)| (name.clone(), text(value))));
         let keys = match (&self.access_key_id, &self.secret_access_key) {
             (Some(id), Some(secret)) => Some((text(id), text(secret))),

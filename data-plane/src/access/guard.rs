@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use mirage_backend::{Backend, Location};
+use mirage_backend::{Backend, FileStamps, Location};
 use mirage_rules::{Rules, Spelling};
 use mirage_transport::auth::Secret;
-use mirage_types::{Access, Errno, Error, MountSpec, Result, WorkspaceSpec};
+use mirage_types::{
+    Access, Errno, Error, MountSpec, RESOURCES_SCHEME, Result, SecretSource, WorkspaceSpec,
+};
 
 use super::{
     Policy,
@@ -45,10 +47,16 @@ pub(super) fn hide_private(
 /// is no way any more: the settings have changed since the mount was admitted.
 fn access_to(
     policy: &Policy,
+    workspace: &WorkspaceSpec,
     spec: &MountSpec,
     location: &Location,
     rules: &mut Rules,
 ) -> Result<Access> {
+    if let Some(name) = spec.source.strip_prefix(RESOURCES_SCHEME) {
+        let tenant = workspace.tenant.clone().unwrap_or_default();
+        let service = Some(Box::new((policy.service(workspace, name)?, tenant)));
+        return Ok(Access { service, ..spec.access.clone() });
+    }
     let Some(name) = &spec.connection else { return Ok(spec.access.clone()) };
     let gone = |how| Errno::AccessDenied.because(format_args!("the connection '{name}' {how}"));
     let connection = policy.grants.connections.get(name).ok_or_else(|| gone("has been removed"))?;
@@ -68,6 +76,27 @@ fn with_secrets(mut access: Access) -> Result<Access> {
     Ok(access)
 }
 
+impl Policy {
+    /// The files that a workspace's mounts take their secrets from. When one changes, they are opened again.
+    pub(crate) fn secret_stamps(&self, workspace: &WorkspaceSpec) -> FileStamps {
+        let mut files = Vec::new();
+        for mount in &workspace.mounts {
+            let name = mount.connection.as_ref();
+            if let Some(connection) = name.and_then(|name| self.grants.connections.get(name)) {
+                files.extend(connection.secret_files());
+            }
+            for source in mount.access.secret_sources.values() {
+                if let SecretSource::File { file } = source {
+                    files.push(file.into());
+                }
+            }
+        }
+        files.sort();
+        files.dedup();
+        FileStamps::of(files)
+    }
+}
+
 /// Opens a mount of a workspace that has been admitted. One that is no longer allowed opens too, so that
 /// what is staged on it can be seen, exported and dropped.
 pub(crate) async fn open_guarded(
@@ -78,7 +107,7 @@ pub(crate) async fn open_guarded(
 ) -> Result<Guarded> {
     let mut rules = Rules::of_mount(spec, spelling_of(location))?;
     let way = hide_private(policy, location, &mut rules)
-        .and_then(|screen| Ok((screen, access_to(policy, spec, location, &mut rules)?)));
+        .and_then(|screen| Ok((screen, access_to(policy, workspace, spec, location, &mut rules)?)));
     let rules = Arc::new(rules);
     let restricted = match way {
         Ok((screen, access)) => Restricted {

@@ -13,6 +13,7 @@ mod private;
 mod quotas;
 pub(crate) mod reach;
 mod restricted;
+pub(crate) mod services;
 pub(crate) mod tokens;
 
 pub(crate) use admission::{check_name, check_workspace_name, require_operator};
@@ -21,3 +22,4 @@ pub(crate) use guard::{Guarded, open_guarded};
 pub(crate) use policy::Policy;
 pub(crate) use private::{HostPaths, Private};
 pub(crate) use quotas::Limiter;
+pub use services::ServiceConnection;

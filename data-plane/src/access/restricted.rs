@@ -189,7 +189,7 @@ impl Backend for Restricted {
         self.check_read(key)?;
         let found = self.source.lookup(key).await?;
         let found_at = match &found {
-            Found::Nothing => return Ok(found),
+            Found::Nothing | Found::Unseen(_) => return Ok(found),
             Found::At(_) => key,
             Found::Blocked { length, .. } => key.get(..*length).unwrap_or(key),
         };
@@ -233,6 +233,18 @@ impl Backend for Restricted {
     async fn select(&self, key: &str, selection: mirage_types::Selection) -> Result<ByteStream> {
         self.check_read(key)?;
         self.source.select(key, selection).await
+    }
+
+    async fn search(&self, key: &str, needles: &[Bytes]) -> Result<Option<ByteStream>> {
+        self.check_read(key)?;
+        self.source.search(key, needles).await
+    }
+
+    async fn expect_reads(&self, mut keys: Vec<String>) {
+        keys.retain(|key| self.check_read(key).is_ok());
+        if !keys.is_empty() {
+            self.source.expect_reads(keys).await;
+        }
     }
 
     async fn read_small(&self, keys: Vec<String>, mut sieve: Sieve) -> Vec<Option<(Stat, Bytes)>> {

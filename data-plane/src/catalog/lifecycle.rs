@@ -10,6 +10,7 @@ use mirage_types::{
 
 use crate::{
     access::{check_workspace_name, reach},
+    calls::Toolbox,
     files::{
         CallContext, Operation, Workspace, Workspaces,
         changes::{self, Scope},
@@ -27,7 +28,7 @@ const MAX_FORK_DEPTH: usize = 1000;
 
 /// Fails unless a source answers, and can be written if it is mounted for that.
 pub(super) async fn check(mount: &Mount) -> Result<()> {
-    let is_written = mount.mode != Mode::Read && !mount.is_memory();
+    let is_written = mount.mode != Mode::Read && !mount.is_memory() && !mount.is_for_calls();
     // A check may show that what looked like a branch is a tag.
     if !is_written || mount.can.write {
         mount.backend.check().await?;
@@ -70,6 +71,9 @@ pub(crate) async fn create(
     let opened = workspaces.open(stored).await?;
     let workspace = workspaces.handle(opened.clone(), call);
     let checks = workspace.mounts().iter().map(|mount| workspace.sources.metered(check(mount)));
+    for service in &opened.stored.spec.services {
+        Toolbox::of(&workspace, &opened.stored.spec, &service.name)?.check().await?;
+    }
     try_join_all(checks).await?;
     let StoredWorkspace { owner, spec, .. } = &opened.stored;
     let new = NewWorkspace { owner, spec, created, limit: policy.workspace_limit(&owner.tenant) };

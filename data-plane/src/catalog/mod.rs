@@ -6,4 +6,5 @@ pub(crate) mod import;
 pub(crate) mod lifecycle;
 pub(crate) mod mounts;
 pub(crate) mod probe;
+pub(crate) mod services;
 pub(crate) mod settings;

@@ -1,6 +1,6 @@
 //! Adding mounts to a workspace that exists, and removing them. The caller holds the lock of a sync.
 
-use mirage_types::{Errno, MountSpec, Printable, Result, WorkspaceSpec, path};
+use mirage_types::{CALLS, Errno, MountSpec, Printable, Result, WorkspaceSpec, path};
 
 use super::lifecycle;
 use crate::{
@@ -46,7 +46,7 @@ fn remount(op: &mut Operation<'_>, spec: &WorkspaceSpec, prefix: &str) -> Result
     op.tx.remount(spec, prefix)
 }
 
-fn finish(workspace: &Workspace) -> Result<()> {
+pub(super) fn finish(workspace: &Workspace) -> Result<()> {
     workspace.shared.close(workspace.id());
     workspace.store().flush()
 }
@@ -94,6 +94,9 @@ pub(crate) async fn remove(
     let prefix = &path::normalize(prefix);
     if prefix == "/tmp" {
         return Err(Errno::Invalid.because("every workspace has a /tmp"));
+    }
+    if prefix == CALLS && !old.services.is_empty() {
+        return Err(Errno::Busy.because("the workspace's services need it"));
     }
     let mut spec = old.clone();
     spec.mounts.retain(|mount| mount.prefix != *prefix);

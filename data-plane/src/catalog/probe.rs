@@ -30,7 +30,7 @@ pub(crate) async fn probe(
         .admit(WorkspaceSpec { mounts: vec![spec], tenant, ..Default::default() }, caller)?;
     let wanted = spec.mounts.iter().find(|mount| mount.prefix == prefix).ok_or(Errno::Invalid)?;
     let mount = workspaces.open_mount(&spec, wanted).await?;
-    if mount.is_memory() {
+    if mount.is_memory() || mount.is_for_calls() {
         return Ok(vec![Finding::new("reach", Verdict::Passed, "it has no source")]);
     }
     if let Err(error) = mount.backend.check().await {
@@ -41,7 +41,9 @@ pub(crate) async fn probe(
     let mut findings = vec![
         Finding::new("reach", Verdict::Passed, format!("{} is there", mount.location)),
         Finding::new("credentials", Verdict::Passed, "it lets the data plane in"),
-        read(&mount).await.unwrap_or_else(|it| failure(&mount, "read", &it, "s3:GetObject")),
+        read(&mount)
+            .await
+            .unwrap_or_else(|it| failure(&mount, "read", &it, "s3:ListBucket and s3:GetObject")),
     ];
     let key = format!(".mirage-probe-{}", random_name());
     let skipped = |why| vec![Finding::new("write", Verdict::Skipped, why)];

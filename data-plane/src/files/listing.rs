@@ -27,7 +27,7 @@ pub(super) fn members(
         let path = path::join(directory, &item.path);
         op.mounts.writable(&path)?;
         let stat = item.stat.clone().map_err(|error| error.about(&path))?;
-        members.insert(item.sort_key(), Resolved { path, entry: None, node: Node::Source(stat) });
+        members.insert(item.sort_key(), Resolved::unstaged(&path, Node::Source(stat)));
     }
     Ok(members.into_values().collect())
 }

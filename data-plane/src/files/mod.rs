@@ -48,4 +48,4 @@ pub(crate) use registry::{Workspaces, describe};
 pub(crate) use resolve::Target;
 pub use retention::Retention;
 pub(crate) use workspace::{Workspace, history_budget, once};
-pub(crate) use write::{Position, Write};
+pub(crate) use write::{Position, Write, create};

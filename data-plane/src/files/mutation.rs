@@ -171,6 +171,7 @@ impl OpenedHere {
 
 fn apply_one(op: &mut Operation<'_>, mutation: &Mutation, opened: &OpenedHere) -> Flow<Applied> {
     let mut applied = Applied::default();
+    op.is_edit = !matches!(mutation, Mutation::Delete { .. });
     match mutation {
         Mutation::Write { write, body, close } => {
             let write = Write { target: opened.target(&write.target), ..write.clone() };

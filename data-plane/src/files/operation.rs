@@ -58,6 +58,8 @@ pub(crate) struct Operation<'a> {
     pub(super) touched: Vec<String>,
     /// The paths that a raw call has changed, for the journal.
     pub(crate) changed: BTreeSet<String>,
+    /// Whether it is a caller's change of files, other than a delete. That must leave staged calls alone.
+    pub(super) is_edit: bool,
     /// What the quota has allowed so far: the bytes charged, and those of rows.
     allowed: (u64, u64),
     /// Whether the disk has been seen to have room.
@@ -114,6 +116,7 @@ impl<'a> Operation<'a> {
             absences: RefCell::default(),
             touched: Vec::new(),
             changed: BTreeSet::new(),
+            is_edit: false,
             has_room: false,
         })
     }
@@ -151,6 +154,11 @@ impl<'a> Operation<'a> {
             _ => (&[][..], None),
         };
         for path in paths.iter().chain(origin) {
+            if self.is_edit && self.mounts.is_call(path) {
+                return Err(
+                    Errno::NotPermitted.because("a staged call can only be read or deleted")
+                );
+            }
             self.touch(path);
         }
         if is_journalled {
@@ -167,10 +175,10 @@ impl<'a> Operation<'a> {
         self.set_path(path, Record::Entry(entry))
     }
 
-    /// Marks a path for the policy `immediate`.
+    /// Marks a path for the policy `immediate`. A call waits for a sync even then.
     pub(super) fn touch(&mut self, path: &str) {
         let is_immediate = self.tx.policy() == SyncPolicy::Immediate && !self.is_isolated();
-        if is_immediate && self.mounts.published(path).is_some() {
+        if is_immediate && self.mounts.published(path).is_some() && !self.mounts.is_call(path) {
             self.touched.push(path.to_owned());
         }
     }

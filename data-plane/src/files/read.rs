@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_backend::{ByteStream, Presign, not_selectable};
 use mirage_types::{
-    Consistency, Errno, Error, Follow, Kind, Range, Result, Seen, Selection, Stat, path,
+    Consistency, Errno, Error, Follow, Kind, Needles, Range, Result, Seen, Selection, Stat, path,
 };
 
 use super::{
@@ -58,7 +58,7 @@ pub(super) fn plan(op: &Operation<'_>, target: &Target) -> Flow<Plan> {
             let is_news = !knowledge::unknown_among(op, vec![place.path.clone()])?.is_empty();
             Ok(Plan::Source { path: place.path, stat, noted_at: is_news.then(|| op.tx.epoch()) })
         }
-        Node::Missing => Err(Errno::NotFound.into()),
+        Node::Missing => Err(place.not_found().into()),
         _ => Err(Errno::IsADirectory.into()),
     }
 }
@@ -87,6 +87,24 @@ pub(crate) async fn select(
     let mut rest = workspace.sources.select(mount, mount.key(&path), selection).await?;
     let first = rest.try_next().await?.unwrap_or_default();
     Ok(Opened { stat, first, rest, news: None })
+}
+
+/// Opens only the lines of a file that may hold a needle, if its source can tell which those are.
+pub(super) async fn search(
+    workspace: &Workspace,
+    plan: &Plan,
+    needles: &[Bytes],
+) -> Result<Option<Opened>> {
+    let Plan::Source { path, stat, .. } = plan else { return Ok(None) };
+    if needles.is_empty() || !Needles::may_name_rows(path.as_bytes()) {
+        return Ok(None);
+    }
+    let mount = workspace.mounts().of(path)?;
+    let Some(mut rest) = workspace.sources.search(mount, mount.key(path), needles).await? else {
+        return Ok(None);
+    };
+    let first = rest.try_next().await?.unwrap_or_default();
+    Ok(Some(Opened { stat: stat.clone(), first, rest, news: None }))
 }
 
 /// Spares a lookup where the read itself will show whether the guess was right.

@@ -68,7 +68,7 @@ pub(crate) fn read_many(
         loop {
             while opening.len() < AHEAD && held < AHEAD_BYTES && let Some(next) = planned.next().await {
                 held += next.weight();
-                opening.push_back((next.weight(), start_opening(&workspace, next)));
+                opening.push_back((next.weight(), start_opening(&workspace, next, &sieve)));
             }
             let Some((weight, first)) = opening.pop_front() else { break };
             let mut batch = vec![first.await];
@@ -86,14 +86,25 @@ pub(crate) fn read_many(
     })
 }
 
-fn start_opening(workspace: &Workspace, next: Next) -> BoxFuture<'static, Result<Opened>> {
+fn start_opening(
+    workspace: &Workspace,
+    next: Next,
+    sieve: &Sieve,
+) -> BoxFuture<'static, Result<Opened>> {
     let (plan, wanted) = match next {
         Next::Read(opened) => return future::ok(opened).boxed(),
         Next::Planned(plan, wanted) => (plan, wanted),
     };
     let workspace = workspace.clone();
-    let open =
-        async move { read::open_or_retry(&workspace, plan, &wanted.target, Range::ALL).await };
+    let sieve = sieve.clone();
+    let open = async move {
+        if let Ok(plan) = &plan
+            && let Some(narrowed) = read::search(&workspace, plan, sieve.row_needles()).await?
+        {
+            return Ok(narrowed);
+        }
+        read::open_or_retry(&workspace, plan, &wanted.target, Range::ALL).await
+    };
     let task = AbortOnDropHandle::new(tokio::spawn(Box::pin(open).in_current_span()));
     task.map(|joined| joined.map_err(|error| Errno::Io.because(error))?).boxed()
 }
@@ -156,11 +167,14 @@ fn fetch_staged(workspace: &Workspace, group: &mut [Next]) {
     }
 }
 
-/// Reads those of one mount's files that its source gives in one go.
+/// Reads those of one mount's files that its source gives in one go. A remote one is only told of them.
 async fn read_at_once(workspace: &Workspace, run: &mut [Next], sieve: &Sieve) {
     let mount = run.first().and_then(|first| workspace.mounts().find(first.source_path()?));
-    let Some(mount) = mount.filter(|mount| !mount.can.remote) else { return };
+    let Some(mount) = mount else { return };
     let keys = run.iter().filter_map(Next::source_path).map(|path| mount.key(path).to_owned());
+    if mount.can.remote {
+        return workspace.sources.expect_reads(mount, keys.collect()).await;
+    }
     let files = workspace.sources.read_small(mount, keys.collect(), sieve.clone()).await;
     for (next, file) in run.iter_mut().zip(files) {
         if let (Next::Planned(Ok(Plan::Source { path, noted_at, .. }), _), Some((stat, first))) =

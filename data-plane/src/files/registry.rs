@@ -8,8 +8,8 @@ use std::{
     time::Duration,
 };
 
-use mirage_backend::Location;
-use mirage_types::{Identity, MountInfo, MountSpec, Result, WorkspaceInfo, WorkspaceSpec};
+use mirage_backend::{FileStamps, Location};
+use mirage_types::{Identity, MountInfo, MountSpec, Result, Service, WorkspaceInfo, WorkspaceSpec};
 
 use super::{CallContext, MemoryBudget, Retention, Workspace};
 use crate::{
@@ -35,6 +35,7 @@ pub(crate) struct Opened {
     used: AtomicI64,
     /// If it mounts a directory: the private paths that its rules were made from.
     host: Option<Arc<HostPaths>>,
+    secrets: FileStamps,
 }
 
 /// What all the calls to a data plane share.
@@ -70,6 +71,7 @@ pub(crate) fn describe(policy: &Policy, stored: &StoredWorkspace) -> WorkspaceIn
         sync_policy: spec.sync_policy,
         allowed_hosts: spec.allowed_hosts,
         programs: spec.programs,
+        services: spec.services.into_iter().map(|it| Service { server: None, ..it }).collect(),
         staged_bytes: stored.staged_bytes,
         created: stored.created,
         parent: stored.parent.clone().map(String::from),
@@ -120,6 +122,7 @@ impl Workspaces {
     pub(crate) async fn open(&self, stored: StoredWorkspace) -> Result<Arc<Opened>> {
         // This comes first, so that a change while the mounts are being opened is noticed later.
         let host = self.policy.host_paths_for(&stored.spec)?;
+        let secrets = self.policy.secret_stamps(&stored.spec);
         let mut mounts = Vec::new();
         for spec in &stored.spec.mounts {
             let mount = self.open_mount(&stored.spec, spec).await;
@@ -131,6 +134,7 @@ impl Workspaces {
             mounts: Arc::new(MountTable(mounts)),
             used: stored.used.into(),
             host,
+            secrets,
             stored,
         }))
     }
@@ -158,8 +162,12 @@ impl Workspaces {
         }
     }
 
-    /// Whether other paths are private now than when a workspace was opened.
+    /// Whether a secret has been rotated since a workspace was opened, or other paths are private.
     fn is_outdated(&self, opened: &Opened) -> Result<bool> {
+        if opened.secrets.have_changed() {
+            tracing::info!(workspace = %opened.stored.owner.id, "a secret has changed");
+            return Ok(true);
+        }
         let Some(host) = &opened.host else { return Ok(false) };
         Ok(!Arc::ptr_eq(host, &self.policy.private.on_host()?))
     }

@@ -148,7 +148,8 @@ pub(super) fn rename(op: &mut Operation<'_>, from: &str, to: &str, exclusive: bo
     for member in &members {
         let path = path::join(&new.path, path::below(&old.path, &member.path).unwrap_or_default());
         path::check(&path)?;
-        let place = Resolved { entry: op.overlay.entry(&path)?, path, node: Node::Missing };
+        let place =
+            Resolved { unseen: None, entry: op.overlay.entry(&path)?, path, node: Node::Missing };
         moved.push((relocate(op, member, &place, is_across)?, member));
     }
     // What is moved to where nothing is published is as good as deleted.

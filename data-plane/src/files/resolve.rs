@@ -9,7 +9,7 @@ use std::{
 };
 
 use mirage_backend::Found;
-use mirage_types::{Errno, Follow, Kind, Result, Seen, Stat, path};
+use mirage_types::{Errno, Error, Follow, Kind, Result, Seen, Stat, path};
 
 use super::{
     Flow, Halt, Operation, Workspace,
@@ -45,6 +45,8 @@ pub(super) struct Resolved {
     /// What is staged at the path, which may be a tombstone.
     pub(super) entry: Option<Entry>,
     pub(super) node: Node,
+    /// Why the source would not say, if the path is only taken to be missing.
+    pub(super) unseen: Option<String>,
 }
 
 /// The metadata of a directory that has none of its own.
@@ -56,7 +58,15 @@ pub(super) fn implied(path: &str) -> Stat {
 
 impl Resolved {
     pub(super) fn unstaged(path: &str, node: Node) -> Self {
-        Self { path: path.to_owned(), entry: None, node }
+        Self { path: path.to_owned(), entry: None, node, unseen: None }
+    }
+
+    /// The error for a path that is missing.
+    pub(super) fn not_found(&self) -> Error {
+        match &self.unseen {
+            Some(why) => Errno::NotFound.because(why),
+            None => Errno::NotFound.into(),
+        }
     }
 
     pub(super) fn kind(&self) -> Option<Kind> {
@@ -77,7 +87,7 @@ impl Resolved {
             Node::Staged(inode) => Ok(inode.stat()),
             Node::Source(stat) => Ok(stat.clone()),
             Node::Implied => Ok(implied(&self.path)),
-            Node::Missing => Err(Errno::NotFound.into()),
+            Node::Missing => Err(self.not_found()),
         }
     }
 
@@ -93,7 +103,7 @@ impl Resolved {
         match self.kind() {
             Some(Kind::Directory) => Ok(()),
             Some(_) => Err(Errno::NotADirectory.into()),
-            None => Err(Errno::NotFound.into()),
+            None => Err(self.not_found()),
         }
     }
 }
@@ -199,7 +209,7 @@ pub(super) fn resolve(op: &Operation<'_>, given: &str, follow: Follow) -> Flow<R
 /// Resolves a path that must name something.
 pub(super) fn existing(op: &Operation<'_>, path: &str, follow: Follow) -> Flow<Resolved> {
     let found = resolve(op, path, follow)?;
-    if found.kind().is_some() { Ok(found) } else { Err(Errno::NotFound.into()) }
+    if found.kind().is_some() { Ok(found) } else { Err(found.not_found().into()) }
 }
 
 /// As [`resolve`], for a name that is to be made or replaced. One in a directory that the script has made
@@ -222,7 +232,12 @@ fn require_parent(op: &Operation<'_>, path: &str) -> Flow<()> {
     {
         return Ok(());
     }
-    Ok(at(op, parent)?.require_dir()?)
+    let parent = at(op, parent)?;
+    // A bucket that may not be listed needs no directory for a new object.
+    if parent.unseen.is_none() {
+        parent.require_dir()?;
+    }
+    Ok(())
 }
 
 pub(super) fn staged(op: &Operation<'_>, path: String, entry: Entry) -> Result<Resolved> {
@@ -230,7 +245,7 @@ pub(super) fn staged(op: &Operation<'_>, path: String, entry: Entry) -> Result<R
         Some(id) => Node::Staged(op.overlay.inode(id)?),
         None => Node::Missing,
     };
-    Ok(Resolved { path, entry: Some(entry), node })
+    Ok(Resolved { path, entry: Some(entry), node, unseen: None })
 }
 
 /// What is at a normal path, or else the link or the file above it that the source stopped at.
@@ -245,6 +260,7 @@ pub(super) fn at(op: &Operation<'_>, path: &str) -> Flow<Resolved> {
         let node = if op.mounts.holds_mount(path) { Node::Implied } else { Node::Missing };
         return Ok(Resolved::unstaged(path, node));
     };
+    let mut unseen = None;
     let (stopped_at, stat) = match facts::lookup(op, mount, path)? {
         Found::At(stat) if stat.is_dir() => {
             return Ok(Resolved::unstaged(path, Node::Source(stat)));
@@ -255,6 +271,10 @@ pub(super) fn at(op: &Operation<'_>, path: &str) -> Flow<Resolved> {
             (path.get(..end).unwrap_or(path), Some(stat))
         }
         Found::Nothing => (path, None),
+        Found::Unseen(why) => {
+            unseen = Some(why);
+            (path, None)
+        }
     };
     if is_implied(op, path)? {
         return Ok(Resolved::unstaged(path, Node::Implied));
@@ -266,7 +286,7 @@ pub(super) fn at(op: &Operation<'_>, path: &str) -> Flow<Resolved> {
         Some(stat) if !is_covered => Ok(Resolved::unstaged(stopped_at, Node::Source(stat))),
         _ => {
             op.absences.borrow_mut().push(path.to_owned());
-            Ok(Resolved::unstaged(path, Node::Missing))
+            Ok(Resolved { unseen, ..Resolved::unstaged(path, Node::Missing) })
         }
     }
 }
@@ -292,7 +312,8 @@ pub(super) fn locate(op: &Operation<'_>, target: &Target) -> Flow<Resolved> {
         Target::Handle(handle) => {
             let inode = op.overlay.inode(handles::own(op, handle)?.inode)?;
             let path = inode.paths.first().cloned().unwrap_or_default();
-            Ok(Resolved { entry: op.overlay.entry(&path)?, path, node: Node::Staged(inode) })
+            let entry = op.overlay.entry(&path)?;
+            Ok(Resolved { entry, path, node: Node::Staged(inode), unseen: None })
         }
     }
 }

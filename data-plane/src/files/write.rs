@@ -178,6 +178,13 @@ fn finish(
     Ok(stat)
 }
 
+/// Makes a new file.
+pub(crate) fn create(op: &mut Operation<'_>, path: &str, body: &Body) -> Flow<()> {
+    let target = Target::Path(path.to_owned(), Follow::No);
+    write(op, &Write { exclusive: true, ..Write::replace(target, 0o022) }, body, false)?;
+    Ok(op.check_quota()?)
+}
+
 /// Applies a write, and with `close` gives up its handle.
 pub(super) fn write(
     op: &mut Operation<'_>,

@@ -72,7 +72,7 @@ fn queueable(op: &Operation<'_>, is_isolated: bool) -> BTreeMap<String, Option<W
     if !op.workspace.call.caller.may(Right::Write) || !op.workspace.call.caller.may(Right::Read) {
         return mounts;
     }
-    for mount in op.mounts.iter().filter(|mount| mount.is_writable()) {
+    for mount in op.mounts.iter().filter(|mount| mount.is_writable() && !mount.is_for_calls()) {
         if mount.is_memory() || !is_published_at_once {
             mounts.insert(mount.prefix.clone(), mount.rules.written());
         }

@@ -195,7 +195,7 @@ impl FileService for Service {
             }
             let workspace = call.workspace(&it.workspace).await?.clone();
             let files = it.files.into_iter().map(|file| wanted(file, "")).collect();
-            let sieve = Sieve::new(&it.needles)?;
+            let sieve = Sieve::new(&it.needles)?.with_row_needles(it.row_needles)?;
             let all = read_many(workspace, files, sieve.clone())
                 .flat_map(move |opened| parts(opened, &sieve));
             let groups = pack(all.map(Ok), |part| part.data.len() + OVERHEAD);

@@ -14,6 +14,7 @@ mod rpcs;
 mod server;
 mod sessions;
 mod streams;
+mod tools;
 mod workspaces;
 
 pub(crate) use server::Service;

@@ -137,6 +137,12 @@ rpcs! {
     LIST_CHECKS           "ListChecks"          InWorkspace(Read),    NoScript,     Never;
     REMOVE_CHECK          "RemoveCheck"         InWorkspace(Write),   Unmarked,     Always;
 
+    ADD_SERVICE           "AddService"          InWorkspace(Write),   Unmarked,     Always;
+    LIST_SERVICES         "ListServices"        InWorkspace(Read),    NoScript,     Never;
+    REMOVE_SERVICE        "RemoveService"       InWorkspace(Write),   Unmarked,     Always;
+    LIST_TOOLS            "ListTools"           InWorkspace(Read),    All,          Never;
+    CALL_TOOL             "CallTool"            InWorkspace(Read),    All,          Always;
+
     LIST_JOURNAL          "ListJournal"         Varies,               NoScript,     Never;
     FOLLOW_JOURNAL        "FollowJournal"       Varies,               NoScript,     Never;
     GET_OVERVIEW          "GetOverview"         Everywhere(Read),     NoScript,     Never;

@@ -40,6 +40,7 @@ impl Service {
             .with(server!(file_service_server::FileServiceServer))
             .with(server!(change_service_server::ChangeServiceServer))
             .with(server!(extension_service_server::ExtensionServiceServer))
+            .with(server!(tool_service_server::ToolServiceServer))
             .with(server!(history_service_server::HistoryServiceServer))
             .with(server!(journal_service_server::JournalServiceServer))
             .with(server!(session_service_server::SessionServiceServer))

@@ -47,7 +47,7 @@ impl Sources {
         let Some(mount) = self.mounts.find(path) else { return Ok(None) };
         match self.lookup_live(mount, path).await? {
             Found::At(stat) => Ok(Some(stat)),
-            Found::Blocked { .. } | Found::Nothing => Ok(None),
+            Found::Blocked { .. } | Found::Nothing | Found::Unseen(_) => Ok(None),
         }
     }
 
@@ -114,6 +114,22 @@ impl Sources {
     ) -> Result<ByteStream> {
         let bytes = self.metered(mount.backend.select(key, selection)).await?;
         Ok(self.metered_stream(|| bytes))
+    }
+
+    /// Reads the lines of a source's file that may hold a needle, if the source can tell which those are.
+    pub(crate) async fn search(
+        &self,
+        mount: &Mount,
+        key: &str,
+        needles: &[Bytes],
+    ) -> Result<Option<ByteStream>> {
+        let bytes = self.metered(mount.backend.search(key, needles)).await?;
+        Ok(bytes.map(|bytes| self.metered_stream(|| bytes)))
+    }
+
+    /// Tells a source of files that are about to be read.
+    pub(crate) async fn expect_reads(&self, mount: &Mount, keys: Vec<String>) {
+        self.metered(mount.backend.expect_reads(keys)).await;
     }
 
     /// Reads a range of a source's file, of this size if that is known. With no version, it reads the

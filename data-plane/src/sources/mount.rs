@@ -74,6 +74,11 @@ impl Mount {
         self.location == Location::Memory
     }
 
+    /// Whether what is staged on it are calls to services.
+    pub(crate) fn is_for_calls(&self) -> bool {
+        self.location == Location::Calls
+    }
+
     /// Whether anything in it may be changed.
     pub(crate) fn is_writable(&self) -> bool {
         self.mode != Mode::Read && self.write_refusal.is_none()

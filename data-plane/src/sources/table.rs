@@ -1,6 +1,6 @@
 //! The mounts of a workspace, and which of them a path lies in.
 
-use mirage_types::{Errno, Mode, Result, path};
+use mirage_types::{CALLS, Errno, Mode, Result, path};
 
 use super::Mount;
 use crate::store::SourceFile;
@@ -51,6 +51,11 @@ impl MountTable {
     /// The mount of a path whose changes are for publishing.
     pub(crate) fn published(&self, path: &str) -> Option<&Mount> {
         self.find(path).filter(|mount| mount.mode != Mode::Read && !mount.is_memory())
+    }
+
+    /// Whether a path is that of a staged call.
+    pub(crate) fn is_call(&self, path: &str) -> bool {
+        path.starts_with(CALLS) && self.find(path).is_some_and(Mount::is_for_calls)
     }
 
     /// Whether a path lies in the `/tmp` that every workspace has for itself.

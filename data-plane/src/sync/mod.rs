@@ -9,6 +9,7 @@ mod against;
 mod approval;
 mod batch;
 mod binary;
+mod calls;
 mod checks;
 mod commit;
 mod conflicts;

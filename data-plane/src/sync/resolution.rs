@@ -38,6 +38,7 @@ impl Run<'_> {
             for (path, outcome) in &self.problems {
                 if let SyncOutcome::Conflict { versions, .. } = outcome
                     && !(resolution == Resolution::Merge && self.unmergeable.contains(path))
+                    && versions.call.is_none()
                     && tried.insert(path.clone())
                 {
                     conflicts.push((path.clone(), versions.clone()));

@@ -32,6 +32,8 @@ const LOOKUPS: usize = 32;
 struct Sorted {
     /// Those that can go, each noted as an attempt.
     admitted: Vec<Staged>,
+    /// The calls to services, which go after all rounds.
+    calls: Vec<Staged>,
     /// The paths that are open for writing, with the script of each handle.
     open: Vec<(String, Vec<Option<ExecId>>)>,
     /// The paths that have changed since they were approved.
@@ -42,8 +44,15 @@ impl Run<'_> {
     /// Publishes the changes in a scope, and counts them.
     pub(super) async fn round(&mut self, scope: &Scope) -> Result<u64> {
         let changes = self.admit(scope)?;
-        self.total = self.total.max(changes.len() as u64);
+        self.total = self.total.max((changes.len() + self.calls.len()) as u64);
         self.tell(Vec::new());
+        if self.rounds == 1 && !self.calls.is_empty() {
+            let count = self.calls.len();
+            self.warn(vec![format!("{count} call(s) to services cannot be reverted once sent")]);
+            if self.is_dry || self.is_all_or_nothing {
+                Box::pin(self.rehearse_calls()).await;
+            }
+        }
         if changes.is_empty() {
             return Ok(0);
         }
@@ -119,8 +128,9 @@ impl Run<'_> {
     /// Takes the changes in a scope as they are now, but for those that are open for writing.
     fn admit(&mut self, scope: &Scope) -> Result<Vec<Staged>> {
         self.rounds += 1;
-        let Sorted { admitted: changes, open, unapproved } =
+        let Sorted { admitted: changes, calls, open, unapproved } =
             self.record(|op| self.sort_out(op, scope))?;
+        self.calls.extend(calls);
         for path in unapproved {
             self.fail(
                 &path,
@@ -159,6 +169,10 @@ impl Run<'_> {
             }
             if self.approved.as_ref().is_some_and(|approved| !approved.covers(&staged)) {
                 sorted.unapproved.push(staged.path);
+                continue;
+            }
+            if op.mounts.is_call(&staged.path) {
+                sorted.calls.push(staged);
                 continue;
             }
             let writers = changes::writers_of(op, &staged)?;

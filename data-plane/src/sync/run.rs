@@ -13,7 +13,7 @@ use super::{
 use crate::{
     files::{Flow, Operation, Workspace, changes::Scope, knowledge, scratch},
     sources::Mount,
-    store::{Cause, ExecId, InodeId, Lock, Revision},
+    store::{Cause, ExecId, InodeId, Lock, Revision, Staged},
 };
 
 /// A publication of more bytes makes older ones give way at once, and not at the next collection.
@@ -57,6 +57,10 @@ pub(super) struct Run<'a> {
     pub(super) rounds: u32,
     /// Whether a change has reached its source.
     has_published: bool,
+    /// The calls to services that it is to send after the files, in order.
+    pub(super) calls: Vec<Staged>,
+    /// The paths that its caller has named one by one, or has approved alone.
+    pub(super) named_paths: HashSet<String>,
     /// What mounts could not keep.
     warnings: Vec<String>,
 
@@ -128,6 +132,10 @@ pub(crate) async fn sync(
     run.is_all_or_nothing = options.all_or_nothing;
     run.recover().await?;
     let tops = scope.tops().to_vec();
+    run.named_paths.extend(tops.iter().cloned());
+    if let [only] = &options.choice.approvals[..] {
+        run.named_paths.insert(only.path.clone());
+    }
     // Hunks are of the base that was shown. If that has moved on, their approval must turn out stale.
     let has_hunks = options.choice.approvals.iter().any(|approval| !approval.hunks.is_empty());
     if has_hunks {
@@ -147,6 +155,7 @@ pub(crate) async fn sync(
     if resolution != Resolution::Report {
         run.resolve_all(resolution).await?;
     }
+    Box::pin(run.send_calls()).await;
     run.finish().await.map(drop)
 }
 
@@ -193,6 +202,8 @@ impl<'a> Run<'a> {
             ledger: None,
             rounds: 0,
             has_published: false,
+            calls: Vec::new(),
+            named_paths: HashSet::new(),
             warnings: Vec::new(),
             problems: BTreeMap::new(),
             held: BTreeSet::new(),

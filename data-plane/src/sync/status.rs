@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     blame::authors::{self, Authors},
+    calls::{StagedCall, unsettled},
     files::{
         Flow, Operation, Workspace,
         changes::{self, Scope},
@@ -55,6 +56,7 @@ struct Page {
     review: Review,
     /// The changes of each repository whose line is on this page.
     folded: BTreeMap<String, Vec<Staged>>,
+    calls: Vec<Staged>,
     next: Option<String>,
 }
 
@@ -142,6 +144,9 @@ fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
                 noted.map(|(_, conflict)| conflict),
             )?));
             shown.push(change);
+            if op.mounts.is_call(&change.path) {
+                page.calls.push(change.clone());
+            }
         }
     }
     if query.is_for_approval {
@@ -153,14 +158,34 @@ fn list(op: &Operation<'_>, query: &StatusQuery<'_>) -> Flow<Page> {
     Ok(page)
 }
 
+async fn describe_call(workspace: &Workspace, change: &Staged, line: &mut Change) -> Result<()> {
+    // A sync says what is wrong with it.
+    let Ok(call) = StagedCall::load(workspace, change).await else { return Ok(()) };
+    let mut summary = call.summary();
+    if let Some(sending) = workspace.store().last_sending(&call.key(workspace))? {
+        line.conflict = unsettled(&sending);
+        if line.conflict.is_none() {
+            summary += "; it has been sent, and will not be again";
+        }
+    }
+    line.summary = Some(summary);
+    Ok(())
+}
+
 /// One page of changes, and the token of the next.
 pub(crate) async fn status(
     workspace: &Workspace,
     query: &StatusQuery<'_>,
 ) -> Result<(Review, Option<String>)> {
     let workspace = &scratch::with_ignores(workspace, query.paths).await?;
-    let Page { mut review, folded, next } = workspace.read(|op| list(op, query)).await?;
+    let Page { mut review, folded, calls, next } = workspace.read(|op| list(op, query)).await?;
     authors::screen(workspace.store(), &workspace.call.caller, &mut review.authors);
+    for call in calls {
+        if let Ok(index) = review.changes.binary_search_by(|line| line.change.path.cmp(&call.path))
+        {
+            describe_call(workspace, &call, &mut review.changes[index].change).await?;
+        }
+    }
     for (top, folded) in folded {
         let summary = Some(repositories::summary(workspace, &top, &folded).await);
         let index = review

@@ -127,7 +127,7 @@ impl World {
                 real.snapshot(&format!("s{}", model.snapshot())).await.unwrap()
             }
             "fork" if is_forkable => {
-                let fork = model.fork();
+                let fork = model.fork(source);
                 real.fork(Some(format!("w{}", self.models.len()))).await.unwrap();
                 self.models.push(fork);
             }

@@ -13,7 +13,22 @@ pub struct Source {
     pub files: BTreeMap<Path, (u64, String)>,
     /// The versions that a moved file may refer to.
     pub lent: BTreeSet<u64>,
+    /// What every workspace has published, in order.
+    publications: Vec<Publication>,
     clock: u64,
+}
+
+/// Tells one state of a change from all others: its file, and when that was last written.
+type Mark = Option<(u64, u64)>;
+
+#[derive(Clone)]
+struct Publication {
+    /// When its workspace was forked, which tells workspaces apart.
+    by: u64,
+    path: Path,
+    mark: Mark,
+    before: Version,
+    after: Version,
 }
 
 impl Source {
@@ -70,12 +85,23 @@ struct Staged {
     known_before: Option<Version>,
     /// The calls that deleted the base.
     deleters: BTreeSet<u64>,
+    /// A fork has taken an inherited file from here, which its parent may yet publish.
+    is_shared: bool,
 }
 
 impl Staged {
+    fn mark(&self) -> Mark {
+        self.file.as_ref().map(|file| (file.id, file.written))
+    }
+
+    fn is_change(&self) -> bool {
+        self.file.is_some() || self.base.is_some() || self.hides
+    }
+
     fn rebase(&mut self, base: Version) {
         self.base = base;
         self.known_before = None;
+        self.is_shared = false;
     }
 }
 
@@ -92,6 +118,10 @@ pub struct Workspace {
     steps: Vec<(Overlay, Overlay, usize)>,
     snapshots: Vec<(Overlay, usize)>,
     published: Vec<(Path, Version)>,
+    /// When it was forked, or 0.
+    forked: u64,
+    /// What it and each of its ancestors inherited, the latest first, and the paths dropped since.
+    starts: Vec<(Overlay, BTreeSet<Path>)>,
 }
 
 /// What an undo must do.
@@ -155,12 +185,46 @@ impl Workspace {
     pub fn step<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
         let before = self.staged.clone();
         let answer = call(self);
-        self.staged
-            .retain(|_, staged| staged.file.is_some() || staged.base.is_some() || staged.hides);
+        self.staged.retain(|_, staged| staged.is_change() || staged.is_shared);
+        self.note_dropped();
         if before != self.staged {
             self.steps.push((before, self.staged.clone(), self.published.len()));
         }
         answer
+    }
+
+    fn note_dropped(&mut self) {
+        for (start, dropped) in &mut self.starts {
+            dropped.extend(start.keys().filter(|path| !self.staged.contains_key(*path)));
+        }
+    }
+
+    /// Notes that the file at a path is about to lose that name.
+    fn unname(&mut self, path: Path) {
+        let Some(staged) = self.staged.get_mut(path).filter(|_| is_published(path)) else { return };
+        staged.is_shared |= staged.file.as_ref().is_some_and(|file| file.id < self.forked);
+    }
+
+    /// Takes in what others have published of the changes that it has inherited.
+    fn catch_up(&mut self, source: &Source) {
+        for Publication { by, path, mark, before, after } in source.publications.clone() {
+            let Some(present) = self.staged.get_mut(path).filter(|_| by != self.forked) else {
+                continue;
+            };
+            let is_inherited = |(start, dropped): &(Overlay, BTreeSet<Path>)| {
+                start.get(path).is_some_and(|it| it.mark() == mark && it.base == before)
+                    && (present.mark() == mark || !dropped.contains(path))
+            };
+            if present.base != before || !self.starts.iter().any(is_inherited) {
+                continue;
+            }
+            present.rebase(after);
+            present.hides = after.is_some();
+            if present.mark() == mark || !present.is_change() {
+                self.staged.remove(path);
+            }
+            self.note_published(path, after);
+        }
     }
 
     fn stage(&mut self, source: &Source, path: Path, is_blind: bool) -> &mut Staged {
@@ -226,6 +290,7 @@ impl Workspace {
 
     pub fn remove(&mut self, source: &mut Source, path: Path) {
         let call = source.tick();
+        self.unname(path);
         let file = self.stage(source, path, true).file.take();
         self.abandon(file.as_ref(), call);
         self.bury(path, call);
@@ -257,6 +322,7 @@ impl Workspace {
         } else {
             self.abandon(Some(&file), call);
         }
+        self.unname(from);
         let old = self.stage(source, from, !is_published(to));
         old.file = None;
         old.moved_to.get_or_insert(file.id);
@@ -269,6 +335,7 @@ impl Workspace {
 
     /// Returns the paths that are still staged.
     pub fn sync(&mut self, source: &mut Source, resolution: Resolution) -> Vec<Path> {
+        self.catch_up(source);
         let mut tried = BTreeSet::new();
         let mut conflicts = BTreeMap::new();
         loop {
@@ -292,7 +359,13 @@ impl Workspace {
                 self.staged.get_mut(changed).unwrap().rebase(source.version(changed));
             }
         }
-        self.staged.keys().copied().filter(|path| is_published(path)).collect()
+        self.note_dropped();
+        self.changed_paths()
+    }
+
+    fn changed_paths(&self) -> Vec<Path> {
+        let changes = self.staged.iter().filter(|(path, it)| is_published(path) && it.is_change());
+        changes.map(|(path, _)| *path).collect()
     }
 
     /// Where a path's base was moved to, if that is still to be published.
@@ -305,8 +378,8 @@ impl Workspace {
 
     /// Publishes what it can. Adds each path in conflict, with the path that the source has changed.
     fn publish(&mut self, source: &mut Source, conflicts: &mut BTreeMap<Path, Path>) {
-        let is_due = |path: &Path| is_published(path) && !conflicts.contains_key(path);
-        let due: Vec<_> = self.staged.keys().copied().filter(is_due).collect();
+        let mut due = self.changed_paths();
+        due.retain(|path| !conflicts.contains_key(path));
         let (mut writes, deletes): (Vec<_>, Vec<_>) =
             due.into_iter().partition(|path| self.staged[path].file.is_some());
         writes.retain(|path| {
@@ -340,7 +413,7 @@ impl Workspace {
                 let version = source.put(path, file.text);
                 source.lent.extend(file.untouched.and(Some(version)));
                 arrived.insert(file.id);
-                self.settle(path, Some(version));
+                self.settle(source, path, Some(version));
                 if let Some(known) = known_before {
                     self.note_unread(path, known);
                 }
@@ -364,12 +437,24 @@ impl Workspace {
                 continue;
             }
             source.files.remove(path);
-            self.settle(path, None);
+            self.settle(source, path, None);
         }
     }
 
-    fn settle(&mut self, path: Path, version: Version) {
-        self.staged.remove(path);
+    fn settle(&mut self, source: &mut Source, path: Path, after: Version) {
+        let staged = self.staged.remove(path).unwrap();
+        let before = staged.base;
+        source.publications.push(Publication {
+            by: self.forked,
+            path,
+            mark: staged.mark(),
+            before,
+            after,
+        });
+        self.note_published(path, after);
+    }
+
+    fn note_published(&mut self, path: Path, version: Version) {
         self.known.insert(path, version);
         self.unread.remove(path);
         self.published.push((path, version));
@@ -417,8 +502,11 @@ impl Workspace {
         self.unread.clear();
     }
 
-    pub fn fork(&self) -> Self {
+    pub fn fork(&self, source: &mut Source) -> Self {
+        let start = (self.staged.clone(), BTreeSet::new());
         Self {
+            forked: source.tick(),
+            starts: [vec![start], self.starts.clone()].concat(),
             staged: self.staged.clone(),
             known: self.known.clone(),
             unread: self.unread.clone(),
@@ -465,5 +553,6 @@ impl Workspace {
             self.staged.remove(path);
             self.staged.extend(before.get(path).map(|staged| (path, staged.clone())));
         }
+        self.note_dropped();
     }
 }

@@ -15,6 +15,7 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
     Identity,
+    any_name::AnyName,
     pem::{authorities, invalid, readable_authorities},
     provider::provider,
     reload::Reloading,
@@ -45,6 +46,8 @@ pub enum Trust<'a> {
     System,
     /// Those from the authorities in a PEM file. The caller adds the file's name to an error.
     File(&'a Path),
+    /// The same, whichever host the certificate names.
+    FileForAnyName(&'a Path),
 }
 
 /// The settings for a library that makes the handshake itself, as PostgreSQL's does. The
@@ -53,9 +56,13 @@ pub fn client_config(trust: Trust<'_>) -> Result<ClientConfig> {
     let roots = match trust {
         Trust::Nobody => RootCertStore::empty(),
         Trust::System => system_authorities(),
-        Trust::File(path) => readable_authorities(path)?,
+        Trust::File(path) | Trust::FileForAnyName(path) => readable_authorities(path)?,
     };
-    Ok(trusting(roots)?.with_no_client_auth())
+    let mut config = trusting(roots.clone())?.with_no_client_auth();
+    if let Trust::FileForAnyName(_) = trust {
+        config.dangerous().set_certificate_verifier(AnyName::signed_by(roots));
+    }
+    Ok(config)
 }
 
 impl ClientTls {

@@ -54,8 +54,11 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let pem = read(path)?;
-    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+    parse_certificates(&read(path)?, path)
+}
+
+fn parse_certificates(pem: &[u8], path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
     match parsed {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
         _ => Err(invalid("holds no PEM certificate").about(path.display())),
@@ -64,8 +67,19 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 
 /// The authorities in a file.
 pub(crate) fn authorities(path: &Path) -> Result<RootCertStore> {
+    parse_authorities(&read(path)?, path)
+}
+
+/// The text of a file of authorities, all of which can be parsed, for a library that takes it so.
+pub fn authorities_as_pem(path: &Path) -> Result<Vec<u8>> {
+    let pem = read(path)?;
+    parse_authorities(&pem, path)?;
+    Ok(pem)
+}
+
+fn parse_authorities(pem: &[u8], path: &Path) -> Result<RootCertStore> {
     let mut roots = RootCertStore::empty();
-    for certificate in certificates(path)? {
+    for certificate in parse_certificates(pem, path)? {
         roots.add(certificate).map_err(|error| invalid(error).about(path.display()))?;
     }
     Ok(roots)

@@ -33,17 +33,23 @@ pub struct Conflict {
     /// When the source's version was written, and by whom if a sync did that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_by: Option<Box<Author>>,
+    /// Set, in place of the versions, for a call to a service that was sent and did not succeed: what is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
 }
 
 impl Conflict {
     /// One of which only the versions are known.
     pub fn new(base: Option<String>, theirs: Option<String>) -> Self {
-        Self { base, theirs, staged_by: None, changed_by: None }
+        Self { base, theirs, staged_by: None, changed_by: None, call: None }
     }
 }
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(call) = &self.call {
+            return write!(f, "{}", Printable(call));
+        }
         if self.base.is_some() && self.base == self.theirs {
             return f.write_str("another process has the file open for writing, or has written to it through a mapping");
         }
@@ -76,7 +82,8 @@ pub struct Change {
     pub moved_from: Option<String>,
     /// Set if a sync found the path in conflict.
     pub conflict: Option<Conflict>,
-    /// For the `.git` of a repository, what the changes that it stands for amount to.
+    /// For the `.git` of a repository, what the changes that it stands for amount to. For a staged call,
+    /// its tool and its arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
 }

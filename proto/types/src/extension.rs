@@ -125,21 +125,21 @@ pub struct CustomView {
     pub timeout: Option<Duration>,
 }
 
-fn require(holds: bool, rule: &str) -> Result<()> {
+pub(crate) fn require(holds: bool, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Errno::Invalid.because(rule)) }
 }
 
-fn is_word(text: &str, most: usize) -> bool {
+pub(crate) fn is_word(text: &str, most: usize) -> bool {
     text.len() <= most
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-fn is_variable(name: &str) -> bool {
+pub(crate) fn is_variable(name: &str) -> bool {
     !name.is_empty() && !name.contains(['=', '\0'])
 }
 
-fn check_shared(description: &str, timeout: Option<Duration>) -> Result<()> {
+pub(crate) fn check_shared(description: &str, timeout: Option<Duration>) -> Result<()> {
     let is_line = description.len() <= MAX_DESCRIPTION && !description.contains(char::is_control);
     require(is_line, "a description is one line of up to 1024 bytes")?;
     require(timeout != Some(Duration::ZERO), "a timeout cannot be 0")

@@ -10,11 +10,13 @@ mod identity;
 mod journal;
 mod metadata;
 mod mount;
+mod needles;
 pub mod path;
 mod probe;
 mod programs;
 mod review;
 mod selection;
+mod service;
 mod stat;
 pub mod view;
 mod workspace;
@@ -32,6 +34,7 @@ pub use journal::{
 };
 pub use metadata::{Metadata, MetadataChanges};
 pub use mount::{Consistency, Mode, MountInfo, SyncPolicy, innermost};
+pub use needles::Needles;
 pub use probe::{Finding, Verdict};
 pub use programs::{HostCredential, ProgramChoice, Programs};
 pub use review::{
@@ -39,6 +42,7 @@ pub use review::{
     Reverted, Review, ReviewedChange, SyncOptions, WatchEvent, Watched,
 };
 pub use selection::{Condition, Operand, Selection, Test};
+pub use service::{CALLS, Called, McpServer, RESOURCES_SCHEME, Service, Tool, ToolRule};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,

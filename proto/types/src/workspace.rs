@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Consistency, CustomCommand, CustomView, HostCredential, Mode, MountInfo, Programs, SyncPolicy,
+    Consistency, CustomCommand, CustomView, HostCredential, Mode, MountInfo, Programs,
+    RESOURCES_SCHEME, Service, SyncPolicy,
 };
 
 /// Where the data plane finds a secret: `{file: PATH}` or `{env: NAME}`.
@@ -53,6 +54,9 @@ pub struct Access {
     /// An access key's id and secret. Only a connection has them: they are never sent or stored.
     #[serde(skip)]
     pub keys: Option<(String, String)>,
+    /// For a mount of a service's resources: the service, once the data plane has found it, and its tenant.
+    #[serde(skip)]
+    pub service: Option<Box<(Service, String)>>,
 }
 
 /// Leaves out what may be secret.
@@ -123,6 +127,9 @@ pub struct WorkspaceSpec {
     pub credentials: Vec<HostCredential>,
     /// The programs that its scripts may run. Only the operator may say.
     pub programs: Programs,
+    /// The MCP servers that are its scripts' commands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
     /// Whether new files are scratch if a `.gitignore` names them.
     pub scratch_ignored: bool,
     /// How many bytes it may stage, if fewer than the server allows.
@@ -138,10 +145,15 @@ pub struct WorkspaceSpec {
 }
 
 impl WorkspaceSpec {
-    /// Takes away its programs and its credentials, which no archive may give.
+    /// Takes away its programs, its credentials and its own servers, which no archive may give.
     pub fn drop_operators_leave(&mut self) {
         self.programs = Programs::default();
         self.credentials.clear();
+        self.services.retain(|service| service.server.is_none());
+        self.mounts.retain(|mount| match mount.source.strip_prefix(RESOURCES_SCHEME) {
+            Some(name) => self.services.iter().any(|service| service.name == name),
+            None => true,
+        });
     }
 }
 
@@ -162,6 +174,9 @@ pub struct WorkspaceInfo {
     pub allowed_hosts: Vec<String>,
     /// The programs that its scripts may run.
     pub programs: Programs,
+    /// Its services, without their servers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
     /// How many bytes it may stage.
     pub quota: u64,
     /// How many bytes it has staged, `/tmp` included.

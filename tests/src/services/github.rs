@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
 };
 
@@ -31,6 +31,7 @@ struct Repository {
     /// The most entries in a listing.
     limit: AtomicUsize,
     index: Mutex<()>,
+    is_public: AtomicBool,
 }
 
 impl Deref for GitHub {
@@ -44,8 +45,8 @@ impl Deref for GitHub {
 impl GitHub {
     /// Starts one whose first commit has what `script` makes.
     pub fn start(script: &str) -> Self {
-        let (home, index) = Default::default();
-        let repository = Arc::new(Repository { home, limit: 100_000.into(), index });
+        let (home, index, is_public) = Default::default();
+        let repository = Arc::new(Repository { home, limit: 100_000.into(), index, is_public });
         repository.bash(&format!("git init -qb main\n{script}\ngit add -A; git commit -qm First"));
         let model = repository.clone();
         Self { mock: Mock::start(move |asked| model.answer(asked)), repository }
@@ -62,6 +63,11 @@ impl GitHub {
         let repository = self.repository.clone();
         let script = format!("git reset -q --hard\n{script}\ngit add -A; git commit -qm Theirs");
         move || drop(repository.bash(&script))
+    }
+
+    /// Lets it be read without a token.
+    pub fn make_public(&self) {
+        self.repository.is_public.store(true, Relaxed);
     }
 
     /// Truncates listings of more entries than this.
@@ -112,8 +118,18 @@ impl Repository {
         if asked.header("user-agent").is_empty() {
             return refusal(403, "Request forbidden by administrative rules");
         }
+        // An archive is served by another host, at a URL that needs no token.
+        if let Some(commit) = asked.path.strip_prefix("/codeload/") {
+            let archive =
+                self.run(&["archive", "--format=tar.gz", "--prefix=acme-shop/", commit], b"");
+            return match archive.filter(|_| asked.header("authorization").is_empty()) {
+                Some(archive) => Answer::bytes(200, archive),
+                None => refusal(400, "Bad Request"),
+            };
+        }
         let route =
             match (asked.header("authorization"), asked.path.strip_prefix("/repos/acme/shop")) {
+                ("", route) if self.is_public.load(Relaxed) => route,
                 ("", _) | (_, None) => None,
                 (given, route) if given == format!("Bearer {TOKEN}") => route,
                 _ => return refusal(401, "Bad credentials"),
@@ -142,6 +158,9 @@ impl Repository {
                 let sha = self.git(&["show-ref", "--verify", "--hash", &name], b"")?;
                 let object = json!({ "type": "commit", "sha": sha });
                 tagged(&sha, Answer::json(200, json!({ "ref": name, "object": object })))
+            }
+            ("GET", ["tarball", commit]) => {
+                Answer::bytes(302, "").with("location", format!("/codeload/{commit}"))
             }
             ("GET", ["commits"]) => self.history(asked)?,
             ("GET", ["commits", name @ ..]) if asked.header("accept").ends_with(".sha") => {

@@ -46,11 +46,18 @@ fn connection(all: Vec<Value>, first: usize, after: &Value) -> Value {
     json!({ "nodes": all[start..end], "pageInfo": info })
 }
 
-/// The latest comes first.
-fn comments(bodies: &[String]) -> Vec<Value> {
+/// The latest comes first. All are a bot's, whose name is given only to a query that asks.
+fn comments(bodies: &[String], asked: &Asked) -> Vec<Value> {
     let comment = |(n, body)| {
         let time = format!("2026-01-02T00:00:00.{n:03}Z");
-        json!({ "id": format!("c{n}"), "body": body, "createdAt": time, "user": null })
+        let mut comment =
+            json!({ "id": format!("c{n}"), "body": body, "createdAt": time, "user": null });
+        for field in ["botActor", "externalUser"] {
+            if asked.json["query"].as_str().is_some_and(|query| query.contains(field)) {
+                comment[field] = json!({ "name": "triage" });
+            }
+        }
+        comment
     };
     bodies.iter().enumerate().rev().map(comment).collect()
 }
@@ -87,7 +94,7 @@ fn answer(issues: &Issues, asked: &Asked) -> Answer {
                     "updatedAt": "2026-01-02T03:04:05.000Z",
                     "state": { "name": "Todo", "type": "unstarted" },
                     "labels": connection(vec![json!({ "name": "bug" })], 10, &Value::Null),
-                    "comments": connection(comments(bodies), 10, &Value::Null),
+                    "comments": connection(comments(bodies, asked), 10, &Value::Null),
                 })
             });
             let first = variables["first"].as_u64().unwrap() as usize;
@@ -96,7 +103,7 @@ fn answer(issues: &Issues, asked: &Asked) -> Answer {
         "MoreComments" => {
             let (team, number) = variables["id"].as_str().unwrap().split_once(' ').unwrap();
             let (_, bodies) = &issues[&(team.to_owned(), number.parse().unwrap())];
-            json!({ "issue": { "page": connection(comments(bodies), 100, after) } })
+            json!({ "issue": { "page": connection(comments(bodies, asked), 100, after) } })
         }
         _ => return failure(400, "GRAPHQL_VALIDATION_FAILED", "Unknown operation"),
     };

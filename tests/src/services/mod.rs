@@ -8,4 +8,4 @@ mod slack;
 pub use github::{GitHub, REPOSITORY};
 pub use linear::Linear;
 pub use mock::{Answer, Mock, TOKEN};
-pub use slack::Slack;
+pub use slack::{ORGANISATION_TOKEN, Slack};

@@ -10,6 +10,9 @@ use super::mock::{Answer, Asked, Mock, TOKEN};
 /// Slack may give fewer items than were asked for.
 const PAGE: usize = 3;
 
+/// A token for a whole organisation, whose workspace is `T1`.
+pub const ORGANISATION_TOKEN: &str = "token-of-the-organisation";
+
 /// A channel that the bot is not in.
 const CLOSED: &str = "closed";
 
@@ -52,6 +55,12 @@ impl Slack {
         }
         messages.insert(ts.to_owned(), message);
     }
+
+    /// Has a reply show in its channel too.
+    pub fn broadcast(&self, channel: &str, ts: &str) {
+        self.channels.lock().get_mut(channel).unwrap().get_mut(ts).unwrap()["subtype"] =
+            "thread_broadcast".into();
+    }
 }
 
 fn failure(error: &str) -> Value {
@@ -67,12 +76,18 @@ fn page(asked: &Asked, field: &str, all: Vec<Value>) -> Value {
 }
 
 fn answer(channels: &Channels, asked: &Asked) -> Value {
-    if asked.header("authorization") != format!("Bearer {TOKEN}") {
+    let is_organisation = asked.header("authorization") == format!("Bearer {ORGANISATION_TOKEN}");
+    if asked.header("authorization") != format!("Bearer {TOKEN}") && !is_organisation {
         return failure("invalid_auth");
+    }
+    if is_organisation && asked.path.ends_with(".list") && asked.argument("team_id") != Some("T1") {
+        return failure("missing_argument");
     }
     let name = asked.argument("channel").and_then(|id| id.strip_prefix("C-"));
     match (asked.path.as_str(), name.and_then(|name| channels.get(name))) {
-        ("/auth.test", _) => json!({ "ok": true, "team": "acme", "user_id": "U0", "bot_id": "B0" }),
+        ("/auth.test", _) => {
+            json!({ "ok": true, "user_id": "U0", "bot_id": "B0", "is_enterprise_install": is_organisation })
+        }
         ("/users.list", _) => {
             let user = |n| json!({ "id": format!("U{n}"), "name": format!("user{n}") });
             page(asked, "members", (0..7).map(user).collect())
@@ -89,7 +104,8 @@ fn answer(channels: &Channels, asked: &Asked) -> Value {
             let ends = asked.argument("inclusive") == Some("true");
             let is_shown = |(ts, message): &(&String, &Value)| {
                 let is_within = |low: &str, high: &str| low < high || (ends && low == high);
-                message.get("thread_ts").is_none_or(|thread| thread == *ts)
+                (message.get("thread_ts").is_none_or(|thread| thread == *ts)
+                    || message["subtype"] == "thread_broadcast")
                     && asked.argument("oldest").is_none_or(|oldest| is_within(oldest, ts))
                     && asked.argument("latest").is_none_or(|latest| is_within(ts, latest))
             };

@@ -15,6 +15,7 @@ mod product;
 mod programs;
 mod replicas;
 mod safety;
+mod services;
 mod serving;
 mod sources;
 mod teams;

@@ -30,6 +30,7 @@ pub(crate) async fn dispatch(command: Command) -> Result<u8> {
             mount(&mounts, name, settings).await.map(|()| 0)
         }
         Command::Mcp(flags) => mcp::command(*flags).await,
+        Command::Service(command) => super::service::command(command).await.map(|()| 0),
         Command::Review(flags) => super::review::command(*flags).await.map(|()| 0),
         Command::Doctor { mounts, settings, format } => {
             doctor::command(&mounts, settings, format).await
@@ -159,6 +160,7 @@ async fn call(planes: &Planes, command: Command) -> Result<u8> {
         | Command::Mount { .. }
         | Command::Mcp(_)
         | Command::Review(_)
+        | Command::Service(_)
         | Command::Doctor { .. }
         | Command::Conformance(_)
         | Command::Completions { .. } => {}

@@ -35,7 +35,7 @@ pub(crate) struct Flags {
 }
 
 /// Starts the user's browser. The link has been printed, so a failure is only a warning.
-fn open_browser(link: &str) {
+pub(super) fn open_browser(link: &str) {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let program = variable(&["BROWSER"]).unwrap_or_else(|| usual.to_owned());
     let mut command = Command::new(&program);

@@ -42,6 +42,7 @@ from mirage_sdk.reviews import (
     Watched,
     WatchEvent,
 )
+from mirage_sdk.services import Called, Service, Tool
 
 __all__ = [
     "Approval",
@@ -49,6 +50,7 @@ __all__ = [
     "Author",
     "Batch",
     "BlamedLines",
+    "Called",
     "Change",
     "CheckError",
     "Client",
@@ -70,12 +72,14 @@ __all__ = [
     "Review",
     "ReviewedChange",
     "ScriptError",
+    "Service",
     "Stat",
     "SyncReport",
     "Synced",
     "TableColumn",
     "TableDiff",
     "TableRow",
+    "Tool",
     "ViewWarning",
     "WatchEvent",
     "Watched",

@@ -164,7 +164,8 @@ class Synced:
             why = message.unmerged and f", and it cannot be merged: {message.unmerged}"
             changed_by = str(Author._of(message.conflict.changed_by))
             who = changed_by and f" {changed_by}"
-            error = named("ESTALE", f"the source has changed{who}{why}", message.path)
+            cause = message.conflict.call or f"the source has changed{who}{why}"
+            error = named("ESTALE", cause, message.path)
         elif message.outcome == changes_pb2.OUTCOME_FAILED:
             error = named(message.failure.errno, message.failure.message, message.path)
         return cls(message.path, to_word(changes_pb2.Outcome, message.outcome), error)

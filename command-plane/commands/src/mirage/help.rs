@@ -4,15 +4,21 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use mirage_runtime::{Added, Budget, Command, Context, Cost, Error, Registry, Result};
+use mirage_types::{Printable, Tool, ToolRule};
 
 mirage_runtime::flags!(Opt {});
 
+mirage_runtime::flags!(HelpOpt {
+    Search: "-k, --search=WORDS" => "list the commands, and the tools of services, that have all these words",
+});
+
 pub(super) static HELP: Command = Command {
+    flags: HelpOpt::FLAGS,
     cost: Cost::Cheap,
     ..Command::new(
         "help",
         "List the commands with their costs, or describe some.",
-        "[NAME]...",
+        "[-k WORDS] [NAME]...",
         help,
     )
 };
@@ -39,24 +45,27 @@ fn page(commands: &Registry, name: &[u8]) -> Option<String> {
     })
 }
 
-fn added_page(Added { definition: it, runner }: &Added, budget: &Budget) -> String {
+fn added_page(Added { definition: it, runner }: &Added, budget: &Budget) -> Result<String> {
+    if let Some(tools) = runner.tools(it, budget) {
+        return Ok(Tool::index(&it.name, it.summary(), &tools?));
+    }
     let sight = if runner.gets_copies(it, budget) {
         "It gets copies of the working directory and of what its arguments name, and sees nothing else."
     } else {
         "It sees the whole workspace."
     };
     let name = &it.name;
-    format!(
+    Ok(format!(
         "Usage: {name} [ARG]...\n{}\nCost: {}\n\n{sight} What it writes is staged.\n",
         it.summary(),
         it.cost
-    )
+    ))
 }
 
 fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     for name in names {
         let added = ctx.files.system().info().added(name).map(|it| added_page(it, ctx.budget));
-        match added.or_else(|| page(ctx.shell.commands(), name)) {
+        match added.transpose()?.or_else(|| page(ctx.shell.commands(), name)) {
             Some(text) => ctx.stdout.put(text.as_bytes())?,
             None => {
                 ctx.fail(format_args!("no entry for '{}'; `help` lists all", name.as_bstr()))?
@@ -66,9 +75,44 @@ fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     Ok(ctx.status())
 }
 
+/// Lists the commands and the tools whose names or descriptions have all of some words.
+fn search(ctx: &mut Context<'_>, words: &[u8]) -> Result<u8> {
+    let words = words.to_str_lossy().to_lowercase();
+    // Each has its name, its line, and all that is said of it.
+    let mut all = Vec::new();
+    for command in ctx.shell.commands().iter() {
+        all.push((command.name.to_owned(), command.summary.to_owned(), String::new()));
+    }
+    for Added { definition, runner } in &ctx.files.system().info().commands {
+        all.push((definition.name.clone(), definition.summary().to_owned(), String::new()));
+        match runner.tools(definition, ctx.budget) {
+            Some(Ok(tools)) => {
+                for tool in tools.into_iter().filter(|tool| tool.rule != ToolRule::Deny) {
+                    let name = format!("{} {}", definition.name, Printable(&tool.name));
+                    all.push((name, tool.summary(), tool.description));
+                }
+            }
+            Some(Err(Error::File(error))) => ctx.fail(error.about(&definition.name))?,
+            Some(Err(error)) => return Err(error),
+            None => {}
+        }
+    }
+    all.retain(|(name, summary, description)| {
+        let text = format!("{name} {summary} {description}").to_lowercase();
+        words.split_whitespace().all(|word| text.contains(word))
+    });
+    for (name, summary, _) in &all {
+        writeln!(ctx.stdout, "{name}  {summary}")?;
+    }
+    Ok(ctx.status().max(all.is_empty().into()))
+}
+
 fn help(ctx: &mut Context<'_>) -> Result<u8> {
-    let args = ctx.parse::<Opt>()?;
+    let args = ctx.parse::<HelpOpt>()?;
     let names = args.operands();
+    if let Some(words) = args.value(HelpOpt::Search) {
+        return search(ctx, &[&[words], &names[..]].concat().join(&b' '));
+    }
     if !names.is_empty() {
         return describe(ctx, &names);
     }
@@ -89,7 +133,10 @@ fn help(ctx: &mut Context<'_>) -> Result<u8> {
         let which = if programs.allows_all() { "Other programs" } else { "Some other programs" };
         writeln!(ctx.stdout, "\n{which} on PATH run too, in a sandbox that sees this workspace.")?;
     }
-    writeln!(ctx.stdout, "\nBash's builtins work too. `help NAME` describes a command.")?;
+    writeln!(
+        ctx.stdout,
+        "\nBash's builtins work too. `help NAME` describes a command, and `help -k WORD` finds one."
+    )?;
     Ok(0)
 }
 

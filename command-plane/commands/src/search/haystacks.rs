@@ -1,7 +1,7 @@
 //! Reads the files that a walk finds, many to a call.
 
-use bytes::Bytes;
 use mirage_runtime::{Context, Errno, Input, Result, Stat, Wanted};
+use mirage_types::Needles;
 
 /// The first batch is small, so that a search that ends early has fetched little.
 const FIRST_BATCH: usize = 64;
@@ -15,13 +15,13 @@ type Visit<'a> = dyn FnMut(&mut Context<'_>, &[u8], Result<Input>) -> Result<()>
 pub(super) struct Haystacks<'a> {
     waiting: Vec<(Vec<u8>, Result<Stat>)>,
     batch: usize,
-    needles: &'a [Bytes],
+    needles: &'a Needles,
     visit: &'a mut Visit<'a>,
 }
 
 impl<'a> Haystacks<'a> {
-    /// If there are needles, a file that contains none of them may be visited as an empty one.
-    pub(super) fn new(needles: &'a [Bytes], visit: &'a mut Visit<'a>) -> Self {
+    /// A file or a row that has none of the needles may be visited as an empty one.
+    pub(super) fn new(needles: &'a Needles, visit: &'a mut Visit<'a>) -> Self {
         Self { waiting: Vec::new(), batch: FIRST_BATCH, needles, visit }
     }
 

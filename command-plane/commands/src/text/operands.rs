@@ -11,6 +11,7 @@ use mirage_runtime::{
     Context, CreateOptions, Errno, Error, Files, Follow, Input, Output, Range, Result, Stat,
     Wanted, lines,
 };
+use mirage_types::Needles;
 
 /// How many files one call to the data plane asks for.
 const BATCH: usize = 1000;
@@ -21,11 +22,17 @@ pub(crate) struct Opener<'a> {
     names: &'a [&'a [u8]],
     batch: Option<Box<dyn Iterator<Item = Result<Input>>>>,
     left_in_batch: usize,
+    needles: Needles,
 }
 
 impl<'a> Opener<'a> {
     pub(crate) fn new(files: &'a Files, names: &'a [&'a [u8]]) -> Self {
-        Self { files, names, batch: None, left_in_batch: 0 }
+        Self { files, names, batch: None, left_in_batch: 0, needles: Needles::default() }
+    }
+
+    /// For a search: what has none of the needles may read as empty.
+    pub(crate) fn containing(self, needles: &Needles) -> Self {
+        Self { needles: needles.clone(), ..self }
     }
 
     fn wanted(&self, name: &[u8]) -> Option<Wanted> {
@@ -34,11 +41,15 @@ impl<'a> Opener<'a> {
     }
 
     fn open(&mut self, name: &[u8]) -> Result<Input> {
-        if self.left_in_batch == 0 && self.names.len() > 1 {
+        // Only a call for many files takes needles.
+        let is_narrowed = !self.needles.in_row.is_empty() && Needles::may_name_rows(name);
+        let fewest = if is_narrowed { 1 } else { 2 };
+        if self.left_in_batch == 0 && self.names.len() >= fewest {
             let run = self.names.iter().take(BATCH).map_while(|name| self.wanted(name));
             let run: Vec<_> = run.collect();
-            if let count @ 2.. = run.len() {
-                self.batch = Some(Box::new(self.files.read_many(run)?));
+            let count = run.len();
+            if count >= fewest {
+                self.batch = Some(Box::new(self.files.read_containing(run, &self.needles)?));
                 self.left_in_batch = count;
             }
         }

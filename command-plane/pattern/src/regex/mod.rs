@@ -16,7 +16,7 @@ mod translation;
 
 pub use engine::{Captures, Regex};
 pub use error::RegexError;
-pub use needles::needles;
+pub use needles::{needles, needles_of_syntax};
 pub use options::{Dialect, Extent, RegexOptions};
 pub use slips::{Slip, slips};
 pub use translation::{Translation, escape_regex};

@@ -14,11 +14,19 @@ const LONGEST_SYNTAX: usize = 1024;
 /// Texts of which every match of `patterns` holds at least one. There are none if that is not known.
 pub fn needles(patterns: &[impl AsRef<[u8]>], options: RegexOptions) -> Vec<Vec<u8>> {
     let translation = Translation::new(patterns, options).ok();
-    let translation = translation.filter(|it| !it.backtracks && it.syntax.len() <= LONGEST_SYNTAX);
-    let mut parser = ParserBuilder::new().utf8(false).case_insensitive(options.ignore_case).build();
-    let Some(whole) = translation.and_then(|it| parser.parse(&it.syntax).ok()) else {
+    match translation.filter(|it| !it.backtracks) {
+        Some(translation) => needles_of_syntax(&translation.syntax, options.ignore_case),
+        None => Vec::new(),
+    }
+}
+
+/// As [`needles`], for a pattern in the syntax of the `regex` crate.
+pub fn needles_of_syntax(syntax: &str, ignore_case: bool) -> Vec<Vec<u8>> {
+    if syntax.len() > LONGEST_SYNTAX {
         return Vec::new();
-    };
+    }
+    let mut parser = ParserBuilder::new().utf8(false).case_insensitive(ignore_case).build();
+    let Ok(whole) = parser.parse(syntax) else { return Vec::new() };
     // A match holds a match of each part of a sequence, and so one of that part's beginnings.
     let parts = if let HirKind::Concat(parts) = whole.kind() { &parts[..] } else { &[] };
     let shortest = |texts: &Vec<Vec<u8>>| texts.iter().map(Vec::len).min();

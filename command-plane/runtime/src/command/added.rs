@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mirage_types::CustomCommand;
+use mirage_types::{CustomCommand, Tool};
 
 use crate::{Budget, Process, Result, Stop};
 
@@ -13,6 +13,11 @@ pub trait Runner: Send + Sync {
 
     /// Whether it gets copies of the files that its arguments name, and does not see the workspace.
     fn gets_copies(&self, command: &CustomCommand, budget: &Budget) -> bool;
+
+    /// If it is a service: its tools.
+    fn tools(&self, _command: &CustomCommand, _budget: &Budget) -> Option<Result<Vec<Tool>>> {
+        None
+    }
 }
 
 /// A command that the operator has added. Clones are cheap.

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use jiff::Timestamp;
 use mirage_types::{
-    Change, CustomView, Entry, Follow, Metadata, MountInfo, Range, Resolution, Selection, Stat,
-    SyncResult, WalkItem, WalkOptions,
+    Change, CustomView, Entry, Follow, Metadata, MountInfo, Needles, Range, Resolution, Selection,
+    Stat, SyncResult, WalkItem, WalkOptions,
 };
 
 use super::{Failure, Mutation, OnFailure};
@@ -140,9 +139,9 @@ pub trait FileSystem: Send + Sync {
     /// Opens part of the rows of a database's table.
     fn select(&self, path: &str, selection: Selection) -> Result<Opened>;
 
-    /// Reads whole files in one call, fetching several at once. If there are needles, a file that
-    /// contains none of them may read as empty.
-    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany>;
+    /// Reads whole files in one call, fetching several at once. What has none of the needles may read
+    /// as empty.
+    fn read_many(&self, files: Vec<Wanted>, needles: &Needles) -> Result<ReadMany>;
 
     /// Opens a file for writing, as a descriptor: it exists from now on, and what has been written
     /// shows in it without a close. Dropping the writer closes it.

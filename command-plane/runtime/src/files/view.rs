@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use mirage_types::{
-    Attributes, Entry, Errno, Follow, Metadata, Range, Stat, WalkItem, WalkOptions, path,
+    Attributes, Entry, Errno, Follow, Metadata, Needles, Range, Stat, WalkItem, WalkOptions, path,
 };
 
 use super::devices::Device;
@@ -147,15 +146,15 @@ impl Files {
         &self,
         files: Vec<Wanted>,
     ) -> Result<impl Iterator<Item = Result<Input>> + Send + use<>> {
-        self.read_containing(files, &[])
+        self.read_containing(files, &Needles::default())
     }
 
-    /// As [`Files::read_many`], for a search. If there are needles, a file that contains none of them
-    /// may read as empty, and is then never sent.
+    /// As [`Files::read_many`], for a search. What has none of the needles may read as empty,
+    /// and is then never sent.
     pub fn read_containing(
         &self,
         mut files: Vec<Wanted>,
-        needles: &[Bytes],
+        needles: &Needles,
     ) -> Result<impl Iterator<Item = Result<Input>> + Send + use<>> {
         for file in &mut files {
             file.path = path::join(&self.cwd, &file.path);

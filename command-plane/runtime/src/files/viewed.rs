@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
+use bytes::Buf;
 use mirage_types::{
-    Change, Entry, Errno, Follow, Metadata, Range, Resolution, Selection, Stat, WalkItem,
+    Change, Entry, Errno, Follow, Metadata, Needles, Range, Resolution, Selection, Stat, WalkItem,
     WalkOptions,
 };
 
@@ -228,7 +228,7 @@ impl<V: Views> FileSystem for Viewed<V> {
     }
 
     /// It reads what may be a view on its own, and the rest in one call.
-    fn read_many(&self, files: Vec<Wanted>, needles: &[Bytes]) -> Result<ReadMany> {
+    fn read_many(&self, files: Vec<Wanted>, needles: &Needles) -> Result<ReadMany> {
         let may_be_view = |file: &Wanted| self.0.may_affect_reading(&file.path);
         if !files.iter().any(may_be_view) {
             return self.stored().read_many(files, needles);

@@ -28,7 +28,7 @@ pub struct Listing {
 impl Listing {
     /// A file, a directory of files, or a database's table.
     pub fn of(file: TableFile) -> Result<Self> {
-        if file.format.is_some() || file.found.scheme == "postgres" {
+        if file.format.is_some() || file.is_in_database() {
             return Ok(Self { files: vec![file], is_dataset: false });
         }
         let mut files = Vec::new();
@@ -159,7 +159,7 @@ pub fn files_named(inputs: &Arc<dyn Inputs>, name: &str, options: &Options) -> R
             let (pattern, list) = split_options(name).unwrap_or((name, ""));
             glob(inputs, pattern, options.with_list(list)?)
         }
-        Ok(file) if file.found.scheme == "postgres" && file.name.contains("/rows.") => {
+        Ok(file) if file.is_in_database() && file.name.contains("/rows.") => {
             Listing::of(TableFile::named(inputs, path::split(&file.found.path).0, options)?)
         }
         file => Listing::of(file?),

@@ -18,11 +18,10 @@ use super::{
     table::{Content, Part, Source},
 };
 use crate::{
-    Batches, Meaning, Pace, ParquetFile, Scan, Speller, TextTable,
+    Batches, Meaning, Pace, ParquetFile, Scan, Speller, TextTable, database,
     file::about,
     json::ObjectSource,
     options::advice,
-    postgres,
     stored::unreadable,
     typing::{Misfit, Type},
 };
@@ -143,7 +142,7 @@ impl Reading {
                 let mut objects = part.content.objects(&part.file)?;
                 Box::new(move |reading| reading.next_of_objects(&mut *objects))
             }
-            Content::Postgres(_) => {
+            Content::Database(_) => {
                 let selection = Selection {
                     columns: self
                         .schema
@@ -154,7 +153,7 @@ impl Reading {
                     conditions: wanted.conditions.clone(),
                     limit: wanted.limit,
                 };
-                let mut objects = postgres::rows(&part.file, selection)?;
+                let mut objects = database::rows(&part.file, selection)?;
                 Box::new(move |reading| reading.next_of_objects(&mut *objects))
             }
         };

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     Bounds, CsvFile, Meaning, ParquetFile, Sheet, TableFile, TextTable,
+    database::{DatabaseTable, Testable},
     encoding::decoded,
     json::{JsonFile, Layout, ObjectSource},
-    postgres::{PostgresTable, Testable},
     sqlite::SqliteTable,
     stored::unreadable,
     type_name,
@@ -83,7 +83,7 @@ pub(super) enum Content {
     Sheet(Arc<Sheet>),
     Json,
     Sqlite(Arc<SqliteTable>),
-    Postgres(Vec<Testable>),
+    Database(Vec<Testable>),
 }
 
 impl Content {
@@ -151,12 +151,12 @@ impl Table {
             Types::Glimpsed => SMALL_SAMPLE,
             _ => SAMPLE,
         };
-        let Survey { mut columns, parts, is_partial } = match PostgresTable::open(first)? {
-            Some(PostgresTable { layouts, testable }) => Survey {
+        let Survey { mut columns, parts, is_partial } = match DatabaseTable::open(first)? {
+            Some(DatabaseTable { layouts, testable }) => Survey {
                 columns: layouts.into_iter().map(Column::of_json).collect(),
                 parts: vec![Part {
                     file: first.clone(),
-                    content: Content::Postgres(testable),
+                    content: Content::Database(testable),
                     places: Vec::new(),
                 }],
                 is_partial: false,
@@ -234,7 +234,7 @@ impl Table {
     /// Which tests of a column its database can make.
     pub fn testable(&self, column: usize) -> Testable {
         match &self.parts[0].content {
-            Content::Postgres(testable) => testable[column],
+            Content::Database(testable) => testable[column],
             _ => Testable::Not,
         }
     }

@@ -18,6 +18,8 @@ fn kind(file: &TableFile, listing: &Listing) -> String {
         Some(Format::Sqlite) => "SQLite table".to_owned(),
         Some(_) => "JSON".to_owned(),
         None if file.found.scheme == "postgres" => "PostgreSQL table".to_owned(),
+        None if file.found.scheme == "mysql" => "MySQL table".to_owned(),
+        None if file.is_in_database() => "MongoDB collection".to_owned(),
         None => format!("Dataset of {}", counted(listing.files().len() as u64, "file")),
     }
 }

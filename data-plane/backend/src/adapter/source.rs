@@ -104,7 +104,7 @@ impl Backend for Adapter {
                 let stat = self.numbered(key.get(..length).unwrap_or(key), stat);
                 Found::Blocked { length, stat }
             }
-            Found::Nothing => Found::Nothing,
+            Found::Nothing | Found::Unseen(_) => Found::Nothing,
         })
     }
 

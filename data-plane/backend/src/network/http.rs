@@ -21,7 +21,7 @@ use reqwest::{
 use tracing::Instrument;
 use url::Url;
 
-use super::{Clients, explain};
+use super::{Clients, encoding::Encoding, explain};
 use crate::{
     Backend, ByteStream, Capabilities, Family, Found, ListOptions, SourceKind,
     meter::{self, Counted},
@@ -150,15 +150,29 @@ impl Server for Site {
         range: Option<String>,
         _: Option<&str>,
     ) -> Result<Option<Reply>> {
-        let response = self.follow(&Method::GET, key, range.as_deref()).await?;
-        if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
-            return Ok(None);
+        let mut response = self.follow(&Method::GET, key, range.as_deref()).await?;
+        // A range counts the bytes that are sent. If those are compressed, only the whole is of use.
+        let needs_whole = match response.status() {
+            StatusCode::RANGE_NOT_SATISFIABLE if self.head(key).await?.size.is_some() => {
+                return Ok(None);
+            }
+            StatusCode::RANGE_NOT_SATISFIABLE => true,
+            StatusCode::PARTIAL_CONTENT => encoding(&response, key).is_some(),
+            _ => false,
+        };
+        if needs_whole {
+            response = self.follow(&Method::GET, key, None).await?;
         }
+        let encoding = encoding(&response, key);
         let stat = self.stat(key, &response)?;
         let content_range = (response.status() == StatusCode::PARTIAL_CONTENT)
             .then(|| text(&response, header::CONTENT_RANGE).unwrap_or_default().to_owned());
         let body = response.bytes_stream().map_err(|error| Errno::Io.because(root_cause(&error)));
-        Reply::new(stat, content_range.as_deref(), Box::pin(body)).map(Some)
+        let body = match encoding {
+            Some(encoding) => encoding.decode(Box::pin(body)),
+            None => Box::pin(body),
+        };
+        Reply::new(stat, content_range.as_deref(), body).map(Some)
     }
 }
 
@@ -169,8 +183,9 @@ impl Site {
         }
         let modified = text(response, header::LAST_MODIFIED);
         let tag = text(response, header::ETAG).map(|tag| tag.replace('"', ""));
+        let length = text(response, header::CONTENT_LENGTH).and_then(|length| length.parse().ok());
         Ok(Stat {
-            size: text(response, header::CONTENT_LENGTH).and_then(|length| length.parse().ok()),
+            size: length.filter(|_| encoding(response, key).is_none()),
             modified: modified.and_then(|date| {
                 jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()
             }),
@@ -235,6 +250,11 @@ impl Site {
 
 fn text(response: &Response, name: HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+fn encoding(response: &Response, key: &str) -> Option<Encoding> {
+    let is_empty = text(response, header::CONTENT_LENGTH) == Some("0");
+    Encoding::of(text(response, header::CONTENT_ENCODING)?, key).filter(|_| !is_empty)
 }
 
 fn refusal(response: &Response) -> Error {

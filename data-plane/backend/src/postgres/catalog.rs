@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use mirage_types::{Errno, Result};
-use serde::Serialize;
 use tokio_postgres::{
     Row,
     types::{FromSql, ToSql, Type},
 };
 
 use super::sessions::{Purpose, Session, Sessions};
+use crate::database::{Column, Constraint, Description, Table};
 
 /// The schemas `n` that are shown: all but PostgreSQL's own.
 const SCHEMAS: &str = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
@@ -32,49 +32,14 @@ const COLUMNS: &str = "SELECT attname::text, format_type(atttypid, atttypmod), N
 const CONSTRAINTS: &str = "SELECT conname::text, pg_get_constraintdef(oid)
     FROM pg_catalog.pg_constraint WHERE conrelid = $1::oid AND contype <> 'n' ORDER BY conname";
 
-/// A table or a view, by its true names.
-#[derive(Clone, Serialize)]
-pub(super) struct Table {
-    pub(super) schema: String,
-    pub(super) name: String,
-}
-
-impl Table {
-    /// Its name as a statement has it.
-    pub(super) fn quoted(&self) -> String {
-        format!("{}.{}", quoted(&self.schema), quoted(&self.name))
-    }
+/// A table's name as a statement has it.
+pub(super) fn quoted_table(table: &Table) -> String {
+    format!("{}.{}", quoted(&table.schema), quoted(&table.name))
 }
 
 /// A name as a statement has it.
 pub(super) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-/// The content of `schema.json`.
-#[derive(Serialize)]
-pub(super) struct Description {
-    #[serde(flatten)]
-    table: Table,
-    kind: String,
-    comment: Option<String>,
-    columns: Vec<Column>,
-    constraints: Vec<Constraint>,
-}
-
-#[derive(Serialize)]
-struct Column {
-    name: String,
-    r#type: String,
-    nullable: bool,
-    default: Option<String>,
-    comment: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Constraint {
-    name: String,
-    definition: String,
 }
 
 fn field<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T> {

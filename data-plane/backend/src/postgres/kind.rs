@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use mirage_types::{Access, Errno, Result};
 
-use super::{files::Tables, server};
+use super::{server, tables::Postgres};
 use crate::{
     Backend, SourceKind, Variables,
+    database::Tables,
     kind::{below_if_equal, split_scheme},
     layout::laid_out,
     settings::Settings,
@@ -31,5 +32,5 @@ fn parse(url: &str) -> Result<String> {
 }
 
 fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
-    laid_out(url, access, || Tables::new(url, access))
+    laid_out(url, access, || Postgres::new(url, access).map(Tables::new))
 }

@@ -1,10 +1,6 @@
 //! Where the server is, and how to be let in. No message here repeats any part of the URL but its hosts.
 
-use std::{
-    net::IpAddr,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use mirage_tls::{Trust, client_config};
 use mirage_types::{Errno, Error, Result};
@@ -40,8 +36,18 @@ fn is_local(host: &Host) -> bool {
     }
 }
 
-/// The settings in a URL, and its `sslrootcert`.
-pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
+/// Whose certificates a URL accepts.
+#[derive(Debug, Default)]
+pub(super) struct Roots {
+    /// Its `sslrootcert`, in place of the system's authorities.
+    file: Option<PathBuf>,
+    /// Whether it has `verify-ca`. That counts only with a file: anyone can get a certificate for some name
+    /// from a public authority.
+    takes_any_name: bool,
+}
+
+/// The settings in a URL.
+pub(super) fn parse(url: &str) -> Result<(Config, Roots)> {
     let malformed = || {
         invalid(
             "expected postgres://USER@HOST:PORT/DATABASE?OPTIONS, with known options and special characters percent-encoded",
@@ -56,22 +62,25 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
         return Err(malformed());
     }
     let mut mode = None;
-    let mut roots = None;
+    let mut roots = Roots::default();
     let mut rest = Vec::new();
     for option in query.split('&').filter(|option| !option.is_empty()) {
         match option.split_once('=') {
             Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
             Some(("sslmode", "prefer")) => mode = Some(SslMode::Prefer),
-            Some(("sslmode", "require" | "verify-ca" | "verify-full")) => {
+            Some(("sslmode", name @ ("require" | "verify-ca" | "verify-full"))) => {
+                roots.takes_any_name = name == "verify-ca";
                 mode = Some(SslMode::Require);
             }
             Some(("sslmode", _)) => {
-                return Err(invalid("sslmode must be verify-full, require, prefer or disable"));
+                return Err(invalid(
+                    "sslmode must be verify-full, verify-ca, require, prefer or disable",
+                ));
             }
             Some(("sslrootcert", "system")) => {}
             Some(("sslrootcert", file)) => {
                 let file = percent_encoding::percent_decode_str(file).decode_utf8_lossy();
-                roots = Some(PathBuf::from(&*file));
+                roots.file = Some(PathBuf::from(&*file));
             }
             Some(("sslcert" | "sslkey", _)) => {
                 return Err(invalid("client certificates (sslcert, sslkey) are not supported"));
@@ -84,15 +93,19 @@ pub(super) fn parse(url: &str) -> Result<(Config, Option<PathBuf>)> {
     if config.get_hosts().is_empty() {
         return Err(malformed());
     }
-    let is_private = roots.is_none() && config.get_hosts().iter().all(is_local);
+    let is_private = roots.file.is_none() && config.get_hosts().iter().all(is_local);
     config.ssl_mode(mode.unwrap_or(if is_private { SslMode::Disable } else { SslMode::Require }));
     Ok((config, roots))
 }
 
-fn connector(roots: Option<&Path>, mode: SslMode) -> Result<MakeRustlsConnect> {
-    let config = match roots {
-        Some(file) => client_config(Trust::File(file))
-            .map_err(|error| error.about(format_args!("sslrootcert {}", file.display())))?,
+fn connector(roots: &Roots, mode: SslMode) -> Result<MakeRustlsConnect> {
+    let config = match &roots.file {
+        Some(file) => {
+            let trust =
+                if roots.takes_any_name { Trust::FileForAnyName(file) } else { Trust::File(file) };
+            client_config(trust)
+                .map_err(|it| it.about(format_args!("sslrootcert {}", file.display())))?
+        }
         None if mode == SslMode::Disable => client_config(Trust::Nobody)?,
         None => client_config(Trust::System)?,
     };
@@ -124,10 +137,21 @@ impl PostgresServer {
         let hosts: Vec<_> = config.get_hosts().iter().enumerate().map(name).collect();
         Ok(Self {
             name: format!("PostgreSQL at {}", hosts.join(",")),
-            tls: connector(roots.as_deref(), config.get_ssl_mode())?,
+            tls: connector(&roots, config.get_ssl_mode())?,
             password_file,
             config,
         })
+    }
+
+    /// What to add to the cause of a failed connection, if a setting would mend it.
+    pub fn advice(cause: &str) -> &'static str {
+        if cause.contains("UnknownIssuer") {
+            " (RDS and Cloud SQL have authorities of their own: add ?sslrootcert=FILE to the URL)"
+        } else if cause.contains("not valid for") || cause.contains("NotValidForName") {
+            " (to check only who signed it, use sslmode=verify-ca with sslrootcert)"
+        } else {
+            ""
+        }
     }
 
     /// Of several hosts, takes only the primary.

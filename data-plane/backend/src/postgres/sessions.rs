@@ -1,6 +1,6 @@
 //! A bounded set of connections, each lent out in a read-only transaction.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use mirage_types::{Errno, Error, Result};
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::PostgresServer;
 use crate::{
+    database::TURN_TIMEOUT,
     meter::{self, Cost},
     remote::{REPLY_TIMEOUT, root_cause},
 };
@@ -23,9 +24,6 @@ const FOR_CATALOG: usize = 2;
 
 /// How many unused connections are kept.
 const MOST_IDLE: usize = 2;
-
-/// How long a reader waits for another to end.
-const TURN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Settings last only for the transaction, as a pooler needs. A synchronised scan would start where
 /// the last one stopped, so that `head` gave other rows each time.
@@ -123,7 +121,9 @@ fn explain(server: &PostgresServer, error: &tokio_postgres::Error) -> Error {
                 server.name
             )),
             cause => {
-                Errno::Unreachable.because(format_args!("cannot reach {}: {cause}", server.name))
+                let advice = PostgresServer::advice(&cause);
+                Errno::Unreachable
+                    .because(format_args!("cannot reach {}: {cause}{advice}", server.name))
             }
         };
     };

@@ -4,10 +4,8 @@ use bytes::BytesMut;
 use mirage_types::{Condition, Errno, Operand, Result, Selection, Test};
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 
-use super::catalog::{Table, quoted};
-
-/// PostgreSQL takes 65,535.
-const MAX_VALUES: usize = 10_000;
+use super::catalog::{quoted, quoted_table};
+use crate::database::{self, Rows, Table, Words};
 
 /// A value as PostgreSQL spells it. The server parses it as the type that the statement needs.
 #[derive(Debug)]
@@ -41,12 +39,36 @@ pub(super) enum Statement {
 }
 
 impl Statement {
-    pub(super) fn all_as_csv(table: &Table) -> Self {
-        Self::Csv(format!("COPY (SELECT * FROM {}) TO STDOUT (FORMAT csv, HEADER)", table.quoted()))
+    pub(super) fn reading(table: &Table, rows: Rows) -> Result<Self> {
+        let name = quoted_table(table);
+        match rows {
+            Rows::All(database::Format::Csv) => Ok(Self::csv(&format!("SELECT * FROM {name}"))),
+            Rows::All(database::Format::Json) => Ok(Self::json(&name, Vec::new())),
+            Rows::Selected(selection) => Self::selecting(table, selection),
+        }
     }
 
-    pub(super) fn all_as_json(table: &Table) -> Self {
-        Self::json(&table.quoted(), Vec::new())
+    /// The rows that have one of the words, each after the number of its last line.
+    pub(super) fn searching(table: &Table, format: database::Format, words: &Words) -> Self {
+        let name = quoted_table(table);
+        if format == database::Format::Json {
+            let text = format!(
+                "SELECT number || ',' || line FROM (SELECT row_number() OVER () AS number,
+                 pg_catalog.row_to_json(t.*)::text AS line FROM {name} t) s WHERE {}",
+                has_word("line", words)
+            );
+            return Self::Json { text, values: Vec::new() };
+        }
+        // As text, a row has the values and the line breaks that it has in CSV. Only their quoting differs.
+        Self::csv(&format!(
+            r#"SELECT * FROM (SELECT sum(cardinality(string_to_array(ROW(t.*)::text, chr(10))))
+               OVER (ROWS UNBOUNDED PRECEDING) AS "0", t.* FROM {name} t) s WHERE {}"#,
+            has_word("ROW(s.*)::text", words)
+        ))
+    }
+
+    fn csv(query: &str) -> Self {
+        Self::Csv(format!("COPY ({query}) TO STDOUT (FORMAT csv, HEADER)"))
     }
 
     fn json(rows: &str, values: Vec<(Spelled, Type)>) -> Self {
@@ -56,18 +78,13 @@ impl Statement {
         }
     }
 
-    pub(super) fn selecting(table: &Table, selection: Selection) -> Result<Self> {
+    fn selecting(table: &Table, selection: Selection) -> Result<Self> {
         let columns: Vec<_> = selection.columns.iter().map(|name| quoted(name)).collect();
-        let mut text = format!("(SELECT {} FROM {}", columns.join(", "), table.quoted());
+        let mut text = format!("(SELECT {} FROM {}", columns.join(", "), quoted_table(table));
         let mut values = Vec::new();
         for (index, condition) in selection.conditions.into_iter().enumerate() {
             text += if index == 0 { " WHERE " } else { " AND " };
             text += &spell(condition, &mut values)?;
-        }
-        if values.len() > MAX_VALUES {
-            return Err(
-                Errno::TooBig.because(format_args!("a selection has at most {MAX_VALUES} values"))
-            );
         }
         if let Some(limit) = selection.limit {
             let limit = Operand::Integer(limit.try_into().unwrap_or(i64::MAX));
@@ -75,6 +92,22 @@ impl Statement {
         }
         Ok(Self::json(&(text + ")"), values))
     }
+}
+
+/// The condition that a text has one of the words. It compares bytes, whatever the database's encoding.
+fn has_word(text: &str, words: &Words) -> String {
+    let mut tests = Vec::new();
+    for is_lower_case in [false, true] {
+        let patterns = words.patterns(is_lower_case);
+        if patterns.is_empty() {
+            continue;
+        }
+        let patterns: Vec<_> =
+            patterns.iter().map(|hex| format!("decode('{hex}', 'hex')")).collect();
+        let text = if is_lower_case { &format!(r#"lower({text} COLLATE "C")"#) } else { text };
+        tests.push(format!("convert_to({text}, 'UTF8') LIKE ANY (ARRAY[{}])", patterns.join(", ")));
+    }
+    tests.join(" OR ")
 }
 
 /// Adds a value, and gives what stands for it in the statement.

@@ -15,7 +15,6 @@ use aws_sdk_s3::{
 };
 use aws_smithy_runtime_api::http::HttpError;
 use jiff::Timestamp;
-use md5::{Digest, Md5};
 use mirage_types::{Errno, Error, Metadata, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -247,13 +246,11 @@ fn lock_headers(lock: &Lock) -> Vec<(String, String)> {
 
 /// The headers that give a new object its attributes. They are the same for a put, a copy and the
 /// start of an upload, whose builders in the SDK share no trait.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Headers(Vec<(String, String)>);
 
 impl Headers {
-    pub(super) fn new(attributes: &Metadata, change_id: String) -> Result<Self> {
-        let mut attributes = attributes.clone();
-        attributes.insert(Metadata::CHANGE_ID, change_id);
+    pub(super) fn new(mut attributes: Metadata) -> Result<Self> {
         // S3 takes a key only together with the kind of encryption that uses one.
         let has_kms =
             attributes.get(Metadata::ENCRYPTION).is_some_and(|it| it.starts_with("aws:kms"));
@@ -283,10 +280,15 @@ impl Headers {
         Ok(Self(headers))
     }
 
-    /// The `Content-MD5` of a body, if the object is to be locked: S3 takes no such body without one.
-    pub(super) fn digest(&self, body: &[u8]) -> Option<String> {
-        let is_locked = self.0.iter().any(|(name, _)| name.starts_with(LOCK_HEADERS));
-        is_locked.then(|| data_encoding::BASE64.encode(&Md5::digest(body)))
+    /// Whether the object is to be locked. S3 takes no such body without a checksum.
+    pub(super) fn has_lock(&self) -> bool {
+        self.0.iter().any(|(name, _)| name.starts_with(LOCK_HEADERS))
+    }
+
+    /// Adds the condition on a copy's destination, for which R2 has headers of its own.
+    pub(super) fn add_copy_condition(&mut self, name: &str, value: Option<String>, is_r2: bool) {
+        let prefix = if is_r2 { "cf-copy-destination-" } else { "" };
+        self.0.extend(value.map(|value| (format!("{prefix}{name}"), value)));
     }
 
     /// The same without the tags, for a copy that takes those of its source.

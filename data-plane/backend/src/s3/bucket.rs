@@ -1,7 +1,10 @@
 //! Sending requests to one bucket: in its region, within a time limit, and again if they may work.
 
 use std::{
-    sync::{Arc, PoisonError, RwLock},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -15,14 +18,18 @@ use aws_sdk_s3::{
 };
 use futures::stream;
 use jiff::Timestamp;
+use md5::{Digest, Md5};
 use mirage_retry::Backoff;
-use mirage_types::{Access, Errno, Error, Kind, Result, Stat, path};
+use mirage_types::{Access, Errno, Kind, Result, Stat, path};
+use parking_lot::Mutex;
 use tracing::Instrument;
 
 use super::{
     attributes::Lacks,
-    connection::Connection,
+    connection::{Connection, Endpoint},
     failure::{Attempt, Failure, Reason, Target},
+    interceptors::{AcceptGzip, SignedHeaders},
+    options::Options,
 };
 use crate::{
     metadata::Loss,
@@ -38,26 +45,59 @@ pub(super) trait Request<T, E>:
 }
 impl<T, E, F: Future<Output = Result<T, SdkError<E, HttpResponse>>>> Request<T, E> for F {}
 
+/// What the name of an S3 Express directory bucket ends in.
+const DIRECTORY_BUCKET: &str = "--x-s3";
+
 pub(super) struct Bucket {
     pub(super) name: String,
     prefix: String,
     connection: Arc<Connection>,
-    /// The client for the bucket's region, once that proves not to be the connection's.
-    regional: RwLock<Option<Client>>,
+    route: Mutex<Route>,
+    is_mounted_as_r2: bool,
+    /// Whether it has refused a body without a checksum, as one with a default lock does.
+    wants_checksums: AtomicBool,
+    pub(super) options: Options,
     pub(super) lacks: Lacks,
     pub(super) loss: Loss,
 }
 
+/// How requests reach the bucket.
+#[derive(Default)]
+struct Route {
+    /// Set once it proves not to be the connection's.
+    region: Option<Region>,
+    /// The client with that region and the mount's headers, and the endpoint that it was made from.
+    client: Option<(Arc<Endpoint>, Client)>,
+}
+
 impl Bucket {
-    pub(super) fn new(name: &str, prefix: &str, settings: &Access) -> Result<Self> {
+    pub(super) fn new(name: &str, prefix: &str, settings: &Access, is_r2: bool) -> Result<Self> {
         Ok(Self {
             name: name.to_owned(),
             prefix: prefix.to_owned(),
             connection: Connection::shared(settings),
-            regional: RwLock::default(),
+            route: Mutex::default(),
+            is_mounted_as_r2: is_r2,
+            wants_checksums: AtomicBool::new(false),
+            options: Options::new(settings)?,
             lacks: Lacks::default(),
             loss: Loss::of(settings)?,
         })
+    }
+
+    pub(super) async fn is_r2(&self) -> Result<bool> {
+        Ok(self.is_mounted_as_r2 || self.connection.endpoint().await?.is_r2())
+    }
+
+    /// Whether it lists in order, from any key and by any prefix. A directory bucket does none of these.
+    pub(super) fn lists_in_order(&self) -> bool {
+        !self.name.ends_with(DIRECTORY_BUCKET)
+    }
+
+    /// The `Content-MD5` of a body, if the bucket or the object's lock calls for one.
+    pub(super) fn digest(&self, body: &[u8], is_locked: bool) -> Option<String> {
+        let is_needed = is_locked || self.wants_checksums.load(Relaxed);
+        is_needed.then(|| data_encoding::BASE64.encode(&Md5::digest(body)))
     }
 
     /// The bucket's name for a file.
@@ -71,15 +111,25 @@ impl Bucket {
         if object.is_empty() { object } else { object + "/" }
     }
 
-    pub(super) async fn client(&self) -> Client {
-        let regional = self.regional.read().unwrap_or_else(PoisonError::into_inner).clone();
-        match regional {
-            Some(client) => client,
-            None => self.connection.endpoint().await.client.clone(),
+    fn client(&self, endpoint: &Arc<Endpoint>) -> Client {
+        let mut route = self.route.lock();
+        if let Some((made_from, client)) = &route.client
+            && Arc::ptr_eq(made_from, endpoint)
+        {
+            return client.clone();
         }
+        let client = derive(&endpoint.client, route.region.clone(), &self.options.headers);
+        route.client = Some((endpoint.clone(), client.clone()));
+        client
     }
 
-    /// Sends a request once, apart from following the bucket to its region.
+    /// A client without the mount's headers, which would become part of a URL's signature.
+    pub(super) async fn presigner(&self) -> Result<Client> {
+        let endpoint = self.connection.endpoint().await?;
+        Ok(derive(&endpoint.client, self.route.lock().region.clone(), &[]))
+    }
+
+    /// Sends a request once, unless a refusal says how to send it instead.
     pub(super) async fn attempt<T, E, R>(
         &self,
         limit: Duration,
@@ -89,13 +139,19 @@ impl Bucket {
         R: Request<T, E>,
         E: ProvideErrorMetadata + std::error::Error + 'static,
     {
-        let endpoint = &self.connection.endpoint().await.name;
-        let mut followed = false;
+        let mut is_redirected = false;
+        let mut has_added_checksum = false;
+        let mut is_renewed = false;
         loop {
-            let client = self.client().await;
-            let region = client.config().region().map(Region::as_ref);
-            let target = Target { endpoint, bucket: &self.name, region };
-            let span = meter::request("s3", operation::<T>(), endpoint);
+            let endpoint = self.connection.endpoint().await?;
+            let client = self.client(&endpoint);
+            let target = Target {
+                endpoint: &endpoint.name,
+                bucket: &self.name,
+                region: client.config().region().map(Region::as_ref),
+                operation: operation::<T>(),
+            };
+            let span = meter::request("s3", target.operation, target.endpoint);
             // The SDK's futures take many kilobytes each.
             let sent = Box::pin(request(client.clone())).instrument(span);
             let failure = match tokio::time::timeout(limit, sent).await {
@@ -104,11 +160,22 @@ impl Bucket {
                 Err(_) => target.silence(),
             };
             match failure.reason {
-                Reason::Elsewhere(region) if !followed => {
-                    let config = client.config().to_builder().region(Region::new(region)).build();
-                    *self.regional.write().unwrap_or_else(PoisonError::into_inner) =
-                        Some(Client::from_conf(config));
-                    followed = true;
+                Reason::Elsewhere(region) if !is_redirected => {
+                    *self.route.lock() = Route { region: Some(Region::new(region)), client: None };
+                    is_redirected = true;
+                }
+                Reason::NeedsChecksum if !has_added_checksum => {
+                    tracing::info!(bucket = self.name, "sending checksums, as the bucket asks");
+                    self.wants_checksums.store(true, Relaxed);
+                    has_added_checksum = true;
+                }
+                Reason::Expired if !is_renewed => {
+                    tracing::info!(
+                        bucket = self.name,
+                        "loading credentials again, as they have expired"
+                    );
+                    self.connection.expire(&endpoint).await;
+                    is_renewed = true;
                 }
                 _ => return Err(failure),
             }
@@ -138,26 +205,58 @@ impl Bucket {
         }
     }
 
+    /// Sends a `GET` or a `HEAD` for an object's bytes as they are stored. R2 decompresses a gzip-encoded
+    /// object unless the request accepts gzip, and may compress another if it does.
+    async fn as_stored<T, E, R>(
+        &self,
+        request: impl Fn(Client, AcceptGzip) -> R,
+        is_recoded: fn(&T) -> bool,
+    ) -> Attempt<T>
+    where
+        R: Request<T, E>,
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+    {
+        if self.is_r2().await? {
+            let reply = self.persist(REPLY_TIMEOUT, |s3| request(s3, AcceptGzip(true))).await?;
+            if !is_recoded(&reply) {
+                return Ok(reply);
+            }
+        }
+        self.persist(REPLY_TIMEOUT, |s3| request(s3, AcceptGzip(false))).await
+    }
+
+    async fn head_object(&self, key: &str) -> Attempt<HeadObjectOutput> {
+        let request = |s3: Client, encoding: AcceptGzip| {
+            let head = s3.head_object().bucket(&self.name).key(self.object(key));
+            head.customize().interceptor(encoding).send()
+        };
+        self.as_stored(request, |head| is_recoded(head.e_tag(), head.content_length)).await
+    }
+
     /// The headers of a file's object, if there is one.
     pub(super) async fn headers(&self, key: &str) -> Result<Option<HeadObjectOutput>> {
-        let request = |s3: Client| s3.head_object().bucket(&self.name).key(self.object(key)).send();
-        match self.persist(REPLY_TIMEOUT, request).await {
+        let mut head = self.head_object(key).await;
+        if matches!(head, Err(Failure { reason: Reason::Unexplained, .. })) {
+            self.find_cause(key).await?;
+            // That may have renewed the credentials.
+            head = self.head_object(key).await;
+        }
+        match head {
             Ok(headers) => Ok(Some(headers)),
             Err(Failure { reason: Reason::Missing, .. }) => Ok(None),
-            Err(Failure { reason: Reason::Unexplained, error }) => {
-                Err(self.why_refused(key).await.unwrap_or(error))
-            }
             Err(failure) => Err(failure.error),
         }
     }
 
     /// The refusal of a `HEAD` has no body to give its cause, and that of a `GET` has one.
-    async fn why_refused(&self, key: &str) -> Option<Error> {
+    async fn find_cause(&self, key: &str) -> Result<()> {
         let request = |s3: Client| {
             s3.get_object().bucket(&self.name).key(self.object(key)).range("bytes=0-0").send()
         };
-        let failure = self.attempt(REPLY_TIMEOUT, request).await.err()?;
-        (failure.reason == Reason::Permanent).then_some(failure.error)
+        match self.attempt(REPLY_TIMEOUT, request).await {
+            Err(Failure { reason: Reason::Permanent | Reason::Expired, error }) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn file(
@@ -179,6 +278,23 @@ impl Bucket {
     pub(super) fn stat(&self, key: &str, kind: Kind) -> Stat {
         Stat { id: remote::identity(&self.name, &self.object(key)), ..Stat::of(kind) }
     }
+}
+
+/// A client like another, for a region and with more headers.
+fn derive(client: &Client, region: Option<Region>, headers: &[(String, String)]) -> Client {
+    if region.is_none() && headers.is_empty() {
+        return client.clone();
+    }
+    let mut config = client.config().to_builder().interceptor(SignedHeaders(headers.to_vec()));
+    if let Some(region) = region {
+        config = config.region(region);
+    }
+    Client::from_conf(config.build())
+}
+
+/// Whether a reply was compressed or decompressed on its way, which weakens its ETag and hides its length.
+fn is_recoded(tag: Option<&str>, length: Option<i64>) -> bool {
+    length.is_none() || tag.is_some_and(|tag| tag.starts_with("W/"))
 }
 
 /// The name of the operation that answers with a `T`: the SDK calls that `GetObjectOutput`, say.
@@ -222,12 +338,14 @@ impl Bucket {
         version: Option<&str>,
         id: Option<&str>,
     ) -> Result<Option<Reply>> {
-        let request = |s3: Client| {
+        let request = |s3: Client, encoding: AcceptGzip| {
             let get = s3.get_object().bucket(&self.name).key(self.object(key));
             let get = get.set_version_id(id.map(str::to_owned));
-            get.set_range(range.clone()).set_if_match(version.map(tag)).send()
+            let get = get.set_range(range.clone()).set_if_match(version.map(tag));
+            get.customize().interceptor(encoding).send()
         };
-        let found = match self.persist(REPLY_TIMEOUT, request).await {
+        let found = self.as_stored(request, |it| is_recoded(it.e_tag(), it.content_length)).await;
+        let found = match found {
             Ok(found) => found,
             Err(Failure { reason: Reason::PastEnd, .. }) => return Ok(None),
             Err(Failure { reason: Reason::Condition, .. }) => return Err(changed()),

@@ -32,6 +32,10 @@ pub(super) enum Reason {
     Unsupported,
     /// The caller is known, and lacks a right.
     Denied,
+    /// The credentials were good once.
+    Expired,
+    /// The body must come with a checksum.
+    NeedsChecksum,
     /// The store takes the request for malformed, and does not say why.
     Unexplained,
     /// It will not work.
@@ -55,6 +59,21 @@ pub(super) struct Target<'a> {
     pub(super) endpoint: &'a str,
     pub(super) bucket: &'a str,
     pub(super) region: Option<&'a str>,
+    /// Its name in S3's API.
+    pub(super) operation: &'a str,
+}
+
+/// What a policy must allow for an operation.
+fn action(operation: &str) -> String {
+    let action = match operation {
+        "HeadObject" => "GetObject",
+        "ListObjectsV2" => "ListBucket",
+        "CreateMultipartUpload" | "UploadPart" | "CompleteMultipartUpload" => "PutObject",
+        "CopyObject" | "UploadPartCopy" => "GetObject and s3:PutObject",
+        "ListMultipartUploads" => "ListBucketMultipartUploads",
+        same => same,
+    };
+    format!("s3:{action}")
 }
 
 impl Target<'_> {
@@ -92,10 +111,15 @@ impl Target<'_> {
         if says(&["no credentials", "credential provider was not enabled", "no providers in chain"])
         {
             let advice = "no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
-                          or AWS_PROFILE";
+                          or AWS_PROFILE, or for a public bucket the option anonymous";
             Errno::AccessDenied.because(advice).into()
         } else if says(&["credential", "identity"]) {
             Errno::AccessDenied.because(format_args!("cannot load AWS credentials: {cause}")).into()
+        } else if says(&["unknownissuer"]) {
+            let advice = "name the authority of its certificate in AWS_CA_BUNDLE";
+            Errno::Unreachable
+                .because(format_args!("cannot reach {endpoint}: {cause}: {advice}"))
+                .into()
         } else if says(&["(connect)", "connect timeout"]) {
             let error =
                 Errno::Unreachable.because(format_args!("cannot reach {endpoint}: {cause}"));
@@ -130,16 +154,25 @@ impl Target<'_> {
             (_, "NoSuchBucket") => {
                 permanent(Errno::NotFound.because(format_args!("no such bucket '{bucket}'")))
             }
-            (
-                _,
-                "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "InvalidToken" | "ExpiredToken",
-            )
+            (_, "ExpiredToken" | "TokenRefreshRequired") => {
+                let why = format_args!("the AWS credentials have expired: renew them ({said})");
+                (Errno::AccessDenied.because(why), Reason::Expired)
+            }
+            (_, "InvalidObjectState" | "ObjectNotInActiveTierError") => permanent(Errno::Io.because(
+                "the object is archived in Glacier, and cannot be read until it is restored",
+            )),
+            (400, "MissingContentMD5") => (answered(Errno::Io), Reason::NeedsChecksum),
+            (400, "InvalidRequest") if said.contains("Content-MD5") => {
+                (answered(Errno::Io), Reason::NeedsChecksum)
+            }
+            (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch" | "InvalidToken" | "InvalidTokenId")
             | (401, _) => permanent(
                 Errno::AccessDenied
                     .because(format_args!("{endpoint} rejects the credentials ({said})")),
             ),
             (403, _) => {
-                let why = format_args!("access to bucket '{bucket}' is denied ({said})");
+                let action = action(self.operation);
+                let why = format!("access to bucket '{bucket}' is denied ({said}): it takes {action}");
                 (Errno::AccessDenied.because(why), Reason::Denied)
             }
             (501, _) | (_, "NotImplemented") => (answered(Errno::Unsupported), Reason::Unsupported),

@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use mirage_types::{Access, Errno, Result, path};
 
-use super::store::ObjectStore;
+use super::{options, store::ObjectStore};
 use crate::{
     Backend, Family, SourceKind,
     kind::{invalid, split_first_name, split_scheme},
-    metadata::Loss,
     meter::Counted,
     settings::Settings,
     source::check_key,
 };
 
 pub(crate) const S3: SourceKind = SourceKind {
-    settings: Settings { options: &[Loss::OPTION], ..Settings::STANDARD },
+    settings: Settings { options: options::NAMES, ..Settings::STANDARD },
     family: Family::Bucket,
     forbids_user: true,
     advice,

@@ -14,8 +14,12 @@ use mirage_types::{Errno, Error, Kind, Result, Stat, WalkItem, path};
 use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 
-use super::{bucket::Bucket, fan::Fan, tree::Tree};
-use crate::{progress::IdlePages, remote::REPLY_TIMEOUT, source::check_key};
+use super::{
+    bucket::Bucket,
+    failure::{Attempt, Failure, Reason},
+    fan::Fan,
+};
+use crate::{key_tree::Tree, progress::IdlePages, remote::REPLY_TIMEOUT, source::check_key};
 
 /// How many pages in a row make a listing long.
 const LONG: u32 = 3;
@@ -49,15 +53,18 @@ pub(super) struct Page {
     pub(super) token: Option<Continuation>,
 }
 
-/// Whether any key lies below a directory, its marker included.
-pub(super) async fn has_entries(bucket: &Bucket, key: &str) -> Result<bool> {
+/// Whether any key lies below a directory, its marker included. `None` if the role may not list it.
+pub(super) async fn has_entries(bucket: &Bucket, key: &str) -> Result<Option<bool>> {
     let mut query =
         Query { key: key.to_owned(), shallow: true, limit: Some(1), ..Query::default() };
     loop {
-        let page = fetch(bucket, &query).await?;
+        let page = match try_fetch(bucket, &query).await {
+            Err(Failure { reason: Reason::Denied, .. }) => return Ok(None),
+            page => page?,
+        };
         // A page may be empty and still not the last, where many keys were deleted.
         if !page.entries.is_empty() || page.token.is_none() {
-            return Ok(!page.entries.is_empty());
+            return Ok(Some(!page.entries.is_empty()));
         }
         query.token = page.token;
     }
@@ -135,6 +142,10 @@ fn went_back() -> Error {
 }
 
 pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
+    Ok(try_fetch(bucket, query).await?)
+}
+
+async fn try_fetch(bucket: &Bucket, query: &Query) -> Attempt<Page> {
     let prefix = bucket.below(&query.key);
     let request = |s3: Client| {
         s3.list_objects_v2()
@@ -170,13 +181,16 @@ pub(super) async fn fetch(bucket: &Bucket, query: &Query) -> Result<Page> {
     let token = listed.next_continuation_token.filter(|token| !token.is_empty());
     let mut next = query.token.clone().unwrap_or_default();
     if listed.is_truncated == Some(true) && token.as_ref().is_none_or(|it| *it == next.token) {
-        return Err(Errno::Io.because("the store cut a listing short, with no way to go on"));
+        return Err(Errno::Io
+            .because("the store cut a listing short, with no way to go on")
+            .into());
     }
     let Some(token) = token.filter(|_| listed.is_truncated != Some(false)) else {
         return Ok(Page { entries, token: None });
     };
     let last = entries.last().map(|(name, _)| name.clone());
-    next.idle.count(last > next.furthest)?;
+    let has_advanced = if bucket.lists_in_order() { last > next.furthest } else { last.is_some() };
+    next.idle.count(has_advanced)?;
     next.furthest = next.furthest.max(last);
     next.token = token;
     Ok(Page { entries, token: Some(next) })

@@ -22,6 +22,10 @@ const NEIGHBOURS: i32 = 16;
 
 const REMEMBERED: usize = 256;
 
+/// To a role that may not list a key, S3 answers alike whether the key is missing or may not be read.
+const UNSEEN: &str = "No such file, or the role may not see it: a file takes s3:GetObject, \
+                      and a directory s3:ListBucket";
+
 /// Keys that have been directories, and whether one listing has been enough for them. This only
 /// chooses the request, and never answers.
 #[derive(Default)]
@@ -49,8 +53,14 @@ impl Directories {
             Err(error) => return Err(error),
         };
         // A refused `HEAD` gives no cause. If the credentials are to blame, the listing says so.
-        if !has_entries(bucket, key).await? {
-            return if error.is_absent() { Ok(Found::Nothing) } else { Err(error) };
+        match has_entries(bucket, key).await? {
+            Some(true) => {}
+            Some(false) if error.is_absent() => return Ok(Found::Nothing),
+            Some(false) if is_listed_as_object(bucket, key).await => return Err(error),
+            Some(false) | None => return Ok(Found::Unseen(UNSEEN.to_owned())),
+        }
+        if !bucket.lists_in_order() {
+            return Ok(directory);
         }
         let mut known = self.0.lock();
         if known.len() >= REMEMBERED {
@@ -60,6 +70,16 @@ impl Directories {
         known.entry(key.to_owned()).or_insert(error.is_absent());
         Ok(directory)
     }
+}
+
+/// Whether a listing shows an object that may not be read.
+async fn is_listed_as_object(bucket: &Bucket, key: &str) -> bool {
+    let (parent, name) = path::split(key);
+    let key = parent.to_owned();
+    let within = name.to_owned();
+    let query = Query { key, within, shallow: true, limit: Some(1), ..Query::default() };
+    let page = fetch(bucket, &query).await;
+    page.is_ok_and(|page| page.entries.iter().any(|(listed, _)| listed == name))
 }
 
 /// Whether one listing shows keys below `key`, and no object of that name.

@@ -13,13 +13,16 @@ mod conditions;
 mod connection;
 mod failure;
 mod fan;
+mod interceptors;
 mod kind;
 mod listing;
 mod lookup;
 mod multipart;
+mod options;
 mod publish;
 mod store;
-mod tree;
+mod transport;
+mod unsorted;
 mod versions;
 mod write;
 

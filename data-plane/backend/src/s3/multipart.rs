@@ -130,7 +130,7 @@ impl Upload {
             .await?;
         sent.sort_by_key(|part| part.part_number);
         // The first look is by now too old to stand in for a condition that the store ignores.
-        let current = self.bucket.headers(&write.change.key).await?;
+        let current = write.look(false).await?;
         match write.verdict(current.as_ref()) {
             None => {}
             Some(Outcome::Done(Some(version))) => {
@@ -170,7 +170,7 @@ impl Upload {
                     let part = s3.upload_part().bucket(&bucket.name).key(object).upload_id(id);
                     // The upload named no checksum, so a part must have none. Its signature covers it.
                     part.part_number(number)
-                        .set_content_md5(headers.digest(&body.bytes))
+                        .set_content_md5(bucket.digest(&body.bytes, headers.has_lock()))
                         .body(body.bytes.clone().into())
                         .customize()
                         .config_override(

@@ -5,10 +5,14 @@ use std::{mem::discriminant, sync::Arc};
 use async_stream::stream;
 use aws_sdk_s3::Client;
 use futures::{FutureExt, stream::BoxStream};
-use mirage_types::{Errno, Result};
+use mirage_types::{Errno, Metadata, Result};
 use tokio::task::JoinSet;
 
-use super::{attributes, bucket::Bucket, write::Write};
+use super::{
+    attributes::{self, Headers},
+    bucket::Bucket,
+    write::Write,
+};
 use crate::{
     Action, Outcome, Publication, metadata::Originals, remote::REPLY_TIMEOUT, source::check_key,
 };
@@ -74,7 +78,12 @@ async fn settle(
         _ if change.key.is_empty() && change.action.is_for_directory() => {}
         _ if change.key.is_empty() => return Err(Errno::IsADirectory.into()),
         Action::MakeDirectory => {
-            let request = |s3: Client| s3.put_object().bucket(name).key(&marker).send();
+            let headers = Headers::new(bucket.options.encrypted(&Metadata::default()))?;
+            let request = |s3: Client| {
+                let put = s3.put_object().bucket(name).key(&marker);
+                let put = put.set_content_md5(bucket.digest(b"", false));
+                put.customize().map_request(headers.adder()).send()
+            };
             bucket.persist(REPLY_TIMEOUT, request).await?;
         }
         Action::RemoveDirectory => {

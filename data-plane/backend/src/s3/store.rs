@@ -10,9 +10,11 @@ use mirage_types::{Access, Errno, Metadata, Range, Result, Stat, WalkItem};
 use super::{
     attributes,
     bucket::{self, Bucket},
-    conditions, listing,
+    conditions,
+    connection::r2_endpoint,
+    listing,
     lookup::Directories,
-    publish, versions,
+    publish, unsorted, versions,
 };
 use crate::{
     Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Outgoing, Presign, Publication,
@@ -26,17 +28,20 @@ pub(crate) struct ObjectStore {
 }
 
 impl ObjectStore {
+    fn new(bucket: Bucket) -> Self {
+        Self { bucket: Arc::new(bucket), directories: Directories::default() }
+    }
+
     pub(crate) fn s3(bucket: &str, prefix: &str, settings: &Access) -> Result<Self> {
-        let bucket = Arc::new(Bucket::new(bucket, prefix, settings)?);
-        Ok(Self { bucket, directories: Directories::default() })
+        Bucket::new(bucket, prefix, settings, false).map(Self::new)
     }
 
     /// R2 is S3 at the account's own host, with one region.
     pub(crate) fn r2(account: &str, bucket: &str, prefix: &str, settings: &Access) -> Result<Self> {
         let mut settings = settings.clone();
-        settings.endpoint.get_or_insert(format!("https://{account}.r2.cloudflarestorage.com"));
+        settings.endpoint.get_or_insert(r2_endpoint(account));
         settings.region.get_or_insert("auto".to_owned());
-        Self::s3(bucket, prefix, &settings)
+        Bucket::new(bucket, prefix, &settings, true).map(Self::new)
     }
 }
 
@@ -54,7 +59,8 @@ impl Backend for ObjectStore {
     }
 
     async fn check(&self) -> Result<()> {
-        // Unlike `HeadBucket`, a listing says why it failed, and needs rights only to the prefix.
+        // Unlike `HeadBucket`, a listing says why it failed, and needs rights only to the prefix. A role
+        // that may not list it may still read or write.
         listing::has_entries(&self.bucket, "").await.map(drop)
     }
 
@@ -63,6 +69,9 @@ impl Backend for ObjectStore {
     }
 
     fn walk(&self, key: &str, options: ListOptions) -> BoxStream<'static, Result<WalkItem>> {
+        if !self.bucket.lists_in_order() {
+            return unsorted::walk(self.bucket.clone(), key.to_owned(), options.max_depth);
+        }
         listing::walk(self.bucket.clone(), key.to_owned(), options.depth_limit())
     }
 
@@ -111,11 +120,12 @@ impl Backend for ObjectStore {
         if key.is_empty() {
             return Err(Errno::IsADirectory.into());
         }
+        self.bucket.options.allow_presigning(request.write)?;
         let config = PresigningConfig::expires_in(request.lifetime)
             .map_err(|_| Errno::Invalid.because("a presigned URL lasts a week at most"))?;
         // The signature names the region, which only a request can find out.
         self.check().await?;
-        let s3 = self.bucket.client().await;
+        let s3 = self.bucket.presigner().await?;
         let bucket = &self.bucket.name;
         let object = self.bucket.object(key);
         let signed = if request.write {

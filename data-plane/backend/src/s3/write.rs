@@ -1,7 +1,8 @@
 //! Making one change to an object, exactly once and only on its condition.
 //!
 //! Every write carries its condition. Stores differ in which conditions they honour (MinIO ignores
-//! one on a delete, on a copy, and on a put to a missing key), so the object is also looked at just
+//! one on a delete, on a copy, and on a put to a missing key, and R2 documents none for a delete or
+//! the end of an upload), so the object is also looked at just
 //! before; there, a write by someone else between the two requests is lost. Only a small new file goes
 //! without that look, since `If-None-Match` on a put is honoured everywhere.
 //!
@@ -73,15 +74,16 @@ impl<'a> Write<'a> {
     }
 
     pub(super) async fn settle(mut self) -> Result<Outcome> {
-        let Publication { key, action, expect, repeated, .. } = self.change;
+        let Publication { action, expect, repeated, .. } = self.change;
         if *repeated {
             multipart::abort_all(self.bucket, &self.object()).await;
         }
         let is_small = matches!(action, Action::Put(content) if content.size() <= multipart::PART);
         let mut look = *repeated || *expect != Expect::Absent || !is_small;
         let mut backoff = Backoff::default();
+        let mut was_refused = false;
         loop {
-            let current = if look { self.bucket.headers(key).await? } else { None };
+            let current = if look { self.look(was_refused).await? } else { None };
             if look && let Some(outcome) = self.verdict(current.as_ref()) {
                 return Ok(outcome);
             }
@@ -89,6 +91,7 @@ impl<'a> Write<'a> {
                 Ok(tag) => return Ok(Outcome::Done(tag.as_deref().map(version))),
                 Err(failure) => failure,
             };
+            was_refused = failure.reason == Reason::Condition;
             let retry = match failure.reason {
                 Reason::Retryable(retry) => retry,
                 // The look will most likely tell why. If not, the object changed and changed back.
@@ -100,6 +103,24 @@ impl<'a> Write<'a> {
             }
             self.may_have_arrived = true;
             look = true;
+        }
+    }
+
+    /// The object that is there now. A role that may not look can still make a new file, on its condition
+    /// alone, unless that `was_refused`.
+    pub(super) async fn look(&self, was_refused: bool) -> Result<Option<HeadObjectOutput>> {
+        let is_new_file =
+            self.change.expect == Expect::Absent && matches!(self.change.action, Action::Put(_));
+        match self.bucket.headers(&self.change.key).await {
+            Err(error) if is_new_file && error.errno() == Errno::AccessDenied => {
+                if was_refused {
+                    return Err(
+                        error.about("an object of this name exists, and cannot be looked at")
+                    );
+                }
+                Ok(None)
+            }
+            found => found,
         }
     }
 
@@ -129,7 +150,7 @@ impl<'a> Write<'a> {
             Action::Put(content) => {
                 let original = self.original().await?;
                 let attributes = self.attributes(original, current.as_ref()).await?;
-                let sent = self.put(&**content, &Headers::new(&attributes, self.id())?).await;
+                let sent = self.put(&**content, &self.headers_for(&attributes)?).await;
                 sent.map_err(|failure| attributes::explain_denial(failure, &attributes))
             }
             Action::Copy { from, version, size } => {
@@ -184,7 +205,7 @@ impl<'a> Write<'a> {
                 .key(self.object())
                 .set_if_match(self.if_match())
                 .set_if_none_match(self.if_none_match())
-                .set_content_md5(headers.digest(&body.bytes))
+                .set_content_md5(self.bucket.digest(&body.bytes, headers.has_lock()))
                 .body(body.bytes.clone().into())
                 .customize()
                 .map_request(headers.adder())
@@ -248,7 +269,7 @@ impl<'a> Write<'a> {
         attributes: &Metadata,
     ) -> Attempt<Option<String>> {
         let CopySource { key, version: wanted, size, .. } = from;
-        let mut headers = Headers::new(attributes, self.id())?;
+        let mut headers = self.headers_for(attributes)?;
         let object = self.bucket.object(key);
         let source = format!("{}/{}", self.bucket.name, utf8_percent_encode(&object, ESCAPED));
         if size > LARGEST_COPY {
@@ -263,6 +284,9 @@ impl<'a> Write<'a> {
         if keeps_tags {
             headers = headers.without_tags();
         }
+        let is_r2 = self.bucket.is_r2().await?;
+        headers.add_copy_condition("if-match", self.if_match(), is_r2);
+        headers.add_copy_condition("if-none-match", self.if_none_match(), is_r2);
         let request = |s3: Client| {
             s3.copy_object()
                 // Adding our id replaces all of the source's headers, so they are given again.
@@ -272,8 +296,6 @@ impl<'a> Write<'a> {
                 .key(self.object())
                 .copy_source(&source)
                 .copy_source_if_match(tag(wanted))
-                .set_if_match(self.if_match())
-                .set_if_none_match(self.if_none_match())
                 .customize()
                 .map_request(headers.adder())
                 .send()
@@ -286,6 +308,12 @@ impl<'a> Write<'a> {
 
     pub(super) fn object(&self) -> String {
         self.bucket.object(&self.change.key)
+    }
+
+    fn headers_for(&self, attributes: &Metadata) -> Result<Headers> {
+        let mut attributes = self.bucket.options.encrypted(attributes);
+        attributes.insert(Metadata::CHANGE_ID, self.id());
+        Headers::new(attributes)
     }
 
     /// The change's id, in characters that a header can carry.

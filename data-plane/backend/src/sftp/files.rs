@@ -209,7 +209,9 @@ impl Files for Server {
             Found::At(stat) if stat.is_dir() => return Err(Errno::IsADirectory.into()),
             Found::At(stat) if stat.kind == Kind::Symlink => return Err(Errno::Loop.into()),
             Found::At(_) => return Err(Errno::Unsupported.because("it is not a regular file")),
-            Found::Nothing | Found::Blocked { .. } => return Err(Errno::NotFound.into()),
+            Found::Nothing | Found::Unseen(_) | Found::Blocked { .. } => {
+                return Err(Errno::NotFound.into());
+            }
         };
         let range = span.within(seen.size);
         if range.is_empty() {

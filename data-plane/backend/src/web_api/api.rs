@@ -1,8 +1,7 @@
 //! The HTTP and JSON client that the services share.
 //!
 //! Each service says what a reply means, since they report errors and rate limits in ways of their
-//! own. Every request that is sent here may be sent again. Redirects are not followed, so a token goes
-//! to its endpoint only.
+//! own. Every request that is sent here may be sent again. A token goes to its endpoint only.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -222,8 +221,12 @@ impl Api {
 
     /// Sends a request, and leaves a good reply's body to be read.
     pub(super) async fn open(&self, call: Call) -> Result<Response> {
+        self.open_if(&call, &[StatusCode::OK]).await
+    }
+
+    async fn open_if(&self, call: &Call, good: &[StatusCode]) -> Result<Response> {
         let receive = |response: Response| async move {
-            if response.status() == StatusCode::OK {
+            if good.contains(&response.status()) {
                 return Ok(Attempt::Done(response));
             }
             Ok(match self.judged(response).await? {
@@ -232,7 +235,21 @@ impl Api {
                 Attempt::Limited(pause) => Attempt::Limited(pause),
             })
         };
-        self.persist(&call, receive).await
+        self.persist(call, receive).await
+    }
+
+    /// As [`Api::open`], for a download that the service hands on to another URL. That gets no token.
+    pub(super) async fn download(&self, call: Call) -> Result<Response> {
+        let response = self.open_if(&call, &[StatusCode::OK, StatusCode::FOUND]).await?;
+        if response.status() == StatusCode::OK {
+            return Ok(response);
+        }
+        let location = response.headers().get(header::LOCATION).and_then(|it| it.to_str().ok());
+        let url = location.and_then(|location| self.base.join(location).ok());
+        let Some(url) = url.filter(|url| url.scheme() == self.base.scheme()) else {
+            return Err(self.nonsense("a redirect to nowhere, or to another scheme"));
+        };
+        self.open(Call { operation: call.operation, request: Request::new(Method::GET, url) }).await
     }
 
     pub(super) fn decode<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T> {

@@ -63,13 +63,16 @@ fn files_of_provider(provider: &ProviderEndpoint) -> impl Iterator<Item = PathBu
     provider.secret.iter().filter_map(file_of).chain(provider.client_key.clone())
 }
 
-/// The secret files of a workspace's mounts, credentials, commands and views.
+/// The secret files of a workspace's mounts, credentials, services, commands and views.
 pub(crate) fn secret_files_of(spec: &WorkspaceSpec) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for mount in &spec.mounts {
         files.extend(files_of_source(&mount.access));
     }
     files.extend(spec.credentials.iter().filter_map(|credential| file_of(&credential.secret)));
+    for server in spec.services.iter().filter_map(|service| service.server.as_ref()) {
+        files.extend(server.secret_files().map(PathBuf::from));
+    }
     for command in &spec.commands {
         if let Some(Runner::Provider(provider)) = &command.runner {
             files.extend(files_of_provider(provider));

@@ -19,6 +19,9 @@ use tokio::sync::Semaphore;
 use super::disk::Disk;
 use crate::store::SourceFile;
 
+/// Raised when a source comes to give other bytes for the same version, so that the disk's old blocks miss.
+const GENERATION: u8 = 1;
+
 /// Small enough that `head` and `tail` fetch little, and large enough that a request is worth its wait.
 pub(super) const BLOCK: u64 = 1 << 20;
 
@@ -26,7 +29,7 @@ pub(super) const BLOCK: u64 = 1 << 20;
 pub(super) type Key = [u8; 32];
 
 pub(super) fn key(file: &SourceFile, span: &ops::Range<u64>) -> Key {
-    let mut hash = Sha256::new();
+    let mut hash = Sha256::new_with_prefix([GENERATION]);
     for part in [&file.scope, &file.key, &file.version] {
         hash.update((part.len() as u64).to_le_bytes());
         hash.update(part);

@@ -110,7 +110,11 @@ impl Place {
 
     pub(in crate::store) async fn is_marked(&self) -> Result<bool> {
         match &self.bucket {
-            Some(bucket) => Ok(bucket.lookup(MARKER).await? != Found::Nothing),
+            Some(bucket) => match bucket.lookup(MARKER).await? {
+                Found::Unseen(_) => Err(Errno::AccessDenied
+                    .because("the bucket for blobs takes s3:ListBucket and s3:GetObject")),
+                found => Ok(found != Found::Nothing),
+            },
             None => Ok(self.directory.join(MARKER).try_exists()?),
         }
     }

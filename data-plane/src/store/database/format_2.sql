@@ -129,3 +129,13 @@ CREATE TABLE source_changes (
     record TEXT NOT NULL,
     PRIMARY KEY (workspace, path, revision)
 );
+
+CREATE TABLE sent_calls (
+    key TEXT NOT NULL,
+    attempt BIGINT NOT NULL,
+    token TEXT NOT NULL,
+    workspace TEXT NOT NULL,
+    deadline BIGINT NOT NULL,
+    outcome TEXT,
+    PRIMARY KEY (key, attempt)
+) WITHOUT ROWID;

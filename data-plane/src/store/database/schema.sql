@@ -362,6 +362,19 @@ CREATE TABLE passes (
     PRIMARY KEY (workspace, key)
 ) WITHOUT ROWID;
 
+-- Each sending of a call to a service, from any workspace. `key` is a digest of the call. A row is durable
+-- before the call is sent, and has no outcome until the answer is in. Its sender gives up at `deadline`.
+-- Rows are kept for good, since an export can bring a call back at any time.
+CREATE TABLE sent_calls (
+    key TEXT NOT NULL,
+    attempt BIGINT NOT NULL,
+    token TEXT NOT NULL,
+    workspace TEXT NOT NULL,
+    deadline BIGINT NOT NULL,
+    outcome TEXT,
+    PRIMARY KEY (key, attempt)
+) WITHOUT ROWID;
+
 -- When a mount was last added or removed at a prefix.
 CREATE TABLE remounts (
     workspace TEXT NOT NULL,

@@ -15,6 +15,7 @@ mod knowledge;
 mod pins;
 mod publications;
 mod requests;
+mod sent_calls;
 mod sessions;
 mod tokens;
 mod watches;
@@ -34,6 +35,7 @@ pub(crate) use publications::{
     FileRecord, LandedFile, OldBytes, PublicationRecord, StoredPublication,
 };
 pub(crate) use requests::RequestId;
+pub(crate) use sent_calls::{CallOutcome, Sending};
 pub(crate) use tokens::TokenRecord;
 pub(crate) use watches::{Versions, WATCH_MEMORY};
 pub(crate) use workspaces::{NewWorkspace, Owner, StoredWorkspace, Totals};

@@ -362,10 +362,17 @@ impl Transaction<'_> {
 
     /// Gives the workspace a record in which a mount has been added or removed at a prefix.
     pub(crate) fn remount(&self, spec: &WorkspaceSpec, prefix: &str) -> Result<()> {
-        let revision = self.next_id()?;
+        self.respecify(spec)?;
+        let revision = self.mounted();
         let statement = "INSERT INTO remounts VALUES (?1, ?2, ?3)
             ON CONFLICT (workspace, prefix) DO UPDATE SET revision = excluded.revision";
         self.write(statement, params![self.workspace, prefix, revision]);
+        Ok(())
+    }
+
+    /// Gives the workspace another record, so that every replica opens it anew.
+    pub(crate) fn respecify(&self, spec: &WorkspaceSpec) -> Result<()> {
+        let revision = self.next_id()?;
         self.state().header.mounted = revision;
         self.record.replace(Some(json(spec)?));
         Ok(())

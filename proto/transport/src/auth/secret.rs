@@ -71,6 +71,14 @@ impl Secret {
         &self.text
     }
 
+    /// The text that its file has now. While the file cannot be read, the text that it had at first.
+    pub fn current(&self) -> String {
+        match self.file.as_deref().map(Self::from_file) {
+            Some(Ok(fresh)) => fresh.text,
+            Some(Err(_)) | None => self.text.clone(),
+        }
+    }
+
     /// The file that it was read from, if any.
     pub fn file(&self) -> Option<PathBuf> {
         self.file.clone()

@@ -1,8 +1,9 @@
 //! The exporters that the `OTEL_*` variables ask for.
+//!
+//! As the specification says, a value that is not understood gets a warning and is ignored.
 
 use std::{env, time::Duration};
 
-use mirage_types::{Errno, Result};
 use opentelemetry_otlp::{
     MetricExporter, RetryPolicy, SpanExporter, WithHttpConfig, WithTonicConfig,
 };
@@ -29,39 +30,49 @@ enum Protocol {
     Http,
 }
 
-/// How a signal is exported, if it is. Unlike the standard's default, no variable means no export.
-fn protocol(signal: &str) -> Result<Option<Protocol>> {
+/// Whether a signal is exported. Unlike the standard's default, no variable means no export.
+fn is_exported(signal: &str, warnings: &mut Vec<String>) -> bool {
     if variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return Ok(None);
+        return false;
     }
     let name = format!("OTEL_{signal}_EXPORTER");
-    let endpoint = setting(signal, "ENDPOINT");
-    match variable(&name).as_deref() {
-        Some("otlp") => {}
-        None if endpoint.is_some() => {}
-        None | Some("none") => return Ok(None),
-        Some(other) => {
-            return Err(Errno::Unsupported
-                .because(format_args!("{name} is '{other}': only otlp and none are supported")));
+    let mut choice = None;
+    for exporter in variable(&name).iter().flat_map(|list| list.split(',')) {
+        match exporter.trim().to_ascii_lowercase().as_str() {
+            "otlp" => choice = Some(true),
+            "none" => choice = choice.or(Some(false)),
+            other => warnings
+                .push(format!("ignoring '{other}' in {name}: only otlp and none are supported")),
         }
     }
-    let is_secure = endpoint.is_some_and(|url| url.starts_with("https:"));
-    mirage_tls::install_provider();
-    match setting(signal, "PROTOCOL").as_deref() {
-        Some("grpc") => Ok(Some(if is_secure { Protocol::GrpcOverTls } else { Protocol::Grpc })),
-        Some("http/protobuf") | None => Ok(Some(Protocol::Http)),
-        Some(other) => Err(Errno::Unsupported.because(format_args!(
-            "the OTLP protocol is '{other}': only grpc and http/protobuf are supported"
-        ))),
+    choice.unwrap_or_else(|| setting(signal, "ENDPOINT").is_some())
+}
+
+fn protocol(signal: &str, warnings: &mut Vec<String>) -> Protocol {
+    let is_secure = setting(signal, "ENDPOINT").is_some_and(|url| url.starts_with("https:"));
+    match setting(signal, "PROTOCOL").map(|name| name.to_ascii_lowercase()).as_deref() {
+        Some("grpc") if is_secure => Protocol::GrpcOverTls,
+        Some("grpc") => Protocol::Grpc,
+        Some("http/protobuf") | None => Protocol::Http,
+        Some(other) => {
+            warnings.push(format!(
+                "using http/protobuf in place of the OTLP protocol '{other}', which is not supported"
+            ));
+            Protocol::Http
+        }
     }
 }
 
 /// The two exporters have builders of one shape, and no trait in common. Nothing is sent twice, so
 /// that a collector which refuses connections does not hold up a program's exit.
 macro_rules! exporter {
-    ($exporter:ident, $signal:literal) => {{
+    ($exporter:ident, $signal:literal, $warnings:ident) => {{
+        if !is_exported($signal, $warnings) {
+            return None;
+        }
+        mirage_tls::install_provider();
         let grpc = || $exporter::builder().with_tonic().with_retry_policy(RetryPolicy::disabled());
-        let build = |protocol| match protocol {
+        let built = match protocol($signal, $warnings) {
             Protocol::Grpc => grpc().build(),
             Protocol::GrpcOverTls => {
                 grpc().with_tls_config(ClientTlsConfig::new().with_native_roots()).build()
@@ -70,15 +81,14 @@ macro_rules! exporter {
                 $exporter::builder().with_http().with_retry_policy(RetryPolicy::disabled()).build()
             }
         };
-        let built = protocol($signal)?.map(build).transpose();
-        built.map_err(|error| Errno::Invalid.because(error).about("OTLP"))
+        built.map_err(|error| $warnings.push(format!("not exporting by OTLP: {error}"))).ok()
     }};
 }
 
-pub(super) fn spans() -> Result<Option<SpanExporter>> {
-    exporter!(SpanExporter, "TRACES")
+pub(super) fn spans(warnings: &mut Vec<String>) -> Option<SpanExporter> {
+    exporter!(SpanExporter, "TRACES", warnings)
 }
 
-pub(super) fn metrics() -> Result<Option<MetricExporter>> {
-    exporter!(MetricExporter, "METRICS")
+pub(super) fn metrics(warnings: &mut Vec<String>) -> Option<MetricExporter> {
+    exporter!(MetricExporter, "METRICS", warnings)
 }

@@ -87,6 +87,16 @@ fn resource(service: &'static str) -> Resource {
     if is_named { builder } else { builder.with_service_name(service) }.build()
 }
 
+fn report(warnings: &[String], has_log: bool) {
+    for warning in warnings {
+        if has_log {
+            tracing::warn!("{warning}");
+        } else {
+            eprintln!("mirage: {warning}");
+        }
+    }
+}
+
 impl Telemetry {
     /// Traces, if the environment asks for them, and a log as text if the client `keeps_log`.
     pub fn for_client(service: &'static str, keeps_log: bool) -> Result<Self> {
@@ -96,7 +106,9 @@ impl Telemetry {
     /// The log, and the traces and metrics that the environment and the flags ask for.
     pub async fn for_server(service: &'static str, flags: &TelemetryFlags) -> Result<Self> {
         let mut telemetry = Self::start(service, Some(flags.log_format), SERVER_FLUSH_TIMEOUT)?;
-        let exporter = otlp::metrics()?;
+        let mut warnings = Vec::new();
+        let exporter = otlp::metrics(&mut warnings);
+        report(&warnings, true);
         if exporter.is_none() && flags.metrics_listen.is_none() {
             return Ok(telemetry);
         }
@@ -117,7 +129,8 @@ impl Telemetry {
         log: Option<LogFormat>,
         flush_timeout: Duration,
     ) -> Result<Self> {
-        let traces = otlp::spans()?.map(|exporter| {
+        let mut warnings = Vec::new();
+        let traces = otlp::spans(&mut warnings).map(|exporter| {
             global::set_text_map_propagator(TraceContextPropagator::new());
             let builder = SdkTracerProvider::builder().with_resource(resource(service));
             builder.with_batch_exporter(exporter).build()
@@ -137,6 +150,7 @@ impl Telemetry {
             tracing::subscriber::set_global_default(subscriber)
                 .map_err(|error| Errno::Exists.because(error))?;
         }
+        report(&warnings, log.is_some());
         Ok(Self { traces, metrics: None, flush_timeout: otlp::timeout().unwrap_or(flush_timeout) })
     }
 }

@@ -30,6 +30,8 @@ fn right(method: &str) -> Right {
         "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,
         "ListPublications" | "ListPublishedFiles" | "Blame" | "Watch" | "ListChecks" => Read,
         "Merge" | "Redo" | "Revert" | "AddMount" | "RemoveMount" => Write,
+        "ListServices" | "ListTools" | "CallTool" => Read,
+        "AddService" | "RemoveService" => Write,
         "AddCheck" | "RemoveCheck" => Admin,
         "Sync" | "SetSyncPolicy" => Publish,
         "Collect" | "ListTokens" | "RevokeToken" => Admin,

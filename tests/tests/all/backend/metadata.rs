@@ -155,7 +155,9 @@ fn meta_shows_attributes_and_stages_changes_to_them() {
     assert_eq!(workspace.exec(script).ok(), "text/csv\ntext/html\n1\n");
     assert_eq!(attributes(&store, "a"), expected);
     let diff = mirage.cli(&["diff", &workspace.id, "/s/a"]).ok();
-    assert_eq!(diff, "# b/s/a: content-type becomes text/csv\n# b/s/a: tag.team is removed\n");
+    let id = mirage.cli(&["status", &workspace.id, "/s/a", "--id"]).ok();
+    let changes = "# b/s/a: content-type becomes text/csv\n# b/s/a: tag.team is removed\n";
+    assert_eq!(diff, format!("{changes}# id {id}"));
     for (script, cause) in [
         ("meta -s content-encoding=gzip /s/a", "not gzip"),
         ("meta -s content-encoding=gzip /s/new.html", "not gzip"),

@@ -2,6 +2,7 @@
 
 mod authorship;
 mod bucket;
+mod clouds;
 mod directory;
 mod metadata;
 mod mirage;
@@ -11,6 +12,6 @@ mod sftp;
 mod source;
 mod stalling;
 mod stores;
-mod suite;
+pub mod suite;
 mod web;
 mod webdav;

@@ -53,3 +53,38 @@ fn listing_and_publishing_are_refused() {
     let outcome = source.publish(put("a", "one", Expect::Anything));
     assert_eq!(outcome, Outcome::Failed(Errno::ReadOnly.into()));
 }
+
+#[test]
+fn a_reply_that_comes_compressed_reads_as_its_content() {
+    use std::io::Write;
+
+    let text: String = (1..=3000).map(|number| format!("line {number}\n")).collect();
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    let packed = encoder.finish().unwrap();
+    let site = mirage_tests::HttpServer::start(move |request| {
+        let reply =
+            hyper::Response::builder().header("content-encoding", "gzip").header("etag", "\"1\"");
+        let range = request.headers().get("range").map(|it| it.to_str().unwrap());
+        let range = range.map(|it| s3s::dto::Range::parse(it).unwrap().check(packed.len() as u64));
+        let (reply, sent) = match range {
+            None if request.uri().path() == "/cut" => (reply, &packed[..100]),
+            None => (reply, &packed[..]),
+            Some(Err(_)) => (reply.status(416), &[][..]),
+            Some(Ok(range)) => {
+                let span = format!("bytes {}-{}/{}", range.start, range.end - 1, packed.len());
+                (
+                    reply.status(206).header("content-range", span),
+                    &packed[range.start as usize..range.end as usize],
+                )
+            }
+        };
+        let reply = reply.header("content-length", sent.len());
+        std::future::ready(Ok(reply.body(mirage_tests::body(sent.to_vec())).unwrap()))
+    });
+    let mirage = mirage_tests::Mirage::without_s3(mirage_tests::Layout::Embedded);
+    let mount = format!("{}:/w", site.url());
+    let script = "grep -c line /w/a; tail -c 5 /w/b; tail -c +28889 /w/c; head -c 7 /w/d; zcat /w/e.gz | wc -l";
+    assert_eq!(mirage.run(&[&mount], script).ok(), "3000\n3000\n3000\nline 1\n3000\n");
+    mirage.run(&[&mount], "wc -l /w/cut > /dev/null").refused("cannot decompress");
+}

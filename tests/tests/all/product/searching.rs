@@ -60,7 +60,12 @@ fn a_file_without_a_needle_comes_without_its_data() {
         let files = ["a", "b"].map(|name| (format!("{root}/t/{name}"), None));
         block_on(async {
             let workspace = Client::connect(data, command)?.workspace(&id);
-            let parts = workspace.read_containing(files.into(), vec![needle]).await?;
+            let parts = workspace
+                .read_containing(
+                    files.into(),
+                    mirage_types::Needles { in_file: vec![Vec::from(needle)], in_row: Vec::new() },
+                )
+                .await?;
             let describe = |part| match part {
                 Part::Start(stat) => format!("{:?}:", stat.size),
                 Part::Data(data) => format!("{data:?}"),

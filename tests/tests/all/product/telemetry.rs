@@ -101,14 +101,19 @@ fn a_collector_that_never_answers_holds_nothing_up() {
 }
 
 #[test]
-fn a_protocol_that_is_not_supported_stops_a_server_but_no_command() {
+fn a_value_that_is_not_understood_gets_a_warning_and_stops_nothing() {
     let endpoint = closed_endpoint();
-    let variables =
-        [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")];
-    let mirage = Mirage::with_variables(Layout::Embedded, &endpoint, &variables);
-    output(&mut data_plane(&mirage), b"").refused("'http/json'");
-    let ran = mirage.run(&[], "echo ok");
-    assert!(ran.succeeded() && ran.to_string().contains("'http/json'"), "{ran}");
+    for (name, value, warning) in [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "'http/json'"),
+        ("OTEL_TRACES_EXPORTER", "zipkin,OTLP", "'zipkin'"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "lzma", "not exporting"),
+    ] {
+        let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), (name, value)];
+        let mirage = Mirage::with_variables(Layout::Separate, &endpoint, &variables);
+        let ran = mirage.run(&[], "echo ok");
+        assert!(ran.text() == "ok\n" && ran.stderr.contains(warning), "{ran}");
+        assert!(mirage.log().contains(warning), "{}", mirage.log());
+    }
 }
 
 fn data_plane(mirage: &Mirage) -> Command {

@@ -1,6 +1,9 @@
 //! Reading `github://`.
 
-use mirage_tests::services::{Answer, GitHub, REPOSITORY};
+use mirage_tests::{
+    Layout, Mirage, closed_endpoint,
+    services::{Answer, GitHub, REPOSITORY},
+};
 use serde_json::json;
 
 use super::signing_in::signed_in;
@@ -54,17 +57,17 @@ fn a_mount_follows_a_branch_a_tag_or_a_commit() {
 
 #[test]
 #[ignore = "needs git"]
-fn a_search_fetches_each_blob_once_however_large() {
+fn a_small_search_fetches_each_blob_once_however_large() {
     let github = GitHub::start(
-        "for n in $(seq 40); do mkdir -p d$n/e; echo needle $n > d$n/e/f; done; seq 600000 > large",
+        "for n in $(seq 20); do mkdir -p d$n/e; echo needle $n > d$n/e/f; done; seq 600000 > large",
     );
     let mirage = signed_in("GITHUB", &github);
     let workspace = mirage.mount(MOUNT);
     github.take_requests();
     let script = "tail -n 1 /g/large; tail -c +1048570 /g/large | head -c 20; cksum < /g/large";
     let expected = github.bash(&script.replace("/g/", ""));
-    for blobs in [41, 0] {
-        assert_eq!(workspace.exec("grep -r needle /g | wc -l").ok(), "40\n");
+    for blobs in [21, 0] {
+        assert_eq!(workspace.exec("grep -r needle /g | wc -l").ok(), "20\n");
         assert_eq!(workspace.exec(script).ok(), expected);
         let requests = github.take_requests();
         assert_eq!(requests.iter().filter(|line| line.contains("/blobs/")).count(), blobs);
@@ -99,4 +102,43 @@ fn a_rate_limit_is_told_from_a_refusal() {
         github.answer_once("/blobs/", answer);
         mirage.run(MOUNT, "cat /g/a").refused(cause);
     }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_search_of_two_thousand_files_fetches_one_archive() {
+    let github = GitHub::start(
+        "for d in $(seq 40); do mkdir -p d$d/e; for n in $(seq 50); do echo word $d $n > d$d/e/$n; done; done
+         echo 'word $Format:%H$' > rewritten; echo word > left-out; seq 200000 > large
+         printf 'rewritten export-subst\\nleft-out export-ignore\\n' > .gitattributes",
+    );
+    let mirage = signed_in("GITHUB", &github);
+    let script = "grep -r -e word -e 199999 * | sort | cksum";
+    for search in ["grep -r -e word -e 199999 /g", "ls /g > /dev/null; rg -e word -e 199999 /g"] {
+        let workspace = mirage.mount(MOUNT);
+        github.take_requests();
+        let found = workspace.exec(&format!("{search} | cut -c4- | sort | cksum"));
+        assert_eq!(found.ok(), github.bash(script));
+        let requests = github.take_requests();
+        assert!(requests.len() < 10, "{requests:#?}");
+        mirage.cli(&["quit"]).ok();
+    }
+
+    github.answer_once("/tarball/", Answer::json(404, json!({ "message": "Not Found" })));
+    assert_eq!(mirage.run(MOUNT, "grep -r word /g/d1 | wc -l").ok(), "50\n");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn without_a_token_the_branch_is_not_asked_about_at_each_open() {
+    let github = GitHub::start("echo one > a");
+    github.make_public();
+    let mirage = Mirage::with_variables(
+        Layout::Embedded,
+        &closed_endpoint(),
+        &[("GITHUB_API_URL", github.url())],
+    );
+    assert_eq!(mirage.run(MOUNT, "for n in {1..70}; do cat /g/a; done | wc -l").ok(), "70\n");
+    let requests = github.take_requests();
+    assert!(requests.len() <= 5, "{requests:#?}");
 }

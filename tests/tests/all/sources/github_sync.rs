@@ -123,3 +123,23 @@ fn lines_are_merged_and_each_close_may_be_a_commit() {
     mirage.cli(&["run", "--sync-policy", "immediate", "-m", MOUNT[0], script]).ok();
     assert_eq!(github.bash(LOG), "Update 2 files\nAdd d/c\nUpdate 2 files\nTheirs\nFirst\n");
 }
+
+#[test]
+#[ignore = "needs git"]
+fn what_the_api_refuses_is_named() {
+    let github = GitHub::start("echo one > a");
+    let mirage = signed_in("GITHUB", &github);
+    let workspace = mirage.mount(&["github://acme/shop@write:/g"]);
+    workspace
+        .exec("mkdir -p /g/.github/workflows; echo 'on: push' > /g/.github/workflows/ci.yml")
+        .ok();
+    let refusal = serde_json::json!({ "message": "Not Found" });
+    github.answer_once(
+        "POST /repos/acme/shop/git/trees",
+        mirage_tests::services::Answer::json(404, refusal),
+    );
+    assert!(workspace.sync().failed().contains("the permission 'workflows'"));
+    workspace.sync().ok();
+    workspace.exec("head -c 41M /dev/zero > /g/large").ok();
+    assert!(workspace.sync().failed().contains("no file over 40 MiB"));
+}

@@ -67,3 +67,14 @@ fn errors_count_whatever_the_status_and_the_data() {
         mirage.run(MOUNT, "ls /l/teams/ENG/issues").refused(cause);
     }
 }
+
+#[test]
+fn a_comment_without_a_user_has_its_author() {
+    let linear = Linear::start();
+    linear.put("ENG", 1, "Crash", &["Seen again"]);
+    let script = "jq -r '.comments[0] | .botActor.name, .externalUser.name' /l/teams/ENG/issues/*";
+    assert_eq!(
+        signed_in("LINEAR", &linear).run(&["linear://:/l"], script).ok(),
+        "triage\ntriage\n"
+    );
+}

@@ -182,3 +182,26 @@ fn programs_read_a_file_of_unknown_size_through_fuse() {
     assert_eq!(file.metadata().unwrap().len(), all.len() as u64);
     assert_eq!(file.read_at(&mut [0; 4], 0).unwrap(), 4);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn verify_ca_checks_who_signed_a_certificate_and_not_its_name() {
+    let authority = mirage_tests::Authority::default();
+    let [certificate, key] =
+        authority.issue(&["elsewhere.invalid"]).map(|it| std::fs::read_to_string(it).unwrap());
+    let server = Postgres::with(
+        &["fsync=off", "ssl=on"],
+        &[("server.crt", &certificate), ("server.key", &key)],
+    );
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let list = |options: String| {
+        mirage.run(&[&format!("{}?{options}:/pg", server.url("postgres"))], "ls /pg")
+    };
+    let ours = authority.certificate();
+    assert_eq!(list(format!("sslmode=verify-ca&sslrootcert={ours}")).ok(), "public\n");
+    list(format!("sslmode=verify-full&sslrootcert={ours}")).refused("use sslmode=verify-ca");
+    let stranger = mirage_tests::Authority::default();
+    list(format!("sslmode=verify-ca&sslrootcert={}", stranger.certificate()))
+        .refused("UnknownIssuer");
+    list("sslmode=verify-ca".to_owned()).refused("add ?sslrootcert=FILE");
+}

@@ -88,3 +88,27 @@ fn others_go_through_a_connection_and_nobody_sees_the_token() {
         assert!(text.contains_str(sample) && !text.contains_str(TOKEN), "{sample}");
     }
 }
+
+#[test]
+fn a_rotated_token_is_used_without_a_restart() {
+    let slack = Slack::start();
+    let files = mirage_tests::Scratch::default();
+    let token = files.write("token", TOKEN).display().to_string();
+    let settings = format!(
+        "source: 'slack://', endpoint: '{}', secrets: {{token: {{file: {token}}}}}",
+        slack.url()
+    );
+    let guarded = Guarded::start(&format!("connections: {{chat: {{{settings}}}}}"));
+    let file = files.write("w.yaml", format!("mounts: [{{{settings}, prefix: /own}}]"));
+    let mounts =
+        ["mount", "--name", "w", "--config", file.to_str().unwrap(), "connection:chat:/shared"];
+    guarded.cli(ADMIN_TOKEN, &mounts).ok();
+    let read =
+        |mount: &str| guarded.cli(ADMIN_TOKEN, &["exec", "w", &format!("cat {mount}/users.jsonl")]);
+    for (text, works) in [(TOKEN, true), ("revoked", false), (TOKEN, true), ("", true)] {
+        files.write("token", text);
+        for mount in ["/own", "/shared"] {
+            assert_eq!(read(mount).succeeded(), works, "{mount} with {text:?}");
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use mirage_tests::services::{Answer, Slack};
+use mirage_tests::services::{Answer, ORGANISATION_TOKEN, Slack};
 use serde_json::json;
 
 use super::signing_in::signed_in;
@@ -80,4 +80,36 @@ fn limits_are_waited_out_and_errors_inside_a_success_are_reported() {
         slack.answer_once("cursor=3", answer);
         mirage.run(MOUNT, "cat /s/users.jsonl").refused(cause);
     }
+}
+
+#[test]
+fn a_reply_that_was_sent_to_the_channel_too_appears_once() {
+    let slack = Slack::start();
+    slack.post("general", &at(0, 0), None, "first");
+    for (ts, text) in [(at(0, 1), "loud"), (at(0, 2), "quiet"), (at(1, 0), "late")] {
+        slack.post("general", &ts, Some(&at(0, 0)), text);
+        if text != "quiet" {
+            slack.broadcast("general", &ts);
+        }
+    }
+    let read =
+        signed_in("SLACK", &slack).run(MOUNT, "cat /s/channels/general/* | jq -r .text | xargs");
+    assert_eq!(read.ok(), "first quiet loud late\n");
+}
+
+#[test]
+fn a_token_of_an_organisation_needs_a_workspace() {
+    let slack = Slack::start();
+    slack.post("general", &at(0, 0), None, "hello");
+    let mirage = signed_in("SLACK", &slack);
+    mirage.files().write("token", ORGANISATION_TOKEN);
+    let run = |options: &str| {
+        let mount = format!(
+            "source: 'slack://', prefix: /s, secrets: {{token: {{file: token}}}}, {options}"
+        );
+        mirage.files().write("w.yaml", format!("mounts: [{{{mount}}}]"));
+        mirage.cli(&["run", "--config", "w.yaml", "ls /s/channels; wc -l < /s/users.jsonl"])
+    };
+    run("").refused("the option team_id");
+    assert_eq!(run("options: {team_id: T1}").ok(), "general\n7\n");
 }

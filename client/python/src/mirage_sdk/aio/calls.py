@@ -18,6 +18,7 @@ from mirage_sdk.v1.extensions_pb2_grpc import ExtensionServiceStub
 from mirage_sdk.v1.files_pb2_grpc import FileServiceStub
 from mirage_sdk.v1.history_pb2_grpc import HistoryServiceStub
 from mirage_sdk.v1.render_pb2_grpc import RenderServiceStub
+from mirage_sdk.v1.tools_pb2_grpc import ToolServiceStub
 from mirage_sdk.v1.workspaces_pb2_grpc import WorkspaceServiceStub
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class AsyncLink:
         self.changes = ChangeServiceStub(self._data.plain)
         self.history = HistoryServiceStub(self._data.plain)
         self.extensions = ExtensionServiceStub(self._data.plain)
+        self.tools = ToolServiceStub(self._data.plain)
 
     def _command_plane(self) -> Channels:
         if self._command is None:

@@ -7,7 +7,7 @@ from typing import Literal, Self, Unpack
 
 from mirage_sdk.aio.calls import AsyncLink
 from mirage_sdk.aio.execution import AsyncExecution
-from mirage_sdk.aio.publications import AsyncPublications
+from mirage_sdk.aio.services import AsyncServices
 from mirage_sdk.endpoints import Endpoint, to_endpoint
 from mirage_sdk.enums import from_word
 from mirage_sdk.errors import MergeConflictError
@@ -20,7 +20,7 @@ from mirage_sdk.scripts import ScriptOptions, encode, to_request
 from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_pb2
 
 
-class AsyncWorkspace(AsyncPublications):
+class AsyncWorkspace(AsyncServices):
     """Mounts, and the changes staged on them.
 
     One that came from `mount` or `fork` is deleted at the end of its block. If it has unsynced

@@ -16,6 +16,7 @@ from mirage_sdk.mounts import Mount, to_message
 from mirage_sdk.programs import to_credentials, to_programs
 from mirage_sdk.records import SyncPolicy, WorkspaceInfo
 from mirage_sdk.reviews import Publication
+from mirage_sdk.services import Service
 from mirage_sdk.v1 import workspaces_pb2 as pb
 from mirage_sdk.v1.exec_pb2 import ListCommandsRequest
 
@@ -44,6 +45,7 @@ class Client:
         allowed_hosts: Sequence[str] = (),
         host_tokens: Mapping[str, str | os.PathLike[str]] | None = None,
         programs: bool | Sequence[str] = False,
+        services: Sequence[Service] = (),
         scratch_ignored: bool = False,
         quota_bytes: int | None = None,
         tenant: str | None = None,
@@ -60,6 +62,7 @@ class Client:
             allowed_hosts=allowed_hosts,
             credentials=to_credentials(host_tokens or {}, is_per_user=is_per_user),
             programs=to_programs(programs, is_per_user=is_per_user),
+            services=[service._message(is_per_user=is_per_user) for service in services],
             scratch_ignored=scratch_ignored,
             quota_bytes=quota_bytes,
             tenant=tenant,

@@ -8,7 +8,7 @@ from typing import Literal, Self, Unpack
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.blocking.execution import Execution
-from mirage_sdk.blocking.publications import Publications
+from mirage_sdk.blocking.services import Services
 from mirage_sdk.endpoints import Endpoint, to_endpoint
 from mirage_sdk.enums import from_word
 from mirage_sdk.errors import MergeConflictError
@@ -21,7 +21,7 @@ from mirage_sdk.scripts import ScriptOptions, encode, to_request
 from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_pb2
 
 
-class Workspace(Publications):
+class Workspace(Services):
     """Mounts, and the changes staged on them.
 
     One that came from `mount` or `fork` is deleted at the end of its block. If it has unsynced

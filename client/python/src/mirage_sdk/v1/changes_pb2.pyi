@@ -51,16 +51,18 @@ OUTCOME_CONFLICT: Outcome
 OUTCOME_FAILED: Outcome
 
 class Conflict(_message.Message):
-    __slots__ = ("base", "theirs", "staged_by", "changed_by")
+    __slots__ = ("base", "theirs", "staged_by", "changed_by", "call")
     BASE_FIELD_NUMBER: _ClassVar[int]
     THEIRS_FIELD_NUMBER: _ClassVar[int]
     STAGED_BY_FIELD_NUMBER: _ClassVar[int]
     CHANGED_BY_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
     base: str
     theirs: str
     staged_by: _types_pb2.Author
     changed_by: _types_pb2.Author
-    def __init__(self, base: _Optional[str] = ..., theirs: _Optional[str] = ..., staged_by: _Optional[_Union[_types_pb2.Author, _Mapping]] = ..., changed_by: _Optional[_Union[_types_pb2.Author, _Mapping]] = ...) -> None: ...
+    call: str
+    def __init__(self, base: _Optional[str] = ..., theirs: _Optional[str] = ..., staged_by: _Optional[_Union[_types_pb2.Author, _Mapping]] = ..., changed_by: _Optional[_Union[_types_pb2.Author, _Mapping]] = ..., call: _Optional[str] = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("path", "change", "kind", "size", "moved_from", "conflict", "summary", "id", "author_ids")

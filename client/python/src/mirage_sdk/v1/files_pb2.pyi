@@ -171,14 +171,16 @@ class ReadResponse(_message.Message):
     def __init__(self, stat: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
 
 class ReadManyRequest(_message.Message):
-    __slots__ = ("workspace", "files", "needles")
+    __slots__ = ("workspace", "files", "needles", "row_needles")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
     NEEDLES_FIELD_NUMBER: _ClassVar[int]
+    ROW_NEEDLES_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     files: _containers.RepeatedCompositeFieldContainer[Wanted]
     needles: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, workspace: _Optional[str] = ..., files: _Optional[_Iterable[_Union[Wanted, _Mapping]]] = ..., needles: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    row_needles: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, workspace: _Optional[str] = ..., files: _Optional[_Iterable[_Union[Wanted, _Mapping]]] = ..., needles: _Optional[_Iterable[bytes]] = ..., row_needles: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("stat", "data", "failure", "last")

@@ -41,6 +41,13 @@ class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     VERDICT_PASSED: _ClassVar[Verdict]
     VERDICT_WARNING: _ClassVar[Verdict]
     VERDICT_FAILED: _ClassVar[Verdict]
+
+class ToolRule(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TOOL_RULE_UNSPECIFIED: _ClassVar[ToolRule]
+    TOOL_RULE_ALLOW: _ClassVar[ToolRule]
+    TOOL_RULE_STAGE: _ClassVar[ToolRule]
+    TOOL_RULE_DENY: _ClassVar[ToolRule]
 MODE_UNSPECIFIED: Mode
 MODE_READ: Mode
 MODE_WRITE: Mode
@@ -59,6 +66,10 @@ VERDICT_SKIPPED: Verdict
 VERDICT_PASSED: Verdict
 VERDICT_WARNING: Verdict
 VERDICT_FAILED: Verdict
+TOOL_RULE_UNSPECIFIED: ToolRule
+TOOL_RULE_ALLOW: ToolRule
+TOOL_RULE_STAGE: ToolRule
+TOOL_RULE_DENY: ToolRule
 
 class Mount(_message.Message):
     __slots__ = ("prefix", "source", "mode", "consistency", "ttl", "connection", "access", "previews", "hide", "read_only", "scratch", "encoding")
@@ -154,7 +165,7 @@ class HostCredential(_message.Message):
     def __init__(self, host: _Optional[str] = ..., secret: _Optional[_Union[SecretSource, _Mapping]] = ..., header: _Optional[str] = ...) -> None: ...
 
 class Workspace(_message.Message):
-    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views", "programs", "credentials", "scratch_ignored", "parent")
+    __slots__ = ("id", "name", "mounts", "sync_policy", "allowed_hosts", "quota_bytes", "staged_bytes", "create_time", "tenant", "commands", "views", "programs", "credentials", "scratch_ignored", "parent", "services")
     ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     MOUNTS_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +181,7 @@ class Workspace(_message.Message):
     CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
     SCRATCH_IGNORED_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
+    SERVICES_FIELD_NUMBER: _ClassVar[int]
     id: str
     name: str
     mounts: _containers.RepeatedCompositeFieldContainer[Mount]
@@ -185,7 +197,8 @@ class Workspace(_message.Message):
     credentials: _containers.RepeatedCompositeFieldContainer[HostCredential]
     scratch_ignored: bool
     parent: str
-    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., programs: _Optional[_Union[Programs, _Mapping]] = ..., credentials: _Optional[_Iterable[_Union[HostCredential, _Mapping]]] = ..., scratch_ignored: bool = ..., parent: _Optional[str] = ...) -> None: ...
+    services: _containers.RepeatedCompositeFieldContainer[Service]
+    def __init__(self, id: _Optional[str] = ..., name: _Optional[str] = ..., mounts: _Optional[_Iterable[_Union[Mount, _Mapping]]] = ..., sync_policy: _Optional[_Union[SyncPolicy, str]] = ..., allowed_hosts: _Optional[_Iterable[str]] = ..., quota_bytes: _Optional[int] = ..., staged_bytes: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tenant: _Optional[str] = ..., commands: _Optional[_Iterable[_Union[_extensions_pb2.CustomCommand, _Mapping]]] = ..., views: _Optional[_Iterable[_Union[_extensions_pb2.CustomView, _Mapping]]] = ..., programs: _Optional[_Union[Programs, _Mapping]] = ..., credentials: _Optional[_Iterable[_Union[HostCredential, _Mapping]]] = ..., scratch_ignored: bool = ..., parent: _Optional[str] = ..., services: _Optional[_Iterable[_Union[Service, _Mapping]]] = ...) -> None: ...
 
 class CreateWorkspaceRequest(_message.Message):
     __slots__ = ("workspace", "request_id")
@@ -320,3 +333,58 @@ class CollectResponse(_message.Message):
     FREED_BYTES_FIELD_NUMBER: _ClassVar[int]
     freed_bytes: int
     def __init__(self, freed_bytes: _Optional[int] = ...) -> None: ...
+
+class McpServer(_message.Message):
+    __slots__ = ("url", "program", "directory", "env", "secrets", "token", "oauth_file")
+    class EnvEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class SecretsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SecretSource
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SecretSource, _Mapping]] = ...) -> None: ...
+    URL_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    ENV_FIELD_NUMBER: _ClassVar[int]
+    SECRETS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    OAUTH_FILE_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    program: _containers.RepeatedScalarFieldContainer[str]
+    directory: str
+    env: _containers.ScalarMap[str, str]
+    secrets: _containers.MessageMap[str, SecretSource]
+    token: SecretSource
+    oauth_file: str
+    def __init__(self, url: _Optional[str] = ..., program: _Optional[_Iterable[str]] = ..., directory: _Optional[str] = ..., env: _Optional[_Mapping[str, str]] = ..., secrets: _Optional[_Mapping[str, SecretSource]] = ..., token: _Optional[_Union[SecretSource, _Mapping]] = ..., oauth_file: _Optional[str] = ...) -> None: ...
+
+class Service(_message.Message):
+    __slots__ = ("name", "description", "server", "connection", "tools", "timeout")
+    class ToolsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: ToolRule
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[ToolRule, str]] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    CONNECTION_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    description: str
+    server: McpServer
+    connection: str
+    tools: _containers.ScalarMap[str, ToolRule]
+    timeout: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., server: _Optional[_Union[McpServer, _Mapping]] = ..., connection: _Optional[str] = ..., tools: _Optional[_Mapping[str, ToolRule]] = ..., timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...

@@ -201,7 +201,9 @@ fn run(cx: &mut Context<'_>, implied: Option<Dialect>, decompress: bool) -> Resu
     let search = search(cx, &args, finder)?;
     let mut selection = Selection::new(cx, &args)?;
     if !search.invert && !decompress {
-        selection.require(|| search.finder.needles());
+        let has_context = search.before > 0 || search.after > 0 || search.separator.is_some();
+        let needs_all_lines = has_context || search.printer.offsets || args.has(Opt::NullData);
+        selection.require(&operands, needs_all_lines, || search.finder.needles());
     }
     if (selects_nothing || search.most == 0) && (quiet || list != Some(Opt::ListOthers)) {
         return Ok(1);

@@ -1,9 +1,9 @@
 //! Which files `grep` searches.
 
 use bstr::ByteSlice;
-use bytes::Bytes;
 use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Args, Context, Entry, Errno, Error, Follow, Input, Kind, Result, lines};
+use mirage_types::Needles;
 
 use super::flags::Opt;
 use crate::files::traversal::{Descent, Links, Reach, Step};
@@ -49,7 +49,7 @@ pub(super) struct Selection {
     action: Action,
     links: Links,
     skip_devices: bool,
-    needles: Vec<Bytes>,
+    needles: Needles,
 }
 
 impl Selection {
@@ -89,10 +89,21 @@ impl Selection {
         Ok(selection)
     }
 
-    /// Lets a file of a directory pass for empty if it contains none of these texts.
-    pub(super) fn require(&mut self, needles: impl FnOnce() -> Vec<Vec<u8>>) {
-        if self.action == Action::Recurse {
-            self.needles = needles().into_iter().map(Bytes::from).collect();
+    /// Lets a file pass for empty if it contains none of these texts. So may a table's line, unless the
+    /// search `needs_all_lines`.
+    pub(super) fn require(
+        &mut self,
+        operands: &[&[u8]],
+        needs_all_lines: bool,
+        needles: impl FnOnce() -> Vec<Vec<u8>>,
+    ) {
+        let has_rows = operands.iter().any(|name| Needles::may_name_rows(name));
+        if self.action != Action::Recurse && !has_rows {
+            return;
+        }
+        self.needles.in_file = needles();
+        if !needs_all_lines {
+            self.needles.in_row = self.needles.in_file.clone();
         }
     }
 
@@ -118,7 +129,7 @@ impl Selection {
             }
             _ => {}
         }
-        for (name, input) in Opener::new(cx.files, operands) {
+        for (name, input) in Opener::new(cx.files, operands).containing(&self.needles) {
             match &input {
                 _ if name == b"-" => {}
                 Err(error) if error.errno() == Some(Errno::IsADirectory) => match self.action {

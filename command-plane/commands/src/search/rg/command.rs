@@ -9,6 +9,7 @@ use super::content::{Skipped, content};
 use super::engine::Engine;
 use super::filter::Filter;
 use super::flags::{Flags, Opt, text};
+use super::needles;
 use super::report::Report;
 use super::walk::Walk;
 use crate::files::traversal::{Links, Reach};
@@ -166,10 +167,9 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
     let mut operands = args.operands();
     let quiet = args.has(Opt::Quiet);
     let patterns = patterns(cx, args, &mut operands)?;
-    let engine = Engine::new(
-        args,
-        &patterns.iter().map(|pattern| text(pattern)).collect::<Result<Vec<_>>>()?,
-    )?;
+    let patterns = patterns.iter().map(|pattern| text(pattern)).collect::<Result<Vec<_>>>()?;
+    let engine = Engine::new(args, &patterns)?;
+    let needles = needles::for_rows(args, &engine, &patterns);
     let has_patterns = args.values(Opt::PatternFile).any(|name| name == b"-");
     if operands.is_empty() && !has_patterns && cx.stdin().is_fed()? {
         operands.push(b"-");
@@ -178,7 +178,7 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
     let is_directory = |input: &Result<Input>| {
         input.as_ref().is_err_and(|error| error.errno() == Some(Errno::IsADirectory))
     };
-    let mut inputs = Opener::new(cx.files, &roots).peekable();
+    let mut inputs = Opener::new(cx.files, &roots).containing(&needles).peekable();
     let several = roots.len() > 1
         || args.has(Opt::Vimgrep)
         || inputs.peek().is_some_and(|(_, input)| is_directory(input));
@@ -223,7 +223,7 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
             continue;
         }
         let mut visit = |cx: &mut Context<'_>, path: &[u8], input| visit(cx, path, input, false);
-        let mut haystacks = Haystacks::new(&[], &mut visit);
+        let mut haystacks = Haystacks::new(&needles, &mut visit);
         tree.each(cx, root, |cx, (path, stat)| haystacks.push(cx, path, stat))?;
         haystacks.flush(cx)?;
     }

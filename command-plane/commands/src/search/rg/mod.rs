@@ -5,6 +5,7 @@ mod content;
 mod engine;
 mod filter;
 mod flags;
+mod needles;
 mod report;
 mod walk;
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use data_encoding::BASE64;
 use futures::TryStreamExt;
 use mirage_retry::{Backoff, Retry};
-use mirage_types::{Errno, Result};
+use mirage_types::{Errno, Error, Result};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -65,7 +65,7 @@ pub(super) async fn publish(
         if edits.is_empty() || steps.iter().any(Step::is_refused) {
             return Ok(outcomes(steps));
         }
-        let tree = writer.tree(&head, &edits).await?;
+        let tree = writer.tree(&head, &edits).await.map_err(|error| explain(error, &edits))?;
         let body =
             json!({ "message": message(subject, &edits), "tree": tree, "parents": [head.commit] });
         let commit = writer.make("git/create-commit", "git/commits", body.to_string()).await?;
@@ -79,14 +79,27 @@ pub(super) async fn publish(
             || objects.head().await?.commit != head.commit;
         match error.errno() {
             _ if has_moved => {}
-            Errno::Invalid => return Err(Errno::AccessDenied.because(error)),
-            _ => return Err(error),
+            Errno::Invalid | Errno::NotFound => {
+                return Err(explain(Errno::AccessDenied.because(error), &edits));
+            }
+            _ => return Err(explain(error, &edits)),
         }
         may_have_landed = true;
         if !backoff.wait(Retry::Transient).await {
             return Err(Errno::Busy.because("the branch keeps moving: sync again"));
         }
     }
+}
+
+/// GitHub refuses a change to a workflow without saying that this is why.
+fn explain(error: Error, edits: &[Edit<'_>]) -> Error {
+    let has_workflow = edits.iter().any(|edit| edit.change.path.starts_with(".github/workflows/"));
+    if has_workflow && error.errno() == Errno::AccessDenied {
+        return error.about(
+            "a change in .github/workflows takes the permission 'workflows', or a classic token's scope 'workflow'",
+        );
+    }
+    error
 }
 
 async fn judge(

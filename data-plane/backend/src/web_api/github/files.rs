@@ -10,7 +10,7 @@ use futures::{
 use mirage_types::{Access, Errno, Kind, Range, Result, Stat, WalkItem, path};
 
 use super::{
-    Repository, commit,
+    Repository, archive, commit,
     objects::{Head, Mode, Node, Objects, Tip, TreeLookup, missing},
 };
 use crate::{
@@ -200,7 +200,16 @@ impl Backend for GitHub {
         if range.within(node.size).is_empty() {
             return Ok((stat, stream::empty().boxed()));
         }
+        if let Some(bytes) = objects.archives.read(&node.sha, range.within(node.size)) {
+            return Ok((stat, bytes));
+        }
         remote::read(Arc::new(Blob { objects, sha: node.sha, stat }), key, range, None).await
+    }
+
+    async fn expect_reads(&self, keys: Vec<String>) {
+        if let Err(error) = archive::expect_reads(&self.objects, &keys).await {
+            tracing::warn!(%error, "no archive from GitHub, so each file costs a request");
+        }
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

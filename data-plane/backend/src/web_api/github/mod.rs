@@ -4,6 +4,7 @@
 //! about again. A batch of changes becomes one commit on top of the branch as it then is.
 
 mod address;
+mod archive;
 mod commit;
 mod files;
 mod kind;

@@ -2,7 +2,11 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -12,7 +16,7 @@ use reqwest::{StatusCode, header};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use super::{Repository, service::SERVICE};
+use super::{Repository, archive::Archives, service::SERVICE};
 use crate::web_api::{
     api::{Api, Call},
     memo::{Memo, memo},
@@ -24,6 +28,10 @@ const LINKS: u64 = 4 << 20;
 
 /// The longest target of a link.
 const LONGEST_TARGET: u64 = 4096;
+
+/// How long a branch is taken not to have moved, without a token. GitHub then allows 60 requests an hour,
+/// and counts a `304` among them.
+const ANONYMOUS_TRUST: Duration = Duration::from_secs(300);
 
 pub(super) const RAW: &str = "application/vnd.github.raw+json";
 
@@ -73,6 +81,8 @@ pub(super) struct Head {
     pub(super) tree: String,
     pub(super) time: Timestamp,
     etag: Option<String>,
+    /// When GitHub last said so.
+    confirmed: Instant,
 }
 
 /// What a path leads to.
@@ -114,6 +124,9 @@ pub(super) struct Objects {
     pub(super) api: Api,
     pub(super) repository: Repository,
     pub(super) tip: OnceCell<Tip>,
+    pub(super) archives: Archives,
+    /// The size of the repository with its history, in KiB, once the tip is known.
+    pub(super) size: AtomicU64,
     last: Mutex<Option<Head>>,
     trees: Memo<Arc<Tree>>,
     links: Memo<String>,
@@ -125,6 +138,8 @@ impl Objects {
             api: Api::new(&SERVICE, access)?,
             repository: repository.clone(),
             tip: OnceCell::new(),
+            archives: Archives::default(),
+            size: AtomicU64::new(0),
             last: Mutex::default(),
             trees: memo(TREES, |tree: &Arc<Tree>| tree.keys().map(|it| it.len() + 180).sum())?,
             links: memo(LINKS, String::len)?,
@@ -140,16 +155,20 @@ impl Objects {
         #[derive(Deserialize)]
         struct Described {
             default_branch: String,
+            #[serde(default)]
+            size: u64,
         }
         let find = async || {
             let described = self.api.fetch(self.call("repos/get", "")).await;
-            let Described { default_branch } = described.map_err(|error| match error.errno() {
-                Errno::NotFound => Errno::NotFound.because(format_args!(
-                    "GitHub has no repository {}, or shows it only to another token",
-                    self.repository.name
-                )),
-                _ => error,
-            })?;
+            let Described { default_branch, size } =
+                described.map_err(|error| match error.errno() {
+                    Errno::NotFound => Errno::NotFound.because(format_args!(
+                        "GitHub has no repository {}, or shows it only to another token",
+                        self.repository.name
+                    )),
+                    _ => error,
+                })?;
+            self.size.store(size, Relaxed);
             let Some(name) = self.repository.revision.clone() else {
                 return Ok(Tip::Branch(default_branch));
             };
@@ -170,7 +189,7 @@ impl Objects {
         self.last.lock().clone()
     }
 
-    /// The commit that the mount is at now. A `304` does not count against the hourly limit.
+    /// The commit that the mount is at now. With a token, a `304` does not count against the hourly limit.
     pub(super) async fn head(&self) -> Result<Head> {
         #[derive(Deserialize)]
         struct Reference {
@@ -180,6 +199,11 @@ impl Objects {
         let last = self.last_head();
         let (name, mut call) = match (tip, &last) {
             (Tip::Other(name), Some(last)) if *name == last.commit => return Ok(last.clone()),
+            (_, Some(last))
+                if !self.api.has_token() && last.confirmed.elapsed() < ANONYMOUS_TRUST =>
+            {
+                return Ok(last.clone());
+            }
             (Tip::Branch(name), _) => (name, self.branch(name)),
             (Tip::Other(name), _) => {
                 let call = self.call("repos/get-commit", &format!("commits/{name}"));
@@ -207,6 +231,7 @@ impl Objects {
             None => self.commit(commit).await?,
         };
         head.etag = answer.header("etag").map(str::to_owned).or(head.etag);
+        head.confirmed = Instant::now();
         *self.last.lock() = Some(head.clone());
         Ok(head)
     }
@@ -223,7 +248,13 @@ impl Objects {
         }
         let call = self.call("git/get-commit", &format!("git/commits/{commit}"));
         let Commit { tree, committer } = self.api.fetch(call).await.map_err(missing)?;
-        Ok(Head { commit, tree: tree.sha, time: committer.date, etag: None })
+        Ok(Head {
+            commit,
+            tree: tree.sha,
+            time: committer.date,
+            etag: None,
+            confirmed: Instant::now(),
+        })
     }
 
     /// A tree. If it is wanted `deeply`, the trees below it are fetched with it where they fit one reply.
@@ -242,7 +273,18 @@ impl Objects {
             }
             Ok(self.remember(own.tree))
         };
+        if deeply && self.lacks_trees_below(sha) {
+            self.trees.remove(sha);
+        }
         self.trees.get_or_insert_async(sha, fetch).await.map_err(missing)
+    }
+
+    /// Whether a tree is known by itself, and several of those in it would each cost a request.
+    fn lacks_trees_below(&self, sha: &str) -> bool {
+        let Some(tree) = self.trees.get(sha) else { return false };
+        let is_lacking =
+            |node: &&Node| node.mode == Mode::Tree && !self.trees.contains_key(&node.sha);
+        tree.values().filter(is_lacking).nth(1).is_some()
     }
 
     /// Remembers the inner trees of a whole listing, and gives the top one.

@@ -15,7 +15,8 @@ use super::objects::{Head, Mode, Node, Objects, TreeLookup};
 use crate::{Action, ByteStream, Content, Outcome, Publication};
 
 /// GitHub takes no larger file.
-const LARGEST_FILE: u64 = 100 << 20;
+/// Git takes 100 MiB on GitHub, but its API for blobs refuses more than about this.
+const LARGEST_FILE: u64 = 40 << 20;
 
 /// A link's target, as the content of its blob.
 struct Target(Bytes);
@@ -64,7 +65,8 @@ impl<'a> Change<'a> {
         }
         let size = content.size();
         if size > LARGEST_FILE {
-            return Err(Errno::FileTooLarge.because("GitHub takes no file over 100 MiB"));
+            return Err(Errno::FileTooLarge
+                .because("GitHub's API takes no file over 40 MiB: push it with git"));
         }
         let start = Sha1::new_with_prefix(format!("blob {size}\0"));
         let add = |hash: Sha1, chunk: Bytes| std::future::ready(Ok(hash.chain_update(chunk)));

@@ -27,7 +27,7 @@ const TEAMS: &str = "query Teams($filter: TeamFilter, $after: String) {
   page: teams(filter: $filter, first: 250, after: $after) { nodes { key } pageInfo { hasNextPage endCursor } }
 }";
 
-/// A query may cost 10,000 points, and is charged for all that it could return: this one about 3,000.
+/// A query may cost 10,000 points, and is charged for all that it could return: this one about 4,500.
 const ISSUES: &str = "query Issues($filter: IssueFilter, $first: Int, $after: String) {
   page: issues(filter: $filter, first: $first, after: $after, includeArchived: true) {
     nodes {
@@ -54,7 +54,10 @@ const LABELS: &str = "
 fragment Labels on IssueLabelConnection { nodes { name } pageInfo { hasNextPage endCursor } }";
 const COMMENTS: &str = "
 fragment Comments on CommentConnection {
-  nodes { id parentId body createdAt editedAt user { name email } }
+  nodes {
+    id parentId body createdAt editedAt
+    user { name email } botActor { name type userDisplayName } externalUser { name email }
+  }
   pageInfo { hasNextPage endCursor }
 }";
 

@@ -145,8 +145,10 @@ impl Slack {
                 // The thread may have been deleted since its first message was read.
                 let gone = |error: mirage_types::Error| if error.is_absent() { Ok(None) } else { Err(error) };
                 while let Some(page) = pages.next::<Value>().await.or_else(gone)? {
-                    for reply in page.iter().filter(|reply| web::moment(reply) != moment) {
-                        yield line(reply);
+                    for reply in &page {
+                        if web::moment(reply) != moment && !web::is_broadcast(reply) {
+                            yield line(reply);
+                        }
                     }
                 }
             }

@@ -11,7 +11,11 @@ use crate::{
 };
 
 pub(crate) const KIND: SourceKind = SourceKind {
-    settings: Settings { fields: &["endpoint"], options: &["since"], secrets: &["token"] },
+    settings: Settings {
+        fields: &["endpoint"],
+        options: &["since", "team_id"],
+        secrets: &["token"],
+    },
     variables: VARIABLES,
     below: below_if_equal,
     ..SourceKind::new(&["slack"], "slack://", parse_bare_url, open)

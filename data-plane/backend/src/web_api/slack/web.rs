@@ -93,6 +93,11 @@ pub(super) fn moment(message: &Value) -> Option<(i64, u32)> {
     Some((seconds.parse().ok()?, micros.parse().ok()?))
 }
 
+/// Whether a reply was also sent to the channel, whose history then has it too.
+pub(super) fn is_broadcast(message: &Value) -> bool {
+    message.get("subtype").and_then(Value::as_str) == Some("thread_broadcast")
+}
+
 /// The day of a message, in UTC.
 pub(super) fn day(message: &Value) -> Option<Date> {
     Some(Offset::UTC.to_datetime(Timestamp::from_second(moment(message)?.0).ok()?).date())
@@ -134,34 +139,52 @@ impl Pages<'_> {
     }
 }
 
-pub(super) struct Web(Api);
+pub(super) struct Web {
+    api: Api,
+    /// Which workspace is meant, for a token of a whole organisation.
+    team: Option<String>,
+}
 
 impl Web {
     pub(super) fn new(access: &Access) -> Result<Self> {
-        Api::new(&SERVICE, access)?.signed_in(VARIABLES).map(Self)
+        let api = Api::new(&SERVICE, access)?.signed_in(VARIABLES)?;
+        Ok(Self { api, team: access.options.get("team_id").cloned() })
+    }
+
+    /// A list of something that a workspace has.
+    fn pages_of_team(&self, method: &'static str, arguments: &[(&'static str, &str)]) -> Pages<'_> {
+        let mut pages = self.pages(method, arguments);
+        pages.arguments.extend(self.team.clone().map(|team| ("team_id", team)));
+        pages
     }
 
     fn pages(&self, method: &'static str, arguments: &[(&'static str, &str)]) -> Pages<'_> {
         let arguments = arguments.iter().map(|&(name, value)| (name, value.to_owned())).collect();
-        Pages { api: &self.0, method, arguments, cursor: Some(Cursor::default()) }
+        Pages { api: &self.api, method, arguments, cursor: Some(Cursor::default()) }
     }
 
     pub(super) async fn is_bot(&self) -> Result<bool> {
-        let caller: Value = self.0.fetch(self.0.call("auth.test", "auth.test")).await?;
+        let caller: Value = self.api.fetch(self.api.call("auth.test", "auth.test")).await?;
+        if caller.get("is_enterprise_install") == Some(&Value::Bool(true)) && self.team.is_none() {
+            return Err(Errno::Invalid.because(
+                "Slack: the token is for a whole organisation, so name a workspace in the option team_id",
+            ));
+        }
         match caller.get("ok") {
             Some(Value::Bool(true)) => Ok(caller.get("bot_id").is_some_and(Value::is_string)),
-            _ => Err(self.0.nonsense("it has no 'ok'")),
+            _ => Err(self.api.nonsense("it has no 'ok'")),
         }
     }
 
     pub(super) fn users(&self) -> Pages<'_> {
-        self.pages("users.list", &[("limit", PAGE)])
+        self.pages_of_team("users.list", &[("limit", PAGE)])
     }
 
     /// The public channels, and the private ones if the token has the scope for them.
     pub(super) async fn channels(&self) -> Result<Vec<Channel>> {
         let all = async |types: &str| {
-            let mut pages = self.pages("conversations.list", &[("types", types), ("limit", "999")]);
+            let mut pages =
+                self.pages_of_team("conversations.list", &[("types", types), ("limit", "999")]);
             let mut channels = Vec::new();
             while let Some(page) = pages.next().await? {
                 channels.extend(page);
@@ -189,7 +212,7 @@ impl Web {
                 return Ok(days.split_off(&since));
             }
             if days.first().copied() == earliest {
-                return Err(self.0.nonsense("its history does not go back"));
+                return Err(self.api.nonsense("its history does not go back"));
             }
         }
     }

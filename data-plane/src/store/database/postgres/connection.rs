@@ -94,7 +94,10 @@ impl Driver {
 }
 
 fn lost(server: &PostgresServer, why: impl std::fmt::Display) -> Failure {
-    Failure::Lost(Errno::Unreachable.because(format_args!("cannot reach {}: {why}", server.name)))
+    let advice = PostgresServer::advice(&why.to_string());
+    Failure::Lost(
+        Errno::Unreachable.because(format_args!("cannot reach {}: {why}{advice}", server.name)),
+    )
 }
 
 fn explain(server: &PostgresServer, error: &tokio_postgres::Error) -> Failure {

@@ -8,7 +8,7 @@ use mirage_types::{Errno, Result, Stat, WalkItem};
 
 use crate::source::is_name;
 
-pub(super) struct Tree {
+pub(crate) struct Tree {
     max_depth: usize,
     /// The deepest directory reported for the last key, with its slash.
     directory: String,
@@ -19,19 +19,19 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub(super) fn new(max_depth: u32) -> Self {
+    pub(crate) fn new(max_depth: u32) -> Self {
         let max_depth = max_depth as usize;
         Self { max_depth, directory: String::new(), files: Vec::new(), hidden: None }
     }
 
     /// If `key` lies too deep, a later key that the listing can go on from and miss nothing.
-    pub(super) fn end_of_excess(&self, key: &str) -> Option<String> {
+    pub(crate) fn end_of_excess(&self, key: &str) -> Option<String> {
         let (slash, _) = key.match_indices('/').nth(self.max_depth.checked_sub(1)?)?;
         Some(format!("{}{}", &key[..=slash], char::MAX)).filter(|end| end.as_str() > key)
     }
 
     /// Adds the items for the next key to `items`. `directory` gives a directory's metadata.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         key: &str,
         stat: Stat,

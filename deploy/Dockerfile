@@ -8,6 +8,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --locked --release -p mirage-cli -p mirage-data-plane -p mirage-command-plane \
         --features mirage-cli/azure,mirage-cli/gcs,mirage-cli/sftp,mirage-cli/webdav \
+        --features mirage-cli/mongodb,mirage-cli/mysql,mirage-cli/redis \
     && mkdir -p /out/bin /out/state \
     && cp target/release/mirage target/release/mirage-data-plane target/release/mirage-command-plane /out/bin
 # SFTP runs ssh. It goes along with the libraries that the final image lacks.

@@ -29,7 +29,7 @@ fn use_everything(workspace: &Workspace) {
         .exec("all get-structured-content --location Mars")
         .refused("invalid arguments: location");
 
-    workspace.mirage().cli(&["workspace", "attach", &workspace.id, "mcp://all:/all"]).ok();
+    workspace.mirage().cli(&["workspace", "mount", &workspace.id, "mcp://all:/all"]).ok();
     assert_eq!(
         exec("grep -rl '^# .*Architecture' /all"),
         "/all/demo/resource/static/document/architecture.md\n"

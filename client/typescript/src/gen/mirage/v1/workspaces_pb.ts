@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file mirage/v1/workspaces.proto.
  */
 export const file_mirage_v1_workspaces: GenFile = /*@__PURE__*/
-  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIqgCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJEg8KB3NjcmF0Y2gYCyADKAkSEAoIZW5jb2RpbmcYDCABKAki9wIKBkFjY2VzcxIQCghlbmRwb2ludBgBIAEoCRIOCgZyZWdpb24YAiABKAkSDwoHcHJvZmlsZRgDIAEoCRIvCgdoZWFkZXJzGAQgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5IZWFkZXJzRW50cnkSLwoHb3B0aW9ucxgFIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuT3B0aW9uc0VudHJ5Ei8KB3NlY3JldHMYBiADKAsyHi5taXJhZ2UudjEuQWNjZXNzLlNlY3JldHNFbnRyeRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxPcHRpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpHCgxTZWNyZXRzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZToCOAEiNgoMU2VjcmV0U291cmNlEg4KBGZpbGUYASABKAlIABINCgNlbnYYAiABKAlIAEIHCgVwbGFjZSI0CghQcm9ncmFtcxILCgNhbGwYASABKAgSDQoFbmFtZXMYAiADKAkSDAoEcGF0aBgDIAMoCSJXCg5Ib3N0Q3JlZGVudGlhbBIMCgRob3N0GAEgASgJEicKBnNlY3JldBgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2USDgoGaGVhZGVyGAMgASgJIt0DCglXb3Jrc3BhY2USCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgZtb3VudHMYAyADKAsyEC5taXJhZ2UudjEuTW91bnQSKgoLc3luY19wb2xpY3kYBCABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeRIVCg1hbGxvd2VkX2hvc3RzGAUgAygJEhgKC3F1b3RhX2J5dGVzGAYgASgESACIAQESFAoMc3RhZ2VkX2J5dGVzGAcgASgEEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ0ZW5hbnQYCSABKAkSKgoIY29tbWFuZHMYCiADKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBIkCgV2aWV3cxgLIAMoCzIVLm1pcmFnZS52MS5DdXN0b21WaWV3EiUKCHByb2dyYW1zGAwgASgLMhMubWlyYWdlLnYxLlByb2dyYW1zEi4KC2NyZWRlbnRpYWxzGA0gAygLMhkubWlyYWdlLnYxLkhvc3RDcmVkZW50aWFsEhcKD3NjcmF0Y2hfaWdub3JlZBgOIAEoCBIOCgZwYXJlbnQYDyABKAlCDgoMX3F1b3RhX2J5dGVzIlUKFkNyZWF0ZVdvcmtzcGFjZVJlcXVlc3QSJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZRISCgpyZXF1ZXN0X2lkGAIgASgJIkIKF0NyZWF0ZVdvcmtzcGFjZVJlc3BvbnNlEicKCXdvcmtzcGFjZRgBIAEoCzIULm1pcmFnZS52MS5Xb3Jrc3BhY2UiRAoRUHJvYmVNb3VudFJlcXVlc3QSHwoFbW91bnQYASABKAsyEC5taXJhZ2UudjEuTW91bnQSDgoGdGVuYW50GAIgASgJIl0KB0ZpbmRpbmcSDQoFY2hlY2sYASABKAkSIwoHdmVyZGljdBgCIAEoDjISLm1pcmFnZS52MS5WZXJkaWN0Eg4KBmRldGFpbBgDIAEoCRIOCgZhZHZpY2UYBCABKAkiOgoSUHJvYmVNb3VudFJlc3BvbnNlEiQKCGZpbmRpbmdzGAEgAygLMhIubWlyYWdlLnYxLkZpbmRpbmciKAoTR2V0V29ya3NwYWNlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkiPwoUR2V0V29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJVChRTZXRTeW5jUG9saWN5UmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSKgoLc3luY19wb2xpY3kYAiABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeSIXChVTZXRTeW5jUG9saWN5UmVzcG9uc2UiWQoPQWRkTW91bnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIfCgVtb3VudBgCIAEoCzIQLm1pcmFnZS52MS5Nb3VudBISCgpyZXF1ZXN0X2lkGAMgASgJIhIKEEFkZE1vdW50UmVzcG9uc2UiSwoSUmVtb3ZlTW91bnRSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIOCgZwcmVmaXgYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIVChNSZW1vdmVNb3VudFJlc3BvbnNlIk4KFUxpc3RXb3Jrc3BhY2VzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIOCgZ0ZW5hbnQYAyABKAkiWwoWTGlzdFdvcmtzcGFjZXNSZXNwb25zZRIoCgp3b3Jrc3BhY2VzGAEgAygLMhQubWlyYWdlLnYxLldvcmtzcGFjZRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiUAoWRGVsZXRlV29ya3NwYWNlUmVxdWVzdBIRCgl3b3Jrc3BhY2UYASABKAkSDwoHZGlzY2FyZBgCIAEoCBISCgpyZXF1ZXN0X2lkGAMgASgJIhkKF0RlbGV0ZVdvcmtzcGFjZVJlc3BvbnNlIhAKDkNvbGxlY3RSZXF1ZXN0IiYKD0NvbGxlY3RSZXNwb25zZRITCgtmcmVlZF9ieXRlcxgBIAEoBCpKCgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABINCglNT0RFX1JFQUQQARIOCgpNT0RFX1dSSVRFEAISDQoJTU9ERV9FWEVDEAMqhQEKC0NvbnNpc3RlbmN5EhsKF0NPTlNJU1RFTkNZX1VOU1BFQ0lGSUVEEAASFAoQQ09OU0lTVEVOQ1lfTEFaWRABEhMKD0NPTlNJU1RFTkNZX1RUTBACEhYKEkNPTlNJU1RFTkNZX0NBQ0hFRBADEhYKEkNPTlNJU1RFTkNZX0FMV0FZUxAEKnQKClN5bmNQb2xpY3kSGwoXU1lOQ19QT0xJQ1lfVU5TUEVDSUZJRUQQABIWChJTWU5DX1BPTElDWV9TVEFHRUQQARIWChJTWU5DX1BPTElDWV9NQU5VQUwQAhIZChVTWU5DX1BPTElDWV9JTU1FRElBVEUQAyp0CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABITCg9WRVJESUNUX1NLSVBQRUQQARISCg5WRVJESUNUX1BBU1NFRBACEhMKD1ZFUkRJQ1RfV0FSTklORxADEhIKDlZFUkRJQ1RfRkFJTEVEEAQy4gUKEFdvcmtzcGFjZVNlcnZpY2USWAoPQ3JlYXRlV29ya3NwYWNlEiEubWlyYWdlLnYxLkNyZWF0ZVdvcmtzcGFjZVJlcXVlc3QaIi5taXJhZ2UudjEuQ3JlYXRlV29ya3NwYWNlUmVzcG9uc2USSQoKUHJvYmVNb3VudBIcLm1pcmFnZS52MS5Qcm9iZU1vdW50UmVxdWVzdBodLm1pcmFnZS52MS5Qcm9iZU1vdW50UmVzcG9uc2USTwoMR2V0V29ya3NwYWNlEh4ubWlyYWdlLnYxLkdldFdvcmtzcGFjZVJlcXVlc3QaHy5taXJhZ2UudjEuR2V0V29ya3NwYWNlUmVzcG9uc2USUgoNU2V0U3luY1BvbGljeRIfLm1pcmFnZS52MS5TZXRTeW5jUG9saWN5UmVxdWVzdBogLm1pcmFnZS52MS5TZXRTeW5jUG9saWN5UmVzcG9uc2USQwoIQWRkTW91bnQSGi5taXJhZ2UudjEuQWRkTW91bnRSZXF1ZXN0GhsubWlyYWdlLnYxLkFkZE1vdW50UmVzcG9uc2USTAoLUmVtb3ZlTW91bnQSHS5taXJhZ2UudjEuUmVtb3ZlTW91bnRSZXF1ZXN0Gh4ubWlyYWdlLnYxLlJlbW92ZU1vdW50UmVzcG9uc2USVQoOTGlzdFdvcmtzcGFjZXMSIC5taXJhZ2UudjEuTGlzdFdvcmtzcGFjZXNSZXF1ZXN0GiEubWlyYWdlLnYxLkxpc3RXb3Jrc3BhY2VzUmVzcG9uc2USWAoPRGVsZXRlV29ya3NwYWNlEiEubWlyYWdlLnYxLkRlbGV0ZVdvcmtzcGFjZVJlcXVlc3QaIi5taXJhZ2UudjEuRGVsZXRlV29ya3NwYWNlUmVzcG9uc2USQAoHQ29sbGVjdBIZLm1pcmFnZS52MS5Db2xsZWN0UmVxdWVzdBoaLm1pcmFnZS52MS5Db2xsZWN0UmVzcG9uc2ViBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
+  fileDesc("ChptaXJhZ2UvdjEvd29ya3NwYWNlcy5wcm90bxIJbWlyYWdlLnYxIqgCCgVNb3VudBIOCgZwcmVmaXgYASABKAkSDgoGc291cmNlGAIgASgJEh0KBG1vZGUYAyABKA4yDy5taXJhZ2UudjEuTW9kZRIrCgtjb25zaXN0ZW5jeRgEIAEoDjIWLm1pcmFnZS52MS5Db25zaXN0ZW5jeRImCgN0dGwYBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKY29ubmVjdGlvbhgGIAEoCRIhCgZhY2Nlc3MYByABKAsyES5taXJhZ2UudjEuQWNjZXNzEhAKCHByZXZpZXdzGAggASgIEgwKBGhpZGUYCSADKAkSEQoJcmVhZF9vbmx5GAogAygJEg8KB3NjcmF0Y2gYCyADKAkSEAoIZW5jb2RpbmcYDCABKAki9wIKBkFjY2VzcxIQCghlbmRwb2ludBgBIAEoCRIOCgZyZWdpb24YAiABKAkSDwoHcHJvZmlsZRgDIAEoCRIvCgdoZWFkZXJzGAQgAygLMh4ubWlyYWdlLnYxLkFjY2Vzcy5IZWFkZXJzRW50cnkSLwoHb3B0aW9ucxgFIAMoCzIeLm1pcmFnZS52MS5BY2Nlc3MuT3B0aW9uc0VudHJ5Ei8KB3NlY3JldHMYBiADKAsyHi5taXJhZ2UudjEuQWNjZXNzLlNlY3JldHNFbnRyeRouCgxIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARouCgxPcHRpb25zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARpHCgxTZWNyZXRzRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZToCOAEiNgoMU2VjcmV0U291cmNlEg4KBGZpbGUYASABKAlIABINCgNlbnYYAiABKAlIAEIHCgVwbGFjZSI0CghQcm9ncmFtcxILCgNhbGwYASABKAgSDQoFbmFtZXMYAiADKAkSDAoEcGF0aBgDIAMoCSJXCg5Ib3N0Q3JlZGVudGlhbBIMCgRob3N0GAEgASgJEicKBnNlY3JldBgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2USDgoGaGVhZGVyGAMgASgJIoMECglXb3Jrc3BhY2USCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIgCgZtb3VudHMYAyADKAsyEC5taXJhZ2UudjEuTW91bnQSKgoLc3luY19wb2xpY3kYBCABKA4yFS5taXJhZ2UudjEuU3luY1BvbGljeRIVCg1hbGxvd2VkX2hvc3RzGAUgAygJEhgKC3F1b3RhX2J5dGVzGAYgASgESACIAQESFAoMc3RhZ2VkX2J5dGVzGAcgASgEEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZ0ZW5hbnQYCSABKAkSKgoIY29tbWFuZHMYCiADKAsyGC5taXJhZ2UudjEuQ3VzdG9tQ29tbWFuZBIkCgV2aWV3cxgLIAMoCzIVLm1pcmFnZS52MS5DdXN0b21WaWV3EiUKCHByb2dyYW1zGAwgASgLMhMubWlyYWdlLnYxLlByb2dyYW1zEi4KC2NyZWRlbnRpYWxzGA0gAygLMhkubWlyYWdlLnYxLkhvc3RDcmVkZW50aWFsEhcKD3NjcmF0Y2hfaWdub3JlZBgOIAEoCBIOCgZwYXJlbnQYDyABKAkSJAoIc2VydmljZXMYECADKAsyEi5taXJhZ2UudjEuU2VydmljZUIOCgxfcXVvdGFfYnl0ZXMiVQoWQ3JlYXRlV29ya3NwYWNlUmVxdWVzdBInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhIKCnJlcXVlc3RfaWQYAiABKAkiQgoXQ3JlYXRlV29ya3NwYWNlUmVzcG9uc2USJwoJd29ya3NwYWNlGAEgASgLMhQubWlyYWdlLnYxLldvcmtzcGFjZSJEChFQcm9iZU1vdW50UmVxdWVzdBIfCgVtb3VudBgBIAEoCzIQLm1pcmFnZS52MS5Nb3VudBIOCgZ0ZW5hbnQYAiABKAkiXQoHRmluZGluZxINCgVjaGVjaxgBIAEoCRIjCgd2ZXJkaWN0GAIgASgOMhIubWlyYWdlLnYxLlZlcmRpY3QSDgoGZGV0YWlsGAMgASgJEg4KBmFkdmljZRgEIAEoCSI6ChJQcm9iZU1vdW50UmVzcG9uc2USJAoIZmluZGluZ3MYASADKAsyEi5taXJhZ2UudjEuRmluZGluZyIoChNHZXRXb3Jrc3BhY2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCSI/ChRHZXRXb3Jrc3BhY2VSZXNwb25zZRInCgl3b3Jrc3BhY2UYASABKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlIlUKFFNldFN5bmNQb2xpY3lSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIqCgtzeW5jX3BvbGljeRgCIAEoDjIVLm1pcmFnZS52MS5TeW5jUG9saWN5IhcKFVNldFN5bmNQb2xpY3lSZXNwb25zZSJZCg9BZGRNb3VudFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEh8KBW1vdW50GAIgASgLMhAubWlyYWdlLnYxLk1vdW50EhIKCnJlcXVlc3RfaWQYAyABKAkiEgoQQWRkTW91bnRSZXNwb25zZSJLChJSZW1vdmVNb3VudFJlcXVlc3QSEQoJd29ya3NwYWNlGAEgASgJEg4KBnByZWZpeBgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIhUKE1JlbW92ZU1vdW50UmVzcG9uc2UiTgoVTGlzdFdvcmtzcGFjZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEg4KBnRlbmFudBgDIAEoCSJbChZMaXN0V29ya3NwYWNlc1Jlc3BvbnNlEigKCndvcmtzcGFjZXMYASADKAsyFC5taXJhZ2UudjEuV29ya3NwYWNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJQChZEZWxldGVXb3Jrc3BhY2VSZXF1ZXN0EhEKCXdvcmtzcGFjZRgBIAEoCRIPCgdkaXNjYXJkGAIgASgIEhIKCnJlcXVlc3RfaWQYAyABKAkiGQoXRGVsZXRlV29ya3NwYWNlUmVzcG9uc2UiEAoOQ29sbGVjdFJlcXVlc3QiJgoPQ29sbGVjdFJlc3BvbnNlEhMKC2ZyZWVkX2J5dGVzGAEgASgEIs0CCglNY3BTZXJ2ZXISCwoDdXJsGAEgASgJEg8KB3Byb2dyYW0YAiADKAkSEQoJZGlyZWN0b3J5GAMgASgJEioKA2VudhgEIAMoCzIdLm1pcmFnZS52MS5NY3BTZXJ2ZXIuRW52RW50cnkSMgoHc2VjcmV0cxgFIAMoCzIhLm1pcmFnZS52MS5NY3BTZXJ2ZXIuU2VjcmV0c0VudHJ5EiYKBXRva2VuGAYgASgLMhcubWlyYWdlLnYxLlNlY3JldFNvdXJjZRISCgpvYXV0aF9maWxlGAcgASgJGioKCEVudkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEaRwoMU2VjcmV0c0VudHJ5EgsKA2tleRgBIAEoCRImCgV2YWx1ZRgCIAEoCzIXLm1pcmFnZS52MS5TZWNyZXRTb3VyY2U6AjgBIoMCCgdTZXJ2aWNlEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSJAoGc2VydmVyGAMgASgLMhQubWlyYWdlLnYxLk1jcFNlcnZlchISCgpjb25uZWN0aW9uGAQgASgJEiwKBXRvb2xzGAUgAygLMh0ubWlyYWdlLnYxLlNlcnZpY2UuVG9vbHNFbnRyeRIqCgd0aW1lb3V0GAYgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uGkEKClRvb2xzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgOMhMubWlyYWdlLnYxLlRvb2xSdWxlOgI4ASpKCgRNb2RlEhQKEE1PREVfVU5TUEVDSUZJRUQQABINCglNT0RFX1JFQUQQARIOCgpNT0RFX1dSSVRFEAISDQoJTU9ERV9FWEVDEAMqhQEKC0NvbnNpc3RlbmN5EhsKF0NPTlNJU1RFTkNZX1VOU1BFQ0lGSUVEEAASFAoQQ09OU0lTVEVOQ1lfTEFaWRABEhMKD0NPTlNJU1RFTkNZX1RUTBACEhYKEkNPTlNJU1RFTkNZX0NBQ0hFRBADEhYKEkNPTlNJU1RFTkNZX0FMV0FZUxAEKnQKClN5bmNQb2xpY3kSGwoXU1lOQ19QT0xJQ1lfVU5TUEVDSUZJRUQQABIWChJTWU5DX1BPTElDWV9TVEFHRUQQARIWChJTWU5DX1BPTElDWV9NQU5VQUwQAhIZChVTWU5DX1BPTElDWV9JTU1FRElBVEUQAyp0CgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABITCg9WRVJESUNUX1NLSVBQRUQQARISCg5WRVJESUNUX1BBU1NFRBACEhMKD1ZFUkRJQ1RfV0FSTklORxADEhIKDlZFUkRJQ1RfRkFJTEVEEAQqYwoIVG9vbFJ1bGUSGQoVVE9PTF9SVUxFX1VOU1BFQ0lGSUVEEAASEwoPVE9PTF9SVUxFX0FMTE9XEAESEwoPVE9PTF9SVUxFX1NUQUdFEAISEgoOVE9PTF9SVUxFX0RFTlkQAzLiBQoQV29ya3NwYWNlU2VydmljZRJYCg9DcmVhdGVXb3Jrc3BhY2USIS5taXJhZ2UudjEuQ3JlYXRlV29ya3NwYWNlUmVxdWVzdBoiLm1pcmFnZS52MS5DcmVhdGVXb3Jrc3BhY2VSZXNwb25zZRJJCgpQcm9iZU1vdW50EhwubWlyYWdlLnYxLlByb2JlTW91bnRSZXF1ZXN0Gh0ubWlyYWdlLnYxLlByb2JlTW91bnRSZXNwb25zZRJPCgxHZXRXb3Jrc3BhY2USHi5taXJhZ2UudjEuR2V0V29ya3NwYWNlUmVxdWVzdBofLm1pcmFnZS52MS5HZXRXb3Jrc3BhY2VSZXNwb25zZRJSCg1TZXRTeW5jUG9saWN5Eh8ubWlyYWdlLnYxLlNldFN5bmNQb2xpY3lSZXF1ZXN0GiAubWlyYWdlLnYxLlNldFN5bmNQb2xpY3lSZXNwb25zZRJDCghBZGRNb3VudBIaLm1pcmFnZS52MS5BZGRNb3VudFJlcXVlc3QaGy5taXJhZ2UudjEuQWRkTW91bnRSZXNwb25zZRJMCgtSZW1vdmVNb3VudBIdLm1pcmFnZS52MS5SZW1vdmVNb3VudFJlcXVlc3QaHi5taXJhZ2UudjEuUmVtb3ZlTW91bnRSZXNwb25zZRJVCg5MaXN0V29ya3NwYWNlcxIgLm1pcmFnZS52MS5MaXN0V29ya3NwYWNlc1JlcXVlc3QaIS5taXJhZ2UudjEuTGlzdFdvcmtzcGFjZXNSZXNwb25zZRJYCg9EZWxldGVXb3Jrc3BhY2USIS5taXJhZ2UudjEuRGVsZXRlV29ya3NwYWNlUmVxdWVzdBoiLm1pcmFnZS52MS5EZWxldGVXb3Jrc3BhY2VSZXNwb25zZRJACgdDb2xsZWN0EhkubWlyYWdlLnYxLkNvbGxlY3RSZXF1ZXN0GhoubWlyYWdlLnYxLkNvbGxlY3RSZXNwb25zZWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_mirage_v1_extensions]);
 
 /**
  * A source, and where it appears.
@@ -397,6 +397,13 @@ export type Workspace = Message<"mirage.v1.Workspace"> & {
    * @generated from field: string parent = 15;
    */
   parent: string;
+
+  /**
+   * The MCP servers that are its scripts' commands. In a reply they have no `server`.
+   *
+   * @generated from field: repeated mirage.v1.Service services = 16;
+   */
+  services: Service[];
 };
 
 /**
@@ -881,6 +888,125 @@ export const CollectResponseSchema: GenMessage<CollectResponse> = /*@__PURE__*/
   messageDesc(file_mirage_v1_workspaces, 24);
 
 /**
+ * How the data plane reaches an MCP server. Files and variables are the data plane's, and are read at each call.
+ *
+ * @generated from message mirage.v1.McpServer
+ */
+export type McpServer = Message<"mirage.v1.McpServer"> & {
+  /**
+   * For streamable HTTP: its URL.
+   *
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * For standard input and output: the program and its arguments. It is not confined.
+   *
+   * @generated from field: repeated string program = 2;
+   */
+  program: string[];
+
+  /**
+   * The program's working directory, if not the data plane's.
+   *
+   * @generated from field: string directory = 3;
+   */
+  directory: string;
+
+  /**
+   * The program's variables, or the requests' headers. None is a secret.
+   *
+   * @generated from field: map<string, string> env = 4;
+   */
+  env: { [key: string]: string };
+
+  /**
+   * More of those, whose values are secrets.
+   *
+   * @generated from field: map<string, mirage.v1.SecretSource> secrets = 5;
+   */
+  secrets: { [key: string]: SecretSource };
+
+  /**
+   * A bearer token.
+   *
+   * @generated from field: mirage.v1.SecretSource token = 6;
+   */
+  token?: SecretSource | undefined;
+
+  /**
+   * In place of that: a file from `mirage service login`, which the data plane keeps fresh.
+   *
+   * @generated from field: string oauth_file = 7;
+   */
+  oauthFile: string;
+};
+
+/**
+ * Describes the message mirage.v1.McpServer.
+ * Use `create(McpServerSchema)` to create a new message.
+ */
+export const McpServerSchema: GenMessage<McpServer> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 25);
+
+/**
+ * An MCP server as a command of a workspace. See `ToolService`.
+ *
+ * @generated from message mirage.v1.Service
+ */
+export type Service = Message<"mirage.v1.Service"> & {
+  /**
+   * What scripts call it: up to 64 letters, digits, `.`, `_` and `-`.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * One line, for `help` and for models.
+   *
+   * @generated from field: string description = 2;
+   */
+  description: string;
+
+  /**
+   * How to reach it. Only the operator says, and is told.
+   *
+   * @generated from field: mirage.v1.McpServer server = 3;
+   */
+  server?: McpServer | undefined;
+
+  /**
+   * In place of `server`, `tools` and `timeout`: a service in the data plane's configuration.
+   *
+   * @generated from field: string connection = 4;
+   */
+  connection: string;
+
+  /**
+   * Rules by a tool's name, in which one `*` stands for any text. The longest that fits holds.
+   *
+   * @generated from field: map<string, mirage.v1.ToolRule> tools = 5;
+   */
+  tools: { [key: string]: ToolRule };
+
+  /**
+   * The longest that a call may take. The default is a minute.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 6;
+   */
+  timeout?: Duration | undefined;
+};
+
+/**
+ * Describes the message mirage.v1.Service.
+ * Use `create(ServiceSchema)` to create a new message.
+ */
+export const ServiceSchema: GenMessage<Service> = /*@__PURE__*/
+  messageDesc(file_mirage_v1_workspaces, 26);
+
+/**
  * What a mount allows.
  *
  * @generated from enum mirage.v1.Mode
@@ -1057,6 +1183,47 @@ export enum Verdict {
  */
 export const VerdictSchema: GenEnum<Verdict> = /*@__PURE__*/
   enumDesc(file_mirage_v1_workspaces, 3);
+
+/**
+ * What becomes of a call to a tool.
+ *
+ * @generated from enum mirage.v1.ToolRule
+ */
+export enum ToolRule {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: TOOL_RULE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It is made at once. This is the default for a tool that its server marks as read-only.
+   *
+   * @generated from enum value: TOOL_RULE_ALLOW = 1;
+   */
+  ALLOW = 1,
+
+  /**
+   * It waits for a sync. This is the default for any other.
+   *
+   * @generated from enum value: TOOL_RULE_STAGE = 2;
+   */
+  STAGE = 2,
+
+  /**
+   * It is refused.
+   *
+   * @generated from enum value: TOOL_RULE_DENY = 3;
+   */
+  DENY = 3,
+}
+
+/**
+ * Describes the enum mirage.v1.ToolRule.
+ */
+export const ToolRuleSchema: GenEnum<ToolRule> = /*@__PURE__*/
+  enumDesc(file_mirage_v1_workspaces, 4);
 
 /**
  * Workspaces and their mount tables. Served by the data plane. See types.proto for errors.

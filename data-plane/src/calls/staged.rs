@@ -39,8 +39,7 @@ pub(crate) struct StagedCall {
 }
 
 /// A time that is later than that of every staged call, whatever the replicas' clocks say.
-fn next_time(op: &Operation<'_>) -> Result<DateTime> {
-    let now = TimeZone::UTC.to_datetime(Timestamp::now());
+fn next_time(op: &Operation<'_>, now: DateTime) -> Result<DateTime> {
     let mut later = op.overlay.below(CALLS);
     later.skip_to(&format!("{CALLS}/{}", now.strftime(TIME)));
     let Some((last, _)) = later.last().transpose()? else { return Ok(now) };
@@ -67,9 +66,11 @@ impl StagedCall {
             workspace.store().blobs.receive(workspace.id(), chunks, workspace.opened.quota).await?;
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let tool: String = self.tool.chars().take(NAME_LENGTH).map(plain).collect();
+        // The operation is run again once its path has been looked up, and must then choose the same.
+        let now = TimeZone::UTC.to_datetime(Timestamp::now());
         let stage = |op: &mut Operation<'_>| {
-            let path =
-                format!("{CALLS}/{}-{}.{tool}.json", next_time(op)?.strftime(TIME), self.service);
+            let time = next_time(op, now)?.strftime(TIME);
+            let path = format!("{CALLS}/{time}-{}.{tool}.json", self.service);
             files::create(op, &path, &body)?;
             Ok(path)
         };

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    fs::File,
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
@@ -46,5 +47,17 @@ fn build() -> PathBuf {
     }
     let built = cargo.output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    for name in ["mirage", "mirage-data-plane", "mirage-command-plane"] {
+        drop_from_page_cache(&directory.join(name));
+    }
     directory
+}
+
+/// The linker leaves a program in the page cache in large pieces, and Linux maps a whole piece when one page is
+/// touched. That would count tens of megabytes of code that never runs as a process's memory.
+fn drop_from_page_cache(program: &Path) {
+    let file = File::open(program).unwrap();
+    file.sync_data().unwrap();
+    #[cfg(target_os = "linux")]
+    rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
 }

@@ -172,9 +172,11 @@ impl S3 for Memory {
         {
             object.headers = Headers { content_type: input.content_type, metadata: input.metadata };
         }
-        // `s3s` does not parse the conditions on a copy's destination.
-        let conditions = ["if-match", "if-none-match"]
-            .map(|name| request.headers.get(name)?.to_str().ok()?.parse().ok());
+        // `s3s` does not parse the conditions on a copy's destination, which R2 names its own way.
+        let conditions = ["if-match", "if-none-match"].map(|name| {
+            let for_r2 = request.headers.get(format!("cf-copy-destination-{name}"));
+            request.headers.get(name).or(for_r2)?.to_str().ok()?.parse().ok()
+        });
         let e_tag = bucket.write(input.key, object, conditions)?;
         let copy_object_result = Some(CopyObjectResult { e_tag, ..Default::default() });
         Ok(S3Response::new(CopyObjectOutput { copy_object_result, ..Default::default() }))

@@ -299,6 +299,8 @@ impl Budget {
         let task = threads::start(move || {
             let _slot = slot;
             let _span = span.entered();
+            // In embedded mode a source's stream is dropped here, and starts a task that ends its request.
+            let _runtime = budget.script.runtime.enter();
             budget.enter(work)
         });
         task.ok_or_else(|| self.exceeded(Limit::ProcessThreads))

@@ -123,8 +123,13 @@ pub fn builtins() -> impl Iterator<Item = &'static str> {
 }
 
 fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
+    // The commands have a `help` of their own, which has their costs and can search them.
+    let of_commands = shell.machine.commands.get(b"help");
+    let is_search = |word: &Vec<u8>| word.starts_with(b"-k") || word.starts_with(b"--search");
+    if let Some(help) = of_commands.filter(|_| args.first().is_some_and(is_search)) {
+        return Ok(help.invoke(args.to_vec(), &shell.files, &shell.budget, &*shell)?);
+    }
     let (_, patterns) = shell.flags(args, "s")?;
-    // The commands have a `help` of their own, which has their costs.
     let is_command = |name: &Vec<u8>| {
         find(name).is_none()
             && (shell.machine.commands.get(name).is_some()

@@ -5,6 +5,7 @@
 
 mod client;
 mod credentials;
+mod http;
 mod oauth;
 mod process;
 mod resources;

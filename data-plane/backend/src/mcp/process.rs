@@ -1,17 +1,28 @@
 //! A server that is a program.
 
-use std::{env, process::Stdio, sync::Arc, time::Duration};
+use std::{
+    env, io,
+    process::Stdio,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
+use bytes::Bytes;
+use futures::StreamExt;
 use mirage_types::{Errno, McpServer, Printable, Result};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
-    io::AsyncReadExt,
+    io::{AsyncRead, AsyncReadExt},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     runtime::Handle,
 };
+use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::credentials::Credentials;
+use super::{credentials::Credentials, session::MAX_MESSAGE};
 
 /// The data plane's variables that a server gets. The others may hold its own credentials.
 const INHERITED: [&str; 14] = [
@@ -41,6 +52,25 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Process {
     child: Option<Child>,
     last_words: Arc<Mutex<Vec<u8>>>,
+    has_flooded: Arc<AtomicBool>,
+}
+
+/// Its output, which breaks off at a line that is too long for a message. The library would pass over
+/// such a line, for however long it goes on.
+fn limited(stdout: ChildStdout, has_flooded: Arc<AtomicBool>) -> impl AsyncRead + Unpin + use<> {
+    let mut length = 0;
+    let mut check = move |chunk: Bytes| {
+        length = match chunk.iter().rposition(|&byte| byte == b'\n') {
+            Some(end) => chunk.len() - end - 1,
+            None => length + chunk.len(),
+        };
+        if length > MAX_MESSAGE {
+            has_flooded.store(true, Relaxed);
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        Ok(chunk)
+    };
+    StreamReader::new(ReaderStream::new(stdout).map(move |chunk| chunk.and_then(&mut check)))
 }
 
 async fn keep_end(mut stderr: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
@@ -57,7 +87,7 @@ impl Process {
     pub(super) fn start(
         server: &McpServer,
         credentials: &Credentials,
-    ) -> Result<(Self, ChildStdout, ChildStdin)> {
+    ) -> Result<(Self, impl AsyncRead + Unpin + use<>, ChildStdin)> {
         let (program, arguments) = server.program.split_first().ok_or(Errno::Invalid)?;
         let mut command = Command::new(program);
         command.args(arguments).env_clear().process_group(0);
@@ -74,7 +104,13 @@ impl Process {
         let stdout = child.stdout.take().ok_or(Errno::Io)?;
         let last_words = Arc::<Mutex<Vec<u8>>>::default();
         tokio::spawn(keep_end(child.stderr.take().ok_or(Errno::Io)?, last_words.clone()));
-        Ok((Self { child: Some(child), last_words }, stdout, stdin))
+        let has_flooded = Arc::<AtomicBool>::default();
+        let stdout = limited(stdout, has_flooded.clone());
+        Ok((Self { child: Some(child), last_words, has_flooded }, stdout, stdin))
+    }
+
+    pub(super) fn has_flooded(&self) -> bool {
+        self.has_flooded.load(Relaxed)
     }
 
     /// The end of what it has written to its standard error.

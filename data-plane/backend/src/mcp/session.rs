@@ -27,7 +27,9 @@ use rmcp::{
     },
 };
 
-use super::{ServerTool, credentials::Credentials, process::Process, resources::Tree};
+use super::{
+    ServerTool, credentials::Credentials, http::HttpClient, process::Process, resources::Tree,
+};
 use crate::{
     network::Clients,
     remote::{causes, one_line},
@@ -119,10 +121,7 @@ fn http_config(
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url)
-        .custom_headers(headers)
-        .max_sse_event_size(MAX_MESSAGE)
-        .max_json_response_size(MAX_MESSAGE);
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
     config.auth_header = credentials.token.clone();
     Ok(config)
 }
@@ -158,7 +157,7 @@ impl Session {
         let mut process = None;
         let running = if let Some(url) = &server.url {
             let parsed = url.parse().map_err(|error| Errno::Invalid.because(error))?;
-            let client = Clients::default().get(&parsed).await?.clone();
+            let client = HttpClient(Clients::default().get(&parsed).await?.clone());
             let config = http_config(url, server, &credentials)?;
             let transport = StreamableHttpClientTransport::with_client(client, config);
             serve_client_with_lifecycle(Listener::default(), transport, lifecycle).await
@@ -207,6 +206,9 @@ async fn explain(
 ) -> String {
     let cause = one_line(&credentials.masked(&causes(error).pop().unwrap_or_default()));
     let Some(process) = process else { return cause };
+    if process.has_flooded() {
+        return "it sent a message of over 16 MiB".to_owned();
+    }
     tokio::time::sleep(LAST_WORDS).await;
     let words = credentials.masked(&process.last_words());
     let mut lines = words.lines().rev().filter(|line| !line.trim().is_empty());

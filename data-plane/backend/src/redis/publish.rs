@@ -30,11 +30,14 @@ const IN_FLIGHT: usize = 32;
 const CHANGE: &str = "
 local key, receipts = KEYS[1], KEYS[2]
 local id, expected, lifetime, value = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-if redis.call('ZSCORE', receipts, id) then return {'done', ''} end
 local kind = redis.call('TYPE', key).ok
 if kind ~= 'none' and kind ~= 'string' then return {'type', kind} end
 if kind == 'none' and not value then return {'done', ''} end
 local current = kind == 'string' and redis.sha1hex(redis.call('GET', key)) or ''
+if redis.call('ZSCORE', receipts, id) then
+  local is_as_left = not value or current == redis.sha1hex(value)
+  return is_as_left and {'done', ''} or {'conflict', current}
+end
 if expected ~= '*' and expected ~= current then return {'conflict', current} end
 if value then redis.call('SET', key, value, 'KEEPTTL') else redis.call('DEL', key) end
 local now = redis.call('TIME')[1]

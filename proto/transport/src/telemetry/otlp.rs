@@ -70,6 +70,10 @@ macro_rules! exporter {
         if !is_exported($signal, $warnings) {
             return None;
         }
+        if let Some(name) = setting($signal, "COMPRESSION").filter(|name| name != "none") {
+            $warnings
+                .push(format!("ignoring the OTLP compression '{name}', which is not supported"));
+        }
         mirage_tls::install_provider();
         let grpc = || $exporter::builder().with_tonic().with_retry_policy(RetryPolicy::disabled());
         let built = match protocol($signal, $warnings) {

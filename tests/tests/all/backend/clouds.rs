@@ -84,7 +84,12 @@ fn an_expired_token_is_named_and_a_renewed_file_is_read() {
 fn allow_anyone(store: &Store, statements: &[(&str, &str, Value)]) {
     let statement = |(action, resource, condition): &(&str, &str, Value)| {
         let resource = format!("arn:aws:s3:::{BUCKET}{resource}");
-        json!({ "Effect": "Allow", "Principal": "*", "Action": action, "Resource": resource, "Condition": condition })
+        let mut statement =
+            json!({ "Effect": "Allow", "Principal": "*", "Action": action, "Resource": resource });
+        if !condition.is_null() {
+            statement["Condition"] = condition.clone();
+        }
+        statement
     };
     let policy = json!({ "Version": "2012-10-17", "Statement": Vec::from_iter(statements.iter().map(statement)) });
     block_on(store.client().put_bucket_policy().bucket(BUCKET).policy(policy.to_string()).send())
@@ -99,7 +104,7 @@ fn a_role_does_what_it_may_and_is_told_which_action_it_lacks() {
     let no_keys = [("AWS_ACCESS_KEY_ID", ""), ("AWS_SECRET_ACCESS_KEY", "")];
     let mirage = Mirage::with_variables(Layout::Embedded, store.endpoint(), &no_keys);
     let run = |script| run(&mirage, "source: 's3://data', options: {anonymous: 'true'}", script);
-    let get = ("s3:GetObject", "/*", json!({}));
+    let get = ("s3:GetObject", "/*", Value::Null);
 
     allow_anyone(&store, std::slice::from_ref(&get));
     assert_eq!(run("cat /s/team/a/f").ok(), "one\n");
@@ -107,7 +112,7 @@ fn a_role_does_what_it_may_and_is_told_which_action_it_lacks() {
     run("cat /s/absent").refused("or the role may not see it");
     assert!(run("echo new > /s/new").failed().contains("s3:PutObject"));
 
-    allow_anyone(&store, &[("s3:PutObject", "/*", json!({}))]);
+    allow_anyone(&store, &[("s3:PutObject", "/*", Value::Null)]);
     run("echo new > /s/in/box/small; head -c 9M /dev/zero > /tmp/large; cp /tmp/large /s/large")
         .ok();
     assert_eq!(store.text("in/box/small").unwrap(), "new\n");

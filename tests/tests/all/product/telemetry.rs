@@ -106,7 +106,7 @@ fn a_value_that_is_not_understood_gets_a_warning_and_stops_nothing() {
     for (name, value, warning) in [
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "'http/json'"),
         ("OTEL_TRACES_EXPORTER", "zipkin,OTLP", "'zipkin'"),
-        ("OTEL_EXPORTER_OTLP_COMPRESSION", "lzma", "not exporting"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "lzma", "'lzma'"),
     ] {
         let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), (name, value)];
         let mirage = Mirage::with_variables(Layout::Separate, &endpoint, &variables);

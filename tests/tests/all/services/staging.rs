@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mirage_tests::{Layout, Mirage, output, setting};
+use mirage_tests::{Guarded, Layout, Mirage, setting};
 
 use super::{Chat, staged};
 
@@ -58,12 +58,13 @@ fn a_call_is_shown_and_can_be_taken_back_until_a_sync_sends_it() {
 
 #[test]
 fn a_call_is_sent_once_whichever_forks_snapshots_and_exports_have_it() {
-    let mirage = Mirage::without_s3(Layout::Separate);
+    let guarded = Guarded::start("{}");
+    let mirage = &guarded.mirage;
     let chat = Chat::default();
-    let parent = chat.workspace(&mirage, &[]);
+    let parent = chat.workspace(mirage, &[]);
     parent.exec("chat post --text shared --then pause").ok();
     parent.cli("snapshot", &["before"]).ok();
-    let archive = parent.cli("export", &[]).stdout;
+    mirage.cli(&["snapshot", "export", &parent.id, "saved.tar"]).ok();
     let forks = ["a", "b", "c"].map(|name| parent.fork(name));
     forks[0].exec("chat post --text merged").ok();
     mirage.cli(&["merge", "a", "--into", &parent.id]).ok();
@@ -75,7 +76,7 @@ fn a_call_is_sent_once_whichever_forks_snapshots_and_exports_have_it() {
     parent.sync().ok();
     assert!(forks[0].cli("status", &[]).ok().contains("it has been sent"));
     parent.cli("restore", &["before"]).ok();
-    output(&mut mirage.command(&["import", "--name", "copy"]), &archive).ok();
+    mirage.cli(&["snapshot", "import", "saved.tar", "--name", "copy"]).ok();
     for workspace in forks.iter().chain([&parent, &mirage.workspace("copy")]) {
         workspace.sync().ok();
         assert_eq!(staged(workspace), NONE);
@@ -131,9 +132,10 @@ fn the_policy_immediate_does_not_send_a_call() {
 
 #[test]
 fn no_kill_makes_a_call_twice_or_drops_it_without_a_word() {
-    let mirage = Mirage::without_s3(Layout::Separate);
+    let guarded = Guarded::start("{}");
+    let mirage = &guarded.mirage;
     let chat = Chat::default();
-    let workspace = chat.workspace(&mirage, &[]);
+    let workspace = chat.workspace(mirage, &[]);
     let mut rng = fastrand::Rng::with_seed(21);
     let mut expected = Vec::new();
     let mut unknown = 0;

@@ -1,7 +1,7 @@
 # Both servers and the CLI. From the top of the checkout:
 #     docker build -f deploy/Dockerfile -t mirage .
 # With `--target programs`, the image also has Python, pandas and git for scripts to run.
-FROM rust:1.95-bookworm AS build
+FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
@@ -25,18 +25,15 @@ RUN apt-get update \
 RUN pip install --no-cache-dir --break-system-packages pyarrow
 COPY --from=build /out/bin/mirage* /usr/local/bin/
 COPY --from=build --chown=65532:65532 /out/state /var/lib/mirage
-ENV XDG_STATE_HOME=/var/tmp
 USER 65532:65532
 EXPOSE 7410 7411
 CMD ["mirage", "--help"]
 
 # The default, since it is last. It has libc, authorities and time zones, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /out/bin/ /usr/local/bin/
 COPY --from=build /out/lib/ /usr/lib/
 COPY --from=build --chown=65532:65532 /out/state /var/lib/mirage
-# The control sockets of ssh go here, which stays writable when the root is not.
-ENV XDG_STATE_HOME=/var/tmp
 USER 65532:65532
 EXPOSE 7410 7411
 CMD ["mirage", "--help"]

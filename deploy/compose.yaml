@@ -1,4 +1,4 @@
-# Both planes, PostgreSQL and MinIO on one machine, without TLS. See docs/operations.md.
+# Both planes, PostgreSQL and an S3 server on one machine, without TLS. See docs/operations.md.
 name: mirage
 
 x-plane: &plane
@@ -27,7 +27,7 @@ services:
       AWS_ACCESS_KEY_ID: mirage
       AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?set it in deploy/.env}
     volumes: ["cache:/var/lib/mirage"]
-    tmpfs: [/tmp]
+    tmpfs: [/tmp, "/var/tmp:mode=1777"]
     ports: ["127.0.0.1:7410:7410"]
     networks: [planes, stores]
     depends_on:
@@ -61,11 +61,12 @@ services:
       interval: 2s
       retries: 30
 
+  # Silo is a maintained fork of MinIO, whose own images get no more fixes.
   # Its directories are its buckets: `staging` is Mirage's own, and `data` is there to be mounted.
   minio:
-    image: quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z
+    image: pgsty/silo:RELEASE.2026-11-12T00-00-00Z
     restart: unless-stopped
-    entrypoint: [sh, -c, "mkdir -p /data/staging /data/data && exec minio server /data"]
+    entrypoint: [sh, -c, "mkdir -p /data/staging /data/data && exec silo server /data"]
     environment:
       MINIO_ROOT_USER: mirage
       MINIO_ROOT_PASSWORD: ${MINIO_PASSWORD:?set it in deploy/.env}
@@ -74,7 +75,7 @@ services:
     volumes: ["minio:/data"]
     networks: [stores]
     healthcheck:
-      test: [CMD, mc, ready, local]
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:9000/minio/health/live"]
       interval: 2s
       retries: 30
 

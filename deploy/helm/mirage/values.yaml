@@ -41,6 +41,12 @@ metrics: true
 # "[::]" in an IPv6 cluster.
 bindAddress: 0.0.0.0
 
+# Whom the pods run as. Set each to null on OpenShift, which chooses them itself.
+runAs:
+  user: 65532
+  group: 65532
+  fsGroup: 65532
+
 networkPolicy:
   enabled: true
   # Who may call the planes, and who may read their metrics. By default, this namespace's pods.
@@ -53,6 +59,11 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           kubernetes.io/metadata.name: kube-system
+    # NodeLocal DNSCache and GKE's Cloud DNS answer on the node, where no selector reaches.
+    - ipBlock: {cidr: 169.254.20.10/32}
+    - ipBlock: {cidr: 169.254.169.254/32}
+  # Only these ports of theirs are reached.
+  dnsPorts: [53]
   # The command plane reaches only those and the data plane. Add rules for `curl` or a collector.
   commandPlaneEgress: []
 
@@ -71,6 +82,8 @@ dataPlane:
   volumeMounts: []
   # For a cloud role that reaches S3.
   serviceAccountAnnotations: {}
+  # Gives the pods their service account's token, with which `auth.jwt` fetches the cluster's keys.
+  automountServiceAccountToken: false
   # These two count only in the mode `replicated`.
   replicas: 3
   autoscaling: {enabled: true, maxReplicas: 10, cpuPercent: 70}
@@ -80,6 +93,7 @@ dataPlane:
     requests: {cpu: 500m, memory: 1Gi}
     limits: {memory: 2Gi}
   scratchSize: 4Gi
+  podLabels: {}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -117,6 +131,7 @@ commandPlane:
     limits: {memory: 3Gi}
   # What sort and its like may spill.
   scratchSize: 20Gi
+  podLabels: {}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -138,6 +153,7 @@ review:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 2Gi}
+  podLabels: {}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []

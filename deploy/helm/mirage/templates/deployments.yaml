@@ -35,7 +35,7 @@ spec:
     matchLabels: {{- toYaml .selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- toYaml .labels | nindent 8 }}
+      labels: {{- merge (dict) .labels (.values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ toYaml .values.config | sha256sum | quote }}
         prometheus.io/scrape: {{ quote $.Values.metrics }}
@@ -51,7 +51,7 @@ spec:
       {{- if $programs.unmaskProc }}
       hostUsers: false
       {{- end }}
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ .values.automountServiceAccountToken | default false }}
       # Their variables would start with MIRAGE_, like the servers' own.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add $drainDelay .values.drainSeconds 10 }}
@@ -64,13 +64,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- toYaml .selector | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "mirage.podSecurity" $ | nindent 8 }}
       containers:
         - name: {{ .role }}-plane
           image: "{{ required "set image.repository" $.Values.image.repository }}:{{ $programs.imageTag | default $.Values.image.tag | default $.Chart.AppVersion }}"

@@ -14,6 +14,10 @@ spec:
       ports: [{port: {{ .metricsPort }}}]
     - from: {{ toJson $policy.clients }}
       ports: [{port: {{ .port }}}]
+    - from:
+        - podSelector:
+            matchLabels: {{- include "mirage.testLabels" $ | nindent 14 }}
+      ports: [{port: {{ .port }}}]
   {{- if $.Values.review.enabled }}
     - from:
         - podSelector:
@@ -33,8 +37,7 @@ spec:
         - podSelector:
             matchLabels: {{- toYaml $planes.data.selector | nindent 14 }}
       ports: [{port: {{ $planes.data.port }}}]
-    - to: {{ toJson $policy.dns }}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- include "mirage.dnsRule" $ | nindent 4 }}
     {{- range $policy.commandPlaneEgress }}
     - {{ toJson . }}
     {{- end }}

@@ -17,7 +17,7 @@ spec:
     matchLabels: {{- toYaml $page.selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- toYaml $page.labels | nindent 8 }}
+      labels: {{- merge (dict) $page.labels ($review.podLabels | default dict) | toYaml | nindent 8 }}
       annotations: {{ toJson $review.podAnnotations }}
     spec:
       automountServiceAccountToken: false
@@ -25,12 +25,7 @@ spec:
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson $review.nodeSelector }}
       tolerations: {{ toJson $review.tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "mirage.podSecurity" $ | nindent 8 }}
       containers:
         - name: review
           image: "{{ required "set image.repository" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
@@ -102,8 +97,7 @@ spec:
             matchLabels: {{- toYaml .selector | nindent 14 }}
       ports: [{port: {{ .port }}}]
     {{- end }}
-    - to: {{ toJson .Values.networkPolicy.dns }}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- include "mirage.dnsRule" $ | nindent 4 }}
   policyTypes: [Ingress, Egress]
 {{- end }}
 {{- end }}

@@ -1,0 +1,6 @@
+mode: single
+commandPlane:
+  replicas: 1
+review:
+  enabled: true
+  origins: ["https://mirage-review.single.svc:7415"]

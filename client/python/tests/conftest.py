@@ -125,9 +125,15 @@ def ws(client, bucket):
 
 
 @pytest.fixture
+def closed_url():
+    """A port of our own, which refuses connections."""
+    return f"http://127.0.0.1:{CLOSED.getsockname()[1]}"
+
+
+@pytest.fixture
 def certificate(tmp_path):
     """The paths of a self-signed certificate for 127.0.0.1, and of its key."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.timezone.utc)
     name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
     address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
     signed = (

@@ -24,6 +24,8 @@ class Driven:
 
     def __getattr__(self, name):
         value = getattr(self.inner, name)
+        if name in ("journal", "tokens"):
+            return Driven(value)
         return (lambda *args, **kwargs: drive(value, *args, **kwargs)) if callable(value) else value
 
     def __enter__(self):

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import fsspec
 import pytest
@@ -19,7 +19,7 @@ def fs(planes):
 def test_changes_are_made_in_order_and_undone_as_one_step(client):
     ws = client.mount("memory@write:/s3")
     ws.write("/s3/old", "old")
-    modified = datetime(2020, 1, 2, 3, 4, 5, tzinfo=UTC)
+    modified = datetime(2020, 1, 2, 3, 4, 5, tzinfo=timezone.utc)
     batch = Batch()
     batch.mkdir("/s3/a/b", parents=True)
     batch.write("/s3/a/b/f", "é")

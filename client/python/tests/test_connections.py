@@ -126,7 +126,7 @@ def test_a_script_is_never_run_twice(connect, planes, streamed):
         assert ws.read("/tmp/a") == b"ran\n"
 
 
-@pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://127.0.0.1/a", "127.0.0.1:1,b", ""])
+@pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://127.0.0.1/a", "127.0.0.1:1,", ""])
 def test_a_malformed_url_is_refused(connect, url):
     with pytest.raises(ValueError, match="URL"):
         connect(url)

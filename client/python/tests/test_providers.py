@@ -184,11 +184,15 @@ def test_the_example_view(ws, bucket, tmp_path):
         ws.add_view("plist", "json", f"http://{server.address}", writable=True)
         assert json.loads(ws.exec("cat /s3/a.plist@json").check().text) == {"name": "old", "n": 1}
         ws.exec("sed -i s/old/new/ /s3/a.plist@json").check()
+        edited = ws.read_text("/s3/a.plist@json").replace("1", "2")
+        with pytest.raises(ConflictError):
+            ws.write_view("/s3/a.plist@json", edited, expected_version="gone")
+        assert ws.write_view("/s3/a.plist@json", edited) == ws.stat("/s3/a.plist").version
         assert b"Invalid file" in ws.exec("cat /s3/bad.plist@json").stderr
         assert b"Expecting" in ws.exec("echo { > /s3/a.plist@json").stderr
     ws.sync()
     assert bucket["a.plist"].startswith(b"bplist")
-    assert plistlib.loads(bucket["a.plist"]) == {"name": "new", "n": 1}
+    assert plistlib.loads(bucket["a.plist"]) == {"name": "new", "n": 2}
 
 
 def test_the_example_backend(operator, planes, tmp_path):

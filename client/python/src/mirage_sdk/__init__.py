@@ -3,6 +3,7 @@
 `connect` gives a blocking client, and `mirage_sdk.aio.connect` one for asyncio.
 """
 
+from mirage_sdk.access import Identity, NewToken, Token
 from mirage_sdk.batch import Batch
 from mirage_sdk.blocking import Client, Execution, Workspace, Writer, connect
 from mirage_sdk.comparisons import ContentDiff, TableColumn, TableDiff, TableRow
@@ -11,15 +12,19 @@ from mirage_sdk.errors import (
     AuthenticationError,
     CheckError,
     ConflictError,
+    DriftWarning,
     MergeConflictError,
     ScriptError,
     ViewWarning,
 )
+from mirage_sdk.journal import CacheOverview, JournalEntry, Overview, Usage, WorkspaceOverview
+from mirage_sdk.listings import CommandInfo, SessionInfo, ViewInfo
 from mirage_sdk.mounts import Mount
 from mirage_sdk.quoting import quote
 from mirage_sdk.records import (
     Author,
     Change,
+    Finding,
     Output,
     Result,
     Stat,
@@ -50,21 +55,29 @@ __all__ = [
     "Author",
     "Batch",
     "BlamedLines",
+    "CacheOverview",
     "Called",
     "Change",
     "CheckError",
     "Client",
+    "CommandInfo",
     "ConflictError",
     "ContentDiff",
+    "DriftWarning",
     "Endpoint",
     "Execution",
     "FileDiff",
+    "Finding",
     "Hunk",
+    "Identity",
+    "JournalEntry",
     "MergeConflict",
     "MergeConflictError",
     "Merged",
     "Mount",
+    "NewToken",
     "Output",
+    "Overview",
     "Publication",
     "PublishedFile",
     "Result",
@@ -73,18 +86,23 @@ __all__ = [
     "ReviewedChange",
     "ScriptError",
     "Service",
+    "SessionInfo",
     "Stat",
     "SyncReport",
     "Synced",
     "TableColumn",
     "TableDiff",
     "TableRow",
+    "Token",
     "Tool",
+    "Usage",
+    "ViewInfo",
     "ViewWarning",
     "WatchEvent",
     "Watched",
     "Workspace",
     "WorkspaceInfo",
+    "WorkspaceOverview",
     "Writer",
     "connect",
     "quote",

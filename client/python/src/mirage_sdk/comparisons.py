@@ -1,7 +1,9 @@
 """The changed rows of a table, and the changed text of a document."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
+
+from typing_extensions import Self
 
 from mirage_sdk.enums import to_word
 from mirage_sdk.v1 import render_pb2 as pb

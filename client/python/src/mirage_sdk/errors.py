@@ -49,6 +49,19 @@ class ViewWarning(UserWarning):
     """A view has left something out, such as a table's title, or has guessed, as at an encoding."""
 
 
+class DriftWarning(UserWarning):
+    """The source of an imported change has moved on, so a sync will report a conflict there."""
+
+    def __init__(self, paths: list[str], count: int) -> None:
+        super().__init__(paths, count)
+        self.paths = paths
+        """The first 1,000 of them."""
+        self.count = count
+
+    def __str__(self) -> str:
+        return f"the source has changed under {self.count} staged paths, such as {self.paths[0]}"
+
+
 class ScriptError(Exception):
     """A script exited with another code than 0."""
 

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
+
+from typing_extensions import Self
 
 from mirage_sdk.enums import from_word, to_word
 from mirage_sdk.v1 import workspaces_pb2 as pb

@@ -1,8 +1,11 @@
 """What the servers answer, as plain values."""
 
+import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal, Self
+from datetime import datetime, timezone
+from typing import Literal
+
+from typing_extensions import Self
 
 from mirage_sdk import mounts
 from mirage_sdk.enums import to_word
@@ -42,6 +45,21 @@ class WorkspaceInfo:
         )
 
 
+@dataclass(frozen=True)
+class Finding:
+    """How one check of a mount came out."""
+
+    check: str
+    verdict: Literal["skipped", "passed", "warning", "failed"]
+    detail: str
+    advice: str
+
+    @classmethod
+    def _of(cls, message: workspaces_pb2.Finding) -> Self:
+        verdict = to_word(workspaces_pb2.Verdict, message.verdict)
+        return cls(message.check, verdict, message.detail, message.advice)
+
+
 @dataclass(frozen=True, slots=True)
 class Stat:
     """A file's metadata. What its source does not say is `None`."""
@@ -62,7 +80,7 @@ class Stat:
             path,
             to_word(types_pb2.Kind, stat.kind),
             stat.size if stat.HasField("size") else None,
-            stat.modify_time.ToDatetime(UTC) if stat.HasField("modify_time") else None,
+            stat.modify_time.ToDatetime(timezone.utc) if stat.HasField("modify_time") else None,
             stat.mode,
             stat.version or None,
             stat.target or None,
@@ -116,7 +134,7 @@ class Author:
 
     @classmethod
     def _of(cls, message: types_pb2.Author) -> Self:
-        time = message.time.ToDatetime(UTC) if message.HasField("time") else None
+        time = message.time.ToDatetime(timezone.utc) if message.HasField("time") else None
         return cls(message.agent, message.label, time, message.script, message.workspace)
 
     def __str__(self) -> str:
@@ -194,5 +212,6 @@ class SyncReport:
         error = min(errors, key=lambda error: isinstance(error, ConflictError))
         if isinstance(error, ConflictError):
             error.report = self
-        error.add_note(f"{len(errors)} of {len(self.results)} paths are still staged")
+        if sys.version_info >= (3, 11):
+            error.add_note(f"{len(errors)} of {len(self.results)} paths are still staged")
         raise error

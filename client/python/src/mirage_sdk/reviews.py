@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal, Self
+from datetime import datetime, timezone
+from typing import Literal
+
+from typing_extensions import Self
 
 from mirage_sdk.enums import to_word
 from mirage_sdk.records import Author, Change
@@ -156,7 +158,7 @@ class Publication:
             [Author._of(author) for author in message.authors],
             message.files,
             message.irreversible,
-            message.expire_time.ToDatetime(UTC),
+            message.expire_time.ToDatetime(timezone.utc),
         )
 
 

@@ -5,7 +5,9 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Any, Literal, Self
+from typing import Any, Literal
+
+from typing_extensions import Self
 
 from mirage_sdk.enums import from_word, to_word
 from mirage_sdk.v1 import tools_pb2
@@ -41,12 +43,16 @@ class Service:
     def _message(self, *, is_per_user: bool) -> pb.Service:
         if isinstance(self.program, str):
             raise TypeError("program is a list of words, not one string")
+        # protobuf takes the name of a value here too, though its stub does not say so.
+        rules: dict[str, Any] = {
+            name: from_word(pb.ToolRule, rule) or "" for name, rule in self.tools.items()
+        }
         return pb.Service(
             name=self.name,
             description=self.description,
             server=self._server(is_per_user) if self.url or self.program else None,
             connection=self.connection,
-            tools={name: from_word(pb.ToolRule, rule) or "" for name, rule in self.tools.items()},
+            tools=rules,
             timeout=None if self.timeout is None else timedelta(seconds=self.timeout),
         )
 

@@ -1,21 +1,28 @@
 """The two planes, and the workspaces in them."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Self, Unpack
+import warnings
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+from typing_extensions import Self, Unpack
 
 from mirage_sdk.aio.calls import AsyncLink
+from mirage_sdk.aio.journal import AsyncJournal
 from mirage_sdk.aio.publications import list_publications
+from mirage_sdk.aio.tokens import AsyncTokens
 from mirage_sdk.aio.workspace import AsyncWorkspace
 from mirage_sdk.enums import from_word
-from mirage_sdk.link.aio import offload
+from mirage_sdk.errors import DriftWarning
+from mirage_sdk.journal import CacheOverview, Overview, WorkspaceOverview
+from mirage_sdk.link.aio import Data, chunks, offload
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.link.settings import Planes, Settings
 from mirage_sdk.mounts import Mount, to_message
 from mirage_sdk.programs import to_credentials, to_programs
-from mirage_sdk.records import SyncPolicy, WorkspaceInfo
+from mirage_sdk.records import Finding, SyncPolicy, WorkspaceInfo
 from mirage_sdk.reviews import Publication
 from mirage_sdk.services import Service
+from mirage_sdk.v1 import history_pb2, journal_pb2
 from mirage_sdk.v1 import workspaces_pb2 as pb
 from mirage_sdk.v1.exec_pb2 import ListCommandsRequest
 
@@ -25,6 +32,8 @@ class AsyncClient:
 
     def __init__(self, planes: Planes) -> None:
         self._link = AsyncLink(planes)
+        self.tokens = AsyncTokens(self._link)
+        self.journal = AsyncJournal(self._link, "")
 
     async def __aenter__(self) -> Self:
         return self
@@ -79,13 +88,48 @@ class AsyncClient:
 
     async def workspaces(self) -> list[WorkspaceInfo]:
         """Every workspace that the caller reaches."""
-        found, request = list[WorkspaceInfo](), pb.ListWorkspacesRequest()
-        while True:
-            page = await self._link.call(self._link.workspaces.ListWorkspaces, request)
-            found += map(WorkspaceInfo._of, page.workspaces)
-            if not page.next_page_token:
-                return found
-            request.page_token = page.next_page_token
+        pages = self._link.pages(self._link.workspaces.ListWorkspaces, pb.ListWorkspacesRequest())
+        return [WorkspaceInfo._of(it) async for page in pages for it in page.workspaces]
+
+    async def import_workspace(
+        self, archive: Data, *, name: str | None = None, tenant: str | None = None
+    ) -> AsyncWorkspace:
+        """Creates a workspace from what `export` gave. Changed sources are a `DriftWarning`."""
+
+        async def requests() -> AsyncIterator[history_pb2.ImportRequest]:
+            yield history_pb2.ImportRequest(name=name, tenant=tenant)
+            async for chunk in chunks(archive):
+                yield history_pb2.ImportRequest(data=chunk)
+
+        reply = await self._link.upload(self._link.imports.Import, requests())
+        if reply.drifted_paths:
+            drift = DriftWarning(list(reply.drifted_paths), reply.drifted_count)
+            warnings.warn(drift, stacklevel=2)
+        return AsyncWorkspace(self._link, reply.workspace.id, is_owned=True)
+
+    async def probe(self, mount: str | Mount, *, tenant: str | None = None) -> list[Finding]:
+        """Tries a mount out. On a writable one it makes a file in the source, and removes it."""
+        parsed = Mount.parse(mount) if isinstance(mount, str) else mount
+        message = to_message(parsed, is_per_user=self._link.planes.is_per_user)
+        request = pb.ProbeMountRequest(mount=message, tenant=tenant)
+        reply = await self._link.call(self._link.workspaces.ProbeMount, request)
+        return [Finding._of(finding) for finding in reply.findings]
+
+    async def overview(self, *, tenant: str | None = None) -> Overview:
+        """Each workspace's unsynced changes and running scripts, and one replica's cache."""
+        request = journal_pb2.GetOverviewRequest(tenant=tenant)
+        workspaces: list[WorkspaceOverview] = []
+        cache = None
+        async for page in self._link.pages(self._link.journal.GetOverview, request):
+            workspaces += map(WorkspaceOverview._of, page.workspaces)
+            if page.HasField("cache"):
+                cache = CacheOverview._of(page.cache)
+        return Overview(workspaces, cache)
+
+    async def collect(self) -> int:
+        """Frees the staged bytes that nothing reaches, and gives their number."""
+        reply = await self._link.call(self._link.workspaces.Collect, pb.CollectRequest())
+        return reply.freed_bytes
 
     async def publications(self, limit: int = 100) -> list[Publication]:
         """The latest publications of every workspace that the caller reaches, deleted ones too."""
@@ -97,6 +141,6 @@ async def connect(
 ) -> AsyncClient:
     """A client of these planes, or of those in `MIRAGE_DATA_URL` and `MIRAGE_COMMAND_URL`.
 
-    With neither, it starts or finds the per-user server.
+    Each may be several URLs, with commas between. With neither, it starts or finds the per-user server.
     """
     return AsyncClient(await offload(lambda: Planes(data_url, command_url, settings)))

@@ -2,22 +2,35 @@
 
 import errno
 import warnings
-from collections.abc import Sequence
-from typing import Literal, Self, Unpack
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Literal
+
+from typing_extensions import Self, Unpack
 
 from mirage_sdk.aio.calls import AsyncLink
 from mirage_sdk.aio.execution import AsyncExecution
+from mirage_sdk.aio.journal import AsyncJournal
 from mirage_sdk.aio.services import AsyncServices
 from mirage_sdk.endpoints import Endpoint, to_endpoint
 from mirage_sdk.enums import from_word
 from mirage_sdk.errors import MergeConflictError
 from mirage_sdk.link.aio import Data
 from mirage_sdk.link.retry import request_id
+from mirage_sdk.listings import CommandInfo, SessionInfo, ViewInfo
 from mirage_sdk.mounts import Mount, to_message
-from mirage_sdk.records import Result, WorkspaceInfo
+from mirage_sdk.records import Result, SyncPolicy, WorkspaceInfo
 from mirage_sdk.reviews import MergeConflict, Merged
 from mirage_sdk.scripts import ScriptOptions, encode, to_request
-from mirage_sdk.v1 import changes_pb2, extensions_pb2, history_pb2, workspaces_pb2
+from mirage_sdk.v1 import (
+    changes_pb2,
+    exec_pb2,
+    extensions_pb2,
+    history_pb2,
+    journal_pb2,
+    sessions_pb2,
+    workspaces_pb2,
+)
 
 
 class AsyncWorkspace(AsyncServices):
@@ -30,6 +43,7 @@ class AsyncWorkspace(AsyncServices):
     def __init__(self, link: AsyncLink, id: str, *, is_owned: bool = False) -> None:
         super().__init__(link, id)
         self._is_owned = is_owned
+        self.journal = AsyncJournal(link, id)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"
@@ -78,6 +92,20 @@ class AsyncWorkspace(AsyncServices):
         )
         await self._link.call(self._link.workspaces.RemoveMount, request, prefix)
 
+    async def set_sync_policy(self, policy: SyncPolicy) -> None:
+        """Changes who publishes, and when. What is staged already stays staged."""
+        request = workspaces_pb2.SetSyncPolicyRequest(
+            workspace=self.id, sync_policy=from_word(workspaces_pb2.SyncPolicy, policy)
+        )
+        await self._link.call(self._link.workspaces.SetSyncPolicy, request)
+
+    async def export(self) -> AsyncGenerator[bytes, None]:
+        """Its mounts and staged changes, without secrets, as the pieces of a tar archive."""
+        request = history_pb2.ExportRequest(workspace=self.id)
+        async with aclosing(self._link.stream(self._link.history.Export, request)) as replies:
+            async for reply in replies:
+                yield reply.data
+
     def as_tool(self, *, allow_sync: bool = False) -> Self:
         """The same workspace, for calls that a model chooses.
 
@@ -123,6 +151,24 @@ class AsyncWorkspace(AsyncServices):
     ) -> AsyncExecution:
         """Starts a script, whose output comes as it is written. `stdin` is read only on demand."""
         return AsyncExecution(self._link, to_request(self.id, script, args, options), stdin)
+
+    async def cancel_script(self, entry_id: int) -> None:
+        """Stops a running script, by the id of its entry in the journal."""
+        request = journal_pb2.CancelExecRequest(workspace=self.id, id=entry_id)
+        await self._link.call(self._link.journal.CancelExec, request)
+
+    async def sessions(self) -> list[SessionInfo]:
+        """The sessions that its scripts have left."""
+        request = sessions_pb2.ListSessionsRequest(workspace=self.id)
+        pages = self._link.pages(self._link.sessions.ListSessions, request)
+        return [SessionInfo._of(session) async for page in pages for session in page.sessions]
+
+    async def delete_session(self, name: str) -> None:
+        """Forgets a session's directory, variables and functions."""
+        request = sessions_pb2.DeleteSessionRequest(
+            workspace=self.id, name=name, request_id=request_id()
+        )
+        await self._link.call(self._link.sessions.DeleteSession, request)
 
     async def undo(self) -> list[str]:
         """Reverts the caller's last change to files, and gives up to 1,000 of their paths."""
@@ -191,13 +237,9 @@ class AsyncWorkspace(AsyncServices):
 
     async def snapshots(self) -> list[str]:
         """The names of its snapshots."""
-        names, request = list[str](), history_pb2.ListSnapshotsRequest(workspace=self.id)
-        while True:
-            page = await self._link.call(self._link.history.ListSnapshots, request)
-            names += (snapshot.name for snapshot in page.snapshots)
-            if not page.next_page_token:
-                return names
-            request.page_token = page.next_page_token
+        request = history_pb2.ListSnapshotsRequest(workspace=self.id)
+        pages = self._link.pages(self._link.history.ListSnapshots, request)
+        return [snapshot.name async for page in pages for snapshot in page.snapshots]
 
     async def add_check(self, name: str, script: str) -> None:
         """Adds a script that must pass before any sync. Only the operator may."""
@@ -232,6 +274,19 @@ class AsyncWorkspace(AsyncServices):
         )
         await self._link.call(self._link.extensions.AddCustomCommand, request)
 
+    async def commands(self) -> list[CommandInfo]:
+        """The commands that its scripts can run, the added ones too."""
+        request = exec_pb2.ListCommandsRequest(workspace=self.id)
+        reply = await self._link.call(self._link.scripts.ListCommands, request)
+        return [CommandInfo._of(command) for command in reply.commands]
+
+    async def remove_command(self, name: str) -> None:
+        """Removes an added command. Only the operator may."""
+        request = extensions_pb2.RemoveCustomCommandRequest(
+            workspace=self.id, name=name, request_id=request_id()
+        )
+        await self._link.call(self._link.extensions.RemoveCustomCommand, request)
+
     async def add_view(
         self,
         extension: str,
@@ -253,3 +308,16 @@ class AsyncWorkspace(AsyncServices):
             workspace=self.id, view=view, request_id=request_id()
         )
         await self._link.call(self._link.extensions.AddCustomView, request)
+
+    async def views(self) -> list[ViewInfo]:
+        """The views that were added."""
+        request = extensions_pb2.ListCustomViewsRequest(workspace=self.id)
+        reply = await self._link.call(self._link.extensions.ListCustomViews, request)
+        return [ViewInfo._of(view) for view in reply.views]
+
+    async def remove_view(self, extension: str, name: str) -> None:
+        """Removes an added view. Only the operator may."""
+        request = extensions_pb2.RemoveCustomViewRequest(
+            workspace=self.id, extension=extension, name=name, request_id=request_id()
+        )
+        await self._link.call(self._link.extensions.RemoveCustomView, request)

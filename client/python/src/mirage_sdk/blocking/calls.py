@@ -2,23 +2,28 @@
 """The connections to the planes, and calls that are made again when that is safe."""
 
 import copy
-from collections.abc import Generator, Callable
+from collections.abc import Generator, Iterator, Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 from urllib.parse import quote
 
 import grpc
+from typing_extensions import Self
 
 from mirage_sdk.errors import named
-from mirage_sdk.link.blocking import Channels, sleep
+from mirage_sdk.link.blocking import Channels, Upload, sleep
 from mirage_sdk.link.retry import Attempts, to_error
+from mirage_sdk.link.routing import route
 from mirage_sdk.link.settings import Planes
+from mirage_sdk.v1.access_pb2_grpc import AccessServiceStub
 from mirage_sdk.v1.changes_pb2_grpc import ChangeServiceStub
 from mirage_sdk.v1.exec_pb2_grpc import ExecServiceStub
 from mirage_sdk.v1.extensions_pb2_grpc import ExtensionServiceStub
 from mirage_sdk.v1.files_pb2_grpc import FileServiceStub
 from mirage_sdk.v1.history_pb2_grpc import HistoryServiceStub
+from mirage_sdk.v1.journal_pb2_grpc import JournalServiceStub
 from mirage_sdk.v1.render_pb2_grpc import RenderServiceStub
+from mirage_sdk.v1.sessions_pb2_grpc import SessionServiceStub
 from mirage_sdk.v1.tools_pb2_grpc import ToolServiceStub
 from mirage_sdk.v1.workspaces_pb2_grpc import WorkspaceServiceStub
 
@@ -27,6 +32,26 @@ if TYPE_CHECKING:
 
 Q = TypeVar("Q")
 R = TypeVar("R")
+
+# An upload keeps this many of its first requests. A replica that is down fails before it takes more.
+_KEPT_REQUESTS = 8
+
+
+class _PageRequest(Protocol):
+    page_token: str
+
+
+class _Page(Protocol):
+    next_page_token: str
+
+
+PageRequest = TypeVar("PageRequest", bound=_PageRequest)
+Page = TypeVar("Page", bound=_Page)
+
+
+def _workspace_of(request: object) -> str:
+    workspace = getattr(request, "workspace", "")
+    return workspace if isinstance(workspace, str) else ""
 
 
 class Link:
@@ -44,6 +69,10 @@ class Link:
         self.history = HistoryServiceStub(self._data.plain)
         self.extensions = ExtensionServiceStub(self._data.plain)
         self.tools = ToolServiceStub(self._data.plain)
+        self.access = AccessServiceStub(self._data.plain)
+        self.journal = JournalServiceStub(self._data.plain)
+        self.sessions = SessionServiceStub(self._data.plain)
+        self.imports = HistoryServiceStub(self._data.threaded)
 
     def _command_plane(self) -> Channels:
         if self._command is None:
@@ -61,6 +90,10 @@ class Link:
     @cached_property
     def views(self) -> "render_pb2_grpc.RenderServiceStub":
         return RenderServiceStub(self._command_plane().plain)
+
+    @cached_property
+    def view_uploads(self) -> RenderServiceStub:
+        return RenderServiceStub(self._command_plane().threaded)
 
     def as_tool(self, *, allow_sync: bool) -> Self:
         """A mark is added to those that are there, and the server heeds the strictest."""
@@ -89,8 +122,9 @@ class Link:
     ) -> R:
         attempts = Attempts(repeatable=repeatable, path=path)
         while True:
+            routed = route(method, _workspace_of(request), attempts)
             try:
-                return method(request, metadata=self.metadata)
+                return routed(request, metadata=self.metadata)
             except grpc.RpcError as error:
                 sleep(attempts.pause(error))
 
@@ -104,10 +138,12 @@ class Link:
         """The replies. While it `is_resumable`, the caller keeps `request` at what is to come."""
         attempts, has_begun = Attempts(repeatable=True, path=path), False
         while True:
-            call = method(request, metadata=self.metadata)
+            routed = route(method, _workspace_of(request), attempts)
+            call = routed(request, metadata=self.metadata)
             try:
                 for reply in call:
-                    attempts, has_begun = Attempts(repeatable=True, path=path), True
+                    attempts.note_progress()
+                    has_begun = True
                     yield reply
                 return
             except grpc.RpcError as error:
@@ -116,3 +152,42 @@ class Link:
                 sleep(attempts.pause(error))
             finally:
                 call.cancel()
+
+    def pages(
+        self, method: "grpc.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest
+    ) -> Generator[Page, None, None]:
+        """Each page of a listing."""
+        while True:
+            page = self.call(method, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def upload(
+        self,
+        method: "grpc.StreamUnaryMultiCallable[Q, R]",
+        requests: Iterator[Q],
+        path: str | None = None,
+    ) -> R:
+        """Sends a stream of requests. It starts again only if it has reached no server."""
+        attempts = Attempts(repeatable=False, path=path)
+        kept: list[Q] = []
+        is_all_kept = True
+        while True:
+            upload = Upload(route(method, "", attempts), self.metadata)
+            try:
+                for request in kept:
+                    upload.send(request)
+                for request in requests:
+                    is_all_kept = len(kept) < _KEPT_REQUESTS
+                    if is_all_kept:
+                        kept.append(request)
+                    upload.send(request)
+                return upload.finish()
+            except grpc.RpcError as error:
+                if not is_all_kept:
+                    raise to_error(error, path) from None
+                sleep(attempts.pause(error))
+            finally:
+                upload.cancel()

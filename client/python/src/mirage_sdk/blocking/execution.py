@@ -2,14 +2,15 @@
 """A running script."""
 
 from collections.abc import Generator, Iterator
-from typing import Self
 
 import grpc
+from typing_extensions import Self
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.errors import named
 from mirage_sdk.link.blocking import Conversation, Data, Event, chunks, sleep
 from mirage_sdk.link.retry import Attempts, to_error
+from mirage_sdk.link.routing import route
 from mirage_sdk.records import Output, Result
 from mirage_sdk.v1 import exec_pb2 as pb
 
@@ -25,6 +26,7 @@ class Execution:
         self.exit_code = None
         self._is_over = False
         self._stdin_error: Exception | None = None
+        self._attempts = Attempts(repeatable=False)
         self._start()
         self._outputs = self._read()
 
@@ -55,9 +57,8 @@ class Execution:
     def _start(self) -> None:
         self._wanted = Event()
         requests = self._requests(self._wanted)
-        self._call = Conversation(
-            self._link.streamed_scripts.StreamExec, requests, self._link.metadata
-        )
+        method = route(self._link.streamed_scripts.StreamExec, "", self._attempts)
+        self._call = Conversation(method, requests, self._link.metadata)
 
     def _requests(self, wanted: Event) -> Iterator[pb.StreamExecRequest]:
         yield pb.StreamExecRequest(start=self._request)
@@ -73,12 +74,11 @@ class Execution:
             yield pb.StreamExecRequest(stdin_lost=True)
 
     def _first(self) -> pb.StreamExecResponse | None:
-        attempts = Attempts(repeatable=False)
         while not self._is_over:
             try:
                 return self._call.receive()
             except grpc.RpcError as error:
-                sleep(attempts.pause(error))
+                sleep(self._attempts.pause(error))
             if not self._is_over:
                 refused, wanted = self._call, self._wanted
                 self._start()

@@ -3,14 +3,15 @@
 
 import posixpath
 import warnings
-from collections.abc import Generator, Callable, Mapping
+from collections.abc import Generator, Iterator, Callable, Mapping, Sequence
 from contextlib import closing
+from datetime import datetime, timedelta
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.blocking.writer import Writer
 from mirage_sdk.batch import Batch
 from mirage_sdk.errors import ViewWarning, named
-from mirage_sdk.link.blocking import Data
+from mirage_sdk.link.blocking import Data, chunks
 from mirage_sdk.link.retry import request_id
 from mirage_sdk.records import Stat
 from mirage_sdk.v1 import files_pb2 as pb
@@ -141,6 +142,38 @@ class Files:
         """A file's content as text."""
         return (self.read(path)).decode(encoding)
 
+    def read_many(
+        self, paths: Sequence[str]
+    ) -> Generator[tuple[str, bytes | OSError], None]:
+        """Up to 10,000 files in one call: each path in turn, with its stored bytes or its error."""
+        if isinstance(paths, str):
+            raise TypeError("paths is a list of paths, not one string")
+        request = pb.ReadManyRequest(workspace=self.id, files=[pb.Wanted(path=it) for it in paths])
+        waiting = iter(paths)
+        pieces = []
+        with closing(self._link.stream(self._link.files.ReadMany, request)) as replies:
+            for reply in replies:
+                for part in reply.parts:
+                    pieces.append(part.data)
+                    if not part.last:
+                        continue
+                    path = next(waiting)
+                    if part.HasField("failure"):
+                        yield path, named(part.failure.errno, part.failure.message, path)
+                    else:
+                        yield path, b"".join(pieces)
+                    pieces.clear()
+
+    def presign(
+        self, path: str, *, write: bool = False, lifetime: timedelta | None = None
+    ) -> str:
+        """A URL that reads or writes one S3 object, for an hour by default.
+
+        A write through it is not staged, and no conflict is looked for.
+        """
+        request = pb.PresignRequest(workspace=self.id, path=path, write=write, lifetime=lifetime)
+        return (self._link.call(self._link.files.Presign, request, path)).url
+
     def writer(
         self,
         path: str,
@@ -180,6 +213,22 @@ class Files:
         )
         writer.write(data)
         return writer.commit()
+
+    def write_view(
+        self, path: str, data: Data, *, expected_version: str | None = None
+    ) -> str | None:
+        """Replaces a view that was added as `writable`, and gives the stored file's new version."""
+
+        def requests() -> Iterator[render_pb2.WriteViewRequest]:
+            yield render_pb2.WriteViewRequest(
+                workspace=self.id, path=path, made_from=expected_version
+            )
+            for chunk in chunks(data):
+                yield render_pb2.WriteViewRequest(data=chunk)
+            yield render_pb2.WriteViewRequest(finish=True)
+
+        reply = self._link.upload(self._link.view_uploads.WriteView, requests(), path)
+        return reply.version or None
 
     def mkdir(self, path: str, *, parents: bool = False) -> None:
         """Makes a directory. With `parents` it makes those above too, and it may exist already."""
@@ -225,6 +274,36 @@ class Files:
             workspace=self.id, from_path=path, to_path=to, request_id=request_id()
         )
         self._link.call(self._link.files.Copy, request, f"{path} -> {to}")
+
+    def symlink(self, target: str, path: str) -> None:
+        """Makes a symbolic link at `path`, which points to `target`."""
+        request = pb.SymlinkRequest(
+            workspace=self.id, path=path, target=target, request_id=request_id()
+        )
+        self._link.call(self._link.files.Symlink, request, path)
+
+    def link(self, path: str, to: str) -> None:
+        """Gives a file a second name in the same mount. A sync publishes each name as a copy."""
+        request = pb.LinkRequest(
+            workspace=self.id, from_path=path, to_path=to, request_id=request_id()
+        )
+        self._link.call(self._link.files.Link, request, f"{path} -> {to}")
+
+    def set_attributes(
+        self,
+        path: str,
+        *,
+        mode: int | None = None,
+        modified: datetime | None = None,
+        size: int | None = None,
+        follow_symlinks: bool = True,
+    ) -> None:
+        """Changes a file's permission bits, time or length. What is left out stays as it is."""
+        batch = Batch()
+        batch.set_attributes(
+            path, mode=mode, modified=modified, size=size, follow_symlinks=follow_symlinks
+        )
+        self.apply(batch)
 
     def apply(self, batch: Batch, *, keep_going: bool = False) -> dict[int, OSError]:
         """Makes a batch's changes in their order, in one commit and as one step of `undo`.

@@ -1,13 +1,13 @@
 # Generated from aio/writer.py. Do not edit.
 """Writing a file bit by bit."""
 
-from typing import Self
-
 import grpc
+from typing_extensions import Self
 
 from mirage_sdk.blocking.calls import Link
 from mirage_sdk.link.blocking import Data, Upload, chunks, sleep
 from mirage_sdk.link.retry import Attempts, to_error
+from mirage_sdk.link.routing import route
 from mirage_sdk.link.settings import MAX_CHUNK
 from mirage_sdk.records import Stat
 from mirage_sdk.v1 import files_pb2 as pb
@@ -22,6 +22,7 @@ class Writer:
     def __init__(self, link: Link, header: pb.WriteHeader) -> None:
         self._link, self._header = link, header
         self._held = bytearray()
+        self._attempts = Attempts(repeatable=True, path=header.path)
         self._upload: Upload[pb.WriteRequest, pb.WriteResponse] | None = None
         self._is_open, self._has_failed = True, False
 
@@ -40,8 +41,7 @@ class Writer:
             for chunk in chunks(data):
                 self._held += chunk
                 if len(self._held) > (MAX_CHUNK - 1 if self._upload else _REPEATABLE):
-                    self._send(finish=False)
-                    self._held.clear()
+                    self._flush()
         except BaseException as error:
             self._has_failed = True
             self.discard()
@@ -52,7 +52,7 @@ class Writer:
     def commit(self) -> Stat:
         """Applies the write."""
         self._check_open()
-        attempts, is_whole = Attempts(repeatable=True, path=self._header.path), not self._upload
+        is_whole = not self._upload
         try:
             while True:
                 try:
@@ -61,8 +61,7 @@ class Writer:
                 except grpc.RpcError as error:
                     if not is_whole:
                         raise to_error(error, self._header.path) from None
-                    sleep(attempts.pause(error))
-                    self._upload = None
+                    self._start_again(error)
         finally:
             self.discard()
 
@@ -78,11 +77,30 @@ class Writer:
             state = "failed" if self._has_failed else "ended"
             raise ValueError(f"the write to {self._header.path} has {state}")
 
+    def _flush(self) -> None:
+        """Sends what is held. While that is all there is, another replica can still take over."""
+        is_whole = not self._upload
+        while True:
+            try:
+                self._send(finish=False)
+                break
+            except grpc.RpcError as error:
+                if not is_whole:
+                    raise
+                self._start_again(error)
+        self._held.clear()
+
+    def _start_again(self, error: grpc.RpcError) -> None:
+        sleep(self._attempts.pause(error))
+        self._upload = None
+
     def _send(self, *, finish: bool) -> Upload[pb.WriteRequest, pb.WriteResponse]:
-        header = None if self._upload else self._header
-        upload = self._upload = self._upload or Upload(
-            self._link.uploads.Write, self._link.metadata
-        )
+        header = None
+        if self._upload is None:
+            header = self._header
+            method = route(self._link.uploads.Write, header.workspace, self._attempts)
+            self._upload = Upload(method, self._link.metadata)
+        upload = self._upload
         starts = range(0, len(self._held) or 1, MAX_CHUNK)
         for start in starts:
             data = bytes(self._held[start : start + MAX_CHUNK])

@@ -71,7 +71,7 @@ def _is_leaving_a_failed_block() -> bool:
     """Whether the caller was reached from the `__exit__` of a `with` block that has raised.
 
     Wrappers such as `TextIOWrapper` and those of pandas only call `close`, however their block
-    ended. `sys.exception()` cannot tell that from a `close` in an `except` clause.
+    ended. `sys.exc_info()` cannot tell that from a `close` in an `except` clause.
     """
     frame = inspect.currentframe()
     while frame is not None:
@@ -97,7 +97,7 @@ class Writing(AbstractBufferedFile):
         workspace.make_parents(inside)
         self._writer = workspace.writer(inside, append=mode == "ab", exclusive=mode == "xb")
         # A file may be written from start to end inside an `except` block.
-        self._exception_at_open = sys.exception()
+        self._exception_at_open = sys.exc_info()[1]
         self._is_abandoned = False
         self.closed = False
         _parts[id(self)] = vars(self)
@@ -118,7 +118,7 @@ class Writing(AbstractBufferedFile):
     def close(self) -> None:
         if self.closed:
             return
-        exception = sys.exception()
+        exception = sys.exc_info()[1]
         if exception not in (None, self._exception_at_open) and _is_leaving_a_failed_block():
             self._give_up(f"its block raised {type(exception).__name__}")
             return

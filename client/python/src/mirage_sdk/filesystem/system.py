@@ -11,13 +11,14 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from glob import has_magic
-from typing import Any, Unpack
+from typing import Any
 
 from fsspec.callbacks import DEFAULT_CALLBACK, Callback
 from fsspec.compression import compr
 from fsspec.core import get_compression
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
+from typing_extensions import Unpack
 
 from mirage_sdk.blocking import Client, Workspace, connect
 from mirage_sdk.errors import ViewWarning

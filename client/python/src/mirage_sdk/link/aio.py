@@ -10,12 +10,14 @@ import contextlib
 import queue
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import grpc
 
 from mirage_sdk.link import blocking
-from mirage_sdk.link.settings import Metadata, Target
+from mirage_sdk.link.replicas import Replica, Replicas
+from mirage_sdk.link.routing import Router
+from mirage_sdk.link.settings import Metadata
 
 Q = TypeVar("Q")
 R = TypeVar("R")
@@ -46,20 +48,26 @@ async def offload(work: Callable[[], R]) -> R:
     return await asyncio.to_thread(work)
 
 
+def _open_channel(replica: Replica) -> grpc.aio.Channel:
+    target = replica.target
+    if target.tls:
+        return grpc.aio.secure_channel(replica.address, target.tls, target.options)
+    return grpc.aio.insecure_channel(replica.address, target.options)
+
+
 class Channels:
     """A plane's connections: `plain` for calls with one request, and `threaded` for the others."""
 
-    def __init__(self, target: Target) -> None:
-        self.threaded = blocking.Channels(target).threaded
-        self.plain = (
-            grpc.aio.secure_channel(target.address, target.tls, target.options)
-            if target.tls
-            else grpc.aio.insecure_channel(target.address, target.options)
-        )
+    def __init__(self, replicas: Replicas) -> None:
+        self._blocking = blocking.Channels(replicas)
+        self._router = Router(replicas, _open_channel)
+        self.threaded = self._blocking.threaded
+        self.plain = cast(grpc.aio.Channel, self._router)
 
     async def close(self) -> None:
-        self.threaded.close()
-        await self.plain.close()
+        self._blocking.close()
+        for channel in self._router.detach():
+            await channel.close()
 
 
 class _Threaded:

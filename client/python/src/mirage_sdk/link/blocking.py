@@ -7,11 +7,13 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, Protocol, TypeVar, runtime_checkable
+from typing import Generic, Protocol, TypeVar, cast, runtime_checkable
 
 import grpc
 
-from mirage_sdk.link.settings import MAX_CHUNK, Metadata, Target
+from mirage_sdk.link.replicas import Replica, Replicas
+from mirage_sdk.link.routing import Router
+from mirage_sdk.link.settings import MAX_CHUNK, Metadata
 
 Q = TypeVar("Q")
 R = TypeVar("R")
@@ -68,18 +70,23 @@ def offload(work: Callable[[], R]) -> R:
     return work()
 
 
-class Channels:
-    """A plane's connection, under both of the names that the asynchronous client has."""
+def _open_channel(replica: Replica) -> grpc.Channel:
+    target = replica.target
+    if target.tls:
+        return grpc.secure_channel(replica.address, target.tls, target.options)
+    return grpc.insecure_channel(replica.address, target.options)
 
-    def __init__(self, target: Target) -> None:
-        self.plain = self.threaded = (
-            grpc.secure_channel(target.address, target.tls, target.options)
-            if target.tls
-            else grpc.insecure_channel(target.address, target.options)
-        )
+
+class Channels:
+    """A plane's connections, under both of the names that the asynchronous client has."""
+
+    def __init__(self, replicas: Replicas) -> None:
+        self._router = Router(replicas, _open_channel)
+        self.plain = self.threaded = cast(grpc.Channel, self._router)
 
     def close(self) -> None:
-        self.plain.close()
+        for channel in self._router.detach():
+            channel.close()
 
 
 class Upload(Generic[Q, R]):

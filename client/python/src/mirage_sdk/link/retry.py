@@ -9,6 +9,7 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 
 from mirage_sdk.errors import named
+from mirage_sdk.link.replicas import Replica, Replicas
 
 # Seconds: enough for a server to restart, and too few to seem hung.
 _PATIENCE = 3
@@ -59,6 +60,24 @@ class Attempts:
         self._path = path
         self._first_failure: float | None = None
         self._pause = 0.005
+        self._chosen: tuple[Replicas, Replica] | None = None
+        self._tried: set[Replica] = set()
+        self._has_untried = False
+
+    def choose(self, replicas: Replicas, key: str) -> Replica:
+        """The replica for the next attempt. Each is tried once before any is tried again."""
+        ranked = replicas.ranked(key)
+        untried = [replica for replica in ranked if replica not in self._tried]
+        replica = (untried or ranked)[0]
+        self._chosen = replicas, replica
+        self._tried.add(replica)
+        self._has_untried = len(untried) > 1
+        return replica
+
+    def note_progress(self) -> None:
+        """A reply has come, so a later failure gets the whole time again."""
+        self._first_failure = None
+        self._pause = 0.005
 
     def pause(self, error: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. If there is to be none, this raises."""
@@ -73,7 +92,13 @@ class Attempts:
         is_lost = name is None and error.code() in _LOST and "CERTIFICATE_VERIFY_FAILED" not in said
         # Only gRPC's text tells that a call never left. If that changes, fewer calls are repeated.
         is_unsent = said.startswith("failed to connect to all addresses")
-        if is_lost and (self._repeatable or is_unsent) and waited < _PATIENCE:
+        if is_lost and self._chosen:
+            replicas, replica = self._chosen
+            replicas.note_failure(replica)
+        is_safe = self._repeatable or is_unsent
+        if is_lost and is_safe and self._has_untried:
+            return 0
+        if is_lost and is_safe and waited < _PATIENCE:
             self._pause = min(self._pause * 2, 0.3)
             return self._pause * random.uniform(0.5, 1.5)
         raise to_error(error, self._path) from None

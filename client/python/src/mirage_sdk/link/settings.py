@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import grpc
 
+from mirage_sdk.link.replicas import Replicas
 from mirage_sdk.program import per_user_server
 
 Metadata = tuple[tuple[str, str], ...]
@@ -26,8 +27,10 @@ _OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 300),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
-    # Clients spread over the addresses of a name, and each keeps to one for its cache.
-    ("grpc.service_config", '{"loadBalancingConfig":[{"pick_first":{"shuffleAddressList":true}}]}'),
+    # Despite its name, this is how long a connection may take before the next replica is tried.
+    ("grpc.min_reconnect_backoff_ms", 5_000),
+    # gRPC would go on dialling an address that a name has lost, for half an hour.
+    ("grpc.client_idle_timeout_ms", 60_000),
     ("grpc.service_config_disable_resolution", 1),
 )
 
@@ -82,23 +85,28 @@ def _tls(settings: Settings) -> grpc.ChannelCredentials:
 
 
 class Target:
-    """One plane's URL, as gRPC takes it."""
+    """One of a plane's URLs, as gRPC takes it."""
 
     def __init__(self, url: str, settings: Settings) -> None:
         self.options: list[tuple[str, str | int]] = list(_OPTIONS)
         self.tls: grpc.ChannelCredentials | None = None
+        self.host: str | None = None
+        self.port: int | None = None
         if url.startswith("unix:"):
             self.address = self._socket(url.removeprefix("unix:").removeprefix("//"))
             self.options.append(("grpc.default_authority", "localhost"))
             return
-        if "," in url:
-            raise ValueError("a list of URLs is not supported: give one name with many addresses")
         parts = urlsplit(url if "://" in url else f"http://{url}")
         port = {"http": 80, "https": 443}.get(parts.scheme)
         host, extra = parts.hostname, parts.path.strip("/") or parts.query or "@" in parts.netloc
         if not port or not host or extra:
             raise ValueError("a plane's URL is http://HOST:PORT, https://HOST:PORT or unix:PATH")
-        self.address = f"dns:///{f'[{host}]' if ':' in host else host}:{parts.port or port}"
+        self.host = host
+        self.port = parts.port or port
+        authority = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+        self.address = f"dns:///{authority}"
+        # A replica is dialled by its address, and its certificate must still be for this name.
+        self.options.append(("grpc.default_authority", authority))
         if parts.scheme == "https":
             self.tls = _tls(settings)
 
@@ -110,6 +118,12 @@ class Target:
             weakref.finalize(self, os.close, directory)
             path = Path(f"/proc/self/fd/{directory}", path.name)
         return "unix://" + quote(bytes(path))
+
+
+def _replicas(urls: str, settings: Settings) -> Replicas:
+    # A socket's path may have a comma in it.
+    listed = [urls] if urls.startswith("unix:") else [url.strip() for url in urls.split(",")]
+    return Replicas([Target(url, settings) for url in listed])
 
 
 class Planes:
@@ -126,5 +140,5 @@ class Planes:
         self.is_per_user = data_url is None
         if data_url is None:
             data_url = command_url = per_user_server()
-        self.data = Target(data_url, settings)
-        self.command = None if command_url is None else Target(command_url, settings)
+        self.data = _replicas(data_url, settings)
+        self.command = None if command_url is None else _replicas(command_url, settings)

@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from mirage_sdk.link.blocking import chunks
 from mirage_sdk.providers.cache import InputCache
@@ -123,10 +124,17 @@ class Scratch:
         with copy.open("rb") as file:
             now = os.fstat(file.fileno())
             is_as_long = before is not None and before.size == now.st_size
-            checksum = hashlib.file_digest(file, "sha256").hexdigest() if is_as_long else None
+            checksum = _sha256(file) if is_as_long else None
             mode = now.st_mode & 0o777
             if before and before.sha256 == checksum and mode == _mode(before):
                 return
             file.seek(0)
             yield Reply(file=pb.CommandFile(path=path, executable=bool(mode & 0o100), mode=mode))
             yield from (Reply(data=chunk) for chunk in chunks(file))
+
+
+def _sha256(file: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.hexdigest()

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol, Self, TypedDict, Unpack
+from typing import Any, Protocol, TypedDict
 
 import grpc
+from typing_extensions import Self, Unpack
 
 from mirage_sdk.providers.peers import OwnUserOnly
 

@@ -95,7 +95,7 @@ class Wanted(_message.Message):
     def __init__(self, path: _Optional[str] = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
 
 class ReadRequest(_message.Message):
-    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version", "selection")
+    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version", "selection", "peek")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -104,6 +104,7 @@ class ReadRequest(_message.Message):
     FROM_END_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
+    PEEK_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     file: Wanted
     handle: str
@@ -112,7 +113,8 @@ class ReadRequest(_message.Message):
     from_end: bool
     version: str
     selection: Selection
-    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
+    peek: bool
+    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., peek: bool = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("columns", "conditions", "limit")

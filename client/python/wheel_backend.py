@@ -11,12 +11,15 @@ import stat
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import maturin
 
+import source_archive
+
 get_requires_for_build_wheel = maturin.get_requires_for_build_wheel
+get_requires_for_build_sdist = maturin.get_requires_for_build_sdist
 
 # It finds the package without importing it, which would load gRPC.
 LAUNCHER = b"""#!python
@@ -59,5 +62,9 @@ def build_wheel(
     return name
 
 
-def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> NoReturn:
-    raise NotImplementedError("there is no source distribution: build a wheel from the repository")
+def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None = None) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        dist_info = maturin.prepare_metadata_for_build_wheel(scratch, config_settings)
+        metadata = Path(scratch, dist_info, "METADATA").read_bytes()
+    name = dist_info.removesuffix(".dist-info")
+    return source_archive.write(Path(sdist_directory), name, metadata)

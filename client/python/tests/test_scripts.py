@@ -96,11 +96,18 @@ def test_cancelling_a_task_stops_its_script(planes, is_streamed):
 
 def test_many_streams_talk_at_once(planes):
     async def main():
-        everyone = asyncio.Barrier(40)
+        arrived = []
+        everyone = asyncio.Event()
+
+        async def wait_for_everyone():
+            arrived.append(True)
+            if len(arrived) == 40:
+                everyone.set()
+            await everyone.wait()
 
         async def talk(ws, number):
             async def stdin():
-                await everyone.wait()
+                await wait_for_everyone()
                 yield b"%d" % number
 
             return int((await ws.stream("cat", stdin=stdin()).wait()).text)

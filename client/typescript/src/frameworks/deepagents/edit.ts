@@ -1,0 +1,55 @@
+/** Replacing a piece of a file's text, and nothing else in it. */
+
+import { ConflictError, MirageError } from "../../errors.js";
+import type { ModelWorkspace } from "../model-workspace.js";
+import { asShown, decode, encode } from "../text.js";
+
+export interface Replacement {
+  oldString: string;
+  newString: string;
+  replaceAll: boolean;
+}
+
+/** A model's edits of one turn run at once. Of those to one file, one wins each round. */
+const MAX_ATTEMPTS = 50;
+
+/** The text around each occurrence of `wanted`. The empty string occurs only in an empty file. */
+function around(text: string, wanted: string, path: string): string[] {
+  if (wanted !== "") return text.split(wanted);
+  if (text === "") return ["", ""];
+  throw new MirageError("EINVAL", "old_string is empty, and the file is not", path);
+}
+
+async function editOnce(model: ModelWorkspace, path: string, change: Replacement): Promise<number> {
+  // The version comes first: if the file changes after it, the write is refused.
+  const { version } = await model.workspace.stat(path);
+  const { text, format } = decode(await model.read(path), path);
+
+  const pieces = around(text, asShown(change.oldString, format), path);
+  const occurrences = pieces.length - 1;
+  if (occurrences === 0) throw new MirageError("EINVAL", "old_string was not found", path);
+  if (occurrences > 1 && !change.replaceAll) {
+    const advice = "give more of the text around it, or set replace_all";
+    const message = `old_string occurs ${String(occurrences)} times: ${advice}`;
+    throw new MirageError("EINVAL", message, path);
+  }
+
+  const bytes = encode(pieces.join(change.newString), format);
+  await model.workspace.writeFile(path, bytes, { expectedVersion: version });
+  return occurrences;
+}
+
+/** Gives the number of replacements. If the file changes meanwhile, it starts again. */
+export async function edit(
+  model: ModelWorkspace,
+  path: string,
+  change: Replacement,
+): Promise<number> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await editOnce(model, path, change);
+    } catch (error) {
+      if (!(error instanceof ConflictError) || attempt === MAX_ATTEMPTS) throw error;
+    }
+  }
+}

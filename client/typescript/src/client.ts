@@ -2,6 +2,9 @@
 
 import type { MessageInitShape } from "@bufbuild/protobuf";
 
+import { importArchive, type ImportOptions } from "./archive.js";
+import { Pool } from "./balance/pool.js";
+import { deferErrors, type Input } from "./bytes.js";
 import { MirageError, sent } from "./errors.js";
 import { ExecService } from "./gen/mirage/v1/exec_pb.js";
 import {
@@ -9,18 +12,16 @@ import {
   type WorkspaceSchema,
   WorkspaceService,
 } from "./gen/mirage/v1/workspaces_pb.js";
+import { Journal } from "./journal.js";
 import { type CallOptions, Link, pages } from "./link.js";
 import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
+import { overview, type Overview } from "./overview.js";
+import { type Finding, probe } from "./probe.js";
 import { toCredentials, toPrograms } from "./programs.js";
 import * as publications from "./publications.js";
 import { type Service, toMessage } from "./services.js";
-import {
-  type ConnectOptions,
-  headers,
-  perUserServer,
-  target,
-  withEnvironment,
-} from "./settings.js";
+import { type ConnectOptions, headers, perUserServer, withEnvironment } from "./settings.js";
+import { identity, type Identity, type IdentityOptions, Tokens } from "./tokens.js";
 import { fromWord } from "./words.js";
 import { Workspace } from "./workspace.js";
 
@@ -46,6 +47,13 @@ export interface MountOptions extends CallOptions, Extensions {
   quotaBytes?: number;
   /** Whose it is, for the operator to say. */
   tenant?: string;
+}
+
+/** A workspace that was made from an archive. */
+export interface Imported {
+  workspace: Workspace;
+  /** The staged paths whose source has changed since, of which it has the first 1,000. */
+  drifted: { paths: string[]; count: number };
 }
 
 /** A client of both planes. While no call runs, it does not keep Node from exiting. */
@@ -104,6 +112,49 @@ export class Mirage implements Disposable {
     return publications.list(this.data, "", options);
   }
 
+  /** Makes a workspace from what `Workspace.export` gave. */
+  async import(archive: Input, options: ImportOptions = {}): Promise<Imported> {
+    deferErrors(archive);
+    const reply = await importArchive(this.data, archive, options);
+    return {
+      workspace: new Workspace(this, sent(reply.workspace).id, true),
+      drifted: { paths: reply.driftedPaths, count: Number(reply.driftedCount) },
+    };
+  }
+
+  /** Tries out what a mount would need of its source. */
+  probe(
+    mount: string | Mount,
+    options: CallOptions & { tenant?: string } = {},
+  ): Promise<Finding[]> {
+    return probe(this, mount, options);
+  }
+
+  /** Who the caller is. */
+  identity(options: IdentityOptions = {}): Promise<Identity> {
+    return identity(this.data, options);
+  }
+
+  get tokens(): Tokens {
+    return new Tokens(this.data);
+  }
+
+  /** The calls that reached no workspace, such as those about tokens. Only the operator reads it. */
+  get journal(): Journal {
+    return new Journal(this.data, "");
+  }
+
+  /** The workspaces that the caller reaches, with their running scripts. */
+  overview(options: CallOptions & { tenant?: string } = {}): Promise<Overview> {
+    return overview(this.data, options);
+  }
+
+  /** Frees the stored content that nothing needs any more, and counts its bytes. */
+  async collect(options?: CallOptions): Promise<number> {
+    const reply = await this.data.call(WorkspaceService.method.collect, {}, options);
+    return Number(reply.freedBytes);
+  }
+
   /** Closes the connections. The servers and their workspaces stay. */
   close(): void {
     this.data.close();
@@ -123,7 +174,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Mirage> {
     throw new MirageError("EINVAL", "give the URLs of both planes, or of neither");
   }
   const credential = headers(settings);
-  const link = (url: string) => Link.to(...target(url, tls), credential);
+  const link = (url: string) => new Link(new Pool(url, tls), credential);
   const data = link(dataUrl ?? (await perUserServer()));
   return new Mirage(
     data,

@@ -75,8 +75,12 @@ export class SyncError extends MirageError {
 
 /** A call that broke off with no word from Mirage. It may or may not have taken effect. */
 export class LostError extends MirageError {
+  /** gRPC found no connection to put it on, so it has certainly had no effect. */
+  readonly isUnsent: boolean;
+
   constructor(message: string, path?: string) {
     super("EHOSTUNREACH", message, path);
+    this.isUnsent = /^(No connection established|Name resolution failed)/.test(message);
   }
 }
 

@@ -124,7 +124,7 @@ export async function* stream(
   }
   const attempts = new Attempts(signal);
   for (let hasStarted = false; ;) {
-    await link.ready({ signal });
+    await link.connect({ signal });
     const lost = { event: { case: "stdinLost", value: true } } as const;
     const exchange = link.open(ExecService.method.streamExec, { signal }, lost);
     const started = exchange.send({ event: { case: "start", value: start } });

@@ -2,7 +2,7 @@
 
 import { randomUUID } from "node:crypto";
 
-import { timestampDate } from "@bufbuild/protobuf/wkt";
+import { durationFromMs, timestampDate } from "@bufbuild/protobuf/wkt";
 
 import { chunks, type Input, isData, toBuffer } from "./bytes.js";
 import { MirageError, sent } from "./errors.js";
@@ -49,6 +49,13 @@ export interface WriteOptions extends CallOptions {
   expectedVersion?: string;
   /** The permission bits to give it. */
   mode?: number;
+}
+
+export interface PresignOptions extends CallOptions {
+  /** For a PUT in place of a GET. Such a write is not staged. */
+  write?: boolean;
+  /** The default is an hour, and the most is a week. */
+  lifetimeMs?: number;
 }
 
 export interface WalkOptions extends CallOptions {
@@ -116,6 +123,7 @@ export async function write(
   const attempts = new Attempts(signal);
   if (!isData(input)) await link.ready({ signal });
   for (;;) {
+    await link.connect({ signal });
     const exchange = link.open(FileService.method.write, { signal, path });
     void pump(exchange, messages());
     try {
@@ -125,6 +133,18 @@ export async function write(
       await attempts.after(error, true);
     }
   }
+}
+
+export async function presign(
+  link: Link,
+  workspace: string,
+  path: string,
+  { write, lifetimeMs, signal }: PresignOptions,
+): Promise<string> {
+  const lifetime = lifetimeMs === undefined ? undefined : durationFromMs(lifetimeMs);
+  const request = { workspace, path, write, lifetime };
+  const { url } = await link.call(FileService.method.presign, request, { signal, path });
+  return url;
 }
 
 export async function* walk(

@@ -14,18 +14,12 @@ import {
   type MessageShape,
   toBinary,
 } from "@bufbuild/protobuf";
-import {
-  type ChannelCredentials,
-  type ChannelOptions,
-  Client,
-  connectivityState,
-  Metadata,
-  status,
-  type StatusObject,
-} from "@grpc/grpc-js";
+import { Metadata, status, type StatusObject } from "@grpc/grpc-js";
 
-import { fromStatus, MirageError, sent } from "./errors.js";
-import { Attempts, PATIENCE_MS } from "./retry.js";
+import type { Pool } from "./balance/pool.js";
+import { type Key, keyOf, randomKey } from "./balance/rank.js";
+import { fromStatus, sent } from "./errors.js";
+import { Attempts, PATIENCE_MS, untilAborted } from "./retry.js";
 
 /** The header that marks a call as a model's, and the value with which it may still sync. */
 const TOOL_HEADER = "mirage-tool";
@@ -59,22 +53,12 @@ export interface Exchange<I extends DescMessage, O extends DescMessage> {
   replies: AsyncGenerator<MessageShape<O>, void>;
 }
 
-const CHANNEL: ChannelOptions = {
-  "grpc.max_receive_message_length": 64 << 20,
-  "grpc.initial_reconnect_backoff_ms": 50,
-  "grpc.max_reconnect_backoff_ms": 300,
-  "grpc.dns_min_time_between_resolutions_ms": 5000,
-  "grpc.keepalive_time_ms": 20_000,
-  "grpc.keepalive_timeout_ms": 20_000,
-  "grpc.enable_http_proxy": 0,
-  "grpc.service_config_disable_resolution": 1,
-  "grpc.service_config": JSON.stringify({ loadBalancingConfig: [{ round_robin: {} }] }),
-  "grpc-node.flow_control_window": 1 << 20,
-};
+/** The pause between two rounds over replicas that are all down. */
+const RECONNECT_PAUSE_MS = 10;
 
 /** The RPCs that are safe to repeat with no `request_id`. */
 const REPEATABLE =
-  /^(Get|List|Check)|^(Stat|Walk|Read|Render|Status|Diff|Sync|Refresh|Blame|Compare)$/;
+  /^(Get|List|Describe|Check|Read|Follow|Probe)|^(Stat|Walk|Render|Status|Diff|Sync|Refresh|Blame|Compare|Export|Flush|Presign)$/;
 
 /** Gives a request the id that has the server apply it once, however often it is sent. */
 function identified<I extends DescMessage>(input: I, request: MessageInitShape<I>) {
@@ -85,38 +69,38 @@ function identified<I extends DescMessage>(input: I, request: MessageInitShape<I
 
 /** One plane. It reaches the RPCs that have no method of their own, with the stubs in `mirage-sdk/v1/*`. */
 export class Link {
-  readonly #client: Client;
+  readonly #pool: Pool;
   readonly #headers: Record<string, string>;
-
-  private constructor(client: Client, headers: Record<string, string>) {
-    this.#client = client;
-    this.#headers = headers;
-  }
+  /** Without one, calls are spread over the replicas at random. */
+  readonly #key?: Key;
 
   /** Connects at the first call. */
-  static to(
-    target: string,
-    credentials: ChannelCredentials,
-    headers: Record<string, string>,
-  ): Link {
-    return new Link(new Client(target, credentials, CHANNEL), headers);
+  constructor(pool: Pool, headers: Record<string, string>, key?: Key) {
+    this.#pool = pool;
+    this.#headers = headers;
+    this.#key = key;
+  }
+
+  /** The same connection, for calls that prefer this workspace's replica. */
+  withAffinity(workspace: string): Link {
+    return new Link(this.#pool, this.#headers, keyOf(workspace));
   }
 
   /** The same connection, for a model's calls. A second mark never gives back what the first took. */
   withToolMark(allowSync: boolean): Link {
     const earlier = this.#headers[TOOL_HEADER] ?? MAY_SYNC;
     const mark = allowSync ? earlier : "1";
-    return new Link(this.#client, { ...this.#headers, [TOOL_HEADER]: mark });
+    return new Link(this.#pool, { ...this.#headers, [TOOL_HEADER]: mark }, this.#key);
   }
 
   /** The same connection, for one agent's calls. */
   withAgent(agentId: string): Link {
     const headers = { ...this.#headers, [AGENT_HEADER]: encodeURIComponent(agentId) };
-    return new Link(this.#client, headers);
+    return new Link(this.#pool, headers, this.#key);
   }
 
   close(): void {
-    this.#client.close();
+    this.#pool.close();
   }
 
   /** Makes a unary call, again if need be and if that is safe. */
@@ -146,7 +130,7 @@ export class Link {
     const isRepeatable = "requestId" in method.input.field || REPEATABLE.test(method.name);
     const attempts = new Attempts(context.signal);
     for (let hasReplied = false; ;) {
-      if (!isRepeatable) await this.ready(context);
+      await this.connect(context);
       const exchange = this.open(method, context);
       void exchange.send(message);
       exchange.end();
@@ -163,17 +147,20 @@ export class Link {
     }
   }
 
+  /** Connects to the best replica that is up, for `open` to use, and tells whether there is one. */
+  async connect({ signal }: CallOptions): Promise<boolean> {
+    signal?.throwIfAborted();
+    return untilAborted(this.#pool.connect(this.#key ?? randomKey()), signal);
+  }
+
   /**
-   * Gives a server that is down a moment to come back, before a call that cannot be repeated. If it
+   * Gives a server that is down a moment to come back, before a call that cannot be sent again. If it
    * does not, that call names the cause.
    */
   async ready({ signal }: CallOptions): Promise<void> {
-    const channel = this.#client.getChannel();
-    const settled = [connectivityState.READY, connectivityState.SHUTDOWN];
     const end = performance.now() + PATIENCE_MS;
-    while (!settled.includes(channel.getConnectivityState(true)) && performance.now() < end) {
-      signal?.throwIfAborted();
-      await sleep(2);
+    while (!(await this.connect({ signal })) && performance.now() < end) {
+      await sleep(RECONNECT_PAUSE_MS);
     }
   }
 
@@ -187,16 +174,14 @@ export class Link {
     parting?: MessageInitShape<I>,
   ): Exchange<I, O> {
     signal?.throwIfAborted();
-    if (this.#client.getChannel().getConnectivityState(false) === connectivityState.SHUTDOWN) {
-      throw new MirageError("EBADF", "the client is closed");
-    }
+    const replica = this.#pool.choose(this.#key ?? randomKey());
     const [input, output]: [I, O] = [method.input, method.output];
     // Encoded here, so that a bad value is thrown to its sender and not taken for a broken call.
     const encode = (message: MessageInitShape<I>) => {
       const bytes = toBinary(input, create(input, message));
       return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     };
-    const call = this.#client.makeBidiStreamRequest(
+    const call = replica.client.makeBidiStreamRequest(
       `/${method.parent.typeName}/${method.name}`,
       (bytes: Buffer) => bytes,
       (bytes) => bytes,
@@ -234,6 +219,12 @@ export class Link {
       release?.();
     });
 
+    function toError(last: StatusObject): Error {
+      const error = fromStatus(last, path);
+      if (error.code === "EAGAIN" && error.retryAfterMs) replica.noteBusy(error.retryAfterMs);
+      return error;
+    }
+
     async function* replies(): AsyncGenerator<MessageShape<O>, void> {
       try {
         for (;;) {
@@ -241,7 +232,7 @@ export class Link {
           const bytes = call.read() as Buffer | null;
           if (bytes) yield fromBinary(output, bytes);
           else if (outcome?.code === status.OK) return;
-          else if (outcome) throw fromStatus(outcome, path);
+          else if (outcome) throw toError(outcome);
           else await new Promise<void>((resolve) => (wake = resolve));
         }
       } finally {

@@ -4,8 +4,6 @@ import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
-import { type ChannelCredentials, credentials } from "@grpc/grpc-js";
-
 import { MirageError } from "./errors.js";
 
 /** PEM text, not the names of files. */
@@ -20,7 +18,7 @@ export interface Tls {
 
 /** With no URL here, what is not given comes from the variables that `mirage` reads. */
 export interface ConnectOptions {
-  /** `http://HOST:PORT`, `https://HOST:PORT` or `unix:PATH`. */
+  /** `http://HOST:PORT`, `https://HOST:PORT` or `unix:PATH`, or several with commas between. */
   dataUrl?: string;
   commandUrl?: string;
   /** At most one credential: a token, an API key, or a user with a password. */
@@ -85,29 +83,6 @@ export function headers({
   if (apiKey) return { "x-api-key": apiKey };
   if (user === undefined) return {};
   return { authorization: `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}` };
-}
-
-/** A URL as gRPC takes it. */
-export function target(text: string, tls: Tls = {}): [string, ChannelCredentials] {
-  if (text.includes(",")) {
-    throw new MirageError(
-      "ENOTSUP",
-      "a list of URLs: give one name that has every replica's address",
-    );
-  }
-  if (/^unix:./.test(text)) return [text, credentials.createInsecure()];
-  const url = URL.parse(text.includes("://") ? text : `http://${text}`);
-  if (!url || !/^https?:$/.test(url.protocol) || url.href !== `${url.origin}/`) {
-    throw new MirageError(
-      "EINVAL",
-      "a URL must be http://HOST:PORT, https://HOST:PORT or unix:PATH",
-    );
-  }
-  const isSecure = url.protocol === "https:";
-  const address = `dns:${url.hostname}:${url.port || (isSecure ? "443" : "80")}`;
-  if (!isSecure) return [address, credentials.createInsecure()];
-  const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) => pem && Buffer.from(pem));
-  return [address, credentials.createSsl(ca || null, key || null, cert || null)];
 }
 
 /** Starts the per-user server unless it runs, and gives its address. */

@@ -1,10 +1,15 @@
-/** Reading views such as `t.parquet@csv`, which the command plane makes. */
+/** Reading and writing views such as `t.parquet@csv`, which the command plane makes. */
 
-import { toBuffer } from "./bytes.js";
+import { chunks, type Input, toBuffer } from "./bytes.js";
 import { MirageError } from "./errors.js";
 import { read, type ReadOptions } from "./files.js";
 import { RenderService } from "./gen/mirage/v1/render_pb.js";
-import type { Link } from "./link.js";
+import { type CallOptions, type Link, only, pump } from "./link.js";
+
+export interface WriteViewOptions extends CallOptions {
+  /** Throw a `ConflictError` unless the stored file has this version. */
+  expectedVersion?: string;
+}
 
 /** A view can only be made from its start. What it has left out or guessed becomes a warning. */
 async function* readView(
@@ -39,4 +44,23 @@ export async function* readFileOrView(
     if (!isAbsent || !/@[^/]*$/.test(path)) throw error;
     yield* readView(planes.command, workspace, path, options);
   }
+}
+
+/** Gives the stored file's new version. */
+export async function writeView(
+  link: Link,
+  workspace: string,
+  path: string,
+  content: Input,
+  { expectedVersion, signal }: WriteViewOptions,
+): Promise<string | undefined> {
+  async function* messages() {
+    yield { workspace, path, madeFrom: expectedVersion };
+    for await (const data of chunks(content)) yield { data };
+    yield { finish: true };
+  }
+  await link.ready({ signal });
+  const exchange = link.open(RenderService.method.writeView, { signal, path });
+  void pump(exchange, messages());
+  return (await only(exchange.replies)).version;
 }

@@ -4,26 +4,34 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 
 import { apply, type ApplyOptions, type Operation, type Skipped } from "./apply.js";
+import { exportArchive } from "./archive.js";
 import { type Data, deferErrors, type Input } from "./bytes.js";
 import * as changes from "./changes.js";
+import { type Command, listCommands } from "./commands.js";
 import { compare, type CompareOptions, type ContentDiff } from "./compare.js";
 import { MirageError, sent } from "./errors.js";
 import * as scripts from "./exec.js";
+import { Extensions } from "./extensions.js";
 import * as files from "./files.js";
 import { ChangeService } from "./gen/mirage/v1/changes_pb.js";
 import { ExtensionService } from "./gen/mirage/v1/extensions_pb.js";
 import { FileService } from "./gen/mirage/v1/files_pb.js";
 import { HistoryService } from "./gen/mirage/v1/history_pb.js";
 import { ToolService } from "./gen/mirage/v1/tools_pb.js";
-import { WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
+import { SyncPolicySchema, WorkspaceService } from "./gen/mirage/v1/workspaces_pb.js";
+import { Journal } from "./journal.js";
 import { type CallOptions, type Link, pages } from "./link.js";
+import { Toolbox, type ToolOptions } from "./toolbox.js";
 import { merge, type MergeOptions } from "./merge.js";
-import { describe, type Mount, toInfo, type WorkspaceInfo } from "./mounts.js";
+import { describe, type Mount, type SyncPolicy, toInfo, type WorkspaceInfo } from "./mounts.js";
 import * as publications from "./publications.js";
+import { type FileContent, readMany } from "./read-many.js";
 import * as services from "./services.js";
+import { Sessions } from "./sessions.js";
 import { runCheck, sync, type SyncOptions, type SyncReport } from "./sync.js";
-import { readFileOrView } from "./views.js";
+import { readFileOrView, writeView, type WriteViewOptions } from "./views.js";
 import { watch, type Watched, type WatchOptions } from "./watch.js";
+import { fromWord } from "./words.js";
 
 interface Planes {
   data: Link;
@@ -45,9 +53,9 @@ export class Workspace implements AsyncDisposable {
     readonly id: string,
     isOwned: boolean,
   ) {
-    this.#data = data;
+    this.#data = data.withAffinity(id);
     this.#command = command;
-    this.#planes = { data, command, isPerUser };
+    this.#planes = { data: this.#data, command, isPerUser };
     this.#isOwned = isOwned;
   }
 
@@ -63,6 +71,24 @@ export class Workspace implements AsyncDisposable {
   ): AsyncGenerator<scripts.ExecEvent, void> {
     deferErrors(options.stdin);
     return scripts.stream(this.#command, this.id, script, options);
+  }
+
+  /** The commands that its scripts can run. */
+  commands(options?: CallOptions): Promise<Command[]> {
+    return listCommands(this.#command, this.id, options);
+  }
+
+  get sessions(): Sessions {
+    return new Sessions(this.#data, this.id);
+  }
+
+  get extensions(): Extensions {
+    return new Extensions(this.#data, this.id);
+  }
+
+  /** What was done in it. It can be read after the workspace is deleted. */
+  get journal(): Journal {
+    return new Journal(this.#data, this.id);
   }
 
   #read(path: string, options: files.ReadOptions): AsyncGenerator<Buffer, void> {
@@ -85,6 +111,37 @@ export class Workspace implements AsyncDisposable {
   writeFile(path: string, content: Input, options: files.WriteOptions = {}): Promise<files.Stat> {
     deferErrors(content);
     return files.write(this.#data, this.id, path, content, options);
+  }
+
+  /** Up to 10,000 whole files, in this order. Each has its own failure. */
+  readMany(paths: string[], options?: CallOptions): AsyncGenerator<FileContent, void> {
+    return readMany(this.#data, this.id, paths, options);
+  }
+
+  /** Replaces a custom view that is `writable`, and gives the stored file's new version. */
+  writeView(
+    path: string,
+    content: Input,
+    options: WriteViewOptions = {},
+  ): Promise<string | undefined> {
+    deferErrors(content);
+    return writeView(this.#command, this.id, path, content, options);
+  }
+
+  /** Gives a file a second name. A sync publishes each name as a copy. */
+  async link(fromPath: string, toPath: string, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, fromPath, toPath };
+    await this.#data.call(FileService.method.link, request, { ...options, path: fromPath });
+  }
+
+  /** Makes every change so far survive a loss of power too. */
+  async flush(options?: CallOptions): Promise<void> {
+    await this.#data.call(FileService.method.flush, { workspace: this.id }, options);
+  }
+
+  /** A URL that reads or writes one object of S3 or R2 with no other credentials. */
+  presign(path: string, options: files.PresignOptions = {}): Promise<string> {
+    return files.presign(this.#data, this.id, path, options);
   }
 
   async stat(
@@ -384,10 +441,25 @@ export class Workspace implements AsyncDisposable {
     await this.#data.call(WorkspaceService.method.removeMount, request, options);
   }
 
+  async setSyncPolicy(policy: SyncPolicy, options?: CallOptions): Promise<void> {
+    const request = { workspace: this.id, syncPolicy: fromWord(SyncPolicySchema, policy) };
+    await this.#data.call(WorkspaceService.method.setSyncPolicy, request, options);
+  }
+
+  /** Its mounts and staged changes, without secrets, as a tar archive for `Mirage.import`. */
+  export(options?: CallOptions): Readable {
+    return Readable.from(exportArchive(this.#data, this.id, options), { objectMode: false });
+  }
+
   async info(options?: CallOptions): Promise<WorkspaceInfo> {
     const request = { workspace: this.id };
     const reply = await this.#data.call(WorkspaceService.method.getWorkspace, request, options);
     return toInfo(sent(reply.workspace));
+  }
+
+  /** The tools of `mirage mcp`, for a framework that has no adapter here. */
+  toolbox(options: ToolOptions = {}): Toolbox {
+    return new Toolbox(this.#command, this.id, options);
   }
 
   /**

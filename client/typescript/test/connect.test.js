@@ -136,7 +136,7 @@ test("bad settings are refused by name, and quote no secret", async () => {
     [{ commandUrl: undefined }, /both planes/],
     [{ dataUrl: "ftp://localhost" }, /a URL must be/],
     [{ dataUrl: "http://me:secret@localhost" }, /^(?!.*secret).*a URL must be/],
-    [{ dataUrl: "localhost:1,localhost:2" }, /a list of URLs/],
+    [{ dataUrl: "localhost:1," }, /a URL must be/],
     [{ token: "a", apiKey: "b" }, /only one/],
     [{ token: "secret\n" }, /^(?!.*secret).*printable/],
   ]) {

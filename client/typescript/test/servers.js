@@ -70,9 +70,9 @@ function serve(program, args, variables, ready) {
   });
 }
 
-async function listen(server) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return `127.0.0.1:${server.address().port}`;
+async function listen(server, { host = "127.0.0.1", port = 0 } = {}) {
+  await once(server.listen(port, host), "listening");
+  return `${host}:${server.address().port}`;
 }
 
 /** The endpoint of a MinIO with the empty bucket `data`. */
@@ -107,17 +107,22 @@ export async function client(options) {
   return mirage;
 }
 
-/** A way to `url` that can lose replies, and whose connections can be cut. */
-export async function relay(url) {
+/** A way to `url` that can lose replies, and whose connections can be cut. It may be told where to listen. */
+export async function relay(url, address) {
   const pairs = new Set();
+  let requests = "";
   const server = net.createServer((near) => {
     const far = net.connect(new URL(url).port, "127.0.0.1");
     pairs.add([near, far]);
+    near.on("data", (bytes) => (requests += bytes.toString("latin1", 0, 4096)));
     near.on("error", () => far.destroy()).pipe(far);
     far.on("error", () => near.destroy()).pipe(near);
   });
   const cut = () => [...pairs].flat().forEach((socket) => socket.destroy());
   const mute = () => pairs.forEach(([near, far]) => far.unpipe(near));
-  atEnd(() => cut() ?? server.close());
-  return { url: await listen(server), mute, cut };
+  const stop = () => cut() ?? server.close();
+  /** Whether a request has had this text near its start. */
+  const saw = (text) => requests.includes(text);
+  atEnd(stop);
+  return { url: await listen(server, address), mute, cut, stop, saw };
 }

@@ -9,6 +9,7 @@ isolate_node() {
     for directory in /run /var/lib /var/log /var/tmp /var/cache; do
         mount -t tmpfs -o mode=755 none "$directory"
     done
+    mount -t tmpfs none /dev/shm
     mkdir -p "$WORK"
     cd "$WORK" || exit
     hostname node
@@ -85,7 +86,8 @@ start_control_plane() {
     eventually kubectl get --raw /readyz
 
     start controller-manager kube-controller-manager --kubeconfig "$KUBECONFIG" \
-        --leader-elect=false --secure-port 0 --root-ca-file cluster-ca.crt
+        --leader-elect=false --secure-port 0 --root-ca-file cluster-ca.crt \
+        --flex-volume-plugin-dir "$WORK/volume-plugins"
     start scheduler kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
 }
 

@@ -55,7 +55,7 @@ a_change_is_published_to_the_bucket() {
 }
 
 a_client_needs_a_certificate() {
-    is_refused Certificate in_client /tools/busybox env -u MIRAGE_CLIENT_CERT -u MIRAGE_CLIENT_KEY \
+    is_refused CertificateRequired in_client /tools/busybox env -u MIRAGE_CLIENT_CERT -u MIRAGE_CLIENT_KEY \
         mirage exec job true
 }
 

@@ -2,7 +2,7 @@
 //! text where text is wanted.
 
 use mirage_runtime::{Error, Result};
-use mirage_types::Printable;
+use mirage_types::{Printable, check_numbers};
 use serde_json::{Map, Value};
 
 use super::schema::{Flag, Schema};
@@ -18,15 +18,19 @@ fn find<'a>(flags: &'a [Flag<'a>], name: &str) -> Option<&'a Flag<'a>> {
     flags.iter().find(|flag| flag.name == name).or(only_alike)
 }
 
-fn value(schema: Schema<'_>, text: &str) -> Value {
+fn value(schema: Schema<'_>, text: &str) -> Result<Value> {
     let types = schema.types();
-    let Ok(parsed) = serde_json::from_str::<Value>(text) else { return text.into() };
+    let Ok(parsed) = serde_json::from_str::<Value>(text) else { return Ok(text.into()) };
     let is_wanted = match parsed {
         Value::Array(_) if types.contains(&"array") => true,
         Value::Object(_) if types.contains(&"object") => true,
         _ => !types.contains(&"string"),
     };
-    if is_wanted { parsed } else { text.into() }
+    if !is_wanted {
+        return Ok(text.into());
+    }
+    check_numbers(text)?;
+    Ok(parsed)
 }
 
 fn add(all: &mut Map<String, Value>, flag: &Flag<'_>, text: &str) -> Result<()> {
@@ -36,7 +40,7 @@ fn add(all: &mut Map<String, Value>, flag: &Flag<'_>, text: &str) -> Result<()> 
         return Err(Error::fatal(format_args!("--{} is given twice", Printable(flag.name))));
     }
     if !is_repeated && types != ["array"] {
-        all.insert(flag.name.to_owned(), value(flag.schema, text));
+        all.insert(flag.name.to_owned(), value(flag.schema, text)?);
         return Ok(());
     }
     let mut items = match all.remove(flag.name) {
@@ -44,8 +48,11 @@ fn add(all: &mut Map<String, Value>, flag: &Flag<'_>, text: &str) -> Result<()> 
         first => Vec::from_iter(first),
     };
     match serde_json::from_str(text) {
-        Ok(Value::Array(more)) => items.extend(more),
-        _ => items.push(value(flag.schema.items(), text)),
+        Ok(Value::Array(more)) => {
+            check_numbers(text)?;
+            items.extend(more);
+        }
+        _ => items.push(value(flag.schema.items(), text)?),
     }
     all.insert(flag.name.to_owned(), items.into());
     Ok(())
@@ -117,7 +124,14 @@ mod tests {
 
     #[test]
     fn a_slip_is_refused() {
-        for words in ["--limt 1", "--limit", "--limit 1 --limit 2", "word", "--no-limit"] {
+        for words in [
+            "--limt 1",
+            "--limit",
+            "--limit 1 --limit 2",
+            "word",
+            "--no-limit",
+            "--limit 18446744073709551617",
+        ] {
             assert!(parse(words).is_err(), "{words}");
         }
     }

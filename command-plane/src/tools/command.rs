@@ -65,15 +65,28 @@ fn read_json(mut input: Input) -> Result<String> {
         }
     }
     let text = String::from_utf8(bytes).map_err(|_| Error::fatal("standard input is not UTF-8"))?;
-    Ok(text.trim().to_owned())
+    match text.trim() {
+        // Most likely the command before it has failed, and a call without its filters may do harm.
+        "" => Err(Error::fatal("standard input is empty: give {} for a call without arguments")),
+        json => Ok(json.to_owned()),
+    }
 }
 
 /// The arguments of a call, as JSON.
 fn arguments(process: &Process<'_>, schema: Schema<'_>, words: &[&str]) -> Result<String> {
     let mut stdin = Input::from(process.files.descriptors.reader(0));
+    // Input of which another command has read a part is that of a loop around this one.
+    let may_have_json = !schema.flags().is_empty() && !stdin.is_started()?;
     match words {
         ["-"] => read_json(stdin),
-        [] if !schema.flags().is_empty() && stdin.is_fed()? => read_json(stdin),
+        [] if may_have_json && stdin.is_fed()? => read_json(stdin),
+        [_, ..]
+            if may_have_json
+                && stdin.is_pipeline()?
+                && stdin.peek()?.trim_ascii_start().starts_with(b"{") =>
+        {
+            Err(Error::fatal("give flags or JSON on standard input, not both"))
+        }
         _ => Ok(Value::Object(from_flags(schema, words)?).to_string()),
     }
 }

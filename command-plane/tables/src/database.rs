@@ -120,6 +120,8 @@ fn postgres_type(name: &str) -> (Type, Testable) {
             (Type::Timestamp { is_utc, has_nanos: false }, Testable::Fully)
         }
         "numeric" if let Some(kind) = decimal() => (kind, Testable::Fully),
+        // It has more digits than the engine's decimals, and a float would round them.
+        "numeric" if name.contains('(') => (Type::Text, Testable::Not),
         "numeric" | "real" | "double" => (Type::Float, Testable::Not),
         "text" => (Type::Text, Testable::ForEquality),
         "character" if name.starts_with("character varying") => (Type::Text, Testable::ForEquality),

@@ -34,6 +34,8 @@ pub(crate) struct StagedCall {
     pub(crate) service: String,
     pub(crate) tool: String,
     pub(crate) arguments: Map<String, Value>,
+    /// A digest of where the service was when the call was staged.
+    pub(super) server: String,
     /// Tells it from another call of the same tool with the same arguments.
     id: String,
 }
@@ -49,9 +51,20 @@ fn next_time(op: &Operation<'_>, now: DateTime) -> Result<DateTime> {
 }
 
 impl StagedCall {
-    pub(super) fn new(service: &str, tool: &str, arguments: Map<String, Value>) -> Self {
+    pub(super) fn new(
+        service: &str,
+        server: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Self { service: service.to_owned(), tool: tool.to_owned(), arguments, id }
+        Self {
+            service: service.to_owned(),
+            tool: tool.to_owned(),
+            arguments,
+            server: server.to_owned(),
+            id,
+        }
     }
 
     /// Stores it, and gives its path.

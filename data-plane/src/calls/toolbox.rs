@@ -5,6 +5,7 @@ use std::sync::Arc;
 use mirage_backend::mcp::{McpClient, ServerTool};
 use mirage_types::{
     Called, Errno, Error, Printable, Result, Right, Service, Tool, ToolRule, WorkspaceSpec,
+    check_numbers,
 };
 use serde_json::{Map, Value};
 
@@ -17,6 +18,8 @@ use crate::files::Workspace;
 pub(crate) struct Toolbox<'a> {
     workspace: &'a Workspace,
     service: Service,
+    /// Tells its server from another that has had the same name.
+    place: String,
     pub(crate) client: McpClient,
 }
 
@@ -27,8 +30,20 @@ fn parse_arguments(text: &str) -> Result<Map<String, Value>> {
     if text.is_empty() {
         return Ok(Map::new());
     }
+    check_numbers(text)?;
     serde_json::from_str(text)
         .map_err(|error| Errno::Invalid.because(error).about("the arguments are no JSON object"))
+}
+
+/// A digest of where a service's calls go. Its secrets and its rules may change without that.
+fn place(service: &Service) -> String {
+    let mut parts = Vec::from_iter(service.connection.as_deref());
+    if let Some(server) = &service.server {
+        parts.extend(server.url.iter().chain(&server.program).map(String::as_str));
+        let variables = server.env.iter().filter(|(name, _)| *name != "PATH");
+        parts.extend(variables.flat_map(|(name, value)| [name.as_str(), value]));
+    }
+    key_of(&parts)
 }
 
 impl<'a> Toolbox<'a> {
@@ -42,7 +57,8 @@ impl<'a> Toolbox<'a> {
     pub(crate) fn of(workspace: &'a Workspace, spec: &WorkspaceSpec, name: &str) -> Result<Self> {
         let service = workspace.shared.policy.service(spec, name)?;
         let client = McpClient::new(&service, &workspace.owner().tenant)?;
-        Ok(Self { workspace, service, client })
+        let place = spec.services.iter().find(|it| it.name == name).map(place).unwrap_or_default();
+        Ok(Self { workspace, service, place, client })
     }
 
     async fn current_tools(&self) -> Result<Arc<Vec<ServerTool>>> {
@@ -108,6 +124,12 @@ impl<'a> Toolbox<'a> {
 
     /// Fails unless a staged call still fits the server's tools and the operator's rules.
     pub(crate) async fn readmit(&self, call: &StagedCall) -> Result<()> {
+        if call.server != self.place {
+            return Err(Errno::NotPermitted.because(format_args!(
+                "it was staged for another server than {} now is: add that one again, or delete the call",
+                self.service.name
+            )));
+        }
         let changed = |error: Error| match error.errno() {
             Errno::NotPermitted => error,
             _ => error.about("the server has changed its tools since the call was staged"),
@@ -131,10 +153,17 @@ impl<'a> Toolbox<'a> {
             workspace.call.caller.require(Right::Write)?;
         }
         if is_staged {
-            let call = StagedCall::new(&self.service.name, name, arguments);
+            let call = StagedCall::new(&self.service.name, &self.place, name, arguments);
             return call.stage(workspace, request).await.map(Called::Staged);
         }
-        if tool.is_marked_read_only || request.is_empty() {
+        if tool.is_marked_read_only {
+            let result =
+                workspace.sources.metered(self.client.call_to_read(name, arguments)).await?;
+            return result.to_json().map(Called::Answered);
+        }
+        // This finds out that a session is dead while that is still harmless.
+        self.current_tools().await?;
+        if request.is_empty() {
             let result = workspace.sources.metered(self.client.call(name, arguments)).await?;
             return result.to_json().map(Called::Answered);
         }

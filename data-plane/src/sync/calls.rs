@@ -4,7 +4,9 @@
 //! problem. One that was sent and did not succeed is a conflict, which is settled only by a sync that names it:
 //! an `--ours` that is meant for a file must not repeat a call.
 
-use mirage_types::{Conflict, Errno, Printable, Resolution, Result, SyncOutcome, SyncResult};
+use mirage_types::{
+    CALLS, Conflict, Errno, Printable, Resolution, Result, SyncOutcome, SyncResult, path,
+};
 
 use super::run::Run;
 use crate::{
@@ -75,11 +77,14 @@ impl Run<'_> {
     }
 
     pub(super) async fn send_calls(&mut self) {
-        let is_in_the_way = |path: &&String| !self.own_open_files.contains(*path);
+        // A call's problem holds up only those after it.
+        let is_in_the_way = |path: &&String| {
+            !self.own_open_files.contains(*path) && path::below(CALLS, path).is_none()
+        };
         let mut obstacle = self.problems.keys().find(is_in_the_way).cloned();
         for change in std::mem::take(&mut self.calls) {
             let path = &change.path;
-            if self.is_dry && obstacle.is_none() {
+            if self.is_dry && obstacle.is_none() && !self.problems.contains_key(path) {
                 self.tell(vec![SyncResult { path: path.clone(), outcome: SyncOutcome::Published }]);
             } else if !self.problems.contains_key(path)
                 && let Err(error) = self.settle_call(&change, obstacle.as_deref()).await

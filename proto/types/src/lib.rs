@@ -42,7 +42,9 @@ pub use review::{
     Reverted, Review, ReviewedChange, SyncOptions, WatchEvent, Watched,
 };
 pub use selection::{Condition, Operand, Selection, Test};
-pub use service::{CALLS, Called, McpServer, RESOURCES_SCHEME, Service, Tool, ToolRule};
+pub use service::{
+    CALLS, Called, McpServer, RESOURCES_SCHEME, Service, Tool, ToolRule, check_numbers,
+};
 pub use stat::{Attributes, Entry, Follow, Kind, Range, Seen, Stat, WalkItem, WalkOptions};
 pub use workspace::{
     Access, Admission, MountSpec, SecretSource, SessionInfo, SnapshotInfo, WorkspaceInfo,

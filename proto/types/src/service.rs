@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Printable, Result, SecretSource,
+    Errno, Printable, Result, SecretSource,
     extension::{check_shared, is_variable, is_word, require},
 };
 
@@ -165,6 +165,41 @@ impl McpServer {
     }
 }
 
+/// Whether a JSON number is the same after it has been parsed and written again.
+fn is_exact(number: &str) -> bool {
+    if !number.contains(['.', 'e', 'E']) {
+        return number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+    }
+    let digits = |text: &str| {
+        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+    };
+    // Seventeen digits are how some programs print a float.
+    let is_a_floats = |float: f64| {
+        [format!("{float:e}"), format!("{float:.16e}")]
+            .iter()
+            .any(|it| digits(it) == digits(number))
+    };
+    number.parse().is_ok_and(is_a_floats)
+}
+
+/// Refuses the JSON of a call's arguments if a number in it would be rounded on its way.
+pub fn check_numbers(json: &str) -> Result<()> {
+    let without_escapes = json.replace(r"\\", "").replace(r#"\""#, "");
+    let outside_strings = without_escapes.split('"').step_by(2);
+    let words = outside_strings
+        .flat_map(|text| text.split(|c: char| c.is_whitespace() || "[]{},:".contains(c)));
+    for word in words {
+        let is_number = word.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+            && word.parse::<f64>().is_ok();
+        if is_number && !is_exact(word) {
+            let why = format_args!("the number {word:.60} has too many digits to be sent exactly");
+            return Err(Errno::Invalid.because(why));
+        }
+    }
+    Ok(())
+}
+
 fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
@@ -209,6 +244,15 @@ impl Service {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_number_that_would_be_rounded_is_refused() {
+        let exact = r#"[18446744073709551615, -7, 0.10, 1e300, 0.10000000000000001, "\"99999999999999999999\\"]"#;
+        assert!(check_numbers(exact).is_ok());
+        for rounded in ["18446744073709551617", r#"{"a\\":[1.000000000000000001]}"#, "1e999"] {
+            assert!(check_numbers(rounded).is_err(), "{rounded}");
+        }
+    }
 
     #[test]
     fn the_most_exact_rule_holds_and_of_equals_the_strictest() {

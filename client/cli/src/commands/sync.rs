@@ -188,7 +188,10 @@ pub(super) async fn command(client: &Client, flags: Flags) -> Result<u8> {
     } else {
         print_summary(&results)?;
     }
-    let is_conflict = |result: &SyncResult| matches!(result.outcome, SyncOutcome::Conflict { .. });
+    let is_conflict = |result: &SyncResult| {
+        // A call's conflict says itself how it is settled.
+        matches!(&result.outcome, SyncOutcome::Conflict { versions, .. } if versions.call.is_none())
+    };
     if resolution == Resolution::Report && results.iter().any(is_conflict) {
         print::warn(
             "the staged changes are kept: settle a conflict with --ours, --theirs or --merge",

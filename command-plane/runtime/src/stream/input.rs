@@ -113,10 +113,20 @@ impl Input {
     /// that sends none has given nothing, and learning that may mean waiting for it.
     pub fn is_fed(&mut self) -> Result<bool> {
         match self.stat().kind {
-            Kind::Pipe if self.reader.position()?.source.is_pipeline() => Ok(true),
+            Kind::Pipe if self.is_pipeline()? => Ok(true),
             Kind::Pipe => Ok(!self.peek()?.is_empty()),
             kind => Ok(kind == Kind::File),
         }
+    }
+
+    /// Whether an earlier stage of a pipeline writes it.
+    pub fn is_pipeline(&self) -> Result<bool> {
+        Ok(self.reader.position()?.source.is_pipeline())
+    }
+
+    /// Whether any command has read from it.
+    pub fn is_started(&self) -> Result<bool> {
+        Ok(self.reader.position()?.started)
     }
 
     /// The size of a file that nobody has read from yet. A size of 0 is not trusted: the files of

@@ -242,6 +242,20 @@ impl McpClient {
         }
     }
 
+    /// Calls a tool that changes nothing. After a broken connection, that is done once more.
+    pub async fn call_to_read(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<ToolResult> {
+        match self.call(tool, arguments.clone()).await {
+            Err(CallFailure::Unknown(error)) if error.errno() == Errno::Io => {
+                Ok(self.call(tool, arguments).await?)
+            }
+            answer => Ok(answer?),
+        }
+    }
+
     /// Calls a tool, once.
     pub async fn call(
         &self,
@@ -251,7 +265,14 @@ impl McpClient {
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let call = |session: Arc<Session>| {
             let request = request.clone();
-            async move { session.peer().call_tool_once(request).await }
+            async move {
+                match session.peer().call_tool_once(request).await? {
+                    CallToolResponse::Complete(result) => {
+                        session.credentials.mask_answer(result).map(CallToolResponse::Complete)
+                    }
+                    other => Ok(other),
+                }
+            }
         };
         match self.send("tools/call", call).await? {
             CallToolResponse::Complete(result) => Ok(ToolResult(result)),

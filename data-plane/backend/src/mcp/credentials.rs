@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 
 use mirage_types::{Errno, Error, McpServer, Result, SecretSource};
+use rmcp::ServiceError;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::oauth;
 
@@ -42,6 +45,29 @@ impl Credentials {
             named.insert(name.clone(), read(source).await?);
         }
         Ok(Self { token, named })
+    }
+
+    /// An answer whose texts are all [masked](Self::masked).
+    pub(super) fn mask_answer<T: Serialize + DeserializeOwned>(
+        &self,
+        answer: T,
+    ) -> Result<T, ServiceError> {
+        if self.token.is_none() && self.named.is_empty() {
+            return Ok(answer);
+        }
+        let mut value =
+            serde_json::to_value(answer).map_err(|_| ServiceError::UnexpectedResponse)?;
+        self.mask_texts(&mut value);
+        serde_json::from_value(value).map_err(|_| ServiceError::UnexpectedResponse)
+    }
+
+    fn mask_texts(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.masked(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_texts(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_texts(field)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
     }
 
     /// A server's words, without the secrets if it has echoed them.

@@ -134,7 +134,9 @@ impl Layout for Resources {
         let tree = self.tree().await?;
         let Some(uri) = tree.files.get(&names.join("/")) else { return Ok(None) };
         let read = |session: Arc<Session>| async move {
-            session.peer().read_resource(ReadResourceRequestParams::new(uri)).await
+            let resource =
+                session.peer().read_resource(ReadResourceRequestParams::new(uri)).await?;
+            session.credentials.mask_answer(resource)
         };
         let parts = self.0.ask("resources/read", read).await?.contents;
         Ok(Some((unsized_file(), stream::iter(parts).map(bytes).boxed())))

@@ -121,7 +121,10 @@ fn http_config(
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url)
+        .custom_headers(headers)
+        // The library would send the request again, though a 404 may come from a gateway after the call was made.
+        .reinit_on_expired_session(false);
     config.auth_header = credentials.token.clone();
     Ok(config)
 }

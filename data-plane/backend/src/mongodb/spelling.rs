@@ -28,7 +28,8 @@ fn as_text(value: &Bson) -> Option<String> {
         Bson::ObjectId(id) => id.to_hex(),
         Bson::DateTime(time) => match jiff::Timestamp::from_millisecond(time.timestamp_millis()) {
             Ok(time) => time.to_string(),
-            Err(_) => time.to_string(),
+            // The last day of the year 9999 is past that library's range, and often stands for never.
+            Err(_) => time.try_to_rfc3339_string().unwrap_or_else(|_| time.to_string()),
         },
         Bson::Binary(binary) => format!("\\x{}", HEXLOWER.encode(&binary.bytes)),
         other => other.to_string(),

@@ -158,7 +158,8 @@ impl Statement {
     fn selecting(table: &Description, selection: Selection) -> Result<Self> {
         let columns: Vec<_> =
             selection.columns.iter().map(|name| column(table, name)).collect::<Result<_>>()?;
-        let mut text = format!("SELECT {} FROM {}", line(&columns, Format::Json), name(table));
+        let rows = if selection.conditions.is_empty() { all_rows(table) } else { name(table) };
+        let mut text = format!("SELECT {} FROM {rows}", line(&columns, Format::Json));
         let mut values = Vec::new();
         for (index, condition) in selection.conditions.into_iter().enumerate() {
             text += if index == 0 { " WHERE " } else { " AND " };

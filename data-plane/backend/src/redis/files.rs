@@ -1,6 +1,6 @@
 //! Redis's keys as a backend.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use async_stream::try_stream;
 use async_trait::async_trait;
@@ -26,6 +26,17 @@ struct Redis(Arc<Keys>);
 
 pub(super) fn open(url: &str, access: &Access) -> Result<Arc<dyn Backend>> {
     shared(url, access, || Ok(Redis(Arc::new(Keys::new(&Address::parse(url)?, access)?))))
+}
+
+/// The directory whose marker has this path.
+fn marked(path: &str) -> Option<&str> {
+    if path.is_empty() { Some(path) } else { path.strip_suffix('/') }
+}
+
+/// Those that have a marker, of the directories whose entries a walk from `top` lists.
+fn marked_directories(top: &str, paths: &BTreeSet<String>, depth: u32) -> Vec<String> {
+    let listed = paths.iter().filter(|path| path.matches('/').count() < depth as usize);
+    listed.filter_map(|path| marked(path)).map(|below| path::join(top, below)).collect()
 }
 
 impl Redis {
@@ -91,8 +102,13 @@ impl Backend for Redis {
             let mut tree = Tree::new(options.depth_limit());
             let mut items = Vec::new();
             let directory = |below: &str| keys.stat(&path::join(&top, below), Kind::Directory);
+            let filled = keys.filled_markers(marked_directories(&top, &paths, options.depth_limit())).await?;
             for path in paths {
                 tree.add(&path, Stat::of(Kind::File), directory, &mut items);
+                if let Some(marked) = marked(&path).filter(|marked| filled.contains(&path::join(&top, marked))) {
+                    let why = "a key that ends in the separator holds data here, and no path can name it";
+                    items.push(WalkItem { path: marked.to_owned(), stat: Err(Errno::Invalid.because(why)) });
+                }
             }
             let is_file = |item: &WalkItem| item.stat.as_ref().is_ok_and(Stat::is_file);
             for some in items.chunks(1000) {

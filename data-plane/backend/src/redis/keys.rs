@@ -100,6 +100,26 @@ impl Keys {
         Ok(all)
     }
 
+    /// Which of some directories have a key in their marker's place that is not empty.
+    pub(super) async fn filled_markers(
+        &self,
+        directories: Vec<String>,
+    ) -> Result<BTreeSet<String>> {
+        let mut filled = BTreeSet::new();
+        for some in directories.chunks(DESCRIBED) {
+            let names: Vec<_> = some.iter().map(|key| self.below(key)).collect();
+            let mut command = cmd("EVAL");
+            command.arg(DESCRIBE).arg(names.len()).arg(names);
+            let found: Vec<(String, u64, String)> = self.server.ask("describe", &command).await?;
+            for (key, (kind, size, _)) in some.iter().zip(found) {
+                if size > 0 || !matches!(&*kind, "string" | "none") {
+                    filled.insert(key.clone());
+                }
+            }
+        }
+        Ok(filled)
+    }
+
     /// The paths below a directory, in order, and whether a key was met that is not text. With `just_one`,
     /// it stops at the first.
     pub(super) async fn scan(&self, key: &str, just_one: bool) -> Result<(BTreeSet<String>, bool)> {

@@ -3,7 +3,7 @@
 //! The script that writes also notes the change's id, so a repeat after a lost reply is told from another
 //! writer's equal bytes.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use async_stream::stream;
 use data_encoding::HEXLOWER;
@@ -25,11 +25,12 @@ const RECEIPT_SECONDS: u64 = 7 * 86_400;
 const SMALL: u64 = 1 << 20;
 const IN_FLIGHT: usize = 32;
 
-/// Takes the key and the receipts; then the id, the expected version, the receipts' lifetime, and for a put
+/// Takes the key and the receipts; then the id, the expected version, the receipts' lifetime, the expiry, and for a put
 /// the value. The expected version is empty for no key, and `*` for any.
 const CHANGE: &str = "
 local key, receipts = KEYS[1], KEYS[2]
-local id, expected, lifetime, value = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local id, expected, lifetime, expiry, value = unpack(ARGV)
+expiry = tonumber(expiry)
 local kind = redis.call('TYPE', key).ok
 if kind ~= 'none' and kind ~= 'string' then return {'type', kind} end
 if kind == 'none' and not value then return {'done', ''} end
@@ -39,7 +40,10 @@ if redis.call('ZSCORE', receipts, id) then
   return is_as_left and {'done', ''} or {'conflict', current}
 end
 if expected ~= '*' and expected ~= current then return {'conflict', current} end
-if value then redis.call('SET', key, value, 'KEEPTTL') else redis.call('DEL', key) end
+if not value then redis.call('DEL', key)
+elseif not expiry then redis.call('SET', key, value, 'KEEPTTL')
+elseif expiry > 0 then redis.call('SET', key, value, 'PX', expiry)
+else redis.call('SET', key, value) end
 local now = redis.call('TIME')[1]
 redis.call('ZADD', receipts, now, id)
 redis.call('ZREMRANGEBYSCORE', receipts, 0, now - lifetime)
@@ -50,6 +54,19 @@ pub(super) fn version(value: &[u8]) -> String {
     HEXLOWER.encode(&Sha1::digest(value))
 }
 
+/// The milliseconds that moved values have left, by their old keys. One that does not expire has under 1.
+type Expiries = HashMap<String, i64>;
+
+/// They are all read before anything is written, since keys may be changing places.
+async fn expiries(keys: &Keys, batch: &[Publication]) -> Result<Expiries> {
+    let mut all = Expiries::new();
+    for origin in batch.iter().filter_map(|change| change.inherits.as_ref()) {
+        let left = keys.server.ask("describe", cmd("PTTL").arg(keys.of_file(origin))).await?;
+        all.insert(origin.clone(), left);
+    }
+    Ok(all)
+}
+
 pub(super) fn publish(
     keys: Arc<Keys>,
     batch: Vec<Publication>,
@@ -58,12 +75,20 @@ pub(super) fn publish(
         Action::Put(content) => content.size() <= SMALL,
         action => !action.is_for_directory(),
     };
-    let (small, in_turn): (Vec<_>, Vec<_>) = batch.into_iter().enumerate().partition(is_small);
-    let settle = move |(index, change): (usize, Publication)| {
-        let keys = keys.clone();
-        async move { (index, settle(&keys, &change).await.unwrap_or_else(Outcome::Failed)) }
-    };
     Box::pin(stream! {
+        let expiries = Arc::new(expiries(&keys, &batch).await);
+        let (small, in_turn): (Vec<_>, Vec<_>) = batch.into_iter().enumerate().partition(is_small);
+        let settle = move |(index, change): (usize, Publication)| {
+            let keys = keys.clone();
+            let expiries = expiries.clone();
+            async move {
+                let outcome = match &*expiries {
+                    Ok(expiries) => settle(&keys, &change, expiries).await.unwrap_or_else(Outcome::Failed),
+                    Err(error) => Outcome::NotMade(error.clone()),
+                };
+                (index, outcome)
+            }
+        };
         for await outcome in futures::stream::iter(small).map(settle.clone()).buffer_unordered(IN_FLIGHT) {
             yield outcome;
         }
@@ -73,7 +98,7 @@ pub(super) fn publish(
     })
 }
 
-async fn settle(keys: &Keys, change: &Publication) -> Result<Outcome> {
+async fn settle(keys: &Keys, change: &Publication, expiries: &Expiries) -> Result<Outcome> {
     check_key(&change.key)?;
     let marker = keys.below(&change.key);
     match &change.action {
@@ -95,15 +120,22 @@ async fn settle(keys: &Keys, change: &Publication) -> Result<Outcome> {
         }
         Action::Put(content) => {
             let value = content.read(0..content.size()).map_ok(Vec::from).try_concat().await?;
-            return write(keys, change, Some(value)).await;
+            let expiry = change.inherits.as_ref().and_then(|origin| expiries.get(origin));
+            return write(keys, change, Some(value), expiry).await;
         }
-        Action::Delete => return write(keys, change, None).await,
+        Action::Delete => return write(keys, change, None, None).await,
         _ => return Err(Errno::Unsupported.because("Redis holds only files and directories")),
     }
     Ok(Outcome::Done(None))
 }
 
-async fn write(keys: &Keys, change: &Publication, value: Option<Vec<u8>>) -> Result<Outcome> {
+/// Without an `expiry`, the key keeps its own.
+async fn write(
+    keys: &Keys,
+    change: &Publication,
+    value: Option<Vec<u8>>,
+    expiry: Option<&i64>,
+) -> Result<Outcome> {
     let expected = match &change.expect {
         Expect::Absent => "",
         Expect::Version(version) => version,
@@ -111,7 +143,8 @@ async fn write(keys: &Keys, change: &Publication, value: Option<Vec<u8>>) -> Res
     };
     let mut command = cmd("EVAL");
     command.arg(CHANGE).arg(2).arg(keys.of_file(&change.key)).arg(keys.of_file(RECEIPTS));
-    command.arg(&change.id).arg(expected).arg(RECEIPT_SECONDS).arg(&value);
+    command.arg(&change.id).arg(expected).arg(RECEIPT_SECONDS);
+    command.arg(expiry.map(i64::to_string).unwrap_or_default()).arg(&value);
     let (verdict, detail): (String, String) = keys.server.ask("write", &command).await?;
     Ok(match verdict.as_str() {
         "done" => Outcome::Done(value.as_deref().map(version)),

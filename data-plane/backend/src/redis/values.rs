@@ -6,6 +6,7 @@ use bytes::Bytes;
 use mirage_types::{Errno, Result};
 use redis::cmd;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::server::Server;
 
@@ -14,6 +15,11 @@ type Fields = BTreeMap<String, String>;
 fn json(value: &impl Serialize) -> Result<Bytes> {
     let text = serde_json::to_string_pretty(value).map_err(|error| Errno::Io.because(error))?;
     Ok((text + "\n").into())
+}
+
+/// JSON has no number for infinity.
+fn score(score: f64) -> Value {
+    if score.is_finite() { score.into() } else { score.to_string().into() }
 }
 
 pub(super) async fn read(server: &Server, name: &str, kind: &str) -> Result<Bytes> {
@@ -26,12 +32,14 @@ pub(super) async fn read(server: &Server, name: &str, kind: &str) -> Result<Byte
         "zset" => {
             let mut command = cmd("ZRANGE");
             command.arg(name).arg(0).arg(-1).arg("WITHSCORES");
-            json(&server.ask::<Vec<(String, f64)>>("read", &command).await?)
+            let members: Vec<(String, f64)> = server.ask("read", &command).await?;
+            json(&Vec::from_iter(members.into_iter().map(|(member, it)| (member, score(it)))))
         }
         "stream" => {
             let mut command = cmd("XRANGE");
             command.arg(name).arg("-").arg("+");
-            json(&server.ask::<Vec<(String, Fields)>>("read", &command).await?)
+            // An entry may have a field twice, so these stay a list of names and values.
+            json(&server.ask::<Vec<(String, Vec<String>)>>("read", &command).await?)
         }
         other => {
             Err(Errno::Unsupported

@@ -17,10 +17,13 @@ struct State {
     is_revoked: bool,
     lifetime: u32,
     calls: u32,
+    /// It makes a call, and then answers as if it had forgotten the session.
+    is_forgetful: bool,
 }
 
 fn reply(status: u16, content: Value) -> Response<Body> {
     let reply = Response::builder().status(status).header("content-type", "application/json");
+    let reply = reply.header("mcp-session-id", "only");
     reply.body(body(content.to_string())).unwrap()
 }
 
@@ -52,6 +55,9 @@ fn serve(state: &mut State, message: &Value) -> Response<Body> {
         }
         Some("tools/call") => {
             state.calls += 1;
+            if state.is_forgetful {
+                return reply(404, Value::Null);
+            }
             json!({ "content": [{ "type": "text", "text": state.calls.to_string() }] })
         }
         _ => return Response::builder().status(202).body(body("")).unwrap(),
@@ -170,4 +176,17 @@ fn a_sign_in_is_refreshed_when_it_is_refused_or_old() {
 
     state.lock().generation = 99;
     workspace.exec("s count").refused("mirage service login");
+}
+
+#[test]
+fn a_call_is_not_repeated_for_a_session_that_seems_forgotten() {
+    let (server, state) = start();
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let workspace = mirage.mount(&["memory:/m"]);
+    mirage.files().write("key", "access-0");
+    add(&workspace, "s", &["--url", &format!("{}/mcp", server.url()), "--secret-file", "key"]).ok();
+    workspace.exec("s count").ok();
+    state.lock().is_forgetful = true;
+    assert!(workspace.sync().failed().contains("its outcome is unknown"));
+    assert_eq!(state.lock().calls, 1);
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use mirage_tests::{Guarded, Layout, Mirage, setting};
 
-use super::{Chat, staged};
+use super::{Chat, add, staged};
 
 const NONE: [&str; 0] = [];
 
@@ -180,4 +180,45 @@ fn no_kill_makes_a_call_twice_or_drops_it_without_a_word() {
     }
     eprintln!("{unknown} kills left a call's outcome unknown");
     assert!(unknown > 0);
+}
+
+#[test]
+fn a_call_has_just_the_arguments_that_were_meant_for_it() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let chat = Chat::default();
+    let workspace = chat.workspace(&mirage, &[]);
+    for (script, cause) in [
+        ("false | chat post", "standard input is empty"),
+        (r#"echo '{"then": "x"}' | chat post --text a"#, "not both"),
+        (r#"echo '{"text": "a", "n": 18446744073709551617}' | chat post"#, "too many digits"),
+        (r#"printf '1\n{"text": "a"}\n' | { read x; chat post; }"#, "required"),
+    ] {
+        workspace.exec(script).refused(cause);
+    }
+    workspace.exec(r#"printf '{1}\n{2}\n' | while read x; do chat post --text $x; done"#).ok();
+    workspace.sync().ok();
+    assert_eq!(chat.posts(), ["{1}", "{2}"]);
+}
+
+#[test]
+fn a_call_goes_only_to_the_server_that_it_was_staged_for() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let [first, second] = [Chat::default(), Chat::default()];
+    let workspace = first.workspace(&mirage, &[]);
+    workspace.exec("chat post --text a; chat post --text b").ok();
+    let replace = |chat: &Chat, flags: &[&str]| {
+        mirage.cli(&["service", "rm", &workspace.id, "chat"]).ok();
+        let program = chat.program();
+        add(&workspace, "chat", &[flags, &["--", &program[0], &program[1], &program[2]]].concat())
+            .ok();
+    };
+    replace(&second, &[]);
+    assert!(workspace.sync().failed().contains("staged for another server"));
+    replace(&first, &["--stage", "look"]);
+    workspace.exec("chat look --text c").ok();
+    replace(&first, &["--deny", "look"]);
+    let rehearsal = workspace.cli("sync", &["--dry-run"]).failed().to_owned();
+    assert!(rehearsal.contains("denied look") && !rehearsal.contains("waits for"), "{rehearsal}");
+    workspace.sync().failed();
+    assert_eq!((first.posts(), second.posts().len()), (vec!["a".to_owned(), "b".to_owned()], 0));
 }

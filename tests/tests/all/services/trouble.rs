@@ -22,9 +22,10 @@ fn the_next_call_works_whatever_became_of_the_last() {
         assert_eq!(workspace.exec("chat look --text fine").ok(), "fine\n", "after {trouble}");
     }
     let variables = "for v in KEY AWS_SECRET_ACCESS_KEY; do chat look --then env --text $v; done";
-    assert_eq!(workspace.exec(variables).ok(), "hunter2\nunset\n");
-    mirage.files().write("key", "rotated\n");
-    assert_eq!(workspace.exec(variables).ok(), "rotated\nunset\n");
+    assert_eq!(workspace.exec(variables).ok(), "***\nunset\n");
+    // One that is too short to be looked for shows that the file is read again.
+    mirage.files().write("key", "new\n");
+    assert_eq!(workspace.exec(variables).ok(), "new\nunset\n");
 
     add(&workspace, "absent", &["--", "./absent"]).refused("cannot start");
     add(&workspace, "mute", &["--", "false"]).refused("cannot connect");

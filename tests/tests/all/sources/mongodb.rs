@@ -26,6 +26,8 @@ fn fill(url: &str) {
             Collation::builder().locale("en").strength(CollationStrength::Primary).build();
         shop.create_collection("orders").collation(without_case).await.unwrap();
         shop.collection::<Document>("orders").insert_many(orders).await.unwrap();
+        let never = doc! { "_id": 1, "until": DateTime::from_millis(253_402_214_400_000) };
+        shop.collection("offers").insert_one(never).await.unwrap();
         shop.collection("many")
             .insert_many(many.chain([doc! { "_id": -1, "rare": 7 }]))
             .await
@@ -42,7 +44,9 @@ fn collections_read_as_files_and_filters_go_to_the_server() {
     let mirage = Mirage::without_s3(Layout::Embedded);
     let workspace = mirage.mount(&[&format!("{url}:/db")]);
     let exec = |script: &str| workspace.exec(script).ok();
-    assert_eq!(exec("cd /db; ls -d */*"), "shop/many\nshop/orders\n");
+    assert_eq!(exec("cd /db; ls -d */*"), "shop/many\nshop/offers\nshop/orders\n");
+    assert_eq!(exec("jq -r .until shop/offers/rows.jsonl"), "9999-12-31T00:00:00Z\n");
+    assert_eq!(exec(r#"sql "select count(until) n from '/db/shop/offers'""#), "n\n1\n");
     let first = r#""n":1,"name":"Ann","at":"2026-01-01T00:00:00Z","price":0.10,"tags":["a",{"z":1,"b":true}]"#;
     assert_eq!(exec("head -n 1 shop/orders/rows.jsonl"), format!("{{\"_id\":\"{ID}\",{first}}}\n"));
     assert_eq!(

@@ -75,6 +75,15 @@ fn tables_read_as_files_and_filters_go_to_the_server() {
     );
 
     server.sql(
+        "USE shop; CREATE TABLE wide (id int PRIMARY KEY, d decimal(40, 2), KEY (d));
+         INSERT INTO wide VALUES (1, 12345678901234567890.13), (2, 12345678901234567890.12)",
+    );
+    assert_eq!(
+        exec(r#"sql "select d from '/db/shop/wide' limit 1""#),
+        "d\n12345678901234567890.13\n"
+    );
+
+    server.sql(
         "USE shop; CREATE TABLE n (id int PRIMARY KEY); SET cte_max_recursion_depth = 100000;
          INSERT INTO n WITH RECURSIVE n (id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 100000) SELECT * FROM n;
          CREATE VIEW endless AS SELECT a.id FROM n a, n b",

@@ -51,3 +51,25 @@ fn keys_are_files_that_change_only_on_their_condition() {
     server.redis_cli("CLIENT KILL TYPE normal");
     assert_eq!(workspace.exec("ls -A /r | xargs").ok(), "a b queue user\n");
 }
+
+#[test]
+#[ignore = "needs Redis"]
+fn an_expiry_follows_its_value_and_no_data_is_hidden_without_a_word() {
+    let server = Database::redis();
+    server.redis_cli(
+        "SET keep 1\nSET cache 2 EX 5000\nSET lock 3 EX 5000\nSET a 4\nSET b 5 EX 5000\nSET d/ 6\n\
+         ZADD z inf top\nXADD s 1-1 f 1 f 2",
+    );
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    let workspace = mirage.mount(&[&format!("redis://{}/0@write:/r", server.address())]);
+    workspace.exec("cd /r; mv keep cache; mv lock moved; mv a t; mv b a; mv t b").ok();
+    workspace.sync().ok();
+    let expires = |key| server.redis_cli(&format!("TTL {key}")) != "-1\n";
+    assert_eq!(["cache", "moved", "a", "b"].map(expires), [false, true, true, false]);
+    assert_eq!(server.redis_cli("MGET cache moved a b"), "1\n3\n5\n4\n");
+    assert!(workspace.exec("grep -r 6 /r/d").failed().contains("no path can name it"));
+    assert_eq!(
+        workspace.exec("jq -c . z s").ok(),
+        "[[\"top\",\"inf\"]]\n[[\"1-1\",[\"f\",\"1\",\"f\",\"2\"]]]\n"
+    );
+}

@@ -3,6 +3,7 @@
 //! Files and sessions are the data plane's, and are reached only through the SDK. The shell and the
 //! commands are blocking code on threads of their own; `files` bridges them to that async client.
 
+mod agents;
 mod caller_output;
 mod commands;
 mod compare;

@@ -8,6 +8,7 @@ use mirage_proto::{given, time, v1};
 use mirage_runtime::{Budget, Descriptors, FileSystem, Files, Limit, Reader, Stop, Viewed, Writer};
 use mirage_sdk::{Beginning, Client, ExecGuard, Report, SessionState};
 use mirage_shell::{Invocation, Outcome};
+use mirage_transport::Services;
 use mirage_types::{CustomView, Errno, Result, WorkspaceInfo};
 use mirage_views::BuiltInViews;
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
@@ -34,6 +35,8 @@ pub(crate) struct Streams {
     pub(crate) stderr: Writer,
     /// The most bytes that each output takes.
     pub(crate) output_limit: u64,
+    /// They lead to a model.
+    pub(crate) is_for_model: bool,
 }
 
 /// How a script has ended.
@@ -56,6 +59,13 @@ impl CommandPlane {
     /// way to reach it.
     pub(crate) fn data_for<T>(&self, request: &tonic::Request<T>) -> Client {
         self.data.forwarding(request.metadata().as_ref())
+    }
+
+    /// Both planes, called in the same way. This one is reached without a socket.
+    pub(crate) fn planes_for<T>(&self, request: &tonic::Request<T>) -> Client {
+        let own = self.add_to(Services::default()).link();
+        Client::new(self.data.clone().into_link(), Some(own))
+            .forwarding(request.metadata().as_ref())
     }
 
     /// Waits until every script has ended, those whose callers have left included.
@@ -230,6 +240,7 @@ async fn interpret(
             .map(|(name, value)| (name.into(), value.into()))
             .collect(),
         args: request.args.into_iter().map(Into::into).collect(),
+        is_for_model: streams.is_for_model,
     };
     let (sender, mut outcome) = oneshot::channel();
     let work = move || {

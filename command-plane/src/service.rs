@@ -5,9 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, stream::BoxStream};
 use mirage_proto::{
-    MAX_MESSAGE, content, to_status,
+    MAX_MESSAGE, TOOL_HEADER, content, to_status,
     v1::{
         self,
+        agent_service_server::AgentServiceServer,
         exec_service_server::{ExecService, ExecServiceServer},
         render_service_server::RenderServiceServer,
         stream_exec_request::Event as Received,
@@ -37,8 +38,13 @@ impl CommandPlane {
     pub fn add_to(&self, services: Services) -> Services {
         services
             .with(ExecServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
+            .with(AgentServiceServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE))
             .with(RenderServiceServer::new(self.clone()))
     }
+}
+
+fn is_for_model<T>(request: &Request<T>) -> bool {
+    request.metadata().contains_key(TOOL_HEADER)
 }
 
 async fn exit_code(script: JoinHandle<mirage_types::Result<u8>>) -> Result<i32, Status> {
@@ -120,6 +126,7 @@ impl ExecService for CommandPlane {
         request: Request<v1::ExecRequest>,
     ) -> Result<Response<v1::ExecResponse>, Status> {
         let data = self.data_for(&request);
+        let is_for_model = is_for_model(&request) && request.get_ref().check.is_none();
         let mut request = request.into_inner();
         if request.check.is_some() {
             // Nothing that the caller gives may bear on how a check ends.
@@ -162,6 +169,7 @@ impl ExecService for CommandPlane {
                 stdout: writer(&stdout),
                 stderr: writer(&stderr),
                 output_limit: self.options.max_output,
+                is_for_model,
             },
             left,
         );
@@ -176,6 +184,7 @@ impl ExecService for CommandPlane {
         request: Request<Streaming<v1::StreamExecRequest>>,
     ) -> Result<Response<Self::StreamExecStream>, Status> {
         let data = self.data_for(&request);
+        let is_for_model = is_for_model(&request);
         let mut requests = request.into_inner();
         let Some(Received::Start(mut request)) =
             requests.message().await?.and_then(|first| first.event)
@@ -198,6 +207,7 @@ impl ExecService for CommandPlane {
             stdout: streamed(sender.clone(), Event::Stdout),
             stderr: streamed(sender, Event::Stderr),
             output_limit: u64::MAX,
+            is_for_model,
         };
         let leaving = left.clone().drop_guard();
         let script = exit_code(self.start(data, request, streams, left));

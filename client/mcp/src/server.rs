@@ -3,119 +3,113 @@
 use std::sync::Arc;
 
 use axum::http::request::Parts;
-use mirage_sdk::{Client, Errno, Error, Result, Right, SyncPolicy, WorkspaceInfo};
+use data_encoding::BASE64;
+use mirage_sdk::{Client, Errno, Error, Result};
+use mirage_tools::{Answer, Content, Description, Memory, Settings, Toolbox};
 use mirage_transport::auth::Caller;
+use quick_cache::sync::Cache;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, DiscoverResult, Implementation,
-        InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-        ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, DiscoverResult,
+        Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    instructions,
-    reply::Reply,
-    seen::Seen,
-    tools::{self, Call},
-};
+/// How many files' sights are kept, for all callers together.
+const REMEMBERED: usize = 100_000;
 
-/// The usual budget of a reply, in bytes.
-pub const DEFAULT_BUDGET: usize = 30_000;
-/// The least budget that leaves room for output beside the notes about it.
-pub const MIN_BUDGET: usize = 2000;
-/// The largest budget, which is the most that a unary `Exec` returns.
-pub const MAX_BUDGET: usize = 1 << 20;
-
-/// What a server offers.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The workspace's id.
-    pub workspace: String,
-    /// The shell's session. Each caller that authenticates over HTTP has its own, named after this.
-    pub session: String,
-    /// A label for the journal.
-    pub agent_id: Option<String>,
-    /// The most bytes of text in a reply.
-    pub budget: usize,
-    /// Whether the model may publish, with the tool `sync` or from its shell.
-    pub allow_sync: bool,
-}
+/// What has been seen, by caller and path.
+type Sights = Cache<(String, String), String>;
 
 /// An MCP server for one workspace. Clones are the same server.
 #[derive(Clone)]
 pub struct Server {
     client: Client,
     settings: Arc<Settings>,
-    seen: Arc<Seen>,
+    sights: Arc<Sights>,
     /// Ends every call.
     pub(crate) stopping: CancellationToken,
+}
+
+struct CallersMemory<'a> {
+    caller: &'a str,
+    sights: &'a Sights,
+}
+
+impl Memory for CallersMemory<'_> {
+    fn recall(&self, path: &str) -> Option<String> {
+        self.sights.get(&(self.caller.to_owned(), path.to_owned()))
+    }
+
+    fn note(&self, path: &str, sight: String) {
+        self.sights.insert((self.caller.to_owned(), path.to_owned()), sight);
+    }
 }
 
 fn failure(error: Error) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
 }
 
+/// The id of the caller's credential. It is empty where the server asks for none.
+fn caller(context: &RequestContext<RoleServer>) -> &str {
+    let http = context.extensions.get::<Parts>();
+    http.and_then(|http| http.extensions.get::<Caller>()).map_or("", |caller| &caller.id)
+}
+
+fn tool(tool: Description) -> Tool {
+    let annotations = ToolAnnotations::new()
+        .read_only(tool.is_read_only)
+        .destructive(!tool.is_read_only)
+        .idempotent(tool.is_idempotent)
+        .open_world(tool.is_open_world);
+    Tool::new(tool.name, tool.description, tool.schema).with_annotations(annotations)
+}
+
+fn result(answer: Answer) -> CallToolResult {
+    let content = vec![match answer.content {
+        Content::Text(text) => ContentBlock::text(text),
+        Content::Image(bytes, media_type) => ContentBlock::image(BASE64.encode(&bytes), media_type),
+    }];
+    if answer.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }
+}
+
 impl Server {
     /// A server that calls the planes through `client`. A caller over HTTP adds its own credential,
-    /// so a server behind a gate should be given a client that has none.
+    /// so a server behind a gate should be given a client that has none. Each such caller has its own
+    /// session, named after that of the settings.
     pub fn new(client: &Client, mut settings: Settings) -> Result<Self> {
-        if !(MIN_BUDGET..=MAX_BUDGET).contains(&settings.budget) {
-            return Err(Errno::Invalid
-                .because(format_args!("a budget is from {MIN_BUDGET} to {MAX_BUDGET} bytes")));
-        }
         // Another server on the same workspace is another agent, whose changes this one cannot undo.
-        let own_id = || format!("mcp-{}", &mirage_sdk::request_id()[..8]);
-        let client = client.as_agent(settings.agent_id.get_or_insert_with(own_id))?;
+        settings.agent_id.get_or_insert_with(|| format!("mcp-{}", &mirage_sdk::request_id()[..8]));
+        // Bad settings are refused now, and not at each call.
+        Toolbox::new(client, settings.clone())?;
         Ok(Self {
-            client: if settings.allow_sync {
-                client.as_tool_allowing_sync()
-            } else {
-                client.as_tool()
-            },
+            client: client.clone(),
             settings: settings.into(),
-            seen: Seen::new().into(),
+            sights: Cache::new(REMEMBERED).into(),
             stopping: CancellationToken::new(),
         })
     }
 
-    fn call(&self, context: &RequestContext<RoleServer>) -> Call<'_> {
-        let http = context.extensions.get::<Parts>();
-        let client =
-            http.map_or_else(|| self.client.clone(), |http| self.client.forwarding(&http.headers));
-        let caller = http.and_then(|http| http.extensions.get::<Caller>());
-        Call {
-            workspace: client.workspace(&self.settings.workspace),
-            client,
-            caller: caller.map(|caller| caller.id.clone()).unwrap_or_default(),
-            settings: &self.settings,
-            seen: &self.seen,
+    fn toolbox(&self, context: &RequestContext<RoleServer>) -> Result<Toolbox> {
+        let client = match context.extensions.get::<Parts>() {
+            Some(http) => self.client.forwarding(&http.headers),
+            None => self.client.clone(),
+        };
+        let mut settings = Settings::clone(&self.settings);
+        let caller = caller(context).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        if !caller.is_empty() {
+            settings.session += &format!("-{caller:.80}");
         }
+        Toolbox::new(&client, settings)
     }
 
     async fn instructions(&self, context: &RequestContext<RoleServer>) -> Result<String> {
-        let call = self.call(context);
-        let (workspace, may_sync) = standing(&call).await?;
-        let commands = match call.workspace.commands().await {
-            Err(error) if error.errno() == Errno::AccessDenied => Vec::new(),
-            commands => commands?,
-        };
-        let views = call.workspace.custom_views().await?;
-        Ok(instructions::compose(&workspace, &commands, &views, may_sync, self.settings.budget))
+        self.toolbox(context)?.instructions().await
     }
-}
-
-/// The workspace as it is now, and whether the caller may sync it.
-async fn standing(call: &Call<'_>) -> Result<(WorkspaceInfo, bool)> {
-    let (workspace, caller) =
-        tokio::try_join!(call.workspace.info(), call.client.check_access(&[], None))?;
-    let may_sync = call.settings.allow_sync
-        && workspace.sync_policy != SyncPolicy::Manual
-        && caller.may(Right::Publish);
-    Ok((workspace, may_sync))
 }
 
 impl ServerHandler for Server {
@@ -150,9 +144,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (workspace, may_sync) = standing(&self.call(&context)).await.map_err(failure)?;
-        let offered = tools::TOOLS.iter().filter(|tool| may_sync || tool.name != "sync");
-        Ok(ListToolsResult::with_all_items(offered.map(|tool| tool.describe(&workspace)).collect()))
+        let tools = self.toolbox(&context).map_err(failure)?.tools().await.map_err(failure)?;
+        Ok(ListToolsResult::with_all_items(tools.into_iter().map(tool).collect()))
     }
 
     async fn call_tool(
@@ -160,18 +153,15 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::TOOLS.iter().find(|tool| tool.name == request.name).ok_or_else(|| {
-            ErrorData::invalid_params(format!("no such tool: {:.100}", request.name), None)
-        })?;
-        let call = self.call(&context);
-        let answer = async {
-            let reply = (tool.run)(&call, request.arguments.unwrap_or_default()).await;
-            let reply = reply.unwrap_or_else(|error| Reply::Failure(error.to_string().into()));
-            reply.fit(&call.workspace, self.settings.budget).await
-        };
+        let toolbox = self.toolbox(&context).map_err(failure)?;
+        let memory = CallersMemory { caller: caller(&context), sights: &self.sights };
+        let answer = toolbox.run(&request.name, request.arguments.into(), &memory);
         // Dropping a call to the planes stops the work behind it.
         tokio::select! {
-            result = answer => Ok(result.into()),
+            answer = answer => match answer {
+                Ok(answer) => Ok(result(answer).into()),
+                Err(error) => Err(ErrorData::invalid_params(error.to_string(), None)),
+            },
             () = context.ct.cancelled() => Err(failure(Errno::Cancelled.into())),
             () = self.stopping.cancelled() => Err(failure(Errno::Cancelled.into())),
         }

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 
 import pytest
 from agents import Agent, RunConfig, Runner, ToolCallOutputItem
@@ -6,28 +7,41 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from mcp import Client as McpClient
+from pydantic_ai import Agent as PydanticAgent
+from pydantic_ai import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
+from pydantic_ai.models.function import FunctionModel
 from servers import ADMIN
 
 import mirage_sdk.aio
-from mirage_sdk.tools import langchain, openai_agents
+from mirage_sdk.tools import claude_agent_sdk, langchain, openai_agents, pydantic_ai
 
 # Each call that the model makes, and a part of the reply that it must get.
 STEPS = [
     ("shell", {"command": "cd /s3 && cat a.txt"}, "one one two"),
-    ("edit", {"path": "/s3/a.txt", "old_text": "one", "new_text": "1"}, "more than once"),
-    ("edit", {"path": "/s3/a.txt", "old_text": "six", "new_text": "6"}, "is not in"),
-    ("edit", {"path": "/s3/a.txt", "old_text": "two", "new_text": "2"}, "edited"),
-    ("edit", {"path": "/s3/none", "old_text": "a", "new_text": "b"}, "No such file"),
+    ("edit", {"path": "/s3/a.txt", "old_string": "one", "new_string": "1"}, "more than once"),
+    ("edit", {"path": "/s3/a.txt", "old_string": "six", "new_string": "6"}, "is not in the file"),
+    ("edit", {"path": "/s3/a.txt", "old_string": "two", "new_string": "2"}, "made 1 replacement"),
+    (
+        "edit",
+        {"path": "/s3/none", "old_string": "a", "new_string": "b"},
+        "error: /s3/none: No such file",
+    ),
+    ("shell", {"command": "echo three >> a.txt; printf 'a\\0b'"}, "a?b"),
+    ("edit", {"path": "/s3/a.txt", "old_string": "three\n", "new_string": ""}, "changed since"),
+    ("read", {"path": "/s3/a.txt"}, "2\tthree\n"),
+    ("undo", {}, "reverted /s3/a.txt"),
+    ("shell", {"command": "grep -q 2 a.txt && echo passed"}, "passed"),
     ("write", {"path": "/s3/new/b.txt", "content": "it's $new"}, "wrote 9 bytes"),
     ("shell", {"command": "cat new/b.txt; seq 100000"}, "it's $new1\n2\n"),
-    ("shell", {"command": "sync"}, "exit code: 1"),
+    ("shell", {"command": "sync"}, "[exit code 1]"),
     ("shell", {"command": "sync --ours"}, "staged and safe"),
-    ("diff", {"path": "/"}, "+one one 2"),
+    ("diff", {"paths": ["/"]}, "+one one 2"),
 ]
 
 
-async def run_openai(ws):
-    calls = [[function_call(name, args, call_id=str(n))] for n, (name, args, _) in enumerate(STEPS)]
+async def run_openai(ws, steps=STEPS):
+    calls = [[function_call(name, args, call_id=str(n))] for n, (name, args, _) in enumerate(steps)]
     model = ScriptedModel([*calls, [assistant_message("done")]])
     agent = Agent(name="editor", model=model, tools=openai_agents.tools(ws))
     result = await Runner.run(
@@ -42,16 +56,47 @@ class ScriptedChat(GenericFakeChatModel):
         return self
 
 
-async def run_langchain(ws):
-    calls = [{"name": name, "args": args, "id": str(n)} for n, (name, args, _) in enumerate(STEPS)]
+async def run_langchain(ws, steps=STEPS):
+    calls = [{"name": name, "args": args, "id": str(n)} for n, (name, args, _) in enumerate(steps)]
     model = ScriptedChat(messages=iter([*(AIMessage("", tool_calls=[it]) for it in calls), "done"]))
-    state = await create_agent(model, langchain.tools(ws)).ainvoke({"messages": ["go"]})
+    state = await create_agent(model, langchain.tools(ws)).ainvoke(
+        {"messages": ["go"]}, {"recursion_limit": 99}
+    )
     return [message.content for message in state["messages"] if isinstance(message, ToolMessage)]
+
+
+async def run_pydantic(ws, steps=STEPS):
+    turns = iter([*(ToolCallPart(name, args) for name, args, _ in steps), TextPart("done")])
+    model = FunctionModel(lambda _messages, _info: ModelResponse(parts=[next(turns)]))
+    result = await PydanticAgent(model, tools=pydantic_ai.tools(ws)).run("go")
+    parts = [part for message in result.all_messages() for part in message.parts]
+    return [part.content for part in parts if isinstance(part, ToolReturnPart)]
+
+
+async def run_claude(ws, steps=STEPS):
+    """That SDK's loop is a program that needs a model, so this calls its server as that would."""
+    async with McpClient(claude_agent_sdk.server(ws)["instance"]) as client:
+        results = [await client.call_tool(name, args) for name, args, _ in steps]
+    return [
+        ("error: " if it.is_error else "") + getattr(it.content[0], "text", repr(it.content[0]))
+        for it in results
+    ]
+
+
+FRAMEWORKS = [run_openai, run_langchain, run_pydantic, run_claude]
+
+
+@pytest.mark.parametrize("run", FRAMEWORKS)
+def test_a_model_is_shown_an_image(operator, run):
+    ws = operator.mount("memory:/m")
+    ws.write("/m/dot.gif", base64.b64decode("R0lGODlhAQABAIAAAAAAAAAAACwAAAAAAQABAAACAkQBADs="))
+    [shown] = asyncio.run(run(ws, [("read", {"path": "/m/dot.gif"}, None)]))
+    assert "image/gif" in repr(shown) and "error" not in repr(shown)
 
 
 @pytest.mark.parametrize("policy", ["staged", "manual"])
 @pytest.mark.parametrize("is_async", [False, True])
-@pytest.mark.parametrize("run", [run_openai, run_langchain])
+@pytest.mark.parametrize("run", FRAMEWORKS)
 def test_a_model_edits_and_cannot_publish(planes, operator, bucket, run, is_async, policy):
     bucket["a.txt"] = b"one one two\n"
     ws = operator.mount(f"{bucket.url}@write:/s3", sync_policy=policy)
@@ -79,7 +124,7 @@ def test_with_leave_a_model_publishes_but_never_over_a_conflict(operator, bucket
     tools = named_tools(ws, allow_sync=True)
     tools["shell"]({"command": "echo 1 > /s3/a; sync; echo 2 > /s3/b"})
     assert bucket["a"] == b"1\n"
-    assert tools["sync"]({"path": "/"}) == "changes published: 1"
+    assert tools["sync"]({"path": "/"}) == "published /s3/b"
     tools["shell"]({"command": "echo ours >> /s3/a"})
     bucket["a"] = b"theirs\n"
     assert "staged and safe" in tools["shell"]({"command": "sync --ours"})
@@ -108,7 +153,7 @@ def test_the_tools_keep_bytes_that_the_model_has_not_seen(operator, bucket):
     ws = operator.mount(mirage_sdk.Mount(bucket.url, "/s3", "write", previews=True))
     tools = named_tools(ws)
     preview = tools["shell"]({"command": "cat /s3/big.csv"})
-    assert "reads as its preview" in tools["write"]({"path": "/s3/big.csv", "content": preview})
+    assert "reads as a view" in tools["write"]({"path": "/s3/big.csv", "content": preview})
     assert ws.status() == []
-    tools["edit"]({"path": "/s3/latin", "old_text": "one", "new_text": "1"})
+    tools["edit"]({"path": "/s3/latin", "old_string": "one", "new_string": "1"})
     assert ws.read("/s3/latin") == b"1 caf\xe9\n"

@@ -90,6 +90,11 @@ impl Workspace {
         Reading::new(self, path, range, seen).chunks().await
     }
 
+    /// As [`Workspace::read`], for bytes that nobody will act on. The file does not count as read.
+    pub async fn peek(&self, path: &str, range: Range, seen: Option<Stat>) -> Result<Chunks> {
+        Ok(Reading::new(self, path, range, seen).peeking().chunks().await?.1)
+    }
+
     /// Reads some columns of some rows from the `rows.jsonl` of a database's table.
     pub async fn select(
         &self,

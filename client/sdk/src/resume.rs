@@ -49,6 +49,12 @@ impl Reading {
         self
     }
 
+    /// Does not have the file taken as read.
+    pub(crate) fn peeking(mut self) -> Self {
+        self.request.peek = true;
+        self
+    }
+
     /// The file's metadata and all its bytes.
     pub(crate) async fn chunks(mut self) -> Result<(Stat, Chunks)> {
         let (stat, first) = self.start().await?;

@@ -30,7 +30,7 @@ async function converse(tools, calls) {
   const { prompt, tools: offered } = model.doGenerateCalls.at(-1);
   assert.match(
     offered.find(({ name }) => name === "shell").description,
-    /- \/p: local:.*\(write\)/,
+    /- \/p: local:.*\(writable\)/,
   );
   return prompt.filter(({ role }) => role === "tool").map(({ content }) => content[0].output.value);
 }
@@ -52,11 +52,11 @@ test("a model edits, reviews and publishes", async () => {
       ["sync", {}],
     ],
   );
-  assert.ok(long.stdout.length < 30_000 && long.stdout.endsWith("\n99999\n"));
-  assert.ok(cut.length < 30_100 && cut.includes("The diff goes on"));
+  assert.ok(long.length < 30_000 && long.endsWith("\n99999\n"));
+  assert.ok(cut.length < 30_000 && cut.includes("the whole output is in /tmp/"));
   assert.match(diff, /\+new\n$/);
-  assert.match(refusal, /EROFS/);
-  assert.ok(synced.published > 0);
+  assert.match(refusal, /read-only/i);
+  assert.match(synced, /published \/p\/d\/a.txt/);
   assert.deepEqual(fs.readdirSync(`${directory}/d`), ["a.txt"]);
   assert.equal(fs.readFileSync(`${directory}/d/a.txt`, "utf8"), "new\n");
 });
@@ -68,7 +68,7 @@ test("under the policy manual, only the user publishes", async () => {
   const [ran] = await converse(await tools(workspace), [
     ["shell", { command: "touch /p/a; sync" }],
   ]);
-  assert.notEqual(ran.exitCode, 0);
+  assert.match(ran, /\[exit code 1\]$/);
   await assert.rejects(workspace.forModel().sync(), { code: "EPERM" });
   assert.deepEqual(fs.readdirSync(directory), []);
   await workspace.sync();
@@ -82,7 +82,7 @@ test("without leave a model cannot publish, and with it never over a conflict", 
   const [refused] = await converse(await tools(workspace), [
     ["shell", { command: "echo ours >> /p/x; echo new > /p/y; sync" }],
   ]);
-  assert.match(refused.stderr, /staged and safe/);
+  assert.match(refused, /staged and safe/);
   await assert.rejects(workspace.forModel().sync(), { code: "EPERM" });
   await assert.rejects(workspace.forModel().forModel({ allowSync: true }).sync(), {
     code: "EPERM",
@@ -94,7 +94,25 @@ test("without leave a model cannot publish, and with it never over a conflict", 
     ["shell", { command: "sync --ours" }],
     ["shell", { command: "sync /p/y" }],
   ]);
-  assert.deepEqual([forced.exitCode, allowed.exitCode], [1, 0]);
+  assert.match(forced, /\[exit code 1\]$/);
+  assert.doesNotMatch(allowed, /exit code 1/);
   assert.equal(fs.readFileSync(`${directory}/x`, "utf8"), "theirs\n");
   assert.equal(fs.readFileSync(`${directory}/y`, "utf8"), "new\n");
+});
+
+test("a model sees an image, and cannot edit what has changed since it read it", async () => {
+  const directory = scratch();
+  const gif = "R0lGODlhAQABAIAAAAAAAAAAACwAAAAAAQABAAACAkQBADs=";
+  fs.writeFileSync(`${directory}/dot.gif`, Buffer.from(gif, "base64"));
+  fs.writeFileSync(`${directory}/a`, "one\r\n");
+  const workspace = await mirage.mount([`${directory}@write:/p`]);
+  const [image, text, , stale] = await converse(await tools(workspace), [
+    ["read", { path: "/p/dot.gif" }],
+    ["read", { path: "/p/a" }],
+    ["shell", { command: "echo two >> /p/a" }],
+    ["edit", { path: "/p/a", old_string: "one", new_string: "1" }],
+  ]);
+  assert.deepEqual(image, [{ type: "image-data", data: gif, mediaType: "image/gif" }]);
+  assert.equal(text, "1\tone\n");
+  assert.match(stale, /changed since you read it/);
 });

@@ -7,6 +7,9 @@ use mirage_runtime::{Budget, Files, Registry, Stop};
 use crate::session::{self, State};
 use crate::state::{Machine, Shell};
 
+const STOPPED_JOBS: &str = "mirage: background jobs were stopped with the script, and their work is \
+                            unfinished: end it with `wait` to let them finish\n";
+
 /// A script, and all that it runs with.
 pub struct Invocation {
     /// Its text.
@@ -26,6 +29,9 @@ pub struct Invocation {
     pub environment: Vec<(Vec<u8>, Vec<u8>)>,
     /// `$1` and those after it.
     pub args: Vec<Vec<u8>>,
+    /// A model has written it. The session then does not keep options such as `set -e`, and background
+    /// jobs do not hold the call.
+    pub is_for_model: bool,
 }
 
 /// What a script that ran to its end leaves.
@@ -41,12 +47,22 @@ pub struct Outcome {
 ///
 /// The caller reports a [`Stop`]; every other failure has been printed, and shows in the status.
 pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
-    let Invocation { script, files, budget, commands, mut session, cwd, environment, args } =
-        invocation;
+    let Invocation {
+        script,
+        files,
+        budget,
+        commands,
+        mut session,
+        cwd,
+        environment,
+        args,
+        is_for_model,
+    } = invocation;
     let machine = Machine::new(commands, budget.clone());
     let mut shell = Shell::new(Arc::clone(&machine), files, &budget);
     shell.args = Arc::new(args);
     let start = session::load(&mut shell, &session, environment);
+    let stderr = is_for_model.then(|| shell.files.descriptors.writer(2));
     let mut entered = Arc::clone(&shell.files.cwd);
     let result = shell.live(|shell| {
         if let Some(cwd) = cwd {
@@ -57,6 +73,13 @@ pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
     });
     if let Err(why) = result {
         budget.stop(why);
+    }
+    if let Some(stderr) = stderr {
+        start.restore_strictness(&mut shell);
+        if machine.stop_jobs() {
+            // If the caller has left, there is nobody to tell.
+            let _ = stderr.write(STOPPED_JOBS);
+        }
     }
     machine.wait_for_threads();
     budget.check()?;

@@ -32,6 +32,15 @@ pub(crate) struct Start {
     umask: u32,
 }
 
+impl Start {
+    /// Takes back the options with which a script makes itself strict, or traces itself.
+    pub(crate) fn restore_strictness(&self, shell: &mut Shell) {
+        for option in [Opt::ERREXIT, Opt::NOUNSET, Opt::PIPEFAIL, Opt::XTRACE, Opt::VERBOSE] {
+            shell.options.set(option, self.options.has(option));
+        }
+    }
+}
+
 fn encode<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
     fields.into_iter().flat_map(|field| [field.as_ref(), b"\0"].concat()).collect()
 }

@@ -65,12 +65,17 @@ pub(super) fn plan(op: &Operation<'_>, target: &Target) -> Flow<Plan> {
 
 /// Opens a range of a file.
 pub(crate) async fn read(workspace: &Workspace, wanted: &Wanted, range: Range) -> Result<Opened> {
+    let opened = peek(workspace, wanted, range).await?;
+    note_reads(workspace, [&opened])?;
+    Ok(opened)
+}
+
+/// The same, without taking the file as read.
+pub(crate) async fn peek(workspace: &Workspace, wanted: &Wanted, range: Range) -> Result<Opened> {
     let mut facts = Facts::default();
     guess(workspace, wanted, &mut facts);
     let first_plan = workspace.read_knowing(facts, |op| plan(op, &wanted.target)).await;
-    let opened = open_or_retry(workspace, first_plan, &wanted.target, range).await?;
-    note_reads(workspace, [&opened])?;
-    Ok(opened)
+    open_or_retry(workspace, first_plan, &wanted.target, range).await
 }
 
 /// Opens part of the rows of a database's table.

@@ -165,6 +165,7 @@ impl FileService for Service {
             let workspace = call.workspace(&it.workspace).await?;
             let file = wanted(it.file.unwrap_or_default(), &it.handle);
             let Opened { stat, first, rest, .. } = match it.selection {
+                None if it.peek => read::peek(workspace, &file, range).await?,
                 None => read::read(workspace, &file, range).await?,
                 Some(selection) if range == mirage_types::Range::ALL => {
                     read::select(workspace, &file, selection.try_into()?).await?

@@ -101,6 +101,7 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
     let settings = mirage_mcp::Settings {
         workspace: info.id.clone(),
         session: flags.session,
+        timeout: None,
         allow_sync: flags.allow_sync,
         agent_id: flags.agent_id,
         budget: flags.output_budget.try_into().unwrap_or(usize::MAX),

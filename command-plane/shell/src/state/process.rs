@@ -14,6 +14,9 @@ use super::{EXIT, Flow, Origin, Run, Shell, signal_name};
 use crate::syntax::AndOr;
 
 const KILL: u8 = 9;
+const TERM: u8 = 15;
+/// How long jobs that are to be stopped have to end, before each of those signals.
+const GRACE: Duration = Duration::from_secs(1);
 /// `wait` can give the status of at least this many children that have ended.
 const KEPT_JOBS: usize = 1024;
 /// How often a waiting shell looks at its budget and its signals.
@@ -68,6 +71,7 @@ impl Machine {
             handled,
             pending,
             was_signalled,
+            is_job: AtomicBool::new(false),
             status,
             successor,
         });
@@ -98,6 +102,25 @@ impl Machine {
         }
     }
 
+    /// Stops the background jobs that do not end soon, and says whether there were any.
+    pub fn stop_jobs(&self) -> bool {
+        let mut has_stopped = false;
+        loop {
+            let deadline = Instant::now() + GRACE;
+            let has_ended = || self.threads.load(SeqCst) == 0;
+            self.wait(|| (has_ended() || Instant::now() >= deadline).then_some(()));
+            if has_ended() {
+                return has_stopped;
+            }
+            let mut jobs: Vec<_> = self.processes.lock().values().cloned().collect();
+            jobs.retain(|process| process.is_job.load(SeqCst));
+            for job in &jobs {
+                job.signal(if has_stopped { KILL } else { TERM });
+            }
+            has_stopped |= !jobs.is_empty();
+        }
+    }
+
     pub fn wait_for_threads(&self) {
         self.wait(|| (self.threads.load(SeqCst) == 0).then_some(()));
     }
@@ -121,6 +144,8 @@ pub(crate) struct Process {
     handled: AtomicU64,
     pending: AtomicU64,
     was_signalled: AtomicBool,
+    /// It was started with `&`.
+    is_job: AtomicBool,
     status: OnceLock<(Instant, u8)>,
     /// The shell that has taken its place, as after `execve(2)`.
     successor: OnceLock<Weak<Process>>,
@@ -214,6 +239,7 @@ impl Shell {
         let last = self.shown_jobs().rev().find(|job| job.owner == self.process.id);
         let last = last.and_then(|job| job.listing.as_ref()).map_or(0, |(number, _)| *number);
         let owner = self.process.id;
+        process.is_job.store(command.is_some(), SeqCst);
         let jobs = Arc::make_mut(&mut self.jobs);
         if jobs.first().is_some_and(|job| job.owner != owner) {
             jobs.clear();

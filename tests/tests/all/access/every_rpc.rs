@@ -30,7 +30,7 @@ fn right(method: &str) -> Right {
         "AddCustomCommand" | "RemoveCustomCommand" | "AddCustomView" | "RemoveCustomView" => Admin,
         "ListPublications" | "ListPublishedFiles" | "Blame" | "Watch" | "ListChecks" => Read,
         "Merge" | "Redo" | "Revert" | "AddMount" | "RemoveMount" => Write,
-        "ListServices" | "ListTools" | "CallTool" => Read,
+        "ListServices" | "ListTools" | "CallTool" | "DescribeTools" | "UseTool" => Read,
         "AddService" | "RemoveService" => Write,
         "AddCheck" | "RemoveCheck" => Admin,
         "Sync" | "SetSyncPolicy" => Publish,
@@ -76,7 +76,7 @@ impl Planes {
         headers: &[(&'static str, String)],
     ) -> Option<Status> {
         let service = method.parent_service();
-        let is_command = ["ExecService", "RenderService"].contains(&service.name());
+        let is_command = ["AgentService", "ExecService", "RenderService"].contains(&service.name());
         let mut client = Grpc::new(self.0[usize::from(is_command)].clone());
         let mut request = Request::new(futures::stream::iter([request(method.input(), victim)]));
         for (name, value) in headers {

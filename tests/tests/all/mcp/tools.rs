@@ -51,7 +51,10 @@ fn an_edit_keeps_bytes_that_are_not_utf8() {
 #[test]
 fn files_are_found_searched_and_shown() {
     let mirage = project();
-    mirage.files().write("p/dot.png", b"\x89PNG\r\n\x1a\n\0");
+    mirage.files().write(
+        "p/dot.gif",
+        b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;",
+    );
     let mut agent = Agent::start(&mirage, MOUNT);
     agent.call("write", json!({ "path": "/p/new/b.txt", "content": "it's\n" })).unwrap();
     let found = agent.call("glob", json!({ "pattern": "/p/*/*.txt" }));
@@ -59,13 +62,13 @@ fn files_are_found_searched_and_shown() {
     let found = agent.call("grep", json!({ "pattern": "it's", "path": "/p" }));
     assert_eq!(
         found.unwrap(),
-        "/p/new/b.txt:1:it's\n[stderr]\nrg: skipped as binary: /p/dot.png\n"
+        "/p/new/b.txt:1:it's\n[stderr]\nrg: skipped as binary: /p/dot.gif\n"
     );
     agent.shell("cd /p");
     assert_eq!(agent.shell("rg one"), "src/a.txt:one\n");
     let image =
-        agent.ask("tools/call", json!({ "name": "read", "arguments": { "path": "/p/dot.png" } }));
-    assert_eq!(image["content"][0]["mimeType"], "image/png");
+        agent.ask("tools/call", json!({ "name": "read", "arguments": { "path": "/p/dot.gif" } }));
+    assert_eq!(image["content"][0]["mimeType"], "image/gif");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use mirage_sdk::{Chunks, Errno, Range, Result, path, view};
 use parking_lot::Mutex;
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
@@ -18,16 +18,14 @@ use super::{
     table::Tool,
 };
 use crate::{
+    image, missing,
     reply::{Reply, boundary, note},
-    seen::Sight,
+    seen,
+    spelling::Spelling,
 };
 
-/// Models take 5 MB of base64.
-const MAX_IMAGE: usize = 3_750_000;
-const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-
 /// How much of a file decides whether it is text.
-const SAMPLE: usize = 8192;
+pub(super) const SAMPLE: usize = 8192;
 
 /// A file of up to this size is read to its end, so that a later edit can compare content.
 const SMALL: u64 = 1 << 20;
@@ -64,10 +62,13 @@ const fn most_lines() -> u64 {
 impl Tool for Read {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
         let path = absolute(&self.path)?;
-        if self.offset == 0 || self.limit == 0 {
-            return Err(Errno::Invalid.because("the offset and the limit are at least 1"));
+        if self.limit == 0 {
+            return Err(Errno::Invalid.because("the limit is at least 1"));
         }
-        self.show(call, &path).await.map_err(|error| error.about(&path))
+        match self.show(call, &path).await {
+            Err(error) => Err(missing::explain(call.workspace, &path, error).await),
+            shown => shown,
+        }
     }
 }
 
@@ -91,42 +92,44 @@ impl Read {
         };
         let mut start = Vec::new();
         gather(&mut chunks, &mut start, SAMPLE).await?;
-        let kind = infer::get(&start).map(|kind| kind.mime_type());
-        if let Some(kind) = kind.filter(|kind| IMAGES.contains(kind)) {
-            gather(&mut chunks, &mut start, MAX_IMAGE).await?;
-            if start.len() > MAX_IMAGE {
-                return Err(Errno::FileTooLarge
-                    .because(format_args!("an image may have at most {MAX_IMAGE} bytes")));
-            }
-            return Ok(Reply::Image(start, kind));
+        if let Some(media_type) = image::media_type(&start) {
+            gather(&mut chunks, &mut start, image::MAX_SIZE).await?;
+            image::check(&start, media_type)?;
+            return Ok(Reply::Image(start, media_type));
         }
-        if start.iter().take(SAMPLE).any(|&byte| byte == 0) {
+        let spelling = Spelling::of(&start);
+        let sample = Bytes::copy_from_slice(&start[..start.len().min(SAMPLE)]);
+        if spelling.reader().decode(sample).contains(&0) {
             let advice = match view::Format::of(path) {
                 Some(_) => "add @preview or @csv to its name",
                 None => "use the shell, with file, xxd, zcat or tar",
             };
-            let kind = kind.unwrap_or("binary");
+            let kind = infer::get(&start).map_or("binary", |kind| kind.mime_type());
             return Err(Errno::Invalid.because(format_args!("not text but {kind}: {advice}")));
         }
         let is_small = stat.as_ref().and_then(|stat| stat.size).is_some_and(|size| size <= SMALL);
         let mut page = Page::new(
-            self.offset,
+            self.offset.max(1),
             self.limit,
             call.room() - FOOTER - if stat.is_none() { NOTED.min(call.room() / 2) } else { 0 },
         );
         let mut hasher = DefaultHasher::new();
+        let mut reader = spelling.reader();
         let mut chunks = stream::iter([Ok(Bytes::from(start))]).chain(chunks);
         let digest = loop {
             let Some(chunk) = chunks.try_next().await? else { break Some(hasher.finish()) };
             hasher.write(&chunk);
-            page.take(&chunk);
+            page.take(&reader.decode(chunk));
             if page.end.is_some() && !is_small {
                 break None;
             }
         };
         if let Some(stat) = stat {
-            let sight = Sight { version: stat.version, digest };
-            call.seen.note(&call.caller, &path::normalize(path), sight);
+            let sight = match digest {
+                Some(digest) => seen::of_digest(digest),
+                None => seen::of_version(stat.version.as_deref()),
+            };
+            call.memory.note(&path::normalize(path), sight);
         }
         let mut text = page.finish()?;
         let notes = notes.lock().join("; ");
@@ -181,6 +184,10 @@ impl Page {
                     self.text.extend(format!("{line}\t").bytes());
                 }
                 self.text.extend_from_slice(piece);
+                // A model would not copy the CR, and `edit` does not need it.
+                if self.text.ends_with(b"\r\n") {
+                    self.text.remove(self.text.len() - 2);
+                }
             }
             if self.text.len() > self.room && line == self.wanted.start {
                 self.text.truncate(boundary(&self.text, self.room));

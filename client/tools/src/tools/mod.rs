@@ -8,4 +8,5 @@ mod script;
 mod table;
 
 pub(crate) use call::Call;
+pub use table::Description;
 pub(crate) use table::TOOLS;

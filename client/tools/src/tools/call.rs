@@ -1,17 +1,14 @@
 //! What every tool works with.
 
-use mirage_sdk::{Client, CustomView, Errno, Follow, Result, Stat, Workspace, path, view};
+use mirage_sdk::{CustomView, Errno, Follow, Result, Stat, Workspace, path, view};
 
-use crate::{Settings, reply::NOTES, seen::Seen};
+use crate::{Memory, Settings, reply::NOTES};
 
 /// One request, with the credential of whoever made it.
 pub(crate) struct Call<'a> {
-    pub(crate) client: Client,
-    pub(crate) workspace: Workspace,
-    /// The id of the caller's credential. It is empty where the server asks for none.
-    pub(crate) caller: String,
+    pub(crate) workspace: &'a Workspace,
     pub(crate) settings: &'a Settings,
-    pub(crate) seen: &'a Seen,
+    pub(crate) memory: &'a dyn Memory,
 }
 
 /// What a path reads as.

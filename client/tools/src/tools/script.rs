@@ -3,42 +3,36 @@
 use std::time::Duration;
 
 use mirage_sdk::{Errno, Output, Result, Script, path};
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, call::absolute, table::Tool};
-use crate::reply::Reply;
+use crate::{arguments::quoted, reply::Reply};
 
-/// In seconds.
-const fn timeout() -> u32 {
-    120
-}
+const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
 fn root() -> String {
     "/".to_owned()
 }
 
 impl Call<'_> {
-    async fn exec(&self, script: Script, seconds: u32) -> Result<Output> {
-        let timeout = Some(Duration::from_secs(seconds.into()));
-        let script = Script { timeout, agent_id: self.settings.agent_id.clone(), ..script };
+    async fn exec(&self, script: Script, asked: Option<Duration>) -> Result<Output> {
+        let timeout = match (asked, self.settings.timeout) {
+            (Some(asked), Some(longest)) => asked.min(longest),
+            (asked, longest) => asked.or(longest).unwrap_or(USUAL_TIMEOUT),
+        };
+        let agent_id = self.settings.agent_id.clone();
+        let script = Script { timeout: Some(timeout), agent_id, ..script };
         self.workspace.exec(script, "", Some(self.room() as u64)).await
-    }
-
-    fn session(&self) -> String {
-        let caller = self.caller.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let separator = if caller.is_empty() { "" } else { "-" };
-        format!("{}{separator}{caller:.80}", self.settings.session)
     }
 
     /// Runs `rg` in no session, where no function can stand in for it. Its arguments are part of the
     /// script, so that the journal has them.
     async fn search(&self, directory: &str, arguments: &[&str]) -> Result<Reply> {
-        let quote = |word: &&str| format!(" '{}'", word.replace('\'', r"'\''"));
-        let words: String = arguments.iter().map(quote).collect();
-        let text = format!("rg --hidden --sort=path{words}");
+        let words: Vec<_> = arguments.iter().copied().map(quoted).collect();
+        let text = format!("rg --hidden --sort=path {}", words.join(" "));
         let script = Script { cwd: Some(directory.to_owned()), ..Script::new(text) };
-        let output = self.exec(script, timeout()).await?;
+        let output = self.exec(script, None).await?;
         if output.exit_code != 1 {
             return Ok(Reply::Ran(output));
         }
@@ -49,24 +43,28 @@ impl Call<'_> {
 }
 
 /// Run a bash script in the workspace, and get its output and exit code. The directory, variables and
-/// functions are kept for the next call. Background jobs end with the script.
+/// functions are kept for the next call, and options such as `set -e` are not. Background jobs are stopped
+/// when the script ends, so `wait` for them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Shell {
     /// The script.
     command: String,
-    /// Stop it after this many seconds.
-    #[serde(default = "timeout")]
-    timeout: u32,
+    /// Stop it after this many seconds. The default is 120.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "u32")]
+    timeout: Option<u32>,
 }
 
 impl Tool for Shell {
     async fn run(self, call: &Call<'_>) -> Result<Reply> {
-        if self.timeout == 0 {
+        if self.timeout == Some(0) {
             return Err(Errno::Invalid.because("the timeout is at least 1 second"));
         }
-        let script = Script { session: Some(call.session()), ..Script::new(self.command) };
-        call.exec(script, self.timeout).await.map(Reply::Ran)
+        let script =
+            Script { session: Some(call.settings.session.clone()), ..Script::new(self.command) };
+        let timeout = self.timeout.map(|seconds| Duration::from_secs(seconds.into()));
+        call.exec(script, timeout).await.map(Reply::Ran)
     }
 }
 

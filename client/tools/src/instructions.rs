@@ -1,5 +1,6 @@
 //! What a model is told about the workspace, in under 600 words however large that is, and up to
-//! 400 more on what the operator has added.
+//! 400 more on what the operator has added. Claude Code keeps only the first 2,048 characters, so the rules
+//! come before the lists.
 
 use mirage_sdk::{
     CALLS, CommandInfo, CustomView, Mode, MountInfo, Printable, SyncPolicy, WorkspaceInfo,
@@ -109,13 +110,15 @@ pub(crate) fn compose(
     let sql =
         if has_sql { "`sql \"select … from '/path'\"` joins and sums tables. " } else { "" };
     let views = section("These views were added:", views.iter().map(CustomView::summary));
+    let id = &workspace.id;
     format!(
-        "These tools work in a Mirage workspace: one filesystem, apart from the user's own, made of \
-         these mounts. Give tools absolute paths.\n{mounts}\n\n\
+        "These tools work in the Mirage workspace {id}: one filesystem, apart from the user's own. \
+         Give tools absolute paths.\n\n\
          {changes}\n\n\
          `shell` is bash with the usual Unix commands built in, rg, jq, sed and awk among them. \
          `help` lists them. {programs}. {network} The directory, \
          variables and functions last from call to call.\n\n\
+         The workspace has these mounts:\n{mounts}\n\n\
          {added}\
          A table (CSV, JSON Lines, Parquet, Excel, SQLite, or a directory of them) has views, which read \
          like files: add @preview, @schema, @csv, @jsonl or @typed to its name. Start with @preview. \

@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use mirage_sdk::{Printable, Resolution, Result, SyncOutcome};
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, call::absolute, table::Tool};

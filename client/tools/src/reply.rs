@@ -1,9 +1,7 @@
 //! What a tool answers, and making that fit the budget.
 
 use bytes::Bytes;
-use data_encoding::BASE64;
 use mirage_sdk::{Destination, Output, Workspace, WriteOptions};
-use rmcp::model::{CallToolResult, ContentBlock};
 
 /// The room that is kept for the labels and notes around an output.
 pub(crate) const NOTES: usize = 128;
@@ -11,6 +9,22 @@ pub(crate) const NOTES: usize = 128;
 /// The room for the line that stands for what is cut. It is more than the command plane's own line
 /// takes, so a second cut removes all of that one.
 const MARKER: usize = 256;
+
+/// What a model gets from a tool.
+pub struct Answer {
+    /// What it sees.
+    pub content: Content,
+    /// The tool did not do what was asked, or not all of it.
+    pub is_error: bool,
+}
+
+/// See [`Answer`].
+pub enum Content {
+    /// Text within the budget.
+    Text(String),
+    /// An image and its media type.
+    Image(Vec<u8>, &'static str),
+}
 
 pub(crate) enum Reply {
     Text(Vec<u8>),
@@ -28,12 +42,11 @@ impl Reply {
     }
 
     /// The result, with at most `budget` bytes of text. What is more goes to a file in the workspace.
-    pub(crate) async fn fit(self, workspace: &Workspace, budget: usize) -> CallToolResult {
+    pub(crate) async fn fit(self, workspace: &Workspace, budget: usize) -> Answer {
         let room = budget - NOTES;
         let (bytes, failed) = match self {
             Self::Image(bytes, media_type) => {
-                let image = ContentBlock::image(BASE64.encode(&bytes), media_type);
-                return CallToolResult::success(vec![image]);
+                return Answer { content: Content::Image(bytes, media_type), is_error: false };
             }
             Self::Text(bytes) => (cut(workspace, bytes.into(), None, room).await, false),
             Self::Failure(bytes) => (cut(workspace, bytes.into(), None, room).await, true),
@@ -51,8 +64,7 @@ impl Reply {
                 (bytes, exit_code != 0)
             }
         };
-        let content = vec![ContentBlock::text(legible(&bytes))];
-        if failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
+        Answer { content: Content::Text(legible(&bytes)), is_error: failed }
     }
 }
 

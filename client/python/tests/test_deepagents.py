@@ -138,6 +138,43 @@ def test_a_file_that_was_read_in_part_is_not_replaced(backend, workspace):
     assert backend.write("/s3/a", "one\n").error is None
 
 
+@pytest.mark.parametrize("path", ["/s3//a", "//s3/a", "/s3/./a"])
+def test_another_spelling_does_not_replace_unread_lines(backend, workspace, path):
+    workspace.write("/s3/a", "1\n2\n")
+    backend.read("/s3/a", 0, 1)
+    assert "not read" in backend.write(path, "one\n").error
+
+
+@pytest.mark.parametrize("limit", [1, 2000])
+def test_a_file_that_has_changed_since_it_was_read_is_not_replaced(backend, workspace, limit):
+    workspace.write("/s3/a", "1\n2\n")
+    backend.read("/s3/a", 0, limit)
+    workspace.write("/s3/a", "theirs\n", append=True)
+    assert "changed" in backend.write("/s3/a", "one\n").error
+    assert backend.edit("/s3/a", "1", "one").error is None
+    assert "changed" in backend.write("/s3/a", "one\n").error
+    assert workspace.read("/s3/a") == b"one\n2\ntheirs\n"
+    backend.read("/s3/a")
+    assert backend.edit("/s3/a", "2", "two").error is None
+    assert backend.write("/s3/a", "first\n").error is None
+    assert backend.write("/s3/a", "second\n").error is None
+
+
+def test_a_write_does_not_hide_a_view(backend, workspace):
+    workspace.write("/s3/t.csv", "a\n1\n")
+    assert backend.read("/s3/t.csv@jsonl").error is None
+    assert "view" in backend.write("/s3/t.csv@jsonl", "{}").error
+    assert "view" in backend.edit("/s3/t.csv@jsonl", "1", "2").error
+    assert [change.path for change in workspace.status()] == ["/s3/t.csv"]
+    assert backend.write("/s3/me@home", "1").error is None
+    assert backend.edit("/s3/me@home", "1", "2").error is None
+
+
+def test_an_edit_of_only_line_ends_is_not_reported_as_done(backend, workspace):
+    workspace.write("/s3/a", "1\n")
+    assert "line ends" in backend.edit("/s3/a", "1\n", "1\r\n").error
+
+
 def test_searches_follow_the_protocols_patterns(backend):
     names = ["a1.py", "a22.py", ".hidden.py", "src/b.py", "src/c:1.md"]
     backend.upload_files([(f"/s3/{name}", b"-x\r\n") for name in names])
@@ -149,6 +186,9 @@ def test_searches_follow_the_protocols_patterns(backend):
     assert paths(backend.glob("a?.py")) == paths(backend.glob("a[0-1].py")) == ["a1.py"]
     assert paths(backend.glob(".*")) == [".hidden.py"]
     assert backend.glob("src").matches == []
+    assert paths(backend.glob("/s3/*.py")) == ["a1.py", "a22.py"]
+    assert paths(backend.grep("-x", glob="/s3/src/*.py")) == ["src/b.py"]
+    assert "one line" in backend.grep("-x\nabsent").error
     assert paths(backend.grep("-x", glob="src/*.{py,md}")) == ["src/b.py", "src/c:1.md"]
     capped = backend.grep("-x", max_count=2)
     assert capped.truncated
@@ -156,6 +196,10 @@ def test_searches_follow_the_protocols_patterns(backend):
     assert "No such file" in backend.grep("-x", "/s3/none").error
     assert backend.delete("/s3/src").error is None
     assert paths(backend.glob("*")) == ["a1.py", "a22.py"]
+
+
+def test_errors_start_on_a_line_of_their_own(backend):
+    assert backend.execute("printf 1; printf 2 >&2").output == "1\n2"
 
 
 def test_a_command_has_limits_of_time_and_output(backend):

@@ -114,6 +114,25 @@ async def test_a_resumed_session_keeps_what_others_have_changed(workspace, tmp_p
     assert await workspace.snapshots() == [second.state.saved_snapshot]
 
 
+@pytest.mark.parametrize("has_snapshot", [False, True])
+async def test_a_session_that_starts_again_keeps_later_changes(workspace, tmp_path, has_snapshot):
+    snapshot = LocalSnapshotSpec(base_path=tmp_path) if has_snapshot else None
+    manifest = Manifest(entries={"a": File(content=b"first")})
+    session = await MirageSandboxClient(workspace).create(manifest=manifest, snapshot=snapshot)
+    await session.start()
+    await session.stop()
+    await workspace.write("/workspace/a", "reviewed")
+    await session.start()
+    assert await workspace.read("/workspace/a") == b"reviewed"
+
+
+async def test_a_patch_does_not_hide_a_view(workspace, session):
+    await workspace.write("/workspace/t.csv", "a\n1\n")
+    with pytest.raises(errors.WorkspaceArchiveWriteError, match="view"):
+        await session.apply_patch({"type": "update_file", "path": "t.csv@jsonl", "diff": "@@\n+{}"})
+    assert [change.path for change in await workspace.status()] == ["/workspace/t.csv"]
+
+
 @pytest.mark.parametrize("move_to", [None, "b"])
 @pytest.mark.parametrize(
     ("stored", "diff", "expected"),

@@ -3,7 +3,7 @@
 import posixpath
 import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import datetime, timedelta
 
 from mirage_sdk.aio.calls import AsyncLink
@@ -89,6 +89,17 @@ class AsyncFiles:
 
     def _may_be_view(self, path: str) -> bool:
         return "@" in posixpath.basename(path) and self._link.planes.command is not None
+
+    async def _refuse_view(self, path: str) -> None:
+        """Raises if `path` names a view. A write there would make a file that hides the view."""
+        if not self._may_be_view(path):
+            return
+        with suppress(FileNotFoundError):
+            await self.stat(path)
+            return
+        with suppress(FileNotFoundError):
+            await self.read(path, length=1)
+            raise named("EROFS", "it is a view of another file, so change that one", path)
 
     async def _read_view(
         self, path: str, offset: int, length: int | None

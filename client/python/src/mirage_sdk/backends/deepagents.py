@@ -19,6 +19,7 @@ from deepagents.backends.utils import (
 )
 
 from mirage_sdk.backends.search import search
+from mirage_sdk.backends.seen import SeenFiles
 from mirage_sdk.backends.text import TextFile, with_plain_line_ends
 from mirage_sdk.blocking import Workspace
 from mirage_sdk.errors import named
@@ -57,8 +58,7 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         self._workspace = workspace.as_tool()
         self._cwd = cwd
         self._timeout = timeout
-        self._unread_lines: dict[tuple[str, str | None], list[range]] = {}
-        """For each version of a file that the model has read in part: the lines that it has not."""
+        self._seen = SeenFiles()
 
     @property
     def id(self) -> str:
@@ -70,7 +70,9 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             result = self._workspace.exec(command, cwd=self._cwd, timeout=seconds)
         except OSError as error:
             return protocol.ExecuteResponse(f"Error: {error.strerror}", exit_code=1)
-        output = (result.stdout + result.stderr).decode(errors="replace")
+        needs_break = result.stdout and result.stderr and not result.stdout.endswith(b"\n")
+        separator = b"\n" if needs_break else b""
+        output = (result.stdout + separator + result.stderr).decode(errors="replace")
         is_cut = bool(result.stdout_path or result.stderr_path)
         return protocol.ExecuteResponse(output.replace("\0", "\ufffd"), result.exit_code, is_cut)
 
@@ -102,6 +104,8 @@ class MirageBackend(protocol.SandboxBackendProtocol):
     ) -> protocol.EditResult:
         old = with_plain_line_ends(old_string)
         new = with_plain_line_ends(new_string)
+        if old == new and old_string != new_string:
+            return protocol.EditResult(error="An edit keeps line ends. Change them in the shell")
         try:
             count = self._replace(self._locate(file_path), old, new, replace_all)
         except OSError as error:
@@ -116,7 +120,9 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         return protocol.DeleteResult(path=file_path)
 
     def glob(self, pattern: str, path: str | None = None) -> protocol.GlobResult:
-        path = path or self._cwd
+        if not path:
+            path = self._cwd
+            pattern = _anchored(pattern, path)
         deadline = time.monotonic() + SEARCH_SECONDS
         found: list[protocol.FileInfo] = []
         unlisted: list[OSError] = []
@@ -145,7 +151,11 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         *,
         max_count: int | None = None,
     ) -> protocol.GrepResult:
-        path = path or self._cwd
+        if "\n" in pattern:
+            return protocol.GrepResult(error="The pattern must be within one line")
+        if not path:
+            path = self._cwd
+            glob = glob and _anchored(glob, path)
         limit = MAX_MATCHES if max_count is None else max_count
         # The shell skips files by a simple pattern. Any other is only applied to the matches.
         names = glob if glob and set(glob).isdisjoint("/{") else "*"
@@ -236,6 +246,8 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         file = self._load(path, version)
         if file.is_binary:
             raise named("EILSEQ", "it is binary. In the shell, `cat` shows tables and documents")
+        if not file.text:
+            self._seen.note_read(path, version, range(0), 0)
         if not file.text or limit <= 0:
             nothing = protocol.FileData(content="", encoding="utf-8")
             return protocol.ReadResult(file_data=nothing, no_lines_requested=bool(file.text))
@@ -244,7 +256,7 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         if offset >= len(lines):
             raise named("EINVAL", f"the offset {offset} is past its {len(lines)} lines")
         end = min(offset + limit, len(lines))
-        self._note_read(path, version, range(offset, end), len(lines))
+        self._seen.note_read(path, version, range(offset, end), len(lines))
         return protocol.ReadResult(
             file_data={"content": "\n".join(lines[offset:end]), "encoding": "utf-8"},
             total_lines=len(lines),
@@ -253,29 +265,23 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             next_offset=end if end < len(lines) else None,
         )
 
-    def _note_read(self, path: str, version: str | None, shown: range, total: int) -> None:
-        unread = []
-        for gap in self._unread_lines.get((path, version), [range(total)]):
-            unread.append(range(gap.start, min(gap.stop, shown.start)))
-            unread.append(range(max(gap.start, shown.stop), gap.stop))
-        self._unread_lines[path, version] = [gap for gap in unread if gap]
-
     def _write(self, path: str, content: str) -> None:
         stat = self._stat(path)
         if stat is None:
+            self._workspace._refuse_view(path)
             self._workspace.make_parents(path)
-            self._workspace.write(path, content, exclusive=True)
-            return
-        if unread := self._unread_lines.get((path, stat.version)):
-            lines = f"lines {unread[0].start + 1} to {unread[0].stop}"
-            raise named("EPERM", f"you have not read {lines}. Read them first, or edit the file")
-        file = self._load_to_change(path, stat.version)
-        data = file.encode_verbatim(content) if "\r\n" in content else file.encode(content)
-        self._workspace.write(path, data, expected_version=stat.version)
+            written = self._workspace.write(path, content, exclusive=True)
+        else:
+            self._seen.check_replaceable(path, stat.version)
+            file = self._load_to_change(path, stat.version)
+            data = file.encode_verbatim(content) if "\r\n" in content else file.encode(content)
+            written = self._workspace.write(path, data, expected_version=stat.version)
+        self._seen.note_write(path, written.version)
 
     def _replace(self, path: str, old: str, new: str, replace_all: bool) -> int:
         if not old:
             raise named("EINVAL", "old_string is empty")
+        self._workspace._refuse_view(path)
         version = self._workspace.stat(path).version
         file = self._load_to_change(path, version)
         count = file.text.count(old)
@@ -286,14 +292,18 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             raise named("EINVAL", f"old_string occurs multiple times ({count}). {advice}")
         edited = file.text.replace(old, new)
         written = self._workspace.write(path, file.encode(edited), expected_version=version)
-        if self._unread_lines.pop((path, version), None) and edited:
-            # The lines may have moved, so none of them counts as read.
-            self._unread_lines[path, written.version] = [range(len(_lines(edited)))]
+        self._seen.note_edit(path, version, written.version, len(_lines(edited)))
         return count
 
 
 def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _anchored(pattern: str, root: str) -> str:
+    """A pattern that spells `root` out, in the framework's form: there, `/` stands for `root`."""
+    prefix = root.rstrip("/")
+    return pattern.removeprefix(prefix) if pattern.startswith(f"{prefix}/") else pattern
 
 
 def _describe(path: str, error: OSError) -> str:

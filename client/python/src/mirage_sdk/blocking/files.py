@@ -4,7 +4,7 @@
 import posixpath
 import warnings
 from collections.abc import Generator, Iterator, Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime, timedelta
 
 from mirage_sdk.blocking.calls import Link
@@ -90,6 +90,17 @@ class Files:
 
     def _may_be_view(self, path: str) -> bool:
         return "@" in posixpath.basename(path) and self._link.planes.command is not None
+
+    def _refuse_view(self, path: str) -> None:
+        """Raises if `path` names a view. A write there would make a file that hides the view."""
+        if not self._may_be_view(path):
+            return
+        with suppress(FileNotFoundError):
+            self.stat(path)
+            return
+        with suppress(FileNotFoundError):
+            self.read(path, length=1)
+            raise named("EROFS", "it is a view of another file, so change that one", path)
 
     def _read_view(
         self, path: str, offset: int, length: int | None

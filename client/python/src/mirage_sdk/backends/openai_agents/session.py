@@ -65,6 +65,8 @@ class MirageSandboxSession(BaseSandboxSession):
 
     async def _after_start(self) -> None:
         self._is_running = True
+        # The workspace outlives a stop, so a later start must not restore anything over it.
+        self._set_start_state_preserved(True)
 
     async def _after_shutdown(self) -> None:
         self._is_running = False
@@ -125,6 +127,7 @@ class MirageSandboxSession(BaseSandboxSession):
         content = coerce_write_payload(path=path, data=data).stream.read()
         content = self._patches.repair(path, content)
         try:
+            await self._workspace._refuse_view(path.as_posix())
             await self._workspace.make_parents(path.as_posix())
             await self._workspace.write(path.as_posix(), content, exclusive=exclusive)
         except FileExistsError:

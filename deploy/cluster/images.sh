@@ -61,6 +61,9 @@ load_image() {
 
 build_images() {
     export STORAGE_DRIVER=overlay
+    # By default Buildah would leave a lock file in /etc/cni.
+    export CONTAINERS_CONF=$WORK/containers.conf
+    printf '[network]\nnetwork_config_dir = "%s"\n' "$WORK/buildah-networks" >"$CONTAINERS_CONF"
     {
         # It holds each pod's namespaces, and gives the client pod a shell.
         add_busybox busybox

@@ -68,6 +68,35 @@ def test_a_lost_reply_is_asked_of_another_replica(connect, planes):
         assert len(needles) == 999
 
 
+def test_an_append_that_goes_to_a_second_replica_is_applied_once(connect, planes):
+    with (
+        relay(planes.data.address) as (first, first_needles),
+        relay(planes.data.address) as (second, second_needles),
+        connect(f"{first},{second}", token=ADMIN) as client,
+    ):
+        ws = client.mount()
+        # The reply to a write has the file's size, and a protobuf holds 300,000 as these bytes.
+        first_needles.append(b"\xe0\xa7\x12")
+        second_needles.append(b"\xe0\xa7\x12")
+        ws.write("/tmp/a", bytes(300_000), append=True)
+        assert first_needles == second_needles == []
+        assert ws.stat("/tmp/a").size == 300_000
+
+
+def test_a_script_whose_reply_is_lost_goes_to_no_second_replica(connect, planes):
+    with (
+        relay(planes.command.address) as (first, first_needles),
+        relay(planes.command.address) as (second, second_needles),
+        connect(planes.urls[0], f"{first},{second}", token=ADMIN) as client,
+    ):
+        ws = client.mount()
+        first_needles.append(b"needle")
+        second_needles.append(b"needle")
+        with pytest.raises(ConnectionError):
+            ws.exec("echo ran >> /tmp/a; echo needle")
+        assert ws.read("/tmp/a") == b"ran\n"
+
+
 def test_a_new_replica_takes_only_its_share():
     def preferred(*hosts):
         plane = replicas.Replicas([Target(f"127.0.0.{host}:1", {}) for host in hosts])

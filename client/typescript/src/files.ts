@@ -38,6 +38,8 @@ export interface ReadOptions extends CallOptions {
   offset?: number;
   /** How many bytes. The default is all the rest. */
   length?: number;
+  /** The workspace does not take the file as read, so a later write conflicts as it would have. */
+  peek?: boolean;
 }
 
 export interface WriteOptions extends CallOptions {
@@ -82,12 +84,12 @@ export async function* read(
   path: string,
   options: ReadOptions,
 ): AsyncGenerator<Buffer, void> {
-  const { signal } = options;
+  const { peek, signal } = options;
   let offset = BigInt(options.offset ?? 0);
   let length = options.length === undefined ? undefined : BigInt(options.length);
   let version: string | undefined;
   for (;;) {
-    const request = { workspace, file: { path }, offset, length, version };
+    const request = { workspace, file: { path }, offset, length, version, peek };
     try {
       for await (const { stat, data } of link.stream(FileService.method.read, request, {
         signal,

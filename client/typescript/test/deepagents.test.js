@@ -150,6 +150,70 @@ test("an edit works on the stored file, and not on its preview", async () => {
   assert.match((await backend.edit("t.csv@preview", "first", "x")).error, /ENOENT/);
 });
 
+test("a write does not hide a view", async () => {
+  const { workspace, backend } = await start({ "t.csv": TABLE });
+  assert.match((await backend.write("t.csv@preview", "x")).error, /is a view/);
+  assert.deepEqual(await workspace.status(), []);
+  for (const path of ["me@example.txt", "t.csv@backup", "new/logo@2x"]) {
+    assert.equal((await backend.write(path, "x")).error, undefined);
+  }
+});
+
+test("a write does not replace what has changed since the model saw it", async () => {
+  const { workspace, backend } = await start({ f: "one\n" });
+  await backend.read("f");
+  await workspace.writeFile("/p/f", "theirs\n", { append: true });
+  assert.match((await backend.write("f", "two\n")).error, /has changed/);
+  await backend.edit("f", "one", "two");
+  assert.match((await backend.write("f", "two\n")).error, /has changed/);
+
+  assert.equal((await backend.read("f")).content, "two\ntheirs\n");
+  await backend.edit("f", "two", "three");
+  await workspace.sync();
+  assert.equal((await backend.write("f", "four\n")).error, undefined);
+  assert.equal((await backend.write("f", "five\n")).error, undefined);
+});
+
+test("a write does not replace a file of which the model has read a part", async () => {
+  const { backend } = await start({ f: "1\n2\n3\n" });
+  await backend.read("f", 0, 1);
+  await backend.read("f", 2, 1);
+  assert.match((await backend.write("f", "1\n")).error, /read on from offset 1/);
+  await backend.read("f", 1);
+  assert.equal((await backend.write("f", "1\n")).error, undefined);
+});
+
+test("a write over an outside edit that nobody has read is a conflict", async () => {
+  const { directory, workspace, backend } = await start({ f: "base\n" });
+  await backend.execute("echo ours >> f");
+  fs.writeFileSync(`${directory}/f`, "theirs\nbase\n");
+  await workspace.sync({ resolution: "theirs" });
+  await backend.write("f", "new\n");
+  await assert.rejects(workspace.sync(), { code: "ESTALE" });
+  assert.equal(fs.readFileSync(`${directory}/f`, "utf8"), "theirs\nbase\n");
+});
+
+test("a write after an outside edit is a conflict, unless the model has read that", async () => {
+  const { directory, workspace, backend } = await start({ unread: "base\n", read: "base\n" });
+  await backend.execute("cat read unread");
+  for (const name of ["read", "unread"]) fs.writeFileSync(`${directory}/${name}`, "theirs\n");
+  await backend.read("read");
+  for (const name of ["read", "unread"]) await backend.write(name, "ours\n");
+  await assert.rejects(workspace.sync(), { code: "ESTALE" });
+  assert.equal(fs.readFileSync(`${directory}/read`, "utf8"), "ours\n");
+  assert.equal(fs.readFileSync(`${directory}/unread`, "utf8"), "theirs\n");
+});
+
+test("an edit that cannot be published at once is not made twice", async () => {
+  const directory = directoryWith({ f: "base\n" });
+  const workspace = await mirage.mount([`${directory}@write:/p`], { syncPolicy: "immediate" });
+  await workspace.readFile("/p/f");
+  fs.writeFileSync(`${directory}/f`, "theirs\n");
+  await assert.rejects(workspace.writeFile("/p/f", "a\n"), { code: "ESTALE" });
+  assert.match((await new MirageBackend(workspace).edit("/p/f", "a", "ab")).error, /ESTALE/);
+  assert.equal(String(await workspace.readFile("/p/f")), "ab\n");
+});
+
 test("edits to one file at the same time all arrive, and unclear ones are refused", async () => {
   const letters = [..."abcdefgh"];
   const { backend } = await start({ f: letters.join("-"), empty: "" });
@@ -196,6 +260,7 @@ test("glob and grep", async () => {
   const capped = await backend.grep("-x", "/p", null, 3);
   assert.deepEqual([capped.matches.length, capped.truncated], [3, true]);
   assert.deepEqual(await backend.grep("absent"), { matches: [], truncated: false });
+  assert.match((await backend.grep("absent\n")).error, /one line/);
   assert.match((await backend.grep("x", "/none")).error, /No such file/);
 });
 

@@ -2,11 +2,12 @@
 
 import { posix } from "node:path";
 
-import type { Data } from "../bytes.js";
+import { type Data, toBuffer } from "../bytes.js";
 import { MirageError } from "../errors.js";
 import type { ScriptOptions } from "../exec.js";
 import type { Stat, WriteOptions } from "../files.js";
 import type { Workspace } from "../workspace.js";
+import { SeenFiles } from "./seen-files.js";
 import { decode, encodeReplacement } from "./text.js";
 
 export interface AdapterOptions {
@@ -32,6 +33,7 @@ export class ModelWorkspace {
   readonly workspace: Workspace;
   readonly cwd: string;
   readonly scriptOptions: ScriptOptions;
+  readonly seen = new SeenFiles();
 
   constructor(workspace: Workspace, options: AdapterOptions) {
     const { cwd = "/", agentId, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
@@ -55,12 +57,25 @@ export class ModelWorkspace {
   }
 
   /** A file's stored bytes, never its preview. A view is read too, if the path names one. */
-  async read(path: string): Promise<Buffer> {
-    const bytes = await this.workspace.readFile(path, { length: MAX_FILE_BYTES + 1 });
+  async read(path: string, { peek = false } = {}): Promise<Buffer> {
+    const bytes = await this.workspace.readFile(path, { length: MAX_FILE_BYTES + 1, peek });
     if (bytes.length > MAX_FILE_BYTES) {
       throw new MirageError("EFBIG", "it has more than 64 MiB: use the shell", path);
     }
     return bytes;
+  }
+
+  /** Throws if `path` names a view. A write there would make a file that hides the view. */
+  async refuseView(path: string): Promise<void> {
+    if (!posix.basename(path).includes("@")) return;
+    if (await this.statIfPresent(path)) return;
+    try {
+      await this.workspace.readFile(path, { length: 1 });
+    } catch (error) {
+      if (hasCode(error, "ENOENT", "ENOTDIR")) return;
+      throw error;
+    }
+    throw new MirageError("EINVAL", "it is a view of another file, so change that one", path);
   }
 
   /** Does `create`, and makes the directories above `path` if it needs them. */
@@ -75,14 +90,23 @@ export class ModelWorkspace {
   }
 
   /** Writes exactly this content, and makes the directories above it. */
-  write(path: string, content: Data, options?: WriteOptions): Promise<void> {
-    return this.withParents(path, () => this.workspace.writeFile(path, content, options));
+  async write(path: string, content: Data, options: WriteOptions = {}): Promise<void> {
+    await this.refuseView(path);
+    await this.withParents(path, () => this.workspace.writeFile(path, content, options));
+    if (options.append) this.seen.forget(path);
+    else this.seen.noteWhole(path, toBuffer(content));
   }
 
   /** Replaces the file that `stat` describes, and keeps its encoding, mark and line ends. */
   async replaceText(path: string, text: string, stat: Stat): Promise<void> {
-    const { format } = decode(await this.read(path), path);
+    // The model is not shown these bytes, so they must not settle a conflict.
+    const old = await this.read(path, { peek: true });
+    const { format } = decode(old, path);
+    this.seen.checkReplaceable(path, old);
     const bytes = encodeReplacement(text, format);
-    await this.workspace.writeFile(path, bytes, { expectedVersion: stat.version });
+    // Naming a version says that the text was made from it, which settles a conflict too.
+    const expectedVersion = this.seen.has(path) ? stat.version : undefined;
+    await this.workspace.writeFile(path, bytes, { expectedVersion });
+    this.seen.noteWhole(path, bytes);
   }
 }

@@ -114,6 +114,56 @@ test("the tools damage no bytes that the model has not seen", async () => {
   assert.equal(String(await stored("t.csv")), TABLE.replace("row1.", "first"));
 });
 
+test("an edit does not undo what another agent writes during it", async () => {
+  const parts = await start({ f: "old\n" });
+  const { workspace, filesystem } = parts;
+  const readFile = filesystem.readFile.bind(filesystem);
+  filesystem.readFile = async (...args) => {
+    const content = await readFile(...args);
+    await workspace.writeFile("/p/f", "theirs\n", { append: true });
+    return content;
+  };
+  const change = { path: "f", old_string: "old", new_string: "new" };
+  const [refused] = await converse(parts, [["edit_file", change]]);
+  assert.match(refused, /has changed/);
+  assert.equal(String(await workspace.readFile("/p/f")), "old\ntheirs\n");
+});
+
+test("the filesystem's own changes do not keep it from writing", async () => {
+  const { filesystem } = await start({ f: "f", copied: "c", moved: "m" });
+  const changes = [
+    () => filesystem.appendFile("f", "+"),
+    () => filesystem.copyFile("copied", "f"),
+    () => filesystem.moveFile("moved", "f"),
+  ];
+  for (const change of changes) {
+    await filesystem.readFile("f");
+    await change();
+    await filesystem.writeFile("f", "new");
+  }
+});
+
+test("a write over an outside edit that the model has not read is a conflict", async () => {
+  for (const content of ["ours\n", Buffer.from("ours\n")]) {
+    const { directory, workspace, filesystem, sandbox } = await start({ f: "base\n" });
+    await sandbox.executeCommand("cat f");
+    fs.writeFileSync(`${directory}/f`, "theirs\n");
+    await filesystem.writeFile("f", content);
+    await assert.rejects(workspace.sync(), { code: "ESTALE" });
+    assert.equal(fs.readFileSync(`${directory}/f`, "utf8"), "theirs\n");
+  }
+});
+
+test("no write hides a view", async () => {
+  const { workspace, filesystem } = await start({ "t.csv": TABLE, f: "" });
+  const view = "t.csv@preview";
+  await assert.rejects(filesystem.writeFile(view, "x"), /is a view/);
+  await assert.rejects(filesystem.appendFile(view, "x"), /is a view/);
+  await assert.rejects(filesystem.copyFile("f", view), /is a view/);
+  await assert.rejects(filesystem.moveFile("f", view), /is a view/);
+  assert.deepEqual(await workspace.status(), []);
+});
+
 test("the filesystem answers as Mastra's own does", async () => {
   const steps = [
     ["writeFile", "d/e/a.txt", "one"],

@@ -143,7 +143,17 @@ export class MirageBackend implements SandboxBackendProtocolV2 {
       const bytes = await this.#model.read(path);
       const mimeType = mediaTypeOfFile(path, bytes);
       if (mimeType !== undefined) return { content: bytes, mimeType };
-      return page(decode(bytes, path).text, Math.max(offset, 0), limit);
+
+      const { text } = decode(bytes, path);
+      const start = Math.max(offset, 0);
+      const result = page(text, start, limit);
+      const { endLine, totalLines } = result;
+      if (text === "") {
+        this.#model.seen.noteWhole(path, bytes);
+      } else if (endLine !== undefined && totalLines !== undefined) {
+        this.#model.seen.notePage(path, bytes, { start, end: endLine, totalLines });
+      }
+      return result;
     });
   }
 
@@ -187,8 +197,10 @@ export class MirageBackend implements SandboxBackendProtocolV2 {
   }
 
   delete(filePath: string): Promise<DeleteResult> {
+    const path = this.#locate(filePath);
     return orError(async () => {
-      await this.#model.workspace.rm(this.#locate(filePath), { recursive: true });
+      await this.#model.workspace.rm(path, { recursive: true });
+      this.#model.seen.forget(path);
       return { path: filePath };
     });
   }

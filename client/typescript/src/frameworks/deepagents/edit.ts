@@ -13,6 +13,14 @@ export interface Replacement {
 /** A model's edits of one turn run at once. Of those to one file, one wins each round. */
 const MAX_ATTEMPTS = 50;
 
+/**
+ * Whether a write was refused for its `expectedVersion`. A conflict under the policy `immediate` has
+ * the same code, but there the write stays staged, and another attempt would edit the file twice.
+ */
+function lostRace(error: unknown): boolean {
+  return error instanceof ConflictError && error.message.endsWith("has changed since it was read");
+}
+
 /** The text around each occurrence of `wanted`. The empty string occurs only in an empty file. */
 function around(text: string, wanted: string, path: string): string[] {
   if (wanted !== "") return text.split(wanted);
@@ -23,7 +31,8 @@ function around(text: string, wanted: string, path: string): string[] {
 async function editOnce(model: ModelWorkspace, path: string, change: Replacement): Promise<number> {
   // The version comes first: if the file changes after it, the write is refused.
   const { version } = await model.workspace.stat(path);
-  const { text, format } = decode(await model.read(path), path);
+  const before = await model.read(path);
+  const { text, format } = decode(before, path);
 
   const pieces = around(text, asShown(change.oldString, format), path);
   const occurrences = pieces.length - 1;
@@ -34,8 +43,9 @@ async function editOnce(model: ModelWorkspace, path: string, change: Replacement
     throw new MirageError("EINVAL", message, path);
   }
 
-  const bytes = encode(pieces.join(change.newString), format);
-  await model.workspace.writeFile(path, bytes, { expectedVersion: version });
+  const after = encode(pieces.join(change.newString), format);
+  await model.workspace.writeFile(path, after, { expectedVersion: version });
+  model.seen.noteEdit(path, before, after);
   return occurrences;
 }
 
@@ -49,7 +59,7 @@ export async function edit(
     try {
       return await editOnce(model, path, change);
     } catch (error) {
-      if (!(error instanceof ConflictError) || attempt === MAX_ATTEMPTS) throw error;
+      if (!lostRace(error) || attempt === MAX_ATTEMPTS) throw error;
     }
   }
 }

@@ -39,6 +39,8 @@ function grepArguments({ text, path, glob }: Search): string[] {
 }
 
 export async function grep(model: ModelWorkspace, search: Search): Promise<GrepResult> {
+  // `grep` would take each line for a pattern of its own.
+  if (search.text.includes("\n")) return { error: "the pattern must be within one line" };
   const isWanted = fileFilter(search);
   const maxCount = search.maxCount ?? MAX_MATCHES;
   const options = { ...model.scriptOptions, args: grepArguments(search) };

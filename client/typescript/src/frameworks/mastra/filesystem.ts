@@ -2,7 +2,8 @@
  * The files of a workspace, for Mastra's file tools.
  *
  * Those tools edit a file by reading all of it as text and writing all of it back, at times under
- * another name. So a file is given as text only if that text holds every byte of it.
+ * another name. So a file is given as text only if that text holds every byte of it, and text
+ * does not replace a file that has changed since it was read.
  */
 
 import { isUtf8 } from "node:buffer";
@@ -73,10 +74,10 @@ export class MirageFilesystem extends MastraFilesystem {
       // A view has no `stat`, and must not be read: an edit would save it as a new file.
       await this.#model.workspace.stat(file);
       const bytes = await this.#model.read(file);
-      if (encoding === undefined) return bytes;
       const wantsText = encoding === "utf-8" || encoding === "utf8";
       if (wantsText && (!isUtf8(bytes) || bytes.includes(0))) throw notText(file);
-      return bytes.toString(encoding);
+      this.#model.seen.noteWhole(file, bytes);
+      return encoding === undefined ? bytes : bytes.toString(encoding);
     });
   }
 
@@ -87,9 +88,9 @@ export class MirageFilesystem extends MastraFilesystem {
     return withMastraErrors(path, "directory", async () => {
       const stat = await this.#model.statIfPresent(file);
       if (stat === undefined) {
-        const create = { exclusive: !overwrite };
-        if (recursive) await this.#model.write(file, content, create);
-        else await this.#model.workspace.writeFile(file, content, create);
+        // The write would make a missing directory.
+        if (!recursive) await this.#model.workspace.stat(posix.dirname(file));
+        await this.#model.write(file, content, { exclusive: !overwrite });
         return;
       }
 
@@ -97,8 +98,12 @@ export class MirageFilesystem extends MastraFilesystem {
       if (expectedMtime && expectedMtime.getTime() !== modifiedAt(stat).getTime()) {
         throw new StaleFileError(path, expectedMtime, modifiedAt(stat));
       }
-      if (typeof content === "string") await this.#model.replaceText(file, content, stat);
-      else await this.#model.write(file, content, { expectedVersion: stat.version });
+      if (typeof content === "string") {
+        await this.#model.replaceText(file, content, stat);
+      } else {
+        const expectedVersion = expectedMtime ? stat.version : undefined;
+        await this.#model.write(file, content, { expectedVersion });
+      }
     });
   }
 
@@ -124,6 +129,7 @@ export class MirageFilesystem extends MastraFilesystem {
         throw expected === "file" ? new IsDirectoryError(path) : new NotDirectoryError(path);
       }
       await this.#model.workspace.rm(target, { recursive: options.recursive });
+      this.#model.seen.forget(target);
     });
   }
 
@@ -134,11 +140,12 @@ export class MirageFilesystem extends MastraFilesystem {
     return withMastraErrors(source, "file", async () => {
       const isDirectory = typeOf(await this.#model.workspace.stat(from)) === "directory";
       if (isDirectory && !options.recursive) throw new IsDirectoryError(source);
-      await this.#checkOverwrite(destination, options);
+      await this.#checkDestination(destination, options);
       const copies: Operation[] = isDirectory
         ? await this.#copiesOfTree(from, to)
         : [{ type: "copyFile", path: from, to }];
       await this.#model.withParents(to, () => this.#model.workspace.apply(copies));
+      this.#model.seen.forget(to);
     });
   }
 
@@ -160,12 +167,15 @@ export class MirageFilesystem extends MastraFilesystem {
     return withMastraErrors(source, "file", async () => {
       // With no source, the directories above the destination must not be made.
       await this.#model.workspace.stat(from, { noFollow: true });
-      await this.#checkOverwrite(destination, options);
+      await this.#checkDestination(destination, options);
       await this.#model.withParents(to, () => this.#model.workspace.rename(from, to));
+      this.#model.seen.forget(from);
+      this.#model.seen.forget(to);
     });
   }
 
-  async #checkOverwrite(path: string, { overwrite = true }: CopyOptions): Promise<void> {
+  async #checkDestination(path: string, { overwrite = true }: CopyOptions): Promise<void> {
+    await this.#model.refuseView(this.#model.absolute(path));
     if (!overwrite && (await this.exists(path))) throw new FileExistsError(path);
   }
 

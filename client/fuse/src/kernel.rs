@@ -44,7 +44,7 @@ fn errno(kind: &str, error: &Error) -> fuser::Errno {
     if error.to_string() != error.errno().text() {
         tracing::warn!("{kind}: {error}");
     }
-    fuser::Errno::from_i32(error.errno().number())
+    fuser::Errno::from_i32(error.errno().os_number())
 }
 
 /// Counts a request, does its work and sends the answer. The work starts on this thread, and moves to

@@ -208,3 +208,15 @@ def test_a_command_has_limits_of_time_and_output(backend):
     whole = backend.execute("head -c 512000 /dev/zero")
     assert not whole.truncated
     assert whole.output == "\ufffd" * 512000
+
+
+def test_a_write_does_not_hide_an_outside_edit_that_the_model_has_not_seen(
+    backend, workspace, bucket
+):
+    bucket["a.txt"] = b"base\n"
+    backend.execute("cat a.txt")
+    bucket["a.txt"] = b"theirs\n"
+    assert backend.write("/s3/a.txt", "ours\n").error is None
+    with pytest.raises(mirage_sdk.ConflictError):
+        workspace.sync()
+    assert bucket["a.txt"] == b"theirs\n"

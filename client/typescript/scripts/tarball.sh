@@ -19,7 +19,8 @@ if [[ -z $binary ]]; then
         node -p 'JSON.parse(fs.readFileSync(0)).target_directory')
     binary=$target/release/mirage
 fi
-install -D --strip "$binary" "$package/bin/mirage"
+mkdir -p "$package/bin"
+install -s "$binary" "$package/bin/mirage"
 node_modules/.bin/tsc --outDir "$package/dist" >&2
 cp ../../LICENSE "$package"
 cp ../../docs/typescript.md "$package/README.md"

@@ -17,7 +17,7 @@ import {
 import { Metadata, status, type StatusObject } from "@grpc/grpc-js";
 
 import type { Pool } from "./balance/pool.js";
-import { type Key, keyOf, randomKey } from "./balance/rank.js";
+import { type Key, randomKey } from "./balance/rank.js";
 import { fromStatus, sent } from "./errors.js";
 import { Attempts, PATIENCE_MS, untilAborted } from "./retry.js";
 
@@ -83,7 +83,7 @@ export class Link {
 
   /** The same connection, for calls that prefer this workspace's replica. */
   withAffinity(workspace: string): Link {
-    return new Link(this.#pool, this.#headers, keyOf(workspace));
+    return new Link(this.#pool, this.#headers, workspace);
   }
 
   /** The same connection, for a model's calls. A second mark never gives back what the first took. */

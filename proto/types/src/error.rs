@@ -6,7 +6,7 @@ use std::{fmt, io, time::Duration};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 macro_rules! errnos {
-    ($($variant:ident $name:literal $number:literal $text:literal,)*) => {
+    ($($variant:ident $name:literal $number:literal $on_macos:literal $text:literal,)*) => {
         /// A POSIX error number. Names and numbers are Linux's on every platform.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Errno {
@@ -34,50 +34,54 @@ macro_rules! errnos {
                 match name { $($name => Some(Self::$variant),)* _ => None }
             }
 
-            #[cfg(target_os = "linux")]
-            fn from_os(number: i32) -> Option<Self> {
-                match number { $($number => Some(Self::$variant),)* _ => None }
+            /// This system's number for it.
+            pub const fn os_number(self) -> i32 {
+                if cfg!(target_os = "macos") {
+                    match self { $(Self::$variant => $on_macos,)* }
+                } else {
+                    self.number()
+                }
             }
 
-            #[cfg(not(target_os = "linux"))]
-            fn from_os(_: i32) -> Option<Self> {
-                None
+            fn from_os(number: i32) -> Option<Self> {
+                [$(Self::$variant,)*].into_iter().find(|errno| errno.os_number() == number)
             }
         }
     };
 }
 
+// Each has its number on Linux, and on macOS. That has no `EKEYREJECTED`, and `EAUTH` stands for it.
 errnos! {
-    NotPermitted "EPERM" 1 "Operation not permitted",
-    NotFound "ENOENT" 2 "No such file or directory",
-    Io "EIO" 5 "Input/output error",
-    TooBig "E2BIG" 7 "Argument list too long",
-    BadDescriptor "EBADF" 9 "Bad file descriptor",
-    Again "EAGAIN" 11 "Resource temporarily unavailable",
-    AccessDenied "EACCES" 13 "Permission denied",
-    Busy "EBUSY" 16 "Device or resource busy",
-    Exists "EEXIST" 17 "File exists",
-    CrossDevice "EXDEV" 18 "Invalid cross-device link",
-    NotADirectory "ENOTDIR" 20 "Not a directory",
-    IsADirectory "EISDIR" 21 "Is a directory",
-    Invalid "EINVAL" 22 "Invalid argument",
-    TooManyFiles "EMFILE" 24 "Too many open files",
-    FileTooLarge "EFBIG" 27 "File too large",
-    NoSpace "ENOSPC" 28 "No space left on device",
-    IllegalSeek "ESPIPE" 29 "Illegal seek",
-    ReadOnly "EROFS" 30 "Read-only file system",
-    BrokenPipe "EPIPE" 32 "Broken pipe",
-    NameTooLong "ENAMETOOLONG" 36 "File name too long",
-    NotEmpty "ENOTEMPTY" 39 "Directory not empty",
-    Loop "ELOOP" 40 "Too many levels of symbolic links",
-    NotUtf8 "EILSEQ" 84 "Invalid or incomplete multibyte or wide character",
-    Unsupported "ENOTSUP" 95 "Operation not supported",
-    TimedOut "ETIMEDOUT" 110 "Connection timed out",
-    Unreachable "EHOSTUNREACH" 113 "No route to host",
-    Stale "ESTALE" 116 "Stale file handle",
-    Quota "EDQUOT" 122 "Disk quota exceeded",
-    Cancelled "ECANCELED" 125 "Operation canceled",
-    KeyRejected "EKEYREJECTED" 129 "Key was rejected by service",
+    NotPermitted "EPERM" 1 1 "Operation not permitted",
+    NotFound "ENOENT" 2 2 "No such file or directory",
+    Io "EIO" 5 5 "Input/output error",
+    TooBig "E2BIG" 7 7 "Argument list too long",
+    BadDescriptor "EBADF" 9 9 "Bad file descriptor",
+    Again "EAGAIN" 11 35 "Resource temporarily unavailable",
+    AccessDenied "EACCES" 13 13 "Permission denied",
+    Busy "EBUSY" 16 16 "Device or resource busy",
+    Exists "EEXIST" 17 17 "File exists",
+    CrossDevice "EXDEV" 18 18 "Invalid cross-device link",
+    NotADirectory "ENOTDIR" 20 20 "Not a directory",
+    IsADirectory "EISDIR" 21 21 "Is a directory",
+    Invalid "EINVAL" 22 22 "Invalid argument",
+    TooManyFiles "EMFILE" 24 24 "Too many open files",
+    FileTooLarge "EFBIG" 27 27 "File too large",
+    NoSpace "ENOSPC" 28 28 "No space left on device",
+    IllegalSeek "ESPIPE" 29 29 "Illegal seek",
+    ReadOnly "EROFS" 30 30 "Read-only file system",
+    BrokenPipe "EPIPE" 32 32 "Broken pipe",
+    NameTooLong "ENAMETOOLONG" 36 63 "File name too long",
+    NotEmpty "ENOTEMPTY" 39 66 "Directory not empty",
+    Loop "ELOOP" 40 62 "Too many levels of symbolic links",
+    NotUtf8 "EILSEQ" 84 92 "Invalid or incomplete multibyte or wide character",
+    Unsupported "ENOTSUP" 95 45 "Operation not supported",
+    TimedOut "ETIMEDOUT" 110 60 "Connection timed out",
+    Unreachable "EHOSTUNREACH" 113 65 "No route to host",
+    Stale "ESTALE" 116 70 "Stale file handle",
+    Quota "EDQUOT" 122 69 "Disk quota exceeded",
+    Cancelled "ECANCELED" 125 89 "Operation canceled",
+    KeyRejected "EKEYREJECTED" 129 80 "Key was rejected by service",
 }
 
 impl Errno {

@@ -131,6 +131,7 @@ impl<W: Write + AsFd> Write for Blocking<W> {
 }
 
 /// Lets a pipe take a whole piece of output, which saves three of four switches to its reader.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 fn widen(output: &File) {
     #[cfg(target_os = "linux")]
     if rustix::pipe::fcntl_getpipe_size(output) == Ok(PIPE_CAPACITY) {

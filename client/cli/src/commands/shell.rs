@@ -31,10 +31,18 @@ async fn directory(workspace: &Workspace, blank: &Script) -> Result<String> {
 /// The terminal, for a script that reads it. Unlike a read of standard input, a read of this can be
 /// given up, so that it does not take the user's next line.
 fn terminal() -> Result<Receiver> {
+    // The kqueue of macOS takes a terminal only by its own name.
+    #[cfg(target_os = "macos")]
+    let path = rustix::termios::ttyname(io::stdin(), Vec::new())
+        .map_err(io::Error::from)?
+        .to_string_lossy()
+        .into_owned();
+    #[cfg(not(target_os = "macos"))]
+    let path = "/dev/tty";
     let terminal = File::options()
         .read(true)
         .custom_flags(OFlags::NONBLOCK.bits().cast_signed())
-        .open("/dev/tty")?;
+        .open(path)?;
     Ok(Receiver::from_file_unchecked(terminal)?)
 }
 

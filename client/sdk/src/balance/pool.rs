@@ -1,13 +1,10 @@
 //! The replicas of a plane, kept in step with its names.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::{replica::Replica, target::Target};
@@ -33,11 +30,10 @@ struct Known {
     failure: String,
 }
 
-/// Each key orders the replicas in its own way, and the order of two does not depend on the others.
-fn rank(key: u64, address: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (key, address).hash(&mut hasher);
-    hasher.finish()
+/// Each key orders the replicas in its own way, and the order of two does not depend on the others. The
+/// other SDKs hash the same text, so that a workspace is cached on one replica.
+fn rank(key: &str, address: &impl Display) -> [u8; 32] {
+    Sha256::digest(format!("{key} {address}")).into()
 }
 
 impl Pool {
@@ -50,7 +46,7 @@ impl Pool {
     /// are none. It waits for a look-up only if there are none, or if it `is_urgent`, since none answered.
     pub(super) async fn ranked(
         self: &Arc<Self>,
-        key: u64,
+        key: &str,
         is_urgent: bool,
     ) -> Result<Vec<Arc<Replica>>, String> {
         if is_urgent || self.known.lock().replicas.is_empty() {
@@ -116,7 +112,9 @@ mod tests {
     #[test]
     fn a_new_replica_takes_its_share_and_moves_nothing_else() {
         let replicas = ["10.0.0.1:7410", "10.0.0.2:7410", "10.0.0.3:7410", "10.0.0.4:7410"];
-        let first = |key, count| replicas[..count].iter().min_by_key(|it| rank(key, it)).unwrap();
+        let first = |key: u32, count| {
+            replicas[..count].iter().min_by_key(|it| rank(&key.to_string(), it)).unwrap()
+        };
         let moved: Vec<_> = (0..1000).filter(|&key| first(key, 3) != first(key, 4)).collect();
         assert!((200..300).contains(&moved.len()), "{}", moved.len());
         assert!(moved.iter().all(|&key| *first(key, 4) == replicas[3]));

@@ -1,10 +1,6 @@
 //! Getting one request to a replica that will take it.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use mirage_proto::{Link, from_status};
 use mirage_retry::{Backoff, RECONNECT_WINDOW, Retry, jitter};
@@ -24,16 +20,14 @@ use super::{pool::Pool, replay::Replay, replica::SendError};
 const BUSY_WINDOW: Duration = Duration::from_secs(10);
 
 /// What ranks the replicas for a request. Without one, requests are spread at random.
-#[derive(Clone, Copy)]
-struct Affinity(u64);
+#[derive(Clone)]
+struct Affinity(Arc<str>);
 
 /// A link whose requests prefer the replica of this workspace.
 pub(crate) fn with_affinity(link: Link, workspace: &str) -> Link {
-    let mut hasher = DefaultHasher::new();
-    workspace.hash(&mut hasher);
-    let affinity = Affinity(hasher.finish());
+    let affinity = Affinity(workspace.into());
     Link::new(link.map_request(move |mut request: Request<Body>| {
-        request.extensions_mut().get_or_insert(affinity);
+        request.extensions_mut().get_or_insert_with(|| affinity.clone());
         request
     }))
 }
@@ -62,8 +56,8 @@ pub(super) async fn send(
 ) -> Result<Response<Body>, Status> {
     let (head, body) = request.into_parts();
     let key = match head.extensions.get() {
-        Some(&Affinity(key)) => key,
-        None => fastrand::u64(..),
+        Some(Affinity(key)) => Arc::clone(key),
+        None => fastrand::u64(..).to_string().into(),
     };
     let body = Replay::new(body);
     let start = Instant::now();
@@ -73,7 +67,7 @@ pub(super) async fn send(
     loop {
         let mut is_busy = false;
         let mut misconfigured = None;
-        let replicas = match pool.ranked(key, none_answered).await {
+        let replicas = match pool.ranked(&key, none_answered).await {
             Ok(replicas) => replicas,
             Err(why) => {
                 last_outcome = Err(Status::unavailable(why));

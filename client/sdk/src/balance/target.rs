@@ -21,6 +21,15 @@ pub(super) enum Address {
     Unix(PathBuf),
 }
 
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(f, "{address}"),
+            Self::Unix(path) => write!(f, "unix:{}", path.display()),
+        }
+    }
+}
+
 impl Target {
     pub(super) fn parse(url: &str, tls: impl FnOnce() -> Result<ClientTls>) -> Result<Self> {
         let socket = url.strip_prefix("unix://").or(url.strip_prefix("unix:"));

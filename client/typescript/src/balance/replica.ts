@@ -37,7 +37,7 @@ export class Replica {
     credentials: ChannelCredentials,
     options: ChannelOptions,
     /** What it is ranked by. */
-    readonly identity: Buffer,
+    readonly identity: string,
   ) {
     this.client = new Client(address, credentials, { ...CHANNEL, ...options });
   }

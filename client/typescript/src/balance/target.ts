@@ -36,7 +36,7 @@ export class Target {
   constructor(text: string, tls: Tls) {
     if (/^unix:./.test(text)) {
       this.#credentials = credentials.createInsecure();
-      this.whole = new Replica(text, this.#credentials, {}, identityOf(text, 0));
+      this.whole = new Replica(text, this.#credentials, {}, text);
       return;
     }
     const url = parse(text);

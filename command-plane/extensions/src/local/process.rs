@@ -112,7 +112,12 @@ impl Run<'_> {
     fn limits(&self, budget: &Budget) -> Vec<(Resource, Rlimit)> {
         let cores = std::thread::available_parallelism().map_or(1, |it| it.get() as u64);
         let wanted = [
-            (Resource::Data, Some(self.program.max_memory.unwrap_or(DEFAULT_MEMORY))),
+            // macOS refuses a limit below the address space that it has reserved, which is hundreds of GiB.
+            (
+                Resource::Data,
+                cfg!(target_os = "linux")
+                    .then(|| self.program.max_memory.unwrap_or(DEFAULT_MEMORY)),
+            ),
             // One byte more, so that a file that was cut short is refused.
             (Resource::Fsize, Some(self.max_file_size.saturating_add(1))),
             (Resource::Cpu, Some(budget.limits().get(Limit::Timeout).saturating_mul(cores))),

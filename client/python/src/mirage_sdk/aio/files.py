@@ -120,7 +120,7 @@ class AsyncFiles:
                     return
 
     async def _read_stored(
-        self, path: str, offset: int, length: int | None, version: str | None
+        self, path: str, offset: int, length: int | None, version: str | None, peek: bool = False
     ) -> AsyncGenerator[bytes, None]:
         rest = pb.ReadRequest(
             workspace=self.id,
@@ -128,6 +128,7 @@ class AsyncFiles:
             offset=offset,
             length=length,
             version=version,
+            peek=peek,
         )
         read = self._link.stream(self._link.files.Read, rest, path, lambda: bool(rest.version))
         async with aclosing(read) as replies:
@@ -146,6 +147,11 @@ class AsyncFiles:
     ) -> bytes:
         """A file's content, or a range of it."""
         pieces = self.read_stream(path, offset=offset, length=length, version=version)
+        return b"".join([piece async for piece in pieces])
+
+    async def _peek(self, path: str, length: int) -> bytes:
+        """The start of a file, which the workspace does not take as read."""
+        pieces = self._read_stored(path, 0, length, None, peek=True)
         return b"".join([piece async for piece in pieces])
 
     async def read_text(self, path: str, encoding: str = "utf-8") -> str:

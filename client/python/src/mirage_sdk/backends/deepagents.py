@@ -218,17 +218,7 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             return None
 
     def _load(self, path: str, version: str | None) -> TextFile:
-        data = self._workspace.read(path, length=MAX_TEXT_BYTES + 1, version=version)
-        if len(data) > MAX_TEXT_BYTES:
-            raise named("EFBIG", f"it has more than {MAX_TEXT_BYTES} bytes, so use the shell")
-        return TextFile(data)
-
-    def _load_to_change(self, path: str, version: str | None) -> TextFile:
-        file = self._load(path, version)
-        if not file.is_exact:
-            reason = "it is not Unicode text, so this would damage it. Use the shell, or delete it"
-            raise named("EILSEQ", reason)
-        return file
+        return _text_file(self._workspace.read(path, length=MAX_TEXT_BYTES + 1, version=version))
 
     def _read_media(self, path: str) -> protocol.ReadResult:
         data = self._workspace.read(path, length=MAX_MEDIA_BYTES + 1)
@@ -273,9 +263,11 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             written = self._workspace.write(path, content, exclusive=True)
         else:
             self._seen.check_replaceable(path, stat.version)
-            file = self._load_to_change(path, stat.version)
+            # The model does not see these bytes, so they must not become the base of its write.
+            file = _changeable(_text_file(self._workspace._peek(path, MAX_TEXT_BYTES + 1)))
             data = file.encode_verbatim(content) if "\r\n" in content else file.encode(content)
-            written = self._workspace.write(path, data, expected_version=stat.version)
+            expected = stat.version if self._seen.has(path) else None
+            written = self._workspace.write(path, data, expected_version=expected)
         self._seen.note_write(path, written.version)
 
     def _replace(self, path: str, old: str, new: str, replace_all: bool) -> int:
@@ -283,7 +275,7 @@ class MirageBackend(protocol.SandboxBackendProtocol):
             raise named("EINVAL", "old_string is empty")
         self._workspace._refuse_view(path)
         version = self._workspace.stat(path).version
-        file = self._load_to_change(path, version)
+        file = _changeable(self._load(path, version))
         count = file.text.count(old)
         if count == 0:
             raise named("EINVAL", "old_string was not found in it")
@@ -294,6 +286,19 @@ class MirageBackend(protocol.SandboxBackendProtocol):
         written = self._workspace.write(path, file.encode(edited), expected_version=version)
         self._seen.note_edit(path, version, written.version, len(_lines(edited)))
         return count
+
+
+def _text_file(data: bytes) -> TextFile:
+    if len(data) > MAX_TEXT_BYTES:
+        raise named("EFBIG", f"it has more than {MAX_TEXT_BYTES} bytes, so use the shell")
+    return TextFile(data)
+
+
+def _changeable(file: TextFile) -> TextFile:
+    if not file.is_exact:
+        reason = "it is not Unicode text, so this would damage it. Use the shell, or delete it"
+        raise named("EILSEQ", reason)
+    return file
 
 
 def _lines(text: str) -> list[str]:

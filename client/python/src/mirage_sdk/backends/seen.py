@@ -40,6 +40,9 @@ class SeenFiles:
     def note_write(self, path: str, version: str | None) -> None:
         self._readings[_key(path)] = _Reading(version, [])
 
+    def has(self, path: str) -> bool:
+        return _key(path) in self._readings
+
     def check_replaceable(self, path: str, version: str | None) -> None:
         reading = self._readings.get(_key(path))
         if reading is None:

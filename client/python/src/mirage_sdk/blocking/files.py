@@ -121,7 +121,7 @@ class Files:
                     return
 
     def _read_stored(
-        self, path: str, offset: int, length: int | None, version: str | None
+        self, path: str, offset: int, length: int | None, version: str | None, peek: bool = False
     ) -> Generator[bytes, None, None]:
         rest = pb.ReadRequest(
             workspace=self.id,
@@ -129,6 +129,7 @@ class Files:
             offset=offset,
             length=length,
             version=version,
+            peek=peek,
         )
         read = self._link.stream(self._link.files.Read, rest, path, lambda: bool(rest.version))
         with closing(read) as replies:
@@ -147,6 +148,11 @@ class Files:
     ) -> bytes:
         """A file's content, or a range of it."""
         pieces = self.read_stream(path, offset=offset, length=length, version=version)
+        return b"".join([piece for piece in pieces])
+
+    def _peek(self, path: str, length: int) -> bytes:
+        """The start of a file, which the workspace does not take as read."""
+        pieces = self._read_stored(path, 0, length, None, peek=True)
         return b"".join([piece for piece in pieces])
 
     def read_text(self, path: str, encoding: str = "utf-8") -> str:

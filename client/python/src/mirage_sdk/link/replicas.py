@@ -52,7 +52,9 @@ class Replicas:
 
         def rank(replica: Replica) -> tuple[float, bytes]:
             failed_at = max(self._failed_at.get(replica, lately), lately)
-            return failed_at, hashlib.sha256(f"{key} {replica.address}".encode()).digest()
+            # The other SDKs hash the same text, so that a workspace is cached on one replica.
+            address = replica.address.removeprefix("ipv4:").removeprefix("ipv6:")
+            return failed_at, hashlib.sha256(f"{key} {address}".encode()).digest()
 
         return sorted((it for group in self._known.values() for it in group), key=rank)
 

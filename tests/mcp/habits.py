@@ -72,6 +72,37 @@ async def looking_at_the_spelling_is_not_reading(model):
     await model.call("sync", on_conflict="theirs")
 
 
+async def nothing_unseen_is_destroyed(model):
+    for name, content, cause in [
+        ("a.pdf", b"%PDF-1.4 x", "no plain text"),
+        ("a.bin", b"x\0", "no plain text"),
+        ("wide.txt", "x".encode("utf-32"), "no plain text"),
+        ("latin.txt", b"caf\xe9 x", "not in UTF-8"),
+    ]:
+        (source / name).write_bytes(content)
+        path = f"/p/{name}"
+        assert cause in await model.fail("write", path=path, content="new")
+        assert cause in await model.fail(
+            "edit", path=path, old_string="x", new_string="é"
+        )
+    assert await model.call("diff") == "no staged changes"
+
+    await model.call("write", path="/tmp/shared", content="abcdef")
+    await model.call("shell", command="printf '\\r\\n' >> /tmp/shared")
+    assert "changed since" in await model.fail(
+        "write", path="/tmp/shared", content="ours"
+    )
+    await model.call("read", path="/tmp/shared")
+    edits = [
+        model.call("edit", path="/tmp/shared", old=it, new=it.upper())
+        for it in "abcdef"
+    ]
+    await asyncio.gather(*edits)
+    assert ":1:ABCDEF" in await model.call(
+        "grep", pattern="^ABCDEF$", path="/tmp/shared"
+    )
+
+
 async def only_good_images_are_sent(model):
     for start in ["GIFT_ID", "GIF89a", "12345678WEBP"]:
         (source / "gifts.csv").write_text(f"{start},name\n")
@@ -149,6 +180,7 @@ async def main():
         model = Model(client)
         await files_keep_their_spelling(model)
         await looking_at_the_spelling_is_not_reading(model)
+        await nothing_unseen_is_destroyed(model)
         await only_good_images_are_sent(model)
         await a_near_name_is_suggested(model)
         await loose_arguments_are_taken(model)

@@ -31,6 +31,8 @@ pub struct Server {
     client: Client,
     settings: Arc<Settings>,
     sights: Arc<Sights>,
+    /// Models send several edits of one file at once. They take turns, so that none finds the file changed.
+    editing: Arc<tokio::sync::Mutex<()>>,
     /// Ends every call.
     pub(crate) stopping: CancellationToken,
 }
@@ -90,6 +92,7 @@ impl Server {
             client: client.clone(),
             settings: settings.into(),
             sights: Cache::new(REMEMBERED).into(),
+            editing: Arc::default(),
             stopping: CancellationToken::new(),
         })
     }
@@ -155,7 +158,10 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let toolbox = self.toolbox(&context).map_err(failure)?;
         let memory = CallersMemory { caller: caller(&context), sights: &self.sights };
-        let answer = toolbox.run(&request.name, request.arguments.into(), &memory);
+        let answer = async {
+            let _turn = if request.name == "edit" { Some(self.editing.lock().await) } else { None };
+            toolbox.run(&request.name, request.arguments.into(), &memory).await
+        };
         // Dropping a call to the planes stops the work behind it.
         tokio::select! {
             answer = answer => match answer {

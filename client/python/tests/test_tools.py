@@ -157,3 +157,22 @@ def test_the_tools_keep_bytes_that_the_model_has_not_seen(operator, bucket):
     assert ws.status() == []
     tools["edit"]({"path": "/s3/latin", "old_string": "one", "new_string": "1"})
     assert ws.read("/s3/latin") == b"1 caf\xe9\n"
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_edits_that_are_sent_at_once_all_land(planes, operator, is_async):
+    ws = operator.mount("memory:/m")
+    ws.write("/m/a", "abcdef")
+
+    async def main():
+        async with await mirage_sdk.aio.connect(*planes.urls, token=ADMIN) as client:
+            made = langchain.tools(client.workspace(ws.id) if is_async else ws)
+            tools = {tool.name: tool.ainvoke for tool in made}
+            await tools["read"]({"path": "/m/a"})
+            edits = [
+                {"path": "/m/a", "old_string": it, "new_string": it.upper()} for it in "abcdef"
+            ]
+            await asyncio.gather(*map(tools["edit"], edits))
+
+    asyncio.run(main())
+    assert ws.read("/m/a") == b"ABCDEF"

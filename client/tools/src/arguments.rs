@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 /// The other names of arguments, without case, `_` and `-`.
 const SYNONYMS: &[(&str, &[&str])] = &[
-    ("path", &["filepath", "file", "filename", "absolutepath", "directory", "dir"]),
+    ("path", &["filepath", "file", "filename", "absolutepath"]),
     ("paths", &["path", "filepath", "files"]),
     ("command", &["cmd", "script"]),
     ("content", &["contents", "text", "filetext"]),

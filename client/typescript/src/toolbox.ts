@@ -43,6 +43,7 @@ export class Toolbox {
   readonly #link: Link;
   readonly #request: { workspace: string; settings: MessageInitShape<typeof ToolSettingsSchema> };
   readonly #seen = new Map<string, string>();
+  #lastEdit: Promise<unknown> = Promise.resolve();
 
   constructor(link: Link, workspace: string, options: ToolOptions) {
     const { session = "ai", outputBudget = 30_000, timeoutMs = 120_000 } = options;
@@ -67,7 +68,15 @@ export class Toolbox {
     }));
   }
 
-  async run(tool: string, input: unknown, options?: CallOptions): Promise<ToolReply> {
+  run(tool: string, input: unknown, options?: CallOptions): Promise<ToolReply> {
+    if (tool !== "edit") return this.#send(tool, input, options);
+    // Models send several edits of one file at once. They take turns, so that none is stale.
+    const reply = this.#lastEdit.then(() => this.#send(tool, input, options));
+    this.#lastEdit = reply.catch(() => undefined);
+    return reply;
+  }
+
+  async #send(tool: string, input: unknown, options?: CallOptions): Promise<ToolReply> {
     const seen = Object.fromEntries(this.#seen);
     const request = { ...this.#request, tool, arguments: JSON.stringify(input), seen };
     const reply = await this.#link.call(AgentService.method.useTool, request, options);

@@ -116,3 +116,13 @@ test("a model sees an image, and cannot edit what has changed since it read it",
   assert.equal(text, "1\tone\n");
   assert.match(stale, /changed since you read it/);
 });
+
+test("edits that are sent at once all land", async () => {
+  const workspace = await mirage.mount(["memory:/m"]);
+  await workspace.writeFile("/m/a", "abcdef");
+  const toolbox = workspace.toolbox();
+  await toolbox.run("read", { path: "/m/a" });
+  const edit = (it) => toolbox.run("edit", { path: "/m/a", old: it, new: it.toUpperCase() });
+  await Promise.all([..."abcdef"].map(edit));
+  assert.equal(String(await workspace.readFile("/m/a")), "ABCDEF");
+});

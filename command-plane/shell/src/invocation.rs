@@ -7,8 +7,8 @@ use mirage_runtime::{Budget, Files, Registry, Stop};
 use crate::session::{self, State};
 use crate::state::{Machine, Shell};
 
-const STOPPED_JOBS: &str = "mirage: background jobs were stopped with the script, and their work is \
-                            unfinished: end it with `wait` to let them finish\n";
+const STOPPED_JOBS: &str = "mirage: background jobs were stopped with the script, so files that they \
+                            were writing may be incomplete: end a script with `wait` to let them finish\n";
 
 /// A script, and all that it runs with.
 pub struct Invocation {

@@ -1,7 +1,7 @@
 //! `write` and `edit`.
 
 use bytes::Bytes;
-use mirage_sdk::{Destination, Errno, Error, Range, Result, Stat, WriteOptions, path};
+use mirage_sdk::{Destination, Errno, Error, Range, Result, Stat, WriteOptions, path, view};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -36,33 +36,77 @@ fn too_large() -> Error {
     ))
 }
 
+fn not_unicode() -> Error {
+    Errno::NotUtf8.because(
+        "it is not in UTF-8, so this would damage it: edit only ASCII text, convert it with iconv, or remove it first",
+    )
+}
+
+/// The last character may have been cut.
+fn is_utf8(start: &[u8]) -> bool {
+    str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none())
+}
+
+/// Refuses a file that `read` shows as something other than it is, or does not show.
+fn require_text(path: &str, text: &[u8]) -> Result<()> {
+    let is_document = view::Format::of(path).is_some_and(view::Format::is_binary_document);
+    if is_document && !text.is_empty() || text.iter().take(SAMPLE).any(|&byte| byte == 0) {
+        return Err(Errno::Invalid.because(
+            "it is no plain text, so this would destroy it: write another file, or remove it first",
+        ));
+    }
+    Ok(())
+}
+
 impl Call<'_> {
     /// Replaces a file's content, and takes that as seen.
     async fn store(&self, path: &str, content: Bytes, expected: Option<String>) -> Result<()> {
         let options = WriteOptions { expected_version: expected, ..WriteOptions::default() };
         let destination = Destination::Path(path.to_owned());
-        self.workspace.write(destination, content.clone(), options, false).await?;
+        let is_conditional = options.expected_version.is_some();
+        match self.workspace.write(destination, content.clone(), options, false).await {
+            Err(error) if is_conditional && error.errno() == Errno::Stale => return Err(changed()),
+            written => written?,
+        };
         self.memory.note(&path::normalize(path), seen::of_content(&content));
         Ok(())
     }
 
-    /// A text as the file that it replaces would spell it.
-    async fn spelled_as(&self, path: &str, old: Stat, text: String) -> Result<Vec<u8>> {
-        let mut start = Vec::new();
-        let range = Range::Span { offset: 0, length: SAMPLE as u64 };
-        // A file that cannot be read may still be replaced.
-        if let Ok(mut chunks) = self.workspace.peek(path, range, Some(old)).await {
-            gather(&mut chunks, &mut start, SAMPLE).await?;
+    /// Whether the model has seen a file. It fails if that has changed since.
+    fn has_seen(&self, path: &str, content: &[u8], version: Option<&str>) -> Result<bool> {
+        let now = [seen::of_content(content), seen::of_version(version)];
+        match self.memory.recall(&path::normalize(path)) {
+            Some(then) if !now.contains(&then) => Err(changed()),
+            then => Ok(then.is_some()),
         }
-        let spelling = Spelling::of(&start);
-        let has_crlf = has_only_crlf(&spelling.reader().decode(start.into()));
-        let text = if has_crlf { with_crlf(&text) } else { text };
-        spelling.encode(text.into_bytes())
+    }
+
+    /// Replaces a file with a text, which is spelled as that file is.
+    async fn overwrite(&self, path: &str, old: Stat, text: String) -> Result<usize> {
+        let mut content = Vec::new();
+        let range = Range::Span { offset: 0, length: MAX_EDITED as u64 };
+        // The model does not see these bytes, so they must not become the base of its write.
+        match self.workspace.peek(path, range, Some(old.clone())).await {
+            Ok(mut chunks) => gather(&mut chunks, &mut content, MAX_EDITED).await?,
+            Err(error) if error.errno() == Errno::AccessDenied => {}
+            Err(error) => return Err(error),
+        }
+        let has_seen = self.has_seen(path, &content, old.version.as_deref())?;
+        let spelling = Spelling::of(&content);
+        let old_text = spelling.reader().decode(content.into());
+        require_text(path, &old_text)?;
+        if !is_utf8(&old_text) {
+            return Err(not_unicode());
+        }
+        let text = if has_only_crlf(&old_text) { with_crlf(&text) } else { text };
+        let new = Bytes::from(spelling.encode(text.into_bytes())?);
+        self.store(path, new.clone(), old.version.filter(|_| has_seen)).await?;
+        Ok(new.len())
     }
 }
 
 /// Create a file, or replace all of its content. Missing directories are made. A file keeps its byte-order
-/// mark and its line ends. To change part of a file, use `edit`.
+/// mark and its line ends. It is refused if the file has changed since you last read it. To change part of a file, use `edit`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Write {
@@ -82,15 +126,16 @@ impl Tool for Write {
 
 impl Write {
     async fn apply(self, call: &Call<'_>, path: &str) -> Result<usize> {
-        let content = Bytes::from(match call.source(path).await {
+        match call.source(path).await {
             Ok(Source::View) => return Err(is_a_view()),
             Ok(Source::Stored(old)) if old.is_file() => {
-                call.spelled_as(path, old, self.content).await?
+                return call.overwrite(path, old, self.content).await;
             }
             // If the path cannot be looked up, the write gives the cause. The data plane itself
             // refuses to replace a table that reads as its preview.
-            _ => self.content.into_bytes(),
-        });
+            _ => {}
+        }
+        let content = Bytes::from(self.content);
         match call.store(path, content.clone(), None).await {
             Err(error) if error.errno() == Errno::NotFound => {
                 call.workspace.mkdir(path::split(path).0, 0o755, true).await?;
@@ -139,17 +184,16 @@ impl Edit {
         if content.len() > MAX_EDITED {
             return Err(too_large());
         }
-        let now = [seen::of_content(&content), seen::of_version(stat.version.as_deref())];
-        if call.memory.recall(&path::normalize(path)).is_some_and(|then| !now.contains(&then)) {
-            return Err(changed());
-        }
+        call.has_seen(path, &content, stat.version.as_deref())?;
         let spelling = Spelling::of(&content);
         let text = spelling.decode(&content)?;
         let Self { old_string, new_string, replace_all, .. } = self;
-        let (edited, count) = replace(&text, old_string, new_string, *replace_all, MAX_EDITED)?;
-        match call.store(path, spelling.encode(edited)?.into(), stat.version).await {
-            Err(error) if error.errno() == Errno::Stale => Err(changed()),
-            stored => stored.map(|()| count),
+        require_text(path, &text)?;
+        if !new_string.is_ascii() && !is_utf8(&text) {
+            return Err(not_unicode());
         }
+        let (edited, count) = replace(&text, old_string, new_string, *replace_all, MAX_EDITED)?;
+        call.store(path, spelling.encode(edited)?.into(), stat.version).await?;
+        Ok(count)
     }
 }

@@ -132,7 +132,7 @@ impl Tool for Grep {
         // A glob with a slash starts from the script's directory.
         let directory = if found.is_ok_and(|it| it.stat.is_dir()) { &path } else { "/" };
         let mut arguments = vec!["-nH", "-M1000", "--max-columns-preview"];
-        arguments.extend(["-z", "--documents", "--show-skipped"]);
+        arguments.extend(["--crlf", "-z", "--documents", "--show-skipped"]);
         arguments.extend((self.context > 0).then_some(&*context));
         arguments.extend(self.ignore_case.then_some("-i"));
         arguments.extend(self.files_only.then_some("-l"));

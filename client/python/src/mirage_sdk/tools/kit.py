@@ -3,9 +3,10 @@
 import asyncio
 import base64
 import json
+import threading
 import uuid
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypedDict
@@ -86,18 +87,23 @@ class Kit:
     def __init__(self, workspace: Workspace | AsyncWorkspace, options: ToolOptions) -> None:
         settings = _settings(options)
         self.specs = _describe(workspace, settings)
+        # Models send several edits of one file at once. They take turns, so that none is stale.
+        self._editing = threading.Lock()
+        self._editing_in_loop = asyncio.Lock()
         self._toolbox: Toolbox | AsyncToolbox
         if isinstance(workspace, AsyncWorkspace):
             self._toolbox = AsyncToolbox(workspace, settings)
         else:
             self._toolbox = Toolbox(workspace, settings)
 
-    def run_blocking(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+    def run_blocking(self, tool: str, arguments: Mapping[str, Any] | str) -> Reply:
         if isinstance(self._toolbox, AsyncToolbox):
             raise TypeError("the tools of an AsyncWorkspace must be awaited")
-        return self._toolbox.run(tool, arguments)
+        with self._editing if tool == "edit" else nullcontext():
+            return self._toolbox.run(tool, arguments)
 
     async def run(self, tool: str, arguments: Mapping[str, Any] | str) -> Reply:
-        if isinstance(self._toolbox, AsyncToolbox):
+        if not isinstance(self._toolbox, AsyncToolbox):
+            return await asyncio.to_thread(self.run_blocking, tool, arguments)
+        async with self._editing_in_loop if tool == "edit" else nullcontext():
             return await self._toolbox.run(tool, arguments)
-        return await asyncio.to_thread(self._toolbox.run, tool, arguments)

@@ -19,6 +19,8 @@ pub(crate) struct Record {
     values: Vec<Value>,
     /// Whether `text` lags behind `values`.
     stale: bool,
+    /// The program has made it, as a string or from fields, so it is never compared as a number.
+    pub(crate) is_string: bool,
 }
 
 impl Record {
@@ -32,6 +34,7 @@ impl Record {
             edited: false,
             values: Vec::new(),
             stale: false,
+            is_string: false,
         }
     }
 
@@ -50,6 +53,7 @@ impl Record {
         self.rest = Some(0);
         self.edited = false;
         self.stale = false;
+        self.is_string = false;
     }
 
     /// `$0`.
@@ -134,6 +138,7 @@ impl Record {
         self.values.resize(count, Value::Input(Text::EMPTY));
         self.edited = true;
         self.stale = true;
+        self.is_string = true;
         Ok(&mut self.values)
     }
 }

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use mirage_runtime::{CopyOptions, CreateOptions, Errno, Error, Input, Output, Result, Stat};
 
-use super::{Jump, Machine, Run, fatal};
+use super::{Jump, Machine, Run, fatal, place::Target};
 use crate::data::{Text, Value};
 use crate::io::RecordReader;
 use crate::syntax::{Place, Redirection, Special, Statement, Variable, is_variable_name, unescape};
@@ -183,15 +183,23 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn getline(&mut self, from: &Redirection, into: Option<&Place>) -> Run<f64> {
-        let text = match from.as_deref() {
+        let from = match from.as_deref() {
+            Some((channel, name)) => Some((*channel, self.text(name)?)),
+            None => None,
+        };
+        // A subscript is evaluated, and its element made, even if nothing is left to read.
+        let into = into.map(|place| self.target(place)).transpose()?;
+        if let Some(element @ Target::Element(..)) = &into {
+            self.load(element)?;
+        }
+        let text = match from {
             None if self.input.between_files => {
                 return Err(fatal(
                     "non-redirected `getline' invalid inside `BEGINFILE' or `ENDFILE'",
                 ));
             }
             None => self.next_record()?,
-            Some((channel, name)) => {
-                let stream = (*channel, self.text(name)?);
+            Some(stream) => {
                 let environment = self.environment();
                 let read = self.streams.reader(self.cx, stream, environment).and_then(|reader| {
                     Ok((reader.next(&self.settings.terminator)?, reader.ending()))
@@ -207,7 +215,7 @@ impl Machine<'_, '_> {
         };
         match (text, into) {
             (None, _) => return Ok(0.0),
-            (Some(text), Some(place)) => self.assign(place, Value::Input(text))?,
+            (Some(text), Some(target)) => self.store(target, Value::Input(text))?,
             (Some(text), None) => self.record.set(text),
         }
         Ok(1.0)

@@ -147,6 +147,7 @@ impl Machine<'_, '_> {
     pub(super) fn field(&mut self, number: usize) -> Run<Value> {
         match number.checked_sub(1) {
             Some(index) => Ok(self.record.field(index)?),
+            None if self.record.is_string => Ok(Value::Text(self.whole_record()?.clone())),
             None => Ok(Value::Input(self.whole_record()?.clone())),
         }
     }
@@ -199,7 +200,11 @@ impl Machine<'_, '_> {
                 *self.variable(variable)? = value;
                 self.changed(variable)?;
             }
-            Target::Field(0) => self.record.set(value.into_text(&self.settings.conversion)),
+            Target::Field(0) => {
+                let is_string = matches!(value, Value::Text(_));
+                self.record.set(value.into_text(&self.settings.conversion));
+                self.record.is_string = is_string;
+            }
             Target::Field(number) => {
                 let count = self.record.count()?.max(number);
                 self.resize_record(count)?[number - 1] = value;

@@ -2,11 +2,14 @@
 
 mod date;
 mod env;
+mod envsubst;
 mod identity;
 mod machine;
 mod sleep;
 mod timeout;
+mod uuidgen;
 mod which;
+mod wrappers;
 
 use mirage_runtime::Command;
 pub(crate) use sleep::interval;
@@ -15,6 +18,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &date::DATE,
     &env::ENV,
     &env::PRINTENV,
+    &envsubst::ENVSUBST,
     &identity::GROUPS,
     &identity::ID,
     &identity::WHOAMI,
@@ -24,5 +28,8 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &machine::UNAME,
     &sleep::SLEEP,
     &timeout::TIMEOUT,
+    &uuidgen::UUIDGEN,
     &which::WHICH,
+    &wrappers::NICE,
+    &wrappers::NOHUP,
 ];

@@ -7,10 +7,12 @@ mod cut;
 mod ends;
 mod iconv;
 mod layout;
+mod line_ends;
 mod list;
 mod nl;
 mod numfmt;
 pub(crate) mod operands;
+mod pagers;
 mod pairs;
 mod paste;
 mod pieces;
@@ -39,8 +41,12 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &layout::FMT,
     &layout::FOLD,
     &layout::UNEXPAND,
+    &line_ends::DOS2UNIX,
+    &line_ends::UNIX2DOS,
     &nl::NL,
     &numfmt::NUMFMT,
+    &pagers::LESS,
+    &pagers::MORE,
     &pairs::COMM,
     &pairs::JOIN,
     &paste::PASTE,

@@ -142,6 +142,8 @@ impl Shell {
         let scored = functions
             .chain(added.map(|command| command.definition.name.as_str()))
             .chain(commands.map(|name| name as &str))
+            // It publishes, so it is never offered to someone who meant something else.
+            .filter(|known| *known != "sync")
             .map(|known| (strsim::osa_distance(name, known), known));
         let (distance, known) =
             scored.min_by_key(|&(distance, known)| (distance, known.len().abs_diff(name.len())))?;

@@ -121,3 +121,9 @@ fn no_tool_replaces_a_table_by_its_preview() {
     }
     assert_eq!(workspace.status(), [""; 0]);
 }
+
+#[test]
+fn sync_is_never_suggested_for_a_mistyped_command() {
+    let ran = Mirage::without_s3(Layout::Embedded).run(&[], "snyc; gerp");
+    assert!(ran.stderr.contains("`grep'") && !ran.stderr.contains("`sync'"), "{ran}");
+}

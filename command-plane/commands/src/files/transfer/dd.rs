@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use mirage_format::{Spec, quote_always};
-use mirage_runtime::{Attributes, Command, Context, Cost, Follow, Kind, OpenMode, Output, Result};
+use mirage_runtime::{
+    Attributes, Command, Context, Cost, Error, Follow, Kind, OpenMode, Output, Result,
+};
 
 use super::dd_settings::Settings;
 use crate::bytes::open_window;
@@ -28,7 +30,8 @@ pub(crate) static DD: Command = Command {
     cost: Cost::Partial,
     differences: &[
         "Every block is filled, as with iflag=fullblock.",
-        "There is no conv=ascii, ebcdic, ibm or noerror, and status=progress reports only at the end.",
+        "There is no conv=ascii, ebcdic or ibm, and status=progress reports only at the end.",
+        "A read error ends it under conv=noerror too, and seek= on standard output needs an empty file.",
     ],
     ..Command::new("dd", "Copy a part of a file, and convert it.", "[OPERAND]...", run)
 };
@@ -128,6 +131,26 @@ fn open_output(ctx: &Context<'_>, settings: &Settings<'_>, name: &[u8]) -> Resul
     Ok(file.into())
 }
 
+/// How many zeros stand for `seek` on standard output, which can only be written on.
+fn gap_on_stdout(output: &Output, seek: u64) -> Result<u64> {
+    match output.stat() {
+        _ if seek == 0 => Ok(0),
+        stat if stat.kind == Kind::Device => Ok(0),
+        stat if stat.is_file() && stat.size == Some(0) => Ok(seek),
+        _ => Err(Error::fatal("'standard output': cannot seek: Illegal seek")),
+    }
+}
+
+fn write_zeros(output: &mut Output, mut count: u64) -> Result<()> {
+    static ZEROS: [u8; 64 << 10] = [0; 64 << 10];
+    while count > 0 {
+        let piece = count.min(ZEROS.len() as u64);
+        output.send(Bytes::from_static(&ZEROS[..piece as usize]))?;
+        count -= piece;
+    }
+    Ok(())
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let settings = Settings::parse(&args.operands())?;
@@ -136,11 +159,21 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let limit = settings.bytes.or(settings.blocks.map(|count| count.saturating_mul(block)));
     let name = settings.input.unwrap_or(b"-");
     let opening = |name| move || format!("failed to open {}", quote_always(name));
-    let (mut input, skipped) = open_window(ctx, name, settings.skip, limit).doing(opening(name))?;
+    let open_input = || open_window(ctx, name, settings.skip, limit).doing(opening(name));
+    let (mut input, mut skipped) = open_input()?;
     let mut output = match settings.output {
         Some(name) => open_output(ctx, &settings, name).doing(opening(name))?,
         None => ctx.files.descriptors.writer(1).into(),
     };
+    let mut gap = 0;
+    match settings.output {
+        None => gap = gap_on_stdout(&output, settings.seek)?,
+        // A reader keeps the bytes that it opened, and the output may just have cut those off.
+        Some(to) if name != b"-" && ctx.files.absolute(to)? == ctx.files.absolute(name)? => {
+            (input, skipped) = open_input()?
+        }
+        Some(_) => {}
+    }
     if skipped < settings.skip && settings.status != "none" {
         ctx.warn(format!("{}: cannot skip to specified offset", quote_always(name)))?;
     }
@@ -149,6 +182,9 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let mut written = 0;
     let mut write = |chunk, last| {
         let chunk = converter.convert(ctx, &settings, chunk, last)?;
+        if !chunk.is_empty() {
+            write_zeros(&mut output, std::mem::take(&mut gap))?;
+        }
         written += chunk.len() as u64;
         output.send(chunk)
     };

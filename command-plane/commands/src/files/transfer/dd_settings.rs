@@ -12,6 +12,7 @@ const CONVERSIONS: &[&str] = &[
     "notrunc",
     "excl",
     "nocreat",
+    "noerror",
     "block",
     "unblock",
     "fsync",

@@ -63,7 +63,7 @@ pub(super) struct Disk {
     pub(super) index: Tier<Arc<Stored>>,
     backlog: Mutex<Backlog>,
     closing: Arc<AtomicBool>,
-    _owner: File,
+    owner: File,
 }
 
 impl Disk {
@@ -80,7 +80,7 @@ impl Disk {
             index: tier(budget)?,
             backlog: Mutex::default(),
             closing: Arc::default(),
-            _owner: owner,
+            owner,
         };
         for entry in fs::read_dir(directory)? {
             let entry = entry?;
@@ -169,6 +169,8 @@ impl Disk {
 impl Drop for Disk {
     fn drop(&mut self) {
         self.closing.store(true, Relaxed);
+        // Closing is not enough while a child that is being started has a copy of the descriptor.
+        let _ = self.owner.unlock();
     }
 }
 

@@ -9,7 +9,8 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-TEST = "PYTHONPATH=src python3 -m pytest -q tests"
+# This Python also has the plugins of the SDK's own tests, and one of them makes a directory.
+TEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=src python3 -m pytest -q tests"
 
 
 async def job(client):

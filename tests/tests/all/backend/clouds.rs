@@ -50,6 +50,74 @@ fn s3_is_reached_through_a_proxy_and_trusts_the_bundle() {
     assert_eq!(mirage.run(&["s3://data:/s"], "cat /s/a").ok(), "one\n");
 }
 
+const PROFILES: &str = "[profile keys]
+aws_access_key_id = first
+aws_secret_access_key = first
+[profile role]
+role_arn = arn:aws:iam::123456789012:role/reader
+source_profile = keys
+[profile sso]
+sso_start_url = https://start.invalid
+sso_region = us-east-1
+sso_account_id = 123456789012
+sso_role_name = reader
+[profile login]
+login_session = arn:aws:iam::123456789012:user/reader
+";
+
+/// AWS's tools name these after the SHA-1 of the start URL, and the SHA-256 of the session.
+const SSO_CACHE: &str = ".aws/sso/cache/e6a5ebbe78b16f7ffbfe81a1f79bf890ef8a44de.json";
+const LOGIN_CACHE: &str =
+    ".aws/login/cache/757b1ace062d2644327a5731a25a7cee30136bd73d3e035c11b406ae51ee8c50.json";
+
+const FAR_OFF: &str = "2100-01-01T00:00:00Z";
+
+/// What STS or SSO answers, with its name as the session's token.
+fn temporary_credentials(request: &Parts) -> Option<Response<Body>> {
+    let reply = if request.uri.path() == "/federation/credentials" {
+        let keys = json!({ "accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY, "sessionToken": "sso", "expiration": 4_102_444_800_000_u64 });
+        json!({ "roleCredentials": keys }).to_string()
+    } else if header(request, "authorization").contains("/sts/") {
+        format!(
+            "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>{ACCESS_KEY}</AccessKeyId>\
+             <SecretAccessKey>{SECRET_KEY}</SecretAccessKey><SessionToken>role</SessionToken>\
+             <Expiration>{FAR_OFF}</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>"
+        )
+    } else {
+        return None;
+    };
+    Some(Response::new(body(reply)))
+}
+
+#[test]
+fn a_role_sso_and_a_login_give_credentials_behind_a_proxy() {
+    let store = Store::in_process();
+    store.put("a", "one\n");
+    let front = Front::start(store.endpoint(), temporary_credentials);
+    let authority = Authority::default();
+    let proxy = tunnel(&authority, "store.invalid", front.url());
+    let home = Scratch::default();
+    let config = home.write("config", PROFILES).display().to_string();
+    home.write(SSO_CACHE, json!({ "accessToken": "t", "expiresAt": FAR_OFF }).to_string());
+    let keys = json!({ "accessKeyId": ACCESS_KEY, "secretAccessKey": SECRET_KEY, "sessionToken": "login", "accountId": "123456789012", "expiresAt": FAR_OFF });
+    let login = json!({ "accessToken": keys, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": "k" });
+    home.write(LOGIN_CACHE, login.to_string());
+    for profile in ["role", "sso", "login"] {
+        let variables = [
+            ("HTTPS_PROXY", proxy.url()),
+            ("AWS_CA_BUNDLE", &authority.certificate()),
+            ("AWS_ACCESS_KEY_ID", ""),
+            ("AWS_SECRET_ACCESS_KEY", ""),
+            ("AWS_CONFIG_FILE", &config),
+            ("AWS_PROFILE", profile),
+            ("HOME", home.path().to_str().unwrap()),
+        ];
+        let mirage = Mirage::with_variables(Layout::Embedded, "https://store.invalid", &variables);
+        assert_eq!(mirage.run(&["s3://data:/s"], "cat /s/a").ok(), "one\n");
+        assert_eq!(header(&front.take_requests().pop().unwrap(), "x-amz-security-token"), profile);
+    }
+}
+
 #[test]
 fn an_expired_token_is_named_and_a_renewed_file_is_read() {
     let store = Store::in_process();

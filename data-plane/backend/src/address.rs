@@ -107,10 +107,14 @@ impl Address {
 
     /// Whether to use TLS: as the option `tls` says, or else unless the host is this machine.
     pub(crate) fn is_secure(&self, access: &Access) -> Result<bool> {
-        let ip = self.host.trim_matches(['[', ']']).parse::<IpAddr>();
-        let is_here = self.host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback());
+        let is_here = is_loopback(self.host.trim_matches(['[', ']']));
         Ok(switch(access, "tls")?.unwrap_or(!is_here))
     }
+}
+
+/// Whether a name or an IP address is this machine, which needs no TLS.
+pub(crate) fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 impl fmt::Display for Address {

@@ -109,9 +109,18 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         tabs: any(&[Opt::All, Opt::Tabs, Opt::TabsAndControls]),
         controls: any(&[Opt::All, Opt::Controls, Opt::EndsAndControls, Opt::TabsAndControls]),
     };
+    print(cx, &args.inputs(), style)
+}
+
+/// What `cat` does without flags.
+pub(super) fn print_plainly(cx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
+    print(cx, names, Style::default())
+}
+
+fn print(cx: &mut Context<'_>, names: &[&[u8]], style: Style) -> Result<u8> {
     let plain = style == Style::default();
     let mut place = Place::default();
-    let status = each_input(cx, &args.inputs(), |cx, name, mut input| {
+    let status = each_input(cx, names, |cx, name, mut input| {
         if is_same_file(input.stat(), cx.stdout.stat()) && input.stat().size != Some(0) {
             return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));
         }

@@ -1,9 +1,8 @@
 //! `less` and `more`, as they are when their output is no terminal.
 
-use mirage_format::quote_if_needed;
 use mirage_runtime::{Command, Context, Result, flags};
 
-use super::operands::{each_input, is_same_file};
+use super::cat::print_plainly;
 
 flags!(Opt {
     Screen: "-E, -F, -N, -R, -S, -X, -i, -n, -r" => "taken, and without effect",
@@ -23,13 +22,5 @@ pub(super) static MORE: Command = Command { name: "more", ..LESS };
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    each_input(cx, &args.inputs(), |cx, name, mut input| {
-        if is_same_file(input.stat(), cx.stdout.stat()) && input.stat().size != Some(0) {
-            return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));
-        }
-        while let Some(chunk) = input.chunk()? {
-            cx.stdout.send(chunk)?;
-        }
-        Ok(())
-    })
+    print_plainly(cx, &args.inputs())
 }

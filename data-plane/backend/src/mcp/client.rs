@@ -84,6 +84,17 @@ async fn let_go_when_idle(key: Key) {
     }
 }
 
+/// For what changes nothing. A session that has been idle may turn out dead, so after a broken connection
+/// it is tried once more.
+async fn again_if_broken<T, F: Future<Output = Result<T, CallFailure>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
+    match attempt().await {
+        Err(CallFailure::Unknown(error)) if error.errno() == Errno::Io => Ok(attempt().await?),
+        answer => Ok(answer?),
+    }
+}
+
 impl McpClient {
     /// For a service that has its server. Nothing is started yet.
     pub fn new(service: &Service, tenant: &str) -> Result<Self> {
@@ -227,33 +238,22 @@ impl McpClient {
         self.ask("tools/list", list).await
     }
 
-    /// Sends a request that changes nothing. A session that has been idle may turn out dead, so after a
-    /// broken connection it is sent once more.
+    /// Sends a request that changes nothing.
     pub(super) async fn ask<T, F: Future<Output = Result<T, ServiceError>>>(
         &self,
         operation: &str,
         request: impl Fn(Arc<Session>) -> F,
     ) -> Result<T> {
-        match self.send(operation, &request).await {
-            Err(CallFailure::Unknown(error)) if error.errno() == Errno::Io => {
-                Ok(self.send(operation, &request).await?)
-            }
-            answer => Ok(answer?),
-        }
+        again_if_broken(|| self.send(operation, &request)).await
     }
 
-    /// Calls a tool that changes nothing. After a broken connection, that is done once more.
+    /// Calls a tool that changes nothing.
     pub async fn call_to_read(
         &self,
         tool: &str,
         arguments: Map<String, Value>,
     ) -> Result<ToolResult> {
-        match self.call(tool, arguments.clone()).await {
-            Err(CallFailure::Unknown(error)) if error.errno() == Errno::Io => {
-                Ok(self.call(tool, arguments).await?)
-            }
-            answer => Ok(answer?),
-        }
+        again_if_broken(|| self.call(tool, arguments.clone())).await
     }
 
     /// Calls a tool, once.

@@ -1,6 +1,6 @@
 //! Listing, describing and reading collections.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use async_stream::try_stream;
 use async_trait::async_trait;
@@ -21,6 +21,7 @@ use tokio::{
 use super::{filter, spelling};
 use crate::{
     Backend, ByteStream,
+    address::is_loopback,
     database::{
         Column, Database, Description, Format, Rows, TURN_TIMEOUT, Table, Tables, csv_line,
         gathered, readers_of,
@@ -79,7 +80,7 @@ fn explain(error: mongodb::error::Error) -> Error {
 
 fn is_local(address: &ServerAddress) -> bool {
     let ServerAddress::Tcp { host, .. } = address else { return true };
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    is_loopback(host)
 }
 
 impl MongoDb {

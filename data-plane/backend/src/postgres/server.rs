@@ -1,6 +1,6 @@
 //! Where the server is, and how to be let in. No message here repeats any part of the URL but its hosts.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use mirage_tls::{Trust, client_config};
 use mirage_types::{Errno, Error, Result};
@@ -29,9 +29,7 @@ fn invalid(why: &str) -> Error {
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => {
-            name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-        }
+        Host::Tcp(name) => crate::address::is_loopback(name),
         Host::Unix(_) => true,
     }
 }

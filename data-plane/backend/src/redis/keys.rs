@@ -80,22 +80,29 @@ impl Keys {
         Stat { id: remote::identity(&self.seed, &self.of_file(key)), ..Stat::of(kind) }
     }
 
+    /// The type, the size and the version under each of some of Redis's names.
+    async fn look_at(&self, names: &[String]) -> Result<Vec<(String, u64, String)>> {
+        let mut all = Vec::new();
+        for some in names.chunks(DESCRIBED) {
+            let mut command = cmd("EVAL");
+            command.arg(DESCRIBE).arg(some.len()).arg(some);
+            let found: Vec<(String, u64, String)> = self.server.ask("describe", &command).await?;
+            all.extend(found);
+        }
+        Ok(all)
+    }
+
     /// The type and the metadata of each of some files that exists.
     pub(super) async fn describe(&self, keys: &[String]) -> Result<Vec<Option<(String, Stat)>>> {
+        let names: Vec<_> = keys.iter().map(|key| self.of_file(key)).collect();
         let mut all = Vec::new();
-        for some in keys.chunks(DESCRIBED) {
-            let names: Vec<_> = some.iter().map(|key| self.of_file(key)).collect();
-            let mut command = cmd("EVAL");
-            command.arg(DESCRIBE).arg(names.len()).arg(names);
-            let found: Vec<(String, u64, String)> = self.server.ask("describe", &command).await?;
-            for (key, (kind, size, version)) in some.iter().zip(found) {
-                let mut stat = self.stat(key, Kind::File);
-                if kind == "string" {
-                    stat.size = Some(size);
-                    stat.version = Some(version);
-                }
-                all.push((kind != "none" && !is_receipts(key)).then_some((kind, stat)));
+        for (key, (kind, size, version)) in keys.iter().zip(self.look_at(&names).await?) {
+            let mut stat = self.stat(key, Kind::File);
+            if kind == "string" {
+                stat.size = Some(size);
+                stat.version = Some(version);
             }
+            all.push((kind != "none" && !is_receipts(key)).then_some((kind, stat)));
         }
         Ok(all)
     }
@@ -105,16 +112,11 @@ impl Keys {
         &self,
         directories: Vec<String>,
     ) -> Result<BTreeSet<String>> {
+        let names: Vec<_> = directories.iter().map(|key| self.below(key)).collect();
         let mut filled = BTreeSet::new();
-        for some in directories.chunks(DESCRIBED) {
-            let names: Vec<_> = some.iter().map(|key| self.below(key)).collect();
-            let mut command = cmd("EVAL");
-            command.arg(DESCRIBE).arg(names.len()).arg(names);
-            let found: Vec<(String, u64, String)> = self.server.ask("describe", &command).await?;
-            for (key, (kind, size, _)) in some.iter().zip(found) {
-                if size > 0 || !matches!(&*kind, "string" | "none") {
-                    filled.insert(key.clone());
-                }
+        for (key, (kind, size, _)) in directories.into_iter().zip(self.look_at(&names).await?) {
+            if size > 0 || !matches!(&*kind, "string" | "none") {
+                filled.insert(key);
             }
         }
         Ok(filled)

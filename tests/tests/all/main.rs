@@ -9,6 +9,7 @@ mod differential;
 mod extensions;
 #[cfg(target_os = "linux")]
 mod fuse;
+mod guides;
 mod mcp;
 mod product;
 #[cfg(target_os = "linux")]

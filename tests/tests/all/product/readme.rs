@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use mirage_tests::{Layout, Mirage, Output, Store, binary, block_on, output};
+use mirage_tests::{Layout, Mirage, Store, block_on, output};
+
+use crate::guides::{page::steps, terminal::Terminal};
 
 const README: &str = include_str!("../../../../README.md");
 const LOG: &str = include_str!("../../../../samples/logs/app.jsonl");
@@ -10,20 +12,10 @@ const LOG: &str = include_str!("../../../../samples/logs/app.jsonl");
 /// Building again would take minutes, so the binary that this starts stands in for it.
 const CARGO_RUN: &str = "cargo run -p mirage-cli -- ";
 
-fn shell_blocks() -> impl Iterator<Item = &'static str> {
-    README.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0)
-}
-
-/// Runs commands with `mirage` on the `PATH`, and stops at the first that fails.
-fn run_as_a_user(mirage: &Mirage, commands: &str) -> Output {
+/// A terminal in a directory that has the sample log, as a checkout does.
+fn in_a_checkout(mirage: &Mirage) -> Terminal {
     mirage.files().write("samples/logs/app.jsonl", LOG);
-    let ours = mirage.command(&[]);
-    let variables = ours.get_envs().filter_map(|(name, value)| Some((name, value?)));
-    let binaries = binary("mirage").parent().unwrap().display().to_string();
-    let mut bash = Command::new("bash");
-    bash.env_clear().envs(variables).current_dir(mirage.files().path());
-    bash.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
-    output(bash.args(["-e", "-c", commands]), b"")
+    Terminal::open(mirage)
 }
 
 /// Asserts that each line has a service and its number of errors, and that all errors are counted.
@@ -42,12 +34,17 @@ fn assert_counts_errors_by_service(report: &str) {
 }
 
 #[test]
-fn the_first_command_counts_the_errors_of_the_sample() {
-    let arguments = shell_blocks().next().unwrap().strip_prefix(CARGO_RUN).unwrap();
+fn the_first_command_shows_its_staged_report_and_writes_nothing() {
+    let first = steps(README).remove(0);
+    let arguments = first.commands.strip_prefix(CARGO_RUN).unwrap();
     let mirage = Mirage::without_s3(Layout::Embedded);
-    let ran = run_as_a_user(&mirage, &format!("mirage {arguments}"));
-    assert_counts_errors_by_service(&ran.ok());
-    assert_eq!(ran.stderr, "");
+    let printed = in_a_checkout(&mirage).run(&format!("mirage {arguments}"));
+    // Standard error is part of what was printed, so this also shows that there was no warning.
+    assert_eq!(Some(printed.as_str()), first.shown);
+
+    let (_, hunk) = printed.split_once(" @@\n").unwrap();
+    assert_counts_errors_by_service(&hunk.replace('+', ""));
+    assert_eq!(mirage.files().text("samples/logs/errors.txt"), None);
 }
 
 #[test]
@@ -74,8 +71,8 @@ fn the_s3_example_publishes_its_report() {
         s3.put_object().bucket("logs").key("app.jsonl").body(body).send().await.unwrap();
     });
     let mirage = Mirage::start(Layout::Embedded, store.endpoint());
-    let example = shell_blocks().find(|block| block.contains("s3://")).unwrap();
-    let printed = run_as_a_user(&mirage, example).ok();
+    let example = steps(README).into_iter().find(|step| step.commands.contains("s3://")).unwrap();
+    let printed = in_a_checkout(&mirage).run(example.commands);
     assert!(printed.contains("+++ b/out/top.txt"), "{printed}");
     assert_counts_errors_by_service(&mirage.files().text("out/top.txt").unwrap());
 }

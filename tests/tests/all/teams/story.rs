@@ -5,11 +5,10 @@ use std::{
     fs::{self, Permissions},
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
-    process::Command,
 };
 
 use aws_sdk_s3::types::{BucketVersioningStatus, VersioningConfiguration};
-use mirage_tests::{BUCKET, Layout, Mirage, Postgres, Scratch, Store, block_on, output};
+use mirage_tests::{BUCKET, Postgres, Scratch, Store, block_on, output};
 use rustix::fs::XattrFlags;
 
 use super::{attempt, blamed, changes_id, merge, numbers, numbers_with};
@@ -138,25 +137,6 @@ fn with_postgresql(store: Option<Store>) {
         ("MIRAGE_SHARED_VOLUME", "/"),
     ];
     five_forks_are_merged_published_in_part_and_reverted(&Desk::on(store, &variables));
-}
-
-#[test]
-fn the_guide_ends_with_the_files_that_it_began_with() {
-    let guide = include_str!("../../../../docs/teams.md");
-    let blocks = guide.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let script = format!("set -e; mirage() {{ \"$0\" \"$@\"; }}\n{}", String::from_iter(blocks));
-    let mirage = Mirage::without_s3(Layout::Embedded);
-    let mut bash = Command::new("bash");
-    let user = mirage.command(&[]);
-    bash.env_clear().current_dir(mirage.files().path());
-    bash.envs(user.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let printed = output(bash.args(["-c", &script]).arg(user.get_program()), b"").ok();
-    for line in ["+tea,5", "-wine,8", "    Spring prices"] {
-        assert!(printed.lines().any(|it| it == line), "no {line} in {printed}");
-    }
-    let prices = mirage.files().text("shop/prices.csv").unwrap();
-    assert_eq!(prices, "item,price\ntea,3\nmilk,2\nbread,4\nwine,9\n");
-    assert_eq!(mirage.files().text("shop/notes.txt").unwrap(), "Open every day.\n");
 }
 
 #[test]

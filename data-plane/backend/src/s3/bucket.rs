@@ -59,6 +59,8 @@ pub(super) struct Bucket {
     pub(super) options: Options,
     pub(super) lacks: Lacks,
     pub(super) loss: Loss,
+    /// The tasks that abort uploads in parts whose sync was cancelled.
+    pub(super) dropped_uploads: tokio_util::task::TaskTracker,
 }
 
 /// How requests reach the bucket.
@@ -82,6 +84,7 @@ impl Bucket {
             options: Options::new(settings)?,
             lacks: Lacks::default(),
             loss: Loss::of(settings)?,
+            dropped_uploads: super::multipart::task_set(),
         })
     }
 

@@ -3,16 +3,21 @@
 //! Parts that are never completed are invisible and are still paid for, so an upload is aborted when
 //! it fails or is dropped. One that a dead process left is found by its key at the next attempt. A
 //! listing of uploads does not say whose they are, so that also ends anyone else's to the same key.
+//!
+//! A part that is stored while its upload is aborted can outlive the abort: S3 documents that, and MinIO
+//! then keeps the upload for good. So an abort first lets the parts that are on their way arrive.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
 use aws_sdk_s3::{
     Client,
+    config::RequestChecksumCalculation,
     types::{CompletedMultipartUpload, CompletedPart},
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use mirage_retry::Retry;
 use mirage_types::Errno;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     attributes::Headers,
@@ -30,6 +35,9 @@ const COPIED_PART: u64 = 512 << 20;
 
 const MAX_PARTS: u64 = 10_000;
 const PARTS_IN_FLIGHT: usize = 6;
+
+/// How long an abort waits for the parts that are on their way, before it cuts them off.
+const PART_GRACE: Duration = Duration::from_secs(5);
 
 /// Where the parts come from.
 #[derive(Clone, Copy)]
@@ -82,12 +90,14 @@ async fn start(
             return Err(failure);
         }
     };
-    let upload = Upload { bucket, object, id };
+    let upload = Upload::new(bucket, object, id);
     Ok((upload.clone(), AbortOnDrop(Some(upload))))
 }
 
 /// Aborts every upload to an object. It is a matter of cost alone, so a failure is only logged.
 pub(super) async fn abort_all(bucket: &Arc<Bucket>, object: &str) {
+    // An upload that was just dropped is still waiting for its parts, and aborts itself.
+    let _ = tokio::time::timeout(2 * PART_GRACE, bucket.dropped_uploads.wait()).await;
     // The exact key sorts first, and MinIO lists by no other prefix.
     let request =
         |s3: Client| s3.list_multipart_uploads().bucket(&bucket.name).prefix(object).send();
@@ -95,7 +105,7 @@ pub(super) async fn abort_all(bucket: &Arc<Bucket>, object: &str) {
         Ok(listed) => {
             for found in listed.uploads.unwrap_or_default() {
                 if let (true, Some(id)) = (found.key() == Some(object), found.upload_id) {
-                    Upload { bucket: bucket.clone(), object: object.to_owned(), id }.abort().await;
+                    Upload::new(bucket.clone(), object.to_owned(), id).abort().await;
                 }
             }
         }
@@ -117,9 +127,24 @@ struct Upload {
     bucket: Arc<Bucket>,
     object: String,
     id: String,
+    /// The requests that store a part. They go on when the upload is dropped.
+    part_requests: TaskTracker,
+    /// Ends those requests.
+    cut_off: CancellationToken,
+}
+
+/// A set of tasks whose `wait` returns whenever it is empty.
+pub(super) fn task_set() -> TaskTracker {
+    let tasks = TaskTracker::new();
+    tasks.close();
+    tasks
 }
 
 impl Upload {
+    fn new(bucket: Arc<Bucket>, object: String, id: String) -> Self {
+        Self { bucket, object, id, part_requests: task_set(), cut_off: CancellationToken::new() }
+    }
+
     async fn send(&self, write: &Write<'_>, size: u64, parts: Parts<'_>) -> Attempt<String> {
         let smallest = if matches!(parts, Parts::Bytes(..)) { PART } else { COPIED_PART };
         let mut sent: Vec<_> = stream::iter(split(size, smallest))
@@ -162,44 +187,67 @@ impl Upload {
         range: Range<u64>,
         parts: Parts<'_>,
     ) -> Attempt<CompletedPart> {
-        let Self { bucket, object, id } = self;
-        let tag = match parts {
+        let upload = self.clone();
+        let request = match parts {
             Parts::Bytes(content, headers) => {
                 let body = Body::load(content, range).await?;
-                let request = |s3: Client| {
-                    let part = s3.upload_part().bucket(&bucket.name).key(object).upload_id(id);
-                    // The upload named no checksum, so a part must have none. Its signature covers it.
-                    part.part_number(number)
-                        .set_content_md5(bucket.digest(&body.bytes, headers.has_lock()))
-                        .body(body.bytes.clone().into())
-                        .customize()
-                        .config_override(
-                            aws_sdk_s3::Config::builder().request_checksum_calculation(
-                                aws_sdk_s3::config::RequestChecksumCalculation::WhenRequired,
-                            ),
-                        )
-                        .send()
-                };
-                bucket.persist(body.timeout(), request).await.map_err(exhausted)?.e_tag
+                upload.put_part(number, body, headers.has_lock()).boxed()
             }
             Parts::Copy { source, tag } => {
-                let request = |s3: Client| {
-                    let part = s3.upload_part_copy().bucket(&bucket.name).key(object).upload_id(id);
-                    part.part_number(number)
-                        .copy_source(source)
-                        .copy_source_if_match(tag)
-                        .copy_source_range(format!("bytes={}-{}", range.start, range.end - 1))
-                        .send()
-                };
-                let copied = bucket.persist(copy_timeout(range.end - range.start), request).await;
-                copied.map_err(exhausted)?.copy_part_result.and_then(|result| result.e_tag)
+                upload.copy_part(number, range, source.to_owned(), tag.to_owned()).boxed()
             }
         };
-        Ok(CompletedPart::builder().part_number(number).e_tag(tag.ok_or_else(unconfirmed)?).build())
+        let request = self.cut_off.clone().run_until_cancelled_owned(request);
+        let Ok(Some(stored)) = self.part_requests.spawn(crate::meter::carry(request)).await else {
+            return Err(unconfirmed());
+        };
+        let tag = stored.map_err(exhausted)?.ok_or_else(unconfirmed)?;
+        Ok(CompletedPart::builder().part_number(number).e_tag(tag).build())
+    }
+
+    /// Sends one part, and gives its ETag.
+    async fn put_part(self, number: i32, body: Body, has_lock: bool) -> Attempt<Option<String>> {
+        let Self { bucket, object, id, .. } = &self;
+        let request = |s3: Client| {
+            let part = s3.upload_part().bucket(&bucket.name).key(object).upload_id(id);
+            // The upload named no checksum, so a part must have none. Its signature covers it.
+            let no_checksum = aws_sdk_s3::Config::builder()
+                .request_checksum_calculation(RequestChecksumCalculation::WhenRequired);
+            part.part_number(number)
+                .set_content_md5(bucket.digest(&body.bytes, has_lock))
+                .body(body.bytes.clone().into())
+                .customize()
+                .config_override(no_checksum)
+                .send()
+        };
+        Ok(bucket.persist(body.timeout(), request).await?.e_tag)
+    }
+
+    /// Has the store copy one part from the object `source`, and gives the part's ETag.
+    async fn copy_part(
+        self,
+        number: i32,
+        range: Range<u64>,
+        source: String,
+        source_tag: String,
+    ) -> Attempt<Option<String>> {
+        let Self { bucket, object, id, .. } = &self;
+        let request = |s3: Client| {
+            let part = s3.upload_part_copy().bucket(&bucket.name).key(object).upload_id(id);
+            part.part_number(number)
+                .copy_source(&source)
+                .copy_source_if_match(&source_tag)
+                .copy_source_range(format!("bytes={}-{}", range.start, range.end - 1))
+                .send()
+        };
+        let copied = bucket.persist(copy_timeout(range.end - range.start), request).await?;
+        Ok(copied.copy_part_result.and_then(|result| result.e_tag))
     }
 
     async fn abort(&self) {
-        let Self { bucket, object, id } = self;
+        let Self { bucket, object, id, .. } = self;
+        let _ = tokio::time::timeout(PART_GRACE, self.part_requests.wait()).await;
+        self.cut_off.cancel();
         let request = |s3: Client| {
             s3.abort_multipart_upload().bucket(&bucket.name).key(object).upload_id(id).send()
         };
@@ -225,7 +273,9 @@ impl Drop for AbortOnDrop {
     fn drop(&mut self) {
         if let (Some(upload), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
         {
-            runtime.spawn(crate::meter::carry(async move { upload.abort().await }));
+            let dropped_uploads = upload.bucket.dropped_uploads.clone();
+            let aborting = crate::meter::carry(async move { upload.abort().await });
+            dropped_uploads.spawn_on(aborting, &runtime);
         }
     }
 }

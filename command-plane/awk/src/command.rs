@@ -6,7 +6,7 @@ use mirage_runtime::{Args, Command, Context, Error, Order, Result, flags};
 
 use crate::run::{Invocation, run};
 use crate::source::Source;
-use crate::syntax::Program;
+use crate::syntax::{DEFAULT_PREFIX, Program, is_variable_name};
 
 flags!(Opt {
     Separator: "-F, --field-separator=FS" => "set FS",
@@ -14,6 +14,7 @@ flags!(Opt {
     File: "-f, --file=PROGFILE" => "read the program from a file",
     Text: "-e, --source=PROGRAM" => "add this text to the program",
     Include: "-i, --include=FILE" => "read a library; `inplace` edits the input files in place",
+    Csv: "-k, --csv" => "read the input as CSV",
     Intervals: "-r, --re-interval" => "allow {n,m} in regular expressions, as is the default",
     Optimize: "-O, --optimize" => "no effect",
 });
@@ -27,12 +28,12 @@ const fn definition(name: &'static str) -> Command {
         order: Order::FlagsFirst,
         failure: 2,
         differences: &[
-            "`SYMTAB`, `FUNCTAB`, `@namespace`, `@load`, the translation functions and network files are refused.",
+            "`@load`, the translation functions and network files are refused.",
             "`--posix`, `--traditional`, `--lint`, `--bignum` and `--characters-as-bytes` are refused.",
-            "A key that looks like a number is always compared as one in `for (key in array)`.",
+            "In `for (key in array)`, an integer key is still compared as a number after it has been used as a string.",
             "An empty match never falls inside a character, and bytes that are not UTF-8 draw no warning.",
             "Text is read as UTF-8, whatever `LC_ALL` says.",
-            "`typeof` says `untyped` where gawk may say `unassigned`.",
+            "`typeof` says `untyped` where gawk may say `unassigned`, and gives no `flags` of a scalar.",
         ],
         ..Command::new(
             name,
@@ -126,14 +127,31 @@ fn awk(cx: &mut Context<'_>) -> Result<u8> {
     };
     let mut loader = Loader::default();
     let operands = loader.load(cx, &args)?;
-    let (program, regexes) = loader.compile(cx)?;
+    let (mut program, regexes) = loader.compile(cx)?;
     let assignments = args.flags().filter_map(|(flag, value)| match flag {
         Opt::Separator => Some([b"FS=", value?].concat()),
         Opt::Assign => value.map(Vec::from),
         _ => None,
     });
-    let source = &loader.source;
-    let in_place = loader.in_place;
-    let assignments = assignments.collect();
-    run(cx, Invocation { program: &program, source, regexes, assignments, operands, in_place })
+    let assignments: Vec<Vec<u8>> = assignments.collect();
+    // `SYMTAB` reaches variables that only the command line names.
+    for argument in assignments.iter().map(Vec::as_slice).chain(operands.iter().copied()) {
+        if let Some((name, _)) = argument.split_once_str("=")
+            && is_variable_name(name)
+            && name != b"NF"
+            && !name.starts_with(DEFAULT_PREFIX.as_bytes())
+        {
+            program.globals.insert(name.to_str_lossy().into_owned());
+        }
+    }
+    let invocation = Invocation {
+        program: &program,
+        source: &loader.source,
+        regexes,
+        assignments,
+        operands,
+        in_place: loader.in_place,
+        is_csv: args.has(Opt::Csv),
+    };
+    run(cx, invocation)
 }

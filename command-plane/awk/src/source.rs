@@ -24,7 +24,8 @@ impl Source {
 
     /// The program, with its regular expressions compiled.
     pub(crate) fn compile(&self) -> Result<(Program, Vec<Regex>), SyntaxError> {
-        let program = parse(&self.text)?;
+        let starts: Vec<usize> = self.pieces.iter().map(|(start, _)| *start).collect();
+        let program = parse(&self.text, &starts)?;
         let regexes = program.regexes.iter().map(|(source, offset)| {
             Regex::new(source, Dialect::Awk).map_err(|error| SyntaxError {
                 message: format!("error: {error}: /{source}/"),

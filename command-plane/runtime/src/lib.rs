@@ -13,6 +13,7 @@ mod error;
 mod files;
 mod hosts;
 mod stream;
+pub mod user;
 pub mod worker;
 
 pub use budget::{

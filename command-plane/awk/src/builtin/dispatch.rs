@@ -62,7 +62,8 @@ impl Machine<'_, '_> {
             (B::Isarray, [subject]) => {
                 matches!(self.argument(subject, false)?, Value::Array(_)).into()
             }
-            (B::Typeof, [subject]) => return Ok(self.argument(subject, false)?.type_name().into()),
+            (B::Typeof, [subject, rest @ ..]) => return self.type_of(subject, rest.first()),
+            (B::Mkbool, [test]) => return Ok(Value::Bool(self.value(test)?.is_true())),
             (B::System, [command]) => {
                 let command = self.text(command)?;
                 let environment = self.environment()();
@@ -72,6 +73,23 @@ impl Machine<'_, '_> {
             (B::Fflush, _) => self.flush(arguments.first())?,
             _ => return Err(fatal(format_args!("{}: wrong number of arguments", builtin.name()))),
         }))
+    }
+
+    fn type_of(&mut self, subject: &Expr, details: Option<&Expr>) -> Run<Value> {
+        let subject = self.argument(subject, false)?;
+        if let Some(details) = details {
+            let table_name = match &subject {
+                Value::Array(array) => Some(array.borrow().table_name()),
+                _ => None,
+            };
+            let details = self.array_argument(details)?;
+            let mut details = details.borrow_mut();
+            details.clear();
+            if let Some(table_name) = table_name {
+                details.insert("array_type", table_name.into());
+            }
+        }
+        Ok(subject.type_name().into())
     }
 
     fn of_positive(&mut self, builtin: Builtin, number: &Expr, apply: fn(f64) -> f64) -> Run<f64> {

@@ -107,8 +107,10 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn asort(&mut self, builtin: Builtin, source: &Expr, rest: &[Expr]) -> Run<usize> {
-        let source = self.array_argument(source)?;
-        let target = rest.first().map_or(Ok(source.clone()), |it| self.array_argument(it))?;
+        let (source, target) = match rest.first() {
+            Some(target) => (self.array_to_read(source)?, self.array_argument(target)?),
+            None => self.array_argument(source).map(|array| (array.clone(), array))?,
+        };
         let order = match self.optional_text(rest.get(1))? {
             order if !order.is_empty() => order,
             _ if builtin == Builtin::Asort => "@val_type_asc".into(),

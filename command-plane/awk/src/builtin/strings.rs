@@ -108,6 +108,7 @@ impl Machine<'_, '_> {
             }
             (_, Some(Expr::Regex(index))) => Value::Regex(self.program.regexes[*index].0.clone()),
             (_, Some(separator)) => self.value(separator)?,
+            (_, None) if self.settings.is_csv => return Ok(Splitter::Csv),
             (_, None) => self.special(Special::Fs).clone(),
         };
         self.splitter(separator)
@@ -136,7 +137,8 @@ impl Machine<'_, '_> {
             }
             note_separators(&mut separators.borrow_mut(), &text, &fields, &splitter);
         }
-        array.borrow_mut().fill(fields.iter().map(|field| Value::Input(text.slice(field.clone()))));
+        let values = fields.iter().map(|field| Value::Input(splitter.field(&text, field.clone())));
+        array.borrow_mut().fill(values);
         Ok(fields.len())
     }
 }

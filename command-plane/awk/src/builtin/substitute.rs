@@ -98,7 +98,7 @@ impl Machine<'_, '_> {
         Ok(Some((edited, count)))
     }
 
-    pub(super) fn substitute(
+    pub(crate) fn substitute(
         &mut self,
         regex: &Expr,
         with: &Expr,
@@ -122,7 +122,7 @@ impl Machine<'_, '_> {
         Ok(count)
     }
 
-    pub(super) fn gensub(
+    pub(crate) fn gensub(
         &mut self,
         regex: &Expr,
         with: &Expr,

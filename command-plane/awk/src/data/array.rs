@@ -68,8 +68,20 @@ impl Hash for Key {
     }
 }
 
+/// What an array's elements stand for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    Ordinary,
+    /// `SYMTAB`: each key names a global variable, which holds the value.
+    Variables,
+    /// `FUNCTAB`, which cannot be changed.
+    Functions,
+}
+
 #[derive(Default)]
 pub(crate) struct Array {
+    pub(crate) role: Role,
     /// The values of the keys from 1 up. `None` is one that was deleted.
     list: Vec<Option<Value>>,
     holes: usize,
@@ -185,6 +197,27 @@ impl Array {
         let mapped = mapped.into_iter().map(|(key, _)| key.clone());
         let keys = listed.map(|(_, key)| Key::Integer(key)).chain(mapped);
         order::arrange(keys.collect(), self.layout)
+    }
+
+    /// What `for (key in array)` assigns for `key`. That depends on the kind of table that gawk would use.
+    pub(crate) fn loop_value(&self, key: Key) -> Value {
+        if let Key::Integer(integer) = key
+            && self.layout != Layout::Strings
+            && let Ok(index) = i32::try_from(integer)
+        {
+            return Value::Index(index);
+        }
+        Value::Text(key.into_text())
+    }
+
+    /// gawk's name for that kind of table.
+    pub(crate) fn table_name(&self) -> &'static str {
+        match self.layout {
+            _ if self.len() == 0 => "null",
+            Layout::Naturals => "cint",
+            Layout::Integers => "int",
+            Layout::Strings => "str",
+        }
     }
 
     fn take_subarrays(&mut self, into: &mut Vec<SharedArray>) {

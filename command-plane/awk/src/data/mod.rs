@@ -2,6 +2,7 @@
 
 mod array;
 pub(crate) mod characters;
+pub(crate) mod csv;
 pub(crate) mod number;
 mod order;
 mod printf;
@@ -10,7 +11,7 @@ mod splitter;
 mod text;
 mod value;
 
-pub(crate) use array::{Array, Key, SharedArray};
+pub(crate) use array::{Array, Key, Role, SharedArray};
 pub(crate) use printf::{NumberFormat, printf};
 pub(crate) use record::Record;
 pub(crate) use splitter::{Span, Splitter, find_separator};

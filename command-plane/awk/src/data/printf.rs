@@ -90,6 +90,9 @@ fn write_number(spec: &Spec, number: f64, out: &mut Vec<u8>) {
 
 fn write_character(mut spec: Spec, value: &Value, out: &mut Vec<u8>) {
     spec.precision = None;
+    if let Value::Index(index) = value {
+        return spec.write_chars(out, &index.to_string().as_bytes()[..1]);
+    }
     match (value.numeric(), value.as_text()) {
         (Some(code), _) => match u32::try_from(code as i64).ok().and_then(char::from_u32) {
             Some(character) => spec.write_chars(out, character.encode_utf8(&mut [0; 4]).as_bytes()),

@@ -106,10 +106,10 @@ impl Record {
         Ok(if self.edited { self.values.len() } else { self.spans.len() })
     }
 
-    /// The bytes of a field, counted from 1, unless some field has been assigned to.
+    /// The bytes of a field, counted from 1, if they stand in the record as they are.
     #[inline]
     pub(crate) fn bytes(&mut self, number: usize) -> Result<Option<&[u8]>, RegexError> {
-        if self.edited {
+        if self.edited || matches!(self.splitter, Splitter::Csv) {
             return Ok(None);
         }
         let Some(index) = number.checked_sub(1) else { return Ok(Some(&self.text)) };
@@ -124,16 +124,19 @@ impl Record {
             return Ok(self.values.get(index).cloned().unwrap_or(Value::Input(Text::EMPTY)));
         }
         self.split(index + 1)?;
-        let span = self.spans.get(index);
-        Ok(Value::Input(span.map_or(Text::EMPTY, |span| self.text.slice(span.clone()))))
+        Ok(Value::Input(match self.spans.get(index) {
+            Some(span) => self.splitter.field(&self.text, span.clone()),
+            None => Text::EMPTY,
+        }))
     }
 
     /// Makes the record have `count` fields, and returns them to be changed.
     pub(crate) fn resize(&mut self, count: usize) -> Result<&mut [Value], RegexError> {
         if !self.edited {
             self.split(usize::MAX)?;
-            let fields = self.spans.iter().map(|span| Value::Input(self.text.slice(span.clone())));
-            self.values.extend(fields);
+            let fields =
+                self.spans.iter().map(|span| self.splitter.field(&self.text, span.clone()));
+            self.values.extend(fields.map(Value::Input));
         }
         self.values.resize(count, Value::Input(Text::EMPTY));
         self.edited = true;

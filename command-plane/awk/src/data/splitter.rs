@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use mirage_pattern::{Regex, RegexError, char_len};
 
-use super::characters;
+use super::{Text, characters, csv};
 
 /// Where a field lies in its string.
 pub(crate) type Span = std::ops::Range<usize>;
@@ -18,6 +18,8 @@ pub(crate) enum Splitter {
     Characters,
     /// At the matches of `FS`.
     Separator(Rc<Regex>),
+    /// At the commas outside quotes. A span includes its field's quotes.
+    Csv,
     /// `FPAT`: the fields are what matches.
     Content(Rc<Regex>),
     /// `FIELDWIDTHS`: for each field, the characters to skip and to take.
@@ -79,6 +81,15 @@ impl Splitter {
         Some(Self::Widths(widths.into()))
     }
 
+    /// The field that lies at `span`.
+    #[inline]
+    pub(crate) fn field(&self, text: &Text, span: Span) -> Text {
+        match self {
+            Self::Csv => csv::unquote(text.slice(span)),
+            _ => text.slice(span),
+        }
+    }
+
     /// Adds to `spans`, from the byte `at`, until there are `wanted`. Returns the byte to go on
     /// from, or `None` when there are no more fields.
     #[inline]
@@ -107,6 +118,7 @@ impl Splitter {
                     let end = at + char_len(&text[at..]);
                     (end < text.len()).then_some(end..end)
                 }
+                Self::Csv => csv::field_end(&text[at..]).map(|end| at + end..at + end + 1),
                 Self::Separator(regex) => find_separator(regex, text, at)?,
                 Self::Content(regex) => return by_content(regex, text, spans).map(|()| None),
                 Self::Widths(widths) => {

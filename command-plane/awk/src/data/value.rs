@@ -11,6 +11,10 @@ pub(crate) enum Value {
     Text(Text),
     /// Text from outside the program, which is also a number if it looks like one.
     Input(Text),
+    /// What `mkbool` gives. It is 1 or 0 to everything but `typeof`.
+    Bool(bool),
+    /// An integer key that `for (key in array)` gives: a string that is compared as a number.
+    Index(i32),
     /// The source of a `@/…/`.
     Regex(Text),
     /// Only variables and elements hold this: no expression evaluates to it.
@@ -23,6 +27,8 @@ impl Value {
         match self {
             Self::Number(number) => *number,
             Self::Text(text) | Self::Input(text) => number::prefix(text),
+            Self::Bool(truth) => f64::from(*truth),
+            Self::Index(index) => f64::from(*index),
             Self::Unset | Self::Regex(_) | Self::Array(_) => 0.0,
         }
     }
@@ -32,7 +38,7 @@ impl Value {
     pub(crate) fn numeric(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
-            Self::Unset => Some(0.0),
+            Self::Unset | Self::Bool(_) | Self::Index(_) => Some(self.number()),
             Self::Input(text) => number::whole(text),
             Self::Text(_) | Self::Regex(_) | Self::Array(_) => None,
         }
@@ -53,6 +59,7 @@ impl Value {
         match self {
             Self::Number(number) => format.write(*number, out),
             Self::Text(text) | Self::Input(text) | Self::Regex(text) => out.extend_from_slice(text),
+            Self::Bool(_) | Self::Index(_) => format.write(self.number(), out),
             Self::Unset | Self::Array(_) => {}
         }
     }
@@ -62,12 +69,16 @@ impl Value {
         match self {
             Self::Number(number) => format.text(number),
             Self::Text(text) | Self::Input(text) | Self::Regex(text) => text,
+            Self::Bool(_) | Self::Index(_) => format.text(self.number()),
             Self::Unset | Self::Array(_) => Text::EMPTY,
         }
     }
 
     #[inline]
     pub(crate) fn into_key(self, format: &NumberFormat) -> Key {
+        if let Self::Index(index) = self {
+            return Key::Integer(index.into());
+        }
         if let Self::Number(number) = self
             && let Some(integer) = number::integer(number)
         {
@@ -79,6 +90,8 @@ impl Value {
     #[inline]
     pub(crate) fn is_true(&self) -> bool {
         match self.numeric() {
+            // It is a string, and never an empty one.
+            Some(_) if matches!(self, Self::Index(_)) => true,
             Some(number) => number != 0.0,
             None => self.as_text().is_some_and(|text| !text.is_empty()),
         }
@@ -100,7 +113,8 @@ impl Value {
             Self::Unset => "untyped",
             Self::Number(_) => "number",
             Self::Input(_) if self.numeric().is_some() => "strnum",
-            Self::Text(_) | Self::Input(_) => "string",
+            Self::Bool(_) => "number|bool",
+            Self::Text(_) | Self::Input(_) | Self::Index(_) => "string",
             Self::Regex(_) => "regexp",
             Self::Array(_) => "array",
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mirage_pattern::Regex;
 use mirage_runtime::{CHUNK, Error, Input, Result};
 
-use crate::data::{Span, Text, find_separator};
+use crate::data::{Span, Text, csv, find_separator};
 
 /// A match of `RS` this near the end of a full block might have gone on into the next.
 const MARGIN: usize = 256;
@@ -16,6 +16,8 @@ pub(crate) enum Terminator {
     /// One or more empty lines.
     Paragraph,
     Regex(Rc<Regex>),
+    /// A newline outside quotes.
+    Csv,
 }
 
 pub(crate) struct RecordReader {
@@ -47,7 +49,11 @@ impl RecordReader {
         {
             return Ok(Some(self.take(length..length + 1)));
         }
-        self.search(terminator)
+        let record = self.search(terminator)?;
+        match terminator {
+            Terminator::Csv => Ok(record.map(csv::without_carriage_returns)),
+            _ => Ok(record),
+        }
     }
 
     /// Takes the record that ends at `gap`, which counts from the record's start.
@@ -66,6 +72,7 @@ impl RecordReader {
             let rest = &self.block[self.gap.end..];
             let (found, margin) = match terminator {
                 Terminator::Byte(byte) => (memchr::memchr(*byte, rest).map(|at| at..at + 1), 0),
+                Terminator::Csv => (csv::record_end(rest).map(|at| at..at + 1), 0),
                 Terminator::Paragraph => {
                     let found = memchr::memmem::find(rest, b"\n\n");
                     let found = found.or(rest.strip_suffix(b"\n").map(<[u8]>::len));

@@ -2,7 +2,7 @@
 
 use super::{Jump, Machine, Run, fatal};
 use crate::data::{Text, Value, printf};
-use crate::syntax::{Builtin, Expr, Function};
+use crate::syntax::{Builtin, DEFAULT_PREFIX, Expr, Function};
 
 impl<'a> Machine<'a, '_> {
     pub(super) fn call(&mut self, function: &'a Function, arguments: &[Expr]) -> Run<Value> {
@@ -24,6 +24,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub(crate) fn function_named(&self, name: &[u8]) -> Option<&'a Function> {
+        let name = name.strip_prefix(DEFAULT_PREFIX.as_bytes()).unwrap_or(name);
         self.program.functions.iter().find(|function| function.name.as_bytes() == name)
     }
 
@@ -31,9 +32,24 @@ impl<'a> Machine<'a, '_> {
         if let Some(function) = self.function_named(name) {
             return self.call(function, arguments);
         }
-        match Builtin::named(&name.to_string()) {
-            Some(builtin) => self.builtin(builtin, arguments),
-            None => Err(fatal(format_args!("`{name}' is not a function"))),
+        let name = name.to_string();
+        let Some(builtin) = Builtin::named(name.strip_prefix(DEFAULT_PREFIX).unwrap_or(&name))
+        else {
+            return Err(fatal(format_args!("`{name}' is not a function")));
+        };
+        match (builtin, arguments) {
+            (Builtin::Sub | Builtin::Gsub, [regex, with]) => {
+                let is_global = builtin == Builtin::Gsub;
+                Ok(self.substitute(regex, with, &Expr::whole_record(), is_global)?.into())
+            }
+            (Builtin::Sub | Builtin::Gsub, _) => {
+                Err(fatal(format_args!("{name}: can be called indirectly only with two arguments")))
+            }
+            (Builtin::Gensub, [regex, with, which]) => {
+                self.gensub(regex, with, which, &Expr::whole_record())
+            }
+            _ if builtin.arity().contains(&arguments.len()) => self.builtin(builtin, arguments),
+            _ => Err(fatal(format_args!("{name}: called with {} arguments", arguments.len()))),
         }
     }
 

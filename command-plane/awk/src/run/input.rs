@@ -6,7 +6,9 @@ use mirage_runtime::{CopyOptions, CreateOptions, Errno, Error, Input, Output, Re
 use super::{Jump, Machine, Run, fatal, place::Target};
 use crate::data::{Text, Value};
 use crate::io::RecordReader;
-use crate::syntax::{Place, Redirection, Special, Statement, Variable, is_variable_name, unescape};
+use crate::syntax::{
+    DEFAULT_PREFIX, Place, Redirection, Special, Statement, Variable, is_variable_name, unescape,
+};
 
 #[derive(Default)]
 pub(super) struct MainInput {
@@ -161,7 +163,9 @@ impl Machine<'_, '_> {
             None => Value::Input(unescape(value, &mut unknown).into()),
         };
         self.warn_of_escapes(&unknown)?;
-        if let Some(slot) = self.program.globals.get_index_of(&*name.to_str_lossy()) {
+        let name = name.to_str_lossy();
+        let name = name.strip_prefix(DEFAULT_PREFIX).unwrap_or(&name);
+        if let Some(slot) = self.program.globals.get_index_of(name) {
             self.assign(&Place::Variable(Variable::Global(slot)), value)?;
         }
         Ok(true)

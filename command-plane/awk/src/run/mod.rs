@@ -9,6 +9,7 @@ mod regexes;
 mod rules;
 mod settings;
 mod statement;
+mod tables;
 
 pub(crate) use machine::{Jump, Machine, Run, fatal};
 pub(crate) use rules::{Invocation, run};

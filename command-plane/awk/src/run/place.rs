@@ -1,7 +1,7 @@
 //! Reading and changing variables, fields and the elements of arrays.
 
-use super::{Jump, Machine, Run, fatal};
-use crate::data::{Key, SharedArray, Text, Value};
+use super::{Jump, Machine, Run, fatal, tables::refuse_table};
+use crate::data::{Key, Role, SharedArray, Text, Value};
 use crate::syntax::{ArrayPath, Expr, Place, Special, Variable};
 
 /// A place whose subscripts have been evaluated.
@@ -10,6 +10,8 @@ pub(crate) enum Target {
     Field(usize),
     FieldCount,
     Element(SharedArray, Key),
+    /// An element of `FUNCTAB`.
+    FunctionName(Text),
 }
 
 /// The array that a variable or an element holds, which is made if it holds nothing yet.
@@ -19,11 +21,6 @@ fn array_in(value: &mut Value) -> Option<SharedArray> {
         *value = Value::Array(SharedArray::default());
     }
     if let Value::Array(array) = value { Some(array.clone()) } else { None }
-}
-
-fn subarray(outer: &SharedArray, key: Key) -> Run<SharedArray> {
-    array_in(outer.borrow_mut().entry(key))
-        .ok_or_else(|| fatal("attempt to use a scalar element as an array"))
 }
 
 /// An element, which must not be an array.
@@ -83,18 +80,52 @@ impl Machine<'_, '_> {
     pub(super) fn array(&mut self, path: &ArrayPath) -> Run<SharedArray> {
         let mut array = self.array_variable(path.variable)?;
         for key in &path.within {
-            array = subarray(&array, self.key(key)?)?;
+            let key = self.key(key)?;
+            array = self.subarray(array, key)?;
         }
         Ok(array)
     }
 
-    /// An argument that has to be an array.
+    fn subarray(&mut self, outer: SharedArray, key: Key) -> Run<SharedArray> {
+        let inner = match self.element_of(outer, key)? {
+            Target::Element(outer, key) => array_in(outer.borrow_mut().entry(key)),
+            Target::Variable(variable) => return self.array_variable(variable),
+            _ => None,
+        };
+        inner.ok_or_else(|| fatal("attempt to use a scalar element as an array"))
+    }
+
+    #[inline]
+    fn element_of(&self, array: SharedArray, key: Key) -> Run<Target> {
+        if array.borrow().role == Role::Ordinary {
+            return Ok(Target::Element(array, key));
+        }
+        self.table_element(&array, key)
+    }
+
+    /// Evaluates `array[subscript]`.
+    #[inline]
+    fn element(&mut self, (path, subscript): &(ArrayPath, Expr)) -> Run<Target> {
+        let key = self.key(subscript)?;
+        let array = self.array(path)?;
+        self.element_of(array, key)
+    }
+
+    /// An argument that has to be an array, which the function fills.
     pub(crate) fn array_argument(&mut self, expr: &Expr) -> Run<SharedArray> {
+        let array = self.array_to_read(expr)?;
+        refuse_table(&array, "a function cannot fill")?;
+        Ok(array)
+    }
+
+    /// An argument that has to be an array.
+    pub(crate) fn array_to_read(&mut self, expr: &Expr) -> Run<SharedArray> {
         match expr {
             Expr::Place(Place::Variable(variable)) => self.array_variable(*variable),
             Expr::Place(Place::Element(element)) => {
                 let key = self.key(&element.1)?;
-                subarray(&self.array(&element.0)?, key)
+                let outer = self.array(&element.0)?;
+                self.subarray(outer, key)
             }
             _ => Err(fatal("argument is not an array")),
         }
@@ -114,10 +145,11 @@ impl Machine<'_, '_> {
                 let slot = self.slot(*variable);
                 pass(&mut self.variables[slot])
             }
-            Expr::Place(Place::Element(element)) => {
-                let key = self.key(&element.1)?;
-                pass(self.array(&element.0)?.borrow_mut().entry(key))
-            }
+            Expr::Place(Place::Element(element)) => match self.element(element)? {
+                Target::Element(array, key) => pass(array.borrow_mut().entry(key)),
+                Target::Variable(Variable::Global(slot)) => pass(&mut self.variables[slot]),
+                other => self.load(&other),
+            },
             _ => self.value(expr),
         }
     }
@@ -163,10 +195,10 @@ impl Machine<'_, '_> {
             Place::Variable(variable) => Ok(self.variable(*variable)?.clone()),
             Place::Field(number) => self.field_number(number).and_then(|number| self.field(number)),
             Place::FieldCount => Ok(self.record.count()?.into()),
-            Place::Element(element) => {
-                let key = self.key(&element.1)?;
-                Ok(scalar(self.array(&element.0)?.borrow_mut().entry(key))?.clone())
-            }
+            Place::Element(element) => match self.element(element)? {
+                Target::Element(array, key) => Ok(scalar(array.borrow_mut().entry(key))?.clone()),
+                other => self.load(&other),
+            },
         }
     }
 
@@ -176,10 +208,7 @@ impl Machine<'_, '_> {
             Place::Variable(variable) => Target::Variable(*variable),
             Place::Field(number) => Target::Field(self.field_number(number)?),
             Place::FieldCount => Target::FieldCount,
-            Place::Element(element) => {
-                let key = self.key(&element.1)?;
-                Target::Element(self.array(&element.0)?, key)
-            }
+            Place::Element(element) => self.element(element)?,
         })
     }
 
@@ -191,6 +220,7 @@ impl Machine<'_, '_> {
             Target::Element(array, key) => {
                 Ok(scalar(array.borrow_mut().entry(key.clone()))?.clone())
             }
+            Target::FunctionName(name) => Ok(Value::Text(name.clone())),
         }
     }
 
@@ -215,6 +245,7 @@ impl Machine<'_, '_> {
                 self.make_room(value.as_text().map_or(0, |text| text.len()))?;
                 *scalar(array.borrow_mut().entry(key))? = value.detached();
             }
+            Target::FunctionName(_) => return Err(fatal("cannot assign to elements of FUNCTAB")),
         }
         Ok(())
     }
@@ -244,20 +275,18 @@ impl Machine<'_, '_> {
             }
             Ok((old, new))
         };
-        match place {
-            Place::Variable(variable) => {
-                let numbers = replace(self.variable(*variable)?);
-                self.changed(*variable).and(numbers)
-            }
-            Place::Element(element) => {
-                let key = self.key(&element.1)?;
-                replace(scalar(self.array(&element.0)?.borrow_mut().entry(key))?)
-            }
-            Place::Field(_) | Place::FieldCount => {
-                let target = self.target(place)?;
+        if let Place::Variable(variable) = *place {
+            let numbers = replace(self.variable(variable)?)?;
+            self.changed(variable)?;
+            return Ok(numbers);
+        }
+        match self.target(place)? {
+            Target::Element(array, key) => replace(scalar(array.borrow_mut().entry(key))?),
+            target => {
                 let mut value = self.load(&target)?;
                 let numbers = replace(&mut value)?;
-                self.store(target, value).map(|()| numbers)
+                self.store(target, value)?;
+                Ok(numbers)
             }
         }
     }

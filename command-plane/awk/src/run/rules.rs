@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::Regex;
-use mirage_runtime::{Context, Error, Result};
+use mirage_runtime::{Context, Error, Result, user};
 
 use super::input::MainInput;
 use super::{Jump, Machine, Run, fatal};
@@ -19,14 +19,20 @@ pub(crate) struct Invocation<'a> {
     pub assignments: Vec<Vec<u8>>,
     pub operands: Vec<&'a [u8]>,
     pub in_place: bool,
+    pub is_csv: bool,
 }
 
 /// Runs a program, and returns its exit status.
 pub(crate) fn run(cx: &mut Context<'_>, invocation: Invocation<'_>) -> Result<u8> {
-    let Invocation { program, source, regexes, assignments, operands, in_place } = invocation;
+    let Invocation { program, source, regexes, assignments, operands, in_place, is_csv } =
+        invocation;
     let mut machine = Machine::new(cx, program, source, regexes, MainInput::new(in_place));
     machine.set_defaults();
     machine.fill_arrays(&operands);
+    machine.fill_tables();
+    if is_csv {
+        machine.use_csv();
+    }
     let result = machine.run_program(&assignments);
     machine.abandon_edit();
     // As in gawk, what the commands print comes before what is still buffered here.
@@ -61,7 +67,7 @@ impl Machine<'_, '_> {
         process.insert("platform", "posix".into());
         process.insert("strftime", "%a %b %e %H:%M:%S %Z %Y".into());
         for id in ["uid", "euid", "gid", "egid"] {
-            process.insert(id, 0.into());
+            process.insert(id, Value::Number(user::ID.into()));
         }
         *self.special(Special::Argv) = arguments.into();
         *self.special(Special::Environ) = environment.into();

@@ -20,6 +20,8 @@ pub(crate) struct Settings {
     pub between_subscripts: Text,
     pub terminator: Terminator,
     pub ignore_case: bool,
+    /// `--csv`, which overrides the variables that say how input is split.
+    pub is_csv: bool,
     /// Which of `FS`, `FPAT` and `FIELDWIDTHS` was assigned to last.
     splitting: Special,
 }
@@ -34,6 +36,7 @@ impl Default for Settings {
             between_subscripts: "\x1c".into(),
             terminator: Terminator::Byte(b'\n'),
             ignore_case: false,
+            is_csv: false,
             splitting: Special::Fs,
         }
     }
@@ -67,6 +70,14 @@ impl Machine<'_, '_> {
         *self.special(Special::InplaceEnable) = 1.into();
     }
 
+    /// Reads all input as CSV from now on.
+    pub(super) fn use_csv(&mut self) {
+        self.settings.is_csv = true;
+        self.settings.terminator = Terminator::Csv;
+        self.record.set_splitter(Splitter::Csv);
+        self.special_array(Special::Procinfo).borrow_mut().insert("CSV", 1.into());
+    }
+
     /// Takes note of the new value of a special variable.
     #[cold]
     pub(super) fn apply(&mut self, special: Special) -> Run {
@@ -81,6 +92,12 @@ impl Machine<'_, '_> {
                 self.whole_record()?;
                 self.settings.between_fields = text;
             }
+            Special::Fs | Special::Fpat | Special::Fieldwidths | Special::Rs
+                if self.settings.is_csv =>
+            {
+                let name = &self.program.globals[special as usize];
+                self.report("warning", format!("assignment to {name} has no effect with --csv"))?;
+            }
             Special::Fs | Special::Fpat | Special::Fieldwidths => {
                 self.settings.splitting = special;
                 let name = &self.program.globals[special as usize];
@@ -89,8 +106,10 @@ impl Machine<'_, '_> {
             }
             Special::Rs | Special::Ignorecase => {
                 self.settings.ignore_case = self.special(Special::Ignorecase).is_true();
-                self.choose_terminator()?;
-                self.choose_splitter()?;
+                if !self.settings.is_csv {
+                    self.choose_terminator()?;
+                    self.choose_splitter()?;
+                }
             }
             _ => {}
         }
@@ -99,9 +118,10 @@ impl Machine<'_, '_> {
 
     fn choose_terminator(&mut self) -> Run {
         let text = self.special_text(Special::Rs);
+        let is_regex = matches!(self.special(Special::Rs), Value::Regex(_));
         self.settings.terminator = match *text {
             [] => Terminator::Paragraph,
-            [byte] => Terminator::Byte(byte),
+            [byte] if !is_regex => Terminator::Byte(byte),
             _ => Terminator::Regex(self.regexes.compile(text, self.settings.ignore_case)?),
         };
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Jump, Machine, Run};
+use super::{Jump, Machine, Run, tables::refuse_table};
 use crate::data::Value;
 use crate::syntax::{ArrayPath, Expr, Loop, Place, Redirection, Statement};
 
@@ -104,7 +104,8 @@ impl Machine<'_, '_> {
     fn for_in(&mut self, place: &Place, array: &ArrayPath, body: &Statement) -> Run {
         let array = self.array(array)?;
         for key in self.keys_in_order(&array)? {
-            self.assign(place, Value::Input(key.into_text()))?;
+            let key = array.borrow().loop_value(key);
+            self.assign(place, key)?;
             if !self.turn(body)? {
                 break;
             }
@@ -143,6 +144,7 @@ impl Machine<'_, '_> {
     fn delete(&mut self, array: &ArrayPath, key: Option<&Expr>) -> Run {
         let key = key.map(|key| self.key(key)).transpose()?;
         let array = self.array(array)?;
+        refuse_table(&array, "`delete' is not allowed with")?;
         match key {
             Some(key) => array.borrow_mut().remove(&key),
             None => array.borrow_mut().clear(),

@@ -2,7 +2,9 @@
 
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
-use super::{Arithmetic, ArrayPath, Builtin, Channel, Comparison, Expr, Place, Variable};
+use super::{
+    Arithmetic, ArrayPath, Builtin, Channel, Comparison, DEFAULT_PREFIX, Expr, Place, Variable,
+};
 
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -18,10 +20,6 @@ enum Level {
     Sum,
     Product,
     Power,
-}
-
-fn whole_record() -> Expr {
-    Expr::Place(Place::Field(Box::new(Expr::Number(0.0))))
 }
 
 fn subscript(parts: Vec<Expr>) -> Expr {
@@ -230,6 +228,7 @@ impl Parser<'_> {
     }
 
     fn primary(&mut self) -> Parsed<Expr> {
+        self.apply_shadowing();
         let token = self.peek().clone();
         match token {
             Token::Name(_) | Token::Word("$") => return self.place().map(Expr::Place),
@@ -255,8 +254,11 @@ impl Parser<'_> {
             Token::Word("getline") => self.getline()?,
             Token::Builtin(builtin) => self.builtin(builtin)?,
             Token::Call(name) => {
+                if let Some(builtin) = name.strip_prefix(DEFAULT_PREFIX).and_then(Builtin::named) {
+                    return self.builtin(builtin);
+                }
                 self.calls += 1;
-                let function = self.function_index(name);
+                let function = self.function_index(name)?;
                 let arguments = self.arguments()?;
                 for (index, argument) in arguments.iter().enumerate() {
                     if let Expr::Place(Place::Variable(variable)) = argument {
@@ -301,7 +303,7 @@ impl Parser<'_> {
         match (builtin, arguments.as_slice()) {
             (Builtin::Length, [])
             | (Builtin::Sub | Builtin::Gsub, [_, _])
-            | (Builtin::Gensub, [_, _, _]) => arguments.push(whole_record()),
+            | (Builtin::Gensub, [_, _, _]) => arguments.push(Expr::whole_record()),
             (Builtin::Sub | Builtin::Gsub, [_, _, target])
                 if !matches!(target, Expr::Place(_) | Expr::Text(_) | Expr::Number(_)) =>
             {
@@ -329,7 +331,11 @@ impl Parser<'_> {
     }
 
     fn getline_target(&mut self) -> Parsed<Option<Place>> {
-        matches!(self.peek(), Token::Name(_) | Token::Word("$")).then(|| self.place()).transpose()
+        self.apply_shadowing();
+        match self.peek() {
+            Token::Name(_) | Token::Word("$") => Ok(Some(self.place()?)),
+            _ => Ok(None),
+        }
     }
 
     fn place(&mut self) -> Parsed<Place> {
@@ -344,9 +350,22 @@ impl Parser<'_> {
     fn field_number(&mut self) -> Parsed<Expr> {
         let number = self.nested(|parser| match parser.prefixed(Self::field_number)? {
             Some(prefixed) => Ok(prefixed),
+            None if parser.sees("$") => parser.inner_field(),
             None => parser.primary(),
         })?;
         Ok(self.guarded(number))
+    }
+
+    /// A field that gives another's number. It takes one suffix, so `$$0++` is `$($0++)`.
+    fn inner_field(&mut self) -> Parsed<Expr> {
+        let place = self.place()?;
+        Ok(if self.eat("++") {
+            Expr::Step(place, 1.0)
+        } else if self.eat("--") {
+            Expr::Step(place, -1.0)
+        } else {
+            Expr::Place(place)
+        })
     }
 
     pub(super) fn named_place(&mut self) -> Parsed<Place> {
@@ -356,7 +375,7 @@ impl Parser<'_> {
             return Ok(Place::Element(Box::new((array, key))));
         }
         match self.name()? {
-            "NF" => Ok(Place::FieldCount),
+            "NF" | "awk::NF" => Ok(Place::FieldCount),
             name => self.variable(name).map(Place::Variable),
         }
     }

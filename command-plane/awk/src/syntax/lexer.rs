@@ -29,7 +29,7 @@ pub(super) enum Token<'s> {
     End,
 }
 
-const KEYWORDS: [&str; 25] = [
+pub(super) const KEYWORDS: [&str; 25] = [
     "BEGIN",
     "BEGINFILE",
     "END",

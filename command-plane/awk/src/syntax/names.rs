@@ -7,6 +7,8 @@ macro_rules! builtins {
         pub(crate) enum Builtin { $($variant),* }
 
         impl Builtin {
+            pub(crate) const NAMES: &[&str] = &[$($name),*];
+
             pub(crate) fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$variant),)* _ => None }
             }
@@ -16,7 +18,7 @@ macro_rules! builtins {
             }
 
             /// How many arguments it takes.
-            pub(super) fn arity(self) -> std::ops::RangeInclusive<usize> {
+            pub(crate) fn arity(self) -> std::ops::RangeInclusive<usize> {
                 match self { $(Self::$variant => $least..=$most),* }
             }
         }
@@ -42,6 +44,7 @@ builtins! {
     Log "log" 1 1,
     Lshift "lshift" 2 2,
     Match "match" 2 3,
+    Mkbool "mkbool" 1 1,
     Mktime "mktime" 1 2,
     Or "or" 2 usize::MAX,
     Patsplit "patsplit" 2 4,
@@ -60,17 +63,42 @@ builtins! {
     Systime "systime" 0 0,
     Tolower "tolower" 1 1,
     Toupper "toupper" 1 1,
-    Typeof "typeof" 1 1,
+    Typeof "typeof" 1 2,
     Xor "xor" 2 usize::MAX,
 }
 
 impl Builtin {
+    /// Whether gawk adds it to POSIX's. A program may then use the name for something of its own.
+    pub(super) fn is_extension(self) -> bool {
+        use Builtin::*;
+        matches!(
+            self,
+            And | Asort
+                | Asorti
+                | Compl
+                | Gensub
+                | Isarray
+                | Lshift
+                | Mkbool
+                | Mktime
+                | Or
+                | Patsplit
+                | Rshift
+                | Strftime
+                | Strtonum
+                | Systime
+                | Typeof
+                | Xor
+        )
+    }
+
     /// The positions of the arguments that must be arrays.
     pub(super) fn array_arguments(self) -> &'static [usize] {
         match self {
             Self::Asort | Self::Asorti => &[0, 1],
             Self::Match => &[2],
             Self::Split | Self::Patsplit => &[1, 3],
+            Self::Typeof => &[1],
             _ => &[],
         }
     }
@@ -101,6 +129,7 @@ specials! {
     Fnr "FNR",
     Fpat "FPAT",
     Fs "FS",
+    Functab "FUNCTAB",
     Ignorecase "IGNORECASE",
     Nr "NR",
     Ofmt "OFMT",
@@ -112,7 +141,16 @@ specials! {
     Rstart "RSTART",
     Rt "RT",
     Subsep "SUBSEP",
+    Symtab "SYMTAB",
     InplaceEnable "inplace::enable",
     InplaceSuffix "inplace::suffix",
     OldInplaceSuffix "INPLACE_SUFFIX",
+}
+
+impl Special {
+    /// Whether `SYMTAB` lists it.
+    pub(crate) fn is_in_symtab(self) -> bool {
+        use Special::*;
+        !matches!(self, Symtab | Functab | InplaceEnable | InplaceSuffix | OldInplaceSuffix)
+    }
 }

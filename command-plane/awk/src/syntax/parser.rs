@@ -20,10 +20,12 @@ pub(super) struct Parser<'s> {
     tokens: Vec<(Token<'s>, usize)>,
     pub at: usize,
     pub program: Program,
-    function_names: IndexSet<&'s str>,
+    pub function_names: IndexSet<String>,
+    /// `None` is the default one, `awk`.
+    pub namespace: Option<String>,
     /// The function being parsed.
     pub function: Option<usize>,
-    parameters: IndexSet<&'s str>,
+    pub parameters: IndexSet<&'s str>,
     /// The keyword of the special rule being parsed, such as `BEGIN`.
     pub section: &'static str,
     pub loops: usize,
@@ -40,8 +42,8 @@ pub(super) struct Parser<'s> {
     handed_from: foldhash::HashMap<Parameter, Vec<Parameter>>,
 }
 
-/// Parses a whole program.
-pub(crate) fn parse(source: &[u8]) -> Result<Program, SyntaxError> {
+/// Parses a whole program. `file_starts` has the offset of each piece that it was put together from.
+pub(crate) fn parse(source: &[u8], mut file_starts: &[usize]) -> Result<Program, SyntaxError> {
     let mut parser = Parser::default();
     parser.program.globals.extend(Special::NAMES.iter().map(|&name| name.to_owned()));
     parser.tokens = tokens(source, &mut parser.program.unknown_escapes)?;
@@ -49,6 +51,10 @@ pub(crate) fn parse(source: &[u8]) -> Result<Program, SyntaxError> {
         while parser.eat("\n") || parser.eat(";") {}
         if *parser.peek() == Token::End {
             return parser.finish();
+        }
+        while file_starts.first().is_some_and(|&start| start <= parser.offset()) {
+            file_starts = &file_starts[1..];
+            parser.namespace = None;
         }
         parser.item()?;
     }
@@ -81,7 +87,12 @@ impl<'s> Parser<'s> {
         while self.eat("\n") {}
     }
 
+    pub(super) fn replace_token(&mut self, token: Token<'s>) {
+        self.tokens[self.at].0 = token;
+    }
+
     pub(super) fn name(&mut self) -> Parsed<&'s str> {
+        self.apply_shadowing();
         let (Token::Name(name) | Token::Call(name)) = *self.peek() else {
             return Err(self.unexpected());
         };
@@ -135,10 +146,8 @@ impl<'s> Parser<'s> {
         if let Some(index) = self.parameters.get_index_of(name) {
             return Ok(Variable::Local(index));
         }
-        if ["SYMTAB", "FUNCTAB"].contains(&name) {
-            return Err(self.error(format!("`{name}' is not supported")));
-        }
-        let slot = self.program.globals.insert_full(name.to_owned()).0;
+        let name = self.full_name(name)?;
+        let slot = self.program.globals.insert_full(name).0;
         if let Some(special) = Special::ALL.get(slot)
             && !self.program.specials.contains(special)
         {
@@ -147,12 +156,13 @@ impl<'s> Parser<'s> {
         Ok(Variable::Global(slot))
     }
 
-    pub(super) fn function_index(&mut self, name: &'s str) -> usize {
-        let (index, new) = self.function_names.insert_full(name);
-        if new {
-            self.program.functions.push(Function { name: name.to_owned(), ..Function::default() });
+    pub(super) fn function_index(&mut self, name: &str) -> Parsed<usize> {
+        let name = self.full_name(name)?;
+        let (index, is_new) = self.function_names.insert_full(name.clone());
+        if is_new {
+            self.program.functions.push(Function { name, ..Function::default() });
         }
-        index
+        Ok(index)
     }
 
     pub(super) fn note_array(&mut self, variable: Variable) {
@@ -192,6 +202,7 @@ impl<'s> Parser<'s> {
         self.at += 1;
         match (self.name()?, self.peek().clone()) {
             ("include", Token::Text(file)) => self.program.includes.push(file.to_vec()),
+            ("namespace", Token::Text(name)) => self.enter_namespace(name.to_string())?,
             (name, _) => return Err(self.error(format!("`@{name}' is not supported"))),
         }
         self.at += 1;
@@ -220,8 +231,11 @@ impl<'s> Parser<'s> {
 
     fn definition(&mut self) -> Parsed<()> {
         self.at += 1;
+        if self.namespace.is_some() {
+            self.allow_extension_name();
+        }
         let name = self.name()?;
-        let index = self.function_index(name);
+        let index = self.function_index(name)?;
         if self.program.functions[index].body.is_some() {
             return Err(self.error(format!("function name `{name}' previously defined")));
         }
@@ -230,8 +244,11 @@ impl<'s> Parser<'s> {
             if !self.parameters.is_empty() {
                 self.expect(",")?;
             }
+            self.allow_extension_name();
             let parameter = self.name()?;
-            let reserved = [name, "NF"].contains(&parameter) || Special::NAMES.contains(&parameter);
+            let reserved = [name, "NF"].contains(&parameter)
+                || Special::NAMES.contains(&parameter)
+                || parameter.contains("::");
             if reserved || !self.parameters.insert(parameter) {
                 return Err(self.error(format!(
                     "function `{name}': cannot use `{parameter}' as a parameter name"
@@ -251,7 +268,7 @@ impl<'s> Parser<'s> {
 
     fn finish(mut self) -> Parsed<Program> {
         let globals = &self.program.globals;
-        if let Some(name) = self.function_names.iter().find(|&&name| globals.contains(name)) {
+        if let Some(name) = self.function_names.iter().find(|&name| globals.contains(name)) {
             return Err(self.error(format!(
                 "function `{name}' called with space between name and `(', or used as a variable"
             )));
@@ -270,19 +287,20 @@ mod tests {
 
     #[test]
     fn an_array_parameter_is_found_through_calls() {
-        let program = parse(b"function f(a, b) { g(b) } function g(c) { c[1] }").unwrap();
+        let program = parse(b"function f(a, b) { g(b) } function g(c) { c[1] }", &[]).unwrap();
         assert_eq!(program.functions[0].takes_array, [false, true]);
     }
 
     #[test]
     fn tall_trees_are_refused_and_long_chains_are_not() {
         for piece in ["(", "!", "$", "a[", "{", "if (1) ", "1 ? 1 : ", "1 ~ ", "a = ", "2 ^ "] {
-            let error = parse(format!("{{ {} 1", piece.repeat(100_000)).as_bytes()).unwrap_err();
+            let error =
+                parse(format!("{{ {} 1", piece.repeat(100_000)).as_bytes(), &[]).unwrap_err();
             assert_eq!(error.message, "nested too deeply", "{piece}");
         }
         for piece in ["1 + ", "1 ", "1 || ", "if (1) 1; else "] {
             assert!(
-                parse(format!("{{ {} 1 }}", piece.repeat(10_000)).as_bytes()).is_ok(),
+                parse(format!("{{ {} 1 }}", piece.repeat(10_000)).as_bytes(), &[]).is_ok(),
                 "{piece}"
             );
         }

@@ -104,6 +104,7 @@ impl Parser<'_> {
         let offset = self.offset();
         self.at += 1;
         self.expect("(")?;
+        self.apply_shadowing();
         if matches!((self.peek(), self.ahead(1)), (Token::Name(_), Token::Word("in"))) {
             let key = self.named_place()?;
             self.at += 1;

@@ -103,6 +103,13 @@ pub(crate) enum Expr {
     Deep(Box<Expr>),
 }
 
+impl Expr {
+    /// `$0`.
+    pub(crate) fn whole_record() -> Self {
+        Self::Place(Place::Field(Box::new(Self::Number(0.0))))
+    }
+}
+
 /// `while`, `do` or `for`.
 #[derive(Debug)]
 pub(crate) struct Loop {

@@ -4,6 +4,7 @@
 mod bucket;
 #[cfg(target_os = "linux")]
 mod coding_agent;
+mod kubernetes;
 pub mod page;
 mod team;
 pub mod terminal;

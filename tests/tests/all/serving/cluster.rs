@@ -1,11 +1,11 @@
 //! What stands in for a cluster: Helm, a bare API server, and a kubelet's part in starting a pod.
 
-use std::{collections::BTreeMap, fs, process::Command};
+use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
 use mirage_tests::{
     Authority, Output, Process, Scratch, binary, closed_endpoint, eventually, isolate, output,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rig::READY;
 
@@ -74,6 +74,21 @@ impl ApiServer {
             server.kubectl(&["apply", "-f", "-"], &format!("---\n{namespace}")).succeeded()
         });
         server
+    }
+
+    /// Writes a kubeconfig that names only this server, and gives its path.
+    pub fn kubeconfig(&self) -> PathBuf {
+        let authority = self.authority.certificate();
+        let cluster = json!({"server": self.url, "certificate-authority": authority});
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": "test"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        self.home.write("kubeconfig", config.to_string())
     }
 
     pub fn kubectl(&self, arguments: &[&str], stdin: &str) -> Output {

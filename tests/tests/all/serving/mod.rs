@@ -2,7 +2,7 @@
 
 mod balancing;
 mod chart;
-mod cluster;
+pub mod cluster;
 mod lifecycle;
 mod rig;
 mod tls;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::Timestamp;
 use mirage_types::{Result, WalkItem, path};
 
 use super::{
-    Operation,
+    Operation, directory_times,
     resolve::{self, Node, Resolved},
 };
 
@@ -26,6 +27,8 @@ pub(super) struct Layer {
     /// By their place in a walk.
     pub(super) shown: BTreeMap<String, Resolved>,
     covers: HashMap<String, Cover>,
+    /// See [`directory_times`].
+    pub(super) times: HashMap<String, Timestamp>,
 }
 
 impl Layer {
@@ -37,7 +40,8 @@ impl Layer {
         let depth = max_depth.map_or(usize::MAX, |depth| depth as usize);
         let prefix_of = |path: &str| op.mounts.find(path).map(|mount| &mount.prefix);
         let own = prefix_of(directory);
-        let mut layer = Self::default();
+        let mut layer =
+            Self { times: directory_times::below(op, directory, depth)?, ..Self::default() };
         for prefix in op.mounts.iter().map(|mount| &mount.prefix) {
             let Some(name) = path::below(directory, prefix).filter(|name| !name.is_empty()) else {
                 continue;

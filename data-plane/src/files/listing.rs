@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use mirage_types::{Follow, Result, Seen, Stat, WalkItem, WalkOptions, path};
 
 use super::{
-    Flow, Operation, Workspace,
+    Flow, Operation, Workspace, directory_times,
     facts::{self, Facts},
     layer::Layer,
     listed,
@@ -141,7 +141,25 @@ fn show_current_bytes(place: &mut Resolved, item: &WalkItem) {
     }
 }
 
-fn merged(mut layer: Layer, mut source: Walk) -> Walk {
+/// A source's walk with a layer on top.
+fn merged(mut layer: Layer, source: Walk) -> Walk {
+    let times = std::mem::take(&mut layer.times);
+    let items = merge_names(layer, source);
+    if times.is_empty() {
+        return items;
+    }
+    let with_time = move |mut item: WalkItem| {
+        if let Ok(stat) = &mut item.stat
+            && stat.is_dir()
+        {
+            directory_times::show(stat, times.get(&item.path).copied());
+        }
+        item
+    };
+    items.map_ok(with_time).boxed()
+}
+
+fn merge_names(mut layer: Layer, mut source: Walk) -> Walk {
     if layer.is_empty() {
         return source;
     }

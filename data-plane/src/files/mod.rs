@@ -7,6 +7,7 @@ mod authors;
 pub(crate) mod changes;
 pub(crate) mod content;
 mod context;
+pub(crate) mod directory_times;
 pub(crate) mod facts;
 pub(crate) mod following;
 mod frozen;

@@ -4,7 +4,7 @@ use mirage_backend::Found;
 use mirage_types::{Errno, Follow, Kind, Result, path};
 
 use super::{
-    Flow, Halt, Operation, authors, facts, listing,
+    Flow, Halt, Operation, authors, directory_times, facts, listing,
     resolve::{self, Node, Resolved},
     staging::{self, Intent},
     versions,
@@ -41,9 +41,12 @@ pub(super) fn make(op: &mut Operation<'_>, place: &Resolved, mut inode: Inode) -
     let entry =
         staging::claim(op, place, if is_directory { Intent::BuildOn } else { Intent::Blind })?;
     staging::attach(op, &place.path, entry, &mut inode)?;
-    if !is_directory {
+    if is_directory {
+        directory_times::forget(op, &place.path)?;
+    } else {
         authors::credit_write(op, &mut inode)?;
     }
+    directory_times::note_name(op, &place.path)?;
     staging::save(op, inode)
 }
 
@@ -197,6 +200,9 @@ pub(super) fn delete(
         let entry = claim_to_remove(op, place, intent)?;
         staging::detach(op, &place.path, place.entry.as_ref())?;
         staging::tombstone(op, &place.path, entry)?;
+        if place.is_dir() {
+            directory_times::forget(op, &place.path)?;
+        }
     }
-    Ok(())
+    Ok(directory_times::note_name(op, &top.path)?)
 }

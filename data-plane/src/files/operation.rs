@@ -60,6 +60,8 @@ pub(crate) struct Operation<'a> {
     pub(crate) changed: BTreeSet<String>,
     /// Whether it is a caller's change of files, other than a delete. That must leave staged calls alone.
     pub(super) is_edit: bool,
+    /// The time that it gives to the directories in which it makes or removes names.
+    pub(super) time: Option<jiff::Timestamp>,
     /// What the quota has allowed so far: the bytes charged, and those of rows.
     allowed: (u64, u64),
     /// Whether the disk has been seen to have room.
@@ -117,6 +119,7 @@ impl<'a> Operation<'a> {
             touched: Vec::new(),
             changed: BTreeSet::new(),
             is_edit: false,
+            time: None,
             has_room: false,
         })
     }

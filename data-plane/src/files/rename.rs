@@ -3,7 +3,7 @@
 use mirage_types::{Errno, Kind, Result, path};
 
 use super::{
-    Flow, Operation, authors,
+    Flow, Operation, authors, directory_times,
     facts::gather,
     listing, metadata,
     names::{bare, claim_to_remove, removable, vacancy},
@@ -61,6 +61,9 @@ fn relocate(
         staging::abandon_move(op, &inode)?;
     } else if inode.kind != Kind::Directory {
         authors::credit_write(op, &mut inode)?;
+    }
+    if inode.kind == Kind::Directory {
+        directory_times::carry(op, &from.path, &to.path)?;
     }
     let id = inode.id;
     staging::tidy(op, inode)?;
@@ -162,5 +165,6 @@ pub(super) fn rename(op: &mut Operation<'_>, from: &str, to: &str, exclusive: bo
         }
         staging::tombstone(op, &place.path, entry)?;
     }
-    Ok(())
+    directory_times::note_name(op, &old.path)?;
+    Ok(directory_times::note_name(op, &new.path)?)
 }

@@ -12,7 +12,7 @@ use mirage_backend::Found;
 use mirage_types::{Errno, Error, Follow, Kind, Result, Seen, Stat, path};
 
 use super::{
-    Flow, Halt, Operation, Workspace,
+    Flow, Halt, Operation, Workspace, directory_times,
     facts::{self, Facts},
     following, handles,
 };
@@ -355,6 +355,13 @@ pub(crate) async fn stat(
     if let (Some(Seen::Nothing), Target::Path(path, _)) = (seen, target) {
         facts.assume_absent(path);
     }
-    let found = workspace.read_knowing(facts, |op| locate(op, target)).await?;
-    Ok(mirage_types::Entry { stat: found.stat()?, path: found.path })
+    let describe = |op: &mut Operation<'_>| {
+        let found = locate(op, target)?;
+        let time = if found.is_dir() { directory_times::get(op, &found.path)? } else { None };
+        Ok((found, time))
+    };
+    let (found, time) = workspace.read_knowing(facts, describe).await?;
+    let mut stat = found.stat()?;
+    directory_times::show(&mut stat, time);
+    Ok(mirage_types::Entry { stat, path: found.path })
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use mirage_types::{Attributes, Errno, Follow, Kind, Result, Stat};
 
 use super::{
-    Flow, Operation, Target, authors, handles, knowledge, metadata,
+    Flow, Operation, Target, authors, directory_times, handles, knowledge, metadata,
     resolve::{self, Node, Resolved},
     staging::{self, Intent},
     versions,
@@ -117,6 +117,9 @@ fn prepare(op: &mut Operation<'_>, place: &Resolved, write: &Write, mode: u32) -
             let entry = staging::claim_to_replace(op, place, intent)?;
             staging::attach(op, &place.path, entry, &mut inode)?;
         }
+    }
+    if place.kind().is_none() && !write.incidental {
+        directory_times::note_name(op, &place.path)?;
     }
     inode.follows_source = false;
     if replaces {
@@ -272,6 +275,9 @@ pub(super) fn set_attributes(
         Some(size) => resize(op, target, size)?,
         None => for_attributes(op, &place)?,
     };
+    if place.is_dir() && attributes.modified.is_some() {
+        directory_times::forget(op, &place.path)?;
+    }
     // A link's mode is always 0777.
     finish(op, inode, attributes.mode.filter(|_| !is_link), attributes.modified, None)?;
     Ok(())

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions;
 use crate::{
-    files::{Operation, Workspace, graft, handles, script_has_ended},
+    files::{Operation, Workspace, directory_times, graft, handles, script_has_ended},
     journal::{self, Closing, Report},
     store::{BranchId, CallId, Cause, ExecId, Key, Overlay, Revision, later},
 };
@@ -96,7 +96,8 @@ fn close(
     op.label.clone_from(&exec.label);
     let commits = ending.commit && failure.is_none();
     let mut has_written = exec.has_written;
-    if script.is_isolated() {
+    if let Some(branch) = exec.branch {
+        directory_times::end_private(op, branch, commits)?;
         if commits {
             merge(op, &script.overlay)?;
             op.check_quota()?;

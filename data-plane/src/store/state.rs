@@ -11,7 +11,7 @@ use super::{
     database::{Batch, Sql, params},
     overlay::{Branch, Usage},
     rows::{Mark, Rows, Table},
-    tables::{Exec, Extensions, Listing, OpenFile, RunningEntry, Version},
+    tables::{DirectoryTime, Exec, Extensions, Listing, OpenFile, RunningEntry, Version},
 };
 
 /// The most keys that are remembered of what one script has written.
@@ -47,6 +47,7 @@ pub(super) struct State {
     pub(super) branches: HashMap<BranchId, Branch>,
     pub(super) versions: Rows<Version>,
     pub(super) listings: Rows<Listing>,
+    pub(super) directory_times: Rows<DirectoryTime>,
     pub(super) handles: Rows<OpenFile>,
     pub(super) execs: Rows<Exec>,
     /// The entries of the scripts that began here, so that ending one need not read its entry.
@@ -85,6 +86,7 @@ impl State {
             branches: HashMap::new(),
             versions: Rows::default(),
             listings: Rows::default(),
+            directory_times: Rows::default(),
             handles: Rows::default(),
             execs: Rows::default(),
             entries: Rows::default(),
@@ -102,6 +104,7 @@ impl State {
             branches: HashMap::from([(header.branch, Branch::root(header.branch))]),
             versions: Rows::empty(),
             listings: Rows::empty(),
+            directory_times: Rows::empty(),
             handles: Rows::empty(),
             execs: Rows::empty(),
             entries: Rows::default(),
@@ -113,9 +116,10 @@ impl State {
     }
 
     fn tables(&mut self) -> impl Iterator<Item = &mut dyn Table> {
-        let own: [&mut dyn Table; 5] = [
+        let own: [&mut dyn Table; 6] = [
             &mut self.versions,
             &mut self.listings,
+            &mut self.directory_times,
             &mut self.handles,
             &mut self.execs,
             &mut self.entries,
@@ -152,6 +156,7 @@ impl State {
         }
         Version::write_changes(&self.versions, id, batch);
         Listing::write_changes(&self.listings, id, batch);
+        DirectoryTime::write_changes(&self.directory_times, id, batch);
         OpenFile::write_changes(&self.handles, id, batch);
         Exec::write_changes(&self.execs, id, batch);
         Ok(())

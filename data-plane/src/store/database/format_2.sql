@@ -24,6 +24,13 @@ CREATE TABLE listings (
     PRIMARY KEY (workspace, path)
 );
 
+CREATE TABLE directory_times (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    modified TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
 CREATE TABLE deferred (
     workspace TEXT NOT NULL,
     path TEXT NOT NULL,

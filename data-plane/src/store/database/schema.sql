@@ -175,6 +175,15 @@ CREATE TABLE listings (
     PRIMARY KEY (workspace, path)
 );
 
+-- When a name was last made or removed in a directory, in RFC 3339. Until an isolated script ends, the paths of
+-- its rows start with the id of its branch.
+CREATE TABLE directory_times (
+    workspace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    modified TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
+) WITHOUT ROWID;
+
 -- Changes that the policy `immediate` is to publish once a file has been closed.
 CREATE TABLE deferred (
     workspace TEXT NOT NULL,

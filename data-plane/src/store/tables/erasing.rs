@@ -16,10 +16,11 @@ use crate::store::{
 pub(super) const ROWS_AT_ONCE: u64 = 1000;
 
 /// The tables whose rows belong to a workspace, each with the rest of its key and the log that it holds.
-const BELONGINGS: [(&str, &str, &str); 16] = [
+const BELONGINGS: [(&str, &str, &str); 17] = [
     ("attempts", "path", "log"),
     ("conflicts", "path", "0"),
     ("deferred", "path", "0"),
+    ("directory_times", "path", "0"),
     ("execs", "id", "0"),
     ("extensions", "kind, name", "0"),
     ("leases", "id", "log"),

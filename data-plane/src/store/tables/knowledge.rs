@@ -130,7 +130,7 @@ pub(crate) struct Knowledge {
 
 impl Transaction<'_> {
     /// Loads a page of a table that has one column of text for each path.
-    fn load_paths<V>(
+    pub(super) fn load_paths<V>(
         &self,
         (table, column): (&str, &str),
         from: &str,

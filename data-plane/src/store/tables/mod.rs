@@ -4,6 +4,7 @@
 mod attempts;
 mod authors;
 mod collection;
+mod directory_times;
 mod erasing;
 mod execs;
 mod extensions;
@@ -23,6 +24,7 @@ mod workspaces;
 
 pub(crate) use authors::LineAuthors;
 pub(crate) use collection::{CallRow, HistoryRow};
+pub(super) use directory_times::DirectoryTime;
 pub(crate) use execs::Exec;
 pub(crate) use extensions::{Extension, Extensions};
 pub(crate) use handles::OpenFile;

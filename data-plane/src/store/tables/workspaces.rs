@@ -21,7 +21,8 @@ const INSERT: &str =
 const INSERT_UNLESS_TAKEN: &str = "INSERT INTO workspaces VALUES (?1, ?2, ?3, ?4, ?5, 0, ?6, ?7, ?8, ?3, ?9, ?9, 0, ?10, ?11, 0) ON CONFLICT DO NOTHING";
 
 /// What a fork copies from its workspace.
-const COPIES: [&str; 5] = [
+const COPIES: [&str; 6] = [
+    "INSERT INTO directory_times SELECT ?1, path, modified FROM directory_times WHERE workspace = ?2 AND path < '0'",
     "INSERT INTO extensions SELECT ?1, kind, name, record FROM extensions WHERE workspace = ?2",
     "INSERT INTO reads SELECT ?1, path, version FROM reads WHERE workspace = ?2",
     "INSERT INTO listings SELECT ?1, path, names FROM listings WHERE workspace = ?2",

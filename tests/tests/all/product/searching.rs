@@ -28,6 +28,25 @@ fn plant(scene: &Scene) -> mirage_tests::Workspace<'_> {
 }
 
 #[test]
+fn rg_on_a_tree_agrees_with_rg_that_is_sent_every_file() {
+    let scene = Scene::new(Layout::Embedded, false);
+    scene.mirage.files().write("t/utf16", b"\xff\xfen\0e\0e\0d\0l\0e\0");
+    scene.mirage.files().write("t/binary", b"hay\0");
+    let workspace = plant(&scene);
+    assert!(workspace.exec("rg -l needle /d/t").ok().contains("utf16"));
+    for flags in
+        ["-nC1", "-c --include-zero", "--files-without-match", "-il", "-a", "--binary", "-b"]
+    {
+        // The second pattern matches nothing more here, and has no plain text to look for.
+        let [sieved, whole] = ["needle", "'needle|\\w{4}\\d'"].map(|pattern| {
+            let search = format!("rg --sort path {flags} {pattern} /s3 /d /tmp 2>&1 | cut -c-40");
+            workspace.exec(&search).ok()
+        });
+        assert_eq!(sieved, whole, "{flags}");
+    }
+}
+
+#[test]
 fn a_search_of_a_tree_agrees_with_one_of_its_files() {
     let scene = Scene::new(Layout::Embedded, false);
     let workspace = plant(&scene);

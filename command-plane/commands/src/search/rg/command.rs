@@ -169,7 +169,7 @@ fn search(cx: &mut Context<'_>, args: &Args<Opt>, tree: &Tree, mut tally: Tally)
     let patterns = patterns(cx, args, &mut operands)?;
     let patterns = patterns.iter().map(|pattern| text(pattern)).collect::<Result<Vec<_>>>()?;
     let engine = Engine::new(args, &patterns)?;
-    let needles = needles::for_rows(args, &engine, &patterns);
+    let needles = needles::for_search(args, &engine, &patterns);
     let has_patterns = args.values(Opt::PatternFile).any(|name| name == b"-");
     if operands.is_empty() && !has_patterns && cx.stdin().is_fed()? {
         operands.push(b"-");

@@ -23,7 +23,7 @@ const FIXTURE: &str = r#"mkdir -p tree/{1..20} flat fifty hundred d
     tar cf tree.tar tree; tar czf hundred.tgz hundred; seq -f 'key%.0f,value' 5000 > list.csv"#;
 
 /// The jobs that have a target of their own.
-const TARGETS: [(&str, f64); 7] = [
+pub const TARGETS: [(&str, f64); 7] = [
     ("tar xf tree.tar -C d", 1.5),
     ("cp -r tree copy", 1.5),
     ("for i in {1..2000}; do echo $i >> f; done", 2.0),
@@ -63,7 +63,7 @@ fn bash(directory: &Path, script: &str) -> String {
 }
 
 /// The time of a job through `mirage exec` in a new workspace, and of `bash -c` in a new copy.
-fn beside_gnu(mirage: &Mirage, job: &str) -> [Figure; 2] {
+pub fn beside_gnu(mirage: &Mirage, job: &str) -> [Figure; 2] {
     let top = mirage.files().path();
     in_turns(ROUNDS, |_| {
         bash(top, "rm -rf real; cp -r fixture real; sync");
@@ -78,9 +78,15 @@ fn beside_gnu(mirage: &Mirage, job: &str) -> [Figure; 2] {
     })
 }
 
-pub fn small_files(table: &mut Table) {
+/// Two planes, and the files for [`beside_gnu`].
+pub fn with_fixture() -> Mirage {
     let mirage = Mirage::without_s3(Layout::Separate);
     bash(&mirage.files().directory("fixture"), FIXTURE);
+    mirage
+}
+
+pub fn small_files(table: &mut Table) {
+    let mirage = with_fixture();
     for (job, goal) in TARGETS {
         table.row(&format!("`{job}`"), "GNU", beside_gnu(&mirage, job), Some(goal));
     }

@@ -2,16 +2,14 @@
 
 use mirage_tests::{Scratch, closed_endpoint};
 
-use super::workloads::{Inputs, chosen};
+use super::workloads::{Inputs, SMALL_FILES, Workload, chosen, chosen_extras};
 use crate::{
+    files,
     peers::{SHELLS, Tools},
     report::{Goal, Report, geometric_mean},
     settings::Settings,
-    timing::{Race, Runner, Stopwatch, middle},
+    timing::{Race, Runner, Stopwatch},
 };
-
-/// Below this many seconds, GNU's time is mostly the start of its processes.
-const BRIEF: f64 = 0.010;
 
 /// The seconds after which another shell gets no more rounds of a workload.
 const ALLOWANCE: u64 = 3;
@@ -27,17 +25,21 @@ pub fn local(settings: &Settings, report: &mut Report) {
     report.versions.extend(shells.iter().map(|(it, _)| format!("{} {}", it.name, it.version)));
 
     let inputs = Inputs::write(settings, settings.scale);
+    let inputs = &inputs;
+    let tools = &tools;
+    let with_gnu = |workload: &Workload| {
+        let script = inputs.script(workload);
+        let answer = inputs.answer(workload, tools, stopwatch);
+        let gnu = Runner::warm("GNU", move |watch| {
+            let bash = tools.bash(inputs.files.path(), &closed_endpoint(), &script);
+            stopwatch.run(bash, answer, watch, Stopwatch::PATIENCE)
+        });
+        (answer, vec![gnu, inputs.mirage("Mirage", workload, answer, stopwatch)])
+    };
     for workload in chosen(settings) {
         let directory = inputs.files.path();
         let script = &inputs.script(workload);
-        let answer = inputs.answer(workload, &tools, stopwatch);
-        let mut runners = vec![
-            Runner::warm("GNU", |watch| {
-                let bash = tools.bash(directory, &closed_endpoint(), script);
-                stopwatch.run(bash, answer, watch, Stopwatch::PATIENCE)
-            }),
-            inputs.mirage("Mirage", workload, answer, stopwatch),
-        ];
+        let (answer, mut runners) = with_gnu(workload);
         for (shell, adapter) in &shells {
             let run = move |watch| {
                 let mut command = adapter(home.path());
@@ -49,18 +51,12 @@ pub fn local(settings: &Settings, report: &mut Report) {
             };
             runners.push(Runner::cold(shell.name, run).within(ALLOWANCE));
         }
-        let race = Race::run(workload.title, settings.rounds(9), runners);
-        let is_brief = race.entry("GNU").is_some_and(|gnu| middle(&gnu.seconds) < BRIEF);
-        let ratio = race.ratio("Mirage", "GNU");
-        if !is_brief || ratio.is_none() {
-            report.target(format!("{}: Mirage / GNU", race.title), ratio, Goal::AtMost(2.0));
-        }
-        report.races.push(race);
+        add_race(report, workload, Race::run(workload.title, settings.rounds(9), runners));
     }
 
     let peers = shells.iter().map(|(it, _)| (it.name, "Mirage", it.goal.map(Goal::AtLeast)));
     for (system, other, goal) in
-        [("Mirage", "GNU", Some(Goal::AtMost(1.0)))].into_iter().chain(peers)
+        [("Mirage", "GNU", Some(Goal::AtMost(0.5)))].into_iter().chain(peers)
     {
         let ratios: Vec<_> = report.races.iter().filter_map(|it| it.ratio(system, other)).collect();
         if let Some(mean) = geometric_mean(&ratios) {
@@ -70,4 +66,33 @@ pub fn local(settings: &Settings, report: &mut Report) {
             report.target(what, Some(mean), goal.unwrap_or(Goal::None));
         }
     }
+
+    if settings.has_workload(SMALL_FILES) {
+        add_small_files(report);
+    }
+    for workload in chosen_extras(settings) {
+        let (_, runners) = with_gnu(workload);
+        add_race(report, workload, Race::run(workload.title, settings.rounds(9), runners));
+    }
+}
+
+fn add_race(report: &mut Report, workload: &Workload, race: Race) {
+    let what = format!("{}: Mirage / GNU", race.title);
+    report.target(what, race.ratio("Mirage", "GNU"), Goal::AtMost(workload.goal));
+    report.races.push(race);
+}
+
+/// Times the jobs on many small files, and gives the mean of those and of the races so far.
+fn add_small_files(report: &mut Report) {
+    let mut ratios: Vec<f64> =
+        report.races.iter().filter_map(|race| race.ratio("Mirage", "GNU")).collect();
+    let mirage = files::with_fixture();
+    for (job, goal) in files::TARGETS {
+        let [ours, theirs] = files::beside_gnu(&mirage, job);
+        let ratio = ours.value() / theirs.value();
+        report.target(format!("`{job}`: Mirage / GNU"), Some(ratio), Goal::AtMost(goal));
+        ratios.push(ratio);
+    }
+    let what = format!("Mirage / GNU, geometric mean of {} with the small files", ratios.len());
+    report.target(what, geometric_mean(&ratios), Goal::None);
 }

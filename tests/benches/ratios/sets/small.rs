@@ -63,9 +63,9 @@ fn through_the_sdk(settings: &Settings, report: &mut Report) {
         let reply = HealthClient::new(channel.clone()).check(HealthCheckRequest::default()).await;
         reply.map(drop).map_err(|error| refused(&error))
     };
-    for (name, title, script, wanted) in [
-        ("sdk-echo", "`echo ok` through the SDK", "echo ok", "ok\n"),
-        ("sdk-cat", "`cat` of a cached file through the SDK", "cat /s3/notes.txt", &notes),
+    for (name, title, script, wanted, goal) in [
+        ("sdk-echo", "`echo ok` through the SDK", "echo ok", "ok\n", 5.0),
+        ("sdk-cat", "`cat` of a cached file through the SDK", "cat /s3/notes.txt", &notes, 6.0),
     ] {
         if !settings.has_workload(name) {
             continue;
@@ -79,7 +79,7 @@ fn through_the_sdk(settings: &Settings, report: &mut Report) {
             Runner::warm("an empty call", |_| repeat(&runtime, empty)),
             Runner::warm("Mirage", |_| repeat(&runtime, exec)),
         ];
-        report.duel(Race::run(title, settings.rounds(15), runners), Goal::AtMost(6.0));
+        report.duel(Race::run(title, settings.rounds(15), runners), Goal::AtMost(goal));
     }
 }
 

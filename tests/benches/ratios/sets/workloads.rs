@@ -12,6 +12,9 @@ use crate::{
     timing::{Answer, Order, Runner, Stopwatch},
 };
 
+/// The name for all the jobs on many small files.
+pub const SMALL_FILES: &str = "small-files";
+
 pub struct Workload {
     name: &'static str,
     pub title: &'static str,
@@ -20,16 +23,24 @@ pub struct Workload {
     order: Order,
     /// Whether it can be done in memory that does not grow with its input.
     pub streams: bool,
+    /// The most that Mirage's time may be, as a multiple of the real tools'.
+    pub goal: f64,
 }
 
 const fn streaming(name: &'static str, title: &'static str, script: &'static str) -> Workload {
-    Workload { name, title, script, order: Order::Fixed, streams: true }
+    Workload { name, title, script, order: Order::Fixed, streams: true, goal: 2.0 }
+}
+
+impl Workload {
+    const fn within(self, goal: f64) -> Self {
+        Self { goal, ..self }
+    }
 }
 
 const WORKLOADS: [Workload; 10] = [
-    streaming("grep", "`grep | wc -l`", "grep ERROR log.jsonl | wc -l"),
-    streaming("head", "`cat | head`", "cat log.jsonl | head -n 5"),
-    streaming("tail", "`tail`", "tail -n 5 log.jsonl"),
+    streaming("grep", "`grep | wc -l`", "grep ERROR log.jsonl | wc -l").within(1.0),
+    streaming("head", "`cat | head`", "cat log.jsonl | head -n 5").within(1.5),
+    streaming("tail", "`tail`", "tail -n 5 log.jsonl").within(1.5),
     Workload {
         streams: false,
         ..streaming(
@@ -48,8 +59,14 @@ const WORKLOADS: [Workload; 10] = [
     },
     streaming("sed", "`sed s///g`", "sed s/request/call/g log.jsonl"),
     streaming("jq", "`jq -r .field`", "jq -r .service log.jsonl"),
-    Workload { order: Order::Any, ..streaming("grep-rl", "`grep -rl`", "grep -rl TODO tree") },
-    Workload { order: Order::Any, ..streaming("find", "`find -name`", "find tree -name '*.rs'") },
+    Workload {
+        order: Order::Any,
+        ..streaming("grep-rl", "`grep -rl`", "grep -rl TODO tree").within(1.0)
+    },
+    Workload {
+        order: Order::Any,
+        ..streaming("find", "`find -name`", "find tree -name '*.rs'").within(1.5)
+    },
     Workload {
         streams: false,
         ..streaming(
@@ -60,13 +77,25 @@ const WORKLOADS: [Workload; 10] = [
     },
 ];
 
+/// These have goals of their own, and are no part of a mean. The other shells do not run them.
+const EXTRAS: [Workload; 3] = [
+    streaming("wc", "`wc -l`", "wc -l log.jsonl").within(1.0),
+    streaming("rg", "`rg -c`", "rg -c ERROR log.jsonl").within(1.0),
+    Workload { order: Order::Any, ..streaming("rg-l", "`rg -l`", "rg -l TODO tree").within(1.0) },
+];
+
 /// The names that `MIRAGE_BENCH_WORKLOADS` may list.
 pub fn workload_names() -> Vec<&'static str> {
-    [&WORKLOADS.map(|workload| workload.name)[..], &minio::NAMES, &small::NAMES].concat()
+    let own = WORKLOADS.iter().chain(&EXTRAS).map(|workload| workload.name);
+    own.chain([SMALL_FILES]).chain(minio::NAMES).chain(small::NAMES).collect()
 }
 
 pub fn chosen(settings: &Settings) -> impl Iterator<Item = &'static Workload> {
     WORKLOADS.iter().filter(|workload| settings.has_workload(workload.name))
+}
+
+pub fn chosen_extras(settings: &Settings) -> impl Iterator<Item = &'static Workload> {
+    EXTRAS.iter().filter(|workload| settings.has_workload(workload.name))
 }
 
 /// The files of the chosen workloads, at one scale.
@@ -78,7 +107,8 @@ pub struct Inputs {
 impl Inputs {
     pub fn write(settings: &Settings, scale: f64) -> Self {
         let files = Arc::<Scratch>::default();
-        let is_needed = |name| chosen(settings).any(|workload| workload.script.contains(name));
+        let workloads: Vec<_> = chosen(settings).chain(chosen_extras(settings)).collect();
+        let is_needed = |name| workloads.iter().any(|workload| workload.script.contains(name));
         if is_needed("log.jsonl") {
             files.write("log.jsonl", log(scaled(100_000_000, scale)));
         }

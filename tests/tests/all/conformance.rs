@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mirage_tests::{
     Layout, Mirage, Store,
-    conformance::{Case, cases, exceptions, fixture, fixture_copy},
+    conformance::{Case, cases, exceptions, fixture},
     in_parallel,
 };
 use parking_lot::Mutex;
@@ -26,7 +26,7 @@ fn judge(mut cases: Vec<Case>, check: impl Fn(usize, &Case) -> Option<String> + 
 #[test]
 fn recorded_cases_pass_on_a_directory() {
     let mirage = Mirage::without_s3(Layout::Embedded);
-    judge(cases(|_| true), |_, case| case.check(&mirage, fixture_copy().path().to_str().unwrap()));
+    judge(cases(|_| true), |_, case| case.check(&mirage));
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn base_cases_pass_on_minio() {
         store.put_all(files.filter(|(key, _)| !sound.contains_key(key)));
         let wanted = if wanted.is_empty() { store.tags(&prefix) } else { wanted };
         pristine.lock().insert(worker, wanted);
-        case.check_excused(&mirage, &format!("s3://data/{worker}"), excused.get(&case.id))
+        case.check_output(&mirage, &format!("s3://data/{worker}"), excused.get(&case.id))
     });
 }
 

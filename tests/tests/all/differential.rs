@@ -2,7 +2,7 @@
 
 use mirage_tests::{
     Layout, Mirage,
-    conformance::{Case, fixture_copy, real_bash},
+    conformance::{Case, TreeChanges, fixture_copy, real_bash},
     generators, in_parallel, setting,
 };
 
@@ -12,9 +12,10 @@ fn agrees(generate: fn(&mut fastrand::Rng) -> String) {
     let mirage = Mirage::without_s3(Layout::Embedded);
     let mut differences = in_parallel(first..first + count, |_, seed| {
         let script = generate(&mut fastrand::Rng::with_seed(seed));
-        let real = real_bash(fixture_copy().path(), &script);
-        let case = Case::expecting(format!("MIRAGE_SEED={seed}"), script, &real);
-        case.check(&mirage, fixture_copy().path().to_str().unwrap())
+        let directory = fixture_copy();
+        let real = real_bash(directory.path(), &script);
+        let tree = TreeChanges::of(directory.path());
+        Case::expecting(format!("MIRAGE_SEED={seed}"), script, &real, tree).check(&mirage)
     });
     let found = differences.len();
     differences.sort_by_key(String::len);

@@ -1,22 +1,16 @@
-//! Scripts with results recorded from bash and the GNU tools, and the files that they run on.
+//! Running a recorded case, and telling how its result differs.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-    sync::LazyLock,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fs};
 
 use bytes::Bytes;
 use serde::Deserialize;
 
-use crate::{Mirage, Output, Scratch, closed_endpoint, isolate, output_within, process::KEPT};
-
-/// Far more than any script needs, even from a debug build on a busy machine.
-const TIME_LIMIT: Duration = Duration::from_secs(60);
+use super::{
+    TreeChanges, files_below,
+    fixture::{TIME_LIMIT, folder},
+    fixture_copy,
+};
+use crate::{Mirage, Output, output_within, process::KEPT};
 
 /// A script, and what the real tools made of it.
 #[derive(Deserialize)]
@@ -30,6 +24,9 @@ pub struct Case {
     exit: i32,
     /// Whether there was anything on stderr, if that matters.
     stderr: Option<bool>,
+    /// How the files that it leaves differ from the fixture.
+    #[serde(default)]
+    tree: TreeChanges,
 }
 
 /// How a case differs that gives the right output.
@@ -42,19 +39,29 @@ pub struct Excuse {
 }
 
 impl Case {
-    /// A case that expects this output and exit code, whatever is on stderr.
-    pub fn expecting(id: String, script: String, real: &Output) -> Self {
+    /// A case that expects this output, exit code and tree, whatever is on stderr.
+    pub fn expecting(id: String, script: String, real: &Output, tree: TreeChanges) -> Self {
         let stdout_b64 = Some(data_encoding::BASE64.encode(&real.stdout));
-        Self { id, script, stdout: None, stdout_b64, exit: real.code.unwrap_or(-1), stderr: None }
+        let exit = real.code.unwrap_or(-1);
+        Self { id, script, stdout: None, stdout_b64, exit, stderr: None, tree }
     }
 
-    /// Runs it with `source` mounted as its working directory, and reports how the result differs.
-    pub fn check(&self, mirage: &Mirage, source: &str) -> Option<String> {
-        self.check_excused(mirage, source, None)
+    /// Runs it in a copy of the fixture, and reports how its result or the tree that it leaves differs.
+    pub fn check(&self, mirage: &Mirage) -> Option<String> {
+        let directory = fixture_copy();
+        if let Some(report) = self.check_output(mirage, directory.path().to_str().unwrap(), None) {
+            return Some(report);
+        }
+        let differences = self.tree.differences(&TreeChanges::of(directory.path()));
+        if differences.is_empty() {
+            return None;
+        }
+        Some(format!("{}\n{}\n  {}\n", self.id, self.script, differences.join("\n  ")))
     }
 
-    /// As [`Case::check`], for a case that must differ in just the way that is excused.
-    pub fn check_excused(
+    /// Runs it with `source` mounted as its working directory, and reports how its result differs. With an
+    /// `excuse`, it must differ in just that way.
+    pub fn check_output(
         &self,
         mirage: &Mirage,
         source: &str,
@@ -105,10 +112,6 @@ fn publish_what_was_kept(mirage: &Mirage, ran: &mut Output) {
     ran.stderr.replace_range(notice.., &synced.stderr);
 }
 
-fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance")
-}
-
 /// The cases in each file of `conformance/cases` whose name `matches`.
 pub fn cases(matches: impl Fn(&str) -> bool) -> Vec<Case> {
     let files = files_below(&folder().join("cases")).into_iter().filter(|(name, _)| matches(name));
@@ -135,48 +138,4 @@ pub fn exceptions(list: &str) -> BTreeMap<String, Excuse> {
         }
     }
     excused
-}
-
-/// The path and content of each file that a case starts with.
-pub fn fixture() -> &'static [(String, Bytes)] {
-    static FILES: LazyLock<Vec<(String, Bytes)>> =
-        LazyLock::new(|| files_below(&folder().join("fixture")));
-    &FILES
-}
-
-/// A fresh copy of the fixture, with the modes that the cases were recorded with.
-pub fn fixture_copy() -> Scratch {
-    let copy = Scratch::default();
-    for (name, content) in fixture() {
-        let file = copy.write(name, content);
-        let inside = file.ancestors().take_while(|path| path.starts_with(copy.path()));
-        for (height, path) in inside.enumerate() {
-            let mode = if height == 0 { 0o644 } else { 0o755 };
-            fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
-        }
-    }
-    copy
-}
-
-/// Runs a script with the machine's own bash and tools, in `directory`.
-pub fn real_bash(directory: &Path, script: &str) -> Output {
-    let mut bash = Command::new("bash");
-    isolate(&mut bash, directory, &closed_endpoint()).current_dir(directory).args(["-c", script]);
-    output_within(&mut bash, b"", TIME_LIMIT).unwrap_or_else(|| panic!("bash hangs on:\n{script}"))
-}
-
-/// The relative path and content of each file below a directory, in order.
-pub fn files_below(directory: &Path) -> Vec<(String, Bytes)> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
-        let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
-            let below = files_below(&entry.path()).into_iter();
-            files.extend(below.map(|(path, content)| (format!("{name}/{path}"), content)));
-        } else {
-            files.push((name, fs::read(entry.path()).unwrap().into()));
-        }
-    }
-    files.sort();
-    files
 }

@@ -90,6 +90,20 @@ impl Workspace {
         Reading::new(self, path, range, seen).chunks().await
     }
 
+    /// As [`Workspace::read`], for a command plane that can borrow the file: see the crate `mirage-loan`. It
+    /// gives the file's metadata, its first bytes and the rest of the read.
+    pub async fn read_borrowing(
+        &self,
+        path: &str,
+        range: Range,
+        seen: Option<Stat>,
+        ticket: Bytes,
+    ) -> Result<(Stat, Bytes, Reading)> {
+        let mut reading = Reading::new(self, path, range, seen).borrowing(ticket);
+        let (stat, first) = reading.start().await?;
+        Ok((stat, first, reading))
+    }
+
     /// As [`Workspace::read`], for bytes that nobody will act on. The file does not count as read.
     pub async fn peek(&self, path: &str, range: Range, seen: Option<Stat>) -> Result<Chunks> {
         Ok(Reading::new(self, path, range, seen).peeking().chunks().await?.1)

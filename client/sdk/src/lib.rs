@@ -57,5 +57,6 @@ pub use mirage_tls::Identity;
 pub use mirage_types::*;
 pub use publications::BlamedLines;
 pub use publishing::{CheckProgress, SyncProgress};
+pub use resume::Reading;
 pub use sessions::{Beginning, ExecGuard, Queueing, Report, SessionState};
 pub use write::{Destination, OpenOptions, Position, Upload, WriteOptions};

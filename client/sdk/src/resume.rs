@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A read of one file.
-pub(crate) struct Reading {
+pub struct Reading {
     workspace: Workspace,
     /// What is still to be read.
     request: v1::ReadRequest,
@@ -46,6 +46,12 @@ impl Reading {
     /// Reads only part of a table's rows.
     pub(crate) fn selecting(mut self, selection: mirage_types::Selection) -> Self {
         self.request.selection = Some(selection.into());
+        self
+    }
+
+    /// Lets the data plane lend the file to the holder of a ticket, after its first bytes.
+    pub(crate) fn borrowing(mut self, ticket: Bytes) -> Self {
+        self.request.loan_ticket = ticket;
         self
     }
 
@@ -82,7 +88,8 @@ impl Reading {
         Ok((stat, self.advance_past(first.data)))
     }
 
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>> {
+    /// The next bytes, which may be none. `None` is the end.
+    pub async fn next(&mut self) -> Result<Option<Bytes>> {
         // Buffered replies come without a wait. Yield now and then, so that an endless run of empty
         // ones cannot starve a timer.
         tokio::task::coop::consume_budget().await;
@@ -91,11 +98,23 @@ impl Reading {
         Ok(reply.map(|reply| self.advance_past(reply.data)))
     }
 
-    fn advance_past(&mut self, data: Bytes) -> Bytes {
+    /// Takes note of bytes that were read through a loan, which the replies leave out.
+    pub fn pass_over_loan(&mut self, size: u64) {
+        self.advance(size);
+        // A call that was made after a break knows nothing of the loan.
+        if self.request.loan_ticket.is_empty() {
+            self.replies = None;
+        }
+    }
+
+    fn advance(&mut self, size: u64) {
         let request = &mut self.request;
-        let size = data.len() as u64;
         request.offset = request.offset.saturating_add(size);
         request.length = request.length.map(|length| length.saturating_sub(size));
+    }
+
+    fn advance_past(&mut self, data: Bytes) -> Bytes {
+        self.advance(data.len() as u64);
         data
     }
 
@@ -111,12 +130,13 @@ impl Reading {
                 }
             };
             match replies.try_next().await {
-                Err(status)
-                    if may_resume
-                        && is_lost(&status)
-                        && backoff.wait(Retry::Disconnected).await =>
-                {
+                Err(status) if may_resume && is_lost(&status) => {
+                    // This comes before the wait, since the caller may drop this future during it.
                     self.replies = None;
+                    self.request.loan_ticket.clear();
+                    if !backoff.wait(Retry::Disconnected).await {
+                        return Err(failure(status));
+                    }
                 }
                 other => return other.map_err(failure),
             }

@@ -6,11 +6,13 @@
 //! `recall` answers a loop's `stat` calls from the listing that it runs over.
 
 mod allowed;
+mod borrowing;
 mod changes;
 mod descriptor;
 mod foresight;
 mod held;
 mod knowledge;
+mod lent;
 mod outgoing;
 mod queue;
 mod reading;

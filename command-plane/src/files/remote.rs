@@ -7,6 +7,7 @@ use std::sync::{
 
 use bytes::Bytes;
 use futures::TryStreamExt;
+use mirage_loan::Borrower;
 use mirage_runtime::{
     Budget, CopyOptions, CreateOptions, Error, Failure, FileSystem, Mutation, OnFailure, OpenMode,
     Opened, ReadMany, Result, Sink, Slot, SyncReport, Walk, Wanted, WorkspaceInfo, Writer,
@@ -14,12 +15,13 @@ use mirage_runtime::{
 use mirage_sdk::{Destination, OpenOptions, Operation, Position, Workspace, WriteOptions};
 use mirage_types::{
     Change, Entry, Errno, Follow, Kind, Metadata, Range, Resolution, Seen, Stat, WalkItem,
-    WalkOptions, path,
+    WalkOptions, innermost, path,
 };
 use parking_lot::Mutex;
 
 use super::{
     Allowed, Queue,
+    borrowing::FileSource,
     changes::OpenFile,
     descriptor::Descriptor,
     foresight::{Foresight, Shape},
@@ -219,6 +221,12 @@ impl Remote {
         }
     }
 
+    /// Whether a path lies in a mounted directory, as far as its spelling tells.
+    fn may_be_lent(&self, path: &str) -> bool {
+        let mount = innermost(&self.info.mounts, path);
+        mount.is_some_and(|mount| mount.source.starts_with("local:"))
+    }
+
     /// Queues an open, if it is sure to succeed.
     fn open_later(&self, path: &str, mode: OpenMode, umask: u32) -> Option<Arc<OpenFile>> {
         let path = plain(path)?;
@@ -317,8 +325,15 @@ impl FileSystem for Remote {
 
     fn read(&self, file: Wanted, range: Range) -> Result<Opened> {
         let slot = slot()?;
-        let (stat, chunks) = self.ask(self.workspace.read(&file.path, range, file.seen))?;
-        Ok(Opened { stat, source: reading::source(self.queue.runtime.clone(), chunks, slot) })
+        let borrower = if self.may_be_lent(&file.path) { Borrower::listen() } else { None };
+        let ticket =
+            borrower.as_ref().map(|borrower| borrower.ticket().to_bytes()).unwrap_or_default();
+        let (stat, first, rest) =
+            self.ask(self.workspace.read_borrowing(&file.path, range, file.seen, ticket.into()))?;
+        let is_whole = stat.size == Some(first.len() as u64);
+        let borrower = borrower.filter(|_| !is_whole);
+        let source = FileSource::new(self.queue.runtime.clone(), first, rest, borrower, slot);
+        Ok(Opened { stat, source: Box::new(source) })
     }
 
     fn select(&self, path: &str, selection: mirage_types::Selection) -> Result<Opened> {

@@ -7,6 +7,7 @@ use std::{sync::Arc, task::Poll};
 
 use async_trait::async_trait;
 use futures::{Stream, StreamExt, TryStreamExt, stream, stream::BoxStream};
+use mirage_loan::Ticket;
 use mirage_types::{Range, Result, Stat, WalkItem};
 use tracing::{Instrument, Span};
 
@@ -95,6 +96,10 @@ pub(crate) fn request(source: &'static str, operation: &str, server: &str) -> Sp
     )
 }
 
+fn counted(chunks: ByteStream) -> ByteStream {
+    chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()
+}
+
 /// Counts a backend's bytes. One that is remote counts its own requests; for a local one, each
 /// operation is a request.
 pub(crate) struct Counted<B>(pub(crate) B);
@@ -145,22 +150,33 @@ impl<B: Backend> Backend for Counted<B> {
     ) -> Result<(Stat, ByteStream)> {
         self.count("read");
         let (stat, chunks) = self.0.read(key, range, version).await?;
-        Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
+        Ok((stat, counted(chunks)))
     }
 
     async fn select(&self, key: &str, selection: mirage_types::Selection) -> Result<ByteStream> {
         self.count("read");
         let chunks = self.0.select(key, selection).await?;
-        Ok(chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed())
+        Ok(counted(chunks))
     }
 
     async fn search(&self, key: &str, needles: &[bytes::Bytes]) -> Result<Option<ByteStream>> {
         let Some(chunks) = self.0.search(key, needles).await? else { return Ok(None) };
-        Ok(Some(chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
+        Ok(Some(counted(chunks)))
     }
 
     async fn expect_reads(&self, keys: Vec<String>) {
         self.0.expect_reads(keys).await;
+    }
+
+    async fn read_lending(
+        &self,
+        key: &str,
+        range: Range,
+        ticket: Ticket,
+    ) -> Result<(Stat, ByteStream)> {
+        self.count("read");
+        let (stat, chunks) = self.0.read_lending(key, range, ticket).await?;
+        Ok((stat, counted(chunks)))
     }
 
     async fn read_small(
@@ -186,7 +202,7 @@ impl<B: Backend> Backend for Counted<B> {
     async fn read_kept(&self, key: &str, range: Range, id: &str) -> Result<(Stat, ByteStream)> {
         self.count("read");
         let (stat, chunks) = self.0.read_kept(key, range, id).await?;
-        Ok((stat, chunks.inspect_ok(|chunk| add(Cost::Read(chunk.len() as u64))).boxed()))
+        Ok((stat, counted(chunks)))
     }
 
     fn publish(&self, batch: Vec<Publication>) -> BoxStream<'static, (usize, Outcome)> {

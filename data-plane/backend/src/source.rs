@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
+use mirage_loan::Ticket;
 use mirage_types::{Errno, Error, Metadata, MetadataChanges, Range, Result, Stat, WalkItem};
 
 /// A file's bytes. Dropping the stream stops the request behind it.
@@ -364,6 +365,12 @@ pub trait Backend: Send + Sync {
     /// Reads part of a database's table, whose rows are the file `key`, as JSON Lines.
     async fn select(&self, _key: &str, _selection: mirage_types::Selection) -> Result<ByteStream> {
         Err(not_selectable())
+    }
+
+    /// As [`Backend::read`] of the current version. A file of this machine may be lent to the holder of the
+    /// ticket after the first chunk, and the stream then leaves out the bytes which that reader has taken.
+    async fn read_lending(&self, key: &str, range: Range, _: Ticket) -> Result<(Stat, ByteStream)> {
+        self.read(key, range, None).await
     }
 
     /// Reads a file for a search, if the source can narrow that. A line with none of the needles may come

@@ -16,6 +16,7 @@ use mirage_backend::{
     Action, Backend, ByteStream, Capabilities, Found, ListOptions, Outcome, Presign, Publication,
     Sieve,
 };
+use mirage_loan::Ticket;
 use mirage_types::{Errno, Error, Metadata, Range, Result, Stat, WalkItem, path};
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -72,6 +73,19 @@ fn ruled_out(verb: &str) -> Error {
 }
 
 impl Restricted {
+    /// Fails unless the bytes of a file may be read.
+    async fn check_open(&self, key: &str) -> Result<()> {
+        self.check_read(key)?;
+        if self.is_concealed(key).await? {
+            return Err(Errno::NotFound.into());
+        }
+        if let Some(screen) = self.screen.clone() {
+            let key = key.to_owned();
+            unblock(move || screen.check(&key)).await??;
+        }
+        Ok(())
+    }
+
     fn check_read(&self, key: &str) -> Result<()> {
         self.allowance.check_read()?;
         if !key.is_empty() && self.rules.hides(key) { Err(ruled_out("hides")) } else { Ok(()) }
@@ -219,15 +233,18 @@ impl Backend for Restricted {
         range: Range,
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
-        self.check_read(key)?;
-        if self.is_concealed(key).await? {
-            return Err(Errno::NotFound.into());
-        }
-        if let Some(screen) = self.screen.clone() {
-            let key = key.to_owned();
-            unblock(move || screen.check(&key)).await??;
-        }
+        self.check_open(key).await?;
         self.source.read(key, range, version).await
+    }
+
+    async fn read_lending(
+        &self,
+        key: &str,
+        range: Range,
+        ticket: Ticket,
+    ) -> Result<(Stat, ByteStream)> {
+        self.check_open(key).await?;
+        self.source.read_lending(key, range, ticket).await
     }
 
     async fn select(&self, key: &str, selection: mirage_types::Selection) -> Result<ByteStream> {

@@ -145,7 +145,7 @@ pub(super) async fn check_against_bytes(
     else {
         return Ok(());
     };
-    let wanted = Wanted { target: Target::Path(path.to_owned(), Follow::Yes), seen: None };
+    let wanted = Wanted::from(Target::Path(path.to_owned(), Follow::Yes));
     let opened = read::read(workspace, &wanted, Range::Span { offset: 0, length: SAMPLE }).await?;
     let rest: Vec<Bytes> = opened.rest.try_collect().await?;
     check_encoding(&Bytes::from([opened.first.to_vec(), rest.concat()].concat()), encoding).await

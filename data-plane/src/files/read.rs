@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use mirage_backend::{ByteStream, Presign, not_selectable};
+use mirage_loan::Ticket;
 use mirage_types::{
     Consistency, Errno, Error, Follow, Kind, Needles, Range, Result, Seen, Selection, Stat, path,
 };
@@ -25,6 +26,14 @@ pub(crate) struct Wanted {
     pub(crate) target: Target,
     /// What the caller has just seen there.
     pub(crate) seen: Option<Seen>,
+    /// Set if the caller can borrow a file of this machine.
+    pub(crate) ticket: Option<Ticket>,
+}
+
+impl From<Target> for Wanted {
+    fn from(target: Target) -> Self {
+        Self { target, seen: None, ticket: None }
+    }
 }
 
 /// A file whose first bytes have arrived.
@@ -75,7 +84,7 @@ pub(crate) async fn peek(workspace: &Workspace, wanted: &Wanted, range: Range) -
     let mut facts = Facts::default();
     guess(workspace, wanted, &mut facts);
     let first_plan = workspace.read_knowing(facts, |op| plan(op, &wanted.target)).await;
-    open_or_retry(workspace, first_plan, &wanted.target, range).await
+    open_or_retry(workspace, first_plan, wanted, range).await
 }
 
 /// Opens part of the rows of a database's table.
@@ -141,13 +150,14 @@ fn is_guessed(workspace: &Workspace, target: &Target) -> bool {
 pub(super) async fn open_or_retry(
     workspace: &Workspace,
     mut planned: Result<Plan>,
-    target: &Target,
+    wanted: &Wanted,
     range: Range,
 ) -> Result<Opened> {
+    let target = &wanted.target;
     let mut plans = 1;
     loop {
         let opened = match planned {
-            Ok(plan) => open(workspace, plan, range).await,
+            Ok(plan) => open(workspace, plan, range, wanted.ticket).await,
             Err(error) => Err(error),
         };
         match opened.as_ref().map_err(Error::errno) {
@@ -161,7 +171,12 @@ pub(super) async fn open_or_retry(
     }
 }
 
-async fn open(workspace: &Workspace, plan: Plan, range: Range) -> Result<Opened> {
+async fn open(
+    workspace: &Workspace,
+    plan: Plan,
+    range: Range,
+    ticket: Option<Ticket>,
+) -> Result<Opened> {
     let (stat, mut rest, news) = match plan {
         Plan::Staged(stat, content, Some(pieces)) => {
             (stat, content::read_pieces(workspace, content, pieces), None)
@@ -171,13 +186,19 @@ async fn open(workspace: &Workspace, plan: Plan, range: Range) -> Result<Opened>
         }
         Plan::Source { path, stat, noted_at } => {
             let mount = workspace.mounts().of(&path)?;
+            let news = noted_at.map(|epoch| (path.clone(), epoch));
+            let sources = &workspace.sources;
             // A directory is read as it is now, whatever was seen before.
-            let version = stat.version.as_deref().filter(|_| mount.can.remote).unwrap_or_default();
-            let (fresh, bytes) = workspace
-                .sources
-                .read(mount, &mount.file(&path, version), stat.size, range)
-                .await?;
-            (fresh.unwrap_or(stat), bytes, noted_at.map(|epoch| (path, epoch)))
+            if let Some(ticket) = ticket.filter(|_| !mount.can.remote) {
+                let (fresh, bytes) =
+                    sources.read_lending(mount, mount.key(&path), range, ticket).await?;
+                (fresh, bytes, news)
+            } else {
+                let version = stat.version.as_deref().filter(|_| mount.can.remote);
+                let file = mount.file(&path, version.unwrap_or_default());
+                let (fresh, bytes) = sources.read(mount, &file, stat.size, range).await?;
+                (fresh.unwrap_or(stat), bytes, news)
+            }
         }
     };
     let first = rest.try_next().await?.unwrap_or_default();

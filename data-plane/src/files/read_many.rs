@@ -103,7 +103,7 @@ fn start_opening(
         {
             return Ok(narrowed);
         }
-        read::open_or_retry(&workspace, plan, &wanted.target, Range::ALL).await
+        read::open_or_retry(&workspace, plan, &wanted, Range::ALL).await
     };
     let task = AbortOnDropHandle::new(tokio::spawn(Box::pin(open).in_current_span()));
     task.map(|joined| joined.map_err(|error| Errno::Io.because(error))?).boxed()

@@ -89,7 +89,7 @@ fn directories_to_read(op: &Operation<'_>, scope: &Scope) -> Result<BTreeSet<Str
 async fn read_gitignore(workspace: &Workspace, directory: &str) -> Option<Gitignore> {
     let target = Target::Path(path::join(directory, ".gitignore"), Follow::No);
     let range = Range::Span { offset: 0, length: MAX_GITIGNORE };
-    let opened = read::read(workspace, &Wanted { target, seen: None }, range).await.ok()?;
+    let opened = read::read(workspace, &Wanted::from(target), range).await.ok()?;
     opened.stat.size.filter(|&size| size <= MAX_GITIGNORE)?;
     let rest: Vec<Bytes> = opened.rest.try_collect().await.ok()?;
     let bytes = [opened.first.to_vec(), rest.concat()].concat();

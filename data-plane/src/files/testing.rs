@@ -121,7 +121,7 @@ impl Fixture {
 
     /// What the workspace has at a path.
     pub(crate) async fn text(&self, path: &str) -> Option<String> {
-        let wanted = Wanted { target: Target::Path(path.into(), Follow::Yes), seen: None };
+        let wanted = Wanted::from(Target::Path(path.into(), Follow::Yes));
         let opened = read::read(&self.workspace().await, &wanted, Range::ALL).await.ok()?;
         let rest: Vec<_> = opened.rest.try_collect().await.unwrap();
         Some(String::from_utf8([opened.first.to_vec(), rest.concat()].concat()).unwrap())

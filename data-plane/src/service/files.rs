@@ -41,7 +41,11 @@ const MAX_FILES: usize = 10_000;
 const OVERHEAD: usize = 128;
 
 fn wanted(file: v1::Wanted, handle: &str) -> Wanted {
-    Wanted { target: target(file.path, false, handle), seen: file.seen.map(Into::into) }
+    Wanted {
+        target: target(file.path, false, handle),
+        seen: file.seen.map(Into::into),
+        ticket: None,
+    }
 }
 
 /// The parts of one file of a `ReadMany`. A small file is one part.
@@ -163,7 +167,8 @@ impl FileService for Service {
         self.handle(rpcs::READ, request, async |call, it| {
             let range = it.range()?;
             let workspace = call.workspace(&it.workspace).await?;
-            let file = wanted(it.file.unwrap_or_default(), &it.handle);
+            let mut file = wanted(it.file.unwrap_or_default(), &it.handle);
+            file.ticket = mirage_loan::Ticket::parse(&it.loan_ticket);
             let Opened { stat, first, rest, .. } = match it.selection {
                 None if it.peek => read::peek(workspace, &file, range).await?,
                 None => read::read(workspace, &file, range).await?,

@@ -8,6 +8,7 @@ use mirage_backend::{
     ByteStream, Found, ListOptions, Outcome, Outgoing, Presign, Publication, Sieve,
     meter::{self, Meter},
 };
+use mirage_loan::Ticket;
 use mirage_types::{Consistency, Errno, Error, Metadata, Range, Result, Stat, WalkItem, path};
 
 use super::{Cache, Mount, MountTable, pins};
@@ -102,6 +103,18 @@ impl Sources {
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
         let (stat, bytes) = self.metered(mount.backend.read(key, range, version)).await?;
+        Ok((stat, self.metered_stream(|| bytes)))
+    }
+
+    /// Reads a range of a directory's file as it is now, which may be lent to the holder of `ticket`.
+    pub(crate) async fn read_lending(
+        &self,
+        mount: &Mount,
+        key: &str,
+        range: Range,
+        ticket: Ticket,
+    ) -> Result<(Stat, ByteStream)> {
+        let (stat, bytes) = self.metered(mount.backend.read_lending(key, range, ticket)).await?;
         Ok((stat, self.metered_stream(|| bytes)))
     }
 

@@ -306,6 +306,16 @@ impl Budget {
         task.ok_or_else(|| self.exceeded(Limit::ProcessThreads))
     }
 
+    /// Runs `work` on another thread if the process has one to spare. It is for work that only makes a
+    /// command quicker and ends with it, so it counts as no job.
+    pub fn spawn_if_spare(&self, work: impl FnOnce() + Send + 'static) {
+        let budget = self.clone();
+        threads::start(move || {
+            budget.enter(work);
+            Ok(())
+        });
+    }
+
     /// Counts one open file until the slot is dropped.
     pub fn open_file(&self) -> Result<Slot, Stop> {
         self.take(Limit::OpenFiles, 1)

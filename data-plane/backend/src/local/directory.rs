@@ -5,6 +5,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
+use mirage_loan::Ticket;
 use mirage_types::{Range, Result, Stat, WalkItem};
 
 use super::{
@@ -81,7 +82,16 @@ impl Backend for Directory {
         range: Range,
         version: Option<&str>,
     ) -> Result<(Stat, ByteStream)> {
-        read::read(self.0.clone(), key.to_owned(), range, version.map(str::to_owned)).await
+        read::read(self.0.clone(), key.to_owned(), range, version.map(str::to_owned), None).await
+    }
+
+    async fn read_lending(
+        &self,
+        key: &str,
+        range: Range,
+        ticket: Ticket,
+    ) -> Result<(Stat, ByteStream)> {
+        read::read(self.0.clone(), key.to_owned(), range, None, Some(ticket)).await
     }
 
     async fn read_small(

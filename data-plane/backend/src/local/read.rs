@@ -9,6 +9,7 @@ use std::{collections::VecDeque, fs::File, ops, os::fd::OwnedFd, time::Duration}
 
 use async_stream::try_stream;
 use bytes::Bytes;
+use mirage_loan::{Offer, Ticket};
 use mirage_types::{Errno, Kind, Range, Result, Stat, path};
 use rustix::fs::{AtFlags, fstat, statat};
 use tokio::task::coop::consume_budget;
@@ -20,6 +21,7 @@ use super::{
 };
 use crate::{
     ByteStream, Sieve,
+    meter::{self, Cost},
     source::{changed, check_key},
 };
 
@@ -29,6 +31,9 @@ const LAST_CHUNK: u64 = 1 << 20;
 
 /// The most that is read with no hop, from the page cache. It fits in the processor's cache.
 const CACHED_CHUNK: u64 = 256 << 10;
+
+/// Fewer bytes are quicker to send than to lend.
+const SMALLEST_LOAN: u64 = 256 << 10;
 
 /// How much [`small_files`] reads in all.
 const BATCH_BYTES: u64 = 4 << 20;
@@ -45,6 +50,7 @@ pub(super) async fn read(
     key: String,
     range: Range,
     version: Option<String>,
+    ticket: Option<Ticket>,
 ) -> Result<(Stat, ByteStream)> {
     let (stat, (mut chunk, mut rest)) = unblock(move || {
         let reader = match (Reader::open(&root, &key, range), &version) {
@@ -62,6 +68,16 @@ pub(super) async fn read(
     })
     .await?;
     let body = try_stream! {
+        if let Some(ticket) = ticket
+            && let Some(mut reader) = rest.take_if(|reader| reader.is_worth_lending())
+        {
+            yield chunk;
+            reader.lend(&ticket).await?;
+            if reader.left.is_empty() {
+                return;
+            }
+            (chunk, rest) = unblock(move || reader.chunk()).await?;
+        }
         while !chunk.is_empty() {
             let Some(mut reader) = rest else {
                 yield chunk;
@@ -170,6 +186,21 @@ impl Reader {
             }
         }
         Ok(Self { file, seen, left, chunk_size: FIRST_CHUNK, samples, lent: VecDeque::new() })
+    }
+
+    fn is_worth_lending(&self) -> bool {
+        self.left.end - self.left.start >= SMALLEST_LOAN
+    }
+
+    /// Lets the holder of a ticket read what is left for itself, and passes over what it has read.
+    async fn lend(&mut self, ticket: &Ticket) -> Result<()> {
+        let offer = Offer::new(&self.file)?;
+        if is_still(self.seen.version.as_deref(), stat_of(&self.file)?.version.as_deref()) {
+            let taken = offer.lend(ticket, self.left.clone()).await;
+            meter::add(Cost::Read(taken));
+            self.left.start += taken;
+        }
+        Ok(())
     }
 
     /// The next chunk, and the reader again unless it is the last.

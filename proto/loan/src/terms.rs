@@ -1,0 +1,47 @@
+//! The message that comes with a descriptor.
+
+use std::{fs::File, io, ops::Range, os::unix::fs::MetadataExt};
+
+use crate::socket::RANDOM_BYTES;
+
+/// A file's size and times, of which at least one moves when it is written.
+pub(crate) type Stamp = [u64; 5];
+
+pub(crate) fn stamp_of(file: &File) -> io::Result<Stamp> {
+    let found = file.metadata()?;
+    Ok([
+        found.size(),
+        found.mtime().cast_unsigned(),
+        found.mtime_nsec().cast_unsigned(),
+        found.ctime().cast_unsigned(),
+        found.ctime_nsec().cast_unsigned(),
+    ])
+}
+
+pub(crate) struct Terms {
+    pub(crate) secret: [u8; RANDOM_BYTES],
+    /// The bytes that may be read.
+    pub(crate) span: Range<u64>,
+    /// They count only while the file has this.
+    pub(crate) stamp: Stamp,
+}
+
+impl Terms {
+    pub(crate) const LENGTH: usize = RANDOM_BYTES + size_of::<Range<u64>>() + size_of::<Stamp>();
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut bytes = self.secret.to_vec();
+        for number in [self.span.start, self.span.end].iter().chain(&self.stamp) {
+            bytes.extend(number.to_le_bytes());
+        }
+        bytes
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+        let (secret, rest) = bytes.split_first_chunk()?;
+        let (words, _) = rest.as_chunks();
+        let numbers: Vec<u64> = words.iter().copied().map(u64::from_le_bytes).collect();
+        let [start, end, stamp @ ..] = &numbers[..] else { return None };
+        Some(Self { secret: *secret, span: *start..*end, stamp: stamp.try_into().ok()? })
+    }
+}

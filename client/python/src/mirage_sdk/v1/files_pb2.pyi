@@ -95,7 +95,7 @@ class Wanted(_message.Message):
     def __init__(self, path: _Optional[str] = ..., seen: _Optional[_Union[_types_pb2.Stat, _Mapping]] = ...) -> None: ...
 
 class ReadRequest(_message.Message):
-    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version", "selection", "peek")
+    __slots__ = ("workspace", "file", "handle", "offset", "length", "from_end", "version", "selection", "peek", "loan_ticket")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
     HANDLE_FIELD_NUMBER: _ClassVar[int]
@@ -105,6 +105,7 @@ class ReadRequest(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     PEEK_FIELD_NUMBER: _ClassVar[int]
+    LOAN_TICKET_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     file: Wanted
     handle: str
@@ -114,7 +115,8 @@ class ReadRequest(_message.Message):
     version: str
     selection: Selection
     peek: bool
-    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., peek: bool = ...) -> None: ...
+    loan_ticket: bytes
+    def __init__(self, workspace: _Optional[str] = ..., file: _Optional[_Union[Wanted, _Mapping]] = ..., handle: _Optional[str] = ..., offset: _Optional[int] = ..., length: _Optional[int] = ..., from_end: bool = ..., version: _Optional[str] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., peek: bool = ..., loan_ticket: _Optional[bytes] = ...) -> None: ...
 
 class Selection(_message.Message):
     __slots__ = ("columns", "conditions", "limit")

@@ -100,8 +100,13 @@ pub(super) fn plan(
     let action = write_action(contents, mount, change, inode, task.lender.as_ref())?;
     let has_metadata = mount.can.metadata && !inode.metadata.is_empty();
     if matches!(action, Action::SetAttributes) {
-        task.victim = None;
-        if !mount.can.attributes && !has_metadata {
+        let has_effect = mount.can.attributes || has_metadata;
+        // The bytes stay, but their version moves, and the file's new names are copied from the old version.
+        let has_other_names = inode.paths.len() > 1;
+        if !has_effect || !has_other_names {
+            task.victim = None;
+        }
+        if !has_effect {
             return Ok(task);
         }
     }

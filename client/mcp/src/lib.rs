@@ -4,6 +4,7 @@
 //! in the data plane, and what a caller has read is remembered by who the caller is.
 
 mod server;
+mod stdio;
 mod transport;
 
 pub use mirage_tools::{DEFAULT_BUDGET, Settings};

@@ -19,7 +19,7 @@ use rmcp::{
     },
 };
 
-use crate::Server;
+use crate::{Server, stdio::Stdio};
 
 const PATH: &str = "/mcp";
 
@@ -45,7 +45,7 @@ impl Server {
     /// Serves one client until it closes standard input. Dropping the future stops its calls.
     pub async fn serve_stdio(self) -> Result<()> {
         let _stop = self.stopping.clone().drop_guard();
-        match self.serve(rmcp::transport::stdio()).await {
+        match self.serve(Stdio::new()).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|it| Errno::Io.because(it)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(Errno::Io.because(error)),

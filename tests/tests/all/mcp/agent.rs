@@ -29,6 +29,12 @@ impl Agent {
         self.process.feed(format!("{message}\n").as_bytes());
     }
 
+    /// Sends a line as it is, and gives the next reply.
+    pub fn ask_verbatim(&mut self, line: &str) -> Value {
+        self.process.feed(format!("{line}\n").as_bytes());
+        serde_json::from_str(&self.process.next_line()).unwrap()
+    }
+
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.last_id += 1;
         self.send(json!({ "id": self.last_id, "method": method, "params": params }));

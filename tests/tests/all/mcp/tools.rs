@@ -155,3 +155,19 @@ fn documents_and_compressed_files_are_searched_and_what_is_skipped_is_named() {
     let table = agent.call("read", json!({ "path": "/p/t.csv@csv" })).unwrap();
     assert!(table.starts_with("1\ta,b\n2\t1,2\n[mirage: /p/t.csv: line 1 ('Title')"), "{table}");
 }
+
+#[test]
+fn a_request_that_cannot_be_parsed_gets_an_error_and_writes_nothing() {
+    let mirage = project();
+    let mut agent = Agent::start(&mirage, MOUNT);
+    let arguments = json!({ "path": FILE, "content": "CONTENT" });
+    let params = json!({ "name": "write", "arguments": arguments });
+    let request = json!({ "jsonrpc": "2.0", "id": "x", "method": "tools/call", "params": params });
+    let deeply_nested = "[".repeat(500) + &"]".repeat(500);
+    for content in [r#""a\ud800""#, r#""\udc00b""#, deeply_nested.as_str()] {
+        let reply = agent.ask_verbatim(&request.to_string().replace("\"CONTENT\"", content));
+        assert_eq!(reply["id"], "x", "{reply}");
+        assert_eq!(reply["error"]["code"], -32700, "{reply}");
+    }
+    assert_eq!(agent.shell("cat /p/src/a.txt"), "one\ntwo\ntwo\n");
+}

@@ -11,7 +11,7 @@ use datafusion::{
     common::DFSchema,
     error::Result,
     logical_expr::{
-        ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+        BinaryExpr, ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
         Signature, Volatility,
         planner::{ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr},
     },
@@ -65,6 +65,43 @@ impl ScalarUDFImpl for AsFloat {
     }
 }
 
+/// Passes on the result of `//`, and gives it a name of its own.
+///
+/// The engine tells columns apart by names that leave out casts, so `a // 2` would be named like `a / 2`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct WholeQuotient(Signature);
+
+impl ScalarUDFImpl for WholeQuotient {
+    fn name(&self) -> &str {
+        "whole_quotient"
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> Result<String> {
+        if let [Expr::BinaryExpr(BinaryExpr { left, right, .. })] = args {
+            return Ok(format!("{} // {}", left.schema_name(), right.schema_name()));
+        }
+        Ok(args.iter().map(|arg| arg.schema_name().to_string()).collect())
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        Ok(types[0].clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(call.args[0].clone())
+    }
+}
+
+/// The engine's own division, which is what `//` means.
+fn whole_quotient(dividend: Expr, divisor: Expr) -> Expr {
+    let function = WholeQuotient(Signature::any(1, Volatility::Immutable));
+    ScalarUDF::new_from_impl(function).call(vec![dividend / divisor])
+}
+
 fn with_float_arguments(function: &str, args: &mut [Expr]) {
     if let (true, [only, ..]) = (AVERAGES.contains(&function), args) {
         let as_float = ScalarUDF::new_from_impl(AsFloat(Signature::any(1, Volatility::Immutable)));
@@ -96,7 +133,9 @@ impl ExprPlanner for RealDivision {
                 raw.left = raw.left.cast_to(&DataType::Float64, schema)?;
                 raw.right = raw.right.cast_to(&DataType::Float64, schema)?;
             }
-            DuckIntegerDivide => raw.op = Divide,
+            DuckIntegerDivide => {
+                return Ok(PlannerResult::Planned(whole_quotient(raw.left, raw.right)));
+            }
             _ => {}
         }
         Ok(PlannerResult::Original(raw))

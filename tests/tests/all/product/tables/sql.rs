@@ -78,6 +78,15 @@ fn a_parameter_stays_text() {
 }
 
 #[test]
+fn both_kinds_of_division_fit_in_one_query() {
+    let shelf = Shelf::with("n.csv", "a\n1\n2\n4\n");
+    shelf.gives(&sql("select 7/2, 7//2"), "7 / 2,7 // 2\n3.5,3\n", &[]);
+    shelf.gives(&sql("select sum(a/2) x, sum(a//2) y from 'n.csv'"), "x,y\n3.5,3\n", &[]);
+    let grouped = "select a//4 q, count(*) n from 'n.csv' group by a//4 order by a//4";
+    shelf.gives(&sql(grouped), "q,n\n0,2\n1,1\n", &[]);
+}
+
+#[test]
 fn arithmetic_is_never_wrong_in_silence() {
     let shelf = Shelf::new();
     shelf.gives(&sql("select 1 / 2 a, 7 // 2 b, 0.1 + 0.2 c, avg(x) d from (values (0.1), (0.0), (0.0)) t(x)"), "a,b,c,d\n0.5,3,0.3,0.03333333333333333\n", &[]);

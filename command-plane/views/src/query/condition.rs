@@ -202,12 +202,11 @@ impl Condition {
         for (row, keep) in kept.iter_mut().enumerate().filter(|(_, keep)| **keep) {
             text.clear();
             speller.plain(row, &mut text)?;
+            let is_null = speller.is_null(row) || (is_csv && text.is_empty());
             *keep = match self.operator {
-                Operator::Null | Operator::NotNull => {
-                    (speller.is_null(row) || is_csv && text.is_empty())
-                        == (self.operator == Operator::Null)
-                }
-                _ if speller.is_null(row) => false,
+                Operator::Null => is_null,
+                Operator::NotNull => !is_null,
+                _ if is_null => false,
                 Operator::Contains => memchr::memmem::find(&text, self.value.as_bytes()).is_some(),
                 _ => self.holds(&text, wanted.as_ref())?,
             };

@@ -25,6 +25,19 @@ fn conditions_choose_rows_of_a_csv_file() {
 }
 
 #[test]
+fn an_empty_csv_field_matches_only_is_null() {
+    let shelf = Shelf::with("t.csv", "a,b\n1,1\n2,\n3,2\n");
+    for (condition, rows) in
+        [("b != 1", "3\n"), ("b != x", "1\n3\n"), ("b < x", "1\n3\n"), ("b is null", "2\n")]
+    {
+        shelf.gives(&format!("table -c a -w '{condition}' t.csv"), &format!("a\n{rows}"), &[]);
+    }
+    // JSON has a null of its own, so its empty string is text.
+    shelf.put("t.jsonl", "{\"a\":1,\"b\":\"\"}\n{\"a\":2,\"b\":null}\n");
+    shelf.gives("table -c a -w 'b != x' t.jsonl", "a\n1\n", &[]);
+}
+
+#[test]
 fn conditions_find_rows_at_the_edges_of_row_groups() {
     let shelf = Shelf::with("t.parquet", wide_parquet(30, 10));
     for (condition, count) in [

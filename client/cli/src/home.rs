@@ -43,15 +43,31 @@ pub(crate) struct Home {
     directory: File,
 }
 
-/// A hash of the variables from which a process takes its sources' credentials.
+/// The variables from which a process takes its sources' credentials: those of the AWS SDK, and
+/// those that the entries of [`mirage_backend::SOURCES`] name.
+const CREDENTIAL_VARIABLES: &[&str] = &[
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SESSION_TOKEN",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "LINEAR_API_KEY",
+    "MIRAGE_PROVIDER_TOKEN",
+    "MIRAGE_SOURCE_TOKEN",
+    "MYSQL_PWD",
+    "PGPASSWORD",
+    "REDISCLI_AUTH",
+    "SLACK_BOT_TOKEN",
+    "SLACK_TOKEN",
+    "WEBDAV_PASSWORD",
+];
+
+/// A hash of this process's credentials for sources.
 fn credentials() -> u64 {
     let mut hasher = DefaultHasher::new();
-    ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"]
-        .map(env::var_os)
-        .hash(&mut hasher);
-    ["GITHUB_TOKEN", "GH_TOKEN", "SLACK_TOKEN", "SLACK_BOT_TOKEN", "LINEAR_API_KEY", "PGPASSWORD"]
-        .map(env::var_os)
-        .hash(&mut hasher);
+    for variable in CREDENTIAL_VARIABLES {
+        env::var_os(variable).hash(&mut hasher);
+    }
     hasher.finish()
 }
 

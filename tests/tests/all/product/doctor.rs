@@ -1,6 +1,6 @@
 //! `mirage doctor`.
 
-use mirage_tests::Exchange;
+use mirage_tests::{Exchange, Layout, Mirage, output};
 
 use super::scene::{S3, Scene, in_every_scene};
 
@@ -36,5 +36,23 @@ fn doctor_says_what_to_fix(scene: &Scene) {
         let last = findings.last().unwrap();
         assert!(ran.code == Some(1) && last["check"] == check, "{ran}");
         assert!(last["advice"].as_str().unwrap().contains(advice), "{ran}");
+    }
+}
+
+#[test]
+fn doctor_notices_that_the_server_has_other_credentials() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    mirage.mount(&["memory:/m"]);
+    assert!(!mirage.cli(&["doctor", "memory:/m"]).text().contains("mirage quit"));
+    for variable in [
+        "PGPASSWORD",
+        "MYSQL_PWD",
+        "REDISCLI_AUTH",
+        "WEBDAV_PASSWORD",
+        "MIRAGE_SOURCE_TOKEN",
+        "MIRAGE_PROVIDER_TOKEN",
+    ] {
+        let ran = output(mirage.command(&["doctor", "memory:/m"]).env(variable, "changed"), b"");
+        assert!(ran.text().contains("mirage quit"), "{variable}: {ran}");
     }
 }

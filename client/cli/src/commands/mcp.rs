@@ -131,8 +131,12 @@ pub(super) async fn command(flags: McpFlags) -> Result<u8> {
 /// Says how to review what is unsynced. If nothing is, a workspace that we made is deleted.
 async fn leave(workspace: &Workspace, is_new: bool) -> Result<()> {
     let id = workspace.name();
-    let changes = workspace.status(Vec::new()).await;
-    let changes = changes.map_err(|error| error.about(format_args!("workspace {id}")))?;
+    let changes = match workspace.status(Vec::new()).await {
+        Ok(changes) => changes,
+        // This message names the workspace already.
+        Err(error) if error.errno() == Errno::NotFound => return Err(error),
+        Err(error) => return Err(error.about(format_args!("workspace {id}"))),
+    };
     match changes.len() {
         0 if is_new => workspace.destroy(false).await?,
         0 => {}

@@ -91,7 +91,8 @@ pub(super) async fn revert(client: &Client, flags: RevertFlags) -> Result<u8> {
     let mut words = flags.words.into_iter().peekable();
     let number = words.peek().and_then(|word| word.parse().ok()).filter(|&number| number > 0);
     let paths = words.skip(number.iter().len()).map(|given| path::join("/", &given)).collect();
-    let reverted = client.workspace(flags.of.workspace).revert(number, paths).await?;
+    let given = flags.of.workspace;
+    let reverted = client.workspace(&given).revert(number, paths).await?;
     for path in &reverted.conflicts {
         print::warn(format_args!(
             "conflict: {}: it has changed since the publication",
@@ -101,16 +102,18 @@ pub(super) async fn revert(client: &Client, flags: RevertFlags) -> Result<u8> {
     if flags.format.json {
         print::json(&reverted)?;
     } else {
-        let id = &reverted.workspace;
+        let info = client.workspace(&reverted.workspace).info().await?;
+        // If the given workspace has been deleted, the inverse is staged in a new one.
+        let name = if info.name.as_ref() == Some(&given) { &given } else { &info.id };
         let changes = print::count(reverted.count, "change");
         print::line(format_args!(
-            "staged the inverse of publication {} in {id}: {changes}",
+            "staged the inverse of publication {} in {name}: {changes}",
             reverted.number
         ))?;
-        if client.workspace(id).info().await?.sync_policy == SyncPolicy::Immediate {
+        if info.sync_policy == SyncPolicy::Immediate {
             print::line("the policy is immediate, so that is published with no review")?;
         } else {
-            print::line(format_args!("review with `mirage diff {id}`, then `mirage sync {id}`"))?;
+            print::line(format_args!("review with `mirage diff {name}`, then `mirage sync {name}`"))?;
         }
     }
     Ok((!reverted.conflicts.is_empty()).into())

@@ -171,3 +171,13 @@ fn a_request_that_cannot_be_parsed_gets_an_error_and_writes_nothing() {
     }
     assert_eq!(agent.shell("cat /p/src/a.txt"), "one\ntwo\ntwo\n");
 }
+
+#[test]
+fn a_workspace_that_is_killed_under_the_server_is_named_once() {
+    let mirage = project();
+    let workspace = mirage.mount(&["./p@write:/p"]);
+    let agent = Agent::start(&mirage, &[workspace.id.as_str()]);
+    workspace.cli("kill", &[]).ok();
+    let ended = agent.leave();
+    assert_eq!(ended.stderr, format!("mirage: no such workspace: {}\n", workspace.id));
+}

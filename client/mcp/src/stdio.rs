@@ -52,7 +52,7 @@ fn refusal(line: &[u8]) -> Option<Outgoing> {
     // The id itself may be the part that cannot be read.
     let envelope = serde_json::from_slice::<Envelope<RequestId>>(line).ok();
     let message = format!(
-        "the request cannot be read ({error}): a string may have half of a surrogate pair, such as \\ud800"
+        "the request cannot be parsed ({error}): it may not have invalid UTF-8, a lone surrogate or very deep nesting"
     );
     let id = envelope.map(|envelope| envelope.id);
     Some(Outgoing::error(ErrorData::parse_error(message, None), id))

@@ -113,7 +113,9 @@ pub(super) async fn revert(client: &Client, flags: RevertFlags) -> Result<u8> {
         if info.sync_policy == SyncPolicy::Immediate {
             print::line("the policy is immediate, so that is published with no review")?;
         } else {
-            print::line(format_args!("review with `mirage diff {name}`, then `mirage sync {name}`"))?;
+            print::line(format_args!(
+                "review with `mirage diff {name}`, then `mirage sync {name}`"
+            ))?;
         }
     }
     Ok((!reverted.conflicts.is_empty()).into())

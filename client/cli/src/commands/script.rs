@@ -37,6 +37,9 @@ const SMALL_PIECE: usize = 4096;
 /// The most events that are handled before gathered output is written.
 const EVENTS_PER_BATCH: usize = 256;
 
+/// Words by which TLS, HTTP/2 and the kernel report that the other end of a connection has gone.
+const HANG_UP_WORDS: [&str; 3] = ["close_notify", "broken pipe", "connection reset"];
+
 /// How a script ended.
 pub(super) enum End {
     /// By itself or at a limit, with this exit code.
@@ -177,6 +180,18 @@ fn pump(
     Err(Errno::Cancelled.into())
 }
 
+/// Replaces a library's report of a broken connection with what that means for the script.
+fn explain_hang_up(error: Error) -> Error {
+    let message = error.to_string().to_lowercase();
+    let is_hang_up = HANG_UP_WORDS.iter().any(|words| message.contains(words));
+    if error.errno() != Errno::Unreachable || !is_hang_up {
+        return error;
+    }
+    Errno::Unreachable.because(
+        "the connection to the server broke, so the script may have run in part or in full: `mirage observe log` shows what it did",
+    )
+}
+
 /// Runs a script, and passes its output on.
 pub(super) async fn relay(
     workspace: &Workspace,
@@ -193,7 +208,8 @@ pub(super) async fn relay(
     tokio::select! {
         ended = pumping => match ended.map_err(|error| Errno::Io.because(error))? {
             Err(error) if error.errno() == Errno::BrokenPipe => Ok(End::CutOff(print::BROKEN_PIPE)),
-            ended => ended.map(End::Exited),
+            Err(error) => Err(explain_hang_up(error)),
+            Ok(status) => Ok(End::Exited(status)),
         },
         number = signal => {
             hang_up.abort();

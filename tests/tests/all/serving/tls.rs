@@ -3,9 +3,9 @@
 use std::{fs, net::TcpStream};
 
 use mirage_sdk::{Client, Connector, Identity};
-use mirage_tests::{Authority, Relay, block_on, output};
+use mirage_tests::{Authority, Process, Relay, block_on, output};
 
-use super::rig::{Rig, Server};
+use super::rig::{Rig, Server, data_client, workspace};
 
 fn https(server: &Server) -> String {
     format!("https://{}", server.address)
@@ -40,6 +40,24 @@ fn mutual_tls_carries_a_script_and_names_each_mistake() {
     run(&url.replace("127.0.0.1", "localhost"), &ca, &agent).refused("not valid for name");
     run(&data.address, &ca, &agent).refused("use https://");
     run(&url, &ca, &[agent[0].clone(), String::new()]).refused("MIRAGE_CLIENT_KEY");
+}
+
+#[test]
+fn a_script_whose_command_plane_is_killed_ends_with_a_plain_message() {
+    let rig = Rig::default();
+    let authority = Authority::default();
+    let [cert, key] = authority.issue(&["127.0.0.1"]);
+    let data = Server::start(rig.data(&[]));
+    let data_url = format!("http://{}", data.address);
+    let command = Server::start(rig.command(&data_url, &["--tls-cert", &cert, "--tls-key", &key]));
+    let workspace = workspace(&data_client(&data_url));
+    let mut exec = rig.0.command(&["exec", workspace.name(), "echo started; sleep 60"]);
+    exec.env("MIRAGE_DATA_URL", &data_url).env("MIRAGE_COMMAND_URL", https(&command));
+    let mut script = Process::spawn(exec.env("MIRAGE_CA_CERT", authority.certificate()));
+    script.await_line("started");
+    // Dropping a process kills it.
+    drop(command);
+    script.output().refused("the connection to the server broke");
 }
 
 #[test]

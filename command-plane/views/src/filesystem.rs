@@ -22,12 +22,14 @@ use crate::render::Request;
 #[derive(Clone)]
 pub struct BuiltInViews {
     inner: Arc<dyn FileSystem>,
+    /// Whether any mount asks for large tables to be read as their previews.
     has_previews: bool,
+    /// Whether this reader gets those previews in place of the stored bytes.
     shows_previews: bool,
 }
 
 /// A view of a file that exists.
-struct Found {
+struct FoundView {
     /// The file's path as it was given, whose extension tells its format.
     name: String,
     table: Entry,
@@ -39,7 +41,7 @@ fn is_absent(error: &Error) -> bool {
     matches!(error, Error::File(error) if error.is_absent())
 }
 
-impl Found {
+impl FoundView {
     fn stat(&self) -> Stat {
         let table = &self.table.stat;
         if self.view == View::Raw {
@@ -72,26 +74,28 @@ impl BuiltInViews {
         Self { shows_previews: self.has_previews, ..self }
     }
 
-    fn file(&self, path: &str, follow: Follow) -> Result<Option<Entry>> {
+    /// The stored file at `path`, or `None` if there is none.
+    fn entry(&self, path: &str, follow: Follow) -> Result<Option<Entry>> {
         match self.inner.stat(path, follow) {
             Err(error) if is_absent(&error) => Ok(None),
-            other => other.map(Some),
+            Err(error) => Err(error),
+            Ok(entry) => Ok(Some(entry)),
         }
     }
 
     /// The view that `path` names, unless a real file or an added view has that name.
-    fn view(&self, path: &str) -> Result<Option<Found>> {
+    fn find_view(&self, path: &str) -> Result<Option<FoundView>> {
         let Some(name) = view::parse(path) else { return Ok(None) };
         let is_added =
             !name.is_reserved() && CustomView::parse(&self.inner.info().views, path).is_some();
-        if is_added || self.file(path, Follow::No)?.is_some() {
+        if is_added || self.entry(path, Follow::No)?.is_some() {
             return Ok(None);
         }
-        let Some(table) = self.file(name.file, Follow::Yes)?.filter(|it| name.fits(&it.stat))
-        else {
+        let Some(table) = self.entry(name.file, Follow::Yes)? else { return Ok(None) };
+        if !name.fits(&table.stat) {
             return Ok(None);
-        };
-        Ok(Some(Found {
+        }
+        Ok(Some(FoundView {
             name: name.file.to_owned(),
             table,
             view: name.view,
@@ -99,36 +103,39 @@ impl BuiltInViews {
         }))
     }
 
-    /// If `path` names nothing, but would be a view if its suffix were one: the views that there are.
+    /// If `path` is a table's name with a suffix that is no view, fails with a list of the table's views.
     fn refuse_unknown_view(&self, path: &str) -> Result<()> {
-        let Some((file, _)) = split_suffix(path) else { return Ok(()) };
-        if self.file(path, Follow::No)?.is_some() {
+        let Some(file) = before_view_suffix(path) else { return Ok(()) };
+        if self.entry(path, Follow::No)?.is_some() {
             return Ok(());
         }
-        let views = match (self.file(file, Follow::Yes)?, Format::of(file)) {
+        let built_in = match (self.entry(file, Follow::Yes)?, Format::of(file)) {
             (Some(found), _) if found.stat.is_dir() => &View::OF_DIRECTORY[..],
             (Some(_), Some(format)) => format.views(),
             _ => return Ok(()),
         };
+        let mut names: Vec<_> = built_in.iter().map(|view| view.name()).collect();
         let added = &self.inner.info().views;
-        let has_added = |name: &&str| CustomView::parse(added, &format!("{file}@{name}")).is_some();
-        let mut names: Vec<_> = views.iter().map(|view| view.name()).collect();
-        names.extend(added.iter().map(|view| view.name.as_str()).filter(has_added));
+        for view in added {
+            let applies = CustomView::parse(added, &format!("{file}@{}", view.name)).is_some();
+            if applies {
+                names.push(&view.name);
+            }
+        }
         let cause = format!("{}; its views are @{}", Errno::NotFound.text(), names.join(", @"));
         Err(Errno::NotFound.because(cause).into())
     }
 
     /// The preview that stands in for the file at `path`, if one does.
-    fn preview(&self, path: &str) -> Result<Option<Found>> {
-        let is_previewed = |file: &Entry| {
-            file.stat.is_file()
-                && view::has_previews(&self.inner.info().mounts, &file.path)
-                && view::is_previewed(&file.path, file.stat.size)
-        };
-        let Some(table) = self.file(path, Follow::Yes)?.filter(is_previewed) else {
+    fn find_preview(&self, path: &str) -> Result<Option<FoundView>> {
+        let Some(table) = self.entry(path, Follow::Yes)? else { return Ok(None) };
+        let is_previewed = table.stat.is_file()
+            && view::has_previews(&self.inner.info().mounts, &table.path)
+            && view::is_previewed(&table.path, table.stat.size);
+        if !is_previewed {
             return Ok(None);
-        };
-        Ok(Some(Found {
+        }
+        Ok(Some(FoundView {
             name: table.path.clone(),
             table,
             view: View::Preview,
@@ -141,15 +148,15 @@ impl BuiltInViews {
     }
 
     fn refuse_view(&self, path: &str) -> Result<()> {
-        match self.view(path)? {
+        match self.find_view(path)? {
             Some(_) => Err(Errno::ReadOnly.because(Self::REFUSAL).into()),
             None => Ok(()),
         }
     }
 
-    fn render(&self, found: Found, range: Range) -> Result<Opened> {
+    fn render(&self, found: FoundView, range: Range) -> Result<Opened> {
         let stat = found.stat();
-        let Found { name, table, view, options } = found;
+        let FoundView { name, table, view, options } = found;
         if view == View::Raw {
             return self.inner.read(Wanted { path: table.path, seen: Some(table.stat) }, range);
         }
@@ -163,10 +170,14 @@ impl BuiltInViews {
     }
 }
 
-/// A table's or a document's path, and what follows it after an `@`.
-fn split_suffix(path: &str) -> Option<(&str, &str)> {
-    let (file, suffix) = path.rsplit_once('@').filter(|(_, suffix)| !suffix.contains('/'))?;
-    (Format::of(file).is_some() || view::parse(path).is_some()).then_some((file, suffix))
+/// The path of the table or document, if `path` is one followed by `@` and any suffix.
+fn before_view_suffix(path: &str) -> Option<&str> {
+    let (file, suffix) = path.rsplit_once('@')?;
+    if suffix.contains('/') {
+        return None;
+    }
+    let may_have_views = Format::of(file).is_some() || view::parse(path).is_some();
+    may_have_views.then_some(file)
 }
 
 impl Views for BuiltInViews {
@@ -177,7 +188,7 @@ impl Views for BuiltInViews {
     }
 
     fn may_affect_reading(&self, path: &str) -> bool {
-        split_suffix(path).is_some() || self.may_be_previewed(path)
+        before_view_suffix(path).is_some() || self.may_be_previewed(path)
     }
 
     fn may_affect_writing(&self, path: &str) -> bool {
@@ -186,7 +197,8 @@ impl Views for BuiltInViews {
     }
 
     fn find(&self, path: &str) -> Result<Option<Entry>> {
-        let (Some(found), Some(at)) = (self.view(path)?, path.rfind('@')) else { return Ok(None) };
+        let Some(found) = self.find_view(path)? else { return Ok(None) };
+        let Some(at) = path.rfind('@') else { return Ok(None) };
         // The name of a link tells the format, which the name of its target may not.
         let is_same_format = Format::of(&found.name) == Format::of(&found.table.path);
         let file = if is_same_format { &found.table.path } else { &found.name };
@@ -194,11 +206,17 @@ impl Views for BuiltInViews {
     }
 
     fn read(&self, path: &str, range: Range) -> Result<Option<Opened>> {
-        let found =
-            if self.may_be_previewed(path) { self.preview(path)? } else { self.view(path)? };
+        let found = if self.may_be_previewed(path) {
+            self.find_preview(path)?
+        } else {
+            self.find_view(path)?
+        };
         match found {
-            Some(found) => self.render(found, range).map(Some),
-            None => self.refuse_unknown_view(path).map(|()| None),
+            Some(found) => Ok(Some(self.render(found, range)?)),
+            None => {
+                self.refuse_unknown_view(path)?;
+                Ok(None)
+            }
         }
     }
 
@@ -228,13 +246,15 @@ impl Views for BuiltInViews {
     }
 
     fn original(&self, path: &str) -> Result<Option<String>> {
-        let raw = self.view(path)?.filter(|found| found.view == View::Raw);
-        Ok(raw.map(|found| found.table.path))
+        match self.find_view(path)? {
+            Some(found) if found.view == View::Raw => Ok(Some(found.table.path)),
+            _ => Ok(None),
+        }
     }
 
-    /// Whoever has read a preview in place of a file must not write that, or anything made from it, back.
+    /// A command that has read a preview in place of a file must not write the preview over that file.
     fn check_overwrite(&self, path: &str) -> Result<()> {
-        if self.has_previews && self.preview(path)?.is_some() {
+        if self.has_previews && self.find_preview(path)?.is_some() {
             let why = "it reads as its preview, so it cannot be overwritten";
             return Err(Errno::ReadOnly.because(why).into());
         }

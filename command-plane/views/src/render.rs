@@ -35,16 +35,24 @@ impl Request {
 
     pub(crate) fn start(&self, inputs: Arc<dyn Inputs>) -> Result<Box<dyn Source>> {
         let file = self.file(&inputs)?;
-        let is_beyond_budget =
-            file.needs_worker() || file.format.is_none() && self.options.names_a_format();
-        if !is_beyond_budget {
+        if !runs_in_worker(&file, &self.options) {
             return render(file, self.view);
         }
-        // The work is done before the first bytes come. Waiting for them here has its memory counted.
+        // The worker does its work before it sends any bytes. Waiting for the first of them here has
+        // its memory counted.
         let mut source = worker::start(&RENDERING, self, inputs)?;
         let mut first = source.next()?;
-        Ok(Box::new(move || if first.is_some() { Ok(first.take()) } else { source.next() }))
+        Ok(Box::new(move || match first.take() {
+            Some(bytes) => Ok(Some(bytes)),
+            None => source.next(),
+        }))
     }
+}
+
+/// Whether reading a file may take a library that cannot be metered. The files of a directory may be
+/// of whichever format the options name.
+pub(crate) fn runs_in_worker(file: &TableFile, options: &Options) -> bool {
+    file.needs_worker() || (file.format.is_none() && options.names_a_format())
 }
 
 fn render_in_worker(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) -> Result<()> {
@@ -56,12 +64,12 @@ fn render_in_worker(request: &str, inputs: Arc<dyn Inputs>, out: &mut Output) ->
     Ok(())
 }
 
-fn whole(text: String) -> Box<dyn Source> {
+fn source_of(text: String) -> Box<dyn Source> {
     let mut text = Some(Bytes::from(text));
     Box::new(move || Ok(text.take()))
 }
 
-/// Some row groups of a Parquet file, with all its columns, until `rows` rows have been given.
+/// The first `rows` rows of a Parquet file, with all its columns.
 pub(crate) fn parquet_batches(file: ParquetFile, rows: u64) -> Result<Batches> {
     let fields: Vec<_> = (0..file.fields.len()).collect();
     let groups = (0..file.metadata.num_row_groups()).collect();
@@ -78,16 +86,16 @@ pub(crate) fn table_batches(
     table.read_all(Wanted { columns, conditions: Vec::new(), limit, pace: Pace::Gradual })
 }
 
-/// Whether a table's rows have decimals that a Parquet file gave them, which `@jsonl` puts in quotes.
+/// Whether any of a table's files is Parquet. `@jsonl` puts the decimals of such a table in quotes.
 pub(crate) fn is_parquet(listing: &Listing) -> bool {
     listing.files().iter().any(|file| file.format == Some(Format::Parquet))
 }
 
 fn render(file: TableFile, view: View) -> Result<Box<dyn Source>> {
     let syntax = match view {
-        View::Text => return mirage_documents::text(&file).map(whole),
-        View::Preview => return describe::preview(file).map(whole),
-        View::Schema => return describe::schema(file).map(whole),
+        View::Text => return mirage_documents::text(&file).map(source_of),
+        View::Preview => return describe::preview(file).map(source_of),
+        View::Schema => return describe::schema(file).map(source_of),
         View::Csv | View::Raw => Syntax::Csv,
         View::Jsonl => Syntax::Jsonl,
         View::Typed => Syntax::TypedJsonl,
@@ -103,22 +111,20 @@ fn render(file: TableFile, view: View) -> Result<Box<dyn Source>> {
             let fields = table.schema.fields().clone();
             Ok(Box::new(Rows::new(&fields, syntax, Box::new(move || table.next_batch()))))
         }
-        format => {
-            let has_types =
-                view == View::Typed || view == View::Jsonl && format == Some(Format::Workbook);
-            let listing = Listing::of(file)?;
-            let syntax = if view == View::Jsonl && !is_parquet(&listing) {
-                Syntax::TypedJsonl
-            } else {
-                syntax
-            };
-            let table = Arc::new(Table::open(
-                listing,
-                if has_types { Types::Inferred } else { Types::Text },
-            )?);
-            let fields = table.schema.fields();
-            let batches = table_batches(&table, (0..fields.len()).collect(), None)?;
-            Ok(Box::new(Rows::new(fields, syntax, batches)))
-        }
+        _ => render_table(file, view, syntax),
     }
+}
+
+/// The rows of a sheet, JSON, a database's table or a directory, or the typed rows of a CSV file.
+fn render_table(file: TableFile, view: View, mut syntax: Syntax) -> Result<Box<dyn Source>> {
+    let is_sheet_as_json = view == View::Jsonl && file.format == Some(Format::Workbook);
+    let types = if view == View::Typed || is_sheet_as_json { Types::Inferred } else { Types::Text };
+    let listing = Listing::of(file)?;
+    if view == View::Jsonl && !is_parquet(&listing) {
+        syntax = Syntax::TypedJsonl;
+    }
+    let table = Arc::new(Table::open(listing, types)?);
+    let fields = table.schema.fields();
+    let batches = table_batches(&table, (0..fields.len()).collect(), None)?;
+    Ok(Box::new(Rows::new(fields, syntax, batches)))
 }

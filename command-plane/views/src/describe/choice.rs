@@ -12,24 +12,32 @@ fn list_of_tables(file: &TableFile) -> Result<Option<String>> {
         return Ok(None);
     }
     let names = table_names(file)?;
+    if names.len() == 1 {
+        return Ok(None);
+    }
     let count = counted(names.len() as u64, "table");
     let list: String = names.iter().map(|name| format!("{}\n", name.escape_debug())).collect();
-    Ok((names.len() != 1)
-        .then(|| format!("SQLite: {count}\n\n{list}\nChoose one as in FILE@preview,table=NAME.\n")))
+    Ok(Some(format!("SQLite: {count}\n\n{list}\nChoose one as in FILE@preview,table=NAME.\n")))
 }
 
 pub(crate) fn preview(file: TableFile) -> Result<String> {
+    if let Some(list) = list_of_tables(&file)? {
+        return Ok(list);
+    }
     match file.format {
         Some(Format::Parquet) => parquet::preview(ParquetFile::open(&file, Purpose::Text)?),
         Some(Format::Csv | Format::Tsv) => csv::preview(file),
-        _ => list_of_tables(&file)?.map_or_else(|| table::preview(file), Ok),
+        _ => table::preview(file),
     }
 }
 
 pub(crate) fn schema(file: TableFile) -> Result<String> {
+    if let Some(list) = list_of_tables(&file)? {
+        return Ok(list);
+    }
     match file.format {
         Some(Format::Parquet) => parquet::schema(&ParquetFile::open(&file, Purpose::Text)?),
         Some(Format::Csv | Format::Tsv) => csv::schema(file),
-        _ => list_of_tables(&file)?.map_or_else(|| table::schema(file), Ok),
+        _ => table::schema(file),
     }
 }

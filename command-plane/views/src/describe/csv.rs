@@ -1,7 +1,8 @@
 //! A CSV file: its dialect, and the types that its columns seem to have.
 
+use arrow_array::RecordBatch;
 use mirage_runtime::Result;
-use mirage_tables::{CsvFile, Listing, Table, TableFile, Types};
+use mirage_tables::{CsvFile, Listing, Table, TableFile, TextTable, Types};
 use mirage_types::view;
 
 use super::parts::{ABOUT_TYPED, PREVIEW_ROWS, counted, first_rows, typed_columns};
@@ -32,39 +33,62 @@ pub(super) fn schema(file: TableFile) -> Result<String> {
     Ok(format!("CSV: {width}\n{}{ABOUT_TYPED}", dialect_and_columns(&csv, file, Types::Inferred)?))
 }
 
-pub(super) fn preview(file: TableFile) -> Result<String> {
-    let mut csv = CsvFile::open(&file, file.stream()?)?;
-    let is_plain = !view::is_compressed(&file.name) && !csv.encoding().starts_with("UTF-16");
-    let size = file.found.stat.size.filter(|_| is_plain);
-    let table = &mut csv.table;
-    // What is left of a file that is nearly read is counted too.
+/// What a preview has read of a file.
+struct Sample {
+    /// The batches that hold the rows to show.
+    batches: Vec<RecordBatch>,
+    /// Whether the file was read to its end, so that its count of rows is exact.
+    is_whole: bool,
+}
+
+/// Reads the rows to show, and then enough to count or estimate the rest.
+fn read_sample(table: &mut TextTable, size: Option<u64>) -> Result<Sample> {
+    // A file that is not much larger than the sample is counted to its end.
     let is_small = size.is_some_and(|size| size <= 2 * COUNTED_BYTES);
     let mut batches = Vec::new();
-    let mut is_whole = false;
-    while !is_whole {
-        let is_shown = table.rows < PREVIEW_ROWS as u64;
-        if !is_shown && !is_small && table.bytes_read() >= COUNTED_BYTES {
-            break;
+    loop {
+        let needs_rows = table.rows < PREVIEW_ROWS as u64;
+        if !needs_rows && !is_small && table.bytes_read() >= COUNTED_BYTES {
+            return Ok(Sample { batches, is_whole: false });
         }
-        let batch = table.next_batch()?;
-        is_whole = batch.is_none();
-        batches.extend(batch.filter(|_| is_shown));
+        let Some(batch) = table.next_batch()? else {
+            return Ok(Sample { batches, is_whole: true });
+        };
+        if needs_rows {
+            batches.push(batch);
+        }
     }
-    let rows = match size {
-        _ if is_whole => counted(table.rows, "row"),
-        Some(size) => {
-            let estimate = (table.rows as f64 * size as f64 / table.bytes_read() as f64) as u64;
-            let step = 10u64.pow(estimate.max(100).ilog10() - 2);
-            format!("about {} rows (an estimate)", estimate / step * step)
-        }
-        None => format!("at least {} rows (an estimate)", table.rows),
+}
+
+/// How many rows a file of `size` bytes has, judging by the part that has been read.
+fn estimated_rows(table: &TextTable, size: Option<u64>) -> String {
+    let Some(size) = size else {
+        return format!("at least {} rows (an estimate)", table.rows);
     };
-    let empty = match table.empty_rows {
-        count if count > 0 && is_whole => format!(", {} left out", counted(count, "empty row")),
-        _ => String::new(),
+    let estimate = (table.rows as f64 * size as f64 / table.bytes_read() as f64) as u64;
+    // Three significant digits are kept.
+    let step = 10u64.pow(estimate.max(100).ilog10() - 2);
+    format!("about {} rows (an estimate)", estimate / step * step)
+}
+
+pub(super) fn preview(file: TableFile) -> Result<String> {
+    let mut csv = CsvFile::open(&file, file.stream()?)?;
+    // The stored size of a compressed or UTF-16 file is not the size of its text.
+    let is_plain = !view::is_compressed(&file.name) && !csv.encoding().starts_with("UTF-16");
+    let size = if is_plain { file.found.stat.size } else { None };
+    let sample = read_sample(&mut csv.table, size)?;
+
+    let table = &csv.table;
+    let rows =
+        if sample.is_whole { counted(table.rows, "row") } else { estimated_rows(table, size) };
+    let empty = if sample.is_whole && table.empty_rows > 0 {
+        format!(", {} left out", counted(table.empty_rows, "empty row"))
+    } else {
+        String::new()
     };
-    let fields = table.schema.fields().clone();
+    let fields = table.schema.fields();
     let width = counted(fields.len() as u64, "column");
     let columns = dialect_and_columns(&csv, file, Types::Glimpsed)?;
-    Ok(format!("CSV: {rows}, {width}{empty}\n{columns}{}", first_rows(&fields, &batches)?))
+    let shown = first_rows(fields, &sample.batches)?;
+    Ok(format!("CSV: {rows}, {width}{empty}\n{columns}{shown}"))
 }

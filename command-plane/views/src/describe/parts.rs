@@ -10,7 +10,7 @@ pub(super) const PREVIEW_ROWS: usize = 20;
 /// A longer cell is cut, and ends in an ellipsis.
 pub(super) const LONGEST_CELL: usize = 60;
 
-/// How `@schema` ends where `@jsonl` does not have the types that it shows.
+/// The last line of `@schema`, for formats whose `@jsonl` does not have the types that are listed.
 pub(super) const ABOUT_TYPED: &str =
     "\nIn @jsonl, text stays text. @typed gives the rows with these types, as `sql` reads them.\n";
 
@@ -21,11 +21,13 @@ pub(super) fn counted(count: u64, noun: &str) -> String {
 pub(super) fn columns<T: AsRef<str>>(fields: &Fields, heading: &str, types: &[T]) -> String {
     let mut grid = Grid::default();
     grid.push(["column", heading]);
-    fields.iter().zip(types).for_each(|(field, kind)| grid.push([field.name(), kind.as_ref()]));
+    for (field, kind) in fields.iter().zip(types) {
+        grid.push([field.name(), kind.as_ref()]);
+    }
     grid.text()
 }
 
-/// A table's columns with their types, and what is doubtful about those.
+/// A table's columns with their types, and notes on the types that are in doubt.
 pub(super) fn typed_columns(table: &Table, heading: &str) -> String {
     let fields = table.schema.fields();
     let types: Vec<_> = (0..fields.len()).map(|column| table.type_name(column)).collect();
@@ -42,8 +44,8 @@ pub(super) fn first_rows(fields: &Fields, batches: &[RecordBatch]) -> Result<Str
         grid.push_rows(&batch.slice(0, count), LONGEST_CELL)?;
         shown += count;
     }
-    Ok(match shown {
-        0 => String::new(),
-        _ => format!("\nFirst {}:\n{}", counted(shown as u64, "row"), grid.text()),
-    })
+    if shown == 0 {
+        return Ok(String::new());
+    }
+    Ok(format!("\nFirst {}:\n{}", counted(shown as u64, "row"), grid.text()))
 }

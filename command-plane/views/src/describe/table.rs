@@ -24,9 +24,13 @@ fn kind(file: &TableFile, listing: &Listing) -> String {
     }
 }
 
-/// How many rows the footers of its files give it.
+/// How many rows a table has, if the footers of all its files say.
 fn known_rows(table: &Table) -> Option<u64> {
-    table.pieces().into_iter().try_fold(0u64, |sum, piece| sum.checked_add(table.rows(piece)?))
+    let mut total: u64 = 0;
+    for piece in table.pieces() {
+        total = total.checked_add(table.rows(piece)?)?;
+    }
+    Some(total)
 }
 
 pub(super) fn schema(file: TableFile) -> Result<String> {
@@ -34,7 +38,10 @@ pub(super) fn schema(file: TableFile) -> Result<String> {
     let kind = kind(&file, &listing);
     let about_typed = if is_parquet(&listing) { "" } else { ABOUT_TYPED };
     let table = Table::open(listing, Types::Inferred)?;
-    let rows = known_rows(&table).map(|rows| counted(rows, "row") + ", ").unwrap_or_default();
+    let rows = match known_rows(&table) {
+        Some(rows) => counted(rows, "row") + ", ",
+        None => String::new(),
+    };
     let width = counted(table.schema.fields().len() as u64, "column");
     Ok(format!("{kind}: {rows}{width}\n\n{}{about_typed}", typed_columns(&table, "type")))
 }
@@ -44,20 +51,22 @@ pub(super) fn preview(file: TableFile) -> Result<String> {
     let kind = kind(&file, &listing);
     let typed = Arc::new(Table::open(listing.clone(), Types::Glimpsed)?);
     let known = known_rows(&typed);
-    // The rows are shown as they are written, which no doubt about their types can prevent.
+    // Without footers, the rows are read as text, so that a wrongly guessed type cannot fail the preview.
     let table =
         if known.is_some() { typed.clone() } else { Arc::new(Table::open(listing, Types::Text)?) };
     let fields = table.schema.fields();
     let enough = if known.is_some() { PREVIEW_ROWS as u64 } else { COUNTED_ROWS };
-    let mut next = table_batches(&table, (0..fields.len()).collect(), Some(enough))?;
+    let mut next_batch = table_batches(&table, (0..fields.len()).collect(), Some(enough))?;
     let mut batches = Vec::new();
     let mut seen = 0;
     while seen < enough
-        && let Some(batch) = next()?
+        && let Some(batch) = next_batch()?
     {
-        let is_shown = seen < PREVIEW_ROWS as u64;
+        let needs_rows = seen < PREVIEW_ROWS as u64;
         seen += batch.num_rows() as u64;
-        batches.extend(is_shown.then_some(batch));
+        if needs_rows {
+            batches.push(batch);
+        }
     }
     let rows = match known {
         Some(rows) => counted(rows, "row"),

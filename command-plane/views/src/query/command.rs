@@ -15,6 +15,7 @@ use super::{
     input::{Request, SELECTING},
     selection::Query,
 };
+use crate::render::runs_in_worker;
 
 flags_with_options!(Opt {
     Columns: "-c, --columns=NAMES" => "give only these columns, separated by commas, in this order",
@@ -39,11 +40,15 @@ fn text(value: &[u8]) -> Result<String> {
     String::from_utf8(value.to_vec()).map_err(invalid)
 }
 
+fn row_count(value: &[u8]) -> Result<u64> {
+    text(value)?.parse().map_err(|_| {
+        Error::fatal(format_args!("'{}' is not a count of rows", value.escape_ascii()))
+    })
+}
+
 fn query(args: &Args<Opt>) -> Result<Query> {
     let limit = match args.value(Opt::Limit) {
-        Some(value) => text(value)?.parse().map_err(|_| {
-            Error::fatal(format_args!("'{}' is not a count of rows", value.escape_ascii()))
-        })?,
+        Some(value) => row_count(value)?,
         None => u64::MAX,
     };
     Ok(Query {
@@ -60,24 +65,30 @@ fn replaced_input(cx: &Context<'_>, input: &TableFile, output: &[u8]) -> Result<
     Ok((output.is_file() && input.id == output.id).then(|| input.clone()))
 }
 
-/// The format of a file that is to be replaced by its own rows, if those are all that it says.
-fn own_format(file: &TableFile) -> Result<OutputFormat> {
-    let loss = match file.format {
-        _ if view::is_compressed(&file.name) => "its compression".to_owned(),
-        Some(Format::Parquet) => return Ok(OutputFormat::Parquet),
+/// The format in which a file is rewritten in place. It fails if the file has more than its rows, since
+/// that would be lost.
+fn in_place_format(file: &TableFile) -> Result<OutputFormat> {
+    let refusal = |loss: &str| -> Error {
+        let cause = format!("replacing it would lose {loss}: write to another file");
+        Errno::Invalid.because(cause).into()
+    };
+    if view::is_compressed(&file.name) {
+        return Err(refusal("its compression"));
+    }
+    match file.format {
+        Some(Format::Parquet) => Ok(OutputFormat::Parquet),
         Some(Format::Csv | Format::Tsv) => {
             let mut csv = CsvFile::open(file, file.stream()?)?;
+            // What would be lost may be anywhere in the file.
             while csv.loss_in_rewriting().is_none() && csv.table.next_batch()?.is_some() {}
-            let syntax = if csv.dialect.separator == b'\t' { Syntax::Tsv } else { Syntax::Csv };
-            match csv.loss_in_rewriting() {
-                Some(loss) => loss,
-                None => return Ok(OutputFormat::Lines(syntax)),
+            if let Some(loss) = csv.loss_in_rewriting() {
+                return Err(refusal(&loss));
             }
+            let syntax = if csv.dialect.separator == b'\t' { Syntax::Tsv } else { Syntax::Csv };
+            Ok(OutputFormat::Lines(syntax))
         }
-        _ => "its format".to_owned(),
-    };
-    let cause = format!("replacing it would lose {loss}: write to another file");
-    Err(Errno::Invalid.because(cause).into())
+        _ => Err(refusal("its format")),
+    }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
@@ -96,24 +107,32 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let file = TableFile::named(&inputs, &name, &options).map_err(about_input)?;
     let mut replaced = None;
     if let Some(output) = destination.file() {
-        replaced =
-            replaced_input(cx, &file, output).map_err(|it| it.about(quote_if_needed(output)))?;
+        replaced = replaced_input(cx, &file, output)
+            .map_err(|error| error.about(quote_if_needed(output)))?;
     }
-    let own = replaced.is_some().then(|| own_format(&file)).transpose();
-    // A refusal says all that the notes would.
-    let own = own.inspect_err(|_| drop(cx.budget.take_own_notes())).map_err(about_input)?;
+    let mut own_format = None;
+    if replaced.is_some() {
+        match in_place_format(&file) {
+            Ok(format) => own_format = Some(format),
+            Err(error) => {
+                // The refusal says all that the reader's notes would.
+                drop(cx.budget.take_own_notes());
+                return Err(about_input(error));
+            }
+        }
+    }
     let request = Request {
         name,
         options,
         query,
-        format: destination.format(own)?,
-        is_in_place: own.is_some(),
+        format: destination.format(own_format)?,
+        is_in_place: own_format.is_some(),
     };
     destination.deliver(cx, replaced.and_then(|stat| stat.version), |out| {
-        if !file.needs_worker() && (file.format.is_some() || !file.options.names_a_format()) {
+        if !runs_in_worker(&file, &file.options) {
             return request.write(file, out).map_err(about_input);
         }
-        // What it has looked at of a pipe goes back, for the worker to read.
+        // Dropping the file puts back what has been read of a pipe, for the worker to read.
         drop(file);
         let mut source = worker::start(&SELECTING, &request, inputs)?;
         while let Some(bytes) = source.next().map_err(about_input)? {

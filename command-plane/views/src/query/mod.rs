@@ -1,5 +1,9 @@
 //! The `table` command.
+//!
+//! `command` reads the flags, `input` opens the file, and `selection` picks its columns and rows. Each
+//! `--where` is split by `clause`, and applied by `condition`, which orders values on a `scale`.
 
+mod clause;
 mod command;
 mod condition;
 mod input;

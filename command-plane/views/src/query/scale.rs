@@ -56,24 +56,18 @@ impl Scale {
         }
     }
 
-    /// `None` for what is not on the scale, which NaN is not.
+    /// The key by which `text` is compared, or `None` if it is no value of this scale. NaN has no key.
     pub(super) fn key<'a>(&self, text: &'a [u8]) -> Option<Key<'a>> {
-        let string = || str::from_utf8(text).ok().map(str::trim);
-        Some(match self {
-            Self::Text => Key::Text(text),
-            Self::Number => Key::Number(Number::parse(text.trim_ascii())?),
-            Self::Clock => Key::Time(string()?.parse::<Time>().ok()?.duration_since(Time::MIN)),
-            Self::Duration => Key::Time(string()?.parse().ok()?),
-            Self::Instant(zone) => {
-                let pieces = Pieces::parse(string()?).ok()?;
-                let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::MIN));
-                let in_zone =
-                    || zone.to_timestamp(local).map_or(Offset::UTC, |it| zone.to_offset(it));
-                let offset = pieces.to_numeric_offset().unwrap_or_else(in_zone);
-                let since = local.duration_since(date(1970, 1, 1).at(0, 0, 0, 0));
-                Key::Time(since - SignedDuration::from_secs(offset.seconds().into()))
+        match self {
+            Self::Text => Some(Key::Text(text)),
+            Self::Number => Number::parse(text.trim_ascii()).map(Key::Number),
+            Self::Clock => {
+                let time: Time = trimmed(text)?.parse().ok()?;
+                Some(Key::Time(time.duration_since(Time::MIN)))
             }
-        })
+            Self::Duration => trimmed(text)?.parse().ok().map(Key::Time),
+            Self::Instant(zone) => since_epoch(trimmed(text)?, zone).map(Key::Time),
+        }
     }
 
     pub(crate) fn compare(&self, a: &[u8], b: &[u8]) -> Option<Ordering> {
@@ -81,11 +75,30 @@ impl Scale {
     }
 }
 
+fn trimmed(text: &[u8]) -> Option<&str> {
+    str::from_utf8(text).ok().map(str::trim)
+}
+
+/// The time from 1970 to an ISO date or timestamp. One that gives no offset is in `zone`.
+fn since_epoch(text: &str, zone: &TimeZone) -> Option<SignedDuration> {
+    let pieces = Pieces::parse(text).ok()?;
+    let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::MIN));
+    let offset = match pieces.to_numeric_offset() {
+        Some(offset) => offset,
+        None => match zone.to_timestamp(local) {
+            Ok(instant) => zone.to_offset(instant),
+            Err(_) => Offset::UTC,
+        },
+    };
+    let epoch = date(1970, 1, 1).at(0, 0, 0, 0);
+    Some(local.duration_since(epoch) - SignedDuration::from_secs(offset.seconds().into()))
+}
+
 /// A decimal number of any length: `0.digits` times ten to the power of `exponent`.
 pub(super) struct Number<'a> {
     sign: i8,
     exponent: i64,
-    /// From the first that is not 0, perhaps with a point among them.
+    /// The digits from the first to the last that is not 0. The decimal point may be among them.
     digits: &'a [u8],
 }
 
@@ -127,9 +140,10 @@ impl PartialEq for Number<'_> {
 
 impl PartialOrd for Number<'_> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let size =
+        let by_magnitude =
             self.exponent.cmp(&other.exponent).then_with(|| self.figures().cmp(other.figures()));
-        Some(self.sign.cmp(&other.sign).then(if self.sign < 0 { size.reverse() } else { size }))
+        let within_sign = if self.sign < 0 { by_magnitude.reverse() } else { by_magnitude };
+        Some(self.sign.cmp(&other.sign).then(within_sign))
     }
 }
 

@@ -9,7 +9,7 @@ use mirage_runtime::{Budget, Error, Result};
 use mirage_tables::{Batches, Pace, ParquetFile, Scan, Table, TextTable};
 use serde::{Deserialize, Serialize};
 
-use super::condition::{Condition, no_column};
+use super::{clause::no_column, condition::Condition};
 use crate::render::table_batches;
 
 /// What the flags ask for.
@@ -20,31 +20,45 @@ pub(super) struct Query {
     pub(super) limit: u64,
 }
 
+/// A query whose names have been looked up in a table. Columns are given by their indices in the table.
+struct Plan {
+    fields: Fields,
+    shown: Vec<usize>,
+    conditions: Vec<Condition>,
+    limit: u64,
+}
+
+/// A condition, and the index of its column in a batch.
+struct Filter {
+    condition: Condition,
+    position: usize,
+}
+
+/// The rows that a query gives.
 pub(super) struct Selection {
     batches: Batches,
-    /// Each with the place of its column in a batch.
-    conditions: Vec<(Condition, usize)>,
-    /// The places in a batch of the columns to give.
+    filters: Vec<Filter>,
+    /// The indices in a batch of the columns to give.
     shown: Vec<usize>,
-    left: u64,
+    rows_left: u64,
     pub(super) fields: Fields,
 }
 
-/// The columns that are shown or tested, in the table's order.
-fn columns_to_read(shown: &[usize], conditions: &[Condition]) -> Vec<usize> {
-    let tested = conditions.iter().map(|condition| condition.column);
-    Vec::from_iter(shown.iter().copied().chain(tested).collect::<BTreeSet<_>>())
+/// The index of the column with this name, which may have spaces around it.
+fn column_index(fields: &Fields, name: &str) -> Option<usize> {
+    let (index, _) = fields.find(name).or_else(|| fields.find(name.trim()))?;
+    Some(index)
 }
 
 impl Query {
-    /// The indices of the columns to give, and the conditions.
-    fn resolve(&self, fields: &Fields) -> Result<(Vec<usize>, Vec<Condition>)> {
-        let find = |name: &str| fields.find(name).or(fields.find(name.trim())).map(|it| it.0);
+    fn shown_columns(&self, fields: &Fields) -> Result<Vec<usize>> {
         let mut shown = Vec::new();
-        for list in self.columns.iter().map(String::as_str) {
-            // A name that holds a comma is given alone.
-            for name in if find(list).is_some() { vec![list] } else { list.split(',').collect() } {
-                let index = find(name).ok_or_else(|| no_column(name, fields))?;
+        for list in &self.columns {
+            // A column whose name has a comma can be selected by a flag of its own.
+            let is_one_name = column_index(fields, list).is_some();
+            let names = if is_one_name { vec![list.as_str()] } else { list.split(',').collect() };
+            for name in names {
+                let index = column_index(fields, name).ok_or_else(|| no_column(name, fields))?;
                 if shown.contains(&index) {
                     return Err(Error::fatal(format_args!("column '{name}' is selected twice")));
                 }
@@ -54,62 +68,85 @@ impl Query {
         if shown.is_empty() {
             shown.extend(0..fields.len());
         }
-        let conditions = self.conditions.iter().map(|text| Condition::parse(text, fields));
-        Ok((shown, conditions.collect::<Result<_>>()?))
+        Ok(shown)
+    }
+
+    fn plan(&self, fields: &Fields) -> Result<Plan> {
+        let shown = self.shown_columns(fields)?;
+        let mut conditions = Vec::new();
+        for text in &self.conditions {
+            conditions.push(Condition::parse(text, fields)?);
+        }
+        Ok(Plan { fields: fields.clone(), shown, conditions, limit: self.limit })
     }
 
     pub(super) fn on_csv(&self, mut table: TextTable) -> Result<Selection> {
-        let fields = table.schema.fields().clone();
-        let resolved = self.resolve(&fields)?;
-        Ok(self.selection(Box::new(move || table.next_batch()), &fields, resolved, |index| index))
+        let plan = self.plan(table.schema.fields())?;
+        let all_columns: Vec<_> = (0..plan.fields.len()).collect();
+        Ok(plan.select(Box::new(move || table.next_batch()), &all_columns))
     }
 
     pub(super) fn on_table(&self, table: Table) -> Result<Selection> {
-        let fields = table.schema.fields().clone();
-        let (shown, conditions) = self.resolve(&fields)?;
-        let read = columns_to_read(&shown, &conditions);
-        let limit = Some(self.limit).filter(|&limit| conditions.is_empty() && limit < u64::MAX);
-        let batches = table_batches(&Arc::new(table), read.clone(), limit)?;
-        let place = |index| read.partition_point(|&other| other < index);
-        Ok(self.selection(batches, &fields, (shown, conditions), place))
+        let plan = self.plan(table.schema.fields())?;
+        let columns = plan.columns_to_read();
+        let batches = table_batches(&Arc::new(table), columns.clone(), plan.rows_to_read())?;
+        Ok(plan.select(batches, &columns))
     }
 
     pub(super) fn on_parquet(&self, file: ParquetFile) -> Result<Selection> {
-        let fields = file.fields.clone();
-        let (shown, conditions) = self.resolve(&fields)?;
-        let mut groups: Vec<_> = (0..file.metadata.num_row_groups()).collect();
-        for condition in &conditions {
-            let Some(bounds) = file.bounds(condition.column) else { continue };
-            for group in std::mem::take(&mut groups) {
-                let rows = file.metadata.row_group(group).num_rows() as u64;
-                groups.extend(condition.may_hold(&bounds, group, rows)?.then_some(group));
-            }
-        }
-        let read = columns_to_read(&shown, &conditions);
-        let wanted = if conditions.is_empty() { self.limit } else { u64::MAX };
-        let mut scan = Scan::new(Arc::new(file), &read, groups, wanted, Pace::Gradual)?;
-        let batches = Box::new(move || scan.next_batch());
-        let place = |index| read.partition_point(|&other| other < index);
-        Ok(self.selection(batches, &fields, (shown, conditions), place))
+        let plan = self.plan(&file.fields)?;
+        let groups = plan.row_groups_to_read(&file)?;
+        let columns = plan.columns_to_read();
+        let rows = plan.rows_to_read().unwrap_or(u64::MAX);
+        let mut scan = Scan::new(Arc::new(file), &columns, groups, rows, Pace::Gradual)?;
+        Ok(plan.select(Box::new(move || scan.next_batch()), &columns))
+    }
+}
+
+impl Plan {
+    /// The columns that are shown or tested, in the table's order.
+    fn columns_to_read(&self) -> Vec<usize> {
+        let mut columns: BTreeSet<_> = self.shown.iter().copied().collect();
+        columns.extend(self.conditions.iter().map(|condition| condition.column));
+        Vec::from_iter(columns)
     }
 
-    fn selection(
-        &self,
-        batches: Batches,
-        fields: &Fields,
-        (shown, conditions): (Vec<usize>, Vec<Condition>),
-        place: impl Fn(usize) -> usize,
-    ) -> Selection {
-        let placed = |condition: Condition| {
-            let place = place(condition.column);
-            (condition, place)
-        };
+    /// How many rows are enough to read. With a condition, that is not known in advance.
+    fn rows_to_read(&self) -> Option<u64> {
+        let is_known = self.conditions.is_empty() && self.limit < u64::MAX;
+        is_known.then_some(self.limit)
+    }
+
+    /// The row groups whose statistics allow a row that meets every condition.
+    fn row_groups_to_read(&self, file: &ParquetFile) -> Result<Vec<usize>> {
+        let mut groups: Vec<_> = (0..file.metadata.num_row_groups()).collect();
+        for condition in &self.conditions {
+            let Some(bounds) = file.bounds(condition.column) else { continue };
+            let mut kept = Vec::new();
+            for group in groups {
+                let rows = file.metadata.row_group(group).num_rows() as u64;
+                if condition.may_hold(&bounds, group, rows)? {
+                    kept.push(group);
+                }
+            }
+            groups = kept;
+        }
+        Ok(groups)
+    }
+
+    /// Applies the plan to `batches`, which hold these `columns` of the table, in rising order.
+    fn select(self, batches: Batches, columns: &[usize]) -> Selection {
+        let position = |column: usize| columns.partition_point(|&other| other < column);
+        let mut filters = Vec::new();
+        for condition in self.conditions {
+            filters.push(Filter { position: position(condition.column), condition });
+        }
         Selection {
             batches,
-            conditions: conditions.into_iter().map(placed).collect(),
-            fields: shown.iter().map(|&index| fields[index].clone()).collect(),
-            shown: shown.into_iter().map(&place).collect(),
-            left: self.limit,
+            filters,
+            shown: self.shown.iter().map(|&column| position(column)).collect(),
+            rows_left: self.limit,
+            fields: self.shown.iter().map(|&column| self.fields[column].clone()).collect(),
         }
     }
 }
@@ -120,21 +157,21 @@ impl Selection {
     }
 
     fn next(&mut self) -> Result<Option<RecordBatch>> {
-        while self.left > 0
+        while self.rows_left > 0
             && let Some(batch) = (self.batches)()?
         {
             Budget::check_current()?;
             let mut shown = batch.project(&self.shown).map_err(Error::fatal)?;
-            if !self.conditions.is_empty() {
+            if !self.filters.is_empty() {
                 let mut kept = vec![true; batch.num_rows()];
-                for (condition, place) in &self.conditions {
-                    condition.narrow(batch.column(*place), &mut kept)?;
+                for filter in &self.filters {
+                    filter.condition.narrow(batch.column(filter.position), &mut kept)?;
                 }
                 shown =
                     filter_record_batch(&shown, &BooleanArray::from(kept)).map_err(Error::fatal)?;
             }
-            let count = self.left.min(shown.num_rows() as u64);
-            self.left -= count;
+            let count = self.rows_left.min(shown.num_rows() as u64);
+            self.rows_left -= count;
             if count > 0 {
                 return Ok(Some(shown.slice(0, count as usize)));
             }

@@ -19,36 +19,50 @@ use rmcp::{
 };
 use tokio_util::sync::CancellationToken;
 
-/// How many files' sights are kept, for all callers together.
-const REMEMBERED: usize = 100_000;
+/// How many fingerprints of files are kept, for all callers together.
+const MAX_FINGERPRINTS: usize = 100_000;
 
-/// What has been seen, by caller and path.
-type Sights = Cache<(String, String), String>;
+/// A file that a caller has read.
+#[derive(PartialEq, Eq, Hash)]
+struct ReadBy {
+    caller: String,
+    path: String,
+}
+
+/// The fingerprint that each file had when a caller last read it.
+type Fingerprints = Cache<ReadBy, String>;
 
 /// An MCP server for one workspace. Clones are the same server.
 #[derive(Clone)]
 pub struct Server {
     client: Client,
     settings: Arc<Settings>,
-    sights: Arc<Sights>,
+    fingerprints: Arc<Fingerprints>,
     /// Models send several edits of one file at once. They take turns, so that none finds the file changed.
     editing: Arc<tokio::sync::Mutex<()>>,
-    /// Ends every call.
+    /// Cancelling this ends every call.
     pub(crate) stopping: CancellationToken,
 }
 
+/// One caller's share of the fingerprints.
 struct CallersMemory<'a> {
     caller: &'a str,
-    sights: &'a Sights,
+    fingerprints: &'a Fingerprints,
+}
+
+impl CallersMemory<'_> {
+    fn key(&self, path: &str) -> ReadBy {
+        ReadBy { caller: self.caller.to_owned(), path: path.to_owned() }
+    }
 }
 
 impl Memory for CallersMemory<'_> {
     fn recall(&self, path: &str) -> Option<String> {
-        self.sights.get(&(self.caller.to_owned(), path.to_owned()))
+        self.fingerprints.get(&self.key(path))
     }
 
-    fn note(&self, path: &str, sight: String) {
-        self.sights.insert((self.caller.to_owned(), path.to_owned()), sight);
+    fn note(&self, path: &str, fingerprint: String) {
+        self.fingerprints.insert(self.key(path), fingerprint);
     }
 }
 
@@ -58,11 +72,15 @@ fn failure(error: Error) -> ErrorData {
 
 /// The id of the caller's credential. It is empty where the server asks for none.
 fn caller(context: &RequestContext<RoleServer>) -> &str {
-    let http = context.extensions.get::<Parts>();
-    http.and_then(|http| http.extensions.get::<Caller>()).map_or("", |caller| &caller.id)
+    if let Some(http) = context.extensions.get::<Parts>()
+        && let Some(caller) = http.extensions.get::<Caller>()
+    {
+        return &caller.id;
+    }
+    ""
 }
 
-fn tool(tool: Description) -> Tool {
+fn mcp_tool(tool: Description) -> Tool {
     let annotations = ToolAnnotations::new()
         .read_only(tool.is_read_only)
         .destructive(!tool.is_read_only)
@@ -71,7 +89,7 @@ fn tool(tool: Description) -> Tool {
     Tool::new(tool.name, tool.description, tool.schema).with_annotations(annotations)
 }
 
-fn result(answer: Answer) -> CallToolResult {
+fn mcp_result(answer: Answer) -> CallToolResult {
     let content = vec![match answer.content {
         Content::Text(text) => ContentBlock::text(text),
         Content::Image(bytes, media_type) => ContentBlock::image(BASE64.encode(&bytes), media_type),
@@ -91,7 +109,7 @@ impl Server {
         Ok(Self {
             client: client.clone(),
             settings: settings.into(),
-            sights: Cache::new(REMEMBERED).into(),
+            fingerprints: Cache::new(MAX_FINGERPRINTS).into(),
             editing: Arc::default(),
             stopping: CancellationToken::new(),
         })
@@ -147,8 +165,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.toolbox(&context).map_err(failure)?.tools().await.map_err(failure)?;
-        Ok(ListToolsResult::with_all_items(tools.into_iter().map(tool).collect()))
+        let toolbox = self.toolbox(&context).map_err(failure)?;
+        let tools = toolbox.tools().await.map_err(failure)?;
+        Ok(ListToolsResult::with_all_items(tools.into_iter().map(mcp_tool).collect()))
     }
 
     async fn call_tool(
@@ -157,7 +176,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let toolbox = self.toolbox(&context).map_err(failure)?;
-        let memory = CallersMemory { caller: caller(&context), sights: &self.sights };
+        let memory = CallersMemory { caller: caller(&context), fingerprints: &self.fingerprints };
         let answer = async {
             let _turn = if request.name == "edit" { Some(self.editing.lock().await) } else { None };
             toolbox.run(&request.name, request.arguments.into(), &memory).await
@@ -165,7 +184,7 @@ impl ServerHandler for Server {
         // Dropping a call to the planes stops the work behind it.
         tokio::select! {
             answer = answer => match answer {
-                Ok(answer) => Ok(result(answer).into()),
+                Ok(answer) => Ok(mcp_result(answer).into()),
                 Err(error) => Err(ErrorData::invalid_params(error.to_string(), None)),
             },
             () = context.ct.cancelled() => Err(failure(Errno::Cancelled.into())),

@@ -35,8 +35,8 @@ pub struct Http {
     pub allowed_origins: Vec<String>,
 }
 
-/// A request that names no caller is made with the server's own credential.
-async fn as_our_own(mut request: Request) -> Request {
+/// Removes a request's caller, so that its calls are made with the server's own credential.
+async fn forget_caller(mut request: Request) -> Request {
     request.extensions_mut().remove::<Caller>();
     request
 }
@@ -45,11 +45,13 @@ impl Server {
     /// Serves one client until it closes standard input. Dropping the future stops its calls.
     pub async fn serve_stdio(self) -> Result<()> {
         let _stop = self.stopping.clone().drop_guard();
-        match self.serve(Stdio::new()).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(|it| Errno::Io.because(it)),
-            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(Errno::Io.because(error)),
-        }
+        let running = match self.serve(Stdio::new()).await {
+            Ok(running) => running,
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
+            Err(error) => return Err(Errno::Io.because(error)),
+        };
+        running.waiting().await.map_err(|error| Errno::Io.because(error))?;
+        Ok(())
     }
 
     /// Serves `/mcp` until the future is dropped, which stops every call.
@@ -64,8 +66,8 @@ impl Server {
             .with_max_request_body_bytes(DEFAULT_MAX_LINE_LENGTH)
             .with_allowed_origins(allowed_origins)
             .enforce_origin_validation();
-        // A web page can point its own name at loopback, so only loopback's names are taken. It has
-        // no token, though, and a server that asks for one may go by any name.
+        // A web page can make its own host name resolve to loopback, so other names are refused. Such
+        // a page has no token, though, so a server that asks for one accepts any name.
         config.allowed_hosts.push(listener.to_string());
         if gate.is_some() {
             config = config.disable_allowed_hosts();
@@ -76,13 +78,11 @@ impl Server {
         let router = match gate {
             Some(gate) => router.layer(AuthLayer::new(gate, Origin::Network)),
             None => router
-                .layer(map_request(as_our_own))
+                .layer(map_request(forget_caller))
                 .layer(AuthLayer::new(Arc::new(Open), Origin::Network)),
         };
-        eprintln!(
-            "listening on {}://{listener}{PATH}",
-            if tls.is_some() { "https" } else { "http" }
-        );
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        eprintln!("listening on {scheme}://{listener}{PATH}");
         let connections = Incoming::new(listener, tls).finding_peers(!has_auth);
         Ok(axum::serve(connections, router.into_make_service_with_connect_info::<Peer>()).await?)
     }

@@ -4,7 +4,7 @@
 use mirage_sdk::{Errno, Result};
 use serde_json::{Map, Value};
 
-/// The other names of arguments, without case, `_` and `-`.
+/// Each argument's other names, as [`folded`] spells them.
 const SYNONYMS: &[(&str, &[&str])] = &[
     ("path", &["filepath", "file", "filename", "absolutepath"]),
     ("paths", &["path", "filepath", "files"]),
@@ -19,19 +19,24 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("offset", &["startline"]),
 ];
 
-/// What a model says of its call, for people.
+/// Arguments in which a model explains its call to people. They are ignored.
 const REMARKS: [&str; 2] = ["description", "explanation"];
 
+/// A name in lower case, without `_` and `-`.
 fn folded(name: &str) -> String {
     name.replace(['_', '-'], "").to_lowercase()
 }
 
+/// Whether the name that a model has `given` means the argument `name`.
 fn is_named(given: &str, name: &str) -> bool {
     let given = folded(given);
-    let is_synonym = |(of, others): &(&str, &[&str])| *of == name && others.contains(&&*given);
-    given == folded(name) || SYNONYMS.iter().any(is_synonym)
+    if given == folded(name) {
+        return true;
+    }
+    SYNONYMS.iter().any(|(argument, others)| *argument == name && others.contains(&given.as_str()))
 }
 
+/// A word in quotes for the shell.
 pub(crate) fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
@@ -46,39 +51,48 @@ fn converted(name: &str, wanted: &str, value: &Value) -> Option<Value> {
     match (wanted, value) {
         ("integer", Value::String(text)) => text.trim().parse::<u64>().ok().map(Value::from),
         ("integer", Value::Number(number)) => {
-            number.to_string().strip_suffix(".0")?.parse::<u64>().ok().map(Value::from)
+            let text = number.to_string();
+            let whole: u64 = text.strip_suffix(".0")?.parse().ok()?;
+            Some(whole.into())
         }
         ("boolean", Value::String(text)) => {
             text.to_lowercase().parse::<bool>().ok().map(Value::from)
         }
-        ("array", Value::String(text)) => {
-            Some(Value::Array(serde_json::from_str(text).unwrap_or_else(|_| vec![value.clone()])))
-        }
+        ("array", Value::String(text)) => match serde_json::from_str(text) {
+            Ok(items) => Some(Value::Array(items)),
+            Err(_) => Some(Value::Array(vec![value.clone()])),
+        },
         ("string", Value::Array(words)) if name == "command" && is_argument_list(words) => {
-            let words: Option<Vec<_>> =
-                words.iter().map(|word| word.as_str().map(quoted)).collect();
-            Some(words?.join(" ").into())
+            let mut quoted_words = Vec::new();
+            for word in words {
+                quoted_words.push(quoted(word.as_str()?));
+            }
+            Some(quoted_words.join(" ").into())
         }
         ("string", Value::Number(number)) if !number.is_f64() => Some(number.to_string().into()),
         _ => None,
     }
 }
 
-/// The arguments as the `properties` of a schema want them. What cannot be told is left for the schema to refuse.
-pub(crate) fn tidy(
-    arguments: Value,
-    properties: &Map<String, Value>,
-) -> Result<Map<String, Value>> {
-    let given: serde_json::Result<Map<String, Value>> = match arguments {
+/// The arguments as an object. A model may send that as a string of JSON, or send nothing.
+fn as_object(arguments: Value) -> Result<Map<String, Value>> {
+    let object = match arguments {
         Value::Null => Ok(Map::new()),
         Value::String(text) if text.trim().is_empty() => Ok(Map::new()),
         Value::String(text) => serde_json::from_str(&text),
         other => serde_json::from_value(other),
     };
-    let given = given
-        .map_err(|error| Errno::Invalid.because(error).about("the arguments are no JSON object"))?;
+    object.map_err(|error| Errno::Invalid.because(error).about("the arguments are no JSON object"))
+}
+
+/// Gives the arguments the names and types that the `properties` of a schema want. Whatever is unclear
+/// is left as it is, for the schema to refuse.
+pub(crate) fn tidy(
+    arguments: Value,
+    properties: &Map<String, Value>,
+) -> Result<Map<String, Value>> {
     let mut tidied = Map::new();
-    for (key, value) in given {
+    for (key, value) in as_object(arguments)? {
         if value.is_null() || REMARKS.contains(&key.as_str()) {
             continue;
         }
@@ -86,8 +100,8 @@ pub(crate) fn tidy(
             tidied.insert(key, value);
             continue;
         };
-        let value =
-            converted(name, schema["type"].as_str().unwrap_or_default(), &value).unwrap_or(value);
+        let wanted = schema["type"].as_str().unwrap_or_default();
+        let value = converted(name, wanted, &value).unwrap_or(value);
         if tidied.get(name).is_some_and(|first| *first != value) {
             return Err(
                 Errno::Invalid.because(format_args!("{name} is given twice, under two names"))

@@ -15,7 +15,12 @@ const JPEG: &str = "image/jpeg";
 const GIF: &str = "image/gif";
 const WEBP: &str = "image/webp";
 
-/// The media type of the image that starts so. Text can start like one, as `GIFT_ID` does.
+const PNG_END: &[u8] = b"IEND";
+const JPEG_START_OF_SCAN: &[u8] = b"\xff\xda";
+const JPEG_END: &[u8] = b"\xff\xd9";
+const GIF_END: &[u8] = b";";
+
+/// The media type of an image, from its first bytes. Text can start like an image, as `GIFT_ID` does.
 pub(crate) fn media_type(start: &[u8]) -> Option<&'static str> {
     let claimed = infer::get(start)?.mime_type();
     let is_gif = start.starts_with(b"GIF87a") || start.starts_with(b"GIF89a");
@@ -27,31 +32,39 @@ pub(crate) fn media_type(start: &[u8]) -> Option<&'static str> {
     }
 }
 
-fn has_its_end(bytes: &[u8], media_type: &str) -> bool {
+/// Whether an image has the marker or the length that shows that it has not been cut off.
+fn is_complete(bytes: &[u8], media_type: &str) -> bool {
     let last = |marker: &[u8]| memmem::rfind(bytes, marker);
     match media_type {
-        PNG => last(b"IEND").is_some(),
+        PNG => last(PNG_END).is_some(),
         // A thumbnail near the start has an end of its own, before the last scan begins.
-        JPEG => last(b"\xff\xd9") > last(b"\xff\xda"),
-        GIF => bytes.ends_with(b";"),
-        _ => {
-            let length =
-                bytes.get(4..).and_then(<[u8]>::first_chunk).map(|it| u32::from_le_bytes(*it));
-            length.is_some_and(|length| u64::from(length) + 8 <= bytes.len() as u64)
-        }
+        JPEG => last(JPEG_END) > last(JPEG_START_OF_SCAN),
+        GIF => bytes.ends_with(GIF_END),
+        _ => is_complete_riff(bytes),
     }
 }
 
+/// A RIFF file, such as a WebP image, starts with a tag and the length of all that follows those two.
+fn is_complete_riff(bytes: &[u8]) -> bool {
+    const TAG_LENGTH: usize = 4;
+    let Some(after_tag) = bytes.get(TAG_LENGTH..) else { return false };
+    let Some((length, content)) = after_tag.split_first_chunk() else { return false };
+    u64::from(u32::from_le_bytes(*length)) <= content.len() as u64
+}
+
+/// Refuses an image that is too large or damaged.
 pub(crate) fn check(bytes: &[u8], media_type: &str) -> Result<()> {
     if bytes.len() > MAX_SIZE {
         return Err(
             Errno::FileTooLarge.because(format_args!("an image may have at most {MAX_SIZE} bytes"))
         );
     }
-    let size = imagesize::blob_size(bytes).ok().filter(|size| size.width > 0 && size.height > 0);
-    let Some(size) = size.filter(|_| has_its_end(bytes, media_type)) else {
-        return Err(Errno::Invalid
-            .because(format_args!("it starts as {media_type}, but is damaged or cut off")));
+    let size = match imagesize::blob_size(bytes) {
+        Ok(size) if size.width > 0 && size.height > 0 && is_complete(bytes, media_type) => size,
+        _ => {
+            return Err(Errno::Invalid
+                .because(format_args!("it starts as {media_type}, but is damaged or cut off")));
+        }
     };
     if size.width.max(size.height) > MAX_SIDE {
         return Err(Errno::FileTooLarge.because(format_args!(

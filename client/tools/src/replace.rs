@@ -5,15 +5,15 @@ use std::ops::Range;
 use memchr::memmem;
 use mirage_sdk::{Errno, Result};
 
-use crate::spelling::with_crlf;
+use crate::text_encoding::with_crlf;
 
-/// The text as it is searched.
+/// A file's text as it is searched: with each CR LF made a line feed.
 #[derive(Default)]
 struct Searched {
     text: Vec<u8>,
-    /// The places in it from before which a CR was taken out.
+    /// The offsets in `text` of the line feeds that had a CR before them.
     returns: Vec<usize>,
-    /// The places of all its line feeds, if there are any such.
+    /// The offsets of all its line feeds. It is left empty if none of them had a CR.
     line_ends: Vec<usize>,
 }
 
@@ -33,12 +33,14 @@ impl Searched {
         searched
     }
 
+    /// The range of the file's own bytes that a range of `text` stands for.
     fn in_content(&self, range: Range<usize>) -> Range<usize> {
-        let place = |at| at + self.returns.partition_point(|&before| before < at);
-        place(range.start)..place(range.end)
+        let with_returns = |at| at + self.returns.partition_point(|&line_feed| line_feed < at);
+        with_returns(range.start)..with_returns(range.end)
     }
 
-    /// Whether the line at a place ends in CR LF. The last, if it has no end, goes by the one before it.
+    /// Whether the line at an offset ends in CR LF. A last line with no end is taken to end like the
+    /// one before it.
     fn ends_in_crlf(&self, at: usize) -> bool {
         let line = self.line_ends.partition_point(|&end| end < at);
         let end = self.line_ends.get(line).or(self.line_ends.last());
@@ -51,24 +53,25 @@ pub(crate) fn replace(
     content: &[u8],
     old: &str,
     new: &str,
-    is_for_all: bool,
+    replace_all: bool,
     limit: usize,
 ) -> Result<(Vec<u8>, usize)> {
     let refuse = |why| Err(Errno::Invalid.because(why));
     if old.is_empty() {
         return refuse("old_string is empty");
     }
-    // Whoever writes a CR means the very bytes.
-    let searched = match old.contains('\r') {
-        true => Searched { text: content.to_vec(), ..Searched::default() },
-        false => Searched::without_returns(content),
+    // A model that writes a CR means those exact bytes.
+    let searched = if old.contains('\r') {
+        Searched { text: content.to_vec(), ..Searched::default() }
+    } else {
+        Searched::without_returns(content)
     };
     let finder = memmem::Finder::new(old);
     let Some(first) = finder.find(&searched.text) else {
         return refuse("old_string is not in the file");
     };
     // A second occurrence may overlap the first.
-    if !is_for_all && finder.find(&searched.text[first + 1..]).is_some() {
+    if !replace_all && finder.find(&searched.text[first + 1..]).is_some() {
         return refuse(
             "old_string occurs more than once: add the text around it, or set replace_all",
         );

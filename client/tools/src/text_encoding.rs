@@ -1,5 +1,5 @@
-//! How a file spells its text. A model sees and writes plain UTF-8 with line feeds, and the file keeps its
-//! byte-order mark, its encoding and its line ends.
+//! The encoding and the line ends of a file's text. A model sees and writes plain UTF-8 with line feeds,
+//! and the file keeps its byte-order mark, its encoding and its line ends.
 
 use std::borrow::Cow;
 
@@ -7,32 +7,50 @@ use bytes::Bytes;
 use encoding_rs::{Decoder, Encoding, UTF_8, UTF_16BE};
 use mirage_sdk::{Errno, Result};
 
-const MARK: &[u8] = "\u{feff}".as_bytes();
+const UTF_8_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// The encoding that a file's byte-order mark names, and the mark's length. Without a mark, its bytes are taken as they are.
+/// It starts like the mark of UTF-16.
+const UTF_32LE_MARK: &[u8] = b"\xff\xfe\0\0";
+
+/// What a file's byte-order mark says.
 #[derive(Clone, Copy)]
-pub(crate) struct Spelling(Option<(&'static Encoding, usize)>);
+pub(crate) enum TextEncoding {
+    /// The file has no mark that is known here, so its bytes are taken as they are.
+    Unmarked,
+    Marked {
+        encoding: &'static Encoding,
+        mark_length: usize,
+    },
+}
 
-impl Spelling {
+impl TextEncoding {
+    /// The encoding of a file that starts with these bytes.
     pub(crate) fn of(start: &[u8]) -> Self {
-        // The mark of UTF-32 starts like that of UTF-16.
-        Self(Encoding::for_bom(start).filter(|_| !start.starts_with(b"\xff\xfe\0\0")))
+        match Encoding::for_bom(start) {
+            Some((encoding, mark_length)) if !start.starts_with(UTF_32LE_MARK) => {
+                Self::Marked { encoding, mark_length }
+            }
+            _ => Self::Unmarked,
+        }
     }
 
-    /// A whole file's text, from which [`Spelling::encode`] makes the same bytes again.
+    /// A whole file's text, from which [`Self::encode`] makes the same bytes again.
     pub(crate) fn decode(self, bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-        let Some((encoding, mark)) = self.0 else { return Ok(bytes.into()) };
+        let Self::Marked { encoding, mark_length } = self else { return Ok(bytes.into()) };
+        let content = &bytes[mark_length..];
         if encoding == UTF_8 {
-            return Ok(bytes[mark..].into());
+            return Ok(content.into());
         }
-        let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-        let text = text.ok_or_else(|| Errno::Invalid.because("it is not valid UTF-16"))?;
-        Ok(text.into_owned().into_bytes().into())
+        match encoding.decode_without_bom_handling_and_without_replacement(content) {
+            Some(text) => Ok(text.into_owned().into_bytes().into()),
+            None => Err(Errno::Invalid.because("it is not valid UTF-16")),
+        }
     }
 
     pub(crate) fn encode(self, text: Vec<u8>) -> Result<Vec<u8>> {
-        let Some((encoding, _)) = self.0 else { return Ok(text) };
-        let marked = [MARK, text.strip_prefix(MARK).unwrap_or(&text)].concat();
+        let Self::Marked { encoding, .. } = self else { return Ok(text) };
+        let unmarked = text.strip_prefix(UTF_8_MARK).unwrap_or(&text);
+        let marked = [UTF_8_MARK, unmarked].concat();
         if encoding == UTF_8 {
             return Ok(marked);
         }
@@ -42,19 +60,25 @@ impl Spelling {
     }
 
     pub(crate) fn reader(self) -> Reader {
-        Reader(self.0.map(|(encoding, _)| encoding.new_decoder_with_bom_removal()))
+        let decoder = match self {
+            Self::Unmarked => None,
+            Self::Marked { encoding, .. } => Some(encoding.new_decoder_with_bom_removal()),
+        };
+        Reader { decoder }
     }
 }
 
 /// Turns a file's chunks into text to show.
-pub(crate) struct Reader(Option<Decoder>);
+pub(crate) struct Reader {
+    decoder: Option<Decoder>,
+}
 
 impl Reader {
     pub(crate) fn decode(&mut self, chunk: Bytes) -> Bytes {
-        let Some(decoder) = &mut self.0 else { return chunk };
-        let mut text =
-            String::with_capacity(decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default());
-        // There is room for all of it.
+        let Some(decoder) = &mut self.decoder else { return chunk };
+        let capacity = decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default();
+        let mut text = String::with_capacity(capacity);
+        // With that capacity, the whole chunk is always decoded.
         let _ = decoder.decode_to_string(&chunk, &mut text, false);
         text.into()
     }

@@ -42,6 +42,12 @@ pub struct Toolbox {
     settings: Settings,
 }
 
+/// A workspace as it is now, and what the caller may do with it.
+struct State {
+    info: WorkspaceInfo,
+    may_sync: bool,
+}
+
 impl Toolbox {
     /// Tools that call the planes through `client`.
     pub fn new(client: &Client, settings: Settings) -> Result<Self> {
@@ -57,19 +63,18 @@ impl Toolbox {
         Ok(Self { workspace: client.workspace(&settings.workspace), settings })
     }
 
-    /// The workspace as it is now, and whether the caller may sync it.
-    async fn standing(&self) -> Result<(WorkspaceInfo, bool)> {
+    async fn state(&self) -> Result<State> {
         let caller = self.workspace.client().check_access(&[], None);
         let (info, caller) = try_join!(self.workspace.info(), caller)?;
         let may_sync = self.settings.allow_sync
             && info.sync_policy != SyncPolicy::Manual
             && caller.may(Right::Publish);
-        Ok((info, may_sync))
+        Ok(State { info, may_sync })
     }
 
     /// What to tell the model of the workspace.
     pub async fn instructions(&self) -> Result<String> {
-        let (info, may_sync) = self.standing().await?;
+        let State { info, may_sync } = self.state().await?;
         let commands = match self.workspace.commands().await {
             Err(error) if error.errno() == Errno::AccessDenied => Vec::new(),
             commands => commands?,
@@ -80,7 +85,7 @@ impl Toolbox {
 
     /// The tools to offer.
     pub async fn tools(&self) -> Result<Vec<Description>> {
-        let (info, may_sync) = self.standing().await?;
+        let State { info, may_sync } = self.state().await?;
         let offered = TOOLS.iter().filter(|tool| may_sync || tool.name != "sync");
         Ok(offered.map(|tool| tool.describe(&info)).collect())
     }

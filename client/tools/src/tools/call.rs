@@ -2,7 +2,7 @@
 
 use mirage_sdk::{CustomView, Errno, Follow, Result, Stat, Workspace, path, view};
 
-use crate::{Memory, Settings, reply::NOTES};
+use crate::{Memory, Settings, reply::ROOM_FOR_NOTES};
 
 /// One request, with the credential of whoever made it.
 pub(crate) struct Call<'a> {
@@ -19,7 +19,7 @@ pub(super) enum Source {
     View,
 }
 
-/// A path that a model has given. The tools have no directory that a relative one could start from.
+/// Checks a path that a model has given. It must be absolute, since the tools have no working directory.
 pub(super) fn absolute(given: &str) -> Result<String> {
     path::check(given).map_err(|error| error.about("path"))?;
     if !given.starts_with('/') {
@@ -31,9 +31,10 @@ pub(super) fn absolute(given: &str) -> Result<String> {
 impl Call<'_> {
     /// How many bytes of output a reply has room for.
     pub(super) fn room(&self) -> usize {
-        self.settings.budget - NOTES
+        self.settings.budget - ROOM_FOR_NOTES
     }
 
+    /// Finds out whether `path` is read as a stored file or as a view.
     pub(super) async fn source(&self, path: &str) -> Result<Source> {
         let found = match self.workspace.stat(path, Follow::Yes).await {
             Err(error) if error.is_absent() && view::parse(path).is_some() => {
@@ -41,7 +42,8 @@ impl Call<'_> {
             }
             Err(error) if error.is_absent() && path.contains('@') => {
                 let views = self.workspace.custom_views().await?;
-                return CustomView::parse(&views, path).map(|_| Source::View).ok_or(error);
+                let is_added_view = CustomView::parse(&views, path).is_some();
+                return if is_added_view { Ok(Source::View) } else { Err(error) };
             }
             found => found?,
         };

@@ -8,25 +8,24 @@ use serde::Deserialize;
 use super::{
     Call,
     call::{Source, absolute},
-    read::{SAMPLE, gather},
+    read::{SAMPLE_SIZE, gather},
     table::Tool,
 };
 use crate::{
-    missing,
+    fingerprint, missing,
     replace::replace,
     reply::Reply,
-    seen,
-    spelling::{Spelling, has_only_crlf, with_crlf},
+    text_encoding::{TextEncoding, has_only_crlf, with_crlf},
 };
 
 /// An edit holds the file in memory.
 const MAX_EDITED: usize = 16 << 20;
 
-fn is_a_view() -> Error {
+fn view_is_read_only() -> Error {
     Errno::ReadOnly.because("it reads as a view, which cannot be written with this tool")
 }
 
-fn changed() -> Error {
+fn changed_since_read() -> Error {
     Errno::Stale.because("it has changed since you read it: read it again")
 }
 
@@ -42,15 +41,19 @@ fn not_unicode() -> Error {
     )
 }
 
-/// The last character may have been cut.
+/// Whether the start of a file is UTF-8. Its last character may have been cut.
 fn is_utf8(start: &[u8]) -> bool {
-    str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none())
+    match str::from_utf8(start) {
+        Ok(_) => true,
+        Err(error) => error.error_len().is_none(),
+    }
 }
 
 /// Refuses a file that `read` shows as something other than it is, or does not show.
 fn require_text(path: &str, text: &[u8]) -> Result<()> {
     let is_document = view::Format::of(path).is_some_and(view::Format::is_binary_document);
-    if is_document && !text.is_empty() || text.iter().take(SAMPLE).any(|&byte| byte == 0) {
+    let is_binary = text.iter().take(SAMPLE_SIZE).any(|&byte| byte == 0);
+    if (is_document && !text.is_empty()) || is_binary {
         return Err(Errno::Invalid.because(
             "it is no plain text, so this would destroy it: write another file, or remove it first",
         ));
@@ -59,29 +62,32 @@ fn require_text(path: &str, text: &[u8]) -> Result<()> {
 }
 
 impl Call<'_> {
-    /// Replaces a file's content, and takes that as seen.
+    /// Replaces a file's content, if it still has the `expected` version. The model counts as having
+    /// read the new content.
     async fn store(&self, path: &str, content: Bytes, expected: Option<String>) -> Result<()> {
         let options = WriteOptions { expected_version: expected, ..WriteOptions::default() };
         let destination = Destination::Path(path.to_owned());
         let is_conditional = options.expected_version.is_some();
         match self.workspace.write(destination, content.clone(), options, false).await {
-            Err(error) if is_conditional && error.errno() == Errno::Stale => return Err(changed()),
+            Err(error) if is_conditional && error.errno() == Errno::Stale => {
+                return Err(changed_since_read());
+            }
             written => written?,
         };
-        self.memory.note(&path::normalize(path), seen::of_content(&content));
+        self.memory.note(&path::normalize(path), fingerprint::of_content(&content));
         Ok(())
     }
 
     /// Whether the model has seen a file. It fails if that has changed since.
     fn has_seen(&self, path: &str, content: &[u8], version: Option<&str>) -> Result<bool> {
-        let now = [seen::of_content(content), seen::of_version(version)];
-        match self.memory.recall(&path::normalize(path)) {
-            Some(then) if !now.contains(&then) => Err(changed()),
-            then => Ok(then.is_some()),
+        let Some(seen) = self.memory.recall(&path::normalize(path)) else { return Ok(false) };
+        if seen != fingerprint::of_content(content) && seen != fingerprint::of_version(version) {
+            return Err(changed_since_read());
         }
+        Ok(true)
     }
 
-    /// Replaces a file with a text, which is spelled as that file is.
+    /// Replaces a file with a text, in the encoding and with the line ends that the file has.
     async fn overwrite(&self, path: &str, old: Stat, text: String) -> Result<usize> {
         let mut content = Vec::new();
         let range = Range::Span { offset: 0, length: MAX_EDITED as u64 };
@@ -92,15 +98,16 @@ impl Call<'_> {
             Err(error) => return Err(error),
         }
         let has_seen = self.has_seen(path, &content, old.version.as_deref())?;
-        let spelling = Spelling::of(&content);
-        let old_text = spelling.reader().decode(content.into());
+        let encoding = TextEncoding::of(&content);
+        let old_text = encoding.reader().decode(content.into());
         require_text(path, &old_text)?;
         if !is_utf8(&old_text) {
             return Err(not_unicode());
         }
         let text = if has_only_crlf(&old_text) { with_crlf(&text) } else { text };
-        let new = Bytes::from(spelling.encode(text.into_bytes())?);
-        self.store(path, new.clone(), old.version.filter(|_| has_seen)).await?;
+        let new = Bytes::from(encoding.encode(text.into_bytes())?);
+        let expected = if has_seen { old.version } else { None };
+        self.store(path, new.clone(), expected).await?;
         Ok(new.len())
     }
 }
@@ -127,7 +134,7 @@ impl Tool for Write {
 impl Write {
     async fn apply(self, call: &Call<'_>, path: &str) -> Result<usize> {
         match call.source(path).await {
-            Ok(Source::View) => return Err(is_a_view()),
+            Ok(Source::View) => return Err(view_is_read_only()),
             Ok(Source::Stored(old)) if old.is_file() => {
                 return call.overwrite(path, old, self.content).await;
             }
@@ -138,7 +145,8 @@ impl Write {
         let content = Bytes::from(self.content);
         match call.store(path, content.clone(), None).await {
             Err(error) if error.errno() == Errno::NotFound => {
-                call.workspace.mkdir(path::split(path).0, 0o755, true).await?;
+                let (directory, _) = path::split(path);
+                call.workspace.mkdir(directory, 0o755, true).await?;
                 call.store(path, content.clone(), None).await?;
             }
             stored => stored?,
@@ -177,7 +185,9 @@ impl Tool for Edit {
 
 impl Edit {
     async fn apply(&self, call: &Call<'_>, path: &str) -> Result<usize> {
-        let Source::Stored(found) = call.source(path).await? else { return Err(is_a_view()) };
+        let Source::Stored(found) = call.source(path).await? else {
+            return Err(view_is_read_only());
+        };
         let (stat, mut chunks) = call.workspace.read(path, Range::ALL, Some(found)).await?;
         let mut content = Vec::new();
         gather(&mut chunks, &mut content, MAX_EDITED).await?;
@@ -185,15 +195,15 @@ impl Edit {
             return Err(too_large());
         }
         call.has_seen(path, &content, stat.version.as_deref())?;
-        let spelling = Spelling::of(&content);
-        let text = spelling.decode(&content)?;
+        let encoding = TextEncoding::of(&content);
+        let text = encoding.decode(&content)?;
         let Self { old_string, new_string, replace_all, .. } = self;
         require_text(path, &text)?;
         if !new_string.is_ascii() && !is_utf8(&text) {
             return Err(not_unicode());
         }
         let (edited, count) = replace(&text, old_string, new_string, *replace_all, MAX_EDITED)?;
-        call.store(path, spelling.encode(edited)?.into(), stat.version).await?;
+        call.store(path, encoding.encode(edited)?.into(), stat.version).await?;
         Ok(count)
     }
 }

@@ -63,7 +63,9 @@ impl Tool for Undo {
         let mut lines: Vec<_> =
             paths.first.iter().map(|path| format!("reverted {}", Printable(path))).collect();
         let more = paths.count.saturating_sub(lines.len() as u64);
-        lines.extend((more > 0).then(|| format!("and {more} more")));
+        if more > 0 {
+            lines.push(format!("and {more} more"));
+        }
         Ok(Reply::text(lines.join("\n")))
     }
 }
@@ -117,10 +119,12 @@ impl Tool for Sync {
                 lines.push(format!("{word} {}", Printable(&result.path)));
             }
         }
-        Ok(match (problems.is_empty(), lines.is_empty()) {
-            (true, true) => Reply::text("no staged changes"),
-            (true, false) => Reply::text(lines.join("\n")),
-            (false, _) => Reply::Failure([problems, lines].concat().join("\n").into()),
-        })
+        if !problems.is_empty() {
+            return Ok(Reply::Failure([problems, lines].concat().join("\n").into()));
+        }
+        if lines.is_empty() {
+            return Ok(Reply::text("no staged changes"));
+        }
+        Ok(Reply::text(lines.join("\n")))
     }
 }

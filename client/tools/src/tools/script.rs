@@ -9,7 +9,10 @@ use serde::Deserialize;
 use super::{Call, call::absolute, table::Tool};
 use crate::{arguments::quoted, reply::Reply};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The exit code of `rg` when it has found nothing.
+const RG_NO_MATCH: u8 = 1;
 
 fn root() -> String {
     "/".to_owned()
@@ -19,7 +22,8 @@ impl Call<'_> {
     async fn exec(&self, script: Script, asked: Option<Duration>) -> Result<Output> {
         let timeout = match (asked, self.settings.timeout) {
             (Some(asked), Some(longest)) => asked.min(longest),
-            (asked, longest) => asked.or(longest).unwrap_or(USUAL_TIMEOUT),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => DEFAULT_TIMEOUT,
         };
         let agent_id = self.settings.agent_id.clone();
         let script = Script { timeout: Some(timeout), agent_id, ..script };
@@ -33,7 +37,7 @@ impl Call<'_> {
         let text = format!("rg --hidden --sort=path {}", words.join(" "));
         let script = Script { cwd: Some(directory.to_owned()), ..Script::new(text) };
         let output = self.exec(script, None).await?;
-        if output.exit_code != 1 {
+        if output.exit_code != RG_NO_MATCH {
             return Ok(Reply::Ran(output));
         }
         // It may have said what it skipped.
@@ -80,16 +84,16 @@ pub(super) struct Glob {
     path: String,
 }
 
-/// The directory that a glob's plain names lead to, and the glob from there. Listing only that saves
-/// requests.
+/// Moves a glob's leading directories, as far as they have no wildcard, from the glob to the directory
+/// that is searched. Listing only that directory saves requests.
 fn narrow(directory: &str, glob: &str) -> (String, String) {
-    let plain = &glob[..glob.find(['*', '?', '[', '{', '\\', '!']).unwrap_or(glob.len())];
-    match plain.rfind('/') {
-        Some(slash) => {
-            (path::normalize(&path::join(directory, &glob[..=slash])), glob[slash..].to_owned())
-        }
-        None => (path::normalize(directory), glob.to_owned()),
-    }
+    let first_wildcard = glob.find(['*', '?', '[', '{', '\\', '!']).unwrap_or(glob.len());
+    let Some(slash) = glob[..first_wildcard].rfind('/') else {
+        return (path::normalize(directory), glob.to_owned());
+    };
+    let deeper = path::join(directory, &glob[..=slash]);
+    // The glob keeps the slash, which anchors it to that directory.
+    (path::normalize(&deeper), glob[slash..].to_owned())
 }
 
 impl Tool for Glob {
@@ -130,12 +134,18 @@ impl Tool for Grep {
         let context = format!("-C{}", self.context);
         let found = call.workspace.stat(&path, mirage_sdk::Follow::Yes).await;
         // A glob with a slash starts from the script's directory.
-        let directory = if found.is_ok_and(|it| it.stat.is_dir()) { &path } else { "/" };
+        let directory = if found.is_ok_and(|found| found.stat.is_dir()) { &path } else { "/" };
         let mut arguments = vec!["-nH", "-M1000", "--max-columns-preview"];
         arguments.extend(["--crlf", "-z", "--documents", "--show-skipped"]);
-        arguments.extend((self.context > 0).then_some(&*context));
-        arguments.extend(self.ignore_case.then_some("-i"));
-        arguments.extend(self.files_only.then_some("-l"));
+        if self.context > 0 {
+            arguments.push(&context);
+        }
+        if self.ignore_case {
+            arguments.push("-i");
+        }
+        if self.files_only {
+            arguments.push("-l");
+        }
         if !self.glob.is_empty() {
             arguments.extend(["-g", &self.glob]);
         }

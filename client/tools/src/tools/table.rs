@@ -29,9 +29,11 @@ pub(super) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
+    /// It changes nothing.
     Reads,
     /// It changes files, and a second call changes nothing more.
     Replaces,
+    /// It changes files, and so may a second call.
     Changes,
     /// It changes files, and reaches the hosts that the workspace allows.
     Anything,
@@ -73,7 +75,8 @@ fn schema<T: Tool>() -> Map<String, Value> {
 fn run<'a, T: Tool>(call: &'a Call<'a>, arguments: Value) -> BoxFuture<'a, Result<Reply>> {
     Box::pin(async move {
         let properties = schema::<T>()["properties"].as_object().cloned().unwrap_or_default();
-        let tool: T = serde_json::from_value(tidy(arguments, &properties)?.into())
+        let arguments = tidy(arguments, &properties)?;
+        let tool: T = serde_json::from_value(arguments.into())
             .map_err(|error| Errno::Invalid.because(format_args!("invalid arguments: {error}")))?;
         tool.run(call).await
     })

@@ -6,18 +6,18 @@ use mirage_runtime::Budget;
 use mirage_sdk::Workspace;
 use mirage_types::{CustomView, Error, WorkspaceInfo};
 
-/// The script's own side of its files.
+/// A sandbox's access to the files of its script.
 pub trait ScriptFiles: Send + Sync {
-    /// The workspace, with the script's marks, and with a command plane that renders its views.
+    /// The workspace, whose calls are flagged as the script's, with a command plane that renders its views.
     fn workspace(&self) -> Workspace;
 
     /// Whether a change to a path can be refused only for the quota, or for another writer's race.
     fn may_queue(&self, path: &str) -> bool;
 
-    /// A number that moves whenever the script itself has changed a file.
+    /// A number that changes whenever the script itself has changed a file.
     fn edition(&self) -> u64;
 
-    /// Stops the script, since a change that had been answered was not stored.
+    /// Stops the script, because a change that had been acknowledged was not stored.
     fn fail(&self, error: Error);
 }
 

@@ -1,12 +1,24 @@
 //! One run of an added command.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use mirage_runtime::{Added, Budget, Error, Limit, Process, Result, Stop};
-use mirage_types::{CustomCommand, DEFAULT_MAX_FILE_SIZE, MountInfo, Printable, Runner};
+use mirage_types::{
+    CustomCommand, DEFAULT_MAX_FILE_SIZE, LocalProgram, MountInfo, Printable, ProviderEndpoint,
+    Runner,
+};
 
-use super::{layout::Layout, remote, staging::stage};
-use crate::{Sandboxes, local::Run, provider::Origin, sandbox};
+use super::{
+    layout::{Layout, LeftOut, Recipient},
+    remote::{self, Answer},
+    staging::stage,
+};
+use crate::{
+    Sandboxes,
+    local::{Change, Run, Scratch},
+    provider::Origin,
+    sandbox,
+};
 
 /// The exit status of a command that succeeded, but one of whose changes was refused.
 const NOT_STAGED: u8 = 1;
@@ -28,7 +40,9 @@ pub fn runnable(
     private: Vec<PathBuf>,
 ) -> Vec<Added> {
     let runner = Arc::new(Commands { sandboxes, mounts, origin, private });
-    commands.into_iter().map(|it| Added { definition: it.into(), runner: runner.clone() }).collect()
+    let added =
+        |command: CustomCommand| Added { definition: command.into(), runner: runner.clone() };
+    commands.into_iter().map(added).collect()
 }
 
 struct Commands {
@@ -43,38 +57,43 @@ fn warn(command: &CustomCommand, process: &Process<'_>, text: &str) {
     drop(process.files.descriptors.writer(2).write(format!("{}: {text}\n", command.name)));
 }
 
-/// Runs `work` within a command's timeout. With `Err`, it has been stopped and that is the status.
-fn in_time<T>(
+/// How a piece of work ended that had a command's timeout.
+enum Timed<T> {
+    Finished(T),
+    /// It was stopped, and the command has this exit status.
+    TimedOut(u8),
+}
+
+/// Runs `work` within a command's timeout.
+fn within_timeout<T>(
     command: &CustomCommand,
     process: &Process<'_>,
     work: impl FnOnce(&Budget) -> Result<T>,
-) -> Result<Result<T, u8>> {
-    let part = process.budget.child();
-    let time = command.timeout.unwrap_or(Duration::MAX);
-    let late = Stop::Limit(Limit::Timeout, time.as_secs());
-    match part.with_alarm(time, late, || work(&part)) {
-        Err(Error::Stop(why)) if why == late && process.budget.check().is_ok() => {
-            warn(
-                command,
-                process,
-                &format!("stopped after its timeout of {} s", time.as_secs_f64()),
-            );
-            Ok(Err(why.status()))
+) -> Result<Timed<T>> {
+    let budget = process.budget.child();
+    let timeout = command.timeout.unwrap_or(Duration::MAX);
+    let timed_out = Stop::Limit(Limit::Timeout, timeout.as_secs());
+    match budget.with_alarm(timeout, timed_out, || work(&budget)) {
+        Ok(result) => Ok(Timed::Finished(result)),
+        // The script's own timeout stops more than this command.
+        Err(Error::Stop(why)) if why == timed_out && process.budget.check().is_ok() => {
+            let seconds = timeout.as_secs_f64();
+            warn(command, process, &format!("stopped after its timeout of {seconds} s"));
+            Ok(Timed::TimedOut(why.status()))
         }
-        ran => ran.map(Ok),
+        Err(error) => Err(error),
     }
 }
 
 impl mirage_runtime::Runner for Commands {
     fn run(&self, command: &CustomCommand, process: &Process<'_>) -> Result<u8> {
-        match command.runner.as_ref().ok_or_else(|| Error::fatal("it has no program"))? {
+        let runner = command.runner.as_ref().ok_or_else(|| Error::fatal("it has no program"))?;
+        match runner {
             Runner::Program(program) if !self.gets_copies(command, process.budget) => {
-                let (Ok(status) | Err(status)) = in_time(command, process, |budget| {
-                    self.sandboxes.run_added(program, &Process { budget, ..process.clone() })
-                })?;
-                Ok(status)
+                self.run_in_sandbox(command, program, process)
             }
-            runner => self.run_on_copies(command, runner, process),
+            Runner::Program(program) => self.run_on_copies(command, program, process),
+            Runner::Provider(endpoint) => self.run_at_provider(command, endpoint, process),
         }
     }
 
@@ -83,51 +102,112 @@ impl mirage_runtime::Runner for Commands {
     }
 }
 
+/// The copies of a command's files. The directory is removed before the layout gives back its disk space.
+struct Copies {
+    scratch: Arc<Scratch>,
+    layout: Layout,
+}
+
+/// Copies a command's files, and warns of those that are left out.
+fn copy_inputs(
+    command: &CustomCommand,
+    process: &Process<'_>,
+    recipient: Recipient,
+) -> Result<Copies> {
+    let max_file_size = command.max_file_size.unwrap_or(DEFAULT_MAX_FILE_SIZE);
+    let mut layout = Layout::plan(process, max_file_size)?;
+    let scratch = Arc::new(layout.copy(process.files, recipient, process.budget)?);
+    for LeftOut { path, reason } in &layout.left_out {
+        warn(command, process, &format!("{}: left out: {reason}", Printable(path)));
+    }
+    Ok(Copies { scratch, layout })
+}
+
+/// What a command has done.
+struct Outcome<'a> {
+    status: u8,
+    changes: &'a BTreeMap<String, Change>,
+    /// Where the content of the changed files is.
+    outputs: &'a Scratch,
+}
+
+/// Stages a command's changes, and gives its exit status.
+fn stage_outcome(
+    command: &CustomCommand,
+    process: &Process<'_>,
+    layout: &Layout,
+    outcome: &Outcome<'_>,
+) -> Result<u8> {
+    let warn = |text: String| warn(command, process, &text);
+    let is_all_staged = stage(outcome.changes, layout, outcome.outputs, process.files, warn)?;
+    Ok(if outcome.status == 0 && !is_all_staged { NOT_STAGED } else { outcome.status })
+}
+
 impl Commands {
+    fn run_in_sandbox(
+        &self,
+        command: &CustomCommand,
+        program: &LocalProgram,
+        process: &Process<'_>,
+    ) -> Result<u8> {
+        let ran = within_timeout(command, process, |budget| {
+            self.sandboxes.run_added(program, &Process { budget, ..process.clone() })
+        })?;
+        match ran {
+            Timed::Finished(status) | Timed::TimedOut(status) => Ok(status),
+        }
+    }
+
     fn run_on_copies(
         &self,
         command: &CustomCommand,
-        runner: &Runner,
+        program: &LocalProgram,
         process: &Process<'_>,
     ) -> Result<u8> {
-        let Process { files, budget, .. } = *process;
-        let max_file_size = command.max_file_size.unwrap_or(DEFAULT_MAX_FILE_SIZE);
-        let mut layout = Layout::plan(process, max_file_size)?;
-        let inputs = Arc::new(layout.copy(files, matches!(runner, Runner::Provider(_)), budget)?);
-        for (path, why) in &layout.left_out {
-            warn(command, process, &format!("{}: left out: {why}", Printable(path)));
-        }
-        let ran = in_time(command, process, |part| match runner {
-            Runner::Program(program) => {
-                let run = Run {
-                    program,
-                    arguments: &layout.arguments,
-                    environment: &layout.environment,
-                    cwd: &layout.cwd,
-                    scratch: &inputs,
-                    max_file_size,
-                    private: &self.private,
-                };
-                Ok((
-                    run.run(&files.descriptors, part)?,
-                    inputs.changes(program.unconfined, part)?,
-                    None,
-                ))
-            }
-            Runner::Provider(endpoint) => {
-                let time = command.timeout.unwrap_or(Duration::MAX).min(budget.time_left());
-                let start = remote::start(&command.name, &layout, &self.origin, time);
-                let answer = remote::call(endpoint, start, &inputs, &files.descriptors, part)?;
-                Ok((answer.status, answer.changes, Some((answer.outputs, answer.slots))))
-            }
-        })?;
-        let (status, changes, outputs) = match ran {
-            Ok(ran) => ran,
-            Err(status) => return Ok(status),
+        let copies = copy_inputs(command, process, Recipient::LocalProgram)?;
+        let Copies { scratch, layout } = &copies;
+        let run = Run {
+            program,
+            arguments: &layout.arguments,
+            environment: &layout.environment,
+            cwd: &layout.cwd,
+            scratch,
+            max_file_size: layout.max_file_size,
+            private: &self.private,
         };
-        let scratch = outputs.as_ref().map_or(&*inputs, |(outputs, _)| outputs);
-        let is_whole =
-            stage(&changes, &layout, scratch, files, |text| warn(command, process, &text))?;
-        Ok(if status == 0 && !is_whole { NOT_STAGED } else { status })
+        let ran = within_timeout(command, process, |budget| {
+            let status = run.run(&process.files.descriptors, budget)?;
+            let changes = scratch.changes(program.unconfined, budget)?;
+            Ok((status, changes))
+        })?;
+        match ran {
+            Timed::TimedOut(status) => Ok(status),
+            Timed::Finished((status, changes)) => {
+                let outcome = Outcome { status, changes: &changes, outputs: scratch };
+                stage_outcome(command, process, layout, &outcome)
+            }
+        }
+    }
+
+    fn run_at_provider(
+        &self,
+        command: &CustomCommand,
+        endpoint: &ProviderEndpoint,
+        process: &Process<'_>,
+    ) -> Result<u8> {
+        let copies = copy_inputs(command, process, Recipient::Provider)?;
+        let Copies { scratch, layout } = &copies;
+        let ran = within_timeout(command, process, |budget| {
+            let timeout = command.timeout.unwrap_or(Duration::MAX).min(process.budget.time_left());
+            let start = remote::start(&command.name, layout, &self.origin, timeout);
+            remote::call(endpoint, start, scratch, &process.files.descriptors, budget)
+        })?;
+        match &ran {
+            Timed::TimedOut(status) => Ok(*status),
+            Timed::Finished(Answer { status, changes, outputs, .. }) => {
+                let outcome = Outcome { status: *status, changes, outputs };
+                stage_outcome(command, process, layout, &outcome)
+            }
+        }
     }
 }

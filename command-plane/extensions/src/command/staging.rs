@@ -6,7 +6,7 @@ use mirage_runtime::{CreateOptions, Errno, Error, Files, Follow, Kind, Result, p
 use mirage_types::{Attributes, Printable};
 
 use super::layout::Layout;
-use crate::local::{Change, Scratch, mode_of_copy, pieces, too_large};
+use crate::local::{Change, Scratch, mode_of_copy, parent, pieces, too_large};
 
 fn refused(why: &str) -> Error {
     Errno::AccessDenied.because(why).into()
@@ -16,13 +16,14 @@ struct Staging<'a> {
     layout: &'a Layout,
     scratch: &'a Scratch,
     files: &'a Files,
-    /// The directories in which it may make new names.
-    open: BTreeSet<&'a str>,
-    /// The directories that it has made.
+    /// The directories in which the command may make new names.
+    writable: BTreeSet<&'a str>,
+    /// The directories that have been made for it so far.
     made: BTreeSet<String>,
 }
 
 impl Staging<'_> {
+    /// Whether the command was given this path, by an argument or as a part of its directory.
     fn is_named(&self, path: &str) -> bool {
         let is_in_cwd = self.layout.has_whole_cwd && path::below(&self.layout.cwd, path).is_some();
         is_in_cwd || self.layout.is_named(path)
@@ -32,15 +33,19 @@ impl Staging<'_> {
         path == "/" || self.layout.entries.contains_key(path)
     }
 
+    fn is_above_named(&self, path: &str) -> bool {
+        self.layout.named.iter().any(|named| path::below(path, named).is_some())
+    }
+
     /// Refuses a new path that the call does not allow.
     fn admit(&self, path: &str) -> Result<()> {
+        // The topmost part of the path that is new to the command.
         let top =
-            path::ancestors(path).find(|it| self.is_laid_out(path::split(it).0)).unwrap_or(path);
-        let leads_to_named = || self.layout.named.iter().any(|it| path::below(path, it).is_some());
-        if self.is_named(path) || self.made.contains(top) || leads_to_named() {
+            path::ancestors(path).find(|above| self.is_laid_out(parent(above))).unwrap_or(path);
+        if self.is_named(path) || self.made.contains(top) || self.is_above_named(path) {
             return Ok(());
         }
-        if !self.open.contains(path::split(top).0) {
+        if !self.writable.contains(parent(top)) {
             return Err(refused("it is outside the paths that the arguments name"));
         }
         match self.files.find(top.as_bytes(), Follow::No)? {
@@ -53,26 +58,39 @@ impl Staging<'_> {
     }
 
     fn make_directory(&mut self, path: &str) -> Result<()> {
-        if !self.is_laid_out(path) && !self.made.contains(path) {
-            self.files.mkdir(path.as_bytes(), None, true)?;
-            let new = path::ancestors(path).take_while(|it| !self.is_laid_out(it));
-            let new: Vec<_> = new.map(str::to_owned).collect();
-            self.made.extend(new);
+        if self.is_laid_out(path) || self.made.contains(path) {
+            return Ok(());
+        }
+        self.files.mkdir(path.as_bytes(), None, true)?;
+        for directory in path::ancestors(path) {
+            if self.is_laid_out(directory) {
+                break;
+            }
+            self.made.insert(directory.to_owned());
         }
         Ok(())
+    }
+
+    /// The mode of a new file, or `None` for the default.
+    fn new_mode(&self, executable: bool, mode: Option<u32>) -> Option<u32> {
+        let wanted = match mode {
+            Some(mode) => mode & 0o777,
+            None if executable => 0o777,
+            None => return None,
+        };
+        Some(wanted & !self.files.umask)
     }
 
     /// A file without a `mode` keeps its own, and is written through a link.
     fn write(&mut self, path: &str, executable: bool, mode: Option<u32>) -> Result<()> {
         let replaces_link = mode.is_some() && self.layout.links.contains_key(path);
-        let before = self.layout.entries.get(path).filter(|_| !replaces_link);
+        let before = if replaces_link { None } else { self.layout.entries.get(path) };
         let options = match before {
             Some(stat) if stat.is_dir() => return Err(Errno::IsADirectory.into()),
             Some(stat) => CreateOptions { made_from: stat.version.clone(), ..Default::default() },
             None => {
                 self.admit(path)?;
-                let mode = mode.or(executable.then_some(0o777));
-                let mode = mode.map(|mode| mode & 0o777 & !self.files.umask);
+                let mode = self.new_mode(executable, mode);
                 CreateOptions { exclusive: true, mode, ..Default::default() }
             }
         };
@@ -81,20 +99,21 @@ impl Staging<'_> {
         if size > self.layout.max_file_size {
             return Err(too_large(self.layout.max_file_size));
         }
-        self.make_directory(path::split(path).0)?;
+        self.make_directory(parent(path))?;
         if replaces_link {
             self.remove(path)?;
         }
         let mut output = self.files.create(path.as_bytes(), options)?;
         pieces(file, size, |bytes| output.send(bytes))?;
         output.close()?;
-        match (before, mode) {
-            (Some(before), Some(mode)) if mode != mode_of_copy(before.mode) => {
-                let attributes = Attributes { mode: Some(mode & 0o777), ..Default::default() };
-                self.files.set_attributes(path.as_bytes(), Follow::Yes, attributes)
-            }
-            _ => Ok(()),
+        if let Some(before) = before
+            && let Some(mode) = mode
+            && mode != mode_of_copy(before.mode)
+        {
+            let attributes = Attributes { mode: Some(mode & 0o777), ..Default::default() };
+            self.files.set_attributes(path.as_bytes(), Follow::Yes, attributes)?;
         }
+        Ok(())
     }
 
     fn link(&mut self, path: &str, target: &str) -> Result<()> {
@@ -102,7 +121,7 @@ impl Staging<'_> {
             self.remove(path)?;
         } else {
             self.admit(path)?;
-            self.make_directory(path::split(path).0)?;
+            self.make_directory(parent(path))?;
         }
         self.files.symlink(target.as_bytes(), path.as_bytes())
     }
@@ -122,8 +141,10 @@ impl Staging<'_> {
         if let Some(target) = self.layout.links.get(path) {
             return self.remove_link(path, target);
         }
-        let before = self.layout.entries.get(path).filter(|_| self.is_named(path));
-        let before = before.ok_or_else(|| refused("the command was not given it to remove"))?;
+        let before = match self.layout.entries.get(path) {
+            Some(before) if self.is_named(path) => before,
+            _ => return Err(refused("the command was not given it to remove")),
+        };
         let version = match self.files.find(path.as_bytes(), Follow::No)? {
             None => return Ok(()),
             // What was read is the file that it points to, which stays.
@@ -134,15 +155,22 @@ impl Staging<'_> {
         self.files.change(mirage_runtime::Mutation::Remove { path, recursive: false, version })
     }
 
+    fn directory(&mut self, path: &str) -> Result<()> {
+        if self.layout.entries.get(path).is_some_and(|before| before.is_file()) {
+            return Err(Errno::NotADirectory.into());
+        }
+        if self.is_laid_out(path) {
+            return Ok(());
+        }
+        self.admit(path)?;
+        self.make_directory(path)
+    }
+
     fn apply(&mut self, path: &str, change: &Change) -> Result<()> {
         match change {
             &Change::File { executable, mode } => self.write(path, executable, mode),
             Change::Link(target) => self.link(path, target),
-            Change::Directory if self.layout.entries.get(path).is_some_and(|it| it.is_file()) => {
-                Err(Errno::NotADirectory.into())
-            }
-            Change::Directory if self.is_laid_out(path) => Ok(()),
-            Change::Directory => self.admit(path).and_then(|()| self.make_directory(path)),
+            Change::Directory => self.directory(path),
             Change::Removed => self.remove(path),
             Change::Special => Err(refused(Change::NO_SPECIALS)),
         }
@@ -159,23 +187,25 @@ pub(super) fn stage(
     files: &Files,
     mut warn: impl FnMut(String),
 ) -> Result<bool> {
-    let beside = layout.named.iter().map(|named| path::split(named).0);
-    let open = beside.chain([layout.cwd.as_str()]).collect();
-    let mut staging = Staging { layout, scratch, files, open, made: BTreeSet::new() };
-    let (removed, kept): (Vec<_>, Vec<_>) = changes.iter().partition(|it| *it.1 == Change::Removed);
-    let mut is_whole = true;
-    for (path, change) in kept.into_iter().chain(removed.into_iter().rev()) {
-        if *change == Change::Removed && !is_whole {
+    let mut writable: BTreeSet<_> = layout.named.iter().map(|named| parent(named)).collect();
+    writable.insert(&layout.cwd);
+    let mut staging = Staging { layout, scratch, files, writable, made: BTreeSet::new() };
+    let (removals, others): (Vec<_>, Vec<_>) =
+        changes.iter().partition(|(_, change)| **change == Change::Removed);
+    let mut is_all_staged = true;
+    // In reverse order, a directory is removed after what it holds.
+    for (path, change) in others.into_iter().chain(removals.into_iter().rev()) {
+        if *change == Change::Removed && !is_all_staged {
             warn(format!("{}: not removed, since another change was refused", Printable(path)));
             break;
         }
         match staging.apply(path, change) {
             Err(Error::File(error) | Error::Write(error)) => {
                 warn(format!("{}: not staged: {error}", Printable(path)));
-                is_whole = false;
+                is_all_staged = false;
             }
             other => other?,
         }
     }
-    Ok(is_whole)
+    Ok(is_all_staged)
 }

@@ -50,7 +50,7 @@ const ALLOWED: &[c_long] = &[
 /// Older calls of the same kinds.
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
-const OLDER: &[c_long] = &[
+const LEGACY: &[c_long] = &[
     SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_getdents, SYS_mkdir, SYS_rmdir,
     SYS_mknod, SYS_unlink, SYS_rename, SYS_renameat, SYS_link, SYS_symlink, SYS_readlink, SYS_dup2,
     SYS_pipe, SYS_poll, SYS_select, SYS_epoll_create, SYS_epoll_wait, SYS_eventfd, SYS_fork,
@@ -59,18 +59,18 @@ const OLDER: &[c_long] = &[
 ];
 /// `renameat`, `sendfile`, `getrlimit`, `setrlimit` and `fadvise64`, which libc does not always name.
 #[cfg(target_arch = "aarch64")]
-const OLDER: &[c_long] = &[38, 71, 163, 164, 223];
+const LEGACY: &[c_long] = &[38, 71, 163, 164, 223];
 
 /// Landlock does not govern modes, owners and times, so these could change any file of the server's
 /// user. But `gzip`, `tar` and `cp` fail if they do, so they succeed and change nothing.
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
-const IDLE: &[c_long] = &[
+const IGNORED: &[c_long] = &[
     SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_chmod, SYS_chown,
     SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat,
 ];
 #[cfg(target_arch = "aarch64")]
-const IDLE: &[c_long] = &[SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat];
+const IGNORED: &[c_long] = &[SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat];
 
 /// As on a filesystem without extended attributes.
 #[rustfmt::skip]
@@ -107,6 +107,9 @@ const FCHMODAT2: c_long = 452;
 
 const F_SETOWN_EX: c_int = 15;
 
+/// The bits of a socket's type that are not flags.
+const SOCK_TYPE_MASK: u64 = 0xf;
+
 fn argument(index: u8, test: SeccompCmpOp, value: u64) -> Result<SeccompCondition, BackendError> {
     SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value)
 }
@@ -115,7 +118,8 @@ fn argument(index: u8, test: SeccompCmpOp, value: u64) -> Result<SeccompConditio
 fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, BackendError> {
     use SeccompCmpOp::{Eq, MaskedEq, Ne};
     let rule = |index, test, value| SeccompRule::new(vec![argument(index, test, value)?]);
-    let elsewhere = CLONE_NEWUSER
+    // A new process may have neither a namespace of its own nor another parent.
+    let escapes = CLONE_NEWUSER
         | CLONE_NEWNS
         | CLONE_NEWNET
         | CLONE_NEWPID
@@ -127,7 +131,7 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
     let pair = |kind: c_int| {
         SeccompRule::new(vec![
             argument(0, Eq, AF_UNIX as u64)?,
-            argument(1, MaskedEq(0xf), kind as u64)?,
+            argument(1, MaskedEq(SOCK_TYPE_MASK), kind as u64)?,
         ])
     };
     let requests = [TCGETS, TCGETS2, TIOCGWINSZ, FIONREAD, FIONBIO, FIOCLEX, FIONCLEX];
@@ -137,7 +141,7 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
     // A descriptor's owner gets `SIGIO`.
     let unowned = vec![argument(1, Ne, F_SETOWN as u64)?, argument(1, Ne, F_SETOWN_EX as u64)?];
     Ok(vec![
-        (SYS_clone, vec![rule(0, MaskedEq(elsewhere as u64), 0)?]),
+        (SYS_clone, vec![rule(0, MaskedEq(escapes as u64), 0)?]),
         (SYS_socketpair, vec![pair(SOCK_STREAM)?, pair(SOCK_SEQPACKET)?]),
         (SYS_ioctl, requests.collect::<Result<_, _>>()?),
         (SYS_fcntl, if scopes_signals { Vec::new() } else { vec![SeccompRule::new(unowned)?] }),
@@ -153,7 +157,8 @@ fn guarded(scopes_signals: bool) -> Result<Vec<(c_long, Vec<SeccompRule>)>, Back
 
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 
-fn whole(calls: &[c_long]) -> Rules {
+/// Rules that match these calls, whatever their arguments are.
+fn unconditional(calls: &[c_long]) -> Rules {
     calls.iter().map(|&call| (call, Vec::new())).collect()
 }
 
@@ -162,34 +167,38 @@ fn compile(
     otherwise: SeccompAction,
     action: SeccompAction,
 ) -> Result<BpfProgram, BackendError> {
-    SeccompFilter::new(rules, otherwise, action, std::env::consts::ARCH.try_into()?)?.try_into()
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(rules, otherwise, action, architecture)?.try_into()
 }
 
-/// A filter that gives one answer to these calls.
-fn answer(calls: &[c_long], errno: c_int) -> Result<BpfProgram, BackendError> {
-    compile(whole(calls), SeccompAction::Allow, SeccompAction::Errno(errno as u32))
+/// A filter that has these calls fail with `errno`. With 0, they succeed and do nothing.
+fn answering(calls: &[c_long], errno: c_int) -> Result<BpfProgram, BackendError> {
+    compile(unconditional(calls), SeccompAction::Allow, SeccompAction::Errno(errno as u32))
 }
 
-fn only(known: Rules) -> Result<BpfProgram, BackendError> {
+/// A filter under which any call but the `known` ones does not exist.
+fn allowing_only(known: Rules) -> Result<BpfProgram, BackendError> {
     compile(known, SeccompAction::Errno(ENOSYS as u32), SeccompAction::Allow)
 }
 
-/// The filters for a program on copies. A filter has one answer for all that it lists, so there is one for each.
+/// The filters for a program on copies. A filter has one answer for all the calls that it lists, so each
+/// answer takes a filter of its own.
 pub(super) fn filters(scopes_signals: bool) -> Result<Vec<BpfProgram>, BackendError> {
-    let mut known = whole(&[ALLOWED, OLDER, IDLE, UNSUPPORTED, FORBIDDEN, SIGNALS].concat());
+    let mut known =
+        unconditional(&[ALLOWED, LEGACY, IGNORED, UNSUPPORTED, FORBIDDEN, SIGNALS].concat());
     known.extend(guarded(scopes_signals)?);
     Ok(vec![
-        answer(IDLE, 0)?,
-        answer(UNSUPPORTED, EOPNOTSUPP)?,
-        answer(&[FORBIDDEN, if scopes_signals { &[] } else { SIGNALS }].concat(), EPERM)?,
-        only(known)?,
+        answering(IGNORED, 0)?,
+        answering(UNSUPPORTED, EOPNOTSUPP)?,
+        answering(&[FORBIDDEN, if scopes_signals { &[] } else { SIGNALS }].concat(), EPERM)?,
+        allowing_only(known)?,
     ])
 }
 
 /// The start of a filter, which allows these calls and goes on with any other. A rule for each would make a
 /// filter that takes milliseconds to load, so this compares with runs of numbers. It does not look at the
 /// architecture: another filter must.
-fn allowing(calls: &[c_long]) -> BpfProgram {
+fn allowing_prefix(calls: &[c_long]) -> BpfProgram {
     let instruction = |code: u32, k: u32, jt, jf| Instruction { code: code as u16, jt, jf, k };
     let mut numbers: Vec<_> = calls.iter().map(|&call| call as u32).collect();
     numbers.sort_unstable();
@@ -214,7 +223,10 @@ pub(super) fn sandbox_filters() -> Result<Vec<BpfProgram>, BackendError> {
         argument(2, SeccompCmpOp::Eq, NETLINK_ROUTE as u64)?,
     ])?;
     known.insert(SYS_socket, vec![family(AF_UNIX)?, family(AF_INET)?, family(AF_INET6)?, routes]);
-    let mut free = [ALLOWED, OLDER, IDLE, UNSUPPORTED, SIGNALS, IN_SANDBOX].concat();
-    free.retain(|&call| call != SYS_socket);
-    Ok(vec![answer(OWNERS, 0)?, [allowing(&free), only(known)?].concat()])
+    let mut always_allowed = [ALLOWED, LEGACY, IGNORED, UNSUPPORTED, SIGNALS, IN_SANDBOX].concat();
+    always_allowed.retain(|&call| call != SYS_socket);
+    Ok(vec![
+        answering(OWNERS, 0)?,
+        [allowing_prefix(&always_allowed), allowing_only(known)?].concat(),
+    ])
 }

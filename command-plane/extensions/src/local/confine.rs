@@ -22,6 +22,9 @@ use super::{
 /// Linux 6.2. Before it, a file that may only be read can still be truncated.
 const NEEDED: ABI = ABI::V3;
 
+/// `_LINUX_CAPABILITY_VERSION_3`, for the header of `capset`.
+const CAPABILITY_VERSION: u32 = 0x2008_0522;
+
 /// All that a new process needs to confine itself.
 pub(crate) struct Confinement {
     /// A sandbox does without, where the kernel has no Landlock.
@@ -66,10 +69,11 @@ impl Confinement {
         };
         let scopes_signals = strict().scope(Scope::Signal).is_ok();
         let rules = rules(writable, &readable(more, private), scopes_signals);
-        Ok(Self {
-            rules: Some(rules.map_err(|it| refusal(&it))?.ok_or_else(|| refusal(&"no Landlock"))?),
-            filters: filters(scopes_signals).map_err(|it| refusal(&it))?,
-        })
+        let Some(rules) = rules.map_err(|error| refusal(&error))? else {
+            return Err(refusal(&"no Landlock"));
+        };
+        let filters = filters(scopes_signals).map_err(|error| refusal(&error))?;
+        Ok(Self { rules: Some(rules), filters })
     }
 
     /// For a process in a sandbox, whose mounts already say what it reaches. This keeps those as they are.
@@ -89,10 +93,11 @@ impl Confinement {
     /// Confines this process for good. It runs between `fork` and `exec`, so it does not allocate.
     #[allow(unsafe_code)]
     pub(crate) fn enter(&self) -> io::Result<()> {
-        // Version 3 of `capset`, for this process, with every set empty.
-        let mut header = [0x2008_0522_u32, 0];
+        // The process id 0 means this process, and every set of capabilities is empty.
+        let mut header = [CAPABILITY_VERSION, 0];
         let capabilities = [0_u32; 6];
-        let (one, zero): (libc::c_ulong, libc::c_ulong) = (1, 0);
+        let one: libc::c_ulong = 1;
+        let zero: libc::c_ulong = 0;
         // SAFETY: the two pointers are to arrays with the layouts that `capset` takes, and outlive
         // it. The other calls take only numbers.
         unsafe {
@@ -105,7 +110,9 @@ impl Confinement {
                 checked(libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0))?;
             }
         }
-        let apply = |filter: &BpfProgram| seccompiler::apply_filter(filter);
-        self.filters.iter().try_for_each(apply).map_err(|_| io::Error::last_os_error())
+        for filter in &self.filters {
+            seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;
+        }
+        Ok(())
     }
 }

@@ -22,6 +22,6 @@ pub(crate) use self::{
 };
 pub(crate) use process::{Argument, Run};
 pub(crate) use scratch::{
-    Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, pieces, private_directory,
+    Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, parent, pieces, private_directory,
     stays_inside, too_large,
 };

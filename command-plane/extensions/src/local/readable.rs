@@ -7,10 +7,10 @@ use std::{
 
 use super::scratch::PREFIX;
 
-/// Of each of `/`, `/usr` and `/usr/local`. No `etc` or `var` is among them.
+/// The system's directories within each of `/`, `/usr` and `/usr/local`. `etc` and `var` are not among them.
 const SYSTEM: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
 
-/// How the names in `/etc` start that libraries and interpreters need, and that hold no secret.
+/// The prefixes of the names in `/etc` that libraries and interpreters need, and that hold no secret.
 const SETTINGS: [&str; 13] = [
     "ld.so.",
     "ld-musl",
@@ -33,15 +33,23 @@ fn children(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten()
 }
 
+fn is_needed_setting(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    SETTINGS.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
 /// The system's directories, and the few files of `/etc` and `/dev` that programs need.
 pub(crate) fn system_files() -> impl Iterator<Item = PathBuf> {
     let tops = ["/", "/usr", "/usr/local"].into_iter();
-    let is_needed = |entry: &fs::DirEntry| {
-        SETTINGS.iter().any(|it| entry.file_name().as_encoded_bytes().starts_with(it.as_bytes()))
-    };
-    tops.flat_map(|top| SYSTEM.map(|name| Path::new(top).join(name)))
-        .chain(children(Path::new("/etc")).filter(is_needed).map(|entry| entry.path()))
-        .chain(FILES.map(PathBuf::from))
+    let directories = tops.flat_map(|top| SYSTEM.map(|name| Path::new(top).join(name)));
+    let settings = children(Path::new("/etc")).filter(is_needed_setting).map(|entry| entry.path());
+    directories.chain(settings).chain(FILES.map(PathBuf::from))
+}
+
+/// Whether a path is in the scratch directory of any run.
+fn is_scratch(path: &Path, temporary: &Path) -> bool {
+    let Ok(below) = path.strip_prefix(temporary) else { return false };
+    below.as_os_str().as_encoded_bytes().starts_with(PREFIX.as_bytes())
 }
 
 /// The system's files and `more`, less `private`, `/proc` and all scratch directories.
@@ -53,21 +61,23 @@ pub(super) fn readable(more: &[PathBuf], private: &[PathBuf]) -> Vec<PathBuf> {
     let private: Vec<_> =
         private.iter().cloned().chain(["/proc".into()]).filter_map(real).collect();
     let temporary = real(env::temp_dir()).unwrap_or_default();
-    let is_scratch = |path: &Path| {
-        let below = path.strip_prefix(&temporary).map(|it| it.as_os_str().as_encoded_bytes());
-        below.is_ok_and(|below| below.starts_with(PREFIX.as_bytes()))
-    };
-    let mut rest: Vec<_> = system_files().chain(more.iter().cloned()).filter_map(real).collect();
+    let mut pending: Vec<_> = system_files().chain(more.iter().cloned()).filter_map(real).collect();
     let mut granted = Vec::new();
-    while let Some(path) = rest.pop() {
-        if is_scratch(&path) || private.iter().any(|it| path.starts_with(it)) {
+    while let Some(path) = pending.pop() {
+        if is_scratch(&path, &temporary) || private.iter().any(|secret| path.starts_with(secret)) {
             continue;
         }
-        if private.iter().chain([&temporary]).any(|it| it.starts_with(&path)) {
-            let is_own = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|it| !it.is_symlink());
-            rest.extend(children(&path).filter(is_own).map(|entry| entry.path()));
-        } else {
+        let holds_private =
+            private.iter().any(|secret| secret.starts_with(&path)) || temporary.starts_with(&path);
+        if !holds_private {
             granted.push(path);
+            continue;
+        }
+        for entry in children(&path) {
+            // A grant for a link would be one for its target, which has not been checked.
+            if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+                pending.push(entry.path());
+            }
         }
     }
     granted

@@ -23,6 +23,12 @@ pub(super) const PREFIX: &str = "mirage-run-";
 /// The most files and directories that go to a command, and the most changes that come back.
 pub(crate) const MAX_ENTRIES: usize = 10_000;
 
+/// The unit of `st_blocks`.
+const STAT_BLOCK: u64 = 512;
+
+/// The least disk space that a file is counted as, so that the number of files is bounded too.
+const MIN_FILE_SPACE: u64 = 4096;
+
 /// What a command has done to a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Change {
@@ -50,22 +56,53 @@ pub(crate) fn mode_of_copy(mode: u32) -> u32 {
 
 /// Whether a link at `path` cannot lead out of a scratch directory, even by way of other such links.
 pub(crate) fn stays_inside(path: &str, target: &str) -> bool {
+    if target.is_empty() || target.starts_with('/') {
+        return false;
+    }
     let names = target.split('/').filter(|name| !matches!(*name, "" | "."));
-    let ups = names.clone().take_while(|name| *name == "..").count();
-    let is_relative = !target.is_empty() && !target.starts_with('/');
-    is_relative && ups < path.matches('/').count() && names.skip(ups).all(|name| name != "..")
+    let steps_up = names.clone().take_while(|name| *name == "..").count();
+    let depth = path.matches('/').count();
+    // After any other name, which may be a link, `..` could lead anywhere.
+    let goes_up_later = names.skip(steps_up).any(|name| name == "..");
+    steps_up < depth && !goes_up_later
 }
 
-/// A file's identity, size, and times of change.
-type Mark = (u64, u64, [i64; 4]);
-
-fn mark(it: &Metadata) -> Mark {
-    (it.ino(), it.len(), [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()])
+/// The directory that holds a path.
+pub(crate) fn parent(path: &str) -> &str {
+    let (directory, _) = path::split(path);
+    directory
 }
 
-pub(crate) fn too_large(most: u64) -> Error {
+/// What tells whether a file has changed. The times are in seconds and nanoseconds.
+#[derive(PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
+            size: file.len(),
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
+    }
+}
+
+/// What was laid out at a path.
+#[derive(PartialEq)]
+enum Placed {
+    Directory,
+    FileOrLink(Stamp),
+}
+
+pub(crate) fn too_large(max_size: u64) -> Error {
     Errno::FileTooLarge
-        .because(format_args!("larger than max_file_size, which is {most} bytes"))
+        .because(format_args!("larger than max_file_size, which is {max_size} bytes"))
         .into()
 }
 
@@ -98,27 +135,29 @@ pub(crate) fn private_directory() -> io::Result<TempDir> {
     tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir()
 }
 
-/// It is removed when it is dropped. Paths are the workspace's, and are normal.
+/// A directory of copies, which is removed when this is dropped. Its methods take the workspace's paths,
+/// in normal form.
 pub(crate) struct Scratch {
     base: PathBuf,
     /// What stands for the workspace's `/`.
     pub(super) root: PathBuf,
     /// The program's `HOME` and `TMPDIR`.
     pub(super) home: PathBuf,
-    /// What was laid out. A directory has no mark.
-    placed: BTreeMap<String, Option<Mark>>,
-    /// The modes of the files among those.
+    placed: BTreeMap<String, Placed>,
+    /// The modes of the files that were laid out.
     modes: BTreeMap<String, u32>,
 }
 
 impl Scratch {
     pub(crate) fn new() -> Result<Self> {
-        let base = private_directory().map_err(|it| Error::from(it).about("scratch directory"))?;
+        let base =
+            private_directory().map_err(|error| Error::from(error).about("scratch directory"))?;
         let base = base.keep().canonicalize()?;
         let root = base.join("root");
         let home = base.join("home");
         let scratch = Self { base, root, home, placed: BTreeMap::new(), modes: BTreeMap::new() };
-        fs::create_dir(&scratch.root).and_then(|()| fs::create_dir(&scratch.home))?;
+        fs::create_dir(&scratch.root)?;
+        fs::create_dir(&scratch.home)?;
         Ok(scratch)
     }
 
@@ -129,19 +168,25 @@ impl Scratch {
         }
     }
 
+    fn has_directory(&self, path: &str) -> bool {
+        path == "/" || self.placed.get(path) == Some(&Placed::Directory)
+    }
+
     /// Makes a directory, and those above it.
     pub(crate) fn directory(&mut self, path: &str) -> Result<()> {
-        if path != "/" && self.placed.get(path) != Some(&None) {
-            fs::create_dir_all(self.locate(path))?;
-            let made = path::ancestors(path).filter(|it| *it != "/");
-            self.placed.extend(made.map(|it| (it.to_owned(), None)));
+        if self.has_directory(path) {
+            return Ok(());
+        }
+        fs::create_dir_all(self.locate(path))?;
+        for directory in path::ancestors(path).filter(|&directory| directory != "/") {
+            self.placed.insert(directory.to_owned(), Placed::Directory);
         }
         Ok(())
     }
 
     /// Makes an empty file. Call [`Scratch::seal`] once it is filled.
     pub(crate) fn create(&mut self, path: &str, mode: u32) -> Result<File> {
-        self.directory(path::split(path).0)?;
+        self.directory(parent(path))?;
         let file = File::create_new(self.locate(path))?;
         file.set_permissions(Permissions::from_mode(mode_of_copy(mode)))?;
         self.modes.insert(path.to_owned(), mode_of_copy(mode));
@@ -150,9 +195,7 @@ impl Scratch {
 
     /// Makes a link, in the place of a file if one is there. Nothing else is laid out after one.
     pub(crate) fn link(&mut self, path: &str, target: &str) -> Result<()> {
-        let above = path::split(path).0;
-        let is_in_directory = above == "/" || self.placed.get(above) == Some(&None);
-        if !is_in_directory || !stays_inside(path, target) {
+        if !self.has_directory(parent(path)) || !stays_inside(path, target) {
             return Err(Errno::Invalid.because("a link that could lead out of the copy").into());
         }
         let copy = self.locate(path);
@@ -160,7 +203,8 @@ impl Scratch {
             fs::remove_file(&copy)?;
         }
         std::os::unix::fs::symlink(target, &copy)?;
-        self.placed.insert(path.to_owned(), Some(mark(&copy.symlink_metadata()?)));
+        let stamp = Stamp::of(&copy.symlink_metadata()?);
+        self.placed.insert(path.to_owned(), Placed::FileOrLink(stamp));
         Ok(())
     }
 
@@ -175,28 +219,32 @@ impl Scratch {
         parts.collect::<Vec<_>>().join(&b':')
     }
 
-    /// Takes a file as it is now for unchanged.
+    /// Gives a filled file its `time`, and records it so that any later change shows.
     pub(crate) fn seal(&mut self, path: &str, file: File, time: Option<Timestamp>) -> Result<()> {
         // The kernel's clock moves in ticks, and a write in this one must still show.
-        let latest = SystemTime::now() - Duration::from_millis(50);
-        file.set_modified(
-            time.and_then(|it| it.try_into().ok()).map_or(latest, |time| latest.min(time)),
-        )?;
-        self.placed.insert(path.to_owned(), Some(mark(&file.metadata()?)));
+        let mut modified = SystemTime::now() - Duration::from_millis(50);
+        if let Some(time) = time
+            && let Ok(time) = time.try_into()
+        {
+            modified = modified.min(time);
+        }
+        file.set_modified(modified)?;
+        self.placed.insert(path.to_owned(), Placed::FileOrLink(Stamp::of(&file.metadata()?)));
         Ok(())
     }
 
     /// Opens a regular file, following no link on the way to it.
     pub(crate) fn open(&self, path: &str) -> Result<File> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let step =
-            |at: File, name| rustix::fs::openat(at, name, flags, Mode::empty()).map(File::from);
-        let file = path.split('/').skip(1).try_fold(File::open(&self.root)?, step);
-        let file = file.map_err(io::Error::from)?;
-        match file.metadata()?.is_file() {
-            true => Ok(file),
-            false => Err(Errno::Invalid.because("not a regular file").into()),
+        let mut file = File::open(&self.root)?;
+        for name in path.split('/').skip(1) {
+            let opened = rustix::fs::openat(file, name, flags, Mode::empty());
+            file = opened.map_err(io::Error::from)?.into();
         }
+        if !file.metadata()?.is_file() {
+            return Err(Errno::Invalid.because("not a regular file").into());
+        }
+        Ok(file)
     }
 
     /// What has become of a file. Where `chmod` has no effect, an editor's new copy of a file has the mode of
@@ -212,6 +260,31 @@ impl Scratch {
         Change::File { executable, mode: Some(mode) }
     }
 
+    /// What has become of a path, or `None` if it is as it was laid out.
+    fn change(&self, path: &str, now: &Metadata, has_chmod: bool) -> Option<Change> {
+        let is_unchanged = match self.placed.get(path) {
+            Some(Placed::Directory) => now.is_dir(),
+            Some(Placed::FileOrLink(before)) => *before == Stamp::of(now),
+            None => false,
+        };
+        if is_unchanged {
+            return None;
+        }
+        if now.is_dir() {
+            return Some(Change::Directory);
+        }
+        if now.is_file() {
+            return Some(self.changed_file(path, now, has_chmod));
+        }
+        if let Ok(target) = fs::read_link(self.locate(path))
+            && let Some(target) = target.to_str()
+            && stays_inside(path, target)
+        {
+            return Some(Change::Link(target.to_owned()));
+        }
+        Some(Change::Special)
+    }
+
     /// How the directory differs from what was laid out. Only an unconfined program `has_chmod`.
     pub(crate) fn changes(
         &self,
@@ -219,9 +292,9 @@ impl Scratch {
         budget: &Budget,
     ) -> Result<BTreeMap<String, Change>> {
         let mut changes = BTreeMap::new();
-        let mut rest = vec!["/".to_owned()];
+        let mut pending = vec!["/".to_owned()];
         let mut missing: BTreeSet<_> = self.placed.keys().collect();
-        while let Some(directory) = rest.pop() {
+        while let Some(directory) = pending.pop() {
             let about = |error| Error::from(error).about(Printable(&directory));
             for entry in fs::read_dir(self.locate(&directory)).map_err(about)? {
                 budget.check()?;
@@ -233,19 +306,10 @@ impl Scratch {
                 })?;
                 let path = path::join(&directory, name);
                 missing.remove(&path);
-                rest.extend(now.is_dir().then(|| path.clone()));
-                let change = match self.placed.get(&path) {
-                    Some(None) if now.is_dir() => continue,
-                    Some(Some(before)) if *before == mark(&now) => continue,
-                    _ if now.is_dir() => Change::Directory,
-                    _ if now.is_file() => self.changed_file(&path, &now, has_chmod),
-                    _ => match fs::read_link(entry.path()).as_ref().map(|it| it.to_str()) {
-                        Ok(Some(target)) if stays_inside(&path, target) => {
-                            Change::Link(target.to_owned())
-                        }
-                        _ => Change::Special,
-                    },
-                };
+                if now.is_dir() {
+                    pending.push(path.clone());
+                }
+                let Some(change) = self.change(&path, &now, has_chmod) else { continue };
                 changes.insert(path, change);
                 if changes.len() > MAX_ENTRIES {
                     return Err(Error::fatal(format_args!("it changed over {MAX_ENTRIES} files")));
@@ -259,12 +323,14 @@ impl Scratch {
     /// Fails if it takes more of the disk than the budget has, or is too deep to tell.
     pub(super) fn check_size(&self, budget: &Budget) -> Result<()> {
         let mut used = 0;
-        let mut rest = vec![self.base.clone()];
-        while let Some(directory) = rest.pop() {
+        let mut pending = vec![self.base.clone()];
+        while let Some(directory) = pending.pop() {
             for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
                 let Ok(now) = entry.metadata() else { continue };
-                used += (now.blocks() * 512).max(4096);
-                rest.extend(now.is_dir().then(|| entry.path()));
+                used += (now.blocks() * STAT_BLOCK).max(MIN_FILE_SPACE);
+                if now.is_dir() {
+                    pending.push(entry.path());
+                }
                 if used > budget.limits().scratch {
                     return Err(budget.exceeded(Limit::Scratch).into());
                 }
@@ -278,11 +344,12 @@ impl Scratch {
     }
 }
 
-/// `remove_dir_all` recurses, and a program chooses the depth. So each directory is moved to the top.
+/// Removes a scratch directory. `remove_dir_all` recurses as deep as a program has chosen to nest, so
+/// this moves each directory to the top before it empties it.
 fn remove(base: &Path) -> io::Result<()> {
-    let mut rest = vec![base.join("root"), base.join("home")];
+    let mut pending = vec![base.join("root"), base.join("home")];
     let mut moved = 0_u64;
-    while let Some(directory) = rest.pop() {
+    while let Some(directory) = pending.pop() {
         for entry in fs::read_dir(&directory)? {
             let entry = entry?;
             if !entry.file_type()?.is_dir() {
@@ -293,7 +360,7 @@ fn remove(base: &Path) -> io::Result<()> {
             let top = base.join(moved.to_string());
             fs::set_permissions(entry.path(), Permissions::from_mode(0o700))?;
             fs::rename(entry.path(), &top)?;
-            rest.push(top);
+            pending.push(top);
         }
         fs::remove_dir(directory)?;
     }

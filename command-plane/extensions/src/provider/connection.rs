@@ -18,19 +18,32 @@ pub struct Origin {
 }
 
 /// A URL and its certificates.
-type Address = (String, [Option<PathBuf>; 3]);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Address {
+    url: String,
+    ca_cert: Option<PathBuf>,
+    client_cert: Option<PathBuf>,
+    client_key: Option<PathBuf>,
+}
+
+impl Address {
+    fn connect(&self) -> Result<Link> {
+        let identity = match (self.client_cert.clone(), self.client_key.clone()) {
+            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            _ => None,
+        };
+        Connector { ca: self.ca_cert.clone(), identity }.connect(&self.url)
+    }
+}
 
 /// Connections, which hold no secret and so serve every workspace.
 static LINKS: LazyLock<Cache<Address, Link>> = LazyLock::new(|| Cache::new(256));
 
-/// It reads the secret anew, so that one can be changed under a running server.
+/// A link to a provider. The secret is read at each call, so that it can be changed under a running server.
 pub(super) fn connect(endpoint: &ProviderEndpoint) -> Result<Link> {
     let ProviderEndpoint { url, ca_cert, client_cert, client_key, .. } = endpoint.clone();
-    let address = (url, [ca_cert.clone(), client_cert.clone(), client_key.clone()]);
-    let identity =
-        client_cert.zip(client_key).map(|(certificate, key)| Identity { certificate, key });
-    let link = LINKS
-        .get_or_insert_with(&address, || Connector { ca: ca_cert, identity }.connect(&address.0))?;
+    let address = Address { url, ca_cert, client_cert, client_key };
+    let link = LINKS.get_or_insert_with(&address, || address.connect())?;
     let Some(source) = &endpoint.secret else { return Ok(link) };
     let client = Client::new(link, None);
     let secret = Secret::try_from(source.clone())?;

@@ -49,11 +49,11 @@ impl<T> Requests<T> {
     }
 }
 
-/// The reading half's hold on the sending one, which stops when this is dropped.
+/// The reading half's view of the sending thread. Dropping it stops that thread.
 struct Watch {
     sending: Budget,
     progress: Arc<Progress>,
-    patience: Duration,
+    idle_timeout: Duration,
 }
 
 impl Drop for Watch {
@@ -76,31 +76,37 @@ fn failure(status: &Status) -> Error {
 }
 
 impl Watch {
-    fn wait<T>(&self, answer: impl Future<Output = Result<T, Status>>) -> Result<T> {
-        let patient = async {
-            let mut answer = pin!(answer);
-            loop {
-                self.progress.has_sent.store(false, Relaxed);
-                match tokio::time::timeout(self.patience, &mut answer).await {
-                    Ok(answer) => return answer.map_err(|status| failure(&status)),
-                    Err(_) if self.progress.has_sent.load(Relaxed) => {}
-                    Err(_) => break,
-                }
+    /// Waits for an answer, for as long as requests are still going out.
+    async fn until_idle<T>(&self, answer: impl Future<Output = Result<T, Status>>) -> Result<T> {
+        let mut answer = pin!(answer);
+        loop {
+            self.progress.has_sent.store(false, Relaxed);
+            if let Ok(answer) = tokio::time::timeout(self.idle_timeout, &mut answer).await {
+                return answer.map_err(|status| failure(&status));
             }
-            let seconds = self.patience.as_secs_f64();
-            Err(Errno::TimedOut
-                .because(format_args!("the provider was silent for {seconds} s"))
-                .into())
-        };
-        let answer = Budget::current().unwrap_or_else(|| self.sending.clone()).block_on(async {
+            if !self.progress.has_sent.load(Relaxed) {
+                let seconds = self.idle_timeout.as_secs_f64();
+                let cause = format!("the provider was silent for {seconds} s");
+                return Err(Errno::TimedOut.because(cause).into());
+            }
+        }
+    }
+
+    /// Blocks until the answer comes, the call is idle for too long, or sending stops.
+    fn wait<T>(&self, answer: impl Future<Output = Result<T, Status>>) -> Result<T> {
+        let budget = Budget::current().unwrap_or_else(|| self.sending.clone());
+        let answer = budget.block_on(async {
             tokio::select! {
                 biased;
-                answer = Box::pin(patient) => answer,
+                answer = Box::pin(self.until_idle(answer)) => answer,
                 why = self.sending.stopped() => Err(why.into()),
             }
         })?;
         // A provider that was sent half of its input may well have answered as if that were all.
-        self.progress.failure.lock().clone().map_or(answer, Err)
+        if let Some(error) = self.progress.failure.lock().clone() {
+            return Err(error);
+        }
+        answer
     }
 }
 
@@ -111,22 +117,26 @@ pub(crate) struct Exchange<T> {
 }
 
 impl<T> Exchange<T> {
-    /// Starts `call`, whose requests `feed` sends. It fails once no byte has moved for `patience`.
+    /// Starts `call`, whose requests `feed` sends. It fails once no byte has moved for `idle_timeout`.
     pub(crate) fn open<R: Send + 'static>(
         endpoint: &ProviderEndpoint,
-        patience: Option<Duration>,
+        idle_timeout: Option<Duration>,
         feed: impl FnOnce(&Requests<R>) -> Result<()> + Send + 'static,
         call: impl AsyncFnOnce(Link, ReceiverStream<R>) -> Result<Response<Streaming<T>>, Status>,
     ) -> Result<Self> {
         let budget = Budget::current().ok_or(Stop::Cancelled)?.child();
         budget.store_writes()?;
         let link = budget.block_on(async { connect(endpoint) })?;
-        let link = link.map_err(|it| Errno::Io.because(it.about("cannot call the provider")))?;
+        let link =
+            link.map_err(|error| Errno::Io.because(error.about("cannot call the provider")))?;
         let (sender, receiver) = mpsc::channel(2);
         let progress = Arc::<Progress>::default();
         let requests = Requests { budget: budget.clone(), sender, progress: progress.clone() };
-        let watch =
-            Watch { sending: budget, progress, patience: patience.unwrap_or(Duration::MAX) };
+        let watch = Watch {
+            sending: budget,
+            progress,
+            idle_timeout: idle_timeout.unwrap_or(Duration::MAX),
+        };
         watch.sending.spawn(move || {
             match feed(&requests) {
                 Ok(()) | Err(Error::Stop(_)) => {}

@@ -22,20 +22,23 @@ use tokio::{
 };
 
 use super::{
-    plan::{HELPER, Overlay, Plan, Request},
+    plan::{HELPER, MountedDirectory, Overlay, Plan, Request},
     session::{expect_event, map_user},
 };
 use crate::local::shell_status;
 
 /// Each mounted directory of this machine with its prefix, parents first.
-fn directories(mounts: &[MountInfo]) -> Vec<(PathBuf, String)> {
-    let on_host = |mount: &MountInfo| {
-        let source = PathBuf::from(mount.source.strip_prefix("local:")?);
-        source.is_dir().then(|| (source, mount.prefix.clone()))
-    };
-    let mut directories: Vec<_> = mounts.iter().filter_map(on_host).collect();
+fn directories(mounts: &[MountInfo]) -> Vec<MountedDirectory> {
+    let mut directories = Vec::new();
+    for mount in mounts {
+        let Some(source) = mount.source.strip_prefix("local:") else { continue };
+        let source = PathBuf::from(source);
+        if source.is_dir() {
+            directories.push(MountedDirectory { source, prefix: mount.prefix.clone() });
+        }
+    }
     directories.sort();
-    directories.dedup_by(|later, earlier| later.0 == earlier.0);
+    directories.dedup_by(|later, earlier| later.source == earlier.source);
     directories
 }
 
@@ -65,7 +68,7 @@ pub async fn enter(workspace: &Workspace, argv: &[OsString], memory: u64, disk: 
         directories: directories(&info.mounts),
         argv: argv.iter().map(|word| word.as_bytes().to_vec()).collect(),
     };
-    let anchors = info.mounts.iter().map(|it| (it.prefix.clone(), Kind::Directory)).collect();
+    let anchors = info.mounts.iter().map(|mount| (mount.prefix.clone(), Kind::Directory)).collect();
 
     let (channel, theirs) = Channel::pair()?;
     fcntl_setfd(&theirs, FdFlags::empty()).map_err(std::io::Error::from)?;
@@ -78,7 +81,8 @@ pub async fn enter(workspace: &Workspace, argv: &[OsString], memory: u64, disk: 
         map_user(&program)?;
     }
     channel.send(&Request::Mapped, &[])?;
-    let device = expect_event(&channel).await?.1.pop().ok_or(Errno::Io)?;
+    let (_, mut descriptors) = expect_event(&channel).await?;
+    let device = descriptors.pop().ok_or(Errno::Io)?;
 
     let label = argv.first().map(|name| format!("enter {}", name.display())).unwrap_or_default();
     let options = Options { memory, disk, script: None, anchors };

@@ -24,8 +24,13 @@ pub(super) struct HostFiles {
 
 /// What a walk or a `stat` shows of a file, if programs could read it.
 fn describe(found: &Metadata) -> Option<Stat> {
-    let kind =
-        if found.is_dir() { Kind::Directory } else { found.is_file().then_some(Kind::File)? };
+    let kind = if found.is_dir() {
+        Kind::Directory
+    } else if found.is_file() {
+        Kind::File
+    } else {
+        return None;
+    };
     // Root's programs run as nobody.
     if rustix::process::geteuid().is_root() && found.mode() & 0o004 == 0 {
         return None;
@@ -39,7 +44,15 @@ fn describe(found: &Metadata) -> Option<Stat> {
     })
 }
 
+/// An entry of one of the host's directories.
+struct Child {
+    item: WalkItem,
+    /// Its real path, if a walk goes on into it.
+    directory: Option<PathBuf>,
+}
+
 impl HostFiles {
+    /// The real path and the description of the host's file at `given`, if programs see one there.
     fn locate(&self, given: &str) -> Option<(PathBuf, Stat)> {
         if !self.may_affect_reading(given) {
             return None;
@@ -49,19 +62,23 @@ impl HostFiles {
         Some((real, stat))
     }
 
-    /// The items of one directory, last first. Each says whether a walk goes on into it.
-    fn children(&self, real: &Path, above: &str) -> Vec<(WalkItem, Option<PathBuf>)> {
+    /// The entries of one directory, last first.
+    fn children(&self, real: &Path, above: &str) -> Vec<Child> {
         let mut children = Vec::new();
         for entry in fs::read_dir(real).into_iter().flatten().flatten() {
             let Ok(name) = entry.file_name().into_string() else { continue };
             let Ok(real) = entry.path().canonicalize() else { continue };
-            let stat = fs::metadata(&real).ok().and_then(|found| describe(&found));
-            let Some(stat) = stat.filter(|_| self.sandboxes.host().shows(&real)) else { continue };
+            let Ok(found) = fs::metadata(&real) else { continue };
+            let Some(stat) = describe(&found) else { continue };
+            if !self.sandboxes.host().shows(&real) {
+                continue;
+            }
+            // A link to a directory is not entered, so a walk cannot go round in circles.
             let is_entered = entry.file_type().is_ok_and(|kind| kind.is_dir());
             let item = WalkItem { path: path::join(above, &name), stat: Ok(stat) };
-            children.push((item, is_entered.then_some(real)));
+            children.push(Child { item, directory: is_entered.then_some(real) });
         }
-        children.sort_by_cached_key(|(item, _)| std::cmp::Reverse(item.sort_key()));
+        children.sort_by_cached_key(|child| std::cmp::Reverse(child.item.sort_key()));
         children
     }
 }
@@ -92,12 +109,14 @@ impl Views for HostFiles {
             return Err(Errno::NotADirectory.into());
         }
         let max_depth = max_depth.map_or(usize::MAX, |depth| depth as usize);
-        let mut rest = if max_depth == 0 { Vec::new() } else { self.children(&real, "") };
-        let this = self.clone();
+        let mut pending = if max_depth == 0 { Vec::new() } else { self.children(&real, "") };
+        let files = self.clone();
         Ok(Some(Box::new(std::iter::from_fn(move || {
-            let (item, directory) = rest.pop()?;
-            if let Some(real) = directory.filter(|_| item.path.split('/').count() < max_depth) {
-                rest.extend(this.children(&real, &item.path));
+            let Child { item, directory } = pending.pop()?;
+            if let Some(real) = directory
+                && item.path.split('/').count() < max_depth
+            {
+                pending.extend(files.children(&real, &item.path));
             }
             Some(Ok(item))
         }))))
@@ -115,17 +134,19 @@ impl Views for HostFiles {
         let source = move || {
             let mut bytes = Vec::new();
             (&mut rest).take(CHUNK as u64).read_to_end(&mut bytes)?;
-            Ok((!bytes.is_empty()).then(|| bytes.into()))
+            Ok(if bytes.is_empty() { None } else { Some(bytes.into()) })
         };
         Ok(Some(Opened { stat, source: Box::new(source) }))
     }
 
     fn open(&self, given: &str, _: OpenMode, _: u32) -> Result<Option<Writer>> {
-        self.check_overwrite(given).map(|()| None)
+        self.check_overwrite(given)?;
+        Ok(None)
     }
 
     fn create(&self, given: &str, _: &CreateOptions, _: u32) -> Result<Option<Box<dyn Sink>>> {
-        self.check_overwrite(given).map(|()| None)
+        self.check_overwrite(given)?;
+        Ok(None)
     }
 
     fn check_overwrite(&self, given: &str) -> Result<()> {

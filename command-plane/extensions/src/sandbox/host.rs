@@ -1,6 +1,7 @@
 //! What a sandbox shows of this machine: the system's directories and the operator's toolchains.
 
 use std::{
+    collections::BTreeSet,
     env, fs,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -40,7 +41,7 @@ pub(super) fn search_path(programs: &Programs) -> Vec<String> {
         given = own.split(':').collect();
     }
     let mut directories = Vec::new();
-    for directory in given.into_iter().filter(|it| it.starts_with('/')).chain(SYSTEM_PATH) {
+    for directory in given.into_iter().filter(|given| given.starts_with('/')).chain(SYSTEM_PATH) {
         let directory = mirage_types::path::normalize(directory);
         if !directories.contains(&directory) {
             directories.push(directory);
@@ -67,18 +68,17 @@ fn find_system() -> impl Iterator<Item = PathBuf> {
 }
 
 /// Refuses a workspace that has a mount where programs must find the system's files.
-pub fn check_prefixes<'a>(mut prefixes: impl Iterator<Item = &'a str>) -> Result<()> {
+pub fn check_prefixes<'a>(prefixes: impl Iterator<Item = &'a str>) -> Result<()> {
     let taken: Vec<PathBuf> = system().chain(OWN.map(PathBuf::from)).collect();
-    let is_in_the_way = |prefix: &&str| {
-        let prefix = Path::new(prefix);
-        taken.iter().any(|it| it.starts_with(prefix) || prefix.starts_with(it))
-    };
-    match prefixes.find(is_in_the_way) {
-        Some(prefix) => Err(Errno::Invalid.because(format_args!(
-            "programs need {prefix} for the system's own files: mount that source at another prefix"
-        ))),
-        None => Ok(()),
+    for prefix in prefixes {
+        let mount = Path::new(prefix);
+        if taken.iter().any(|path| path.starts_with(mount) || mount.starts_with(path)) {
+            return Err(Errno::Invalid.because(format_args!(
+                "programs need {prefix} for the system's own files: mount that source at another prefix"
+            )));
+        }
     }
+    Ok(())
 }
 
 /// What one sandbox is to show, beside the system.
@@ -92,52 +92,81 @@ pub(super) struct Wanted {
     pub(super) readable: Vec<PathBuf>,
 }
 
+/// The part of this machine that one sandbox shows.
 pub(super) struct Host {
     /// None lies within another.
     pub(super) grafts: Vec<Graft>,
-    /// The real paths within those that stay hidden.
+    /// The real paths within the grafts that stay hidden.
     hidden: Vec<PathBuf>,
+}
+
+fn real_path(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()
+}
+
+/// The real paths of the directories that a workspace mounts.
+fn mounted_directories(mounts: &[MountInfo]) -> Vec<PathBuf> {
+    let sources = mounts.iter().filter_map(|mount| mount.source.strip_prefix("local:"));
+    sources.filter_map(|source| real_path(source.as_ref())).collect()
+}
+
+/// The system's paths, the wanted ones, and what the wanted programs need in order to run.
+fn paths_to_show(wanted: &Wanted, mounted: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let mut toolchains = Toolchains::new(system(), mounted);
+    for directory in &wanted.directories {
+        toolchains.add_directory(directory);
+    }
+    for program in &wanted.programs {
+        toolchains.add_program(program);
+    }
+    let mut paths = toolchains.shown;
+    paths.extend(wanted.readable.iter().cloned());
+    paths
+}
+
+/// The grafts that show `paths`, but nothing that is `private` and nothing in place of a mount.
+fn grafts_for(paths: BTreeSet<PathBuf>, mounts: &[MountInfo], private: &[PathBuf]) -> Vec<Graft> {
+    let mut grafts = Vec::new();
+    for at in paths {
+        let Some(source) = real_path(&at) else { continue };
+        if private.iter().any(|secret| source.starts_with(secret)) {
+            continue;
+        }
+        let is_directory = source.is_dir();
+        // A link in /etc may lead anywhere, and only its own name is needed.
+        if !at.starts_with("/etc") {
+            grafts.push(Graft { at: source.clone(), source: source.clone(), is_directory });
+        }
+        grafts.push(Graft { at, source, is_directory });
+    }
+    grafts.retain(|graft| !yields_to_workspace(graft, mounts));
+    grafts.sort();
+    grafts.dedup_by(|later, earlier| later.at.starts_with(&earlier.at));
+    grafts
+}
+
+/// Whether a real path is itself one of the system's, or one that was asked for as readable.
+fn is_asked_for(real: &Path, wanted: &Wanted) -> bool {
+    let mut asked = system().chain(wanted.readable.iter().cloned());
+    asked.any(|path| real_path(&path).as_deref() == Some(real))
 }
 
 impl Host {
     pub(super) fn find(wanted: &Wanted, mounts: &[MountInfo], private: &[PathBuf]) -> Self {
-        let real = |path: &Path| path.canonicalize().ok();
-        let sources = mounts.iter().filter_map(|mount| mount.source.strip_prefix("local:"));
-        let sources: Vec<_> = sources.filter_map(|it| real(it.as_ref())).collect();
-        let mut private: Vec<_> = private.iter().filter_map(|it| real(it)).collect();
+        let mounted = mounted_directories(mounts);
+        let mut private: Vec<_> = private.iter().filter_map(|path| real_path(path)).collect();
         private.extend(["/proc".into(), "/dev".into(), "/sys".into()]);
+        let grafts = grafts_for(paths_to_show(wanted, &mounted), mounts, &private);
 
-        let mut toolchains = Toolchains::new(system(), &sources);
-        wanted.directories.iter().for_each(|it| toolchains.add_directory(it));
-        wanted.programs.iter().for_each(|it| toolchains.add_program(it));
-        toolchains.shown.extend(wanted.readable.iter().cloned());
-
-        let mut grafts = Vec::new();
-        for at in toolchains.shown {
-            let Some(source) = real(&at) else { continue };
-            if private.iter().any(|it| source.starts_with(it)) {
-                continue;
-            }
-            let is_directory = source.is_dir();
-            // A link in /etc may lead anywhere, and only its own name is needed.
-            if !at.starts_with("/etc") {
-                grafts.push(Graft { at: source.clone(), source: source.clone(), is_directory });
-            }
-            grafts.push(Graft { at, source, is_directory });
-        }
-        grafts.retain(|graft| !is_workspaces(graft, mounts));
-        grafts.sort();
-        grafts.dedup_by(|later, earlier| later.at.starts_with(&earlier.at));
-
-        // A mounted directory has rules, which only the workspace's view of it obeys.
-        let is_within_graft = |path: &PathBuf| grafts.iter().any(|it| path.starts_with(&it.source));
-        let is_asked_for = |path: &PathBuf| {
-            system()
-                .chain(wanted.readable.iter().cloned())
-                .any(|it| real(&it).as_ref() == Some(path))
-        };
+        let is_within_graft =
+            |path: &PathBuf| grafts.iter().any(|graft| path.starts_with(&graft.source));
         let mut hidden: Vec<_> = private.into_iter().filter(is_within_graft).collect();
-        hidden.extend(sources.into_iter().filter(|it| is_within_graft(it) && !is_asked_for(it)));
+        // A mounted directory has rules, which only the workspace's view of it obeys.
+        for directory in mounted {
+            if is_within_graft(&directory) && !is_asked_for(&directory, wanted) {
+                hidden.push(directory);
+            }
+        }
         Self { grafts, hidden }
     }
 
@@ -145,8 +174,12 @@ impl Host {
     pub(super) fn masks(&self) -> Vec<PathBuf> {
         let mut masks = Vec::new();
         for graft in &self.grafts {
-            let within = self.hidden.iter().filter_map(|it| it.strip_prefix(&graft.source).ok());
-            masks.extend(within.map(|rest| graft.at.join(rest).components().collect::<PathBuf>()));
+            for hidden in &self.hidden {
+                if let Ok(within) = hidden.strip_prefix(&graft.source) {
+                    // Taking the path apart drops the slash that joining an empty path leaves.
+                    masks.push(graft.at.join(within).components().collect::<PathBuf>());
+                }
+            }
         }
         masks.sort();
         masks.dedup_by(|later, earlier| later.starts_with(earlier));
@@ -161,13 +194,15 @@ impl Host {
 
     /// The real path of what programs find at a normal path, if that is the host's.
     pub(super) fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        self.grafts.iter().find(|graft| path.starts_with(&graft.at))?;
+        if !self.grafts.iter().any(|graft| path.starts_with(&graft.at)) {
+            return None;
+        }
         fs::canonicalize(path).ok().filter(|real| self.shows(real))
     }
 }
 
 /// Whether the workspace has its own files where a graft would be. Those win, unless they could not run.
-fn is_workspaces(graft: &Graft, mounts: &[MountInfo]) -> bool {
+fn yields_to_workspace(graft: &Graft, mounts: &[MountInfo]) -> bool {
     mounts.iter().any(|mount| {
         let prefix = Path::new(&mount.prefix);
         let is_source = mount.mode == Mode::Exec && mount.source != "memory";

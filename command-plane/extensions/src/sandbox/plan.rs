@@ -21,7 +21,7 @@ pub(super) enum Plan {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Graft {
     pub(super) at: PathBuf,
-    /// It has no link in it.
+    /// Its real path on the host, with no link in it.
     pub(super) source: PathBuf,
     pub(super) is_directory: bool,
 }
@@ -31,7 +31,7 @@ pub(super) struct Layout {
     /// The workspace's mounts in the order of their prefixes, each with whether its files may run.
     pub(super) mounts: Vec<(String, bool)>,
     pub(super) grafts: Vec<Graft>,
-    /// What is covered within those.
+    /// The paths within the grafts that are covered, so that programs cannot read them.
     pub(super) masks: Vec<PathBuf>,
     /// The ports of the loopback to listen on for the server. With 0 the kernel chooses.
     pub(super) ports: Vec<u16>,
@@ -39,13 +39,20 @@ pub(super) struct Layout {
     pub(super) processes: u64,
 }
 
+/// A directory of the host that the workspace mounts.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct MountedDirectory {
+    pub(super) source: PathBuf,
+    pub(super) prefix: String,
+}
+
 /// For `mirage enter`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Overlay {
     /// Where the whole workspace appears.
     pub(super) top: PathBuf,
-    /// Each mounted directory of the host with its prefix, parents first.
-    pub(super) directories: Vec<(PathBuf, String)>,
+    /// Parents come before the directories within them.
+    pub(super) directories: Vec<MountedDirectory>,
     pub(super) argv: Vec<Vec<u8>>,
 }
 
@@ -78,7 +85,7 @@ pub(super) enum Request {
     Stop,
 }
 
-/// What all the processes of a sandbox have had too much of.
+/// The limit that the processes of a sandbox have passed together.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Excess {
     Memory,
@@ -100,7 +107,7 @@ pub(super) enum Event {
     Exceeded(Excess),
     /// With the connection.
     Connected,
-    /// How many processes were still there, and what the ones before them may have been killed for.
+    /// With how many processes were still running, and the limit for which earlier ones were killed.
     Stopped {
         left: usize,
         excess: Option<Excess>,

@@ -30,7 +30,7 @@ const ACCEPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A script's sandboxes. None is started before it is needed.
 pub struct Sandboxes {
-    around: Surroundings,
+    surroundings: Surroundings,
     runtime: Handle,
     directories: Vec<String>,
     host: OnceLock<Host>,
@@ -39,11 +39,11 @@ pub struct Sandboxes {
 
 impl Sandboxes {
     /// Those of one script. It must be called within a Tokio runtime.
-    pub fn new(around: Surroundings) -> Arc<Self> {
-        let directories = host::search_path(&around.info.programs);
+    pub fn new(surroundings: Surroundings) -> Arc<Self> {
+        let directories = host::search_path(&surroundings.info.programs);
         let runtime = Handle::current();
         Arc::new(Self {
-            around,
+            surroundings,
             runtime,
             directories,
             host: OnceLock::new(),
@@ -53,12 +53,15 @@ impl Sandboxes {
 
     /// The programs that it may run.
     pub fn programs(self: &Arc<Self>) -> Option<Arc<dyn Programs>> {
-        self.around.info.programs.is_on().then(|| self.clone() as _)
+        if !self.surroundings.info.programs.is_on() {
+            return None;
+        }
+        Some(self.clone())
     }
 
     /// Its files, with the host's that its programs see.
     pub fn with_host_files(self: &Arc<Self>, files: Arc<dyn FileSystem>) -> Arc<dyn FileSystem> {
-        if !self.around.info.programs.is_on() {
+        if !self.surroundings.info.programs.is_on() {
             return files;
         }
         Arc::new(Viewed(HostFiles { inner: files, sandboxes: self.clone() }))
@@ -82,53 +85,47 @@ impl Sandboxes {
     }
 
     fn find_host(&self, wanted: &Wanted) -> Host {
-        Host::find(wanted, &self.around.info.mounts, &self.around.private)
+        Host::find(wanted, &self.surroundings.info.mounts, &self.surroundings.private)
     }
 
     /// Runs an added command's program, whose own arguments come before those of `process`.
     pub(crate) fn run_added(&self, program: &LocalProgram, process: &Process<'_>) -> Result<u8> {
         let executable = find_program(program)?;
         // In `python3 /opt/tool.py`, the script is a part of the program.
-        let named = program.argv.iter().skip(1).map(PathBuf::from);
-        let named = named.filter(|path| path.is_absolute() && path.is_file());
-        let wanted = Wanted {
-            programs: vec![executable.clone()],
-            readable: named.chain(program.readable.iter().cloned()).collect(),
-            ..Wanted::default()
-        };
+        let own_arguments = program.argv.iter().skip(1);
+        let mut readable: Vec<_> = own_arguments.clone().map(PathBuf::from).collect();
+        readable.retain(|path| path.is_absolute() && path.is_file());
+        readable.extend(program.readable.iter().cloned());
+        let wanted = Wanted { programs: vec![executable.clone()], readable, ..Wanted::default() };
+
         let executable = executable.as_os_str().as_bytes();
-        let own = program.argv.iter().skip(1).map(|word| word.as_bytes().to_vec());
-        let argv = [executable.to_vec()]
-            .into_iter()
-            .chain(own)
-            .chain(process.argv.iter().skip(1).cloned());
+        let mut argv = vec![executable.to_vec()];
+        argv.extend(own_arguments.map(|word| word.as_bytes().to_vec()));
+        argv.extend(process.argv.iter().skip(1).cloned());
         let mut environment = process.environment.clone();
-        environment.extend(
-            program
-                .environment
-                .iter()
-                .map(|(name, value)| (name.clone().into(), value.clone().into())),
-        );
-        let process = Process { path: executable, argv: argv.collect(), environment, ..*process };
+        for (name, value) in &program.environment {
+            environment.push((name.clone().into(), value.clone().into()));
+        }
+        let process = Process { path: executable, argv, environment, ..*process };
 
         let memory = program.max_memory.unwrap_or(DEFAULT_MEMORY);
         let host = self.find_host(&wanted);
-        let sandbox = process.budget.wait(Sandbox::start(&self.around, &host, memory))??;
-        let ran = run::run(&sandbox, &process, &self.around.budget);
+        let sandbox = process.budget.wait(Sandbox::start(&self.surroundings, &host, memory))??;
+        let ran = run::run(&sandbox, &process, &self.surroundings.budget);
         self.runtime.block_on(sandbox.stop())?;
         match ran {
             Err(Error::Stop(Stop::Limit(Limit::ProgramMemory, 0))) => Err(Error::fatal(
                 format_args!("stopped, since it took more than its max_memory of {memory} bytes"),
             )),
-            ran => self.name_limit(ran),
+            ran => self.stop_script_at_limit(ran),
         }
     }
 
     /// Stops the script if its programs have passed a limit.
-    fn name_limit(&self, ran: Result<u8>) -> Result<u8> {
+    fn stop_script_at_limit(&self, ran: Result<u8>) -> Result<u8> {
         match ran {
             Err(Error::Stop(Stop::Limit(limit @ (Limit::ProgramMemory | Limit::Processes), 0))) => {
-                Err(self.around.budget.exceeded(limit).into())
+                Err(self.surroundings.budget.exceeded(limit).into())
             }
             ran => ran,
         }
@@ -140,13 +137,13 @@ impl Sandboxes {
         let ending = match sandbox.stop().await {
             Ok(ending) => ending,
             Err(error) => {
-                self.around.files.fail(error);
+                self.surroundings.files.fail(error);
                 return Vec::new();
             }
         };
         let mut notes = Vec::new();
         if let Some(limit) = ending.excess.map(run::limit_of) {
-            let why = Stop::Limit(limit, self.around.budget.limits().get(limit));
+            let why = Stop::Limit(limit, self.surroundings.budget.limits().get(limit));
             notes.push(format!("programs in the background were stopped: {why}"));
         }
         if ending.left > 0 {
@@ -157,12 +154,12 @@ impl Sandboxes {
     }
 
     /// The real paths of the programs that are allowed by name.
-    fn named(&self) -> impl Iterator<Item = PathBuf> {
-        let names = &self.around.info.programs.names;
+    fn named_programs(&self) -> impl Iterator<Item = PathBuf> {
+        let names = &self.surroundings.info.programs.names;
         let paths = self
             .directories
             .iter()
-            .flat_map(|it| names.iter().map(move |name| Path::new(it).join(name)));
+            .flat_map(|directory| names.iter().map(move |name| Path::new(directory).join(name)));
         paths.filter_map(|path| path.canonicalize().ok())
     }
 }
@@ -173,49 +170,53 @@ impl Programs for Sandboxes {
     }
 
     fn allows_all(&self) -> bool {
-        self.around.info.programs.all
+        self.surroundings.info.programs.all
     }
 
     fn has(&self, given: &str, is_link_target: bool) -> bool {
         let normal = path::normalize(given);
         let (directory, name) = path::split(&normal);
-        let is_named = self.directories.iter().any(|it| it == directory)
-            && self.around.info.programs.allows(name);
-        if !(self.allows_all() || is_named || is_link_target) || !is_program(normal.as_ref()) {
+        let is_named = self.directories.iter().any(|searched| searched == directory)
+            && self.surroundings.info.programs.allows(name);
+        let may_be_allowed = self.allows_all() || is_named || is_link_target;
+        if !may_be_allowed || !is_program(normal.as_ref()) {
             return false;
         }
         let Some(real) = self.host().resolve(normal.as_ref()) else { return false };
-        self.allows_all() || is_named || self.named().any(|named| named == real)
+        self.allows_all() || is_named || self.named_programs().any(|named| named == real)
     }
 
     fn run(&self, process: &Process<'_>) -> Result<u8> {
-        let memory = self.around.budget.limits().program_memory;
+        let memory = self.surroundings.budget.limits().program_memory;
         let host = self.host();
-        let starting = self.shared.get_or_try_init(|| Sandbox::start(&self.around, host, memory));
+        let starting =
+            self.shared.get_or_try_init(|| Sandbox::start(&self.surroundings, host, memory));
         let sandbox = process.budget.wait(Box::pin(starting))??;
-        self.name_limit(run::run(sandbox, process, &self.around.budget))
+        self.stop_script_at_limit(run::run(sandbox, process, &self.surroundings.budget))
     }
 
     fn connect(&self, port: u16, budget: &Budget) -> Result<Option<PathBuf>> {
         let Some(sandbox) = self.shared.get() else { return Ok(None) };
-        let connecting = async {
-            sandbox.catch_up().await;
-            let Some(program) = sandbox.connect(port).await else { return Ok(None) };
-            program.set_nonblocking(true)?;
-            let program = tokio::net::TcpStream::from_std(program)?;
-            let directory = private_directory()?;
-            let socket = directory.path().join("socket");
-            let listener = UnixListener::bind(&socket)?;
-            let mount = sandbox.mount.clone();
-            tokio::spawn(async move {
-                let accepted = timeout(ACCEPT_TIMEOUT, listener.accept()).await;
-                drop(directory);
-                if let Ok(Ok((script, _))) = accepted {
-                    proxy::relay(&mount, program, script, &[]).await.ok();
-                }
-            });
-            Ok(Some(socket))
-        };
-        budget.block_on(connecting)?
+        budget.block_on(forward_port(sandbox, port))?
     }
+}
+
+/// Connects to a program's port, and gives the path of a Unix socket whose first connection leads there.
+async fn forward_port(sandbox: &Sandbox, port: u16) -> Result<Option<PathBuf>> {
+    sandbox.catch_up().await;
+    let Some(program) = sandbox.connect(port).await else { return Ok(None) };
+    program.set_nonblocking(true)?;
+    let program = tokio::net::TcpStream::from_std(program)?;
+    let directory = private_directory()?;
+    let socket = directory.path().join("socket");
+    let listener = UnixListener::bind(&socket)?;
+    let mount = sandbox.mount.clone();
+    tokio::spawn(async move {
+        let accepted = timeout(ACCEPT_TIMEOUT, listener.accept()).await;
+        drop(directory);
+        if let Ok(Ok((script, _))) = accepted {
+            proxy::relay(&mount, program, script, &[]).await.ok();
+        }
+    });
+    Ok(Some(socket))
 }

@@ -3,7 +3,7 @@
 //! It takes `CONNECT`, and one plain request for each connection. An allowed port of this machine's
 //! loopback is the same port in the sandbox. No byte leaves before the writes that came before it are staged.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use mirage_fuse::Control;
 use mirage_runtime::{CHUNK, Guard, Unreachable};
@@ -25,8 +25,35 @@ const REPLACED: [&str; 5] =
 /// A host and its port.
 pub(super) type Target = (Host, u16);
 
-/// Why a request is not passed on: a status, and its reason.
-type Refusal = (u16, String);
+/// Why a request is not passed on.
+#[derive(Debug)]
+struct Refusal {
+    status: u16,
+    reason: String,
+}
+
+impl Refusal {
+    fn bad_request(why: impl Display) -> Self {
+        Self { status: 400, reason: format!("Bad Request: {why}") }
+    }
+
+    fn forbidden(reason: impl Display) -> Self {
+        Self { status: 403, reason: reason.to_string() }
+    }
+
+    fn bad_gateway(reason: impl Display) -> Self {
+        Self { status: 502, reason: reason.to_string() }
+    }
+
+    /// The whole response. The reason is in the status line too, since most clients show only that.
+    fn response(&self) -> String {
+        let Self { status, reason } = self;
+        let length = reason.len() + 1;
+        format!(
+            "HTTP/1.1 {status} {reason}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{reason}\n"
+        )
+    }
+}
 
 /// What a program has asked for.
 struct Opening {
@@ -36,51 +63,53 @@ struct Opening {
     first_bytes: Vec<u8>,
 }
 
+/// The head of a plain request, as it is sent to the host of its URL.
+fn forwarded_head(request: &httparse::Request<'_, '_>, url: &Url) -> Vec<u8> {
+    let method = request.method.unwrap_or_default();
+    let path = &url[Position::BeforePath..Position::AfterQuery];
+    let host = &url[Position::BeforeHost..Position::AfterPort];
+    let version = request.version.unwrap_or(1);
+    let mut head =
+        format!("{method} {path} HTTP/1.{version}\r\nHost: {host}\r\nConnection: close\r\n")
+            .into_bytes();
+    for header in request.headers.iter() {
+        if !REPLACED.iter().any(|name| header.name.eq_ignore_ascii_case(name)) {
+            head.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+        }
+    }
+    head.extend(b"\r\n");
+    head
+}
+
 /// The request that starts `bytes`, once its head is all there.
 fn parse(bytes: &[u8]) -> Result<Option<Opening>, Refusal> {
-    let invalid = |why: &dyn std::fmt::Display| (400, format!("Bad Request: {why}"));
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
-    let httparse::Status::Complete(length) = request.parse(bytes).map_err(|it| invalid(&it))?
-    else {
-        return if bytes.len() > MAX_HEAD {
-            Err(invalid(&"its head is too long"))
-        } else {
-            Ok(None)
-        };
-    };
-    let method = request.method.unwrap_or_default();
-    let asked = request.path.unwrap_or_default();
-    let is_tunnel = method == "CONNECT";
-    let url = if is_tunnel { Url::parse(&format!("https://{asked}")) } else { Url::parse(asked) };
-    let url = url.map_err(|it| invalid(&it))?;
-    let target = url.host().map(|host| host.to_owned()).zip(url.port_or_known_default());
-    let target = target.filter(|_| is_tunnel || url.scheme() == "http");
-    let target = target.ok_or_else(|| invalid(&"it needs CONNECT or an http URL"))?;
-    let mut first_bytes = Vec::new();
-    if !is_tunnel {
-        let path = &url[Position::BeforePath..Position::AfterQuery];
-        let host = &url[Position::BeforeHost..Position::AfterPort];
-        let version = request.version.unwrap_or(1);
-        let start =
-            format!("{method} {path} HTTP/1.{version}\r\nHost: {host}\r\nConnection: close\r\n");
-        first_bytes.extend(start.bytes());
-        for header in request.headers.iter() {
-            if !REPLACED.iter().any(|name| header.name.eq_ignore_ascii_case(name)) {
-                first_bytes.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
-            }
+    let head_length = match request.parse(bytes).map_err(Refusal::bad_request)? {
+        httparse::Status::Complete(length) => length,
+        httparse::Status::Partial if bytes.len() > MAX_HEAD => {
+            return Err(Refusal::bad_request("its head is too long"));
         }
-        first_bytes.extend(b"\r\n");
-    }
-    first_bytes.extend(&bytes[length..]);
+        httparse::Status::Partial => return Ok(None),
+    };
+    let asked = request.path.unwrap_or_default();
+    let is_tunnel = request.method == Some("CONNECT");
+    let url = if is_tunnel { Url::parse(&format!("https://{asked}")) } else { Url::parse(asked) };
+    let url = url.map_err(Refusal::bad_request)?;
+    let target = match (url.host(), url.port_or_known_default()) {
+        (Some(host), Some(port)) if is_tunnel || url.scheme() == "http" => (host.to_owned(), port),
+        _ => return Err(Refusal::bad_request("it needs CONNECT or an http URL")),
+    };
+    let mut first_bytes = if is_tunnel { Vec::new() } else { forwarded_head(&request, &url) };
+    first_bytes.extend(&bytes[head_length..]);
     Ok(Some(Opening { target, is_tunnel, first_bytes }))
 }
 
 async fn read_opening(program: &mut TcpStream) -> Result<Opening, Refusal> {
     let mut bytes = Vec::with_capacity(4096);
     loop {
-        if !program.read_buf(&mut bytes).await.is_ok_and(|count| count > 0) {
-            return Err((400, "Bad Request".to_owned()));
+        if let Ok(0) | Err(_) = program.read_buf(&mut bytes).await {
+            return Err(Refusal { status: 400, reason: "Bad Request".to_owned() });
         }
         if let Some(opening) = parse(&bytes)? {
             return Ok(opening);
@@ -101,9 +130,10 @@ impl Proxy {
 
     /// Serves a listener of the sandbox. With a `target`, each connection goes straight to that.
     pub(super) async fn serve(self, listener: std::net::TcpListener, target: Option<Target>) {
-        let listener =
-            listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener));
-        let Ok(listener) = listener else { return };
+        if listener.set_nonblocking(true).is_err() {
+            return;
+        }
+        let Ok(listener) = TcpListener::from_std(listener) else { return };
         let mut connections = JoinSet::new();
         while let Ok((program, _)) = listener.accept().await {
             while connections.try_join_next().is_some() {}
@@ -119,39 +149,33 @@ impl Proxy {
             let Ok(server) = self.connect(&target).await else { return Ok(()) };
             return relay(&self.mount, program, server, &[]).await;
         }
-        let opened = async {
-            let opening = read_opening(&mut program).await?;
-            Ok::<_, Refusal>((self.connect(&opening.target).await?, opening))
+        let opening = match read_opening(&mut program).await {
+            Ok(opening) => opening,
+            Err(refusal) => return program.write_all(refusal.response().as_bytes()).await,
         };
-        match opened.await {
-            Ok((server, opening)) => {
-                if opening.is_tunnel {
-                    program.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
-                }
-                relay(&self.mount, program, server, &opening.first_bytes).await
-            }
-            Err((status, why)) => {
-                // Most clients show only the status line.
-                let length = why.len() + 1;
-                let head = format!("HTTP/1.1 {status} {why}\r\nContent-Length: {length}\r\n");
-                program
-                    .write_all(format!("{head}Connection: close\r\n\r\n{why}\n").as_bytes())
-                    .await
-            }
+        let server = match self.connect(&opening.target).await {
+            Ok(server) => server,
+            Err(refusal) => return program.write_all(refusal.response().as_bytes()).await,
+        };
+        if opening.is_tunnel {
+            program.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
         }
+        relay(&self.mount, program, server, &opening.first_bytes).await
     }
 
     async fn connect(&self, (host, port): &Target) -> Result<TcpStream, Refusal> {
-        self.mount.store().await.map_err(|_| (502, "A write was not stored".to_owned()))?;
+        self.mount.store().await.map_err(|_| Refusal::bad_gateway("A write was not stored"))?;
         let addresses = Guard(&self.allowed_hosts).addresses(host, *port).await;
         let addresses = addresses.map_err(|why| match why {
-            Unreachable::NotAllowed(_) => (403, why.to_string()),
-            Unreachable::NoAddress(_) => (502, why.to_string()),
+            Unreachable::NotAllowed(_) => Refusal::forbidden(why),
+            Unreachable::NoAddress(_) => Refusal::bad_gateway(why),
         })?;
-        let connected = TcpStream::connect(&addresses[..]).await;
-        let connected = connected.and_then(|server| server.set_nodelay(true).map(|()| server));
-        connected
-            .map_err(|error| (502, format!("Failed to connect to {host} port {port}: {error}")))
+        let failure = |error: io::Error| {
+            Refusal::bad_gateway(format_args!("Failed to connect to {host} port {port}: {error}"))
+        };
+        let server = TcpStream::connect(&addresses[..]).await.map_err(failure)?;
+        server.set_nodelay(true).map_err(failure)?;
+        Ok(server)
     }
 }
 

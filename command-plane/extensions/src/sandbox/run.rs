@@ -12,7 +12,8 @@ use std::{
 
 use bytes::Bytes;
 use mirage_runtime::{
-    Budget, CHUNK, Channel, Errno, Error, Limit, MAX_DESCRIPTORS, Process, Result, Stop, Writer,
+    Budget, CHUNK, Channel, Errno, Error, Limit, MAX_DESCRIPTORS, Process, Reader, Result, Stop,
+    Writer,
 };
 use rustix::{fs::Mode, process::Signal};
 use tokio::{io::unix::AsyncFd, runtime::Handle, sync::oneshot, time::timeout};
@@ -54,6 +55,7 @@ struct Draining {
     caught_up: oneshot::Receiver<Result<()>>,
 }
 
+/// Copies a program's pipe to one of its script's outputs.
 struct Drain {
     pipe: AsyncFd<PipeReader>,
     writer: Writer,
@@ -78,7 +80,7 @@ impl Drain {
         Ok(Some(count))
     }
 
-    /// Runs until the pipe ends, and says whether it has. It gives way once `until` resolves.
+    /// Passes output on until the pipe ends or `until` resolves, and says whether the pipe has ended.
     fn run(&self, until: impl Future) -> Result<bool> {
         let mut until = std::pin::pin!(until);
         loop {
@@ -87,7 +89,7 @@ impl Drain {
                     biased;
                     _ = &mut until => false,
                     // It is read after this, so no byte is missed.
-                    ready = self.pipe.readable() => ready.map(|mut it| it.clear_ready()).is_ok(),
+                    ready = self.pipe.readable() => ready.map(|mut guard| guard.clear_ready()).is_ok(),
                 }
             })?;
             // One read takes all that there is, and the next tells whether that was the end.
@@ -102,6 +104,29 @@ impl Drain {
                 return Ok(false);
             }
         }
+    }
+
+    /// Passes on the output up to the program's exit, and reports that to `caught_up`. If another process
+    /// still holds the pipe, it then goes on until the pipe ends.
+    fn serve(
+        self,
+        exit: oneshot::Receiver<()>,
+        caught_up: oneshot::Sender<Result<()>>,
+    ) -> Result<()> {
+        let result = match self.run(exit) {
+            Ok(false) => {
+                drop(caught_up.send(Ok(())));
+                self.run(std::future::pending::<()>())?;
+                return Ok(());
+            }
+            Ok(true) => Ok(()),
+            Err(error) if error.is_broken_pipe() => Ok(()),
+            Err(error) => Err(error),
+        };
+        // The script must find its file closed, and the program its pipe broken, before they go on.
+        drop(self);
+        drop(caught_up.send(result));
+        Ok(())
     }
 }
 
@@ -119,17 +144,8 @@ impl Draining {
             budget.wait(async { unsafe { AsyncFd::register(pipe) } })?.map_err(io::Error::from)?;
         let drain = Drain { pipe, writer, sandbox: sandbox.clone(), budget: budget.clone() };
         let (has_exited, exit) = oneshot::channel();
-        let (tell, caught_up) = oneshot::channel();
-        budget.spawn(move || {
-            let ran = drain.run(exit);
-            let is_left_open = matches!(ran, Ok(false));
-            // The script must find its file closed, and the program its pipe broken.
-            let drain = is_left_open.then_some(drain);
-            drop(tell.send(
-                ran.map(drop).or_else(|it| if it.is_broken_pipe() { Ok(()) } else { Err(it) }),
-            ));
-            drain.map_or(Ok(()), |drain| drain.run(std::future::pending::<()>()).map(drop))
-        })?;
+        let (send_caught_up, caught_up) = oneshot::channel();
+        budget.spawn(move || drain.serve(exit, send_caught_up))?;
         Ok(Self { has_exited, caught_up })
     }
 
@@ -143,45 +159,37 @@ impl Draining {
 #[derive(Default)]
 struct Pipes {
     numbers: Vec<u32>,
-    /// Its own ends.
+    /// The program's own end of the pipe for each of those numbers.
     ends: Vec<OwnedFd>,
     inputs: Vec<Feeding>,
     outputs: Vec<Draining>,
 }
 
 impl Pipes {
-    /// `script` is the whole script's budget, under which a program that is stopped can say its last words.
+    /// `script` is the whole script's budget. Outputs are drained under it, so that the last output of a
+    /// program that is stopped still arrives.
     fn open(process: &Process<'_>, sandbox: &Arc<Sandbox>, script: &Budget) -> Result<Self> {
         let descriptors = &process.files.descriptors;
         let mut pipes = Self::default();
+        // Each distinct output so far, with the index of its end.
         let mut writers: Vec<(Writer, usize)> = Vec::new();
         for number in descriptors.numbers() {
             let Some(open) = descriptors.get(number) else { continue };
             if pipes.ends.len() + 1 >= MAX_DESCRIPTORS {
                 return Err(Error::fatal("too many descriptors are open for a program"));
             }
-            let reader = open.reader.clone().filter(|_| number == 0 || open.writer.is_none());
-            let end: OwnedFd = if let Some(reader) = reader {
-                let (end, feed) = pipe()?;
-                let sandbox = sandbox.clone();
-                let before_each = move |budget: &Budget| budget.block_on(sandbox.catch_up());
-                let pipe = (end.try_clone()?, feed);
-                pipes.inputs.push(Feeding::start(reader, pipe, process.budget, before_each)?);
-                end.into()
+            // A pipe goes one way. Of the descriptors that go both ways, only standard input is read.
+            let end = if let Some(reader) = &open.reader
+                && (number == 0 || open.writer.is_none())
+            {
+                pipes.open_input(reader.clone(), sandbox, process.budget)?
             } else if let Some(writer) = &open.writer {
                 // After `2>&1`, one pipe keeps the order of both.
                 match writers.iter().find(|(other, _)| other.is(writer)) {
                     Some((_, index)) => pipes.ends[*index].try_clone()?,
                     None => {
-                        let (drained, end) = pipe()?;
-                        pipes.outputs.push(Draining::start(
-                            drained,
-                            writer.clone(),
-                            sandbox,
-                            script,
-                        )?);
                         writers.push((writer.clone(), pipes.ends.len()));
-                        end.into()
+                        pipes.open_output(writer.clone(), sandbox, script)?
                     }
                 }
             } else {
@@ -192,22 +200,60 @@ impl Pipes {
         }
         Ok(pipes)
     }
+
+    /// Starts to feed a new pipe from `reader`, and gives the program's end.
+    fn open_input(
+        &mut self,
+        reader: Reader,
+        sandbox: &Arc<Sandbox>,
+        budget: &Budget,
+    ) -> Result<OwnedFd> {
+        let (end, fed) = pipe()?;
+        let sandbox = sandbox.clone();
+        let before_each = move |budget: &Budget| budget.block_on(sandbox.catch_up());
+        self.inputs.push(Feeding::start(reader, (end.try_clone()?, fed), budget, before_each)?);
+        Ok(end.into())
+    }
+
+    /// Starts to drain a new pipe to `writer`, and gives the program's end.
+    fn open_output(
+        &mut self,
+        writer: Writer,
+        sandbox: &Arc<Sandbox>,
+        budget: &Budget,
+    ) -> Result<OwnedFd> {
+        let (drained, end) = pipe()?;
+        self.outputs.push(Draining::start(drained, writer, sandbox, budget)?);
+        Ok(end.into())
+    }
 }
 
+/// A program's variables. Of two with the same name the later counts, so the `given` ones come last.
 fn environment(given: &[(Vec<u8>, Vec<u8>)], proxy_port: u16) -> Vec<(Vec<u8>, Vec<u8>)> {
     let proxy = format!("http://127.0.0.1:{proxy_port}");
-    let proxies =
-        ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].map(|it| (it, &*proxy));
-    let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1"));
-    let defaults = DEFAULTS.into_iter().chain(proxies).chain(direct);
-    // Of two with one name, the later counts.
-    defaults.map(|(name, value)| (name.into(), value.into())).chain(given.iter().cloned()).collect()
+    let mut variables = Vec::new();
+    let mut set = |name: &str, value: &str| variables.push((name.into(), value.into()));
+    for (name, value) in DEFAULTS {
+        set(name, value);
+    }
+    for name in ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"] {
+        set(name, &proxy);
+    }
+    for name in ["no_proxy", "NO_PROXY"] {
+        set(name, "localhost,127.0.0.1,::1");
+    }
+    variables.extend_from_slice(given);
+    variables
 }
 
+/// Waits for a program's end, and meanwhile shows it what the script changes.
 async fn ending(sandbox: &Sandbox, answers: &Channel) -> io::Result<Event> {
     loop {
         match timeout(CATCH_UP_INTERVAL, answers.next()).await {
-            Ok(answer) => return Ok(answer?.0),
+            Ok(answer) => {
+                let (event, _) = answer?;
+                return Ok(event);
+            }
             Err(_) => sandbox.catch_up().await,
         }
     }
@@ -216,11 +262,32 @@ async fn ending(sandbox: &Sandbox, answers: &Channel) -> io::Result<Event> {
 /// Ends a program whose part of the script has been stopped.
 async fn interrupt(sandbox: &Sandbox, id: u64, answers: &Channel, why: Stop) {
     sandbox.mount.cut_off();
-    let asked = if let Stop::Signal(signal) = why { Some(i32::from(signal)) } else { None };
-    for signal in asked.into_iter().chain([Signal::KILL.as_raw()]) {
+    let mut signals = Vec::new();
+    if let Stop::Signal(signal) = why {
+        signals.push(i32::from(signal));
+    }
+    signals.push(Signal::KILL.as_raw());
+    for signal in signals {
         let is_sent = sandbox.tell(&Request::Signal { id, signal }).is_ok();
         if !is_sent || timeout(GRACE, answers.next::<Event>()).await.is_ok() {
             return;
+        }
+    }
+}
+
+/// Blocks until a program ends. If its part of the script is stopped first, the program is interrupted.
+fn wait(
+    sandbox: &Sandbox,
+    id: u64,
+    answers: Channel,
+    budget: &Budget,
+    runtime: &Handle,
+) -> Result<Event> {
+    match budget.block_on(ending(sandbox, &answers)) {
+        Ok(event) => Ok(event?),
+        Err(why) => {
+            runtime.block_on(interrupt(sandbox, id, &answers, why));
+            Err(why.into())
         }
     }
 }
@@ -244,17 +311,18 @@ pub(super) fn run(sandbox: &Arc<Sandbox>, process: &Process<'_>, script: &Budget
         umask: process.files.umask,
         numbers,
     };
-    let asked = sandbox.ask(&Request::Start(start), &Vec::from_iter(ends.iter().map(AsFd::as_fd)));
+    let borrowed_ends: Vec<_> = ends.iter().map(AsFd::as_fd).collect();
+    let asked = sandbox.ask(&Request::Start(start), &borrowed_ends);
     drop(ends);
-    let mut ended = asked.map_err(Error::from).and_then(|answers| {
-        let ended = budget.block_on(ending(sandbox, &answers));
-        if let Err(why) = ended {
-            runtime.block_on(interrupt(sandbox, id, &answers, why));
-        }
-        Ok(ended??)
-    });
+    // A failure is reported only once the program's inputs and outputs are finished.
+    let mut ended = match asked {
+        Ok(answers) => wait(sandbox, id, answers, budget, &runtime),
+        Err(error) => Err(error.into()),
+    };
     for input in inputs {
-        ended = input.finish().and(ended);
+        if let Err(error) = input.finish() {
+            ended = Err(error);
+        }
     }
     // What it has written is staged even if the script has been stopped.
     let stored = runtime.block_on(sandbox.mount.store());
@@ -262,10 +330,14 @@ pub(super) fn run(sandbox: &Arc<Sandbox>, process: &Process<'_>, script: &Budget
         std::pin::pin!(futures::future::join_all(outputs.into_iter().map(Draining::finish)));
     let Ok(drained) = budget.wait(&mut drained) else {
         drop(runtime.block_on(async { timeout(GRACE, drained).await }));
-        return ended.and(Err(budget.check().err().unwrap_or(Stop::Cancelled).into()));
+        let why = budget.check().err().unwrap_or(Stop::Cancelled);
+        ended?;
+        return Err(why.into());
     };
     stored.map_err(|_| Stop::NotStored)?;
-    drained.into_iter().collect::<Result<()>>()?;
+    for result in drained {
+        result?;
+    }
     match ended? {
         Event::Ended(status) => Ok(status),
         Event::Exceeded(excess) => Err(Stop::Limit(limit_of(excess), 0).into()),

@@ -19,15 +19,19 @@ const LIBRARIES: [&str; 4] = ["lib", "lib64", "libexec", "include"];
 const MAX_LINKS: usize = 40;
 
 pub(super) fn is_program(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    fs::metadata(path).is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }
 
 /// Whether a directory holds a home or the temporary files, and so is never shown whole.
 fn is_too_wide(directory: &Path) -> bool {
     let personal = env::home_dir().into_iter().chain([env::temp_dir(), "/usr/local".into()]);
     let real = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
-    personal.filter_map(|it| it.canonicalize().ok()).any(|it| it.starts_with(&real))
-        || real.ends_with(".local")
+    for path in personal {
+        if path.canonicalize().is_ok_and(|path| path.starts_with(&real)) {
+            return true;
+        }
+    }
+    real.ends_with(".local")
 }
 
 /// The environment that a directory of programs belongs to.
@@ -42,6 +46,22 @@ fn environment_of(directory: &Path) -> Option<&Path> {
 /// A path without `.` and `..`, as far as its text tells.
 fn tidy(path: &Path) -> PathBuf {
     mirage_types::path::normalize(&path.to_string_lossy()).into()
+}
+
+fn is_python(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"))
+}
+
+/// The value of `home` in the text of a `pyvenv.cfg`.
+fn python_home(settings: &str) -> Option<&Path> {
+    for line in settings.lines() {
+        if let Some((key, value)) = line.split_once('=')
+            && key.trim() == "home"
+        {
+            return Some(Path::new(value.trim()));
+        }
+    }
+    None
 }
 
 /// Gathers the paths to show.
@@ -61,7 +81,8 @@ impl<'a> Toolchains<'a> {
     }
 
     fn is_in_source(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.sources.iter().any(|it| real.starts_with(it)))
+        let Ok(real) = path.canonicalize() else { return false };
+        self.sources.iter().any(|source| real.starts_with(source))
     }
 
     /// Shows a directory of programs with what they need, and says whether it may be shown.
@@ -78,8 +99,10 @@ impl<'a> Toolchains<'a> {
             return false;
         }
         self.shown.insert(directory.to_owned());
-        let top = directory.parent().filter(|_| directory.ends_with("bin"));
-        if let Some(top) = top.filter(|top| top.ends_with(".local") || !is_too_wide(top)) {
+        if directory.ends_with("bin")
+            && let Some(top) = directory.parent()
+            && (top.ends_with(".local") || !is_too_wide(top))
+        {
             self.shown.extend(LIBRARIES.map(|name| top.join(name)));
         }
         true
@@ -105,10 +128,12 @@ impl<'a> Toolchains<'a> {
 
     /// Adds a program that is named by its path.
     pub(super) fn add_program(&mut self, program: &Path) {
-        match program.parent().filter(|directory| environment_of(directory).is_some()) {
-            Some(directory) => self.add_directory(directory),
-            None if self.is_shown(program) => {}
-            None => drop(self.shown.insert(program.to_owned())),
+        if let Some(directory) = program.parent()
+            && environment_of(directory).is_some()
+        {
+            self.add_directory(directory);
+        } else if !self.is_shown(program) {
+            self.shown.insert(program.to_owned());
         }
         self.follow(program);
     }
@@ -117,11 +142,10 @@ impl<'a> Toolchains<'a> {
     fn add_base_of(&mut self, directory: &Path) {
         let settings =
             fs::read_to_string(directory.with_file_name("pyvenv.cfg")).unwrap_or_default();
-        let home = settings.lines().find_map(|line| match line.split_once('=')? {
-            (key, value) if key.trim() == "home" => Some(Path::new(value.trim())),
-            _ => None,
-        });
-        if let Some(home) = home.filter(|it| it.is_absolute() && is_program(&it.join("python3"))) {
+        if let Some(home) = python_home(&settings)
+            && home.is_absolute()
+            && is_program(&home.join("python3"))
+        {
             self.show(&tidy(home));
             self.follow(&tidy(&home.join("python3")));
         }
@@ -129,18 +153,19 @@ impl<'a> Toolchains<'a> {
 
     /// Adds what a link to a program leads through. Only Python's are followed out of a source.
     fn follow(&mut self, link: &Path) {
-        let is_python = |path: &Path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"))
-        };
         let mut at = link.to_owned();
         for _ in 0..MAX_LINKS {
-            let (Ok(target), Some(directory)) = (fs::read_link(&at), at.parent()) else { return };
+            let Ok(target) = fs::read_link(&at) else { return };
+            let Some(directory) = at.parent() else { return };
             let is_suspect = self.is_in_source(directory);
             at = tidy(&directory.join(target));
             if self.is_shown(&at) {
                 continue;
             }
-            let Some(directory) = at.parent().filter(|_| is_program(&at)) else { return };
+            let Some(directory) = at.parent() else { return };
+            if !is_program(&at) {
+                return;
+            }
             let is_installed = directory.ends_with("bin");
             if is_suspect && !(is_installed && is_python(&at)) {
                 return;

@@ -20,10 +20,13 @@ use mirage_types::{Errno, LocalProgram, Result, Right};
 use tokio::{runtime::Handle, sync::mpsc};
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{cache::Cache, serving::Serving};
+use super::{
+    cache::{Cache, Owner},
+    serving::Serving,
+};
 
 /// How long a caller may take to say what to run.
-const GREETING: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How many replies a run may be ahead of its caller.
 const BACKLOG: usize = 4;
@@ -52,7 +55,8 @@ pub struct ServerLimits {
     pub private: Vec<PathBuf>,
 }
 
-pub(super) struct Parts {
+/// What all calls to a server share.
+pub(super) struct Shared {
     pub(super) commands: BTreeMap<String, ServedCommand>,
     pub(super) limits: ServerLimits,
     pub(super) cache: Cache,
@@ -60,7 +64,9 @@ pub(super) struct Parts {
 
 /// Serves programs to command planes. Clones are the same server.
 #[derive(Clone)]
-pub struct CommandServer(Arc<Parts>);
+pub struct CommandServer {
+    shared: Arc<Shared>,
+}
 
 /// Admits the holders of configured credentials.
 struct Keys(Configured);
@@ -83,10 +89,13 @@ impl CommandServer {
     /// A server with an empty cache.
     pub fn new(commands: BTreeMap<String, ServedCommand>, limits: ServerLimits) -> Result<Self> {
         for (name, command) in &commands {
-            command.program.check().map_err(|it| it.about(format_args!("command '{name}'")))?;
+            command
+                .program
+                .check()
+                .map_err(|error| error.about(format_args!("command '{name}'")))?;
         }
         let cache = Cache::new(limits.cache_size)?;
-        Ok(Self(Arc::new(Parts { commands, limits, cache })))
+        Ok(Self { shared: Arc::new(Shared { commands, limits, cache }) })
     }
 
     /// Its service, behind `auth` if that names any credential.
@@ -102,13 +111,19 @@ impl CommandServer {
         if !caller.workspaces.is_empty() && !caller.workspaces.contains(&start.workspace) {
             return Err(Errno::AccessDenied.because("the credential is for other workspaces"));
         }
-        let command = self.0.commands.get(&start.name).ok_or_else(|| {
+        let command = self.shared.commands.get(&start.name).ok_or_else(|| {
             Errno::NotFound
                 .because(format_args!("it has no command '{}'", start.name.escape_debug()))
         })?;
-        let times = [time::duration(start.timeout)?, command.timeout].into_iter().flatten();
-        let timeout = times.fold(self.0.limits.max_timeout, Duration::min);
-        let limits = Limits { timeout, scratch: self.0.limits.max_scratch, ..Limits::default() };
+        let mut timeout = self.shared.limits.max_timeout;
+        if let Some(asked) = time::duration(start.timeout)? {
+            timeout = timeout.min(asked);
+        }
+        if let Some(allowed) = command.timeout {
+            timeout = timeout.min(allowed);
+        }
+        let limits =
+            Limits { timeout, scratch: self.shared.limits.max_scratch, ..Limits::default() };
         let budget =
             Budget::new(limits, Handle::current()).map_err(|why| Errno::Again.because(why))?;
         Ok((command.clone(), budget))
@@ -126,7 +141,8 @@ impl CommandProviderService for CommandServer {
         let caller = request.extensions().get::<Caller>().cloned();
         let caller = caller.ok_or_else(|| to_status(Errno::KeyRejected.into()))?;
         let mut requests = request.into_inner();
-        let first = tokio::time::timeout(GREETING, requests.message()).await.unwrap_or(Ok(None))?;
+        let first =
+            tokio::time::timeout(START_TIMEOUT, requests.message()).await.unwrap_or(Ok(None))?;
         let Some(Event::Start(start)) = first.and_then(|request| request.event) else {
             return Err(to_status(Errno::Invalid.because("the first message must be `start`")));
         };
@@ -139,15 +155,15 @@ impl CommandProviderService for CommandServer {
             "run"
         );
         let (sender, mut replies) = mpsc::channel(BACKLOG);
-        let server = self.0.clone();
-        let owner = (caller.id.clone(), start.tenant.clone());
-        let leaving = budget.clone().stop_on_drop();
+        let server = self.shared.clone();
+        let owner = Owner { caller: caller.id.clone(), tenant: start.tenant.clone() };
+        let stop_on_hang_up = budget.clone().stop_on_drop();
         let serving =
             Serving { server, command, owner, start, replies: sender, budget: budget.clone() };
         let task = budget.spawn(move || serving.serve(requests));
         let task = task.map_err(|why: Stop| to_status(Errno::Again.because(why)))?;
         let replies = async_stream::stream! {
-            let _leaving = leaving;
+            let _stop_on_hang_up = stop_on_hang_up;
             while let Some(event) = replies.recv().await {
                 yield Ok(v1::RunCommandResponse { event: Some(event) });
             }

@@ -20,14 +20,14 @@ use tonic::Streaming;
 
 use super::{
     cache::{Content, Owner},
-    service::{Parts, ServedCommand},
+    service::{ServedCommand, Shared},
 };
 use crate::local::{Argument, Change, MAX_ENTRIES, Run, Scratch, check_path, pieces, too_large};
 
 type Requests = Streaming<v1::RunCommandRequest>;
 
 pub(super) struct Serving {
-    pub(super) server: Arc<Parts>,
+    pub(super) server: Arc<Shared>,
     pub(super) command: ServedCommand,
     pub(super) owner: Owner,
     pub(super) start: v1::CommandStart,
@@ -39,16 +39,31 @@ fn invalid(why: &str) -> Error {
     Errno::Invalid.because(why).into()
 }
 
-/// These wait under the budget of the thread that calls them, which may be stopped alone.
+/// The caller's next message. Like [`reply`], it waits under the current thread's budget, which may be
+/// stopped apart from the call's.
 fn receive(requests: &mut Requests) -> Result<Option<Received>> {
-    let request = Budget::current().ok_or(Stop::Cancelled)?.block_on(requests.message())?;
-    let request = request.map_err(|status| from_status(&status))?;
-    request.map(|it| it.event.ok_or_else(|| invalid("an unknown message"))).transpose()
+    let budget = Budget::current().ok_or(Stop::Cancelled)?;
+    let request = budget.block_on(requests.message())?.map_err(|status| from_status(&status))?;
+    let Some(request) = request else { return Ok(None) };
+    match request.event {
+        Some(event) => Ok(Some(event)),
+        None => Err(invalid("an unknown message")),
+    }
 }
 
 fn reply(replies: &mpsc::Sender<Event>, event: Event) -> Result<()> {
     let sent = Budget::current().ok_or(Stop::Cancelled)?.block_on(replies.send(event))?;
     Ok(sent.map_err(|_| Stop::Cancelled)?)
+}
+
+fn copy_input(entry: &v1::CommandEntry, content: &Content, scratch: &mut Scratch) -> Result<()> {
+    if content.size != entry.size {
+        return Err(invalid("a wrong size"));
+    }
+    let mode = if entry.executable { entry.mode | 0o100 } else { entry.mode };
+    let mut file = scratch.create(&entry.path, mode)?;
+    io::copy(&mut File::open(&*content.path)?, &mut file)?;
+    scratch.seal(&entry.path, file, time::instant(entry.modify_time)?)
 }
 
 impl Serving {
@@ -61,16 +76,24 @@ impl Serving {
         if self.start.entries.len() + self.start.links.len() > 2 * MAX_ENTRIES {
             return Err(invalid("too many files"));
         }
-        let named = self.start.arguments.iter().map(|it| &it.path).filter(|it| !it.is_empty());
-        named.chain([&self.start.cwd]).try_for_each(|path| check_path(path))?;
-        self.start.links.iter().try_for_each(|link| check_path(&link.path))?;
-        self.start.entries.iter().try_fold(0_u64, |all, entry| {
+        for argument in &self.start.arguments {
+            if !argument.path.is_empty() {
+                check_path(&argument.path)?;
+            }
+        }
+        check_path(&self.start.cwd)?;
+        for link in &self.start.links {
+            check_path(&link.path)?;
+        }
+        let mut total: u64 = 0;
+        for entry in &self.start.entries {
             check_path(&entry.path)?;
             if entry.size > self.max_file_size() {
                 return Err(too_large(self.max_file_size()).about(Printable(&entry.path)));
             }
-            Ok(all.saturating_add(entry.size))
-        })
+            total = total.saturating_add(entry.size);
+        }
+        Ok(total)
     }
 
     fn download(&self, checksum: &str, size: u64, requests: &mut Requests) -> Result<Content> {
@@ -79,7 +102,7 @@ impl Serving {
         let mut left = size;
         while left > 0 {
             let data = match receive(requests)? {
-                Some(Received::Content(it)) if it.sha256 == checksum => it.data,
+                Some(Received::Content(piece)) if piece.sha256 == checksum => piece.data,
                 _ => return Err(invalid("expected the rest of a file's content")),
             };
             left =
@@ -93,44 +116,50 @@ impl Serving {
         Ok(Content { path: file.into_temp_path().into(), size })
     }
 
-    /// Gets what the cache lacks, and lays out copies: a program may change its inputs.
-    fn lay_out(&self, requests: &mut Requests) -> Result<Scratch> {
+    /// The content of each input, by its checksum. The caller is asked for what the cache lacks.
+    fn gather_inputs(&self, requests: &mut Requests) -> Result<BTreeMap<&str, Content>> {
         let cache = &self.server.cache;
-        let entries = &self.start.entries;
-        let mut held = BTreeMap::new();
+        let mut inputs = BTreeMap::new();
         let mut needed = BTreeMap::new();
-        for entry in entries.iter().filter(|entry| !entry.is_directory) {
-            match cache.get(&self.owner, &entry.sha256).filter(|it| it.size == entry.size) {
-                Some(content) => drop(held.insert(&entry.sha256, content)),
-                None => drop(needed.insert(&entry.sha256, entry.size)),
+        for entry in self.start.entries.iter().filter(|entry| !entry.is_directory) {
+            let checksum = entry.sha256.as_str();
+            if let Some(content) = cache.get(&self.owner, checksum)
+                && content.size == entry.size
+            {
+                inputs.insert(checksum, content);
+            } else {
+                needed.insert(checksum, entry.size);
             }
         }
-        let sha256 = needed.keys().copied().cloned().collect();
+        let sha256 = needed.keys().map(|&checksum| checksum.to_owned()).collect();
         reply(&self.replies, Event::Need(v1::CommandNeed { sha256 }))?;
         for (checksum, size) in needed {
             let content = self.download(checksum, size, requests)?;
             cache.keep(&self.owner, checksum, content.clone());
-            held.insert(checksum, content);
+            inputs.insert(checksum, content);
         }
+        Ok(inputs)
+    }
+
+    /// Lays out the inputs as copies, since a program may change them.
+    fn lay_out(&self, requests: &mut Requests) -> Result<Scratch> {
+        let inputs = self.gather_inputs(requests)?;
         let mut scratch = Scratch::new()?;
-        for entry in entries {
+        for entry in &self.start.entries {
             self.budget.check()?;
-            match held.get(&entry.sha256).filter(|_| !entry.is_directory) {
-                None => scratch.directory(&entry.path)?,
-                Some(content) if content.size != entry.size => return Err(invalid("a wrong size")),
-                Some(content) => {
-                    let mode = entry.mode | u32::from(entry.executable) << 6;
-                    let mut file = scratch.create(&entry.path, mode)?;
-                    io::copy(&mut File::open(&*content.path)?, &mut file)?;
-                    scratch.seal(&entry.path, file, time::instant(entry.modify_time)?)?;
-                }
+            match inputs.get(entry.sha256.as_str()) {
+                Some(content) if !entry.is_directory => copy_input(entry, content, &mut scratch)?,
+                _ => scratch.directory(&entry.path)?,
             }
         }
         scratch.directory(&self.start.cwd)?;
-        self.start.links.iter().try_for_each(|link| scratch.link(&link.path, &link.target))?;
+        for link in &self.start.links {
+            scratch.link(&link.path, &link.target)?;
+        }
         Ok(scratch)
     }
 
+    /// The program's standard streams, as messages from and to the caller.
     fn streams(&self, mut requests: Requests) -> Result<Descriptors> {
         reply(&self.replies, Event::WantsStdin(true))?;
         let stdin = move || match receive(&mut requests)? {
@@ -150,12 +179,16 @@ impl Serving {
     fn send_changes(&self, scratch: &Scratch) -> Result<bool> {
         let send = |event| reply(&self.replies, event);
         let mut changes = scratch.changes(self.command.program.unconfined, &self.budget)?;
-        let is_whole = !changes.values().any(|change| *change == Change::Special);
-        changes.retain(|_, change| is_whole || *change != Change::Removed);
+        let is_all_sendable = !changes.values().any(|change| *change == Change::Special);
+        if !is_all_sendable {
+            // The command may have moved a file to the path that cannot be sent.
+            changes.retain(|_, change| *change != Change::Removed);
+        }
         for (path, change) in changes {
             match change {
                 Change::File { executable, mode } => {
-                    let file = scratch.open(&path).map_err(|it| it.about(Printable(&path)))?;
+                    let file =
+                        scratch.open(&path).map_err(|error| error.about(Printable(&path)))?;
                     let size = file.metadata()?.len();
                     if size > self.max_file_size() {
                         return Err(too_large(self.max_file_size()).about(Printable(&path)));
@@ -174,19 +207,20 @@ impl Serving {
                 }
             }
         }
-        Ok(is_whole)
+        Ok(is_all_sendable)
     }
 
     pub(super) fn serve(self, mut requests: Requests) -> Result<()> {
         let _space = self.budget.scratch(self.check()?)?;
         let scratch = self.lay_out(&mut requests)?;
-        let arguments = self.start.arguments.iter().map(|it| Argument {
-            text: it.text.to_vec(),
-            path: given(it.path.clone()),
-            prefix: it.prefix.to_vec(),
-            is_relative: it.relative,
+        let arguments = self.start.arguments.iter().map(|argument| Argument {
+            text: argument.text.to_vec(),
+            path: given(argument.path.clone()),
+            prefix: argument.prefix.to_vec(),
+            is_relative: argument.relative,
         });
-        let variables = self.start.variables.iter().map(|it| (it.name.to_vec(), it.value.to_vec()));
+        let variables = self.start.variables.iter();
+        let variables = variables.map(|variable| (variable.name.to_vec(), variable.value.to_vec()));
         let run = Run {
             program: &self.command.program,
             arguments: &arguments.collect::<Vec<_>>(),
@@ -198,8 +232,11 @@ impl Serving {
         };
         // The requests stay open until the end, or the caller's writes to them would fail the call.
         let streams = self.streams(requests)?;
-        let status = run.run(&streams, &self.budget)?;
-        let status = status.max(u8::from(!self.send_changes(&scratch)?));
+        let mut status = run.run(&streams, &self.budget)?;
+        let is_all_sent = self.send_changes(&scratch)?;
+        if status == 0 && !is_all_sent {
+            status = 1;
+        }
         reply(&self.replies, Event::ExitCode(status.into()))
     }
 }

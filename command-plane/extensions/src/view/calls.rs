@@ -27,19 +27,22 @@ pub(super) struct Target {
     pub(super) files: Arc<dyn FileSystem>,
     pub(super) origin: Origin,
     pub(super) view: CustomView,
-    /// The stored file's.
+    /// The path of the stored file.
     pub(super) path: String,
-    /// What was there when the view was looked up. A writable view may be of a file that is yet to be.
+    /// What was there when the view was looked up. A writable view's file need not exist yet.
     pub(super) stat: Option<Stat>,
 }
 
-/// `source`, which fails once it passes `most` bytes.
-fn bounded(mut source: impl Source + 'static, most: u64) -> Box<dyn Source> {
+/// `source`, which fails once it passes `max_size` bytes.
+fn bounded(mut source: impl Source + 'static, max_size: u64) -> Box<dyn Source> {
     let mut size = 0;
     Box::new(move || {
         let bytes = source.next()?;
         size += bytes.as_ref().map_or(0, Bytes::len) as u64;
-        if size > most { Err(too_large(most)) } else { Ok(bytes) }
+        if size > max_size {
+            return Err(too_large(max_size));
+        }
+        Ok(bytes)
     })
 }
 
@@ -62,13 +65,15 @@ fn answer<T: Send + 'static>(
     mut exchange: Exchange<T>,
     data: fn(&T) -> Bytes,
 ) -> Result<impl Source> {
-    let mut next = move || {
+    let mut next = move || -> Result<Option<Bytes>> {
         let reply = exchange.next_where(|reply| !data(reply).is_empty())?;
         Ok(reply.as_ref().map(data))
     };
-    let first: Result<Option<Bytes>> = next();
-    let mut first = Some(first?);
-    Ok(move || first.take().map_or_else(&mut next, Ok))
+    let mut first = Some(next()?);
+    Ok(move || match first.take() {
+        Some(first) => Ok(first),
+        None => next(),
+    })
 }
 
 impl Target {
@@ -76,17 +81,26 @@ impl Target {
         self.view.max_file_size.unwrap_or(DEFAULT_MAX_FILE_SIZE)
     }
 
-    fn provider(&self) -> Result<(&ProviderEndpoint, Option<Duration>, v1::ViewStart)> {
-        let start = v1::ViewStart {
+    fn idle_timeout(&self) -> Duration {
+        self.view.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    fn endpoint(&self) -> Result<&ProviderEndpoint> {
+        match &self.view.provider {
+            Some(endpoint) => Ok(endpoint),
+            None => Err(Errno::Io.because("the view has no provider").into()),
+        }
+    }
+
+    /// The first message of a call.
+    fn start(&self) -> v1::ViewStart {
+        v1::ViewStart {
             name: self.view.name.clone(),
             extension: self.view.extension.clone(),
             path: self.path.clone(),
             tenant: self.origin.tenant.clone(),
             workspace: self.origin.workspace.clone(),
-        };
-        let endpoint = self.view.provider.as_ref();
-        let endpoint = endpoint.ok_or_else(|| Errno::Io.because("the view has no provider"))?;
-        Ok((endpoint, self.view.timeout.or(Some(DEFAULT_TIMEOUT)), start))
+        }
     }
 
     /// The stored bytes, at the version that was looked up.
@@ -105,11 +119,12 @@ impl Target {
 
     pub(super) fn render(&self) -> Result<Box<dyn Source>> {
         use render_view_request::Event;
-        let (endpoint, patience, start) = self.provider()?;
+        let endpoint = self.endpoint()?;
+        let start = self.start();
         let mut stored = self.stored()?;
         let exchange = Exchange::open(
             endpoint,
-            patience,
+            Some(self.idle_timeout()),
             move |requests| {
                 let send = |event| requests.send(v1::RenderViewRequest { event: Some(event) });
                 send(Event::Start(start))?;
@@ -123,11 +138,12 @@ impl Target {
     /// Replaces the file with what the provider makes of `edited`, all or nothing.
     pub(super) fn store(&self, edited: Bytes, umask: u32) -> Result<()> {
         use store_view_request::Event;
-        let (endpoint, patience, start) = self.provider()?;
+        let endpoint = self.endpoint()?;
+        let start = self.start();
         let mut stored = self.stored()?;
         let exchange = Exchange::open(
             endpoint,
-            patience,
+            Some(self.idle_timeout()),
             move |requests| {
                 let send = |event| requests.send(v1::StoreViewRequest { event: Some(event) });
                 send(Event::Start(start))?;

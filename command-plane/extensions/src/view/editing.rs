@@ -25,7 +25,7 @@ pub(super) struct Editing {
     umask: u32,
     /// `None` once it is closed, or once a write has failed.
     draft: Mutex<Option<Draft>>,
-    /// For a descriptor, which is stored when it is dropped too.
+    /// It is set for a descriptor, which is also stored when it is dropped without a close.
     unreported: Option<Unreported>,
 }
 
@@ -53,7 +53,10 @@ impl Editing {
                 is_changed = false;
             }
         }
-        let position = if let OpenMode::At(offset) = mode { offset as usize } else { bytes.len() };
+        let position = match mode {
+            OpenMode::At(offset) => offset as usize,
+            _ => bytes.len(),
+        };
         let draft = Mutex::new(Some(Draft { bytes, position, is_changed }));
         Ok(Self { target, umask, draft, unreported })
     }
@@ -76,7 +79,9 @@ impl Sink for Editing {
             return Err(self.reported(too_large(self.target.max_size())));
         }
         if end > draft.bytes.len() {
-            Budget::current().map_or(Ok(()), |budget| budget.reserve(end - draft.bytes.len()))?;
+            if let Some(budget) = Budget::current() {
+                budget.reserve(end - draft.bytes.len())?;
+            }
             draft.bytes.resize(end, 0);
         }
         draft.bytes[draft.position..end].copy_from_slice(&bytes);
@@ -85,17 +90,18 @@ impl Sink for Editing {
     }
 
     fn close(&self) -> Result<()> {
-        let Some(draft) = self.draft.lock().take().filter(|it| it.is_changed) else {
+        let Some(draft) = self.draft.lock().take() else { return Ok(()) };
+        if !draft.is_changed {
             return Ok(());
-        };
+        }
         self.target.store(draft.bytes.into(), self.umask).map_err(|error| self.reported(error))
     }
 }
 
 impl Drop for Editing {
     fn drop(&mut self) {
-        // What a stopped command wrote may be half of the view, and that stop is reported anyway.
         let Some(unreported) = &self.unreported else { return };
+        // What a stopped command wrote may be half of the view, and that stop is reported anyway.
         if Budget::current().is_some_and(|budget| budget.check().is_ok())
             && let Err(Error::Write(error)) = self.close()
         {

@@ -30,7 +30,8 @@ impl Target {
         let file = self.stat.clone().unwrap_or_default();
         let mut id = DefaultHasher::new();
         (file.id, &self.view.name).hash(&mut id);
-        let mode = file.mode & if self.view.writable { 0o666 } else { 0o444 };
+        let allowed = if self.view.writable { 0o666 } else { 0o444 };
+        let mode = file.mode & allowed;
         Stat { size: None, mode, id: id.finish(), links: 1, ..file }
     }
 }
@@ -46,15 +47,23 @@ impl Provided {
         std::mem::take(&mut self.unreported.lock())
     }
 
-    /// The writable view that `path` names, for a writer that has it all. It is `EROFS` for any other.
+    /// Opens the view that `path` names, to replace its content. It fails with `EROFS` unless that is a
+    /// writable view.
     pub fn replace(&self, path: &str, made_from: Option<String>) -> Result<Box<dyn Sink>> {
         let target = self.target(path)?.ok_or(Errno::ReadOnly.because("it is no writable view"))?;
-        Self::whole(target, CreateOptions { made_from, ..Default::default() }, 0o022)
+        Self::open_replacement(target, CreateOptions { made_from, ..Default::default() }, 0o022)
     }
 
-    fn whole(target: Target, options: CreateOptions, umask: u32) -> Result<Box<dyn Sink>> {
-        let now = target.stat.as_ref().and_then(|stat| stat.version.as_ref());
-        if options.made_from.is_some_and(|version| Some(&version) != now) {
+    /// Opens a view for a writer that replaces all of its content.
+    fn open_replacement(
+        target: Target,
+        options: CreateOptions,
+        umask: u32,
+    ) -> Result<Box<dyn Sink>> {
+        let current = target.stat.as_ref().and_then(|stat| stat.version.as_ref());
+        if let Some(expected) = &options.made_from
+            && current != Some(expected)
+        {
             return Err(Errno::Stale
                 .because("the file has changed since its view was read")
                 .into());
@@ -63,7 +72,7 @@ impl Provided {
         Ok(Box::new(Editing::open(target, mode, umask, None)?))
     }
 
-    fn file(&self, path: &str, follow: Follow) -> Result<Option<Entry>> {
+    fn entry(&self, path: &str, follow: Follow) -> Result<Option<Entry>> {
         match self.inner.stat(path, follow) {
             Err(Error::File(error)) if error.is_absent() => Ok(None),
             found => found.map(Some),
@@ -75,10 +84,10 @@ impl Provided {
         let Some((file, view)) = CustomView::parse(&self.inner.info().views, path) else {
             return Ok(None);
         };
-        if self.file(path, Follow::No)?.is_some() {
+        if self.entry(path, Follow::No)?.is_some() {
             return Ok(None);
         }
-        let (path, stat) = match self.file(file, Follow::Yes)? {
+        let (path, stat) = match self.entry(file, Follow::Yes)? {
             Some(entry) if entry.stat.is_file() => (entry.path, Some(entry.stat)),
             None if view.writable => (file.to_owned(), None),
             _ => return Ok(None),
@@ -88,6 +97,7 @@ impl Provided {
         Ok(Some(Target { files, origin, view: view.clone(), path, stat }))
     }
 
+    /// The same, but only if the view's file exists.
     fn existing(&self, path: &str) -> Result<Option<Target>> {
         Ok(self.target(path)?.filter(|target| target.stat.is_some()))
     }
@@ -129,7 +139,7 @@ impl Views for Provided {
         umask: u32,
     ) -> Result<Option<Box<dyn Sink>>> {
         let Some(target) = self.target(path)? else { return Ok(None) };
-        Ok(Some(Self::whole(target, options.clone(), umask)?))
+        Ok(Some(Self::open_replacement(target, options.clone(), umask)?))
     }
 
     fn takes_writes(&self, path: &str) -> Result<bool> {

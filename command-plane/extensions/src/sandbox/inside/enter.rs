@@ -20,7 +20,7 @@ use super::{
     helper,
     system::{self, Doing, Step},
 };
-use crate::sandbox::plan::{Event, Overlay};
+use crate::sandbox::plan::{Event, MountedDirectory, Overlay};
 
 /// Lays the workspace over its directories, and turns this process into the user's program.
 pub(super) fn run(channel: &Channel, overlay: &Overlay) -> Step<()> {
@@ -28,24 +28,21 @@ pub(super) fn run(channel: &Channel, overlay: &Overlay) -> Step<()> {
     let mut flags = UnshareFlags::NEWNS;
     flags.set(UnshareFlags::NEWUSER, !process::geteuid().is_root());
     let user = helper::unshare(channel, flags)?;
-    helper::mount_workspace(
-        channel,
-        helper::open_device()?,
-        &overlay.top,
-        user,
-        MountFlags::empty(),
-    )?;
+    let device = helper::open_device()?;
+    helper::mount_workspace(channel, device, &overlay.top, user, MountFlags::empty())?;
     // All are taken first, since the workspace's own place may lie in one of them.
-    let take = |prefix: &str| {
+    let mut trees = Vec::new();
+    for MountedDirectory { prefix, .. } in &overlay.directories {
         let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
         let within = overlay.top.join(prefix.trim_start_matches('/'));
-        mount::open_tree(CWD, within, flags).doing(format_args!("take {prefix}"))
-    };
-    let trees = overlay.directories.iter().map(|(_, prefix)| take(prefix));
-    for (tree, (at, _)) in trees.collect::<Step<Vec<_>>>()?.iter().zip(&overlay.directories) {
-        let moved = mount::move_mount(tree, "", CWD, at, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
-        moved.doing(format_args!("cover {}", at.display()))?;
+        trees.push(mount::open_tree(CWD, within, flags).doing(format_args!("take {prefix}"))?);
     }
+    for (tree, MountedDirectory { source, .. }) in trees.iter().zip(&overlay.directories) {
+        let moved =
+            mount::move_mount(tree, "", CWD, source, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH);
+        moved.doing(format_args!("cover {}", source.display()))?;
+    }
+    drop(trees);
     // Otherwise relative paths would lead to what is covered.
     process::chdir(&directory).doing(format_args!("enter {}", directory.display()))?;
     channel.send(&Event::Ready, &[]).doing("answer")?;
@@ -58,7 +55,7 @@ pub(super) fn run(channel: &Channel, overlay: &Overlay) -> Step<()> {
         command.env("GIT_OPTIONAL_LOCKS", "0");
     }
     let error = command.exec();
-    let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    let status = system::status_of_failed_exec(&error);
     writeln!(io::stderr(), "mirage: {}: {}", name.display(), mirage_types::Error::from(error)).ok();
     system::exit(status)
 }

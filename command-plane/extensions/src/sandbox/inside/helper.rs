@@ -29,9 +29,10 @@ pub fn act_as_helper_if_asked() {
         return;
     }
     let number = arguments.next().and_then(|number| number.to_str()?.parse().ok());
-    let Ok(channel) = system::inherit(number.unwrap_or(0)).map(Channel::from) else {
+    let Ok(descriptor) = system::inherit(number.unwrap_or(libc::STDIN_FILENO)) else {
         system::exit(1)
     };
+    let channel = Channel::from(descriptor);
     if let Err(cause) = follow_plan(&channel) {
         // If the server is gone, there is nobody to tell.
         channel.send(&Event::Failed(cause), &[]).ok();
@@ -41,7 +42,8 @@ pub fn act_as_helper_if_asked() {
 }
 
 fn follow_plan(channel: &Channel) -> Step<()> {
-    match channel.receive().doing("read the plan")?.0 {
+    let (plan, _) = channel.receive().doing("read the plan")?;
+    match plan {
         Plan::Probe => build(channel, None),
         Plan::Sandbox(layout) => build(channel, Some(&layout)),
         Plan::Enter(overlay) => enter::run(channel, &overlay),
@@ -72,11 +74,10 @@ pub(super) fn unshare(channel: &Channel, flags: UnshareFlags) -> Step<User> {
 }
 
 pub(super) fn open_device() -> Step<File> {
-    File::options().read(true).write(true).open("/dev/fuse").doing("open /dev/fuse").map_err(
-        |cause| {
-            format!("{cause} (load the module fuse, and let this user read and write that device)")
-        },
-    )
+    let opened = File::options().read(true).write(true).open("/dev/fuse");
+    opened.doing("open /dev/fuse").map_err(|cause| {
+        format!("{cause} (load the module fuse, and let this user read and write that device)")
+    })
 }
 
 /// Mounts FUSE, and hands its device to the server.
@@ -111,7 +112,11 @@ fn build(channel: &Channel, layout: Option<&Layout>) -> Step<()> {
     let user = unshare(channel, flags)?;
     // Until it takes its new user, root's helper can still open what only root may.
     let device = open_device()?;
-    let sources = Sources::open(layout.map_or(&[], |layout| &layout.grafts))?;
+    let grafts = match layout {
+        Some(layout) => layout.grafts.as_slice(),
+        None => &[],
+    };
+    let sources = Sources::open(grafts)?;
     if user.id.is_root() {
         thread::set_thread_groups(&[]).doing("drop root's groups")?;
         thread::set_thread_res_gid(user.group, user.group, user.group).doing("change its group")?;

@@ -56,13 +56,14 @@ struct Running {
 struct Init<'a> {
     layout: &'a Layout,
     running: Vec<Running>,
-    /// What processes were killed for, while no program was there to be told.
-    untold: Option<Excess>,
+    /// The limit for which processes were killed while no program was running that could report it.
+    unreported: Option<Excess>,
 }
 
-fn lower_limit(resource: Resource, most: u64) -> io::Result<()> {
-    let most = Some(most.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX)));
-    Ok(process::setrlimit(resource, Rlimit { current: most, maximum: most })?)
+fn lower_limit(resource: Resource, wanted: u64) -> io::Result<()> {
+    let hard_limit = process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+    let limit = Some(wanted.min(hard_limit));
+    Ok(process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
 }
 
 /// Turns this process into a program. It returns only if that fails.
@@ -77,17 +78,20 @@ fn become_program(
     process::setpriority_process(None, NICENESS).ok();
     process::setpgid(None, None)?;
     process::umask(Mode::from_raw_mode(start.umask));
-    // They are first moved out of the way of the numbers that they are to have.
-    let above = start.numbers.iter().max().map_or(0, |last| last.cast_signed() + 1);
-    let moved = descriptors.iter().map(|it| rustix::io::fcntl_dupfd_cloexec(it, above));
-    let moved: Vec<_> = moved.collect::<Result<_, _>>()?;
+    // The descriptors are first moved above all the numbers that they are to have, so that giving one
+    // its number cannot close another.
+    let first_free = start.numbers.iter().max().map_or(0, |last| last.cast_signed() + 1);
+    let mut moved = Vec::new();
+    for descriptor in descriptors {
+        moved.push(rustix::io::fcntl_dupfd_cloexec(descriptor, first_free)?);
+    }
     system::close_all_at_exec()?;
     for (descriptor, &number) in moved.iter().zip(&start.numbers) {
         system::pass_as(descriptor.as_fd(), number)?;
     }
-    let entered = process::chdir(&start.directory);
-    entered
-        .map_err(|error| io::Error::other(format!("cannot enter {}: {error}", start.directory)))?;
+    if let Err(error) = process::chdir(&start.directory) {
+        return Err(io::Error::other(format!("cannot enter {}: {error}", start.directory)));
+    }
     let mut command = Command::new(OsStr::from_bytes(&start.path));
     let mut words = start.argv.iter().map(|word| OsStr::from_bytes(word));
     command.arg0(words.next().unwrap_or_default()).args(words).env_clear();
@@ -95,6 +99,15 @@ fn become_program(
         command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
     }
     Ok(command.exec())
+}
+
+/// Becomes the program in a new child, or exits with the reason why it cannot.
+fn run_child(start: &Start, descriptors: &[OwnedFd], layout: &Layout) -> ! {
+    let (Ok(error) | Err(error)) = become_program(start, descriptors, layout);
+    let status = system::status_of_failed_exec(&error);
+    let path = String::from_utf8_lossy(&start.path);
+    writeln!(io::stderr(), "{path}: {}", mirage_types::Error::from(error)).ok();
+    system::exit(status)
 }
 
 /// Waits until the mount has taken up the closes of the processes that have ended. The kernel sends those
@@ -116,22 +129,28 @@ fn answer(answers: &Channel, event: &Event) {
     answers.send(event, &[]).ok();
 }
 
+/// Connects to a program's port, and answers with the connection. If nothing listens, there is no answer.
+fn connect(port: u16, answers: &Channel) {
+    let addresses: [SocketAddr; 2] =
+        [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+    for address in addresses {
+        if let Ok(stream) = TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
+            answers.send(&Event::Connected, &[stream.as_fd()]).ok();
+            return;
+        }
+    }
+}
+
 impl Init<'_> {
     fn start(&mut self, start: &Start, answers: Channel, descriptors: &[OwnedFd]) {
         let process = match system::fork() {
             Ok(Some(process)) => process,
-            Ok(None) => {
-                let (Ok(error) | Err(error)) = become_program(start, descriptors, self.layout);
-                let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-                let path = String::from_utf8_lossy(&start.path);
-                writeln!(io::stderr(), "{path}: {}", mirage_types::Error::from(error)).ok();
-                system::exit(status)
-            }
+            Ok(None) => run_child(start, descriptors, self.layout),
             Err(error) => {
                 return answer(&answers, &Event::Failed(format!("cannot start: {error}")));
             }
         };
-        // Whichever of the two is first, a signal for the group finds it.
+        // The child makes its group too. Either may run first, and a signal must find the group.
         process::setpgid(Some(process), Some(process)).ok();
         match process::pidfd_open(process, PidfdFlags::empty()) {
             Ok(ended) => self.running.push(Running { id: start.id, process, ended, answers }),
@@ -164,14 +183,14 @@ impl Init<'_> {
     fn enforce_limits(&mut self) {
         let Some(excess) = watch::excess(self.layout) else { return };
         kill_all();
-        self.untold = self.running.is_empty().then_some(excess);
+        self.unreported = self.running.is_empty().then_some(excess);
         for running in self.running.drain(..) {
             answer(&running.answers, &Event::Exceeded(excess));
         }
     }
 
     /// Carries out a request, and says whether to go on.
-    fn obey(&mut self, request: Request, mut descriptors: Vec<OwnedFd>) -> bool {
+    fn handle(&mut self, request: Request, mut descriptors: Vec<OwnedFd>) -> bool {
         if let Request::Signal { id, signal } = request {
             self.signal(id, signal);
         }
@@ -181,19 +200,12 @@ impl Init<'_> {
         let answers = Channel::from(descriptors.remove(0));
         match request {
             Request::Start(start) => self.start(&start, answers, &descriptors),
-            Request::Connect { port } => {
-                let addresses: [SocketAddr; 2] =
-                    [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
-                let connect = |address| TcpStream::connect_timeout(address, CONNECT_TIMEOUT).ok();
-                if let Some(stream) = addresses.iter().find_map(connect) {
-                    answers.send(&Event::Connected, &[stream.as_fd()]).ok();
-                }
-            }
+            Request::Connect { port } => connect(port, &answers),
             Request::Stop => {
                 self.reap();
                 let left = watch::processes().count();
                 kill_all();
-                answer(&answers, &Event::Stopped { left, excess: self.untold });
+                answer(&answers, &Event::Stopped { left, excess: self.unreported });
                 return false;
             }
             Request::Mapped | Request::Signal { .. } => {}
@@ -203,19 +215,23 @@ impl Init<'_> {
 
     /// Waits for a request, for the end of a program, or for the next watch. Says whether it is a request.
     fn wait(&self, channel: &Channel) -> bool {
-        let ends = self.running.iter().map(|running| running.ended.as_fd());
-        let all = [channel.as_fd()].into_iter().chain(ends);
-        let mut all: Vec<_> = all.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
-        poll(&mut all, Timespec::try_from(WATCH_INTERVAL).ok().as_ref()).ok();
-        !all[0].revents().is_empty()
+        let mut polled = vec![PollFd::from_borrowed_fd(channel.as_fd(), PollFlags::IN)];
+        for running in &self.running {
+            polled.push(PollFd::from_borrowed_fd(running.ended.as_fd(), PollFlags::IN));
+        }
+        let timeout = Timespec::try_from(WATCH_INTERVAL).ok();
+        poll(&mut polled, timeout.as_ref()).ok();
+        !polled[0].revents().is_empty()
     }
 }
 
 /// Opens the loopback, gives up all rights, and serves until the channel ends.
 pub(super) fn run(channel: &Channel, layout: &Layout) -> Step<()> {
     system::bring_loopback_up().doing("bring its loopback up")?;
-    let listen = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).doing("listen");
-    let listeners: Vec<_> = layout.ports.iter().map(listen).collect::<Step<_>>()?;
+    let mut listeners = Vec::new();
+    for &port in &layout.ports {
+        listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, port)).doing("listen")?);
+    }
     Confinement::for_sandbox().doing("confine programs")?.enter().doing("confine programs")?;
     // Programs have its user, and must not read its memory or take its descriptors.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).doing("protect itself")?;
@@ -224,12 +240,12 @@ pub(super) fn run(channel: &Channel, layout: &Layout) -> Step<()> {
         .doing("answer")?;
     drop(listeners);
 
-    let mut init = Init { layout, running: Vec::new(), untold: None };
+    let mut init = Init { layout, running: Vec::new(), unreported: None };
     let mut watched = Instant::now();
     loop {
         if init.wait(channel) {
             let Ok((request, descriptors)) = channel.receive() else { return Ok(()) };
-            if !init.obey(request, descriptors) {
+            if !init.handle(request, descriptors) {
                 return Ok(());
             }
         }

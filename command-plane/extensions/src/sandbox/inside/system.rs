@@ -63,6 +63,13 @@ pub(super) fn exit(status: u8) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
+/// The exit status that a shell gives for a program that could not be started.
+pub(super) fn status_of_failed_exec(error: &io::Error) -> u8 {
+    const NOT_FOUND: u8 = 127;
+    const CANNOT_RUN: u8 = 126;
+    if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }
+}
+
 /// Has `number` stand for a descriptor across `exec`. The caller runs a program next.
 pub(super) fn pass_as(descriptor: BorrowedFd<'_>, number: u32) -> io::Result<()> {
     // SAFETY: whatever owned that number is never used again.

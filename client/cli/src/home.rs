@@ -43,29 +43,14 @@ pub(crate) struct Home {
     directory: File,
 }
 
-/// The variables from which a process takes its sources' credentials: those of the AWS SDK, and
-/// those that the entries of [`mirage_backend::SOURCES`] name.
-const CREDENTIAL_VARIABLES: &[&str] = &[
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SESSION_TOKEN",
-    "AWS_SHARED_CREDENTIALS_FILE",
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "LINEAR_API_KEY",
-    "MIRAGE_PROVIDER_TOKEN",
-    "MIRAGE_SOURCE_TOKEN",
-    "MYSQL_PWD",
-    "PGPASSWORD",
-    "REDISCLI_AUTH",
-    "SLACK_BOT_TOKEN",
-    "SLACK_TOKEN",
-    "WEBDAV_PASSWORD",
-];
+/// The variables from which the AWS SDK takes its credentials. The table of sources names the others.
+const AWS_VARIABLES: [&str; 3] =
+    ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"];
 
 /// A hash of this process's credentials for sources.
 fn credentials() -> u64 {
     let mut hasher = DefaultHasher::new();
-    for variable in CREDENTIAL_VARIABLES {
+    for variable in mirage_backend::secret_variables().chain(AWS_VARIABLES) {
         env::var_os(variable).hash(&mut hasher);
     }
     hasher.finish()

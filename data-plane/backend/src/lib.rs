@@ -58,4 +58,4 @@ pub use source::{
     Outgoing, Ownership, Presign, Publication, merge_modes, not_selectable,
 };
 pub use stamps::FileStamps;
-pub use table::{SOURCES, kind_of_scheme};
+pub use table::{SOURCES, kind_of_scheme, secret_variables};

@@ -30,6 +30,11 @@ pub fn kind_of_scheme(scheme: &str) -> Option<&'static SourceKind> {
     SOURCES.iter().copied().find(|kind| kind.schemes.contains(&scheme))
 }
 
+/// Every variable from which a source may take a secret.
+pub fn secret_variables() -> impl Iterator<Item = &'static str> {
+    SOURCES.iter().flat_map(|kind| kind.variables.secrets).map(|&(_, variable)| variable)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -22,7 +22,7 @@ pub(super) enum Operator {
     NotNull,
 }
 
-/// They are tried in order, so `<=` must come before `<`.
+/// The spellings are tried in order, so `<=` must come before `<`.
 const OPERATORS: [(&str, Operator); 11] = [
     ("is null", Operator::Null),
     ("is not null", Operator::NotNull),
@@ -172,7 +172,7 @@ impl<'a> Clause<'a> {
 
     /// `text` as a condition on this column, if it is one.
     fn for_column(text: &'a str, fields: &Fields, column: usize) -> Option<Self> {
-        let rest = after_name(text, fields[column].name())?;
+        let rest = after_name(text.trim_start(), fields[column].name())?;
         let (operator, given) = split_operator(rest)?;
         let inner = unquoted(given);
         Some(Self { column, operator, value: inner.unwrap_or(given), is_quoted: inner.is_some() })

@@ -59,7 +59,6 @@ fn with_decimal_point(text: &[u8]) -> String {
 impl Condition {
     /// Reads `COLUMN OPERATOR VALUE`.
     pub(super) fn parse(text: &str, fields: &Fields) -> Result<Self> {
-        let text = text.trim_start();
         let clause = Clause::parse(text, fields)?;
         let field = &fields[clause.column];
         let is_comparison = clause.operator.is_comparison();
@@ -81,8 +80,8 @@ impl Condition {
         Ok(condition)
     }
 
-    /// Takes a value that can only be a number with a decimal comma as that. Refuses to order by a
-    /// number or a date in any other local spelling, which would be compared as text in silence.
+    /// Rewrites a value such as `1,5` with a decimal point. It refuses to order by a number or a date
+    /// in any other local spelling, because that would silently be compared as text.
     fn normalize_value(&mut self, text: &str) -> Result<()> {
         if is_plain_number(&self.value) {
             return Ok(());
@@ -107,7 +106,8 @@ impl Condition {
         Ok(())
     }
 
-    /// Has a column of text compared as numbers, or ordered as dates, if the value is one.
+    /// If the value is a number, a column of text is compared as numbers. If it is an ISO date, the
+    /// column is ordered as dates.
     fn coerce(&mut self) {
         if is_plain_number(&self.value) {
             self.scale = Scale::Number;

@@ -52,7 +52,7 @@ fn refusal(line: &[u8]) -> Option<Outgoing> {
     // The id itself may be the part that cannot be read.
     let envelope = serde_json::from_slice::<Envelope<RequestId>>(line).ok();
     let message = format!(
-        "the request cannot be parsed ({error}): it may not have invalid UTF-8, a lone surrogate or very deep nesting"
+        "the request cannot be parsed ({error}): it must not contain invalid UTF-8, a lone surrogate or very deep nesting"
     );
     let id = envelope.map(|envelope| envelope.id);
     Some(Outgoing::error(ErrorData::parse_error(message, None), id))
@@ -60,7 +60,7 @@ fn refusal(line: &[u8]) -> Option<Outgoing> {
 
 /// Watches the input as it is read, and queues an error for each request that cannot be parsed.
 struct LineChecker {
-    /// The current line so far. It is cut just past the greatest length that `rmcp` takes.
+    /// The current line so far. It stops growing once it is longer than `rmcp` accepts.
     line: Vec<u8>,
     refusals: mpsc::UnboundedSender<Outgoing>,
 }

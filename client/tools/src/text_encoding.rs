@@ -9,7 +9,7 @@ use mirage_sdk::{Errno, Result};
 
 const UTF_8_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// It starts like the mark of UTF-16.
+/// This mark starts like that of UTF-16LE, and must not be taken for it.
 const UTF_32LE_MARK: &[u8] = b"\xff\xfe\0\0";
 
 /// What a file's byte-order mark says.

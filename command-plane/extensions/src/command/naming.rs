@@ -6,7 +6,7 @@ use mirage_types::Printable;
 
 use crate::local::{Argument, parent};
 
-/// The last of the descriptors that a program has of its own.
+/// The highest descriptor of the standard streams.
 const STDERR: u32 = 2;
 
 /// What an argument's path leads to.

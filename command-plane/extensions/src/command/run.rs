@@ -57,7 +57,7 @@ fn warn(command: &CustomCommand, process: &Process<'_>, text: &str) {
     drop(process.files.descriptors.writer(2).write(format!("{}: {text}\n", command.name)));
 }
 
-/// How a piece of work ended that had a command's timeout.
+/// How a piece of work that ran under a command's timeout ended.
 enum Timed<T> {
     Finished(T),
     /// It was stopped, and the command has this exit status.

@@ -16,7 +16,7 @@ mod streams;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) use self::{
     confine::Confinement,
-    process::{DEFAULT_MEMORY, find_program, shell_status},
+    process::{DEFAULT_MEMORY, find_program, lowered_limit, shell_status},
     readable::system_files,
     streams::Feeding,
 };

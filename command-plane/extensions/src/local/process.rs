@@ -122,7 +122,7 @@ fn threads_now() -> Option<u64> {
 }
 
 /// A limit of `wanted`, or of this process's own hard limit if that is lower.
-fn lowered_limit(resource: Resource, wanted: u64) -> Rlimit {
+pub(crate) fn lowered_limit(resource: Resource, wanted: u64) -> Rlimit {
     let hard_limit = process::getrlimit(resource).maximum.unwrap_or(i64::MAX as u64);
     let limit = Some(wanted.min(hard_limit));
     Rlimit { current: limit, maximum: limit }

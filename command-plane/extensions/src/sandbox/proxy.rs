@@ -45,7 +45,7 @@ impl Refusal {
         Self { status: 502, reason: reason.to_string() }
     }
 
-    /// The whole response. The reason is in the status line too, since most clients show only that.
+    /// The HTTP response. The reason is in the status line too, since most clients show only that.
     fn response(&self) -> String {
         let Self { status, reason } = self;
         let length = reason.len() + 1;

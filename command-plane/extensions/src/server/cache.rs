@@ -14,7 +14,7 @@ use crate::local::private_directory;
 /// What a file costs at least, so that their number is bounded too.
 const BLOCK: u64 = 4096;
 
-/// Whose files they are. No owner can learn what another has sent.
+/// The sender of a cached file. No owner can learn what another has sent.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Owner {
     /// The id of the caller's credential.

@@ -19,7 +19,7 @@ use mirage_runtime::Channel;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     fs::{Access, Mode},
-    process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Rlimit, Signal, WaitOptions},
+    process::{self, DumpableBehavior, Pid, PidfdFlags, Resource, Signal, WaitOptions},
 };
 
 use super::{
@@ -27,7 +27,7 @@ use super::{
     watch,
 };
 use crate::{
-    local::{Confinement, shell_status},
+    local::{Confinement, lowered_limit, shell_status},
     sandbox::plan::{Event, Excess, Layout, Request, Start},
 };
 
@@ -61,9 +61,7 @@ struct Init<'a> {
 }
 
 fn lower_limit(resource: Resource, wanted: u64) -> io::Result<()> {
-    let hard_limit = process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
-    let limit = Some(wanted.min(hard_limit));
-    Ok(process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
+    Ok(process::setrlimit(resource, lowered_limit(resource, wanted))?)
 }
 
 /// Turns this process into a program. It returns only if that fails.

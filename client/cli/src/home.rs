@@ -43,15 +43,16 @@ pub(crate) struct Home {
     directory: File,
 }
 
-/// A hash of the variables from which a process takes its sources' credentials.
+/// The variables from which the AWS SDK takes its credentials. The table of sources names the others.
+const AWS_VARIABLES: [&str; 3] =
+    ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"];
+
+/// A hash of this process's credentials for sources.
 fn credentials() -> u64 {
     let mut hasher = DefaultHasher::new();
-    ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_SHARED_CREDENTIALS_FILE"]
-        .map(env::var_os)
-        .hash(&mut hasher);
-    ["GITHUB_TOKEN", "GH_TOKEN", "SLACK_TOKEN", "SLACK_BOT_TOKEN", "LINEAR_API_KEY", "PGPASSWORD"]
-        .map(env::var_os)
-        .hash(&mut hasher);
+    for variable in mirage_backend::secret_variables().chain(AWS_VARIABLES) {
+        env::var_os(variable).hash(&mut hasher);
+    }
     hasher.finish()
 }
 

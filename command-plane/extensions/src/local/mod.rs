@@ -16,12 +16,12 @@ mod streams;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(crate) use self::{
     confine::Confinement,
-    process::{DEFAULT_MEMORY, find_program, shell_status},
+    process::{DEFAULT_MEMORY, find_program, lowered_limit, shell_status},
     readable::system_files,
     streams::Feeding,
 };
 pub(crate) use process::{Argument, Run};
 pub(crate) use scratch::{
-    Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, pieces, private_directory,
+    Change, MAX_ENTRIES, Scratch, check_path, mode_of_copy, parent, pieces, private_directory,
     stays_inside, too_large,
 };

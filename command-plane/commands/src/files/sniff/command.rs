@@ -24,7 +24,7 @@ pub(crate) static FILE: Command = Command {
     flags: Opt::FLAGS,
     cost: Cost::Partial,
     differences: &[
-        "It reads the first 64 KiB, and knows the common formats, some in less detail than libmagic.",
+        "It reads the first 64 KiB, and the tables of an ELF file. It knows the common formats, some in less detail than libmagic.",
     ],
     ..Command::new("file", "Say what files hold.", "[OPTION]... FILE...", run)
 };

@@ -4,11 +4,15 @@ use std::io::Read;
 
 use mirage_runtime::{Context, Follow, Kind, Result, Stat};
 
-use super::{binary, text};
+use super::sample::Sample;
+use super::{archives, data, documents, elf, encoding, images, media, signatures, text};
 use crate::bytes::open_window;
 
 /// How much of a file is looked at.
 const SAMPLE: u64 = 64 << 10;
+
+/// The MIME type of a file that has no better one.
+pub(super) const UNKNOWN: &str = "application/octet-stream";
 
 pub(crate) struct Verdict {
     /// In the words of `file`.
@@ -22,15 +26,44 @@ impl Verdict {
         Self { description: description.into(), mime, charset: "binary" }
     }
 
-    /// Judges `sample`, which is the start of a file or, if `whole`, all of it.
-    fn of(sample: &[u8], whole: bool) -> Self {
-        match sample {
-            [] => Self::binary("empty", "inode/x-empty"),
-            [_] => Self::binary("very short file (no magic)", "application/octet-stream"),
-            _ => binary::recognize(sample, whole)
-                .or_else(|| text::recognize(sample, whole))
-                .unwrap_or_else(|| binary::guess(sample)),
+    /// Judges `bytes`, which are the start of a file or, if `whole`, all of it.
+    fn of(bytes: &[u8], whole: bool) -> Self {
+        match bytes {
+            [] => return Self::binary("empty", "inode/x-empty"),
+            [_] => return Self::binary("very short file (no magic)", UNKNOWN),
+            _ => {}
         }
+        let sample = Sample { bytes, whole };
+        let decoded = encoding::decode(sample);
+        match (by_magic(sample), decoded) {
+            (Some(verdict), Some(decoded)) => Self { charset: decoded.charset, ..verdict },
+            (Some(verdict), None) => verdict,
+            (None, Some(decoded)) => text::describe(&decoded, whole),
+            (None, None) => guess(bytes),
+        }
+    }
+}
+
+/// The formats that announce themselves in their first bytes.
+fn by_magic(sample: Sample<'_>) -> Option<Verdict> {
+    let groups = [
+        documents::RECOGNIZERS,
+        archives::RECOGNIZERS,
+        images::RECOGNIZERS,
+        media::RECOGNIZERS,
+        data::RECOGNIZERS,
+        signatures::RECOGNIZERS,
+    ];
+    groups.into_iter().flatten().find_map(|recognize| recognize(sample))
+}
+
+/// Any other file that is not text.
+fn guess(bytes: &[u8]) -> Verdict {
+    match infer::get(bytes) {
+        Some(kind) if kind.matcher_type() != infer::MatcherType::Text => {
+            Verdict::binary(format!("{} data", kind.extension().to_uppercase()), kind.mime_type())
+        }
+        _ => Verdict::binary("data", UNKNOWN),
     }
 }
 
@@ -44,13 +77,32 @@ pub(crate) fn examine(ctx: &Context<'_>, name: &[u8], follow: Follow) -> Result<
         }
         (_, Kind::Directory) => Verdict::binary("directory", "inode/directory"),
         (_, Kind::Device) => Verdict::binary("character special", "inode/chardevice"),
-        _ => {
-            let mut sample = Vec::new();
-            open_window(ctx, name, 0, Some(SAMPLE))?.0.take(SAMPLE).read_to_end(&mut sample)?;
-            Verdict::of(&sample, (sample.len() as u64) < SAMPLE)
-        }
+        _ => examine_content(ctx, name, &stat)?,
     };
     Ok((stat, verdict))
+}
+
+fn examine_content(ctx: &Context<'_>, name: &[u8], stat: &Stat) -> Result<Verdict> {
+    let start = read_part(ctx, name, 0, SAMPLE)?;
+    let whole = (start.len() as u64) < SAMPLE;
+    let read_elsewhere = |offset: u64, length: u64| {
+        let length = length.min(SAMPLE);
+        if let Some(end) = offset.checked_add(length)
+            && end <= start.len() as u64
+        {
+            return Some(start[offset as usize..end as usize].to_vec());
+        }
+        // The description only has less detail if the rest of the file cannot be read.
+        if stat.is_file() { read_part(ctx, name, offset, length).ok() } else { None }
+    };
+    Ok(elf::describe(&start, &read_elsewhere).unwrap_or_else(|| Verdict::of(&start, whole)))
+}
+
+fn read_part(ctx: &Context<'_>, name: &[u8], offset: u64, length: u64) -> Result<Vec<u8>> {
+    let (input, _) = open_window(ctx, name, offset, Some(length))?;
+    let mut bytes = Vec::new();
+    input.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 #[cfg(test)]

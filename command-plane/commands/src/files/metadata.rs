@@ -6,13 +6,13 @@
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use mirage_format::{mode_string, parse_date, strftime, strftime_room, time_zone};
-use mirage_runtime::{Budget, Context, Files, Kind, Result, Stat, path};
+use mirage_runtime::{Budget, Context, Files, Kind, Result, Stat, path, user};
 use mirage_types::MountInfo;
 
 /// The name of every file's user and group.
-pub(crate) const OWNER: &str = "root";
+pub(crate) const OWNER: &str = user::NAME;
 /// Their number.
-pub(crate) const OWNER_ID: u64 = 0;
+pub(crate) const OWNER_ID: u64 = user::ID as u64;
 
 pub(super) const BLOCK: u64 = 4096;
 
@@ -23,6 +23,12 @@ pub(super) const ONE_TIME: &str =
 pub(super) const BLOCKS: &str =
     "Disk usage is the size rounded up to 4 KiB, and a directory's size is 4 KiB.";
 
+/// Whether `word` is the name or the number of the one user, and so also of the one group.
+pub(super) fn is_owner(word: &[u8]) -> bool {
+    word == OWNER.as_bytes() || word == OWNER_ID.to_string().as_bytes()
+}
+
+/// Whether two names are of one file. A source that gives no ids never says so.
 pub(crate) fn same_file(a: &Stat, b: &Stat) -> bool {
     a.id != 0 && a.id == b.id && a.kind == b.kind
 }

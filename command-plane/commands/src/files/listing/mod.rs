@@ -4,5 +4,6 @@ pub(super) mod df;
 pub(super) mod du;
 pub(super) mod ls;
 mod scale;
+mod space;
 pub(super) mod stat;
 pub(super) mod tree;

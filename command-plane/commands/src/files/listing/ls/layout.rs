@@ -205,7 +205,10 @@ impl<'a> Printer<'a> {
             }
             widths
         };
-        let fits = |widths: &Vec<usize>| widths.iter().sum::<usize>() < width;
+        // As in GNU's, columns that are all of the least width may fill the line to its end.
+        let fits = |widths: &Vec<usize>| {
+            widths.iter().all(|&room| room == NARROWEST) || widths.iter().sum::<usize>() < width
+        };
         let mut widths = widths_for(1);
         for count in (2..=width.div_ceil(NARROWEST).min(cells.len())).rev() {
             mirage_runtime::Budget::check_current()?;

@@ -6,7 +6,6 @@ use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Args, Context, Error, Result};
 
 use crate::files::listing::scale::Scale;
-use crate::files::report::number;
 use crate::text::values::choice;
 
 mirage_runtime::flags!(pub(super) Opt {
@@ -149,9 +148,40 @@ pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 
     Ok(choice("time style", style, &styles)?.map(Vec::from))
 }
 
+/// A count of columns, in decimal, octal or hexadecimal as C writes them.
+fn parse_columns(word: &[u8]) -> Option<usize> {
+    let text = word.to_str().ok()?.trim_start();
+    let (digits, radix) = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => (digits, 16),
+        None if text.starts_with('0') => (text, 8),
+        None => (text, 10),
+    };
+    match usize::from_str_radix(digits, radix) {
+        Ok(count) => Some(count),
+        // A line that wide has no limit, which is what 0 says.
+        Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Some(0),
+        Err(_) => None,
+    }
+}
+
+fn columns_of_flag(what: &str, word: &[u8]) -> Result<usize> {
+    parse_columns(word)
+        .ok_or_else(|| Error::fatal(format!("invalid {what}: {}", quote_value(word))))
+}
+
+/// The count of columns in a variable. A bad one gets a warning, and is ignored.
+fn columns_of_variable(ctx: &mut Context<'_>, name: &str, what: &str) -> Result<Option<usize>> {
+    let word = ctx.shell.variable(name).unwrap_or_default();
+    let count = parse_columns(&word);
+    if count.is_none() && !word.is_empty() {
+        let word = quote_value(&word);
+        ctx.warn(format!("ignoring invalid {what} in environment variable {name}: {word}"))?;
+    }
+    Ok(count)
+}
+
 impl Settings {
-    pub fn new(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Self> {
-        let columns = ctx.shell.variable("COLUMNS").and_then(|text| number("", &text).ok());
+    pub fn new(ctx: &mut Context<'_>, args: &Args<Opt>) -> Result<Self> {
         let mut it = Self {
             layout: Layout::Single,
             sort: Sort::Name,
@@ -169,7 +199,7 @@ impl Settings {
             time_formats: time_formats(
                 &ctx.shell.variable("TIME_STYLE").unwrap_or("locale".into()),
             )?,
-            width: columns.unwrap_or(80),
+            width: 80,
             tab: 8,
             end: b'\n',
         };
@@ -182,6 +212,14 @@ impl Settings {
         let other_time = args.has(Opt::OtherTime) || args.has(Opt::Time);
         if other_time && it.sort == Sort::Name && it.layout != Layout::Long {
             it.sort = Sort::Time;
+        }
+        if matches!(it.layout, Layout::Columns | Layout::Across | Layout::Commas) {
+            if !args.has(Opt::Width) {
+                it.width = columns_of_variable(ctx, "COLUMNS", "width")?.unwrap_or(it.width);
+            }
+            if !args.has(Opt::TabSize) {
+                it.tab = columns_of_variable(ctx, "TABSIZE", "tab size")?.unwrap_or(it.tab);
+            }
         }
         if it.color {
             it.tab = 0;
@@ -269,8 +307,8 @@ impl Settings {
                 };
                 self.usage_scale = self.size_scale.clone();
             }
-            Opt::Width => self.width = number("invalid line width:", word)?,
-            Opt::TabSize => self.tab = number("invalid tab size:", word)?,
+            Opt::Width => self.width = columns_of_flag("line width", word)?,
+            Opt::TabSize => self.tab = columns_of_flag("tab size", word)?,
             _ => {}
         }
         Ok(())

@@ -21,6 +21,8 @@ use mirage_runtime::Command;
 
 pub(crate) static COMMANDS: &[&Command] = &[
     &attributes::chmod::CHMOD,
+    &attributes::chown::CHGRP,
+    &attributes::chown::CHOWN,
     &attributes::touch::TOUCH,
     &attributes::meta::META,
     &attributes::truncate::TRUNCATE,
@@ -38,6 +40,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &paths::realpath::REALPATH,
     &removal::rm::RM,
     &removal::rmdir::RMDIR,
+    &removal::shred::SHRED,
     &removal::unlink::UNLINK,
     &sniff::FILE,
     &transfer::cp::CP,
@@ -46,5 +49,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &transfer::ln::LINK,
     &transfer::ln::LN,
     &transfer::mv::MV,
+    &transfer::rename::RENAME,
+    &transfer::rsync::RSYNC,
     &xargs::XARGS,
 ];

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use mirage_format::quote_value;
+use mirage_format::{quote_if_needed, quote_value};
 use mirage_runtime::{Context, Errno, Error, Result};
 
 /// Says what was being done when a file call failed.
@@ -59,6 +59,13 @@ pub(crate) fn confirm(ctx: &mut Context<'_>, question: impl Display) -> Result<b
 /// Whether the next line of standard input says yes.
 pub(crate) fn answer(ctx: &Context<'_>) -> Result<bool> {
     Ok(ctx.stdin().line(b'\n')?.is_some_and(|line| matches!(line.first(), Some(b'y' | b'Y'))))
+}
+
+/// The content of a file that a flag names, such as a list of patterns. `-` is standard input.
+/// A failure ends the command.
+pub(super) fn read_list(ctx: &Context<'_>, name: &[u8]) -> Result<Vec<u8>> {
+    let content = ctx.input(name).and_then(|mut input| input.read_all());
+    content.map_err(|error| error.about(quote_if_needed(name)))
 }
 
 /// The number in `word`, or else the failure `what ‘word’`.

@@ -2,4 +2,5 @@
 
 pub(super) mod rm;
 pub(super) mod rmdir;
+pub(super) mod shred;
 pub(super) mod unlink;

@@ -9,4 +9,6 @@ pub(super) mod install;
 pub(super) mod ln;
 pub(super) mod mv;
 mod placement;
+pub(super) mod rename;
 mod replacement;
+pub(super) mod rsync;

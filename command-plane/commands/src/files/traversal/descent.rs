@@ -174,6 +174,11 @@ impl<'a> Descent<'a> {
         }
     }
 
+    /// Whether the contents of `node`, which was just entered, will be visited.
+    pub fn goes_into(&self, node: &Node) -> bool {
+        self.open.last().is_some_and(|top| top.node.depth == node.depth && !top.pruned)
+    }
+
     /// Notes that `node`, of the last step, has been removed, for [`Descent::is_empty`].
     pub fn forget(&mut self, node: &Node) {
         if let Some(parent) = self.open.iter_mut().rfind(|open| open.node.depth < node.depth) {

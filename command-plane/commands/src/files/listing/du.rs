@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use mirage_format::{Base, parse_size, quote_always, quote_if_needed};
-use mirage_runtime::{Args, Command, Context, Cost, Error, Result, lines};
+use mirage_format::{Base, parse_size, quote_always};
+use mirage_runtime::{Args, Command, Context, Cost, Error, Result, Stat, lines};
 
 use super::ls::time_formats;
 use super::scale::Scale;
 use crate::files::exclusion::Exclusions;
 use crate::files::metadata::{self, BLOCKS, Clock};
-use crate::files::report::number;
-use crate::files::traversal::{Descent, Links, Reach, Step};
+use crate::files::report::{number, read_list};
+use crate::files::traversal::{Descent, Links, Node, Reach, Step};
 
 mirage_runtime::flags!(Opt {
     Null: "-0, --null" => "end each line with NUL",
@@ -56,10 +56,8 @@ struct Sum {
 
 impl Sum {
     fn add(&mut self, other: Self) {
-        *self = Self {
-            amount: self.amount.saturating_add(other.amount),
-            latest: self.latest.max(other.latest),
-        };
+        self.amount = self.amount.saturating_add(other.amount);
+        self.latest = self.latest.max(other.latest);
     }
 }
 
@@ -96,9 +94,10 @@ impl Report {
             Error::fatal(format!("invalid --threshold argument {}", quote_always(threshold)))
         })?;
         let style = args.value(Opt::TimeStyle).unwrap_or(b"long-iso");
-        let [format, _] = time_formats(if style == b"iso" { b"+%F" } else { style })?;
+        let format = time_formats(if style == b"iso" { b"+%F" } else { style })?.old;
         let time = args.has(Opt::Time).then(|| (Clock::new(ctx), format));
-        Ok(Self { scale, wanted, time, end: if args.has(Opt::Null) { 0 } else { b'\n' } })
+        let end = if args.has(Opt::Null) { 0 } else { b'\n' };
+        Ok(Self { scale, wanted, time, end })
     }
 
     fn line(&self, ctx: &mut Context<'_>, sum: Sum, name: &[u8]) -> Result<()> {
@@ -110,99 +109,156 @@ impl Report {
     }
 }
 
+/// Adds up the operands, and prints the sums as it goes.
+struct Counter {
+    report: Report,
+    reach: Reach,
+    excluded: Exclusions,
+    measure: fn(&Stat) -> u64,
+    lists_files: bool,
+    /// The deepest level that is listed.
+    deepest: u32,
+    /// Whether a directory's sum leaves out its subdirectories.
+    separate: bool,
+    /// Whether a file with several names counts only once.
+    counts_once: bool,
+    /// Whether even a file with one name may be met twice.
+    may_repeat: bool,
+    seen: HashSet<u64>,
+    total: Sum,
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let report = Report::new(ctx, &args)?;
-    let all = args.has(Opt::All);
+    let mut counter = Counter::new(ctx, &args)?;
+    let listed;
+    let mut operands = args.operands();
+    if let Some(list) = args.value(Opt::FilesFrom) {
+        listed = read_list(ctx, list)?;
+        operands = lines(&listed, 0).collect();
+    } else if operands.is_empty() {
+        operands.push(b".");
+    }
+    counter.may_repeat |= operands.len() > 1;
+    for name in operands {
+        counter.count(ctx, name)?;
+    }
+    if args.has(Opt::Total) {
+        counter.report.line(ctx, counter.total, b"total")?;
+    }
+    Ok(ctx.status())
+}
+
+fn deepest_level(args: &Args<Opt>) -> Result<u32> {
     let summarize = args.has(Opt::Summarize);
-    let deepest =
-        args.value(Opt::MaxDepth).map(|text| number("invalid maximum depth", text)).transpose()?;
-    if summarize && (all || deepest > Some(0)) {
+    let deepest = match args.value(Opt::MaxDepth) {
+        Some(text) => number("invalid maximum depth", text)?,
+        None if summarize => 0,
+        None => u32::MAX,
+    };
+    if summarize && (args.has(Opt::All) || deepest > 0) {
         return Err(Error::fatal("cannot both summarize and show all entries"));
     }
-    let deepest = deepest.unwrap_or(if summarize { 0 } else { u32::MAX });
-    let links = match args.last_of(&[Opt::FollowOperands, Opt::Dereference, Opt::NoDereference]) {
-        Some(Opt::FollowOperands) => Links::Operands,
-        Some(Opt::Dereference) => Links::Always,
-        _ => Links::Never,
-    };
-    let reach = Reach { links, max_depth: None, one_mount: args.has(Opt::OneMount) };
-    let mut excluded = Exclusions::default();
-    args.values(Opt::Exclude).for_each(|pattern| excluded.add(pattern));
-    args.values(Opt::ExcludeFrom).try_for_each(|list| excluded.add_from(ctx, list))?;
-    let listed = args.value(Opt::FilesFrom).map(|list| {
-        ctx.input(list)
-            .and_then(|mut input| input.read_all())
-            .map_err(|error| error.about(quote_if_needed(list)))
-    });
-    let listed = listed.transpose()?;
-    let operands = match (&listed, args.operands()) {
-        (Some(listed), _) => lines(listed, 0).collect(),
-        (None, operands) if operands.is_empty() => vec![&b"."[..]],
-        (None, operands) => operands,
-    };
-    let measure = match args.has(Opt::Apparent) || args.has(Opt::Bytes) {
-        _ if args.has(Opt::Inodes) => |_: &_| 1,
-        true => metadata::size,
-        false => metadata::usage,
-    };
-    let once = !args.has(Opt::CountLinks);
-    let separate = args.has(Opt::Separate);
-    let may_repeat = operands.len() > 1 || links == Links::Always;
-    let mut seen = HashSet::new();
-    let mut total = Sum::default();
-    for name in operands {
-        let entry = links.resolve(ctx.files, name);
-        let Some(entry) =
-            ctx.attempt(format_args!("cannot access {}", quote_always(name)), entry)?
-        else {
-            continue;
+    Ok(deepest)
+}
+
+impl Counter {
+    fn new(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Self> {
+        let report = Report::new(ctx, args)?;
+        let deepest = deepest_level(args)?;
+        let links = match args.last_of(&[Opt::FollowOperands, Opt::Dereference, Opt::NoDereference])
+        {
+            Some(Opt::FollowOperands) => Links::Operands,
+            Some(Opt::Dereference) => Links::Always,
+            _ => Links::Never,
         };
-        let mut descent = Descent::new(ctx.files, name, entry, reach);
+        let mut excluded = Exclusions::default();
+        for pattern in args.values(Opt::Exclude) {
+            excluded.add(pattern);
+        }
+        for list in args.values(Opt::ExcludeFrom) {
+            excluded.add_from(ctx, list)?;
+        }
+        let measure: fn(&Stat) -> u64 = if args.has(Opt::Inodes) {
+            |_| 1
+        } else if args.has(Opt::Apparent) || args.has(Opt::Bytes) {
+            metadata::size
+        } else {
+            metadata::usage
+        };
+        Ok(Self {
+            report,
+            reach: Reach { links, max_depth: None, one_mount: args.has(Opt::OneMount) },
+            excluded,
+            measure,
+            lists_files: args.has(Opt::All),
+            deepest,
+            separate: args.has(Opt::Separate),
+            counts_once: !args.has(Opt::CountLinks),
+            may_repeat: links == Links::Always,
+            seen: HashSet::new(),
+            total: Sum::default(),
+        })
+    }
+
+    fn count(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
+        let entry = self.reach.links.resolve(ctx.files, name);
+        let subject = format!("cannot access {}", quote_always(name));
+        let Some(entry) = ctx.attempt(subject, entry)? else { return Ok(()) };
+        let mut descent = Descent::new(ctx.files, name, entry, self.reach);
         // The sum of each open directory, or `None` for one that is left out.
         let mut open: Vec<Option<Sum>> = Vec::new();
         while let Some(step) = descent.next()? {
             let (node, sum) = match step {
-                Step::Enter(node) => {
-                    let stat = &node.stat;
-                    let tracked =
-                        once && stat.id != 0 && (may_repeat || (stat.links > 1 && !stat.is_dir()));
-                    let counts =
-                        !excluded.matches(&node.path) && (!tracked || seen.insert(stat.id));
-                    let sum = counts.then(|| Sum { amount: measure(stat), latest: stat.modified });
-                    total.add(sum.unwrap_or_default());
-                    if stat.is_dir() {
-                        if !counts {
-                            descent.prune(&node);
-                        }
-                        open.push(sum);
-                        continue;
+                Step::Enter(node) if node.stat.is_dir() => {
+                    let sum = self.own_sum(&node);
+                    if sum.is_none() {
+                        descent.prune(&node);
                     }
+                    open.push(sum);
+                    continue;
+                }
+                Step::Enter(node) => {
+                    let sum = self.own_sum(&node);
                     (node, sum)
                 }
                 Step::Leave(node) => (node, open.pop().flatten()),
                 Step::Cycle(..) => continue,
                 Step::Unreadable(path, error) => {
-                    ctx.fail(
-                        error.about(format_args!("cannot read directory {}", quote_always(&path))),
-                    )?;
+                    let path = quote_always(&path);
+                    ctx.fail(error.about(format_args!("cannot read directory {path}")))?;
                     continue;
                 }
             };
-            let (Some(sum), is_dir) = (sum, node.stat.is_dir()) else { continue };
-            if let Some(Some(above)) = open.last_mut().filter(|_| !(separate && is_dir)) {
+            let Some(sum) = sum else { continue };
+            let stays_apart = self.separate && node.stat.is_dir();
+            if !stays_apart && let Some(Some(above)) = open.last_mut() {
                 above.add(sum);
             }
-            if (is_dir || all || node.depth == 0)
-                && node.depth <= deepest
-                && report.wanted.contains(&sum.amount)
-            {
-                report.line(ctx, sum, &node.path)?;
+            if self.is_listed(&node, sum) {
+                self.report.line(ctx, sum, &node.path)?;
             }
         }
+        Ok(())
     }
-    if args.has(Opt::Total) {
-        report.line(ctx, total, b"total")?;
+
+    /// Counts a file without what it holds, unless it is excluded or has been counted already.
+    fn own_sum(&mut self, node: &Node) -> Option<Sum> {
+        let stat = &node.stat;
+        if self.excluded.matches(&node.path) {
+            return None;
+        }
+        let may_repeat = self.may_repeat || (stat.links > 1 && !stat.is_dir());
+        if self.counts_once && may_repeat && stat.id != 0 && !self.seen.insert(stat.id) {
+            return None;
+        }
+        let sum = Sum { amount: (self.measure)(stat), latest: stat.modified };
+        self.total.add(sum);
+        Some(sum)
     }
-    Ok(ctx.status())
+
+    fn is_listed(&self, node: &Node, sum: Sum) -> bool {
+        let is_of_listed_kind = node.stat.is_dir() || self.lists_files || node.depth == 0;
+        is_of_listed_kind && node.depth <= self.deepest && self.report.wanted.contains(&sum.amount)
+    }
 }

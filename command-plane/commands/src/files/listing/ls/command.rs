@@ -40,6 +40,16 @@ struct Lister<'a> {
     troubled: bool,
 }
 
+/// A directory that waits to be listed.
+struct Directory {
+    path: Vec<u8>,
+    stat: Stat,
+    /// The directory above it, unless it is an operand.
+    parent: Option<Stat>,
+    /// Where the outline has its contents.
+    index: usize,
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let settings = Settings::new(ctx, &args)?;
@@ -67,23 +77,24 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let into_links =
         !themselves && settings.layout != Layout::Long && settings.marks != Marks::Classify;
     let mut rows = Vec::new();
-    let mut reals = Vec::new();
+    // The real path of each operand, at the index that its row's `contents` gives.
+    let mut real_paths = Vec::new();
     let mut lookup = Lookup::new(ctx.files, &operands)?;
+    let follow = if links == Links::Never { Follow::No } else { Follow::Yes };
     for name in operands {
-        let follow = if links == Links::Never { Follow::No } else { Follow::Yes };
-        let found = lookup.resolve(ctx.files, name, follow).and_then(|entry| {
-            let leads_on = into_links && entry.stat.kind == Kind::Symlink;
-            let pointee =
-                if leads_on { Links::Operands.resolve(ctx.files, name).ok() } else { None };
-            ctx.budget.check()?;
-            Ok(pointee.filter(|pointee| pointee.stat.is_dir()).unwrap_or(entry))
-        });
-        if let Some(entry) =
-            ctx.attempt(format_args!("cannot access {}", quote_always(name)), found)?
+        let found = lookup.resolve(ctx.files, name, follow);
+        let subject = format!("cannot access {}", quote_always(name));
+        let Some(mut entry) = ctx.attempt(subject, found)? else { continue };
+        if into_links
+            && entry.stat.kind == Kind::Symlink
+            && let Ok(pointee) = Links::Operands.resolve(ctx.files, name)
+            && pointee.stat.is_dir()
         {
-            rows.push(lister.row(ctx, b"", name.to_vec(), entry.stat, Some(reals.len())));
-            reals.push(entry.path);
+            entry = pointee;
         }
+        ctx.budget.check()?;
+        rows.push(lister.row(ctx, b"", name.to_vec(), entry.stat, Some(real_paths.len())));
+        real_paths.push(entry.path);
     }
     lister.sort(&mut rows);
     let is_opened = |row: &Row| row.stat.is_dir() && !themselves;
@@ -92,7 +103,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     lister.printed = !files.is_empty();
     lister.printer.print(&mut ctx.stdout, &files)?;
     for row in directories {
-        let path = row.contents.and_then(|at| reals.get(at)).cloned().unwrap_or_default();
+        let path = row.contents.and_then(|at| real_paths.get(at)).cloned().unwrap_or_default();
         lister.tree(ctx, row.name, Entry { path, stat: row.stat })?;
     }
     Ok(ctx.status().max(lister.troubled.into()))
@@ -110,70 +121,104 @@ impl Lister<'_> {
         let Settings { layout, marks, color, .. } = *self.settings;
         let matters =
             self.directories_first || (layout == Layout::Long && (color || marks > Marks::Slash));
-        let pointee = (matters && stat.kind == Kind::Symlink).then(|| {
+        let mut pointee = None;
+        if matters && stat.kind == Kind::Symlink {
             let path =
                 if directory.is_empty() { name.clone() } else { names::join(directory, &name) };
-            ctx.files.stat(&path, Follow::Yes).ok().map(Box::new)
-        });
-        Row { name, stat, pointee: pointee.flatten(), contents }
+            pointee = ctx.files.stat(&path, Follow::Yes).ok().map(Box::new);
+        }
+        Row { name, stat, pointee, contents }
     }
 
+    /// Lists an operand that is a directory, and with `-R` those below it.
     fn tree(&mut self, ctx: &mut Context<'_>, name: Vec<u8>, entry: Entry) -> Result<()> {
         let settings = self.settings;
-        let root = entry.stat.clone();
+        let stat = entry.stat.clone();
         let descent = Descent::new(ctx.files, &name, entry, self.reach);
         let mut outline = Outline::read(descent, |node| settings.shows(names::base(&node.path)))?;
-        let mut waiting = vec![(name, root, None, 0)];
-        while let Some((path, stat, above, index)) = waiting.pop() {
-            let contents = outline.take(index);
-            let mut opened = true;
-            for (failed, error) in contents.failures {
-                let own = names::trimmed(&failed) == names::trimmed(&path);
-                let doing = if own { "cannot open directory" } else { "cannot access" };
-                let message = error.about(format_args!("{doing} {}", quote_always(&failed)));
-                if own && index == 0 {
-                    ctx.fail(message)?
-                } else {
-                    ctx.warn(message)?
-                }
-                self.troubled = true;
-                opened = opened && !own;
-            }
-            if !opened {
+        let mut waiting = vec![Directory { path: name, stat, parent: None, index: 0 }];
+        while let Some(directory) = waiting.pop() {
+            let contents = outline.take(directory.index);
+            if !self.report_failures(ctx, &directory, contents.failures)? {
                 continue;
             }
-            let mut rows = Vec::with_capacity(contents.branches.len() + 2);
-            if settings.dots == Dots::All {
-                let above = above.map_or_else(|| self.above(ctx, &path, &stat), Ok)?;
-                for (name, stat) in [(&b"."[..], stat.clone()), (b"..", above)] {
-                    rows.extend(
-                        settings.shows(name).then(|| self.row(ctx, &path, name.into(), stat, None)),
-                    );
-                }
-            }
+            let mut rows = self.dot_rows(ctx, &directory)?;
+            rows.reserve(contents.branches.len());
             for branch in contents.branches {
-                rows.push(self.row(ctx, &path, branch.name, branch.stat, branch.contents));
+                rows.push(self.row(
+                    ctx,
+                    &directory.path,
+                    branch.name,
+                    branch.stat,
+                    branch.contents,
+                ));
             }
             self.sort(&mut rows);
-            if self.headings {
-                self.printer.heading(&mut ctx.stdout, &path, self.printed)?;
+            self.print_directory(ctx, &directory.path, &rows)?;
+            if self.reach.max_depth.is_some() {
+                continue;
             }
-            self.printed = true;
-            self.printer.measure(&rows);
-            self.printer.total(&mut ctx.stdout, &rows)?;
-            self.printer.print(&mut ctx.stdout, &rows)?;
-            if self.reach.max_depth.is_none() {
-                waiting.extend(rows.into_iter().rev().filter_map(|row| {
-                    Some((
-                        names::join(&path, &row.name),
-                        row.stat,
-                        Some(stat.clone()),
-                        row.contents?,
-                    ))
-                }));
+            for row in rows.into_iter().rev() {
+                let Some(index) = row.contents else { continue };
+                let path = names::join(&directory.path, &row.name);
+                let parent = Some(directory.stat.clone());
+                waiting.push(Directory { path, stat: row.stat, parent, index });
             }
         }
         Ok(())
+    }
+
+    /// Reports what could not be read in a directory, and says whether the directory itself could be.
+    fn report_failures(
+        &mut self,
+        ctx: &mut Context<'_>,
+        directory: &Directory,
+        failures: Vec<(Vec<u8>, mirage_types::Error)>,
+    ) -> Result<bool> {
+        let mut is_readable = true;
+        for (path, error) in failures {
+            self.troubled = true;
+            let shown = quote_always(&path);
+            if names::trimmed(&path) != names::trimmed(&directory.path) {
+                ctx.warn(error.about(format_args!("cannot access {shown}")))?;
+                continue;
+            }
+            is_readable = false;
+            let message = error.about(format_args!("cannot open directory {shown}"));
+            match directory.parent {
+                Some(_) => ctx.warn(message)?,
+                None => ctx.fail(message)?,
+            }
+        }
+        Ok(is_readable)
+    }
+
+    /// The rows of `.` and `..`, if they are shown.
+    fn dot_rows(&self, ctx: &Context<'_>, directory: &Directory) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        if self.settings.dots != Dots::All {
+            return Ok(rows);
+        }
+        let parent = match &directory.parent {
+            Some(parent) => parent.clone(),
+            None => self.above(ctx, &directory.path, &directory.stat)?,
+        };
+        for (name, stat) in [(&b"."[..], directory.stat.clone()), (b"..", parent)] {
+            if self.settings.shows(name) {
+                rows.push(self.row(ctx, &directory.path, name.into(), stat, None));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn print_directory(&mut self, ctx: &mut Context<'_>, path: &[u8], rows: &[Row]) -> Result<()> {
+        if self.headings {
+            self.printer.heading(&mut ctx.stdout, path, self.printed)?;
+        }
+        self.printed = true;
+        self.printer.measure(rows);
+        self.printer.total(&mut ctx.stdout, rows)?;
+        self.printer.print(&mut ctx.stdout, rows)
     }
 
     /// The metadata of `..`, which costs a call only if more than its name matters.
@@ -209,7 +254,8 @@ impl Lister<'_> {
                 Sort::Width => columns(&a.name).cmp(&columns(&b.name)),
             };
             let order = order.then_with(|| a.name.cmp(&b.name));
-            is_late(a).cmp(&is_late(b)).then(if self.reverse { order.reverse() } else { order })
+            let order = if self.reverse { order.reverse() } else { order };
+            is_late(a).cmp(&is_late(b)).then(order)
         });
     }
 }

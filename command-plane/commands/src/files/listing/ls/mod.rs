@@ -1,6 +1,7 @@
 //! `ls`: list directories.
 
 mod command;
+mod grid;
 mod layout;
 mod settings;
 

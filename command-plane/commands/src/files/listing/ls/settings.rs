@@ -6,6 +6,7 @@ use mirage_pattern::{Wildcard, WildcardOptions};
 use mirage_runtime::{Args, Context, Error, Result};
 
 use crate::files::listing::scale::Scale;
+use crate::files::metadata::{OWNER, OWNER_ID};
 use crate::text::values::choice;
 
 mirage_runtime::flags!(pub(super) Opt {
@@ -114,17 +115,32 @@ pub(super) struct Settings {
     pub owners: String,
     pub size_scale: Scale,
     pub usage_scale: Scale,
-    /// For an old file and for a recent one.
-    pub time_formats: [Vec<u8>; 2],
+    pub time_formats: TimeFormats,
     pub width: usize,
     pub tab: usize,
     pub end: u8,
 }
 
-/// Output is never a terminal, so `auto` is `never`.
+/// How the time of a file is shown.
+pub(in crate::files::listing) struct TimeFormats {
+    pub old: Vec<u8>,
+    /// For a file that has changed in the last six months.
+    pub recent: Vec<u8>,
+}
+
+/// Whether a value such as `always` turns a flag on. Output is never a terminal, so `auto` does not.
 fn when(flag: &str, word: Option<&[u8]>) -> Result<bool> {
-    let words = ["always", "yes", "force", "never", "no", "none", "auto", "tty", "if-tty"];
-    let choices: Vec<_> = words.into_iter().zip(0..).map(|(word, at)| (word, at < 3)).collect();
+    let choices = [
+        ("always", true),
+        ("yes", true),
+        ("force", true),
+        ("never", false),
+        ("no", false),
+        ("none", false),
+        ("auto", false),
+        ("tty", false),
+        ("if-tty", false),
+    ];
     choice(flag, word.unwrap_or(b"always"), &choices)
 }
 
@@ -133,10 +149,10 @@ fn pattern(text: &[u8]) -> Wildcard {
 }
 
 /// The formats that a `--time-style` stands for.
-pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 2]> {
+pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<TimeFormats> {
     if let Some(format) = style.strip_prefix(b"+") {
         let (old, recent) = format.split_once_str("\n").unwrap_or((format, format));
-        return Ok([old.to_vec(), recent.to_vec()]);
+        return Ok(TimeFormats { old: old.into(), recent: recent.into() });
     }
     let styles = [
         ("full-iso", ["%F %T.%N %z"; 2]),
@@ -145,7 +161,8 @@ pub(in crate::files::listing) fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 
         ("locale", ["%b %e  %Y", "%b %e %R"]),
     ];
     let style = if style.starts_with(b"posix-") { b"locale" } else { style };
-    Ok(choice("time style", style, &styles)?.map(Vec::from))
+    let [old, recent] = choice("time style", style, &styles)?;
+    Ok(TimeFormats { old: old.into(), recent: recent.into() })
 }
 
 /// A count of columns, in decimal, octal or hexadecimal as C writes them.
@@ -182,7 +199,8 @@ fn columns_of_variable(ctx: &mut Context<'_>, name: &str, what: &str) -> Result<
 
 impl Settings {
     pub fn new(ctx: &mut Context<'_>, args: &Args<Opt>) -> Result<Self> {
-        let mut it = Self {
+        let time_style = ctx.shell.variable("TIME_STYLE").unwrap_or_else(|| "locale".into());
+        let mut settings = Self {
             layout: Layout::Single,
             sort: Sort::Name,
             marks: Marks::None,
@@ -196,35 +214,40 @@ impl Settings {
             owners: owners(args),
             size_scale: Scale::of(1),
             usage_scale: Scale::of(1024),
-            time_formats: time_formats(
-                &ctx.shell.variable("TIME_STYLE").unwrap_or("locale".into()),
-            )?,
+            time_formats: time_formats(&time_style)?,
             width: 80,
             tab: 8,
             end: b'\n',
         };
         for (flag, value) in args.flags() {
-            it.take(flag, value)?;
+            settings.take(flag, value)?;
         }
-        if it.dots == Dots::Hidden {
-            it.ignored.extend(args.values(Opt::Hide).map(pattern));
+        if settings.dots == Dots::Hidden {
+            settings.ignored.extend(args.values(Opt::Hide).map(pattern));
         }
         let other_time = args.has(Opt::OtherTime) || args.has(Opt::Time);
-        if other_time && it.sort == Sort::Name && it.layout != Layout::Long {
-            it.sort = Sort::Time;
+        if other_time && settings.sort == Sort::Name && settings.layout != Layout::Long {
+            settings.sort = Sort::Time;
         }
-        if matches!(it.layout, Layout::Columns | Layout::Across | Layout::Commas) {
-            if !args.has(Opt::Width) {
-                it.width = columns_of_variable(ctx, "COLUMNS", "width")?.unwrap_or(it.width);
-            }
-            if !args.has(Opt::TabSize) {
-                it.tab = columns_of_variable(ctx, "TABSIZE", "tab size")?.unwrap_or(it.tab);
-            }
+        if matches!(settings.layout, Layout::Columns | Layout::Across | Layout::Commas) {
+            settings.take_variables(ctx, args)?;
         }
-        if it.color {
-            it.tab = 0;
+        if settings.color {
+            // Some terminals mishandle tabs beside colors.
+            settings.tab = 0;
         }
-        Ok(it)
+        Ok(settings)
+    }
+
+    /// Takes the width and the tab size from the environment, unless flags have given them.
+    fn take_variables(&mut self, ctx: &mut Context<'_>, args: &Args<Opt>) -> Result<()> {
+        if !args.has(Opt::Width) {
+            self.width = columns_of_variable(ctx, "COLUMNS", "width")?.unwrap_or(self.width);
+        }
+        if !args.has(Opt::TabSize) {
+            self.tab = columns_of_variable(ctx, "TABSIZE", "tab size")?.unwrap_or(self.tab);
+        }
+        Ok(())
     }
 
     fn take(&mut self, flag: Opt, value: Option<&[u8]>) -> Result<()> {
@@ -233,13 +256,23 @@ impl Settings {
         match flag {
             Opt::All => self.dots = Dots::All,
             Opt::AlmostAll => self.dots = Dots::Almost,
-            Opt::Raw => (self.dots, self.sort) = (Dots::All, Sort::None),
+            Opt::Raw => {
+                self.dots = Dots::All;
+                self.sort = Sort::None;
+            }
             Opt::NoBackups => self.ignored.extend([pattern(b"*~"), pattern(b".*~")]),
             Opt::Long | Opt::NoOwner | Opt::LongNoGroup | Opt::Numeric => self.layout = Long,
-            Opt::FullTime => (self.layout, self.time_formats) = (Long, time_formats(b"full-iso")?),
+            Opt::FullTime => {
+                self.layout = Long;
+                self.time_formats = time_formats(b"full-iso")?;
+            }
             Opt::Single | Opt::Zero => {
-                self.layout = if self.layout == Long { Long } else { Single };
-                self.end = if flag == Opt::Zero { 0 } else { self.end };
+                if self.layout != Long {
+                    self.layout = Single;
+                }
+                if flag == Opt::Zero {
+                    self.end = 0;
+                }
             }
             Opt::Columns => self.layout = Columns,
             Opt::Across => self.layout = Across,
@@ -322,9 +355,9 @@ impl Settings {
 }
 
 fn owners(args: &Args<Opt>) -> String {
-    use crate::files::metadata::{OWNER, OWNER_ID};
-    let no_group = args.has(Opt::NoGroup) || args.has(Opt::LongNoGroup);
-    let shown = [!args.has(Opt::NoOwner), !no_group, args.has(Opt::Author)];
-    let one = if args.has(Opt::Numeric) { format!("{OWNER_ID} ") } else { format!("{OWNER} ") };
-    one.repeat(shown.into_iter().filter(|&shown| shown).count())
+    let shows_user = !args.has(Opt::NoOwner);
+    let shows_group = !args.has(Opt::NoGroup) && !args.has(Opt::LongNoGroup);
+    let shows_author = args.has(Opt::Author);
+    let column = if args.has(Opt::Numeric) { format!("{OWNER_ID} ") } else { format!("{OWNER} ") };
+    column.repeat(usize::from(shows_user) + usize::from(shows_group) + usize::from(shows_author))
 }

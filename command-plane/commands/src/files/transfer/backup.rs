@@ -43,15 +43,22 @@ impl Backup {
             return Ok(None);
         }
         let setting = |flag, variable| {
-            let given = args.value(flag).map(<[u8]>::to_vec);
-            given.or_else(|| ctx.shell.variable(variable)).filter(|word| !word.is_empty())
+            let word = match args.value(flag) {
+                Some(word) => word.to_vec(),
+                None => ctx.shell.variable(variable)?,
+            };
+            if word.is_empty() { None } else { Some(word) }
         };
         let method = match setting(backup, "VERSION_CONTROL") {
             Some(word) => choice("backup type", &word, METHODS)?,
             None => Some(Method::Existing),
         };
-        let suffix = setting(suffix, "SIMPLE_BACKUP_SUFFIX").filter(|word| !word.contains(&b'/'));
-        Ok(method.map(|method| Self { method, suffix: suffix.unwrap_or_else(|| b"~".to_vec()) }))
+        let Some(method) = method else { return Ok(None) };
+        let suffix = match setting(suffix, "SIMPLE_BACKUP_SUFFIX") {
+            Some(word) if !word.contains(&b'/') => word,
+            _ => b"~".to_vec(),
+        };
+        Ok(Some(Self { method, suffix }))
     }
 
     /// The name that a backup of `name` gets.
@@ -75,8 +82,10 @@ impl Backup {
 
     /// Moves `name` out of the way, and returns where to.
     pub fn make(&self, files: &Files, name: &[u8]) -> Result<Vec<u8>> {
-        let moved = self.name(files, name).and_then(|to| files.rename(name, &to).map(|()| to));
-        moved.doing(|| format!("cannot backup {}", quote_always(name)))
+        let backing_up = || format!("cannot backup {}", quote_always(name));
+        let backup = self.name(files, name).doing(backing_up)?;
+        files.rename(name, &backup).doing(backing_up)?;
+        Ok(backup)
     }
 }
 

@@ -7,11 +7,13 @@ use std::collections::HashMap;
 
 use mirage_format::quote_always;
 use mirage_runtime::{
-    Attributes, Context, CopyOptions, Errno, Error, Follow, Kind, Mutation, OpenMode, Result, Stat,
+    Attributes, Context, CopyOptions, Errno, Error, Files, Follow, Kind, Mutation, OpenMode,
+    Result, Stat,
 };
 
 use super::backup::announcement;
-use super::replacement::Replacement;
+use super::links;
+use super::replacement::{Replacement, stat_to_compare};
 use crate::files::batch::Batch;
 use crate::files::lookup::{ENTRIES_PER_LOOKUP, Lookup, MANY, Occupants};
 use crate::files::metadata::same_file;
@@ -28,10 +30,20 @@ pub(super) enum Method {
     SymbolicLink,
 }
 
+/// Which mode a copy gets.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ModeRule {
+    /// A new file gets the original's mode less the umask.
+    #[default]
+    Masked,
+    Preserved,
+    /// A new file gets the default mode, whatever the original has.
+    Ignored,
+}
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Preserve {
-    /// `Some(false)` gives new files the default mode, not even the original's less the umask.
-    pub mode: Option<bool>,
+    pub mode: ModeRule,
     pub time: bool,
     pub links: bool,
 }
@@ -50,6 +62,14 @@ pub(super) struct Settings {
 enum Queued {
     Directory(Vec<u8>),
     Copy { from: Vec<u8>, to: Vec<u8>, options: CopyOptions },
+}
+
+/// What came of making room for a copy.
+enum Room {
+    /// The file that is there stays, and the copy is not made.
+    Denied,
+    /// The copy may be made. The file that was there may have become a backup with this name.
+    Granted { backup: Option<Vec<u8>> },
 }
 
 pub(super) struct Copier {
@@ -106,7 +126,7 @@ impl Copier {
             let result = match queued {
                 Queued::Directory(name) => {
                     let inside = [&name, &b"/"[..]].concat();
-                    self.unfinished.retain(|(it, _)| *it != name && !it.starts_with(&inside));
+                    self.unfinished.retain(|(path, _)| *path != name && !path.starts_with(&inside));
                     self.missing.push(inside);
                     Err(error.into()).doing(|| cannot_make(&name))
                 }
@@ -159,13 +179,17 @@ impl Copier {
     pub fn copy(&mut self, ctx: &mut Context<'_>, from: &[u8], to: &[u8]) -> Result<()> {
         let follow =
             if self.settings.reach.links == Links::Never { Follow::No } else { Follow::Yes };
-        let name = str::from_utf8(names::base(to)).ok();
-        let occupant = self.occupants.as_mut().zip(name).and_then(|(all, name)| all.take(name));
+        let mut vacant = false;
+        if let Some(occupants) = &mut self.occupants
+            && let Ok(name) = str::from_utf8(names::base(to))
+        {
+            vacant = occupants.take(name) == Some(None);
+        }
         let entry = self.operands.resolve(ctx.files, from, follow);
         let entry = entry.doing(|| format!("cannot stat {}", quote_always(from)))?;
         if !entry.stat.is_dir() {
             let node = Node { path: from.to_vec(), depth: 0, stat: entry.stat, link: None };
-            return self.file(ctx, node, to.to_vec(), occupant == Some(None));
+            return self.file(ctx, node, to.to_vec(), vacant);
         }
         if !self.settings.recursive {
             return refuse(format!("-r not specified; omitting directory {}", quote_always(from)));
@@ -185,29 +209,31 @@ impl Copier {
     ) -> Result<()> {
         // For each directory being filled, whether it is new.
         let mut fresh = Vec::new();
+        // The copy of `from`, which the walk comes to if it is inside `from`.
         let mut root = Stat::default();
         while let Some(step) = descent.next()? {
+            let vacant = fresh.last() == Some(&true);
             let result = match step {
+                Step::Enter(node) if node.stat.is_dir() => {
+                    let target = names::join(to, &node.path[from.len()..]);
+                    let made = if same_file(&node.stat, &root) {
+                        let from = quote_always(from);
+                        let to = quote_always(to);
+                        refuse(format!("cannot copy a directory, {from}, into itself, {to}"))
+                    } else {
+                        self.directory(ctx, &node, &target, vacant)
+                    };
+                    if made.is_err() {
+                        descent.prune(&node);
+                    } else if node.depth == 0 {
+                        root = ctx.files.stat(to, Follow::Yes)?;
+                    }
+                    fresh.push(matches!(made, Ok(true)));
+                    made.map(drop)
+                }
                 Step::Enter(node) => {
                     let target = names::join(to, &node.path[from.len()..]);
-                    if node.stat.is_dir() {
-                        let made = if same_file(&node.stat, &root) {
-                            let from = quote_always(from);
-                            let to = quote_always(to);
-                            refuse(format!("cannot copy a directory, {from}, into itself, {to}"))
-                        } else {
-                            self.directory(ctx, &node, &target, fresh.last() == Some(&true))
-                        };
-                        if made.is_err() {
-                            descent.prune(&node);
-                        } else if node.depth == 0 {
-                            root = ctx.files.stat(to, Follow::Yes)?;
-                        }
-                        fresh.push(matches!(made, Ok(true)));
-                        made.map(drop)
-                    } else {
-                        self.file(ctx, node, target, fresh.last() == Some(&true))
-                    }
+                    self.file(ctx, node, target, vacant)
                 }
                 Step::Leave(_) => {
                     fresh.pop();
@@ -253,6 +279,7 @@ impl Copier {
         Ok(made)
     }
 
+    /// Makes a directory unless its name is taken, and says whether it has.
     fn make_directory(
         &mut self,
         ctx: &mut Context<'_>,
@@ -261,7 +288,10 @@ impl Copier {
         vacant: bool,
     ) -> Result<bool> {
         let kept = self.attributes(like);
-        let usual = if self.settings.preserve.mode.is_some() { 0o777 } else { like.mode & 0o1777 };
+        let usual = match self.settings.preserve.mode {
+            ModeRule::Masked => like.mode & 0o1777,
+            ModeRule::Preserved | ModeRule::Ignored => 0o777,
+        };
         let mode = kept.mode.unwrap_or(usual & !ctx.files.umask);
         // Its owner must be able to fill it first.
         let open_mode = mode | 0o700;
@@ -272,40 +302,52 @@ impl Copier {
         } else {
             match ctx.files.mkdir(name, Some(open_mode), false) {
                 Err(error) if error.errno() == Some(Errno::Exists) => false,
-                other => other.doing(|| cannot_make(name)).map(|()| true)?,
+                Err(error) => return Err(error).doing(|| cannot_make(name)),
+                Ok(()) => true,
             }
         };
-        let mode = if made { (mode & 0o700 != 0o700).then_some(mode) } else { kept.mode };
-        let later = Attributes { mode, ..kept };
+        let mut later = kept;
+        if made {
+            later.mode = if mode == open_mode { None } else { Some(mode) };
+        }
         if later != Attributes::default() && (made || ctx.files.stat(name, Follow::No)?.is_dir()) {
             self.unfinished.push((name.to_vec(), later));
         }
         Ok(made)
     }
 
+    /// The attributes of `like` that its copy is to keep.
     fn attributes(&self, like: &Stat) -> Attributes {
-        let Preserve { mode, time, .. } = self.settings.preserve;
-        let modified = like.modified.filter(|_| time);
-        Attributes { mode: (mode == Some(true)).then_some(like.mode), modified, size: None }
+        let preserve = self.settings.preserve;
+        let mut attributes = Attributes::default();
+        if preserve.mode == ModeRule::Preserved {
+            attributes.mode = Some(like.mode);
+        }
+        if preserve.time {
+            attributes.modified = like.modified;
+        }
+        attributes
+    }
+
+    /// Whether a file at the destination is taken away first, and not written over.
+    fn replaces(&self) -> bool {
+        self.settings.remove_first || self.replacement.backup.is_some()
     }
 
     /// Copies anything but a directory. `vacant` says that nothing can be at `to`.
     fn file(&mut self, ctx: &mut Context<'_>, node: Node, to: Vec<u8>, vacant: bool) -> Result<()> {
-        let Node { path: from, stat, depth, .. } = node;
-        let Settings { method, preserve, force, remove_first, .. } = self.settings;
-        if stat.kind == Kind::Symlink && self.settings.reach.links == Links::Always {
+        let Settings { method, preserve, remove_first, verbose, reach, .. } = self.settings;
+        let stat = &node.stat;
+        if stat.kind == Kind::Symlink && reach.links == Links::Always {
             return Err(Error::from(Errno::NotFound))
-                .doing(|| format!("cannot stat {}", quote_always(&from)));
+                .doing(|| format!("cannot stat {}", quote_always(&node.path)));
         }
-        let has_twins = preserve.links && stat.links > 1 && stat.is_file();
-        let twin = self.copies.get(&stat.id).filter(|_| has_twins).cloned();
+        let keeps_hard_links = preserve.links && stat.links > 1 && stat.is_file();
+        let earlier_copy = if keeps_hard_links { self.copies.get(&stat.id).cloned() } else { None };
+        // Otherwise the copy is a link of some kind.
         let writes = matches!(method, Method::Content | Method::Attributes)
             && stat.kind != Kind::Symlink
-            && twin.is_none();
-        let blind = depth > 0
-            && writes
-            && preserve.mode != Some(false)
-            && !(remove_first || self.replacement.is_conditional());
+            && earlier_copy.is_none();
         if !writes || self.replacement.has_made(&to) {
             self.flush(ctx)?;
         }
@@ -314,99 +356,87 @@ impl Copier {
             self.flush(ctx)?;
             ctx.stdout.flush()?;
         }
-        let files = ctx.files;
-        let mut existing = if vacant || blind {
-            None
-        } else {
-            files.find(&to, Follow::No).doing(|| format!("cannot stat {}", quote_always(&to)))?
+        // Inside a tree, a plain copy does the same whatever is there, so the lookup is saved.
+        let is_unconditional = node.depth > 0
+            && writes
+            && preserve.mode != ModeRule::Ignored
+            && !remove_first
+            && !self.replacement.is_conditional();
+        let existing =
+            if vacant || is_unconditional { None } else { self.find_existing(ctx, &to, writes)? };
+        let room = match &existing {
+            Some(old) => self.make_room(ctx, &node, &to, old, writes)?,
+            None => Room::Granted { backup: None },
         };
-        let replaces = remove_first || self.replacement.backup.is_some();
-        if writes && !replaces && existing.as_ref().is_some_and(|stat| stat.kind == Kind::Symlink) {
-            let Some(pointee) = files.find(&to, Follow::Yes)? else {
-                return refuse(format!(
-                    "not writing through dangling symlink {}",
-                    quote_always(&to)
-                ));
-            };
-            existing = Some(pointee);
+        let Room::Granted { backup } = room else { return Ok(()) };
+        if verbose {
+            writeln!(ctx.stdout, "{}", announcement(&node.path, &to, backup.as_deref()))?;
         }
-        let mut kept = None;
-        if let Some(old) = &existing {
-            if replaces {
-                // A copy that waits may be of the file that is about to go.
-                self.flush(ctx)?;
-            }
-            // A link must not take the place of the file that it points to.
-            let pointee = (stat.kind == Kind::Symlink).then(|| files.stat(&from, Follow::Yes).ok());
-            let source = pointee.flatten().filter(|pointee| same_file(pointee, old));
-            if (method == Method::HardLink && same_file(&stat, old))
-                || !self.replacement.allows(
-                    ctx,
-                    (&from, source.as_ref().unwrap_or(&stat)),
-                    (&to, old),
-                )?
-            {
-                return Ok(());
-            }
-            kept = self.replacement.set_aside(ctx, &to)?;
-            let in_the_way = !writes && (force || method == Method::Content);
-            if kept.is_none() && (remove_first || in_the_way) {
-                files
-                    .remove(&to, false)
-                    .doing(|| format!("cannot remove {}", quote_always(&to)))?;
-                if self.settings.verbose {
-                    writeln!(ctx.stdout, "removed {}", quote_always(&to))?;
-                }
-            }
+        if node.depth == 0 {
+            self.replacement.record(&node.path, &to);
         }
-        if self.settings.verbose {
-            writeln!(ctx.stdout, "{}", announcement(&from, &to, kept.as_deref()))?;
-        }
-        if depth == 0 {
-            self.replacement.record(&from, &to);
-        }
-        if has_twins && twin.is_none() {
+        if keeps_hard_links && earlier_copy.is_none() {
             self.copies.insert(stat.id, to.clone());
         }
-        let mut attributes = self.attributes(&stat);
-        if preserve.mode == Some(false) && (existing.is_none() || replaces) {
-            attributes.mode = Some(0o666 & !files.umask);
+        let mut attributes = self.attributes(stat);
+        if preserve.mode == ModeRule::Ignored && (existing.is_none() || self.replaces()) {
+            attributes.mode = Some(0o666 & !ctx.files.umask);
         }
         if writes {
-            return self.write(ctx, from, to, attributes, stat.size);
+            return self.write(ctx, node.path, to, attributes, node.stat.size);
         }
-        let linking = |kind| {
-            format!("cannot create {kind} link {} to {}", quote_always(&to), quote_always(&from))
-        };
-        match (method, twin) {
-            (Method::SymbolicLink, _) => {
-                let is_here = || {
-                    files.resolve(names::parent(&to), Follow::Yes).is_ok_and(|dir| {
-                        files.resolve(b".", Follow::Yes).is_ok_and(|here| here.path == dir.path)
-                    })
-                };
-                if !from.starts_with(b"/") && !is_here() {
-                    let why = "can make relative symbolic links only in current directory";
-                    return refuse(format!("{}: {why}", quote_always(&to)));
-                }
-                files.symlink(&from, &to).doing(|| linking("symbolic"))
+        match (method, earlier_copy) {
+            (Method::SymbolicLink, _) => links::make_symbolic(ctx.files, &node.path, &to),
+            (_, Some(earlier_copy)) => {
+                links::repeat_hard(ctx.files, &node.path, &earlier_copy, &to)
             }
-            (_, Some(twin)) => files.link(&twin, &to).doing(|| linking("hard")),
-            (Method::HardLink, _) => {
-                let follow = if stat.kind == Kind::Symlink { Follow::No } else { Follow::Yes };
-                let real = files.resolve(&from, follow);
-                real.and_then(|real| files.link(real.path.as_bytes(), &to))
-                    .doing(|| linking("hard"))
-            }
-            _ => {
-                let made = files.symlink(stat.target.unwrap_or_default().as_bytes(), &to);
-                made.doing(|| format!("cannot create symbolic link {}", quote_always(&to)))?;
-                match (Attributes { mode: None, ..attributes }) {
-                    time if time.modified.is_some() => files.set_attributes(&to, Follow::No, time),
-                    _ => Ok(()),
-                }
+            (Method::HardLink, _) => links::make_hard(ctx.files, &node, &to),
+            _ => links::copy_symbolic(ctx.files, stat, &to, attributes.modified),
+        }
+    }
+
+    /// What the copy would take the place of. A write goes through a link to what it points to.
+    fn find_existing(&self, ctx: &Context<'_>, to: &[u8], writes: bool) -> Result<Option<Stat>> {
+        let existing = ctx.files.find(to, Follow::No);
+        let existing = existing.doing(|| format!("cannot stat {}", quote_always(to)))?;
+        let is_link = existing.as_ref().is_some_and(|stat| stat.kind == Kind::Symlink);
+        if !is_link || !writes || self.replaces() {
+            return Ok(existing);
+        }
+        match ctx.files.find(to, Follow::Yes)? {
+            None => refuse(format!("not writing through dangling symlink {}", quote_always(to))),
+            pointee => Ok(pointee),
+        }
+    }
+
+    /// Decides whether `old` gives way to the copy, and moves or removes it if that is needed.
+    fn make_room(
+        &mut self,
+        ctx: &mut Context<'_>,
+        node: &Node,
+        to: &[u8],
+        old: &Stat,
+        writes: bool,
+    ) -> Result<Room> {
+        let Settings { method, force, remove_first, verbose, .. } = self.settings;
+        if self.replaces() {
+            // A copy that waits may be of the file that is about to go.
+            self.flush(ctx)?;
+        }
+        let source = stat_to_compare(ctx.files, &node.path, &node.stat, old);
+        let is_linked_already = method == Method::HardLink && same_file(&node.stat, old);
+        if is_linked_already || !self.replacement.allows(ctx, (&node.path, &source), (to, old))? {
+            return Ok(Room::Denied);
+        }
+        let backup = self.replacement.set_aside(ctx, to)?;
+        let is_in_the_way = !writes && (force || method == Method::Content);
+        if backup.is_none() && (remove_first || is_in_the_way) {
+            ctx.files.remove(to, false).doing(|| format!("cannot remove {}", quote_always(to)))?;
+            if verbose {
+                writeln!(ctx.stdout, "removed {}", quote_always(to))?;
             }
         }
+        Ok(Room::Granted { backup })
     }
 
     fn write(
@@ -430,10 +460,7 @@ impl Copier {
         self.flush(ctx)?;
         ctx.stdout.flush()?;
         let copied = match self.settings.method {
-            Method::Attributes => files
-                .open(&to, OpenMode::Append)
-                .and_then(|file| file.close())
-                .and_then(|()| files.set_attributes(&to, Follow::Yes, attributes)),
+            Method::Attributes => copy_attributes(files, &to, attributes),
             _ => files.copy(&from, &to, options),
         };
         self.after_copy(ctx, &from, &to, options, copied)
@@ -462,6 +489,12 @@ impl Copier {
         }
         copied.doing(|| format!("cannot create regular file {}", quote_always(to)))
     }
+}
+
+/// Gives a file the attributes, and makes it empty if it is missing.
+fn copy_attributes(files: &Files, to: &[u8], attributes: Attributes) -> Result<()> {
+    files.open(to, OpenMode::Append)?.close()?;
+    files.set_attributes(to, Follow::Yes, attributes)
 }
 
 fn cannot_make(directory: &[u8]) -> String {

@@ -3,7 +3,7 @@
 use mirage_runtime::{Args, Command, Context, Error, Follow, Result};
 
 use super::backup::Backup;
-use super::copier::{Copier, Method, Preserve, Settings};
+use super::copier::{Copier, Method, ModeRule, Preserve, Settings};
 use super::placement::Placement;
 use super::replacement::{Overwrite, Replacement};
 use crate::files::names;
@@ -97,7 +97,10 @@ fn settings(args: &Args<Opt>) -> Result<Settings> {
                 links = Some(Links::Never);
                 change(&mut preserve, b"all", true)?;
             }
-            Opt::KeepLinks => (links, preserve.links) = (Some(Links::Never), true),
+            Opt::KeepLinks => {
+                links = Some(Links::Never);
+                preserve.links = true;
+            }
             Opt::FollowOperands => links = Some(Links::Operands),
             Opt::Dereference => links = Some(Links::Always),
             Opt::NoDereference => links = Some(Links::Never),
@@ -132,13 +135,15 @@ fn settings(args: &Args<Opt>) -> Result<Settings> {
     })
 }
 
+/// Turns the attributes in the value of `--preserve` or `--no-preserve` on or off.
 fn change(preserve: &mut Preserve, list: &[u8], keep: bool) -> Result<()> {
     // There is one owner and there are no extended attributes, so a copy always keeps those.
-    let known = ["mode", "timestamps", "links", "all", "ownership", "xattr"].map(|n| (n, n));
+    let known =
+        ["mode", "timestamps", "links", "all", "ownership", "xattr"].map(|name| (name, name));
     for word in list.split(|&byte| byte == b',') {
         let name = choice("--preserve", word, &known)?;
         if matches!(name, "mode" | "all") {
-            preserve.mode = Some(keep);
+            preserve.mode = if keep { ModeRule::Preserved } else { ModeRule::Ignored };
         }
         if matches!(name, "timestamps" | "all") {
             preserve.time = keep;

@@ -9,7 +9,7 @@ use super::backup::{Backup, announcement};
 use super::placement::Placement;
 use super::replacement::{Overwrite, Replacement};
 use crate::files::creation::mkdir::{make_path, mode_from};
-use crate::files::metadata::{OWNER, OWNER_ID};
+use crate::files::metadata::is_owner;
 use crate::files::names;
 use crate::files::report::{Doing, for_each_operand, refuse};
 
@@ -43,9 +43,9 @@ pub(crate) static INSTALL: Command = Command {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     for (flag, what) in [(Opt::Owner, "user"), (Opt::Group, "group")] {
-        let is_ours =
-            |name: &&[u8]| *name == OWNER.as_bytes() || *name == OWNER_ID.to_string().as_bytes();
-        if let Some(name) = args.value(flag).filter(|name| !is_ours(name)) {
+        if let Some(name) = args.value(flag)
+            && !is_owner(name)
+        {
             return Err(Error::fatal(format!("invalid {what} {}", quote_value(name))));
         }
     }
@@ -56,21 +56,19 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     if args.has(Opt::Directories) {
         return for_each_operand(ctx, &operands, |ctx, name| {
             make_path(ctx, name, None, saying)?;
-            let set = ctx.files.set_attributes(
-                name,
-                Follow::Yes,
-                Attributes { mode: Some(mode), ..Attributes::default() },
-            );
+            let attributes = Attributes { mode: Some(mode), ..Attributes::default() };
+            let set = ctx.files.set_attributes(name, Follow::Yes, attributes);
             set.doing(|| format!("cannot change permissions of {}", quote_value(name)))
         });
     }
     let directory = args.value(Opt::Directory);
     let exact = args.has(Opt::Exact);
-    match (directory, &operands[..]) {
-        _ if !args.has(Opt::Leading) => {}
-        (Some(directory), _) => make_path(ctx, directory, None, saying)?,
-        (None, [_, to]) => make_path(ctx, names::parent(to), None, saying)?,
-        _ => {}
+    if args.has(Opt::Leading) {
+        match (directory, &operands[..]) {
+            (Some(directory), _) => make_path(ctx, directory, None, saying)?,
+            (None, [_, to]) => make_path(ctx, names::parent(to), None, saying)?,
+            _ => {}
+        }
     }
     let backup = Backup::from_flags(ctx, &args, Opt::Backup, Opt::Suffix)?;
     let replacement = Replacement::new(Overwrite::Always, false, backup)?;
@@ -97,11 +95,11 @@ fn install(
     }
     let mut kept = None;
     if let Some(old) = files.find(to, Follow::No)? {
-        let alike =
-            args.has(Opt::Compare) && old.is_file() && (old.mode, old.size) == (mode, source.size);
-        if !replacement.allows(ctx, (from, &source), (to, &old))?
-            || (alike && same_content(files, from, to)?)
-        {
+        if !replacement.allows(ctx, (from, &source), (to, &old))? {
+            return Ok(());
+        }
+        let looks_alike = old.is_file() && old.mode == mode && old.size == source.size;
+        if args.has(Opt::Compare) && looks_alike && same_content(files, from, to)? {
             return Ok(());
         }
         kept = replacement.set_aside(ctx, to)?;

@@ -1,7 +1,7 @@
 //! `ln`, and `link`, its plainest form.
 
 use mirage_format::{quote_always, quote_value};
-use mirage_runtime::{Args, Command, Context, Cost, Errno, Error, Follow, Result};
+use mirage_runtime::{Args, Command, Context, Cost, Errno, Error, Files, Follow, Result};
 
 use super::backup::Backup;
 use super::placement::Placement;
@@ -54,7 +54,8 @@ fn link(ctx: &mut Context<'_>) -> Result<u8> {
         [from, to] => {
             let subject =
                 || format!("cannot create link {} to {}", quote_always(to), quote_always(from));
-            ctx.files.link(from, to).doing(subject).map(|()| 0)
+            ctx.files.link(from, to).doing(subject)?;
+            Ok(0)
         }
         [_, _, extra, ..] => Err(Error::fatal(format!("extra operand {}", quote_value(extra)))),
         _ => Err(Error::fatal("missing operand")),
@@ -78,6 +79,51 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     })
 }
 
+/// What the link called `name` is made to, for the operand `given`.
+fn target_of(files: &Files, args: &Args<Opt>, given: &[u8], name: &[u8]) -> Result<Vec<u8>> {
+    if args.has(Opt::Relative) {
+        let directory = canonical::resolve(files, names::parent(name), Existence::Any)?;
+        let target = canonical::resolve(files, given, Existence::Any)?;
+        return Ok(canonical::relative(&directory, &target).into_bytes());
+    }
+    if args.has(Opt::Symbolic) {
+        return Ok(given.to_vec());
+    }
+    let logical = args.last_of(&[Opt::Logical, Opt::Physical]) == Some(Opt::Logical);
+    let entry = files.resolve(given, if logical { Follow::Yes } else { Follow::No });
+    let entry = entry.doing(|| format!("failed to access {}", quote_always(given)))?;
+    if entry.stat.is_dir() {
+        return refuse(format!("{}: hard link not allowed for directory", quote_always(given)));
+    }
+    Ok(entry.path.into_bytes())
+}
+
+/// Refuses to replace a directory, or the very file that the link is to lead to.
+fn check_replaceable(
+    files: &Files,
+    given: &[u8],
+    name: &[u8],
+    symbolic: bool,
+    backs_up: bool,
+) -> Result<()> {
+    let existing = files.resolve(name, Follow::No)?;
+    if existing.stat.is_dir() {
+        return refuse(format!("{}: cannot overwrite directory", quote_always(name)));
+    }
+    if symbolic && backs_up {
+        return Ok(());
+    }
+    let follow = if symbolic { Follow::Yes } else { Follow::No };
+    if let Ok(source) = files.resolve(given, follow)
+        && same_file(&source.stat, &existing.stat)
+        && source.path == existing.path
+    {
+        let given = quote_always(given);
+        return refuse(format!("{given} and {} are the same file", quote_always(name)));
+    }
+    Ok(())
+}
+
 fn link_one(
     ctx: &mut Context<'_>,
     args: &Args<Opt>,
@@ -87,19 +133,7 @@ fn link_one(
 ) -> Result<()> {
     let files = ctx.files;
     let symbolic = args.has(Opt::Symbolic);
-    let mut target = given.to_vec();
-    if !symbolic {
-        let logical = args.last_of(&[Opt::Logical, Opt::Physical]) == Some(Opt::Logical);
-        let entry = files.resolve(given, if logical { Follow::Yes } else { Follow::No });
-        let entry = entry.doing(|| format!("failed to access {}", quote_always(given)))?;
-        if entry.stat.is_dir() {
-            return refuse(format!("{}: hard link not allowed for directory", quote_always(given)));
-        }
-        target = entry.path.into_bytes();
-    } else if args.has(Opt::Relative) {
-        let real = |name| canonical::resolve(files, name, Existence::Any);
-        target = canonical::relative(&real(names::parent(name))?, &real(given)?).into_bytes();
-    }
+    let target = target_of(files, args, given, name)?;
     let make = || if symbolic { files.symlink(&target, name) } else { files.link(&target, name) };
     let replace = args.last_of(&[Opt::Force, Opt::Interactive]);
     let mut made = make();
@@ -107,22 +141,7 @@ fn link_one(
     if matches!(&made, Err(error) if error.errno() == Some(Errno::Exists))
         && (replace.is_some() || backup.is_some())
     {
-        let existing = files.resolve(name, Follow::No)?;
-        if existing.stat.is_dir() {
-            return refuse(format!("{}: cannot overwrite directory", quote_always(name)));
-        }
-        let follow = if symbolic { Follow::Yes } else { Follow::No };
-        if (backup.is_none() || !symbolic)
-            && let Ok(source) = files.resolve(given, follow)
-            && same_file(&source.stat, &existing.stat)
-            && source.path == existing.path
-        {
-            return refuse(format!(
-                "{} and {} are the same file",
-                quote_always(given),
-                quote_always(name)
-            ));
-        }
+        check_replaceable(files, given, name, symbolic, backup.is_some())?;
         if replace == Some(Opt::Interactive)
             && !confirm(ctx, format!("replace {}", quote_always(name)))?
         {

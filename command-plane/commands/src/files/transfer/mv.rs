@@ -1,14 +1,13 @@
 //! `mv`. Each source is one rename, which the data plane also carries out between mounts.
 
 use mirage_format::quote_always;
-use mirage_runtime::{Command, Context, Cost, Errno, Follow, Kind, Mutation, Result, path};
+use mirage_runtime::{Command, Context, Cost, Errno, Follow, Mutation, Result, path};
 
 use super::backup::{Backup, announcement};
 use super::placement::Placement;
-use super::replacement::{Overwrite, Replacement};
+use super::replacement::{Overwrite, Replacement, stat_to_compare};
 use crate::files::batch::Batch;
 use crate::files::lookup::Lookup;
-use crate::files::metadata::same_file;
 use crate::files::names;
 use crate::files::report::{Doing, refuse, settle};
 
@@ -107,13 +106,8 @@ fn move_one(
     if let Some(existing) =
         files.find(to, Follow::No).doing(|| format!("cannot stat {}", quote_always(to)))?
     {
-        // Moving a link over the file that it points to would lose the content.
-        let pointee = match source.stat.kind {
-            Kind::Symlink => files.stat(from, Follow::Yes).ok(),
-            _ => None,
-        };
-        let stat = pointee.as_ref().filter(|stat| same_file(stat, &existing));
-        if !replacement.allows(ctx, (from, stat.unwrap_or(&source.stat)), (to, &existing))? {
+        let stat = stat_to_compare(files, from, &source.stat, &existing);
+        if !replacement.allows(ctx, (from, &stat), (to, &existing))? {
             return Ok(());
         }
         kept = replacement.set_aside(ctx, to)?;

@@ -48,9 +48,11 @@ impl<'a> Placement<'a> {
                 None => Ok(Plan { sources, target, into_directory: false }),
             };
         }
-        let found = files
-            .stat(target, self.follow)
-            .and_then(|stat| if stat.is_dir() { Ok(()) } else { Err(Errno::NotADirectory.into()) });
+        let found = match files.stat(target, self.follow) {
+            Ok(stat) if stat.is_dir() => Ok(()),
+            Ok(_) => Err(Errno::NotADirectory.into()),
+            Err(error) => Err(error),
+        };
         match found {
             Ok(()) => Ok(Plan { sources, target, into_directory: true }),
             Err(error) if self.directory.is_some() => {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mirage_format::quote_always;
-use mirage_runtime::{Context, Follow, Result, Stat};
+use mirage_runtime::{Context, Files, Follow, Kind, Result, Stat};
 
 use super::backup::Backup;
 use crate::files::metadata::same_file;
@@ -18,6 +18,18 @@ pub(super) enum Overwrite {
 
 /// A file's name and metadata.
 pub(super) type Named<'a> = (&'a [u8], &'a Stat);
+
+/// The metadata by which a source is compared with the file that it would replace. A link to that
+/// very file counts as the file, since putting the link in its place would lose the content.
+pub(super) fn stat_to_compare(files: &Files, from: &[u8], source: &Stat, existing: &Stat) -> Stat {
+    if source.kind == Kind::Symlink
+        && let Ok(pointee) = files.stat(from, Follow::Yes)
+        && same_file(&pointee, existing)
+    {
+        return pointee;
+    }
+    source.clone()
+}
 
 pub(super) struct Replacement {
     pub overwrite: Overwrite,
@@ -71,8 +83,10 @@ impl Replacement {
         if same_file(source, existing) {
             return refuse(format!("{shown_from} and {shown_to} are the same file"));
         }
-        let is_current =
-            source.modified.zip(existing.modified).is_some_and(|(new, old)| new <= old);
+        let is_current = match (source.modified, existing.modified) {
+            (Some(new), Some(old)) => new <= old,
+            _ => false,
+        };
         if self.update && !source.is_dir() && is_current {
             return Ok(false);
         }
@@ -106,6 +120,7 @@ impl Replacement {
 
     /// Backs `name` up, if backups were asked for, and returns the backup's name.
     pub fn set_aside(&self, ctx: &Context<'_>, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.backup.as_ref().map(|backup| backup.make(ctx.files, name)).transpose()
+        let Some(backup) = &self.backup else { return Ok(None) };
+        Ok(Some(backup.make(ctx.files, name)?))
     }
 }

@@ -40,11 +40,13 @@ pub(super) struct Settings<'a> {
     pub output: Option<&'a [u8]>,
     pub input_block: u64,
     pub output_block: u64,
+    /// The size of a record, for `block` and `unblock`.
     pub record: u64,
     /// In bytes.
     pub skip: u64,
     /// In bytes.
     pub seek: u64,
+    /// The value of `count`, in whichever of the two units it was given.
     pub blocks: Option<u64>,
     pub bytes: Option<u64>,
     pub status: &'static str,
@@ -75,7 +77,7 @@ fn words(list: &[u8], known: &[&'static str], what: &str) -> Result<Vec<&'static
 
 impl<'a> Settings<'a> {
     pub fn parse(operands: &[&'a [u8]]) -> Result<Self> {
-        let mut it = Self { input_block: 512, output_block: 512, ..Self::default() };
+        let mut settings = Self { input_block: 512, output_block: 512, ..Self::default() };
         let mut both = None;
         let mut count = None;
         let mut skip = &b"0"[..];
@@ -87,20 +89,20 @@ impl<'a> Settings<'a> {
                 size => Ok(size),
             };
             match key {
-                b"if" => it.input = Some(value),
-                b"of" => it.output = Some(value),
+                b"if" => settings.input = Some(value),
+                b"of" => settings.output = Some(value),
                 b"bs" => both = Some(block()?),
-                b"ibs" => it.input_block = block()?,
-                b"obs" => it.output_block = block()?,
-                b"cbs" => it.record = block()?,
+                b"ibs" => settings.input_block = block()?,
+                b"obs" => settings.output_block = block()?,
+                b"cbs" => settings.record = block()?,
                 b"count" => count = Some(value),
                 b"skip" | b"iseek" => skip = value,
                 b"seek" | b"oseek" => seek = value,
-                b"conv" => it.conversions.extend(words(value, CONVERSIONS, "conversion")?),
-                b"iflag" | b"oflag" => it.flags.extend(words(value, STREAM_FLAGS, "flag")?),
+                b"conv" => settings.conversions.extend(words(value, CONVERSIONS, "conversion")?),
+                b"iflag" | b"oflag" => settings.flags.extend(words(value, STREAM_FLAGS, "flag")?),
                 b"status" => {
                     let levels = words(value, &["none", "noxfer", "progress"], "status level")?;
-                    it.status = levels.last().copied().unwrap_or_default();
+                    settings.status = levels.last().copied().unwrap_or_default();
                 }
                 _ => {
                     return Err(Error::fatal(format!(
@@ -111,28 +113,25 @@ impl<'a> Settings<'a> {
             }
         }
         if let Some(size) = both {
-            it.input_block = size;
-            it.output_block = size;
+            settings.input_block = size;
+            settings.output_block = size;
         }
-        if it.converts("lcase") && it.converts("ucase") {
+        if settings.converts("lcase") && settings.converts("ucase") {
             return Err(Error::fatal("cannot combine lcase and ucase"));
         }
-        let in_bytes = |text: &[u8], flag| text.ends_with(b"B") || it.has(flag);
-        let offset = |text, flag, block| {
-            Ok::<_, Error>(amount(text)?.saturating_mul(if in_bytes(text, flag) {
-                1
-            } else {
-                block
-            }))
+        let in_bytes = |text: &[u8], flag| text.ends_with(b"B") || settings.has(flag);
+        let offset = |text, flag, block| -> Result<u64> {
+            let unit = if in_bytes(text, flag) { 1 } else { block };
+            Ok(amount(text)?.saturating_mul(unit))
         };
-        let skip = offset(skip, "skip_bytes", it.input_block)?;
-        let seek = offset(seek, "seek_bytes", it.output_block)?;
+        let skip = offset(skip, "skip_bytes", settings.input_block)?;
+        let seek = offset(seek, "seek_bytes", settings.output_block)?;
         match count {
-            Some(text) if in_bytes(text, "count_bytes") => it.bytes = Some(amount(text)?),
-            Some(text) => it.blocks = Some(amount(text)?),
+            Some(text) if in_bytes(text, "count_bytes") => settings.bytes = Some(amount(text)?),
+            Some(text) => settings.blocks = Some(amount(text)?),
             None => {}
         }
-        Ok(Self { skip, seek, ..it })
+        Ok(Self { skip, seek, ..settings })
     }
 
     pub fn converts(&self, conversion: &str) -> bool {

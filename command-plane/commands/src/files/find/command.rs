@@ -62,7 +62,35 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         ctx.parse::<NoOpt>()?;
     }
     let args = std::mem::take(&mut ctx.args);
-    let mut words = &args[..];
+    let (links, words) = split_link_flags(&args);
+    let is_start = |word: &&Vec<u8>| !matches!(&word[..], [b'-', _, ..] | b"(" | b"!");
+    let (operands, words) = words.split_at(words.iter().take_while(is_start).count());
+    let clock = Clock::new(ctx);
+    let (expression, program) = parse(ctx, &clock, words, links)?;
+    let starts = starting_points(ctx, operands, &program)?;
+    let mut outputs = Vec::new();
+    for name in &program.outputs {
+        let file = ctx.files.open(name, OpenMode::Truncate);
+        outputs.push(file.map_err(|error| error.about(quote_value(name)))?.into());
+    }
+    let mut evaluator = Evaluator::new(&program.commands, outputs, program.reach.links);
+    if expression.only_deletes() && program.reach.links == Links::Never {
+        evaluator.deletes = Some(Default::default());
+    }
+    for start in &starts {
+        if evaluator.quit {
+            break;
+        }
+        let searched = search(ctx, start, &clock, &program, &expression, &mut evaluator);
+        evaluator.finish_deletes(ctx)?;
+        searched?;
+    }
+    evaluator.finish(ctx)?;
+    Ok(ctx.status().max(evaluator.failed.into()))
+}
+
+/// Reads the flags that come before the starting points, and returns the words after them.
+fn split_link_flags(mut words: &[Vec<u8>]) -> (Links, &[Vec<u8>]) {
     let mut links = Links::Never;
     while let Some((word, rest)) = words.split_first() {
         match &word[..] {
@@ -75,38 +103,23 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         }
         words = rest;
     }
-    let is_start = |word: &&Vec<u8>| !matches!(&word[..], [b'-', _, ..] | b"(" | b"!");
-    let (starts, words) = words.split_at(words.iter().take_while(is_start).count());
-    let clock = Clock::new(ctx);
-    let (expression, program) = parse(ctx, &clock, words, links)?;
-    let starts = match &program.starts_from {
-        None if starts.is_empty() => vec![b".".to_vec()],
-        None => starts.to_vec(),
-        Some(_) if !starts.is_empty() => {
-            return Err(Error::fatal("file operands cannot be combined with -files0-from"));
-        }
-        Some(list) => {
-            let all = ctx.input(list).and_then(|mut input| input.read_all());
-            lines(&all.map_err(|error| error.about(quote_value(list)))?, 0).map(Vec::from).collect()
-        }
+    (links, words)
+}
+
+fn starting_points(
+    ctx: &Context<'_>,
+    operands: &[Vec<u8>],
+    program: &Program,
+) -> Result<Vec<Vec<u8>>> {
+    let Some(list) = &program.starts_from else {
+        return Ok(if operands.is_empty() { vec![b".".to_vec()] } else { operands.to_vec() });
     };
-    let outputs = program.outputs.iter().map(|name| {
-        let file = ctx.files.open(name, OpenMode::Truncate);
-        Ok(file.map_err(|error| error.about(quote_value(name)))?.into())
-    });
-    let mut evaluator =
-        Evaluator::new(&program.commands, outputs.collect::<Result<_>>()?, program.reach.links);
-    if expression.only_deletes() && program.reach.links == Links::Never {
-        evaluator.deletes = Some(Default::default());
+    if !operands.is_empty() {
+        return Err(Error::fatal("file operands cannot be combined with -files0-from"));
     }
-    for start in &starts {
-        if !evaluator.quit {
-            let searched = search(ctx, start, &clock, &program, &expression, &mut evaluator);
-            evaluator.finish_deletes(ctx).and(searched)?;
-        }
-    }
-    evaluator.finish(ctx)?;
-    Ok(ctx.status().max(evaluator.failed.into()))
+    let listed = ctx.input(list).and_then(|mut input| input.read_all());
+    let listed = listed.map_err(|error| error.about(quote_value(list)))?;
+    Ok(lines(&listed, 0).map(Vec::from).collect())
 }
 
 fn search(
@@ -136,7 +149,9 @@ fn search(
             Step::Cycle(node, above) => {
                 let link = quote_value(&node.path);
                 let above = quote_value(&above);
-                ctx.fail(format!("File system loop detected; {link} is part of the same file system loop as {above}."))?;
+                ctx.fail(format!(
+                    "File system loop detected; {link} is part of the same file system loop as {above}."
+                ))?;
                 continue;
             }
         };
@@ -146,10 +161,9 @@ fn search(
         evaluator.pruned = false;
         evaluator.handed = false;
         evaluator.evaluate(ctx, &mut descent, &Found { node: &node, start, clock }, expression)?;
-        if !node.stat.is_dir()
-            || program.contents_first
-            || Some(node.depth) == program.reach.max_depth
-        {
+        let is_deepest = Some(node.depth) == program.reach.max_depth;
+        let contents_follow = node.stat.is_dir() && !program.contents_first && !is_deepest;
+        if !contents_follow {
             continue;
         }
         // The walk is ahead of us, and may list what a command has just removed.

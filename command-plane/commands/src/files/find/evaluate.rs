@@ -5,9 +5,9 @@ use mirage_format::quote_value;
 use mirage_runtime::{Context, Error, Follow, Kind, Mutation, Output, Reader, Result, Stat};
 use mirage_types::Mode;
 
-use super::expression::{Action, Bits, Expression, Invocation, Test};
+use super::expression::{Action, Expression, Invocation, Test};
 use super::printf::Found;
-use crate::files::batch;
+use crate::files::batch::Batch;
 use crate::files::metadata;
 use crate::files::names;
 use crate::files::report::answer;
@@ -16,7 +16,7 @@ use crate::files::xargs::LINE_SIZE;
 
 /// The names that wait for a command that ends in `+`.
 #[derive(Default)]
-struct Batch {
+struct PendingNames {
     names: Vec<Vec<u8>>,
     bytes: usize,
     directory: Option<Vec<u8>>,
@@ -25,12 +25,14 @@ struct Batch {
 /// What actions keep from one file to the next.
 pub(super) struct Evaluator<'a> {
     commands: &'a [Invocation],
-    batches: Vec<Batch>,
+    /// For each of the commands, the names that wait for it.
+    pending: Vec<PendingNames>,
     outputs: Vec<Output>,
     links: Links,
+    /// A buffer for what is printed, kept to save an allocation for each file.
     text: Vec<u8>,
     /// The deletes that wait, if they may.
-    pub deletes: Option<batch::Batch<Vec<u8>>>,
+    pub deletes: Option<Batch<Vec<u8>>>,
     pub quit: bool,
     /// The file of the last evaluation was handed to a command, which may have removed it.
     pub handed: bool,
@@ -41,10 +43,10 @@ pub(super) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(commands: &'a [Invocation], outputs: Vec<Output>, links: Links) -> Self {
-        let batches = commands.iter().map(|_| Batch::default()).collect();
+        let pending = commands.iter().map(|_| PendingNames::default()).collect();
         Self {
             commands,
-            batches,
+            pending,
             outputs,
             links,
             text: Vec::new(),
@@ -68,6 +70,7 @@ impl<'a> Evaluator<'a> {
         found: &Found<'_>,
         expression: &Expression,
     ) -> Result<bool> {
+        // The decisive value is the one that makes the remaining parts needless.
         let (parts, decisive) = match expression {
             Expression::All(parts) => (parts, Some(false)),
             Expression::Any(parts) => (parts, Some(true)),
@@ -78,7 +81,8 @@ impl<'a> Evaluator<'a> {
             Expression::Test(test) => {
                 return match self.test(ctx, descent, found.node, test) {
                     Err(Error::File(error)) => {
-                        ctx.fail(error.about(quote_value(&found.node.path))).map(|()| false)
+                        ctx.fail(error.about(quote_value(&found.node.path)))?;
+                        Ok(false)
                     }
                     other => other,
                 };
@@ -131,11 +135,9 @@ impl<'a> Evaluator<'a> {
             Test::Links(comparison) => comparison.holds(stat.links.into()),
             Test::Inode(comparison) => comparison.holds(stat.id),
             Test::Time(range) => range.contains(&metadata::modified(stat).as_nanosecond()),
-            Test::Mode(bits, modes) => match (bits, modes[usize::from(stat.is_dir())]) {
-                (Bits::Exactly, mode) => stat.mode == mode,
-                (Bits::All, mode) => stat.mode & mode == mode,
-                (Bits::Any, mode) => mode == 0 || stat.mode & mode != 0,
-            },
+            Test::Mode { bits, of_file, of_directory } => {
+                bits.holds(stat.mode, if stat.is_dir() { *of_directory } else { *of_file })
+            }
             Test::Empty if stat.is_dir() => descent.is_empty(node)?,
             Test::Empty => stat.is_file() && stat.size == Some(0),
             Test::Readable => pointee()?.is_some(),
@@ -164,47 +166,58 @@ impl<'a> Evaluator<'a> {
             Action::Print(format, output) => {
                 self.text.clear();
                 format.write(ctx, found, &mut self.text)?;
-                output
-                    .and_then(|at| self.outputs.get_mut(at))
-                    .unwrap_or(&mut ctx.stdout)
-                    .put(&self.text)?;
+                match output {
+                    Some(index) => self.outputs[*index].put(&self.text)?,
+                    None => ctx.stdout.put(&self.text)?,
+                }
             }
             Action::Prune => self.pruned = true,
             Action::Quit => self.quit = true,
             Action::Delete if path == b"." => {}
-            Action::Delete => {
-                if let (Some(deletes), Ok(absolute)) =
-                    (&mut self.deletes, ctx.files.changeable(path))
-                {
-                    let remove =
-                        Mutation::Remove { path: absolute, recursive: false, version: None };
-                    deletes.add(ctx.files, remove, path.to_vec())?;
-                    return Ok(true);
-                }
-                let removed = ctx.files.remove(path, false);
-                let removed =
-                    ctx.attempt(format_args!("cannot delete {}", quote_value(path)), removed)?;
-                return Ok(removed.inspect(|()| descent.forget(found.node)).is_some());
-            }
+            Action::Delete => return self.delete(ctx, descent, found.node),
             Action::Run(index) => return self.run(ctx, *index, path),
         }
         Ok(true)
     }
 
+    fn delete(
+        &mut self,
+        ctx: &mut Context<'_>,
+        descent: &mut Descent<'_>,
+        node: &Node,
+    ) -> Result<bool> {
+        if let Some(deletes) = &mut self.deletes
+            && let Ok(path) = ctx.files.changeable(&node.path)
+        {
+            let remove = Mutation::Remove { path, recursive: false, version: None };
+            deletes.add(ctx.files, remove, node.path.clone())?;
+            return Ok(true);
+        }
+        let removed = ctx.files.remove(&node.path, false);
+        let subject = format!("cannot delete {}", quote_value(&node.path));
+        if ctx.attempt(subject, removed)?.is_none() {
+            return Ok(false);
+        }
+        descent.forget(node);
+        Ok(true)
+    }
+
     fn run(&mut self, ctx: &mut Context<'_>, index: usize, path: &[u8]) -> Result<bool> {
         let command = &self.commands[index];
-        let directory = command.in_directory.then(|| names::parent(path).to_vec());
-        let name =
-            if command.in_directory { names::join(b".", names::base(path)) } else { path.to_vec() };
+        let (directory, name) = if command.in_directory {
+            (Some(names::parent(path).to_vec()), names::join(b".", names::base(path)))
+        } else {
+            (None, path.to_vec())
+        };
         if command.batched {
-            let batch = &self.batches[index];
-            if batch.directory != directory || batch.bytes + name.len() >= LINE_SIZE {
-                self.run_batch(ctx, index)?;
+            let pending = &self.pending[index];
+            if pending.directory != directory || pending.bytes + name.len() >= LINE_SIZE {
+                self.run_pending(ctx, index)?;
             }
-            let batch = &mut self.batches[index];
-            batch.directory = directory;
-            batch.bytes = batch.bytes + name.len() + 1;
-            batch.names.push(name);
+            let pending = &mut self.pending[index];
+            pending.directory = directory;
+            pending.bytes += name.len() + 1;
+            pending.names.push(name);
             return Ok(true);
         }
         if command.asks {
@@ -220,23 +233,29 @@ impl<'a> Evaluator<'a> {
         launch(ctx, command, words, directory.as_deref())
     }
 
-    fn run_batch(&mut self, ctx: &mut Context<'_>, index: usize) -> Result<()> {
+    fn run_pending(&mut self, ctx: &mut Context<'_>, index: usize) -> Result<()> {
         let command = &self.commands[index];
-        let batch = std::mem::take(&mut self.batches[index]);
-        if !batch.names.is_empty() {
-            let words = command.words.iter().cloned().chain(batch.names).collect();
-            self.failed |= !launch(ctx, command, words, batch.directory.as_deref())?;
+        let pending = std::mem::take(&mut self.pending[index]);
+        if pending.names.is_empty() {
+            return Ok(());
+        }
+        let words = command.words.iter().cloned().chain(pending.names).collect();
+        if !launch(ctx, command, words, pending.directory.as_deref())? {
+            self.failed = true;
         }
         Ok(())
     }
 
     /// Runs the commands that still wait, and closes the files.
     pub fn finish(&mut self, ctx: &mut Context<'_>) -> Result<()> {
-        (0..self.batches.len()).try_for_each(|index| self.run_batch(ctx, index))?;
+        for index in 0..self.pending.len() {
+            self.run_pending(ctx, index)?;
+        }
         self.outputs.drain(..).try_for_each(Output::close)
     }
 }
 
+/// Runs a command, and says whether it has succeeded.
 fn launch(
     ctx: &mut Context<'_>,
     command: &Invocation,

@@ -66,11 +66,14 @@ impl Expression {
 
 /// `-N`, `N` or `+N`: how a value must compare with a number.
 #[derive(Clone, Copy)]
-pub(super) struct Comparison(pub Ordering, pub u64);
+pub(super) struct Comparison {
+    pub order: Ordering,
+    pub number: u64,
+}
 
 impl Comparison {
     pub fn holds(self, value: u64) -> bool {
-        value.cmp(&self.1) == self.0
+        value.cmp(&self.number) == self.order
     }
 }
 
@@ -79,6 +82,16 @@ pub(super) enum Bits {
     Exactly,
     All,
     Any,
+}
+
+impl Bits {
+    pub fn holds(self, mode: u32, wanted: u32) -> bool {
+        match self {
+            Self::Exactly => mode == wanted,
+            Self::All => mode & wanted == wanted,
+            Self::Any => wanted == 0 || mode & wanted != 0,
+        }
+    }
 }
 
 pub(super) enum Test {
@@ -95,8 +108,12 @@ pub(super) enum Test {
     Inode(Comparison),
     /// The time of change, in nanoseconds, is in this range.
     Time(std::ops::RangeInclusive<i128>),
-    /// With the bits for a file and those for a directory.
-    Mode(Bits, [u32; 2]),
+    /// `X` in a mode gives a directory other bits than a file.
+    Mode {
+        bits: Bits,
+        of_file: u32,
+        of_directory: u32,
+    },
     Empty,
     Readable,
     Writable,

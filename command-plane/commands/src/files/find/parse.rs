@@ -15,7 +15,25 @@ use crate::text::values::choice;
 
 /// Parentheses nest no deeper, so evaluating and dropping an expression need little stack.
 const DEEPEST: u32 = 100;
+/// The units of age, in seconds.
 const DAY: f64 = 86_400.0;
+const MINUTE: f64 = 60.0;
+
+const REGEX_TYPES: [(&str, Dialect); 13] = [
+    ("findutils-default", Dialect::Emacs),
+    ("emacs", Dialect::Emacs),
+    ("ed", Dialect::Basic),
+    ("sed", Dialect::Basic),
+    ("grep", Dialect::Basic),
+    ("posix-basic", Dialect::Basic),
+    ("posix-minimal-basic", Dialect::Basic),
+    ("egrep", Dialect::Extended),
+    ("posix-egrep", Dialect::Extended),
+    ("posix-extended", Dialect::Extended),
+    ("awk", Dialect::Awk),
+    ("gnu-awk", Dialect::Awk),
+    ("posix-awk", Dialect::Awk),
+];
 
 struct Parser<'a, 'c> {
     ctx: &'a mut Context<'c>,
@@ -25,9 +43,11 @@ struct Parser<'a, 'c> {
     dialect: Dialect,
     /// Where ages are counted from, in nanoseconds.
     origin: i128,
+    /// Whether there is an action that takes the place of the implied `-print`.
     acts: bool,
     prunes: bool,
     deletes: bool,
+    /// How many parentheses are open.
     depth: u32,
 }
 
@@ -163,19 +183,7 @@ impl<'a> Parser<'a, '_> {
     fn constant(&mut self, name: &str) -> Result<Option<bool>> {
         match name {
             "-false" | "-nouser" | "-nogroup" => return Ok(Some(false)),
-            "-user" | "-group" => {
-                let word = self.value(name)?;
-                return match word.to_str_lossy().parse::<u64>() {
-                    Ok(id) => Ok(Some(id == OWNER_ID)),
-                    Err(_) if word == OWNER.as_bytes() => Ok(Some(true)),
-                    Err(_) if word == b"nobody" || word == b"nogroup" => Ok(Some(false)),
-                    Err(_) => fatal(format!(
-                        "{} is not the name of a known {}",
-                        quote_value(word),
-                        &name[1..]
-                    )),
-                };
-            }
+            "-user" | "-group" => return self.names_owner(name).map(Some),
             "-uid" | "-gid" => return Ok(Some(self.comparison(name)?.holds(OWNER_ID))),
             "-true"
             | "-noleaf"
@@ -187,57 +195,60 @@ impl<'a> Parser<'a, '_> {
             "-xdev" | "-mount" => self.program.reach.one_mount = true,
             "-follow" => self.program.reach.links = Links::Always,
             "-files0-from" => self.program.starts_from = Some(self.value(name)?.to_vec()),
-            "-maxdepth" | "-mindepth" => {
-                let word = self.value(name)?;
-                let Some(depth) = whole(word).and_then(|depth| u32::try_from(depth).ok()) else {
-                    return fatal(format!(
-                        "Expected a positive decimal integer argument to {name}, but got {}",
-                        quote_value(word)
-                    ));
-                };
-                match name {
-                    "-maxdepth" => self.program.reach.max_depth = Some(depth),
-                    _ => self.program.min_depth = depth,
+            "-maxdepth" => self.program.reach.max_depth = Some(self.levels(name)?),
+            "-mindepth" => self.program.min_depth = self.levels(name)?,
+            "-daystart" => {
+                if let Some(midnight) = self.clock.parse(b"tomorrow 00:00") {
+                    self.origin = midnight.as_nanosecond();
                 }
             }
-            "-daystart" => {
-                let midnight = self.clock.parse(b"tomorrow 00:00");
-                self.origin = midnight.map_or(self.origin, |time| time.as_nanosecond());
-            }
-            "-regextype" => {
-                use Dialect::{Awk, Basic, Emacs, Extended};
-                let types = [
-                    ("findutils-default", Emacs),
-                    ("emacs", Emacs),
-                    ("ed", Basic),
-                    ("sed", Basic),
-                    ("grep", Basic),
-                    ("posix-basic", Basic),
-                    ("posix-minimal-basic", Basic),
-                    ("egrep", Extended),
-                    ("posix-egrep", Extended),
-                    ("posix-extended", Extended),
-                    ("awk", Awk),
-                    ("gnu-awk", Awk),
-                    ("posix-awk", Awk),
-                ];
-                self.dialect = choice(name, self.value(name)?, &types)?;
-            }
+            "-regextype" => self.dialect = choice(name, self.value(name)?, &REGEX_TYPES)?,
             _ => return Ok(None),
         }
         Ok(Some(true))
     }
 
-    fn action(&mut self, name: &str) -> Result<Option<Action>> {
-        let mut output = None;
-        if matches!(name, "-fprint" | "-fprint0" | "-fprintf" | "-fls") {
-            let file = self.value(name)?;
-            let outputs = &mut self.program.outputs;
-            output = Some(outputs.iter().position(|known| known == file).unwrap_or_else(|| {
-                outputs.push(file.to_vec());
-                outputs.len() - 1
-            }));
+    /// Whether the value of `-user` or `-group` is the one owner.
+    fn names_owner(&mut self, name: &str) -> Result<bool> {
+        let word = self.value(name)?;
+        match word.to_str_lossy().parse::<u64>() {
+            Ok(id) => Ok(id == OWNER_ID),
+            Err(_) if word == OWNER.as_bytes() => Ok(true),
+            Err(_) if word == b"nobody" || word == b"nogroup" => Ok(false),
+            Err(_) => {
+                let kind = name.trim_start_matches('-');
+                fatal(format!("{} is not the name of a known {kind}", quote_value(word)))
+            }
         }
+    }
+
+    fn levels(&mut self, name: &str) -> Result<u32> {
+        let word = self.value(name)?;
+        match whole(word).map(u32::try_from) {
+            Some(Ok(levels)) => Ok(levels),
+            _ => fatal(format!(
+                "Expected a positive decimal integer argument to {name}, but got {}",
+                quote_value(word)
+            )),
+        }
+    }
+
+    /// Reads the file of `-fprint` and its like, and gives its place in [`Program::outputs`].
+    fn output(&mut self, name: &str) -> Result<usize> {
+        let file = self.value(name)?;
+        let outputs = &mut self.program.outputs;
+        if let Some(index) = outputs.iter().position(|known| known == file) {
+            return Ok(index);
+        }
+        outputs.push(file.to_vec());
+        Ok(outputs.len() - 1)
+    }
+
+    fn action(&mut self, name: &str) -> Result<Option<Action>> {
+        let output = match name {
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => Some(self.output(name)?),
+            _ => None,
+        };
         Ok(Some(match name {
             "-print" | "-fprint" => Action::Print(Format::Path(b'\n'), output),
             "-print0" | "-fprint0" => Action::Print(Format::Path(0), output),
@@ -279,13 +290,13 @@ impl<'a> Parser<'a, '_> {
                 word => words.push(word.to_vec()),
             }
         };
-        if batched
-            && (words.pop_if(|last| last == b"{}").is_none()
-                || words.iter().any(|word| word.contains_str("{}")))
-        {
-            return fatal(format!(
-                "Only one instance of {{}} is supported with {name} ... +, and it must stand alone"
-            ));
+        if batched {
+            let ends_with_marker = words.pop().is_some_and(|last| last == b"{}");
+            if !ends_with_marker || words.iter().any(|word| word.contains_str("{}")) {
+                return fatal(format!(
+                    "Only one instance of {{}} is supported with {name} ... +, and it must stand alone"
+                ));
+            }
         }
         Ok(Invocation { words, batched, in_directory: name.ends_with("dir"), asks })
     }
@@ -311,39 +322,13 @@ impl<'a> Parser<'a, '_> {
             "-links" => Test::Links(self.comparison(name)?),
             "-inum" => Test::Inode(self.comparison(name)?),
             "-mtime" | "-atime" | "-ctime" => self.age(name, DAY)?,
-            "-mmin" | "-amin" | "-cmin" => self.age(name, 60.0)?,
-            "-newermt" | "-newerat" | "-newerct" => {
-                let word = self.value(name)?;
-                let unknown = || {
-                    Error::fatal(format!(
-                        "I cannot figure out how to interpret {} as a date or time",
-                        quote_value(word)
-                    ))
-                };
-                Test::after(self.clock.parse(word).ok_or_else(unknown)?)
-            }
-            _ if matches!(name, "-newer" | "-anewer" | "-cnewer")
-                || name
-                    .strip_prefix("-newer")
-                    .is_some_and(|xy| xy.len() == 2 && xy.chars().all(|c| "acm".contains(c))) =>
-            {
+            "-mmin" | "-amin" | "-cmin" => self.age(name, MINUTE)?,
+            "-newermt" | "-newerat" | "-newerct" => self.newer_than_date(name)?,
+            _ if is_newer_than_file(name) => {
                 Test::after(metadata::modified(&self.reference(name)?))
             }
             "-samefile" => Test::Same(Box::new(self.reference(name)?)),
-            "-perm" => {
-                let word = self.value(name)?;
-                let (bits, mode) = match word {
-                    [b'-', mode @ ..] => (Bits::All, mode),
-                    [b'/', mode @ ..] => (Bits::Any, mode),
-                    mode => (Bits::Exactly, mode),
-                };
-                match ModeChange::parse(mode).filter(|_| !matches!(word, [b'+', b'0'..=b'7', ..])) {
-                    Some(change) => {
-                        Test::Mode(bits, [false, true].map(|dir| change.apply(0, dir, 0)))
-                    }
-                    None => return fatal(format!("invalid mode {}", quote_value(word))),
-                }
-            }
+            "-perm" => self.permissions(name)?,
             "-empty" => Test::Empty,
             "-readable" => Test::Readable,
             "-writable" => Test::Writable,
@@ -352,6 +337,36 @@ impl<'a> Parser<'a, '_> {
             _ if name.starts_with('-') => return fatal(format!("unknown predicate `{name}'")),
             _ => return fatal(format!("paths must precede expression: `{name}'")),
         })
+    }
+
+    fn newer_than_date(&mut self, name: &str) -> Result<Test> {
+        let word = self.value(name)?;
+        match self.clock.parse(word) {
+            Some(time) => Ok(Test::after(time)),
+            None => {
+                let word = quote_value(word);
+                fatal(format!("I cannot figure out how to interpret {word} as a date or time"))
+            }
+        }
+    }
+
+    fn permissions(&mut self, name: &str) -> Result<Test> {
+        let word = self.value(name)?;
+        let (bits, mode) = match word {
+            [b'-', mode @ ..] => (Bits::All, mode),
+            [b'/', mode @ ..] => (Bits::Any, mode),
+            mode => (Bits::Exactly, mode),
+        };
+        // `+644` once meant what `/644` does, and GNU's now refuses it.
+        let is_obsolete = matches!(word, [b'+', b'0'..=b'7', ..]);
+        match ModeChange::parse(mode) {
+            Some(change) if !is_obsolete => Ok(Test::Mode {
+                bits,
+                of_file: change.apply(0, false, 0),
+                of_directory: change.apply(0, true, 0),
+            }),
+            _ => fatal(format!("invalid mode {}", quote_value(word))),
+        }
     }
 
     fn reference(&mut self, name: &str) -> Result<Stat> {
@@ -371,7 +386,8 @@ impl<'a> Parser<'a, '_> {
     fn comparison(&mut self, name: &str) -> Result<Comparison> {
         let word = self.value(name)?;
         let (order, digits) = signed(word);
-        Ok(Comparison(order, whole(digits).ok_or_else(|| invalid(word, name))?))
+        let number = whole(digits).ok_or_else(|| invalid(word, name))?;
+        Ok(Comparison { order, number })
     }
 
     fn size(&mut self) -> Result<Test> {
@@ -385,10 +401,8 @@ impl<'a> Parser<'a, '_> {
             [digits @ .., b'G'] => (digits, 1 << 30),
             [digits @ .., b'b'] | digits => (digits, 512),
         };
-        Ok(Test::Size(
-            Comparison(order, whole(digits).ok_or_else(|| invalid(word, "-size"))?),
-            unit,
-        ))
+        let number = whole(digits).ok_or_else(|| invalid(word, "-size"))?;
+        Ok(Test::Size(Comparison { order, number }, unit))
     }
 
     /// Days are counted down to a whole number, and minutes up.
@@ -404,6 +418,14 @@ impl<'a> Parser<'a, '_> {
             Ordering::Equal => ago(oldest)..=ago(oldest - 1.0),
             Ordering::Greater => i128::MIN..=ago(oldest),
         }))
+    }
+}
+
+/// Whether `name` is `-newer` or one of its forms that choose other times, such as `-newercm`.
+fn is_newer_than_file(name: &str) -> bool {
+    match name.strip_prefix("-newer") {
+        Some(times) => matches!(times.as_bytes(), [] | [b'a' | b'c' | b'm', b'a' | b'c' | b'm']),
+        None => matches!(name, "-anewer" | "-cnewer"),
     }
 }
 

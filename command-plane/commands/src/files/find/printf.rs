@@ -15,8 +15,10 @@ pub(super) enum Piece {
 }
 
 pub(super) enum Format {
+    /// The path, and this byte after it.
     Path(u8),
     Pieces(Vec<Piece>),
+    /// The line of `-ls`.
     Listing,
 }
 
@@ -52,10 +54,14 @@ impl Format {
                         None => return Err(Error::fatal("error: % at end of format string")),
                         Some(b'%') => text.push(b'%'),
                         Some(letter) if b"aAbBcCdDfFgGhHiklmMnpPsStTuUyY".contains(&letter) => {
-                            let part = b"ABCT".contains(&letter).then(|| format.split_off_first());
+                            let mut part = b'c';
+                            if b"ABCT".contains(&letter)
+                                && let Some(&next) = format.split_off_first()
+                            {
+                                part = next;
+                            }
                             pieces.push(Piece::Text(std::mem::take(&mut text)));
-                            pieces
-                                .push(Piece::Field(spec, part.flatten().copied().unwrap_or(b'c')));
+                            pieces.push(Piece::Field(spec, part));
                         }
                         Some(_) => {
                             ctx.warn(format!(
@@ -74,46 +80,17 @@ impl Format {
     }
 
     pub fn write(&self, ctx: &Context<'_>, found: &Found<'_>, out: &mut Vec<u8>) -> Result<()> {
-        let Node { path, stat, depth, .. } = found.node;
         match self {
             Self::Path(end) => {
-                out.extend_from_slice(path);
+                out.extend_from_slice(&found.node.path);
                 out.push(*end);
             }
-            Self::Listing => {
-                let id = stat.id;
-                let blocks = metadata::usage(stat) / 1024;
-                let links = stat.links;
-                let mode = metadata::permissions(stat);
-                let size = metadata::size(stat);
-                out.extend(
-                    format!("{id:9} {blocks:6} {mode} {links:3} {OWNER:8} {OWNER:8} {size:8} ")
-                        .bytes(),
-                );
-                let time = metadata::modified(stat);
-                let format = if found.clock.is_recent(time) { "%b %e %R " } else { "%b %e  %Y " };
-                out.extend(found.clock.show(format.as_bytes(), time)?);
-                out.extend(quote(path, QuoteStyle::Escape));
-                if let Some(target) = &stat.target {
-                    out.extend(b" -> ".iter().chain(&quote(target.as_bytes(), QuoteStyle::Escape)));
-                }
-                out.push(b'\n');
-            }
+            Self::Listing => write_listing(found, out)?,
             Self::Pieces(pieces) => {
                 for piece in pieces {
-                    let (spec, part) = match piece {
-                        Piece::Field(spec, part) => (spec, *part),
-                        Piece::Text(text) => {
-                            out.extend_from_slice(text);
-                            continue;
-                        }
-                    };
-                    ctx.budget.reserve(spec.room())?;
-                    match spec.conversion.unwrap_or_default() {
-                        b'd' => spec.write_signed(out, (*depth).into()),
-                        b'm' => Spec { conversion: Some(b'o'), ..*spec }
-                            .write_unsigned(out, stat.mode.into()),
-                        letter => spec.write_bytes(out, &field(ctx, found, letter, part)?),
+                    match piece {
+                        Piece::Text(text) => out.extend_from_slice(text),
+                        Piece::Field(spec, part) => write_field(ctx, found, spec, *part, out)?,
                     }
                 }
             }
@@ -122,6 +99,46 @@ impl Format {
     }
 }
 
+fn write_listing(found: &Found<'_>, out: &mut Vec<u8>) -> Result<()> {
+    let Node { path, stat, .. } = found.node;
+    let id = stat.id;
+    let blocks = metadata::usage(stat) / 1024;
+    let links = stat.links;
+    let mode = metadata::permissions(stat);
+    let size = metadata::size(stat);
+    out.extend(format!("{id:9} {blocks:6} {mode} {links:3} {OWNER:8} {OWNER:8} {size:8} ").bytes());
+    let time = metadata::modified(stat);
+    let format = if found.clock.is_recent(time) { "%b %e %R " } else { "%b %e  %Y " };
+    out.extend(found.clock.show(format.as_bytes(), time)?);
+    out.extend(quote(path, QuoteStyle::Escape));
+    if let Some(target) = &stat.target {
+        out.extend(b" -> ");
+        out.extend(quote(target.as_bytes(), QuoteStyle::Escape));
+    }
+    out.push(b'\n');
+    Ok(())
+}
+
+fn write_field(
+    ctx: &Context<'_>,
+    found: &Found<'_>,
+    spec: &Spec,
+    part: u8,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    ctx.budget.reserve(spec.room())?;
+    match spec.conversion.unwrap_or_default() {
+        b'd' => spec.write_signed(out, found.node.depth.into()),
+        b'm' => {
+            let octal = Spec { conversion: Some(b'o'), ..*spec };
+            octal.write_unsigned(out, found.node.stat.mode.into());
+        }
+        letter => spec.write_bytes(out, &field(ctx, found, letter, part)?),
+    }
+    Ok(())
+}
+
+/// The text of the directive `letter`. For a time, `part` says which part of it.
 fn field(ctx: &Context<'_>, found: &Found<'_>, letter: u8, part: u8) -> Result<Vec<u8>> {
     let Node { path, stat, .. } = found.node;
     let number = |value: u64| value.to_string().into_bytes();

@@ -55,6 +55,15 @@ enum Batch<'a> {
     Replace(&'a [u8]),
 }
 
+/// A command line that is being filled.
+struct CommandLine {
+    words: Vec<Vec<u8>>,
+    /// The size of the items in it.
+    bytes: usize,
+    /// How many items or lines it has, as the [`Batch`] counts.
+    count: usize,
+}
+
 struct Packing<'a> {
     initial: Vec<Vec<u8>>,
     batch: Batch<'a>,
@@ -67,29 +76,10 @@ struct Packing<'a> {
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let batch = batch(ctx, &args)?;
-    let syntax = match (args.last_of(&[Opt::Null, Opt::Delimiter]), args.value(Opt::Delimiter)) {
-        (Some(Opt::Delimiter), Some(text)) => Syntax::Delimited(delimiter(text)?),
-        (Some(_), _) => Syntax::Delimited(0),
-        _ if matches!(batch, Batch::Replace(_)) => Syntax::Lines,
-        _ => Syntax::Words,
-    };
-    let end_marker = args.flags().rfind(|(flag, _)| matches!(flag, Opt::End | Opt::OptionalEnd));
-    let end_marker = end_marker.and_then(|(_, word)| word).filter(|word| !word.is_empty());
-    if end_marker.is_some() && matches!(syntax, Syntax::Delimited(_)) {
-        ctx.warn("warning: the -E option has no effect if -0 or -d is used.")?;
-    }
-    let file = args.value(Opt::File).unwrap_or(b"-");
-    let input = ctx
-        .input(file)
-        .map_err(|e| e.about(format!("Cannot open input file {}", quote_value(file))))?;
-    let items = Items { input, syntax, end_marker: end_marker.map(<[u8]>::to_vec) };
-
-    let most = usize::try_from(ctx.budget.limits().jobs / 4).unwrap_or(usize::MAX);
-    let parallel =
-        args.value(Opt::Parallel).map_or(Ok(1), |n| number("invalid number for -P:", n))?;
-    let mut runner = Runner::new(if parallel == 0 { most } else { parallel.min(most) });
+    let items = open_items(ctx, &args, batch)?;
+    let mut runner = Runner::new(parallelism(ctx, &args)?);
     runner.trace = args.has(Opt::Trace);
-    runner.share_stdin = file != b"-";
+    runner.share_stdin = args.value(Opt::File).is_some_and(|file| file != b"-");
     runner.slot_variable = args.value(Opt::SlotVariable).map(<[u8]>::to_vec);
 
     let mut initial: Vec<_> = args.operands().into_iter().map(<[u8]>::to_vec).collect();
@@ -99,7 +89,10 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let packing = Packing {
         initial,
         batch,
-        size: args.value(Opt::Size).map_or(Ok(LINE_SIZE), |size| positive('s', size))?,
+        size: match args.value(Opt::Size) {
+            Some(size) => positive('s', size)?,
+            None => LINE_SIZE,
+        },
         strict: match batch {
             Batch::Items(count) => args.has(Opt::Exit) && count < usize::MAX,
             _ => true,
@@ -111,6 +104,38 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         _ => packing.append(ctx, items, &mut runner),
     };
     runner.finish(ctx, result)
+}
+
+fn open_items(ctx: &mut Context<'_>, args: &Args<Opt>, batch: Batch<'_>) -> Result<Items> {
+    let syntax = match (args.last_of(&[Opt::Null, Opt::Delimiter]), args.value(Opt::Delimiter)) {
+        (Some(Opt::Delimiter), Some(text)) => Syntax::Delimited(delimiter(text)?),
+        (Some(_), _) => Syntax::Delimited(0),
+        _ if matches!(batch, Batch::Replace(_)) => Syntax::Lines,
+        _ => Syntax::Words,
+    };
+    let last_end = args.flags().rfind(|(flag, _)| matches!(flag, Opt::End | Opt::OptionalEnd));
+    let end_marker = match last_end {
+        Some((_, Some(word))) if !word.is_empty() => Some(word.to_vec()),
+        _ => None,
+    };
+    if end_marker.is_some() && matches!(syntax, Syntax::Delimited(_)) {
+        ctx.warn("warning: the -E option has no effect if -0 or -d is used.")?;
+    }
+    let file = args.value(Opt::File).unwrap_or(b"-");
+    let opening =
+        |error: Error| error.about(format!("Cannot open input file {}", quote_value(file)));
+    let input = ctx.input(file).map_err(opening)?;
+    Ok(Items { input, syntax, end_marker })
+}
+
+/// How many commands may run at once. Each may start jobs of its own, so they get only a share.
+fn parallelism(ctx: &Context<'_>, args: &Args<Opt>) -> Result<usize> {
+    let most = usize::try_from(ctx.budget.limits().jobs / 4).unwrap_or(usize::MAX);
+    let asked = match args.value(Opt::Parallel) {
+        Some(word) => number("invalid number for -P:", word)?,
+        None => 1,
+    };
+    Ok(if asked == 0 { most } else { asked.min(most) })
 }
 
 fn positive(flag: char, word: &[u8]) -> Result<usize> {
@@ -179,7 +204,9 @@ impl Packing<'_> {
                 return Err(Error::fatal("command too long"));
             }
             let mut words = self.initial.clone();
-            words.iter_mut().skip(1).for_each(|word| *word = word.replace(marker, &item.text));
+            for word in words.iter_mut().skip(1) {
+                *word = word.replace(marker, &item.text);
+            }
             runner.run(ctx, words)?;
         }
         Ok(())
@@ -189,13 +216,8 @@ impl Packing<'_> {
         let Some(room) = self.size.checked_sub(bytes_of(&self.initial)) else {
             return Err(Error::fatal("cannot fit single argument within argument list size limit"));
         };
-        let mut words = self.initial.clone();
-        let mut used = 0;
-        let mut count = 0;
-        let mut ran = false;
-        let mut flush = |ctx: &mut Context<'_>, words: &mut Vec<Vec<u8>>| {
-            runner.run(ctx, std::mem::replace(words, self.initial.clone()))
-        };
+        let mut line = self.new_line();
+        let mut has_items = false;
         let ended = loop {
             let mut item = match items.next() {
                 Ok(Some(item)) => item,
@@ -209,33 +231,35 @@ impl Packing<'_> {
             if size > room {
                 break Err(Error::fatal("argument line too long"));
             }
-            if used + size > room {
+            if line.bytes + size > room {
                 if self.strict {
                     return Err(Error::fatal("argument list too long"));
                 }
-                flush(ctx, &mut words)?;
-                used = 0;
-                count = 0;
+                runner.run(ctx, line.words)?;
+                line = self.new_line();
             }
-            words.push(item.text);
-            used += size;
-            ran = true;
+            line.words.push(item.text);
+            line.bytes += size;
+            has_items = true;
             let (step, most) = match self.batch {
                 Batch::Lines(most) => (usize::from(item.ends_line), most),
                 Batch::Items(most) => (1, most),
                 Batch::Replace(_) => (1, 1),
             };
-            count += step;
-            if count == most {
-                flush(ctx, &mut words)?;
-                used = 0;
-                count = 0;
+            line.count += step;
+            if line.count == most {
+                runner.run(ctx, line.words)?;
+                line = self.new_line();
             }
         };
         // What was read before a fault in the input still runs.
-        if used > 0 || (!ran && self.run_if_empty && ended.is_ok()) {
-            flush(ctx, &mut words)?;
+        if line.bytes > 0 || (!has_items && self.run_if_empty && ended.is_ok()) {
+            runner.run(ctx, line.words)?;
         }
         ended
+    }
+
+    fn new_line(&self) -> CommandLine {
+        CommandLine { words: self.initial.clone(), bytes: 0, count: 0 }
     }
 }

@@ -30,13 +30,14 @@ pub(super) struct Items {
 impl Items {
     pub fn next(&mut self) -> Result<Option<Item>> {
         if let Syntax::Delimited(end) = self.syntax {
-            let item = |line: &[u8]| line.strip_suffix(&[end]).unwrap_or(line).to_vec();
-            return Ok(self
-                .input
-                .line(end)?
-                .map(|line| Item { text: item(&line), ends_line: true }));
+            let Some(line) = self.input.line(end)? else { return Ok(None) };
+            let text = line.strip_suffix(&[end]).unwrap_or(&line).to_vec();
+            return Ok(Some(Item { text, ends_line: true }));
         }
-        Ok(self.quoted()?.filter(|item| Some(&item.text) != self.end_marker.as_ref()))
+        match self.quoted()? {
+            Some(item) if self.end_marker.as_ref() == Some(&item.text) => Ok(None),
+            item => Ok(item),
+        }
     }
 
     fn quoted(&mut self) -> Result<Option<Item>> {
@@ -50,12 +51,16 @@ impl Items {
             if bytes.is_empty() {
                 return match quote {
                     Some(quote) => Err(unmatched(quote)),
-                    None => Ok((!text.is_empty()).then_some(Item { text, ends_line: true })),
+                    None if text.is_empty() => Ok(None),
+                    None => Ok(Some(Item { text, ends_line: true })),
                 };
             }
             for (at, &byte) in bytes.iter().enumerate() {
                 match (byte, quote) {
-                    _ if std::mem::take(&mut escaped) => text.push(byte),
+                    _ if escaped => {
+                        text.push(byte);
+                        escaped = false;
+                    }
                     (b'\n', Some(quote)) => return Err(unmatched(quote)),
                     (_, Some(open)) if byte == open => quote = None,
                     (_, Some(_)) => text.push(byte),

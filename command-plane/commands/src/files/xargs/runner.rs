@@ -12,31 +12,44 @@ pub(super) struct Runner {
     pub share_stdin: bool,
     /// The variable that tells a command its slot.
     pub slot_variable: Option<Vec<u8>>,
-    /// A place for each command that may run at once, with the name of the one that does.
-    slots: Vec<Option<(Vec<u8>, Task<u8>)>>,
-    ended: (Sender<usize>, Receiver<usize>),
+    /// A place for each command that may run at once.
+    slots: Vec<Option<Running>>,
+    /// The two ends of the channel on which commands give their slots back.
+    ended_sender: Sender<usize>,
+    ended: Receiver<usize>,
+    /// The last program that was found to exist, so that it is not looked up again.
     located: Vec<u8>,
     status: u8,
 }
 
+struct Running {
+    name: Vec<u8>,
+    task: Task<u8>,
+}
+
 /// Announces that a slot's command has ended, even if that was by a panic.
-struct Ending(Sender<usize>, usize);
+struct Ending {
+    sender: Sender<usize>,
+    slot: usize,
+}
 
 impl Drop for Ending {
     fn drop(&mut self) {
         // If xargs has gone, nobody is waiting.
-        let _ = self.0.send(self.1);
+        let _ = self.sender.send(self.slot);
     }
 }
 
 impl Runner {
     pub fn new(parallel: usize) -> Self {
+        let (ended_sender, ended) = channel();
         Self {
             trace: false,
             share_stdin: false,
             slot_variable: None,
             slots: std::iter::repeat_with(|| None).take(parallel.max(1)).collect(),
-            ended: channel(),
+            ended_sender,
+            ended,
             located: Vec::new(),
             status: 0,
         }
@@ -69,21 +82,27 @@ impl Runner {
             return self.judge(ctx, &name, status);
         }
         let job = ctx.shell.prepare(launch);
-        let ending = Ending(self.ended.0.clone(), slot);
+        let ending = Ending { sender: self.ended_sender.clone(), slot };
         let task = ctx.budget.spawn(move || {
             let _ending = ending;
             Ok(job()?)
         })?;
-        self.slots[slot] = Some((name, task));
+        self.slots[slot] = Some(Running { name, task });
         Ok(())
     }
 
     /// Waits for the commands that are still running, and gives the exit status.
     pub fn finish(mut self, ctx: &mut Context<'_>, mut result: Result<()>) -> Result<u8> {
         while self.slots.iter().any(Option::is_some) {
-            result = result.and(self.reap(ctx).map(drop));
+            // The first failure is the one to report.
+            if let Err(error) = self.reap(ctx)
+                && result.is_ok()
+            {
+                result = Err(error);
+            }
         }
-        result.map(|()| self.status)
+        result?;
+        Ok(self.status)
     }
 
     /// A command that cannot be started ends xargs, unlike one that exits with 126 or 127 itself.
@@ -107,8 +126,8 @@ impl Runner {
 
     /// Waits for any command to end, and returns its slot.
     fn reap(&mut self, ctx: &mut Context<'_>) -> Result<usize> {
-        let slot = self.ended.1.recv().map_err(Error::fatal)?;
-        if let Some((name, task)) = self.slots[slot].take() {
+        let slot = self.ended.recv().map_err(Error::fatal)?;
+        if let Some(Running { name, task }) = self.slots[slot].take() {
             self.judge(ctx, &name, task.join()?)?;
         }
         Ok(slot)

@@ -39,7 +39,8 @@ impl Lookup {
             };
             for &name in run.iter().filter(|name| !name.ends_with(b"/")) {
                 let base = names::base(name);
-                let Ok(index) = entries.binary_search_by(|it| it.path.as_bytes().cmp(base)) else {
+                let Ok(index) = entries.binary_search_by(|entry| entry.path.as_bytes().cmp(base))
+                else {
                     continue;
                 };
                 let Entry { path, stat } = &entries[index];
@@ -74,8 +75,8 @@ pub(crate) struct Occupants {
 }
 
 impl Occupants {
-    /// Lists a directory, unless it has more than `most` entries. Nor is one taken that has links: if a
-    /// source's spelling made one seem absent, a write would go through it.
+    /// Lists a directory. It gives `None` if that has more than `most` entries, or has a link: if a
+    /// source's spelling made the link seem absent, a write would go through it.
     pub fn load(files: &Files, directory: &[u8], most: usize) -> Result<Option<Self>> {
         let walk = match files.walk(directory, Some(1)) {
             Err(Error::File(_)) => return Ok(None),
@@ -96,7 +97,8 @@ impl Occupants {
         Ok(Some(Self { entries }))
     }
 
-    /// What is at a name, if the listing can say. Each name is answered once.
+    /// What is at a name: `Some(None)` if nothing is, and `None` if the listing cannot say. Each name
+    /// is answered once, since the caller then writes there.
     pub fn take(&mut self, name: &str) -> Option<Option<Stat>> {
         match self.entries.insert(name.to_lowercase(), None) {
             None if name.is_ascii() => Some(None),

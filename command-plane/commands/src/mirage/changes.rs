@@ -25,8 +25,12 @@ pub(super) static SYNC: Command = Command {
 
 /// A deleted file is a change too, so the names are not looked up.
 fn absolute(ctx: &Context<'_>, names: &[&[u8]]) -> Result<Vec<String>> {
-    let one = |name: &&[u8]| ctx.files.absolute(name).map_err(|error| error.about(name.as_bstr()));
-    names.iter().map(|name| Ok(path::normalize(&one(name)?))).collect()
+    let mut paths = Vec::new();
+    for name in names {
+        let absolute = ctx.files.absolute(name).map_err(|error| error.about(name.as_bstr()))?;
+        paths.push(path::normalize(&absolute));
+    }
+    Ok(paths)
 }
 
 fn status(ctx: &mut Context<'_>) -> Result<u8> {

@@ -39,33 +39,38 @@ const BUILTINS: &str = ". : [ [[ alias bash break builtin case cd command contin
 const NO_PAGE: u8 = 16;
 
 fn page(commands: &Registry, name: &[u8]) -> Option<String> {
-    commands.get(name).map(Command::help).or_else(|| {
-        let builtin = BUILTINS.split(' ').find(|builtin| builtin.as_bytes() == name)?;
-        Some(format!("{builtin}: a bash builtin or keyword; it works as in bash 5.2.\n"))
-    })
+    if let Some(command) = commands.get(name) {
+        return Some(command.help());
+    }
+    let builtin = BUILTINS.split(' ').find(|builtin| builtin.as_bytes() == name)?;
+    Some(format!("{builtin}: a bash builtin or keyword; it works as in bash 5.2.\n"))
 }
 
-fn added_page(Added { definition: it, runner }: &Added, budget: &Budget) -> Result<String> {
-    if let Some(tools) = runner.tools(it, budget) {
-        return Ok(Tool::index(&it.name, it.summary(), &tools?));
+/// The page of a command that the operator has added.
+fn added_page(Added { definition, runner }: &Added, budget: &Budget) -> Result<String> {
+    let name = &definition.name;
+    let summary = definition.summary();
+    if let Some(tools) = runner.tools(definition, budget) {
+        return Ok(Tool::index(name, summary, &tools?));
     }
-    let sight = if runner.gets_copies(it, budget) {
+    let sight = if runner.gets_copies(definition, budget) {
         "It gets copies of the working directory and of what its arguments name, and sees nothing else."
     } else {
         "It sees the whole workspace."
     };
-    let name = &it.name;
+    let cost = definition.cost;
     Ok(format!(
-        "Usage: {name} [ARG]...\n{}\nCost: {}\n\n{sight} What it writes is staged.\n",
-        it.summary(),
-        it.cost
+        "Usage: {name} [ARG]...\n{summary}\nCost: {cost}\n\n{sight} What it writes is staged.\n"
     ))
 }
 
 fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     for name in names {
-        let added = ctx.files.system().info().added(name).map(|it| added_page(it, ctx.budget));
-        match added.transpose()?.or_else(|| page(ctx.shell.commands(), name)) {
+        let text = match ctx.files.system().info().added(name) {
+            Some(added) => Some(added_page(added, ctx.budget)?),
+            None => page(ctx.shell.commands(), name),
+        };
+        match text {
             Some(text) => ctx.stdout.put(text.as_bytes())?,
             None => {
                 ctx.fail(format_args!("no entry for '{}'; `help` lists all", name.as_bstr()))?
@@ -75,59 +80,83 @@ fn describe(ctx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8> {
     Ok(ctx.status())
 }
 
+/// A command, or a tool of a service, as a search sees it.
+struct Topic {
+    name: String,
+    summary: String,
+    description: String,
+}
+
+impl Topic {
+    fn of_command(name: &str, summary: &str) -> Self {
+        Self { name: name.to_owned(), summary: summary.to_owned(), description: String::new() }
+    }
+}
+
+/// All that can be searched. A service that does not answer is reported, and its tools are left out.
+fn topics(ctx: &mut Context<'_>) -> Result<Vec<Topic>> {
+    let mut topics = Vec::new();
+    for command in ctx.shell.commands().iter() {
+        topics.push(Topic::of_command(command.name, command.summary));
+    }
+    for Added { definition, runner } in &ctx.files.system().info().commands {
+        topics.push(Topic::of_command(&definition.name, definition.summary()));
+        let Some(tools) = runner.tools(definition, ctx.budget) else { continue };
+        let Some(tools) = ctx.attempt(&definition.name, tools)? else { continue };
+        for tool in tools.into_iter().filter(|tool| tool.rule != ToolRule::Deny) {
+            let name = format!("{} {}", definition.name, Printable(&tool.name));
+            topics.push(Topic { name, summary: tool.summary(), description: tool.description });
+        }
+    }
+    Ok(topics)
+}
+
 /// Lists the commands and the tools whose names or descriptions have all of some words.
 fn search(ctx: &mut Context<'_>, words: &[u8]) -> Result<u8> {
     let words = words.to_str_lossy().to_lowercase();
-    // Each has its name, its line, and all that is said of it.
-    let mut all = Vec::new();
-    for command in ctx.shell.commands().iter() {
-        all.push((command.name.to_owned(), command.summary.to_owned(), String::new()));
-    }
-    for Added { definition, runner } in &ctx.files.system().info().commands {
-        all.push((definition.name.clone(), definition.summary().to_owned(), String::new()));
-        match runner.tools(definition, ctx.budget) {
-            Some(Ok(tools)) => {
-                for tool in tools.into_iter().filter(|tool| tool.rule != ToolRule::Deny) {
-                    let name = format!("{} {}", definition.name, Printable(&tool.name));
-                    all.push((name, tool.summary(), tool.description));
-                }
-            }
-            Some(Err(Error::File(error))) => ctx.fail(error.about(&definition.name))?,
-            Some(Err(error)) => return Err(error),
-            None => {}
+    let mut found_any = false;
+    for Topic { name, summary, description } in topics(ctx)? {
+        let text = format!("{name} {summary} {description}").to_lowercase();
+        if words.split_whitespace().all(|word| text.contains(word)) {
+            writeln!(ctx.stdout, "{name}  {summary}")?;
+            found_any = true;
         }
     }
-    all.retain(|(name, summary, description)| {
-        let text = format!("{name} {summary} {description}").to_lowercase();
-        words.split_whitespace().all(|word| text.contains(word))
-    });
-    for (name, summary, _) in &all {
-        writeln!(ctx.stdout, "{name}  {summary}")?;
-    }
-    Ok(ctx.status().max(all.is_empty().into()))
+    Ok(if found_any { ctx.status() } else { 1 })
 }
 
 fn help(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<HelpOpt>()?;
-    let names = args.operands();
+    let mut operands = args.operands();
     if let Some(words) = args.value(HelpOpt::Search) {
-        return search(ctx, &[&[words], &names[..]].concat().join(&b' '));
+        operands.insert(0, words);
+        return search(ctx, &operands.join(&b' '));
     }
-    if !names.is_empty() {
-        return describe(ctx, &names);
+    if !operands.is_empty() {
+        return describe(ctx, &operands);
     }
+    print_index(ctx)?;
+    Ok(0)
+}
+
+fn print_index(ctx: &mut Context<'_>) -> Result<()> {
     let info = ctx.files.system().info();
-    let mut commands: BTreeMap<&str, (Cost, &str)> =
-        ctx.shell.commands().iter().map(|it| (it.name, (it.cost, it.summary))).collect();
-    let added = info.commands.iter().map(|command| &command.definition);
-    commands.extend(added.map(|it| (it.name.as_str(), (it.cost, it.summary()))));
+    let mut commands: BTreeMap<&str, (Cost, &str)> = BTreeMap::new();
+    for command in ctx.shell.commands().iter() {
+        commands.insert(command.name, (command.cost, command.summary));
+    }
+    for Added { definition, .. } in &info.commands {
+        commands.insert(&definition.name, (definition.cost, definition.summary()));
+    }
     let width = commands.keys().map(|name| name.len()).max().unwrap_or(0);
     for (name, (cost, summary)) in commands {
         writeln!(ctx.stdout, "{name:<width$}  {cost:<9}  {summary}")?;
     }
-    for (index, view) in info.views.iter().enumerate() {
-        let heading = if index == 0 { "\nAdded views:\n" } else { "" };
-        writeln!(ctx.stdout, "{heading}  {}", view.summary())?;
+    if !info.views.is_empty() {
+        writeln!(ctx.stdout, "\nAdded views:")?;
+    }
+    for view in &info.views {
+        writeln!(ctx.stdout, "  {}", view.summary())?;
     }
     if let Some(programs) = &info.programs {
         let which = if programs.allows_all() { "Other programs" } else { "Some other programs" };
@@ -136,8 +165,7 @@ fn help(ctx: &mut Context<'_>) -> Result<u8> {
     writeln!(
         ctx.stdout,
         "\nBash's builtins work too. `help NAME` describes a command, and `help -k WORD` finds one."
-    )?;
-    Ok(0)
+    )
 }
 
 fn man(ctx: &mut Context<'_>) -> Result<u8> {

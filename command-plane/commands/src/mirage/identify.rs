@@ -31,7 +31,13 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         let size = stat.size.filter(|_| stat.is_file());
         if args.has(Opt::Json) {
             let path = name.to_str_lossy();
-            let object = serde_json::json!({ "path": path, "type": mime, "encoding": verdict.charset, "size": size, "description": description });
+            let object = serde_json::json!({
+                "path": path,
+                "type": mime,
+                "encoding": verdict.charset,
+                "size": size,
+                "description": description,
+            });
             return writeln!(ctx.stdout, "{object}");
         }
         let size = size.map(|size| format!(", {size} bytes")).unwrap_or_default();

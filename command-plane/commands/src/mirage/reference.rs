@@ -17,41 +17,53 @@ each file, `expensive` whole files, and `network` requests to other hosts.
 
 /// The text of `docs/commands.md`.
 pub fn reference(commands: &Registry) -> String {
-    let index = commands.iter().map(|Command { name, cost, summary, .. }| {
-        format!("| [`{name}`](#{name}) | {cost} | {} |\n", cell(summary))
-    });
-    let entries = commands.iter().map(|command| entry(commands, command));
-    std::iter::once(INTRODUCTION.to_owned()).chain(index).chain(entries).collect()
+    let mut page = INTRODUCTION.to_owned();
+    for Command { name, cost, summary, .. } in commands.iter() {
+        page += &format!("| [`{name}`](#{name}) | {cost} | {} |\n", cell(summary));
+    }
+    for command in commands.iter() {
+        page += &entry(commands, command);
+    }
+    page
 }
 
 fn entry(commands: &Registry, command: &Command) -> String {
     let Command { name, cost, summary, .. } = command;
     let mut text = format!("\n## {name}\n\n{summary} Cost: `{cost}`.\n\n```\n");
     for form in command.usage.split('\n') {
-        text.extend([format!("{name} {form}").trim_end(), "\n"]);
+        text += format!("{name} {form}").trim_end();
+        text += "\n";
     }
-    text.push_str("```\n");
+    text += "```\n";
+    if !command.flags.is_empty() {
+        text += &flags(commands, command);
+    }
+    if !command.differences.is_empty() {
+        text += "\nDifferences:\n\n";
+    }
+    for difference in command.differences {
+        text += &format!("- {difference}\n");
+    }
+    text
+}
+
+/// The table of a command's flags, or a link to an earlier command that has the same.
+fn flags(commands: &Registry, command: &Command) -> String {
     let spellings = |command: &Command| {
         command.flags.iter().map(|flag| (flag.spelling, flag.help)).collect::<Vec<_>>()
     };
     let first = commands.iter().find(|other| spellings(other) == spellings(command));
-    let twin = first.filter(|first| first.name != *name);
-    match twin {
-        _ if command.flags.is_empty() => {}
-        Some(Command { name, .. }) => {
-            text.push_str(&format!("\nIt takes the flags of [`{name}`](#{name}).\n"))
-        }
-        None => text.push_str("\n| Flag | Meaning |\n|---|---|\n"),
+    if let Some(Command { name, .. }) = first
+        && *name != command.name
+    {
+        return format!("\nIt takes the flags of [`{name}`](#{name}).\n");
     }
-    for flag in command.flags.iter().filter(|_| twin.is_none()) {
+    let mut table = "\n| Flag | Meaning |\n|---|---|\n".to_owned();
+    for flag in command.flags {
         let spelling = cell(&flag.spelling.replace(';', ","));
-        text.push_str(&format!("| `{spelling}` | {} |\n", cell(flag.help)));
+        table += &format!("| `{spelling}` | {} |\n", cell(flag.help));
     }
-    if !command.differences.is_empty() {
-        text.push_str("\nDifferences:\n\n");
-    }
-    text.extend(command.differences.iter().flat_map(|difference| ["- ", difference, "\n"]));
-    text
+    table
 }
 
 /// A bar would end the cell, even inside backticks.

@@ -25,11 +25,9 @@ fn waitfor(ctx: &mut Context<'_>) -> Result<u8> {
         return Err(Error::fatal("missing operand"));
     }
     for name in names {
-        let waited = ctx
-            .files
-            .absolute(name)
-            .and_then(|it| ctx.files.system().wait_for(&path::normalize(&it)));
-        waited.map_err(|error| error.about(name.as_bstr()))?;
+        let about_name = |error: Error| error.about(name.as_bstr());
+        let absolute = ctx.files.absolute(name).map_err(about_name)?;
+        ctx.files.system().wait_for(&path::normalize(&absolute)).map_err(about_name)?;
     }
     Ok(0)
 }

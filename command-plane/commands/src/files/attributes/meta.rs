@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_format::quote_always;
-use mirage_runtime::{Command, Context, Cost, Error, MetadataChanges, Result};
+use mirage_runtime::{Command, Context, Cost, Error, MetadataChanges, Mutation, Result};
 
 use crate::files::report::{Doing, for_each_operand, refuse};
 
@@ -41,10 +41,8 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     for_each_operand(ctx, &operands, |ctx, name| {
         if !changes.is_empty() {
             let path = ctx.files.absolute(name)?;
-            let staged = ctx
-                .files
-                .change(mirage_runtime::Mutation::SetMetadata { path, changes: changes.clone() });
-            staged.doing(|| format!("cannot change {}", quote_always(name)))?;
+            let change = Mutation::SetMetadata { path, changes: changes.clone() };
+            ctx.files.change(change).doing(|| format!("cannot change {}", quote_always(name)))?;
         }
         match &wanted {
             Some(attribute) => print_one(ctx, name, attribute),

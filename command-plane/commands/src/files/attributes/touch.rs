@@ -36,101 +36,150 @@ pub(crate) static TOUCH: Command = Command {
     )
 };
 
-fn chosen_time(ctx: &Context<'_>, args: &Args<Opt>, follow: Follow) -> Result<Option<Timestamp>> {
-    let clock = Clock::new(ctx);
-    let invalid = |text| Error::fatal(format!("invalid date format {}", quote_value(text)));
-    let date = args.value(Opt::Date);
-    let reference = args.value(Opt::Reference);
-    if let Some(stamp) = args.value(Opt::Stamp) {
-        if date.or(reference).is_some() {
-            return Err(Error::fatal("cannot specify times from more than one source"));
-        }
-        return Ok(Some(parse_stamp(stamp, &clock.now).ok_or_else(|| invalid(stamp))?.timestamp()));
-    }
-    let base = reference.map(|name| {
-        let stat = ctx.files.stat(name, follow).map(|stat| metadata::modified(&stat));
-        stat.doing(|| format!("failed to get attributes of {}", quote_always(name)))
-    });
-    let base = base.transpose()?;
-    let Some(date) = date else { return Ok(base) };
-    let start = base.map_or_else(|| clock.now.clone(), |time| time.to_zoned_datetime(clock.zone()));
-    Ok(Some(parse_date(date, &start).ok_or_else(|| invalid(date))?.timestamp()))
+/// The times that `--time` can name.
+#[derive(Clone, Copy, PartialEq)]
+enum TimeKind {
+    Access,
+    Modification,
 }
 
-/// Touches many files in few calls, and gives those that must be tried one by one.
-fn touch_together<'a>(
-    files: &Files,
-    names: &[&'a [u8]],
+const TIME_KINDS: [(&str, TimeKind); 5] = [
+    ("atime", TimeKind::Access),
+    ("access", TimeKind::Access),
+    ("use", TimeKind::Access),
+    ("mtime", TimeKind::Modification),
+    ("modify", TimeKind::Modification),
+];
+
+struct Toucher {
+    /// The time to set, if not now.
     time: Option<Timestamp>,
-) -> Result<Vec<&'a [u8]>> {
-    let paths: Result<Vec<_>> = names.iter().map(|name| files.changeable(name)).collect();
-    let (Ok(paths), false) = (paths, names.contains(&&b"-"[..])) else { return Ok(names.to_vec()) };
-    let now = Timestamp::now();
-    let attributes = Attributes { modified: Some(time.unwrap_or(now)), ..Attributes::default() };
-    let mut batch = Batch::default();
-    for (index, path) in paths.iter().cloned().enumerate() {
-        batch.add(
-            files,
-            Mutation::SetAttributes { path, follow: Follow::Yes, attributes },
-            index,
-        )?;
-    }
-    let (absent, failed): (Vec<_>, Vec<_>) =
-        batch.finish(files)?.into_iter().partition(|(_, error)| error.errno() == Errno::NotFound);
-    // A new file must not seem newer than one that was named after it.
-    let has_touched_any = absent.len() + failed.len() < names.len();
-    let modified = time.or(has_touched_any.then_some(now));
-    for (index, _) in absent {
-        let options = CreateOptions { exclusive: true, modified, ..CreateOptions::default() };
-        let path = paths[index].clone();
-        batch.add(files, Mutation::Write { path, bytes: Default::default(), options }, index)?;
-    }
-    let failures = failed.into_iter().chain(batch.finish(files)?);
-    let mut left: Vec<_> = failures.map(|(index, _)| index).collect();
-    left.sort_unstable();
-    Ok(left.into_iter().map(|index| names[index]).collect())
+    follow: Follow,
+    /// Files have no access time, so a request for only that sets nothing.
+    sets_time: bool,
+    creates: bool,
 }
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let follow = if args.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
-    let time = chosen_time(ctx, &args, follow)?;
-    let mut access = args.has(Opt::Access);
-    let mut change = args.has(Opt::Modification);
-    for word in args.values(Opt::Time) {
-        let words = [
-            ("atime", false),
-            ("access", false),
-            ("use", false),
-            ("mtime", true),
-            ("modify", true),
-        ];
-        *if choice("--time", word, &words)? { &mut change } else { &mut access } = true;
-    }
-    let changes = change || !access;
-    let creates = !args.has(Opt::NoCreate);
+    let toucher = Toucher {
+        time: chosen_time(ctx, &args, follow)?,
+        follow,
+        sets_time: wants_modification_time(&args)?,
+        creates: !args.has(Opt::NoCreate),
+    };
     let mut names = args.operands();
-    if !names.is_empty() && changes && creates && follow == Follow::Yes {
-        names = touch_together(ctx.files, &names, time)?;
+    if !names.is_empty() && toucher.sets_time && toucher.creates && follow == Follow::Yes {
+        names = toucher.touch_together(ctx.files, &names)?;
         if names.is_empty() {
             return Ok(0);
         }
     }
     for_each_operand(ctx, &names, |ctx, name| {
-        let files = ctx.files;
         let name = if name == b"-" { b"/dev/stdout" } else { name };
-        let set = || {
-            let modified = Some(time.unwrap_or_else(Timestamp::now));
-            files.set_attributes(name, follow, Attributes { modified, ..Attributes::default() })
-        };
-        let result = match if changes { set() } else { files.stat(name, follow).map(drop) } {
-            Err(error) if error.errno() == Some(Errno::NotFound) && !creates => Ok(()),
-            Err(error) if error.errno() == Some(Errno::NotFound) && follow == Follow::Yes => {
-                let made = files.open(name, OpenMode::Append).and_then(|file| file.close());
-                made.and_then(|()| if changes && time.is_some() { set() } else { Ok(()) })
-            }
-            other => other,
-        };
-        result.doing(|| format!("cannot touch {}", quote_always(name)))
+        toucher.touch(ctx.files, name).doing(|| format!("cannot touch {}", quote_always(name)))
     })
+}
+
+fn wants_modification_time(args: &Args<Opt>) -> Result<bool> {
+    let mut access = args.has(Opt::Access);
+    let mut modification = args.has(Opt::Modification);
+    for word in args.values(Opt::Time) {
+        match choice("--time", word, &TIME_KINDS)? {
+            TimeKind::Access => access = true,
+            TimeKind::Modification => modification = true,
+        }
+    }
+    Ok(modification || !access)
+}
+
+fn chosen_time(ctx: &Context<'_>, args: &Args<Opt>, follow: Follow) -> Result<Option<Timestamp>> {
+    let clock = Clock::new(ctx);
+    let invalid = |text| Error::fatal(format!("invalid date format {}", quote_value(text)));
+    if let Some(stamp) = args.value(Opt::Stamp) {
+        if args.has(Opt::Date) || args.has(Opt::Reference) {
+            return Err(Error::fatal("cannot specify times from more than one source"));
+        }
+        let time = parse_stamp(stamp, &clock.now).ok_or_else(|| invalid(stamp))?;
+        return Ok(Some(time.timestamp()));
+    }
+    let mut reference = None;
+    if let Some(name) = args.value(Opt::Reference) {
+        let stat = ctx.files.stat(name, follow);
+        let stat = stat.doing(|| format!("failed to get attributes of {}", quote_always(name)))?;
+        reference = Some(metadata::modified(&stat));
+    }
+    let Some(date) = args.value(Opt::Date) else { return Ok(reference) };
+    // A date such as `-1 day` counts from the reference.
+    let start = match reference {
+        Some(time) => time.to_zoned_datetime(clock.zone()),
+        None => clock.now.clone(),
+    };
+    let time = parse_date(date, &start).ok_or_else(|| invalid(date))?;
+    Ok(Some(time.timestamp()))
+}
+
+impl Toucher {
+    /// Touches many files in few calls, and gives those that must be tried one by one.
+    fn touch_together<'a>(&self, files: &Files, names: &[&'a [u8]]) -> Result<Vec<&'a [u8]>> {
+        if names.contains(&&b"-"[..]) {
+            return Ok(names.to_vec());
+        }
+        let paths: Result<Vec<_>> = names.iter().map(|name| files.changeable(name)).collect();
+        let Ok(paths) = paths else { return Ok(names.to_vec()) };
+        let time = self.time.unwrap_or_else(Timestamp::now);
+        let attributes = Attributes { modified: Some(time), ..Attributes::default() };
+        let mut batch = Batch::default();
+        for (index, path) in paths.iter().cloned().enumerate() {
+            let set = Mutation::SetAttributes { path, follow: Follow::Yes, attributes };
+            batch.add(files, set, index)?;
+        }
+        let failures = batch.finish(files)?;
+        // A new file must not seem newer than one that was named after it.
+        let has_touched_any = failures.len() < names.len();
+        let modified = if has_touched_any { Some(time) } else { self.time };
+        let mut left = Vec::new();
+        for (index, error) in failures {
+            if error.errno() != Errno::NotFound {
+                left.push(index);
+                continue;
+            }
+            let options = CreateOptions { exclusive: true, modified, ..CreateOptions::default() };
+            let path = paths[index].clone();
+            batch.add(
+                files,
+                Mutation::Write { path, bytes: Default::default(), options },
+                index,
+            )?;
+        }
+        left.extend(batch.finish(files)?.into_iter().map(|(index, _)| index));
+        left.sort_unstable();
+        Ok(left.into_iter().map(|index| names[index]).collect())
+    }
+
+    fn touch(&self, files: &Files, name: &[u8]) -> Result<()> {
+        let touched = if self.sets_time {
+            self.set_time(files, name)
+        } else {
+            files.stat(name, self.follow).map(drop)
+        };
+        let is_missing = matches!(&touched, Err(error) if error.errno() == Some(Errno::NotFound));
+        if is_missing && !self.creates {
+            return Ok(());
+        }
+        if !is_missing || self.follow == Follow::No {
+            return touched;
+        }
+        files.open(name, OpenMode::Append)?.close()?;
+        if self.sets_time && self.time.is_some() {
+            self.set_time(files, name)?;
+        }
+        Ok(())
+    }
+
+    fn set_time(&self, files: &Files, name: &[u8]) -> Result<()> {
+        let modified = Some(self.time.unwrap_or_else(Timestamp::now));
+        files.set_attributes(name, self.follow, Attributes { modified, ..Attributes::default() })
+    }
 }

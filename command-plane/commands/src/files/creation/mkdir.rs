@@ -26,9 +26,9 @@ pub(in crate::files) fn mode_from(
     is_directory: bool,
     umask: u32,
 ) -> Result<u32> {
-    let change = ModeChange::parse(text);
-    let change =
-        change.ok_or_else(|| Error::fatal(format!("invalid mode {}", quote_value(text))))?;
+    let Some(change) = ModeChange::parse(text) else {
+        return Err(Error::fatal(format!("invalid mode {}", quote_value(text))));
+    };
     Ok(change.apply(start, is_directory, umask))
 }
 
@@ -90,16 +90,20 @@ fn make_together(
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let mode = args
-        .value(Opt::Mode)
-        .map(|text| mode_from(text, 0o777, true, ctx.files.umask))
-        .transpose()?;
+    let mode = match args.value(Opt::Mode) {
+        Some(text) => Some(mode_from(text, 0o777, true, ctx.files.umask)?),
+        None => None,
+    };
     let saying = args.has(Opt::Verbose).then_some("created directory");
+    let parents = args.has(Opt::Parents);
     let names = args.operands();
-    let paths: Result<Vec<_>> = names.iter().map(|name| ctx.files.changeable(name)).collect();
-    if let (Ok(paths), None, None, 2..) = (paths, mode, saying, names.len()) {
-        return make_together(ctx, &names, paths, args.has(Opt::Parents));
+    if names.len() > 1 && mode.is_none() && saying.is_none() {
+        let paths: Result<Vec<_>> = names.iter().map(|name| ctx.files.changeable(name)).collect();
+        if let Ok(paths) = paths {
+            return make_together(ctx, &names, paths, parents);
+        }
     }
-    let make = if args.has(Opt::Parents) { make_path } else { make };
-    for_each_operand(ctx, &names, |ctx, name| make(ctx, name, mode, saying))
+    for_each_operand(ctx, &names, |ctx, name| {
+        if parents { make_path(ctx, name, mode, saying) } else { make(ctx, name, mode, saying) }
+    })
 }

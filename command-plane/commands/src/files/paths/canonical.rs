@@ -26,6 +26,7 @@ pub(crate) fn resolve(files: &Files, name: &[u8], existence: Existence) -> Resul
     let backwards = |path: &str| -> Vec<String> {
         path.rsplit('/').filter(|name| !name.is_empty()).map(str::to_owned).collect()
     };
+    // The names that are still to be followed, the next one last.
     let mut rest = backwards(&absolute);
     let mut real = "/".to_owned();
     let mut links = 0;
@@ -60,7 +61,8 @@ pub(crate) fn resolve(files: &Files, name: &[u8], existence: Existence) -> Resul
 
 /// The way from `directory` to `target`, which are both absolute and normal.
 pub(crate) fn relative(directory: &str, target: &str) -> String {
-    let (from, to): (Vec<_>, Vec<_>) = (names(directory).collect(), names(target).collect());
+    let from: Vec<_> = names(directory).collect();
+    let to: Vec<_> = names(target).collect();
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
     let mut way = vec![".."; from.len() - shared];
     way.extend(&to[shared..]);

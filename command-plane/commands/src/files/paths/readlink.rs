@@ -21,14 +21,19 @@ pub(crate) static READLINK: Command = Command {
     ..Command::new("readlink", "Print where a link points.", "[OPTION]... FILE...", run)
 };
 
+fn target_of(ctx: &Context<'_>, link: &[u8]) -> Result<String> {
+    let stat = ctx.files.stat(link, Follow::No)?;
+    stat.target.ok_or_else(|| Errno::Invalid.into())
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let existence =
-        args.last_of(&[Opt::Canonical, Opt::Existing, Opt::Missing]).map(|flag| match flag {
-            Opt::Existing => Existence::All,
-            Opt::Missing => Existence::Any,
-            _ => Existence::AllButLast,
-        });
+    let existence = match args.last_of(&[Opt::Canonical, Opt::Existing, Opt::Missing]) {
+        Some(Opt::Existing) => Some(Existence::All),
+        Some(Opt::Missing) => Some(Existence::Any),
+        Some(_) => Some(Existence::AllButLast),
+        None => None,
+    };
     let verbose = args.last_of(&[Opt::Quiet, Opt::Verbose]) == Some(Opt::Verbose);
     let operands = args.operands();
     let mut status = 0;
@@ -44,10 +49,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     for name in operands {
         let found = match existence {
             Some(existence) => canonical::resolve(ctx.files, name, existence),
-            None => ctx
-                .files
-                .stat(name, Follow::No)
-                .and_then(|stat| Ok(stat.target.ok_or(Errno::Invalid)?)),
+            None => target_of(ctx, name),
         };
         match found {
             Ok(path) => ctx.stdout.put(&[path.as_bytes(), end].concat())?,

@@ -1,7 +1,7 @@
 //! `realpath`.
 
 use mirage_format::quote_if_needed;
-use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Result, path};
+use mirage_runtime::{Command, Context, Cost, Errno, Error, Files, Follow, Result, path};
 
 use super::canonical::{self, Existence};
 use crate::files::report::Doing;
@@ -24,6 +24,26 @@ pub(crate) static REALPATH: Command = Command {
     ..Command::new("realpath", "Print a file's real path.", "[OPTION]... FILE...", run)
 };
 
+/// Resolves `..` by the text of the path, and only then follows links.
+fn resolve_logically(files: &Files, name: &[u8], existence: Existence) -> Result<String> {
+    let normal = path::normalize(&files.absolute(name)?);
+    canonical::resolve(files, normal.as_bytes(), existence)
+}
+
+/// Resolves `..` by the text of the path, and leaves links as they are.
+fn normalize(files: &Files, name: &[u8], existence: Existence) -> Result<String> {
+    let normal = path::normalize(&files.absolute(name)?);
+    if existence != Existence::Any
+        && let Err(error) = files.stat(name, Follow::Yes)
+    {
+        let may_be_missing = existence == Existence::AllButLast;
+        if !(may_be_missing && error.errno() == Some(Errno::NotFound)) {
+            return Err(error);
+        }
+    }
+    Ok(normal)
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let files = ctx.files;
@@ -37,29 +57,22 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         None => Existence::AllButLast,
     };
     let style = args.last_of(&[Opt::Logical, Opt::Physical, Opt::Strip]);
-    let by_text = |name: &[u8]| {
-        let normal = path::normalize(&files.absolute(name)?);
-        if style == Some(Opt::Logical) {
-            return canonical::resolve(files, normal.as_bytes(), existence);
-        }
-        match (existence != Existence::Any).then(|| files.stat(name, Follow::Yes)) {
-            Some(Err(error))
-                if existence == Existence::All || error.errno() != Some(Errno::NotFound) =>
-            {
-                Err(error)
-            }
-            _ => Ok(normal),
-        }
-    };
     let real = |name: &[u8]| {
         let found = match style {
-            Some(Opt::Logical | Opt::Strip) => by_text(name),
+            Some(Opt::Logical) => resolve_logically(files, name, existence),
+            Some(Opt::Strip) => normalize(files, name, existence),
             _ => canonical::resolve(files, name, existence),
         };
         found.doing(|| quote_if_needed(name))
     };
-    let base = args.value(Opt::RelativeBase).map(real).transpose()?;
-    let from = args.value(Opt::RelativeTo).map(real).transpose()?.or_else(|| base.clone());
+    let base = match args.value(Opt::RelativeBase) {
+        Some(name) => Some(real(name)?),
+        None => None,
+    };
+    let from = match args.value(Opt::RelativeTo) {
+        Some(name) => Some(real(name)?),
+        None => base.clone(),
+    };
     let within = |path: &str| base.as_ref().is_none_or(|base| path::below(base, path).is_some());
     let end = if args.has(Opt::Zero) { 0 } else { b'\n' };
     let mut status = 0;

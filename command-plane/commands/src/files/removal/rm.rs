@@ -1,7 +1,7 @@
 //! `rm`. A tree goes in one call, unless each file must be announced or confirmed.
 
 use mirage_format::quote_always;
-use mirage_runtime::{Command, Context, Cost, Entry, Errno, Error, Follow, Mutation, Result};
+use mirage_runtime::{Args, Command, Context, Cost, Entry, Errno, Error, Follow, Mutation, Result};
 
 use crate::files::batch::Batch;
 use crate::files::lookup::Lookup;
@@ -51,70 +51,51 @@ struct Remover {
     root_too: bool,
 }
 
+const ASK_WORDS: [(&str, Ask); 6] = [
+    ("never", Ask::Never),
+    ("no", Ask::Never),
+    ("none", Ask::Never),
+    ("once", Ask::Once),
+    ("always", Ask::Always),
+    ("yes", Ask::Always),
+];
+
+/// `-I` asks before removing more operands than this.
+const FEW: usize = 3;
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
-    use Ask::{Always, Never, Once};
     let args = ctx.parse::<Opt>()?;
-    let mut rm = Remover::default();
-    for (flag, value) in args.flags() {
-        match flag {
-            Opt::Force => (rm.ask, rm.force) = (Never, true),
-            Opt::Once => (rm.ask, rm.force) = (Once, false),
-            Opt::Interactive => {
-                let words = [
-                    ("never", Never),
-                    ("no", Never),
-                    ("none", Never),
-                    ("once", Once),
-                    ("always", Always),
-                    ("yes", Always),
-                ];
-                rm.ask = choice("--interactive", value.unwrap_or(b"always"), &words)?;
-                rm.force &= rm.ask == Never;
-            }
-            Opt::OneMount => rm.one_mount = true,
-            Opt::NoPreserveRoot | Opt::PreserveRoot => rm.root_too = flag == Opt::NoPreserveRoot,
-            Opt::Recursive => rm.recursive = true,
-            Opt::Directory => rm.directories = true,
-            Opt::Verbose => rm.verbose = true,
-        }
-    }
+    let remover = Remover::new(&args)?;
     let operands = args.operands();
-    let count = operands.len();
-    if count == 0 && rm.force {
-        return Ok(0);
-    }
-    if rm.ask == Once && count > if rm.recursive { 0 } else { 3 } {
-        let plural = if count == 1 { "" } else { "s" };
-        let how = if rm.recursive { " recursively" } else { "" };
-        if !confirm(ctx, format!("remove {count} argument{plural}{how}"))? {
-            return Ok(0);
-        }
-    }
     if operands.is_empty() {
-        return Err(Error::fatal("missing operand"));
+        return if remover.force { Ok(0) } else { Err(Error::fatal("missing operand")) };
+    }
+    if !remover.confirm_all(ctx, operands.len())? {
+        return Ok(0);
     }
     let mut lookup = Lookup::new(ctx.files, &operands)?;
     let mut batch = Batch::default();
-    let is_silent = rm.ask != Always && !rm.verbose;
+    let is_silent = remover.ask != Ask::Always && !remover.verbose;
     for name in operands {
-        match lookup.take(name) {
-            Some(_) if is_silent => {
-                let path = ctx.files.changeable(name)?;
-                let remove = Mutation::Remove { path, recursive: false, version: None };
-                batch.add(ctx.files, remove, name)?;
-            }
-            listed => {
-                rm.finish(ctx, &mut batch)?;
-                let entry = match listed {
-                    Some(entry) => Ok(entry),
-                    None => ctx.files.resolve(name, Follow::No),
-                };
-                let removed = rm.operand(ctx, name, entry);
-                settle(ctx, removed)?;
-            }
+        let listed = lookup.take(name);
+        if listed.is_some() && is_silent {
+            let path = ctx.files.changeable(name)?;
+            batch.add(
+                ctx.files,
+                Mutation::Remove { path, recursive: false, version: None },
+                name,
+            )?;
+            continue;
         }
+        remover.finish(ctx, &mut batch)?;
+        let entry = match listed {
+            Some(entry) => Ok(entry),
+            None => ctx.files.resolve(name, Follow::No),
+        };
+        let removed = remover.operand(ctx, name, entry);
+        settle(ctx, removed)?;
     }
-    rm.finish(ctx, &mut batch)?;
+    remover.finish(ctx, &mut batch)?;
     Ok(ctx.status())
 }
 
@@ -123,6 +104,58 @@ fn removing(name: &[u8]) -> impl FnOnce() -> String {
 }
 
 impl Remover {
+    fn new(args: &Args<Opt>) -> Result<Self> {
+        let mut remover = Self::default();
+        for (flag, value) in args.flags() {
+            match flag {
+                Opt::Force => {
+                    remover.ask = Ask::Never;
+                    remover.force = true;
+                }
+                Opt::Once => {
+                    remover.ask = Ask::Once;
+                    remover.force = false;
+                }
+                Opt::Interactive => {
+                    remover.ask = choice("--interactive", value.unwrap_or(b"always"), &ASK_WORDS)?;
+                    if remover.ask != Ask::Never {
+                        remover.force = false;
+                    }
+                }
+                Opt::OneMount => remover.one_mount = true,
+                Opt::NoPreserveRoot => remover.root_too = true,
+                Opt::PreserveRoot => remover.root_too = false,
+                Opt::Recursive => remover.recursive = true,
+                Opt::Directory => remover.directories = true,
+                Opt::Verbose => remover.verbose = true,
+            }
+        }
+        Ok(remover)
+    }
+
+    /// Asks the one question of `-I`, if it is due.
+    fn confirm_all(&self, ctx: &mut Context<'_>, count: usize) -> Result<bool> {
+        if self.ask != Ask::Once || (!self.recursive && count <= FEW) {
+            return Ok(true);
+        }
+        let plural = if count == 1 { "" } else { "s" };
+        let how = if self.recursive { " recursively" } else { "" };
+        confirm(ctx, format!("remove {count} argument{plural}{how}"))
+    }
+
+    fn confirm_descent(
+        &self,
+        ctx: &mut Context<'_>,
+        descent: &mut Descent<'_>,
+        node: &Node,
+    ) -> Result<bool> {
+        if self.ask != Ask::Always || descent.is_empty(node).unwrap_or(false) {
+            return Ok(true);
+        }
+        confirm(ctx, format!("descend into directory {}", quote_always(&node.path)))
+    }
+
+    /// Makes the removals that wait, and reports their failures.
     fn finish(&self, ctx: &mut Context<'_>, batch: &mut Batch<&[u8]>) -> Result<()> {
         for (name, error) in batch.finish(ctx.files)? {
             if !(self.force && error.is_absent()) {
@@ -166,13 +199,7 @@ impl Remover {
         while let Some(step) = descent.next()? {
             let (node, result) = match step {
                 Step::Enter(node) if node.stat.is_dir() => {
-                    if self.ask == Ask::Always
-                        && !descent.is_empty(&node).unwrap_or(false)
-                        && !confirm(
-                            ctx,
-                            format!("descend into directory {}", quote_always(&node.path)),
-                        )?
-                    {
+                    if !self.confirm_descent(ctx, &mut descent, &node)? {
                         descent.prune(&node);
                         kept = node.depth + 1;
                     }

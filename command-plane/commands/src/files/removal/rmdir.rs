@@ -42,9 +42,11 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
 }
 
 fn remove(files: &Files, name: &[u8]) -> Result<()> {
-    match files.stat(names::trimmed(name), Follow::No)?.is_dir() {
-        true if names::base(name) == b"." => Err(Errno::Invalid.into()),
-        true => files.remove(name, false),
-        false => Err(Errno::NotADirectory.into()),
+    if !files.stat(names::trimmed(name), Follow::No)?.is_dir() {
+        return Err(Errno::NotADirectory.into());
     }
+    if names::base(name) == b"." {
+        return Err(Errno::Invalid.into());
+    }
+    files.remove(name, false)
 }

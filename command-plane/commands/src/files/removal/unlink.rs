@@ -20,13 +20,13 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
         return Err(Error::fatal(format!("extra operand {}", quote_value(extra))));
     }
     for_each_operand(ctx, &operands, |ctx, name| {
-        let removed = ctx.files.stat(name, Follow::No).and_then(|stat| {
-            if stat.is_dir() {
-                Err(Errno::IsADirectory.into())
-            } else {
-                ctx.files.remove(name, false)
-            }
-        });
-        removed.doing(|| format!("cannot unlink {}", quote_always(name)))
+        unlink(ctx, name).doing(|| format!("cannot unlink {}", quote_always(name)))
     })
+}
+
+fn unlink(ctx: &Context<'_>, name: &[u8]) -> Result<()> {
+    if ctx.files.stat(name, Follow::No)?.is_dir() {
+        return Err(Errno::IsADirectory.into());
+    }
+    ctx.files.remove(name, false)
 }

@@ -1,10 +1,10 @@
 //! `file`.
 
 use bstr::ByteSlice;
-use mirage_runtime::{Command, Context, Cost, Error, Follow, Result, lines};
+use mirage_runtime::{Args, Command, Context, Cost, Error, Follow, Result, lines};
 use unicode_width::UnicodeWidthStr;
 
-use super::examine;
+use super::verdict::{Verdict, examine};
 
 mirage_runtime::flags!(Opt {
     Brief: "-b, --brief" => "leave out the names",
@@ -31,48 +31,53 @@ pub(crate) static FILE: Command = Command {
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let listed = args.value(Opt::FilesFrom).map(|list| {
-        ctx.input(list)
-            .and_then(|mut input| input.read_all())
-            .map_err(|error| error.about(list.as_bstr()))
-    });
-    let listed = listed.transpose()?.unwrap_or_default();
+    let mut listed = Vec::new();
+    if let Some(list) = args.value(Opt::FilesFrom) {
+        let content = ctx.input(list).and_then(|mut input| input.read_all());
+        listed = content.map_err(|error| error.about(list.as_bstr()))?;
+    }
     let names: Vec<_> = lines(&listed, b'\n').chain(args.operands()).collect();
     if names.is_empty() && !args.has(Opt::FilesFrom) {
         return Err(Error::fatal("missing operand"));
     }
-    let follows = args.last_of(&[Opt::Dereference, Opt::NoDereference]) == Some(Opt::Dereference);
+    let follow = match args.last_of(&[Opt::Dereference, Opt::NoDereference]) {
+        Some(Opt::Dereference) => Follow::Yes,
+        _ => Follow::No,
+    };
     let width = |name: &[u8]| if args.has(Opt::NoPad) { 0 } else { name.to_str_lossy().width() };
     let widest = names.iter().map(|name| width(name)).max().unwrap_or(0);
     let mut status = 0;
-    let wanted =
-        [Opt::MimeType, Opt::MimeEncoding].map(|flag| args.has(flag) || args.has(Opt::Mime));
     for name in names {
-        let text =
-            match (examine(ctx, name, if follows { Follow::Yes } else { Follow::No }), wanted) {
-                (Ok((_, verdict)), [true, true]) => {
-                    format!("{}; charset={}", verdict.mime, verdict.charset)
-                }
-                (Ok((_, verdict)), [true, _]) => verdict.mime.into(),
-                (Ok((_, verdict)), [_, true]) => verdict.charset.into(),
-                (Ok((_, verdict)), _) => verdict.description,
-                (Err(Error::File(error)), _) => {
-                    status = args.has(Opt::Strict).into();
-                    let doing = if status == 0 { "cannot open" } else { "ERROR: cannot stat" };
-                    format!("{doing} `{}' ({error})", name.as_bstr())
-                }
-                (Err(other), _) => return Err(other),
-            };
+        let text = match examine(ctx, name, follow) {
+            Ok((_, verdict)) => wording(&args, verdict),
+            Err(Error::File(error)) if args.has(Opt::Strict) => {
+                status = 1;
+                format!("ERROR: cannot stat `{}' ({error})", name.as_bstr())
+            }
+            Err(Error::File(error)) => format!("cannot open `{}' ({error})", name.as_bstr()),
+            Err(other) => return Err(other),
+        };
         if !args.has(Opt::Brief) {
-            let shown = if name == b"-" { b"/dev/stdin" } else { name };
-            let end = if args.has(Opt::Null) { "\0" } else { "" };
-            let padding = b" ".repeat(widest - width(name) + 1);
-            ctx.stdout.put(
-                &[shown, end.as_bytes(), args.value(Opt::Separator).unwrap_or(b":"), &padding]
-                    .concat(),
-            )?;
+            ctx.stdout.put(if name == b"-" { b"/dev/stdin" } else { name })?;
+            if args.has(Opt::Null) {
+                ctx.stdout.put(b"\0")?;
+            }
+            ctx.stdout.put(args.value(Opt::Separator).unwrap_or(b":"))?;
+            ctx.stdout.put(&b" ".repeat(widest - width(name) + 1))?;
         }
         ctx.stdout.line(text.as_bytes(), b'\n')?;
     }
     Ok(status)
+}
+
+/// The part of a verdict that the flags ask for.
+fn wording(args: &Args<Opt>, verdict: Verdict) -> String {
+    let wants_type = args.has(Opt::Mime) || args.has(Opt::MimeType);
+    let wants_charset = args.has(Opt::Mime) || args.has(Opt::MimeEncoding);
+    match (wants_type, wants_charset) {
+        (true, true) => format!("{}; charset={}", verdict.mime, verdict.charset),
+        (true, false) => verdict.mime.into(),
+        (false, true) => verdict.charset.into(),
+        (false, false) => verdict.description,
+    }
 }

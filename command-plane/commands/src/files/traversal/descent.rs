@@ -70,6 +70,7 @@ pub(crate) enum Step {
 /// A directory that has been entered and not yet left.
 struct Open {
     node: Node,
+    /// How many of its entries have been met and not removed.
     entries: usize,
     pruned: bool,
     /// Its real path, if its contents need a walk that has not begun.
@@ -79,15 +80,20 @@ struct Open {
 /// A walk in progress.
 struct Frame {
     items: Peekable<Walk>,
+    /// The real path of the directory that is walked.
     real: String,
+    /// Its path as the user spelled it.
     shown: Vec<u8>,
+    /// Its depth below the starting point.
     depth: u32,
 }
 
+/// Visits a file and all that is below it, one [`Step`] at a time.
 pub(crate) struct Descent<'a> {
     files: &'a Files,
     reach: Reach,
     kinds_only: bool,
+    /// The starting point and its real path, until the first step.
     start: Option<(Node, String)>,
     frames: Vec<Frame>,
     open: Vec<Open>,
@@ -110,6 +116,7 @@ impl<'a> Descent<'a> {
         Self { kinds_only, ..self }
     }
 
+    /// The next step, or `None` at the end.
     pub fn next(&mut self) -> Result<Option<Step>> {
         if let Some((node, real)) = self.start.take() {
             return Ok(Some(self.enter(node, Some(real), false)));
@@ -159,10 +166,9 @@ impl<'a> Descent<'a> {
             if node.stat.kind == Kind::Symlink && self.reach.links == Links::Always {
                 return self.follow(node).map(Some);
             }
-            let elsewhere = self.reach.one_mount && node.stat.is_dir() && {
-                let real = path::join(&frame.real, &item.path);
-                self.files.system().info().mounts.iter().any(|mount| mount.prefix == real)
-            };
+            let elsewhere = self.reach.one_mount
+                && node.stat.is_dir()
+                && is_mount_point(self.files, &path::join(&frame.real, &item.path));
             return Ok(Some(self.enter(node, None, elsewhere)));
         }
     }
@@ -231,7 +237,8 @@ impl<'a> Descent<'a> {
             Err(Error::File(error)) => return Ok(Step::Unreadable(node.path, error)),
             Err(other) => return Err(other),
         };
-        node.link = Some(Box::new(std::mem::replace(&mut node.stat, entry.stat)));
+        node.link = Some(Box::new(node.stat));
+        node.stat = entry.stat;
         if let Some(above) = self.open.iter().find(|open| same_file(&open.node.stat, &node.stat)) {
             return Ok(Step::Cycle(node, above.node.path.clone()));
         }
@@ -257,6 +264,11 @@ impl<'a> Descent<'a> {
     }
 }
 
+fn is_mount_point(files: &Files, real: &str) -> bool {
+    files.system().info().mounts.iter().any(|mount| mount.prefix == real)
+}
+
+/// How many names a relative path has.
 fn levels(relative: &str) -> u32 {
     let slashes = memchr::memchr_iter(b'/', relative.as_bytes()).count() as u32;
     slashes + u32::from(!relative.is_empty())

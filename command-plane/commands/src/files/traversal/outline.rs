@@ -25,7 +25,9 @@ pub(crate) struct Contents {
 }
 
 /// The directories of a tree, side by side so that depth costs no stack. The root is number 0.
-pub(crate) struct Outline(Vec<Contents>);
+pub(crate) struct Outline {
+    directories: Vec<Contents>,
+}
 
 impl Outline {
     /// Reads a tree, leaving out the files that `wanted` rejects and all that is below them.
@@ -64,12 +66,12 @@ impl Outline {
                 descent.prune(&node);
             }
         }
-        Ok(Self(all))
+        Ok(Self { directories: all })
     }
 
     /// Takes the contents of one directory out.
     pub fn take(&mut self, index: usize) -> Contents {
-        self.0.get_mut(index).map(std::mem::take).unwrap_or_default()
+        self.directories.get_mut(index).map(std::mem::take).unwrap_or_default()
     }
 
     /// Lets `change` edit each directory's branches after those of the directories below it. It is
@@ -78,8 +80,8 @@ impl Outline {
         &mut self,
         mut change: impl FnMut(&mut Vec<Branch>, &[T]) -> T,
     ) -> T {
-        let mut results = vec![T::default(); self.0.len()];
-        for (index, contents) in self.0.iter_mut().enumerate().rev() {
+        let mut results = vec![T::default(); self.directories.len()];
+        for (index, contents) in self.directories.iter_mut().enumerate().rev() {
             results[index] = change(&mut contents.branches, &results);
         }
         results.into_iter().next().unwrap_or_default()

@@ -155,3 +155,17 @@ fn a_delete_through_fuse_waits_for_the_writes_of_the_mount() {
     assert_conflict(&workspace.sync(), "a.gz");
     desk.assert_has("a", "the only copy\n");
 }
+
+#[test]
+fn rsync_does_not_delete_a_source_inside_its_destination() {
+    let desk = Desk::directory();
+    desk.put("out/out", "the only copy\n");
+    desk.put("out/other", "other\n");
+    let workspace = desk.workspace(&[]);
+    let status = workspace.exec("rsync -rq --delete /d/out/ /d/ 2> /dev/null; echo $?").ok();
+    assert_eq!(status, "23\n");
+    workspace.sync().ok();
+    desk.assert_has("out/out", "the only copy\n");
+    desk.assert_has("out/other", "other\n");
+    desk.assert_has("other", "other\n");
+}

@@ -1,7 +1,9 @@
 //! `shred`.
 
 use mirage_format::{parse_size, quote_if_needed, quote_value};
-use mirage_runtime::{Args, CHUNK, Command, Context, Errno, Error, Follow, OpenMode, Result};
+use mirage_runtime::{
+    Args, Attributes, CHUNK, Command, Context, Errno, Error, Follow, OpenMode, Result,
+};
 
 use crate::files::metadata::{self, BLOCK};
 use crate::files::report::{Doing, for_each_operand, number, refuse};
@@ -99,6 +101,10 @@ impl Shredder {
                 .doing(|| format!("{shown}: failed to overwrite"))?;
         }
         if self.removes {
+            // The file lives on if it has other names, or if `name` is a link to it.
+            let empty = Attributes { size: Some(0), ..Attributes::default() };
+            let emptied = ctx.files.set_attributes(name, Follow::Yes, empty);
+            emptied.doing(|| format!("{shown}: error truncating"))?;
             self.say(ctx, format!("{shown}: removing"))?;
             ctx.files.remove(name, false).doing(|| format!("{shown}: failed to remove"))?;
             self.say(ctx, format!("{shown}: removed"))?;

@@ -67,6 +67,14 @@ fn split_part(text: &str, opening: char) -> Option<(&str, &str)> {
     None
 }
 
+/// Drops the backslashes that protect a pattern's delimiter, as Perl does unless that is a bracket.
+fn unescape_delimiter(pattern: &str, opening: char) -> String {
+    if closing(opening) != opening {
+        return pattern.to_owned();
+    }
+    pattern.replace(&format!("\\{opening}"), &opening.to_string())
+}
+
 fn split_delimiter(text: &str) -> Option<(char, &str)> {
     let opening = text.chars().next().filter(|&character| is_delimiter(character))?;
     Some((opening, &text[1..]))
@@ -79,9 +87,14 @@ fn parse_statement(text: &str) -> Result<(Statement, &str)> {
     let (operator, rest) = split_operator(text).ok_or_else(unsupported)?;
     let (mut opening, rest) = split_delimiter(rest).ok_or_else(unsupported)?;
     let (old, mut rest) = split_part(rest, opening).ok_or_else(unterminated)?;
+    let pattern = unescape_delimiter(old, opening);
     if closing(opening) != opening {
         // After a part in brackets, the second part has delimiters of its own.
         (opening, rest) = split_delimiter(rest.trim_start()).ok_or_else(unterminated)?;
+    }
+    if opening == '\'' {
+        // Perl takes such a replacement literally, `$1` included.
+        return Err(Error::fatal(format!("single quotes as delimiters are not supported: {text}")));
     }
     let (new, rest) = split_part(rest, opening).ok_or_else(unterminated)?;
     let after_flags = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic());
@@ -91,7 +104,7 @@ fn parse_statement(text: &str) -> Result<(Statement, &str)> {
         return Err(unsupported());
     }
     let statement = match operator {
-        "s" => Statement::Substitute(Box::new(Substitution::new(old, new, flags)?)),
+        "s" => Statement::Substitute(Box::new(Substitution::new(&pattern, new, flags)?)),
         _ => Statement::Transliterate(Transliteration::new(old, new, flags)?),
     };
     Ok((statement, rest))

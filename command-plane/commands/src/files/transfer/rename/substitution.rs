@@ -31,6 +31,9 @@ pub(super) struct Substitution {
 
 impl Substitution {
     pub fn new(pattern: &str, replacement: &str, flags: &str) -> Result<Self> {
+        if has_variable(pattern) {
+            return Err(Error::fatal(format!("a pattern may use no variable: {pattern}")));
+        }
         let mut syntax = String::new();
         for flag in flags.chars() {
             match flag {
@@ -53,6 +56,7 @@ impl Substitution {
         let mut copied = 0;
         let mut from = 0;
         while from <= name.len() {
+            budget.check()?;
             let found = self.regex.captures_at(name, from, &mut captures).map_err(Error::fatal)?;
             let Some(found) = found else { break };
             result.extend_from_slice(name.get(copied..found.start).unwrap_or_default());
@@ -108,6 +112,18 @@ impl Substitution {
             push_in_case(result, text, case);
         }
         Ok(())
+    }
+}
+
+/// Whether a pattern has something like `$name`, which Perl would not read as the end of the text.
+fn has_variable(pattern: &str) -> bool {
+    let mut rest = pattern.as_bytes();
+    loop {
+        rest = match rest {
+            [] => return false,
+            [b'$', b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'{', ..] => return true,
+            [b'\\', _, after @ ..] | [_, after @ ..] => after,
+        };
     }
 }
 

@@ -16,7 +16,8 @@ pub(crate) static RSYNC: Command = Command {
     flags: Opt::FLAGS,
     differences: &[
         "It copies between directories and mounts. HOST:PATH is refused, and so is a SOURCE with no DEST.",
-        "It deletes after it has copied, and deletes nothing once a source could not be read or a copy has failed.",
+        "Unless a file is in the way of a copy, it is deleted last. Nothing is deleted once a source could not be read or a copy has failed.",
+        "--delete spares a SOURCE that lies inside DEST.",
         "A source such as S3 loses times and modes at a sync, so that every file seems changed. Use -c, -u or --size-only there.",
         "It prints when the work is done. The bytes sent are those of the files copied, --progress shows no rate, and -vv is -v.",
     ],
@@ -58,7 +59,7 @@ fn run(ctx: &mut Context<'_>) -> Result<u8> {
     if !sources.items.is_empty() {
         let destination = prepare_destination(ctx, &args, &report, &sources.items, last)?;
         let target = destination.target;
-        plan = plan::make(ctx, &settings, &sources.items, destination, is_complete)?;
+        plan = plan::make(ctx, &settings, &sources, destination, is_complete)?;
         if !args.has(Opt::DryRun) {
             Executor { settings: &settings, target }.run(ctx, &mut plan)?;
         }
@@ -140,7 +141,11 @@ fn prepare_destination<'a>(
     let made = make_directories(ctx, directory, most, args.has(Opt::DryRun));
     let count = or_exit(ctx, made, "cannot use the directory", directory, status)?;
     report.created(&mut ctx.stdout, directory, count)?;
-    Ok(Destination::absent(target))
+    Ok(match target {
+        Target::Directory(_) => Destination::absent(target),
+        // A dangling link may have the name, and must be replaced instead of written through.
+        Target::File(_) => Destination::existing(target),
+    })
 }
 
 /// Makes `directory` and those above it, unless more than `most` are missing. Returns how many were.

@@ -1,12 +1,12 @@
 //! Where `rsync` copies to, and what is there already.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use mirage_format::quote_always;
-use mirage_runtime::{Context, Files, Follow, Result, Stat};
+use mirage_runtime::{Context, Files, Follow, Result, Stat, path};
 
 use super::settings::{Delete, Settings};
-use super::sources::parent_name;
+use super::sources::{Operand, parent_name};
 use crate::files::names;
 use crate::files::traversal::{Descent, Reach, Step};
 
@@ -34,7 +34,7 @@ pub(super) type Listing = HashMap<Vec<u8>, Stat>;
 /// The destination as it is before the transfer.
 pub(super) struct Destination<'a> {
     pub target: Target<'a>,
-    /// Whether the target did not exist when the command began.
+    /// Whether the target is a directory that did not exist when the command began.
     is_new: bool,
     listings: HashMap<Vec<u8>, Listing>,
 }
@@ -46,6 +46,25 @@ impl<'a> Destination<'a> {
 
     pub fn absent(target: Target<'a>) -> Self {
         Self { target, is_new: true, listings: HashMap::from([(Vec::new(), Listing::new())]) }
+    }
+
+    /// The names at which sources lie inside the destination, but for those copied onto themselves.
+    pub fn sources_inside(&self, files: &Files, operands: &[Operand]) -> Result<HashSet<Vec<u8>>> {
+        let mut inside = HashSet::new();
+        let Target::Directory(root) = self.target else { return Ok(inside) };
+        if self.is_new {
+            return Ok(inside);
+        }
+        let root = files.resolve(root, Follow::Yes)?.path;
+        for operand in operands {
+            if let Some(name) = path::below(&root, &operand.real_path)
+                && !name.is_empty()
+                && name.as_bytes() != operand.name
+            {
+                inside.insert(name.into());
+            }
+        }
+        Ok(inside)
     }
 
     /// What has `name` now. It costs a call only if the directory above has not been listed.

@@ -5,8 +5,8 @@
 //! the changes go to the data plane in batches, so no file's bytes pass through here unless `-c` asks
 //! to compare them.
 //!
-//! Files are deleted last, and only if every source could be read. The cost is that the whole list of
-//! files is held in memory, and that nothing is printed until the work is done.
+//! Files are deleted only if every source could be read, and last unless they are in the way. The cost
+//! is that the whole list of files is held in memory, and that nothing is printed until the work is done.
 
 mod command;
 mod destination;

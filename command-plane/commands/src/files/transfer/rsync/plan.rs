@@ -8,9 +8,10 @@ use mirage_runtime::{Budget, Context, Error, Files, Follow, Kind, Result, Stat};
 
 use super::destination::{Destination, is_protected};
 use super::settings::{Comparison, Delete, Settings};
-use super::sources::{Item, order_key, parent_name};
+use super::sources::{Item, Sources, order_key, parent_name};
 use crate::compare::same_bytes;
 use crate::files::metadata::same_file;
+use crate::files::names;
 use crate::files::report::{Doing, refuse};
 
 /// What happens to a file's content.
@@ -68,10 +69,11 @@ pub(super) struct Plan<'a> {
 pub(super) fn make<'a>(
     ctx: &mut Context<'_>,
     settings: &Settings,
-    items: &'a [Item],
+    sources: &'a Sources,
     destination: Destination<'_>,
     may_delete: bool,
 ) -> Result<Plan<'a>> {
+    let items = &sources.items;
     let mut planner = Planner {
         budget: ctx.budget,
         settings,
@@ -79,12 +81,15 @@ pub(super) fn make<'a>(
         deletes: may_delete && settings.delete != Delete::Nothing,
         names: HashSet::new(),
         lowercase_names: HashSet::new(),
+        sources_inside: HashSet::new(),
         skipped: HashSet::new(),
         plan: Plan::default(),
     };
     if planner.deletes {
         planner.names = items.iter().map(|item| &item.name[..]).collect();
         planner.lowercase_names = items.iter().map(|item| item.name.to_lowercase()).collect();
+        planner.sources_inside =
+            planner.destination.sources_inside(ctx.files, &sources.operands)?;
     }
     for item in items {
         ctx.budget.check()?;
@@ -110,6 +115,8 @@ struct Planner<'a, 's> {
     /// The names of all items, if anything is to be deleted.
     names: HashSet<&'a [u8]>,
     lowercase_names: HashSet<Vec<u8>>,
+    /// The sources that lie inside the destination. They may hold the only copy of a file.
+    sources_inside: HashSet<Vec<u8>>,
     /// The items that are passed over. So is all that they hold.
     skipped: HashSet<&'a [u8]>,
     plan: Plan<'a>,
@@ -255,7 +262,7 @@ impl<'a> Planner<'a, '_> {
 
     /// Plans to delete a file or a tree, and says whether all of it will go.
     fn delete(&mut self, name: Vec<u8>, is_directory: bool, phase: Phase) -> Result<bool> {
-        if is_protected(self.settings, &name, is_directory)? {
+        if is_protected(self.settings, &name, is_directory)? || self.belongs_to_source(&name) {
             return Ok(false);
         }
         if is_directory && !self.delete_contents(&name, phase)? {
@@ -264,6 +271,10 @@ impl<'a> Planner<'a, '_> {
         }
         self.plan.deletions.push(Deletion { name, is_directory, phase, failed: false });
         Ok(true)
+    }
+
+    fn belongs_to_source(&self, name: &[u8]) -> bool {
+        names::ancestors(name).chain([name]).any(|name| self.sources_inside.contains(name))
     }
 
     /// Plans to delete what a directory holds, and says whether it will then be empty.

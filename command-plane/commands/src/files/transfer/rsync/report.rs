@@ -26,6 +26,7 @@ pub(super) struct Report<'a> {
     progress: bool,
     human: bool,
     dry_run: bool,
+    makes_path: bool,
     began: Instant,
 }
 
@@ -49,6 +50,7 @@ impl<'a> Report<'a> {
             progress,
             human: args.has(Opt::Human),
             dry_run: args.has(Opt::DryRun),
+            makes_path: args.has(Opt::MakePath),
             began: Instant::now(),
         }
     }
@@ -72,6 +74,7 @@ impl<'a> Report<'a> {
         match count {
             _ if self.style == Style::Unlisted => Ok(()),
             0 => Ok(()),
+            1 if self.makes_path => writeln!(out, "created 1 directory for {path}"),
             1 => writeln!(out, "created directory {path}"),
             _ => writeln!(out, "created {count} directories for {path}"),
         }

@@ -28,6 +28,14 @@ pub(super) struct Sources {
     pub items: Vec<Item>,
     /// The directories that were left out for want of `-r`.
     pub skipped_directories: Vec<Vec<u8>>,
+    pub operands: Vec<Operand>,
+}
+
+/// A source as the user named it.
+pub(super) struct Operand {
+    /// Its path below the destination.
+    pub name: Vec<u8>,
+    pub real_path: String,
 }
 
 /// The name of the directory that holds `name`.
@@ -47,6 +55,7 @@ pub(super) fn list(
         lookup: Lookup::new(ctx.files, operands)?,
         items: HashMap::new(),
         skipped_directories: Vec::new(),
+        operands: Vec::new(),
     };
     for operand in operands {
         let listed = lister.operand(ctx, operand);
@@ -57,7 +66,8 @@ pub(super) fn list(
         prune_empty_directories(&mut items);
     }
     items.sort_by_cached_key(|item| order_key(&item.name, item.stat.is_dir()));
-    Ok(Sources { items, skipped_directories: lister.skipped_directories })
+    let Lister { skipped_directories, operands, .. } = lister;
+    Ok(Sources { items, skipped_directories, operands })
 }
 
 /// Bytes that sort as `rsync` orders names: in each directory, files come before directories.
@@ -94,6 +104,7 @@ struct Lister<'a> {
     lookup: Lookup,
     items: HashMap<Vec<u8>, Item>,
     skipped_directories: Vec<Vec<u8>>,
+    operands: Vec<Operand>,
 }
 
 impl Lister<'_> {
@@ -113,6 +124,7 @@ impl Lister<'_> {
         } else {
             (names::parent(operand), names::base(operand).to_vec())
         };
+        self.operands.push(Operand { name: name.clone(), real_path: entry.path.clone() });
         let is_directory = entry.stat.is_dir();
         if is_directory && !settings.directories {
             self.skipped_directories.push(if name.is_empty() { b".".to_vec() } else { name });
@@ -207,7 +219,7 @@ fn split_relative(operand: &[u8]) -> Result<(&[u8], Vec<u8>)> {
         None => (b".", operand),
     };
     let parts: Vec<_> = rest.split_str("/").filter(|part| !matches!(*part, b"" | b".")).collect();
-    if parts.iter().any(|part| *part == b"..") {
+    if parts.contains(&&b".."[..]) {
         return refuse(format!("found \"..\" in the relative path {}", quote_always(operand)));
     }
     Ok((root, parts.join(&b'/')))

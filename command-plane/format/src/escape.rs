@@ -24,10 +24,30 @@ pub enum Escape {
     Stop,
 }
 
-/// The value of at most `most` digits, and how many there were.
-fn number(text: &[u8], radix: u32, most: usize) -> (u32, usize) {
-    let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-    digits.fold((0, 0), |(value, count), digit| (value.wrapping_mul(radix) | digit, count + 1))
+/// The number in a numeric escape.
+#[derive(Clone, Copy, Default)]
+struct Number {
+    value: u32,
+    /// How many digits it has.
+    length: usize,
+}
+
+impl Number {
+    /// Reads at most `most` digits. `radix` must be a power of two.
+    fn read(text: &[u8], radix: u32, most: usize) -> Self {
+        let mut number = Self::default();
+        for &byte in text.iter().take(most) {
+            let Some(digit) = char::from(byte).to_digit(radix) else { break };
+            number.value = number.value.wrapping_mul(radix) | digit;
+            number.length += 1;
+        }
+        number
+    }
+
+    /// Its low byte, and the length of an escape that has `others` bytes besides the digits.
+    fn as_byte(self, others: usize) -> (u8, usize) {
+        (self.value as u8, others + self.length)
+    }
 }
 
 /// UTF-8 as first defined, which also encodes surrogates and values of up to 31 bits, as bash does.
@@ -36,9 +56,13 @@ fn push_code_point(out: &mut Vec<u8>, value: u32) {
         ..0x80 => out.push(value as u8),
         0x8000_0000.. => {}
         _ => {
-            let trailing = (value.ilog2() - 1) / 5;
-            out.push(!(0xff >> (trailing + 1)) | (value >> (6 * trailing)) as u8);
-            out.extend((0..trailing).rev().map(|at| 0x80 | (value >> (6 * at)) as u8 & 0x3f));
+            let trailing_bytes = (value.ilog2() - 1) / 5;
+            let length_mark: u8 = !(0xff >> (trailing_bytes + 1));
+            out.push(length_mark | (value >> (6 * trailing_bytes)) as u8);
+            for place in (0..trailing_bytes).rev() {
+                let six_bits = (value >> (6 * place)) as u8 & 0x3f;
+                out.push(0x80 | six_bits);
+            }
         }
     }
 }
@@ -47,7 +71,6 @@ fn push_code_point(out: &mut Vec<u8>, value: u32) {
 /// such escape, that is the backslash itself, and nothing is taken.
 pub fn unescape_one(out: &mut Vec<u8>, text: &[u8], dialect: Dialect) -> Escape {
     use Dialect::{AnsiC, Argument, Echo, Format};
-    let after = |skipped: usize, (value, count): (u32, usize)| (value as u8, skipped + count);
     let (byte, length) = match (text, dialect) {
         ([b'a', ..], _) => (0x07, 1),
         ([b'b', ..], _) => (0x08, 1),
@@ -63,21 +86,24 @@ pub fn unescape_one(out: &mut Vec<u8>, text: &[u8], dialect: Dialect) -> Escape 
         ([b'c', b'?', ..], AnsiC) => (0x7f, 2),
         ([b'c', b'\\', b'\\', ..], AnsiC) => (0x1c, 3),
         ([b'c', letter, ..], AnsiC) => (letter & 0x1f, 2),
-        ([b'0', rest @ ..], Echo | Argument) => after(1, number(rest, 8, 3)),
-        ([b'0'..=b'7', ..], Argument | Format | AnsiC) => after(0, number(text, 8, 3)),
+        ([b'0', rest @ ..], Echo | Argument) => Number::read(rest, 8, 3).as_byte(1),
+        ([b'0'..=b'7', ..], Argument | Format | AnsiC) => Number::read(text, 8, 3).as_byte(0),
         ([b'x', b'{', rest @ ..], AnsiC) => {
-            let found = number(rest, 16, usize::MAX);
-            after(2 + usize::from(rest.get(found.1) == Some(&b'}')), found)
+            let number = Number::read(rest, 16, usize::MAX);
+            let is_closed = rest.get(number.length) == Some(&b'}');
+            number.as_byte(if is_closed { 3 } else { 2 })
         }
-        ([b'x', first, ..], _) if first.is_ascii_hexdigit() => after(1, number(&text[1..], 16, 2)),
+        ([b'x', first, ..], _) if first.is_ascii_hexdigit() => {
+            Number::read(&text[1..], 16, 2).as_byte(1)
+        }
         ([letter @ (b'u' | b'U'), first, ..], _) if first.is_ascii_hexdigit() => {
-            match number(&text[1..], 16, if *letter == b'u' { 4 } else { 8 }) {
-                found @ (0, _) => after(1, found),
-                (value, count) => {
-                    push_code_point(out, value);
-                    return Escape::Took(1 + count);
-                }
+            let most_digits = if *letter == b'u' { 4 } else { 8 };
+            let number = Number::read(&text[1..], 16, most_digits);
+            if number.value != 0 {
+                push_code_point(out, number.value);
+                return Escape::Took(1 + number.length);
             }
+            number.as_byte(1)
         }
         _ => (b'\\', 0),
     };

@@ -2,102 +2,158 @@
 
 const ALL: u32 = 0o7777;
 const SET_IDS: u32 = 0o6000;
+const STICKY: u32 = 0o1000;
+const EXECUTE: u32 = 0o111;
 
 #[derive(Clone, Copy, Debug)]
+enum Operator {
+    Add,
+    Remove,
+    Set,
+}
+
+impl Operator {
+    fn from_sign(sign: u8) -> Option<Self> {
+        match sign {
+            b'+' => Some(Self::Add),
+            b'-' => Some(Self::Remove),
+            b'=' => Some(Self::Set),
+            _ => None,
+        }
+    }
+}
+
+/// One operator and what follows it, such as the `+x` of `u+x-w`.
+#[derive(Clone, Copy, Debug)]
 struct Action {
-    operator: u8,
+    operator: Operator,
     /// The bits of the classes named, or 0 if none was.
     who: u32,
     bits: u32,
     /// `X`: execute, for a directory or where someone may already.
     search: bool,
     /// `u`, `g` or `o` after the operator: how far up that class's bits lie.
-    copy: Option<u32>,
+    copy_shift: Option<u32>,
     /// The set-id bits that a directory keeps, because they were not mentioned.
     kept: u32,
 }
 
-/// A mode in `chmod`'s syntax: `644`, `u+x,go-w`, `a=rX`, `g=u` or `+111`.
-#[derive(Clone, Debug)]
-pub struct ModeChange(Vec<Action>);
+impl Action {
+    fn octal(operator: Operator, digits: &[u8]) -> Option<Self> {
+        let mut bits = 0;
+        for &digit in digits {
+            bits = bits * 8 + char::from(digit).to_digit(8)?;
+            if bits > ALL {
+                return None;
+            }
+        }
+        Some(Self { operator, who: ALL, bits, search: false, copy_shift: None, kept: 0 })
+    }
 
-fn octal(operator: u8, digits: &[u8]) -> Option<Action> {
-    let bits = digits.iter().try_fold(0, |value, &digit| {
-        Some(value * 8 + char::from(digit).to_digit(8)?).filter(|&value| value <= ALL)
-    })?;
-    Some(Action { operator, who: ALL, bits, search: false, copy: None, kept: 0 })
-}
-
-fn symbolic(operator: u8, who: u32, letters: &[u8]) -> Option<Action> {
-    let mut action = Action { operator, who, bits: 0, search: false, copy: None, kept: 0 };
-    match letters {
-        [b'0'..=b'7', ..] if who == 0 => return octal(operator, letters),
-        b"u" => action.copy = Some(6),
-        b"g" => action.copy = Some(3),
-        b"o" => action.copy = Some(0),
-        _ => {
-            for letter in letters {
-                match letter {
-                    b'r' => action.bits |= 0o444,
-                    b'w' => action.bits |= 0o222,
-                    b'x' => action.bits |= 0o111,
-                    b's' => action.bits |= SET_IDS,
-                    b't' => action.bits |= 0o1000,
-                    b'X' => action.search = true,
-                    _ => return None,
+    fn symbolic(operator: Operator, who: u32, letters: &[u8]) -> Option<Self> {
+        let mut action = Self { operator, who, bits: 0, search: false, copy_shift: None, kept: 0 };
+        match letters {
+            [b'0'..=b'7', ..] if who == 0 => return Self::octal(operator, letters),
+            b"u" => action.copy_shift = Some(6),
+            b"g" => action.copy_shift = Some(3),
+            b"o" => action.copy_shift = Some(0),
+            _ => {
+                for letter in letters {
+                    match letter {
+                        b'r' => action.bits |= 0o444,
+                        b'w' => action.bits |= 0o222,
+                        b'x' => action.bits |= EXECUTE,
+                        b's' => action.bits |= SET_IDS,
+                        b't' => action.bits |= STICKY,
+                        b'X' => action.search = true,
+                        _ => return None,
+                    }
                 }
             }
         }
+        action.kept = SET_IDS & !action.bits;
+        Some(action)
     }
-    Some(Action { kept: SET_IDS & !action.bits, ..action })
+
+    fn apply(&self, mode: u32, is_directory: bool, umask: u32) -> u32 {
+        let mut bits = match self.copy_shift {
+            // The multiplication repeats the three bits for all three classes.
+            Some(shift) => (mode >> shift & 7) * 0o111,
+            None => self.bits,
+        };
+        if self.search && (is_directory || mode & EXECUTE != 0) {
+            bits |= EXECUTE;
+        }
+        let allowed = if self.who == 0 { !umask } else { self.who };
+        let kept = if is_directory { self.kept } else { 0 };
+        bits &= allowed & !kept;
+        match self.operator {
+            Operator::Add => mode | bits,
+            Operator::Remove => mode & !bits,
+            Operator::Set => {
+                let cleared = if self.who == 0 { ALL } else { self.who };
+                mode & (!cleared | kept) | bits
+            }
+        }
+    }
+}
+
+/// The bits that belong to classes such as `ug`.
+fn class_bits(classes: &[u8]) -> Option<u32> {
+    let mut bits = 0;
+    for class in classes {
+        bits |= match class {
+            b'u' => 0o4700,
+            b'g' => 0o2070,
+            b'o' => 0o1007,
+            b'a' => ALL,
+            _ => return None,
+        };
+    }
+    Some(bits)
+}
+
+fn find_operator(text: &[u8]) -> Option<usize> {
+    text.iter().position(|&byte| Operator::from_sign(byte).is_some())
+}
+
+/// A mode in `chmod`'s syntax: `644`, `u+x,go-w`, `a=rX`, `g=u` or `+111`.
+#[derive(Clone, Debug)]
+pub struct ModeChange {
+    actions: Vec<Action>,
 }
 
 impl ModeChange {
     /// Parses a mode. `None` if it is not valid.
     pub fn parse(text: &[u8]) -> Option<Self> {
         if text.first()?.is_ascii_digit() {
-            let action = octal(b'=', text)?;
-            let kept = if text.len() < 5 { SET_IDS & !action.bits } else { 0 };
-            return Some(Self(vec![Action { kept, ..action }]));
+            let mut action = Action::octal(Operator::Set, text)?;
+            // It takes five digits, as in `00755`, to clear the set-id bits of a directory.
+            if text.len() < 5 {
+                action.kept = SET_IDS & !action.bits;
+            }
+            return Some(Self { actions: vec![action] });
         }
-        let is_operator = |byte: &u8| b"+-=".contains(byte);
         let mut actions = Vec::new();
         for clause in text.split(|&byte| byte == b',') {
-            let (classes, mut rest) = clause.split_at(clause.iter().position(is_operator)?);
-            let who = classes.iter().try_fold(0, |who, class| match class {
-                b'u' => Some(who | 0o4700),
-                b'g' => Some(who | 0o2070),
-                b'o' => Some(who | 0o1007),
-                b'a' => Some(ALL),
-                _ => None,
-            })?;
-            while let Some((&operator, after)) = rest.split_first() {
-                let letters;
-                (letters, rest) =
-                    after.split_at(after.iter().position(is_operator).unwrap_or(after.len()));
-                actions.push(symbolic(operator, who, letters)?);
+            let (classes, mut rest) = clause.split_at(find_operator(clause)?);
+            let who = class_bits(classes)?;
+            while let Some((&sign, after)) = rest.split_first() {
+                let length = find_operator(after).unwrap_or(after.len());
+                actions.push(Action::symbolic(Operator::from_sign(sign)?, who, &after[..length])?);
+                rest = &after[length..];
             }
         }
-        Some(Self(actions))
+        Some(Self { actions })
     }
 
     /// The mode that `mode` becomes. `umask` shields bits from a clause that names no class.
     pub fn apply(&self, mode: u32, is_directory: bool, umask: u32) -> u32 {
-        self.0.iter().fold(mode & ALL, |mode, action| {
-            let mut bits = action.copy.map_or(action.bits, |shift| (mode >> shift & 7) * 0o111);
-            if action.search && (is_directory || mode & 0o111 != 0) {
-                bits |= 0o111;
-            }
-            let (cleared, allowed) =
-                if action.who == 0 { (ALL, !umask) } else { (action.who, action.who) };
-            let kept = if is_directory { action.kept } else { 0 };
-            bits &= allowed & !kept;
-            match action.operator {
-                b'+' => mode | bits,
-                b'-' => mode & !bits,
-                _ => mode & (!cleared | kept) | bits,
-            }
-        })
+        let mut mode = mode & ALL;
+        for action in &self.actions {
+            mode = action.apply(mode, is_directory, umask);
+        }
+        mode
     }
 }
 

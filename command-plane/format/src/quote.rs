@@ -20,11 +20,15 @@ fn all_printable(text: &[u8]) -> bool {
     characters(text).all(|(_, printable)| printable)
 }
 
+const ESCAPE: u8 = 0x1b;
+
+/// Writes each byte as an escape of C, such as `\n` or `\377`.
 fn push_escapes(out: &mut Vec<u8>, bytes: &[u8]) {
     for &byte in bytes {
+        out.push(b'\\');
         match byte {
-            7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
-            _ => out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
+            0x07..=b'\r' => out.push(b"abtnvfr"[usize::from(byte - 0x07)]),
+            _ => out.extend([b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
         }
     }
 }
@@ -33,12 +37,16 @@ fn push_escapes(out: &mut Vec<u8>, bytes: &[u8]) {
 fn escaped(text: &[u8], open: &str, close: &str, special: &[u8]) -> Vec<u8> {
     let mut out = Vec::from(open);
     for (bytes, printable) in characters(text) {
-        match bytes {
+        if bytes == [ESCAPE] && open == "$'" {
             // Only bash knows `\E`.
-            [0x1b] if open == "$'" => out.extend_from_slice(b"\\E"),
-            _ if !printable => push_escapes(&mut out, bytes),
-            _ if bytes == b"\\" || bytes == special => out.extend(b"\\".iter().chain(bytes)),
-            _ => out.extend_from_slice(bytes),
+            out.extend_from_slice(b"\\E");
+        } else if printable {
+            if bytes == b"\\" || bytes == special {
+                out.push(b'\\');
+            }
+            out.extend_from_slice(bytes);
+        } else {
+            push_escapes(&mut out, bytes);
         }
     }
     out.extend_from_slice(close.as_bytes());
@@ -47,7 +55,10 @@ fn escaped(text: &[u8], open: &str, close: &str, special: &[u8]) -> Vec<u8> {
 
 /// `text` as `$'…'`, if it has a character that cannot be printed.
 pub fn ansi_c_quote(text: &[u8]) -> Option<Vec<u8>> {
-    (!all_printable(text)).then(|| escaped(text, "$'", "'", b"'"))
+    if all_printable(text) {
+        return None;
+    }
+    Some(escaped(text, "$'", "'", b"'"))
 }
 
 /// `text` in single quotes. With [`ansi_c_quote`] tried first, this is `${name@Q}`.
@@ -63,20 +74,24 @@ pub fn bash_quote(text: &[u8]) -> Vec<u8> {
     if text.is_empty() {
         return b"''".into();
     }
-    ansi_c_quote(text).unwrap_or_else(|| {
-        let mut out = Vec::with_capacity(text.len());
-        let mut before = None;
-        for &byte in text {
-            if b" !\"$&'()*,;<>?[\\]^`{|}".contains(&byte)
-                || matches!((before, byte), (None, b'#') | (None | Some(b'=' | b':'), b'~'))
-            {
-                out.push(b'\\');
-            }
-            out.push(byte);
-            before = Some(byte);
+    if let Some(quoted) = ansi_c_quote(text) {
+        return quoted;
+    }
+    let mut out = Vec::with_capacity(text.len());
+    let mut previous = None;
+    for &byte in text {
+        let is_special = match byte {
+            b'#' => previous.is_none(),
+            b'~' => matches!(previous, None | Some(b'=' | b':')),
+            _ => b" !\"$&'()*,;<>?[\\]^`{|}".contains(&byte),
+        };
+        if is_special {
+            out.push(b'\\');
         }
-        out
-    })
+        out.push(byte);
+        previous = Some(byte);
+    }
+    out
 }
 
 /// GNU's `--quoting-style`.
@@ -122,25 +137,35 @@ fn needs_quotes(text: &[u8]) -> bool {
         || text.find_byteset(b" !\"$&'()*;<=>?[\\^`|\t\n\r").is_some()
 }
 
-fn shell_quote(text: &[u8], escape: bool) -> Vec<u8> {
-    let plain_in_double_quotes = |(at, byte): (usize, &u8)| {
-        !b"!\"$&()*;<=>?[\\^`|{}".contains(byte) && (at == 0 || !b"#~".contains(byte))
-    };
-    if text.contains(&b'\'')
+/// Whether GNU's tools put `text` in double quotes, to spare the escape of an apostrophe.
+fn prefers_double_quotes(text: &[u8]) -> bool {
+    text.contains(&b'\'')
         && all_printable(text)
-        && text.iter().enumerate().all(plain_in_double_quotes)
-    {
+        && text.find_byteset(b"!\"$&()*;<=>?[\\^`|{}").is_none()
+        && text[1..].find_byteset(b"#~").is_none()
+}
+
+/// What [`shell_quote`] does with a character that cannot be printed.
+#[derive(Clone, Copy, PartialEq)]
+enum Unprintable {
+    Kept,
+    Escaped,
+}
+
+fn shell_quote(text: &[u8], unprintable: Unprintable) -> Vec<u8> {
+    if prefers_double_quotes(text) {
         return [b"\"", text, b"\""].concat();
     }
     let mut out = vec![b'\''];
     let mut in_escapes = false;
     for (bytes, printable) in characters(text) {
-        let escaping = escape && !printable;
-        match (in_escapes, escaping) {
-            _ if bytes == b"'" => out.extend_from_slice(br"'\'"),
-            (false, true) => out.extend_from_slice(b"'$'"),
-            (true, false) => out.extend_from_slice(b"''"),
-            _ => {}
+        let escaping = !printable && unprintable == Unprintable::Escaped;
+        if bytes == b"'" {
+            out.extend_from_slice(br"'\'");
+        } else if escaping && !in_escapes {
+            out.extend_from_slice(b"'$'");
+        } else if in_escapes && !escaping {
+            out.extend_from_slice(b"''");
         }
         if escaping {
             push_escapes(&mut out, bytes)
@@ -159,8 +184,10 @@ pub fn quote(text: &[u8], style: QuoteStyle) -> Vec<u8> {
         QuoteStyle::Literal => text.into(),
         QuoteStyle::Shell if !needs_quotes(text) => text.into(),
         QuoteStyle::ShellEscape if !needs_quotes(text) && all_printable(text) => text.into(),
-        QuoteStyle::Shell | QuoteStyle::ShellAlways => shell_quote(text, false),
-        QuoteStyle::ShellEscape | QuoteStyle::ShellEscapeAlways => shell_quote(text, true),
+        QuoteStyle::Shell | QuoteStyle::ShellAlways => shell_quote(text, Unprintable::Kept),
+        QuoteStyle::ShellEscape | QuoteStyle::ShellEscapeAlways => {
+            shell_quote(text, Unprintable::Escaped)
+        }
         QuoteStyle::C => escaped(text, "\"", "\"", b"\""),
         QuoteStyle::Escape => escaped(text, "", "", b" "),
         QuoteStyle::Locale => escaped(text, "‘", "’", "’".as_bytes()),
@@ -173,8 +200,10 @@ fn for_message(text: &[u8], style: QuoteStyle) -> String {
 
 /// A file's name before a colon in a message: `cat: 'my notes': No such file or directory`.
 pub fn quote_if_needed(name: &[u8]) -> String {
-    let always = name.contains(&b':');
-    for_message(name, if always { QuoteStyle::ShellEscapeAlways } else { QuoteStyle::ShellEscape })
+    if name.contains(&b':') {
+        return quote_always(name);
+    }
+    for_message(name, QuoteStyle::ShellEscape)
 }
 
 /// A file's name inside a sentence: `rm: cannot remove 'notes'`.

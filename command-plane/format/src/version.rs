@@ -5,7 +5,9 @@ use std::cmp::Ordering;
 /// `name` without its extensions, each a dot and a letter or `~`, then those or digits.
 fn stem(name: &[u8]) -> &[u8] {
     let mut stem = name;
-    while let Some(dot @ 1..) = stem.iter().rposition(|&b| !b.is_ascii_alphanumeric() && b != b'~')
+    // A dot at the very start makes a hidden name, and no extension.
+    while let Some(dot @ 1..) =
+        stem.iter().rposition(|&byte| !byte.is_ascii_alphanumeric() && byte != b'~')
         && let [b'.', b'A'..=b'Z' | b'a'..=b'z' | b'~', ..] = stem[dot..]
     {
         stem = &stem[..dot];
@@ -13,31 +15,45 @@ fn stem(name: &[u8]) -> &[u8] {
     stem
 }
 
-/// Ends a run of text. `~` comes before it, then letters, then the rest.
+// In a key, a tilde comes first, then the end of a run of text, then letters, then other bytes.
+const TILDE: u8 = 1;
 const END: u8 = 2;
+const NOT_A_LETTER: u8 = u8::MAX;
 
-/// Writes `text` as alternating runs of text and numbers, a number being its length and its digits.
-fn write_parts(out: &mut Vec<u8>, mut text: &[u8]) {
+/// Writes `name` as alternating runs of text and numbers.
+fn write_parts(out: &mut Vec<u8>, mut name: &[u8]) {
     loop {
-        while let Some((&byte, rest)) = text.split_first().filter(|(b, _)| !b.is_ascii_digit()) {
-            match byte {
-                b'~' => out.push(END - 1),
-                _ if byte.is_ascii_alphabetic() => out.push(byte),
-                _ => out.extend([u8::MAX, byte]),
-            }
-            text = rest;
-        }
-        out.push(END);
-        let digits;
-        (digits, text) = text.split_at(text.iter().take_while(|b| b.is_ascii_digit()).count());
-        let digits = &digits[digits.iter().take_while(|&&digit| digit == b'0').count()..];
-        out.resize(out.len() + digits.len() / 255, u8::MAX);
-        out.push((digits.len() % 255) as u8);
-        out.extend_from_slice(digits);
-        if text.is_empty() {
-            return out.push(END);
+        let text_length = name.iter().take_while(|byte| !byte.is_ascii_digit()).count();
+        let (text, rest) = name.split_at(text_length);
+        write_text(out, text);
+        let number_length = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        write_number(out, &rest[..number_length]);
+        name = &rest[number_length..];
+        if name.is_empty() {
+            out.push(END);
+            return;
         }
     }
+}
+
+fn write_text(out: &mut Vec<u8>, text: &[u8]) {
+    for &byte in text {
+        match byte {
+            b'~' => out.push(TILDE),
+            b'A'..=b'Z' | b'a'..=b'z' => out.push(byte),
+            _ => out.extend([NOT_A_LETTER, byte]),
+        }
+    }
+    out.push(END);
+}
+
+/// Writes a number's length before its digits, so that a longer number is greater.
+fn write_number(out: &mut Vec<u8>, digits: &[u8]) {
+    let leading_zeros = digits.iter().take_while(|&&digit| digit == b'0').count();
+    let digits = &digits[leading_zeros..];
+    out.resize(out.len() + digits.len() / 255, u8::MAX);
+    out.push((digits.len() % 255) as u8);
+    out.extend_from_slice(digits);
 }
 
 /// Writes bytes that sort as `name` does under GNU's `filevercmp`. No key is the start of another.

@@ -12,11 +12,19 @@ use num_bigint::BigUint;
 use super::prefix::{Literal, scan};
 
 /// The exponent of infinity, which has no bits, and of NaN, which has some.
-const SPECIAL: i32 = i32::MAX;
+const SPECIAL_EXPONENT: i32 = i32::MAX;
 /// The exponent of zero, so that magnitudes compare by exponent and then by bits.
-const NOTHING: i32 = i32::MIN / 4;
+const ZERO_EXPONENT: i32 = i32::MIN / 4;
+/// The exponents of the largest and the smallest normal `long double`.
+const MAX_EXPONENT: i64 = 16_320;
+const MIN_EXPONENT: i64 = -16_445;
+/// A power of ten that is out of range, whichever its sign.
+const HUGE_POWER_OF_TEN: i64 = 5000;
 /// Digits past this many cannot change the rounding, except by not being zero.
-const DIGITS: usize = 12_000;
+const MAX_DIGITS: usize = 12_000;
+/// So many decimal digits always fit in a `u64`.
+const U64_DIGITS: usize = 19;
+const TOP_BIT: u64 = 1 << 63;
 
 /// A float with a 64-bit mantissa.
 #[derive(Clone, Copy, Debug)]
@@ -33,55 +41,78 @@ fn power_of_ten(power: u32) -> BigUint {
 
 impl Extended {
     /// Zero.
-    pub const ZERO: Self = Self { negative: false, bits: 0, exponent: NOTHING };
-    const INFINITY: Self = Self { negative: false, bits: 0, exponent: SPECIAL };
-    const NAN: Self = Self { negative: false, bits: 1, exponent: SPECIAL };
+    pub const ZERO: Self = Self { negative: false, bits: 0, exponent: ZERO_EXPONENT };
+    const INFINITY: Self = Self { negative: false, bits: 0, exponent: SPECIAL_EXPONENT };
+    const NAN: Self = Self { negative: false, bits: 1, exponent: SPECIAL_EXPONENT };
 
     /// Reads a float as `strtold` does, and says how many bytes it took: 0 if there is none.
     pub fn parse(text: &[u8]) -> (Self, usize) {
-        scan(text).map_or((Self::ZERO, 0), |(negative, literal, length)| {
-            (Self { negative, ..Self::from_literal(&literal) }, length)
-        })
+        let Some(float) = scan(text) else { return (Self::ZERO, 0) };
+        let magnitude = Self::from_literal(&float.literal);
+        (Self { negative: float.negative, ..magnitude }, float.length)
     }
 
     pub(super) fn from_literal(literal: &Literal<'_>) -> Self {
-        let &Literal::Finite { radix, whole, fraction, exponent, .. } = literal else {
-            return if matches!(literal, Literal::Infinity) { Self::INFINITY } else { Self::NAN };
-        };
-        let value = |&digit: &u8| char::from(digit).to_digit(radix).unwrap_or(0) as u8;
-        let all = whole.iter().chain(fraction).map(value).skip_while(|&digit| digit == 0);
-        let mut shift = -(fraction.len() as i64);
-        if radix == 10 && whole.len() + fraction.len() <= 19 && (exponent + shift).abs() <= 19 {
-            let digits = Self::from(all.fold(0, |sum, digit| sum * 10 + u64::from(digit)));
-            let scale = Self::from(10u64.pow((exponent + shift).unsigned_abs() as u32));
-            return if exponent + shift < 0 { digits / scale } else { digits * scale };
-        }
-        let mut digits: Vec<u8> = all.collect();
-        if digits.len() > DIGITS {
-            shift += (digits.len() - DIGITS) as i64;
-            digits[DIGITS - 1] = digits[DIGITS - 1..].iter().any(|&digit| digit != 0).into();
-            digits.truncate(DIGITS);
-        }
-        let number = BigUint::from_radix_be(&digits, radix).unwrap_or_default();
-        let one = 1u8.into();
-        let power = exponent + shift;
-        match power + digits.len() as i64 {
-            _ if digits.is_empty() => Self::ZERO,
-            _ if radix == 16 => Self::ratio(number, one, exponent + 4 * shift),
-            5000.. => Self::INFINITY,
-            ..-5000 => Self::ZERO,
-            _ if power < 0 => Self::ratio(number, power_of_ten(power.unsigned_abs() as u32), 0),
-            _ => Self::ratio(number * power_of_ten(power as u32), one, 0),
+        match *literal {
+            Literal::Infinity => Self::INFINITY,
+            Literal::NotANumber => Self::NAN,
+            Literal::Finite { radix, whole, fraction, exponent, .. } => {
+                Self::from_digits(radix, whole, fraction, exponent)
+            }
         }
     }
 
-    /// `above / below * 2^exponent`.
-    fn ratio(above: BigUint, below: BigUint, exponent: i64) -> Self {
-        let shift = 100 + below.bits() as i64 - above.bits() as i64;
-        let above = above << shift.max(0);
-        let below = below << (-shift).max(0);
-        let quotient = &above / &below;
-        let inexact = &quotient * below != above;
+    fn from_digits(radix: u32, whole: &[u8], fraction: &[u8], exponent: i64) -> Self {
+        let value_of = |&digit: &u8| char::from(digit).to_digit(radix).unwrap_or(0) as u8;
+        let significant =
+            whole.iter().chain(fraction).map(value_of).skip_while(|&digit| digit == 0);
+        // How many places the point stands to the right of the last digit.
+        let mut places = -(fraction.len() as i64);
+
+        // A short decimal needs no big integers.
+        let power = exponent + places;
+        let is_short = whole.len() + fraction.len() <= U64_DIGITS;
+        if radix == 10 && is_short && power.abs() <= U64_DIGITS as i64 {
+            let number = Self::from(significant.fold(0, |sum, digit| sum * 10 + u64::from(digit)));
+            let scale = Self::from(10u64.pow(power.unsigned_abs() as u32));
+            return if power < 0 { number / scale } else { number * scale };
+        }
+
+        let mut digits: Vec<u8> = significant.collect();
+        if digits.is_empty() {
+            return Self::ZERO;
+        }
+        if digits.len() > MAX_DIGITS {
+            places += (digits.len() - MAX_DIGITS) as i64;
+            let has_more = digits[MAX_DIGITS - 1..].iter().any(|&digit| digit != 0);
+            digits.truncate(MAX_DIGITS - 1);
+            digits.push(u8::from(has_more));
+        }
+        let number = BigUint::from_radix_be(&digits, radix).unwrap_or_default();
+        let one = BigUint::from(1u8);
+        if radix == 16 {
+            return Self::ratio(number, one, exponent + 4 * places);
+        }
+        let power = exponent + places;
+        let leading_power = power + digits.len() as i64;
+        if leading_power >= HUGE_POWER_OF_TEN {
+            return Self::INFINITY;
+        }
+        if leading_power < -HUGE_POWER_OF_TEN {
+            return Self::ZERO;
+        }
+        let scale = power_of_ten(power.unsigned_abs() as u32);
+        if power < 0 { Self::ratio(number, scale, 0) } else { Self::ratio(number * scale, one, 0) }
+    }
+
+    /// `numerator / denominator * 2^exponent`.
+    fn ratio(numerator: BigUint, denominator: BigUint, exponent: i64) -> Self {
+        // The shift gives the quotient about 100 bits, which is enough to round it to 64.
+        let shift = 100 + denominator.bits() as i64 - numerator.bits() as i64;
+        let numerator = numerator << shift.max(0);
+        let denominator = denominator << (-shift).max(0);
+        let quotient = &numerator / &denominator;
+        let inexact = &quotient * denominator != numerator;
         Self::round(u128::try_from(quotient).unwrap_or(0) | u128::from(inexact), exponent - shift)
     }
 
@@ -91,15 +122,17 @@ impl Extended {
             return Self::ZERO;
         }
         let shift = wide.leading_zeros();
-        let half = 1 << 63;
         let bits = ((wide << shift) >> 64) as u64;
         let rest = (wide << shift) as u64;
-        let (bits, carry) =
-            bits.overflowing_add((rest > half || (rest == half && bits % 2 == 1)).into());
-        match exponent + 64 - i64::from(shift) + i64::from(carry) {
-            16_321.. => Self::INFINITY,
-            ..-16_445 => Self::ZERO,
-            exponent => Self { negative: false, bits: bits | half, exponent: exponent as i32 },
+        let rounds_up = rest > TOP_BIT || (rest == TOP_BIT && bits % 2 == 1);
+        let (bits, carry) = bits.overflowing_add(u64::from(rounds_up));
+        let exponent = exponent + 64 - i64::from(shift) + i64::from(carry);
+        if exponent > MAX_EXPONENT {
+            Self::INFINITY
+        } else if exponent < MIN_EXPONENT {
+            Self::ZERO
+        } else {
+            Self { negative: false, bits: bits | TOP_BIT, exponent: exponent as i32 }
         }
     }
 
@@ -113,25 +146,26 @@ impl Extended {
         if self.bits == 0 {
             return vec![b'0'];
         }
-        if let (0..=19, -127..0) = (power, self.exponent) {
+        let fits_in_u128 = (0..=19).contains(&power) && (-127..0).contains(&self.exponent);
+        if fits_in_u128 {
             let wide = u128::from(self.bits) * 10u128.pow(power as u32);
             let unit = 1 << -self.exponent;
             let whole = wide >> -self.exponent;
             let rest = wide & (unit - 1);
-            let up = rest > unit / 2 || (rest == unit / 2 && whole % 2 == 1);
-            return itoa::Buffer::new().format(whole + u128::from(up)).into();
+            let rounds_up = rest > unit / 2 || (rest == unit / 2 && whole % 2 == 1);
+            return itoa::Buffer::new().format(whole + u128::from(rounds_up)).into();
         }
-        let above = (power_of_ten(power.max(0) as u32) * self.bits) << self.exponent.max(0);
-        let below = power_of_ten((-power).max(0) as u32) << (-self.exponent).max(0);
-        let whole = &above / &below;
-        let twice_rest = (above % &below) << 1u8;
-        let up = twice_rest > below || (twice_rest == below && whole.bit(0));
-        (whole + u8::from(up)).to_string().into_bytes()
+        let numerator = (power_of_ten(power.max(0) as u32) * self.bits) << self.exponent.max(0);
+        let denominator = power_of_ten((-power).max(0) as u32) << (-self.exponent).max(0);
+        let whole = &numerator / &denominator;
+        let twice_rest = (numerator % &denominator) << 1u8;
+        let rounds_up = twice_rest > denominator || (twice_rest == denominator && whole.bit(0));
+        (whole + u8::from(rounds_up)).to_string().into_bytes()
     }
 
     /// Whether it is neither infinite nor NaN.
     pub fn is_finite(self) -> bool {
-        self.exponent != SPECIAL
+        self.exponent != SPECIAL_EXPONENT
     }
 
     /// Whether it is NaN.
@@ -146,7 +180,8 @@ impl Extended {
 
     /// An integer that orders as it does, unless it is NaN.
     pub fn rank(self) -> i128 {
-        let size = (i128::from(self.exponent) - i128::from(NOTHING)) << 64 | i128::from(self.bits);
+        let size =
+            (i128::from(self.exponent) - i128::from(ZERO_EXPONENT)) << 64 | i128::from(self.bits);
         if self.negative { -size } else { size }
     }
 
@@ -156,7 +191,7 @@ impl Extended {
         Self { negative: false, ..self }
     }
 
-    /// It without its fraction.
+    /// Its whole part.
     #[must_use]
     pub fn trunc(self) -> Self {
         match self.exponent {
@@ -169,7 +204,7 @@ impl Extended {
     /// The nearest `double`.
     pub fn to_f64(self) -> f64 {
         let magnitude = match self.exponent {
-            SPECIAL if self.is_nan() => f64::NAN,
+            SPECIAL_EXPONENT if self.is_nan() => f64::NAN,
             1000.. => f64::INFINITY,
             ..-1200 => 0.0,
             // In two steps, as the power alone may be out of range.
@@ -180,11 +215,14 @@ impl Extended {
 
     /// An operation with an infinity, a NaN or a division by zero, where only signs and zeros count.
     fn special(self, other: Self, operation: fn(f64, f64) -> f64) -> Self {
-        let plain = |value: Self| match value.is_finite() && value.bits != 0 {
-            true => Self { negative: value.negative, ..Self::from(1) }.to_f64(),
-            false => value.to_f64(),
+        let stand_in = |value: Self| {
+            if value.is_finite() && value.bits != 0 {
+                if value.negative { -1.0 } else { 1.0 }
+            } else {
+                value.to_f64()
+            }
         };
-        match operation(plain(self), plain(other)) {
+        match operation(stand_in(self), stand_in(other)) {
             result if result.is_nan() => Self::NAN,
             0.0 => Self::ZERO,
             result => Self { negative: result < 0.0, ..Self::INFINITY },
@@ -216,11 +254,12 @@ impl Add for Extended {
         let (large, small) = if self.abs() < other.abs() { (other, self) } else { (self, other) };
         let wide = u128::from(small.bits) << 63;
         let gap = (large.exponent - small.exponent).min(127);
-        let aligned = wide >> gap | u128::from(wide >> gap << gap != wide);
+        let loses_bits = wide >> gap << gap != wide;
+        let aligned = wide >> gap | u128::from(loses_bits);
         let base = u128::from(large.bits) << 63;
-        let same = large.negative == small.negative;
-        let sum = if same { base + aligned } else { base - aligned };
-        let negative = large.negative && (same || sum != 0);
+        let same_sign = large.negative == small.negative;
+        let sum = if same_sign { base + aligned } else { base - aligned };
+        let negative = large.negative && (same_sign || sum != 0);
         Self { negative, ..Self::round(sum, i64::from(large.exponent) - 63) }
     }
 }
@@ -254,10 +293,12 @@ impl Div for Extended {
             return self.special(other, f64::div);
         }
         // Long division in two steps gives 96 bits or more.
-        let above = u128::from(self.bits) << 64;
-        let below = u128::from(other.bits);
-        let rest = (above % below) << 32;
-        let quotient = ((above / below) << 32) | (rest / below) | u128::from(rest % below != 0);
+        let numerator = u128::from(self.bits) << 64;
+        let denominator = u128::from(other.bits);
+        let high = numerator / denominator;
+        let rest = (numerator % denominator) << 32;
+        let low = rest / denominator;
+        let quotient = (high << 32) | low | u128::from(rest % denominator != 0);
         let magnitude = Self::round(quotient, i64::from(self.exponent - other.exponent) - 96);
         Self { negative: self.negative != other.negative, ..magnitude }
     }
@@ -271,7 +312,10 @@ impl PartialEq for Extended {
 
 impl PartialOrd for Extended {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        (!self.is_nan() && !other.is_nan()).then(|| self.rank().cmp(&other.rank()))
+        if self.is_nan() || other.is_nan() {
+            return None;
+        }
+        Some(self.rank().cmp(&other.rank()))
     }
 }
 

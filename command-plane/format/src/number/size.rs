@@ -21,23 +21,26 @@ pub fn parse_size(text: &[u8]) -> Result<u64, SizeError> {
     if number.negative || text.is_empty() {
         return Err(SizeError::Invalid);
     }
-    let unit = match &text[number.length..] {
-        [] => Some(1),
-        b"b" => Some(512),
-        [letter, rest @ ..] => {
-            let letter =
-                if b"kmgt".contains(letter) { letter.to_ascii_uppercase() } else { *letter };
-            let index = PREFIXES.iter().position(|&known| known == letter);
-            let base: u64 = match rest {
-                b"" | b"iB" => 1024,
-                b"B" | b"D" => 1000,
-                _ => return Err(SizeError::Invalid),
-            };
-            base.checked_pow(index.ok_or(SizeError::Invalid)? as u32 + 1)
-        }
+    let unit = unit_size(&text[number.length..])?;
+    if number.length == 0 {
+        return Ok(unit);
+    }
+    let count = number.magnitude.ok_or(SizeError::TooLarge)?;
+    count.checked_mul(unit).ok_or(SizeError::TooLarge)
+}
+
+/// How many bytes a suffix stands for.
+fn unit_size(suffix: &[u8]) -> Result<u64, SizeError> {
+    let (letter, base): (u8, u64) = match *suffix {
+        [] => return Ok(1),
+        [b'b'] => return Ok(512),
+        [letter] | [letter, b'i', b'B'] => (letter, 1024),
+        [letter, b'B' | b'D'] => (letter, 1000),
+        _ => return Err(SizeError::Invalid),
     };
-    let count = if number.length == 0 { Some(1) } else { number.magnitude };
-    count.zip(unit).and_then(|(count, unit)| count.checked_mul(unit)).ok_or(SizeError::TooLarge)
+    let letter = if b"kmgt".contains(&letter) { letter.to_ascii_uppercase() } else { letter };
+    let index = PREFIXES.iter().position(|&known| known == letter).ok_or(SizeError::Invalid)?;
+    base.checked_pow(index as u32 + 1).ok_or(SizeError::TooLarge)
 }
 
 /// The step from one unit to the next.
@@ -58,10 +61,13 @@ pub fn human_size(bytes: u64, base: Base) -> String {
         for &letter in PREFIXES {
             unit *= step;
             let letter = if base == Base::Decimal && letter == b'K' { 'k' } else { letter.into() };
-            match ((bytes * 10).div_ceil(unit), bytes.div_ceil(unit)) {
-                (tenths @ ..100, _) => return format!("{}.{}{letter}", tenths / 10, tenths % 10),
-                (_, whole) if whole < step => return format!("{whole}{letter}"),
-                _ => {}
+            let tenths = (bytes * 10).div_ceil(unit);
+            if tenths < 100 {
+                return format!("{}.{}{letter}", tenths / 10, tenths % 10);
+            }
+            let whole = bytes.div_ceil(unit);
+            if whole < step {
+                return format!("{whole}{letter}");
             }
         }
     }

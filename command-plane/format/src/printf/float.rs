@@ -5,6 +5,14 @@ use std::io::Write;
 use super::Spec;
 use crate::Extended;
 
+/// A magnitude in the form that `%a` writes.
+struct Hexadecimal {
+    bits: u64,
+    /// How many hexadecimal digits of the bits follow the point.
+    places: usize,
+    power_of_two: i32,
+}
+
 /// A finite magnitude that can give its correctly rounded digits.
 trait Magnitude: Copy {
     /// No value has more decimals than this that are not zero.
@@ -16,8 +24,7 @@ trait Magnitude: Copy {
     /// Its first `count` significant digits, and the power of ten of the first.
     fn significant(self, count: usize) -> (Vec<u8>, i32);
 
-    /// Its bits, how many hexadecimal digits of them follow the point, and its power of two.
-    fn hexadecimal(self) -> (u64, usize, i32);
+    fn hexadecimal(self) -> Hexadecimal;
 }
 
 impl Magnitude for f64 {
@@ -34,12 +41,18 @@ impl Magnitude for f64 {
         (digits.bytes().filter(u8::is_ascii_digit).collect(), power.parse().unwrap_or(0))
     }
 
-    fn hexadecimal(self) -> (u64, usize, i32) {
-        match (self.to_bits() & ((1 << 52) - 1), (self.to_bits() >> 52) as i32) {
-            (0, 0) => (0, 13, 0),
-            (fraction, 0) => (fraction, 13, -1022),
-            (fraction, biased) => (fraction | 1 << 52, 13, biased - 1023),
-        }
+    fn hexadecimal(self) -> Hexadecimal {
+        const FRACTION_BITS: u32 = 52;
+        const BIAS: i32 = 1023;
+        let fraction = self.to_bits() & ((1 << FRACTION_BITS) - 1);
+        let biased_exponent = (self.to_bits() >> FRACTION_BITS) as i32;
+        let (bits, power_of_two) = match (fraction, biased_exponent) {
+            (0, 0) => (0, 0),
+            // A subnormal number has no leading 1.
+            (_, 0) => (fraction, 1 - BIAS),
+            _ => (fraction | 1 << FRACTION_BITS, biased_exponent - BIAS),
+        };
+        Hexadecimal { bits, places: 13, power_of_two }
     }
 }
 
@@ -71,9 +84,9 @@ impl Magnitude for Extended {
         }
     }
 
-    fn hexadecimal(self) -> (u64, usize, i32) {
+    fn hexadecimal(self) -> Hexadecimal {
         let (bits, power) = self.parts();
-        (bits, 15, if bits == 0 { 0 } else { power + 60 })
+        Hexadecimal { bits, places: 15, power_of_two: if bits == 0 { 0 } else { power + 60 } }
     }
 }
 
@@ -83,7 +96,7 @@ impl Spec {
         if value.is_finite() {
             return self.write_finite(out, value.is_sign_negative(), value.abs());
         }
-        let mut word = *if value.is_nan() { b"nan" } else { b"inf" };
+        let mut word = if value.is_nan() { *b"nan" } else { *b"inf" };
         if self.conversion.is_some_and(|letter| letter.is_ascii_uppercase()) {
             word.make_ascii_uppercase();
         }
@@ -129,6 +142,7 @@ impl Spec {
         self.write_number(out, &prefix, self.zeros(prefix.len() + body.len()), &body);
     }
 
+    /// Writes `digits` with a point after the first `whole` of them.
     fn with_point(&self, out: &mut Vec<u8>, digits: &[u8], whole: usize) {
         out.extend_from_slice(&digits[..whole]);
         if digits.len() > whole || self.alternate {
@@ -142,9 +156,10 @@ impl Spec {
         let _ = write!(out, "e{power:+03}");
     }
 
+    /// Writes `%g`, which is fixed or scientific depending on the power of ten.
     fn general<M: Magnitude>(&self, out: &mut Vec<u8>, value: M, precision: usize) {
         let (mut digits, power) = value.significant(precision.min(M::DECIMALS));
-        let kept = digits.iter().rposition(|&digit| digit != b'0').map_or(1, |last| last + 1);
+        let kept = 1 + digits.iter().rposition(|&digit| digit != b'0').unwrap_or(0);
         digits.resize(if self.alternate { precision } else { kept }, b'0');
         match usize::try_from(power) {
             Ok(power) if power < precision => {
@@ -159,14 +174,17 @@ impl Spec {
         }
     }
 
-    fn hexadecimal(&self, out: &mut Vec<u8>, (bits, places, mut power): (u64, usize, i32)) {
-        let exact = places - (bits.trailing_zeros() as usize / 4).min(places);
-        let wanted = self.precision.unwrap_or(exact);
+    fn hexadecimal(&self, out: &mut Vec<u8>, value: Hexadecimal) {
+        let Hexadecimal { bits, places, power_of_two: mut power } = value;
+        let trailing_zeros = (bits.trailing_zeros() as usize / 4).min(places);
+        let wanted = self.precision.unwrap_or(places - trailing_zeros);
         let kept = wanted.min(places);
         let unit = 1u128 << (4 * (places - kept));
         let rest = u128::from(bits) % unit;
         let mut bits = u128::from(bits) / unit;
-        bits += u128::from(2 * rest > unit || (2 * rest == unit && bits % 2 == 1));
+        let rounds_up = 2 * rest > unit || (2 * rest == unit && bits % 2 == 1);
+        bits += u128::from(rounds_up);
+        // Rounding may have carried into a second digit before the point.
         if bits >> (4 * kept) > 15 {
             bits >>= 4;
             power += 4;

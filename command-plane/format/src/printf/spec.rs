@@ -30,18 +30,29 @@ pub struct Spec {
 /// Widths and precisions stop at C's `INT_MAX`, so sums of them cannot overflow.
 const LARGEST: usize = i32::MAX as usize;
 
-fn count(rest: &mut &[u8]) -> (usize, bool) {
-    if let Some(after) = rest.strip_prefix(b"*") {
-        *rest = after;
-        return (0, true);
-    }
-    let mut value = 0;
-    while let [digit @ b'0'..=b'9', after @ ..] = rest {
-        value = (value * 10 + usize::from(digit - b'0')).min(LARGEST);
-        *rest = after;
-    }
-    (value, false)
+/// A width or a precision, as it is written.
+struct Count {
+    value: usize,
+    is_star: bool,
 }
+
+impl Count {
+    fn take(rest: &mut &[u8]) -> Self {
+        if let Some(after) = rest.strip_prefix(b"*") {
+            *rest = after;
+            return Self { value: 0, is_star: true };
+        }
+        let mut value = 0;
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            value = (value * 10 + usize::from(digit - b'0')).min(LARGEST);
+            *rest = after;
+        }
+        Self { value, is_star: false }
+    }
+}
+
+/// The length of the largest `u64` in octal.
+const MOST_DIGITS: usize = 22;
 
 impl Spec {
     /// Parses what follows a `%`, and says how many bytes that took, the letter included. C's length
@@ -71,16 +82,22 @@ impl Spec {
             }
             rest = after;
         }
-        (spec.width, spec.star_width) = count(&mut rest);
+        let width = Count::take(&mut rest);
+        spec.width = width.value;
+        spec.star_width = width.is_star;
         if let Some(after) = rest.strip_prefix(b".") {
             rest = after;
-            let (precision, star) = count(&mut rest);
-            spec.precision = Some(precision);
-            spec.star_precision = star;
+            let precision = Count::take(&mut rest);
+            spec.precision = Some(precision.value);
+            spec.star_precision = precision.is_star;
         }
-        rest = &rest[rest.iter().take_while(|byte| modifiers.contains(byte)).count()..];
-        spec.conversion = rest.first().copied();
-        (spec, text.len() - rest.len().saturating_sub(1))
+        while let Some((byte, after)) = rest.split_first()
+            && modifiers.contains(byte)
+        {
+            rest = after;
+        }
+        spec.conversion = rest.split_off_first().copied();
+        (spec, text.len() - rest.len())
     }
 
     /// A conversion with only a letter and a precision, such as `%.6g`.
@@ -113,11 +130,11 @@ impl Spec {
     pub fn write_signed(&self, out: &mut Vec<u8>, value: i64) {
         match self.conversion {
             Some(b'o' | b'u' | b'x' | b'X') => self.write_unsigned(out, value.cast_unsigned()),
-            _ => self.write_digits(
-                out,
-                value < 0,
-                itoa::Buffer::new().format(value.unsigned_abs()).as_bytes(),
-            ),
+            _ => {
+                let mut buffer = itoa::Buffer::new();
+                let digits = buffer.format(value.unsigned_abs());
+                self.write_digits(out, value < 0, digits.as_bytes());
+            }
         }
     }
 
@@ -135,18 +152,20 @@ impl Spec {
             _ => return self.write_integer(out, b"", itoa::Buffer::new().format(value).as_bytes()),
         };
         let alphabet = if prefix == b"0X" { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
-        let mut digits = [b'0'; 22];
-        let mut start = 22;
-        let mut left = value;
-        while left > 0 {
+        let mut buffer = [b'0'; MOST_DIGITS];
+        let mut start = MOST_DIGITS;
+        let mut remaining = value;
+        while remaining > 0 {
             start -= 1;
-            digits[start] = alphabet[(left % radix) as usize];
-            left /= radix;
+            buffer[start] = alphabet[(remaining % radix) as usize];
+            remaining /= radix;
         }
-        let digits = &digits[start.min(21)..];
-        let starts_with_zero = self
-            .precision
-            .map_or(value == 0, |least| least > digits.len() - usize::from(value == 0));
+        let significant_digits = MOST_DIGITS - start;
+        let digits = &buffer[start.min(MOST_DIGITS - 1)..];
+        let starts_with_zero = match self.precision {
+            Some(least) => least > significant_digits,
+            None => value == 0,
+        };
         let prefix = match (self.alternate, radix) {
             (true, 8) if !starts_with_zero => b"0",
             (true, 16) if value != 0 => prefix,
@@ -166,8 +185,8 @@ impl Spec {
 
     /// Writes text, counting width and precision in bytes, as C and bash do.
     pub fn write_bytes(&self, out: &mut Vec<u8>, text: &[u8]) {
-        let text = &text[..self.precision.map_or(text.len(), |most| most.min(text.len()))];
-        self.write_padded(out, text);
+        let length = text.len().min(self.precision.unwrap_or(usize::MAX));
+        self.write_padded(out, &text[..length]);
     }
 
     /// Writes all of `text`, padded to the width in bytes: for `%c`, which ignores the precision.
@@ -180,17 +199,24 @@ impl Spec {
         if text.is_ascii() {
             return self.write_bytes(out, text);
         }
-        let kept = text.char_indices().take(self.precision.unwrap_or(usize::MAX));
-        let (length, end) = kept.fold((0, 0), |(length, _), (_, end, _)| (length + 1, end));
-        self.pad(out, length, |out| out.extend_from_slice(&text[..end]));
+        let mut characters = 0;
+        let mut length = 0;
+        for (_, end, _) in text.char_indices().take(self.precision.unwrap_or(usize::MAX)) {
+            characters += 1;
+            length = end;
+        }
+        self.pad(out, characters, |out| out.extend_from_slice(&text[..length]));
     }
 
     pub(super) fn sign(&self, negative: bool) -> &'static [u8] {
-        match (negative, self.plus, self.space) {
-            (true, ..) => b"-",
-            (_, true, _) => b"+",
-            (_, _, true) => b" ",
-            _ => b"",
+        if negative {
+            b"-"
+        } else if self.plus {
+            b"+"
+        } else if self.space {
+            b" "
+        } else {
+            b""
         }
     }
 
@@ -209,10 +235,13 @@ impl Spec {
 
     fn pad(&self, out: &mut Vec<u8>, length: usize, body: impl FnOnce(&mut Vec<u8>)) {
         let spaces = self.width.saturating_sub(length);
-        let (before, after) = if self.left { (0, spaces) } else { (spaces, 0) };
-        out.resize(out.len() + before, b' ');
+        if !self.left {
+            out.resize(out.len() + spaces, b' ');
+        }
         body(out);
-        out.resize(out.len() + after, b' ');
+        if self.left {
+            out.resize(out.len() + spaces, b' ');
+        }
     }
 }
 

@@ -9,7 +9,10 @@ const LONGEST: usize = 1024;
 /// Reads GNU's date syntax, as in `date -d`: `2024-03-01 12:00`, `@86400`, `2 days ago` and so on.
 /// `now` gives the zone and the starting point, and the result is in that zone.
 pub fn parse_date(text: &[u8], now: &ZonedDateTime) -> Option<ZonedDateTime> {
-    let text = str::from_utf8(text).ok().filter(|text| text.len() <= LONGEST)?.trim();
+    if text.len() > LONGEST {
+        return None;
+    }
+    let text = str::from_utf8(text).ok()?.trim();
     // The zone is looked up here, where a name cannot lead to the host's own.
     let (start, text) = match text.strip_prefix("TZ=\"") {
         Some(rest) => {
@@ -29,20 +32,25 @@ pub fn parse_date(text: &[u8], now: &ZonedDateTime) -> Option<ZonedDateTime> {
 pub fn parse_stamp(text: &[u8], now: &ZonedDateTime) -> Option<ZonedDateTime> {
     let text = str::from_utf8(text).ok()?;
     let (digits, seconds) = text.split_once('.').unwrap_or((text, "00"));
-    if seconds.len() != 2 || !digits.bytes().chain(seconds.bytes()).all(|b| b.is_ascii_digit()) {
+    let is_numeric = digits.bytes().chain(seconds.bytes()).all(|byte| byte.is_ascii_digit());
+    if seconds.len() != 2 || !is_numeric {
         return None;
     }
-    let (year, rest) = digits.split_at(digits.len().checked_sub(8)?);
+    let (year, rest) = digits.split_at(digits.len().checked_sub("MMDDhhmm".len())?);
     let year = match (year.len(), year.parse::<i16>()) {
         (0, _) => now.year(),
-        (2, Ok(year)) => year + if year < 69 { 2000 } else { 1900 },
+        (2, Ok(year)) if year < 69 => 2000 + year,
+        (2, Ok(year)) => 1900 + year,
         (4, Ok(year)) => year,
         _ => return None,
     };
-    let pair = |at: usize| rest.get(at..at + 2)?.parse::<i8>().ok();
-    let time =
-        DateTime::new(year, pair(0)?, pair(2)?, pair(4)?, pair(6)?, seconds.parse().ok()?, 0);
-    time.ok()?.to_zoned_datetime(now.time_zone().clone()).ok()
+    let month = rest[0..2].parse().ok()?;
+    let day = rest[2..4].parse().ok()?;
+    let hour = rest[4..6].parse().ok()?;
+    let minute = rest[6..8].parse().ok()?;
+    let second = seconds.parse().ok()?;
+    let time = DateTime::new(year, month, day, hour, minute, second, 0).ok()?;
+    time.to_zoned_datetime(now.time_zone().clone()).ok()
 }
 
 #[cfg(test)]

@@ -22,11 +22,23 @@ const MONTHS: [&str; 12] = [
     "December",
 ];
 
+/// What fills a field up to its width.
+#[derive(Clone, Copy, PartialEq)]
+enum Padding {
+    /// `-`
+    Nothing,
+    /// `_`
+    Spaces,
+    /// `0`
+    Zeros,
+    /// `+`: zeros, and a plus sign before a year that is wider than usual.
+    ZerosAndSign,
+}
+
 /// What stands between a `%` and its letter.
 #[derive(Default)]
 struct Flags {
-    /// `-`, `_`, `0` or `+`.
-    pad: Option<u8>,
+    padding: Option<Padding>,
     upper: bool,
     swap_case: bool,
     width: Option<usize>,
@@ -36,11 +48,15 @@ struct Flags {
 impl Flags {
     fn take(text: &mut &[u8]) -> Self {
         let mut flags = Self::default();
-        while let [flag @ (b'-' | b'_' | b'0' | b'+' | b'^' | b'#'), rest @ ..] = text {
+        while let Some((flag, rest)) = text.split_first() {
             match flag {
+                b'-' => flags.padding = Some(Padding::Nothing),
+                b'_' => flags.padding = Some(Padding::Spaces),
+                b'0' => flags.padding = Some(Padding::Zeros),
+                b'+' => flags.padding = Some(Padding::ZerosAndSign),
                 b'^' => flags.upper = true,
                 b'#' => flags.swap_case = true,
-                _ => flags.pad = Some(*flag),
+                _ => break,
             }
             *text = rest;
         }
@@ -49,6 +65,7 @@ impl Flags {
             flags.width = Some(width.magnitude.unwrap_or(u64::MAX).min(i32::MAX as u64) as usize);
             *text = &text[width.length..];
         }
+        // These ask for the locale's own era or digits, of which the C locale has none.
         if let [b'E' | b'O', rest @ ..] = text {
             *text = rest;
         }
@@ -57,65 +74,82 @@ impl Flags {
         flags
     }
 
-    /// `digits` with their sign, padded to `width` with `pad` unless the flags say otherwise.
-    fn digits(&self, out: &mut Vec<u8>, sign: &str, digits: &str, width: usize, pad: u8) {
-        let fill = self.width.unwrap_or(width).saturating_sub(sign.len() + digits.len());
-        let (spaces, zeros) = match self.pad.unwrap_or(pad) {
-            b'-' => (0, 0),
-            b'_' => (fill, 0),
-            _ => (0, fill),
-        };
-        out.resize(out.len() + spaces, b' ');
+    /// Writes `digits` with their sign, in the `usual` layout unless the flags say otherwise.
+    fn write_digits(&self, out: &mut Vec<u8>, sign: &str, digits: &str, usual: Layout) {
+        let fill = self.width.unwrap_or(usual.width).saturating_sub(sign.len() + digits.len());
+        let padding = self.padding.unwrap_or(usual.padding);
+        if padding == Padding::Spaces {
+            out.resize(out.len() + fill, b' ');
+        }
         out.extend_from_slice(sign.as_bytes());
-        out.resize(out.len() + zeros, b'0');
+        if matches!(padding, Padding::Zeros | Padding::ZerosAndSign) {
+            out.resize(out.len() + fill, b'0');
+        }
         out.extend_from_slice(digits.as_bytes());
     }
 
-    fn text(&self, out: &mut Vec<u8>, text: &[u8]) {
-        let fill =
-            self.width.filter(|_| self.pad != Some(b'-')).unwrap_or(0).saturating_sub(text.len());
-        out.resize(
-            out.len() + fill,
-            if matches!(self.pad, Some(b'0' | b'+')) { b'0' } else { b' ' },
-        );
+    fn write_text(&self, out: &mut Vec<u8>, text: &[u8]) {
+        let fill = self.width.unwrap_or(0).saturating_sub(text.len());
+        match self.padding.unwrap_or(Padding::Spaces) {
+            Padding::Nothing => {}
+            Padding::Spaces => out.resize(out.len() + fill, b' '),
+            Padding::Zeros | Padding::ZerosAndSign => out.resize(out.len() + fill, b'0'),
+        }
         out.extend_from_slice(text);
     }
 }
 
-/// A numeric field: its value, its usual width and its usual padding.
-fn number(letter: u8, time: &ZonedDateTime) -> Option<(i64, usize, u8)> {
+/// How a numeric field is written when it has no flags.
+#[derive(Clone, Copy)]
+struct Layout {
+    width: usize,
+    padding: Padding,
+}
+
+fn zeros(width: usize) -> Layout {
+    Layout { width, padding: Padding::Zeros }
+}
+
+fn spaces(width: usize) -> Layout {
+    Layout { width, padding: Padding::Spaces }
+}
+
+/// The value and the usual layout of a numeric field.
+fn number(letter: u8, time: &ZonedDateTime) -> Option<(i64, Layout)> {
     let year = i64::from(time.year());
     let hour = i64::from(time.hour());
-    let day = i64::from(time.day_of_year());
+    let hour_of_twelve = (hour + 11) % 12 + 1;
+    let day_of_year = i64::from(time.day_of_year());
     let weekday = time.weekday();
-    let week = |first: i8| (day + 6 - i64::from(first)) / 7;
+    let week = |days_into_week: i8| (day_of_year + 6 - i64::from(days_into_week)) / 7;
     Some(match letter {
-        b'C' => (year / 100, 2, b'0'),
-        b'd' => (time.day().into(), 2, b'0'),
-        b'e' => (time.day().into(), 2, b'_'),
-        b'g' => (i64::from(time.date().iso_week_date().year()).abs() % 100, 2, b'0'),
-        b'G' => (time.date().iso_week_date().year().into(), 4, b'0'),
-        b'H' => (hour, 2, b'0'),
-        b'I' => ((hour + 11) % 12 + 1, 2, b'0'),
-        b'j' => (day, 3, b'0'),
-        b'k' => (hour, 2, b'_'),
-        b'l' => ((hour + 11) % 12 + 1, 2, b'_'),
-        b'm' => (time.month().into(), 2, b'0'),
-        b'M' => (time.minute().into(), 2, b'0'),
-        b'q' => ((i64::from(time.month()) + 2) / 3, 1, b'0'),
-        b's' => (time.timestamp().as_nanosecond().div_euclid(1_000_000_000) as i64, 1, b'0'),
-        b'S' => (time.second().into(), 2, b'0'),
-        b'u' => (weekday.to_monday_one_offset().into(), 1, b'0'),
-        b'U' => (week(weekday.to_sunday_zero_offset()), 2, b'0'),
-        b'V' => (time.date().iso_week_date().week().into(), 2, b'0'),
-        b'w' => (weekday.to_sunday_zero_offset().into(), 1, b'0'),
-        b'W' => (week(weekday.to_monday_zero_offset()), 2, b'0'),
-        b'y' => (year.abs() % 100, 2, b'0'),
-        b'Y' => (year, 4, b'0'),
+        b'C' => (year / 100, zeros(2)),
+        b'd' => (time.day().into(), zeros(2)),
+        b'e' => (time.day().into(), spaces(2)),
+        b'g' => (i64::from(time.date().iso_week_date().year()).abs() % 100, zeros(2)),
+        b'G' => (time.date().iso_week_date().year().into(), zeros(4)),
+        b'H' => (hour, zeros(2)),
+        b'I' => (hour_of_twelve, zeros(2)),
+        b'j' => (day_of_year, zeros(3)),
+        b'k' => (hour, spaces(2)),
+        b'l' => (hour_of_twelve, spaces(2)),
+        b'm' => (time.month().into(), zeros(2)),
+        b'M' => (time.minute().into(), zeros(2)),
+        b'q' => ((i64::from(time.month()) + 2) / 3, zeros(1)),
+        b's' => (time.timestamp().as_nanosecond().div_euclid(1_000_000_000) as i64, zeros(1)),
+        b'S' => (time.second().into(), zeros(2)),
+        b'u' => (weekday.to_monday_one_offset().into(), zeros(1)),
+        b'U' => (week(weekday.to_sunday_zero_offset()), zeros(2)),
+        b'V' => (time.date().iso_week_date().week().into(), zeros(2)),
+        b'w' => (weekday.to_sunday_zero_offset().into(), zeros(1)),
+        b'W' => (week(weekday.to_monday_zero_offset()), zeros(2)),
+        b'y' => (year.abs() % 100, zeros(2)),
+        b'Y' => (year, zeros(4)),
         _ => return None,
     })
 }
 
+/// The text of a field that is a name, or is made of other fields.
 fn words(letter: u8, time: &ZonedDateTime) -> Option<Vec<u8>> {
     let day = DAYS[time.weekday().to_sunday_zero_offset() as usize];
     let month = MONTHS[time.month() as usize - 1];
@@ -145,52 +179,57 @@ fn words(letter: u8, time: &ZonedDateTime) -> Option<Vec<u8>> {
     Some(text)
 }
 
-fn offset(out: &mut Vec<u8>, flags: &Flags, seconds: i32) {
-    let sign = if seconds < 0 { "-" } else { "+" };
-    let all = seconds.abs();
-    let hours = all / 3600;
-    let minutes = all / 60 % 60;
-    let seconds = all % 60;
+/// Writes `%z`. Each colon asks for one more part, and three for as few parts as are needed.
+fn write_offset(out: &mut Vec<u8>, flags: &Flags, offset_seconds: i32) {
+    let sign = if offset_seconds < 0 { "-" } else { "+" };
+    let total = offset_seconds.abs();
+    let hours = total / 3600;
+    let minutes = total / 60 % 60;
+    let seconds = total % 60;
     let (digits, width) = match (flags.colons, minutes, seconds) {
-        (0, ..) => ((hours * 100 + minutes).to_string(), 5),
-        (3, 0, 0) => (hours.to_string(), 3),
-        (1, ..) | (3, _, 0) => (format!("{hours}:{minutes:02}"), 6),
-        _ => (format!("{hours}:{minutes:02}:{seconds:02}"), 9),
+        (0, ..) => ((hours * 100 + minutes).to_string(), "+hhmm".len()),
+        (3, 0, 0) => (hours.to_string(), "+hh".len()),
+        (1, ..) | (3, _, 0) => (format!("{hours}:{minutes:02}"), "+hh:mm".len()),
+        _ => (format!("{hours}:{minutes:02}:{seconds:02}"), "+hh:mm:ss".len()),
     };
-    flags.digits(out, sign, &digits, width, b'0');
+    flags.write_digits(out, sign, &digits, zeros(width));
 }
 
-/// Writes one field, or gives `None` if there is no such field.
-fn field(out: &mut Vec<u8>, flags: &Flags, letter: u8, time: &ZonedDateTime) -> Option<()> {
+fn write_number(out: &mut Vec<u8>, flags: &Flags, letter: u8, value: i64, usual: Layout) {
+    let is_wide_year = b"CGY".contains(&letter) && flags.width > Some(usual.width);
+    let sign = if value < 0 {
+        "-"
+    } else if is_wide_year && flags.padding == Some(Padding::ZerosAndSign) {
+        "+"
+    } else {
+        ""
+    };
+    flags.write_digits(out, sign, itoa::Buffer::new().format(value.unsigned_abs()), usual);
+}
+
+/// Writes one field, and says whether there is such a field.
+fn write_field(out: &mut Vec<u8>, flags: &Flags, letter: u8, time: &ZonedDateTime) -> bool {
     if letter == b'z' && flags.colons <= 3 {
-        offset(out, flags, time.offset().seconds());
+        write_offset(out, flags, time.offset().seconds());
     } else if flags.colons > 0 {
-        return None;
+        return false;
     } else if letter == b'N' {
         let mut digits = format!("{:09}", time.subsec_nanosecond()).into_bytes();
         digits.resize(flags.width.unwrap_or(9), b'0');
         out.extend_from_slice(&digits);
-    } else if let Some((value, width, pad)) = number(letter, time) {
-        let long_year =
-            flags.pad == Some(b'+') && b"CGY".contains(&letter) && flags.width > Some(width);
-        let sign = if value < 0 {
-            "-"
-        } else if long_year {
-            "+"
-        } else {
-            ""
-        };
-        flags.digits(out, sign, itoa::Buffer::new().format(value.unsigned_abs()), width, pad);
-    } else {
-        let mut text = words(letter, time)?;
+    } else if let Some((value, usual)) = number(letter, time) {
+        write_number(out, flags, letter, value, usual);
+    } else if let Some(mut text) = words(letter, time) {
         if letter == b'P' || (flags.swap_case && b"pZ".contains(&letter)) {
             text.make_ascii_lowercase();
         } else if flags.upper || (flags.swap_case && b"aAbBh".contains(&letter)) {
             text.make_ascii_uppercase();
         }
-        flags.text(out, &text);
+        flags.write_text(out, &text);
+    } else {
+        return false;
     }
-    Some(())
+    true
 }
 
 /// Writes `time` as `format` says. An unknown conversion is written as it stands.
@@ -199,9 +238,12 @@ pub fn strftime(out: &mut Vec<u8>, mut format: &[u8], time: &ZonedDateTime) {
         out.extend_from_slice(&format[..percent]);
         let mut rest = &format[percent + 1..];
         let flags = Flags::take(&mut rest);
-        let known = rest.split_off_first().and_then(|&letter| field(out, &flags, letter, time));
-        if known.is_none() {
-            flags.text(out, &format[percent..format.len() - rest.len()]);
+        let is_known = match rest.split_off_first() {
+            Some(&letter) => write_field(out, &flags, letter, time),
+            None => false,
+        };
+        if !is_known {
+            flags.write_text(out, &format[percent..format.len() - rest.len()]);
         }
         format = rest;
     }
@@ -210,10 +252,13 @@ pub fn strftime(out: &mut Vec<u8>, mut format: &[u8], time: &ZonedDateTime) {
 
 /// The most bytes that [`strftime`] writes for `format`, whose widths may be huge.
 pub fn strftime_room(format: &[u8]) -> usize {
-    let fields = format.split_str("%").skip(1);
-    fields
-        .map(|mut field| Flags::take(&mut field).width.unwrap_or(0) + 32)
-        .fold(format.len(), usize::saturating_add)
+    const LONGEST_FIELD: usize = 32;
+    let mut room = format.len();
+    for mut field in format.split_str("%").skip(1) {
+        let width = Flags::take(&mut field).width.unwrap_or(0);
+        room = room.saturating_add(width + LONGEST_FIELD);
+    }
+    room
 }
 
 #[cfg(test)]

@@ -14,13 +14,19 @@ impl Unit {
         if byte.is_ascii() {
             return Some(Self::Char(byte.into()));
         }
-        Some(bstr::decode_utf8(text).0.map_or(Self::Stray(byte), Self::Char))
+        match bstr::decode_utf8(text) {
+            (Some(character), _) => Some(Self::Char(character)),
+            (None, _) => Some(Self::Stray(byte)),
+        }
     }
 
     /// The unit that `text` ends with.
     pub(crate) fn last(text: &[u8]) -> Option<Self> {
         let &byte = text.last()?;
-        Some(bstr::decode_last_utf8(text).0.map_or(Self::Stray(byte), Self::Char))
+        match bstr::decode_last_utf8(text) {
+            (Some(character), _) => Some(Self::Char(character)),
+            (None, _) => Some(Self::Stray(byte)),
+        }
     }
 
     /// Removes the first unit from `text`.
@@ -60,6 +66,15 @@ impl Unit {
 /// `text` is empty or starts with a stray byte.
 pub fn char_len(text: &[u8]) -> usize {
     Unit::first(text).map_or(1, Unit::len)
+}
+
+/// Removes `byte` from the start of `text`, and says whether it was there.
+pub(crate) fn take_byte(text: &mut &[u8], byte: u8) -> bool {
+    let is_there = text.first() == Some(&byte);
+    if is_there {
+        *text = &text[1..];
+    }
+    is_there
 }
 
 /// Copies `text` with a backslash before each of the `special` bytes.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::translation::push_literal;
 use super::{Dialect, RegexError, RegexOptions};
 use crate::CharClass;
-use crate::unit::Unit;
+use crate::unit::{Unit, take_byte};
 
 enum Member {
     One(Unit),
@@ -38,6 +38,23 @@ impl Members {
             }
         }
     }
+
+    /// Writes the syntax that matches any member or, if `negated`, any other character.
+    fn write_syntax(&self, syntax: &mut String, negated: bool) {
+        // Writing to a string cannot fail.
+        _ = match (negated, self.characters.as_str(), self.stray_bytes.as_str()) {
+            (true, "", _) => write!(syntax, "(?s:.)"),
+            (true, characters, _) => write!(syntax, "[^{characters}]"),
+            (false, characters, "") => write!(syntax, "[{characters}]"),
+            (false, "", bytes) => write!(syntax, "(?-u:[{bytes}])"),
+            (false, characters, bytes) => write!(syntax, "(?:[{characters}]|(?-u:[{bytes}]))"),
+        };
+    }
+}
+
+/// Whether `rest` starts with a hyphen that makes a range. One before the `]` stands for itself.
+fn at_range(rest: &[u8]) -> bool {
+    matches!(rest, [b'-', next, ..] if *next != b']')
 }
 
 /// Translates the expression whose `[` has just been read, and leaves `rest` after its `]`.
@@ -46,12 +63,11 @@ pub(super) fn translate(
     options: RegexOptions,
     syntax: &mut String,
 ) -> Result<(), RegexError> {
-    let negated = rest.strip_prefix(b"^").inspect(|after| *rest = after).is_some();
+    let negated = take_byte(rest, b'^');
     if rest.is_empty() {
         return Err(RegexError::Invalid);
     }
     let mut members = Members::default();
-    let at_range = |rest: &[u8]| matches!(rest, [b'-', next, ..] if *next != b']');
     loop {
         match take_member(rest, options.dialect)? {
             Member::Class(class) => members.characters.push_str(class.syntax()),
@@ -67,34 +83,31 @@ pub(super) fn translate(
         if at_range(rest) && options.dialect != Dialect::Awk {
             return Err(RegexError::BadRange);
         }
-        if let Some(after) = rest.strip_prefix(b"]") {
-            *rest = after;
+        if take_byte(rest, b']') {
             break;
         }
     }
-    if let Some(terminator) = options.line_terminator.filter(|_| negated) {
-        members.add(Unit::from_byte(terminator), Unit::from_byte(terminator));
+    if negated && let Some(terminator) = options.line_terminator {
+        let terminator = Unit::from_byte(terminator);
+        members.add(terminator, terminator);
     }
-    _ = match (negated, members.characters.as_str(), members.stray_bytes.as_str()) {
-        (true, "", _) => write!(syntax, "(?s:.)"),
-        (true, characters, _) => write!(syntax, "[^{characters}]"),
-        (false, characters, "") => write!(syntax, "[{characters}]"),
-        (false, "", bytes) => write!(syntax, "(?-u:[{bytes}])"),
-        (false, characters, bytes) => write!(syntax, "(?:[{characters}]|(?-u:[{bytes}]))"),
-    };
+    members.write_syntax(syntax, negated);
     Ok(())
 }
 
 fn take_member(rest: &mut &[u8], dialect: Dialect) -> Result<Member, RegexError> {
-    if let [b'[', kind @ (b':' | b'.' | b'='), inner @ ..] = *rest {
-        let end = memchr::memmem::find(inner, &[*kind, b']']);
-        let (name, after) = inner.split_at(end.ok_or(RegexError::UnmatchedBracket)?);
-        *rest = &after[2..];
-        if *kind == b':' {
+    if let [b'[', mark @ (b':' | b'.' | b'='), inner @ ..] = *rest {
+        let end =
+            memchr::memmem::find(inner, &[*mark, b']']).ok_or(RegexError::UnmatchedBracket)?;
+        let name = &inner[..end];
+        *rest = &inner[end + 2..];
+        if *mark == b':' {
             return CharClass::named(name).map(Member::Class).ok_or(RegexError::BadClass);
         }
-        let unit = Unit::first(name).filter(|unit| unit.len() == name.len());
-        return unit.map(Member::One).ok_or(RegexError::BadCollation);
+        return match Unit::first(name) {
+            Some(unit) if unit.len() == name.len() => Ok(Member::One(unit)),
+            _ => Err(RegexError::BadCollation),
+        };
     }
     let mut unit = Unit::take(rest);
     if unit == Some(Unit::Char('\\')) && dialect == Dialect::Awk {
@@ -105,18 +118,33 @@ fn take_member(rest: &mut &[u8], dialect: Dialect) -> Result<Member, RegexError>
 
 /// Reads what follows a backslash, if that is one of C's escapes.
 pub(super) fn take_c_escape(rest: &mut &[u8]) -> Option<Unit> {
-    let (skip, radix, most) = match **rest {
-        [b'0'..=b'7', ..] => (0, 8, 3),
-        [b'x', digit, ..] if digit.is_ascii_hexdigit() => (1, 16, 2),
-        [letter, ..] => {
-            let index = b"abtnvfr".iter().position(|&known| known == letter)?;
+    let control = match **rest {
+        [b'0'..=b'7', ..] => return Some(take_byte_value(rest, 8, 3)),
+        [b'x', digit, ..] if digit.is_ascii_hexdigit() => {
             *rest = &rest[1..];
-            return Some(Unit::from_byte(7 + index as u8));
+            return Some(take_byte_value(rest, 16, 2));
         }
-        [] => return None,
+        [b'a', ..] => '\x07',
+        [b'b', ..] => '\x08',
+        [b't', ..] => '\t',
+        [b'n', ..] => '\n',
+        [b'v', ..] => '\x0b',
+        [b'f', ..] => '\x0c',
+        [b'r', ..] => '\r',
+        _ => return None,
     };
-    let digits = rest[skip..].iter().take(most).map_while(|&b| char::from(b).to_digit(radix));
-    let (count, value) = digits.fold((0, 0), |(count, value), d| (count + 1, value * radix + d));
-    *rest = &rest[skip + count..];
-    Some(Unit::from_byte(value as u8))
+    *rest = &rest[1..];
+    Some(Unit::Char(control))
+}
+
+/// Reads the byte that at most `most_digits` digits stand for.
+fn take_byte_value(rest: &mut &[u8], radix: u32, most_digits: usize) -> Unit {
+    let mut value = 0;
+    for _ in 0..most_digits {
+        let Some((&byte, after)) = rest.split_first() else { break };
+        let Some(digit) = char::from(byte).to_digit(radix) else { break };
+        value = value * radix + digit;
+        *rest = after;
+    }
+    Unit::from_byte(value as u8)
 }

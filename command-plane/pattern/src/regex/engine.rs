@@ -48,19 +48,22 @@ struct Automata {
 /// Where the groups of a match are. One value serves any number of searches and expressions.
 #[derive(Clone, Debug, Default)]
 pub struct Captures {
+    /// The start and then the end of each group.
     slots: Vec<Option<NonMaxUsize>>,
 }
 
 impl Captures {
     /// The place of a group, if it took part in the match. Group 0 is the whole match.
     pub fn get(&self, group: usize) -> Option<Range<usize>> {
-        let [start, end] = *self.slots.as_chunks().0.get(group)?;
-        Some(start?.get()..end?.get())
+        let start = (*self.slots.get(group.checked_mul(2)?)?)?;
+        let end = (*self.slots.get(2 * group + 1)?)?;
+        Some(start.get()..end.get())
     }
 
     fn set(&mut self, group: usize, range: Range<usize>) {
-        if let Some(pair) = self.slots.as_chunks_mut().0.get_mut(group) {
-            *pair = [NonMaxUsize::new(range.start), NonMaxUsize::new(range.end)];
+        if let Some([start, end]) = self.slots.get_mut(2 * group..2 * group + 2) {
+            *start = NonMaxUsize::new(range.start);
+            *end = NonMaxUsize::new(range.end);
         }
     }
 }
@@ -113,15 +116,11 @@ impl Regex {
         let Some(rest) = text.get(from..) else { return Ok(None) };
         match &self.engine {
             Engine::Literal(finder) => {
-                Ok(finder.find(rest).map(|at| from + at..from + at + finder.needle().len()))
+                let Some(offset) = finder.find(rest) else { return Ok(None) };
+                let start = from + offset;
+                Ok(Some(start..start + finder.needle().len()))
             }
-            Engine::Automata(automata) => {
-                let Some(found) = automata.first.search(&Input::new(text).range(from..)) else {
-                    return Ok(None);
-                };
-                let longer = automata.lengthen(text, found.range())?;
-                Ok(Some(longer.map_or(found.range(), |(_, range)| range)))
-            }
+            Engine::Automata(automata) => automata.find_at(text, from),
             Engine::Backtracker(regex) => match regex.find_from_pos(text, from) {
                 Ok(found) => Ok(found.map(|found| found.start()..found.end())),
                 Err(_) => Err(RegexError::TooCostly),
@@ -138,31 +137,25 @@ impl Regex {
     ) -> Result<Option<Range<usize>>, RegexError> {
         captures.slots.clear();
         captures.slots.resize(2 * (self.groups + 1), None);
+        if from > text.len() {
+            return Ok(None);
+        }
         match &self.engine {
-            _ if from > text.len() => {}
             Engine::Automata(automata) if self.groups > 0 => {
-                let input = Input::new(text).range(from..);
-                if automata.first.search_slots(&input, &mut captures.slots).is_none() {
-                    return Ok(None);
-                }
-                if let Some(found) = captures.get(0)
-                    && let Some((longest, range)) = automata.lengthen(text, found)?
-                {
-                    captures.slots.fill(None);
-                    let input = input.range(range).anchored(Anchored::Yes);
-                    longest.search_slots(&input, &mut captures.slots);
-                }
+                return automata.captures_at(text, from, captures);
             }
             Engine::Backtracker(regex) => {
                 let found = regex.captures_from_pos(text, from);
-                let found = found.map_err(|_| RegexError::TooCostly)?;
-                for (group, place) in found.iter().flat_map(|found| found.iter()).enumerate() {
+                let Some(found) = found.map_err(|_| RegexError::TooCostly)? else {
+                    return Ok(None);
+                };
+                for (group, place) in found.iter().enumerate() {
                     if let Some(place) = place {
                         captures.set(group, place.start()..place.end());
                     }
                 }
             }
-            _ => {
+            Engine::Automata(_) | Engine::Literal(_) => {
                 if let Some(found) = self.find_at(text, from)? {
                     captures.set(0, found);
                 }
@@ -173,21 +166,51 @@ impl Regex {
 }
 
 impl Automata {
-    /// The longest match from the same start, and the automaton that found it, if it beats `found`.
-    fn lengthen(
+    #[inline]
+    fn find_at(&self, text: &[u8], from: usize) -> Result<Option<Range<usize>>, RegexError> {
+        let Some(found) = self.first.search(&Input::new(text).range(from..)) else {
+            return Ok(None);
+        };
+        let end = self.later_end(text, found.range())?.unwrap_or(found.end());
+        Ok(Some(found.start()..end))
+    }
+
+    #[inline]
+    fn captures_at(
         &self,
         text: &[u8],
-        found: Range<usize>,
-    ) -> Result<Option<(&meta::Regex, Range<usize>)>, RegexError> {
+        from: usize,
+        captures: &mut Captures,
+    ) -> Result<Option<Range<usize>>, RegexError> {
+        let input = Input::new(text).range(from..);
+        if self.first.search_slots(&input, &mut captures.slots).is_none() {
+            return Ok(None);
+        }
+        if let Some(found) = captures.get(0)
+            && let Some(end) = self.later_end(text, found.clone())?
+        {
+            captures.slots.fill(None);
+            let input = input.range(found.start..end).anchored(Anchored::Yes);
+            self.longest()?.search_slots(&input, &mut captures.slots);
+        }
+        Ok(captures.get(0))
+    }
+
+    /// The end of the longest match from the same start as `found`, if that one is longer.
+    fn later_end(&self, text: &[u8], found: Range<usize>) -> Result<Option<usize>, RegexError> {
         if !self.translation.may_stop_short || found.end == text.len() {
             return Ok(None);
         }
-        let build = || build_automaton(&self.translation, self.options, MatchKind::All);
-        let longest =
-            self.longest.get_or_init(build).as_ref().map_err(|_| RegexError::TooCostly)?;
         let input = Input::new(text).range(found.start..).anchored(Anchored::Yes);
-        let end = longest.search_half(&input).map(|half| half.offset());
-        Ok(end.filter(|&end| end > found.end).map(|end| (longest, found.start..end)))
+        match self.longest()?.search_half(&input) {
+            Some(end) if end.offset() > found.end => Ok(Some(end.offset())),
+            _ => Ok(None),
+        }
+    }
+
+    fn longest(&self) -> Result<&meta::Regex, RegexError> {
+        let build = || build_automaton(&self.translation, self.options, MatchKind::All);
+        self.longest.get_or_init(build).as_ref().map_err(|_| RegexError::TooCostly)
     }
 }
 

@@ -8,15 +8,16 @@ use regex_syntax::{
 use super::{RegexOptions, Translation};
 
 /// More needles than this are slow to look for, and a longer pattern is not worth a second parse.
-const MOST: usize = 64;
+const MOST_NEEDLES: usize = 64;
 const LONGEST_SYNTAX: usize = 1024;
 
 /// Texts of which every match of `patterns` holds at least one. There are none if that is not known.
 pub fn needles(patterns: &[impl AsRef<[u8]>], options: RegexOptions) -> Vec<Vec<u8>> {
-    let translation = Translation::new(patterns, options).ok();
-    match translation.filter(|it| !it.backtracks) {
-        Some(translation) => needles_of_syntax(&translation.syntax, options.ignore_case),
-        None => Vec::new(),
+    match Translation::new(patterns, options) {
+        Ok(translation) if !translation.backtracks => {
+            needles_of_syntax(&translation.syntax, options.ignore_case)
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -29,14 +30,19 @@ pub fn needles_of_syntax(syntax: &str, ignore_case: bool) -> Vec<Vec<u8>> {
     let Ok(whole) = parser.parse(syntax) else { return Vec::new() };
     // A match holds a match of each part of a sequence, and so one of that part's beginnings.
     let parts = if let HirKind::Concat(parts) = whole.kind() { &parts[..] } else { &[] };
-    let shortest = |texts: &Vec<Vec<u8>>| texts.iter().map(Vec::len).min();
-    parts.iter().chain([&whole]).filter_map(beginnings).max_by_key(shortest).unwrap_or_default()
+    let candidates = parts.iter().chain([&whole]).filter_map(beginnings);
+    // Longer needles rule out more files, so the candidate whose shortest one is longest wins.
+    let shortest_length = |texts: &Vec<Vec<u8>>| texts.iter().map(Vec::len).min();
+    candidates.max_by_key(shortest_length).unwrap_or_default()
 }
 
+/// Texts of which one starts every match of `pattern`, if they are few and none is empty.
 fn beginnings(pattern: &Hir) -> Option<Vec<Vec<u8>>> {
-    let found = Extractor::new().limit_total(MOST).extract(pattern);
-    let texts = found.literals()?.iter().map(|literal| literal.as_bytes().to_vec());
-    (found.min_literal_len()? > 0).then(|| texts.collect())
+    let found = Extractor::new().limit_total(MOST_NEEDLES).extract(pattern);
+    if found.min_literal_len()? == 0 {
+        return None;
+    }
+    Some(found.literals()?.iter().map(|literal| literal.as_bytes().to_vec()).collect())
 }
 
 #[cfg(test)]

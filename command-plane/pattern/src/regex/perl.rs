@@ -2,14 +2,23 @@
 
 use super::translation::push_literal;
 use super::{RegexError, Translation, bracket};
-use crate::unit::Unit;
+use crate::unit::{Unit, take_byte};
+
+/// Where an escape stands, which decides what `\b` means.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    InClass,
+    OutsideClass,
+}
 
 pub(super) fn translate(mut rest: &[u8], out: &mut Translation) -> Result<(), RegexError> {
     let start = out.syntax.len();
     while let Some(unit) = Unit::take(&mut rest) {
         match unit {
-            Unit::Char('\\') => escape(&mut rest, false, &mut out.syntax)?,
-            Unit::Char('[') => class(&mut rest, &mut out.syntax)?,
+            Unit::Char('\\') => {
+                translate_escape(&mut rest, Position::OutsideClass, &mut out.syntax)?
+            }
+            Unit::Char('[') => translate_class(&mut rest, &mut out.syntax)?,
             Unit::Char('{') if !starts_interval(rest) => push_literal(&mut out.syntax, unit),
             Unit::Char(c) => {
                 // An automaton would take a possessive `a++` for a repeated repetition.
@@ -19,19 +28,20 @@ pub(super) fn translate(mut rest: &[u8], out: &mut Translation) -> Result<(), Re
             Unit::Stray(_) => return Err(RegexError::Invalid),
         }
     }
+    // What the automata's parser refuses, such as look-around, is left to the backtracker.
     out.backtracks |= regex_syntax::ast::parse::Parser::new().parse(&out.syntax[start..]).is_err();
     Ok(())
 }
 
 fn starts_interval(rest: &[u8]) -> bool {
-    let length = rest.iter().take_while(|b| b.is_ascii_digit() || **b == b',').count();
+    let length = rest.iter().take_while(|&&byte| byte.is_ascii_digit() || byte == b',').count();
     rest.first().is_some_and(u8::is_ascii_digit) && rest.get(length) == Some(&b'}')
 }
 
-fn class(rest: &mut &[u8], syntax: &mut String) -> Result<(), RegexError> {
+/// Translates the class whose `[` has just been read.
+fn translate_class(rest: &mut &[u8], syntax: &mut String) -> Result<(), RegexError> {
     syntax.push('[');
-    if let Some(after) = rest.strip_prefix(b"^") {
-        *rest = after;
+    if take_byte(rest, b'^') {
         syntax.push('^');
     }
     let start = syntax.len();
@@ -49,7 +59,7 @@ fn class(rest: &mut &[u8], syntax: &mut String) -> Result<(), RegexError> {
                 in_range = true;
                 continue;
             }
-            Unit::Char('\\') => escape(rest, true, syntax)?,
+            Unit::Char('\\') => translate_escape(rest, Position::InClass, syntax)?,
             Unit::Char('[') if rest.starts_with(b":") => {
                 syntax.push('[');
                 copy_through(rest, ']', syntax);
@@ -63,7 +73,12 @@ fn class(rest: &mut &[u8], syntax: &mut String) -> Result<(), RegexError> {
     Ok(())
 }
 
-fn escape(rest: &mut &[u8], in_class: bool, syntax: &mut String) -> Result<(), RegexError> {
+/// Translates the escape whose backslash has just been read.
+fn translate_escape(
+    rest: &mut &[u8],
+    position: Position,
+    syntax: &mut String,
+) -> Result<(), RegexError> {
     if rest.starts_with(b"0")
         && let Some(unit) = bracket::take_c_escape(rest)
     {
@@ -84,7 +99,7 @@ fn escape(rest: &mut &[u8], in_class: bool, syntax: &mut String) -> Result<(), R
         'H' => syntax.push_str(r"[^\t\p{Zs}]"),
         'N' => syntax.push_str(r"[^\n]"),
         'e' => syntax.push('\x1b'),
-        'b' if in_class => syntax.push('\x08'),
+        'b' if position == Position::InClass => syntax.push('\x08'),
         'E' => {}
         'Q' => {
             while !rest.starts_with(br"\E")
@@ -112,6 +127,7 @@ fn escape(rest: &mut &[u8], in_class: bool, syntax: &mut String) -> Result<(), R
     Ok(())
 }
 
+/// Copies characters up to and including `last`.
 fn copy_through(rest: &mut &[u8], last: char, syntax: &mut String) {
     while let Some(Unit::Char(c)) = Unit::take(rest) {
         syntax.push(c);

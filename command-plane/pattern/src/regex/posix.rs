@@ -8,7 +8,7 @@ use std::fmt::Write;
 use super::translation::push_literal;
 use super::{Dialect, RegexError, RegexOptions, Translation, bracket};
 use crate::CharClass;
-use crate::unit::Unit;
+use crate::unit::{Unit, take_byte};
 
 /// The engines compile recursively, on threads with small stacks.
 const MAX_DEPTH: usize = 80;
@@ -24,6 +24,13 @@ enum Last {
     Group,
     /// An atom with this many repetitions on it.
     Repeated(usize),
+}
+
+/// How often a repetition lets its atom match.
+#[derive(Clone, Copy)]
+struct Bounds {
+    min: u32,
+    max: Option<u32>,
 }
 
 struct OpenGroup {
@@ -178,30 +185,26 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn repetition(&mut self, c: char) -> Result<(), RegexError> {
+    fn repetition(&mut self, sign: char) -> Result<(), RegexError> {
         let misplaced = matches!(self.last, Last::BranchStart | Last::Anchor);
-        if misplaced && !self.options.lenient && (self.is_extended() || c == '{') {
+        if misplaced && !self.options.lenient && (self.is_extended() || sign == '{') {
             return Err(RegexError::NothingToRepeat);
         }
-        if misplaced && self.options.dialect != Dialect::Extended {
-            self.literal(Unit::Char(c));
+        let bounds = match sign {
+            _ if misplaced && self.options.dialect != Dialect::Extended => None,
+            '*' => Some(Bounds { min: 0, max: None }),
+            '+' => Some(Bounds { min: 1, max: None }),
+            '?' => Some(Bounds { min: 0, max: Some(1) }),
+            _ => self.interval()?,
+        };
+        let Some(Bounds { min, max }) = bounds else {
+            self.literal(Unit::Char(sign));
             return Ok(());
-        }
-        let (min, max) = match c {
-            '*' => (0, None),
-            '+' => (1, None),
-            '?' => (0, Some(1)),
-            _ => match self.interval()? {
-                Some(bounds) => bounds,
-                None => {
-                    self.literal(Unit::Char(c));
-                    return Ok(());
-                }
-            },
         };
         match self.last {
             Last::BranchStart => return Ok(()),
             Last::Anchor => {
+                // An anchor that may be left out has no effect.
                 if min == 0 {
                     self.out.syntax.truncate(self.last_start);
                 }
@@ -220,21 +223,21 @@ impl Translator<'_> {
                 self.last = Last::Repeated(1);
             }
         }
-        match max {
-            _ if c != '{' => self.out.syntax.push(c),
-            Some(max) => _ = write!(self.out.syntax, "{{{min},{max}}}"),
-            None => _ = write!(self.out.syntax, "{{{min},}}"),
+        match (sign, max) {
+            ('{', Some(max)) => _ = write!(self.out.syntax, "{{{min},{max}}}"),
+            ('{', None) => _ = write!(self.out.syntax, "{{{min},}}"),
+            _ => self.out.syntax.push(sign),
         }
         Ok(())
     }
 
     /// Reads the bounds after a brace. Reads nothing where the brace is to be taken as text.
-    fn interval(&mut self) -> Result<Option<(u32, Option<u32>)>, RegexError> {
+    fn interval(&mut self) -> Result<Option<Bounds>, RegexError> {
         let close: &[u8] = if self.is_extended() { b"}" } else { br"\}" };
         let mut rest = self.rest;
         let min = take_count(&mut rest);
-        let comma = rest.strip_prefix(b",").inspect(|after| rest = after).is_some();
-        let max = if comma { take_count(&mut rest) } else { min };
+        let has_comma = take_byte(&mut rest, b',');
+        let max = if has_comma { take_count(&mut rest) } else { min };
         let Some(rest) = rest.strip_prefix(close) else {
             if self.options.lenient && self.is_extended() {
                 return Ok(None);
@@ -244,20 +247,25 @@ impl Translator<'_> {
                 None => Err(RegexError::UnmatchedBrace),
             };
         };
-        if (min.is_none() && !comma) || max.is_some_and(|max| Some(max) < min) {
+        let is_empty = min.is_none() && !has_comma;
+        let min = min.unwrap_or(0);
+        if is_empty || max.is_some_and(|max| max < min) {
             return Err(RegexError::BadInterval);
         }
-        if min.max(max) > Some(MAX_COUNT) {
+        if max.unwrap_or(min) > MAX_COUNT {
             return Err(RegexError::TooBig);
         }
         self.rest = rest;
-        Ok(Some((min.unwrap_or(0), max)))
+        Ok(Some(Bounds { min, max }))
     }
 }
 
 fn take_count(text: &mut &[u8]) -> Option<u32> {
-    let (digits, rest) = text.split_at(text.iter().take_while(|b| b.is_ascii_digit()).count());
-    *text = rest;
-    let digits = digits.iter().map(|digit| u32::from(digit - b'0'));
-    digits.reduce(|count, digit| count.saturating_mul(10).saturating_add(digit))
+    let mut count = None;
+    while let [digit @ b'0'..=b'9', rest @ ..] = *text {
+        let tens = count.unwrap_or(0u32).saturating_mul(10);
+        count = Some(tens.saturating_add(u32::from(digit - b'0')));
+        *text = rest;
+    }
+    count
 }

@@ -24,13 +24,7 @@ pub fn slips(mut pattern: &[u8]) -> Vec<Slip> {
             b'*' | b'+' | b'?' if at_start => found.push(Slip::LeadingRepetition(byte.into())),
             b'[' => {
                 let rest = rest.strip_prefix(b"^").unwrap_or(rest);
-                let mut length = usize::from(rest.starts_with(b"]"));
-                while let Some(inside @ [first, ..]) = rest.get(length..)
-                    && *first != b']'
-                {
-                    let class = inside.strip_prefix(b"[:").map(|name| &name[..name.len().min(8)]);
-                    length += class.and_then(|name| name.find(":]")).map_or(1, |at| at + 4);
-                }
+                let length = members_length(rest);
                 if let [b':', name @ .., b':'] = &rest[..length]
                     && !name.is_empty()
                     && name.iter().all(u8::is_ascii_alphabetic)
@@ -44,6 +38,23 @@ pub fn slips(mut pattern: &[u8]) -> Vec<Slip> {
         at_start = matches!(byte, b'(' | b'|' | b'^');
     }
     found
+}
+
+/// How many bytes come before the `]` that closes a bracket expression.
+fn members_length(text: &[u8]) -> usize {
+    const LONGEST_CLASS_END: usize = "xdigit:]".len();
+    // A `]` that comes first is a member.
+    let mut length = usize::from(text.starts_with(b"]"));
+    while length < text.len() && text[length] != b']' {
+        if let Some(name) = text[length..].strip_prefix(b"[:")
+            && let Some(name_length) = name[..name.len().min(LONGEST_CLASS_END)].find(":]")
+        {
+            length += name_length + "[::]".len();
+        } else {
+            length += 1;
+        }
+    }
+    length
 }
 
 #[cfg(test)]

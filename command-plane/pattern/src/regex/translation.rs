@@ -30,6 +30,7 @@ impl Translation {
         };
         let mut out = Self { syntax: before.into(), ..Self::default() };
         if patterns.is_empty() {
+            // This intersection is an empty class.
             out.syntax.push_str("[a&&b]");
         }
         for (index, pattern) in patterns.iter().enumerate() {

@@ -39,6 +39,7 @@ struct Thread {
     inner: Vec<Thread>,
 }
 
+/// A state is sorted, so a thread at [`ACCEPT`] comes first.
 fn accepts(state: &[Thread]) -> bool {
     state.first().is_some_and(|thread| thread.node == ACCEPT)
 }
@@ -58,8 +59,12 @@ impl Automaton {
     /// Adds nodes for `tokens` that lead to `next`, and returns the first.
     fn add_sequence(&mut self, tokens: &[Token], next: usize) -> usize {
         match self.direction {
-            Direction::Forward => tokens.iter().rfold(next, |next, t| self.add_token(t, next)),
-            Direction::Backward => tokens.iter().fold(next, |next, t| self.add_token(t, next)),
+            Direction::Forward => {
+                tokens.iter().rfold(next, |next, token| self.add_token(token, next))
+            }
+            Direction::Backward => {
+                tokens.iter().fold(next, |next, token| self.add_token(token, next))
+            }
         }
     }
 
@@ -82,6 +87,7 @@ impl Automaton {
                 self.add(Node::Not { inner, next })
             }
             Token::Group(kind, alternatives) => {
+                // The loop's fork needs a number before its targets exist, so it is filled in last.
                 let again = self.add(Node::Accept);
                 let choice = self.add_choice(alternatives, again);
                 self.nodes[again] = Node::Fork(vec![choice, next]);
@@ -123,7 +129,9 @@ impl Automaton {
                 Node::Star { .. } => entered.push(thread.node),
                 Node::Not { next, .. } => {
                     let inner = self.step(&thread.inner, unit);
-                    entered.extend((!accepts(&inner)).then_some(*next));
+                    if !accepts(&inner) {
+                        entered.push(*next);
+                    }
                     threads.push(Thread { node: thread.node, inner });
                 }
                 _ => {}
@@ -141,9 +149,10 @@ impl Automaton {
     ) -> Vec<Thread> {
         let mut seen = vec![false; self.nodes.len()];
         while let Some(node) = entered.pop() {
-            if std::mem::replace(&mut seen[node], true) {
+            if seen[node] {
                 continue;
             }
+            seen[node] = true;
             let mut thread = Thread { node, inner: Vec::new() };
             match &self.nodes[node] {
                 Node::Fork(targets) => {
@@ -156,7 +165,9 @@ impl Automaton {
                 Node::Star { next } => entered.push(*next),
                 Node::Not { inner, next } => {
                     thread.inner = self.settle(Vec::new(), vec![*inner], false);
-                    entered.extend((!accepts(&thread.inner)).then_some(*next));
+                    if !accepts(&thread.inner) {
+                        entered.push(*next);
+                    }
                 }
             }
             threads.push(thread);

@@ -52,10 +52,8 @@ impl Program {
     fn new(tokens: &[Token]) -> Self {
         if tokens.iter().any(|token| matches!(token, Token::Group(..))) {
             let forward = Automaton::new(tokens, Direction::Forward);
-            return Self::Grouped {
-                forward,
-                backward: Automaton::new(tokens, Direction::Backward),
-            };
+            let backward = Automaton::new(tokens, Direction::Backward);
+            return Self::Grouped { forward, backward };
         }
         let starts_with_period = tokens.first().is_some_and(|token| is_exactly(token, '.'));
         Self::Plain { segments: Segments::new(tokens), starts_with_period }
@@ -100,9 +98,13 @@ impl Wildcard {
             return self.whole.is_match(text, self.leading_period);
         }
         let mut names = text.split(|&byte| byte == b'/');
-        self.components.iter().all(|component| {
-            names.next().is_some_and(|name| component.is_match(name, self.leading_period))
-        }) && names.next().is_none()
+        for component in &self.components {
+            let Some(name) = names.next() else { return false };
+            if !component.is_match(name, self.leading_period) {
+                return false;
+            }
+        }
+        names.next().is_none()
     }
 
     /// Where a matching prefix of `text` ends.

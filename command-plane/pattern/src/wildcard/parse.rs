@@ -1,8 +1,10 @@
 //! The syntax of wildcards. It has no errors: what is malformed stands for itself.
 
+use std::ops::RangeInclusive;
+
 use super::WildcardOptions;
 use crate::CharClass;
-use crate::unit::Unit;
+use crate::unit::{Unit, take_byte};
 
 /// Groups nested deeper are plain text, which bounds every recursion over the tokens.
 const MAX_DEPTH: usize = 32;
@@ -37,7 +39,7 @@ pub(super) enum Atom {
 pub(super) struct Set {
     negated: bool,
     folded: bool,
-    ranges: Vec<(Unit, Unit)>,
+    ranges: Vec<RangeInclusive<Unit>>,
     classes: Vec<CharClass>,
 }
 
@@ -47,12 +49,7 @@ impl Atom {
             Self::Exact(expected) => unit == *expected,
             Self::Folded(expected) => unit.to_lowercase() == *expected,
             Self::Any => true,
-            Self::Set(set) => {
-                let key = if set.folded { unit.to_lowercase() } else { unit };
-                let listed = set.ranges.iter().any(|&(low, high)| (low..=high).contains(&key))
-                    || matches!(unit, Unit::Char(c) if set.classes.iter().any(|k| k.contains(c)));
-                listed != set.negated
-            }
+            Self::Set(set) => set.lists(unit) != set.negated,
         }
     }
 }
@@ -88,13 +85,15 @@ impl Parser<'_> {
                 }
                 _ => {}
             }
-            match self.token() {
-                Some(Token::Star) if matches!(tokens.last(), Some(Token::Star)) => {}
-                token => tokens.extend(token),
+            let Some(token) = self.token() else { return tokens };
+            let repeats_star = matches!((&token, tokens.last()), (Token::Star, Some(Token::Star)));
+            if !repeats_star {
+                tokens.push(token);
             }
         }
     }
 
+    /// Reads a group. If it is never closed, the rest of the pattern is plain text.
     fn group(&mut self, kind: GroupKind, depth: usize, tokens: &mut Vec<Token>) {
         let mut whole = self.rest;
         let mut alternatives = Vec::new();
@@ -138,7 +137,10 @@ impl Parser<'_> {
     /// Reads the set whose `[` has just been read, unless it is never closed.
     fn set(&mut self) -> Option<Atom> {
         self.sets_close = self.sets_close && self.rest.contains(&b']');
-        let mut rest = Some(self.rest).filter(|_| self.sets_close)?;
+        if !self.sets_close {
+            return None;
+        }
+        let mut rest = self.rest;
         let mut set = Set { folded: self.options.ignore_case, ..Set::default() };
         if let [b'!' | b'^', after @ ..] = rest {
             set.negated = true;
@@ -154,11 +156,11 @@ impl Parser<'_> {
                     rest = &rest[1..];
                     high = take_member(&mut rest)?;
                 }
-                let fold = |unit: Unit| if set.folded { unit.to_lowercase() } else { unit };
-                set.ranges.push((fold(low), fold(high)));
+                let range = set.fold(low)..=set.fold(high);
+                set.ranges.push(range);
             }
-            if let Some(after) = rest.strip_prefix(b"]") {
-                self.rest = after;
+            if take_byte(&mut rest, b']') {
+                self.rest = rest;
                 return Some(Atom::Set(Box::new(set)));
             }
         }
@@ -166,12 +168,29 @@ impl Parser<'_> {
 }
 
 impl Set {
+    fn fold(&self, unit: Unit) -> Unit {
+        if self.folded { unit.to_lowercase() } else { unit }
+    }
+
+    /// Whether `unit` is in one of the ranges or classes.
+    #[inline]
+    fn lists(&self, unit: Unit) -> bool {
+        let folded = self.fold(unit);
+        if self.ranges.iter().any(|range| range.contains(&folded)) {
+            return true;
+        }
+        match unit {
+            Unit::Char(character) => self.classes.iter().any(|class| class.contains(character)),
+            Unit::Stray(_) => false,
+        }
+    }
+
     fn add_class(&mut self, name: &[u8]) {
         match name {
-            b"ascii" => self.ranges.push((Unit::Char('\0'), Unit::Char('\x7f'))),
+            b"ascii" => self.ranges.push(Unit::Char('\0')..=Unit::Char('\x7f')),
             b"word" => {
                 self.classes.push(CharClass::Alnum);
-                self.ranges.push((Unit::Char('_'), Unit::Char('_')));
+                self.ranges.push(Unit::Char('_')..=Unit::Char('_'));
             }
             _ => self.classes.extend(CharClass::named(name)),
         }

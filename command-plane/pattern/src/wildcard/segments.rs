@@ -39,14 +39,15 @@ impl Segments {
     }
 
     pub(super) fn is_match(&self, text: &[u8]) -> bool {
-        let Some(start) = self.first.starts(text) else { return false };
+        let Some(start) = self.first.match_start(text) else { return false };
         let Some((last, inner)) = self.others.split_last() else { return start == text.len() };
         let rest = &text[start..];
-        last.ends(rest).and_then(|end| skip(inner, &rest[..end], 0)).is_some()
+        let Some(end) = last.match_end(rest) else { return false };
+        skip(inner, &rest[..end], 0).is_some()
     }
 
     pub(super) fn prefix(&self, text: &[u8], length: Length) -> Option<usize> {
-        let start = self.first.starts(text)?;
+        let start = self.first.match_start(text)?;
         let Some((last, inner)) = self.others.split_last() else { return Some(start) };
         let at = skip(inner, text, start)?;
         let found = match length {
@@ -57,9 +58,13 @@ impl Segments {
     }
 
     pub(super) fn suffix(&self, text: &[u8], length: Length) -> Option<usize> {
-        let Some((last, inner)) = self.others.split_last() else { return self.first.ends(text) };
-        let step = |end, segment: &Segment| Some(segment.rfind(&text[..end])?.start);
-        let end = inner.iter().try_rfold(last.ends(text)?, step)?;
+        let Some((last, inner)) = self.others.split_last() else {
+            return self.first.match_end(text);
+        };
+        let mut end = last.match_end(text)?;
+        for segment in inner.iter().rev() {
+            end = segment.rfind(&text[..end])?.start;
+        }
         let found = match length {
             Length::Shortest => self.first.rfind(&text[..end]),
             Length::Longest => self.first.find(&text[..end]),
@@ -75,7 +80,11 @@ impl Segments {
 
 /// The place after the earliest occurrence of each of `segments` in turn.
 fn skip(segments: &[Segment], text: &[u8], from: usize) -> Option<usize> {
-    segments.iter().try_fold(from, |at, segment| Some(at + segment.find(&text[at..])?.end))
+    let mut position = from;
+    for segment in segments {
+        position += segment.find(&text[position..])?.end;
+    }
+    Some(position)
 }
 
 impl Segment {
@@ -95,22 +104,38 @@ impl Segment {
     }
 
     /// Where the segment ends, if `text` starts with it.
-    fn starts(&self, text: &[u8]) -> Option<usize> {
+    fn match_start(&self, text: &[u8]) -> Option<usize> {
         match self {
             Self::Text(own) => text.starts_with(own).then_some(own.len()),
-            Self::Atoms(atoms) => atoms.iter().try_fold(0, |at, atom| {
-                Some(at + Unit::first(&text[at..]).filter(|&unit| atom.accepts(unit))?.len())
-            }),
+            Self::Atoms(atoms) => {
+                let mut end = 0;
+                for atom in atoms {
+                    let unit = Unit::first(&text[end..])?;
+                    if !atom.accepts(unit) {
+                        return None;
+                    }
+                    end += unit.len();
+                }
+                Some(end)
+            }
         }
     }
 
     /// Where the segment starts, if `text` ends with it.
-    fn ends(&self, text: &[u8]) -> Option<usize> {
+    fn match_end(&self, text: &[u8]) -> Option<usize> {
         match self {
             Self::Text(own) => text.strip_suffix(own.as_slice()).map(<[u8]>::len),
-            Self::Atoms(atoms) => atoms.iter().try_rfold(text.len(), |at, atom| {
-                Some(at - Unit::last(&text[..at]).filter(|&unit| atom.accepts(unit))?.len())
-            }),
+            Self::Atoms(atoms) => {
+                let mut start = text.len();
+                for atom in atoms.iter().rev() {
+                    let unit = Unit::last(&text[..start])?;
+                    if !atom.accepts(unit) {
+                        return None;
+                    }
+                    start -= unit.len();
+                }
+                Some(start)
+            }
         }
     }
 
@@ -120,7 +145,7 @@ impl Segment {
         }
         let mut at = 0;
         while at < text.len() {
-            if let Some(length) = self.starts(&text[at..]) {
+            if let Some(length) = self.match_start(&text[at..]) {
                 return Some(at..at + length);
             }
             at += char_len(&text[at..]);
@@ -133,7 +158,7 @@ impl Segment {
             return text.rfind(own).map(|at| at..at + own.len());
         }
         loop {
-            if let Some(start) = self.ends(text) {
+            if let Some(start) = self.match_end(text) {
                 return Some(start..text.len());
             }
             text = &text[..text.len() - Unit::last(text)?.len()];

@@ -16,6 +16,7 @@ mod pagers;
 mod pairs;
 mod paste;
 mod pieces;
+mod pr;
 mod rev;
 mod seq;
 mod shuf;
@@ -52,6 +53,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &paste::PASTE,
     &pieces::CSPLIT,
     &pieces::SPLIT,
+    &pr::PR,
     &rev::REV,
     &seq::SEQ,
     &shuf::SHUF,

@@ -37,7 +37,7 @@ struct Style {
 
 /// Where the output stands. It carries over from one file to the next.
 #[derive(Default)]
-struct Place {
+struct Position {
     line: u64,
     inside_line: bool,
     after_empty: bool,
@@ -46,12 +46,14 @@ struct Place {
 }
 
 impl Style {
-    fn text(&self, out: &mut Vec<u8>, text: &[u8]) {
+    fn write_text(&self, out: &mut Vec<u8>, text: &[u8]) {
         if !self.controls && !self.tabs {
-            return out.extend_from_slice(text);
+            out.extend_from_slice(text);
+            return;
         }
         for &byte in text {
-            if !(if byte == b'\t' { self.tabs } else { self.controls }) {
+            let is_made_visible = if byte == b'\t' { self.tabs } else { self.controls };
+            if !is_made_visible {
                 out.push(byte);
                 continue;
             }
@@ -66,32 +68,40 @@ impl Style {
     }
 
     /// Writes part of a line, and its end if it has `ended`.
-    fn piece(&self, out: &mut Vec<u8>, place: &mut Place, mut text: &[u8], ended: bool) {
-        if !place.inside_line {
-            let empty = text.is_empty();
-            if std::mem::replace(&mut place.after_empty, empty) && empty && self.squeeze {
+    fn write_piece(
+        &self,
+        out: &mut Vec<u8>,
+        position: &mut Position,
+        mut text: &[u8],
+        ended: bool,
+    ) {
+        if !position.inside_line {
+            let is_empty = text.is_empty();
+            if is_empty && position.after_empty && self.squeeze {
                 return;
             }
-            if self.number && !(empty && self.skip_empty) {
-                place.line += 1;
-                right_aligned(out, place.line, 6);
+            position.after_empty = is_empty;
+            if self.number && !(is_empty && self.skip_empty) {
+                position.line += 1;
+                right_aligned(out, position.line, 6);
                 out.push(b'\t');
             }
         }
-        place.inside_line = !ended;
+        position.inside_line = !ended;
         if !text.is_empty() {
-            if std::mem::take(&mut place.held_return) {
+            if position.held_return {
                 out.push(b'\r');
             }
-            if let (true, false, [rest @ .., b'\r']) = (self.ends, self.controls, text) {
-                text = rest;
-                place.held_return = true;
+            position.held_return = self.ends && !self.controls && text.ends_with(b"\r");
+            if position.held_return {
+                text = &text[..text.len() - 1];
             }
-            self.text(out, text);
+            self.write_text(out, text);
         }
         if ended {
-            if std::mem::take(&mut place.held_return) {
+            if position.held_return {
                 out.extend_from_slice(b"^M");
+                position.held_return = false;
             }
             out.extend_from_slice(if self.ends { b"$\n" } else { b"\n" });
         }
@@ -119,7 +129,7 @@ pub(super) fn print_plainly(cx: &mut Context<'_>, names: &[&[u8]]) -> Result<u8>
 
 fn print(cx: &mut Context<'_>, names: &[&[u8]], style: Style) -> Result<u8> {
     let plain = style == Style::default();
-    let mut place = Place::default();
+    let mut position = Position::default();
     let status = each_input(cx, names, |cx, name, mut input| {
         if is_same_file(input.stat(), cx.stdout.stat()) && input.stat().size != Some(0) {
             return cx.fail(format_args!("{}: input file is output file", quote_if_needed(name)));
@@ -131,16 +141,20 @@ fn print(cx: &mut Context<'_>, names: &[&[u8]], style: Style) -> Result<u8> {
             }
             let mut start = 0;
             for at in memchr::memchr_iter(b'\n', &chunk) {
-                cx.stdout.with(|out| style.piece(out, &mut place, &chunk[start..at], true))?;
+                cx.stdout
+                    .with(|out| style.write_piece(out, &mut position, &chunk[start..at], true))?;
                 start = at + 1;
             }
             if start < chunk.len() {
-                cx.stdout.with(|out| style.piece(out, &mut place, &chunk[start..], false))?;
+                cx.stdout
+                    .with(|out| style.write_piece(out, &mut position, &chunk[start..], false))?;
             }
             cx.stdout.flush()?;
         }
         Ok(())
     })?;
-    cx.stdout.put(if place.held_return { b"\r" } else { b"" })?;
+    if position.held_return {
+        cx.stdout.put(b"\r")?;
+    }
     Ok(status)
 }

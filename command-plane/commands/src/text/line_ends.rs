@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_runtime::{
-    Arg, Command, Context, Error, Follow, Input, Kind, Output, Range, Result, flags,
+    Arg, Args, Command, Context, Error, Follow, Input, Kind, Output, Range, Result, flags,
 };
 
 use super::operands::with_output;
@@ -24,7 +24,7 @@ pub(super) static DOS2UNIX: Command = Command {
     flags: Opt::FLAGS,
     differences: DIFFERENCES,
     ..Command::new("dos2unix", "Turn CR LF line ends into LF.", "[OPTION]... [FILE]...", |cx| {
-        run(cx, false)
+        run(cx, Format::Unix)
     })
 };
 
@@ -32,12 +32,27 @@ pub(super) static UNIX2DOS: Command = Command {
     flags: Opt::FLAGS,
     differences: DIFFERENCES,
     ..Command::new("unix2dos", "Turn LF line ends into CR LF.", "[OPTION]... [FILE]...", |cx| {
-        run(cx, true)
+        run(cx, Format::Dos)
     })
 };
 
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Unix,
+    Dos,
+}
+
+impl Format {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Unix => "Unix",
+            Self::Dos => "DOS",
+        }
+    }
+}
+
 struct Conversion {
-    to_dos: bool,
+    target: Format,
     keeps_mark: bool,
     takes_binary: bool,
     is_quiet: bool,
@@ -48,9 +63,9 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 impl Conversion {
-    fn line(&self, line: &[u8], out: &mut Output) -> Result<()> {
+    fn convert_line(&self, line: &[u8], out: &mut Output) -> Result<()> {
         let Some(text) = line.strip_suffix(b"\n") else { return out.put(line) };
-        if !self.to_dos {
+        if self.target == Format::Unix {
             return out.line(text.strip_suffix(b"\r").unwrap_or(text), b'\n');
         }
         // The real program reads a CR and the byte after it as a pair.
@@ -66,10 +81,13 @@ impl Conversion {
                 return Err(Error::fatal("the input is binary: give --force to convert it"));
             }
             let mut lines = &block[..];
-            if std::mem::take(&mut drops_mark) {
+            if drops_mark {
                 lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
+                drops_mark = false;
             }
-            lines.lines_with_terminator().try_for_each(|line| self.line(line, out))?;
+            for line in lines.lines_with_terminator() {
+                self.convert_line(line, out)?;
+            }
         }
         Ok(())
     }
@@ -93,7 +111,7 @@ impl Conversion {
         Ok(None)
     }
 
-    fn file(&self, cx: &mut Context<'_>, from: &[u8], to: &[u8]) -> Result<()> {
+    fn convert_file(&self, cx: &mut Context<'_>, from: &[u8], to: &[u8]) -> Result<()> {
         let name = from.as_bstr();
         let remark = match self.obstacle(cx, from, to)? {
             Some(what) => format!("Skipping {what} {name}"),
@@ -103,48 +121,48 @@ impl Conversion {
                 with_output(cx, Some(to), &[from], |out| {
                     self.copy(files.reader(from, Range::ALL)?.into(), out)
                 })?;
-                format!(
-                    "converting file {name} to {} format...",
-                    if self.to_dos { "DOS" } else { "Unix" }
-                )
+                format!("converting file {name} to {} format...", self.target.name())
             }
         };
         if self.is_quiet { Ok(()) } else { cx.warn(remark) }
     }
 }
 
-fn run(cx: &mut Context<'_>, to_dos: bool) -> Result<u8> {
+fn has_flag_after_operand(args: &Args<Opt>) -> bool {
+    let is_flag = |arg: &Arg<Opt>| matches!(arg, Arg::Flag(..));
+    args.all.iter().skip_while(|arg| is_flag(arg)).any(is_flag)
+}
+
+fn run(cx: &mut Context<'_>, target: Format) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
+    let keeps_mark = match args.last_of(&[Opt::KeepMark, Opt::RemoveMark]) {
+        Some(flag) => flag == Opt::KeepMark,
+        None => target == Format::Dos,
+    };
     let conversion = Conversion {
-        to_dos,
-        keeps_mark: args
-            .last_of(&[Opt::KeepMark, Opt::RemoveMark])
-            .map_or(to_dos, |flag| flag == Opt::KeepMark),
+        target,
+        keeps_mark,
         takes_binary: args.has(Opt::Force),
         is_quiet: args.has(Opt::Quiet),
     };
     let names = args.operands();
     if names.is_empty() {
-        let input = cx.stdin();
-        return conversion.copy(input, &mut cx.stdout).map(|()| 0);
+        conversion.copy(cx.stdin(), &mut cx.stdout)?;
+        return Ok(0);
     }
-    if args.has(Opt::NewFile) && (args.has(Opt::OldFile) || names.len() % 2 == 1) {
+    let in_pairs = args.has(Opt::NewFile);
+    if in_pairs && (args.has(Opt::OldFile) || names.len() % 2 == 1) {
         return Err(Error::fatal("--newfile takes only pairs of files"));
     }
     // The real program would convert a file before the flag in place.
-    if args.has(Opt::NewFile)
-        && args
-            .all
-            .iter()
-            .skip_while(|arg| matches!(arg, Arg::Flag(..)))
-            .any(|arg| matches!(arg, Arg::Flag(..)))
-    {
+    if in_pairs && has_flag_after_operand(&args) {
         return Err(Error::fatal("with --newfile, give the flags before the files"));
     }
-    let step = if args.has(Opt::NewFile) { 2 } else { 1 };
-    for group in names.chunks(step) {
-        let result = conversion.file(cx, group[0], group[step - 1]);
-        cx.attempt(group[0].as_bstr(), result)?;
+    for group in names.chunks(if in_pairs { 2 } else { 1 }) {
+        let from = group[0];
+        let to = group[group.len() - 1];
+        let result = conversion.convert_file(cx, from, to);
+        cx.attempt(from.as_bstr(), result)?;
     }
     Ok(cx.status())
 }

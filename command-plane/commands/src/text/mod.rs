@@ -10,6 +10,7 @@ mod layout;
 mod line_ends;
 mod list;
 mod nl;
+mod number_format;
 mod numfmt;
 pub(crate) mod operands;
 mod pagers;

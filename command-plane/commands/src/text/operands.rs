@@ -37,21 +37,33 @@ impl<'a> Opener<'a> {
 
     fn wanted(&self, name: &[u8]) -> Option<Wanted> {
         let path = self.files.absolute(name).ok()?;
-        (name != b"-" && !path.contains("/dev/")).then_some(Wanted { path, seen: None })
+        if name == b"-" || path.contains("/dev/") {
+            return None;
+        }
+        Some(Wanted { path, seen: None })
+    }
+
+    /// Asks for the next run of ordinary files in one call, if the run is long enough to gain.
+    fn start_batch(&mut self, first_name: &[u8]) -> Result<()> {
+        // Only a call for many files takes needles.
+        let is_narrowed = !self.needles.in_row.is_empty() && Needles::may_name_rows(first_name);
+        let fewest = if is_narrowed { 1 } else { 2 };
+        if self.names.len() < fewest {
+            return Ok(());
+        }
+        let run: Vec<_> =
+            self.names.iter().take(BATCH).map_while(|name| self.wanted(name)).collect();
+        let count = run.len();
+        if count >= fewest {
+            self.batch = Some(Box::new(self.files.read_containing(run, &self.needles)?));
+            self.left_in_batch = count;
+        }
+        Ok(())
     }
 
     fn open(&mut self, name: &[u8]) -> Result<Input> {
-        // Only a call for many files takes needles.
-        let is_narrowed = !self.needles.in_row.is_empty() && Needles::may_name_rows(name);
-        let fewest = if is_narrowed { 1 } else { 2 };
-        if self.left_in_batch == 0 && self.names.len() >= fewest {
-            let run = self.names.iter().take(BATCH).map_while(|name| self.wanted(name));
-            let run: Vec<_> = run.collect();
-            let count = run.len();
-            if count >= fewest {
-                self.batch = Some(Box::new(self.files.read_containing(run, &self.needles)?));
-                self.left_in_batch = count;
-            }
+        if self.left_in_batch == 0 {
+            self.start_batch(name)?;
         }
         if self.left_in_batch > 0 {
             self.left_in_batch -= 1;
@@ -84,8 +96,10 @@ pub(crate) fn each_input(
     mut work: impl FnMut(&mut Context<'_>, &[u8], Input) -> Result<()>,
 ) -> Result<u8> {
     for (name, input) in Opener::new(cx.files, names) {
-        if let failed @ Err(_) = input.and_then(|input| work(cx, name, input)) {
-            cx.attempt(quote_if_needed(name), failed)?;
+        let result = input.and_then(|input| work(cx, name, input));
+        // The name is quoted only when there is something to report.
+        if result.is_err() {
+            cx.attempt(quote_if_needed(name), result)?;
         }
     }
     Ok(cx.status())
@@ -117,10 +131,11 @@ pub(crate) fn ranged(files: &Files, name: &[u8], range: Range) -> Result<Option<
         return Ok(None);
     }
     match files.reader(name, range) {
-        Err(error) if matches!(error.errno(), Some(Errno::IllegalSeek | Errno::Unsupported)) => {
-            Ok(None)
-        }
-        other => other.map(|reader| Some(reader.into())),
+        Ok(reader) => Ok(Some(reader.into())),
+        Err(error) => match error.errno() {
+            Some(Errno::IllegalSeek | Errno::Unsupported) => Ok(None),
+            _ => Err(error),
+        },
     }
 }
 
@@ -167,13 +182,16 @@ pub(crate) fn listed_in(
 /// How to write `output`. If it is one of `inputs`, this is an edit in place of the version it has now.
 pub(crate) fn output_options(files: &Files, output: &[u8], inputs: &[&[u8]]) -> CreateOptions {
     // A failure is reported by the read or the write that follows.
-    let stat = |name: &[u8]| files.stat(name, Follow::Yes).ok();
-    let Some(old) = stat(output) else { return CreateOptions::default() };
-    let mut read = inputs.iter().filter(|&&name| name != b"-").filter_map(|name| stat(name));
-    if !read.any(|input| is_same_file(&input, &old)) {
-        return CreateOptions::default();
+    let Ok(old) = files.stat(output, Follow::Yes) else { return CreateOptions::default() };
+    for &name in inputs {
+        if name != b"-"
+            && let Ok(input) = files.stat(name, Follow::Yes)
+            && is_same_file(&input, &old)
+        {
+            return CreateOptions { made_from: old.version, ..CreateOptions::default() };
+        }
     }
-    CreateOptions { made_from: old.version, ..CreateOptions::default() }
+    CreateOptions::default()
 }
 
 /// Runs `work` on standard output, or on a file that changes only once `work` has succeeded.
@@ -198,11 +216,11 @@ pub(crate) fn is_same_file(input: &Stat, output: &Stat) -> bool {
 /// The next line, without its `end` byte.
 #[inline]
 pub(crate) fn next_line(input: &mut Input, end: u8) -> Result<Option<Bytes>> {
-    let mut line = input.line(end)?;
-    if let Some(line) = line.as_mut().filter(|line| line.last() == Some(&end)) {
+    let Some(mut line) = input.line(end)? else { return Ok(None) };
+    if line.last() == Some(&end) {
         line.truncate(line.len() - 1);
     }
-    Ok(line)
+    Ok(Some(line))
 }
 
 /// The seed that the start of a `--random-source` gives.

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use mirage_runtime::{Command, Context, Result, flags};
 
 use super::operands::{Opener, each_line};
+use super::values::line_end;
 
 flags!(Opt { Zero: "-0, --zero" => "lines end with NUL" });
 
@@ -17,12 +18,14 @@ fn reverse(out: &mut Vec<u8>, line: &[u8]) {
     if line.is_ascii() {
         return out.extend(line.iter().rev());
     }
-    line.char_indices().rev().for_each(|(start, end, _)| out.extend_from_slice(&line[start..end]));
+    for (start, end, _) in line.char_indices().rev() {
+        out.extend_from_slice(&line[start..end]);
+    }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let end = super::values::line_end(args.has(Opt::Zero));
+    let end = line_end(args.has(Opt::Zero));
     for (name, input) in Opener::new(cx.files, &args.inputs()) {
         let Some(mut input) = cx.attempt(format_args!("cannot open {}", name.as_bstr()), input)?
         else {
@@ -31,7 +34,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         each_line(&mut input, end, |line, ended| {
             cx.stdout.with(|out| {
                 reverse(out, line);
-                out.extend(ended.then_some(end));
+                if ended {
+                    out.push(end);
+                }
             })
         })?;
     }

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use foldhash::HashMap;
 use mirage_format::quote_if_needed;
-use mirage_runtime::{Command, Context, Error, Input, Output, Result, flags, lines};
+use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags, lines};
 
 use super::operands::{at_most, each_line, random_seed, required, with_output};
 use super::values::{count, decimal, invalid, line_end, right_aligned};
@@ -27,93 +27,143 @@ pub(super) static SHUF: Command = Command {
 /// Beyond this many lines, a sample may cost more than the whole input does in one piece.
 const LARGEST_SAMPLE: u64 = 1 << 20;
 
-/// The first number of a range, and how many it has.
-fn range(text: &[u8]) -> Result<(u64, u64)> {
-    let bounds = text.split_once_str("-").and_then(|(low, high)| decimal(low).zip(decimal(high)));
-    let range = bounds.and_then(|(low, high)| Some((low, high.checked_add(1)?.checked_sub(low)?)));
-    range.ok_or_else(|| invalid("invalid input range", text))
+/// The value of `-i`.
+#[derive(Clone, Copy)]
+struct Numbers {
+    low: u64,
+    count: u64,
 }
 
-/// Picks `count` lines, each as likely as any other, and holds no more than those.
-fn sample(
-    input: &mut Input,
+impl Numbers {
+    fn parse(text: &[u8]) -> Option<Self> {
+        let (low, high) = text.split_once_str("-")?;
+        let low = decimal(low)?;
+        let count = decimal(high)?.checked_add(1)?.checked_sub(low)?;
+        Some(Self { low, count })
+    }
+}
+
+struct Shuffler {
+    rng: fastrand::Rng,
+    /// The most lines to print.
+    most: u64,
+    repeats: bool,
     end: u8,
-    count: usize,
-    rng: &mut fastrand::Rng,
-) -> Result<Vec<Vec<u8>>> {
-    let (mut kept, mut seen): (Vec<Vec<u8>>, _) = (Vec::new(), 0);
-    if count > 0 {
-        each_line(input, end, |line, _| {
+}
+
+impl Shuffler {
+    fn new(cx: &Context<'_>, args: &Args<Opt>) -> Result<Self> {
+        let mut most = u64::MAX;
+        for text in args.values(Opt::Count) {
+            most = most.min(count(text, 0, "invalid line count")?);
+        }
+        let rng = match args.value(Opt::RandomSource) {
+            Some(name) => {
+                let seed =
+                    random_seed(cx, name).map_err(|error| error.about(quote_if_needed(name)))?;
+                fastrand::Rng::with_seed(seed)
+            }
+            None => fastrand::Rng::new(),
+        };
+        Ok(Self { rng, most, repeats: args.has(Opt::Repeat), end: line_end(args.has(Opt::Zero)) })
+    }
+
+    /// Picks as many lines as will be printed, each as likely as any other, and holds no more.
+    fn sample(&mut self, input: &mut Input) -> Result<Vec<Vec<u8>>> {
+        let wanted = self.most as usize;
+        let mut kept: Vec<Vec<u8>> = Vec::new();
+        if wanted == 0 {
+            return Ok(kept);
+        }
+        let mut seen = 0;
+        each_line(input, self.end, |line, _| {
             seen += 1;
-            if seen <= count {
+            if seen <= wanted {
                 kept.push(line.into());
-            } else if let Some(place) = kept.get_mut(rng.usize(..seen)) {
-                line.clone_into(place);
+            } else if let Some(replaced) = kept.get_mut(self.rng.usize(..seen)) {
+                line.clone_into(replaced);
             }
             Ok(())
         })?;
+        Ok(kept)
     }
-    Ok(kept)
+
+    /// How many lines to print, given how many there are.
+    fn output_length(&self, available: u64) -> Result<u64> {
+        if !self.repeats {
+            return Ok(self.most.min(available));
+        }
+        if available == 0 && self.most > 0 {
+            return Err(Error::fatal("no lines to repeat"));
+        }
+        Ok(self.most)
+    }
+
+    /// Picks the item to print at `place`. Unless lines repeat, those before it are used up.
+    fn pick(&mut self, place: u64, available: u64) -> u64 {
+        let first = if self.repeats { 0 } else { place };
+        self.rng.u64(first..available)
+    }
+
+    fn print_lines(&mut self, out: &mut Output, mut lines: Vec<&[u8]>) -> Result<()> {
+        let available = lines.len() as u64;
+        for place in 0..self.output_length(available)? {
+            let pick = self.pick(place, available) as usize;
+            out.line(lines[pick], self.end)?;
+            if !self.repeats {
+                lines.swap(place as usize, pick);
+            }
+        }
+        Ok(())
+    }
+
+    fn print_numbers(&mut self, out: &mut Output, numbers: Numbers) -> Result<()> {
+        // The range is shuffled as if it were a list, of which only the changed places are kept.
+        let mut moved = HashMap::default();
+        for place in 0..self.output_length(numbers.count)? {
+            let pick = self.pick(place, numbers.count);
+            let offset = moved.get(&pick).copied().unwrap_or(pick);
+            if !self.repeats {
+                let displaced = moved.remove(&place).unwrap_or(place);
+                moved.insert(pick, displaced);
+            }
+            out.with(|out| right_aligned(out, numbers.low + offset, 0))?;
+            out.put(&[self.end])?;
+        }
+        Ok(())
+    }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let operands = args.operands();
-    let end = line_end(args.has(Opt::Zero));
-    let repeat = args.has(Opt::Repeat);
-    let most = args.values(Opt::Count).try_fold(u64::MAX, |most, text| {
-        count(text, 0, "invalid line count").map(|n| most.min(n))
-    })?;
-    let range = args.value(Opt::Range).map(range).transpose()?;
-    let seed = |name| random_seed(cx, name).map_err(|error| error.about(quote_if_needed(name)));
-    let mut rng = args
-        .value(Opt::RandomSource)
-        .map(seed)
-        .transpose()?
-        .map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
-    let (text, kept);
-    let mut items = match (args.has(Opt::Echo), range) {
-        (true, Some(_)) => return Err(Error::fatal("cannot combine -e and -i options")),
-        (true, None) => operands,
-        (false, Some(_)) => at_most(&operands, 0).map(|()| Vec::new())?,
-        (false, None) => {
-            at_most(&operands, 1)?;
-            let mut input = required(cx, args.inputs()[0])?;
-            if most == 0 || (most <= LARGEST_SAMPLE && !repeat) {
-                kept = sample(&mut input, end, most as usize, &mut rng)?;
-                kept.iter().map(Vec::as_slice).collect()
-            } else {
-                text = input.read_all()?;
-                lines(&text, end).collect()
-            }
+    let names = args.inputs();
+    let target = args.value(Opt::Output);
+    let mut shuffler = Shuffler::new(cx, &args)?;
+    if let Some(text) = args.value(Opt::Range) {
+        let numbers = Numbers::parse(text).ok_or_else(|| invalid("invalid input range", text))?;
+        if args.has(Opt::Echo) {
+            return Err(Error::fatal("cannot combine -e and -i options"));
         }
-    };
-    let size = range.map_or(items.len() as u64, |(_, size)| size);
-    if repeat && size == 0 && most > 0 {
-        return Err(Error::fatal("no lines to repeat"));
+        at_most(&operands, 0)?;
+        with_output(cx, target, &names, |out| shuffler.print_numbers(out, numbers))?;
+        return Ok(0);
     }
-    // A range is shuffled as if it were a list, of which only the changed places are kept.
-    let mut moved = HashMap::default();
-    let mut print = |out: &mut Output, place: u64| {
-        let pick = rng.u64(if repeat { 0 } else { place }..size);
-        let Some((low, _)) = range else {
-            out.line(items[pick as usize], end)?;
-            if !repeat {
-                items.swap(place as usize, pick as usize);
-            }
-            return Ok(());
-        };
-        let number = moved.get(&pick).copied().unwrap_or(pick);
-        if !repeat {
-            let displaced = moved.remove(&place).unwrap_or(place);
-            moved.insert(pick, displaced);
+    let whole_text;
+    let sample;
+    let items = if args.has(Opt::Echo) {
+        operands
+    } else {
+        at_most(&operands, 1)?;
+        let mut input = required(cx, names[0])?;
+        if shuffler.most == 0 || (shuffler.most <= LARGEST_SAMPLE && !shuffler.repeats) {
+            sample = shuffler.sample(&mut input)?;
+            sample.iter().map(Vec::as_slice).collect()
+        } else {
+            whole_text = input.read_all()?;
+            lines(&whole_text, shuffler.end).collect()
         }
-        out.with(|out| right_aligned(out, low + number, 0))?;
-        out.put(&[end])
     };
-    let total = if repeat { most } else { most.min(size) };
-    with_output(cx, args.value(Opt::Output), &args.inputs(), |out| {
-        (0..total).try_for_each(|place| print(out, place))
-    })?;
+    with_output(cx, target, &names, |out| shuffler.print_lines(out, items))?;
     Ok(0)
 }

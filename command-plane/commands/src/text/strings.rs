@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_format::{Spec, parse_integer};
-use mirage_runtime::{Command, Context, Error, Input, Output, Result, flags};
+use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags};
 
 use super::operands::Opener;
 use super::values::invalid;
@@ -30,9 +30,31 @@ struct Strings<'a> {
     offsets: Option<Spec>,
     separator: &'a [u8],
     is_text: [bool; 256],
-    /// The bytes of a character, and which of them is not zero.
+    /// How many bytes a character has.
     width: usize,
-    low: usize,
+    /// Which of them is not zero.
+    low_byte: usize,
+}
+
+fn parse_least_length(text: &[u8]) -> Result<usize> {
+    let number = parse_integer(text, 0);
+    match number.magnitude {
+        Some(length @ 1..) if number.length == text.len() && !number.negative => {
+            Ok(length as usize)
+        }
+        _ => Err(Error::fatal(format!("invalid minimum string length {}", text.as_bstr()))),
+    }
+}
+
+/// How offsets are printed, if they are.
+fn offset_spec(args: &Args<Opt>) -> Result<Option<Spec>> {
+    let radix = match args.value(Opt::Radix) {
+        None if args.has(Opt::Octal) => b'o',
+        None => return Ok(None),
+        Some(&[radix @ (b'o' | b'd' | b'x')]) => radix,
+        Some(other) => return Err(invalid("invalid radix", other)),
+    };
+    Ok(Some(Spec { width: 7, ..Spec::new(radix, None) }))
 }
 
 impl Strings<'_> {
@@ -58,7 +80,7 @@ impl Strings<'_> {
             pending.extend_from_slice(&chunk);
             let mut at = 0;
             while let Some(unit) = pending.get(at..at + self.width) {
-                let byte = unit[self.low];
+                let byte = unit[self.low_byte];
                 if self.is_text[usize::from(byte)]
                     && unit.iter().filter(|&&byte| byte != 0).count() == 1
                 {
@@ -79,16 +101,9 @@ impl Strings<'_> {
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let least = args.value(Opt::Least).or(args.value(Opt::Number)).unwrap_or(b"4");
-    let number = Some(parse_integer(least, 0))
-        .filter(|number| number.length == least.len() && !number.negative);
-    let number = number.and_then(|number| number.magnitude).filter(|&number| number > 0);
-    let offsets = match args.value(Opt::Radix).or(args.has(Opt::Octal).then_some(b"o")) {
-        None => None,
-        Some(&[radix @ (b'o' | b'd' | b'x')]) => Some(Spec { width: 7, ..Spec::new(radix, None) }),
-        Some(other) => return Err(invalid("invalid radix", other)),
-    };
+    let offsets = offset_spec(&args)?;
     let encoding = args.value(Opt::Encoding).unwrap_or(b"s");
-    let (width, low) = match encoding {
+    let (width, low_byte) = match encoding {
         b"s" | b"S" => (1, 0),
         b"l" => (2, 0),
         b"b" => (2, 1),
@@ -97,9 +112,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         other => return Err(invalid("invalid encoding", other)),
     };
     let strings = Strings {
-        least: number
-            .ok_or(Error::fatal(format!("invalid minimum string length {}", least.as_bstr())))?
-            as usize,
+        least: parse_least_length(least)?,
         offsets,
         separator: args.value(Opt::Separator).unwrap_or(b"\n"),
         is_text: std::array::from_fn(|byte| match byte as u8 {
@@ -108,7 +121,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
             other => !other.is_ascii() && encoding == b"S",
         }),
         width,
-        low,
+        low_byte,
     };
     for (name, input) in Opener::new(cx.files, &args.inputs()) {
         let name = if name == b"-" { b"{standard input}" } else { name };

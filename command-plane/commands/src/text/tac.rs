@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem::FinderRev;
 use mirage_format::{quote_always, quote_if_needed};
 use mirage_pattern::{Dialect, Regex};
-use mirage_runtime::{Budget, Command, Context, Error, Input, Result, Spool, flags};
+use mirage_runtime::{Budget, Command, Context, Error, Input, Result, Spool, Stat, flags};
 
 use super::operands::Opener;
 
@@ -20,6 +20,7 @@ pub(super) static TAC: Command = Command {
     ..Command::new("tac", "Print the lines of each file, last first.", "[OPTION]... [FILE]...", run)
 };
 
+/// How much is read at a time, from the end backwards.
 const WINDOW: u64 = 4 << 20;
 
 enum Separator<'a> {
@@ -46,7 +47,44 @@ impl Separator<'_> {
     }
 }
 
-/// A large file is read in ranges from its end, and anything else from a copy.
+/// An input that can be read in any order.
+enum Content<'a> {
+    /// A large file, which is read in ranges.
+    File { name: &'a [u8], seen: Stat, size: u64 },
+    /// A copy of anything else.
+    Copy(Spool),
+}
+
+impl<'a> Content<'a> {
+    fn new(cx: &Context<'_>, name: &'a [u8], input: Input) -> Result<Self> {
+        let stat = input.stat();
+        let has_ranges = stat.is_file() && name != b"-" && !name.starts_with(b"/dev/");
+        match stat.size {
+            Some(size) if has_ranges && size > WINDOW => {
+                Ok(Self::File { name, seen: stat.clone(), size })
+            }
+            _ => Ok(Self::Copy(Spool::fill(input, cx.budget)?)),
+        }
+    }
+
+    fn size(&self) -> u64 {
+        match self {
+            Self::File { size, .. } => *size,
+            Self::Copy(copy) => copy.size(),
+        }
+    }
+
+    fn read(&self, cx: &Context<'_>, offset: u64, length: u64) -> Result<Vec<u8>> {
+        match self {
+            Self::File { name, seen, .. } => {
+                let range = mirage_runtime::Range::Span { offset, length };
+                cx.files.read_range(name, seen, range)?.read_all()
+            }
+            Self::Copy(copy) => copy.read(offset..offset + length),
+        }
+    }
+}
+
 fn reverse(
     cx: &mut Context<'_>,
     name: &[u8],
@@ -54,23 +92,17 @@ fn reverse(
     separator: &Separator<'_>,
     before: bool,
 ) -> Result<()> {
-    let seen = input.stat().clone();
-    let is_path = seen.is_file() && name != b"-" && !name.starts_with(b"/dev/");
-    let (mut unread, copy) = match seen.size.filter(|&size| is_path && size > WINDOW) {
-        Some(size) => {
-            drop(input);
-            (size, None)
-        }
-        None => Spool::fill(input, cx.budget).map(|copy| (copy.size(), Some(copy)))?,
-    };
+    let content = Content::new(cx, name, input)?;
+    let mut unread = content.size();
+    // What has been read and not yet printed, and how much of its start may hold a separator.
     let mut text = Vec::new();
-    let mut searched = 0;
+    let mut unsearched = 0;
     loop {
-        while let Some(found) = separator.last(&text[..searched], cx.budget)? {
+        while let Some(found) = separator.last(&text[..unsearched], cx.budget)? {
             let start = if before { found.start } else { found.end };
             cx.stdout.put(&text[start..])?;
             text.truncate(start);
-            searched = found.start;
+            unsearched = found.start;
         }
         if unread == 0 {
             return cx.stdout.put(&text);
@@ -78,12 +110,8 @@ fn reverse(
         // The window doubles inside a long record, so that its cost stays linear.
         let length = WINDOW.max(text.len() as u64).min(unread);
         unread -= length;
-        let range = mirage_runtime::Range::Span { offset: unread, length };
-        let mut earlier = match &copy {
-            Some(copy) => copy.read(unread..unread + length)?,
-            None => cx.files.read_range(name, &seen, range)?.read_all()?,
-        };
-        searched += earlier.len();
+        let mut earlier = content.read(cx, unread, length)?;
+        unsearched += earlier.len();
         earlier.append(&mut text);
         text = earlier;
     }

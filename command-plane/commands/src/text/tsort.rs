@@ -18,8 +18,9 @@ pub(super) static TSORT: Command = Command {
 
 #[derive(Clone, Default)]
 struct Item {
-    /// The items that must come after it, and how many that must come before are left.
+    /// The items that must come after it.
     later: Vec<usize>,
+    /// How many of those that must come before it are not printed yet.
     waits_for: usize,
 }
 
@@ -36,8 +37,8 @@ fn break_loop(items: &mut [Item], budget: &Budget) -> Result<Vec<usize>> {
             let Some(edge) = items[index].later.iter().rposition(|&later| later == last) else {
                 continue;
             };
-            if let Some(start) =
-                trail.iter().rposition(|&seen| seen == index).filter(|&start| start > 0)
+            if let Some(start) = trail.iter().rposition(|&seen| seen == index)
+                && start > 0
             {
                 items[index].later.remove(edge);
                 items[last].waits_for -= 1;
@@ -62,9 +63,11 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let mut names = words.clone();
     names.sort_unstable();
     names.dedup();
+    let index_of = |word: &[u8]| names.partition_point(|&name| name < word);
     let mut items = vec![Item::default(); names.len()];
     for pair in pairs.iter().filter(|[first, second]| first != second) {
-        let [first, second] = pair.map(|word| names.partition_point(|&name| name < word));
+        let first = index_of(pair[0]);
+        let second = index_of(pair[1]);
         items[first].later.push(second);
         items[second].waits_for += 1;
     }
@@ -75,15 +78,21 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         let Some(next) = ready.pop_front() else {
             cx.fail(format_args!("{file}: input contains a loop:"))?;
             let members = break_loop(&mut items, cx.budget)?;
-            members.iter().try_for_each(|&member| cx.warn(names[member].as_bstr()))?;
-            ready.extend(members.into_iter().filter(|&member| items[member].waits_for == 0));
+            for member in members {
+                cx.warn(names[member].as_bstr())?;
+                if items[member].waits_for == 0 {
+                    ready.push_back(member);
+                }
+            }
             continue;
         };
         cx.stdout.line(names[next], b'\n')?;
         left -= 1;
         for later in std::mem::take(&mut items[next].later).into_iter().rev() {
             items[later].waits_for -= 1;
-            ready.extend((items[later].waits_for == 0).then_some(later));
+            if items[later].waits_for == 0 {
+                ready.push_back(later);
+            }
         }
     }
     Ok(cx.status())

@@ -4,7 +4,7 @@ use mirage_format::quote_if_needed;
 use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags};
 
 use super::operands::{at_most, each_line, required, with_output};
-use super::values::{choice, decimal, is_blank, line_end, right_aligned, split_while};
+use super::values::{choice, decimal, line_end, right_aligned, skip_field};
 
 flags!(Opt {
     Count: "-c, --count" => "put the number of copies before each line",
@@ -25,131 +25,165 @@ pub(super) static UNIQ: Command = Command {
     ..Command::new("uniq", "Fold adjacent equal lines.", "[OPTION]... [INPUT [OUTPUT]]", run)
 };
 
-/// Where empty lines go: before the first group, between groups and after the last.
+/// Where empty lines go.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Gaps(bool, bool, bool);
+struct Gaps {
+    before_first: bool,
+    between: bool,
+    after_last: bool,
+}
+
+impl Gaps {
+    const NONE: Self = Self { before_first: false, between: false, after_last: false };
+    const SEPARATE: Self = Self { between: true, ..Self::NONE };
+    const PREPEND: Self = Self { before_first: true, ..Self::SEPARATE };
+    const APPEND: Self = Self { after_last: true, ..Self::SEPARATE };
+    const BOTH: Self = Self { after_last: true, ..Self::PREPEND };
+}
+
+const ALL_REPEATED_GAPS: [(&str, Gaps); 3] =
+    [("none", Gaps::NONE), ("prepend", Gaps::PREPEND), ("separate", Gaps::SEPARATE)];
+
+const GROUP_GAPS: [(&str, Gaps); 4] = [
+    ("prepend", Gaps::PREPEND),
+    ("append", Gaps::APPEND),
+    ("separate", Gaps::SEPARATE),
+    ("both", Gaps::BOTH),
+];
 
 #[derive(Default)]
 struct Uniq {
-    fields: usize,
-    bytes: usize,
-    width: usize,
+    skipped_fields: usize,
+    skipped_bytes: usize,
+    compared_bytes: usize,
     ignore_case: bool,
-    count: bool,
-    /// Whether to print a line that has no copy, the last of several copies, and the others.
-    single: bool,
-    last: bool,
-    others: bool,
+    counts: bool,
+    /// Whether a line that has no copy is printed.
+    prints_single: bool,
+    /// Whether a group of several copies is printed as one line or, with `prints_all`, its last.
+    prints_repeated: bool,
+    /// Whether the copies before the last of a group are printed.
+    prints_all: bool,
     gaps: Gaps,
     end: u8,
 }
 
+fn parse_amount(text: &[u8], what: &str) -> Result<usize> {
+    match decimal(text) {
+        Some(amount) => Ok(amount as usize),
+        None => Err(Error::fatal(format!("{}: invalid number of {what}", quote_if_needed(text)))),
+    }
+}
+
 impl Uniq {
     fn new(args: &Args<Opt>) -> Result<Self> {
-        let mut uniq = Self { width: usize::MAX, single: true, last: true, ..Self::default() };
-        let separate = Gaps(false, true, false);
-        let prepend = Gaps(true, true, false);
+        let mut uniq = Self {
+            compared_bytes: usize::MAX,
+            ignore_case: args.has(Opt::IgnoreCase),
+            counts: args.has(Opt::Count),
+            prints_single: !args.has(Opt::Repeated) && !args.has(Opt::AllRepeated),
+            prints_repeated: !args.has(Opt::Unique),
+            prints_all: args.has(Opt::AllRepeated) || args.has(Opt::Group),
+            end: line_end(args.has(Opt::Zero)),
+            ..Self::default()
+        };
         for (flag, value) in args.flags() {
             let text = value.unwrap_or_default();
-            let number = |what: &str| {
-                let message = format!("{}: invalid number of {what}", quote_if_needed(text));
-                decimal(text).map(|value| value as usize).ok_or(Error::fatal(message))
-            };
             match flag {
-                Opt::Count => uniq.count = true,
-                Opt::Repeated => uniq.single = false,
-                Opt::Unique => uniq.last = false,
-                Opt::IgnoreCase => uniq.ignore_case = true,
-                Opt::Fields | Opt::Number => uniq.fields = number("fields to skip")?,
-                Opt::Bytes => uniq.bytes = number("bytes to skip")?,
-                Opt::Width => uniq.width = number("bytes to compare")?,
+                Opt::Fields | Opt::Number => {
+                    uniq.skipped_fields = parse_amount(text, "fields to skip")?
+                }
+                Opt::Bytes => uniq.skipped_bytes = parse_amount(text, "bytes to skip")?,
+                Opt::Width => uniq.compared_bytes = parse_amount(text, "bytes to compare")?,
                 Opt::AllRepeated => {
-                    let ways =
-                        [("none", Gaps::default()), ("prepend", prepend), ("separate", separate)];
-                    uniq.gaps = choice("--all-repeated", value.unwrap_or(b"none"), &ways)?;
-                    uniq.single = false;
-                    uniq.others = true;
+                    uniq.gaps =
+                        choice("--all-repeated", value.unwrap_or(b"none"), &ALL_REPEATED_GAPS)?;
                 }
                 Opt::Group => {
-                    let append = Gaps(false, true, true);
-                    let both = Gaps(true, true, true);
-                    let ways = [
-                        ("prepend", prepend),
-                        ("append", append),
-                        ("separate", separate),
-                        ("both", both),
-                    ];
-                    uniq.gaps = choice("--group", value.unwrap_or(b"separate"), &ways)?;
-                    uniq.others = true;
+                    uniq.gaps = choice("--group", value.unwrap_or(b"separate"), &GROUP_GAPS)?
                 }
-                Opt::Zero => {}
+                _ => {}
             }
         }
         let selects = [Opt::Count, Opt::Repeated, Opt::AllRepeated, Opt::Unique];
         if args.has(Opt::Group) && args.last_of(&selects).is_some() {
             return Err(Error::fatal("--group is mutually exclusive with -c/-d/-D/-u"));
         }
-        if uniq.count && uniq.others {
-            return Err(Error::fatal(
-                "printing all duplicated lines and repeat counts is meaningless",
-            ));
+        if uniq.counts && uniq.prints_all {
+            let message = "printing all duplicated lines and repeat counts is meaningless";
+            return Err(Error::fatal(message));
         }
-        Ok(Self { end: line_end(args.has(Opt::Zero)), ..uniq })
+        Ok(uniq)
     }
 
     #[inline]
     fn key<'a>(&self, mut line: &'a [u8]) -> &'a [u8] {
-        for _ in 0..self.fields.min(line.len()) {
-            line = split_while(split_while(line, is_blank).1, |byte| !is_blank(byte)).1;
+        for _ in 0..self.skipped_fields.min(line.len()) {
+            line = skip_field(line);
         }
-        let line = line.get(self.bytes..).unwrap_or_default();
-        line.get(..self.width).unwrap_or(line)
+        let line = line.get(self.skipped_bytes..).unwrap_or_default();
+        line.get(..self.compared_bytes).unwrap_or(line)
+    }
+
+    #[inline]
+    fn are_equal(&self, left: &[u8], right: &[u8]) -> bool {
+        let left = self.key(left);
+        let right = self.key(right);
+        if self.ignore_case { left.eq_ignore_ascii_case(right) } else { left == right }
+    }
+
+    /// Prints the line that is held for a group of `copies` lines, if such a group is wanted.
+    #[inline]
+    fn finish_group(&self, out: &mut Output, line: &[u8], copies: u64) -> Result<()> {
+        let is_wanted = if copies == 1 { self.prints_single } else { self.prints_repeated };
+        if !is_wanted {
+            return Ok(());
+        }
+        if self.counts {
+            out.with(|out| {
+                right_aligned(out, copies, 7);
+                out.push(b' ');
+            })?;
+        }
+        out.line(line, self.end)
     }
 
     fn filter(&self, input: &mut Input, out: &mut Output) -> Result<()> {
+        // The group's first line or, if all are printed, its latest.
         let mut held = Vec::new();
         let mut copies = 0u64;
-        let mut printed = false;
-        let mut gap = |out: &mut Output| {
-            let wanted =
-                if std::mem::replace(&mut printed, true) { self.gaps.1 } else { self.gaps.0 };
-            if wanted { out.put(&[self.end]) } else { Ok(()) }
-        };
-        let finish = |out: &mut Output, line: &[u8], copies: u64| {
-            if copies == 0 || !(if copies == 1 { self.single } else { self.last }) {
-                return Ok(());
-            }
-            if self.count {
-                out.with(|out| {
-                    right_aligned(out, copies, 7);
-                    out.push(b' ');
-                })?;
-            }
-            out.line(line, self.end)
-        };
+        let mut wants_gap = self.gaps.before_first;
+        // With this many copies, a group is known to be printed.
+        let fewest_printed = if self.prints_single { 1 } else { 2 };
         each_line(input, self.end, |line, _| {
-            let old = self.key(&held);
-            let new = self.key(line);
-            if copies == 0
-                || !(if self.ignore_case { old.eq_ignore_ascii_case(new) } else { old == new })
-            {
-                finish(out, &held, copies)?;
+            if copies > 0 && !self.are_equal(&held, line) {
+                self.finish_group(out, &held, copies)?;
                 copies = 0;
             }
             copies += 1;
-            if self.others && copies == if self.single { 1 } else { 2 } {
-                gap(out)?;
+            if self.prints_all {
+                if copies == fewest_printed {
+                    if wants_gap {
+                        out.put(&[self.end])?;
+                    }
+                    wants_gap = self.gaps.between;
+                }
+                if copies > 1 {
+                    out.line(&held, self.end)?;
+                }
             }
-            if self.others && copies > 1 {
-                out.line(&held, self.end)?;
-            }
-            if self.others || copies == 1 {
+            if self.prints_all || copies == 1 {
                 line.clone_into(&mut held);
             }
             Ok(())
         })?;
-        finish(out, &held, copies)?;
-        if self.gaps.2 && copies > 0 { out.put(&[self.end]) } else { Ok(()) }
+        if copies > 0 {
+            self.finish_group(out, &held, copies)?;
+            if self.gaps.after_last {
+                out.put(&[self.end])?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads the values of flags, with GNU's messages.
 
-use mirage_format::{SizeError, Spec, parse_integer, parse_size, quote_value};
+use mirage_format::{SizeError, parse_integer, parse_size, quote_value};
 use mirage_runtime::{Error, Result};
 
 /// The error `what: ‘text’`.
@@ -11,15 +11,19 @@ pub(crate) fn invalid(what: &str, text: &[u8]) -> Error {
 /// A whole decimal number that is not negative. One that is too large becomes the largest.
 pub(crate) fn decimal(text: &[u8]) -> Option<u64> {
     let number = parse_integer(text, 10);
-    (number.length > 0 && number.length == text.len() && !number.negative)
-        .then(|| number.magnitude.unwrap_or(u64::MAX))
+    if number.length == 0 || number.length < text.len() || number.negative {
+        return None;
+    }
+    Some(number.magnitude.unwrap_or(u64::MAX))
 }
 
 /// A decimal number of at least `least`. `what` starts the message for anything else.
 pub(crate) fn count(text: &[u8], least: u64, what: &str) -> Result<u64> {
-    Some(decimal(text).ok_or_else(|| invalid(what, text))?)
-        .filter(|&value| value >= least)
-        .ok_or_else(|| out_of_range(what, text))
+    match decimal(text) {
+        None => Err(invalid(what, text)),
+        Some(value) if value < least => Err(out_of_range(what, text)),
+        Some(value) => Ok(value),
+    }
 }
 
 /// The error for a number that is too small or too large.
@@ -30,8 +34,10 @@ pub(crate) fn out_of_range(what: &str, text: &[u8]) -> Error {
 /// A decimal number that may be negative.
 pub(crate) fn signed(text: &[u8], what: &str) -> Result<i64> {
     let number = parse_integer(text, 10);
-    let value = number.signed().ok().filter(|_| number.length > 0 && number.length == text.len());
-    value.ok_or_else(|| invalid(what, text))
+    if number.length == 0 || number.length < text.len() {
+        return Err(invalid(what, text));
+    }
+    number.signed().map_err(|_| invalid(what, text))
 }
 
 /// A number that may have a suffix such as `K` or `MB`.
@@ -48,22 +54,25 @@ pub(crate) fn choice<T: Copy + PartialEq>(
     text: &[u8],
     choices: &[(&str, T)],
 ) -> Result<T> {
-    let near: Vec<_> =
-        choices.iter().filter(|(name, _)| name.as_bytes().starts_with(text)).collect();
-    match (near.iter().find(|(name, _)| name.len() == text.len()), near.as_slice()) {
-        (Some((_, value)), _) => Ok(*value),
-        (None, [(_, value), others @ ..]) if others.iter().all(|other| other.1 == *value) => {
-            Ok(*value)
+    let mut abbreviated = Vec::new();
+    for &(name, value) in choices {
+        if name.as_bytes() == text {
+            return Ok(value);
         }
-        _ => {
-            let fault = if near.is_empty() { "invalid" } else { "ambiguous" };
-            let names: String = choices.iter().map(|(name, _)| format!("\n  - ‘{name}’")).collect();
-            Err(Error::fatal(format_args!(
-                "{fault} argument {} for ‘{flag}’\nValid arguments are:{names}",
-                quote_value(text)
-            )))
+        if name.as_bytes().starts_with(text) {
+            abbreviated.push(value);
         }
     }
+    let fault = match abbreviated.split_first() {
+        None => "invalid",
+        Some((first, others)) if others.iter().all(|other| other == first) => return Ok(*first),
+        Some(_) => "ambiguous",
+    };
+    let names: String = choices.iter().map(|(name, _)| format!("\n  - ‘{name}’")).collect();
+    Err(Error::fatal(format_args!(
+        "{fault} argument {} for ‘{flag}’\nValid arguments are:{names}",
+        quote_value(text)
+    )))
 }
 
 /// The byte that ends a line, given whether `-z` was.
@@ -83,6 +92,31 @@ pub(crate) fn split_while(text: &[u8], test: impl Fn(u8) -> bool) -> (&[u8], &[u
     text.split_at(text.iter().position(|&byte| !test(byte)).unwrap_or(text.len()))
 }
 
+/// Splits off the decimal digits at the start of `text`.
+#[inline]
+pub(super) fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    split_while(text, |byte| byte.is_ascii_digit())
+}
+
+/// `text` without the blanks at its start.
+#[inline]
+pub(super) fn skip_blanks(text: &[u8]) -> &[u8] {
+    let (_, rest) = split_while(text, is_blank);
+    rest
+}
+
+/// `text` without its first field and the blanks before that.
+#[inline]
+pub(super) fn skip_field(text: &[u8]) -> &[u8] {
+    let (_, rest) = split_while(skip_blanks(text), |byte| !is_blank(byte));
+    rest
+}
+
+/// The items of a list such as `1,2 3`.
+pub(super) fn list_items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|byte| b", \t".contains(byte))
+}
+
 /// Writes `number` on the right of `width` columns.
 #[inline]
 pub(crate) fn right_aligned(out: &mut Vec<u8>, number: u64, width: usize) {
@@ -90,31 +124,4 @@ pub(crate) fn right_aligned(out: &mut Vec<u8>, number: u64, width: usize) {
     let digits = digits.format(number).as_bytes();
     out.resize(out.len() + width.saturating_sub(digits.len()), b' ');
     out.extend_from_slice(digits);
-}
-
-/// Splits a printf format around its only conversion, whose letter must be one of `letters`.
-pub(crate) fn one_conversion(text: &[u8], letters: &[u8]) -> Result<(Vec<u8>, Spec, Vec<u8>)> {
-    let fault = |what: &str| Error::fatal(format_args!("format {} {what}", quote_value(text)));
-    let mut before = Vec::new();
-    let mut found = None;
-    let mut after = Vec::new();
-    let mut rest = text;
-    while let Some(&byte) = rest.split_off_first() {
-        if byte != b'%' || rest.starts_with(b"%") {
-            rest = &rest[usize::from(byte == b'%')..];
-            if found.is_some() { &mut after } else { &mut before }.push(byte);
-            continue;
-        }
-        let (spec, length) = Spec::parse(rest);
-        match if spec.star_width || spec.star_precision { Some(b'*') } else { spec.conversion } {
-            _ if found.is_some() => return Err(fault("has too many % directives")),
-            None => return Err(fault("ends in %")),
-            Some(letter) if letters.contains(&letter) => found = Some(spec),
-            Some(other) => {
-                return Err(fault(&format!("has unknown %{} directive", char::from(other))));
-            }
-        }
-        rest = &rest[length..];
-    }
-    Ok((before, found.ok_or_else(|| fault("has no % directive"))?, after))
 }

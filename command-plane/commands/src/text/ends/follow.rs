@@ -9,6 +9,8 @@ use mirage_runtime::{Context, Error, Follow, Input, Range, Result};
 use super::headers::Headers;
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(10);
+/// The status of a program that `SIGPIPE` has ended.
+const BROKEN_PIPE_STATUS: u8 = 141;
 
 /// A followed file.
 pub(super) struct Watched<'a> {
@@ -44,15 +46,16 @@ impl Watched<'_> {
                 0
             }
         };
-        let read = self.offset.insert(offset);
-        let before = offset;
+        self.offset = Some(offset);
+        let mut position = offset;
         let mut input = Input::from(cx.files.reader(self.name, Range::From(offset))?);
         while let Some(chunk) = input.chunk()? {
             headers.announce(&mut cx.stdout, self.index, self.name)?;
-            *read += chunk.len() as u64;
+            position += chunk.len() as u64;
+            self.offset = Some(position);
             cx.stdout.send(chunk)?;
         }
-        Ok(*read > before)
+        Ok(position > offset)
     }
 }
 
@@ -72,7 +75,7 @@ impl Following {
             }
             cx.stdout.flush()?;
             if cx.stdout.is_abandoned() {
-                return Ok(141);
+                return Ok(BROKEN_PIPE_STATUS);
             }
             cx.budget.sleep(wait)?;
             wait = (wait + wait / 4).min(self.interval).max(SHORTEST_WAIT);
@@ -81,7 +84,9 @@ impl Following {
                     Ok(true) => wait = SHORTEST_WAIT,
                     Ok(false) => {}
                     Err(Error::File(error)) => {
-                        if (self.by_name || !error.is_absent()) && file.offset.take().is_some() {
+                        let is_lost = self.by_name || !error.is_absent();
+                        if is_lost && file.offset.is_some() {
+                            file.offset = None;
                             let name = quote_always(file.name);
                             cx.warn(format_args!("{name} has become inaccessible: {error}"))?;
                         }

@@ -1,11 +1,11 @@
 //! `head`.
 
-use mirage_runtime::{Command, Context, Cost, Error, Range, Result, flags};
+use mirage_runtime::{Args, Command, Context, Cost, Error, Input, Output, Range, Result, flags};
 
 use super::headers::Headers;
 use super::unit::Unit;
 use crate::text::operands::ranged;
-use crate::text::values::{line_end, split_while};
+use crate::text::values::{line_end, split_digits};
 
 flags!(Opt {
     Bytes: "-c, --bytes=[-]NUM" => "the first NUM bytes, or with - all but the last NUM",
@@ -24,18 +24,25 @@ pub(in crate::text) static HEAD: Command = Command {
 };
 
 /// Rewrites a first argument such as `-5` or `-20cq` as the flags that it stands for.
-fn modernize(args: &mut Vec<Vec<u8>>) -> Result<()> {
+fn modernize(args: &mut [Vec<u8>]) -> Result<()> {
     let Some([b'-', word @ ..]) = args.first().map(Vec::as_slice) else { return Ok(()) };
-    let (digits @ [_, ..], letters) = split_while(word, |byte| byte.is_ascii_digit()) else {
+    let (digits, letters) = split_digits(word);
+    if digits.is_empty() {
         return Ok(());
-    };
+    }
     let mut flags = vec![b'-'];
     let mut unit = b'n';
-    let mut suffix = None;
+    let mut multiplier = None;
     for &letter in letters {
         match letter {
-            b'c' => (unit, suffix) = (b'c', None),
-            b'b' | b'k' | b'm' => (unit, suffix) = (b'c', Some(letter)),
+            b'c' => {
+                unit = b'c';
+                multiplier = None;
+            }
+            b'b' | b'k' | b'm' => {
+                unit = b'c';
+                multiplier = Some(letter);
+            }
             b'l' => unit = b'n',
             b'q' | b'v' | b'z' => flags.push(letter),
             _ => {
@@ -43,42 +50,68 @@ fn modernize(args: &mut Vec<Vec<u8>>) -> Result<()> {
             }
         }
     }
-    flags.extend([unit].iter().chain(digits).chain(&suffix));
-    args.splice(..1, [flags]);
+    flags.push(unit);
+    flags.extend_from_slice(digits);
+    flags.extend(multiplier);
+    args[0] = flags;
     Ok(())
+}
+
+/// Which part of a file to print.
+#[derive(Clone, Copy)]
+enum Part {
+    First(Unit, u64),
+    AllButLast(Unit, u64),
+}
+
+impl Part {
+    fn new(args: &Args<Opt>) -> Result<Self> {
+        let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
+        let mut part = Self::First(lines, 10);
+        for (flag, value) in args.flags() {
+            let Some(value) = value else { continue };
+            let unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
+            part = match value.strip_prefix(b"-") {
+                Some(count) => Self::AllButLast(unit, unit.parse(count)?),
+                None => Self::First(unit, unit.parse(value)?),
+            };
+        }
+        Ok(part)
+    }
+
+    /// Opens an operand. If only its first bytes are wanted, only those are fetched.
+    fn open(self, cx: &Context<'_>, name: &[u8]) -> Result<Input> {
+        if let Self::First(Unit::Bytes, length) = self
+            && let Some(input) = ranged(cx.files, name, Range::Span { offset: 0, length })?
+        {
+            return Ok(input);
+        }
+        cx.input(name)
+    }
+
+    fn print(self, out: &mut Output, mut input: Input) -> Result<()> {
+        match self {
+            Self::First(unit, count) => unit.take_first(&mut input, count, |bytes| out.send(bytes)),
+            Self::AllButLast(unit, count) => {
+                unit.keep_last(&mut input, count, |bytes| out.send(bytes))?;
+                Ok(())
+            }
+        }
+    }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     modernize(&mut cx.args)?;
     let args = cx.parse::<Opt>()?;
-    let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
-    let mut unit = lines;
-    let mut count = 10;
-    let mut all_but = false;
-    for (flag, value) in args.flags() {
-        let Some(value) = value else { continue };
-        unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
-        all_but = value.starts_with(b"-");
-        count = unit.parse(&value[usize::from(all_but)..])?;
-    }
+    let part = Part::new(&args)?;
     let names = args.inputs();
-    let wish = args.last_of(&[Opt::Quiet, Opt::Verbose]);
-    let mut headers = Headers::new(wish.map_or(names.len() > 1, |flag| flag == Opt::Verbose));
+    let mut headers = Headers::new(match args.last_of(&[Opt::Quiet, Opt::Verbose]) {
+        Some(flag) => flag == Opt::Verbose,
+        None => names.len() > 1,
+    });
     for (index, name) in names.into_iter().enumerate() {
-        let part = match (unit, all_but) {
-            (Unit::Bytes, false) => {
-                ranged(cx.files, name, Range::Span { offset: 0, length: count })
-            }
-            _ => Ok(None),
-        };
-        let opened = part.transpose().unwrap_or_else(|| cx.input(name));
-        headers.section(cx, (index, name), opened, |out, mut input| {
-            if all_but {
-                unit.keep_last(&mut input, count, |bytes| out.send(bytes)).map(drop)
-            } else {
-                unit.take_first(&mut input, count, |bytes| out.send(bytes))
-            }
-        })?;
+        let opened = part.open(cx, name);
+        headers.section(cx, index, name, opened, |out, input| part.print(out, input))?;
     }
     Ok(cx.status())
 }

@@ -22,12 +22,11 @@ impl Headers {
 
     /// Says that what follows comes from operand number `index`.
     pub(super) fn announce(&mut self, out: &mut Output, index: usize, name: &[u8]) -> Result<()> {
-        let gap: &[u8] = match self.current.replace(index) {
-            _ if !self.shown => return Ok(()),
-            Some(current) if current == index => return Ok(()),
-            Some(_) => b"\n",
-            None => b"",
-        };
+        if !self.shown || self.current == Some(index) {
+            return Ok(());
+        }
+        let gap: &[u8] = if self.current.is_some() { b"\n" } else { b"" };
+        self.current = Some(index);
         out.put(&[gap, b"==> ", title(name), b" <==\n"].concat())
     }
 
@@ -35,13 +34,15 @@ impl Headers {
     pub(super) fn section<T, U>(
         &mut self,
         cx: &mut Context<'_>,
-        (index, name): (usize, &[u8]),
+        index: usize,
+        name: &[u8],
         opened: Result<T>,
         work: impl FnOnce(&mut Output, T) -> Result<U>,
     ) -> Result<Option<U>> {
         // On Linux a directory opens, and only reading it fails.
         if opened.as_ref().is_err_and(|error| error.errno() != Some(Errno::IsADirectory)) {
-            return cx.attempt(cannot_open(name), opened).map(|_| None);
+            cx.attempt(cannot_open(name), opened)?;
+            return Ok(None);
         }
         self.announce(&mut cx.stdout, index, name)?;
         let result = opened.and_then(|opened| work(&mut cx.stdout, opened));

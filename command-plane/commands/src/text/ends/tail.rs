@@ -5,14 +5,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use mirage_format::parse_float;
 use mirage_runtime::{
-    Args, Command, Context, Cost, Errno, Files, Input, Output, Range, Result, Stat, flags,
+    Args, Command, Context, Cost, Errno, Files, Input, Output, Range, Result, flags,
 };
 
 use super::follow::{Following, Watched};
 use super::headers::Headers;
 use super::unit::{Backwards, Unit};
 use crate::text::operands::ranged;
-use crate::text::values::{choice, invalid, line_end, split_while};
+use crate::text::values::{choice, invalid, line_end, split_digits};
 
 flags!(Opt {
     Bytes: "-c, --bytes=[+]NUM" => "the last NUM bytes, or with + from byte NUM on",
@@ -43,9 +43,10 @@ const LARGEST_WINDOW: u64 = 4 << 20;
 /// Rewrites a first argument such as `-5`, `+2` or `-20f` as the flags that it stands for.
 fn modernize(args: &mut [Vec<u8>]) {
     let Some([sign @ (b'-' | b'+'), word @ ..]) = args.first().map(Vec::as_slice) else { return };
-    let (digits @ [_, ..], letters) = split_while(word, |byte| byte.is_ascii_digit()) else {
+    let (digits, letters) = split_digits(word);
+    if digits.is_empty() {
         return;
-    };
+    }
     let follow = letters.strip_suffix(b"f");
     let (unit, suffix): (&[u8], &[u8]) = match follow.unwrap_or(letters) {
         b"" | b"l" => (b"n", b""),
@@ -71,6 +72,22 @@ enum Part {
     After(Unit, u64),
 }
 
+impl Part {
+    fn new(args: &Args<Opt>) -> Result<Self> {
+        let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
+        let mut part = Self::Last(lines, 10);
+        for (flag, value) in args.flags() {
+            let (Opt::Bytes | Opt::Lines, Some(value)) = (flag, value) else { continue };
+            let unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
+            part = match value {
+                [b'+', ..] => Self::After(unit, unit.parse(value)?.saturating_sub(1)),
+                [b'-', count @ ..] | count => Self::Last(unit, unit.parse(count)?),
+            };
+        }
+        Ok(part)
+    }
+}
+
 /// An open file: what is already in hand, then a stream and the part of it that is wanted.
 struct Plan {
     start: Bytes,
@@ -80,31 +97,44 @@ struct Plan {
     size: Option<u64>,
 }
 
+/// What following a file needs to know of its first printing.
+struct Printed {
+    is_file: bool,
+    /// How far the file was read.
+    offset: u64,
+}
+
 impl Plan {
+    /// A plan to print `start`, and then all of `input`.
     fn whole(start: Bytes, input: Input) -> Self {
         Self { start, size: input.stat().size, input, part: Part::After(Unit::Bytes, 0) }
     }
 
-    /// Prints it, and returns the file's metadata and how far it was read.
-    fn print(mut self, out: &mut Output) -> Result<(Stat, u64)> {
-        let mut passed = 0;
+    fn print(mut self, out: &mut Output) -> Result<Printed> {
+        let mut bytes_read = 0;
         let skip = |bytes: Bytes| {
-            passed += bytes.len() as u64;
+            bytes_read += bytes.len() as u64;
             Ok(())
         };
-        let kept = match self.part {
+        let in_hand = match self.part {
             Part::Last(unit, count) => unit.keep_last(&mut self.input, count, skip)?,
             Part::After(unit, count) => {
                 unit.take_first(&mut self.input, count, skip)?;
                 vec![self.start]
             }
         };
-        let mut kept = kept.into_iter();
-        while let Some(bytes) = kept.next().map_or_else(|| self.input.chunk(), |b| Ok(Some(b)))? {
-            passed += bytes.len() as u64;
+        for bytes in in_hand {
+            bytes_read += bytes.len() as u64;
             out.send(bytes)?;
         }
-        Ok((self.input.stat().clone(), self.size.unwrap_or(passed)))
+        while let Some(bytes) = self.input.chunk()? {
+            bytes_read += bytes.len() as u64;
+            out.send(bytes)?;
+        }
+        Ok(Printed {
+            is_file: self.input.stat().is_file(),
+            offset: self.size.unwrap_or(bytes_read),
+        })
     }
 }
 
@@ -113,9 +143,12 @@ fn last_lines(files: &Files, name: &[u8], unit: Unit, count: u64) -> Result<Opti
     let Some(mut input) = ranged(files, name, Range::Last(FIRST_WINDOW))? else { return Ok(None) };
     let window = Bytes::from(input.read_all()?);
     let mut search = Backwards::new(unit, count);
-    let is_whole = (window.len() as u64) < FIRST_WINDOW;
-    if let Some(start) = search.feed(&window).or(is_whole.then_some(0)) {
+    if let Some(start) = search.feed(&window) {
         return Ok(Some(Plan::whole(window.slice(start..), input)));
+    }
+    let is_whole_file = (window.len() as u64) < FIRST_WINDOW;
+    if is_whole_file {
+        return Ok(Some(Plan::whole(window, input)));
     }
     let seen = input.stat();
     let Some(size) = seen.size else { return Ok(None) };
@@ -130,69 +163,79 @@ fn last_lines(files: &Files, name: &[u8], unit: Unit, count: u64) -> Result<Opti
             break;
         }
     }
-    Ok(Some(Plan::whole(Bytes::new(), files.read_range(name, seen, Range::From(offset))?)))
+    let rest = files.read_range(name, seen, Range::From(offset))?;
+    Ok(Some(Plan::whole(Bytes::new(), rest)))
+}
+
+/// Opens only the wanted part of a file, if that can be done.
+fn open_part(files: &Files, name: &[u8], part: Part) -> Result<Option<Plan>> {
+    let range = match part {
+        Part::Last(Unit::Bytes, count) => Range::Last(count),
+        Part::After(Unit::Bytes, count) => Range::From(count),
+        Part::Last(lines, count) => return last_lines(files, name, lines, count),
+        Part::After(Unit::Lines(_), _) => return Ok(None),
+    };
+    let Some(input) = ranged(files, name, range)? else { return Ok(None) };
+    Ok(Some(Plan::whole(Bytes::new(), input)))
 }
 
 fn open(cx: &Context<'_>, name: &[u8], part: Part) -> Result<Plan> {
-    let just = |range| Ok(ranged(cx.files, name, range)?.map(|it| Plan::whole(Bytes::new(), it)));
-    let quick = match part {
-        Part::Last(Unit::Bytes, count) => just(Range::Last(count)),
-        Part::After(Unit::Bytes, count) => just(Range::From(count)),
-        Part::Last(unit, count) => last_lines(cx.files, name, unit, count),
-        Part::After(..) => Ok(None),
-    };
-    match quick {
-        Ok(Some(plan)) => Ok(plan),
+    match open_part(cx.files, name, part) {
+        Ok(Some(plan)) => return Ok(plan),
+        Ok(None) => {}
         // A file that changes between two ranges is read in one pass instead.
-        Err(error) if error.errno() != Some(Errno::Stale) => Err(error),
-        _ => Ok(Plan { start: Bytes::new(), input: cx.input(name)?, part, size: None }),
+        Err(error) if error.errno() == Some(Errno::Stale) => {}
+        Err(error) => return Err(error),
+    }
+    Ok(Plan { start: Bytes::new(), input: cx.input(name)?, part, size: None })
+}
+
+fn parse_interval(text: &[u8]) -> Result<Duration> {
+    let (seconds, length) = parse_float(text);
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(interval) if length == text.len() => Ok(interval),
+        _ => Err(invalid("invalid number of seconds", text)),
     }
 }
 
+/// How files are to be followed, if they are.
 fn following(args: &Args<Opt>) -> Result<Option<Following>> {
-    let mut by_name = args.has(Opt::FollowName);
-    if let Some(how) = args.value(Opt::Follow) {
-        by_name = choice("--follow", how, &[("descriptor", false), ("name", true)])?;
+    let by_name = match args.value(Opt::Follow) {
+        Some(how) => choice("--follow", how, &[("descriptor", false), ("name", true)])?,
+        None => args.has(Opt::FollowName),
+    };
+    let interval = parse_interval(args.value(Opt::Sleep).unwrap_or(b"1"))?;
+    if !args.has(Opt::Follow) && !args.has(Opt::FollowName) {
+        return Ok(None);
     }
-    let text = args.value(Opt::Sleep).unwrap_or(b"1");
-    let (seconds, length) = parse_float(text);
-    let interval = Duration::try_from_secs_f64(seconds).ok().filter(|_| length == text.len());
-    let interval = interval.ok_or_else(|| invalid("invalid number of seconds", text))?;
     let retry = args.has(Opt::Retry) || args.has(Opt::FollowName);
-    Ok(args.last_of(&[Opt::Follow, Opt::FollowName]).map(|_| Following {
-        by_name,
-        retry,
-        interval,
-    }))
+    Ok(Some(Following { by_name, retry, interval }))
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     modernize(&mut cx.args);
     let args = cx.parse::<Opt>()?;
-    let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
-    let mut part = Part::Last(lines, 10);
-    for (flag, value) in args.flags() {
-        let (Opt::Bytes | Opt::Lines, Some(value)) = (flag, value) else { continue };
-        let unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
-        part = match value {
-            [b'+', ..] => Part::After(unit, unit.parse(value)?.saturating_sub(1)),
-            [b'-', count @ ..] | count => Part::Last(unit, unit.parse(count)?),
-        };
-    }
+    let part = Part::new(&args)?;
     let names = args.inputs();
     let following = following(&args)?;
     if following.is_none() && matches!(part, Part::Last(_, 0)) {
         return Ok(0);
     }
-    let wish = args.last_of(&[Opt::Quiet, Opt::Verbose]);
-    let mut headers = Headers::new(wish.map_or(names.len() > 1, |flag| flag == Opt::Verbose));
+    let mut headers = Headers::new(match args.last_of(&[Opt::Quiet, Opt::Verbose]) {
+        Some(flag) => flag == Opt::Verbose,
+        None => names.len() > 1,
+    });
     let mut watched = Vec::new();
     for (index, name) in names.into_iter().enumerate() {
         let opened = open(cx, name, part);
-        let seen = headers.section(cx, (index, name), opened, |out, plan| plan.print(out))?;
-        if name != b"-" && seen.as_ref().is_none_or(|(stat, _)| stat.is_file()) {
-            watched.push(Watched { index, name, offset: seen.map(|(_, offset)| offset) });
-        }
+        let printed = headers.section(cx, index, name, opened, |out, plan| plan.print(out))?;
+        let offset = match printed {
+            _ if name == b"-" => continue,
+            Some(Printed { is_file: false, .. }) => continue,
+            Some(Printed { offset, .. }) => Some(offset),
+            None => None,
+        };
+        watched.push(Watched { index, name, offset });
     }
     match following {
         Some(following) if !watched.is_empty() => following.run(cx, &mut headers, watched),

@@ -30,6 +30,23 @@ impl Unit {
         }
     }
 
+    /// Takes as many as `wanted` from the start of `chunk`, and returns their length in bytes.
+    #[inline]
+    fn count_off(self, chunk: &[u8], wanted: &mut u64) -> usize {
+        let Self::Lines(end) = self else {
+            let length = (*wanted).min(chunk.len() as u64);
+            *wanted -= length;
+            return length as usize;
+        };
+        for position in memchr::memchr_iter(end, chunk) {
+            *wanted -= 1;
+            if *wanted == 0 {
+                return position + 1;
+            }
+        }
+        chunk.len()
+    }
+
     /// Passes the first `count` to `take`, and leaves the rest in `input`.
     pub(in crate::text) fn take_first(
         self,
@@ -40,20 +57,7 @@ impl Unit {
         while count > 0
             && let Some(mut chunk) = input.chunk()?
         {
-            let length = match self {
-                Self::Bytes => {
-                    let length = count.min(chunk.len() as u64);
-                    count -= length;
-                    length as usize
-                }
-                Self::Lines(end) => {
-                    let last = memchr::memchr_iter(end, &chunk).find(|_| {
-                        count -= 1;
-                        count == 0
-                    });
-                    last.map_or(chunk.len(), |at| at + 1)
-                }
-            };
+            let length = self.count_off(&chunk, &mut count);
             input.unread(chunk.split_off(length));
             take(chunk)?;
         }
@@ -69,30 +73,37 @@ impl Unit {
     ) -> Result<Vec<Bytes>> {
         let mut kept = VecDeque::new();
         let mut total = 0;
-        while let Some(chunk) = input.chunk()? {
-            let units = self.count(&chunk);
+        while let Some(bytes) = input.chunk()? {
+            let units = self.count(&bytes);
             total += units;
-            kept.push_back((chunk, units));
-            while let Some((chunk, units)) = kept.pop_front_if(|(_, units)| total - *units > count)
-            {
-                total -= units;
-                take(chunk)?;
+            kept.push_back(CountedChunk { bytes, units });
+            while let Some(oldest) = kept.pop_front_if(|oldest| total - oldest.units > count) {
+                total -= oldest.units;
+                take(oldest.bytes)?;
             }
         }
         let mut search = Backwards::new(self, count);
         let mut last = Vec::new();
-        while let Some((mut chunk, _)) = kept.pop_back() {
-            let start = search.feed(&chunk);
-            last.push(chunk.split_off(start.unwrap_or(0)));
-            if start.is_some() {
-                kept.push_back((chunk, 0));
+        while let Some(mut chunk) = kept.pop_back() {
+            if let Some(start) = search.feed(&chunk.bytes) {
+                last.push(chunk.bytes.split_off(start));
+                kept.push_back(chunk);
                 break;
             }
+            last.push(chunk.bytes);
         }
-        kept.into_iter().try_for_each(|(chunk, _)| take(chunk))?;
+        for chunk in kept {
+            take(chunk.bytes)?;
+        }
         last.reverse();
         Ok(last)
     }
+}
+
+struct CountedChunk {
+    bytes: Bytes,
+    /// How many lines or bytes end in it.
+    units: u64,
 }
 
 /// Looks for where the last so many units start, in pieces that come from the end backwards.
@@ -121,11 +132,13 @@ impl Backwards {
                 if self.at_end && piece.split_off_last().is_some() {
                     self.at_end = false;
                 }
-                let before = memchr::memrchr_iter(end, piece).find(|_| {
+                for position in memchr::memrchr_iter(end, piece) {
                     self.wanted -= 1;
-                    self.wanted == 0
-                });
-                before.map(|at| at + 1)
+                    if self.wanted == 0 {
+                        return Some(position + 1);
+                    }
+                }
+                None
             }
         }
     }

@@ -36,13 +36,24 @@ struct Converter {
     transliterates: bool,
     omits: bool,
     /// `//IGNORE` without `-c` goes on, but fails at the end.
-    minds: bool,
+    fails_after_omission: bool,
+}
+
+fn illegal_input(position: usize) -> Error {
+    Error::fatal(format_args!("illegal input sequence at position {position}"))
+}
+
+/// The character set that `-f` or `-t` names before any `//`.
+fn charset(value: &[u8], direction: &str) -> Result<Charset> {
+    let name = value.split_str("/").next().unwrap_or_default();
+    Charset::named(name).ok_or_else(|| {
+        Error::fatal(format_args!("conversion {direction} `{}' is not supported", name.as_bstr()))
+    })
 }
 
 impl Converter {
     fn convert(&mut self, mut input: Input, out: &mut Output) -> Result<()> {
-        let illegal =
-            |at: usize| Err(Error::fatal(format_args!("illegal input sequence at position {at}")));
+        // Each file may start with a byte order mark of its own.
         let mut from = self.from;
         let mut pending = Vec::new();
         let mut offset = 0;
@@ -57,18 +68,18 @@ impl Converter {
                     out.put(&pending[at..at + length])?;
                     at += length;
                 }
-                let (done, length) = match from.decode(&pending[at..]) {
+                let (is_converted, length) = match from.decode(&pending[at..]) {
                     Decoded::Incomplete => break,
                     Decoded::Invalid(length) => (false, length),
-                    Decoded::Character(None, length) => (true, length),
-                    Decoded::Character(Some(character), length) => {
+                    Decoded::Mark(length) => (true, length),
+                    Decoded::Character(character, length) => {
                         (out.with(|out| self.write(out, character))?, length)
                     }
                 };
-                if !done && !self.omits {
-                    return illegal(offset + at);
+                if !is_converted && !self.omits {
+                    return Err(illegal_input(offset + at));
                 }
-                omitted = omitted || !done;
+                omitted = omitted || !is_converted;
                 at += length;
             }
             pending.drain(..at);
@@ -77,55 +88,60 @@ impl Converter {
         if !pending.is_empty() {
             return Err(Error::fatal("incomplete character or shift sequence at end of buffer"));
         }
-        if omitted && self.minds { illegal(offset) } else { Ok(()) }
+        if omitted && self.fails_after_omission {
+            return Err(illegal_input(offset));
+        }
+        Ok(())
     }
 
+    /// Writes `character` or something near it, and says whether that could be done.
     fn write(&mut self, out: &mut Vec<u8>, character: char) -> bool {
-        self.to.encode(out, character)
-            || self.transliterates
-                && transliterate(character).chars().all(|near| self.to.encode(out, near))
+        if self.to.encode(out, character) {
+            return true;
+        }
+        self.transliterates
+            && transliterate(character).chars().all(|near| self.to.encode(out, near))
     }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     if args.has(Opt::List) {
-        return NAMES.split(' ').try_for_each(|name| writeln!(cx.stdout, "{name}//")).map(|()| 0);
+        for name in NAMES.split(' ') {
+            writeln!(cx.stdout, "{name}//")?;
+        }
+        return Ok(0);
     }
-    let charset = |flag, way: &str| {
-        let name = args.value(flag).unwrap_or_default().split_str("/").next().unwrap_or_default();
-        Charset::named(name)
-            .ok_or(Error::fatal(format!("conversion {way} `{}' is not supported", name.as_bstr())))
-    };
-    let asks = |word: &str| {
-        args.value(Opt::To).is_some_and(|name| name.to_ascii_uppercase().contains_str(word))
-    };
+    let to = args.value(Opt::To).unwrap_or_default();
+    let suffixes = to.to_ascii_uppercase();
     let mut converter = Converter {
-        from: charset(Opt::From, "from")?,
-        to: charset(Opt::To, "to")?,
-        transliterates: asks("TRANSLIT"),
-        omits: asks("IGNORE") || args.has(Opt::Omit),
-        minds: !args.has(Opt::Omit),
+        from: charset(args.value(Opt::From).unwrap_or_default(), "from")?,
+        to: charset(to, "to")?,
+        transliterates: suffixes.contains_str("TRANSLIT"),
+        omits: suffixes.contains_str("IGNORE") || args.has(Opt::Omit),
+        fails_after_omission: !args.has(Opt::Omit),
     };
     let names = args.inputs();
     let files = cx.files;
     let mut failures = Vec::new();
     let target = args.value(Opt::Output).filter(|&name| name != b"-");
     with_output(cx, target, &names, |out| {
-        Opener::new(files, &names).try_for_each(|(name, input)| match input {
-            Err(Error::File(error)) => {
-                let error =
-                    error.about(format_args!("cannot open input file `{}'", name.as_bstr()));
-                // A file is not replaced by only a part of the output.
-                if target.is_some() {
-                    return Err(error.into());
-                }
-                failures.push(error);
-                Ok(())
+        for (name, input) in Opener::new(files, &names) {
+            let Err(Error::File(error)) = input else {
+                converter.convert(input?, out)?;
+                continue;
+            };
+            let error = error.about(format_args!("cannot open input file `{}'", name.as_bstr()));
+            // A file is not replaced by only a part of the output.
+            if target.is_some() {
+                return Err(error.into());
             }
-            input => converter.convert(input?, out),
-        })
+            failures.push(error);
+        }
+        Ok(())
     })?;
-    failures.into_iter().try_for_each(|failure| cx.fail(failure))?;
+    for failure in failures {
+        cx.fail(failure)?;
+    }
     Ok(cx.status())
 }

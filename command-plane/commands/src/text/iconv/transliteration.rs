@@ -12,18 +12,22 @@ const WORDS: &str = "£GBP ¥JPY €EUR ©(C) ®(R) ™(TM) «<< »>> ‹< ›> 
 
 /// `?` if nothing is near.
 pub(super) fn transliterate(character: char) -> &'static str {
-    let latin =
-        || (character as usize).checked_sub(0xa0).and_then(|index| LATIN.get(index..=index));
     match character {
         '¼' => " 1/4 ",
         '½' => " 1/2 ",
         '¾' => " 3/4 ",
         '\u{300}'..='\u{36f}' | '\u{200b}' | '\u{feff}' => "",
         '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{3000}' => " ",
-        _ => WORDS
-            .split(' ')
-            .find_map(|word| word.strip_prefix(character))
-            .or_else(latin)
-            .unwrap_or("?"),
+        _ => look_up(character).unwrap_or("?"),
     }
+}
+
+fn look_up(character: char) -> Option<&'static str> {
+    for word in WORDS.split(' ') {
+        if let Some(replacement) = word.strip_prefix(character) {
+            return Some(replacement);
+        }
+    }
+    let index = (character as usize).checked_sub(0xa0)?;
+    LATIN.get(index..=index)
 }

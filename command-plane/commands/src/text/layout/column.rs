@@ -38,40 +38,60 @@ fn width(text: &str) -> usize {
 
 /// The line as text, with `\xNN` for each byte that is not.
 fn decoded(line: &[u8]) -> String {
-    let part =
-        |part: bstr::Utf8Chunk<'_>| format!("{}{}", part.valid(), part.invalid().escape_ascii());
-    ByteSlice::utf8_chunks(line).map(part).collect()
+    let mut text = String::new();
+    for chunk in ByteSlice::utf8_chunks(line) {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    text
 }
 
-fn fill(out: &mut Output, entries: &[String], page: usize, rows_first: bool) -> Result<()> {
-    let step = (entries.iter().map(|entry| width(entry)).max().unwrap_or(0) + 8) & !7;
-    let columns = (page / step).clamp(1, entries.len().max(1));
+const TAB_WIDTH: usize = 8;
+
+/// Prints a list in as many columns as fit in `page_width`, with tabs between them.
+fn print_list(
+    out: &mut Output,
+    args: &Args<Opt>,
+    entries: &[String],
+    page_width: usize,
+) -> Result<()> {
+    let widest = entries.iter().map(|entry| width(entry)).max().unwrap_or(0);
+    let column_width = (widest + 1).next_multiple_of(TAB_WIDTH);
+    let columns = (page_width / column_width).clamp(1, entries.len().max(1));
     let rows = entries.len().div_ceil(columns);
+    let fills_rows = args.has(Opt::FillRows);
+    let stride = if fills_rows { 1 } else { rows };
     for row in 0..rows {
-        let (first, stride) = if rows_first { (row * columns, 1) } else { (row, rows) };
+        let first = if fills_rows { row * columns } else { row };
         let mut tabs = 0;
         for entry in entries[first..].iter().step_by(stride).take(columns) {
             write!(out, "{}{entry}", "\t".repeat(tabs))?;
-            tabs = (step - width(entry)).div_ceil(8);
+            tabs = (column_width - width(entry)).div_ceil(TAB_WIDTH);
         }
         out.put(b"\n")?;
     }
     Ok(())
 }
 
-fn cells<'a>(mut line: &'a str, separators: Option<&str>, limit: usize) -> Vec<&'a str> {
+/// Splits a line into at most `limit` cells, at each of `separators` or else at runs of blanks.
+fn cells<'a>(line: &'a str, separators: Option<&str>, limit: usize) -> Vec<&'a str> {
+    const BLANKS: [char; 2] = [' ', '\t'];
+    if line.is_empty() {
+        return Vec::new();
+    }
+    if let Some(separators) = separators {
+        return line.splitn(limit, |character| separators.contains(character)).collect();
+    }
     let mut cells = Vec::new();
-    while !line.is_empty() || (separators.is_some() && !cells.is_empty()) {
-        if separators.is_none() {
-            line = line.trim_start_matches([' ', '\t']);
-        }
-        let split = line.split_once(|c| separators.unwrap_or(" \t").contains(c));
-        let Some((cell, rest)) = split.filter(|_| cells.len() + 1 < limit) else {
-            cells.extend((separators.is_some() || !line.is_empty()).then_some(line));
-            break;
-        };
+    let mut rest = line.trim_start_matches(BLANKS);
+    while cells.len() + 1 < limit
+        && let Some((cell, after)) = rest.split_once(BLANKS)
+    {
         cells.push(cell);
-        line = rest;
+        rest = after.trim_start_matches(BLANKS);
+    }
+    if !rest.is_empty() {
+        cells.push(rest);
     }
     cells
 }
@@ -79,56 +99,89 @@ fn cells<'a>(mut line: &'a str, separators: Option<&str>, limit: usize) -> Vec<&
 struct Table<'a> {
     names: Vec<&'a str>,
     rows: Vec<Vec<&'a str>>,
-    count: usize,
+    columns: usize,
 }
 
 impl Table<'_> {
+    /// The column that has this number or name.
+    fn find_column(&self, item: &[u8]) -> Result<usize> {
+        if let Some(number @ 1..) = decimal(item) {
+            return Ok(number as usize - 1);
+        }
+        let named = self.names.iter().position(|name| name.as_bytes() == item);
+        named.ok_or_else(|| Error::fatal(format!("undefined column name '{}'", item.as_bstr())))
+    }
+
     /// The columns that a flag lists, by name or by number.
     fn listed(&self, args: &Args<Opt>, flag: Opt) -> Result<Vec<usize>> {
+        let Some(list) = args.value(flag) else { return Ok(Vec::new()) };
         let mut columns = Vec::new();
-        for item in args.value(flag).into_iter().flat_map(|list| list.split_str(",")) {
-            let number = decimal(item).and_then(|number| (number as usize).checked_sub(1));
-            match (item, number.or(self.names.iter().position(|name| name.as_bytes() == item))) {
-                (b"-", _) => columns.extend(self.names.len()..self.count),
-                (b"0", _) => columns.extend(0..self.count),
-                (_, Some(column)) => columns.extend((column < self.count).then_some(column)),
-                _ => {
-                    return Err(Error::fatal(format!(
-                        "undefined column name '{}'",
-                        item.as_bstr()
-                    )));
-                }
+        for item in list.split_str(",") {
+            match item {
+                b"-" => columns.extend(self.names.len()..self.columns),
+                b"0" => columns.extend(0..self.columns),
+                _ => columns.push(self.find_column(item)?),
             }
         }
+        columns.retain(|&column| column < self.columns);
         Ok(columns)
     }
 
-    fn print(&self, out: &mut Output, args: &Args<Opt>, shown: &[usize]) -> Result<()> {
-        let right = self.listed(args, Opt::Right)?;
-        let separator = args.value(Opt::OutputSeparator).unwrap_or(b"  ");
-        let heading = (!self.names.is_empty() && !args.has(Opt::NoHeadings)).then_some(&self.names);
-        let mut widths = vec![0; self.count];
+    /// The columns to print, in their order.
+    fn shown(&self, args: &Args<Opt>) -> Result<Vec<usize>> {
+        let first = self.listed(args, Opt::Order)?;
+        let hidden = self.listed(args, Opt::Hide)?;
+        let mut shown = first.clone();
+        shown.extend((0..self.columns).filter(|column| !first.contains(column)));
+        shown.retain(|column| !hidden.contains(column));
+        Ok(shown)
+    }
+
+    fn widths(&self) -> Vec<usize> {
+        let mut widths = vec![0; self.columns];
         for row in [&self.names].into_iter().chain(&self.rows) {
-            widths.iter_mut().zip(row).for_each(|(most, cell)| *most = width(cell).max(*most));
+            for (column, cell) in row.iter().enumerate() {
+                widths[column] = widths[column].max(width(cell));
+            }
         }
-        for row in heading.into_iter().chain(&self.rows) {
+        widths
+    }
+
+    fn print(&self, out: &mut Output, args: &Args<Opt>) -> Result<()> {
+        let shown = self.shown(args)?;
+        let on_the_right = self.listed(args, Opt::Right)?;
+        let separator = args.value(Opt::OutputSeparator).unwrap_or(b"  ");
+        let widths = self.widths();
+        let mut print_row = |row: &[&str]| {
             for (place, &column) in shown.iter().enumerate() {
                 let cell = row.get(column).copied().unwrap_or_default();
                 let padding = " ".repeat(widths[column] - width(cell));
                 let is_last = place + 1 == shown.len();
-                match (right.contains(&column) && !cell.is_empty(), is_last) {
-                    (true, _) => write!(out, "{padding}{cell}"),
-                    (_, true) => write!(out, "{cell}"),
-                    _ => write!(out, "{cell}{padding}"),
-                }?;
-                out.put(if is_last { b"" } else { separator })?;
+                if on_the_right.contains(&column) && !cell.is_empty() {
+                    write!(out, "{padding}{cell}")?;
+                } else if is_last {
+                    write!(out, "{cell}")?;
+                } else {
+                    write!(out, "{cell}{padding}")?;
+                }
+                if !is_last {
+                    out.put(separator)?;
+                }
             }
-            out.put(b"\n")?;
+            out.put(b"\n")
+        };
+        if !self.names.is_empty() && !args.has(Opt::NoHeadings) {
+            print_row(&self.names)?;
+        }
+        for row in &self.rows {
+            print_row(row)?;
         }
         Ok(())
     }
 
-    fn print_json(&self, out: &mut Output, name: &str, shown: &[usize]) -> Result<()> {
+    fn print_json(&self, out: &mut Output, args: &Args<Opt>) -> Result<()> {
+        let shown = self.shown(args)?;
+        let name = decoded(args.value(Opt::Name).unwrap_or(b"table"));
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         if let Some(unnamed) = shown.iter().find(|&&column| column >= self.names.len()) {
             return Err(Error::fatal(format!(
@@ -140,10 +193,10 @@ impl Table<'_> {
         for (index, row) in self.rows.iter().enumerate() {
             out.put(if index == 0 { b"{" } else { b",{" })?;
             for (place, &column) in shown.iter().enumerate() {
-                let value = row
-                    .get(column)
-                    .filter(|cell| !cell.is_empty())
-                    .map_or("null".into(), |cell| quoted(cell));
+                let value = match row.get(column) {
+                    None | Some(&"") => "null".to_owned(),
+                    Some(cell) => quoted(cell),
+                };
                 let comma = if place == 0 { "" } else { "," };
                 let key = quoted(&self.names[column].to_lowercase());
                 write!(out, "{comma}\n         {key}: {value}")?;
@@ -154,55 +207,55 @@ impl Table<'_> {
     }
 }
 
+fn print_table(out: &mut Output, args: &Args<Opt>, lines: &[String], limit: usize) -> Result<()> {
+    let separators = args.value(Opt::Separator).map(decoded);
+    let names = decoded(args.value(Opt::Names).unwrap_or_default());
+    let names: Vec<_> = names.split(',').filter(|name| !name.is_empty()).collect();
+    let rows: Vec<_> = lines.iter().map(|line| cells(line, separators.as_deref(), limit)).collect();
+    let longest_row = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let table = Table { columns: longest_row.max(names.len()), names, rows };
+    if args.has(Opt::Json) { table.print_json(out, args) } else { table.print(out, args) }
+}
+
+fn page_width(cx: &Context<'_>, args: &Args<Opt>) -> Result<usize> {
+    let width = match args.value(Opt::Width) {
+        Some(text) => count(text, 0, "invalid columns argument")?,
+        None => decimal(&cx.shell.variable("COLUMNS").unwrap_or_default()).unwrap_or(80),
+    };
+    Ok(width as usize)
+}
+
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let text = |flag| args.value(flag).map(decoded);
     let is_table = args.has(Opt::Table) || args.has(Opt::Json);
-    let keep_empty = args.has(Opt::KeepEmpty);
-    if !is_table
-        && args.last_of(&[Opt::Name, Opt::Order, Opt::Names, Opt::Hide, Opt::Right]).is_some()
-    {
+    let table_flags = [Opt::Name, Opt::Order, Opt::Names, Opt::Hide, Opt::Right];
+    if !is_table && args.last_of(&table_flags).is_some() {
         return Err(Error::fatal("option --table required for all --table-*"));
     }
     if args.has(Opt::Json) && !args.has(Opt::Names) {
         return Err(Error::fatal("option --table-columns required for --json"));
     }
-    let number =
-        |flag, least, what| args.value(flag).map(|text| count(text, least, what)).transpose();
-    let page = number(Opt::Width, 0, "invalid columns argument")?;
-    let limit =
-        number(Opt::Limit, 1, "invalid columns limit argument")?.unwrap_or(u64::MAX) as usize;
+    let page_width = page_width(cx, &args)?;
+    let limit = match args.value(Opt::Limit) {
+        Some(text) => count(text, 1, "invalid columns limit argument")? as usize,
+        None => usize::MAX,
+    };
+    let keep_empty = args.has(Opt::KeepEmpty);
     let mut lines = Vec::new();
     let status = each_input(cx, &args.inputs(), |_, _, mut input| {
         each_line(&mut input, b'\n', |line, _| {
-            match line.trim_ascii() {
-                [] => lines.extend(keep_empty.then(String::new)),
-                _ => lines.push(decoded(line)),
+            if !line.trim_ascii().is_empty() {
+                lines.push(decoded(line));
+            } else if keep_empty {
+                lines.push(String::new());
             }
             Ok(())
         })
     })?;
-    if !is_table || lines.is_empty() {
-        let page = page.or_else(|| decimal(&cx.shell.variable("COLUMNS")?)).unwrap_or(80);
-        return fill(&mut cx.stdout, &lines, page as usize, args.has(Opt::FillRows))
-            .map(|()| status);
+    if is_table && !lines.is_empty() {
+        print_table(&mut cx.stdout, &args, &lines, limit)?;
+    } else {
+        print_list(&mut cx.stdout, &args, &lines, page_width)?;
     }
-    let separators = text(Opt::Separator);
-    let names = text(Opt::Names).unwrap_or_default();
-    let names: Vec<_> = names.split(',').filter(|name| !name.is_empty()).collect();
-    let rows: Vec<_> = lines.iter().map(|line| cells(line, separators.as_deref(), limit)).collect();
-    let table =
-        Table { count: rows.iter().map(Vec::len).fold(names.len(), usize::max), names, rows };
-    let first = table.listed(&args, Opt::Order)?;
-    let hidden = table.listed(&args, Opt::Hide)?;
-    let others = (0..table.count).filter(|column| !first.contains(column));
-    let shown: Vec<_> =
-        first.iter().copied().chain(others).filter(|column| !hidden.contains(column)).collect();
-    match args.has(Opt::Json) {
-        true => {
-            table.print_json(&mut cx.stdout, text(Opt::Name).as_deref().unwrap_or("table"), &shown)
-        }
-        false => table.print(&mut cx.stdout, &args, &shown),
-    }
-    .map(|()| status)
+    Ok(status)
 }

@@ -1,9 +1,9 @@
 //! `fmt`: finds paragraphs, and prints them again.
 
 use bstr::ByteSlice;
-use mirage_runtime::{Budget, Command, Context, Input, Output, Result, flags};
+use mirage_runtime::{Args, Budget, Command, Context, Input, Output, Result, flags};
 
-use super::paragraph::{Measure, Word, break_lines};
+use super::paragraph::{Indents, Measure, Word, break_lines};
 use crate::text::operands::{Opener, cannot_open, each_line};
 use crate::text::values::{decimal, invalid, split_while};
 
@@ -26,15 +26,78 @@ pub(in crate::text) static FMT: Command = Command {
     ..Command::new("fmt", "Fill paragraphs.", "[OPTION]... [FILE]...", run)
 };
 
+const USUAL_WIDTH: usize = 75;
+const LARGEST_WIDTH: usize = 2500;
+const TAB_WIDTH: usize = 8;
+/// The indent that `-t` gives the later lines of a paragraph that has only one line to go by.
+const TAGGED_INDENT: usize = 3;
+
+/// Which lines make one paragraph.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    /// Lines with the same indent.
+    Usual,
+    /// Each line is a paragraph.
+    Split,
+    /// The first line may have an indent of its own.
+    Crown,
+    /// The first line must have an indent of its own.
+    Tagged,
+}
+
 struct Style<'a> {
     measure: Measure,
-    /// `-s`, `-c` or `-t`.
-    mode: Option<Opt>,
+    mode: Mode,
     uniform: bool,
     prefix: &'a [u8],
-    /// The spaces that were given before the prefix, and its length with those after it.
+    /// The spaces that were given before the prefix.
     prefix_lead: usize,
+    /// The length of the prefix, with the spaces that were given after it.
     prefix_width: usize,
+}
+
+fn parse_width(text: &[u8], largest: usize) -> Result<usize> {
+    match decimal(text) {
+        Some(width) if width <= largest as u64 => Ok(width as usize),
+        _ => Err(invalid("invalid width", text)),
+    }
+}
+
+fn measure(args: &Args<Opt>) -> Result<Measure> {
+    let given_width = args.value(Opt::Width).or(args.value(Opt::Number));
+    let most = match given_width {
+        Some(text) => parse_width(text, LARGEST_WIDTH)?,
+        None => USUAL_WIDTH,
+    };
+    let Some(goal) = args.value(Opt::Goal) else {
+        return Ok(Measure { most, goal: most * 187 / 200 });
+    };
+    let goal = parse_width(goal, most)?;
+    Ok(Measure { most: if given_width.is_some() { most } else { goal + 10 }, goal })
+}
+
+impl<'a> Style<'a> {
+    fn new(args: &'a Args<Opt>) -> Result<Self> {
+        let mode = if args.has(Opt::Split) {
+            Mode::Split
+        } else if args.has(Opt::Crown) {
+            Mode::Crown
+        } else if args.has(Opt::Tagged) {
+            Mode::Tagged
+        } else {
+            Mode::Usual
+        };
+        let given_prefix = args.value(Opt::Prefix).unwrap_or_default();
+        let (lead, prefix) = split_while(given_prefix, |byte| byte == b' ');
+        Ok(Self {
+            measure: measure(args)?,
+            mode,
+            uniform: args.has(Opt::Uniform),
+            prefix: prefix.trim_end_with(|character| character == ' '),
+            prefix_lead: lead.len(),
+            prefix_width: prefix.len(),
+        })
+    }
 }
 
 /// What comes before a line's words.
@@ -46,6 +109,7 @@ struct Margin {
     column: usize,
 }
 
+/// Collects the words of a paragraph, and prints them when it ends.
 struct Filler<'a> {
     style: &'a Style<'a>,
     out: &'a mut Output,
@@ -63,13 +127,13 @@ impl Filler<'_> {
     fn skip_blanks(&mut self, text: &mut &[u8], mut column: usize) -> usize {
         while let [byte @ (b' ' | b'\t'), rest @ ..] = *text {
             self.tabs |= *byte == b'\t';
-            column += if *byte == b'\t' { 8 - column % 8 } else { 1 };
+            column += if *byte == b'\t' { TAB_WIDTH - column % TAB_WIDTH } else { 1 };
             *text = rest;
         }
         column
     }
 
-    fn margin(&mut self, line: &mut &[u8]) -> Margin {
+    fn take_margin(&mut self, line: &mut &[u8]) -> Margin {
         let prefix = self.style.prefix;
         let column = self.skip_blanks(line, 0);
         if prefix.is_empty() {
@@ -79,7 +143,8 @@ impl Filler<'_> {
                 column,
             };
         }
-        let prefix_length = prefix.iter().zip(*line).take_while(|(a, b)| a == b).count();
+        let prefix_length =
+            prefix.iter().zip(*line).take_while(|(wanted, found)| wanted == found).count();
         *line = &line[prefix_length..];
         let end = column + prefix_length;
         let end = if prefix_length == prefix.len() { self.skip_blanks(line, end) } else { end };
@@ -87,10 +152,15 @@ impl Filler<'_> {
     }
 
     fn put_space(&mut self, from: usize, to: usize) -> Result<()> {
-        let tabs = if self.tabs && from + 1 < to / 8 * 8 { to / 8 - from / 8 } else { 0 };
-        let spaces = if tabs > 0 { to % 8 } else { to.saturating_sub(from) };
+        let last_stop = to - to % TAB_WIDTH;
+        let (tabs, spaces) = if self.tabs && from + 1 < last_stop {
+            (to / TAB_WIDTH - from / TAB_WIDTH, to - last_stop)
+        } else {
+            (0, to.saturating_sub(from))
+        };
         self.out.with(|out| {
-            out.extend(std::iter::repeat_n(b'\t', tabs).chain(std::iter::repeat_n(b' ', spaces)))
+            out.resize(out.len() + tabs, b'\t');
+            out.resize(out.len() + spaces, b' ');
         })
     }
 
@@ -100,84 +170,106 @@ impl Filler<'_> {
         self.put_space(margin.prefix_column + margin.prefix_length, margin.column)
     }
 
+    /// Whether a line with this margin belongs to the paragraph in hand.
     fn continues(&self, margin: Margin) -> bool {
-        margin.prefix_column == self.first.prefix_column
-            && match (self.style.mode, self.lines) {
-                (_, 0) | (Some(Opt::Split), _) => false,
-                (Some(Opt::Crown), 1) => true,
-                (Some(Opt::Tagged), 1) => margin.column != self.first.column,
-                (_, 1) => margin.column == self.first.column,
-                _ => margin.column == self.other_indent,
-            }
+        if margin.prefix_column != self.first.prefix_column {
+            return false;
+        }
+        match (self.style.mode, self.lines) {
+            (_, 0) | (Mode::Split, _) => false,
+            (Mode::Crown, 1) => true,
+            (Mode::Tagged, 1) => margin.column != self.first.column,
+            (Mode::Usual, 1) => margin.column == self.first.column,
+            _ => margin.column == self.other_indent,
+        }
     }
 
-    fn line(&mut self, mut line: &[u8], ended: bool) -> Result<()> {
-        let margin = self.margin(&mut line);
-        let Style { prefix_lead, prefix_width, .. } = *self.style;
-        let is_text = !line.is_empty() && margin.column >= margin.prefix_column + prefix_width;
+    fn add_line(&mut self, mut line: &[u8], ended: bool) -> Result<()> {
+        let margin = self.take_margin(&mut line);
+        let has_prefix = margin.column >= margin.prefix_column + self.style.prefix_width;
+        let is_text = has_prefix && !line.is_empty();
         if !(is_text && self.continues(margin)) {
-            self.finish()?;
+            self.finish_paragraph()?;
             self.first = margin;
         }
-        if !is_text || margin.prefix_column < prefix_lead {
-            let marked = margin.column > margin.prefix_column;
-            if marked || !line.is_empty() {
-                self.put_margin(if line.is_empty() {
-                    Margin { column: 0, ..margin }
-                } else {
-                    margin
-                })?;
-            }
-            self.out.put(line)?;
-            let whole =
-                marked && line.is_empty() && margin.prefix_length == self.style.prefix.len();
-            return self.out.put(if ended || whole { b"\n" } else { b"" });
+        if !is_text || margin.prefix_column < self.style.prefix_lead {
+            return self.copy_line(margin, line, ended);
         }
         self.lines += 1;
         if self.lines == 2 {
             self.other_indent = margin.column;
         }
-        let mut column = margin.column;
-        while let Some((_, rest)) = line.split_first() {
-            let text;
-            (text, line) = line.split_at(
-                1 + split_while(rest, |byte| !matches!(byte, b' ' | b'\t'..=b'\r')).0.len(),
-            );
-            let mut word = Word::new(text, self.text.len());
-            let end = column + text.len();
-            column = self.skip_blanks(&mut line, end);
-            word.ends_sentence = word.has_stop && (line.is_empty() || column - end > 1);
-            let usual = 1 + usize::from(word.ends_sentence);
-            word.space = if line.is_empty() || self.style.uniform { usual } else { column - end };
-            self.text.extend_from_slice(text);
-            self.words.push(word);
+        self.add_words(line, margin.column);
+        Ok(())
+    }
+
+    /// Prints a line that is in no paragraph. `rest` is what follows its margin.
+    fn copy_line(&mut self, margin: Margin, rest: &[u8], ended: bool) -> Result<()> {
+        let mut needs_newline = ended;
+        if !rest.is_empty() {
+            self.put_margin(margin)?;
+            self.out.put(rest)?;
+        } else if margin.column > margin.prefix_column {
+            self.put_margin(Margin { column: 0, ..margin })?;
+            needs_newline |= margin.prefix_length == self.style.prefix.len();
+        }
+        if needs_newline {
+            self.out.put(b"\n")?;
         }
         Ok(())
     }
 
+    fn add_words(&mut self, mut line: &[u8], mut column: usize) {
+        while !line.is_empty() {
+            // The first byte belongs to the word, even if it is white space such as a form feed.
+            let (others, _) = split_while(&line[1..], |byte| !matches!(byte, b' ' | b'\t'..=b'\r'));
+            let (text, rest) = line.split_at(1 + others.len());
+            line = rest;
+            let word_end = column + text.len();
+            column = self.skip_blanks(&mut line, word_end);
+            let gap = column - word_end;
+            let mut word = Word::new(text, self.text.len());
+            word.ends_sentence = word.has_stop && (line.is_empty() || gap > 1);
+            let usual_gap = if word.ends_sentence { 2 } else { 1 };
+            word.space = if line.is_empty() || self.style.uniform { usual_gap } else { gap };
+            self.text.extend_from_slice(text);
+            self.words.push(word);
+        }
+    }
+
+    /// The indent of the later lines of a paragraph that came as one line.
+    fn indent_after_lone_line(&self) -> usize {
+        let first = self.first.column;
+        if self.style.mode != Mode::Tagged {
+            first
+        } else if first != self.other_indent {
+            self.other_indent
+        } else if first == 0 {
+            TAGGED_INDENT
+        } else {
+            0
+        }
+    }
+
     /// Prints the paragraph in hand.
-    fn finish(&mut self) -> Result<()> {
+    fn finish_paragraph(&mut self) -> Result<()> {
         let mut words = std::mem::take(&mut self.words);
         let Some(last) = words.last_mut() else { return Ok(()) };
         last.ends_sentence = true;
-        self.other_indent =
-            match (std::mem::take(&mut self.lines), self.style.mode, self.first.column) {
-                (2.., ..) => self.other_indent,
-                (_, Some(Opt::Tagged), first) if first != self.other_indent => self.other_indent,
-                (_, Some(Opt::Tagged), 0) => 3,
-                (_, Some(Opt::Tagged), _) => 0,
-                (.., first) => first,
-            };
-        let indents = [self.first.column, self.other_indent];
+        if self.lines < 2 {
+            self.other_indent = self.indent_after_lone_line();
+        }
+        self.lines = 0;
+        let indents = Indents { first: self.first.column, others: self.other_indent };
         for line in break_lines(&words, indents, self.style.measure, self.budget)? {
-            let indent = indents[usize::from(line.start > 0)];
+            let indent = indents.of_line_at(line.start);
             self.put_margin(Margin { column: indent, ..self.first })?;
             let mut column = indent.max(self.first.prefix_column + self.first.prefix_length);
             let mut space = 0;
             for word in &words[line] {
                 self.put_space(column, column + space)?;
                 self.out.put(&self.text[word.text.clone()])?;
-                column = column + space + word.text.len();
+                column += space + word.text.len();
                 space = word.space;
             }
             self.out.put(b"\n")?;
@@ -188,42 +280,24 @@ impl Filler<'_> {
 }
 
 fn fill(cx: &mut Context<'_>, style: &Style<'_>, mut input: Input) -> Result<()> {
-    let out = &mut cx.stdout;
-    let budget = cx.budget;
-    let first = Margin::default();
-    let text = Vec::new();
-    let words = Vec::new();
-    let mut filler =
-        Filler { style, out, budget, tabs: false, text, words, lines: 0, first, other_indent: 0 };
-    each_line(&mut input, b'\n', |line, ended| filler.line(line, ended))?;
-    filler.finish()
+    let mut filler = Filler {
+        style,
+        out: &mut cx.stdout,
+        budget: cx.budget,
+        tabs: false,
+        text: Vec::new(),
+        words: Vec::new(),
+        lines: 0,
+        first: Margin::default(),
+        other_indent: 0,
+    };
+    each_line(&mut input, b'\n', |line, ended| filler.add_line(line, ended))?;
+    filler.finish_paragraph()
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let width = |text: &[u8], most: usize| {
-        decimal(text)
-            .map(|value| value as usize)
-            .filter(|&value| value <= most)
-            .ok_or_else(|| invalid("invalid width", text))
-    };
-    let most = args
-        .value(Opt::Width)
-        .or(args.value(Opt::Number))
-        .map(|text| width(text, 2500))
-        .transpose()?;
-    let goal = args.value(Opt::Goal).map(|text| width(text, most.unwrap_or(75))).transpose()?;
-    let most = most.or(goal.map(|goal| goal + 10)).unwrap_or(75);
-    let (lead, prefix) =
-        split_while(args.value(Opt::Prefix).unwrap_or_default(), |byte| byte == b' ');
-    let style = Style {
-        measure: Measure { most, goal: goal.unwrap_or(most * 187 / 200) },
-        mode: [Opt::Split, Opt::Crown, Opt::Tagged].into_iter().find(|&flag| args.has(flag)),
-        uniform: args.has(Opt::Uniform),
-        prefix: prefix.trim_end_with(|c| c == ' '),
-        prefix_lead: lead.len(),
-        prefix_width: prefix.len(),
-    };
+    let style = Style::new(&args)?;
     for (name, input) in Opener::new(cx.files, &args.inputs()) {
         let result = input.and_then(|input| fill(cx, &style, input));
         cx.attempt(cannot_open(name), result)?;

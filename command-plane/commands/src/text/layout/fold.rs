@@ -1,6 +1,6 @@
 //! `fold`.
 
-use mirage_runtime::{Command, Context, Result, flags};
+use mirage_runtime::{Command, Context, Output, Result, flags};
 
 use crate::text::operands::{each_input, each_line};
 use crate::text::values::count;
@@ -24,23 +24,43 @@ struct Fold {
 }
 
 impl Fold {
-    /// The length of the first piece of `line`.
-    fn piece(&self, line: &[u8]) -> usize {
-        let mut column = 0u64;
-        let overflow = line.iter().enumerate().position(|(index, byte)| {
-            column = match byte {
-                _ if self.bytes => column + 1,
-                b'\x08' => column.saturating_sub(1),
-                b'\r' => 0,
-                b'\t' => column + 8 - column % 8,
-                _ => column + 1,
-            };
-            column > self.width && index > 0
-        });
-        let Some(length) = overflow else { return line.len() };
-        memchr::memrchr2(b' ', b'\t', &line[..length])
-            .filter(|_| self.spaces)
-            .map_or(length, |at| at + 1)
+    fn column_after(&self, column: u64, byte: u8) -> u64 {
+        match byte {
+            _ if self.bytes => column + 1,
+            b'\x08' => column.saturating_sub(1),
+            b'\r' => 0,
+            b'\t' => column + 8 - column % 8,
+            _ => column + 1,
+        }
+    }
+
+    /// The length of the first piece of `line`. A piece has at least one byte.
+    fn first_piece(&self, line: &[u8]) -> usize {
+        let mut column = 0;
+        for (index, &byte) in line.iter().enumerate() {
+            column = self.column_after(column, byte);
+            if column <= self.width || index == 0 {
+                continue;
+            }
+            if self.spaces
+                && let Some(blank) = memchr::memrchr2(b' ', b'\t', &line[..index])
+            {
+                return blank + 1;
+            }
+            return index;
+        }
+        line.len()
+    }
+
+    fn print(&self, out: &mut Output, mut line: &[u8], ended: bool) -> Result<()> {
+        loop {
+            let (piece, rest) = line.split_at(self.first_piece(line));
+            if rest.is_empty() {
+                return if ended { out.line(piece, b'\n') } else { out.put(piece) };
+            }
+            out.line(piece, b'\n')?;
+            line = rest;
+        }
     }
 }
 
@@ -50,16 +70,6 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let width = count(width, 1, "invalid number of columns")?;
     let fold = Fold { width, bytes: args.has(Opt::Bytes), spaces: args.has(Opt::Spaces) };
     each_input(cx, &args.inputs(), |cx, _, mut input| {
-        each_line(&mut input, b'\n', |mut line, ended| {
-            loop {
-                let piece;
-                (piece, line) = line.split_at(fold.piece(line));
-                match line {
-                    [] if ended => return cx.stdout.line(piece, b'\n'),
-                    [] => return cx.stdout.put(piece),
-                    _ => cx.stdout.line(piece, b'\n')?,
-                }
-            }
-        })
+        each_line(&mut input, b'\n', |line, ended| fold.print(&mut cx.stdout, line, ended))
     })
 }

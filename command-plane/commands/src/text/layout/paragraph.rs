@@ -13,8 +13,8 @@ pub(super) struct Word {
     pub(super) ends_sentence: bool,
     /// Whether it ends in `.`, `?` or `!`, closing brackets and quotes apart.
     pub(super) has_stop: bool,
-    has_mark: bool,
-    opens: bool,
+    ends_in_punctuation: bool,
+    opens_bracket: bool,
 }
 
 impl Word {
@@ -25,8 +25,8 @@ impl Word {
             space: 0,
             ends_sentence: false,
             has_stop: last.is_some_and(|byte| b".?!".contains(byte)),
-            has_mark: word.last().is_some_and(u8::is_ascii_punctuation),
-            opens: word.first().is_some_and(|byte| b"(['`\"".contains(byte)),
+            ends_in_punctuation: word.last().is_some_and(u8::is_ascii_punctuation),
+            opens_bracket: word.first().is_some_and(|byte| b"(['`\"".contains(byte)),
         }
     }
 }
@@ -37,6 +37,30 @@ pub(super) struct Measure {
     pub(super) goal: usize,
     pub(super) most: usize,
 }
+
+#[derive(Clone, Copy)]
+pub(super) struct Indents {
+    pub(super) first: usize,
+    pub(super) others: usize,
+}
+
+impl Indents {
+    /// The indent of the line that starts with this word.
+    pub(super) fn of_line_at(self, word: usize) -> usize {
+        if word == 0 { self.first } else { self.others }
+    }
+}
+
+// A negative cost makes a break more likely.
+const ANY_BREAK: i64 = 70 * 70;
+const AFTER_SENTENCE: i64 = -(50 * 50);
+/// After a period that ends no sentence, as in `Mr. Smith`.
+const AFTER_ABBREVIATION: i64 = 600 * 600;
+const AFTER_PUNCTUATION: i64 = -(40 * 40);
+const BEFORE_BRACKET: i64 = -(40 * 40);
+/// For parting a sentence's first or last word from the rest. A longer word costs less.
+const LONE_FIRST_WORD: i64 = 200 * 200;
+const LONE_LAST_WORD: i64 = 150 * 150;
 
 /// The best way to set the words from one on.
 #[derive(Clone, Copy, Default)]
@@ -53,33 +77,33 @@ fn misfit(length: usize, wanted: usize) -> i64 {
 
 /// The cost of starting a line at word `at`.
 fn break_cost(words: &[Word], at: usize) -> i64 {
-    let stranded = |weight: i64, word: &Word| weight.pow(2) / (word.text.len() as i64 + 2);
+    let stranded = |weight: i64, word: &Word| weight / (word.text.len() as i64 + 2);
     let before = match &words[..at] {
-        [.., last] if last.ends_sentence => -(50 * 50),
-        [.., last] if last.has_stop => 600 * 600,
-        [.., last] if last.has_mark => -(40 * 40),
-        [.., earlier, last] if earlier.ends_sentence => stranded(200, last),
+        [.., last] if last.ends_sentence => AFTER_SENTENCE,
+        [.., last] if last.has_stop => AFTER_ABBREVIATION,
+        [.., last] if last.ends_in_punctuation => AFTER_PUNCTUATION,
+        [.., earlier, last] if earlier.ends_sentence => stranded(LONE_FIRST_WORD, last),
         _ => 0,
     };
     let after = match &words[at] {
-        word if word.opens => -(40 * 40),
-        word if word.ends_sentence => stranded(150, word),
+        word if word.opens_bracket => BEFORE_BRACKET,
+        word if word.ends_sentence => stranded(LONE_LAST_WORD, word),
         _ => 0,
     };
-    70 * 70 + before + after
+    ANY_BREAK + before + after
 }
 
 /// The words of each line, given the indents of the first line and of the others.
 pub(super) fn break_lines(
     words: &[Word],
-    indents: [usize; 2],
+    indents: Indents,
     measure: Measure,
     budget: &Budget,
 ) -> Result<Vec<Range<usize>>> {
     let mut best = vec![Setting::default(); words.len() + 1];
     for start in (0..words.len()).rev() {
         budget.check()?;
-        let mut length = indents[usize::from(start > 0)];
+        let mut length = indents.of_line_at(start);
         let mut choice = Setting { cost: i64::MAX, ..Setting::default() };
         for (next, word) in (start + 1..).zip(&words[start..]) {
             length += word.text.len();
@@ -87,10 +111,13 @@ pub(super) fn break_lines(
                 break;
             }
             let rest = best[next];
-            let mut cost = best[next].cost;
+            let mut cost = rest.cost;
             if next < words.len() {
                 cost += misfit(length, measure.goal);
-                cost += if rest.next < words.len() { misfit(length, rest.length) / 2 } else { 0 };
+                // Neighbouring lines should be alike, but the last line may be of any length.
+                if rest.next < words.len() {
+                    cost += misfit(length, rest.length) / 2;
+                }
             }
             if cost < choice.cost {
                 choice = Setting { cost, length, next };
@@ -99,6 +126,11 @@ pub(super) fn break_lines(
         }
         best[start] = Setting { cost: choice.cost + break_cost(words, start), ..choice };
     }
-    let line = |start: usize| (start < words.len()).then(|| start..best[start].next);
-    Ok(std::iter::successors(line(0), |last| line(last.end)).collect())
+    let mut lines = Vec::new();
+    let mut start = 0;
+    while start < words.len() {
+        lines.push(start..best[start].next);
+        start = best[start].next;
+    }
+    Ok(lines)
 }

@@ -3,7 +3,7 @@
 use mirage_runtime::{Command, Context, Error, Output, Result, flags};
 
 use crate::text::operands::each_input;
-use crate::text::values::{decimal, invalid};
+use crate::text::values::{decimal, invalid, list_items};
 
 flags!(ExpandOpt {
     Initial: "-i, --initial" => "change only the tabs before a line's text",
@@ -28,46 +28,69 @@ pub(in crate::text) static UNEXPAND: Command = Command {
 
 struct Stops {
     listed: Vec<usize>,
-    /// After those: where counting starts, and the distance.
-    repeating: Option<(usize, usize)>,
+    /// The stops after the listed ones.
+    repeating: Option<Repeating>,
+}
+
+#[derive(Clone, Copy)]
+struct Repeating {
+    /// The column from which the distance is counted.
+    start: usize,
+    distance: usize,
 }
 
 impl Stops {
     fn parse<'a>(lists: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut listed = Vec::new();
-        let mut repeating = None;
-        let items = lists.flat_map(|list| list.split(|byte| b", \t".contains(byte)));
-        for item in items.filter(|item| !item.is_empty()) {
-            let digits = item.strip_prefix(b"/").or(item.strip_prefix(b"+")).unwrap_or(item);
-            let stop = decimal(digits)
-                .ok_or_else(|| invalid("tab size contains invalid character(s)", item))?;
-            let stop = stop as usize;
-            let last = listed.last().copied().unwrap_or(0);
-            match item[0] {
-                _ if stop == 0 => return Err(Error::fatal("tab size cannot be 0")),
-                _ if stop > i64::MAX as usize => {
-                    return Err(invalid("tab stop is too large", item));
-                }
-                _ if repeating.is_some() => {
-                    return Err(Error::fatal("'/' and '+' are only allowed with the last value"));
-                }
-                b'/' => repeating = Some((0, stop)),
-                b'+' => repeating = Some((last, stop)),
-                _ if stop <= last => return Err(Error::fatal("tab sizes must be ascending")),
-                _ => listed.push(stop),
+        let mut stops = Self { listed: Vec::new(), repeating: None };
+        for item in lists.flat_map(list_items) {
+            if !item.is_empty() {
+                stops.add(item)?;
             }
         }
-        if repeating.is_none() && listed.len() < 2 {
-            repeating = Some((0, listed.pop().unwrap_or(8)));
+        // A single number is a distance.
+        if stops.repeating.is_none() && stops.listed.len() < 2 {
+            let distance = stops.listed.pop().unwrap_or(8);
+            stops.repeating = Some(Repeating { start: 0, distance });
         }
-        Ok(Self { listed, repeating })
+        Ok(stops)
+    }
+
+    /// Adds `N`, `/N` or `+N`.
+    fn add(&mut self, item: &[u8]) -> Result<()> {
+        let digits = match item {
+            [b'/' | b'+', digits @ ..] | digits => digits,
+        };
+        let Some(number) = decimal(digits) else {
+            return Err(invalid("tab size contains invalid character(s)", item));
+        };
+        if number == 0 {
+            return Err(Error::fatal("tab size cannot be 0"));
+        }
+        if number > i64::MAX as u64 {
+            return Err(invalid("tab stop is too large", item));
+        }
+        if self.repeating.is_some() {
+            return Err(Error::fatal("'/' and '+' are only allowed with the last value"));
+        }
+        let number = number as usize;
+        let last = self.listed.last().copied().unwrap_or(0);
+        match item {
+            [b'/', ..] => self.repeating = Some(Repeating { start: 0, distance: number }),
+            [b'+', ..] => self.repeating = Some(Repeating { start: last, distance: number }),
+            _ if number <= last => return Err(Error::fatal("tab sizes must be ascending")),
+            _ => self.listed.push(number),
+        }
+        Ok(())
     }
 
     /// The first stop after `column`.
     fn after(&self, column: usize) -> Option<usize> {
-        let listed = self.listed.get(self.listed.partition_point(|&stop| stop <= column)).copied();
-        listed
-            .or_else(|| self.repeating.map(|(start, step)| column + step - (column - start) % step))
+        let passed = self.listed.partition_point(|&stop| stop <= column);
+        if let Some(&stop) = self.listed.get(passed) {
+            return Some(stop);
+        }
+        let Repeating { start, distance } = self.repeating?;
+        Some(column + distance - (column - start) % distance)
     }
 }
 
@@ -93,7 +116,7 @@ fn each_byte(
 }
 
 /// The column after `byte`, which is not a tab.
-fn moved(column: usize, byte: u8) -> usize {
+fn column_after(column: usize, byte: u8) -> usize {
     match byte {
         b'\n' => 0,
         b'\x08' => column.saturating_sub(1),
@@ -107,15 +130,15 @@ fn expand(cx: &mut Context<'_>) -> Result<u8> {
     let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(ExpandOpt::Tabs)))?;
     let all = !args.has(ExpandOpt::Initial);
     let mut column = 0;
-    let mut active = true;
+    let mut converting = true;
     each_byte(cx, &args.inputs(), |out, byte| {
-        if byte == b'\t' && active {
+        if byte == b'\t' && converting {
             let start = column;
             column = stops.after(column).unwrap_or(column + 1);
             return (start..column).try_for_each(|_| out.put(b" "));
         }
-        column = moved(column, byte);
-        active = all || byte == b'\n' || active && byte == b' ';
+        column = column_after(column, byte);
+        converting = all || byte == b'\n' || (converting && byte == b' ');
         out.put(&[byte])
     })
 }
@@ -146,15 +169,18 @@ fn unexpand(cx: &mut Context<'_>) -> Result<u8> {
         && !args.has(UnexpandOpt::FirstOnly);
     let mut gap = Gap::default();
     let mut column = 0;
-    let mut active = true;
+    let mut converting = true;
     let mut after_blank = true;
     let status = each_byte(cx, &args.inputs(), |out, byte| {
         let is_blank = byte == b' ' || byte == b'\t';
-        let follows_blank = std::mem::replace(&mut after_blank, is_blank || byte == b'\n');
-        let Some(stop) = (is_blank && active).then(|| stops.after(column)).flatten() else {
-            column = moved(column, byte);
-            active = byte == b'\n' || active && all && !is_blank;
-            return gap.write(out).and_then(|()| out.put(&[byte]));
+        let follows_blank = after_blank;
+        after_blank = is_blank || byte == b'\n';
+        let next_stop = if is_blank && converting { stops.after(column) } else { None };
+        let Some(stop) = next_stop else {
+            column = column_after(column, byte);
+            converting = byte == b'\n' || (converting && all && !is_blank);
+            gap.write(out)?;
+            return out.put(&[byte]);
         };
         column = if byte == b'\t' { stop } else { column + 1 };
         if column < stop {
@@ -162,9 +188,11 @@ fn unexpand(cx: &mut Context<'_>) -> Result<u8> {
         } else if byte == b' ' && !follows_blank {
             gap.lone = true;
         } else {
-            out.put(if std::mem::take(&mut gap).lone { b"\t\t" } else { b"\t" })?;
+            out.put(if gap.lone { b"\t\t" } else { b"\t" })?;
+            gap = Gap::default();
         }
         Ok(())
     })?;
-    gap.write(&mut cx.stdout).map(|()| status)
+    gap.write(&mut cx.stdout)?;
+    Ok(status)
 }

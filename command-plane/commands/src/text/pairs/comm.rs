@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
-use mirage_runtime::{Command, Context, Result, flags};
+use bytes::Bytes;
+use mirage_runtime::{Command, Context, Input, Result, flags};
 
-use super::vigilance::Vigilance;
+use super::order_check::{Checking, LEFT, OrderCheck, RIGHT};
 use crate::text::operands::{exactly_two, next_line, required};
 use crate::text::values::line_end;
 
@@ -24,61 +25,106 @@ pub(in crate::text) static COMM: Command = Command {
     ..Command::new("comm", "Compare two sorted files line by line.", "[OPTION]... FILE1 FILE2", run)
 };
 
+/// The column of the lines that are in both files. Each file's own lines go in its own column.
+const BOTH: usize = 2;
+
+/// One file, at its next line.
+struct Side {
+    index: usize,
+    input: Input,
+    line: Option<Bytes>,
+    /// Whether its last two lines were out of order.
+    is_disordered: bool,
+}
+
+impl Side {
+    fn new(index: usize, mut input: Input, end: u8) -> Result<Self> {
+        let line = next_line(&mut input, end)?;
+        Ok(Self { index, input, line, is_disordered: false })
+    }
+
+    fn advance(&mut self, cx: &mut Context<'_>, check: &mut OrderCheck, end: u8) -> Result<()> {
+        let next = next_line(&mut self.input, end)?;
+        // At the end of a file, its last two lines get a second look.
+        if next.is_some() {
+            self.is_disordered = self.line > next;
+        }
+        self.line = next;
+        if self.is_disordered && check.watches(self.index) {
+            let number = self.index + 1;
+            check.report(cx, self.index, format_args!("file {number} is not in sorted order"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The line that comes next, and its column.
+fn next_in_order<'a>(left: &'a Side, right: &'a Side) -> Option<(&'a [u8], usize)> {
+    Some(match (left.line.as_deref(), right.line.as_deref()) {
+        (None, None) => return None,
+        (Some(line), None) => (line, LEFT),
+        (None, Some(line)) => (line, RIGHT),
+        (Some(left), Some(right)) => match left.cmp(right) {
+            Ordering::Less => (left, LEFT),
+            Ordering::Greater => (right, RIGHT),
+            Ordering::Equal => (left, BOTH),
+        },
+    })
+}
+
+struct Column {
+    is_shown: bool,
+    indent: Vec<u8>,
+    total: u64,
+}
+
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let [first, second] = exactly_two(&args.operands())?;
+    let [left_name, right_name] = exactly_two(&args.operands())?;
     let end = line_end(args.has(Opt::Zero));
-    let delimiter = args
-        .value(Opt::Delimiter)
-        .map_or(&b"\t"[..], |text| if text.is_empty() { b"\0" } else { text });
-    let shown = [Opt::NotFirst, Opt::NotSecond, Opt::NotBoth].map(|flag| !args.has(flag));
-    let indents =
-        [0, 1, 2].map(|column| delimiter.repeat(shown[..column].iter().filter(|&&on| on).count()));
-    let mut vigilance =
-        Vigilance::new(args.last_of(&[Opt::Check, Opt::NoCheck]).map(|flag| flag == Opt::Check));
-    let mut inputs = [required(cx, first)?, required(cx, second)?];
-    let mut lines = [next_line(&mut inputs[0], end)?, next_line(&mut inputs[1], end)?];
-    let mut totals = [0u64; 3];
-    let mut disordered = [false; 2];
-    loop {
-        let (column, line) = match &lines {
-            [None, None] => break,
-            [Some(line), None] => (0, line),
-            [None, Some(line)] => (1, line),
-            [Some(left), Some(right)] => match left.cmp(right) {
-                Ordering::Less => (0, left),
-                Ordering::Greater => (1, right),
-                Ordering::Equal => (2, left),
-            },
-        };
-        totals[column] += 1;
-        vigilance.unpaired |= column != 2;
-        if shown[column] {
-            cx.stdout.put(&indents[column])?;
+    let delimiter: &[u8] = match args.value(Opt::Delimiter) {
+        None => b"\t",
+        Some([]) => b"\0",
+        Some(text) => text,
+    };
+    let mut columns: Vec<Column> = Vec::new();
+    for flag in [Opt::NotFirst, Opt::NotSecond, Opt::NotBoth] {
+        let shown_before = columns.iter().filter(|column| column.is_shown).count();
+        let indent = delimiter.repeat(shown_before);
+        columns.push(Column { is_shown: !args.has(flag), indent, total: 0 });
+    }
+    let mut check = OrderCheck::new(match args.last_of(&[Opt::Check, Opt::NoCheck]) {
+        None => Checking::Usual,
+        Some(Opt::Check) => Checking::Strict,
+        Some(_) => Checking::Off,
+    });
+    let left_input = required(cx, left_name)?;
+    let right_input = required(cx, right_name)?;
+    let mut left = Side::new(LEFT, left_input, end)?;
+    let mut right = Side::new(RIGHT, right_input, end)?;
+    while let Some((line, index)) = next_in_order(&left, &right) {
+        let column = &mut columns[index];
+        column.total += 1;
+        if column.is_shown {
+            cx.stdout.put(&column.indent)?;
             cx.stdout.line(line, end)?;
         }
-        for side in (0..2).filter(|&side| column == side || column == 2) {
-            let next = next_line(&mut inputs[side], end)?;
-            // At the end of a file, its last two lines get a second look.
-            if next.is_some() {
-                disordered[side] = lines[side] > next;
-            }
-            if disordered[side] && vigilance.watches(side) {
-                vigilance.report(
-                    cx,
-                    side,
-                    format_args!("file {} is not in sorted order", side + 1),
-                )?;
-            }
-            lines[side] = next;
+        if index != BOTH {
+            check.note_unpaired_line();
+        }
+        if index != RIGHT {
+            left.advance(cx, &mut check, end)?;
+        }
+        if index != LEFT {
+            right.advance(cx, &mut check, end)?;
         }
     }
     if args.has(Opt::Total) {
-        for total in totals {
-            write!(cx.stdout, "{total}")?;
+        for column in columns {
+            write!(cx.stdout, "{}", column.total)?;
             cx.stdout.put(delimiter)?;
         }
         cx.stdout.line(b"total", end)?;
     }
-    vigilance.verdict()
+    check.finish()
 }

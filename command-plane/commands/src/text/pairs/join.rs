@@ -8,9 +8,9 @@ use bytes::Bytes;
 use mirage_format::quote_value;
 use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags};
 
-use super::vigilance::Vigilance;
+use super::order_check::{Checking, LEFT, OrderCheck, RIGHT};
 use crate::text::operands::{exactly_two, next_line, required};
-use crate::text::values::{count, invalid, is_blank, line_end, split_while};
+use crate::text::values::{count, invalid, is_blank, line_end, list_items, skip_blanks};
 
 flags!(Opt {
     Also: "-a FILENUM" => "also print the lines of file 1 or 2 that have no partner",
@@ -40,19 +40,21 @@ pub(in crate::text) static JOIN: Command = Command {
 
 /// The fields of a line, each found in turn. Blanks at its end make an empty last field.
 fn fields(line: &[u8], separator: Option<u8>) -> impl Iterator<Item = Range<usize>> {
-    let skip = move |at: usize| match separator {
-        Some(_) => at,
-        None => at + split_while(&line[at..], is_blank).0.len(),
+    let field_start = move |position: usize| match separator {
+        Some(_) => position,
+        None => line.len() - skip_blanks(&line[position..]).len(),
     };
-    let mut next = Some(skip(0)).filter(|&start| start < line.len());
+    let first = field_start(0);
+    let mut next = if first < line.len() { Some(first) } else { None };
     std::iter::from_fn(move || {
-        let start = next?;
+        let start = next.take()?;
         let length = match separator {
             Some(separator) => memchr::memchr(separator, &line[start..]),
             None => line[start..].iter().position(|&byte| is_blank(byte)),
         };
-        next = length.map(|length| skip(start + length + 1));
-        Some(start..length.map_or(line.len(), |length| start + length))
+        let Some(length) = length else { return Some(start..line.len()) };
+        next = Some(field_start(start + length + 1));
+        Some(start..start + length)
     })
 }
 
@@ -62,56 +64,89 @@ struct Line {
     key: Range<usize>,
 }
 
+impl Line {
+    fn key(&self) -> &[u8] {
+        &self.text[self.key.clone()]
+    }
+}
+
+/// One item of `-o`.
+#[derive(Clone, Copy)]
+enum OutputField {
+    Key,
+    Of { side: usize, field: usize },
+}
+
+impl OutputField {
+    fn parse(item: &[u8]) -> Result<Self> {
+        match item {
+            b"0" => Ok(Self::Key),
+            [b'1', b'.', field @ ..] => Ok(Self::Of { side: LEFT, field: field_index(field)? }),
+            [b'2', b'.', field @ ..] => Ok(Self::Of { side: RIGHT, field: field_index(field)? }),
+            [b'0'..=b'2', ..] => Err(invalid("invalid field specifier", item)),
+            _ => Err(invalid("invalid file number in field spec", item)),
+        }
+    }
+}
+
+fn field_index(text: &[u8]) -> Result<usize> {
+    Ok(count(text, 1, "invalid field number")? as usize - 1)
+}
+
+fn parse_side(text: &[u8]) -> Result<usize> {
+    match text {
+        b"1" => Ok(LEFT),
+        b"2" => Ok(RIGHT),
+        _ => Err(invalid("invalid field number", text)),
+    }
+}
+
+fn parse_separator(text: &[u8]) -> Result<u8> {
+    match text {
+        b"" => Ok(b'\n'),
+        b"\\0" => Ok(0),
+        &[byte] => Ok(byte),
+        _ => Err(Error::fatal(format!("multi-character tab {}", quote_value(text)))),
+    }
+}
+
 #[derive(Default)]
 struct Join<'a> {
+    /// The field of each side on which lines are joined.
     keys: [usize; 2],
     separator: Option<u8>,
     ignore_case: bool,
     filler: &'a [u8],
-    /// A side and a field of it; `None` is the key.
-    format: Vec<Option<(usize, usize)>>,
-    auto: bool,
-    unpaired: [bool; 2],
+    /// If it is empty, the key is printed, and then all the other fields.
+    format: Vec<OutputField>,
+    /// `-o auto`.
+    infers_format: bool,
+    prints_pairs: bool,
+    prints_unpaired: [bool; 2],
     end: u8,
-}
-
-fn field_number(text: &[u8]) -> Result<usize> {
-    Ok(count(text, 1, "invalid field number")? as usize - 1)
 }
 
 impl<'a> Join<'a> {
     fn new(args: &'a Args<Opt>) -> Result<Self> {
-        let mut join = Self { end: line_end(args.has(Opt::Zero)), ..Self::default() };
+        let mut join = Self {
+            ignore_case: args.has(Opt::IgnoreCase),
+            prints_pairs: !args.has(Opt::Only),
+            end: line_end(args.has(Opt::Zero)),
+            ..Self::default()
+        };
         for (flag, value) in args.flags() {
-            match (flag, value.unwrap_or_default()) {
-                (Opt::Also | Opt::Only, &[side @ (b'1' | b'2')]) => {
-                    join.unpaired[usize::from(side - b'1')] = true
-                }
-                (Opt::Also | Opt::Only, text) => return Err(invalid("invalid field number", text)),
-                (Opt::Empty, text) => join.filler = text,
-                (Opt::IgnoreCase, _) => join.ignore_case = true,
-                (Opt::Both, text) => join.keys = [field_number(text)?; 2],
-                (Opt::First, text) => join.keys[0] = field_number(text)?,
-                (Opt::Second, text) => join.keys[1] = field_number(text)?,
-                (Opt::Separator, b"") => join.separator = Some(b'\n'),
-                (Opt::Separator, b"\\0") => join.separator = Some(0),
-                (Opt::Separator, &[byte]) => join.separator = Some(byte),
-                (Opt::Separator, text) => {
-                    return Err(Error::fatal(format!("multi-character tab {}", quote_value(text))));
-                }
-                (Opt::Format, b"auto") => join.auto = true,
-                (Opt::Format, text) => {
-                    for item in text.split(|byte| b", \t".contains(byte)) {
-                        join.format.push(match item {
-                            b"0" => None,
-                            [side @ (b'1' | b'2'), b'.', field @ ..] => {
-                                Some((usize::from(side - b'1'), field_number(field)?))
-                            }
-                            [b'0'..=b'2', ..] => {
-                                return Err(invalid("invalid field specifier", item));
-                            }
-                            _ => return Err(invalid("invalid file number in field spec", item)),
-                        });
+            let Some(text) = value else { continue };
+            match flag {
+                Opt::Also | Opt::Only => join.prints_unpaired[parse_side(text)?] = true,
+                Opt::Empty => join.filler = text,
+                Opt::Both => join.keys = [field_index(text)?; 2],
+                Opt::First => join.keys[LEFT] = field_index(text)?,
+                Opt::Second => join.keys[RIGHT] = field_index(text)?,
+                Opt::Separator => join.separator = Some(parse_separator(text)?),
+                Opt::Format if text == b"auto" => join.infers_format = true,
+                Opt::Format => {
+                    for item in list_items(text) {
+                        join.format.push(OutputField::parse(item)?);
                     }
                 }
                 _ => {}
@@ -120,22 +155,36 @@ impl<'a> Join<'a> {
         Ok(join)
     }
 
-    fn compare(&self, left: &Line, right: &Line) -> Ordering {
-        let left = &left.text[left.key.clone()];
-        let right = &right.text[right.key.clone()];
-        match self.ignore_case {
-            true => left
-                .iter()
-                .map(u8::to_ascii_uppercase)
-                .cmp(right.iter().map(u8::to_ascii_uppercase)),
-            false => left.cmp(right),
+    /// Makes every line of the output have as many fields as the first lines would give.
+    fn infer_format(&mut self, sides: &[Side<'_>; 2]) {
+        self.format.push(OutputField::Key);
+        for side in sides {
+            let Some(line) = &side.line else { continue };
+            for field in 0..fields(&line.text, self.separator).count() {
+                if field != self.keys[side.index] {
+                    self.format.push(OutputField::Of { side: side.index, field });
+                }
+            }
         }
     }
 
+    fn compare(&self, left: &Line, right: &Line) -> Ordering {
+        if self.ignore_case {
+            let left = left.key().iter().map(u8::to_ascii_uppercase);
+            let right = right.key().iter().map(u8::to_ascii_uppercase);
+            return left.cmp(right);
+        }
+        left.key().cmp(right.key())
+    }
+
+    /// Prints two lines as one. Either may be missing.
     fn print(&self, out: &mut Output, pair: [Option<&Line>; 2]) -> Result<()> {
-        let key = pair[0].or(pair[1]).map_or(&[][..], |line| &line.text[line.key.clone()]);
+        let key = pair[LEFT].or(pair[RIGHT]).map(Line::key).unwrap_or_default();
         let fields_of = |side: usize| {
-            let text = pair[side].map_or(&[][..], |line| &line.text);
+            let text: &[u8] = match pair[side] {
+                Some(line) => &line.text,
+                None => &[],
+            };
             fields(text, self.separator).map(|field| &text[field])
         };
         out.with(|out| {
@@ -144,17 +193,24 @@ impl<'a> Join<'a> {
                 out.push(self.separator.unwrap_or(b' '));
             };
             for item in &self.format {
-                put(item
-                    .map_or(key, |(side, field)| fields_of(side).nth(field).unwrap_or_default()));
+                match *item {
+                    OutputField::Key => put(key),
+                    OutputField::Of { side, field } => {
+                        put(fields_of(side).nth(field).unwrap_or_default());
+                    }
+                }
             }
             if self.format.is_empty() {
                 put(key);
-                for side in 0..2 {
-                    let others =
-                        fields_of(side).enumerate().filter(|&(index, _)| index != self.keys[side]);
-                    others.for_each(|(_, field)| put(field));
+                for side in [LEFT, RIGHT] {
+                    for (index, field) in fields_of(side).enumerate() {
+                        if index != self.keys[side] {
+                            put(field);
+                        }
+                    }
                 }
             }
+            // The end of the line takes the place of the last separator.
             out.pop();
             out.push(self.end);
         })
@@ -166,105 +222,140 @@ struct Side<'a> {
     index: usize,
     name: &'a [u8],
     input: Input,
-    number: u64,
+    line_number: u64,
     line: Option<Line>,
+    /// Its latest run of lines with one key, all of which have partners.
+    group: Vec<Line>,
 }
 
-impl Side<'_> {
-    /// Moves on, and returns the line that it was at.
-    fn advance(
-        &mut self,
-        cx: &mut Context<'_>,
-        join: &Join<'_>,
-        vigilance: &mut Vigilance,
-    ) -> Result<Option<Line>> {
-        self.number += 1;
-        let next = next_line(&mut self.input, join.end)?.map(|text| {
-            let key = fields(&text, join.separator).nth(join.keys[self.index]);
-            Line { key: key.unwrap_or_default(), text }
-        });
-        if let (Some(old), Some(new)) = (&self.line, &next)
-            && vigilance.watches(self.index)
-            && join.compare(old, new).is_gt()
+impl<'a> Side<'a> {
+    fn open(cx: &Context<'_>, index: usize, name: &'a [u8]) -> Result<Self> {
+        let input = required(cx, name)?;
+        Ok(Self { index, name, input, line_number: 0, line: None, group: Vec::new() })
+    }
+}
+
+/// Walks the two files together.
+struct Walk<'a> {
+    join: Join<'a>,
+    sides: [Side<'a>; 2],
+    check: OrderCheck,
+}
+
+impl Walk<'_> {
+    /// Moves one side on, and returns the line that it was at.
+    fn advance(&mut self, cx: &mut Context<'_>, index: usize) -> Result<Option<Line>> {
+        let side = &mut self.sides[index];
+        let previous = side.line.take();
+        side.line_number += 1;
+        let Some(text) = next_line(&mut side.input, self.join.end)? else { return Ok(previous) };
+        let key = fields(&text, self.join.separator).nth(self.join.keys[index]).unwrap_or_default();
+        let line = Line { text, key };
+        if let Some(previous) = &previous
+            && self.check.watches(index)
+            && self.join.compare(previous, &line).is_gt()
         {
-            let name = self.name.as_bstr();
-            let number = self.number;
-            let text = new.text.as_bstr();
-            vigilance.report(
-                cx,
-                self.index,
-                format_args!("{name}:{number}: is not sorted: {text}"),
-            )?;
+            let name = side.name.as_bstr();
+            let number = side.line_number;
+            let text = line.text.as_bstr();
+            self.check.report(cx, index, format_args!("{name}:{number}: is not sorted: {text}"))?;
         }
-        Ok(std::mem::replace(&mut self.line, next))
+        side.line = Some(line);
+        Ok(previous)
+    }
+
+    fn advance_both(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.advance(cx, LEFT)?;
+        self.advance(cx, RIGHT)?;
+        Ok(())
+    }
+
+    fn join_headers(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        // They are taken away, so that their order is not checked against the next lines.
+        let left = self.sides[LEFT].line.take();
+        let right = self.sides[RIGHT].line.take();
+        if left.is_none() && right.is_none() {
+            return Ok(());
+        }
+        self.join.print(&mut cx.stdout, [left.as_ref(), right.as_ref()])?;
+        self.advance_both(cx)
+    }
+
+    /// Reads all lines with the key of `first` from both sides, and prints each pair of them.
+    fn join_groups(&mut self, cx: &mut Context<'_>, first: &Line) -> Result<()> {
+        for index in [LEFT, RIGHT] {
+            self.sides[index].group.clear();
+            while let Some(line) = &self.sides[index].line
+                && self.join.compare(line, first).is_eq()
+            {
+                let line = self.advance(cx, index)?;
+                self.sides[index].group.extend(line);
+            }
+        }
+        if self.join.prints_pairs {
+            for left in &self.sides[LEFT].group {
+                for right in &self.sides[RIGHT].group {
+                    self.join.print(&mut cx.stdout, [Some(left), Some(right)])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pass_unpaired(&mut self, cx: &mut Context<'_>, index: usize) -> Result<()> {
+        if self.join.prints_unpaired[index] {
+            let mut pair = [None, None];
+            pair[index] = self.sides[index].line.as_ref();
+            self.join.print(&mut cx.stdout, pair)?;
+        }
+        self.advance(cx, index)?;
+        Ok(())
+    }
+
+    fn join_lines(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        while let (Some(left), Some(right)) = (&self.sides[LEFT].line, &self.sides[RIGHT].line) {
+            let unpaired = match self.join.compare(left, right) {
+                Ordering::Less => LEFT,
+                Ordering::Greater => RIGHT,
+                Ordering::Equal => {
+                    let first = left.clone();
+                    self.join_groups(cx, &first)?;
+                    continue;
+                }
+            };
+            self.pass_unpaired(cx, unpaired)?;
+            self.check.note_unpaired_line();
+        }
+        for index in [LEFT, RIGHT] {
+            while self.sides[index].line.is_some() {
+                self.pass_unpaired(cx, index)?;
+            }
+        }
+        Ok(())
     }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let mut join = Join::new(&args)?;
-    let names = exactly_two(&args.operands())?;
-    if names == [b"-"; 2] {
+    let join = Join::new(&args)?;
+    let [left_name, right_name] = exactly_two(&args.operands())?;
+    if left_name == b"-" && right_name == b"-" {
         return Err(Error::fatal("both files cannot be standard input"));
     }
-    let mut vigilance =
-        Vigilance::new(args.last_of(&[Opt::Check, Opt::NoCheck]).map(|flag| flag == Opt::Check));
-    let open = |index: usize| {
-        required(cx, names[index]).map(|input| Side {
-            index,
-            name: names[index],
-            input,
-            number: 0,
-            line: None,
-        })
-    };
-    let mut sides = [open(0)?, open(1)?];
-    sides.iter_mut().try_for_each(|side| side.advance(cx, &join, &mut vigilance).map(drop))?;
-    if join.auto && join.format.is_empty() {
-        join.format.push(None);
-        for Side { index, line, .. } in &sides {
-            let count = line.as_ref().map_or(0, |line| fields(&line.text, join.separator).count());
-            let others = (0..count).filter(|&field| field != join.keys[*index]);
-            join.format.extend(others.map(|field| Some((*index, field))));
-        }
+    let check = OrderCheck::new(match args.last_of(&[Opt::Check, Opt::NoCheck]) {
+        None => Checking::Usual,
+        Some(Opt::Check) => Checking::Strict,
+        Some(_) => Checking::Off,
+    });
+    let sides = [Side::open(cx, LEFT, left_name)?, Side::open(cx, RIGHT, right_name)?];
+    let mut walk = Walk { join, sides, check };
+    walk.advance_both(cx)?;
+    if walk.join.infers_format && walk.join.format.is_empty() {
+        walk.join.infer_format(&walk.sides);
     }
-    if args.has(Opt::Header) && sides.iter().any(|side| side.line.is_some()) {
-        join.print(
-            &mut cx.stdout,
-            sides.each_mut().map(|side| side.line.take()).each_ref().map(Option::as_ref),
-        )?;
-        sides.iter_mut().try_for_each(|side| side.advance(cx, &join, &mut vigilance).map(drop))?;
+    if args.has(Opt::Header) {
+        walk.join_headers(cx)?;
     }
-    let mut groups = [Vec::new(), Vec::new()];
-    let prints_pairs = !args.has(Opt::Only);
-    loop {
-        let (alone, both_left) = match (&sides[0].line, &sides[1].line) {
-            (None, None) => return vigilance.verdict(),
-            (Some(left), Some(right)) if join.compare(left, right).is_eq() => {
-                let key = left.clone();
-                for (side, group) in sides.iter_mut().zip(&mut groups) {
-                    group.clear();
-                    while side.line.as_ref().is_some_and(|line| join.compare(line, &key).is_eq()) {
-                        group.extend(side.advance(cx, &join, &mut vigilance)?);
-                    }
-                }
-                for left in groups[0].iter().filter(|_| prints_pairs) {
-                    groups[1].iter().try_for_each(|right| {
-                        join.print(&mut cx.stdout, [Some(left), Some(right)])
-                    })?;
-                }
-                continue;
-            }
-            (Some(left), Some(right)) => (usize::from(join.compare(left, right).is_gt()), true),
-            (left, _) => (usize::from(left.is_none()), false),
-        };
-        if join.unpaired[alone] {
-            join.print(
-                &mut cx.stdout,
-                [0, 1].map(|side| sides[side].line.as_ref().filter(|_| side == alone)),
-            )?;
-        }
-        sides[alone].advance(cx, &join, &mut vigilance)?;
-        vigilance.unpaired |= both_left;
-    }
+    walk.join_lines(cx)?;
+    walk.check.finish()
 }

@@ -2,7 +2,7 @@
 
 mod comm;
 mod join;
-mod vigilance;
+mod order_check;
 
 pub(super) use comm::COMM;
 pub(super) use join::JOIN;

@@ -12,6 +12,9 @@ use mirage_runtime::{
 use crate::files::batch::{Batch, MAX_FILE};
 use crate::files::{metadata::same_file, names};
 
+/// The status of a program that `SIGPIPE` has ended.
+const BROKEN_PIPE_STATUS: u8 = 141;
+
 /// The names `xaa`, `xab` and so on.
 pub(super) struct Names<'a> {
     pub(super) prefix: Vec<u8>,
@@ -68,16 +71,14 @@ impl Piece {
 
     pub(super) fn close(self, cx: &mut Context<'_>) -> Result<()> {
         Self::outcome(&self.name, self.out.close())?;
-        match self.filter.map(Task::join).transpose()? {
-            None | Some(0 | 141) => Ok(()),
-            Some(status) => {
-                cx.warn(format_args!(
-                    "with FILE={}, exit {status} from command",
-                    quote_if_needed(&self.name)
-                ))?;
-                Err(Error::Exit(status))
-            }
+        let Some(filter) = self.filter else { return Ok(()) };
+        let status = filter.join()?;
+        if status == 0 || status == BROKEN_PIPE_STATUS {
+            return Ok(());
         }
+        let name = quote_if_needed(&self.name);
+        cx.warn(format_args!("with FILE={name}, exit {status} from command"))?;
+        Err(Error::Exit(status))
     }
 }
 
@@ -115,7 +116,10 @@ impl Original {
         let options = WalkOptions { max_depth: Some(1), peek: true, ..WalkOptions::default() };
         let mut suspects = HashSet::new();
         for (count, item) in files.walk_with(directory, options).ok()?.enumerate() {
-            let WalkItem { path, stat } = item.ok().filter(|_| count < Self::MOST_LISTED)?;
+            if count >= Self::MOST_LISTED {
+                return None;
+            }
+            let WalkItem { path, stat } = item.ok()?;
             if stat.is_ok_and(|stat| stat.kind == Kind::Symlink || same_file(&stat, original)) {
                 suspects.insert(path.to_lowercase());
             }
@@ -135,6 +139,7 @@ impl Original {
     }
 }
 
+/// Small parts, which are written many at a time.
 pub(super) struct SmallFiles {
     /// The bytes of the current file, while it is small.
     current: Vec<u8>,
@@ -160,18 +165,23 @@ impl Series<'_, '_> {
     pub(super) fn open(&mut self) -> Result<Piece> {
         self.flush()?;
         let name = self.next_name()?;
+        match self.filter {
+            Some(script) => self.start_filter(name, script),
+            None => self.create_file(name),
+        }
+    }
+
+    fn create_file(&mut self, name: Vec<u8>) -> Result<Piece> {
+        if self.verbose {
+            writeln!(self.cx.stdout, "creating file {}", quote_always(&name))?;
+        }
+        let out = self.cx.files.create(&name, CreateOptions::default());
+        let out = out.map_err(|error| error.about(quote_if_needed(&name)))?;
+        Ok(Piece { name, out, filter: None })
+    }
+
+    fn start_filter(&mut self, name: Vec<u8>, script: &[u8]) -> Result<Piece> {
         let cx = &mut *self.cx;
-        let Some(script) = self.filter else {
-            if self.verbose {
-                writeln!(cx.stdout, "creating file {}", quote_always(&name))?;
-            }
-            let out = cx.files.create(&name, CreateOptions::default());
-            return Ok(Piece {
-                out: out.map_err(|error| error.about(quote_if_needed(&name)))?,
-                name,
-                filter: None,
-            });
-        };
         if self.verbose {
             writeln!(cx.stdout, "executing with FILE={}", quote_if_needed(&name))?;
         }
@@ -227,8 +237,10 @@ impl Series<'_, '_> {
         if let Some(piece) = self.current.take() {
             return piece.close(self.cx);
         }
-        let waiting = self.small.as_mut().map(|small| std::mem::take(&mut small.current));
-        if let Some(bytes) = waiting.filter(|bytes| !bytes.is_empty()) {
+        if let Some(small) = &mut self.small
+            && !small.current.is_empty()
+        {
+            let bytes = std::mem::take(&mut small.current);
             return self.add_small(bytes.into());
         }
         if keep_empty { self.open()?.close(self.cx) } else { Ok(()) }

@@ -32,256 +32,303 @@ pub(in crate::text) static SPLIT: Command = Command {
     ..Command::new("split", "Cut a file into parts.", "[OPTION]... [FILE [PREFIX]]", run)
 };
 
+/// No file's name can be this long, so a longer suffix is not worth its memory.
+const LONGEST_SUFFIX: u64 = 4096;
+
+/// How `-n` shares the input out.
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    Bytes,
+    WholeLines,
+    LinesInTurn,
+}
+
 /// The value of `-n`.
 #[derive(Clone, Copy)]
 struct Chunks {
-    /// `l`, `r` or neither.
-    kind: Option<u8>,
+    sharing: Sharing,
+    /// The index of the one chunk to print. If it is set, no files are made.
     only: Option<u64>,
     count: u64,
 }
 
+impl Chunks {
+    fn parse(text: &[u8]) -> Result<Self> {
+        let (sharing, text) = match text {
+            [b'l', b'/', rest @ ..] => (Sharing::WholeLines, rest),
+            [b'r', b'/', rest @ ..] => (Sharing::LinesInTurn, rest),
+            _ => (Sharing::Bytes, text),
+        };
+        let parse_total = |text| count(text, 1, "invalid number of chunks");
+        let Some((part, total)) = text.split_once_str("/") else {
+            return Ok(Self { sharing, only: None, count: parse_total(text)? });
+        };
+        let total = parse_total(total)?;
+        let number = count(part, 1, "invalid chunk number")?;
+        if number > total {
+            return Err(out_of_range("invalid chunk number", part));
+        }
+        Ok(Self { sharing, only: Some(number - 1), count: total })
+    }
+}
+
 #[derive(Clone, Copy)]
-enum Way {
+enum Method {
     Every(Unit, u64),
     LineBytes(u64),
     Chunks(Chunks),
 }
 
-impl Way {
-    fn new(args: &Args<Opt>, end: u8) -> Result<Self> {
-        let is_way = |flag| {
-            matches!(flag, Opt::Bytes | Opt::LineBytes | Opt::Lines | Opt::Number | Opt::Chunks)
-        };
-        let (flag, text) =
-            match args.flags().filter(|&(flag, _)| is_way(flag)).collect::<Vec<_>>()[..] {
-                [] => return Ok(Self::Every(Unit::Lines(end), 1000)),
-                [(flag, text)] => (flag, text.unwrap_or_default()),
-                _ => return Err(Error::fatal("cannot split in more than one way")),
-            };
-        let what = "invalid number of bytes";
-        let bytes = || {
-            Some(size(text, what)?)
-                .filter(|&bytes| bytes > 0)
-                .ok_or_else(|| out_of_range(what, text))
-        };
-        let (kind, text) = match (flag, text) {
-            (Opt::Bytes, _) => return Ok(Self::Every(Unit::Bytes, bytes()?)),
-            (Opt::LineBytes, _) => return bytes().map(Self::LineBytes),
-            (Opt::Chunks, [kind @ (b'l' | b'r'), b'/', rest @ ..]) => (Some(*kind), rest),
-            (Opt::Chunks, _) => (None, text),
-            _ => {
-                return Ok(Self::Every(
-                    Unit::Lines(end),
-                    count(text, 1, "invalid number of lines")?,
-                ));
-            }
-        };
-        let (part, all) =
-            text.split_once_str("/").map_or((None, text), |(part, all)| (Some(part), all));
-        let all = count(all, 1, "invalid number of chunks")?;
-        let only = part.map(|part| match count(part, 1, "invalid chunk number")? {
-            number if number <= all => Ok(number - 1),
-            _ => Err(out_of_range("invalid chunk number", part)),
-        });
-        Ok(Self::Chunks(Chunks { kind, only: only.transpose()?, count: all }))
+fn parse_bytes(text: &[u8]) -> Result<u64> {
+    let what = "invalid number of bytes";
+    match size(text, what)? {
+        0 => Err(out_of_range(what, text)),
+        bytes => Ok(bytes),
     }
 }
 
-fn names<'a>(args: &'a Args<Opt>, way: Way) -> Result<Names<'a>> {
-    let numbering = args.last_of(&[Opt::Decimal, Opt::Hexadecimal]);
-    let alphabet: &[u8] = match numbering {
-        None => b"abcdefghijklmnopqrstuvwxyz",
-        Some(Opt::Decimal) => b"0123456789",
-        Some(_) => b"0123456789abcdef",
-    };
-    let from = numbering.and_then(|flag| args.value(flag));
-    let start = from
-        .unwrap_or_default()
-        .trim_start_with(|c| c == '0')
-        .iter()
-        .map(|&digit| alphabet.find_byte(digit));
-    let start = start.collect::<Option<Vec<_>>>().ok_or_else(|| {
-        Error::fatal(format!(
-            "{}: invalid start value for suffix",
-            quote_value(from.unwrap_or_default())
-        ))
-    })?;
-    let needed = match way {
-        Way::Chunks(chunks) => {
-            Some((chunks.count - 1).checked_ilog(alphabet.len() as u64).unwrap_or(0) as usize + 1)
+impl Method {
+    fn new(args: &Args<Opt>, end: u8) -> Result<Self> {
+        let mut given = args.flags().filter(|(flag, _)| {
+            matches!(flag, Opt::Bytes | Opt::LineBytes | Opt::Lines | Opt::Number | Opt::Chunks)
+        });
+        let Some((flag, Some(text))) = given.next() else {
+            return Ok(Self::Every(Unit::Lines(end), 1000));
+        };
+        if given.next().is_some() {
+            return Err(Error::fatal("cannot split in more than one way"));
         }
-        _ => None,
-    };
-    let given =
-        args.value(Opt::Length).map(|text| count(text, 0, "invalid suffix length")).transpose()?;
-    let given = given.filter(|&length| length > 0).map(|length| length.min(4096) as usize);
-    let length = given.unwrap_or(needed.unwrap_or(0).max(2));
-    if let Some(needed) = needed.filter(|&needed| needed > length) {
-        return Err(Error::fatal(format!("the suffix length needs to be at least {needed}")));
+        Ok(match flag {
+            Opt::Bytes => Self::Every(Unit::Bytes, parse_bytes(text)?),
+            Opt::LineBytes => Self::LineBytes(parse_bytes(text)?),
+            Opt::Chunks => Self::Chunks(Chunks::parse(text)?),
+            _ => Self::Every(Unit::Lines(end), count(text, 1, "invalid number of lines")?),
+        })
     }
-    let zeros = length.checked_sub(start.len());
-    let zeros = zeros
-        .ok_or(Error::fatal("numerical suffix start value is too large for the suffix length"))?;
+
+    fn prints_one_chunk(self) -> bool {
+        matches!(self, Self::Chunks(Chunks { only: Some(_), .. }))
+    }
+
+    /// The shortest suffix that names every part, if the number of parts is known.
+    fn least_suffix_length(self, radix: usize) -> Option<usize> {
+        let Self::Chunks(chunks) = self else { return None };
+        let last_index = chunks.count - 1;
+        Some(last_index.checked_ilog(radix as u64).unwrap_or(0) as usize + 1)
+    }
+}
+
+/// The places in `alphabet` of the digits of the first suffix, without its leading zeros.
+fn start_digits(start: &[u8], alphabet: &[u8]) -> Result<Vec<usize>> {
+    let mut digits = Vec::new();
+    for &digit in start.trim_start_with(|digit| digit == '0') {
+        let Some(place) = alphabet.find_byte(digit) else {
+            let start = quote_value(start);
+            return Err(Error::fatal(format!("{start}: invalid start value for suffix")));
+        };
+        digits.push(place);
+    }
+    Ok(digits)
+}
+
+fn names(args: &Args<Opt>, method: Method) -> Result<Names<'_>> {
+    let (alphabet, start): (&[u8], _) = match args.last_of(&[Opt::Decimal, Opt::Hexadecimal]) {
+        None => (b"abcdefghijklmnopqrstuvwxyz", None),
+        Some(Opt::Decimal) => (b"0123456789", args.value(Opt::Decimal)),
+        Some(_) => (b"0123456789abcdef", args.value(Opt::Hexadecimal)),
+    };
+    let start_digits = start_digits(start.unwrap_or_default(), alphabet)?;
+    let least_length = method.least_suffix_length(alphabet.len());
+    // A length of 0 is as if none were given.
+    let given_length = count(args.value(Opt::Length).unwrap_or(b"0"), 0, "invalid suffix length")?;
+    let length = match given_length {
+        0 => least_length.unwrap_or(0).max(2),
+        given => given.min(LONGEST_SUFFIX) as usize,
+    };
+    if let Some(least) = least_length
+        && least > length
+    {
+        return Err(Error::fatal(format!("the suffix length needs to be at least {least}")));
+    }
+    if start_digits.len() > length {
+        let message = "numerical suffix start value is too large for the suffix length";
+        return Err(Error::fatal(message));
+    }
+    let mut digits = vec![0; length - start_digits.len()];
+    digits.extend(start_digits);
     let ending = args.value(Opt::Ending).unwrap_or_default();
     if ending.contains(&b'/') {
-        return Err(Error::fatal(format!(
-            "invalid suffix {}, contains directory separator",
-            quote_value(ending)
-        )));
+        let ending = quote_value(ending);
+        return Err(Error::fatal(format!("invalid suffix {ending}, contains directory separator")));
     }
     Ok(Names {
-        prefix: args.operands().get(1).map_or(b"x".into(), |&prefix| prefix.into()),
+        prefix: args.operands().get(1).copied().unwrap_or(b"x").to_vec(),
         alphabet,
-        digits: [vec![0; zeros], start].concat(),
+        digits,
         ending,
-        widens: given.is_none() && from.is_none() && needed.is_none(),
+        widens: given_length == 0 && start.is_none() && least_length.is_none(),
     })
 }
 
-fn line_bytes(series: &mut Series<'_, '_>, mut input: Input, most: usize, end: u8) -> Result<()> {
-    let mut room = most;
-    while let Some(mut block) = input.block(end)? {
-        while !block.is_empty() {
-            let length = match block.get(..room) {
-                None => block.len(),
-                Some(fitting) => memchr::memrchr(end, fitting)
-                    .map_or(if room == most { most } else { 0 }, |at| at + 1),
-            };
-            if length == 0 {
-                series.cut(false)?;
-                room = most;
-                continue;
-            }
-            series.write(block.split_to(length))?;
-            room -= length;
-        }
-    }
-    series.cut(false)
+/// Deals the input out to a series of parts.
+struct Splitter<'a, 'cx> {
+    series: Series<'a, 'cx>,
+    input: Input,
+    end: u8,
+    /// Whether `-n` makes a file for a chunk that has nothing in it.
+    keeps_empty: bool,
 }
 
-impl Chunks {
-    fn in_turn(
-        self,
-        series: &mut Series<'_, '_>,
-        mut input: Input,
-        end: u8,
-        keep_empty: bool,
-    ) -> Result<()> {
-        let (mut pieces, mut turns): (Vec<Piece>, _) = (Vec::new(), (0..self.count).cycle());
-        while let Some((line, turn)) = input.line(end)?.zip(turns.next()) {
-            if let Some(only) = self.only {
-                series.cx.stdout.put(if only == turn { &line } else { b"" })?;
-                continue;
+impl Splitter<'_, '_> {
+    fn split(&mut self, method: Method) -> Result<()> {
+        match method {
+            Method::Every(unit, count) => self.by_count(unit, count),
+            Method::LineBytes(most) => self.by_line_bytes(most as usize),
+            Method::Chunks(chunks) if chunks.sharing == Sharing::LinesInTurn => {
+                self.in_turn(chunks)
             }
-            if pieces.len() as u64 == turn {
-                pieces.push(series.open()?);
-            }
-            pieces[turn as usize].put(&line)?;
+            Method::Chunks(chunks) => self.by_share(chunks),
         }
-        let empty =
-            if keep_empty && self.only.is_none() { self.count - pieces.len() as u64 } else { 0 };
-        pieces.into_iter().try_for_each(|piece| piece.close(series.cx))?;
-        (0..empty).try_for_each(|_| series.cut(true))
     }
 
-    fn by_size(
-        self,
-        series: &mut Series<'_, '_>,
-        mut input: Input,
-        end: u8,
-        keep_empty: bool,
-    ) -> Result<()> {
-        let total = match input.stat().size.filter(|_| input.stat().is_file()) {
-            Some(size) => size,
-            None => {
-                let all = input.read_all()?;
-                let size = all.len() as u64;
-                input = Reader::from_bytes(all).into();
-                size
+    fn by_count(&mut self, unit: Unit, count: u64) -> Result<()> {
+        while !self.input.peek()?.is_empty() {
+            unit.take_first(&mut self.input, count, |bytes| self.series.write(bytes))?;
+            self.series.cut(false)?;
+        }
+        Ok(())
+    }
+
+    fn by_line_bytes(&mut self, most: usize) -> Result<()> {
+        let mut room = most;
+        while let Some(mut block) = self.input.block(self.end)? {
+            while !block.is_empty() {
+                let length = if block.len() < room {
+                    block.len()
+                } else if let Some(last_end) = memchr::memrchr(self.end, &block[..room]) {
+                    last_end + 1
+                } else if room == most {
+                    // A line that fits in no file is broken.
+                    most
+                } else {
+                    self.series.cut(false)?;
+                    room = most;
+                    continue;
+                };
+                self.series.write(block.split_to(length))?;
+                room -= length;
             }
-        };
-        let share = (total / self.count).max(1);
+        }
+        self.series.cut(false)
+    }
+
+    fn in_turn(&mut self, chunks: Chunks) -> Result<()> {
+        let mut pieces: Vec<Piece> = Vec::new();
+        for turn in (0..chunks.count).cycle() {
+            let Some(line) = self.input.line(self.end)? else { break };
+            match chunks.only {
+                Some(only) if only == turn => self.series.cx.stdout.put(&line)?,
+                Some(_) => {}
+                None => {
+                    if pieces.len() as u64 == turn {
+                        pieces.push(self.series.open()?);
+                    }
+                    pieces[turn as usize].put(&line)?;
+                }
+            }
+        }
+        let made = pieces.len() as u64;
+        for piece in pieces {
+            piece.close(self.series.cx)?;
+        }
+        if self.keeps_empty {
+            for _ in made..chunks.count {
+                self.series.cut(true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of the input. To learn that of a pipe, all of it is read into memory.
+    fn input_size(&mut self) -> Result<u64> {
+        if self.input.stat().is_file()
+            && let Some(size) = self.input.stat().size
+        {
+            return Ok(size);
+        }
+        let all = self.input.read_all()?;
+        let size = all.len() as u64;
+        self.input = Reader::from_bytes(all).into();
+        Ok(size)
+    }
+
+    fn by_share(&mut self, chunks: Chunks) -> Result<()> {
+        let share = (self.input_size()? / chunks.count).max(1);
+        let last_index = chunks.count - 1;
         let mut done = 0;
-        for index in 0..self.only.map_or(self.count, |only| only + 1) {
-            series.cx.budget.check()?;
+        for index in 0..=chunks.only.unwrap_or(last_index) {
+            self.series.cx.budget.check()?;
             let limit =
-                if index + 1 == self.count { u64::MAX } else { share.saturating_mul(index + 1) };
+                if index == last_index { u64::MAX } else { share.saturating_mul(index + 1) };
             let wanted = limit.saturating_sub(done);
-            let mut inside_line = false;
             let mut take = |bytes: Bytes| {
                 done += bytes.len() as u64;
-                match self.only {
-                    None => series.write(bytes),
-                    Some(only) if only == index => series.cx.stdout.send(bytes),
+                match chunks.only {
+                    None => self.series.write(bytes),
+                    Some(only) if only == index => self.series.cx.stdout.send(bytes),
                     Some(_) => Ok(()),
                 }
             };
-            Unit::Bytes.take_first(&mut input, wanted, |bytes| {
-                inside_line = bytes.last() != Some(&end);
+            let mut inside_line = false;
+            Unit::Bytes.take_first(&mut self.input, wanted, |bytes| {
+                inside_line = bytes.last() != Some(&self.end);
                 take(bytes)
             })?;
-            Unit::Lines(end).take_first(
-                &mut input,
-                (inside_line && self.kind.is_some()).into(),
-                take,
-            )?;
-            series.cut(keep_empty && self.only.is_none())?;
+            if inside_line && chunks.sharing == Sharing::WholeLines {
+                Unit::Lines(self.end).take_first(&mut self.input, 1, take)?;
+            }
+            self.series.cut(self.keeps_empty)?;
         }
         Ok(())
+    }
+}
+
+fn parse_separator(text: &[u8]) -> Result<u8> {
+    match text {
+        &[byte] => Ok(byte),
+        b"\\0" => Ok(0),
+        b"" => Err(Error::fatal("empty record separator")),
+        _ => Err(Error::fatal(format!("multi-character separator {}", quote_value(text)))),
     }
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     at_most(&args.operands(), 2)?;
-    let end = match args.value(Opt::Separator).unwrap_or(b"\n") {
-        &[byte] => byte,
-        b"\\0" => 0,
-        b"" => return Err(Error::fatal("empty record separator")),
-        text => {
-            return Err(Error::fatal(format!("multi-character separator {}", quote_value(text))));
-        }
-    };
-    let way = Way::new(&args, end)?;
-    let name = args.inputs()[0];
-    let keep_empty = !args.has(Opt::ElideEmpty);
-    let names = names(&args, way)?;
+    let end = parse_separator(args.value(Opt::Separator).unwrap_or(b"\n"))?;
+    let method = Method::new(&args, end)?;
+    let names = names(&args, method)?;
     let filter = args.value(Opt::Filter);
     let verbose = args.has(Opt::Verbose);
+    let name = args.inputs()[0];
     let input = cx.input(name).map_err(|error| error.about(cannot_open(name)))?;
+    let is_file_to_files = input.stat().is_file() && filter.is_none();
     // Somebody may be waiting for each part of a pipe, or for each one that is announced.
     let to_device = cx.files.absolute(&names.prefix).is_ok_and(|path| path.contains("/dev/"));
-    let may_wait = input.stat().is_file() && filter.is_none() && !verbose && !to_device;
-    let small = may_wait.then(SmallFiles::default);
-    let makes_files = filter.is_none() && !matches!(way, Way::Chunks(Chunks { only: Some(_), .. }));
-    let original = (makes_files && input.stat().is_file())
-        .then(|| Original::new(cx.files, input.stat().clone(), &names.prefix));
-    let mut series = Series { cx, names, filter, verbose, current: None, small, original };
-    let ended = cut_up(&mut series, input, way, end, keep_empty);
-    series.flush().and(ended)?;
-    Ok(0)
-}
-
-fn cut_up(
-    series: &mut Series<'_, '_>,
-    mut input: Input,
-    way: Way,
-    end: u8,
-    keep_empty: bool,
-) -> Result<()> {
-    match way {
-        Way::Every(unit, count) => {
-            while !input.peek()?.is_empty() {
-                unit.take_first(&mut input, count, |bytes| series.write(bytes))?;
-                series.cut(false)?;
-            }
-            Ok(())
-        }
-        Way::LineBytes(most) => line_bytes(series, input, most as usize, end),
-        Way::Chunks(chunks) if chunks.kind == Some(b'r') => {
-            chunks.in_turn(series, input, end, keep_empty)
-        }
-        Way::Chunks(chunks) => chunks.by_size(series, input, end, keep_empty),
+    let mut small = None;
+    if is_file_to_files && !verbose && !to_device {
+        small = Some(SmallFiles::default());
     }
+    let mut original = None;
+    if is_file_to_files && !method.prints_one_chunk() {
+        original = Some(Original::new(cx.files, input.stat().clone(), &names.prefix));
+    }
+    let series = Series { cx, names, filter, verbose, current: None, small, original };
+    let keeps_empty = !args.has(Opt::ElideEmpty) && !method.prints_one_chunk();
+    let mut splitter = Splitter { series, input, end, keeps_empty };
+    let outcome = splitter.split(method);
+    // The parts that came before a failure are still written.
+    splitter.series.flush()?;
+    outcome?;
+    Ok(0)
 }

@@ -7,12 +7,14 @@ use mirage_runtime::{Budget, Error, Result};
 
 use super::order::{Order, Record};
 
+/// How many bytes of its record an entry holds.
 const STEP: usize = 7;
 /// So few entries are cheaper to compare in full.
 const FEW: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Entry {
+    /// The bytes that are being compared, as [`digit`] packs them.
     digit: u64,
     start: u32,
     key_length: u32,
@@ -20,6 +22,12 @@ struct Entry {
 }
 
 impl Entry {
+    /// Whether the compared part of its record ends within its digit.
+    #[inline]
+    fn is_exhausted(self) -> bool {
+        usize::from(self.digit as u8) <= STEP
+    }
+
     #[inline]
     fn record(self, bytes: &[u8]) -> Record<'_> {
         let bytes = &bytes[self.start as usize..][..self.length as usize];
@@ -33,8 +41,23 @@ fn digit(text: &[u8]) -> u64 {
     if let Some(&first) = text.first_chunk() {
         return u64::from_be_bytes(first) & !0xff | (STEP as u64 + 1);
     }
-    let bytes = text.iter().zip((1..=STEP).rev());
-    bytes.fold(text.len() as u64, |digit, (&byte, place)| digit | u64::from(byte) << (8 * place))
+    let mut digit = text.len() as u64;
+    for (index, &byte) in text.iter().enumerate() {
+        digit |= u64::from(byte) << (8 * (STEP - index));
+    }
+    digit
+}
+
+/// Puts entries whose records compare as equal in the order of the input.
+#[inline]
+fn settle_equals(equals: &mut [Entry], order: &Order) {
+    let first = equals[0];
+    if order.by_line && equals.iter().all(|entry| entry.key_length == first.key_length) {
+        // They are the same bytes, and one copy stays in the processor's cache.
+        equals.fill(first);
+    } else {
+        equals.sort_unstable_by_key(|entry| entry.start);
+    }
 }
 
 /// Records in memory.
@@ -70,34 +93,31 @@ impl Batch {
 
     pub(super) fn sort(&mut self, order: &Order, budget: &Budget) -> Result<()> {
         let rest = |entry: &Entry, depth: usize| &order.rank(entry.record(&self.bytes))[depth..];
+        // Ranges of entries that are still to be sorted, with how many bytes they are known to share.
         let mut unsorted = vec![(0..self.entries.len(), 0)];
         while let Some((range, depth)) = unsorted.pop() {
             budget.check()?;
             let mut next = range.start;
             let entries = &mut self.entries[range];
             if depth > 0 {
-                entries.iter_mut().for_each(|entry| entry.digit = digit(rest(entry, depth)));
+                for entry in entries.iter_mut() {
+                    entry.digit = digit(rest(entry, depth));
+                }
             }
             entries.sort_unstable_by_key(|entry| entry.digit);
             for tied in entries.chunk_by_mut(|left, right| left.digit == right.digit) {
                 let range = next..next + tied.len();
                 let depth = depth + STEP;
                 next = range.end;
-                match tied {
-                    [] | [_] => {}
-                    &mut [first, ..] if usize::from(first.digit as u8) <= STEP => {
-                        match order.by_line {
-                            // They are the same bytes, and one copy stays in the processor's cache.
-                            true if tied.iter().all(|it| it.key_length == first.key_length) => {
-                                tied.fill(first)
-                            }
-                            _ => tied.sort_unstable_by_key(|entry| entry.start),
-                        }
-                    }
-                    _ if range.len() <= FEW => {
-                        tied.sort_unstable_by_key(|entry| (rest(entry, depth), entry.start));
-                    }
-                    _ => unsorted.push((range, depth)),
+                if tied.len() < 2 {
+                    continue;
+                }
+                if tied[0].is_exhausted() {
+                    settle_equals(tied, order);
+                } else if tied.len() <= FEW {
+                    tied.sort_unstable_by_key(|entry| (rest(entry, depth), entry.start));
+                } else {
+                    unsorted.push((range, depth));
                 }
             }
         }

@@ -1,14 +1,13 @@
-//! The flags of `sort`, and its three jobs: sorting, merging and checking.
+//! The flags of `sort`, which choose among its three jobs: sorting, merging and checking.
 
 use bstr::ByteSlice;
 use mirage_format::{parse_size, quote_always, quote_if_needed, quote_value};
-use mirage_runtime::{Args, Command, Context, Errno, Error, Output, Result, flags};
+use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Result, flags};
 
-use super::batch::Batch;
 use super::key::Key;
-use super::merge::{Run, Spill, merge};
-use super::order::{Order, Record};
-use crate::text::operands::{Opener, each_line, listed_in, output_options, random_seed};
+use super::order::Order;
+use super::sorter::{Capacity, Sorted, Sorter, unreadable};
+use crate::text::operands::{listed_in, output_options, random_seed};
 use crate::text::values::{choice, count, decimal, line_end};
 
 flags!(Opt {
@@ -61,17 +60,61 @@ const METHODS: [(&str, u8); 6] = [
     ("version", b'V'),
 ];
 /// The bounds of a batch. The upper one keeps its sort, which cannot be stopped, near a second.
-const BATCH_BYTES: (u64, u64) = (4 << 10, 256 << 20);
+const SMALLEST_BATCH: u64 = 4 << 10;
+const LARGEST_BATCH: u64 = 256 << 20;
 const MOST_RUNS: u64 = 128;
 
-/// GNU's sort exits with 1, not 2, for a word that it does not know.
-fn word<T: Copy + PartialEq>(
+/// What `-c` does at a line that is out of order, besides failing.
+#[derive(Clone, Copy, PartialEq)]
+enum Check {
+    Diagnose,
+    Quiet,
+}
+
+const CHECKS: [(&str, Check); 3] =
+    [("quiet", Check::Quiet), ("silent", Check::Quiet), ("diagnose-first", Check::Diagnose)];
+
+/// As [`choice`], but GNU's sort exits with 1, not 2, for a word that it does not know.
+fn choose<T: Copy + PartialEq>(
     cx: &mut Context<'_>,
     flag: &str,
     text: &[u8],
-    all: &[(&str, T)],
+    choices: &[(&str, T)],
 ) -> Result<T> {
-    choice(flag, text, all).or_else(|error| cx.warn(error).and(Err(Error::Exit(1))))
+    match choice(flag, text, choices) {
+        Ok(chosen) => Ok(chosen),
+        Err(error) => {
+            cx.warn(error)?;
+            Err(Error::Exit(1))
+        }
+    }
+}
+
+/// The letter with which a key spells an ordering flag.
+fn ordering_letter(flag: Opt) -> Option<u8> {
+    Some(match flag {
+        Opt::Blanks => b'b',
+        Opt::Dictionary => b'd',
+        Opt::Fold => b'f',
+        Opt::General => b'g',
+        Opt::Human => b'h',
+        Opt::Printable => b'i',
+        Opt::Month => b'M',
+        Opt::Numeric => b'n',
+        Opt::Random => b'R',
+        Opt::Reverse => b'r',
+        Opt::Version => b'V',
+        _ => return None,
+    })
+}
+
+fn parse_separator(text: &[u8]) -> Result<u8> {
+    match text {
+        [] => Err(Error::fatal("empty tab")),
+        [byte] => Ok(*byte),
+        b"\\0" => Ok(0),
+        _ => Err(Error::fatal(format!("multi-character tab {}", quote_value(text)))),
+    }
 }
 
 fn order(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Order> {
@@ -80,31 +123,24 @@ fn order(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Order> {
     let mut separator = None;
     let mut seed = fastrand::u64(..);
     for (flag, value) in args.flags() {
-        match (flag, value.unwrap_or_default()) {
-            (Opt::Key, spec) => keys.push(Key::parse(spec)?),
-            (Opt::Sort, name) => _ = global.set(word(cx, "--sort", name, &METHODS)?)?,
-            (Opt::Separator, text) => {
-                let byte = match text {
-                    [] => return Err(Error::fatal("empty tab")),
-                    [byte] => *byte,
-                    b"\\0" => 0,
-                    _ => {
-                        return Err(Error::fatal(format!(
-                            "multi-character tab {}",
-                            quote_value(text)
-                        )));
-                    }
-                };
-                if separator.replace(byte).is_some_and(|earlier| earlier != byte) {
+        if let Some(letter) = ordering_letter(flag) {
+            global.set(letter)?;
+        }
+        let Some(text) = value else { continue };
+        match flag {
+            Opt::Key => keys.push(Key::parse(text)?),
+            Opt::Sort => {
+                global.set(choose(cx, "--sort", text, &METHODS)?)?;
+            }
+            Opt::Separator => {
+                let byte = parse_separator(text)?;
+                if separator.is_some_and(|earlier| earlier != byte) {
                     return Err(Error::fatal("incompatible tabs"));
                 }
+                separator = Some(byte);
             }
-            (Opt::RandomSource, name) => {
-                seed = random_seed(cx, name).map_err(|error| unreadable(error, name))?;
-            }
-            // The ordering options come first, and a key spells them with the same letters.
-            _ if flag as usize <= Opt::Version as usize => {
-                global.set(Opt::FLAGS[flag as usize].spelling.as_bytes()[1])?;
+            Opt::RandomSource => {
+                seed = random_seed(cx, text).map_err(|error| unreadable(error, text))?;
             }
             _ => {}
         }
@@ -113,170 +149,108 @@ fn order(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Order> {
     Ok(Order::new(keys, &global, separator, stable, seed))
 }
 
-fn unreadable(error: Error, name: &[u8]) -> Error {
-    let what =
-        if error.errno() == Some(Errno::IsADirectory) { "read failed" } else { "cannot read" };
-    error.about(format_args!("{what}: {}", quote_if_needed(name)))
+/// Reads `-S`, whose unit is a kibibyte unless it names another.
+fn parse_buffer_size(text: &[u8], memory: u64) -> Option<u64> {
+    match text {
+        [percent @ .., b'%'] => Some((memory / 100).saturating_mul(decimal(percent)?)),
+        [digits @ .., b'b'] => decimal(digits),
+        [.., b'0'..=b'9'] => Some(decimal(text)?.saturating_mul(1024)),
+        _ => parse_size(text).ok(),
+    }
 }
 
-/// A quarter of the free memory: a growing vector may hold twice its length, and other stages of
-/// the pipeline need theirs.
-fn batch_bytes(cx: &Context<'_>, args: &Args<Opt>) -> Result<usize> {
+fn capacity(cx: &Context<'_>, args: &Args<Opt>) -> Result<Capacity> {
+    // A batch gets a quarter of the free memory: a growing vector may hold twice its length, and
+    // other stages of the pipeline need theirs.
     let memory = cx.budget.limits().memory;
     let mut bytes = memory.saturating_sub(cx.budget.memory_used()) / 4;
     if let Some(text) = args.value(Opt::Buffer) {
-        let asked = match text {
-            [share @ .., b'%'] => decimal(share).map(|share| (memory / 100).saturating_mul(share)),
-            [digits @ .., b'b'] => decimal(digits),
-            [.., b'0'..=b'9'] => decimal(text).map(|size| size.saturating_mul(1024)),
-            _ => parse_size(text).ok(),
+        let Some(asked) = parse_buffer_size(text, memory) else {
+            return Err(Error::fatal(format_args!("invalid -S argument {}", quote_always(text))));
         };
-        let invalid = || Error::fatal(format_args!("invalid -S argument {}", quote_always(text)));
-        bytes = bytes.min(asked.ok_or_else(invalid)?);
+        bytes = bytes.min(asked);
     }
-    Ok(bytes.clamp(BATCH_BYTES.0, BATCH_BYTES.1) as usize)
+    let runs = match args.value(Opt::BatchSize) {
+        Some(text) => count(text, 2, "invalid --batch-size")?.min(MOST_RUNS),
+        None => MOST_RUNS,
+    };
+    Ok(Capacity {
+        batch_bytes: bytes.clamp(SMALLEST_BATCH, LARGEST_BATCH) as usize,
+        runs: runs as usize,
+    })
 }
 
-struct Sorter {
-    order: Order,
-    unique: bool,
-    end: u8,
+/// The kind of check that is asked for, if one is.
+fn wanted_check(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Option<Check>> {
+    if let Some(how) = args.value(Opt::Check) {
+        return Ok(Some(choose(cx, "--check", how, &CHECKS)?));
+    }
+    Ok(match args.last_of(&[Opt::Check, Opt::CheckQuietly]) {
+        None => None,
+        Some(Opt::Check) => Some(Check::Diagnose),
+        Some(_) => Some(Check::Quiet),
+    })
 }
 
-impl Sorter {
-    fn check(&self, cx: &mut Context<'_>, name: &[u8], quiet: bool) -> Result<u8> {
-        let input = cx.input(name).map_err(|error| unreadable(error, name))?;
-        let mut run = Run::of_lines(input, self.end);
-        let mut before = Vec::new();
-        let mut key_length = 0;
-        let mut number = 0u64;
-        while run.advance(&self.order)? {
-            number += 1;
-            let record = run.record();
-            let step = self.order.compare(Record { bytes: &before, key_length }, record);
-            if number > 1 && (step.is_gt() || self.unique && step.is_eq()) {
-                if !quiet {
-                    let name = name.as_bstr();
-                    let line = record.line().as_bstr();
-                    cx.warn(format_args!("{name}:{number}: disorder: {line}"))?;
-                }
-                return Ok(1);
-            }
-            record.bytes.clone_into(&mut before);
-            key_length = record.key_length;
-        }
-        Ok(0)
+fn check_order(cx: &mut Context<'_>, sorter: &Sorter, name: &[u8], check: Check) -> Result<u8> {
+    let input = cx.input(name).map_err(|error| unreadable(error, name))?;
+    let Some(disorder) = sorter.find_disorder(input)? else { return Ok(0) };
+    if check == Check::Diagnose {
+        let name = name.as_bstr();
+        let line = disorder.line.as_bstr();
+        cx.warn(format_args!("{name}:{}: disorder: {line}", disorder.line_number))?;
     }
+    Ok(1)
+}
 
-    /// Reads every operand. The result is in the batch if it fits, or else all in the runs.
-    fn read(
-        &self,
-        cx: &Context<'_>,
-        args: &Args<Opt>,
-        names: &[&[u8]],
-    ) -> Result<(Batch, Vec<Run>)> {
-        let limit = batch_bytes(cx, args)?;
-        let budget = cx.budget;
-        let most_runs =
-            args.value(Opt::BatchSize).map(|text| count(text, 2, "invalid --batch-size"));
-        let most_runs = most_runs.transpose()?.unwrap_or(MOST_RUNS).min(MOST_RUNS) as usize;
-        let spill = |batch: &mut Batch, runs: &mut Vec<Run>| -> Result<()> {
-            if runs.len() == most_runs {
-                let mut file = Spill::new()?;
-                merge(std::mem::take(runs), &self.order, budget, |record| {
-                    file.push(budget, record)
-                })?;
-                runs.push(file.finish(budget)?);
-            }
-            let mut file = Spill::new()?;
-            batch.sort(&self.order, budget)?;
-            batch.records().try_for_each(|record| file.push(budget, record))?;
-            batch.clear();
-            runs.push(file.finish(budget)?);
-            Ok(())
-        };
-        let mut batch = Batch::default();
-        let mut runs = Vec::new();
-        for (name, input) in Opener::new(cx.files, names) {
-            let read = input.and_then(|mut input| {
-                each_line(&mut input, self.end, |line, _| {
-                    if batch.size() > limit {
-                        spill(&mut batch, &mut runs)?;
-                    }
-                    batch.push(&self.order, line)
-                })
-            });
-            read.map_err(|error| unreadable(error, name))?;
-        }
-        if runs.is_empty() {
-            batch.sort(&self.order, budget)?;
-            return Ok((batch, runs));
-        }
-        spill(&mut batch, &mut runs)?;
-        Ok((Batch::default(), runs))
-    }
-
-    fn printer(&self, out: &mut Output) -> impl FnMut(Record<'_>) -> Result<()> {
-        let mut last: Option<Vec<u8>> = None;
-        move |record| {
-            if self.unique {
-                let rank = self.order.rank(record);
-                if last.as_deref() == Some(rank) {
-                    return Ok(());
-                }
-                rank.clone_into(last.get_or_insert_default());
-            }
-            out.line(record.line(), self.end)
-        }
-    }
+fn write_file(
+    cx: &Context<'_>,
+    sorter: &Sorter,
+    sorted: Sorted,
+    name: &[u8],
+    options: CreateOptions,
+) -> Result<()> {
+    let mut file = cx.files.create(name, options)?;
+    sorter.print(sorted, &mut file, cx.budget)?;
+    file.close()
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
-    let unique = args.has(Opt::Unique);
-    let end = line_end(args.has(Opt::Zero));
-    let sorter = Sorter { order: order(cx, &args)?, unique, end };
-    let listed = args.value(Opt::FilesFrom).map(|list| listed_in(cx, list, &args.operands()));
-    let listed = listed.transpose()?;
-    let names = match &listed {
-        Some((names, _)) => names.iter().map(Vec::as_slice).collect(),
-        None => args.inputs(),
+    let sorter = Sorter {
+        order: order(cx, &args)?,
+        unique: args.has(Opt::Unique),
+        end: line_end(args.has(Opt::Zero)),
     };
-    if let Some(flag) = args.last_of(&[Opt::Check, Opt::CheckQuietly]) {
-        let ways = [("quiet", true), ("silent", true), ("diagnose-first", false)];
-        let quiet = args.value(Opt::Check).map(|how| word(cx, "--check", how, &ways));
-        let quiet = quiet.transpose()?.unwrap_or(flag == Opt::CheckQuietly);
-        return match names[..] {
-            [_, extra, ..] => Err(Error::fatal(format!(
-                "extra operand {} not allowed with -c",
-                quote_always(extra)
-            ))),
-            _ if args.has(Opt::Output) => Err(Error::fatal("options '-co' are incompatible")),
-            [name] => sorter.check(cx, name, quiet),
-            [] => Ok(0),
-        };
+    let listed;
+    let mut names = args.inputs();
+    if let Some(list) = args.value(Opt::FilesFrom) {
+        (listed, _) = listed_in(cx, list, &args.operands())?;
+        names = listed.iter().map(Vec::as_slice).collect();
     }
-    let output = args.value(Opt::Output).map(|name| (name, output_options(cx.files, name, &names)));
-    let (batch, runs) = if args.has(Opt::Merge) {
-        let open = |&name: &&[u8]| cx.input(name).map_err(|error| unreadable(error, name));
-        let runs = names.iter().map(|name| Ok(Run::of_lines(open(name)?, end)));
-        (Batch::default(), runs.collect::<Result<_>>()?)
+    let output = args.value(Opt::Output);
+    if let Some(check) = wanted_check(cx, &args)? {
+        if let Some(extra) = names.get(1) {
+            let extra = quote_always(extra);
+            return Err(Error::fatal(format!("extra operand {extra} not allowed with -c")));
+        }
+        if output.is_some() {
+            return Err(Error::fatal("options '-co' are incompatible"));
+        }
+        let Some(name) = names.first() else { return Ok(0) };
+        return check_order(cx, &sorter, name, check);
+    }
+    // The output's version is noted before any input is read, in case it is one of them.
+    let options = output.map(|name| output_options(cx.files, name, &names)).unwrap_or_default();
+    let sorted = if args.has(Opt::Merge) {
+        sorter.open_sorted(cx, &names)?
     } else {
-        sorter.read(cx, &args, &names)?
-    };
-    let print = |out: &mut Output| {
-        let mut print = sorter.printer(out);
-        batch.records().try_for_each(&mut print)?;
-        merge(runs, &sorter.order, cx.budget, print)
+        sorter.sort(cx, &names, capacity(cx, &args)?)?
     };
     match output {
-        None => print(&mut cx.stdout)?,
-        Some((name, options)) => {
-            let file = cx.files.create(name, options);
-            let written = file.and_then(|mut file| print(&mut file).and_then(|()| file.close()));
-            written
-                .map_err(|error| error.about(format!("open failed: {}", quote_if_needed(name))))?;
-        }
+        None => sorter.print(sorted, &mut cx.stdout, cx.budget)?,
+        Some(name) => write_file(cx, &sorter, sorted, name, options)
+            .map_err(|error| error.about(format!("open failed: {}", quote_if_needed(name))))?,
     }
     Ok(0)
 }

@@ -2,10 +2,24 @@
 
 use std::hash::BuildHasher;
 
-use mirage_format::{Extended, quote_value, version_key};
+use bstr::ByteSlice;
+use mirage_format::{quote_value, version_key};
 use mirage_runtime::{Error, Result};
 
-use crate::text::values::{decimal, is_blank, split_while};
+use super::encoding::{Decimal, invert, write_float, write_month, write_text};
+use crate::text::values::{decimal, is_blank, skip_blanks, skip_field, split_digits};
+
+/// How a key is compared, if not as plain text. Each has the value of its option's letter.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+enum Method {
+    General = b'g',
+    Human = b'h',
+    Month = b'M',
+    Numeric = b'n',
+    Random = b'R',
+    Version = b'V',
+}
 
 /// One end of a key. Both numbers count what comes before it.
 #[derive(Clone, Copy, Default)]
@@ -21,26 +35,24 @@ pub(super) struct Key {
     start: Bound,
     /// With no `bytes`, the end of the field.
     end: Option<Bound>,
-    /// One of `g`, `h`, `M`, `n`, `R` and `V`.
-    method: Option<u8>,
+    method: Option<Method>,
     dictionary: bool,
     printable: bool,
     fold: bool,
     pub(super) reverse: bool,
 }
 
-fn skip_blanks(text: &[u8]) -> &[u8] {
-    split_while(text, is_blank).1
-}
-
 /// What is left of `line` from the end of its field number `count`, which is at least 1.
 #[inline]
 fn after_fields(mut line: &[u8], count: usize, separator: Option<u8>) -> &[u8] {
     if let Some(separator) = separator {
-        return memchr::memchr_iter(separator, line).nth(count - 1).map_or(&[], |at| &line[at..]);
+        return match memchr::memchr_iter(separator, line).nth(count - 1) {
+            Some(field_end) => &line[field_end..],
+            None => &[],
+        };
     }
     for _ in 0..count.min(line.len()) {
-        line = split_while(skip_blanks(line), |byte| !is_blank(byte)).1;
+        line = skip_field(line);
     }
     line
 }
@@ -51,7 +63,10 @@ impl Bound {
         let mut rest = line;
         if self.fields > 0 {
             rest = after_fields(line, self.fields, separator);
-            rest = rest.get(usize::from(separator.is_some())..).unwrap_or_default();
+            // A separator belongs to no field, where blanks belong to the field that follows them.
+            if separator.is_some() {
+                rest = rest.get(1..).unwrap_or_default();
+            }
         }
         if self.skip_blanks {
             rest = skip_blanks(rest);
@@ -60,72 +75,117 @@ impl Bound {
     }
 }
 
+/// One side of the comma in a key, as it is written: `F[.C][OPTS]`.
+struct Position<'a> {
+    /// How many fields come before it.
+    fields: usize,
+    character: Option<usize>,
+    letters: &'a [u8],
+}
+
+fn invalid_spec(spec: &[u8], why: &str) -> Error {
+    Error::fatal(format_args!("{why}: invalid field specification {}", quote_value(spec)))
+}
+
+/// Splits off the number at the start of `text`. `place` says where that is, for a message.
+fn split_number<'a>(text: &'a [u8], place: &str) -> Result<(usize, &'a [u8])> {
+    let (digits, rest) = split_digits(text);
+    let Some(number) = decimal(digits) else {
+        let text = quote_value(text);
+        return Err(Error::fatal(format!(
+            "invalid number {place}: invalid count at start of {text}"
+        )));
+    };
+    Ok((number.min(u32::MAX.into()) as usize, rest))
+}
+
+impl<'a> Position<'a> {
+    fn parse(text: &'a [u8], place: &str, spec: &[u8]) -> Result<Self> {
+        let (field, rest) = split_number(text, place)?;
+        if field == 0 {
+            return Err(invalid_spec(spec, "field number is zero"));
+        }
+        let Some(after_point) = rest.strip_prefix(b".") else {
+            return Ok(Self { fields: field - 1, character: None, letters: rest });
+        };
+        let (character, letters) = split_number(after_point, "after '.'")?;
+        Ok(Self { fields: field - 1, character: Some(character), letters })
+    }
+
+    fn bound(&self, bytes: usize) -> Bound {
+        Bound { fields: self.fields, bytes, skip_blanks: self.letters.contains(&b'b') }
+    }
+}
+
+fn incompatible(first: u8, second: u8) -> Error {
+    let mut letters = [first, second];
+    letters.sort_by_key(u8::to_ascii_lowercase);
+    Error::fatal(format_args!("options '-{}' are incompatible", letters.as_bstr()))
+}
+
 impl Key {
     /// Reads `F[.C][OPTS][,F[.C][OPTS]]`.
     pub(super) fn parse(spec: &[u8]) -> Result<Self> {
-        let fault = |why: &str| {
-            Error::fatal(format_args!("{why}: invalid field specification {}", quote_value(spec)))
+        let mut sides = spec.splitn_str(2, ",");
+        let start = Position::parse(sides.next().unwrap_or_default(), "at field start", spec)?;
+        let Some(bytes_before) = start.character.unwrap_or(1).checked_sub(1) else {
+            return Err(invalid_spec(spec, "character offset is zero"));
         };
-        let number = |rest: &mut &[u8], place: &str| {
-            let (digits, after) = split_while(rest, |byte| byte.is_ascii_digit());
-            let value = decimal(digits).ok_or_else(|| {
-                let rest = quote_value(rest);
-                Error::fatal(format!("invalid number {place}: invalid count at start of {rest}"))
-            });
-            *rest = after;
-            value.map(|value| value.min(u32::MAX.into()) as usize)
-        };
-        let mut key = Self::default();
-        for (index, mut rest) in spec.splitn(2, |&byte| byte == b',').enumerate() {
-            let field = number(&mut rest, if index == 0 { "at field start" } else { "after ','" })?;
-            let fields = field.checked_sub(1).ok_or_else(|| fault("field number is zero"))?;
-            let mut bytes = None;
-            if let Some(after) = rest.strip_prefix(b".") {
-                rest = after;
-                bytes = Some(number(&mut rest, "after '.'")?);
-            }
-            let bound = |bytes| Bound { fields, bytes, skip_blanks: rest.contains(&b'b') };
-            if index == 0 {
-                let bytes = bytes.unwrap_or(1).checked_sub(1);
-                key.start = bound(bytes.ok_or_else(|| fault("character offset is zero"))?);
-            } else {
-                key.end = Some(bound(bytes.unwrap_or(0)));
-            }
-            for &letter in rest.iter().filter(|&&letter| letter != b'b') {
-                if !key.set(letter)? {
-                    return Err(fault("stray character in field spec"));
-                }
-            }
+        let mut key = Self { start: start.bound(bytes_before), ..Self::default() };
+        key.set_letters(start.letters, spec)?;
+        if let Some(text) = sides.next() {
+            let end = Position::parse(text, "after ','", spec)?;
+            key.end = Some(end.bound(end.character.unwrap_or(0)));
+            key.set_letters(end.letters, spec)?;
         }
         Ok(key)
     }
 
+    /// Applies the options of one side, apart from `b`, which belongs to that side's bound.
+    fn set_letters(&mut self, letters: &[u8], spec: &[u8]) -> Result<()> {
+        for &letter in letters {
+            if letter != b'b' && !self.set(letter)? {
+                return Err(invalid_spec(spec, "stray character in field spec"));
+            }
+        }
+        Ok(())
+    }
+
     /// Applies an ordering option, and says whether there is one with this letter.
     pub(super) fn set(&mut self, letter: u8) -> Result<bool> {
-        let clash = |first: u8, second: u8| {
-            let mut pair = [char::from(first), char::from(second)];
-            pair.sort_by_key(char::to_ascii_lowercase);
-            Err(Error::fatal(format_args!("options '-{}{}' are incompatible", pair[0], pair[1])))
-        };
-        match (letter, self.method) {
-            (b'b', _) => self.start.skip_blanks = true,
-            (b'd', _) => self.dictionary = true,
-            (b'f', _) => self.fold = true,
-            (b'i', _) => self.printable = true,
-            (b'r', _) => self.reverse = true,
-            (b'R' | b'V', Some(b'R')) | (b'R', Some(b'V')) => self.method = Some(b'R'),
-            (b'g' | b'h' | b'M' | b'n' | b'R' | b'V', earlier) => match earlier {
-                Some(earlier) if earlier != letter => return clash(earlier, letter),
-                _ => self.method = Some(letter),
-            },
+        match letter {
+            b'b' => self.start.skip_blanks = true,
+            b'd' => self.dictionary = true,
+            b'f' => self.fold = true,
+            b'i' => self.printable = true,
+            b'r' => self.reverse = true,
+            b'g' => self.set_method(Method::General)?,
+            b'h' => self.set_method(Method::Human)?,
+            b'M' => self.set_method(Method::Month)?,
+            b'n' => self.set_method(Method::Numeric)?,
+            b'R' => self.set_method(Method::Random)?,
+            b'V' => self.set_method(Method::Version)?,
             _ => return Ok(false),
         }
         match self.method {
-            Some(method @ (b'g' | b'h' | b'M' | b'n')) if self.dictionary || self.printable => {
-                clash(if self.dictionary { b'd' } else { b'i' }, method)
-            }
-            _ => Ok(true),
+            None | Some(Method::Random | Method::Version) => Ok(true),
+            Some(method) if self.dictionary => Err(incompatible(b'd', method as u8)),
+            Some(method) if self.printable => Err(incompatible(b'i', method as u8)),
+            Some(_) => Ok(true),
         }
+    }
+
+    fn set_method(&mut self, method: Method) -> Result<()> {
+        self.method = Some(match (self.method, method) {
+            (Some(Method::Random), Method::Version) | (Some(Method::Version), Method::Random) => {
+                Method::Random
+            }
+            (Some(earlier), _) if earlier != method => {
+                return Err(incompatible(earlier as u8, method as u8));
+            }
+            _ => method,
+        });
+        Ok(())
     }
 
     /// Whether it has no option but, perhaps, `r`.
@@ -157,11 +217,10 @@ impl Key {
     }
 
     fn keeps(&self, byte: u8) -> bool {
-        match (self.dictionary, self.printable) {
-            (true, _) => byte.is_ascii_alphanumeric() || is_blank(byte),
-            (_, true) => matches!(byte, b' '..=b'~'),
-            _ => true,
+        if self.dictionary {
+            return byte.is_ascii_alphanumeric() || is_blank(byte);
         }
+        !self.printable || matches!(byte, b' '..=b'~')
     }
 
     /// Appends bytes that compare as this key of `line` does. None are the start of another's.
@@ -184,12 +243,12 @@ impl Key {
             text = scratch;
         }
         match self.method {
-            Some(b'n') => Decimal::read(text).write(out),
-            Some(b'h') => Decimal::read(text).write_with_unit(out),
-            Some(b'g') => write_float(out, text),
-            Some(b'M') => out.push(month(text)),
-            Some(b'V') => version_key(out, text),
-            Some(_) => {
+            Some(Method::Numeric) => Decimal::read(text).write(out),
+            Some(Method::Human) => Decimal::read(text).write_with_unit(out),
+            Some(Method::General) => write_float(out, text),
+            Some(Method::Month) => write_month(out, text),
+            Some(Method::Version) => version_key(out, text),
+            Some(Method::Random) => {
                 out.extend(shuffle.hash_one(text).to_be_bytes());
                 write_text(out, text);
             }
@@ -198,90 +257,5 @@ impl Key {
         if self.reverse {
             invert(&mut out[start..]);
         }
-    }
-}
-
-fn invert(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte = !*byte);
-}
-
-/// Text ends with two NULs, so a NUL inside it is followed by 1.
-fn write_text(out: &mut Vec<u8>, mut text: &[u8]) {
-    while let Some(at) = memchr::memchr(0, text) {
-        out.extend_from_slice(&text[..=at]);
-        out.push(1);
-        text = &text[at + 1..];
-    }
-    out.extend_from_slice(text);
-    out.extend([0, 0]);
-}
-
-fn write_float(out: &mut Vec<u8>, text: &[u8]) {
-    match Extended::parse(text) {
-        (_, 0) => out.push(0),
-        (value, _) if value.is_nan() => out.extend([1, value.is_sign_negative().into()]),
-        (value, _) => {
-            out.push(2);
-            out.extend((value.rank() ^ i128::MIN).to_be_bytes());
-        }
-    }
-}
-
-fn month(text: &[u8]) -> u8 {
-    let name = skip_blanks(text).get(..3).unwrap_or_default();
-    let mut months = b"JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC".chunks(3);
-    months.position(|month| month.eq_ignore_ascii_case(name)).map_or(0, |index| index as u8 + 1)
-}
-
-/// A number of any length, without the zeros that do not count.
-struct Decimal<'a> {
-    sign: i8,
-    whole: &'a [u8],
-    fraction: &'a [u8],
-    unit: Option<u8>,
-}
-
-impl<'a> Decimal<'a> {
-    fn read(text: &'a [u8]) -> Self {
-        let digits = |text| split_while(text, |byte| byte.is_ascii_digit());
-        let (sign, text) = match skip_blanks(text) {
-            [b'-', rest @ ..] => (-1, rest),
-            rest => (1, rest),
-        };
-        let (whole, rest) = digits(split_while(text, |byte| byte == b'0').1);
-        let (mut fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), digits);
-        while let [before @ .., b'0'] = fraction {
-            fraction = before;
-        }
-        let sign = if whole.is_empty() && fraction.is_empty() { 0 } else { sign };
-        Self { sign, whole, fraction, unit: rest.first().copied() }
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        if self.sign == 0 {
-            return out.push(0x80);
-        }
-        let start = out.len();
-        match self.whole.len() {
-            short @ ..0x7e => out.push(0x81 + short as u8),
-            long => {
-                out.push(0xff);
-                out.extend((long as u64).to_be_bytes());
-            }
-        }
-        out.extend_from_slice(self.whole);
-        out.extend_from_slice(self.fraction);
-        out.push(0);
-        if self.sign < 0 {
-            invert(&mut out[start..]);
-        }
-    }
-
-    fn write_with_unit(&self, out: &mut Vec<u8>) {
-        let unit = self.unit.map(|unit| if unit == b'k' { b'K' } else { unit });
-        let power =
-            b"KMGTPEZY".iter().position(|&known| Some(known) == unit).map_or(0, |at| at + 1);
-        out.push(0x80u8.wrapping_add_signed(self.sign * power as i8));
-        self.write(out);
     }
 }

@@ -53,8 +53,8 @@ impl Spill {
             self.room += size.max(CLAIM);
         }
         self.room -= size;
-        let written = self.file.write_all(header.map(u32::to_le_bytes).as_flattened());
-        written.and_then(|()| self.file.write_all(&self.last)).map_err(disk_error)
+        self.file.write_all(header.map(u32::to_le_bytes).as_flattened()).map_err(disk_error)?;
+        self.file.write_all(&self.last).map_err(disk_error)
     }
 
     pub(super) fn finish(mut self, budget: &Budget) -> Result<Run> {
@@ -133,6 +133,25 @@ impl Run {
     }
 }
 
+/// Moves a run to its next record and, if it has one, gives it its place in the queue.
+#[inline]
+fn enqueue_next(
+    queue: &mut Vec<usize>,
+    runs: &mut [Run],
+    index: usize,
+    order: &Order,
+) -> Result<()> {
+    if !runs[index].advance(order)? {
+        return Ok(());
+    }
+    let record = runs[index].record();
+    let is_later = |&other: &usize| {
+        order.compare(runs[other].record(), record).then(other.cmp(&index)).is_gt()
+    };
+    queue.insert(queue.partition_point(is_later), index);
+    Ok(())
+}
+
 /// Passes the records of `runs` to `take` in order. Of equal ones, an earlier run's come first.
 pub(super) fn merge(
     mut runs: Vec<Run>,
@@ -141,29 +160,17 @@ pub(super) fn merge(
     mut take: impl FnMut(Record<'_>) -> Result<()>,
 ) -> Result<()> {
     // The runs that have a record, with the one whose record is next at the end.
-    let mut queue: Vec<usize> = Vec::with_capacity(runs.len());
-    let mut unstarted = 0..runs.len();
-    loop {
+    let mut queue = Vec::with_capacity(runs.len());
+    for index in 0..runs.len() {
         budget.check()?;
-        let index = match unstarted.next() {
-            Some(index) => index,
-            None => {
-                let Some(index) = queue.pop() else { return Ok(()) };
-                for _ in 0..=runs[index].take_copies() {
-                    budget.check()?;
-                    take(runs[index].record())?;
-                }
-                index
-            }
-        };
-        if runs[index].advance(order)? {
-            let is_later = |&other: &usize| {
-                order
-                    .compare(runs[other].record(), runs[index].record())
-                    .then(other.cmp(&index))
-                    .is_gt()
-            };
-            queue.insert(queue.partition_point(is_later), index);
-        }
+        enqueue_next(&mut queue, &mut runs, index, order)?;
     }
+    while let Some(index) = queue.pop() {
+        for _ in 0..=runs[index].take_copies() {
+            budget.check()?;
+            take(runs[index].record())?;
+        }
+        enqueue_next(&mut queue, &mut runs, index, order)?;
+    }
+    Ok(())
 }

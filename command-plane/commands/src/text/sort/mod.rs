@@ -6,8 +6,10 @@
 
 mod batch;
 mod command;
+mod encoding;
 mod key;
 mod merge;
 mod order;
+mod sorter;
 
 pub(super) use command::SORT;

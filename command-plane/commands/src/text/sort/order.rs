@@ -44,6 +44,7 @@ impl Order {
         let descending = by_line && global.reverse;
         for key in &mut keys {
             key.inherit(global);
+            // Descending reverses whole records, so each key is turned around to make up for it.
             key.reverse ^= descending;
         }
         Self { keys, separator, shuffle: FixedState::with_seed(seed), by_line, descending }

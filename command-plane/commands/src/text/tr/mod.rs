@@ -2,5 +2,6 @@
 
 mod command;
 mod set;
+mod translation;
 
 pub(super) use command::TR;

@@ -2,7 +2,7 @@
 
 use mirage_format::quote_value;
 use mirage_pattern::CharClass;
-use mirage_runtime::{Error, Result};
+use mirage_runtime::{Budget, Error, Result};
 
 /// One construct of a set.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,21 +17,36 @@ pub(super) enum Item {
     Repeat(u8, u64),
 }
 
+/// A byte, and how often it comes in a row.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub(super) byte: u8,
+    pub(super) count: u64,
+}
+
 impl Item {
-    /// Its bytes in order, each with how often it comes.
-    pub(super) fn runs(self) -> impl Iterator<Item = (u8, u64)> {
-        (0..=u8::MAX).filter_map(move |byte| match self {
-            Self::Range(first, last) => (first..=last).contains(&byte).then_some((byte, 1)),
-            Self::Class(class) => {
-                (byte.is_ascii() && class.contains(byte.into())).then_some((byte, 1))
-            }
-            Self::Equivalent(only) => (byte == only).then_some((byte, 1)),
-            Self::Repeat(only, count) => (byte == only && count > 0).then_some((byte, count)),
-        })
+    fn count_of(self, byte: u8) -> u64 {
+        match self {
+            Self::Range(first, last) => u64::from((first..=last).contains(&byte)),
+            Self::Class(class) => u64::from(byte.is_ascii() && class.contains(byte.into())),
+            Self::Equivalent(only) => u64::from(byte == only),
+            Self::Repeat(only, count) if byte == only => count,
+            Self::Repeat(..) => 0,
+        }
+    }
+
+    /// Its bytes, in order.
+    fn runs(self) -> impl Iterator<Item = Run> {
+        let all = (0..=u8::MAX).map(move |byte| Run { byte, count: self.count_of(byte) });
+        all.filter(|run| run.count > 0)
     }
 
     pub(super) fn length(self) -> u64 {
-        self.runs().map(|(_, count)| count).sum()
+        self.runs().map(|run| run.count).sum()
+    }
+
+    pub(super) fn is_class(self) -> bool {
+        matches!(self, Self::Class(_))
     }
 
     pub(super) fn is_case(self) -> bool {
@@ -39,108 +54,197 @@ impl Item {
     }
 }
 
-/// A byte, and whether it was written with a backslash.
-type Symbol = (u8, bool);
+/// For each byte, whether it is in a set.
+pub(super) type Members = [bool; 256];
+
+pub(super) struct Set {
+    pub(super) items: Vec<Item>,
+}
+
+impl Set {
+    pub(super) fn parse(text: &[u8], warnings: &mut Vec<&'static str>) -> Result<Self> {
+        let symbols = unescape(text, warnings);
+        let mut items = Vec::new();
+        let mut rest = symbols.as_slice();
+        while !rest.is_empty() {
+            Budget::check_current()?;
+            let (item, after) = split_item(rest)?;
+            items.push(item);
+            rest = after;
+        }
+        Ok(Self { items })
+    }
+
+    pub(super) fn runs(&self) -> impl Iterator<Item = Run> {
+        self.items.iter().flat_map(|item| item.runs())
+    }
+
+    pub(super) fn length(&self) -> u64 {
+        self.items.iter().map(|item| item.length()).fold(0, u64::saturating_add)
+    }
+
+    /// How many `[c*]` it has.
+    pub(super) fn fill_count(&self) -> usize {
+        self.items.iter().filter(|item| matches!(item, Item::Repeat(_, 0))).count()
+    }
+
+    pub(super) fn members(&self) -> Members {
+        let mut members = [false; 256];
+        for run in self.runs() {
+            members[usize::from(run.byte)] = true;
+        }
+        members
+    }
+
+    pub(super) fn complement(&self) -> Self {
+        let members = self.members();
+        let others = (0..=u8::MAX).filter(|&byte| !members[usize::from(byte)]);
+        Self { items: others.map(|byte| Item::Range(byte, byte)).collect() }
+    }
+}
+
+/// One byte of an operand. One that was written with a backslash has no special meaning.
+#[derive(Clone, Copy, PartialEq)]
+enum Symbol {
+    Plain(u8),
+    Escaped(u8),
+}
+
+impl Symbol {
+    fn byte(self) -> u8 {
+        match self {
+            Self::Plain(byte) | Self::Escaped(byte) => byte,
+        }
+    }
+}
+
+/// Removes up to three octal digits from `text`, as long as their value fits in a byte.
+fn take_octal(text: &mut &[u8], warnings: &mut Vec<&'static str>) -> u8 {
+    let mut value = 0u8;
+    for _ in 0..3 {
+        let [digit @ b'0'..=b'7', rest @ ..] = *text else { break };
+        let Some(shifted) = value.checked_mul(8) else {
+            warnings.push("warning: an octal escape above \\377 is read as two bytes");
+            break;
+        };
+        value = shifted + (digit - b'0');
+        *text = rest;
+    }
+    value
+}
+
+/// The byte that a backslash and `letter` stand for.
+fn escaped_byte(letter: u8) -> u8 {
+    match letter {
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'v' => 0x0b,
+        b'f' => 0x0c,
+        b'r' => b'\r',
+        other => other,
+    }
+}
 
 fn unescape(mut text: &[u8], warnings: &mut Vec<&'static str>) -> Vec<Symbol> {
     let mut symbols = Vec::new();
-    loop {
-        let (symbol, length) = match text {
-            [] => return symbols,
-            [b'\\'] => {
+    while let Some(&byte) = text.split_off_first() {
+        symbols.push(match (byte, text) {
+            (b'\\', []) => {
                 warnings.push("warning: an unescaped backslash at end of string is not portable");
-                ((b'\\', false), 1)
+                Symbol::Plain(byte)
             }
-            [b'\\', b'0'..=b'7', ..] => {
-                let most = if text[1] < b'4' { 3 } else { 2 };
-                let digits =
-                    text[1..].iter().take(3).take_while(|byte| matches!(byte, b'0'..=b'7'));
-                if digits.clone().count() > most {
-                    warnings.push("warning: an octal escape above \\377 is read as two bytes");
-                }
-                let (value, count) = digits
-                    .take(most)
-                    .fold((0, 0), |(value, n), digit| (value * 8 + (digit - b'0'), n + 1));
-                ((value, true), 1 + count)
+            (b'\\', [b'0'..=b'7', ..]) => Symbol::Escaped(take_octal(&mut text, warnings)),
+            (b'\\', [letter, rest @ ..]) => {
+                text = rest;
+                Symbol::Escaped(escaped_byte(*letter))
             }
-            [b'\\', letter, ..] => {
-                let control = b"abtnvfr".iter().position(|known| known == letter);
-                ((control.map_or(*letter, |index| 7 + index as u8), true), 2)
-            }
-            [byte, ..] => ((*byte, false), 1),
-        };
-        symbols.push(symbol);
-        text = &text[length..];
+            _ => Symbol::Plain(byte),
+        });
     }
+    symbols
 }
 
 fn bytes(symbols: &[Symbol]) -> Vec<u8> {
-    symbols.iter().map(|&(byte, _)| byte).collect()
+    symbols.iter().map(|symbol| symbol.byte()).collect()
 }
 
-/// `c*n]`, and how many symbols it takes.
-fn repeat(symbols: &[Symbol]) -> Result<Option<(Item, usize)>> {
-    let [(byte, _), (b'*', false), rest @ ..] = symbols else { return Ok(None) };
-    let close = rest.iter().take_while(|(_, escaped)| !escaped).position(|&(byte, _)| byte == b']');
-    let Some(close) = close else { return Ok(None) };
+/// An item, and the symbols after it.
+type Split<'a> = (Item, &'a [Symbol]);
+
+/// Splits off `[c*n]`, if `symbols` start with that.
+fn split_repeat(symbols: &[Symbol]) -> Result<Option<Split<'_>>> {
+    let [Symbol::Plain(b'['), repeated, Symbol::Plain(b'*'), rest @ ..] = symbols else {
+        return Ok(None);
+    };
+    let mut plain = rest.iter().take_while(|symbol| matches!(symbol, Symbol::Plain(_)));
+    let Some(close) = plain.position(|symbol| symbol.byte() == b']') else { return Ok(None) };
     let digits = bytes(&rest[..close]);
     let radix = if digits.starts_with(b"0") { 8 } else { 10 };
-    let count = str::from_utf8(&digits).ok().and_then(|text| u64::from_str_radix(text, radix).ok());
-    match count.or(digits.is_empty().then_some(0)) {
-        Some(count) => Ok(Some((Item::Repeat(*byte, count), close + 3))),
-        None => Err(Error::fatal(format!(
-            "invalid repeat count {} in [c*n] construct",
-            quote_value(&digits)
-        ))),
-    }
+    let count = match u64::from_str_radix(&String::from_utf8_lossy(&digits), radix) {
+        Ok(count) => count,
+        Err(_) if digits.is_empty() => 0,
+        Err(_) => {
+            let digits = quote_value(&digits);
+            return Err(Error::fatal(format!("invalid repeat count {digits} in [c*n] construct")));
+        }
+    };
+    Ok(Some((Item::Repeat(repeated.byte(), count), &rest[close + 1..])))
 }
 
-/// What follows a `[`, if it is a construct, and how many symbols it takes.
-fn bracketed(symbols: &[Symbol]) -> Result<Option<(Item, usize)>> {
-    let [(mark @ (b':' | b'='), false), rest @ ..] = symbols else { return repeat(symbols) };
-    let Some(close) = rest.windows(2).position(|pair| pair == [(*mark, false), (b']', false)])
-    else {
-        return repeat(symbols);
-    };
-    let name = bytes(&rest[..close]);
-    let message = match (mark, name.as_slice(), CharClass::named(&name)) {
-        (b':', _, Some(class)) => return Ok(Some((Item::Class(class), close + 3))),
-        (b'=', &[byte], _) => return Ok(Some((Item::Equivalent(byte), close + 3))),
-        (b':', [], _) => "missing character class name '[::]'".to_owned(),
-        (b':', ..) => format!("invalid character class {}", quote_value(&name)),
-        (_, [], _) => "missing equivalence class character '[==]'".to_owned(),
+/// The item of `[:name:]` or `[=name=]`, where `mark` is the colon or the equals sign.
+fn named_item(mark: u8, name: &[u8]) -> Result<Item> {
+    let message = match (mark, name) {
+        (b':', []) => "missing character class name '[::]'".to_owned(),
+        (b':', _) => match CharClass::named(name) {
+            Some(class) => return Ok(Item::Class(class)),
+            None => format!("invalid character class {}", quote_value(name)),
+        },
+        (_, []) => "missing equivalence class character '[==]'".to_owned(),
+        (_, &[byte]) => return Ok(Item::Equivalent(byte)),
         _ => {
             format!("{}: equivalence class operand must be a single character", name.escape_ascii())
         }
     };
-    repeat(symbols).ok().flatten().map(Some).ok_or(Error::fatal(message))
+    Err(Error::fatal(message))
 }
 
-/// Reads a set.
-pub(super) fn parse(text: &[u8], warnings: &mut Vec<&'static str>) -> Result<Vec<Item>> {
-    let symbols = unescape(text, warnings);
-    let mut items = Vec::new();
-    let mut rest = symbols.as_slice();
-    loop {
-        mirage_runtime::Budget::check_current()?;
-        let construct = match rest {
-            [(b'[', false), inner @ ..] => bracketed(inner)?,
-            _ => None,
-        };
-        let (item, length) = match (construct, rest) {
-            (Some((item, length)), _) => (item, length + 1),
-            (_, &[(first, _), (b'-', false), (last, _), ..]) if last < first => {
-                return Err(Error::fatal(format_args!(
-                    "range-endpoints of '{}-{}' are in reverse collating sequence order",
-                    first.escape_ascii(),
-                    last.escape_ascii()
-                )));
-            }
-            (_, &[(first, _), (b'-', false), (last, _), ..]) => (Item::Range(first, last), 3),
-            (_, &[(byte, _), ..]) => (Item::Range(byte, byte), 1),
-            (_, []) => return Ok(items),
-        };
-        items.push(item);
-        rest = &rest[length..];
+/// Splits off a construct in brackets, if `symbols` start with one.
+fn split_bracketed(symbols: &[Symbol]) -> Result<Option<Split<'_>>> {
+    let [Symbol::Plain(b'['), Symbol::Plain(mark @ (b':' | b'=')), rest @ ..] = symbols else {
+        return split_repeat(symbols);
+    };
+    let closing = [Symbol::Plain(*mark), Symbol::Plain(b']')];
+    let Some(close) = rest.windows(2).position(|pair| pair == closing) else {
+        return split_repeat(symbols);
+    };
+    match named_item(*mark, &bytes(&rest[..close])) {
+        Ok(item) => Ok(Some((item, &rest[close + 2..]))),
+        // It may still be a repeat of the mark itself, such as `[:*3]`.
+        Err(error) => match split_repeat(symbols) {
+            Ok(Some(repeat)) => Ok(Some(repeat)),
+            _ => Err(error),
+        },
     }
+}
+
+/// Splits off the first item. `symbols` must not be empty.
+fn split_item(symbols: &[Symbol]) -> Result<Split<'_>> {
+    if let Some(bracketed) = split_bracketed(symbols)? {
+        return Ok(bracketed);
+    }
+    let first = symbols[0].byte();
+    let [_, Symbol::Plain(b'-'), last, rest @ ..] = symbols else {
+        return Ok((Item::Range(first, first), &symbols[1..]));
+    };
+    let last = last.byte();
+    if last < first {
+        return Err(Error::fatal(format_args!(
+            "range-endpoints of '{}-{}' are in reverse collating sequence order",
+            first.escape_ascii(),
+            last.escape_ascii()
+        )));
+    }
+    Ok((Item::Range(first, last), rest))
 }

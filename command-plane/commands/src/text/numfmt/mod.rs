@@ -1,0 +1,6 @@
+//! `numfmt`.
+
+mod command;
+mod number;
+
+pub(super) use command::NUMFMT;

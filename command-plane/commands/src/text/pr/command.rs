@@ -14,6 +14,7 @@ flags!(pub(super) Opt {
     Columns: "--columns=N" => "print N columns, each filled from the top",
     Number: "-NUM" => "the same as --columns=NUM",
     Across: "-a, --across" => "fill rows before columns",
+    Balance: "-b" => "balance the columns of the last page, as is always done",
     Controls: "-c, --show-control-chars" => "print control bytes as ^G, and other bytes in octal",
     DoubleSpace: "-d, --double-space" => "put an empty line after each line",
     DateFormat: "-D, --date-format=FORMAT" => "the format of the date in the header",
@@ -39,6 +40,10 @@ flags!(pub(super) Opt {
 
 pub(in crate::text) static PR: Command = Command {
     flags: Opt::FLAGS,
+    differences: &[
+        "With -m and -n, a last line that has no newline is not followed by a stray number.",
+        "With -d and -F, an empty page does not add an empty line to the last page.",
+    ],
     ..Command::new("pr", "Arrange text in pages and columns.", "[OPTION]... [FILE]...", run)
 };
 

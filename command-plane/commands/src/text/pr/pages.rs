@@ -45,11 +45,7 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         heading: Heading<'a>,
         sources: Vec<Source>,
     ) -> Result<Self> {
-        let columns = match settings.arrangement {
-            Arrangement::Merged => sources.len(),
-            Arrangement::Down | Arrangement::Across => settings.columns,
-        };
-        let column_width = settings.column_width(columns)?;
+        let column_width = settings.column_width()?;
         Ok(Self { cx, settings, heading, sources, column_width, page: 1, next_number: 1, rows: 0 })
     }
 
@@ -115,6 +111,7 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         let mut cells = Vec::new();
         for index in 0..self.sources.len() {
             let text = self.sources[index].next_line()?;
+            self.sources[index].put_back_unread();
             // As in GNU's, the row stops as soon as no file has more for this page.
             if text.is_none() && !self.has_open_source() {
                 break;
@@ -173,7 +170,13 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
             self.print_header()?;
         }
         let mut row = Row::new(&mut self.cx.stdout, self.settings, self.column_width);
+        let mut has_text = false;
         for (column, cell) in cells.enumerate() {
+            // As in GNU's, the gap after a number is lost if only empty columns follow it so far.
+            if !has_text && cell.text.is_some() {
+                row.drop_spaces();
+                has_text = true;
+            }
             row.start_column(column)?;
             if let Some(number) = cell.number {
                 row.write_number(number)?;

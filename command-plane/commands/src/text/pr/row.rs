@@ -41,6 +41,10 @@ impl<'a> Row<'a> {
         self.out.with(|out| out.resize(out.len() + rest, b' '))
     }
 
+    pub(super) fn drop_spaces(&mut self) {
+        self.spaces = 0;
+    }
+
     fn put_spaces(&mut self, count: usize) -> Result<()> {
         self.spaces += count;
         if self.settings.output_tab.is_none() {

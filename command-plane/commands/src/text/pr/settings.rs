@@ -110,7 +110,11 @@ fn number(text: &[u8], least: u64, what: &str) -> Result<usize> {
 
 /// Whether an operand is `+FIRST[:LAST]`, and not the name of a file.
 pub(super) fn is_page_range(operand: &[u8]) -> bool {
-    operand.strip_prefix(b"+").is_some_and(|range| parse_pages(range).is_ok())
+    match operand {
+        // As in GNU's, numbers that make no range, such as `+0`, name a file.
+        [b'+', b'0'..=b'9', ..] => parse_pages(&operand[1..]).is_ok(),
+        _ => operand.starts_with(b"+"),
+    }
 }
 
 fn parse_pages(text: &[u8]) -> Result<RangeInclusive<u64>> {
@@ -248,8 +252,9 @@ impl<'a> Settings<'a> {
         if self.arrangement == Arrangement::Merged { self.number_width() } else { 0 }
     }
 
-    /// The width of each of `columns` columns.
-    pub(super) fn column_width(&self, columns: usize) -> Result<usize> {
+    /// The width of each column.
+    pub(super) fn column_width(&self) -> Result<usize> {
+        let columns = self.columns;
         let taken = self.row_number_width() + (columns - 1) * self.separator.len();
         match self.page_width.saturating_sub(taken) / columns {
             0 => Err(Error::fatal("page width too narrow")),
@@ -259,6 +264,7 @@ impl<'a> Settings<'a> {
 
     /// The most bytes of padding that are written at once.
     pub(super) fn room(&self) -> usize {
-        2 * self.margin + self.page_width + self.number_width() + self.input_tab.width
+        let tabs = self.input_tab.width + self.output_tab.unwrap_or(Field::TAB).width;
+        2 * self.margin + self.page_width + self.number_width() + tabs
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use bytes::Bytes;
 use mirage_runtime::{Input, Result};
 
 pub(super) const FORM_FEED: u8 = 0x0c;
@@ -44,6 +45,11 @@ impl Source {
         if self.is_at_form_feed() {
             self.state = State::Open;
         }
+    }
+
+    /// Gives back what was fetched beyond the last line, since several columns may read one stream.
+    pub(super) fn put_back_unread(&mut self) {
+        self.input.unread(Bytes::new());
     }
 
     /// Consumes `byte` if it comes next, and says whether it did.

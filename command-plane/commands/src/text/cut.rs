@@ -133,6 +133,13 @@ impl<'a> Cut<'a> {
             return Ok(());
         }
         let record = text.strip_suffix(&[self.end]).unwrap_or(&text);
+        // A lone line that has its end does have a delimiter, though no second field.
+        if record.len() < text.len() && !record.contains(&self.end) {
+            if self.ranges.first().is_some_and(|range| range.start == 0) {
+                return out.put(&text);
+            }
+            return if self.only_delimited { Ok(()) } else { out.put(&[self.end]) };
+        }
         out.with(|out| self.write_fields(out, record))
     }
 

@@ -12,6 +12,7 @@ mod list;
 mod nl;
 mod number_format;
 mod numfmt;
+mod old_syntax;
 pub(crate) mod operands;
 mod pagers;
 mod pairs;

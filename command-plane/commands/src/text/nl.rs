@@ -5,7 +5,7 @@ use mirage_pattern::{Dialect, Regex};
 use mirage_runtime::{Args, Command, Context, Error, Output, Result, flags};
 
 use super::operands::{each_input, each_line};
-use super::values::{count, invalid, signed};
+use super::values::{count, invalid, out_of_range, signed};
 
 flags!(Opt {
     Body: "-b, --body-numbering=STYLE" => "number a: all, t: text (usual), n: none or pBRE: matches",
@@ -79,7 +79,9 @@ fn number_spec(args: &Args<Opt>) -> Result<Spec> {
         other => return Err(invalid("invalid line numbering format", other)),
     }
     let width = args.value(Opt::Width).unwrap_or(b"6");
-    spec.width = count(width, 1, "invalid line number field width")? as usize;
+    let what = "invalid line number field width";
+    let columns = i32::try_from(count(width, 1, what)?).map_err(|_| out_of_range(what, width))?;
+    spec.set_width(columns.into());
     Ok(spec)
 }
 

@@ -6,7 +6,7 @@ use mirage_format::quote_if_needed;
 use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags, lines};
 
 use super::operands::{at_most, each_line, random_seed, required, with_output};
-use super::values::{count, decimal, invalid, line_end, right_aligned};
+use super::values::{count, decimal, invalid, line_end, right_aligned, sole_value};
 
 flags!(Opt {
     Echo: "-e, --echo" => "the operands are the lines",
@@ -38,7 +38,9 @@ impl Numbers {
     fn parse(text: &[u8]) -> Option<Self> {
         let (low, high) = text.split_once_str("-")?;
         let low = decimal(low)?;
-        let count = decimal(high)?.checked_add(1)?.checked_sub(low)?;
+        // The range is empty if `high` is just below `low`.
+        let count = (u128::from(decimal(high)?) + 1).checked_sub(low.into())?;
+        let count = u64::try_from(count).ok()?;
         Some(Self { low, count })
     }
 }
@@ -72,9 +74,6 @@ impl Shuffler {
     fn sample(&mut self, input: &mut Input) -> Result<Vec<Vec<u8>>> {
         let wanted = self.most as usize;
         let mut kept: Vec<Vec<u8>> = Vec::new();
-        if wanted == 0 {
-            return Ok(kept);
-        }
         let mut seen = 0;
         each_line(input, self.end, |line, _| {
             seen += 1;
@@ -138,7 +137,10 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let operands = args.operands();
     let names = args.inputs();
-    let target = args.value(Opt::Output);
+    let target = sole_value(&args, Opt::Output, "multiple output files specified")?;
+    if args.values(Opt::Range).count() > 1 {
+        return Err(Error::fatal("multiple -i options specified"));
+    }
     let mut shuffler = Shuffler::new(cx, &args)?;
     if let Some(text) = args.value(Opt::Range) {
         let numbers = Numbers::parse(text).ok_or_else(|| invalid("invalid input range", text))?;
@@ -155,8 +157,13 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         operands
     } else {
         at_most(&operands, 1)?;
+        if shuffler.most == 0 {
+            // As in GNU's, the input is not even opened.
+            with_output(cx, target, &names, |_| Ok(()))?;
+            return Ok(0);
+        }
         let mut input = required(cx, names[0])?;
-        if shuffler.most == 0 || (shuffler.most <= LARGEST_SAMPLE && !shuffler.repeats) {
+        if shuffler.most <= LARGEST_SAMPLE && !shuffler.repeats {
             sample = shuffler.sample(&mut input)?;
             sample.iter().map(Vec::as_slice).collect()
         } else {

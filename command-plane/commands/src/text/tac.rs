@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use memchr::memmem::FinderRev;
 use mirage_format::{quote_always, quote_if_needed};
-use mirage_pattern::{Dialect, Regex};
+use mirage_pattern::{Dialect, Regex, RegexOptions};
 use mirage_runtime::{Budget, Command, Context, Error, Input, Result, Spool, Stat, flags};
 
 use super::operands::Opener;
@@ -17,6 +18,9 @@ flags!(Opt {
 
 pub(super) static TAC: Command = Command {
     flags: Opt::FLAGS,
+    differences: &[
+        "In a pattern that has `[^`, a dot also matches a newline, and `^` and `$` do not match beside one.",
+    ],
     ..Command::new("tac", "Print the lines of each file, last first.", "[OPTION]... [FILE]...", run)
 };
 
@@ -25,7 +29,6 @@ const WINDOW: u64 = 4 << 20;
 
 enum Separator<'a> {
     Text(FinderRev<'a>),
-    /// Matches only at the start.
     Regex(Regex),
 }
 
@@ -34,17 +37,51 @@ impl Separator<'_> {
     fn last(&self, text: &[u8], budget: &Budget) -> Result<Option<Range<usize>>> {
         match self {
             Self::Text(finder) => Ok(finder.rfind(text).map(|at| at..at + finder.needle().len())),
-            Self::Regex(regex) => {
-                for start in (0..text.len()).rev() {
-                    budget.check()?;
-                    if let Some(found) = regex.find_at(&text[start..], 0).map_err(Error::fatal)? {
-                        return Ok(Some(start..start + found.end));
-                    }
-                }
-                Ok(None)
-            }
+            Self::Regex(regex) => last_match(regex, text, budget),
         }
     }
+}
+
+/// The match that starts last, before the end of `text`.
+///
+/// A regex searches only forwards. So this steps back from the end, twice as far each time, until
+/// it finds a match, and then bisects the places where a later one could start.
+fn last_match(regex: &Regex, text: &[u8], budget: &Budget) -> Result<Option<Range<usize>>> {
+    let first_from = |from: usize| -> Result<Option<Range<usize>>> {
+        budget.check()?;
+        let found = regex.find_at(text, from).map_err(Error::fatal)?;
+        Ok(found.filter(|found| found.start < text.len()))
+    };
+    // No match starts here or later.
+    let mut limit = text.len();
+    let mut step = 1;
+    let mut last = loop {
+        if limit == 0 {
+            return Ok(None);
+        }
+        let from = limit.saturating_sub(step);
+        if let Some(found) = first_from(from)? {
+            break found;
+        }
+        limit = from;
+        step *= 2;
+    };
+    while last.start + 1 < limit {
+        let middle = (last.start + 1).midpoint(limit);
+        match first_from(middle)? {
+            Some(found) => last = found,
+            None => limit = middle,
+        }
+    }
+    Ok(Some(last))
+}
+
+/// In GNU's, `^` and `$` match beside a newline, and `[^a]` matches a newline where `.` does not.
+/// Multi-line mode gives all of that but the brackets, so a pattern that has those goes without it.
+fn compile(pattern: &[u8]) -> Result<Regex> {
+    let line_terminator = if pattern.contains_str("[^") { None } else { Some(b'\n') };
+    let options = RegexOptions { line_terminator, ..Dialect::Emacs.into() };
+    Regex::new(pattern, options).map_err(Error::fatal)
 }
 
 /// An input that can be read in any order.
@@ -99,6 +136,10 @@ fn reverse(
     let mut unsearched = 0;
     loop {
         while let Some(found) = separator.last(&text[..unsearched], cx.budget)? {
+            // What comes before the window decides whether a separator really starts here.
+            if found.start == 0 && unread > 0 {
+                break;
+            }
             let start = if before { found.start } else { found.end };
             cx.stdout.put(&text[start..])?;
             text.truncate(start);
@@ -123,10 +164,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         (b"", true) => return Err(Error::fatal("separator cannot be empty")),
         (b"", false) => Separator::Text(FinderRev::new(b"\0")),
         (text, false) => Separator::Text(FinderRev::new(text)),
-        (text, true) => {
-            let anchored = [br"^\(", text, br"\)"].concat();
-            Separator::Regex(Regex::new(&anchored, Dialect::Emacs).map_err(Error::fatal)?)
-        }
+        (pattern, true) => Separator::Regex(compile(pattern)?),
     };
     let before = args.has(Opt::Before);
     for (name, input) in Opener::new(cx.files, &args.inputs()) {

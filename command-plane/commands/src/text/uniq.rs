@@ -3,6 +3,7 @@
 use mirage_format::quote_if_needed;
 use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags};
 
+use super::old_syntax::free_arguments;
 use super::operands::{at_most, each_line, required, with_output};
 use super::values::{choice, decimal, line_end, right_aligned, skip_field};
 
@@ -22,7 +23,12 @@ flags!(Opt {
 
 pub(super) static UNIQ: Command = Command {
     flags: Opt::FLAGS,
-    ..Command::new("uniq", "Fold adjacent equal lines.", "[OPTION]... [INPUT [OUTPUT]]", run)
+    ..Command::new(
+        "uniq",
+        "Fold adjacent equal lines.",
+        "[OPTION]... [+BYTES] [INPUT [OUTPUT]]",
+        run,
+    )
 };
 
 /// Where empty lines go.
@@ -187,7 +193,20 @@ impl Uniq {
     }
 }
 
+/// Rewrites the old form `+N` as `-sN`.
+fn modernize(args: &mut [Vec<u8>]) {
+    for index in free_arguments(args, Opt::FLAGS) {
+        if let Some(digits) = args[index].strip_prefix(b"+")
+            && !digits.is_empty()
+            && digits.iter().all(u8::is_ascii_digit)
+        {
+            args[index] = [b"-s", digits].concat();
+        }
+    }
+}
+
 fn run(cx: &mut Context<'_>) -> Result<u8> {
+    modernize(&mut cx.args);
     let args = cx.parse::<Opt>()?;
     let uniq = Uniq::new(&args)?;
     let names = args.inputs();

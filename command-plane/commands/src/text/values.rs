@@ -1,7 +1,7 @@
 //! Reads the values of flags, with GNU's messages.
 
 use mirage_format::{SizeError, parse_integer, parse_size, quote_value};
-use mirage_runtime::{Error, Result};
+use mirage_runtime::{Args, Error, FlagSet, Result};
 
 /// The error `what: ‘text’`.
 pub(crate) fn invalid(what: &str, text: &[u8]) -> Error {
@@ -73,6 +73,19 @@ pub(crate) fn choice<T: Copy + PartialEq>(
         "{fault} argument {} for ‘{flag}’\nValid arguments are:{names}",
         quote_value(text)
     )))
+}
+
+/// The value of a flag that may be repeated only with the same value. `clash` is the message if not.
+pub(super) fn sole_value<'a, F: FlagSet>(
+    args: &'a Args<F>,
+    flag: F,
+    clash: &str,
+) -> Result<Option<&'a [u8]>> {
+    let last = args.value(flag);
+    if args.values(flag).any(|value| Some(value) != last) {
+        return Err(Error::fatal(clash));
+    }
+    Ok(last)
 }
 
 /// The byte that ends a line, given whether `-z` was.

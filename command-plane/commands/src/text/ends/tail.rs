@@ -5,20 +5,21 @@ use std::time::Duration;
 use bytes::Bytes;
 use mirage_format::parse_float;
 use mirage_runtime::{
-    Args, Command, Context, Cost, Errno, Files, Input, Output, Range, Result, flags,
+    Args, Command, Context, Cost, Errno, Error, Files, Input, Output, Range, Result, flags,
 };
 
 use super::follow::{Following, Watched};
 use super::headers::Headers;
 use super::unit::{Backwards, Unit};
 use crate::text::operands::ranged;
-use crate::text::values::{choice, invalid, line_end, split_digits};
+use crate::text::values::{choice, count, invalid, line_end, split_digits};
 
 flags!(Opt {
     Bytes: "-c, --bytes=[+]NUM" => "the last NUM bytes, or with + from byte NUM on",
     Follow: "-f; --follow[=HOW]" => "go on printing what is added; HOW is name or descriptor",
     FollowName: "-F" => "the same as --follow=name --retry",
     Lines: "-n, --lines=[+]NUM" => "the last NUM lines (10), or with + from line NUM on",
+    MaxUnchanged: "--max-unchanged-stats=N" => "has no effect, as a file is always followed by its name",
     Quiet: "-q, --quiet, --silent" => "never name the files",
     Retry: "--retry" => "wait for a followed file that is not there",
     Sleep: "-s, --sleep-interval=SECONDS" => "the longest wait between looks at a followed file (1)",
@@ -31,7 +32,7 @@ pub(in crate::text) static TAIL: Command = Command {
     cost: Cost::Partial,
     differences: &[
         "A file is always followed by its name, and standard input is not followed.",
-        "There is no --pid or --max-unchanged-stats.",
+        "There is no --pid.",
     ],
     ..Command::new("tail", "Print the end of each file.", "[-NUM] [OPTION]... [FILE]...", run)
 };
@@ -44,9 +45,11 @@ const LARGEST_WINDOW: u64 = 4 << 20;
 fn modernize(args: &mut [Vec<u8>]) {
     let Some([sign @ (b'-' | b'+'), word @ ..]) = args.first().map(Vec::as_slice) else { return };
     let (digits, letters) = split_digits(word);
-    if digits.is_empty() {
+    // Without digits, these are standard input and the modern flags.
+    if digits.is_empty() && *sign == b'-' && matches!(letters, b"" | b"c" | b"f") {
         return;
     }
+    let digits = if digits.is_empty() { &b"10"[..] } else { digits };
     let follow = letters.strip_suffix(b"f");
     let (unit, suffix): (&[u8], &[u8]) = match follow.unwrap_or(letters) {
         b"" | b"l" => (b"n", b""),
@@ -193,7 +196,7 @@ fn open(cx: &Context<'_>, name: &[u8], part: Part) -> Result<Plan> {
 fn parse_interval(text: &[u8]) -> Result<Duration> {
     let (seconds, length) = parse_float(text);
     match Duration::try_from_secs_f64(seconds) {
-        Ok(interval) if length == text.len() => Ok(interval),
+        Ok(interval) if length > 0 && length == text.len() => Ok(interval),
         _ => Err(invalid("invalid number of seconds", text)),
     }
 }
@@ -204,9 +207,15 @@ fn following(args: &Args<Opt>) -> Result<Option<Following>> {
         Some(how) => choice("--follow", how, &[("descriptor", false), ("name", true)])?,
         None => args.has(Opt::FollowName),
     };
+    if let Some(text) = args.value(Opt::MaxUnchanged) {
+        count(text, 0, "invalid maximum number of unchanged stats between opens")?;
+    }
     let interval = parse_interval(args.value(Opt::Sleep).unwrap_or(b"1"))?;
     if !args.has(Opt::Follow) && !args.has(Opt::FollowName) {
         return Ok(None);
+    }
+    if by_name && args.inputs().contains(&&b"-"[..]) {
+        return Err(Error::fatal("cannot follow '-' by name"));
     }
     let retry = args.has(Opt::Retry) || args.has(Opt::FollowName);
     Ok(Some(Following { by_name, retry, interval }))
@@ -218,6 +227,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let part = Part::new(&args)?;
     let names = args.inputs();
     let following = following(&args)?;
+    if following.is_none() && args.has(Opt::Retry) {
+        cx.warn("warning: --retry ignored; --retry is useful only when following")?;
+    }
     if following.is_none() && matches!(part, Part::Last(_, 0)) {
         return Ok(0);
     }

@@ -2,8 +2,9 @@
 
 use mirage_runtime::{Command, Context, Error, Output, Result, flags};
 
+use crate::text::old_syntax::free_arguments;
 use crate::text::operands::each_input;
-use crate::text::values::{decimal, invalid, list_items};
+use crate::text::values::{decimal, invalid, list_items, split_while};
 
 flags!(ExpandOpt {
     Initial: "-i, --initial" => "change only the tabs before a line's text",
@@ -58,7 +59,8 @@ impl Stops {
     /// Adds `N`, `/N` or `+N`.
     fn add(&mut self, item: &[u8]) -> Result<()> {
         let digits = match item {
-            [b'/' | b'+', digits @ ..] | digits => digits,
+            [b'/' | b'+', digits @ ..] => digits,
+            digits => digits,
         };
         let Some(number) = decimal(digits) else {
             return Err(invalid("tab size contains invalid character(s)", item));
@@ -94,7 +96,19 @@ impl Stops {
     }
 }
 
-/// Takes arguments such as `-4` and `-2,6` out of `args`, and returns their lists.
+/// Rewrites arguments of `expand` such as `-4` and `-i2,6` with a `-t`.
+fn modernize(args: &mut [Vec<u8>]) {
+    for index in free_arguments(args, ExpandOpt::FLAGS) {
+        let Some(word) = args[index].strip_prefix(b"-") else { continue };
+        let (letters, list) = split_while(word, |letter| letter == b'i');
+        if list.first().is_some_and(u8::is_ascii_digit) {
+            args[index] = [b"-", letters, b"t", list].concat();
+        }
+    }
+}
+
+/// Takes arguments of `unexpand` such as `-4` and `-2,6` out of `args`, and returns their lists.
+/// They cannot become a `-t`, which implies `-a`.
 fn take_bare_lists(args: &mut Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
     let lists = args.extract_if(..end, |arg| matches!(arg[..], [b'-', b'0'..=b'9', ..]));
@@ -125,9 +139,9 @@ fn column_after(column: usize, byte: u8) -> usize {
 }
 
 fn expand(cx: &mut Context<'_>) -> Result<u8> {
-    let bare = take_bare_lists(&mut cx.args);
+    modernize(&mut cx.args);
     let args = cx.parse::<ExpandOpt>()?;
-    let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(ExpandOpt::Tabs)))?;
+    let stops = Stops::parse(args.values(ExpandOpt::Tabs))?;
     let all = !args.has(ExpandOpt::Initial);
     let mut column = 0;
     let mut converting = true;

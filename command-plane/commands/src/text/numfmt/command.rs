@@ -115,6 +115,15 @@ impl<'a> Converter<'a> {
     fn new(args: &'a Args<Opt>) -> Result<Self> {
         let value = |flag, usual: &'static str| args.value(flag).unwrap_or(usual.as_bytes());
         let format = NumberFormat::parse(value(Opt::Format, "%f"), b"f")?;
+        if format.spec.plus || format.spec.alternate {
+            return Err(Error::fatal(format_args!(
+                "invalid format {}, directive must be %[0]['][-][N][.][N]f",
+                quote_value(value(Opt::Format, ""))
+            )));
+        }
+        if args.values(Opt::Field).count() > 1 {
+            return Err(Error::fatal("multiple field specifications"));
+        }
         let padding = padding(args, format.spec)?;
         let conversion = Conversion {
             from: choice("--from", value(Opt::From, "none"), &SCALES)?,

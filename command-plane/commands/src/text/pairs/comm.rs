@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use bytes::Bytes;
-use mirage_runtime::{Command, Context, Input, Result, flags};
+use mirage_runtime::{Command, Context, Error, Input, Result, flags};
 
 use super::order_check::{Checking, LEFT, OrderCheck, RIGHT};
 use crate::text::operands::{exactly_two, next_line, required};
-use crate::text::values::line_end;
+use crate::text::values::{line_end, sole_value};
 
 flags!(Opt {
     NotFirst: "-1" => "leave out the lines that are only in FILE1",
@@ -81,12 +81,16 @@ struct Column {
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let [left_name, right_name] = exactly_two(&args.operands())?;
+    if left_name == b"-" && right_name == b"-" {
+        return Err(Error::fatal("both files cannot be standard input"));
+    }
     let end = line_end(args.has(Opt::Zero));
-    let delimiter: &[u8] = match args.value(Opt::Delimiter) {
-        None => b"\t",
-        Some([]) => b"\0",
-        Some(text) => text,
-    };
+    let delimiter: &[u8] =
+        match sole_value(&args, Opt::Delimiter, "multiple output delimiters specified")? {
+            None => b"\t",
+            Some([]) => b"\0",
+            Some(text) => text,
+        };
     let mut columns: Vec<Column> = Vec::new();
     for flag in [Opt::NotFirst, Opt::NotSecond, Opt::NotBoth] {
         let shown_before = columns.iter().filter(|column| column.is_shown).count();

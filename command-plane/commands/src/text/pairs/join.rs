@@ -6,11 +6,13 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use bytes::Bytes;
 use mirage_format::quote_value;
-use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result, flags};
+use mirage_runtime::{Arg, Args, Command, Context, Error, Input, Output, Result, flags};
 
 use super::order_check::{Checking, LEFT, OrderCheck, RIGHT};
 use crate::text::operands::{exactly_two, next_line, required};
-use crate::text::values::{count, invalid, is_blank, line_end, list_items, skip_blanks};
+use crate::text::values::{
+    count, decimal, invalid, is_blank, line_end, list_items, skip_blanks, sole_value,
+};
 
 flags!(Opt {
     Also: "-a FILENUM" => "also print the lines of file 1 or 2 that have no partner",
@@ -93,10 +95,58 @@ fn field_index(text: &[u8]) -> Result<usize> {
     Ok(count(text, 1, "invalid field number")? as usize - 1)
 }
 
+/// The field on which one side is joined. `flag` is its `-1` or `-2`.
+fn key_field(args: &Args<Opt>, flag: Opt) -> Result<usize> {
+    let mut key = None;
+    for (given, value) in args.flags() {
+        if given != flag && given != Opt::Both {
+            continue;
+        }
+        let index = field_index(value.unwrap_or_default())?;
+        if let Some(earlier) = key
+            && earlier != index
+        {
+            let message = format!("incompatible join fields {}, {}", earlier + 1, index + 1);
+            return Err(Error::fatal(message));
+        }
+        key = Some(index);
+    }
+    Ok(key.unwrap_or(0))
+}
+
+/// Gives surplus operands to the flags before them, for the old forms `-j1 FIELD`, `-j2 FIELD` and
+/// `-o ITEM ITEM...`.
+fn modernize(args: &mut Args<Opt>) {
+    let mut surplus = args.operands().len().saturating_sub(2);
+    for arg in std::mem::take(&mut args.all) {
+        let word = match arg {
+            Arg::Operand(word) if surplus > 0 => word,
+            other => {
+                args.all.push(other);
+                continue;
+            }
+        };
+        let flag = match args.all.last() {
+            Some(Arg::Flag(Opt::Format, _)) => Opt::Format,
+            Some(Arg::Flag(Opt::Both, Some(side))) if side == b"1" => Opt::First,
+            Some(Arg::Flag(Opt::Both, Some(side))) if side == b"2" => Opt::Second,
+            _ => {
+                args.all.push(Arg::Operand(word));
+                continue;
+            }
+        };
+        if flag != Opt::Format {
+            args.all.pop();
+        }
+        args.all.push(Arg::Flag(flag, Some(word)));
+        surplus -= 1;
+    }
+}
+
 fn parse_side(text: &[u8]) -> Result<usize> {
-    match text {
-        b"1" => Ok(LEFT),
-        b"2" => Ok(RIGHT),
+    match decimal(text) {
+        Some(1) => Ok(LEFT),
+        Some(2) => Ok(RIGHT),
         _ => Err(invalid("invalid field number", text)),
     }
 }
@@ -128,21 +178,22 @@ struct Join<'a> {
 
 impl<'a> Join<'a> {
     fn new(args: &'a Args<Opt>) -> Result<Self> {
+        let filler = sole_value(args, Opt::Empty, "conflicting empty-field replacement strings")?;
         let mut join = Self {
+            keys: [key_field(args, Opt::First)?, key_field(args, Opt::Second)?],
+            filler: filler.unwrap_or_default(),
             ignore_case: args.has(Opt::IgnoreCase),
             prints_pairs: !args.has(Opt::Only),
             end: line_end(args.has(Opt::Zero)),
             ..Self::default()
         };
+        if let Some(text) = sole_value(args, Opt::Separator, "incompatible tabs")? {
+            join.separator = Some(parse_separator(text)?);
+        }
         for (flag, value) in args.flags() {
             let Some(text) = value else { continue };
             match flag {
                 Opt::Also | Opt::Only => join.prints_unpaired[parse_side(text)?] = true,
-                Opt::Empty => join.filler = text,
-                Opt::Both => join.keys = [field_index(text)?; 2],
-                Opt::First => join.keys[LEFT] = field_index(text)?,
-                Opt::Second => join.keys[RIGHT] = field_index(text)?,
-                Opt::Separator => join.separator = Some(parse_separator(text)?),
                 Opt::Format if text == b"auto" => join.infers_format = true,
                 Opt::Format => {
                     for item in list_items(text) {
@@ -336,7 +387,8 @@ impl Walk<'_> {
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
-    let args = cx.parse::<Opt>()?;
+    let mut args = cx.parse::<Opt>()?;
+    modernize(&mut args);
     let join = Join::new(&args)?;
     let [left_name, right_name] = exactly_two(&args.operands())?;
     if left_name == b"-" && right_name == b"-" {

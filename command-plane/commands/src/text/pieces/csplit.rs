@@ -96,10 +96,13 @@ fn parse_line_number(cx: &mut Context<'_>, text: &[u8], previous: u64) -> Result
 fn parse_rules<'a>(cx: &mut Context<'_>, operands: &[&'a [u8]]) -> Result<Vec<Rule<'a>>> {
     let mut rules: Vec<Rule<'_>> = Vec::new();
     let mut last_line = 0;
+    let mut follows_repeat = false;
     for &text in operands {
         if let [b'{', times @ .., b'}'] = text
+            && !follows_repeat
             && let Some(rule) = rules.last_mut()
         {
+            follows_repeat = true;
             rule.repeat = match decimal(times) {
                 Some(times) => Repeat::Times(times),
                 None if times == b"*" => Repeat::AsOftenAsPossible,
@@ -107,6 +110,7 @@ fn parse_rules<'a>(cx: &mut Context<'_>, operands: &[&'a [u8]]) -> Result<Vec<Ru
             };
             continue;
         }
+        follows_repeat = false;
         let target = if let [b'/' | b'%', ..] = text {
             Target::Match(parse_search(text)?)
         } else {

@@ -8,7 +8,7 @@ use mirage_runtime::{Args, Command, Context, Error, Input, Reader, Result, flags
 use super::series::{Names, Original, Piece, Series, SmallFiles};
 use crate::text::ends::Unit;
 use crate::text::operands::{at_most, cannot_open};
-use crate::text::values::{count, out_of_range, size};
+use crate::text::values::{count, out_of_range, size, sole_value};
 
 flags!(Opt {
     Length: "-a, --suffix-length=N" => "the length of the suffixes (2, and growing)",
@@ -29,6 +29,7 @@ flags!(Opt {
 
 pub(in crate::text) static SPLIT: Command = Command {
     flags: Opt::FLAGS,
+    differences: &["-n also splits a pipe by size, which it first reads into memory."],
     ..Command::new("split", "Cut a file into parts.", "[OPTION]... [FILE [PREFIX]]", run)
 };
 
@@ -305,10 +306,14 @@ fn parse_separator(text: &[u8]) -> Result<u8> {
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     at_most(&args.operands(), 2)?;
-    let end = parse_separator(args.value(Opt::Separator).unwrap_or(b"\n"))?;
+    let separator = sole_value(&args, Opt::Separator, "multiple separator characters specified")?;
+    let end = parse_separator(separator.unwrap_or(b"\n"))?;
     let method = Method::new(&args, end)?;
     let names = names(&args, method)?;
     let filter = args.value(Opt::Filter);
+    if filter.is_some() && method.prints_one_chunk() {
+        return Err(Error::fatal("--filter does not process a chunk extracted to stdout"));
+    }
     let verbose = args.has(Opt::Verbose);
     let name = args.inputs()[0];
     let input = cx.input(name).map_err(|error| error.about(cannot_open(name)))?;

@@ -5,10 +5,11 @@ use mirage_format::{parse_size, quote_always, quote_if_needed, quote_value};
 use mirage_runtime::{Args, Command, Context, CreateOptions, Error, Result, flags};
 
 use super::key::Key;
+use super::old_keys::modernize;
 use super::order::Order;
 use super::sorter::{Capacity, Sorted, Sorter, unreadable};
 use crate::text::operands::{listed_in, output_options, random_seed};
-use crate::text::values::{choice, count, decimal, line_end};
+use crate::text::values::{choice, count, decimal, line_end, sole_value};
 
 flags!(Opt {
     Blanks: "-b, --ignore-leading-blanks" => "skip blanks at the start of a key",
@@ -46,9 +47,9 @@ pub(in crate::text) static SORT: Command = Command {
     differences: &[
         "Text is compared as bytes, as in the C.UTF-8 locale.",
         "-R shuffles differently from the same --random-source.",
-        "There is no --debug or --compress-program, and no +POS -POS form of a key.",
+        "There is no --debug or --compress-program.",
     ],
-    ..Command::new("sort", "Sort lines.", "[OPTION]... [FILE]...", run)
+    ..Command::new("sort", "Sort lines.", "[OPTION]... [+POS1 [-POS2]]... [FILE]...", run)
 };
 
 const METHODS: [(&str, u8); 6] = [
@@ -182,14 +183,20 @@ fn capacity(cx: &Context<'_>, args: &Args<Opt>) -> Result<Capacity> {
 
 /// The kind of check that is asked for, if one is.
 fn wanted_check(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Option<Check>> {
-    if let Some(how) = args.value(Opt::Check) {
-        return Ok(Some(choose(cx, "--check", how, &CHECKS)?));
+    let mut wanted = None;
+    for (flag, value) in args.flags() {
+        let check = match (flag, value) {
+            (Opt::Check, Some(how)) => choose(cx, "--check", how, &CHECKS)?,
+            (Opt::Check, None) => Check::Diagnose,
+            (Opt::CheckQuietly, _) => Check::Quiet,
+            _ => continue,
+        };
+        if wanted.is_some_and(|earlier| earlier != check) {
+            return Err(Error::fatal("options '-cC' are incompatible"));
+        }
+        wanted = Some(check);
     }
-    Ok(match args.last_of(&[Opt::Check, Opt::CheckQuietly]) {
-        None => None,
-        Some(Opt::Check) => Some(Check::Diagnose),
-        Some(_) => Some(Check::Quiet),
-    })
+    Ok(wanted)
 }
 
 fn check_order(cx: &mut Context<'_>, sorter: &Sorter, name: &[u8], check: Check) -> Result<u8> {
@@ -216,7 +223,12 @@ fn write_file(
 }
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
+    modernize(&mut cx.args, Opt::FLAGS);
     let args = cx.parse::<Opt>()?;
+    for threads in args.values(Opt::Parallel) {
+        count(threads, 1, "invalid --parallel argument")?;
+    }
+    let capacity = capacity(cx, &args)?;
     let sorter = Sorter {
         order: order(cx, &args)?,
         unique: args.has(Opt::Unique),
@@ -226,9 +238,12 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let mut names = args.inputs();
     if let Some(list) = args.value(Opt::FilesFrom) {
         (listed, _) = listed_in(cx, list, &args.operands())?;
+        if listed.is_empty() {
+            return Err(Error::fatal(format!("no input from {}", quote_always(list))));
+        }
         names = listed.iter().map(Vec::as_slice).collect();
     }
-    let output = args.value(Opt::Output);
+    let output = sole_value(&args, Opt::Output, "multiple output files specified")?;
     if let Some(check) = wanted_check(cx, &args)? {
         if let Some(extra) = names.get(1) {
             let extra = quote_always(extra);
@@ -237,15 +252,14 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         if output.is_some() {
             return Err(Error::fatal("options '-co' are incompatible"));
         }
-        let Some(name) = names.first() else { return Ok(0) };
-        return check_order(cx, &sorter, name, check);
+        return check_order(cx, &sorter, names[0], check);
     }
     // The output's version is noted before any input is read, in case it is one of them.
     let options = output.map(|name| output_options(cx.files, name, &names)).unwrap_or_default();
     let sorted = if args.has(Opt::Merge) {
         sorter.open_sorted(cx, &names)?
     } else {
-        sorter.sort(cx, &names, capacity(cx, &args)?)?
+        sorter.sort(cx, &names, capacity)?
     };
     match output {
         None => sorter.print(sorted, &mut cx.stdout, cx.budget)?,

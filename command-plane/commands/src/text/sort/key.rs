@@ -89,7 +89,7 @@ fn invalid_spec(spec: &[u8], why: &str) -> Error {
 
 /// Splits off the number at the start of `text`. `place` says where that is, for a message.
 fn split_number<'a>(text: &'a [u8], place: &str) -> Result<(usize, &'a [u8])> {
-    let (digits, rest) = split_digits(text);
+    let (digits, rest) = split_digits(text.strip_prefix(b"+").unwrap_or(text));
     let Some(number) = decimal(digits) else {
         let text = quote_value(text);
         return Err(Error::fatal(format!(

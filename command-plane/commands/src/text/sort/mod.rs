@@ -9,6 +9,7 @@ mod command;
 mod encoding;
 mod key;
 mod merge;
+mod old_keys;
 mod order;
 mod sorter;
 

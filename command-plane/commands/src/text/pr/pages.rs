@@ -231,8 +231,8 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         }
         let lines_per_row = if settings.double_spaced { 2 } else { 1 };
         if settings.ends_with_form_feed {
-            // As in GNU's, an empty page has one empty row, unless columns are filled downwards.
-            if self.rows == 0 && settings.arrangement != Arrangement::Down {
+            // As in GNU's, an empty page has one empty row.
+            if self.rows == 0 {
                 self.cx.stdout.put(&b"\n".repeat(lines_per_row))?;
             }
             return self.cx.stdout.put(&[FORM_FEED]);

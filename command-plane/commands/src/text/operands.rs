@@ -13,6 +13,9 @@ use mirage_runtime::{
 };
 use mirage_types::Needles;
 
+/// The status of a program that `SIGPIPE` has ended.
+pub(super) const BROKEN_PIPE_STATUS: u8 = 141;
+
 /// How many files one call to the data plane asks for.
 const BATCH: usize = 1000;
 

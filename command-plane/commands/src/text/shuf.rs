@@ -158,7 +158,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     } else {
         at_most(&operands, 1)?;
         if shuffler.most == 0 {
-            // As in GNU's, the input is not even opened.
+            // As in GNU's shuf, the input is not even opened.
             with_output(cx, target, &names, |_| Ok(()))?;
             return Ok(0);
         }

@@ -76,7 +76,7 @@ fn last_match(regex: &Regex, text: &[u8], budget: &Budget) -> Result<Option<Rang
     Ok(Some(last))
 }
 
-/// In GNU's, `^` and `$` match beside a newline, and `[^a]` matches a newline where `.` does not.
+/// In GNU's tac, `^` and `$` match beside a newline, and `[^a]` matches a newline where `.` does not.
 /// Multi-line mode gives all of that but the brackets, so a pattern that has those goes without it.
 fn compile(pattern: &[u8]) -> Result<Regex> {
     let line_terminator = if pattern.contains_str("[^") { None } else { Some(b'\n') };

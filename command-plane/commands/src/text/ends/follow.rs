@@ -7,10 +7,9 @@ use mirage_format::{quote_always, quote_if_needed};
 use mirage_runtime::{Context, Error, Follow, Input, Range, Result};
 
 use super::headers::Headers;
+use crate::text::operands::BROKEN_PIPE_STATUS;
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(10);
-/// The status of a program that `SIGPIPE` has ended.
-const BROKEN_PIPE_STATUS: u8 = 141;
 
 /// A followed file.
 pub(super) struct Watched<'a> {

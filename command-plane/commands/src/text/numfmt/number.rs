@@ -178,7 +178,8 @@ impl Conversion {
             self.scale(&mut number);
         }
         let mut spec = Spec::new(b'f', Some(number.decimals));
-        // Zeros go before the digits alone, where spaces pad the suffix too.
+        // Padding with zeros counts only the digits. Padding with spaces also counts the suffix, so
+        // the caller adds that.
         if self.spec.zero && !self.spec.left {
             spec.zero = true;
             spec.width = self.spec.width;

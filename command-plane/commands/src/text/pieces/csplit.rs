@@ -317,7 +317,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     if args.has(Opt::ElideEmpty) {
         parts.retain(|part| !part.is_empty());
     }
-    // After an error the sizes are still printed, as by GNU's, which then removes its files.
+    // After an error the sizes are still printed, as by GNU's csplit, which then removes its files.
     let makes_files = divided.is_ok() || args.has(Opt::Keep);
     let mut lines = Lines::new(&text);
     for (number, part) in parts.into_iter().enumerate() {

@@ -11,9 +11,7 @@ use mirage_runtime::{
 
 use crate::files::batch::{Batch, MAX_FILE};
 use crate::files::{metadata::same_file, names};
-
-/// The status of a program that `SIGPIPE` has ended.
-const BROKEN_PIPE_STATUS: u8 = 141;
+use crate::text::operands::BROKEN_PIPE_STATUS;
 
 /// The names `xaa`, `xab` and so on.
 pub(super) struct Names<'a> {

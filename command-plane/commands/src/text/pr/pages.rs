@@ -112,7 +112,7 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         for index in 0..self.sources.len() {
             let text = self.sources[index].next_line()?;
             self.sources[index].put_back_unread();
-            // As in GNU's, the row stops as soon as no file has more for this page.
+            // As in GNU's pr, the row stops as soon as no file has more for this page.
             if text.is_none() && !self.has_open_source() {
                 break;
             }
@@ -172,7 +172,7 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         let mut row = Row::new(&mut self.cx.stdout, self.settings, self.column_width);
         let mut has_text = false;
         for (column, cell) in cells.enumerate() {
-            // As in GNU's, the gap after a number is lost if only empty columns follow it so far.
+            // As in GNU's pr, the gap after a number is lost if only empty columns follow it so far.
             if !has_text && cell.text.is_some() {
                 row.drop_spaces();
                 has_text = true;
@@ -231,7 +231,7 @@ impl<'a, 'cx> Paginator<'a, 'cx> {
         }
         let lines_per_row = if settings.double_spaced { 2 } else { 1 };
         if settings.ends_with_form_feed {
-            // As in GNU's, an empty page has one empty row.
+            // As in GNU's pr, an empty page has one empty row.
             if self.rows == 0 {
                 self.cx.stdout.put(&b"\n".repeat(lines_per_row))?;
             }

@@ -138,7 +138,7 @@ impl<'a> Row<'a> {
         } else {
             0
         };
-        // As in GNU's, the first byte is measured as if no number stood before it.
+        // As in GNU's pr, the first byte is measured as if no number stood before it.
         let mut width = 0;
         for (index, &byte) in line.iter().enumerate() {
             let glyph = Glyph::of(byte, width, settings);

@@ -23,6 +23,7 @@ flags!(Opt {
 
 pub(super) static NL: Command = Command {
     flags: Opt::FLAGS,
+    differences: &["A second -d replaces the first, where GNU's nl may keep the end of the first."],
     ..Command::new("nl", "Number lines.", "[OPTION]... [FILE]...", run)
 };
 

@@ -93,11 +93,18 @@ impl Uniq {
             end: line_end(args.has(Opt::Zero)),
             ..Self::default()
         };
+        let mut field_digits = Vec::new();
         for (flag, value) in args.flags() {
             let text = value.unwrap_or_default();
             match flag {
-                Opt::Fields | Opt::Number => {
-                    uniq.skipped_fields = parse_amount(text, "fields to skip")?
+                Opt::Fields => {
+                    field_digits.clear();
+                    uniq.skipped_fields = parse_amount(text, "fields to skip")?;
+                }
+                // As in GNU's uniq, the digits make one number, so `-1 -2` is 12.
+                Opt::Number => {
+                    field_digits.extend_from_slice(text);
+                    uniq.skipped_fields = parse_amount(&field_digits, "fields to skip")?;
                 }
                 Opt::Bytes => uniq.skipped_bytes = parse_amount(text, "bytes to skip")?,
                 Opt::Width => uniq.compared_bytes = parse_amount(text, "bytes to compare")?,

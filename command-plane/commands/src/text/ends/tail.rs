@@ -79,12 +79,17 @@ impl Part {
     fn new(args: &Args<Opt>) -> Result<Self> {
         let lines = Unit::Lines(line_end(args.has(Opt::Zero)));
         let mut part = Self::Last(lines, 10);
+        // As in GNU's tail, a `+` also holds for the counts that come after it.
+        let mut from_start = false;
         for (flag, value) in args.flags() {
             let (Opt::Bytes | Opt::Lines, Some(value)) = (flag, value) else { continue };
             let unit = if flag == Opt::Bytes { Unit::Bytes } else { lines };
-            part = match value {
-                [b'+', ..] => Self::After(unit, unit.parse(value)?.saturating_sub(1)),
-                [b'-', count @ ..] | count => Self::Last(unit, unit.parse(count)?),
+            let count = unit.parse(value.strip_prefix(b"-").unwrap_or(value))?;
+            from_start |= value.starts_with(b"+");
+            part = if from_start {
+                Self::After(unit, count.saturating_sub(1))
+            } else {
+                Self::Last(unit, count)
             };
         }
         Ok(part)

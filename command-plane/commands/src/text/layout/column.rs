@@ -232,8 +232,9 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     if !is_table && args.last_of(&table_flags).is_some() {
         return Err(Error::fatal("option --table required for all --table-*"));
     }
-    if args.has(Opt::Table) && args.has(Opt::FillRows) {
-        return Err(Error::fatal("mutually exclusive arguments: --table --fillrows"));
+    if is_table && args.has(Opt::FillRows) {
+        let flag = if args.has(Opt::Table) { "--table" } else { "--json" };
+        return Err(Error::fatal(format!("mutually exclusive arguments: {flag} --fillrows")));
     }
     if args.has(Opt::Json) && !args.has(Opt::Names) {
         return Err(Error::fatal("option --table-columns required for --json"));

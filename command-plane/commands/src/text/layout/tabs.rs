@@ -107,12 +107,13 @@ fn modernize(args: &mut [Vec<u8>]) {
     }
 }
 
-/// Takes arguments of `unexpand` such as `-4` and `-2,6` out of `args`, and returns their lists.
-/// They cannot become a `-t`, which implies `-a`.
-fn take_bare_lists(args: &mut Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+/// Takes arguments of `unexpand` such as `-4` and `-2,6` out of `args`, and returns their list.
+/// They cannot become a `-t`, which implies `-a`. As in GNU's unexpand, only a comma ends a number,
+/// so `-1 -2` is 12.
+fn take_bare_list(args: &mut Vec<Vec<u8>>) -> Vec<u8> {
     let end = args.iter().position(|arg| arg == b"--").unwrap_or(args.len());
     let lists = args.extract_if(..end, |arg| matches!(arg[..], [b'-', b'0'..=b'9', ..]));
-    lists.map(|arg| arg[1..].to_vec()).collect()
+    bstr::concat(lists.map(|arg| arg[1..].to_vec()))
 }
 
 /// Passes each byte of the operands, which are one stream, to `step`.
@@ -176,9 +177,9 @@ impl Gap {
 }
 
 fn unexpand(cx: &mut Context<'_>) -> Result<u8> {
-    let bare = take_bare_lists(&mut cx.args);
+    let bare = take_bare_list(&mut cx.args);
     let args = cx.parse::<UnexpandOpt>()?;
-    let stops = Stops::parse(bare.iter().map(Vec::as_slice).chain(args.values(UnexpandOpt::Tabs)))?;
+    let stops = Stops::parse(args.values(UnexpandOpt::Tabs).chain([bare.as_slice()]))?;
     let all = (args.has(UnexpandOpt::All) || args.has(UnexpandOpt::Tabs))
         && !args.has(UnexpandOpt::FirstOnly);
     let mut gap = Gap::default();

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use mirage_format::{Extended, Spec, parse_size, quote_value};
 use mirage_runtime::{Args, Command, Context, Error, Result, flags};
 
@@ -30,7 +31,10 @@ flags!(Opt {
 
 pub(in crate::text) static NUMFMT: Command = Command {
     flags: Opt::FLAGS,
-    differences: &["There is no --debug."],
+    differences: &[
+        "There is no --debug.",
+        "Text between `%%` and the conversion of --format is printed whole, where GNU's numfmt drops its end.",
+    ],
     ..Command::new(
         "numfmt",
         "Convert numbers to and from forms such as 1.5K.",
@@ -114,7 +118,9 @@ struct Converter<'a> {
 impl<'a> Converter<'a> {
     fn new(args: &'a Args<Opt>) -> Result<Self> {
         let value = |flag, usual: &'static str| args.value(flag).unwrap_or(usual.as_bytes());
-        let format = NumberFormat::parse(value(Opt::Format, "%f"), b"f")?;
+        let mut format = NumberFormat::parse(value(Opt::Format, "%f"), b"f")?;
+        // GNU's numfmt prints what follows the conversion as it was written.
+        format.after = format.after.replace("%", "%%");
         if format.spec.plus || format.spec.alternate {
             return Err(Error::fatal(format_args!(
                 "invalid format {}, directive must be %[0]['][-][N][.][N]f",

@@ -124,6 +124,8 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         }
     }
     if args.has(Opt::Total) {
+        // Here GNU's comm does not put a NUL in place of an empty delimiter.
+        let delimiter = args.value(Opt::Delimiter).unwrap_or(delimiter);
         for column in columns {
             write!(cx.stdout, "{}", column.total)?;
             cx.stdout.put(delimiter)?;

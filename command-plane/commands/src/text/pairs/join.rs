@@ -187,8 +187,12 @@ impl<'a> Join<'a> {
             end: line_end(args.has(Opt::Zero)),
             ..Self::default()
         };
-        if let Some(text) = sole_value(args, Opt::Separator, "incompatible tabs")? {
-            join.separator = Some(parse_separator(text)?);
+        for text in args.values(Opt::Separator) {
+            let byte = parse_separator(text)?;
+            if join.separator.is_some_and(|earlier| earlier != byte) {
+                return Err(Error::fatal("incompatible tabs"));
+            }
+            join.separator = Some(byte);
         }
         for (flag, value) in args.flags() {
             let Some(text) = value else { continue };

@@ -41,6 +41,7 @@ flags!(pub(super) Opt {
 pub(in crate::text) static PR: Command = Command {
     flags: Opt::FLAGS,
     differences: &[
+        "A column that is narrower than its line number may be padded differently.",
         "With -m and -n, a last line that has no newline is not followed by a stray number.",
         "With -d and -F, an empty page does not add an empty line to the last page.",
     ],

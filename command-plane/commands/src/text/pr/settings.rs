@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use bstr::ByteSlice;
 use mirage_format::quote_value;
-use mirage_runtime::{Args, Error, Result};
+use mirage_runtime::{Arg, Args, Error, Result};
 
 use super::command::Opt;
 use crate::text::values::{count, decimal, out_of_range, signed};
@@ -111,7 +111,7 @@ fn number(text: &[u8], least: u64, what: &str) -> Result<usize> {
 /// Whether an operand is `+FIRST[:LAST]`, and not the name of a file.
 pub(super) fn is_page_range(operand: &[u8]) -> bool {
     match operand {
-        // As in GNU's, numbers that make no range, such as `+0`, name a file.
+        // As in GNU's pr, numbers that make no range, such as `+0`, name a file.
         [b'+', b'0'..=b'9', ..] => parse_pages(&operand[1..]).is_ok(),
         _ => operand.starts_with(b"+"),
     }
@@ -128,13 +128,27 @@ fn parse_pages(text: &[u8]) -> Result<RangeInclusive<u64>> {
     }
 }
 
+/// The digits of a `-NUM`.
+fn bare_digits(arg: &Arg<Opt>) -> Option<&[u8]> {
+    match arg {
+        Arg::Flag(Opt::Number, digits) => digits.as_deref(),
+        _ => None,
+    }
+}
+
 /// The number of columns, if one was given.
 fn given_columns(args: &Args<Opt>) -> Result<Option<usize>> {
     let mut columns = None;
-    for (flag, value) in args.flags() {
-        if let (Opt::Columns | Opt::Number, Some(text)) = (flag, value) {
-            columns = Some(number(text, 1, "invalid number of columns")?);
-        }
+    // As in GNU's pr, the digits of arguments in a row make one number, so `-1 -2` is 12.
+    for run in
+        args.all.chunk_by(|left, right| bare_digits(left).is_some() && bare_digits(right).is_some())
+    {
+        let text = match run {
+            [Arg::Flag(Opt::Columns, Some(text))] => text.clone(),
+            [Arg::Flag(Opt::Number, _), ..] => bstr::concat(run.iter().filter_map(bare_digits)),
+            _ => continue,
+        };
+        columns = Some(number(&text, 1, "invalid number of columns")?);
     }
     Ok(columns)
 }

@@ -10,12 +10,15 @@ mod layout;
 mod line_ends;
 mod list;
 mod nl;
+mod number_format;
 mod numfmt;
+mod old_syntax;
 pub(crate) mod operands;
 mod pagers;
 mod pairs;
 mod paste;
 mod pieces;
+mod pr;
 mod rev;
 mod seq;
 mod shuf;
@@ -52,6 +55,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &paste::PASTE,
     &pieces::CSPLIT,
     &pieces::SPLIT,
+    &pr::PR,
     &rev::REV,
     &seq::SEQ,
     &shuf::SHUF,

@@ -6,8 +6,11 @@
 
 mod batch;
 mod command;
+mod encoding;
 mod key;
 mod merge;
+mod old_keys;
 mod order;
+mod sorter;
 
 pub(super) use command::SORT;

@@ -8,24 +8,43 @@ use mirage_tests::{
     Output,
     conformance::{TreeChanges, fixture_copy, real_bash},
 };
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 const USAGE: &str = "usage: record [--trees] FILE";
 
-fn run(case: &Value) -> Result<(Output, TreeChanges), Box<dyn Error>> {
-    let script = case["script"].as_str().ok_or("a case has no script")?;
-    let directory = fixture_copy();
-    let output = real_bash(directory.path(), script);
-    Ok((output, TreeChanges::of(directory.path())))
+/// One line of a file of cases. A new one has only the first three fields.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    id: String,
+    group: String,
+    script: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdout: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdout_b64: Option<String>,
+    exit: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<bool>,
+    #[serde(default, skip_serializing_if = "TreeChanges::is_empty")]
+    tree: TreeChanges,
 }
 
-fn note_output(case: &mut Value, real: &Output) {
-    match str::from_utf8(&real.stdout) {
-        Ok(text) => case["stdout"] = json!(text),
-        Err(_) => case["stdout_b64"] = json!(data_encoding::BASE64.encode(&real.stdout)),
+impl Case {
+    fn run(&self) -> (Output, TreeChanges) {
+        let directory = fixture_copy();
+        let output = real_bash(directory.path(), &self.script);
+        (output, TreeChanges::of(directory.path()))
     }
-    case["exit"] = json!(real.code);
-    case["stderr"] = json!(!real.stderr.is_empty());
+
+    fn note_output(&mut self, real: &Output) {
+        match str::from_utf8(&real.stdout) {
+            Ok(text) => self.stdout = Some(text.to_owned()),
+            Err(_) => self.stdout_b64 = Some(data_encoding::BASE64.encode(&real.stdout)),
+        }
+        self.exit = real.code;
+        self.stderr = Some(!real.stderr.is_empty());
+    }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -34,26 +53,26 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut lines: Vec<String> = fs::read_to_string(&path)?.lines().map(String::from).collect();
     let mut recorded = Vec::new();
     for line in &mut lines {
-        let mut case: Value = serde_json::from_str(line)?;
-        let is_new = case.get("exit").is_none();
-        if is_new || wants_all_trees {
-            let (output, tree) = run(&case)?;
-            if is_new {
-                note_output(&mut case, &output);
-            }
-            if is_new || !tree.is_empty() {
-                recorded.push((line, case, tree));
-            }
+        let mut case: Case = serde_json::from_str(line)?;
+        let is_new = case.exit.is_none();
+        if !is_new && !wants_all_trees {
+            continue;
+        }
+        let (output, tree) = case.run();
+        if is_new {
+            case.note_output(&output);
+        }
+        if is_new || !tree.is_empty() {
+            case.tree = tree;
+            recorded.push((line, case));
         }
     }
     // A file that holds a time differs in a run that comes a second later.
     thread::sleep(Duration::from_secs(1));
-    for (line, mut case, mut tree) in recorded {
-        if !tree.is_empty() {
-            tree.allow_for(&run(&case)?.1);
-            case["tree"] = json!(tree);
-        }
-        *line = case.to_string();
+    for (line, mut case) in recorded {
+        let (_, second) = case.run();
+        case.tree.allow_for(&second);
+        *line = serde_json::to_string(&case)?;
     }
     Ok(fs::write(path, lines.join("\n") + "\n")?)
 }

@@ -1,12 +1,14 @@
 //! The command line of `awk`.
 
 use bstr::ByteSlice;
-use mirage_pattern::Regex;
 use mirage_runtime::{Args, Command, Context, Error, Order, Result, flags};
 
+use crate::data::Encoding;
+use crate::load::Loader;
+use crate::mode::{Language, Lint, Mode};
 use crate::run::{Invocation, run};
-use crate::source::Source;
-use crate::syntax::{DEFAULT_PREFIX, Program, is_variable_name};
+use crate::source::COMMAND_LINE;
+use crate::syntax::{DEFAULT_PREFIX, Program, is_reserved, is_variable_name};
 
 flags!(Opt {
     Separator: "-F, --field-separator=FS" => "set FS",
@@ -17,6 +19,12 @@ flags!(Opt {
     Csv: "-k, --csv" => "read the input as CSV",
     Intervals: "-r, --re-interval" => "allow {n,m} in regular expressions, as is the default",
     Optimize: "-O, --optimize" => "no effect",
+    NoOptimize: "-s, --no-optimize" => "no effect",
+    Bytes: "-b, --characters-as-bytes" => "treat each byte as a character, as LC_ALL=C does",
+    Traditional: "-c, --traditional" => "turn gawk's extensions off",
+    Posix: "-P, --posix" => "turn all extensions to POSIX off",
+    Lint: "-L, --lint[=fatal]" => "warn of doubtful constructs, or fail on them",
+    Sandbox: "-S, --sandbox" => "refuse system(), redirections and new input files",
 });
 
 /// The commands that this crate defines.
@@ -28,12 +36,13 @@ const fn definition(name: &'static str) -> Command {
         order: Order::FlagsFirst,
         failure: 2,
         differences: &[
-            "`@load`, the translation functions and network files are refused.",
-            "`--posix`, `--traditional`, `--lint`, `--bignum` and `--characters-as-bytes` are refused.",
+            "`@load`, network files, `--bignum`, `--non-decimal-data` and `--exec` are refused.",
+            "`--lint` warns only of unset variables, elements and fields, of `substr` out of range, and of functions that are never called or defined.",
+            "Under `--posix`, strings such as `0x1A` and `inf` are still 0 as numbers, and `printf` keeps its extensions.",
             "In `for (key in array)`, an integer key is still compared as a number after it has been used as a string.",
-            "An empty match never falls inside a character, and bytes that are not UTF-8 draw no warning.",
-            "Text is read as UTF-8, whatever `LC_ALL` says.",
-            "`typeof` says `untyped` where gawk may say `unassigned`, and gives no `flags` of a scalar.",
+            "An empty match never falls inside a character. Bytes that are not UTF-8 and unknown escapes in a regular expression draw no warning.",
+            "Text is read as UTF-8, unless the locale is set to `C` or `POSIX`. No message is ever translated.",
+            "`typeof` gives no `flags` of a scalar, and `length` leaves an untyped variable untyped.",
         ],
         ..Command::new(
             name,
@@ -44,114 +53,138 @@ const fn definition(name: &'static str) -> Command {
     }
 }
 
-/// Gathers a program and the libraries that it names.
-#[derive(Default)]
-struct Loader {
-    source: Source,
-    libraries: Vec<Vec<u8>>,
-    in_place: bool,
-}
-
-impl Loader {
-    fn add_file(&mut self, cx: &Context<'_>, name: &[u8]) -> Result<()> {
-        let read = |name: &[u8]| cx.input(name)?.read_all();
-        let text = read(name).or_else(|error| read(&[name, b".awk"].concat()).or(Err(error)));
-        let subject = format!("fatal: cannot open source file `{}' for reading", name.as_bstr());
-        self.source.add(name.as_bstr().to_string(), &text.map_err(|error| error.about(subject))?);
-        Ok(())
-    }
-
-    /// Says whether the source has grown.
-    fn include(&mut self, cx: &Context<'_>, name: &[u8]) -> Result<bool> {
-        if matches!(name, b"inplace" | b"inplace.awk") {
-            self.in_place = true;
-            return Ok(false);
-        }
-        if self.libraries.iter().any(|known| known == name) {
-            return Ok(false);
-        }
-        self.libraries.push(name.to_vec());
-        self.add_file(cx, name).map(|()| true)
-    }
-
-    /// Reads the program, and returns the operands that are left.
-    fn load<'a>(&mut self, cx: &mut Context<'_>, args: &'a Args<Opt>) -> Result<Vec<&'a [u8]>> {
-        for (flag, value) in args.flags() {
-            match (flag, value) {
-                (Opt::File, Some(name)) => self.add_file(cx, name)?,
-                (Opt::Text, Some(text)) => self.source.add("cmd. line".to_owned(), text),
-                _ => {}
-            }
-        }
-        let mut operands = args.operands();
-        if self.source.is_empty() {
-            if operands.is_empty() {
-                cx.stderr.write(cx.command.help())?;
-                return Err(Error::Exit(1));
-            }
-            self.source.add("cmd. line".to_owned(), operands.remove(0));
-        }
-        for name in args.values(Opt::Include) {
-            self.include(cx, name)?;
-        }
-        Ok(operands)
-    }
-
-    fn compile(&mut self, cx: &mut Context<'_>) -> Result<(Program, Vec<Regex>)> {
-        loop {
-            let (program, regexes) = match self.source.compile() {
-                Ok(compiled) => compiled,
-                Err(error) => {
-                    let place = self.source.place(error.offset);
-                    let (line, column) = self.source.line(error.offset);
-                    cx.warn(format_args!("{place} {}", line.as_bstr()))?;
-                    cx.warn(format_args!("{place} {}^ {error}", " ".repeat(column)))?;
-                    return Err(Error::Exit(1));
-                }
-            };
-            let mut grown = false;
-            for name in &program.includes {
-                grown |= self.include(cx, name)?;
-            }
-            if !grown {
-                return Ok((program, regexes));
-            }
-        }
-    }
-}
-
 fn awk(cx: &mut Context<'_>) -> Result<u8> {
+    let command_line = cx.args.clone();
     let args = match cx.parse::<Opt>() {
-        Err(Error::Fatal(message)) => return cx.warn(message).map(|()| 1),
+        Err(Error::Fatal(message)) => {
+            cx.warn(message)?;
+            return Ok(1);
+        }
         other => other?,
     };
-    let mut loader = Loader::default();
-    let operands = loader.load(cx, &args)?;
-    let (mut program, regexes) = loader.compile(cx)?;
-    let assignments = args.flags().filter_map(|(flag, value)| match flag {
-        Opt::Separator => Some([b"FS=", value?].concat()),
-        Opt::Assign => value.map(Vec::from),
-        _ => None,
-    });
-    let assignments: Vec<Vec<u8>> = assignments.collect();
-    // `SYMTAB` reaches variables that only the command line names.
-    for argument in assignments.iter().map(Vec::as_slice).chain(operands.iter().copied()) {
-        if let Some((name, _)) = argument.split_once_str("=")
-            && is_variable_name(name)
-            && name != b"NF"
-            && !name.starts_with(DEFAULT_PREFIX.as_bytes())
-        {
-            program.globals.insert(name.to_str_lossy().into_owned());
-        }
+    let mode = choose_mode(cx, &args)?;
+    let mut operands = args.operands();
+    let mut loader = gather_source(cx, &args, &mut operands)?;
+    let (mut program, regexes) = loader.compile(cx, mode)?;
+    let assignments = assignments(&args, mode);
+    for assignment in &assignments {
+        check_assigned_name(&program, assignment, mode)?;
+        declare_assigned_variable(&mut program, assignment);
+    }
+    for operand in &operands {
+        declare_assigned_variable(&mut program, operand);
     }
     let invocation = Invocation {
         program: &program,
         source: &loader.source,
         regexes,
+        command_line,
         assignments,
         operands,
+        mode,
         in_place: loader.in_place,
         is_csv: args.has(Opt::Csv),
     };
     run(cx, invocation)
+}
+
+fn is_c_locale(cx: &Context<'_>) -> bool {
+    for name in ["LC_ALL", "LC_CTYPE", "LANG"] {
+        let locale = cx.shell.variable(name).unwrap_or_default();
+        if !locale.is_empty() {
+            return locale == b"C" || locale == b"POSIX";
+        }
+    }
+    false
+}
+
+fn choose_mode(cx: &Context<'_>, args: &Args<Opt>) -> Result<Mode> {
+    let mut mode = Mode { is_sandboxed: args.has(Opt::Sandbox), ..Mode::default() };
+    if args.has(Opt::Posix) || cx.shell.variable("POSIXLY_CORRECT").is_some() {
+        mode.language = Language::Posix;
+    } else if args.has(Opt::Traditional) {
+        mode.language = Language::Traditional;
+    }
+    if args.has(Opt::Bytes) || is_c_locale(cx) {
+        mode.encoding = Encoding::Bytes;
+    }
+    if args.has(Opt::Lint) {
+        mode.lint = match args.value(Opt::Lint) {
+            None | Some(b"no-ext") => Lint::Warn,
+            Some(b"fatal") => Lint::Fatal,
+            Some(other) => {
+                return Err(Error::fatal(format!("--lint={} is not supported", other.as_bstr())));
+            }
+        };
+    }
+    Ok(mode)
+}
+
+/// Takes the program from the flags, or else from the first operand.
+fn gather_source(cx: &Context<'_>, args: &Args<Opt>, operands: &mut Vec<&[u8]>) -> Result<Loader> {
+    let mut loader = Loader::default();
+    for flag in args.flags() {
+        match flag {
+            (Opt::File, Some(name)) => loader.add_file(cx, name)?,
+            (Opt::Include, Some(name)) => loader.add_library(cx, name)?,
+            (Opt::Text, Some(text)) => loader.source.add_root(COMMAND_LINE.to_owned(), text),
+            _ => {}
+        }
+    }
+    if !args.has(Opt::File) && !args.has(Opt::Text) {
+        if operands.is_empty() {
+            cx.stderr.write(cx.command.help())?;
+            return Err(Error::Exit(1));
+        }
+        loader.source.add_root(COMMAND_LINE.to_owned(), operands.remove(0));
+    }
+    Ok(loader)
+}
+
+/// The values of `-v` and `-F` in their order, each as `NAME=VALUE`.
+fn assignments(args: &Args<Opt>, mode: Mode) -> Vec<Vec<u8>> {
+    let mut assignments = Vec::new();
+    for flag in args.flags() {
+        match flag {
+            (Opt::Separator, Some(b"t")) if mode.language == Language::Traditional => {
+                assignments.push(b"FS=\t".to_vec());
+            }
+            (Opt::Separator, Some(separator)) => assignments.push([b"FS=", separator].concat()),
+            (Opt::Assign, Some(assignment)) => assignments.push(assignment.to_vec()),
+            _ => {}
+        }
+    }
+    assignments
+}
+
+/// The name in an argument that has the form `NAME=VALUE`.
+fn assigned_name(argument: &[u8]) -> Option<&str> {
+    let (name, _) = argument.split_once_str("=")?;
+    if !is_variable_name(name) {
+        return None;
+    }
+    name.to_str().ok()
+}
+
+fn check_assigned_name(program: &Program, assignment: &[u8], mode: Mode) -> Result<()> {
+    let Some(name) = assigned_name(assignment) else { return Ok(()) };
+    if is_reserved(name, mode) {
+        return Err(Error::fatal(format!(
+            "fatal: cannot use gawk builtin `{name}' as variable name"
+        )));
+    }
+    if program.functions.iter().any(|function| function.name == name) {
+        return Err(Error::fatal(format!("fatal: cannot use function `{name}' as variable name")));
+    }
+    Ok(())
+}
+
+/// Gives a slot to a variable that only the command line names, since `SYMTAB` can reach it.
+fn declare_assigned_variable(program: &mut Program, argument: &[u8]) {
+    if let Some(name) = assigned_name(argument)
+        && name != "NF"
+        && !name.starts_with(DEFAULT_PREFIX)
+    {
+        program.globals.insert(name.to_owned());
+    }
 }

@@ -8,6 +8,8 @@ mod builtin;
 mod command;
 mod data;
 mod io;
+mod load;
+mod mode;
 mod run;
 mod source;
 mod syntax;

@@ -1,65 +1,97 @@
 //! The text of a program, which may be put together from several pieces.
 
-use mirage_pattern::{Dialect, Regex};
+use std::ops::Range;
 
+use mirage_pattern::Regex;
+
+use crate::data::characters;
+use crate::mode::Mode;
 use crate::syntax::{Program, SyntaxError, parse};
+
+/// What messages call a program that is given as an argument.
+pub(crate) const COMMAND_LINE: &str = "cmd. line";
+
+/// One file or argument.
+pub(crate) struct Piece {
+    pub name: String,
+    /// Where it lies in [`Source::text`].
+    pub range: Range<usize>,
+}
 
 #[derive(Default)]
 pub(crate) struct Source {
-    text: Vec<u8>,
-    /// Where each piece starts, and its name.
-    pieces: Vec<(usize, String)>,
+    pub text: Vec<u8>,
+    pub pieces: Vec<Piece>,
+    /// The indexes of the pieces that the command line names, in its order.
+    pub roots: Vec<usize>,
+    /// The index of the piece for each name that has been given to `@include` or `-i`.
+    pub libraries: foldhash::HashMap<Vec<u8>, usize>,
 }
 
 impl Source {
-    pub(crate) fn add(&mut self, name: String, text: &[u8]) {
-        self.pieces.push((self.text.len(), name));
-        self.text.extend_from_slice(text);
-        self.text.push(b'\n');
+    /// A program that is one argument.
+    pub(crate) fn from_argument(text: &[u8]) -> Self {
+        let mut source = Self::default();
+        source.add_root(COMMAND_LINE.to_owned(), text);
+        source
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+    /// Adds a piece, and returns its index.
+    pub(crate) fn add(&mut self, name: String, text: &[u8]) -> usize {
+        let start = self.text.len();
+        self.text.extend_from_slice(text);
+        self.text.push(b'\n');
+        self.pieces.push(Piece { name, range: start..self.text.len() });
+        self.pieces.len() - 1
+    }
+
+    pub(crate) fn add_root(&mut self, name: String, text: &[u8]) {
+        let piece = self.add(name, text);
+        self.roots.push(piece);
     }
 
     /// The program, with its regular expressions compiled.
-    pub(crate) fn compile(&self) -> Result<(Program, Vec<Regex>), SyntaxError> {
-        let starts: Vec<usize> = self.pieces.iter().map(|(start, _)| *start).collect();
-        let program = parse(&self.text, &starts)?;
-        let regexes = program.regexes.iter().map(|(source, offset)| {
-            Regex::new(source, Dialect::Awk).map_err(|error| SyntaxError {
+    pub(crate) fn compile(&self, mode: Mode) -> Result<(Program, Vec<Regex>), SyntaxError> {
+        let program = parse(self, mode)?;
+        let mut regexes = Vec::new();
+        for (source, offset) in &program.regexes {
+            let regex = mode.compile_regex(source, false).map_err(|error| SyntaxError {
                 message: format!("error: {error}: /{source}/"),
                 offset: *offset,
-            })
-        });
-        let regexes = regexes.collect::<Result<_, _>>()?;
+            })?;
+            regexes.push(regex);
+        }
         Ok((program, regexes))
     }
 
-    /// The piece and the line at `offset`, as a message starts.
+    /// The piece and the line at `offset`, in the form that starts a message.
     pub(crate) fn place(&self, offset: usize) -> String {
-        let Some((start, name)) = self.pieces.iter().rfind(|(start, _)| *start <= offset) else {
+        let Some(piece) = self.pieces.iter().rfind(|piece| piece.range.start <= offset) else {
             return String::new();
         };
-        let before = &self.text[*start..offset.min(self.text.len() - 1)];
-        format!("{name}:{}:", 1 + memchr::memchr_iter(b'\n', before).count())
+        let before = &self.text[piece.range.start..offset.min(self.text.len() - 1)];
+        let line = 1 + memchr::memchr_iter(b'\n', before).count();
+        format!("{}:{line}:", piece.name)
     }
 
-    /// The line at `offset`, and how many characters of it come before that.
+    /// The line at `offset`, and how many of its characters come before that.
     pub(crate) fn line(&self, offset: usize) -> (&[u8], usize) {
-        let (before, after) = self.text.split_at(offset.min(self.text.len().saturating_sub(1)));
-        let start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
-        let end = before.len() + memchr::memchr(b'\n', after).unwrap_or(after.len());
-        (&self.text[start..end], crate::data::characters::count(&before[start..]))
+        let offset = offset.min(self.text.len().saturating_sub(1));
+        let (before, after) = self.text.split_at(offset);
+        let start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+        let end = offset + memchr::memchr(b'\n', after).unwrap_or(after.len());
+        (&self.text[start..end], characters::count(&before[start..]))
     }
 }
 
 /// Parses `program` and compiles its regular expressions without running it. The error is the
 /// message that `awk` would give.
 pub fn check_syntax(program: &[u8]) -> Result<(), String> {
-    let mut source = Source::default();
-    source.add("cmd. line".to_owned(), program);
-    source.compile().map(drop).map_err(|error| format!("{} {error}", source.place(error.offset)))
+    let source = Source::from_argument(program);
+    match source.compile(Mode::default()) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(format!("{} {error}", source.place(error.offset))),
+    }
 }
 
 #[cfg(test)]

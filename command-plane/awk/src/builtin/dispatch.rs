@@ -2,7 +2,7 @@
 
 use crate::data::{Text, Value, characters, number};
 use crate::run::{Machine, Run, fatal};
-use crate::syntax::{Builtin, Expr, Special};
+use crate::syntax::{Builtin, Expr};
 
 /// Keeps the low bits of a result that a double cannot hold whole, as gawk does.
 fn from_bits(bits: u64) -> f64 {
@@ -15,10 +15,7 @@ impl Machine<'_, '_> {
     pub(crate) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Run<Value> {
         use Builtin as B;
         Ok(Value::Number(match (builtin, arguments) {
-            (B::Length, [subject]) => match self.argument(subject, false)? {
-                Value::Array(array) => array.borrow().len() as f64,
-                other => self.bookmark.count(&other.into_text(&self.settings.conversion)) as f64,
-            },
+            (B::Length, [subject]) => self.length(subject)? as f64,
             (B::Substr, [text, start, rest @ ..]) => return self.substr(text, start, rest.first()),
             (B::Index, [text, part]) => self.index(text, part)? as f64,
             (B::Split | B::Patsplit, [text, array, rest @ ..]) => {
@@ -45,7 +42,7 @@ impl Machine<'_, '_> {
             (B::Int, [number]) => self.number(number)?.trunc(),
             (B::Sin, [number]) => self.number(number)?.sin(),
             (B::Cos, [number]) => self.number(number)?.cos(),
-            (B::Exp, [number]) => self.number(number)?.exp(),
+            (B::Exp, [number]) => self.exp(number)?,
             (B::Atan2, [y, x]) => self.number(y)?.atan2(self.number(x)?),
             (B::Log, [number]) => self.of_positive(builtin, number, f64::ln)?,
             (B::Sqrt, [number]) => self.of_positive(builtin, number, f64::sqrt)?,
@@ -60,23 +57,51 @@ impl Machine<'_, '_> {
             (B::Strftime, _) => return self.strftime(arguments).map(Value::Text),
             (B::Asort | B::Asorti, [array, rest @ ..]) => self.asort(builtin, array, rest)? as f64,
             (B::Isarray, [subject]) => {
-                matches!(self.argument(subject, false)?, Value::Array(_)).into()
+                matches!(self.scalar_or_array(subject)?, Value::Array(_)).into()
             }
             (B::Typeof, [subject, rest @ ..]) => return self.type_of(subject, rest.first()),
             (B::Mkbool, [test]) => return Ok(Value::Bool(self.value(test)?.is_true())),
-            (B::System, [command]) => {
-                let command = self.text(command)?;
-                let environment = self.environment()();
-                self.streams.run(self.cx, &command, environment)?.into()
+            (B::Dcgettext | B::Dcngettext | B::Bindtextdomain, _) => {
+                return self.translation(builtin, arguments).map(Value::Text);
             }
+            (B::System, [command]) => self.system(command)?,
             (B::Close, [name, rest @ ..]) => self.close(name, rest.first())?,
             (B::Fflush, _) => self.flush(arguments.first())?,
             _ => return Err(fatal(format_args!("{}: wrong number of arguments", builtin.name()))),
         }))
     }
 
+    #[inline]
+    fn length(&mut self, subject: &Expr) -> Run<usize> {
+        match self.scalar_or_array(subject)? {
+            Value::Array(_) if self.mode.is_posix() => {
+                Err(fatal("length: received array argument"))
+            }
+            Value::Array(array) => Ok(array.borrow().len()),
+            scalar => Ok(self.bookmark.count(&scalar.into_text(&self.settings.conversion))),
+        }
+    }
+
+    fn exp(&mut self, number: &Expr) -> Run<f64> {
+        let number = self.number(number)?;
+        let result = number.exp();
+        if number.is_finite() && (result.is_infinite() || result == 0.0) {
+            self.report("warning", format!("exp: argument {number} is out of range"))?;
+        }
+        Ok(result)
+    }
+
+    fn system(&mut self, command: &Expr) -> Run<f64> {
+        self.refuse_in_sandbox("'system' function")?;
+        let command = self.text(command)?;
+        let environment = self.environment()();
+        let status = f64::from(self.streams.run(self.cx, &command, environment)?);
+        // POSIX asks for the status as `wait(2)` gives it, with the exit code in its second byte.
+        Ok(if self.mode.is_posix() { status * 256.0 } else { status })
+    }
+
     fn type_of(&mut self, subject: &Expr, details: Option<&Expr>) -> Run<Value> {
-        let subject = self.argument(subject, false)?;
+        let subject = self.scalar_or_array(subject)?;
         if let Some(details) = details {
             let table_name = match &subject {
                 Value::Array(array) => Some(array.borrow().table_name()),
@@ -130,12 +155,18 @@ impl Machine<'_, '_> {
 
     fn close(&mut self, name: &Expr, end: Option<&Expr>) -> Run<f64> {
         let name = self.text(name)?;
-        let end = self.optional_text(end)?;
-        let status = self.streams.close(self.cx, &name, &end)?;
-        if status.is_none() {
-            *self.special(Special::Errno) = "close of redirection that was never opened".into();
+        let direction = self.optional_text(end)?.to_ascii_lowercase();
+        if end.is_some() && direction != b"to" && direction != b"from" {
+            return Err(fatal("close: second argument must be `to' or `from'"));
         }
-        Ok(status.map_or(-1.0, f64::from))
+        match self.streams.close(self.cx, &name, &direction)? {
+            Some(_) if self.mode.is_posix() => Ok(0.0),
+            Some(status) => Ok(status.into()),
+            None => {
+                self.set_errno("close of redirection that was never opened", 0);
+                Ok(-1.0)
+            }
+        }
     }
 
     fn flush(&mut self, name: Option<&Expr>) -> Run<f64> {

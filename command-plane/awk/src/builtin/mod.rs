@@ -6,5 +6,6 @@ mod sort;
 mod strings;
 mod substitute;
 mod time;
+mod translation;
 
 pub(crate) use random::Random;

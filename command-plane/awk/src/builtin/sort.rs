@@ -49,6 +49,9 @@ impl Machine<'_, '_> {
             (By::IndexText, _) => (0, 0.0, key.clone()),
             (By::IndexNumber, _) => (0, Value::Text(key.clone()).number(), key.clone()),
             (_, Value::Array(_)) => (2, 0.0, Text::EMPTY),
+            (By::ValueNumber | By::ValueType, Value::Untyped) => {
+                (0, f64::NEG_INFINITY, Text::EMPTY)
+            }
             (By::ValueText, _) => (0, 0.0, text()),
             (By::ValueNumber, _) => (0, value.number(), text()),
             (By::ValueType, _) => match value.numeric() {

@@ -36,15 +36,22 @@ impl Machine<'_, '_> {
         length: Option<&Expr>,
     ) -> Run<Value> {
         let text = self.text(text)?;
-        let skipped = (self.number(start)? as usize).saturating_sub(1);
-        let length = length.map(|length| self.number(length)).transpose()?;
-        let start = self.bookmark.offset(&text, skipped);
-        let rest = &text[start..];
-        let length = length.map_or(rest.len(), |length| characters::offset(rest, length as usize));
-        Ok(Value::Text(text.slice(start..start + length)))
+        let position = self.number(start)? as usize;
+        let start = self.bookmark.offset(&text, position.saturating_sub(1));
+        let mut end = text.len();
+        if let Some(length) = length {
+            end = start + characters::offset(&text[start..], self.number(length)? as usize);
+        }
+        if self.is_linting() && (position == 0 || start == text.len()) {
+            self.lint(format_args!("substr: start index {position} is outside the string"))?;
+        }
+        Ok(Value::Text(text.slice(start..end)))
     }
 
     pub(super) fn index(&mut self, text: &Expr, part: &Expr) -> Run<usize> {
+        if matches!(part, Expr::Regex(_)) {
+            return Err(fatal("index: regexp constant as second argument is not allowed"));
+        }
         let mut text = self.text(text)?;
         let mut part = self.text(part)?;
         if self.settings.ignore_case {

@@ -25,6 +25,24 @@ fn expand(mut template: &[u8], matched: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+/// Rewrites a replacement of `--posix`, in which `\\` is always one backslash, for [`expand`].
+fn from_posix_template(mut template: &[u8]) -> Text {
+    let mut rewritten = Vec::with_capacity(template.len());
+    while let Some(&first) = template.first() {
+        let run = template.iter().take_while(|&&byte| byte == b'\\').count();
+        if run == 0 {
+            rewritten.push(first);
+            template = &template[1..];
+            continue;
+        }
+        template = &template[run..];
+        // Before a `&`, both rules agree on runs of up to three.
+        let kept = if template.starts_with(b"&") { run } else { run.div_ceil(2) };
+        rewritten.resize(rewritten.len() + kept, b'\\');
+    }
+    rewritten.into()
+}
+
 /// Writes the replacement of `gensub`.
 fn expand_groups(mut template: &[u8], text: &[u8], captures: &Captures, out: &mut Vec<u8>) {
     let group = |index: u8| captures.get(index.into()).map_or(&b""[..], |span| &text[span]);
@@ -106,18 +124,26 @@ impl Machine<'_, '_> {
         all: bool,
     ) -> Run<usize> {
         let regex = self.regex(regex)?;
-        let template = self.text(with)?;
-        let target =
-            if let Expr::Place(place) = subject { Some(self.target(place)?) } else { None };
-        let text = match &target {
-            Some(target) => self.load(target)?.into_text(&self.settings.conversion),
-            None => self.text(subject)?,
+        let mut template = self.text(with)?;
+        if self.mode.is_posix() {
+            template = from_posix_template(&template);
+        }
+        let target = match subject {
+            Expr::Place(place) => Some(self.target(place)?),
+            _ => None,
         };
+        let value = match &target {
+            Some(target) => self.load(target)?,
+            None => self.value(subject)?,
+        };
+        let is_regex = matches!(value, Value::Regex(_));
+        let text = value.into_text(&self.settings.conversion);
         let which = 1..=if all { usize::MAX } else { 1 };
         let edit = Edit { regex: &regex, text: &text, template: &template, which, captures: None };
         let Some((edited, count)) = self.edit(edit)? else { return Ok(0) };
         if let Some(target) = target {
-            self.store(target, Value::Text(edited))?;
+            let value = if is_regex { Value::Regex(edited) } else { Value::Text(edited) };
+            self.store(target, value)?;
         }
         Ok(count)
     }

@@ -135,13 +135,13 @@ impl Array {
                 };
                 self.arrivals += 1;
                 self.misfits += usize::from(Layout::of(&key) > self.layout);
-                return &mut self.map.entry(key).or_insert((Value::Unset, self.arrivals)).0;
+                return &mut self.map.entry(key).or_insert((Value::Untyped, self.arrivals)).0;
             }
-            self.list.push(Some(Value::Unset));
+            self.list.push(Some(Value::Untyped));
         }
         self.list[at].get_or_insert_with(|| {
             self.holes -= 1;
-            Value::Unset
+            Value::Untyped
         })
     }
 
@@ -197,6 +197,16 @@ impl Array {
         let mapped = mapped.into_iter().map(|(key, _)| key.clone());
         let keys = listed.map(|(_, key)| Key::Integer(key)).chain(mapped);
         order::arrange(keys.collect(), self.layout)
+    }
+
+    /// A copy of the keys and values, in the order of [`Array::keys`].
+    pub(crate) fn elements(&self) -> Vec<(Key, Value)> {
+        let mut elements = Vec::with_capacity(self.len());
+        for key in self.keys() {
+            let value = self.get(&key).cloned().unwrap_or_default();
+            elements.push((key, value));
+        }
+        elements
     }
 
     /// What `for (key in array)` assigns for `key`. That depends on the kind of table that gawk would use.

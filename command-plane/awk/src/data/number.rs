@@ -10,7 +10,7 @@ fn trim_start(text: &[u8]) -> &[u8] {
 
 /// The unsigned decimal number that `text` starts with, and its length.
 #[inline]
-fn decimal(text: &[u8]) -> Option<(f64, usize)> {
+pub(crate) fn decimal(text: &[u8]) -> Option<(f64, usize)> {
     let mut end = 0;
     let mut mantissa = 0u64;
     let mut point = None;

@@ -6,6 +6,16 @@ use mirage_runtime::{Budget, Stop};
 
 use super::{NumberFormat, Span, Splitter, Text, Value};
 
+/// Where the record came from, which decides the type of `$0`.
+#[derive(Clone, Copy)]
+pub(crate) enum RecordKind {
+    /// Nothing has been read yet.
+    Missing,
+    Input,
+    /// The program has made it, as a string or from fields, so it is never compared as a number.
+    String,
+}
+
 pub(crate) struct Record {
     text: Text,
     /// The splitter from when the record was read: a new `FS` applies from the next one.
@@ -19,8 +29,7 @@ pub(crate) struct Record {
     values: Vec<Value>,
     /// Whether `text` lags behind `values`.
     stale: bool,
-    /// The program has made it, as a string or from fields, so it is never compared as a number.
-    pub(crate) is_string: bool,
+    pub(crate) kind: RecordKind,
 }
 
 impl Record {
@@ -34,7 +43,7 @@ impl Record {
             edited: false,
             values: Vec::new(),
             stale: false,
-            is_string: false,
+            kind: RecordKind::Missing,
         }
     }
 
@@ -53,7 +62,7 @@ impl Record {
         self.rest = Some(0);
         self.edited = false;
         self.stale = false;
-        self.is_string = false;
+        self.kind = RecordKind::Input;
     }
 
     /// `$0`.
@@ -121,13 +130,13 @@ impl Record {
     #[inline]
     pub(crate) fn field(&mut self, index: usize) -> Result<Value, RegexError> {
         if self.edited {
-            return Ok(self.values.get(index).cloned().unwrap_or(Value::Input(Text::EMPTY)));
+            return Ok(self.values.get(index).cloned().unwrap_or(Value::MissingField));
         }
         self.split(index + 1)?;
-        Ok(Value::Input(match self.spans.get(index) {
-            Some(span) => self.splitter.field(&self.text, span.clone()),
-            None => Text::EMPTY,
-        }))
+        Ok(match self.spans.get(index) {
+            Some(span) => Value::Input(self.splitter.field(&self.text, span.clone())),
+            None => Value::MissingField,
+        })
     }
 
     /// Makes the record have `count` fields, and returns them to be changed.
@@ -138,10 +147,10 @@ impl Record {
                 self.spans.iter().map(|span| self.splitter.field(&self.text, span.clone()));
             self.values.extend(fields.map(Value::Input));
         }
-        self.values.resize(count, Value::Input(Text::EMPTY));
+        self.values.resize(count, Value::MissingField);
         self.edited = true;
         self.stale = true;
-        self.is_string = true;
+        self.kind = RecordKind::String;
         Ok(&mut self.values)
     }
 }

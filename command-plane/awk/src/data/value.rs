@@ -1,12 +1,17 @@
 //! What a variable holds.
 
+use std::rc::Rc;
+
 use super::{Array, Key, NumberFormat, SharedArray, Text, number};
+
+/// The untyped variable or element that a caller has passed to a function.
+pub(crate) enum Origin {
+    Slot(usize),
+    Element(SharedArray, Key),
+}
 
 #[derive(Clone, Default)]
 pub(crate) enum Value {
-    /// Both 0 and the empty string. It may yet become an array.
-    #[default]
-    Unset,
     Number(f64),
     Text(Text),
     /// Text from outside the program, which is also a number if it looks like one.
@@ -17,6 +22,15 @@ pub(crate) enum Value {
     Index(i32),
     /// The source of a `@/…/`.
     Regex(Text),
+    /// A field beyond the last. It is the empty string to everything but `typeof`.
+    MissingField,
+    /// A scalar that has been used but never set. It is both 0 and the empty string.
+    Unassigned,
+    /// A variable or element that has not been used, and may yet become an array.
+    #[default]
+    Untyped,
+    /// A parameter whose argument was untyped. If it becomes an array, so does the argument.
+    UntypedArgument(Rc<Origin>),
     /// Only variables and elements hold this: no expression evaluates to it.
     Array(SharedArray),
 }
@@ -29,7 +43,7 @@ impl Value {
             Self::Text(text) | Self::Input(text) => number::prefix(text),
             Self::Bool(truth) => f64::from(*truth),
             Self::Index(index) => f64::from(*index),
-            Self::Unset | Self::Regex(_) | Self::Array(_) => 0.0,
+            _ => 0.0,
         }
     }
 
@@ -38,9 +52,11 @@ impl Value {
     pub(crate) fn numeric(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
-            Self::Unset | Self::Bool(_) | Self::Index(_) => Some(self.number()),
+            Self::Untyped | Self::Unassigned | Self::Bool(_) | Self::Index(_) => {
+                Some(self.number())
+            }
             Self::Input(text) => number::whole(text),
-            Self::Text(_) | Self::Regex(_) | Self::Array(_) => None,
+            _ => None,
         }
     }
 
@@ -60,7 +76,7 @@ impl Value {
             Self::Number(number) => format.write(*number, out),
             Self::Text(text) | Self::Input(text) | Self::Regex(text) => out.extend_from_slice(text),
             Self::Bool(_) | Self::Index(_) => format.write(self.number(), out),
-            Self::Unset | Self::Array(_) => {}
+            _ => {}
         }
     }
 
@@ -70,7 +86,7 @@ impl Value {
             Self::Number(number) => format.text(number),
             Self::Text(text) | Self::Input(text) | Self::Regex(text) => text,
             Self::Bool(_) | Self::Index(_) => format.text(self.number()),
-            Self::Unset | Self::Array(_) => Text::EMPTY,
+            _ => Text::EMPTY,
         }
     }
 
@@ -110,7 +126,8 @@ impl Value {
     /// What `typeof` calls it.
     pub(crate) fn type_name(&self) -> &'static str {
         match self {
-            Self::Unset => "untyped",
+            Self::Untyped | Self::UntypedArgument(_) => "untyped",
+            Self::Unassigned | Self::MissingField => "unassigned",
             Self::Number(_) => "number",
             Self::Input(_) if self.numeric().is_some() => "strnum",
             Self::Bool(_) => "number|bool",

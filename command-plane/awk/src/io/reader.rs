@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mirage_pattern::Regex;
 use mirage_runtime::{CHUNK, Error, Input, Result};
 
-use crate::data::{Span, Text, csv, find_separator};
+use crate::data::{Encoding, Span, Text, csv, find_separator};
 
 /// A match of `RS` this near the end of a full block might have gone on into the next.
 const MARGIN: usize = 256;
@@ -22,6 +22,7 @@ pub(crate) enum Terminator {
 
 pub(crate) struct RecordReader {
     input: Input,
+    encoding: Encoding,
     block: Rc<Vec<u8>>,
     /// Where the last record ended, and where the next starts.
     gap: Span,
@@ -33,8 +34,8 @@ fn newlines(text: &[u8]) -> usize {
 }
 
 impl RecordReader {
-    pub(crate) fn new(input: Input) -> Self {
-        Self { input, block: Rc::default(), gap: 0..0, ended: false }
+    pub(crate) fn new(input: Input, encoding: Encoding) -> Self {
+        Self { input, encoding, block: Rc::default(), gap: 0..0, ended: false }
     }
 
     /// `RT`: what ended the last record.
@@ -105,7 +106,7 @@ impl RecordReader {
         let wanted = if block.len() > CHUNK { 2 * block.len() } else { block.len() + 1 };
         while block.len() < wanted && !self.ended {
             match self.input.chunk()? {
-                Some(chunk) => block.extend_from_slice(&chunk),
+                Some(chunk) => self.encoding.decode_into(&chunk, &mut block),
                 None => self.ended = true,
             }
         }
@@ -125,7 +126,10 @@ mod tests {
     fn records(text: &'static [u8], size: usize, terminator: &Terminator) -> Vec<String> {
         let mut chunks = text.chunks(size);
         let source = move || Ok(chunks.next().map(Into::into));
-        let mut reader = RecordReader::new(Reader::new(Box::new(source), Stat::default()).into());
+        let mut reader = RecordReader::new(
+            Reader::new(Box::new(source), Stat::default()).into(),
+            Encoding::Utf8,
+        );
         let next = || Some(format!("{}|{}", reader.next(terminator).unwrap()?, reader.ending()));
         std::iter::from_fn(next).collect()
     }

@@ -6,7 +6,7 @@ use mirage_runtime::{
 };
 
 use super::RecordReader;
-use crate::data::Text;
+use crate::data::{Encoding, Text};
 use crate::syntax::Channel;
 
 /// A program may write to any number of files. Past this many streams, a new file is open only
@@ -34,8 +34,8 @@ enum Role {
 }
 
 /// The open streams, oldest first.
-#[derive(Default)]
 pub(crate) struct Streams {
+    encoding: Encoding,
     open: IndexMap<(Text, Role), Stream, foldhash::fast::RandomState>,
 }
 
@@ -49,7 +49,7 @@ fn unless_broken(result: Result<()>) -> Result<()> {
 }
 
 impl Stream {
-    fn start(cx: &Context<'_>, mut launch: Launch, role: Role) -> Result<Self> {
+    fn start(cx: &Context<'_>, mut launch: Launch, role: Role, encoding: Encoding) -> Result<Self> {
         let mut stream = Self::default();
         if role != Role::FromCommand {
             let (reader, writer) = pipe();
@@ -59,7 +59,7 @@ impl Stream {
         if role != Role::ToCommand {
             let (reader, writer) = pipe();
             launch.files.descriptors.set(1, writer);
-            stream.reader = Some(RecordReader::new(reader.into()));
+            stream.reader = Some(RecordReader::new(reader.into(), encoding));
         }
         let job = cx.shell.prepare(launch);
         stream.child = Some(cx.budget.spawn(move || Ok(job()?))?);
@@ -79,6 +79,10 @@ impl Stream {
 }
 
 impl Streams {
+    pub(crate) fn new(encoding: Encoding) -> Self {
+        Self { encoding, open: IndexMap::default() }
+    }
+
     /// The stream that `getline` reads, which is opened if need be.
     pub(crate) fn reader(
         &mut self,
@@ -113,8 +117,7 @@ impl Streams {
             (Channel::File, _) => (Role::ToFile, OpenMode::Truncate),
             (Channel::Append, _) => (Role::ToFile, OpenMode::Append),
         };
-        let refused = |error: Error| error.about(format_args!("cannot redirect to `{name}'"));
-        let index = self.find(cx, (name.clone(), role), mode, environment).map_err(refused)?;
+        let index = self.find(cx, (name.clone(), role), mode, environment)?;
         let written = match &mut self.open[index].output {
             Some(output) => output.put(bytes),
             None => Err(Error::Write(Errno::BadDescriptor.into())),
@@ -136,21 +139,25 @@ impl Streams {
             return Ok(index);
         }
         let (name, role) = key;
+        let bytes = self.encoding.encode(&name);
         let mut stream = Stream::default();
         match role {
             _ if name.is_empty() => {
                 return Err(Error::fatal("expression for redirection has null string value"));
             }
-            Role::FromFile => stream.reader = Some(RecordReader::new(cx.input(&name)?)),
-            Role::ToFile => stream.output = Some(self.open_file(cx, &name, mode)?),
+            Role::FromFile => {
+                stream.reader = Some(RecordReader::new(cx.input(&bytes)?, self.encoding))
+            }
+            Role::ToFile => stream.output = Some(self.open_file(cx, &bytes, mode)?),
             Role::FromCommand | Role::ToCommand | Role::Coprocess => {
                 if role == Role::ToCommand {
                     self.flush_all(cx)?;
                 }
-                stream = Stream::start(cx, launch(cx, &name, environment()), role)?;
+                stream = Stream::start(cx, launch(cx, &bytes, environment()), role, self.encoding)?;
             }
         }
-        Ok(self.open.insert_full((name.detached(), role), stream).0)
+        let (index, _) = self.open.insert_full((name.detached(), role), stream);
+        Ok(index)
     }
 
     fn open_file(&self, cx: &Context<'_>, name: &[u8], mode: OpenMode) -> Result<Output> {
@@ -177,7 +184,7 @@ impl Streams {
         environment: Environment,
     ) -> Result<u8> {
         self.flush_all(cx)?;
-        cx.run(launch(cx, command, environment))
+        cx.run(launch(cx, &self.encoding.encode(command), environment))
     }
 
     pub(crate) fn flush_all(&mut self, cx: &mut Context<'_>) -> Result<()> {

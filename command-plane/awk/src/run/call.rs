@@ -1,15 +1,14 @@
 //! Calls of the program's functions. Arguments are pushed behind the variables.
 
 use super::{Jump, Machine, Run, fatal};
-use crate::data::{Text, Value, printf};
+use crate::data::{Printf, Text, Value};
 use crate::syntax::{Builtin, DEFAULT_PREFIX, Expr, Function};
 
 impl<'a> Machine<'a, '_> {
     pub(super) fn call(&mut self, function: &'a Function, arguments: &[Expr]) -> Run<Value> {
         self.with_frame(|this, frame| {
-            for (index, argument) in arguments.iter().enumerate() {
-                let value =
-                    this.argument(argument, function.takes_array.get(index) == Some(&true))?;
+            for argument in arguments {
+                let value = this.argument(argument)?;
                 this.variables.push(value);
             }
             this.enter(function, frame)
@@ -62,8 +61,12 @@ impl<'a> Machine<'a, '_> {
                 let value = this.value(argument)?;
                 this.variables.push(value);
             }
-            let values = &this.variables[frame..];
-            Ok(printf(out, &format, values, &this.settings.conversion, this.budget)?)
+            let printf = Printf {
+                conversion: &this.settings.conversion,
+                encoding: this.mode.encoding,
+                budget: this.budget,
+            };
+            Ok(printf.write(&format, &this.variables[frame..], out)?)
         })
     }
 
@@ -81,7 +84,7 @@ impl<'a> Machine<'a, '_> {
             return Err(fatal(format_args!("function `{}' not defined", function.name)));
         };
         self.budget.check()?;
-        self.variables.resize(frame + function.parameters.len(), Value::Unset);
+        self.variables.resize(frame + function.parameters.len(), Value::Untyped);
         let caller = (self.frame, self.function, self.depth);
         self.frame = frame;
         self.function = Some(function);
@@ -89,7 +92,7 @@ impl<'a> Machine<'a, '_> {
         let result = self.budget.nest(self.depth, || self.execute(body));
         (self.frame, self.function, self.depth) = caller;
         match result {
-            Ok(()) => Ok(Value::Unset),
+            Ok(()) => Ok(Value::Unassigned),
             Err(Jump::Return) => Ok(std::mem::take(&mut self.returned)),
             Err(other) => Err(other),
         }

@@ -1,9 +1,9 @@
 //! The main input, which runs through `ARGV`, and `getline`.
 
 use bstr::ByteSlice;
-use mirage_runtime::{CopyOptions, CreateOptions, Errno, Error, Input, Output, Result, Stat};
+use mirage_runtime::{CopyOptions, CreateOptions, Errno, Input, Output, Result, Stat};
 
-use super::{Jump, Machine, Run, fatal, place::Target};
+use super::{Invocation, Jump, Machine, Run, fatal, place::Target};
 use crate::data::{Text, Value};
 use crate::io::RecordReader;
 use crate::syntax::{
@@ -19,13 +19,16 @@ pub(super) struct MainInput {
     /// Whether `BEGINFILE` or `ENDFILE` is running.
     between_files: bool,
     in_place: bool,
+    /// The operands of the command line, which are all that `--sandbox` lets a program read.
+    operands: Vec<Vec<u8>>,
     /// While standard output leads to a file that is edited in place: the real one, and the name.
     edit: Option<(Output, Text)>,
 }
 
 impl MainInput {
-    pub(super) fn new(in_place: bool) -> Self {
-        Self { in_place, ..Self::default() }
+    pub(super) fn new(invocation: &Invocation<'_>) -> Self {
+        let operands = invocation.operands.iter().map(|operand| operand.to_vec()).collect();
+        Self { in_place: invocation.in_place, operands, ..Self::default() }
     }
 }
 
@@ -77,21 +80,34 @@ impl Machine<'_, '_> {
             let name = arguments.borrow().get(&index.into()).cloned().unwrap_or_default();
             let name = name.into_text(&self.settings.conversion);
             *self.special(Special::Argind) = index.into();
-            if !name.is_empty() && !self.assign_argument(&name)? {
-                return self.begin_file(name).map(|()| true);
+            let path = self.mode.encoding.encode(&name).into_owned();
+            if path.is_empty() || self.assign_argument(&path)? {
+                continue;
             }
+            if self.mode.is_sandboxed && !self.input.operands.contains(&path) {
+                return Err(fatal(format_args!(
+                    "cannot add a new file ({name}) to ARGV in sandbox mode"
+                )));
+            }
+            self.begin_file(name)?;
+            return Ok(true);
         }
-        if self.input.any_file { Ok(false) } else { self.begin_file("-".into()).map(|()| true) }
+        if self.input.any_file {
+            return Ok(false);
+        }
+        self.begin_file("-".into())?;
+        Ok(true)
     }
 
     fn begin_file(&mut self, name: Text) -> Run {
         self.input.any_file = true;
         *self.special(Special::Filename) = Value::Input(name.clone());
         *self.special(Special::Fnr) = 0.into();
-        *self.special(Special::Errno) = "".into();
-        let opened = self.cx.input(&name).and_then(unless_directory);
+        self.set_errno("", 0);
+        let path = Text::from(&*self.mode.encoding.encode(&name));
+        let opened = self.cx.input(&path).and_then(unless_directory);
         match &opened {
-            Ok(input) => self.begin_edit(&name, input.stat())?,
+            Ok(input) => self.begin_edit(&path, input.stat())?,
             Err(error) => self.note_failure(error)?,
         }
         match self.run_between_files(&self.program.begin_file) {
@@ -101,7 +117,7 @@ impl Machine<'_, '_> {
         }
         self.offset = None;
         match opened {
-            Ok(input) => self.input.reader = Some(RecordReader::new(input)),
+            Ok(input) => self.input.reader = Some(RecordReader::new(input, self.mode.encoding)),
             Err(error) if error.errno() == Some(Errno::IsADirectory) => {
                 let message = format!("command line argument `{name}' is a directory: skipped");
                 self.report("warning", message)?;
@@ -159,13 +175,15 @@ impl Machine<'_, '_> {
         let Some((name, value)) = assignment else { return Ok(false) };
         let mut unknown = Vec::new();
         let value = match value.strip_prefix(b"@/").and_then(|rest| rest.strip_suffix(b"/")) {
-            Some(source) => Value::Regex(source.into()),
-            None => Value::Input(unescape(value, &mut unknown).into()),
+            Some(source) => Value::Regex(self.mode.encoding.decode(source).into()),
+            None => Value::Input(unescape(value, self.mode, &mut unknown).into()),
         };
         self.warn_of_escapes(&unknown)?;
         let name = name.to_str_lossy();
         let name = name.strip_prefix(DEFAULT_PREFIX).unwrap_or(&name);
-        if let Some(slot) = self.program.globals.get_index_of(name) {
+        if name == "NF" {
+            self.assign(&Place::FieldCount, value)?;
+        } else if let Some(slot) = self.program.globals.get_index_of(name) {
             self.assign(&Place::Variable(Variable::Global(slot)), value)?;
         }
         Ok(true)
@@ -176,13 +194,6 @@ impl Machine<'_, '_> {
             let message = format!("escape sequence `\\{letter}' treated as plain `{letter}'");
             self.report("warning", message)?;
         }
-        Ok(())
-    }
-
-    /// Puts a file's error in `ERRNO`. Any other is passed up.
-    fn note_failure(&mut self, error: &Error) -> Run {
-        let errno = error.errno().ok_or_else(|| error.clone())?;
-        *self.special(Special::Errno) = errno.text().into();
         Ok(())
     }
 
@@ -204,6 +215,7 @@ impl Machine<'_, '_> {
             }
             None => self.next_record()?,
             Some(stream) => {
+                self.refuse_in_sandbox("redirection")?;
                 let environment = self.environment();
                 let read = self.streams.reader(self.cx, stream, environment).and_then(|reader| {
                     Ok((reader.next(&self.settings.terminator)?, reader.ending()))

@@ -12,6 +12,7 @@ use crate::builtin::Random;
 use crate::data::characters::Bookmark;
 use crate::data::{Record, SharedArray, Text, Value};
 use crate::io::{Environment, Streams};
+use crate::mode::Mode;
 use crate::source::Source;
 use crate::syntax::{Function, Program, Special};
 
@@ -62,6 +63,7 @@ pub(crate) struct Machine<'a, 'c> {
     pub cx: &'a mut Context<'c>,
     pub budget: &'c Budget,
     pub program: &'a Program,
+    pub mode: Mode,
     source: &'a Source,
     /// The globals, then the parameters of each function that has been entered.
     pub(super) variables: Vec<Value>,
@@ -91,24 +93,26 @@ impl<'a, 'c> Machine<'a, 'c> {
         source: &'a Source,
         regexes: Vec<Regex>,
         input: MainInput,
+        mode: Mode,
     ) -> Self {
         Self {
+            mode,
             budget: cx.budget,
             cx,
             program,
             source,
-            variables: vec![Value::Unset; program.globals.len()],
+            variables: vec![Value::Untyped; program.globals.len()],
             frame: 0,
             function: None,
             depth: 0,
-            returned: Value::Unset,
+            returned: Value::Untyped,
             status: 0,
             offset: None,
             input,
             record: Record::new(),
             settings: Settings::default(),
-            regexes: Regexes::new(regexes),
-            streams: Streams::default(),
+            regexes: Regexes::new(regexes, mode),
+            streams: Streams::new(mode.encoding),
             bookmark: Bookmark::default(),
             random: Random::default(),
             buffers: Vec::new(),
@@ -138,18 +142,32 @@ impl<'a, 'c> Machine<'a, 'c> {
         Some(value.into_text(&self.settings.conversion))
     }
 
-    /// The variables that a command gets, which follow `ENVIRON`.
+    /// Returns a function that gives a command's variables, which follow `ENVIRON`. They are put
+    /// together only if a command is really started.
     pub(crate) fn environment(&self) -> impl FnOnce() -> Environment + use<> {
-        let named = self.program.specials.contains(&Special::Environ);
-        let array = named.then(|| self.special_array(Special::Environ));
-        move || {
-            let array = array.as_ref()?.borrow();
-            let pairs = array.keys().into_iter().filter_map(|key| {
-                let value = array.get(&key)?.clone().into_text(&Default::default());
-                Some((key.into_text().to_vec(), value.to_vec()))
-            });
-            Some(pairs.collect())
+        let mut array = None;
+        if self.program.specials.contains(&Special::Environ) {
+            array = Some(self.special_array(Special::Environ));
         }
+        let encoding = self.mode.encoding;
+        move || {
+            let array = array?;
+            let mut variables = Vec::new();
+            for (key, value) in array.borrow().elements() {
+                let name = key.into_text();
+                let value = value.into_text(&Default::default());
+                variables.push((encoding.encode(&name).to_vec(), encoding.encode(&value).to_vec()));
+            }
+            Some(variables)
+        }
+    }
+
+    /// Fails under `--sandbox`.
+    pub(crate) fn refuse_in_sandbox(&self, what: &str) -> Run {
+        if self.mode.is_sandboxed {
+            return Err(fatal(format_args!("{what} not allowed in sandbox mode")));
+        }
+        Ok(())
     }
 
     /// Lends an empty buffer to `work`.
@@ -190,6 +208,7 @@ impl<'a, 'c> Machine<'a, 'c> {
             let [name, line] = [Special::Filename, Special::Fnr].map(|it| self.special_text(it));
             place += &format!("(FILENAME={name} FNR={line}) ");
         }
-        self.cx.warn(format_args!("{place}{kind}: {message}"))
+        let text = format!("{place}{kind}: {message}");
+        self.cx.warn(String::from_utf8_lossy(&self.mode.encoding.encode(text.as_bytes())))
     }
 }

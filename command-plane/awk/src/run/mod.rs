@@ -3,13 +3,16 @@
 mod call;
 mod expression;
 mod input;
+mod lint;
 mod machine;
 mod place;
+mod process;
 mod regexes;
 mod rules;
 mod settings;
 mod statement;
 mod tables;
+mod variables;
 
 pub(crate) use machine::{Jump, Machine, Run, fatal};
 pub(crate) use rules::{Invocation, run};

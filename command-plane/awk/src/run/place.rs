@@ -1,8 +1,12 @@
-//! Reading and changing variables, fields and the elements of arrays.
+//! Reading and changing fields, the elements of arrays, and places of any kind.
 
-use super::{Jump, Machine, Run, fatal, tables::refuse_table};
-use crate::data::{Key, Role, SharedArray, Text, Value};
-use crate::syntax::{ArrayPath, Expr, Place, Special, Variable};
+use std::rc::Rc;
+
+use super::tables::refuse_table;
+use super::variables::array_in;
+use super::{Machine, Run, fatal};
+use crate::data::{Key, Origin, RecordKind, Role, SharedArray, Text, Value};
+use crate::syntax::{ArrayPath, Expr, Place, Variable};
 
 /// A place whose subscripts have been evaluated.
 pub(crate) enum Target {
@@ -14,15 +18,6 @@ pub(crate) enum Target {
     FunctionName(Text),
 }
 
-/// The array that a variable or an element holds, which is made if it holds nothing yet.
-#[inline]
-fn array_in(value: &mut Value) -> Option<SharedArray> {
-    if matches!(value, Value::Unset) {
-        *value = Value::Array(SharedArray::default());
-    }
-    if let Value::Array(array) = value { Some(array.clone()) } else { None }
-}
-
 /// An element, which must not be an array.
 #[inline]
 fn scalar(value: &mut Value) -> Run<&mut Value> {
@@ -32,50 +27,25 @@ fn scalar(value: &mut Value) -> Run<&mut Value> {
     }
 }
 
+/// The value of an element as a scalar. The element is made if it is missing, and stays untyped.
+#[inline]
+fn read_element(array: &SharedArray, key: Key) -> Run<Value> {
+    match scalar(array.borrow_mut().entry(key))? {
+        Value::Untyped => Ok(Value::Unassigned),
+        value => Ok(value.clone()),
+    }
+}
+
+fn element_argument(array: SharedArray, key: Key) -> Value {
+    match array.borrow().get(&key) {
+        None | Some(Value::Untyped) => {}
+        Some(value) => return value.clone(),
+    }
+    array.borrow_mut().entry(key.clone());
+    Value::UntypedArgument(Rc::new(Origin::Element(array, key)))
+}
+
 impl Machine<'_, '_> {
-    #[inline]
-    pub(super) fn slot(&self, variable: Variable) -> usize {
-        match variable {
-            Variable::Global(slot) => slot,
-            Variable::Local(index) => self.frame + index,
-        }
-    }
-
-    #[cold]
-    fn misuse(&self, variable: Variable, kind: &str, usage: &str) -> Jump {
-        let name = match variable {
-            Variable::Global(slot) => self.program.globals.get_index(slot),
-            Variable::Local(index) => self.function.and_then(|it| it.parameters.get(index)),
-        };
-        fatal(format_args!("attempt to use {kind} `{}' {usage}", name.map_or("", String::as_str)))
-    }
-
-    /// A variable, which must not be an array.
-    #[inline]
-    pub(super) fn variable(&mut self, variable: Variable) -> Run<&mut Value> {
-        let slot = self.slot(variable);
-        if matches!(self.variables[slot], Value::Array(_)) {
-            return Err(self.misuse(variable, "array", "in a scalar context"));
-        }
-        Ok(&mut self.variables[slot])
-    }
-
-    /// To be called when a variable has changed.
-    #[inline]
-    fn changed(&mut self, variable: Variable) -> Run {
-        match variable {
-            Variable::Global(slot) if slot < Special::ALL.len() => self.apply(Special::ALL[slot]),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline]
-    fn array_variable(&mut self, variable: Variable) -> Run<SharedArray> {
-        let slot = self.slot(variable);
-        array_in(&mut self.variables[slot])
-            .ok_or_else(|| self.misuse(variable, "scalar", "as an array"))
-    }
-
     #[inline]
     pub(super) fn array(&mut self, path: &ArrayPath) -> Run<SharedArray> {
         let mut array = self.array_variable(path.variable)?;
@@ -131,26 +101,40 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// An argument that may be an array. With `as_array`, one that holds nothing yet becomes one.
+    /// The value of an argument that may be an array. One that is untyped stays so.
     #[inline]
-    pub(crate) fn argument(&mut self, expr: &Expr, as_array: bool) -> Run<Value> {
-        let pass = |value: &mut Value| {
-            if as_array {
-                array_in(value);
-            }
-            Ok(value.clone())
-        };
+    pub(crate) fn scalar_or_array(&mut self, expr: &Expr) -> Run<Value> {
         match expr {
-            Expr::Place(Place::Variable(variable)) => {
-                let slot = self.slot(*variable);
-                pass(&mut self.variables[slot])
-            }
+            Expr::Place(Place::Variable(variable)) => Ok(self.current_value(self.slot(*variable))),
             Expr::Place(Place::Element(element)) => match self.element(element)? {
-                Target::Element(array, key) => pass(array.borrow_mut().entry(key)),
-                Target::Variable(Variable::Global(slot)) => pass(&mut self.variables[slot]),
+                Target::Element(array, key) => Ok(array.borrow_mut().entry(key).clone()),
+                Target::Variable(variable) => Ok(self.current_value(self.slot(variable))),
                 other => self.load(&other),
             },
             _ => self.value(expr),
+        }
+    }
+
+    /// What a function of the program gets for the argument `expr`.
+    #[inline]
+    pub(super) fn argument(&mut self, expr: &Expr) -> Run<Value> {
+        match expr {
+            Expr::Place(Place::Variable(variable)) => Ok(self.variable_argument(*variable)),
+            Expr::Place(Place::Element(element)) => match self.element(element)? {
+                Target::Element(array, key) => Ok(element_argument(array, key)),
+                Target::Variable(variable) => Ok(self.variable_argument(variable)),
+                other => self.load(&other),
+            },
+            _ => self.value(expr),
+        }
+    }
+
+    #[inline]
+    fn variable_argument(&self, variable: Variable) -> Value {
+        let slot = self.slot(variable);
+        match &self.variables[slot] {
+            Value::Untyped => Value::UntypedArgument(Rc::new(Origin::Slot(slot))),
+            value => value.clone(),
         }
     }
 
@@ -177,11 +161,14 @@ impl Machine<'_, '_> {
 
     #[inline]
     pub(super) fn field(&mut self, number: usize) -> Run<Value> {
-        match number.checked_sub(1) {
-            Some(index) => Ok(self.record.field(index)?),
-            None if self.record.is_string => Ok(Value::Text(self.whole_record()?.clone())),
-            None => Ok(Value::Input(self.whole_record()?.clone())),
+        if number > 0 {
+            return Ok(self.record.field(number - 1)?);
         }
+        Ok(match self.record.kind {
+            RecordKind::Input => Value::Input(self.whole_record()?.clone()),
+            RecordKind::String => Value::Text(self.whole_record()?.clone()),
+            RecordKind::Missing => Value::MissingField,
+        })
     }
 
     fn resize_record(&mut self, count: usize) -> Run<&mut [Value]> {
@@ -192,14 +179,37 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn read(&mut self, place: &Place) -> Run<Value> {
         match place {
+            _ if self.is_linting() => self.read_with_lint(place),
             Place::Variable(variable) => Ok(self.variable(*variable)?.clone()),
-            Place::Field(number) => self.field_number(number).and_then(|number| self.field(number)),
+            Place::Field(number) => {
+                let number = self.field_number(number)?;
+                self.field(number)
+            }
             Place::FieldCount => Ok(self.record.count()?.into()),
             Place::Element(element) => match self.element(element)? {
-                Target::Element(array, key) => Ok(scalar(array.borrow_mut().entry(key))?.clone()),
+                Target::Element(array, key) => read_element(&array, key),
                 other => self.load(&other),
             },
         }
+    }
+
+    #[cold]
+    fn read_with_lint(&mut self, place: &Place) -> Run<Value> {
+        let target = self.target(place)?;
+        let value = self.load(&target)?;
+        match (target, &value) {
+            (Target::Field(number), Value::MissingField) => {
+                self.lint(format_args!("reference to uninitialized field `${number}'"))?;
+            }
+            (Target::Element(_, key), Value::Unassigned) => {
+                self.lint(format_args!(
+                    "reference to uninitialized element `{}'",
+                    key.into_text()
+                ))?;
+            }
+            _ => {}
+        }
+        Ok(value)
     }
 
     #[inline]
@@ -217,32 +227,36 @@ impl Machine<'_, '_> {
             Target::Variable(variable) => Ok(self.variable(*variable)?.clone()),
             Target::Field(number) => self.field(*number),
             Target::FieldCount => Ok(self.record.count()?.into()),
-            Target::Element(array, key) => {
-                Ok(scalar(array.borrow_mut().entry(key.clone()))?.clone())
-            }
+            Target::Element(array, key) => read_element(array, key.clone()),
             Target::FunctionName(name) => Ok(Value::Text(name.clone())),
         }
     }
 
     pub(crate) fn store(&mut self, target: Target, value: Value) -> Run {
         match target {
-            Target::Variable(variable) => {
-                *self.variable(variable)? = value;
-                self.changed(variable)?;
-            }
+            Target::Variable(variable) => self.set_variable(variable, value)?,
             Target::Field(0) => {
                 let is_string = matches!(value, Value::Text(_));
                 self.record.set(value.into_text(&self.settings.conversion));
-                self.record.is_string = is_string;
+                if is_string {
+                    self.record.kind = RecordKind::String;
+                }
             }
             Target::Field(number) => {
                 let count = self.record.count()?.max(number);
                 self.resize_record(count)?[number - 1] = value;
             }
-            Target::FieldCount if value.number() < 0.0 => Err(fatal("NF set to negative value"))?,
-            Target::FieldCount => drop(self.resize_record(value.number() as usize)?),
+            Target::FieldCount => {
+                let count = value.number();
+                if count < 0.0 {
+                    return Err(fatal("NF set to negative value"));
+                }
+                self.resize_record(count as usize)?;
+            }
             Target::Element(array, key) => {
-                self.make_room(value.as_text().map_or(0, |text| text.len()))?;
+                if let Some(text) = value.as_text() {
+                    self.make_room(text.len())?;
+                }
                 *scalar(array.borrow_mut().entry(key))? = value.detached();
             }
             Target::FunctionName(_) => return Err(fatal("cannot assign to elements of FUNCTAB")),
@@ -253,10 +267,10 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn assign(&mut self, place: &Place, value: Value) -> Run {
         if let Place::Variable(variable) = *place {
-            *self.variable(variable)? = value;
-            return self.changed(variable);
+            return self.set_variable(variable, value);
         }
-        self.target(place).and_then(|target| self.store(target, value))
+        let target = self.target(place)?;
+        self.store(target, value)
     }
 
     /// Replaces the number at `place`, and returns the old one and the new.
@@ -299,8 +313,7 @@ impl Machine<'_, '_> {
             let mut text = value.into_text(&this.settings.conversion);
             this.make_room(text.len() + more.len())?;
             text.extend(more);
-            *this.variable(variable)? = Value::Text(text);
-            this.changed(variable)
+            this.set_variable(variable, Value::Text(text))
         })
     }
 }

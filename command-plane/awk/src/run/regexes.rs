@@ -2,24 +2,27 @@
 
 use std::rc::Rc;
 
-use mirage_pattern::{Dialect, Regex, RegexOptions};
+use mirage_pattern::Regex;
 
 use super::{Machine, Run, fatal};
 use crate::data::Text;
+use crate::mode::Mode;
 use crate::syntax::Expr;
 
 /// How many expressions that were made from strings are kept.
 const REMEMBERED: usize = 1024;
 
 pub(crate) struct Regexes {
+    mode: Mode,
     /// Those in the program, as they are while `IGNORECASE` is off.
     written: Vec<Rc<Regex>>,
     computed: foldhash::HashMap<(Text, bool), Rc<Regex>>,
 }
 
 impl Regexes {
-    pub(super) fn new(written: Vec<Regex>) -> Self {
-        Self { written: written.into_iter().map(Rc::new).collect(), computed: Default::default() }
+    pub(super) fn new(written: Vec<Regex>, mode: Mode) -> Self {
+        let written = written.into_iter().map(Rc::new).collect();
+        Self { mode, written, computed: Default::default() }
     }
 
     pub(crate) fn compile(&mut self, source: Text, ignore_case: bool) -> Run<Rc<Regex>> {
@@ -27,13 +30,16 @@ impl Regexes {
         if let Some(regex) = self.computed.get(&key) {
             return Ok(Rc::clone(regex));
         }
-        let options = RegexOptions { ignore_case, ..Dialect::Awk.into() };
-        let regex = Regex::new(&key.0, options)
-            .map_err(|error| fatal(format_args!("invalid regexp: {error}: /{}/", key.0)))?;
+        let (source, _) = key;
+        let regex = match self.mode.compile_regex(&source, ignore_case) {
+            Ok(regex) => Rc::new(regex),
+            Err(error) => return Err(fatal(format_args!("invalid regexp: {error}: /{source}/"))),
+        };
         if self.computed.len() == REMEMBERED {
             self.computed.clear();
         }
-        Ok(Rc::clone(self.computed.entry((key.0.detached(), key.1)).or_insert(regex.into())))
+        self.computed.insert((source.detached(), ignore_case), Rc::clone(&regex));
+        Ok(regex)
     }
 }
 

@@ -2,19 +2,24 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::Regex;
-use mirage_runtime::{Context, Error, Result, user};
+use mirage_runtime::{Context, Error, Result};
 
 use super::input::MainInput;
 use super::{Jump, Machine, Run, fatal};
-use crate::data::{Array, Text, Value};
+use crate::mode::Mode;
 use crate::source::Source;
-use crate::syntax::{Pattern, Program, Special, Statement};
+use crate::syntax::{Pattern, Program, Statement};
+
+const FATAL_STATUS: u8 = 2;
 
 /// A program and what the command line gives it.
 pub(crate) struct Invocation<'a> {
     pub program: &'a Program,
     pub source: &'a Source,
     pub regexes: Vec<Regex>,
+    /// Every argument as it was given, for `PROCINFO["argv"]`.
+    pub command_line: Vec<Vec<u8>>,
+    pub mode: Mode,
     /// Each is `NAME=VALUE`.
     pub assignments: Vec<Vec<u8>>,
     pub operands: Vec<&'a [u8]>,
@@ -23,61 +28,42 @@ pub(crate) struct Invocation<'a> {
 }
 
 /// Runs a program, and returns its exit status.
-pub(crate) fn run(cx: &mut Context<'_>, invocation: Invocation<'_>) -> Result<u8> {
-    let Invocation { program, source, regexes, assignments, operands, in_place, is_csv } =
-        invocation;
-    let mut machine = Machine::new(cx, program, source, regexes, MainInput::new(in_place));
-    machine.set_defaults();
-    machine.fill_arrays(&operands);
-    machine.fill_tables();
-    if is_csv {
-        machine.use_csv();
-    }
-    let result = machine.run_program(&assignments);
+pub(crate) fn run(cx: &mut Context<'_>, mut invocation: Invocation<'_>) -> Result<u8> {
+    let regexes = std::mem::take(&mut invocation.regexes);
+    let input = MainInput::new(&invocation);
+    let mut machine =
+        Machine::new(cx, invocation.program, invocation.source, regexes, input, invocation.mode);
+    let result = machine.run_program(&invocation);
     machine.abandon_edit();
     // As in gawk, what the commands print comes before what is still buffered here.
     let closed = machine.streams.close_all();
     match result {
-        Ok(()) | Err(Jump::Exit) => closed.map(|()| machine.status),
+        Ok(()) | Err(Jump::Exit) => {
+            closed?;
+            return Ok(machine.status);
+        }
         Err(Jump::Error(error)) => match *error {
-            Error::Fatal(_) | Error::File(_) => machine.report("fatal", error).map(|()| 2),
-            other => Err(other),
+            Error::Fatal(_) | Error::File(_) => machine.report("fatal", error)?,
+            other => return Err(other),
         },
-        Err(_) => machine.report("fatal", "`next' cannot be used here").map(|()| 2),
+        Err(_) => machine.report("fatal", "`next' cannot be used here")?,
     }
-}
-
-fn until_exit(result: Run) -> Run {
-    if matches!(result, Err(Jump::Exit)) { Ok(()) } else { result }
+    Ok(FATAL_STATUS)
 }
 
 impl Machine<'_, '_> {
-    fn fill_arrays(&mut self, operands: &[&[u8]]) {
-        let [mut arguments, mut environment, mut process] = <[Array; 3]>::default();
-        arguments.insert(0, self.cx.command.name.into());
-        for (index, &operand) in operands.iter().enumerate() {
-            arguments.insert(index + 1, Value::Input(operand.into()));
+    /// Gives the variables the values that they have before `BEGIN`.
+    fn prepare(&mut self, invocation: &Invocation<'_>) -> Run {
+        self.set_defaults();
+        self.fill_arguments(&invocation.operands);
+        self.fill_environment();
+        self.fill_process_info(&invocation.command_line)?;
+        self.fill_tables();
+        if invocation.is_csv {
+            self.use_csv();
         }
-        *self.special(Special::Argc) = arguments.len().into();
-        for (name, value) in self.cx.shell.environment() {
-            environment.insert(Text::from(name), Value::Input(value.into()));
-        }
-        process.insert("FS", "FS".into());
-        process.insert("version", "5.2.1".into());
-        process.insert("platform", "posix".into());
-        process.insert("strftime", "%a %b %e %H:%M:%S %Z %Y".into());
-        for id in ["uid", "euid", "gid", "egid"] {
-            process.insert(id, Value::Number(user::ID.into()));
-        }
-        *self.special(Special::Argv) = arguments.into();
-        *self.special(Special::Environ) = environment.into();
-        *self.special(Special::Procinfo) = process.into();
-    }
-
-    fn run_program(&mut self, assignments: &[Vec<u8>]) -> Run {
-        let program = self.program;
-        self.warn_of_escapes(&program.unknown_escapes)?;
-        for assignment in assignments {
+        self.warn_of_escapes(&self.program.unknown_escapes)?;
+        for assignment in &invocation.assignments {
             if !self.assign_argument(assignment)? {
                 let shown = assignment.as_bstr();
                 return Err(fatal(format_args!(
@@ -85,12 +71,31 @@ impl Machine<'_, '_> {
                 )));
             }
         }
-        let others = [&program.end, &program.begin_file, &program.end_file];
-        let reads = !program.rules.is_empty() || others.iter().any(|rules| !rules.is_empty());
-        let begun = self.run_all(&program.begin);
-        until_exit(begun.and_then(|()| if reads { self.each_record() } else { Ok(()) }))?;
+        self.lint_functions()
+    }
+
+    fn run_program(&mut self, invocation: &Invocation<'_>) -> Run {
+        self.prepare(invocation)?;
+        match self.run_until_end() {
+            // The `END` rules still run after an `exit`.
+            Ok(()) | Err(Jump::Exit) => {}
+            Err(other) => return Err(other),
+        }
         self.finish_edit()?;
-        self.run_all(&program.end)
+        self.run_all(&self.program.end)
+    }
+
+    fn run_until_end(&mut self) -> Run {
+        let program = self.program;
+        self.run_all(&program.begin)?;
+        let has_only_begin = program.rules.is_empty()
+            && program.end.is_empty()
+            && program.begin_file.is_empty()
+            && program.end_file.is_empty();
+        if has_only_begin {
+            return Ok(());
+        }
+        self.each_record()
     }
 
     pub(super) fn run_all(&mut self, actions: &[Statement]) -> Run {

@@ -5,6 +5,7 @@ use mirage_pattern::{char_len, escape_regex};
 use super::{Machine, Run, fatal};
 use crate::data::{NumberFormat, Splitter, Text, Value};
 use crate::io::Terminator;
+use crate::mode::Lint;
 use crate::syntax::Special;
 
 pub(crate) struct Settings {
@@ -60,13 +61,18 @@ impl Machine<'_, '_> {
             (Special::Errno, ""),
             (Special::Filename, ""),
             (Special::Rt, ""),
+            (Special::Fieldwidths, ""),
+            (Special::Roundmode, "N"),
+            (Special::Textdomain, "messages"),
         ] {
             *self.special(special) = text.into();
         }
-        use Special::{Argind, Fnr, Ignorecase, Nr, Rlength, Rstart};
-        for special in [Argind, Fnr, Ignorecase, Nr, Rlength, Rstart] {
+        use Special::{Argind, Binmode, Fnr, Ignorecase, Nr, Rlength, Rstart};
+        for special in [Argind, Binmode, Fnr, Ignorecase, Nr, Rlength, Rstart] {
             *self.special(special) = 0.into();
         }
+        *self.special(Special::Lint) = usize::from(self.is_linting()).into();
+        *self.special(Special::Prec) = Value::Number(f64::MANTISSA_DIGITS.into());
         *self.special(Special::InplaceEnable) = 1.into();
     }
 
@@ -85,6 +91,20 @@ impl Machine<'_, '_> {
         match special {
             Special::Convfmt => self.settings.conversion = NumberFormat::new(&text, self.budget)?,
             Special::Ofmt => self.settings.output = NumberFormat::new(&text, self.budget)?,
+            Special::Nr | Special::Fnr => {
+                if let Value::Number(count) = self.special(special) {
+                    *count = count.trunc();
+                }
+            }
+            Special::Ignorecase | Special::Fpat | Special::Fieldwidths | Special::Lint
+                if !self.mode.has_extensions() =>
+            {
+                let name = &self.program.globals[special as usize];
+                self.report("warning", format!("`{name}' is a gawk extension"))?;
+            }
+            Special::Lint if *text == *b"fatal" => self.mode.lint = Lint::Fatal,
+            Special::Lint if self.special(special).is_true() => self.mode.lint = Lint::Warn,
+            Special::Lint => self.mode.lint = Lint::Off,
             Special::Ors => self.settings.after_record = text,
             Special::Subsep => self.settings.between_subscripts = text,
             Special::Ofs => {
@@ -105,7 +125,8 @@ impl Machine<'_, '_> {
                 self.choose_splitter()?;
             }
             Special::Rs | Special::Ignorecase => {
-                self.settings.ignore_case = self.special(Special::Ignorecase).is_true();
+                self.settings.ignore_case =
+                    self.mode.has_extensions() && self.special(Special::Ignorecase).is_true();
                 if !self.settings.is_csv {
                     self.choose_terminator()?;
                     self.choose_splitter()?;
@@ -122,6 +143,9 @@ impl Machine<'_, '_> {
         self.settings.terminator = match *text {
             [] => Terminator::Paragraph,
             [byte] if !is_regex => Terminator::Byte(byte),
+            [first, ..] if first.is_ascii() && !self.mode.has_extensions() => {
+                Terminator::Byte(first)
+            }
             _ => Terminator::Regex(self.regexes.compile(text, self.settings.ignore_case)?),
         };
         Ok(())
@@ -136,6 +160,10 @@ impl Machine<'_, '_> {
             }
             Special::Fieldwidths => {
                 Splitter::widths(&text).ok_or_else(|| fatal("invalid FIELDWIDTHS value"))?
+            }
+            // Without extensions, an empty `FS` leaves the record whole.
+            _ if text.is_empty() && !self.mode.has_extensions() => {
+                Splitter::Widths([(0, usize::MAX)].into())
             }
             _ if in_paragraphs && is_one_character(&text) && *text != *b" " => {
                 let either = [b"\n|".to_vec(), escape_regex(&text)].concat();

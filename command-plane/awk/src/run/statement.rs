@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use mirage_runtime::Error;
+
 use super::{Jump, Machine, Run, tables::refuse_table};
 use crate::data::Value;
 use crate::syntax::{ArrayPath, Expr, Loop, Place, Redirection, Statement};
@@ -67,7 +69,8 @@ impl Machine<'_, '_> {
                 Err(Jump::Exit)
             }
             Statement::Return(value) => {
-                self.returned = value.as_ref().map_or(Ok(Value::Unset), |it| self.value(it))?;
+                self.returned =
+                    value.as_ref().map_or(Ok(Value::Unassigned), |it| self.value(it))?;
                 Err(Jump::Return)
             }
             Statement::Deep(inner) => self.budget.nest(0, || self.execute(inner)),
@@ -180,10 +183,18 @@ impl Machine<'_, '_> {
     }
 
     #[inline]
-    fn send(&mut self, bytes: &[u8], to: &Redirection) -> Run {
-        let Some((channel, name)) = to.as_deref() else { return Ok(self.cx.stdout.put(bytes)?) };
-        let stream = (*channel, self.text(name)?);
+    fn send(&mut self, text: &[u8], to: &Redirection) -> Run {
+        let bytes = self.mode.encoding.encode(text);
+        let Some((channel, name)) = to.as_deref() else { return Ok(self.cx.stdout.put(&bytes)?) };
+        self.refuse_in_sandbox("redirection")?;
+        let name = self.text(name)?;
         let environment = self.environment();
-        Ok(self.streams.write(self.cx, stream, bytes, environment)?)
+        match self.streams.write(self.cx, (*channel, name.clone()), &bytes, environment) {
+            Err(error) if self.is_nonfatal(&name) => self.note_failure(&error),
+            Err(error @ Error::File(_)) => {
+                Err(error.about(format_args!("cannot redirect to `{name}'")).into())
+            }
+            written => Ok(written?),
+        }
     }
 }

@@ -20,10 +20,10 @@ impl Machine<'_, '_> {
         if program.specials.contains(&Special::Symtab) {
             let mut table = Array::default();
             table.role = Role::Variables;
-            table.insert("NF", Value::Unset);
+            table.insert("NF", Value::Untyped);
             for (slot, name) in program.globals.iter().enumerate() {
                 if Special::ALL.get(slot).is_none_or(|special| special.is_in_symtab()) {
-                    table.insert(name.as_str(), Value::Unset);
+                    table.insert(name.as_str(), Value::Untyped);
                 }
             }
             *self.special(Special::Symtab) = table.into();

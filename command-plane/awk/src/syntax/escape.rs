@@ -1,48 +1,65 @@
 //! The backslash escapes of strings, `-v` values and regular expressions.
 
-/// The byte that the escape at the start of `text` (after its backslash) stands for, and its length.
-fn escape(text: &[u8]) -> Option<(u8, usize)> {
-    let number = |skip: usize, most: usize, radix: u32| {
-        let digits = text[skip..].iter().take(most).map_while(|&b| char::from(b).to_digit(radix));
-        let (value, count) =
-            digits.fold((0, 0), |(value, n), digit| (value * radix + digit, n + 1));
-        (count > 0).then_some((value as u8, skip + count))
+use crate::mode::Mode;
+
+/// Reads the octal or hexadecimal escape that `text` starts with, just after its backslash. Returns
+/// the byte, and the length of the escape.
+pub(crate) fn numeric_escape(text: &[u8]) -> Option<(u8, usize)> {
+    let (digits_start, max_digits, radix) = match text.first()? {
+        b'0'..=b'7' => (0, 3, 8),
+        b'x' => (1, 2, 16),
+        _ => return None,
     };
+    let mut value = 0;
+    let mut length = digits_start;
+    for &byte in text[digits_start..].iter().take(max_digits) {
+        let Some(digit) = char::from(byte).to_digit(radix) else { break };
+        value = value * radix + digit;
+        length += 1;
+    }
+    if length == digits_start {
+        return None;
+    }
+    Some((value as u8, length))
+}
+
+/// As [`numeric_escape`], for every escape of a string.
+fn escape(text: &[u8], mode: Mode) -> Option<(u8, usize)> {
     let byte = match text.first()? {
-        b'0'..=b'7' => return number(0, 3, 8),
-        b'x' => return number(1, 2, 16),
-        b'a' => 7,
-        b'b' => 8,
-        b'f' => 12,
+        b'a' => b'\x07',
+        b'b' => b'\x08',
+        b'f' => b'\x0c',
         b'n' => b'\n',
         b'r' => b'\r',
         b't' => b'\t',
-        b'v' => 11,
+        b'v' => b'\x0b',
         &plain @ (b'\\' | b'"') => plain,
-        _ => return None,
+        b'x' if mode.is_posix() => b'x',
+        _ => return numeric_escape(text),
     };
     Some((byte, 1))
 }
 
 /// Replaces the escapes in `text`. An unknown one loses its backslash and is added to `unknown`.
-pub(crate) fn unescape(mut text: &[u8], unknown: &mut Vec<u8>) -> Vec<u8> {
+pub(crate) fn unescape(mut text: &[u8], mode: Mode, unknown: &mut Vec<u8>) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
-    while let Some(at) = memchr::memchr(b'\\', text) {
-        plain.extend_from_slice(&text[..at]);
-        text = &text[at + 1..];
-        match (escape(text), text.first()) {
-            (Some((byte, length)), _) => {
-                plain.push(byte);
-                text = &text[length..];
-            }
-            (None, Some(b'\n')) => text = &text[1..],
-            (None, Some(other)) if !unknown.contains(other) => unknown.push(*other),
-            (None, Some(_)) => {}
-            (None, None) => plain.push(b'\\'),
+    while let Some(backslash) = memchr::memchr(b'\\', text) {
+        plain.extend_from_slice(&text[..backslash]);
+        text = &text[backslash + 1..];
+        if let Some((byte, length)) = escape(text, mode) {
+            plain.push(byte);
+            text = &text[length..];
+            continue;
+        }
+        match text.first() {
+            Some(b'\n') => text = &text[1..],
+            Some(letter) if !unknown.contains(letter) => unknown.push(*letter),
+            Some(_) => {}
+            None => plain.push(b'\\'),
         }
     }
     plain.extend_from_slice(text);
-    plain
+    mode.encoding.decode(&plain)
 }
 
 #[cfg(test)]
@@ -52,7 +69,7 @@ mod tests {
     #[test]
     fn an_unknown_escape_is_its_letter_and_is_reported_once() {
         let mut unknown = Vec::new();
-        assert_eq!(unescape(br"\x41\1012\t\.\.\", &mut unknown), b"AA2\t..\\");
+        assert_eq!(unescape(br"\x41\1012\t\.\.\", Mode::default(), &mut unknown), b"AA2\t..\\");
         assert_eq!(unknown, b".");
     }
 }

@@ -26,20 +26,6 @@ fn subscript(parts: Vec<Expr>) -> Expr {
     <[Expr; 1]>::try_from(parts).map_or_else(Expr::Subscripts, |[only]| only)
 }
 
-/// `calls` says that `value` calls a function, which might change a global before it is extended.
-fn assignment(place: Place, value: Expr, calls: bool) -> Expr {
-    match (place, value) {
-        (Place::Variable(variable), Expr::Concat(mut parts))
-            if matches!(parts[0], Expr::Place(Place::Variable(first)) if first == variable)
-                && (!calls || matches!(variable, Variable::Local(_))) =>
-        {
-            parts.remove(0);
-            Expr::Extend(variable, parts)
-        }
-        (place, value) => Expr::Assign(place, Box::new(value)),
-    }
-}
-
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
         self.binary(Level::Choice)
@@ -164,7 +150,7 @@ impl Parser<'_> {
             Token::Compare(comparison) => Expr::Compare(comparison, Box::new((left, right))),
             Token::Arithmetic(operation) => {
                 let divides = matches!(operation, Arithmetic::Divide | Arithmetic::Remainder);
-                if divides && matches!((&left, &right), (Expr::Number(_), Expr::Number(0.0))) {
+                if divides && matches!(right, Expr::Number(0.0)) {
                     return Err(self.error("division by zero attempted"));
                 }
                 Expr::Arithmetic(Box::new(left), vec![(operation, right)])
@@ -184,24 +170,63 @@ impl Parser<'_> {
             Expr::Place(place) if !parenthesized => place,
             other => return Ok(other),
         };
-        let token = self.peek().clone();
+        let Token::Assign(operation) = *self.peek() else {
+            return Ok(self.with_optional_step(place));
+        };
         self.at += 1;
-        Ok(match token {
-            Token::Word("++") => Expr::Step(place, 1.0),
-            Token::Word("--") => Expr::Step(place, -1.0),
-            Token::Assign(None) => {
-                let calls = self.calls;
-                let value = self.expression()?;
-                assignment(place, value, self.calls > calls)
-            }
-            Token::Assign(Some(operation)) => {
+        let assignment = match operation {
+            Some(operation) => {
+                self.note_assignment(&place);
                 Expr::Update(place, operation, Box::new(self.expression()?))
             }
-            _ => {
-                self.at -= 1;
-                Expr::Place(place)
+            None => self.assignment(place)?,
+        };
+        Ok(assignment)
+    }
+
+    /// `place`, with the `++` or `--` that may follow it.
+    fn with_optional_step(&mut self, place: Place) -> Expr {
+        let step = if self.eat("++") {
+            1.0
+        } else if self.eat("--") {
+            -1.0
+        } else {
+            return Expr::Place(place);
+        };
+        self.note_assignment(&place);
+        Expr::Step(place, step)
+    }
+
+    fn note_assignment(&mut self, place: &Place) {
+        if let Place::Variable(variable) = place {
+            self.assigned.push(*variable);
+        }
+    }
+
+    /// What follows `place =`. The form `v = v …` adds to the string in place, unless the rest of the
+    /// value might change `v` first.
+    fn assignment(&mut self, place: Place) -> Parsed<Expr> {
+        self.note_assignment(&place);
+        let earlier_calls = self.calls;
+        let earlier_assignments = self.assigned.len();
+        let value = self.expression()?;
+        let Place::Variable(variable) = place else {
+            return Ok(Expr::Assign(place, Box::new(value)));
+        };
+        let call_may_change_it =
+            self.calls > earlier_calls && matches!(variable, Variable::Global(_));
+        let may_change =
+            call_may_change_it || self.assigned[earlier_assignments..].contains(&variable);
+        match value {
+            Expr::Concat(mut parts)
+                if !may_change
+                    && matches!(parts[0], Expr::Place(Place::Variable(first)) if first == variable) =>
+            {
+                parts.remove(0);
+                Ok(Expr::Extend(variable, parts))
             }
-        })
+            value => Ok(Expr::Assign(place, Box::new(value))),
+        }
     }
 
     fn prefixed(&mut self, operand: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Option<Expr>> {
@@ -259,13 +284,8 @@ impl Parser<'_> {
                 }
                 self.calls += 1;
                 let function = self.function_index(name)?;
-                let arguments = self.arguments()?;
-                for (index, argument) in arguments.iter().enumerate() {
-                    if let Expr::Place(Place::Variable(variable)) = argument {
-                        self.note_argument(*variable, (function, index));
-                    }
-                }
-                Expr::Call(function, arguments)
+                self.program.functions[function].is_called = true;
+                Expr::Call(function, self.arguments()?)
             }
             _ => {
                 self.at -= 1;
@@ -311,12 +331,10 @@ impl Parser<'_> {
                     self.error(format!("{name} third parameter is not a changeable object"))
                 );
             }
+            (Builtin::Match, [_, _, _]) => self.require_extensions("match: third argument")?,
+            (Builtin::Split, [_, _, _, _]) => self.require_extensions("split: fourth argument")?,
+            (Builtin::Close, [_, _]) => self.require_extensions("close: second argument")?,
             _ => {}
-        }
-        for &index in builtin.array_arguments() {
-            if let Some(Expr::Place(Place::Variable(variable))) = arguments.get(index) {
-                self.note_array(*variable);
-            }
         }
         Ok(Expr::Builtin(builtin, arguments))
     }
@@ -359,13 +377,7 @@ impl Parser<'_> {
     /// A field that gives another's number. It takes one suffix, so `$$0++` is `$($0++)`.
     fn inner_field(&mut self) -> Parsed<Expr> {
         let place = self.place()?;
-        Ok(if self.eat("++") {
-            Expr::Step(place, 1.0)
-        } else if self.eat("--") {
-            Expr::Step(place, -1.0)
-        } else {
-            Expr::Place(place)
-        })
+        Ok(self.with_optional_step(place))
     }
 
     pub(super) fn named_place(&mut self) -> Parsed<Place> {
@@ -384,8 +396,11 @@ impl Parser<'_> {
     pub(super) fn array_path(&mut self) -> Parsed<ArrayPath> {
         let name = self.name()?;
         let mut path = ArrayPath { variable: self.variable(name)?, within: Vec::new() };
-        self.note_array(path.variable);
+
         while self.sees("[") {
+            if !path.within.is_empty() {
+                self.require_extensions("an array of arrays")?;
+            }
             let key = subscript(self.enclosed("[", "]")?);
             path.within.push(self.guarded(key));
         }

@@ -2,6 +2,7 @@
 
 use super::{Arithmetic, Builtin, Comparison, unescape};
 use crate::data::{Text, number};
+use crate::mode::Mode;
 
 /// What is wrong with a program, and at which byte.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +57,9 @@ pub(super) const KEYWORDS: [&str; 25] = [
     "switch",
     "while",
 ];
+
+/// The keywords that gawk adds to POSIX's.
+const EXTENSION_KEYWORDS: [&str; 5] = ["BEGINFILE", "ENDFILE", "case", "default", "switch"];
 
 /// Longer ones come before those that they start with.
 const PUNCTUATION: [&str; 22] = [
@@ -130,14 +134,16 @@ fn string_length(text: &[u8]) -> Option<usize> {
 }
 
 /// The regular expression that `text` starts with, and its length with both slashes.
-fn regex(text: &[u8]) -> Option<(Token<'static>, usize)> {
+fn regex(text: &[u8], mode: Mode) -> Option<(Token<'static>, usize)> {
     let mut source = Vec::new();
     let mut at = 1;
     let mut brackets = 0;
     loop {
         let length = match &text[at..] {
             [] | [b'\n', ..] => return None,
-            [b'/', ..] if brackets == 0 => return Some((Token::Regex(source.into()), at + 1)),
+            [b'/', ..] if brackets == 0 => {
+                return Some((Token::Regex(mode.encoding.decode(&source).into()), at + 1));
+            }
             [b'\\', b'\n', ..] => {
                 at += 2;
                 continue;
@@ -163,77 +169,134 @@ fn regex(text: &[u8]) -> Option<(Token<'static>, usize)> {
     }
 }
 
-fn word(text: &[u8]) -> (Token<'_>, usize) {
+/// The token of a keyword or a built-in function, if `mode` has one of this name.
+fn reserved_word(name: &str, mode: Mode) -> Option<Token<'static>> {
+    if let Some(builtin) = Builtin::named(name) {
+        if builtin.is_extension() && !mode.has_extensions() {
+            return None;
+        }
+        return Some(Token::Builtin(builtin));
+    }
+    if EXTENSION_KEYWORDS.contains(&name) && !mode.has_extensions() {
+        return None;
+    }
+    if name == "func" && mode.is_posix() {
+        return None;
+    }
+    let keyword = KEYWORDS.iter().find(|&&keyword| keyword == name)?;
+    Some(Token::Word(keyword))
+}
+
+/// Whether `name` is a keyword or a built-in function.
+pub(crate) fn is_reserved(name: &str, mode: Mode) -> bool {
+    reserved_word(name, mode).is_some()
+}
+
+fn word(text: &[u8], mode: Mode) -> (Token<'_>, usize) {
     let name = name(text);
-    let token = match (KEYWORDS.iter().find(|&&keyword| keyword == name), Builtin::named(name)) {
-        (Some(keyword), _) => Token::Word(keyword),
-        (_, Some(builtin)) => Token::Builtin(builtin),
-        _ if text.get(name.len()) == Some(&b'(') => Token::Call(name),
-        _ => Token::Name(name),
+    let token = match reserved_word(name, mode) {
+        Some(reserved) => reserved,
+        None if text.get(name.len()) == Some(&b'(') => Token::Call(name),
+        None => Token::Name(name),
     };
     (token, name.len())
 }
 
-/// The tokens of `source` with their offsets. The last is [`Token::End`].
+/// A token, and where it starts in the source.
+pub(super) struct Located<'s> {
+    pub token: Token<'s>,
+    pub offset: usize,
+}
+
+/// Whether a statement goes on after a newline that follows `previous`.
+fn continues_line(previous: &str, mode: Mode) -> bool {
+    match previous {
+        "&&" | "||" | "," | "{" | "do" | "else" => true,
+        "?" | ":" => !mode.is_posix(),
+        _ => false,
+    }
+}
+
+/// The length of the blank, comment or ignored newline that `text` starts with.
+fn ignored_length(text: &[u8], previous: &str, mode: Mode) -> Option<usize> {
+    match text {
+        [b' ' | b'\t' | b'\r', ..] => Some(1),
+        [b'\\', b'\n', ..] => Some(2),
+        [b'\\', b'\r', b'\n', ..] => Some(3),
+        [b'#', ..] => Some(memchr::memchr(b'\n', text).unwrap_or(text.len())),
+        [b'\n', ..] if continues_line(previous, mode) => Some(1),
+        _ => None,
+    }
+}
+
+/// The tokens of `source`. The last is [`Token::End`].
 pub(super) fn tokens<'s>(
     source: &'s [u8],
+    mode: Mode,
     unknown_escapes: &mut Vec<u8>,
-) -> Result<Vec<(Token<'s>, usize)>, SyntaxError> {
-    let mut tokens: Vec<(Token<'s>, usize)> = Vec::new();
-    // For each open parenthesis, whether a statement follows its end.
-    let mut headers = Vec::new();
+) -> Result<Vec<Located<'s>>, SyntaxError> {
+    let mut tokens: Vec<Located<'s>> = Vec::new();
+    // For each open parenthesis, whether it holds the condition of a statement.
+    let mut opens_condition = Vec::new();
     let mut offset = 0;
     let mut after_operand = false;
     while offset < source.len() {
         let rest = &source[offset..];
         let previous = match tokens.last() {
-            Some((Token::Word(word), _)) => *word,
+            Some(Located { token: Token::Word(word), .. }) => *word,
             _ => "",
         };
-        offset += match rest {
-            [b' ' | b'\t' | b'\r', ..] => 1,
-            [b'\\', b'\n', ..] => 2,
-            [b'\\', b'\r', b'\n', ..] => 3,
-            [b'#', ..] => memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
-            [b'\n', ..] if ["&&", "||", ",", "?", ":", "{", "do", "else"].contains(&previous) => 1,
-            _ => {
-                let (token, length) = token(rest, after_operand, unknown_escapes)
-                    .map_err(|message| SyntaxError { message, offset })?;
-                after_operand = match token {
-                    Token::Word("(") => {
-                        headers.push(["if", "while", "for"].contains(&previous));
-                        false
-                    }
-                    Token::Word(")") => headers.pop() != Some(true),
-                    Token::Word(word) => ["]", "++", "--", "getline"].contains(&word),
-                    Token::Arithmetic(_) | Token::Compare(_) | Token::Assign(_) => false,
-                    _ => true,
-                };
-                tokens.push((token, offset));
-                length
+        if let Some(length) = ignored_length(rest, previous, mode) {
+            offset += length;
+            continue;
+        }
+        let (token, length) = token(rest, after_operand, mode, unknown_escapes)
+            .map_err(|message| SyntaxError { message, offset })?;
+        after_operand = match token {
+            Token::Word("(") => {
+                opens_condition.push(["if", "while", "for"].contains(&previous));
+                false
             }
+            Token::Word(")") => opens_condition.pop() != Some(true),
+            Token::Word(word) => ["]", "++", "--", "getline"].contains(&word),
+            Token::Arithmetic(_) | Token::Compare(_) | Token::Assign(_) => false,
+            _ => true,
         };
+        tokens.push(Located { token, offset });
+        offset += length;
     }
-    tokens.push((Token::End, source.len()));
+    tokens.push(Located { token: Token::End, offset: source.len() });
     Ok(tokens)
 }
 
+/// The token that `text` starts with, and its length.
 fn token<'s>(
     text: &'s [u8],
     after_operand: bool,
+    mode: Mode,
     unknown_escapes: &mut Vec<u8>,
 ) -> Result<(Token<'s>, usize), String> {
     Ok(match text {
         [b'"', ..] => {
             let length = string_length(text).ok_or("unterminated string")?;
-            (Token::Text(unescape(&text[1..length - 1], unknown_escapes).into()), length)
+            let plain = unescape(&text[1..length - 1], mode, unknown_escapes);
+            (Token::Text(plain.into()), length)
         }
-        [b'/', ..] if !after_operand => regex(text).ok_or("unterminated regexp")?,
+        [b'/', ..] if !after_operand => regex(text, mode).ok_or("unterminated regexp")?,
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
-            let (value, length) = number::literal(text);
+            let (value, length) = if mode.has_extensions() {
+                number::literal(text)
+            } else {
+                number::decimal(text).unwrap_or_default()
+            };
             (Token::Number(value), length)
         }
-        [first, ..] if is_name_byte(*first) => word(text),
+        [first, ..] if is_name_byte(*first) => word(text, mode),
+        [b'*', b'*', ..] if mode.is_posix() => return Err("POSIX does not allow `**'".to_owned()),
+        [b'|', b'&', ..] if !mode.has_extensions() => {
+            return Err("`|&' is a gawk extension".to_owned());
+        }
+        [b'@', ..] if !mode.has_extensions() => return Err("`@' is a gawk extension".to_owned()),
         _ => operator(text).ok_or_else(|| {
             let shown = bstr::ByteSlice::chars(text).next().unwrap_or_default();
             format!("invalid char '{shown}' in expression")
@@ -246,8 +309,8 @@ mod tests {
     use super::*;
 
     fn regexes(source: &str) -> usize {
-        let tokens = tokens(source.as_bytes(), &mut Vec::new()).unwrap();
-        tokens.iter().filter(|(token, _)| matches!(token, Token::Regex(_))).count()
+        let tokens = tokens(source.as_bytes(), Mode::default(), &mut Vec::new()).unwrap();
+        tokens.iter().filter(|located| matches!(located.token, Token::Regex(_))).count()
     }
 
     #[test]

@@ -9,8 +9,8 @@ mod parser;
 mod statement;
 mod tree;
 
-pub(crate) use escape::unescape;
-pub(crate) use lexer::{SyntaxError, is_variable_name};
+pub(crate) use escape::{numeric_escape, unescape};
+pub(crate) use lexer::{SyntaxError, is_reserved, is_variable_name};
 pub(crate) use names::{Builtin, Special};
 pub(crate) use namespace::DEFAULT_PREFIX;
 pub(crate) use parser::parse;

@@ -30,9 +30,12 @@ builtins! {
     Asort "asort" 1 3,
     Asorti "asorti" 1 3,
     Atan2 "atan2" 2 2,
+    Bindtextdomain "bindtextdomain" 1 2,
     Close "close" 1 2,
     Compl "compl" 1 1,
     Cos "cos" 1 1,
+    Dcgettext "dcgettext" 1 3,
+    Dcngettext "dcngettext" 3 5,
     Exp "exp" 1 1,
     Fflush "fflush" 0 1,
     Gensub "gensub" 3 4,
@@ -52,7 +55,7 @@ builtins! {
     Rshift "rshift" 2 2,
     Sin "sin" 1 1,
     Split "split" 2 4,
-    Sprintf "sprintf" 1 usize::MAX,
+    Sprintf "sprintf" 0 usize::MAX,
     Sqrt "sqrt" 1 1,
     Srand "srand" 0 1,
     Strftime "strftime" 0 3,
@@ -75,7 +78,10 @@ impl Builtin {
             self,
             And | Asort
                 | Asorti
+                | Bindtextdomain
                 | Compl
+                | Dcgettext
+                | Dcngettext
                 | Gensub
                 | Isarray
                 | Lshift
@@ -90,17 +96,6 @@ impl Builtin {
                 | Typeof
                 | Xor
         )
-    }
-
-    /// The positions of the arguments that must be arrays.
-    pub(super) fn array_arguments(self) -> &'static [usize] {
-        match self {
-            Self::Asort | Self::Asorti => &[0, 1],
-            Self::Match => &[2],
-            Self::Split | Self::Patsplit => &[1, 3],
-            Self::Typeof => &[1],
-            _ => &[],
-        }
     }
 }
 
@@ -121,6 +116,7 @@ specials! {
     Argc "ARGC",
     Argind "ARGIND",
     Argv "ARGV",
+    Binmode "BINMODE",
     Convfmt "CONVFMT",
     Environ "ENVIRON",
     Errno "ERRNO",
@@ -131,17 +127,21 @@ specials! {
     Fs "FS",
     Functab "FUNCTAB",
     Ignorecase "IGNORECASE",
+    Lint "LINT",
     Nr "NR",
     Ofmt "OFMT",
     Ofs "OFS",
     Ors "ORS",
+    Prec "PREC",
     Procinfo "PROCINFO",
     Rlength "RLENGTH",
+    Roundmode "ROUNDMODE",
     Rs "RS",
     Rstart "RSTART",
     Rt "RT",
     Subsep "SUBSEP",
     Symtab "SYMTAB",
+    Textdomain "TEXTDOMAIN",
     InplaceEnable "inplace::enable",
     InplaceSuffix "inplace::suffix",
     OldInplaceSuffix "INPLACE_SUFFIX",

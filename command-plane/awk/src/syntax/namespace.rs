@@ -45,10 +45,13 @@ impl Parser<'_> {
         let name = builtin.name();
         if self.parameters.contains(name) {
             self.replace_token(Token::Name(name));
-        } else if let Some(namespace) = &self.namespace
-            && self.function_names.contains(&format!("{namespace}::{name}"))
-        {
+            return;
+        }
+        let Some(namespace) = &self.namespace else { return };
+        if self.function_names.contains(&format!("{namespace}::{name}")) {
             self.replace_token(Token::Call(name));
+        } else if builtin.is_extension() && *self.ahead(1) != Token::Word("(") {
+            self.replace_token(Token::Name(name));
         }
     }
 

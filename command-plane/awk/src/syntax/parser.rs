@@ -2,8 +2,10 @@
 
 use indexmap::IndexSet;
 
-use super::lexer::{Token, tokens};
+use super::lexer::{Located, Token, tokens};
 use super::{Expr, Function, Pattern, Program, Special, Statement, SyntaxError, Variable};
+use crate::mode::Mode;
+use crate::source::Source;
 
 /// How tall a tree may be. Dropping one recurses, and must fit any thread's stack.
 const MAX_HEIGHT: usize = 500;
@@ -12,12 +14,19 @@ const SHALLOW: usize = 16;
 
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
-/// A function's index, and the index of one of its parameters.
-type Parameter = (usize, usize);
+/// A piece of the source that is being parsed, or that waits for its turn.
+struct OpenPiece {
+    piece: usize,
+    /// The index of the token to go on from.
+    at: usize,
+    namespace: Option<String>,
+}
 
 #[derive(Default)]
 pub(super) struct Parser<'s> {
-    tokens: Vec<(Token<'s>, usize)>,
+    pub mode: Mode,
+    tokens: Vec<Located<'s>>,
+    /// The index of the next token.
     pub at: usize,
     pub program: Program,
     pub function_names: IndexSet<String>,
@@ -34,30 +43,23 @@ pub(super) struct Parser<'s> {
     pub in_print: bool,
     /// How many calls of functions have been parsed.
     pub calls: usize,
+    /// The variable of each assignment that has been parsed.
+    pub assigned: Vec<Variable>,
     depth: usize,
     /// The depth of the lowest node in the piece of syntax being parsed.
     lowest: usize,
-    array_parameters: Vec<Parameter>,
-    /// For a parameter, the parameters of its callers that are handed to it.
-    handed_from: foldhash::HashMap<Parameter, Vec<Parameter>>,
 }
 
-/// Parses a whole program. `file_starts` has the offset of each piece that it was put together from.
-pub(crate) fn parse(source: &[u8], mut file_starts: &[usize]) -> Result<Program, SyntaxError> {
-    let mut parser = Parser::default();
+/// Parses a whole program. A library is parsed at the place where it is first included.
+pub(crate) fn parse(source: &Source, mode: Mode) -> Result<Program, SyntaxError> {
+    let mut parser = Parser { mode, ..Parser::default() };
     parser.program.globals.extend(Special::NAMES.iter().map(|&name| name.to_owned()));
-    parser.tokens = tokens(source, &mut parser.program.unknown_escapes)?;
-    loop {
-        while parser.eat("\n") || parser.eat(";") {}
-        if *parser.peek() == Token::End {
-            return parser.finish();
-        }
-        while file_starts.first().is_some_and(|&start| start <= parser.offset()) {
-            file_starts = &file_starts[1..];
-            parser.namespace = None;
-        }
-        parser.item()?;
+    parser.tokens = tokens(&source.text, mode, &mut parser.program.unknown_escapes)?;
+    let mut is_started = vec![false; source.pieces.len()];
+    for &root in &source.roots {
+        parser.piece_with_libraries(source, root, &mut is_started)?;
     }
+    parser.finish()
 }
 
 impl<'s> Parser<'s> {
@@ -66,7 +68,10 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn ahead(&self, count: usize) -> &Token<'s> {
-        self.tokens.get(self.at + count).map_or(&Token::End, |(token, _)| token)
+        match self.tokens.get(self.at + count) {
+            Some(located) => &located.token,
+            None => &Token::End,
+        }
     }
 
     pub(super) fn sees(&self, word: &'static str) -> bool {
@@ -88,7 +93,7 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn replace_token(&mut self, token: Token<'s>) {
-        self.tokens[self.at].0 = token;
+        self.tokens[self.at].token = token;
     }
 
     pub(super) fn name(&mut self) -> Parsed<&'s str> {
@@ -102,7 +107,8 @@ impl<'s> Parser<'s> {
 
     /// Where the next token lies in the source.
     pub(super) fn offset(&self) -> usize {
-        self.tokens.get(self.at).or(self.tokens.last()).map_or(0, |(_, offset)| *offset)
+        let next = self.tokens.get(self.at).or(self.tokens.last());
+        next.map_or(0, |located| located.offset)
     }
 
     pub(super) fn error(&self, message: impl Into<String>) -> SyntaxError {
@@ -165,15 +171,65 @@ impl<'s> Parser<'s> {
         Ok(index)
     }
 
-    pub(super) fn note_array(&mut self, variable: Variable) {
-        if let (Variable::Local(index), Some(function)) = (variable, self.function) {
-            self.array_parameters.push((function, index));
+    /// Refuses `what` unless gawk's extensions are on.
+    pub(super) fn require_extensions(&self, what: &str) -> Parsed<()> {
+        if self.mode.has_extensions() {
+            return Ok(());
         }
+        Err(self.error(format!("{what} is a gawk extension")))
     }
 
-    pub(super) fn note_argument(&mut self, variable: Variable, to: Parameter) {
-        if let (Variable::Local(index), Some(function)) = (variable, self.function) {
-            self.handed_from.entry(to).or_default().push((function, index));
+    fn open_piece(&self, source: &Source, piece: usize) -> OpenPiece {
+        let start = source.pieces[piece].range.start;
+        let at = self.tokens.partition_point(|located| located.offset < start);
+        OpenPiece { piece, at, namespace: None }
+    }
+
+    fn piece_with_libraries(
+        &mut self,
+        source: &Source,
+        root: usize,
+        is_started: &mut [bool],
+    ) -> Parsed<()> {
+        if is_started[root] {
+            return Ok(());
+        }
+        is_started[root] = true;
+        let mut stack = vec![self.open_piece(source, root)];
+        while let Some(OpenPiece { piece, at, namespace }) = stack.pop() {
+            self.at = at;
+            self.namespace = namespace;
+            let Some(name) = self.items_until_include(source.pieces[piece].range.end)? else {
+                continue;
+            };
+            stack.push(OpenPiece { piece, at: self.at, namespace: self.namespace.take() });
+            match source.libraries.get(&name) {
+                None => self.program.missing_libraries.push(name),
+                Some(&library) if is_started[library] => {}
+                Some(&library) => {
+                    is_started[library] = true;
+                    stack.push(self.open_piece(source, library));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Parses up to the offset `end`, or up to an `@include`, whose file it returns.
+    fn items_until_include(&mut self, end: usize) -> Parsed<Option<Vec<u8>>> {
+        loop {
+            while self.eat("\n") || self.eat(";") {}
+            if self.offset() >= end {
+                return Ok(None);
+            }
+            if let (Token::Word("@"), Token::Name("include"), Token::Text(file)) =
+                (self.peek(), self.ahead(1), self.ahead(2))
+            {
+                let file = self.mode.encoding.encode(file).into_owned();
+                self.at += 3;
+                return Ok(Some(file));
+            }
+            self.item()?;
         }
     }
 
@@ -201,7 +257,6 @@ impl<'s> Parser<'s> {
     fn directive(&mut self) -> Parsed<()> {
         self.at += 1;
         match (self.name()?, self.peek().clone()) {
-            ("include", Token::Text(file)) => self.program.includes.push(file.to_vec()),
             ("namespace", Token::Text(name)) => self.enter_namespace(name.to_string())?,
             (name, _) => return Err(self.error(format!("`@{name}' is not supported"))),
         }
@@ -261,7 +316,7 @@ impl<'s> Parser<'s> {
         self.function = None;
         let function = &mut self.program.functions[index];
         function.parameters = self.parameters.drain(..).map(str::to_owned).collect();
-        function.takes_array = vec![false; function.parameters.len()];
+
         function.body = Some(body);
         Ok(())
     }
@@ -273,9 +328,10 @@ impl<'s> Parser<'s> {
                 "function `{name}' called with space between name and `(', or used as a variable"
             )));
         }
-        while let Some(parameter @ (function, index)) = self.array_parameters.pop() {
-            self.program.functions[function].takes_array[index] = true;
-            self.array_parameters.extend(self.handed_from.remove(&parameter).unwrap_or_default());
+        if self.program.specials.contains(&Special::Symtab) {
+            // The program can reach every special variable without naming it.
+            let reachable = Special::ALL.iter().filter(|special| special.is_in_symtab());
+            self.program.specials.extend(reachable);
         }
         Ok(self.program)
     }
@@ -285,24 +341,18 @@ impl<'s> Parser<'s> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn an_array_parameter_is_found_through_calls() {
-        let program = parse(b"function f(a, b) { g(b) } function g(c) { c[1] }", &[]).unwrap();
-        assert_eq!(program.functions[0].takes_array, [false, true]);
+    fn parse_text(text: &str) -> Parsed<Program> {
+        parse(&Source::from_argument(text.as_bytes()), Mode::default())
     }
 
     #[test]
     fn tall_trees_are_refused_and_long_chains_are_not() {
         for piece in ["(", "!", "$", "a[", "{", "if (1) ", "1 ? 1 : ", "1 ~ ", "a = ", "2 ^ "] {
-            let error =
-                parse(format!("{{ {} 1", piece.repeat(100_000)).as_bytes(), &[]).unwrap_err();
+            let error = parse_text(&format!("{{ {} 1", piece.repeat(100_000))).unwrap_err();
             assert_eq!(error.message, "nested too deeply", "{piece}");
         }
         for piece in ["1 + ", "1 ", "1 || ", "if (1) 1; else "] {
-            assert!(
-                parse(format!("{{ {} 1 }}", piece.repeat(10_000)).as_bytes(), &[]).is_ok(),
-                "{piece}"
-            );
+            assert!(parse_text(&format!("{{ {} 1 }}", piece.repeat(10_000))).is_ok(), "{piece}");
         }
     }
 }

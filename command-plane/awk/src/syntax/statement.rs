@@ -1,5 +1,7 @@
 //! Parses statements.
 
+use std::collections::HashSet;
+
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
 use super::{Arithmetic, Channel, Comparison, Expr, Loop, Statement};
@@ -137,14 +139,29 @@ impl Parser<'_> {
         self.skip_newlines();
         self.expect("{")?;
         let mut cases = Vec::new();
+        let mut seen = HashSet::new();
         self.switches += 1;
         while !self.eat("}") {
             let label = if self.eat("default") { None } else { Some(self.label()?) };
+            let spelling = self.label_spelling(label.as_ref());
+            if !seen.insert(spelling) {
+                return Err(self.error("duplicate case values in switch body"));
+            }
             self.expect(":")?;
             cases.push((label, self.statements()?));
         }
         self.switches -= 1;
         Ok(Statement::Switch(subject, cases))
+    }
+
+    /// A text that two labels share only if they are duplicates.
+    fn label_spelling(&self, label: Option<&Expr>) -> String {
+        match label {
+            Some(Expr::Number(number)) => format!("{:?}", number.to_string()),
+            Some(Expr::Text(text)) => format!("{text:?}"),
+            Some(Expr::Regex(index)) => format!("/{:?}/", self.program.regexes[*index].0),
+            _ => "default".to_owned(),
+        }
     }
 
     fn label(&mut self) -> Parsed<Expr> {

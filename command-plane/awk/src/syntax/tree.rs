@@ -155,8 +155,8 @@ pub(crate) enum Pattern {
 pub(crate) struct Function {
     pub name: String,
     pub parameters: Vec<String>,
-    /// For each parameter, whether it is used as an array, here or in a function that it goes to.
-    pub takes_array: Vec<bool>,
+    /// Whether the program calls it by its name.
+    pub is_called: bool,
     /// `None` if the function is called but never defined.
     pub body: Option<Statement>,
 }
@@ -177,6 +177,6 @@ pub(crate) struct Program {
     pub regexes: Vec<(Text, usize)>,
     /// The letters of the unknown escapes in its strings.
     pub unknown_escapes: Vec<u8>,
-    /// The files that `@include` names.
-    pub includes: Vec<Vec<u8>>,
+    /// The files that `@include` names and that the source does not have yet.
+    pub missing_libraries: Vec<Vec<u8>>,
 }

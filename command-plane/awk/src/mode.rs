@@ -1,0 +1,89 @@
+//! The flags that change the language itself.
+
+use mirage_pattern::{Dialect, Regex, RegexError, RegexOptions};
+
+use crate::data::Encoding;
+use crate::syntax::numeric_escape;
+
+/// Which awk a program is written for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Language {
+    #[default]
+    Gawk,
+    /// `--traditional`: none of gawk's extensions.
+    Traditional,
+    /// `--posix`: none of the common extensions either.
+    Posix,
+}
+
+/// What `--lint` does about a doubtful construct.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Lint {
+    #[default]
+    Off,
+    Warn,
+    Fatal,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mode {
+    pub language: Language,
+    pub encoding: Encoding,
+    pub lint: Lint,
+    /// `--sandbox`, which refuses commands and redirections.
+    pub is_sandboxed: bool,
+}
+
+impl Mode {
+    pub(crate) fn has_extensions(self) -> bool {
+        self.language == Language::Gawk
+    }
+
+    pub(crate) fn is_posix(self) -> bool {
+        self.language == Language::Posix
+    }
+
+    pub(crate) fn compile_regex(
+        self,
+        source: &[u8],
+        ignore_case: bool,
+    ) -> Result<Regex, RegexError> {
+        let options = RegexOptions { ignore_case, ..Dialect::Awk.into() };
+        Regex::new(&self.resolve_regex_escapes(source), options)
+    }
+
+    /// Replaces the escapes whose meaning depends on the mode.
+    fn resolve_regex_escapes(self, source: &[u8]) -> Vec<u8> {
+        const GNU_OPERATORS: &[u8] = b"sSwWyB<>`'";
+        const OPERATORS: &[u8] = b".*+?|^$(){}[]";
+        let mut resolved = Vec::with_capacity(source.len());
+        let mut rest = source;
+        while let Some(backslash) = memchr::memchr(b'\\', rest) {
+            resolved.extend_from_slice(&rest[..backslash]);
+            rest = &rest[backslash + 1..];
+            match (numeric_escape(rest), rest.first()) {
+                // gawk decodes the number first, so `\52` repeats as `*` does.
+                (Some((byte, length)), _) if self.has_extensions() && OPERATORS.contains(&byte) => {
+                    resolved.push(byte);
+                    rest = &rest[length..];
+                }
+                (Some((byte, length)), _)
+                    if self.encoding == Encoding::Bytes && !byte.is_ascii() =>
+                {
+                    self.encoding.decode_into(&[byte], &mut resolved);
+                    rest = &rest[length..];
+                }
+                (_, Some(&letter)) => {
+                    if self.has_extensions() || !GNU_OPERATORS.contains(&letter) {
+                        resolved.push(b'\\');
+                    }
+                    resolved.push(letter);
+                    rest = &rest[1..];
+                }
+                (_, None) => resolved.push(b'\\'),
+            }
+        }
+        resolved.extend_from_slice(rest);
+        resolved
+    }
+}

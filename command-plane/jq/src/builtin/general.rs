@@ -1,6 +1,7 @@
 //! Types, conversions, errors, and what reaches outside the program.
 
 use super::table::{Natives, names};
+use crate::compile::{Library, describe_module};
 use crate::eval::Machine;
 use crate::json;
 use crate::unwind::{Outcome, Unwind};
@@ -43,6 +44,15 @@ pub(super) const NATIVES: Natives = &[
     ("stderr/0", |machine, input, _| {
         machine.host.write_error(input.to_text()?.as_bytes().into()).map(|()| input)
     }),
+    ("modulemeta/0", |machine, input, _| match input.text() {
+        Some(name) => describe_module(name, machine.host.library(), machine.budget),
+        None => Err(Unwind::message("modulemeta input module name must be a string")),
+    }),
+    ("get_search_list/0", |machine, _, _| {
+        Ok(machine.host.library().search_list().into_iter().collect())
+    }),
+    ("get_prog_origin/0", |machine, _, _| Ok(machine.host.library().program_origin().into())),
+    ("get_jq_origin/0", |_, _, _| Ok(Library::ORIGIN.into())),
     ("builtins/0", |_, _, _| Ok(names().collect())),
     ("have_literal_numbers/0", |_, _, _| Ok(true.into())),
     ("have_decnum/0", |_, _, _| Ok(true.into())),

@@ -6,6 +6,7 @@ mod formats;
 mod general;
 mod math;
 mod regex;
+mod regex_syntax;
 mod strings;
 mod table;
 mod time;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use fancy_regex::{Regex, RegexBuilder};
 
+use super::regex_syntax::translate;
 use super::table::Natives;
 use crate::eval::Machine;
 use crate::unwind::{Outcome, Unwind};
@@ -69,34 +70,6 @@ impl Regexes {
 
 fn failure(error: fancy_regex::Error) -> Unwind {
     Unwind::message(format!("Regex failure: {error}"))
-}
-
-/// Rewrites what our engine would read otherwise. `$` also matches before a final newline, which
-/// takes a slower engine, so that is spelled out only for a subject that `ends_line`.
-fn translate(pattern: &str, ends_line: bool) -> String {
-    let mut out = String::new();
-    let mut rest = pattern;
-    let mut in_class = false;
-    while let Some(first) = rest.chars().next() {
-        let (length, instead) = match (rest.as_bytes(), in_class) {
-            ([b'\\', mark @ (b'<' | b'>'), ..], _) => {
-                (2, Some(if *mark == b'<' { "<" } else { ">" }))
-            }
-            ([b'\\', ..], _) => (rest.ceil_char_boundary(2), None),
-            ([b'$', ..], false) if ends_line && !pattern.contains("(?m") => {
-                (1, Some("(?=\\n?\\z)"))
-            }
-            ([b'[', b']', ..], false) => (2, Some("[\\]")),
-            ([b'[', b'^', b']', ..], false) => (3, Some("[^\\]")),
-            ([b'[', b':', ..], true) => (rest.find(":]").map_or(1, |at| at + 2), None),
-            ([b'[', ..], true) => (1, Some("\\[")),
-            _ => (first.len_utf8(), None),
-        };
-        in_class = first == '[' || (in_class && first != ']');
-        out.push_str(instead.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    out
 }
 
 /// The groups of one match. The first is the whole.

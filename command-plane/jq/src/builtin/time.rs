@@ -92,12 +92,14 @@ fn write(input: &Value, format: &Value, zone: TimeZone, name: &str) -> Outcome {
     Ok(Text::lossy(&out).into())
 }
 
-/// As in C, a zone is read and then has no effect.
-fn read(text: &str, format: &str) -> Option<Value> {
+/// Replaces `%Z` and `%z` by what matches the zone as `text` spells it. As in C, a zone is read and
+/// then has no effect.
+fn fit_zone(text: &str, format: &str) -> Option<String> {
     let mut format = format.to_owned();
     if let Some(at) = format.find("%Z") {
         let (_, length) = BrokenDownTime::parse_prefix(&format[..at], text).ok()?;
-        format.replace_range(at..at + 2, text.get(length..)?.split(' ').next()?);
+        let zone = text.get(length..)?.split(' ').next()?;
+        format.replace_range(at..at + 2, zone);
     }
     if let Some(at) = format.find("%z") {
         let (_, length) = BrokenDownTime::parse_prefix(&format[..at], text).ok()?;
@@ -107,20 +109,56 @@ fn read(text: &str, format: &str) -> Option<Value> {
             _ => {}
         }
     }
-    let (read, length) = BrokenDownTime::parse_prefix(&format, text).ok()?;
-    let rest = text
-        .get(length..)
-        .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))?;
-    let time = match read.timestamp() {
-        Some(time) => TimeZone::UTC.to_datetime(time),
-        None => {
-            let day = read.day().map_or(read.day_of_year().unwrap_or(0), i16::from);
-            let [month, hour, minute, second] =
-                [read.month().map(|month| month - 1), read.hour(), read.minute(), read.second()]
-                    .map(|part| i16::from(part.unwrap_or(0)));
-            let year = read.year().unwrap_or(1900);
-            assemble(&[year, month, day, hour, minute, second].map(|part| f64::from(part).into()))?
-        }
+    Some(format)
+}
+
+/// The parts as they were read. As in C, a day that is missing is 0, and none is carried over.
+fn parsed_parts(parsed: &BrokenDownTime) -> Option<Vec<Value>> {
+    // What jq gives for the day of the week and of the year when there is no date.
+    const NO_WEEKDAY: f64 = 8.0;
+    const NO_YEAR_DAY: f64 = 367.0;
+    let year = parsed.year().unwrap_or(1900);
+    let day = match parsed.day() {
+        Some(day) => day.into(),
+        None => parsed.day_of_year().unwrap_or(0),
     };
-    Some(parts(time, 0.0).into_iter().chain((!rest.is_empty()).then(|| rest.into())).collect())
+    let given: [f64; 6] = [
+        year.into(),
+        (parsed.month().unwrap_or(1) - 1).into(),
+        day.into(),
+        parsed.hour().unwrap_or(0).into(),
+        parsed.minute().unwrap_or(0).into(),
+        parsed.second().unwrap_or(0).into(),
+    ];
+    let mut given = given.map(Value::from).to_vec();
+    let time = assemble(&given)?;
+    if parsed.day_of_year().is_some() {
+        return Some(parts(time, 0.0));
+    }
+    if parsed.year().is_none() && parsed.month().is_none() && parsed.day().is_none() {
+        given.push(NO_WEEKDAY.into());
+        given.push(NO_YEAR_DAY.into());
+        return Some(given);
+    }
+    let year_day = if time.year() < year { -1 } else { time.day_of_year() - 1 };
+    given.push(f64::from(time.weekday().to_sunday_zero_offset()).into());
+    given.push(f64::from(year_day).into());
+    Some(given)
+}
+
+/// `strptime`. Text that is left over must start with a blank, and becomes a last element.
+fn read(text: &str, format: &str) -> Option<Value> {
+    let format = fit_zone(text, format)?;
+    let (parsed, length) = BrokenDownTime::parse_prefix(&format, text).ok()?;
+    let mut elements = match parsed.timestamp() {
+        Some(time) => parts(TimeZone::UTC.to_datetime(time), 0.0),
+        None => parsed_parts(&parsed)?,
+    };
+    let rest = text.get(length..)?;
+    if rest.starts_with(char::is_whitespace) {
+        elements.push(rest.into());
+    } else if !rest.is_empty() {
+        return None;
+    }
+    Some(elements.into())
 }

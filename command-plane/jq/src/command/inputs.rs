@@ -108,7 +108,7 @@ impl<'a> Inputs<'a> {
         let mut parser = Parser::new(Lexer::new(operands).sharing());
         let stream_errors = args.has(Opt::StreamErrors);
         parser.streaming = args.has(Opt::Stream) || stream_errors;
-        parser.records = args.has(Opt::Sequence);
+        parser.lexer.has_records = args.has(Opt::Sequence);
         let form = match is_yaml {
             _ if args.has(Opt::RawInput) => Form::Lines,
             true => Form::Yaml,
@@ -162,8 +162,21 @@ impl<'a> Inputs<'a> {
         Ok(all.into())
     }
 
+    /// Under `--seq`, a value that cannot be parsed is reported and passed over.
+    fn next_record(&mut self) -> Outcome<Option<Value>> {
+        loop {
+            let fault = match self.parser.next_record() {
+                Err(fault @ Unwind::Error(_)) => fault.into_error(),
+                other => return other,
+            };
+            let Operands { command, stderr, .. } = &self.parser.lexer.chunks;
+            stderr.write(format!("{command}: ignoring parse error: {fault}\n"))?;
+        }
+    }
+
     fn one(&mut self, wanted: Option<&[Text]>) -> Outcome<Option<Value>> {
         match self.form {
+            Form::Json if self.parser.lexer.has_records => self.next_record(),
             Form::Json => self.parser.next_with(wanted),
             Form::Lines => Ok(self.parser.lexer.until(Some(b'\n'))?.map(Value::from)),
             Form::Yaml => {

@@ -4,15 +4,15 @@ use bstr::ByteSlice;
 use mirage_runtime::{Arg, Args, Context, Error, Result};
 
 use super::definition::Opt;
+use crate::compile::Library;
 use crate::json::{self, Palette, Style};
 use crate::value::{Map, Text, Value};
 
-pub(super) struct Options {
+pub(super) struct Options<'a> {
     pub args: Args<Opt>,
     pub filter: String,
     pub files: Vec<Vec<u8>>,
-    /// `$ENV`, `$ARGS` and the named arguments.
-    pub variables: Map,
+    pub library: Library<'a>,
     pub style: Style,
 }
 
@@ -58,71 +58,130 @@ fn named_value(cx: &Context<'_>, flag: Opt, word: &[u8]) -> Result<Value> {
     })
 }
 
-impl Options {
-    pub(super) fn parse(cx: &mut Context<'_>) -> Result<Self> {
+/// What an operand after the filter is.
+#[derive(Clone, Copy, Default)]
+enum OperandKind {
+    #[default]
+    File,
+    /// After `--args`.
+    String,
+    /// After `--jsonargs`.
+    Json,
+}
+
+/// The operands and the named arguments, whose meaning depends on their order.
+#[derive(Default)]
+struct Arguments {
+    filter: Option<Vec<u8>>,
+    files: Vec<Vec<u8>>,
+    positional: Vec<Value>,
+    named: Map,
+    operand_kind: OperandKind,
+    /// The first of the two values of a flag such as `--arg`.
+    pending_name: Option<Text>,
+}
+
+impl Arguments {
+    fn gather(cx: &Context<'_>, args: &Args<Opt>) -> Result<Self> {
+        let mut arguments = Self::default();
+        for arg in &args.all {
+            match arg {
+                Arg::Operand(word) => arguments.add_operand(unshielded(word))?,
+                Arg::Flag(Opt::Args, _) => arguments.operand_kind = OperandKind::String,
+                Arg::Flag(Opt::JsonArgs, _) => arguments.operand_kind = OperandKind::Json,
+                Arg::Flag(
+                    flag @ (Opt::Arg | Opt::ArgJson | Opt::SlurpFile | Opt::RawFile),
+                    Some(word),
+                ) => {
+                    arguments.add_name_or_value(cx, *flag, unshielded(word))?;
+                }
+                Arg::Flag(..) => {}
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn add_operand(&mut self, word: &[u8]) -> Result<()> {
+        match self.operand_kind {
+            _ if self.filter.is_none() => self.filter = Some(word.to_vec()),
+            OperandKind::File => self.files.push(word.to_vec()),
+            OperandKind::String => self.positional.push(Text::lossy(word).into()),
+            OperandKind::Json => self.positional.push(json_argument(word, "--jsonargs")?),
+        }
+        Ok(())
+    }
+
+    /// Of two values for one name, the first stands.
+    fn add_name_or_value(&mut self, cx: &Context<'_>, flag: Opt, word: &[u8]) -> Result<()> {
+        match self.pending_name.take() {
+            None => self.pending_name = Some(Text::lossy(word)),
+            Some(name) if self.named.get(&name).is_some() => {}
+            Some(name) => self.named.insert(name, named_value(cx, flag, word)?),
+        }
+        Ok(())
+    }
+}
+
+/// `$ENV`, `$ARGS` and the named arguments.
+fn variables(cx: &Context<'_>, positional: Vec<Value>, named: Map) -> Map {
+    let mut environment = Map::default();
+    for (name, value) in cx.shell.environment() {
+        environment.insert(Text::lossy(&name), Text::lossy(&value).into());
+    }
+    let mut variables = named.clone();
+    let all = Value::object([("positional", positional.into()), ("named", named.into())]);
+    variables.insert("ARGS".into(), all);
+    variables.insert("ENV".into(), environment.into());
+    variables
+}
+
+fn style(cx: &Context<'_>, args: &Args<Opt>) -> Result<Style> {
+    let mut style = Style {
+        indent: Some("  "),
+        sort_keys: args.has(Opt::SortKeys),
+        ascii: args.has(Opt::Ascii),
+        palette: None,
+    };
+    for flag in args.flags() {
+        match flag {
+            (Opt::Compact, _) => style.indent = None,
+            (Opt::Tab, _) => style.indent = Some("\t"),
+            (Opt::Indent, Some(width)) => style.indent = Some(indentation(unshielded(width))?),
+            _ => {}
+        }
+    }
+    if args.has(Opt::Colour) && !args.has(Opt::Monochrome) {
+        let colours = cx.shell.variable("JQ_COLORS").unwrap_or_default();
+        style.palette = Some(Palette::new(&colours.to_str_lossy()));
+    }
+    Ok(style)
+}
+
+impl<'a> Options<'a> {
+    pub(super) fn parse(cx: &mut Context<'a>) -> Result<Self> {
         for word in &mut cx.args {
             if matches!(word[..], [b'-', next, ..] if next != b'-' && !next.is_ascii_alphabetic()) {
                 word.insert(0, SHIELD);
             }
         }
         let args = cx.parse::<Opt>()?;
-        let mut filter = None;
-        let mut files = Vec::new();
-        let mut positional = Vec::new();
-        let mut named = Map::default();
-        let mut name = None;
-        let mut operands_are = None;
-        let mut indent = Some("  ");
-        for arg in &args.all {
-            let (flag, word) = match arg {
-                Arg::Flag(flag, value) => {
-                    (Some(*flag), unshielded(value.as_deref().unwrap_or_default()))
-                }
-                Arg::Operand(word) => (None, unshielded(word)),
-            };
-            match (flag, operands_are) {
-                (None, _) if filter.is_none() => filter = Some(word),
-                (None, None) => files.push(word.to_vec()),
-                (None, Some(Opt::Args)) => positional.push(Text::lossy(word).into()),
-                (None, Some(_)) => positional.push(json_argument(word, "--jsonargs")?),
-                (Some(Opt::Args | Opt::JsonArgs), _) => operands_are = flag,
-                (Some(Opt::Compact), _) => indent = None,
-                (Some(Opt::Tab), _) => indent = Some("\t"),
-                (Some(Opt::Indent), _) => indent = Some(indentation(word)?),
-                (Some(flag @ (Opt::Arg | Opt::ArgJson | Opt::SlurpFile | Opt::RawFile)), _) => {
-                    match name.take() {
-                        None => name = Some(Text::lossy(word)),
-                        Some(name) if named.get(&name).is_some() => {}
-                        Some(name) => named.insert(name, named_value(cx, flag, word)?),
-                    }
-                }
-                (Some(_), _) => {}
-            }
-        }
+        let style = style(cx, &args)?;
+        let Arguments { filter, files, positional, named, .. } = Arguments::gather(cx, &args)?;
+        let mut library = Library {
+            variables: variables(cx, positional, named),
+            directories: args.values(Opt::Library).map(|name| name.as_bstr().to_string()).collect(),
+            program_file: None,
+            files: cx.files,
+        };
         let filter = match filter {
             Some(name) if args.has(Opt::FromFile) => {
-                read_file(cx, name)?.to_str_lossy().into_owned()
+                library.program_file = Some(name.as_bstr().to_string());
+                read_file(cx, &name)?
             }
-            _ => filter.unwrap_or(b".").to_str_lossy().into_owned(),
+            Some(text) => text,
+            None => b".".to_vec(),
         };
-        let environment = cx.shell.environment().into_iter();
-        let environment =
-            environment.map(|(name, value)| (Text::lossy(&name), Text::lossy(&value).into()));
-        let mut variables = named.clone();
-        variables.insert(
-            "ARGS".into(),
-            Value::object([("positional", positional.into()), ("named", named.into())]),
-        );
-        variables.insert("ENV".into(), Value::object(environment));
-        let palette = (args.has(Opt::Colour) && !args.has(Opt::Monochrome)).then(|| {
-            Palette::new(&cx.shell.variable("JQ_COLORS").unwrap_or_default().to_str_lossy())
-        });
-        let style = Style {
-            indent,
-            sort_keys: args.has(Opt::SortKeys),
-            ascii: args.has(Opt::Ascii),
-            palette,
-        };
-        Ok(Self { args, filter, files, variables, style })
+        let filter = filter.to_str_lossy().into_owned();
+        Ok(Self { args, filter, files, library, style })
     }
 }

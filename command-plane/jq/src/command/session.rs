@@ -41,14 +41,7 @@ fn run(cx: &mut Context<'_>, is_yaml: bool) -> Result<u8> {
             if flag == Opt::Yaml { 'y' } else { 'i' }
         )));
     }
-    let directories =
-        args.values(Opt::Library).chain([&b"."[..]]).map(|it| it.as_bstr().to_string());
-    let library = Library {
-        variables: options.variables.clone(),
-        directories: directories.collect(),
-        files: cx.files,
-    };
-    let program = match compile(&options.filter, &library, cx.budget) {
+    let program = match compile(&options.filter, &options.library, cx.budget) {
         Ok(program) => program,
         Err(Fault::Stop(why)) => return Err(why.into()),
         Err(Fault::Invalid(message)) => {
@@ -64,7 +57,7 @@ fn run(cx: &mut Context<'_>, is_yaml: bool) -> Result<u8> {
 }
 
 /// A file is left whole unless the program runs on it without an error.
-fn edit_files(cx: &mut Context<'_>, options: &Options, program: &(Program, Id)) -> Result<u8> {
+fn edit_files(cx: &mut Context<'_>, options: &Options<'_>, program: &(Program, Id)) -> Result<u8> {
     if options.files.is_empty() || options.files.iter().any(|name| name == b"-") {
         return Err(Error::fatal("-i can only be used with files, not on standard input"));
     }
@@ -108,7 +101,7 @@ struct Layout {
 
 struct Session<'a, 'c> {
     cx: RefCell<&'a mut Context<'c>>,
-    options: &'a Options,
+    options: &'a Options<'a>,
     layout: Layout,
     inputs: RefCell<Inputs<'c>>,
     /// Takes the outputs in place of standard output.
@@ -119,7 +112,7 @@ struct Session<'a, 'c> {
 impl<'a, 'c> Session<'a, 'c> {
     fn new(
         cx: &'a mut Context<'c>,
-        options: &'a Options,
+        options: &'a Options<'a>,
         inputs: Inputs<'c>,
         file: Option<Output>,
     ) -> Self {
@@ -239,6 +232,10 @@ impl Host for Session<'_, '_> {
     }
 
     fn environment(&self) -> Value {
-        self.options.variables.get("ENV").cloned().unwrap_or_default()
+        self.options.library.variables.get("ENV").cloned().unwrap_or_default()
+    }
+
+    fn library(&self) -> &Library<'_> {
+        &self.options.library
     }
 }

@@ -93,9 +93,10 @@ impl Parser<'_> {
     /// What follows `def`. Returns the function's number.
     pub(super) fn definition(&mut self) -> Parsed<usize> {
         let name = self.take(Kind::Word)?;
-        let parameter =
-            |this: &mut Self| this.take(Kind::Variable).or_else(|_| this.take(Kind::Word));
-        let parameters = if self.eat("(") { self.list((";", ")"), parameter)? } else { Vec::new() };
+        let mut parameters = Vec::new();
+        if self.eat("(") {
+            parameters = self.list((";", ")"), Self::variable_or_word)?;
+        }
         self.expect(":")?;
         let function = self.program.functions.len();
         self.program.functions.push(None);
@@ -110,7 +111,9 @@ impl Parser<'_> {
             sources.push(self.add(Node::Parameter(parameters.len() - 1 - index + sources.len())));
             self.scope.bind(name.clone());
         }
+        let enclosing = self.usage.current.replace(function);
         let mut body = self.query_until(";")?;
+        self.usage.current = enclosing;
         for source in sources.into_iter().rev() {
             let binder = Binder { variables: 1, patterns: vec![Pattern::Variable(0)] };
             body = self.add(Node::Bind { source, binder, body });

@@ -1,5 +1,7 @@
 //! Cuts a program into tokens, one at a time, since a string may hold more of the program.
 
+use std::rc::Rc;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A name or a keyword.
@@ -54,7 +56,9 @@ fn number_length(text: &[u8]) -> usize {
 /// A place in a source, with the token that starts there.
 #[derive(Clone, Default)]
 pub(super) struct Lexer {
-    pub source: std::rc::Rc<str>,
+    pub source: Rc<str>,
+    /// The path of the module. `None` is the main program.
+    pub file: Option<Rc<str>>,
     pub kind: Kind,
     pub start: usize,
     pub end: usize,
@@ -69,6 +73,10 @@ impl Lexer {
 
     pub(super) fn text(&self) -> &str {
         &self.source[self.start..self.end]
+    }
+
+    pub(super) fn file_name(&self) -> &str {
+        self.file.as_deref().unwrap_or("<top-level>")
     }
 
     fn skip_blanks(&mut self) {

@@ -1,7 +1,5 @@
 //! Finds what a name means: something in scope, or a builtin.
 
-use std::mem;
-
 use super::lexer::{Kind, Lexer};
 use super::parser::{Parsed, Parser};
 use super::{Id, Node};
@@ -12,48 +10,76 @@ use crate::value::Value;
 pub(super) enum Meaning {
     /// What the frame with this number holds.
     Frame(usize),
-    /// A function, and how many frames there were at its definition.
-    Function(usize, usize),
+    Function {
+        function: usize,
+        /// How many frames there were at its definition.
+        frames: usize,
+    },
     Data(Value),
 }
 
-/// The names that can be seen, written as `$variable`, `*$label` or `function/arity`.
+#[derive(Clone)]
+pub(super) struct Name {
+    /// `$variable`, `*$label` or `function/arity`.
+    pub spelling: String,
+    pub meaning: Meaning,
+}
+
+/// The names that can be seen, the innermost last.
 #[derive(Default)]
 pub(super) struct Scope {
-    pub names: Vec<(String, Meaning)>,
+    pub names: Vec<Name>,
+    frames: usize,
+}
+
+/// A state of a [`Scope`] that it can return to.
+pub(super) struct ScopeMark {
+    names: usize,
     frames: usize,
 }
 
 impl Scope {
-    pub(super) fn mark(&self) -> (usize, usize) {
-        (self.names.len(), self.frames)
+    pub(super) fn mark(&self) -> ScopeMark {
+        ScopeMark { names: self.names.len(), frames: self.frames }
     }
 
-    pub(super) fn restore(&mut self, (names, frames): (usize, usize)) {
-        self.names.truncate(names);
-        self.frames = frames;
+    pub(super) fn restore(&mut self, mark: ScopeMark) {
+        self.names.truncate(mark.names);
+        self.frames = mark.frames;
+    }
+
+    pub(super) fn add(&mut self, spelling: String, meaning: Meaning) {
+        self.names.push(Name { spelling, meaning });
     }
 
     /// Gives a name to a new frame.
     pub(super) fn bind(&mut self, name: String) {
-        self.names.push((name, Meaning::Frame(self.frames)));
+        self.add(name, Meaning::Frame(self.frames));
         self.frames += 1;
     }
 
     pub(super) fn define(&mut self, name: String, function: usize) {
-        self.names.push((name, Meaning::Function(function, self.frames)));
+        self.add(name, Meaning::Function { function, frames: self.frames });
     }
 
-    fn find(&self, name: &str) -> Option<Meaning> {
-        self.names.iter().rfind(|(each, _)| each == name).map(|(_, meaning)| meaning.clone())
+    fn find(&self, spelling: &str) -> Option<Meaning> {
+        let name = self.names.iter().rfind(|name| name.spelling == spelling)?;
+        Some(name.meaning.clone())
     }
 
+    /// How many frames lie above `frame`.
     fn above(&self, frame: usize) -> usize {
         self.frames - 1 - frame
     }
 }
 
 impl Parser<'_> {
+    /// Notes an undefined name. The node stands in for it in a function that is never used.
+    fn undefined(&mut self, token: &Lexer, name: &str) -> Node {
+        self.usage.note_undefined(|| token.fault(&format!("{name} is not defined")));
+        Node::Empty
+    }
+
     pub(super) fn variable(&mut self) -> Parsed {
         let token = self.lexer.clone();
         let name = self.take(Kind::Variable)?;
@@ -61,12 +87,12 @@ impl Parser<'_> {
             Some(Meaning::Frame(frame)) => Node::Variable(self.scope.above(frame)),
             Some(Meaning::Data(value)) => Node::Constant(value),
             _ if name == "$__loc__" => {
-                let place = [("file", "<top-level>".into()), ("line", token.line().into())];
+                let place = [("file", token.file_name().into()), ("line", token.line().into())];
                 Node::Constant(Value::object(place))
             }
             _ => match self.library.variables.get(&name[1..]) {
                 Some(value) => Node::Constant(value.clone()),
-                None => return Err(token.fault(&format!("{name} is not defined"))),
+                None => self.undefined(&token, &name),
             },
         };
         Ok(self.add(node))
@@ -78,27 +104,29 @@ impl Parser<'_> {
         let name = self.take(Kind::Variable)?;
         match self.scope.find(&format!("*{name}")) {
             Some(Meaning::Frame(frame)) => Ok(Node::Break(self.scope.above(frame))),
-            _ => Err(token.fault(&format!("$*label-{} is not defined", &name[1..]))),
+            _ => Ok(self.undefined(&token, &format!("$*label-{}", &name[1..]))),
         }
     }
 
     pub(super) fn call(&mut self, token: &Lexer, arguments: Vec<Id>) -> Parsed<Node> {
         let name = format!("{}/{}", token.text(), arguments.len());
-        let (function, frames) = match self.scope.find(&name) {
+        match self.scope.find(&name) {
             Some(Meaning::Frame(frame)) => return Ok(Node::Parameter(self.scope.above(frame))),
-            Some(Meaning::Function(function, frames)) => (function, frames),
-            _ => {
-                if let Some(node) = self.primitive(token.text(), &arguments) {
-                    return Ok(node);
-                }
-                if let Some(native) = native(&name) {
-                    return Ok(Node::Native(native, arguments));
-                }
-                let undefined = || token.fault(&format!("{name} is not defined"));
-                (self.prelude_function(defined(&name).ok_or_else(undefined)?)?, 0)
+            Some(Meaning::Function { function, frames }) => {
+                self.usage.note_call(function);
+                return Ok(Node::Call { function, skip: self.scope.frames - frames, arguments });
             }
-        };
-        Ok(Node::Call { function, skip: self.scope.frames - frames, arguments })
+            _ => {}
+        }
+        if let Some(node) = self.primitive(token.text(), &arguments) {
+            return Ok(node);
+        }
+        if let Some(native) = native(&name) {
+            return Ok(Node::Native(native, arguments));
+        }
+        let Some(source) = defined(&name) else { return Ok(self.undefined(token, &name)) };
+        let function = self.prelude_function(source)?;
+        Ok(Node::Call { function, skip: self.scope.frames, arguments })
     }
 
     /// Compiles a function of the prelude on its first use.
@@ -106,9 +134,7 @@ impl Parser<'_> {
         if let Some(&function) = self.prelude.get(source) {
             return Ok(function);
         }
-        let outer = (mem::replace(&mut self.lexer, Lexer::new(source)), mem::take(&mut self.scope));
-        let function = self.definition()?;
-        (self.lexer, self.scope) = outer;
+        let function = self.in_other_source(Lexer::new(source), Self::definition)?;
         self.prelude.insert(source, function);
         Ok(function)
     }

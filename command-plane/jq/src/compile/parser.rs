@@ -3,7 +3,10 @@
 use mirage_runtime::{Budget, Stop};
 
 use super::lexer::{Kind, Lexer};
+use super::library::ModuleFile;
+use super::modules::Module;
 use super::names::Scope;
+use super::usage::Usage;
 use super::{Id, Library, Node, Program};
 use crate::value::{Operator, Value};
 
@@ -28,6 +31,9 @@ pub(super) struct Parser<'a> {
     pub scope: Scope,
     /// The functions of the prelude that have been compiled, by name and arity.
     pub prelude: foldhash::HashMap<&'static str, usize>,
+    /// The modules that have been imported, by path.
+    pub modules: foldhash::HashMap<String, Module>,
+    pub usage: Usage,
     pub library: &'a Library<'a>,
     budget: &'a Budget,
     depth: usize,
@@ -39,23 +45,15 @@ pub(crate) fn compile(
     library: &Library<'_>,
     budget: &Budget,
 ) -> Parsed<(Program, Id)> {
-    let mut parser = Parser {
-        lexer: Lexer::new(source),
-        program: Program::default(),
-        scope: Scope::default(),
-        prelude: Default::default(),
-        library,
-        budget,
-        depth: 0,
-    };
-    parser.imports()?;
-    parser.definitions()?;
-    if parser.lexer.kind == Kind::End {
-        return Err(Fault::Invalid("Top-level program not given (try \".\")".to_owned()));
+    let new_parser = || Parser::new(Lexer::new(source), library, budget);
+    let compiled = new_parser().main_program(None);
+    // Looking for `~/.jq` costs a call, which a program that compiles without it is spared.
+    if matches!(compiled, Err(Fault::Invalid(_)))
+        && let Some(definitions) = library.home_definitions()?
+    {
+        return new_parser().main_program(Some(definitions));
     }
-    let main = parser.query()?;
-    parser.expect("")?;
-    Ok((parser.program, main))
+    compiled
 }
 
 /// The binary operators below the comma, loosest first.
@@ -89,7 +87,40 @@ fn operator(mark: &str) -> Option<Operator> {
     })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    pub(super) fn new(lexer: Lexer, library: &'a Library<'a>, budget: &'a Budget) -> Self {
+        Self {
+            lexer,
+            program: Program::default(),
+            scope: Scope::default(),
+            prelude: Default::default(),
+            modules: Default::default(),
+            usage: Usage::default(),
+            library,
+            budget,
+            depth: 0,
+        }
+    }
+
+    fn main_program(mut self, home_definitions: Option<ModuleFile>) -> Parsed<(Program, Id)> {
+        if let Some(file) = home_definitions {
+            self.import_module(&file, None)?;
+        }
+        self.imports()?;
+        self.definitions()?;
+        if self.lexer.kind == Kind::End {
+            return Err(Fault::Invalid("Top-level program not given (try \".\")".to_owned()));
+        }
+        let main = self.query()?;
+        self.expect_end()?;
+        self.usage.check()?;
+        Ok((self.program, main))
+    }
+
+    pub(super) fn expect_end(&self) -> Parsed<()> {
+        if self.lexer.kind == Kind::End { Ok(()) } else { Err(self.unexpected()) }
+    }
+
     pub(super) fn add(&mut self, node: Node) -> Id {
         self.program.add(node)
     }
@@ -106,7 +137,6 @@ impl Parser<'_> {
         self.sees(text).then(|| self.lexer.advance()).is_some()
     }
 
-    /// The empty text stands for the end.
     pub(super) fn expect(&mut self, text: &str) -> Parsed<()> {
         if self.eat(text) { Ok(()) } else { Err(self.unexpected()) }
     }
@@ -248,11 +278,12 @@ impl Lexer {
         let before = &self.source[..self.start];
         let from = before.rfind('\n').map_or(0, |at| at + 1);
         let text = self.source[from..].lines().next().unwrap_or_default();
+        let file = self.file_name();
         let line = self.line();
         let column = self.start - from;
         let marks = " ".repeat(column) + &"^".repeat(self.text().len().max(1));
         Fault::Invalid(format!(
-            "{message} at <top-level>, line {line}, column {}:\n    {text}\n    {marks}",
+            "{message} at {file}, line {line}, column {}:\n    {text}\n    {marks}",
             column + 1
         ))
     }

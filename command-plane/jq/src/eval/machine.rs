@@ -6,7 +6,7 @@ use mirage_runtime::Budget;
 
 use super::frames::{Binding, Frames};
 use crate::builtin::Regexes;
-use crate::compile::{Id, Node, Program};
+use crate::compile::{Id, Library, Node, Program};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::Value;
 
@@ -24,6 +24,8 @@ pub(crate) trait Host {
 
     /// `$ENV`.
     fn environment(&self) -> Value;
+
+    fn library(&self) -> &Library<'_>;
 }
 
 pub(crate) struct Machine<'a> {

@@ -13,6 +13,9 @@ const SHORT: usize = 24;
 /// How often reading a container whole may fail in one chunk. Each time may cost the rest of it.
 const MISSES: u8 = 6;
 
+/// Starts each value under `--seq`.
+pub(super) const RECORD_SEPARATOR: u8 = 0x1e;
+
 /// Short strings that have been seen, by a hash of their bytes.
 #[derive(Default)]
 pub(super) struct Strings(Vec<Option<Text>>);
@@ -52,6 +55,8 @@ pub(super) enum Token {
 
 pub(crate) struct Lexer<C> {
     pub chunks: C,
+    /// `--seq`, which makes the record separator a mark.
+    pub has_records: bool,
     chunk: Bytes,
     at: usize,
     /// How many bytes came before `chunk`.
@@ -158,6 +163,7 @@ impl<C: Chunks> Lexer<C> {
         let strings = Strings::default();
         Self {
             chunks,
+            has_records: false,
             chunk,
             at: 0,
             passed: 0,
@@ -207,6 +213,36 @@ impl<C: Chunks> Lexer<C> {
         Unwind::message(format!("{message}{end} at line {line}, column {column}"))
     }
 
+    /// Passes over whatever comes before the first record separator. It is an error if there is
+    /// text but no separator.
+    pub(super) fn skip_to_first_record(&mut self) -> Outcome<()> {
+        loop {
+            let Some(&byte) = self.chunk.get(self.at) else {
+                if self.refill()? {
+                    continue;
+                }
+                if self.passed == 0 {
+                    return Ok(());
+                }
+                return Err(self.error("Unfinished abandoned text"));
+            };
+            self.at += 1;
+            match byte {
+                RECORD_SEPARATOR => return Ok(()),
+                b'\n' => self.end_line(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the last token was a word that no blank has ended, so that it may have been cut short.
+    pub(super) fn may_be_truncated(&self, is_number: bool) -> bool {
+        match self.chunk.get(self.at) {
+            Some(&next) => self.looked_ahead && next == RECORD_SEPARATOR,
+            None => self.looked_ahead && is_number,
+        }
+    }
+
     fn end_line(&mut self) {
         self.lines += 1;
         self.line_start = self.passed + self.at;
@@ -235,9 +271,8 @@ impl<C: Chunks> Lexer<C> {
         }
     }
 
-    /// With `records`, the separators of `--seq` count as blanks.
     #[inline]
-    pub(super) fn token(&mut self, records: bool) -> Outcome<Token> {
+    pub(super) fn token(&mut self) -> Outcome<Token> {
         self.looked_ahead = false;
         loop {
             let Some(&byte) = self.chunk.get(self.at) else {
@@ -250,7 +285,7 @@ impl<C: Chunks> Lexer<C> {
             match byte {
                 b' ' | b'\t' | b'\r' => {}
                 b'\n' => self.end_line(),
-                0x1e if records => {}
+                RECORD_SEPARATOR if self.has_records => return Ok(Token::Mark(byte)),
                 b'[' | b']' | b'{' | b'}' | b',' | b':' => return Ok(Token::Mark(byte)),
                 b'"' => return self.string().map(|text| Token::Scalar(text.into())),
                 _ => return self.word().map(Token::Scalar),
@@ -328,6 +363,7 @@ impl<C: Chunks> Lexer<C> {
             self.at += at + 1;
             match byte {
                 b'"' if !escaped => break,
+                RECORD_SEPARATOR if self.has_records => return Err(self.error("Truncated value")),
                 b'\n' => self.end_line(),
                 _ => {}
             }

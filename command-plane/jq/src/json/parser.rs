@@ -1,6 +1,6 @@
 //! Builds values from tokens, with a stack of its own.
 
-use super::lexer::Token;
+use super::lexer::{RECORD_SEPARATOR, Token};
 use super::{Chunks, Lexer, whole};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Map, Text, Value, push};
@@ -20,8 +20,8 @@ pub(crate) struct Parser<C> {
     pub lexer: Lexer<C>,
     /// `--stream`: gives each leaf with its path, and keeps nothing.
     pub streaming: bool,
-    /// `--seq`.
-    pub records: bool,
+    /// Whether the first record separator of `--seq` has been looked for.
+    is_in_records: bool,
     open: Vec<Open>,
     /// A value that waits for the mark after it.
     held: Option<Value>,
@@ -29,7 +29,7 @@ pub(crate) struct Parser<C> {
 
 impl<C: Chunks> Parser<C> {
     pub(crate) fn new(lexer: Lexer<C>) -> Self {
-        Self { lexer, streaming: false, records: false, open: Vec::new(), held: None }
+        Self { lexer, streaming: false, is_in_records: false, open: Vec::new(), held: None }
     }
 
     /// The next value. A fault in the text is an [`Unwind::Error`].
@@ -40,7 +40,7 @@ impl<C: Chunks> Parser<C> {
     /// As [`Parser::next`]. If the value is an object, members that are not `wanted` may be left out.
     pub(crate) fn next_with(&mut self, wanted: Option<&[Text]>) -> Outcome<Option<Value>> {
         loop {
-            let (value, last_key) = match self.lexer.token(self.records)? {
+            let (value, last_key) = match self.lexer.token()? {
                 Token::End if self.open.is_empty() => return Ok(None),
                 Token::End => return Err(self.lexer.error("Unfinished JSON term")),
                 Token::Scalar(_) | Token::Mark(b'[' | b'{') if self.held.is_some() => {
@@ -73,6 +73,29 @@ impl<C: Chunks> Parser<C> {
         }
     }
 
+    /// As [`Parser::next`], under `--seq`. After a fault, it can be called again for the next value.
+    pub(crate) fn next_record(&mut self) -> Outcome<Option<Value>> {
+        if !self.is_in_records {
+            self.is_in_records = true;
+            self.lexer.skip_to_first_record()?;
+        }
+        let next = self.next();
+        match &next {
+            Ok(Some(value))
+                if self.open.is_empty()
+                    && self.lexer.may_be_truncated(value.number().is_some()) =>
+            {
+                return Err(self.lexer.error("Potentially truncated top-level value"));
+            }
+            Ok(_) => {}
+            Err(_) => {
+                self.open.clear();
+                self.held = None;
+            }
+        }
+        next
+    }
+
     /// The keys that lead to where the parser is.
     pub(crate) fn path(&self) -> impl Iterator<Item = Value> {
         self.open.iter().map(|open| match open {
@@ -99,6 +122,8 @@ impl<C: Chunks> Parser<C> {
                 }
                 "Exceeds depth limit for parsing"
             }
+            (RECORD_SEPARATOR, None) => return Ok(()),
+            (RECORD_SEPARATOR, Some(_)) => "Truncated value",
             (b',', _) if self.held.is_none() => "Expected value before ','",
             (b',', _) => return self.store(),
             (_, Some(Open::Object(_, key, waiting @ false))) => match self.held.take() {

@@ -10,7 +10,7 @@ use super::machine::{Machine, Settings};
 use super::parser::{Fault, Syntax, compile};
 use super::streams::Streams;
 use crate::text::operands::Opener;
-use crate::text::values::{count, line_end};
+use crate::text::values::{count, decimal, line_end};
 
 flags!(Opt {
     Quiet: "-n, --quiet, --silent" => "print only what the script prints",
@@ -19,7 +19,7 @@ flags!(Opt {
     FollowLinks: "--follow-symlinks" => "with -i, edit what a link points to, and keep the link",
     InPlace: "-i, --in-place[=SUFFIX]" => "edit the files, keeping copies if SUFFIX is given",
     LineLength: "-l, --line-length=N" => "where the l command folds (70)",
-    Posix: "--posix" => "N on the last line prints nothing",
+    Posix: "--posix" => "turn the GNU extensions off",
     Extended: "-E, -r, --regexp-extended" => "use extended regular expressions",
     Separate: "-s, --separate" => "start afresh with each file",
     Sandbox: "--sandbox" => "refuse the e, r and w commands",
@@ -33,7 +33,7 @@ pub(in crate::language) static SED: Command = Command {
     failure: 4,
     differences: &[
         "-i fails, and leaves the file alone, if the file changes meanwhile. It keeps hard links.",
-        "--posix does not turn the GNU extensions off.",
+        "Text is read as UTF-8, whatever `LC_ALL` says.",
         "There is no --debug.",
     ],
     ..Command::new("sed", "Edit lines with a script.", "[OPTION]... SCRIPT [FILE]...", run)
@@ -100,6 +100,19 @@ impl<'a> Script<'a> {
     }
 }
 
+/// Where `l` folds its lines.
+fn line_length(cx: &Context<'_>, args: &Args<Opt>) -> Result<u64> {
+    const DEFAULT: u64 = 70;
+    if let Some(length) = args.value(Opt::LineLength) {
+        return count(length, 0, "invalid line length");
+    }
+    let columns = cx.shell.variable("COLS").unwrap_or_default();
+    match decimal(&columns) {
+        Some(columns @ 2..) => Ok(columns - 1),
+        _ => Ok(DEFAULT),
+    }
+}
+
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = match cx.parse::<Opt>() {
         Err(Error::Fatal(message)) => return cx.warn(message).map(|()| 1),
@@ -109,15 +122,17 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
     let script = Script::gather(cx, &args, &mut names)?;
     let end = line_end(args.has(Opt::NullData));
     let dialect = if args.has(Opt::Extended) { Dialect::Extended } else { Dialect::Basic };
-    let program =
-        match compile(&script.text, Syntax { dialect, sandbox: args.has(Opt::Sandbox), end }) {
-            Ok(program) => program,
-            Err(fault) => return script.report(cx, fault),
-        };
+    let program = match compile(
+        &script.text,
+        Syntax { dialect, sandbox: args.has(Opt::Sandbox), posix: args.has(Opt::Posix), end },
+    ) {
+        Ok(program) => program,
+        Err(fault) => return script.report(cx, fault),
+    };
     let settings = Settings {
         quiet: args.has(Opt::Quiet) || script.text.starts_with(b"#n\n") || script.text == b"#n",
         posix: args.has(Opt::Posix) || cx.shell.variable("POSIXLY_CORRECT").is_some(),
-        line_length: count(args.value(Opt::LineLength).unwrap_or(b"70"), 0, "invalid line length")?,
+        line_length: line_length(cx, &args)?,
     };
     if names.is_empty() {
         names.push(b"-");

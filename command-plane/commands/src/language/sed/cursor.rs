@@ -114,7 +114,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Copies what follows a `[`, up to its `]`.
-    fn bracket(&mut self, out: &mut Vec<u8>) -> Option<()> {
+    pub(super) fn bracket(&mut self, out: &mut Vec<u8>) -> Option<()> {
         out.extend([b'^', b']'].into_iter().filter(|&byte| self.eat(byte)));
         loop {
             let byte = self.take_in_line()?;

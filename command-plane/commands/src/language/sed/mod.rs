@@ -9,6 +9,7 @@ mod in_place;
 mod lines;
 mod machine;
 mod parser;
+mod posix;
 mod program;
 mod streams;
 mod substitution;

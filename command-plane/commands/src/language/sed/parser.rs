@@ -6,6 +6,9 @@ use mirage_pattern::{Dialect, Regex, RegexOptions, Slip, slips};
 use mirage_runtime::Budget;
 
 use super::cursor::{Cursor, unescaped};
+use super::posix::{
+    GNU_COMMANDS, ONE_ADDRESS_COMMANDS, without_case_escapes, without_gnu_operators,
+};
 use super::program::{Action, Address, Instruction, Program, RegexId};
 use super::substitution::{Replacement, Substitution, Transliteration};
 
@@ -24,6 +27,7 @@ type Parsed<T> = Result<T, Fault>;
 pub(super) struct Syntax {
     pub(super) dialect: Dialect,
     pub(super) sandbox: bool,
+    pub(super) posix: bool,
     pub(super) end: u8,
 }
 
@@ -39,7 +43,8 @@ struct Parser<'a> {
 
 /// Whether `script` is a valid `sed` script. Nothing is run, and no file is opened.
 pub fn check_sed_script(script: &[u8]) -> bool {
-    compile(script, Syntax { dialect: Dialect::Basic, sandbox: false, end: b'\n' }).is_ok()
+    compile(script, Syntax { dialect: Dialect::Basic, sandbox: false, posix: false, end: b'\n' })
+        .is_ok()
 }
 
 pub(super) fn compile(script: &[u8], syntax: Syntax) -> Parsed<Program> {
@@ -100,7 +105,10 @@ impl Parser<'_> {
             self.refuse_if(ignore_case || multi_line, "cannot specify modifiers on empty regexp")?;
             return Ok(None);
         }
-        let text = unescaped(text, |_| true);
+        let mut text = unescaped(text, |_| true);
+        if self.syntax.posix {
+            text = without_gnu_operators(&text, self.syntax.dialect);
+        }
         let line_terminator = multi_line.then_some(self.syntax.end);
         let options = RegexOptions { ignore_case, line_terminator, ..self.syntax.dialect.into() };
         let regex = Regex::new(&text, options).map_err(|error| self.fault(error))?;
@@ -112,30 +120,50 @@ impl Parser<'_> {
     }
 
     fn address(&mut self) -> Parsed<Option<Address>> {
-        let Some(first @ (b'/' | b'\\' | b'$' | b'+' | b'~')) = self.cursor.peek() else {
-            let Some(line) = self.cursor.number() else { return Ok(None) };
-            let stepped = self.cursor.skip_blanks().eat(b'~');
-            return Ok(Some(match stepped.then(|| self.cursor.skip_blanks().number()).flatten() {
-                Some(step @ 1..) => Address::Every(line, step),
-                _ => Address::Line(line),
-            }));
-        };
-        self.cursor.take();
-        let delimiter = match first {
-            b'$' => return Ok(Some(Address::Last)),
-            b'+' | b'~' => {
-                return Ok(Some(match self.cursor.skip_blanks().number().unwrap_or(0) {
-                    step @ 1.. if first == b'~' => Address::Multiple(step),
-                    count => Address::Following(count),
-                }));
+        let has_extensions = !self.syntax.posix;
+        let address = if self.cursor.eat(b'$') {
+            Address::Last
+        } else if self.cursor.eat(b'/') {
+            self.regex_address(Some(b'/'))?
+        } else if self.cursor.eat(b'\\') {
+            let delimiter = self.cursor.take();
+            self.regex_address(delimiter)?
+        } else if has_extensions && self.cursor.eat(b'+') {
+            Address::Following(self.number_or_zero())
+        } else if has_extensions && self.cursor.eat(b'~') {
+            match self.number_or_zero() {
+                0 => Address::Following(0),
+                step => Address::Multiple(step),
             }
-            b'/' => Some(first),
-            _ => self.cursor.take(),
+        } else {
+            let Some(line) = self.cursor.number() else { return Ok(None) };
+            let has_step = has_extensions && self.cursor.skip_blanks().eat(b'~');
+            let step = if has_step { self.number_or_zero() } else { 0 };
+            if step == 0 { Address::Line(line) } else { Address::Every(line, step) }
         };
+        Ok(Some(address))
+    }
+
+    fn number_or_zero(&mut self) -> u64 {
+        self.cursor.skip_blanks().number().unwrap_or(0)
+    }
+
+    /// The number that GNU allows after `l`, `q` and `Q`.
+    fn numeric_argument(&mut self) -> Option<u64> {
+        if self.syntax.posix {
+            return None;
+        }
+        self.cursor.skip_blanks().number()
+    }
+
+    /// What follows the opening delimiter of an address.
+    fn regex_address(&mut self, delimiter: Option<u8>) -> Parsed<Address> {
         let text = delimiter.and_then(|delimiter| self.cursor.delimited(delimiter, true));
-        let text = text.ok_or_else(|| self.fault("unterminated address regex"))?;
-        let flags = self.cursor.take_while(|byte| b"IM \t".contains(&byte));
-        Ok(Some(Address::Regex(self.regex(&text, flags.contains(&b'I'), flags.contains(&b'M'))?)))
+        let Some(text) = text else { return Err(self.fault("unterminated address regex")) };
+        let has_flags = !self.syntax.posix;
+        let flags = self.cursor.take_while(|byte| has_flags && b"IM \t".contains(&byte));
+        let regex = self.regex(&text, flags.contains(&b'I'), flags.contains(&b'M'))?;
+        Ok(Address::Regex(regex))
     }
 
     fn end_of_command(&mut self) -> Parsed<()> {
@@ -176,7 +204,10 @@ impl Parser<'_> {
     }
 
     fn substitution(&mut self) -> Parsed<Substitution> {
-        let (pattern, replacement) = self.halves('s')?;
+        let (pattern, mut replacement) = self.halves('s')?;
+        if self.syntax.posix {
+            replacement = without_case_escapes(&replacement);
+        }
         let mut s = Substitution {
             replacement: Replacement::parse(&replacement),
             ..Substitution::default()
@@ -193,6 +224,9 @@ impl Parser<'_> {
                 continue;
             }
             match self.cursor.take() {
+                Some(b'i' | b'I' | b'm' | b'M' | b'e') if self.syntax.posix => {
+                    return Err(self.fault("unknown option to `s'"));
+                }
                 Some(b'i' | b'I') => ignore_case = true,
                 Some(b'm' | b'M') => multi_line = true,
                 Some(b'e') => {
@@ -217,7 +251,7 @@ impl Parser<'_> {
         s.regex = self.regex(&pattern, ignore_case, multi_line)?;
         let named = s.replacement.groups;
         let regex = s.regex.map(|id| &self.program.regexes[id]);
-        if regex.is_some_and(|regex| named > regex.groups()) {
+        if !self.syntax.posix && regex.is_some_and(|regex| named > regex.groups()) {
             return Err(self.fault(format!("invalid reference \\{named} on `s' command's RHS")));
         }
         Ok(s)
@@ -238,6 +272,10 @@ impl Parser<'_> {
         }
         let mut letter = self.cursor.skip_blanks().take();
         let prepends = first == Some(Address::Line(0)) && last.is_none() && letter == Some(b'r');
+        self.refuse_if(
+            self.syntax.posix && first == Some(Address::Line(0)),
+            "invalid usage of line address 0",
+        )?;
         if prepends {
             first = Some(Address::Line(1));
         }
@@ -250,6 +288,19 @@ impl Parser<'_> {
         let index = self.program.instructions.len();
         let action = match letter.unwrap_or(b'\n') {
             b'\n' => return Err(self.fault("missing command")),
+            gnu if self.syntax.posix && GNU_COMMANDS.contains(&gnu) => {
+                return Err(self.fault(format!("unknown command: `{}'", char::from(gnu))));
+            }
+            other
+                if self.syntax.posix && last.is_some() && ONE_ADDRESS_COMMANDS.contains(&other) =>
+            {
+                return Err(self.fault("command only uses one address"));
+            }
+            b'a' | b'i' | b'c'
+                if self.syntax.posix && self.cursor.skip_blanks().peek() != Some(b'\\') =>
+            {
+                return Err(self.fault("expected \\ after `a', `c' or `i'"));
+            }
             b'!' if negated => return Err(self.fault("multiple `!'s")),
             b'#' => {
                 self.refuse_if(first.is_some(), "comments don't accept any addresses")?;
@@ -315,14 +366,14 @@ impl Parser<'_> {
             ),
             b'w' => Action::Write(self.output()?),
             b'W' => Action::WriteFirst(self.output()?),
-            b'l' => Action::List(self.cursor.skip_blanks().number()),
+            b'l' => Action::List(self.numeric_argument()),
             b'q' | b'Q' => {
-                let status = self.cursor.skip_blanks().number().unwrap_or(0) as u8;
+                let status = self.numeric_argument().unwrap_or(0) as u8;
                 Action::Quit { print: letter == b'q', status }
             }
             b'y' => {
                 let (from, to) = self.halves('y')?;
-                let [from, to] = [from, to].map(|text| unescaped(&text, |next| next != b'\\'));
+                let [from, to] = [from, to].map(|text| unescaped(&text, |_| false));
                 let fault = self.fault("strings for `y' command are different lengths");
                 Action::Transliterate(Transliteration::new(&from, &to).ok_or(fault)?)
             }

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use mirage_runtime::{Capture, Context, Error, Input, OpenMode, Output, Program, Result};
+use mirage_runtime::{Capture, Context, Errno, Error, Input, OpenMode, Output, Program, Result};
 
 /// Where output goes.
 #[derive(Clone, Copy)]
@@ -38,9 +38,10 @@ pub(super) struct Streams<'a, 'cx> {
     inputs: Vec<Option<Option<Input>>>,
 }
 
-/// A file that cannot be read counts as empty, with no message.
+/// A file that cannot be opened counts as empty, with no message. A directory is an error.
 fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
+        Err(error) if error.errno() == Some(Errno::IsADirectory) => Err(error.about("read error")),
         Err(Error::File(_)) => Ok(None),
         other => other.map(Some),
     }

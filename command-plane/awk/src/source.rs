@@ -6,7 +6,7 @@ use mirage_pattern::Regex;
 
 use crate::data::characters;
 use crate::mode::Mode;
-use crate::syntax::{Program, SyntaxError, parse};
+use crate::syntax::{Program, RegexLiteral, SyntaxError, parse};
 
 /// What messages call a program that is given as an argument.
 pub(crate) const COMMAND_LINE: &str = "cmd. line";
@@ -54,7 +54,7 @@ impl Source {
     pub(crate) fn compile(&self, mode: Mode) -> Result<(Program, Vec<Regex>), SyntaxError> {
         let program = parse(self, mode)?;
         let mut regexes = Vec::new();
-        for (source, offset) in &program.regexes {
+        for RegexLiteral { source, offset } in &program.regexes {
             let regex = mode.compile_regex(source, false).map_err(|error| SyntaxError {
                 message: format!("error: {error}: /{source}/"),
                 offset: *offset,

@@ -4,12 +4,6 @@ use crate::data::{Text, Value, characters, number};
 use crate::run::{Machine, Run, fatal};
 use crate::syntax::{Builtin, Expr};
 
-/// Keeps the low bits of a result that a double cannot hold whole, as gawk does.
-fn from_bits(bits: u64) -> f64 {
-    let zeros = bits.trailing_zeros() % u64::BITS;
-    (((bits >> zeros) & ((1 << f64::MANTISSA_DIGITS) - 1)) << zeros) as f64
-}
-
 impl Machine<'_, '_> {
     #[inline(never)]
     pub(crate) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Run<Value> {
@@ -21,15 +15,17 @@ impl Machine<'_, '_> {
             (B::Split | B::Patsplit, [text, array, rest @ ..]) => {
                 self.split(builtin, text, array, rest)? as f64
             }
-            (B::Match, [text, regex, rest @ ..]) => self.find(text, regex, rest.first())? as f64,
+            (B::Match, [text, regex, rest @ ..]) => {
+                self.match_regex(text, regex, rest.first())? as f64
+            }
             (B::Sub | B::Gsub, [regex, with, target]) => {
-                self.substitute(regex, with, target, builtin == B::Gsub)? as f64
+                self.substitute(builtin, regex, with, target)? as f64
             }
             (B::Gensub, [regex, with, which, text]) => {
                 return self.gensub(regex, with, which, text);
             }
             (B::Sprintf, _) => {
-                return self.build(|it, out| it.format(arguments, out)).map(Value::Text);
+                return self.build(|this, out| this.format(arguments, out)).map(Value::Text);
             }
             (B::Tolower, [text]) => return Ok(Value::Text(characters::lower(&self.text(text)?))),
             (B::Toupper, [text]) => return Ok(Value::Text(characters::upper(&self.text(text)?))),
@@ -48,9 +44,12 @@ impl Machine<'_, '_> {
             (B::Sqrt, [number]) => self.of_positive(builtin, number, f64::sqrt)?,
             (B::Rand, []) => self.random.fraction(),
             (B::Srand, []) => self.random.reseed(jiff::Timestamp::now().as_second()) as f64,
-            (B::Srand, [seed]) => self.number(seed).map(|it| self.random.reseed(it as i64))? as f64,
+            (B::Srand, [seed]) => {
+                let seed = self.number(seed)? as i64;
+                self.random.reseed(seed) as f64
+            }
             (B::And | B::Or | B::Xor | B::Lshift | B::Rshift | B::Compl, [first, rest @ ..]) => {
-                from_bits(self.bitwise(builtin, first, rest)?)
+                self.bitwise(builtin, first, rest)?
             }
             (B::Systime, []) => jiff::Timestamp::now().as_second() as f64,
             (B::Mktime, [text, rest @ ..]) => self.mktime(text, rest.first())?,
@@ -126,31 +125,11 @@ impl Machine<'_, '_> {
         Ok(-f64::NAN)
     }
 
-    fn bitwise(&mut self, builtin: Builtin, first: &Expr, rest: &[Expr]) -> Run<u64> {
-        let mut bits = |expr| match self.number(expr)? {
-            ..0.0 => {
-                Err(fatal(format_args!("{}: negative values are not allowed", builtin.name())))
-            }
-            number => Ok(number as u64),
-        };
-        let first = bits(first)?;
-        rest.iter().try_fold(
-            if builtin == Builtin::Compl { !first } else { first },
-            |left, right| {
-                let right = bits(right)?;
-                Ok(match builtin {
-                    Builtin::And => left & right,
-                    Builtin::Or => left | right,
-                    Builtin::Lshift => left.wrapping_shl(right as u32),
-                    Builtin::Rshift => left.wrapping_shr(right as u32),
-                    _ => left ^ right,
-                })
-            },
-        )
-    }
-
     pub(super) fn optional_text(&mut self, expr: Option<&Expr>) -> Run<Text> {
-        expr.map_or(Ok(Text::EMPTY), |expr| self.text(expr))
+        match expr {
+            Some(expr) => self.text(expr),
+            None => Ok(Text::EMPTY),
+        }
     }
 
     fn close(&mut self, name: &Expr, end: Option<&Expr>) -> Run<f64> {

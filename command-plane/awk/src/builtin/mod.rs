@@ -1,5 +1,6 @@
 //! The built-in functions.
 
+mod bitwise;
 mod dispatch;
 mod random;
 mod sort;

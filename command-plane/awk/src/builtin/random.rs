@@ -16,7 +16,11 @@ impl Additive {
     fn new(seed: u32) -> Self {
         let mut words = [seed; DEGREE];
         for index in 1..DEGREE {
-            let last = Some(words[index - 1] as i32).filter(|&it| it != 0).unwrap_or(123_459_876);
+            let last = match words[index - 1] as i32 {
+                // That generator would never leave zero.
+                0 => 123_459_876,
+                last => last,
+            };
             words[index] = (i64::from(last) * 16807).rem_euclid(i32::MAX.into()) as u32;
         }
         Self { words, at: 0 }
@@ -49,7 +53,8 @@ impl Shuffled {
 
     fn next(&mut self) -> u32 {
         let place = &mut self.table[self.last as usize % TABLE];
-        self.last = std::mem::replace(place, self.source.next());
+        self.last = *place;
+        *place = self.source.next();
         self.last
     }
 }
@@ -69,7 +74,9 @@ impl Default for Random {
 impl Random {
     /// Starts again from `seed`, and returns the last one.
     pub(super) fn reseed(&mut self, seed: i64) -> i64 {
-        std::mem::replace(self, Self { seed, generator: None }).seed
+        let last_seed = self.seed;
+        *self = Self { seed, generator: None };
+        last_seed
     }
 
     pub(super) fn fraction(&mut self) -> f64 {

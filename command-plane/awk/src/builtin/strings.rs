@@ -17,14 +17,16 @@ fn extent(text: &[u8], part: Span) -> (usize, usize) {
 /// Puts what lies between and around the fields in `array`.
 fn note_separators(array: &mut Array, text: &Text, fields: &[Span], splitter: &Splitter) {
     array.clear();
-    let starts = [0].into_iter().chain(fields.iter().map(|field| field.end));
-    let stops = fields.iter().map(|field| field.start).chain([text.len()]);
-    for (index, (start, stop)) in starts.zip(stops).enumerate() {
+    // Only `patsplit` lists an empty separator before the first field or after the last.
+    let lists_empty_ends = matches!(splitter, Splitter::Content(_)) && !text.is_empty();
+    let mut start = 0;
+    for index in 0..=fields.len() {
+        let next_field = fields.get(index).cloned().unwrap_or(text.len()..text.len());
         let is_inner = index > 0 && index < fields.len();
-        if is_inner || start < stop || matches!(splitter, Splitter::Content(_)) && !text.is_empty()
-        {
-            array.insert(index, Value::Input(text.slice(start..stop)));
+        if is_inner || start < next_field.start || lists_empty_ends {
+            array.insert(index, Value::Input(text.slice(start..next_field.start)));
         }
+        start = next_field.end;
     }
 }
 
@@ -66,7 +68,12 @@ impl Machine<'_, '_> {
     }
 
     /// `match`.
-    pub(super) fn find(&mut self, text: &Expr, regex: &Expr, groups: Option<&Expr>) -> Run<usize> {
+    pub(super) fn match_regex(
+        &mut self,
+        text: &Expr,
+        regex: &Expr,
+        groups: Option<&Expr>,
+    ) -> Run<usize> {
         let text = self.text(text)?;
         let regex = self.regex(regex)?;
         let found = match groups {
@@ -75,14 +82,23 @@ impl Machine<'_, '_> {
                 let mut captures = Captures::default();
                 let found = regex.captures_at(&text, 0, &mut captures)?;
                 let groups = self.array_argument(groups)?;
-                self.note_groups(&groups, &text, (0..=regex.groups()).map(|it| captures.get(it)));
+                self.note_groups(
+                    &groups,
+                    &text,
+                    (0..=regex.groups()).map(|group| captures.get(group)),
+                );
                 found
             }
         };
-        let (start, length) = found.map(|found| extent(&text, found)).unzip();
-        *self.special(Special::Rstart) = start.unwrap_or(0).into();
-        *self.special(Special::Rlength) = length.map_or(Value::Number(-1.0), Value::from);
-        Ok(start.unwrap_or(0))
+        let Some(found) = found else {
+            *self.special(Special::Rstart) = 0.into();
+            *self.special(Special::Rlength) = Value::Number(-1.0);
+            return Ok(0);
+        };
+        let (start, length) = extent(&text, found);
+        *self.special(Special::Rstart) = start.into();
+        *self.special(Special::Rlength) = length.into();
+        Ok(start)
     }
 
     fn note_groups(
@@ -93,12 +109,13 @@ impl Machine<'_, '_> {
     ) {
         let mut array = array.borrow_mut();
         array.clear();
-        for (index, group) in groups.enumerate().filter_map(|(index, it)| Some((index, it?))) {
+        for (index, group) in groups.enumerate() {
+            let Some(group) = group else { continue };
             array.insert(index, Value::Input(text.slice(group.clone())));
             let (start, length) = extent(text, group);
             for (name, count) in [("start", start), ("length", length)] {
                 let mut key = Text::from(itoa::Buffer::new().format(index));
-                key.extend(&self.settings.between_subscripts);
+                key.extend(&self.settings.subscript_separator);
                 key.extend(name.as_bytes());
                 array.insert(key, count.into());
             }
@@ -110,10 +127,12 @@ impl Machine<'_, '_> {
             (Builtin::Patsplit, Some(regex)) => return self.regex(regex).map(Splitter::Content),
             (Builtin::Patsplit, None) => {
                 let source = self.special_text(Special::Fpat);
-                let fold = self.settings.ignore_case;
-                return self.regexes.compile(source, fold).map(Splitter::Content);
+                let ignore_case = self.settings.ignore_case;
+                return self.regexes.compile(source, ignore_case).map(Splitter::Content);
             }
-            (_, Some(Expr::Regex(index))) => Value::Regex(self.program.regexes[*index].0.clone()),
+            (_, Some(Expr::Regex(index))) => {
+                Value::Regex(self.program.regexes[*index].source.clone())
+            }
             (_, Some(separator)) => self.value(separator)?,
             (_, None) if self.settings.is_csv => return Ok(Splitter::Csv),
             (_, None) => self.special(Special::Fs).clone(),

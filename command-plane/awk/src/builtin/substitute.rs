@@ -6,7 +6,9 @@ use mirage_pattern::{Captures, Regex, char_len};
 
 use crate::data::{Span, Text, Value};
 use crate::run::{Machine, Run};
-use crate::syntax::Expr;
+use crate::syntax::{Builtin, Expr};
+
+const EVERY_MATCH: RangeInclusive<usize> = 1..=usize::MAX;
 
 /// Writes the replacement of `sub` and `gsub`, in which most backslashes stand for themselves.
 fn expand(mut template: &[u8], matched: &[u8], out: &mut Vec<u8>) {
@@ -71,6 +73,18 @@ struct Edit<'a> {
 }
 
 impl Edit<'_> {
+    /// Writes what takes the place of the match with this `number`.
+    #[inline]
+    fn write_match(&self, number: usize, matched: &[u8], out: &mut Vec<u8>) {
+        if !self.which.contains(&number) {
+            out.extend_from_slice(matched);
+        } else if let Some(captures) = &self.captures {
+            expand_groups(self.template, self.text, captures, out);
+        } else {
+            expand(self.template, matched, out);
+        }
+    }
+
     fn find(&mut self, from: usize) -> Run<Option<Span>> {
         Ok(match &mut self.captures {
             Some(captures) => self.regex.captures_at(self.text, from, captures)?,
@@ -85,6 +99,7 @@ impl Machine<'_, '_> {
         let Some(first) = edit.find(0)? else { return Ok(None) };
         let text = edit.text;
         let mut count = 0;
+        // No replacement repeats its match more often than this.
         let copies = edit.template.iter().filter(|&&byte| byte == b'&' || byte == b'\\').count();
         let edited = self.build(|this, out| {
             let mut next = Some(first);
@@ -95,13 +110,7 @@ impl Machine<'_, '_> {
                     count += 1;
                     this.make_room(out.len().saturating_add(copies.saturating_mul(found.len())))?;
                     out.extend_from_slice(&text[copied..found.start]);
-                    match &edit.captures {
-                        _ if !edit.which.contains(&count) => {
-                            out.extend_from_slice(&text[found.clone()]);
-                        }
-                        Some(captures) => expand_groups(edit.template, text, captures, out),
-                        None => expand(edit.template, &text[found.clone()], out),
-                    }
+                    edit.write_match(count, &text[found.clone()], out);
                     copied = found.end;
                 }
                 if count == *edit.which.end() || found.end == text.len() {
@@ -118,10 +127,10 @@ impl Machine<'_, '_> {
 
     pub(crate) fn substitute(
         &mut self,
+        builtin: Builtin,
         regex: &Expr,
         with: &Expr,
         subject: &Expr,
-        all: bool,
     ) -> Run<usize> {
         let regex = self.regex(regex)?;
         let mut template = self.text(with)?;
@@ -138,7 +147,7 @@ impl Machine<'_, '_> {
         };
         let is_regex = matches!(value, Value::Regex(_));
         let text = value.into_text(&self.settings.conversion);
-        let which = 1..=if all { usize::MAX } else { 1 };
+        let which = if builtin == Builtin::Gsub { EVERY_MATCH } else { 1..=1 };
         let edit = Edit { regex: &regex, text: &text, template: &template, which, captures: None };
         let Some((edited, count)) = self.edit(edit)? else { return Ok(0) };
         if let Some(target) = target {
@@ -159,8 +168,9 @@ impl Machine<'_, '_> {
         let template = self.text(with)?;
         let which = self.value(which)?;
         let text = self.text(text)?;
-        let which = match (which.as_text().and_then(|it| it.first()), which.number() as usize) {
-            (Some(b'g' | b'G'), _) => 1..=usize::MAX,
+        let first_letter = which.as_text().and_then(|text| text.first());
+        let which = match (first_letter, which.number() as usize) {
+            (Some(b'g' | b'G'), _) => EVERY_MATCH,
             (_, 0) => {
                 let shown = which.into_text(&self.settings.conversion);
                 self.report("warning", format!("gensub: third argument `{shown}' treated as 1"))?;
@@ -170,6 +180,9 @@ impl Machine<'_, '_> {
         };
         let captures = Some(Captures::default());
         let edit = Edit { regex: &regex, text: &text, template: &template, which, captures };
-        Ok(Value::Text(self.edit(edit)?.map_or(text, |(edited, _)| edited)))
+        match self.edit(edit)? {
+            Some((edited, _)) => Ok(Value::Text(edited)),
+            None => Ok(Value::Text(text)),
+        }
     }
 }

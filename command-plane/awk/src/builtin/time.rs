@@ -73,7 +73,8 @@ impl Machine<'_, '_> {
             Some(seconds) => Timestamp::from_second(self.number(seconds)? as i64),
             None => Ok(Timestamp::now()),
         };
-        let (Ok(time), zone) = (time, self.zone(arguments.get(2))?) else { return Ok(Text::EMPTY) };
+        let zone = self.zone(arguments.get(2))?;
+        let Ok(time) = time else { return Ok(Text::EMPTY) };
         self.make_room(strftime_room(&format))?;
         let mut text = Vec::new();
         strftime(&mut text, &format, &time.to_zoned_datetime(zone));

@@ -30,19 +30,27 @@ impl Key {
     }
 }
 
+/// The integer that `text` spells, if that is exactly how the integer is printed.
+#[inline]
+fn plain_integer(text: &[u8]) -> Option<i64> {
+    match text {
+        [b'0'] => Some(0),
+        [b'1'..=b'9', rest @ ..] | [b'-', b'1'..=b'9', rest @ ..]
+            if rest.iter().all(u8::is_ascii_digit) =>
+        {
+            str::from_utf8(text).ok()?.parse().ok()
+        }
+        _ => None,
+    }
+}
+
 impl From<Text> for Key {
     #[inline]
     fn from(text: Text) -> Self {
-        let integer = match &*text {
-            [b'0'] => Some(0),
-            all @ ([b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..])
-                if all[1..].iter().all(u8::is_ascii_digit) =>
-            {
-                str::from_utf8(all).ok().and_then(|digits| digits.parse().ok())
-            }
-            _ => None,
-        };
-        integer.map_or(Self::Text(text), Self::Integer)
+        match plain_integer(&text) {
+            Some(integer) => Self::Integer(integer),
+            None => Self::Text(text),
+        }
     }
 }
 
@@ -79,14 +87,26 @@ pub(crate) enum Role {
     Functions,
 }
 
+/// An element whose key lies outside the list.
+struct Mapped {
+    value: Value,
+    /// Orders the keys by when they were added.
+    arrival: usize,
+}
+
+/// A list with no more holes than this is never given up.
+const TOLERATED_HOLES: usize = 64;
+/// Clearing a table costs as much as it is large, so one that is larger than this is freed instead.
+const MAX_KEPT_CAPACITY: usize = 1024;
+
 #[derive(Default)]
 pub(crate) struct Array {
     pub(crate) role: Role,
     /// The values of the keys from 1 up. `None` is one that was deleted.
     list: Vec<Option<Value>>,
     holes: usize,
-    /// Every key that lies outside `list`, with its turn of arrival.
-    map: IndexMap<Key, (Value, usize), foldhash::fast::RandomState>,
+    /// Every key that lies outside `list`.
+    map: IndexMap<Key, Mapped, foldhash::fast::RandomState>,
     arrivals: usize,
     /// Decides the order of [`Array::keys`].
     layout: Layout,
@@ -113,7 +133,7 @@ impl Array {
     pub(crate) fn get(&self, key: &Key) -> Option<&Value> {
         match self.list.get(position(key)) {
             Some(slot) => slot.as_ref(),
-            None => self.map.get(key).map(|(value, _)| value),
+            None => self.map.get(key).map(|mapped| &mapped.value),
         }
     }
 
@@ -123,19 +143,13 @@ impl Array {
         let at = position(&key);
         if at >= self.list.len() {
             if let Some(index) = self.map.get_index_of(&key) {
-                return &mut self.map[index].0;
+                return &mut self.map[index].value;
             }
             if self.len() == 0 {
                 self.layout = Layout::of(&key);
             }
             if at > self.list.len() || self.layout != Layout::Naturals {
-                let key = match key {
-                    Key::Text(text) => Key::Text(text.detached()),
-                    integer => integer,
-                };
-                self.arrivals += 1;
-                self.misfits += usize::from(Layout::of(&key) > self.layout);
-                return &mut self.map.entry(key).or_insert((Value::Untyped, self.arrivals)).0;
+                return self.add_to_map(key);
             }
             self.list.push(Some(Value::Untyped));
         }
@@ -145,38 +159,66 @@ impl Array {
         })
     }
 
+    #[inline]
+    fn add_to_map(&mut self, key: Key) -> &mut Value {
+        let key = match key {
+            Key::Text(text) => Key::Text(text.detached()),
+            integer => integer,
+        };
+        if !self.layout.fits(&key) {
+            self.misfits += 1;
+        }
+        self.arrivals += 1;
+        let mapped = Mapped { value: Value::Untyped, arrival: self.arrivals };
+        &mut self.map.entry(key).or_insert(mapped).value
+    }
+
     pub(crate) fn insert(&mut self, key: impl Into<Key>, value: Value) {
         *self.entry(key.into()) = value.detached();
     }
 
     pub(crate) fn remove(&mut self, key: &Key) {
         if let Some(slot) = self.list.get_mut(position(key)) {
-            self.holes += usize::from(slot.take().is_some());
-        } else if self.map.swap_remove(key).is_some() {
-            self.misfits -= usize::from(Layout::of(key) > self.layout);
+            if slot.take().is_some() {
+                self.holes += 1;
+            }
+        } else if self.map.swap_remove(key).is_some() && !self.layout.fits(key) {
+            self.misfits -= 1;
         }
         if self.misfits == self.len() {
-            // The second table takes the place of the first, which is empty.
-            let oldest = self.map.iter().min_by_key(|(_, (_, turn))| *turn);
-            self.layout = oldest.map(|(key, _)| Layout::of(key)).unwrap_or_default();
-            self.misfits = self.map.keys().filter(|key| Layout::of(key) > self.layout).count();
-            self.list.clear();
-            self.holes = 0;
+            self.choose_new_layout();
         }
         // An array used as a queue or a sliding window must not grow without end.
-        if self.holes > 64 && self.holes > self.list.len() / 4 * 3 {
-            let list = std::mem::take(&mut self.list).into_iter().zip(1..);
-            self.map.extend(list.filter_map(|(value, key)| Some((Key::Integer(key), (value?, 0)))));
-            self.holes = 0;
+        if self.holes > TOLERATED_HOLES && self.holes > self.list.len() / 4 * 3 {
+            self.move_list_to_map();
         }
+    }
+
+    /// When no key fits the layout any more, gawk's second table takes the place of its first.
+    fn choose_new_layout(&mut self) {
+        self.layout = match self.map.iter().min_by_key(|(_, mapped)| mapped.arrival) {
+            Some((oldest, _)) => Layout::of(oldest),
+            None => Layout::default(),
+        };
+        self.misfits = self.map.keys().filter(|key| !self.layout.fits(key)).count();
+        self.list.clear();
+        self.holes = 0;
+    }
+
+    fn move_list_to_map(&mut self) {
+        for (key, slot) in (1..).zip(std::mem::take(&mut self.list)) {
+            if let Some(value) = slot {
+                self.map.insert(Key::Integer(key), Mapped { value, arrival: 0 });
+            }
+        }
+        self.holes = 0;
     }
 
     pub(crate) fn clear(&mut self) {
         self.list.clear();
         self.holes = 0;
         self.misfits = 0;
-        // Clearing costs as much as the table is large, so a large one is given up.
-        if self.map.capacity() > 1024 {
+        if self.map.capacity() > MAX_KEPT_CAPACITY {
             self.map = IndexMap::default();
         }
         self.map.clear();
@@ -191,12 +233,16 @@ impl Array {
 
     /// The keys, in the order in which gawk visits them.
     pub(crate) fn keys(&self) -> Vec<Key> {
-        let listed = self.list.iter().zip(1..).filter(|(value, _)| value.is_some());
-        let mut mapped: Vec<_> = self.map.iter().collect();
-        mapped.sort_by_key(|(_, (_, turn))| *turn);
-        let mapped = mapped.into_iter().map(|(key, _)| key.clone());
-        let keys = listed.map(|(_, key)| Key::Integer(key)).chain(mapped);
-        order::arrange(keys.collect(), self.layout)
+        let mut keys = Vec::with_capacity(self.len());
+        for (key, slot) in (1..).zip(&self.list) {
+            if slot.is_some() {
+                keys.push(Key::Integer(key));
+            }
+        }
+        let mut by_arrival: Vec<_> = self.map.iter().collect();
+        by_arrival.sort_by_key(|(_, mapped)| mapped.arrival);
+        keys.extend(by_arrival.into_iter().map(|(key, _)| key.clone()));
+        order::arrange(keys, self.layout)
     }
 
     /// A copy of the keys and values, in the order of [`Array::keys`].
@@ -231,7 +277,7 @@ impl Array {
     }
 
     fn take_subarrays(&mut self, into: &mut Vec<SharedArray>) {
-        let mapped = self.map.values_mut().map(|(value, _)| value);
+        let mapped = self.map.values_mut().map(|mapped| &mut mapped.value);
         for value in self.list.iter_mut().flatten().chain(mapped) {
             if let Value::Array(inner) = std::mem::take(value) {
                 into.push(inner);

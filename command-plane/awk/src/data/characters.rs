@@ -50,9 +50,9 @@ fn convert<I: ExactSizeIterator<Item = char>>(
     let mut out = Vec::with_capacity(text.len());
     for piece in ByteSlice::utf8_chunks(text) {
         for character in piece.valid().chars() {
-            let only =
-                Some(other(character)).filter(|all| all.len() == 1).and_then(|mut it| it.next());
-            out.extend_from_slice(only.unwrap_or(character).encode_utf8(&mut [0; 4]).as_bytes());
+            let mut converted = other(character);
+            let single = if converted.len() == 1 { converted.next() } else { None };
+            out.extend_from_slice(single.unwrap_or(character).encode_utf8(&mut [0; 4]).as_bytes());
         }
         out.extend_from_slice(piece.invalid());
     }
@@ -65,8 +65,9 @@ fn convert<I: ExactSizeIterator<Item = char>>(
 pub(crate) struct Bookmark {
     text: Text,
     count: Option<usize>,
-    /// A number of characters, and their length in bytes.
-    place: (usize, usize),
+    /// The place that was asked for last, in characters and in bytes.
+    characters: usize,
+    bytes: usize,
 }
 
 impl Bookmark {
@@ -75,7 +76,7 @@ impl Bookmark {
 
     fn open(&mut self, text: &Text) {
         if !self.text.is(text) {
-            *self = Self { text: text.clone(), count: None, place: (0, 0) };
+            *self = Self { text: text.clone(), ..Self::default() };
         }
     }
 
@@ -97,9 +98,13 @@ impl Bookmark {
         if self.count == Some(text.len()) {
             return characters.min(text.len());
         }
-        let (passed, at) = if self.place.0 <= characters { self.place } else { (0, 0) };
-        self.place = (characters, at + offset(&text[at..], characters - passed));
-        self.place.1
+        if characters < self.characters {
+            self.characters = 0;
+            self.bytes = 0;
+        }
+        self.bytes += offset(&text[self.bytes..], characters - self.characters);
+        self.characters = characters;
+        self.bytes
     }
 }
 

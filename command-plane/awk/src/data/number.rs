@@ -26,17 +26,18 @@ pub(crate) fn decimal(text: &[u8]) -> Option<(f64, usize)> {
     if digits == 0 {
         return None;
     }
-    let exponent = match &text[end..] {
+    let exponent_mark_length = match &text[end..] {
         [b'e' | b'E', b'0'..=b'9', ..] => 1,
         [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => 2,
         // Both operands are exact, so the quotient is rounded correctly.
         _ if digits < TENS.len() => {
             let value = mantissa as i64 as f64;
-            return Some((point.map_or(value, |point| value / TENS[digits - point]), end));
+            let Some(point) = point else { return Some((value, end)) };
+            return Some((value / TENS[digits - point], end));
         }
         _ => 0,
     };
-    end += exponent;
+    end += exponent_mark_length;
     end += text[end..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     Some((str::from_utf8(&text[..end]).ok()?.parse().ok()?, end))
 }
@@ -47,14 +48,25 @@ fn leading(text: &[u8]) -> Option<(f64, &[u8])> {
     let (sign, unsigned) = match trim_start(text) {
         [b'-', rest @ ..] => (-1.0, rest),
         [b'+', rest @ ..] => (1.0, rest),
-        bare => return decimal(bare).map(|(value, length)| (value, &bare[length..])),
+        bare => {
+            let (value, length) = decimal(bare)?;
+            return Some((value, &bare[length..]));
+        }
     };
-    let (value, length) = decimal(unsigned).or_else(|| match unsigned.trim_ascii_end() {
-        word if word.eq_ignore_ascii_case(b"inf") => Some((f64::INFINITY, 3)),
-        word if word.eq_ignore_ascii_case(b"nan") => Some((f64::NAN, 3)),
-        _ => None,
-    })?;
+    let (value, length) = decimal(unsigned).or_else(|| not_finite(unsigned))?;
     Some((value.copysign(sign), &unsigned[length..]))
+}
+
+/// `inf` or `nan`, and its length. They count as numbers only after a sign.
+fn not_finite(text: &[u8]) -> Option<(f64, usize)> {
+    let word = text.trim_ascii_end();
+    if word.eq_ignore_ascii_case(b"inf") {
+        Some((f64::INFINITY, word.len()))
+    } else if word.eq_ignore_ascii_case(b"nan") {
+        Some((f64::NAN, word.len()))
+    } else {
+        None
+    }
 }
 
 /// The value of a string: that of the number that it starts with, or 0.
@@ -66,23 +78,37 @@ pub(crate) fn prefix(text: &[u8]) -> f64 {
 /// The value of a string that is a number and nothing else but blanks.
 #[inline]
 pub(crate) fn whole(text: &[u8]) -> Option<f64> {
-    leading(text).filter(|(_, rest)| trim_start(rest).is_empty()).map(|(value, _)| value)
+    let (value, rest) = leading(text)?;
+    if trim_start(rest).is_empty() { Some(value) } else { None }
 }
 
 /// The number that `text` starts with, read as in a program, where it may be octal or hexadecimal.
 /// The length is 0 if it does not start with a digit or a point.
 pub(crate) fn literal(text: &[u8]) -> (f64, usize) {
-    let in_radix = |skip: usize, radix: u32| {
-        let digits = text[skip..].iter().map_while(|&byte| char::from(byte).to_digit(radix));
-        digits.fold((0.0, skip), |(value, length), digit| {
-            (value * f64::from(radix) + f64::from(digit), length + 1)
-        })
-    };
-    match (text, decimal(text)) {
-        ([b'0', b'x' | b'X', digit, ..], _) if digit.is_ascii_hexdigit() => in_radix(2, 16),
-        ([b'0', ..], Some((_, length))) if in_radix(0, 8).1 == length => in_radix(0, 8),
-        (_, found) => found.unwrap_or_default(),
+    if let [b'0', b'x' | b'X', digit, ..] = text
+        && digit.is_ascii_hexdigit()
+    {
+        let (value, length) = in_radix(&text[2..], 16);
+        return (value, 2 + length);
     }
+    let (value, length) = decimal(text).unwrap_or_default();
+    let (octal, octal_length) = in_radix(text, 8);
+    if text.starts_with(b"0") && octal_length == length {
+        return (octal, length);
+    }
+    (value, length)
+}
+
+/// The value of the digits that `text` starts with, and how many they are.
+fn in_radix(text: &[u8], radix: u32) -> (f64, usize) {
+    let mut value = 0.0;
+    let mut length = 0;
+    for &byte in text {
+        let Some(digit) = char::from(byte).to_digit(radix) else { break };
+        value = value * f64::from(radix) + f64::from(digit);
+        length += 1;
+    }
+    (value, length)
 }
 
 /// `number` as an integer, if it is one that fits.

@@ -20,6 +20,10 @@ pub(super) enum Layout {
 }
 
 impl Layout {
+    pub(super) fn fits(self, key: &Key) -> bool {
+        Self::of(key) <= self
+    }
+
     pub(super) fn of(key: &Key) -> Self {
         match key {
             Key::Integer(0..=0x7fff_ffff) => Self::Naturals,
@@ -35,41 +39,66 @@ fn integer(key: &Key) -> i64 {
 
 /// The sdbm hash, on signed bytes.
 fn hash_string(key: &Key) -> u32 {
-    let step = |hash: u32, &byte: &u8| hash.wrapping_mul(65599).wrapping_add(byte as i8 as u32);
-    key.clone().into_text().iter().fold(0, step)
+    let mut hash = 0_u32;
+    for &byte in key.clone().into_text().iter() {
+        hash = hash.wrapping_mul(65599).wrapping_add(byte as i8 as u32);
+    }
+    hash
 }
 
 /// The last mixing steps of Paul Hsieh's hash.
 fn hash_integer(key: &Key) -> u32 {
-    [(3, 5), (4, 17), (25, 6)].into_iter().fold(integer(key) as u32, |hash, (up, down)| {
-        let hash = hash ^ (hash << up);
-        hash.wrapping_add(hash >> down)
-    })
+    let mut hash = integer(key) as u32;
+    for (left_shift, right_shift) in [(3, 5), (4, 17), (25, 6)] {
+        hash ^= hash << left_shift;
+        hash = hash.wrapping_add(hash >> right_shift);
+    }
+    hash
 }
 
-/// The order in a table whose chains are made of links that hold `per_link` keys.
+/// A key in the model of gawk's table.
+#[derive(Clone, Copy)]
+struct Hashed {
+    /// Its place in the order of arrival.
+    index: usize,
+    hash: u32,
+}
+
+/// The order in a table whose chains are made of links that hold `per_link` keys. The table is
+/// taken through each size that it has had, since growing changes the order within a chain.
 fn hashed(keys: Vec<Key>, hash: fn(&Key) -> u32, per_link: usize) -> Vec<Key> {
-    let mut arrivals = keys.iter().map(hash).enumerate();
-    let mut table: Vec<(usize, u32)> = Vec::with_capacity(keys.len());
+    let mut table = Vec::with_capacity(keys.len());
     for size in SIZES {
-        let room = if Some(&size) == SIZES.last() { keys.len() } else { size * KEYS_PER_CHAIN - 1 };
-        table.extend(arrivals.by_ref().take(room - table.len()));
-        let chain = |&(_, hash): &(usize, u32)| hash % size as u32;
-        table.sort_by_cached_key(chain);
-        // Each new link goes to the front of its chain, also when the table grows.
-        let chains = table.chunk_by(|a, b| chain(a) == chain(b));
-        table = chains.flat_map(|chain| chain.chunks(per_link).rev().flatten()).copied().collect();
+        let is_largest = Some(&size) == SIZES.last();
+        let capacity = if is_largest { keys.len() } else { size * KEYS_PER_CHAIN - 1 };
+        for (index, key) in keys.iter().enumerate().take(capacity).skip(table.len()) {
+            table.push(Hashed { index, hash: hash(key) });
+        }
+        table = into_chains(table, size, per_link);
         if table.len() == keys.len() {
             break;
         }
     }
-    table.into_iter().map(|(index, _)| keys[index].clone()).collect()
+    table.into_iter().map(|entry| keys[entry.index].clone()).collect()
+}
+
+/// Adds `entries` in turn to a table of `size` chains, and lists that table.
+fn into_chains(mut entries: Vec<Hashed>, size: usize, per_link: usize) -> Vec<Hashed> {
+    let chain_of = |entry: &Hashed| entry.hash % size as u32;
+    entries.sort_by_cached_key(chain_of);
+    let mut listed = Vec::with_capacity(entries.len());
+    for chain in entries.chunk_by(|a, b| chain_of(a) == chain_of(b)) {
+        // Each new link goes to the front of its chain.
+        for link in chain.chunks(per_link).rev() {
+            listed.extend_from_slice(link);
+        }
+    }
+    listed
 }
 
 /// Puts keys from their order of arrival into gawk's.
 pub(super) fn arrange(keys: Vec<Key>, layout: Layout) -> Vec<Key> {
-    let (mut own, others): (Vec<_>, Vec<_>) =
-        keys.into_iter().partition(|key| Layout::of(key) <= layout);
+    let (mut own, others): (Vec<_>, Vec<_>) = keys.into_iter().partition(|key| layout.fits(key));
     match layout {
         Layout::Naturals => own.sort_unstable_by_key(integer),
         Layout::Integers => own = hashed(own, hash_integer, 2),

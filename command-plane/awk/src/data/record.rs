@@ -121,9 +121,14 @@ impl Record {
         if self.edited || matches!(self.splitter, Splitter::Csv) {
             return Ok(None);
         }
-        let Some(index) = number.checked_sub(1) else { return Ok(Some(&self.text)) };
+        if number == 0 {
+            return Ok(Some(&self.text));
+        }
         self.split(number)?;
-        Ok(Some(self.spans.get(index).map_or(&[], |span| &self.text[span.clone()])))
+        match self.spans.get(number - 1) {
+            Some(span) => Ok(Some(&self.text[span.clone()])),
+            None => Ok(Some(b"")),
+        }
     }
 
     /// The field at `index`, counted from 0.

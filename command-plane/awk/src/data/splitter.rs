@@ -22,8 +22,14 @@ pub(crate) enum Splitter {
     Csv,
     /// `FPAT`: the fields are what matches.
     Content(Rc<Regex>),
-    /// `FIELDWIDTHS`: for each field, the characters to skip and to take.
-    Widths(Rc<[(usize, usize)]>),
+    /// `FIELDWIDTHS`.
+    Widths(Rc<[Column]>),
+}
+
+/// A field of fixed width. Both numbers count characters.
+pub(crate) struct Column {
+    skip: usize,
+    width: usize,
 }
 
 #[inline]
@@ -40,6 +46,7 @@ fn find_byte(byte: u8, text: &[u8], mut from: usize) -> Option<usize> {
         let Some(&word) = text[from..].first_chunk() else {
             return text[from..].iter().position(|&other| other == byte).map(|at| from + at);
         };
+        // A byte that matches becomes zero, and only a zero byte borrows from its top bit.
         let differences = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
         let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
         if zeros != 0 {
@@ -65,6 +72,11 @@ pub(crate) fn find_separator(
 }
 
 impl Splitter {
+    /// Makes one field of the whole string.
+    pub(crate) fn whole() -> Self {
+        Self::Widths([Column { skip: 0, width: usize::MAX }].into())
+    }
+
     /// Reads the value of `FIELDWIDTHS`.
     pub(crate) fn widths(text: &[u8]) -> Option<Self> {
         let positive = |digits: &str| digits.parse().ok().filter(|&number: &usize| number > 0);
@@ -76,7 +88,8 @@ impl Splitter {
                 None => (0, word),
             };
             let is_rest = width == "*" && words.peek().is_none();
-            widths.push((skip, if is_rest { usize::MAX } else { positive(width)? }));
+            let width = if is_rest { usize::MAX } else { positive(width)? };
+            widths.push(Column { skip, width });
         }
         Some(Self::Widths(widths.into()))
     }
@@ -116,11 +129,14 @@ impl Splitter {
                 Self::Byte(byte) => find_byte(*byte, text, at).map(|at| at..at + 1),
                 Self::Characters => {
                     let end = at + char_len(&text[at..]);
-                    (end < text.len()).then_some(end..end)
+                    if end < text.len() { Some(end..end) } else { None }
                 }
                 Self::Csv => csv::field_end(&text[at..]).map(|end| at + end..at + end + 1),
                 Self::Separator(regex) => find_separator(regex, text, at)?,
-                Self::Content(regex) => return by_content(regex, text, spans).map(|()| None),
+                Self::Content(regex) => {
+                    by_content(regex, text, spans)?;
+                    return Ok(None);
+                }
                 Self::Widths(widths) => {
                     by_widths(widths, text, spans);
                     return Ok(None);
@@ -151,9 +167,9 @@ fn by_content(regex: &Regex, text: &[u8], spans: &mut Vec<Span>) -> Result<(), R
     Ok(())
 }
 
-fn by_widths(widths: &[(usize, usize)], text: &[u8], spans: &mut Vec<Span>) {
+fn by_widths(widths: &[Column], text: &[u8], spans: &mut Vec<Span>) {
     let mut at = 0;
-    for &(skip, width) in widths {
+    for &Column { skip, width } in widths {
         if at == text.len() {
             break;
         }

@@ -12,21 +12,21 @@ const INLINE: usize = 22;
 
 #[derive(Clone)]
 pub(crate) enum Text {
-    Inline(u8, [u8; INLINE]),
+    Inline { length: u8, bytes: [u8; INLINE] },
     Whole(Rc<[u8]>),
-    View(Rc<Vec<u8>>, u32, u32),
+    View { buffer: Rc<Vec<u8>>, start: u32, end: u32 },
 }
 
 impl Text {
-    pub(crate) const EMPTY: Self = Self::Inline(0, [0; INLINE]);
+    pub(crate) const EMPTY: Self = Self::Inline { length: 0, bytes: [0; INLINE] };
 
     /// A copy of `bytes` that `edit` has changed.
     pub(crate) fn edited(bytes: &[u8], edit: fn(&mut [u8])) -> Self {
         let mut copy = Self::from(bytes);
         match &mut copy {
-            Self::Inline(_, bytes) => edit(bytes),
+            Self::Inline { bytes, .. } => edit(bytes),
             Self::Whole(bytes) => edit(Rc::make_mut(bytes)),
-            Self::View(bytes, ..) => edit(Rc::make_mut(bytes).as_mut_slice()),
+            Self::View { buffer: bytes, .. } => edit(Rc::make_mut(bytes).as_mut_slice()),
         }
         copy
     }
@@ -35,7 +35,7 @@ impl Text {
     #[inline]
     pub(crate) fn view(buffer: &Rc<Vec<u8>>, range: Range<usize>) -> Self {
         match u32::try_from(range.end) {
-            Ok(end) => Self::View(Rc::clone(buffer), range.start as u32, end),
+            Ok(end) => Self::View { buffer: Rc::clone(buffer), start: range.start as u32, end },
             Err(_) => buffer[range].into(),
         }
     }
@@ -43,7 +43,7 @@ impl Text {
     #[inline]
     pub(crate) fn slice(&self, range: Range<usize>) -> Self {
         match self {
-            Self::View(buffer, start, _) => {
+            Self::View { buffer, start, .. } => {
                 Self::view(buffer, *start as usize + range.start..*start as usize + range.end)
             }
             _ => self[range].into(),
@@ -54,21 +54,21 @@ impl Text {
     #[inline]
     pub(crate) fn detached(self) -> Self {
         match &self {
-            Self::View(buffer, ..) if self.len() <= buffer.len() / 2 => self[..].into(),
+            Self::View { buffer, .. } if self.len() <= buffer.len() / 2 => self[..].into(),
             _ => self,
         }
     }
 
     /// Adds `more`, in place if nothing else shares the string.
     pub(crate) fn extend(&mut self, more: &[u8]) {
-        if let Self::View(buffer, 0, end) = self
+        if let Self::View { buffer, start: 0, end } = self
             && let Some(buffer) = Rc::get_mut(buffer)
             && let Ok(longer) = u32::try_from(*end as usize + more.len())
         {
             buffer.truncate(*end as usize);
             buffer.extend_from_slice(more);
             *end = longer;
-        } else if let Self::Inline(length, bytes) = self
+        } else if let Self::Inline { length, bytes } = self
             && let Some(room) = bytes[usize::from(*length)..].get_mut(..more.len())
         {
             room.copy_from_slice(more);
@@ -100,9 +100,9 @@ impl Deref for Text {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Inline(length, bytes) => &bytes[..usize::from(*length)],
+            Self::Inline { length, bytes } => &bytes[..usize::from(*length)],
             Self::Whole(bytes) => bytes,
-            Self::View(buffer, start, end) => &buffer[*start as usize..*end as usize],
+            Self::View { buffer, start, end } => &buffer[*start as usize..*end as usize],
         }
     }
 }
@@ -113,7 +113,7 @@ impl From<&[u8]> for Text {
         let mut inline = [0; INLINE];
         let Some(room) = inline.get_mut(..bytes.len()) else { return Self::Whole(bytes.into()) };
         room.copy_from_slice(bytes);
-        Self::Inline(bytes.len() as u8, inline)
+        Self::Inline { length: bytes.len() as u8, bytes: inline }
     }
 }
 

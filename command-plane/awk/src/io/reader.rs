@@ -24,8 +24,8 @@ pub(crate) struct RecordReader {
     input: Input,
     encoding: Encoding,
     block: Rc<Vec<u8>>,
-    /// Where the last record ended, and where the next starts.
-    gap: Span,
+    /// What ended the last record. The next one starts after it.
+    last_terminator: Span,
     ended: bool,
 }
 
@@ -35,18 +35,18 @@ fn newlines(text: &[u8]) -> usize {
 
 impl RecordReader {
     pub(crate) fn new(input: Input, encoding: Encoding) -> Self {
-        Self { input, encoding, block: Rc::default(), gap: 0..0, ended: false }
+        Self { input, encoding, block: Rc::default(), last_terminator: 0..0, ended: false }
     }
 
     /// `RT`: what ended the last record.
     pub(crate) fn ending(&self) -> Text {
-        self.block[self.gap.clone()].into()
+        self.block[self.last_terminator.clone()].into()
     }
 
     #[inline]
     pub(crate) fn next(&mut self, terminator: &Terminator) -> Result<Option<Text>> {
         if let Terminator::Byte(byte) = terminator
-            && let Some(length) = memchr::memchr(*byte, &self.block[self.gap.end..])
+            && let Some(length) = memchr::memchr(*byte, &self.block[self.last_terminator.end..])
         {
             return Ok(Some(self.take(length..length + 1)));
         }
@@ -57,43 +57,61 @@ impl RecordReader {
         }
     }
 
-    /// Takes the record that ends at `gap`, which counts from the record's start.
+    /// Takes the next record. The span of its `terminator` counts from the record's start.
     #[inline]
-    fn take(&mut self, gap: Span) -> Text {
-        let start = self.gap.end;
-        self.gap = start + gap.start..start + gap.end;
-        Text::view(&self.block, start..self.gap.start)
+    fn take(&mut self, terminator: Span) -> Text {
+        let start = self.last_terminator.end;
+        self.last_terminator = start + terminator.start..start + terminator.end;
+        Text::view(&self.block, start..self.last_terminator.start)
     }
 
+    /// Finds the next record, and reads more input until its end is certain.
     fn search(&mut self, terminator: &Terminator) -> Result<Option<Text>> {
         loop {
             if matches!(terminator, Terminator::Paragraph) {
-                self.gap.end += newlines(&self.block[self.gap.end..]);
+                self.last_terminator.end += newlines(&self.block[self.last_terminator.end..]);
             }
-            let rest = &self.block[self.gap.end..];
-            let (found, margin) = match terminator {
-                Terminator::Byte(byte) => (memchr::memchr(*byte, rest).map(|at| at..at + 1), 0),
-                Terminator::Csv => (csv::record_end(rest).map(|at| at..at + 1), 0),
-                Terminator::Paragraph => {
-                    let found = memchr::memmem::find(rest, b"\n\n");
-                    let found = found.or(rest.strip_suffix(b"\n").map(<[u8]>::len));
-                    (found.map(|at| at..at + newlines(&rest[at..])), 1)
-                }
-                Terminator::Regex(regex) => {
-                    let found = find_separator(regex, &self.block, self.gap.end);
-                    let found = found.map_err(Error::fatal)?;
-                    let found = found.map(|at| at.start - self.gap.end..at.end - self.gap.end);
-                    (found, if self.block.len() > 16 * MARGIN { MARGIN } else { 1 })
-                }
-            };
-            match (found, rest.len()) {
-                (Some(gap), length) if self.ended || gap.end + margin <= length => {
-                    return Ok(Some(self.take(gap)));
-                }
-                (_, 0) if self.ended => return Ok(None),
-                (_, length) if self.ended => return Ok(Some(self.take(length..length))),
-                _ => self.fill()?,
+            let available = self.block.len() - self.last_terminator.end;
+            if let Some(found) = self.find_terminator(terminator)?
+                && (self.ended || found.end + self.lookahead(terminator) <= available)
+            {
+                return Ok(Some(self.take(found)));
             }
+            if !self.ended {
+                self.fill()?;
+            } else if available == 0 {
+                return Ok(None);
+            } else {
+                return Ok(Some(self.take(available..available)));
+            }
+        }
+    }
+
+    /// The first terminator in the rest of the block, counted from the start of the next record.
+    fn find_terminator(&self, terminator: &Terminator) -> Result<Option<Span>> {
+        let start = self.last_terminator.end;
+        let rest = &self.block[start..];
+        Ok(match terminator {
+            Terminator::Byte(byte) => memchr::memchr(*byte, rest).map(|at| at..at + 1),
+            Terminator::Csv => csv::record_end(rest).map(|at| at..at + 1),
+            Terminator::Paragraph => match memchr::memmem::find(rest, b"\n\n") {
+                Some(at) => Some(at..at + newlines(&rest[at..])),
+                None if rest.ends_with(b"\n") => Some(rest.len() - 1..rest.len()),
+                None => None,
+            },
+            Terminator::Regex(regex) => {
+                let found = find_separator(regex, &self.block, start).map_err(Error::fatal)?;
+                found.map(|found| found.start - start..found.end - start)
+            }
+        })
+    }
+
+    /// How many bytes must follow a terminator, to be sure that more input would not lengthen it.
+    fn lookahead(&self, terminator: &Terminator) -> usize {
+        match terminator {
+            Terminator::Byte(_) | Terminator::Csv => 0,
+            Terminator::Regex(_) if self.block.len() > 16 * MARGIN => MARGIN,
+            Terminator::Regex(_) | Terminator::Paragraph => 1,
         }
     }
 
@@ -101,7 +119,7 @@ impl RecordReader {
     /// searching it again and again takes linear time.
     fn fill(&mut self) -> Result<()> {
         // One byte more is kept, so that `^` matches only at the start of the stream.
-        let start = self.gap.end.saturating_sub(1);
+        let start = self.last_terminator.end.saturating_sub(1);
         let mut block = self.block[start..].to_vec();
         let wanted = if block.len() > CHUNK { 2 * block.len() } else { block.len() + 1 };
         while block.len() < wanted && !self.ended {
@@ -110,7 +128,8 @@ impl RecordReader {
                 None => self.ended = true,
             }
         }
-        self.gap = self.gap.end - start..self.gap.end - start;
+        let record_start = self.last_terminator.end - start;
+        self.last_terminator = record_start..record_start;
         self.block = Rc::new(block);
         Ok(())
     }

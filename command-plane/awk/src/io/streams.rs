@@ -44,8 +44,11 @@ fn launch(cx: &Context<'_>, command: &[u8], environment: Environment) -> Launch 
 }
 
 /// A command is free to leave its input unread.
-fn unless_broken(result: Result<()>) -> Result<()> {
-    result.or_else(|error| if error.is_broken_pipe() { Ok(()) } else { Err(error) })
+fn ignore_broken_pipe(result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.is_broken_pipe() => Ok(()),
+        other => other,
+    }
 }
 
 impl Stream {
@@ -66,15 +69,30 @@ impl Stream {
         Ok(stream)
     }
 
-    fn close_output(&mut self) -> Result<()> {
-        self.output.take().map_or(Ok(()), |output| unless_broken(output.close()))
+    fn flush(&mut self) -> Result<()> {
+        match &mut self.output {
+            Some(output) => ignore_broken_pipe(output.flush()),
+            None => Ok(()),
+        }
     }
 
+    fn close_output(&mut self) -> Result<()> {
+        match self.output.take() {
+            Some(output) => ignore_broken_pipe(output.close()),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the exit status of its command, which is waited for even if the output has failed.
     fn close(mut self) -> Result<u8> {
         self.reader = None;
         let closed = self.close_output();
-        let status = self.child.map_or(Ok(0), Task::join);
-        closed.and(status)
+        let status = match self.child {
+            Some(child) => child.join(),
+            None => Ok(0),
+        };
+        closed?;
+        status
     }
 }
 
@@ -87,7 +105,8 @@ impl Streams {
     pub(crate) fn reader(
         &mut self,
         cx: &mut Context<'_>,
-        (channel, name): (Channel, Text),
+        channel: Channel,
+        name: Text,
         environment: impl FnOnce() -> Environment,
     ) -> Result<&mut RecordReader> {
         let key = match channel {
@@ -95,9 +114,9 @@ impl Streams {
             Channel::Pipe => (name, Role::FromCommand),
             Channel::Coprocess => (name, Role::Coprocess),
         };
-        let index = self.find(cx, key, OpenMode::Append, environment)?;
+        let index = self.find_or_open(cx, key, OpenMode::Append, environment)?;
         let stream = &mut self.open[index];
-        stream.output.as_mut().map_or(Ok(()), |output| unless_broken(output.flush()))?;
+        stream.flush()?;
         stream.reader.as_mut().ok_or_else(|| Errno::BadDescriptor.into())
     }
 
@@ -105,11 +124,12 @@ impl Streams {
     pub(crate) fn write(
         &mut self,
         cx: &mut Context<'_>,
-        (channel, name): (Channel, Text),
+        channel: Channel,
+        name: &Text,
         bytes: &[u8],
         environment: impl FnOnce() -> Environment,
     ) -> Result<()> {
-        let (role, mode) = match (channel, &*name) {
+        let (role, mode) = match (channel, &**name) {
             (Channel::Pipe, _) => (Role::ToCommand, OpenMode::Append),
             (Channel::Coprocess, _) => (Role::Coprocess, OpenMode::Append),
             (_, b"-" | b"/dev/stdout" | b"/dev/fd/1") => return cx.stdout.put(bytes),
@@ -117,7 +137,7 @@ impl Streams {
             (Channel::File, _) => (Role::ToFile, OpenMode::Truncate),
             (Channel::Append, _) => (Role::ToFile, OpenMode::Append),
         };
-        let index = self.find(cx, (name.clone(), role), mode, environment)?;
+        let index = self.find_or_open(cx, (name.clone(), role), mode, environment)?;
         let written = match &mut self.open[index].output {
             Some(output) => output.put(bytes),
             None => Err(Error::Write(Errno::BadDescriptor.into())),
@@ -128,7 +148,7 @@ impl Streams {
         })
     }
 
-    fn find(
+    fn find_or_open(
         &mut self,
         cx: &mut Context<'_>,
         key: (Text, Role),
@@ -171,7 +191,8 @@ impl Streams {
         file.close()?;
         let append = move |bytes| {
             let file = files.open(&name, OpenMode::Append)?;
-            file.write(bytes).and_then(|()| file.close())
+            file.write(bytes)?;
+            file.close()
         };
         Ok(Writer::new(Box::new(append), stat).into())
     }
@@ -189,17 +210,20 @@ impl Streams {
 
     pub(crate) fn flush_all(&mut self, cx: &mut Context<'_>) -> Result<()> {
         cx.stdout.flush()?;
-        let mut outputs = self.open.values_mut().filter_map(|stream| stream.output.as_mut());
-        outputs.try_for_each(|output| unless_broken(output.flush()))
+        for stream in self.open.values_mut() {
+            stream.flush()?;
+        }
+        Ok(())
     }
 
     /// Flushes one stream, and says whether it is open.
     pub(crate) fn flush(&mut self, cx: &mut Context<'_>, name: &Text) -> Result<bool> {
         if is_standard(name) {
-            return cx.stdout.flush().map(|()| true);
+            cx.stdout.flush()?;
+            return Ok(true);
         }
         let Some(index) = self.newest(name) else { return Ok(false) };
-        self.open[index].output.as_mut().map_or(Ok(()), |output| unless_broken(output.flush()))?;
+        self.open[index].flush()?;
         Ok(true)
     }
 
@@ -216,20 +240,34 @@ impl Streams {
         name: &Text,
         end: &[u8],
     ) -> Result<Option<u8>> {
-        let Some(index) = self.newest(name) else { return Ok(is_standard(name).then_some(0)) };
+        let Some(index) = self.newest(name) else {
+            return Ok(if is_standard(name) { Some(0) } else { None });
+        };
         cx.stdout.flush()?;
         let stream = &mut self.open[index];
-        match end {
-            b"to" if stream.reader.is_some() => stream.close_output().map(|()| Some(0)),
-            b"from" if stream.output.is_some() => Ok(stream.reader.take().map(|_| 0)),
-            _ => self.open.shift_remove_index(index).map(|(_, stream)| stream.close()).transpose(),
+        if end == b"to" && stream.reader.is_some() {
+            stream.close_output()?;
+            return Ok(Some(0));
         }
+        if end == b"from" && stream.output.is_some() {
+            let was_open = stream.reader.take().is_some();
+            return Ok(if was_open { Some(0) } else { None });
+        }
+        let Some((_, stream)) = self.open.shift_remove_index(index) else { return Ok(None) };
+        Ok(Some(stream.close()?))
     }
 
     /// Closes everything, newest first, and returns the first failure.
     pub(crate) fn close_all(&mut self) -> Result<()> {
-        let results: Vec<_> = self.open.drain(..).rev().map(|(_, stream)| stream.close()).collect();
-        results.into_iter().try_for_each(|result| result.map(drop))
+        let mut result = Ok(());
+        while let Some((_, stream)) = self.open.pop() {
+            if let Err(error) = stream.close()
+                && result.is_ok()
+            {
+                result = Err(error);
+            }
+        }
+        result
     }
 }
 

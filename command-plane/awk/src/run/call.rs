@@ -1,4 +1,4 @@
-//! Calls of the program's functions. Arguments are pushed behind the variables.
+//! Calls of the program's functions. Their arguments are pushed onto the list of variables.
 
 use super::{Jump, Machine, Run, fatal};
 use crate::data::{Printf, Text, Value};
@@ -38,8 +38,7 @@ impl<'a> Machine<'a, '_> {
         };
         match (builtin, arguments) {
             (Builtin::Sub | Builtin::Gsub, [regex, with]) => {
-                let is_global = builtin == Builtin::Gsub;
-                Ok(self.substitute(regex, with, &Expr::whole_record(), is_global)?.into())
+                Ok(self.substitute(builtin, regex, with, &Expr::whole_record())?.into())
             }
             (Builtin::Sub | Builtin::Gsub, _) => {
                 Err(fatal(format_args!("{name}: can be called indirectly only with two arguments")))
@@ -85,12 +84,15 @@ impl<'a> Machine<'a, '_> {
         };
         self.budget.check()?;
         self.variables.resize(frame + function.parameters.len(), Value::Untyped);
-        let caller = (self.frame, self.function, self.depth);
+        let caller_frame = self.frame;
+        let caller = self.function;
         self.frame = frame;
         self.function = Some(function);
         self.depth += 1;
         let result = self.budget.nest(self.depth, || self.execute(body));
-        (self.frame, self.function, self.depth) = caller;
+        self.depth -= 1;
+        self.function = caller;
+        self.frame = caller_frame;
         match result {
             Ok(()) => Ok(Value::Unassigned),
             Err(Jump::Return) => Ok(std::mem::take(&mut self.returned)),

@@ -31,12 +31,14 @@ fn calculate(operation: Arithmetic, left: f64, right: f64) -> Run<f64> {
 /// Whole powers are multiplied out, which rounds as gawk does.
 fn power(mut base: f64, exponent: f64) -> f64 {
     let Some(whole) = number::integer(exponent) else { return base.powf(exponent) };
-    let mut left = whole.unsigned_abs();
+    let mut remaining = whole.unsigned_abs();
     let mut product = 1.0;
-    while left > 0 {
-        product *= if left % 2 == 1 { base } else { 1.0 };
-        base = base * base;
-        left /= 2;
+    while remaining > 0 {
+        if remaining % 2 == 1 {
+            product *= base;
+        }
+        base *= base;
+        remaining /= 2;
     }
     if whole < 0 { 1.0 / product } else { product }
 }
@@ -69,11 +71,14 @@ impl Machine<'_, '_> {
     fn compute_value(&mut self, expr: &Expr) -> Run<Value> {
         match expr {
             Expr::Text(text) => Ok(Value::Text(text.clone())),
-            Expr::TypedRegex(index) => Ok(Value::Regex(self.program.regexes[*index].0.clone())),
+            Expr::TypedRegex(index) => {
+                Ok(Value::Regex(self.program.regexes[*index].source.clone()))
+            }
             Expr::Place(place) => self.read(place),
             Expr::Assign(place, value) => {
                 let value = self.value(value)?;
-                self.assign(place, value.clone()).map(|()| value)
+                self.assign(place, value.clone())?;
+                Ok(value)
             }
             Expr::Extend(variable, parts) => {
                 self.extend(*variable, parts)?;
@@ -82,8 +87,9 @@ impl Machine<'_, '_> {
             Expr::Concat(_) | Expr::Subscripts(_) => {
                 self.build(|this, out| this.append(expr, out)).map(Value::Text)
             }
-            Expr::Choose(parts) => {
-                let chosen = if self.test(&parts.0)? { &parts.1 } else { &parts.2 };
+            Expr::Choose(choice) => {
+                let chosen =
+                    if self.test(&choice.test)? { &choice.if_true } else { &choice.if_false };
                 self.value(chosen)
             }
             Expr::Call(index, arguments) => self.call(&self.program.functions[*index], arguments),
@@ -111,7 +117,7 @@ impl Machine<'_, '_> {
 
     #[inline]
     pub(crate) fn number(&mut self, expr: &Expr) -> Run<f64> {
-        match self.number_at_hand(expr) {
+        match self.ready_number(expr) {
             Some(number) => Ok(number),
             None => self.compute_number(expr),
         }
@@ -119,7 +125,7 @@ impl Machine<'_, '_> {
 
     /// The number of a constant, or of a variable that holds one.
     #[inline(always)]
-    fn number_at_hand(&self, expr: &Expr) -> Option<f64> {
+    fn ready_number(&self, expr: &Expr) -> Option<f64> {
         match expr {
             Expr::Number(number) => Some(*number),
             Expr::Place(Place::Variable(variable)) => match self.variables[self.slot(*variable)] {
@@ -141,9 +147,9 @@ impl Machine<'_, '_> {
             }
             Expr::Update(place, operation, operand) => {
                 let operand = self.number(operand)?;
-                Ok(self.modify(place, |old| calculate(*operation, old, operand))?.1)
+                Ok(self.modify(place, |old| calculate(*operation, old, operand))?.new)
             }
-            Expr::Step(place, step) => Ok(self.modify(place, |old| Ok(old + step))?.0),
+            Expr::Step(place, step) => Ok(self.modify(place, |old| Ok(old + step))?.old),
             Expr::Negate(operand) => Ok(-self.number(operand)?),
             Expr::Place(Place::Field(index)) => {
                 let index = self.field_number(index)?;
@@ -160,25 +166,38 @@ impl Machine<'_, '_> {
         Ok(match expr {
             Expr::Regex(_) => self.regex(expr)?.is_match(self.whole_record()?)?,
             Expr::Not(operand) => !self.test(operand)?,
-            Expr::Compare(comparison, pair) => comparison.holds(self.compare(&pair.0, &pair.1)?),
-            Expr::Matches(pair) => {
-                let text = self.text(&pair.0)?;
-                self.regex(&pair.1)?.is_match(&text)?
+            Expr::Compare(comparison, operands) => {
+                let order = self.compare(&operands.left, &operands.right)?;
+                comparison.holds(order)
             }
-            Expr::In(pair) => {
-                let key = self.key(&pair.1)?;
-                self.array(&pair.0)?.borrow().get(&key).is_some()
+            Expr::Matches(operands) => {
+                let text = self.text(&operands.left)?;
+                self.regex(&operands.right)?.is_match(&text)?
             }
-            Expr::And(parts) => !self.any_is(false, parts)?,
-            Expr::Or(parts) => self.any_is(true, parts)?,
+            Expr::In(element) => {
+                let key = self.key(&element.key)?;
+                self.array(&element.array)?.borrow().get(&key).is_some()
+            }
+            Expr::And(parts) => self.all_hold(parts)?,
+            Expr::Or(parts) => self.any_holds(parts)?,
             _ => self.value(expr)?.is_true(),
         })
     }
 
     #[inline]
-    fn any_is(&mut self, truth: bool, parts: &[Expr]) -> Run<bool> {
-        for part in parts {
-            if self.test(part)? == truth {
+    fn all_hold(&mut self, tests: &[Expr]) -> Run<bool> {
+        for test in tests {
+            if !self.test(test)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn any_holds(&mut self, tests: &[Expr]) -> Run<bool> {
+        for test in tests {
+            if self.test(test)? {
                 return Ok(true);
             }
         }
@@ -187,7 +206,7 @@ impl Machine<'_, '_> {
 
     #[inline]
     fn compare(&mut self, left: &Expr, right: &Expr) -> Run<Option<Ordering>> {
-        if let (Some(left), Some(right)) = (self.number_at_hand(left), self.number_at_hand(right)) {
+        if let (Some(left), Some(right)) = (self.ready_number(left), self.ready_number(right)) {
             return Ok(left.partial_cmp(&right));
         }
         let left = self.value(left)?;
@@ -224,11 +243,15 @@ impl Machine<'_, '_> {
     pub(super) fn append(&mut self, expr: &Expr, out: &mut Vec<u8>) -> Run {
         match expr {
             Expr::Text(text) => out.extend_from_slice(text),
-            Expr::Concat(parts) => parts.iter().try_for_each(|part| self.append(part, out))?,
+            Expr::Concat(parts) => {
+                for part in parts {
+                    self.append(part, out)?;
+                }
+            }
             Expr::Subscripts(parts) => {
                 for (index, part) in parts.iter().enumerate() {
                     if index > 0 {
-                        out.extend_from_slice(&self.settings.between_subscripts);
+                        out.extend_from_slice(&self.settings.subscript_separator);
                     }
                     self.append(part, out)?;
                 }

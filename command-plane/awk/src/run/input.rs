@@ -1,13 +1,14 @@
 //! The main input, which runs through `ARGV`, and `getline`.
 
 use bstr::ByteSlice;
-use mirage_runtime::{CopyOptions, CreateOptions, Errno, Input, Output, Result, Stat};
+use mirage_runtime::{CopyOptions, CreateOptions, Errno, Error, Input, Output, Result, Stat};
 
 use super::{Invocation, Jump, Machine, Run, fatal, place::Target};
 use crate::data::{Text, Value};
 use crate::io::RecordReader;
 use crate::syntax::{
-    DEFAULT_PREFIX, Place, Redirection, Special, Statement, Variable, is_variable_name, unescape,
+    Channel, DEFAULT_PREFIX, Place, Redirection, Special, Statement, Variable, is_variable_name,
+    unescape,
 };
 
 #[derive(Default)]
@@ -15,14 +16,19 @@ pub(super) struct MainInput {
     reader: Option<RecordReader>,
     /// The index in `ARGV` that was looked at last.
     argument: usize,
-    any_file: bool,
+    has_opened_file: bool,
     /// Whether `BEGINFILE` or `ENDFILE` is running.
     between_files: bool,
     in_place: bool,
     /// The operands of the command line, which are all that `--sandbox` lets a program read.
     operands: Vec<Vec<u8>>,
-    /// While standard output leads to a file that is edited in place: the real one, and the name.
-    edit: Option<(Output, Text)>,
+    edit: Option<Edit>,
+}
+
+/// A file that is being edited in place. Standard output leads to its new content meanwhile.
+struct Edit {
+    name: Text,
+    real_stdout: Output,
 }
 
 impl MainInput {
@@ -92,7 +98,7 @@ impl Machine<'_, '_> {
             self.begin_file(name)?;
             return Ok(true);
         }
-        if self.input.any_file {
+        if self.input.has_opened_file {
             return Ok(false);
         }
         self.begin_file("-".into())?;
@@ -100,7 +106,7 @@ impl Machine<'_, '_> {
     }
 
     fn begin_file(&mut self, name: Text) -> Run {
-        self.input.any_file = true;
+        self.input.has_opened_file = true;
         *self.special(Special::Filename) = Value::Input(name.clone());
         *self.special(Special::Fnr) = 0.into();
         self.set_errno("", 0);
@@ -122,7 +128,11 @@ impl Machine<'_, '_> {
                 let message = format!("command line argument `{name}' is a directory: skipped");
                 self.report("warning", message)?;
             }
-            Err(error) => Err(error.about(format_args!("cannot open file `{name}' for reading")))?,
+            Err(error) => {
+                return Err(error
+                    .about(format_args!("cannot open file `{name}' for reading"))
+                    .into());
+            }
         }
         Ok(())
     }
@@ -145,34 +155,41 @@ impl Machine<'_, '_> {
         if self.input.in_place && stat.is_file() && self.special(Special::InplaceEnable).is_true() {
             let options = CreateOptions { made_from: stat.version.clone(), ..Default::default() };
             let file = self.cx.files.create(name, options)?;
-            self.input.edit = Some((std::mem::replace(&mut self.cx.stdout, file), name.clone()));
+            let real_stdout = std::mem::replace(&mut self.cx.stdout, file);
+            self.input.edit = Some(Edit { name: name.clone(), real_stdout });
         }
         Ok(())
     }
 
     pub(super) fn finish_edit(&mut self) -> Run {
-        let Some((stdout, name)) = self.input.edit.take() else { return Ok(()) };
-        let file = std::mem::replace(&mut self.cx.stdout, stdout);
-        let suffixes = [Special::InplaceSuffix, Special::OldInplaceSuffix];
-        let suffix = suffixes.map(|it| self.special_text(it)).into_iter().find(|it| !it.is_empty());
-        let backup = suffix.map_or(Ok(()), |suffix| {
-            self.cx.files.copy(&name, &[&name[..], &suffix].concat(), CopyOptions::default())
-        });
-        let saved = backup.and_then(|()| file.close());
-        Ok(saved.map_err(|error| error.about(format_args!("cannot edit `{name}'")))?)
+        let Some(Edit { name, real_stdout }) = self.input.edit.take() else { return Ok(()) };
+        let file = std::mem::replace(&mut self.cx.stdout, real_stdout);
+        let cannot_edit = |error: Error| error.about(format_args!("cannot edit `{name}'"));
+        let mut suffix = self.special_text(Special::InplaceSuffix);
+        if suffix.is_empty() {
+            suffix = self.special_text(Special::OldInplaceSuffix);
+        }
+        if !suffix.is_empty() {
+            let backup = [&name[..], &suffix].concat();
+            self.cx.files.copy(&name, &backup, CopyOptions::default()).map_err(cannot_edit)?;
+        }
+        file.close().map_err(cannot_edit)?;
+        Ok(())
     }
 
     /// Leaves a file whose edit is not complete as it was.
     pub(super) fn abandon_edit(&mut self) {
-        if let Some((stdout, _)) = self.input.edit.take() {
-            self.cx.stdout = stdout;
+        if let Some(edit) = self.input.edit.take() {
+            self.cx.stdout = edit.real_stdout;
         }
     }
 
     /// Carries out `NAME=VALUE`, and says whether `argument` had that form.
     pub(super) fn assign_argument(&mut self, argument: &[u8]) -> Run<bool> {
-        let assignment = argument.split_once_str("=").filter(|(name, _)| is_variable_name(name));
-        let Some((name, value)) = assignment else { return Ok(false) };
+        let Some((name, value)) = argument.split_once_str("=") else { return Ok(false) };
+        if !is_variable_name(name) {
+            return Ok(false);
+        }
         let mut unknown = Vec::new();
         let value = match value.strip_prefix(b"@/").and_then(|rest| rest.strip_suffix(b"/")) {
             Some(source) => Value::Regex(self.mode.encoding.decode(source).into()),
@@ -197,43 +214,52 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    /// Returns 1 for a record, 0 at the end of the input, and -1 after an error.
     pub(super) fn getline(&mut self, from: &Redirection, into: Option<&Place>) -> Run<f64> {
-        let from = match from.as_deref() {
-            Some((channel, name)) => Some((*channel, self.text(name)?)),
+        let stream = match from {
+            Some(stream) => Some((stream.channel, self.text(&stream.name)?)),
+            None => None,
+        };
+        let target = match into {
+            Some(place) => Some(self.target(place)?),
             None => None,
         };
         // A subscript is evaluated, and its element made, even if nothing is left to read.
-        let into = into.map(|place| self.target(place)).transpose()?;
-        if let Some(element @ Target::Element(..)) = &into {
+        if let Some(element @ Target::Element(..)) = &target {
             self.load(element)?;
         }
-        let text = match from {
+        let record = match stream {
             None if self.input.between_files => {
                 return Err(fatal(
                     "non-redirected `getline' invalid inside `BEGINFILE' or `ENDFILE'",
                 ));
             }
             None => self.next_record()?,
-            Some(stream) => {
+            Some((channel, name)) => {
                 self.refuse_in_sandbox("redirection")?;
-                let environment = self.environment();
-                let read = self.streams.reader(self.cx, stream, environment).and_then(|reader| {
-                    Ok((reader.next(&self.settings.terminator)?, reader.ending()))
-                });
-                match read {
-                    Ok((text, ending)) => {
-                        *self.special(Special::Rt) = Value::Text(ending);
-                        text
+                match self.read_stream(channel, name) {
+                    Ok(record) => record,
+                    Err(error) => {
+                        self.note_failure(&error)?;
+                        return Ok(-1.0);
                     }
-                    Err(error) => return self.note_failure(&error).map(|()| -1.0),
                 }
             }
         };
-        match (text, into) {
-            (None, _) => return Ok(0.0),
-            (Some(text), Some(target)) => self.store(target, Value::Input(text))?,
-            (Some(text), None) => self.record.set(text),
+        let Some(record) = record else { return Ok(0.0) };
+        match target {
+            Some(target) => self.store(target, Value::Input(record))?,
+            None => self.record.set(record),
         }
         Ok(1.0)
+    }
+
+    /// The next record of a file or a command. Sets `RT`.
+    fn read_stream(&mut self, channel: Channel, name: Text) -> Result<Option<Text>> {
+        let environment = self.environment();
+        let reader = self.streams.reader(self.cx, channel, name, environment)?;
+        let record = reader.next(&self.settings.terminator)?;
+        self.variables[Special::Rt as usize] = Value::Text(reader.ending());
+        Ok(record)
     }
 }

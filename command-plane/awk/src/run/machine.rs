@@ -18,6 +18,8 @@ use crate::syntax::{Function, Program, Special};
 
 /// Growth of a string by less than this is caught soon enough by the next check of the budget.
 const LARGE: usize = 4096;
+/// A buffer that has grown beyond this is freed, not kept for reuse.
+const MAX_KEPT_BUFFER: usize = 1 << 20;
 
 pub(crate) type Run<T = ()> = Result<T, Jump>;
 
@@ -175,7 +177,7 @@ impl<'a, 'c> Machine<'a, 'c> {
     pub(crate) fn with_buffer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Vec<u8>) -> T) -> T {
         let mut buffer = self.buffers.pop().unwrap_or_default();
         let result = work(self, &mut buffer);
-        if buffer.capacity() <= 256 * LARGE {
+        if buffer.capacity() <= MAX_KEPT_BUFFER {
             buffer.clear();
             self.buffers.push(buffer);
         }
@@ -187,7 +189,11 @@ impl<'a, 'c> Machine<'a, 'c> {
     pub(crate) fn build(&mut self, fill: impl FnOnce(&mut Self, &mut Vec<u8>) -> Run) -> Run<Text> {
         self.with_buffer(|this, buffer| {
             fill(this, buffer)?;
-            Ok(if buffer.len() > LARGE { std::mem::take(buffer).into() } else { buffer[..].into() })
+            // Copying a short string lets the buffer be used again. A long one takes the buffer.
+            if buffer.len() > LARGE {
+                return Ok(std::mem::take(buffer).into());
+            }
+            Ok(buffer[..].into())
         })
     }
 
@@ -203,10 +209,14 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     /// Prints a message with the place in the program and in the input.
     pub(crate) fn report(&mut self, kind: &str, message: impl Display) -> Result<(), Error> {
-        let mut place = self.offset.map(|at| self.source.place(at) + " ").unwrap_or_default();
-        if self.offset.is_some() && self.special(Special::Fnr).number() > 0.0 {
-            let [name, line] = [Special::Filename, Special::Fnr].map(|it| self.special_text(it));
-            place += &format!("(FILENAME={name} FNR={line}) ");
+        let mut place = String::new();
+        if let Some(offset) = self.offset {
+            place = self.source.place(offset) + " ";
+            if self.special(Special::Fnr).number() > 0.0 {
+                let name = self.special_text(Special::Filename);
+                let line = self.special_text(Special::Fnr);
+                place += &format!("(FILENAME={name} FNR={line}) ");
+            }
         }
         let text = format!("{place}{kind}: {message}");
         self.cx.warn(String::from_utf8_lossy(&self.mode.encoding.encode(text.as_bytes())))

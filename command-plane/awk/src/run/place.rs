@@ -6,7 +6,7 @@ use super::tables::refuse_table;
 use super::variables::array_in;
 use super::{Machine, Run, fatal};
 use crate::data::{Key, Origin, RecordKind, Role, SharedArray, Text, Value};
-use crate::syntax::{ArrayPath, Expr, Place, Variable};
+use crate::syntax::{ArrayPath, Element, Expr, Place, Variable};
 
 /// A place whose subscripts have been evaluated.
 pub(crate) enum Target {
@@ -16,6 +16,12 @@ pub(crate) enum Target {
     Element(SharedArray, Key),
     /// An element of `FUNCTAB`.
     FunctionName(Text),
+}
+
+/// The number at a place before and after a change.
+pub(super) struct Modified {
+    pub old: f64,
+    pub new: f64,
 }
 
 /// An element, which must not be an array.
@@ -75,9 +81,9 @@ impl Machine<'_, '_> {
 
     /// Evaluates `array[subscript]`.
     #[inline]
-    fn element(&mut self, (path, subscript): &(ArrayPath, Expr)) -> Run<Target> {
-        let key = self.key(subscript)?;
-        let array = self.array(path)?;
+    fn element(&mut self, element: &Element) -> Run<Target> {
+        let key = self.key(&element.key)?;
+        let array = self.array(&element.array)?;
         self.element_of(array, key)
     }
 
@@ -93,8 +99,8 @@ impl Machine<'_, '_> {
         match expr {
             Expr::Place(Place::Variable(variable)) => self.array_variable(*variable),
             Expr::Place(Place::Element(element)) => {
-                let key = self.key(&element.1)?;
-                let outer = self.array(&element.0)?;
+                let key = self.key(&element.key)?;
+                let outer = self.array(&element.array)?;
                 self.subarray(outer, key)
             }
             _ => Err(fatal("argument is not an array")),
@@ -156,7 +162,7 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn whole_record(&mut self) -> Run<&Text> {
         let Self { record, settings, budget, .. } = self;
-        Ok(record.text(&settings.between_fields, &settings.conversion, budget)?)
+        Ok(record.text(&settings.field_separator, &settings.conversion, budget)?)
     }
 
     #[inline]
@@ -273,13 +279,13 @@ impl Machine<'_, '_> {
         self.store(target, value)
     }
 
-    /// Replaces the number at `place`, and returns the old one and the new.
+    /// Replaces the number at `place` by what `change` makes of it.
     #[inline]
     pub(super) fn modify(
         &mut self,
         place: &Place,
         change: impl FnOnce(f64) -> Run<f64>,
-    ) -> Run<(f64, f64)> {
+    ) -> Run<Modified> {
         let replace = |value: &mut Value| {
             let old = value.number();
             let new = change(old)?;
@@ -287,20 +293,20 @@ impl Machine<'_, '_> {
                 Value::Number(number) => *number = new,
                 other => *other = Value::Number(new),
             }
-            Ok((old, new))
+            Ok(Modified { old, new })
         };
         if let Place::Variable(variable) = *place {
-            let numbers = replace(self.variable(variable)?)?;
+            let modified = replace(self.variable(variable)?)?;
             self.changed(variable)?;
-            return Ok(numbers);
+            return Ok(modified);
         }
         match self.target(place)? {
             Target::Element(array, key) => replace(scalar(array.borrow_mut().entry(key))?),
             target => {
                 let mut value = self.load(&target)?;
-                let numbers = replace(&mut value)?;
+                let modified = replace(&mut value)?;
                 self.store(target, value)?;
-                Ok(numbers)
+                Ok(modified)
             }
         }
     }
@@ -308,7 +314,9 @@ impl Machine<'_, '_> {
     /// `variable = variable parts…`.
     pub(super) fn extend(&mut self, variable: Variable, parts: &[Expr]) -> Run {
         self.with_buffer(|this, more| {
-            parts.iter().try_for_each(|part| this.append(part, more))?;
+            for part in parts {
+                this.append(part, more)?;
+            }
             let value = std::mem::take(this.variable(variable)?);
             let mut text = value.into_text(&this.settings.conversion);
             this.make_room(text.len() + more.len())?;

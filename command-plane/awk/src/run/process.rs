@@ -117,7 +117,7 @@ impl Machine<'_, '_> {
 
     /// Whether `PROCINFO` says that a failure to write to the stream `name` only sets `ERRNO`.
     pub(super) fn is_nonfatal(&self, name: &Text) -> bool {
-        let key = [name, &self.settings.between_subscripts, &b"NONFATAL"[..]].concat();
+        let key = [name, &self.settings.subscript_separator, &b"NONFATAL"[..]].concat();
         let info = self.special_array(Special::Procinfo);
         let info = info.borrow();
         info.get(&"NONFATAL".into()).is_some() || info.get(&Text::from(key).into()).is_some()

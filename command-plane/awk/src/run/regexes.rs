@@ -10,7 +10,7 @@ use crate::mode::Mode;
 use crate::syntax::Expr;
 
 /// How many expressions that were made from strings are kept.
-const REMEMBERED: usize = 1024;
+const CACHE_SIZE: usize = 1024;
 
 pub(crate) struct Regexes {
     mode: Mode,
@@ -35,7 +35,7 @@ impl Regexes {
             Ok(regex) => Rc::new(regex),
             Err(error) => return Err(fatal(format_args!("invalid regexp: {error}: /{source}/"))),
         };
-        if self.computed.len() == REMEMBERED {
+        if self.computed.len() == CACHE_SIZE {
             self.computed.clear();
         }
         self.computed.insert((source.detached(), ignore_case), Rc::clone(&regex));
@@ -51,7 +51,7 @@ impl Machine<'_, '_> {
             Expr::Regex(index) if !self.settings.ignore_case => {
                 return Ok(Rc::clone(&self.regexes.written[index]));
             }
-            Expr::Regex(index) => self.program.regexes[index].0.clone(),
+            Expr::Regex(index) => self.program.regexes[index].source.clone(),
             _ => self.text(expr)?,
         };
         self.regexes.compile(source, self.settings.ignore_case)

@@ -99,7 +99,10 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn run_all(&mut self, actions: &[Statement]) -> Run {
-        actions.iter().try_for_each(|action| self.execute(action))
+        for action in actions {
+            self.execute(action)?;
+        }
+        Ok(())
     }
 
     fn each_record(&mut self) -> Run {
@@ -118,8 +121,8 @@ impl Machine<'_, '_> {
 
     #[inline]
     fn apply_rules(&mut self, in_range: &mut [bool]) -> Run {
-        for ((pattern, action), in_range) in self.program.rules.iter().zip(in_range) {
-            let applies = match pattern {
+        for (rule, in_range) in self.program.rules.iter().zip(in_range) {
+            let applies = match &rule.pattern {
                 Pattern::Always => true,
                 Pattern::When(test) => self.test(test)?,
                 Pattern::Range(first, last) => {
@@ -129,7 +132,7 @@ impl Machine<'_, '_> {
                 }
             };
             if applies {
-                self.execute(action)?;
+                self.execute(&rule.action)?;
             }
         }
         Ok(())

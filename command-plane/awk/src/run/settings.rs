@@ -14,11 +14,11 @@ pub(crate) struct Settings {
     /// `OFMT`.
     pub output: NumberFormat,
     /// `OFS`.
-    pub between_fields: Text,
+    pub field_separator: Text,
     /// `ORS`.
-    pub after_record: Text,
+    pub record_separator: Text,
     /// `SUBSEP`.
-    pub between_subscripts: Text,
+    pub subscript_separator: Text,
     pub terminator: Terminator,
     pub ignore_case: bool,
     /// `--csv`, which overrides the variables that say how input is split.
@@ -32,9 +32,9 @@ impl Default for Settings {
         Self {
             conversion: NumberFormat::default(),
             output: NumberFormat::default(),
-            between_fields: " ".into(),
-            after_record: "\n".into(),
-            between_subscripts: "\x1c".into(),
+            field_separator: " ".into(),
+            record_separator: "\n".into(),
+            subscript_separator: "\x1c".into(),
             terminator: Terminator::Byte(b'\n'),
             ignore_case: false,
             is_csv: false,
@@ -105,12 +105,12 @@ impl Machine<'_, '_> {
             Special::Lint if *text == *b"fatal" => self.mode.lint = Lint::Fatal,
             Special::Lint if self.special(special).is_true() => self.mode.lint = Lint::Warn,
             Special::Lint => self.mode.lint = Lint::Off,
-            Special::Ors => self.settings.after_record = text,
-            Special::Subsep => self.settings.between_subscripts = text,
+            Special::Ors => self.settings.record_separator = text,
+            Special::Subsep => self.settings.subscript_separator = text,
             Special::Ofs => {
                 // Fields that have changed are joined by the separator of that time.
                 self.whole_record()?;
-                self.settings.between_fields = text;
+                self.settings.field_separator = text;
             }
             Special::Fs | Special::Fpat | Special::Fieldwidths | Special::Rs
                 if self.settings.is_csv =>
@@ -162,9 +162,7 @@ impl Machine<'_, '_> {
                 Splitter::widths(&text).ok_or_else(|| fatal("invalid FIELDWIDTHS value"))?
             }
             // Without extensions, an empty `FS` leaves the record whole.
-            _ if text.is_empty() && !self.mode.has_extensions() => {
-                Splitter::Widths([(0, usize::MAX)].into())
-            }
+            _ if text.is_empty() && !self.mode.has_extensions() => Splitter::whole(),
             _ if in_paragraphs && is_one_character(&text) && *text != *b" " => {
                 let either = [b"\n|".to_vec(), escape_regex(&text)].concat();
                 Splitter::Separator(self.regexes.compile(either.into(), false)?)

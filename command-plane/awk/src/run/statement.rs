@@ -6,7 +6,7 @@ use mirage_runtime::Error;
 
 use super::{Jump, Machine, Run, tables::refuse_table};
 use crate::data::Value;
-use crate::syntax::{ArrayPath, Expr, Loop, Place, Redirection, Statement};
+use crate::syntax::{ArrayPath, Case, Expr, ForIn, Loop, Redirection, Statement};
 
 impl Machine<'_, '_> {
     #[inline]
@@ -28,7 +28,10 @@ impl Machine<'_, '_> {
 
     fn perform_other(&mut self, expr: &Expr) -> Run {
         match expr {
-            Expr::Assign(place, value) => self.value(value).and_then(|it| self.assign(place, it)),
+            Expr::Assign(place, value) => {
+                let value = self.value(value)?;
+                self.assign(place, value)
+            }
             Expr::Extend(variable, parts) => self.extend(*variable, parts),
             _ => self.value(expr).map(drop),
         }
@@ -50,12 +53,15 @@ impl Machine<'_, '_> {
                         return self.execute(body);
                     }
                 }
-                otherwise.as_ref().map_or(Ok(()), |body| self.execute(body))
+                match otherwise {
+                    Some(body) => self.execute(body),
+                    None => Ok(()),
+                }
             }
             Statement::Print(arguments, to) => self.print(arguments, to),
             Statement::Printf(arguments, to) => self.print_formatted(arguments, to),
             Statement::Loop(repeat) => self.repeat(repeat),
-            Statement::ForIn(parts) => self.for_in(&parts.0, &parts.1, &parts.2),
+            Statement::ForIn(for_in) => self.for_in(for_in),
             Statement::Switch(subject, cases) => self.switch(subject, cases),
             Statement::Delete(array, key) => self.delete(array, key.as_deref()),
             Statement::Break => Err(Jump::Break),
@@ -69,8 +75,10 @@ impl Machine<'_, '_> {
                 Err(Jump::Exit)
             }
             Statement::Return(value) => {
-                self.returned =
-                    value.as_ref().map_or(Ok(Value::Unassigned), |it| self.value(it))?;
+                self.returned = match value {
+                    Some(value) => self.value(value)?,
+                    None => Value::Unassigned,
+                };
                 Err(Jump::Return)
             }
             Statement::Deep(inner) => self.budget.nest(0, || self.execute(inner)),
@@ -79,7 +87,7 @@ impl Machine<'_, '_> {
 
     /// Runs the body of a loop, and says whether the loop goes on.
     #[inline]
-    fn turn(&mut self, body: &Statement) -> Run<bool> {
+    fn run_body(&mut self, body: &Statement) -> Run<bool> {
         self.budget.check()?;
         match self.execute(body) {
             Ok(()) | Err(Jump::Continue) => Ok(true),
@@ -90,26 +98,31 @@ impl Machine<'_, '_> {
 
     #[inline(never)]
     fn repeat(&mut self, repeat: &Loop) -> Run {
-        if !repeat.test_first && !self.turn(&repeat.body)? {
+        if !repeat.test_first && !self.run_body(&repeat.body)? {
             return Ok(());
         }
-        while repeat.test.as_ref().map_or(Ok(true), |test| self.test(test))?
-            && self.turn(&repeat.body)?
-        {
+        loop {
+            if let Some(test) = &repeat.test
+                && !self.test(test)?
+            {
+                return Ok(());
+            }
+            if !self.run_body(&repeat.body)? {
+                return Ok(());
+            }
             if let Some(step) = &repeat.step {
                 self.execute(step)?;
             }
         }
-        Ok(())
     }
 
     #[inline(never)]
-    fn for_in(&mut self, place: &Place, array: &ArrayPath, body: &Statement) -> Run {
-        let array = self.array(array)?;
+    fn for_in(&mut self, for_in: &ForIn) -> Run {
+        let array = self.array(&for_in.array)?;
         for key in self.keys_in_order(&array)? {
             let key = array.borrow().loop_value(key);
-            self.assign(place, key)?;
-            if !self.turn(body)? {
+            self.assign(&for_in.key, key)?;
+            if !self.run_body(&for_in.body)? {
                 break;
             }
         }
@@ -117,35 +130,42 @@ impl Machine<'_, '_> {
     }
 
     #[inline(never)]
-    fn switch(&mut self, subject: &Expr, cases: &[(Option<Expr>, Statement)]) -> Run {
+    fn switch(&mut self, subject: &Expr, cases: &[Case]) -> Run {
         let subject = self.value(subject)?;
-        let mut start = cases.iter().position(|(label, _)| label.is_none()).unwrap_or(cases.len());
-        for (index, (label, _)) in cases.iter().enumerate() {
-            let chosen = match label {
-                None => false,
-                Some(label @ Expr::Regex(_)) => {
-                    let text = subject.clone().into_text(&self.settings.conversion);
-                    self.regex(label)?.is_match(&text)?
-                }
-                Some(label) => {
-                    let label = self.value(label)?;
-                    self.order(subject.clone(), label) == Some(Ordering::Equal)
-                }
-            };
-            if chosen {
-                start = index;
-                break;
+        let Some(start) = self.choose_case(&subject, cases)? else { return Ok(()) };
+        for case in &cases[start..] {
+            match self.execute(&case.body) {
+                Err(Jump::Break) => break,
+                other => other?,
             }
         }
-        match cases[start..].iter().try_for_each(|(_, body)| self.execute(body)) {
-            Err(Jump::Break) => Ok(()),
-            other => other,
+        Ok(())
+    }
+
+    /// The index of the first case that matches, or else that of `default`.
+    fn choose_case(&mut self, subject: &Value, cases: &[Case]) -> Run<Option<usize>> {
+        for (index, case) in cases.iter().enumerate() {
+            let Some(label) = &case.label else { continue };
+            let matches = if let Expr::Regex(_) = label {
+                let text = subject.clone().into_text(&self.settings.conversion);
+                self.regex(label)?.is_match(&text)?
+            } else {
+                let label = self.value(label)?;
+                self.order(subject.clone(), label) == Some(Ordering::Equal)
+            };
+            if matches {
+                return Ok(Some(index));
+            }
         }
+        Ok(cases.iter().position(|case| case.label.is_none()))
     }
 
     #[inline(never)]
     fn delete(&mut self, array: &ArrayPath, key: Option<&Expr>) -> Run {
-        let key = key.map(|key| self.key(key)).transpose()?;
+        let key = match key {
+            Some(key) => Some(self.key(key)?),
+            None => None,
+        };
         let array = self.array(array)?;
         refuse_table(&array, "`delete' is not allowed with")?;
         match key {
@@ -163,7 +183,7 @@ impl Machine<'_, '_> {
             }
             for (index, argument) in arguments.iter().enumerate() {
                 if index > 0 {
-                    line.extend_from_slice(&this.settings.between_fields);
+                    line.extend_from_slice(&this.settings.field_separator);
                 }
                 if matches!(argument, Expr::Concat(_) | Expr::Text(_)) {
                     this.append(argument, line)?;
@@ -172,24 +192,27 @@ impl Machine<'_, '_> {
                     this.make_room(line.len())?;
                 }
             }
-            line.extend_from_slice(&this.settings.after_record);
+            line.extend_from_slice(&this.settings.record_separator);
             this.send(line, to)
         })
     }
 
     #[inline(never)]
     fn print_formatted(&mut self, arguments: &[Expr], to: &Redirection) -> Run {
-        self.with_buffer(|this, out| this.format(arguments, out).and_then(|()| this.send(out, to)))
+        self.with_buffer(|this, out| {
+            this.format(arguments, out)?;
+            this.send(out, to)
+        })
     }
 
     #[inline]
     fn send(&mut self, text: &[u8], to: &Redirection) -> Run {
         let bytes = self.mode.encoding.encode(text);
-        let Some((channel, name)) = to.as_deref() else { return Ok(self.cx.stdout.put(&bytes)?) };
+        let Some(stream) = to else { return Ok(self.cx.stdout.put(&bytes)?) };
         self.refuse_in_sandbox("redirection")?;
-        let name = self.text(name)?;
+        let name = self.text(&stream.name)?;
         let environment = self.environment();
-        match self.streams.write(self.cx, (*channel, name.clone()), &bytes, environment) {
+        match self.streams.write(self.cx, stream.channel, &name, &bytes, environment) {
             Err(error) if self.is_nonfatal(&name) => self.note_failure(&error),
             Err(error @ Error::File(_)) => {
                 Err(error.about(format_args!("cannot redirect to `{name}'")).into())

@@ -73,18 +73,21 @@ fn is_name_byte(byte: u8) -> bool {
 
 /// The name at the start of `text`, which may have a namespace. Empty if there is none.
 fn name(text: &[u8]) -> &str {
-    let word = |text: &[u8]| match text.first() {
-        Some(b'0'..=b'9') => 0,
-        _ => text.iter().take_while(|&&byte| is_name_byte(byte)).count(),
-    };
-    let mut length = word(text);
+    let mut length = identifier_length(text);
     if let Some(rest) = text[length..].strip_prefix(b"::")
         && length > 0
-        && word(rest) > 0
+        && identifier_length(rest) > 0
     {
-        length += 2 + word(rest);
+        length += "::".len() + identifier_length(rest);
     }
     str::from_utf8(&text[..length]).unwrap_or_default()
+}
+
+fn identifier_length(text: &[u8]) -> usize {
+    match text.first() {
+        Some(b'0'..=b'9') => 0,
+        _ => text.iter().take_while(|&&byte| is_name_byte(byte)).count(),
+    }
 }
 
 /// Whether `text` has the form of a variable's name.

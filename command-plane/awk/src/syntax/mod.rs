@@ -5,6 +5,7 @@ mod expression;
 mod lexer;
 mod names;
 mod namespace;
+mod operand;
 mod parser;
 mod statement;
 mod tree;

@@ -20,7 +20,7 @@ impl Parser<'_> {
         if KEYWORDS.contains(&name.as_str()) || Builtin::named(&name).is_some() {
             return Err(self.error(format!("reserved identifier `{name}' cannot be a namespace")));
         }
-        self.namespace = Some(name).filter(|name| name != "awk");
+        self.namespace = if name == "awk" { None } else { Some(name) };
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::lexer::{Located, Token, tokens};
-use super::{Expr, Function, Pattern, Program, Special, Statement, SyntaxError, Variable};
+use super::{Function, Pattern, Program, Rule, Special, Statement, SyntaxError, Variable};
 use crate::mode::Mode;
 use crate::source::Source;
 
@@ -79,9 +79,11 @@ impl<'s> Parser<'s> {
     }
 
     pub(super) fn eat(&mut self, word: &'static str) -> bool {
-        let seen = self.sees(word);
-        self.at += usize::from(seen);
-        seen
+        if !self.sees(word) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     pub(super) fn expect(&mut self, word: &'static str) -> Parsed<()> {
@@ -124,12 +126,15 @@ impl<'s> Parser<'s> {
 
     /// Parses something one level further down the tree.
     pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        let outer = std::mem::replace(&mut self.lowest, self.depth);
+        const STACK_NEEDED: usize = 128 << 10;
+        const STACK_GROWTH: usize = 1 << 20;
+        let outer_lowest = self.lowest;
+        self.lowest = self.depth;
         self.depth += 1;
         self.push_down()?;
-        let parsed = stacker::maybe_grow(128 << 10, 1 << 20, || parse(self));
+        let parsed = stacker::maybe_grow(STACK_NEEDED, STACK_GROWTH, || parse(self));
         self.depth -= 1;
-        self.lowest = self.lowest.max(outer);
+        self.lowest = self.lowest.max(outer_lowest);
         parsed
     }
 
@@ -153,7 +158,7 @@ impl<'s> Parser<'s> {
             return Ok(Variable::Local(index));
         }
         let name = self.full_name(name)?;
-        let slot = self.program.globals.insert_full(name).0;
+        let (slot, _) = self.program.globals.insert_full(name);
         if let Some(special) = Special::ALL.get(slot)
             && !self.program.specials.contains(special)
         {
@@ -237,21 +242,25 @@ impl<'s> Parser<'s> {
         match *self.peek() {
             Token::Word("function" | "func") => self.definition(),
             Token::Word(section @ ("BEGIN" | "BEGINFILE" | "ENDFILE" | "END")) => {
-                self.at += 1;
-                self.section = section;
-                let action = self.block()?;
-                let program = &mut self.program;
-                match std::mem::take(&mut self.section) {
-                    "BEGIN" => program.begin.push(action),
-                    "BEGINFILE" => program.begin_file.push(action),
-                    "ENDFILE" => program.end_file.push(action),
-                    _ => program.end.push(action),
-                }
-                Ok(())
+                self.special_rule(section)
             }
             Token::Word("@") if matches!(self.ahead(1), Token::Name(_)) => self.directive(),
             _ => self.rule(),
         }
+    }
+
+    fn special_rule(&mut self, section: &'static str) -> Parsed<()> {
+        self.at += 1;
+        self.section = section;
+        let action = self.block()?;
+        self.section = "";
+        match section {
+            "BEGIN" => self.program.begin.push(action),
+            "BEGINFILE" => self.program.begin_file.push(action),
+            "ENDFILE" => self.program.end_file.push(action),
+            _ => self.program.end.push(action),
+        }
+        Ok(())
     }
 
     fn directive(&mut self) -> Parsed<()> {
@@ -268,7 +277,7 @@ impl<'s> Parser<'s> {
         let pattern = if self.sees("{") {
             Pattern::Always
         } else {
-            let first: Expr = self.expression()?;
+            let first = self.expression()?;
             if self.eat(",") {
                 Pattern::Range(first, self.expression()?)
             } else {
@@ -280,7 +289,7 @@ impl<'s> Parser<'s> {
             Token::Word("\n" | ";") | Token::End => Statement::Print(Vec::new(), None),
             _ => return Err(self.unexpected()),
         };
-        self.program.rules.push((pattern, action));
+        self.program.rules.push(Rule { pattern, action });
         Ok(())
     }
 
@@ -294,22 +303,7 @@ impl<'s> Parser<'s> {
         if self.program.functions[index].body.is_some() {
             return Err(self.error(format!("function name `{name}' previously defined")));
         }
-        self.expect("(")?;
-        while !self.eat(")") {
-            if !self.parameters.is_empty() {
-                self.expect(",")?;
-            }
-            self.allow_extension_name();
-            let parameter = self.name()?;
-            let reserved = [name, "NF"].contains(&parameter)
-                || Special::NAMES.contains(&parameter)
-                || parameter.contains("::");
-            if reserved || !self.parameters.insert(parameter) {
-                return Err(self.error(format!(
-                    "function `{name}': cannot use `{parameter}' as a parameter name"
-                )));
-            }
-        }
+        self.parameter_list(name)?;
         self.skip_newlines();
         self.function = Some(index);
         let body = self.block()?;
@@ -318,6 +312,26 @@ impl<'s> Parser<'s> {
         function.parameters = self.parameters.drain(..).map(str::to_owned).collect();
 
         function.body = Some(body);
+        Ok(())
+    }
+
+    fn parameter_list(&mut self, function: &str) -> Parsed<()> {
+        self.expect("(")?;
+        while !self.eat(")") {
+            if !self.parameters.is_empty() {
+                self.expect(",")?;
+            }
+            self.allow_extension_name();
+            let parameter = self.name()?;
+            let is_special = parameter == "NF" || Special::NAMES.contains(&parameter);
+            let is_taken = parameter == function || self.parameters.contains(parameter);
+            if is_special || is_taken || parameter.contains("::") {
+                return Err(self.error(format!(
+                    "function `{function}': cannot use `{parameter}' as a parameter name"
+                )));
+            }
+            self.parameters.insert(parameter);
+        }
         Ok(())
     }
 

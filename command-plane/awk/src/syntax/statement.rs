@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use super::lexer::Token;
 use super::parser::{Parsed, Parser};
-use super::{Arithmetic, Channel, Comparison, Expr, Loop, Statement};
+use super::{
+    Arithmetic, Case, Channel, Comparison, Expr, ForIn, Loop, Redirection, Statement, StreamName,
+};
 
 fn ends_statement(token: &Token<'_>) -> bool {
     matches!(token, Token::Word("\n" | ";" | "}") | Token::End)
@@ -48,9 +50,13 @@ impl Parser<'_> {
         self.skip_newlines();
         let statement = self.nested(|parser| match parser.peek() {
             Token::Word("{") => parser.block(),
-            Token::Word(";") => parser.expect(";").map(|()| Statement::Block(Vec::new())),
+            Token::Word(";") => {
+                parser.at += 1;
+                Ok(Statement::Block(Vec::new()))
+            }
             Token::Word("if") => parser.conditional(),
-            Token::Word("while" | "do") => parser.while_loop(),
+            Token::Word("while") => parser.while_loop(),
+            Token::Word("do") => parser.do_loop(),
             Token::Word("for") => parser.for_loop(),
             Token::Word("switch") => parser.switch(),
             _ => parser.terminated(),
@@ -89,17 +95,18 @@ impl Parser<'_> {
     }
 
     fn while_loop(&mut self) -> Parsed<Statement> {
-        let test_first = !self.eat("do");
-        let (test, body) = if test_first {
-            (self.header("while")?, self.loop_body()?)
-        } else {
-            let body = self.loop_body()?;
-            self.skip_newlines();
-            let test = self.header("while")?;
-            self.eat(";");
-            (test, body)
-        };
-        Ok(Statement::Loop(Box::new(Loop { test_first, test: Some(test), step: None, body })))
+        let test = Some(self.header("while")?);
+        let body = self.loop_body()?;
+        Ok(Statement::Loop(Box::new(Loop { test_first: true, test, step: None, body })))
+    }
+
+    fn do_loop(&mut self) -> Parsed<Statement> {
+        self.expect("do")?;
+        let body = self.loop_body()?;
+        self.skip_newlines();
+        let test = Some(self.header("while")?);
+        self.eat(";");
+        Ok(Statement::Loop(Box::new(Loop { test_first: false, test, step: None, body })))
     }
 
     fn for_loop(&mut self) -> Parsed<Statement> {
@@ -112,14 +119,20 @@ impl Parser<'_> {
             self.at += 1;
             let array = self.array_path()?;
             self.expect(")")?;
-            return Ok(Statement::ForIn(Box::new((key, array, self.loop_body()?))));
+            let body = self.loop_body()?;
+            return Ok(Statement::ForIn(Box::new(ForIn { key, array, body })));
         }
         let start = self.clause(";", Self::simple)?;
         let test = self.clause(";", Self::expression)?;
         let step = self.clause(")", Self::simple)?;
         let body = self.loop_body()?;
         let repeat = Statement::Loop(Box::new(Loop { test_first: true, test, step, body }));
-        Ok(Statement::Block(start.into_iter().chain([repeat]).map(|part| (offset, part)).collect()))
+        let mut statements = Vec::new();
+        if let Some(start) = start {
+            statements.push((offset, start));
+        }
+        statements.push((offset, repeat));
+        Ok(Statement::Block(statements))
     }
 
     /// One of the three parts in the head of a `for`, with the mark that ends it.
@@ -148,7 +161,7 @@ impl Parser<'_> {
                 return Err(self.error("duplicate case values in switch body"));
             }
             self.expect(":")?;
-            cases.push((label, self.statements()?));
+            cases.push(Case { label, body: self.statements()? });
         }
         self.switches -= 1;
         Ok(Statement::Switch(subject, cases))
@@ -159,14 +172,16 @@ impl Parser<'_> {
         match label {
             Some(Expr::Number(number)) => format!("{:?}", number.to_string()),
             Some(Expr::Text(text)) => format!("{text:?}"),
-            Some(Expr::Regex(index)) => format!("/{:?}/", self.program.regexes[*index].0),
+            Some(Expr::Regex(index)) => format!("/{:?}/", self.program.regexes[*index].source),
             _ => "default".to_owned(),
         }
     }
 
     fn label(&mut self) -> Parsed<Expr> {
         self.expect("case")?;
-        self.at += usize::from(*self.peek() == Token::Arithmetic(Arithmetic::Add));
+        if *self.peek() == Token::Arithmetic(Arithmetic::Add) {
+            self.at += 1;
+        }
         match self.expression()? {
             Expr::TypedRegex(index) => Ok(Expr::Regex(index)),
             label @ (Expr::Number(_) | Expr::Text(_) | Expr::Regex(_)) => Ok(label),
@@ -202,16 +217,21 @@ impl Parser<'_> {
             return Err(self.error(format!("`{word}' is not allowed here")));
         }
         self.at += 1;
-        let has_value = ["exit", "return"].contains(&word) && !ends_statement(self.peek());
-        let value = has_value.then(|| self.expression()).transpose()?;
         Ok(match word {
             "break" => Statement::Break,
             "continue" => Statement::Continue,
             "next" => Statement::Next,
             "nextfile" => Statement::NextFile,
-            "return" => Statement::Return(value),
-            _ => Statement::Exit(value),
+            "return" => Statement::Return(self.optional_value()?),
+            _ => Statement::Exit(self.optional_value()?),
         })
+    }
+
+    fn optional_value(&mut self) -> Parsed<Option<Expr>> {
+        if ends_statement(self.peek()) {
+            return Ok(None);
+        }
+        Ok(Some(self.expression()?))
     }
 
     fn simple(&mut self) -> Parsed<Statement> {
@@ -234,21 +254,24 @@ impl Parser<'_> {
 
     /// Whether one pair of parentheses holds all the arguments of a `print`.
     fn sees_whole_list(&self) -> bool {
-        let mut open = 0;
-        let mut count = 0;
-        while count == 0 || open > 0 {
-            match self.ahead(count) {
+        if !self.sees("(") {
+            return false;
+        }
+        let mut open = 1;
+        let mut ahead = 1;
+        while open > 0 {
+            match self.ahead(ahead) {
                 Token::Word("(") => open += 1,
-                token if count == 0 || ends_statement(token) => return false,
                 Token::Word(")") => open -= 1,
+                token if ends_statement(token) => return false,
                 _ => {}
             }
-            count += 1;
+            ahead += 1;
         }
-        ends_arguments(self.ahead(count))
+        ends_arguments(self.ahead(ahead))
     }
 
-    fn print(&mut self, make: fn(Vec<Expr>, super::Redirection) -> Statement) -> Parsed<Statement> {
+    fn print(&mut self, make: fn(Vec<Expr>, Redirection) -> Statement) -> Parsed<Statement> {
         self.in_print = true;
         let arguments = if ends_arguments(self.peek()) {
             Vec::new()
@@ -260,7 +283,7 @@ impl Parser<'_> {
         let mut redirection = None;
         if let Some(channel) = output_channel(self.peek()) {
             self.at += 1;
-            redirection = Some(Box::new((channel, self.expression()?)));
+            redirection = Some(Box::new(StreamName { channel, name: self.expression()? }));
         }
         self.in_print = false;
         Ok(make(arguments, redirection))

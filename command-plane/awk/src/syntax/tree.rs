@@ -20,13 +20,20 @@ pub(crate) struct ArrayPath {
     pub within: Vec<Expr>,
 }
 
+/// `array[key]`, or the two sides of `key in array`.
+#[derive(Debug)]
+pub(crate) struct Element {
+    pub array: ArrayPath,
+    pub key: Expr,
+}
+
 /// Something that can be assigned to.
 #[derive(Debug)]
 pub(crate) enum Place {
     Variable(Variable),
     Field(Box<Expr>),
     FieldCount,
-    Element(Box<(ArrayPath, Expr)>),
+    Element(Box<Element>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +69,28 @@ pub(crate) enum Channel {
     Coprocess,
 }
 
-pub(crate) type Redirection = Option<Box<(Channel, Expr)>>;
+/// The file or command that a `print` or a `getline` names.
+#[derive(Debug)]
+pub(crate) struct StreamName {
+    pub channel: Channel,
+    pub name: Expr,
+}
+
+pub(crate) type Redirection = Option<Box<StreamName>>;
+
+#[derive(Debug)]
+pub(crate) struct Operands {
+    pub left: Expr,
+    pub right: Expr,
+}
+
+/// `test ? if_true : if_false`.
+#[derive(Debug)]
+pub(crate) struct Choice {
+    pub test: Expr,
+    pub if_true: Expr,
+    pub if_false: Expr,
+}
 
 #[derive(Debug)]
 #[repr(u8)] // A plain tag is quicker to dispatch on than one packed into a field.
@@ -88,18 +116,18 @@ pub(crate) enum Expr {
     Concat(Vec<Expr>),
     /// The parts of `a[i, j]`, joined by `SUBSEP`.
     Subscripts(Vec<Expr>),
-    Compare(Comparison, Box<(Expr, Expr)>),
-    Matches(Box<(Expr, Expr)>),
-    In(Box<(ArrayPath, Expr)>),
+    Compare(Comparison, Box<Operands>),
+    Matches(Box<Operands>),
+    In(Box<Element>),
     And(Vec<Expr>),
     Or(Vec<Expr>),
-    Choose(Box<(Expr, Expr, Expr)>),
+    Choose(Box<Choice>),
     Call(usize, Vec<Expr>),
     /// `@name(…)`.
     CallByName(Variable, Vec<Expr>),
     Builtin(Builtin, Vec<Expr>),
     Getline(Redirection, Option<Place>),
-    /// Lies so deep that the stack may have to grow first.
+    /// An expression that is nested so deeply that the stack may have to grow before it runs.
     Deep(Box<Expr>),
 }
 
@@ -119,6 +147,22 @@ pub(crate) struct Loop {
     pub body: Statement,
 }
 
+/// `for (key in array) body`.
+#[derive(Debug)]
+pub(crate) struct ForIn {
+    pub key: Place,
+    pub array: ArrayPath,
+    pub body: Statement,
+}
+
+/// One arm of a `switch`.
+#[derive(Debug)]
+pub(crate) struct Case {
+    /// `None` is `default`.
+    pub label: Option<Expr>,
+    pub body: Statement,
+}
+
 #[derive(Debug)]
 #[repr(u8)]
 pub(crate) enum Statement {
@@ -130,9 +174,8 @@ pub(crate) enum Statement {
     /// The first arm whose test holds, or else the last statement.
     If(Vec<(Expr, Statement)>, Option<Box<Statement>>),
     Loop(Box<Loop>),
-    ForIn(Box<(Place, ArrayPath, Statement)>),
-    /// A label of `None` is `default`.
-    Switch(Expr, Vec<(Option<Expr>, Statement)>),
+    ForIn(Box<ForIn>),
+    Switch(Expr, Vec<Case>),
     Delete(ArrayPath, Option<Box<Expr>>),
     Break,
     Continue,
@@ -151,6 +194,20 @@ pub(crate) enum Pattern {
     Range(Expr, Expr),
 }
 
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub pattern: Pattern,
+    pub action: Statement,
+}
+
+/// A `/…/` in the program.
+#[derive(Debug)]
+pub(crate) struct RegexLiteral {
+    pub source: Text,
+    /// Where it lies in the program, for messages.
+    pub offset: usize,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Function {
     pub name: String,
@@ -165,7 +222,7 @@ pub(crate) struct Function {
 pub(crate) struct Program {
     pub begin: Vec<Statement>,
     pub begin_file: Vec<Statement>,
-    pub rules: Vec<(Pattern, Statement)>,
+    pub rules: Vec<Rule>,
     pub end_file: Vec<Statement>,
     pub end: Vec<Statement>,
     pub functions: Vec<Function>,
@@ -173,8 +230,7 @@ pub(crate) struct Program {
     pub globals: indexmap::IndexSet<String>,
     /// The special variables that it names. The others need not be kept up to date.
     pub specials: Vec<Special>,
-    /// Its regular expressions, with their offsets in the source.
-    pub regexes: Vec<(Text, usize)>,
+    pub regexes: Vec<RegexLiteral>,
     /// The letters of the unknown escapes in its strings.
     pub unknown_escapes: Vec<u8>,
     /// The files that `@include` names and that the source does not have yet.

@@ -10,11 +10,46 @@ use crate::value::{Text, Value, reserve};
 
 pub(super) const NATIVES: Natives = &[("format/1", format)];
 
-type Escapes = &'static [(char, &'static str)];
+/// How a format writes a row of values.
+struct RowFormat {
+    separator: &'static str,
+    /// What stands around a string.
+    quote: &'static str,
+    escapes: &'static [(char, &'static str)],
+    /// Whether null is written as `null`, and not as nothing.
+    spells_null: bool,
+    /// What is said of an array or an object in the row.
+    nesting_complaint: &'static str,
+}
 
-const HTML: Escapes =
-    &[('<', "&lt;"), ('>', "&gt;"), ('&', "&amp;"), ('\'', "&apos;"), ('"', "&quot;")];
-const TSV: Escapes = &[('\t', "\\t"), ('\r', "\\r"), ('\n', "\\n"), ('\\', "\\\\")];
+const CSV: RowFormat = RowFormat {
+    separator: ",",
+    quote: "\"",
+    escapes: &[('"', "\"\"")],
+    spells_null: false,
+    nesting_complaint: "is not valid in a csv row",
+};
+
+const TSV: RowFormat = RowFormat {
+    separator: "\t",
+    quote: "",
+    escapes: &[('\t', "\\t"), ('\r', "\\r"), ('\n', "\\n"), ('\\', "\\\\")],
+    ..CSV
+};
+
+const HTML: RowFormat = RowFormat {
+    quote: "",
+    escapes: &[('<', "&lt;"), ('>', "&gt;"), ('&', "&amp;"), ('\'', "&apos;"), ('"', "&quot;")],
+    ..CSV
+};
+
+const SHELL: RowFormat = RowFormat {
+    separator: " ",
+    quote: "'",
+    escapes: &[('\'', "'\\''")],
+    spells_null: true,
+    nesting_complaint: "can not be escaped for shell",
+};
 
 pub(crate) fn format(_: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {
     let name = args[0].text().ok_or_else(|| Unwind::about(&args[0], "is not a valid format"))?;
@@ -26,13 +61,13 @@ pub(crate) fn format(_: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {
     Ok(match name {
         "text" => input.to_text()?.into(),
         "json" => json::to_text(&input)?.into(),
-        "csv" => fields(row()?, ",", "\"", &[('"', "\"\"")])?.into(),
-        "tsv" => fields(row()?, "\t", "", TSV)?.into(),
+        "csv" => CSV.write(row()?)?.into(),
+        "tsv" => TSV.write(row()?)?.into(),
         "sh" => {
             let words = input.items().unwrap_or(std::slice::from_ref(&input));
-            fields(words, " ", "'", &[('\'', "'\\''")])?.into()
+            SHELL.write(words)?.into()
         }
-        "html" => fields(&[input.to_text()?.into()], "", "", HTML)?.into(),
+        "html" => HTML.write(&[input.to_text()?.into()])?.into(),
         "uri" => encode_uri(&input.to_text()?).into(),
         "urid" => {
             let text = input.to_text()?;
@@ -45,37 +80,41 @@ pub(crate) fn format(_: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {
     })
 }
 
-fn fields(row: &[Value], separator: &str, quote: &str, escapes: Escapes) -> Outcome<String> {
-    let mut out = String::new();
-    let for_shell = quote == "'";
-    for (index, field) in row.iter().enumerate() {
-        out.push_str(if index > 0 { separator } else { "" });
-        match field {
-            Value::String(text) => {
-                reserve::<u8>(out.len() + text.len())?;
-                out.push_str(quote);
-                for character in text.chars() {
-                    match escapes.iter().find(|(special, _)| *special == character) {
-                        Some((_, escape)) => out.push_str(escape),
-                        None if character == '\0' => out.push_str("\\0"),
-                        None => out.push(character),
-                    }
+impl RowFormat {
+    fn write(&self, row: &[Value]) -> Outcome<String> {
+        let mut out = String::new();
+        for (index, field) in row.iter().enumerate() {
+            if index > 0 {
+                out.push_str(self.separator);
+            }
+            match field {
+                Value::String(text) => {
+                    reserve::<u8>(out.len() + text.len())?;
+                    self.write_string(text, &mut out);
                 }
-                out.push_str(quote);
+                Value::Array(_) | Value::Object(_) => {
+                    return Err(Unwind::about(field, self.nesting_complaint));
+                }
+                Value::Null if !self.spells_null => {}
+                Value::Number(number) if number.is_nan() && !self.spells_null => {}
+                _ => out.push_str(&field.to_text()?),
             }
-            Value::Array(_) | Value::Object(_) => {
-                let what = if for_shell {
-                    "can not be escaped for shell"
-                } else {
-                    "is not valid in a csv row"
-                };
-                return Err(Unwind::about(field, what));
-            }
-            _ if !for_shell && (field.is_null() || field.number().is_some_and(f64::is_nan)) => {}
-            _ => out.push_str(&field.to_text()?),
         }
+        Ok(out)
     }
-    Ok(out)
+
+    #[inline]
+    fn write_string(&self, text: &str, out: &mut String) {
+        out.push_str(self.quote);
+        for character in text.chars() {
+            match self.escapes.iter().find(|(special, _)| *special == character) {
+                Some((_, escape)) => out.push_str(escape),
+                None if character == '\0' => out.push_str("\\0"),
+                None => out.push(character),
+            }
+        }
+        out.push_str(self.quote);
+    }
 }
 
 fn encode_uri(text: &str) -> String {

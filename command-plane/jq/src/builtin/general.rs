@@ -19,11 +19,7 @@ pub(super) const NATIVES: Natives = &[
             input.text().ok_or_else(|| Unwind::about(&input, "only strings can be parsed"))?;
         json::parse_one(text.as_bytes())
     }),
-    ("tonumber/0", |_, input, _| {
-        let parsed = input.text().and_then(|text| parse_number(text.as_bytes()));
-        let number = if input.number().is_some() { Some(input.clone()) } else { parsed };
-        number.ok_or_else(|| Unwind::about(&input, "cannot be parsed as a number"))
-    }),
+    ("tonumber/0", |_, input, _| to_number(input)),
     ("toboolean/0", |_, input, _| match (&input, input.text()) {
         (Value::Bool(_), _) => Ok(input),
         (_, Some(word @ ("true" | "false"))) => Ok((word == "true").into()),
@@ -34,15 +30,17 @@ pub(super) const NATIVES: Natives = &[
     ("halt/0", |_, _, _| Err(Unwind::Halt(0))),
     ("halt_error/1", halt_error),
     ("input/0", |machine, _, _| machine.host.next_input()?.ok_or_else(|| Unwind::message("break"))),
-    ("input_filename/0", |machine, _, _| Ok(machine.host.position().0)),
-    ("input_line_number/0", |machine, _, _| Ok(machine.host.position().1.into())),
+    ("input_filename/0", |machine, _, _| Ok(machine.host.position().file)),
+    ("input_line_number/0", |machine, _, _| Ok(machine.host.position().line.into())),
     ("env/0", |machine, _, _| Ok(machine.host.environment())),
     ("debug/0", |machine, input, _| {
         let line = format!("[\"DEBUG:\",{}]\n", &*json::to_text(&input)?);
-        machine.host.write_error(line.into()).map(|()| input)
+        machine.host.write_error(line.into())?;
+        Ok(input)
     }),
     ("stderr/0", |machine, input, _| {
-        machine.host.write_error(input.to_text()?.as_bytes().into()).map(|()| input)
+        machine.host.write_error(input.to_text()?.as_bytes().into())?;
+        Ok(input)
     }),
     ("modulemeta/0", |machine, input, _| match input.text() {
         Some(name) => describe_module(name, machine.host.library(), machine.budget),
@@ -65,6 +63,14 @@ pub(super) fn length(value: &Value) -> Outcome {
         Value::Number(_) | Value::Literal(_) => super::math::absolute(value.clone()),
         _ => value.width().map(Value::from).ok_or_else(|| Unwind::about(value, "has no length")),
     }
+}
+
+fn to_number(value: Value) -> Outcome {
+    if value.number().is_some() {
+        return Ok(value);
+    }
+    let parsed = value.text().and_then(|text| parse_number(text.as_bytes()));
+    parsed.ok_or_else(|| Unwind::about(&value, "cannot be parsed as a number"))
 }
 
 fn halt_error(machine: &Machine<'_>, input: Value, args: &[Value]) -> Outcome {

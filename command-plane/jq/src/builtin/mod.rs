@@ -7,6 +7,7 @@ mod general;
 mod math;
 mod regex;
 mod regex_syntax;
+mod sorting;
 mod strings;
 mod table;
 mod time;

@@ -12,7 +12,7 @@ use crate::eval::Machine;
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Map, Operator, Text, Value};
 
-const REMEMBERED: usize = 256;
+const CACHE_SIZE: usize = 256;
 /// Steps of one backtracking search, which cannot be interrupted.
 const BACKTRACK_LIMIT: usize = 10_000_000;
 
@@ -29,17 +29,29 @@ pub(super) const NATIVES: Natives = &[
     }),
     ("_cut/2", |machine, input, args| Search::new(machine, &input, &args[0], &args[1])?.cut()),
     ("_weave/2", |_, _, args| weave(&args[0], &args[1])),
-    ("_named/0", |_, input, _| {
-        let groups = input.member("captures").and_then(Value::items).unwrap_or_default();
-        let named = |group: &Value| {
-            Some((Text::from(group.member("name")?.text()?), group.member("string")?.clone()))
-        };
-        Ok(Value::object(groups.iter().filter_map(named)))
-    }),
+    ("_named/0", |_, input, _| Ok(named_captures(&input))),
 ];
 
-/// What decides how a pattern is compiled: its text, its flags, and whether the subject ends a line.
-type Key = (Text, Option<Text>, bool);
+/// The strings of the named groups in an object of `match`.
+fn named_captures(found: &Value) -> Value {
+    let mut named = Map::default();
+    for group in found.member("captures").and_then(Value::items).unwrap_or_default() {
+        if let (Some(Value::String(name)), Some(string)) =
+            (group.member("name"), group.member("string"))
+        {
+            named.insert(name.clone(), string.clone());
+        }
+    }
+    named.into()
+}
+
+/// What decides how a pattern is compiled.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    pattern: Text,
+    flags: Option<Text>,
+    subject_ends_line: bool,
+}
 
 #[derive(Default)]
 pub(crate) struct Regexes(RefCell<foldhash::HashMap<Key, Rc<Regex>>>);
@@ -50,18 +62,18 @@ impl Regexes {
         if let Some(regex) = known.get(&key) {
             return Ok(Rc::clone(regex));
         }
-        let flags = key.1.as_deref().unwrap_or_default();
+        let flags = key.flags.as_deref().unwrap_or_default();
         if flags.contains(|flag| !"gixnspm".contains(flag)) {
             return Err(Unwind::message(format!("{flags} is not a valid modifier string")));
         }
-        let regex = RegexBuilder::new(&translate(&key.0, key.2))
+        let regex = RegexBuilder::new(&translate(&key.pattern, key.subject_ends_line))
             .case_insensitive(flags.contains('i'))
             .verbose_mode(flags.contains('x'))
             .dot_matches_new_line(flags.contains(['p', 'm']))
             .backtrack_limit(BACKTRACK_LIMIT)
             .build()
             .map_err(failure)?;
-        if known.len() == REMEMBERED {
+        if known.len() == CACHE_SIZE {
             known.clear();
         }
         Ok(Rc::clone(known.entry(key).or_insert(regex.into())))
@@ -74,6 +86,25 @@ fn failure(error: fancy_regex::Error) -> Unwind {
 
 /// The groups of one match. The first is the whole.
 type Groups = Vec<Option<Range<usize>>>;
+
+/// A place in a string, in both units. Characters are counted from the last place that was asked
+/// for, so that describing all matches takes linear time.
+#[derive(Default)]
+struct Cursor {
+    byte: usize,
+    characters: usize,
+}
+
+impl Cursor {
+    fn move_to(&mut self, text: &str, byte: usize) {
+        if byte < self.byte {
+            self.characters -= text[byte..self.byte].chars().count();
+        } else {
+            self.characters += text[self.byte..byte].chars().count();
+        }
+        self.byte = byte;
+    }
+}
 
 struct Search<'s> {
     machine: &'s Machine<'s>,
@@ -96,10 +127,12 @@ impl<'s> Search<'s> {
         let string =
             |value: &Value| value.to_key().map_err(|_| Unwind::about(value, "is not a string"));
         let pattern = string(pattern)?;
-        let flags = (!flags.is_null()).then(|| string(flags)).transpose()?;
-        let [global, skip_empty] =
-            ['g', 'n'].map(|flag| flags.as_ref().is_some_and(|it| it.contains(flag)));
-        let regex = machine.regexes.get((pattern, flags, text.ends_with('\n')))?;
+        let flags = if flags.is_null() { None } else { Some(string(flags)?) };
+        let letters = flags.as_deref().unwrap_or_default();
+        let global = letters.contains('g');
+        let skip_empty = letters.contains('n');
+        let regex =
+            machine.regexes.get(Key { pattern, flags, subject_ends_line: text.ends_with('\n') })?;
         Ok(Self { machine, text, regex, global, skip_empty })
     }
 
@@ -129,7 +162,7 @@ impl<'s> Search<'s> {
         {
             self.machine.budget.check()?;
             if !(self.skip_empty && whole.is_empty()) {
-                matches.push(groups.iter().map(|group| group.map(|it| it.range())).collect());
+                matches.push(groups.iter().map(|group| group.map(|group| group.range())).collect());
             }
             if (!self.global && !matches.is_empty()) || whole.start == self.text.len() {
                 break;
@@ -145,51 +178,54 @@ impl<'s> Search<'s> {
 
     /// The objects of `match`.
     fn describe(&self) -> Outcome {
-        // Characters are counted from the last place that was asked for, not from the start.
-        let mut byte = 0;
-        let mut count = 0;
-        let mut place = |group: &Option<Range<usize>>| -> Map {
-            let Some(range) = group.clone() else {
-                return Map::from_iter([
-                    ("offset", (-1.0).into()),
-                    ("string", Value::Null),
-                    ("length", 0.into()),
-                ]);
-            };
-            let between = self.text[byte.min(range.start)..byte.max(range.start)].chars().count();
-            count = if range.start < byte { count - between } else { count + between };
-            byte = range.start;
-            let length = self.text[range].chars().count();
-            Map::from_iter([
-                ("offset", count.into()),
-                ("length", length.into()),
-                ("string", self.part(group)),
-            ])
-        };
-        let described = self.matches()?.into_iter().map(|groups| {
-            let mut whole = place(&groups[0]);
-            let captures =
-                groups.iter().zip(self.regex.capture_names()).skip(1).map(|(group, name)| {
-                    let mut capture = place(group);
-                    capture.insert("name".into(), name.map(Value::from).unwrap_or_default());
-                    capture
-                });
-            whole.insert("captures".into(), captures.collect());
+        let mut cursor = Cursor::default();
+        let mut described = Vec::new();
+        for groups in self.matches()? {
             self.machine.budget.check()?;
-            Ok(whole)
-        });
-        described.collect()
+            let mut whole = self.describe_group(&groups[0], &mut cursor);
+            let mut captures = Vec::with_capacity(groups.len() - 1);
+            for (group, name) in groups.iter().zip(self.regex.capture_names()).skip(1) {
+                let mut capture = self.describe_group(group, &mut cursor);
+                capture.insert("name".into(), name.map(Value::from).unwrap_or_default());
+                captures.push(Value::from(capture));
+            }
+            whole.insert("captures".into(), captures.into());
+            described.push(Value::from(whole));
+        }
+        Ok(described.into())
+    }
+
+    fn describe_group(&self, group: &Option<Range<usize>>, cursor: &mut Cursor) -> Map {
+        let Some(range) = group else {
+            return Map::from_iter([
+                ("offset", (-1.0).into()),
+                ("string", Value::Null),
+                ("length", 0.into()),
+            ]);
+        };
+        cursor.move_to(self.text, range.start);
+        let string = &self.text[range.clone()];
+        Map::from_iter([
+            ("offset", cursor.characters.into()),
+            ("length", string.chars().count().into()),
+            ("string", string.into()),
+        ])
     }
 
     /// What lies before, between and after the matches.
     fn gaps(&self, matches: &[Groups]) -> Value {
-        let wholes = || matches.iter().filter_map(|groups| groups[0].clone());
-        let starts = [0].into_iter().chain(wholes().map(|whole| whole.end));
-        let ends = wholes().map(|whole| whole.start).chain([self.text.len()]);
-        starts.zip(ends).map(|(start, end)| self.text.get(start..end).unwrap_or_default()).collect()
+        let mut gaps = Vec::with_capacity(matches.len() + 1);
+        let mut start = 0;
+        for groups in matches {
+            let Some(whole) = &groups[0] else { continue };
+            gaps.push(Value::from(self.text.get(start..whole.start).unwrap_or_default()));
+            start = whole.end;
+        }
+        gaps.push(self.text[start..].into());
+        gaps.into()
     }
 
-    /// The gaps, and the named groups of each match.
+    /// What `sub` starts from: `[[subject, gaps], the named groups of each match]`.
     fn cut(&self) -> Outcome {
         let matches = self.matches()?;
         let named = matches.iter().map(|groups| {

@@ -12,17 +12,20 @@ const EXPLODE: &str = "explode input must be a string";
 
 pub(super) const NATIVES: Natives = &[
     ("startswith/1", |_, input, args| {
-        both(&input, args, STARTS).map(|(text, part)| text.starts_with(part).into())
+        let (text, prefix) = both(&input, args, STARTS)?;
+        Ok(text.starts_with(prefix).into())
     }),
     ("endswith/1", |_, input, args| {
-        both(&input, args, ENDS).map(|(text, part)| text.ends_with(part).into())
+        let (text, suffix) = both(&input, args, ENDS)?;
+        Ok(text.ends_with(suffix).into())
     }),
     ("ltrimstr/1", |_, input, args| {
-        both(&input, args, STARTS)
-            .map(|(text, part)| text.strip_prefix(part).unwrap_or(text).into())
+        let (text, prefix) = both(&input, args, STARTS)?;
+        Ok(text.strip_prefix(prefix).unwrap_or(text).into())
     }),
     ("rtrimstr/1", |_, input, args| {
-        both(&input, args, ENDS).map(|(text, part)| text.strip_suffix(part).unwrap_or(text).into())
+        let (text, suffix) = both(&input, args, ENDS)?;
+        Ok(text.strip_suffix(suffix).unwrap_or(text).into())
     }),
     ("trim/0", |_, input, _| Ok(text(&input, TRIM)?.trim().into())),
     ("ltrim/0", |_, input, _| Ok(text(&input, TRIM)?.trim_start().into())),
@@ -54,6 +57,7 @@ pub(super) fn text<'v>(value: &'v Value, refusal: &str) -> Outcome<&'v str> {
     value.text().ok_or_else(|| Unwind::message(refusal))
 }
 
+/// The input and the first argument, which must both be strings.
 pub(super) fn both<'v>(
     input: &'v Value,
     args: &'v [Value],
@@ -63,11 +67,17 @@ pub(super) fn both<'v>(
 }
 
 fn character(code: &Value) -> Outcome<char> {
-    let number = code.number().filter(|number| !number.is_nan());
-    let refusal =
-        || Unwind::about(code, "can't be imploded, unicode codepoint needs to be numeric");
-    let code = u32::try_from(number.ok_or_else(refusal)? as i64).ok();
-    Ok(code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER))
+    let number = match code.number() {
+        Some(number) if !number.is_nan() => number,
+        _ => {
+            return Err(Unwind::about(
+                code,
+                "can't be imploded, unicode codepoint needs to be numeric",
+            ));
+        }
+    };
+    let character = u32::try_from(number as i64).ok().and_then(char::from_u32);
+    Ok(character.unwrap_or(char::REPLACEMENT_CHARACTER))
 }
 
 fn join(items: &Value, separator: &Value) -> Outcome {
@@ -86,7 +96,7 @@ fn join(items: &Value, separator: &Value) -> Outcome {
     Ok(joined)
 }
 
-/// Joins the parts of a string that has holes.
+/// Joins the parts of a string that has interpolations.
 pub(crate) fn concatenate(_: &Machine<'_>, _: Value, parts: &[Value]) -> Outcome {
     let parts = || parts.iter().filter_map(Value::text);
     let length = parts().map(str::len).sum();

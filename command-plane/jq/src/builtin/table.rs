@@ -1,6 +1,6 @@
 //! Finds a builtin by its `name/arity`.
 
-use super::{collections, formats, general, math, regex, strings, time};
+use super::{collections, formats, general, math, regex, sorting, strings, time};
 use crate::eval::Machine;
 use crate::unwind::Outcome;
 use crate::value::Value;
@@ -10,9 +10,10 @@ pub(crate) type Native = fn(&Machine<'_>, Value, &[Value]) -> Outcome;
 
 pub(super) type Natives = &'static [(&'static str, Native)];
 
-const NATIVES: [Natives; 7] = [
+const NATIVES: [Natives; 8] = [
     general::NATIVES,
     collections::NATIVES,
+    sorting::NATIVES,
     strings::NATIVES,
     regex::NATIVES,
     formats::NATIVES,
@@ -33,9 +34,13 @@ fn definitions() -> impl Iterator<Item = &'static str> {
     include_str!("prelude.jq").split("\ndef ").skip(1)
 }
 
+/// The name and the arity of a definition.
 fn signature(definition: &str) -> (&str, usize) {
     let head = definition.split(':').next().unwrap_or_default();
-    (head.split('(').next().unwrap_or_default(), head.matches(['(', ';']).count())
+    match head.split_once('(') {
+        Some((name, parameters)) => (name, parameters.split(';').count()),
+        None => (head, 0),
+    }
 }
 
 pub(crate) fn native(name: &str) -> Option<Native> {

@@ -67,15 +67,21 @@ fn break_down(input: &Value, zone: &TimeZone, name: &str) -> Outcome {
 
 /// Parts that are missing count as 0, and any may lie outside its usual range.
 fn assemble(parts: &[Value]) -> Option<DateTime> {
-    let part = |at: usize| {
-        let number = parts.get(at).map_or(Some(0.0), Value::number).filter(|it| !it.is_nan());
-        number.map(|number| i64::from(number as i32))
-    };
-    let months = part(0)? * 12 + part(1)?;
-    let seconds = (((part(2)? - 1) * 24 + part(3)?) * 60 + part(4)?) * 60 + part(5)?;
-    let start =
-        Date::new(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1);
-    DateTime::from(start.ok()?).checked_add(SignedDuration::from_secs(seconds)).ok()
+    let mut numbers = [0_i64; 6];
+    for (number, part) in numbers.iter_mut().zip(parts) {
+        let part = part.number()?;
+        if part.is_nan() {
+            return None;
+        }
+        *number = i64::from(part as i32);
+    }
+    let [year, month, day, hour, minute, second] = numbers;
+    let months = year * 12 + month;
+    let year = months.div_euclid(12).try_into().ok()?;
+    let month = months.rem_euclid(12) as i8 + 1;
+    let month_start = DateTime::from(Date::new(year, month, 1).ok()?);
+    let seconds = (((day - 1) * 24 + hour) * 60 + minute) * 60 + second;
+    month_start.checked_add(SignedDuration::from_secs(seconds)).ok()
 }
 
 fn write(input: &Value, format: &Value, zone: TimeZone, name: &str) -> Outcome {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use mirage_runtime::{Args, Context, Error, Files, Input, Writer};
 
 use super::definition::Opt;
+use crate::eval::Position;
 use crate::json::{Chunks, Lexer, Parser};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Text, Value, push};
@@ -55,11 +56,12 @@ impl Operands<'_> {
 impl Chunks for Operands<'_> {
     fn next_chunk(&mut self) -> Outcome<Option<Bytes>> {
         loop {
-            if let Some(read) = self.current.as_mut().map(Input::chunk)
-                && let Some(Some(chunk)) = self.attempt(read)?
-            {
-                self.lines += memchr::memchr_iter(b'\n', &chunk).count();
-                return Ok(Some(chunk));
+            if let Some(input) = &mut self.current {
+                let read = input.chunk();
+                if let Some(chunk) = self.attempt(read)?.flatten() {
+                    self.lines += memchr::memchr_iter(b'\n', &chunk).count();
+                    return Ok(Some(chunk));
+                }
             }
             self.current = self.next_file()?;
             if self.current.is_none() {
@@ -69,8 +71,9 @@ impl Chunks for Operands<'_> {
     }
 }
 
+/// How the input is cut into values.
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+pub(super) enum Form {
     Json,
     Lines,
     Yaml,
@@ -93,7 +96,7 @@ impl<'a> Inputs<'a> {
         cx: &Context<'a>,
         args: &Args<Opt>,
         names: &[Vec<u8>],
-        is_yaml: bool,
+        default_form: Form,
     ) -> Self {
         let operands = Operands {
             command: cx.command.name,
@@ -109,11 +112,7 @@ impl<'a> Inputs<'a> {
         let stream_errors = args.has(Opt::StreamErrors);
         parser.streaming = args.has(Opt::Stream) || stream_errors;
         parser.lexer.has_records = args.has(Opt::Sequence);
-        let form = match is_yaml {
-            _ if args.has(Opt::RawInput) => Form::Lines,
-            true => Form::Yaml,
-            false => Form::Json,
-        };
+        let form = if args.has(Opt::RawInput) { Form::Lines } else { default_form };
         Self {
             parser,
             form,
@@ -130,9 +129,10 @@ impl<'a> Inputs<'a> {
         self.parser.lexer.chunks.failed
     }
 
-    pub(super) fn position(&self) -> (Value, usize) {
+    pub(super) fn position(&self) -> Position {
         let lexer = &self.parser.lexer;
-        (lexer.chunks.name.clone(), lexer.chunks.lines.saturating_sub(lexer.lines_ahead()))
+        let line = lexer.chunks.lines.saturating_sub(lexer.lines_ahead());
+        Position { file: lexer.chunks.name.clone(), line }
     }
 
     /// The next input. Text that cannot be parsed is an [`Unwind::Error`], and ends the inputs.
@@ -179,17 +179,18 @@ impl<'a> Inputs<'a> {
             Form::Json if self.parser.lexer.has_records => self.next_record(),
             Form::Json => self.parser.next_with(wanted),
             Form::Lines => Ok(self.parser.lexer.until(Some(b'\n'))?.map(Value::from)),
-            Form::Yaml => {
-                let operands = &mut self.parser.lexer.chunks;
-                while self.documents.is_empty()
-                    && let Some(mut file) = operands.next_file()?
-                {
-                    let text = operands.attempt(file.read_all())?.unwrap_or_default();
-                    let text = yaml::decode(&text).map_err(Unwind::message)?;
-                    self.documents = yaml::parse(text, self.in_place)?.into();
-                }
-                Ok(self.documents.pop_front())
-            }
+            Form::Yaml => self.next_document(),
         }
+    }
+
+    fn next_document(&mut self) -> Outcome<Option<Value>> {
+        let operands = &mut self.parser.lexer.chunks;
+        while self.documents.is_empty() {
+            let Some(mut file) = operands.next_file()? else { return Ok(None) };
+            let bytes = operands.attempt(file.read_all())?.unwrap_or_default();
+            let text = yaml::decode(&bytes).map_err(Unwind::message)?;
+            self.documents = yaml::parse(text, self.in_place)?.into();
+        }
+        Ok(self.documents.pop_front())
     }
 }

@@ -6,10 +6,10 @@ use bstr::ByteSlice;
 use mirage_runtime::{Context, CreateOptions, Errno, Error, Follow, Output, Result};
 
 use super::definition::Opt;
-use super::inputs::Inputs;
+use super::inputs::{Form, Inputs};
 use super::options::Options;
 use crate::compile::{Fault, Id, Library, Program, compile};
-use crate::eval::{Host, Machine};
+use crate::eval::{Host, Machine, Position};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::Value;
 use crate::{json, yaml};
@@ -21,38 +21,40 @@ const NO_OUTPUT: u8 = 4;
 const FAILED: u8 = 5;
 
 pub(super) fn jq(cx: &mut Context<'_>) -> Result<u8> {
-    run(cx, false)
+    run(cx, Form::Json)
 }
 
 pub(super) fn yq(cx: &mut Context<'_>) -> Result<u8> {
-    run(cx, true)
+    run(cx, Form::Yaml)
 }
 
-fn run(cx: &mut Context<'_>, is_yaml: bool) -> Result<u8> {
+fn run(cx: &mut Context<'_>, form: Form) -> Result<u8> {
     let options = Options::parse(cx)?;
     let args = &options.args;
     if args.has(Opt::Help) || args.has(Opt::Version) {
         let text = if args.has(Opt::Help) { cx.command.help() } else { "jq-1.8.2\n".to_owned() };
-        return cx.stdout.put(text.as_bytes()).map(|()| 0);
+        cx.stdout.put(text.as_bytes())?;
+        return Ok(0);
     }
-    if let Some(flag) = args.last_of(&[Opt::Yaml, Opt::InPlace]).filter(|_| !is_yaml) {
-        return Err(Error::fatal(format!(
-            "Unknown option -{}",
-            if flag == Opt::Yaml { 'y' } else { 'i' }
-        )));
+    if form != Form::Yaml
+        && let Some(flag) = args.last_of(&[Opt::Yaml, Opt::InPlace])
+    {
+        let letter = if flag == Opt::Yaml { 'y' } else { 'i' };
+        return Err(Error::fatal(format!("Unknown option -{letter}")));
     }
     let program = match compile(&options.filter, &options.library, cx.budget) {
         Ok(program) => program,
         Err(Fault::Stop(why)) => return Err(why.into()),
         Err(Fault::Invalid(message)) => {
             cx.warn(format_args!("error: {message}"))?;
-            return cx.warn("1 compile error").map(|()| INVALID_PROGRAM);
+            cx.warn("1 compile error")?;
+            return Ok(INVALID_PROGRAM);
         }
     };
     if args.has(Opt::InPlace) {
         return edit_files(cx, &options, &program);
     }
-    let inputs = Inputs::new(cx, args, &options.files, is_yaml);
+    let inputs = Inputs::new(cx, args, &options.files, form);
     Session::new(cx, &options, inputs, None).run(&program)
 }
 
@@ -63,17 +65,20 @@ fn edit_files(cx: &mut Context<'_>, options: &Options<'_>, program: &(Program, I
     }
     for name in &options.files {
         let made_from =
-            cx.files.stat(name, Follow::Yes).map_err(|it| it.about(name.as_bstr()))?.version;
-        check_editable(cx, name).map_err(|it| it.about(name.as_bstr()))?;
+            cx.files.stat(name, Follow::Yes).map_err(|error| error.about(name.as_bstr()))?.version;
+        check_editable(cx, name).map_err(|error| error.about(name.as_bstr()))?;
         let file = cx.files.create(name, CreateOptions { made_from, ..Default::default() })?;
-        let inputs = Inputs::new(cx, &options.args, std::slice::from_ref(name), true);
+        let inputs = Inputs::new(cx, &options.args, std::slice::from_ref(name), Form::Yaml);
         let session = Session::new(cx, options, inputs, Some(file));
-        match (session.run(program)?, session.file.into_inner()) {
-            (0, Some(file)) if !session.any_error.get() => {
-                file.close().map_err(|it| it.about(name.as_bstr()))?
-            }
-            (0, _) => return Ok(FAILED),
-            (status, _) => return Ok(status),
+        let status = session.run(program)?;
+        if status != 0 {
+            return Ok(status);
+        }
+        if session.any_error.get() {
+            return Ok(FAILED);
+        }
+        if let Some(file) = session.file.into_inner() {
+            file.close().map_err(|error| error.about(name.as_bstr()))?;
         }
     }
     Ok(0)
@@ -144,30 +149,45 @@ impl<'a, 'c> Session<'a, 'c> {
         let mut last_failed = false;
         let once = self.options.args.has(Opt::NullInput);
         let wanted = program.members_read(*main);
-        let next = || self.inputs.borrow_mut().next(wanted.as_deref());
         loop {
-            let input = match if once { Ok(Some(Value::Null)) } else { next() } {
+            let next = if once {
+                Ok(Some(Value::Null))
+            } else {
+                self.inputs.borrow_mut().next(wanted.as_deref())
+            };
+            let input = match next {
                 Ok(Some(input)) => input,
                 Ok(None) => break,
                 Err(why @ Unwind::Error(_)) => {
                     let message = format_args!("parse error: {}", why.into_error());
-                    return self.cx.borrow_mut().warn(message).map(|()| FAILED);
+                    self.cx.borrow_mut().warn(message)?;
+                    return Ok(FAILED);
                 }
                 Err(other) => return Err(other.into_error()),
             };
             let result = machine.run(*main, input, &mut |output| {
-                self.print(&output, last_truth.replace(output.is_true()).is_none())
+                let is_first = last_truth.is_none();
+                last_truth = Some(output.is_true());
+                self.print(&output, is_first)
             });
             last_failed = result.is_err();
-            result.or_else(|why| self.report(why))?;
+            if let Err(why) = result {
+                self.report(why)?;
+            }
             if once {
                 break;
             }
         }
+        if self.inputs.borrow().failed() {
+            return Ok(UNREADABLE);
+        }
+        if last_failed {
+            return Ok(FAILED);
+        }
+        if !self.options.args.has(Opt::ExitStatus) {
+            return Ok(0);
+        }
         Ok(match last_truth {
-            _ if self.inputs.borrow().failed() => UNREADABLE,
-            _ if last_failed => FAILED,
-            _ if !self.options.args.has(Opt::ExitStatus) => 0,
             Some(true) => 0,
             Some(false) => FALSE_OUTPUT,
             None => NO_OUTPUT,
@@ -178,7 +198,7 @@ impl<'a, 'c> Session<'a, 'c> {
     fn report(&self, why: Unwind) -> Result<()> {
         let Unwind::Error(value) = why else { return Err(why.into_error()) };
         let place = match self.position() {
-            (Value::String(name), line) => format!("{}:{line}", &*name),
+            Position { file: Value::String(name), line } => format!("{}:{line}", &*name),
             _ => "<unknown>".to_owned(),
         };
         let kind = if value.text().is_some() { "" } else { " (not a string)" };
@@ -203,7 +223,9 @@ impl<'a, 'c> Session<'a, 'c> {
             match raw {
                 Some(text) => out.extend_from_slice(text.as_bytes()),
                 None if layout.yaml => {
-                    out.extend_from_slice(if is_first { b"" } else { b"---\n" });
+                    if !is_first {
+                        out.extend_from_slice(b"---\n");
+                    }
                     yaml::write(out, value, style.sort_keys)?;
                 }
                 None => {
@@ -214,7 +236,10 @@ impl<'a, 'c> Session<'a, 'c> {
             out.extend_from_slice(layout.after);
             Outcome::Ok(())
         })??;
-        Ok(if layout.flush { output.flush() } else { Ok(()) }?)
+        if layout.flush {
+            output.flush()?;
+        }
+        Ok(())
     }
 }
 
@@ -223,7 +248,7 @@ impl Host for Session<'_, '_> {
         self.inputs.borrow_mut().next(None)
     }
 
-    fn position(&self) -> (Value, usize) {
+    fn position(&self) -> Position {
         self.inputs.borrow().position()
     }
 

@@ -2,7 +2,7 @@
 
 use super::lexer::Kind;
 use super::parser::{Parsed, Parser};
-use super::{Binder, Id, Node, Pattern};
+use super::{Binder, Fold, Id, Node, Pattern};
 
 impl Parser<'_> {
     /// What follows `as`, and the names of its variables.
@@ -18,26 +18,29 @@ impl Parser<'_> {
 
     fn pattern(&mut self, names: &mut Vec<String>, depth: usize) -> Parsed<Pattern> {
         /// Dropping a pattern recurses.
-        const DEEPEST: usize = 100;
-        if depth > DEEPEST {
+        const MAX_DEPTH: usize = 100;
+        if depth > MAX_DEPTH {
             return Err(self.lexer.fault("pattern is nested too deeply"));
         }
         if self.eat("[") {
-            let items = self.list((",", "]"), |this| this.pattern(names, depth + 1))?;
+            let items = self.list(",", "]", |this| this.pattern(names, depth + 1))?;
+            let mut parts = Vec::new();
             // jq takes the last element first, which shows in the error for a value of another type.
-            let parts = items.into_iter().enumerate().rev();
-            return Ok(Pattern::Parts(parts.map(|(at, item)| (self.constant(at), item)).collect()));
+            for (index, item) in items.into_iter().enumerate().rev() {
+                parts.push((self.constant(index), item));
+            }
+            return Ok(Pattern::Parts(parts));
         }
         if self.eat("{") {
-            let members = self.list((",", "}"), |this| this.member_pattern(names, depth + 1))?;
+            let members = self.list(",", "}", |this| this.member_pattern(names, depth + 1))?;
             return Ok(Pattern::Parts(members.into_iter().flatten().collect()));
         }
         let name = self.take(Kind::Variable)?;
-        let known = names.iter().position(|each| *each == name);
-        Ok(Pattern::Variable(known.unwrap_or_else(|| {
-            names.push(name);
-            names.len() - 1
-        })))
+        if let Some(known) = names.iter().position(|known| *known == name) {
+            return Ok(Pattern::Variable(known));
+        }
+        names.push(name);
+        Ok(Pattern::Variable(names.len() - 1))
     }
 
     /// `$name: pattern` matches the member twice.
@@ -63,23 +66,27 @@ impl Parser<'_> {
     }
 
     /// What follows `reduce` or `foreach`.
-    pub(super) fn fold(&mut self, each: bool) -> Parsed<Node> {
+    pub(super) fn fold(&mut self, keyword: &str) -> Parsed<Node> {
         let source = self.expression()?;
         self.expect("as")?;
         let (binder, names) = self.binder()?;
         self.expect("(")?;
         let start = self.query_until(";")?;
         let outer = self.scope.mark();
-        names.into_iter().for_each(|name| self.scope.bind(name));
+        for name in names {
+            self.scope.bind(name);
+        }
         let update = self.query()?;
-        let extract = match each {
-            true if self.eat(";") => Some(self.query()?),
-            true => Some(self.add(Node::Identity)),
-            false => None,
+        let extract = if keyword == "reduce" {
+            None
+        } else if self.eat(";") {
+            Some(self.query()?)
+        } else {
+            Some(self.add(Node::Identity))
         };
         self.scope.restore(outer);
         self.expect(")")?;
-        Ok(Node::Fold { source, binder, start, update, extract })
+        Ok(Node::Fold(Fold { source, binder, start, update, extract }))
     }
 
     /// Any number of `def`s, which stay in scope.
@@ -95,31 +102,41 @@ impl Parser<'_> {
         let name = self.take(Kind::Word)?;
         let mut parameters = Vec::new();
         if self.eat("(") {
-            parameters = self.list((";", ")"), Self::variable_or_word)?;
+            parameters = self.list(";", ")", Self::variable_or_word)?;
         }
         self.expect(":")?;
         let function = self.program.functions.len();
         self.program.functions.push(None);
         self.scope.define(format!("{name}/{}", parameters.len()), function);
-        let outer = self.scope.mark();
-        for parameter in &parameters {
+        let outer_scope = self.scope.mark();
+        let enclosing = self.usage.current.replace(function);
+        let body = self.function_body(&parameters)?;
+        self.usage.current = enclosing;
+        self.scope.restore(outer_scope);
+        self.program.functions[function] = Some(body);
+        Ok(function)
+    }
+
+    /// Every parameter is a filter. One that is written `$name` is also bound to a variable, as if
+    /// the body started with `name as $name |`.
+    fn function_body(&mut self, parameters: &[String]) -> Parsed {
+        for parameter in parameters {
             self.scope.bind(format!("{}/0", parameter.trim_start_matches('$')));
         }
-        // `$name` is short for a filter whose outputs are bound in turn.
         let mut sources = Vec::new();
-        for (index, name) in parameters.iter().enumerate().filter(|(_, it)| it.starts_with('$')) {
-            sources.push(self.add(Node::Parameter(parameters.len() - 1 - index + sources.len())));
-            self.scope.bind(name.clone());
+        for (index, parameter) in parameters.iter().enumerate() {
+            if parameter.starts_with('$') {
+                let later_parameters = parameters.len() - 1 - index;
+                let frames_above = later_parameters + sources.len();
+                sources.push(self.add(Node::Parameter(frames_above)));
+                self.scope.bind(parameter.clone());
+            }
         }
-        let enclosing = self.usage.current.replace(function);
         let mut body = self.query_until(";")?;
-        self.usage.current = enclosing;
         for source in sources.into_iter().rev() {
             let binder = Binder { variables: 1, patterns: vec![Pattern::Variable(0)] };
             body = self.add(Node::Bind { source, binder, body });
         }
-        self.scope.restore(outer);
-        self.program.functions[function] = Some(body);
-        Ok(function)
+        Ok(body)
     }
 }

@@ -53,6 +53,19 @@ fn number_length(text: &[u8]) -> usize {
     }
 }
 
+/// The length of the comment that `text` starts with. A backslash continues it on the next line.
+fn comment_length(text: &[u8]) -> usize {
+    let mut length = 0;
+    loop {
+        match &text[length..] {
+            [] | [b'\n', ..] => return length,
+            [b'\\', b'\r', b'\n', ..] => length += 3,
+            [b'\\', b'\\' | b'\n', ..] => length += 2,
+            _ => length += 1,
+        }
+    }
+}
+
 /// A place in a source, with the token that starts there.
 #[derive(Clone, Default)]
 pub(super) struct Lexer {
@@ -80,18 +93,13 @@ impl Lexer {
     }
 
     fn skip_blanks(&mut self) {
-        let mut in_comment = false;
         loop {
-            self.end += match (&self.source.as_bytes()[self.end..], in_comment) {
-                ([b'\\', b'\r', b'\n', ..], true) => 3,
-                ([b'\\', b'\\' | b'\n', ..], true) => 2,
-                ([mark @ (b'#' | b'\n'), ..], _) => {
-                    in_comment = *mark == b'#';
-                    1
-                }
-                ([_, ..], true) | ([b' ' | b'\t' | b'\r', ..], _) => 1,
+            let rest = &self.source.as_bytes()[self.end..];
+            match rest.first() {
+                Some(b' ' | b'\t' | b'\r' | b'\n') => self.end += 1,
+                Some(b'#') => self.end += comment_length(rest),
                 _ => return,
-            };
+            }
         }
     }
 

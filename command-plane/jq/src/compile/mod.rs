@@ -15,4 +15,4 @@ mod usage;
 pub(crate) use library::Library;
 pub(crate) use modules::describe_module;
 pub(crate) use parser::{Fault, compile};
-pub(crate) use program::{Binder, Id, Node, Pattern, Program};
+pub(crate) use program::{Binder, Fold, Id, Node, Pattern, Program};

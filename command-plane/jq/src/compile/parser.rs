@@ -56,18 +56,33 @@ pub(crate) fn compile(
     compiled
 }
 
+/// How a run of operators of one level is grouped.
+#[derive(Clone, Copy, PartialEq)]
+enum Grouping {
+    Left,
+    Right,
+    /// One operator may not follow another.
+    Forbidden,
+}
+
 /// The binary operators below the comma, loosest first.
-const LEVELS: [&[&str]; 7] = [
-    &["//"],
-    &["=", "|=", "+=", "-=", "*=", "/=", "%=", "//="],
-    &["or"],
-    &["and"],
-    &["==", "!=", "<", "<=", ">", ">="],
-    &["+", "-"],
-    &["*", "/", "%"],
+const LEVELS: [(Grouping, &[&str]); 7] = [
+    (Grouping::Right, &["//"]),
+    (Grouping::Forbidden, &["=", "|=", "+=", "-=", "*=", "/=", "%=", "//="]),
+    (Grouping::Left, &["or"]),
+    (Grouping::Left, &["and"]),
+    (Grouping::Forbidden, &["==", "!=", "<", "<=", ">", ">="]),
+    (Grouping::Left, &["+", "-"]),
+    (Grouping::Left, &["*", "/", "%"]),
 ];
-/// The levels at which one operator may not follow another.
-const UNCHAINED: [usize; 2] = [1, 4];
+
+/// What a comma means in a pipeline.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Commas {
+    JoinOutputs,
+    /// The pipeline is the value of an object's member.
+    End,
+}
 
 fn operator(mark: &str) -> Option<Operator> {
     Some(match mark {
@@ -134,7 +149,11 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn eat(&mut self, text: &str) -> bool {
-        self.sees(text).then(|| self.lexer.advance()).is_some()
+        if !self.sees(text) {
+            return false;
+        }
+        self.lexer.advance();
+        true
     }
 
     pub(super) fn expect(&mut self, text: &str) -> Parsed<()> {
@@ -169,37 +188,37 @@ impl<'a> Parser<'a> {
     /// Items with `separator` between them, up to and including `end`.
     pub(super) fn list<T>(
         &mut self,
-        (separator, end): (&str, &str),
+        separator: &str,
+        end: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
-        while self.eat(separator) && !(end == "}" && self.sees(end)) {
+        while self.eat(separator) {
+            // Only an object may have a trailing separator.
+            if end == "}" && self.sees(end) {
+                break;
+            }
             items.push(item(self)?);
         }
-        self.expect(end).map(|()| items)
+        self.expect(end)?;
+        Ok(items)
     }
 
     /// A whole filter.
     pub(super) fn query(&mut self) -> Parsed {
-        self.pipeline(true)
+        self.pipeline(Commas::JoinOutputs)
     }
 
     pub(super) fn query_until(&mut self, end: &str) -> Parsed {
         let query = self.query()?;
-        self.expect(end).map(|()| query)
+        self.expect(end)?;
+        Ok(query)
     }
 
-    /// Without `commas`, it is the value of a member, which a comma ends.
-    pub(super) fn pipeline(&mut self, commas: bool) -> Parsed {
+    /// Stages with `|` between them.
+    pub(super) fn pipeline(&mut self, commas: Commas) -> Parsed {
         self.nested(|this| {
-            let first = this.stage(commas)?;
-            let mut choices = vec![first];
-            while commas && this.eat(",") {
-                choices.push(this.stage(commas)?);
-            }
-            let joined =
-                choices.into_iter().rev().reduce(|rest, one| this.add(Node::Comma(one, rest)));
-            let left = joined.unwrap_or(first);
+            let left = this.comma_list(commas)?;
             if !this.eat("|") {
                 return Ok(left);
             }
@@ -208,8 +227,22 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// The list nests to the right, so that the evaluator can step through it in a loop.
+    fn comma_list(&mut self, commas: Commas) -> Parsed {
+        let mut earlier = Vec::new();
+        let mut list = self.stage(commas)?;
+        while commas == Commas::JoinOutputs && self.eat(",") {
+            earlier.push(list);
+            list = self.stage(commas)?;
+        }
+        while let Some(first) = earlier.pop() {
+            list = self.add(Node::Comma(first, list));
+        }
+        Ok(list)
+    }
+
     /// An expression, or something that opens a scope over all that follows.
-    fn stage(&mut self, commas: bool) -> Parsed {
+    fn stage(&mut self, commas: Commas) -> Parsed {
         let outer = self.scope.mark();
         let node = if self.sees("def") {
             self.definitions()?;
@@ -227,7 +260,9 @@ impl<'a> Parser<'a> {
             }
             let (binder, names) = self.binder()?;
             self.expect("|")?;
-            names.into_iter().for_each(|name| self.scope.bind(name));
+            for name in names {
+                self.scope.bind(name);
+            }
             let body = self.pipeline(commas)?;
             self.add(Node::Bind { source, binder, body })
         };
@@ -240,12 +275,14 @@ impl<'a> Parser<'a> {
     }
 
     fn binary(&mut self, level: usize) -> Parsed {
-        let Some(marks) = LEVELS.get(level) else { return self.term() };
+        let Some(&(grouping, marks)) = LEVELS.get(level) else { return self.term() };
+        let right_level = if grouping == Grouping::Right { level } else { level + 1 };
         let mut left = self.binary(level + 1)?;
-        while let Some(&mark) = marks.iter().find(|mark| self.eat(mark)) {
-            let right = self.nested(|this| this.binary(level + usize::from(mark != "//")))?;
+        while let Some(&mark) = marks.iter().find(|mark| self.sees(mark)) {
+            self.lexer.advance();
+            let right = self.nested(|this| this.binary(right_level))?;
             left = self.operation(left, mark, right);
-            if UNCHAINED.contains(&level) {
+            if grouping == Grouping::Forbidden {
                 break;
             }
         }

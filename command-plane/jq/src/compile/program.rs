@@ -31,6 +31,16 @@ impl Binder {
     }
 }
 
+/// `reduce source as binder (start; update)`, or the same with `foreach`.
+pub(crate) struct Fold {
+    pub source: Id,
+    pub binder: Binder,
+    pub start: Id,
+    pub update: Id,
+    /// What `foreach` outputs at each step. `reduce` has none.
+    pub extract: Option<Id>,
+}
+
 pub(crate) enum Node {
     Identity,
     Empty,
@@ -66,14 +76,7 @@ pub(crate) enum Node {
         binder: Binder,
         body: Id,
     },
-    /// `foreach` if it has something to `extract`, and otherwise `reduce`.
-    Fold {
-        source: Id,
-        binder: Binder,
-        start: Id,
-        update: Id,
-        extract: Option<Id>,
-    },
+    Fold(Fold),
     Label(Id),
     Break(usize),
     /// `skip` frames lie between the caller and the definition.
@@ -101,10 +104,15 @@ pub(crate) enum Node {
     Inputs,
 }
 
+struct Entry {
+    node: Node,
+    /// Whether it is sure to have at most one output.
+    is_single: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Program {
-    /// Each node, and whether it is sure to have at most one output.
-    nodes: Vec<(Node, bool)>,
+    nodes: Vec<Entry>,
     /// The body of each function, once it has been compiled.
     pub(super) functions: Vec<Option<Id>>,
 }
@@ -112,13 +120,13 @@ pub(crate) struct Program {
 impl Program {
     #[inline]
     pub(crate) fn node(&self, id: Id) -> &Node {
-        &self.nodes[id.0].0
+        &self.nodes[id.0].node
     }
 
     /// Whether a node has at most one output.
     #[inline]
     pub(crate) fn is_single(&self, id: Id) -> bool {
-        self.nodes[id.0].1
+        self.nodes[id.0].is_single
     }
 
     #[inline]
@@ -127,8 +135,14 @@ impl Program {
     }
 
     pub(super) fn add(&mut self, node: Node) -> Id {
+        let is_single = self.has_at_most_one_output(&node);
+        self.nodes.push(Entry { node, is_single });
+        Id(self.nodes.len() - 1)
+    }
+
+    fn has_at_most_one_output(&self, node: &Node) -> bool {
         let single = |ids: &[Id]| ids.iter().all(|&id| self.is_single(id));
-        let is_single = match &node {
+        match node {
             Node::Identity | Node::Empty | Node::Constant(_) | Node::Variable(_) => true,
             Node::Collect(_) | Node::Modify { .. } | Node::First(_) | Node::Break(_) => true,
             Node::Parameter(_) | Node::Iterate { .. } | Node::Descend | Node::Comma(..) => false,
@@ -141,16 +155,14 @@ impl Program {
             Node::If(a, b, c) => single(&[*a, *b, *c]),
             Node::Object(members) => members.iter().all(|&(key, value)| single(&[key, value])),
             Node::Bind { source, binder, body } => binder.is_plain() && single(&[*source, *body]),
-            Node::Fold { start, extract, .. } => extract.is_none() && self.is_single(*start),
+            Node::Fold(fold) => fold.extract.is_none() && self.is_single(fold.start),
             Node::Call { function, .. } => {
-                self.functions[*function].is_some_and(|it| single(&[it]))
+                self.functions[*function].is_some_and(|body| self.is_single(body))
             }
             Node::Native(_, arguments) => single(arguments),
             Node::Assign { value: only, .. } | Node::Path(only) | Node::GetPath(only) => {
                 single(&[*only])
             }
-        };
-        self.nodes.push((node, is_single));
-        Id(self.nodes.len() - 1)
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! Terms: paths, literals, constructors and the forms that start with a keyword.
 
 use super::lexer::Kind;
-use super::parser::{Parsed, Parser};
+use super::parser::{Commas, Parsed, Parser};
 use super::{Id, Node};
 use crate::builtin::{concatenate, format, negate};
-use crate::json::unescape;
+use crate::json::{Controls, unescape};
 use crate::value::{Text, Value, parse_number};
 
 const KEYWORDS: [&str; 13] = [
@@ -80,7 +80,7 @@ impl Parser<'_> {
             (_, "[") if self.eat("]") => Node::Constant(Vec::new().into()),
             (_, "[") => Node::Collect(self.query_until("]")?),
             (_, "{") if self.eat("}") => Node::Object(Vec::new()),
-            (_, "{") => Node::Object(self.list((",", "}"), Self::member)?),
+            (_, "{") => Node::Object(self.list(",", "}", Self::member)?),
             (_, "-") => Node::Native(negate, vec![self.term()?]),
             (_, "if") => return self.conditional(),
             (_, "try") => {
@@ -88,11 +88,11 @@ impl Parser<'_> {
                 let handler = if self.eat("catch") { self.term()? } else { self.add(Node::Empty) };
                 Node::Try { body, handler }
             }
-            (_, word @ ("reduce" | "foreach")) => self.fold(word == "foreach")?,
+            (_, word @ ("reduce" | "foreach")) => self.fold(word)?,
             (_, "break") => self.jump()?,
             (Kind::Word, _) => {
                 let arguments =
-                    if self.eat("(") { self.list((";", ")"), Self::query)? } else { Vec::new() };
+                    if self.eat("(") { self.list(";", ")", Self::query)? } else { Vec::new() };
                 self.call(&token, arguments)?
             }
             _ => {
@@ -124,7 +124,10 @@ impl Parser<'_> {
             return self.query_until(")");
         }
         match self.lexer.kind {
-            Kind::Word => self.take(Kind::Word).map(|name| self.constant(name)),
+            Kind::Word => {
+                let name = self.take(Kind::Word)?;
+                Ok(self.constant(name))
+            }
             _ => self.string(),
         }
     }
@@ -138,45 +141,57 @@ impl Parser<'_> {
         {
             return Err(token.fault(&format!("Cannot use {} as object key", value.describe())));
         }
-        match token.kind {
-            _ if self.eat(":") => Ok((key, self.pipeline(false)?)),
-            _ if token.text() == "(" => Err(self.unexpected()),
-            Kind::Variable => Ok((self.constant(&token.text()[1..]), key)),
-            _ => {
-                let target = self.add(Node::Identity);
-                Ok((key, self.add(Node::Index { target, key, optional: false })))
-            }
+        if self.eat(":") {
+            return Ok((key, self.pipeline(Commas::End)?));
+        }
+        if token.text() == "(" {
+            return Err(self.unexpected());
+        }
+        // `{$name}` is short for `{name: $name}`, and `{name}` for `{name: .name}`.
+        if token.kind == Kind::Variable {
+            return Ok((self.constant(&token.text()[1..]), key));
+        }
+        let target = self.add(Node::Identity);
+        Ok((key, self.add(Node::Index { target, key, optional: false })))
+    }
+
+    /// A string, a format, or a string with a format for what it interpolates.
+    pub(super) fn string(&mut self) -> Parsed {
+        let has_format = self.lexer.kind == Kind::Format;
+        let format_name = if has_format { self.take(Kind::Format)? } else { "@text".to_owned() };
+        let format_name = self.constant(&format_name[1..]);
+        let convert = self.add(Node::Native(format, vec![format_name]));
+        if self.sees("\"") {
+            self.quoted(convert)
+        } else if has_format {
+            Ok(convert)
+        } else {
+            Err(self.unexpected())
         }
     }
 
-    /// A string, a format, or a string with a format for its holes.
-    pub(super) fn string(&mut self) -> Parsed {
-        let named = self.take(Kind::Format).ok();
-        let name = self.constant(named.as_ref().map_or("text", |name| &name[1..]));
-        let convert = self.add(Node::Native(format, vec![name]));
-        if !self.sees("\"") {
-            return named.map(|_| convert).ok_or_else(|| self.unexpected());
-        }
+    /// A string in quotes. Each `\(…)` in it passes through the filter `convert`.
+    fn quoted(&mut self, convert: Id) -> Parsed {
         let mut parts = Vec::new();
         loop {
             let written = self.lexer.string_part();
-            let plain = unescape(self.lexer.source[written].as_bytes(), true);
+            let plain = unescape(self.lexer.source[written].as_bytes(), Controls::Allowed);
             let plain = plain.map_err(|message| self.lexer.fault(message))?;
-            let plain = self.constant(Text::lossy(&plain));
-            parts.push(plain);
+            parts.push(self.constant(Text::lossy(&plain)));
             if self.eat("\"") {
-                return Ok(if parts.len() == 1 {
-                    plain
-                } else {
-                    self.add(Node::Native(concatenate, parts))
-                });
+                break;
             }
             self.expect("\\(")?;
-            let hole = self.query()?;
-            parts.push(self.add(Node::Pipe(hole, convert)));
+            let interpolated = self.query()?;
+            parts.push(self.add(Node::Pipe(interpolated, convert)));
+            // The `)` is not eaten, since what follows it is no token but more of the string.
             if !self.sees(")") {
                 return Err(self.unexpected());
             }
+        }
+        match parts[..] {
+            [plain] => Ok(plain),
+            _ => Ok(self.add(Node::Native(concatenate, parts))),
         }
     }
 }

@@ -47,7 +47,7 @@ impl Machine<'_> {
         frames: &Frames,
         mut input: Value,
     ) -> Outcome {
-        let mut doomed = Vec::new();
+        let mut deleted = Vec::new();
         for path in self.paths(paths, frames, &input)? {
             let old = input.get_path(&path)?;
             if !old.is_null() && !matches!(path.last(), Some(Value::Object(_))) {
@@ -56,10 +56,10 @@ impl Machine<'_> {
             }
             match optional(self.first(update, frames, old))? {
                 Some(new) => input.set_path(&path, new)?,
-                None => doomed.push(path.into()),
+                None => deleted.push(path.into()),
             }
         }
-        input.delete_paths(&doomed)?;
+        input.delete_paths(&deleted)?;
         Ok(input)
     }
 }

@@ -6,7 +6,7 @@ use super::Machine;
 use super::frames::{Binding, Frames};
 use super::machine::Sink;
 use super::trail::Trail;
-use crate::compile::{Binder, Id, Pattern};
+use crate::compile::{Binder, Fold, Id, Pattern};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::Value;
 
@@ -29,8 +29,11 @@ impl Machine<'_> {
         for pattern in &binder.patterns {
             let mut variables = vec![Value::Null; binder.variables];
             result = self.destructure(pattern, frames, &value, &mut variables, &mut |variables| {
-                let bindings = variables.iter().cloned().map(Binding::Value);
-                body(&bindings.fold(frames.clone(), Frames::with))
+                let mut inner = frames.clone();
+                for variable in variables.iter() {
+                    inner = inner.with(Binding::Value(variable.clone()));
+                }
+                body(&inner)
             });
             if !matches!(result, Err(Unwind::Error(_))) {
                 break;
@@ -72,27 +75,56 @@ impl Machine<'_> {
         })
     }
 
-    /// The state is taken out for each update, which can then change it in place.
+    /// Runs `reduce` or `foreach` from one starting `state`. The state is taken out for each update,
+    /// which can then change it in place.
     pub(super) fn fold<T: Trail>(
         &self,
-        (source, binder, update, extract): (Id, &Binder, Id, Option<Id>),
+        fold: &Fold,
         frames: &Frames,
         input: &Value,
-        mut state: (Value, T),
+        mut state: Value,
+        mut state_trail: T,
         out: Sink<'_, T>,
     ) -> Outcome<()> {
-        self.each(source, frames, input.clone(), state.1.clone(), &mut |item, item_trail| {
-            self.bind(binder, frames, item, &mut |frames| {
-                // In `foreach`, the path goes on from the item, so that it can pass on a part of the input.
-                let trail = if extract.is_some() { item_trail.clone() } else { state.1.clone() };
-                self.each(update, frames, mem::take(&mut state.0), trail, &mut |value, trail| {
-                    state = (value, trail);
-                    extract.map_or(Ok(()), |it| {
-                        self.each(it, frames, state.0.clone(), state.1.clone(), out)
-                    })
+        self.each(
+            fold.source,
+            frames,
+            input.clone(),
+            state_trail.clone(),
+            &mut |item, item_trail| {
+                self.bind(&fold.binder, frames, item, &mut |frames| {
+                    // In `foreach`, the path goes on from the item, so that it can pass on a part of the input.
+                    let trail = if fold.extract.is_some() {
+                        item_trail.clone()
+                    } else {
+                        state_trail.clone()
+                    };
+                    self.each(
+                        fold.update,
+                        frames,
+                        mem::take(&mut state),
+                        trail,
+                        &mut |value, trail| {
+                            state = value;
+                            state_trail = trail;
+                            match fold.extract {
+                                Some(extract) => self.each(
+                                    extract,
+                                    frames,
+                                    state.clone(),
+                                    state_trail.clone(),
+                                    out,
+                                ),
+                                None => Ok(()),
+                            }
+                        },
+                    )
                 })
-            })
-        })?;
-        if extract.is_some() { Ok(()) } else { self.emit(Ok(state.0), state.1, out) }
+            },
+        )?;
+        if fold.extract.is_some() {
+            return Ok(());
+        }
+        self.emit(Ok(state), state_trail, out)
     }
 }

@@ -20,31 +20,41 @@ struct Frame {
 
 /// A chain that shares its lower part with others.
 #[derive(Clone, Default)]
-pub(super) struct Frames(Option<Rc<Frame>>);
+pub(super) struct Frames {
+    top: Option<Rc<Frame>>,
+}
 
 impl Frames {
     #[inline]
     pub(super) fn with(self, binding: Binding) -> Self {
-        Self(Some(Rc::new(Frame { binding, below: self })))
+        Self { top: Some(Rc::new(Frame { binding, below: self })) }
     }
 
     /// The chain without its top `count` frames.
     #[inline]
     pub(super) fn skip(&self, count: usize) -> &Self {
-        (0..count).fold(self, |frames, _| frames.0.as_ref().map_or(frames, |top| &top.below))
+        let mut frames = self;
+        for _ in 0..count {
+            let Some(top) = &frames.top else { break };
+            frames = &top.below;
+        }
+        frames
     }
 
     #[inline]
     pub(super) fn get(&self, above: usize) -> Option<&Binding> {
-        self.skip(above).0.as_ref().map(|frame| &frame.binding)
+        self.skip(above).top.as_ref().map(|frame| &frame.binding)
     }
 }
 
 impl Drop for Frames {
     #[inline]
     fn drop(&mut self) {
-        if let Some(last) = self.0.take().filter(|top| Rc::strong_count(top) == 1) {
-            release(last);
+        // Dropping the last holder of a long chain would otherwise recurse once for each frame.
+        if let Some(top) = self.top.take()
+            && Rc::strong_count(&top) == 1
+        {
+            release(top);
         }
     }
 }

@@ -13,12 +13,18 @@ use crate::value::Value;
 /// Takes each output of a filter, with its trail.
 pub(super) type Sink<'s, T = ()> = &'s mut dyn FnMut(Value, T) -> Outcome<()>;
 
+/// How far the input has been read.
+pub(crate) struct Position {
+    /// The name of the file, or null before the first.
+    pub file: Value,
+    pub line: usize,
+}
+
 /// What a program may ask of the command that runs it.
 pub(crate) trait Host {
     fn next_input(&self) -> Outcome<Option<Value>>;
 
-    /// The name of the file that is being read, and how many of its lines have been.
-    fn position(&self) -> (Value, usize);
+    fn position(&self) -> Position;
 
     fn write_error(&self, bytes: Vec<u8>) -> Outcome<()>;
 
@@ -70,7 +76,8 @@ impl<'a> Machine<'a> {
 
     /// Runs `body`, which ends quietly if it breaks to the label that it is given.
     pub(super) fn labelled(&self, body: impl FnOnce(u64) -> Outcome<()>) -> Outcome<()> {
-        let label = self.labels.replace(self.labels.get() + 1);
+        let label = self.labels.get();
+        self.labels.set(label + 1);
         match body(label) {
             Err(Unwind::Break(target)) if target == label => Ok(()),
             other => other,
@@ -90,9 +97,11 @@ impl<'a> Machine<'a> {
 
     /// The frames in which a function's body runs.
     pub(super) fn enter(&self, frames: &Frames, skip: usize, arguments: &[Id]) -> Frames {
-        arguments.iter().fold(frames.skip(skip).clone(), |inner, &argument| {
-            let (argument, frames) = self.resolve(argument, frames);
-            inner.with(Binding::Filter(argument, frames.clone()))
-        })
+        let mut inner = frames.skip(skip).clone();
+        for &argument in arguments {
+            let (argument, argument_frames) = self.resolve(argument, frames);
+            inner = inner.with(Binding::Filter(argument, argument_frames.clone()));
+        }
+        inner
     }
 }

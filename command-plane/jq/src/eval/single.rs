@@ -8,7 +8,7 @@ use super::frames::{Binding, Frames};
 use crate::builtin::Native;
 use crate::compile::{Id, Node};
 use crate::unwind::{Outcome, Unwind, optional};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, push};
 
 /// `target[key]`, which with `?` has no output in place of an error.
 #[inline]
@@ -85,13 +85,14 @@ impl Machine<'_> {
                 Some(value) if value.is_true() => Ok(value),
                 _ => self.one(right, frames, input),
             },
-            Node::Try { body, handler } => self
-                .one(body, frames, input)
-                .or_else(|why| self.one(handler, frames, why.caught()?)),
+            Node::Try { body, handler } => match self.one(body, frames, input) {
+                Err(why) => self.one(handler, frames, why.caught()?),
+                output => output,
+            },
             Node::Collect(source) => {
                 let mut items = Vec::new();
                 self.each(source, frames, input, (), &mut |item, ()| {
-                    crate::value::push(&mut items, item).map_err(Unwind::from)
+                    push(&mut items, item).map_err(Unwind::from)
                 })?;
                 Ok(items.into())
             }
@@ -152,6 +153,7 @@ impl Machine<'_> {
                 native(self, input, &[only])
             }
             _ => {
+                // jq evaluates the last argument first.
                 let mut values =
                     arguments.iter().rev().map(argument).collect::<Outcome<Vec<_>>>()?;
                 values.reverse();

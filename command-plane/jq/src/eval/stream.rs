@@ -4,12 +4,13 @@ use super::Machine;
 use super::frames::{Binding, Frames};
 use super::machine::Sink;
 use super::single::index;
-use super::trail::{Path, Trail};
+use super::trail::Trail;
 use crate::compile::{Id, Node};
 use crate::unwind::{Outcome, Unwind, optional};
-use crate::value::{Map, Value, not_iterable};
+use crate::value::{Value, not_iterable};
 
 impl Machine<'_> {
+    /// Hands each output of the node `id` to `out`, along with the trail that leads to it.
     pub(super) fn each<T: Trail>(
         &self,
         id: Id,
@@ -41,7 +42,10 @@ impl Machine<'_> {
     /// Passes on an output, if there is one.
     #[inline]
     pub(super) fn emit<T>(&self, output: Outcome, trail: T, out: Sink<'_, T>) -> Outcome<()> {
-        optional(output)?.map_or(Ok(()), |value| self.deeper(|| out(value, trail)))
+        match optional(output)? {
+            Some(value) => self.deeper(|| out(value, trail)),
+            None => Ok(()),
+        }
     }
 
     /// Evaluates what comes first in a node and moves on to its last part, in a loop. So a function
@@ -55,7 +59,10 @@ impl Machine<'_> {
         out: Sink<'_, T>,
     ) -> Outcome<()> {
         let calls = self.calls.get();
-        let is_single = |id, frames: &Frames| self.program.is_single(self.resolve(id, frames).0);
+        let is_single = |id, frames: &Frames| {
+            let (resolved, _) = self.resolve(id, frames);
+            self.program.is_single(resolved)
+        };
         loop {
             id = match *self.program.node(id) {
                 _ if !T::FOLLOWED && self.program.is_single(id) => {
@@ -119,13 +126,8 @@ impl Machine<'_> {
                 })
             }
             Node::If(test, yes, no) => self.values(test, frames, &input, &mut |truth| {
-                self.each(
-                    if truth.is_true() { yes } else { no },
-                    frames,
-                    input.clone(),
-                    trail.clone(),
-                    out,
-                )
+                let chosen = if truth.is_true() { yes } else { no };
+                self.each(chosen, frames, input.clone(), trail.clone(), out)
             }),
             Node::Index { target, key, optional } => self.values(key, frames, &input, &mut |key| {
                 self.each(target, frames, input.clone(), trail.clone(), &mut |target, trail| {
@@ -141,8 +143,10 @@ impl Machine<'_> {
                     if target.width().is_none() && !optional {
                         return Err(not_iterable(&target));
                     }
-                    parts(&target, &trail)
-                        .try_for_each(|(part, trail)| self.emit(Ok(part), trail, out))
+                    for (part, trail) in parts(&target, &trail) {
+                        self.emit(Ok(part), trail, out)?;
+                    }
+                    Ok(())
                 })
             }
             Node::Descend => self.descend(input, trail, out),
@@ -157,30 +161,16 @@ impl Machine<'_> {
                 self.emit(Ok(part), trail, out)
             }),
             Node::Alternative(left, right) => {
-                let mut any = false;
-                self.each(left, frames, input.clone(), trail.clone(), &mut |value, trail| {
-                    any |= value.is_true();
-                    if value.is_true() { self.emit(Ok(value), trail, out) } else { Ok(()) }
-                })?;
-                if any { Ok(()) } else { self.each(right, frames, input, trail, out) }
+                self.alternative(left, right, frames, input, trail, out)
             }
-            Node::Try { body, handler } => {
-                // What goes wrong with an output, further on, is not caught here.
-                let mut later = false;
-                let result = self.each(body, frames, input, trail.clone(), &mut |value, trail| {
-                    self.emit(Ok(value), trail, out).inspect_err(|_| later = true)
-                });
-                match result {
-                    Err(why) if !later => self.each(handler, frames, why.caught()?, trail, out),
-                    other => other,
-                }
-            }
+            Node::Try { body, handler } => self.try_catch(body, handler, frames, input, trail, out),
             Node::Label(body) => self.labelled(|label| {
                 self.each(body, &frames.clone().with(Binding::Label(label)), input, trail, out)
             }),
             Node::First(source) => self.labelled(|label| {
                 self.each(source, frames, input, trail, &mut |value, trail| {
-                    self.emit(Ok(value), trail, out).and(Err(Unwind::Break(label)))
+                    self.emit(Ok(value), trail, out)?;
+                    Err(Unwind::Break(label))
                 })
             }),
             Node::Bind { source, ref binder, body } => {
@@ -190,15 +180,9 @@ impl Machine<'_> {
                     })
                 })
             }
-            Node::Fold { source, ref binder, start, update, extract } => {
-                self.each(start, frames, input.clone(), trail, &mut |state, trail| {
-                    self.fold(
-                        (source, binder, update, extract),
-                        frames,
-                        &input,
-                        (state, trail),
-                        out,
-                    )
+            Node::Fold(ref fold) => {
+                self.each(fold.start, frames, input.clone(), trail, &mut |state, trail| {
+                    self.fold(fold, frames, &input, state, trail, out)
                 })
             }
             _ => self.compute_each(id, frames, input, &mut |output| {
@@ -207,102 +191,68 @@ impl Machine<'_> {
         }
     }
 
-    /// Evaluates a node that makes new values, to which no path leads.
-    fn compute_each(
+    /// `left // right`.
+    fn alternative<T: Trail>(
         &self,
-        id: Id,
+        left: Id,
+        right: Id,
         frames: &Frames,
         input: Value,
-        out: &mut dyn FnMut(Outcome) -> Outcome<()>,
+        trail: T,
+        out: Sink<'_, T>,
     ) -> Outcome<()> {
-        match *self.program.node(id) {
-            Node::Binary(operator, left, right) => {
-                self.values(right, frames, &input, &mut |right| {
-                    self.values(left, frames, &input, &mut |left| out(operator.apply(left, &right)))
-                })
+        let mut has_output = false;
+        self.each(left, frames, input.clone(), trail.clone(), &mut |value, trail| {
+            if !value.is_true() {
+                return Ok(());
             }
-            Node::Object(ref members) => {
-                let ids: Vec<_> = members.iter().flat_map(|&(key, value)| [key, value]).collect();
-                self.combinations(&ids, frames, &input, &mut Vec::new(), &mut |chosen| {
-                    let members = chosen
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|[key, value]| Ok((key.to_key()?, value.clone())));
-                    out(members.collect::<Outcome<Map>>().map(Value::from))
-                })
-            }
-            Node::Native(native, ref arguments) => {
-                let ids: Vec<_> = arguments.iter().rev().copied().collect();
-                self.combinations(&ids, frames, &input, &mut Vec::new(), &mut |chosen| {
-                    let arguments: Vec<_> = chosen.iter().rev().cloned().collect();
-                    out(native(self, input.clone(), &arguments))
-                })
-            }
-            Node::Assign { paths, operator, value } => {
-                self.values(value, frames, &input, &mut |value| {
-                    out(self.assign(paths, frames, input.clone(), operator, &value))
-                })
-            }
-            Node::Path(paths) => {
-                let start = Path::start(&input);
-                self.each(paths, frames, input, start, &mut |value, path| {
-                    out(path.keys(&value).map(Value::from))
-                })
-            }
-            Node::Range(ref bounds) => {
-                self.combinations(bounds, frames, &input, &mut Vec::new(), &mut |bounds| {
-                    let [Some(mut next), Some(end), Some(step)] =
-                        [0, 1, 2].map(|at| bounds[at].number())
-                    else {
-                        return Err(Unwind::message("Range bounds must be numeric"));
-                    };
-                    while (step > 0.0 && next < end) || (step < 0.0 && next > end) {
-                        out(Ok(next.into()))?;
-                        next += step;
-                    }
-                    Ok(())
-                })
-            }
-            Node::Inputs => {
-                while let Some(value) = self.host.next_input()? {
-                    out(Ok(value))?;
-                }
-                Ok(())
-            }
-            _ => out(self.one(id, frames, input)),
+            has_output = true;
+            self.emit(Ok(value), trail, out)
+        })?;
+        if has_output {
+            return Ok(());
+        }
+        self.each(right, frames, input, trail, out)
+    }
+
+    /// An error in the filters that take the outputs of `body` passes through here too, and must
+    /// not be caught.
+    fn try_catch<T: Trail>(
+        &self,
+        body: Id,
+        handler: Id,
+        frames: &Frames,
+        input: Value,
+        trail: T,
+        out: Sink<'_, T>,
+    ) -> Outcome<()> {
+        let mut failed_downstream = false;
+        let result = self.each(body, frames, input, trail.clone(), &mut |value, trail| {
+            let emitted = self.emit(Ok(value), trail, out);
+            failed_downstream |= emitted.is_err();
+            emitted
+        });
+        match result {
+            Err(why) if !failed_downstream => self.each(handler, frames, why.caught()?, trail, out),
+            other => other,
         }
     }
 
-    /// Every choice of one output from each of `ids`. The last changes fastest.
-    fn combinations(
-        &self,
-        ids: &[Id],
-        frames: &Frames,
-        input: &Value,
-        chosen: &mut Vec<Value>,
-        out: &mut dyn FnMut(&[Value]) -> Outcome<()>,
-    ) -> Outcome<()> {
-        let Some((&id, rest)) = ids.split_first() else { return out(chosen) };
-        self.values(id, frames, input, &mut |value| {
-            chosen.push(value);
-            let result = self.combinations(rest, frames, input, chosen, out);
-            chosen.pop();
-            result
-        })
-    }
-
+    /// `..`.
     fn descend<T: Trail>(&self, value: Value, trail: T, out: Sink<'_, T>) -> Outcome<()> {
         self.emit(Ok(value.clone()), trail.clone(), out)?;
         trail.check(&value, None)?;
-        parts(&value, &trail)
-            .try_for_each(|(part, trail)| self.deeper(|| self.descend(part, trail, out)))
+        for (part, trail) in parts(&value, &trail) {
+            self.deeper(|| self.descend(part, trail, out))?;
+        }
+        Ok(())
     }
 }
 
 /// The elements or members of a value, if it has any.
 fn parts<T: Trail>(value: &Value, trail: &T) -> impl Iterator<Item = (Value, T)> {
-    (0..).map_while(|at| {
-        value.child(at).map(|part| (part.clone(), trail.step(|| value.key_at(at), part)))
+    (0..).map_while(|index| {
+        let part = value.child(index)?;
+        Some((part.clone(), trail.step(|| value.key_at(index), part)))
     })
 }

@@ -72,8 +72,10 @@ impl Trail for Path {
     const FOLLOWED: bool = true;
 
     fn check(&self, value: &Value, key: Option<&Value>) -> Outcome<()> {
+        if self.reached.is_same(value) {
+            return Ok(());
+        }
         let attempt = match key {
-            _ if self.reached.is_same(value) => return Ok(()),
             Some(key) => format!("access element {} of", key.excerpt()),
             None => "iterate through".to_owned(),
         };

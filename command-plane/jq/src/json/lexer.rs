@@ -2,32 +2,38 @@
 
 use bytes::Bytes;
 
-use super::whole::Whole;
+use super::escape::{Controls, find_special, unescape};
+use super::quick::QuickReader;
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Text, Value, parse_number};
 
 /// How many short strings are remembered. Records repeat their keys, which are then shared.
-const REMEMBERED: usize = 512;
+const SHARED_STRINGS: usize = 512;
 const SHORT: usize = 24;
 
 /// How often reading a container whole may fail in one chunk. Each time may cost the rest of it.
-const MISSES: u8 = 6;
+const MAX_MISSES: u8 = 6;
 
 /// Starts each value under `--seq`.
 pub(super) const RECORD_SEPARATOR: u8 = 0x1e;
 
 /// Short strings that have been seen, by a hash of their bytes.
 #[derive(Default)]
-pub(super) struct Strings(Vec<Option<Text>>);
+pub(super) struct Strings {
+    slots: Vec<Option<Text>>,
+}
 
 impl Strings {
     #[inline]
     pub(super) fn share(&mut self, text: &[u8]) -> Text {
-        let hash = || {
-            text.iter().fold(0usize, |hash, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
-        };
-        let slot = if text.len() <= SHORT { self.0.get_mut(hash() % REMEMBERED) } else { None };
-        match slot {
+        if text.len() > SHORT {
+            return Text::lossy(text);
+        }
+        let mut hash = 0_usize;
+        for &byte in text {
+            hash = hash.wrapping_mul(31).wrapping_add(byte.into());
+        }
+        match self.slots.get_mut(hash % SHARED_STRINGS) {
             Some(Some(known)) if known.as_bytes() == text => known.clone(),
             Some(slot) => slot.insert(Text::lossy(text)).clone(),
             None => Text::lossy(text),
@@ -74,7 +80,17 @@ pub(crate) struct Lexer<C> {
 pub(super) fn ends_word(byte: u8) -> bool {
     matches!(
         byte,
-        b' ' | b'\t' | b'\r' | b'\n' | b'"' | b'[' | b']' | b'{' | b'}' | b',' | b':' | 0x1e
+        b' ' | b'\t'
+            | b'\r'
+            | b'\n'
+            | b'"'
+            | b'['
+            | b']'
+            | b'{'
+            | b'}'
+            | b','
+            | b':'
+            | RECORD_SEPARATOR
     )
 }
 
@@ -87,74 +103,6 @@ pub(super) fn word(text: &[u8]) -> Result<Value, &'static str> {
         [b'\'', ..] => Err("Invalid string literal; expected \", but got '"),
         _ => parse_number(text).ok_or("Invalid numeric literal"),
     }
-}
-
-/// The first quote, backslash or control character.
-#[inline]
-pub(super) fn find_special(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    let (words, rest) = text.as_chunks();
-    for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let found =
-            below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5c), 1) | below(word, 0x20);
-        if found != 0 {
-            return Some(8 * index + found.trailing_zeros() as usize / 8);
-        }
-    }
-    rest.iter()
-        .position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))
-        .map(|at| 8 * words.len() + at)
-}
-
-/// The character that `XXXX` or a pair `XXXX\uXXXX` stands for, and what follows it.
-fn code_point(text: &[u8]) -> Result<(char, &[u8]), &'static str> {
-    let unit = |digits: &[u8; 4]| {
-        digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
-    };
-    let (digits, rest) = text.split_first_chunk().ok_or("Invalid \\uXXXX escape")?;
-    let (code, rest) = match unit(digits).ok_or("Invalid characters in \\uXXXX escape")? {
-        high @ 0xd800..0xdc00 => {
-            let second = rest.strip_prefix(b"\\u").and_then(<[u8]>::split_first_chunk);
-            match second.and_then(|(digits, rest)| Some((unit(digits)?, rest))) {
-                Some((low @ 0xdc00..0xe000, rest)) => {
-                    (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), rest)
-                }
-                _ => return Err("Invalid \\uXXXX\\uXXXX surrogate pair escape"),
-            }
-        }
-        code => (code, rest),
-    };
-    Ok((char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER), rest))
-}
-
-/// Replaces the escapes in the inside of a string. Only a program may hold bare `controls`.
-pub(crate) fn unescape(mut text: &[u8], controls: bool) -> Result<Vec<u8>, &'static str> {
-    let mut plain = Vec::with_capacity(text.len());
-    while let Some(at) = find_special(text) {
-        plain.extend_from_slice(&text[..at]);
-        let (character, rest) = match &text[at..] {
-            [b'\\', b'u', rest @ ..] => code_point(rest)?,
-            [b'\\', same @ (b'"' | b'\\' | b'/'), rest @ ..] => (char::from(*same), rest),
-            [b'\\', b'b', rest @ ..] => ('\x08', rest),
-            [b'\\', b'f', rest @ ..] => ('\x0c', rest),
-            [b'\\', b'n', rest @ ..] => ('\n', rest),
-            [b'\\', b'r', rest @ ..] => ('\r', rest),
-            [b'\\', b't', rest @ ..] => ('\t', rest),
-            [b'\\', ..] => return Err("Invalid escape"),
-            [control, rest @ ..] if controls => (char::from(*control), rest),
-            _ => {
-                return Err(
-                    "Invalid string: control characters from U+0000 through U+001F must be escaped",
-                );
-            }
-        };
-        plain.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-        text = rest;
-    }
-    plain.extend_from_slice(text);
-    Ok(plain)
 }
 
 impl<C: Chunks> Lexer<C> {
@@ -177,7 +125,7 @@ impl<C: Chunks> Lexer<C> {
 
     /// Makes it share equal strings, which pays on a long input.
     pub(crate) fn sharing(self) -> Self {
-        Self { strings: Strings(vec![None; REMEMBERED]), ..self }
+        Self { strings: Strings { slots: vec![None; SHARED_STRINGS] }, ..self }
     }
 
     /// Moves on to the next chunk, and says whether there is one.
@@ -204,10 +152,14 @@ impl<C: Chunks> Lexer<C> {
     pub(super) fn error(&self, message: &str) -> Unwind {
         let mut line = self.lines + 1;
         let mut column = self.passed + self.at - self.line_start;
-        match self.chunk.get(self.at).filter(|_| self.looked_ahead) {
-            Some(b'\n') => (line, column) = (line + 1, 0),
-            Some(_) => column += 1,
-            None => {}
+        // jq notices the end of a word only at the byte after it, and reports that place.
+        match self.chunk.get(self.at) {
+            Some(b'\n') if self.looked_ahead => {
+                line += 1;
+                column = 0;
+            }
+            Some(_) if self.looked_ahead => column += 1,
+            _ => {}
         }
         let end = if self.chunk.is_empty() { " at EOF" } else { "" };
         Unwind::message(format!("{message}{end} at line {line}, column {column}"))
@@ -266,7 +218,7 @@ impl<C: Chunks> Lexer<C> {
             }
             start.extend_from_slice(rest);
             if !self.refill()? {
-                return Ok((!start.is_empty()).then(|| Text::lossy(&start)));
+                return Ok(if start.is_empty() { None } else { Some(Text::lossy(&start)) });
             }
         }
     }
@@ -317,7 +269,7 @@ impl<C: Chunks> Lexer<C> {
     fn string(&mut self) -> Outcome<Text> {
         let rest = &self.chunk[self.at..];
         let Some(length) = find_special(rest).filter(|&at| rest[at] == b'"') else {
-            return self.awkward_string();
+            return self.slow_string();
         };
         self.at += length + 1;
         Ok(self.strings.share(&rest[..length]))
@@ -325,27 +277,27 @@ impl<C: Chunks> Lexer<C> {
 
     /// The container that `mark`, the last token, opens, if it can be read in one go.
     #[inline]
-    pub(super) fn whole(&mut self, mark: u8, wanted: Option<&[Text]>) -> Option<Value> {
-        if self.misses == MISSES {
+    pub(super) fn whole_container(&mut self, mark: u8, wanted: Option<&[Text]>) -> Option<Value> {
+        if self.misses == MAX_MISSES {
             return None;
         }
         let text = &self.chunk[..];
         let strings = &mut self.strings;
-        let mut whole = Whole { text, at: self.at, lines: 0, line_start: 0, strings };
-        let Some(value) = whole.value(mark, wanted, 0) else {
+        let mut reader = QuickReader { text, at: self.at, lines: 0, line_start: 0, strings };
+        let Some(value) = reader.value(mark, wanted, 0) else {
             self.misses += 1;
             return None;
         };
-        self.at = whole.at;
-        if whole.lines > 0 {
-            self.lines += whole.lines;
-            self.line_start = self.passed + whole.line_start;
+        self.at = reader.at;
+        if reader.lines > 0 {
+            self.lines += reader.lines;
+            self.line_start = self.passed + reader.line_start;
         }
         Some(value)
     }
 
     /// A string that has escapes, or that goes on in the next chunk.
-    fn awkward_string(&mut self) -> Outcome<Text> {
+    fn slow_string(&mut self) -> Outcome<Text> {
         let mut written = Vec::new();
         let mut escaped = false;
         loop {
@@ -370,8 +322,9 @@ impl<C: Chunks> Lexer<C> {
             written.push(byte);
             escaped = byte == b'\\' && !escaped;
         }
-        unescape(&written, false)
-            .map(|plain| Text::lossy(&plain))
-            .map_err(|message| self.error(message))
+        match unescape(&written, Controls::Refused) {
+            Ok(plain) => Ok(Text::lossy(&plain)),
+            Err(message) => Err(self.error(message)),
+        }
     }
 }

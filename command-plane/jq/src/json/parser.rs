@@ -1,19 +1,25 @@
 //! Builds values from tokens, with a stack of its own.
 
 use super::lexer::{RECORD_SEPARATOR, Token};
-use super::{Chunks, Lexer, whole};
+use super::{Chunks, Lexer, quick};
 use crate::unwind::{Outcome, Unwind};
 use crate::value::{Map, Text, Value, push};
 
-const DEEPEST: usize = 10_000;
+const MAX_DEPTH: usize = 10_000;
 const NO_SEPARATOR: &str = "Expected separator between values";
 
 /// A container that has not been closed yet.
 enum Open {
-    /// The elements, and how many there have been.
-    Array(Vec<Value>, usize),
-    /// The members, the last key, and whether that key still waits for its value.
-    Object(Map, Option<Text>, bool),
+    Array {
+        /// Stays empty under `--stream`.
+        items: Vec<Value>,
+        count: usize,
+    },
+    Object {
+        map: Map,
+        last_key: Option<Text>,
+        awaits_value: bool,
+    },
 }
 
 pub(crate) struct Parser<C> {
@@ -50,9 +56,10 @@ impl<C: Chunks> Parser<C> {
                 Token::Mark(mark @ (b']' | b'}')) => self.close(mark)?,
                 Token::Mark(mark @ (b'[' | b'{'))
                     if !self.streaming
-                        && self.open.len() + whole::DEEPEST < DEEPEST
-                        && let Some(value) =
-                            self.lexer.whole(mark, wanted.filter(|_| self.open.is_empty())) =>
+                        && self.open.len() + quick::MAX_DEPTH < MAX_DEPTH
+                        && let Some(value) = self
+                            .lexer
+                            .whole_container(mark, wanted.filter(|_| self.open.is_empty())) =>
                 {
                     (value, None)
                 }
@@ -61,8 +68,9 @@ impl<C: Chunks> Parser<C> {
                     continue;
                 }
             };
-            let is_key = matches!(self.open.last(), Some(Open::Object(_, _, false)));
-            let event = (self.streaming && !is_key).then(|| self.event(&value, last_key));
+            let is_key = matches!(self.open.last(), Some(Open::Object { awaits_value: false, .. }));
+            let event =
+                if self.streaming && !is_key { Some(self.event(&value, last_key)) } else { None };
             if self.open.is_empty() {
                 return Ok(Some(event.unwrap_or(value)));
             }
@@ -99,25 +107,29 @@ impl<C: Chunks> Parser<C> {
     /// The keys that lead to where the parser is.
     pub(crate) fn path(&self) -> impl Iterator<Item = Value> {
         self.open.iter().map(|open| match open {
-            Open::Array(_, count) => (*count).into(),
-            Open::Object(_, key, _) => key.clone().map(Value::from).unwrap_or_default(),
+            Open::Array { count, .. } => (*count).into(),
+            Open::Object { last_key: key, .. } => key.clone().map(Value::from).unwrap_or_default(),
         })
     }
 
     /// `[path, leaf]`, or `[path]` for the end of a container that had `last_key`.
     fn event(&self, value: &Value, last_key: Option<Value>) -> Value {
-        let leaf = last_key.is_none().then(|| value.clone());
-        [self.path().chain(last_key).collect::<Value>()].into_iter().chain(leaf).collect()
+        let mut path: Vec<Value> = self.path().collect();
+        let Some(last_key) = last_key else { return vec![path.into(), value.clone()].into() };
+        path.push(last_key);
+        vec![Value::from(path)].into()
     }
 
     #[inline]
     fn punctuate(&mut self, mark: u8) -> Outcome<()> {
         let fault = match (mark, self.open.last_mut()) {
             (b'[' | b'{', _) => {
-                let array = Open::Array(Vec::new(), 0);
-                let object = Open::Object(Map::default(), None, false);
-                self.open.push(if mark == b'[' { array } else { object });
-                if self.open.len() <= DEEPEST {
+                self.open.push(if mark == b'[' {
+                    Open::Array { items: Vec::new(), count: 0 }
+                } else {
+                    Open::Object { map: Map::default(), last_key: None, awaits_value: false }
+                });
+                if self.open.len() <= MAX_DEPTH {
                     return Ok(());
                 }
                 "Exceeds depth limit for parsing"
@@ -126,15 +138,17 @@ impl<C: Chunks> Parser<C> {
             (RECORD_SEPARATOR, Some(_)) => "Truncated value",
             (b',', _) if self.held.is_none() => "Expected value before ','",
             (b',', _) => return self.store(),
-            (_, Some(Open::Object(_, key, waiting @ false))) => match self.held.take() {
-                Some(Value::String(text)) => {
-                    *key = Some(text);
-                    *waiting = true;
-                    return Ok(());
+            (_, Some(Open::Object { last_key, awaits_value: awaits_value @ false, .. })) => {
+                match self.held.take() {
+                    Some(Value::String(text)) => {
+                        *last_key = Some(text);
+                        *awaits_value = true;
+                        return Ok(());
+                    }
+                    Some(_) => "Object keys must be strings",
+                    None => "Expected string key before ':'",
                 }
-                Some(_) => "Object keys must be strings",
-                None => "Expected string key before ':'",
-            },
+            }
             _ if self.held.is_none() => "Expected string key before ':'",
             _ => "':' not as part of an object",
         };
@@ -146,13 +160,17 @@ impl<C: Chunks> Parser<C> {
     fn store(&mut self) -> Outcome<()> {
         let kept = self.held.take().filter(|_| !self.streaming);
         match self.open.last_mut() {
-            Some(Open::Array(items, count)) => {
-                kept.map(|value| push(items, value)).transpose()?;
+            Some(Open::Array { items, count }) => {
+                if let Some(value) = kept {
+                    push(items, value)?;
+                }
                 *count += 1;
             }
-            Some(Open::Object(map, Some(key), waiting @ true)) => {
-                kept.into_iter().for_each(|value| map.insert(key.clone(), value));
-                *waiting = false;
+            Some(Open::Object { map, last_key: Some(key), awaits_value: awaits_value @ true }) => {
+                if let Some(value) = kept {
+                    map.insert(key.clone(), value);
+                }
+                *awaits_value = false;
             }
             _ => return Err(self.lexer.error("Objects must consist of key:value pairs")),
         }
@@ -161,25 +179,29 @@ impl<C: Chunks> Parser<C> {
 
     /// The container that `mark` ends, and its last key.
     fn close(&mut self, mark: u8) -> Outcome<(Value, Option<Value>)> {
-        let filled = self.held.is_some();
-        if filled
+        let has_last_value = self.held.is_some();
+        if has_last_value
             && matches!(
                 (mark, self.open.last()),
-                (b']', Some(Open::Array(..))) | (b'}', Some(Open::Object(..)))
+                (b']', Some(Open::Array { .. })) | (b'}', Some(Open::Object { .. }))
             )
         {
             self.store()?;
         }
         let fault = match (mark, self.open.pop()) {
-            (b']', Some(Open::Array(items, count))) if filled || count == 0 => {
+            (b']', Some(Open::Array { items, count })) if has_last_value || count == 0 => {
                 return Ok((items.into(), count.checked_sub(1).map(Value::from)));
             }
-            (b'}', Some(Open::Object(map, key, false))) if filled || key.is_none() => {
+            (b'}', Some(Open::Object { map, last_key: key, awaits_value: false }))
+                if has_last_value || key.is_none() =>
+            {
                 return Ok((map.into(), key.map(Value::from)));
             }
-            (b']', Some(Open::Array(..))) => "Expected another array element",
-            (b'}', Some(Open::Object(_, _, false))) => "Expected another key-value pair",
-            (b'}', Some(_)) if filled => "Objects must consist of key:value pairs",
+            (b']', Some(Open::Array { .. })) => "Expected another array element",
+            (b'}', Some(Open::Object { awaits_value: false, .. })) => {
+                "Expected another key-value pair"
+            }
+            (b'}', Some(_)) if has_last_value => "Objects must consist of key:value pairs",
             (b']', _) => "Unmatched ']'",
             _ => "Unmatched '}'",
         };
@@ -190,15 +212,19 @@ impl<C: Chunks> Parser<C> {
 /// Every value in `text`.
 pub(crate) fn parse_all(text: Vec<u8>) -> Outcome<Vec<Value>> {
     let mut parser = Parser::new(Lexer::new(Some(text.into())));
-    std::iter::from_fn(|| parser.next().transpose()).collect()
+    let mut values = Vec::new();
+    while let Some(value) = parser.next()? {
+        values.push(value);
+    }
+    Ok(values)
 }
 
 /// The only value in `text`.
 pub(crate) fn parse_one(text: &[u8]) -> Outcome {
-    let fault = match parse_all(text.to_vec()).map(<[Value; 1]>::try_from) {
-        Ok(Ok([only])) => return Ok(only),
-        Ok(Err(all)) if all.is_empty() => "Expected JSON value".into(),
-        Ok(Err(_)) => "Unexpected extra JSON values".into(),
+    let fault = match parse_all(text.to_vec()) {
+        Ok(mut values) if values.len() == 1 => return Ok(values.remove(0)),
+        Ok(values) if values.is_empty() => "Expected JSON value".into(),
+        Ok(_) => "Unexpected extra JSON values".into(),
         Err(Unwind::Error(Value::String(fault))) => fault,
         Err(other) => return Err(other),
     };

@@ -6,16 +6,34 @@ use mirage_runtime::Stop;
 
 use crate::value::{Text, Value, descend, write_float};
 
-/// The colours of null, false, true, numbers, strings, arrays, objects and keys.
+/// What can have a colour, in the order of `JQ_COLORS`.
+#[derive(Clone, Copy)]
+enum Colour {
+    Null,
+    False,
+    True,
+    Number,
+    String,
+    Array,
+    Object,
+    Key,
+}
+
+const DEFAULT_COLOURS: [&str; 8] = ["0;90", "0;39", "0;39", "0;39", "0;32", "1;39", "1;39", "1;34"];
+
+/// The escape sequence that starts each [`Colour`].
 pub(crate) struct Palette([String; 8]);
 
 impl Palette {
     /// jq's colours, with those of `JQ_COLORS` in place of the first.
     pub(crate) fn new(chosen: &str) -> Self {
-        let valid = chosen.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b';' | b':'));
-        let mut chosen = chosen.split_terminator(':').filter(|_| valid);
-        let usual = ["0;90", "0;39", "0;39", "0;39", "0;32", "1;39", "1;39", "1;34"];
-        Self(usual.map(|usual| format!("\x1b[{}m", chosen.next().unwrap_or(usual))))
+        let mut colours = DEFAULT_COLOURS;
+        if chosen.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b';' | b':')) {
+            for (colour, chosen) in colours.iter_mut().zip(chosen.split_terminator(':')) {
+                *colour = chosen;
+            }
+        }
+        Self(colours.map(|colour| format!("\x1b[{colour}m")))
     }
 }
 
@@ -55,9 +73,9 @@ pub(crate) fn start_of(value: &Value, length: usize) -> String {
 
 impl Writer<'_> {
     #[inline]
-    fn coloured(&mut self, colour: usize, write: impl FnOnce(&mut Vec<u8>)) {
+    fn coloured(&mut self, colour: Colour, write: impl FnOnce(&mut Vec<u8>)) {
         let Some(Palette(colours)) = &self.style.palette else { return write(self.out) };
-        self.out.extend_from_slice(colours[colour].as_bytes());
+        self.out.extend_from_slice(colours[colour as usize].as_bytes());
         write(self.out);
         self.out.extend_from_slice(b"\x1b[0m");
     }
@@ -65,20 +83,31 @@ impl Writer<'_> {
     fn value(&mut self, value: &Value, depth: usize) -> Result<(), Stop> {
         let ascii = self.style.ascii;
         match value {
-            Value::Null => self.coloured(0, |out| out.extend_from_slice(b"null")),
-            Value::Bool(false) => self.coloured(1, |out| out.extend_from_slice(b"false")),
-            Value::Bool(true) => self.coloured(2, |out| out.extend_from_slice(b"true")),
-            Value::Number(number) => self.coloured(3, |out| write_float(out, *number)),
-            Value::Literal(it) => self.coloured(3, |out| out.extend_from_slice(it.text.as_bytes())),
-            Value::String(text) => self.coloured(4, |out| write_string(out, text, ascii)),
+            Value::Null => self.coloured(Colour::Null, |out| out.extend_from_slice(b"null")),
+            Value::Bool(false) => {
+                self.coloured(Colour::False, |out| out.extend_from_slice(b"false"))
+            }
+            Value::Bool(true) => self.coloured(Colour::True, |out| out.extend_from_slice(b"true")),
+            Value::Number(number) => self.coloured(Colour::Number, |out| write_float(out, *number)),
+            Value::Literal(literal) => {
+                self.coloured(Colour::Number, |out| out.extend_from_slice(literal.text.as_bytes()))
+            }
+            Value::String(text) => {
+                self.coloured(Colour::String, |out| write_string(out, text, ascii))
+            }
             Value::Array(items) => {
-                self.container(5, *b"[]", items.iter().map(|it| (None, it)), depth)?
+                self.container(Colour::Array, *b"[]", items.iter().map(|item| (None, item)), depth)?
             }
             Value::Object(map) if self.style.sort_keys => {
-                self.container(6, *b"{}", map.sorted().into_iter().map(member), depth)?;
+                self.container(
+                    Colour::Object,
+                    *b"{}",
+                    map.sorted().into_iter().map(member),
+                    depth,
+                )?;
             }
             Value::Object(map) => {
-                self.container(6, *b"{}", map.entries().iter().map(member), depth)?
+                self.container(Colour::Object, *b"{}", map.entries().iter().map(member), depth)?
             }
         }
         Ok(())
@@ -86,7 +115,7 @@ impl Writer<'_> {
 
     fn container<'v>(
         &mut self,
-        colour: usize,
+        colour: Colour,
         brackets: [u8; 2],
         parts: impl ExactSizeIterator<Item = (Option<&'v Text>, &'v Value)>,
         depth: usize,
@@ -101,12 +130,15 @@ impl Writer<'_> {
             if self.out.len() >= self.enough {
                 return Ok(());
             }
-            self.coloured(colour, |out| out.push(std::mem::replace(&mut mark, b',')));
+            self.coloured(colour, |out| out.push(mark));
+            mark = b',';
             self.new_line(depth + 1);
             if let Some(key) = key {
-                self.coloured(7, |out| write_string(out, key, ascii));
+                self.coloured(Colour::Key, |out| write_string(out, key, ascii));
                 self.coloured(colour, |out| out.push(b':'));
-                self.out.extend(self.style.indent.map(|_| b' '));
+                if self.style.indent.is_some() {
+                    self.out.push(b' ');
+                }
             }
             descend(depth, || self.value(value, depth + 1))?;
         }
@@ -119,7 +151,9 @@ impl Writer<'_> {
     fn new_line(&mut self, depth: usize) {
         if let Some(indent) = self.style.indent {
             self.out.push(b'\n');
-            (0..depth).for_each(|_| self.out.extend_from_slice(indent.as_bytes()));
+            for _ in 0..depth {
+                self.out.extend_from_slice(indent.as_bytes());
+            }
         }
     }
 }

@@ -17,49 +17,71 @@ pub(super) fn not_indexable(value: &Value, key: &Value) -> Unwind {
 
 /// The place that a number names among `length` elements, unless it lies before the first.
 pub(super) fn place(number: f64, length: usize) -> Option<usize> {
+    if number.is_nan() {
+        return None;
+    }
     let whole = i64::from(number as i32);
-    let at = if whole < 0 { whole + length as i64 } else { whole };
-    usize::try_from(at).ok().filter(|_| !number.is_nan())
+    let index = if whole < 0 { whole + length as i64 } else { whole };
+    usize::try_from(index).ok()
 }
 
 /// The elements that a slice covers. Fractions widen it.
 pub(super) fn slice_range(key: &Map, length: usize) -> Outcome<Range<usize>> {
     let length = length as f64;
-    let bound = |name, default: f64| {
-        let given =
-            key.get(name).and_then(|it| if it.is_null() { Some(default) } else { it.number() });
-        match given {
-            Some(number) if number.is_nan() => Ok(default),
-            Some(number) if number < 0.0 => Ok((number + length).max(0.0)),
-            Some(number) => Ok(number.min(length)),
-            None => Err(Unwind::message("Array/string slice indices must be integers")),
-        }
-    };
-    let start = bound("start", 0.0)? as usize;
-    Ok(start..start.max(bound("end", length)?.ceil() as usize))
+    let start = slice_bound(key.get("start"), 0.0, length)? as usize;
+    let end = slice_bound(key.get("end"), length, length)?.ceil() as usize;
+    Ok(start..start.max(end))
+}
+
+/// One end of a slice, between 0 and `length`.
+fn slice_bound(bound: Option<&Value>, default: f64, length: f64) -> Outcome<f64> {
+    if bound.is_some_and(Value::is_null) {
+        return Ok(default);
+    }
+    match bound.and_then(Value::number) {
+        Some(number) if number.is_nan() => Ok(default),
+        Some(number) if number < 0.0 => Ok((number + length).max(0.0)),
+        Some(number) => Ok(number.min(length)),
+        None => Err(Unwind::message("Array/string slice indices must be integers")),
+    }
+}
+
+/// The length in bytes of the first `count` characters.
+fn byte_offset(text: &str, count: usize) -> usize {
+    match text.char_indices().nth(count) {
+        Some((offset, _)) => offset,
+        None => text.len(),
+    }
 }
 
 fn slice_text(text: &str, key: &Map) -> Outcome {
     let range = slice_range(key, text.chars().count())?;
-    let offset = |text: &str, count| text.char_indices().nth(count).map_or(text.len(), |it| it.0);
-    let rest = &text[offset(text, range.start)..];
-    Ok(rest[..offset(rest, range.len())].into())
+    let rest = &text[byte_offset(text, range.start)..];
+    Ok(rest[..byte_offset(rest, range.len())].into())
 }
 
+/// The indexes at which `part` occurs in `items`.
 fn occurrences(items: &[Value], part: &[Value]) -> Outcome {
     let mut found = Vec::new();
-    if !part.is_empty() {
-        'places: for (at, window) in items.windows(part.len()).enumerate() {
-            Budget::check_current()?;
-            for (a, b) in window.iter().zip(part) {
-                if !a.equals(b)? {
-                    continue 'places;
-                }
-            }
-            found.push(Value::from(at));
+    if part.is_empty() {
+        return Ok(found.into());
+    }
+    for (index, window) in items.windows(part.len()).enumerate() {
+        Budget::check_current()?;
+        if all_equal(window, part)? {
+            found.push(Value::from(index));
         }
     }
     Ok(found.into())
+}
+
+fn all_equal(left: &[Value], right: &[Value]) -> Outcome<bool> {
+    for (left, right) in left.iter().zip(right) {
+        if !left.equals(right)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl Value {
@@ -70,10 +92,10 @@ impl Value {
             (Self::Object(map), Self::String(key), _) => {
                 Ok(map.get(key).cloned().unwrap_or_default())
             }
-            (Self::Array(items), _, Some(number)) => Ok(place(number, items.len())
-                .and_then(|at| items.get(at))
-                .cloned()
-                .unwrap_or_default()),
+            (Self::Array(items), _, Some(number)) => match place(number, items.len()) {
+                Some(index) if index < items.len() => Ok(items[index].clone()),
+                _ => Ok(Self::Null),
+            },
             (Self::Null, Self::String(_) | Self::Object(_), _) | (Self::Null, _, Some(_)) => {
                 Ok(Self::Null)
             }
@@ -109,7 +131,7 @@ impl Value {
     pub(crate) fn child(&self, at: usize) -> Option<&Value> {
         match self {
             Self::Array(items) => items.get(at),
-            Self::Object(map) => map.entries().get(at).map(|entry| &entry.1),
+            Self::Object(map) => map.entries().get(at).map(|(_, value)| value),
             _ => None,
         }
     }
@@ -117,7 +139,9 @@ impl Value {
     /// The key of the element or member at a place.
     pub(crate) fn key_at(&self, at: usize) -> Value {
         match self {
-            Self::Object(map) => map.entries().get(at).map_or(Self::Null, |it| it.0.clone().into()),
+            Self::Object(map) => {
+                map.entries().get(at).map_or(Self::Null, |(key, _)| key.clone().into())
+            }
             _ => at.into(),
         }
     }

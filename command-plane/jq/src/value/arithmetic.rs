@@ -27,40 +27,30 @@ pub(crate) enum Operator {
 impl Operator {
     #[inline]
     pub(crate) fn apply(self, left: Value, right: &Value) -> Outcome {
-        let refuse = |what| Err(Unwind::about_both(&left, right, what));
-        Ok(match (self, left.number().zip(right.number())) {
-            (Self::Add, Some((a, b))) => (a + b).into(),
-            (Self::Add, None) => return add(left, right),
-            (Self::Subtract, Some((a, b))) => (a - b).into(),
-            (Self::Subtract, None) => match left.items().zip(right.items()) {
-                Some((items, unwanted)) => without(items, unwanted)?,
-                None => return refuse("cannot be subtracted"),
+        match self {
+            Self::Add => match both_numbers(&left, right) {
+                Some((left, right)) => Ok((left + right).into()),
+                None => add(left, right),
             },
-            (Self::Multiply, Some((a, b))) => (a * b).into(),
-            (Self::Multiply, None) => return multiply(left, right),
-            (Self::Divide, Some((_, 0.0))) => {
-                return refuse("cannot be divided because the divisor is zero");
-            }
-            (Self::Divide, Some((a, b))) => (a / b).into(),
-            (Self::Divide, None) => match left.text().zip(right.text()) {
-                Some((text, separator)) => split(text, separator)?,
-                None => return refuse("cannot be divided"),
+            Self::Subtract => match both_numbers(&left, right) {
+                Some((left, right)) => Ok((left - right).into()),
+                None => subtract(&left, right),
             },
-            (Self::Remainder, Some((a, b))) if a.is_nan() || b.is_nan() => f64::NAN.into(),
-            (Self::Remainder, Some((a, b))) => match b as i64 {
-                0 => return refuse("cannot be divided (remainder) because the divisor is zero"),
-                divisor => ((a as i64).wrapping_rem(divisor) as f64).into(),
+            Self::Multiply => match both_numbers(&left, right) {
+                Some((left, right)) => Ok((left * right).into()),
+                None => multiply(left, right),
             },
-            (Self::Remainder, None) => return refuse("cannot be divided (remainder)"),
-            (Self::Equal, _) => left.equals(right)?.into(),
-            (Self::Unequal, _) => (!left.equals(right)?).into(),
-            (Self::Less, _) => left.compare(right)?.is_lt().into(),
-            (Self::AtMost, _) => left.compare(right)?.is_le().into(),
-            (Self::Greater, _) => left.compare(right)?.is_gt().into(),
-            (Self::AtLeast, _) => left.compare(right)?.is_ge().into(),
-            (Self::Default, _) if left.is_true() => left,
-            (Self::Default, _) => right.clone(),
-        })
+            Self::Divide => divide(&left, right),
+            Self::Remainder => remainder(&left, right),
+            Self::Equal => Ok(left.equals(right)?.into()),
+            Self::Unequal => Ok((!left.equals(right)?).into()),
+            Self::Less => Ok(left.compare(right)?.is_lt().into()),
+            Self::AtMost => Ok(left.compare(right)?.is_le().into()),
+            Self::Greater => Ok(left.compare(right)?.is_gt().into()),
+            Self::AtLeast => Ok(left.compare(right)?.is_ge().into()),
+            Self::Default if left.is_true() => Ok(left),
+            Self::Default => Ok(right.clone()),
+        }
     }
 }
 
@@ -74,6 +64,42 @@ impl Value {
     }
 }
 
+#[inline]
+fn both_numbers(left: &Value, right: &Value) -> Option<(f64, f64)> {
+    Some((left.number()?, right.number()?))
+}
+
+#[inline]
+fn divide(left: &Value, right: &Value) -> Outcome {
+    let complaint = match both_numbers(left, right) {
+        Some((_, 0.0)) => "cannot be divided because the divisor is zero",
+        Some((dividend, divisor)) => return Ok((dividend / divisor).into()),
+        None => match (left.text(), right.text()) {
+            (Some(text), Some(separator)) => return split(text, separator),
+            _ => "cannot be divided",
+        },
+    };
+    Err(Unwind::about_both(left, right, complaint))
+}
+
+/// Both numbers are cut to integers first.
+#[inline]
+fn remainder(left: &Value, right: &Value) -> Outcome {
+    let Some((dividend, divisor)) = both_numbers(left, right) else {
+        return Err(Unwind::about_both(left, right, "cannot be divided (remainder)"));
+    };
+    if dividend.is_nan() || divisor.is_nan() {
+        return Ok(f64::NAN.into());
+    }
+    if divisor as i64 == 0 {
+        let complaint = "cannot be divided (remainder) because the divisor is zero";
+        return Err(Unwind::about_both(left, right, complaint));
+    }
+    let remainder = (dividend as i64).wrapping_rem(divisor as i64);
+    Ok((remainder as f64).into())
+}
+
+/// `+` for all but two numbers. It adds to `left` in place if nothing else holds that.
 fn add(mut left: Value, right: &Value) -> Outcome {
     match (&mut left, right) {
         (Value::Null, _) => return Ok(right.clone()),
@@ -87,15 +113,18 @@ fn add(mut left: Value, right: &Value) -> Outcome {
             Rc::make_mut(items).extend_from_slice(more);
         }
         (Value::Object(map), Value::Object(more)) => {
-            let map = Rc::make_mut(map);
-            more.entries().iter().for_each(|(key, value)| map.insert(key.clone(), value.clone()));
+            Rc::make_mut(map).insert_all(more);
         }
         _ => return Err(Unwind::about_both(&left, right, "cannot be added")),
     }
     Ok(left)
 }
 
-fn without(items: &[Value], unwanted: &[Value]) -> Outcome {
+/// `-` for all but two numbers.
+fn subtract(left: &Value, right: &Value) -> Outcome {
+    let (Some(items), Some(unwanted)) = (left.items(), right.items()) else {
+        return Err(Unwind::about_both(left, right, "cannot be subtracted"));
+    };
     let mut kept = Vec::new();
     'items: for item in items {
         Budget::check_current()?;
@@ -109,14 +138,17 @@ fn without(items: &[Value], unwanted: &[Value]) -> Outcome {
     Ok(kept.into())
 }
 
+/// `*` for all but two numbers: it merges objects, and repeats a string.
 fn multiply(mut left: Value, right: &Value) -> Outcome {
     if let (Value::Object(map), Value::Object(more)) = (&mut left, right) {
         merge(Rc::make_mut(map), more, 0)?;
         return Ok(left);
     }
-    let repetition = left.text().zip(right.number()).or(right.text().zip(left.number()));
-    let (text, times) =
-        repetition.ok_or_else(|| Unwind::about_both(&left, right, "cannot be multiplied"))?;
+    let text = left.text().or(right.text());
+    let times = left.number().or(right.number());
+    let (Some(text), Some(times)) = (text, times) else {
+        return Err(Unwind::about_both(&left, right, "cannot be multiplied"));
+    };
     if times < 0.0 || times.is_nan() {
         return Ok(Value::Null);
     }
@@ -141,10 +173,11 @@ fn merge(map: &mut Map, more: &Map, depth: usize) -> Outcome<()> {
 }
 
 pub(crate) fn split(text: &str, separator: &str) -> Outcome {
+    let keeps_empty_parts = !text.is_empty() && !separator.is_empty();
     let mut parts = Vec::new();
     for part in text.split(separator) {
         Budget::check_current()?;
-        if !part.is_empty() || !(text.is_empty() || separator.is_empty()) {
+        if keeps_empty_parts || !part.is_empty() {
             parts.push(Value::from(part));
         }
     }

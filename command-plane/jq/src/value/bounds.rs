@@ -36,7 +36,10 @@ pub(crate) fn descend<T, E: From<Stop>>(
 pub(crate) fn reserve<T>(count: usize) -> Result<(), Stop> {
     match count.saturating_mul(size_of::<T>()) {
         ..LARGE => Ok(()),
-        bytes => Budget::current().map_or(Ok(()), |budget| budget.reserve(bytes)),
+        bytes => match Budget::current() {
+            Some(budget) => budget.reserve(bytes),
+            None => Ok(()),
+        },
     }
 }
 
@@ -59,7 +62,12 @@ pub(crate) fn release<T: 'static>(part: T) {
     }
     RELEASING.set(depth + 1);
     drop(part);
-    while depth == 0 && POSTPONED.with_borrow_mut(Vec::pop).is_some() {}
+    if depth == 0 {
+        // Dropping one postponed part may postpone more.
+        while let Some(postponed) = POSTPONED.with_borrow_mut(Vec::pop) {
+            drop(postponed);
+        }
+    }
     RELEASING.set(depth);
 }
 

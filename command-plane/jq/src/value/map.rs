@@ -26,7 +26,7 @@ impl Map {
 
     pub(crate) fn sorted(&self) -> Vec<&(Text, Value)> {
         let mut entries: Vec<_> = self.entries.iter().collect();
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        entries.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
         entries
     }
 
@@ -40,19 +40,32 @@ impl Map {
 
     #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.place(key).map(|at| &self.entries[at].1)
+        let (_, value) = &self.entries[self.place(key)?];
+        Some(value)
     }
 
     /// The member called `key`, which is added as null if it is missing.
     pub(crate) fn slot(&mut self, key: &Text) -> &mut Value {
         let at = self.place(key).unwrap_or_else(|| self.push(key.clone(), Value::Null));
-        &mut self.entries[at].1
+        self.value_at(at)
+    }
+
+    fn value_at(&mut self, index: usize) -> &mut Value {
+        let (_, value) = &mut self.entries[index];
+        value
     }
 
     pub(crate) fn insert(&mut self, key: Text, value: Value) {
-        match self.place(&key) {
-            Some(at) => self.entries[at].1 = value,
-            None => drop(self.push(key, value)),
+        if let Some(index) = self.place(&key) {
+            *self.value_at(index) = value;
+        } else {
+            self.push(key, value);
+        }
+    }
+
+    pub(crate) fn insert_all(&mut self, other: &Self) {
+        for (key, value) in other.entries() {
+            self.insert(key.clone(), value.clone());
         }
     }
 
@@ -70,14 +83,27 @@ impl Map {
     }
 
     pub(crate) fn remove_all<'k>(&mut self, keys: impl Iterator<Item = &'k str>) {
-        let mut doomed: Vec<_> = keys.filter_map(|key| self.place(key)).collect();
-        doomed.sort_unstable();
-        doomed.dedup();
-        if let Some(places) = self.places.as_mut().filter(|_| !doomed.is_empty()) {
-            places.retain(|_, at| doomed.binary_search(at).map_err(|gone| *at -= gone).is_err());
+        let mut removed: Vec<usize> = keys.filter_map(|key| self.place(key)).collect();
+        if removed.is_empty() {
+            return;
         }
-        let mut places = 0..;
-        self.entries.retain(|_| places.next().is_some_and(|at| doomed.binary_search(&at).is_err()));
+        removed.sort_unstable();
+        removed.dedup();
+        if let Some(places) = &mut self.places {
+            places.retain(|_, index| match removed.binary_search(index) {
+                Ok(_) => false,
+                Err(removed_before) => {
+                    *index -= removed_before;
+                    true
+                }
+            });
+        }
+        let mut index = 0;
+        self.entries.retain(|_| {
+            let is_kept = removed.binary_search(&index).is_err();
+            index += 1;
+            is_kept
+        });
     }
 }
 
@@ -85,7 +111,9 @@ impl<K: Into<Text>> FromIterator<(K, Value)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
         let entries = entries.into_iter();
         let mut map = Self::with_capacity(entries.size_hint().0);
-        entries.for_each(|(key, value)| map.insert(key.into(), value));
+        for (key, value) in entries {
+            map.insert(key.into(), value);
+        }
         map
     }
 }

@@ -22,27 +22,24 @@ impl Literal {
     pub(super) fn negated(&self) -> Self {
         match self.text.strip_prefix('-') {
             Some(rest) => Self { value: -self.value, text: rest.to_owned() },
-            None if Decimal::parse(&self.text).is_some_and(|it| it.digits.is_empty()) => {
+            None if Decimal::parse(&self.text).is_some_and(|decimal| decimal.digits.is_empty()) => {
                 Self { value: 0.0, text: self.text.clone() }
             }
             None => Self { value: -self.value, text: format!("-{}", self.text) },
         }
     }
 
+    /// Two literals that round to the same double are told apart by their digits.
     pub(super) fn compare(&self, other: &Self) -> Ordering {
-        let sizes = || {
-            let a = Decimal::parse(&self.text)?;
-            let b = Decimal::parse(&other.text)?;
-            let signed =
-                |it: &Decimal| i8::from(!it.digits.is_empty()) * (1 - 2 * it.negative as i8);
-            let size = a.size().cmp(&b.size());
-            Some(signed(&a).cmp(&signed(&b)).then(if a.negative { size.reverse() } else { size }))
-        };
-        self.value
-            .partial_cmp(&other.value)
-            .filter(|by| by.is_ne())
-            .or_else(sizes)
-            .unwrap_or(Ordering::Equal)
+        if let Some(order) = self.value.partial_cmp(&other.value)
+            && order.is_ne()
+        {
+            return order;
+        }
+        match (Decimal::parse(&self.text), Decimal::parse(&other.text)) {
+            (Some(left), Some(right)) => left.compare(&right),
+            _ => Ordering::Equal,
+        }
     }
 }
 
@@ -70,10 +67,25 @@ impl Decimal {
         self.digits.len().max(1) as i64 + self.exponent
     }
 
-    fn size(&self) -> Option<(i64, &str)> {
-        (!self.digits.is_empty()).then(|| (self.point(), self.digits.trim_end_matches('0')))
+    fn sign(&self) -> i8 {
+        match (self.digits.is_empty(), self.negative) {
+            (true, _) => 0,
+            (false, true) => -1,
+            (false, false) => 1,
+        }
     }
 
+    fn compare(&self, other: &Self) -> Ordering {
+        if self.sign() != other.sign() || self.sign() == 0 {
+            return self.sign().cmp(&other.sign());
+        }
+        let digits = self.digits.trim_end_matches('0');
+        let other_digits = other.digits.trim_end_matches('0');
+        let by_magnitude = self.point().cmp(&other.point()).then(digits.cmp(other_digits));
+        if self.negative { by_magnitude.reverse() } else { by_magnitude }
+    }
+
+    /// Writes it out in full, or with one digit before the point if the text of an `exponent` is given.
     fn spell(&self, exponent: Option<String>) -> String {
         let digits = if self.digits.is_empty() { "0" } else { &self.digits };
         let sign = if self.negative { "-" } else { "" };
@@ -101,32 +113,41 @@ fn parse_plain(text: &[u8]) -> Option<f64> {
         return None;
     }
     let mut digits = 0_u64;
+    // What the digits are divided by. It stays 0 until the point has been seen.
     let mut scale = 0_u64;
     for &byte in unsigned {
         match byte {
-            b'0'..=b'9' => (digits, scale) = (digits * 10 + u64::from(byte - b'0'), scale * 10),
+            b'0'..=b'9' => {
+                digits = digits * 10 + u64::from(byte - b'0');
+                scale *= 10;
+            }
             b'.' if scale == 0 => scale = 1,
             _ => return None,
         }
     }
     let size = digits as f64 / scale.max(1) as f64;
     let prints_back = scale == 0 || (scale > 1 && !digits.is_multiple_of(10) && size >= 1e-4);
-    prints_back.then_some(if unsigned.len() < text.len() { -size } else { size })
+    if !prints_back {
+        return None;
+    }
+    Some(if unsigned.len() < text.len() { -size } else { size })
 }
 
 /// Reads a number as jq does, which also takes `+1`, `.5`, `nan` and `Infinity`.
 #[inline]
 pub(crate) fn parse_number(text: &[u8]) -> Option<Value> {
-    parse_plain(text).map(Value::Number).or_else(|| parse_literal(str::from_utf8(text).ok()?))
+    match parse_plain(text) {
+        Some(number) => Some(Value::Number(number)),
+        None => parse_literal(str::from_utf8(text).ok()?),
+    }
 }
 
 fn parse_literal(text: &str) -> Option<Value> {
     let value = text.parse::<f64>().ok()?;
     let is_word = text.ends_with(|c: char| c.is_ascii_alphabetic());
-    let Some(decimal) =
-        Decimal::parse(text).filter(|it| !is_word && it.point() <= MAX_EXPONENT + 1)
-    else {
-        return Some(Value::Number(value));
+    let decimal = match Decimal::parse(text) {
+        Some(decimal) if !is_word && decimal.point() <= MAX_EXPONENT + 1 => decimal,
+        _ => return Some(Value::Number(value)),
     };
     let scientific = decimal.exponent > 0 || decimal.point() < -5;
     let text = decimal.spell(scientific.then(|| format!("E{:+}", decimal.point() - 1)));

@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use mirage_runtime::{Stop, try_sort};
 
-use super::{Value, descend};
+use super::{Map, Value, descend};
 
 impl Value {
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
-            Self::Bool(truth) => 1 + u8::from(*truth),
+            Self::Bool(false) => 1,
+            Self::Bool(true) => 2,
             Self::Number(_) | Self::Literal(_) => 3,
             Self::String(_) => 4,
             Self::Array(_) => 5,
@@ -39,16 +40,7 @@ impl Value {
             (Self::Array(a), Self::Array(b)) => {
                 Ok(first_difference(a.iter().zip(b.iter()), depth)?.then(a.len().cmp(&b.len())))
             }
-            (Self::Object(a), Self::Object(b)) => {
-                let a = a.sorted();
-                let b = b.sorted();
-                match a.iter().map(|entry| &*entry.0).cmp(b.iter().map(|entry| &*entry.0)) {
-                    Ordering::Equal => {
-                        first_difference(a.iter().zip(&b).map(|(a, b)| (&a.1, &b.1)), depth)
-                    }
-                    by_keys => Ok(by_keys),
-                }
-            }
+            (Self::Object(a), Self::Object(b)) => compare_objects(a, b, depth),
             _ => Ok(match (self.number(), other.number()) {
                 // NaN is below every number, itself included.
                 (Some(a), Some(_)) if a.is_nan() => Ordering::Less,
@@ -59,13 +51,33 @@ impl Value {
     }
 }
 
+/// Objects are ordered by their sorted keys, and then by the values of those keys.
+fn compare_objects(left: &Map, right: &Map, depth: usize) -> Result<Ordering, Stop> {
+    let left = left.sorted();
+    let right = right.sorted();
+    let left_keys = left.iter().map(|(key, _)| &**key);
+    let right_keys = right.iter().map(|(key, _)| &**key);
+    let by_keys = left_keys.cmp(right_keys);
+    if by_keys.is_ne() {
+        return Ok(by_keys);
+    }
+    let left_values = left.iter().map(|(_, value)| value);
+    let right_values = right.iter().map(|(_, value)| value);
+    first_difference(left_values.zip(right_values), depth)
+}
+
 fn first_difference<'v>(
     pairs: impl Iterator<Item = (&'v Value, &'v Value)>,
     depth: usize,
 ) -> Result<Ordering, Stop> {
     descend(depth, || {
-        let mut orders = pairs.map(|(a, b)| a.compare_at(b, depth + 1));
-        orders.find(|order| *order != Ok(Ordering::Equal)).unwrap_or(Ok(Ordering::Equal))
+        for (left, right) in pairs {
+            let order = left.compare_at(right, depth + 1)?;
+            if order.is_ne() {
+                return Ok(order);
+            }
+        }
+        Ok(Ordering::Equal)
     })
 }
 

@@ -84,14 +84,19 @@ impl Value {
 
     /// Removes several parts at once, so that no removal shifts the place of another.
     pub(crate) fn delete_paths(&mut self, paths: &[Value]) -> Outcome<()> {
-        let keys_of = |at: usize| {
-            let refusal = || format!("Path must be specified as array, not {}", paths[at].kind());
-            paths[at].items().ok_or_else(|| Unwind::message(refusal()))
-        };
-        let paths = sorted_places(paths)?.into_iter().map(keys_of).collect::<Outcome<Vec<_>>>()?;
-        match paths.first() {
+        let mut sorted = Vec::with_capacity(paths.len());
+        for index in sorted_places(paths)? {
+            let Some(keys) = paths[index].items() else {
+                let kind = paths[index].kind();
+                return Err(Unwind::message(format!(
+                    "Path must be specified as array, not {kind}"
+                )));
+            };
+            sorted.push(keys);
+        }
+        match sorted.first() {
             Some([]) => *self = Self::Null,
-            Some(_) => self.delete_below(&paths, 0)?,
+            Some(_) => self.delete_below(&sorted, 0)?,
             None => {}
         }
         Ok(())
@@ -99,18 +104,18 @@ impl Value {
 
     /// `paths` are sorted, agree in their first `depth` keys and are all longer than that.
     fn delete_below(&mut self, paths: &[&[Value]], depth: usize) -> Outcome<()> {
-        let mut doomed = Vec::new();
+        let mut deleted_keys = Vec::new();
         for group in paths.chunk_by(|a, b| a[depth].equals(&b[depth]) == Ok(true)) {
             let key = &group[0][depth..=depth];
             if group[0].len() == depth + 1 {
-                doomed.extend(key);
+                deleted_keys.extend(key);
             } else if !self.get_path(key)?.is_null() {
                 self.update(key, &mut |part| {
                     descend(depth, || part.delete_below(group, depth + 1))
                 })?;
             }
         }
-        if doomed.is_empty() { Ok(()) } else { self.delete_keys(&doomed) }
+        if deleted_keys.is_empty() { Ok(()) } else { self.delete_keys(&deleted_keys) }
     }
 
     fn delete_keys(&mut self, keys: &[&Value]) -> Outcome<()> {

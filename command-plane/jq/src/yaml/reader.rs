@@ -45,15 +45,18 @@ pub(super) fn resolve_exactly(text: &str) -> Option<Value> {
 
 /// Makes an object of keys and values in turn. Its own members win over those that `<<` brings.
 fn mapping(parts: &[Value]) -> Outcome {
+    let (members, _) = parts.as_chunks();
     let (merges, own): (Vec<_>, Vec<_>) =
-        parts.as_chunks().0.iter().partition(|[key, _]| key.text() == Some("<<"));
+        members.iter().partition(|[key, _]| key.text() == Some("<<"));
     let mut map = Map::default();
     for [_, merged] in merges {
-        for source in merged.items().unwrap_or(std::slice::from_ref(merged)).iter().rev() {
+        let sources = merged.items().unwrap_or(std::slice::from_ref(merged));
+        // Of several sources, the first wins.
+        for source in sources.iter().rev() {
             let Value::Object(source) = source else {
                 return Err(Unwind::about(source, "cannot be merged"));
             };
-            source.entries().iter().for_each(|(key, value)| map.insert(key.clone(), value.clone()));
+            map.insert_all(source);
         }
     }
     for [key, value] in own {
@@ -61,6 +64,9 @@ fn mapping(parts: &[Value]) -> Outcome {
     }
     Ok(map.into())
 }
+
+/// The number that the parser gives a node without an anchor.
+const NO_ANCHOR: usize = 0;
 
 /// The documents in `text`.
 pub(crate) fn parse(text: &str, keeps_digits: bool) -> Outcome<Vec<Value>> {
@@ -71,13 +77,16 @@ pub(crate) fn parse(text: &str, keeps_digits: bool) -> Outcome<Vec<Value>> {
     let mut outer = Vec::new();
     for event in Parser::new_from_str(text) {
         mirage_runtime::Budget::check_current()?;
-        let (anchor, value) = match event.map_err(|error| Unwind::message(error.to_string()))?.0 {
-            Event::Alias(anchor) => (0, anchors.get(&anchor).cloned().unwrap_or_default()),
+        let (event, _) = event.map_err(|error| Unwind::message(error.to_string()))?;
+        let (anchor, value) = match event {
+            Event::Alias(anchor) => (NO_ANCHOR, anchors.get(&anchor).cloned().unwrap_or_default()),
             Event::Scalar(text, style, anchor, tag) => {
-                let typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
-                    ["int", "float", "bool", "null"].contains(&&*tag.suffix)
-                });
-                (anchor, resolve(&text).filter(|_| typed).unwrap_or_else(|| text[..].into()))
+                let is_typed = match tag {
+                    Some(tag) => ["int", "float", "bool", "null"].contains(&&*tag.suffix),
+                    None => style == ScalarStyle::Plain,
+                };
+                let resolved = if is_typed { resolve(&text) } else { None };
+                (anchor, resolved.unwrap_or_else(|| text[..].into()))
             }
             Event::SequenceStart(anchor, ..) | Event::MappingStart(anchor, ..) => {
                 outer.push((anchor, std::mem::take(&mut parts)));
@@ -90,7 +99,7 @@ pub(crate) fn parse(text: &str, keeps_digits: bool) -> Outcome<Vec<Value>> {
             }
             _ => continue,
         };
-        if anchor > 0 {
+        if anchor != NO_ANCHOR {
             anchors.insert(anchor, value.clone());
         }
         parts.push(value);

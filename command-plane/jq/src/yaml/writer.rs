@@ -11,17 +11,23 @@ const OLD_WORDS: [&str; 6] = ["yes", "no", "on", "off", "<<", "="];
 
 /// Whether YAML 1.1 might read `text` as a number, a time or a date.
 fn is_old_number(text: &str) -> bool {
-    let digits = |part: &str| {
-        part.starts_with(|c: char| c.is_ascii_digit())
-            && part.bytes().all(|b| b.is_ascii_digit() || b == b'_')
-    };
-    let is_date = text
-        .get(..10)
-        .is_some_and(|day| day.parse::<jiff::civil::Date>().is_ok() && day.contains('-'));
-    is_date
-        || text.split(':').enumerate().all(|(index, part)| {
-            digits(part) && (index == 0 || part.len() < 3 && part < "60" || part.len() == 1)
-        })
+    let starts_with_date = text.get(..10).is_some_and(is_date);
+    // Digits with colons between them are a number in base 60.
+    let mut parts = text.split(':');
+    starts_with_date || (parts.next().is_some_and(is_digits) && parts.all(is_below_sixty))
+}
+
+fn is_date(text: &str) -> bool {
+    text.contains('-') && text.parse::<jiff::civil::Date>().is_ok()
+}
+
+fn is_digits(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit())
+        && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
+}
+
+fn is_below_sixty(text: &str) -> bool {
+    is_digits(text) && (text.len() == 1 || (text.len() == 2 && text < "60"))
 }
 
 /// Whether YAML 1.1 might read `text`, without quotes, as something else than a string.
@@ -60,9 +66,11 @@ fn block(out: &mut Vec<u8>, value: &Value, depth: usize, sort_keys: bool) -> Res
     };
     let parts: Vec<_> = match value {
         Value::Object(map) if sort_keys => {
-            map.sorted().into_iter().map(|(key, it)| (Some(key), it)).collect()
+            map.sorted().into_iter().map(|(key, member)| (Some(key), member)).collect()
         }
-        Value::Object(map) => map.entries().iter().map(|(key, it)| (Some(key), it)).collect(),
+        Value::Object(map) => {
+            map.entries().iter().map(|(key, member)| (Some(key), member)).collect()
+        }
         _ => value.items().unwrap_or_default().iter().map(|item| (None, item)).collect(),
     };
     if parts.is_empty() {

@@ -1,14 +1,42 @@
 //! Reads an array or an object in one go, if it is plain JSON and lies within one chunk.
 //!
 //! It gives up at anything else, and the parser then reads the same text token by token. So faults
-//! and their messages, jq's looser spellings and deep nesting all stay the parser's business.
+//! and their messages, jq's looser spellings and deep nesting are all left to the parser.
 
-use super::lexer::{Strings, ends_word, find_special, unescape, word};
+use super::escape::{Controls, find_special, unescape};
+use super::lexer::{Strings, ends_word, word};
 use crate::value::{Map, Text, Value};
 
-pub(super) const DEEPEST: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
-pub(super) struct Whole<'a> {
+/// The inside of a string, as it is written.
+#[derive(Clone, Copy)]
+struct RawString<'a> {
+    bytes: &'a [u8],
+    has_escapes: bool,
+}
+
+impl RawString<'_> {
+    /// Fails if an escape is not valid.
+    #[inline]
+    fn check(self) -> Option<()> {
+        if self.has_escapes {
+            unescape(self.bytes, Controls::Refused).ok()?;
+        }
+        Some(())
+    }
+
+    /// Whether it is sure to be none of `keys`. Only plain ASCII can be compared undecoded.
+    #[inline]
+    fn is_none_of(self, keys: &[Text]) -> bool {
+        !keys.iter().any(|key| key.as_bytes() == self.bytes)
+            && !self.has_escapes
+            && self.bytes.is_ascii()
+    }
+}
+
+/// Each of its methods returns `None` to give up.
+pub(super) struct QuickReader<'a> {
     pub(super) text: &'a [u8],
     pub(super) at: usize,
     /// How many lines have ended, and where the last of them did.
@@ -17,7 +45,7 @@ pub(super) struct Whole<'a> {
     pub(super) strings: &'a mut Strings,
 }
 
-impl<'a> Whole<'a> {
+impl<'a> QuickReader<'a> {
     /// Passes blanks, and the byte after them.
     #[inline]
     fn mark(&mut self) -> Option<u8> {
@@ -26,40 +54,52 @@ impl<'a> Whole<'a> {
             self.at += 1;
             match byte {
                 b' ' | b'\t' | b'\r' => {}
-                b'\n' => (self.lines, self.line_start) = (self.lines + 1, self.at),
+                b'\n' => {
+                    self.lines += 1;
+                    self.line_start = self.at;
+                }
                 _ => return Some(byte),
             }
         }
     }
 
-    /// The inside of a string whose quote has been passed, and whether it has escapes.
+    /// A string whose opening quote has been passed.
     #[inline]
-    fn string(&mut self) -> Option<(&'a [u8], bool)> {
+    fn string(&mut self) -> Option<RawString<'a>> {
         let start = self.at;
         let mut has_escapes = false;
         loop {
             self.at += find_special(self.text.get(self.at..)?)? + 1;
             match self.text[self.at - 1] {
-                b'"' => return Some((&self.text[start..self.at - 1], has_escapes)),
-                b'\\' => (self.at, has_escapes) = (self.at + 1, true),
+                b'"' => {
+                    return Some(RawString { bytes: &self.text[start..self.at - 1], has_escapes });
+                }
+                b'\\' => {
+                    self.at += 1;
+                    has_escapes = true;
+                }
                 _ => return None,
             }
         }
     }
 
     #[inline]
-    fn decode(&mut self, (inside, has_escapes): (&[u8], bool)) -> Option<Text> {
-        Some(match has_escapes {
-            true => Text::lossy(&unescape(inside, false).ok()?),
-            false => self.strings.share(inside),
-        })
+    fn decode(&mut self, string: RawString<'_>) -> Option<Text> {
+        if !string.has_escapes {
+            return Some(self.strings.share(string.bytes));
+        }
+        let plain = unescape(string.bytes, Controls::Refused).ok()?;
+        Some(Text::lossy(&plain))
     }
 
     /// A number or a literal, whose first byte has been passed.
     #[inline]
     fn word(&mut self) -> Option<&'a [u8]> {
         let rest = &self.text[self.at - 1..];
-        let length = rest.iter().position(|&byte| ends_word(byte)).filter(|&it| it > 0)?;
+        let length = rest.iter().position(|&byte| ends_word(byte))?;
+        if length == 0 {
+            return None;
+        }
         self.at += length - 1;
         Some(&rest[..length])
     }
@@ -79,16 +119,20 @@ impl<'a> Whole<'a> {
             item(self, first)?;
             match self.mark()? {
                 b',' => first = self.mark()?,
-                mark => return (mark == close).then_some(()),
+                mark if mark == close => return Some(()),
+                _ => return None,
             }
         }
     }
 
     /// A key and its colon.
     #[inline]
-    fn key(&mut self, first: u8) -> Option<(&'a [u8], bool)> {
-        let key = (first == b'"').then(|| self.string())??;
-        (self.mark()? == b':').then_some(key)
+    fn key(&mut self, first: u8) -> Option<RawString<'a>> {
+        if first != b'"' {
+            return None;
+        }
+        let key = self.string()?;
+        if self.mark()? == b':' { Some(key) } else { None }
     }
 
     /// The value whose `first` byte has been passed. Of an object, members that are not `wanted` may
@@ -99,53 +143,60 @@ impl<'a> Whole<'a> {
         wanted: Option<&[Text]>,
         depth: usize,
     ) -> Option<Value> {
-        Some(match first {
-            b'"' => self.string().and_then(|string| self.decode(string))?.into(),
-            b'[' | b'{' if depth == DEEPEST => return None,
-            b'[' => {
-                let mut items = Vec::new();
-                self.items(b']', |this, first| {
-                    this.value(first, None, depth + 1).map(|item| items.push(item))
-                })?;
-                items.into()
+        match first {
+            b'"' => {
+                let string = self.string()?;
+                Some(self.decode(string)?.into())
             }
-            b'{' => {
-                let mut map = Map::default();
-                self.items(b'}', |this, first| {
-                    let key @ (name, has_escapes) = this.key(first)?;
-                    let first = this.mark()?;
-                    let is_named = |wanted: &Text| wanted.as_bytes() == name;
-                    if wanted.is_some_and(|wanted| !wanted.iter().any(is_named))
-                        && !has_escapes
-                        && name.is_ascii()
-                    {
-                        return this.skip(first, depth + 1);
-                    }
-                    map.insert(this.decode(key)?, this.value(first, None, depth + 1)?);
-                    Some(())
-                })?;
-                map.into()
+            b'[' | b'{' if depth == MAX_DEPTH => None,
+            b'[' => self.array(depth),
+            b'{' => self.object(wanted, depth),
+            _ => word(self.word()?).ok(),
+        }
+    }
+
+    #[inline]
+    fn array(&mut self, depth: usize) -> Option<Value> {
+        let mut items = Vec::new();
+        self.items(b']', |this, first| {
+            items.push(this.value(first, None, depth + 1)?);
+            Some(())
+        })?;
+        Some(items.into())
+    }
+
+    #[inline]
+    fn object(&mut self, wanted: Option<&[Text]>, depth: usize) -> Option<Value> {
+        let mut map = Map::default();
+        self.items(b'}', |this, first| {
+            let key = this.key(first)?;
+            let first = this.mark()?;
+            if wanted.is_some_and(|wanted| key.is_none_of(wanted)) {
+                return this.skip(first, depth + 1);
             }
-            _ => word(self.word()?).ok()?,
-        })
+            map.insert(this.decode(key)?, this.value(first, None, depth + 1)?);
+            Some(())
+        })?;
+        Some(map.into())
     }
 
     /// Checks the value whose `first` byte has been passed, and builds nothing.
     fn skip(&mut self, first: u8, depth: usize) -> Option<()> {
-        let check = |(inside, has_escapes): (&[u8], bool)| {
-            (!has_escapes || unescape(inside, false).is_ok()).then_some(())
-        };
         match first {
-            b'"' => check(self.string()?),
-            b'[' | b'{' if depth == DEEPEST => None,
+            b'"' => self.string()?.check(),
+            b'[' | b'{' if depth == MAX_DEPTH => None,
             b'[' => self.items(b']', |this, first| this.skip(first, depth + 1)),
             b'{' => self.items(b'}', |this, first| {
-                check(this.key(first)?)?;
-                this.mark().and_then(|first| this.skip(first, depth + 1))
+                this.key(first)?.check()?;
+                let first = this.mark()?;
+                this.skip(first, depth + 1)
             }),
             _ => {
                 let text = self.word()?;
-                (text.iter().all(u8::is_ascii_digit) || word(text).is_ok()).then_some(())
+                if !text.iter().all(u8::is_ascii_digit) {
+                    word(text).ok()?;
+                }
+                Some(())
             }
         }
     }

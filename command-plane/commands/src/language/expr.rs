@@ -28,9 +28,13 @@ pub(super) static EXPR: Command = Command {
 
 fn expr(cx: &mut Context<'_>) -> Result<u8> {
     if matches!(&cx.args[..], [only] if only == b"--help") {
-        return cx.stdout.put(cx.command.help().as_bytes()).map(|()| 0);
+        cx.stdout.put(cx.command.help().as_bytes())?;
+        return Ok(0);
     }
-    let words = &cx.args[usize::from(cx.args.first().is_some_and(|first| first == b"--"))..];
+    let words = match &cx.args[..] {
+        [first, rest @ ..] if first == b"--" => rest,
+        all => all,
+    };
     if words.is_empty() {
         return Err(Error::fatal("missing operand"));
     }
@@ -47,9 +51,13 @@ fn syntax_error(what: &str, word: &[u8]) -> Error {
     Error::fatal(format!("syntax error: {what} {}", quote_value(word)))
 }
 
+/// The digits of `value` without its sign, if it is an integer.
 fn digits(value: &[u8]) -> Option<&[u8]> {
     let digits = value.strip_prefix(b"-").unwrap_or(value);
-    (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit)).then_some(digits)
+    if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
+        return None;
+    }
+    Some(digits)
 }
 
 fn is_null(value: &[u8]) -> bool {
@@ -58,7 +66,10 @@ fn is_null(value: &[u8]) -> bool {
 }
 
 fn integer(value: &[u8]) -> Option<BigInt> {
-    digits(value).filter(|it| it.len() <= MAX_DIGITS).and_then(|_| BigInt::parse_bytes(value, 10))
+    if digits(value)?.len() > MAX_DIGITS {
+        return None;
+    }
+    BigInt::parse_bytes(value, 10)
 }
 
 fn text(number: impl ToString) -> Vec<u8> {
@@ -75,49 +86,72 @@ fn match_start(subject: &[u8], pattern: &[u8]) -> Result<Vec<u8>> {
     let mut captures = Captures::default();
     let found = regex.captures_at(subject, 0, &mut captures).map_err(Error::fatal)?;
     let found = found.filter(|found| found.start == 0);
-    Ok(match regex.groups() {
-        0 => text(found.map_or(0, |found| characters(&subject[found]).count())),
-        _ => found.and(captures.get(1)).map_or(Vec::new(), |group| subject[group].to_vec()),
-    })
+    // Without a group, the result is the length of the match. With one, it is the group's text.
+    if regex.groups() == 0 {
+        let matched = &subject[found.unwrap_or_default()];
+        return Ok(text(characters(matched).count()));
+    }
+    match (found, captures.get(1)) {
+        (Some(_), Some(group)) => Ok(subject[group].to_vec()),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// An integer that is not negative. One that is too large becomes the largest.
+fn count(value: &[u8]) -> Option<usize> {
+    let count = integer(value)?.min(usize::MAX.into());
+    usize::try_from(count).ok()
 }
 
 fn substring(subject: &[u8], start: &[u8], length: &[u8]) -> Option<Vec<u8>> {
-    let count = |value| usize::try_from(integer(value)?.min(usize::MAX.into())).ok();
-    let wanted = characters(subject).skip(count(start)?.checked_sub(1)?).take(count(length)?);
+    let skipped = count(start)?.checked_sub(1)?;
+    let wanted = characters(subject).skip(skipped).take(count(length)?);
     Some(wanted.flatten().copied().collect())
 }
 
 fn apply(left: Vec<u8>, operator: &str, right: Vec<u8>) -> Result<Vec<u8>> {
-    let numbers = || integer(&left).zip(integer(&right));
-    let order = || numbers().map_or_else(|| left.cmp(&right), |(a, b)| a.cmp(&b));
-    let truth = match operator {
-        "|" if !is_null(&left) => return Ok(left),
-        "|" if !is_null(&right) => return Ok(right),
-        "&" if !is_null(&left) && !is_null(&right) => return Ok(left),
-        "|" | "&" => false,
-        ":" => return match_start(&left, &right),
-        "<" => order().is_lt(),
-        "<=" => order().is_le(),
-        "=" | "==" => order().is_eq(),
-        "!=" => order().is_ne(),
-        ">=" => order().is_ge(),
-        ">" => order().is_gt(),
-        _ => {
-            let (a, b) = numbers().ok_or_else(|| Error::fatal("non-integer argument"))?;
-            return Ok(text(match operator {
-                "+" => a + b,
-                "-" => a - b,
-                "*" => a * b,
-                _ if b == BigInt::ZERO => return Err(Error::fatal("division by zero")),
-                "/" => a / b,
-                _ => a % b,
-            }));
-        }
-    };
-    Ok(text(u8::from(truth)))
+    match operator {
+        "|" if !is_null(&left) => Ok(left),
+        "|" if !is_null(&right) => Ok(right),
+        "&" if !is_null(&left) && !is_null(&right) => Ok(left),
+        "|" | "&" => Ok(text(0)),
+        ":" => match_start(&left, &right),
+        "+" | "-" | "*" | "/" | "%" => calculate(&left, operator, &right).map(text),
+        _ => Ok(text(u8::from(compare(&left, operator, &right)))),
+    }
 }
 
-/// Evaluates as it parses. Where `live` is false, the value is not needed and nothing is computed.
+fn calculate(left: &[u8], operator: &str, right: &[u8]) -> Result<BigInt> {
+    let (Some(left), Some(right)) = (integer(left), integer(right)) else {
+        return Err(Error::fatal("non-integer argument"));
+    };
+    match operator {
+        "+" => Ok(left + right),
+        "-" => Ok(left - right),
+        "*" => Ok(left * right),
+        _ if right == BigInt::ZERO => Err(Error::fatal("division by zero")),
+        "/" => Ok(left / right),
+        _ => Ok(left % right),
+    }
+}
+
+/// Compares as integers if both are, and otherwise as strings.
+fn compare(left: &[u8], operator: &str, right: &[u8]) -> bool {
+    let order = match (integer(left), integer(right)) {
+        (Some(left), Some(right)) => left.cmp(&right),
+        _ => left.cmp(right),
+    };
+    match operator {
+        "<" => order.is_lt(),
+        "<=" => order.is_le(),
+        "!=" => order.is_ne(),
+        ">=" => order.is_ge(),
+        ">" => order.is_gt(),
+        _ => order.is_eq(),
+    }
+}
+
+/// Evaluates as it parses. Where `is_needed` is false, the value is not needed and nothing is computed.
 struct Parser<'a> {
     words: &'a [Vec<u8>],
     at: usize,
@@ -129,7 +163,9 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> Error {
         match self.words.get(self.at) {
             Some(word) => syntax_error(&format!("{what} instead of"), word),
-            None => syntax_error(&format!("{what} after"), self.words.last().map_or(b"", |it| it)),
+            None => {
+                syntax_error(&format!("{what} after"), self.words.last().map_or(b"", |last| last))
+            }
         }
     }
 
@@ -141,52 +177,58 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, choices: &[&'static str]) -> Option<&'static str> {
         let word = self.words.get(self.at)?;
-        choices.iter().copied().find(|choice| choice.as_bytes() == word).inspect(|_| self.at += 1)
+        let choice = choices.iter().find(|choice| choice.as_bytes() == word)?;
+        self.at += 1;
+        Some(choice)
     }
 
-    fn binary(&mut self, level: usize, live: bool) -> Result<Vec<u8>> {
-        let Some(operators) = LEVELS.get(level) else { return self.operand(live) };
-        let mut left = self.binary(level + 1, live)?;
+    fn binary(&mut self, level: usize, is_needed: bool) -> Result<Vec<u8>> {
+        let Some(operators) = LEVELS.get(level) else { return self.operand(is_needed) };
+        let mut left = self.binary(level + 1, is_needed)?;
         while let Some(operator) = self.eat(operators) {
             self.budget.check()?;
-            let settled = operator == if is_null(&left) { "&" } else { "|" };
-            let right = self.binary(level + 1, live && !settled)?;
-            if live {
+            let short_circuits = match operator {
+                "&" => is_null(&left),
+                "|" => !is_null(&left),
+                _ => false,
+            };
+            let right = self.binary(level + 1, is_needed && !short_circuits)?;
+            if is_needed {
                 left = apply(left, operator, right)?;
             }
         }
         Ok(left)
     }
 
-    fn operand(&mut self, live: bool) -> Result<Vec<u8>> {
+    fn operand(&mut self, is_needed: bool) -> Result<Vec<u8>> {
         self.depth += 1;
-        let value = self.budget.nest(self.depth, || self.keyword_or_word(live));
+        let value = self.budget.nest(self.depth, || self.keyword_or_word(is_needed));
         self.depth -= 1;
         value
     }
 
-    fn keyword_or_word(&mut self, live: bool) -> Result<Vec<u8>> {
+    fn keyword_or_word(&mut self, is_needed: bool) -> Result<Vec<u8>> {
         Ok(match self.word()? {
             b"+" => self.word()?.to_vec(),
-            b"length" => text(characters(&self.operand(live)?).count()),
+            b"length" => text(characters(&self.operand(is_needed)?).count()),
             b"match" => {
-                let subject = self.operand(live)?;
-                let pattern = self.operand(live)?;
-                if live { match_start(&subject, &pattern)? } else { subject }
+                let subject = self.operand(is_needed)?;
+                let pattern = self.operand(is_needed)?;
+                if is_needed { match_start(&subject, &pattern)? } else { subject }
             }
             b"index" => {
-                let subject = self.operand(live)?;
-                let set = self.operand(live)?;
+                let subject = self.operand(is_needed)?;
+                let set = self.operand(is_needed)?;
                 let found = characters(&subject).position(|one| set.contains_str(one));
                 text(found.map_or(0, |at| at + 1))
             }
             b"substr" => {
-                let subject = self.operand(live)?;
-                let start = self.operand(live)?;
-                substring(&subject, &start, &self.operand(live)?).unwrap_or_default()
+                let subject = self.operand(is_needed)?;
+                let start = self.operand(is_needed)?;
+                substring(&subject, &start, &self.operand(is_needed)?).unwrap_or_default()
             }
             b"(" => {
-                let value = self.binary(0, live)?;
+                let value = self.binary(0, is_needed)?;
                 self.eat(&[")"]).ok_or_else(|| self.expected("expecting ')'"))?;
                 value
             }

@@ -1,7 +1,7 @@
 //! The command line of `bc`.
 
 use bstr::ByteSlice;
-use mirage_runtime::{Command, Context, Error, Result, flags};
+use mirage_runtime::{Command, Context, Result, flags};
 
 use super::machine::Machine;
 use super::number::Fault;
@@ -29,31 +29,35 @@ fn bc(cx: &mut Context<'_>) -> Result<u8> {
     let budget = cx.budget;
     let mut names = Names::default();
     let mut machine = Machine::new(cx, args.has(Opt::Library));
-    for name in args.operands().into_iter().map(Some).chain([None]) {
-        let shown = name.map_or("(standard_in)".into(), ByteSlice::to_str_lossy);
-        let input = name.map_or(Ok(machine.cx.stdin()), |name| machine.cx.files.read(name));
+    for name in args.operands() {
+        let shown = name.to_str_lossy();
+        let opened = machine.cx.files.read(name);
         let input =
-            input.map_err(|error| error.about(format_args!("File {shown} is unavailable")))?;
-        let mut parser = Parser::new(Scanner::new(input), &mut names, budget);
-        loop {
-            let message = match parser.line() {
-                Ok(None) => break,
-                Ok(Some(line)) => match machine.run(&line, parser.names) {
-                    Ok(()) => continue,
-                    Err(Fault::Message(message)) => format!("Runtime error: {message}\n"),
-                    Err(Fault::End(error)) => return Err(error),
-                },
-                Err(Fault::Message(message)) => {
-                    format!("{shown} {}: {message}\n", parser.recover()?)
-                }
-                Err(Fault::End(Error::File(error))) => {
-                    return Err(Error::fatal(error.about(shown)));
-                }
-                Err(Fault::End(error)) => return Err(error),
-            };
-            machine.cx.stdout.flush()?;
-            machine.cx.stderr.write(message)?;
-        }
+            opened.map_err(|error| error.about(format_args!("File {shown} is unavailable")))?;
+        run_input(&mut machine, Parser::new(Scanner::new(input), &mut names, budget), &shown)?;
     }
+    let stdin = Scanner::new(machine.cx.stdin());
+    run_input(&mut machine, Parser::new(stdin, &mut names, budget), "(standard_in)")?;
     Ok(0)
+}
+
+/// Runs each line as soon as it has been read. An error ends only its own line.
+fn run_input(machine: &mut Machine<'_, '_>, mut parser: Parser<'_>, name: &str) -> Result<()> {
+    loop {
+        let message = match parser.line() {
+            Ok(None) => return Ok(()),
+            Ok(Some(line)) => match machine.run(&line, parser.names) {
+                Ok(()) => continue,
+                Err(Fault::Message(message)) => format!("Runtime error: {message}\n"),
+                Err(Fault::End(error)) => return Err(error),
+            },
+            Err(Fault::Message(message)) => {
+                let line = parser.recover()?;
+                format!("{name} {line}: {message}\n")
+            }
+            Err(Fault::End(error)) => return Err(error.about(name)),
+        };
+        machine.cx.stdout.flush()?;
+        machine.cx.stderr.write(message)?;
+    }
 }

@@ -19,7 +19,7 @@ pub(super) fn call(name: &str, arguments: &[Number], scale: usize) -> Option<Out
     Some(value.map(|value| value.at_scale(scale)))
 }
 
-fn size(x: &Number) -> Number {
+fn absolute(x: &Number) -> Number {
     x.clone().negated_if(x.is_negative())
 }
 
@@ -58,12 +58,14 @@ fn odd_powers(x: Number, alternating: bool, scale: usize) -> Outcome {
     })
 }
 
+/// Halves `x` until the series converges quickly, and squares the sum as often.
 fn exponential(x: &Number, scale: usize) -> Outcome {
     let one = Number::from(1);
-    let mut small = size(x);
+    let mut small = absolute(x);
     let mut halvings = 0;
     let spare = usize::try_from(small.times(&Number::new(44, 2), 2)?.whole()).ok();
-    let working = scale + 6 + spare.filter(|&it| it < MAX_DIGITS).ok_or("number is too long")?;
+    let working =
+        scale + 6 + spare.filter(|&spare| spare < MAX_DIGITS).ok_or("number is too long")?;
     while small.compare(&one).is_gt() {
         small = small.over(&2.into(), small.scale + 1)?;
         halvings += 1;
@@ -71,7 +73,8 @@ fn exponential(x: &Number, scale: usize) -> Outcome {
     let mut power = one.clone();
     let mut factorial = one.clone();
     let mut value = series(one.clone(), |index| {
-        (power, factorial) = (power.times(&small, working)?, factorial.times(&index.into(), 0)?);
+        power = power.times(&small, working)?;
+        factorial = factorial.times(&index.into(), 0)?;
         power.over(&factorial, working)
     })?;
     for _ in 0..halvings {
@@ -80,6 +83,7 @@ fn exponential(x: &Number, scale: usize) -> Outcome {
     if x.is_negative() { one.over(&value, scale) } else { Ok(value) }
 }
 
+/// Takes square roots until `x` is near 1, and doubles the result as often.
 fn logarithm(x: &Number, scale: usize) -> Outcome {
     let one = Number::from(1);
     let two = Number::from(2);
@@ -97,10 +101,11 @@ fn logarithm(x: &Number, scale: usize) -> Outcome {
     odd_powers(ratio, false, working)?.times(&factor.into(), working)
 }
 
+/// Takes the angle whose tangent is 0.2 out of `x`, until what is left is no larger than that.
 fn arctangent(x: &Number, scale: usize) -> Outcome {
     let fifth = Number::new(2, 1);
     let working = scale + 3;
-    let mut small = size(x);
+    let mut small = absolute(x);
     let mut steps = 0;
     while small.compare(&fifth).is_gt() {
         small =
@@ -116,12 +121,13 @@ fn quarter_pi(scale: usize) -> Outcome {
     Ok(arctangent(&1.into(), scale + 5)?.at_scale(scale))
 }
 
+/// Takes whole half turns out of `x`, each of which changes the sign.
 fn sine(x: &Number, scale: usize) -> Outcome {
     let quarter = quarter_pi(scale * 11 / 10 + 2)?;
     let four = Number::from(4);
     let working = scale + 2;
-    let turns = size(x).over(&quarter, 0)?.plus(&2.into()).over(&four, 0)?;
-    let small = size(x).minus(&four.times(&turns, 0)?.times(&quarter, 0)?);
+    let turns = absolute(x).over(&quarter, 0)?.plus(&2.into()).over(&four, 0)?;
+    let small = absolute(x).minus(&four.times(&turns, 0)?.times(&quarter, 0)?);
     let small = small.negated_if(!turns.remainder(&2.into(), 0)?.is_zero());
     let factor = small.times(&small, working)?.negated_if(true);
     let value = ratios(small, &factor, working, |index| 2 * index * (2 * index + 1))?;

@@ -8,7 +8,7 @@ use mirage_runtime::{Budget, Context, Error};
 
 use super::library;
 use super::number::{Fault, MAX_DIGITS, Number, Outcome};
-use super::tree::{Expr, Function, Local, Names, Place, Statement};
+use super::tree::{Expr, Function, Local, Loop, Names, Place, Statement, Unary};
 
 const LINE_LENGTH: usize = 70;
 const MAX_INDEX: i64 = (1 << 24) - 1;
@@ -54,16 +54,22 @@ pub(super) struct Machine<'a, 'c> {
     line_length: usize,
 }
 
+/// A line of 1 or 2 bytes would have no room beside its backslash and its newline.
+fn line_length(cx: &Context<'_>) -> usize {
+    let chosen = cx.shell.variable("BC_LINE_LENGTH").unwrap_or_default();
+    match String::from_utf8_lossy(&chosen).parse() {
+        Ok(1 | 2) | Err(_) => LINE_LENGTH,
+        Ok(length) => length,
+    }
+}
+
 fn truth(holds: bool) -> Number {
     usize::from(holds).into()
 }
 
 impl<'a, 'c> Machine<'a, 'c> {
     pub(super) fn new(cx: &'a mut Context<'c>, has_library: bool) -> Self {
-        let chosen = cx
-            .shell
-            .variable("BC_LINE_LENGTH")
-            .and_then(|it| str::from_utf8(&it).ok()?.parse().ok());
+        let line_length = line_length(cx);
         Self {
             budget: cx.budget,
             cx,
@@ -76,7 +82,7 @@ impl<'a, 'c> Machine<'a, 'c> {
             call_base: None,
             calls: 0,
             column: 0,
-            line_length: chosen.filter(|length| !matches!(length, 1 | 2)).unwrap_or(LINE_LENGTH),
+            line_length,
         }
     }
 
@@ -118,38 +124,33 @@ impl<'a, 'c> Machine<'a, 'c> {
         match statement {
             Statement::Expr(expr) => {
                 let value = self.evaluate(expr)?;
-                let is_void =
-                    |name: usize| self.names[name].function.as_ref().is_some_and(|it| it.is_void);
-                if !matches!(expr, Expr::Assign(..))
-                    && !matches!(expr, Expr::Call(name, _) if is_void(*name))
-                {
+                if self.prints_value(expr) {
                     self.print(value)?;
                     self.write(b"\n")?;
                 }
             }
             Statement::Text(text) => self.write(text)?,
-            Statement::Print(expr) => self.evaluate(expr).and_then(|value| self.print(value))?,
+            Statement::Print(expr) => {
+                let value = self.evaluate(expr)?;
+                self.print(value)?;
+            }
             Statement::Block(statements) => {
-                let mut flows = statements.iter().map(|statement| self.execute(statement));
-                return flows
-                    .find(|flow| !matches!(flow, Ok(Flow::Next)))
-                    .unwrap_or(Ok(Flow::Next));
-            }
-            Statement::If(test, yes, no) => {
-                let chosen = if self.evaluate(test)?.is_zero() { no.as_ref() } else { Some(yes) };
-                return chosen.map_or(Ok(Flow::Next), |chosen| self.execute(chosen));
-            }
-            Statement::Loop(parts) => {
-                let ([start, test, step], body) = &**parts;
-                self.optional(start)?;
-                while self.optional(test)?.is_none_or(|test| !test.is_zero()) {
-                    match self.execute(body)? {
-                        Flow::Next | Flow::Continue => self.optional(step)?,
-                        Flow::Break => break,
-                        returned @ Flow::Return(_) => return Ok(returned),
-                    };
+                for statement in statements {
+                    match self.execute(statement)? {
+                        Flow::Next => {}
+                        jump => return Ok(jump),
+                    }
                 }
             }
+            Statement::If(test, yes, no) => {
+                if !self.evaluate(test)?.is_zero() {
+                    return self.execute(yes);
+                }
+                if let Some(no) = no {
+                    return self.execute(no);
+                }
+            }
+            Statement::Loop(repeat) => return self.repeat(repeat),
             Statement::Define(name, function) => {
                 self.names[*name].function = Some(Rc::clone(function))
             }
@@ -163,60 +164,109 @@ impl<'a, 'c> Machine<'a, 'c> {
         Ok(Flow::Next)
     }
 
+    /// Whether an expression that is a statement of its own prints its value.
+    fn prints_value(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Assign { .. } => false,
+            Expr::Call(name, _) => {
+                let function = self.names[*name].function.as_ref();
+                function.is_none_or(|function| !function.is_void)
+            }
+            _ => true,
+        }
+    }
+
+    fn repeat(&mut self, repeat: &Loop) -> Outcome<Flow> {
+        self.optional(&repeat.start)?;
+        while self.optional(&repeat.test)?.is_none_or(|test| !test.is_zero()) {
+            match self.execute(&repeat.body)? {
+                Flow::Next | Flow::Continue => {}
+                Flow::Break => break,
+                returned @ Flow::Return(_) => return Ok(returned),
+            }
+            self.optional(&repeat.step)?;
+        }
+        Ok(Flow::Next)
+    }
+
     fn optional(&mut self, expr: &Option<Expr>) -> Outcome<Option<Number>> {
-        expr.as_ref().map(|expr| self.evaluate(expr)).transpose()
+        match expr {
+            Some(expr) => Ok(Some(self.evaluate(expr)?)),
+            None => Ok(None),
+        }
     }
 
     fn evaluate(&mut self, expr: &Expr) -> Outcome {
         self.budget.check()?;
-        self.budget.nest(self.calls, || match expr {
+        self.budget.nest(self.calls, || self.compute(expr))
+    }
+
+    fn compute(&mut self, expr: &Expr) -> Outcome {
+        match expr {
             Expr::Constant(digits) => {
                 Number::parse(digits, self.call_base.unwrap_or(self.input_base))
             }
-            Expr::Place(place) => self.index(place).map(|index| self.load(place, index)),
+            Expr::Place(place) => {
+                let index = self.index(place)?;
+                Ok(self.load(place, index))
+            }
             Expr::Array(_) => Err("an array can only be passed to a function".into()),
-            Expr::Assign(place, operator, value) => {
+            Expr::Assign { place, operator, value } => {
                 let index = self.index(place)?;
                 let old = self.load(place, index);
-                let value = self.evaluate(value)?;
-                let new =
-                    if operator.is_empty() { value } else { self.apply(&old, operator, &value)? };
-                self.store(place, index, new.clone()).map(|()| new)
+                let mut new = self.evaluate(value)?;
+                if let Some(operator) = operator {
+                    new = self.apply(&old, operator, &new)?;
+                }
+                self.store(place, index, new.clone())?;
+                Ok(new)
             }
-            Expr::Step(place, mark, gives_old) => {
+            Expr::Step { place, is_decrement, is_postfix } => {
                 let index = self.index(place)?;
                 let old = self.load(place, index);
-                let new = old.plus(&Number::from(1).negated_if(*mark == "--"));
-                self.store(place, index, new.clone()).map(|()| if *gives_old { old } else { new })
+                let new = old.plus(&Number::from(1).negated_if(*is_decrement));
+                self.store(place, index, new.clone())?;
+                Ok(if *is_postfix { old } else { new })
             }
-            Expr::Unary(operator, operand) => {
-                self.evaluate(operand).and_then(|value| match *operator {
-                    "!" => Ok(truth(value.is_zero())),
-                    "length" => Ok(value.length().into()),
-                    "scale" => Ok(value.scale.into()),
-                    "sqrt" => value.square_root(self.scale),
-                    _ => Ok(value.negated_if(*operator == "-")),
-                })
-            }
-            Expr::Chain(first, rest) => {
-                rest.iter().try_fold(self.evaluate(first)?, |left, (operator, right)| {
-                    match (*operator, left.is_zero()) {
-                        ("&&", true) => Ok(left),
-                        ("||", false) => Ok(truth(true)),
-                        _ => self
-                            .evaluate(right)
-                            .and_then(|right| self.apply(&left, operator, &right)),
-                    }
-                })
-            }
+            Expr::Unary(operator, operand) => self.unary(operator, operand),
+            Expr::Chain(first, rest) => self.chain(first, rest),
             Expr::Call(name, arguments) => self.call(*name, arguments),
-            Expr::Read => {
-                let line = self.cx.stdin().line(b'\n')?.ok_or("read() found no input")?;
-                let text = String::from_utf8_lossy(line.trim_ascii());
-                let value = Number::parse(text.trim_start_matches(['+', '-']), self.input_base)?;
-                Ok(value.negated_if(text.starts_with('-')))
+            Expr::Read => self.read(),
+        }
+    }
+
+    fn unary(&mut self, operator: &Unary, operand: &Expr) -> Outcome {
+        let value = self.evaluate(operand)?;
+        match operator {
+            Unary::Negate => Ok(value.negated_if(true)),
+            Unary::Not => Ok(truth(value.is_zero())),
+            Unary::Parentheses => Ok(value),
+            Unary::Length => Ok(value.length().into()),
+            Unary::Scale => Ok(value.scale.into()),
+            Unary::SquareRoot => value.square_root(self.scale),
+        }
+    }
+
+    fn chain(&mut self, first: &Expr, rest: &[(&str, Expr)]) -> Outcome {
+        let mut result = self.evaluate(first)?;
+        for (operator, right) in rest {
+            match *operator {
+                "&&" if result.is_zero() => {}
+                "||" if !result.is_zero() => result = truth(true),
+                _ => {
+                    let right = self.evaluate(right)?;
+                    result = self.apply(&result, operator, &right)?;
+                }
             }
-        })
+        }
+        Ok(result)
+    }
+
+    fn read(&mut self) -> Outcome {
+        let line = self.cx.stdin().line(b'\n')?.ok_or("read() found no input")?;
+        let text = String::from_utf8_lossy(line.trim_ascii());
+        let value = Number::parse(text.trim_start_matches(['+', '-']), self.input_base)?;
+        Ok(value.negated_if(text.starts_with('-')))
     }
 
     fn apply(&mut self, left: &Number, operator: &str, right: &Number) -> Outcome {
@@ -260,36 +310,38 @@ impl<'a, 'c> Machine<'a, 'c> {
             Place::Element(name, _) => {
                 self.names[name].array.borrow().get(&index).cloned().unwrap_or_default()
             }
-            Place::Special("scale") => self.scale.into(),
-            Place::Special("ibase") => Number::new(self.input_base, 0),
-            Place::Special("obase") => Number::new(self.output_base, 0),
-            Place::Special(_) => self.last.clone(),
+            Place::Scale => self.scale.into(),
+            Place::InputBase => Number::new(self.input_base, 0),
+            Place::OutputBase => Number::new(self.output_base, 0),
+            Place::Last => self.last.clone(),
         }
     }
 
     fn store(&mut self, place: &Place, index: i64, value: Number) -> Outcome<()> {
-        let mut setting = |name: &str, least: i64, most: i64| {
-            let allowed = value.whole().clamp(least, most);
-            if allowed != value.whole() {
-                self.warn(&format!("{name} is out of range, set to {allowed}"))?;
-            }
-            Outcome::Ok(allowed)
-        };
         match *place {
-            Place::Special(name @ "scale") => {
-                self.scale = setting(name, 0, MAX_DIGITS as i64)? as usize
+            Place::Scale => {
+                self.scale = self.setting("scale", &value, 0, MAX_DIGITS as i64)? as usize
             }
-            Place::Special(name @ "ibase") => self.input_base = setting(name, 2, 36)? as u8,
-            Place::Special(name @ "obase") => {
-                self.output_base = setting(name, 2, i32::MAX.into())? as u32
+            Place::InputBase => self.input_base = self.setting("ibase", &value, 2, 36)? as u8,
+            Place::OutputBase => {
+                self.output_base = self.setting("obase", &value, 2, i32::MAX.into())? as u32
             }
-            Place::Special(_) => self.last = value,
+            Place::Last => self.last = value,
             Place::Variable(name) => self.names[name].variable = value,
             Place::Element(name, _) => {
-                drop(self.names[name].array.borrow_mut().insert(index, value))
+                self.names[name].array.borrow_mut().insert(index, value);
             }
         }
         Ok(())
+    }
+
+    /// The nearest value that a setting allows. It warns if that is not the one that was given.
+    fn setting(&mut self, name: &str, value: &Number, min: i64, max: i64) -> Outcome<i64> {
+        let allowed = value.whole().clamp(min, max);
+        if allowed != value.whole() {
+            self.warn(&format!("{name} is out of range, set to {allowed}"))?;
+        }
+        Ok(allowed)
     }
 
     /// Exchanges a held value with the one in force.
@@ -302,14 +354,42 @@ impl<'a, 'c> Machine<'a, 'c> {
 
     fn call(&mut self, name: usize, arguments: &[Expr]) -> Outcome {
         let Some(function) = self.names[name].function.clone() else {
-            let values =
-                arguments.iter().map(|it| self.evaluate(it)).collect::<Outcome<Vec<_>>>()?;
-            let name = &self.names[name].name;
-            let value =
-                self.has_library.then(|| library::call(name, &values, self.scale)).flatten();
-            return value
-                .unwrap_or_else(|| Err(Fault::Message(format!("Function {name} not defined."))));
+            return self.call_library(name, arguments);
         };
+        let mut locals = self.locals(&function, arguments)?;
+        for local in &mut locals {
+            self.swap(local);
+        }
+        let outer_base = self.call_base.replace(self.input_base);
+        self.calls += 1;
+        let flow = self.execute(&function.body);
+        self.calls -= 1;
+        self.call_base = outer_base;
+        for local in locals.iter_mut().rev() {
+            self.swap(local);
+        }
+        match flow? {
+            Flow::Return(value) => Ok(value),
+            _ => Ok(Number::default()),
+        }
+    }
+
+    fn call_library(&mut self, name: usize, arguments: &[Expr]) -> Outcome {
+        let mut values = Vec::new();
+        for argument in arguments {
+            values.push(self.evaluate(argument)?);
+        }
+        let name = &self.names[name].name;
+        if self.has_library
+            && let Some(result) = library::call(name, &values, self.scale)
+        {
+            return result;
+        }
+        Err(Fault::Message(format!("Function {name} not defined.")))
+    }
+
+    /// The starting values of a function's parameters and `auto`s.
+    fn locals(&mut self, function: &Function, arguments: &[Expr]) -> Outcome<Vec<Held>> {
         if arguments.len() != function.parameters.len() {
             return Err("Parameter number mismatch".into());
         }
@@ -330,13 +410,6 @@ impl<'a, 'c> Machine<'a, 'c> {
             Local::Variable(name) => Held::Variable(name, Number::default()),
             Local::Array(name) | Local::Reference(name) => Held::Array(name, Array::default()),
         }));
-        locals.iter_mut().for_each(|local| self.swap(local));
-        let outer_base = self.call_base.replace(self.input_base);
-        self.calls += 1;
-        let flow = self.execute(&function.body);
-        self.calls -= 1;
-        self.call_base = outer_base;
-        locals.iter_mut().rev().for_each(|local| self.swap(local));
-        Ok(if let Flow::Return(value) = flow? { value } else { Number::default() })
+        Ok(locals)
     }
 }

@@ -97,11 +97,11 @@ impl Number {
 
     /// The whole part, or the nearest that fits.
     pub(super) fn whole(&self) -> i64 {
-        i64::try_from(self.at_scale(0).units).unwrap_or(if self.is_negative() {
-            i64::MIN
-        } else {
-            i64::MAX
-        })
+        match i64::try_from(self.at_scale(0).units) {
+            Ok(whole) => whole,
+            Err(_) if self.is_negative() => i64::MIN,
+            Err(_) => i64::MAX,
+        }
     }
 
     pub(super) fn is_zero(&self) -> bool {

@@ -4,10 +4,10 @@ use mirage_runtime::{Budget, Error};
 
 use super::number::{Fault, Outcome};
 use super::scanner::{Scanner, Token};
-use super::tree::{Expr, Function, Local, Names, Place, Statement};
+use super::tree::{Expr, Function, Local, Loop, Names, Place, Statement, Unary};
 
 /// Dropping a tree recurses, and must fit any thread's stack.
-const DEEPEST: usize = 500;
+const MAX_DEPTH: usize = 500;
 
 /// The binary operators, loosest first. `!` binds between the second and the third of these, and an
 /// assignment between the third and the fourth.
@@ -37,10 +37,21 @@ fn unescape(text: &[u8]) -> Vec<u8> {
     let mut bytes = text.iter();
     let mut plain = Vec::new();
     while let Some(&byte) = bytes.next() {
-        let escape = |letter| {
-            b"abfnqrt\\".iter().position(|it| it == letter).map(|at| b"\x07\x08\x0c\n\"\r\t\\"[at])
-        };
-        plain.extend(if byte == b'\\' { bytes.next().and_then(escape) } else { Some(byte) });
+        if byte != b'\\' {
+            plain.push(byte);
+            continue;
+        }
+        plain.push(match bytes.next() {
+            Some(b'a') => b'\x07',
+            Some(b'b') => b'\x08',
+            Some(b'f') => b'\x0c',
+            Some(b'n') => b'\n',
+            Some(b'q') => b'"',
+            Some(b'r') => b'\r',
+            Some(b't') => b'\t',
+            Some(b'\\') => b'\\',
+            _ => continue,
+        });
     }
     plain
 }
@@ -65,12 +76,19 @@ impl<'a> Parser<'a> {
     }
 
     fn take(&mut self) -> Outcome<Token> {
-        self.next.take().map_or_else(|| self.scanner.token(), Ok)
+        match self.next.take() {
+            Some(token) => Ok(token),
+            None => self.scanner.token(),
+        }
     }
 
     fn eat_any(&mut self, marks: &[&str]) -> Outcome<Option<&'static str>> {
         let &Token::Mark(mark) = self.peek()? else { return Ok(None) };
-        Ok(self.next.take_if(|_| marks.contains(&mark)).map(|_| mark))
+        if !marks.contains(&mark) {
+            return Ok(None);
+        }
+        self.next = None;
+        Ok(Some(mark))
     }
 
     fn eat(&mut self, mark: &str) -> Outcome<bool> {
@@ -88,7 +106,7 @@ impl<'a> Parser<'a> {
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        if self.depth == DEEPEST {
+        if self.depth == MAX_DEPTH {
             return Err("nested too deeply".into());
         }
         self.depth += 1;
@@ -132,7 +150,9 @@ impl<'a> Parser<'a> {
         loop {
             while self.eat_any(separators)?.is_some() {}
             if self.eat(end)? {
-                self.braces -= usize::from(end == "}");
+                if end == "}" {
+                    self.braces -= 1;
+                }
                 return Ok(Statement::Block(statements));
             }
             statements.push(self.statement()?);
@@ -153,7 +173,8 @@ impl<'a> Parser<'a> {
     /// A list that may be empty, and the `)` after it.
     fn enclosed<T>(&mut self, item: fn(&mut Self) -> Outcome<T>) -> Outcome<Vec<T>> {
         let items = if *self.peek()? == Token::Mark(")") { Vec::new() } else { self.list(item)? };
-        self.expect(")").map(|()| items)
+        self.expect(")")?;
+        Ok(items)
     }
 
     fn local(&mut self) -> Outcome<Local> {
@@ -203,12 +224,21 @@ impl<'a> Parser<'a> {
             }
             Token::Mark("while") => {
                 let test = this.parenthesized()?;
-                this.repeat([None, Some(test), None])
+                let body = this.loop_body()?;
+                Ok(Statement::Loop(Box::new(Loop {
+                    start: None,
+                    test: Some(test),
+                    step: None,
+                    body,
+                })))
             }
             Token::Mark("for") => {
                 this.expect("(")?;
-                let clauses = [this.clause(";")?, this.clause(";")?, this.clause(")")?];
-                this.repeat(clauses)
+                let start = this.clause(";")?;
+                let test = this.clause(";")?;
+                let step = this.clause(")")?;
+                let body = this.loop_body()?;
+                Ok(Statement::Loop(Box::new(Loop { start, test, step, body })))
             }
             Token::Mark("print") => this.list(Self::print_item).map(Statement::Block),
             Token::Mark("break") if this.loops > 0 => Ok(Statement::Break),
@@ -237,23 +267,27 @@ impl<'a> Parser<'a> {
         Ok(Statement::Text(unescape(&text)))
     }
 
-    fn repeat(&mut self, clauses: [Option<Expr>; 3]) -> Outcome<Statement> {
+    fn loop_body(&mut self) -> Outcome<Statement> {
         self.loops += 1;
         let body = self.body()?;
         self.loops -= 1;
-        Ok(Statement::Loop((clauses, body).into()))
+        Ok(body)
     }
 
     /// An expression that may be missing, and the mark after it.
     fn clause(&mut self, end: &'static str) -> Outcome<Option<Expr>> {
         let clause =
             if *self.peek()? == Token::Mark(end) { None } else { Some(self.expression()?) };
-        self.expect(end).map(|()| clause)
+        self.expect(end)?;
+        Ok(clause)
     }
 
     fn parenthesized(&mut self) -> Outcome<Expr> {
         self.expect("(")?;
-        self.clause(")")?.map_or_else(syntax_error, Ok)
+        match self.clause(")")? {
+            Some(inner) => Ok(inner),
+            None => syntax_error(),
+        }
     }
 
     fn expression(&mut self) -> Outcome<Expr> {
@@ -265,53 +299,85 @@ impl<'a> Parser<'a> {
         let first = self.binary(level + 1)?;
         let mut rest = Vec::new();
         while let Some(mark) = self.eat_any(marks)? {
-            rest.push((mark, self.nested(|this| this.binary(level + usize::from(mark != "^")))?));
+            // Only `^` groups to the right.
+            let right_level = if mark == "^" { level } else { level + 1 };
+            rest.push((mark, self.nested(|this| this.binary(right_level))?));
         }
         Ok(if rest.is_empty() { first } else { Expr::Chain(first.into(), rest) })
     }
 
     fn operand(&mut self) -> Outcome<Expr> {
-        let place = match self.take()? {
-            Token::Number(digits) => return Ok(Expr::Constant(digits)),
-            Token::Mark("-") => return Ok(Expr::Unary("-", self.nested(Self::operand)?.into())),
-            Token::Mark("!") => return Ok(Expr::Unary("!", self.binary(COMPARISON)?.into())),
-            Token::Mark("(") => {
-                let inner = self
-                    .clause(")")?
-                    .or_else(|| self.in_function.then(|| Expr::Constant("0".into())));
-                return inner.map_or_else(syntax_error, |inner| Ok(Expr::Unary("(", inner.into())));
+        match self.take()? {
+            Token::Number(digits) => Ok(Expr::Constant(digits)),
+            Token::Name(name) => self.named_operand(name),
+            Token::Mark("-") => Ok(Expr::Unary(Unary::Negate, self.nested(Self::operand)?.into())),
+            Token::Mark("!") => Ok(Expr::Unary(Unary::Not, self.binary(COMPARISON)?.into())),
+            Token::Mark("(") => self.group(),
+            Token::Mark(mark @ ("++" | "--")) => {
+                let Expr::Place(place) = self.nested(Self::operand)? else { return syntax_error() };
+                Ok(Expr::Step { place, is_decrement: mark == "--", is_postfix: false })
             }
-            Token::Mark(mark @ ("++" | "--")) => match self.nested(Self::operand)? {
-                Expr::Place(place) => return Ok(Expr::Step(place, mark, false)),
-                _ => return syntax_error(),
-            },
             Token::Mark("read") => {
-                return self.expect("(").and_then(|()| self.expect(")")).map(|()| Expr::Read);
+                self.expect("(")?;
+                self.expect(")")?;
+                Ok(Expr::Read)
             }
             Token::Mark(name @ ("length" | "sqrt" | "scale"))
                 if *self.peek()? == Token::Mark("(") =>
             {
-                return Ok(Expr::Unary(name, self.parenthesized()?.into()));
+                let function = match name {
+                    "length" => Unary::Length,
+                    "sqrt" => Unary::SquareRoot,
+                    _ => Unary::Scale,
+                };
+                Ok(Expr::Unary(function, self.parenthesized()?.into()))
             }
-            Token::Mark(name @ ("scale" | "ibase" | "obase" | "last")) => Place::Special(name),
-            Token::Mark(".") => Place::Special("last"),
-            Token::Name(name) => match (self.names.number(name), self.eat_any(&["(", "["])?) {
-                (name, None) => Place::Variable(name),
-                (name, Some("(")) => return Ok(Expr::Call(name, self.enclosed(Self::expression)?)),
-                (name, Some(_)) => match self.clause("]")? {
-                    Some(index) => Place::Element(name, index.into()),
-                    None => return Ok(Expr::Array(name)),
-                },
-            },
+            Token::Mark("scale") => self.with_suffix(Place::Scale),
+            Token::Mark("ibase") => self.with_suffix(Place::InputBase),
+            Token::Mark("obase") => self.with_suffix(Place::OutputBase),
+            Token::Mark("last" | ".") => self.with_suffix(Place::Last),
             other => {
                 self.next.get_or_insert(other);
-                return syntax_error();
+                syntax_error()
             }
+        }
+    }
+
+    /// What follows a `(`. In a function it may be empty, for the sake of `return ()`.
+    fn group(&mut self) -> Outcome<Expr> {
+        let inner = match self.clause(")")? {
+            Some(inner) => inner,
+            None if self.in_function => Expr::Constant("0".into()),
+            None => return syntax_error(),
         };
-        Ok(match self.eat_any(&["++", "--", "=", "+=", "-=", "*=", "/=", "%=", "^="])? {
-            None => Expr::Place(place),
-            Some(mark @ ("++" | "--")) => Expr::Step(place, mark, true),
-            Some(mark) => Expr::Assign(place, mark.trim_end_matches('='), self.binary(SUM)?.into()),
-        })
+        Ok(Expr::Unary(Unary::Parentheses, inner.into()))
+    }
+
+    /// A variable, a call, an element or a whole array.
+    fn named_operand(&mut self, name: String) -> Outcome<Expr> {
+        let name = self.names.number(name);
+        if self.eat("(")? {
+            return Ok(Expr::Call(name, self.enclosed(Self::expression)?));
+        }
+        if !self.eat("[")? {
+            return self.with_suffix(Place::Variable(name));
+        }
+        match self.clause("]")? {
+            Some(index) => self.with_suffix(Place::Element(name, index.into())),
+            None => Ok(Expr::Array(name)),
+        }
+    }
+
+    /// `place`, with the step or the assignment that may follow it.
+    fn with_suffix(&mut self, place: Place) -> Outcome<Expr> {
+        if let Some(mark) = self.eat_any(&["++", "--"])? {
+            return Ok(Expr::Step { place, is_decrement: mark == "--", is_postfix: true });
+        }
+        let operator = match self.eat_any(&["=", "+=", "-=", "*=", "/=", "%=", "^="])? {
+            None => return Ok(Expr::Place(place)),
+            Some("=") => None,
+            Some(mark) => Some(mark.trim_end_matches('=')),
+        };
+        Ok(Expr::Assign { place, operator, value: self.binary(SUM)?.into() })
     }
 }

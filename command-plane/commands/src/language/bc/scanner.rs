@@ -38,7 +38,9 @@ impl Scanner {
     fn fill(&mut self) -> Outcome<bool> {
         if self.rest.is_empty() {
             self.rest = self.input.line(b'\n')?.unwrap_or_default();
-            self.line += usize::from(!self.rest.is_empty());
+            if !self.rest.is_empty() {
+                self.line += 1;
+            }
         }
         Ok(!self.rest.is_empty())
     }
@@ -94,33 +96,32 @@ impl Scanner {
                 [b'0'..=b'9' | b'A'..=b'Z', ..] | [b'.', b'0'..=b'9' | b'A'..=b'Z', ..] => {
                     return self.number();
                 }
-                [b'a'..=b'z', ..] => {
-                    let length = self
-                        .rest
-                        .iter()
-                        .take_while(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-                        .count();
-                    let name = String::from_utf8_lossy(&self.rest.split_to(length)).into_owned();
-                    return Ok(KEYWORDS
-                        .split(' ')
-                        .find(|&word| word == name)
-                        .map_or(Token::Name(name), Token::Mark));
-                }
-                _ => {
-                    let Some(mark) =
-                        MARKS.split(' ').find(|mark| self.rest.starts_with(mark.as_bytes()))
-                    else {
-                        return Err(Fault::Message(format!(
-                            "illegal character: {}",
-                            self.rest.get_u8().escape_ascii()
-                        )));
-                    };
-                    self.rest.advance(mark.len());
-                    return Ok(Token::Mark(mark));
-                }
+                [b'a'..=b'z', ..] => return Ok(self.word()),
+                _ => return self.mark(),
             }
         }
         Ok(Token::End)
+    }
+
+    /// A name or a keyword.
+    fn word(&mut self) -> Token {
+        let is_name_byte = |byte: &&u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
+        let length = self.rest.iter().take_while(is_name_byte).count();
+        let name = String::from_utf8_lossy(&self.rest.split_to(length)).into_owned();
+        match KEYWORDS.split(' ').find(|&keyword| keyword == name) {
+            Some(keyword) => Token::Mark(keyword),
+            None => Token::Name(name),
+        }
+    }
+
+    fn mark(&mut self) -> Outcome<Token> {
+        let Some(mark) = MARKS.split(' ').find(|mark| self.rest.starts_with(mark.as_bytes()))
+        else {
+            let shown = self.rest.get_u8().escape_ascii();
+            return Err(Fault::Message(format!("illegal character: {shown}")));
+        };
+        self.rest.advance(mark.len());
+        Ok(Token::Mark(mark))
     }
 
     pub(super) fn skip_line(&mut self) {

@@ -21,8 +21,21 @@ impl Names {
 pub(super) enum Place {
     Variable(usize),
     Element(usize, Box<Expr>),
-    /// `scale`, `ibase`, `obase` or `last`.
-    Special(&'static str),
+    Scale,
+    InputBase,
+    OutputBase,
+    /// `last` or `.`: the number that was printed last.
+    Last,
+}
+
+pub(super) enum Unary {
+    Negate,
+    Not,
+    /// They make an assignment an ordinary expression, whose value is printed.
+    Parentheses,
+    Length,
+    Scale,
+    SquareRoot,
 }
 
 pub(super) enum Expr {
@@ -31,12 +44,19 @@ pub(super) enum Expr {
     Place(Place),
     /// `name[]`, which can only be an argument.
     Array(usize),
-    /// With an operator, `+=` and its like.
-    Assign(Place, &'static str, Box<Expr>),
-    /// `++` or `--`, and whether the value is the one from before.
-    Step(Place, &'static str, bool),
-    /// `-`, `!`, `(`, `length`, `scale` or `sqrt`.
-    Unary(&'static str, Box<Expr>),
+    Assign {
+        place: Place,
+        /// The `+` of `+=`, and its like.
+        operator: Option<&'static str>,
+        value: Box<Expr>,
+    },
+    /// `++` or `--`.
+    Step {
+        place: Place,
+        is_decrement: bool,
+        is_postfix: bool,
+    },
+    Unary(Unary, Box<Expr>),
     /// A value, then operations on it from left to right.
     Chain(Box<Expr>, Vec<(&'static str, Expr)>),
     Call(usize, Vec<Expr>),
@@ -59,6 +79,14 @@ pub(super) struct Function {
     pub is_void: bool,
 }
 
+/// `for`, or `while`, which has only a test.
+pub(super) struct Loop {
+    pub start: Option<Expr>,
+    pub test: Option<Expr>,
+    pub step: Option<Expr>,
+    pub body: Statement,
+}
+
 pub(super) enum Statement {
     /// Prints its value, unless it is an assignment.
     Expr(Expr),
@@ -67,8 +95,7 @@ pub(super) enum Statement {
     Print(Expr),
     Block(Vec<Statement>),
     If(Expr, Box<Statement>, Option<Box<Statement>>),
-    /// The start, the test and the step, and the body.
-    Loop(Box<([Option<Expr>; 3], Statement)>),
+    Loop(Box<Loop>),
     Define(usize, Rc<Function>),
     Break,
     Continue,

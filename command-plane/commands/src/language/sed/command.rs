@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::Dialect;
-use mirage_runtime::{Args, Command, Context, Error, Result, flags};
+use mirage_runtime::{Args, Command, Context, Error, Input, Result, flags};
 
 use super::in_place::Editing;
 use super::lines::Lines;
@@ -39,12 +39,20 @@ pub(in crate::language) static SED: Command = Command {
     ..Command::new("sed", "Edit lines with a script.", "[OPTION]... SCRIPT [FILE]...", run)
 };
 
+const UNREADABLE_INPUT: u8 = 2;
+
 /// The pieces of a script, joined by newlines.
 #[derive(Default)]
 struct Script<'a> {
     text: Vec<u8>,
-    /// Where each starts, and its file if it has one.
-    pieces: Vec<(usize, Option<&'a [u8]>)>,
+    pieces: Vec<Piece<'a>>,
+}
+
+struct Piece<'a> {
+    /// Where it starts in the whole text.
+    start: usize,
+    /// `None` if it was an argument.
+    file: Option<&'a [u8]>,
 }
 
 impl<'a> Script<'a> {
@@ -52,7 +60,7 @@ impl<'a> Script<'a> {
         if !self.pieces.is_empty() && !self.text.ends_with(b"\n") {
             self.text.push(b'\n');
         }
-        self.pieces.push((self.text.len(), file));
+        self.pieces.push(Piece { start: self.text.len(), file });
         self.text.extend_from_slice(text);
     }
 
@@ -80,23 +88,21 @@ impl<'a> Script<'a> {
         Ok(script)
     }
 
+    /// Prints a fault with its place, and returns the exit status.
     fn report(&self, cx: &mut Context<'_>, Fault { at, message }: Fault) -> Result<u8> {
         let Some(at) = at else { return Err(Error::fatal(message)) };
-        let read = &self.pieces[..self.pieces.partition_point(|&(start, _)| start < at).max(1)];
-        let place = match read[read.len() - 1] {
-            (start, Some(file)) => {
-                let line = 1 + self.text[start..at].trim_ascii_end().find_iter("\n").count();
-                format!("file {} line {line}", file.as_bstr())
-            }
-            (start, None) => {
-                let column = if message == "unmatched `{'" { 0 } else { at - start };
-                format!(
-                    "-e expression #{}, char {column}",
-                    read.iter().filter(|piece| piece.1.is_none()).count()
-                )
-            }
+        let started = self.pieces.partition_point(|piece| piece.start < at).max(1);
+        let Piece { start, file } = self.pieces[started - 1];
+        let place = if let Some(file) = file {
+            let line = 1 + self.text[start..at].trim_ascii_end().find_iter("\n").count();
+            format!("file {} line {line}", file.as_bstr())
+        } else {
+            let number = self.pieces[..started].iter().filter(|piece| piece.file.is_none()).count();
+            let column = if message == "unmatched `{'" { 0 } else { at - start };
+            format!("-e expression #{number}, char {column}")
         };
-        cx.warn(format_args!("{place}: {message}")).map(|()| 1)
+        cx.warn(format_args!("{place}: {message}"))?;
+        Ok(1)
     }
 }
 
@@ -115,7 +121,10 @@ fn line_length(cx: &Context<'_>, args: &Args<Opt>) -> Result<u64> {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = match cx.parse::<Opt>() {
-        Err(Error::Fatal(message)) => return cx.warn(message).map(|()| 1),
+        Err(Error::Fatal(message)) => {
+            cx.warn(message)?;
+            return Ok(1);
+        }
         other => other?,
     };
     let mut names = args.operands();
@@ -140,7 +149,7 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
             return Err(Error::fatal("no input files"));
         }
     }
-    let mut inputs = Opener::new(cx.files, &names);
+    let inputs = Opener::new(cx.files, &names);
     let mut machine = Machine::new(&program, Streams::open(cx, &program.outputs, end)?, settings);
     let quit = if args.has(Opt::InPlace) {
         let editing = Editing {
@@ -150,12 +159,28 @@ fn run(cx: &mut Context<'_>) -> Result<u8> {
         };
         editing.all(&mut machine, &names)
     } else if args.has(Opt::Separate) {
-        inputs
-            .find_map(|file| machine.run(&mut Lines::new([file].into_iter(), end)).transpose())
-            .transpose()
+        run_separately(&mut machine, inputs)
     } else {
         machine.run(&mut Lines::new(inputs, end))
     };
     machine.streams.close()?;
-    Ok(quit?.filter(|&status| status != 0).unwrap_or(if cx.status() == 0 { 0 } else { 2 }))
+    match quit? {
+        Some(status) if status != 0 => Ok(status),
+        _ if cx.status() != 0 => Ok(UNREADABLE_INPUT),
+        _ => Ok(0),
+    }
+}
+
+/// `-s`. Returns the status of a `q` or `Q`.
+fn run_separately<'a>(
+    machine: &mut Machine<'_, '_>,
+    inputs: impl Iterator<Item = (&'a [u8], Result<Input>)>,
+) -> Result<Option<u8>> {
+    for file in inputs {
+        let mut lines = Lines::new([file].into_iter(), machine.streams.end);
+        if let Some(status) = machine.run(&mut lines)? {
+            return Ok(Some(status));
+        }
+    }
+    Ok(None)
 }

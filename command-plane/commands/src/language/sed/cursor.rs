@@ -11,35 +11,71 @@ pub(super) struct Cursor<'a> {
 /// Reads the escape of a character that `text` starts, just after its backslash: the byte, and
 /// the length of the escape.
 pub(super) fn character_escape(text: &[u8]) -> Option<(u8, usize)> {
-    let (&letter, rest) = text.split_first()?;
-    let (radix, most) = match letter {
-        b'd' => (10, 3),
-        b'o' => (8, 3),
-        b'x' => (16, 2),
-        b'c' if rest.starts_with(br"\\") => return Some((0x1c, 3)),
-        b'c' => return rest.first().map(|byte| (byte.to_ascii_uppercase() ^ 0x40, 2)),
-        b'a' => return Some((7, 1)),
-        _ => return b"tnvfr".iter().position(|&known| known == letter).map(|at| (9 + at as u8, 1)),
-    };
-    let digits = rest.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
-    let (value, count) =
-        digits.fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1));
-    Some((if count == 0 { letter } else { value as u8 }, 1 + count))
+    Some(match text {
+        [b'a', ..] => (b'\x07', 1),
+        [b'f', ..] => (b'\x0c', 1),
+        [b'n', ..] => (b'\n', 1),
+        [b'r', ..] => (b'\r', 1),
+        [b't', ..] => (b'\t', 1),
+        [b'v', ..] => (b'\x0b', 1),
+        [b'd', ..] => numeric_escape(text, 10, 3),
+        [b'o', ..] => numeric_escape(text, 8, 3),
+        [b'x', ..] => numeric_escape(text, 16, 2),
+        [b'c', b'\\', b'\\', ..] => (control(b'\\'), 3),
+        [b'c', key, ..] => (control(*key), 2),
+        _ => return None,
+    })
 }
 
-/// Replaces the escapes of characters. Other escapes keep their backslash if `keep` says so.
-pub(super) fn unescaped(mut text: &[u8], keep: impl Fn(u8) -> bool) -> Vec<u8> {
+/// The byte that a terminal sends for Control and `key`.
+fn control(key: u8) -> u8 {
+    key.to_ascii_uppercase() ^ 0x40
+}
+
+/// A letter and the digits after it. Without any, it stands for the letter.
+fn numeric_escape(text: &[u8], radix: u32, max_digits: usize) -> (u8, usize) {
+    let mut value = 0;
+    let mut length = 1;
+    for &byte in text[1..].iter().take(max_digits) {
+        let Some(digit) = char::from(byte).to_digit(radix) else { break };
+        value = value * radix + digit;
+        length += 1;
+    }
+    if length == 1 { (text[0], 1) } else { (value as u8, length) }
+}
+
+/// What becomes of the backslash of an escape that stands for no character.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OtherEscapes {
+    KeepBackslash,
+    DropBackslash,
+}
+
+/// What lies between two delimiters.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Delimited {
+    /// A delimiter inside its brackets does not end it.
+    Regex,
+    Text,
+}
+
+/// Replaces the escapes of characters.
+pub(super) fn unescaped(mut text: &[u8], others: OtherEscapes) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     while let Some((&byte, rest)) = text.split_first() {
-        let (byte, length) = match rest.first() {
-            Some(&next) if byte == b'\\' => character_escape(rest).unwrap_or_else(|| {
-                out.extend(keep(next).then_some(b'\\'));
-                (next, 1)
-            }),
-            _ => (byte, 0),
-        };
-        out.push(byte);
-        text = &rest[length..];
+        text = rest;
+        if byte != b'\\' || rest.is_empty() {
+            out.push(byte);
+        } else if let Some((character, length)) = character_escape(rest) {
+            out.push(character);
+            text = &rest[length..];
+        } else {
+            if others == OtherEscapes::KeepBackslash {
+                out.push(b'\\');
+            }
+            out.push(rest[0]);
+            text = &rest[1..];
+        }
     }
     out
 }
@@ -58,15 +94,21 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn take(&mut self) -> Option<u8> {
-        self.peek().inspect(|_| self.at += 1)
+        let byte = self.peek()?;
+        self.at += 1;
+        Some(byte)
     }
 
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        self.peek() == Some(byte) && self.take().is_some()
+        if self.peek() != Some(byte) {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     pub(super) fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'a [u8] {
-        let taken = split_while(self.rest(), test).0;
+        let (taken, _) = split_while(self.rest(), test);
         self.at += taken.len();
         taken
     }
@@ -98,31 +140,40 @@ impl<'a> Cursor<'a> {
             }
         }
         let mut raw = Vec::new();
-        while let Some(byte) = self.take().filter(|&byte| byte != b'\n') {
-            match byte {
-                b'\\' => raw.extend(self.take().map(|next| [byte, next]).into_iter().flatten()),
-                _ => raw.push(byte),
+        while let Some(byte) = self.take()
+            && byte != b'\n'
+        {
+            if byte != b'\\' {
+                raw.push(byte);
+            } else if let Some(escaped) = self.take() {
+                raw.extend([byte, escaped]);
             }
         }
         raw.push(b'\n');
-        Some(unescaped(&raw, |_| false))
+        Some(unescaped(&raw, OtherEscapes::DropBackslash))
     }
 
     /// The next byte, unless the line has ended.
     fn take_in_line(&mut self) -> Option<u8> {
-        self.peek().filter(|&byte| byte != b'\n').and_then(|_| self.take())
+        if self.peek() == Some(b'\n') { None } else { self.take() }
     }
 
     /// Copies what follows a `[`, up to its `]`.
     pub(super) fn bracket(&mut self, out: &mut Vec<u8>) -> Option<()> {
-        out.extend([b'^', b']'].into_iter().filter(|&byte| self.eat(byte)));
+        if self.eat(b'^') {
+            out.push(b'^');
+        }
+        // A `]` that comes first is a member, not the end.
+        if self.eat(b']') {
+            out.push(b']');
+        }
         loop {
             let byte = self.take_in_line()?;
             out.push(byte);
             match (byte, self.peek()) {
                 (b']', _) => return Some(()),
                 (b'[', Some(mark @ (b':' | b'.' | b'='))) => {
-                    out.extend(self.take());
+                    out.push(self.take()?);
                     while !self.rest().starts_with(&[mark, b']']) {
                         out.push(self.take_in_line()?);
                     }
@@ -134,14 +185,18 @@ impl<'a> Cursor<'a> {
     }
 
     /// The text up to `delimiter`, in which that has lost its backslash. `None` if there is no end.
-    pub(super) fn delimited(&mut self, delimiter: u8, is_regex: bool) -> Option<Vec<u8>> {
+    pub(super) fn delimited(&mut self, delimiter: u8, content: Delimited) -> Option<Vec<u8>> {
+        let is_regex = content == Delimited::Regex;
         let mut out = Vec::new();
         loop {
             match self.take_in_line()? {
                 byte if byte == delimiter => return Some(out),
                 b'\\' => {
                     let next = self.take()?;
-                    if next != b'\n' && (next != delimiter || (!is_regex && next == b'&')) {
+                    // In a replacement, an `&` needs its backslash even if it is the delimiter.
+                    let is_plain =
+                        next == b'\n' || (next == delimiter && (is_regex || next != b'&'));
+                    if !is_plain {
                         out.push(b'\\');
                     }
                     out.push(next);

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use bstr::ByteSlice;
 use mirage_runtime::{
-    Capture, CopyOptions, CreateOptions, Entry, Errno, Error, Follow, Input, Kind, Mutation,
-    OnFailure, Result, Wanted,
+    Capture, CopyOptions, CreateOptions, Entry, Errno, Error, Files, Follow, Input, Kind, Mutation,
+    OnFailure, Result, Stat, Wanted,
 };
 
 use super::lines::{Lines, report};
@@ -14,7 +14,7 @@ use crate::files::batch::{Batch, MAX_FILE};
 use crate::files::lookup::Lookup;
 
 /// How many files are read in one call.
-const AT_ONCE: usize = 1000;
+const FILES_PER_BATCH: usize = 1000;
 
 pub(super) struct Editing<'a> {
     pub(super) follows_links: bool,
@@ -26,6 +26,15 @@ pub(super) struct Editing<'a> {
 
 fn cannot_edit(name: &[u8], error: Error) -> Error {
     error.about(format_args!("couldn't edit {}", name.as_bstr()))
+}
+
+/// Copies a file to its name with `suffix` added, or to `suffix` with the name in place of each `*`.
+fn back_up(files: &Files, name: &[u8], suffix: &[u8], stat: &Stat) -> Result<()> {
+    let backup =
+        if suffix.contains(&b'*') { suffix.replace("*", name) } else { [name, suffix].concat() };
+    let options = CopyOptions { mode: Some(stat.mode), modified: stat.modified };
+    let copied = files.copy(name, &backup, options);
+    copied.map_err(|error| error.about(format_args!("cannot rename {}", name.as_bstr())))
 }
 
 /// Runs the script on one file, and gives the status of a `q` or `Q`.
@@ -43,22 +52,30 @@ impl Editing<'_> {
         let mut seen = HashSet::new();
         let mut small = Vec::new();
         for &name in names {
-            let is_small = |entry: &Entry| entry.stat.size.is_some_and(|size| size <= MAX_FILE);
-            let entry = lookup.take(name).filter(|it| is_small(it) && seen.insert(it.stat.id));
-            let is_listed = entry.is_some();
-            small.extend(entry.map(|entry| (name, entry)));
-            if (!is_listed || small.len() == AT_ONCE)
-                && let Some(status) = together(machine, std::mem::take(&mut small))?
+            // A file that is named twice must see its first edit, so it joins a batch only once.
+            if let Some(entry) = lookup.take(name)
+                && entry.stat.size.is_some_and(|size| size <= MAX_FILE)
+                && seen.insert(entry.stat.id)
             {
+                small.push((name, entry));
+                if small.len() == FILES_PER_BATCH
+                    && let Some(status) = edit_batch(machine, std::mem::take(&mut small))?
+                {
+                    return Ok(Some(status));
+                }
+                continue;
+            }
+            if let Some(status) = edit_batch(machine, std::mem::take(&mut small))? {
                 return Ok(Some(status));
             }
-            if !is_listed && let Some(status) = self.one(machine, name)? {
+            if let Some(status) = self.one(machine, name)? {
                 return Ok(Some(status));
             }
         }
-        together(machine, small)
+        edit_batch(machine, small)
     }
 
+    /// Edits one file of any kind and size.
     fn one(&self, machine: &mut Machine<'_, '_>, given: &[u8]) -> Result<Option<u8>> {
         let files = machine.streams.cx.files;
         let cannot_edit = |error| cannot_edit(given, error);
@@ -67,7 +84,8 @@ impl Editing<'_> {
         let (entry, input) = match opened.and_then(|entry| Ok((entry, files.read(given)?))) {
             Ok((entry, input)) if input.stat().is_file() => (entry, input),
             Err(error) if error.errno() != Some(Errno::IsADirectory) => {
-                return report(machine.streams.cx, given, error).map(|()| None);
+                report(machine.streams.cx, given, error)?;
+                return Ok(None);
             }
             _ => return Err(cannot_edit(Errno::Invalid.because("not a regular file").into())),
         };
@@ -79,21 +97,13 @@ impl Editing<'_> {
             Some(_) => {
                 CreateOptions { mode: Some(stat.mode), exclusive: true, ..CreateOptions::default() }
             }
-            None => CreateOptions { made_from: stat.version, ..CreateOptions::default() },
+            None => CreateOptions { made_from: stat.version.clone(), ..CreateOptions::default() },
         };
         let output = files.create(beside.as_deref().unwrap_or(name), options);
         machine.streams.divert(Some(output.map_err(cannot_edit)?));
         let quit = run_on(machine, given, input)?;
         if let Some(suffix) = self.suffix {
-            let backup = if suffix.contains(&b'*') {
-                suffix.replace("*", name)
-            } else {
-                [name, suffix].concat()
-            };
-            let options = CopyOptions { mode: Some(stat.mode), modified: stat.modified };
-            let copied = files.copy(name, &backup, options);
-            copied
-                .map_err(|error| error.about(format_args!("cannot rename {}", name.as_bstr())))?;
+            back_up(files, name, suffix, &stat)?;
         }
         if let Some(output) = machine.streams.divert(None) {
             output.close().map_err(cannot_edit)?;
@@ -106,13 +116,15 @@ impl Editing<'_> {
 }
 
 /// Edits small regular files, with one call to read them and few to write them.
-fn together(machine: &mut Machine<'_, '_>, small: Vec<(&[u8], Entry)>) -> Result<Option<u8>> {
+fn edit_batch(machine: &mut Machine<'_, '_>, small: Vec<(&[u8], Entry)>) -> Result<Option<u8>> {
     if small.is_empty() {
         return Ok(None);
     }
     let files = machine.streams.cx.files;
-    let wanted =
-        |(_, it): &(_, Entry)| Wanted { path: it.path.clone(), seen: Some(it.stat.clone()) };
+    let wanted = |(_, entry): &(_, Entry)| Wanted {
+        path: entry.path.clone(),
+        seen: Some(entry.stat.clone()),
+    };
     let inputs = files.read_many(small.iter().map(wanted).collect())?;
     let mut batch = Batch::new(OnFailure::Stop);
     let mut ending = Ok(None);

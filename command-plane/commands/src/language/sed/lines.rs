@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use bytes::{Buf, Bytes};
-use mirage_runtime::{Context, Errno, Error, Input, Result};
+use mirage_runtime::{Budget, Context, Errno, Error, Input, Result};
 
 /// The pattern space or the hold space.
 pub(super) struct Space {
@@ -14,6 +14,29 @@ pub(super) struct Space {
 impl Default for Space {
     fn default() -> Self {
         Self { bytes: Vec::new(), ended: true }
+    }
+}
+
+impl Space {
+    #[inline]
+    pub(super) fn copy_from(&mut self, other: &Self, budget: &Budget) -> Result<()> {
+        self.bytes.clear();
+        self.append(other, budget)
+    }
+
+    /// Adds `other` after the line end `end`.
+    #[inline]
+    pub(super) fn append_line(&mut self, other: &Self, end: u8, budget: &Budget) -> Result<()> {
+        self.bytes.push(end);
+        self.append(other, budget)
+    }
+
+    #[inline]
+    fn append(&mut self, other: &Self, budget: &Budget) -> Result<()> {
+        budget.reserve(other.bytes.len())?;
+        self.bytes.extend_from_slice(&other.bytes);
+        self.ended = other.ended;
+        Ok(())
     }
 }
 
@@ -57,6 +80,7 @@ impl<'a> Lines<'a> {
     fn refill(&mut self, cx: &mut Context<'_>) -> Result<bool> {
         loop {
             if let Some(input) = &mut self.open {
+                // A pipe may keep us waiting, so what has been printed is passed on first.
                 if !input.stat().is_file() {
                     cx.stdout.flush()?;
                 }
@@ -69,7 +93,10 @@ impl<'a> Lines<'a> {
             }
             self.open = None;
             match self.rest.next() {
-                Some((name, Ok(input))) => (self.name, self.open) = (name, Some(input)),
+                Some((name, Ok(input))) => {
+                    self.name = name;
+                    self.open = Some(input);
+                }
                 Some((name, Err(error))) => report(cx, name, error)?,
                 None => return Ok(false),
             }

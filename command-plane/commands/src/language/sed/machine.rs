@@ -5,19 +5,11 @@ use std::mem::{swap, take};
 use mirage_pattern::{Captures, Regex};
 use mirage_runtime::{Error, Result};
 
+use super::address::Range;
 use super::lines::{Lines, Space};
-use super::program::{Action, Address, Instruction, Program, RegexId};
+use super::program::{Action, Condition, Program, RegexId, Simple};
 use super::streams::{Appendix, Streams, Target};
 use super::substitution::Substitution;
-
-/// Where an instruction stands in its range of lines.
-#[derive(Clone, Copy, PartialEq)]
-enum Range {
-    Waiting,
-    /// It has begun, and lasts until this address.
-    Open(Address),
-    Closed,
-}
 
 /// How a pass through the script ends.
 enum Outcome {
@@ -37,8 +29,8 @@ pub(super) struct Machine<'a, 'cx> {
     pub(super) streams: Streams<'a, 'cx>,
     program: &'a Program,
     settings: Settings,
-    ranges: Vec<Range>,
-    pattern: Space,
+    pub(super) ranges: Vec<Range>,
+    pub(super) pattern: Space,
     hold: Space,
     scratch: Vec<u8>,
     captures: Captures,
@@ -64,11 +56,7 @@ impl<'a, 'cx> Machine<'a, 'cx> {
 
     /// Runs the script, from a fresh state, on every line. Returns the status of a `q` or `Q`.
     pub(super) fn run(&mut self, lines: &mut Lines<'_>) -> Result<Option<u8>> {
-        let start = |instruction: &Instruction| match (instruction.first, instruction.last) {
-            (Some(Address::Line(0)), Some(last)) => Range::Open(last),
-            _ => Range::Waiting,
-        };
-        self.ranges = self.program.instructions.iter().map(start).collect();
+        self.ranges = self.program.instructions.iter().map(Range::initial).collect();
         self.hold = Space::default();
         self.streams.rewind_inputs();
         while lines.has_more(self.streams.cx)? {
@@ -93,7 +81,7 @@ impl<'a, 'cx> Machine<'a, 'cx> {
 
     #[inline]
     fn print(&mut self, target: Target) -> Result<()> {
-        self.streams.line(target, &self.pattern.bytes, Some(self.pattern.ended)).map(drop)
+        self.streams.space(target, &self.pattern)
     }
 
     #[inline]
@@ -103,7 +91,7 @@ impl<'a, 'cx> Machine<'a, 'cx> {
 
     fn print_first(&mut self, target: Target) -> Result<()> {
         match memchr::memchr(self.streams.end, &self.pattern.bytes) {
-            Some(at) => self.streams.line(target, &self.pattern.bytes[..at], Some(true)).map(drop),
+            Some(at) => self.streams.line(target, &self.pattern.bytes[..at]),
             None => self.print(target),
         }
     }
@@ -111,11 +99,11 @@ impl<'a, 'cx> Machine<'a, 'cx> {
     /// Prints the text of `i` or `c`, whose newline gives way to the line end in force.
     fn print_text(&mut self, text: &[u8]) -> Result<()> {
         let Some((_, text)) = text.split_last() else { return Ok(()) };
-        self.streams.line(Target::Main, text, Some(true)).map(drop)
+        self.streams.line(Target::Main, text)
     }
 
     #[inline]
-    fn regex(&mut self, id: RegexId) -> Result<&'a Regex> {
+    pub(super) fn regex(&mut self, id: RegexId) -> Result<&'a Regex> {
         self.last_regex = id.or(self.last_regex);
         match self.last_regex {
             Some(id) => Ok(&self.program.regexes[id]),
@@ -127,73 +115,13 @@ impl<'a, 'cx> Machine<'a, 'cx> {
     }
 
     #[inline]
-    fn matches(&mut self, address: Address, lines: &mut Lines<'_>) -> Result<bool> {
-        Ok(match address {
-            Address::Line(line) => lines.number == line,
-            Address::Every(first, step) => {
-                lines.number.checked_sub(first).is_some_and(|n| n % step == 0)
-            }
-            Address::Last => !lines.has_more(self.streams.cx)?,
-            Address::Regex(id) => {
-                self.regex(id)?.is_match(&self.pattern.bytes).map_err(Error::fatal)?
-            }
-            // In an open range, these hold the line that they came to.
-            Address::Following(line) | Address::Multiple(line) => lines.number >= line,
-        })
-    }
-
-    fn in_range(
-        &mut self,
-        index: usize,
-        first: Address,
-        last: Address,
-        lines: &mut Lines<'_>,
-    ) -> Result<bool> {
-        let number = lines.number;
-        let state = self.ranges[index];
-        let (end, opens) = match (state, first) {
-            (Range::Open(end), _) => (end, false),
-            // A first line that `n` or a branch has skipped still opens its range.
-            (_, Address::Line(line)) if state == Range::Closed || number < line => {
-                return Ok(false);
-            }
-            _ if !matches!(first, Address::Line(_)) && !self.matches(first, lines)? => {
-                return Ok(false);
-            }
-            _ => match last {
-                Address::Following(count) => {
-                    (Address::Following(number.saturating_add(count)), true)
-                }
-                Address::Multiple(step) => {
-                    (Address::Multiple((number - number % step).saturating_add(step)), true)
-                }
-                _ => (last, true),
-            },
-        };
-        let (inside, closes) = match end {
-            Address::Line(line) => {
-                (number <= line || opens && self.matches(first, lines)?, number >= line)
-            }
-            Address::Regex(_) if opens => (true, false),
-            _ => (true, self.matches(end, lines)?),
-        };
-        self.ranges[index] = if closes { Range::Closed } else { Range::Open(end) };
-        Ok(inside)
-    }
-
-    #[inline]
     fn cycle(&mut self, lines: &mut Lines<'_>) -> Result<Outcome> {
         let program = self.program;
         let mut next = 0;
         while let Some(instruction) = program.instructions.get(next) {
             let index = next;
             next += 1;
-            let selected = match (instruction.first, instruction.last) {
-                (None, _) => true,
-                (Some(only), None) => self.matches(only, lines)?,
-                (Some(first), Some(last)) => self.in_range(index, first, last, lines)?,
-            };
-            if selected == instruction.negated {
+            if !self.applies(index, instruction, lines)? {
                 if let Action::Block(end) = instruction.action {
                     next = end;
                 }
@@ -202,8 +130,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
             self.streams.cx.budget.check()?;
             match &instruction.action {
                 Action::Block(_) => {}
-                Action::Branch(condition, target) => {
-                    if condition.is_none_or(|wanted| take(&mut self.substituted) == wanted) {
+                Action::Branch { condition, target } => {
+                    if self.takes_branch(*condition) {
                         next = *target;
                     }
                 }
@@ -220,8 +148,8 @@ impl<'a, 'cx> Machine<'a, 'cx> {
                     }
                     return Ok(Outcome::Delete);
                 }
-                Action::ReadFile(name, true) => self.streams.print_file(name)?,
-                Action::ReadFile(name, false) => self.streams.appendices.push(Appendix::File(name)),
+                Action::InsertFile(name) => self.streams.print_file(name)?,
+                Action::AppendFile(name) => self.streams.appendices.push(Appendix::File(name)),
                 Action::ReadLine(file) => self.streams.queue_line(*file, &program.inputs[*file])?,
                 Action::Write(file) => self.print(Target::Named(*file))?,
                 Action::WriteFirst(file) => self.print_first(Target::Named(*file))?,
@@ -239,17 +167,15 @@ impl<'a, 'cx> Machine<'a, 'cx> {
                     }
                     return Ok(Outcome::Quit(*status));
                 }
-                Action::Plain(b'D') => {
-                    match memchr::memchr(self.streams.end, &self.pattern.bytes) {
-                        Some(at) => {
-                            self.pattern.bytes.drain(..=at);
-                            next = 0;
-                        }
-                        None => return Ok(Outcome::Delete),
-                    }
+                Action::DeleteFirst => {
+                    let Some(end) = memchr::memchr(self.streams.end, &self.pattern.bytes) else {
+                        return Ok(Outcome::Delete);
+                    };
+                    self.pattern.bytes.drain(..=end);
+                    next = 0;
                 }
-                Action::Plain(letter) => {
-                    if let Some(outcome) = self.plain(*letter, lines)? {
+                Action::Simple(command) => {
+                    if let Some(outcome) = self.simple(*command, lines)? {
                         return Ok(outcome);
                     }
                 }
@@ -258,73 +184,82 @@ impl<'a, 'cx> Machine<'a, 'cx> {
         Ok(Outcome::Print)
     }
 
+    /// Testing for a substitution also forgets it.
     #[inline]
-    fn plain(&mut self, letter: u8, lines: &mut Lines<'_>) -> Result<Option<Outcome>> {
-        match letter {
-            b'd' => return Ok(Some(Outcome::Delete)),
-            b'n' | b'N' if !lines.has_more(self.streams.cx)? => {
-                let drops = letter == b'N' && self.settings.posix;
-                return Ok(Some(if drops { Outcome::Delete } else { Outcome::Print }));
-            }
-            b'n' => {
+    fn takes_branch(&mut self, condition: Condition) -> bool {
+        match condition {
+            Condition::Always => true,
+            Condition::Substituted => take(&mut self.substituted),
+            Condition::NotSubstituted => !take(&mut self.substituted),
+        }
+    }
+
+    /// Returns an outcome if the command ends the cycle.
+    #[inline]
+    fn simple(&mut self, command: Simple, lines: &mut Lines<'_>) -> Result<Option<Outcome>> {
+        let end = self.streams.end;
+        let budget = self.streams.cx.budget;
+        match command {
+            Simple::Delete => return Ok(Some(Outcome::Delete)),
+            Simple::Next => {
+                if !lines.has_more(self.streams.cx)? {
+                    return Ok(Some(Outcome::Print));
+                }
                 self.autoprint()?;
                 self.pattern.bytes.clear();
                 self.read(lines)?;
             }
-            b'N' => {
-                self.pattern.bytes.push(self.streams.end);
+            Simple::AppendNext => {
+                if !lines.has_more(self.streams.cx)? {
+                    return Ok(Some(if self.settings.posix {
+                        Outcome::Delete
+                    } else {
+                        Outcome::Print
+                    }));
+                }
+                self.pattern.bytes.push(end);
                 self.read(lines)?;
             }
-            b'g' | b'G' | b'h' | b'H' => {
-                let (from, to) = match letter {
-                    b'g' | b'G' => (&self.hold, &mut self.pattern),
-                    _ => (&self.pattern, &mut self.hold),
-                };
-                if letter.is_ascii_uppercase() {
-                    to.bytes.push(self.streams.end)
-                } else {
-                    to.bytes.clear()
-                }
-                self.streams.cx.budget.reserve(from.bytes.len())?;
-                to.bytes.extend_from_slice(&from.bytes);
-                to.ended = from.ended;
-            }
-            b'x' => swap(&mut self.pattern, &mut self.hold),
-            b'z' => self.pattern.bytes.clear(),
-            b'p' => self.print(Target::Main)?,
-            b'P' => self.print_first(Target::Main)?,
-            b'F' => _ = self.streams.line(Target::Main, lines.name, Some(true))?,
-            // `=`
-            _ => {
-                _ = self.streams.line(
-                    Target::Main,
-                    itoa::Buffer::new().format(lines.number).as_bytes(),
-                    Some(true),
-                )?
+            Simple::CopyFromHold => self.pattern.copy_from(&self.hold, budget)?,
+            Simple::AppendFromHold => self.pattern.append_line(&self.hold, end, budget)?,
+            Simple::CopyToHold => self.hold.copy_from(&self.pattern, budget)?,
+            Simple::AppendToHold => self.hold.append_line(&self.pattern, end, budget)?,
+            Simple::Exchange => swap(&mut self.pattern, &mut self.hold),
+            Simple::Clear => self.pattern.bytes.clear(),
+            Simple::Print => self.print(Target::Main)?,
+            Simple::PrintFirst => self.print_first(Target::Main)?,
+            Simple::PrintFileName => self.streams.line(Target::Main, lines.name)?,
+            Simple::PrintLineNumber => {
+                let mut digits = itoa::Buffer::new();
+                self.streams.line(Target::Main, digits.format(lines.number).as_bytes())?;
             }
         }
         Ok(None)
     }
 
     #[inline]
-    fn substitute(&mut self, s: &Substitution) -> Result<()> {
-        let regex = self.regex(s.regex)?;
+    fn substitute(&mut self, substitution: &Substitution) -> Result<()> {
+        let regex = self.regex(substitution.regex)?;
         let budget = self.streams.cx.budget;
-        if !s.apply(regex, &self.pattern.bytes, &mut self.scratch, &mut self.captures, budget)? {
+        let line = &self.pattern.bytes;
+        if !substitution.apply(regex, line, &mut self.scratch, &mut self.captures, budget)? {
             return Ok(());
         }
         swap(&mut self.pattern.bytes, &mut self.scratch);
         self.substituted = true;
-        if s.print_command {
+        if substitution.print_command {
             self.print(Target::Main)?;
         }
-        if s.execute {
+        if substitution.execute {
             self.execute_pattern()?;
         }
-        if s.print {
+        if substitution.print {
             self.print(Target::Main)?;
         }
-        s.output.map_or(Ok(()), |file| self.print(Target::Named(file)))
+        if let Some(file) = substitution.output {
+            self.print(Target::Named(file))?;
+        }
+        Ok(())
     }
 
     fn execute_pattern(&mut self) -> Result<()> {
@@ -338,20 +273,37 @@ impl<'a, 'cx> Machine<'a, 'cx> {
         let end = self.streams.end;
         let out = self.streams.fresh(Target::Main)?;
         let mut column = 0;
+        let mut shown = Vec::new();
         for &byte in &self.pattern.bytes {
-            let (shown, length) = match byte {
-                b'\\' => ([b'\\'; 4], 2),
-                7..=13 => ([b'\\', b"abtnvfr"[usize::from(byte - 7)], 0, 0], 2),
-                b' '..=b'~' => ([byte; 4], 1),
-                _ => ([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)], 4),
-            };
+            shown.clear();
+            escape_for_list(byte, &mut shown);
+            let length = shown.len() as u64;
             if width > 0 && column + length >= width {
                 out.line(b"\\", end)?;
                 column = 0;
             }
-            out.put(&shown[..length as usize])?;
+            out.put(&shown)?;
             column += length;
         }
         out.line(b"$", end)
+    }
+}
+
+fn escape_for_list(byte: u8, shown: &mut Vec<u8>) {
+    match byte {
+        b'\\' => shown.extend_from_slice(br"\\"),
+        b'\x07' => shown.extend_from_slice(br"\a"),
+        b'\x08' => shown.extend_from_slice(br"\b"),
+        b'\t' => shown.extend_from_slice(br"\t"),
+        b'\n' => shown.extend_from_slice(br"\n"),
+        b'\x0b' => shown.extend_from_slice(br"\v"),
+        b'\x0c' => shown.extend_from_slice(br"\f"),
+        b'\r' => shown.extend_from_slice(br"\r"),
+        b' '..=b'~' => shown.push(byte),
+        _ => {
+            let octal_digits = [byte >> 6, (byte >> 3) & 7, byte & 7];
+            shown.push(b'\\');
+            shown.extend(octal_digits.map(|digit| b'0' + digit));
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! A script compiles to a flat list of instructions in which blocks and labels are jumps, so
 //! neither reading a script nor running one recurses.
 
+mod address;
 mod command;
 mod cursor;
 mod in_place;

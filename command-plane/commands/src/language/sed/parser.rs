@@ -5,11 +5,11 @@ use foldhash::HashMap;
 use mirage_pattern::{Dialect, Regex, RegexOptions, Slip, slips};
 use mirage_runtime::Budget;
 
-use super::cursor::{Cursor, unescaped};
+use super::cursor::{Cursor, Delimited, OtherEscapes, unescaped};
 use super::posix::{
     GNU_COMMANDS, ONE_ADDRESS_COMMANDS, without_case_escapes, without_gnu_operators,
 };
-use super::program::{Action, Address, Instruction, Program, RegexId};
+use super::program::{Action, Address, Condition, Instruction, Program, RegexId, Simple};
 use super::substitution::{Replacement, Substitution, Transliteration};
 
 /// What is wrong with a script.
@@ -36,9 +36,23 @@ struct Parser<'a> {
     syntax: Syntax,
     program: Program,
     labels: HashMap<&'a [u8], usize>,
+    /// Each branch's instruction, and the label that it names.
     branches: Vec<(usize, &'a [u8])>,
-    /// Each open block's instruction, and its place in the text.
-    blocks: Vec<(usize, usize)>,
+    blocks: Vec<OpenBlock>,
+}
+
+/// A `{` whose `}` has not been read yet.
+struct OpenBlock {
+    instruction: usize,
+    /// Its place in the text.
+    at: usize,
+}
+
+/// The flags of `s` that apply to its regular expression.
+#[derive(Default)]
+struct RegexFlags {
+    ignore_case: bool,
+    multi_line: bool,
 }
 
 /// Whether `script` is a valid `sed` script. Nothing is run, and no file is opened.
@@ -70,10 +84,11 @@ pub(super) fn compile(script: &[u8], syntax: Syntax) -> Parsed<Program> {
 
 /// The index of `name`, which is added if it is new.
 fn intern(names: &mut Vec<Vec<u8>>, name: Vec<u8>) -> usize {
-    names.iter().position(|known| *known == name).unwrap_or_else(|| {
-        names.push(name);
-        names.len() - 1
-    })
+    if let Some(index) = names.iter().position(|known| *known == name) {
+        return index;
+    }
+    names.push(name);
+    names.len() - 1
 }
 
 impl Parser<'_> {
@@ -86,26 +101,27 @@ impl Parser<'_> {
     }
 
     fn finish(mut self) -> Parsed<Program> {
-        if let Some(&(_, at)) = self.blocks.last() {
+        if let Some(&OpenBlock { at, .. }) = self.blocks.last() {
             return Err(Fault { at: Some(at), message: "unmatched `{'".into() });
         }
         let end = self.program.instructions.len();
         for (index, label) in self.branches {
             let place = if label.is_empty() { Some(end) } else { self.labels.get(label).copied() };
             let message = format!("can't find label for jump to `{}'", label.as_bstr());
-            if let Action::Branch(_, target) = &mut self.program.instructions[index].action {
+            if let Action::Branch { target, .. } = &mut self.program.instructions[index].action {
                 *target = place.ok_or(Fault { at: None, message })?;
             }
         }
         Ok(self.program)
     }
 
-    fn regex(&mut self, text: &[u8], ignore_case: bool, multi_line: bool) -> Parsed<RegexId> {
+    fn regex(&mut self, text: &[u8], flags: RegexFlags) -> Parsed<RegexId> {
+        let RegexFlags { ignore_case, multi_line } = flags;
         if text.is_empty() {
             self.refuse_if(ignore_case || multi_line, "cannot specify modifiers on empty regexp")?;
             return Ok(None);
         }
-        let mut text = unescaped(text, |_| true);
+        let mut text = unescaped(text, OtherEscapes::KeepBackslash);
         if self.syntax.posix {
             text = without_gnu_operators(&text, self.syntax.dialect);
         }
@@ -139,7 +155,7 @@ impl Parser<'_> {
             let Some(line) = self.cursor.number() else { return Ok(None) };
             let has_step = has_extensions && self.cursor.skip_blanks().eat(b'~');
             let step = if has_step { self.number_or_zero() } else { 0 };
-            if step == 0 { Address::Line(line) } else { Address::Every(line, step) }
+            if step == 0 { Address::Line(line) } else { Address::Every { first: line, step } }
         };
         Ok(Some(address))
     }
@@ -158,11 +174,15 @@ impl Parser<'_> {
 
     /// What follows the opening delimiter of an address.
     fn regex_address(&mut self, delimiter: Option<u8>) -> Parsed<Address> {
-        let text = delimiter.and_then(|delimiter| self.cursor.delimited(delimiter, true));
+        let text =
+            delimiter.and_then(|delimiter| self.cursor.delimited(delimiter, Delimited::Regex));
         let Some(text) = text else { return Err(self.fault("unterminated address regex")) };
         let has_flags = !self.syntax.posix;
         let flags = self.cursor.take_while(|byte| has_flags && b"IM \t".contains(&byte));
-        let regex = self.regex(&text, flags.contains(&b'I'), flags.contains(&b'M'))?;
+        let regex = self.regex(
+            &text,
+            RegexFlags { ignore_case: flags.contains(&b'I'), multi_line: flags.contains(&b'M') },
+        )?;
         Ok(Address::Regex(regex))
     }
 
@@ -181,26 +201,30 @@ impl Parser<'_> {
     fn file_name(&mut self) -> Parsed<Vec<u8>> {
         self.outside_sandbox()?;
         let name = self.cursor.rest_of_line();
-        self.refuse_if(name.is_empty(), "missing filename in r/R/w/W commands")
-            .map(|()| name.into())
+        self.refuse_if(name.is_empty(), "missing filename in r/R/w/W commands")?;
+        Ok(name.into())
     }
 
     fn output(&mut self) -> Parsed<usize> {
-        self.file_name().map(|name| intern(&mut self.program.outputs, name))
+        let name = self.file_name()?;
+        Ok(intern(&mut self.program.outputs, name))
     }
 
     /// The two delimited parts of `s` or `y`.
     fn halves(&mut self, letter: char) -> Parsed<(Vec<u8>, Vec<u8>)> {
-        let delimiter = self.cursor.take();
-        let wide = delimiter.is_some_and(|byte| !byte.is_ascii());
-        self.refuse_if(wide, "delimiter character is not a single-byte character")?;
-        let halves = delimiter.and_then(|delimiter| {
-            Some((
-                self.cursor.delimited(delimiter, letter == 's')?,
-                self.cursor.delimited(delimiter, false)?,
-            ))
-        });
-        halves.ok_or_else(|| self.fault(format!("unterminated `{letter}' command")))
+        let first_content = if letter == 's' { Delimited::Regex } else { Delimited::Text };
+        if let Some(delimiter) = self.cursor.take() {
+            self.refuse_if(
+                !delimiter.is_ascii(),
+                "delimiter character is not a single-byte character",
+            )?;
+            if let Some(first) = self.cursor.delimited(delimiter, first_content)
+                && let Some(second) = self.cursor.delimited(delimiter, Delimited::Text)
+            {
+                return Ok((first, second));
+            }
+        }
+        Err(self.fault(format!("unterminated `{letter}' command")))
     }
 
     fn substitution(&mut self) -> Parsed<Substitution> {
@@ -208,18 +232,33 @@ impl Parser<'_> {
         if self.syntax.posix {
             replacement = without_case_escapes(&replacement);
         }
-        let mut s = Substitution {
+        let mut substitution = Substitution {
             replacement: Replacement::parse(&replacement),
             ..Substitution::default()
         };
-        let mut ignore_case = false;
-        let mut multi_line = false;
+        let regex_flags = self.substitution_flags(&mut substitution)?;
+        substitution.regex = self.regex(&pattern, regex_flags)?;
+        let highest_group = substitution.replacement.groups;
+        if let Some(id) = substitution.regex
+            && highest_group > self.program.regexes[id].groups()
+            && !self.syntax.posix
+        {
+            return Err(
+                self.fault(format!("invalid reference \\{highest_group} on `s' command's RHS"))
+            );
+        }
+        Ok(substitution)
+    }
+
+    /// Reads the flags of `s` into it, and returns those that are for its regular expression.
+    fn substitution_flags(&mut self, substitution: &mut Substitution) -> Parsed<RegexFlags> {
+        let mut regex_flags = RegexFlags::default();
         let mut numbered = false;
         while !matches!(self.cursor.skip_blanks().peek(), None | Some(b'}' | b'#')) {
             if let Some(number) = self.cursor.number() {
                 self.refuse_if(numbered, "multiple number options to `s' command")?;
                 self.refuse_if(number == 0, "number option to `s' command may not be zero")?;
-                s.skip = number - 1;
+                substitution.skip = number - 1;
                 numbered = true;
                 continue;
             }
@@ -227,49 +266,49 @@ impl Parser<'_> {
                 Some(b'i' | b'I' | b'm' | b'M' | b'e') if self.syntax.posix => {
                     return Err(self.fault("unknown option to `s'"));
                 }
-                Some(b'i' | b'I') => ignore_case = true,
-                Some(b'm' | b'M') => multi_line = true,
+                Some(b'i' | b'I') => regex_flags.ignore_case = true,
+                Some(b'm' | b'M') => regex_flags.multi_line = true,
                 Some(b'e') => {
                     self.outside_sandbox()?;
-                    s.execute = true;
-                    s.print_command = std::mem::take(&mut s.print);
+                    substitution.execute = true;
+                    substitution.print_command = std::mem::take(&mut substitution.print);
                 }
-                Some(b'p') if s.print => {
+                Some(b'p') if substitution.print => {
                     return Err(self.fault("multiple `p' options to `s' command"));
                 }
-                Some(b'p') => s.print = true,
-                Some(b'g') if s.global => {
+                Some(b'p') => substitution.print = true,
+                Some(b'g') if substitution.global => {
                     return Err(self.fault("multiple `g' options to `s' command"));
                 }
-                Some(b'g') => s.global = true,
-                Some(b'w') => s.output = Some(self.output()?),
+                Some(b'g') => substitution.global = true,
+                Some(b'w') => substitution.output = Some(self.output()?),
                 Some(b'\r') if self.cursor.peek() == Some(b'\n') => {}
                 Some(b'\n' | b';') => break,
                 _ => return Err(self.fault("unknown option to `s'")),
             }
         }
-        s.regex = self.regex(&pattern, ignore_case, multi_line)?;
-        let named = s.replacement.groups;
-        let regex = s.regex.map(|id| &self.program.regexes[id]);
-        if !self.syntax.posix && regex.is_some_and(|regex| named > regex.groups()) {
-            return Err(self.fault(format!("invalid reference \\{named} on `s' command's RHS")));
+        Ok(regex_flags)
+    }
+
+    /// The first and the last address of an instruction.
+    fn addresses(&mut self) -> Parsed<(Option<Address>, Option<Address>)> {
+        let first = self.address()?;
+        let is_relative = matches!(first, Some(Address::Following(_) | Address::Multiple(_)));
+        self.refuse_if(is_relative, "invalid usage of +N or ~N as first address")?;
+        if first.is_none() || !self.cursor.skip_blanks().eat(b',') {
+            return Ok((first, None));
         }
-        Ok(s)
+        self.cursor.skip_blanks();
+        let last = self.address()?;
+        if last.is_none() {
+            self.cursor.take();
+            return Err(self.fault("unexpected `,'"));
+        }
+        Ok((first, last))
     }
 
     fn instruction(&mut self) -> Parsed<()> {
-        let mut first = self.address()?;
-        let mut last = None;
-        let relative = matches!(first, Some(Address::Following(_) | Address::Multiple(_)));
-        self.refuse_if(relative, "invalid usage of +N or ~N as first address")?;
-        if first.is_some() && self.cursor.skip_blanks().eat(b',') {
-            self.cursor.skip_blanks();
-            last = self.address()?;
-            if last.is_none() {
-                self.cursor.take();
-                return Err(self.fault("unexpected `,'"));
-            }
-        }
+        let (mut first, last) = self.addresses()?;
         let mut letter = self.cursor.skip_blanks().take();
         let prepends = first == Some(Address::Line(0)) && last.is_none() && letter == Some(b'r');
         self.refuse_if(
@@ -318,19 +357,20 @@ impl Parser<'_> {
                 return self.refuse_if(newer, "expected newer version of sed");
             }
             b'{' => {
-                self.blocks.push((index, self.cursor.at));
+                self.blocks.push(OpenBlock { instruction: index, at: self.cursor.at });
                 Action::Block(index)
             }
             b'}' => {
-                let (open, _) = self.blocks.pop().ok_or_else(|| self.fault("unexpected `}'"))?;
+                let open = self.blocks.pop().ok_or_else(|| self.fault("unexpected `}'"))?;
                 self.refuse_if(first.is_some(), "`}' doesn't want any addresses")?;
-                self.program.instructions[open].action = Action::Block(index);
+                self.program.instructions[open.instruction].action = Action::Block(index);
                 return self.end_of_command();
             }
             b'q' | b'Q' if last.is_some() => {
                 return Err(self.fault("command only uses one address"));
             }
-            b'r' => Action::ReadFile(self.file_name()?, prepends),
+            b'r' if prepends => Action::InsertFile(self.file_name()?),
+            b'r' => Action::AppendFile(self.file_name()?),
             other => self.action(other)?,
         };
         self.program.instructions.push(Instruction { first, last, negated, action });
@@ -358,12 +398,19 @@ impl Parser<'_> {
             }
             b'b' | b't' | b'T' => {
                 self.branches.push((self.program.instructions.len(), self.cursor.label()));
-                return Ok(Action::Branch((letter != b'b').then_some(letter == b't'), 0));
+                let condition = match letter {
+                    b'b' => Condition::Always,
+                    b't' => Condition::Substituted,
+                    _ => Condition::NotSubstituted,
+                };
+                // The target is filled in once all labels are known.
+                return Ok(Action::Branch { condition, target: 0 });
             }
             b's' => return self.substitution().map(Action::Substitute),
-            b'R' => Action::ReadLine(
-                self.file_name().map(|name| intern(&mut self.program.inputs, name))?,
-            ),
+            b'R' => {
+                let name = self.file_name()?;
+                Action::ReadLine(intern(&mut self.program.inputs, name))
+            }
             b'w' => Action::Write(self.output()?),
             b'W' => Action::WriteFirst(self.output()?),
             b'l' => Action::List(self.numeric_argument()),
@@ -373,14 +420,17 @@ impl Parser<'_> {
             }
             b'y' => {
                 let (from, to) = self.halves('y')?;
-                let [from, to] = [from, to].map(|text| unescaped(&text, |_| false));
+                let from = unescaped(&from, OtherEscapes::DropBackslash);
+                let to = unescaped(&to, OtherEscapes::DropBackslash);
                 let fault = self.fault("strings for `y' command are different lengths");
                 Action::Transliterate(Transliteration::new(&from, &to).ok_or(fault)?)
             }
-            _ if b"=dDFgGhHnNpPxz".contains(&letter) => Action::Plain(letter),
+            b'D' => Action::DeleteFirst,
+            _ if let Some(command) = Simple::from_letter(letter) => Action::Simple(command),
             _ => return Err(self.fault(format!("unknown command: `{}'", [letter].as_bstr()))),
         };
-        self.end_of_command().map(|()| action)
+        self.end_of_command()?;
+        Ok(action)
     }
 }
 

@@ -11,7 +11,10 @@ pub(super) type RegexId = Option<usize>;
 pub(super) enum Address {
     Line(u64),
     /// `first~step`.
-    Every(u64, u64),
+    Every {
+        first: u64,
+        step: u64,
+    },
     Last,
     Regex(RegexId),
     /// `+N`, only as the end of a range.
@@ -20,16 +23,70 @@ pub(super) enum Address {
     Multiple(u64),
 }
 
+/// When a branch is taken.
+#[derive(Clone, Copy)]
+pub(super) enum Condition {
+    /// `b`.
+    Always,
+    /// `t`.
+    Substituted,
+    /// `T`.
+    NotSubstituted,
+}
+
+/// A command that takes no argument and does not jump.
+#[derive(Clone, Copy)]
+pub(super) enum Simple {
+    Delete,
+    Next,
+    AppendNext,
+    CopyFromHold,
+    AppendFromHold,
+    CopyToHold,
+    AppendToHold,
+    Exchange,
+    Clear,
+    Print,
+    PrintFirst,
+    PrintFileName,
+    PrintLineNumber,
+}
+
+impl Simple {
+    pub(super) fn from_letter(letter: u8) -> Option<Self> {
+        Some(match letter {
+            b'd' => Self::Delete,
+            b'n' => Self::Next,
+            b'N' => Self::AppendNext,
+            b'g' => Self::CopyFromHold,
+            b'G' => Self::AppendFromHold,
+            b'h' => Self::CopyToHold,
+            b'H' => Self::AppendToHold,
+            b'x' => Self::Exchange,
+            b'z' => Self::Clear,
+            b'p' => Self::Print,
+            b'P' => Self::PrintFirst,
+            b'F' => Self::PrintFileName,
+            b'=' => Self::PrintLineNumber,
+            _ => return None,
+        })
+    }
+}
+
 pub(super) enum Action {
     /// `{`, with where its block ends.
     Block(usize),
-    /// `b`, `t` or `T`: jump, always or if "a substitution was made" is as given.
-    Branch(Option<bool>, usize),
+    Branch {
+        condition: Condition,
+        target: usize,
+    },
     Append(Vec<u8>),
     Insert(Vec<u8>),
     Change(Vec<u8>),
-    /// `r`, and whether the file goes before the line, as it does for `0r`.
-    ReadFile(Vec<u8>, bool),
+    /// `r`.
+    AppendFile(Vec<u8>),
+    /// `0r`, which prints the file before the first line.
+    InsertFile(Vec<u8>),
     /// `R`, with an index into [`Program::inputs`].
     ReadLine(usize),
     /// `w` and `W`, with an index into [`Program::outputs`].
@@ -45,8 +102,9 @@ pub(super) enum Action {
     },
     Substitute(Substitution),
     Transliterate(Transliteration),
-    /// A command that takes no argument, by its letter.
-    Plain(u8),
+    /// `D`, which starts the script again on what is left.
+    DeleteFirst,
+    Simple(Simple),
 }
 
 pub(super) struct Instruction {
@@ -68,7 +126,7 @@ impl Program {
     /// Whether it sees no file but its input, and runs no command.
     pub(super) fn is_self_contained(&self) -> bool {
         let looks_outside = |instruction: &Instruction| match &instruction.action {
-            Action::ReadFile(..) | Action::Execute(_) => true,
+            Action::AppendFile(_) | Action::InsertFile(_) | Action::Execute(_) => true,
             Action::Substitute(substitution) => substitution.execute,
             _ => false,
         };

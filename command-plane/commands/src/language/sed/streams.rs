@@ -1,8 +1,12 @@
 //! Everything that a script writes to or reads from, apart from its lines.
 
+use std::collections::hash_map::Entry;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 use mirage_runtime::{Capture, Context, Errno, Error, Input, OpenMode, Output, Program, Result};
+
+use super::lines::Space;
 
 /// Where output goes.
 #[derive(Clone, Copy)]
@@ -34,8 +38,8 @@ pub(super) struct Streams<'a, 'cx> {
     pub(super) appendices: Vec<Appendix<'a>>,
     main: Channel,
     named: Vec<Channel>,
-    /// The files of `R` that have been asked for. One that does not open is empty.
-    inputs: Vec<Option<Option<Input>>>,
+    /// The files of `R` that have been asked for, by their index. One that does not open is `None`.
+    inputs: foldhash::HashMap<usize, Option<Input>>,
 }
 
 /// A file that cannot be opened counts as empty, with no message. A directory is an error.
@@ -50,21 +54,24 @@ fn optional<T>(result: Result<T>) -> Result<Option<T>> {
 impl<'a, 'cx> Streams<'a, 'cx> {
     /// Creates the files of `w`, whether or not anything will be written to them.
     pub(super) fn open(cx: &'a mut Context<'cx>, outputs: &[Vec<u8>], end: u8) -> Result<Self> {
-        let open = |name: &Vec<u8>| {
-            let file = (name != b"/dev/stdout").then(|| cx.files.open(name, OpenMode::Truncate));
-            let file = file
-                .transpose()
-                .map_err(|error| error.about(format!("couldn't open file {}", name.as_bstr())))?;
-            Ok(Channel { file: file.map(Output::from), owes_end: false })
-        };
-        let named = outputs.iter().map(open).collect::<Result<_>>()?;
+        let mut named = Vec::new();
+        for name in outputs {
+            let mut channel = Channel::default();
+            if name != b"/dev/stdout" {
+                let cannot_open =
+                    |error: Error| error.about(format!("couldn't open file {}", name.as_bstr()));
+                let file = cx.files.open(name, OpenMode::Truncate).map_err(cannot_open)?;
+                channel.file = Some(file.into());
+            }
+            named.push(channel);
+        }
         Ok(Self {
             cx,
             end,
             appendices: Vec::new(),
             main: Channel::default(),
             named,
-            inputs: Vec::new(),
+            inputs: Default::default(),
         })
     }
 
@@ -76,41 +83,54 @@ impl<'a, 'cx> Streams<'a, 'cx> {
     /// The output of `target`, at the start of a line.
     #[inline]
     pub(super) fn fresh(&mut self, target: Target) -> Result<&mut Output> {
-        self.line(target, b"", None)
-    }
-
-    /// Prints `text`. With `Some(false)`, its line end waits until something follows.
-    #[inline]
-    pub(super) fn line(
-        &mut self,
-        target: Target,
-        text: &[u8],
-        ended: Option<bool>,
-    ) -> Result<&mut Output> {
         let channel = match target {
             Target::Main => &mut self.main,
             Target::Named(index) => &mut self.named[index],
         };
         let out = channel.file.as_mut().unwrap_or(&mut self.cx.stdout);
-        if std::mem::replace(&mut channel.owes_end, ended == Some(false)) {
+        if channel.owes_end {
+            channel.owes_end = false;
             out.put(&[self.end])?;
         }
-        if ended == Some(true) { out.line(text, self.end) } else { out.put(text) }?;
         Ok(out)
+    }
+
+    /// Prints `text` and a line end.
+    #[inline]
+    pub(super) fn line(&mut self, target: Target, text: &[u8]) -> Result<()> {
+        let end = self.end;
+        self.fresh(target)?.line(text, end)
+    }
+
+    /// Prints a space. If its line had no end, that waits until something follows.
+    #[inline]
+    pub(super) fn space(&mut self, target: Target, space: &Space) -> Result<()> {
+        if space.ended {
+            return self.line(target, &space.bytes);
+        }
+        self.fresh(target)?.put(&space.bytes)?;
+        match target {
+            Target::Main => self.main.owes_end = true,
+            Target::Named(index) => self.named[index].owes_end = true,
+        }
+        Ok(())
     }
 
     /// Makes what `w` has written visible to whatever is about to look.
     fn flush_named(&mut self) -> Result<()> {
-        self.named
-            .iter_mut()
-            .filter_map(|channel| channel.file.as_mut())
-            .try_for_each(Output::flush)
+        for channel in &mut self.named {
+            if let Some(file) = &mut channel.file {
+                file.flush()?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn print_file(&mut self, name: &[u8]) -> Result<()> {
         self.flush_named()?;
         let input = optional(self.cx.files.read(name))?;
-        let (out, Some(mut input)) = (self.fresh(Target::Main)?, input) else { return Ok(()) };
+        let out = self.fresh(Target::Main)?;
+        let Some(mut input) = input else { return Ok(()) };
         while let Some(chunk) = input.chunk()? {
             out.put(&chunk)?;
         }
@@ -119,12 +139,14 @@ impl<'a, 'cx> Streams<'a, 'cx> {
 
     /// Queues the next line of the file of an `R`.
     pub(super) fn queue_line(&mut self, index: usize, name: &[u8]) -> Result<()> {
-        self.inputs.resize_with(self.inputs.len().max(index + 1), || None);
-        if self.inputs[index].is_none() {
-            self.inputs[index] = Some(optional(self.cx.files.read(name))?);
-        }
-        if let Some(Some(input)) = &mut self.inputs[index] {
-            self.appendices.extend(input.line(self.end)?.map(Appendix::Line));
+        let input = match self.inputs.entry(index) {
+            Entry::Occupied(opened) => opened.into_mut(),
+            Entry::Vacant(slot) => slot.insert(optional(self.cx.files.read(name))?),
+        };
+        if let Some(input) = input
+            && let Some(line) = input.line(self.end)?
+        {
+            self.appendices.push(Appendix::Line(line));
         }
         Ok(())
     }
@@ -138,11 +160,14 @@ impl<'a, 'cx> Streams<'a, 'cx> {
         if self.appendices.is_empty() {
             return Ok(());
         }
-        std::mem::take(&mut self.appendices).into_iter().try_for_each(|appendix| match appendix {
-            Appendix::Text(text) => self.fresh(Target::Main)?.put(text),
-            Appendix::Line(line) => self.fresh(Target::Main)?.put(&line),
-            Appendix::File(name) => self.print_file(name),
-        })
+        for appendix in std::mem::take(&mut self.appendices) {
+            match appendix {
+                Appendix::Text(text) => self.fresh(Target::Main)?.put(text)?,
+                Appendix::Line(line) => self.fresh(Target::Main)?.put(&line)?,
+                Appendix::File(name) => self.print_file(name)?,
+            }
+        }
+        Ok(())
     }
 
     /// Runs `script` in the workspace's shell, and returns its output.

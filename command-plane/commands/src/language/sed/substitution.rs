@@ -31,27 +31,35 @@ pub(super) struct Replacement {
     pub(super) groups: usize,
 }
 
+#[inline]
 fn push_in_case(out: &mut Vec<u8>, text: &[u8], case: Option<Case>) {
-    let Some(case) = case else { return out.extend_from_slice(text) };
+    match case {
+        None => out.extend_from_slice(text),
+        Some(case) => push_converted(out, text, case),
+    }
+}
+
+fn push_converted(out: &mut Vec<u8>, text: &[u8], case: Case) {
     for (start, end, character) in text.char_indices() {
-        let changed: Vec<char> = match case {
-            Case::Upper if character.is_ascii() => {
-                out.push(text[start].to_ascii_uppercase());
-                continue;
-            }
-            Case::Lower if character.is_ascii() => {
-                out.push(text[start].to_ascii_lowercase());
-                continue;
-            }
-            Case::Upper => character.to_uppercase().collect(),
-            Case::Lower => character.to_lowercase().collect(),
+        let converted = match case {
+            Case::Upper if character.is_ascii() => Some(character.to_ascii_uppercase()),
+            Case::Lower if character.is_ascii() => Some(character.to_ascii_lowercase()),
+            Case::Upper => only(character.to_uppercase()),
+            Case::Lower => only(character.to_lowercase()),
         };
-        // C changes the case of one character only to one other.
-        match changed[..] {
-            [one] if one != character => out.extend(one.encode_utf8(&mut [0; 4]).bytes()),
+        match converted {
+            Some(converted) if converted.is_ascii() => out.push(converted as u8),
+            Some(converted) if converted != character => {
+                out.extend_from_slice(converted.encode_utf8(&mut [0; 4]).as_bytes());
+            }
             _ => out.extend_from_slice(&text[start..end]),
         }
     }
+}
+
+/// C changes the case of a character only if it has exactly one counterpart.
+fn only(mut counterpart: impl ExactSizeIterator<Item = char>) -> Option<char> {
+    if counterpart.len() == 1 { counterpart.next() } else { None }
 }
 
 impl Replacement {
@@ -116,8 +124,8 @@ impl Replacement {
                 budget.reserve(out.len() + text.len())?;
             }
             if next_case.is_some() && !text.is_empty() {
-                let first;
-                (first, text) = text.split_at(char_len(text));
+                let (first, rest) = text.split_at(char_len(text));
+                text = rest;
                 push_in_case(out, first, next_case.take());
             }
             push_in_case(out, text, case);
@@ -163,11 +171,15 @@ impl Substitution {
                 _ => regex.captures_at(line, from, captures),
             };
             let Some(found) = found.map_err(Error::fatal)? else { break };
-            from = found.end + if found.is_empty() { char_len(&line[found.end..]) } else { 0 };
+            from = found.end;
+            if found.is_empty() {
+                from += char_len(&line[found.end..]);
+            }
             // An empty match does not count just after another match.
-            if last_end.replace(found.end) == Some(found.end) {
+            if last_end == Some(found.end) {
                 continue;
             }
+            last_end = Some(found.end);
             count += 1;
             if count > self.skip {
                 out.extend_from_slice(&line[copied..found.start]);
@@ -199,8 +211,8 @@ fn characters(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 impl Transliteration {
     /// `None` if the two differ in length.
     pub(super) fn new(from: &[u8], to: &[u8]) -> Option<Self> {
-        let (sources, targets): (Vec<_>, Vec<_>) =
-            (characters(from).collect(), characters(to).collect());
+        let sources: Vec<_> = characters(from).collect();
+        let targets: Vec<_> = characters(to).collect();
         if sources.len() != targets.len() {
             return None;
         }
@@ -212,7 +224,9 @@ impl Transliteration {
             ));
         }
         let mut table = std::array::from_fn(|byte| byte as u8);
-        pairs.for_each(|(from, to)| table[usize::from(from[0])] = to[0]);
+        for (from, to) in pairs {
+            table[usize::from(from[0])] = to[0];
+        }
         Some(Self::Ascii(Box::new(table)))
     }
 
@@ -220,9 +234,14 @@ impl Transliteration {
         out.clear();
         match self {
             Self::Ascii(table) => out.extend(line.iter().map(|&byte| table[usize::from(byte)])),
-            Self::Characters(map) => characters(line).for_each(|character| {
-                out.extend_from_slice(map.get(character).map_or(character, Vec::as_slice));
-            }),
+            Self::Characters(map) => {
+                for character in characters(line) {
+                    match map.get(character) {
+                        Some(replacement) => out.extend_from_slice(replacement),
+                        None => out.extend_from_slice(character),
+                    }
+                }
+            }
         }
     }
 }

@@ -129,10 +129,7 @@ fn edit_batch(machine: &mut Machine<'_, '_>, small: Vec<(&[u8], Entry)>) -> Resu
     let mut batch = Batch::new(OnFailure::Stop);
     let mut ending = Ok(None);
     for ((name, entry), input) in small.into_iter().zip(inputs) {
-        ending = match input {
-            Ok(input) => edit_into(machine, name, entry.path, input, &mut batch),
-            Err(error) => report(machine.streams.cx, name, error).map(|()| None),
-        };
+        ending = edit_into(machine, name, entry.path, input, &mut batch);
         if batch.has_failed() || !matches!(ending, Ok(None)) {
             break;
         }
@@ -143,13 +140,22 @@ fn edit_batch(machine: &mut Machine<'_, '_>, small: Vec<(&[u8], Entry)>) -> Resu
     }
 }
 
+/// Edits one file of a batch, and gives the status of a `q` or `Q`. A result that has grown too large
+/// for the batch is written by itself.
 fn edit_into<'a>(
     machine: &mut Machine<'_, '_>,
     name: &'a [u8],
     path: String,
-    input: Input,
+    input: Result<Input>,
     batch: &mut Batch<&'a [u8]>,
 ) -> Result<Option<u8>> {
+    let input = match input {
+        Ok(input) => input,
+        Err(error) => {
+            report(machine.streams.cx, name, error)?;
+            return Ok(None);
+        }
+    };
     let files = machine.streams.cx.files;
     let options = CreateOptions { made_from: input.stat().version.clone(), ..Default::default() };
     let edited = Capture::default();

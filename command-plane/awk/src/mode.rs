@@ -1,9 +1,14 @@
 //! The flags that change the language itself.
 
+use bstr::ByteSlice;
 use mirage_pattern::{Dialect, Regex, RegexError, RegexOptions};
 
 use crate::data::Encoding;
 use crate::syntax::numeric_escape;
+
+/// The classes that would take in the characters that stand for bytes, and what they hold in ASCII.
+const ASCII_CLASSES: [(&str, &str); 3] =
+    [("[:print:]", " -~"), ("[:graph:]", "!-~"), ("[:punct:]", "!-/:-@[-`{-~")];
 
 /// Which awk a program is written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +54,13 @@ impl Mode {
         ignore_case: bool,
     ) -> Result<Regex, RegexError> {
         let options = RegexOptions { ignore_case, ..Dialect::Awk.into() };
-        Regex::new(&self.resolve_regex_escapes(source), options)
+        let mut source = self.resolve_regex_escapes(source);
+        if self.encoding == Encoding::Bytes {
+            for (class, ranges) in ASCII_CLASSES {
+                source = source.replace(class, ranges);
+            }
+        }
+        Regex::new(&source, options)
     }
 
     /// Replaces the escapes whose meaning depends on the mode.

@@ -24,7 +24,7 @@ flags!(Opt {
     Traditional: "-c, --traditional" => "turn gawk's extensions off",
     Posix: "-P, --posix" => "turn all extensions to POSIX off",
     Lint: "-L, --lint[=fatal]" => "warn of doubtful constructs, or fail on them",
-    Sandbox: "-S, --sandbox" => "refuse system(), redirections and new input files",
+    Sandbox: "-S, --sandbox" => "refuse system(), redirections, -i inplace and new input files",
 });
 
 /// The commands that this crate defines.
@@ -42,6 +42,8 @@ const fn definition(name: &'static str) -> Command {
             "In `for (key in array)`, an integer key is still compared as a number after it has been used as a string.",
             "An empty match never falls inside a character. Bytes that are not UTF-8 and unknown escapes in a regular expression draw no warning.",
             "Text is read as UTF-8, unless the locale is set to `C` or `POSIX`. No message is ever translated.",
+            "For a command that a signal has ended, `system` and `close` give 128 plus the signal, as a shell does, and not 256 plus it.",
+            "`print` takes the value of each argument in turn, so `print $0, getline` prints the old record, where gawk prints the new one.",
             "`typeof` gives no `flags` of a scalar, and `length` leaves an untyped variable untyped.",
         ],
         ..Command::new(
@@ -66,6 +68,9 @@ fn awk(cx: &mut Context<'_>) -> Result<u8> {
     let mut operands = args.operands();
     let mut loader = gather_source(cx, &args, &mut operands)?;
     let (mut program, regexes) = loader.compile(cx, mode)?;
+    if loader.in_place && mode.is_sandboxed {
+        return Err(Error::fatal("fatal: `inplace' not allowed in sandbox mode"));
+    }
     let assignments = assignments(&args, mode);
     for assignment in &assignments {
         check_assigned_name(&program, assignment, mode)?;

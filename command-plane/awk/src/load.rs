@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::Regex;
-use mirage_runtime::{Context, Errno, Error, Result};
+use mirage_runtime::{Context, Errno, Error, Follow, Result};
 
 use crate::mode::Mode;
 use crate::source::Source;
@@ -13,6 +13,8 @@ pub(crate) struct Loader {
     pub source: Source,
     /// Whether the program has asked for the library `inplace`, which is built in.
     pub in_place: bool,
+    /// The piece of each library that has been read, by its path without links.
+    pieces_by_path: foldhash::HashMap<String, usize>,
 }
 
 struct SourceFile {
@@ -73,10 +75,12 @@ impl Loader {
         } else {
             read_source_file(cx, name)?
         };
-        let piece = match self.source.pieces.iter().position(|piece| piece.name == file.path) {
-            Some(known) => known,
-            None => self.source.add(file.path, &file.text),
+        let real_path = match cx.files.resolve(file.path.as_bytes(), Follow::Yes) {
+            Ok(entry) => entry.path,
+            Err(_) => file.path.clone(),
         };
+        let known = self.pieces_by_path.entry(real_path);
+        let piece = *known.or_insert_with(|| self.source.add(file.path, &file.text));
         self.source.libraries.insert(name.to_vec(), piece);
         Ok(piece)
     }

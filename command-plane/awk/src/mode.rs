@@ -1,6 +1,5 @@
 //! The flags that change the language itself.
 
-use bstr::ByteSlice;
 use mirage_pattern::{Dialect, Regex, RegexError, RegexOptions};
 
 use crate::data::Encoding;
@@ -9,6 +8,37 @@ use crate::syntax::numeric_escape;
 /// The classes that would take in the characters that stand for bytes, and what they hold in ASCII.
 const ASCII_CLASSES: [(&str, &str); 3] =
     [("[:print:]", " -~"), ("[:graph:]", "!-~"), ("[:punct:]", "!-/:-@[-`{-~")];
+
+/// Spells out each of [`ASCII_CLASSES`] that stands inside a bracket.
+fn with_ascii_classes(mut source: &[u8]) -> Vec<u8> {
+    let mut spelled = Vec::with_capacity(source.len());
+    let mut in_bracket = false;
+    loop {
+        let length = match source {
+            [] => return spelled,
+            [b'\\', _, ..] => 2,
+            [b'[', b':', rest @ ..] if in_bracket => {
+                let name_length = rest.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+                if rest[name_length..].starts_with(b":]") { name_length + "[::]".len() } else { 1 }
+            }
+            // A `]` that comes first is a member, not the end.
+            [b'[', b']', ..] if !in_bracket => 2,
+            [b'[', b'^', b']', ..] if !in_bracket => 3,
+            _ => 1,
+        };
+        let (part, rest) = source.split_at(length);
+        source = rest;
+        match part[0] {
+            b'[' => in_bracket = true,
+            b']' => in_bracket = false,
+            _ => {}
+        }
+        match ASCII_CLASSES.iter().find(|(class, _)| class.as_bytes() == part) {
+            Some((_, ranges)) => spelled.extend_from_slice(ranges.as_bytes()),
+            None => spelled.extend_from_slice(part),
+        }
+    }
+}
 
 /// Which awk a program is written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,9 +86,7 @@ impl Mode {
         let options = RegexOptions { ignore_case, ..Dialect::Awk.into() };
         let mut source = self.resolve_regex_escapes(source);
         if self.encoding == Encoding::Bytes {
-            for (class, ranges) in ASCII_CLASSES {
-                source = source.replace(class, ranges);
-            }
+            source = with_ascii_classes(&source);
         }
         Regex::new(&source, options)
     }

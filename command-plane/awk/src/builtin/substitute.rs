@@ -27,22 +27,18 @@ fn expand(mut template: &[u8], matched: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// Rewrites a replacement of `--posix`, in which `\\` is always one backslash, for [`expand`].
-fn from_posix_template(mut template: &[u8]) -> Text {
-    let mut rewritten = Vec::with_capacity(template.len());
-    while let Some(&first) = template.first() {
-        let run = template.iter().take_while(|&&byte| byte == b'\\').count();
-        if run == 0 {
-            rewritten.push(first);
-            template = &template[1..];
-            continue;
-        }
-        template = &template[run..];
-        // Before a `&`, both rules agree on runs of up to three.
-        let kept = if template.starts_with(b"&") { run } else { run.div_ceil(2) };
-        rewritten.resize(rewritten.len() + kept, b'\\');
+/// As [`expand`] under `--posix`, where `\\` is always one backslash.
+fn expand_posix(mut template: &[u8], matched: &[u8], out: &mut Vec<u8>) {
+    loop {
+        let (plain, rest) = match template {
+            [] => return,
+            [b'&', rest @ ..] => (matched, rest),
+            [b'\\', b'\\' | b'&', rest @ ..] => (&template[1..2], rest),
+            [_, rest @ ..] => (&template[..1], rest),
+        };
+        out.extend_from_slice(plain);
+        template = rest;
     }
-    rewritten.into()
 }
 
 /// Writes the replacement of `gensub`.
@@ -61,6 +57,14 @@ fn expand_groups(mut template: &[u8], text: &[u8], captures: &Captures, out: &mu
     }
 }
 
+/// Which rules a replacement is written by.
+enum Rules {
+    Gawk,
+    Posix,
+    /// `gensub`, whose template may name these groups.
+    Groups(Captures),
+}
+
 /// One replacement in a string.
 struct Edit<'a> {
     regex: &'a Regex,
@@ -68,8 +72,7 @@ struct Edit<'a> {
     template: &'a [u8],
     /// Which matches are replaced, counted from 1.
     which: RangeInclusive<usize>,
-    /// Present if the template may name groups.
-    captures: Option<Captures>,
+    rules: Rules,
 }
 
 impl Edit<'_> {
@@ -78,17 +81,19 @@ impl Edit<'_> {
     fn write_match(&self, number: usize, matched: &[u8], out: &mut Vec<u8>) {
         if !self.which.contains(&number) {
             out.extend_from_slice(matched);
-        } else if let Some(captures) = &self.captures {
-            expand_groups(self.template, self.text, captures, out);
-        } else {
-            expand(self.template, matched, out);
+            return;
+        }
+        match &self.rules {
+            Rules::Gawk => expand(self.template, matched, out),
+            Rules::Posix => expand_posix(self.template, matched, out),
+            Rules::Groups(captures) => expand_groups(self.template, self.text, captures, out),
         }
     }
 
     fn find(&mut self, from: usize) -> Run<Option<Span>> {
-        Ok(match &mut self.captures {
-            Some(captures) => self.regex.captures_at(self.text, from, captures)?,
-            None => self.regex.find_at(self.text, from)?,
+        Ok(match &mut self.rules {
+            Rules::Groups(captures) => self.regex.captures_at(self.text, from, captures)?,
+            Rules::Gawk | Rules::Posix => self.regex.find_at(self.text, from)?,
         })
     }
 }
@@ -133,10 +138,7 @@ impl Machine<'_, '_> {
         subject: &Expr,
     ) -> Run<usize> {
         let regex = self.regex(regex)?;
-        let mut template = self.text(with)?;
-        if self.mode.is_posix() {
-            template = from_posix_template(&template);
-        }
+        let template = self.text(with)?;
         let target = match subject {
             Expr::Place(place) => Some(self.target(place)?),
             _ => None,
@@ -148,7 +150,8 @@ impl Machine<'_, '_> {
         let is_regex = matches!(value, Value::Regex(_));
         let text = value.into_text(&self.settings.conversion);
         let which = if builtin == Builtin::Gsub { EVERY_MATCH } else { 1..=1 };
-        let edit = Edit { regex: &regex, text: &text, template: &template, which, captures: None };
+        let rules = if self.mode.is_posix() { Rules::Posix } else { Rules::Gawk };
+        let edit = Edit { regex: &regex, text: &text, template: &template, which, rules };
         let Some((edited, count)) = self.edit(edit)? else { return Ok(0) };
         if let Some(target) = target {
             let value = if is_regex { Value::Regex(edited) } else { Value::Text(edited) };
@@ -178,8 +181,8 @@ impl Machine<'_, '_> {
             }
             (_, only) => only..=only,
         };
-        let captures = Some(Captures::default());
-        let edit = Edit { regex: &regex, text: &text, template: &template, which, captures };
+        let rules = Rules::Groups(Captures::default());
+        let edit = Edit { regex: &regex, text: &text, template: &template, which, rules };
         match self.edit(edit)? {
             Some((edited, _)) => Ok(Value::Text(edited)),
             None => Ok(Value::Text(text)),

@@ -170,7 +170,7 @@ impl Machine<'_, '_> {
             suffix = self.special_text(Special::OldInplaceSuffix);
         }
         if !suffix.is_empty() {
-            let backup = [&name[..], &suffix].concat();
+            let backup = [&name[..], &self.mode.encoding.encode(&suffix)].concat();
             self.cx.files.copy(&name, &backup, CopyOptions::default()).map_err(cannot_edit)?;
         }
         file.close().map_err(cannot_edit)?;

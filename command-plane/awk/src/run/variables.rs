@@ -55,10 +55,12 @@ impl Machine<'_, '_> {
     #[inline]
     pub(super) fn variable(&mut self, variable: Variable) -> Run<&mut Value> {
         let slot = self.slot(variable);
-        if matches!(
-            self.variables[slot],
-            Value::Unassigned | Value::Untyped | Value::UntypedArgument(_) | Value::Array(_)
-        ) {
+        let needs_attention = match self.variables[slot] {
+            Value::Untyped | Value::UntypedArgument(_) | Value::Array(_) => true,
+            Value::Unassigned => self.is_linting(),
+            _ => false,
+        };
+        if needs_attention {
             self.use_unset_variable(variable)?;
         }
         Ok(&mut self.variables[slot])

@@ -210,7 +210,7 @@ impl Parser<'_> {
         Expr::Step(place, step)
     }
 
-    fn note_assignment(&mut self, place: &Place) {
+    pub(super) fn note_assignment(&mut self, place: &Place) {
         if let Place::Variable(variable) = place {
             self.assigned.push(*variable);
         }

@@ -108,6 +108,9 @@ impl Parser<'_> {
                     self.error(format!("{name} third parameter is not a changeable object"))
                 );
             }
+            (Builtin::Sub | Builtin::Gsub, [_, _, Expr::Place(target)]) => {
+                self.note_assignment(target)
+            }
             (Builtin::Match, [_, _, _]) => self.require_extensions("match: third argument")?,
             (Builtin::Split, [_, _, _, _]) => self.require_extensions("split: fourth argument")?,
             (Builtin::Close, [_, _]) => self.require_extensions("close: second argument")?,
@@ -135,10 +138,12 @@ impl Parser<'_> {
 
     fn getline_target(&mut self) -> Parsed<Option<Place>> {
         self.apply_shadowing();
-        match self.peek() {
-            Token::Name(_) | Token::Word("$") => Ok(Some(self.place()?)),
-            _ => Ok(None),
+        if !matches!(self.peek(), Token::Name(_) | Token::Word("$")) {
+            return Ok(None);
         }
+        let target = self.place()?;
+        self.note_assignment(&target);
+        Ok(Some(target))
     }
 
     pub(super) fn place(&mut self) -> Parsed<Place> {

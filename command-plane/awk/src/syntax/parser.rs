@@ -310,7 +310,6 @@ impl<'s> Parser<'s> {
         self.function = None;
         let function = &mut self.program.functions[index];
         function.parameters = self.parameters.drain(..).map(str::to_owned).collect();
-
         function.body = Some(body);
         Ok(())
     }

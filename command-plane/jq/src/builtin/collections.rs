@@ -74,7 +74,6 @@ fn has(value: &Value, key: &Value) -> Outcome<bool> {
     }
 }
 
-/// jq counts `true` and `false` as two kinds.
 fn check_containment(whole: &Value, part: &Value) -> Outcome {
     // jq counts `true` and `false` as two kinds.
     if whole.kind() != part.kind() || whole.is_true() != part.is_true() {

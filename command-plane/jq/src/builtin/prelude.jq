@@ -62,7 +62,7 @@ def skip($count; items):
   else foreach items as $item (0; . + 1; select(. > $count) | $item)
   end;
 def nth($at; items): if $at < 0 then error("nth doesn't support negative indices") else first(skip($at; items)) end;
-def last(items): reduce items as $item ([]; [$item]) | .[];
+def last(items): (reduce items as $item ([]; [$item]) | .[]) as $last | $last;
 def recurse(next): ., (next | recurse(next));
 def recurse(next; test): ., (next | if test then recurse(next; test) else empty end);
 def repeat(item): item, repeat(item);

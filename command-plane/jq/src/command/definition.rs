@@ -48,6 +48,7 @@ pub static COMMANDS: &[&Command] = &[
         differences: &[
             "The regex flag `l`, `--build-configuration` and `$JQ_BUILD_CONFIGURATION` are refused.",
             "Only the first compile error is reported, and syntax errors and regex errors have other words.",
+            "With `--seq`, parse errors go to standard error even under `--stream-errors`.",
             "The file `~/.jq` is read only if the program does not compile without it, so it cannot replace a builtin.",
             "An empty match never falls inside a character, and the last digit of a rare mathematical function may differ.",
             "Years run from -9999 to 9999.",

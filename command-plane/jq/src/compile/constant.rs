@@ -13,13 +13,15 @@ impl Program {
             Node::Binary(operator, left, right) => {
                 operator.apply(value_of(left)?, &value_of(right)?)
             }
-            Node::Collect(mut rest) => {
+            Node::Collect(contents) => {
                 let mut items = Vec::new();
-                while let Node::Comma(first, others) = *self.node(rest) {
-                    items.push(value_of(first)?);
-                    rest = others;
+                let mut pending = vec![contents];
+                while let Some(next) = pending.pop() {
+                    match *self.node(next) {
+                        Node::Comma(first, others) => pending.extend([others, first]),
+                        _ => items.push(value_of(next)?),
+                    }
                 }
-                items.push(value_of(rest)?);
                 Ok(items.into())
             }
             Node::Object(ref members) => {

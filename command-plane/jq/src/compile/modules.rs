@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use mirage_runtime::Budget;
+use mirage_runtime::{Budget, Error};
 
 use super::lexer::{Kind, Lexer};
 use super::library::{ModuleFile, directory_of, module_name_problem};
@@ -124,7 +124,10 @@ impl Parser<'_> {
         match self.program.constant_value(node, 0) {
             Ok(Value::Object(map)) => Ok(Map::clone(&map)),
             Ok(_) => Err(token.fault("Module metadata must be an object")),
-            Err(_) => Err(token.fault("Module metadata must be constant")),
+            Err(why) => match why.into_error() {
+                Error::Stop(why) => Err(Fault::Stop(why)),
+                _ => Err(token.fault("Module metadata must be constant")),
+            },
         }
     }
 

@@ -76,7 +76,7 @@ impl Scope {
 impl Parser<'_> {
     /// Notes an undefined name. The node stands in for it in a function that is never used.
     fn undefined(&mut self, token: &Lexer, name: &str) -> Node {
-        self.usage.note_undefined(|| token.fault(&format!("{name} is not defined")));
+        self.usage.note_undefined(token, name);
         Node::Empty
     }
 

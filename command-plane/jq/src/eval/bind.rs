@@ -86,42 +86,21 @@ impl Machine<'_> {
         mut state_trail: T,
         out: Sink<'_, T>,
     ) -> Outcome<()> {
-        self.each(
-            fold.source,
-            frames,
-            input.clone(),
-            state_trail.clone(),
-            &mut |item, item_trail| {
-                self.bind(&fold.binder, frames, item, &mut |frames| {
-                    // In `foreach`, the path goes on from the item, so that it can pass on a part of the input.
-                    let trail = if fold.extract.is_some() {
-                        item_trail.clone()
-                    } else {
-                        state_trail.clone()
-                    };
-                    self.each(
-                        fold.update,
-                        frames,
-                        mem::take(&mut state),
-                        trail,
-                        &mut |value, trail| {
-                            state = value;
-                            state_trail = trail;
-                            match fold.extract {
-                                Some(extract) => self.each(
-                                    extract,
-                                    frames,
-                                    state.clone(),
-                                    state_trail.clone(),
-                                    out,
-                                ),
-                                None => Ok(()),
-                            }
-                        },
-                    )
+        let start_trail = state_trail.clone();
+        self.each(fold.source, frames, input.clone(), start_trail, &mut |item, item_trail| {
+            self.bind(&fold.binder, frames, item, &mut |frames| {
+                // In `foreach`, the path goes on from the item, so that it can pass on a part of the input.
+                let trail =
+                    if fold.extract.is_some() { item_trail.clone() } else { state_trail.clone() };
+                let old_state = mem::take(&mut state);
+                self.each(fold.update, frames, old_state, trail, &mut |value, trail| {
+                    state = value;
+                    state_trail = trail;
+                    let Some(extract) = fold.extract else { return Ok(()) };
+                    self.each(extract, frames, state.clone(), state_trail.clone(), out)
                 })
-            },
-        )?;
+            })
+        })?;
         if fold.extract.is_some() {
             return Ok(());
         }

@@ -34,6 +34,7 @@ pub(in crate::language) static SED: Command = Command {
     differences: &[
         "-i fails, and leaves the file alone, if the file changes meanwhile. It keeps hard links.",
         "Text is read as UTF-8, whatever `LC_ALL` says.",
+        "A `\\c` that ends a string of `y` is a backslash, not an error.",
         "There is no --debug.",
     ],
     ..Command::new("sed", "Edit lines with a script.", "[OPTION]... SCRIPT [FILE]...", run)

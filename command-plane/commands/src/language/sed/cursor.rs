@@ -23,6 +23,8 @@ pub(super) fn character_escape(text: &[u8]) -> Option<(u8, usize)> {
         [b'x', ..] => numeric_escape(text, 16, 2),
         [b'c', b'\\', b'\\', ..] => (control(b'\\'), 3),
         [b'c', key, ..] => (control(*key), 2),
+        // GNU's sed drops a `c` that has no key, which leaves the backslash.
+        [b'c'] => (b'\\', 1),
         _ => return None,
     })
 }

@@ -2,37 +2,30 @@
 
 use crate::data::{Text, Value, characters, number};
 use crate::run::{Machine, Run, fatal};
-use crate::syntax::{Builtin, Expr, Special};
-
-/// Keeps the low bits of a result that a double cannot hold whole, as gawk does.
-fn from_bits(bits: u64) -> f64 {
-    let zeros = bits.trailing_zeros() % u64::BITS;
-    (((bits >> zeros) & ((1 << f64::MANTISSA_DIGITS) - 1)) << zeros) as f64
-}
+use crate::syntax::{Builtin, Expr};
 
 impl Machine<'_, '_> {
     #[inline(never)]
     pub(crate) fn builtin(&mut self, builtin: Builtin, arguments: &[Expr]) -> Run<Value> {
         use Builtin as B;
         Ok(Value::Number(match (builtin, arguments) {
-            (B::Length, [subject]) => match self.argument(subject, false)? {
-                Value::Array(array) => array.borrow().len() as f64,
-                other => self.bookmark.count(&other.into_text(&self.settings.conversion)) as f64,
-            },
+            (B::Length, [subject]) => self.length(subject)? as f64,
             (B::Substr, [text, start, rest @ ..]) => return self.substr(text, start, rest.first()),
             (B::Index, [text, part]) => self.index(text, part)? as f64,
             (B::Split | B::Patsplit, [text, array, rest @ ..]) => {
                 self.split(builtin, text, array, rest)? as f64
             }
-            (B::Match, [text, regex, rest @ ..]) => self.find(text, regex, rest.first())? as f64,
+            (B::Match, [text, regex, rest @ ..]) => {
+                self.match_regex(text, regex, rest.first())? as f64
+            }
             (B::Sub | B::Gsub, [regex, with, target]) => {
-                self.substitute(regex, with, target, builtin == B::Gsub)? as f64
+                self.substitute(builtin, regex, with, target)? as f64
             }
             (B::Gensub, [regex, with, which, text]) => {
                 return self.gensub(regex, with, which, text);
             }
             (B::Sprintf, _) => {
-                return self.build(|it, out| it.format(arguments, out)).map(Value::Text);
+                return self.build(|this, out| this.format(arguments, out)).map(Value::Text);
             }
             (B::Tolower, [text]) => return Ok(Value::Text(characters::lower(&self.text(text)?))),
             (B::Toupper, [text]) => return Ok(Value::Text(characters::upper(&self.text(text)?))),
@@ -45,38 +38,69 @@ impl Machine<'_, '_> {
             (B::Int, [number]) => self.number(number)?.trunc(),
             (B::Sin, [number]) => self.number(number)?.sin(),
             (B::Cos, [number]) => self.number(number)?.cos(),
-            (B::Exp, [number]) => self.number(number)?.exp(),
+            (B::Exp, [number]) => self.exp(number)?,
             (B::Atan2, [y, x]) => self.number(y)?.atan2(self.number(x)?),
             (B::Log, [number]) => self.of_positive(builtin, number, f64::ln)?,
             (B::Sqrt, [number]) => self.of_positive(builtin, number, f64::sqrt)?,
             (B::Rand, []) => self.random.fraction(),
             (B::Srand, []) => self.random.reseed(jiff::Timestamp::now().as_second()) as f64,
-            (B::Srand, [seed]) => self.number(seed).map(|it| self.random.reseed(it as i64))? as f64,
+            (B::Srand, [seed]) => {
+                let seed = self.number(seed)? as i64;
+                self.random.reseed(seed) as f64
+            }
             (B::And | B::Or | B::Xor | B::Lshift | B::Rshift | B::Compl, [first, rest @ ..]) => {
-                from_bits(self.bitwise(builtin, first, rest)?)
+                self.bitwise(builtin, first, rest)?
             }
             (B::Systime, []) => jiff::Timestamp::now().as_second() as f64,
             (B::Mktime, [text, rest @ ..]) => self.mktime(text, rest.first())?,
             (B::Strftime, _) => return self.strftime(arguments).map(Value::Text),
             (B::Asort | B::Asorti, [array, rest @ ..]) => self.asort(builtin, array, rest)? as f64,
             (B::Isarray, [subject]) => {
-                matches!(self.argument(subject, false)?, Value::Array(_)).into()
+                matches!(self.scalar_or_array(subject)?, Value::Array(_)).into()
             }
             (B::Typeof, [subject, rest @ ..]) => return self.type_of(subject, rest.first()),
             (B::Mkbool, [test]) => return Ok(Value::Bool(self.value(test)?.is_true())),
-            (B::System, [command]) => {
-                let command = self.text(command)?;
-                let environment = self.environment()();
-                self.streams.run(self.cx, &command, environment)?.into()
+            (B::Dcgettext | B::Dcngettext | B::Bindtextdomain, _) => {
+                return self.translation(builtin, arguments).map(Value::Text);
             }
+            (B::System, [command]) => self.system(command)?,
             (B::Close, [name, rest @ ..]) => self.close(name, rest.first())?,
             (B::Fflush, _) => self.flush(arguments.first())?,
             _ => return Err(fatal(format_args!("{}: wrong number of arguments", builtin.name()))),
         }))
     }
 
+    #[inline]
+    fn length(&mut self, subject: &Expr) -> Run<usize> {
+        match self.scalar_or_array(subject)? {
+            Value::Array(_) if self.mode.is_posix() => {
+                Err(fatal("length: received array argument"))
+            }
+            Value::Array(array) => Ok(array.borrow().len()),
+            scalar => Ok(self.bookmark.count(&scalar.into_text(&self.settings.conversion))),
+        }
+    }
+
+    fn exp(&mut self, number: &Expr) -> Run<f64> {
+        let number = self.number(number)?;
+        let result = number.exp();
+        if number.is_finite() && (result.is_infinite() || result == 0.0) {
+            self.report("warning", format!("exp: argument {number} is out of range"))?;
+        }
+        Ok(result)
+    }
+
+    fn system(&mut self, command: &Expr) -> Run<f64> {
+        self.refuse_in_sandbox("'system' function")?;
+        let command = self.text(command)?;
+        let environment = self.environment()();
+        let status = f64::from(self.streams.run(self.cx, &command, environment)?);
+        // POSIX asks for the status as `wait(2)` gives it, with the exit code in its second byte.
+        Ok(if self.mode.is_posix() { status * 256.0 } else { status })
+    }
+
     fn type_of(&mut self, subject: &Expr, details: Option<&Expr>) -> Run<Value> {
-        let subject = self.argument(subject, false)?;
+        let subject = self.scalar_or_array(subject)?;
         if let Some(details) = details {
             let table_name = match &subject {
                 Value::Array(array) => Some(array.borrow().table_name()),
@@ -101,41 +125,27 @@ impl Machine<'_, '_> {
         Ok(-f64::NAN)
     }
 
-    fn bitwise(&mut self, builtin: Builtin, first: &Expr, rest: &[Expr]) -> Run<u64> {
-        let mut bits = |expr| match self.number(expr)? {
-            ..0.0 => {
-                Err(fatal(format_args!("{}: negative values are not allowed", builtin.name())))
-            }
-            number => Ok(number as u64),
-        };
-        let first = bits(first)?;
-        rest.iter().try_fold(
-            if builtin == Builtin::Compl { !first } else { first },
-            |left, right| {
-                let right = bits(right)?;
-                Ok(match builtin {
-                    Builtin::And => left & right,
-                    Builtin::Or => left | right,
-                    Builtin::Lshift => left.wrapping_shl(right as u32),
-                    Builtin::Rshift => left.wrapping_shr(right as u32),
-                    _ => left ^ right,
-                })
-            },
-        )
-    }
-
     pub(super) fn optional_text(&mut self, expr: Option<&Expr>) -> Run<Text> {
-        expr.map_or(Ok(Text::EMPTY), |expr| self.text(expr))
+        match expr {
+            Some(expr) => self.text(expr),
+            None => Ok(Text::EMPTY),
+        }
     }
 
     fn close(&mut self, name: &Expr, end: Option<&Expr>) -> Run<f64> {
         let name = self.text(name)?;
-        let end = self.optional_text(end)?;
-        let status = self.streams.close(self.cx, &name, &end)?;
-        if status.is_none() {
-            *self.special(Special::Errno) = "close of redirection that was never opened".into();
+        let direction = self.optional_text(end)?.to_ascii_lowercase();
+        if end.is_some() && direction != b"to" && direction != b"from" {
+            return Err(fatal("close: second argument must be `to' or `from'"));
         }
-        Ok(status.map_or(-1.0, f64::from))
+        match self.streams.close(self.cx, &name, &direction)? {
+            Some(_) if self.mode.is_posix() => Ok(0.0),
+            Some(status) => Ok(status.into()),
+            None => {
+                self.set_errno("close of redirection that was never opened", 0);
+                Ok(-1.0)
+            }
+        }
     }
 
     fn flush(&mut self, name: Option<&Expr>) -> Run<f64> {

@@ -1,15 +1,14 @@
-//! Calls of the program's functions. Arguments are pushed behind the variables.
+//! Calls of the program's functions. Their arguments are pushed onto the list of variables.
 
 use super::{Jump, Machine, Run, fatal};
-use crate::data::{Text, Value, printf};
+use crate::data::{Printf, Text, Value};
 use crate::syntax::{Builtin, DEFAULT_PREFIX, Expr, Function};
 
 impl<'a> Machine<'a, '_> {
     pub(super) fn call(&mut self, function: &'a Function, arguments: &[Expr]) -> Run<Value> {
         self.with_frame(|this, frame| {
-            for (index, argument) in arguments.iter().enumerate() {
-                let value =
-                    this.argument(argument, function.takes_array.get(index) == Some(&true))?;
+            for argument in arguments {
+                let value = this.argument(argument)?;
                 this.variables.push(value);
             }
             this.enter(function, frame)
@@ -39,8 +38,7 @@ impl<'a> Machine<'a, '_> {
         };
         match (builtin, arguments) {
             (Builtin::Sub | Builtin::Gsub, [regex, with]) => {
-                let is_global = builtin == Builtin::Gsub;
-                Ok(self.substitute(regex, with, &Expr::whole_record(), is_global)?.into())
+                Ok(self.substitute(builtin, regex, with, &Expr::whole_record())?.into())
             }
             (Builtin::Sub | Builtin::Gsub, _) => {
                 Err(fatal(format_args!("{name}: can be called indirectly only with two arguments")))
@@ -62,8 +60,12 @@ impl<'a> Machine<'a, '_> {
                 let value = this.value(argument)?;
                 this.variables.push(value);
             }
-            let values = &this.variables[frame..];
-            Ok(printf(out, &format, values, &this.settings.conversion, this.budget)?)
+            let printf = Printf {
+                conversion: &this.settings.conversion,
+                encoding: this.mode.encoding,
+                budget: this.budget,
+            };
+            Ok(printf.write(&format, &this.variables[frame..], out)?)
         })
     }
 
@@ -81,15 +83,18 @@ impl<'a> Machine<'a, '_> {
             return Err(fatal(format_args!("function `{}' not defined", function.name)));
         };
         self.budget.check()?;
-        self.variables.resize(frame + function.parameters.len(), Value::Unset);
-        let caller = (self.frame, self.function, self.depth);
+        self.variables.resize(frame + function.parameters.len(), Value::Untyped);
+        let caller_frame = self.frame;
+        let caller = self.function;
         self.frame = frame;
         self.function = Some(function);
         self.depth += 1;
         let result = self.budget.nest(self.depth, || self.execute(body));
-        (self.frame, self.function, self.depth) = caller;
+        self.depth -= 1;
+        self.function = caller;
+        self.frame = caller_frame;
         match result {
-            Ok(()) => Ok(Value::Unset),
+            Ok(()) => Ok(Value::Unassigned),
             Err(Jump::Return) => Ok(std::mem::take(&mut self.returned)),
             Err(other) => Err(other),
         }

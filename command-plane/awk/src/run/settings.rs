@@ -5,6 +5,7 @@ use mirage_pattern::{char_len, escape_regex};
 use super::{Machine, Run, fatal};
 use crate::data::{NumberFormat, Splitter, Text, Value};
 use crate::io::Terminator;
+use crate::mode::Lint;
 use crate::syntax::Special;
 
 pub(crate) struct Settings {
@@ -13,11 +14,11 @@ pub(crate) struct Settings {
     /// `OFMT`.
     pub output: NumberFormat,
     /// `OFS`.
-    pub between_fields: Text,
+    pub field_separator: Text,
     /// `ORS`.
-    pub after_record: Text,
+    pub record_separator: Text,
     /// `SUBSEP`.
-    pub between_subscripts: Text,
+    pub subscript_separator: Text,
     pub terminator: Terminator,
     pub ignore_case: bool,
     /// `--csv`, which overrides the variables that say how input is split.
@@ -31,9 +32,9 @@ impl Default for Settings {
         Self {
             conversion: NumberFormat::default(),
             output: NumberFormat::default(),
-            between_fields: " ".into(),
-            after_record: "\n".into(),
-            between_subscripts: "\x1c".into(),
+            field_separator: " ".into(),
+            record_separator: "\n".into(),
+            subscript_separator: "\x1c".into(),
             terminator: Terminator::Byte(b'\n'),
             ignore_case: false,
             is_csv: false,
@@ -60,13 +61,18 @@ impl Machine<'_, '_> {
             (Special::Errno, ""),
             (Special::Filename, ""),
             (Special::Rt, ""),
+            (Special::Fieldwidths, ""),
+            (Special::Roundmode, "N"),
+            (Special::Textdomain, "messages"),
         ] {
             *self.special(special) = text.into();
         }
-        use Special::{Argind, Fnr, Ignorecase, Nr, Rlength, Rstart};
-        for special in [Argind, Fnr, Ignorecase, Nr, Rlength, Rstart] {
+        use Special::{Argind, Binmode, Fnr, Ignorecase, Nr, Rlength, Rstart};
+        for special in [Argind, Binmode, Fnr, Ignorecase, Nr, Rlength, Rstart] {
             *self.special(special) = 0.into();
         }
+        *self.special(Special::Lint) = usize::from(self.is_linting()).into();
+        *self.special(Special::Prec) = Value::Number(f64::MANTISSA_DIGITS.into());
         *self.special(Special::InplaceEnable) = 1.into();
     }
 
@@ -85,12 +91,26 @@ impl Machine<'_, '_> {
         match special {
             Special::Convfmt => self.settings.conversion = NumberFormat::new(&text, self.budget)?,
             Special::Ofmt => self.settings.output = NumberFormat::new(&text, self.budget)?,
-            Special::Ors => self.settings.after_record = text,
-            Special::Subsep => self.settings.between_subscripts = text,
+            Special::Nr | Special::Fnr => {
+                if let Value::Number(count) = self.special(special) {
+                    *count = count.trunc();
+                }
+            }
+            Special::Ignorecase | Special::Fpat | Special::Fieldwidths | Special::Lint
+                if !self.mode.has_extensions() =>
+            {
+                let name = &self.program.globals[special as usize];
+                self.report("warning", format!("`{name}' is a gawk extension"))?;
+            }
+            Special::Lint if *text == *b"fatal" => self.mode.lint = Lint::Fatal,
+            Special::Lint if self.special(special).is_true() => self.mode.lint = Lint::Warn,
+            Special::Lint => self.mode.lint = Lint::Off,
+            Special::Ors => self.settings.record_separator = text,
+            Special::Subsep => self.settings.subscript_separator = text,
             Special::Ofs => {
                 // Fields that have changed are joined by the separator of that time.
                 self.whole_record()?;
-                self.settings.between_fields = text;
+                self.settings.field_separator = text;
             }
             Special::Fs | Special::Fpat | Special::Fieldwidths | Special::Rs
                 if self.settings.is_csv =>
@@ -105,7 +125,8 @@ impl Machine<'_, '_> {
                 self.choose_splitter()?;
             }
             Special::Rs | Special::Ignorecase => {
-                self.settings.ignore_case = self.special(Special::Ignorecase).is_true();
+                self.settings.ignore_case =
+                    self.mode.has_extensions() && self.special(Special::Ignorecase).is_true();
                 if !self.settings.is_csv {
                     self.choose_terminator()?;
                     self.choose_splitter()?;
@@ -122,6 +143,9 @@ impl Machine<'_, '_> {
         self.settings.terminator = match *text {
             [] => Terminator::Paragraph,
             [byte] if !is_regex => Terminator::Byte(byte),
+            [first, ..] if first.is_ascii() && !self.mode.has_extensions() => {
+                Terminator::Byte(first)
+            }
             _ => Terminator::Regex(self.regexes.compile(text, self.settings.ignore_case)?),
         };
         Ok(())
@@ -137,6 +161,8 @@ impl Machine<'_, '_> {
             Special::Fieldwidths => {
                 Splitter::widths(&text).ok_or_else(|| fatal("invalid FIELDWIDTHS value"))?
             }
+            // Without extensions, an empty `FS` leaves the record whole.
+            _ if text.is_empty() && !self.mode.has_extensions() => Splitter::whole(),
             _ if in_paragraphs && is_one_character(&text) && *text != *b" " => {
                 let either = [b"\n|".to_vec(), escape_regex(&text)].concat();
                 Splitter::Separator(self.regexes.compile(either.into(), false)?)

@@ -20,7 +20,7 @@ impl Parser<'_> {
         if KEYWORDS.contains(&name.as_str()) || Builtin::named(&name).is_some() {
             return Err(self.error(format!("reserved identifier `{name}' cannot be a namespace")));
         }
-        self.namespace = Some(name).filter(|name| name != "awk");
+        self.namespace = if name == "awk" { None } else { Some(name) };
         Ok(())
     }
 
@@ -45,10 +45,13 @@ impl Parser<'_> {
         let name = builtin.name();
         if self.parameters.contains(name) {
             self.replace_token(Token::Name(name));
-        } else if let Some(namespace) = &self.namespace
-            && self.function_names.contains(&format!("{namespace}::{name}"))
-        {
+            return;
+        }
+        let Some(namespace) = &self.namespace else { return };
+        if self.function_names.contains(&format!("{namespace}::{name}")) {
             self.replace_token(Token::Call(name));
+        } else if builtin.is_extension() && *self.ahead(1) != Token::Word("(") {
+            self.replace_token(Token::Name(name));
         }
     }
 

@@ -6,6 +6,8 @@ mod formats;
 mod general;
 mod math;
 mod regex;
+mod regex_syntax;
+mod sorting;
 mod strings;
 mod table;
 mod time;

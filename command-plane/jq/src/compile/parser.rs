@@ -3,7 +3,10 @@
 use mirage_runtime::{Budget, Stop};
 
 use super::lexer::{Kind, Lexer};
+use super::library::ModuleFile;
+use super::modules::Module;
 use super::names::Scope;
+use super::usage::Usage;
 use super::{Id, Library, Node, Program};
 use crate::value::{Operator, Value};
 
@@ -28,6 +31,9 @@ pub(super) struct Parser<'a> {
     pub scope: Scope,
     /// The functions of the prelude that have been compiled, by name and arity.
     pub prelude: foldhash::HashMap<&'static str, usize>,
+    /// The modules that have been imported, by path.
+    pub modules: foldhash::HashMap<String, Module>,
+    pub usage: Usage,
     pub library: &'a Library<'a>,
     budget: &'a Budget,
     depth: usize,
@@ -39,37 +45,44 @@ pub(crate) fn compile(
     library: &Library<'_>,
     budget: &Budget,
 ) -> Parsed<(Program, Id)> {
-    let mut parser = Parser {
-        lexer: Lexer::new(source),
-        program: Program::default(),
-        scope: Scope::default(),
-        prelude: Default::default(),
-        library,
-        budget,
-        depth: 0,
-    };
-    parser.imports()?;
-    parser.definitions()?;
-    if parser.lexer.kind == Kind::End {
-        return Err(Fault::Invalid("Top-level program not given (try \".\")".to_owned()));
+    let new_parser = || Parser::new(Lexer::new(source), library, budget);
+    let compiled = new_parser().main_program(None);
+    // Looking for `~/.jq` costs a call, which a program that compiles without it is spared.
+    if matches!(compiled, Err(Fault::Invalid(_)))
+        && let Some(definitions) = library.home_definitions()?
+    {
+        return new_parser().main_program(Some(definitions));
     }
-    let main = parser.query()?;
-    parser.expect("")?;
-    Ok((parser.program, main))
+    compiled
+}
+
+/// How a run of operators of one level is grouped.
+#[derive(Clone, Copy, PartialEq)]
+enum Grouping {
+    Left,
+    Right,
+    /// One operator may not follow another.
+    Forbidden,
 }
 
 /// The binary operators below the comma, loosest first.
-const LEVELS: [&[&str]; 7] = [
-    &["//"],
-    &["=", "|=", "+=", "-=", "*=", "/=", "%=", "//="],
-    &["or"],
-    &["and"],
-    &["==", "!=", "<", "<=", ">", ">="],
-    &["+", "-"],
-    &["*", "/", "%"],
+const LEVELS: [(Grouping, &[&str]); 7] = [
+    (Grouping::Right, &["//"]),
+    (Grouping::Forbidden, &["=", "|=", "+=", "-=", "*=", "/=", "%=", "//="]),
+    (Grouping::Left, &["or"]),
+    (Grouping::Left, &["and"]),
+    (Grouping::Forbidden, &["==", "!=", "<", "<=", ">", ">="]),
+    (Grouping::Left, &["+", "-"]),
+    (Grouping::Left, &["*", "/", "%"]),
 ];
-/// The levels at which one operator may not follow another.
-const UNCHAINED: [usize; 2] = [1, 4];
+
+/// What a comma means in a pipeline.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Commas {
+    JoinOutputs,
+    /// The pipeline is the value of an object's member.
+    End,
+}
 
 fn operator(mark: &str) -> Option<Operator> {
     Some(match mark {
@@ -89,7 +102,40 @@ fn operator(mark: &str) -> Option<Operator> {
     })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    pub(super) fn new(lexer: Lexer, library: &'a Library<'a>, budget: &'a Budget) -> Self {
+        Self {
+            lexer,
+            program: Program::default(),
+            scope: Scope::default(),
+            prelude: Default::default(),
+            modules: Default::default(),
+            usage: Usage::default(),
+            library,
+            budget,
+            depth: 0,
+        }
+    }
+
+    fn main_program(mut self, home_definitions: Option<ModuleFile>) -> Parsed<(Program, Id)> {
+        if let Some(file) = home_definitions {
+            self.import_module(&file, None)?;
+        }
+        self.imports()?;
+        self.definitions()?;
+        if self.lexer.kind == Kind::End {
+            return Err(Fault::Invalid("Top-level program not given (try \".\")".to_owned()));
+        }
+        let main = self.query()?;
+        self.expect_end()?;
+        self.usage.check()?;
+        Ok((self.program, main))
+    }
+
+    pub(super) fn expect_end(&self) -> Parsed<()> {
+        if self.lexer.kind == Kind::End { Ok(()) } else { Err(self.unexpected()) }
+    }
+
     pub(super) fn add(&mut self, node: Node) -> Id {
         self.program.add(node)
     }
@@ -103,10 +149,13 @@ impl Parser<'_> {
     }
 
     pub(super) fn eat(&mut self, text: &str) -> bool {
-        self.sees(text).then(|| self.lexer.advance()).is_some()
+        if !self.sees(text) {
+            return false;
+        }
+        self.lexer.advance();
+        true
     }
 
-    /// The empty text stands for the end.
     pub(super) fn expect(&mut self, text: &str) -> Parsed<()> {
         if self.eat(text) { Ok(()) } else { Err(self.unexpected()) }
     }
@@ -139,37 +188,37 @@ impl Parser<'_> {
     /// Items with `separator` between them, up to and including `end`.
     pub(super) fn list<T>(
         &mut self,
-        (separator, end): (&str, &str),
+        separator: &str,
+        end: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
-        while self.eat(separator) && !(end == "}" && self.sees(end)) {
+        while self.eat(separator) {
+            // Only an object may have a trailing separator.
+            if end == "}" && self.sees(end) {
+                break;
+            }
             items.push(item(self)?);
         }
-        self.expect(end).map(|()| items)
+        self.expect(end)?;
+        Ok(items)
     }
 
     /// A whole filter.
     pub(super) fn query(&mut self) -> Parsed {
-        self.pipeline(true)
+        self.pipeline(Commas::JoinOutputs)
     }
 
     pub(super) fn query_until(&mut self, end: &str) -> Parsed {
         let query = self.query()?;
-        self.expect(end).map(|()| query)
+        self.expect(end)?;
+        Ok(query)
     }
 
-    /// Without `commas`, it is the value of a member, which a comma ends.
-    pub(super) fn pipeline(&mut self, commas: bool) -> Parsed {
+    /// Stages with `|` between them.
+    pub(super) fn pipeline(&mut self, commas: Commas) -> Parsed {
         self.nested(|this| {
-            let first = this.stage(commas)?;
-            let mut choices = vec![first];
-            while commas && this.eat(",") {
-                choices.push(this.stage(commas)?);
-            }
-            let joined =
-                choices.into_iter().rev().reduce(|rest, one| this.add(Node::Comma(one, rest)));
-            let left = joined.unwrap_or(first);
+            let left = this.comma_list(commas)?;
             if !this.eat("|") {
                 return Ok(left);
             }
@@ -178,8 +227,22 @@ impl Parser<'_> {
         })
     }
 
+    /// The list nests to the right, so that the evaluator can step through it in a loop.
+    fn comma_list(&mut self, commas: Commas) -> Parsed {
+        let mut earlier = Vec::new();
+        let mut list = self.stage(commas)?;
+        while commas == Commas::JoinOutputs && self.eat(",") {
+            earlier.push(list);
+            list = self.stage(commas)?;
+        }
+        while let Some(first) = earlier.pop() {
+            list = self.add(Node::Comma(first, list));
+        }
+        Ok(list)
+    }
+
     /// An expression, or something that opens a scope over all that follows.
-    fn stage(&mut self, commas: bool) -> Parsed {
+    fn stage(&mut self, commas: Commas) -> Parsed {
         let outer = self.scope.mark();
         let node = if self.sees("def") {
             self.definitions()?;
@@ -197,7 +260,9 @@ impl Parser<'_> {
             }
             let (binder, names) = self.binder()?;
             self.expect("|")?;
-            names.into_iter().for_each(|name| self.scope.bind(name));
+            for name in names {
+                self.scope.bind(name);
+            }
             let body = self.pipeline(commas)?;
             self.add(Node::Bind { source, binder, body })
         };
@@ -210,12 +275,14 @@ impl Parser<'_> {
     }
 
     fn binary(&mut self, level: usize) -> Parsed {
-        let Some(marks) = LEVELS.get(level) else { return self.term() };
+        let Some(&(grouping, marks)) = LEVELS.get(level) else { return self.term() };
+        let right_level = if grouping == Grouping::Right { level } else { level + 1 };
         let mut left = self.binary(level + 1)?;
-        while let Some(&mark) = marks.iter().find(|mark| self.eat(mark)) {
-            let right = self.nested(|this| this.binary(level + usize::from(mark != "//")))?;
+        while let Some(&mark) = marks.iter().find(|mark| self.sees(mark)) {
+            self.lexer.advance();
+            let right = self.nested(|this| this.binary(right_level))?;
             left = self.operation(left, mark, right);
-            if UNCHAINED.contains(&level) {
+            if grouping == Grouping::Forbidden {
                 break;
             }
         }
@@ -248,11 +315,12 @@ impl Lexer {
         let before = &self.source[..self.start];
         let from = before.rfind('\n').map_or(0, |at| at + 1);
         let text = self.source[from..].lines().next().unwrap_or_default();
+        let file = self.file_name();
         let line = self.line();
         let column = self.start - from;
         let marks = " ".repeat(column) + &"^".repeat(self.text().len().max(1));
         Fault::Invalid(format!(
-            "{message} at <top-level>, line {line}, column {}:\n    {text}\n    {marks}",
+            "{message} at {file}, line {line}, column {}:\n    {text}\n    {marks}",
             column + 1
         ))
     }

@@ -3,12 +3,14 @@
 //! A script compiles to a flat list of instructions in which blocks and labels are jumps, so
 //! neither reading a script nor running one recurses.
 
+mod address;
 mod command;
 mod cursor;
 mod in_place;
 mod lines;
 mod machine;
 mod parser;
+mod posix;
 mod program;
 mod streams;
 mod substitution;

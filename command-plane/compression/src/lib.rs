@@ -4,5 +4,9 @@
 //! is reserved first, or capped.
 
 mod codec;
+mod decoder;
+mod encoder;
 
-pub use codec::{Codec, Encoder, decompressed};
+pub use codec::{Codec, Suffix};
+pub use decoder::decompressed;
+pub use encoder::{Encoder, Original};

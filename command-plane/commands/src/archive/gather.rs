@@ -6,7 +6,7 @@ use mirage_runtime::{Files, Input, Result, Wanted};
 use crate::files::traversal::{Descent, Node, Reach, Step};
 
 /// How many files one call to the data plane asks for.
-const BATCH: usize = 1000;
+const FILES_PER_CALL: usize = 1000;
 
 /// The files at and below one operand, in the order of their names.
 #[derive(Default)]
@@ -45,15 +45,19 @@ pub(super) fn with_contents(
     nodes: &[Node],
     mut each: impl FnMut(&Node, Option<Result<Input>>) -> Result<()>,
 ) -> Result<()> {
-    for batch in nodes.chunks(BATCH) {
+    for batch in nodes.chunks(FILES_PER_CALL) {
         let wanted = batch.iter().filter(|node| node.stat.is_file()).map(|node| Wanted {
             path: node.path.to_str_lossy().into_owned(),
             seen: Some(node.stat.clone()),
         });
         let mut contents = files.read_many(wanted.collect())?;
         for node in batch {
-            let read = || contents.next().unwrap_or_else(|| files.read(&node.path));
-            each(node, node.stat.is_file().then(read))?;
+            if node.stat.is_file() {
+                let content = contents.next().unwrap_or_else(|| files.read(&node.path));
+                each(node, Some(content))?;
+            } else {
+                each(node, None)?;
+            }
         }
     }
     Ok(())

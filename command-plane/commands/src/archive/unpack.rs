@@ -29,13 +29,21 @@ use crate::files::report::refuse;
 /// Set-id bits are never restored: a sync would carry them to the host.
 const PERMISSIONS: u32 = 0o1777;
 
-/// A directory that was there before is listed after this many lookups in it, and again at each fourfold.
-const FIRST_LISTING: usize = 4;
+/// After so many lookups in a directory that was there before, one listing of it is tried instead.
+/// Each try accepts a larger directory than the last.
+const LOOKUPS_BEFORE_LISTING: [usize; 6] = [4, 16, 64, 256, 1024, 4096];
 
 /// A member that could not be unpacked.
 pub(super) struct Failed {
     pub name: Vec<u8>,
     pub is_directory: bool,
+    pub error: Error,
+}
+
+/// The member that a change in the batch is for.
+struct Queued {
+    name: Vec<u8>,
+    is_directory: bool,
 }
 
 /// What is known of a directory that was there before.
@@ -51,12 +59,14 @@ pub(super) struct Unpacker<'a> {
     root: String,
     /// The real path of each directory that has been checked, by its name in the archive.
     checked: HashMap<String, String>,
-    /// The directories that were made empty. They hold only what is in `used`, which saves a look.
+    /// The directories that were made here. They hold only what is in `used`, which saves a lookup.
     fresh: HashSet<String>,
+    /// The paths in those directories that have been given to a member.
     used: HashSet<String>,
+    /// The other directories, by their real paths.
     old: HashMap<String, OldDirectory>,
     /// Shared with the archive's reader: see [`Unpacker::keeping_up_with`].
-    batch: Arc<Mutex<Batch<Failed>>>,
+    batch: Arc<Mutex<Batch<Queued>>>,
     /// What is set on directories once they are full.
     deferred: BTreeMap<String, Attributes>,
     /// How many more bytes may be written.
@@ -77,6 +87,7 @@ fn relative(name: &[u8]) -> Result<String> {
     if name.split('/').any(|part| part == "..") {
         return refuse("Member name contains '..'");
     }
+    // A normal path starts with a slash.
     Ok(path::normalize(name).split_off(1))
 }
 
@@ -115,7 +126,8 @@ impl<'a> Unpacker<'a> {
         Reader::new(Box::new(next), stat).into()
     }
 
-    /// Has the names that a command has printed so far shown, after their members, if they are many.
+    /// Passes on the names that a command has printed, if they are many. Their members are unpacked
+    /// first, so that whoever reads a name finds its file.
     pub fn show_progress(&mut self, output: &mut Output) -> Result<()> {
         if output.is_nearly_full() {
             self.flush()?;
@@ -132,67 +144,84 @@ impl<'a> Unpacker<'a> {
         if let Some(real) = self.queue_directory(directory)? {
             return Ok(real);
         }
-        self.batch.lock().send(self.files)?;
-        let real = canonical::resolve(
-            self.files,
-            path::join(&self.root, directory).as_bytes(),
-            Existence::Any,
-        )?;
+        self.flush()?;
+        let unresolved = path::join(&self.root, directory);
+        let real = canonical::resolve(self.files, unresolved.as_bytes(), Existence::Any)?;
         if path::below(&self.root, &real).is_none() {
             return refuse("a symbolic link leads out of the target directory");
         }
-        if self.files.find(real.as_bytes(), Follow::No)?.is_none_or(|stat| !stat.is_dir()) {
-            self.files.mkdir(real.as_bytes(), None, true)?;
-            self.old.clear();
-            self.used.extend(
-                real.match_indices('/').map(|(at, _)| real[..at].to_owned()).chain([real.clone()]),
-            );
-            self.fresh.insert(real.clone());
+        let existing = self.files.find(real.as_bytes(), Follow::No)?;
+        if existing.is_none_or(|stat| !stat.is_dir()) {
+            self.make_directories(&real)?;
         }
         self.checked.insert(directory.to_owned(), real.clone());
         Ok(real)
     }
 
+    /// Makes a directory and those above it, at once.
+    fn make_directories(&mut self, real: &str) -> Result<()> {
+        self.files.mkdir(real.as_bytes(), None, true)?;
+        // Any directory above it may have gained an entry.
+        self.old.clear();
+        for (slash, _) in real.match_indices('/') {
+            self.used.insert(real[..slash].to_owned());
+        }
+        self.used.insert(real.to_owned());
+        self.fresh.insert(real.to_owned());
+        Ok(())
+    }
+
+    fn queue(&self, mutation: Mutation, member: Queued) -> Result<()> {
+        self.batch.lock().add(self.files, mutation, member)
+    }
+
     /// Queues a directory that no member stands for, if its parent is new and does not have it yet.
     fn queue_directory(&mut self, directory: &str) -> Result<Option<String>> {
         let (parent, name) = path::split(directory);
-        let Some(parent) = self.checked.get(parent).filter(|it| self.fresh.contains(*it)) else {
+        let Some(real_parent) = self.checked.get(parent) else { return Ok(None) };
+        if name.is_empty() || !self.fresh.contains(real_parent) {
             return Ok(None);
-        };
-        let real = path::join(parent, name);
-        if name.is_empty() || !self.used.insert(real.clone()) {
+        }
+        let real = path::join(real_parent, name);
+        let is_free = self.used.insert(real.clone());
+        if !is_free {
             return Ok(None);
         }
         let mode = 0o777 & !self.files.umask;
         let mkdir = Mutation::Mkdir { path: real.clone(), mode, parents: false };
-        let failed = Failed { name: directory.into(), is_directory: true };
-        self.batch.lock().add(self.files, mkdir, failed)?;
+        self.queue(mkdir, Queued { name: directory.into(), is_directory: true })?;
         self.fresh.insert(real.clone());
         self.checked.insert(directory.to_owned(), real.clone());
         Ok(Some(real))
     }
 
-    /// What has a name in a real directory.
+    /// What is called `name` in a real directory. It is looked up only if that is not known already.
     fn occupant(&mut self, directory: &str, name: &str) -> Result<Option<Stat>> {
         let path = path::join(directory, name);
-        if self.fresh.contains(directory) {
-            if !name.is_empty() && self.used.insert(path.clone()) {
-                return Ok(None);
-            }
-        } else if !name.is_empty() {
-            let old = self.old.entry(directory.to_owned()).or_default();
-            old.lookups += 1;
-            let is_due = (0..6).any(|step| old.lookups == FIRST_LISTING << (2 * step));
-            if old.occupants.is_none() && is_due {
-                self.batch.lock().send(self.files)?;
-                let most = old.lookups * ENTRIES_PER_LOOKUP;
-                old.occupants = Occupants::load(self.files, directory.as_bytes(), most)?;
-            }
-            if let Some(found) = old.occupants.as_mut().and_then(|all| all.take(name)) {
-                return Ok(found);
-            }
+        if name.is_empty() {
+            return self.look_up(&path);
         }
-        self.batch.lock().send(self.files)?;
+        if self.fresh.contains(directory) {
+            let is_free = self.used.insert(path.clone());
+            return if is_free { Ok(None) } else { self.look_up(&path) };
+        }
+        let old = self.old.entry(directory.to_owned()).or_default();
+        old.lookups += 1;
+        if old.occupants.is_none() && LOOKUPS_BEFORE_LISTING.contains(&old.lookups) {
+            self.batch.lock().send(self.files)?;
+            let max_entries = old.lookups * ENTRIES_PER_LOOKUP;
+            old.occupants = Occupants::load(self.files, directory.as_bytes(), max_entries)?;
+        }
+        if let Some(occupants) = &mut old.occupants
+            && let Some(listed) = occupants.take(name)
+        {
+            return Ok(listed);
+        }
+        self.look_up(&path)
+    }
+
+    fn look_up(&self, path: &str) -> Result<Option<Stat>> {
+        self.flush()?;
         self.files.find(path.as_bytes(), Follow::No)
     }
 
@@ -205,51 +234,63 @@ impl<'a> Unpacker<'a> {
         Ok(Destination { name: name.to_vec(), path: path::join(&directory, last), existing })
     }
 
+    /// Removes what is in a member's place. A directory must be empty.
     fn clear(&mut self, place: &Destination) -> Result<()> {
         let Some(old) = &place.existing else { return Ok(()) };
         if place.path == self.root {
             return Err(Errno::IsADirectory.into());
         }
         if !old.is_file() {
+            // The path of any directory that has been checked may have led through it.
             self.checked.clear();
             self.deferred.remove(&place.path);
             self.fresh.remove(&place.path);
             self.old.remove(&place.path);
         }
-        self.batch.lock().send(self.files)?;
+        self.flush()?;
         self.files.remove(place.path.as_bytes(), false)
     }
 
+    /// Makes a directory, or takes over the one that is there. Its time is set by [`Unpacker::finish`].
     pub fn directory(
         &mut self,
         place: Destination,
         mode: Option<u32>,
         modified: Option<Timestamp>,
     ) -> Result<()> {
-        let mut mode = mode.map(|mode| mode & PERMISSIONS);
-        match &place.existing {
-            Some(old) if old.is_dir() => mode.take_if(|mode| *mode == old.mode),
+        let wanted_mode = mode.map(|mode| mode & PERMISSIONS);
+        let current_mode = match &place.existing {
+            Some(old) if old.is_dir() => old.mode,
             _ => {
-                self.clear(&place)?;
-                let open_mode = mode.map_or(0o777 & !self.files.umask, |mode| mode | 0o700);
-                let mkdir =
-                    Mutation::Mkdir { path: place.path.clone(), mode: open_mode, parents: false };
-                // In a directory that was there before, a link may have appeared since it was listed.
-                if self.fresh.contains(path::split(&place.path).0) {
-                    let failed = Failed { name: place.name.clone(), is_directory: true };
-                    self.batch.lock().add(self.files, mkdir, failed)?;
-                } else {
-                    self.batch.lock().send(self.files)?;
-                    self.files.change(mkdir)?;
-                }
-                self.fresh.insert(place.path.clone());
-                mode.take_if(|mode| *mode & 0o700 == 0o700)
+                // Its owner must be able to fill it, whatever mode it has in the end.
+                let open_mode = match wanted_mode {
+                    Some(mode) => mode | 0o700,
+                    None => 0o777 & !self.files.umask,
+                };
+                self.replace_with_directory(&place, open_mode)?;
+                open_mode
             }
         };
         if let Some(name) = path::below(&self.root, &place.path) {
             self.checked.insert(name.to_owned(), place.path.clone());
         }
+        let mode = wanted_mode.filter(|&mode| mode != current_mode);
         self.deferred.insert(place.path, Attributes { mode, modified, size: None });
+        Ok(())
+    }
+
+    fn replace_with_directory(&mut self, place: &Destination, mode: u32) -> Result<()> {
+        self.clear(place)?;
+        let mkdir = Mutation::Mkdir { path: place.path.clone(), mode, parents: false };
+        let (parent, _) = path::split(&place.path);
+        if self.fresh.contains(parent) {
+            self.queue(mkdir, Queued { name: place.name.clone(), is_directory: true })?;
+        } else {
+            // In a directory that was there before, a link may have appeared since it was listed.
+            self.flush()?;
+            self.files.change(mkdir)?;
+        }
+        self.fresh.insert(place.path.clone());
         Ok(())
     }
 
@@ -269,39 +310,38 @@ impl<'a> Unpacker<'a> {
         if place.existing.as_ref().is_some_and(|old| !old.is_file() || old.links > 1) {
             self.clear(&place)?;
         }
-        let options = CreateOptions {
-            mode: mode.map(|mode| mode & PERMISSIONS),
-            modified,
-            ..CreateOptions::default()
-        };
+        let mode = mode.map(|mode| mode & PERMISSIONS);
+        let options = CreateOptions { mode, modified, ..CreateOptions::default() };
         let mut start = Vec::new();
-        let mut head = Read::take(&mut *content, MAX_FILE + 1);
-        drain(&mut head, |bytes| {
+        let start_size = drain(&mut Read::take(&mut *content, MAX_FILE + 1), |bytes| {
             start.extend_from_slice(bytes);
             Ok(())
         })?;
-        let size = start.len() as u64;
-        if size <= MAX_FILE.min(self.room) {
-            self.room -= size;
-            let write = Mutation::Write { path: place.path, bytes: start.into(), options };
-            return self.batch.lock().add(
-                self.files,
-                write,
-                Failed { name: place.name, is_directory: false },
-            );
+        if start_size > MAX_FILE.min(self.room) {
+            return self.stream_file(&place.path, options, &mut start.as_slice().chain(content));
         }
-        self.batch.lock().send(self.files)?;
-        let mut output = Counted {
-            limit: self.room,
-            ..self.files.create(place.path.as_bytes(), options)?.into()
-        };
-        self.room -= drain(&mut start.as_slice().chain(content), |bytes| output.put(bytes))?;
-        output.output.close().map_err(as_fatal_if_full)
+        self.room -= start_size;
+        let write = Mutation::Write { path: place.path, bytes: start.into(), options };
+        self.queue(write, Queued { name: place.name, is_directory: false })
+    }
+
+    /// Writes a file that is too large for the batch.
+    fn stream_file(
+        &mut self,
+        path: &str,
+        options: CreateOptions,
+        content: &mut dyn Read,
+    ) -> Result<()> {
+        self.flush()?;
+        let mut file = Counted::from(self.files.create(path.as_bytes(), options)?);
+        file.limit = self.room;
+        self.room -= drain(content, |bytes| file.put(bytes))?;
+        file.output.close().map_err(as_fatal_if_full)
     }
 
     pub fn symlink(&mut self, place: Destination, target: &[u8]) -> Result<()> {
         self.clear(&place)?;
-        self.batch.lock().send(self.files)?;
+        self.flush()?;
         self.files.symlink(target, place.path.as_bytes())
     }
 
@@ -312,26 +352,24 @@ impl<'a> Unpacker<'a> {
             return Ok(());
         }
         self.clear(&place)?;
-        self.batch.lock().send(self.files)?;
+        self.flush()?;
         self.files.link(original.path.as_bytes(), place.path.as_bytes())
     }
 
     /// Unpacks the members that wait.
-    pub fn flush(&mut self) -> Result<()> {
+    pub fn flush(&self) -> Result<()> {
         self.batch.lock().send(self.files)
     }
 
     /// The members that have failed since their calls returned.
-    pub fn take_failures(&mut self) -> Vec<(Failed, Error)> {
+    pub fn take_failures(&mut self) -> Vec<Failed> {
         let mut failures = Vec::new();
         let taken = self.batch.lock().take_failures();
-        for (failed, error) in taken {
-            if failed.is_directory
-                && let Ok(name) = relative(&failed.name)
-            {
+        for (Queued { name, is_directory }, error) in taken {
+            if is_directory && let Ok(name) = relative(&name) {
                 self.forget_directory(&name);
             }
-            failures.push((failed, as_fatal_if_full(error.into())));
+            failures.push(Failed { name, is_directory, error: as_fatal_if_full(error.into()) });
         }
         failures
     }
@@ -347,12 +385,9 @@ impl<'a> Unpacker<'a> {
     pub fn finish(self) -> Result<Vec<mirage_types::Error>> {
         let mut batch = Batch::default();
         for (path, attributes) in self.deferred.into_iter().rev() {
-            let label = path.clone();
-            batch.add(
-                self.files,
-                Mutation::SetAttributes { path, follow: Follow::No, attributes },
-                label,
-            )?;
+            let change =
+                Mutation::SetAttributes { path: path.clone(), follow: Follow::No, attributes };
+            batch.add(self.files, change, path)?;
         }
         let mut failures = batch.finish(self.files)?;
         // The root of a mount may have no attributes of its own to set.

@@ -3,7 +3,8 @@
 use mirage_compression::Codec::{Bzip2, Gzip, Xz, Zstd};
 use mirage_runtime::{Command, Context, Result};
 
-use super::job::{Job, Task};
+use super::job::run;
+use super::settings::Task;
 
 mirage_runtime::flags!(pub(super) Opt {
     Stdout: "-c, --stdout, --to-stdout" => "write to standard output, and keep the files",
@@ -45,26 +46,26 @@ const fn command(
 }
 
 pub(crate) static GZIP: Command =
-    command("gzip", "Compress files to .gz.", |ctx| Job::run(ctx, Gzip, Task::Compress));
+    command("gzip", "Compress files to .gz.", |ctx| run(ctx, Gzip, Task::Compress));
 pub(crate) static GUNZIP: Command =
-    command("gunzip", "Decompress .gz files.", |ctx| Job::run(ctx, Gzip, Task::Decompress));
+    command("gunzip", "Decompress .gz files.", |ctx| run(ctx, Gzip, Task::Decompress));
 pub(crate) static ZCAT: Command =
-    command("zcat", "Print .gz files.", |ctx| Job::run(ctx, Gzip, Task::Print));
+    command("zcat", "Print .gz files.", |ctx| run(ctx, Gzip, Task::Print));
 pub(crate) static BZIP2: Command =
-    command("bzip2", "Compress files to .bz2.", |ctx| Job::run(ctx, Bzip2, Task::Compress));
+    command("bzip2", "Compress files to .bz2.", |ctx| run(ctx, Bzip2, Task::Compress));
 pub(crate) static BUNZIP2: Command =
-    command("bunzip2", "Decompress .bz2 files.", |ctx| Job::run(ctx, Bzip2, Task::Decompress));
+    command("bunzip2", "Decompress .bz2 files.", |ctx| run(ctx, Bzip2, Task::Decompress));
 pub(crate) static BZCAT: Command =
-    command("bzcat", "Print .bz2 files.", |ctx| Job::run(ctx, Bzip2, Task::Print));
+    command("bzcat", "Print .bz2 files.", |ctx| run(ctx, Bzip2, Task::Print));
 pub(crate) static XZ: Command =
-    command("xz", "Compress files to .xz.", |ctx| Job::run(ctx, Xz, Task::Compress));
+    command("xz", "Compress files to .xz.", |ctx| run(ctx, Xz, Task::Compress));
 pub(crate) static UNXZ: Command =
-    command("unxz", "Decompress .xz files.", |ctx| Job::run(ctx, Xz, Task::Decompress));
+    command("unxz", "Decompress .xz files.", |ctx| run(ctx, Xz, Task::Decompress));
 pub(crate) static XZCAT: Command =
-    command("xzcat", "Print .xz files.", |ctx| Job::run(ctx, Xz, Task::Print));
+    command("xzcat", "Print .xz files.", |ctx| run(ctx, Xz, Task::Print));
 pub(crate) static ZSTD: Command =
-    command("zstd", "Compress files to .zst.", |ctx| Job::run(ctx, Zstd, Task::Compress));
+    command("zstd", "Compress files to .zst.", |ctx| run(ctx, Zstd, Task::Compress));
 pub(crate) static UNZSTD: Command =
-    command("unzstd", "Decompress .zst files.", |ctx| Job::run(ctx, Zstd, Task::Decompress));
+    command("unzstd", "Decompress .zst files.", |ctx| run(ctx, Zstd, Task::Decompress));
 pub(crate) static ZSTDCAT: Command =
-    command("zstdcat", "Print .zst files.", |ctx| Job::run(ctx, Zstd, Task::Print));
+    command("zstdcat", "Print .zst files.", |ctx| run(ctx, Zstd, Task::Print));

@@ -1,303 +1,304 @@
 //! One run of a compressor. A file's replacement appears only when it is whole.
 
 use bstr::ByteSlice;
-use flate2::GzBuilder;
 use jiff::Timestamp;
-use mirage_compression::Codec;
+use mirage_compression::{Codec, Original};
 use mirage_runtime::{
-    Args, Context, CreateOptions, Errno, Error, Follow, Input, Kind, Output, Result, Stat, Writer,
+    Context, CreateOptions, Entry, Errno, Error, Follow, Input, Kind, Output, Result, Stat, Writer,
 };
 
 use super::commands::Opt;
+use super::settings::{Settings, Task};
+use super::sizes::{Sizes, gzip_framing};
 use crate::archive::streams::{Counted, drain, has_garbage};
 use crate::files::names;
-use crate::files::report::number;
 use crate::files::traversal::{Descent, Reach, Step};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Task {
-    Compress,
-    Decompress,
-    Print,
-    Test,
-    List,
-}
+const FAILURE: u8 = 1;
+/// The status of `gzip` and `xz` after a file was passed over.
+const WARNING: u8 = 2;
+/// The status of `bzip2` after damaged data.
+const CORRUPT: u8 = 2;
 
-pub(super) struct Job<'a> {
-    args: &'a Args<Opt>,
-    codec: Codec,
-    task: Task,
-    level: Option<u32>,
-    force: bool,
-    /// Whether the result takes a name made from the original's.
-    beside: bool,
+struct Job<'a> {
+    settings: &'a Settings<'a>,
     status: u8,
+    /// The files that `-l` has listed.
     listed: Vec<Sizes>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Sizes {
-    packed: u64,
-    plain: u64,
-    /// The part of `packed` that is a header and a trailer.
-    framing: u64,
+/// The file that takes a result.
+struct Target {
+    name: Vec<u8>,
+    modified: Option<Timestamp>,
 }
 
-impl Sizes {
-    fn saving(self) -> String {
-        let saved = self.plain as f64 - self.packed.saturating_sub(self.framing) as f64;
-        format!("{:5.1}%", if self.plain == 0 { 0.0 } else { 100.0 * saved / self.plain as f64 })
-    }
+/// What a gzip header says of the original file.
+#[derive(Default)]
+struct GzipHeader {
+    name: Option<Vec<u8>>,
+    modified: Option<Timestamp>,
+}
 
-    fn row(self, name: &[u8]) -> String {
-        format!("{:19} {:19} {} {}", self.packed, self.plain, self.saving(), name.as_bstr())
+impl GzipHeader {
+    /// The length of a header without its optional parts.
+    const MIN_LENGTH: usize = 10;
+
+    fn peek(input: &mut Input) -> Result<Self> {
+        let start = input.start(Self::MIN_LENGTH)?;
+        let decoder = flate2::bufread::GzDecoder::new(&start[..]);
+        let Some(header) = decoder.header() else { return Ok(Self::default()) };
+        let modified = match header.mtime() {
+            0 => None,
+            second => Timestamp::from_second(second.into()).ok(),
+        };
+        Ok(Self { name: header.filename().map(Vec::from), modified })
     }
 }
 
-/// The name and the time in a gzip header.
-fn stored(input: &mut Input) -> Result<(Option<Vec<u8>>, Option<Timestamp>)> {
-    let start = input.start(10)?;
-    let decoder = flate2::bufread::GzDecoder::new(&start[..]);
-    let Some(header) = decoder.header() else { return Ok((None, None)) };
-    let time = Timestamp::from_second(header.mtime().into()).ok().filter(|_| header.mtime() > 0);
-    Ok((header.filename().map(Vec::from), time))
+pub(super) fn run(ctx: &mut Context<'_>, codec: Codec, default_task: Task) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let settings = Settings::new(&args, codec, default_task)?;
+    let mut job = Job { settings: &settings, status: 0, listed: Vec::new() };
+    for name in args.inputs() {
+        let result = job.operand(ctx, name);
+        job.report_failure(ctx, name, result)?;
+    }
+    if job.listed.len() > 1 && !args.has(Opt::Quiet) {
+        Sizes::total(&job.listed).write_row(&mut ctx.stdout, b"(totals)")?;
+    }
+    Ok(job.status)
 }
 
 impl Job<'_> {
-    pub fn run(ctx: &mut Context<'_>, codec: Codec, usual: Task) -> Result<u8> {
-        let args = ctx.parse::<Opt>()?;
-        let task = match args.last_of(&[Opt::Compress, Opt::Decompress]) {
-            _ if args.has(Opt::List) => Task::List,
-            _ if args.has(Opt::Test) => Task::Test,
-            Some(Opt::Compress) => Task::Compress,
-            Some(_) if usual == Task::Compress => Task::Decompress,
-            _ => usual,
-        };
-        let level = match args.last_of(&[Opt::Level, Opt::Fast, Opt::Best]) {
-            Some(Opt::Level) => {
-                Some(number("invalid level", args.value(Opt::Level).unwrap_or_default())?)
-            }
-            other => other.map(|flag| if flag == Opt::Fast { 1 } else { 9 }),
-        };
-        if args.has(Opt::Output) && args.operands().len() > 1 {
-            return Err(Error::fatal("-o takes one input file"));
-        }
-        if args.value(Opt::Suffix).is_some_and(<[u8]>::is_empty) {
-            return Err(Error::fatal("invalid suffix ''"));
-        }
-        let force = args.has(Opt::Force) || (codec == Codec::Zstd && usual == Task::Print);
-        let beside = matches!(task, Task::Compress | Task::Decompress)
-            && !args.has(Opt::Stdout)
-            && !args.has(Opt::Output);
-        let mut job =
-            Job { args: &args, codec, task, level, force, beside, status: 0, listed: Vec::new() };
-        for name in args.inputs() {
-            let result = job.operand(ctx, name);
-            job.settle(ctx, name, result)?;
-        }
-        if job.listed.len() > 1 && !args.has(Opt::Quiet) {
-            let add = |sum: Sizes, one: &Sizes| Sizes {
-                packed: sum.packed + one.packed,
-                plain: sum.plain + one.plain,
-                ..*one
-            };
-            writeln!(
-                ctx.stdout,
-                "{}",
-                job.listed.iter().fold(Sizes::default(), add).row(b"(totals)")
-            )?;
-        }
-        Ok(job.status)
-    }
-
-    fn settle(&mut self, ctx: &mut Context<'_>, name: &[u8], result: Result<()>) -> Result<()> {
+    fn report_failure(
+        &mut self,
+        ctx: &mut Context<'_>,
+        name: &[u8],
+        result: Result<()>,
+    ) -> Result<()> {
         let Err(Error::File(error)) = result else { return result };
-        self.status = if self.codec == Codec::Bzip2 && error.errno() == Errno::Io { 2 } else { 1 };
-        ctx.warn(error.about(if name == b"-" { b"stdin" } else { name }.as_bstr()))
+        let is_corrupt = self.settings.codec == Codec::Bzip2 && error.errno() == Errno::Io;
+        self.status = if is_corrupt { CORRUPT } else { FAILURE };
+        let shown = if name == b"-" { b"stdin" } else { name };
+        ctx.warn(error.about(shown.as_bstr()))
     }
 
     /// Passes over a file. To `gzip` and `xz` that is only a warning.
     fn skip(&mut self, ctx: &mut Context<'_>, name: &[u8], why: &str) -> Result<()> {
-        let mild = matches!(self.codec, Codec::Gzip | Codec::Xz);
-        self.status = if mild && self.status != 1 { 2 } else { 1 };
-        if mild && self.args.has(Opt::Quiet) {
-            Ok(())
-        } else {
-            ctx.warn(format_args!("{}{why}", name.as_bstr()))
+        let is_warning = matches!(self.settings.codec, Codec::Gzip | Codec::Xz);
+        self.status = if is_warning && self.status != FAILURE { WARNING } else { FAILURE };
+        if is_warning && self.settings.args.has(Opt::Quiet) {
+            return Ok(());
         }
-    }
-
-    fn suffix(&self) -> &[u8] {
-        self.args.value(Opt::Suffix).unwrap_or(self.codec.suffixes()[0].0.as_bytes())
-    }
-
-    /// `name` without its suffix, if it has one of this format's.
-    fn stripped(&self, name: &[u8]) -> Option<Vec<u8>> {
-        let known =
-            self.codec.suffixes().iter().map(|(suffix, instead)| (suffix.as_bytes(), *instead));
-        std::iter::once((self.suffix(), "")).chain(known).find_map(|(suffix, instead)| {
-            let stem = name
-                .strip_suffix(suffix)
-                .filter(|stem| !stem.is_empty() && !stem.ends_with(b"/"))?;
-            Some([stem, instead.as_bytes()].concat())
-        })
+        ctx.warn(format_args!("{}{why}", name.as_bstr()))
     }
 
     fn operand(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
+        let settings = self.settings;
         if name == b"-" {
             return self.file(ctx, name);
         }
-        let follow = if self.beside && !self.force { Follow::No } else { Follow::Yes };
+        let follow = if settings.in_place && !settings.force { Follow::No } else { Follow::Yes };
         let entry = match ctx.files.resolve(name, follow) {
-            Err(error)
-                if error.errno() == Some(Errno::NotFound)
-                    && self.codec == Codec::Gzip
-                    && self.task != Task::Compress =>
-            {
-                let longer = [name, self.suffix()].concat();
-                return if ctx.files.find(&longer, follow)?.is_some() {
-                    self.file(ctx, &longer)
-                } else {
-                    Err(error)
-                };
+            Ok(entry) => entry,
+            Err(error) => {
+                // `gunzip notes` stands for `gunzip notes.gz`.
+                let adds_suffix = settings.codec == Codec::Gzip && settings.task != Task::Compress;
+                let with_suffix = [name, settings.suffix()].concat();
+                if adds_suffix
+                    && error.errno() == Some(Errno::NotFound)
+                    && ctx.files.find(&with_suffix, follow)?.is_some()
+                {
+                    return self.file(ctx, &with_suffix);
+                }
+                return Err(error);
             }
-            other => other?,
         };
         match entry.stat.kind {
-            Kind::Directory if self.args.has(Opt::Recursive) => {}
-            Kind::Directory => return self.skip(ctx, name, " is a directory -- ignored"),
-            Kind::Symlink => return Err(Errno::Loop.into()),
-            Kind::Device | Kind::Pipe if self.beside => {
-                return self.skip(ctx, name, " is not a regular file -- ignored");
+            Kind::Directory if settings.args.has(Opt::Recursive) => {
+                self.directory(ctx, name, entry)
             }
-            _ => return self.file(ctx, name),
+            Kind::Directory => self.skip(ctx, name, " is a directory -- ignored"),
+            Kind::Symlink => Err(Errno::Loop.into()),
+            Kind::Device | Kind::Pipe if settings.in_place => {
+                self.skip(ctx, name, " is not a regular file -- ignored")
+            }
+            _ => self.file(ctx, name),
         }
+    }
+
+    fn directory(&mut self, ctx: &mut Context<'_>, name: &[u8], entry: Entry) -> Result<()> {
         // The names are all found first, so that the walk does not meet the new files.
         let mut descent = Descent::new(ctx.files, name, entry, Reach::default());
-        let mut found = Vec::new();
+        let mut paths = Vec::new();
         while let Some(step) = descent.next()? {
             match step {
-                Step::Enter(node) if node.stat.is_file() => found.push(node.path),
-                Step::Unreadable(path, error) => self.settle(ctx, &path, Err(error.into()))?,
+                Step::Enter(node) if node.stat.is_file() => paths.push(node.path),
+                Step::Unreadable(path, error) => {
+                    self.report_failure(ctx, &path, Err(error.into()))?
+                }
                 _ => {}
             }
         }
-        found.retain(|name| self.stripped(name).is_none() == (self.task == Task::Compress));
-        found.iter().try_for_each(|name| {
-            let result = self.file(ctx, name);
-            self.settle(ctx, name, result)
-        })
-    }
-
-    /// The name of the file that takes the place of `name`, unless it is to be left alone.
-    fn new_name(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        match (self.task, self.stripped(name), self.codec) {
-            (Task::Compress, Some(_), codec) if !self.force && codec != Codec::Zstd => {
-                let why = format!(" already has {} suffix -- unchanged", self.suffix().as_bstr());
-                if codec == Codec::Gzip {
-                    ctx.warn(format_args!("{}{why}", name.as_bstr()))?
-                } else {
-                    self.skip(ctx, name, &why)?
-                }
-                Ok(None)
+        let wants_compressed = self.settings.task != Task::Compress;
+        for path in paths {
+            let is_compressed = self.settings.plain_name(&path).is_some();
+            if is_compressed == wants_compressed {
+                let result = self.file(ctx, &path);
+                self.report_failure(ctx, &path, result)?;
             }
-            (Task::Compress, ..) => Ok(Some([name, self.suffix()].concat())),
-            (_, Some(stem), _) => Ok(Some(stem)),
-            (_, None, Codec::Bzip2) => Ok(Some([name, b".out"].concat())),
-            _ => self.skip(ctx, name, ": unknown suffix -- ignored").map(|()| None),
         }
+        Ok(())
     }
 
     fn file(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
-        let files = ctx.files;
+        let settings = self.settings;
         let mut input = ctx.input(name)?;
         let stat = input.stat().clone();
-        let mut target = self.args.value(Opt::Output).map(Vec::from);
-        let mut modified = stat.modified;
-        if self.beside && name != b"-" {
-            let Some(mut new) = self.new_name(ctx, name)? else { return Ok(()) };
-            if self.task == Task::Decompress
-                && self.args.last_of(&[Opt::Name, Opt::NoName]) == Some(Opt::Name)
-            {
-                let (original, time) = stored(&mut input)?;
-                let original = original
-                    .map(|original| names::join(names::parent(name), names::base(&original)));
-                new = original.unwrap_or(new);
-                modified = time.or(modified);
-            }
-            target = Some(new);
-        }
-        let mut output = Counted::from(match &target {
-            _ if matches!(self.task, Task::Test | Task::List) => Output::from(Writer::null()),
-            None => files.descriptors.writer(1).into(),
-            Some(target) => {
-                match files.find(target, Follow::No)? {
-                    Some(old) if old.kind == Kind::Device => {}
-                    Some(old) if self.force && old.id != stat.id && old.is_file() => {}
-                    Some(old) if self.force && old.kind == Kind::Symlink => {
-                        files.remove(target, false)?
-                    }
-                    Some(_) if self.codec == Codec::Xz => return Err(Errno::Exists.into()),
-                    Some(_) => return self.skip(ctx, target, " already exists; not overwritten"),
-                    None => {}
-                }
-                let mode = stat.is_file().then_some(stat.mode);
-                files
-                    .create(target, CreateOptions { mode, modified, ..CreateOptions::default() })?
-            }
-        });
+        let target = if settings.in_place && name != b"-" {
+            let Some(target) = self.replacement(ctx, name, &mut input)? else { return Ok(()) };
+            Some(target)
+        } else {
+            let given = settings.args.value(Opt::Output);
+            given.map(|name| Target { name: name.to_vec(), modified: stat.modified })
+        };
+        let Some(output) = self.open_output(ctx, target.as_ref(), &stat)? else { return Ok(()) };
+        let mut output = Counted::from(output);
         if target.is_some() {
-            output.limit = files.system().info().quota;
+            output.limit = ctx.files.system().info().quota;
         }
-        let sizes = match self.task {
-            Task::Compress => self.compress(ctx, name, &stat, &mut input, &mut output),
+        let sizes = match settings.task {
+            Task::Compress => self.compress(ctx, name, &mut input, &mut output),
             _ => self.decompress(ctx, name, &mut input, &mut output),
         };
+        // Standard output gets what came before a failure. A file gets all or nothing.
         if target.is_none() {
             output.output.flush()?;
         }
         let sizes = sizes?;
         output.output.close()?;
-        let usual = self.codec != Codec::Zstd && self.beside;
-        let removes =
-            self.args.last_of(&[Opt::Keep, Opt::Remove]).map_or(usual, |flag| flag == Opt::Remove);
-        if removes && target.is_some() && stat.is_file() && name != b"-" {
-            files.remove(name, false)?;
+        if settings.removes_original() && target.is_some() && stat.is_file() && name != b"-" {
+            ctx.files.remove(name, false)?;
         }
-        self.report(ctx, name, sizes, target.as_deref(), removes)
+        match settings.task {
+            Task::List => self.list(ctx, name, sizes),
+            _ => self.announce(ctx, name, sizes, target.as_ref()),
+        }
     }
 
-    fn report(
+    /// The file that takes the place of `name`, unless that is to be left alone.
+    fn replacement(
         &mut self,
         ctx: &mut Context<'_>,
         name: &[u8],
-        sizes: Sizes,
-        target: Option<&[u8]>,
-        removed: bool,
-    ) -> Result<()> {
-        let quiet = self.args.has(Opt::Quiet);
-        if self.task == Task::List {
-            if self.listed.is_empty() && !quiet {
-                writeln!(
-                    ctx.stdout,
-                    "{:>19} {:>19}  ratio uncompressed_name",
-                    "compressed", "uncompressed"
-                )?;
+        input: &mut Input,
+    ) -> Result<Option<Target>> {
+        let new_name = match self.settings.task {
+            Task::Compress => self.compressed_name(ctx, name)?,
+            _ => self.decompressed_name(ctx, name)?,
+        };
+        let Some(new_name) = new_name else { return Ok(None) };
+        let mut target = Target { name: new_name, modified: input.stat().modified };
+        if self.settings.restores_name() {
+            let header = GzipHeader::peek(input)?;
+            if let Some(stored) = header.name {
+                target.name = names::join(names::parent(name), names::base(&stored));
             }
-            self.listed.push(sizes);
-            let original =
-                if name == b"-" { Some(b"stdout".to_vec()) } else { self.stripped(name) };
-            return writeln!(ctx.stdout, "{}", sizes.row(original.as_deref().unwrap_or(name)));
+            target.modified = header.modified.or(target.modified);
         }
-        let chatty = self.codec == Codec::Zstd && (target.is_some() || self.task == Task::Test);
-        if quiet || !(chatty || self.args.has(Opt::Verbose)) {
+        Ok(Some(target))
+    }
+
+    fn compressed_name(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let settings = self.settings;
+        if settings.force || settings.codec == Codec::Zstd || settings.plain_name(name).is_none() {
+            return Ok(Some([name, settings.suffix()].concat()));
+        }
+        let why = format!(" already has {} suffix -- unchanged", settings.suffix().as_bstr());
+        if settings.codec == Codec::Gzip {
+            ctx.warn(format_args!("{}{why}", name.as_bstr()))?;
+        } else {
+            self.skip(ctx, name, &why)?;
+        }
+        Ok(None)
+    }
+
+    fn decompressed_name(&mut self, ctx: &mut Context<'_>, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        if let Some(plain_name) = self.settings.plain_name(name) {
+            return Ok(Some(plain_name));
+        }
+        if self.settings.codec == Codec::Bzip2 {
+            return Ok(Some([name, b".out"].concat()));
+        }
+        self.skip(ctx, name, ": unknown suffix -- ignored")?;
+        Ok(None)
+    }
+
+    /// Opens where the result goes, unless a file there must be kept.
+    fn open_output(
+        &mut self,
+        ctx: &mut Context<'_>,
+        target: Option<&Target>,
+        original: &Stat,
+    ) -> Result<Option<Output>> {
+        let files = ctx.files;
+        let Settings { task, force, codec, .. } = *self.settings;
+        if matches!(task, Task::Test | Task::List) {
+            return Ok(Some(Writer::null().into()));
+        }
+        let Some(target) = target else { return Ok(Some(files.descriptors.writer(1).into())) };
+        match files.find(&target.name, Follow::No)? {
+            None => {}
+            Some(old) if old.kind == Kind::Device => {}
+            Some(old) if force && old.is_file() && old.id != original.id => {}
+            Some(old) if force && old.kind == Kind::Symlink => files.remove(&target.name, false)?,
+            Some(_) if codec == Codec::Xz => return Err(Errno::Exists.into()),
+            Some(_) => {
+                self.skip(ctx, &target.name, " already exists; not overwritten")?;
+                return Ok(None);
+            }
+        }
+        let options = CreateOptions {
+            mode: original.is_file().then_some(original.mode),
+            modified: target.modified,
+            ..CreateOptions::default()
+        };
+        Ok(Some(files.create(&target.name, options)?))
+    }
+
+    fn list(&mut self, ctx: &mut Context<'_>, name: &[u8], sizes: Sizes) -> Result<()> {
+        if self.listed.is_empty() && !self.settings.args.has(Opt::Quiet) {
+            Sizes::write_heading(&mut ctx.stdout)?;
+        }
+        self.listed.push(sizes);
+        let plain_name = match name {
+            b"-" => b"stdout".to_vec(),
+            _ => self.settings.plain_name(name).unwrap_or_else(|| name.to_vec()),
+        };
+        sizes.write_row(&mut ctx.stdout, &plain_name)
+    }
+
+    /// Says what became of a file, with `-v`. `zstd` says it unasked, unless it writes to standard output.
+    fn announce(
+        &self,
+        ctx: &mut Context<'_>,
+        name: &[u8],
+        sizes: Sizes,
+        target: Option<&Target>,
+    ) -> Result<()> {
+        let Settings { args, task, codec, .. } = *self.settings;
+        let by_default = codec == Codec::Zstd && (target.is_some() || task == Task::Test);
+        if args.has(Opt::Quiet) || !(by_default || args.has(Opt::Verbose)) {
             return Ok(());
         }
-        let verb = if removed { "replaced with" } else { "created" };
+        let verb = if self.settings.removes_original() { "replaced with" } else { "created" };
         let outcome = match target {
-            _ if self.task == Task::Test => " OK".to_owned(),
-            Some(target) => format!("{} -- {verb} {}", sizes.saving(), target.as_bstr()),
-            None => sizes.saving(),
+            _ if task == Task::Test => " OK".to_owned(),
+            Some(target) => {
+                format!("{} -- {verb} {}", sizes.percent_saved(), target.name.as_bstr())
+            }
+            None => sizes.percent_saved(),
         };
         ctx.stderr.write(format!("{}:\t{outcome}\n", name.as_bstr()))
     }
@@ -306,25 +307,31 @@ impl Job<'_> {
         &self,
         ctx: &Context<'_>,
         name: &[u8],
-        stat: &Stat,
         input: &mut Input,
         output: &mut Counted,
     ) -> Result<Sizes> {
-        let mut header = GzBuilder::new();
-        let mut sizes = Sizes { framing: 18, ..Sizes::default() };
-        let is_named = stat.is_file() && name != b"-";
-        if is_named && self.args.last_of(&[Opt::Name, Opt::NoName]) != Some(Opt::NoName) {
-            let time = stat.modified.and_then(|time| u32::try_from(time.as_second()).ok());
-            header = header.filename(names::base(name)).mtime(time.unwrap_or(0));
-            sizes.framing += names::base(name).len() as u64 + 1;
+        let settings = self.settings;
+        let stat = input.stat();
+        let mut original = Original::default();
+        let mut framing = gzip_framing(None);
+        if stat.is_file() && name != b"-" {
+            original.size = stat.size;
+            if settings.stores_name() {
+                let base = names::base(name);
+                let second = stat.modified.and_then(|time| u32::try_from(time.as_second()).ok());
+                original.gzip_header =
+                    original.gzip_header.filename(base).mtime(second.unwrap_or(0));
+                framing = gzip_framing(Some(base));
+            }
         }
-        let known = (header, stat.size.filter(|_| is_named));
-        let mut encoder = self.codec.encoder(output, self.level, known, ctx.budget)?;
+        let mut encoder = settings.codec.encoder(output, settings.level, original, ctx.budget)?;
+        let mut plain = 0;
         while let Some(chunk) = input.chunk()? {
-            sizes.plain += chunk.len() as u64;
+            plain += chunk.len() as u64;
             encoder.put(&chunk)?;
         }
-        Ok(Sizes { packed: encoder.finish()?.count, ..sizes })
+        let compressed = encoder.finish()?.count;
+        Ok(Sizes { compressed, plain, framing })
     }
 
     fn decompress(
@@ -334,43 +341,49 @@ impl Job<'_> {
         input: &mut Input,
         output: &mut Counted,
     ) -> Result<Sizes> {
-        let packed = input.stat().size.unwrap_or(0);
-        let known = |found: &Codec| {
-            *found == self.codec || (self.codec == Codec::Zstd && *found != Codec::Bzip2)
-        };
-        let Some(codec) = Codec::detect(input)?.filter(known) else {
-            if self.force
-                && matches!(self.task, Task::Print | Task::Decompress)
-                && (!self.beside || name == b"-")
-            {
-                return drain(input, |bytes| output.put(bytes)).map(|plain| Sizes {
-                    packed,
-                    plain,
-                    framing: 0,
-                });
+        let compressed = input.stat().size.unwrap_or(0);
+        let codec = match Codec::detect(input)? {
+            Some(codec) if self.settings.reads(codec) => codec,
+            _ => {
+                let plain = self.copy_uncompressed(name, input, output)?;
+                return Ok(Sizes { compressed, plain, framing: 0 });
             }
-            let why = if input.peek()?.is_empty() {
-                "unexpected end of file".to_owned()
-            } else {
-                format!("not in {} format", self.codec.name())
-            };
-            return Err(Errno::Io.because(why).into());
         };
-        let framing = if codec == Codec::Gzip {
-            18 + stored(input)?.0.map_or(0, |name| name.len() as u64 + 1)
-        } else {
-            0
+        let framing = match codec {
+            Codec::Gzip => gzip_framing(GzipHeader::peek(input)?.name.as_deref()),
+            _ => 0,
         };
-        let plain = drain(&mut codec.decoder(&mut *input, ctx.budget)?, |bytes| output.put(bytes));
-        let plain = plain.map_err(|error| match error {
-            Error::File(error) if matches!(error.errno(), Errno::Io | Errno::Invalid) => {
-                Errno::Io.because(format_args!("{error}, after {} bytes", output.count)).into()
+        let copied = drain(&mut codec.decoder(&mut *input, ctx.budget)?, |bytes| output.put(bytes));
+        let plain = match copied {
+            Err(Error::File(error)) if matches!(error.errno(), Errno::Io | Errno::Invalid) => {
+                let written = output.count;
+                return Err(Errno::Io
+                    .because(format_args!("{error}, after {written} bytes"))
+                    .into());
             }
-            other => other,
-        })?;
+            other => other?,
+        };
         if has_garbage(input)? {
             self.skip(ctx, name, ": decompression OK, trailing garbage ignored")?;
         }
-        Ok(Sizes { packed, plain, framing })
+        Ok(Sizes { compressed, plain, framing })
+    }
+
+    /// Handles input in no known format. With `-f` it is copied as it is, unless it would replace a file.
+    fn copy_uncompressed(
+        &self,
+        name: &[u8],
+        input: &mut Input,
+        output: &mut Counted,
+    ) -> Result<u64> {
+        let Settings { force, task, in_place, codec, .. } = *self.settings;
+        let replaces_file = in_place && name != b"-";
+        if force && matches!(task, Task::Print | Task::Decompress) && !replaces_file {
+            return drain(input, |bytes| output.put(bytes));
+        }
+        if input.peek()?.is_empty() {
+            return Err(Errno::Io.because("unexpected end of file").into());
+        }
+        Err(Errno::Io.because(format_args!("not in {} format", codec.name())).into())
     }
 }

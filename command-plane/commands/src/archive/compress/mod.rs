@@ -2,6 +2,8 @@
 
 mod commands;
 mod job;
+mod settings;
+mod sizes;
 
 pub(super) use commands::{
     BUNZIP2, BZCAT, BZIP2, GUNZIP, GZIP, UNXZ, UNZSTD, XZ, XZCAT, ZCAT, ZSTD, ZSTDCAT,

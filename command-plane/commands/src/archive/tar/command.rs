@@ -164,7 +164,7 @@ impl<'a> Settings<'a> {
         let mut codec = None;
         if args.has(Opt::Auto) && mode == Opt::Create {
             codec = Codec::ALL.into_iter().find(|codec| {
-                codec.suffixes().iter().any(|(suffix, _)| archive.ends_with_str(suffix))
+                codec.suffixes().iter().any(|suffix| archive.ends_with_str(suffix.compressed))
             });
         }
         for arg in &args.all {

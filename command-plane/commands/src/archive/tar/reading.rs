@@ -241,9 +241,9 @@ pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<u8> 
 }
 
 fn report_failures(ctx: &mut Context<'_>, unpacker: &mut Unpacker<'_>) -> Result<()> {
-    for (member, error) in unpacker.take_failures() {
+    for member in unpacker.take_failures() {
         let doing = if member.is_directory { "Cannot mkdir" } else { "Cannot open" };
-        ctx.attempt(member.name.as_bstr(), Err::<(), _>(error).doing(|| doing.into()))?;
+        ctx.attempt(member.name.as_bstr(), Err::<(), _>(member.error).doing(|| doing.into()))?;
     }
     Ok(())
 }

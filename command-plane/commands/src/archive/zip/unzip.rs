@@ -213,8 +213,8 @@ impl Job<'_> {
         ctx: &mut Context<'_>,
         unpacker: &mut Unpacker<'_>,
     ) -> Result<()> {
-        for (member, error) in unpacker.take_failures() {
-            self.report(ctx, &member.name.to_str_lossy(), Err(error))?;
+        for member in unpacker.take_failures() {
+            self.report(ctx, &member.name.to_str_lossy(), Err(member.error))?;
         }
         Ok(())
     }

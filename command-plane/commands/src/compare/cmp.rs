@@ -2,8 +2,8 @@
 
 use std::io::BufRead;
 
-use bstr::ByteSlice;
-use mirage_runtime::{Command, Context, Error, Input, Result};
+use bstr::{BStr, ByteSlice};
+use mirage_runtime::{Args, Command, Context, Error, Input, Output, Result};
 
 use crate::bytes::{byte_count, open_window};
 
@@ -17,7 +17,7 @@ mirage_runtime::flags!(Opt {
 
 pub(super) static CMP: Command = Command {
     flags: Opt::FLAGS,
-    failure: 2,
+    failure: TROUBLE,
     ..Command::new(
         "cmp",
         "Compare two files byte by byte.",
@@ -40,123 +40,214 @@ fn visible(byte: u8) -> String {
     }
 }
 
+const SAME: u8 = 0;
+const DIFFERENT: u8 = 1;
+const TROUBLE: u8 = 2;
+
+/// A file to compare, and how much of its start is left out.
+#[derive(PartialEq, Eq)]
+struct Operand<'a> {
+    name: &'a [u8],
+    skip: u64,
+}
+
+impl Operand<'_> {
+    fn open(&self, ctx: &Context<'_>, limit: Option<u64>, style: Style) -> Result<Input> {
+        match open_window(ctx, self.name, self.skip, limit) {
+            Ok((input, _)) => Ok(input),
+            Err(Error::File(_)) if style == Style::Silent => Err(Error::Exit(TROUBLE)),
+            Err(error) => Err(error.about(self.name.as_bstr())),
+        }
+    }
+
+    /// How many bytes there are to compare, if that is known.
+    fn length(&self, input: &Input) -> Option<u64> {
+        let stat = input.stat();
+        if !stat.is_file() {
+            return None;
+        }
+        Some(stat.size?.saturating_sub(self.skip))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    FirstDifference,
+    EveryDifference,
+    Silent,
+}
+
+fn operands(args: &Args<Opt>) -> Result<(Operand<'_>, Operand<'_>)> {
+    let words = args.operands();
+    let Some(&left_name) = words.first() else {
+        return Err(Error::fatal("missing operand after 'cmp'"));
+    };
+    if let Some(extra) = words.get(4) {
+        return Err(Error::fatal(format_args!("extra operand '{}'", extra.as_bstr())));
+    }
+    let right_name = words.get(1).copied().unwrap_or(b"-");
+    let skips = args.value(Opt::Skip).unwrap_or(b"0");
+    let (left_skip, right_skip) = skips.split_once_str(":").unwrap_or((skips, skips));
+    let left_skip = count(words.get(2).unwrap_or(&left_skip), "--ignore-initial")?;
+    let right_skip = count(words.get(3).unwrap_or(&right_skip), "--ignore-initial")?;
+    Ok((
+        Operand { name: left_name, skip: left_skip },
+        Operand { name: right_name, skip: right_skip },
+    ))
+}
+
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    if args.has(Opt::Silent) && args.has(Opt::Verbose) {
-        return Err(Error::fatal("options -l and -s are incompatible"));
+    let style = match (args.has(Opt::Silent), args.has(Opt::Verbose)) {
+        (true, true) => return Err(Error::fatal("options -l and -s are incompatible")),
+        (true, false) => Style::Silent,
+        (false, true) => Style::EveryDifference,
+        (false, false) => Style::FirstDifference,
+    };
+    let (left, right) = operands(&args)?;
+    let limit = match args.value(Opt::Length) {
+        Some(text) => Some(count(text, "--bytes")?),
+        None => None,
+    };
+    let left_input = left.open(ctx, limit, style)?;
+    let right_input = right.open(ctx, limit, style)?;
+    if left == right {
+        return Ok(SAME);
     }
-    let (names, more) = match args.operands()[..] {
-        [] => return Err(Error::fatal("missing operand after 'cmp'")),
-        [first] => ([first, b"-"], Vec::new()),
-        [_, _, _, _, extra, ..] => {
-            return Err(Error::fatal(format_args!("extra operand '{}'", extra.as_bstr())));
-        }
-        [first, second, ref more @ ..] => ([first, second], more.to_vec()),
+    let bounds = [left.length(&left_input), right.length(&right_input), limit];
+    let largest_offset = bounds.into_iter().flatten().min().unwrap_or(i64::MAX as u64);
+    let comparison = Comparison {
+        left_name: left.name.as_bstr(),
+        right_name: right.name.as_bstr(),
+        style,
+        shows_bytes: args.has(Opt::PrintBytes),
+        offset_width: largest_offset.to_string().len(),
     };
-    let both = args.value(Opt::Skip).unwrap_or(b"0");
-    let given: [&[u8]; 2] = both.split_once_str(":").unwrap_or((both, both)).into();
-    let skip = |side: usize| count(more.get(side).unwrap_or(&given[side]), "--ignore-initial");
-    let skips = [skip(0)?, skip(1)?];
-    let limit = args.value(Opt::Length).map(|text| count(text, "--bytes")).transpose()?;
-    let silent = args.has(Opt::Silent);
-    let open = |side: usize| match open_window(ctx, names[side], skips[side], limit) {
-        Err(Error::File(_)) if silent => Err(Error::Exit(2)),
-        opened => Ok(opened.map_err(|error| error.about(names[side].as_bstr()))?.0),
-    };
-    let inputs = [open(0)?, open(1)?];
-    if names[0] == names[1] && skips[0] == skips[1] {
-        return Ok(0);
-    }
-    let left = |side: usize| {
-        let stat = inputs[side].stat();
-        Some(stat.size.filter(|_| stat.is_file())?.saturating_sub(skips[side]))
-    };
-    let longest = [left(0), left(1), limit].into_iter().flatten().min();
-    let width = longest.unwrap_or(i64::MAX as u64).to_string().len();
-    let list = args.has(Opt::Verbose);
-    let show_bytes = args.has(Opt::PrintBytes);
-    let report = Report { names, silent, list, show_bytes, width };
-    report.compare(ctx, inputs, limit.unwrap_or(u64::MAX))
+    comparison.run(ctx, left_input, right_input, limit.unwrap_or(u64::MAX))
 }
 
-struct Report<'a> {
-    names: [&'a [u8]; 2],
-    silent: bool,
-    list: bool,
-    show_bytes: bool,
-    /// The columns for an offset in the list.
-    width: usize,
+/// How far the comparison has come.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    offset: u64,
+    newlines: usize,
+    is_mid_line: bool,
 }
 
-impl Report<'_> {
-    fn compare(&self, ctx: &mut Context<'_>, inputs: [Input; 2], limit: u64) -> Result<u8> {
-        let [mut left, mut right] = inputs;
-        let [first, second] = self.names.map(ByteSlice::as_bstr);
-        let mut offset = 0;
-        let mut newlines = 0;
-        let mut mid_line = false;
-        let mut status = 0;
-        while offset < limit {
-            let a = left.peek().map_err(|error| error.about(first))?;
-            let b = right.peek().map_err(|error| error.about(second))?;
-            let length = (a.len().min(b.len()) as u64).min(limit - offset) as usize;
-            if a.is_empty() && b.is_empty() {
+impl Position {
+    fn advance(&mut self, bytes: &[u8]) {
+        self.offset += bytes.len() as u64;
+        self.newlines += memchr::memchr_iter(b'\n', bytes).count();
+        self.is_mid_line = !bytes.ends_with(b"\n");
+    }
+}
+
+struct Comparison<'a> {
+    left_name: &'a BStr,
+    right_name: &'a BStr,
+    style: Style,
+    shows_bytes: bool,
+    /// The columns for an offset in the list of differences.
+    offset_width: usize,
+}
+
+impl Comparison<'_> {
+    fn run(
+        &self,
+        ctx: &mut Context<'_>,
+        mut left: Input,
+        mut right: Input,
+        limit: u64,
+    ) -> Result<u8> {
+        let mut position = Position::default();
+        let mut status = SAME;
+        while position.offset < limit {
+            let left_bytes = left.peek().map_err(|error| error.about(self.left_name))?;
+            let right_bytes = right.peek().map_err(|error| error.about(self.right_name))?;
+            if left_bytes.is_empty() && right_bytes.is_empty() {
                 break;
-            } else if length == 0 {
-                let place = match (offset, self.list, mid_line) {
-                    (0, ..) => "which is empty".to_owned(),
-                    (_, true, _) => format!("after byte {offset}"),
-                    (.., true) => format!("after byte {offset}, in line {}", newlines + 1),
-                    _ => format!("after byte {offset}, line {newlines}"),
-                };
-                let shorter = if a.is_empty() { first } else { second };
-                if !self.silent {
-                    ctx.warn(format_args!("EOF on {shorter} {place}"))?;
-                }
-                return Ok(1);
             }
-            let a = &a[..length];
-            let b = &b[..length];
-            let lines_in = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();
-            if a != b {
-                status = 1;
-                for at in (0..length).filter(|&at| a[at] != b[at]) {
-                    let line = if self.list { 0 } else { newlines + lines_in(&a[..at]) + 1 };
-                    self.difference(ctx, offset + at as u64 + 1, line, a[at], b[at])?;
-                    if !self.list {
-                        return Ok(1);
-                    }
+            if left_bytes.is_empty() || right_bytes.is_empty() {
+                let shorter = if left_bytes.is_empty() { self.left_name } else { self.right_name };
+                self.report_end(ctx, shorter, position)?;
+                return Ok(DIFFERENT);
+            }
+            let available = left_bytes.len().min(right_bytes.len());
+            let length = (available as u64).min(limit - position.offset) as usize;
+            let left_bytes = &left_bytes[..length];
+            let right_bytes = &right_bytes[..length];
+            if left_bytes != right_bytes {
+                status = DIFFERENT;
+                self.report_differences(&mut ctx.stdout, position, left_bytes, right_bytes)?;
+                if self.style != Style::EveryDifference {
+                    break;
                 }
             }
-            newlines += lines_in(a);
-            mid_line = !a.ends_with(b"\n");
-            offset += length as u64;
+            position.advance(left_bytes);
             left.consume(length);
             right.consume(length);
         }
         Ok(status)
     }
 
-    fn difference(
+    /// Says that one file has ended before the other.
+    fn report_end(&self, ctx: &mut Context<'_>, shorter: &BStr, position: Position) -> Result<()> {
+        let Position { offset, newlines, is_mid_line } = position;
+        let place = match self.style {
+            Style::Silent => return Ok(()),
+            _ if offset == 0 => "which is empty".to_owned(),
+            Style::EveryDifference => format!("after byte {offset}"),
+            _ if is_mid_line => format!("after byte {offset}, in line {}", newlines + 1),
+            _ => format!("after byte {offset}, line {newlines}"),
+        };
+        ctx.warn(format_args!("EOF on {shorter} {place}"))
+    }
+
+    /// Reports on two runs of bytes that have the same length, and start at `position`.
+    fn report_differences(
         &self,
-        ctx: &mut Context<'_>,
-        byte: u64,
-        line: usize,
-        a: u8,
-        b: u8,
+        out: &mut Output,
+        mut position: Position,
+        left: &[u8],
+        right: &[u8],
     ) -> Result<()> {
-        let [first, second] = self.names.map(ByteSlice::as_bstr);
-        let width = self.width;
-        let out = &mut ctx.stdout;
-        match (self.list, self.show_bytes.then(|| (visible(a), visible(b)))) {
-            _ if self.silent => Ok(()),
-            (true, None) => writeln!(out, "{byte:width$} {a:3o} {b:3o}"),
-            (true, Some((x, y))) => writeln!(out, "{byte:width$} {a:3o} {x:<4} {b:3o} {y}"),
-            (false, None) => writeln!(out, "{first} {second} differ: byte {byte}, line {line}"),
-            (false, Some((x, y))) => writeln!(
+        for index in (0..left.len()).filter(|&index| left[index] != right[index]) {
+            match self.style {
+                Style::Silent => break,
+                Style::FirstDifference => {
+                    position.advance(&left[..index]);
+                    return self.describe(out, position, left[index], right[index]);
+                }
+                Style::EveryDifference => {
+                    let number = position.offset + index as u64 + 1;
+                    self.list(out, number, left[index], right[index])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, out: &mut Output, position: Position, left: u8, right: u8) -> Result<()> {
+        let byte = position.offset + 1;
+        let line = position.newlines + 1;
+        write!(out, "{} {} differ: byte {byte}, line {line}", self.left_name, self.right_name)?;
+        if self.shows_bytes {
+            write!(out, " is {left:3o} {} {right:3o} {}", visible(left), visible(right))?;
+        }
+        out.put(b"\n")
+    }
+
+    fn list(&self, out: &mut Output, number: u64, left: u8, right: u8) -> Result<()> {
+        let width = self.offset_width;
+        if self.shows_bytes {
+            writeln!(
                 out,
-                "{first} {second} differ: byte {byte}, line {line} is {a:3o} {x} {b:3o} {y}"
-            ),
+                "{number:width$} {left:3o} {:<4} {right:3o} {}",
+                visible(left),
+                visible(right)
+            )
+        } else {
+            writeln!(out, "{number:width$} {left:3o} {right:3o}")
         }
     }
 }

@@ -4,6 +4,7 @@ mod cmp;
 mod content;
 mod diff;
 mod patch;
+mod sides;
 
 pub(crate) use content::same_bytes;
 use mirage_runtime::Command;

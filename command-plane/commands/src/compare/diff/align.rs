@@ -1,135 +1,147 @@
 //! Which items of two sequences are not common to both.
-//!
-//! This is the linear-space search of Myers' "An O(ND) Difference Algorithm and Its Variations". It
-//! is ours, not a crate's, so that it obeys the budget and breaks ties as GNU's does.
+
+use std::ops::Range;
 
 use mirage_runtime::{Budget, Result};
 
+use super::myers::Search;
 use super::prune::keepers;
+use crate::compare::sides::{Side, Sides};
 
-/// After so many edits from each end, a search settles for its best partial result.
-const MAX_EDITS: isize = 4096;
-
-/// For each item of `a` and of `b`, whether it is changed. Items are numbers below `classes`.
+/// For each item of `old` and of `new`, whether it is changed. Items are numbers below `classes`.
 pub(super) fn align(
-    [a, b]: [&[u32]; 2],
+    old: &[u32],
+    new: &[u32],
     classes: usize,
     minimal: bool,
     budget: &Budget,
-) -> Result<[Vec<bool>; 2]> {
-    let kept = [(a, b), (b, a)].map(|(ours, theirs)| match minimal {
-        true => (0..ours.len()).collect(),
-        false => keepers(ours, theirs, classes),
+) -> Result<Sides<Vec<bool>>> {
+    let items = Sides { old, new };
+    // The search sees only some items. These are their places among all.
+    let places: Sides<Vec<usize>> = Sides::from_fn(|side| {
+        if minimal {
+            (0..items[side].len()).collect()
+        } else {
+            keepers(items[side], items[side.other()], classes)
+        }
     });
-    let xs: Vec<_> = kept[0].iter().map(|&at| a[at]).collect();
-    let ys: Vec<_> = kept[1].iter().map(|&at| b[at]).collect();
-    let mut changed = [vec![true; a.len()], vec![true; b.len()]];
-    let mut search = Search { forward: Vec::new(), backward: Vec::new(), minimal, budget };
-    let mut rest = vec![(0..xs.len(), 0..ys.len())];
-    while let Some((mut x, mut y)) = rest.pop() {
-        let mut pair_up = |i: usize, j: usize| {
-            let same = xs[i] == ys[j];
-            if same {
-                changed[0][kept[0][i]] = false;
-                changed[1][kept[1][j]] = false;
-            }
-            same
-        };
-        while !x.is_empty() && !y.is_empty() && pair_up(x.start, y.start) {
-            (x.start, y.start) = (x.start + 1, y.start + 1);
-        }
-        while !x.is_empty() && !y.is_empty() && pair_up(x.end - 1, y.end - 1) {
-            (x.end, y.end) = (x.end - 1, y.end - 1);
-        }
-        if !x.is_empty() && !y.is_empty() {
-            let (i, j) = search.midpoint(&xs[x.clone()], &ys[y.clone()])?;
-            let i = x.start + i as usize;
-            let j = y.start + j as usize;
-            rest.extend([(i..x.end, j..y.end), (x.start..i, y.start..j)]);
-        }
-    }
-    let [old, new] = &mut changed;
-    slide(a, old, new);
-    slide(b, new, old);
+    let searched =
+        |side: Side| places[side].iter().map(|&place| items[side][place]).collect::<Vec<_>>();
+    let mut changed = Sides::from_fn(|side| vec![true; items[side].len()]);
+    find_common(
+        &searched(Side::Old),
+        &searched(Side::New),
+        Search::new(minimal, budget),
+        |x, y| {
+            changed.old[places.old[x]] = false;
+            changed.new[places.new[y]] = false;
+        },
+    )?;
+    slide(old, &mut changed.old, &changed.new);
+    slide(new, &mut changed.new, &changed.old);
     Ok(changed)
 }
 
-struct Search<'a> {
-    /// By diagonal, the furthest `x` reached from the start.
-    forward: Vec<isize>,
-    /// By diagonal, the least `x` reached from the end.
-    backward: Vec<isize>,
-    minimal: bool,
-    budget: &'a Budget,
+/// Calls `on_pair` with the indices of each pair of items in a common subsequence, in no order.
+fn find_common(
+    old: &[u32],
+    new: &[u32],
+    mut search: Search<'_>,
+    mut on_pair: impl FnMut(usize, usize),
+) -> Result<()> {
+    let mut unaligned = vec![Sides { old: 0..old.len(), new: 0..new.len() }];
+    while let Some(Sides { old: mut xs, new: mut ys }) = unaligned.pop() {
+        while !xs.is_empty() && !ys.is_empty() && old[xs.start] == new[ys.start] {
+            on_pair(xs.start, ys.start);
+            xs.start += 1;
+            ys.start += 1;
+        }
+        while !xs.is_empty() && !ys.is_empty() && old[xs.end - 1] == new[ys.end - 1] {
+            xs.end -= 1;
+            ys.end -= 1;
+            on_pair(xs.end, ys.end);
+        }
+        if xs.is_empty() || ys.is_empty() {
+            continue;
+        }
+        let middle = search.midpoint(&old[xs.clone()], &new[ys.clone()])?;
+        let x = xs.start + middle.x as usize;
+        let y = ys.start + middle.y as usize;
+        unaligned.push(Sides { old: x..xs.end, new: y..ys.end });
+        unaligned.push(Sides { old: xs.start..x, new: ys.start..y });
+    }
+    Ok(())
 }
 
-/// Widens a band of diagonals by one edit, within `least..=most`. `never` marks a diagonal just
-/// outside it as one that no path comes from.
-fn widen(band: &mut (isize, isize), least: isize, most: isize, mut never: impl FnMut(isize)) {
-    for (edge, limit, step) in [(&mut band.0, least, -1), (&mut band.1, most, 1)] {
-        if *edge == limit {
-            *edge -= step;
-        } else {
-            *edge += step;
-            never(*edge + step);
+/// A run of changed items, which can move over the equal items beside it.
+struct Run<'a> {
+    items: &'a [u32],
+    changed: &'a mut [bool],
+    range: Range<usize>,
+    /// How many unchanged items come before it.
+    unchanged_before: usize,
+}
+
+impl Run<'_> {
+    fn can_move_up(&self) -> bool {
+        self.range.start > 0 && self.items[self.range.start - 1] == self.items[self.range.end - 1]
+    }
+
+    fn can_move_down(&self) -> bool {
+        self.range.end < self.items.len()
+            && self.items[self.range.start] == self.items[self.range.end]
+    }
+
+    fn move_up(&mut self) {
+        self.range.start -= 1;
+        self.range.end -= 1;
+        self.unchanged_before -= 1;
+        self.changed.swap(self.range.start, self.range.end);
+    }
+
+    fn move_down(&mut self) {
+        self.changed.swap(self.range.start, self.range.end);
+        self.range.start += 1;
+        self.range.end += 1;
+        self.unchanged_before += 1;
+    }
+
+    fn absorb_changes_above(&mut self) {
+        while self.range.start > 0 && self.changed[self.range.start - 1] {
+            self.range.start -= 1;
         }
     }
-}
 
-impl Search<'_> {
-    /// A point half way along a shortest edit script. The sequences differ at both ends.
-    fn midpoint(&mut self, xs: &[u32], ys: &[u32]) -> Result<(isize, isize)> {
-        let width = xs.len().cast_signed();
-        let height = ys.len().cast_signed();
-        let Self { forward, backward, .. } = self;
-        let diagonals = forward.len().max(xs.len() + ys.len() + 3);
-        forward.resize(diagonals, 0);
-        backward.resize(diagonals, 0);
-        let slot = |diagonal: isize| (diagonal + height + 1) as usize;
-        let each = |(low, high): (isize, isize)| (0..=(high - low) / 2).map(move |n| high - 2 * n);
-        let last = width - height;
-        let mut ahead = (0, 0);
-        let mut behind = (last, last);
-        let odd = last % 2 != 0;
-        forward[slot(0)] = 0;
-        backward[slot(last)] = width;
-        let mut edits = 0;
-        while self.minimal || edits < MAX_EDITS {
-            self.budget.check()?;
-            edits += 1;
-            widen(&mut ahead, -height, width, |d| forward[slot(d)] = -1);
-            for d in each(ahead) {
-                let mut x = forward[slot(d + 1)].max(forward[slot(d - 1)] + 1);
-                while x < width && x - d < height && xs[x as usize] == ys[(x - d) as usize] {
-                    x += 1;
-                }
-                forward[slot(d)] = x;
-                if odd && (behind.0..=behind.1).contains(&d) && backward[slot(d)] <= x {
-                    return Ok((x, x - d));
-                }
+    fn absorb_changes_below(&mut self) {
+        while self.range.end < self.changed.len() && self.changed[self.range.end] {
+            self.range.end += 1;
+        }
+    }
+
+    /// Moves all the way up and down until it joins no more runs, and stays at the bottom. Gives
+    /// where it ended when it last faced a change of the other sequence.
+    fn sweep(&mut self, other_changes_after: &[bool]) -> Option<usize> {
+        loop {
+            let length = self.range.len();
+            while self.can_move_up() {
+                self.move_up();
+                self.absorb_changes_above();
             }
-            widen(&mut behind, -height, width, |d| backward[slot(d)] = isize::MAX);
-            for d in each(behind) {
-                let mut x = backward[slot(d - 1)].min(backward[slot(d + 1)] - 1);
-                while x > 0 && x > d && xs[x as usize - 1] == ys[(x - d) as usize - 1] {
-                    x -= 1;
+            let mut facing_end = None;
+            loop {
+                if other_changes_after[self.unchanged_before] {
+                    facing_end = Some(self.range.end);
                 }
-                backward[slot(d)] = x;
-                if !odd && (ahead.0..=ahead.1).contains(&d) && x <= forward[slot(d)] {
-                    return Ok((x, x - d));
+                if !self.can_move_down() {
+                    break;
                 }
+                self.move_down();
+                self.absorb_changes_below();
+            }
+            if self.range.len() == length {
+                return facing_end;
             }
         }
-        let point = |x: isize, d: isize| {
-            let x = x.clamp(d.max(0), width.min(height + d));
-            (x, x - d)
-        };
-        let from_start = each(ahead).map(|d| point(forward[slot(d)], d));
-        let from_end = each(behind).map(|d| point(backward[slot(d)], d));
-        let scored = from_end.map(|(x, y)| (width + height - x - y, (x, y)));
-        let scored = scored.chain(from_start.map(|(x, y)| (x + y, (x, y))));
-        let best = scored.filter(|(gain, _)| *gain < width + height).min_by_key(|(gain, _)| -gain);
-        Ok(best.map_or((width, 0), |(_, point)| point))
     }
 }
 
@@ -137,47 +149,25 @@ impl Search<'_> {
 /// unless on the way they faced a change in the `other` sequence.
 fn slide(items: &[u32], changed: &mut [bool], other: &[bool]) {
     // For each count of unchanged items, whether the other sequence has a change just after them.
-    let faces: Vec<bool> = other.split(|&changed| !changed).map(|run| !run.is_empty()).collect();
-    let mut start = 0;
-    let mut unchanged = 0;
-    while start < items.len() {
-        if !changed[start] {
-            start += 1;
-            unchanged += 1;
+    let other_changes_after: Vec<bool> =
+        other.split(|&changed| !changed).map(|run| !run.is_empty()).collect();
+    let mut at = 0;
+    let mut unchanged_before = 0;
+    while at < items.len() {
+        if !changed[at] {
+            at += 1;
+            unchanged_before += 1;
             continue;
         }
-        let run_end = |changed: &[bool], at: usize| {
-            at + changed[at..].iter().take_while(|&&changed| changed).count()
-        };
-        let mut end = run_end(changed, start);
-        let facing_end = loop {
-            let length = end - start;
-            while start > 0 && items[start - 1] == items[end - 1] {
-                start -= 1;
-                end -= 1;
-                unchanged -= 1;
-                changed.swap(start, end);
-                start -= changed[..start].iter().rev().take_while(|&&changed| changed).count();
+        let mut run = Run { items, changed: &mut *changed, range: at..at, unchanged_before };
+        run.absorb_changes_below();
+        if let Some(facing_end) = run.sweep(&other_changes_after) {
+            while run.range.end > facing_end {
+                run.move_up();
             }
-            let mut facing_end = faces[unchanged].then_some(end);
-            while end < items.len() && items[start] == items[end] {
-                changed.swap(start, end);
-                start += 1;
-                end = run_end(changed, end);
-                unchanged += 1;
-                facing_end = faces[unchanged].then_some(end).or(facing_end);
-            }
-            if end - start == length {
-                break facing_end;
-            }
-        };
-        while facing_end.is_some_and(|facing_end| facing_end < end) {
-            start -= 1;
-            end -= 1;
-            unchanged -= 1;
-            changed.swap(start, end);
         }
-        start = end;
+        at = run.range.end;
+        unchanged_before = run.unchanged_before;
     }
 }
 
@@ -199,7 +189,8 @@ mod tests {
             for round in 0..2000 {
                 let mut items = || (0..rng.usize(..30)).map(|_| rng.u32(..4)).collect::<Vec<_>>();
                 let sides = [items(), items()];
-                let changed = align([&sides[0], &sides[1]], 4, round % 2 == 0, budget).unwrap();
+                let changed = align(&sides[0], &sides[1], 4, round % 2 == 0, budget).unwrap();
+                let changed = [changed.old, changed.new];
                 let left =
                     |n: usize| sides[n].iter().zip(&changed[n]).filter(|(_, changed)| !**changed);
                 assert!(left(0).eq(left(1)), "{sides:?}");
@@ -211,7 +202,7 @@ mod tests {
     fn a_stopped_script_ends_the_search() {
         with_budget(|budget| {
             budget.stop(Stop::Cancelled);
-            assert!(align([&[0, 1], &[1, 0]], 2, false, budget).is_err());
+            assert!(align(&[0, 1], &[1, 0], 2, false, budget).is_err());
         });
     }
 }

@@ -2,11 +2,14 @@
 
 use bstr::ByteSlice;
 use mirage_format::{QuoteStyle, quote, quote_always};
-use mirage_runtime::{Command, Context, Errno, Error, Follow, Input, Reader, Result, Wanted};
+use mirage_runtime::{
+    Args, Command, Context, Errno, Error, Files, Follow, Input, Reader, Result, Stat, Wanted,
+};
 
-use super::pair::{Pair, Side};
+use super::pair::{File, Pair};
 use super::settings::{Opt, Settings};
-use super::tree::{Task, plan, stands_in};
+use super::tree::{Task, plan};
+use crate::compare::sides::{Side, Sides};
 use crate::files::names;
 
 pub(in crate::compare) static DIFF: Command = Command {
@@ -19,84 +22,147 @@ pub(in crate::compare) static DIFF: Command = Command {
 };
 
 /// How many files one call to the data plane asks for.
-const BATCH: usize = 1000;
+const FILES_PER_CALL: usize = 1000;
+
+/// The contents of one side's files, in the order of their tasks.
+type Contents = Box<dyn Iterator<Item = Result<Input>>>;
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
-    let mut typed = ctx.args.clone();
+    let words = ctx.args.clone();
     let args = ctx.parse::<Opt>()?;
     let settings = Settings::new(ctx, &args)?;
-    let operands = args.operands();
-    for operand in &operands {
-        if let Some(at) = typed.iter().rposition(|word| word == operand) {
-            typed.remove(at);
-        }
-    }
-    let flags = typed.iter().map(|word| quote(word, QuoteStyle::Shell));
-    let command = std::iter::once(b"diff".to_vec()).chain(flags).collect::<Vec<_>>().join(&b' ');
-    let pairs: Vec<[&[u8]; 2]> =
-        match (args.value(Opt::FromFile), args.value(Opt::ToFile), &operands[..]) {
-            (Some(_), Some(_), _) => {
-                return Err(Error::fatal("--from-file and --to-file both specified"));
-            }
-            (Some(from), ..) => operands.iter().map(|to| [from, to]).collect(),
-            (_, Some(to), _) => operands.iter().map(|from| [from, to]).collect(),
-            (.., [from, to]) => vec![[from, to]],
-            (.., [_, _, extra, ..]) => {
-                return Err(Error::fatal(format!("extra operand {}", quote_always(extra))));
-            }
-            _ => {
-                let last = quote_always(operands.last().copied().unwrap_or(b"diff"));
-                return Err(Error::fatal(format!("missing operand after {last}")));
-            }
-        };
+    let command = command_without_operands(words, &args.operands());
     let mut differ = false;
-    for names in pairs {
-        if let Some(sides) = look(ctx, &settings, names)? {
-            for tasks in plan(ctx, &settings, sides)?.chunks(BATCH) {
-                differ |= perform(ctx, &settings, &command, tasks)?;
-            }
+    for names in operand_pairs(&args)? {
+        let Some(files) = find_operands(ctx, &settings, names)? else { continue };
+        for tasks in plan(ctx, &settings, files)?.chunks(FILES_PER_CALL) {
+            differ |= perform(ctx, &settings, &command, tasks)?;
         }
     }
     Ok(ctx.status().max(differ.into()))
 }
 
+/// `diff` and its flags as they were typed, which is printed before each file of a directory.
+fn command_without_operands(mut words: Vec<Vec<u8>>, operands: &[&[u8]]) -> Vec<u8> {
+    for operand in operands {
+        if let Some(index) = words.iter().rposition(|word| word == operand) {
+            words.remove(index);
+        }
+    }
+    let mut command = b"diff".to_vec();
+    for word in words {
+        command.push(b' ');
+        command.extend(quote(&word, QuoteStyle::Shell));
+    }
+    command
+}
+
+fn operand_pairs(args: &Args<Opt>) -> Result<Vec<Sides<&[u8]>>> {
+    let operands = args.operands();
+    match (args.value(Opt::FromFile), args.value(Opt::ToFile)) {
+        (Some(_), Some(_)) => Err(Error::fatal("--from-file and --to-file both specified")),
+        (Some(old), None) => Ok(operands.into_iter().map(|new| Sides { old, new }).collect()),
+        (None, Some(new)) => Ok(operands.into_iter().map(|old| Sides { old, new }).collect()),
+        (None, None) => match operands[..] {
+            [old, new] => Ok(vec![Sides { old, new }]),
+            [_, _, extra, ..] => {
+                Err(Error::fatal(format!("extra operand {}", quote_always(extra))))
+            }
+            _ => {
+                let last = quote_always(operands.last().copied().unwrap_or(b"diff"));
+                Err(Error::fatal(format!("missing operand after {last}")))
+            }
+        },
+    }
+}
+
+/// An operand, and what was found under its name.
+struct Lookup {
+    name: Vec<u8>,
+    stat: Result<Stat>,
+}
+
+impl Lookup {
+    fn new(files: &Files, settings: &Settings<'_>, name: Vec<u8>) -> Self {
+        let follow = if settings.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
+        let stat = match name.as_slice() {
+            b"-" => Ok(files.descriptors.reader(0).stat().clone()),
+            _ => files.stat(&name, follow),
+        };
+        Self { name, stat }
+    }
+
+    /// The file, or `None` after its failure has been reported.
+    fn into_file(self, ctx: &mut Context<'_>, may_be_missing: bool) -> Result<Option<File>> {
+        let Self { name, stat } = self;
+        if may_be_missing
+            && stat.as_ref().is_err_and(|error| error.errno() == Some(Errno::NotFound))
+        {
+            return Ok(Some(File { name, stat: None }));
+        }
+        let Some(stat) = ctx.attempt(name.as_bstr(), stat)? else { return Ok(None) };
+        Ok(Some(File { name, stat: Some(stat) }))
+    }
+}
+
 /// Finds two operands. Beside a file, a directory stands for its file of that name.
-fn look(
+fn find_operands(
     ctx: &mut Context<'_>,
     settings: &Settings<'_>,
-    names: [&[u8]; 2],
-) -> Result<Option<[Side; 2]>> {
-    let follow = if settings.has(Opt::NoDereference) { Follow::No } else { Follow::Yes };
-    let files = ctx.files;
-    let stat = |name: &[u8]| match name {
-        b"-" => Ok(files.descriptors.reader(0).stat().clone()),
-        _ => files.stat(name, follow),
-    };
-    let mut found = names.map(|name| (name.to_vec(), stat(name)));
-    if let [(_, Ok(a)), (_, Ok(b))] = &found
-        && a.is_dir() != b.is_dir()
+    names: Sides<&[u8]>,
+) -> Result<Option<Sides<File>>> {
+    let mut found = Sides::from_fn(|side| Lookup::new(ctx.files, settings, names[side].to_vec()));
+    if let (Ok(old), Ok(new)) = (&found.old.stat, &found.new.stat)
+        && old.is_dir() != new.is_dir()
     {
-        let directory = usize::from(b.is_dir());
-        if names[1 - directory] == b"-" {
+        let directory = if old.is_dir() { Side::Old } else { Side::New };
+        let file_name = names[directory.other()];
+        if file_name == b"-" {
             return Err(Error::fatal("cannot compare '-' to a directory"));
         }
-        let name = names::join(names[directory], names::base(names[1 - directory]));
-        found[directory] = (name.clone(), stat(&name));
+        let name = names::join(names[directory], names::base(file_name));
+        found[directory] = Lookup::new(ctx.files, settings, name);
     }
-    let any = found.iter().any(|(_, stat)| stat.is_ok());
-    let mut sides = Vec::new();
-    for (side, (name, stat)) in found.into_iter().enumerate() {
-        let stat = match stat {
-            Err(error)
-                if any && error.errno() == Some(Errno::NotFound) && stands_in(settings, side) =>
-            {
-                Ok(None)
-            }
-            other => other.map(Some),
-        };
-        sides.extend(ctx.attempt(name.as_bstr(), stat)?.map(|stat| Side { name, stat }));
+    let one_exists = found.old.stat.is_ok() || found.new.stat.is_ok();
+    let old = found.old.into_file(ctx, one_exists && settings.takes_missing_as_empty(Side::Old))?;
+    let new = found.new.into_file(ctx, one_exists && settings.takes_missing_as_empty(Side::New))?;
+    match (old, new) {
+        (Some(old), Some(new)) => Ok(Some(Sides { old, new })),
+        _ => Ok(None),
     }
-    Ok(sides.try_into().ok())
+}
+
+/// Asks in one call for the files that the tasks will read in one side's directories.
+fn prefetch(
+    files: &Files,
+    settings: &Settings<'_>,
+    tasks: &[Task],
+    side: Side,
+) -> Result<Contents> {
+    let mut wanted = Vec::new();
+    for task in tasks {
+        if let Task::Compare(pair) = task
+            && pair.is_nested
+            && pair.differ_by_metadata(settings).is_none()
+            && let File { name, stat: Some(stat) } = &pair.files[side]
+        {
+            wanted
+                .push(Wanted { path: name.to_str_lossy().into_owned(), seen: Some(stat.clone()) });
+        }
+    }
+    if wanted.is_empty() {
+        return Ok(Box::new(std::iter::empty()));
+    }
+    Ok(Box::new(files.read_many(wanted)?))
+}
+
+/// Opens a file, or gives `None` after its failure has been reported.
+fn open(ctx: &mut Context<'_>, file: &File, prefetched: &mut Contents) -> Result<Option<Input>> {
+    if file.stat.is_none() {
+        return Ok(Some(Reader::null().into()));
+    }
+    let opened = prefetched.next().unwrap_or_else(|| ctx.input(&file.name));
+    ctx.attempt(file.name.as_bstr(), opened)
 }
 
 /// Carries out some tasks, and says whether any found a difference.
@@ -106,53 +172,44 @@ fn perform(
     command: &[u8],
     tasks: &[Task],
 ) -> Result<bool> {
-    let batch = |side: usize| {
-        let wanted = tasks.iter().filter_map(|task| match task {
-            Task::Compare(pair) if pair.nested && pair.evident(settings).is_none() => {
-                let Side { name, stat } = &pair.sides[side];
-                Some(Wanted { path: name.to_str_lossy().into_owned(), seen: Some(stat.clone()?) })
-            }
-            _ => None,
-        });
-        let wanted: Vec<_> = wanted.collect();
-        (!wanted.is_empty()).then(|| ctx.files.read_many(wanted)).transpose()
+    let mut prefetched = Sides {
+        old: prefetch(ctx.files, settings, tasks, Side::Old)?,
+        new: prefetch(ctx.files, settings, tasks, Side::New)?,
     };
-    let mut batches = [batch(0)?, batch(1)?];
     let mut differ = false;
     for task in tasks {
-        let pair: &Pair = match task {
-            Task::Compare(pair) => pair,
-            Task::Trouble(error) => {
-                ctx.fail(error)?;
-                continue;
+        match task {
+            Task::Compare(pair) => {
+                differ |= compare(ctx, settings, command, pair, &mut prefetched)?
             }
-            Task::Remark(line, is_difference) => {
-                if !line.is_empty() {
-                    ctx.stdout.line(line, b'\n')?;
-                }
-                differ |= is_difference;
-                continue;
+            Task::Failure(error) => ctx.fail(error)?,
+            Task::Remark(line) => ctx.stdout.line(line, b'\n')?,
+            Task::Difference(line) => {
+                ctx.stdout.line(line, b'\n')?;
+                differ = true;
             }
-        };
-        let both_stdin = pair.sides.iter().all(|side| side.name == b"-");
-        if let Some(evident) = pair.evident(settings).or(both_stdin.then_some(false)) {
-            differ |= pair.verdict(ctx, settings, evident)?;
-            continue;
-        }
-        let mut inputs: Vec<Input> = Vec::new();
-        for (Side { name, stat }, batch) in pair.sides.iter().zip(&mut batches) {
-            let opened = match stat {
-                None => Ok(Reader::null().into()),
-                Some(_) => {
-                    batch.as_mut().and_then(Iterator::next).unwrap_or_else(|| ctx.input(name))
-                }
-            };
-            inputs.extend(ctx.attempt(name.as_bstr(), opened)?);
-        }
-        if let Ok(inputs) = inputs.try_into() {
-            let compared = pair.compare(ctx, settings, command, inputs);
-            differ |= ctx.attempt(pair.sides[0].name.as_bstr(), compared)?.unwrap_or(false);
         }
     }
     Ok(differ)
+}
+
+/// Compares two files, and says whether they were found to differ.
+fn compare(
+    ctx: &mut Context<'_>,
+    settings: &Settings<'_>,
+    command: &[u8],
+    pair: &Pair,
+    prefetched: &mut Sides<Contents>,
+) -> Result<bool> {
+    if let Some(differ) = pair.differ_by_metadata(settings) {
+        return pair.summarize(ctx, settings, differ);
+    }
+    if pair.files.old.name == b"-" && pair.files.new.name == b"-" {
+        return pair.summarize(ctx, settings, false);
+    }
+    let old = open(ctx, &pair.files.old, &mut prefetched.old)?;
+    let new = open(ctx, &pair.files.new, &mut prefetched.new)?;
+    let (Some(old), Some(new)) = (old, new) else { return Ok(false) };
+    let compared = pair.compare(ctx, settings, command, Sides { old, new });
+    Ok(ctx.attempt(pair.files.old.name.as_bstr(), compared)?.unwrap_or(false))
 }

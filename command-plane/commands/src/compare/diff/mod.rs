@@ -8,6 +8,7 @@ mod align;
 mod columns;
 mod command;
 mod edits;
+mod myers;
 mod pair;
 mod prune;
 mod render;

@@ -1,6 +1,7 @@
 //! Compares two files.
 
 use bstr::ByteSlice;
+use jiff::Timestamp;
 use mirage_format::{QuoteStyle, quote};
 use mirage_runtime::{Context, Input, Result, Stat};
 
@@ -9,63 +10,88 @@ use super::edits::Comparison;
 use super::render::Renderer;
 use super::settings::{Opt, Settings, Style};
 use crate::compare::same_bytes;
-use crate::files::metadata::{modified, same_file};
+use crate::compare::sides::{Side, Sides};
+use crate::files::metadata::same_file;
 
 /// A NUL this near the start makes a file binary.
-const SNIFFED: usize = 4096;
+const SNIFFED_LENGTH: usize = 4096;
 
 /// One of two files. Without a `stat` it is missing, and stands for an empty one.
 #[derive(Clone)]
-pub(super) struct Side {
+pub(super) struct File {
     pub name: Vec<u8>,
     pub stat: Option<Stat>,
 }
 
 pub(super) struct Pair {
-    pub sides: [Side; 2],
-    /// Found inside directories, so its changes follow a line that repeats the command.
-    pub nested: bool,
+    pub files: Sides<File>,
+    /// Whether it was found inside directories. Its changes then follow a line that repeats the command.
+    pub is_nested: bool,
 }
 
+/// A name as a header shows it: quoted as in C, unless it is plain ASCII.
 fn header_name(name: &[u8]) -> Vec<u8> {
-    let plain = name.iter().all(|&byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
-    if plain {
+    let is_plain = name.iter().all(|&byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    if is_plain {
         return name.to_vec();
     }
-    let escape =
-        |byte: u8| if byte.is_ascii() { vec![byte] } else { format!("\\{byte:03o}").into() };
-    quote(name, QuoteStyle::C).into_iter().flat_map(escape).collect()
+    let mut quoted = Vec::new();
+    for byte in quote(name, QuoteStyle::C) {
+        if byte.is_ascii() {
+            quoted.push(byte);
+        } else {
+            quoted.extend_from_slice(format!("\\{byte:03o}").as_bytes());
+        }
+    }
+    quoted
+}
+
+fn is_binary(input: &mut Input) -> Result<bool> {
+    let start = input.peek()?;
+    Ok(start[..start.len().min(SNIFFED_LENGTH)].contains(&0))
+}
+
+fn read_text(input: &mut Input, settings: &Settings<'_>) -> Result<Vec<u8>> {
+    let text = input.read_all()?;
+    Ok(if settings.has(Opt::StripCr) { text.replace("\r\n", "\n") } else { text })
 }
 
 impl Pair {
     /// Whether the files differ, if their metadata is enough to tell.
-    pub fn evident(&self, settings: &Settings<'_>) -> Option<bool> {
-        let [a, b] =
-            self.sides.each_ref().map(|side| side.stat.as_ref().filter(|stat| stat.is_file()));
-        let (a, b) = a.zip(b)?;
-        if same_file(a, b) && !settings.shows_common() {
+    pub fn differ_by_metadata(&self, settings: &Settings<'_>) -> Option<bool> {
+        let old = self.files.old.stat.as_ref()?;
+        let new = self.files.new.stat.as_ref()?;
+        if !old.is_file() || !new.is_file() {
+            return None;
+        }
+        if same_file(old, new) && !settings.shows_common_lines() {
             return Some(false);
         }
-        (settings.has(Opt::Brief) && settings.is_exact() && a.size? != b.size?).then_some(true)
+        if settings.only_compares_bytes() && old.size? != new.size? {
+            return Some(true);
+        }
+        None
     }
 
-    fn labels<'a>(&'a self, settings: &Settings<'a>) -> [&'a [u8]; 2] {
-        [0, 1].map(|side| settings.labels[side].unwrap_or(&self.sides[side].name))
+    fn label<'a>(&'a self, settings: &Settings<'a>, side: Side) -> &'a [u8] {
+        settings.labels[side].unwrap_or(&self.files[side].name)
     }
 
-    /// Says in one line, if that is wanted, whether the files differ.
-    pub fn verdict(
+    /// Says in one line, if that is wanted, whether the files `differ`. Gives `differ` back.
+    pub fn summarize(
         &self,
         ctx: &mut Context<'_>,
         settings: &Settings<'_>,
         differ: bool,
     ) -> Result<bool> {
-        let [a, b] = self.labels(settings);
-        let brief = settings.has(Opt::Brief);
         if differ || settings.has(Opt::Identical) {
-            let kind = if differ && !brief { "Binary files " } else { "Files " };
-            let end = if differ { " differ\n" } else { " are identical\n" };
-            ctx.stdout.put(&[kind.as_bytes(), a, b" and ", b, end.as_bytes()].concat())?;
+            let subject =
+                if differ && !settings.has(Opt::Brief) { "Binary files " } else { "Files " };
+            let verdict = if differ { " differ\n" } else { " are identical\n" };
+            let old = self.label(settings, Side::Old);
+            let new = self.label(settings, Side::New);
+            ctx.stdout
+                .put(&[subject.as_bytes(), old, b" and ", new, verdict.as_bytes()].concat())?;
         }
         Ok(differ)
     }
@@ -76,54 +102,68 @@ impl Pair {
         ctx: &mut Context<'_>,
         settings: &Settings<'_>,
         command: &[u8],
-        [mut left, mut right]: [Input; 2],
+        inputs: Sides<Input>,
     ) -> Result<bool> {
-        let is_binary = |input: &mut Input| {
-            input.peek().map(|start| start[..start.len().min(SNIFFED)].contains(&0))
-        };
-        let bytewise = (settings.has(Opt::Brief) && settings.is_exact())
-            || (!settings.has(Opt::Text) && (is_binary(&mut left)? || is_binary(&mut right)?));
-        if bytewise {
-            return self.verdict(ctx, settings, !same_bytes(&mut left, &mut right)?);
+        let Sides { mut old, mut new } = inputs;
+        let compares_bytes = settings.only_compares_bytes()
+            || (!settings.has(Opt::Text) && (is_binary(&mut old)? || is_binary(&mut new)?));
+        if compares_bytes {
+            let differ = !same_bytes(&mut old, &mut new)?;
+            return self.summarize(ctx, settings, differ);
         }
-        let mut texts = [left.read_all()?, right.read_all()?];
-        if settings.has(Opt::StripCr) {
-            texts = texts.map(|text| text.replace("\r\n", "\n"));
+        let old_text = read_text(&mut old, settings)?;
+        let new_text = read_text(&mut new, settings)?;
+        if old_text == new_text && !settings.shows_common_lines() {
+            return self.summarize(ctx, settings, false);
         }
-        if texts[0] == texts[1] && !settings.shows_common() {
-            return self.verdict(ctx, settings, false);
-        }
-        let comparison = Comparison::new([&texts[0], &texts[1]], settings, ctx.budget)?;
-        let differ = comparison.real().next().is_some();
-        if settings.has(Opt::Brief) || !(differ || settings.shows_common()) {
-            return self.verdict(ctx, settings, differ);
-        }
-        if self.nested {
-            let [a, b] = self.labels(settings).map(header_name);
-            ctx.stdout.line(&[command, &a, &b].join(&b' '), b'\n')?;
-        }
-        match settings.style {
-            Style::Columns => columns::render(&mut ctx.stdout, settings, &comparison)?,
-            Style::Template => {
-                settings.templates.render(&mut ctx.stdout, &comparison, ctx.budget)?
-            }
-            _ => {
-                let titles = [self.title(settings, 0)?, self.title(settings, 1)?];
-                Renderer::new(&mut ctx.stdout, settings, &comparison).render(titles)?;
+        let texts = Sides { old: &old_text[..], new: &new_text[..] };
+        let comparison = Comparison::new(texts, settings, ctx.budget)?;
+        let differ = comparison.significant_edits().next().is_some();
+        let prints_lines = !settings.has(Opt::Brief) && (differ || settings.shows_common_lines());
+        if prints_lines {
+            self.print(ctx, settings, command, &comparison)?;
+            if differ {
+                return Ok(true);
             }
         }
-        if differ { Ok(true) } else { self.verdict(ctx, settings, false) }
+        self.summarize(ctx, settings, differ)
     }
 
-    fn title(&self, settings: &Settings<'_>, side: usize) -> Result<Vec<u8>> {
+    fn print(
+        &self,
+        ctx: &mut Context<'_>,
+        settings: &Settings<'_>,
+        command: &[u8],
+        comparison: &Comparison<'_>,
+    ) -> Result<()> {
+        if self.is_nested {
+            let old = header_name(self.label(settings, Side::Old));
+            let new = header_name(self.label(settings, Side::New));
+            ctx.stdout.line(&[command, &old, &new].join(&b' '), b'\n')?;
+        }
+        match settings.style {
+            Style::Columns => columns::render(&mut ctx.stdout, settings, comparison),
+            Style::Template => settings.templates.render(&mut ctx.stdout, comparison, ctx.budget),
+            _ => {
+                let titles = Sides {
+                    old: self.title(settings, Side::Old)?,
+                    new: self.title(settings, Side::New)?,
+                };
+                Renderer::new(&mut ctx.stdout, settings, comparison).render(&titles)
+            }
+        }
+    }
+
+    /// The name and the time of a file, for the header of the unified and the context format.
+    fn title(&self, settings: &Settings<'_>, side: Side) -> Result<Vec<u8>> {
         if let Some(label) = settings.labels[side] {
             return Ok(label.to_vec());
         }
-        let Side { name, stat } = &self.sides[side];
+        let File { name, stat } = &self.files[side];
         let time = match stat {
-            Some(stat) if stat.modified.is_none() => settings.clock.now.timestamp(),
-            // To `patch`, the start of time means that there is no such file.
-            other => other.as_ref().map(modified).unwrap_or_default(),
+            Some(stat) => stat.modified.unwrap_or(settings.clock.now.timestamp()),
+            // To `patch`, the epoch means that there is no such file.
+            None => Timestamp::UNIX_EPOCH,
         };
         let format =
             if settings.style == Style::Context { "\t%a %b %e %T %Y" } else { "\t%F %T.%N %z" };

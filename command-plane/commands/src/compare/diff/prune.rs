@@ -19,7 +19,10 @@ fn rough_root(n: usize) -> usize {
 /// The places of the items of `ours` that the search should see.
 pub(super) fn keepers(ours: &[u32], theirs: &[u32], classes: usize) -> Vec<usize> {
     let mut counts = vec![0; classes];
-    theirs.iter().for_each(|&class| counts[class as usize] += 1);
+    for &class in theirs {
+        counts[class as usize] += 1;
+    }
+    // The thresholds here and below are those that give GNU's results.
     let many = 5 * rough_root(ours.len() / 64);
     let judge = |&class: &u32| match counts[class as usize] {
         0 => Verdict::Unmatched,
@@ -33,13 +36,13 @@ pub(super) fn keepers(ours: &[u32], theirs: &[u32], classes: usize) -> Vec<usize
         let end = run.iter().rposition(unmatched).map_or(start, |last| last + 1);
         run[..start].fill(Verdict::Keep);
         run[end..].fill(Verdict::Keep);
-        reprieve(&mut run[start..end]);
+        keep_frequent(&mut run[start..end]);
     }
     (0..ours.len()).filter(|&at| verdicts[at] == Verdict::Keep).collect()
 }
 
 /// Keeps the frequent lines of a run where they are dense, side by side, or near its ends.
-fn reprieve(run: &mut [Verdict]) {
+fn keep_frequent(run: &mut [Verdict]) {
     let frequent = run.iter().filter(|&&verdict| verdict == Verdict::Frequent).count();
     let longest = if frequent * 4 > run.len() { 0 } else { rough_root(run.len() / 4) };
     for stretch in run.split_mut(|&verdict| verdict == Verdict::Unmatched) {
@@ -47,12 +50,13 @@ fn reprieve(run: &mut [Verdict]) {
             stretch.fill(Verdict::Keep);
         }
     }
-    reprieve_edge(run.iter_mut());
-    reprieve_edge(run.iter_mut().rev());
+    keep_edge(run.iter_mut());
+    keep_edge(run.iter_mut().rev());
 }
 
-/// The edge ends at three unmatched lines in a row, or at the first one past eight lines.
-fn reprieve_edge<'a>(verdicts: impl Iterator<Item = &'a mut Verdict>) {
+/// Keeps the frequent lines at one edge of a run. The edge ends at three unmatched lines in a row,
+/// or at the first one past eight lines.
+fn keep_edge<'a>(verdicts: impl Iterator<Item = &'a mut Verdict>) {
     let mut in_a_row = 0;
     for (depth, verdict) in verdicts.enumerate() {
         if *verdict != Verdict::Unmatched {

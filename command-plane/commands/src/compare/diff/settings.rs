@@ -5,6 +5,7 @@ use mirage_pattern::{Dialect, Regex};
 use mirage_runtime::{Args, Context, Error, Result};
 
 use super::template::Templates;
+use crate::compare::sides::{Side, Sides};
 use crate::files::exclusion::Exclusions;
 use crate::files::metadata::Clock;
 use crate::files::report::number;
@@ -87,94 +88,168 @@ pub(super) enum Space {
 pub(super) struct Settings<'a> {
     pub args: &'a Args<Opt>,
     pub style: Style,
+    /// How many common lines are shown around a change.
     pub context: usize,
+    /// How many lines of the common start and end take part in the search.
     pub horizon: usize,
+    /// The width of the side-by-side format.
     pub width: usize,
-    pub tab: usize,
-    pub space: Space,
-    pub color: bool,
-    pub ignored: Option<Regex>,
-    pub function: Option<Regex>,
-    pub labels: [Option<&'a [u8]>; 2],
+    pub tab_size: usize,
+    pub ignored_space: Space,
+    pub ignores_case: bool,
+    pub ignores_tab_expansion: bool,
+    pub ignores_blank_lines: bool,
+    pub has_color: bool,
+    pub ignored_lines: Option<Regex>,
+    /// What a line that starts a function looks like.
+    pub function_line: Option<Regex>,
+    pub labels: Sides<Option<&'a [u8]>>,
     pub templates: Templates,
     pub excluded: Exclusions,
     pub clock: Clock,
 }
 
 /// Wider than any screen, and narrow enough that padding a line is cheap.
-const WIDEST: usize = 1 << 16;
+const MAX_WIDTH: usize = 1 << 16;
+
+/// More than any file has, and few enough that sums of line numbers do not overflow.
+const MAX_CONTEXT: usize = usize::MAX / 4;
+
+const DEFAULT_CONTEXT: usize = 3;
+
+const C_FUNCTION: &[u8] = b"^[[:alpha:]$_]";
+
+/// The output format, and its lines of context.
+struct Layout {
+    style: Style,
+    context: usize,
+}
+
+fn style_of(flag: Opt) -> Option<Style> {
+    match flag {
+        Opt::Normal => Some(Style::Normal),
+        Opt::Context | Opt::ContextLines => Some(Style::Context),
+        Opt::Unified | Opt::UnifiedLines => Some(Style::Unified),
+        Opt::Ed => Some(Style::Ed),
+        Opt::Rcs => Some(Style::Rcs),
+        Opt::SideBySide => Some(Style::Columns),
+        _ if Templates::FLAGS.contains(&flag) => Some(Style::Template),
+        _ => None,
+    }
+}
+
+fn layout(args: &Args<Opt>) -> Result<Layout> {
+    const INVALID: &str = "invalid context length";
+    let mut chosen = None;
+    let mut context = 0;
+    for (flag, value) in args.flags() {
+        let Some(style) = style_of(flag) else { continue };
+        if chosen.is_some_and(|earlier| earlier != style) {
+            return Err(Error::fatal("conflicting output style options"));
+        }
+        chosen = Some(style);
+        if matches!(style, Style::Context | Style::Unified) {
+            let asked = match value {
+                Some(text) => number(INVALID, text)?,
+                None => DEFAULT_CONTEXT,
+            };
+            context = context.max(asked);
+        }
+    }
+    let style = match chosen {
+        Some(style) => style,
+        None if args.has(Opt::CFunction) => {
+            context = DEFAULT_CONTEXT;
+            Style::Context
+        }
+        None => Style::Normal,
+    };
+    Ok(Layout { style, context: count(args, Opt::Lines, INVALID, context)? })
+}
+
+/// The value of `flag`. `invalid` starts the message if it is no number.
+fn count(args: &Args<Opt>, flag: Opt, invalid: &str, default: usize) -> Result<usize> {
+    match args.value(flag) {
+        Some(text) => number(invalid, text),
+        None => Ok(default),
+    }
+}
+
+fn width(args: &Args<Opt>, flag: Opt, invalid: &str, default: usize) -> Result<usize> {
+    match count(args, flag, invalid, default)? {
+        width @ 1..=MAX_WIDTH => Ok(width),
+        width => Err(Error::fatal(format!("{invalid} '{width}'"))),
+    }
+}
+
+fn labels(args: &Args<Opt>) -> Result<Sides<Option<&[u8]>>> {
+    let mut given = args.values(Opt::Label);
+    let labels = Sides { old: given.next(), new: given.next() };
+    if given.next().is_some() {
+        return Err(Error::fatal("too many file label options"));
+    }
+    Ok(labels)
+}
+
+fn exclusions(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Exclusions> {
+    let mut excluded = Exclusions::default();
+    for pattern in args.values(Opt::Exclude) {
+        excluded.add(pattern);
+    }
+    for list in args.values(Opt::ExcludeFrom) {
+        excluded.add_from(ctx, list)?;
+    }
+    Ok(excluded)
+}
+
+fn ignored_space(args: &Args<Opt>) -> Space {
+    if args.has(Opt::IgnoreSpace) {
+        Space::All
+    } else if args.has(Opt::IgnoreAmount) {
+        Space::Amount
+    } else if args.has(Opt::IgnoreTrailing) {
+        Space::Trailing
+    } else {
+        Space::None
+    }
+}
 
 fn any_of(patterns: Vec<&[u8]>) -> Result<Option<Regex>> {
-    let regex = (!patterns.is_empty()).then(|| Regex::any_of(&patterns, Dialect::Basic.into()));
-    regex.transpose().map_err(Error::fatal)
+    if patterns.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Regex::any_of(&patterns, Dialect::Basic.into()).map_err(Error::fatal)?))
 }
 
 impl<'a> Settings<'a> {
     pub fn new(ctx: &Context<'_>, args: &'a Args<Opt>) -> Result<Self> {
-        let mut style = None;
-        let mut context = None;
-        for (flag, value) in args.flags() {
-            let chosen = match flag {
-                Opt::Normal => Style::Normal,
-                Opt::Context | Opt::ContextLines => Style::Context,
-                Opt::Unified | Opt::UnifiedLines => Style::Unified,
-                Opt::Ed => Style::Ed,
-                Opt::Rcs => Style::Rcs,
-                Opt::SideBySide => Style::Columns,
-                _ if Templates::FLAGS.contains(&flag) => Style::Template,
-                _ => continue,
-            };
-            if style.replace(chosen).is_some_and(|earlier| earlier != chosen) {
-                return Err(Error::fatal("conflicting output style options"));
-            }
-            if matches!(chosen, Style::Context | Style::Unified) {
-                context =
-                    context.max(Some(number("invalid context length", value.unwrap_or(b"3"))?));
-            }
+        let Layout { style, context } = layout(args)?;
+        let labels = labels(args)?;
+        let excluded = exclusions(ctx, args)?;
+        let mut function_patterns: Vec<_> = args.values(Opt::FunctionLine).collect();
+        if args.has(Opt::CFunction) {
+            function_patterns.push(C_FUNCTION);
         }
-        let count = |flag, what, usual: usize| {
-            args.value(flag).map_or(Ok(usual), |text| number(what, text))
-        };
-        let columns = |flag, what, usual| match count(flag, what, usual)? {
-            count @ 1..=WIDEST => Ok(count),
-            count => Err(Error::fatal(format!("{what} '{count}'"))),
-        };
-        let implied = args.has(Opt::CFunction) && style.is_none();
-        let context = count(
-            Opt::Lines,
-            "invalid context length",
-            context.unwrap_or(if implied { 3 } else { 0 }),
-        )?;
-        let mut labels = args.values(Opt::Label);
-        let pair = [labels.next(), labels.next()];
-        if labels.next().is_some() {
-            return Err(Error::fatal("too many file label options"));
-        }
-        let mut excluded = Exclusions::default();
-        args.values(Opt::Exclude).for_each(|pattern| excluded.add(pattern));
-        args.values(Opt::ExcludeFrom).try_for_each(|list| excluded.add_from(ctx, list))?;
-        let spaces = [
-            (Opt::IgnoreSpace, Space::All),
-            (Opt::IgnoreAmount, Space::Amount),
-            (Opt::IgnoreTrailing, Space::Trailing),
-        ];
-        let c_function = args.has(Opt::CFunction).then_some("^[[:alpha:]$_]".as_bytes());
-        let whens = [("always", true), ("auto", false), ("never", false)];
+        let color_choices = [("always", true), ("auto", false), ("never", false)];
         Ok(Self {
             args,
-            style: style.unwrap_or(if implied { Style::Context } else { Style::Normal }),
-            context: context.min(usize::MAX / 4),
-            horizon: count(Opt::Horizon, "invalid horizon length", 0)?.max(context),
-            width: columns(Opt::Width, "invalid width", 130)?,
-            tab: columns(Opt::TabSize, "invalid tabsize", 8)?,
-            space: spaces
-                .into_iter()
-                .find(|(flag, _)| args.has(*flag))
-                .map_or(Space::None, |(_, space)| space),
-            color: choice("--color", args.value(Opt::Color).unwrap_or(b"auto"), &whens)?,
-            ignored: any_of(args.values(Opt::IgnoreMatching).collect())?,
-            function: any_of(args.values(Opt::FunctionLine).chain(c_function).collect())?,
-            labels: pair,
+            style,
+            context: context.min(MAX_CONTEXT),
+            horizon: count(args, Opt::Horizon, "invalid horizon length", 0)?.max(context),
+            width: width(args, Opt::Width, "invalid width", 130)?,
+            tab_size: width(args, Opt::TabSize, "invalid tabsize", 8)?,
+            ignored_space: ignored_space(args),
+            ignores_case: args.has(Opt::IgnoreCase),
+            ignores_tab_expansion: args.has(Opt::IgnoreTabs),
+            ignores_blank_lines: args.has(Opt::IgnoreBlank),
+            has_color: choice(
+                "--color",
+                args.value(Opt::Color).unwrap_or(b"auto"),
+                &color_choices,
+            )?,
+            ignored_lines: any_of(args.values(Opt::IgnoreMatching).collect())?,
+            function_line: any_of(function_patterns)?,
+            labels,
             templates: Templates::new(args),
             excluded,
             clock: Clock::new(ctx),
@@ -185,25 +260,36 @@ impl<'a> Settings<'a> {
         self.args.has(flag)
     }
 
-    /// Whether files differ exactly when their bytes do.
-    pub fn is_exact(&self) -> bool {
-        let lenient =
-            [Opt::IgnoreCase, Opt::IgnoreTabs, Opt::IgnoreBlank, Opt::IgnoreMatching, Opt::StripCr];
-        self.space == Space::None && self.args.last_of(&lenient).is_none()
+    /// Whether all that matters is if the files have the same bytes: no line is shown or ignored.
+    pub fn only_compares_bytes(&self) -> bool {
+        let ignores_something = self.ignored_space != Space::None
+            || self.ignores_case
+            || self.ignores_tab_expansion
+            || self.ignores_blank_lines
+            || self.ignored_lines.is_some()
+            || self.has(Opt::StripCr);
+        self.has(Opt::Brief) && !ignores_something
     }
 
     /// Whether anything is printed for files that are the same.
-    pub fn shows_common(&self) -> bool {
-        !self.has(Opt::Brief)
-            && (self.style == Style::Template
-                || (self.style == Style::Columns && !self.has(Opt::SuppressCommon)))
+    pub fn shows_common_lines(&self) -> bool {
+        match self.style {
+            _ if self.has(Opt::Brief) => false,
+            Style::Template => true,
+            Style::Columns => !self.has(Opt::SuppressCommon),
+            _ => false,
+        }
+    }
+
+    pub fn takes_missing_as_empty(&self, side: Side) -> bool {
+        self.has(Opt::NewFile) || (side == Side::Old && self.has(Opt::NewFirst))
     }
 
     /// Adds `line` with spaces in place of its tabs.
-    pub fn expand(&self, line: &[u8], out: &mut Vec<u8>) {
+    pub fn expand_tabs(&self, line: &[u8], out: &mut Vec<u8>) {
         let mut column = 0;
         for (index, part) in line.split_str("\t").enumerate() {
-            let spaces = if index == 0 { 0 } else { self.tab - column % self.tab };
+            let spaces = if index == 0 { 0 } else { self.tab_size - column % self.tab_size };
             out.resize(out.len() + spaces, b' ');
             out.extend_from_slice(part);
             column += spaces + part.chars().count();

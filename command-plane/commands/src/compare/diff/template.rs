@@ -6,47 +6,68 @@ use bstr::ByteSlice;
 use mirage_format::Spec;
 use mirage_runtime::{Args, Budget, Output, Result};
 
-use super::edits::Comparison;
+use super::edits::{Comparison, Run};
 use super::settings::Opt;
+use crate::compare::sides::{Side, Sides};
 
 pub(super) struct Templates {
-    /// For an old, a new and a common line.
-    lines: [Vec<u8>; 3],
-    /// For a run of old, new, common and replaced lines.
-    groups: [Vec<u8>; 4],
+    lines: LineFormats,
+    groups: GroupFormats,
 }
 
-/// What a format is being filled in for.
-#[derive(Clone, Copy)]
-enum Subject<'a> {
-    Group(&'a [Range<usize>; 2]),
-    /// With its number.
-    Line(&'a [u8], usize),
+struct LineFormats {
+    old: Vec<u8>,
+    new: Vec<u8>,
+    unchanged: Vec<u8>,
 }
 
-impl Subject<'_> {
-    fn number(self, letter: u8) -> Option<usize> {
-        match self {
-            Self::Line(_, number) => (letter == b'n').then_some(number),
-            Self::Group(ranges) => {
-                let range = &ranges[usize::from(letter.is_ascii_uppercase())];
-                let values = [range.start, range.start + 1, range.end, range.end + 1, range.len()];
-                b"eflmn".find_byte(letter.to_ascii_lowercase()).map(|at| values[at])
-            }
+struct GroupFormats {
+    /// For lines that only the old file has.
+    old: Vec<u8>,
+    /// For lines that only the new file has.
+    new: Vec<u8>,
+    unchanged: Vec<u8>,
+    /// For old lines and the new ones in their place.
+    changed: Vec<u8>,
+}
+
+impl GroupFormats {
+    fn for_ifdef(name: &[u8]) -> Self {
+        let name = name.replace("%", "%%");
+        let with_name = |format: &str| format.as_bytes().replace("NAME", &name);
+        Self {
+            old: with_name("#ifndef NAME\n%<#endif /* ! NAME */\n"),
+            new: with_name("#ifdef NAME\n%>#endif /* NAME */\n"),
+            unchanged: b"%=".to_vec(),
+            changed: with_name("#ifndef NAME\n%<#else /* NAME */\n%>#endif /* NAME */\n"),
         }
     }
 
-    /// Reads the `A=B?` of a condition, and says whether it holds.
-    fn condition(self, format: &mut &[u8]) -> Option<bool> {
-        let (test, rest) = format.split_once_str("?")?;
-        let value = |text: &[u8]| match text {
-            [letter] if letter.is_ascii_alphabetic() => self.number(*letter),
-            _ => text.to_str().ok()?.parse().ok(),
-        };
-        let (left, right) = test.split_once_str("=")?;
-        let holds = value(left)? == value(right)?;
-        *format = rest;
-        Some(holds)
+    fn from_flags(args: &Args<Opt>) -> Self {
+        let changed = args.value(Opt::ChangedGroup);
+        let old = args.value(Opt::OldGroup).or(changed).unwrap_or(b"%<");
+        let new = args.value(Opt::NewGroup).or(changed).unwrap_or(b"%>");
+        Self {
+            old: old.to_vec(),
+            new: new.to_vec(),
+            unchanged: args.value(Opt::UnchangedGroup).unwrap_or(b"%=").to_vec(),
+            changed: match changed {
+                Some(format) => format.to_vec(),
+                None => [old, new].concat(),
+            },
+        }
+    }
+
+    fn for_run(&self, run: &Run) -> &[u8] {
+        if !run.is_changed {
+            &self.unchanged
+        } else if run.lines.new.is_empty() {
+            &self.old
+        } else if run.lines.old.is_empty() {
+            &self.new
+        } else {
+            &self.changed
+        }
     }
 }
 
@@ -65,34 +86,17 @@ impl Templates {
     ];
 
     pub fn new(args: &Args<Opt>) -> Self {
-        let line =
-            |flag| args.value(flag).or(args.value(Opt::LineFormat)).unwrap_or(b"%l\n").to_vec();
-        let lines = [Opt::OldLine, Opt::NewLine, Opt::UnchangedLine].map(line);
-        if let Some(name) = args.value(Opt::Ifdef) {
-            let groups = [
-                "#ifndef @\n%<#endif /* ! @ */\n",
-                "#ifdef @\n%>#endif /* @ */\n",
-                "%=",
-                "#ifndef @\n%<#else /* @ */\n%>#endif /* @ */\n",
-            ];
-            return Self {
-                lines,
-                groups: groups.map(|group| group.as_bytes().replace("@", name.replace("%", "%%"))),
-            };
-        }
-        let changed = args.value(Opt::ChangedGroup);
-        let old = args.value(Opt::OldGroup).or(changed).unwrap_or(b"%<");
-        let new = args.value(Opt::NewGroup).or(changed).unwrap_or(b"%>");
-        let common = args.value(Opt::UnchangedGroup).unwrap_or(b"%=");
-        Self {
-            lines,
-            groups: [
-                old.into(),
-                new.into(),
-                common.into(),
-                changed.map_or([old, new].concat(), Vec::from),
-            ],
-        }
+        let any_line = args.value(Opt::LineFormat).unwrap_or(b"%l\n");
+        let lines = LineFormats {
+            old: args.value(Opt::OldLine).unwrap_or(any_line).to_vec(),
+            new: args.value(Opt::NewLine).unwrap_or(any_line).to_vec(),
+            unchanged: args.value(Opt::UnchangedLine).unwrap_or(any_line).to_vec(),
+        };
+        let groups = match args.value(Opt::Ifdef) {
+            Some(name) => GroupFormats::for_ifdef(name),
+            None => GroupFormats::from_flags(args),
+        };
+        Self { lines, groups }
     }
 
     pub fn render(
@@ -101,81 +105,173 @@ impl Templates {
         comparison: &Comparison<'_>,
         budget: &Budget,
     ) -> Result<()> {
-        for (changed, ranges) in comparison.runs() {
-            let which = match &ranges {
-                _ if !changed => 2,
-                [_, new] if new.is_empty() => 0,
-                [old, _] if old.is_empty() => 1,
-                _ => 3,
-            };
-            self.fill(out, &self.groups[which], Subject::Group(&ranges), comparison, budget)?;
+        let mut printer = Printer { out, line_formats: &self.lines, comparison, budget };
+        for run in comparison.runs() {
+            printer.print(self.groups.for_run(&run), Subject::Group(&run.lines))?;
         }
         Ok(())
     }
+}
 
-    fn fill(
-        &self,
-        out: &mut Output,
-        mut format: &[u8],
-        subject: Subject<'_>,
-        comparison: &Comparison<'_>,
-        budget: &Budget,
-    ) -> Result<()> {
-        budget.check()?;
-        // For each open `%(A=B?THEN:ELSE)`, whether this branch is taken, and the byte that ends it.
-        let mut branches: Vec<(bool, u8)> = Vec::new();
+/// What a format is being filled in for.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    Group(&'a Sides<Range<usize>>),
+    Line { text: &'a [u8], number: usize },
+}
+
+impl Subject<'_> {
+    /// The number that a letter stands for. In a group, a capital speaks of the new file.
+    fn number(self, letter: u8) -> Option<usize> {
+        let ranges = match self {
+            Self::Line { number, .. } => return (letter == b'n').then_some(number),
+            Self::Group(ranges) => ranges,
+        };
+        let range = if letter.is_ascii_uppercase() { &ranges.new } else { &ranges.old };
+        match letter.to_ascii_lowercase() {
+            b'e' => Some(range.start),
+            b'f' => Some(range.start + 1),
+            b'l' => Some(range.end),
+            b'm' => Some(range.end + 1),
+            b'n' => Some(range.len()),
+            _ => None,
+        }
+    }
+
+    /// Reads the `A=B?` of a condition, and says whether it holds.
+    fn condition(self, format: &mut &[u8]) -> Option<bool> {
+        let (test, rest) = format.split_once_str("?")?;
+        let value = |text: &[u8]| match text {
+            [letter] if letter.is_ascii_alphabetic() => self.number(*letter),
+            _ => text.to_str().ok()?.parse().ok(),
+        };
+        let (left, right) = test.split_once_str("=")?;
+        let holds = value(left)? == value(right)?;
+        *format = rest;
+        Some(holds)
+    }
+}
+
+/// The part of an open `%(A=B?THEN:ELSE)` that is being read.
+struct Branch {
+    is_taken: bool,
+    /// `:` for the first part, and `)` for the second.
+    terminator: u8,
+}
+
+/// What one piece of a format stands for.
+enum Piece<'a> {
+    Byte(u8),
+    Text(&'a [u8]),
+    Number(Spec, usize),
+    /// A group's lines on one side, each in a line format.
+    Lines {
+        side: Side,
+        range: Range<usize>,
+        format: &'a [u8],
+    },
+    /// The start of a condition, and whether it holds.
+    Condition(bool),
+}
+
+struct Printer<'a> {
+    out: &'a mut Output,
+    line_formats: &'a LineFormats,
+    comparison: &'a Comparison<'a>,
+    budget: &'a Budget,
+}
+
+impl Printer<'_> {
+    fn print(&mut self, mut format: &[u8], subject: Subject<'_>) -> Result<()> {
+        self.budget.check()?;
+        let mut branches: Vec<Branch> = Vec::new();
         while let Some(&byte) = format.split_off_first() {
-            if let Some((taken, end)) = branches.pop_if(|(_, end)| *end == byte) {
-                branches.extend((end == b':').then_some((!taken, b')')));
+            if let Some(ended) = branches.pop_if(|branch| branch.terminator == byte) {
+                if ended.terminator == b':' {
+                    branches.push(Branch { is_taken: !ended.is_taken, terminator: b')' });
+                }
                 continue;
             }
-            let shown = branches.iter().all(|(taken, _)| *taken);
-            let mut text = Vec::new();
-            let whole = format;
-            match (byte, (byte == b'%').then(|| format.split_off_first()).flatten(), subject) {
-                (_, None | Some(b'%'), _) => text.push(byte),
-                (_, Some(b'L'), Subject::Line(line, _)) => text.extend_from_slice(line),
-                (_, Some(b'l'), Subject::Line(line, _)) => {
-                    text.extend_from_slice(line.strip_suffix(b"\n").unwrap_or(line))
+            let piece = match byte {
+                b'%' => directive(&mut format, subject, self.line_formats),
+                _ => Piece::Byte(byte),
+            };
+            let is_shown = branches.iter().all(|branch| branch.is_taken);
+            match piece {
+                Piece::Condition(holds) => {
+                    branches.push(Branch { is_taken: holds, terminator: b':' })
                 }
-                (_, Some(kind @ (b'<' | b'>' | b'=')), Subject::Group(ranges)) => {
-                    let side = usize::from(*kind == b'>');
-                    let which = b"<>=".find_byte(*kind).unwrap_or(0);
-                    for at in ranges[side].clone().filter(|_| shown) {
-                        let line = Subject::Line(comparison.lines[side][at], at + 1);
-                        self.fill(out, &self.lines[which], line, comparison, budget)?;
+                _ if !is_shown => {}
+                Piece::Byte(byte) => self.out.put(&[byte])?,
+                Piece::Text(text) => self.out.put(text)?,
+                Piece::Number(spec, number) => {
+                    self.budget.reserve(spec.room())?;
+                    self.out.with(|out| spec.write_unsigned(out, number as u64))?;
+                }
+                Piece::Lines { side, range, format } => {
+                    for index in range {
+                        let text = self.comparison.lines[side][index];
+                        self.print(format, Subject::Line { text, number: index + 1 })?;
                     }
                 }
-                (_, Some(b'('), Subject::Group(_)) => match subject.condition(&mut format) {
-                    Some(holds) => branches.push((holds, b':')),
-                    None => text.extend(b"%("),
-                },
-                _ => {
-                    format = whole;
-                    let (spec, length) = Spec::parse_directive(whole);
-                    let after = &whole[length..];
-                    if spec.conversion == Some(b'c')
-                        && let Some((byte, rest)) = character(after)
-                    {
-                        text.push(byte);
-                        format = rest;
-                    } else if matches!(spec.conversion, Some(b'd' | b'o' | b'x' | b'X'))
-                        && let Some(number) =
-                            after.first().and_then(|&letter| subject.number(letter))
-                    {
-                        budget.reserve(spec.room())?;
-                        spec.write_unsigned(&mut text, number as u64);
-                        format = &after[1..];
-                    } else {
-                        text.push(b'%');
-                    }
-                }
-            }
-            if shown {
-                out.put(&text)?;
             }
         }
         Ok(())
+    }
+}
+
+/// Reads what follows a `%`. If that is no directive, the `%` stands for itself.
+fn directive<'a>(
+    format: &mut &[u8],
+    subject: Subject<'a>,
+    line_formats: &'a LineFormats,
+) -> Piece<'a> {
+    let whole = *format;
+    match (format.split_off_first(), subject) {
+        (None | Some(b'%'), _) => Piece::Byte(b'%'),
+        (Some(b'L'), Subject::Line { text, .. }) => Piece::Text(text),
+        (Some(b'l'), Subject::Line { text, .. }) => {
+            Piece::Text(text.strip_suffix(b"\n").unwrap_or(text))
+        }
+        (Some(b'<'), Subject::Group(ranges)) => {
+            Piece::Lines { side: Side::Old, range: ranges.old.clone(), format: &line_formats.old }
+        }
+        (Some(b'>'), Subject::Group(ranges)) => {
+            Piece::Lines { side: Side::New, range: ranges.new.clone(), format: &line_formats.new }
+        }
+        (Some(b'='), Subject::Group(ranges)) => Piece::Lines {
+            side: Side::Old,
+            range: ranges.old.clone(),
+            format: &line_formats.unchanged,
+        },
+        (Some(b'('), Subject::Group(_)) => match subject.condition(format) {
+            Some(holds) => Piece::Condition(holds),
+            None => Piece::Text(b"%("),
+        },
+        _ => {
+            *format = whole;
+            conversion(format, subject).unwrap_or(Piece::Byte(b'%'))
+        }
+    }
+}
+
+/// Reads a conversion as `printf` has them, and what it converts: `c'C'`, or such as `5dn`.
+fn conversion(format: &mut &[u8], subject: Subject<'_>) -> Option<Piece<'static>> {
+    let (spec, length) = Spec::parse_directive(format);
+    let after = &format[length..];
+    match spec.conversion? {
+        b'c' => {
+            let (byte, rest) = character(after)?;
+            *format = rest;
+            Some(Piece::Byte(byte))
+        }
+        b'd' | b'o' | b'x' | b'X' => {
+            let (&letter, rest) = after.split_first()?;
+            let number = subject.number(letter)?;
+            *format = rest;
+            Some(Piece::Number(spec, number))
+        }
+        _ => None,
     }
 }
 

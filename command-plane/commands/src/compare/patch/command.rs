@@ -1,10 +1,10 @@
 //! The command line of `patch`, and the loop over the files in a patch.
 
 use bstr::ByteSlice;
-use mirage_runtime::{Args, Command, Context, Error, Follow, Result};
+use mirage_runtime::{Args, Command, Context, Error, Files, Follow, Result};
 
-use super::header::FilePatch;
-use super::hunk::Cursor;
+use super::cursor::Cursor;
+use super::header::{FilePatch, Naming};
 use super::job::Job;
 
 mirage_runtime::flags!(pub(super) Opt {
@@ -43,48 +43,62 @@ pub(in crate::compare) static PATCH: Command = Command {
     ..Command::new("patch", "Apply a diff to files.", "[OPTION]... [FILE [PATCHFILE]]", run)
 };
 
+const DEFAULT_FUZZ: usize = 2;
+
 fn number(args: &Args<Opt>, flag: Opt, what: &str) -> Result<Option<usize>> {
-    let parse = |text: &[u8]| {
-        let invalid =
-            |_| Error::fatal(format_args!("**** {what} {} is not a number", text.as_bstr()));
-        text.to_str_lossy().parse().map_err(invalid)
-    };
-    args.value(flag).map(parse).transpose()
+    let Some(text) = args.value(flag) else { return Ok(None) };
+    match text.to_str_lossy().parse() {
+        Ok(number) => Ok(Some(number)),
+        Err(_) => Err(Error::fatal(format_args!("**** {what} {} is not a number", text.as_bstr()))),
+    }
 }
 
-fn run(ctx: &mut Context<'_>) -> Result<u8> {
-    let args = ctx.parse::<Opt>()?;
-    let depth = number(&args, Opt::Strip, "strip count")?;
-    let fuzz = number(&args, Opt::Fuzz, "fuzz factor")?.unwrap_or(2);
-    let operands = args.operands();
-    if let Some(extra) = operands.get(2) {
-        return Err(Error::fatal(format_args!("{}: extra operand", extra.as_bstr())));
-    }
+/// The files as they are seen from the directory of `-d`.
+fn working_files(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Files> {
     let mut files = ctx.files.clone();
     for directory in args.values(Opt::Directory) {
         let subject = format!("**** Can't change to directory {} ", directory.as_bstr());
         let found = files.resolve(&[directory, b"/"].concat(), Follow::Yes);
         files.cwd = found.map_err(|error| error.about(subject))?.path.into();
     }
-    let source = operands.get(1).copied().or(args.value(Opt::Input)).unwrap_or(b"-");
-    let text = if source == b"-" { Ok(ctx.stdin()) } else { files.read(source) }
-        .and_then(|mut input| input.read_all())
-        .map_err(|e| e.about(format_args!("**** Can't open patch file {} ", source.as_bstr())))?;
+    Ok(files)
+}
 
-    let mut cursor = Cursor { binary: args.has(Opt::Binary), ..Cursor::new(&text) };
-    let mut job = Job::new(ctx, files, &args, fuzz);
-    let mut any = false;
-    let mut clean = true;
-    while let Some(patch) = FilePatch::next(&mut cursor, depth, !operands.is_empty()) {
-        job.introduce(&patch, &cursor, !any)?;
-        let malformed = patch.malformed.clone();
-        clean &= job.patch(patch, &cursor)?;
-        malformed.map_or(Ok(()), Err)?;
-        any = true;
+fn read_patch(ctx: &Context<'_>, files: &Files, name: &[u8]) -> Result<Vec<u8>> {
+    let mut input = if name == b"-" { ctx.stdin() } else { files.read(name)? };
+    input.read_all()
+}
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    let depth = number(&args, Opt::Strip, "strip count")?;
+    let max_fuzz = number(&args, Opt::Fuzz, "fuzz factor")?.unwrap_or(DEFAULT_FUZZ);
+    let operands = args.operands();
+    if let Some(extra) = operands.get(2) {
+        return Err(Error::fatal(format_args!("{}: extra operand", extra.as_bstr())));
     }
-    if !any && !text.is_empty() {
+    let files = working_files(ctx, &args)?;
+    let source = operands.get(1).copied().or(args.value(Opt::Input)).unwrap_or(b"-");
+    let text = read_patch(ctx, &files, source).map_err(|error| {
+        error.about(format_args!("**** Can't open patch file {} ", source.as_bstr()))
+    })?;
+
+    let naming = Naming { depth, is_file_given: !operands.is_empty() };
+    let mut cursor = Cursor::new(&text);
+    cursor.keeps_cr = args.has(Opt::Binary);
+    let mut job = Job::new(ctx, files, &args, max_fuzz);
+    let mut found_any = false;
+    let mut all_applied = true;
+    while let Some(mut patch) = FilePatch::next(&mut cursor, naming) {
+        found_any = true;
+        all_applied &= job.patch(&mut patch, &cursor)?;
+        if let Some(error) = patch.malformed {
+            return Err(error);
+        }
+    }
+    if !found_any && !text.is_empty() {
         return Err(Error::fatal("**** Only garbage was found in the patch input."));
     }
     job.finish()?;
-    Ok(u8::from(!clean))
+    Ok(if all_applied { 0 } else { 1 })
 }

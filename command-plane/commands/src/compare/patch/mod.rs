@@ -5,9 +5,13 @@
 
 mod apply;
 mod command;
+mod cursor;
 mod header;
 mod hunk;
 mod job;
+mod messages;
 mod names;
+mod storage;
+mod syntax;
 
 pub(super) use command::PATCH;

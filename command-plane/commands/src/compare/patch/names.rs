@@ -16,16 +16,28 @@ pub(super) fn parse_name(text: &[u8]) -> (Vec<u8>, &[u8]) {
         let (byte, after) = match rest {
             [] => return (name, rest),
             [b'"', after @ ..] => return (name, after),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
-                ((a & 7) << 6 | (b & 7) << 3 | (c & 7), after)
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
+                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), after)
             }
-            [b'\\', letter, after @ ..] => {
-                (b"abtnvfr".find_byte(*letter).map_or(*letter, |at| at as u8 + 7), after)
-            }
+            [b'\\', letter, after @ ..] => (unescape(*letter), after),
             [byte, after @ ..] => (*byte, after),
         };
         name.push(byte);
         rest = after;
+    }
+}
+
+/// The byte that `letter` stands for after a backslash.
+fn unescape(letter: u8) -> u8 {
+    match letter {
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'v' => 0x0b,
+        b'f' => 0x0c,
+        b'r' => b'\r',
+        other => other,
     }
 }
 
@@ -46,6 +58,7 @@ pub(super) fn climbs_out(files: &Files, name: &[u8]) -> Result<bool> {
     if name.starts_with(b"/") || name.split_str("/").any(|part| part == b"..") {
         return Ok(true);
     }
+    // The deepest directory that exists decides, since those below it will be made.
     for parent in parents(name) {
         match files.resolve(parent, Follow::Yes) {
             Ok(found) => {

@@ -1,5 +1,6 @@
 //! Archives and compression.
 
+mod accounts;
 mod compress;
 mod gather;
 mod streams;

@@ -20,6 +20,16 @@ pub(super) fn drain(from: &mut dyn Read, mut each: impl FnMut(&[u8]) -> Result<(
     Ok(total)
 }
 
+/// Reads `length` bytes, or fewer if `from` ends first. Memory is taken only for those that come.
+pub(super) fn read_up_to(from: &mut dyn Read, length: u64) -> Result<Vec<u8>> {
+    let mut all = Vec::new();
+    drain(&mut from.take(length), |bytes| {
+        all.extend_from_slice(bytes);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
 /// Reads the rest of `input`, and says whether it is more than padding.
 pub(super) fn has_garbage(input: &mut Input) -> Result<bool> {
     while let rest @ [_, ..] = input.peek()? {

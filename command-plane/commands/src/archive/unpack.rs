@@ -1,8 +1,8 @@
 //! Puts the members of an archive into a directory, and nowhere else.
 //!
 //! An archive is not trusted. A name cannot climb with `..`, the directory of each member is
-//! resolved before it is used, and a link in a member's own place is replaced, never written
-//! through. So a link, whether the archive made it or found it, cannot lead a write out.
+//! resolved before it is used, and a symbolic link in a member's own place is replaced, never
+//! written through. So a link, whether the archive made it or found it, cannot lead a write out.
 //!
 //! Small files and new directories wait in a batch, which is sent before anything is looked up. So their
 //! failures come later, from [`Unpacker::take_failures`].
@@ -20,7 +20,7 @@ use mirage_runtime::{
 use mirage_types::CustomView;
 use parking_lot::Mutex;
 
-use super::streams::{Counted, drain};
+use super::streams::{Counted, drain, read_up_to};
 use crate::files::batch::{Batch, MAX_FILE};
 use crate::files::lookup::{ENTRIES_PER_LOOKUP, Occupants};
 use crate::files::paths::canonical::{self, Existence};
@@ -79,6 +79,9 @@ pub(super) struct Destination {
     path: String,
     /// What is there now.
     pub existing: Option<Stat>,
+    /// Whether a regular file there is written over, so that its other names get the new content too.
+    /// Otherwise they keep the old.
+    pub keeps_hard_links: bool,
 }
 
 /// A member's name as a path below the target: empty for the target itself.
@@ -91,16 +94,21 @@ fn relative(name: &[u8]) -> Result<String> {
     Ok(path::normalize(name).split_off(1))
 }
 
+fn real_directory(files: &Files, name: &[u8]) -> Result<String> {
+    let found = files.resolve(name, Follow::Yes)?;
+    if !found.stat.is_dir() {
+        return Err(Errno::NotADirectory.into());
+    }
+    Ok(found.path)
+}
+
 impl<'a> Unpacker<'a> {
     pub fn new(files: &'a Files, directory: &[u8]) -> Result<Self> {
-        let root = files.resolve(directory, Follow::Yes)?;
-        if !root.stat.is_dir() {
-            return Err(Errno::NotADirectory.into());
-        }
+        let root = real_directory(files, directory)?;
         let room = files.system().info().quota;
         Ok(Self {
             files,
-            root: root.path,
+            root,
             checked: HashMap::new(),
             fresh: HashSet::new(),
             used: HashSet::new(),
@@ -109,6 +117,14 @@ impl<'a> Unpacker<'a> {
             deferred: BTreeMap::new(),
             room,
         })
+    }
+
+    /// Makes `directory` the target of the members that follow.
+    pub fn move_to(&mut self, directory: &[u8]) -> Result<()> {
+        self.flush()?;
+        self.root = real_directory(self.files, directory)?;
+        self.checked.clear();
+        Ok(())
     }
 
     /// `archive`, but the members so far are unpacked before each wait for more of it. A pipe may stall.
@@ -231,7 +247,28 @@ impl<'a> Unpacker<'a> {
         let (directory, last) = path::split(&relative);
         let directory = self.directory_of(directory)?;
         let existing = self.occupant(&directory, last)?;
-        Ok(Destination { name: name.to_vec(), path: path::join(&directory, last), existing })
+        let path = path::join(&directory, last);
+        Ok(Destination { name: name.to_vec(), path, existing, keeps_hard_links: false })
+    }
+
+    /// Whether the directory of the member `name` is there already, so that `place` need not make it.
+    pub fn has_directory_for(&self, name: &[u8]) -> Result<bool> {
+        let relative = relative(name)?;
+        let (directory, _) = path::split(&relative);
+        if self.checked.contains_key(directory) {
+            return Ok(true);
+        }
+        self.is_directory(&path::join(&self.root, directory))
+    }
+
+    /// Whether a directory, or a link to one, is in a member's place.
+    pub fn leads_to_directory(&self, place: &Destination) -> Result<bool> {
+        self.is_directory(&place.path)
+    }
+
+    fn is_directory(&self, path: &str) -> Result<bool> {
+        self.flush()?;
+        Ok(self.files.find(path.as_bytes(), Follow::Yes)?.is_some_and(|stat| stat.is_dir()))
     }
 
     /// Removes what is in a member's place. A directory must be empty.
@@ -307,16 +344,15 @@ impl<'a> Unpacker<'a> {
         if view.is_some_and(|(_, view)| view.writable) {
             return refuse("its name is that of a view");
         }
-        if place.existing.as_ref().is_some_and(|old| !old.is_file() || old.links > 1) {
+        if let Some(old) = &place.existing
+            && (!old.is_file() || (old.links > 1 && !place.keeps_hard_links))
+        {
             self.clear(&place)?;
         }
         let mode = mode.map(|mode| mode & PERMISSIONS);
         let options = CreateOptions { mode, modified, ..CreateOptions::default() };
-        let mut start = Vec::new();
-        let start_size = drain(&mut Read::take(&mut *content, MAX_FILE + 1), |bytes| {
-            start.extend_from_slice(bytes);
-            Ok(())
-        })?;
+        let start = read_up_to(content, MAX_FILE + 1)?;
+        let start_size = start.len() as u64;
         if start_size > MAX_FILE.min(self.room) {
             return self.stream_file(&place.path, options, &mut start.as_slice().chain(content));
         }

@@ -1,341 +1,385 @@
 //! The modes of `tar` that write an archive. One that is changed is written anew, all or nothing.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::io::Read;
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
 
 use bstr::ByteSlice;
-use jiff::Timestamp;
-use mirage_compression::{Codec, Encoder};
-use mirage_format::ModeChange;
+use mirage_compression::{Codec, Encoder, Original};
 use mirage_runtime::{
-    Arg, Context, CreateOptions, Errno, Error, Files, Follow, Input, Kind, Output, Result, Stat,
+    Context, CreateOptions, Errno, Error, Files, Follow, Input, Kind, Output, Range, Reader,
+    Result, Stat,
 };
-use tar::EntryType;
 
-use super::command::{Operand, Opt, Settings};
-use super::member::{BLOCK, Member, Owner};
-use super::reading::{Selection, each_plain_member, open};
-use super::recording::{Headers, Recorder};
+use super::command::Opt;
+use super::decoder::Decoder;
+use super::header;
+use super::ignoring::{Marker, markers, without_marked};
+use super::member::{BLOCK, Member, MemberKind};
+use super::operands::Operand;
+use super::progress::{Direction, Progress};
+use super::reading::open;
+use super::selection::Selection;
+use super::settings::{Mode, Settings};
+use super::sparse::{HOLE_SIZE, Region, find_regions, total_length};
+use super::storing::Storing;
+use super::warnings::Warning;
 use crate::archive::gather::{gather, with_contents};
 use crate::archive::streams::drain;
-use crate::files::metadata::{self, OWNER, OWNER_ID, same_file};
+use crate::files::metadata::same_file;
 use crate::files::names;
 use crate::files::traversal::{Links, Node, Reach};
-use crate::text::values::choice;
-
-/// An archive's length is a multiple of this.
-const RECORD: usize = 20 * BLOCK;
 
 struct Packer<'a> {
     settings: &'a Settings<'a>,
+    storing: Storing,
+    markers: Vec<Marker<'a>>,
+    progress: Progress<'a>,
     encoder: Encoder<Output>,
+    /// The length of the archive so far, before compression.
     written: u64,
-    ustar: bool,
-    owners: [Owner; 2],
-    change: Option<ModeChange>,
-    time: Option<Timestamp>,
-    newer: Option<Timestamp>,
     /// The archive itself, which is never stored.
-    own: Stat,
-    /// The first name of each file that has several, by id.
-    links: HashMap<u64, Vec<u8>>,
-    /// The time of each member that was there before.
-    present: HashMap<Vec<u8>, i64>,
-    /// The prefixes whose removal has been reported.
-    warned: Vec<Vec<u8>>,
+    archive_stat: Stat,
+    /// The first name of each file that has several, by its id.
+    first_names: HashMap<u64, Vec<u8>>,
+    /// The time, in seconds, of each member that was there before.
+    old_times: HashMap<Vec<u8>, i64>,
+    /// The prefixes whose removal from names has been reported.
+    removed_prefixes: HashSet<Vec<u8>>,
     /// What `--remove-files` removes.
-    stored: Vec<String>,
+    stored_paths: Vec<String>,
 }
 
-/// Reads `NAME`, `ID` or `NAME:ID`.
-fn owner(text: Option<&[u8]>, numeric: bool) -> Owner {
-    let text = text.unwrap_or(OWNER.as_bytes()).to_str_lossy();
-    let (name, id) = text.split_once(':').unwrap_or((&text, &text));
-    let id = id.parse().unwrap_or(OWNER_ID);
-    let name = match name.parse::<u64>() {
-        Ok(OWNER_ID) => OWNER,
-        Ok(_) => "",
-        Err(_) => name,
+fn cannot_open(name: &[u8], error: Error) -> Error {
+    error.about(format_args!("{}: Cannot open", name.as_bstr()))
+}
+
+/// Opens the archive that is to be changed, if there is one.
+fn open_old(ctx: &Context<'_>, settings: &Settings<'_>, exists: bool) -> Result<Option<Input>> {
+    if settings.mode == Mode::Create {
+        return Ok(None);
+    }
+    let mut old = None;
+    let mut is_compressed = settings.codec.is_some();
+    if exists || settings.mode == Mode::Delete {
+        let input = old.insert(open(ctx, settings.archive)?);
+        is_compressed = is_compressed || Codec::detect(input)?.is_some();
+    }
+    if is_compressed {
+        return Err(Error::fatal("Cannot update compressed archives"));
+    }
+    Ok(old)
+}
+
+fn open_new(
+    ctx: &Context<'_>,
+    settings: &Settings<'_>,
+    old: Option<&Input>,
+) -> Result<Encoder<Output>> {
+    let made_from = old.and_then(|input| input.stat().version.clone());
+    let output = match settings.archive {
+        b"-" => ctx.files.descriptors.writer(1).into(),
+        name => {
+            let options = CreateOptions { made_from, ..CreateOptions::default() };
+            ctx.files.create(name, options).map_err(|error| cannot_open(name, error))?
+        }
     };
-    Owner { id, name: if numeric { "" } else { name }.to_owned() }
+    match settings.codec {
+        Some(codec) => codec.encoder(output, None, Original::default(), ctx.budget),
+        None => Ok(Encoder::Plain(output)),
+    }
+}
+
+/// The files as they are seen from the directory of an operand's `-C`.
+fn files_for(ctx: &Context<'_>, operand: &Operand) -> Result<Files> {
+    let directory = &operand.scope.directory[..];
+    let mut files = ctx.files.clone();
+    if directory != b"." {
+        let found = files.resolve(&[directory, b"/"].concat(), Follow::Yes);
+        files.cwd = found.map_err(|error| cannot_open(directory, error))?.path.into();
+    }
+    Ok(files)
 }
 
 pub(super) fn run(ctx: &mut Context<'_>, settings: &Settings<'_>) -> Result<()> {
-    let args = settings.args;
-    let files = ctx.files;
-    let archive = settings.archive;
-    let mode = settings.mode;
-    if mode == Opt::Create && settings.operands.is_empty() && !args.has(Opt::FilesFrom) {
+    let operands = &settings.operands;
+    if settings.mode == Mode::Create && operands.names.is_empty() && !settings.has(Opt::FilesFrom) {
         return Err(Error::fatal("Cowardly refusing to create an empty archive"));
     }
-    let cannot_open =
-        |error: Error| error.about(format_args!("{}: Cannot open", archive.as_bstr()));
-    let own = if archive == b"-" {
-        Some(ctx.stdout.stat().clone())
-    } else {
-        files.find(archive, Follow::Yes).map_err(cannot_open)?
+    let archive_stat = match settings.archive {
+        b"-" => Some(ctx.stdout.stat().clone()),
+        name => ctx.files.find(name, Follow::Yes).map_err(|error| cannot_open(name, error))?,
     };
-    let changes = mode == Opt::Delete || (mode != Opt::Create && own.is_some());
-    let mut old = changes.then(|| open(ctx, archive)).transpose()?;
-    if mode != Opt::Create
-        && (settings.codec.is_some()
-            || old.as_mut().map(Codec::detect).transpose()?.flatten().is_some())
-    {
-        return Err(Error::fatal("Cannot update compressed archives"));
-    }
-    let made_from = old.as_ref().and_then(|input| input.stat().version.clone());
-    let output = match archive {
-        b"-" => files.descriptors.writer(1).into(),
-        _ => files
-            .create(archive, CreateOptions { made_from, ..CreateOptions::default() })
-            .map_err(cannot_open)?,
-    };
-    let date = |flag| {
-        let read = |text: &[u8]| match text {
-            [b'.' | b'/', ..] => {
-                files.stat(text, Follow::Yes).ok().map(|stat| metadata::modified(&stat))
-            }
-            _ => settings.lister.clock.parse(text),
-        };
-        args.value(flag)
-            .map(|text| {
-                read(text).ok_or_else(|| Error::fatal(format!("invalid date '{}'", text.as_bstr())))
-            })
-            .transpose()
-    };
-    let change = args
-        .value(Opt::Mode)
-        .map(|text| ModeChange::parse(text).ok_or(Error::fatal("Invalid mode given on option")));
+    let old = open_old(ctx, settings, archive_stat.is_some())?;
     let mut packer = Packer {
         settings,
-        encoder: match settings.codec {
-            Some(codec) => codec.encoder(output, None, Default::default(), ctx.budget)?,
-            None => Encoder::Plain(output),
-        },
+        storing: Storing::new(ctx.files, settings)?,
+        markers: markers(settings.args),
+        progress: Progress::new(settings, Direction::Write)?,
+        encoder: open_new(ctx, settings, old.as_ref())?,
         written: 0,
-        ustar: choice(
-            "--format",
-            args.value(Opt::Format).unwrap_or(b"gnu"),
-            &[("gnu", false), ("ustar", true), ("posix", true), ("pax", true)],
-        )?,
-        owners: [Opt::Owner, Opt::Group]
-            .map(|flag| owner(args.value(flag), args.has(Opt::NumericOwner))),
-        change: change.transpose()?,
-        time: date(Opt::Mtime)?,
-        newer: date(Opt::Newer)?,
-        own: own.unwrap_or_default(),
-        links: HashMap::new(),
-        present: HashMap::new(),
-        warned: Vec::new(),
-        stored: Vec::new(),
+        archive_stat: archive_stat.unwrap_or_default(),
+        first_names: HashMap::new(),
+        old_times: HashMap::new(),
+        removed_prefixes: HashSet::new(),
+        stored_paths: Vec::new(),
     };
     if let Some(input) = old {
-        packer.carry_over(ctx, input)?;
+        packer.copy_members(ctx, input)?;
     }
-    for operand in settings.operands.iter().filter(|_| mode != Opt::Delete) {
-        packer.operand(ctx, operand)?;
-    }
-    packer.put(&[0; 2 * BLOCK])?;
-    packer.pad(RECORD)?;
-    packer.encoder.finish().and_then(Output::close).map_err(cannot_open)?;
-    let late = args
-        .all
-        .iter()
-        .rev()
-        .take_while(|arg| !matches!(arg, Arg::Operand(_) | Arg::Flag(Opt::FilesFrom, _)));
-    for arg in late {
-        if let Arg::Flag(Opt::Exclude, Some(pattern)) = arg {
-            ctx.fail(format_args!(
-                "--exclude ‘{}’ has no effect: it must come before the names",
-                pattern.as_bstr()
-            ))?;
+    for operand in &operands.names {
+        match settings.mode {
+            Mode::Delete => {}
+            Mode::Concatenate => {
+                let input = files_for(ctx, operand)?.read(&operand.name);
+                packer
+                    .copy_members(ctx, input.map_err(|error| cannot_open(&operand.name, error))?)?;
+            }
+            _ => packer.add_operand(ctx, operand)?,
         }
     }
-    for path in packer.stored.iter().rev() {
-        ctx.attempt(format_args!("{path}: Cannot remove"), files.remove(path.as_bytes(), false))?;
-    }
-    Ok(())
+    packer.finish(ctx)
+}
+
+/// The regions of a file that has holes, and the file opened again to be read from its start.
+fn scan_for_holes(
+    files: &Files,
+    path: &[u8],
+    input: Input,
+) -> Result<(Option<Vec<Region>>, Input)> {
+    let stat = input.stat().clone();
+    let regions = find_regions(input)?;
+    let again = files.read_range(path, &stat, Range::ALL)?;
+    let has_holes = Some(total_length(&regions)) != stat.size;
+    Ok((has_holes.then_some(regions), again))
 }
 
 impl Packer<'_> {
+    fn finish(mut self, ctx: &mut Context<'_>) -> Result<()> {
+        let settings = self.settings;
+        self.put(&[0; 2 * BLOCK])?;
+        self.pad_to(settings.record_size)?;
+        let closed = self.encoder.finish().and_then(Output::close);
+        closed.map_err(|error| cannot_open(settings.archive, error))?;
+        self.progress.finish(ctx, self.written)?;
+        if settings.mode != Mode::Delete {
+            for flag in &settings.operands.trailing_flags {
+                ctx.fail(format_args!("{flag} has no effect: it must come before the names"))?;
+            }
+        }
+        for path in self.stored_paths.iter().rev() {
+            ctx.attempt(
+                format_args!("{path}: Cannot remove"),
+                ctx.files.remove(path.as_bytes(), false),
+            )?;
+        }
+        Ok(())
+    }
+
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
         self.encoder.put(bytes)
     }
 
-    fn pad(&mut self, unit: usize) -> Result<()> {
-        self.put(&vec![0; (self.written.next_multiple_of(unit as u64) - self.written) as usize])
-    }
-
-    fn member(&mut self, member: &Member, content: &mut dyn Read) -> Result<()> {
-        self.put(&member.headers(self.ustar)?)?;
-        let copied = drain(&mut content.take(member.size), |bytes| self.put(bytes));
-        // The header has gone out, so the archive cannot go on without this content.
-        if copied.map_err(|error| error.about(member.name.as_bstr()))? != member.size {
-            return Err(Error::fatal(format!(
-                "{}: File shrank while it was read",
-                member.name.as_bstr()
-            )));
+    fn pad_to(&mut self, unit: u64) -> Result<()> {
+        let end = self.written.next_multiple_of(unit);
+        while self.written < end {
+            let length = (end - self.written).min(BLOCK as u64) as usize;
+            self.put(&[0; BLOCK][..length])?;
         }
-        self.pad(BLOCK)
+        Ok(())
     }
 
-    /// Copies the members of the old archive that stay, byte for byte.
-    fn carry_over(&mut self, ctx: &mut Context<'_>, input: Input) -> Result<()> {
+    /// Copies the members of another archive byte for byte, but for those that are to be deleted.
+    fn copy_members(&mut self, ctx: &mut Context<'_>, mut input: Input) -> Result<()> {
         let settings = self.settings;
-        let mut doomed = Selection::new(settings);
-        let deletes = settings.mode == Opt::Delete && !settings.operands.is_empty();
-        let copy = RefCell::new(Vec::new());
-        let mut recorder = Recorder { input, copy: &copy };
-        each_plain_member(ctx, settings, &mut recorder, |_, member, content| {
-            self.present.insert(member.name.clone(), member.modified.as_second());
-            let stays = !(deletes && doomed.takes(&member.name));
-            let recorded = copy.take();
-            let headers = Headers::split(&recorded);
-            self.put(headers.global)?;
-            if stays {
-                self.put(headers.own)?;
+        let mut to_delete = None;
+        if settings.mode == Mode::Delete && !settings.operands.names.is_empty() {
+            to_delete = Some(Selection::new(settings)?);
+        }
+        let mut decoder = Decoder::new(&mut input, settings);
+        while let Some(entry) = decoder.next_entry(ctx)? {
+            let Member { name, modified, .. } = entry.member;
+            self.put(&entry.global_headers)?;
+            if to_delete.as_mut().is_some_and(|selection| selection.select(&name).is_some()) {
+                continue;
             }
-            // What is stored differs from the content if the member is sparse.
-            let copied = drain(content, |_| {
-                let stored = copy.take();
-                if stays { self.put(&stored) } else { Ok(()) }
-            });
-            copied.map_err(|error| error.about(member.name.as_bstr()))?;
-            self.pad(BLOCK)
-        })?;
-        if deletes { doomed.report_missing(ctx) } else { Ok(()) }
-    }
-
-    fn trouble(&self, ctx: &mut Context<'_>, name: &[u8], doing: &str, error: Error) -> Result<()> {
-        let Error::File(error) = error else { return Err(error) };
-        let message = error.about(format_args!("{}: {doing}", name.as_bstr()));
-        if self.settings.has(Opt::IgnoreFailedRead) { ctx.warn(message) } else { ctx.fail(message) }
-    }
-
-    fn operand(
-        &mut self,
-        ctx: &mut Context<'_>,
-        Operand { directory, name, excluded }: &Operand,
-    ) -> Result<()> {
-        let settings = self.settings;
-        let mut files = ctx.files.clone();
-        if directory != b"." {
-            let entry = files.resolve(&[directory, &b"/"[..]].concat(), Follow::Yes);
-            files.cwd = entry
-                .map_err(|error| error.about(format_args!("{}: Cannot open", directory.as_bstr())))?
-                .path
-                .into();
+            self.put(&entry.own_headers)?;
+            drain(&mut decoder, |bytes| self.put(bytes))?;
+            self.pad_to(BLOCK as u64)?;
+            self.old_times.insert(name, modified.as_second());
         }
+        if let Some(selection) = to_delete {
+            selection.report_missing(ctx)?;
+        }
+        Ok(())
+    }
+
+    fn report_unreadable(
+        &self,
+        ctx: &mut Context<'_>,
+        name: &[u8],
+        doing: &str,
+        error: Error,
+    ) -> Result<()> {
+        let Error::File(error) = error else { return Err(error) };
+        let name = name.as_bstr();
+        if self.settings.has(Opt::IgnoreFailedRead) {
+            let message = error.about(format_args!("{name}: Warning: {doing}"));
+            return self.settings.warnings.warn(ctx, Warning::FailedRead, message);
+        }
+        ctx.fail(error.about(format_args!("{name}: {doing}")))
+    }
+
+    fn add_operand(&mut self, ctx: &mut Context<'_>, operand: &Operand) -> Result<()> {
+        let settings = self.settings;
+        let exclusions = &operand.scope.exclusions;
+        if exclusions.iter().any(|pattern| pattern.covers(&operand.name)) {
+            return Ok(());
+        }
+        let files = files_for(ctx, operand)?;
         let reach = Reach {
             links: if settings.has(Opt::Dereference) { Links::Always } else { Links::Never },
-            max_depth: settings.has(Opt::NoRecursion).then_some(0),
+            max_depth: operand.scope.matching.is_shallow.then_some(0),
             one_mount: settings.has(Opt::OneMount),
         };
-        let is_new = |node: &Node| {
-            node.stat.is_dir()
-                || self.newer.is_none_or(|time| metadata::modified(&node.stat) > time)
-        };
-        let found = gather(&files, names::trimmed(name), reach, |node| {
-            !excluded.matches(&node.path) && is_new(node)
-        });
-        let found = match found {
+        let is_wanted = |node: &Node| !exclusions.iter().any(|pattern| pattern.matches(&node.path));
+        let found = match gather(&files, names::trimmed(&operand.name), reach, is_wanted) {
             Ok(found) => found,
-            Err(error) => return self.trouble(ctx, name, "Cannot stat", error),
+            Err(error) => return self.report_unreadable(ctx, &operand.name, "Cannot stat", error),
         };
         for (path, error) in found.failures {
-            self.trouble(ctx, &path, "Cannot open", error.into())?;
+            self.report_unreadable(ctx, &path, "Cannot open", error.into())?;
         }
-        with_contents(&files, &found.nodes, |node, content| match content.transpose() {
-            Ok(content) => self.node(ctx, &files, node, content),
-            Err(error) => self.trouble(ctx, &node.path, "Cannot open", error),
+        let mut nodes = found.nodes;
+        if !self.markers.is_empty() {
+            nodes = without_marked(ctx, &files, settings, &self.markers, nodes)?;
+        }
+        nodes.retain(|node| self.storing.is_new_enough(&node.stat));
+        with_contents(&files, &nodes, |node, content| match content.transpose() {
+            Ok(content) => self.add_node(ctx, &files, node, content),
+            Err(error) => self.report_unreadable(ctx, &node.path, "Cannot open", error),
         })
     }
 
     /// `path` without what would lead out of the directory that it is unpacked in.
     fn safe_name(&mut self, ctx: &mut Context<'_>, path: &[u8]) -> Result<Vec<u8>> {
-        let climbed =
-            [b"/", path, b"/"].concat().rfind("/../").map_or(0, |at| (at + 3).min(path.len()));
-        let rest = path[climbed..].trim_start_with(|c| c == '/');
+        let after_last_climb = match [b"/", path, b"/"].concat().rfind("/../") {
+            Some(at) => (at + b"../".len()).min(path.len()),
+            None => 0,
+        };
+        let rest = path[after_last_climb..].trim_start_with(|c| c == '/');
         let prefix = &path[..path.len() - rest.len()];
         if prefix.is_empty() || self.settings.has(Opt::Absolute) {
             return Ok(path.to_vec());
         }
-        if !self.warned.iter().any(|known| known == prefix) {
-            self.warned.push(prefix.to_vec());
+        if self.removed_prefixes.insert(prefix.to_vec()) {
             ctx.warn(format_args!("Removing leading `{}' from member names", prefix.as_bstr()))?;
         }
         Ok(if rest.is_empty() { b"./" } else { rest }.to_vec())
     }
 
-    fn node(
+    /// The name under which the same file has been stored already, if that is another one.
+    fn earlier_name(&mut self, stat: &Stat, name: &[u8]) -> Option<Vec<u8>> {
+        if !stat.is_file() || stat.links <= 1 || self.settings.has(Opt::HardDereference) {
+            return None;
+        }
+        let first = self.first_names.entry(stat.id).or_insert_with(|| name.to_vec());
+        if first == name { None } else { Some(first.clone()) }
+    }
+
+    fn is_up_to_date(&self, member: &Member) -> bool {
+        let old_time = self.old_times.get(&member.name);
+        self.settings.mode == Mode::Update
+            && old_time.is_some_and(|&time| time >= member.modified.as_second())
+    }
+
+    fn add_node(
         &mut self,
         ctx: &mut Context<'_>,
         files: &Files,
         node: &Node,
-        content: Option<Input>,
+        mut content: Option<Input>,
     ) -> Result<()> {
         let settings = self.settings;
-        let stat = content.as_ref().map_or(&node.stat, Input::stat).clone();
-        if same_file(&stat, &self.own) {
-            return ctx
-                .warn(format_args!("{}: file is the archive; not dumped", node.path.as_bstr()));
-        }
-        let slash = stat.is_dir() && !node.path.ends_with(b"/");
-        let path = [&node.path[..], if slash { b"/" } else { b"" }].concat();
-        let mut member = Member {
-            name: self.safe_name(ctx, &path)?,
-            kind: match stat.kind {
-                Kind::File => EntryType::Regular,
-                Kind::Directory => EntryType::Directory,
-                Kind::Symlink => EntryType::Symlink,
-                _ => return self.trouble(ctx, &path, "Cannot store", Errno::Unsupported.into()),
-            },
-            mode: self
-                .change
-                .as_ref()
-                .map_or(stat.mode, |change| change.apply(stat.mode, stat.is_dir(), files.umask)),
-            modified: self.time.unwrap_or(metadata::modified(&stat)),
-            size: 0,
-            target: stat.target.clone().unwrap_or_default().into(),
-            owners: self.owners.clone(),
+        // The header must describe the version that is read.
+        let stat = match &content {
+            Some(input) => input.stat().clone(),
+            None => node.stat.clone(),
         };
-        if settings.mode == Opt::Update
-            && self
-                .present
-                .get(&member.name)
-                .is_some_and(|&time| time >= member.modified.as_second())
-        {
+        if same_file(&stat, &self.archive_stat) {
+            let message = format!("{}: file is the archive; not dumped", node.path.as_bstr());
+            return settings.warnings.warn(ctx, Warning::IgnoreArchive, message);
+        }
+        let mut path = node.path.clone();
+        if stat.is_dir() && !path.ends_with(b"/") {
+            path.push(b'/');
+        }
+        let name = self.safe_name(ctx, &path)?;
+        let kind = match stat.kind {
+            Kind::File => MemberKind::File,
+            Kind::Directory => MemberKind::Directory,
+            Kind::Symlink => MemberKind::Symlink,
+            _ => {
+                return self.report_unreadable(
+                    ctx,
+                    &path,
+                    "Cannot store",
+                    Errno::Unsupported.into(),
+                );
+            }
+        };
+        let mut member = self.storing.member(name, kind, &stat, files.umask);
+        if self.is_up_to_date(&member) {
             return Ok(());
         }
-        let first = (stat.is_file() && stat.links > 1 && !settings.has(Opt::HardDereference))
-            .then(|| self.links.entry(stat.id).or_insert_with(|| member.name.clone()).clone());
-        let mut content: Box<dyn Read> =
-            match (content, first.filter(|first| *first != member.name), stat.size) {
-                (_, Some(first), _) => {
-                    member.kind = EntryType::Link;
-                    member.target = first;
-                    Box::new(std::io::empty())
-                }
-                (None, ..) => Box::new(std::io::empty()),
-                (Some(input), _, Some(size)) => {
-                    member.size = size;
-                    Box::new(input)
-                }
-                (Some(mut input), _, None) => {
-                    let all = input.read_all()?;
-                    member.size = all.len() as u64;
-                    Box::new(std::io::Cursor::new(all))
-                }
-            };
-        let renamed = settings.renamed(member.clone())?;
-        let original = Member { name: path, ..member };
-        settings
-            .announce(ctx, if settings.has(Opt::ShowTransformed) { &renamed } else { &original })?;
-        if settings.has(Opt::RemoveFiles) {
-            self.stored.push(files.absolute(&node.path)?);
+        if let Some(earlier) = self.earlier_name(&stat, &member.name) {
+            member.kind = MemberKind::HardLink;
+            member.target = earlier;
+            content = None;
         }
-        self.member(&renamed, &mut content)
+        let mut regions = None;
+        if let Some(mut input) = content.take() {
+            if let Some(size) = stat.size {
+                member.size = size;
+                if settings.has(Opt::Sparse) && size >= HOLE_SIZE as u64 {
+                    let scanned = scan_for_holes(files, &node.path, input);
+                    (regions, input) = scanned.map_err(|error| error.about(path.as_bstr()))?;
+                }
+            } else {
+                // The header needs the size, which this source does not tell in advance.
+                let bytes = input.read_all()?;
+                member.size = bytes.len() as u64;
+                input = Reader::from_bytes(bytes).into();
+            }
+            content = Some(input);
+        }
+        let renamed = settings.renames.apply(member.clone())?;
+        settings.announce(ctx, &Member { name: path, ..member }, &renamed)?;
+        if settings.has(Opt::RemoveFiles) {
+            self.stored_paths.push(files.absolute(&node.path)?);
+        }
+        self.put(&header::encode(&renamed, regions.as_deref(), self.storing.format)?)?;
+        if let Some(input) = content {
+            let whole = [Region { offset: 0, length: renamed.size }];
+            let copied = self.put_content(input, regions.as_deref().unwrap_or(&whole));
+            // The header has gone out, so the archive cannot go on without this content.
+            copied.map_err(|error| error.about(renamed.name.as_bstr()))?;
+        }
+        self.progress.advance(ctx, self.written)
+    }
+
+    fn put_content(&mut self, mut input: Input, regions: &[Region]) -> Result<()> {
+        let mut position = 0;
+        for region in regions.iter().filter(|region| region.length > 0) {
+            if position < region.offset {
+                io::copy(&mut input.by_ref().take(region.offset - position), &mut io::sink())?;
+            }
+            let copied = drain(&mut input.by_ref().take(region.length), |bytes| self.put(bytes))?;
+            if copied != region.length {
+                return Err(Errno::Io.because("File shrank while it was read").into());
+            }
+            position = region.end();
+        }
+        self.pad_to(BLOCK as u64)
     }
 }

@@ -1,22 +1,23 @@
 //! `zip`. An archive that is changed is written anew, all or nothing.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{Read, Write};
+use std::fmt::Display;
 
 use bstr::ByteSlice;
-use flate2::write::DeflateEncoder;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use mirage_runtime::{
-    Arg, Args, CHUNK, Command, Context, CreateOptions, Errno, Error, Input, Kind, Reader, Result,
+    Arg, Args, Command, Context, CreateOptions, Errno, Error, Input, Kind, Reader, Result, Stat,
     lines,
 };
-use zip::write::{FullFileOptions, StreamWriter};
-use zip::{CompressionMethod, PreparedZipFile, ZipArchive, ZipWriter};
 
-use super::source::{Member, Patterns, Ranged, failure, members, saving};
+use super::listing::padded;
+use super::member::Member;
+use super::packer::Packer;
+use super::patterns::{Filter, Patterns};
+use super::source::{Archive, Ranged, failure};
+use super::testing::wrong_checksum;
 use crate::archive::gather::{gather, with_contents};
-use crate::archive::streams::{Counted, drain};
 use crate::files::metadata::{self, Clock, same_file};
 use crate::files::names;
 use crate::files::report::number;
@@ -34,6 +35,7 @@ mirage_runtime::flags!(Opt {
     Freshen: "-f, --freshen" => "replace only members that are older",
     Delete: "-d, --delete" => "remove the members that match",
     Move: "-m, --move" => "remove the files that were added",
+    Test: "-T, --test" => "check the archive, and leave a damaged one as it is",
     NoExtra: "-X, --no-extra" => "store no exact times",
     Level: "-NUM" => "the level, from 0 (store) to 9",
     Quiet: "-q, --quiet" => "say nothing",
@@ -57,336 +59,373 @@ pub(crate) static ZIP: Command = Command {
 };
 
 const DAMAGED: u8 = 3;
+const TEST_FAILED: u8 = 8;
 const NOTHING_TO_DO: u8 = 12;
 const CANNOT_WRITE: u8 = 15;
 const CANNOT_READ: u8 = 18;
 
-struct Packer<'a> {
+struct Job<'a> {
     args: &'a Args<Opt>,
-    writer: ZipWriter<StreamWriter<Counted>>,
+    /// The archive's name, with its `.zip`.
+    name: Vec<u8>,
     zone: TimeZone,
-    level: u32,
+    filter: Filter<'a>,
+    /// The archive as it was, if there was one, and its file's metadata.
+    old: Option<Archive>,
+    old_stat: Stat,
 }
 
-/// Prints a line of progress: on standard error, if standard output is the archive.
-fn say(ctx: &mut Context<'_>, args: &Args<Opt>, line: impl std::fmt::Display) -> Result<()> {
-    match args.operands().first() {
-        _ if args.has(Opt::Quiet) => Ok(()),
-        Some([b'-']) => ctx.stderr.write(format!("{line}\n")),
-        _ => writeln!(ctx.stdout, "{line}"),
-    }
+/// What is to change in the archive.
+#[derive(Default)]
+struct Plan {
+    added: Vec<Node>,
+    /// The names of the members that are deleted or added. No old member of such a name stays.
+    names: HashSet<String>,
 }
 
-fn give_up<T>(ctx: &mut Context<'_>, status: u8, why: impl std::fmt::Display) -> Result<T> {
+fn give_up<T>(ctx: &mut Context<'_>, status: u8, why: impl Display) -> Result<T> {
     writeln!(ctx.stdout, "\nzip error: {why}")?;
     Err(Error::Exit(status))
 }
 
-/// The name under which a file is stored. It is empty if the file gets no member.
-fn member_name(args: &Args<Opt>, node: &Node) -> String {
-    let path = node.path.to_str_lossy();
-    let is_dir = node.stat.is_dir();
-    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    match parts.last() {
-        Some(last) if args.has(Opt::Junk) && !is_dir => (*last).to_owned(),
-        Some(_) if !is_dir => parts.join("/"),
-        Some(_) if !args.has(Opt::Junk) && !args.has(Opt::NoDirectories) => parts.join("/") + "/",
-        _ => String::new(),
+/// The operands, and the patterns after `-i` and `-x`, which apply up to the next flag.
+fn operands(args: &Args<Opt>) -> (Vec<&[u8]>, Filter<'_>) {
+    let mut names = Vec::new();
+    let mut included = Vec::new();
+    let mut excluded = Vec::new();
+    let mut last_flag = None;
+    for arg in &args.all {
+        match (arg, last_flag) {
+            (Arg::Flag(flag, _), _) => last_flag = Some(*flag),
+            (Arg::Operand(word), Some(Opt::Include)) => included.push(&word[..]),
+            (Arg::Operand(word), Some(Opt::Exclude)) => excluded.push(&word[..]),
+            (Arg::Operand(word), _) => names.push(&word[..]),
+        }
     }
+    (
+        names,
+        Filter {
+            included: Patterns::new(&included, false),
+            excluded: Patterns::new(&excluded, false),
+        },
+    )
+}
+
+/// The name under which a file is stored, if it gets a member.
+fn member_name(args: &Args<Opt>, node: &Node) -> Option<String> {
+    let path = node.path.to_str_lossy();
+    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let last = *parts.last()?;
+    if !node.stat.is_dir() {
+        return Some(if args.has(Opt::Junk) { last.to_owned() } else { parts.join("/") });
+    }
+    if args.has(Opt::Junk) || args.has(Opt::NoDirectories) {
+        None
+    } else {
+        Some(parts.join("/") + "/")
+    }
+}
+
+/// Whether something comes before the members, such as the `#!` line of a Python application.
+fn has_preamble(archive: &mut Archive) -> Result<bool> {
+    let reader = &mut archive.reader;
+    for index in 0..reader.len() {
+        if reader.by_index_raw(index).map_err(failure)?.header_start() == 0 {
+            return Ok(false);
+        }
+    }
+    Ok(!reader.is_empty() || reader.offset() > 0)
+}
+
+/// Checks each member whose name is not `skipped`, and says whether all are sound.
+fn is_sound(
+    ctx: &mut Context<'_>,
+    archive: &mut Archive,
+    skipped: &HashSet<String>,
+) -> Result<bool> {
+    let mut is_sound = true;
+    for member in archive.members.iter().filter(|member| !skipped.contains(&member.name)) {
+        let fault = match wrong_checksum(&mut archive.reader, member) {
+            Ok(None) => continue,
+            Ok(Some(fault)) => fault,
+            Err(Error::File(error)) => error.to_string(),
+            Err(other) => return Err(other),
+        };
+        writeln!(ctx.stdout, "{}  {fault}", padded(&member.name))?;
+        is_sound = false;
+    }
+    Ok(is_sound)
 }
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
     let listed = if args.has(Opt::NamesFromStdin) { ctx.stdin().read_all()? } else { Vec::new() };
-    let mut lists = [const { Vec::new() }; 3];
-    let mut current = 0;
-    for arg in &args.all {
-        match arg {
-            Arg::Operand(word) => lists[current].push(&word[..]),
-            Arg::Flag(flag, _) => {
-                current = [Opt::Exclude, Opt::Include]
-                    .iter()
-                    .position(|list| list == flag)
-                    .map_or(0, |at| at + 1)
-            }
-        }
-    }
-    let [mut operands, unwanted, wanted] = lists;
+    let (mut operands, filter) = operands(&args);
     operands.extend(lines(&listed, b'\n').filter(|line| !line.is_empty()));
-    let (given, operands) =
-        operands.split_first().ok_or_else(|| Error::fatal("no archive is named"))?;
-    let bare = *given != b"-" && !names::base(given).contains(&b'.');
-    let name = [*given, if bare { &b".zip"[..] } else { b"" }].concat();
-    let files = ctx.files;
-    let zone = Clock::new(ctx).zone();
-    let mut old = None;
-    let mut own = Default::default();
-    let mut present = Vec::new();
-    match Ranged::open(files, &name) {
-        Ok(file) if name != b"-" => {
-            own = file.stat.clone();
-            match ZipArchive::new(file)
-                .map_err(failure)
-                .and_then(|archive| Ok((members(&archive, &zone)?, archive)))
-            {
-                Ok((members, archive)) => (present, old) = (members, Some(archive)),
-                Err(Error::File(_)) => give_up(
-                    ctx,
-                    DAMAGED,
-                    format_args!("Zip file structure invalid ({})", name.as_bstr()),
-                )?,
-                Err(other) => return Err(other),
-            }
-        }
-        Ok(_) => {}
-        Err(Error::File(error)) if error.is_absent() || name == b"-" => {}
-        // An archive that cannot be read now must not be taken for a new one.
-        Err(Error::File(error)) => {
-            let cause = format_args!("Could not open output file ({}): {error}", name.as_bstr());
-            return give_up(ctx, CANNOT_WRITE, cause);
-        }
-        Err(other) => return Err(other),
-    }
-    if let Some(archive) = &mut old
-        && has_preamble(archive)?
-    {
-        let cause =
-            format_args!("The bytes before the first member would be lost ({})", name.as_bstr());
-        return give_up(ctx, CANNOT_WRITE, cause);
-    }
-    let [mut unwanted, mut wanted] = [unwanted, wanted].map(|list| Patterns::new(list, false));
-    let mut is_wanted =
-        |name: &str| (wanted.is_empty() || wanted.matches(name)) && !unwanted.matches(name);
-    let mut nodes = Vec::new();
-    let mut leaving = HashSet::new();
-    if args.has(Opt::Delete) {
-        let mut doomed = Patterns::new(operands.iter().copied(), false);
-        for Member { name, .. } in
-            present.iter().filter(|member| doomed.matches(&member.name) && is_wanted(&member.name))
-        {
-            say(ctx, &args, format_args!("deleting: {name}"))?;
-            leaving.insert(name.clone());
-        }
-        doomed.unmatched().try_for_each(|name| {
-            say(ctx, &args, format_args!("\tzip warning: name not matched: {}", name.as_bstr()))
-        })?;
-    } else {
-        let times: HashMap<_, _> =
-            present.iter().map(|member| (&member.name, member.modified.as_second())).collect();
-        let by_age = args.has(Opt::Update) || args.has(Opt::Freshen);
-        let stored: Vec<_> = present.iter().map(|member| member.name.as_bytes()).collect();
-        nodes = find(ctx, &args, if by_age && operands.is_empty() { &stored } else { operands })?;
-        nodes.retain(|node| {
-            let name = member_name(&args, node);
-            let is_due = match times.get(&name) {
-                Some(&time) => !by_age || metadata::modified(&node.stat).as_second() > time + 1,
-                None => !args.has(Opt::Freshen),
-            };
-            !name.is_empty()
-                && !same_file(&node.stat, &own)
-                && is_due
-                && is_wanted(&name)
-                && leaving.insert(name)
-        });
-        if nodes.is_empty() && by_age {
-            return Ok(NOTHING_TO_DO);
-        }
-    }
-    if leaving.is_empty() {
-        return give_up(ctx, NOTHING_TO_DO, format_args!("Nothing to do! ({})", name.as_bstr()));
-    }
-    let level =
-        args.value(Opt::Level).map_or(Ok(6), |text| number::<u32>("invalid level", text))?.min(9);
-    let output = match &name[..] {
-        b"-" => Ok(files.descriptors.writer(1).into()),
-        _ => files.create(
-            &name,
-            CreateOptions { made_from: own.version.clone(), ..CreateOptions::default() },
-        ),
+    let Some((archive, operands)) = operands.split_first() else {
+        return Err(Error::fatal("no archive is named"));
     };
-    let written = output.and_then(|output| {
-        let mut packer =
-            Packer { args: &args, writer: ZipWriter::new_stream(output.into()), zone, level };
-        if let Some(old) = &old {
-            packer.writer.set_raw_comment(old.comment().into()).map_err(failure)?;
-        }
-        for member in present.iter().filter(|member| !leaving.contains(&member.name)) {
-            let Some(old) = &mut old else { break };
-            old.by_index_raw(member.index)
-                .and_then(|file| packer.writer.raw_copy_file(file))
-                .map_err(failure)?;
-        }
-        let replaced: HashSet<_> = present.iter().map(|member| &member.name[..]).collect();
-        with_contents(files, &nodes, |node, content| packer.node(ctx, node, content, &replaced))?;
-        packer.writer.finish().map_err(failure)?.into_inner().output.close()
-    });
-    if let Err(Error::File(error)) = &written {
-        return give_up(
-            ctx,
-            CANNOT_WRITE,
-            format_args!("Could not create output file ({}): {error}", name.as_bstr()),
-        );
+    let mut name = archive.to_vec();
+    if name != b"-" && !names::base(&name).contains(&b'.') {
+        name.extend_from_slice(b".zip");
     }
-    written?;
-    if ctx.status() != 0 {
-        return Ok(CANNOT_READ);
+    let zone = Clock::new(ctx).zone();
+    let mut job = Job { args: &args, name, zone, filter, old: None, old_stat: Stat::default() };
+    if job.name != b"-" {
+        job.open_old(ctx)?;
+    } else if args.has(Opt::Test) {
+        job.say(ctx, "\tzip warning: can't use -T on stdout, -T ignored")?;
     }
-    for node in nodes.iter().rev().filter(|_| args.has(Opt::Move)) {
-        match files.remove(&node.path, false) {
-            Err(error) if error.errno() == Some(Errno::NotEmpty) => {}
-            other => drop(ctx.attempt(node.path.as_bstr(), other)?),
-        }
-    }
-    Ok(ctx.status())
+    let plan = if args.has(Opt::Delete) {
+        job.plan_deletion(ctx, operands)?
+    } else {
+        job.plan_addition(ctx, operands)?
+    };
+    job.carry_out(ctx, &plan)
 }
 
-/// Whether something comes before the members, such as the `#!` line of a Python application.
-fn has_preamble(archive: &mut ZipArchive<Ranged>) -> Result<bool> {
-    for index in 0..archive.len() {
-        if archive.by_index_raw(index).map_err(failure)?.header_start() == 0 {
-            return Ok(false);
+impl Job<'_> {
+    /// Prints a line of progress: on standard error, if standard output is the archive.
+    fn say(&self, ctx: &mut Context<'_>, line: impl Display) -> Result<()> {
+        if self.args.has(Opt::Quiet) {
+            Ok(())
+        } else if self.name == b"-" {
+            ctx.stderr.write(format!("{line}\n"))
+        } else {
+            writeln!(ctx.stdout, "{line}")
         }
     }
-    Ok(!archive.is_empty() || archive.offset() > 0)
-}
 
-fn find(ctx: &mut Context<'_>, args: &Args<Opt>, operands: &[&[u8]]) -> Result<Vec<Node>> {
-    let links = if args.has(Opt::Symlinks) { Links::Never } else { Links::Always };
-    let reach =
-        Reach { links, max_depth: (!args.has(Opt::Recursive)).then_some(0), one_mount: false };
-    let mut nodes = Vec::new();
-    for name in operands {
-        if *name == b"-" {
-            let stat = mirage_runtime::Stat {
-                modified: Some(Timestamp::now()),
-                ..mirage_runtime::Stat::of(Kind::Pipe)
-            };
-            nodes.push(Node { path: name.to_vec(), depth: 0, stat, link: None });
-            continue;
-        }
-        match gather(ctx.files, name, reach, |node| {
-            node.stat.kind != Kind::Symlink || links == Links::Never
-        }) {
-            Ok(found) => {
-                found
-                    .failures
-                    .iter()
-                    .try_for_each(|(path, error)| ctx.fail(error.about(path.as_bstr())))?;
-                nodes.extend(found.nodes);
-            }
-            Err(Error::File(_)) => {
-                say(ctx, args, format_args!("\tzip warning: name not matched: {}", name.as_bstr()))?
+    fn say_unmatched(&self, ctx: &mut Context<'_>, name: &[u8]) -> Result<()> {
+        self.say(ctx, format_args!("\tzip warning: name not matched: {}", name.as_bstr()))
+    }
+
+    fn only_if_newer(&self) -> bool {
+        self.args.has(Opt::Update) || self.args.has(Opt::Freshen)
+    }
+
+    fn open_old(&mut self, ctx: &mut Context<'_>) -> Result<()> {
+        let name = self.name.as_bstr();
+        let file = match Ranged::open(ctx.files, name) {
+            Ok(file) => file,
+            Err(Error::File(error)) if error.is_absent() => return Ok(()),
+            // An archive that cannot be read now must not be taken for a new one.
+            Err(Error::File(error)) => {
+                return give_up(
+                    ctx,
+                    CANNOT_WRITE,
+                    format_args!("Could not open output file ({name}): {error}"),
+                );
             }
             Err(other) => return Err(other),
-        }
+        };
+        self.old_stat = file.stat.clone();
+        self.old = match Archive::read(file, &self.zone) {
+            Err(Error::File(_)) => {
+                return give_up(ctx, DAMAGED, format_args!("Zip file structure invalid ({name})"));
+            }
+            other => Some(other?),
+        };
+        Ok(())
     }
-    Ok(nodes)
+
+    fn plan_deletion(&mut self, ctx: &mut Context<'_>, operands: &[&[u8]]) -> Result<Plan> {
+        let mut patterns = Patterns::new(operands, false);
+        let mut plan = Plan::default();
+        for Member { name, .. } in members_of(&self.old) {
+            if patterns.matches(name) && self.filter.accepts(name) {
+                self.say(ctx, format_args!("deleting: {name}"))?;
+                plan.names.insert(name.clone());
+            }
+        }
+        for pattern in patterns.unmatched() {
+            self.say_unmatched(ctx, pattern)?;
+        }
+        Ok(plan)
+    }
+
+    fn plan_addition(&mut self, ctx: &mut Context<'_>, operands: &[&[u8]]) -> Result<Plan> {
+        let old_members = members_of(&self.old);
+        let mut nodes = Vec::new();
+        for operand in operands {
+            nodes.extend(self.find(ctx, operand)?);
+        }
+        if operands.is_empty() && self.only_if_newer() {
+            for member in old_members {
+                nodes.extend(self.find(ctx, member.name.as_bytes())?);
+            }
+        }
+        let old_times: HashMap<_, _> =
+            old_members.iter().map(|member| (&member.name, member.dos_time.as_second())).collect();
+        let mut plan = Plan::default();
+        for node in nodes {
+            let Some(name) = member_name(self.args, &node) else { continue };
+            let is_due = match old_times.get(&name) {
+                // A stored time has been rounded down to an even second.
+                Some(&time) => {
+                    !self.only_if_newer() || metadata::modified(&node.stat).as_second() > time + 1
+                }
+                None => !self.args.has(Opt::Freshen),
+            };
+            if is_due
+                && !same_file(&node.stat, &self.old_stat)
+                && self.filter.accepts(&name)
+                && plan.names.insert(name)
+            {
+                plan.added.push(node);
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The files that an operand stands for.
+    fn find(&self, ctx: &mut Context<'_>, operand: &[u8]) -> Result<Vec<Node>> {
+        if operand == b"-" {
+            let stat = Stat { modified: Some(Timestamp::now()), ..Stat::of(Kind::Pipe) };
+            return Ok(vec![Node { path: operand.to_vec(), depth: 0, stat, link: None }]);
+        }
+        let stores_links = self.args.has(Opt::Symlinks);
+        let reach = Reach {
+            links: if stores_links { Links::Never } else { Links::Always },
+            max_depth: if self.args.has(Opt::Recursive) { None } else { Some(0) },
+            one_mount: false,
+        };
+        // Where links are followed, one that is left leads nowhere.
+        let is_wanted = |node: &Node| stores_links || node.stat.kind != Kind::Symlink;
+        let found = match gather(ctx.files, operand, reach, is_wanted) {
+            Err(Error::File(_)) => {
+                self.say_unmatched(ctx, operand)?;
+                return Ok(Vec::new());
+            }
+            other => other?,
+        };
+        for (path, error) in &found.failures {
+            ctx.fail(error.about(path.as_bstr()))?;
+        }
+        Ok(found.nodes)
+    }
+
+    fn carry_out(&mut self, ctx: &mut Context<'_>, plan: &Plan) -> Result<u8> {
+        let name = self.name.clone();
+        let name = name.as_bstr();
+        let tests = self.args.has(Opt::Test) && self.name != b"-";
+        // The members that stay are tested first, so that a damaged archive is left as it is.
+        if tests
+            && let Some(old) = &mut self.old
+            && !is_sound(ctx, old, &plan.names)?
+        {
+            writeln!(ctx.stdout, "test of {name} FAILED")?;
+            let why = "Zip file invalid, could not spawn unzip, or wrong unzip (original files unmodified)";
+            return give_up(ctx, TEST_FAILED, why);
+        }
+        if plan.names.is_empty() {
+            if tests && self.old.is_some() {
+                self.say(ctx, format_args!("test of {name} OK"))?;
+                return Ok(0);
+            }
+            if self.only_if_newer() && !self.args.has(Opt::Delete) {
+                return Ok(NOTHING_TO_DO);
+            }
+            return give_up(ctx, NOTHING_TO_DO, format_args!("Nothing to do! ({name})"));
+        }
+        if let Some(old) = &mut self.old
+            && has_preamble(old)?
+        {
+            return give_up(
+                ctx,
+                CANNOT_WRITE,
+                format_args!("The bytes before the first member would be lost ({name})"),
+            );
+        }
+        match self.write(ctx, plan) {
+            Err(Error::File(error)) => {
+                return give_up(
+                    ctx,
+                    CANNOT_WRITE,
+                    format_args!("Could not create output file ({name}): {error}"),
+                );
+            }
+            other => other?,
+        }
+        if tests {
+            let mut written = Archive::read(Ranged::open(ctx.files, name)?, &self.zone)?;
+            if !is_sound(ctx, &mut written, &HashSet::new())? {
+                return give_up(ctx, TEST_FAILED, format_args!("test of {name} FAILED"));
+            }
+            self.say(ctx, format_args!("test of {name} OK"))?;
+        }
+        if ctx.status() != 0 {
+            return Ok(CANNOT_READ);
+        }
+        if self.args.has(Opt::Move) {
+            remove_files(ctx, &plan.added)?;
+        }
+        Ok(ctx.status())
+    }
+
+    fn write(&mut self, ctx: &mut Context<'_>, plan: &Plan) -> Result<()> {
+        let files = ctx.files;
+        let level: u32 = number("invalid level", self.args.value(Opt::Level).unwrap_or(b"6"))?;
+        let output = if self.name == b"-" {
+            files.descriptors.writer(1).into()
+        } else {
+            let made_from = self.old_stat.version.clone();
+            files.create(&self.name, CreateOptions { made_from, ..CreateOptions::default() })?
+        };
+        let mut packer = Packer::new(output, self.zone.clone(), level.min(9));
+        packer.stores_exact_times = !self.args.has(Opt::NoExtra);
+        if let Some(old) = &mut self.old {
+            packer.copy_from(old, &plan.names)?;
+        }
+        let old_names: HashSet<_> =
+            members_of(&self.old).iter().map(|member| &member.name).collect();
+        with_contents(files, &plan.added, |node, content| {
+            let Some(name) = member_name(self.args, node) else { return Ok(()) };
+            let is_replacement = old_names.contains(&name);
+            let mut percent_saved = None;
+            if node.stat.is_dir() || node.stat.target.is_some() {
+                packer.add_without_content(&name, &node.stat)?;
+            } else {
+                let content = content.unwrap_or_else(|| special_content(ctx, node));
+                match ctx.attempt(node.path.as_bstr(), content)? {
+                    Some(input) => percent_saved = packer.add_file(&name, &node.stat, input)?,
+                    // Its old member has been left out, so the archive stays as it was.
+                    None if is_replacement => return Err(Error::Exit(CANNOT_READ)),
+                    None => return Ok(()),
+                }
+            }
+            let verb = if is_replacement { "updating" } else { "  adding" };
+            match percent_saved {
+                Some(saved) => self.say(
+                    ctx,
+                    format_args!("{verb}: {name} (deflated {}%)", saved.round().max(0.0)),
+                ),
+                None => self.say(ctx, format_args!("{verb}: {name} (stored 0%)")),
+            }
+        })?;
+        packer.finish()
+    }
 }
 
-impl Packer<'_> {
-    fn options(&self, node: &Node) -> Result<FullFileOptions<'static, 'static>> {
-        let time = metadata::modified(&node.stat);
-        let local = self.zone.to_datetime(time);
-        let [month, day, hour, minute, second] =
-            [local.month(), local.day(), local.hour(), local.minute(), local.second()]
-                .map(i8::cast_unsigned);
-        let local = zip::DateTime::from_date_and_time(
-            local.year().cast_unsigned(),
-            month,
-            day,
-            hour,
-            minute,
-            second,
-        );
-        let options = FullFileOptions::default()
-            .compression_method(CompressionMethod::Stored)
-            .unix_permissions(node.stat.mode)
-            .last_modified_time(local.unwrap_or_default());
-        match u32::try_from(time.as_second()) {
-            Ok(second) if !self.args.has(Opt::NoExtra) => {
-                options.with_extended_timestamp(Some(second), None, None).map_err(failure)
-            }
-            _ => Ok(options),
-        }
+fn members_of(archive: &Option<Archive>) -> &[Member] {
+    match archive {
+        Some(archive) => &archive.members,
+        None => &[],
     }
+}
 
-    fn node(
-        &mut self,
-        ctx: &mut Context<'_>,
-        node: &Node,
-        content: Option<Result<Input>>,
-        replaced: &HashSet<&str>,
-    ) -> Result<()> {
-        let name = member_name(self.args, node);
-        let options = self.options(node)?;
-        let saved = match (&node.stat.target, node.stat.kind) {
-            (Some(target), _) => {
-                self.writer.add_symlink(&name, target, options).map(|()| None).map_err(failure)?
-            }
-            (_, Kind::Directory) => {
-                self.writer.add_directory(&name, options).map(|()| None).map_err(failure)?
-            }
-            (_, kind) => {
-                let content = content.unwrap_or_else(|| {
-                    if kind == Kind::Pipe {
-                        ctx.input(&node.path)
-                    } else {
-                        Ok(Reader::null().into())
-                    }
-                });
-                let Some(input) = ctx.attempt(node.path.as_bstr(), content)? else {
-                    // Its old member has been left out, so the archive stays as it was.
-                    if replaced.contains(&name[..]) {
-                        return Err(Error::Exit(CANNOT_READ));
-                    }
-                    return Ok(());
-                };
-                self.file(&name, options, input)?
-            }
-        };
-        let verb = if replaced.contains(&name[..]) { "updating" } else { "  adding" };
-        let how = saved
-            .map_or("stored 0".to_owned(), |saved| format!("deflated {}", saved.round().max(0.0)));
-        say(ctx, self.args, format_args!("{verb}: {name} ({how}%)"))
-    }
+/// What is stored for a pipe or a device.
+fn special_content(ctx: &Context<'_>, node: &Node) -> Result<Input> {
+    if node.stat.kind == Kind::Pipe { ctx.input(&node.path) } else { Ok(Reader::null().into()) }
+}
 
-    /// Adds a file, and says how much it shrank if it was deflated. Its start decides whether it is.
-    fn file(
-        &mut self,
-        name: &str,
-        mut options: FullFileOptions<'_, '_>,
-        mut input: Input,
-    ) -> Result<Option<f64>> {
-        let mut start = Vec::new();
-        (&mut input).take(CHUNK as u64).read_to_end(&mut start)?;
-        let mut trial = DeflateEncoder::new(Vec::new(), flate2::Compression::new(self.level));
-        trial.write_all(&start)?;
-        let mut size = start.len() as u64;
-        let mut packed = trial.finish()?.len() as u64;
-        let is_whole = input.peek()?.is_empty();
-        let shrinks = packed < size;
-        if shrinks || (!is_whole && self.level > 0) {
-            options = options
-                .compression_method(CompressionMethod::Deflated)
-                .compression_level(Some(self.level.into()));
+/// Removes the files that were added. A directory stays if it holds any that was not.
+fn remove_files(ctx: &mut Context<'_>, nodes: &[Node]) -> Result<()> {
+    for node in nodes.iter().rev() {
+        let removed = ctx.files.remove(&node.path, false);
+        if !removed.as_ref().is_err_and(|error| error.errno() == Some(Errno::NotEmpty)) {
+            ctx.attempt(node.path.as_bstr(), removed)?;
         }
-        if is_whole {
-            PreparedZipFile::from_data(name, options, &start)
-                .and_then(|file| self.writer.add_prepared_file(file))
-                .map_err(failure)?;
-            return Ok(shrinks.then(|| saving(size, packed)));
-        }
-        let large = input.stat().size.is_none_or(|size| size >= zip::ZIP64_BYTES_THR / 2)
-            || !input.stat().is_file();
-        self.writer.start_file(name, options.large_file(large)).map_err(failure)?;
-        let position = |writer: &ZipWriter<StreamWriter<Counted>>| {
-            writer.get_ref().map_or(0, |stream| stream.get_ref().count)
-        };
-        let before = position(&self.writer);
-        size =
-            drain(&mut start.as_slice().chain(input), |bytes| Ok(self.writer.write_all(bytes)?))?;
-        self.writer.flush()?;
-        packed = position(&self.writer).saturating_sub(before);
-        Ok((self.level > 0).then(|| saving(size, packed)))
     }
+    Ok(())
 }

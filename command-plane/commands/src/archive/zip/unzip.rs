@@ -1,25 +1,25 @@
 //! `unzip` and `zipinfo`.
 
-use std::io::Read;
+use bstr::{BStr, ByteSlice};
+use mirage_runtime::{Arg, Args, Command, Context, Cost, Error, Result};
+use zip::ZipArchive;
 
-use bstr::ByteSlice;
-use jiff::Timestamp;
-use mirage_runtime::{Arg, Args, Command, Context, Cost, Errno, Error, Result, path};
-use zip::{ExtraField, ZipArchive};
-
-use super::listing;
-use super::source::{Member, Patterns, Ranged, failure, members};
+use super::extracting::Extractor;
+use super::listing::{self, Verbosity, file_count, padded, visible};
+use super::member::{Member, STORED};
+use super::patterns::{Filter, Patterns};
+use super::source::{Archive, Ranged, failure};
+use super::testing::wrong_checksum;
 use crate::archive::streams::drain;
-use crate::archive::unpack::Unpacker;
 use crate::files::metadata::{self, Clock};
-use crate::files::names;
 
-mirage_runtime::flags!(Opt {
+mirage_runtime::flags!(pub(super) Opt {
     List: "-l" => "list the members",
     Verbose: "-v" => "list them with their methods and checksums",
     Info: "-Z" => "act as zipinfo",
     Names: "-1" => "with -Z, list only names",
     Test: "-t" => "check the members",
+    Comment: "-z" => "show only the archive's comment",
     Pipe: "-p" => "unpack to standard output",
     Show: "-c" => "the same, with each member's name",
     Directory: "-d DIR" => "unpack into DIR",
@@ -34,6 +34,9 @@ mirage_runtime::flags!(Opt {
     Quiet: "-q" => "say less; twice, less still",
 });
 
+const CODE_PAGE: &str = "A name that is not UTF-8 is converted to it from code page 437.";
+const DUPLICATES: &str = "Of several members with one name, only the last is seen.";
+
 const USAGE: &str = "[OPTION]... ARCHIVE [MEMBER]... [-x MEMBER...]";
 
 pub(crate) static UNZIP: Command = Command {
@@ -42,274 +45,273 @@ pub(crate) static UNZIP: Command = Command {
     differences: &[
         "A member that would get out of the target directory through `..` or a link is refused.",
         "Only stored and deflated members can be read, and none that is encrypted.",
+        CODE_PAGE,
+        DUPLICATES,
         "Unpacking stops at the workspace's quota.",
     ],
-    ..Command::new("unzip", "List or unpack a zip archive.", USAGE, |ctx| run(ctx, false))
+    ..Command::new("unzip", "List or unpack a zip archive.", USAGE, |ctx| run(ctx, Program::Unzip))
 };
 
 pub(crate) static ZIPINFO: Command = Command {
     flags: Opt::FLAGS,
     failure: 10,
     cost: Cost::Partial,
-    differences: &["Every member is shown as binary and as made by zip 3.0 on Unix."],
-    ..Command::new("zipinfo", "List a zip archive.", USAGE, |ctx| run(ctx, true))
+    differences: &[CODE_PAGE, DUPLICATES],
+    ..Command::new("zipinfo", "List a zip archive.", USAGE, |ctx| run(ctx, Program::Zipinfo))
 };
 
-const WARNING: u8 = 1;
-const DAMAGED: u8 = 2;
+pub(super) const WARNING: u8 = 1;
+pub(super) const DAMAGED: u8 = 2;
 const NO_ARCHIVE: u8 = 9;
 const NO_MATCH: u8 = 11;
-const DISK_FULL: u8 = 50;
+pub(super) const DISK_FULL: u8 = 50;
 
-struct Job<'a> {
-    args: &'a Args<Opt>,
-    archive: ZipArchive<Ranged>,
-    quiet: usize,
-    /// The answer for every file that exists, once there is one.
-    replace: Option<bool>,
-    status: u8,
+#[derive(PartialEq, Eq)]
+enum Program {
+    Unzip,
+    Zipinfo,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Task {
+    Names,
+    Details,
+    Comment,
+    Table,
+    Test,
+    Print,
+    Extract,
+}
+
+/// One run, with its open archive.
+pub(super) struct Job<'a> {
+    pub args: &'a Args<Opt>,
+    pub name: &'a BStr,
+    pub reader: ZipArchive<Ranged>,
+    pub verbosity: Verbosity,
+    pub status: u8,
+}
+
+fn task(args: &Args<Opt>, program: Program) -> Task {
+    if args.has(Opt::Names) {
+        Task::Names
+    } else if program == Program::Zipinfo || args.has(Opt::Info) {
+        Task::Details
+    } else if args.has(Opt::List) || args.has(Opt::Verbose) {
+        Task::Table
+    } else if args.has(Opt::Test) {
+        Task::Test
+    } else if args.has(Opt::Comment) {
+        Task::Comment
+    } else if args.has(Opt::Pipe) || args.has(Opt::Show) {
+        Task::Print
+    } else {
+        Task::Extract
+    }
+}
+
+fn verbosity(args: &Args<Opt>, task: Task, filter: &Filter<'_>) -> Verbosity {
+    let is_terse = args.has(Opt::Pipe)
+        || task == Task::Names
+        || (task == Task::Details && !filter.included.is_empty());
+    match args.flags().filter(|(flag, _)| *flag == Opt::Quiet).count() {
+        0 if !is_terse => Verbosity::Everything,
+        1 if !is_terse => Verbosity::Summary,
+        _ => Verbosity::Nothing,
+    }
+}
+
+/// The archive's name, and the patterns after it. `-x` applies up to the next flag.
+fn operands(args: &Args<Opt>) -> Result<(&[u8], Filter<'_>)> {
+    let mut archive = None;
+    let mut included = Vec::new();
+    let mut excluded = Vec::new();
+    let mut is_excluding = false;
+    for arg in &args.all {
+        match arg {
+            Arg::Operand(word) if archive.is_none() => archive = Some(&word[..]),
+            Arg::Operand(word) if is_excluding => excluded.push(&word[..]),
+            Arg::Operand(word) => included.push(&word[..]),
+            Arg::Flag(flag, _) => is_excluding = *flag == Opt::Exclude,
+        }
+    }
+    let archive = archive.ok_or_else(|| Error::fatal("no archive is named"))?;
+    let ignores_case = args.has(Opt::IgnoreCase);
+    let included = Patterns::new(&included, ignores_case);
+    let excluded = Patterns::new(&excluded, ignores_case);
+    Ok((archive, Filter { included, excluded }))
+}
+
+/// Opens the archive, whose `.zip` may be left out, and gives the name that it has.
 fn open(ctx: &mut Context<'_>, given: &[u8]) -> Result<(Vec<u8>, Ranged)> {
     for name in [given.to_vec(), [given, b".zip"].concat()] {
         match Ranged::open(ctx.files, &name) {
+            Ok(file) => return Ok((name, file)),
             Err(Error::File(_)) => {}
-            other => return other.map(|file| (name, file)),
+            Err(other) => return Err(other),
         }
     }
     ctx.warn(format_args!(" cannot find or open {0} or {0}.zip.", given.as_bstr()))?;
     Err(Error::Exit(NO_ARCHIVE))
 }
 
-fn run(ctx: &mut Context<'_>, info: bool) -> Result<u8> {
+fn run(ctx: &mut Context<'_>, program: Program) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let mut wanted = Vec::new();
-    let mut unwanted = Vec::new();
-    let mut excluding = false;
-    for arg in &args.all {
-        match arg {
-            Arg::Operand(word) if excluding && !wanted.is_empty() => unwanted.push(&word[..]),
-            Arg::Operand(word) => wanted.push(&word[..]),
-            Arg::Flag(flag, _) => excluding = *flag == Opt::Exclude,
-        }
-    }
-    let (given, wanted) =
-        wanted.split_first().ok_or_else(|| Error::fatal("no archive is named"))?;
-    let [mut wanted, mut unwanted] =
-        [wanted.to_vec(), unwanted].map(|all| Patterns::new(all, args.has(Opt::IgnoreCase)));
-    let info = info || args.has(Opt::Info);
+    let (given, mut filter) = operands(&args)?;
+    let task = task(&args, program);
+    let verbosity = verbosity(&args, task, &filter);
     let clock = Clock::new(ctx);
-    let terse = args.has(Opt::Pipe) || args.has(Opt::Names) || (info && !wanted.is_empty());
-    let quiet =
-        if terse { 2 } else { args.flags().filter(|(flag, _)| *flag == Opt::Quiet).count() };
     let (name, file) = open(ctx, given)?;
     let name = name.as_bstr();
     let length = metadata::size(&file.stat);
-    if quiet == 0 {
+    if verbosity == Verbosity::Everything {
         writeln!(ctx.stdout, "Archive:  {name}")?;
     }
-    let opened = ZipArchive::new(file)
-        .map_err(failure)
-        .and_then(|archive| Ok((members(&archive, &clock.zone())?, archive)));
-    let Some((mut chosen, archive)) =
-        ctx.attempt(format_args!("cannot find zipfile directory in {name}"), opened)?
-    else {
+    let archive = Archive::read(file, &clock.zone());
+    let subject = format!("cannot find zipfile directory in {name}");
+    let Some(Archive { reader, mut members }) = ctx.attempt(subject, archive)? else {
         return Ok(NO_ARCHIVE);
     };
-    chosen.retain(|member| {
-        (wanted.is_empty() || wanted.matches(&member.name)) && !unwanted.matches(&member.name)
-    });
-    let replace = args.last_of(&[Opt::Overwrite, Opt::Never]).map(|flag| flag == Opt::Overwrite);
-    let mut job = Job { args: &args, archive, quiet, replace, status: 0 };
-    if args.has(Opt::Names) {
-        chosen.iter().try_for_each(|member| writeln!(ctx.stdout, "{}", member.name))?;
-    } else if info {
-        if quiet == 0 {
-            writeln!(
-                ctx.stdout,
-                "Zip file size: {length} bytes, number of entries: {}",
-                job.archive.len()
-            )?;
-        }
-        listing::details(&mut ctx.stdout, &clock, &chosen, quiet == 0)?;
-    } else if args.has(Opt::List) || args.has(Opt::Verbose) {
-        listing::table(&mut ctx.stdout, &clock, &chosen, args.has(Opt::Verbose), quiet < 2)?;
-        return Ok(if chosen.is_empty() && !wanted.is_empty() { NO_MATCH } else { 0 });
-    } else {
-        job.read_all(ctx, &chosen)?;
+    let mut job = Job { args: &args, name, reader, verbosity, status: 0 };
+    job.introduce(ctx, task, length)?;
+    if members.is_empty() {
+        return Ok(job.status);
     }
-    for pattern in wanted.unmatched() {
+    members.retain(|member| filter.accepts(&member.name));
+    job.perform(ctx, task, &clock, &members)?;
+    if task == Task::Table {
+        let found_nothing = members.is_empty() && !filter.included.is_empty();
+        return Ok(if found_nothing { NO_MATCH } else { job.status });
+    }
+    for pattern in filter.included.unmatched() {
         ctx.stderr.write(format!("caution: filename not matched:  {}\n", pattern.as_bstr()))?;
         job.status = NO_MATCH;
     }
-    match job.status {
-        _ if !args.has(Opt::Test) || quiet > 1 => {}
-        0 if wanted.is_empty() => {
-            writeln!(ctx.stdout, "No errors detected in compressed data of {name}.")?
-        }
-        0 => writeln!(
-            ctx.stdout,
-            "No errors detected in {name} for the {} file{} tested.",
-            chosen.len(),
-            if chosen.len() == 1 { "" } else { "s" }
-        )?,
-        _ => writeln!(ctx.stdout, "At least one error was detected in {name}.")?,
+    if task == Task::Test && verbosity >= Verbosity::Summary {
+        let verdict = match job.status {
+            0 | WARNING if filter.included.is_empty() => {
+                format!("No errors detected in compressed data of {name}.")
+            }
+            0 | WARNING => format!(
+                "No errors detected in {name} for the {} tested.",
+                file_count(members.len())
+            ),
+            _ => format!("At least one error was detected in {name}."),
+        };
+        writeln!(ctx.stdout, "{verdict}")?;
     }
     Ok(job.status)
 }
 
-impl Job<'_> {
-    fn read_all(&mut self, ctx: &mut Context<'_>, members: &[Member]) -> Result<()> {
-        let files = ctx.files;
-        let directory = self.args.value(Opt::Directory);
-        let mut unpacker = None;
-        if self.args.last_of(&[Opt::Test, Opt::Pipe, Opt::Show]).is_none() {
-            let made = directory.map_or(Ok(()), |directory| files.mkdir(directory, None, true));
-            let made = made.and_then(|()| Unpacker::new(files, directory.unwrap_or(b".")));
-            unpacker = Some(
-                ctx.attempt("cannot create extraction directory", made)?
-                    .ok_or(Error::Exit(DAMAGED))?,
-            );
-        }
-        for member in members {
-            let result = match &mut unpacker {
-                Some(unpacker) => self.unpack(ctx, unpacker, member),
-                None => self.read(ctx, member),
-            };
-            if let Some(unpacker) = &mut unpacker {
-                if result.is_err() {
-                    unpacker.flush()?;
-                }
-                unpacker.show_progress(&mut ctx.stdout)?;
-                self.report_failures(ctx, unpacker)?;
-            }
-            self.report(ctx, &member.name, result)?;
-        }
-        if let Some(unpacker) = &mut unpacker {
-            unpacker.flush()?;
-            self.report_failures(ctx, unpacker)?;
-        }
-        for failure in unpacker.map(Unpacker::finish).transpose()?.into_iter().flatten() {
-            self.status = self.status.max(WARNING);
-            ctx.warn(failure)?;
-        }
-        Ok(())
-    }
-
-    fn report(&mut self, ctx: &mut Context<'_>, name: &str, result: Result<()>) -> Result<()> {
-        if let Err(Error::Write(error)) = &result
-            && error.errno() == Errno::Quota
-        {
-            return ctx.warn(error.about(name)).and(Err(Error::Exit(DISK_FULL)));
-        }
-        if ctx.attempt(name, result)?.is_none() {
-            self.status = DAMAGED;
-        }
-        Ok(())
-    }
-
-    fn report_failures(
-        &mut self,
-        ctx: &mut Context<'_>,
-        unpacker: &mut Unpacker<'_>,
-    ) -> Result<()> {
-        for member in unpacker.take_failures() {
-            self.report(ctx, &member.name.to_str_lossy(), Err(member.error))?;
-        }
-        Ok(())
-    }
-
-    fn say(&self, ctx: &mut Context<'_>, line: String) -> Result<()> {
-        if self.quiet == 0 { ctx.stdout.line(line.as_bytes(), b'\n') } else { Ok(()) }
-    }
-
-    fn read(&mut self, ctx: &mut Context<'_>, member: &Member) -> Result<()> {
-        let testing = self.args.has(Opt::Test);
-        if !testing {
-            self.say(ctx, format!("{} {:22}  ", verb(member), member.name))?;
-        }
-        let mut content = self.archive.by_index(member.index).map_err(failure)?;
-        drain(&mut content, |bytes| if testing { Ok(()) } else { ctx.stdout.put(bytes) })?;
-        drop(content);
-        self.say(
-            ctx,
-            if testing { format!("    testing: {:22}   OK", member.name) } else { String::new() },
-        )
-    }
-
-    fn may_replace(&mut self, ctx: &mut Context<'_>, shown: &str) -> Result<bool> {
-        if let Some(answer) = self.replace {
-            return Ok(answer);
-        }
-        ctx.stdout.flush()?;
-        ctx.stderr.write(format!("replace {shown}? [y]es, [n]o, [A]ll, [N]one: "))?;
-        let answer = ctx.stdin().line(b'\n')?.and_then(|line| line.first().copied());
-        if answer.is_none() {
-            ctx.stderr.write("\n(EOF or read error, treating as \"[N]one\" ...)\n")?;
-            self.status = self.status.max(WARNING);
-        }
-        self.replace = matches!(answer, None | Some(b'A' | b'N')).then_some(answer == Some(b'A'));
-        Ok(matches!(answer, Some(b'y' | b'Y' | b'A')))
-    }
-
-    fn unpack(
-        &mut self,
-        ctx: &mut Context<'_>,
-        unpacker: &mut Unpacker<'_>,
-        member: &Member,
-    ) -> Result<()> {
-        let args = self.args;
-        let is_dir = member.name.ends_with('/');
-        let name = match args.has(Opt::Junk) {
-            true if is_dir => return Ok(()),
-            true => names::base(member.name.as_bytes()),
-            false => member.name.as_bytes(),
-        };
-        let shown = names::join(args.value(Opt::Directory).unwrap_or_default(), name);
-        let shown = shown.to_str_lossy();
-        let place = unpacker.place(name)?;
-        let untimed = args.flags().filter(|(flag, _)| *flag == Opt::NoTimes).count();
-        let modified = (untimed < if is_dir { 1 } else { 2 }).then_some(member.modified);
-        let by_age = args.has(Opt::Update) || args.has(Opt::Freshen);
-        let wanted = match &place.existing {
-            None => !args.has(Opt::Freshen),
-            Some(old) if is_dir && old.is_dir() => false,
-            Some(old) if by_age && metadata::modified(old) >= member.modified => false,
-            Some(_) => self.may_replace(ctx, &shown)?,
-        };
-        if !wanted {
-            return Ok(());
-        }
-        if is_dir {
-            unpacker.directory(place, member.mode, modified)?;
-            return self.say(ctx, format!("   creating: {shown}"));
-        }
-        let mut content = self.archive.by_index(member.index).map_err(failure)?;
-        let line = if member.is_link {
-            let mut target = Vec::new();
-            (&mut content).take(path::MAX_PATH as u64 + 1).read_to_end(&mut target)?;
-            unpacker.symlink(place, &target)?;
-            format!("    linking: {shown:22}  -> {} ", target.as_bstr())
-        } else {
-            let exact = content.extra_data_fields().find_map(|field| match field {
-                ExtraField::ExtendedTimestamp(times) => {
-                    Timestamp::from_second(times.mod_time()?.into()).ok()
-                }
-                _ => None,
-            });
-            unpacker.file(
-                place,
-                member.mode,
-                modified.map(|time| exact.unwrap_or(time)),
-                &mut content,
-            )?;
-            format!("{} {shown:22}  ", verb(member))
-        };
-        drop(content);
-        self.say(ctx, line)
-    }
+/// How a line of progress starts for a file.
+pub(super) fn verb(member: &Member) -> &'static str {
+    if member.method == STORED { " extracting:" } else { "  inflating:" }
 }
 
-fn verb(member: &Member) -> &'static str {
-    if member.stored { " extracting:" } else { "  inflating:" }
+impl Job<'_> {
+    pub fn say(&self, ctx: &mut Context<'_>, line: impl std::fmt::Display) -> Result<()> {
+        if self.verbosity == Verbosity::Everything {
+            writeln!(ctx.stdout, "{line}")?;
+        }
+        Ok(())
+    }
+
+    /// Prints a warning, which shows in the exit status. With `-t`, everything goes to standard output.
+    pub fn warn(&mut self, ctx: &mut Context<'_>, message: impl std::fmt::Display) -> Result<()> {
+        self.status = self.status.max(WARNING);
+        if self.args.has(Opt::Test) {
+            return writeln!(ctx.stdout, "{message}");
+        }
+        ctx.stdout.flush()?;
+        ctx.stderr.write(format!("{message}\n"))
+    }
+
+    /// Says what there is to say of the archive as a whole.
+    fn introduce(&mut self, ctx: &mut Context<'_>, task: Task, length: u64) -> Result<()> {
+        let name = self.name;
+        if task == Task::Details {
+            self.say(
+                ctx,
+                format_args!(
+                    "Zip file size: {length} bytes, number of entries: {}",
+                    self.reader.len()
+                ),
+            )?;
+        } else if task == Task::Comment || self.verbosity == Verbosity::Everything {
+            listing::write_comment(&mut ctx.stdout, self.reader.comment())?;
+        }
+        if let extra @ 1.. = self.reader.offset() {
+            self.warn(
+                ctx,
+                format_args!(
+                    "warning [{name}]:  {extra} extra bytes at beginning or within zipfile"
+                ),
+            )?;
+            self.warn(ctx, "  (attempting to process anyway)")?;
+        }
+        if !self.reader.is_empty() {
+            return Ok(());
+        }
+        if matches!(task, Task::Details | Task::Names) {
+            self.status = WARNING;
+            return writeln!(ctx.stdout, "Empty zipfile.");
+        }
+        self.warn(ctx, format_args!("warning [{name}]:  zipfile is empty"))
+    }
+
+    fn perform(
+        &mut self,
+        ctx: &mut Context<'_>,
+        task: Task,
+        clock: &Clock,
+        members: &[Member],
+    ) -> Result<()> {
+        let out = &mut ctx.stdout;
+        match task {
+            Task::Comment => Ok(()),
+            Task::Names => {
+                members.iter().try_for_each(|member| writeln!(out, "{}", visible(&member.name)))
+            }
+            Task::Details => listing::details(out, clock, members, self.verbosity),
+            Task::Table if self.args.has(Opt::Verbose) => {
+                listing::long_table(out, clock, members, self.verbosity)
+            }
+            Task::Table => listing::short_table(out, clock, members, self.verbosity),
+            Task::Extract => Extractor::new(ctx, self)?.extract_all(ctx, members),
+            Task::Test | Task::Print => {
+                for member in members {
+                    let result = if task == Task::Test {
+                        self.test(ctx, member)
+                    } else {
+                        self.print(ctx, member)
+                    };
+                    if ctx.attempt(&member.name, result)?.is_none() {
+                        self.status = DAMAGED;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn test(&mut self, ctx: &mut Context<'_>, member: &Member) -> Result<()> {
+        let name = padded(&member.name);
+        let Some(fault) = wrong_checksum(&mut self.reader, member)? else {
+            return self.say(ctx, format_args!("    testing: {name}   OK"));
+        };
+        self.status = DAMAGED;
+        if self.verbosity == Verbosity::Everything {
+            writeln!(ctx.stdout, "    testing: {name}   {fault}")
+        } else {
+            writeln!(ctx.stdout, "{name}  {fault}")
+        }
+    }
+
+    fn print(&mut self, ctx: &mut Context<'_>, member: &Member) -> Result<()> {
+        self.say(ctx, format_args!("{} {}  ", verb(member), padded(&member.name)))?;
+        let mut content = self.reader.by_index(member.index).map_err(failure)?;
+        drain(&mut content, |bytes| ctx.stdout.put(bytes))?;
+        drop(content);
+        self.say(ctx, "")
+    }
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod compress;
+mod cpio;
 mod gather;
 mod streams;
 mod tar;
@@ -23,6 +24,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &compress::ZCAT,
     &compress::ZSTD,
     &compress::ZSTDCAT,
+    &cpio::CPIO,
     &tar::TAR,
     &zip::UNZIP,
     &zip::ZIP,

@@ -1,14 +1,14 @@
-//! `md5sum` and the `sha*sum` family.
+//! `md5sum`, the `sha*sum` family and `b2sum`.
 
 use bstr::ByteSlice;
-use data_encoding::HEXLOWER;
-use mirage_runtime::{Command, Context, Error, Input, Result};
-use sha2::Digest;
+use mirage_runtime::{Command, Context, Error, Flag, Result};
 
-use super::verify;
+use super::algorithm::Algorithm;
+use super::verify::{Accepted, Check, Report};
 use crate::text::operands::Opener;
+use crate::text::values::line_end;
 
-mirage_runtime::flags!(pub(super) Opt {
+mirage_runtime::flags!(Opt {
     Binary: "-b, --binary" => "mark the files with *",
     Check: "-c, --check" => "read sums from the FILEs and check them",
     Tag: "--tag" => "write BSD-style lines",
@@ -19,121 +19,129 @@ mirage_runtime::flags!(pub(super) Opt {
     Status: "--status" => "with -c, let only the exit status tell",
     Strict: "--strict" => "with -c, fail on badly formed lines",
     Warn: "-w, --warn" => "with -c, warn of each badly formed line",
+    Length: "-l, --length=BITS" => "the length of a sum: a multiple of 8, up to 512",
 });
 
-/// A hash function.
-pub(super) struct Algorithm {
-    /// Its name in BSD-style lines.
-    pub tag: &'static str,
-    /// The hex digits in a sum.
-    pub digits: usize,
-    /// The sum of a stream, in hex.
-    pub sum: fn(Input) -> Result<String>,
+/// All flags but the last, `--length`, which only `b2sum` takes.
+const COMMON_FLAGS: &[Flag] = Opt::FLAGS.split_at(Opt::Length as usize).0;
+
+const fn command(
+    name: &'static str,
+    summary: &'static str,
+    run: fn(&mut Context<'_>) -> Result<u8>,
+) -> Command {
+    Command { flags: COMMON_FLAGS, ..Command::new(name, summary, "[OPTION]... [FILE]...", run) }
 }
 
-fn sum<D: Digest>(mut input: Input) -> Result<String> {
-    let mut hasher = D::new();
-    while let Some(chunk) = input.chunk()? {
-        hasher.update(&chunk);
-    }
-    Ok(HEXLOWER.encode(&hasher.finalize()))
-}
-
-macro_rules! digests {
-    ($($command:ident $name:literal $algorithm:ident $hasher:ty, $bits:literal;)*) => {
-        $(
-            static $algorithm: Algorithm =
-                Algorithm { tag: stringify!($algorithm), digits: $bits / 4, sum: sum::<$hasher> };
-            pub(super) static $command: Command = Command {
-                flags: Opt::FLAGS,
-                ..Command::new(
-                    $name,
-                    concat!("Compute or check ", stringify!($algorithm), " sums."),
-                    "[OPTION]... [FILE]...",
-                    |ctx| run(ctx, &$algorithm),
-                )
-            };
-        )*
-        pub(super) static ALGORITHMS: &[&Algorithm] = &[$(&$algorithm),*];
-    };
-}
-
-digests! {
-    MD5SUM "md5sum" MD5 md5::Md5, 128;
-    SHA1SUM "sha1sum" SHA1 sha1::Sha1, 160;
-    SHA224SUM "sha224sum" SHA224 sha2::Sha224, 224;
-    SHA256SUM "sha256sum" SHA256 sha2::Sha256, 256;
-    SHA384SUM "sha384sum" SHA384 sha2::Sha384, 384;
-    SHA512SUM "sha512sum" SHA512 sha2::Sha512, 512;
-}
-
-/// Opens each of `names` in turn for `each`, with its place in the list.
-pub(super) fn each_input(
-    ctx: &mut Context<'_>,
-    names: &[&[u8]],
-    mut each: impl FnMut(&mut Context<'_>, usize, Result<Input>) -> Result<()>,
-) -> Result<()> {
-    Opener::new(ctx.files, names)
-        .enumerate()
-        .try_for_each(|(index, (_, input))| each(ctx, index, input))
-}
+pub(super) static MD5SUM: Command =
+    command("md5sum", "Compute or check MD5 sums.", |ctx| run(ctx, Algorithm::Md5));
+pub(super) static SHA1SUM: Command =
+    command("sha1sum", "Compute or check SHA1 sums.", |ctx| run(ctx, Algorithm::Sha1));
+pub(super) static SHA224SUM: Command =
+    command("sha224sum", "Compute or check SHA224 sums.", |ctx| run(ctx, Algorithm::Sha224));
+pub(super) static SHA256SUM: Command =
+    command("sha256sum", "Compute or check SHA256 sums.", |ctx| run(ctx, Algorithm::Sha256));
+pub(super) static SHA384SUM: Command =
+    command("sha384sum", "Compute or check SHA384 sums.", |ctx| run(ctx, Algorithm::Sha384));
+pub(super) static SHA512SUM: Command =
+    command("sha512sum", "Compute or check SHA512 sums.", |ctx| run(ctx, Algorithm::Sha512));
+pub(super) static B2SUM: Command = Command {
+    flags: Opt::FLAGS,
+    ..command("b2sum", "Compute or check BLAKE2b sums.", |ctx| run(ctx, Algorithm::BLAKE2B))
+};
 
 /// How a line of sums is written.
 #[derive(Clone, Copy)]
 pub(super) struct Style {
-    pub tagged: bool,
-    pub binary: bool,
-    pub zero: bool,
+    pub is_tagged: bool,
+    pub is_binary: bool,
+    pub ends_with_nul: bool,
 }
 
-/// `name` with backslashes and line ends escaped, if it has any.
-pub(super) fn escaped(name: &[u8]) -> Option<Vec<u8>> {
-    name.find_byteset(b"\\\n\r")?;
-    Some(name.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r"))
+/// `name` with its backslashes and line ends escaped.
+pub(super) fn escaped(name: &[u8]) -> Vec<u8> {
+    name.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+}
+
+impl Style {
+    fn line(self, algorithm: Algorithm, sum: &str, name: &[u8]) -> Vec<u8> {
+        let mut line = Vec::new();
+        let mut name = name.to_vec();
+        // A backslash at the start of a line says that its name is escaped.
+        if !self.ends_with_nul && name.find_byteset(b"\\\n\r").is_some() {
+            line.push(b'\\');
+            name = escaped(&name);
+        }
+        if self.is_tagged {
+            line.extend(
+                [algorithm.to_string().as_bytes(), b" (", &name, b") = ", sum.as_bytes()].concat(),
+            );
+        } else {
+            let mark = if self.is_binary { b" *" } else { b"  " };
+            line.extend([sum.as_bytes(), mark, &name].concat());
+        }
+        line
+    }
 }
 
 pub(super) fn print_sums(
     ctx: &mut Context<'_>,
-    algorithm: &Algorithm,
+    algorithm: Algorithm,
     names: &[&[u8]],
     style: Style,
 ) -> Result<u8> {
-    each_input(ctx, names, |ctx, index, input| {
-        let name = names[index];
-        let Some(sum) = ctx.attempt(name.as_bstr(), input.and_then(algorithm.sum))? else {
-            return Ok(());
-        };
-        let escaped = escaped(name).filter(|_| !style.zero);
-        let (lead, name): (&[u8], _) = escaped.as_deref().map_or((b"", name), |name| (b"\\", name));
-        let line = match (style.tagged, sum.as_bytes()) {
-            (true, sum) => [lead, algorithm.tag.as_bytes(), b" (", name, b") = ", sum].concat(),
-            (false, sum) => [lead, sum, if style.binary { b" *" } else { b"  " }, name].concat(),
-        };
-        ctx.stdout.line(&line, if style.zero { 0 } else { b'\n' })
-    })?;
+    for (name, input) in Opener::new(ctx.files, names) {
+        let sum = input.and_then(|input| algorithm.sum(input));
+        if let Some(sum) = ctx.attempt(name.as_bstr(), sum)? {
+            ctx.stdout.line(&style.line(algorithm, &sum, name), line_end(style.ends_with_nul))?;
+        }
+    }
     Ok(ctx.status())
 }
 
-fn run(ctx: &mut Context<'_>, algorithm: &'static Algorithm) -> Result<u8> {
-    let args = ctx.parse::<Opt>()?;
-    let checking = args.has(Opt::Check);
-    for (flag, _) in args.flags().filter(|(flag, _)| *flag != Opt::Check) {
-        let for_writing = matches!(flag, Opt::Binary | Opt::Text | Opt::Tag | Opt::Zero);
-        if for_writing == checking {
-            let name = Opt::FLAGS[flag as usize].names().last().unwrap_or_default();
-            let verdict = if checking { "meaningless" } else { "meaningful only" };
-            let message = format!("the {name} option is {verdict} when verifying checksums");
-            return Err(Error::fatal(message));
+/// Refuses a flag that is for writing sums when they are checked, or the reverse.
+fn check_flag(flag: Opt, is_checking: bool) -> Result<()> {
+    let verdict = match flag {
+        Opt::Binary | Opt::Text | Opt::Tag | Opt::Zero if is_checking => "meaningless",
+        Opt::IgnoreMissing | Opt::Quiet | Opt::Status | Opt::Strict | Opt::Warn if !is_checking => {
+            "meaningful only"
         }
+        _ => return Ok(()),
+    };
+    let name = Opt::FLAGS[flag as usize].names().last().unwrap_or_default();
+    Err(Error::fatal(format!("the {name} option is {verdict} when verifying checksums")))
+}
+
+fn run(ctx: &mut Context<'_>, mut algorithm: Algorithm) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    if let Some(length) = args.value(Opt::Length) {
+        if algorithm != Algorithm::BLAKE2B {
+            return Err(Error::fatal("invalid option -- 'l'"));
+        }
+        algorithm = Algorithm::blake2b_of_length(length)?;
     }
-    if checking {
-        let report = args.last_of(&[Opt::Quiet, Opt::Status, Opt::Warn]);
-        let strict = args.has(Opt::Strict);
-        let ignore_missing = args.has(Opt::IgnoreMissing);
-        let check = verify::Check { algorithms: &[algorithm], report, strict, ignore_missing };
+    let is_checking = args.has(Opt::Check);
+    for (flag, _) in args.flags() {
+        check_flag(flag, is_checking)?;
+    }
+    if is_checking {
+        let check = Check {
+            accepted: Accepted::Only(algorithm),
+            report: match args.last_of(&[Opt::Quiet, Opt::Status, Opt::Warn]) {
+                Some(Opt::Quiet) => Report::Failures,
+                Some(Opt::Status) => Report::Nothing,
+                Some(_) => Report::FilesAndBadLines,
+                None => Report::Files,
+            },
+            is_strict: args.has(Opt::Strict),
+            ignores_missing: args.has(Opt::IgnoreMissing),
+        };
         return check.run(ctx, &args.inputs());
     }
-    let binary = args.last_of(&[Opt::Binary, Opt::Text]) == Some(Opt::Binary);
-    let style = Style { tagged: args.has(Opt::Tag), binary, zero: args.has(Opt::Zero) };
+    let style = Style {
+        is_tagged: args.has(Opt::Tag),
+        is_binary: args.last_of(&[Opt::Binary, Opt::Text]) == Some(Opt::Binary),
+        ends_with_nul: args.has(Opt::Zero),
+    };
     print_sums(ctx, algorithm, &args.inputs(), style)
 }

@@ -1,14 +1,18 @@
 //! Dumps, encodings and checksums.
 
+mod algorithm;
 mod base;
 mod cksum;
 mod digest;
 mod hexdump;
 mod od;
+mod od_operands;
 mod od_type;
+mod shasum;
 mod verify;
 mod window;
 mod xxd;
+mod z85;
 
 use mirage_runtime::Command;
 pub(crate) use window::{byte_count, open_window};
@@ -16,7 +20,9 @@ pub(crate) use window::{byte_count, open_window};
 pub(crate) static COMMANDS: &[&Command] = &[
     &base::BASE32,
     &base::BASE64,
+    &base::BASENC,
     &cksum::CKSUM,
+    &digest::B2SUM,
     &digest::MD5SUM,
     &digest::SHA1SUM,
     &digest::SHA224SUM,
@@ -25,5 +31,6 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &digest::SHA512SUM,
     &hexdump::HEXDUMP,
     &od::OD,
+    &shasum::SHASUM,
     &xxd::XXD,
 ];

@@ -3,10 +3,11 @@
 use bstr::ByteSlice;
 use mirage_runtime::{Args, Command, Context, Cost, Error, Result};
 
-use super::od_type::{Type, put_character};
+use super::od_operands::Operands;
+use super::od_type::Type;
 use super::window::{Repeats, Window, byte_count, printable, put_digits};
 
-mirage_runtime::flags!(Opt {
+mirage_runtime::flags!(pub(super) Opt {
     Radix: "-A, --address-radix=RADIX" => "show offsets in d(ecimal), o(ctal), x (hex) or n(ot at all)",
     Endian: "--endian=ORDER" => "read items as big or little endian",
     Skip: "-j, --skip-bytes=BYTES" => "skip BYTES first",
@@ -21,17 +22,27 @@ mirage_runtime::flags!(Opt {
     UnsignedShorts: "-d" => "as -t u2",
     Floats: "-f" => "as -t fF",
     Ints: "-i" => "as -t dI",
-    Longs: "-l" => "as -t dL",
-    OctalShorts: "-o" => "as -t o2",
+    Longs: "-l, -I, -L" => "as -t dL",
+    OctalShorts: "-o, -B" => "as -t o2",
     Shorts: "-s" => "as -t d2",
     HexShorts: "-x, -h" => "as -t x2",
+    UnsignedInts: "-D" => "as -t u4",
+    Doubles: "-F, -e" => "as -t fD",
+    OctalInts: "-O" => "as -t o4",
+    HexInts: "-X, -H" => "as -t x4",
+    Traditional: "--traditional" => "take the operands as [FILE] [OFFSET [LABEL]]",
 });
 
 pub(super) static OD: Command = Command {
     flags: Opt::FLAGS,
     cost: Cost::Partial,
-    differences: &["There are no long doubles (`-t fL`), and no traditional offset operands."],
-    ..Command::new("od", "Dump files in octal and other forms.", "[OPTION]... [FILE]...", run)
+    differences: &["There are no long doubles (`-t fL`)."],
+    ..Command::new(
+        "od",
+        "Dump files in octal and other forms.",
+        "[OPTION]... [FILE]...\n[OPTION]... [FILE] [+]OFFSET[.][b]",
+        run,
+    )
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,9 +72,45 @@ impl Radix {
     }
 }
 
+/// What stands at the start of a row.
+#[derive(Clone, Copy)]
+struct Addresses {
+    radix: Radix,
+    /// What is added to an offset to give its label, if labels are shown.
+    label_shift: Option<u64>,
+}
+
+impl Addresses {
+    fn put(self, offset: u64, out: &mut Vec<u8>) {
+        self.radix.put(offset, out);
+        let Some(shift) = self.label_shift else { return };
+        if self.radix == Radix::None {
+            // As in GNU's od, the offset then takes the label's place.
+            out.push(b'(');
+            Radix::Octal.put(offset, out);
+        } else {
+            out.extend_from_slice(b" (");
+            self.radix.put(offset.wrapping_add(shift), out);
+        }
+        out.push(b')');
+    }
+
+    fn are_shown(self) -> bool {
+        self.radix != Radix::None || self.label_shift.is_some()
+    }
+
+    /// How far the lines of a row's later types are indented.
+    fn indent(self) -> usize {
+        match self.radix {
+            Radix::None if self.are_shown() => Radix::Octal.width(),
+            radix => radix.width(),
+        }
+    }
+}
+
 struct Layout {
     types: Vec<Type>,
-    radix: Radix,
+    addresses: Addresses,
     big_endian: bool,
     /// The bytes in a row.
     width: usize,
@@ -72,35 +119,43 @@ struct Layout {
 }
 
 impl Layout {
+    /// Adds a line for each type. `item` is scratch space.
     fn put_row(&self, offset: u64, row: &[u8], item: &mut Vec<u8>, out: &mut Vec<u8>) {
         for (index, kind) in self.types.iter().enumerate() {
-            match index {
-                0 => self.radix.put(offset, out),
-                _ => out.resize(out.len() + self.radix.width(), b' '),
+            if index == 0 {
+                self.addresses.put(offset, out);
+            } else {
+                out.resize(out.len() + self.addresses.indent(), b' ');
             }
             let start = out.len();
             let items = self.width / kind.size;
             for (place, bytes) in row.chunks(kind.size).enumerate() {
-                let mut word = [0; 8];
-                word[..bytes.len()].copy_from_slice(bytes);
-                if self.big_endian {
-                    word[..kind.size].reverse();
-                }
                 item.clear();
-                kind.show(u64::from_le_bytes(word), item);
+                kind.show(self.value(bytes, kind.size), item);
                 let end = start + (self.columns * (place + 1)).div_ceil(items);
                 out.resize(end - item.len(), b' ');
                 out.extend_from_slice(item);
             }
             if kind.with_text {
-                let blank = (self.width - row.len()) / kind.size;
-                out.resize(out.len() + self.columns * blank / items, b' ');
+                let missing_items = (self.width - row.len()) / kind.size;
+                out.resize(out.len() + self.columns * missing_items / items, b' ');
                 out.extend_from_slice(b"  >");
                 out.extend(row.iter().copied().map(printable));
                 out.push(b'<');
             }
             out.push(b'\n');
         }
+    }
+
+    /// The bits of an item of `size` bytes. Those that the input lacks are zeros.
+    #[inline]
+    fn value(&self, bytes: &[u8], size: usize) -> u64 {
+        let mut word = [0; 8];
+        word[..bytes.len()].copy_from_slice(bytes);
+        if self.big_endian {
+            word[..size].reverse();
+        }
+        u64::from_le_bytes(word)
     }
 }
 
@@ -119,6 +174,10 @@ fn types(args: &Args<Opt>) -> Result<Vec<Type>> {
             Opt::OctalShorts => b"o2",
             Opt::Shorts => b"d2",
             Opt::HexShorts => b"x2",
+            Opt::UnsignedInts => b"u4",
+            Opt::Doubles => b"fD",
+            Opt::OctalInts => b"o4",
+            Opt::HexInts => b"x4",
             _ => continue,
         };
         let invalid = || Error::fatal(format_args!("invalid type string '{}'", text.as_bstr()));
@@ -166,53 +225,78 @@ fn layout(ctx: &mut Context<'_>, args: &Args<Opt>) -> Result<Layout> {
     // No type takes more than eight columns for a byte.
     ctx.budget.reserve(width.saturating_mul(8 * types.len()))?;
     let columns = types.iter().map(|kind| (kind.width() + 1) * (width / kind.size)).max();
-    Ok(Layout { columns: columns.unwrap_or(0), types, radix, big_endian, width })
+    let addresses = Addresses { radix, label_shift: None };
+    Ok(Layout { columns: columns.unwrap_or(0), types, addresses, big_endian, width })
 }
 
 fn run(ctx: &mut Context<'_>) -> Result<u8> {
     let args = ctx.parse::<Opt>()?;
-    let layout = layout(ctx, &args)?;
-    let mut offset = count(&args, Opt::Skip, "-j", 0)?.unwrap_or(0);
-    let mut window = Window::new(args.inputs(), offset, count(&args, Opt::Length, "-N", 0)?);
-    let shortest = count(&args, Opt::Strings, "-S", 3)?;
-    if let Some(shortest) = shortest {
-        strings(ctx, &mut window, layout.radix, offset, shortest)?;
-    } else {
-        let mut repeats = (!args.has(Opt::Duplicates)).then(Repeats::default);
-        let mut item = Vec::new();
-        window.rows(ctx, layout.width, |row, out| {
-            if !repeats.as_mut().is_some_and(|repeats| repeats.hide(row, out)) {
-                layout.put_row(offset, row, &mut item, out);
-            }
-            offset += row.len() as u64;
-        })?;
+    let mut layout = layout(ctx, &args)?;
+    let operands = Operands::new(&args)?;
+    let skip = count(&args, Opt::Skip, "-j", 0)?;
+    let start = operands.offset.or(skip).unwrap_or(0);
+    layout.addresses.label_shift = operands.label.map(|label| label.wrapping_sub(start));
+    let addresses = layout.addresses;
+    let mut window = Window::new(operands.names, start, count(&args, Opt::Length, "-N", 0)?);
+    let mut end = None;
+    match count(&args, Opt::Strings, "-S", 3)? {
+        Some(min_length) => dump_strings(ctx, &mut window, addresses, min_length)?,
+        None => end = Some(dump_rows(ctx, &mut window, &layout, !args.has(Opt::Duplicates))?),
     }
-    if window.opened && window.skip > 0 {
+    if !window.opened {
+        return Ok(ctx.status());
+    }
+    if window.skip > 0 {
         return Err(Error::fatal("cannot skip past end of combined input"));
     }
-    if window.opened && layout.radix != Radix::None && shortest.is_none() {
-        ctx.stdout.with(|out| layout.radix.put(offset, out))?;
+    if let Some(end) = end
+        && addresses.are_shown()
+    {
+        ctx.stdout.with(|out| addresses.put(end, out))?;
         ctx.stdout.put(b"\n")?;
     }
     Ok(ctx.status())
 }
 
-fn strings(
+/// Prints the rows, and gives the offset of their end.
+fn dump_rows(
     ctx: &mut Context<'_>,
     window: &mut Window<'_>,
-    radix: Radix,
-    mut offset: u64,
-    shortest: u64,
+    layout: &Layout,
+    hides_repeats: bool,
+) -> Result<u64> {
+    let mut offset = window.skip;
+    let mut repeats = Repeats::default();
+    let mut item = Vec::new();
+    window.rows(ctx, layout.width, |row, out| {
+        let is_hidden = hides_repeats && repeats.hide(row, out);
+        if !is_hidden {
+            layout.put_row(offset, row, &mut item, out);
+        }
+        offset += row.len() as u64;
+    })?;
+    Ok(offset)
+}
+
+fn dump_strings(
+    ctx: &mut Context<'_>,
+    window: &mut Window<'_>,
+    addresses: Addresses,
+    min_length: u64,
 ) -> Result<()> {
+    let mut offset = window.skip;
     let mut text = Vec::new();
     window.rows(ctx, 1, |row, out| {
-        if printable(row[0]) == row[0] {
-            text.push(row[0]);
+        let byte = row[0];
+        if printable(byte) == byte {
+            text.push(byte);
         } else {
-            if row[0] == 0 && text.len() as u64 >= shortest {
-                radix.put(offset - text.len() as u64, out);
-                out.extend((radix != Radix::None).then_some(b' '));
-                text.iter().for_each(|&byte| put_character(out, byte));
+            if byte == 0 && text.len() as u64 >= min_length {
+                if addresses.are_shown() {
+                    addresses.put(offset - text.len() as u64, out);
+                    out.push(b' ');
+                }
+                out.extend_from_slice(&text);
                 out.push(b'\n');
             }
             text.clear();

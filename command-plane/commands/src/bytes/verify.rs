@@ -1,23 +1,70 @@
 //! Checking files against a list of sums, as `sha256sum -c` does.
 
-use bstr::ByteSlice;
+use bstr::{BStr, ByteSlice};
 use mirage_runtime::{Context, Errno, Result, lines};
 
-use super::digest::{Algorithm, Opt, each_input, escaped};
+use super::algorithm::Algorithm;
+use super::digest::escaped;
+use crate::text::operands::Opener;
+
+/// The algorithms that a list may use.
+#[derive(Clone, Copy)]
+pub(super) enum Accepted {
+    /// This one. For BLAKE2b, each line has a length of its own.
+    Only(Algorithm),
+    /// Any that a line names in its tag.
+    Tagged,
+    /// Any SHA, which the length of a sum tells. Where two have the same length, this one is meant.
+    Sha { preferred: Algorithm },
+}
+
+impl Accepted {
+    fn includes(self, algorithm: Algorithm) -> bool {
+        match (self, algorithm) {
+            (Self::Only(Algorithm::Blake2b { .. }), Algorithm::Blake2b { .. })
+            | (Self::Tagged, _) => true,
+            (Self::Only(only), _) => algorithm == only,
+            (Self::Sha { .. }, _) => {
+                !matches!(algorithm, Algorithm::Md5 | Algorithm::Blake2b { .. })
+            }
+        }
+    }
+
+    /// The algorithm of a line that has no tag, and a sum of so many digits.
+    fn for_untagged(self, digits: usize) -> Option<Algorithm> {
+        use Algorithm::{Blake2b, Sha1, Sha224, Sha256, Sha384, Sha512};
+        match self {
+            Self::Only(Blake2b { .. }) => Algorithm::blake2b(digits * 4),
+            Self::Only(only) => Some(only),
+            Self::Tagged => None,
+            Self::Sha { preferred } => [preferred, Sha1, Sha224, Sha256, Sha384, Sha512]
+                .into_iter()
+                .find(|sha| sha.digits() == digits),
+        }
+    }
+}
+
+/// What is printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Report {
+    Nothing,
+    Failures,
+    Files,
+    FilesAndBadLines,
+}
 
 /// How lists are checked.
-pub(super) struct Check<'a> {
-    /// What a line may name. A line without a tag needs there to be only one.
-    pub algorithms: &'a [&'a Algorithm],
-    /// The last of `--quiet`, `--status` and `--warn`.
-    pub report: Option<Opt>,
-    pub strict: bool,
-    pub ignore_missing: bool,
+pub(super) struct Check {
+    pub accepted: Accepted,
+    pub report: Report,
+    /// Whether a badly formed line is a failure.
+    pub is_strict: bool,
+    pub ignores_missing: bool,
 }
 
 /// One line of a list.
 struct Claim<'a> {
-    algorithm: &'a Algorithm,
+    algorithm: Algorithm,
     sum: &'a [u8],
     name: Vec<u8>,
 }
@@ -34,46 +81,68 @@ struct Tally {
 fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
     let mut name = Vec::with_capacity(text.len());
     while let Some(&byte) = text.split_off_first() {
-        name.push(match byte {
-            b'\\' => b"\\\n\r"[b"\\nr".find_byte(*text.split_off_first()?)?],
-            _ => byte,
-        });
+        if byte != b'\\' {
+            name.push(byte);
+            continue;
+        }
+        match text.split_off_first()? {
+            b'\\' => name.push(b'\\'),
+            b'n' => name.push(b'\n'),
+            b'r' => name.push(b'\r'),
+            _ => return None,
+        }
     }
     Some(name)
 }
 
-impl<'a> Check<'a> {
-    fn parse(&self, line: &'a [u8]) -> Option<Claim<'a>> {
-        let line = line.trim_ascii_start();
-        let (is_escaped, line) =
-            line.strip_prefix(b"\\").map_or((false, line), |rest| (true, rest));
-        let tagged = self.algorithms.iter().find_map(|&algorithm| {
-            let rest = line.strip_prefix(algorithm.tag.as_bytes())?.trim_ascii_start();
-            let (name, rest) = rest.strip_prefix(b"(")?.rsplit_once_str(")")?;
-            Some((algorithm, rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start(), name))
-        });
-        let (algorithm, sum, name) = tagged.or_else(|| {
-            let &[algorithm] = self.algorithms else { return None };
-            match line.split_at_checked(algorithm.digits)? {
-                (sum, [b' ' | b'\t', b' ' | b'*', name @ ..] | [b' ' | b'\t', name @ ..]) => {
-                    Some((algorithm, sum, name))
-                }
-                _ => None,
-            }
-        })?;
-        let name = if is_escaped { unescape(name)? } else { name.to_vec() };
-        let is_sum = sum.len() == algorithm.digits && sum.iter().all(u8::is_ascii_hexdigit);
-        (is_sum && !name.is_empty()).then_some(Claim { algorithm, sum, name })
+impl<'a> Claim<'a> {
+    fn parse(line: &'a [u8], accepted: Accepted) -> Option<Self> {
+        let mut line = line.trim_ascii_start();
+        let is_escaped = line.starts_with(b"\\");
+        if is_escaped {
+            line = &line[1..];
+        }
+        let mut claim =
+            Self::parse_tagged(line, accepted).or_else(|| Self::parse_untagged(line, accepted))?;
+        if is_escaped {
+            claim.name = unescape(&claim.name)?;
+        }
+        let is_sum = claim.sum.len() == claim.algorithm.digits()
+            && claim.sum.iter().all(u8::is_ascii_hexdigit);
+        (is_sum && !claim.name.is_empty()).then_some(claim)
     }
 
+    /// Reads `TAG (NAME) = SUM`.
+    fn parse_tagged(line: &'a [u8], accepted: Accepted) -> Option<Self> {
+        let (tag, rest) = line.split_once_str("(")?;
+        let algorithm = Algorithm::of_tag(tag.trim_ascii_end())?;
+        let (name, rest) = rest.rsplit_once_str(")")?;
+        let sum = rest.trim_ascii_start().strip_prefix(b"=")?.trim_ascii_start();
+        accepted.includes(algorithm).then(|| Self { algorithm, sum, name: name.to_vec() })
+    }
+
+    /// Reads `SUM  NAME` or `SUM *NAME`, where the mark before the name may be left out.
+    fn parse_untagged(line: &'a [u8], accepted: Accepted) -> Option<Self> {
+        let (sum, rest) = line.split_at(line.find_byteset(b" \t")?);
+        let name = match &rest[1..] {
+            [b' ' | b'*', name @ ..] => name,
+            name => name,
+        };
+        Some(Self { algorithm: accepted.for_untagged(sum.len())?, sum, name: name.to_vec() })
+    }
+}
+
+impl Check {
     /// Checks every list, and gives the exit status.
     pub fn run(&self, ctx: &mut Context<'_>, lists: &[&[u8]]) -> Result<u8> {
-        let mut passed = true;
+        let mut status = 0;
         for list in lists {
-            let result = self.check_list(ctx, list);
-            passed &= ctx.attempt(list.as_bstr(), result)? == Some(true);
+            let passed = self.check_list(ctx, list);
+            if ctx.attempt(list.as_bstr(), passed)? != Some(true) {
+                status = 1;
+            }
         }
-        Ok(u8::from(!passed))
+        Ok(status)
     }
 
     fn check_list(&self, ctx: &mut Context<'_>, list: &[u8]) -> Result<bool> {
@@ -83,39 +152,50 @@ impl<'a> Check<'a> {
         let list = if list == b"-" { b"'standard input'".as_bstr() } else { list.as_bstr() };
         while let Some(block) = input.block(b'\n')? {
             let mut claims = Vec::new();
-            for line in lines(&block, b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+            for line in lines(&block, b'\n') {
                 number += 1;
+                let line = line.strip_suffix(b"\r").unwrap_or(line);
                 if line.is_empty() || line.starts_with(b"#") {
                     continue;
                 }
-                let claim = self.parse(line);
-                tally.malformed += u64::from(claim.is_none());
-                if claim.is_none() && self.report == Some(Opt::Warn) {
+                if let Some(claim) = Claim::parse(line, self.accepted) {
+                    claims.push(claim);
+                    continue;
+                }
+                tally.malformed += 1;
+                if self.report == Report::FilesAndBadLines {
                     ctx.warn(format_args!("{list}: {number}: improperly formatted checksum line"))?;
                 }
-                claims.extend(claim);
             }
             self.check_claims(ctx, &claims, &mut tally)?;
         }
+        self.summarize(ctx, list, &tally)?;
+        let has_faults =
+            tally.unreadable > 0 || tally.different > 0 || (self.is_strict && tally.malformed > 0);
+        Ok(tally.matched > 0 && !has_faults)
+    }
+
+    fn summarize(&self, ctx: &mut Context<'_>, list: &BStr, tally: &Tally) -> Result<()> {
         if tally.well_formed == 0 {
-            ctx.warn(format_args!("{list}: no properly formatted checksum lines found"))?;
-        } else if self.report != Some(Opt::Status) {
-            for (count, one, many, what) in [
-                (tally.malformed, "line is", "lines are", "improperly formatted"),
-                (tally.unreadable, "listed file", "listed files", "could not be read"),
-                (tally.different, "computed checksum", "computed checksums", "did NOT match"),
-            ] {
-                if count > 0 {
-                    let subject = if count == 1 { one } else { many };
-                    ctx.warn(format_args!("WARNING: {count} {subject} {what}"))?;
-                }
-            }
-            if self.ignore_missing && tally.matched == 0 {
-                ctx.warn(format_args!("{list}: no file was verified"))?;
+            return ctx.warn(format_args!("{list}: no properly formatted checksum lines found"));
+        }
+        if self.report == Report::Nothing {
+            return Ok(());
+        }
+        for (count, singular, plural, fault) in [
+            (tally.malformed, "line is", "lines are", "improperly formatted"),
+            (tally.unreadable, "listed file", "listed files", "could not be read"),
+            (tally.different, "computed checksum", "computed checksums", "did NOT match"),
+        ] {
+            if count > 0 {
+                let subject = if count == 1 { singular } else { plural };
+                ctx.warn(format_args!("WARNING: {count} {subject} {fault}"))?;
             }
         }
-        let faults = tally.unreadable + tally.different + u64::from(self.strict) * tally.malformed;
-        Ok(tally.matched > 0 && faults == 0)
+        if self.ignores_missing && tally.matched == 0 {
+            ctx.warn(format_args!("{list}: no file was verified"))?;
+        }
+        Ok(())
     }
 
     fn check_claims(
@@ -126,29 +206,43 @@ impl<'a> Check<'a> {
     ) -> Result<()> {
         tally.well_formed += claims.len() as u64;
         let names: Vec<_> = claims.iter().map(|claim| claim.name.as_slice()).collect();
-        each_input(ctx, &names, |ctx, index, input| {
-            let Claim { algorithm, sum, name } = &claims[index];
-            let found = input.and_then(algorithm.sum);
-            if self.ignore_missing && matches!(&found, Err(e) if e.errno() == Some(Errno::NotFound))
-            {
-                return Ok(());
+        for (claim, (name, input)) in claims.iter().zip(Opener::new(ctx.files, &names)) {
+            let sum = input.and_then(|input| claim.algorithm.sum(input));
+            let is_missing =
+                sum.as_ref().is_err_and(|error| error.errno() == Some(Errno::NotFound));
+            if is_missing && self.ignores_missing {
+                continue;
             }
-            let (count, verdict) = match ctx.attempt(name.as_bstr(), found)? {
-                None => (&mut tally.unreadable, "FAILED open or read"),
-                Some(found) if sum.eq_ignore_ascii_case(found.as_bytes()) => {
-                    (&mut tally.matched, "OK")
+            match ctx.attempt(name.as_bstr(), sum)? {
+                Some(sum) if claim.sum.eq_ignore_ascii_case(sum.as_bytes()) => {
+                    tally.matched += 1;
+                    if self.report != Report::Failures {
+                        self.print_verdict(ctx, name, "OK")?;
+                    }
                 }
-                Some(_) => (&mut tally.different, "FAILED"),
-            };
-            *count += 1;
-            if matches!((self.report, verdict), (Some(Opt::Status), _) | (Some(Opt::Quiet), "OK")) {
-                return Ok(());
+                Some(_) => {
+                    tally.different += 1;
+                    self.print_verdict(ctx, name, "FAILED")?;
+                }
+                None => {
+                    tally.unreadable += 1;
+                    self.print_verdict(ctx, name, "FAILED open or read")?;
+                }
             }
-            match escaped(name).filter(|_| name.contains(&b'\n')) {
-                Some(name) => ctx.stdout.put(&[b"\\", &name[..]].concat())?,
-                None => ctx.stdout.put(name)?,
-            }
-            writeln!(ctx.stdout, ": {verdict}")
-        })
+        }
+        Ok(())
+    }
+
+    fn print_verdict(&self, ctx: &mut Context<'_>, name: &[u8], verdict: &str) -> Result<()> {
+        if self.report == Report::Nothing {
+            return Ok(());
+        }
+        if name.contains(&b'\n') {
+            ctx.stdout.put(b"\\")?;
+            ctx.stdout.put(&escaped(name))?;
+        } else {
+            ctx.stdout.put(name)?;
+        }
+        writeln!(ctx.stdout, ": {verdict}")
     }
 }

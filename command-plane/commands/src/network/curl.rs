@@ -53,6 +53,7 @@ flags!(Opt {
     ConnectTime: "--connect-timeout SECONDS" => "give up on a connection after this long",
     Retry: "--retry NUM" => "try again after a timeout or a passing HTTP error",
     RetryDelay: "--retry-delay SECONDS" => "wait this long before each retry",
+    Version: "-V, --version" => "print the version that it stands in for, and what it supports",
     Default: "-g, -N, -#, --globoff, --no-buffer, --progress-bar, --no-progress-meter, --tlsv1.2" => "no effect",
 });
 
@@ -68,6 +69,9 @@ pub(super) static CURL: Command = Command {
     ],
     ..Command::new("curl", "Transfer data from or to an allowed host.", "[OPTION]... URL...", curl)
 };
+
+/// The version of curl whose behaviour this follows.
+const VERSION: &str = "7.88.1";
 
 fn exit_status(trouble: Trouble) -> u8 {
     match trouble {
@@ -147,7 +151,7 @@ fn request(cx: &mut Context<'_>, args: &Args<Opt>, data: Option<Vec<u8>>) -> Res
         insecure: args.has(Opt::Insecure),
         total_time: time(args, Opt::MaxTime)?,
         connect_time: time(args, Opt::ConnectTime)?,
-        ..Request::new("curl/7.88.1")
+        ..Request::new(&format!("curl/{VERSION}"))?
     };
     set_body(cx, args, data, &mut request)?;
     let mut lines = Vec::new();
@@ -372,6 +376,12 @@ impl Curl<'_, '_> {
 
 fn curl(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
+    if args.has(Opt::Version) {
+        writeln!(cx.stdout, "curl {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
+        writeln!(cx.stdout, "Protocols: http https")?;
+        writeln!(cx.stdout, "Features: HTTP2 IDN IPv6 Largefile libz SSL")?;
+        return Ok(0);
+    }
     let urls = args.all.iter().filter_map(|arg| match arg {
         Arg::Operand(url) | Arg::Flag(Opt::Url, Some(url)) => Some(url),
         Arg::Flag(..) => None,

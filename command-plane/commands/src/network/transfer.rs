@@ -194,11 +194,11 @@ fn body_of(mut response: Response, idle_time: Option<Duration>, budget: &Budget)
 
 impl Request {
     /// A request with the headers that both commands send unless told otherwise.
-    pub(super) fn new(agent: &'static str) -> Self {
-        let headers = [(header::USER_AGENT, agent), (header::ACCEPT, "*/*")];
-        let headers =
-            headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value)));
-        Self { headers: headers.collect(), ..Self::default() }
+    pub(super) fn new(agent: &str) -> Result<Self, Error> {
+        let mut request = Self::default();
+        request.set_header("user-agent", agent.as_bytes())?;
+        request.set_header("accept", b"*/*")?;
+        Ok(request)
     }
 
     pub(super) fn set_method(&mut self, name: &[u8]) -> Result<(), Error> {
@@ -362,7 +362,7 @@ mod tests {
     fn get(address: &str, allowed: &[&str]) -> Result<Vec<u8>, Trouble> {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let budget = Budget::new(Limits::default(), runtime.handle().clone()).unwrap();
-        let mut request = Request { redirects: Some(3), ..Request::new("test") };
+        let mut request = Request { redirects: Some(3), ..Request::new("test").unwrap() };
         request.set_user(b"user:password").unwrap();
         let allowed_hosts = allowed.iter().map(ToString::to_string).collect();
         let info = WorkspaceInfo { allowed_hosts, ..WorkspaceInfo::default() };

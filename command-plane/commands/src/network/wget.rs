@@ -32,6 +32,7 @@ flags!(Opt {
     Insecure: "--no-check-certificate" => "do not check certificates",
     Timeout: "-T, --timeout=SECONDS" => "give up on a connection or a read after this long",
     Tries: "-t, --tries=NUM" => "ask at most NUM times if there is no answer",
+    Version: "-V, --version" => "print the version that it stands in for",
 });
 
 pub(super) static WGET: Command = Command {
@@ -45,6 +46,9 @@ pub(super) static WGET: Command = Command {
     ],
     ..Command::new("wget", "Download files from an allowed host.", "[OPTION]... URL...", wget)
 };
+
+/// The version of GNU Wget whose behaviour this follows.
+const VERSION: &str = "1.21.3";
 
 fn exit_status(trouble: Trouble) -> u8 {
     match trouble {
@@ -84,7 +88,7 @@ fn request(cx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
         insecure: args.has(Opt::Insecure),
         connect_time: time,
         idle_time: time,
-        ..Request::new("Wget/1.21.3")
+        ..Request::new(&format!("Wget/{VERSION}"))?
     };
     if request.body.is_some() {
         request.method = Method::POST;
@@ -206,6 +210,10 @@ impl Wget<'_, '_> {
 
 fn wget(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
+    if args.has(Opt::Version) {
+        writeln!(cx.stdout, "GNU Wget {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
+        return Ok(0);
+    }
     let listed =
         args.value(Opt::Urls).map(|name| read_file(cx, name)).transpose()?.unwrap_or_default();
     let urls: Vec<_> = args.operands().into_iter().chain(listed.fields()).collect();

@@ -3,18 +3,19 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use bstr::{ByteSlice, ByteVec};
+use bstr::ByteSlice;
 use mirage_runtime::{
-    Arg, Args, CHUNK, Command, Context, Cost, CreateOptions, Error, Input, Kind, Reader, Result,
-    Stat, flags,
+    Arg, Args, CHUNK, Command, Context, Cost, CreateOptions, Error, Input, Kind, Output, Reader,
+    Result, Stat, flags,
 };
-use reqwest::Method;
+use url::Url;
 
-use super::form::{encoded, multipart, read_file, text_or_file};
+use super::curl_request::{VERSION, data, duration, number, request};
+use super::form::text_or_file;
 use super::transfer::{Failure, Head, Reply, Request, Trouble, file_name, parse_url, save};
-use crate::environment::interval;
+use super::write_out::Facts;
 
-flags!(Opt {
+flags!(pub(super) Opt {
     Url: "--url URL" => "a URL to fetch",
     Output: "-o, --output FILE" => "write the next URL's body to FILE",
     RemoteName: "-O, --remote-name" => "write the next URL's body to a file named after it",
@@ -67,11 +68,8 @@ pub(super) static CURL: Command = Command {
         "What it sends is held in memory, and always has an `Accept` header.",
         "The names of headers that it prints do not keep their case.",
     ],
-    ..Command::new("curl", "Transfer data from or to an allowed host.", "[OPTION]... URL...", curl)
+    ..Command::new("curl", "Transfer data from or to an allowed host.", "[OPTION]... URL...", run)
 };
-
-/// The version of curl whose behaviour this follows.
-const VERSION: &str = "7.88.1";
 
 fn exit_status(trouble: Trouble) -> u8 {
     match trouble {
@@ -89,266 +87,124 @@ fn exit_status(trouble: Trouble) -> u8 {
     }
 }
 
-fn number(args: &Args<Opt>, flag: Opt, default: u32) -> Result<u32> {
-    let Some(text) = args.value(flag) else { return Ok(default) };
-    text.to_str_lossy().parse().map_err(|_| {
-        Error::fatal(format!("'{}': expected a proper numerical parameter", text.as_bstr()))
-    })
-}
+/// The wait between retries doubles at most so many times.
+const MAX_DOUBLINGS: u32 = 9;
 
-/// A time of 0 is as good as none.
-fn time(args: &Args<Opt>, flag: Opt) -> Result<Option<Duration>> {
-    Ok(args.value(flag).map(interval).transpose()?.filter(|time| !time.is_zero()))
-}
-
-/// All the pieces of `-d` and its like, joined.
-fn data(cx: &mut Context<'_>, args: &Args<Opt>) -> Result<Option<Vec<u8>>> {
-    let mut pieces = Vec::new();
-    for (flag, text) in args.flags().filter_map(|(flag, value)| Some((flag, value?))) {
-        pieces.push(match flag {
-            Opt::Data if text.starts_with(b"@") => {
-                text_or_file(cx, text)?.replace("\r", "").replace("\n", "")
-            }
-            Opt::Data | Opt::Raw => text.to_vec(),
-            Opt::Binary | Opt::Json => text_or_file(cx, text)?,
-            Opt::Encode => encoded(cx, text)?,
-            _ => continue,
-        });
-    }
-    Ok((!pieces.is_empty()).then(|| bstr::join(if args.has(Opt::Json) { "" } else { "&" }, pieces)))
-}
-
-fn set_body(
-    cx: &mut Context<'_>,
-    args: &Args<Opt>,
-    data: Option<Vec<u8>>,
-    request: &mut Request,
-) -> Result<()> {
-    let fields: Vec<_> = args.values(Opt::Form).collect();
-    let (method, (kind, body)) = match (data, args.value(Opt::Upload), &fields[..]) {
-        (None, None, []) => return Ok(()),
-        (Some(data), None, []) if args.has(Opt::Json) => {
-            (Method::POST, ("application/json".into(), data))
-        }
-        (Some(data), None, []) => {
-            (Method::POST, ("application/x-www-form-urlencoded".into(), data))
-        }
-        (None, Some(name), []) => (Method::PUT, (String::new(), read_file(cx, name)?)),
-        (None, None, _) => (Method::POST, multipart(cx, &fields)?),
-        _ => return Err(Error::fatal("You can only select one HTTP request method")),
-    };
-    request.method = method;
-    request.body = Some(body.into());
-    request.set_header("content-type", kind.as_bytes())
-}
-
-fn request(cx: &mut Context<'_>, args: &Args<Opt>, data: Option<Vec<u8>>) -> Result<Request> {
-    let mut request = Request {
-        method: if args.has(Opt::Head) { Method::HEAD } else { Method::GET },
-        redirects: Some(number(args, Opt::MaxRedirects, 50)?).filter(|_| args.has(Opt::Location)),
-        keep_method: args.has(Opt::Method),
-        https_only: args.has(Opt::Protocols),
-        insecure: args.has(Opt::Insecure),
-        total_time: time(args, Opt::MaxTime)?,
-        connect_time: time(args, Opt::ConnectTime)?,
-        ..Request::new(&format!("curl/{VERSION}"))?
-    };
-    set_body(cx, args, data, &mut request)?;
-    let mut lines = Vec::new();
-    for (flag, value) in args.flags().map(|(flag, value)| (flag, value.unwrap_or_default())) {
-        match flag {
-            Opt::Method => request.set_method(value)?,
-            Opt::Agent => request.set_header("user-agent", value)?,
-            Opt::Referer => request.set_header("referer", value)?,
-            Opt::Range => request.set_header("range", &[b"bytes=", value].concat())?,
-            Opt::Json => request.set_header("accept", b"application/json")?,
-            Opt::Compressed => request.set_header("accept-encoding", b"gzip")?,
-            Opt::User => request.set_user(value)?,
-            Opt::Cookie if value.contains(&b'=') => {
-                request.set_header("cookie", &bstr::join("; ", args.values(flag)))?
-            }
-            Opt::Cookie => return Err(Error::fatal("option -b: cookie files are not supported")),
-            Opt::Protocols if value != b"=https" => {
-                return Err(Error::fatal("option --proto: only =https is supported"));
-            }
-            Opt::Header => lines.push(text_or_file(cx, value)?),
-            _ => {}
-        }
-    }
-    request
-        .set_headers(lines.iter().flat_map(|text| text.lines()).filter(|line| !line.is_empty()))?;
-    Ok(request)
-}
-
-fn unpacked(body: Input) -> Input {
+fn gunzipped(body: Input) -> Input {
     let mut decoder = flate2::bufread::MultiGzDecoder::new(body);
     let source = move || {
         let mut chunk = vec![0; CHUNK];
         let length = decoder.read(&mut chunk)?;
+        if length == 0 {
+            return Ok(None);
+        }
         chunk.truncate(length);
-        Ok((length > 0).then(|| chunk.into()))
+        Ok(Some(chunk.into()))
     };
     Reader::new(Box::new(source), Stat::of(Kind::Pipe)).into()
 }
 
-/// What `--write-out` can tell of a transfer.
-#[derive(Default)]
-struct Facts {
-    head: Option<Head>,
-    redirects: usize,
-    size: u64,
-    time: Duration,
-    status: u8,
-    error: String,
+/// Whether another try may have a better result.
+fn is_transient(result: &Result<Reply, Failure>) -> bool {
+    match result {
+        Ok(reply) => matches!(reply.head.status.as_u16(), 408 | 429 | 500 | 502..=504),
+        Err(failure) => matches!(failure, Failure::Transfer(Trouble::Timeout | Trouble::Lookup, _)),
+    }
 }
 
-impl Facts {
-    fn get(&self, name: &[u8]) -> Option<String> {
-        let head = self.head.as_ref();
-        Some(match name {
-            b"http_code" | b"response_code" => {
-                head.map_or("000", |head| head.status.as_str()).into()
-            }
-            b"url_effective" => head.map(|head| head.url.to_string()).unwrap_or_default(),
-            b"redirect_url" => head.and_then(Head::location).map(String::from).unwrap_or_default(),
-            b"content_type" => head
-                .and_then(|it| it.header("content-type"))
-                .unwrap_or_default()
-                .to_str_lossy()
-                .into(),
-            b"num_redirects" => self.redirects.to_string(),
-            b"size_download" => self.size.to_string(),
-            b"time_total" => format!("{:.6}", self.time.as_secs_f64()),
-            b"exitcode" => self.status.to_string(),
-            b"errormsg" => self.error.clone(),
-            _ => return None,
-        })
-    }
-
-    fn write(&self, cx: &mut Context<'_>, mut format: &[u8]) -> Result<()> {
-        loop {
-            let (text, rest): (&[u8], _) = match format {
-                [] => return Ok(()),
-                [b'%', b'{', rest @ ..] if let Some((name, rest)) = rest.split_once_str("}") => {
-                    match self.get(name) {
-                        Some(fact) => cx.stdout.put(fact.as_bytes())?,
-                        None => cx.warn(format_args!(
-                            "unknown --write-out variable: '{}'",
-                            name.as_bstr()
-                        ))?,
-                    }
-                    (b"", rest)
-                }
-                [b'%', b'%', rest @ ..] => (b"%", rest),
-                [b'\\', b'n', rest @ ..] => (b"\n", rest),
-                [b'\\', b'r', rest @ ..] => (b"\r", rest),
-                [b'\\', b't', rest @ ..] => (b"\t", rest),
-                _ => format.split_at(1),
-            };
-            cx.stdout.put(text)?;
-            format = rest;
-        }
-    }
+/// Where the body of one URL goes.
+#[derive(Clone, Copy)]
+enum Target<'a> {
+    /// A file, or standard output for `-`.
+    Named(&'a [u8]),
+    /// A file that is named after the URL.
+    RemoteName,
 }
 
 struct Curl<'a, 'c> {
-    cx: &'a mut Context<'c>,
+    ctx: &'a mut Context<'c>,
     args: &'a Args<Opt>,
     request: Request,
     /// The data of `-G`.
     query: Option<Vec<u8>>,
 }
 
-impl Curl<'_, '_> {
-    fn fetch(&self, url: &url::Url) -> Result<Reply, Failure> {
-        let info = self.cx.files.system().info();
-        let send = || self.request.clone().send(url.clone(), info, self.cx.budget);
-        for attempt in 0..number(self.args, Opt::Retry, 0)? {
-            match send() {
-                Ok(reply) if matches!(reply.head.status.as_u16(), 408 | 429 | 500 | 502..=504) => {}
-                Err(Failure::Transfer(Trouble::Timeout | Trouble::Lookup, _)) => {}
-                settled => return settled,
-            }
-            let doubling = Duration::from_secs(1 << attempt.min(9));
-            self.cx.budget.sleep(time(self.args, Opt::RetryDelay)?.unwrap_or(doubling))?;
-        }
-        send()
-    }
+fn print_version(out: &mut Output) -> Result<()> {
+    writeln!(out, "curl {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
+    writeln!(out, "Protocols: http https")?;
+    writeln!(out, "Features: HTTP2 IDN IPv6 Largefile libz SSL")
+}
 
-    /// Lets `write` fill a file, or standard output for `-`.
-    fn write_to<T>(
-        &mut self,
-        name: &[u8],
-        write: impl FnOnce(&mut mirage_runtime::Output) -> Result<T, Failure>,
-    ) -> Result<T, Failure> {
-        if name == b"-" {
-            return write(&mut self.cx.stdout);
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
+    if args.has(Opt::Version) {
+        print_version(&mut ctx.stdout)?;
+        return Ok(0);
+    }
+    let mut urls = Vec::new();
+    let mut targets = Vec::new();
+    for arg in &args.all {
+        match arg {
+            Arg::Operand(url) | Arg::Flag(Opt::Url, Some(url)) => urls.push(url),
+            Arg::Flag(Opt::Output, Some(name)) => targets.push(Target::Named(name)),
+            Arg::Flag(Opt::RemoteName, _) => targets.push(Target::RemoteName),
+            Arg::Flag(..) => {}
         }
-        let refusal = |error: Error| match error {
-            Error::File(cause) => Trouble::Save.because(cause.about(name.as_bstr()).to_string()),
-            other => other.into(),
-        };
-        if let Some((parent @ [_, ..], _)) =
-            name.rsplit_once_str("/").filter(|_| self.args.has(Opt::CreateDirs))
-        {
-            self.cx.files.mkdir(parent, None, true).map_err(refusal)?;
+    }
+    let data = data(ctx, &args)?;
+    let (query, body) = if args.has(Opt::Get) { (data, None) } else { (None, data) };
+    let write_out = text_or_file(ctx, args.value(Opt::WriteOut).unwrap_or_default())?;
+    let request = request(ctx, &args, body)?;
+    if urls.is_empty() {
+        return Err(Error::fatal("no URL specified"));
+    }
+    let mut curl = Curl { ctx, args: &args, request, query };
+    let mut status = 0;
+    for (index, url) in urls.into_iter().enumerate() {
+        let target = targets.get(index).copied().unwrap_or(Target::Named(b"-"));
+        let facts = curl.transfer_and_report(url, target)?;
+        facts.write(curl.ctx, &write_out)?;
+        status = facts.status;
+    }
+    Ok(status)
+}
+
+impl Curl<'_, '_> {
+    fn transfer_and_report(&mut self, url: &[u8], target: Target<'_>) -> Result<Facts> {
+        let mut facts = Facts::default();
+        let start = Instant::now();
+        match self.transfer(url, target, &mut facts) {
+            Ok(()) => {}
+            Err(Failure::Fatal(error)) => return Err(error),
+            Err(Failure::Transfer(trouble, message)) => {
+                facts.status = exit_status(trouble);
+                facts.error = message;
+                if !self.args.has(Opt::Silent) || self.args.has(Opt::ShowError) {
+                    self.ctx.warn(format_args!("({}) {}", facts.status, facts.error))?;
+                }
+            }
         }
-        let mut file = self.cx.files.create(name, CreateOptions::default()).map_err(refusal)?;
-        let written = write(&mut file)?;
-        file.close().map_err(refusal).map(|()| written)
+        facts.time = start.elapsed();
+        Ok(facts)
     }
 
     fn transfer(
         &mut self,
         url: &[u8],
-        target: Option<(Opt, Option<&[u8]>)>,
+        target: Target<'_>,
         facts: &mut Facts,
     ) -> Result<(), Failure> {
         let args = self.args;
-        let mut url = parse_url(url)?;
-        if let Some(query) = &self.query {
-            let query =
-                bstr::join("&", url.query().map(str::as_bytes).into_iter().chain([&query[..]]));
-            url.set_query(Some(&query.to_str_lossy()));
-        }
-        if let Some(name) =
-            args.value(Opt::Upload).filter(|&name| name != b"-" && file_name(&url).is_none())
-        {
-            url.set_path(&format!(
-                "{}{}",
-                url.path(),
-                name.rsplit_str("/").next().unwrap_or(name).as_bstr()
-            ));
-        }
-        let name = match target {
-            None => b"-",
-            Some((_, Some(name))) => name,
-            Some((_, None)) => file_name(&url)
-                .ok_or_else(|| Trouble::Save.because("Remote file name has no length"))?
-                .as_bytes(),
-        };
-        let path = bstr::join(
-            "/",
-            args.value(Opt::OutputDir).filter(|_| name != b"-").into_iter().chain([name]),
-        );
-
+        let url = self.complete_url(url)?;
+        let path = self.output_path(&url, target)?;
         let Reply { earlier, head, mut body } = self.fetch(&url)?;
         let mut headers = Vec::new();
-        for line in earlier
-            .iter()
-            .chain([&head])
-            .flat_map(|head| head.lines().into_iter().chain([Vec::new()]))
-        {
-            headers.push_str([&line[..], b"\r\n"].concat());
-            if args.has(Opt::Verbose) {
-                self.cx.stderr.write([b"< ", &line[..], b"\r\n"].concat())?;
-            }
+        for answer in earlier.iter().chain([&head]) {
+            self.add_headers(answer, &mut headers)?;
         }
-        if args.has(Opt::Compressed)
-            && !args.has(Opt::Head)
-            && head.header("content-encoding") == Some(b"gzip")
-        {
-            body = unpacked(body);
+        let is_gzipped = head.header("content-encoding") == Some(b"gzip");
+        if is_gzipped && args.has(Opt::Compressed) && !args.has(Opt::Head) {
+            body = gunzipped(body);
         }
         let status = head.status.as_u16();
         facts.head = Some(head);
@@ -356,60 +212,110 @@ impl Curl<'_, '_> {
         if let Some(name) = args.value(Opt::DumpHeader) {
             self.write_to(name, |file| Ok(file.put(&headers)?))?;
         }
-        let failing = args.last_of(&[Opt::Fail, Opt::FailWithBody]).filter(|_| status >= 400);
-        if failing != Some(Opt::Fail) {
+        let fail_flag =
+            if status >= 400 { args.last_of(&[Opt::Fail, Opt::FailWithBody]) } else { None };
+        if fail_flag != Some(Opt::Fail) {
             facts.size = self.write_to(&path, |file| {
-                file.put(if args.has(Opt::Include) || args.has(Opt::Head) {
-                    &headers
-                } else {
-                    b""
-                })?;
+                if args.has(Opt::Include) || args.has(Opt::Head) {
+                    file.put(&headers)?;
+                }
                 save(body, file)
             })?;
         }
-        failing.map_or(Ok(()), |_| {
-            Err(Trouble::Status(status)
-                .because(format!("The requested URL returned error: {status}")))
-        })
-    }
-}
-
-fn curl(cx: &mut Context<'_>) -> Result<u8> {
-    let args = cx.parse::<Opt>()?;
-    if args.has(Opt::Version) {
-        writeln!(cx.stdout, "curl {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
-        writeln!(cx.stdout, "Protocols: http https")?;
-        writeln!(cx.stdout, "Features: HTTP2 IDN IPv6 Largefile libz SSL")?;
-        return Ok(0);
-    }
-    let urls = args.all.iter().filter_map(|arg| match arg {
-        Arg::Operand(url) | Arg::Flag(Opt::Url, Some(url)) => Some(url),
-        Arg::Flag(..) => None,
-    });
-    let mut targets =
-        args.flags().filter(|(flag, _)| matches!(flag, Opt::Output | Opt::RemoteName));
-    let mut data = data(cx, &args)?;
-    let query = data.take_if(|_| args.has(Opt::Get));
-    let format = text_or_file(cx, args.value(Opt::WriteOut).unwrap_or_default())?;
-    let mut curl = Curl { request: request(cx, &args, data)?, cx, args: &args, query };
-    let mut status = None;
-    for url in urls {
-        let mut facts = Facts::default();
-        let start = Instant::now();
-        match curl.transfer(url, targets.next(), &mut facts) {
-            Ok(()) => {}
-            Err(Failure::Fatal(error)) => return Err(error),
-            Err(Failure::Transfer(trouble, message)) => {
-                facts.status = exit_status(trouble);
-                facts.error = message;
-                if !args.has(Opt::Silent) || args.has(Opt::ShowError) {
-                    curl.cx.warn(format_args!("({}) {}", facts.status, facts.error))?;
-                }
-            }
+        if fail_flag.is_some() {
+            return Err(Trouble::Status(status)
+                .because(format!("The requested URL returned error: {status}")));
         }
-        facts.time = start.elapsed();
-        facts.write(curl.cx, &format)?;
-        status = Some(facts.status);
+        Ok(())
     }
-    status.ok_or_else(|| Error::fatal("no URL specified"))
+
+    /// The URL with the data of `-G`, and with the name of the file of `-T` if it names only a directory.
+    fn complete_url(&self, text: &[u8]) -> Result<Url, Failure> {
+        let mut url = parse_url(text)?;
+        if let Some(data) = &self.query {
+            let query = match url.query() {
+                Some(own) => format!("{own}&{}", data.as_bstr()),
+                None => data.as_bstr().to_string(),
+            };
+            url.set_query(Some(&query));
+        }
+        if let Some(upload) = self.args.value(Opt::Upload)
+            && upload != b"-"
+            && file_name(&url).is_none()
+        {
+            let name = upload.rsplit_str("/").next().unwrap_or(upload);
+            url.set_path(&format!("{}{}", url.path(), name.as_bstr()));
+        }
+        Ok(url)
+    }
+
+    fn output_path(&self, url: &Url, target: Target<'_>) -> Result<Vec<u8>, Failure> {
+        let name = match (target, file_name(url)) {
+            (Target::Named(name), _) => name,
+            (Target::RemoteName, Some(name)) => name.as_bytes(),
+            (Target::RemoteName, None) => {
+                return Err(Trouble::Save.because("Remote file name has no length"));
+            }
+        };
+        match self.args.value(Opt::OutputDir) {
+            Some(directory) if name != b"-" => Ok([directory, b"/", name].concat()),
+            _ => Ok(name.to_vec()),
+        }
+    }
+
+    fn fetch(&self, url: &Url) -> Result<Reply, Failure> {
+        let info = self.ctx.files.system().info();
+        let send = || self.request.clone().send(url.clone(), info, self.ctx.budget);
+        for attempt in 0..number(self.args, Opt::Retry, 0)? {
+            let result = send();
+            if !is_transient(&result) {
+                return result;
+            }
+            // This closes the connection before the wait.
+            drop(result);
+            let doubling = Duration::from_secs(1 << attempt.min(MAX_DOUBLINGS));
+            self.ctx.budget.sleep(duration(self.args, Opt::RetryDelay)?.unwrap_or(doubling))?;
+        }
+        send()
+    }
+
+    /// Adds the head of one answer to `headers` as it came, and shows it under `-v`.
+    fn add_headers(&self, answer: &Head, headers: &mut Vec<u8>) -> Result<()> {
+        let mut lines = answer.lines();
+        lines.push(Vec::new());
+        for mut line in lines {
+            line.extend_from_slice(b"\r\n");
+            if self.args.has(Opt::Verbose) {
+                self.ctx.stderr.write([b"< ", &line[..]].concat())?;
+            }
+            headers.extend(line);
+        }
+        Ok(())
+    }
+
+    /// Lets `write` fill a file, or standard output for `-`.
+    fn write_to<T>(
+        &mut self,
+        name: &[u8],
+        write: impl FnOnce(&mut Output) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        if name == b"-" {
+            return write(&mut self.ctx.stdout);
+        }
+        let cannot_save = |error: Error| match error {
+            Error::File(cause) => Trouble::Save.because(cause.about(name.as_bstr()).to_string()),
+            other => other.into(),
+        };
+        if self.args.has(Opt::CreateDirs)
+            && let Some((parent, _)) = name.rsplit_once_str("/")
+            && !parent.is_empty()
+        {
+            self.ctx.files.mkdir(parent, None, true).map_err(cannot_save)?;
+        }
+        let mut file =
+            self.ctx.files.create(name, CreateOptions::default()).map_err(cannot_save)?;
+        let written = write(&mut file)?;
+        file.close().map_err(cannot_save)?;
+        Ok(written)
+    }
 }

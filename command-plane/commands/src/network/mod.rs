@@ -4,10 +4,12 @@
 //! and with each address that the name has. The connection then goes to those addresses and no other.
 
 mod curl;
+mod curl_request;
 mod form;
 mod route;
 mod transfer;
 mod wget;
+mod write_out;
 
 use mirage_runtime::Command;
 

@@ -21,9 +21,10 @@ impl Resolve for Pinned {
 }
 
 fn host_of(url: &Url) -> Result<(Host, u16), Failure> {
-    let host = url.host().map(|host| host.to_owned());
-    host.zip(url.port_or_known_default())
-        .ok_or_else(|| Trouble::BadUrl.because("No host in the URL"))
+    match (url.host(), url.port_or_known_default()) {
+        (Some(host), Some(port)) => Ok((host.to_owned(), port)),
+        _ => Err(Trouble::BadUrl.because("No host in the URL")),
+    }
 }
 
 /// Has a client connect to a URL's host: to an address that the guard allows, or to a program's port.
@@ -51,14 +52,17 @@ pub(super) fn connecting(
 }
 
 /// Why a request must not carry a secret: someone other than its host could learn that.
-fn danger(request: &Request, url: &Url, host: &Host) -> Option<&'static str> {
+fn exposure(request: &Request, url: &Url, host: &Host) -> Option<&'static str> {
     if url.scheme() != "https" && !is_loopback(host) {
         Some("over plain HTTP")
     } else if request.insecure {
         Some("without a check of the certificate")
     } else if request.headers.contains_key(header::HOST) {
         Some("with another Host header")
-    } else if ["TRACE", "TRACK"].iter().any(|it| request.method.as_str().eq_ignore_ascii_case(it)) {
+    } else if ["TRACE", "TRACK"]
+        .iter()
+        .any(|name| request.method.as_str().eq_ignore_ascii_case(name))
+    {
         Some("with a method that echoes it")
     } else {
         None
@@ -79,16 +83,16 @@ pub(super) fn headers(
             && Guard(&info.allowed_hosts).allows_host(&host, port)
     };
     for credential in info.credentials.iter().filter(is_for_host) {
-        if let Some(how) = danger(request, url, &host) {
+        if let Some(how) = exposure(request, url, &host) {
             return Err(Trouble::NotAllowed
                 .because(format!("{host} has a credential, which is not sent {how}")));
         }
         let unusable = |why: &dyn std::fmt::Display| {
             Error::fatal(format_args!("the credential for {host}: {why}"))
         };
-        let name = HeaderName::try_from(&credential.header).map_err(|it| unusable(&it))?;
-        let secret = (credential.value)().map_err(|it| unusable(&it))?;
-        let mut value = HeaderValue::try_from(secret).map_err(|it| unusable(&it))?;
+        let name = HeaderName::try_from(&credential.header).map_err(|error| unusable(&error))?;
+        let secret = (credential.value)().map_err(|error| unusable(&error))?;
+        let mut value = HeaderValue::try_from(secret).map_err(|error| unusable(&error))?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }

@@ -95,7 +95,8 @@ pub(super) struct Reply {
 pub(super) fn parse_url(text: &[u8]) -> Result<Url, Failure> {
     let text = text.to_str_lossy();
     let has_scheme = text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains('/'));
-    Url::parse(&if has_scheme { text.to_string() } else { format!("http://{text}") })
+    let absolute = if has_scheme { text.to_string() } else { format!("http://{text}") };
+    Url::parse(&absolute)
         .map_err(|error| Trouble::BadUrl.because(format!("Invalid URL {text}: {error}")))
 }
 
@@ -104,29 +105,40 @@ pub(super) fn file_name(url: &Url) -> Option<&str> {
     url.path_segments()?.next_back().filter(|name| !name.is_empty())
 }
 
+fn capitalize_words(name: &mut [u8]) {
+    for word in name.split_mut(|&byte| byte == b'-') {
+        if let Some(first) = word.first_mut() {
+            first.make_ascii_uppercase();
+        }
+    }
+}
+
 impl Head {
     pub(super) fn header(&self, name: &str) -> Option<&[u8]> {
         self.headers.get(name).map(HeaderValue::as_bytes)
     }
 
     pub(super) fn location(&self) -> Option<Url> {
-        let location = self.header("location").filter(|_| self.status.is_redirection())?;
+        if !self.status.is_redirection() {
+            return None;
+        }
+        let location = self.header("location")?;
         self.url.join(&location.to_str_lossy()).ok()
     }
 
     /// The status line and the headers, with names in the case that is usual for the version.
     pub(super) fn lines(&self) -> Vec<Vec<u8>> {
-        let is_old = self.version < Version::HTTP_2;
-        let mut lines = vec![match is_old {
-            true => format!("{:?} {}", self.version, self.status).into_bytes(),
-            false => format!("HTTP/2 {} ", self.status.as_str()).into_bytes(),
-        }];
+        let is_http_1 = self.version < Version::HTTP_2;
+        let status_line = if is_http_1 {
+            format!("{:?} {}", self.version, self.status)
+        } else {
+            format!("HTTP/2 {} ", self.status.as_str())
+        };
+        let mut lines = vec![status_line.into_bytes()];
         for (name, value) in &self.headers {
             let mut name = name.as_str().as_bytes().to_vec();
-            if is_old {
-                name.split_mut(|&byte| byte == b'-')
-                    .filter_map(<[u8]>::first_mut)
-                    .for_each(u8::make_ascii_uppercase);
+            if is_http_1 {
+                capitalize_words(&mut name);
             }
             lines.push([&name, &b": "[..], value.as_bytes()].concat());
         }
@@ -145,22 +157,25 @@ pub(super) fn save(mut body: Input, output: &mut Output) -> Result<u64, Failure>
 }
 
 fn root_cause(error: &reqwest::Error) -> String {
-    let causes =
-        std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    cause.to_string()
 }
 
 fn classify(error: &reqwest::Error, url: &Url) -> Failure {
     let cause = root_cause(error);
     let host = url.host_str().unwrap_or_default();
     let port = url.port_or_known_default().unwrap_or(0);
-    match error.is_connect() {
-        _ if error.is_timeout() => Trouble::Timeout.because("Operation timed out"),
-        true if cause.contains("certificate") => Trouble::Certificate.because(cause),
-        true => {
-            Trouble::Connect.because(format!("Failed to connect to {host} port {port}: {cause}"))
-        }
-        false => Trouble::Receive.because(cause),
+    if error.is_timeout() {
+        Trouble::Timeout.because("Operation timed out")
+    } else if !error.is_connect() {
+        Trouble::Receive.because(cause)
+    } else if cause.contains("certificate") {
+        Trouble::Certificate.because(cause)
+    } else {
+        Trouble::Connect.because(format!("Failed to connect to {host} port {port}: {cause}"))
     }
 }
 
@@ -184,9 +199,8 @@ fn body_of(mut response: Response, idle_time: Option<Duration>, budget: &Budget)
             return Err(Errno::TimedOut.because("operation timed out").into());
         };
         next.map_err(|error| {
-            if error.is_timeout() { Errno::TimedOut } else { Errno::Io }
-                .because(root_cause(&error))
-                .into()
+            let errno = if error.is_timeout() { Errno::TimedOut } else { Errno::Io };
+            errno.because(root_cause(&error)).into()
         })
     };
     Reader::new(Box::new(source), Stat::of(Kind::Pipe)).into()
@@ -227,9 +241,10 @@ impl Request {
         let mut given = HeaderMap::new();
         for line in lines {
             let invalid = || Error::fatal(format!("invalid header '{}'", line.as_bstr()));
-            let parts =
-                line.split_once_str(":").or_else(|| Some((line.strip_suffix(b";")?, &b""[..])));
-            let (name, value) = parts.ok_or_else(invalid)?;
+            let (name, value) = match line.split_once_str(":") {
+                Some(parts) => parts,
+                None => (line.strip_suffix(b";").ok_or_else(invalid)?, &b""[..]),
+            };
             let name = HeaderName::from_bytes(name).map_err(|_| invalid())?;
             let value = HeaderValue::from_bytes(value.trim_ascii()).map_err(|_| invalid())?;
             self.headers.remove(&name);
@@ -257,16 +272,16 @@ impl Request {
             let version = response.version();
             let headers = response.headers().clone();
             let head = Head { url, status, version, headers };
-            let Some((next, most)) = head.location().zip(self.redirects) else {
+            let (Some(next), Some(limit)) = (head.location(), self.redirects) else {
                 return Ok(Reply {
                     earlier,
                     head,
                     body: body_of(response, self.idle_time, budget),
                 });
             };
-            if earlier.len() >= most as usize {
+            if earlier.len() >= limit as usize {
                 return Err(
-                    Trouble::Redirects.because(format!("Maximum ({most}) redirects followed"))
+                    Trouble::Redirects.because(format!("Maximum ({limit}) redirects followed"))
                 );
             }
             self.redirect(&head, &next);
@@ -275,6 +290,7 @@ impl Request {
         }
     }
 
+    /// Changes the request for its next hop. No secret goes to another origin.
     fn redirect(&mut self, from: &Head, to: &Url) {
         if from.url.origin() != to.origin() {
             for secret in [header::AUTHORIZATION, header::COOKIE, header::HOST] {
@@ -313,15 +329,15 @@ impl Request {
         if !is_secure {
             client = client.tls_certs_only([]);
         }
-        type Setter = fn(reqwest::ClientBuilder, Duration) -> reqwest::ClientBuilder;
-        let limits: [(_, Setter); 3] = [
-            (time, reqwest::ClientBuilder::timeout),
-            (self.connect_time, reqwest::ClientBuilder::connect_timeout),
-            (self.idle_time, reqwest::ClientBuilder::read_timeout),
-        ];
-        let client = limits
-            .into_iter()
-            .fold(client, |client, (time, set)| time.into_iter().fold(client, set));
+        if let Some(time) = time {
+            client = client.timeout(time);
+        }
+        if let Some(time) = self.connect_time {
+            client = client.connect_timeout(time);
+        }
+        if let Some(time) = self.idle_time {
+            client = client.read_timeout(time);
+        }
         let client = client.build().map_err(|error| classify(&error, url))?;
         let request = client.request(self.method.clone(), url.clone()).headers(headers);
         let request = match &self.body {

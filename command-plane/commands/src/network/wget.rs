@@ -1,8 +1,11 @@
 //! `wget`.
 
+use std::time::Duration;
+
 use bstr::ByteSlice;
 use mirage_runtime::{
-    Args, Command, Context, Cost, CreateOptions, Error, Follow, OpenMode, Output, Result, flags,
+    Args, Command, Context, Cost, CreateOptions, Error, Follow, Input, OpenMode, Output, Result,
+    flags,
 };
 use reqwest::Method;
 use url::Url;
@@ -44,7 +47,7 @@ pub(super) static WGET: Command = Command {
         "It speaks only HTTP and HTTPS, uses no proxy, and neither resumes nor recurses.",
         "It prints one line for each file, and sends a password without waiting to be asked.",
     ],
-    ..Command::new("wget", "Download files from an allowed host.", "[OPTION]... URL...", wget)
+    ..Command::new("wget", "Download files from an allowed host.", "[OPTION]... URL...", run)
 };
 
 /// The version of GNU Wget whose behaviour this follows.
@@ -72,18 +75,28 @@ fn count(args: &Args<Opt>, flag: Opt) -> Result<u32> {
     text.parse().map_err(|_| Error::fatal(format!("Invalid number ‘{text}’")))
 }
 
-fn read_file(cx: &Context<'_>, name: &[u8]) -> Result<Vec<u8>> {
-    cx.input(name)
+fn read_file(ctx: &Context<'_>, name: &[u8]) -> Result<Vec<u8>> {
+    ctx.input(name)
         .and_then(|mut input| input.read_all())
         .map_err(|error| error.about(name.as_bstr()))
 }
 
-fn request(cx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
-    let time = args.value(Opt::Timeout).map(interval).transpose()?.filter(|time| !time.is_zero());
-    let file = args.value(Opt::File).map(|name| read_file(cx, name)).transpose()?;
+/// The value of `--timeout`. A time of 0 is as good as none.
+fn timeout(args: &Args<Opt>) -> Result<Option<Duration>> {
+    let Some(text) = args.value(Opt::Timeout) else { return Ok(None) };
+    let time = interval(text)?;
+    Ok(if time.is_zero() { None } else { Some(time) })
+}
+
+fn request(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
+    let time = timeout(args)?;
+    let body = match args.value(Opt::File) {
+        Some(name) => Some(read_file(ctx, name)?),
+        None => args.value(Opt::Data).map(Vec::from),
+    };
     let mut request = Request {
         method: if args.has(Opt::Spider) { Method::HEAD } else { Method::GET },
-        body: file.or(args.value(Opt::Data).map(Vec::from)).map(Into::into),
+        body: body.map(Into::into),
         redirects: Some(count(args, Opt::MaxRedirects)?),
         insecure: args.has(Opt::Insecure),
         connect_time: time,
@@ -94,7 +107,8 @@ fn request(cx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
         request.method = Method::POST;
         request.set_header("content-type", b"application/x-www-form-urlencoded")?;
     }
-    for (flag, value) in args.flags().map(|(flag, value)| (flag, value.unwrap_or_default())) {
+    for (flag, value) in args.flags() {
+        let value = value.unwrap_or_default();
         match flag {
             Opt::Method => request.set_method(&value.to_ascii_uppercase())?,
             Opt::Agent => request.set_header("user-agent", value)?,
@@ -111,7 +125,7 @@ fn request(cx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
 }
 
 struct Wget<'a, 'c> {
-    cx: &'a mut Context<'c>,
+    ctx: &'a mut Context<'c>,
     args: &'a Args<Opt>,
     request: Request,
     /// The file of `-O`.
@@ -120,40 +134,39 @@ struct Wget<'a, 'c> {
 
 impl Wget<'_, '_> {
     fn say(&mut self, message: impl std::fmt::Display) -> Result<()> {
-        if self.args.has(Opt::Quiet) { Ok(()) } else { self.cx.warn(message) }
+        if self.args.has(Opt::Quiet) { Ok(()) } else { self.ctx.warn(message) }
     }
 
     fn fetch(&self, url: &Url) -> Result<Reply, Failure> {
-        let info = self.cx.files.system().info();
+        let info = self.ctx.files.system().info();
         let tries = count(self.args, Opt::Tries)?;
         let mut attempt = 1;
         loop {
-            match self.request.clone().send(url.clone(), info, self.cx.budget) {
+            match self.request.clone().send(url.clone(), info, self.ctx.budget) {
                 Err(Failure::Transfer(Trouble::Timeout | Trouble::Receive, _))
                     if attempt != tries => {}
                 settled => return settled,
             }
-            self.cx.budget.sleep(std::time::Duration::from_secs(attempt.min(10).into()))?;
+            self.ctx.budget.sleep(Duration::from_secs(attempt.min(10).into()))?;
             attempt += 1;
         }
     }
 
     /// A name for the body that no file has. `None` if the usual one is taken and must be left.
     fn free_name(&self, url: &Url) -> Result<Option<String>> {
-        let directory =
-            self.args.value(Opt::Prefix).map(|it| format!("{}/", it.as_bstr())).unwrap_or_default();
-        let query =
-            url.query().map(|query| format!("?{}", query.replace('/', "%2F"))).unwrap_or_default();
-        let usual = format!(
-            "{directory}{}{query}",
-            file_name(url).unwrap_or("index.html").replace("%20", " ")
-        );
+        let mut usual = file_name(url).unwrap_or("index.html").replace("%20", " ");
+        if let Some(query) = url.query() {
+            usual = format!("{usual}?{}", query.replace('/', "%2F"));
+        }
+        if let Some(directory) = self.args.value(Opt::Prefix) {
+            usual = format!("{}/{usual}", directory.as_bstr());
+        }
+        let keeps_existing =
+            self.args.has(Opt::NoClobber) || self.args.values(Opt::No).any(|letter| letter == b"c");
         let mut name = usual.clone();
         let mut number = 0;
-        while self.cx.files.find(name.as_bytes(), Follow::No)?.is_some() {
-            if self.args.has(Opt::NoClobber)
-                || self.args.values(Opt::No).any(|letter| letter == b"c")
-            {
+        while self.ctx.files.find(name.as_bytes(), Follow::No)?.is_some() {
+            if keeps_existing {
                 return Ok(None);
             }
             number += 1;
@@ -162,71 +175,87 @@ impl Wget<'_, '_> {
         Ok(Some(name))
     }
 
+    /// Adds a body to the file of `-O`, or else makes the file `name` of it. Gives its length.
+    fn store(&mut self, name: &str, body: Input) -> Result<u64, Failure> {
+        if let Some(document) = &mut self.document {
+            return save(body, document);
+        }
+        let files = self.ctx.files;
+        if let Some(directory) = self.args.value(Opt::Prefix) {
+            files.mkdir(directory, None, true).map_err(cannot_save)?;
+        }
+        let mut file =
+            files.create(name.as_bytes(), CreateOptions::default()).map_err(cannot_save)?;
+        let length = save(body, &mut file)?;
+        file.close().map_err(cannot_save)?;
+        Ok(length)
+    }
+
     fn download(&mut self, url: &[u8]) -> Result<(), Failure> {
         let args = self.args;
         let url = parse_url(url)?;
-        let unsaved = |error| Trouble::Save.with(error);
         let name = match args.value(Opt::Document) {
             Some(name) => Some(name.to_str_lossy().into_owned()),
-            None => self.free_name(&url).map_err(unsaved)?,
+            None => self.free_name(&url).map_err(cannot_save)?,
         };
         let Some(name) = name else {
             return Ok(self.say(format_args!("{url}: already there; not retrieving"))?);
         };
         let Reply { earlier, head, body } = self.fetch(&url)?;
-        for line in earlier
-            .iter()
-            .chain([&head])
-            .filter(|_| args.has(Opt::Headers))
-            .flat_map(|head| head.lines())
-        {
-            self.cx.stderr.write([b"  ", &line[..], b"\n"].concat())?;
-        }
-        let failed = head.status.as_u16() >= 400;
-        if !args.has(Opt::Spider) && (!failed || args.has(Opt::ErrorBody)) {
-            let length = match &mut self.document {
-                Some(document) => save(body, document)?,
-                None => {
-                    let files = self.cx.files;
-                    args.value(Opt::Prefix)
-                        .map(|it| files.mkdir(it, None, true))
-                        .transpose()
-                        .map_err(unsaved)?;
-                    let mut file =
-                        files.create(name.as_bytes(), CreateOptions::default()).map_err(unsaved)?;
-                    let length = save(body, &mut file)?;
-                    file.close().map_err(unsaved).map(|()| length)?
+        if args.has(Opt::Headers) {
+            for answer in earlier.iter().chain([&head]) {
+                for line in answer.lines() {
+                    self.ctx.stderr.write([b"  ", &line[..], b"\n"].concat())?;
                 }
-            };
+            }
+        }
+        let status = head.status.as_u16();
+        let is_error = status >= 400;
+        if !args.has(Opt::Spider) && (!is_error || args.has(Opt::ErrorBody)) {
+            let length = self.store(&name, body)?;
             self.say(format_args!("‘{name}’ saved [{length}]"))?;
         }
-        if failed {
-            Err(Trouble::Status(head.status.as_u16()).because(format!("ERROR {}", head.status)))
-        } else {
-            Ok(())
+        if is_error {
+            return Err(Trouble::Status(status).because(format!("ERROR {}", head.status)));
         }
+        Ok(())
     }
 }
 
-fn wget(cx: &mut Context<'_>) -> Result<u8> {
-    let args = cx.parse::<Opt>()?;
+fn cannot_save(error: Error) -> Failure {
+    Trouble::Save.with(error)
+}
+
+fn open_document(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Option<Output>> {
+    let writer = match args.value(Opt::Document) {
+        None => return Ok(None),
+        Some(b"-") => ctx.files.descriptors.writer(1),
+        Some(name) => {
+            ctx.files.open(name, OpenMode::Truncate).map_err(|error| error.about(name.as_bstr()))?
+        }
+    };
+    Ok(Some(writer.into()))
+}
+
+fn run(ctx: &mut Context<'_>) -> Result<u8> {
+    let args = ctx.parse::<Opt>()?;
     if args.has(Opt::Version) {
-        writeln!(cx.stdout, "GNU Wget {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
+        writeln!(ctx.stdout, "GNU Wget {VERSION} (Mirage {})", env!("CARGO_PKG_VERSION"))?;
         return Ok(0);
     }
-    let listed =
-        args.value(Opt::Urls).map(|name| read_file(cx, name)).transpose()?.unwrap_or_default();
-    let urls: Vec<_> = args.operands().into_iter().chain(listed.fields()).collect();
+    let listed = match args.value(Opt::Urls) {
+        Some(name) => read_file(ctx, name)?,
+        None => Vec::new(),
+    };
+    let mut urls = args.operands();
+    urls.extend(listed.fields());
     if urls.is_empty() {
-        return cx.warn("missing URL").map(|()| 1);
+        ctx.warn("missing URL")?;
+        return Ok(1);
     }
-    let request = request(cx, &args)?;
-    let document = args.value(Opt::Document).map(|name| match name {
-        b"-" => Ok(cx.files.descriptors.writer(1)),
-        _ => cx.files.open(name, OpenMode::Truncate).map_err(|error| error.about(name.as_bstr())),
-    });
-    let mut wget =
-        Wget { document: document.transpose()?.map(Output::from), cx, args: &args, request };
+    let request = request(ctx, &args)?;
+    let document = open_document(ctx, &args)?;
+    let mut wget = Wget { ctx, args: &args, request, document };
     let mut statuses = Vec::new();
     for url in urls {
         match wget.download(url) {
@@ -238,6 +267,9 @@ fn wget(cx: &mut Context<'_>) -> Result<u8> {
             }
         }
     }
-    wget.document.map(Output::close).transpose()?;
+    if let Some(document) = wget.document {
+        document.close()?;
+    }
+    // Of several failures, the one with the lowest status counts.
     Ok(statuses.into_iter().min().unwrap_or(0))
 }

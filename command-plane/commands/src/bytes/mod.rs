@@ -5,6 +5,7 @@ mod base;
 mod cksum;
 mod digest;
 mod hexdump;
+mod hexdump_format;
 mod od;
 mod od_operands;
 mod od_type;
@@ -12,6 +13,7 @@ mod shasum;
 mod verify;
 mod window;
 mod xxd;
+mod xxd_revert;
 mod z85;
 
 use mirage_runtime::Command;

@@ -58,9 +58,13 @@ impl Type {
                 (_, Some(b'8' | b'L')) => Some(8),
                 _ => None,
             };
-            text = &text[usize::from(given.is_some())..];
+            if given.is_some() {
+                text = &text[1..];
+            }
             let with_text = text.starts_with(b"z");
-            text = &text[usize::from(with_text)..];
+            if with_text {
+                text = &text[1..];
+            }
             types.push(Self { style, size: given.unwrap_or(usual), with_text });
         }
         Some(types)
@@ -68,6 +72,7 @@ impl Type {
 
     /// The columns that the longest item takes.
     pub fn width(self) -> usize {
+        // The widths are for items of 1, 2, 4 and 8 bytes.
         let by_size = match self.style {
             Style::Named | Style::Character => [3; 4],
             Style::Signed => [4, 6, 11, 20],
@@ -102,7 +107,10 @@ impl Type {
                     4 => shortest(f32::from_bits(value as u32).abs(), f32::DIGITS),
                     _ => shortest(f64::from_bits(value).abs(), f64::DIGITS),
                 };
-                out.extend(negative.then_some(b'-').into_iter().chain(text.bytes()));
+                if negative {
+                    out.push(b'-');
+                }
+                out.extend_from_slice(text.as_bytes());
             }
         }
     }

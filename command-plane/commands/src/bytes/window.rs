@@ -37,7 +37,10 @@ pub(crate) fn open_window(
     skip: u64,
     length: Option<u64>,
 ) -> Result<(Input, u64)> {
-    let range = length.map_or(Range::From(skip), |length| Range::Span { offset: skip, length });
+    let range = match length {
+        Some(length) => Range::Span { offset: skip, length },
+        None => Range::From(skip),
+    };
     if name != b"-" && range != Range::ALL {
         match ctx.files.reader(name, range) {
             Ok(reader) => match reader.stat().size {
@@ -116,7 +119,7 @@ impl<'a> Window<'a> {
     ) -> Result<()> {
         let mut partial = Vec::new();
         while let Some(chunk) = self.chunk(ctx)? {
-            let wanted = (width - partial.len()) % width;
+            let wanted = if partial.is_empty() { 0 } else { width - partial.len() };
             let (head, rest) = chunk.split_at(wanted.min(chunk.len()));
             partial.extend_from_slice(head);
             if partial.len() == width {

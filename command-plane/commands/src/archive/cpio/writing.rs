@@ -143,9 +143,8 @@ struct Packer {
     format: Format,
     user: u64,
     group: u64,
-    /// Files are numbered as they come, since their own ids do not fit a header.
+    /// Each file's number, by its id. Files are numbered as they are named, since an id may not fit a header.
     numbers: HashMap<u64, u64>,
-    next_number: u64,
 }
 
 impl Packer {
@@ -154,21 +153,12 @@ impl Packer {
         self.output.put(&vec![0; length as usize])
     }
 
-    fn number_of(&mut self, stat: &Stat) -> u64 {
-        let mut number = self.next_number;
-        if has_other_names(stat) {
-            number = *self.numbers.entry(stat.id).or_insert(number);
-        }
-        self.next_number += u64::from(number == self.next_number);
-        number
-    }
-
     fn add(&mut self, stat: &Stat, member: Member) -> Result<()> {
         let Member { mut header, content } = member;
         while let Some(rest @ [_, ..]) = header.name.strip_prefix(b"./") {
             header.name = rest.trim_start_with(|c| c == '/').to_vec();
         }
-        let number = self.number_of(stat);
+        let number = self.numbers.get(&stat.id).copied().unwrap_or(0);
         header.device = number / self.format.inode_count();
         header.inode = number % self.format.inode_count();
         header.user = self.user;
@@ -203,16 +193,13 @@ pub(super) fn copy_out(ctx: &mut Context<'_>, files: &Files, args: &Args<Opt>) -
         b"-" => ctx.files.descriptors.writer(1).into(),
         name => ctx.files.create(name, CreateOptions::default()).map_err(cannot_open)?,
     };
-    let mut packer = Packer {
-        output: Counted::from(output),
-        format,
-        user,
-        group,
-        numbers: HashMap::new(),
-        next_number: 0,
-    };
-
     let mut nodes = named_files(ctx, files, args)?;
+    let mut numbers = HashMap::new();
+    for node in &nodes {
+        let next = numbers.len() as u64;
+        numbers.entry(node.stat.id).or_insert(next);
+    }
+    let mut packer = Packer { output: Counted::from(output), format, user, group, numbers };
     if format == Format::Newc {
         nodes = with_links_together(nodes);
     }

@@ -5,13 +5,13 @@ use std::io::Read;
 
 use bstr::ByteSlice;
 use jiff::Timestamp;
-use mirage_runtime::{Args, Context, Errno, Files, Input, Result, path};
+use mirage_runtime::{Args, Context, Errno, Files, Input, Result, Stat, path};
 
 use super::command::Opt;
 use super::header::{DIRECTORY, Header, REGULAR_FILE, SYMLINK};
 use crate::archive::streams::read_up_to;
 use crate::archive::unpack::{Destination, Unpacker};
-use crate::files::report::Doing;
+use crate::files::report::{Doing, refuse};
 use crate::files::{metadata, names};
 
 /// What the names of one file have in common.
@@ -119,6 +119,12 @@ impl<'a> Extractor<'a> {
         is_same_directory || is_older || self.args.has(Opt::Unconditional)
     }
 
+    /// Whether `-p` has found the very file that it copies. There, a header's inode is the file's id.
+    fn is_own_source(&self, place: &Destination, header: &Header) -> bool {
+        let is_source = |old: &Stat| old.is_file() && old.id != 0 && old.id == header.inode;
+        self.args.has(Opt::Pass) && place.existing.as_ref().is_some_and(is_source)
+    }
+
     fn make(
         &mut self,
         ctx: &mut Context<'_>,
@@ -137,6 +143,9 @@ impl<'a> Extractor<'a> {
                 name.as_bstr()
             ))?;
             return Ok(false);
+        }
+        if self.is_own_source(&place, header) {
+            return refuse("it would be copied onto itself");
         }
         match header.kind() {
             REGULAR_FILE => self.make_file(place, header, content)?,

@@ -15,22 +15,22 @@ use crate::files::traversal::Node;
 const CACHE_TAG: &[u8] = b"CACHEDIR.TAG";
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
-/// What a marker does to the directory that it is in.
+/// What a marker leaves out of the directory that it is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    DropsOtherContents,
-    DropsContents,
-    DropsDirectory,
-    /// It lists patterns for what is left out at any depth below.
-    DropsListed,
+enum Omitted {
+    OtherContents,
+    AllContents,
+    WholeDirectory,
+    /// What matches, at any depth, one of the patterns that it lists.
+    Listed,
 }
 
-/// The name of a file that has an effect.
+/// A file whose presence leaves others out.
 pub(super) struct Marker<'a> {
     name: &'a [u8],
     /// What the file must start with.
     signature: &'static [u8],
-    effect: Effect,
+    omitted: Omitted,
 }
 
 /// A marker that has been found.
@@ -43,16 +43,16 @@ pub(super) fn markers(args: &Args<Opt>) -> Vec<Marker<'_>> {
     let mut markers = Vec::new();
     for (flag, value) in args.flags() {
         let named =
-            |effect| Marker { name: value.unwrap_or(b".gitignore"), signature: b"", effect };
-        let cache = |effect| Marker { name: CACHE_TAG, signature: CACHE_SIGNATURE, effect };
+            |omitted| Marker { name: value.unwrap_or(b".gitignore"), signature: b"", omitted };
+        let cache = |omitted| Marker { name: CACHE_TAG, signature: CACHE_SIGNATURE, omitted };
         markers.push(match flag {
-            Opt::ExcludeVcsIgnores | Opt::ExcludeIgnore => named(Effect::DropsListed),
-            Opt::ExcludeTag => named(Effect::DropsOtherContents),
-            Opt::ExcludeTagUnder => named(Effect::DropsContents),
-            Opt::ExcludeTagAll => named(Effect::DropsDirectory),
-            Opt::ExcludeCaches => cache(Effect::DropsOtherContents),
-            Opt::ExcludeCachesUnder => cache(Effect::DropsContents),
-            Opt::ExcludeCachesAll => cache(Effect::DropsDirectory),
+            Opt::ExcludeVcsIgnores | Opt::ExcludeIgnore => named(Omitted::Listed),
+            Opt::ExcludeTag => named(Omitted::OtherContents),
+            Opt::ExcludeTagUnder => named(Omitted::AllContents),
+            Opt::ExcludeTagAll => named(Omitted::WholeDirectory),
+            Opt::ExcludeCaches => cache(Omitted::OtherContents),
+            Opt::ExcludeCachesUnder => cache(Omitted::AllContents),
+            Opt::ExcludeCachesAll => cache(Omitted::WholeDirectory),
             _ => continue,
         });
     }
@@ -69,7 +69,7 @@ impl<'a> Rule<'a> {
             return Ok(None);
         }
         let mut patterns = Vec::new();
-        if marker.effect == Effect::DropsListed {
+        if marker.omitted == Omitted::Listed {
             let matching = Matching { is_anchored: Some(true), ..Matching::default() };
             for line in lines(&files.read(path)?.read_all()?, b'\n').map(<[u8]>::trim_ascii) {
                 if !line.is_empty() && !line.starts_with(b"#") {
@@ -83,10 +83,10 @@ impl<'a> Rule<'a> {
     /// Whether it leaves out a file below its directory.
     fn drops(&self, path: &[u8]) -> bool {
         let name = names::base(path);
-        match self.marker.effect {
-            Effect::DropsOtherContents => name != self.marker.name,
-            Effect::DropsContents | Effect::DropsDirectory => true,
-            Effect::DropsListed => {
+        match self.marker.omitted {
+            Omitted::OtherContents => name != self.marker.name,
+            Omitted::AllContents | Omitted::WholeDirectory => true,
+            Omitted::Listed => {
                 let path = path.strip_prefix(b"./").unwrap_or(path);
                 self.patterns.iter().any(|pattern| pattern.matches(name) || pattern.matches(path))
             }
@@ -99,10 +99,10 @@ impl<'a> Rule<'a> {
         settings: &Settings<'_>,
         directory: &[u8],
     ) -> Result<()> {
-        let what = match self.marker.effect {
-            Effect::DropsListed => return Ok(()),
-            Effect::DropsDirectory => "directory",
-            Effect::DropsOtherContents | Effect::DropsContents => "contents",
+        let what = match self.marker.omitted {
+            Omitted::Listed => return Ok(()),
+            Omitted::WholeDirectory => "directory",
+            Omitted::OtherContents | Omitted::AllContents => "contents",
         };
         let message = format!(
             "{}/: contains a cache directory tag {}; {what} not dumped",
@@ -148,7 +148,7 @@ pub(super) fn without_marked(
         for rule in &rules {
             rule.announce(ctx, settings, &node.path)?;
         }
-        if rules.iter().all(|rule| rule.marker.effect != Effect::DropsDirectory) {
+        if rules.iter().all(|rule| rule.marker.omitted != Omitted::WholeDirectory) {
             above.push(rules);
             kept.push(node);
         }

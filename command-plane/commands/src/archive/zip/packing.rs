@@ -46,6 +46,7 @@ pub(crate) static ZIP: Command = Command {
     failure: 16,
     differences: &[
         "The compressed bytes, and so the percentages, may not be those of Info-ZIP.",
+        "Every member is marked as binary, and with the lowest version that can read it.",
         "Replaced members move to the end of the archive.",
         "There is no encryption and no split archives. Comments are kept, but cannot be set.",
         "An archive with bytes before its first member, such as a program, cannot be changed.",

@@ -119,10 +119,14 @@ impl<'a> Unpacker<'a> {
         })
     }
 
-    /// Makes `directory` the target of the members that follow.
-    pub fn move_to(&mut self, directory: &[u8]) -> Result<()> {
+    /// Makes another directory the target of the members that follow. `real` must have been resolved
+    /// before any member was unpacked, so that a link from the archive cannot choose the target.
+    pub fn move_to(&mut self, real: &str) -> Result<()> {
         self.flush()?;
-        self.root = real_directory(self.files, directory)?;
+        if real_directory(self.files, real.as_bytes())? != real {
+            return refuse("a symbolic link from the archive is in its path");
+        }
+        self.root = real.to_owned();
         self.checked.clear();
         Ok(())
     }

@@ -10,9 +10,11 @@ use mirage_runtime::{
 };
 use url::Url;
 
-use super::curl_request::{VERSION, data, duration, number, request};
+use super::curl_request::{VERSION, data, number, request};
 use super::form::text_or_file;
-use super::transfer::{Failure, Head, Reply, Request, Trouble, file_name, parse_url, save};
+use super::transfer::{
+    Failure, Head, Reply, Request, Trouble, duration, file_name, parse_url, save,
+};
 use super::write_out::Facts;
 
 flags!(pub(super) Opt {
@@ -274,7 +276,9 @@ impl Curl<'_, '_> {
             // This closes the connection before the wait.
             drop(result);
             let doubling = Duration::from_secs(1 << attempt.min(MAX_DOUBLINGS));
-            self.ctx.budget.sleep(duration(self.args, Opt::RetryDelay)?.unwrap_or(doubling))?;
+            self.ctx
+                .budget
+                .sleep(duration(self.args.value(Opt::RetryDelay))?.unwrap_or(doubling))?;
         }
         send()
     }

@@ -1,15 +1,12 @@
 //! The request that the flags of `curl` describe.
 
-use std::time::Duration;
-
 use bstr::ByteSlice;
 use mirage_runtime::{Args, Context, Error, Result};
 use reqwest::Method;
 
 use super::curl::Opt;
 use super::form::{Body, encoded, multipart, read_file, text_or_file};
-use super::transfer::Request;
-use crate::environment::interval;
+use super::transfer::{Request, duration};
 
 /// The version of curl whose behaviour this follows.
 pub(super) const VERSION: &str = "7.88.1";
@@ -21,13 +18,6 @@ pub(super) fn number(args: &Args<Opt>, flag: Opt, default: u32) -> Result<u32> {
     let invalid =
         |_| Error::fatal(format!("'{}': expected a proper numerical parameter", text.as_bstr()));
     text.to_str_lossy().parse().map_err(invalid)
-}
-
-/// The value of a flag that takes seconds. A time of 0 is as good as none.
-pub(super) fn duration(args: &Args<Opt>, flag: Opt) -> Result<Option<Duration>> {
-    let Some(text) = args.value(flag) else { return Ok(None) };
-    let time = interval(text)?;
-    Ok(if time.is_zero() { None } else { Some(time) })
 }
 
 /// All the pieces of `-d` and its like, joined.
@@ -93,8 +83,8 @@ pub(super) fn request(
         keep_method: args.has(Opt::Method),
         https_only: args.has(Opt::Protocols),
         insecure: args.has(Opt::Insecure),
-        total_time: duration(args, Opt::MaxTime)?,
-        connect_time: duration(args, Opt::ConnectTime)?,
+        total_time: duration(args.value(Opt::MaxTime))?,
+        connect_time: duration(args.value(Opt::ConnectTime))?,
         ..Request::new(&format!("curl/{VERSION}"))?
     };
     set_body(ctx, args, data, &mut request)?;

@@ -10,6 +10,7 @@ use reqwest::{Client, Method, Response, StatusCode, Version};
 use url::Url;
 
 use super::route;
+use crate::environment::interval;
 
 /// What kind of thing went wrong. Each command has its own exit status for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +104,13 @@ pub(super) fn parse_url(text: &[u8]) -> Result<Url, Failure> {
 /// The last part of a URL's path, which never names a directory.
 pub(super) fn file_name(url: &Url) -> Option<&str> {
     url.path_segments()?.next_back().filter(|name| !name.is_empty())
+}
+
+/// The value of a flag that takes seconds. A time of 0 is as good as none.
+pub(super) fn duration(value: Option<&[u8]>) -> Result<Option<Duration>, Error> {
+    let Some(text) = value else { return Ok(None) };
+    let time = interval(text)?;
+    Ok(if time.is_zero() { None } else { Some(time) })
 }
 
 fn capitalize_words(name: &mut [u8]) {

@@ -10,8 +10,7 @@ use mirage_runtime::{
 use reqwest::Method;
 use url::Url;
 
-use super::transfer::{Failure, Reply, Request, Trouble, file_name, parse_url, save};
-use crate::environment::interval;
+use super::transfer::{Failure, Reply, Request, Trouble, duration, file_name, parse_url, save};
 
 flags!(Opt {
     Document: "-O, --output-document=FILE" => "write every body to FILE",
@@ -81,15 +80,8 @@ fn read_file(ctx: &Context<'_>, name: &[u8]) -> Result<Vec<u8>> {
         .map_err(|error| error.about(name.as_bstr()))
 }
 
-/// The value of `--timeout`. A time of 0 is as good as none.
-fn timeout(args: &Args<Opt>) -> Result<Option<Duration>> {
-    let Some(text) = args.value(Opt::Timeout) else { return Ok(None) };
-    let time = interval(text)?;
-    Ok(if time.is_zero() { None } else { Some(time) })
-}
-
 fn request(ctx: &Context<'_>, args: &Args<Opt>) -> Result<Request> {
-    let time = timeout(args)?;
+    let time = duration(args.value(Opt::Timeout))?;
     let body = match args.value(Opt::File) {
         Some(name) => Some(read_file(ctx, name)?),
         None => args.value(Opt::Data).map(Vec::from),

@@ -9,6 +9,7 @@ in_both_layouts! {
     a_member_cannot_climb_out_by_name,
     a_member_cannot_climb_out_through_a_link,
     a_damaged_archive_leaves_the_old_file_whole,
+    matching_a_very_deep_name_can_be_stopped,
 }
 
 mod on_a_bucket {
@@ -48,6 +49,9 @@ fn a_member_cannot_climb_out_through_a_link(mirage: &Mirage) {
     let in_its_place =
         "ln -s ../keep l; tar cf t --transform 's,new,l,' l new; tar xf t -C out; cat out/l";
     assert_eq!(beside_a_file(mirage, in_its_place), "new\n");
+    let as_a_later_target = "ln -s /tmp sub; tar cf t --transform 's,new,keep,' sub new
+        tar xf t -C out sub -C sub keep; echo $?";
+    assert_eq!(beside_a_file(mirage, as_a_later_target), "2\n");
     let hard =
         "ln new h; tar cf t --transform 's,new,../keep,R' new h; tar xf t -C out; echo $?; ls out";
     assert_eq!(beside_a_file(mirage, hard), "2\nnew\n");
@@ -58,6 +62,12 @@ fn a_damaged_archive_leaves_the_old_file_whole(mirage: &Mirage) {
     assert_eq!(beside_a_file(mirage, tar), "2\n");
     let gzip = "seq 9999 | gzip | head -c 999 > keep.gz; gunzip -f keep.gz; echo $?; ls *.gz";
     assert_eq!(beside_a_file(mirage, gzip), "1\nkeep.gz\n");
+}
+
+fn matching_a_very_deep_name_can_be_stopped(mirage: &Mirage) {
+    let script = r#"tar cf t --transform "s,new,$(printf 'a/%.0s' {1..50000})b," new
+        timeout 0.2 tar tf t --exclude='*.o' > /dev/null; echo $?"#;
+    assert_eq!(beside_a_file(mirage, script), "124\n");
 }
 
 fn one_member_of_a_zip_costs_a_few_ranges(scene: &Scene) {

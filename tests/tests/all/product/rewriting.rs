@@ -181,6 +181,18 @@ print(tar.getmember('device').devmajor)";
 }
 
 #[test]
+fn tar_refuses_to_drop_what_follows_the_end_of_an_archive() {
+    let mirage = Mirage::without_s3(Layout::Embedded);
+    run(&mirage, "echo 1 > a; echo 2 > b; { tar c a; tar c b; } > t").ok();
+    let joined = bytes(&mirage, "t");
+    for script in ["tar rf t a", "tar uf t a", "tar --delete -f t a", "tar Af t t"] {
+        run(&mirage, script).refused("would be lost");
+        assert_eq!(bytes(&mirage, "t"), joined, "{script}");
+    }
+    assert_eq!(run(&mirage, "tar rif t a; tar tf t").ok(), "a\nb\na\n");
+}
+
+#[test]
 fn zip_keeps_an_archives_comment_and_refuses_to_drop_its_preamble() {
     let mirage = Mirage::without_s3(Layout::Embedded);
     run(&mirage, "echo 1 > a; echo 2 > b; zip -q plain.zip a").ok();

@@ -109,6 +109,7 @@ pub(crate) static TAR: Command = Command {
         "Files have no holes, so --sparse takes every 4 KiB of zeros for one.",
         "--exclude-vcs-ignores reads only .gitignore files.",
         "A checkpoint is reported once the member that it falls in is done.",
+        "An archive with data after its end, such as a second archive, is changed only with --ignore-zeros.",
         "A damaged header ends the reading, with no search for the next one.",
         "Unpacking stops at the workspace's quota.",
     ],

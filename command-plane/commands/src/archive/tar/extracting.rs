@@ -1,5 +1,6 @@
 //! Unpacks members into files, by `tar`'s rules for what is there already.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 
 use bstr::ByteSlice;
@@ -8,10 +9,12 @@ use mirage_runtime::{Context, Errno, Error, Files, Input, Kind, Result};
 
 use super::command::Opt;
 use super::member::{Member, MemberKind};
+use super::reading::cannot_open;
 use super::settings::Settings;
 use super::warnings::Warning;
 use crate::archive::unpack::{Destination, Unpacker};
 use crate::files::metadata;
+use crate::files::paths::canonical::{self, Existence};
 use crate::files::report::Doing;
 
 /// A source's clock may be so many seconds ahead of ours before its times count as future ones.
@@ -26,6 +29,8 @@ pub(super) struct Extractor<'a> {
     unpacker: Unpacker<'a>,
     /// The unpacker's target, as `-C` gave it.
     directory: &'a [u8],
+    /// If `-C` gives several directories, the real path that each had at the start.
+    real_paths: HashMap<&'a [u8], String>,
     /// One of [`POLICIES`].
     policy: Option<Opt>,
     /// The permissions that are taken from every mode.
@@ -44,8 +49,20 @@ fn policy(settings: &Settings<'_>) -> Result<Option<Opt>> {
 }
 
 fn cannot_enter(directory: &[u8], error: Error) -> Error {
-    let shown = directory.strip_prefix(b"./").unwrap_or(directory);
-    error.about(format_args!("{}: Cannot open", shown.as_bstr()))
+    cannot_open(directory.strip_prefix(b"./").unwrap_or(directory), error)
+}
+
+fn real_paths<'a>(files: &Files, settings: &'a Settings<'_>) -> Result<HashMap<&'a [u8], String>> {
+    let directories: BTreeSet<_> =
+        settings.operands.names.iter().map(|operand| &operand.scope.directory[..]).collect();
+    let mut paths = HashMap::new();
+    if directories.len() > 1 {
+        for directory in directories {
+            let real = canonical::resolve(files, directory, Existence::Any);
+            paths.insert(directory, real.map_err(|error| cannot_enter(directory, error))?);
+        }
+    }
+    Ok(paths)
 }
 
 impl<'a> Extractor<'a> {
@@ -61,7 +78,8 @@ impl<'a> Extractor<'a> {
             Some(Opt::UsePermissionMask) => files.umask,
             _ => 0,
         };
-        Ok(Self { settings, unpacker, directory, policy, mask })
+        let real_paths = real_paths(files, settings)?;
+        Ok(Self { settings, unpacker, directory, real_paths, policy, mask })
     }
 
     /// See [`Unpacker::keeping_up_with`].
@@ -77,9 +95,11 @@ impl<'a> Extractor<'a> {
         member: &Member,
         content: &mut dyn Read,
     ) -> Result<()> {
-        if directory != self.directory {
+        if directory != self.directory
+            && let Some(real) = self.real_paths.get(directory).cloned()
+        {
             self.flush(ctx)?;
-            self.unpacker.move_to(directory).map_err(|error| cannot_enter(directory, error))?;
+            self.unpacker.move_to(&real).map_err(|error| cannot_enter(directory, error))?;
             self.directory = directory;
         }
         let result = self.unpack(ctx, member, content);

@@ -84,12 +84,12 @@ impl Lister {
             | MemberKind::BlockDevice { major, minor } => format!("{major},{minor}"),
             _ => member.size.to_string(),
         };
-        let size_width =
-            widen(&self.owner_and_size_width, owners.len() + 1 + size.len()) - owners.len();
+        let needed = owners.len() + 1 + size.len();
+        // An owner's name may be longer than any width that `format!` accepts.
+        let gap = " ".repeat(widen(&self.owner_and_size_width, needed) - needed);
         let time = self.time(member.modified)?;
         let time_width = widen(&self.time_width, time.len());
-        let mut line =
-            format!("{mode} {owners}{size:>size_width$} {time:time_width$} ").into_bytes();
+        let mut line = format!("{mode} {owners}{gap} {size} {time:time_width$} ").into_bytes();
         line.extend(escaped(&member.name));
         line.extend(remark(member));
         line.push(b'\n');

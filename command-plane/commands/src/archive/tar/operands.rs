@@ -41,6 +41,16 @@ fn read_list(ctx: &Context<'_>, name: &[u8]) -> Result<Vec<u8>> {
 }
 
 impl Scope {
+    /// Whether `path`, or a directory above it, is excluded.
+    pub fn excludes(&self, path: &[u8]) -> Result<bool> {
+        for pattern in &self.exclusions {
+            if pattern.covers(path)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn exclude(&mut self, text: &[u8], matching: Matching) {
         self.exclusions.push(Rc::new(Pattern::for_exclusion(text, matching)));
     }

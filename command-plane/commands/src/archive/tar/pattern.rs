@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::{Wildcard, WildcardOptions, escape_wildcard};
+use mirage_runtime::{Budget, Result};
 
 use crate::files::names;
 
@@ -18,7 +19,6 @@ pub(super) struct Matching {
     pub is_shallow: bool,
 }
 
-#[derive(Clone)]
 pub(super) struct Pattern {
     wildcard: Wildcard,
     is_anchored: bool,
@@ -52,19 +52,33 @@ impl Pattern {
         Self { wildcard, is_anchored, is_shallow: matching.is_shallow }
     }
 
+    /// What it is tried on: `path`, and unless it is anchored, what follows each slash.
+    fn candidates<'p>(&self, path: &'p [u8]) -> impl Iterator<Item = &'p [u8]> {
+        let path = names::trimmed(path);
+        let searched = if self.is_anchored { &[] } else { path };
+        let tails = searched.find_iter("/").map(move |slash| &path[slash + 1..]);
+        std::iter::once(path).chain(tails)
+    }
+
     /// Whether it matches `path` itself.
     pub fn matches(&self, path: &[u8]) -> bool {
-        let path = names::trimmed(path);
-        if self.wildcard.is_match(path) {
-            return true;
-        }
-        !self.is_anchored
-            && path.find_iter("/").any(|slash| self.wildcard.is_match(&path[slash + 1..]))
+        self.candidates(path).any(|candidate| self.wildcard.is_match(candidate))
     }
 
     /// Whether it matches `path`, or stands for a directory above it.
-    pub fn covers(&self, path: &[u8]) -> bool {
-        self.matches(path)
-            || (!self.is_shallow && names::ancestors(path).any(|above| self.matches(above)))
+    pub fn covers(&self, path: &[u8]) -> Result<bool> {
+        for subject in std::iter::once(path).chain(names::ancestors(path)) {
+            for candidate in self.candidates(subject) {
+                // A member's name may have any number of slashes.
+                Budget::check_current()?;
+                if self.wildcard.is_match(candidate) {
+                    return Ok(true);
+                }
+            }
+            if self.is_shallow {
+                break;
+            }
+        }
+        Ok(false)
     }
 }

@@ -34,9 +34,12 @@ struct Job<'a> {
     has_found_difference: bool,
 }
 
+pub(super) fn cannot_open(name: &[u8], error: Error) -> Error {
+    error.about(format_args!("{}: Cannot open", name.as_bstr()))
+}
+
 pub(super) fn open(ctx: &Context<'_>, archive: &[u8]) -> Result<Input> {
-    ctx.input(archive)
-        .map_err(|error| error.about(format_args!("{}: Cannot open", archive.as_bstr())))
+    ctx.input(archive).map_err(|error| cannot_open(archive, error))
 }
 
 fn decompress(mut input: Input, settings: &Settings<'_>, budget: &Budget) -> Result<Box<dyn Read>> {
@@ -115,7 +118,7 @@ impl<'a> Job<'a> {
         while let Some(entry) = decoder.next_entry(ctx)? {
             self.progress.advance(ctx, decoder.position)?;
             let member = &entry.member;
-            let Some(directory) = self.selection.select(&member.name) else { continue };
+            let Some(directory) = self.selection.select(&member.name)? else { continue };
             match &entry.regions {
                 None => self.member(ctx, directory, member, &mut decoder)?,
                 Some(regions) => {

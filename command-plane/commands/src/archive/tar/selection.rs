@@ -52,29 +52,40 @@ impl<'a> Selection<'a> {
     }
 
     /// If the member `name` is wanted, the directory that `-C` gives it.
-    pub fn select(&mut self, name: &[u8]) -> Option<&'a [u8]> {
-        if self.awaited.as_ref().is_some_and(|first| !first.covers(name)) {
-            return None;
+    pub fn select(&mut self, name: &[u8]) -> Result<Option<&'a [u8]>> {
+        if let Some(first) = &self.awaited
+            && !first.covers(name)?
+        {
+            return Ok(None);
         }
         self.awaited = None;
-        let scope = if self.requests.is_empty() { self.scope } else { self.match_request(name)? };
-        if self.scope.exclusions.iter().any(|pattern| pattern.covers(name)) {
-            return None;
+        let mut scope = self.scope;
+        if !self.requests.is_empty() {
+            let Some(requested) = self.match_request(name)? else { return Ok(None) };
+            scope = requested;
         }
-        Some(&scope.directory)
+        if self.scope.excludes(name)? {
+            return Ok(None);
+        }
+        Ok(Some(&scope.directory))
     }
 
     /// As in GNU's tar, a member counts only for the first name that matches it.
-    fn match_request(&mut self, name: &[u8]) -> Option<&'a Scope> {
-        let request = self.requests.iter_mut().find(|request| request.pattern.covers(name))?;
-        // What a directory holds belongs to the same occurrence as the directory.
-        if request.occurrences == 0 || request.pattern.matches(name) {
-            request.occurrences += 1;
+    fn match_request(&mut self, name: &[u8]) -> Result<Option<&'a Scope>> {
+        for request in &mut self.requests {
+            if !request.pattern.covers(name)? {
+                continue;
+            }
+            // What a directory holds belongs to the same occurrence as the directory.
+            if request.occurrences == 0 || request.pattern.matches(name) {
+                request.occurrences += 1;
+            }
+            if self.occurrence.is_some_and(|wanted| wanted != request.occurrences) {
+                return Ok(None);
+            }
+            return Ok(Some(&request.operand.scope));
         }
-        if self.occurrence.is_some_and(|wanted| wanted != request.occurrences) {
-            return None;
-        }
-        Some(&request.operand.scope)
+        Ok(None)
     }
 
     pub fn report_missing(&self, ctx: &mut Context<'_>) -> Result<()> {

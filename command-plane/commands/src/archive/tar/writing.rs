@@ -17,14 +17,14 @@ use super::ignoring::{Marker, markers, without_marked};
 use super::member::{BLOCK, Member, MemberKind};
 use super::operands::Operand;
 use super::progress::{Direction, Progress};
-use super::reading::open;
+use super::reading::{cannot_open, open};
 use super::selection::Selection;
 use super::settings::{Mode, Settings};
 use super::sparse::{HOLE_SIZE, Region, find_regions, total_length};
 use super::storing::Storing;
 use super::warnings::Warning;
 use crate::archive::gather::{gather, with_contents};
-use crate::archive::streams::drain;
+use crate::archive::streams::{drain, has_garbage};
 use crate::files::metadata::same_file;
 use crate::files::names;
 use crate::files::traversal::{Links, Node, Reach};
@@ -47,10 +47,6 @@ struct Packer<'a> {
     removed_prefixes: HashSet<Vec<u8>>,
     /// What `--remove-files` removes.
     stored_paths: Vec<String>,
-}
-
-fn cannot_open(name: &[u8], error: Error) -> Error {
-    error.about(format_args!("{}: Cannot open", name.as_bstr()))
 }
 
 /// Opens the archive that is to be changed, if there is one.
@@ -200,13 +196,20 @@ impl Packer<'_> {
         while let Some(entry) = decoder.next_entry(ctx)? {
             let Member { name, modified, .. } = entry.member;
             self.put(&entry.global_headers)?;
-            if to_delete.as_mut().is_some_and(|selection| selection.select(&name).is_some()) {
+            if let Some(selection) = &mut to_delete
+                && selection.select(&name)?.is_some()
+            {
                 continue;
             }
             self.put(&entry.own_headers)?;
             drain(&mut decoder, |bytes| self.put(bytes))?;
             self.pad_to(BLOCK as u64)?;
             self.old_times.insert(name, modified.as_second());
+        }
+        if has_garbage(&mut input)? {
+            return Err(Error::fatal(
+                "The data after the end of the archive would be lost; --ignore-zeros reads on",
+            ));
         }
         if let Some(selection) = to_delete {
             selection.report_missing(ctx)?;
@@ -233,7 +236,7 @@ impl Packer<'_> {
     fn add_operand(&mut self, ctx: &mut Context<'_>, operand: &Operand) -> Result<()> {
         let settings = self.settings;
         let exclusions = &operand.scope.exclusions;
-        if exclusions.iter().any(|pattern| pattern.covers(&operand.name)) {
+        if operand.scope.excludes(&operand.name)? {
             return Ok(());
         }
         let files = files_for(ctx, operand)?;

@@ -1,6 +1,8 @@
 //! Archives and compression.
 
+mod accounts;
 mod compress;
+mod cpio;
 mod gather;
 mod streams;
 mod tar;
@@ -22,6 +24,7 @@ pub(crate) static COMMANDS: &[&Command] = &[
     &compress::ZCAT,
     &compress::ZSTD,
     &compress::ZSTDCAT,
+    &cpio::CPIO,
     &tar::TAR,
     &zip::UNZIP,
     &zip::ZIP,

@@ -1,4 +1,4 @@
-//! The `--exclude` patterns of `du`, `diff` and `tar`.
+//! The `--exclude` patterns of `du` and `diff`.
 
 use std::rc::Rc;
 

@@ -14,7 +14,7 @@ pub trait Runner: Send + Sync {
     /// Whether it gets copies of the files that its arguments name, and does not see the workspace.
     fn gets_copies(&self, command: &CustomCommand, budget: &Budget) -> bool;
 
-    /// If it is a service: its tools.
+    /// Its tools, if it is a service.
     fn tools(&self, _command: &CustomCommand, _budget: &Budget) -> Option<Result<Vec<Tool>>> {
         None
     }
@@ -23,7 +23,7 @@ pub trait Runner: Send + Sync {
 /// A command that the operator has added. Clones are cheap.
 #[derive(Clone)]
 pub struct Added {
-    /// What the operator said of it.
+    /// How the operator has defined it.
     pub definition: Arc<CustomCommand>,
     /// What runs it.
     pub runner: Arc<dyn Runner>,

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::flags::Takes;
+use super::flags::{Form, Takes};
 use super::{Flag, FlagSet, Order};
 
 /// One parsed argument.
@@ -29,10 +29,49 @@ pub(super) enum Refusal {
     Usage(String),
 }
 
-fn defined<F: FlagSet>() -> impl Iterator<Item = (F, &'static Flag, &'static str)> {
-    let flags = F::ALL.iter().zip(F::FLAGS);
-    flags.flat_map(|(&id, flag)| flag.names().map(move |name| (id, flag, name)))
+/// One of the names of a flag.
+#[derive(Clone, Copy)]
+struct FlagName<F> {
+    id: F,
+    flag: &'static Flag,
+    /// With its dashes.
+    name: &'static str,
 }
+
+fn flag_names<F: FlagSet>() -> impl Iterator<Item = FlagName<F>> {
+    let flags = F::ALL.iter().zip(F::FLAGS);
+    flags.flat_map(|(&id, flag)| flag.names().map(move |name| FlagName { id, flag, name }))
+}
+
+fn find_flag<F: FlagSet>(name: &[u8]) -> Option<FlagName<F>> {
+    flag_names().find(|known| known.name.as_bytes() == name)
+}
+
+/// The long flag that `given` names in full, or abbreviates. `word` also has any `=VALUE`.
+fn find_long_flag<F: FlagSet>(given: &[u8], word: &[u8]) -> Result<FlagName<F>, Refusal> {
+    if let Some(exact) = find_flag(given) {
+        return Ok(exact);
+    }
+    match word {
+        b"--help" => return Err(Refusal::Help),
+        b"--version" => return Err(Refusal::Version),
+        _ => {}
+    }
+    let candidates: Vec<FlagName<F>> =
+        flag_names().filter(|known| known.name.as_bytes().starts_with(given)).collect();
+    let Some(&first) = candidates.first() else {
+        return Err(Refusal::Usage(format!("unrecognized option '{}'", word.as_bstr())));
+    };
+    if candidates.iter().all(|other| other.id == first.id) {
+        return Ok(first);
+    }
+    let names: String = candidates.iter().map(|known| format!(" '{}'", known.name)).collect();
+    let given = given.as_bstr();
+    Err(Refusal::Usage(format!("option '{given}' is ambiguous; possibilities:{names}")))
+}
+
+/// The arguments ended where a flag's value should have come.
+struct MissingValue;
 
 impl<F: FlagSet> Args<F> {
     pub(super) fn parse(words: Vec<Vec<u8>>, order: Order) -> Result<Self, Refusal> {
@@ -41,8 +80,8 @@ impl<F: FlagSet> Args<F> {
         while let Some(word) = words.next() {
             match word.as_slice() {
                 b"--" => break,
-                [b'-', b'-', ..] => args.long(&word, &mut words)?,
-                [b'-', letters @ ..] if !letters.is_empty() => args.short(letters, &mut words)?,
+                [b'-', b'-', ..] => args.parse_long(&word, &mut words)?,
+                [b'-', letters @ ..] if !letters.is_empty() => args.parse_short(letters, &mut words)?,
                 _ => {
                     args.all.push(Arg::Operand(word));
                     if order == Order::FlagsFirst {
@@ -55,65 +94,47 @@ impl<F: FlagSet> Args<F> {
         Ok(args)
     }
 
-    fn long(
+    fn parse_long(
         &mut self,
         word: &[u8],
         rest: &mut impl Iterator<Item = Vec<u8>>,
     ) -> Result<(), Refusal> {
-        let (given, value) = word.split_once_str("=").map_or((word, None), |(n, v)| (n, Some(v)));
-        let near: Vec<_> =
-            defined::<F>().filter(|(.., name)| name.as_bytes().starts_with(given)).collect();
-        let exact = near.iter().find(|(.., name)| name.len() == given.len());
-        let &(id, flag, name) = match (exact, near.first()) {
-            (Some(found), _) => found,
-            _ if word == b"--help" => return Err(Refusal::Help),
-            _ if word == b"--version" => return Err(Refusal::Version),
-            (_, Some(first)) if near.iter().all(|other| other.0 == first.0) => first,
-            (_, Some(_)) => {
-                let names: String = near.iter().map(|(.., name)| format!(" '{name}'")).collect();
-                let given = given.as_bstr();
-                return Err(Refusal::Usage(format!(
-                    "option '{given}' is ambiguous; possibilities:{names}"
-                )));
-            }
-            (_, None) => {
-                return Err(Refusal::Usage(format!("unrecognized option '{}'", word.as_bstr())));
-            }
+        let (given, value) = match word.split_once_str("=") {
+            Some((given, value)) => (given, Some(value)),
+            None => (word, None),
         };
-        if value.is_some() && flag.takes(false) == Takes::Nothing {
+        let FlagName { id, flag, name } = find_long_flag::<F>(given, word)?;
+        let takes = flag.takes(Form::Long);
+        if value.is_some() && takes == Takes::Nothing {
             return Err(Refusal::Usage(format!("option '{name}' doesn't allow an argument")));
         }
-        self.push(id, flag.takes(false), value, rest)
-            .ok_or_else(|| Refusal::Usage(format!("option '{name}' requires an argument")))
+        self.push_flag(id, takes, value, rest)
+            .map_err(|MissingValue| Refusal::Usage(format!("option '{name}' requires an argument")))
     }
 
-    fn short(
+    fn parse_short(
         &mut self,
         mut letters: &[u8],
         rest: &mut impl Iterator<Item = Vec<u8>>,
     ) -> Result<(), Refusal> {
         while let Some((&letter, after)) = letters.split_first() {
             let shown = letters.chars().next().unwrap_or_default();
-            if let Some((id, flag, _)) =
-                defined::<F>().find(|(.., name)| name.as_bytes() == [b'-', letter])
-            {
-                let takes = flag.takes(true);
+            if let Some(FlagName { id, flag, .. }) = find_flag::<F>(&[b'-', letter]) {
+                let takes = flag.takes(Form::Short);
                 if takes != Takes::Nothing {
-                    return self
-                        .push(id, takes, Some(after).filter(|value| !value.is_empty()), rest)
-                        .ok_or_else(|| {
-                            Refusal::Usage(format!("option requires an argument -- '{shown}'"))
-                        });
+                    let attached = if after.is_empty() { None } else { Some(after) };
+                    return self.push_flag(id, takes, attached, rest).map_err(|MissingValue| {
+                        Refusal::Usage(format!("option requires an argument -- '{shown}'"))
+                    });
                 }
                 self.all.push(Arg::Flag(id, None));
                 letters = after;
             } else if letter.is_ascii_digit()
-                && let Some((id, ..)) = defined::<F>().find(|(.., name)| *name == "-NUM")
+                && let Some(FlagName { id, .. }) = find_flag::<F>(b"-NUM")
             {
-                let (digits, after) =
-                    letters.split_at(letters.iter().take_while(|b| b.is_ascii_digit()).count());
-                self.all.push(Arg::Flag(id, Some(digits.to_vec())));
-                letters = after;
+                let count = letters.iter().take_while(|byte| byte.is_ascii_digit()).count();
+                self.all.push(Arg::Flag(id, Some(letters[..count].to_vec())));
+                letters = &letters[count..];
             } else {
                 return Err(Refusal::Usage(format!("invalid option -- '{shown}'")));
             }
@@ -121,23 +142,24 @@ impl<F: FlagSet> Args<F> {
         Ok(())
     }
 
-    /// Adds a flag with its values. `None` if one is missing.
-    fn push(
+    /// Adds a flag, and takes from `rest` the values that are not attached to it.
+    fn push_flag(
         &mut self,
         id: F,
         takes: Takes,
         attached: Option<&[u8]>,
         rest: &mut impl Iterator<Item = Vec<u8>>,
-    ) -> Option<()> {
+    ) -> Result<(), MissingValue> {
         let mut value = attached.map(<[u8]>::to_vec);
-        if matches!(takes, Takes::One | Takes::Two) {
-            value = Some(value.or_else(|| rest.next())?);
+        if value.is_none() && matches!(takes, Takes::One | Takes::Two) {
+            value = Some(rest.next().ok_or(MissingValue)?);
         }
         self.all.push(Arg::Flag(id, value));
         if takes == Takes::Two {
-            self.all.push(Arg::Flag(id, Some(rest.next()?)));
+            let second = rest.next().ok_or(MissingValue)?;
+            self.all.push(Arg::Flag(id, Some(second)));
         }
-        Some(())
+        Ok(())
     }
 
     /// The flags in order, with their values.
@@ -160,7 +182,7 @@ impl<F: FlagSet> Args<F> {
 
     /// Every value given to `flag`.
     pub fn values(&self, flag: F) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.flags().filter_map(move |(id, value)| value.filter(|_| id == flag))
+        self.flags().filter_map(move |(id, value)| if id == flag { value } else { None })
     }
 
     /// The last value given to `flag`.
@@ -179,7 +201,8 @@ impl<F: FlagSet> Args<F> {
 
     /// The operands, or `-` for standard input if there are none.
     pub fn inputs(&self) -> Vec<&[u8]> {
-        Some(self.operands()).filter(|all| !all.is_empty()).unwrap_or_else(|| vec![b"-"])
+        let operands = self.operands();
+        if operands.is_empty() { vec![b"-"] } else { operands }
     }
 }
 

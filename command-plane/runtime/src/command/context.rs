@@ -83,8 +83,12 @@ impl<'a> Context<'a> {
     /// and gives `None`, so that the command can go on to the next; any other error is passed up.
     pub fn attempt<T>(&mut self, subject: impl Display, result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(Error::File(error)) => self.fail(error.about(subject)).map(|()| None),
-            other => other.map(Some),
+            Ok(value) => Ok(Some(value)),
+            Err(Error::File(error)) => {
+                self.fail(error.about(subject))?;
+                Ok(None)
+            }
+            Err(other) => Err(other),
         }
     }
 
@@ -106,6 +110,7 @@ impl<'a> Context<'a> {
     /// Runs a child on this thread, and returns its exit status.
     pub fn run(&mut self, launch: Launch) -> Result<u8> {
         self.stdout.flush()?;
-        Ok(self.shell.prepare(launch)()?)
+        let job = self.shell.prepare(launch);
+        Ok(job()?)
     }
 }

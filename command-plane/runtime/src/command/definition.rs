@@ -7,6 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::{Context, Flag, Shell};
 use crate::{Budget, Cost, Error, Files, Result, Stop};
 
+/// The exit status of a command whose reader has gone, as if `SIGPIPE` had ended it.
+pub(super) const BROKEN_PIPE: u8 = 141;
+
 /// Where a command's flags may stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -50,15 +53,13 @@ impl Command {
         usage: &'static str,
         run: fn(&mut Context<'_>) -> Result<u8>,
     ) -> Self {
-        let cost = Cost::Expensive;
-        let order = Order::Mixed;
         Self {
             name,
             summary,
             usage,
-            cost,
+            cost: Cost::Expensive,
             flags: &[],
-            order,
+            order: Order::Mixed,
             failure: 1,
             shows_previews: false,
             differences: &[],
@@ -76,16 +77,17 @@ impl Command {
         }
         // Writing to a string cannot fail.
         let _ = writeln!(text, "{}\nCost: {}", self.summary, self.cost);
-        for (index, flag) in self.flags.iter().enumerate() {
-            let gap = if index == 0 { "\n" } else { "" };
-            let _ = writeln!(text, "{gap}  {:<28} {}", flag.spelling.replace(';', ","), flag.help);
+        if !self.flags.is_empty() {
+            text.push('\n');
         }
-        for (index, difference) in self.differences.iter().enumerate() {
-            let _ = writeln!(
-                text,
-                "{}  {difference}",
-                if index == 0 { "\nDifferences:\n" } else { "" }
-            );
+        for flag in self.flags {
+            let _ = writeln!(text, "  {:<28} {}", flag.spelling.replace(';', ","), flag.help);
+        }
+        if !self.differences.is_empty() {
+            text.push_str("\nDifferences:\n");
+        }
+        for difference in self.differences {
+            let _ = writeln!(text, "  {difference}");
         }
         text
     }
@@ -112,7 +114,7 @@ impl Command {
             let _ = context.warn(note);
         }
         let result = match result {
-            Ok(status) | Err(Error::Exit(status)) => flushed.map(|()| status),
+            Ok(status) | Err(Error::Exit(status)) => flushed.and(Ok(status)),
             failed => failed,
         };
         // A library may have wrapped a stop in an error of its own.
@@ -120,7 +122,7 @@ impl Command {
         match result {
             Ok(status) => Ok(status),
             Err(Error::Stop(why)) => Err(why),
-            Err(error) if error.is_broken_pipe() => Ok(141),
+            Err(error) if error.is_broken_pipe() => Ok(BROKEN_PIPE),
             Err(error) => {
                 // If the message cannot be written either, the status still tells.
                 let _ = context.warn(error);

@@ -27,6 +27,13 @@ pub(super) enum Takes {
     Two,
 }
 
+/// Which of its names a flag was given by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Short,
+    Long,
+}
+
 impl Flag {
     /// Its names, dashes included.
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
@@ -36,18 +43,21 @@ impl Flag {
             .filter_map(|part| part.split(['=', '[', ' ']).next())
     }
 
-    pub(super) fn takes(&self, short: bool) -> Takes {
+    pub(super) fn takes(&self, form: Form) -> Takes {
         let names = match self.spelling.split_once("; ") {
-            Some((shorts, _)) if short => shorts,
+            Some((shorts, _)) if form == Form::Short => shorts,
             Some((_, longs)) => longs,
             None => self.spelling,
         };
-        let last = names.rsplit(", ").next().unwrap_or(names);
-        match last.find(['=', '[', ' ']).map(|at| &last[at..]) {
-            None => Takes::Nothing,
-            Some(value) if value.starts_with('[') => Takes::Attached,
-            Some(value) if value.matches(' ').count() == 2 => Takes::Two,
-            Some(_) => Takes::One,
+        let last_name = names.rsplit(", ").next().unwrap_or(names);
+        let Some(value_start) = last_name.find(['=', '[', ' ']) else { return Takes::Nothing };
+        let value = &last_name[value_start..];
+        if value.starts_with('[') {
+            Takes::Attached
+        } else if value.matches(' ').count() == 2 {
+            Takes::Two
+        } else {
+            Takes::One
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::definition::BROKEN_PIPE;
 use crate::{Budget, Error, Files, Result, Stop};
 
 /// The exit status when a program could not be run, or its answer could not be used.
@@ -23,13 +24,13 @@ pub struct Process<'a> {
 }
 
 impl Process<'_> {
-    /// The exit status for what has come of it. A failure is reported under `name`.
+    /// Turns the result of the run into an exit status. A failure is reported under `name`.
     pub fn status(&self, name: &str, result: Result<u8>) -> Result<u8, Stop> {
         self.budget.check()?;
         match result {
             Ok(status) => Ok(status),
             Err(Error::Stop(why)) => Err(why),
-            Err(error) if error.is_broken_pipe() => Ok(141),
+            Err(error) if error.is_broken_pipe() => Ok(BROKEN_PIPE),
             Err(error) => {
                 // If the message cannot be written either, the status still tells.
                 let _ = self.files.descriptors.writer(2).write(format!("{name}: {error}\n"));
@@ -47,13 +48,14 @@ pub trait Programs: Send + Sync {
     /// Whether any program may run, those in the workspace included.
     fn allows_all(&self) -> bool;
 
-    /// Whether the host has one that may run at an absolute path. The target of a link in the workspace
-    /// may be any path of an allowed program.
+    /// Whether an absolute path on the host is a program that may run. The target of a link in the
+    /// workspace may be any of an allowed program's paths.
     fn has(&self, path: &str, is_link_target: bool) -> bool;
 
     /// Runs one, and gives its exit status.
     fn run(&self, process: &Process<'_>) -> Result<u8>;
 
-    /// If one of them listens on a port of their loopback: a Unix socket that leads there, once.
+    /// If a program listens on `port` of the sandbox's loopback, gives a Unix socket that forwards one
+    /// connection to it.
     fn connect(&self, port: u16, budget: &Budget) -> Result<Option<PathBuf>>;
 }

@@ -57,32 +57,42 @@ impl Device {
     }
 
     pub(super) fn list(self, open: &Descriptors) -> Result<Vec<Entry>> {
-        let devices: Vec<(String, Option<Self>)> = match self {
-            Self::Root => NAMES.map(|name| (name.to_owned(), Self::named(name))).into(),
-            Self::FdDirectory => {
-                open.numbers().map(|n| (n.to_string(), Some(Self::Fd(n)))).collect()
-            }
+        let names: Vec<String> = match self {
+            Self::Root => NAMES.iter().map(|&name| name.to_owned()).collect(),
+            Self::FdDirectory => open.numbers().map(|number| number.to_string()).collect(),
             _ => return Err(Errno::NotADirectory.into()),
         };
-        let entry = |(path, device): (String, Option<Self>)| {
-            Some(Entry { path, stat: device?.stat(open).ok()? })
-        };
-        Ok(devices.into_iter().filter_map(entry).collect())
+        let mut entries = Vec::new();
+        for name in names {
+            // `/dev/stdin` and its like are left out while their descriptors are closed.
+            if let Some(device) = self.child(&name)
+                && let Ok(stat) = device.stat(open)
+            {
+                entries.push(Entry { path: name, stat });
+            }
+        }
+        Ok(entries)
+    }
+
+    fn child(self, name: &str) -> Option<Self> {
+        match self {
+            Self::FdDirectory => name.parse().ok().map(Self::Fd),
+            _ => Self::named(name),
+        }
     }
 
     /// Devices cannot seek, so only a range of the whole stream is honoured.
     pub(super) fn reader(self, open: &Descriptors, range: Range) -> Result<Reader> {
-        static ZEROS: [u8; CHUNK] = [0; CHUNK];
-        let endless = |next: fn() -> Bytes| {
-            Reader::new(Box::new(move || Ok(Some(next()))), Stat::of(Kind::Device))
-        };
         match self {
             Self::Root | Self::FdDirectory => Err(Errno::IsADirectory.into()),
             Self::Null => Ok(Reader::null()),
             _ if range != Range::ALL => Err(Errno::IllegalSeek.into()),
-            Self::Zero | Self::Full => Ok(endless(|| Bytes::from_static(&ZEROS))),
+            Self::Zero | Self::Full => Ok(Reader::new(Box::new(zeros), Stat::of(Kind::Device))),
             Self::Random => Ok(Reader::new(Box::new(random), Stat::of(Kind::Device))),
-            Self::Fd(number) => descriptor(open, number).map(|_| open.reader(number)),
+            Self::Fd(number) => {
+                descriptor(open, number)?;
+                Ok(open.reader(number))
+            }
         }
     }
 
@@ -91,13 +101,21 @@ impl Device {
             Self::Root | Self::FdDirectory => Err(Errno::IsADirectory.into()),
             Self::Null | Self::Zero | Self::Random => Ok(Writer::null()),
             Self::Full => Ok(Writer::failing(Errno::NoSpace)),
-            Self::Fd(number) => descriptor(open, number).map(|_| open.writer(number)),
+            Self::Fd(number) => {
+                descriptor(open, number)?;
+                Ok(open.writer(number))
+            }
         }
     }
 }
 
 fn descriptor(open: &Descriptors, number: u32) -> Result<&Descriptor> {
     Ok(open.get(number).ok_or(Errno::NotFound)?)
+}
+
+fn zeros() -> Result<Option<Bytes>> {
+    static ZEROS: [u8; CHUNK] = [0; CHUNK];
+    Ok(Some(Bytes::from_static(&ZEROS)))
 }
 
 /// Scripts make passwords from these bytes, so they come from the operating system.

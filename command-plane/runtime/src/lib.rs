@@ -22,13 +22,14 @@ pub use budget::{
 };
 pub use channel::{Channel, MAX_DESCRIPTORS};
 pub use command::{
-    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, Program,
-    Programs, Registry, Runner, Shell,
+    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, ProcessInfo,
+    Program, Programs, Registry, Runner, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
-    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Mutation, OnFailure,
-    OpenMode, Opened, ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
+    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Lock, LockMode,
+    Mutation, OnFailure, OpenFile, OpenFiles, OpenMode, Opened, ReadMany, SyncReport, Viewed,
+    Views, Walk, Wanted, WorkspaceInfo, window,
 };
 pub use hosts::{Credential, Guard, Unreachable, is_loopback};
 pub use mirage_types::{

@@ -10,6 +10,9 @@ use crate::state::{Machine, Shell};
 const STOPPED_JOBS: &str = "mirage: background jobs were stopped with the script, so files that they \
                             were writing may be incomplete: end a script with `wait` to let them finish\n";
 
+/// The parent of a script's first shell.
+const INIT_ID: u32 = 1;
+
 /// A script, and all that it runs with.
 pub struct Invocation {
     /// Its text.
@@ -59,15 +62,15 @@ pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
         is_for_model,
     } = invocation;
     let machine = Machine::new(commands, budget.clone());
-    let mut shell = Shell::new(Arc::clone(&machine), files, &budget);
+    let mut shell = Shell::new(Arc::clone(&machine), files, &budget, INIT_ID);
     shell.args = Arc::new(args);
     let start = session::load(&mut shell, &session, environment);
     let stderr = is_for_model.then(|| shell.files.descriptors.writer(2));
-    let mut entered = Arc::clone(&shell.files.cwd);
+    let mut call_directory = None;
     let result = shell.live(|shell| {
         if let Some(cwd) = cwd {
             shell.start_in(&cwd)?;
-            entered = Arc::clone(&shell.files.cwd);
+            call_directory = Some(Arc::clone(&shell.files.cwd));
         }
         shell.run_script(script.into_iter().filter(|&byte| byte != 0).collect())
     });
@@ -83,6 +86,6 @@ pub fn run(invocation: Invocation) -> Result<Outcome, Stop> {
     }
     machine.wait_for_threads();
     budget.check()?;
-    session::save(&shell, &start, &entered, &mut session);
+    session::save(&shell, &start, call_directory.as_ref(), &mut session);
     Ok(Outcome { status: result?, session })
 }

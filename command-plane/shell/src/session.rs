@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use mirage_runtime::{Files, user};
 
 use crate::builtins::integer;
 use crate::state::{Function, Opt, Options, Shell};
 use crate::syntax::{Aliases, Printer};
-use crate::variables::{Attributes, Environment, Key, Variable, Variables, decimal};
+use crate::variables::{Attributes, DEFAULT_HOME, Environment, Key, Variable, Variables, decimal};
 
 /// A session: its directory, umask, variables, functions, aliases and options, each under a key.
 pub type State = BTreeMap<String, Vec<u8>>;
@@ -29,7 +30,8 @@ pub(crate) struct Start {
     aliases: Aliases,
     options: Options,
     directories: Vec<Arc<str>>,
-    umask: u32,
+    /// The working directory and the umask, without any descriptors.
+    files: Files,
 }
 
 impl Start {
@@ -79,10 +81,11 @@ pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -
     if let Some([cwd]) = state.get("directory").map(|value| decode(value)).as_deref() {
         shell.files.cwd = cwd.to_str_lossy().into();
     }
+    shell.files.refresh_cwd();
     let path = shell.programs().map(|programs| programs.search_path());
     let path = path.as_deref().unwrap_or(crate::variables::DEFAULT_PATH);
     shell.import(
-        [("HOME", "/tmp"), ("USER", "agent"), ("PATH", path)]
+        [("HOME", DEFAULT_HOME), ("USER", user::NAME), ("PATH", path)]
             .map(|(name, value)| (name.into(), value.into()))
             .into(),
     );
@@ -111,6 +114,8 @@ pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -
         }
     }
     shell.import(environment);
+    let mut files = shell.files.clone();
+    files.drop_descriptors();
     Start {
         defaults,
         variables: shell.variables.clone(),
@@ -118,12 +123,31 @@ pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -
         aliases: shell.aliases.clone(),
         options: shell.options,
         directories: shell.directories.clone(),
-        umask: shell.files.umask,
+        files,
     }
 }
 
-/// Writes what has changed since `start`, and since the script `entered` its first directory.
-pub(crate) fn save(shell: &Shell, start: &Start, entered: &Arc<str>, state: &mut State) {
+/// The session's new directory, if the script has left the old one or renamed it.
+fn new_directory(
+    shell: &Shell,
+    start: &Start,
+    call_directory: Option<&Arc<str>>,
+) -> Option<Arc<str>> {
+    let first = call_directory.unwrap_or(&start.files.cwd);
+    if Arc::ptr_eq(first, &shell.files.cwd) {
+        return start.files.moved_cwd();
+    }
+    Some(shell.files.moved_cwd().unwrap_or_else(|| Arc::clone(&shell.files.cwd)))
+}
+
+/// Writes what has changed since `start`. `call_directory` is the directory that was given for this
+/// call only.
+pub(crate) fn save(
+    shell: &Shell,
+    start: &Start,
+    call_directory: Option<&Arc<str>>,
+    state: &mut State,
+) {
     let mut put = |key: String, value: Option<Vec<u8>>| match value {
         Some(value) => state.insert(key, value),
         None => state.remove(&key),
@@ -169,13 +193,13 @@ pub(crate) fn save(shell: &Shell, start: &Start, entered: &Arc<str>, state: &mut
             put(format!("{kind}:{}", option.name()), value);
         }
     }
-    if !Arc::ptr_eq(entered, &shell.files.cwd) {
-        put("directory".into(), Some(encode([&*shell.files.cwd])));
+    if let Some(directory) = new_directory(shell, start, call_directory) {
+        put("directory".into(), Some(encode([&*directory])));
     }
     if shell.directories != start.directories {
         put("stack".into(), Some(encode(shell.directories.iter().map(|path| &**path))));
     }
-    if shell.files.umask != start.umask {
+    if shell.files.umask != start.files.umask {
         put("umask".into(), Some(encode([decimal(shell.files.umask)])));
     }
 }

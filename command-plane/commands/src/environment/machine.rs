@@ -6,10 +6,10 @@ use mirage_runtime::{Command, Context, Cost, Error, Result, flags};
 
 use super::identity::{print_fact, refuse_extra};
 
-const HOST: &str = "mirage";
+pub(super) const HOST: &str = "mirage";
 const ARCHITECTURE: &str = "x86_64";
-const PROCESSORS: u64 = 4;
-const FIXED: &[&str] = &["The answer is fixed, and does not describe the host."];
+pub(super) const PROCESSORS: u64 = 4;
+pub(super) const FIXED: &[&str] = &["The answer is fixed, and does not describe the host."];
 
 flags!(Part {
     All: "-a, --all" => "print every part that is known",

@@ -81,7 +81,9 @@ impl<F: FlagSet> Args<F> {
             match word.as_slice() {
                 b"--" => break,
                 [b'-', b'-', ..] => args.parse_long(&word, &mut words)?,
-                [b'-', letters @ ..] if !letters.is_empty() => args.parse_short(letters, &mut words)?,
+                [b'-', letters @ ..] if !letters.is_empty() => {
+                    args.parse_short(letters, &mut words)?
+                }
                 _ => {
                     args.all.push(Arg::Operand(word));
                     if order == Order::FlagsFirst {

@@ -14,4 +14,4 @@ pub use context::Context;
 pub use definition::{Command, Order, Registry};
 pub use flags::{Flag, FlagSet};
 pub use programs::{Process, Programs};
-pub use shell::{Job, Launch, Program, Shell};
+pub use shell::{Job, Launch, ProcessInfo, Program, Shell};

@@ -1,5 +1,7 @@
 //! What a command may ask of the shell that runs it.
 
+use std::time::Duration;
+
 use crate::{Budget, Files, Registry, Stop};
 
 /// What to run.
@@ -28,6 +30,23 @@ pub struct Launch {
 /// program is not found.
 pub type Job = Box<dyn FnOnce() -> Result<u8, Stop> + Send>;
 
+/// A shell, a subshell or a command that is running in this script.
+#[derive(Clone, Debug)]
+pub struct ProcessInfo {
+    /// Its number, as in `$$` and `$!`.
+    pub id: u32,
+    /// The number of the process that started it.
+    pub parent_id: u32,
+    /// The name of its program, without a directory.
+    pub name: Vec<u8>,
+    /// Its program and its arguments, with spaces between them.
+    pub command_line: Vec<u8>,
+    /// How long it has run.
+    pub age: Duration,
+    /// It is the command that asked. Its name and its command line may then be empty.
+    pub is_caller: bool,
+}
+
 /// The shell, as seen from a command. Nothing here reaches the host.
 pub trait Shell {
     /// The value of an exported variable.
@@ -44,4 +63,10 @@ pub trait Shell {
 
     /// Prepares a child. Flush standard output first, if the child shares it.
     fn prepare(&self, launch: Launch) -> Job;
+
+    /// The script's running processes, oldest first.
+    fn processes(&self) -> Result<Vec<ProcessInfo>, Stop>;
+
+    /// Sends a signal to one of the script's processes, and says whether it was still running.
+    fn send_signal(&self, id: u32, signal: u8) -> bool;
 }

@@ -3,22 +3,38 @@
 use std::sync::Arc;
 
 use mirage_types::{
-    Attributes, Entry, Errno, Follow, Metadata, Needles, Range, Stat, WalkItem, WalkOptions, path,
+    Attributes, Entry, Errno, Follow, Metadata, Needles, Range, Stat, WalkOptions, path,
 };
 
+use super::applying::stream;
 use super::devices::Device;
+use super::directory::{WorkingDirectories, WorkingDirectory};
+use super::pipe_table::PipeTable;
+use super::special::{Special, WholeFile, merge_into_walk, walk_item};
 use super::{
-    CopyOptions, CreateOptions, Failure, FileSystem, Mutation, OnFailure, OpenMode, Opened, Walk,
-    Wanted,
+    CopyOptions, CreateOptions, FileSystem, Mutation, OpenFiles, OpenMode, Opened, Walk, Wanted,
 };
-use crate::{Descriptors, Input, Output, Reader, Result, Writer};
+use crate::{Descriptor, Descriptors, Error, Input, Output, Reader, Result, Writer};
+
+/// What all parts of a script share, and the data plane does not know.
+#[derive(Default)]
+pub(super) struct ScriptFiles {
+    pub(super) directories: WorkingDirectories,
+    pub(super) pipes: PipeTable,
+}
 
 /// Files by the names that a script gives them. See [`FileSystem`] for what each call promises.
 #[derive(Clone)]
 pub struct Files {
-    system: Arc<dyn FileSystem>,
-    /// The absolute directory that relative paths start from.
+    pub(super) system: Arc<dyn FileSystem>,
+    pub(super) script: Arc<ScriptFiles>,
+    /// The absolute directory that relative paths start from. If it was set by [`Files::enter`], they go
+    /// on starting there after it has been renamed, and this keeps its old name.
     pub cwd: Arc<str>,
+    /// The directory that was last entered. It no longer counts once `cwd` has been assigned.
+    entered: Option<Arc<WorkingDirectory>>,
+    /// The files that the descriptors were opened on.
+    pub open_files: OpenFiles,
     /// The open descriptors, which `/dev/fd` shows.
     pub descriptors: Descriptors,
     /// The permission bits that new files lack.
@@ -32,7 +48,47 @@ fn reader(opened: Opened) -> Reader {
 impl Files {
     /// A view of `system` from its root.
     pub fn new(system: Arc<dyn FileSystem>, descriptors: Descriptors) -> Self {
-        Self { system, cwd: "/".into(), descriptors, umask: 0o022 }
+        Self {
+            system,
+            script: Arc::default(),
+            cwd: "/".into(),
+            entered: None,
+            open_files: OpenFiles::default(),
+            descriptors,
+            umask: 0o022,
+        }
+    }
+
+    /// Makes `name` the working directory, and follows it when the script renames it. `real_path` is
+    /// `name` with its links resolved, as far as the caller knows them.
+    pub fn enter(&mut self, name: Arc<str>, real_path: &str) {
+        self.entered = Some(self.script.directories.enter(Arc::clone(&name), real_path.into()));
+        self.cwd = name;
+    }
+
+    fn entered(&self) -> Option<&WorkingDirectory> {
+        self.entered.as_deref().filter(|directory| Arc::ptr_eq(&directory.name, &self.cwd))
+    }
+
+    /// Where the working directory is now, if a rename has made [`Files::cwd`] out of date.
+    pub fn moved_cwd(&self) -> Option<Arc<str>> {
+        self.entered()?.moved_to()
+    }
+
+    /// Brings [`Files::cwd`] up to date, and follows it from now on.
+    pub fn refresh_cwd(&mut self) {
+        let current = match self.moved_cwd() {
+            Some(moved) => moved,
+            None if self.entered().is_some() => return,
+            None => Arc::clone(&self.cwd),
+        };
+        self.enter(Arc::clone(&current), &current);
+    }
+
+    /// Closes every descriptor without a word, and releases the locks that only they held.
+    pub fn drop_descriptors(&mut self) {
+        self.descriptors = Descriptors::default();
+        self.open_files = OpenFiles::default();
     }
 
     /// The workspace itself, for its mount table and its changes.
@@ -47,7 +103,18 @@ impl Files {
 
     /// `name` from the root, with nothing resolved.
     pub fn absolute(&self, name: &[u8]) -> Result<String> {
-        Ok(path::join(&self.cwd, path::from_bytes(name)?))
+        // Linux counts the NUL at the end of a path.
+        if name.len() >= path::MAX_PATH {
+            return Err(Errno::NameTooLong.into());
+        }
+        Ok(self.join_to_cwd(path::from_bytes(name)?))
+    }
+
+    fn join_to_cwd(&self, name: &str) -> String {
+        match self.moved_cwd() {
+            Some(moved) => path::join(&moved, name),
+            None => path::join(&self.cwd, name),
+        }
     }
 
     /// [`Files::absolute`], for a change. A device allows none.
@@ -62,30 +129,28 @@ impl Files {
     /// A file's metadata and its real path.
     pub fn resolve(&self, name: &[u8], follow: Follow) -> Result<Entry> {
         let path = self.absolute(name)?;
-        match Device::at(&path) {
-            Some(device) => {
-                Ok(Entry { path: path::normalize(&path), stat: device.stat(&self.descriptors)? })
-            }
-            None => self.system.stat(&path, follow),
-        }
+        self.look_up(
+            &path,
+            follow,
+            || self.system.stat(&path, follow),
+            |special| special.entry(&self.descriptors),
+        )
     }
 
     /// A file's metadata.
     pub fn stat(&self, name: &[u8], follow: Follow) -> Result<Stat> {
         let path = self.absolute(name)?;
-        if let Some(device) = Device::at(&path) {
-            return device.stat(&self.descriptors);
-        }
-        match self.system.recall(&path) {
+        let stored = || match self.system.recall(&path) {
             Some(stat) => Ok(stat),
             None => Ok(self.system.stat(&path, follow)?.stat),
-        }
+        };
+        self.look_up(&path, follow, stored, |special| Ok(special.entry(&self.descriptors)?.stat))
     }
 
     /// A file's metadata, or `None` if there is no such file. Other failures are still errors.
     pub fn find(&self, name: &[u8], follow: Follow) -> Result<Option<Stat>> {
         match self.stat(name, follow) {
-            Err(crate::Error::File(error)) if error.is_absent() => Ok(None),
+            Err(Error::File(error)) if error.is_absent() => Ok(None),
             other => other.map(Some),
         }
     }
@@ -93,10 +158,16 @@ impl Files {
     /// The entries of a directory, sorted.
     pub fn list(&self, name: &[u8]) -> Result<Vec<Entry>> {
         let path = self.absolute(name)?;
-        match Device::at(&path) {
-            Some(device) => device.list(&self.descriptors),
-            None => self.system.list(&path),
-        }
+        let stored = || {
+            let pipes = self.pipes_below(&path, Some(1))?;
+            let mut entries = self.system.list(&path)?;
+            if !pipes.is_empty() {
+                entries.extend(pipes);
+                entries.sort_by(|a, b| a.path.cmp(&b.path));
+            }
+            Ok(entries)
+        };
+        self.look_up(&path, Follow::Yes, stored, |special| special.list(&self.descriptors))
     }
 
     /// Everything below a directory, in one streamed call.
@@ -107,18 +178,25 @@ impl Files {
     /// As [`Files::walk`], with all its options.
     pub fn walk_with(&self, name: &[u8], options: WalkOptions) -> Result<Walk> {
         let path = self.absolute(name)?;
-        let Some(device) = Device::at(&path) else { return self.system.walk(&path, options) };
-        let item = |entry: Entry| Ok(WalkItem { path: entry.path, stat: Ok(entry.stat) });
-        Ok(Box::new(device.list(&self.descriptors)?.into_iter().map(item)))
+        let stored = || {
+            let pipes = self.pipes_below(&path, options.max_depth)?;
+            Ok(merge_into_walk(self.system.walk(&path, options)?, pipes))
+        };
+        self.look_up(&path, Follow::Yes, stored, |special| {
+            let entries = special.list(&self.descriptors)?;
+            Ok(Box::new(entries.into_iter().map(walk_item)))
+        })
     }
 
     /// Opens a range of a file, to be shared between descriptors.
     pub fn reader(&self, name: &[u8], range: Range) -> Result<Reader> {
         let path = self.absolute(name)?;
-        match Device::at(&path) {
-            Some(device) => device.reader(&self.descriptors, range),
-            None => self.system.read(Wanted { path, seen: None }, range).map(reader),
-        }
+        self.look_up(
+            &path,
+            Follow::Yes,
+            || self.system.read(Wanted { path: path.clone(), seen: None }, range).map(reader),
+            |special| special.reader(&self.descriptors, range),
+        )
     }
 
     /// Opens a whole file.
@@ -130,14 +208,16 @@ impl Files {
     /// place, that is `ESTALE`: several ranges never mix two versions.
     pub fn read_range(&self, name: &[u8], seen: &Stat, range: Range) -> Result<Input> {
         let path = self.absolute(name)?;
-        if let Some(device) = Device::at(&path) {
-            return device.reader(&self.descriptors, range).map(Input::from);
-        }
-        let opened = self.system.read(Wanted { path, seen: Some(seen.clone()) }, range)?;
-        if opened.stat.version != seen.version {
-            return Err(Errno::Stale.because("the file changed while it was read").into());
-        }
-        Ok(reader(opened).into())
+        let stored = || {
+            let wanted = Wanted { path: path.clone(), seen: Some(seen.clone()) };
+            let opened = self.system.read(wanted, range)?;
+            if opened.stat.version != seen.version {
+                return Err(Errno::Stale.because("the file changed while it was read").into());
+            }
+            Ok(reader(opened))
+        };
+        let special = |special: Special| special.reader(&self.descriptors, range);
+        self.look_up(&path, Follow::Yes, stored, special).map(Input::from)
     }
 
     /// Reads whole regular files in one call. There is one result for each, in order; finish with one
@@ -157,47 +237,71 @@ impl Files {
         needles: &Needles,
     ) -> Result<impl Iterator<Item = Result<Input>> + Send + use<>> {
         for file in &mut files {
-            file.path = path::join(&self.cwd, &file.path);
+            file.path = self.join_to_cwd(&file.path);
         }
-        Ok(self.system.read_many(files, needles)?.map(|opened| Ok(reader(opened?).into())))
+        let paths: Vec<String> = files.iter().map(|file| file.path.clone()).collect();
+        let results = self.system.read_many(files, needles)?;
+        let this = self.clone();
+        Ok(results.zip(paths).map(move |(opened, path)| {
+            let special = |special: Special| special.reader(&this.descriptors, Range::ALL);
+            this.look_up(&path, Follow::Yes, || opened.map(reader), special).map(Input::from)
+        }))
     }
 
     /// Opens a file for writing as a descriptor: it exists at once, and writes show as they go.
     pub fn open(&self, name: &[u8], mode: OpenMode) -> Result<Writer> {
         let path = self.absolute(name)?;
-        if let Some(device) = Device::at(&path) {
-            return device.writer(&self.descriptors);
+        if let Some(special) = self.special_to_write(&path)? {
+            return special.writer(&self.descriptors);
         }
-        self.system.open(&path, mode, self.umask)
+        match self.system.open(&path, mode, self.umask) {
+            Err(error @ Error::File(_)) => match self.find_special(&path, Follow::Yes)? {
+                Some(special) => special.writer(&self.descriptors),
+                None => Err(self.explain(&path, error)),
+            },
+            other => other,
+        }
+    }
+
+    /// Opens both ends of a named pipe, which never waits. `None` if `name` leads to something else.
+    pub fn open_pipe_ends(&self, name: &[u8]) -> Result<Option<Descriptor>> {
+        match self.special_to_write(&self.absolute(name)?)? {
+            Some(Special::Pipe { pipe, .. }) => Ok(Some(pipe.both_ends())),
+            _ => Ok(None),
+        }
     }
 
     /// See [`FileSystem::write_in_one_call`].
     pub fn write_in_one_call(&self, name: &[u8], mode: OpenMode, bytes: &[u8]) -> Result<bool> {
-        match self.absolute(name) {
-            Ok(path) if !path.starts_with("/dev/") && Device::at(&path).is_none() => {
-                self.system.write_in_one_call(&path, mode, bytes, self.umask)
-            }
-            _ => Ok(false),
+        let Ok(path) = self.absolute(name) else { return Ok(false) };
+        if path.starts_with("/dev/") || Device::at(&path).is_some() || !self.script.pipes.is_empty()
+        {
+            return Ok(false);
+        }
+        match self.system.write_in_one_call(&path, mode, bytes, self.umask) {
+            Err(error @ Error::File(_)) => match self.find_special(&path, Follow::Yes)? {
+                Some(_) => Ok(false),
+                None => Err(self.explain(&path, error)),
+            },
+            other => other,
         }
     }
 
     /// Writes a whole file, which changes only at [`Output::close`], in one round trip.
     pub fn create(&self, name: &[u8], options: CreateOptions) -> Result<Output> {
         let path = self.absolute(name)?;
-        Ok(Output::from(match Device::at(&path) {
-            Some(device) => device.writer(&self.descriptors)?,
-            None => Writer::new(self.system.create(&path, options, self.umask)?, Stat::default()),
-        }))
-    }
-
-    /// Makes changes in few calls, and gives those that have failed. None may name a device.
-    pub fn apply(&self, mutations: Vec<Mutation>, on_failure: OnFailure) -> Result<Vec<Failure>> {
-        self.system.apply(mutations, self.umask, on_failure)
-    }
-
-    /// Makes one change, which names no device.
-    pub fn change(&self, mutation: Mutation) -> Result<()> {
-        self.system.change(mutation, self.umask)
+        if let Some(special) = self.special_to_write(&path)? {
+            if options.exclusive && matches!(special, Special::Pipe { .. }) {
+                return Err(Errno::Exists.into());
+            }
+            return Ok(special.writer(&self.descriptors)?.into());
+        }
+        let follows_links = !options.exclusive;
+        let mut sink = self.system.create(&path, options, self.umask)?;
+        if follows_links {
+            sink = Box::new(WholeFile::new(self.clone(), path, sink));
+        }
+        Ok(Writer::new(sink, Stat::default()).into())
     }
 
     /// Makes a directory with `mode`, or else as the umask says.
@@ -217,19 +321,14 @@ impl Files {
         self.change(Mutation::Rename { from, to: self.changeable(to)?, exclusive: false })
     }
 
-    /// Copies one file's content. Unless one end is a device, the bytes stay in the data plane.
+    /// Copies one file's content. Between stored files, the bytes stay in the data plane.
     pub fn copy(&self, from: &[u8], to: &[u8], options: CopyOptions) -> Result<()> {
         let source = self.absolute(from)?;
         let target = self.absolute(to)?;
-        if Device::at(&source).is_none() && Device::at(&target).is_none() {
+        if Device::at(&source).is_none() && self.special_to_write(&target)?.is_none() {
             return self.change(Mutation::Copy { from: source, to: target, options });
         }
-        let mut input = self.read(from)?;
-        let mut output = self.create(to, CreateOptions::default())?;
-        while let Some(chunk) = input.chunk()? {
-            output.send(chunk)?;
-        }
-        output.close()
+        stream(self.read(from)?, self.create(to, CreateOptions::default())?)
     }
 
     /// Makes a symbolic link called `name`.
@@ -261,9 +360,11 @@ impl Files {
     /// See [`FileSystem::metadata`].
     pub fn metadata(&self, name: &[u8]) -> Result<Metadata> {
         let path = self.absolute(name)?;
-        match Device::at(&path) {
-            Some(_) => Ok(Metadata::default()),
-            None => self.system.metadata(&path),
-        }
+        self.look_up(
+            &path,
+            Follow::Yes,
+            || self.system.metadata(&path),
+            |_| Ok(Metadata::default()),
+        )
     }
 }

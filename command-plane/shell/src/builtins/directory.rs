@@ -8,6 +8,13 @@ use mirage_runtime::{Errno, Error, Follow, path};
 use super::arguments::{Args, integer, terminated};
 use crate::state::{Flow, Opt, Run, Shell, possible};
 
+/// A directory that `cd` has found.
+struct Directory {
+    /// What `$PWD` is to be.
+    name: String,
+    real_path: String,
+}
+
 impl Shell {
     /// The working directory, then the others from the top down.
     pub fn directory_stack(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -41,28 +48,38 @@ impl Shell {
     /// Sets the directory in which a script starts.
     pub fn start_in(&mut self, directory: &str) -> Run<()> {
         let found = self.find_directory(directory.as_bytes(), false);
-        self.files.cwd = found.map_err(|error| self.file_failure(directory, error))?.into();
+        let found = found.map_err(|error| self.file_failure(directory, error))?;
+        self.files.enter(found.name.into(), &found.real_path);
         self.import(vec![("PWD".into(), self.files.cwd.as_bytes().into())]);
         Ok(())
     }
 
-    fn find_directory(&self, name: &[u8], physical: bool) -> Result<String, Error> {
-        let real = |path: &str| match self.files.resolve(path.as_bytes(), Follow::Yes)? {
-            entry if entry.stat.is_dir() => Ok::<_, Error>(entry.path),
-            _ => Err(Errno::NotADirectory.into()),
-        };
+    /// Finds a directory as `cd -P` does, or else as `cd -L` does.
+    fn find_directory(&self, name: &[u8], physical: bool) -> Result<Directory, Error> {
         let absolute = self.files.absolute(name)?;
-        let logical = || {
-            for (at, _) in absolute
-                .match_indices("/..")
-                .filter(|(at, _)| matches!(absolute.as_bytes().get(at + 3), None | Some(b'/')))
-            {
-                real(&path::normalize(&absolute[..at]))?;
+        if !physical && let Ok(found) = self.find_logical(name) {
+            return Ok(found);
+        }
+        let real_path = self.real_directory(&absolute)?;
+        Ok(Directory { name: real_path.clone(), real_path })
+    }
+
+    /// Finds a directory by a path in which `..` takes away the name before it, even if that is a link.
+    fn find_logical(&self, name: &[u8]) -> Result<Directory, Error> {
+        let absolute = path::join(&self.files.cwd, path::from_bytes(name)?);
+        for (at, _) in absolute.match_indices("/..") {
+            let is_whole_name = matches!(absolute.as_bytes().get(at + 3), None | Some(b'/'));
+            if is_whole_name {
+                self.real_directory(&path::normalize(&absolute[..at]))?;
             }
-            let normal = path::normalize(&absolute);
-            real(&normal).map(|_| normal)
-        };
-        if physical { real(&absolute) } else { logical().or_else(|_| real(&absolute)) }
+        }
+        let name = path::normalize(&absolute);
+        Ok(Directory { real_path: self.real_directory(&name)?, name })
+    }
+
+    fn real_directory(&self, path: &str) -> Result<String, Error> {
+        let entry = self.files.resolve(path.as_bytes(), Follow::Yes)?;
+        if entry.stat.is_dir() { Ok(entry.path) } else { Err(Errno::NotADirectory.into()) }
     }
 
     /// Goes where `cd` would for `name`, and says whether that is a place the user did not spell out.
@@ -93,10 +110,13 @@ impl Shell {
         }
     }
 
-    fn enter_directory(&mut self, directory: String) -> Run<()> {
+    fn enter_directory(&mut self, directory: Directory) -> Run<()> {
         let old = self.text("PWD").unwrap_or_default().into_owned();
-        self.files.cwd = directory.as_str().into();
-        self.set_variable("OLDPWD", old).and(self.set_variable("PWD", directory))
+        self.files.enter(directory.name.as_str().into(), &directory.real_path);
+        // Each is set even if the other is read-only.
+        let old_result = self.set_variable("OLDPWD", old);
+        let new_result = self.set_variable("PWD", directory.name);
+        old_result.and(new_result)
     }
 
     fn needed(&self, name: &str) -> Run<Vec<u8>> {
@@ -130,10 +150,12 @@ pub(super) fn pwd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if !is_physical(shell, flag) {
         return shell.print(format!("{}\n", shell.files.cwd));
     }
-    let real = shell
+    // As in bash, this is where the shell learns that its directory has been renamed.
+    shell.files.refresh_cwd();
+    let found = shell
         .find_directory(b".", true)
         .map_err(|error| shell.file_failure(&shell.files.cwd, error))?;
-    shell.print(real + "\n")
+    shell.print(found.real_path + "\n")
 }
 
 /// The arguments of the builtins for the stack, among which `-1` is not a flag.

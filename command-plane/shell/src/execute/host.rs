@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use mirage_runtime::{Follow, Process, Programs, Range, path};
+use mirage_runtime::{Follow, Process, Programs, Range, Stop, path};
 
 use crate::state::{Run, Shell, possible};
 
@@ -70,12 +70,17 @@ impl Shell {
         }
     }
 
-    pub(super) fn run_host_program(&self, path: &[u8], name: &[u8], args: &[Vec<u8>]) -> Run<u8> {
+    pub(super) fn run_host_program(
+        &self,
+        path: &[u8],
+        name: &[u8],
+        args: &[Vec<u8>],
+    ) -> Result<u8, Stop> {
         let Some(programs) = self.programs() else { return Ok(127) };
         let label = path.rsplit_str("/").next().unwrap_or_default().to_str_lossy();
         let _span = self.budget.tally().trace_added(&label).entered();
         let process = self.process_for(path, name, args);
-        Ok(process.status(&label, programs.run(&process))?)
+        process.status(&label, programs.run(&process))
     }
 
     /// What to add to "command not found".

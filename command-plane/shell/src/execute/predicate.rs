@@ -62,9 +62,9 @@ impl Shell {
             b'u' => stat.mode & 0o4000 != 0,
             b'g' => stat.mode & 0o2000 != 0,
             b'k' => stat.mode & 0o1000 != 0,
-            b'r' => stat.mode & 0o444 != 0,
-            b'w' => stat.mode & 0o222 != 0 && self.may_write(operand)?,
-            b'x' => stat.mode & 0o111 != 0,
+            b'w' => self.may_write(operand)?,
+            b'x' => stat.is_dir() || stat.mode & 0o111 != 0,
+            // The user is root, who owns every file and may read it whatever its mode.
             _ => true,
         })
     }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use mirage_runtime::{Budget, Errno, Error, Files, Follow, Job, Launch, Program, Registry, Stop};
+use mirage_runtime::{
+    Budget, Errno, Error, Files, Follow, Job, Launch, ProcessInfo, Program, Registry, Stop,
+};
 use mirage_types::Mode;
 
 use super::search::Installed;
-use crate::state::{Flow, Run, Shell};
+use crate::state::{Flow, Run, Shell, Title};
 use crate::variables::Environment;
 
 impl Shell {
@@ -34,23 +36,55 @@ impl Shell {
     /// Runs the program at `path`, which knows itself as `name`.
     pub fn run_path(&mut self, path: &[u8], name: &[u8], args: &[Vec<u8>], alone: bool) -> Run<u8> {
         match self.installed(path) {
-            Some(Installed::Command(command)) => {
-                Ok(command.invoke(args.to_vec(), &self.files, &self.budget, &*self)?)
-            }
-            Some(Installed::Added(command)) => {
-                Ok(command.invoke(&self.process_for(path, name, args))?)
-            }
+            Some(Installed::Command(command)) => self.run_program(name, args, alone, |shell| {
+                command.invoke(args.to_vec(), &shell.files, &shell.budget, shell)
+            }),
+            Some(Installed::Added(command)) => self.run_program(name, args, alone, |shell| {
+                command.invoke(&shell.process_for(path, name, args))
+            }),
             Some(Installed::Builtin(builtin)) => {
-                Ok(self.fork().live(|child| child.run_builtin(builtin, args, false))?)
+                let mut child = self.fork();
+                child.files.refresh_cwd();
+                Ok(child.live(|child| child.run_builtin(builtin, args, false))?)
             }
             Some(Installed::Interpreter(posix)) => {
-                self.in_new_shell(alone, |shell| shell.interpret(name, posix, args))
+                let title = Title::new(name, args);
+                self.in_new_shell(title, alone, |shell| shell.interpret(name, posix, args))
             }
-            None if self.leads_to_host_program(path)? || self.is_binary_program(path)? => {
-                self.run_host_program(path, name, args)
-            }
+            None if self.leads_to_host_program(path)? || self.is_binary_program(path)? => self
+                .run_program(name, args, alone, |shell| shell.run_host_program(path, name, args)),
             None => self.nest(|shell| shell.run_file(path, args, alone)),
         }
+    }
+
+    /// Runs a program that is not a shell. It gets a process of its own only while there is another
+    /// thread that could look for it, so an ordinary loop of commands pays nothing for `ps`.
+    fn run_program(
+        &mut self,
+        name: &[u8],
+        args: &[Vec<u8>],
+        alone: bool,
+        run: impl FnOnce(&Self) -> Result<u8, Stop>,
+    ) -> Run<u8> {
+        let run = |shell: &Self| {
+            if shell.files.moved_cwd().is_none() {
+                return run(shell);
+            }
+            // A program knows its directory only by the name that it has now.
+            let mut shell = shell.clone();
+            shell.files.refresh_cwd();
+            run(&shell)
+        };
+        let result = if alone {
+            self.process.set_title(Title::new(name, args));
+            self.program_id = Some(self.process.id);
+            run(self)
+        } else if self.machine.has_threads() {
+            self.run_as_process(Title::new(name, args), run)
+        } else {
+            run(self)
+        };
+        Ok(result?)
     }
 
     fn run_file(&mut self, path: &[u8], args: &[Vec<u8>], alone: bool) -> Run<u8> {
@@ -59,7 +93,9 @@ impl Shell {
         let Some(line) =
             first.strip_prefix(b"#!").map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
         else {
-            return self.in_new_shell(alone, |shell| shell.run_script_file(path, script, args));
+            let title = Title::new(path, args);
+            return self
+                .in_new_shell(title, alone, |shell| shell.run_script_file(path, script, args));
         };
         let (interpreter, argument) =
             line.split_at(line.find_byteset(b" \t").unwrap_or(line.len()));
@@ -78,12 +114,18 @@ impl Shell {
             .map(Vec::from)
             .collect();
         words.extend_from_slice(args);
+        if let Some(Installed::Interpreter(posix)) = self.installed(interpreter) {
+            let title = Title::new(interpreter, &words).of_script(path);
+            return self
+                .in_new_shell(title, alone, |shell| shell.interpret(interpreter, posix, &words));
+        }
         match &words[..] {
             // Going round `env` would lose the script's signals.
             [name, rest @ ..]
                 if interpreter.ends_with(b"/env") && matches!(&name[..], b"bash" | b"sh") =>
             {
-                self.in_new_shell(alone, |shell| shell.interpret(name, name == b"sh", rest))
+                let title = Title::new(name, rest);
+                self.in_new_shell(title, alone, |shell| shell.interpret(name, name == b"sh", rest))
             }
             _ => self.run_path(interpreter, interpreter, &words, alone),
         }
@@ -132,16 +174,24 @@ impl Shell {
     }
 
     /// A process that inherits only what a program would.
-    fn offspring(&self, files: Files, budget: &Budget, environment: Environment) -> Self {
-        let mut child = Self::new(Arc::clone(&self.machine), files, budget);
+    fn offspring(&self, mut files: Files, budget: &Budget, environment: Environment) -> Self {
+        files.refresh_cwd();
+        let parent_id = self.program_id.unwrap_or(self.process.id);
+        let mut child = Self::new(Arc::clone(&self.machine), files, budget, parent_id);
         child.depth = self.depth;
         child.parent_id = self.process.id;
         child.import(environment);
         child
     }
 
-    fn in_new_shell(&mut self, alone: bool, work: impl FnOnce(&mut Self) -> Run<u8>) -> Run<u8> {
+    fn in_new_shell(
+        &mut self,
+        title: Title,
+        alone: bool,
+        work: impl FnOnce(&mut Self) -> Run<u8>,
+    ) -> Run<u8> {
         let mut child = self.offspring(self.files.clone(), &self.budget, self.environment());
+        child.process.set_title(title);
         for (signal, action) in self.traps.iter().filter(|(_, action)| action.is_empty()) {
             child.set_trap(signal, Some(action.clone()));
         }
@@ -183,9 +233,21 @@ impl mirage_runtime::Shell for Shell {
                 Program::Words(words) => shell.run_external(&words, true),
                 Program::Script(script) => {
                     shell.start_up();
-                    shell.interpret(b"sh", true, &[b"-c".into(), b"--".into(), script])
+                    let args = [b"-c".into(), b"--".into(), script];
+                    shell.process.set_title(Title::new(b"sh", &args));
+                    shell.interpret(b"sh", true, &args)
                 }
             })
         })
+    }
+
+    fn processes(&self) -> Result<Vec<ProcessInfo>, Stop> {
+        self.list_processes()
+    }
+
+    fn send_signal(&self, id: u32, signal: u8) -> bool {
+        let Some(process) = self.machine.find(id) else { return false };
+        process.signal(signal);
+        true
     }
 }

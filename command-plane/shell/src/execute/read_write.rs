@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use mirage_runtime::{
-    Descriptor, Descriptors, Error, Files, Input, OpenMode, Range, Reader, Result, Writer,
-};
+use mirage_runtime::{Descriptor, Error, Files, Input, OpenMode, Range, Reader, Result, Writer};
 use parking_lot::Mutex;
 
 #[derive(Default)]
@@ -19,10 +17,13 @@ struct Cursor {
 
 /// Opens a file, which is made if need be.
 pub(super) fn open(files: &Files, name: &[u8]) -> Result<Descriptor> {
+    if let Some(pipe) = files.open_pipe_ends(name)? {
+        return Ok(pipe);
+    }
     let first = files.open(name, OpenMode::At(0))?;
     let stat = first.stat().clone();
     let path = files.absolute(name)?;
-    if path.starts_with("/dev/") {
+    if path.starts_with("/dev/") || !stat.is_file() {
         return Ok(Descriptor {
             reader: Some(files.reader(name, Range::ALL)?),
             writer: Some(first),
@@ -30,7 +31,7 @@ pub(super) fn open(files: &Files, name: &[u8]) -> Result<Descriptor> {
     }
     first.close()?;
     let mut files = files.clone();
-    files.descriptors = Descriptors::default();
+    files.drop_descriptors();
     let file = Arc::new((files, path, Mutex::new(Cursor::default())));
     let shared = Arc::clone(&file);
     let source = move || {

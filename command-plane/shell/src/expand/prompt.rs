@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use jiff::Timestamp;
 use mirage_format::{Dialect, Escape, strftime, strftime_room, time_zone, unescape_one};
+use mirage_runtime::user;
 
 use crate::state::{Opt, Run, Shell};
 use crate::variables::decimal;
@@ -37,7 +38,7 @@ impl Shell {
                 [b'@', ..] => self.format_time(b"%I:%M %p", Timestamp::now())?,
                 [b'A', ..] => self.format_time(b"%H:%M", Timestamp::now())?,
                 [b'h' | b'H', ..] => variable("HOSTNAME"),
-                [b'u', ..] => variable("USER"),
+                [b'u', ..] => user::NAME.into(),
                 [b'w', ..] => self.abbreviated(&self.files.cwd).into(),
                 [b'W', ..] => last_name(self.abbreviated(&self.files.cwd).as_bytes()),
                 [b's', ..] => last_name(&self.name),
@@ -46,7 +47,7 @@ impl Shell {
                 [b'v', ..] => b"5.2".into(),
                 [b'V', ..] => b"5.2.15".into(),
                 [b'!' | b'#', ..] => b"1".into(),
-                [b'$', ..] => b"$".into(),
+                [b'$', ..] => b"#".into(),
                 _ => {
                     text.push(b'\\');
                     prompt = after;

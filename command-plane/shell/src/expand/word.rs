@@ -3,12 +3,12 @@
 use bstr::ByteSlice;
 use bytes::Bytes;
 use mirage_pattern::{Wildcard, WildcardOptions};
-use mirage_runtime::Limit;
+use mirage_runtime::{Limit, user};
 
 use super::buffer::{Buffer, Mark, Purpose};
 use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::{Element, Parser, Part, Problem, SyntaxError, Word};
-use crate::variables::{Item, decimal};
+use crate::variables::{DEFAULT_HOME, Item, decimal};
 
 /// How the parts of a word stand.
 #[derive(Clone, Copy, PartialEq)]
@@ -244,18 +244,17 @@ impl Shell {
         Ok([b"(", &words.join(&b' ')[..], b")"].concat())
     }
 
-    fn tilde(&self, user: &[u8]) -> Option<Vec<u8>> {
-        let variable = match user {
-            b"" => return Some(self.text("HOME").unwrap_or(b"/tmp".into()).into()),
-            b"root" => return Some(b"/root".into()),
-            b"+" => "PWD",
-            b"-" => "OLDPWD",
-            _ if self.text("USER").is_some_and(|name| *name == *user) => "HOME",
+    /// The directory that `~prefix` stands for.
+    fn tilde(&self, prefix: &[u8]) -> Option<Vec<u8>> {
+        match prefix {
+            b"" => Some(self.text("HOME").unwrap_or(DEFAULT_HOME.as_bytes().into()).into()),
+            b"+" => self.text("PWD").map(Vec::from),
+            b"-" => self.text("OLDPWD").map(Vec::from),
+            _ if prefix == user::NAME.as_bytes() => Some(DEFAULT_HOME.into()),
             _ => {
-                let place = self.stack_place(user)??;
-                return self.directory_stack().nth(place).map(|path| path.as_bytes().into());
+                let place = self.stack_place(prefix)??;
+                self.directory_stack().nth(place).map(|path| path.as_bytes().into())
             }
-        };
-        self.text(variable).map(Vec::from)
+        }
     }
 }

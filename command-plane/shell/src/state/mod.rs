@@ -1,12 +1,14 @@
 //! What a running shell holds, apart from its variables.
 
 mod flow;
+mod listing;
 mod options;
 mod process;
 mod shell;
 mod traps;
 
 pub(crate) use flow::{Flow, Run, possible};
+pub(crate) use listing::Title;
 pub(crate) use mirage_runtime::{LAST_SIGNAL, signal_name, signal_number};
 pub(crate) use options::{Opt, Options};
 pub(crate) use process::PIPE;

@@ -10,7 +10,7 @@ use mirage_pattern::Regex;
 use mirage_runtime::{Budget, Error, Registry, Stop, is_deadly};
 use parking_lot::{Condvar, Mutex};
 
-use super::{EXIT, Flow, Origin, Run, Shell, signal_name};
+use super::{EXIT, Flow, Origin, Run, Shell, Title, signal_name};
 use crate::syntax::AndOr;
 
 const KILL: u8 = 9;
@@ -59,8 +59,22 @@ impl Machine {
         })
     }
 
-    pub fn start(&self, parent: &Budget) -> Arc<Process> {
-        let id = self.next_id.fetch_add(1, SeqCst);
+    pub(super) fn new_id(&self) -> u32 {
+        self.next_id.fetch_add(1, SeqCst)
+    }
+
+    /// Whether any part of the script runs on another thread.
+    pub fn has_threads(&self) -> bool {
+        self.threads.load(SeqCst) > 0
+    }
+
+    /// The running processes by their ids.
+    pub(super) fn running(&self) -> BTreeMap<u32, Arc<Process>> {
+        self.processes.lock().clone()
+    }
+
+    pub fn start(&self, parent: &Budget, parent_id: u32) -> Arc<Process> {
+        let id = self.new_id();
         let (handled, pending, was_signalled, status, successor) = Default::default();
         let budget = parent.child();
         let parent = parent.clone();
@@ -68,6 +82,9 @@ impl Machine {
             id,
             budget,
             parent,
+            parent_id,
+            started: Instant::now(),
+            title: Mutex::new(None),
             handled,
             pending,
             was_signalled,
@@ -140,6 +157,10 @@ pub(crate) struct Process {
     pub id: u32,
     pub budget: Budget,
     parent: Budget,
+    pub(super) parent_id: u32,
+    pub(super) started: Instant,
+    /// A subshell has none of its own.
+    title: Mutex<Option<Title>>,
     /// A bit for each signal that does not end it.
     handled: AtomicU64,
     pending: AtomicU64,
@@ -181,10 +202,29 @@ impl Process {
         self.successor.get_or_init(|| Arc::downgrade(successor));
     }
 
+    pub(super) fn title(&self) -> Option<Title> {
+        self.title.lock().clone()
+    }
+
+    pub fn set_title(&self, title: Title) {
+        *self.title.lock() = Some(title);
+    }
+
+    pub(super) fn successor(&self) -> Option<Arc<Self>> {
+        self.successor.get()?.upgrade()
+    }
+
+    /// The process that now runs in its place, which is usually itself.
+    pub(super) fn last_successor(self: &Arc<Self>) -> Arc<Self> {
+        let mut process = Arc::clone(self);
+        while let Some(successor) = process.successor() {
+            process = successor;
+        }
+        process
+    }
+
     pub fn signal(self: &Arc<Self>, number: u8) {
-        let chain =
-            std::iter::successors(Some(Arc::clone(self)), |last| last.successor.get()?.upgrade());
-        if chain.last().is_some_and(|process| process.receive(number)) {
+        if self.last_successor().receive(number) {
             self.was_signalled.store(true, SeqCst);
         }
     }
@@ -255,7 +295,7 @@ impl Shell {
 
     /// A subshell, which must then be given to [`Shell::live`] or [`Shell::spawn`].
     pub fn fork(&self) -> Self {
-        let process = self.machine.start(&self.budget);
+        let process = self.machine.start(&self.budget, self.process.id);
         let traps = self.traps.for_subshell(self.options);
         process.handle(traps.handled());
         let mut child = self.clone();
@@ -285,7 +325,7 @@ impl Shell {
             }
             other => other,
         };
-        self.files.descriptors = Default::default();
+        self.files.drop_descriptors();
         machine.end(&process, result.unwrap_or_else(Stop::status));
         result
     }
@@ -363,6 +403,29 @@ impl Shell {
             Ok(self.live(work)?)
         })?;
         Ok(process)
+    }
+
+    /// Runs a command on this thread, as a process of its own that other jobs can see and signal.
+    pub fn run_as_process(
+        &mut self,
+        title: Title,
+        run: impl FnOnce(&Self) -> Result<u8, Stop>,
+    ) -> Result<u8, Stop> {
+        let process = self.machine.start(&self.budget, self.process.id);
+        process.set_title(title);
+        process.handle(self.traps.ignored());
+        self.program_id = Some(process.id);
+        self.budget = process.budget.clone();
+        let result = process.budget.enter(|| run(self));
+        self.budget = process.parent.clone();
+        self.program_id = None;
+        self.machine.end(&process, result.unwrap_or_else(Stop::status));
+        let Err(signal @ Stop::Signal(_)) = result else { return result };
+        self.budget.check()?;
+        if let Some(fate) = process.fate() {
+            self.print_error(fate + "\n");
+        }
+        Ok(signal.status())
     }
 
     /// Waits for a child's exit status.

@@ -68,6 +68,8 @@ pub(crate) struct Shell {
     /// It is a subshell of some kind.
     pub forked: bool,
     pub parent_id: u32,
+    /// The process of the command that it is running, if that has one.
+    pub program_id: Option<u32>,
     pub origin: Origin,
     /// `$0`
     pub name: Bytes,
@@ -119,8 +121,8 @@ pub(crate) struct Shell {
 
 impl Shell {
     /// A shell in a new process, with no variables.
-    pub fn new(machine: Arc<Machine>, files: Files, parent: &Budget) -> Self {
-        let process = machine.start(parent);
+    pub fn new(machine: Arc<Machine>, files: Files, parent: &Budget, parent_id: u32) -> Self {
+        let process = machine.start(parent, parent_id);
         Self {
             budget: process.budget.clone(),
             id: process.id,
@@ -138,7 +140,8 @@ impl Shell {
             disabled: Vec::new(),
             started: false,
             forked: false,
-            parent_id: 1,
+            parent_id,
+            program_id: None,
             origin: Origin::Argument,
             name: "bash".into(),
             args: Arc::default(),

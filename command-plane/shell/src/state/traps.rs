@@ -81,10 +81,20 @@ impl Traps {
         }
     }
 
+    /// A bit for each signal that is ignored, from the first signal on.
+    pub(super) fn ignored(&self) -> u64 {
+        let mut bits = 0u128;
+        for (number, action) in self.iter() {
+            if action.is_empty() {
+                bits |= 1 << number;
+            }
+        }
+        (bits >> 1) as u64
+    }
+
     /// A bit for each signal that is trapped or ignored, from the first signal on.
     pub(super) fn handled(&self) -> u64 {
-        let ignored = self.iter().filter(|(_, action)| action.is_empty());
-        (ignored.fold(self.armed, |bits, (number, _)| bits | 1 << number) >> 1) as u64
+        (self.armed >> 1) as u64 | self.ignored()
     }
 
     pub(super) fn for_subshell(&self, options: super::Options) -> Self {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use mirage_format::parse_integer;
+use mirage_runtime::user;
 
 use super::dynamic::DYNAMIC;
 use super::{Attributes, Value, Variable, decimal};
@@ -13,14 +14,13 @@ use crate::syntax::{Parser, Printer};
 pub(crate) type Environment = Vec<(Vec<u8>, Vec<u8>)>;
 
 pub(crate) const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const USER_ID: &str = "1000";
+pub(crate) const DEFAULT_HOME: &str = "/tmp";
 
 /// Each with the letters of its attributes. The first three ignore the environment.
-const STARTING: [(&str, &str, &str); 14] = [
+const STARTING: [(&str, &str, &str); 12] = [
     ("IFS", "", " \t\n"),
     ("BASH", "", "/usr/bin/bash"),
     ("BASH_VERSION", "", "5.2.15(1)-release"),
-    ("EUID", "ir", USER_ID),
     ("HOSTNAME", "", "mirage"),
     ("HOSTTYPE", "", "x86_64"),
     ("MACHTYPE", "", "x86_64-pc-linux-gnu"),
@@ -30,7 +30,6 @@ const STARTING: [(&str, &str, &str); 14] = [
     ("PS4", "", "+ "),
     ("SHELL", "", "/bin/bash"),
     ("TERM", "", "dumb"),
-    ("UID", "ir", USER_ID),
 ];
 
 impl Shell {
@@ -63,6 +62,12 @@ impl Shell {
                 self.variables.put(name, 0, Variable::new(text, attributes));
             }
         }
+        for name in ["EUID", "UID"] {
+            if self.variables.get(name).is_none() {
+                let variable = Variable::new(decimal(user::ID), Attributes::lettered(b"ir"));
+                self.variables.put(name, 0, variable);
+            }
+        }
         for (name, letters, dynamic) in DYNAMIC {
             let mut variable = Variable::new("1", Attributes::lettered(letters.as_bytes()));
             variable.dynamic = Some(dynamic);
@@ -77,7 +82,7 @@ impl Shell {
         let version = ["5", "2", "15", "1", "release", "x86_64-pc-linux-gnu"].map(Vec::from);
         let version = Variable { attributes: Attributes::READONLY, ..Value::list(version).into() };
         self.variables.put("BASH_VERSINFO", 0, version);
-        self.variables.put("GROUPS", 0, Value::list([USER_ID.into()]).into());
+        self.variables.put("GROUPS", 0, Value::list([decimal(user::ID)]).into());
         let level =
             parse_integer(&self.text("SHLVL").unwrap_or_default(), 10).signed().unwrap_or(0);
         let level = decimal(level.saturating_add(1).max(0));

@@ -12,7 +12,7 @@ mod value;
 pub(crate) use access::Target;
 pub(crate) use assign::Item;
 pub(crate) use associative::Associative;
-pub(crate) use environment::{DEFAULT_PATH, Environment};
+pub(crate) use environment::{DEFAULT_HOME, DEFAULT_PATH, Environment};
 pub(crate) use show::{double_quoted, quoted_if_needed, quoted_word};
 pub(crate) use store::{ScopeKind, Variables};
 pub(crate) use value::{Attributes, Key, Value, Variable, decimal};

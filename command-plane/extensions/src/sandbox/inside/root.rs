@@ -40,11 +40,13 @@ const PROC_MASKS: [&str; 2] = ["/proc/cmdline", "/proc/keys"];
 
 const HOST_NAME: &str = "mirage";
 
-/// A collection would rewrite every pack, and in the background would be stopped with the script.
+/// Git's garbage collection is off. It would rewrite every pack, and as it runs in the background, it
+/// would be stopped with the script.
 const GIT_SETTINGS: &str = "[user]\n\tname = agent\n\temail = agent@mirage.invalid\n\
     [core]\n\tcreateObject = rename\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
 
-fn within(path: impl AsRef<Path>) -> PathBuf {
+/// Where a path of the new root is, while that is being built.
+fn in_new_root(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     Path::new(TOP).join(path.strip_prefix("/").unwrap_or(path))
 }
@@ -95,32 +97,44 @@ impl Sources {
 /// between them.
 fn allow_running(mounts: &[(String, bool)]) -> Step<()> {
     for (index, (prefix, may_run)) in mounts.iter().enumerate() {
-        let above = mounts[..index].iter().rfind(|(other, _)| Path::new(prefix).starts_with(other));
-        if *may_run != above.is_some_and(|(_, may_run)| *may_run) {
-            let at = within(prefix);
-            attach(&detached(&at)?, &at)?;
-            let (set, clear) =
-                if *may_run { (0, MOUNT_ATTR_NOEXEC) } else { (MOUNT_ATTR_NOEXEC, 0) };
-            system::change_mounts(&at, set, clear).doing(format_args!("mount {prefix}"))?;
+        let outer = mounts[..index].iter().rfind(|(other, _)| Path::new(prefix).starts_with(other));
+        let outer_may_run = outer.is_some_and(|(_, may_run)| *may_run);
+        if *may_run == outer_may_run {
+            continue;
         }
+        let at = in_new_root(prefix);
+        attach(&detached(&at)?, &at)?;
+        let changed = if *may_run {
+            system::change_mounts(&at, 0, MOUNT_ATTR_NOEXEC)
+        } else {
+            system::change_mounts(&at, MOUNT_ATTR_NOEXEC, 0)
+        };
+        changed.doing(format_args!("mount {prefix}"))?;
     }
     Ok(())
+}
+
+/// The name of the programs' user or group. Tools take `root` to mean number 0, so no other has it.
+fn account_name(number: u32) -> &'static str {
+    if number == mirage_runtime::user::ID { mirage_runtime::user::NAME } else { "agent" }
 }
 
 fn make_etc(grafts: &[Graft], user: User) -> std::io::Result<()> {
     let id = user.id.as_raw();
     let group = user.group.as_raw();
+    let user_name = account_name(id);
+    let group_name = account_name(group);
     for (name, text) in [
-        ("passwd", format!("agent:x:{id}:{group}:agent:/tmp:/bin/bash\n")),
-        ("group", format!("agent:x:{group}:\n")),
+        ("passwd", format!("{user_name}:x:{id}:{group}:{user_name}:/tmp:/bin/bash\n")),
+        ("group", format!("{group_name}:x:{group}:\n")),
         ("hosts", format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n")),
         ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".to_owned()),
         ("gitconfig", GIT_SETTINGS.to_owned()),
     ] {
-        fs::write(within("/etc").join(name), text)?;
+        fs::write(in_new_root("/etc").join(name), text)?;
     }
     for graft in grafts.iter().filter(|graft| graft.at.starts_with("/etc")) {
-        let at = within(&graft.at);
+        let at = in_new_root(&graft.at);
         if graft.is_directory {
             fs::create_dir_all(at)?;
         } else {
@@ -132,7 +146,7 @@ fn make_etc(grafts: &[Graft], user: User) -> std::io::Result<()> {
 }
 
 fn make_dev(devices: &[OwnedFd], memory: u64) -> Step<()> {
-    let dev = within("/dev");
+    let dev = in_new_root("/dev");
     mount_memory(&dev, "size=64k,mode=755", MountFlags::empty())?;
     for (name, device) in DEVICES.iter().zip(devices) {
         File::create(dev.join(name)).doing("make /dev")?;
@@ -151,6 +165,7 @@ fn make_dev(devices: &[OwnedFd], memory: u64) -> Step<()> {
     )
 }
 
+/// Hides a directory behind an empty one, and a file behind `null`.
 fn cover(at: &Path, null: &Path) -> Step<()> {
     if at.is_dir() {
         mount_memory(at, "size=4k,mode=0", MountFlags::RDONLY)
@@ -165,17 +180,20 @@ fn cover(at: &Path, null: &Path) -> Step<()> {
 pub(super) fn furnish(layout: &Layout, sources: Sources, user: User) -> Step<()> {
     process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     allow_running(&layout.mounts)?;
-    mount_memory(&within("/etc"), "size=256k,mode=755", MountFlags::empty())?;
+    mount_memory(&in_new_root("/etc"), "size=256k,mode=755", MountFlags::empty())?;
     make_etc(&layout.grafts, user).doing("make /etc")?;
     for (graft, tree) in layout.grafts.iter().zip(&sources.grafts) {
-        attach(tree, &within(&graft.at))?;
+        attach(tree, &in_new_root(&graft.at))?;
         if !graft.at.starts_with("/etc") {
-            make_read_only(&within(&graft.at))?;
+            make_read_only(&in_new_root(&graft.at))?;
         }
     }
-    make_read_only(&within("/etc"))?;
+    make_read_only(&in_new_root("/etc"))?;
     make_dev(&sources.devices, layout.memory)?;
-    layout.masks.iter().try_for_each(|mask| cover(&within(mask), &within("/dev/null")))
+    for mask in &layout.masks {
+        cover(&in_new_root(mask), &in_new_root("/dev/null"))?;
+    }
+    Ok(())
 }
 
 pub(super) fn mount_proc(at: &Path) -> Step<()> {
@@ -189,8 +207,10 @@ pub(super) fn mount_proc(at: &Path) -> Step<()> {
 
 /// Mounts `/proc`, and leaves the host's root for the new one. The caller is the first process.
 pub(super) fn move_in() -> Step<()> {
-    mount_proc(&within("/proc"))?;
-    PROC_MASKS.iter().try_for_each(|mask| cover(&within(mask), &within("/dev/null")))?;
+    mount_proc(&in_new_root("/proc"))?;
+    for mask in PROC_MASKS {
+        cover(&in_new_root(mask), &in_new_root("/dev/null"))?;
+    }
     rustix::system::sethostname(HOST_NAME.as_bytes()).doing("set the host's name")?;
     process::chdir(TOP).doing("enter the workspace")?;
     process::pivot_root(".", ".").doing("change the root")?;

@@ -28,14 +28,14 @@ const BUDGET_CHECK: Duration = Duration::from_millis(20);
 #[derive(Default)]
 struct Side {
     open: usize,
-    /// It tells a waiting open that a partner has come, even if that has already left again.
-    ever_opened: u64,
+    /// How many have been closed. It tells a waiting open that a partner has come and already left.
+    closed: u64,
 }
 
 impl Side {
-    fn add(&mut self) {
-        self.open += 1;
-        self.ever_opened += 1;
+    fn remove(&mut self) {
+        self.open -= 1;
+        self.closed += 1;
     }
 }
 
@@ -103,17 +103,17 @@ impl NamedPipe {
 
     /// Opens it for reading, once it has a writer.
     pub(super) fn reader(self: &Arc<Self>) -> Result<Reader> {
-        let earlier = self.state.lock().writers.ever_opened;
+        let earlier = self.state.lock().writers.closed;
         let reader = self.add_reader();
-        drop(self.wait(|state| state.writers.open > 0 || state.writers.ever_opened > earlier)?);
+        drop(self.wait(|state| state.writers.open > 0 || state.writers.closed > earlier)?);
         Ok(reader)
     }
 
     /// Opens it for writing, once it has a reader.
     pub(super) fn writer(self: &Arc<Self>) -> Result<Writer> {
-        let earlier = self.state.lock().readers.ever_opened;
+        let earlier = self.state.lock().readers.closed;
         let writer = self.add_writer();
-        drop(self.wait(|state| state.readers.open > 0 || state.readers.ever_opened > earlier)?);
+        drop(self.wait(|state| state.readers.open > 0 || state.readers.closed > earlier)?);
         Ok(writer)
     }
 
@@ -127,13 +127,13 @@ impl NamedPipe {
     }
 
     fn add_reader(self: &Arc<Self>) -> Reader {
-        self.state.lock().readers.add();
+        self.state.lock().readers.open += 1;
         self.changed.notify_all();
         Reader::new(Box::new(ReadEnd(Arc::clone(self))), self.stat())
     }
 
     fn add_writer(self: &Arc<Self>) -> Writer {
-        self.state.lock().writers.add();
+        self.state.lock().writers.open += 1;
         self.changed.notify_all();
         Writer::new(Box::new(WriteEnd(Arc::clone(self))), self.stat())
     }
@@ -168,7 +168,7 @@ impl Source for ReadEnd {
 impl Drop for ReadEnd {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.readers.open -= 1;
+        state.readers.remove();
         state.discard_if_unused();
         self.0.changed.notify_all();
     }
@@ -197,7 +197,7 @@ impl Sink for WriteEnd {
 impl Drop for WriteEnd {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.writers.open -= 1;
+        state.writers.remove();
         state.discard_if_unused();
         self.0.changed.notify_all();
     }

@@ -19,7 +19,7 @@ use crate::variables::{Attributes, DEFAULT_HOME, Environment, Key, Variable, Var
 pub type State = BTreeMap<String, Vec<u8>>;
 
 /// These describe one run, or follow from the directory.
-const PASSING: [&str; 3] = ["BASH_EXECUTION_STRING", "BASH_REMATCH", "PWD"];
+const NOT_SAVED: [&str; 3] = ["BASH_EXECUTION_STRING", "BASH_REMATCH", "PWD"];
 
 /// The shell as the script found it.
 pub(crate) struct Start {
@@ -48,70 +48,98 @@ fn encode<T: AsRef<[u8]>>(fields: impl IntoIterator<Item = T>) -> Vec<u8> {
 }
 
 fn decode(value: &[u8]) -> Vec<&[u8]> {
-    value.strip_suffix(b"\0").map_or(Vec::new(), |fields| fields.split_str("\0").collect())
+    match value.strip_suffix(b"\0") {
+        Some(fields) => fields.split_str("\0").collect(),
+        None => Vec::new(),
+    }
 }
 
 /// Its letters, then if it is set an empty field and its keys and values. Oldest keys come first.
 fn encode_variable(variable: &Variable) -> Vec<u8> {
-    let entries: Vec<_> =
-        variable.entries().map(|(key, value)| [key.into_text(), value.into()]).collect();
-    let head = [variable.letters()].into_iter().chain(variable.is_set.then(Vec::new));
-    encode(head.chain(entries.into_iter().rev().flatten()))
+    let mut fields = vec![variable.letters()];
+    if variable.is_set {
+        fields.push(Vec::new());
+    }
+    let entries: Vec<_> = variable.entries().collect();
+    for (key, value) in entries.into_iter().rev() {
+        fields.push(key.into_text());
+        fields.push(value.into());
+    }
+    encode(fields)
 }
 
 fn decode_variable(letters: &[u8], rest: &[&[u8]]) -> Variable {
     let mut variable = Variable::new("", Attributes::lettered(letters));
     variable.is_set = false;
-    if letters.find_byteset(b"aA").is_some() {
-        variable.make_array(letters.contains(&b'A'));
+    let is_associative = letters.contains(&b'A');
+    let is_array = is_associative || letters.contains(&b'a');
+    if is_array {
+        variable.make_array(is_associative);
     }
-    variable.is_set = !rest.is_empty();
-    for &[key, value] in rest.get(1..).unwrap_or_default().as_chunks().0 {
-        let key = if variable.is_associative() {
+    let Some((_, entries)) = rest.split_first() else { return variable };
+    variable.is_set = true;
+    let (pairs, _) = entries.as_chunks();
+    for &[key, value] in pairs {
+        let key = if is_associative {
             Some(Key::Text(key.into()))
-        } else {
+        } else if is_array {
             integer(key).map(Key::Index)
+        } else {
+            None
         };
-        *variable.slot(key.filter(|_| letters.find_byteset(b"aA").is_some())) = value.into();
+        *variable.slot(key) = value.into();
     }
     variable
 }
 
+/// Restores the one thing that is kept under `key`. A key of an unknown kind is left alone.
+fn load_key(shell: &mut Shell, key: &str, fields: &[&[u8]]) {
+    let (kind, name) = key.split_once(':').unwrap_or((key, ""));
+    match (kind, fields) {
+        ("variable", []) => {
+            shell.variables.remove(name, 0);
+        }
+        ("variable", [letters, rest @ ..]) => {
+            shell.variables.put(name, 0, decode_variable(letters, rest));
+        }
+        ("function", [name, letters, text]) => shell.load_function(name, text, letters),
+        ("alias", &[name, text]) => {
+            Arc::make_mut(&mut shell.aliases).insert(name.into(), text.into());
+        }
+        ("set" | "shopt", &[value]) => {
+            if let Some(option) = Opt::named(name.as_bytes(), kind == "set") {
+                shell.options.set(option, value == b"on");
+            }
+        }
+        ("stack", paths) => {
+            shell.directories = paths.iter().map(|path| path.to_str_lossy().into()).collect();
+        }
+        ("umask", [mask]) => shell.files.umask = integer(mask).unwrap_or(0) as u32,
+        _ => {}
+    }
+}
+
+/// Starts a shell from a session, and from the variables that are given for this call.
 pub(crate) fn load(shell: &mut Shell, state: &State, environment: Environment) -> Start {
-    if let Some([cwd]) = state.get("directory").map(|value| decode(value)).as_deref() {
+    if let Some(value) = state.get("directory")
+        && let [cwd] = decode(value)[..]
+    {
         shell.files.cwd = cwd.to_str_lossy().into();
     }
     shell.files.refresh_cwd();
-    let path = shell.programs().map(|programs| programs.search_path());
-    let path = path.as_deref().unwrap_or(crate::variables::DEFAULT_PATH);
-    shell.import(
-        [("HOME", DEFAULT_HOME), ("USER", user::NAME), ("PATH", path)]
-            .map(|(name, value)| (name.into(), value.into()))
-            .into(),
-    );
+    let search_path = match shell.programs() {
+        Some(programs) => programs.search_path(),
+        None => crate::variables::DEFAULT_PATH.to_owned(),
+    };
+    shell.import(vec![
+        ("HOME".into(), DEFAULT_HOME.into()),
+        ("USER".into(), user::NAME.into()),
+        ("PATH".into(), search_path.into()),
+    ]);
     shell.start_up();
     let defaults = shell.variables.clone();
     for (key, value) in state {
-        let (kind, name) = key.split_once(':').unwrap_or((key, ""));
-        match (kind, &decode(value)[..]) {
-            ("variable", []) => drop(shell.variables.remove(name, 0)),
-            ("variable", [letters, rest @ ..]) => {
-                shell.variables.put(name, 0, decode_variable(letters, rest))
-            }
-            ("function", [name, letters, text]) => shell.load_function(name, text, letters),
-            ("alias", &[name, text]) => {
-                drop(Arc::make_mut(&mut shell.aliases).insert(name.into(), text.into()))
-            }
-            ("set" | "shopt", &[on]) => {
-                Opt::named(name.as_bytes(), kind == "set")
-                    .inspect(|&option| shell.options.set(option, on == b"on"));
-            }
-            ("stack", paths) => {
-                shell.directories = paths.iter().map(|path| path.to_str_lossy().into()).collect()
-            }
-            ("umask", [mask]) => shell.files.umask = integer(mask).unwrap_or(0) as u32,
-            _ => {}
-        }
+        load_key(shell, key, &decode(value));
     }
     shell.import(environment);
     let mut files = shell.files.clone();
@@ -142,65 +170,85 @@ fn new_directory(
 
 /// Writes what has changed since `start`. `call_directory` is the directory that was given for this
 /// call only.
-pub(crate) fn save(
-    shell: &Shell,
-    start: &Start,
-    call_directory: Option<&Arc<str>>,
-    state: &mut State,
-) {
-    let mut put = |key: String, value: Option<Vec<u8>>| match value {
-        Some(value) => state.insert(key, value),
-        None => state.remove(&key),
-    };
-    for name in shell.variables.changed_since(&start.variables) {
-        let encoded = |all: &Variables| all.get(&name).map(encode_variable);
-        let now = encoded(&shell.variables);
-        let default = encoded(&start.defaults);
-        let passing = PASSING.contains(&&*name)
-            || start.defaults.get(&name).is_some_and(Variable::is_dynamic);
-        if !passing && now != encoded(&start.variables) {
-            put(format!("variable:{name}"), (now != default).then(|| now.unwrap_or_default()));
-        }
-    }
-    for name in shell.functions.keys().chain(start.functions.keys()).collect::<BTreeSet<_>>() {
-        let now = shell.functions.get(name);
-        let same = |(now, old): (&Function, &Function)| {
-            Arc::ptr_eq(&now.body, &old.body) && now.attributes == old.attributes
-        };
-        if !now.zip(start.functions.get(name)).is_some_and(same) {
-            let text = |function: &Function| {
-                Printer::render(|printer| printer.function(b"", &function.body))
-            };
-            let value = now
-                .map(|now| encode([name.clone(), now.attributes.letters().collect(), text(now)]));
-            put(format!("function:{}", name.escape_ascii()), value);
-        }
-    }
-    for name in shell.aliases.keys().chain(start.aliases.keys()) {
-        put(
-            format!("alias:{}", name.escape_ascii()),
-            shell.aliases.get(name).map(|text| encode([name, text])),
-        );
-    }
-    for (kind, of_set) in [("set", true), ("shopt", false)] {
-        // Under `set -n`, no later script could turn it off again.
-        for option in Opt::all(of_set)
-            .filter(|&each| shell.has(each) != start.options.has(each) && each != Opt::NOEXEC)
-        {
-            let on = shell.has(option);
-            let value = (on != Options::DEFAULT.has(option))
-                .then(|| encode([if on { "on" } else { "off" }]));
-            put(format!("{kind}:{}", option.name()), value);
-        }
-    }
+pub(crate) fn save(shell: &Shell, start: &Start, call_directory: Option<&Arc<str>>, state: &mut State) {
+    save_variables(shell, start, state);
+    save_functions(shell, start, state);
+    save_aliases(shell, start, state);
+    save_options(shell, start, state);
     if let Some(directory) = new_directory(shell, start, call_directory) {
-        put("directory".into(), Some(encode([&*directory])));
+        state.insert("directory".into(), encode([&*directory]));
     }
     if shell.directories != start.directories {
-        put("stack".into(), Some(encode(shell.directories.iter().map(|path| &**path))));
+        state.insert("stack".into(), encode(shell.directories.iter().map(|path| &**path)));
     }
     if shell.files.umask != start.files.umask {
-        put("umask".into(), Some(encode([decimal(shell.files.umask)])));
+        state.insert("umask".into(), encode([decimal(shell.files.umask)]));
+    }
+}
+
+fn save_variables(shell: &Shell, start: &Start, state: &mut State) {
+    for name in shell.variables.changed_since(&start.variables) {
+        if NOT_SAVED.contains(&&*name) || start.defaults.get(&name).is_some_and(Variable::is_dynamic) {
+            continue;
+        }
+        let encoded = |variables: &Variables| variables.get(&name).map(encode_variable);
+        let now = encoded(&shell.variables);
+        if now == encoded(&start.variables) {
+            continue;
+        }
+        let key = format!("variable:{name}");
+        if now == encoded(&start.defaults) {
+            state.remove(&key);
+        } else {
+            // A value with no fields says that a default variable has been unset.
+            state.insert(key, now.unwrap_or_default());
+        }
+    }
+}
+
+fn save_functions(shell: &Shell, start: &Start, state: &mut State) {
+    let names: BTreeSet<_> = shell.functions.keys().chain(start.functions.keys()).collect();
+    for name in names {
+        let key = format!("function:{}", name.escape_ascii());
+        let Some(function) = shell.functions.get(name) else {
+            state.remove(&key);
+            continue;
+        };
+        let is_unchanged = start.functions.get(name).is_some_and(|old| {
+            Arc::ptr_eq(&function.body, &old.body) && function.attributes == old.attributes
+        });
+        if !is_unchanged {
+            let text = Printer::render(|printer| printer.function(b"", &function.body));
+            state.insert(key, encode([name.clone(), function.attributes.letters().collect(), text]));
+        }
+    }
+}
+
+fn save_aliases(shell: &Shell, start: &Start, state: &mut State) {
+    for name in shell.aliases.keys().chain(start.aliases.keys()) {
+        let key = format!("alias:{}", name.escape_ascii());
+        match shell.aliases.get(name) {
+            Some(text) => state.insert(key, encode([name, text])),
+            None => state.remove(&key),
+        };
+    }
+}
+
+fn save_options(shell: &Shell, start: &Start, state: &mut State) {
+    for kind in ["set", "shopt"] {
+        for option in Opt::all(kind == "set") {
+            let is_on = shell.has(option);
+            // If `set -n` were kept, no later script could turn it off again.
+            if is_on == start.options.has(option) || option == Opt::NOEXEC {
+                continue;
+            }
+            let key = format!("{kind}:{}", option.name());
+            if is_on == Options::DEFAULT.has(option) {
+                state.remove(&key);
+            } else {
+                state.insert(key, encode([if is_on { "on" } else { "off" }]));
+            }
+        }
     }
 }
 

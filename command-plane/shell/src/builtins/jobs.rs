@@ -1,18 +1,29 @@
-//! `jobs`, `wait`, `kill` and `disown`. They know only the processes of this script.
+//! `jobs`, `wait` and `disown`.
 
 use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::arguments::{Args, integer, operands, terminated};
-use crate::state::{Flow, Job, LAST_SIGNAL, Run, Shell, signal_name, signal_number};
+use super::arguments::{Args, integer};
+use crate::state::{Flow, Job, Run, SIGNALLED, Shell, TERM};
 use crate::syntax::Printer;
 use crate::variables::decimal;
 
-const TERM: u8 = 15;
+/// The status of `wait` when there is no such child.
+const NO_CHILD: u8 = 127;
 
-fn command(job: &Job) -> Vec<u8> {
-    Printer::render(|printer| job.listing.iter().for_each(|(_, command)| printer.and_or(command)))
+/// What a wait has come to.
+struct Waited {
+    /// The child that has ended, if one was waited for in particular.
+    id: Option<u32>,
+    status: u8,
+}
+
+fn command_text(job: &Job) -> Vec<u8> {
+    match &job.listing {
+        Some(listing) => Printer::render(|printer| printer.and_or(&listing.command)),
+        None => Vec::new(),
+    }
 }
 
 impl Shell {
@@ -20,101 +31,143 @@ impl Shell {
         self.jobs.iter().filter(|job| job.listing.is_some())
     }
 
+    fn owns(&self, job: &Job) -> bool {
+        job.owner == self.process.id
+    }
+
     /// The job that `%N`, `%+`, `%-`, `%prefix` or `%?text` names.
-    fn job(&self, word: &[u8]) -> Run<Job> {
+    pub(super) fn job(&self, word: &[u8]) -> Run<Job> {
         let mut newest_first = self.listed_jobs().rev();
         let name = word.strip_prefix(b"%").unwrap_or(word);
         let found = match (name, integer(name)) {
             (b"" | b"%" | b"+", _) => newest_first.next(),
             (b"-", _) => newest_first.take(2).last(),
-            (_, Some(number)) => newest_first
-                .find(|job| job.listing.as_ref().is_some_and(|it| it.0 as i64 == number)),
-            ([b'?', text @ ..], _) => newest_first.find(|job| command(job).contains_str(text)),
-            _ => newest_first.find(|job| command(job).starts_with(name)),
+            (_, Some(number)) => newest_first.find(|job| job.number() == number.try_into().ok()),
+            ([b'?', text @ ..], _) => newest_first.find(|job| command_text(job).contains_str(text)),
+            _ => newest_first.find(|job| command_text(job).starts_with(name)),
         };
         found.cloned().ok_or_else(|| self.reject(word, "no such job"))
     }
 
     /// The child that a job's name or a process id stands for.
     fn child(&self, word: &[u8]) -> Run<Job> {
-        let found = match integer(word) {
-            _ if word.starts_with(b"%") => Some(self.job(word).map_err(|_| Flow::Fail(127))?),
-            Some(id) => self.jobs.iter().rfind(|job| i64::from(job.process.id) == id).cloned(),
-            None => return Err(self.reject(word, "not a pid or valid job spec")),
+        let found = if word.starts_with(b"%") {
+            Some(self.job(word).map_err(|_| Flow::Fail(NO_CHILD))?)
+        } else {
+            let id = integer(word).ok_or_else(|| self.reject(word, "not a pid or valid job spec"))?;
+            self.jobs.iter().rfind(|job| i64::from(job.process.id) == id).cloned()
         };
-        let stranger = || {
-            self.refuse(127, format_args!("pid {} is not a child of this shell", word.as_bstr()))
-        };
-        found.filter(|job| job.owner == self.process.id).ok_or_else(stranger)
+        match found {
+            Some(job) if self.owns(&job) => Ok(job),
+            _ => {
+                let id = word.as_bstr();
+                Err(self.refuse(NO_CHILD, format_args!("pid {id} is not a child of this shell")))
+            }
+        }
     }
 
     /// Takes a job off the list. `wait` still knows its status.
     fn unlist(&mut self, id: u32) {
-        if let Some(job) =
-            Arc::make_mut(&mut self.jobs).iter_mut().rfind(|job| job.process.id == id)
-        {
+        let jobs = Arc::make_mut(&mut self.jobs);
+        if let Some(job) = jobs.iter_mut().rfind(|job| job.process.id == id) {
             job.listing = None;
         }
     }
 
-    /// Waits for the first of `jobs` to end, and gives its id and status. A signal with a trap cuts
-    /// the wait short, as a plain failure.
-    fn wait_for_one(&mut self, jobs: &[Job]) -> Run<(u32, u8)> {
-        let (id, status) = self.machine.wait(|| {
-            let ended =
-                jobs.iter().filter_map(|job| Some((job.process.ending()?, job.process.id))).min();
-            let signal = self.process.pending_signal().map(|number| Err(Flow::Fail(128 + number)));
-            let stop = self.budget.check().err().map(|why| Err(why.into()));
-            stop.or(signal).or(ended.map(|((_, status), id)| Ok((id, status))))
-        })?;
-        let job = jobs
-            .iter()
-            .find(|job| job.process.id == id && job.listing.is_some() && status != 128 + TERM);
-        if let Some((job, fate)) = job.and_then(|job| Some((job, job.process.fate()?))) {
-            self.warn(format_args!("{id} {fate:<24}{}", command(job).as_bstr()));
+    /// Waits for the first of `jobs` to end. A signal with a trap cuts the wait short, as a plain failure.
+    fn wait_for_first(&mut self, jobs: &[Job]) -> Run<Waited> {
+        let (job, ending) = self.machine.wait_within(&self.budget, || {
+            if let Some(signal) = self.process.pending_signal() {
+                return Some(Err(Flow::Fail(SIGNALLED + signal)));
+            }
+            let ended = jobs.iter().filter_map(|job| Some((job, job.process.ending()?)));
+            ended.min_by_key(|(job, ending)| (ending.time, job.process.id)).map(Ok)
+        })??;
+        let id = job.process.id;
+        if job.listing.is_some()
+            && ending.status != SIGNALLED + TERM
+            && let Some(message) = job.process.signal_message()
+        {
+            self.warn(format_args!("{id} {message:<24}{}", command_text(job).as_bstr()));
         }
         self.unlist(id);
-        Ok((id, status))
+        Ok(Waited { id: Some(id), status: ending.status })
+    }
+
+    /// `wait -n`
+    fn wait_for_any(&mut self, words: Args<'_>) -> Run<Waited> {
+        let mut jobs: Vec<Job> = if words.is_empty() {
+            self.jobs.iter().filter(|job| self.owns(job) && job.listing.is_some()).cloned().collect()
+        } else {
+            words.iter().filter_map(|word| self.child(word).ok()).collect()
+        };
+        jobs.retain(|job| job.listing.is_some());
+        if jobs.is_empty() {
+            return Ok(Waited { id: None, status: NO_CHILD });
+        }
+        self.wait_for_first(&jobs)
+    }
+
+    /// `wait` without operands. Afterwards only the status of `$!` is still known.
+    fn wait_for_all(&mut self) -> Run<Waited> {
+        let last_job = self.last_job;
+        let is_last = |job: &Job| Some(job.process.id) == last_job;
+        let is_awaited = |job: &&Job| self.owns(job) && (job.listing.is_some() || is_last(job));
+        let awaited: Vec<Job> = self.jobs.iter().filter(is_awaited).cloned().collect();
+        for job in awaited {
+            self.wait_for_first(&[job])?;
+        }
+        Arc::make_mut(&mut self.jobs).retain(is_last);
+        Ok(Waited { id: None, status: 0 })
+    }
+
+    /// Waits for each child in turn. The last one gives the result.
+    fn wait_for_each(&mut self, words: Args<'_>) -> Run<Waited> {
+        let mut waited = Waited { id: None, status: 0 };
+        for word in words {
+            waited = match self.child(word) {
+                Ok(job) => self.wait_for_first(&[job])?,
+                Err(flow) => Waited { id: None, status: flow.into_status()? },
+            };
+        }
+        Ok(waited)
     }
 }
 
 pub(super) fn wait(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "fnp:")?;
-    let report = flags.value(b'p').map(|name| shell.named_target(name)).transpose()?;
-    report.as_ref().map_or(Ok(()), |target| shell.unset(target))?;
-    let own = |job: &&Job| job.owner == shell.process.id;
-    let mut id = None;
-    let mut status = 0;
-    if flags.has(b'n') {
-        let jobs: Vec<_> = match words {
-            [] => shell.listed_jobs().filter(own).cloned().collect(),
-            _ => {
-                let named = words.iter().filter_map(|word| shell.child(word).ok());
-                named.filter(|job| job.listing.is_some()).collect()
-            }
-        };
-        if jobs.is_empty() {
-            return Ok(127);
-        }
-        (id, status) = shell.wait_for_one(&jobs).map(|(id, status)| (Some(id), status))?;
-    } else if words.is_empty() {
-        let awaited = |job: &&Job| job.listing.is_some() || Some(job.process.id) == shell.last_job;
-        for job in shell.jobs.iter().filter(own).filter(awaited).cloned().collect::<Vec<_>>() {
-            shell.wait_for_one(&[job])?;
-        }
-        Arc::make_mut(&mut shell.jobs).retain(|job| Some(job.process.id) == shell.last_job);
-    } else {
-        for word in words {
-            (id, status) = match shell.child(word) {
-                Ok(job) => shell.wait_for_one(&[job]).map(|(id, status)| (Some(id), status))?,
-                Err(flow) => (None, flow.into_status()?),
-            };
-        }
+    let mut id_variable = None;
+    if let Some(name) = flags.value(b'p') {
+        let target = shell.named_target(name)?;
+        shell.unset(&target)?;
+        id_variable = Some(target);
     }
-    report
-        .zip(id)
-        .map_or(Ok(()), |(target, id)| shell.assign(target, decimal(id), false))
-        .map(|()| status)
+    let waited = if flags.has(b'n') {
+        shell.wait_for_any(words)?
+    } else if words.is_empty() {
+        shell.wait_for_all()?
+    } else {
+        shell.wait_for_each(words)?
+    };
+    if let Some(target) = id_variable
+        && let Some(id) = waited.id
+    {
+        shell.assign(target, decimal(id), false)?;
+    }
+    Ok(waited.status)
+}
+
+/// A job's line in `jobs`. `mark` is `+` for the newest job, and `-` for the one before it.
+fn job_line(job: &Job, status: Option<u8>, mark: char, shows_id: bool) -> String {
+    let state = match status {
+        None => "Running".into(),
+        Some(0) => "Done".into(),
+        Some(status) => job.process.signal_message().unwrap_or(format!("Exit {status}")),
+    };
+    let number = job.number().unwrap_or(0);
+    let id = if shows_id { format!("{:5}", job.process.id) } else { String::new() };
+    let ampersand = if status.is_some() { "" } else { " &" };
+    format!("[{number}]{mark} {id} {state:<24}{}{ampersand}\n", command_text(job).as_bstr())
 }
 
 pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
@@ -135,24 +188,15 @@ pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             shell.print_line(decimal(id))?;
             continue;
         }
-        let mark = newest
-            .iter()
-            .zip(['+', '-'])
-            .find(|(each, _)| **each == id)
-            .map_or(' ', |(_, mark)| mark);
-        let state = match status {
-            None => "Running".into(),
-            Some(0) => "Done".into(),
-            Some(status) => job.process.fate().unwrap_or(format!("Exit {status}")),
+        let mark = match newest.iter().position(|&other| other == id) {
+            Some(0) => '+',
+            Some(_) => '-',
+            None => ' ',
         };
-        let number = job.listing.as_ref().map_or(0, |it| it.0);
-        let shown_id = if flags.has(b'l') { format!("{id:5}") } else { String::new() };
-        let ending = if status.is_some() { "" } else { " &" };
-        shell.print(format!(
-            "[{number}]{mark} {shown_id} {state:<24}{}{ending}\n",
-            command(&job).as_bstr()
-        ))?;
-        status.inspect(|_| shell.unlist(id));
+        shell.print(job_line(&job, status, mark, flags.has(b'l')))?;
+        if status.is_some() {
+            shell.unlist(id);
+        }
     }
     Ok(0)
 }
@@ -160,7 +204,7 @@ pub(super) fn jobs(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 pub(super) fn disown(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "ahr")?;
     let words = match words {
-        [] if flags.last_of(b"ar").is_some() => {
+        [] if flags.has(b'a') || flags.has(b'r') => {
             shell.listed_jobs().map(|job| decimal(job.process.id)).collect()
         }
         [] => vec![b"%+".into()],
@@ -168,65 +212,10 @@ pub(super) fn disown(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     };
     shell.for_each(&words, |shell, word| {
         let id = shell.child(word).map_err(|_| Flow::Fail(1))?.process.id;
-        // No job is ever sent the hang-up that `-h` guards against.
-        Arc::make_mut(&mut shell.jobs).retain(|job| flags.has(b'h') || job.process.id != id);
+        // `-h` only guards against a hang-up, which no job is ever sent.
+        if !flags.has(b'h') {
+            Arc::make_mut(&mut shell.jobs).retain(|job| job.process.id != id);
+        }
         Ok(())
     })
-}
-
-/// What `kill -l` prints.
-pub(super) fn signal_table() -> Vec<u8> {
-    let cells: Vec<_> = (1..=LAST_SIGNAL)
-        .filter_map(|number| Some(format!("{number:2}) SIG{}", signal_name(number)?)))
-        .collect();
-    terminated(cells.chunks(5).map(|row| row.join("\t") + if row.len() < 5 { "\t" } else { "" }))
-}
-
-fn translate(shell: &mut Shell, word: &[u8]) -> Run<()> {
-    let other = match integer(word) {
-        Some(0) => Some("EXIT".into()),
-        Some(number) => u8::try_from(number).ok().and_then(|number| signal_name(number % 128)),
-        None => signal_number(word).map(|number| number.to_string()),
-    };
-    shell
-        .print_line(other.ok_or_else(|| shell.reject(word, "invalid signal specification"))?.into())
-}
-
-pub(super) fn kill(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let (name, words) = match args.split_first().map(|(first, rest)| (&first[..], rest)) {
-        Some((b"-l" | b"-L", [])) => return shell.print(signal_table()),
-        Some((b"-l" | b"-L", words)) => return shell.for_each(words, translate),
-        Some((b"-s" | b"-n", [name, words @ ..])) => (Some(&name[..]), words),
-        Some(([b'-', name @ ..], words)) if name != b"-" => (Some(name), words),
-        _ => (None, args),
-    };
-    let signal = match name.map(|name| (name, signal_number(name))) {
-        None => TERM,
-        Some((name, Some(19..=22))) => {
-            return Err(shell.reject(name, "suspending a job is not supported"));
-        }
-        Some((name, number)) => {
-            number.ok_or_else(|| shell.reject(name, "invalid signal specification"))?
-        }
-    };
-    if operands(words).is_empty() {
-        return Err(shell.misuse("a process or a job is required"));
-    }
-    let mut reached = false;
-    shell.for_each(operands(words), |shell, word| {
-        let id = match integer(word) {
-            _ if word.starts_with(b"%") => shell.job(word)?.process.id,
-            Some(0) => shell.id,
-            Some(id) => id.unsigned_abs().try_into().unwrap_or(0),
-            None => return Err(shell.reject(word, "arguments must be process or job IDs")),
-        };
-        let process = shell
-            .machine
-            .find(id)
-            .ok_or_else(|| shell.refuse(1, format_args!("({id}) - No such process")))?;
-        process.signal(signal);
-        reached = true;
-        Ok(())
-    })?;
-    Ok((!reached).into())
 }

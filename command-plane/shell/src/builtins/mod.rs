@@ -8,6 +8,7 @@ mod declare;
 mod directory;
 mod getopts;
 mod jobs;
+mod kill;
 mod lookup;
 mod options;
 mod print;

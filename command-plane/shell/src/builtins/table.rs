@@ -2,7 +2,7 @@
 
 use super::arguments::{Args, terminated};
 use super::{
-    alias, completion, control, declare, directory, getopts, jobs, lookup, options, print, process,
+    alias, completion, control, declare, directory, getopts, jobs, kill, lookup, options, print, process,
     read, test, trap, unset,
 };
 use crate::state::{Run, Shell};
@@ -82,7 +82,7 @@ pub(super) static BUILTINS: [Builtin; 61] = [
     plain("help", "[-s] [pattern ...]", help),
     refused("history"),
     plain("jobs", "[-lprs] [job ...]", jobs::jobs),
-    program("kill", "[-s signal | -n number | -signal] pid | job ... or kill -l [signal]", jobs::kill),
+    program("kill", "[-s signal | -n number | -signal] pid | job ... or kill -l [signal]", kill::kill),
     plain("let", "expression ...", control::evaluate_each),
     plain("local", DECLARE, declare::local),
     refused("logout"),
@@ -124,37 +124,41 @@ pub fn builtins() -> impl Iterator<Item = &'static str> {
 
 fn help(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     // The commands have a `help` of their own, which has their costs and can search them.
-    let of_commands = shell.machine.commands.get(b"help");
+    let command_help = shell.machine.commands.get(b"help");
     let is_search = |word: &Vec<u8>| word.starts_with(b"-k") || word.starts_with(b"--search");
-    if let Some(help) = of_commands.filter(|_| args.first().is_some_and(is_search)) {
+    if let Some(help) = command_help
+        && args.first().is_some_and(is_search)
+    {
         return Ok(help.invoke(args.to_vec(), &shell.files, &shell.budget, &*shell)?);
     }
     let (_, patterns) = shell.flags(args, "s")?;
-    let is_command = |name: &Vec<u8>| {
-        find(name).is_none()
-            && (shell.machine.commands.get(name).is_some()
-                || shell.files.system().info().added(name).is_some())
-    };
-    if let Some(help) =
-        shell.machine.commands.get(b"help").filter(|_| patterns.iter().all(is_command))
+    if let Some(help) = command_help
+        && patterns.iter().all(|name| is_command(shell, name))
     {
         return Ok(help.invoke(patterns.to_vec(), &shell.files, &shell.budget, &*shell)?);
     }
-    shell.for_each(patterns, |shell, pattern| {
-        let prefix = shell.wildcard(
-            &[pattern, if find(pattern).is_some() { b"" } else { b"*" }].concat(),
-            false,
-        )?;
-        let matching = BUILTINS.iter().filter(|builtin| prefix.is_match(builtin.name.as_bytes()));
-        match terminated(
-            matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())),
-        ) {
-            text if text.is_empty() => {
-                Err(shell.reject(pattern, "no help topics match; `help` lists the commands"))
-            }
-            text => shell.print(text).map(drop),
-        }
-    })
+    shell.for_each(patterns, print_synopses)
+}
+
+fn is_command(shell: &Shell, name: &[u8]) -> bool {
+    let is_added = shell.files.system().info().added(name).is_some();
+    find(name).is_none() && (shell.machine.commands.get(name).is_some() || is_added)
+}
+
+/// Shows the builtin called `pattern`, or else those whose names start with a match.
+fn print_synopses(shell: &mut Shell, pattern: &[u8]) -> Run<()> {
+    let mut full_pattern = pattern.to_vec();
+    if find(pattern).is_none() {
+        full_pattern.push(b'*');
+    }
+    let wildcard = shell.wildcard(&full_pattern, false)?;
+    let matching = BUILTINS.iter().filter(|builtin| wildcard.is_match(builtin.name.as_bytes()));
+    let text = terminated(matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())));
+    if text.is_empty() {
+        return Err(shell.reject(pattern, "no help topics match; `help` lists the commands"));
+    }
+    shell.print(text)?;
+    Ok(())
 }
 
 #[cfg(test)]

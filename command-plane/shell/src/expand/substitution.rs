@@ -18,22 +18,15 @@ const HEAD_START: Duration = Duration::from_millis(50);
 
 /// Whether `list` is just `< file`.
 fn only_reads(list: &List) -> Option<&[Redirect]> {
-    let ([item], true) = (&list[..], list.iter().all(|item| item.rest.is_empty())) else {
-        return None;
-    };
+    let [item] = &list[..] else { return None };
     let [command] = &item.first.commands[..] else { return None };
-    match (&command.form, &command.redirects[..]) {
-        (
-            Form::Simple(simple),
-            [
-                Redirect {
-                    subject: Subject::Default | Subject::Number(0),
-                    action: Action::Open(Opening::Read, _),
-                },
-            ],
-        ) if simple.words.is_empty() && simple.assignments.is_empty() => Some(&command.redirects),
-        _ => None,
-    }
+    let Form::Simple(simple) = &command.form else { return None };
+    let [redirect] = &command.redirects[..] else { return None };
+    let has_nothing_else =
+        item.rest.is_empty() && simple.words.is_empty() && simple.assignments.is_empty();
+    let reads_input = matches!(redirect.subject, Subject::Default | Subject::Number(0))
+        && matches!(redirect.action, Action::Open(Opening::Read, _));
+    if has_nothing_else && reads_input { Some(&command.redirects) } else { None }
 }
 
 impl Shell {
@@ -75,9 +68,8 @@ impl Shell {
         }
         self.status = child.live(work)?;
         self.substituted = Some(self.status);
-        self.machine.wait(|| {
-            self.budget.check().map(|()| (!capture.has_writers()).then_some(())).transpose()
-        })?;
+        // A job that the child has left running may still write.
+        self.machine.wait_within(&self.budget, || (!capture.has_writers()).then_some(()))?;
         let mut text = capture.take();
         if memchr::memchr(0, &text).is_some() {
             self.warn("warning: command substitution: ignored null byte in input");
@@ -115,15 +107,14 @@ impl Shell {
         if self.substitutions.len() <= kept {
             return;
         }
-        let closed = self.substitutions.split_off(kept);
+        let mut readers = Vec::new();
+        for (number, reader) in self.substitutions.split_off(kept) {
+            self.files.descriptors.remove(number);
+            readers.extend(reader);
+        }
         let start = Instant::now();
-        closed.iter().for_each(|(number, _)| drop(self.files.descriptors.remove(*number)));
-        let ended = || {
-            closed
-                .iter()
-                .filter_map(|(_, reader)| reader.as_ref())
-                .all(|reader| reader.status().is_some())
-        };
-        self.machine.wait(|| (ended() || start.elapsed() > HEAD_START).then_some(()));
+        self.machine.wait_until(|| {
+            readers.iter().all(|reader| reader.status().is_some()) || start.elapsed() > HEAD_START
+        });
     }
 }

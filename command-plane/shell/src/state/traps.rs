@@ -15,14 +15,25 @@ const EVENTS: [(u8, &str); 4] =
     [(EXIT, "EXIT"), (DEBUG, "DEBUG"), (ERR, "ERR"), (RETURN, "RETURN")];
 
 pub(crate) fn trap_number(text: &[u8]) -> Option<u8> {
-    let event = EVENTS.iter().find(|(_, name)| text.eq_ignore_ascii_case(name.as_bytes()));
-    event.map(|&(number, _)| number).or_else(|| signal_number(text))
+    match EVENTS.iter().find(|(_, name)| text.eq_ignore_ascii_case(name.as_bytes())) {
+        Some(&(number, _)) => Some(number),
+        None => signal_number(text),
+    }
+}
+
+/// A trap's bit in a set of traps.
+#[inline]
+const fn bit(number: u8) -> u128 {
+    1 << number
 }
 
 pub(crate) fn trap_name(number: u8) -> String {
-    match EVENTS.iter().find(|(each, _)| *each == number) {
-        Some((_, name)) => (*name).into(),
-        None => signal_name(number).map_or(number.to_string(), |name| format!("SIG{name}")),
+    if let Some((_, name)) = EVENTS.iter().find(|(event, _)| *event == number) {
+        return (*name).into();
+    }
+    match signal_name(number) {
+        Some(name) => format!("SIG{name}"),
+        None => number.to_string(),
     }
 }
 
@@ -32,6 +43,7 @@ pub(crate) struct Traps {
     actions: Arc<BTreeMap<u8, Bytes>>,
     /// A bit for each action that is in force and not empty.
     armed: u128,
+    /// A bit for each action that is running. It is not started again meanwhile.
     running: u128,
     /// `$?` as it was when the running trap began.
     pub interrupted_status: Option<u8>,
@@ -40,11 +52,11 @@ pub(crate) struct Traps {
 impl Traps {
     #[inline]
     pub fn is_armed(&self, number: u8) -> bool {
-        (self.armed & !self.running) >> number & 1 == 1
+        self.armed & !self.running & bit(number) != 0
     }
 
     pub fn is_running(&self, number: u8) -> bool {
-        self.running >> number & 1 == 1
+        self.running & bit(number) != 0
     }
 
     pub fn get(&self, number: u8) -> Option<&Bytes> {
@@ -56,20 +68,26 @@ impl Traps {
     }
 
     pub fn set(&mut self, number: u8, action: Option<Bytes>) {
-        let armed = self.armed;
         let actions = Arc::make_mut(&mut self.actions);
-        actions.retain(|each, action| action.is_empty() || armed >> each & 1 == 1);
-        self.armed &= !(1 << number);
-        self.armed |= u128::from(action.as_ref().is_some_and(|text| !text.is_empty())) << number;
-        match action {
-            Some(action) => actions.insert(number, action),
-            None => actions.remove(&number),
+        // This forgets the parent's actions, which a subshell has only listed.
+        actions.retain(|&other, action| action.is_empty() || self.armed & bit(other) != 0);
+        self.armed &= !bit(number);
+        let Some(action) = action else {
+            actions.remove(&number);
+            return;
         };
+        if !action.is_empty() {
+            self.armed |= bit(number);
+        }
+        actions.insert(number, action);
     }
 
     /// Takes an action out of force and gives it, as a function does with those it does not inherit.
     pub fn suspend(&mut self, number: u8) -> Option<Bytes> {
-        let action = self.get(number).filter(|_| self.armed >> number & 1 == 1).cloned()?;
+        if self.armed & bit(number) == 0 {
+            return None;
+        }
+        let action = self.get(number)?.clone();
         self.set(number, None);
         Some(action)
     }
@@ -98,10 +116,14 @@ impl Traps {
     }
 
     pub(super) fn for_subshell(&self, options: super::Options) -> Self {
-        let errors = u128::from(options.has(Opt::ERRTRACE)) << ERR;
-        let steps = u128::from(options.has(Opt::FUNCTRACE)) * (1 << DEBUG | 1 << RETURN);
-        let running = self.running & !(1 << EXIT);
-        Self { armed: self.armed & (errors | steps), running, ..self.clone() }
+        let mut inherited = 0;
+        if options.has(Opt::ERRTRACE) {
+            inherited |= bit(ERR);
+        }
+        if options.has(Opt::FUNCTRACE) {
+            inherited |= bit(DEBUG) | bit(RETURN);
+        }
+        Self { armed: self.armed & inherited, running: self.running & !bit(EXIT), ..self.clone() }
     }
 }
 

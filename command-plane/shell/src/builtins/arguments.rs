@@ -21,11 +21,12 @@ pub(super) fn operands(args: Args<'_>) -> Args<'_> {
 
 /// Each of `lines`, with a newline after it.
 pub(super) fn terminated<T: AsRef<[u8]>>(lines: impl IntoIterator<Item = T>) -> Vec<u8> {
-    lines.into_iter().fold(Vec::new(), |mut text, line| {
+    let mut text = Vec::new();
+    for line in lines {
         text.extend_from_slice(line.as_ref());
         text.push(b'\n');
-        text
-    })
+    }
+    text
 }
 
 #[derive(Default)]
@@ -60,8 +61,8 @@ impl Shell {
         mut args: Args<'a>,
         known: &str,
     ) -> Run<(Flags<'a>, Args<'a>)> {
-        let (mut flags, signs): (_, &[u8]) =
-            (Flags::default(), if known.starts_with('+') { b"+-" } else { b"-" });
+        let mut flags = Flags::default();
+        let signs: &[u8] = if known.starts_with('+') { b"+-" } else { b"-" };
         while let [first, rest @ ..] = args
             && let [sign, letters @ ..] = &first[..]
             && signs.contains(sign)
@@ -70,34 +71,53 @@ impl Shell {
             args = rest;
             match &first[..] {
                 b"--" => break,
-                b"--help" => return Err(self.print(self.usage()).err().unwrap_or(Flow::Fail(2))),
-                _ => {}
-            }
-            for (index, &letter) in letters.iter().enumerate() {
-                let name = [*sign, letter];
-                let Some(at) =
-                    known.as_bytes().find_byte(letter).filter(|_| letter.is_ascii_alphanumeric())
-                else {
-                    return Err(self.misuse(format_args!("{}: invalid option", name.as_bstr())));
-                };
-                if *sign == b'-' { &mut flags.on } else { &mut flags.off }.push(letter);
-                if known[at + 1..].starts_with(':') {
-                    let attached = Some(&letters[index + 1..]).filter(|value| !value.is_empty());
-                    let value = attached.or_else(|| args.split_off_first().map(Vec::as_slice));
-                    let missing = || {
-                        self.misuse(format_args!("{}: option requires an argument", name.as_bstr()))
-                    };
-                    flags.values.push((letter, value.ok_or_else(missing)?));
-                    break;
+                b"--help" => {
+                    self.print(self.usage())?;
+                    return Err(Flow::Fail(2));
                 }
+                _ => self.take_letters(*sign, letters, known, &mut args, &mut flags)?,
             }
         }
         Ok((flags, args))
     }
 
+    /// Adds the flags of one word. A value that is not attached is taken from `rest`.
+    fn take_letters<'a>(
+        &self,
+        sign: u8,
+        mut letters: &'a [u8],
+        known: &str,
+        rest: &mut Args<'a>,
+        flags: &mut Flags<'a>,
+    ) -> Run<()> {
+        while let Some(&letter) = letters.split_off_first() {
+            let misuse = |problem| self.misuse(format_args!("{}: {problem}", [sign, letter].as_bstr()));
+            let place = match known.as_bytes().find_byte(letter) {
+                Some(place) if letter.is_ascii_alphanumeric() => place,
+                _ => return Err(misuse("invalid option")),
+            };
+            if sign == b'-' {
+                flags.on.push(letter);
+            } else {
+                flags.off.push(letter);
+            }
+            if known[place + 1..].starts_with(':') {
+                let value = match letters {
+                    [] => rest.split_off_first().ok_or_else(|| misuse("option requires an argument"))?,
+                    attached => attached,
+                };
+                flags.values.push((letter, value));
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn usage(&self) -> String {
-        find(self.builtin.as_bytes())
-            .map_or(String::new(), |it| format!("{}: usage: {}\n", it.name, it.synopsis()))
+        match find(self.builtin.as_bytes()) {
+            Some(builtin) => format!("{}: usage: {}\n", builtin.name, builtin.synopsis()),
+            None => String::new(),
+        }
     }
 
     /// Reports a wrong use of the running builtin, and shows the right one.

@@ -27,10 +27,9 @@ fn jump(shell: &Shell, args: Args<'_>, to: fn(usize) -> Flow) -> Run<u8> {
         }
         return Ok(0);
     }
-    match count(shell, args)
-        .map_err(|flow| flow.or_if_failed(Flow::Exit(shell.status | 128)))?
-        .unwrap_or(1)
-    {
+    let exit = Flow::Exit(shell.status | 128);
+    let levels = count(shell, args).map_err(|flow| flow.or_if_failed(exit))?;
+    match levels.unwrap_or(1) {
         levels @ 1.. => Err(to(shell.loops.min(levels as usize))),
         levels => {
             shell.complain(format_args!("{levels}: loop count out of range"));
@@ -49,18 +48,24 @@ pub(super) fn continue_loop(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 
 fn status(shell: &Shell, args: Args<'_>, otherwise: u8) -> Run<u8> {
     match count(shell, args) {
-        Ok(number) => Ok(number.map_or(otherwise, |number| number as u8)),
-        Err(flow) => flow.into_status().map(|_| 2),
+        Ok(Some(number)) => Ok(number as u8),
+        Ok(None) => Ok(otherwise),
+        Err(Flow::Fail(_)) => Ok(2),
+        Err(flow) => Err(flow),
     }
 }
 
 pub(super) fn exit(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let before_trap = shell.traps.interrupted_status.filter(|_| shell.traps.is_running(EXIT));
-    shell.status = status(shell, args, before_trap.unwrap_or(shell.status))?;
+    let last_status = match shell.traps.interrupted_status {
+        Some(before_trap) if shell.traps.is_running(EXIT) => before_trap,
+        _ => shell.status,
+    };
+    shell.status = status(shell, args, last_status)?;
     // The trap runs here, so that it sees the locals and the redirections of the caller.
     let result = shell.run_trap(EXIT);
     shell.traps.set(EXIT, None);
-    result.and(Err(Flow::Exit(shell.status)))
+    result?;
+    Err(Flow::Exit(shell.status))
 }
 
 pub(super) fn leave_call(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
@@ -84,7 +89,8 @@ pub(super) fn shift(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 }
 
 pub(super) fn eval(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let script = shell.flags(args, "")?.1.join(&b' ');
+    let (_, words) = shell.flags(args, "")?;
+    let script = words.join(&b' ');
     shell.indirection += 1;
     let result = shell.evaluate(script.into(), shell.line, "eval");
     shell.indirection -= 1;
@@ -92,29 +98,37 @@ pub(super) fn eval(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 }
 
 pub(super) fn source(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let Some((name, args)) = shell.flags(args, "")?.1.split_first() else {
+    let (_, words) = shell.flags(args, "")?;
+    let Some((name, args)) = words.split_first() else {
         return Err(shell.misuse("filename argument required"));
     };
     shell.source(name, args)
 }
 
 impl Shell {
-    /// Runs a file in this shell.
-    pub fn source(&mut self, name: &[u8], args: Args<'_>) -> Run<u8> {
-        let mut path = name.to_vec();
+    /// The file that `source` reads for `name`.
+    fn find_sourced(&self, name: &[u8]) -> Run<Vec<u8>> {
         if !name.contains(&b'/') && self.has(Opt::SOURCEPATH) {
             for candidate in self.candidates(name) {
                 if !self.is_installed(&candidate) && self.is_executable(&candidate)?.is_some() {
-                    path = candidate;
-                    break;
+                    return Ok(candidate);
                 }
             }
         }
+        Ok(name.to_vec())
+    }
+
+    /// Runs a file in this shell.
+    pub fn source(&mut self, name: &[u8], args: Args<'_>) -> Run<u8> {
+        let path = self.find_sourced(name)?;
         let script = self
             .read_script(&path, false)
             .map_err(|error| self.named("", |shell| shell.file_failure(name.as_bstr(), error)))?;
-        let own = Arc::new(args.to_vec());
-        let outer = (!args.is_empty()).then(|| std::mem::replace(&mut self.args, Arc::clone(&own)));
+        let given_args = Arc::new(args.to_vec());
+        let mut outer_args = None;
+        if !args.is_empty() {
+            outer_args = Some(std::mem::replace(&mut self.args, Arc::clone(&given_args)));
+        }
         let debug = if self.has(Opt::FUNCTRACE) { None } else { self.traps.suspend(DEBUG) };
         self.indirection += 1;
         let result = self.in_call("source".into(), Bytes::from(path), |shell| {
@@ -122,15 +136,17 @@ impl Shell {
         });
         self.indirection -= 1;
         // What `set` has put in place of the arguments stays, except in a function.
-        let stays = self.args_were_set
-            && !Arc::ptr_eq(&own, &self.args)
+        let keeps_new_args = self.args_were_set
+            && !Arc::ptr_eq(&given_args, &self.args)
             && self.variables.local_level() == 0;
-        if let Some(outer) = outer.filter(|_| !stays) {
-            self.args = outer;
+        if !keeps_new_args && let Some(outer_args) = outer_args {
+            self.args = outer_args;
         }
         self.traps.resume(DEBUG, debug);
-        self.status = result?;
-        self.run_trap(RETURN).and(result)
+        let status = result?;
+        self.status = status;
+        self.run_trap(RETURN)?;
+        Ok(status)
     }
 }
 
@@ -139,26 +155,31 @@ pub(super) fn evaluate_each(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if operands(args).is_empty() {
         return Err(shell.refuse(1, "expression expected"));
     }
-    operands(args).iter().try_fold(0, |_, text| Ok((shell.calculate(text)? == 0).into()))
+    let mut last_value = 0;
+    for text in operands(args) {
+        last_value = shell.calculate(text)?;
+    }
+    Ok((last_value == 0).into())
 }
 
 pub(super) fn caller(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let level = match shell.flags(args, "")?.1.first() {
-        Some(text) => Some(
-            integer(text)
-                .ok_or_else(|| shell.misuse(format_args!("{}: invalid number", text.as_bstr())))?,
-        ),
-        None => None,
-    };
+    let (_, words) = shell.flags(args, "")?;
+    let mut level = None;
+    if let Some(text) = words.first() {
+        level = integer(text);
+        if level.is_none() {
+            return Err(shell.misuse(format_args!("{}: invalid number", text.as_bstr())));
+        }
+    }
     let mut calls = shell.calls.iter().rev().skip(level.unwrap_or(0) as usize);
-    let line = match (calls.next(), calls.next(), level) {
-        (Some(call), Some(from), Some(_)) => {
+    let Some(call) = calls.next() else { return Ok(1) };
+    let line = match (calls.next(), level) {
+        (Some(from), Some(_)) => {
             format!("{} {} {}\n", call.line, from.name.as_bstr(), from.source.as_bstr())
         }
-        (Some(call), from, None) => {
-            format!("{} {}\n", call.line, from.map_or(&b"NULL"[..], |from| &from.source).as_bstr())
-        }
-        _ => return Ok(1),
+        (Some(from), None) => format!("{} {}\n", call.line, from.source.as_bstr()),
+        (None, None) => format!("{} NULL\n", call.line),
+        (None, Some(_)) => return Ok(1),
     };
     shell.print(line)
 }

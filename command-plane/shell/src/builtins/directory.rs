@@ -24,25 +24,20 @@ impl Shell {
     /// The place in the stack that `N`, `+N` or `-N` names. The inner `None` is out of range.
     pub fn stack_place(&self, word: &[u8]) -> Option<Option<usize>> {
         let count = integer(word)?.unsigned_abs() as usize;
-        let last = self.directories.len();
-        Some(
-            last.checked_sub(count)
-                .map(|from_end| if word.starts_with(b"-") { from_end } else { count }),
-        )
+        let Some(from_end) = self.directories.len().checked_sub(count) else { return Some(None) };
+        Some(Some(if word.starts_with(b"-") { from_end } else { count }))
     }
 
     /// `directory`, with `~` for the home directory.
     pub fn abbreviated(&self, directory: &str) -> String {
         let home = self.text("HOME").unwrap_or_default();
-        match home
-            .to_str()
-            .ok()
-            .filter(|home| home.len() > 1)
-            .and_then(|home| path::below(home, directory))
+        if let Ok(home) = home.to_str()
+            && home.len() > 1
+            && let Some(rest) = path::below(home, directory)
         {
-            Some(rest) => path::join("~", rest),
-            None => directory.into(),
+            return path::join("~", rest);
         }
+        directory.into()
     }
 
     /// Sets the directory in which a script starts.
@@ -84,30 +79,45 @@ impl Shell {
 
     /// Goes where `cd` would for `name`, and says whether that is a place the user did not spell out.
     fn change_directory(&mut self, name: &[u8], physical: bool) -> Run<bool> {
-        let anchored = matches!(name.split_str("/").next(), Some(b"" | b"." | b".."));
-        let bases = self.text("CDPATH").filter(|_| !anchored).map(Vec::from);
-        for base in
-            bases.iter().flat_map(|bases| bases.split_str(":")).filter(|base| !base.is_empty())
-        {
-            if let Some(found) =
-                possible(self.find_directory(&[base, b"/", name].concat(), physical))?
-            {
-                return self.enter_directory(found).map(|()| true);
+        if let Some(found) = self.search_cdpath(name, physical)? {
+            self.enter_directory(found)?;
+            return Ok(true);
+        }
+        let error = match self.find_directory(if name.is_empty() { b"." } else { name }, physical) {
+            Ok(found) => {
+                self.enter_directory(found)?;
+                return Ok(false);
+            }
+            Err(error) => error,
+        };
+        let Some(found) = self.directory_in_variable(name, physical) else {
+            return Err(self.file_failure(name.as_bstr(), error));
+        };
+        self.enter_directory(found)?;
+        Ok(true)
+    }
+
+    fn search_cdpath(&self, name: &[u8], physical: bool) -> Run<Option<Directory>> {
+        if matches!(name.split_str("/").next(), Some(b"" | b"." | b"..")) {
+            return Ok(None);
+        }
+        let bases = self.text("CDPATH").unwrap_or_default();
+        for base in bases.split_str(":").filter(|base| !base.is_empty()) {
+            let found = possible(self.find_directory(&[base, b"/", name].concat(), physical))?;
+            if found.is_some() {
+                return Ok(found);
             }
         }
-        match self.find_directory(if name.is_empty() { b"." } else { name }, physical) {
-            Ok(found) => self.enter_directory(found).map(|()| false),
-            Err(error) => {
-                let named = name
-                    .to_str()
-                    .ok()
-                    .filter(|_| self.has(Opt::CDABLE_VARS))
-                    .and_then(|name| self.text(name));
-                let found = named.and_then(|path| self.find_directory(&path, physical).ok());
-                let found = found.ok_or_else(|| self.file_failure(name.as_bstr(), error))?;
-                self.enter_directory(found).map(|()| true)
-            }
+        Ok(None)
+    }
+
+    /// Under `cdable_vars`, the directory that the variable `name` holds.
+    fn directory_in_variable(&self, name: &[u8], physical: bool) -> Option<Directory> {
+        if !self.has(Opt::CDABLE_VARS) {
+            return None;
         }
+        let path = self.text(name.to_str().ok()?)?;
+        self.find_directory(&path, physical).ok()
     }
 
     fn enter_directory(&mut self, directory: Directory) -> Run<()> {
@@ -119,7 +129,7 @@ impl Shell {
         old_result.and(new_result)
     }
 
-    fn needed(&self, name: &str) -> Run<Vec<u8>> {
+    fn required_variable(&self, name: &str) -> Run<Vec<u8>> {
         self.text(name).map(Vec::from).ok_or_else(|| self.refuse(1, format_args!("{name} not set")))
     }
 
@@ -130,14 +140,17 @@ impl Shell {
 }
 
 fn is_physical(shell: &Shell, flag: Option<u8>) -> bool {
-    flag.map_or(shell.has(Opt::PHYSICAL), |flag| flag == b'P')
+    match flag {
+        Some(letter) => letter == b'P',
+        None => shell.has(Opt::PHYSICAL),
+    }
 }
 
 pub(super) fn cd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, names) = shell.flags(args, "LPe")?;
     let (name, back) = match names {
-        [] => (shell.needed("HOME")?, false),
-        [name] if name == b"-" => (shell.needed("OLDPWD")?, true),
+        [] => (shell.required_variable("HOME")?, false),
+        [name] if name == b"-" => (shell.required_variable("OLDPWD")?, true),
         [name] => (name.clone(), false),
         _ => return Err(shell.refuse(1, "too many arguments")),
     };
@@ -146,8 +159,8 @@ pub(super) fn cd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
 }
 
 pub(super) fn pwd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
-    let flag = shell.flags(args, "LP")?.0.last_of(b"LP");
-    if !is_physical(shell, flag) {
+    let (flags, _) = shell.flags(args, "LP")?;
+    if !is_physical(shell, flags.last_of(b"LP")) {
         return shell.print(format!("{}\n", shell.files.cwd));
     }
     // As in bash, this is where the shell learns that its directory has been renamed.
@@ -200,15 +213,15 @@ fn rearrange(shell: &mut Shell, all: &[Arc<str>], moves: bool) -> Run<u8> {
 
 pub(super) fn pushd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let Request { letters, place, names } = request(shell, args, b"n")?;
-    let (mut all, moves): (Vec<_>, _) =
-        (shell.directory_stack().cloned().collect(), letters.is_empty());
+    let mut all: Vec<_> = shell.directory_stack().cloned().collect();
+    let moves = letters.is_empty();
     match (names, place) {
         ([], Some(place)) => all.rotate_left(place),
         ([], None) if !moves => return Ok(0),
         ([], None) if all.len() < 2 => return Err(shell.refuse(1, "no other directory")),
         ([], None) => all.swap(0, 1),
         ([name], _) => {
-            let name = if name == b"-" { shell.needed("OLDPWD")? } else { name.clone() };
+            let name = if name == b"-" { shell.required_variable("OLDPWD")? } else { name.clone() };
             all.insert(usize::from(!moves), name.to_str_lossy().into());
         }
         _ => return Err(shell.refuse(1, "too many arguments")),
@@ -216,17 +229,20 @@ pub(super) fn pushd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     rearrange(shell, &all, moves)
 }
 
-fn no_names(shell: &Shell, names: Args<'_>) -> Result<(), Flow> {
-    names.first().map_or(Ok(()), |name| {
-        Err(shell.misuse(format_args!("{}: invalid argument", name.as_bstr())))
-    })
+fn no_names(shell: &Shell, names: Args<'_>) -> Run<()> {
+    match names.first() {
+        Some(name) => Err(shell.misuse(format_args!("{}: invalid argument", name.as_bstr()))),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn popd(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let Request { letters, place, names } = request(shell, args, b"n")?;
     no_names(shell, names)?;
     let mut all: Vec<_> = shell.directory_stack().cloned().collect();
-    let place = place.unwrap_or(0).max(letters.len().min(1)).min(all.len() - 1);
+    // With `-n`, the working directory stays on top.
+    let first_allowed = if letters.is_empty() { 0 } else { 1 };
+    let place = place.unwrap_or(0).max(first_allowed).min(all.len() - 1);
     all.remove(place);
     rearrange(shell, &all, place == 0)
 }

@@ -42,9 +42,8 @@ pub(super) fn set(shell: &mut Shell, mut args: Args<'_>) -> Run<u8> {
         if let b"-" | b"--" = &flag[..] {
             replaces = letters == b"-";
             if !replaces {
-                [Opt::XTRACE, Opt::VERBOSE]
-                    .into_iter()
-                    .for_each(|option| options.set(option, false));
+                options.set(Opt::XTRACE, false);
+                options.set(Opt::VERBOSE, false);
             }
             break;
         }
@@ -80,13 +79,17 @@ pub(super) fn shopt(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     }
     let of_set = flags.has(b'o');
     let wanted = flags.last_of(b"su").map(|letter| letter == b's');
-    let show = |shell: &mut Shell, option| match flags.has(b'q') {
-        true => Ok(()),
-        false => shell.print_line(shell.option_line(option, of_set, flags.has(b'p')).into()),
+    let show = |shell: &mut Shell, option| {
+        if flags.has(b'q') {
+            return Ok(());
+        }
+        shell.print_line(shell.option_line(option, of_set, flags.has(b'p')).into())
     };
-    for option in Opt::all(of_set).filter(|_| names.is_empty()) {
-        if wanted.is_none_or(|on| on == shell.has(option)) {
-            show(shell, option)?;
+    if names.is_empty() {
+        for option in Opt::all(of_set) {
+            if wanted.is_none_or(|on| on == shell.has(option)) {
+                show(shell, option)?;
+            }
         }
     }
     shell.for_each(names, |shell, name| {

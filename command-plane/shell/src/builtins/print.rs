@@ -26,21 +26,29 @@ pub(crate) fn echo_text(shell: &Shell, mut args: &[Vec<u8>]) -> Vec<u8> {
         && !letters.is_empty()
         && letters.iter().all(|letter| b"neE".contains(letter))
     {
-        newline &= !letters.contains(&b'n');
-        escapes =
-            letters.iter().rfind(|&&letter| letter != b'n').map_or(escapes, |&last| last == b'e');
+        for letter in letters {
+            match letter {
+                b'n' => newline = false,
+                b'e' => escapes = true,
+                _ => escapes = false,
+            }
+        }
         args = rest;
     }
     let mut text = Vec::with_capacity(args.iter().map(|word| word.len() + 1).sum());
     for (index, word) in args.iter().enumerate() {
-        text.extend((index > 0).then_some(b' '));
+        if index > 0 {
+            text.push(b' ');
+        }
         if !escapes {
             text.extend_from_slice(word);
         } else if !unescape(&mut text, word, Dialect::Echo) {
             return text;
         }
     }
-    text.extend(newline.then_some(b'\n'));
+    if newline {
+        text.push(b'\n');
+    }
     text
 }
 
@@ -53,8 +61,10 @@ struct Printing<'a> {
 
 pub(super) fn printf(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "v:")?;
-    let target = flags.value(b'v').map(|name| shell.named_target(name)).transpose();
-    let target = target.map_err(|flow| flow.or_if_failed(Flow::Fail(2)))?;
+    let target = match flags.value(b'v') {
+        Some(name) => Some(shell.named_target(name).map_err(|flow| flow.or_if_failed(Flow::Fail(2)))?),
+        None => None,
+    };
     let (format, args) = words.split_first().ok_or_else(|| shell.misuse("a format is required"))?;
     let mut printing = Printing { shell, args, text: Vec::new(), status: 0 };
     loop {
@@ -67,23 +77,23 @@ pub(super) fn printf(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         }
     }
     let Printing { shell, mut text, status, .. } = printing;
-    match target {
-        None => shell.print(text).map(|_| status),
-        Some(target) => {
-            text.truncate(text.find_byte(0).unwrap_or(text.len()));
-            shell.assign(target, text, false).map(|()| status)
-        }
+    if let Some(target) = target {
+        // A variable cannot hold a NUL.
+        text.truncate(text.find_byte(0).unwrap_or(text.len()));
+        shell.assign(target, text, false)?;
+    } else {
+        shell.print(text)?;
     }
+    Ok(status)
 }
 
 /// The number that `'c` stands for.
 fn character_code(shell: &Shell, text: &[u8]) -> Option<u32> {
     let [b'\'' | b'"', rest @ ..] = text else { return None };
-    Some(
-        bstr::decode_utf8(shell.widened(rest))
-            .0
-            .map_or(rest.first().copied().unwrap_or(0).into(), u32::from),
-    )
+    match bstr::decode_utf8(shell.widened(rest)) {
+        (Some(character), _) => Some(character.into()),
+        (None, _) => Some(rest.first().copied().unwrap_or(0).into()),
+    }
 }
 
 impl<'a> Printing<'a> {

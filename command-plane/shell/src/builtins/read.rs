@@ -15,7 +15,7 @@ use crate::variables::{Key, Target, decimal};
 
 const ALARM: Stop = Stop::Signal(14);
 /// How long `read -t 0` gives another thread to show that it has input.
-const GLANCE: Duration = Duration::from_millis(10);
+const POLL_TIME: Duration = Duration::from_millis(10);
 
 /// Where a read stops.
 struct Extent {
@@ -36,9 +36,10 @@ impl Line {
     /// Reads on, and says whether it got to the end of the line before that of the input.
     fn fill(&mut self, input: &mut Input, extent: &Extent) -> Result<bool, Error> {
         let mut count = 0;
-        let mut owed = 0;
+        // The continuation bytes that the last character still lacks.
+        let mut missing_bytes = 0;
         let mut escaping = false;
-        while count < extent.characters || owed > 0 {
+        while count < extent.characters || missing_bytes > 0 {
             let chunk = input.peek()?;
             let Some(&byte) = chunk.first() else { return Ok(false) };
             let plain =
@@ -56,10 +57,12 @@ impl Line {
                 _ if !escaped && Some(byte) == extent.end => break,
                 0 => {}
                 _ => {
-                    self.escaped.extend(escaped.then_some(self.text.len()));
+                    if escaped {
+                        self.escaped.push(self.text.len());
+                    }
                     self.text.push(byte);
-                    (count, owed) = match byte {
-                        0x80..0xc0 if owed > 0 => (count, owed - 1),
+                    (count, missing_bytes) = match byte {
+                        0x80..0xc0 if missing_bytes > 0 => (count, missing_bytes - 1),
                         0xc2..0xf5 if !extent.bytewise => (count + 1, byte.leading_ones() - 1),
                         _ => (count + 1, 0),
                     };
@@ -105,27 +108,27 @@ impl Line {
 
 impl Shell {
     fn count_flag(&self, flags: &Flags<'_>, letter: u8) -> Run<Option<usize>> {
-        let count = |text| {
-            integer(text)
-                .and_then(|n| n.try_into().ok())
-                .ok_or_else(|| self.reject(text, "invalid number"))
-        };
-        flags.value(letter).map(count).transpose()
+        let Some(text) = flags.value(letter) else { return Ok(None) };
+        match integer(text).map(usize::try_from) {
+            Some(Ok(count)) => Ok(Some(count)),
+            _ => Err(self.reject(text, "invalid number")),
+        }
     }
 
     /// The input that `-u` names.
     fn chosen_input(&self, flags: &Flags<'_>) -> Run<Input> {
         let number = self.count_flag(flags, b'u')?.unwrap_or(0);
-        let open = u32::try_from(number)
-            .ok()
-            .and_then(|number| self.files.descriptors.get(number)?.reader.clone());
-        open.map(Input::from).ok_or_else(|| {
-            self.reject(&decimal(number), "invalid file descriptor: Bad file descriptor")
-        })
+        if let Ok(number) = u32::try_from(number)
+            && let Some(descriptor) = self.files.descriptors.get(number)
+            && let Some(reader) = &descriptor.reader
+        {
+            return Ok(reader.clone().into());
+        }
+        Err(self.reject(&decimal(number), "invalid file descriptor: Bad file descriptor"))
     }
 
     /// Runs `work`, which is stopped by [`ALARM`] after `time`.
-    fn within<T>(
+    fn with_timeout<T>(
         &self,
         time: Option<Duration>,
         work: impl FnOnce() -> Result<T, Error>,
@@ -150,13 +153,21 @@ impl Shell {
     }
 }
 
+/// The byte that ends a line. An empty `-d` means NUL.
 fn delimiter(flags: &Flags<'_>) -> u8 {
-    flags.value(b'd').map_or(b'\n', |text| text.first().copied().unwrap_or(0))
+    match flags.value(b'd') {
+        None => b'\n',
+        Some([]) => 0,
+        Some([first, ..]) => *first,
+    }
 }
 
 fn timeout(text: &[u8]) -> Option<Duration> {
     let (seconds, length) = parse_float(text);
-    Duration::try_from_secs_f64(seconds).ok().filter(|_| length == text.len())
+    if length < text.len() {
+        return None;
+    }
+    Duration::try_from_secs_f64(seconds).ok()
 }
 
 /// The flags for a prompt, for editing and for echo have no effect off a terminal, as in bash.
@@ -168,43 +179,49 @@ pub(super) fn read(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         }
         None => shell.plain_text("TMOUT").and_then(timeout).filter(|time| !time.is_zero()),
     };
-    let exact = flags.has(b'N');
     let mut input = shell.chosen_input(&flags)?;
     let characters = shell.count_flag(&flags, flags.last_of(b"nN").unwrap_or(b'n'))?;
     if time == Some(Duration::ZERO) {
-        return Ok(shell.within(Some(GLANCE), || input.peek().map(drop))?.is_none().into());
+        let peeked = shell.with_timeout(Some(POLL_TIME), || input.peek().map(drop))?;
+        return Ok(if peeked.is_some() { 0 } else { 1 });
     }
-    if let Some(first) = names.first().filter(|first| shell.reference(first).is_none()) {
+    if let Some(first) = names.first()
+        && shell.reference(first).is_none()
+    {
         return Err(shell.not_an_identifier(first));
     }
-    let end = (!exact).then(|| delimiter(&flags));
-    let bytewise = characters.is_some() && shell.is_bytewise();
     let extent = Extent {
-        end,
+        end: if flags.has(b'N') { None } else { Some(delimiter(&flags)) },
         characters: characters.unwrap_or(usize::MAX),
         raw: flags.has(b'r'),
-        bytewise,
+        bytewise: characters.is_some() && shell.is_bytewise(),
     };
     let mut line = Line::default();
-    let status = shell
-        .within(time, || line.fill(&mut input, &extent))?
-        .map_or(ALARM.status(), |whole| (!whole).into());
+    let status = match shell.with_timeout(time, || line.fill(&mut input, &extent))? {
+        Some(true) => 0,
+        Some(false) => 1,
+        None => ALARM.status(),
+    };
     drop(input);
-    let separators = if exact { Separators::new(b"") } else { shell.separators() };
+    assign_line(shell, &flags, names, line)?;
+    Ok(status)
+}
+
+/// Splits what has been read, and gives the fields to the variables.
+fn assign_line(shell: &mut Shell, flags: &Flags<'_>, names: Args<'_>, line: Line) -> Run<()> {
+    let separators = if flags.has(b'N') { Separators::new(b"") } else { shell.separators() };
     if let Some(name) = flags.value(b'a') {
-        return shell
-            .set_array(&shell.array_name(name)?, line.split(&separators, usize::MAX))
-            .map(|()| status);
+        return shell.set_array(&shell.array_name(name)?, line.split(&separators, usize::MAX));
     }
     if names.is_empty() {
-        return shell.set_variable("REPLY", line.text).map(|()| status);
+        return shell.set_variable("REPLY", line.text);
     }
     let mut fields = line.split(&separators, names.len()).into_iter();
     for name in names {
         let target = shell.named_target(name)?;
         shell.assign(target, fields.next().unwrap_or_default(), false)?;
     }
-    Ok(status)
+    Ok(())
 }
 
 pub(super) fn mapfile(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
@@ -233,10 +250,15 @@ pub(super) fn mapfile(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     }
     for done in 0..most.filter(|&most| most > 0).unwrap_or(usize::MAX) {
         let Some(line) = next(shell)? else { break };
-        let line = line.strip_suffix(&[end]).filter(|_| flags.has(b't')).unwrap_or(&line);
+        let mut line = &line[..];
+        if flags.has(b't') {
+            line = line.strip_suffix(&[end]).unwrap_or(line);
+        }
         let line = &line[..line.find_byte(0).unwrap_or(line.len())];
         let index = origin.unwrap_or(0).saturating_add(done);
-        if let Some(callback) = flags.value(b'C').filter(|_| (done + 1) % quantum == 0) {
+        if let Some(callback) = flags.value(b'C')
+            && (done + 1) % quantum == 0
+        {
             let call = [callback, &decimal(index), &single_quote(line)].join(&b' ');
             shell.evaluate(call.into(), shell.line, "mapfile").or_else(Flow::into_status)?;
         }

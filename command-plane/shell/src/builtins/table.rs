@@ -2,7 +2,7 @@
 
 use super::arguments::{Args, terminated};
 use super::{
-    alias, completion, control, declare, directory, getopts, jobs, kill, lookup, options, print, process,
+    alias, completion, control, declare, directory, getopts, hash, jobs, kill, lookup, options, print, process,
     read, test, trap, unset,
 };
 use crate::state::{Run, Shell};
@@ -78,7 +78,7 @@ pub(super) static BUILTINS: [Builtin; 61] = [
     refused("fc"),
     refused("fg"),
     plain("getopts", "optstring name [arg ...]", getopts::getopts),
-    plain("hash", "[-dlrt] [-p path] [name ...]", lookup::hash),
+    plain("hash", "[-dlrt] [-p path] [name ...]", hash::hash),
     plain("help", "[-s] [pattern ...]", help),
     refused("history"),
     plain("jobs", "[-lprs] [job ...]", jobs::jobs),

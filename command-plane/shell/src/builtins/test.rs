@@ -40,7 +40,7 @@ fn by_count(shell: &mut Shell, mut args: Args<'_>) -> Run<bool> {
         }
         [_, other, _] => Err(expected(shell, other, "binary")),
         _ => {
-            let holds = any(shell, &mut args)?;
+            let holds = expression(shell, &mut args)?;
             if args.is_empty() { Ok(holds) } else { Err(shell.refuse(2, "too many arguments")) }
         }
     }
@@ -53,18 +53,25 @@ fn binary(shell: &Shell, left: &[u8], operator: &[u8], right: &[u8]) -> Run<bool
     }
 }
 
+/// Takes `word` if it comes next.
 fn eat(args: &mut Args<'_>, word: &str) -> bool {
-    args.first().is_some_and(|first| first == word.as_bytes()) && args.split_off_first().is_some()
+    let is_next = args.first().is_some_and(|first| first == word.as_bytes());
+    if is_next {
+        *args = &args[1..];
+    }
+    is_next
 }
 
-fn any(shell: &mut Shell, args: &mut Args<'_>) -> Run<bool> {
+/// Terms that are joined by `-a` and `-o`, of which `-a` binds tighter.
+fn expression(shell: &mut Shell, args: &mut Args<'_>) -> Run<bool> {
     let mut earlier = false;
     let mut holds = term(shell, args)?;
     loop {
         if eat(args, "-a") {
             holds &= term(shell, args)?;
         } else if eat(args, "-o") {
-            (earlier, holds) = (earlier || holds, term(shell, args)?);
+            earlier |= holds;
+            holds = term(shell, args)?;
         } else {
             return Ok(earlier || holds);
         }
@@ -76,11 +83,10 @@ fn term(shell: &mut Shell, args: &mut Args<'_>) -> Run<bool> {
         return shell.nest(|shell| term(shell, args)).map(|holds| !holds);
     }
     if eat(args, "(") {
-        let holds = shell.nest(|shell| any(shell, args))?;
+        let holds = shell.nest(|shell| expression(shell, args))?;
         return if eat(args, ")") { Ok(holds) } else { Err(shell.refuse(2, "`)' expected")) };
     }
-    let holds;
-    (holds, *args) = match *args {
+    let (holds, rest) = match *args {
         [] => return Err(shell.refuse(2, "argument expected")),
         [left, operator, right, rest @ ..] if is_binary_test(operator) => {
             (binary(shell, left, operator, right)?, rest)
@@ -90,5 +96,6 @@ fn term(shell: &mut Shell, args: &mut Args<'_>) -> Run<bool> {
         }
         [word, rest @ ..] => (!word.is_empty(), rest),
     };
+    *args = rest;
     Ok(holds)
 }

@@ -14,9 +14,9 @@ pub(super) fn unset(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     }
     shell.for_each(names, |shell, word| {
         let target = match shell.reference(word) {
-            _ if flags.has(b'f') => return function(shell, word),
+            _ if flags.has(b'f') => return unset_function(shell, word),
             Some(Reference::Variable(name)) => match shell.variables.get(&name) {
-                None if !flags.has(b'v') => return function(shell, word),
+                None if !flags.has(b'v') => return unset_function(shell, word),
                 Some(variable) if flags.has(b'n') && !variable.has(Attributes::NAMEREF) => {
                     return Ok(());
                 }
@@ -32,22 +32,24 @@ pub(super) fn unset(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
             Some(Reference::Elements { name, .. }) => {
                 let array = shell.target(&name, None)?;
                 if !shell.is_associative(&array) {
-                    return shell.writable(&array).map(|_| shell.holder_mut(&array).clear());
+                    shell.writable(&array)?;
+                    shell.holder_mut(&array).clear();
+                    return Ok(());
                 }
                 shell.named_target(word)?
             }
             _ if flags.has(b'v') => return Err(shell.not_an_identifier(word)),
-            _ => return function(shell, word),
+            _ => return unset_function(shell, word),
         };
         shell.unset(&target)
     })
 }
 
-fn function(shell: &mut Shell, name: &[u8]) -> Run<()> {
-    match shell.functions.get(name).map(|function| function.attributes.has(Attributes::READONLY)) {
-        Some(true) => return Err(shell.reject(name, "cannot unset: readonly function")),
-        Some(false) => drop(Arc::make_mut(&mut shell.functions).remove(name)),
-        None => {}
+fn unset_function(shell: &mut Shell, name: &[u8]) -> Run<()> {
+    let Some(function) = shell.functions.get(name) else { return Ok(()) };
+    if function.attributes.has(Attributes::READONLY) {
+        return Err(shell.reject(name, "cannot unset: readonly function"));
     }
+    Arc::make_mut(&mut shell.functions).remove(name);
     Ok(())
 }

@@ -20,4 +20,4 @@ mod simple;
 mod trace;
 
 pub(crate) use predicate::compare_integers;
-pub(crate) use search::Remembered;
+pub(crate) use search::{Hashed, Remembered};

@@ -15,8 +15,16 @@ use crate::builtins::{self, Builtin};
 use crate::state::{Opt, Run, Shell, possible};
 use crate::variables::DEFAULT_PATH;
 
-/// The path of each name that has been searched for, and how often it has been run.
-pub(crate) type Remembered = BTreeMap<Vec<u8>, (Vec<u8>, u64)>;
+/// Where a name was found on `$PATH`.
+#[derive(Clone)]
+pub(crate) struct Hashed {
+    pub path: Vec<u8>,
+    /// How often it has been run.
+    pub hits: u64,
+}
+
+/// The names that have been searched for.
+pub(crate) type Remembered = BTreeMap<Vec<u8>, Hashed>;
 
 /// A program that is part of Mirage.
 pub(crate) enum Installed {
@@ -36,9 +44,10 @@ impl Shell {
         if let b"bash" | b"sh" = name {
             return Some(Installed::Interpreter(name == b"sh"));
         }
-        let builtin =
-            || builtins::find(name).filter(|builtin| builtin.program).map(Installed::Builtin);
-        self.machine.commands.get(name).map(Installed::Command).or_else(builtin)
+        if let Some(command) = self.machine.commands.get(name) {
+            return Some(Installed::Command(command));
+        }
+        builtins::find(name).filter(|builtin| builtin.program).map(Installed::Builtin)
     }
 
     /// The command at `path`, if the operator has added it.
@@ -121,32 +130,39 @@ impl Shell {
         if name.contains(&b'/') {
             return Ok(Some(name.into()));
         }
-        if let Some((path, hits)) = Arc::make_mut(&mut self.remembered).get_mut(name) {
+        if let Some(Hashed { path, hits }) = Arc::make_mut(&mut self.remembered).get_mut(name) {
             *hits += 1;
             return Ok(Some(path.clone()));
         }
         let found = self.search_path(name)?;
-        if let Some(path) = found.clone().filter(|_| self.has(Opt::HASHALL)) {
-            Arc::make_mut(&mut self.remembered).insert(name.into(), (path, 1));
+        if self.has(Opt::HASHALL)
+            && let Some(path) = found.clone()
+        {
+            Arc::make_mut(&mut self.remembered).insert(name.into(), Hashed { path, hits: 1 });
         }
         Ok(found)
     }
 
-    /// The known name that is one or two slips away from `name`.
+    /// The known name that is one or two typing mistakes away from `name`.
     pub(super) fn near_name(&self, name: &[u8]) -> Option<String> {
-        let name = name.to_str().ok().filter(|name| (3..40).contains(&name.len()))?;
-        let functions = self.functions.keys().filter_map(|name| name.to_str().ok());
-        let commands =
-            self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins());
-        let added = self.files.system().info().commands.iter();
-        let scored = functions
-            .chain(added.map(|command| command.definition.name.as_str()))
-            .chain(commands.map(|name| name as &str))
-            // It publishes, so it is never offered to someone who meant something else.
-            .filter(|known| *known != "sync")
-            .map(|known| (strsim::osa_distance(name, known), known));
-        let (distance, known) =
-            scored.min_by_key(|&(distance, known)| (distance, known.len().abs_diff(name.len())))?;
-        (1..=1 + name.len() / 6).contains(&distance).then(|| known.into())
+        let name = name.to_str().ok()?;
+        if !(3..40).contains(&name.len()) {
+            return None;
+        }
+        let mut known: Vec<&str> = Vec::new();
+        known.extend(self.functions.keys().filter_map(|name| name.to_str().ok()));
+        for command in &self.files.system().info().commands {
+            known.push(&command.definition.name);
+        }
+        for name in self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins()) {
+            known.push(name);
+        }
+        // It publishes, so it is never offered to someone who meant something else.
+        known.retain(|known| *known != "sync");
+        let distance = |known: &str| strsim::osa_distance(name, known);
+        let nearest =
+            known.into_iter().min_by_key(|known| (distance(known), known.len().abs_diff(name.len())))?;
+        let tolerated = 1..=1 + name.len() / 6;
+        tolerated.contains(&distance(nearest)).then(|| nearest.into())
     }
 }

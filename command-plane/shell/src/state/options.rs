@@ -198,7 +198,12 @@ impl Options {
     }
 
     pub fn set(&mut self, option: Opt, on: bool) {
-        self.0 = self.0 & !(1 << option.0) | u128::from(on) << option.0;
+        let bit = 1 << option.0;
+        if on {
+            self.0 |= bit;
+        } else {
+            self.0 &= !bit;
+        }
     }
 
     /// Sets a switch, and those that go with it.
@@ -210,7 +215,8 @@ impl Options {
                 self.set(Opt::INHERIT_ERREXIT, on || self.has(Opt::INHERIT_ERREXIT));
             }
             Opt::EXTDEBUG => {
-                [Opt::ERRTRACE, Opt::FUNCTRACE].into_iter().for_each(|o| self.set(o, on))
+                self.set(Opt::ERRTRACE, on);
+                self.set(Opt::FUNCTRACE, on);
             }
             Opt::VI if on => self.set(Opt::EMACS, false),
             Opt::EMACS if on => self.set(Opt::VI, false),

@@ -61,7 +61,9 @@ pub(super) const DYNAMIC: [(&str, &str, Dynamic); 21] = [
 
 fn table<'a>(entries: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u8>)>) -> Value {
     let mut table = Associative::default();
-    entries.for_each(|(key, value)| table.slot(key.clone()).clone_from(value));
+    for (key, value) in entries {
+        table.slot(key.clone()).clone_from(value);
+    }
     Value::Associative(table)
 }
 
@@ -81,14 +83,16 @@ impl Shell {
             Dynamic::Lines => calls(|call| decimal(call.line)),
             Dynamic::PipeStatus => Value::list(self.pipe_status.iter().copied().map(decimal)),
             Dynamic::Directories => {
-                Value::list(self.directory_stack().map(|d| d.as_bytes().into()))
+                Value::list(self.directory_stack().map(|path| path.as_bytes().into()))
             }
             Dynamic::Aliases => table(self.aliases.iter()),
             Dynamic::Remembered => {
-                table(self.remembered.iter().map(|(name, (path, _))| (name, path)))
+                table(self.remembered.iter().map(|(name, hashed)| (name, &hashed.path)))
             }
             Dynamic::Command => Value::Text(Printer::render(|printer| {
-                self.command.iter().for_each(|command| _ = printer.head(command));
+                if let Some(command) = &self.command {
+                    printer.head(command);
+                }
             })),
             Dynamic::EpochSeconds => Value::Text(decimal(Timestamp::now().as_second())),
             Dynamic::EpochTime => {

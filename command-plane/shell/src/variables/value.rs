@@ -28,8 +28,17 @@ impl Attributes {
 
     /// Those that `letters` names. Other letters are skipped.
     pub fn lettered(letters: &[u8]) -> Self {
-        let bit = |bits, letter| bits << 1 | u8::from(letters.contains(letter));
-        Self(Self::LETTERS.iter().rev().fold(0, bit))
+        let mut bits = 0;
+        for (place, letter) in Self::LETTERS.iter().enumerate() {
+            if letters.contains(letter) {
+                bits |= 1 << place;
+            }
+        }
+        Self(bits)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn letters(self) -> impl Iterator<Item = u8> {
@@ -178,7 +187,10 @@ impl Variable {
     /// Takes away its text or all its elements.
     pub fn clear(&mut self) {
         match &mut self.value {
-            Value::Text(_) => (self.value, self.is_set) = (Value::Text(Vec::new()), false),
+            Value::Text(text) => {
+                *text = Vec::new();
+                self.is_set = false;
+            }
             Value::Indexed(array) => array.clear(),
             Value::Associative(table) => *table = Associative::default(),
         }
@@ -216,7 +228,12 @@ impl Variable {
 
     /// Its letters, as `declare -p` shows them.
     pub fn letters(&self) -> Vec<u8> {
-        let kind = self.is_array().then(|| if self.is_associative() { b'A' } else { b'a' });
-        kind.into_iter().chain(self.attributes.letters()).collect()
+        let mut letters = match self.value {
+            Value::Text(_) => Vec::new(),
+            Value::Indexed(_) => vec![b'a'],
+            Value::Associative(_) => vec![b'A'],
+        };
+        letters.extend(self.attributes.letters());
+        letters
     }
 }

@@ -170,7 +170,12 @@ fn new_directory(
 
 /// Writes what has changed since `start`. `call_directory` is the directory that was given for this
 /// call only.
-pub(crate) fn save(shell: &Shell, start: &Start, call_directory: Option<&Arc<str>>, state: &mut State) {
+pub(crate) fn save(
+    shell: &Shell,
+    start: &Start,
+    call_directory: Option<&Arc<str>>,
+    state: &mut State,
+) {
     save_variables(shell, start, state);
     save_functions(shell, start, state);
     save_aliases(shell, start, state);
@@ -188,7 +193,9 @@ pub(crate) fn save(shell: &Shell, start: &Start, call_directory: Option<&Arc<str
 
 fn save_variables(shell: &Shell, start: &Start, state: &mut State) {
     for name in shell.variables.changed_since(&start.variables) {
-        if NOT_SAVED.contains(&&*name) || start.defaults.get(&name).is_some_and(Variable::is_dynamic) {
+        if NOT_SAVED.contains(&&*name)
+            || start.defaults.get(&name).is_some_and(Variable::is_dynamic)
+        {
             continue;
         }
         let encoded = |variables: &Variables| variables.get(&name).map(encode_variable);
@@ -219,7 +226,8 @@ fn save_functions(shell: &Shell, start: &Start, state: &mut State) {
         });
         if !is_unchanged {
             let text = Printer::render(|printer| printer.function(b"", &function.body));
-            state.insert(key, encode([name.clone(), function.attributes.letters().collect(), text]));
+            state
+                .insert(key, encode([name.clone(), function.attributes.letters().collect(), text]));
         }
     }
 }

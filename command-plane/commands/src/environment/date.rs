@@ -34,11 +34,12 @@ const ISO: &[(&str, &str)] = &[
 const RFC_3339: &[(&str, &str)] =
     &[("date", "%Y-%m-%d"), ("seconds", "%Y-%m-%d %H:%M:%S%:z"), ("ns", "%Y-%m-%d %H:%M:%S.%N%:z")];
 
+/// The format among `forms` whose name starts with `precision`.
 fn standard(forms: &[(&str, &'static str)], flag: &str, precision: &[u8]) -> Result<&'static str> {
-    let found = forms.iter().find(|(name, _)| name.as_bytes().starts_with(precision));
-    found.filter(|_| !precision.is_empty()).map(|(_, format)| *format).ok_or_else(|| {
-        Error::fatal(format!("invalid argument {} for ‘{flag}’", quote_value(precision)))
-    })
+    match forms.iter().find(|(name, _)| name.as_bytes().starts_with(precision)) {
+        Some((_, format)) if !precision.is_empty() => Ok(format),
+        _ => Err(Error::fatal(format!("invalid argument {} for ‘{flag}’", quote_value(precision)))),
+    }
 }
 
 fn chosen_format(args: &Args<Opt>) -> Result<&[u8]> {
@@ -88,7 +89,8 @@ fn print_described(
 fn date(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let format = chosen_format(&args)?;
-    let zone = time_zone(cx.shell.variable("TZ").as_deref().filter(|_| !args.has(Opt::Utc)));
+    let zone_name = if args.has(Opt::Utc) { None } else { cx.shell.variable("TZ") };
+    let zone = time_zone(zone_name.as_deref());
     let now = Timestamp::now().to_zoned_datetime(zone.clone());
     match [Opt::Date, Opt::File, Opt::Reference].map(|source| args.value(source)) {
         [None, None, None] => print(cx, format, &now)?,

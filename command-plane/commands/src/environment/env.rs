@@ -2,7 +2,9 @@
 
 use bstr::ByteSlice;
 use mirage_format::{quote_always, quote_value};
-use mirage_runtime::{Command, Context, Cost, Errno, Error, Follow, Order, Program, Result, flags};
+use mirage_runtime::{
+    Arg, Args, Command, Context, Cost, Errno, Error, Follow, Order, Program, Result, flags,
+};
 
 flags!(Opt {
     Empty: "-i, --ignore-environment" => "start with an empty environment",
@@ -63,51 +65,69 @@ fn printenv(cx: &mut Context<'_>) -> Result<u8> {
     Ok(status)
 }
 
-fn env(cx: &mut Context<'_>) -> Result<u8> {
+/// Parses the arguments. The words of `-S` take its place, in front of the operands.
+fn parse_with_split(cx: &mut Context<'_>) -> Result<Args<Opt>> {
     let mut args = cx.parse::<Opt>()?;
     if let Some(text) = args.value(Opt::Split) {
         cx.args = split(text, |name| cx.shell.variable(name))?;
         cx.args.extend(args.operands().into_iter().map(Vec::from));
-        args.all.retain(|arg| matches!(arg, mirage_runtime::Arg::Flag(..)));
+        args.all.retain(|arg| matches!(arg, Arg::Flag(..)));
         args.all.extend(cx.parse::<Opt>()?.all);
     }
+    Ok(args)
+}
+
+fn unset(variables: &mut Variables, name: &[u8]) -> Result<()> {
+    if name.is_empty() || name.contains(&b'=') {
+        return Err(Error::fatal(format!("cannot unset {}: Invalid argument", quote_value(name))));
+    }
+    variables.retain(|(other, _)| other != name);
+    Ok(())
+}
+
+fn set(variables: &mut Variables, name: &[u8], value: &[u8]) {
+    match variables.iter_mut().find(|(other, _)| other == name) {
+        Some((_, old)) => *old = value.into(),
+        None => variables.push((name.into(), value.into())),
+    }
+}
+
+fn real_directory(cx: &Context<'_>, name: &[u8]) -> Result<String> {
+    let entry = cx.files.resolve(name, Follow::Yes)?;
+    if entry.stat.is_dir() { Ok(entry.path) } else { Err(Errno::NotADirectory.into()) }
+}
+
+fn env(cx: &mut Context<'_>) -> Result<u8> {
+    let args = parse_with_split(cx)?;
     let operands = args.operands();
-    let dash = operands.first() == Some(&&b"-"[..]);
-    let mut words = &operands[usize::from(dash)..];
-    let mut variables =
-        if dash || args.has(Opt::Empty) { Vec::new() } else { cx.shell.environment() };
+    let (starts_empty, mut words) = match &operands[..] {
+        [b"-", rest @ ..] => (true, rest),
+        all => (args.has(Opt::Empty), all),
+    };
+    let mut variables = if starts_empty { Vec::new() } else { cx.shell.environment() };
     for name in args.values(Opt::Unset) {
-        if name.is_empty() || name.contains(&b'=') {
-            return Err(Error::fatal(format!(
-                "cannot unset {}: Invalid argument",
-                quote_value(name)
-            )));
-        }
-        variables.retain(|(each, _)| each != name);
+        unset(&mut variables, name)?;
     }
     while let [word, rest @ ..] = words
         && let Some((name, value)) = word.split_once_str("=")
     {
-        match variables.iter_mut().find(|(each, _)| each == name) {
-            Some((_, old)) => *old = value.into(),
-            None => variables.push((name.into(), value.into())),
-        }
+        set(&mut variables, name, value);
         words = rest;
     }
-    match (words.is_empty(), args.has(Opt::Null), args.has(Opt::Directory)) {
-        (true, _, true) => return Err(Error::fatal("must specify command with --chdir (-C)")),
-        (true, null, _) => return print_all(cx, variables, if null { 0 } else { b'\n' }),
-        (false, true, _) => return Err(Error::fatal("cannot specify --null (-0) with command")),
-        (false, false, _) => {}
+    if words.is_empty() {
+        if args.has(Opt::Directory) {
+            return Err(Error::fatal("must specify command with --chdir (-C)"));
+        }
+        return print_all(cx, variables, if args.has(Opt::Null) { 0 } else { b'\n' });
+    }
+    if args.has(Opt::Null) {
+        return Err(Error::fatal("cannot specify --null (-0) with command"));
     }
     let mut launch = cx.child(Program::Words(words.iter().map(|word| word.to_vec()).collect()));
     launch.environment = Some(variables);
     if let Some(name) = args.value(Opt::Directory) {
-        let directory = cx.files.resolve(name, Follow::Yes).and_then(|entry| {
-            if entry.stat.is_dir() { Ok(entry.path) } else { Err(Errno::NotADirectory.into()) }
-        });
         let subject = format!("cannot change directory to {}", quote_always(name));
-        launch.files.cwd = directory.map_err(|error| error.about(subject))?.into();
+        launch.files.cwd = real_directory(cx, name).map_err(|error| error.about(subject))?.into();
     }
     cx.run(launch)
 }
@@ -120,7 +140,10 @@ fn split(mut text: &[u8], variable: impl Fn(&str) -> Option<Vec<u8>>) -> Result<
     while let Some((&byte, rest)) = text.split_first() {
         text = rest;
         match (byte, quote) {
-            (b'\'' | b'"', None) => (quote, word) = (Some(byte), Some(word.unwrap_or_default())),
+            (b'\'' | b'"', None) => {
+                quote = Some(byte);
+                word.get_or_insert_default();
+            }
             (_, Some(open)) if byte == open => quote = None,
             (b' ' | b'\t'..=b'\r', None) => words.extend(word.take()),
             (b'#', None) if word.is_none() => break,
@@ -133,11 +156,11 @@ fn split(mut text: &[u8], variable: impl Fn(&str) -> Option<Vec<u8>>) -> Result<
                         continue;
                     }
                     Some(b'_') => b' ',
-                    Some(b'f') => 12,
+                    Some(b'f') => b'\x0c',
                     Some(b'n') => b'\n',
                     Some(b'r') => b'\r',
                     Some(b't') => b'\t',
-                    Some(b'v') => 11,
+                    Some(b'v') => b'\x0b',
                     Some(&same @ (b'"' | b'#' | b'$' | b'\'' | b'\\')) => same,
                     _ => return Err(Error::fatal("invalid backslash sequence in -S")),
                 };

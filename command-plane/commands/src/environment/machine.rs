@@ -74,12 +74,19 @@ fn uname(cx: &mut Context<'_>) -> Result<u8> {
     ];
     let args = cx.parse::<Part>()?;
     refuse_extra(&args.operands())?;
-    let wanted = |&(part, text): &(Part, &str)| match args.has(Part::All) {
-        true => text != "unknown",
-        false => args.has(part) || (args.all.is_empty() && part == Part::Kernel),
-    };
-    let parts: Vec<_> = PARTS.into_iter().filter(wanted).map(|(_, text)| text).collect();
-    writeln!(cx.stdout, "{}", parts.join(" ")).map(|()| 0)
+    let mut texts = Vec::new();
+    for (part, text) in PARTS {
+        let is_wanted = if args.has(Part::All) {
+            text != "unknown"
+        } else {
+            args.has(part) || (args.all.is_empty() && part == Part::Kernel)
+        };
+        if is_wanted {
+            texts.push(text);
+        }
+    }
+    writeln!(cx.stdout, "{}", texts.join(" "))?;
+    Ok(0)
 }
 
 fn hostname(cx: &mut Context<'_>) -> Result<u8> {
@@ -91,18 +98,30 @@ fn hostname(cx: &mut Context<'_>) -> Result<u8> {
     Ok(0)
 }
 
+fn parse_count(text: &[u8]) -> Option<u64> {
+    str::from_utf8(text).ok()?.trim().parse().ok()
+}
+
+/// The first number in one of OpenMP's variables, unless it is 0.
+fn openmp_setting(cx: &Context<'_>, name: &str) -> Option<u64> {
+    let value = cx.shell.variable(name)?;
+    let first = value.split(|&byte| byte == b',').next()?;
+    parse_count(first).filter(|&count| count > 0)
+}
+
 fn nproc(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<CountOpt>()?;
     refuse_extra(&args.operands())?;
-    let number = |text: &[u8]| str::from_utf8(text).ok()?.trim().parse::<u64>().ok();
-    let setting = |name| {
-        let value = cx.shell.variable(name).filter(|_| !args.has(CountOpt::All))?;
-        number(value.split(|&byte| byte == b',').next()?).filter(|&count| count > 0)
-    };
-    let count = setting("OMP_NUM_THREADS").unwrap_or(PROCESSORS);
-    let count = count.min(setting("OMP_THREAD_LIMIT").unwrap_or(count));
+    let mut count = PROCESSORS;
+    if !args.has(CountOpt::All) {
+        count = openmp_setting(cx, "OMP_NUM_THREADS").unwrap_or(count);
+        if let Some(limit) = openmp_setting(cx, "OMP_THREAD_LIMIT") {
+            count = count.min(limit);
+        }
+    }
     let ignored = args.value(CountOpt::Ignore).unwrap_or(b"0");
-    let ignored = number(ignored)
+    let ignored = parse_count(ignored)
         .ok_or_else(|| Error::fatal(format!("invalid number: {}", quote_value(ignored))))?;
-    writeln!(cx.stdout, "{}", count.saturating_sub(ignored).max(1)).map(|()| 0)
+    writeln!(cx.stdout, "{}", count.saturating_sub(ignored).max(1))?;
+    Ok(0)
 }

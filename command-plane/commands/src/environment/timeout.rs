@@ -10,6 +10,7 @@ use mirage_runtime::{
 use super::sleep::interval;
 
 const KILL: u8 = 9;
+const TIMED_OUT: u8 = 124;
 
 flags!(Opt {
     Signal: "-s, --signal=SIGNAL" => "the signal to send, in place of TERM",
@@ -68,5 +69,7 @@ fn timeout(cx: &mut Context<'_>) -> Result<u8> {
         Err(Error::Stop(why @ Stop::Signal(_))) => why.status(),
         other => other?,
     };
-    Ok(if sent.is_some_and(|sent| sent != KILL) && !args.has(Opt::Preserve) { 124 } else { status })
+    // After `KILL` the status is the command's own, so that a caller can tell that it was needed.
+    let has_timed_out = sent.is_some_and(|signal| signal != KILL);
+    Ok(if has_timed_out && !args.has(Opt::Preserve) { TIMED_OUT } else { status })
 }

@@ -15,5 +15,6 @@ pub(super) static UUIDGEN: Command = Command {
 
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     refuse_extra(&cx.parse::<Opt>()?.operands())?;
-    writeln!(cx.stdout, "{}", uuid::Uuid::new_v4()).map(|()| 0)
+    writeln!(cx.stdout, "{}", uuid::Uuid::new_v4())?;
+    Ok(0)
 }

@@ -48,7 +48,10 @@ fn nice(cx: &mut Context<'_>) -> Result<u8> {
         [] if args.has(Opt::Adjustment) => {
             Err(Error::fatal("a command must be given with an adjustment"))
         }
-        [] => writeln!(cx.stdout, "0").map(|()| 0),
+        [] => {
+            writeln!(cx.stdout, "0")?;
+            Ok(0)
+        }
         words => run_words(cx, words),
     }
 }

@@ -76,7 +76,9 @@ impl<'a> Compiler<'a> {
 
     fn eat(&mut self, token: &str) -> bool {
         let found = self.rest().starts_with(token.as_bytes());
-        self.at += if found { token.len() } else { 0 };
+        if found {
+            self.at += token.len();
+        }
         found
     }
 
@@ -136,9 +138,12 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
+    /// The binary operator that comes next, after its length and how tightly it binds.
     fn operator(&mut self) -> Option<(usize, u8, Operator)> {
         let rest = self.rest();
-        rest.first().filter(|first| b"|&=!<>*^+-/%".contains(first))?;
+        if !b"|&=!<>*^+-/%".contains(rest.first()?) {
+            return None;
+        }
         let found = OPERATORS.iter().find(|(token, ..)| rest.starts_with(token.as_bytes()));
         found.map(|&(token, strength, operator)| (token.len(), strength, operator))
     }
@@ -212,19 +217,26 @@ impl<'a> Compiler<'a> {
             self.at += length;
             let right = self.at;
             let tighter = strength + u8::from(operator != Operator::Power);
-            let decides = operator == Operator::Or;
-            let short = (decides || operator == Operator::And).then(|| self.jump(Some(decides)));
-            self.nested(|compiler| compiler.binary(tighter))?;
-            if let Some(short) = short {
-                self.with_number(0, Operator::Unequal);
-                let end = self.jump(None);
-                self.land(short);
-                self.steps.push(Step::Number(decides.into()));
-                self.land(end);
+            if matches!(operator, Operator::Or | Operator::And) {
+                self.short_circuit(operator, tighter)?;
             } else {
+                self.nested(|compiler| compiler.binary(tighter))?;
                 self.steps.push(Step::Binary(operator, right));
             }
         }
+        Ok(())
+    }
+
+    /// The right side of `||` or `&&`, which is skipped if the left side decides the result.
+    fn short_circuit(&mut self, operator: Operator, weakest: u8) -> Compiled {
+        let deciding_value = operator == Operator::Or;
+        let skip = self.jump(Some(deciding_value));
+        self.nested(|compiler| compiler.binary(weakest))?;
+        self.with_number(0, Operator::Unequal);
+        let end = self.jump(None);
+        self.land(skip);
+        self.steps.push(Step::Number(deciding_value.into()));
+        self.land(end);
         Ok(())
     }
 

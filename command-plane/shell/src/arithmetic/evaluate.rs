@@ -59,6 +59,7 @@ impl Shell {
     }
 
     fn run_formula(&mut self, formula: &Formula, text: &[u8]) -> Run<i64> {
+        // The top of the stack is kept apart from the rest, since most steps touch only it.
         let mut top = 0;
         let mut below = Vec::with_capacity(8);
         let mut held = Vec::new();
@@ -67,10 +68,15 @@ impl Shell {
             next += 1;
             let pushed = match step {
                 Step::Number(number) => *number,
-                Step::Load(place) => self.hold(place).and_then(|place| self.load(&place))?,
+                Step::Load(place) => {
+                    let place = self.hold(place)?;
+                    self.load(&place)?
+                }
                 Step::Hold(place) => {
                     let place = self.hold(place)?;
-                    self.load(&place).inspect(|_| held.push(place))?
+                    let value = self.load(&place)?;
+                    held.push(place);
+                    value
                 }
                 Step::Update | Step::Store(_) => {
                     let place = if let Step::Store(place) = step {
@@ -107,7 +113,8 @@ impl Shell {
                 Step::Stopped(why) => return Err((*why).into()),
                 Step::TooDeep => return Err(self.budget.exceeded(Limit::Nesting).into()),
             };
-            below.push(std::mem::replace(&mut top, pushed));
+            below.push(top);
+            top = pushed;
         }
         Ok(top)
     }

@@ -79,11 +79,21 @@ impl Operator {
             Self::Multiply => left.wrapping_mul(right),
             Self::Divide => left.wrapping_div(right),
             Self::Remainder => left.wrapping_rem(right),
-            Self::Power => (0..63).rev().fold(1i64, |power, bit| {
-                power.wrapping_mul(power).wrapping_mul(if right >> bit & 1 == 1 { left } else { 1 })
-            }),
+            Self::Power => wrapping_power(left, right),
         })
     }
+}
+
+/// Raises by repeated squaring. The exponent may be too large for `i64::wrapping_pow`.
+fn wrapping_power(base: i64, exponent: i64) -> i64 {
+    let mut power = 1i64;
+    for bit in (0..63).rev() {
+        power = power.wrapping_mul(power);
+        if (exponent >> bit) & 1 == 1 {
+            power = power.wrapping_mul(base);
+        }
+    }
+    power
 }
 
 /// The value of `12`, `014`, `0xc` or `2#1100`.
@@ -121,10 +131,19 @@ fn digits(text: &[u8], base: i64) -> Result<i64, &'static str> {
 /// The value of text that is a short decimal number, as most variables in arithmetic are.
 #[inline]
 pub(super) fn plain_number(text: &[u8]) -> Option<i64> {
-    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    let (sign, digits) = match text {
+        [b'-', digits @ ..] => (-1, digits),
+        digits => (1, digits),
+    };
     if !matches!(digits, [b'0'] | [b'1'..=b'9', ..]) || digits.len() > 18 {
         return None;
     }
-    let add = |sum, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
-    digits.iter().try_fold(0, add).map(|magnitude| sign * magnitude)
+    let mut magnitude = 0;
+    for byte in digits {
+        if !byte.is_ascii_digit() {
+            return None;
+        }
+        magnitude = magnitude * 10 + i64::from(byte - b'0');
+    }
+    Some(sign * magnitude)
 }

@@ -91,7 +91,8 @@ impl Shell {
         flags: &mut Flags<'a>,
     ) -> Run<()> {
         while let Some(&letter) = letters.split_off_first() {
-            let misuse = |problem| self.misuse(format_args!("{}: {problem}", [sign, letter].as_bstr()));
+            let misuse =
+                |problem| self.misuse(format_args!("{}: {problem}", [sign, letter].as_bstr()));
             let place = match known.as_bytes().find_byte(letter) {
                 Some(place) if letter.is_ascii_alphanumeric() => place,
                 _ => return Err(misuse("invalid option")),
@@ -103,7 +104,9 @@ impl Shell {
             }
             if known[place + 1..].starts_with(':') {
                 let value = match letters {
-                    [] => rest.split_off_first().ok_or_else(|| misuse("option requires an argument"))?,
+                    [] => rest
+                        .split_off_first()
+                        .ok_or_else(|| misuse("option requires an argument"))?,
                     attached => attached,
                 };
                 flags.values.push((letter, value));

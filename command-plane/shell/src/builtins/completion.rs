@@ -30,7 +30,8 @@ const ACTIONS: [(&str, Option<u8>); 13] = [
 fn variable_names(shell: &Shell, is_wanted: fn(&Variable) -> bool) -> Vec<Vec<u8>> {
     let mut names = Vec::new();
     for name in shell.variables.names() {
-        if shell.variables.get(&name).is_some_and(|variable| variable.is_set && is_wanted(variable)) {
+        if shell.variables.get(&name).is_some_and(|variable| variable.is_set && is_wanted(variable))
+        {
             names.push(name.as_bytes().into());
         }
     }

@@ -186,9 +186,6 @@ impl Shell {
     }
 }
 
-
-
-
 /// Declares `name` in the scope that the flags ask for, and gives its level.
 fn introduce(shell: &mut Shell, flags: &Flags<'_>, name: &str) -> Run<usize> {
     let level = if flags.has(b'g') { 0 } else { shell.variables.local_level() };

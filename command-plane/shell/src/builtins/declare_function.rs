@@ -55,7 +55,8 @@ fn declare_function(shell: &mut Shell, flags: &Flags<'_>, name: &[u8]) -> Run<()
         let line = if !flags.has(b'F') {
             function.definition(name)
         } else if shell.has(Opt::EXTDEBUG) {
-            format!("{} {} {}", name.as_bstr(), function.body.line, function.source.as_bstr()).into()
+            format!("{} {} {}", name.as_bstr(), function.body.line, function.source.as_bstr())
+                .into()
         } else {
             name.into()
         };

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use mirage_runtime::{Errno, Error, Follow, path};
 
 use super::arguments::{Args, integer, terminated};
-use crate::state::{Flow, Opt, Run, Shell, possible};
+use crate::state::{Opt, Run, Shell, possible};
 
 /// A directory that `cd` has found.
 struct Directory {

@@ -71,7 +71,11 @@ impl Cursor<'_> {
 
 fn report(shell: &Shell, problem: &str, letter: u8) {
     if shell.text("OPTERR").is_none_or(|text| *text != *b"0") {
-        shell.print_error(format!("{}: {problem} -- {}\n", shell.name.as_bstr(), [letter].as_bstr()));
+        shell.print_error(format!(
+            "{}: {problem} -- {}\n",
+            shell.name.as_bstr(),
+            [letter].as_bstr()
+        ));
     }
 }
 

@@ -54,7 +54,8 @@ impl Shell {
         let found = if word.starts_with(b"%") {
             Some(self.job(word).map_err(|_| Flow::Fail(NO_CHILD))?)
         } else {
-            let id = integer(word).ok_or_else(|| self.reject(word, "not a pid or valid job spec"))?;
+            let id =
+                integer(word).ok_or_else(|| self.reject(word, "not a pid or valid job spec"))?;
             self.jobs.iter().rfind(|job| i64::from(job.process.id) == id).cloned()
         };
         match found {
@@ -97,7 +98,11 @@ impl Shell {
     /// `wait -n`
     fn wait_for_any(&mut self, words: Args<'_>) -> Run<Waited> {
         let mut jobs: Vec<Job> = if words.is_empty() {
-            self.jobs.iter().filter(|job| self.owns(job) && job.listing.is_some()).cloned().collect()
+            self.jobs
+                .iter()
+                .filter(|job| self.owns(job) && job.listing.is_some())
+                .cloned()
+                .collect()
         } else {
             words.iter().filter_map(|word| self.child(word).ok()).collect()
         };

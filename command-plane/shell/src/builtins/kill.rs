@@ -26,7 +26,9 @@ pub(super) fn signal_table() -> Vec<u8> {
 fn translate(shell: &mut Shell, word: &[u8]) -> Run<()> {
     let translation = match integer(word) {
         Some(0) => Some("EXIT".into()),
-        Some(number) => u8::try_from(number).ok().and_then(|number| signal_name(number % SIGNALLED)),
+        Some(number) => {
+            u8::try_from(number).ok().and_then(|number| signal_name(number % SIGNALLED))
+        }
         None => signal_number(word).map(|number| number.to_string()),
     };
     match translation {

@@ -1,6 +1,5 @@
 //! The builtins that tell or choose what a name runs.
 
-
 use mirage_format::single_quote;
 use mirage_runtime::Added;
 
@@ -33,7 +32,11 @@ fn own_meanings(shell: &Shell, name: &[u8]) -> Vec<Meaning> {
         });
     }
     if KEYWORDS.iter().any(|word| word.as_bytes() == name) {
-        meanings.push(Meaning { kind: "keyword", short: name.into(), long: "a shell keyword".into() });
+        meanings.push(Meaning {
+            kind: "keyword",
+            short: name.into(),
+            long: "a shell keyword".into(),
+        });
     }
     if let Some(function) = shell.functions.get(name) {
         let long = [b"a function\n", &function.definition(name)[..]].concat();
@@ -179,4 +182,3 @@ pub(super) fn enable(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
         Ok(())
     })
 }
-

@@ -62,7 +62,9 @@ struct Printing<'a> {
 pub(super) fn printf(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     let (flags, words) = shell.flags(args, "v:")?;
     let target = match flags.value(b'v') {
-        Some(name) => Some(shell.named_target(name).map_err(|flow| flow.or_if_failed(Flow::Fail(2)))?),
+        Some(name) => {
+            Some(shell.named_target(name).map_err(|flow| flow.or_if_failed(Flow::Fail(2)))?)
+        }
         None => None,
     };
     let (format, args) = words.split_first().ok_or_else(|| shell.misuse("a format is required"))?;

@@ -91,8 +91,11 @@ struct Resource {
 }
 
 fn resources(limits: &Limits) -> Vec<Resource> {
-    let resource =
-        |letter, description, value: &dyn ToString| Resource { letter, description, value: value.to_string() };
+    let resource = |letter, description, value: &dyn ToString| Resource {
+        letter,
+        description,
+        value: value.to_string(),
+    };
     let kilobytes = limits.memory >> 10;
     vec![
         resource(b'c', "core file size (blocks)", &0),

@@ -2,8 +2,8 @@
 
 use super::arguments::{Args, terminated};
 use super::{
-    alias, completion, control, declare, directory, getopts, hash, jobs, kill, lookup, options, print, process,
-    read, test, trap, unset,
+    alias, completion, control, declare, directory, getopts, hash, jobs, kill, lookup, options,
+    print, process, read, test, trap, unset,
 };
 use crate::state::{Run, Shell};
 
@@ -153,7 +153,8 @@ fn print_synopses(shell: &mut Shell, pattern: &[u8]) -> Run<()> {
     }
     let wildcard = shell.wildcard(&full_pattern, false)?;
     let matching = BUILTINS.iter().filter(|builtin| wildcard.is_match(builtin.name.as_bytes()));
-    let text = terminated(matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())));
+    let text =
+        terminated(matching.map(|builtin| format!("{}: {}", builtin.name, builtin.synopsis())));
     if text.is_empty() {
         return Err(shell.reject(pattern, "no help topics match; `help` lists the commands"));
     }

@@ -42,7 +42,8 @@ pub(super) fn trap(shell: &mut Shell, args: Args<'_>) -> Run<u8> {
     if names.is_empty() {
         return Err(shell.misuse("a signal is required"));
     }
-    let action = if lacks_action || first == b"-" { None } else { Some(Bytes::copy_from_slice(first)) };
+    let action =
+        if lacks_action || first == b"-" { None } else { Some(Bytes::copy_from_slice(first)) };
     shell.for_each(names, |shell, name| {
         let number = parse_trap(shell, name)?;
         shell.set_trap(number, action.clone());

@@ -30,7 +30,12 @@ impl Shell {
                 let ran = self.grow(|shell| {
                     shell.redirected(&command.redirects, |shell| shell.run_compound(command))
                 });
-                ran.and_then(|status| status.map_or_else(|| self.checked(|_| Ok(1)), Ok))
+                match ran {
+                    Ok(Some(status)) => Ok(status),
+                    // A redirection has failed, which `set -e` acts on.
+                    Ok(None) => self.checked(|_| Ok(1)),
+                    Err(flow) => Err(flow),
+                }
             }
         };
         self.close_substitutions(substitutions);
@@ -75,17 +80,22 @@ impl Shell {
                         return self.run_list(body);
                     }
                 }
-                otherwise.as_ref().map_or(Ok(0), |list| self.run_list(list))
+                match otherwise {
+                    Some(list) => self.run_list(list),
+                    None => Ok(0),
+                }
             }
             Form::While { until, condition, body } => self.repeat(body, |shell| {
-                Ok((shell.testing(true, |shell| shell.run_list(condition))? == 0) != *until)
+                let holds = shell.testing(true, |shell| shell.run_list(condition))? == 0;
+                Ok(holds != *until)
             }),
             Form::For { name, words, body } => self.run_for(command, name, words.as_deref(), body),
             Form::ArithmeticFor { clauses, body } => {
                 let [start, condition, step] = clauses;
-                let mut next = start;
+                let mut before_turn = start;
                 self.repeat(body, |shell| {
-                    shell.run_arithmetic(std::mem::replace(&mut next, step))?;
+                    shell.run_arithmetic(before_turn)?;
+                    before_turn = step;
                     Ok(shell.run_arithmetic(condition)? != 0)
                 })
             }
@@ -100,7 +110,8 @@ impl Shell {
             }),
             Form::Function { name, body } => {
                 self.line = command.line;
-                body.iter().try_fold(0, |_, body| self.leaf(|shell| shell.define(name, body)))
+                let Some(body) = body.first() else { return Ok(0) };
+                self.leaf(|shell| shell.define(name, body))
             }
         }
     }
@@ -121,13 +132,13 @@ impl Shell {
         self.loops += 1;
         let mut status = 0;
         let result = loop {
-            let turn = self.poll().and_then(|()| again(self));
-            match turn.and_then(|more| {
-                (more && !self.has(Opt::NOEXEC)).then(|| self.run_list(body)).transpose()
-            }) {
+            match self.run_turn(body, &mut again) {
                 Ok(None) => break Ok(status),
                 Ok(Some(last)) => status = last,
-                Err(Flow::Continue(..=1)) => (status, self.status) = (0, 0),
+                Err(Flow::Continue(..=1)) => {
+                    status = 0;
+                    self.status = 0;
+                }
                 Err(Flow::Continue(levels)) => break Err(Flow::Continue(levels - 1)),
                 Err(Flow::Break(..=1, status)) => break Ok(status),
                 Err(Flow::Break(levels, status)) => break Err(Flow::Break(levels - 1, status)),
@@ -136,6 +147,20 @@ impl Shell {
         };
         self.loops -= 1;
         result
+    }
+
+    /// Runs one turn of a loop and gives its status, unless the loop is over.
+    #[inline]
+    fn run_turn(
+        &mut self,
+        body: &List,
+        again: &mut impl FnMut(&mut Self) -> Run<bool>,
+    ) -> Run<Option<u8>> {
+        self.poll()?;
+        if !again(self)? || self.has(Opt::NOEXEC) {
+            return Ok(None);
+        }
+        self.run_list(body).map(Some)
     }
 
     fn run_for(
@@ -158,14 +183,15 @@ impl Shell {
             let Some(value) = values.next() else { return Ok(false) };
             shell.announce(command)?;
             shell.trace(|| Printer::render(|printer| _ = printer.head(command)))?;
-            if shell.variables.get(name).is_some_and(|each| each.has(Attributes::NAMEREF)) {
+            if shell.variables.get(name).is_some_and(|variable| variable.has(Attributes::NAMEREF)) {
                 shell.check_nameref(&value)?;
                 let nameref = shell.variables.entry(name, shell.variables.level_of(name));
                 nameref.value = Value::Text(value);
                 nameref.is_set = true;
                 return Ok(true);
             }
-            shell.set_variable(name, value).map(|()| true)
+            shell.set_variable(name, value)?;
+            Ok(true)
         })
     }
 

@@ -27,9 +27,11 @@ impl Shell {
                 }
                 Ok(status)
             }
-            Condition::Not(terms) => terms.iter().try_fold(0, |_, term| {
-                Ok((self.grow(|shell| shell.run_condition(term, !negated))? == 0).into())
-            }),
+            Condition::Not(terms) => {
+                let Some(term) = terms.first() else { return Ok(0) };
+                let status = self.grow(|shell| shell.run_condition(term, !negated))?;
+                Ok((status == 0).into())
+            }
             Condition::Unary(letter, word) => {
                 let operand = if *letter == b'v' {
                     self.expand_subscripted(word)?
@@ -81,26 +83,36 @@ impl Shell {
 
     /// `=~`, which leaves the groups in `$BASH_REMATCH`.
     fn search(&mut self, text: &[u8], pattern: Vec<u8>) -> Run<bool> {
+        let regex = self.regex(pattern).map_err(|error| self.regex_failure(error))?;
         let mut captures = Captures::default();
-        let groups = self.regex(pattern).and_then(|regex| {
-            Ok(regex.captures_at(text, 0, &mut captures)?.map_or(0, |_| regex.groups() + 1))
-        });
-        let groups = groups.map_err(|error| match error {
+        let found = regex.captures_at(text, 0, &mut captures);
+        let is_match = found.map_err(|error| self.regex_failure(error))?.is_some();
+        let count = if is_match { regex.groups() + 1 } else { 0 };
+        let group = |index| match captures.get(index) {
+            Some(range) => text[range].to_vec(),
+            None => Vec::new(),
+        };
+        self.variables.put("BASH_REMATCH", 0, Value::list((0..count).map(group)).into());
+        Ok(is_match)
+    }
+
+    /// As in bash, an expression that is not valid has only a status, and no message.
+    fn regex_failure(&self, error: RegexError) -> Flow {
+        match error {
             RegexError::TooCostly => self.raise(Flow::Fail(2), error),
             _ => Flow::Fail(2),
-        })?;
-        let group = |index| captures.get(index).map_or(Vec::new(), |range| text[range].into());
-        self.variables.put("BASH_REMATCH", 0, Value::list((0..groups).map(group)).into());
-        Ok(groups > 0)
+        }
     }
 
     fn regex(&self, pattern: Vec<u8>) -> Result<Arc<Regex>, RegexError> {
-        let key = (pattern, self.has(Opt::NOCASEMATCH));
+        let ignore_case = self.has(Opt::NOCASEMATCH);
+        let key = (pattern, ignore_case);
         if let Some(regex) = self.machine.regexes.lock().get(&key) {
             return Ok(Arc::clone(regex));
         }
-        let options = RegexOptions { ignore_case: key.1, ..Dialect::Extended.into() };
-        let regex = Arc::new(Regex::new(&key.0, options)?);
+        let (pattern, _) = &key;
+        let options = RegexOptions { ignore_case, ..Dialect::Extended.into() };
+        let regex = Arc::new(Regex::new(pattern, options)?);
         let mut kept = self.machine.regexes.lock();
         if kept.len() >= KEPT_REGEXES {
             kept.clear();

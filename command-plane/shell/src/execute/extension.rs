@@ -36,7 +36,7 @@ impl Shell {
             Part::Double(parts) => parts.iter().all(|part| self.is_without_effect(part)),
             // A reference may lead to an element, whose subscript can assign.
             _ => plain_variable(part).is_some_and(|name| {
-                self.variables.get(name).is_none_or(|it| !it.has(Attributes::NAMEREF))
+                self.variables.get(name).is_none_or(|variable| !variable.has(Attributes::NAMEREF))
             }),
         }
     }

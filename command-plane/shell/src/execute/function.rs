@@ -19,13 +19,15 @@ impl Shell {
             return Err(self
                 .raise(Flow::Exit(2), format_args!("`{}': is a special builtin", name.as_bstr())));
         }
-        let attributes =
-            self.functions.get(name).map_or(Attributes::default(), |old| old.attributes);
+        let attributes = self.functions.get(name).map(|old| old.attributes).unwrap_or_default();
         if attributes.has(Attributes::READONLY) {
             return self.fail(format_args!("{}: readonly function", name.as_bstr())).into_status();
         }
-        let nowhere = if self.origin == Origin::Argument { "environment" } else { "main" };
-        let source = self.calls.last().map_or(nowhere.into(), |call| call.source.clone());
+        let source = match self.calls.last() {
+            Some(call) => call.source.clone(),
+            None if self.origin == Origin::Argument => "environment".into(),
+            None => "main".into(),
+        };
         let function = Function { body: Arc::clone(body), source, attributes };
         Arc::make_mut(&mut self.functions).insert(name.into(), function);
         Ok(0)
@@ -43,8 +45,10 @@ impl Shell {
         }
         let traced = self.has(Opt::FUNCTRACE) || function.attributes.has(Attributes::TRACED);
         let inherited = [(DEBUG, traced), (RETURN, traced), (ERR, self.has(Opt::ERRTRACE))];
-        let suspended = inherited
-            .map(|(trap, kept)| (trap, (!kept).then(|| self.traps.suspend(trap)).flatten()));
+        let suspended = inherited.map(|(trap, is_inherited)| {
+            let action = if is_inherited { None } else { self.traps.suspend(trap) };
+            (trap, action)
+        });
         let args = std::mem::replace(&mut self.args, Arc::new(args.to_vec()));
         let loops = std::mem::take(&mut self.loops);
         self.variables.enter(ScopeKind::Function);
@@ -52,7 +56,10 @@ impl Shell {
             shell.line = function.body.line;
             shell.run_trap(DEBUG)?;
             let status = shell.run_command(&function.body).or_else(Flow::into_return)?;
-            shell.run_trap(RETURN).map(|_| status).or_else(Flow::into_return)
+            match shell.run_trap(RETURN) {
+                Ok(_) => Ok(status),
+                Err(flow) => flow.into_return(),
+            }
         });
         self.leave_scope();
         self.args = args;
@@ -74,8 +81,10 @@ impl Shell {
         let builtin = std::mem::take(&mut self.builtin);
         Arc::make_mut(&mut self.calls).push(Call { name, source, line, options: None });
         let result = self.nest(work);
-        if let Some(options) = Arc::make_mut(&mut self.calls).pop().and_then(|call| call.options) {
-            Opt::all(true).for_each(|option| self.options.set(option, options.has(option)));
+        if let Some(Call { options: Some(saved), .. }) = Arc::make_mut(&mut self.calls).pop() {
+            for option in Opt::all(true) {
+                self.options.set(option, saved.has(option));
+            }
         }
         self.line = line;
         self.builtin = builtin;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use mirage_runtime::{Follow, Process, Programs, Range, Stop, path};
+use mirage_runtime::{Follow, Input, Process, Programs, Range, Stop, path};
 
 use crate::state::{Run, Shell, possible};
 
@@ -19,8 +19,8 @@ impl Shell {
 
     /// Whether a path is that of a host's program which may run.
     pub(super) fn is_host_program(&self, path: &[u8]) -> bool {
-        let absolute = || self.files.absolute(path).ok();
-        self.programs().is_some_and(|it| absolute().is_some_and(|path| it.has(&path, false)))
+        let Some(programs) = self.programs() else { return false };
+        self.files.absolute(path).is_ok_and(|path| programs.has(&path, false))
     }
 
     /// The same, or a link in the workspace to such a program, as a virtualenv's `python` is.
@@ -47,11 +47,13 @@ impl Shell {
         if !self.programs().is_some_and(|programs| programs.allows_all()) {
             return Ok(false);
         }
-        let start = self.check_runnable(name, true).and_then(|()| {
-            let range = Range::Span { offset: 0, length: ELF.len() as u64 };
-            mirage_runtime::Input::from(self.files.reader(name, range)?).read_all()
-        });
-        Ok(possible(start)?.is_some_and(|start| start == ELF))
+        if possible(self.check_runnable(name, true))?.is_none() {
+            return Ok(false);
+        }
+        let range = Range::Span { offset: 0, length: ELF.len() as u64 };
+        let Some(reader) = possible(self.files.reader(name, range))? else { return Ok(false) };
+        let start = possible(Input::from(reader).read_all())?;
+        Ok(start.is_some_and(|start| start == ELF))
     }
 
     /// The run of the file at `path`, which knows itself as `name`.

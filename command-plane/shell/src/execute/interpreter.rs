@@ -24,14 +24,7 @@ impl Shell {
             match letters {
                 b"" | b"-" => break,
                 b"-help" => return self.print(USAGE),
-                b"-version" => {
-                    let version = self.text("BASH_VERSION").unwrap_or_default();
-                    let text = format!(
-                        "bash (Mirage), compatible with GNU bash, version {}\n",
-                        version.as_bstr()
-                    );
-                    return self.print(text);
-                }
+                b"-version" => return self.print_version(),
                 b"-posix" => self.options.switch(Opt::POSIX, true),
                 b"-verbose" => self.options.switch(Opt::VERBOSE, true),
                 // There are no start-up files to read or to skip.
@@ -46,12 +39,7 @@ impl Shell {
                 }
             }
         }
-        if let Some(file) = self.text("BASH_ENV").filter(|_| !self.has(Opt::POSIX)).map(Vec::from) {
-            let file = self.expand_document(file.into())?;
-            if self.test_unary(b'e', &file)? {
-                self.source(&file, &[]).or_else(Flow::into_status)?;
-            }
-        }
+        self.source_bash_env()?;
         match (origin, args) {
             (Origin::Argument, []) => Err(self.refuse(2, "-c: option requires an argument")),
             (Origin::Argument, [script, rest @ ..]) => {
@@ -61,25 +49,45 @@ impl Shell {
                 }
                 self.run_script(script.clone().into())
             }
-            (Origin::File, [file, rest @ ..]) => {
-                let elsewhere = !file.contains(&b'/') && self.is_executable(file)?.is_none();
-                let path = if elsewhere { self.search_path(file)? } else { None };
-                let script = self.read_script(path.as_ref().unwrap_or(file), false);
-                self.run_script_file(
-                    file,
-                    script.map_err(|error| self.cannot_run(file, error))?,
-                    rest,
-                )
-            }
-            _ => {
-                self.origin = Origin::Input;
-                self.args = Arc::new(args.into());
-                let script = Input::from(self.files.descriptors.reader(0)).read_all();
-                self.run_script(
-                    script.map_err(|error| self.file_failure("read error", error))?.into(),
-                )
-            }
+            (Origin::File, [file, rest @ ..]) => self.interpret_file(file, rest),
+            _ => self.interpret_input(args),
         }
+    }
+
+    fn print_version(&mut self) -> Run<u8> {
+        let version = self.text("BASH_VERSION").unwrap_or_default();
+        let text =
+            format!("bash (Mirage), compatible with GNU bash, version {}\n", version.as_bstr());
+        self.print(text)
+    }
+
+    fn source_bash_env(&mut self) -> Run<()> {
+        if self.has(Opt::POSIX) {
+            return Ok(());
+        }
+        let Some(name) = self.text("BASH_ENV").map(Vec::from) else { return Ok(()) };
+        let name = self.expand_document(name.into())?;
+        if self.test_unary(b'e', &name)? {
+            self.source(&name, &[]).or_else(Flow::into_status)?;
+        }
+        Ok(())
+    }
+
+    /// Runs a file, which is looked for on `$PATH` if the working directory does not have it.
+    fn interpret_file(&mut self, name: &[u8], args: &[Vec<u8>]) -> Run<u8> {
+        let is_elsewhere = !name.contains(&b'/') && self.is_executable(name)?.is_none();
+        let found = if is_elsewhere { self.search_path(name)? } else { None };
+        let script = self.read_script(found.as_deref().unwrap_or(name), false);
+        let script = script.map_err(|error| self.cannot_run(name, error))?;
+        self.run_script_file(name, script, args)
+    }
+
+    fn interpret_input(&mut self, args: &[Vec<u8>]) -> Run<u8> {
+        self.origin = Origin::Input;
+        self.args = Arc::new(args.into());
+        let script = Input::from(self.files.descriptors.reader(0)).read_all();
+        let script = script.map_err(|error| self.file_failure("read error", error))?;
+        self.run_script(script.into())
     }
 
     fn take_letter(

@@ -83,7 +83,8 @@ impl Shell {
             self.report_time(timing, start.elapsed());
         }
         self.status = if pipeline.negated { (status == 0).into() } else { status };
-        self.poll().map(|()| self.status)
+        self.poll()?;
+        Ok(self.status)
     }
 
     /// Runs something whose failure `set -e` and the `ERR` trap act on.
@@ -124,18 +125,25 @@ impl Shell {
             stages.iter().map(|stage| self.join(stage)).collect::<Result<Vec<_>, _>>()?;
         let status = result?;
         statuses.push(status);
-        let failure = statuses.iter().copied().rfind(|&status| status != 0);
+        let last_failure = statuses.iter().copied().rfind(|&status| status != 0);
         self.pipe_status = statuses;
-        Ok(failure.filter(|_| self.has(Opt::PIPEFAIL)).unwrap_or(status))
+        match last_failure {
+            Some(failure) if self.has(Opt::PIPEFAIL) => Ok(failure),
+            _ => Ok(status),
+        }
     }
 
+    /// The subshell for one command of a pipeline.
     fn stage(&mut self, command: &Arc<Command>, input: Option<Reader>) -> Run<Self> {
         let is_simple = matches!(command.form, Form::Simple(_));
         if is_simple {
             self.announce(command)?;
         }
         let mut child = self.fork();
-        child.subshells -= usize::from(is_simple);
+        // Bash does not count the process of a simple command in `$BASH_SUBSHELL`.
+        if is_simple {
+            child.subshells -= 1;
+        }
         if let Some(input) = input {
             child.files.descriptors.set(0, input);
             child.input_redirected = true;

@@ -42,9 +42,8 @@ impl Shell {
             b'R' => {
                 let variable =
                     str::from_utf8(operand).ok().and_then(|name| self.variables.get(name));
-                return Ok(
-                    variable.is_some_and(|each| each.is_set && each.has(Attributes::NAMEREF))
-                );
+                return Ok(variable
+                    .is_some_and(|variable| variable.is_set && variable.has(Attributes::NAMEREF)));
             }
             // A script has no terminal, block device or socket, and files have no time of access.
             b't' | b'b' | b'S' | b'N' => return Ok(false),
@@ -96,14 +95,16 @@ impl Shell {
             b"!=" => left != right,
             b"-nt" => changed(left)? > changed(right)?,
             b"-ot" => changed(left)? < changed(right)?,
-            b"-ef" => {
-                let find = |path| possible(self.files.resolve(path, Follow::Yes));
-                find(left)?.zip(find(right)?).is_some_and(|(one, other)| {
-                    one.path == other.path || (one.stat.id == other.stat.id && one.stat.id != 0)
-                })
-            }
+            b"-ef" => self.is_same_file(left, right)?,
             _ => left == right,
         })
+    }
+
+    fn is_same_file(&self, left: &[u8], right: &[u8]) -> Run<bool> {
+        let left = possible(self.files.resolve(left, Follow::Yes))?;
+        let right = possible(self.files.resolve(right, Follow::Yes))?;
+        let (Some(left), Some(right)) = (left, right) else { return Ok(false) };
+        Ok(left.path == right.path || (left.stat.id == right.stat.id && left.stat.id != 0))
     }
 
     /// An operand that must be a number.

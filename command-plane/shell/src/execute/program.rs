@@ -26,8 +26,10 @@ impl Shell {
             let words = [&[HANDLER.into()], words].concat();
             return Ok(self.fork().live(|child| child.call(&handler, &words))?);
         }
-        let hint =
-            self.near_name(name).map_or(String::new(), |near| format!(" (did you mean `{near}'?)"));
+        let hint = match self.near_name(name) {
+            Some(near) => format!(" (did you mean `{near}'?)"),
+            None => String::new(),
+        };
         let advice = self.advice_on_programs();
         self.warn(format_args!("{}: command not found{hint}{advice}", name.as_bstr()));
         Ok(127)
@@ -134,26 +136,27 @@ impl Shell {
     /// Fails unless a file may be run. A `program` also needs an `x` in its mode.
     pub(super) fn check_runnable(&self, name: &[u8], program: bool) -> Result<(), Error> {
         let entry = self.files.resolve(name, Follow::Yes)?;
-        let mode = self.mount_mode(&entry.path);
-        // Outside the mounts are only devices, and the host's files that programs see.
-        let is_hosts = mode.is_none() && entry.stat.is_file() && !entry.path.starts_with("/dev/");
-        let refusal = if entry.stat.is_dir() {
-            Errno::IsADirectory.into()
-        } else if is_hosts && program {
-            Errno::AccessDenied
-                .because(format_args!("Permission denied{}", self.advice_on_programs()))
-        } else if entry.stat.is_file()
-            && !entry.path.starts_with("/dev/")
-            && mode.is_some_and(|it| it != Mode::Exec)
-        {
-            Errno::AccessDenied
-                .because("Permission denied: scripts run only from an exec mount or /tmp")
-        } else if program && entry.stat.mode & 0o111 == 0 {
-            Errno::AccessDenied.into()
-        } else {
-            return Ok(());
-        };
-        Err(Error::File(refusal))
+        if entry.stat.is_dir() {
+            return Err(Errno::IsADirectory.into());
+        }
+        if entry.stat.is_file() && !entry.path.starts_with("/dev/") {
+            match self.mount_mode(&entry.path) {
+                // Outside the mounts are only the host's files that programs see.
+                None if program => {
+                    let cause = format!("Permission denied{}", self.advice_on_programs());
+                    return Err(Errno::AccessDenied.because(cause).into());
+                }
+                None | Some(Mode::Exec) => {}
+                Some(_) => {
+                    let cause = "Permission denied: scripts run only from an exec mount or /tmp";
+                    return Err(Errno::AccessDenied.because(cause).into());
+                }
+            }
+        }
+        if program && entry.stat.mode & 0o111 == 0 {
+            return Err(Errno::AccessDenied.into());
+        }
+        Ok(())
     }
 
     /// The text of a file that may be run.
@@ -196,7 +199,8 @@ impl Shell {
             child.set_trap(signal, Some(action.clone()));
         }
         if alone {
-            (child.id, child.parent_id) = (self.process.id, self.id);
+            child.id = self.process.id;
+            child.parent_id = self.id;
             self.process.forward_to(&child.process);
         }
         child.start_up();
@@ -214,11 +218,15 @@ impl mirage_runtime::Shell for Shell {
     }
 
     fn locate(&self, name: &[u8]) -> Result<Option<Vec<u8>>, Stop> {
-        let found = match name.contains(&b'/') {
-            true => self.is_executable(name).map(|found| found.map(|_| name.into())),
-            false => self.search_path(name),
+        let found = if name.contains(&b'/') {
+            self.is_executable(name).map(|found| found.map(|_| name.into()))
+        } else {
+            self.search_path(name)
         };
-        found.or_else(|_| self.budget.check().map(|()| None))
+        if found.is_err() {
+            self.budget.check()?;
+        }
+        Ok(found.unwrap_or_default())
     }
 
     fn commands(&self) -> &'static Registry {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use mirage_runtime::{Input, Reader};
 
 use crate::state::{Flow, Opt, Origin, Run, Shell, possible};
-use crate::syntax::{List, Parser, Problem};
+use crate::syntax::{List, Parser, Problem, SyntaxError};
 
 impl Shell {
     /// Runs the whole script of this shell.
@@ -62,7 +62,8 @@ impl Shell {
             while let Some(list) = shell.next_line(&mut parser, label)? {
                 match shell.run_list(&list) {
                     Err(Flow::Discard) if !shell.forked => shell.abandon(),
-                    other => drop(other?),
+                    Err(flow) => return Err(flow),
+                    Ok(_) => {}
                 }
                 status = shell.status;
             }
@@ -73,11 +74,12 @@ impl Shell {
         result
     }
 
+    /// Parses the next line of commands. `label` names the text in an error, as in `eval`.
     fn next_line(&mut self, parser: &mut Parser, label: &str) -> Run<Option<List>> {
         self.poll()?;
         parser.extglob = self.has(Opt::EXTGLOB);
-        parser.aliases = (self.has(Opt::EXPAND_ALIASES) && !self.aliases.is_empty())
-            .then(|| self.aliases.clone());
+        let has_aliases = self.has(Opt::EXPAND_ALIASES) && !self.aliases.is_empty();
+        parser.aliases = if has_aliases { Some(self.aliases.clone()) } else { None };
         let before = parser.shared_rest();
         let parsed = parser.next_line();
         if self.has(Opt::VERBOSE) {
@@ -93,22 +95,27 @@ impl Shell {
                 delimiter.as_bstr()
             ));
         }
-        parsed.map_err(|error| {
-            if matches!(error.problem, Problem::TooDeep | Problem::Stopped(_)) {
-                return self.misread(&error);
-            }
-            let label = if label.is_empty() { String::new() } else { format!("{label}: ") };
-            let place = format!("{}: {label}line {}", self.source_name().as_bstr(), error.line);
-            let source = match error.problem {
-                Problem::Invalid => format!(" in `{}'", parser.current_line().as_bstr()),
-                _ => String::new(),
-            };
-            self.print_error(format!("{place}: {}{source}\n", error.message));
-            if error.in_substitution && error.problem == Problem::Invalid && label == "-c: " {
-                Flow::Exit(127)
-            } else {
-                Flow::Fail(2)
-            }
-        })
+        parsed.map_err(|error| self.report_syntax_error(&error, parser, label))
+    }
+
+    fn report_syntax_error(&self, error: &SyntaxError, parser: &Parser, label: &str) -> Flow {
+        if matches!(error.problem, Problem::TooDeep | Problem::Stopped(_)) {
+            return self.misread(error);
+        }
+        let is_invalid = error.problem == Problem::Invalid;
+        let mut text = format!("{}: ", self.source_name().as_bstr());
+        if !label.is_empty() {
+            text += &format!("{label}: ");
+        }
+        text += &format!("line {}: {}", error.line, error.message);
+        if is_invalid {
+            text += &format!(" in `{}'", parser.current_line().as_bstr());
+        }
+        self.print_error(text + "\n");
+        if error.in_substitution && is_invalid && label == "-c" {
+            Flow::Exit(127)
+        } else {
+            Flow::Fail(2)
+        }
     }
 }

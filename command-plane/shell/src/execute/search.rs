@@ -154,14 +154,17 @@ impl Shell {
         for command in &self.files.system().info().commands {
             known.push(&command.definition.name);
         }
-        for name in self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins()) {
+        for name in
+            self.machine.commands.iter().map(|command| command.name).chain(builtins::builtins())
+        {
             known.push(name);
         }
         // It publishes, so it is never offered to someone who meant something else.
         known.retain(|known| *known != "sync");
         let distance = |known: &str| strsim::osa_distance(name, known);
-        let nearest =
-            known.into_iter().min_by_key(|known| (distance(known), known.len().abs_diff(name.len())))?;
+        let nearest = known
+            .into_iter()
+            .min_by_key(|known| (distance(known), known.len().abs_diff(name.len())))?;
         let tolerated = 1..=1 + name.len() / 6;
         tolerated.contains(&distance(nearest)).then(|| nearest.into())
     }

@@ -3,11 +3,18 @@
 use bstr::ByteSlice;
 
 use crate::builtins::{self, Builtin};
-use crate::state::{Flow, Opt, Run, Shell};
+use crate::state::{Flow, Function, Opt, Run, Shell};
 use crate::syntax::{Assignment, Element, Name, Redirect, Simple, Word, name_length};
 use crate::variables::{Attributes, ScopeKind, Variable, quoted_word};
 
 type Fields = Vec<Vec<u8>>;
+
+/// What a command's name stands for.
+enum Callee {
+    Function(Function),
+    Builtin(&'static Builtin),
+    External,
+}
 
 impl Shell {
     /// If the command is `alone`, nothing else will run in this process.
@@ -20,54 +27,78 @@ impl Shell {
         self.substituted = None;
         let mut fields = self.expand_arguments(&simple.words)?;
         if fields.is_empty() {
-            for assignment in &simple.assignments {
-                let jump = if self.has(Opt::POSIX) { self.fatal() } else { self.reported() };
-                self.run_assignment(assignment).map_err(|flow| flow.or_if_failed(jump))?;
-            }
-            self.last_argument.clear();
-            return Ok(self
-                .redirected(redirects, |shell| Ok(shell.substituted.unwrap_or(0)))?
-                .unwrap_or(1));
+            return self.run_assignments(&simple.assignments, redirects);
         }
         let prefix = self.expand_prefix(&simple.assignments, &mut fields)?;
         self.trace(|| bstr::join(" ", fields.iter().map(|field| quoted_word(field))))?;
         let Some(name) = fields.first() else { return Ok(0) };
-        let builtin = self.builtin_named(name);
-        let special = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
-        let function = self.functions.get(name).filter(|_| !special).cloned();
-        let external = function.is_none() && builtin.is_none();
-        if let Some(builtin) = builtin.filter(|_| function.is_none() && prefix.is_empty())
+        let callee = self.find_callee(name);
+        let builtin = if let Callee::Builtin(builtin) = callee { Some(builtin) } else { None };
+        if let Some(builtin) = builtin
+            && prefix.is_empty()
             && let Some(status) = self.echo_to_file(builtin, &fields[1..], redirects)?
         {
             self.last_argument = fields.pop().unwrap_or_default();
             return Ok(status);
         }
-        let mut started = false;
+        let is_special = builtin.is_some_and(|builtin| self.is_posix_special(builtin));
+        let is_external = matches!(callee, Callee::External);
         // Bash expands a program's redirections in the child, so what they do has no effect here.
-        let variables = (external && !redirects.is_empty()).then(|| self.variables.clone());
+        let saved_variables =
+            if is_external && !redirects.is_empty() { Some(self.variables.clone()) } else { None };
+        let mut has_started = false;
         let result = self.redirected(redirects, |shell| {
-            started = true;
-            shell.with_prefix(prefix, builtin.filter(|_| function.is_none()), |shell| {
-                match (function, builtin) {
-                    (Some(function), _) => shell.call(&function, &fields),
-                    (_, Some(builtin)) => {
-                        shell.run_builtin(builtin, &fields[1..], special && !shell.tested)
-                    }
-                    _ => shell.run_external(&fields, alone),
+            has_started = true;
+            shell.with_prefix(prefix, builtin, |shell| match callee {
+                Callee::Function(function) => shell.call(&function, &fields),
+                Callee::Builtin(builtin) => {
+                    shell.run_builtin(builtin, &fields[1..], is_special && !shell.tested)
                 }
+                Callee::External => shell.run_external(&fields, alone),
             })
         });
-        if let Some(variables) = variables {
+        if let Some(variables) = saved_variables {
             self.variables = variables;
         }
         self.last_argument = fields.pop().unwrap_or_default();
+        // For the same reason, an error in those redirections ends only the child.
+        let has_failed_in_child = is_external && !has_started;
         match result {
-            Ok(None) if special => Err(Flow::Exit(1)),
-
-            Err(Flow::Fatal) if external && !started => Ok(self.fatal_status()),
-            Err(Flow::Discard | Flow::Exit(_)) if external && !started => Ok(1),
-            other => other.map(|status| status.unwrap_or(1)),
+            Ok(Some(status)) => Ok(status),
+            Ok(None) if is_special => Err(Flow::Exit(1)),
+            Ok(None) => Ok(1),
+            Err(Flow::Fatal) if has_failed_in_child => Ok(self.fatal_status()),
+            Err(Flow::Discard | Flow::Exit(_)) if has_failed_in_child => Ok(1),
+            Err(flow) => Err(flow),
         }
+    }
+
+    /// Runs a command that has no name.
+    #[inline]
+    fn run_assignments(&mut self, assignments: &[Assignment], redirects: &[Redirect]) -> Run<u8> {
+        for assignment in assignments {
+            let jump = if self.has(Opt::POSIX) { self.fatal() } else { self.reported() };
+            self.run_assignment(assignment).map_err(|flow| flow.or_if_failed(jump))?;
+        }
+        self.last_argument.clear();
+        let status = self.redirected(redirects, |shell| Ok(shell.substituted.unwrap_or(0)))?;
+        Ok(status.unwrap_or(1))
+    }
+
+    /// A function hides a builtin, unless POSIX makes that special.
+    #[inline]
+    fn find_callee(&self, name: &[u8]) -> Callee {
+        match (self.builtin_named(name), self.functions.get(name)) {
+            (Some(builtin), _) if self.is_posix_special(builtin) => Callee::Builtin(builtin),
+            (_, Some(function)) => Callee::Function(function.clone()),
+            (Some(builtin), None) => Callee::Builtin(builtin),
+            (None, None) => Callee::External,
+        }
+    }
+
+    #[inline]
+    fn is_posix_special(&self, builtin: &Builtin) -> bool {
+        builtin.special && self.has(Opt::POSIX)
     }
 
     pub fn builtin_named(&self, name: &[u8]) -> Option<&'static Builtin> {
@@ -98,7 +129,8 @@ impl Shell {
                     fields.push(name);
                 }
                 _ => self.with_braces(word, |shell, word| {
-                    shell.expand_text(word).map(|text| fields.push(text))
+                    fields.push(shell.expand_text(word)?);
+                    Ok(())
                 })?,
             }
         }
@@ -117,18 +149,18 @@ impl Shell {
         let is_flag = |field: &&Vec<u8>| matches!(field[..], [b'-' | b'+', _, ..]);
         let mut args: Fields = fields.iter().skip(1).take_while(is_flag).cloned().collect();
         let has_flag = |letter| args.iter().any(|flag| flag[0] == b'-' && flag.contains(&letter));
-        let is_new = fields[0] != b"export" && fields[0] != b"readonly" && !has_flag(b'g') && {
-            let level = self.variables.local_level();
-            level > 0 && self.variables.at(&name.to_str_lossy(), level).is_none()
-        };
+        let level = self.variables.local_level();
+        let makes_local =
+            level > 0 && fields[0] != b"export" && fields[0] != b"readonly" && !has_flag(b'g');
+        let is_new = makes_local && self.variables.at(&name.to_str_lossy(), level).is_none();
         let was_associative =
-            !is_new && self.lookup(&name.to_str_lossy()).is_some_and(|each| each.is_associative());
+            !is_new && self.lookup(&name.to_str_lossy()).is_some_and(|old| old.is_associative());
         let items = self.expand_items(elements, has_flag(b'A') || was_associative)?;
         let left = raw.split_inclusive(|&byte| byte == b'=').next().unwrap_or_default();
         self.trace_array(left, &items)?;
         args.push(left.into());
         let only_shows = args.iter().any(|flag| flag == b"-p");
-        if let Some(builtin) = builtins::find(&fields[0]).filter(|_| !only_shows) {
+        if !only_shows && let Some(builtin) = builtins::find(&fields[0]) {
             self.array_argument = Some(items);
             let status = self.run_builtin(builtin, &args, false);
             if self.array_argument.take().is_none() && status? != 0 {
@@ -180,15 +212,20 @@ impl Shell {
         let mut prefix = Vec::new();
         if !assignments.is_empty() {
             self.variables.enter(ScopeKind::Temporary);
-            let result = assignments.iter().try_for_each(|each| match self.assign_prefix(each) {
-                Err(Flow::Fail(_)) if self.has(Opt::POSIX) || self.has(Opt::ERREXIT) => {
-                    Err(self.reported())
+            let result = assignments.iter().try_for_each(|assignment| {
+                match self.assign_prefix(assignment) {
+                    Err(Flow::Fail(_)) if self.has(Opt::POSIX) || self.has(Opt::ERREXIT) => {
+                        Err(self.reported())
+                    }
+                    Err(Flow::Fail(_)) => Ok(()),
+                    other => other,
                 }
-                Err(Flow::Fail(_)) => Ok(()),
-                other => other,
             });
-            let made = |name: Name| Some((name.clone(), self.variables.get(&name)?.clone()));
-            prefix.extend(self.variables.innermost().into_iter().filter_map(made));
+            for name in self.variables.innermost() {
+                if let Some(variable) = self.variables.get(&name) {
+                    prefix.push((name, variable.clone()));
+                }
+            }
             self.variables.leave();
             result?;
         }
@@ -236,7 +273,7 @@ impl Shell {
         if prefix.is_empty() {
             return work(self);
         }
-        let lasting = self.has(Opt::POSIX) && builtin.is_some_and(|builtin| builtin.special);
+        let lasting = builtin.is_some_and(|builtin| self.is_posix_special(builtin));
         let evaluates =
             builtin.is_some_and(|builtin| matches!(builtin.name, "eval" | "source" | "."));
         self.variables.enter(if evaluates { ScopeKind::Evaluation } else { ScopeKind::Temporary });

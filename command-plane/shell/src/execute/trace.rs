@@ -5,7 +5,7 @@ use std::time::Duration;
 use mirage_format::single_quote;
 use mirage_pattern::char_len;
 
-use crate::builtins::integer;
+use super::redirect::descriptor_number;
 use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::Timing;
 use crate::variables::Item;
@@ -19,26 +19,30 @@ impl Shell {
 
     fn write_trace(&mut self, line: &[u8]) -> Run<()> {
         let format = self.text("PS4").unwrap_or_default().into_owned();
-        let saved = (self.status, self.substituted);
+        let status = self.status;
+        let substituted = self.substituted;
         self.options.set(Opt::XTRACE, false);
         let prompt = self.expand_prompt(&format);
         self.options.set(Opt::XTRACE, true);
-        (self.status, self.substituted) = saved;
+        self.status = status;
+        self.substituted = substituted;
         let prompt = match prompt {
             Err(stop @ Flow::Stop(_)) => return Err(stop),
             other => other.unwrap_or(format),
         };
         let levels = prompt.get(..char_len(&prompt)).unwrap_or_default().repeat(self.indirection);
-        let number =
-            self.text("BASH_XTRACEFD").and_then(|text| u32::try_from(integer(&text)?).ok());
-        let number = number.filter(|&number| self.files.descriptors.get(number).is_some());
+        let writer = self.files.descriptors.writer(self.trace_descriptor());
         // A trace that cannot be written does not stop the script.
-        let _ = self
-            .files
-            .descriptors
-            .writer(number.unwrap_or(2))
-            .write([&levels, &prompt, line, b"\n"].concat());
+        let _ = writer.write([&levels, &prompt, line, b"\n"].concat());
         Ok(())
+    }
+
+    /// The descriptor that `$BASH_XTRACEFD` names if that is open, or else standard error.
+    fn trace_descriptor(&self) -> u32 {
+        match self.text("BASH_XTRACEFD").and_then(|text| descriptor_number(&text)) {
+            Some(number) if self.files.descriptors.get(number).is_some() => number,
+            _ => 2,
+        }
     }
 
     pub(super) fn trace_array(&mut self, left: &[u8], items: &[Item]) -> Run<()> {
@@ -74,22 +78,22 @@ impl Shell {
                 Some(b'P') => (0.0, 2),
                 _ => return self.warn("TIMEFORMAT: invalid format character"),
             };
-            let scale = 10f64.powi(digits as i32);
-            let seconds = (seconds * scale).floor() / scale;
-            let minutes = (seconds / 60.0).floor();
-            let rest = seconds % 60.0;
-            text.extend(
-                if long {
-                    format!("{minutes}m{rest:.digits$}s")
-                } else {
-                    format!("{seconds:.digits$}")
-                }
-                .bytes(),
-            );
+            text.extend(format_seconds(seconds, digits, long).bytes());
         }
         if !text.is_empty() {
             text.push(b'\n');
             self.print_error(text);
         }
+    }
+}
+
+/// A time that is cut to `digits` decimals. The `long` form also has minutes.
+fn format_seconds(seconds: f64, digits: usize, long: bool) -> String {
+    let scale = 10f64.powi(digits as i32);
+    let seconds = (seconds * scale).floor() / scale;
+    if long {
+        format!("{}m{:.digits$}s", (seconds / 60.0).floor(), seconds % 60.0)
+    } else {
+        format!("{seconds:.digits$}")
     }
 }

@@ -54,7 +54,9 @@ impl Buffer {
         let bracketed = self.purpose == Purpose::Regex && self.in_bracket();
         let mut escape = |special: &[u8]| {
             for &byte in text {
-                self.text.extend(special.contains(&byte).then_some(b'\\'));
+                if special.contains(&byte) {
+                    self.text.push(b'\\');
+                }
                 self.text.push(byte);
             }
         };
@@ -95,8 +97,10 @@ impl Buffer {
     /// Each stretch, with its mark.
     pub fn stretches(&self) -> impl Iterator<Item = (&[u8], Mark)> {
         let mut start = 0;
-        let stretch =
-            move |&(end, mark)| (&self.text[std::mem::replace(&mut start, end)..end], mark);
-        self.marks.iter().map(stretch)
+        self.marks.iter().map(move |&(end, mark)| {
+            let text = &self.text[start..end];
+            start = end;
+            (text, mark)
+        })
     }
 }

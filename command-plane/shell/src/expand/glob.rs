@@ -21,8 +21,11 @@ enum Segment {
 fn split_outside(text: &[u8], separator: u8) -> Vec<&[u8]> {
     let mut depth = 0usize;
     let separates = |&byte: &u8| {
-        depth = (depth + usize::from(b"[(".contains(&byte)))
-            .saturating_sub(b"])".contains(&byte).into());
+        match byte {
+            b'[' | b'(' => depth += 1,
+            b']' | b')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
         byte == separator && depth == 0
     };
     text.split(separates).collect()
@@ -149,8 +152,13 @@ impl Shell {
     }
 
     fn directories_among(&self, paths: Vec<Path>) -> Run<Vec<Path>> {
-        let keep = |path: Path| self.is_directory(&path).map(|yes| yes.then_some(path)).transpose();
-        paths.into_iter().filter_map(keep).collect()
+        let mut directories = Vec::new();
+        for path in paths {
+            if self.is_directory(&path)? {
+                directories.push(path);
+            }
+        }
+        Ok(directories)
     }
 
     pub fn is_directory(&self, path: &[u8]) -> Run<bool> {
@@ -171,11 +179,10 @@ impl Shell {
         let listing = self.files.list(if directory.is_empty() { b"." } else { directory });
         let Some(entries) = possible(listing)? else { return Ok(()) };
         let shows_dots = !self.has(Opt::GLOBSKIPDOTS) && !pattern.is_match(b"x");
-        let dots =
-            [".", ".."].into_iter().filter(|_| shows_dots).map(|name| (name, Kind::Directory));
-        for (name, kind) in
-            dots.chain(entries.iter().map(|entry| (&entry.path[..], entry.stat.kind)))
-        {
+        let dots: &[&str] = if shows_dots { &[".", ".."] } else { &[] };
+        let dots = dots.iter().map(|&name| (name, Kind::Directory));
+        let listed = entries.iter().map(|entry| (&entry.path[..], entry.stat.kind));
+        for (name, kind) in dots.chain(listed) {
             if pattern.is_match(&self.widened(name.as_bytes())) {
                 let path = [directory, name.as_bytes()].concat();
                 if last {
@@ -204,11 +211,12 @@ impl Shell {
         let left = if wants_directories { rest } else { &[] };
         let options = mirage_runtime::WalkOptions { kinds_only: true, ..Default::default() };
         let walk = self.files.walk_with(if top.is_empty() { b"." } else { top }, options);
-        let Some(mut walk) = possible(walk)? else { return Ok(left) };
+        let Some(walk) = possible(walk)? else { return Ok(left) };
         if wants_directories || rest.is_empty() {
             found.push(top.into());
         }
-        while let Some(item) = walk.next().map(possible).transpose()?.flatten() {
+        for item in walk {
+            let Some(item) = possible(item)? else { break };
             let (above, name) = item.path.rsplit_once('/').unwrap_or(("", &item.path));
             let Ok(stat) = item.stat else { continue };
             if hides_dots && above.split('/').any(|name| name.starts_with('.')) {

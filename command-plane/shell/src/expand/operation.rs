@@ -11,12 +11,26 @@ use crate::state::{Flow, Opt, Run, Shell};
 use crate::syntax::{Arithmetic, Operation, Part, Place, Word};
 use crate::variables::{Target, Value, Variable, decimal, double_quoted};
 
-/// An offset and a length.
-type Bounds = (i64, Option<i64>);
+/// The numbers in `${name:offset:length}`.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    offset: i64,
+    length: Option<i64>,
+}
 
 /// `${name@Q}`
 fn quoted(text: &[u8]) -> Vec<u8> {
     ansi_c_quote(text).unwrap_or_else(|| single_quote(text))
+}
+
+/// A character as the operator `sign` changes it. One whose capital is several letters stays as it is.
+fn other_case(character: char, sign: u8) -> char {
+    if sign == b'^' || (sign == b'~' && character.is_lowercase()) {
+        let mut upper = character.to_uppercase();
+        if upper.len() == 1 { upper.next().unwrap_or(character) } else { character }
+    } else {
+        character.to_lowercase().next().unwrap_or(character)
+    }
 }
 
 /// Where each character starts.
@@ -39,18 +53,11 @@ impl Shell {
         for (start, end, character) in text.char_indices() {
             let wanted =
                 (all || start == 0) && only.is_none_or(|only| only.is_match(&text[start..end]));
-            let other = if sign == b'^' || (sign == b'~' && character.is_lowercase()) {
-                Some(character.to_uppercase())
-                    .filter(|upper| upper.len() == 1)
-                    .and_then(Iterator::last)
+            let other = other_case(character, sign);
+            if wanted && other != character && (character.is_ascii() || !bytewise) {
+                changed.extend_from_slice(other.encode_utf8(&mut [0; 4]).as_bytes());
             } else {
-                character.to_lowercase().next()
-            };
-            match other.filter(|&other| {
-                wanted && other != character && (character.is_ascii() || !bytewise)
-            }) {
-                Some(other) => changed.extend_from_slice(other.encode_utf8(&mut [0; 4]).as_bytes()),
-                None => changed.extend_from_slice(&text[start..end]),
+                changed.extend_from_slice(&text[start..end]);
             }
         }
         changed
@@ -91,9 +98,11 @@ impl Shell {
                 })
             }
             (Operation::Case { sign, all, pattern }, found) => {
-                let only = (!pattern.parts.is_empty())
-                    .then(|| self.exact_wildcard(pattern))
-                    .transpose()?;
+                let only = if pattern.parts.is_empty() {
+                    None
+                } else {
+                    Some(self.exact_wildcard(pattern)?)
+                };
                 found.map(|text| Ok(self.change_case(&text, *sign, *all, only.as_ref())))
             }
             (Operation::Replace { place, pattern, with }, found) => {
@@ -152,7 +161,9 @@ impl Shell {
                 self.budget.reserve(fixed + matched.len().saturating_mul(pieces.len() - 1))?;
                 result.extend_from_slice(&text[done..matched.start]);
                 for (index, piece) in pieces.iter().enumerate() {
-                    result.extend_from_slice(if index > 0 { &text[matched.clone()] } else { b"" });
+                    if index > 0 {
+                        result.extend_from_slice(&text[matched.clone()]);
+                    }
                     result.extend_from_slice(piece);
                 }
                 done = matched.end;
@@ -195,14 +206,23 @@ impl Shell {
     ) -> Run<Bounds> {
         let mut value =
             |bound| self.arithmetic(bound).map_err(|flow| flow.or_if_failed(Flow::Discard));
-        Ok((value(offset)?, length.map(value).transpose()?))
+        let offset = value(offset)?;
+        let length = match length {
+            Some(length) => Some(value(length)?),
+            None => None,
+        };
+        Ok(Bounds { offset, length })
     }
 
     fn backwards(&self, length: i64) -> Flow {
         self.raise(Flow::Discard, format_args!("{length}: substring expression < 0"))
     }
 
-    pub(super) fn slice_text(&self, text: &[u8], (offset, length): Bounds) -> Run<Vec<u8>> {
+    pub(super) fn slice_text(
+        &self,
+        text: &[u8],
+        Bounds { offset, length }: Bounds,
+    ) -> Run<Vec<u8>> {
         let size = self.length(text) as i64;
         let start = if offset < 0 { offset + size } else { offset };
         if !(0..=size).contains(&start) {
@@ -221,7 +241,7 @@ impl Shell {
     }
 
     /// The first index and the most elements of a slice of a list that ends before `end`.
-    fn span(&self, (offset, length): Bounds, end: i64) -> Run<(i64, usize)> {
+    fn span(&self, Bounds { offset, length }: Bounds, end: i64) -> Run<(i64, usize)> {
         let start = if offset < 0 { offset + end } else { offset };
         match length.unwrap_or(i64::MAX) {
             _ if !(0..end).contains(&start) => Ok((0, 0)),
@@ -331,7 +351,10 @@ fn described(letter: u8, found: Found, name: &str, variable: &Variable) -> Run<F
         (_, Found::Many(..)) if variable.is_array() => {
             let mut words: Vec<_> =
                 entries.flat_map(|(key, value)| [key.quoted(), double_quoted(value)]).collect();
-            words.extend(variable.is_associative().then(Vec::new));
+            // Bash ends the pairs of an associative array with a space.
+            if variable.is_associative() {
+                words.push(Vec::new());
+            }
             Found::One(words.join(&b' '))
         }
         (_, found) => found.map(|text| Ok(quoted(&text)))?,

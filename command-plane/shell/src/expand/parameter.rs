@@ -18,6 +18,14 @@ pub(super) enum Found {
     Many(Vec<Vec<u8>>, bool),
 }
 
+/// What `${!reference}` comes to.
+enum Indirection {
+    /// The parameter that it names.
+    Parameter(Reference),
+    /// It names none, and has this value.
+    Value(Found),
+}
+
 impl From<Option<Vec<u8>>> for Found {
     fn from(text: Option<Vec<u8>>) -> Self {
         text.map_or(Self::Unset, Self::One)
@@ -25,6 +33,15 @@ impl From<Option<Vec<u8>>> for Found {
 }
 
 impl Found {
+    /// A list with no elements counts as unset.
+    fn is_unset(&self) -> bool {
+        match self {
+            Self::Unset => true,
+            Self::One(_) => false,
+            Self::Many(all, _) => all.is_empty(),
+        }
+    }
+
     pub fn map(self, mut change: impl FnMut(Vec<u8>) -> Run<Vec<u8>>) -> Run<Self> {
         Ok(match self {
             Self::Unset => Self::Unset,
@@ -60,22 +77,23 @@ impl Shell {
                 return shell.expand_reference(reference, operation, out, quoted);
             }
             match shell.indirect(reference)? {
-                Ok(reference) => {
+                Indirection::Parameter(reference) => {
                     shell.nest(|shell| shell.expand_reference(&reference, operation, out, quoted))
                 }
-                Err(found) => shell.operate(found, None, reference, operation, out, quoted),
+                Indirection::Value(found) => {
+                    shell.operate(found, None, reference, operation, out, quoted)
+                }
             }
         })
     }
 
-    /// The parameter that `${!reference}` names, or else its value.
-    fn indirect(&mut self, reference: &Reference) -> Run<Result<Reference, Found>> {
+    fn indirect(&mut self, reference: &Reference) -> Run<Indirection> {
         if let Reference::Variable(name) = reference
             && let Some(nameref) =
-                self.variables.get(name).filter(|each| each.has(Attributes::NAMEREF))
+                self.variables.get(name).filter(|variable| variable.has(Attributes::NAMEREF))
             && let Some(text) = nameref.text()
         {
-            return Ok(Err(Found::One(text.into())));
+            return Ok(Indirection::Value(Found::One(text.into())));
         }
         let text = match self.find(reference)? {
             (Found::One(text), _) => text,
@@ -83,10 +101,12 @@ impl Shell {
             (_, Some(target)) if self.holder(&target).is_none() => {
                 return Err(self.report(format_args!("{reference}: invalid indirect expansion")));
             }
-            _ => return Ok(Err(Found::Unset)),
+            _ => return Ok(Indirection::Value(Found::Unset)),
         };
-        let invalid = || self.report(format_args!("{}: invalid variable name", text.as_bstr()));
-        self.reference(&text).ok_or_else(invalid).map(Ok)
+        match self.reference(&text) {
+            Some(reference) => Ok(Indirection::Parameter(reference)),
+            None => Err(self.report(format_args!("{}: invalid variable name", text.as_bstr()))),
+        }
     }
 
     fn expand_reference(
@@ -124,9 +144,9 @@ impl Shell {
                 if !quoted && self.joiner().is_empty() =>
             {
                 let joiner = if matches!(reference, Reference::Keys { .. }) { " " } else { "" };
-                match self.find(reference)?.0 {
-                    Found::Many(all, _) => Found::One(bstr::join(joiner, all)),
-                    other => other,
+                match self.find(reference)? {
+                    (Found::Many(all, _), _) => Found::One(bstr::join(joiner, all)),
+                    (other, _) => other,
                 }
             }
             (Reference::Special(b'*'), Operation::Value) if out.purpose == Purpose::Document => {
@@ -160,7 +180,8 @@ impl Shell {
                 Found::Many(self.lookup(name).map_or(Vec::new(), |array| keys(&array)), *joined)
             }
             Reference::Names { prefix, joined } => {
-                let is_set = |name: &Name| self.variables.get(name).is_some_and(|each| each.is_set);
+                let is_set =
+                    |name: &Name| self.variables.get(name).is_some_and(|variable| variable.is_set);
                 let names =
                     self.variables.names().into_iter().filter(|name| name.starts_with(&**prefix));
                 Found::Many(
@@ -179,11 +200,11 @@ impl Shell {
             Reference::Special(b'!') => self.last_job.map(decimal).into(),
             Reference::Special(_) => {
                 let mut letters = self.options.letters();
-                letters.extend(match self.origin {
-                    Origin::Argument => Some(b'c'),
-                    Origin::Input => Some(b's'),
-                    Origin::File => None,
-                });
+                match self.origin {
+                    Origin::Argument => letters.push(b'c'),
+                    Origin::Input => letters.push(b's'),
+                    Origin::File => {}
+                }
                 Found::One(letters)
             }
         };
@@ -223,15 +244,7 @@ impl Shell {
     ) -> Run<()> {
         let found = match operation {
             Operation::Default { sign, or_empty, word } => {
-                let missing = match &found {
-                    Found::Unset => true,
-                    Found::One(text) => *or_empty && text.is_empty(),
-                    Found::Many(all, joined) => {
-                        let seamless =
-                            all.len() == 1 || (*joined && quoted && self.joiner().is_empty());
-                        all.is_empty() || (*or_empty && seamless && all.iter().all(Vec::is_empty))
-                    }
-                };
+                let missing = found.is_unset() || (*or_empty && self.is_null(&found, quoted));
                 match (sign, missing) {
                     (b'-', true) | (b'+', false) => return self.add_operand(word, out, quoted),
                     (b'=', true) => Found::One(self.assign_default(target, reference, word)?),
@@ -258,6 +271,19 @@ impl Shell {
             _ => self.apply(operation, found, target)?,
         };
         self.add_found(found, out, quoted)
+    }
+
+    /// Whether a value expands to no text. Several empty elements do so only if nothing joins them.
+    fn is_null(&self, found: &Found, quoted: bool) -> bool {
+        match found {
+            Found::Unset => true,
+            Found::One(text) => text.is_empty(),
+            Found::Many(all, joined) => {
+                let has_no_joiner =
+                    all.len() == 1 || (*joined && quoted && self.joiner().is_empty());
+                has_no_joiner && all.iter().all(Vec::is_empty)
+            }
+        }
     }
 
     fn add_operand(&mut self, word: &Word, out: &mut Buffer, quoted: bool) -> Run<()> {

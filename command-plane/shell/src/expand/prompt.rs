@@ -55,7 +55,9 @@ impl Shell {
                 }
             };
             for byte in meaning {
-                text.extend((expands && b"$`\\".contains(&byte)).then_some(b'\\'));
+                if expands && b"$`\\".contains(&byte) {
+                    text.push(b'\\');
+                }
                 text.push(byte);
             }
         }

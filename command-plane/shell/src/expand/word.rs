@@ -38,7 +38,10 @@ impl Shell {
 
     pub fn expand_words(&mut self, words: &[Word]) -> Run<Vec<Vec<u8>>> {
         let mut fields = Vec::with_capacity(words.len());
-        words.iter().try_for_each(|word| self.expand_fields(word, &mut fields)).map(|()| fields)
+        for word in words {
+            self.expand_fields(word, &mut fields)?;
+        }
+        Ok(fields)
     }
 
     /// Expands text that holds any number of words, with no globbing.
@@ -52,7 +55,8 @@ impl Shell {
         self.options.set(Opt::NOGLOB, true);
         let result = self.split(buffer, &mut fields);
         self.options = options;
-        result.map(|()| fields)
+        result?;
+        Ok(fields)
     }
 
     pub(super) fn expand_for(
@@ -62,7 +66,8 @@ impl Shell {
         quoting: Quoting,
     ) -> Run<Vec<u8>> {
         let mut buffer = Buffer::new(purpose);
-        self.expand_parts(parts, &mut buffer, quoting).map(|()| buffer.text)
+        self.expand_parts(parts, &mut buffer, quoting)?;
+        Ok(buffer.text)
     }
 
     /// Expands with no splitting and no globbing.
@@ -149,7 +154,10 @@ impl Shell {
         let mut items = Vec::new();
         for Element { key, append, value } in elements {
             if key.is_some() || associative {
-                let key = key.as_ref().map(|key| self.expand_text(&key.word)).transpose()?;
+                let key = match key {
+                    Some(key) => Some(self.expand_text(&key.word)?),
+                    None => None,
+                };
                 items.push(Item { key, append: *append, value: self.expand_text(value)? });
             } else {
                 items.extend(
@@ -231,12 +239,9 @@ impl Shell {
         for Element { key, append, value } in elements {
             let mut text = Vec::new();
             if let Some(key) = key {
-                text = [
-                    &b"["[..],
-                    &self.expand_text(&key.word)?[..],
-                    if *append { b"]+=" } else { b"]=" },
-                ]
-                .concat();
+                text.push(b'[');
+                text.extend(self.expand_text(&key.word)?);
+                text.extend_from_slice(if *append { b"]+=" } else { b"]=" });
             }
             text.extend(self.expand_text(value)?);
             words.push(text);

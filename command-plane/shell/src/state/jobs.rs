@@ -58,6 +58,10 @@ impl Shell {
             jobs.extract_if(..KEPT_JOBS, |job| job.process.status().is_some()).for_each(drop);
         }
         self.last_job = Some(process.id);
-        jobs.push(Job { process, owner, listing: command.map(|command| Listing { number, command }) });
+        jobs.push(Job {
+            process,
+            owner,
+            listing: command.map(|command| Listing { number, command }),
+        });
     }
 }

@@ -85,7 +85,11 @@ impl Machine {
     }
 
     /// As [`Machine::wait`], unless `budget` is stopped first.
-    pub fn wait_within<T>(&self, budget: &Budget, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stop> {
+    pub fn wait_within<T>(
+        &self,
+        budget: &Budget,
+        mut ready: impl FnMut() -> Option<T>,
+    ) -> Result<T, Stop> {
         self.wait(|| match budget.check() {
             Ok(()) => ready().map(Ok),
             Err(why) => Some(Err(why)),

@@ -39,7 +39,7 @@ impl Parser {
             // Copying is much cheaper than parsing, so it counts for less.
             self.charge(1 + self.expanding.open.len() + (self.text.len() + value.len()) / 256)?;
             self.line();
-            self.counted.1 -= memchr::memchr_iter(b'\n', value).count() as i64;
+            self.counted_line -= memchr::memchr_iter(b'\n', value).count() as i64;
             self.text = [&self.text[..self.at], value, &self.rest()[length..]].concat().into();
             let Expanding { open, chained } = &mut self.expanding;
             for end in open.iter_mut().map(|(_, end)| end).chain(chained.iter_mut()) {

@@ -36,7 +36,8 @@ fn in_list(list: &List) -> bool {
 }
 
 fn in_command(command: &Command) -> bool {
-    in_form(&command.form) || command.redirects.iter().any(|it| in_redirection(&it.action))
+    in_form(&command.form)
+        || command.redirects.iter().any(|redirect| in_redirection(&redirect.action))
 }
 
 fn in_form(form: &Form) -> bool {

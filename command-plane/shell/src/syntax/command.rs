@@ -183,7 +183,8 @@ impl Parser {
         let start = self.at;
         let Some(name) = self.name() else { return Ok(None) };
         let Some(mut element) = self.keyed_element()? else {
-            return self.rewind(start).map(|()| None);
+            self.rewind(start)?;
+            return Ok(None);
         };
         if element.value.raw.is_empty() && self.sees("(") {
             let open = self.at;

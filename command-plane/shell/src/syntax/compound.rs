@@ -70,14 +70,21 @@ impl Parser {
     /// The whole text as `() body`.
     pub fn whole_function(&mut self) -> Option<Arc<Command>> {
         self.extglob = true;
-        self.empty_parentheses().then(|| self.skip_lines())?;
+        if !self.empty_parentheses() {
+            return None;
+        }
+        self.skip_lines();
         let body = self.compound_command().ok()??;
-        self.skip_lines().is_none().then(|| Arc::new(body))
+        if self.skip_lines().is_some() {
+            return None;
+        }
+        Some(Arc::new(body))
     }
 
     fn closed_by(&mut self, word: &str) -> Parsed<List> {
         let list = self.body()?;
-        self.expect_word(word).map(|()| list)
+        self.expect_word(word)?;
+        Ok(list)
     }
 
     fn parenthesized(&mut self) -> Parsed<Form> {
@@ -95,7 +102,11 @@ impl Parser {
             return Ok(None);
         }
         let expression = self.expression(b")")?;
-        if self.eat("))") { Ok(Some(expression)) } else { self.rewind(start).map(|()| None) }
+        if self.eat("))") {
+            return Ok(Some(expression));
+        }
+        self.rewind(start)?;
+        Ok(None)
     }
 
     fn if_command(&mut self) -> Parsed<Form> {
@@ -107,7 +118,8 @@ impl Parser {
             }
         }
         let otherwise = if self.eat_word("else") { Some(self.body()?) } else { None };
-        self.expect_word("fi").map(|()| Form::If { branches, otherwise })
+        self.expect_word("fi")?;
+        Ok(Form::If { branches, otherwise })
     }
 
     fn while_command(&mut self, until: bool) -> Parsed<Form> {
@@ -128,7 +140,7 @@ impl Parser {
         if self.follows_chained_alias() && self.expand_alias()? {
             self.skip_blanks();
         }
-        let mut words = self.eat_word("in").then(Vec::new);
+        let mut words = if self.eat_word("in") { Some(Vec::new()) } else { None };
         while let Some(words) = &mut words
             && self.at_word()
         {

@@ -19,7 +19,8 @@ impl Parser {
     /// Everything after `[[`.
     pub(super) fn condition(&mut self) -> Parsed<Condition> {
         let condition = self.alternatives()?;
-        self.expect_word("]]").map(|()| condition)
+        self.expect_word("]]")?;
+        Ok(condition)
     }
 
     fn alternatives(&mut self) -> Parsed<Condition> {

@@ -24,7 +24,10 @@ impl Parser {
             Part::Arithmetic(Box::new(expression))
         } else if self.eat("{") {
             let parameter = self.nested(|parser| parser.braced(quoted))?;
-            parameter.map_or_else(|| Part::Bad(self.since(start)), Part::Parameter)
+            match parameter {
+                Some(parameter) => Part::Parameter(parameter),
+                None => Part::Bad(self.since(start)),
+            }
         } else if let Some(reference) = self.reference(1) {
             let operation = Operation::Value;
             Part::Parameter(Box::new(Parameter { reference, indirect: false, operation }))
@@ -36,7 +39,7 @@ impl Parser {
             }
             return Ok(());
         };
-        parts.0.push(part);
+        parts.push(part);
         Ok(())
     }
 
@@ -56,13 +59,15 @@ impl Parser {
     }
 
     pub(super) fn name(&mut self) -> Option<Name> {
-        self.peek().filter(|first| !first.is_ascii_digit())?;
+        if self.peek()?.is_ascii_digit() {
+            return None;
+        }
         let mut name = String::new();
         while let Some(byte) = self.peek().filter(|&b| b.is_ascii_alphanumeric() || b == b'_') {
             name.push(byte.into());
             self.at += 1;
         }
-        (!name.is_empty()).then(|| name.into())
+        if name.is_empty() { None } else { Some(name.into()) }
     }
 
     /// A name, a special parameter, or a number of at most `digits` digits.
@@ -100,7 +105,8 @@ impl Parser {
 
     /// The whole text as the name of a parameter, for `${!name}` and namerefs.
     pub fn whole_reference(&mut self) -> Option<Reference> {
-        self.subscripted_reference().ok().flatten().filter(|_| self.rest().is_empty())
+        let reference = self.subscripted_reference().ok()??;
+        if self.rest().is_empty() { Some(reference) } else { None }
     }
 
     /// After `${`, up to and with the `}`. `None` is a bad substitution.
@@ -147,7 +153,7 @@ impl Parser {
     fn operation(&mut self, quoted: bool) -> Parsed<Option<Operation>> {
         let or_empty = self.eat(":");
         let Some(sign) = self.peek().filter(|&sign| sign != b'}') else {
-            return Ok((!or_empty).then_some(Operation::Value));
+            return Ok(if or_empty { None } else { Some(Operation::Value) });
         };
         if or_empty && !b"-=?+".contains(&sign) {
             let offset = self.expression(b":}")?;
@@ -185,11 +191,14 @@ impl Parser {
     }
 
     fn replacement(&mut self, all: bool) -> Parsed<Operation> {
-        let place = match () {
-            () if all => Place::All,
-            () if self.eat("#") => Place::Start,
-            () if self.eat("%") => Place::End,
-            () => Place::First,
+        let place = if all {
+            Place::All
+        } else if self.eat("#") {
+            Place::Start
+        } else if self.eat("%") {
+            Place::End
+        } else {
+            Place::First
         };
         // In `${name///}`, the third slash is the pattern.
         let slash = all && self.eat("/");
@@ -207,6 +216,7 @@ impl Parser {
         let mut parts = Parts::default();
         let (open, close) = if ends == b"]" { (b'[', b']') } else { (b'(', b')') };
         let mut depth = 0usize;
+        // Each `?` claims the next `:`, which then does not end the offset of a slice.
         let mut questions = 0usize;
         loop {
             let Some(byte) = self.peek() else {
@@ -215,20 +225,23 @@ impl Parser {
             let inside = (depth > 0 && byte != b'}') || (byte == b':' && questions > 0);
             if ends.contains(&byte) && !inside {
                 let word =
-                    Word { parts: parts.0.into(), raw: self.since(start), ..Word::default() };
+                    Word { parts: parts.finish(), raw: self.since(start), ..Word::default() };
                 return Ok(word.into());
             }
             self.at += 1;
             match byte {
-                b'"' => parts.0.push(self.double_quoted()?),
-                b'`' => parts.0.push(self.backquoted(false)?),
+                b'"' => parts.push(self.double_quoted()?),
+                b'`' => parts.push(self.backquoted(false)?),
                 b'$' => self.dollar(&mut parts, true)?,
                 b'\\' => parts.literal(&[byte, self.take().unwrap_or(b' ')]),
                 _ => {
-                    depth =
-                        (depth + usize::from(byte == open)).saturating_sub((byte == close).into());
-                    questions = (questions + usize::from(byte == b'?'))
-                        .saturating_sub((byte == b':').into());
+                    match byte {
+                        b'?' => questions += 1,
+                        b':' => questions = questions.saturating_sub(1),
+                        _ if byte == open => depth += 1,
+                        _ if byte == close => depth = depth.saturating_sub(1),
+                        _ => {}
+                    }
                     parts.literal(&[byte]);
                 }
             }

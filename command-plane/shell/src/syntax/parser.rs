@@ -67,8 +67,10 @@ fn parse_all(script: &[u8]) -> Parsed<Parser> {
 pub(crate) struct Parser {
     pub(super) text: Bytes,
     pub(super) at: usize,
-    /// A position, and its line.
-    pub(super) counted: (usize, i64),
+    /// How far lines have been counted.
+    counted_to: usize,
+    /// The line there. The newlines in an alias are taken off in advance, so it may be negative.
+    pub(super) counted_line: i64,
     depth_left: u64,
     /// How many more bytes may be read a second time. It keeps parsing linear.
     pub(super) rereads_left: usize,
@@ -109,7 +111,8 @@ impl Parser {
             rereads_left: text.len().saturating_mul(8).saturating_add(1 << 18),
             text,
             at: 0,
-            counted: (0, 1),
+            counted_to: 0,
+            counted_line: 1,
             depth_left: max_depth,
             pending: Vec::new(),
             in_substitution: false,
@@ -125,7 +128,8 @@ impl Parser {
 
     /// Gives the first line a number other than 1.
     pub fn start_at_line(&mut self, line: u32) {
-        self.counted = (0, line.into());
+        self.counted_to = 0;
+        self.counted_line = line.into();
     }
 
     /// The text that has not been read.
@@ -147,11 +151,12 @@ impl Parser {
     }
 
     pub fn line(&mut self) -> u32 {
-        let (from, line) = self.counted;
+        let from = self.counted_to;
         let between = self.text.get(from.min(self.at)..from.max(self.at)).unwrap_or_default();
         let count = memchr::memchr_iter(b'\n', between).count() as i64;
-        self.counted = (self.at, if from <= self.at { line + count } else { line - count });
-        u32::try_from(self.counted.1).unwrap_or(1)
+        self.counted_line += if from <= self.at { count } else { -count };
+        self.counted_to = self.at;
+        u32::try_from(self.counted_line).unwrap_or(1)
     }
 
     /// The next byte, after any joined lines.
@@ -242,7 +247,8 @@ impl Parser {
         }
         self.depth_left -= 1;
         let cramped = stacker::remaining_stack().is_none_or(|left| left < AMPLE_STACK);
-        let result = match cramped.then(Budget::current).flatten() {
+        let budget = if cramped { Budget::current() } else { None };
+        let result = match budget {
             Some(budget) => {
                 budget.nest(0, || Ok(parse(self))).unwrap_or_else(|why| Err(self.stopped(why)))
             }
@@ -261,6 +267,7 @@ impl Parser {
         self.error(Problem::Stopped(why), why.to_string())
     }
 
+    /// Counts `bytes` that are read a second time, and fails once there have been too many.
     pub(super) fn charge(&mut self, bytes: usize) -> Parsed<()> {
         let Some(left) = self.rereads_left.checked_sub(bytes) else {
             return Err(self.invalid("syntax error: too many aliases or ambiguous brackets"));

@@ -59,7 +59,8 @@ impl Printer {
 
     fn indented(&mut self, list: &List) -> &mut Self {
         self.indent += 1;
-        self.new_line().list(list).indent -= 1;
+        self.new_line().list(list);
+        self.indent -= 1;
         self
     }
 
@@ -132,7 +133,8 @@ impl Printer {
         if matches!(body.form, Form::Group(_)) {
             self.command(body);
         } else {
-            self.put("{ ").indent += 1;
+            self.put("{ ");
+            self.indent += 1;
             self.new_line().command(body);
             self.indent -= 1;
             self.new_line().put("}");
@@ -200,8 +202,11 @@ impl Printer {
                 self.put("))").new_line().put("do").block(body).put("done")
             }
             Form::Case { subject, arms } => {
-                self.put("case ").put(&subject.raw).put(" in ").indent += 1;
-                arms.iter().for_each(|arm| self.arm(arm));
+                self.put("case ").put(&subject.raw).put(" in ");
+                self.indent += 1;
+                for arm in arms {
+                    self.arm(arm);
+                }
                 self.indent -= 1;
                 self.new_line().put("esac")
             }
@@ -221,7 +226,8 @@ impl Printer {
     fn if_command(&mut self, branches: &[(List, List)], otherwise: Option<&List>) -> &mut Self {
         for (index, (condition, body)) in branches.iter().enumerate() {
             if index > 0 {
-                self.put("else").indent += 1;
+                self.put("else");
+                self.indent += 1;
                 self.new_line();
             }
             self.put("if ").list(condition).semicolon(condition).put(" then").block(body);
@@ -230,7 +236,8 @@ impl Printer {
             self.put("else").block(list);
         }
         for _ in 1..branches.len() {
-            self.put("fi;").indent -= 1;
+            self.put("fi;");
+            self.indent -= 1;
             self.new_line();
         }
         self.put("fi")

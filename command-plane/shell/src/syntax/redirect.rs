@@ -134,7 +134,10 @@ fn unquote(raw: &[u8]) -> (Vec<u8>, bool) {
                 text.push(bytes.next_if(|next| b"$`\"\\".contains(next)).unwrap_or(byte));
             }
             (b'$', None) if matches!(bytes.peek(), Some(b'\'' | b'"')) => {}
-            (b'\'' | b'"', None) => (quoted, open) = (true, Some(byte)),
+            (b'\'' | b'"', None) => {
+                quoted = true;
+                open = Some(byte);
+            }
             _ if open == Some(byte) => open = None,
             _ => text.push(byte),
         }

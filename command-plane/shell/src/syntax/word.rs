@@ -42,9 +42,21 @@ pub(super) enum Quotes {
 
 /// The parts of a word, as they are gathered.
 #[derive(Default)]
-pub(super) struct Parts(pub Vec<Part>);
+pub(super) struct Parts(Vec<Part>);
 
 impl Parts {
+    pub fn push(&mut self, part: Part) {
+        self.0.push(part);
+    }
+
+    fn last(&self) -> Option<&Part> {
+        self.0.last()
+    }
+
+    pub fn finish(self) -> Nodes<Part> {
+        self.0.into()
+    }
+
     pub fn literal(&mut self, text: &[u8]) {
         match self.0.last_mut() {
             Some(Part::Literal(last)) => last.extend_from_slice(text),
@@ -76,8 +88,11 @@ impl Parser {
         let mut parts = Parts::default();
         let mut braces = Vec::new();
         let in_command = matches!(context, Plain | Declared | Item | Assigned | Regex);
+        // How many brackets of a subscript, or parentheses of a pattern, are open.
         let mut depth = 0usize;
+        // The word is an assignment's value, or has turned out to look like an assignment.
         let mut assigns = context == Assigned;
+        // An `=` outside a subscript has been passed, so no later one can make it an assignment.
         let mut seen_equals = context == Item;
         let in_value = self.in_value;
         self.in_value = context == Assigned || (in_value && !in_command);
@@ -96,7 +111,7 @@ impl Parser {
                         && (self.eat("<(") || self.eat(">(")) =>
                 {
                     let body = Arc::new(self.substitution()?);
-                    parts.0.push(Part::Process { writes: byte == b'>', body });
+                    parts.push(Part::Process { writes: byte == b'>', body });
                     continue;
                 }
                 b'}' if matches!(context, Operand | Searched) => break,
@@ -120,7 +135,7 @@ impl Parser {
                     if assigns && context == Declared && self.sees("=(") {
                         self.at += 1;
                         parts.literal(b"=");
-                        parts.0.push(self.array()?);
+                        parts.push(self.array()?);
                         braces.clear();
                         break;
                     }
@@ -140,12 +155,12 @@ impl Parser {
         if braces.len() < 2 {
             braces = Vec::new();
         }
-        Ok(Word { parts: parts.0.into(), raw: self.since(start), braces, declares: assigns })
+        Ok(Word { parts: parts.finish(), raw: self.since(start), braces, declares: assigns })
     }
 
     fn opens_extglob(&self, parts: &Parts) -> bool {
         self.extglob
-            && matches!(parts.0.last(), Some(Part::Literal(text))
+            && matches!(parts.last(), Some(Part::Literal(text))
                 if matches!(text.last(), Some(b'?' | b'*' | b'+' | b'@' | b'!')))
     }
 
@@ -163,10 +178,10 @@ impl Parser {
                 parts.quoted(&self.rest()[..length]);
                 self.at += length + 1;
             }
-            b'"' => parts.0.push(self.double_quoted()?),
-            b'`' => parts.0.push(self.backquoted(false)?),
+            b'"' => parts.push(self.double_quoted()?),
+            b'`' => parts.push(self.backquoted(false)?),
             _ if self.eat("'") => parts.quoted(&self.ansi_quoted()?),
-            _ if self.eat("\"") => parts.0.push(self.double_quoted()?),
+            _ if self.eat("\"") => parts.push(self.double_quoted()?),
             _ => self.dollar(parts, false)?,
         }
         Ok(())
@@ -181,7 +196,7 @@ impl Parser {
             Some(&next) => is_delimiter(next),
         };
         if ends {
-            parts.0.push(Part::Tilde(self.rest()[1..=length].into()));
+            parts.push(Part::Tilde(self.rest()[1..=length].into()));
             self.at += 1 + length;
         }
         ends
@@ -222,8 +237,8 @@ impl Parser {
                     None => parts.quoted(&[byte]),
                 },
                 b'"' if operand && in_single => {}
-                b'"' if operand => parts.0.push(self.closed_quotes(Quotes::Inner)?),
-                b'`' => parts.0.push(self.backquoted(quotes != Quotes::HereDocument)?),
+                b'"' if operand => parts.push(self.closed_quotes(Quotes::Inner)?),
+                b'`' => parts.push(self.backquoted(quotes != Quotes::HereDocument)?),
                 b'$' if operand
                     && !in_single
                     && (self.in_substitution || !self.in_document)
@@ -239,7 +254,7 @@ impl Parser {
                 }
             }
         }
-        Ok(parts.0.into())
+        Ok(parts.finish())
     }
 
     /// After `$'`.

@@ -41,7 +41,8 @@ impl Shell {
     /// global of a local that names itself. `None` is a circle.
     pub fn follow<'a>(&'a self, mut name: &'a str) -> Option<(&'a str, Option<usize>)> {
         for _ in 0..=MAX_NAMEREFS {
-            let nameref = self.variables.get(name).filter(|each| each.has(Attributes::NAMEREF));
+            let nameref =
+                self.variables.get(name).filter(|variable| variable.has(Attributes::NAMEREF));
             match nameref.and_then(|each| Some((each.text()?.to_str().ok()?, each.level))) {
                 None | Some(("", _)) => return Some((name, None)),
                 Some((next, 1..)) if next == name => return Some((name, Some(0))),
@@ -52,10 +53,15 @@ impl Shell {
     }
 
     fn variable_in(&self, name: &str, level: Option<usize>) -> Option<Cow<'_, Variable>> {
-        let variable =
-            level.map_or_else(|| self.variables.get(name), |level| self.variables.at(name, level));
-        let is_dangling = |each: &&Variable| each.has(Attributes::NAMEREF);
-        variable.filter(|each| !is_dangling(each)).map(|variable| self.current(variable))
+        let variable = match level {
+            Some(level) => self.variables.at(name, level)?,
+            None => self.variables.get(name)?,
+        };
+        // Namerefs have been followed, so this one refers to nothing.
+        if variable.has(Attributes::NAMEREF) {
+            return None;
+        }
+        Some(self.current(variable))
     }
 
     /// The variable that `name` leads to.
@@ -104,11 +110,8 @@ impl Shell {
     /// The parameter that a string names.
     pub fn reference(&self, text: &[u8]) -> Option<Reference> {
         if name_length(text) == text.len() {
-            return text
-                .to_str()
-                .ok()
-                .filter(|name| !name.is_empty())
-                .map(|name| Reference::Variable(name.into()));
+            let name = text.to_str().ok()?;
+            return if name.is_empty() { None } else { Some(Reference::Variable(name.into())) };
         }
         Parser::new(text.to_vec().into(), self.budget.limits().nesting).whole_reference()
     }
@@ -139,7 +142,8 @@ impl Shell {
     pub fn key(&mut self, array: &Target, subscript: &Arithmetic) -> Run<Key> {
         let raw = &subscript.word.raw;
         let key = if self.is_associative(array) {
-            Some(self.expand_text(&subscript.word)?).filter(|key| !key.is_empty()).map(Key::Text)
+            let text = self.expand_text(&subscript.word)?;
+            if text.is_empty() { None } else { Some(Key::Text(text)) }
         } else if raw.is_empty() {
             None
         } else {
@@ -190,9 +194,12 @@ impl Shell {
 
     /// Whether the locale makes each byte a character.
     pub fn is_bytewise(&self) -> bool {
-        let named =
-            ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|name| self.plain_text(name));
-        matches!({ named }.find(|locale| !locale.is_empty()), Some(b"C" | b"POSIX"))
+        for name in ["LC_ALL", "LC_CTYPE", "LANG"] {
+            if let Some(locale @ [_, ..]) = self.plain_text(name) {
+                return matches!(locale, b"C" | b"POSIX");
+            }
+        }
+        false
     }
 }
 

@@ -73,11 +73,15 @@ impl Shell {
         if attributes.has(Attributes::NAMEREF) {
             self.check_nameref(&value)?;
         } else if attributes.has(Attributes::INTEGER) || attributes.has(Attributes::CASES) {
-            let old = self.value_of_if(append, &target);
+            let old = if append { self.value_of(&target) } else { None };
+            let old = old.unwrap_or_default().into_owned();
             value = self.converted(attributes, old, value)?;
             append = false;
         }
-        match self.variables.at(&target.name, self.level_of(&target)).and_then(|each| each.dynamic)
+        match self
+            .variables
+            .at(&target.name, self.level_of(&target))
+            .and_then(|variable| variable.dynamic)
         {
             Some(Dynamic::Aliases) => {
                 let name = target.key.unwrap_or(Key::Index(0)).into_text();
@@ -101,10 +105,6 @@ impl Shell {
         }
         self.changed(&target.name);
         Ok(())
-    }
-
-    fn value_of_if(&self, wanted: bool, target: &Target) -> Vec<u8> {
-        wanted.then(|| self.value_of(target)).flatten().unwrap_or_default().into_owned()
     }
 
     /// Acts on a change to a variable that the shell itself depends on.
@@ -131,22 +131,17 @@ impl Shell {
     /// `value` added to `old`, as the attributes ask.
     fn converted(&mut self, attributes: Attributes, old: Vec<u8>, value: Vec<u8>) -> Run<Vec<u8>> {
         if attributes.has(Attributes::INTEGER) {
-            let sum =
-                self.calculate(&old).and_then(|old| Ok(old.wrapping_add(self.calculate(&value)?)));
-            return sum.map(decimal).map_err(|flow| flow.or_if_failed(Flow::Reset));
+            let reset = |flow: Flow| flow.or_if_failed(Flow::Reset);
+            let old = self.calculate(&old).map_err(reset)?;
+            let more = self.calculate(&value).map_err(reset)?;
+            return Ok(decimal(old.wrapping_add(more)));
         }
-        let text = [old, value].concat();
-        let text = self.change_case(
-            &text,
-            if attributes.has(Attributes::UPPER) { b'^' } else { b',' },
-            true,
-            None,
-        );
-        Ok(if attributes.has(Attributes::CAPITAL) {
-            self.change_case(&text, b'^', false, None)
-        } else {
-            text
-        })
+        let sign = if attributes.has(Attributes::UPPER) { b'^' } else { b',' };
+        let text = self.change_case(&[old, value].concat(), sign, true, None);
+        if attributes.has(Attributes::CAPITAL) {
+            return Ok(self.change_case(&text, b'^', false, None));
+        }
+        Ok(text)
     }
 
     /// `name=(…)`
@@ -172,10 +167,8 @@ impl Shell {
         while let Some(Item { mut key, append, mut value }) = items.next() {
             self.budget.check()?;
             if in_pairs {
-                key = Some(std::mem::replace(
-                    &mut value,
-                    items.next().map_or(Vec::new(), |item| item.value),
-                ));
+                key = Some(value);
+                value = items.next().map(|item| item.value).unwrap_or_default();
             }
             let key = match key {
                 None if associative => {

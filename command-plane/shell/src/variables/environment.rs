@@ -16,20 +16,21 @@ pub(crate) type Environment = Vec<(Vec<u8>, Vec<u8>)>;
 pub(crate) const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 pub(crate) const DEFAULT_HOME: &str = "/tmp";
 
-/// Each with the letters of its attributes. The first three ignore the environment.
-const STARTING: [(&str, &str, &str); 12] = [
-    ("IFS", "", " \t\n"),
-    ("BASH", "", "/usr/bin/bash"),
-    ("BASH_VERSION", "", "5.2.15(1)-release"),
-    ("HOSTNAME", "", "mirage"),
-    ("HOSTTYPE", "", "x86_64"),
-    ("MACHTYPE", "", "x86_64-pc-linux-gnu"),
-    ("OPTERR", "", "1"),
-    ("OSTYPE", "", "linux-gnu"),
-    ("PATH", "", DEFAULT_PATH),
-    ("PS4", "", "+ "),
-    ("SHELL", "", "/bin/bash"),
-    ("TERM", "", "dumb"),
+/// The variables that a new shell sets whatever its environment says.
+const OVERRIDDEN: [(&str, &str); 3] =
+    [("IFS", " \t\n"), ("BASH", "/usr/bin/bash"), ("BASH_VERSION", "5.2.15(1)-release")];
+
+/// Those that it sets unless its environment has them.
+const DEFAULTS: [(&str, &str); 9] = [
+    ("HOSTNAME", "mirage"),
+    ("HOSTTYPE", "x86_64"),
+    ("MACHTYPE", "x86_64-pc-linux-gnu"),
+    ("OPTERR", "1"),
+    ("OSTYPE", "linux-gnu"),
+    ("PATH", DEFAULT_PATH),
+    ("PS4", "+ "),
+    ("SHELL", "/bin/bash"),
+    ("TERM", "dumb"),
 ];
 
 impl Shell {
@@ -42,6 +43,14 @@ impl Shell {
 
     /// Adds what bash itself sets, to the variables that were imported.
     pub fn start_up(&mut self) {
+        self.import_functions();
+        self.import_options();
+        self.set_starting_variables();
+        self.started = true;
+    }
+
+    /// Turns the variables that `export -f` made back into functions.
+    fn import_functions(&mut self) {
         for name in self.variables.names() {
             let function = name.strip_prefix("BASH_FUNC_").and_then(|rest| rest.strip_suffix("%%"));
             if let Some(function) = function
@@ -50,16 +59,24 @@ impl Shell {
                 self.load_function(function.as_bytes(), variable.text().unwrap_or_default(), b"x");
             }
         }
+    }
+
+    fn import_options(&mut self) {
         for (name, of_set) in [("SHELLOPTS", true), ("BASHOPTS", false)] {
             let list = self.text(name).unwrap_or_default().into_owned();
             for option in list.split_str(":").filter_map(|name| Opt::named(name, of_set)) {
                 self.options.switch(option, true);
             }
         }
-        for (index, (name, letters, text)) in STARTING.into_iter().enumerate() {
-            if index < 3 || self.variables.get(name).is_none() {
-                let attributes = Attributes::lettered(letters.as_bytes());
-                self.variables.put(name, 0, Variable::new(text, attributes));
+    }
+
+    fn set_starting_variables(&mut self) {
+        for (name, text) in OVERRIDDEN {
+            self.variables.put(name, 0, Variable::new(text, Attributes::default()));
+        }
+        for (name, text) in DEFAULTS {
+            if self.variables.get(name).is_none() {
+                self.variables.put(name, 0, Variable::new(text, Attributes::default()));
             }
         }
         for name in ["EUID", "UID"] {
@@ -73,7 +90,6 @@ impl Shell {
             variable.dynamic = Some(dynamic);
             self.variables.put(name, 0, variable);
         }
-        self.started = true;
         self.variables.put(
             "PPID",
             0,
@@ -109,16 +125,21 @@ impl Shell {
         self.current(variable).text().map(Vec::from)
     }
 
+    /// The exported variables and functions.
     pub fn environment(&self) -> Environment {
-        let variables = self.variables.names().into_iter();
-        let variables =
-            variables.filter_map(|name| Some((name.as_bytes().into(), self.exported_text(&name)?)));
-        let functions =
-            self.functions.iter().filter(|(_, each)| each.attributes.has(Attributes::EXPORTED));
-        let functions = functions.map(|(name, function)| {
-            let text = Printer::render(|printer| printer.function(b"", &function.body));
-            ([b"BASH_FUNC_", &name[..], b"%%"].concat(), text.trim_ascii_start().into())
-        });
-        variables.chain(functions).collect()
+        let mut environment = Environment::new();
+        for name in self.variables.names() {
+            if let Some(text) = self.exported_text(&name) {
+                environment.push((name.as_bytes().into(), text));
+            }
+        }
+        for (name, function) in self.functions.iter() {
+            if function.attributes.has(Attributes::EXPORTED) {
+                let text = Printer::render(|printer| printer.function(b"", &function.body));
+                let name = [b"BASH_FUNC_", &name[..], b"%%"].concat();
+                environment.push((name, text.trim_ascii_start().into()));
+            }
+        }
+        environment
     }
 }

@@ -6,15 +6,18 @@ use super::{Key, Variable};
 
 /// As `declare -p` shows a value.
 pub(crate) fn double_quoted(text: &[u8]) -> Vec<u8> {
-    ansi_c_quote(text).unwrap_or_else(|| {
-        let mut quoted = vec![b'"'];
-        for &byte in text {
-            quoted.extend(b"\"\\$`".contains(&byte).then_some(b'\\'));
-            quoted.push(byte);
+    if let Some(quoted) = ansi_c_quote(text) {
+        return quoted;
+    }
+    let mut quoted = vec![b'"'];
+    for &byte in text {
+        if b"\"\\$`".contains(&byte) {
+            quoted.push(b'\\');
         }
-        quoted.push(b'"');
-        quoted
-    })
+        quoted.push(byte);
+    }
+    quoted.push(b'"');
+    quoted
 }
 
 fn has_specials(text: &[u8]) -> bool {
@@ -59,7 +62,10 @@ impl Variable {
 
     /// The `declare` command that makes it.
     pub fn declaration(&self, name: &str, quote: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
-        let letters = Some(self.letters()).filter(|all| !all.is_empty()).unwrap_or(b"-".into());
+        let mut letters = self.letters();
+        if letters.is_empty() {
+            letters.push(b'-');
+        }
         let mut text = [b"declare -", &letters[..], b" ", name.as_bytes()].concat();
         if self.is_set {
             text.push(b'=');

@@ -150,7 +150,10 @@ impl Variables {
     /// What a child sees under `name`. A local that has no value does not hide it.
     pub fn exported(&self, name: &str) -> Option<&Variable> {
         let exported = |variable: &&Variable| variable.has(super::Attributes::EXPORTED);
-        self.stack(name).iter().filter(exported).rfind(|each| each.is_set && !each.is_array())
+        self.stack(name)
+            .iter()
+            .filter(exported)
+            .rfind(|variable| variable.is_set && !variable.is_array())
     }
 
     /// The names that have been written or removed since `earlier` was cloned from this.

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use mirage_pattern::{Wildcard, WildcardOptions};
-use mirage_runtime::{Follow, Kind};
+use mirage_runtime::{Follow, Kind, WalkOptions};
 use mirage_types::view;
 
 use crate::state::{Opt, Run, Shell, possible};
@@ -10,7 +10,9 @@ use crate::state::{Opt, Run, Shell, possible};
 /// A path that matches so far: empty, or ending with a slash until the last name.
 type Path = Vec<u8>;
 
+/// What stands between two slashes of a pattern.
 enum Segment {
+    /// A name without wildcards. It is empty after a final slash.
     Name(Vec<u8>),
     Pattern(Wildcard),
     /// `**`
@@ -31,6 +33,54 @@ fn split_outside(text: &[u8], separator: u8) -> Vec<&[u8]> {
     text.split(separates).collect()
 }
 
+/// What is looked for in the walk that `**` makes.
+#[derive(Clone, Copy)]
+enum Sought<'a> {
+    /// `**` at the end.
+    Everything,
+    /// `**/` at the end, which also takes links to directories.
+    Directories,
+    /// `**/name` at the end.
+    Name(&'a [u8]),
+    /// `**/pattern` at the end.
+    Pattern(&'a Wildcard),
+    /// The directories from which the rest of the pattern goes on.
+    StartingPoints,
+}
+
+impl<'a> Sought<'a> {
+    /// `rest` is what follows `**`.
+    fn new(rest: &'a [Segment]) -> Self {
+        match rest {
+            [] => Self::Everything,
+            [Segment::Name(name)] if name.is_empty() => Self::Directories,
+            [Segment::Name(name)] => Self::Name(name),
+            [Segment::Pattern(pattern)] => Self::Pattern(pattern),
+            _ => Self::StartingPoints,
+        }
+    }
+
+    /// Whether it has used up the last segment, which then needs no step of its own.
+    fn matches_last_segment(self) -> bool {
+        matches!(self, Self::Name(_) | Self::Pattern(_))
+    }
+}
+
+/// A segment without the backslash that escapes the slash after it, if it has one.
+fn without_slash_escape(segment: &[u8]) -> &[u8] {
+    let backslashes = segment.iter().rev().take_while(|&&byte| byte == b'\\').count();
+    &segment[..segment.len() - backslashes % 2]
+}
+
+fn or_working_directory(directory: &[u8]) -> &[u8] {
+    if directory.is_empty() { b"." } else { directory }
+}
+
+fn with_slash(mut path: Path) -> Path {
+    path.push(b'/');
+    path
+}
+
 impl Shell {
     /// Adds the paths that `pattern` matches, or else `text`.
     pub(super) fn glob(
@@ -39,16 +89,19 @@ impl Shell {
         pattern: &[u8],
         fields: &mut Vec<Vec<u8>>,
     ) -> Run<()> {
-        match self.matching_paths(pattern)? {
-            Some(paths) if !paths.is_empty() => fields.extend(paths),
-            Some(_) if let views @ [_, ..] = &self.matching_views(pattern)?[..] => {
-                fields.extend_from_slice(views);
-            }
-            Some(_) if self.has(Opt::FAILGLOB) => {
-                return Err(self.report(format_args!("no match: {}", text.as_bstr())));
-            }
-            Some(_) if self.has(Opt::NULLGLOB) => {}
-            _ => fields.push(text),
+        let Some(mut paths) = self.matching_paths(pattern)? else {
+            fields.push(text);
+            return Ok(());
+        };
+        if paths.is_empty() {
+            paths = self.matching_views(pattern)?;
+        }
+        if !paths.is_empty() {
+            fields.extend(paths);
+        } else if self.has(Opt::FAILGLOB) {
+            return Err(self.report(format_args!("no match: {}", text.as_bstr())));
+        } else if !self.has(Opt::NULLGLOB) {
+            fields.push(text);
         }
         Ok(())
     }
@@ -57,18 +110,15 @@ impl Shell {
     fn matching_views(&self, pattern: &[u8]) -> Run<Vec<Path>> {
         let Some((files, suffix)) = pattern.rsplit_once_str("@") else { return Ok(Vec::new()) };
         let suffix = self.compile_wildcard(suffix, WildcardOptions::default())?;
-        let Some(suffix) = suffix.literal().map(|name| self.narrowed(name.into())) else {
-            return Ok(Vec::new());
-        };
-        let word = String::from_utf8_lossy(&suffix);
-        let is_added = self.files.system().info().views.iter().any(|view| view.name == word);
-        if !is_added && view::parse(&format!("any@{word}")).is_none() {
+        let Some(suffix) = suffix.literal() else { return Ok(Vec::new()) };
+        let suffix = self.narrowed(suffix.into());
+        if !self.is_view_name(&suffix.to_str_lossy()) {
             return Ok(Vec::new());
         }
+        // A quoted `@` has a backslash in front of it.
+        let files = files.strip_suffix(b"\\").unwrap_or(files);
         let mut views = Vec::new();
-        for file in
-            self.matching_paths(files.strip_suffix(b"\\").unwrap_or(files))?.unwrap_or_default()
-        {
+        for file in self.matching_paths(files)?.unwrap_or_default() {
             let path = [&file[..], b"@", &suffix].concat();
             let is_known = view::parse(&path.to_str_lossy()).is_some_and(|name| name.fits_file());
             if is_known || possible(self.files.stat(&path, Follow::Yes))?.is_some() {
@@ -78,77 +128,112 @@ impl Shell {
         Ok(views)
     }
 
+    fn is_view_name(&self, name: &str) -> bool {
+        let is_added = self.files.system().info().views.iter().any(|view| view.name == name);
+        is_added || view::parse(&format!("any@{name}")).is_some()
+    }
+
     /// The paths that match, sorted. `None` if `pattern` has no wildcard.
     pub fn matching_paths(&self, pattern: &[u8]) -> Run<Option<Vec<Path>>> {
-        let pattern = self.widened(pattern);
         let ignored = self.text("GLOBIGNORE").unwrap_or_default();
         let hides_dots = !self.has(Opt::DOTGLOB) && ignored.is_empty();
-        let exact = WildcardOptions {
+        let options = WildcardOptions {
             extglob: self.has(Opt::EXTGLOB),
             leading_period: hides_dots,
+            ignore_case: self.has(Opt::NOCASEGLOB),
             ..Default::default()
         };
-        let options = WildcardOptions { ignore_case: self.has(Opt::NOCASEGLOB), ..exact };
-        let mut segments = Vec::new();
-        for name in pattern.split_str("/") {
-            let escaped_slash = name.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2;
-            let name = &name[..name.len() - escaped_slash];
-            match self.compile_wildcard(name, exact)?.literal() {
-                Some(name) => segments.push(Segment::Name(self.narrowed(name.into()))),
-                None if name != b"**" || !self.has(Opt::GLOBSTAR) => {
-                    segments.push(Segment::Pattern(Wildcard::new(name, options)));
-                }
-                None if matches!(segments.last(), Some(Segment::Tree)) => {}
-                None => segments.push(Segment::Tree),
-            }
-        }
+        let segments = self.segments(&self.widened(pattern), options)?;
         if segments.iter().all(|segment| matches!(segment, Segment::Name(_))) {
             return Ok(None);
         }
         let mut paths = self.follow_segments(&segments, hides_dots)?;
-        for ignored in split_outside(&ignored, b':').into_iter().filter(|each| !each.is_empty()) {
-            let ignored =
-                self.compile_wildcard(ignored, WildcardOptions { pathname: true, ..options })?;
-            paths.retain(|path| !ignored.is_match(path) && !matches!(&path[..], b"." | b".."));
-        }
+        self.remove_ignored(&mut paths, &ignored, options)?;
         paths.retain(|path| !path.is_empty());
         paths.sort_unstable();
         Ok(Some(paths))
     }
 
+    fn segments(&self, pattern: &[u8], options: WildcardOptions) -> Run<Vec<Segment>> {
+        // Even under `nocaseglob`, a name without wildcards is taken as it is spelled.
+        let exact = WildcardOptions { ignore_case: false, ..options };
+        let mut segments = Vec::new();
+        for text in pattern.split_str("/").map(without_slash_escape) {
+            let is_tree = text == b"**" && self.has(Opt::GLOBSTAR);
+            if let Some(name) = self.compile_wildcard(text, exact)?.literal() {
+                segments.push(Segment::Name(self.narrowed(name.into())));
+            } else if !is_tree {
+                segments.push(Segment::Pattern(Wildcard::new(text, options)));
+            } else if !matches!(segments.last(), Some(Segment::Tree)) {
+                segments.push(Segment::Tree);
+            }
+        }
+        Ok(segments)
+    }
+
+    /// Removes the paths that match one of `patterns`, which is the value of `$GLOBIGNORE`.
+    fn remove_ignored(
+        &self,
+        paths: &mut Vec<Path>,
+        patterns: &[u8],
+        options: WildcardOptions,
+    ) -> Run<()> {
+        let options = WildcardOptions { pathname: true, ..options };
+        for pattern in split_outside(patterns, b':') {
+            if !pattern.is_empty() {
+                let ignored = self.compile_wildcard(pattern, options)?;
+                paths.retain(|path| !ignored.is_match(path) && !matches!(&path[..], b"." | b".."));
+            }
+        }
+        Ok(())
+    }
+
+    /// Extends the paths that match so far, by one segment at a time.
     fn follow_segments(&self, mut segments: &[Segment], hides_dots: bool) -> Run<Vec<Path>> {
         let mut paths = vec![Path::new()];
         while let [segment, rest @ ..] = segments {
+            let is_last = rest.is_empty();
+            let sought = Sought::new(rest);
             let mut found = Vec::new();
-            segments = rest;
             for path in &paths {
-                match (segment, rest) {
-                    (Segment::Name(name), [_, ..]) => found.push([path, name, &b"/"[..]].concat()),
-                    (Segment::Name(name), []) => {
-                        let path = [&path[..], name].concat();
-                        if name.is_empty()
-                            || possible(self.files.stat(&path, Follow::No))?.is_some()
-                        {
-                            found.push(path);
-                        }
+                match segment {
+                    Segment::Name(name) => self.add_name(path, name, is_last, &mut found)?,
+                    Segment::Pattern(pattern) => {
+                        self.list_matches(path, pattern, is_last, &mut found)?
                     }
-                    (Segment::Pattern(pattern), _) => {
-                        self.list_matches(path, pattern, rest.is_empty(), &mut found)?
-                    }
-                    (Segment::Tree, _) => {
-                        segments = self.walk_matches(path, rest, hides_dots, &mut found)?
-                    }
+                    Segment::Tree => self.walk_matches(path, sought, hides_dots, &mut found)?,
                 }
                 self.count_words(found.len())?;
             }
-            if let (Segment::Name(_), [Segment::Name(last)]) = (segment, rest)
-                && last.is_empty()
-            {
-                found = self.directories_among(found)?;
+            match (segment, sought) {
+                // No later step would notice that the name before a final slash is missing.
+                (Segment::Name(_), Sought::Directories) => found = self.directories_among(found)?,
+                (Segment::Tree, _) if sought.matches_last_segment() => return Ok(found),
+                _ => {}
             }
             paths = found;
+            segments = rest;
         }
         Ok(paths)
+    }
+
+    /// Only the last name is looked up. If an earlier one is missing, the next step finds nothing.
+    fn add_name(
+        &self,
+        directory: &[u8],
+        name: &[u8],
+        is_last: bool,
+        found: &mut Vec<Path>,
+    ) -> Run<()> {
+        if !is_last {
+            found.push([directory, name, b"/"].concat());
+            return Ok(());
+        }
+        let path = [directory, name].concat();
+        if name.is_empty() || possible(self.files.stat(&path, Follow::No))?.is_some() {
+            found.push(path);
+        }
+        Ok(())
     }
 
     fn directories_among(&self, paths: Vec<Path>) -> Run<Vec<Path>> {
@@ -169,78 +254,73 @@ impl Shell {
         Ok(kind == Kind::Directory || (kind == Kind::Symlink && self.is_directory(path)?))
     }
 
+    /// Adds the entries of `directory` that match. Before the last segment, only directories count.
     fn list_matches(
         &self,
         directory: &[u8],
         pattern: &Wildcard,
-        last: bool,
+        is_last: bool,
         found: &mut Vec<Path>,
     ) -> Run<()> {
-        let listing = self.files.list(if directory.is_empty() { b"." } else { directory });
+        let listing = self.files.list(or_working_directory(directory));
         let Some(entries) = possible(listing)? else { return Ok(()) };
+        // `.` and `..` are never offered to a pattern such as `*`, which also matches a name with no dot.
         let shows_dots = !self.has(Opt::GLOBSKIPDOTS) && !pattern.is_match(b"x");
         let dots: &[&str] = if shows_dots { &[".", ".."] } else { &[] };
         let dots = dots.iter().map(|&name| (name, Kind::Directory));
         let listed = entries.iter().map(|entry| (&entry.path[..], entry.stat.kind));
         for (name, kind) in dots.chain(listed) {
-            if pattern.is_match(&self.widened(name.as_bytes())) {
-                let path = [directory, name.as_bytes()].concat();
-                if last {
-                    found.push(path);
-                } else if self.leads_to_directory(&path, kind)? {
-                    found.push([&path[..], b"/"].concat());
-                }
+            if !pattern.is_match(&self.widened(name.as_bytes())) {
+                continue;
+            }
+            let path = [directory, name.as_bytes()].concat();
+            if is_last {
+                found.push(path);
+            } else if self.leads_to_directory(&path, kind)? {
+                found.push(with_slash(path));
             }
         }
         Ok(())
     }
 
-    /// Matches `**`, and the last name too if that comes next. It gives the segments that are left.
-    fn walk_matches<'a>(
+    /// Adds what is `sought` at any depth below `top`.
+    fn walk_matches(
         &self,
         top: &[u8],
-        rest: &'a [Segment],
+        sought: Sought<'_>,
         hides_dots: bool,
         found: &mut Vec<Path>,
-    ) -> Run<&'a [Segment]> {
-        let wants_directories = match rest {
-            [Segment::Name(name)] => name.is_empty(),
-            [] | [Segment::Pattern(_)] => false,
-            _ => true,
-        };
-        let left = if wants_directories { rest } else { &[] };
-        let options = mirage_runtime::WalkOptions { kinds_only: true, ..Default::default() };
-        let walk = self.files.walk_with(if top.is_empty() { b"." } else { top }, options);
-        let Some(walk) = possible(walk)? else { return Ok(left) };
-        if wants_directories || rest.is_empty() {
+    ) -> Run<()> {
+        let options = WalkOptions { kinds_only: true, ..Default::default() };
+        let walk = self.files.walk_with(or_working_directory(top), options);
+        let Some(walk) = possible(walk)? else { return Ok(()) };
+        // `**` also matches no directory at all.
+        if !sought.matches_last_segment() {
             found.push(top.into());
         }
+        let is_hidden = |name: &str| hides_dots && name.starts_with('.');
         for item in walk {
             let Some(item) = possible(item)? else { break };
-            let (above, name) = item.path.rsplit_once('/').unwrap_or(("", &item.path));
             let Ok(stat) = item.stat else { continue };
-            if hides_dots && above.split('/').any(|name| name.starts_with('.')) {
+            let (parents, name) = item.path.rsplit_once('/').unwrap_or(("", &item.path));
+            if hides_dots && parents.split('/').any(is_hidden) {
                 continue;
             }
             let path = [top, item.path.as_bytes()].concat();
-            let visible = !(hides_dots && name.starts_with('.'));
-            match rest {
-                [_] if wants_directories
-                    && visible
-                    && self.leads_to_directory(&path, stat.kind)? =>
-                {
-                    found.push([&path[..], b"/"].concat());
-                }
-                [_, _, ..] if visible && stat.is_dir() => found.push([&path[..], b"/"].concat()),
-                [Segment::Name(wanted)] if wanted == name.as_bytes() => found.push(path),
-                [Segment::Pattern(pattern)] if pattern.is_match(&self.widened(name.as_bytes())) => {
-                    found.push(path)
-                }
-                [] if visible => found.push(path),
-                _ => {}
+            let is_match = match sought {
+                Sought::Name(wanted) => wanted == name.as_bytes(),
+                Sought::Pattern(pattern) => pattern.is_match(&self.widened(name.as_bytes())),
+                _ if is_hidden(name) => false,
+                Sought::Everything => true,
+                Sought::Directories => self.leads_to_directory(&path, stat.kind)?,
+                Sought::StartingPoints => stat.is_dir(),
+            };
+            if is_match {
+                let needs_slash = matches!(sought, Sought::Directories | Sought::StartingPoints);
+                found.push(if needs_slash { with_slash(path) } else { path });
             }
             self.count_words(found.len())?;
         }
-        Ok(left)
+        Ok(())
     }
 }

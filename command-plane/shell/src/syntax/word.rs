@@ -29,6 +29,18 @@ pub(super) enum Context {
     Whole,
 }
 
+impl Context {
+    /// Whether the word is one of a command, which a blank or an operator ends.
+    fn is_in_command(self) -> bool {
+        matches!(self, Self::Plain | Self::Declared | Self::Item | Self::Assigned | Self::Regex)
+    }
+
+    /// Whether the word is an array's key, in which `~`, `<(` and `>(` are plain text.
+    fn is_key(self) -> bool {
+        matches!(self, Self::Subscript | Self::Whole)
+    }
+}
+
 /// Text that is read as between double quotes.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Quotes {
@@ -79,83 +91,156 @@ fn is_assignable(text: &[u8]) -> bool {
     length > 0 && matches!(text[length..], [] | [b'[', .., b']'])
 }
 
+/// A word that is being read.
+struct PartialWord {
+    context: Context,
+    /// Where it starts in the parser's text.
+    start: usize,
+    parts: Parts,
+    /// The offsets of each `{`, `,` and `}` that may take part in a brace expansion.
+    braces: Vec<usize>,
+    /// How many brackets of a subscript, or parentheses of a pattern, are open.
+    depth: usize,
+    /// It is an assignment's value, or has turned out to look like an assignment.
+    assigns: bool,
+    /// An `=` outside a subscript has been passed, so no later one can make it an assignment.
+    has_passed_equals: bool,
+    /// A `~` is special if it comes next.
+    allows_tilde: bool,
+}
+
+/// What a byte does to the word that is being read.
+enum Effect {
+    /// It is still to be taken, as plain text.
+    Literal,
+    /// It has been taken, with all that it introduces.
+    Taken,
+    /// The word is complete.
+    End,
+}
+
+impl PartialWord {
+    fn new(context: Context, start: usize) -> Self {
+        Self {
+            context,
+            start,
+            parts: Parts::default(),
+            braces: Vec::new(),
+            depth: 0,
+            assigns: context == Context::Assigned,
+            has_passed_equals: context == Context::Item,
+            allows_tilde: !context.is_key(),
+        }
+    }
+}
+
+/// Acts on an unquoted byte in a subscript or in an operand of `${…}`, where a blank is plain text.
+#[inline]
+fn inner_word_byte(byte: u8, word: &mut PartialWord, in_value: bool) -> Effect {
+    match (word.context, byte) {
+        (Context::Operand | Context::Searched, b'}') | (Context::Searched, b'/') => {
+            return Effect::End;
+        }
+        (Context::Subscript, b'[') => word.depth += 1,
+        (Context::Subscript, b']') if word.depth == 0 => return Effect::End,
+        (Context::Subscript, b']') => word.depth -= 1,
+        (Context::Operand, b':') => word.allows_tilde = in_value,
+        _ => {}
+    }
+    Effect::Literal
+}
+
 impl Parser {
     pub(super) fn word(&mut self, context: Context) -> Parsed<Word> {
-        use Context::*;
         self.check_budget()?;
+        // Joined lines in front of the word are not part of its text.
         self.peek();
-        let start = self.at;
-        let mut parts = Parts::default();
-        let mut braces = Vec::new();
-        let in_command = matches!(context, Plain | Declared | Item | Assigned | Regex);
-        // How many brackets of a subscript, or parentheses of a pattern, are open.
-        let mut depth = 0usize;
-        // The word is an assignment's value, or has turned out to look like an assignment.
-        let mut assigns = context == Assigned;
-        // An `=` outside a subscript has been passed, so no later one can make it an assignment.
-        let mut seen_equals = context == Item;
-        let in_value = self.in_value;
-        self.in_value = context == Assigned || (in_value && !in_command);
-        let mut tilde_allowed = !matches!(context, Subscript | Whole);
+        let mut word = PartialWord::new(context, self.at);
+        let was_in_value = self.in_value;
+        self.in_value = context == Context::Assigned || (was_in_value && !context.is_in_command());
         while let Some(byte) = self.peek() {
-            let after_separator = std::mem::take(&mut tilde_allowed);
-            match byte {
-                b'\\' | b'\'' | b'"' | b'`' | b'$' => {
-                    self.quoting(byte, &mut parts)?;
-                    continue;
+            match self.word_byte(byte, &mut word, was_in_value)? {
+                Effect::Literal => {
+                    self.at += 1;
+                    word.parts.literal(&[byte]);
                 }
-                b'~' if after_separator && self.tilde(context, &mut parts) => continue,
-                b'<' | b'>'
-                    if !matches!(context, Subscript | Whole)
-                        && depth == 0
-                        && (self.eat("<(") || self.eat(">(")) =>
-                {
-                    let body = Arc::new(self.substitution()?);
-                    parts.push(Part::Process { writes: byte == b'>', body });
-                    continue;
-                }
-                b'}' if matches!(context, Operand | Searched) => break,
-                b'/' if context == Searched => break,
-                b'[' if context == Subscript => depth += 1,
-                b']' if context == Subscript && depth == 0 => break,
-                b']' if context == Subscript => depth -= 1,
-                _ if !in_command => tilde_allowed = byte == b':' && context == Operand && in_value,
-                b'(' if context == Regex || depth > 0 || self.opens_extglob(&parts) => depth += 1,
-                b')' if depth > 0 => depth -= 1,
-                b'|' if context == Regex => {}
-                _ if depth == 0 && is_delimiter(byte) => break,
-                b'{' => braces.push(self.at - start),
-                b',' | b'}' if !braces.is_empty() => braces.push(self.at - start),
-                b':' => tilde_allowed = assigns,
-                b'=' if !assigns && !seen_equals => {
-                    assigns = is_assignable(&self.text[start..self.at]);
-                    seen_equals = self.text[start..self.at].find_byte(b'[').is_none()
-                        || self.text[self.at - 1] == b']';
-                    tilde_allowed = assigns;
-                    if assigns && context == Declared && self.sees("=(") {
-                        self.at += 1;
-                        parts.literal(b"=");
-                        parts.push(self.array()?);
-                        braces.clear();
-                        break;
-                    }
-                    if !seen_equals {
-                        self.charge(self.at - start)?;
-                    }
-                }
-                _ => {}
+                Effect::Taken => {}
+                Effect::End => break,
             }
-            self.at += 1;
-            parts.literal(&[byte]);
         }
-        self.in_value = in_value;
-        if depth > 0 && in_command {
+        self.in_value = was_in_value;
+        if word.depth > 0 && context.is_in_command() {
             return Err(self.unclosed(')'));
         }
-        if braces.len() < 2 {
-            braces = Vec::new();
+        let braces = if word.braces.len() < 2 { Vec::new() } else { word.braces };
+        let raw = self.since(word.start);
+        Ok(Word { parts: word.parts.finish(), raw, braces, declares: word.assigns })
+    }
+
+    /// Acts on the next byte of a word. `in_value` says that the word lies in an assignment's value.
+    #[inline]
+    fn word_byte(&mut self, byte: u8, word: &mut PartialWord, in_value: bool) -> Parsed<Effect> {
+        let allows_tilde = std::mem::take(&mut word.allows_tilde);
+        match byte {
+            b'\\' | b'\'' | b'"' | b'`' | b'$' => {
+                self.quoting(byte, &mut word.parts)?;
+                Ok(Effect::Taken)
+            }
+            b'~' if allows_tilde && self.tilde(word.context, &mut word.parts) => Ok(Effect::Taken),
+            b'<' | b'>' if self.eat_process_opening(word) => {
+                let body = Arc::new(self.substitution()?);
+                word.parts.push(Part::Process { writes: byte == b'>', body });
+                Ok(Effect::Taken)
+            }
+            _ if word.context.is_in_command() => self.command_word_byte(byte, word),
+            _ => Ok(inner_word_byte(byte, word, in_value)),
         }
-        Ok(Word { parts: parts.finish(), raw: self.since(start), braces, declares: assigns })
+    }
+
+    /// Takes `<(` or `>(`, if a process substitution may start here.
+    fn eat_process_opening(&mut self, word: &PartialWord) -> bool {
+        !word.context.is_key() && word.depth == 0 && (self.eat("<(") || self.eat(">("))
+    }
+
+    /// Acts on an unquoted byte in a word of a command.
+    #[inline]
+    fn command_word_byte(&mut self, byte: u8, word: &mut PartialWord) -> Parsed<Effect> {
+        let is_regex = word.context == Context::Regex;
+        match byte {
+            b'(' if is_regex || word.depth > 0 || self.opens_extglob(&word.parts) => {
+                word.depth += 1
+            }
+            b')' if word.depth > 0 => word.depth -= 1,
+            b'|' if is_regex => {}
+            _ if word.depth == 0 && is_delimiter(byte) => return Ok(Effect::End),
+            b'{' => word.braces.push(self.at - word.start),
+            b',' | b'}' if !word.braces.is_empty() => word.braces.push(self.at - word.start),
+            b':' => word.allows_tilde = word.assigns,
+            b'=' if !word.assigns && !word.has_passed_equals => return self.equals_sign(word),
+            _ => {}
+        }
+        Ok(Effect::Literal)
+    }
+
+    /// Acts on an `=` that may make the word an assignment.
+    fn equals_sign(&mut self, word: &mut PartialWord) -> Parsed<Effect> {
+        let before = &self.text[word.start..self.at];
+        let is_in_subscript = before.find_byte(b'[').is_some() && !before.ends_with(b"]");
+        word.assigns = is_assignable(before);
+        word.has_passed_equals = !is_in_subscript;
+        word.allows_tilde = word.assigns;
+        if word.assigns && word.context == Context::Declared && self.sees("=(") {
+            self.at += 1;
+            word.parts.literal(b"=");
+            word.parts.push(self.array()?);
+            word.braces.clear();
+            return Ok(Effect::End);
+        }
+        if is_in_subscript {
+            // The next `=` will look at the same text again.
+            self.charge(self.at - word.start)?;
+        }
+        Ok(Effect::Literal)
     }
 
     fn opens_extglob(&self, parts: &Parts) -> bool {

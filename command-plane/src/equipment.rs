@@ -19,9 +19,14 @@ pub(crate) fn for_scripts(
     info: &mirage_types::WorkspaceInfo,
     views: Vec<CustomView>,
 ) -> WorkspaceInfo {
-    let mounts = info.mounts.clone();
-    let allowed_hosts = info.allowed_hosts.clone();
-    WorkspaceInfo { mounts, allowed_hosts, quota: info.quota, views, ..WorkspaceInfo::default() }
+    WorkspaceInfo {
+        id: info.id.clone(),
+        mounts: info.mounts.clone(),
+        allowed_hosts: info.allowed_hosts.clone(),
+        quota: info.quota,
+        views,
+        ..WorkspaceInfo::default()
+    }
 }
 
 /// The secret is read for each request, so that it can be changed under a running server.
@@ -91,12 +96,18 @@ pub(crate) struct Equipment {
 }
 
 impl CommandPlane {
-    pub(crate) fn equip(&self, frame: &mut ExecGuard, budget: &Budget) -> Equipment {
+    pub(crate) fn equip(
+        &self,
+        frame: &mut ExecGuard,
+        budget: &Budget,
+        is_isolated: bool,
+    ) -> Equipment {
         let origin = Origin { tenant: frame.info.tenant.clone(), workspace: frame.info.id.clone() };
         let queueing = std::mem::take(&mut frame.queueing);
         let queue = Queue::new(frame.workspace.clone(), budget, queueing.room);
         let allowed = Arc::new(Allowed::new(&frame.info.mounts, queueing));
         let mut info = for_scripts(&frame.info, frame.views.clone());
+        info.is_isolated = is_isolated;
         info.credentials = frame.credentials.iter().cloned().map(credential).collect();
 
         let mut sandboxes = None;

@@ -145,7 +145,8 @@ impl CommandPlane {
             request.source = Some(v1::exec_request::Source::Script(frame.check_script.clone()));
         }
         budget.set_tenant(&frame.info.tenant);
-        let Equipment { files, queue, provided, sandboxes } = self.equip(&mut frame, &budget);
+        let Equipment { files, queue, provided, sandboxes } =
+            self.equip(&mut frame, &budget, isolated || is_check);
         let caller_stderr = streams.stderr.clone();
         let (stdout, stdout_size) =
             caller_output::wrap(&streams.stdout, &queue, streams.output_limit);

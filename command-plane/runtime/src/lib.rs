@@ -18,7 +18,7 @@ pub mod worker;
 
 pub use budget::{
     Budget, LAST_SIGNAL, Limit, Limits, Metered, PendingWrites, Slot, Stop, Tally, Task, adopt,
-    is_deadly, note, set_process_memory, signal_name, signal_number, try_sort,
+    is_deadly, is_suspending, note, set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use channel::{Channel, MAX_DESCRIPTORS};
 pub use command::{

@@ -195,6 +195,9 @@ pub(super) fn resolve(op: &Operation<'_>, given: &str, follow: Follow) -> Flow<R
         }
         let Some(dots) = pending.pop_if(|_| true) else {
             if found.kind().is_none() {
+                if links > 0 && path::below("/dev", &found.path).is_some() {
+                    return Err(Errno::NotFound.because(mirage_types::LINK_TO_DEVICE).into());
+                }
                 require_parent(op, &found.path)?;
             } else if given.ends_with('/') {
                 found.require_dir()?;

@@ -91,6 +91,10 @@ impl Errno {
     }
 }
 
+/// The cause of the `ENOENT` for a link that leads into `/dev`. Only a script has devices, so its
+/// runtime then follows the link itself.
+pub const LINK_TO_DEVICE: &str = "No such file or directory (a link leads into /dev)";
+
 /// A failed operation. It prints as its cause, or else as `strerror` would.
 ///
 /// The message leaves out the path that was asked for: the caller knows how the user spelled it.
@@ -110,6 +114,11 @@ impl Error {
     /// Whether the path names nothing: `ENOENT`, or `ENOTDIR` on the way to it.
     pub fn is_absent(&self) -> bool {
         matches!(self.errno, Errno::NotFound | Errno::NotADirectory)
+    }
+
+    /// Whether its cause is [`LINK_TO_DEVICE`].
+    pub fn is_link_to_device(&self) -> bool {
+        self.cause.as_deref().is_some_and(|cause| cause.ends_with(LINK_TO_DEVICE))
     }
 
     /// The same error, with `subject: ` in front of its message.

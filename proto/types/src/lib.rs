@@ -23,7 +23,7 @@ mod workspace;
 
 pub use change::{Change, ChangeKind, Conflict, Printable, Resolution, SyncOutcome, SyncResult};
 pub use comparison::{ColumnChange, ContentDiff, ContentKind, TableColumn, TableDiff, TableRow};
-pub use error::{Errno, Error, Result};
+pub use error::{Errno, Error, LINK_TO_DEVICE, Result};
 pub use extension::{
     Cost, CustomCommand, CustomView, DEFAULT_MAX_FILE_SIZE, LocalProgram, ProviderEndpoint, Runner,
     Scheme,

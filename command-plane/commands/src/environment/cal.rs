@@ -21,7 +21,7 @@ flags!(Opt {
     DayOfYear: "-j" => "number the days from 1 January",
     Monday: "-M" => "start weeks on Monday",
     Sunday: "-S" => "start weeks on Sunday (the default)",
-    Plain: "-h" => "do not highlight today, as is never done",
+    Plain: "-h" => "no effect: today is never highlighted",
 });
 
 pub(super) static CAL: Command = Command {

@@ -16,7 +16,7 @@ flags!(Opt {
     NoWait: "-n, --nonblock, --nonblocking, --nb" => "fail if the lock is held",
     Timeout: "-w, --timeout, --wait=SECONDS" => "fail if the lock is still held after this time",
     ConflictStatus: "-E, --conflict-exit-code=STATUS" => "the exit status for that failure (1)",
-    Close: "-o, --close" => "do not pass the lock to the command, as is never done",
+    Close: "-o, --close" => "no effect: the command never gets the lock's descriptor",
     NoFork: "-F, --no-fork" => "no effect: there are no real processes",
 });
 
@@ -29,9 +29,8 @@ pub(super) static FLOCK: Command = Command {
         "A lock excludes `flock` in every script of the workspace, on any replica. It does not exclude \
          other workspaces or forks, nor the locks of real programs or of a FUSE mount's users.",
         "Locks are recorded in `/tmp/.flock`. If a script's server dies, its locks last until the script's \
-         time limit. So do the copies of held locks in a fork or a snapshot.",
-        "Under `--atomic`, a script does not hold others up. Its commit fails if one of them has taken \
-         or released the same lock meanwhile.",
+         time limit. So does a lock that a restore or an undo brings back. `rm -r /tmp/.flock` breaks them all.",
+        "It is refused under `--atomic` and `--dry-run` and in a check, which work on a copy of the workspace.",
         "A lock goes by the file's path, so it does not follow a rename or a hard link.",
         "The lock on a FILE ends with the command, even if that leaves a job behind.",
         "A NUMBER must be 3 or more, and have been opened on a file by a redirection.",
@@ -127,7 +126,7 @@ fn acquire(
         if time_left.is_zero() {
             return Err(Error::Exit(request.conflict_status));
         }
-        // The chance in it keeps waiters from asking in step.
+        // The pause is partly random, so that waiters do not all ask at the same moment.
         cx.budget.sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0).min(time_left))?;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
@@ -215,6 +214,11 @@ fn run_locked(cx: &mut Context<'_>, name: &[u8], words: &[&[u8]], request: &Requ
 fn run(cx: &mut Context<'_>) -> Result<u8> {
     let args = cx.parse::<Opt>()?;
     let request = Request::new(&args)?;
+    if cx.files.system().info().is_isolated {
+        let message = "cannot lock under --atomic or --dry-run, or in a check: the script works on a copy \
+                       of the workspace, so it can neither see other scripts' locks nor keep them out";
+        return Err(give_up(cx, CANNOT_LOCK, message));
+    }
     match &args.operands()[..] {
         [] => Err(Error::fatal("not enough arguments")),
         [number] => lock_descriptor(cx, number, &request),

@@ -3,7 +3,8 @@
 use bstr::ByteSlice;
 use mirage_pattern::{Dialect, Extent, Regex, RegexOptions};
 use mirage_runtime::{
-    Args, Command, Context, Cost, Error, FlagSet, ProcessInfo, Result, flags, signal_number,
+    Args, Command, Context, Cost, Error, FlagSet, ProcessInfo, Result, flags, is_suspending,
+    signal_number,
 };
 
 use super::identity::is_the_user;
@@ -71,9 +72,6 @@ pub(super) static PKILL: Command = Command {
     differences: &[OWN_PROCESSES, "The signals that suspend a process are refused."],
     ..Command::new("pkill", "Signal processes by name.", "[-SIGNAL] [OPTION]... [PATTERN]", pkill)
 };
-
-/// `STOP`, `TSTP`, `TTIN` and `TTOU`.
-const SUSPENDING: std::ops::RangeInclusive<u8> = 19..=22;
 
 #[derive(Clone, Copy)]
 enum Only {
@@ -196,7 +194,7 @@ fn pkill(cx: &mut Context<'_>) -> Result<u8> {
     let Some(signal) = signal_number(name) else {
         return Err(Error::fatal(format!("Unknown signal \"{}\"", name.as_bstr())));
     };
-    if SUSPENDING.contains(&signal) {
+    if is_suspending(signal) {
         return Err(Error::fatal(format!("{}: suspending a job is not supported", name.as_bstr())));
     }
     // All are chosen and counted first, since a signal to a job also ends what the job has started.

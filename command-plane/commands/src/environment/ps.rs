@@ -9,7 +9,7 @@ use super::pgrep::has_the_user;
 use super::ps_columns::{Column, Listing, short_name};
 
 flags!(Opt {
-    All: "-e, -A, -a, -x" => "every process, as is the default",
+    All: "-e, -A, -a, -x" => "every process (the default)",
     Id: "-p, -q, --pid=PID,..." => "these processes",
     Parent: "--ppid=PID,..." => "the children of these processes",
     Name: "-C NAME,..." => "the processes with these names",
@@ -18,7 +18,7 @@ flags!(Opt {
     Format: "-o, --format=COLUMN,..." => "show these columns, each as NAME[:WIDTH][=HEADER]",
     Sort: "--sort=COLUMN,..." => "sort by these columns, each backwards after a -",
     NoHeader: "--no-headers, --no-heading" => "print no header",
-    Wide: "-w" => "do not cut lines, as is never done",
+    Wide: "-w" => "no effect: lines are never cut",
 });
 
 pub(super) const OWN_PROCESSES: &str = "It sees only this script's shells, jobs and commands, and not \

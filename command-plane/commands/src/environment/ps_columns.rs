@@ -186,7 +186,8 @@ impl Column {
 
     /// Pads `text` to the column's width. Text in the last column is neither padded nor cut.
     pub fn pad(&self, text: &str, is_last: bool) -> String {
-        let width = self.width;
+        // `format!` panics at a greater width, which a long header would ask for.
+        let width = self.width.min(u16::MAX.into());
         match self.definition.align {
             Align::Right => format!("{text:>width$}"),
             Align::Left if is_last => text.to_owned(),

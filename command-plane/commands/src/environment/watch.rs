@@ -16,8 +16,8 @@ flags!(Opt {
     UntilError: "-e, --errexit" => "stop when the command fails, with status 8",
     NoTitle: "-t, --no-title" => "print no header",
     Exec: "-x, --exec" => "run the words as a command, and not with sh -c",
-    Color: "-c, --color" => "pass colours on, as is always done",
-    NoWrap: "-w, --no-wrap" => "do not wrap lines, as is never done",
+    Color: "-c, --color" => "no effect: colours are always passed on",
+    NoWrap: "-w, --no-wrap" => "no effect: lines are never wrapped",
 });
 
 pub(super) static WATCH: Command = Command {

@@ -2,6 +2,11 @@
 
 /// The highest signal number.
 pub const LAST_SIGNAL: u8 = 64;
+
+/// Whether a signal suspends a process: `STOP`, `TSTP`, `TTIN` or `TTOU`.
+pub fn is_suspending(number: u8) -> bool {
+    (19..=22).contains(&number)
+}
 const FIRST_REAL_TIME: u8 = 34;
 
 const NAMES: [&str; 31] = [

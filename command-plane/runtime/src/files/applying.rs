@@ -33,7 +33,7 @@ impl Files {
             self.system().apply(mutations.clone(), self.umask, on_failure)?
         {
             let retried = match mutations.get(index) {
-                Some(mutation) if follows_links(mutation) => self.change_special(mutation),
+                Some(mutation) if self.may_be_special(&error) => self.change_special(mutation),
                 _ => Ok(false),
             };
             match retried {
@@ -87,6 +87,12 @@ impl Files {
         {
             return true;
         }
+        // A write through a link to a named pipe would not fail, but make a file in the pipe's place.
+        if !self.script.pipes.is_empty()
+            && matches!(mutation, Mutation::Write { .. } | Mutation::Copy { .. })
+        {
+            return true;
+        }
         mutation.paths().any(|path| {
             self.script.pipes.involves(last_name(path)) || parent_of_long_name(path).is_some()
         })
@@ -134,7 +140,17 @@ impl Files {
             }
             _ => {}
         }
-        if self.change_special(mutation)? { Ok(()) } else { self.change_stored(mutation) }
+        if !self.script.pipes.is_empty() && self.change_special(mutation)? {
+            return Ok(());
+        }
+        match self.change_stored(mutation) {
+            Err(Error::File(error))
+                if error.is_link_to_device() && self.change_special(mutation)? =>
+            {
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     fn change_stored(&self, mutation: &Mutation) -> Result<()> {

@@ -5,8 +5,8 @@
 //! never queued. Each holder is listed with its script's deadline. A script that ends or is stopped takes
 //! itself off the list, and if its server dies instead, the entry lapses at that deadline.
 //!
-//! A record stays when its last holder leaves. An atomic script works on a copy of the workspace, so it
-//! cannot wait for others; but as every lock changes the record, its commit fails if another came between.
+//! A fork copies the records, so each holder also names its workspace, and counts only there.
+//! A record stays when its last holder leaves.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -44,11 +44,12 @@ impl LockMode {
 }
 
 /// One line of a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Holder {
     id: u64,
     mode: LockMode,
     deadline: Timestamp,
+    workspace: String,
 }
 
 impl Holder {
@@ -59,7 +60,8 @@ impl Holder {
             "shared" => LockMode::Shared,
             _ => LockMode::Exclusive,
         };
-        Some(Self { id, mode, deadline: fields.next()?.parse().ok()? })
+        let deadline = fields.next()?.parse().ok()?;
+        Some(Self { id, mode, deadline, workspace: fields.next()?.to_owned() })
     }
 
     fn excludes(&self, other: &Self) -> bool {
@@ -67,7 +69,7 @@ impl Holder {
     }
 }
 
-/// A record as it was read, without the holders that have lapsed.
+/// A record as it was read, without the holders that have lapsed or are in another workspace.
 #[derive(Default)]
 struct Record {
     holders: Vec<Holder>,
@@ -85,15 +87,16 @@ impl Record {
             return Err(Errno::Unsupported.because("the files in /tmp have no versions").into());
         };
         let text = Input::from(Reader::new(opened.source, opened.stat)).read_all()?;
-        Ok(Self { holders: live_holders(&text, Timestamp::now()), version: Some(version) })
+        let holders = live_holders(&text, &system.info().id, Timestamp::now());
+        Ok(Self { holders, version: Some(version) })
     }
 
     /// Stores it unless somebody else has changed it since it was read, and says whether it has.
     fn write(self, system: &dyn FileSystem, path: &str) -> Result<bool> {
         let mut text = String::new();
-        for Holder { id, mode, deadline } in self.holders {
+        for Holder { id, mode, deadline, workspace } in self.holders {
             // Writing to a string cannot fail.
-            let _ = writeln!(text, "{id} {} {deadline}", mode.name());
+            let _ = writeln!(text, "{id} {} {deadline} {workspace}", mode.name());
         }
         let is_new = self.version.is_none();
         if is_new {
@@ -111,9 +114,10 @@ impl Record {
     }
 }
 
-fn live_holders(text: &[u8], now: Timestamp) -> Vec<Holder> {
+fn live_holders(text: &[u8], workspace: &str, now: Timestamp) -> Vec<Holder> {
     let text = String::from_utf8_lossy(text);
-    text.lines().filter_map(Holder::parse).filter(|holder| holder.deadline > now).collect()
+    let holders = text.lines().filter_map(Holder::parse);
+    holders.filter(|holder| holder.workspace == workspace && holder.deadline > now).collect()
 }
 
 /// A record is named by the 128-bit FNV-1a hash of the file's path, which every version computes alike.
@@ -149,7 +153,7 @@ impl Lock {
         let mut lock = Self {
             system: Arc::clone(&files.system),
             record_path: record_path(real_path),
-            holder: Holder { id, mode, deadline },
+            holder: Holder { id, mode, deadline, workspace: files.system.info().id.clone() },
             may_be_listed: false,
         };
         loop {
@@ -158,7 +162,7 @@ impl Lock {
             if record.holders.iter().any(|other| other.excludes(&lock.holder)) {
                 return Ok(None);
             }
-            record.holders.push(lock.holder);
+            record.holders.push(lock.holder.clone());
             lock.may_be_listed = true;
             if record.write(&*lock.system, &lock.record_path)? {
                 return Ok(Some(lock));
@@ -217,9 +221,17 @@ mod tests {
 
     #[test]
     fn a_holder_lapses_at_its_deadline() {
-        let text = b"1 exclusive 2030-01-01T00:00:00Z\n2 shared 2030-01-01T00:01:00Z\ndamaged\n";
-        let holders = live_holders(text, "2030-01-01T00:00:30Z".parse().unwrap());
+        let text =
+            b"1 exclusive 2030-01-01T00:00:00Z w\n2 shared 2030-01-01T00:01:00Z w\ndamaged\n";
+        let holders = live_holders(text, "w", "2030-01-01T00:00:30Z".parse().unwrap());
         assert_eq!(holders.len(), 1);
         assert_eq!((holders[0].id, holders[0].mode), (2, LockMode::Shared));
+    }
+
+    #[test]
+    fn a_holder_that_a_fork_has_copied_does_not_count() {
+        let text = b"1 exclusive 2030-01-01T00:00:00Z parent\n";
+        assert_eq!(live_holders(text, "parent", Timestamp::UNIX_EPOCH).len(), 1);
+        assert!(live_holders(text, "fork", Timestamp::UNIX_EPOCH).is_empty());
     }
 }

@@ -1,8 +1,10 @@
 //! The files that the data plane knows nothing of: devices and named pipes.
 //!
-//! To the data plane, a link to one of them dangles. So they are looked for only after a call has
-//! failed, and a call that succeeds costs nothing more. The exception is a script that has a named pipe:
-//! its writes look first, since they would otherwise create a regular file in the pipe's place.
+//! To the data plane, a link to a device dangles, and its failure says that the link leads into `/dev`.
+//! Only then is the link followed here, so no other call costs more, whether it succeeds or fails.
+//!
+//! A script pays more while it has a named pipe. Each missing name may be a link to the pipe, and its
+//! writes look first, since they would otherwise create a regular file in the pipe's place.
 
 use std::sync::Arc;
 
@@ -108,13 +110,31 @@ impl Files {
         }
         match on_stored() {
             Err(error) if error.errno() == Some(Errno::NotFound) => {
-                match self.find_special(path, follow)? {
-                    Some(special) => on_special(special),
-                    None => Err(self.explain(path, error)),
-                }
+                on_special(self.special_behind(path, follow, error)?)
             }
             other => other,
         }
+    }
+
+    /// Whether a call may have failed only because its path leads to a device or a named pipe.
+    pub(super) fn may_be_special(&self, error: &mirage_types::Error) -> bool {
+        error.is_link_to_device() || !self.script.pipes.is_empty()
+    }
+
+    /// The device or the named pipe that made a call on `path` fail, or else the error to report.
+    pub(super) fn special_behind(
+        &self,
+        path: &str,
+        follow: Follow,
+        error: Error,
+    ) -> Result<Special> {
+        if let Error::File(cause) | Error::Write(cause) = &error
+            && self.may_be_special(cause)
+            && let Some(special) = self.find_special(path, follow)?
+        {
+            return Ok(special);
+        }
+        Err(self.explain(path, error))
     }
 
     /// The device or the named pipe that a write to `path` must go to, if it can be told beforehand.
@@ -168,8 +188,11 @@ impl Files {
         Ok(path::join(&directory.path, name))
     }
 
-    /// Turns "no such file" into "name too long" where Linux would have said that.
+    /// Words a "no such file" as Linux would, which may be "name too long".
     pub(super) fn explain(&self, path: &str, error: Error) -> Error {
+        if matches!(&error, Error::File(cause) if cause.is_link_to_device()) {
+            return Errno::NotFound.into();
+        }
         if error.errno() == Some(Errno::NotFound)
             && let Some(parent) = parent_of_long_name(path)
             && self.system().stat(parent, Follow::Yes).is_ok()
@@ -237,12 +260,7 @@ impl WholeFile {
 
     /// After `error`, opens the device that the path leads to, and writes `replay` to it.
     fn divert(&self, error: Error, replay: &[Bytes], size: usize) -> Result<Writer> {
-        if !matches!(error, Error::File(_) | Error::Write(_)) {
-            return Err(error);
-        }
-        let Some(special) = self.files.find_special(&self.path, Follow::Yes)? else {
-            return Err(self.files.explain(&self.path, error));
-        };
+        let special = self.files.special_behind(&self.path, Follow::Yes, error)?;
         let discards = matches!(special, Special::Device { device: Device::Null, .. });
         if size > MAX_REPLAY && !discards {
             let cause = "too large to write through a link to a device: name the device itself";

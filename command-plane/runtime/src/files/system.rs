@@ -83,6 +83,10 @@ pub struct SyncReport {
 /// What a script may know about its workspace.
 #[derive(Clone, Default)]
 pub struct WorkspaceInfo {
+    /// The workspace's id.
+    pub id: String,
+    /// The script works on a copy of the workspace, and sees nothing that others do meanwhile.
+    pub is_isolated: bool,
     /// The mount table, `/tmp` included.
     pub mounts: Vec<MountInfo>,
     /// The `HOST` or `HOST:PORT` patterns that `curl` and `wget` may reach.

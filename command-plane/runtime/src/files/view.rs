@@ -255,11 +255,12 @@ impl Files {
             return special.writer(&self.descriptors);
         }
         match self.system.open(&path, mode, self.umask) {
-            Err(error @ Error::File(_)) => match self.find_special(&path, Follow::Yes)? {
-                Some(special) => special.writer(&self.descriptors),
-                None => Err(self.explain(&path, error)),
-            },
-            other => other,
+            Ok(writer) => Ok(writer),
+            // An exclusive open stops at a link, but `set -C` allows one that leads to a device.
+            Err(error) if error.errno() == Some(Errno::Exists) => {
+                self.find_special(&path, Follow::Yes)?.ok_or(error)?.writer(&self.descriptors)
+            }
+            Err(error) => self.special_behind(&path, Follow::Yes, error)?.writer(&self.descriptors),
         }
     }
 
@@ -279,10 +280,9 @@ impl Files {
             return Ok(false);
         }
         match self.system.write_in_one_call(&path, mode, bytes, self.umask) {
-            Err(error @ Error::File(_)) => match self.find_special(&path, Follow::Yes)? {
-                Some(_) => Ok(false),
-                None => Err(self.explain(&path, error)),
-            },
+            // The caller then opens the file, which follows the link.
+            Err(Error::File(error)) if error.is_link_to_device() => Ok(false),
+            Err(error) => Err(self.explain(&path, error)),
             other => other,
         }
     }

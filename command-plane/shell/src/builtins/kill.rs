@@ -1,10 +1,9 @@
 //! `kill`. It knows only the processes of this script.
 
+use mirage_runtime::is_suspending;
+
 use super::arguments::{Args, integer, operands, terminated};
 use crate::state::{LAST_SIGNAL, Run, SIGNALLED, Shell, TERM, signal_name, signal_number};
-
-/// `STOP`, `TSTP`, `TTIN` and `TTOU`.
-const SUSPENDING: std::ops::RangeInclusive<u8> = 19..=22;
 
 const SIGNALS_PER_ROW: usize = 5;
 
@@ -40,7 +39,7 @@ fn translate(shell: &mut Shell, word: &[u8]) -> Run<()> {
 fn parse_signal(shell: &Shell, name: &[u8]) -> Run<u8> {
     match signal_number(name) {
         None => Err(shell.reject(name, "invalid signal specification")),
-        Some(number) if SUSPENDING.contains(&number) => {
+        Some(number) if is_suspending(number) => {
             Err(shell.reject(name, "suspending a job is not supported"))
         }
         Some(number) => Ok(number),

@@ -18,17 +18,18 @@ pub mod worker;
 
 pub use budget::{
     Budget, LAST_SIGNAL, Limit, Limits, Metered, PendingWrites, Slot, Stop, Tally, Task, adopt,
-    is_deadly, note, set_process_memory, signal_name, signal_number, try_sort,
+    is_deadly, is_suspending, note, set_process_memory, signal_name, signal_number, try_sort,
 };
 pub use channel::{Channel, MAX_DESCRIPTORS};
 pub use command::{
-    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, Program,
-    Programs, Registry, Runner, Shell,
+    Added, Arg, Args, Command, Context, Flag, FlagSet, Job, Launch, Order, Process, ProcessInfo,
+    Program, Programs, Registry, Runner, Shell,
 };
 pub use error::{Error, Result};
 pub use files::{
-    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Mutation, OnFailure,
-    OpenMode, Opened, ReadMany, SyncReport, Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
+    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Lock, LockMode,
+    Mutation, OnFailure, OpenFile, OpenFiles, OpenMode, Opened, ReadMany, SyncReport, Viewed,
+    Views, Walk, Wanted, WorkspaceInfo, window,
 };
 pub use hosts::{Credential, Guard, Unreachable, is_loopback};
 pub use mirage_types::{

@@ -21,7 +21,9 @@ use mirage_sdk::{Attributes, Errno, Error, Position, Result, path};
 use rustix::fs::{FileType, OFlags};
 use tokio::runtime::Handle;
 
-use crate::{attributes::Found, descriptors::Opening, names::MAX_NAME, tree::Tree};
+use crate::{
+    attributes::Found, descriptors::Opening, lingering::Lingering, names::MAX_NAME, tree::Tree,
+};
 
 const MAX_WRITE: u32 = 1 << 20;
 
@@ -35,8 +37,15 @@ const GENERATION: Generation = Generation(0);
 const UNIT: u32 = 4096;
 
 pub(crate) struct Kernel {
-    pub(crate) tree: Arc<Tree>,
-    pub(crate) runtime: Handle,
+    tree: Arc<Tree>,
+    runtime: Handle,
+    pub(crate) lingering: Lingering,
+}
+
+impl Kernel {
+    pub(crate) fn new(tree: Arc<Tree>) -> Self {
+        Self { tree, runtime: Handle::current(), lingering: Lingering::default() }
+    }
 }
 
 /// The errno for the kernel. A cause that the errno does not give away goes to the log.
@@ -62,8 +71,9 @@ macro_rules! serve {
             }
         });
         let _runtime = $kernel.runtime.enter();
-        if task.as_mut().now_or_never().is_none() {
-            $kernel.runtime.spawn(task);
+        match task.as_mut().now_or_never() {
+            Some(()) => $kernel.lingering.await_request(),
+            None => drop($kernel.runtime.spawn(task)),
         }
     }};
 }

@@ -20,6 +20,7 @@ mod directories;
 mod drafts;
 mod foresight;
 mod kernel;
+mod lingering;
 mod listing;
 mod memory;
 mod mount;

@@ -82,7 +82,7 @@ impl Mount {
             MountOption::NoDev,
             MountOption::NoSuid,
         ];
-        let kernel = Kernel { tree: tree.clone(), runtime: tokio::runtime::Handle::current() };
+        let kernel = Kernel::new(tree.clone());
         let label = directory.to_string_lossy().into_owned();
         let started = spawn_blocking(move || Session::new(kernel, directory, &config)).await;
         let mut session = started.map_err(|error| Errno::Io.because(error))?.map_err(about)?;
@@ -99,7 +99,8 @@ impl Mount {
         options: Options,
     ) -> Result<Self> {
         let tree = Tree::new(workspace, info, options)?;
-        let kernel = Kernel { tree: tree.clone(), runtime: tokio::runtime::Handle::current() };
+        let kernel = Kernel::new(tree.clone());
+        kernel.lingering.watch(device.try_clone()?);
         // The kernel's first request has been waiting since the mount.
         let session = Session::from_fd(kernel, device, SessionACL::All, Config::default())?;
         Self::start(tree, session, label.to_owned(), None)

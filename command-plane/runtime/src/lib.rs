@@ -27,9 +27,9 @@ pub use command::{
 };
 pub use error::{Error, Result};
 pub use files::{
-    CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Lock, LockMode,
-    Mutation, OnFailure, OpenFile, OpenFiles, OpenMode, Opened, ReadMany, SyncReport, Viewed,
-    Views, Walk, Wanted, WorkspaceInfo, window,
+    Borrowed, CopyOptions, CreateOptions, Failure, FileSystem, Files, Found, Inputs, Lock,
+    LockMode, Mutation, OnFailure, OpenFile, OpenFiles, OpenMode, Opened, ReadMany, SyncReport,
+    Viewed, Views, Walk, Wanted, WorkspaceInfo, window,
 };
 pub use hosts::{Credential, Guard, Unreachable, is_loopback};
 pub use mirage_types::{

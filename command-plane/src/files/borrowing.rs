@@ -51,6 +51,17 @@ impl FileSource {
 }
 
 impl Source for FileSource {
+    fn take_loan(&mut self) -> Result<Option<Loan>> {
+        let Stage::First(_, Some(borrower)) = std::mem::replace(&mut self.stage, Stage::Replies)
+        else {
+            return Ok(None);
+        };
+        match wait(&self.runtime, next_arrival(borrower, &mut self.reading))? {
+            Arrival::Loan(loan) => Ok(Some(loan)),
+            Arrival::Reply(_) => Ok(None),
+        }
+    }
+
     fn next(&mut self) -> Result<Option<Bytes>> {
         loop {
             match std::mem::replace(&mut self.stage, Stage::Replies) {
@@ -73,7 +84,7 @@ impl Source for FileSource {
                         self.stage = Stage::Lent(chunks);
                         return Ok(Some(bytes));
                     }
-                    None => self.reading.pass_over_loan(chunks.taken()),
+                    None => self.reading.pass_over_loan(chunks.ask_for_rest()),
                 },
                 Stage::Replies => return Ok(wait(&self.runtime, self.reading.next())??.map(adopt)),
             }

@@ -68,7 +68,10 @@ impl Shared {
     fn take(&self) -> Option<Bytes> {
         let mut progress = self.progress.lock();
         let start = progress.wanted;
-        while start < self.end {
+        if start >= self.end {
+            return None;
+        }
+        loop {
             if let Some(chunk) = progress.copied.remove(&start) {
                 let chunk = chunk?;
                 progress.wanted += chunk.len() as u64;
@@ -82,7 +85,6 @@ impl Shared {
                 self.has_copied.wait(&mut progress);
             }
         }
-        None
     }
 }
 
@@ -107,8 +109,9 @@ impl LentChunks {
         Self { loan, shared: Arc::new(shared) }
     }
 
-    /// How many bytes it has given.
-    pub(super) fn taken(&self) -> u64 {
+    /// Ends the loan so that the data plane sends what is left, and gives how many bytes were taken.
+    pub(super) fn ask_for_rest(mut self) -> u64 {
+        self.loan.ask_for_rest();
         self.loan.taken
     }
 

@@ -14,8 +14,8 @@ use mirage_runtime::{
 };
 use mirage_sdk::{Destination, OpenOptions, Operation, Position, Workspace, WriteOptions};
 use mirage_types::{
-    Change, Entry, Errno, Follow, Kind, Metadata, Range, Resolution, Seen, Stat, WalkItem,
-    WalkOptions, innermost, path,
+    Change, Entry, Errno, Follow, Kind, Metadata, MountInfo, Range, Resolution, Seen, Stat,
+    WalkItem, WalkOptions, innermost, path,
 };
 use parking_lot::Mutex;
 
@@ -224,7 +224,7 @@ impl Remote {
     /// Whether a path lies in a mounted directory, as far as its spelling tells.
     fn may_be_lent(&self, path: &str) -> bool {
         let mount = innermost(&self.info.mounts, path);
-        mount.is_some_and(|mount| mount.source.starts_with("local:"))
+        mount.is_some_and(MountInfo::is_directory)
     }
 
     /// Queues an open, if it is sure to succeed.

@@ -53,6 +53,9 @@ impl Stored {
         };
         let range = Range::Span { offset: span.start, length };
         let mut input = file.inputs.range(&file.found.path, Some(&file.found.stat), range)?;
+        if input.peek()?.len() as u64 == length {
+            return Ok(input.chunk()?.unwrap_or_default());
+        }
         let mut bytes = Vec::with_capacity(length as usize);
         while let Some(chunk) = input.chunk()? {
             bytes.extend_from_slice(&chunk);

@@ -27,7 +27,7 @@ pub(crate) struct Wanted {
     /// What the caller has just seen there.
     pub(crate) seen: Option<Seen>,
     /// Set if the caller can borrow a file of this machine.
-    pub(crate) ticket: Option<Ticket>,
+    pub(crate) ticket: Option<Box<Ticket>>,
 }
 
 impl From<Target> for Wanted {
@@ -157,7 +157,7 @@ pub(super) async fn open_or_retry(
     let mut plans = 1;
     loop {
         let opened = match planned {
-            Ok(plan) => open(workspace, plan, range, wanted.ticket).await,
+            Ok(plan) => open(workspace, plan, range, wanted.ticket.as_deref()).await,
             Err(error) => Err(error),
         };
         match opened.as_ref().map_err(Error::errno) {
@@ -175,7 +175,7 @@ async fn open(
     workspace: &Workspace,
     plan: Plan,
     range: Range,
-    ticket: Option<Ticket>,
+    ticket: Option<&Ticket>,
 ) -> Result<Opened> {
     let (stat, mut rest, news) = match plan {
         Plan::Staged(stat, content, Some(pieces)) => {
@@ -189,7 +189,7 @@ async fn open(
             let news = noted_at.map(|epoch| (path.clone(), epoch));
             let sources = &workspace.sources;
             // A directory is read as it is now, whatever was seen before.
-            if let Some(ticket) = ticket.filter(|_| !mount.can.remote) {
+            if let Some(&ticket) = ticket.filter(|_| !mount.can.remote) {
                 let (fresh, bytes) =
                     sources.read_lending(mount, mount.key(&path), range, ticket).await?;
                 (fresh, bytes, news)

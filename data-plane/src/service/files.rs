@@ -168,7 +168,7 @@ impl FileService for Service {
             let range = it.range()?;
             let workspace = call.workspace(&it.workspace).await?;
             let mut file = wanted(it.file.unwrap_or_default(), &it.handle);
-            file.ticket = mirage_loan::Ticket::parse(&it.loan_ticket);
+            file.ticket = mirage_loan::Ticket::parse(&it.loan_ticket).map(Box::new);
             let Opened { stat, first, rest, .. } = match it.selection {
                 None if it.peek => read::peek(workspace, &file, range).await?,
                 None => read::read(workspace, &file, range).await?,

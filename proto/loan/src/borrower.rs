@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     Ticket,
-    terms::{Stamp, Terms, stamp_of},
+    terms::{Returned, Stamp, Terms, stamp_of},
 };
 
 #[cfg(target_os = "linux")]
@@ -63,6 +63,7 @@ impl Borrower {
             file,
             span: terms.span,
             taken: 0,
+            wants_rest: false,
             socket: socket.into_std()?,
             _permit: self.permit,
         })
@@ -86,8 +87,10 @@ fn receive_terms(socket: &UnixStream) -> io::Result<(Terms, File)> {
 
 /// One version of a file. Several threads may read it at once.
 pub struct LentFile {
-    file: File,
-    stamp: Stamp,
+    /// The open file.
+    pub file: File,
+    /// What it has while it is at that version.
+    pub stamp: Stamp,
 }
 
 impl LentFile {
@@ -108,21 +111,30 @@ impl LentFile {
     }
 }
 
-/// A part of a file that is on loan. Dropping it lets the data plane go on after the bytes that were taken.
+/// A part of a file that is on loan. Dropping it ends the loan, and with that the read.
 pub struct Loan {
     /// The file.
     pub file: Arc<LentFile>,
     /// The part.
     pub span: Range<u64>,
-    /// How many bytes from the start of the part the reader has passed on.
+    /// How many bytes the reader has passed on.
     pub taken: u64,
+    wants_rest: bool,
     socket: net::UnixStream,
     _permit: SemaphorePermit<'static>,
 }
 
+impl Loan {
+    /// Has the data plane send the rest of the part once this is dropped. The bytes that were taken must be its first.
+    pub fn ask_for_rest(&mut self) {
+        self.wants_rest = true;
+    }
+}
+
 impl Drop for Loan {
     fn drop(&mut self) {
+        let returned = Returned { taken: self.taken, wants_rest: self.wants_rest };
         // This fails only if the lender has gone, and then its reply has ended too.
-        let _ = self.socket.write_all(&self.taken.to_le_bytes());
+        let _ = self.socket.write_all(&returned.encode());
     }
 }

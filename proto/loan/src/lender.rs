@@ -14,7 +14,7 @@ use tokio::{io::AsyncReadExt, net::UnixStream};
 use crate::{
     Ticket,
     socket::is_own_kind,
-    terms::{Stamp, Terms, stamp_of},
+    terms::{Returned, Stamp, Terms, stamp_of},
 };
 
 #[cfg(target_os = "linux")]
@@ -34,22 +34,23 @@ impl<'a> Offer<'a> {
         Ok(Self { file, stamp: stamp_of(file)? })
     }
 
-    /// Lends `span` of the file, and gives how many of its bytes the reader has taken. That is none
-    /// if the reader cannot be reached, or may not have the descriptor.
-    pub async fn lend(self, ticket: &Ticket, span: Range<u64>) -> u64 {
-        let length = span.end - span.start;
+    /// Lends `span` of the file until the reader is done with it. A reader that cannot be reached, or may
+    /// not have the descriptor, takes nothing.
+    pub async fn lend(self, ticket: &Ticket, span: Range<u64>) -> Returned {
         // A reader that has taken any bytes says so before it closes the socket.
-        self.try_to_lend(ticket, span).await.unwrap_or(0).min(length)
+        self.try_to_lend(ticket, span).await.unwrap_or(Returned::UNUSED)
     }
 
-    async fn try_to_lend(self, ticket: &Ticket, span: Range<u64>) -> io::Result<u64> {
+    async fn try_to_lend(self, ticket: &Ticket, span: Range<u64>) -> io::Result<Returned> {
         let mut socket = ticket.connect().await?;
         if !is_own_kind(&socket)? {
-            return Ok(0);
+            return Ok(Returned::UNUSED);
         }
         let terms = Terms { secret: ticket.secret, span, stamp: self.stamp };
         send_with_file(&socket, &terms.encode(), self.file)?;
-        socket.read_u64_le().await
+        let mut message = [0; Returned::LENGTH];
+        socket.read_exact(&mut message).await?;
+        Ok(Returned::decode(message))
     }
 }
 

@@ -7,7 +7,7 @@
 //! 2. The data plane checks the request as it checks any other, and sends the first bytes over gRPC.
 //! 3. It connects to the socket, passes the descriptor, and waits.
 //! 4. The reader reads for as long as the file stays as it was, and then says how many bytes it took.
-//! 5. The data plane sends the rest over gRPC. So it alone decides what a changed file means.
+//! 5. The data plane sends the rest over gRPC, if that is wanted. So it alone decides what a changed file means.
 //!
 //! A descriptor allows more than reading, such as a change of mode. So it goes only to a process of the same
 //! user in the same mount namespace, which could open the file itself. Everyone else gets all the bytes over
@@ -17,9 +17,11 @@ mod borrower;
 mod lender;
 mod socket;
 mod terms;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 pub use borrower::{Borrower, LentFile, Loan};
 pub use lender::Offer;
 pub use socket::Ticket;
+pub use terms::{Returned, Stamp};

@@ -1,11 +1,11 @@
-//! The message that comes with a descriptor.
+//! The message that comes with a descriptor, and the one that ends a loan.
 
 use std::{fs::File, io, ops::Range, os::unix::fs::MetadataExt};
 
 use crate::socket::RANDOM_BYTES;
 
 /// A file's size and times, of which at least one moves when it is written.
-pub(crate) type Stamp = [u64; 5];
+pub type Stamp = [u64; 5];
 
 pub(crate) fn stamp_of(file: &File) -> io::Result<Stamp> {
     let found = file.metadata()?;
@@ -43,5 +43,31 @@ impl Terms {
         let numbers: Vec<u64> = words.iter().copied().map(u64::from_le_bytes).collect();
         let [start, end, stamp @ ..] = &numbers[..] else { return None };
         Some(Self { secret: *secret, span: *start..*end, stamp: stamp.try_into().ok()? })
+    }
+}
+
+/// How a loan has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Returned {
+    /// How many bytes the reader has taken.
+    pub taken: u64,
+    /// Whether it has taken them from the start of the span, and waits for those after them.
+    pub wants_rest: bool,
+}
+
+impl Returned {
+    pub(crate) const LENGTH: usize = 1 + size_of::<u64>();
+
+    /// The end of a loan that never began.
+    pub(crate) const UNUSED: Self = Self { taken: 0, wants_rest: true };
+
+    pub(crate) fn encode(self) -> Vec<u8> {
+        let mut bytes = vec![u8::from(self.wants_rest)];
+        bytes.extend(self.taken.to_le_bytes());
+        bytes
+    }
+
+    pub(crate) fn decode([wants_rest, taken @ ..]: [u8; Self::LENGTH]) -> Self {
+        Self { taken: u64::from_le_bytes(taken), wants_rest: wants_rest != 0 }
     }
 }

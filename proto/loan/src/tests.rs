@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Write};
 
-use crate::{Borrower, Offer, Ticket};
+use crate::{Borrower, Offer, Returned, Ticket};
 
 fn file_with(text: &str) -> File {
     let mut file = tempfile::tempfile().unwrap();
@@ -22,16 +22,17 @@ async fn the_lender_learns_how_much_was_read_before_the_file_changed() {
         loan.taken = 3;
         (&file).write_all(b"more").unwrap();
         assert_eq!(loan.file.read(5..9), None);
+        loan.ask_for_rest();
     };
-    let (taken, ()) = tokio::join!(Offer::new(&file).unwrap().lend(&ticket, 2..9), reading);
-    assert_eq!(taken, 3);
+    let (returned, ()) = tokio::join!(Offer::new(&file).unwrap().lend(&ticket, 2..9), reading);
+    assert_eq!(returned, Returned { taken: 3, wants_rest: true });
 }
 
 #[tokio::test]
 async fn a_reader_that_cannot_be_reached_takes_nothing() {
     let file = file_with("0123456789");
     let ticket = *Borrower::listen().unwrap().ticket();
-    assert_eq!(Offer::new(&file).unwrap().lend(&ticket, 0..10).await, 0);
+    assert_eq!(Offer::new(&file).unwrap().lend(&ticket, 0..10).await, Returned::UNUSED);
 }
 
 #[tokio::test]
@@ -40,8 +41,8 @@ async fn a_lender_without_the_secret_is_refused() {
     let borrower = Borrower::listen().unwrap();
     let mut ticket = *borrower.ticket();
     ticket.secret[0] ^= 1;
-    let (taken, loan) =
+    let (returned, loan) =
         tokio::join!(Offer::new(&file).unwrap().lend(&ticket, 0..10), borrower.receive());
-    assert_eq!(taken, 0);
+    assert_eq!(returned, Returned::UNUSED);
     assert!(loan.is_err());
 }

@@ -91,6 +91,13 @@ pub struct MountInfo {
     pub encoding: Option<String>,
 }
 
+impl MountInfo {
+    /// Whether its source is a directory of the data plane's machine.
+    pub fn is_directory(&self) -> bool {
+        self.source.starts_with("local:")
+    }
+}
+
 /// The mount that a normal absolute path lies in.
 pub fn innermost<'a>(mounts: &'a [MountInfo], path: &str) -> Option<&'a MountInfo> {
     let around = mounts.iter().filter(|mount| crate::path::below(&mount.prefix, path).is_some());

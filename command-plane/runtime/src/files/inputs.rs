@@ -1,10 +1,11 @@
 //! The reading half of a script's files, which is all that a reader of tables or documents gets.
 
-use mirage_types::{Entry, Follow, Range, Selection, Stat, innermost, path};
+use mirage_loan::Loan;
+use mirage_types::{Entry, Follow, MountInfo, Range, Selection, Stat, innermost, path};
 use serde::{Deserialize, Serialize};
 
-use super::Files;
-use crate::{Input, Reader, Result};
+use super::{Files, Wanted};
+use crate::{Input, Reader, Result, Source};
 
 /// What a name leads to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,6 +18,22 @@ pub struct Found {
     pub scheme: String,
     /// Its mount's encoding for text that is not Unicode.
     pub encoding: Option<String>,
+}
+
+/// A loan, with the read that it is part of.
+pub struct Borrowed {
+    pub(crate) loan: Loan,
+    read: Box<dyn Source>,
+}
+
+impl Borrowed {
+    /// Ends the loan, and waits until the data plane has counted the bytes that were read through it.
+    pub(crate) fn finish(self, taken: u64) -> Result<()> {
+        let Self { mut loan, mut read } = self;
+        loan.taken = taken;
+        drop(loan);
+        read.next().map(drop)
+    }
 }
 
 /// Files to read, by the names that a script gives them. They are the same in a worker.
@@ -32,6 +49,11 @@ pub trait Inputs: Send + Sync {
 
     /// Opens part of the rows of a database's table.
     fn select(&self, name: &str, selection: Selection) -> Result<Input>;
+
+    /// Borrows the descriptor of a mounted directory's file, if it is still as `seen` and can be lent.
+    fn borrow(&self, _name: &str, _seen: &Stat) -> Result<Option<Borrowed>> {
+        Ok(None)
+    }
 }
 
 impl Inputs for Files {
@@ -63,5 +85,22 @@ impl Inputs for Files {
     fn select(&self, name: &str, selection: Selection) -> Result<Input> {
         let opened = self.system().select(&self.absolute(name.as_bytes())?, selection)?;
         Ok(Reader::new(opened.source, opened.stat).into())
+    }
+
+    fn borrow(&self, name: &str, seen: &Stat) -> Result<Option<Borrowed>> {
+        let path = self.absolute(name.as_bytes())?;
+        // Any other source would start to fetch the whole file.
+        let is_local =
+            innermost(&self.system().info().mounts, &path).is_some_and(MountInfo::is_directory);
+        if !is_local || seen.is_staged() {
+            return Ok(None);
+        }
+        let mut opened =
+            self.system().read(Wanted { path, seen: Some(seen.clone()) }, Range::ALL)?;
+        if opened.stat.version != seen.version {
+            return Ok(None);
+        }
+        let loan = opened.source.take_loan()?;
+        Ok(loan.map(|loan| Borrowed { loan, read: opened.source }))
     }
 }

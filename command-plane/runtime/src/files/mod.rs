@@ -14,7 +14,7 @@ mod system;
 mod view;
 mod viewed;
 
-pub use inputs::{Found, Inputs};
+pub use inputs::{Borrowed, Found, Inputs};
 pub use lock::{Lock, LockMode};
 pub use mutation::{Failure, Mutation, OnFailure};
 pub use open_files::{OpenFile, OpenFiles};

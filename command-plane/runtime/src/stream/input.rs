@@ -15,6 +15,12 @@ pub trait Source: Send {
     /// Waits for the next bytes. `None` is the end.
     fn next(&mut self) -> Result<Option<Bytes>>;
 
+    /// The descriptor of a file that nobody has read from, if the data plane lends it. Either way, the
+    /// source has no use for reading after this.
+    fn take_loan(&mut self) -> Result<Option<mirage_loan::Loan>> {
+        Ok(None)
+    }
+
     /// Whether another part of the script writes it.
     fn is_pipeline(&self) -> bool {
         false

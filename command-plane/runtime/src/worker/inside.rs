@@ -21,6 +21,7 @@ use mirage_types::{Entry, Errno, Range, Selection, Stat};
 use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::loans::Loans;
 use super::messages::{Answer, Call, Failure, Job, Order, Report, WORKER, send_with_bytes};
 use crate::{
     Budget, Channel, Error, Found, Input, Inputs, Limit, Output, Reader, Result, Sink, Writer,
@@ -78,7 +79,7 @@ fn work(jobs: &[&'static Job]) -> Result<()> {
     // It is never driven, since the script keeps the time.
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let budget = Budget::new(order.limits, runtime.handle().clone())?;
-    let script = Script { channel: Arc::new(Mutex::new(channel)), budget };
+    let script = Script { channel: Arc::new(Mutex::new(channel)), budget, loans: Arc::default() };
     let watcher = script.clone();
     thread::Builder::new().spawn(move || watcher.watch())?;
     let own = script.clone();
@@ -94,6 +95,7 @@ fn work(jobs: &[&'static Job]) -> Result<()> {
         });
     // A library may have wrapped a stop in an error of its own.
     let outcome = script.budget.check().map_err(Error::from).and(outcome);
+    script.loans.finish();
     script.send_notes()?;
     Ok(script.channel.lock().send(&Report::End(outcome.map_err(Failure::from)), &[])?)
 }
@@ -113,6 +115,7 @@ fn size_of_tree(directory: &Path) -> u64 {
 struct Script {
     channel: Arc<Mutex<Channel>>,
     budget: Budget,
+    loans: Arc<Loans>,
 }
 
 impl Script {
@@ -195,6 +198,19 @@ impl Inputs for Script {
     }
 
     fn range(&self, name: &str, seen: Option<&Stat>, range: Range) -> Result<Input> {
+        if let Some(seen) = seen {
+            let ask = || {
+                Some(
+                    self.call(Call::Borrow { name: name.to_owned(), seen: seen.clone() })
+                        .ok()?
+                        .channel,
+                )
+            };
+            if let Some(bytes) = self.loans.read(name, seen, range, ask) {
+                let mut bytes = Some(Bytes::from(bytes));
+                return Ok(Reader::new(Box::new(move || Ok(bytes.take())), seen.clone()).into());
+            }
+        }
         self.open(Call::Range { name: name.to_owned(), seen: seen.cloned(), range })
     }
 

@@ -55,6 +55,7 @@ pub(super) enum Call {
     Below { name: String, max_depth: Option<u32> },
     Range { name: String, seen: Option<Stat>, range: Range },
     Select { name: String, selection: Selection },
+    Borrow { name: String, seen: Stat },
 }
 
 /// A part of the answer to a call. The last is `End` or `Failed`, so that a stream that is cut shows.
@@ -65,6 +66,8 @@ pub(super) enum Answer {
     Opened(Stat),
     /// This many bytes of the file follow.
     Bytes(usize),
+    /// It comes with a descriptor. The worker replies with the number of bytes that it has read, when it ends.
+    Lent(mirage_loan::Stamp),
     End,
     Failed(Failure),
 }

@@ -10,6 +10,7 @@
 //! start, and one more copy of the bytes that are read.
 
 mod inside;
+mod loans;
 mod messages;
 mod outside;
 

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    os::unix::process::CommandExt,
+    os::{fd::AsFd, unix::process::CommandExt},
     path::PathBuf,
     process::{Child, Command, Stdio},
     sync::Arc,
@@ -19,7 +19,7 @@ use super::{
     messages::{Answer, Call, Job, Order, Report, WORKER, send_with_bytes},
 };
 use crate::{
-    Budget, Channel, Error, Inputs, Limit, Limits, Result, Slot, Source, Stop,
+    Borrowed, Budget, Channel, Error, Inputs, Limit, Limits, Result, Slot, Source, Stop,
     budget::OUT_OF_MEMORY, note,
 };
 
@@ -122,7 +122,12 @@ impl Worker {
                 Report::Call(call) => {
                     let channel = Channel::from(sockets.pop().ok_or(Errno::TooManyFiles)?);
                     let inputs = self.inputs.clone();
-                    self.calls.spawn(move || answer(call, &*inputs, &channel))?;
+                    if let Call::Borrow { .. } = call {
+                        // A loan holds its thread until the worker ends, and the worker can do without one.
+                        self.calls.spawn_if_spare(move || drop(answer(call, &*inputs, &channel)));
+                    } else {
+                        self.calls.spawn(move || answer(call, &*inputs, &channel))?;
+                    }
                 }
                 Report::End(Ok(())) => return Ok(None),
                 Report::End(Err(failure)) => {
@@ -187,10 +192,20 @@ fn send_parts(call: Call, inputs: &dyn Inputs, channel: &Channel) -> Result<()> 
         }
         Call::Range { name, seen, range } => inputs.range(&name, seen.as_ref(), range)?,
         Call::Select { name, selection } => inputs.select(&name, selection)?,
+        Call::Borrow { name, seen } => return pass_on_loan(inputs.borrow(&name, &seen)?, channel),
     };
     channel.send(&Answer::Opened(input.stat().clone()), &[])?;
     while let Some(bytes) = input.chunk()? {
         send_with_bytes(channel, &Answer::Bytes(bytes.len()), &bytes)?;
     }
     Ok(())
+}
+
+/// Gives the worker the descriptor of a loan, and keeps the loan until the worker is done with it.
+fn pass_on_loan(borrowed: Option<Borrowed>, channel: &Channel) -> Result<()> {
+    let Some(borrowed) = borrowed else { return Ok(()) };
+    let lent = &borrowed.loan.file;
+    channel.send(&Answer::Lent(lent.stamp), &[lent.file.as_fd()])?;
+    let (taken, _) = channel.receive()?;
+    borrowed.finish(taken)
 }

@@ -9,7 +9,7 @@ use std::{collections::VecDeque, fs::File, ops, os::fd::OwnedFd, time::Duration}
 
 use async_stream::try_stream;
 use bytes::Bytes;
-use mirage_loan::{Offer, Ticket};
+use mirage_loan::{Offer, Returned, Ticket};
 use mirage_types::{Errno, Kind, Range, Result, Stat, path};
 use rustix::fs::{AtFlags, fstat, statat};
 use tokio::task::coop::consume_budget;
@@ -196,9 +196,11 @@ impl Reader {
     async fn lend(&mut self, ticket: &Ticket) -> Result<()> {
         let offer = Offer::new(&self.file)?;
         if is_still(self.seen.version.as_deref(), stat_of(&self.file)?.version.as_deref()) {
-            let taken = offer.lend(ticket, self.left.clone()).await;
+            let Returned { taken, wants_rest } = offer.lend(ticket, self.left.clone()).await;
             meter::add(Cost::Read(taken));
-            self.left.start += taken;
+            let next =
+                if wants_rest { self.left.start.saturating_add(taken) } else { self.left.end };
+            self.left.start = next.min(self.left.end);
         }
         Ok(())
     }

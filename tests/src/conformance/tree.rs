@@ -15,7 +15,8 @@ const COMPRESSED: [&[u8]; 5] = [b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f
 type Descriptions = BTreeMap<String, String>;
 
 /// The paths that differ from the fixture, each with what is there now: `file MODE CHECKSUM`,
-/// `directory MODE`, `link TARGET`, `special` or `nothing`.
+/// `directory MODE`, `link TARGET`, `special` or `nothing`. In a recorded path, `?` may stand for a character
+/// that is drawn at random.
 #[derive(Default, Serialize, Deserialize)]
 pub struct TreeChanges(Descriptions);
 
@@ -64,6 +65,11 @@ fn with_any_content(description: &str) -> Option<String> {
     Some(format!("file {mode} {ANY_CONTENT}"))
 }
 
+fn fits(path: &str, pattern: &str) -> bool {
+    let mut pairs = path.bytes().zip(pattern.bytes());
+    path.len() == pattern.len() && pairs.all(|(byte, wanted)| wanted == b'?' || byte == wanted)
+}
+
 impl TreeChanges {
     /// How a copy of the fixture has been changed. This opens up the modes of its directories.
     pub fn of(directory: &Path) -> Self {
@@ -97,15 +103,31 @@ impl TreeChanges {
         }
     }
 
+    /// The changes of `left`, with one random name under each recorded path that it fits.
+    fn with_recorded_names(&self, left: &Self) -> Descriptions {
+        let mut renamed = left.0.clone();
+        for pattern in
+            self.0.keys().filter(|path| path.contains('?') && !left.0.contains_key(*path))
+        {
+            if let Some(path) = left.0.keys().find(|path| fits(path, pattern))
+                && let Some(description) = renamed.remove(path)
+            {
+                renamed.insert(pattern.clone(), description);
+            }
+        }
+        renamed
+    }
+
     /// A line for each path at which `left` is not as these recorded changes say.
     pub fn differences(&self, left: &Self) -> Vec<String> {
-        let mut paths: Vec<&String> = self.0.keys().chain(left.0.keys()).collect();
+        let left = self.with_recorded_names(left);
+        let mut paths: Vec<&String> = self.0.keys().chain(left.keys()).collect();
         paths.sort();
         paths.dedup();
         let mut lines = Vec::new();
         for path in paths {
             let expected = self.0.get(path).map_or("as in the fixture", String::as_str);
-            let found = left.0.get(path).map_or("as in the fixture", String::as_str);
+            let found = left.get(path).map_or("as in the fixture", String::as_str);
             if expected != found && with_any_content(found).as_deref() != Some(expected) {
                 lines.push(format!("{path}: expected {expected}, but found {found}"));
             }

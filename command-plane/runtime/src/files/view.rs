@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mirage_types::{
-    Attributes, Entry, Errno, Follow, Metadata, Needles, Range, Stat, WalkOptions, path,
+    Attributes, Entry, Errno, Follow, Kind, Metadata, Needles, Range, Stat, WalkOptions, path,
 };
 
 use super::applying::stream;
@@ -328,7 +328,16 @@ impl Files {
         if Device::at(&source).is_none() && self.special_to_write(&target)?.is_none() {
             return self.change(Mutation::Copy { from: source, to: target, options });
         }
-        stream(self.read(from)?, self.create(to, CreateOptions::default())?)
+        let input = self.read(from)?;
+        let mut mode = options.mode;
+        // A new copy takes its original's mode, which for a pipe is private.
+        if mode.is_none()
+            && input.stat().kind == Kind::Pipe
+            && self.find(to, Follow::Yes)?.is_none()
+        {
+            mode = Some(input.stat().mode & !self.umask);
+        }
+        stream(input, self.create(to, CreateOptions { mode, ..CreateOptions::default() })?)
     }
 
     /// Makes a symbolic link called `name`.

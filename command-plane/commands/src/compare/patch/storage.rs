@@ -161,12 +161,23 @@ impl<'a> Storage<'a> {
         text.extend_from_slice(hunks);
     }
 
+    /// As with GNU's `patch`, a file that `-o` makes is private.
+    fn write_collected(&self, name: &[u8], text: &[u8]) -> Result<()> {
+        let mut options = CreateOptions::default();
+        if self.args.value(Opt::Output) == Some(name)
+            && self.files.find(name, Follow::Yes)?.is_none()
+        {
+            options.mode = Some(0o600 & !self.files.umask);
+        }
+        self.write(name, text, options)
+    }
+
     /// Writes the files that several patches may have added to.
     pub fn finish(self, stdout: &mut Output) -> Result<()> {
         for (name, text) in &self.collected {
             let written = match name.as_slice() {
                 b"-" => stdout.put(text),
-                _ => self.write(name, text, CreateOptions::default()),
+                _ => self.write_collected(name, text),
             };
             written.map_err(|error| {
                 error.about(format_args!("**** Can't create file {} ", name.as_bstr()))

@@ -6,6 +6,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
+use crc32fast::Hasher;
 use mirage_loan::{LentFile, Loan};
 use mirage_runtime::Budget;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -19,6 +20,20 @@ const AHEAD: u64 = 6 * CHUNK;
 /// The second thread starts once the command has taken this much, so a `head` never pays for it.
 const ALONE: u64 = 4 * CHUNK;
 
+struct Chunk {
+    bytes: Bytes,
+    /// The thread that copies it works this out, while the bytes are in its cache.
+    checksum: Hasher,
+}
+
+impl Chunk {
+    fn new(bytes: Vec<u8>) -> Self {
+        let mut checksum = Hasher::new();
+        checksum.update(&bytes);
+        Self { bytes: bytes.into(), checksum }
+    }
+}
+
 /// Positions are offsets in the file.
 struct Progress {
     /// Where the command's next chunk starts.
@@ -26,7 +41,7 @@ struct Progress {
     /// The first chunk that no thread has begun to copy.
     unclaimed: u64,
     /// The chunks that have been copied. `None` is one that could not be.
-    copied: BTreeMap<u64, Option<Bytes>>,
+    copied: BTreeMap<u64, Option<Chunk>>,
     is_closed: bool,
 }
 
@@ -47,8 +62,8 @@ impl Shared {
         }
         let end = self.end.min(start + CHUNK);
         progress.unclaimed = end;
-        let bytes = MutexGuard::unlocked(progress, || self.file.read(start..end));
-        progress.copied.insert(start, bytes.map(Bytes::from));
+        let chunk = MutexGuard::unlocked(progress, || self.file.read(start..end).map(Chunk::new));
+        progress.copied.insert(start, chunk);
         true
     }
 
@@ -65,7 +80,7 @@ impl Shared {
     }
 
     /// The chunk that the command wants.
-    fn take(&self) -> Option<Bytes> {
+    fn take(&self) -> Option<Chunk> {
         let mut progress = self.progress.lock();
         let start = progress.wanted;
         if start >= self.end {
@@ -74,7 +89,7 @@ impl Shared {
         loop {
             if let Some(chunk) = progress.copied.remove(&start) {
                 let chunk = chunk?;
-                progress.wanted += chunk.len() as u64;
+                progress.wanted += chunk.bytes.len() as u64;
                 // Waking it for several chunks at once saves switches.
                 if progress.unclaimed <= progress.wanted + AHEAD / 2 {
                     self.has_room.notify_one();
@@ -92,6 +107,8 @@ impl Shared {
 pub(super) struct LentChunks {
     loan: Loan,
     shared: Arc<Shared>,
+    /// Of all that was taken.
+    checksum: Hasher,
 }
 
 impl LentChunks {
@@ -106,12 +123,12 @@ impl LentChunks {
             has_copied: Condvar::new(),
             has_room: Condvar::new(),
         };
-        Self { loan, shared: Arc::new(shared) }
+        Self { loan, shared: Arc::new(shared), checksum: Hasher::new() }
     }
 
     /// Ends the loan so that the data plane sends what is left, and gives how many bytes were taken.
     pub(super) fn ask_for_rest(mut self) -> u64 {
-        self.loan.ask_for_rest();
+        self.loan.ask_for_rest(self.checksum.clone().finalize());
         self.loan.taken
     }
 
@@ -121,8 +138,9 @@ impl LentChunks {
             self.start_second_thread();
         }
         let chunk = self.shared.take()?;
-        self.loan.taken += chunk.len() as u64;
-        Some(chunk)
+        self.loan.taken += chunk.bytes.len() as u64;
+        self.checksum.combine(&chunk.checksum);
+        Some(chunk.bytes)
     }
 
     /// The command's own thread can do it all, so nothing is lost if there is no thread to spare.

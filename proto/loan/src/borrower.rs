@@ -63,7 +63,7 @@ impl Borrower {
             file,
             span: terms.span,
             taken: 0,
-            wants_rest: false,
+            checksum: None,
             socket: socket.into_std()?,
             _permit: self.permit,
         })
@@ -119,21 +119,27 @@ pub struct Loan {
     pub span: Range<u64>,
     /// How many bytes the reader has passed on.
     pub taken: u64,
-    wants_rest: bool,
+    /// Set once the rest is wanted.
+    checksum: Option<u32>,
     socket: net::UnixStream,
     _permit: SemaphorePermit<'static>,
 }
 
 impl Loan {
-    /// Has the data plane send the rest of the part once this is dropped. The bytes that were taken must be its first.
-    pub fn ask_for_rest(&mut self) {
-        self.wants_rest = true;
+    /// Has the data plane send the rest of the part once this is dropped. The bytes that were taken must be its first,
+    /// and `checksum` their CRC-32.
+    pub fn ask_for_rest(&mut self, checksum: u32) {
+        self.checksum = Some(checksum);
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let returned = Returned { taken: self.taken, wants_rest: self.wants_rest };
+        let returned = Returned {
+            taken: self.taken,
+            checksum: self.checksum.unwrap_or_default(),
+            wants_rest: self.checksum.is_some(),
+        };
         // This fails only if the lender has gone, and then its reply has ended too.
         let _ = self.socket.write_all(&returned.encode());
     }

@@ -6,7 +6,7 @@
 //! 1. The reader listens on a Unix socket, and puts the socket's [`Ticket`] in its `Read` request.
 //! 2. The data plane checks the request as it checks any other, and sends the first bytes over gRPC.
 //! 3. It connects to the socket, passes the descriptor, and waits.
-//! 4. The reader reads for as long as the file stays as it was, and then says how many bytes it took.
+//! 4. The reader reads for as long as the file stays as it was, and then says how many bytes it took, and their checksum.
 //! 5. The data plane sends the rest over gRPC, if that is wanted. So it alone decides what a changed file means.
 //!
 //! A descriptor allows more than reading, such as a change of mode. So it goes only to a process of the same

@@ -51,23 +51,30 @@ impl Terms {
 pub struct Returned {
     /// How many bytes the reader has taken.
     pub taken: u64,
+    /// Their CRC-32, if it wants the rest.
+    pub checksum: u32,
     /// Whether it has taken them from the start of the span, and waits for those after them.
     pub wants_rest: bool,
 }
 
 impl Returned {
-    pub(crate) const LENGTH: usize = 1 + size_of::<u64>();
+    pub(crate) const LENGTH: usize = 1 + size_of::<u32>() + size_of::<u64>();
 
     /// The end of a loan that never began.
-    pub(crate) const UNUSED: Self = Self { taken: 0, wants_rest: true };
+    pub(crate) const UNUSED: Self = Self { taken: 0, checksum: 0, wants_rest: true };
 
     pub(crate) fn encode(self) -> Vec<u8> {
         let mut bytes = vec![u8::from(self.wants_rest)];
+        bytes.extend(self.checksum.to_le_bytes());
         bytes.extend(self.taken.to_le_bytes());
         bytes
     }
 
-    pub(crate) fn decode([wants_rest, taken @ ..]: [u8; Self::LENGTH]) -> Self {
-        Self { taken: u64::from_le_bytes(taken), wants_rest: wants_rest != 0 }
+    pub(crate) fn decode([wants_rest, a, b, c, d, taken @ ..]: [u8; Self::LENGTH]) -> Self {
+        Self {
+            taken: u64::from_le_bytes(taken),
+            checksum: u32::from_le_bytes([a, b, c, d]),
+            wants_rest: wants_rest != 0,
+        }
     }
 }

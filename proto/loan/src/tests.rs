@@ -22,10 +22,10 @@ async fn the_lender_learns_how_much_was_read_before_the_file_changed() {
         loan.taken = 3;
         (&file).write_all(b"more").unwrap();
         assert_eq!(loan.file.read(5..9), None);
-        loan.ask_for_rest();
+        loan.ask_for_rest(0xC0FFEE);
     };
     let (returned, ()) = tokio::join!(Offer::new(&file).unwrap().lend(&ticket, 2..9), reading);
-    assert_eq!(returned, Returned { taken: 3, wants_rest: true });
+    assert_eq!(returned, Returned { taken: 3, checksum: 0xC0FFEE, wants_rest: true });
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ mod append;
 mod attributes;
 mod change;
 mod directory;
+mod handed;
 mod place;
 mod publish;
 mod read;

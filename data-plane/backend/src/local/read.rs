@@ -3,7 +3,7 @@
 //! The file's metadata is checked after each chunk, before the chunk is handed on. Any change is
 //! `ESTALE`, except growth: a live log reads up to the size that it had when it was opened. Metadata
 //! cannot tell an append from a longer rewrite, so after growth the chunk and both ends of the old
-//! content are read again and compared.
+//! content are read again and compared, and so is what was [handed on](Handed) before.
 
 use std::{collections::VecDeque, fs::File, ops, os::fd::OwnedFd, time::Duration};
 
@@ -15,6 +15,7 @@ use rustix::fs::{AtFlags, fstat, statat};
 use tokio::task::coop::consume_budget;
 
 use super::{
+    handed::Handed,
     root::{Root, SEARCH, describe, entry, open_file, os, stat_of, unblock},
     version::{is_still, stamp},
     writers::watch_mappings,
@@ -158,6 +159,7 @@ struct Reader {
     left: ops::Range<u64>,
     chunk_size: u64,
     samples: Vec<(ops::Range<u64>, Vec<u8>)>,
+    handed: Handed,
     /// The latest chunks, whose memory is used again once their readers have let go.
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     lent: VecDeque<Bytes>,
@@ -185,7 +187,16 @@ impl Reader {
                 samples.push((end.clone(), read_at(&file, &end)?));
             }
         }
-        Ok(Self { file, seen, left, chunk_size: FIRST_CHUNK, samples, lent: VecDeque::new() })
+        let handed = Handed::starting_at(left.start);
+        Ok(Self {
+            file,
+            seen,
+            left,
+            chunk_size: FIRST_CHUNK,
+            samples,
+            handed,
+            lent: VecDeque::new(),
+        })
     }
 
     fn is_worth_lending(&self) -> bool {
@@ -196,7 +207,9 @@ impl Reader {
     async fn lend(&mut self, ticket: &Ticket) -> Result<()> {
         let offer = Offer::new(&self.file)?;
         if is_still(self.seen.version.as_deref(), stat_of(&self.file)?.version.as_deref()) {
-            let Returned { taken, wants_rest } = offer.lend(ticket, self.left.clone()).await;
+            let Returned { taken, checksum, wants_rest } =
+                offer.lend(ticket, self.left.clone()).await;
+            self.handed.add_lent(taken, checksum);
             meter::add(Cost::Read(taken));
             let next =
                 if wants_rest { self.left.start.saturating_add(taken) } else { self.left.end };
@@ -211,6 +224,8 @@ impl Reader {
         let bytes = read_at(&self.file, &span)?;
         self.check(&span, &bytes)?;
         self.left.start = span.end;
+        self.handed.add(&bytes);
+        self.handed.compare_if_due(&self.file, self.left.is_empty())?;
         self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
         Ok((bytes.into(), (!self.left.is_empty()).then_some(self)))
     }
@@ -223,6 +238,9 @@ impl Reader {
         /// More chunks than a stream has on their way.
         const LENT: usize = 8;
 
+        if self.handed.is_in_doubt() {
+            return None;
+        }
         let length = (self.left.end - self.left.start).min(self.chunk_size).min(CACHED_CHUNK);
         let oldest = self.lent.pop_front_if(|oldest| oldest.is_unique());
         let mut bytes = oldest.map(bytes::BytesMut::from).unwrap_or_default();
@@ -234,6 +252,7 @@ impl Reader {
             self.left.start += length;
             self.chunk_size = (self.chunk_size * 2).min(LAST_CHUNK);
             let bytes = bytes.freeze();
+            self.handed.add(&bytes);
             self.lent.drain(..self.lent.len().saturating_sub(LENT - 1));
             self.lent.push_back(bytes.clone());
             bytes
@@ -265,6 +284,7 @@ impl Reader {
             }
         }
         self.seen = now;
+        self.handed.doubt();
         Ok(())
     }
 }

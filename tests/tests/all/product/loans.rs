@@ -72,3 +72,17 @@ fn a_file_that_is_rewritten_is_never_mixed() {
     let read = workspace.interleave(&[], [BEGIN, "grep -c REWRITTEN <&3"], rewrite);
     assert!(read.code == Some(2) && read.stderr.contains("changed"), "{read}");
 }
+
+#[test]
+fn a_file_that_is_edited_and_grows_is_never_mixed() {
+    let mirage = Mirage::without_s3(Layout::Separate);
+    let (workspace, file) = with_log(&mirage);
+    let edit_and_append = || {
+        let opened = fs::File::options().write(true).open(&file).unwrap();
+        for offset in [1_000_000, 10_000_000, opened.metadata().unwrap().len()] {
+            opened.write_all_at(b"REWRITTEN", offset).unwrap();
+        }
+    };
+    let read = workspace.interleave(&[], [BEGIN, "grep -c REWRITTEN <&3"], edit_and_append);
+    assert!(read.code == Some(2) && read.stderr.contains("changed"), "{read}");
+}

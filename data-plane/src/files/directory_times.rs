@@ -6,10 +6,17 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use mirage_types::{Result, Stat, path};
+use mirage_types::{Kind, Result, Stat, path};
 
 use super::{Operation, staging};
-use crate::store::BranchId;
+use crate::store::{BranchId, Inode, Record};
+
+/// In place of an isolated script's own time: it has forgotten the one that the workspace has.
+const FORGOTTEN: Timestamp = Timestamp::UNIX_EPOCH;
+
+fn unless_forgotten(time: Timestamp) -> Option<Timestamp> {
+    Some(time).filter(|&time| time != FORGOTTEN)
+}
 
 /// What the paths of an isolated script's own times start with.
 fn private_prefix(branch: BranchId) -> String {
@@ -28,7 +35,7 @@ pub(super) fn get(op: &Operation<'_>, directory: &str) -> Result<Option<Timestam
     if op.is_isolated()
         && let Some(time) = op.tx.directory_time(&(own_prefix(op) + directory))?
     {
-        return Ok(Some(time));
+        return Ok(unless_forgotten(time));
     }
     op.tx.directory_time(directory)
 }
@@ -37,6 +44,9 @@ fn set(op: &Operation<'_>, directory: &str, time: Option<Timestamp>) -> Result<(
     let key = own_prefix(op) + directory;
     if key.len() > op.tx.longest_key() {
         return Ok(());
+    }
+    if time.is_none() && op.is_isolated() && op.tx.directory_time(directory)?.is_some() {
+        return op.tx.set_directory_time(&key, Some(FORGOTTEN));
     }
     op.tx.set_directory_time(&key, time)
 }
@@ -48,15 +58,26 @@ pub(super) fn note_name(op: &mut Operation<'_>, path: &str) -> Result<()> {
     if get(op, directory)? == Some(now) {
         return Ok(());
     }
-    // A time that was asked for no longer holds, so a sync must not publish it.
-    if let Some(id) = op.overlay.entry(directory)?.and_then(|entry| entry.inode())
-        && let Some(mut inode) = op.overlay.find_inode(id)?.filter(|inode| inode.dated)
-    {
-        inode.dated = false;
-        inode.modified = Some(now);
-        staging::save(op, inode)?;
-    }
+    undate(op, directory, now)?;
     set(op, directory, Some(now))
+}
+
+/// A time that was asked for no longer holds once a name is made or removed, so a sync must not publish it.
+fn undate(op: &mut Operation<'_>, directory: &str, now: Timestamp) -> Result<()> {
+    if let Some(id) = op.overlay.entry(directory)?.and_then(|entry| entry.inode())
+        && let Some(inode) = op.overlay.find_inode(id)?.filter(|inode| inode.dated)
+        && inode.kind == Kind::Directory
+    {
+        staging::save(op, Inode { dated: false, modified: Some(now), ..inode })?;
+    }
+    Ok(())
+}
+
+/// Whether a record differs from an earlier one only by what a new or removed name does to a directory.
+pub(crate) fn is_only_undated(before: &Record, after: &Record) -> bool {
+    let (Record::Inode(before), Record::Inode(after)) = (before, after) else { return false };
+    let undated = Inode { dated: false, modified: after.modified, ..before.clone() };
+    before.kind == Kind::Directory && before.dated && undated == *after
 }
 
 /// Forgets the time of a directory that is new, has gone, or has been given a time.
@@ -95,14 +116,17 @@ pub(super) fn below(
     for top in tops {
         let start = top.trim_end_matches('/').len() + 1;
         for (key, time) in op.tx.directory_times_below(&top, max_depth)? {
-            times.insert(key[start..].to_owned(), time);
+            match unless_forgotten(time) {
+                Some(time) => times.insert(key[start..].to_owned(), time),
+                None => times.remove(&key[start..]),
+            };
         }
     }
     Ok(times)
 }
 
 /// Drops the times of an isolated script that ends. If its changes are kept, they become the workspace's.
-pub(crate) fn end_private(op: &Operation<'_>, branch: BranchId, are_kept: bool) -> Result<()> {
+pub(crate) fn end_private(op: &mut Operation<'_>, branch: BranchId, are_kept: bool) -> Result<()> {
     let prefix = private_prefix(branch);
     let root = format!("{prefix}/");
     let mut times = op.tx.directory_times_below(&root, usize::MAX)?;
@@ -111,9 +135,15 @@ pub(crate) fn end_private(op: &Operation<'_>, branch: BranchId, are_kept: bool) 
     }
     for (key, time) in times {
         op.tx.set_directory_time(&key, None)?;
-        if are_kept {
-            op.tx.set_directory_time(&key[prefix.len()..], Some(time))?;
+        if !are_kept {
+            continue;
         }
+        let directory = &key[prefix.len()..];
+        let time = unless_forgotten(time);
+        if let Some(time) = time {
+            undate(op, directory, time)?;
+        }
+        op.tx.set_directory_time(directory, time)?;
     }
     Ok(())
 }

@@ -55,7 +55,8 @@ fn merge(op: &mut Operation<'_>, private: &Overlay<'_>) -> Result<()> {
     for key in private.keys_after(Revision(0))? {
         let record = private.get(&key)?;
         let before = start.get(&key)?;
-        if graft::is_same(&record, &before) {
+        // A directory's time follows the merged names, whoever else has made one in it.
+        if graft::is_same(&record, &before) || directory_times::is_only_undated(&before, &record) {
             continue;
         }
         if op.overlay.get(&key)? != before {
@@ -97,11 +98,11 @@ fn close(
     let commits = ending.commit && failure.is_none();
     let mut has_written = exec.has_written;
     if let Some(branch) = exec.branch {
-        directory_times::end_private(op, branch, commits)?;
         if commits {
             merge(op, &script.overlay)?;
             op.check_quota()?;
         }
+        directory_times::end_private(op, branch, commits)?;
         has_written = op.overlay.is_changed()?;
     }
     let mut contested = Vec::new();

@@ -35,3 +35,23 @@ fn an_isolated_script_moves_a_time_only_if_its_changes_are_kept() {
     atomic("touch /tmp/d/a").ok();
     assert_eq!(workspace.exec("is_newer /tmp/d").ok(), "yes yes\n");
 }
+
+#[test]
+fn two_scripts_make_names_in_a_directory_that_was_given_a_time() {
+    let scene = Scene::new(Layout::Separate, false);
+    let workspace = scene.mirage.mount(&[S3]);
+    workspace.exec(&format!("{IS_NEWER}; mkdir /tmp/d; touch -d 2001-01-01 /tmp/d /tmp/mark")).ok();
+    let other = || drop(workspace.exec("echo > /tmp/d/b").ok());
+    workspace.interleave(&["--atomic"], ["echo > /tmp/d/a", "true"], other).ok();
+    assert_eq!(workspace.exec("ls /tmp/d; is_newer /tmp/d").ok(), "a\nb\nyes yes\n");
+}
+
+#[test]
+fn an_isolated_script_gives_a_time_to_a_directory_whose_time_has_moved() {
+    let scene = Scene::new(Layout::Separate, false);
+    let workspace = scene.mirage.mount(&[S3]);
+    workspace.exec(&format!("{IS_NEWER}; mkdir /tmp/d; touch /tmp/mark /tmp/d/a")).ok();
+    let script = "touch -d 2005-06-01 /tmp/d; is_newer /tmp/d";
+    assert_eq!(workspace.cli("exec", &["--atomic", script]).ok(), "no no\n");
+    assert_eq!(workspace.exec("date -r /tmp/d +%Y").ok(), "2005\n");
+}

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use datafusion::{
     arrow::datatypes::DataType,
     common::{
-        DFSchema, ScalarValue,
+        DFSchema, ScalarValue, plan_err,
         tree_node::{Transformed, TransformedResult, TreeNode},
     },
     config::ConfigOptions,
     error::Result,
     functions::math::expr_fn::round,
     logical_expr::{
-        Cast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, Union, cast,
+        Cast, Expr, ExprSchemable, LogicalPlan, Operator, Projection, TryCast, Union, cast,
         expr_rewriter::NamePreserver, lit, utils::merge_schema,
     },
     optimizer::AnalyzerRule,
@@ -85,6 +85,21 @@ fn beside(value: &Expr, kind: &DataType, types: &[DataType]) -> Option<Expr> {
     }
 }
 
+/// A number may count days from 1900, as in a workbook, or days or seconds from 1970.
+fn refuse_number_as_date(expr: &Expr, schema: &DFSchema) -> Result<()> {
+    if let Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field }) =
+        expr
+        && matches!(field.data_type(), DataType::Date32 | DataType::Timestamp(..))
+        && value.get_type(schema).is_ok_and(|kind| kind.is_numeric())
+    {
+        return plan_err!(
+            "a number cannot be cast to a date or a time: for a spreadsheet's days write \
+             date '1899-12-30' + n, and for seconds since 1970 to_timestamp(n)"
+        );
+    }
+    Ok(())
+}
+
 fn unmixed(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
     // As in PostgreSQL and DuckDB, a cast to an integer rounds.
     if let Expr::Cast(Cast { expr: value, field }) = &mut expr
@@ -145,7 +160,11 @@ fn rewrite(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let names = NamePreserver::new(&node);
     node.map_expressions(|expr| {
         let name = names.save(&expr);
-        Ok(expr.transform_up(|expr| Ok(unmixed(expr, &inputs)))?.update_data(|it| name.restore(it)))
+        let rewritten = expr.transform_up(|expr| {
+            refuse_number_as_date(&expr, &inputs)?;
+            Ok(unmixed(expr, &inputs))
+        })?;
+        Ok(rewritten.update_data(|it| name.restore(it)))
     })?
     .map_data(LogicalPlan::recompute_schema)
 }

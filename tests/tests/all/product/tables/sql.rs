@@ -244,3 +244,14 @@ fn all_of_tpch_equals_duckdb() {
     let rows = tpch::compare_with_duckdb(shelf.0.files().path(), 22);
     assert!(rows.len() == 22 && !rows.contains(&0), "{rows:?}");
 }
+
+#[test]
+fn a_number_becomes_a_date_only_by_saying_what_it_counts() {
+    let mirage = Mirage::without_s3(mirage_tests::Layout::Embedded);
+    let workspace = mirage.mount(&["local:/d"]);
+    for cast in ["cast(45304 as date)", "try_cast(45304 as date)", "45304.5::timestamp"] {
+        workspace.exec(&sql(&format!("select {cast}"))).refused("a number cannot be cast");
+    }
+    let query = "select date '1899-12-30' + 45304 d, cast(to_timestamp(86400) as date) e";
+    assert_eq!(workspace.exec(&sql(query)).ok(), "d,e\n2024-01-13,1970-01-02\n");
+}

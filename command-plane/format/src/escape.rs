@@ -1,6 +1,20 @@
-//! Backslash escapes, in the four dialects of bash.
+//! Backslash escapes, in C and in the four dialects of bash.
 
 use bstr::ByteSlice;
+
+/// The byte that a backslash and `letter` stand for in C. Any other letter stands for itself.
+pub fn escaped_byte(letter: u8) -> u8 {
+    match letter {
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'v' => 0x0b,
+        b'f' => 0x0c,
+        b'r' => b'\r',
+        other => other,
+    }
+}
 
 /// Which escapes there are. All have `\a \b \e \E \f \n \r \t \v \\ \xHH \uHHHH \UHHHHHHHH`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

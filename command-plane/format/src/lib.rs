@@ -12,7 +12,7 @@ mod quote;
 mod time;
 mod version;
 
-pub use escape::{Dialect, Escape, unescape, unescape_one};
+pub use escape::{Dialect, Escape, escaped_byte, unescape, unescape_one};
 pub use mode::{ModeChange, mode_string};
 pub use number::{
     Base, Extended, Integer, SizeError, human_size, parse_float, parse_integer, parse_size,
@@ -22,5 +22,5 @@ pub use quote::{
     QuoteStyle, ansi_c_quote, bash_quote, is_printable, quote, quote_always, quote_if_needed,
     quote_value, single_quote,
 };
-pub use time::{parse_date, parse_stamp, strftime, strftime_room, time_zone};
+pub use time::{MONTHS, parse_date, parse_stamp, strftime, strftime_room, time_zone};
 pub use version::{compare_versions, version_key};

@@ -5,7 +5,7 @@
 
 use bstr::ByteSlice;
 use jiff::Timestamp;
-use mirage_format::time_zone;
+use mirage_format::{MONTHS, time_zone};
 use mirage_runtime::{Args, Command, Context, Cost, Error, Result, flags};
 
 use super::identity::refuse_extra;
@@ -32,20 +32,6 @@ pub(super) static CAL: Command = Command {
     ..Command::new("cal", "Print a calendar.", "[OPTION]... [[MONTH] YEAR]", run)
 };
 
-const MONTH_NAMES: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 const DAY_NAMES: [&str; 7] = ["Su", "Mo", "Tu", "We", "Th", "Fr", "Sa"];
 
 const LAST_YEAR: i64 = 9999;
@@ -77,7 +63,7 @@ impl Month {
     }
 
     fn name(self) -> &'static str {
-        MONTH_NAMES[self.number() as usize - 1]
+        MONTHS[self.number() as usize - 1]
     }
 
     fn plus(self, months: i64) -> Self {
@@ -206,7 +192,7 @@ fn parse_month(text: &[u8]) -> Result<i64> {
     if let Ok(number @ 1..=12) = text.to_str_lossy().parse() {
         return Ok(number);
     }
-    for (number, name) in (1..).zip(MONTH_NAMES) {
+    for (number, name) in (1..).zip(MONTHS) {
         if text.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(&name.as_bytes()[..3])) {
             return Ok(number);
         }

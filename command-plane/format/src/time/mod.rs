@@ -5,5 +5,5 @@ mod strftime;
 mod zone;
 
 pub use parse::{parse_date, parse_stamp};
-pub use strftime::{strftime, strftime_room};
+pub use strftime::{MONTHS, strftime, strftime_room};
 pub use zone::time_zone;

@@ -1,6 +1,7 @@
 //! The file names in a patch: reading them, and refusing those that lead outside.
 
 use bstr::ByteSlice;
+use mirage_format::escaped_byte;
 use mirage_runtime::{Error, Files, Follow, Result, path};
 
 /// The name at the start of `text`, and what follows it. A name is C-quoted, or ends at a tab, or
@@ -19,25 +20,11 @@ pub(super) fn parse_name(text: &[u8]) -> (Vec<u8>, &[u8]) {
             [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
                 ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), after)
             }
-            [b'\\', letter, after @ ..] => (unescape(*letter), after),
+            [b'\\', letter, after @ ..] => (escaped_byte(*letter), after),
             [byte, after @ ..] => (*byte, after),
         };
         name.push(byte);
         rest = after;
-    }
-}
-
-/// The byte that `letter` stands for after a backslash.
-fn unescape(letter: u8) -> u8 {
-    match letter {
-        b'a' => 0x07,
-        b'b' => 0x08,
-        b't' => b'\t',
-        b'n' => b'\n',
-        b'v' => 0x0b,
-        b'f' => 0x0c,
-        b'r' => b'\r',
-        other => other,
     }
 }
 

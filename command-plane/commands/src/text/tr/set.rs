@@ -1,6 +1,6 @@
 //! The operands of `tr`.
 
-use mirage_format::quote_value;
+use mirage_format::{escaped_byte, quote_value};
 use mirage_pattern::CharClass;
 use mirage_runtime::{Budget, Error, Result};
 
@@ -131,20 +131,6 @@ fn take_octal(text: &mut &[u8], warnings: &mut Vec<&'static str>) -> u8 {
         *text = rest;
     }
     value
-}
-
-/// The byte that a backslash and `letter` stand for.
-fn escaped_byte(letter: u8) -> u8 {
-    match letter {
-        b'a' => 0x07,
-        b'b' => 0x08,
-        b't' => b'\t',
-        b'n' => b'\n',
-        b'v' => 0x0b,
-        b'f' => 0x0c,
-        b'r' => b'\r',
-        other => other,
-    }
 }
 
 fn unescape(mut text: &[u8], warnings: &mut Vec<&'static str>) -> Vec<Symbol> {
